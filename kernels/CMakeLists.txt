@@ -1,0 +1,3 @@
+add_subdirectory(backends/cpu)
+add_subdirectory(backends/opencl)
+add_subdirectory(dense)

@@ -1,0 +1,40 @@
+// How an executor finds the devices of one back end.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "scheduler/device.h"
+
+namespace hetd::backends {
+
+struct BackendOptions {
+  // The administrator named this back end, rather than leaving the choice to hetd.
+  bool named = false;
+  // The BLAS for the CPU, as a soname or a path. Empty for OpenBLAS.
+  std::string blas_library;
+  // A writable folder, kept between jobs, for compiled programs.
+  std::string cache_directory;
+};
+
+// What a back end's driver touches beyond the system's libraries and the description of the
+// machine. Paths that do not exist are ignored.
+struct BackendPaths {
+  std::vector<std::string> readable;
+  std::vector<std::string> writable;
+};
+
+using Devices = std::vector<std::unique_ptr<scheduler::Device>>;
+
+struct Backend {
+  const char* name;
+  // Loads nothing: it is called before the sandbox closes.
+  BackendPaths (*paths)(const BackendOptions&);
+  // At least one device, or the reason for having none, worded for `het devices`. Called while the
+  // process has one thread, so it may set the environment for its driver.
+  absl::StatusOr<Devices> (*discover)(const BackendOptions&);
+};
+
+}  // namespace hetd::backends

@@ -1,0 +1,67 @@
+// A typed two-dimensional array, as the scheduler sees it: always stored by columns. A row-major
+// array is the buffer of its transpose, reached through transposed tiles.
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "scheduler/element_type.h"
+#include "scheduler/rect.h"
+
+namespace hetd::scheduler {
+
+class Hazards;
+class Residency;
+
+// Held by shared_ptr. Unfinished tasks keep their buffers alive, so dropping the last reference to
+// a buffer in use defers its release. A buffer belongs to one runtime, and must not outlive it.
+class Buffer : public std::enable_shared_from_this<Buffer> {
+ public:
+  struct Shape {
+    ElementType type;
+    int64_t rows;
+    int64_t cols;
+    int64_t stride;  // Elements between columns.
+  };
+
+  // A buffer over `storage`, which is released with it. `name` appears in messages and pictures.
+  static std::shared_ptr<Buffer> Over(std::string name, Shape shape,
+                                      std::shared_ptr<std::byte> storage);
+  // A compact buffer of zeros in private memory. Throws std::bad_alloc like any container.
+  static std::shared_ptr<Buffer> Scratch(std::string name, ElementType type, int64_t rows,
+                                         int64_t cols);
+
+  Buffer(std::string name, Shape shape, std::shared_ptr<std::byte> storage);
+  Buffer(const Buffer&) = delete;
+  Buffer& operator=(const Buffer&) = delete;
+  ~Buffer();
+
+  const std::string& name() const { return name_; }
+  ElementType type() const { return shape_.type; }
+  int64_t stride() const { return shape_.stride; }
+  Rect bounds() const { return {0, 0, shape_.rows, shape_.cols}; }
+
+  // The host address of the rectangle's first element.
+  std::byte* At(const Rect& rect) const {
+    return storage_.get() + (rect.row + rect.col * shape_.stride) * SizeOf(shape_.type);
+  }
+
+ private:
+  friend class Coherence;
+  friend class Graph;
+
+  std::string name_;
+  Shape shape_;
+  std::shared_ptr<std::byte> storage_;
+
+  // The graph's record of this buffer, made when a task first names it.
+  std::unique_ptr<Hazards> hazards_;
+  // Where its valid copies are. Null until a device needs one, which spares host tasks a lock.
+  std::unique_ptr<Residency> residency_;
+  std::atomic<bool> has_residency_ = false;
+};
+
+}  // namespace hetd::scheduler

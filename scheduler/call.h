@@ -1,0 +1,81 @@
+// What a program asks for: a kernel applied to tiles and scalars. The graph makes a task of it.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "absl/container/inlined_vector.h"
+#include "absl/status/statusor.h"
+#include "scheduler/tile.h"
+
+namespace hetd::scheduler {
+
+struct Kernel;
+struct Milestone;
+
+// A number passed by value.
+class Scalar {
+ public:
+  static constexpr Scalar Real(double value) { return {value, 0, false}; }
+  static constexpr Scalar Integer(int64_t value) { return {0, value, true}; }
+
+  constexpr bool is_integer() const { return is_integer_; }
+  constexpr double real() const { return is_integer_ ? static_cast<double>(integer_) : real_; }
+  // Requires is_integer().
+  constexpr int64_t integer() const { return integer_; }
+
+ private:
+  constexpr Scalar(double real, int64_t integer, bool is_integer)
+      : real_(real), integer_(integer), is_integer_(is_integer) {}
+
+  double real_;
+  int64_t integer_;
+  bool is_integer_;
+};
+
+// Ordering beyond what the operands imply.
+struct Order {
+  // Among ready tasks the higher goes first, and then the earlier.
+  int64_t priority = 0;
+  // Explicit edges: the call waits for every earlier call that reaches one of `after`.
+  std::vector<std::shared_ptr<Milestone>> after;
+  std::vector<std::shared_ptr<Milestone>> reaches;
+};
+
+// Bookkeeping that needs a tile's bytes on the host: opening a view, or reading a scalar.
+struct HostAction {
+  // Given the address of the first operand once the host's copy is current, or why it is not.
+  std::function<void(absl::StatusOr<std::byte*>)> run;
+  // The stream that yielded the call is not resumed until `run` has returned.
+  bool suspends_stream = false;
+  // Failed operands do not fail the call, and those that it writes are cleared.
+  bool clears_failure = false;
+};
+
+// A call with no kernel runs on no device and is not counted as a task. It performs its action, if
+// it has one, and passes order and failure from what it reads to what it writes.
+struct Call {
+  const Kernel* kernel = nullptr;
+  absl::InlinedVector<Operand, 3> operands;
+  absl::InlinedVector<Scalar, 2> scalars;
+  Order order;
+  std::unique_ptr<HostAction> action;
+
+  const Tile& tile(size_t index) const { return operands[index].tile; }
+};
+
+// Sets `*value` to the first element of `tile` in program order. The stream that yields this call
+// resumes when the value, or the failure of the tile, is there.
+Call Fetch(const Tile& tile, absl::StatusOr<double>* value);
+
+// The same without waiting: `deliver` is called on some thread before the run ends, unless the tile
+// has failed.
+Call Report(const Tile& tile, std::function<void(Scalar)> deliver);
+
+// Passes the failure of `failed` on to `output`, which a stream will now not compute.
+Call PassFailure(const Tile& failed, const Tile& output);
+
+}  // namespace hetd::scheduler

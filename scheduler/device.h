@@ -1,0 +1,115 @@
+// The interface that every back end implements: memory, programs, queues and events. It knows no
+// domain operation. A kernel's variant reaches a vendor's BLAS through its own back end's classes.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <variant>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "absl/types/span.h"
+
+namespace hetd::scheduler {
+
+// Devices by their index in a runtime, one bit each.
+using DeviceSet = uint64_t;
+inline constexpr int kMaxDevices = 64;
+inline constexpr DeviceSet kAllDevices = ~DeviceSet{0};
+constexpr DeviceSet Only(int device) { return DeviceSet{1} << device; }
+
+struct DeviceInfo {
+  std::string name;     // "cpu0"
+  std::string backend;  // "cpu"
+  std::string model;    // The maker's name for it.
+  int64_t memory_bytes = 0;
+  // Threads that run its tasks: one per core for the CPU. For an accelerator, the tasks to keep in
+  // flight, each on a queue of its own, so that one task's copies overlap another's kernels.
+  int workers = 1;
+  // True if kernels work on the client's own pages, false if they need replicas.
+  bool is_host = false;
+  bool has_f64 = true;
+};
+
+// A point in a queue. Thread-safe.
+class Event {
+ public:
+  virtual ~Event() = default;
+  // Whether the work before this point has finished, or the error that it met.
+  virtual absl::StatusOr<bool> Poll() = 0;
+  virtual absl::Status Wait() = 0;
+};
+
+// One allocation on a device, which must outlive it. Destroy it only when no queued work uses it.
+class Memory {
+ public:
+  virtual ~Memory() = default;
+};
+
+// The two ends and the shape of a strided copy, all in bytes. `pitch` separates columns.
+struct HostRegion {
+  std::byte* data;
+  int64_t pitch;
+};
+struct DeviceRegion {
+  Memory* memory;
+  int64_t offset;
+  int64_t pitch;
+};
+struct Extent {
+  int64_t column_bytes;
+  int64_t columns;
+};
+
+// Compiled portable source. Owned by its device.
+class Program {
+ public:
+  virtual ~Program() = default;
+};
+
+struct LaunchShape {
+  std::array<int64_t, 3> groups = {1, 1, 1};
+  std::array<int64_t, 3> group_size = {1, 1, 1};
+};
+using LaunchArgument = std::variant<Memory*, int32_t, int64_t, float, double>;
+
+// Runs operations in order, asynchronously, and concurrently with other queues. What an operation
+// names must stay alive until a later event has finished. One thread uses a queue at a time.
+class Queue {
+ public:
+  virtual ~Queue() = default;
+
+  virtual absl::Status Upload(HostRegion from, DeviceRegion to, Extent extent) = 0;
+  virtual absl::Status Download(DeviceRegion from, HostRegion to, Extent extent) = 0;
+  // Between two different allocations of this queue's device.
+  virtual absl::Status Copy(DeviceRegion from, DeviceRegion to, Extent extent) = 0;
+  virtual absl::Status Launch(Program& program, absl::string_view entry, const LaunchShape& shape,
+                              absl::Span<const LaunchArgument> arguments) = 0;
+
+  // Starts all that has been queued, and marks its end.
+  virtual absl::StatusOr<std::shared_ptr<Event>> Record() = 0;
+  // Waits for all that has been queued.
+  virtual absl::Status Finish() = 0;
+};
+
+// Thread-safe. Making one is cheap: driver contexts come with the first use.
+class Device {
+ public:
+  virtual ~Device() = default;
+
+  virtual const DeviceInfo& info() const = 0;
+  // Fails with ResourceExhausted when freeing other allocations might help.
+  virtual absl::StatusOr<std::unique_ptr<Memory>> Allocate(int64_t bytes) = 0;
+  virtual absl::StatusOr<std::unique_ptr<Queue>> CreateQueue() = 0;
+  // Compiles portable source behind this back end's prelude, once for each `key`. A key stands for
+  // one source for the life of the device.
+  virtual absl::StatusOr<Program*> Load(absl::string_view key, absl::string_view source) = 0;
+  // Called on each worker's thread before its first task.
+  virtual void BindWorker(int /*worker*/) {}
+};
+
+}  // namespace hetd::scheduler

@@ -1,0 +1,3 @@
+add_subdirectory(sandbox)
+add_subdirectory(executor)
+add_subdirectory(daemon)

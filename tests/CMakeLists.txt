@@ -1,0 +1,15 @@
+find_package(GTest CONFIG REQUIRED)
+include(GoogleTest)
+
+# Tests are many and none is timed, so they are compiled for a quick build.
+set(CMAKE_CXX_FLAGS_RELEASE "-O1 -DNDEBUG")
+
+add_subdirectory(support)
+add_subdirectory(scheduler)
+add_subdirectory(kernels)
+add_subdirectory(conformance)
+add_subdirectory(server)
+add_subdirectory(client)
+add_subdirectory(e2e)
+add_subdirectory(fuzz)
+add_subdirectory(bench)

@@ -1,0 +1,3 @@
+hetd_library(hetd_test_support SOURCES files.cc PUBLIC hetd_base GTest::gmock)
+set_source_files_properties(files.cc PROPERTIES COMPILE_DEFINITIONS
+  "HETD_SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\";HETD_BINARY_DIR=\"${PROJECT_BINARY_DIR}\"")

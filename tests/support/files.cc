@@ -1,0 +1,47 @@
+#include "tests/support/files.h"
+
+#include <cerrno>
+#include <cstdlib>
+#include <fstream>
+#include <sstream>
+#include <system_error>
+
+namespace hetd::test {
+
+std::filesystem::path SourceDirectory() { return HETD_SOURCE_DIR; }
+std::filesystem::path BuildDirectory() { return HETD_BINARY_DIR; }
+
+std::filesystem::path PublicMatrices() {
+  return SourceDirectory().parent_path() / "shared/data/matrices";
+}
+
+std::filesystem::path SharedKernelCache() {
+  std::filesystem::path cache = BuildDirectory() / "tests/kernel-cache";
+  std::filesystem::create_directories(cache);
+  return cache;
+}
+
+std::string ReadFile(const std::filesystem::path& path) {
+  std::ostringstream bytes;
+  bytes << std::ifstream(path, std::ios::binary).rdbuf();
+  return bytes.str();
+}
+
+void WriteFile(const std::filesystem::path& path, const std::string& bytes) {
+  std::ofstream(path, std::ios::binary) << bytes;
+}
+
+TemporaryDirectory::TemporaryDirectory() {
+  std::string pattern = std::filesystem::temp_directory_path() / "hetd-test-XXXXXX";
+  if (mkdtemp(pattern.data()) == nullptr) {
+    throw std::system_error(errno, std::generic_category(), pattern);
+  }
+  path_ = pattern;
+}
+
+TemporaryDirectory::~TemporaryDirectory() {
+  std::error_code ignored;
+  std::filesystem::remove_all(path_, ignored);
+}
+
+}  // namespace hetd::test
