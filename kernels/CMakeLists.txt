@@ -1,3 +1,2 @@
-add_subdirectory(backends/cpu)
-add_subdirectory(backends/opencl)
+add_subdirectory(backends)
 add_subdirectory(dense)
