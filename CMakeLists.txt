@@ -10,6 +10,7 @@ include(GNUInstallDirs)
 include(cmake/Toolchain.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/Targets.cmake)
+include(cmake/Protobuf.cmake)
 
 add_subdirectory(base)
 add_subdirectory(proto)

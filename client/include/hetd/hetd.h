@@ -1,0 +1,13 @@
+// The whole of the hetd SDK.
+#pragma once
+
+#include "hetd/buffer.h"
+#include "hetd/dense.h"
+#include "hetd/graph.h"
+#include "hetd/job.h"
+#include "hetd/node.h"
+#include "hetd/run.h"
+#include "hetd/solve.h"
+#include "hetd/task.h"
+#include "hetd/tile.h"
+#include "hetd/view.h"

@@ -1,0 +1,68 @@
+// A client's tenancy on a node: its buffers, its runs and its executor.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "hetd/buffer.h"
+#include "hetd/graph.h"
+#include "hetd/node.h"
+#include "hetd/run.h"
+#include "hetd/task.h"
+
+namespace hetd {
+namespace internal {
+class Connection;
+}
+
+// Thread-safe. The job ends, with whatever it is running, when this object is destroyed or the
+// process dies. In a forked child, every call fails with FailedPrecondition.
+//
+// Error codes: InvalidArgument, NotFound and OutOfRange for a request that can never work;
+// FailedPrecondition for a computation that cannot go on, or a conflict with an open view; Aborted
+// when the executor died; Unavailable and ResourceExhausted when trying later may help.
+class Job {
+ public:
+  static absl::StatusOr<Job> Open(const ConnectOptions& options = {});
+
+  Job(Job&& other) noexcept = default;
+  Job& operator=(Job other) noexcept {
+    std::swap(connection_, other.connection_);
+    return *this;
+  }
+  ~Job();
+
+  const Inventory& inventory() const;
+  // For profilers and debuggers.
+  int executor_pid() const;
+
+  absl::StatusOr<Buffer> CreateBuffer(const BufferSpec& spec) const;
+  // Many alike, in one request: all or none.
+  absl::StatusOr<std::vector<Buffer>> CreateBuffers(const BufferSpec& spec, int count) const;
+
+  template <typename T>
+  absl::StatusOr<Buffer> CreateMatrix(int64_t rows, int64_t cols,
+                                      const BufferOptions& options = {}) const {
+    return CreateBuffer({ElementTypeOf<T>(), rows, cols, options});
+  }
+  // A matrix of one column.
+  template <typename T>
+  absl::StatusOr<Buffer> CreateVector(int64_t size, const BufferOptions& options = {}) const {
+    return CreateMatrix<T>(size, 1, options);
+  }
+
+  // Returns without waiting. Runs and views take effect in the order of these calls. A graph that
+  // is refused runs not at all, and Wait says why.
+  Run Submit(const Graph& graph, const RunOptions& options = {}) const;
+  Run Submit(const Task& task, const RunOptions& options = {}) const;
+
+ private:
+  explicit Job(std::shared_ptr<internal::Connection> connection);
+
+  std::shared_ptr<internal::Connection> connection_;
+};
+
+}  // namespace hetd

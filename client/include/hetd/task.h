@@ -1,0 +1,60 @@
+// One step of a graph: a kernel or an algorithm, applied to tiles and scalars.
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+#include <initializer_list>
+#include <optional>
+#include <string>
+#include <utility>
+#include <variant>
+
+#include "absl/container/inlined_vector.h"
+#include "hetd/tile.h"
+
+namespace hetd {
+
+// A scalar whose value comes with each submission, in RunOptions::parameters.
+struct Parameter {
+  std::string name;
+};
+
+// A real, an integer or a parameter.
+class Scalar {
+ public:
+  using Value = std::variant<double, int64_t, Parameter>;
+
+  // NOLINTBEGIN(google-explicit-constructor): plain numbers are meant to convert.
+  Scalar(std::floating_point auto real) : value_(static_cast<double>(real)) {}
+  Scalar(std::integral auto integer) : value_(static_cast<int64_t>(integer)) {}
+  Scalar(Parameter parameter) : value_(std::move(parameter)) {}
+  // NOLINTEND(google-explicit-constructor)
+
+  const Value& value() const { return value_; }
+
+ private:
+  Value value_;
+};
+
+struct Operand {
+  Tile tile;
+  // Built-in kernels know their own. If given, it must cover what the kernel does.
+  std::optional<Access> access;
+};
+
+inline Operand In(const Tile& tile) { return {tile, Access::kRead}; }
+inline Operand Out(const Tile& tile) { return {tile, Access::kWrite}; }
+inline Operand InOut(const Tile& tile) { return {tile, Access::kReadWrite}; }
+
+// dense.h has a typed helper for each built-in kernel. A tile that a task writes may not overlap
+// another of its tiles.
+struct Task {
+  std::string kernel;
+  absl::InlinedVector<Operand, 3> operands;
+  absl::InlinedVector<Scalar, 2> scalars;
+};
+
+// A task that computes nothing, and is ordered as if it made these accesses.
+inline Task Noop(std::initializer_list<Operand> operands) { return {"noop", operands, {}}; }
+
+}  // namespace hetd

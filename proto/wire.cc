@@ -1,0 +1,32 @@
+#include "proto/wire.h"
+
+#include "absl/strings/escaping.h"
+#include "absl/strings/str_cat.h"
+
+namespace hetd::wire {
+
+v1::Error ToError(const absl::Status& status) {
+  v1::Error error;
+  error.set_code(status.raw_code());
+  error.set_message(std::string(status.message()));
+  return error;
+}
+
+absl::Status ToStatus(const v1::Error& error) {
+  return {static_cast<absl::StatusCode>(error.code()), error.message()};
+}
+
+v1::Response Answer(uint64_t sequence, const absl::Status& status) {
+  v1::Response response;
+  response.set_sequence(sequence);
+  if (!status.ok()) *response.mutable_error() = ToError(status);
+  return response;
+}
+
+std::string Quoted(absl::string_view text) {
+  constexpr size_t kLongest = 64;
+  return absl::StrCat("'", absl::CHexEscape(text.substr(0, kLongest)),
+                      text.size() > kLongest ? "...'" : "'");
+}
+
+}  // namespace hetd::wire

@@ -1,0 +1,32 @@
+// What both ends of hetd.v1 agree on beyond the messages themselves.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "absl/status/status.h"
+#include "hetd/v1/hetd.pb.h"
+
+namespace hetd::wire {
+
+inline constexpr int kMaxMessageBytes = 64 << 20;
+
+inline std::string DescriptorSocketPath(const std::string& socket_path) {
+  return socket_path + ".fd";
+}
+
+// The tags in TaskBatch.code.
+enum class StepTag : uint8_t { kCall = 1, kRepeat = 2, kResult = 3 };
+enum class ScalarTag : uint8_t { kReal = 0, kInteger = 1, kParameter = 2 };
+enum class UntilTag : uint8_t { kNever = 0, kBelow = 1, kAbove = 2 };
+
+v1::Error ToError(const absl::Status& status);
+absl::Status ToStatus(const v1::Error& error);
+
+// The answer to request `sequence` that says only how it went.
+v1::Response Answer(uint64_t sequence, const absl::Status& status);
+
+// A client's text as it may stand in a message or a log: escaped, quoted and cut short.
+std::string Quoted(absl::string_view text);
+
+}  // namespace hetd::wire
