@@ -1,0 +1,42 @@
+#include "tests/support/daemon.h"
+
+#include <csignal>
+#include <optional>
+
+#include "absl/memory/memory.h"
+#include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
+#include "base/status_macros.h"
+#include "base/unix_socket.h"
+
+namespace hetd::test {
+
+absl::StatusOr<std::unique_ptr<Daemon>> Daemon::Start(std::vector<std::string> extra_flags,
+                                                      const Environment& environment) {
+  auto daemon = absl::WrapUnique(new Daemon);
+  std::vector<std::string> argv = {
+      ProgramPath("hetd"),          "--socket", daemon->socket_path(), "--state",
+      daemon->directory_ / "state", "--cache",  SharedKernelCache()};
+  for (std::string& flag : extra_flags) argv.push_back(std::move(flag));
+  HETD_ASSIGN_OR_RETURN(daemon->process_, Process::Spawn(argv, environment));
+
+  const absl::Time deadline = absl::Now() + absl::Minutes(2);
+  while (!ConnectToUnixSocket(daemon->socket_path(), SOCK_STREAM).ok()) {
+    if (const std::optional<int> code = daemon->process_->WaitFor(absl::Milliseconds(2))) {
+      return absl::UnavailableError(absl::StrCat("hetd exited with ", *code, ": ", daemon->log()));
+    }
+    if (absl::Now() > deadline) {
+      return absl::DeadlineExceededError("hetd is not listening: " + daemon->log());
+    }
+  }
+  return daemon;
+}
+
+int Daemon::Stop() {
+  if (process_ == nullptr) return 0;
+  process_->Signal(SIGTERM);
+  if (!process_->WaitFor(absl::Seconds(30))) process_->Signal(SIGKILL);
+  return process_->Wait();
+}
+
+}  // namespace hetd::test

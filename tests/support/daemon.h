@@ -1,0 +1,44 @@
+// A real hetd of this build, private to one test or benchmark.
+#pragma once
+
+#include <sys/types.h>
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "tests/support/files.h"
+#include "tests/support/process.h"
+
+namespace hetd::test {
+
+// Its socket and state are in a temporary folder. It is stopped on destruction, and killed if the
+// thread that started it ends first.
+class Daemon {
+ public:
+  // Returns once the socket accepts connections. An error carries the daemon's log.
+  static absl::StatusOr<std::unique_ptr<Daemon>> Start(std::vector<std::string> extra_flags = {},
+                                                       const Environment& environment = {});
+  ~Daemon() { Stop(); }
+
+  std::string address() const { return "unix:" + socket_path(); }
+  std::string socket_path() const { return directory_ / "s"; }
+  pid_t pid() const { return process_->pid(); }
+  // All that it and its executors have written so far.
+  std::string log() const { return process_->out() + process_->err(); }
+
+  // For other signals, and for waiting until it exits by itself.
+  Process& process() { return *process_; }
+
+  // Sends SIGTERM and returns the exit code. One that has not drained in 30 seconds is killed.
+  int Stop();
+
+ private:
+  Daemon() = default;
+
+  TemporaryDirectory directory_;
+  std::unique_ptr<Process> process_;
+};
+
+}  // namespace hetd::test
