@@ -1,0 +1,66 @@
+// Reads a .mtx or .npy file as a dense matrix, in two steps: the header, so that the caller can
+// refuse or allocate the memory, and then the values, straight into that memory.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "client/formats/strided_matrix.h"
+
+namespace hetd::formats {
+
+// A Matrix Market pattern counts as kInteger: its entries are ones.
+enum class ElementKind : uint8_t { kBool, kInteger, kUnsigned, kReal, kComplex };
+
+struct MatrixHeader {
+  // Either may be 0. At 8 bytes an element, the byte count of the matrix fits an int64_t.
+  int64_t rows = 0;
+  int64_t cols = 0;
+  // 2 for a matrix, 1 for a vector (`rows` x 1), 0 for a scalar (1 x 1).
+  int rank = 2;
+  ElementKind kind = ElementKind::kReal;
+  // As stored in a .npy file. Text counts as 8, or 16 if complex.
+  int element_bytes = 8;
+
+  bool is_complex() const { return kind == ElementKind::kComplex; }
+};
+
+struct ReadOptions {
+  // Refuses NaN and infinity, including a value or a sum that overflows the destination's type.
+  bool require_finite = false;
+};
+
+// A refusal is InvalidArgument, or NotFound for a missing file. Its message names the file, the
+// line or cell, and the cause.
+class MatrixReader {
+ public:
+  // Reads the header only. The first bytes decide the format, so any name will do, and so will a
+  // pipe.
+  static absl::StatusOr<std::unique_ptr<MatrixReader>> Open(const std::string& path);
+
+  virtual ~MatrixReader() = default;
+
+  const MatrixHeader& header() const { return header_; }
+
+  // Sets every element of `destination`, which has the header's rows and columns, and touches
+  // nothing between them. Values round to float or double; an integer destination takes only values
+  // that it holds exactly. Complex files are refused. A failure leaves the elements unspecified.
+  // Call it once.
+  absl::Status Read(const MatrixDestination& destination, const ReadOptions& options = {});
+
+ protected:
+  MatrixReader(std::string path, const MatrixHeader& header);
+
+ private:
+  virtual absl::Status ReadValues(const MatrixDestination& destination,
+                                  const ReadOptions& options) = 0;
+
+  std::string path_;
+  MatrixHeader header_;
+  bool consumed_ = false;
+};
+
+}  // namespace hetd::formats
