@@ -1,0 +1,16 @@
+# Compiles text files into a program.
+
+# hetd_embed(target FILE ...)
+# Lets the sources of `target` write `#include "FILE.inc"` where a string literal may stand. Each
+# literal opens with a #line directive, so a device compiler's messages name the file.
+function(hetd_embed target)
+  set(folder ${CMAKE_CURRENT_BINARY_DIR}/embedded)
+  foreach(file IN LISTS ARGN)
+    # Written when CMake runs, so that clang-tidy can read a tree that has not been built.
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
+    file(READ ${file} text)
+    file(CONFIGURE OUTPUT ${folder}/${file}.inc @ONLY
+      CONTENT "R\"embedded(#line 1 \"@file@\"\n@text@)embedded\"\n")
+  endforeach()
+  target_include_directories(${target} PRIVATE ${folder})
+endfunction()

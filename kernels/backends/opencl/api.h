@@ -1,0 +1,85 @@
+// The OpenCL 1.2 entry points, bound at run time; their error codes; and ownership of handles.
+#pragma once
+
+#include <CL/cl.h>
+
+#include <memory>
+#include <string>
+#include <type_traits>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+
+#define HETD_OPENCL_FUNCTIONS(X) \
+  X(clBuildProgram)              \
+  X(clCreateBuffer)              \
+  X(clCreateCommandQueue)        \
+  X(clCreateContext)             \
+  X(clCreateKernel)              \
+  X(clCreateProgramWithSource)   \
+  X(clEnqueueCopyBuffer)         \
+  X(clEnqueueCopyBufferRect)     \
+  X(clEnqueueMarkerWithWaitList) \
+  X(clEnqueueMigrateMemObjects)  \
+  X(clEnqueueNDRangeKernel)      \
+  X(clEnqueueReadBuffer)         \
+  X(clEnqueueReadBufferRect)     \
+  X(clEnqueueWriteBuffer)        \
+  X(clEnqueueWriteBufferRect)    \
+  X(clFinish)                    \
+  X(clFlush)                     \
+  X(clGetDeviceIDs)              \
+  X(clGetDeviceInfo)             \
+  X(clGetEventInfo)              \
+  X(clGetPlatformIDs)            \
+  X(clGetPlatformInfo)           \
+  X(clGetProgramBuildInfo)       \
+  X(clReleaseCommandQueue)       \
+  X(clReleaseContext)            \
+  X(clReleaseEvent)              \
+  X(clReleaseKernel)             \
+  X(clReleaseMemObject)          \
+  X(clReleaseProgram)            \
+  X(clSetKernelArg)              \
+  X(clWaitForEvents)
+
+namespace hetd::opencl {
+
+struct Api {
+  // `loader` is the ICD loader's soname or path.
+  static absl::StatusOr<Api> Open(const std::string& loader);
+
+// NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is a declarator.
+#define HETD_DECLARE(name) decltype(&::name) name = nullptr;
+  HETD_OPENCL_FUNCTIONS(HETD_DECLARE)
+#undef HETD_DECLARE
+};
+
+// OK for CL_SUCCESS, and otherwise a failure that names `action` and the code. A want of memory is
+// ResourceExhausted.
+absl::Status ToStatus(cl_int code, absl::string_view action);
+
+// One reference to an object, made as `Owned<cl_mem>(handle, api.clReleaseMemObject)`.
+template <typename Handle>
+using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, cl_int (*)(Handle)>;
+
+// A numeric property of `device`, or 0 if the driver does not know it.
+template <typename Value>
+Value QueryDevice(const Api& api, cl_device_id device, cl_device_info key) {
+  Value value = 0;
+  return api.clGetDeviceInfo(device, key, sizeof value, &value, nullptr) == CL_SUCCESS ? value : 0;
+}
+
+// The text that a clGet*Info function gives for `keys`, or nothing if it fails.
+template <typename Function, typename... Keys>
+std::string QueryText(Function get_info, Keys... keys) {
+  size_t size = 0;
+  if (get_info(keys..., 0, nullptr, &size) != CL_SUCCESS || size == 0) return "";
+  std::string text(size, '\0');
+  if (get_info(keys..., size, text.data(), nullptr) != CL_SUCCESS) return "";
+  text.pop_back();
+  return text;
+}
+
+}  // namespace hetd::opencl

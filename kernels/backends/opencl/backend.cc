@@ -1,0 +1,129 @@
+#include "kernels/backends/opencl/backend.h"
+
+#include <cstdlib>
+#include <filesystem>
+#include <memory>
+#include <system_error>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "kernels/backends/opencl/api.h"
+#include "kernels/backends/opencl/clblast.h"
+#include "kernels/backends/opencl/device.h"
+
+namespace hetd::opencl {
+namespace {
+
+// Drivers keep compiled programs under the home folder, which the sandbox closes.
+void RedirectDriverCaches(const std::filesystem::path& root) {
+  constexpr std::pair<const char*, const char*> kFolderByVariable[] = {
+      {"POCL_CACHE_DIR", "pocl"}, {"CUDA_CACHE_PATH", "nvidia"},     {"AMD_COMGR_CACHE_DIR", "amd"},
+      {"NEO_CACHE_DIR", "intel"}, {"MESA_SHADER_CACHE_DIR", "mesa"},
+  };
+  for (const auto& [variable, name] : kFolderByVariable) {
+    const std::filesystem::path folder = root / name;
+    std::error_code ignored;  // A driver does without its cache, or reports that it cannot.
+    std::filesystem::create_directories(folder, ignored);
+    setenv(variable, folder.c_str(), /*overwrite=*/1);
+  }
+}
+
+// The handles that `list(capacity, handles, count)` gives. Having none is an error code in OpenCL,
+// and one broken driver should not hide the others, so any failure is an empty list.
+template <typename Handle, typename List>
+std::vector<Handle> Enumerate(List list) {
+  cl_uint count = 0;
+  if (list(0, nullptr, &count) != CL_SUCCESS) return {};
+  std::vector<Handle> handles(count);
+  if (list(count, handles.data(), nullptr) != CL_SUCCESS) return {};
+  return handles;
+}
+
+std::vector<cl_device_id> UsableDevices(const Api& api) {
+  std::vector<cl_device_id> usable;
+  for (cl_platform_id platform : Enumerate<cl_platform_id>(api.clGetPlatformIDs)) {
+    const auto list = [&](cl_uint capacity, cl_device_id* ids, cl_uint* count) {
+      return api.clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, capacity, ids, count);
+    };
+    for (cl_device_id id : Enumerate<cl_device_id>(list)) {
+      if (QueryDevice<cl_bool>(api, id, CL_DEVICE_AVAILABLE) == CL_TRUE &&
+          QueryDevice<cl_bool>(api, id, CL_DEVICE_COMPILER_AVAILABLE) == CL_TRUE) {
+        usable.push_back(id);
+      }
+    }
+  }
+  return usable;
+}
+
+bool IsCpu(const Api& api, cl_device_id id) {
+  return (QueryDevice<cl_device_type>(api, id, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_CPU) != 0;
+}
+
+backends::BackendPaths Paths(const backends::BackendOptions& options) {
+  backends::BackendPaths paths = {
+      .readable = {"/etc/OpenCL", "/etc/alternatives", "/opt/rocm", "/opt/amdgpu", "/opt/intel",
+                   "/proc/cpuinfo", "/proc/meminfo", "/proc/driver/nvidia", "/sys/bus/pci",
+                   "/sys/class/drm", "/sys/class/kfd", "/sys/devices", "/sys/module/nvidia",
+                   "/sys/module/nvidia_uvm"},
+      .writable = {"/dev/dri", "/dev/kfd"}};
+  std::error_code error;
+  for (std::filesystem::directory_iterator node("/dev", error), end; node != end;
+       node.increment(error)) {
+    if (node->path().filename().string().starts_with("nvidia")) {
+      paths.writable.push_back(node->path());
+    }
+  }
+  // Where the administrator has told the loader to look for drivers.
+  for (const char* variable : {"OCL_ICD_VENDORS", "OCL_ICD_FILENAMES", "OPENCL_VENDOR_PATH"}) {
+    const char* value = std::getenv(variable);
+    if (value == nullptr) continue;
+    for (const absl::string_view path : absl::StrSplit(value, ':', absl::SkipEmpty())) {
+      paths.readable.emplace_back(path);
+    }
+  }
+  if (!options.cache_directory.empty()) paths.writable.push_back(options.cache_directory);
+  return paths;
+}
+
+}  // namespace
+
+absl::StatusOr<backends::Devices> Discover(const backends::BackendOptions& options,
+                                           const Libraries& libraries) {
+  if (!options.cache_directory.empty()) RedirectDriverCaches(options.cache_directory);
+
+  const absl::StatusOr<Api> api = Api::Open(libraries.loader);
+  if (!api.ok()) {
+    return absl::NotFoundError(absl::StrCat(
+        api.status().message(), "; install the OpenCL loader (Debian: ocl-icd-libopencl1)"));
+  }
+  std::vector<cl_device_id> ids = UsableDevices(*api);
+  if (ids.empty()) {
+    return absl::NotFoundError(
+        "no OpenCL driver offers a device; install the one from your GPU's maker, or PoCL to run "
+        "on the CPU (Debian: pocl-opencl-icd)");
+  }
+  // The CPU back end has those cores already.
+  if (!options.named) std::erase_if(ids, [&](cl_device_id id) { return IsCpu(*api, id); });
+  if (ids.empty()) {
+    return absl::FailedPreconditionError(
+        "the only OpenCL device is the CPU; name opencl in --devices to use it");
+  }
+
+  const auto blas = std::make_shared<const ClBlast>(libraries.blas);
+  backends::Devices devices;
+  for (cl_device_id id : ids) {
+    devices.push_back(std::make_unique<Device>(*api, blas, id, static_cast<int>(devices.size())));
+  }
+  return devices;
+}
+
+backends::Backend OpenClBackend() {
+  return {
+      .name = "opencl", .paths = Paths, .discover = [](const backends::BackendOptions& options) {
+        return Discover(options, {});
+      }};
+}
+
+}  // namespace hetd::opencl

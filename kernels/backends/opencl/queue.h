@@ -1,0 +1,47 @@
+// An in-order OpenCL command queue.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
+#include "kernels/backends/device_blas.h"
+#include "kernels/backends/opencl/api.h"
+#include "kernels/backends/opencl/clblast.h"
+#include "scheduler/device.h"
+
+namespace hetd::opencl {
+
+// Its device must outlive it and its events.
+class Queue final : public scheduler::Queue, public backends::DeviceBlas {
+ public:
+  Queue(const Api& api, const ClBlast& blas, Owned<cl_command_queue> handle)
+      : api_(api), blas_(blas), handle_(std::move(handle)) {}
+
+  absl::Status Upload(scheduler::HostRegion from, scheduler::DeviceRegion to,
+                      scheduler::Extent extent) override;
+  absl::Status Download(scheduler::DeviceRegion from, scheduler::HostRegion to,
+                        scheduler::Extent extent) override;
+  absl::Status Copy(scheduler::DeviceRegion from, scheduler::DeviceRegion to,
+                    scheduler::Extent extent) override;
+  absl::Status Launch(scheduler::Program& program, absl::string_view entry,
+                      const scheduler::LaunchShape& shape,
+                      absl::Span<const scheduler::LaunchArgument> arguments) override;
+  absl::StatusOr<std::shared_ptr<scheduler::Event>> Record() override;
+  absl::Status Finish() override;
+
+  absl::Status Gemm(double alpha, const scheduler::PlacedTile& a, const scheduler::PlacedTile& b,
+                    double beta, const scheduler::PlacedTile& c) override;
+
+ private:
+  absl::StatusOr<cl_kernel> KernelFor(cl_program program, absl::string_view entry);
+
+  const Api& api_;
+  const ClBlast& blas_;
+  Owned<cl_command_queue> handle_;
+  // A kernel object holds its arguments, so threads cannot share one: each queue makes its own.
+  absl::flat_hash_map<cl_program, absl::flat_hash_map<std::string, Owned<cl_kernel>>> kernels_;
+};
+
+}  // namespace hetd::opencl
