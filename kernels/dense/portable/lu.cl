@@ -1,0 +1,96 @@
+// The base of the LU recursion, and row exchanges. Both report through `fault`, which starts as 0.
+
+// Factors a few columns, one by one. One group.
+//
+// The first bad pivot sets `fault` to its column, counted from first_col + 1, and negated unless
+// the pivot is zero. The work goes on regardless: it makes NaNs, but no index out of range.
+KERNEL void factor(INDEX rows, int cols, TILE(real, a), int pivoting, INDEX first_row,
+                   TILE(int, pivots), INDEX first_col, TILE(int, fault)) {
+  LOCAL_ARRAY real sizes[kGroupSize];
+  LOCAL_ARRAY int places[kGroupSize];
+  LOCAL_ARRAY real pivot_row[kGroupSize];
+  const int me = LOCAL_ID(0);
+
+  for (int k = 0; k < cols; ++k) {
+    const int chosen =
+        FindLargest(&AT(a, 0, k), a_row_stride, k, pivoting ? rows : k + 1, sizes, places);
+    if (me < cols) {
+      pivot_row[me] = AT(a, chosen, me);
+      AT(a, chosen, me) = AT(a, k, me);
+      AT(a, k, me) = pivot_row[me];
+    }
+    BARRIER();
+
+    const real pivot = pivot_row[k];
+    if (me == 0) {
+      if (pivoting) AT(pivots, k, 0) = (int)(first_row + chosen + 1);
+      if ((pivot == 0 || !isfinite(pivot)) && AT(fault, 0, 0) == 0) {
+        AT(fault, 0, 0) = (int)(first_col + k + 1) * (pivot == 0 ? 1 : -1);
+      }
+    }
+    for (INDEX i = k + 1 + me; i < rows; i += kGroupSize) {
+      const real multiplier = AT(a, i, k) / pivot;  // The reciprocal of a tiny pivot overflows.
+      AT(a, i, k) = multiplier;
+      for (int j = k + 1; j < cols; ++j) AT(a, i, j) -= multiplier * pivot_row[j];
+    }
+    BARRIER();
+  }
+}
+
+// Makes `count` exchanges in kExchangeColumns columns a group. An exchange that names a row outside
+// a is left out, and sets `fault`.
+//
+// Exchanges depend on each other, so making them in turn would leave one work-item to a column.
+// Instead each work-item takes one of the rows that a batch names, follows the batch backwards to
+// find where that row's contents come from, and all rows move at once.
+KERNEL void exchange_rows(INDEX rows, INDEX cols, TILE(real, a), INDEX count, INDEX first_row,
+                          int reverse, TILE(const int, pivots), TILE(int, fault)) {
+  enum { kBatch = kGroupSize / 2, kNoRow = -1 };
+  LOCAL_ARRAY INDEX named[kGroupSize];  // Exchange e is of the rows named[2e] and named[2e + 1].
+  const int me = LOCAL_ID(0);
+  const INDEX left = GROUP_ID(0) * kExchangeColumns;
+
+  for (INDEX done = 0; done < count; done += kBatch) {
+    const int batch = (int)Smaller(count - done, kBatch);
+    INDEX target = kNoRow;
+    if (me / 2 < batch) {
+      const INDEX row = reverse ? count - 1 - (done + me / 2) : done + me / 2;
+      const INDEX other = (INDEX)AT(pivots, row, 0) - 1 - first_row;
+      if (row < rows && other >= 0 && other < rows) {
+        target = me % 2 == 0 ? row : other;
+      } else if (GROUP_ID(0) == 0) {
+        AT(fault, 0, 0) = 1;
+      }
+    }
+    named[me] = target;
+    BARRIER();
+
+    INDEX source = target;
+    bool moves = target != kNoRow;
+    if (moves) {
+      for (int e = batch - 1; e >= 0; --e) {
+        const INDEX one = named[2 * e];
+        const INDEX two = named[2 * e + 1];
+        source = source == one ? two : source == two ? one : source;
+        // Of the work-items that have the same row, the first moves it.
+        if (e < me / 2 && (one == target || two == target)) moves = false;
+      }
+      if (source == target || (me % 2 == 1 && named[me - 1] == target)) moves = false;
+    }
+    real moving[kExchangeColumns];
+    if (moves) {
+#pragma unroll
+      for (int j = 0; j < kExchangeColumns; ++j) {
+        if (left + j < cols) moving[j] = AT(a, source, left + j);
+      }
+    }
+    BARRIER();
+    if (moves) {
+#pragma unroll
+      for (int j = 0; j < kExchangeColumns; ++j) {
+        if (left + j < cols) AT(a, target, left + j) = moving[j];
+      }
+    }
+    BARRIER();
+  }
+}

@@ -1,0 +1,90 @@
+// c = alpha a b + beta c, for an m × k matrix a and a k × n matrix b.
+
+enum {
+  kPatch = kGemmBlock / kLanes,  // A work-item keeps kPatch × kPatch sums in registers.
+  kDepth = kLanes,               // The terms that are staged in local memory at a time.
+  kStagePitch = kGemmBlock + 4,  // Padded against bank conflicts, and still aligned for vectors.
+};
+
+FUNCTION void Accumulate(real alpha, real sum, real beta, GLOBAL real* c) {
+  *c = beta == 0 ? alpha * sum : alpha * sum + beta * *c;
+}
+
+// stage(i, p) = x(i, p) for a kGemmBlock × kDepth block, with zeros beyond `rows` and `cols`.
+// Neighbouring work-items read along whichever axis is contiguous.
+FUNCTION void Stage(GLOBAL const real* x, INDEX row_stride, INDEX col_stride, INDEX rows,
+                    INDEX cols, LOCAL real* stage) {
+  const int fast = LOCAL_ID(0) % kLanes;
+  const int slow = LOCAL_ID(0) / kLanes;
+  const int lane = row_stride == 1 ? fast : slow;
+  const int p = row_stride == 1 ? slow : fast;
+#pragma unroll
+  for (int part = 0; part < kPatch; ++part) {
+    const int i = lane + part * kLanes;
+    stage[p * kStagePitch + i] = i < rows && p < cols ? x[i * row_stride + p * col_stride] : 0;
+  }
+}
+
+// A group computes a square block of c.
+KERNEL void gemm(INDEX m, INDEX n, INDEX k, real alpha, TILE(const real, a), TILE(const real, b),
+                 real beta, TILE(real, c)) {
+  LOCAL_ARRAY real a_stage[kDepth * kStagePitch];
+  LOCAL_ARRAY real b_stage[kDepth * kStagePitch];
+  const INDEX blocks_down = (m + kGemmBlock - 1) / kGemmBlock;
+  const INDEX top = GROUP_ID(0) % blocks_down * kGemmBlock;
+  const INDEX left = GROUP_ID(0) / blocks_down * kGemmBlock;
+  const int row = LOCAL_ID(0) % kLanes * kPatch;
+  const int col = LOCAL_ID(0) / kLanes * kPatch;
+
+  real sums[kPatch][kPatch] = {{0}};
+  for (INDEX done = 0; done < k; done += kDepth) {
+    Stage(&AT(a, top, done), a_row_stride, a_col_stride, m - top, k - done, a_stage);
+    Stage(&AT(b, done, left), b_col_stride, b_row_stride, n - left, k - done, b_stage);
+    BARRIER();
+#pragma unroll
+    for (int p = 0; p < kDepth; ++p) {
+#pragma unroll
+      for (int j = 0; j < kPatch; ++j) {
+#pragma unroll
+        for (int i = 0; i < kPatch; ++i) {
+          sums[j][i] += a_stage[p * kStagePitch + row + i] * b_stage[p * kStagePitch + col + j];
+        }
+      }
+    }
+    BARRIER();
+  }
+
+#pragma unroll
+  for (int j = 0; j < kPatch; ++j) {
+#pragma unroll
+    for (int i = 0; i < kPatch; ++i) {
+      if (top + row + i < m && left + col + j < n) {
+        Accumulate(alpha, sums[j][i], beta, &AT(c, top + row + i, left + col + j));
+      }
+    }
+  }
+}
+
+// For a c of few columns, where most of gemm's block would be padding. A group computes kLanes
+// rows of one column, and kLanes work-items share the terms of each.
+KERNEL void gemv(INDEX m, INDEX n, INDEX k, real alpha, TILE(const real, a), TILE(const real, b),
+                 real beta, TILE(real, c)) {
+  LOCAL_ARRAY real partial[kLanes][kLanes + 1];
+  const INDEX top = GROUP_ID(0) / n * kLanes;
+  const INDEX j = GROUP_ID(0) % n;
+  const int me = LOCAL_ID(0);
+  const int row = a_row_stride == 1 ? me % kLanes : me / kLanes;
+  const int part = a_row_stride == 1 ? me / kLanes : me % kLanes;
+
+  real sum = 0;
+  if (top + row < m) {
+    for (INDEX p = part; p < k; p += kLanes) sum += AT(a, top + row, p) * AT(b, p, j);
+  }
+  partial[row][part] = sum;
+  BARRIER();
+  if (me < kLanes && top + me < m) {
+    real total = 0;
+    for (int p = 0; p < kLanes; ++p) total += partial[me][p];
+    Accumulate(alpha, total, beta, &AT(c, top + me, j));
+  }
+}
