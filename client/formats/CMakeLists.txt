@@ -1,0 +1,20 @@
+hetd_library(hetd_formats
+  SOURCES
+    decimal.cc
+    input_file.cc
+    matrix_market_dense.cc
+    matrix_market_header.cc
+    matrix_market_line.cc
+    matrix_market_stream.cc
+    matrix_reader.cc
+    matrix_writer.cc
+    npy_dense.cc
+    npy_dictionary.cc
+    npy_header.cc
+    output_file.cc
+  PUBLIC hetd_base)
+
+if(HETD_FUZZ)
+  target_compile_options(hetd_formats PRIVATE -fsanitize=fuzzer-no-link)
+  target_link_options(hetd_formats INTERFACE -fsanitize=fuzzer-no-link)
+endif()

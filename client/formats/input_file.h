@@ -1,0 +1,64 @@
+// Forward-only, buffered reading of a file or a pipe, and the wording of refusals.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "absl/types/span.h"
+#include "base/descriptor.h"
+
+namespace hetd::formats {
+
+// Text from a file as it may appear in a message: in quotes, escaped and cut short.
+std::string Quote(absl::string_view text);
+
+// A view that a method returns is valid until the next call that reads.
+class InputFile {
+ public:
+  static constexpr size_t kMaxLineBytes = size_t{1} << 20;
+
+  static absl::StatusOr<InputFile> Open(const std::string& path);
+
+  const std::string& path() const { return path_; }
+
+  // How many bytes have not been consumed. Unknown for a pipe.
+  std::optional<int64_t> remaining() const;
+
+  // The next `count` bytes, or fewer at the end of the file, without consuming them.
+  absl::StatusOr<absl::string_view> Peek(size_t count);
+
+  // Consumes `count` of the bytes that Peek returned.
+  void Skip(size_t count) { begin_ += count; }
+
+  // Returns how many bytes it read, which is less than asked only at the end of the file.
+  absl::StatusOr<size_t> Read(absl::Span<char> bytes);
+
+  // The next line without its LF, or nothing at the end of the file. The CR of a CRLF stays.
+  absl::StatusOr<std::optional<absl::string_view>> ReadLine();
+
+  // "PATH: cause", and "PATH: line N: cause" for the last line read.
+  absl::Status Refuse(absl::string_view cause) const;
+  absl::Status RefuseLine(absl::string_view cause) const;
+
+ private:
+  InputFile(std::string path, Descriptor descriptor, std::optional<int64_t> size);
+
+  absl::string_view buffered() const { return {buffer_.data() + begin_, end_ - begin_}; }
+  absl::StatusOr<size_t> ReadSome(absl::Span<char> bytes);
+
+  std::string path_;
+  Descriptor descriptor_;
+  std::optional<int64_t> unread_;  // Not yet taken from the descriptor.
+  bool at_end_ = false;
+  std::string buffer_;
+  size_t begin_ = 0;
+  size_t end_ = 0;
+  int64_t line_ = 0;
+};
+
+}  // namespace hetd::formats

@@ -1,0 +1,147 @@
+#include "client/formats/matrix_reader.h"
+
+#include <array>
+#include <optional>
+#include <utility>
+#include <variant>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "base/status_macros.h"
+#include "client/formats/dense_size.h"
+#include "client/formats/input_file.h"
+#include "client/formats/matrix_market_dense.h"
+#include "client/formats/matrix_market_stream.h"
+#include "client/formats/npy_dense.h"
+#include "client/formats/npy_header.h"
+
+namespace hetd::formats {
+namespace {
+
+std::optional<std::string> WhyTooLargeToRead(const MatrixHeader& header) {
+  return WhyTooLarge({static_cast<double>(header.rows), static_cast<double>(header.cols)},
+                     header.is_complex() ? 16 : 8);
+}
+
+class MatrixMarketReader final : public MatrixReader {
+ public:
+  static absl::StatusOr<std::unique_ptr<MatrixReader>> Create(InputFile file) {
+    using Field = MatrixMarketHeader::Field;
+    std::string path = file.path();
+    HETD_ASSIGN_OR_RETURN(MatrixMarketStream stream, MatrixMarketStream::Open(std::move(file)));
+    MatrixHeader header{.rows = stream.header().rows, .cols = stream.header().cols};
+    if (stream.header().field == Field::kComplex) {
+      header.kind = ElementKind::kComplex;
+      header.element_bytes = 16;
+    } else if (stream.header().field != Field::kReal) {
+      header.kind = ElementKind::kInteger;
+    }
+    if (const auto cause = WhyTooLargeToRead(header)) return stream.Refuse(*cause);
+    return std::make_unique<MatrixMarketReader>(std::move(path), header, std::move(stream));
+  }
+
+  MatrixMarketReader(std::string path, const MatrixHeader& header, MatrixMarketStream stream)
+      : MatrixReader(std::move(path), header), stream_(std::move(stream)) {}
+
+ private:
+  absl::Status ReadValues(const MatrixDestination& destination,
+                          const ReadOptions& options) override {
+    return ReadDense(stream_, destination, options);
+  }
+
+  MatrixMarketStream stream_;
+};
+
+class NpyReader final : public MatrixReader {
+ public:
+  static absl::StatusOr<std::unique_ptr<MatrixReader>> Create(InputFile file) {
+    HETD_ASSIGN_OR_RETURN(NpyHeader stored, ReadNpyHeader(file));
+    const int rank = static_cast<int>(stored.shape.size());
+    if (rank > 2) {
+      return file.Refuse(
+          absl::StrFormat("the array has %d dimensions, (%s), and a matrix has at most 2", rank,
+                          absl::StrJoin(stored.shape, ", ")));
+    }
+    const MatrixHeader header{.rows = rank > 0 ? stored.shape[0] : 1,
+                              .cols = rank > 1 ? stored.shape[1] : 1,
+                              .rank = rank,
+                              .kind = stored.kind,
+                              .element_bytes = stored.element_bytes};
+    if (const auto cause = WhyTooLargeToRead(header)) return file.Refuse(*cause);
+    return std::make_unique<NpyReader>(header, std::move(file), std::move(stored));
+  }
+
+  NpyReader(const MatrixHeader& header, InputFile file, NpyHeader stored)
+      : MatrixReader(file.path(), header), file_(std::move(file)), stored_(std::move(stored)) {}
+
+ private:
+  absl::Status ReadValues(const MatrixDestination& destination,
+                          const ReadOptions& options) override {
+    return ReadDense(file_, stored_, destination, options);
+  }
+
+  InputFile file_;
+  NpyHeader stored_;
+};
+
+// Says what a file is, if it is of a kind in which matrices often come.
+std::string WhyUnknown(absl::string_view start) {
+  struct Signature {
+    absl::string_view magic;
+    absl::string_view cause;
+  };
+  static constexpr auto kSignatures = std::to_array<Signature>({
+      {"\x1F\x8B", "this is a gzip file; unpack it with gunzip, or with tar for a .tar.gz"},
+      {"BZh", "this is a bzip2 file; unpack it with bunzip2"},
+      {"\3757zXZ", "this is an xz file; unpack it with unxz"},
+      {"\x28\xB5\x2F\xFD", "this is a zstd file; unpack it with unzstd"},
+      {"PK\3\4",
+       "this is a zip archive, such as a .npz file; save one dense array with numpy.save, or a "
+       "sparse one with scipy.io.mmwrite"},
+      {"\x89HDF", "this is an HDF5 file; save the matrix as .mtx or .npy"},
+      {"MATLAB", "this is a MATLAB file; save the matrix as .mtx or .npy"},
+      {"\xFF\xFE", "this is UTF-16 text; save it as UTF-8"},
+      {"\xFE\xFF", "this is UTF-16 text; save it as UTF-8"},
+  });
+  if (start.empty()) return "the file is empty";
+  for (const Signature& signature : kSignatures) {
+    if (absl::StartsWith(start, signature.magic)) return std::string(signature.cause);
+  }
+  return "this is not a .npy file, nor does it open with a %%MatrixMarket banner: it starts with " +
+         Quote(start);
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<MatrixReader>> MatrixReader::Open(const std::string& path) {
+  constexpr size_t kBannerWithinBytes = 4096;
+  HETD_ASSIGN_OR_RETURN(InputFile file, InputFile::Open(path));
+  HETD_ASSIGN_OR_RETURN(const absl::string_view start, file.Peek(kBannerWithinBytes));
+  if (absl::StartsWith(start, kNpyMagic)) return NpyReader::Create(std::move(file));
+  if (HasMatrixMarketBanner(start)) return MatrixMarketReader::Create(std::move(file));
+  return file.Refuse(WhyUnknown(start));
+}
+
+MatrixReader::MatrixReader(std::string path, const MatrixHeader& header)
+    : path_(std::move(path)), header_(header) {}
+
+absl::Status MatrixReader::Read(const MatrixDestination& destination, const ReadOptions& options) {
+  if (header_.is_complex()) {
+    return absl::InvalidArgumentError(path_ +
+                                      ": the elements are complex, and real ones are needed");
+  }
+  const auto [rows, cols] = std::visit(
+      [](const auto& matrix) { return std::pair(matrix.rows, matrix.cols); }, destination);
+  if (rows != header_.rows || cols != header_.cols) {
+    return absl::InvalidArgumentError(
+        absl::StrFormat("%s: the matrix is %d x %d, and %d x %d is needed", path_, header_.rows,
+                        header_.cols, rows, cols));
+  }
+  if (std::exchange(consumed_, true)) {
+    return absl::FailedPreconditionError(path_ + ": the values were read already");
+  }
+  return ReadValues(destination, options);
+}
+
+}  // namespace hetd::formats

@@ -1,0 +1,161 @@
+#include "client/formats/output_file.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdio>
+#include <filesystem>
+#include <set>
+#include <system_error>
+#include <utility>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "base/status_macros.h"
+
+namespace hetd::formats {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr size_t kBufferBytes = size_t{256} << 10;
+
+absl::Status Refuse(const std::string& path, absl::string_view cause) {
+  return absl::InvalidArgumentError(absl::StrCat(path, ": cannot be written: ", cause));
+}
+
+absl::Status CannotWrite(const std::string& path, int error) {
+  const absl::Status refusal = Refuse(path, std::generic_category().message(error));
+  const bool full = error == ENOSPC || error == EDQUOT || error == EFBIG;
+  return full ? absl::ResourceExhaustedError(refusal.message()) : refusal;
+}
+
+// The file that the output replaces or creates. Empty if `path` is to be written in place.
+absl::StatusOr<fs::path> FindDestination(const std::string& path) {
+  if (path.empty()) return absl::InvalidArgumentError("the name of an output is empty");
+  struct stat info{};
+  if (stat(path.c_str(), &info) == 0) {
+    if (S_ISDIR(info.st_mode)) return Refuse(path, "it is a folder");
+    if (access(path.c_str(), W_OK) != 0) return CannotWrite(path, errno);
+    // These names may lead to a regular file, but one that the shell holds open.
+    const bool inherited = absl::StartsWith(path, "/dev/std") || absl::StartsWith(path, "/dev/fd/");
+    if (inherited || !S_ISREG(info.st_mode)) return fs::path();
+  } else if (errno != ENOENT) {
+    return CannotWrite(path, errno);
+  }
+
+  // The last link is followed by hand because its target may not exist yet. A cycle failed above.
+  std::error_code error;
+  fs::path target = fs::path(".") / path;
+  while (fs::is_symlink(target, error)) {
+    target = target.parent_path() / fs::read_symlink(target, error);
+  }
+  const fs::path folder = fs::canonical(target.parent_path(), error);
+  if (error) return Refuse(path, "its folder does not exist");
+  if (access(folder.c_str(), W_OK | X_OK) != 0) return Refuse(path, "its folder is not writable");
+  return folder / target.filename();
+}
+
+}  // namespace
+
+absl::Status CheckOutputPath(const std::string& path) { return FindDestination(path).status(); }
+
+absl::StatusOr<OutputFile> OutputFile::Create(const std::string& path) {
+  HETD_ASSIGN_OR_RETURN(const fs::path destination, FindDestination(path));
+  OutputFile file(path);
+  if (destination.empty()) {
+    file.descriptor_ = Descriptor(open(path.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC));
+    if (!file.descriptor_.valid()) return CannotWrite(path, errno);
+    return file;
+  }
+
+  file.destination_ = destination;
+  // Not mkstemp, which would ignore the umask.
+  for (int attempt = 0; !file.descriptor_.valid(); ++attempt) {
+    const fs::path name = destination.parent_path() / absl::StrCat(".het-", getpid(), "-", attempt);
+    file.descriptor_ =
+        Descriptor(open(name.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+    if (file.descriptor_.valid()) {
+      file.temporary_ = name;
+    } else if (errno != EEXIST) {
+      return CannotWrite(path, errno);
+    }
+  }
+  if (struct stat replaced{}; stat(destination.c_str(), &replaced) == 0) {
+    // Some file systems have no permissions to set, which is no reason to lose the result.
+    fchmod(file.descriptor_.get(), replaced.st_mode & 0777);
+  }
+  return file;
+}
+
+OutputFile::OutputFile(std::string path) : path_(std::move(path)) {}
+
+OutputFile::OutputFile(OutputFile&& other) noexcept
+    : path_(std::move(other.path_)),
+      destination_(std::move(other.destination_)),
+      temporary_(std::exchange(other.temporary_, {})),
+      descriptor_(std::move(other.descriptor_)),
+      pending_(std::move(other.pending_)),
+      status_(std::move(other.status_)) {}
+
+OutputFile::~OutputFile() {
+  if (!temporary_.empty()) unlink(temporary_.c_str());
+}
+
+absl::Status OutputFile::Write(absl::string_view bytes) {
+  if (pending_.size() + bytes.size() > kBufferBytes) {
+    WriteThrough(pending_);
+    pending_.clear();
+  }
+  if (bytes.size() > kBufferBytes) {
+    WriteThrough(bytes);
+  } else {
+    pending_.append(bytes.data(), bytes.size());
+  }
+  return status_;
+}
+
+void OutputFile::WriteThrough(absl::string_view bytes) {
+  while (status_.ok() && !bytes.empty()) {
+    const ssize_t count = write(descriptor_.get(), bytes.data(), bytes.size());
+    if (count >= 0) {
+      bytes.remove_prefix(count);
+    } else if (errno != EINTR) {
+      status_ = CannotWrite(path_, errno);
+    }
+  }
+}
+
+absl::Status OutputFile::Close() {
+  WriteThrough(pending_);
+  HETD_RETURN_IF_ERROR(status_);
+  // A network file system may report a full disk as late as this.
+  if ((!temporary_.empty() && fsync(descriptor_.get()) != 0) || close(descriptor_.Release()) != 0) {
+    status_ = CannotWrite(path_, errno);
+    return status_;
+  }
+  status_ = absl::FailedPreconditionError(path_ + ": the output is closed");
+  return absl::OkStatus();
+}
+
+absl::Status OutputFile::CommitAll(absl::Span<OutputFile> files) {
+  std::set<std::string> destinations;
+  for (OutputFile& file : files) {
+    if (!file.destination_.empty() && !destinations.insert(file.destination_).second) {
+      return Refuse(file.path_, "two outputs have this name");
+    }
+    HETD_RETURN_IF_ERROR(file.Close());
+  }
+  for (OutputFile& file : files) {
+    if (file.temporary_.empty()) continue;
+    if (std::rename(file.temporary_.c_str(), file.destination_.c_str()) != 0) {
+      return CannotWrite(file.path_, errno);
+    }
+    file.temporary_.clear();
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace hetd::formats
