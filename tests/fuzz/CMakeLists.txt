@@ -1,0 +1,19 @@
+# With HETD_FUZZ each target is a libFuzzer program. Otherwise it replays its seeds as a test.
+
+hetd_library(hetd_fuzz_support SOURCES check_reader.cc PUBLIC hetd_formats)
+if(HETD_FUZZ)
+  target_link_options(hetd_fuzz_support INTERFACE -fsanitize=fuzzer)
+else()
+  target_sources(hetd_fuzz_support PRIVATE replay.cc)
+endif()
+
+foreach(format matrix_market npy)
+  add_executable(${format}_fuzz ${format}_fuzz.cc)
+  set_target_properties(${format}_fuzz PROPERTIES
+    RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+  target_link_libraries(${format}_fuzz PRIVATE hetd_fuzz_support)
+  if(NOT HETD_FUZZ)
+    add_test(NAME ${format}_fuzz COMMAND ${format}_fuzz ${CMAKE_CURRENT_SOURCE_DIR}/seeds/${format})
+    set_tests_properties(${format}_fuzz PROPERTIES TIMEOUT 600 LABELS fuzz)
+  endif()
+endforeach()

@@ -1,0 +1,28 @@
+// What must hold of the matrix readers, whatever the bytes.
+#pragma once
+
+#include <string>
+
+#include "absl/strings/string_view.h"
+#include "base/descriptor.h"
+
+namespace hetd::test {
+
+// Prints `claim` and aborts unless it `holds`.
+void Require(bool holds, absl::string_view claim);
+
+// A file that lives in memory as long as this object.
+class MemoryFile {
+ public:
+  explicit MemoryFile(absl::string_view bytes);
+  std::string path() const;
+
+ private:
+  Descriptor descriptor_;
+};
+
+// Reads `file` into every element type. Aborts unless each result is a short, printable refusal
+// that names the file, or a finite matrix that agrees with the others and spares its padding.
+void CheckMatrixReader(const MemoryFile& file);
+
+}  // namespace hetd::test
