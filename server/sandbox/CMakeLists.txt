@@ -1,0 +1,4 @@
+hetd_library(hetd_sandbox
+  SOURCES baseline.cc landlock.cc sandbox.cc seccomp.cc
+  PUBLIC hetd_base
+  PRIVATE PkgConfig::seccomp)
