@@ -60,12 +60,14 @@ absl::Status ReadBanner(InputFile& file, MatrixMarketHeader& header) {
   if (absl::StrContains(absl::StripAsciiWhitespace(text), '\r')) {
     return file.RefuseLine("lines end in a bare CR; save the file with LF or CRLF line ends");
   }
+  const std::optional<absl::string_view> keywords = AfterBannerWord(text);
+  if (!keywords) return file.RefuseLine("expected %%MatrixMarket, found " + Quote(text));
   MatrixMarketLine line;
-  line.Split(AfterBannerWord(text).value_or(""));
+  line.Split(*keywords);
   if (line.count != 4) {
-    return file.RefuseLine(
-        "expected a banner such as \"%%MatrixMarket matrix coordinate real general\", found " +
-        Quote(text));
+    return file.RefuseLine(absl::StrFormat(
+        "the banner needs 4 words, such as \"matrix coordinate real general\", and has %d: %s",
+        line.count, Quote(line.text)));
   }
   HETD_RETURN_IF_ERROR(Keyword<bool>(file, line.words[0], {{"matrix", true}}).status());
   HETD_ASSIGN_OR_RETURN(header.layout, Keyword<Layout>(file, line.words[1],

@@ -190,7 +190,10 @@ TEST(MatrixMarket, RefusesBadEntriesWithTheLine) {
 }
 
 TEST(MatrixMarket, RefusesBadHeaders) {
-  EXPECT_THAT(Open(Mtx("coordinate real\n1 1 0\n")), IsRefused("line 1: expected a banner"));
+  EXPECT_THAT(Open(Mtx("coordinate real\n1 1 0\n")), IsRefused("line 1: the banner needs 4"));
+  EXPECT_THAT(Open(Mtx("array real general x\n")),
+              IsRefused("has 5: \"matrix array real general x"));
+  EXPECT_THAT(Entries("1 1 0\n"), IsRefused("line 1: expected %%MatrixMarket"));
   EXPECT_THAT(Open(Mtx("packed real general\n")), IsRefused("\"packed\" in place of: coordinate"));
   EXPECT_THAT(Open(Mtx("array pattern general\n1 1\n")), IsRefused("cannot be a pattern"));
   EXPECT_THAT(Open(Mtx("array real general\r1 1\r1\r")), IsRefused("bare CR"));

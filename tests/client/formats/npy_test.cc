@@ -65,7 +65,7 @@ TEST(Npy, ReadsEveryVersionAndALongHeader) {
   for (const char version : {1, 2, 3}) {
     const std::string padding(version == 1 ? 40000 : 200000, ' ');
     EXPECT_TRUE(ReadsAs(Framed(Dictionary("<f8", "2,"), version) + data, {1, 2}));
-    EXPECT_TRUE(ReadsAs(Framed(Dictionary("<f8", "2,") + padding, version) + data, {1, 2}));
+    EXPECT_TRUE(ReadsAs(Framed(Dictionary("<f8", "2,").append(padding), version) + data, {1, 2}));
   }
   EXPECT_THAT(Open(Framed(Dictionary("<f8", "2,"), 4)), IsRefused("version 4.0 is unknown"));
   EXPECT_THAT(Open(Framed("", 2).substr(0, 8) + "\xFF\xFF\xFF\xFF"),
