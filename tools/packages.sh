@@ -1,0 +1,47 @@
+# shellcheck shell=bash
+# The Debian packages that ./dev needs, by purpose, and their installation.
+
+declare -rA packages_for=(
+  [build]="g++ cmake ninja-build pkg-config ccache mold
+    libgrpc++-dev libgrpc-dev libprotobuf-dev protobuf-compiler protobuf-compiler-grpc libabsl-dev
+    libhwloc-dev libhwy-dev opencl-c-headers libclblast-dev libseccomp-dev
+    libcli11-dev libtomlplusplus-dev libspdlog-dev nlohmann-json3-dev libgtest-dev libgmock-dev"
+  [run]="libopenblas0-pthread ocl-icd-libopencl1 pocl-opencl-icd"
+  [test]="python3-numpy python3-scipy"
+  [bench]="starpu-examples"
+  [format]="git clang-format-19"
+  [lint]="clang-tidy-19 clang-tools-19 jq shellcheck"
+  [fuzz]="clang-19 libclang-rt-19-dev"
+)
+
+# need_packages PURPOSE...
+need_packages() {
+  local purpose package wanted=() missing=() installed sudo=()
+  for purpose in "$@"; do
+    for package in ${packages_for[$purpose]}; do wanted+=("$package"); done
+  done
+  if ! command -v apt-get >/dev/null; then
+    echo "dev: this system has no apt; it needs its own equivalents of: ${wanted[*]}" >&2
+    return
+  fi
+
+  # dpkg-query fails for a package that it has never seen, and still lists the others.
+  installed=$(dpkg-query -W -f '<${Package} ${db:Status-Status}>' "${wanted[@]}" 2>/dev/null) || :
+  for package in "${wanted[@]}"; do
+    if [[ $installed != *"<$package installed>"* ]]; then missing+=("$package"); fi
+  done
+  if ((${#missing[@]} == 0)); then return; fi
+
+  echo "dev: installing with apt-get: ${missing[*]}" >&2
+  if ((EUID != 0)); then
+    if ! command -v sudo >/dev/null; then
+      echo "dev: that needs root, and there is no sudo; ask an administrator to install them" >&2
+      return 1
+    fi
+    sudo=(sudo)
+  fi
+  # One unreachable repository need not stop the installation.
+  "${sudo[@]}" apt-get update -qq >&2 || :
+  "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends \
+    -o DPkg::Lock::Timeout=300 "${missing[@]}" >&2
+}
