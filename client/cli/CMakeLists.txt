@@ -1,0 +1,30 @@
+# What needs no daemon, apart for its unit tests.
+hetd_library(hetd_cli_numerics SOURCES generator.cc residual.cc PUBLIC hetd_formats)
+
+add_executable(het
+  command_line.cc
+  devices_command.cc
+  graph_buffers.cc
+  graph_file.cc
+  graph_steps.cc
+  json.cc
+  linear_system.cc
+  main.cc
+  option.cc
+  outputs.cc
+  progress_bar.cc
+  report.cc
+  run_command.cc
+  solve_command.cc
+  tile_notation.cc)
+target_link_libraries(het PRIVATE
+  hetd_cli_numerics hetd_graph_file CLI11::CLI11 nlohmann_json::nlohmann_json)
+if(TARGET hetd_sdk)
+  target_link_libraries(het PRIVATE hetd_sdk)
+  install(TARGETS het)
+else()
+  target_include_directories(het PRIVATE ../include)
+  set_target_properties(het PROPERTIES EXCLUDE_FROM_ALL ON)
+endif()
+set_source_files_properties(main.cc PROPERTIES
+  COMPILE_DEFINITIONS "HETD_VERSION=\"${PROJECT_VERSION}\"")

@@ -1,0 +1,46 @@
+// What each subcommand of het provides. A command is one file, and one line in main.cc.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "client/cli/option.h"
+#include "client/cli/report.h"
+#include "hetd/node.h"
+
+namespace hetd::cli {
+
+struct Usage {
+  std::string name;
+  std::string summary;
+  std::vector<Option> options;
+};
+
+// Every file that a command touches: enough to stage it for a run elsewhere.
+struct Files {
+  std::vector<std::string> inputs;
+  std::vector<std::string> matrix_outputs;  // Their names choose their formats.
+  std::vector<std::string> text_outputs;
+};
+
+class Command {
+ public:
+  virtual ~Command() = default;
+
+  // The options store their values in this object.
+  virtual Usage DeclareUsage() = 0;
+
+  // Called once the options are set. Touches no file.
+  virtual Files DeclareFiles() const { return {}; }
+
+  // Called once the outputs are known to be writable. Prints nothing but progress.
+  virtual absl::StatusOr<Report> Execute(const ConnectOptions& connection) const = 0;
+};
+
+std::unique_ptr<Command> MakeDevicesCommand();
+std::unique_ptr<Command> MakeRunCommand();
+std::unique_ptr<Command> MakeSolveCommand();
+
+}  // namespace hetd::cli

@@ -1,0 +1,75 @@
+#include "client/cli/command_line.h"
+
+#include <CLI/CLI.hpp>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+
+namespace hetd::cli {
+namespace {
+
+void AddOption(const Option& option, CLI::App& app) {
+  const std::string name = option.names.substr(option.names.rfind(',') + 1);
+  const CLI::callback_t callback = [name, set = option.set](const CLI::results_t& values) {
+    for (const std::string& value : values) {
+      const absl::Status status = set(value);
+      if (!status.ok()) throw CLI::ValidationError(name, std::string(status.message()));
+    }
+    return true;
+  };
+  CLI::Option* added = app.add_option(option.names, callback, option.help);
+  added->type_name(option.value_name)->required(option.count == Option::Count::kRequired);
+  if (option.count == Option::Count::kRepeated) added->take_all();
+}
+
+// These go on both sides of the subcommand, so that each one's help lists them.
+void AddCommonOptions(CommandLine& line, CLI::App& app) {
+  AddOption({"--address", "ADDRESS", "The daemon, as unix:PATH (default: HETD_ADDRESS)",
+             SetText(line.connection.address)},
+            app);
+  app.add_flag("--json")->description("Print one JSON object")->disable_flag_override();
+}
+
+}  // namespace
+
+absl::StatusOr<CommandLine> ParseCommandLine(absl::Span<const char* const> argv,
+                                             absl::Span<const std::unique_ptr<Command>> commands) {
+  CommandLine line;
+  CLI::App app("Computes on this node's CPUs and GPUs, through hetd.", "het");
+  app.require_subcommand(0, 1);
+  app.set_version_flag("--version", "", "Print the version and exit");
+  AddCommonOptions(line, app);
+  for (const std::unique_ptr<Command>& command : commands) {
+    const Usage usage = command->DeclareUsage();
+    CLI::App* subcommand = app.add_subcommand(usage.name, usage.summary);
+    for (const Option& option : usage.options) AddOption(option, *subcommand);
+    AddCommonOptions(line, *subcommand);
+    subcommand->callback([&line, &command] { line.command = command.get(); });
+  }
+
+  try {
+    app.parse(static_cast<int>(argv.size()), argv.data());
+  } catch (const CLI::CallForHelp&) {
+    return CommandLine{.help = app.help()};
+  } catch (const CLI::CallForVersion&) {
+    return CommandLine{.version = true};
+  } catch (const CLI::ParseError& error) {
+    const std::vector<CLI::App*> given = app.get_subcommands();
+    return absl::InvalidArgumentError(absl::StrCat(
+        error.what(), " (see het ", given.empty() ? "" : given[0]->get_name() + " ", "--help)"));
+  }
+  if (line.command == nullptr) {
+    return absl::InvalidArgumentError("a command is required (see het --help)");
+  }
+  return line;
+}
+
+bool WantsJson(absl::Span<const char* const> argv) {
+  for (const absl::string_view argument : argv) {
+    if (argument == "--") break;
+    if (argument == "--json") return true;
+  }
+  return false;
+}
+
+}  // namespace hetd::cli

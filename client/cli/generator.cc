@@ -1,0 +1,107 @@
+#include "client/cli/generator.h"
+
+#include <algorithm>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "client/formats/decimal.h"
+#include "client/formats/dense_size.h"
+
+namespace hetd::cli {
+namespace {
+
+using Kind = Generator::Kind;
+
+std::optional<Kind> KindOf(absl::string_view text) {
+  if (absl::StartsWith(text, "random:")) return Kind::kRandom;
+  if (absl::StartsWith(text, "dominant:")) return Kind::kDominant;
+  if (absl::StartsWith(text, "spd:")) return Kind::kSpd;
+  if (absl::StartsWith(text, "tridiagonal:")) return Kind::kTridiagonal;
+  if (absl::StartsWith(text, "hpccg:")) return Kind::kHpccg;
+  return std::nullopt;
+}
+
+// Output number `index` of SplitMix64. Having no state lets (i, j) and (j, i) draw the same number.
+uint64_t SplitMix(uint64_t seed, uint64_t index) {
+  uint64_t bits = seed + (index + 1) * 0x9e3779b97f4a7c15;
+  bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9;
+  bits = (bits ^ (bits >> 27)) * 0x94d049bb133111eb;
+  return bits ^ (bits >> 31);
+}
+
+// In [-1/2, 1/2), as in HPL.
+double Uniform(uint64_t seed, int64_t index) {
+  return static_cast<int64_t>(SplitMix(seed, index) >> 11) * 0x1p-53 - 0.5;
+}
+
+// Puts `value` in column `point` for that point and all that touch it in the grid, x fastest.
+template <typename T>
+void SetNeighbourhood(const formats::StridedMatrix<T>& matrix,
+                      const std::array<int64_t, 3>& extents, int64_t point, T value) {
+  const auto [nx, ny, nz] = extents;
+  const int64_t x = point % nx;
+  const int64_t y = point / nx % ny;
+  const int64_t z = point / nx / ny;
+  for (int64_t k = std::max<int64_t>(z - 1, 0); k < std::min(z + 2, nz); ++k) {
+    for (int64_t j = std::max<int64_t>(y - 1, 0); j < std::min(y + 2, ny); ++j) {
+      for (int64_t i = std::max<int64_t>(x - 1, 0); i < std::min(x + 2, nx); ++i) {
+        matrix(i + nx * (j + ny * k), point) = value;
+      }
+    }
+  }
+}
+
+}  // namespace
+
+bool Generator::IsNamedBy(absl::string_view text) { return KindOf(text).has_value(); }
+
+absl::StatusOr<Generator> Generator::Parse(absl::string_view text, uint64_t seed) {
+  const auto refuse = [text](absl::string_view cause) {
+    return absl::InvalidArgumentError(absl::StrCat(text, ": ", cause));
+  };
+  const std::optional<Kind> kind = KindOf(text);
+  const std::vector<absl::string_view> words = absl::StrSplit(text.substr(text.find(':') + 1), ',');
+  if (!kind || words.size() != (kind == Kind::kHpccg ? 3 : 1)) {
+    return refuse(absl::StrCat("expected ", kForms));
+  }
+  Generator generator;
+  generator.kind_ = *kind;
+  generator.seed_ = SplitMix(0, seed);
+  double size = 1;
+  for (size_t i = 0; i < words.size(); ++i) {
+    const std::optional<int64_t> extent = formats::ParseInteger(words[i]);
+    if (!extent || *extent < 1) return refuse("a size is a whole number from 1 up");
+    generator.extents_[i] = *extent;
+    size *= *extent;
+  }
+  if (const auto cause = formats::WhyTooLarge({size, size}, sizeof(double))) return refuse(*cause);
+  return generator;
+}
+
+template <typename T>
+void Generator::Fill(const formats::StridedMatrix<T>& matrix) const {
+  const int64_t n = size();
+  for (int64_t j = 0; j < n; ++j) {
+    if (kind_ == Kind::kTridiagonal || kind_ == Kind::kHpccg) {
+      for (int64_t i = 0; i < n; ++i) matrix(i, j) = 0;
+      SetNeighbourhood<T>(matrix, extents_, j, kind_ == Kind::kHpccg ? -1 : 1);
+      matrix(j, j) = kind_ == Kind::kHpccg ? 27 : 4;
+    } else {
+      const int64_t mirrored = kind_ == Kind::kSpd ? j : 0;
+      for (int64_t i = 0; i < mirrored; ++i) matrix(i, j) = Uniform(seed_, j + i * n);
+      for (int64_t i = mirrored; i < n; ++i) matrix(i, j) = Uniform(seed_, i + j * n);
+      // Over twice the sum of the other magnitudes in its row or column.
+      if (kind_ != Kind::kRandom) matrix(j, j) = n;
+    }
+  }
+}
+
+template void Generator::Fill(const formats::StridedMatrix<float>&) const;
+template void Generator::Fill(const formats::StridedMatrix<double>&) const;
+
+}  // namespace hetd::cli

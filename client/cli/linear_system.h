@@ -1,0 +1,57 @@
+// The A and B of `het solve`, from their names to buffers that hold them.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "client/cli/generator.h"
+#include "client/formats/matrix_reader.h"
+#include "hetd/job.h"
+
+namespace hetd::cli {
+
+// Where the values will come from. The shapes are known to fit each other.
+struct SystemSource {
+  // Reads headers only. `a` names a file or a generator, and an empty `b` asks for b = A·1.
+  static absl::StatusOr<SystemSource> Open(const std::string& a, const std::string& b,
+                                           uint64_t seed);
+
+  std::string a_name;
+  std::string b_name;
+  int64_t n = 0;
+  int64_t right_hand_sides = 1;
+  int b_rank = 1;
+  std::optional<Generator> generator;  // Or else `a_file`.
+  std::unique_ptr<formats::MatrixReader> a_file;
+  std::unique_ptr<formats::MatrixReader> b_file;
+};
+
+// A system of finite floats or doubles, which remembers its values after a solver overwrites them.
+template <typename T>
+class LinearSystem {
+ public:
+  // Both buffers are made before any value is read, so an impossible size is refused at once.
+  static absl::StatusOr<LinearSystem> Load(const Job& job, SystemSource source);
+
+  const Buffer& a() const { return a_; }
+  const Buffer& b() const { return b_; }
+
+  // HPL's residual of `x` in the system as it was loaded. May overwrite a().
+  absl::StatusOr<double> Residual(const formats::StridedMatrix<const T>& x) const;
+
+ private:
+  LinearSystem(Buffer a, Buffer b);
+
+  Buffer a_;
+  Buffer b_;
+  // A generated matrix is made again, which spares the memory for a copy.
+  std::optional<Generator> generator_;
+  std::vector<T> original_a_;
+  std::vector<T> original_b_;
+};
+
+}  // namespace hetd::cli

@@ -1,0 +1,44 @@
+// het: the command-line client of hetd.
+
+#include <array>
+#include <memory>
+#include <new>
+
+#include "base/status_macros.h"
+#include "client/cli/command.h"
+#include "client/cli/command_line.h"
+#include "client/cli/outputs.h"
+#include "client/cli/report.h"
+
+namespace hetd::cli {
+namespace {
+
+absl::StatusOr<Report> Dispatch(absl::Span<const char* const> argv) try {
+  const std::array commands = {
+      MakeDevicesCommand(),
+      MakeSolveCommand(),
+      MakeRunCommand(),
+  };
+  HETD_ASSIGN_OR_RETURN(const CommandLine line, ParseCommandLine(argv, commands));
+  if (line.command != nullptr) {
+    HETD_RETURN_IF_ERROR(CheckOutputs(line.command->DeclareFiles()));
+    return line.command->Execute(line.connection);
+  }
+  Report report;
+  report.text = line.version ? "het " HETD_VERSION "\n" : line.help;
+  report.json.SetText(line.version ? "version" : "help", line.version ? HETD_VERSION : line.help);
+  return report;
+} catch (const std::bad_alloc&) {
+  return absl::ResourceExhaustedError("the client is out of memory");
+}
+
+}  // namespace
+}  // namespace hetd::cli
+
+int main(int argc, char** argv) {
+  const absl::Span<const char* const> arguments(argv, argc);
+  const bool as_json = hetd::cli::WantsJson(arguments);
+  const absl::StatusOr<hetd::cli::Report> report = hetd::cli::Dispatch(arguments);
+  return report.ok() ? hetd::cli::PrintReport(*report, as_json)
+                     : hetd::cli::PrintFailure(report.status(), as_json);
+}

@@ -1,0 +1,98 @@
+#include "client/cli/option.h"
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "client/formats/decimal.h"
+#include "client/formats/input_file.h"
+
+namespace hetd::cli {
+namespace {
+
+absl::Status Expected(absl::string_view what, absl::string_view text) {
+  return absl::InvalidArgumentError(
+      absl::StrCat("expected ", what, ", not ", formats::Quote(text)));
+}
+
+Setter AddDevices(std::vector<std::string>& target) {
+  return [&target](const std::string& text) {
+    for (const absl::string_view item : absl::StrSplit(text, ',')) {
+      target.emplace_back(absl::StripAsciiWhitespace(item));
+      if (target.back().empty()) return Expected("a list such as cpu,opencl0", text);
+    }
+    return absl::OkStatus();
+  };
+}
+
+Setter SetSeconds(absl::Duration& target) {
+  return [&target](const std::string& text) {
+    const std::optional<double> seconds = formats::ParseReal(text);
+    if (!seconds || !(*seconds > 0)) return Expected("a number of seconds above 0", text);
+    target = absl::Seconds(*seconds);
+    return absl::OkStatus();
+  };
+}
+
+}  // namespace
+
+Setter SetText(std::string& target) {
+  return [&target](const std::string& text) {
+    // An unset shell variable must not pass for an option left out.
+    if (text.empty()) return absl::InvalidArgumentError("the value is empty");
+    target = text;
+    return absl::OkStatus();
+  };
+}
+
+Setter SetInteger(int64_t& target, int64_t least) {
+  return [&target, least](const std::string& text) {
+    const std::optional<int64_t> value = formats::ParseInteger(text);
+    if (!value || *value < least) {
+      return Expected(absl::StrCat("a whole number from ", least, " up"), text);
+    }
+    target = *value;
+    return absl::OkStatus();
+  };
+}
+
+Setter SetChoice(std::string& target, std::vector<std::string> choices) {
+  return [&target, choices = std::move(choices)](const std::string& text) {
+    if (std::ranges::find(choices, text) == choices.end()) {
+      return Expected(absl::StrJoin(choices, " or "), text);
+    }
+    target = text;
+    return absl::OkStatus();
+  };
+}
+
+Setter AddAssignment(std::map<std::string, std::string>& target) {
+  return [&target](const std::string& text) {
+    const std::pair<std::string, std::string> parts = absl::StrSplit(text, absl::MaxSplits('=', 1));
+    if (parts.first.empty() || parts.second.empty()) {
+      return Expected("a name, then '=', then a value", text);
+    }
+    if (!target.insert(parts).second) {
+      return absl::InvalidArgumentError(formats::Quote(parts.first) + " is given twice");
+    }
+    return absl::OkStatus();
+  };
+}
+
+void ComputeOptions::AddTo(std::vector<Option>& options) {
+  options.push_back({"--on", "LIST", "Devices or back ends, such as cpu,opencl0 (default: all)",
+                     AddDevices(on), Option::Count::kRepeated});
+  options.push_back(
+      {"--timeout", "SECONDS", "Give up after computing for this long", SetSeconds(timeout)});
+}
+
+absl::Status ComputeOptions::TimedOut() const {
+  return absl::DeadlineExceededError(
+      absl::StrCat("timed out after ", absl::ToDoubleSeconds(timeout), " s (--timeout)"));
+}
+
+}  // namespace hetd::cli

@@ -1,0 +1,47 @@
+// A command's arguments, described as data so that only command_line.cc needs the parser.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/time/time.h"
+
+namespace hetd::cli {
+
+// Takes an argument's text. A refusal gives the cause alone, without the option's name.
+using Setter = std::function<absl::Status(const std::string&)>;
+
+struct Option {
+  enum class Count : uint8_t { kOptional, kRequired, kRepeated };
+
+  std::string names;  // "-o,--output", or one without dashes for a positional argument.
+  std::string value_name;
+  std::string help;
+  Setter set;
+  Count count = Count::kOptional;
+};
+
+// Each target must outlive its setter.
+Setter SetText(std::string& target);
+Setter SetInteger(int64_t& target, int64_t least);
+Setter SetChoice(std::string& target, std::vector<std::string> choices);
+// For NAME=VALUE, once per name.
+Setter AddAssignment(std::map<std::string, std::string>& target);
+
+// What every computing command takes.
+struct ComputeOptions {
+  // Appends --on and --timeout, which point at this object.
+  void AddTo(std::vector<Option>& options);
+
+  // The failure to report once `timeout` has passed.
+  absl::Status TimedOut() const;
+
+  std::vector<std::string> on;
+  absl::Duration timeout = absl::InfiniteDuration();
+};
+
+}  // namespace hetd::cli

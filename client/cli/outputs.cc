@@ -1,0 +1,98 @@
+#include "client/cli/outputs.h"
+
+#include <array>
+#include <atomic>
+#include <csignal>
+#include <filesystem>
+#include <set>
+#include <utility>
+
+#include "base/status_macros.h"
+#include "client/formats/matrix_writer.h"
+
+namespace hetd::cli {
+namespace {
+
+std::atomic<int> pending_signal = 0;
+
+// Holds back the signals that ask a program to end, and obeys one on destruction. Blocking them
+// would not do, since the SDK's threads would take them.
+class DeferredSignals {
+ public:
+  DeferredSignals() {
+    for (size_t i = 0; i < kSignals.size(); ++i) {
+      previous_[i] = std::signal(kSignals[i], [](int number) { pending_signal = number; });
+      if (previous_[i] == SIG_IGN) std::signal(kSignals[i], SIG_IGN);
+    }
+  }
+  DeferredSignals(const DeferredSignals&) = delete;
+  DeferredSignals& operator=(const DeferredSignals&) = delete;
+  ~DeferredSignals() {
+    for (size_t i = 0; i < kSignals.size(); ++i) std::signal(kSignals[i], previous_[i]);
+    if (pending_signal != 0) std::raise(pending_signal);
+  }
+
+ private:
+  static constexpr std::array kSignals = {SIGHUP, SIGINT, SIGTERM};
+  std::array<sighandler_t, kSignals.size()> previous_{};
+};
+
+absl::Status WriteTogether(const std::vector<const Output*>& outputs) {
+  std::vector<formats::OutputFile> files;
+  for (const Output* output : outputs) {
+    HETD_ASSIGN_OR_RETURN(formats::OutputFile file, formats::OutputFile::Create(output->path));
+    HETD_RETURN_IF_ERROR(output->write(file));
+    if (pending_signal != 0) return absl::CancelledError("interrupted");
+    files.push_back(std::move(file));
+  }
+  return formats::OutputFile::CommitAll(absl::MakeSpan(files));
+}
+
+bool IsStream(const std::string& path) {
+  std::error_code missing;
+  return std::filesystem::is_other(path, missing);
+}
+
+}  // namespace
+
+absl::Status CheckOutputs(const Files& files) {
+  for (const std::string& path : files.matrix_outputs) {
+    HETD_RETURN_IF_ERROR(formats::CheckMatrixOutputPath(path));
+  }
+  for (const std::string& path : files.text_outputs) {
+    HETD_RETURN_IF_ERROR(formats::CheckOutputPath(path));
+  }
+  std::set<std::filesystem::path> destinations;
+  for (const auto* paths : {&files.matrix_outputs, &files.text_outputs}) {
+    for (const std::string& path : *paths) {
+      std::error_code error;
+      const auto destination = weakly_canonical(std::filesystem::absolute(path, error), error);
+      if (!error && !IsStream(path) && !destinations.insert(destination).second) {
+        return absl::InvalidArgumentError(path + ": two outputs go to this file");
+      }
+    }
+  }
+  return absl::OkStatus();
+}
+
+Output TextOutput(std::string path, const std::string& text) {
+  return {std::move(path), [&text](formats::OutputFile& file) { return file.Write(text); }};
+}
+
+absl::Status WriteOutputs(const std::vector<Output>& outputs) {
+  std::vector<const Output*> files;
+  for (const Output& output : outputs) {
+    // A pipe may block for ever, so signals must keep their effect meanwhile.
+    if (IsStream(output.path)) {
+      HETD_RETURN_IF_ERROR(WriteTogether({&output}));
+    } else {
+      files.push_back(&output);
+    }
+  }
+  // Past `ulimit -f`, a write should fail and clean up, not kill the process.
+  std::signal(SIGXFSZ, SIG_IGN);
+  const DeferredSignals deferred;
+  return WriteTogether(files);
+}
+
+}  // namespace hetd::cli

@@ -1,0 +1,83 @@
+#include "client/cli/report.h"
+
+#include <cerrno>
+#include <cstdio>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "base/byte_count.h"
+
+namespace hetd::cli {
+namespace {
+
+enum ExitStatus { kDone = 0, kFailed = 1, kBadUsage = 2, kRefused = 3 };
+
+ExitStatus ExitStatusOf(absl::StatusCode code) {
+  switch (code) {
+    case absl::StatusCode::kInvalidArgument:
+    case absl::StatusCode::kNotFound:
+    case absl::StatusCode::kOutOfRange:
+      return kBadUsage;
+    case absl::StatusCode::kUnavailable:
+    case absl::StatusCode::kResourceExhausted:
+    case absl::StatusCode::kPermissionDenied:
+      return kRefused;
+    default:
+      return kFailed;
+  }
+}
+
+}  // namespace
+
+void Report::AddLine(absl::string_view label, absl::string_view value) {
+  absl::StrAppendFormat(&text, "%-9s %s\n", label, value);
+}
+
+void Report::AddWork(const Work& work) {
+  JsonObject by_device;
+  std::string places;
+  for (const auto& [device, count] : work.tasks_by_device) {
+    by_device.SetInteger(device, count);
+    absl::StrAppend(&places, places.empty() ? ": " : ", ", count, " on ", device);
+  }
+  json.SetReal("seconds", absl::ToDoubleSeconds(work.time));
+  json.SetInteger("tasks", work.tasks);
+  json.SetObject("tasks_by_device", by_device);
+  json.SetInteger("bytes_copied", work.bytes_copied);
+  json.SetList("warnings", warnings);
+
+  AddLine("time", absl::StrFormat("%.3g s", absl::ToDoubleSeconds(work.time)));
+  AddLine("tasks", absl::StrCat(work.tasks, places));
+  AddLine("copied", ByteCount(work.bytes_copied));
+}
+
+int PrintReport(const Report& report, bool as_json) {
+  for (const std::string& warning : report.warnings) {
+    absl::FPrintF(stderr, "het: warning: %s\n", warning);
+  }
+  absl::PrintF("%s", as_json ? report.json.ToString() + "\n" : report.text);
+  if (std::fflush(stdout) == 0 && std::ferror(stdout) == 0) return kDone;
+  PrintFailure(absl::ErrnoToStatus(errno, "cannot write to standard output"), /*as_json=*/false);
+  return kFailed;
+}
+
+int PrintFailure(const absl::Status& failure, bool as_json) {
+  absl::FPrintF(stderr, "het: %s\n", failure.message());
+  if (as_json) {
+    JsonObject error;
+    error.SetText("code", absl::StatusCodeToString(failure.code()));
+    error.SetText("message", failure.message());
+    error.SetBool("retryable", absl::IsUnavailable(failure) || absl::IsResourceExhausted(failure));
+    JsonObject whole;
+    whole.SetObject("error", error);
+    absl::PrintF("%s\n", whole.ToString());
+  }
+  return ExitStatusOf(failure.code());
+}
+
+absl::Status At(absl::string_view place, const absl::Status& status) {
+  return status.ok() ? status
+                     : absl::Status(status.code(), absl::StrCat(place, ": ", status.message()));
+}
+
+}  // namespace hetd::cli

@@ -1,0 +1,42 @@
+// What a command has to say, for a script and for a person, and how het ends.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/strings/string_view.h"
+#include "absl/time/time.h"
+#include "client/cli/json.h"
+
+namespace hetd::cli {
+
+// What every computing command reports.
+struct Work {
+  absl::Duration time;
+  int64_t tasks = 0;
+  std::map<std::string, int64_t> tasks_by_device;
+  int64_t bytes_copied = 0;
+};
+
+struct Report {
+  // Appends a line of `text`, with the value in a column.
+  void AddLine(absl::string_view label, absl::string_view value);
+  // Appends to both forms. Call it after the last warning.
+  void AddWork(const Work& work);
+
+  JsonObject json;
+  std::string text;
+  std::vector<std::string> warnings;
+};
+
+// Each prints the outcome and returns the exit status.
+int PrintReport(const Report& report, bool as_json);
+int PrintFailure(const absl::Status& failure, bool as_json);
+
+// "place: message", with the same code. OK stays OK.
+absl::Status At(absl::string_view place, const absl::Status& status);
+
+}  // namespace hetd::cli

@@ -1,0 +1,1 @@
+hetd_test(cli_test SOURCES numerics_test.cc LIBRARIES hetd_cli_numerics)
