@@ -41,6 +41,7 @@
   X(clReleaseKernel)             \
   X(clReleaseMemObject)          \
   X(clReleaseProgram)            \
+  X(clRetainCommandQueue)        \
   X(clSetKernelArg)              \
   X(clWaitForEvents)
 
@@ -50,7 +51,6 @@ struct Api {
   // `loader` is the ICD loader's soname or path.
   static absl::StatusOr<Api> Open(const std::string& loader);
 
-// NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is a declarator.
 #define HETD_DECLARE(name) decltype(&::name) name = nullptr;
   HETD_OPENCL_FUNCTIONS(HETD_DECLARE)
 #undef HETD_DECLARE
@@ -64,11 +64,17 @@ absl::Status ToStatus(cl_int code, absl::string_view action);
 template <typename Handle>
 using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, cl_int (*)(Handle)>;
 
-// A numeric property of `device`, or 0 if the driver does not know it.
+// A number or handle that describes `device`, or zero if the driver does not know it.
 template <typename Value>
 Value QueryDevice(const Api& api, cl_device_id device, cl_device_info key) {
-  Value value = 0;
-  return api.clGetDeviceInfo(device, key, sizeof value, &value, nullptr) == CL_SUCCESS ? value : 0;
+  Value value = {};
+  // NOLINTNEXTLINE(bugprone-sizeof-expression): a handle is a pointer, and its size is meant.
+  const cl_int code = api.clGetDeviceInfo(device, key, sizeof(Value), &value, nullptr);
+  return code == CL_SUCCESS ? value : Value{};
+}
+
+inline bool IsCpu(const Api& api, cl_device_id device) {
+  return (QueryDevice<cl_device_type>(api, device, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_CPU) != 0;
 }
 
 // The text that a clGet*Info function gives for `keys`, or nothing if it fails.

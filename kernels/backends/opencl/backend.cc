@@ -12,6 +12,7 @@
 #include "kernels/backends/opencl/api.h"
 #include "kernels/backends/opencl/clblast.h"
 #include "kernels/backends/opencl/device.h"
+#include "kernels/backends/opencl/turnstile.h"
 
 namespace hetd::opencl {
 namespace {
@@ -55,10 +56,6 @@ std::vector<cl_device_id> UsableDevices(const Api& api) {
     }
   }
   return usable;
-}
-
-bool IsCpu(const Api& api, cl_device_id id) {
-  return (QueryDevice<cl_device_type>(api, id, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_CPU) != 0;
 }
 
 backends::BackendPaths Paths(const backends::BackendOptions& options) {
@@ -112,9 +109,12 @@ absl::StatusOr<backends::Devices> Discover(const backends::BackendOptions& optio
   }
 
   const auto blas = std::make_shared<const ClBlast>(libraries.blas);
+  const auto turnstile = std::make_shared<Turnstile>(*api);
   backends::Devices devices;
   for (cl_device_id id : ids) {
-    devices.push_back(std::make_unique<Device>(*api, blas, id, static_cast<int>(devices.size())));
+    devices.push_back(
+        std::make_unique<Device>(*api, blas, Turnstile::IsNeededBy(*api, id) ? turnstile : nullptr,
+                                 id, static_cast<int>(devices.size())));
   }
   return devices;
 }

@@ -32,9 +32,11 @@ std::string Bytes(int64_t bytes) { return ByteCount(static_cast<double>(bytes));
 
 }  // namespace
 
-Device::Device(const Api& api, std::shared_ptr<const ClBlast> blas, cl_device_id id, int number)
+Device::Device(const Api& api, std::shared_ptr<const ClBlast> blas,
+               std::shared_ptr<Turnstile> turnstile, cl_device_id id, int number)
     : api_(api),
       blas_(std::move(blas)),
+      turnstile_(std::move(turnstile)),
       id_(id),
       info_(Describe(api, id, number)),
       largest_allocation_(QueryBytes(api, id, CL_DEVICE_MAX_MEM_ALLOC_SIZE)),
@@ -66,7 +68,7 @@ absl::StatusOr<std::unique_ptr<scheduler::Memory>> Device::Allocate(int64_t byte
 
 absl::StatusOr<std::unique_ptr<scheduler::Queue>> Device::CreateQueue() {
   HETD_ASSIGN_OR_RETURN(Owned<cl_command_queue> handle, NewCommandQueue());
-  return std::make_unique<Queue>(api_, *blas_, std::move(handle));
+  return std::make_unique<Queue>(api_, *blas_, turnstile_.get(), std::move(handle));
 }
 
 absl::StatusOr<scheduler::Program*> Device::Load(absl::string_view key, absl::string_view source) {

@@ -11,14 +11,16 @@
 #include "kernels/backends/opencl/api.h"
 #include "kernels/backends/opencl/clblast.h"
 #include "kernels/backends/opencl/program.h"
+#include "kernels/backends/opencl/turnstile.h"
 #include "scheduler/device.h"
 
 namespace hetd::opencl {
 
 class Device final : public scheduler::Device {
  public:
-  // It is named "opencl" and `number`. All devices must share one `blas`.
-  Device(const Api& api, std::shared_ptr<const ClBlast> blas, cl_device_id id, int number);
+  // It is named "opencl" and `number`. All devices must share one `blas`. `turnstile` may be null.
+  Device(const Api& api, std::shared_ptr<const ClBlast> blas, std::shared_ptr<Turnstile> turnstile,
+         cl_device_id id, int number);
 
   const scheduler::DeviceInfo& info() const override { return info_; }
   absl::StatusOr<std::unique_ptr<scheduler::Memory>> Allocate(int64_t bytes) override;
@@ -41,6 +43,7 @@ class Device final : public scheduler::Device {
 
   const Api api_;
   const std::shared_ptr<const ClBlast> blas_;
+  const std::shared_ptr<Turnstile> turnstile_;
   cl_device_id id_;
   const scheduler::DeviceInfo info_;
   const int64_t largest_allocation_;

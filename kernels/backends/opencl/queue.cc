@@ -63,7 +63,7 @@ bool IsContiguous(Extent extent, int64_t from_pitch, int64_t to_pitch) {
 
 cl_int SetArgument(const Api& api, cl_kernel kernel, cl_uint index, scheduler::Memory* memory) {
   cl_mem handle = HandleOf(memory);
-  return api.clSetKernelArg(kernel, index, sizeof(cl_mem), static_cast<const void*>(&handle));
+  return api.clSetKernelArg(kernel, index, sizeof(cl_mem), &handle);
 }
 
 template <typename Number>
@@ -128,6 +128,7 @@ absl::Status Queue::Launch(scheduler::Program& program, absl::string_view entry,
     local[axis] = shape.group_size[axis];
     global[axis] = shape.groups[axis] * local[axis];
   }
+  const auto turn = TakeTurn();
   return ToStatus(api_.clEnqueueNDRangeKernel(handle_.get(), kernel, 3, nullptr, global.data(),
                                               local.data(), 0, nullptr, nullptr),
                   entry);
@@ -148,7 +149,12 @@ absl::Status Queue::Finish() { return ToStatus(api_.clFinish(handle_.get()), "qu
 absl::Status Queue::Gemm(double alpha, const scheduler::PlacedTile& a,
                          const scheduler::PlacedTile& b, double beta,
                          const scheduler::PlacedTile& c) {
+  const auto turn = TakeTurn();
   return blas_.Gemm(handle_.get(), alpha, a, b, beta, c);
+}
+
+std::unique_lock<std::mutex> Queue::TakeTurn() {
+  return turnstile_ != nullptr ? turnstile_->Enter(handle_.get()) : std::unique_lock<std::mutex>();
 }
 
 absl::StatusOr<cl_kernel> Queue::KernelFor(cl_program program, absl::string_view entry) {

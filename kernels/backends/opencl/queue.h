@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <mutex>
 #include <string>
 #include <utility>
 
@@ -9,6 +10,7 @@
 #include "kernels/backends/device_blas.h"
 #include "kernels/backends/opencl/api.h"
 #include "kernels/backends/opencl/clblast.h"
+#include "kernels/backends/opencl/turnstile.h"
 #include "scheduler/device.h"
 
 namespace hetd::opencl {
@@ -16,8 +18,9 @@ namespace hetd::opencl {
 // Its device must outlive it and its events.
 class Queue final : public scheduler::Queue, public backends::DeviceBlas {
  public:
-  Queue(const Api& api, const ClBlast& blas, Owned<cl_command_queue> handle)
-      : api_(api), blas_(blas), handle_(std::move(handle)) {}
+  // `turnstile` may be null.
+  Queue(const Api& api, const ClBlast& blas, Turnstile* turnstile, Owned<cl_command_queue> handle)
+      : api_(api), blas_(blas), turnstile_(turnstile), handle_(std::move(handle)) {}
 
   absl::Status Upload(scheduler::HostRegion from, scheduler::DeviceRegion to,
                       scheduler::Extent extent) override;
@@ -35,10 +38,13 @@ class Queue final : public scheduler::Queue, public backends::DeviceBlas {
                     double beta, const scheduler::PlacedTile& c) override;
 
  private:
+  // To be held while kernels are enqueued.
+  std::unique_lock<std::mutex> TakeTurn();
   absl::StatusOr<cl_kernel> KernelFor(cl_program program, absl::string_view entry);
 
   const Api& api_;
   const ClBlast& blas_;
+  Turnstile* turnstile_;
   Owned<cl_command_queue> handle_;
   // A kernel object holds its arguments, so threads cannot share one: each queue makes its own.
   absl::flat_hash_map<cl_program, absl::flat_hash_map<std::string, Owned<cl_kernel>>> kernels_;
