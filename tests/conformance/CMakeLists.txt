@@ -1,0 +1,5 @@
+hetd_test(conformance_test
+  SOURCES
+    matrix.cc targets.cc variant_fixture.cc
+    device_test.cc lu_test.cc matrix_test.cc opencl_test.cc vector_test.cc
+  LIBRARIES hetd_cpu hetd_dense_cpu hetd_dense_errors hetd_dense_portable hetd_opencl)

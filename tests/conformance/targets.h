@@ -1,0 +1,41 @@
+// The back ends that the conformance suite runs on, and the fixture that gives a case its device.
+#pragma once
+
+#include <memory>
+#include <ostream>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "gtest/gtest.h"
+#include "kernels/backends/backend.h"
+#include "kernels/dense/variants.h"
+
+namespace hetd::conformance {
+
+struct Target {
+  const char* name;
+  absl::StatusOr<backends::Devices> (*discover)(const backends::BackendOptions&);
+  const dense::Variants& (*variants)();
+};
+
+inline void PrintTo(const Target& target, std::ostream* out) { *out << target.name; }
+
+std::vector<Target> Targets();
+
+class TargetTest : public testing::TestWithParam<Target> {
+ protected:
+  // Skips the case, with the back end's reason, if the machine has no such device.
+  void SetUp() override;
+
+  scheduler::Device& device() { return *device_; }
+  scheduler::Queue& queue() { return *queue_; }
+
+ private:
+  std::unique_ptr<scheduler::Device> device_;
+  std::unique_ptr<scheduler::Queue> queue_;
+};
+
+#define HETD_RUN_ON_EVERY_TARGET(suite) \
+  INSTANTIATE_TEST_SUITE_P(, suite, testing::ValuesIn(Targets()), testing::PrintToStringParamName())
+
+}  // namespace hetd::conformance
