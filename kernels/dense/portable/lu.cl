@@ -59,7 +59,7 @@ KERNEL void exchange_rows(INDEX rows, INDEX cols, TILE(real, a), INDEX count, IN
       if (row < rows && other >= 0 && other < rows) {
         target = me % 2 == 0 ? row : other;
       } else if (GROUP_ID(0) == 0) {
-        AT(fault, 0, 0) = 1;
+        AT(fault, 0, 0) = 1;  // Several may write, but all write the same.
       }
     }
     named[me] = target;
