@@ -18,13 +18,7 @@ add_executable(het
   solve_command.cc
   tile_notation.cc)
 target_link_libraries(het PRIVATE
-  hetd_cli_numerics hetd_graph_file CLI11::CLI11 nlohmann_json::nlohmann_json)
-if(TARGET hetd_sdk)
-  target_link_libraries(het PRIVATE hetd_sdk)
-  install(TARGETS het)
-else()
-  target_include_directories(het PRIVATE ../include)
-  set_target_properties(het PROPERTIES EXCLUDE_FROM_ALL ON)
-endif()
+  hetd_cli_numerics hetd_graph_file hetd_sdk CLI11::CLI11 nlohmann_json::nlohmann_json)
 set_source_files_properties(main.cc PROPERTIES
   COMPILE_DEFINITIONS "HETD_VERSION=\"${PROJECT_VERSION}\"")
+install(TARGETS het)

@@ -1,0 +1,15 @@
+# Builds as part of hetd, or on its own against an installed copy:
+#   cmake -S client/examples -B examples -DCMAKE_PREFIX_PATH=PREFIX && cmake --build examples
+if(CMAKE_SOURCE_DIR STREQUAL CMAKE_CURRENT_SOURCE_DIR)
+  cmake_minimum_required(VERSION 3.25)
+  project(hetd_examples LANGUAGES CXX)
+  find_package(hetd REQUIRED)
+endif()
+
+foreach(example axpy solve tiled_lu)
+  add_executable(example_${example} ${example}.cc)
+  target_compile_features(example_${example} PRIVATE cxx_std_20)
+  target_link_libraries(example_${example} PRIVATE hetd::hetd)
+  set_target_properties(example_${example} PROPERTIES
+    OUTPUT_NAME ${example} RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+endforeach()
