@@ -9,11 +9,11 @@
 #define HETD_CONCAT_INNER(a, b) a##b
 #define HETD_CONCAT(a, b) HETD_CONCAT_INNER(a, b)
 
-#define HETD_RETURN_IF_ERROR(expression)                                            \
-  do {                                                                              \
+#define HETD_RETURN_IF_ERROR(expression)                                           \
+  do {                                                                             \
     if (absl::Status hetd_status = (expression); !hetd_status.ok()) [[unlikely]] { \
-      return hetd_status;                                                           \
-    }                                                                               \
+      return hetd_status;                                                          \
+    }                                                                              \
   } while (false)
 
 // `target` is a declaration or an lvalue. Expands to several statements.

@@ -1,5 +1,8 @@
 #include "proto/wire.h"
 
+#include <algorithm>
+
+#include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 
@@ -21,6 +24,13 @@ v1::Response Answer(uint64_t sequence, const absl::Status& status) {
   response.set_sequence(sequence);
   if (!status.ok()) *response.mutable_error() = ToError(status);
   return response;
+}
+
+bool IsUtf8(const std::string& text) {
+  if (std::ranges::all_of(text, absl::ascii_isascii)) return true;
+  v1::Count holder;
+  holder.set_name(text);
+  return holder.ParseFromString(holder.SerializeAsString());
 }
 
 std::string Quoted(absl::string_view text) {

@@ -10,6 +10,8 @@
 namespace hetd::wire {
 
 inline constexpr int kMaxMessageBytes = 64 << 20;
+// Of one packed graph, and of all the batches that a job has staged.
+inline constexpr size_t kMaxGraphBytes = size_t{1} << 31;
 
 inline std::string DescriptorSocketPath(const std::string& socket_path) {
   return socket_path + ".fd";
@@ -25,6 +27,9 @@ absl::Status ToStatus(const v1::Error& error);
 
 // The answer to request `sequence` that says only how it went.
 v1::Response Answer(uint64_t sequence, const absl::Status& status);
+
+// Whether Protobuf takes it for a string field. A message with one that it does not is unreadable.
+bool IsUtf8(const std::string& text);
 
 // A client's text as it may stand in a message or a log: escaped, quoted and cut short.
 std::string Quoted(absl::string_view text);

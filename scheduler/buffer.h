@@ -13,8 +13,8 @@
 
 namespace hetd::scheduler {
 
-class Hazards;
-class Residency;
+struct Hazards;
+struct Residency;
 
 // Held by shared_ptr. Unfinished tasks keep their buffers alive, so dropping the last reference to
 // a buffer in use defers its release. A buffer belongs to one runtime, and must not outlive it.

@@ -47,12 +47,14 @@ struct Order {
 
 // Bookkeeping that needs a tile's bytes on the host: opening a view, or reading a scalar.
 struct HostAction {
-  // Given the address of the first operand once the host's copy is current, or why it is not.
+  // If set, it is given the first operand's address once that is current, or why it is not.
   std::function<void(absl::StatusOr<std::byte*>)> run;
   // The stream that yielded the call is not resumed until `run` has returned.
   bool suspends_stream = false;
   // Failed operands do not fail the call, and those that it writes are cleared.
   bool clears_failure = false;
+  // If set and true when the call's turn comes, nothing is moved, run or cleared.
+  std::function<bool()> withdrawn;
 };
 
 // A call with no kernel runs on no device and is not counted as a task. It performs its action, if

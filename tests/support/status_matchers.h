@@ -28,7 +28,7 @@ MATCHER_P2(FailsWith, code, text,
 #define EXPECT_OK(expression) EXPECT_EQ(::hetd::test::StatusOf(expression), absl::OkStatus())
 #define ASSERT_OK(expression) ASSERT_EQ(::hetd::test::StatusOf(expression), absl::OkStatus())
 
-#define ASSERT_OK_AND_ASSIGN(target, expression)          \
+#define ASSERT_OK_AND_ASSIGN(target, expression)           \
   auto HETD_CONCAT(hetd_result_, __LINE__) = (expression); \
   ASSERT_OK(HETD_CONCAT(hetd_result_, __LINE__));          \
   target = *std::move(HETD_CONCAT(hetd_result_, __LINE__))

@@ -1,0 +1,55 @@
+#include "kernels/backends/cpu/topology.h"
+
+#include <hwloc.h>
+
+#include <cerrno>
+#include <cstdlib>
+#include <utility>
+
+#include "absl/strings/ascii.h"
+
+namespace hetd::cpu {
+
+absl::StatusOr<Topology> Topology::Load() {
+  // hwloc's plug-ins would load every GPU driver on the node.
+  setenv("HWLOC_PLUGINS_PATH", "", /*replace=*/1);
+  hwloc_topology_t raw = nullptr;
+  if (hwloc_topology_init(&raw) != 0) return absl::ErrnoToStatus(errno, "cannot start hwloc");
+  std::shared_ptr<hwloc_topology> topology(raw, hwloc_topology_destroy);
+  const auto flags = HWLOC_TOPOLOGY_FLAG_IS_THISSYSTEM |
+                     HWLOC_TOPOLOGY_FLAG_RESTRICT_TO_CPUBINDING |
+                     HWLOC_TOPOLOGY_FLAG_DONT_CHANGE_BINDING;
+  if (hwloc_topology_set_flags(raw, flags) != 0 || hwloc_topology_load(raw) != 0) {
+    return absl::ErrnoToStatus(errno, "hwloc cannot read the machine's topology");
+  }
+  return Topology(std::move(topology));
+}
+
+Topology::Topology(std::shared_ptr<hwloc_topology> topology)
+    : topology_(std::move(topology)),
+      core_depth_(hwloc_get_type_or_below_depth(topology_.get(), HWLOC_OBJ_CORE)) {}
+
+int Topology::cores() const {
+  return static_cast<int>(hwloc_get_nbobjs_by_depth(topology_.get(), core_depth_));
+}
+
+int64_t Topology::memory_bytes() const {
+  return static_cast<int64_t>(hwloc_get_root_obj(topology_.get())->total_memory);
+}
+
+std::string Topology::model() const {
+  for (hwloc_obj_t object = hwloc_get_obj_by_depth(topology_.get(), core_depth_, 0);
+       object != nullptr; object = object->parent) {
+    if (const char* model = hwloc_obj_get_info_by_name(object, "CPUModel")) {
+      return std::string(absl::StripAsciiWhitespace(model));
+    }
+  }
+  return "CPU";
+}
+
+void Topology::BindToCore(int core) const {
+  const hwloc_obj* object = hwloc_get_obj_by_depth(topology_.get(), core_depth_, core);
+  hwloc_set_cpubind(topology_.get(), object->cpuset, HWLOC_CPUBIND_THREAD);
+}
+
+}  // namespace hetd::cpu

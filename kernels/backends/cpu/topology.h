@@ -1,0 +1,36 @@
+// The cores that this process may use, from hwloc.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "absl/status/statusor.h"
+
+struct hwloc_topology;
+
+namespace hetd::cpu {
+
+class Topology {
+ public:
+  // Keeps within the process's cpuset and affinity mask. It sets the environment for hwloc, so call
+  // it while there is one thread.
+  static absl::StatusOr<Topology> Load();
+
+  // Physical cores: a second thread on a core that runs BLAS only competes for its FMA units.
+  // Neighbouring numbers share caches.
+  int cores() const;
+  int64_t memory_bytes() const;
+  std::string model() const;
+
+  // Pins the calling thread. A refusal costs only speed, and is ignored.
+  void BindToCore(int core) const;
+
+ private:
+  explicit Topology(std::shared_ptr<hwloc_topology> topology);
+
+  std::shared_ptr<hwloc_topology> topology_;
+  int core_depth_;
+};
+
+}  // namespace hetd::cpu

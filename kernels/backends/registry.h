@@ -1,0 +1,15 @@
+// Every back end of this build.
+#pragma once
+
+#include <vector>
+
+#include "kernels/backends/backend.h"
+#include "kernels/backends/cpu/backend.h"
+#include "kernels/backends/opencl/backend.h"
+
+namespace hetd::backends {
+
+// In the order that their devices are listed.
+inline std::vector<Backend> AllBackends() { return {cpu::CpuBackend(), opencl::OpenClBackend()}; }
+
+}  // namespace hetd::backends

@@ -1,0 +1,12 @@
+// The dense algorithms that a client can ask for by name.
+#pragma once
+
+#include <vector>
+
+#include "scheduler/kernel.h"
+
+namespace hetd::dense {
+
+std::vector<const scheduler::Kernel*> Algorithms();
+
+}  // namespace hetd::dense

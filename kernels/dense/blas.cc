@@ -1,0 +1,97 @@
+#include "kernels/dense/blas.h"
+
+#include <algorithm>
+
+#include "kernels/dense/tiling.h"
+
+namespace hetd::dense {
+namespace {
+
+using scheduler::Buffer;
+
+// Enough to hide a task's cost behind its memory traffic.
+constexpr int64_t kChunkElements = 1 << 17;
+
+// How much of the inner dimension one task of a product takes.
+constexpr int64_t kProductDepth = 4096;
+
+// Chunks of about kChunkElements, which are runs of whole columns where columns are short.
+Grid Chunks(const Tile& x) {
+  const int64_t height = std::min(x.rows(), kChunkElements);
+  return {x, height, kChunkElements / height};
+}
+
+}  // namespace
+
+TaskStream TiledAxpy(double alpha, Tile x, Tile y) {
+  const Grid from = Chunks(y.transposed ? x.Transposed() : x);
+  const Grid to = Chunks(y.transposed ? y.Transposed() : y);
+  for (int64_t j = 0; j < to.cols(); ++j) {
+    for (int64_t i = 0; i < to.rows(); ++i) co_yield Axpy(alpha, from(i, j), to(i, j));
+  }
+}
+
+TaskStream TiledDot(Tile x, Tile y, Tile result) {
+  const Grid left = Chunks(y.transposed ? x.Transposed() : x);
+  const Grid right = Chunks(y.transposed ? y.Transposed() : y);
+  if (left.rows() * left.cols() == 1) {
+    co_yield Dot(x, y, result);
+    co_return;
+  }
+  const auto scratch = Buffer::Scratch("partial sums", x.type(), left.rows(), left.cols());
+  const Tile partial = Tile::Of(*scratch);
+  for (int64_t j = 0; j < left.cols(); ++j) {
+    for (int64_t i = 0; i < left.rows(); ++i) {
+      co_yield Dot(left(i, j), right(i, j), partial.Block(i, j, 1, 1));
+    }
+  }
+  co_yield Sum(partial, result);
+}
+
+TaskStream TiledNorm1(Tile a, Tile result, int64_t edge) {
+  const Grid columns(a, a.rows(), edge);
+  if (columns.cols() == 1) {
+    co_yield Norm1(a, result);
+    co_return;
+  }
+  const auto scratch = Buffer::Scratch("partial norms", a.type(), 1, columns.cols());
+  const Tile partial = Tile::Of(*scratch);
+  for (int64_t j = 0; j < columns.cols(); ++j) co_yield Norm1(columns(0, j), partial.Cols(j, 1));
+  co_yield Norm1(partial, result);  // The norm of a row is its largest magnitude.
+}
+
+TaskStream TiledGemm(double alpha, Tile a, Tile b, double beta, Tile c, int64_t edge) {
+  const Grid left(a, edge, kProductDepth);
+  const Grid right(b, kProductDepth, edge);
+  const Grid product(c, edge);
+  for (int64_t k = 0; k < left.cols(); ++k) {
+    for (int64_t j = 0; j < product.cols(); ++j) {
+      for (int64_t i = 0; i < product.rows(); ++i) {
+        co_yield Gemm(alpha, left(i, k), right(k, j), k == 0 ? beta : 1, product(i, j));
+      }
+    }
+  }
+}
+
+TaskStream TiledTrsm(Triangle triangle, Diagonal diagonal, Tile t, Tile b, int64_t edge) {
+  const Grid factor(t, edge);
+  const Grid x(b, edge);
+  const int64_t count = factor.rows();
+  const auto row = [=](int64_t step) {
+    return triangle == Triangle::kLower ? step : count - 1 - step;
+  };
+  for (int64_t step = 0; step < count; ++step) {
+    const int64_t k = row(step);
+    for (int64_t j = 0; j < x.cols(); ++j) {
+      // X(k) = T(k, k)⁻¹ B(k)
+      co_yield WithPriority(1, Trsm(triangle, diagonal, factor(k, k), x(k, j)));
+      // B(i) -= T(i, k) X(k), and first for the row that is solved next.
+      for (int64_t later = step + 1; later < count; ++later) {
+        const int64_t i = row(later);
+        co_yield WithPriority(later == step + 1, Gemm(-1, factor(i, k), x(k, j), 1, x(i, j)));
+      }
+    }
+  }
+}
+
+}  // namespace hetd::dense

@@ -1,0 +1,92 @@
+#include "kernels/dense/lu.h"
+
+#include <algorithm>
+
+#include "kernels/dense/blas.h"
+#include "kernels/dense/tiling.h"
+
+namespace hetd::dense {
+namespace {
+
+using scheduler::Group;
+
+// Priorities. The next panel, and what it waits for, overtake the rest of a step's updates: that is
+// the look-ahead.
+constexpr int64_t kPanel = 2;
+constexpr int64_t kFeedsPanel = 1;
+constexpr int64_t kTidying = -1;
+
+// How many block columns one update takes, when `left` lie beyond the panel. GEMM packs the panel
+// again for every update, so they are as wide as still leaves each core a few. On an accelerator
+// they stay single, so that every step finds its columns in the same replicas.
+int64_t UpdateWidth(int64_t left, const scheduler::Machine& machine) {
+  constexpr int64_t kUpdatesEach = 2;
+  int64_t width = 1;
+  while (machine.accelerators == 0 && 2 * width * kUpdatesEach * machine.cores <= left) width *= 2;
+  return width;
+}
+
+}  // namespace
+
+TaskStream Lu(Tile a, Tile pivots, int64_t edge, scheduler::Machine machine) {
+  const int64_t n = a.cols();
+  const int64_t count = Grid(a, edge).cols();
+  // Block columns [j, j + width), from the top of block row k down.
+  const auto columns = [=](int64_t k, int64_t j, int64_t width) {
+    return a.Block(k * edge, j * edge, n - k * edge, std::min(width * edge, n - j * edge));
+  };
+
+  for (int64_t k = 0; k < count; ++k) {
+    // P(k) A(k:, k) = L(k:, k) U(k, k)
+    const Tile panel = columns(k, k, 1);
+    const Tile exchanges = pivots.Rows(k * edge, panel.cols());
+    co_yield WithPriority(kPanel, GetrfPanel(panel, exchanges, k * edge));
+
+    // A(k:, j) = P(k) A(k:, j);  U(k, j) = L(k, k)⁻¹ A(k, j);  A(k+1:, j) -= L(k+1:, k) U(k, j)
+    // Groups end on multiples of their width, so each waits for one group of the step before.
+    const int64_t group = UpdateWidth(count - k - 1, machine);
+    for (int64_t j = k + 1, width = 1; j < count; j += width, width = group - j % group) {
+      co_yield WithPriority(j == k + 1 ? kFeedsPanel : 0,
+                            LuUpdate(panel, exchanges, columns(k, j, width), k * edge));
+    }
+  }
+
+  // Nothing reads L again, so each block column takes all the later exchanges in one pass.
+  for (int64_t k = 1; k < count; ++k) {
+    co_yield WithPriority(
+        kTidying, Laswp(pivots.Rows(k * edge, n - k * edge), columns(k, k - 1, 1), k * edge));
+  }
+}
+
+TaskStream LuNoPivot(Tile a, int64_t edge) {
+  const Grid tile(a, edge);
+  const int64_t count = tile.rows();
+  for (int64_t k = 0; k < count; ++k) {
+    // A(k, k) = L(k, k) U(k, k)
+    co_yield WithPriority(kPanel, Getrf(tile(k, k)));
+    for (int64_t i = k + 1; i < count; ++i) {
+      // U(k, i) = L(k, k)⁻¹ A(k, i)
+      co_yield WithPriority(kPanel,
+                            Trsm(Triangle::kLower, Diagonal::kUnit, tile(k, k), tile(k, i)));
+      // L(i, k) = A(i, k) U(k, k)⁻¹
+      co_yield WithPriority(kPanel, Trsm(Triangle::kLower, Diagonal::kStored,
+                                         tile(k, k).Transposed(), tile(i, k).Transposed()));
+    }
+    // A(i, j) -= L(i, k) U(k, j)
+    for (int64_t j = k + 1; j < count; ++j) {
+      for (int64_t i = k + 1; i < count; ++i) {
+        co_yield WithPriority(std::min(i, j) == k + 1 ? kFeedsPanel : 0,
+                              Gemm(-1, tile(i, k), tile(k, j), 1, tile(i, j)));
+      }
+    }
+  }
+}
+
+TaskStream LuSolve(Tile lu, std::optional<Tile> pivots, Tile b, int64_t edge) {
+  const Grid columns(b, b.rows(), edge);
+  for (int64_t j = 0; pivots && j < columns.cols(); ++j) co_yield Laswp(*pivots, columns(0, j), 0);
+  co_yield Group(TiledTrsm(Triangle::kLower, Diagonal::kUnit, lu, b, edge));
+  co_yield Group(TiledTrsm(Triangle::kUpper, Diagonal::kStored, lu, b, edge));
+}
+
+}  // namespace hetd::dense

@@ -1,0 +1,25 @@
+// LU factorisation and its solves, as streams of tile tasks. `edge` is the tiles' size.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "kernels/dense/tile_kernels.h"
+#include "scheduler/kernel.h"
+#include "scheduler/task_stream.h"
+
+namespace hetd::dense {
+
+using scheduler::TaskStream;
+
+// P a = L U in place, on block columns, with partial pivoting. The result is that of LAPACK's
+// getrf.
+TaskStream Lu(Tile a, Tile pivots, int64_t edge, scheduler::Machine machine);
+
+// a = L U in place, on square tiles.
+TaskStream LuNoPivot(Tile a, int64_t edge);
+
+// b = (Pᵀ L U)⁻¹ b
+TaskStream LuSolve(Tile lu, std::optional<Tile> pivots, Tile b, int64_t edge);
+
+}  // namespace hetd::dense

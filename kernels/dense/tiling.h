@@ -1,0 +1,41 @@
+// Cutting matrices into tiles, and how large to make them.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "scheduler/kernel.h"
+#include "scheduler/tile.h"
+
+namespace hetd::dense {
+
+// A matrix in blocks of one size, smaller at the far edges.
+class Grid {
+ public:
+  Grid(const scheduler::Tile& whole, int64_t height, int64_t width)
+      : whole_(whole), height_(height), width_(width) {}
+  Grid(const scheduler::Tile& whole, int64_t edge) : Grid(whole, edge, edge) {}
+
+  // Counted in blocks.
+  int64_t rows() const { return (whole_.rows() - 1) / height_ + 1; }
+  int64_t cols() const { return (whole_.cols() - 1) / width_ + 1; }
+
+  scheduler::Tile operator()(int64_t i, int64_t j) const {
+    return whole_.Block(i * height_, j * width_, std::min(height_, whole_.rows() - i * height_),
+                        std::min(width_, whole_.cols() - j * width_));
+  }
+
+ private:
+  scheduler::Tile whole_;
+  int64_t height_;
+  int64_t width_;
+};
+
+// The edge for factoring a matrix of order n. Solves, norms and estimates use the same, so that
+// their tiles lie within the replicas that the factorisation uses.
+int64_t FactorizationTile(int64_t n, const scheduler::Machine& machine);
+
+// The edge of the blocks of a rows x cols product.
+int64_t ProductTile(int64_t rows, int64_t cols, const scheduler::Machine& machine);
+
+}  // namespace hetd::dense

@@ -1,0 +1,68 @@
+// The unfinished tasks of a job, and the dependencies inferred between them.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <deque>
+
+#include "absl/container/inlined_vector.h"
+#include "scheduler/call.h"
+#include "scheduler/dot_recorder.h"
+#include "scheduler/task.h"
+
+namespace hetd::scheduler {
+
+using TaskList = absl::InlinedVector<Task*, 8>;
+
+// One thread at a time owns the graph and may call anything. Any thread may call Finish meanwhile:
+// it takes no lock wider than one task.
+class Graph {
+ public:
+  Graph() = default;
+  Graph(const Graph&) = delete;
+  Graph& operator=(const Graph&) = delete;
+  ~Graph();
+
+  // Appends a task to the program, after all that it conflicts with. It stays the owner's until
+  // Start. `dot`, if not null, is told of the task and its edges.
+  Task* Add(Call&& call, DotRecorder* dot);
+  // True if the task is ready now. Otherwise it will come out of a predecessor's Finish.
+  static bool Start(Task* task);
+
+  // Marks the task done, with whatever failure it holds, and appends the tasks that this makes
+  // ready. The caller may not touch it again.
+  void Finish(Task* task, TaskList& ready);
+
+  // Calls inspect(const Task&) on every finished task, and returns it to the pool.
+  template <typename Inspect>
+  void RetireFinished(Inspect&& inspect) {
+    Task* task = finished_.exchange(nullptr, std::memory_order_acquire);
+    while (task != nullptr) {
+      Task* next = task->next;
+      inspect(*task);
+      Retire(task);
+      task = next;
+    }
+  }
+
+  // From a call with true to its match with false, retired tasks are not forgotten, so that a
+  // DotRecorder sees every edge however fast the tasks run. The pairs nest.
+  void KeepHistory(bool keep) { history_keepers_ += keep ? 1 : -1; }
+
+  int64_t unretired() const { return unretired_; }
+
+ private:
+  void Infer(Task* task, const Operand& operand, DotRecorder* dot);
+  void Remember(TaskRefs& refs, Task* task) const;
+  void Retire(Task* task);
+  void ReleaseBuffer(Buffer& buffer) const;
+
+  std::deque<Task> storage_;
+  Task* pool_ = nullptr;
+  uint64_t last_serial_ = 0;
+  int64_t unretired_ = 0;
+  int history_keepers_ = 0;
+  alignas(64) std::atomic<Task*> finished_ = nullptr;
+};
+
+}  // namespace hetd::scheduler

@@ -1,0 +1,66 @@
+// An operation that a call can name: a kernel with a variant for each kind of device, or an
+// algorithm that expands into other calls.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "scheduler/call.h"
+#include "scheduler/device.h"
+#include "scheduler/launch.h"
+#include "scheduler/task_stream.h"
+
+namespace hetd::scheduler {
+
+// All that an algorithm may know of the devices that its run can use.
+struct Machine {
+  int cores = 0;
+  int accelerators = 0;
+};
+
+// Immutable, and alive for as long as any call names it.
+struct Kernel {
+  struct TileParameter {
+    const char* name;
+    Access access;
+  };
+  struct ScalarParameter {
+    const char* name;
+    bool is_integer = false;
+    std::optional<Scalar> fallback;  // Taken if the caller stops short of it.
+  };
+  using Function = absl::Status (*)(const Launch&);
+  struct Variant {
+    // A back end's name, or kPortable for any device that is not the host.
+    std::string backend;
+    Function run;
+  };
+  static constexpr const char* kPortable = "portable";
+
+  std::string name;
+  std::vector<TileParameter> tiles;
+  std::vector<ScalarParameter> scalars;
+  // It takes any tiles, with the access that the caller states.
+  bool takes_any_tiles = false;
+
+  // Checks shapes and types once the counts are known to be right. It may change an access.
+  absl::Status (*check)(Call&) = nullptr;
+  // Floating-point operations. Null if they cannot be foreseen.
+  double (*flops)(const Call&) = nullptr;
+
+  // A kernel has variants, and an algorithm has `expand`.
+  std::vector<Variant> variants;
+  // Copies what it needs of the call into the stream.
+  TaskStream (*expand)(const Call&, const Machine&) = nullptr;
+};
+
+// Readies a call from outside for its kernel, or says what is wrong with it: checks the counts,
+// adds missing scalars, sets each operand's access and refuses written tiles that overlap others.
+absl::Status Bind(Call& call);
+
+// The kernel's variant for a device, or null.
+Kernel::Function VariantFor(const Kernel& kernel, const DeviceInfo& device);
+
+}  // namespace hetd::scheduler

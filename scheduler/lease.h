@@ -1,0 +1,15 @@
+// The cores and accelerators that a job may use right now.
+#pragma once
+
+namespace hetd::scheduler {
+
+// Asked between any two tasks, from every worker, so an answer should cost an atomic load. After a
+// lease grows, tell the runtime. A lease that shrinks takes effect by itself.
+class Lease {
+ public:
+  virtual ~Lease() = default;
+  // `worker` counts within the device: for the CPU, it is the core.
+  virtual bool Holds(int device, int worker) const = 0;
+};
+
+}  // namespace hetd::scheduler

@@ -1,0 +1,52 @@
+// Where the valid copies of a buffer's elements are. Coherence keeps this, under its lock.
+#pragma once
+
+#include <cstdint>
+#include <list>
+#include <memory>
+#include <vector>
+
+#include "absl/container/inlined_vector.h"
+#include "scheduler/buffer.h"
+#include "scheduler/device.h"
+#include "scheduler/rect_map.h"
+
+namespace hetd::scheduler {
+
+class Coherence;
+
+// Room on a device for a rectangle of a buffer, stored compactly. It serves every tile inside that
+// rectangle. Replicas may overlap, and each is valid only where a Copy names it.
+struct Replica {
+  Residency* residency;
+  int device;
+  Rect rect;
+  int64_t bytes;
+  std::unique_ptr<Memory> memory;
+  int pins = 0;                       // Running tasks that use it.
+  std::list<Replica*>::iterator age;  // Its place in its device's order of use.
+};
+
+struct Copy {
+  Replica* replica = nullptr;  // Null for the host.
+  // The transfer that fills it. It is dropped once seen to have succeeded, and kept if it failed.
+  std::shared_ptr<Event> arrival;
+};
+
+// Never empty.
+using Copies = absl::InlinedVector<Copy, 2>;
+
+struct Residency {
+  Residency(Coherence& owner, const Buffer& of)
+      : coherence(owner), buffer(of), copies(of.bounds(), Copies{Copy{}}) {}
+  Residency(const Residency&) = delete;
+  Residency& operator=(const Residency&) = delete;
+  ~Residency();
+
+  Coherence& coherence;
+  const Buffer& buffer;
+  RectMap<Copies> copies;
+  std::vector<std::unique_ptr<Replica>> replicas;
+};
+
+}  // namespace hetd::scheduler

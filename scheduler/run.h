@@ -1,0 +1,69 @@
+// One submission of a stream of calls: what is asked, what is reported, and its state in between.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "scheduler/device.h"
+#include "scheduler/dot_recorder.h"
+#include "scheduler/expander.h"
+#include "scheduler/failure.h"
+#include "scheduler/footprint.h"
+#include "scheduler/task_stream.h"
+
+namespace hetd::scheduler {
+
+struct RunReport {
+  FailurePtr failure;  // The first in program order. Its cause may lie in an earlier run.
+  int64_t tasks = 0;   // Those whose kernel ran.
+  int64_t tasks_skipped = 0;
+  std::vector<int64_t> tasks_by_device;
+  absl::flat_hash_map<const Kernel*, int64_t> tasks_by_kernel;
+  int64_t bytes_copied = 0;
+  double flops = 0;
+  std::string dot;
+};
+
+struct RunSpec {
+  // Its calls must have passed Bind, or be as sound as if they had.
+  TaskStream stream;
+  // All that the stream names, apart from scratch buffers of its own making.
+  Footprint footprint;
+  DeviceSet devices = kAllDevices;
+  bool record_dot = false;
+  // Called once, on any thread and with no lock held, perhaps before Submit returns.
+  std::function<void(RunReport)> on_done;
+};
+
+// The runtime's record. Its lock guards whatever is not constant or atomic.
+struct Run {
+  enum class Phase : uint8_t { kInLine, kExpanding, kExpanded };
+
+  RunId id = 0;
+  DeviceSet devices = 0;
+
+  Phase phase = Phase::kInLine;
+  std::optional<Expander> expander;
+  std::optional<Footprint> footprint;  // Until the run leaves the line.
+  std::unique_ptr<DotRecorder> dot;
+  bool recording = false;
+  int64_t tasks_added = 0;
+  RunReport report;
+  std::function<void(RunReport)> on_done;  // Until it is called.
+
+  FailurePtr cancellation;  // Set before `cancelled`, and constant after.
+  std::atomic<bool> cancelled = false;
+  std::atomic<bool> suspended = false;  // The stream waits for a Fetch.
+
+  // A thread may use the run for as long as it counts in `unfinished`.
+  alignas(64) std::atomic<int64_t> unfinished = 0;
+  std::atomic<int> executing = 0;
+};
+
+}  // namespace hetd::scheduler

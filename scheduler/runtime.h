@@ -1,0 +1,113 @@
+// Runs streams of calls on a set of devices, with the result of running them in program order.
+//
+// There is no scheduler thread on the common path. Submit expands the first window of a run, and
+// the worker that finishes half of it expands the next. Finishing a task takes no lock wider than
+// one task and one worker's queue.
+#pragma once
+
+#include <condition_variable>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <thread>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/inlined_vector.h"
+#include "scheduler/admission.h"
+#include "scheduler/device.h"
+#include "scheduler/graph.h"
+#include "scheduler/lease.h"
+#include "scheduler/policy.h"
+#include "scheduler/run.h"
+#include "scheduler/task_runner.h"
+#include "scheduler/worker_pool.h"
+
+namespace hetd::scheduler {
+
+struct RuntimeOptions {
+  // The most unfinished tasks that one run has in the graph.
+  int64_t window = 4096;
+  // Waking a worker costs more than a tiny task does, so Submit runs the first few of those itself,
+  // up to this many flops or elements in all.
+  double caller_budget = 32768;
+  // Null holds everything.
+  const Lease* lease = nullptr;
+};
+
+class Runtime {
+ public:
+  // At most kMaxDevices, of which at most one is the host. They must outlive the runtime.
+  explicit Runtime(std::vector<Device*> devices, const RuntimeOptions& options = {});
+  Runtime(const Runtime&) = delete;
+  Runtime& operator=(const Runtime&) = delete;
+  // Waits for running tasks and drops the rest, unreported.
+  ~Runtime();
+
+  // Program order is the order of these calls, so one thread at a time makes them. Each takes a
+  // bounded time, however long the run.
+  void Submit(RunId id, RunSpec spec);
+
+  // The run is reported once its running tasks have finished. What its other tasks would have
+  // written fails; for the part not yet expanded, that is the written hulls of its footprint.
+  void Cancel(RunId id);
+
+  // The figures so far, or nothing if the run has been reported.
+  std::optional<RunReport> Progress(RunId id);
+
+  void LeaseGrew() { pool_.WakeAll(); }
+
+ private:
+  // What one thread has to see to before it goes back to its own work.
+  struct Agenda {
+    int worker = kNoWorker;
+    bool will_pop = false;  // It is about to ask the policy, so its first task needs no wake-up.
+    double budget = 0;      // What is left of caller_budget.
+    TaskList released;      // Ready, and not yet placed.
+    TaskList own;           // Ready, for this thread to settle.
+    absl::InlinedVector<RunId, 2> due;
+    std::vector<std::pair<std::function<void(RunReport)>, RunReport>> reports;
+  };
+
+  // With no lock held: runtime.cc.
+  void Execute(Task* task, int worker, int device);
+  void Settle(Task* task, int device, std::unique_ptr<Queue>& queue, Agenda& agenda);
+  void Drain(Agenda& agenda);
+  void ServeBacklog();
+  std::unique_lock<std::mutex> Lock();
+  // With or without it.
+  void Place(Task* task, Agenda& agenda);
+
+  // With the lock held: runtime_expansion.cc.
+  void Advance(RunId id, Agenda& agenda);
+  void Expand(Run& run, Agenda& agenda);
+  void AddTask(Run& run, Call&& call, Agenda& agenda);
+  void EndExpansion(Run& run);
+  void LeaveLine(Run& run, Agenda& agenda);
+  void RetireFinished();
+
+  const std::vector<Device*> devices_;
+  const RuntimeOptions options_;
+  TaskRunner runner_;
+  std::unique_ptr<Policy> policy_;
+  std::vector<std::unique_ptr<Queue>> queues_;  // By worker.
+  std::unique_ptr<Queue> caller_queue_;
+
+  std::mutex turnstile_;
+  std::mutex mutex_;
+  Graph graph_;
+  Admission admission_;
+  absl::flat_hash_map<RunId, std::unique_ptr<Run>> runs_;
+
+  // Runs whose expansion a thread passed on, rather than be kept from its own work for ever.
+  std::mutex backlog_mutex_;
+  std::condition_variable backlog_filled_;
+  std::vector<RunId> backlog_;
+  bool stopping_ = false;
+
+  WorkerPool pool_;
+  std::thread backlog_thread_;
+};
+
+}  // namespace hetd::scheduler

@@ -1,0 +1,62 @@
+// A call that has its place in the graph.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+#include "absl/container/inlined_vector.h"
+#include "scheduler/call.h"
+#include "scheduler/failure.h"
+#include "scheduler/spin_lock.h"
+
+namespace hetd::scheduler {
+
+struct KernelBinding;
+struct Run;
+
+// Tasks are pooled. The graph's owner fills one in, the thread that takes `waiting` to zero has it
+// until Graph::Finish, and then it is the owner's again.
+struct Task {
+  struct Edge {
+    Task* successor;
+    bool carries_failure;  // False where the successor only overwrites what this task used.
+  };
+
+  // Its place in the whole program, from 1. It is 0 while the task lies in the pool.
+  uint64_t serial = 0;
+  std::atomic<int32_t> waiting = 0;  // Unfinished predecessors.
+
+  SpinLock lock;  // Guards the next three while predecessors or the owner may reach them.
+  bool done = false;
+  FailurePtr failure;
+  absl::InlinedVector<Edge, 3> successors;
+
+  Call call;
+  Run* run = nullptr;
+  int64_t index = 0;  // Its place in its run.
+  const KernelBinding* binding = nullptr;
+
+  int device = -1;  // Where its kernel ran, if it did.
+  int64_t bytes_copied = 0;
+
+  Task* next = nullptr;  // In the list of finished tasks, or in the pool.
+};
+
+// A reference that may outlive its task. Only the graph's owner follows one.
+struct TaskRef {
+  Task* task = nullptr;
+  uint64_t serial = 0;
+
+  // The task, unless it has been retired.
+  Task* get() const { return task != nullptr && task->serial == serial ? task : nullptr; }
+};
+
+using TaskRefs = absl::InlinedVector<TaskRef, 2>;
+
+// The target of explicit edges: see Order. Only the graph's owner touches one.
+struct Milestone {
+  TaskRefs tasks;
+  FailurePtr failure;  // Of those that have been retired.
+};
+
+}  // namespace hetd::scheduler

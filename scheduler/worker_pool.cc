@@ -1,0 +1,127 @@
+#include "scheduler/worker_pool.h"
+
+#include <pthread.h>
+
+#include <algorithm>
+#include <chrono>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+
+namespace hetd::scheduler {
+namespace {
+
+// About twice the cost of sleeping and being woken.
+constexpr std::chrono::microseconds kSpinTime(100);
+
+size_t CountWorkers(absl::Span<Device* const> devices) {
+  size_t count = 0;
+  for (const Device* device : devices) count += device->info().workers;
+  return count;
+}
+
+}  // namespace
+
+WorkerPool::WorkerPool(absl::Span<Device* const> devices, Policy& policy, const Lease* lease,
+                       Execute execute)
+    : devices_(devices),
+      policy_(policy),
+      lease_(lease),
+      execute_(std::move(execute)),
+      workers_(CountWorkers(devices)) {
+  auto worker = workers_.begin();
+  for (int device = 0; device < std::ssize(devices); ++device) {
+    for (int i = 0; i < devices[device]->info().workers; ++i, ++worker) {
+      worker->device = device;
+      worker->index_in_device = i;
+    }
+  }
+  for (int i = 0; i < std::ssize(workers_); ++i) {
+    workers_[i].thread = std::thread(&WorkerPool::Work, this, i);
+  }
+}
+
+void WorkerPool::Stop() {
+  if (stopping_.exchange(true)) return;
+  for (Worker& worker : workers_) Wake(worker);
+  for (Worker& worker : workers_) worker.thread.join();
+}
+
+void WorkerPool::Work(int index) {
+  const Worker& self = workers_[index];
+  Device& device = *devices_[self.device];
+  pthread_setname_np(pthread_self(),
+                     absl::StrCat(device.info().name, "/", self.index_in_device).c_str());
+  device.BindWorker(self.index_in_device);
+
+  for (Task* task = Sleep(index); !stopping_.load(std::memory_order_relaxed);) {
+    if (task != nullptr) execute_(task, index, self.device);
+    task = Poll(index);
+    if (task == nullptr) task = Sleep(index);
+  }
+}
+
+Task* WorkerPool::Poll(int index) {
+  using Clock = std::chrono::steady_clock;
+  for (Clock::time_point deadline;;) {
+    if (!IsLeased(workers_[index])) {
+      WakeAll();  // Tasks may have been left for this worker, with nobody else woken for them.
+      return nullptr;
+    }
+    if (Task* task = policy_.Pop(index)) return task;
+    const Clock::time_point now = Clock::now();
+    if (deadline == Clock::time_point()) deadline = now + kSpinTime;
+    if (now >= deadline) return nullptr;
+    std::this_thread::yield();  // The client or the daemon may be waiting for this core.
+  }
+}
+
+// The worker says that it sleeps and then looks once more, while a producer queues and then looks
+// for sleepers. All four steps are sequentially consistent, so one of the two sees the other.
+Task* WorkerPool::Sleep(int index) {
+  Worker& self = workers_[index];
+  self.asleep.store(true);
+  sleepers_.fetch_add(1);
+  Task* task = IsLeased(self) ? policy_.Pop(index) : nullptr;
+  if (task != nullptr || stopping_.load()) {
+    // If somebody has just woken this worker for another task, that one needs another worker.
+    if (!Wake(self)) WakeAll();
+    return task;
+  }
+  std::unique_lock lock(self.mutex);
+  self.woken.wait(lock, [&] { return !self.asleep.load(); });
+  return nullptr;
+}
+
+bool WorkerPool::Wake(Worker& worker) {
+  if (!worker.asleep.load() || !worker.asleep.exchange(false)) return false;
+  sleepers_.fetch_sub(1);
+  // Passing through the lock puts this after the worker's check, or before it.
+  std::unique_lock(worker.mutex).unlock();
+  worker.woken.notify_one();
+  return true;
+}
+
+void WorkerPool::WakeOne(int preferred, DeviceSet devices) {
+  if (sleepers_.load() == 0) return;
+  const size_t count = workers_.size();
+  for (const DeviceSet wanted : {Only(workers_[preferred].device), devices}) {
+    for (size_t i = 0; i < count; ++i) {
+      Worker& worker = workers_[(preferred + i) % count];
+      if ((wanted & Only(worker.device)) != 0 && IsLeased(worker) && Wake(worker)) return;
+    }
+  }
+}
+
+void WorkerPool::WakeAll() {
+  for (Worker& worker : workers_) {
+    if (IsLeased(worker)) Wake(worker);
+  }
+}
+
+int WorkerPool::Leased(int device) const {
+  return static_cast<int>(std::ranges::count_if(
+      workers_, [&](const Worker& worker) { return worker.device == device && IsLeased(worker); }));
+}
+
+}  // namespace hetd::scheduler

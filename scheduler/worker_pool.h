@@ -1,0 +1,68 @@
+// A thread for each worker of each device. They take tasks from the policy while they are leased,
+// spin briefly when there are none, and then sleep.
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <functional>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+#include "absl/types/span.h"
+#include "scheduler/device.h"
+#include "scheduler/lease.h"
+#include "scheduler/policy.h"
+
+namespace hetd::scheduler {
+
+class WorkerPool {
+ public:
+  using Execute = std::function<void(Task* task, int worker, int device)>;
+
+  // A null lease holds everything. All the arguments must outlive the pool.
+  WorkerPool(absl::Span<Device* const> devices, Policy& policy, const Lease* lease,
+             Execute execute);
+  WorkerPool(const WorkerPool&) = delete;
+  WorkerPool& operator=(const WorkerPool&) = delete;
+  ~WorkerPool() { Stop(); }
+
+  // Waits for the tasks that are running. Those that are queued never run.
+  void Stop();
+
+  // After a Push: wakes `preferred`, or else the nearest sleeper on one of `devices`.
+  void WakeOne(int preferred, DeviceSet devices);
+  // Wakes every leased worker, so that each looks for work.
+  void WakeAll();
+
+  // How many of the device's workers are leased.
+  int Leased(int device) const;
+
+ private:
+  struct alignas(64) Worker {
+    int device = 0;
+    int index_in_device = 0;
+    std::atomic<bool> asleep = false;
+    std::mutex mutex;
+    std::condition_variable woken;
+    std::thread thread;
+  };
+
+  void Work(int index);
+  Task* Poll(int index);
+  Task* Sleep(int index);
+  bool Wake(Worker& worker);
+  bool IsLeased(const Worker& worker) const {
+    return lease_ == nullptr || lease_->Holds(worker.device, worker.index_in_device);
+  }
+
+  absl::Span<Device* const> devices_;
+  Policy& policy_;
+  const Lease* lease_;
+  Execute execute_;
+  std::vector<Worker> workers_;
+  std::atomic<bool> stopping_ = false;
+  alignas(64) std::atomic<int> sleepers_ = 0;
+};
+
+}  // namespace hetd::scheduler
