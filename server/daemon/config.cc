@@ -1,0 +1,97 @@
+#include "server/daemon/config.h"
+
+#include <toml++/toml.h>
+#include <unistd.h>
+
+#include <filesystem>
+
+#include "CLI/CLI.hpp"
+#include "absl/strings/str_cat.h"
+
+namespace hetd::daemon {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int kUsageError = 2;
+
+// Reads TOML's top-level keys as the flags of the same names, with "_" for "-".
+class TomlConfig final : public CLI::Config {
+ public:
+  std::string to_config(const CLI::App*, bool, bool, std::string) const override { return {}; }
+
+  std::vector<CLI::ConfigItem> from_config(std::istream& input) const override {
+    try {
+      std::vector<CLI::ConfigItem> settings;
+      for (const auto& [key, value] : toml::parse(input)) {
+        CLI::ConfigItem& item = settings.emplace_back();
+        item.name = key.str();
+        std::ranges::replace(item.name, '_', '-');
+        if (const toml::array* list = value.as_array()) {
+          for (const toml::node& entry : *list) item.inputs.push_back(Text(key, entry));
+        } else {
+          item.inputs.push_back(Text(key, value));
+        }
+      }
+      return settings;
+    } catch (const toml::parse_error& error) {
+      throw CLI::ConfigError(absl::StrCat("configuration, line ", error.source().begin.line, ": ",
+                                          std::string(error.description())));
+    }
+  }
+
+ private:
+  static std::string Text(const toml::key& key, const toml::node& value) {
+    if (const auto* text = value.as_string()) return text->get();
+    if (const auto* number = value.as_integer()) return std::to_string(number->get());
+    throw CLI::ConfigError(absl::StrCat("configuration, line ", key.source().begin.line, ": ",
+                                        std::string(key.str()), " is not a string or an integer"));
+  }
+};
+
+uint64_t MostOfPhysicalMemory() {
+  return static_cast<uint64_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE) / 10 * 9;
+}
+
+}  // namespace
+
+std::variant<Config, int> ParseConfig(int argc, char** argv) {
+  Config config{.memory_limit = MostOfPhysicalMemory()};
+  std::string state;
+  CLI::App app("Runs kernels and task graphs on this node's devices, for many jobs at once.",
+               "hetd");
+  app.set_version_flag("--version", "hetd " HETD_VERSION);
+  app.config_formatter(std::make_shared<TomlConfig>());
+  app.allow_config_extras(CLI::config_extras_mode::error);
+  app.set_config("--config", "", "A TOML file whose keys are these flags' names, with _ for -");
+  app.add_option("--socket", config.socket_path, "The Unix socket to serve on")->required();
+  app.add_option("--state", state, "The daemon's own folder")->required();
+  app.add_option("--devices", config.backends, "The back ends to use (default: all that are found)")
+      ->delimiter(',')
+      ->check(CLI::IsMember({"cpu", "opencl", "cuda", "hip", "level-zero"}));
+  app.add_option("--cache", config.cache_directory, "For compiled kernels (default: STATE/cache)");
+  app.add_option("--blas-library", config.blas_library, "A CBLAS to use in place of OpenBLAS");
+  app.add_option("--memory-limit", config.memory_limit,
+                 "For all buffers together, such as 64GiB (default: 90% of the node's memory)")
+      ->transform(CLI::AsSizeValue(/*kb_is_1000=*/true));
+  app.add_option("--idle-exit", config.idle_exit_seconds,
+                 "Exit after this many seconds with no job")
+      ->check(CLI::NonNegativeNumber);
+  app.add_flag("--detach", config.detach, "Go to the background once ready");
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : kUsageError;
+  }
+
+  // Executors work in another folder.
+  if (config.cache_directory.empty()) config.cache_directory = fs::path(state) / "cache";
+  config.cache_directory = fs::absolute(config.cache_directory);
+  if (config.blas_library.find('/') != std::string::npos) {
+    config.blas_library = fs::absolute(config.blas_library);
+  }
+  config.executor_path = fs::read_symlink("/proc/self/exe").replace_filename("hetd-executor");
+  return config;
+}
+
+}  // namespace hetd::daemon

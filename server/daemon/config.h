@@ -1,0 +1,25 @@
+// The daemon's settings, from its command line and its configuration file.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <variant>
+#include <vector>
+
+namespace hetd::daemon {
+
+struct Config {
+  std::string socket_path;
+  std::string cache_directory;  // Each user's compiled programs lie in a folder under it.
+  std::string executor_path;
+  std::vector<std::string> backends;  // Empty leaves the choice to hetd.
+  std::string blas_library;
+  uint64_t memory_limit = 0;  // For all jobs' buffers together.
+  int idle_exit_seconds = 0;  // 0 for never.
+  bool detach = false;
+};
+
+// Flags override the file. Returns the exit status instead, once it has printed help or an error.
+std::variant<Config, int> ParseConfig(int argc, char** argv);
+
+}  // namespace hetd::daemon

@@ -1,0 +1,116 @@
+#include "server/daemon/job.h"
+
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "proto/wire.h"
+
+namespace hetd::daemon {
+
+Job::Job(Parts parts)
+    : executor_(std::move(parts.executor)),
+      seat_(std::move(parts.admitted.seat)),
+      memory_(std::move(parts.memory)),
+      on_finished_(std::move(parts.on_finished)) {
+  internal::ToExecutor page;
+  page.mutable_lease_page();
+  executor_->Send(page, parts.admitted.lease_page.get());
+  page.mutable_demand_page();
+  executor_->Send(page, parts.admitted.demand_page.get());
+  reader_ = std::thread(&Job::ServeExecutor, this);
+}
+
+Job::~Job() {
+  End(absl::AbortedError("the job was dropped"));
+  reader_.join();
+}
+
+absl::Status Job::Handle(v1::Request request, const std::shared_ptr<Recipient>& recipient) {
+  return ledger_.Enter(request.sequence(), recipient, [&] { Execute(request); });
+}
+
+void Job::Execute(v1::Request& request) {
+  switch (request.operation_case()) {
+    case v1::Request::kCreateBuffers:
+      return ledger_.Answer(CreateBuffers(request));
+    case v1::Request::kKeepAlive:
+      return ledger_.Answer(wire::Answer(request.sequence(), absl::OkStatus()));
+    case v1::Request::kCloseJob:
+      closing_request_.store(request.sequence());
+      return End(absl::CancelledError("the job was closed"));
+    case v1::Request::kSubmit:
+      seat_->NoteSubmission();
+      break;
+    default:
+      break;
+  }
+  internal::ToExecutor message;
+  *message.mutable_request() = std::move(request);
+  executor_->Send(message);
+}
+
+// The client is answered without waiting for the executor, which reads its messages in order.
+v1::Response Job::CreateBuffers(const v1::Request& request) {
+  auto created = memory_->Create(request.create_buffers());
+  v1::Response response = wire::Answer(request.sequence(), created.status());
+  if (!created.ok()) return response;
+
+  internal::ToExecutor message;
+  for (const internal::Segment& segment : created->segments) {
+    const auto memory = memory_->Duplicate(segment.id());
+    if (!memory.ok()) {
+      End(memory.status());
+      return wire::Answer(request.sequence(), cause());
+    }
+    *message.mutable_add_segment() = segment;
+    executor_->Send(message, memory->get());
+  }
+  *response.mutable_buffers() = created->buffers.buffers();
+  *message.mutable_add_buffers() = std::move(created->buffers);
+  executor_->Send(message);
+  return response;
+}
+
+void Job::ServeExecutor() {
+  absl::Status failure;
+  for (internal::FromExecutor message; (failure = executor_->Read(message)).ok();) {
+    seat_->Review();
+    if (message.has_response()) {
+      ledger_.Answer(std::move(*message.mutable_response()));
+    } else if (message.has_fatal()) {
+      End(absl::AbortedError(
+          absl::StrCat("the job's executor gave up: ", message.fatal().message())));
+    } else if (message.has_released_buffer()) {
+      if (const auto segment = memory_->Release(message.released_buffer())) {
+        internal::ToExecutor drop;
+        drop.mutable_drop_segment()->set_id(*segment);
+        executor_->Send(drop);
+      }
+    }
+  }
+  const std::string how = executor_->Reap();
+  End(absl::AbortedError(absl::IsDataLoss(failure)
+                             ? absl::StrCat("the job's executor was stopped: ", failure.message())
+                             : absl::StrCat("the job's executor ", how)));
+  seat_->Leave();
+  memory_->Close();
+  ledger_.Answer(wire::Answer(closing_request_.load(), absl::OkStatus()));
+  ledger_.Close(cause());
+  finished_.store(true);
+  on_finished_();
+}
+
+void Job::End(const absl::Status& cause) {
+  {
+    const std::lock_guard lock(mutex_);
+    cause_.Update(cause);
+  }
+  executor_->Kill();
+}
+
+absl::Status Job::cause() const {
+  const std::lock_guard lock(mutex_);
+  return cause_;
+}
+
+}  // namespace hetd::daemon

@@ -1,0 +1,70 @@
+// One client's tenancy: its executor, its memory, its lease and its requests.
+#pragma once
+
+#include <sys/types.h>
+
+#include <atomic>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <thread>
+
+#include "absl/status/statusor.h"
+#include "server/daemon/arbiter.h"
+#include "server/daemon/executor_process.h"
+#include "server/daemon/job_memory.h"
+#include "server/daemon/ledger.h"
+
+namespace hetd::daemon {
+
+// Thread-safe. It has a thread that reads from the executor, and that winds the job up when the
+// executor has gone, for whatever reason.
+class Job {
+ public:
+  struct Parts {
+    std::unique_ptr<ExecutorProcess> executor;
+    Arbiter::Admitted admitted;
+    std::unique_ptr<JobMemory> memory;
+    std::function<void()> on_finished;  // Called from the job's thread, as its last act.
+  };
+
+  explicit Job(Parts parts);
+  Job(const Job&) = delete;
+  Job& operator=(const Job&) = delete;
+  ~Job();
+
+  pid_t executor_pid() const { return executor_->pid(); }
+
+  // See Ledger::Enter.
+  absl::Status Handle(v1::Request request, const std::shared_ptr<Recipient>& recipient);
+  void Subscribe(const std::shared_ptr<Recipient>& recipient) { ledger_.Subscribe(recipient); }
+
+  absl::StatusOr<Descriptor> Segment(uint64_t id) { return memory_->Duplicate(id); }
+
+  // Does not block. The first cause, which must be an error, is the one that clients are given.
+  void End(const absl::Status& cause);
+  // OK until the job is ending.
+  absl::Status cause() const;
+  // It holds no process and no memory, and its clients have been told.
+  bool finished() const { return finished_.load(); }
+
+ private:
+  void Execute(v1::Request& request);
+  v1::Response CreateBuffers(const v1::Request& request);
+  void ServeExecutor();
+
+  const std::unique_ptr<ExecutorProcess> executor_;
+  const std::unique_ptr<Arbiter::Seat> seat_;
+  const std::unique_ptr<JobMemory> memory_;
+  const std::function<void()> on_finished_;
+  Ledger ledger_;
+
+  mutable std::mutex mutex_;
+  absl::Status cause_;
+  std::atomic<uint64_t> closing_request_ = 0;
+  std::atomic<bool> finished_ = false;
+  std::thread reader_;
+};
+
+}  // namespace hetd::daemon

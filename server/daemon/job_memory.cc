@@ -1,0 +1,189 @@
+#include "server/daemon/job_memory.h"
+
+#include <fcntl.h>
+
+#include <algorithm>
+#include <bit>
+#include <cerrno>
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "base/status_macros.h"
+#include "server/daemon/shared_memory.h"
+
+namespace hetd::daemon {
+namespace {
+
+// A slot is at least a cache line, so that tasks on different buffers never share one.
+constexpr uint64_t kSmallestSlot = 64;
+constexpr uint64_t kLargestSlot = 256 << 10;
+constexpr uint64_t kSharedSegmentBytes = 1 << 20;
+constexpr uint64_t kLeastSlots = 16;
+constexpr size_t kLongestName = 64;
+
+// Checks the spec and fills in its stride. Returns the bytes from its first element to its last.
+absl::StatusOr<double> Normalize(v1::BufferSpec& spec) {
+  if (spec.type() == v1::ELEMENT_TYPE_UNSPECIFIED || !v1::ElementType_IsValid(spec.type())) {
+    return absl::InvalidArgumentError("a buffer needs an element type: f32, f64, i32 or i64");
+  }
+  const auto given = [](uint64_t number) { return static_cast<int64_t>(number); };
+  if (given(spec.rows()) <= 0 || given(spec.cols()) <= 0) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("a buffer cannot be ", given(spec.rows()), " x ", given(spec.cols())));
+  }
+  if (spec.name().size() > kLongestName || std::ranges::any_of(spec.name(), absl::ascii_iscntrl)) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("a buffer's name has at most ", kLongestName, " bytes, and no control codes"));
+  }
+  const uint64_t length = spec.row_major() ? spec.cols() : spec.rows();
+  const uint64_t lines = spec.row_major() ? spec.rows() : spec.cols();
+  if (spec.stride() != 0 && given(spec.stride()) < given(length)) {
+    return absl::InvalidArgumentError(absl::StrCat("a stride of ", given(spec.stride()),
+                                                   " is less than the ", length, " elements of a ",
+                                                   spec.row_major() ? "row" : "column"));
+  }
+  if (spec.stride() == 0 || lines == 1) spec.set_stride(length);
+  const bool is_narrow = spec.type() == v1::ELEMENT_TYPE_F32 || spec.type() == v1::ELEMENT_TYPE_I32;
+  return (static_cast<double>(spec.stride()) * static_cast<double>(lines - 1) +
+          static_cast<double>(length)) *
+         (is_narrow ? 4 : 8);
+}
+
+absl::Status TooMany(size_t most, const char* what) {
+  return absl::ResourceExhaustedError(absl::StrCat("a job may have at most ", most, " ", what));
+}
+
+}  // namespace
+
+absl::StatusOr<JobMemory::Created> JobMemory::Create(const v1::CreateBuffers& request) {
+  Created created;
+  v1::BufferSpec& spec = *created.buffers.mutable_spec() = request.spec();
+  const uint64_t count = std::max(request.count(), 1U);
+  HETD_ASSIGN_OR_RETURN(const double bytes, Normalize(spec));
+  HETD_RETURN_IF_ERROR(budget_.CheckPossible(bytes * static_cast<double>(count)));
+  created.buffers.set_bytes(static_cast<uint64_t>(bytes));
+  if (const std::lock_guard lock(mutex_); buffers_.size() + count > kMaxBuffers) {
+    return TooMany(kMaxBuffers, "buffers");
+  }
+  HETD_RETURN_IF_ERROR(spec.scratch() ? PlaceScratch(count, created) : PlaceShared(count, created));
+  return created;
+}
+
+v1::Placement& JobMemory::Record(Buffer buffer, Created& created) {
+  v1::Placement& placement = *created.buffers.mutable_buffers()->add_placements();
+  placement.set_buffer(++last_id_);
+  placement.set_segment(buffer.segment);
+  buffers_.emplace(placement.buffer(), std::move(buffer));
+  return placement;
+}
+
+absl::Status JobMemory::PlaceScratch(uint64_t count, Created& created) {
+  std::vector<MemoryBudget::Charge> charges(count);
+  for (MemoryBudget::Charge& charge : charges) {
+    HETD_ASSIGN_OR_RETURN(charge, budget_.Take(created.buffers.bytes()));
+  }
+  const std::lock_guard lock(mutex_);
+  if (closed_) return absl::AbortedError("the job has ended");
+  for (MemoryBudget::Charge& charge : charges) Record({.scratch = std::move(charge)}, created);
+  return absl::OkStatus();
+}
+
+absl::Status JobMemory::PlaceShared(uint64_t count, Created& created) {
+  const uint64_t bytes = created.buffers.bytes();
+  const bool shares = bytes <= kLargestSlot;
+  const uint64_t slot_bytes = shares ? std::max(std::bit_ceil(bytes), kSmallestSlot) : bytes;
+  const uint64_t slots = shares ? std::max(kSharedSegmentBytes / slot_bytes, kLeastSlots) : 1;
+  created.buffers.set_reused(shares);
+
+  // Reserving pages takes time, so it is done outside the lock, until there is room for all.
+  std::vector<Segment> fresh;
+  std::unique_lock lock(mutex_);
+  for (;;) {
+    if (closed_) return absl::AbortedError("the job has ended");
+    uint64_t room = fresh.size() * slots;
+    if (shares) {
+      for (const uint64_t id : with_room_[slot_bytes]) room += segments_.at(id).free_slots.size();
+    }
+    if (room >= count) break;
+    if (segments_.size() + fresh.size() + (count - room + slots - 1) / slots > kMaxSegments) {
+      return TooMany(kMaxSegments,
+                     "segments: one for each buffer above 256 KiB, or per 16 small ones");
+    }
+    lock.unlock();
+    HETD_ASSIGN_OR_RETURN(fresh.emplace_back(), MakeSegment(slot_bytes, slots));
+    lock.lock();
+  }
+
+  std::set<uint64_t>& open = with_room_[slot_bytes];
+  for (Segment& segment : fresh) {
+    internal::Segment& announced = created.segments.emplace_back();
+    announced.set_id(++last_segment_);
+    announced.set_bytes(slot_bytes * slots);
+    segments_.emplace(announced.id(), std::move(segment));
+    open.insert(announced.id());
+  }
+  for (uint64_t i = 0; i < count; ++i) {
+    const uint64_t id = *open.begin();
+    std::vector<uint32_t>& free_slots = segments_.at(id).free_slots;
+    v1::Placement& placement = Record({id, free_slots.back()}, created);
+    placement.set_segment_bytes(slot_bytes * slots);
+    placement.set_offset(free_slots.back() * slot_bytes);
+    free_slots.pop_back();
+    if (free_slots.empty()) open.erase(id);
+  }
+  if (!shares) with_room_.erase(slot_bytes);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<JobMemory::Segment> JobMemory::MakeSegment(uint64_t slot_bytes, uint32_t slots) {
+  Segment segment{.slot_bytes = slot_bytes, .slots = slots};
+  HETD_ASSIGN_OR_RETURN(segment.charge, budget_.Take(slot_bytes * slots));
+  HETD_ASSIGN_OR_RETURN(segment.memory, CreateSharedMemory("hetd-buffers", slot_bytes * slots));
+  HETD_RETURN_IF_ERROR(SealForGood(segment.memory));
+  segment.free_slots.reserve(slots);
+  for (uint32_t slot = slots; slot > 0; --slot) segment.free_slots.push_back(slot - 1);
+  return segment;
+}
+
+std::optional<uint64_t> JobMemory::Release(uint64_t buffer) {
+  Segment gone;  // Closed after the lock is released.
+  const std::lock_guard lock(mutex_);
+  const auto released = buffers_.extract(buffer);
+  if (released.empty() || released.mapped().segment == 0) return std::nullopt;
+
+  const uint64_t id = released.mapped().segment;
+  Segment& segment = segments_.at(id);
+  if (segment.slots > 1) {
+    segment.free_slots.push_back(released.mapped().slot);
+    std::set<uint64_t>& open = with_room_[segment.slot_bytes];
+    open.insert(id);
+    // The last one with room stays, for a client that makes and frees one buffer in a loop.
+    if (segment.free_slots.size() < segment.slots || open.size() == 1) return std::nullopt;
+    open.erase(id);
+  }
+  gone = std::move(segments_.extract(id).mapped());
+  return id;
+}
+
+absl::StatusOr<Descriptor> JobMemory::Duplicate(uint64_t segment) {
+  const std::lock_guard lock(mutex_);
+  const auto entry = segments_.find(segment);
+  if (entry == segments_.end()) {
+    return absl::NotFoundError(absl::StrCat("this job has no segment ", segment));
+  }
+  Descriptor copy(fcntl(entry->second.memory.get(), F_DUPFD_CLOEXEC, 0));
+  if (!copy.valid()) return absl::ErrnoToStatus(errno, "the daemon cannot pass a segment");
+  return copy;
+}
+
+void JobMemory::Close() {
+  decltype(segments_) gone;
+  const std::lock_guard lock(mutex_);
+  closed_ = true;
+  gone.swap(segments_);
+  buffers_ = {};
+  with_room_.clear();
+}
+
+}  // namespace hetd::daemon

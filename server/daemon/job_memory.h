@@ -1,0 +1,76 @@
+// Where one job's buffers lie. A large buffer has a segment, which is a sealed memfd, to itself.
+// Small ones share segments of equal slots, so that they cost no descriptor or mapping each.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <set>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/status/statusor.h"
+#include "base/descriptor.h"
+#include "hetd/internal/executor.pb.h"
+#include "server/daemon/memory_budget.h"
+
+namespace hetd::daemon {
+
+// Thread-safe, but for Create, which one thread at a time calls.
+class JobMemory {
+ public:
+  static constexpr size_t kMaxBuffers = 1 << 20;
+  static constexpr size_t kMaxSegments = 4096;
+
+  struct Created {
+    std::vector<internal::Segment> segments;  // New ones, which the executor has yet to map.
+    internal::AddBuffers buffers;
+  };
+
+  // Buffer ids come from `last_id`, which all jobs share, so that another job's id is an error.
+  JobMemory(MemoryBudget& budget, std::atomic<uint64_t>& last_id)
+      : budget_(budget), last_id_(last_id) {}
+
+  // Checks the request, and makes all of the buffers or none.
+  absl::StatusOr<Created> Create(const v1::CreateBuffers& request);
+
+  // The executor has done with a buffer. Returns its segment if that has gone too.
+  std::optional<uint64_t> Release(uint64_t buffer);
+
+  absl::StatusOr<Descriptor> Duplicate(uint64_t segment);
+
+  // Gives everything back, for good.
+  void Close();
+
+ private:
+  struct Segment {
+    Descriptor memory;
+    MemoryBudget::Charge charge;
+    uint64_t slot_bytes = 0;
+    uint32_t slots = 0;
+    std::vector<uint32_t> free_slots;
+  };
+  struct Buffer {
+    uint64_t segment = 0;
+    uint32_t slot = 0;
+    MemoryBudget::Charge scratch;
+  };
+
+  absl::Status PlaceScratch(uint64_t count, Created& created);
+  absl::Status PlaceShared(uint64_t count, Created& created);
+  absl::StatusOr<Segment> MakeSegment(uint64_t slot_bytes, uint32_t slots);
+  v1::Placement& Record(Buffer buffer, Created& created);
+
+  MemoryBudget& budget_;
+  std::atomic<uint64_t>& last_id_;
+
+  std::mutex mutex_;
+  bool closed_ = false;
+  uint64_t last_segment_ = 0;
+  absl::flat_hash_map<uint64_t, Segment> segments_;
+  std::map<uint64_t, std::set<uint64_t>> with_room_;  // Segments with free slots, by slot size.
+  absl::flat_hash_map<uint64_t, Buffer> buffers_;
+};
+
+}  // namespace hetd::daemon

@@ -1,0 +1,76 @@
+// Puts one job's requests in sequence, whichever connections they come by, carries each out once,
+// and gets each answer to whoever is waiting for it.
+#pragma once
+
+#include <chrono>
+#include <condition_variable>
+#include <cstdint>
+#include <deque>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/inlined_vector.h"
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+#include "hetd/v1/hetd.pb.h"
+
+namespace hetd::daemon {
+
+// A call or a stream. It may block, and is called with no lock held.
+class Recipient {
+ public:
+  virtual ~Recipient() = default;
+  virtual void Deliver(const v1::Response& response) = 0;
+  virtual void JobEnded(const absl::Status& cause) = 0;
+};
+
+struct LedgerLimits {
+  std::chrono::milliseconds wait_for_turn{10'000};
+  size_t answers_kept = 1024;
+  size_t bytes_kept = 64 << 20;
+};
+
+// Thread-safe. It holds recipients weakly: an answer to one that has gone waits for a repeat.
+class Ledger {
+ public:
+  explicit Ledger(const LedgerLimits& limits = {}) : limits_(limits) {}
+
+  // Waits for the request's turn and calls `execute`, unless the number has been seen before.
+  // Either way `recipient` gets the answer, or JobEnded, unless this returns an error.
+  absl::Status Enter(uint64_t sequence, const std::shared_ptr<Recipient>& recipient,
+                     absl::FunctionRef<void()> execute);
+
+  // An answer to no open request is dropped.
+  void Answer(v1::Response response);
+
+  // `recipient` is to hear of the job's end even with no request open.
+  void Subscribe(const std::shared_ptr<Recipient>& recipient);
+
+  // Ends every open request, and refuses all later ones, with `cause`.
+  void Close(const absl::Status& cause);
+
+ private:
+  using Recipients = absl::InlinedVector<std::weak_ptr<Recipient>, 1>;
+  struct Kept {
+    std::shared_ptr<const v1::Response> response;
+    size_t bytes;
+  };
+
+  absl::Status Repeat(uint64_t sequence, const std::shared_ptr<Recipient>& recipient,
+                      std::unique_lock<std::mutex>& lock);
+
+  const LedgerLimits limits_;
+  std::mutex mutex_;
+  std::condition_variable turn_;
+  uint64_t entered_ = 0;
+  uint64_t executed_ = 0;  // One behind `entered_` during `execute`.
+  absl::Status closed_;
+  absl::flat_hash_map<uint64_t, Recipients> open_;
+  Recipients subscribers_;
+  std::deque<Kept> kept_;  // Oldest first.
+  size_t kept_bytes_ = 0;
+};
+
+}  // namespace hetd::daemon

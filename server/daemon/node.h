@@ -1,0 +1,85 @@
+// What the daemon owns: the devices as a probe found them, the memory, and the jobs.
+#pragma once
+
+#include <sys/types.h>
+
+#include <atomic>
+#include <chrono>
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "base/descriptor.h"
+#include "hetd/v1/hetd.pb.h"
+#include "server/daemon/arbiter.h"
+#include "server/daemon/config.h"
+#include "server/daemon/job.h"
+#include "server/daemon/memory_budget.h"
+
+namespace hetd::daemon {
+
+// Thread-safe.
+class Node {
+ public:
+  using Clock = std::chrono::steady_clock;
+
+  // Learns the devices from an executor: the daemon loads no driver. Having none is an error.
+  static absl::StatusOr<std::unique_ptr<Node>> Create(const Config& config);
+
+  const v1::Inventory& inventory() const { return inventory_; }
+
+  absl::StatusOr<v1::OpenJobResponse> OpenJob(uid_t user, const v1::OpenJobRequest& request);
+
+  // The job does not expire while the pointer is held. Another user's job is not found, and one
+  // that ended lately gives its cause.
+  absl::StatusOr<std::shared_ptr<Job>> Use(uid_t user, const std::string& id);
+
+  // Ends expired jobs and forgets finished ones. It is due again at the time returned, and whenever
+  // changes() is readable.
+  Clock::time_point Sweep();
+  int changes() const { return changes_.get(); }
+
+  bool HasJobs();
+  bool IsBusy() { return arbiter_.AnyBusy(); }
+  void RefuseNewJobs();
+  void EndAllJobs(const absl::Status& cause);
+
+ private:
+  struct Entry {
+    uid_t user;
+    std::shared_ptr<Job> job;
+    std::chrono::seconds expiry;
+    int holders = 0;
+    Clock::time_point last_held = Clock::now();
+  };
+  struct Ended {
+    std::string id;
+    uid_t user;
+    absl::Status cause;
+  };
+
+  Node(Config config, v1::Inventory inventory, Descriptor changes);
+  void LetGo(const std::string& id);
+  void Remember(const std::string& id, const Entry& entry);
+  void NoteChange() const;
+
+  const Config config_;
+  const v1::Inventory inventory_;
+  const Descriptor changes_;
+  MemoryBudget budget_;
+  Arbiter arbiter_;
+  std::atomic<uint64_t> last_buffer_id_ = 0;
+
+  std::mutex mutex_;
+  bool refusing_ = false;
+  int starting_ = 0;
+  std::deque<Ended> ended_;
+  std::map<std::string, Entry> jobs_;
+};
+
+}  // namespace hetd::daemon

@@ -1,0 +1,170 @@
+#include "server/daemon/server.h"
+
+#include <poll.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <csignal>
+#include <map>
+#include <memory>
+#include <thread>
+#include <utility>
+#include <vector>
+
+#include "base/status_macros.h"
+#include "base/unix_socket.h"
+#include "server/daemon/descriptor_desk.h"
+#include "server/daemon/listener.h"
+#include "server/daemon/node.h"
+#include "server/daemon/service.h"
+#include "spdlog/sinks/stdout_color_sinks.h"
+#include "spdlog/spdlog.h"
+
+namespace hetd::daemon {
+namespace {
+
+using Clock = Node::Clock;
+using std::chrono::milliseconds;
+using std::chrono::seconds;
+
+// A drain ends when no job is left, when none has run anything for a while, or at its limit.
+constexpr seconds kDrainLimit(30);
+constexpr seconds kDrainQuiet(1);
+constexpr milliseconds kDrainCheck(20);
+
+Descriptor Accept(int listener) {
+  Descriptor connection(accept4(listener, nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
+  if (!connection.valid() && (errno == EMFILE || errno == ENFILE)) {
+    spdlog::warn("out of file descriptors: a connection has to wait");
+    std::this_thread::sleep_for(milliseconds(100));  // It stays readable.
+  }
+  return connection;
+}
+
+class Server {
+ public:
+  Server(std::unique_ptr<Node> node, std::unique_ptr<Listener> listener, Descriptor signals)
+      : node_(std::move(node)),
+        listener_(std::move(listener)),
+        signals_(std::move(signals)),
+        desk_(*node_) {}
+
+  void Run(seconds idle_exit) {
+    while (stop_signals_ == 0) {
+      const bool may_exit = idle_exit.count() > 0 && !node_->HasJobs();
+      if (may_exit && Clock::now() >= last_activity_ + idle_exit) break;
+      Step(may_exit ? last_activity_ + idle_exit : Clock::time_point::max());
+    }
+    Drain();
+  }
+
+ private:
+  // Waits for something to happen, until `deadline` at the latest, and sees to it.
+  void Step(Clock::time_point deadline) {
+    enum : size_t { kSignals, kChanges, kCalls, kDescriptors, kDesk };
+    std::vector<pollfd> watched = {{signals_.get(), POLLIN},
+                                   {node_->changes(), POLLIN},
+                                   {listener_ ? listener_->calls() : -1, POLLIN},
+                                   {listener_ ? listener_->descriptors() : -1, POLLIN}};
+    desk_.Watch(watched);
+    const auto wait = std::chrono::ceil<milliseconds>(std::clamp<Clock::duration>(
+        std::min(deadline, next_sweep_) - Clock::now(), {}, seconds(3600)));
+    if (poll(watched.data(), watched.size(), static_cast<int>(wait.count())) > 0) {
+      last_activity_ = Clock::now();
+    }
+
+    desk_.Serve(absl::MakeSpan(watched).subspan(kDesk));
+    if (watched[kCalls].revents != 0) Adopt(Accept(listener_->calls()));
+    if (watched[kDescriptors].revents != 0) desk_.Adopt(Accept(listener_->descriptors()));
+    if (signalfd_siginfo signal{};
+        watched[kSignals].revents != 0 && read(signals_.get(), &signal, sizeof(signal)) > 0) {
+      ++stop_signals_;
+    }
+    next_sweep_ = node_->Sweep();
+  }
+
+  void Adopt(Descriptor connection) {
+    const auto peer = PeerOf(connection.get());
+    if (!peer.ok()) return;
+    std::unique_ptr<UserServer>& server = servers_[peer->uid];
+    if (server == nullptr) {
+      auto started = UserServer::Start(*node_, peer->uid);
+      if (!started.ok()) {
+        spdlog::error("cannot serve uid {}: {}", peer->uid, started.status().ToString());
+        servers_.erase(peer->uid);
+        return;
+      }
+      server = *std::move(started);
+    }
+    server->Adopt(std::move(connection));
+  }
+
+  // Jobs go on while they have work. A second signal cuts that short.
+  void Drain() {
+    spdlog::info("draining");
+    node_->RefuseNewJobs();
+    listener_ = nullptr;
+    for (const auto& [user, server] : servers_) server->ReportDraining();
+
+    const Clock::time_point limit = Clock::now() + kDrainLimit;
+    for (Clock::time_point quiet = Clock::now() + kDrainQuiet;
+         node_->HasJobs() && stop_signals_ < 2 && Clock::now() < std::min(limit, quiet);) {
+      Step(Clock::now() + kDrainCheck);
+      if (node_->IsBusy()) quiet = Clock::now() + kDrainQuiet;
+    }
+    node_->EndAllJobs(absl::UnavailableError("the daemon has shut down"));
+    // Clients hear of that, unless they have stopped reading.
+    for (const auto last = Clock::now() + kDrainQuiet; node_->HasJobs() && Clock::now() < last;) {
+      Step(last);
+    }
+  }
+
+  const std::unique_ptr<Node> node_;
+  std::unique_ptr<Listener> listener_;
+  const Descriptor signals_;
+  DescriptorDesk desk_;
+  std::map<uid_t, std::unique_ptr<UserServer>> servers_;
+  Clock::time_point last_activity_ = Clock::now();
+  Clock::time_point next_sweep_ = Clock::time_point::max();
+  int stop_signals_ = 0;
+};
+
+absl::StatusOr<Descriptor> CatchStopSignals() {
+  std::signal(SIGPIPE, SIG_IGN);  // For a log whose reader has gone.
+  std::signal(SIGCHLD, SIG_DFL);  // Were it ignored, executors' ends could not be waited for.
+  sigset_t signals;
+  sigemptyset(&signals);
+  sigaddset(&signals, SIGTERM);
+  sigaddset(&signals, SIGINT);
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  Descriptor reader(signalfd(-1, &signals, SFD_CLOEXEC));
+  if (!reader.valid()) return absl::ErrnoToStatus(errno, "signalfd");
+  return reader;
+}
+
+// Every large buffer takes a descriptor.
+void RaiseDescriptorLimit() {
+  if (rlimit limit{}; getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+    limit.rlim_cur = limit.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &limit);
+  }
+}
+
+}  // namespace
+
+absl::Status Serve(const Config& config, const std::function<void()>& on_ready) {
+  spdlog::set_default_logger(spdlog::stderr_color_mt("hetd"));
+  RaiseDescriptorLimit();
+  HETD_ASSIGN_OR_RETURN(Descriptor signals, CatchStopSignals());
+  HETD_ASSIGN_OR_RETURN(std::unique_ptr<Node> node, Node::Create(config));
+  HETD_ASSIGN_OR_RETURN(std::unique_ptr<Listener> listener, Listener::Open(config.socket_path));
+  spdlog::info("serving on {}", config.socket_path);
+  on_ready();
+  Server(std::move(node), std::move(listener), std::move(signals))
+      .Run(seconds(config.idle_exit_seconds));
+  return absl::OkStatus();
+}
+
+}  // namespace hetd::daemon

@@ -1,0 +1,206 @@
+#include "server/daemon/service.h"
+
+#include <chrono>
+#include <condition_variable>
+#include <mutex>
+#include <utility>
+
+#include "base/status_macros.h"
+#include "grpcpp/ext/proto_server_reflection_plugin.h"
+#include "grpcpp/grpcpp.h"
+#include "grpcpp/health_check_service_interface.h"
+#include "grpcpp/server_posix.h"
+#include "hetd/v1/hetd.grpc.pb.h"
+#include "proto/wire.h"
+
+namespace hetd::daemon {
+namespace {
+
+using Stream = grpc::ServerReaderWriter<v1::Response, v1::Request>;
+
+// The synchronous server has no wake-up for a cancelled call.
+constexpr std::chrono::milliseconds kCancellationCheck(250);
+
+grpc::Status ToGrpc(const absl::Status& status) {
+  return {static_cast<grpc::StatusCode>(status.code()), std::string(status.message())};
+}
+
+// The answers that a handler has yet to see delivered.
+class Outstanding : public Recipient {
+ public:
+  void Expect() {
+    const std::lock_guard lock(mutex_);
+    ++count_;
+  }
+
+  // Returns the job's end, or the call's, if that comes first.
+  absl::Status Await(const grpc::ServerContext& context) {
+    std::unique_lock lock(mutex_);
+    while (!changed_.wait_for(lock, kCancellationCheck,
+                              [this] { return count_ <= 0 || !end_.ok(); })) {
+      if (context.IsCancelled()) return absl::CancelledError();
+    }
+    return count_ <= 0 ? absl::OkStatus() : end_;
+  }
+
+  void JobEnded(const absl::Status& cause) override {
+    const std::lock_guard lock(mutex_);
+    end_ = cause;
+    changed_.notify_all();
+  }
+
+ protected:
+  void NoteDelivered() {
+    const std::lock_guard lock(mutex_);
+    if (--count_ == 0) changed_.notify_all();
+  }
+
+ private:
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  int64_t count_ = 0;
+  absl::Status end_;
+};
+
+class CallRecipient final : public Outstanding {
+ public:
+  void Deliver(const v1::Response& response) override {
+    response_ = response;
+    NoteDelivered();
+  }
+  // After Await has returned OK.
+  v1::Response Take() { return std::move(response_); }
+
+ private:
+  v1::Response response_;
+};
+
+// Writes on the thread that has the answer, which saves a wake-up on every request.
+class StreamRecipient final : public Outstanding {
+ public:
+  explicit StreamRecipient(Stream* stream) : stream_(stream) {}
+
+  void Deliver(const v1::Response& response) override {
+    Write(response);
+    NoteDelivered();
+  }
+  void JobEnded(const absl::Status& cause) override {
+    Write(wire::Answer(0, cause));
+    Outstanding::JobEnded(cause);
+  }
+  // The handler is about to return.
+  void Detach() {
+    const std::lock_guard lock(write_mutex_);
+    stream_ = nullptr;
+  }
+
+ private:
+  void Write(const v1::Response& response) {
+    const std::lock_guard lock(write_mutex_);
+    if (stream_ != nullptr) stream_->Write(response);
+  }
+
+  std::mutex write_mutex_;
+  Stream* stream_;
+};
+
+class Service final : public v1::Hetd::Service {
+ public:
+  Service(Node& node, uid_t user) : node_(node), user_(user) {}
+
+  grpc::Status ListDevices(grpc::ServerContext*, const v1::ListDevicesRequest*,
+                           v1::Inventory* response) override {
+    *response = node_.inventory();
+    return grpc::Status::OK;
+  }
+
+  grpc::Status OpenJob(grpc::ServerContext*, const v1::OpenJobRequest* request,
+                       v1::OpenJobResponse* response) override {
+    auto opened = node_.OpenJob(user_, *request);
+    if (opened.ok()) *response = *std::move(opened);
+    return ToGrpc(opened.status());
+  }
+
+  grpc::Status Call(grpc::ServerContext* context, const v1::Request* request,
+                    v1::Response* response) override {
+    return ToGrpc(ServeCall(*context, *request, *response));
+  }
+
+  grpc::Status Stream(grpc::ServerContext* context, daemon::Stream* stream) override {
+    const auto recipient = std::make_shared<StreamRecipient>(stream);
+    const absl::Status status = ServeStream(*context, *stream, recipient);
+    recipient->Detach();
+    return ToGrpc(status);
+  }
+
+ private:
+  absl::Status ServeCall(const grpc::ServerContext& context, const v1::Request& request,
+                         v1::Response& response) {
+    HETD_ASSIGN_OR_RETURN(const std::shared_ptr<Job> job, node_.Use(user_, request.job()));
+    const auto recipient = std::make_shared<CallRecipient>();
+    recipient->Expect();
+    HETD_RETURN_IF_ERROR(job->Handle(request, recipient));
+    HETD_RETURN_IF_ERROR(recipient->Await(context));
+    response = recipient->Take();
+    return absl::OkStatus();
+  }
+
+  absl::Status ServeStream(const grpc::ServerContext& context, daemon::Stream& stream,
+                           const std::shared_ptr<StreamRecipient>& recipient) {
+    v1::Request request;
+    if (!stream.Read(&request)) return absl::OkStatus();
+    const std::string id = request.job();
+    HETD_ASSIGN_OR_RETURN(const std::shared_ptr<Job> job, node_.Use(user_, id));
+    job->Subscribe(recipient);
+    do {
+      if (!request.job().empty() && request.job() != id) {
+        return absl::InvalidArgumentError("a stream serves one job");
+      }
+      recipient->Expect();
+      HETD_RETURN_IF_ERROR(job->Handle(std::exchange(request, {}), recipient));
+    } while (stream.Read(&request));
+    // A client that has only finished writing still gets its answers.
+    return context.IsCancelled() ? absl::CancelledError() : recipient->Await(context);
+  }
+
+  Node& node_;
+  const uid_t user_;
+};
+
+class GrpcUserServer final : public UserServer {
+ public:
+  GrpcUserServer(Node& node, uid_t user) : service_(node, user) {
+    grpc::EnableDefaultHealthCheckService(true);
+    grpc::reflection::InitProtoReflectionServerBuilderPlugin();
+    grpc::ServerBuilder builder;
+    builder.SetMaxReceiveMessageSize(wire::kMaxMessageBytes);
+    builder.RegisterService(&service_);
+    server_ = builder.BuildAndStart();
+    if (started()) health().SetServingStatus(v1::Hetd::service_full_name(), true);
+  }
+  ~GrpcUserServer() override {
+    if (started()) server_->Shutdown(std::chrono::system_clock::now());
+  }
+
+  bool started() const { return server_ != nullptr; }
+  void Adopt(Descriptor connection) override {
+    grpc::AddInsecureChannelFromFd(server_.get(), connection.Release());
+  }
+  void ReportDraining() override { health().SetServingStatus(false); }
+
+ private:
+  grpc::HealthCheckServiceInterface& health() { return *server_->GetHealthCheckService(); }
+
+  Service service_;
+  std::unique_ptr<grpc::Server> server_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<UserServer>> UserServer::Start(Node& node, uid_t user) {
+  auto server = std::make_unique<GrpcUserServer>(node, user);
+  if (!server->started()) return absl::InternalError("gRPC's server did not start");
+  return server;
+}
+
+}  // namespace hetd::daemon

@@ -1,0 +1,116 @@
+#include "server/executor/buffer_table.h"
+
+#include <cstdlib>
+#include <cstring>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "base/byte_count.h"
+#include "base/status_macros.h"
+
+namespace hetd::executor {
+namespace {
+
+using scheduler::ElementType;
+
+ElementType TypeOf(v1::ElementType type) {
+  switch (type) {
+    case v1::ELEMENT_TYPE_F32:
+      return ElementType::kF32;
+    case v1::ELEMENT_TYPE_I32:
+      return ElementType::kI32;
+    case v1::ELEMENT_TYPE_I64:
+      return ElementType::kI64;
+    default:
+      return ElementType::kF64;
+  }
+}
+
+absl::Status NoSuchBuffer(uint64_t id) {
+  return absl::NotFoundError(
+      absl::StrCat("this job has no buffer ", id, ": it was freed, or is another job's"));
+}
+
+}  // namespace
+
+absl::StatusOr<scheduler::Tile> ClientBuffer::Cut(uint64_t row, uint64_t col, uint64_t rows,
+                                                  uint64_t cols) const {
+  const scheduler::Tile whole{buffer.get(), buffer->bounds(), row_major};
+  const auto fits = [](uint64_t first, uint64_t count, uint64_t size) {
+    return count > 0 && count <= size && first <= size - count;
+  };
+  // Negative numbers arrive as huge ones, and read better as they were written.
+  const auto given = [](uint64_t number) { return static_cast<int64_t>(number); };
+  if (fits(row, rows, whole.rows()) && fits(col, cols, whole.cols())) {
+    return whole.Block(given(row), given(col), given(rows), given(cols));
+  }
+  return absl::OutOfRangeError(absl::StrCat(
+      "a tile of ", given(rows), " x ", given(cols), " at (", given(row), ", ", given(col), ") ",
+      rows == 0 || cols == 0 ? "is empty, in " : "does not lie within ", buffer->name(),
+      ", which is ", whole.rows(), " x ", whole.cols()));
+}
+
+absl::Status BufferTable::AddSegment(const internal::Segment& segment, const Descriptor& memory) {
+  HETD_ASSIGN_OR_RETURN(Mapping mapping, Mapping::Shared(memory.get(), segment.bytes(),
+                                                         Mapping::Protection::kReadWrite));
+  mapping.Prefault();  // Or the first run would take a fault on every page.
+  segments_[segment.id()] = std::make_shared<Mapping>(std::move(mapping));
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::shared_ptr<std::byte>> BufferTable::Storage(
+    const internal::AddBuffers& request, const v1::Placement& placement) const {
+  const auto report = [outbox = &outbox_, id = placement.buffer()] {
+    internal::FromExecutor message;
+    message.set_released_buffer(id);
+    outbox->Send(message);
+  };
+  if (request.spec().scratch()) {
+    auto* zeros = static_cast<std::byte*>(std::calloc(request.bytes(), 1));
+    if (zeros == nullptr) {
+      return absl::ResourceExhaustedError(absl::StrCat(
+          "cannot allocate scratch of ", ByteCount(static_cast<double>(request.bytes()))));
+    }
+    return std::shared_ptr<std::byte>(zeros, [report](std::byte* data) {
+      std::free(data);
+      report();
+    });
+  }
+  const std::shared_ptr<Mapping>& segment = segments_.at(placement.segment());
+  const size_t to_zero = request.reused() ? request.bytes() : 0;
+  return std::shared_ptr<std::byte>(segment->data() + placement.offset(),
+                                    [report, to_zero, segment](std::byte* data) {
+                                      std::memset(data, 0, to_zero);
+                                      report();
+                                    });
+}
+
+absl::Status BufferTable::Add(const internal::AddBuffers& request) {
+  const v1::BufferSpec& spec = request.spec();
+  scheduler::Buffer::Shape shape{TypeOf(spec.type()), static_cast<int64_t>(spec.rows()),
+                                 static_cast<int64_t>(spec.cols()),
+                                 static_cast<int64_t>(spec.stride())};
+  if (spec.row_major()) std::swap(shape.rows, shape.cols);
+
+  for (const v1::Placement& placement : request.buffers().placements()) {
+    HETD_ASSIGN_OR_RETURN(std::shared_ptr<std::byte> storage, Storage(request, placement));
+    std::string name =
+        spec.name().empty() ? absl::StrCat("buffer ", placement.buffer()) : spec.name();
+    buffers_[placement.buffer()] = {
+        scheduler::Buffer::Over(std::move(name), shape, std::move(storage)), spec.row_major(),
+        spec.scratch()};
+  }
+  return absl::OkStatus();
+}
+
+absl::Status BufferTable::Free(uint64_t id) {
+  return buffers_.erase(id) == 1 ? absl::OkStatus() : NoSuchBuffer(id);
+}
+
+absl::StatusOr<const ClientBuffer*> BufferTable::Find(uint64_t id) const {
+  const auto entry = buffers_.find(id);
+  if (entry == buffers_.end()) return NoSuchBuffer(id);
+  return &entry->second;
+}
+
+}  // namespace hetd::executor

@@ -1,0 +1,53 @@
+// The job's buffers, by the ids that the client knows.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/status/statusor.h"
+#include "base/descriptor.h"
+#include "base/mapping.h"
+#include "hetd/internal/executor.pb.h"
+#include "scheduler/buffer.h"
+#include "scheduler/tile.h"
+#include "server/executor/outbox.h"
+
+namespace hetd::executor {
+
+// A buffer in the client's terms.
+struct ClientBuffer {
+  // The tile with these rows and columns, which may be any numbers that a client sent.
+  absl::StatusOr<scheduler::Tile> Cut(uint64_t row, uint64_t col, uint64_t rows,
+                                      uint64_t cols) const;
+
+  std::shared_ptr<scheduler::Buffer> buffer;
+  bool row_major = false;
+  bool scratch = false;
+};
+
+// Used by the thread that reads requests.
+class BufferTable {
+ public:
+  // The daemon is told through `outbox` when the last user of a freed buffer lets go.
+  explicit BufferTable(Outbox& outbox) : outbox_(outbox) {}
+
+  absl::Status AddSegment(const internal::Segment& segment, const Descriptor& memory);
+  void DropSegment(uint64_t id) { segments_.erase(id); }
+
+  absl::Status Add(const internal::AddBuffers& request);
+  absl::Status Free(uint64_t id);
+
+  // Valid until the table changes.
+  absl::StatusOr<const ClientBuffer*> Find(uint64_t id) const;
+
+ private:
+  absl::StatusOr<std::shared_ptr<std::byte>> Storage(const internal::AddBuffers& request,
+                                                     const v1::Placement& placement) const;
+
+  Outbox& outbox_;
+  absl::flat_hash_map<uint64_t, std::shared_ptr<Mapping>> segments_;
+  absl::flat_hash_map<uint64_t, ClientBuffer> buffers_;
+};
+
+}  // namespace hetd::executor

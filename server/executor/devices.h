@@ -1,0 +1,30 @@
+// Finding the node's devices, and choosing among them by name.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "hetd/internal/executor.pb.h"
+#include "kernels/backends/backend.h"
+#include "scheduler/device.h"
+
+namespace hetd::executor {
+
+// What the back ends that `launch` will open need of the sandbox.
+backends::BackendPaths PathsOfBackends(const internal::Launch& launch);
+
+struct Discovery {
+  backends::Devices devices;
+  v1::Inventory inventory;
+};
+
+// Opens drivers, so call it inside the sandbox and while there is one thread. For a job, it opens
+// only the back ends in which the probe found devices, and fails unless it finds the same again.
+absl::StatusOr<Discovery> Discover(const internal::Launch& launch);
+
+// The devices that these device or back-end names stand for; all of them if there are no names.
+absl::StatusOr<scheduler::DeviceSet> SelectDevices(
+    const v1::Inventory& inventory, const google::protobuf::RepeatedPtrField<std::string>& names);
+
+}  // namespace hetd::executor

@@ -1,0 +1,60 @@
+// One job's side of the daemon's requests.
+#pragma once
+
+#include <vector>
+
+#include "absl/status/status.h"
+#include "hetd/internal/executor.pb.h"
+#include "scheduler/lease.h"
+#include "scheduler/runtime.h"
+#include "server/executor/buffer_table.h"
+#include "server/executor/outbox.h"
+#include "server/executor/run_table.h"
+#include "server/executor/view_table.h"
+#include "server/link/channel.h"
+#include "server/link/pages.h"
+
+namespace hetd::executor {
+
+// It lasts as long as its process, which the daemon ends: a running kernel cannot be waited for.
+class Executor {
+ public:
+  // `devices` are the inventory's, in order.
+  Executor(std::vector<scheduler::Device*> devices, v1::Inventory inventory, int socket,
+           const link::LeasePage& lease, link::DemandPage& demand);
+  ~Executor() = delete;
+
+  // Returns when the daemon hangs up, or with the reason that the job cannot go on.
+  absl::Status Serve(link::MessageReader& reader);
+
+  // Wakes workers whenever the lease grows. It takes a thread of its own.
+  [[noreturn]] void FollowLease();
+
+ private:
+  class PageLease final : public scheduler::Lease {
+   public:
+    PageLease(const link::LeasePage& page, const v1::Inventory& inventory);
+    bool Holds(int device, int worker) const override {
+      return device == host_ ? page_.HoldsCore(worker % link::kMaxCores)
+                             : page_.HoldsAccelerator(device);
+    }
+    const link::LeasePage& page() const { return page_; }
+
+   private:
+    const link::LeasePage& page_;
+    int host_ = scheduler::kNoDevice;
+  };
+
+  absl::Status Handle(internal::ToExecutor& message, link::MessageReader& reader);
+  void Handle(v1::Request& request);
+
+  const v1::Inventory inventory_;
+  const PageLease lease_;
+  Outbox outbox_;
+  scheduler::Runtime runtime_;
+  BufferTable buffers_;
+  ViewTable views_;
+  RunTable runs_;
+};
+
+}  // namespace hetd::executor

@@ -1,0 +1,96 @@
+// hetd-executor: started by the daemon for each job, with their socket pair as standard input.
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <iostream>
+#include <thread>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_split.h"
+#include "base/mapping.h"
+#include "base/status_macros.h"
+#include "base/unix_socket.h"
+#include "proto/wire.h"
+#include "server/executor/devices.h"
+#include "server/executor/executor.h"
+#include "server/link/channel.h"
+#include "server/sandbox/sandbox.h"
+
+namespace hetd::executor {
+namespace {
+
+// Compilers that drivers start must not inherit the socket.
+int TakeSocket() {
+  const int socket = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+  const Descriptor nothing(open("/dev/null", O_RDONLY | O_CLOEXEC));
+  dup2(nothing.get(), STDIN_FILENO);
+  return socket;
+}
+
+absl::StatusOr<sandbox::Report> EnterSandbox(const internal::Launch& launch) {
+  backends::BackendPaths paths = PathsOfBackends(launch);
+  paths.writable.push_back(launch.cache_directory());
+  if (const char* folders = std::getenv("LD_LIBRARY_PATH")) {
+    for (const absl::string_view folder : absl::StrSplit(folders, ':', absl::SkipEmpty())) {
+      // A relative folder would mean the root here.
+      if (folder.front() == '/') paths.readable.emplace_back(folder);
+    }
+  }
+  setenv("TMPDIR", launch.cache_directory().c_str(), /*replace=*/1);
+  return sandbox::Enter({std::move(paths.readable), std::move(paths.writable)});
+}
+
+template <typename Page>
+absl::StatusOr<Mapping> ReceivePage(link::MessageReader& reader, Mapping::Protection protection) {
+  internal::ToExecutor message;
+  HETD_RETURN_IF_ERROR(reader.Read(message));
+  HETD_ASSIGN_OR_RETURN(const Descriptor page, reader.TakeDescriptor());
+  return Mapping::Shared(page.get(), sizeof(Page), protection);
+}
+
+// Returns only if the executor cannot start.
+absl::Status Run(int socket) {
+  link::MessageReader reader(socket, /*accepts_descriptors=*/true);
+  internal::ToExecutor first;
+  HETD_RETURN_IF_ERROR(reader.Read(first));
+  const internal::Launch& launch = first.launch();
+
+  HETD_ASSIGN_OR_RETURN(const sandbox::Report sandbox, EnterSandbox(launch));
+  HETD_ASSIGN_OR_RETURN(const Discovery found, Discover(launch));
+  internal::FromExecutor ready;
+  *ready.mutable_ready()->mutable_inventory() = found.inventory;
+  ready.mutable_ready()->mutable_sandbox_gaps()->Assign(sandbox.gaps.begin(), sandbox.gaps.end());
+  HETD_RETURN_IF_ERROR(link::SendMessage(socket, ready));
+  if (launch.probe()) std::_Exit(EXIT_SUCCESS);
+
+  HETD_ASSIGN_OR_RETURN(const Mapping lease,
+                        ReceivePage<link::LeasePage>(reader, Mapping::Protection::kReadOnly));
+  HETD_ASSIGN_OR_RETURN(const Mapping demand,
+                        ReceivePage<link::DemandPage>(reader, Mapping::Protection::kReadWrite));
+  std::vector<scheduler::Device*> devices;
+  devices.reserve(found.devices.size());
+  for (const auto& device : found.devices) devices.push_back(device.get());
+
+  auto* executor = new Executor(std::move(devices), launch.inventory(), socket,
+                                *reinterpret_cast<const link::LeasePage*>(lease.data()),
+                                *reinterpret_cast<link::DemandPage*>(demand.data()));
+  std::thread(&Executor::FollowLease, executor).detach();
+  std::_Exit(executor->Serve(reader).ok() ? EXIT_SUCCESS : EXIT_FAILURE);
+}
+
+}  // namespace
+}  // namespace hetd::executor
+
+int main() {
+  if (!hetd::PeerOf(STDIN_FILENO).ok()) {
+    std::cerr << "hetd-executor is started by hetd, and not by hand\n";
+    return 2;
+  }
+  const int socket = hetd::executor::TakeSocket();
+  hetd::internal::FromExecutor last;
+  *last.mutable_fatal() = hetd::wire::ToError(hetd::executor::Run(socket));
+  hetd::link::SendMessage(socket, last).IgnoreError();
+  std::_Exit(EXIT_FAILURE);  // Drivers' exit handlers have nothing to save.
+}

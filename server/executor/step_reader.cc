@@ -1,0 +1,209 @@
+#include "server/executor/step_reader.h"
+
+#include <bit>
+#include <limits>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "google/protobuf/wire_format_lite.h"
+#include "scheduler/kernel.h"
+
+namespace hetd::executor {
+namespace {
+
+using scheduler::Access;
+using scheduler::Scalar;
+
+constexpr uint64_t kMaxArguments = 256;
+constexpr uint64_t kMaxEdges = 1 << 20;
+
+// A client's priority outweighs those that an algorithm gives its own tasks.
+constexpr int64_t kPriorityUnit = 1 << 16;
+
+constexpr auto kUnstated = static_cast<Access>(v1::ACCESS_UNSPECIFIED);
+static_assert(static_cast<int>(Access::kRead) == v1::ACCESS_READ &&
+              static_cast<int>(Access::kWrite) == v1::ACCESS_WRITE &&
+              static_cast<int>(Access::kReadWrite) == v1::ACCESS_READ_WRITE);
+
+// Binds the call, and then holds it to the accesses that the client stated.
+absl::Status BindAsStated(scheduler::Call& call) {
+  absl::InlinedVector<Access, 4> stated;
+  for (const scheduler::Operand& operand : call.operands) {
+    if (operand.access == kUnstated && call.kernel->takes_any_tiles) {
+      return absl::InvalidArgumentError("each of its tiles needs an access");
+    }
+    stated.push_back(operand.access);
+  }
+  if (absl::Status status = Bind(call); !status.ok() || call.kernel->takes_any_tiles) return status;
+  for (size_t i = 0; i < stated.size(); ++i) {
+    const Access needed = call.operands[i].access;
+    if (stated[i] == kUnstated || stated[i] == needed || stated[i] == Access::kReadWrite) continue;
+    return absl::InvalidArgumentError(absl::StrCat(call.kernel->tiles[i].name, " is given as ",
+                                                   stated[i] == Access::kRead
+                                                       ? "read-only, and it is written"
+                                                       : "write-only, and it is read"));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+StepReader::StepReader(const v1::TaskBatch& batch, Scope& scope)
+    : batch_(batch),
+      scope_(scope),
+      code_(reinterpret_cast<const uint8_t*>(batch.code().data()),
+            static_cast<int>(batch.code().size())) {}
+
+void StepReader::Fail(absl::Status status) {
+  if (status_.ok()) status_ = std::move(status);
+}
+
+void StepReader::FailMalformed() { Fail(absl::InvalidArgumentError("its code is malformed")); }
+
+uint64_t StepReader::Number() {
+  uint64_t number = 0;
+  if (code_.ReadVarint64(&number)) [[likely]] {
+    return number;
+  }
+  FailMalformed();
+  return 0;
+}
+
+int64_t StepReader::SignedNumber() {
+  return google::protobuf::internal::WireFormatLite::ZigZagDecode64(Number());
+}
+
+uint64_t StepReader::Count(uint64_t most, const char* what) {
+  const uint64_t count = Number();
+  if (count <= most) return count;
+  Fail(absl::InvalidArgumentError(
+      absl::StrCat("it has ", count, " ", what, ", and the most is ", most)));
+  return 0;
+}
+
+const std::string& StepReader::Name() {
+  const uint64_t index = Number();
+  if (std::cmp_less(index, batch_.names_size())) return batch_.names(static_cast<int>(index));
+  FailMalformed();
+  return batch_.code();
+}
+
+Scalar StepReader::ReadScalar() {
+  switch (Number()) {
+    case static_cast<uint64_t>(wire::ScalarTag::kReal):
+      if (uint64_t bits = 0; code_.ReadLittleEndian64(&bits)) {
+        return Scalar::Real(std::bit_cast<double>(bits));
+      }
+      break;
+    case static_cast<uint64_t>(wire::ScalarTag::kInteger):
+      return Scalar::Integer(SignedNumber());
+    case static_cast<uint64_t>(wire::ScalarTag::kParameter): {
+      const std::string& name = Name();
+      const auto parameter = scope_.parameters.find(name);
+      if (parameter != scope_.parameters.end()) return parameter->second;
+      Fail(absl::InvalidArgumentError(
+          absl::StrCat("parameter ", wire::Quoted(name), " was given no value")));
+      break;
+    }
+    default:
+      break;
+  }
+  FailMalformed();
+  return Scalar::Integer(0);
+}
+
+const ClientBuffer* StepReader::FindBuffer(uint64_t id) {
+  if (const auto known = scope_.buffers.find(id); known != scope_.buffers.end()) {
+    return &known->second;
+  }
+  const auto found = scope_.table->Find(id);
+  if (found.ok()) return &(scope_.buffers[id] = **found);
+  Fail(found.status());
+  return nullptr;
+}
+
+scheduler::Tile StepReader::ReadTile() {
+  const uint64_t id = Number();
+  const uint64_t row = Number();
+  const uint64_t col = Number();
+  const uint64_t rows = Number();
+  const uint64_t cols = Number();
+  const uint64_t transposed = Number();
+  if (transposed > 1) FailMalformed();
+  const ClientBuffer* buffer = status_.ok() ? FindBuffer(id) : nullptr;
+  if (buffer == nullptr) return {};
+  const auto tile = buffer->Cut(row, col, rows, cols);
+  if (tile.ok()) return transposed == 1 ? tile->Transposed() : *tile;
+  Fail(tile.status());
+  return {};
+}
+
+void StepReader::ReadCall(scheduler::Call& call) {
+  const std::string& name = Name();
+  if (std::exchange(last_name_, &name) != &name) last_kernel_ = scope_.catalog->Find(name);
+  call.kernel = last_kernel_;
+  if (call.kernel == nullptr) {
+    return Fail(absl::InvalidArgumentError(absl::StrCat("there is no kernel ", wire::Quoted(name),
+                                                        "; there are ", scope_.catalog->Names())));
+  }
+  for (uint64_t left = Count(kMaxArguments, "tiles"); left > 0 && status_.ok(); --left) {
+    const uint64_t access = Number();
+    if (access > v1::ACCESS_READ_WRITE) FailMalformed();
+    call.operands.push_back({ReadTile(), static_cast<Access>(access)});
+  }
+  for (uint64_t left = Count(kMaxArguments, "scalars"); left > 0 && status_.ok(); --left) {
+    call.scalars.push_back(ReadScalar());
+  }
+  if (status_.ok()) status_ = BindAsStated(call);
+}
+
+void StepReader::ReadScalarTile(scheduler::Call& call) {
+  const scheduler::Tile tile = ReadTile();
+  if (status_.ok() && tile.rect.size() != 1) {
+    Fail(absl::InvalidArgumentError(absl::StrCat(tile.ToString(), " is not a single element")));
+  }
+  call.operands.push_back({tile, Access::kRead});
+}
+
+void StepReader::ReadRepeat(Step& step) {
+  const uint64_t body = Number();
+  step.times = Number();
+  const uint64_t until = Number();
+  if (std::cmp_greater_equal(body, batch_.bodies_size()) ||
+      until > static_cast<uint64_t>(wire::UntilTag::kAbove)) {
+    return FailMalformed();
+  }
+  step.body = &batch_.bodies(static_cast<int>(body));
+  step.until = static_cast<wire::UntilTag>(until);
+  if (step.until == wire::UntilTag::kNever) return;
+  ReadScalarTile(step.call);
+  step.threshold = ReadScalar().real();
+}
+
+absl::Status StepReader::Read(Step& step) {
+  step.after.clear();
+  step.call = {};
+  const uint64_t tag = Number();
+  step.tag = static_cast<wire::StepTag>(tag);
+
+  const int64_t priority = SignedNumber();
+  if (!std::in_range<int32_t>(priority)) FailMalformed();
+  step.call.order.priority = static_cast<int32_t>(priority) * kPriorityUnit;
+  for (uint64_t left = Count(kMaxEdges, "explicit edges"); left > 0 && status_.ok(); --left) {
+    step.after.push_back(Number());
+  }
+
+  if (tag == static_cast<uint64_t>(wire::StepTag::kCall)) {
+    ReadCall(step.call);
+  } else if (tag == static_cast<uint64_t>(wire::StepTag::kRepeat)) {
+    ReadRepeat(step);
+  } else if (tag == static_cast<uint64_t>(wire::StepTag::kResult)) {
+    step.result = &Name();
+    ReadScalarTile(step.call);
+  } else {
+    FailMalformed();
+  }
+  return status_;
+}
+
+}  // namespace hetd::executor

@@ -1,0 +1,78 @@
+// Decodes and checks the packed steps of a task batch. proto/hetd/v1/graph.proto has the grammar.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/inlined_vector.h"
+#include "absl/status/status.h"
+#include "google/protobuf/io/coded_stream.h"
+#include "hetd/v1/graph.pb.h"
+#include "kernels/catalog.h"
+#include "proto/wire.h"
+#include "scheduler/call.h"
+#include "server/executor/buffer_table.h"
+
+namespace hetd::executor {
+
+// What the names and ids in a graph stand for.
+struct Scope {
+  const kernels::Catalog* catalog = nullptr;
+  absl::flat_hash_map<std::string, scheduler::Scalar> parameters;
+  // The buffers met so far. They are kept here, since the client may free them while the run lasts.
+  absl::flat_hash_map<uint64_t, ClientBuffer> buffers;
+  // Where to look for others, or null.
+  const BufferTable* table = nullptr;
+};
+
+struct Step {
+  wire::StepTag tag = wire::StepTag::kCall;
+  absl::InlinedVector<uint64_t, 2> after;
+  // A bound call. For the other tags only its priority, and as its operand any tile that is read.
+  scheduler::Call call;
+
+  const std::string* result = nullptr;
+
+  const v1::Body* body = nullptr;
+  uint64_t times = 0;
+  wire::UntilTag until = wire::UntilTag::kNever;
+  double threshold = 0;
+};
+
+class StepReader {
+ public:
+  // Both must outlive the reader and its steps.
+  StepReader(const v1::TaskBatch& batch, Scope& scope);
+
+  bool AtEnd() const { return code_.BytesUntilLimit() == 0; }
+  // Replaces all of `step`. After an error, step.call.kernel is the kernel if it is known.
+  absl::Status Read(Step& step);
+
+ private:
+  // These note the first error in `status_`, and then return harmless values.
+  uint64_t Number();
+  int64_t SignedNumber();
+  uint64_t Count(uint64_t most, const char* what);
+  const std::string& Name();
+  scheduler::Scalar ReadScalar();
+  scheduler::Tile ReadTile();
+  const ClientBuffer* FindBuffer(uint64_t id);
+  void Fail(absl::Status status);
+  void FailMalformed();
+
+  void ReadCall(scheduler::Call& call);
+  void ReadRepeat(Step& step);
+  void ReadScalarTile(scheduler::Call& call);
+
+  const v1::TaskBatch& batch_;
+  Scope& scope_;
+  google::protobuf::io::CodedInputStream code_;
+  absl::Status status_;
+  // Successive tasks mostly name the same kernel.
+  const std::string* last_name_ = nullptr;
+  const scheduler::Kernel* last_kernel_ = nullptr;
+};
+
+}  // namespace hetd::executor

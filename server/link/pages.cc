@@ -1,0 +1,20 @@
+#include "server/link/pages.h"
+
+#include <linux/futex.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+namespace hetd::link {
+
+// std::atomic's own wait and notify work within one process only.
+
+void LeasePage::AnnounceGrowth() {
+  growth.fetch_add(1);
+  syscall(SYS_futex, &growth, FUTEX_WAKE, 1);
+}
+
+void LeasePage::AwaitGrowth(uint32_t seen) const {
+  syscall(SYS_futex, &growth, FUTEX_WAIT, seen, nullptr);
+}
+
+}  // namespace hetd::link
