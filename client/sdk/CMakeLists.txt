@@ -1,0 +1,37 @@
+add_library(hetd_sdk_objects OBJECT
+  address.cc buffer.cc connection.cc graph.cc graph_encoder.cc job.cc node.cc private_daemon.cc
+  run.cc solve.cc transport.cc)
+hetd_expose_folder(hetd_sdk_objects PRIVATE)
+target_include_directories(hetd_sdk_objects PRIVATE ../include)
+set(sdk_public absl::inlined_vector absl::span absl::status absl::statusor absl::time)
+set(sdk_private hetd_proto hetd_service absl::flat_hash_map absl::flat_hash_set
+                tomlplusplus::tomlplusplus ${CMAKE_DL_LIBS})
+target_link_libraries(hetd_sdk_objects PRIVATE ${sdk_public} ${sdk_private})
+file(RELATIVE_PATH lib_to_bin ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_BINDIR})
+set_source_files_properties(private_daemon.cc PROPERTIES
+  COMPILE_DEFINITIONS HETD_LIB_TO_BIN="${lib_to_bin}")
+
+# Programs of this project link it statically, since some of them use hetd.v1's messages as well.
+add_library(hetd_sdk STATIC $<TARGET_OBJECTS:hetd_sdk_objects>)
+add_library(hetd_shared SHARED $<TARGET_OBJECTS:hetd_sdk_objects>)
+foreach(library hetd_sdk hetd_shared)
+  target_include_directories(${library} PUBLIC
+    $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/client/include>
+    $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+  target_compile_features(${library} PUBLIC cxx_std_20)
+  target_link_libraries(${library} PUBLIC ${sdk_public} PRIVATE ${sdk_private})
+endforeach()
+
+add_library(hetd::hetd ALIAS hetd_shared)
+set_target_properties(hetd_shared PROPERTIES
+  OUTPUT_NAME hetd EXPORT_NAME hetd VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+target_link_options(hetd_shared PRIVATE LINKER:--exclude-libs,ALL)
+
+include(CMakePackageConfigHelpers)
+set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/hetd)
+write_basic_package_version_file(hetdConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
+install(TARGETS hetd_shared EXPORT hetdTargets)
+install(DIRECTORY ../include/hetd TYPE INCLUDE)
+install(EXPORT hetdTargets NAMESPACE hetd:: DESTINATION ${package_dir})
+install(FILES hetdConfig.cmake ${CMAKE_CURRENT_BINARY_DIR}/hetdConfigVersion.cmake
+  DESTINATION ${package_dir})

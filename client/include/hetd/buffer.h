@@ -15,7 +15,7 @@
 
 namespace hetd {
 namespace internal {
-class BufferState;
+struct BufferState;
 }
 
 enum class Layout : uint8_t { kColumnMajor, kRowMajor };

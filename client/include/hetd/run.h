@@ -15,7 +15,7 @@
 
 namespace hetd {
 namespace internal {
-class RunState;
+struct RunState;
 }
 
 struct RunOptions {

@@ -1,0 +1,96 @@
+#include "hetd/buffer.h"
+
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
+#include "base/status_macros.h"
+#include "client/sdk/buffer_state.h"
+
+namespace hetd {
+namespace {
+
+using internal::BufferState;
+
+const char* NameOf(ElementType type) {
+  constexpr const char* kNames[] = {"?", "f32", "f64", "i32", "i64"};
+  return kNames[static_cast<int>(type)];
+}
+
+// Closes a view that has been asked for, whether or not it was granted.
+struct ViewCloser {
+  ViewCloser(std::shared_ptr<BufferState> of, uint64_t sequence)
+      : buffer(std::move(of)), view(sequence) {}
+  ViewCloser(const ViewCloser&) = delete;
+  ViewCloser& operator=(const ViewCloser&) = delete;
+  ~ViewCloser() {
+    v1::Request request;
+    request.mutable_close_view()->set_view(view);
+    buffer->connection->Send(std::move(request));
+  }
+
+  std::shared_ptr<BufferState> buffer;
+  uint64_t view;
+};
+
+v1::Request OpenViewRequest(const Tile& tile, Access access) {
+  v1::Request request;
+  request.mutable_open_view()->set_access(static_cast<v1::Access>(access));
+  v1::Tile& wanted = *request.mutable_open_view()->mutable_tile();
+  wanted.set_buffer(tile.buffer_id());
+  wanted.set_row(tile.region().row);
+  wanted.set_col(tile.region().col);
+  wanted.set_rows(tile.region().rows);
+  wanted.set_cols(tile.region().cols);
+  return request;
+}
+
+}  // namespace
+
+BufferState::~BufferState() {
+  v1::Request request;
+  request.mutable_free_buffer()->set_buffer(id);
+  connection->Send(std::move(request));
+}
+
+Buffer::Buffer(std::shared_ptr<BufferState> state)
+    : state_(std::move(state)),
+      whole_(state_->id, state_->spec.type, state_->spec.rows, state_->spec.cols) {}
+
+const BufferSpec& Buffer::spec() const { return state_->spec; }
+
+absl::StatusOr<internal::OpenView> Buffer::OpenAs(ElementType type, Access access,
+                                                  const ViewOptions& options) const {
+  const Tile tile = options.tile.value_or(whole_);
+  if (tile.buffer_id() != whole_.buffer_id()) {
+    return absl::InvalidArgumentError("the view's tile is of another buffer");
+  }
+  if (type != whole_.type()) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("a buffer of ", NameOf(whole_.type()), " cannot be viewed as ", NameOf(type)));
+  }
+  internal::Connection& connection = *state_->connection;
+  const auto reply = connection.Send(OpenViewRequest(tile, access));
+  auto closer = std::make_shared<ViewCloser>(state_, reply->sequence);
+  const auto* answer = connection.Await(*reply, absl::Now() + options.timeout);
+  if (answer == nullptr) {
+    return absl::DeadlineExceededError("the tasks that the view waits for have not finished");
+  }
+  HETD_RETURN_IF_ERROR(answer->status());
+
+  const BufferOptions& layout = spec().options;
+  int64_t row_stride = layout.layout == Layout::kRowMajor ? layout.stride : 1;
+  int64_t col_stride = layout.layout == Layout::kRowMajor ? 1 : layout.stride;
+  const int64_t first = tile.region().row * row_stride + tile.region().col * col_stride;
+  const int64_t size = type == ElementType::kF32 || type == ElementType::kI32 ? 4 : 8;
+  if (tile.transposed()) std::swap(row_stride, col_stride);
+  return internal::OpenView{std::move(closer),
+                            state_->segment->data() + state_->offset + first * size,
+                            tile.rows(),
+                            tile.cols(),
+                            row_stride,
+                            col_stride,
+                            static_cast<int64_t>((*answer)->view().bytes_copied())};
+}
+
+}  // namespace hetd

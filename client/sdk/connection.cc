@@ -1,0 +1,117 @@
+#include "client/sdk/connection.h"
+
+#include <unistd.h>
+
+#include <array>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
+#include "base/status_macros.h"
+#include "base/unix_socket.h"
+#include "client/sdk/address.h"
+#include "hetd/v1/descriptors.pb.h"
+#include "proto/wire.h"
+
+namespace hetd::internal {
+namespace {
+
+constexpr absl::Duration kCloseTimeout = absl::Seconds(5);
+
+absl::Status LostDaemon(const absl::Status& cause) {
+  return absl::UnavailableError(absl::StrCat("hetd is unavailable: ", cause.message()));
+}
+
+}  // namespace
+
+Connection::Connection() : owner_(getpid()) {}
+
+Connection::~Connection() {
+  // gRPC's threads did not come along, and its sockets are still the parent's.
+  if (IsForked()) std::ignore = transport_.release();
+}
+
+bool Connection::IsForked() const { return getpid() != owner_; }
+
+absl::StatusOr<std::shared_ptr<Connection>> Connection::Open(const ConnectOptions& options) {
+  std::shared_ptr<Connection> connection(new Connection);
+  HETD_RETURN_IF_ERROR(WithDaemon(options, [&](const std::string& path, Descriptor socket) {
+    return connection->Greet(path, std::move(socket));
+  }));
+  return connection;
+}
+
+absl::Status Connection::Greet(const std::string& path, Descriptor socket) {
+  HETD_ASSIGN_OR_RETURN(transport_, Transport::Create(std::move(socket)));
+  auto second = ConnectToUnixSocket(wire::DescriptorSocketPath(path), SOCK_SEQPACKET);
+  if (!second.ok()) return LostDaemon(second.status());
+  descriptor_socket_ = *std::move(second);
+  HETD_ASSIGN_OR_RETURN(job_, transport_->OpenJob());
+  inventory_ = FromWire(job_.inventory());
+  return FetchDescriptor(0).status();  // Ties the job to this process.
+}
+
+std::shared_ptr<Reply> Connection::Send(v1::Request request) {
+  return IsForked() ? std::make_shared<Reply>() : transport_->Send(std::move(request));
+}
+
+const absl::StatusOr<v1::Response>* Connection::Await(Reply& reply, absl::Time deadline) {
+  if (IsForked()) {
+    static const auto* const kRefusal =
+        new absl::StatusOr<v1::Response>(absl::FailedPreconditionError(
+            "this job belongs to the process that this one was forked from"));
+    return kRefusal;
+  }
+  return transport_->Await(reply, deadline) ? &*reply.answer : nullptr;
+}
+
+absl::StatusOr<v1::Response> Connection::Call(v1::Request request) {
+  const std::shared_ptr<Reply> reply = Send(std::move(request));
+  return *Await(*reply, absl::InfiniteFuture());
+}
+
+absl::StatusOr<Descriptor> Connection::FetchDescriptor(uint64_t segment) {
+  v1::DescriptorRequest request;
+  request.set_job(job_.job());
+  request.set_segment(segment);
+  std::array<char, 4096> packet{};
+  std::vector<Descriptor> passed;
+  auto size = SendSome(descriptor_socket_.get(), request.SerializeAsString());
+  if (size.ok()) size = ReceiveSome(descriptor_socket_.get(), absl::MakeSpan(packet), &passed);
+  if (!size.ok()) return LostDaemon(size.status());
+
+  v1::DescriptorReply reply;
+  if (!reply.ParseFromArray(packet.data(), static_cast<int>(*size))) {
+    return absl::InternalError("hetd sent a malformed DescriptorReply");
+  }
+  HETD_RETURN_IF_ERROR(wire::ToStatus(reply.error()));
+  if (!passed.empty()) return std::move(passed.front());
+  if (segment == 0) return Descriptor();
+  return absl::ResourceExhaustedError("this process has no file descriptor left for a buffer");
+}
+
+absl::StatusOr<std::shared_ptr<Mapping>> Connection::Map(const v1::Placement& placement) {
+  const std::lock_guard lock(mutex_);
+  if (const auto known = segments_.find(placement.segment()); known != segments_.end()) {
+    if (std::shared_ptr<Mapping> mapping = known->second.lock()) return mapping;
+  }
+  HETD_ASSIGN_OR_RETURN(const Descriptor memory, FetchDescriptor(placement.segment()));
+  HETD_ASSIGN_OR_RETURN(Mapping mapping, Mapping::Shared(memory.get(), placement.segment_bytes(),
+                                                         Mapping::Protection::kReadWrite));
+  auto shared = std::make_shared<Mapping>(std::move(mapping));
+  absl::erase_if(segments_, [](const auto& entry) { return entry.second.expired(); });
+  segments_[placement.segment()] = shared;
+  return shared;
+}
+
+void Connection::Close() {
+  if (IsForked()) return;
+  v1::Request request;
+  request.mutable_close_job();
+  Await(*Send(std::move(request)), absl::Now() + kCloseTimeout);
+  transport_->Close(absl::CancelledError("the job was closed"));
+  shutdown(descriptor_socket_.get(), SHUT_RDWR);
+}
+
+}  // namespace hetd::internal

@@ -1,0 +1,63 @@
+// What a Job and its buffers and runs share: the way to the daemon, and the mapped segments.
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <memory>
+#include <mutex>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "base/descriptor.h"
+#include "base/mapping.h"
+#include "client/sdk/transport.h"
+#include "hetd/node.h"
+#include "hetd/v1/hetd.pb.h"
+
+namespace hetd::internal {
+
+Inventory FromWire(const v1::Inventory& inventory);
+
+// Thread-safe. In a forked child it sends nothing and takes no lock: every request fails, and the
+// parent's job is left alone.
+class Connection {
+ public:
+  static absl::StatusOr<std::shared_ptr<Connection>> Open(const ConnectOptions& options);
+  Connection(const Connection&) = delete;
+  Connection& operator=(const Connection&) = delete;
+  ~Connection();
+
+  const Inventory& inventory() const { return inventory_; }
+  int executor_pid() const { return job_.executor_pid(); }
+
+  std::shared_ptr<Reply> Send(v1::Request request);
+  // Null if the deadline passes first. Otherwise the answer, which lasts as long as the reply.
+  const absl::StatusOr<v1::Response>* Await(Reply& reply, absl::Time deadline);
+  absl::StatusOr<v1::Response> Call(v1::Request request);
+
+  // The placement's segment, mapped once however many buffers lie in it.
+  absl::StatusOr<std::shared_ptr<Mapping>> Map(const v1::Placement& placement);
+
+  // Ends the job, and waits briefly for its resources to be free again.
+  void Close();
+
+ private:
+  Connection();
+
+  bool IsForked() const;
+  absl::Status Greet(const std::string& path, Descriptor socket);
+  absl::StatusOr<Descriptor> FetchDescriptor(uint64_t segment);
+
+  const pid_t owner_;
+  std::unique_ptr<Transport> transport_;
+  v1::OpenJobResponse job_;
+  Inventory inventory_;
+
+  std::mutex mutex_;
+  Descriptor descriptor_socket_;
+  absl::flat_hash_map<uint64_t, std::weak_ptr<Mapping>> segments_;
+};
+
+}  // namespace hetd::internal

@@ -1,0 +1,120 @@
+#include "client/sdk/graph_encoder.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <utility>
+
+#include "google/protobuf/io/coded_stream.h"
+#include "google/protobuf/wire_format_lite.h"
+
+namespace hetd::internal {
+namespace {
+
+using google::protobuf::internal::WireFormatLite;
+using google::protobuf::io::CodedOutputStream;
+
+// Small enough that one batch crosses the daemon while the next is being sent.
+constexpr size_t kBatchBytes = 256 << 10;
+constexpr size_t kLongestVarint = 10;
+
+}  // namespace
+
+template <typename... Numbers>
+void GraphEncoder::Put(Numbers... numbers) {
+  std::array<uint8_t, kLongestVarint * sizeof...(numbers)> bytes;
+  uint8_t* end = bytes.data();
+  ((end = CodedOutputStream::WriteVarint64ToArray(static_cast<uint64_t>(numbers), end)), ...);
+  batch().mutable_code()->append(reinterpret_cast<const char*>(bytes.data()), end - bytes.data());
+}
+
+void GraphEncoder::PutName(const std::string& name) {
+  const auto [entry, is_new] = names_.try_emplace(name, names_.size());
+  if (is_new) {
+    batch().add_names(name);
+    bytes_ += name.size();
+  }
+  Put(entry->second);
+}
+
+void GraphEncoder::PutTile(const Tile& tile) {
+  const Tile::Region& region = tile.region();
+  Put(tile.buffer_id(), region.row, region.col, region.rows, region.cols, tile.transposed());
+}
+
+void GraphEncoder::PutScalar(const Scalar& scalar) {
+  if (const auto* real = std::get_if<double>(&scalar.value())) {
+    Put(wire::ScalarTag::kReal);
+    std::array<uint8_t, sizeof(double)> bytes{};
+    CodedOutputStream::WriteLittleEndian64ToArray(std::bit_cast<uint64_t>(*real), bytes.data());
+    batch().mutable_code()->append(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+  } else if (const auto* integer = std::get_if<int64_t>(&scalar.value())) {
+    Put(wire::ScalarTag::kInteger, WireFormatLite::ZigZagEncode64(*integer));
+  } else {
+    Put(wire::ScalarTag::kParameter);
+    PutName(std::get<Parameter>(scalar.value()).name);
+  }
+}
+
+// An edge to a step that does not exist yet is left for the executor to refuse.
+void GraphEncoder::MarkAwaited(uint64_t step) {
+  if (step >= steps_ || !awaited_.insert(step).second) return;
+  const auto holder = std::ranges::upper_bound(first_steps_, step) - first_steps_.begin() - 1;
+  body_.mutable_batches(static_cast<int>(holder))->add_awaited(step);
+}
+
+StepId GraphEncoder::Begin(wire::StepTag tag, const StepOptions& options) {
+  if (first_steps_.empty() || bytes_ + batch().code().size() >= kBatchBytes) {
+    if (!first_steps_.empty()) batch().mutable_code()->shrink_to_fit();
+    body_.add_batches();
+    first_steps_.push_back(steps_);
+    names_.clear();
+    bytes_ = 0;
+  }
+  Put(tag, WireFormatLite::ZigZagEncode64(options.priority), options.after.size());
+  for (const StepId earlier : options.after) {
+    MarkAwaited(earlier.number);
+    Put(earlier.number);
+  }
+  return {steps_++};
+}
+
+StepId GraphEncoder::AddCall(const Task& task, const StepOptions& options) {
+  const StepId id = Begin(wire::StepTag::kCall, options);
+  PutName(task.kernel);
+  Put(task.operands.size());
+  for (const Operand& operand : task.operands) {
+    Put(operand.access ? static_cast<v1::Access>(*operand.access) : v1::ACCESS_UNSPECIFIED);
+    PutTile(operand.tile);
+  }
+  Put(task.scalars.size());
+  for (const Scalar& scalar : task.scalars) PutScalar(scalar);
+  return id;
+}
+
+StepId GraphEncoder::AddRepeat(v1::Body body, uint64_t times, const std::optional<Until>& until,
+                               const StepOptions& options) {
+  const StepId id = Begin(wire::StepTag::kRepeat, options);
+  Put(batch().bodies_size(), times);
+  bytes_ += body.ByteSizeLong();
+  *batch().add_bodies() = std::move(body);
+  if (!until) {
+    Put(wire::UntilTag::kNever);
+    return id;
+  }
+  Put(until->comparison == Until::Comparison::kBelow ? wire::UntilTag::kBelow
+                                                     : wire::UntilTag::kAbove);
+  PutTile(until->tile);
+  PutScalar(until->threshold);
+  return id;
+}
+
+StepId GraphEncoder::AddResult(const std::string& name, const Tile& tile,
+                               const StepOptions& options) {
+  const StepId id = Begin(wire::StepTag::kResult, options);
+  PutName(name);
+  PutTile(tile);
+  return id;
+}
+
+}  // namespace hetd::internal

@@ -1,0 +1,154 @@
+#include "hetd/job.h"
+
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "base/byte_count.h"
+#include "base/status_macros.h"
+#include "client/sdk/buffer_state.h"
+#include "client/sdk/connection.h"
+#include "client/sdk/graph_encoder.h"
+#include "client/sdk/run_state.h"
+#include "proto/wire.h"
+
+namespace hetd {
+namespace {
+
+using internal::Connection;
+using internal::Reply;
+
+// What a message needs beside its batch.
+constexpr size_t kEnvelopeBytes = 1 << 20;
+
+absl::Status CheckText(const std::string& text) {
+  if (wire::IsUtf8(text)) return absl::OkStatus();
+  return absl::InvalidArgumentError(absl::StrCat("the name ", wire::Quoted(text), " is not UTF-8"));
+}
+
+absl::Status Describe(const RunOptions& options, v1::Submit& submit) {
+  submit.set_wait(true);
+  submit.set_record_dot(options.record_dot);
+  for (const std::string& name : options.on) {
+    HETD_RETURN_IF_ERROR(CheckText(name));
+    submit.add_on(name);
+  }
+  for (const auto& [name, scalar] : options.parameters) {
+    HETD_RETURN_IF_ERROR(CheckText(name));
+    v1::NamedScalar& parameter = *submit.add_parameters();
+    parameter.set_name(name);
+    if (const auto* real = std::get_if<double>(&scalar.value())) {
+      parameter.mutable_value()->set_real(*real);
+    } else if (const auto* integer = std::get_if<int64_t>(&scalar.value())) {
+      parameter.mutable_value()->set_integer(*integer);
+    } else {
+      return absl::InvalidArgumentError(
+          absl::StrCat("parameter ", wire::Quoted(name), " is given another, and not a number"));
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckSize(const v1::Body& graph) {
+  size_t total = 0;
+  for (const v1::TaskBatch& batch : graph.batches()) {
+    const size_t bytes = batch.ByteSizeLong();
+    total += bytes;
+    if (bytes > wire::kMaxMessageBytes - kEnvelopeBytes) {
+      return absl::OutOfRangeError(
+          absl::StrCat("a loop's body packs to ", ByteCount(bytes), ", and the most is ",
+                       ByteCount(wire::kMaxMessageBytes - kEnvelopeBytes)));
+    }
+  }
+  if (total <= wire::kMaxGraphBytes) return absl::OkStatus();
+  return absl::OutOfRangeError(absl::StrCat("the graph packs to ", ByteCount(total),
+                                            ", and the most is ", ByteCount(wire::kMaxGraphBytes)));
+}
+
+absl::StatusOr<std::shared_ptr<Reply>> SendGraph(Connection& connection, const v1::Body& graph,
+                                                 const RunOptions& options) {
+  v1::Request last;
+  v1::Submit& submit = *last.mutable_submit();
+  HETD_RETURN_IF_ERROR(Describe(options, submit));
+  HETD_RETURN_IF_ERROR(CheckSize(graph));
+  for (int i = 0; i + 1 < graph.batches_size(); ++i) {
+    v1::Request stage;
+    graph.batches(i).SerializeToString(stage.mutable_stage()->mutable_batch());
+    submit.add_staged(connection.Send(std::move(stage))->sequence);
+  }
+  if (!graph.batches().empty()) graph.batches().rbegin()->SerializeToString(submit.mutable_batch());
+  return connection.Send(std::move(last));
+}
+
+}  // namespace
+
+absl::StatusOr<Job> Job::Open(const ConnectOptions& options) {
+  HETD_ASSIGN_OR_RETURN(std::shared_ptr<Connection> connection, Connection::Open(options));
+  return Job(std::move(connection));
+}
+
+Job::Job(std::shared_ptr<Connection> connection) : connection_(std::move(connection)) {}
+
+Job::~Job() {
+  if (connection_ != nullptr) connection_->Close();
+}
+
+const Inventory& Job::inventory() const { return connection_->inventory(); }
+int Job::executor_pid() const { return connection_->executor_pid(); }
+
+absl::StatusOr<Buffer> Job::CreateBuffer(const BufferSpec& spec) const {
+  HETD_ASSIGN_OR_RETURN(std::vector<Buffer> buffers, CreateBuffers(spec, 1));
+  return std::move(buffers.front());
+}
+
+absl::StatusOr<std::vector<Buffer>> Job::CreateBuffers(const BufferSpec& spec, int count) const {
+  if (count < 0) return absl::InvalidArgumentError(absl::StrCat("cannot make ", count, " buffers"));
+  std::vector<Buffer> buffers;
+  if (count == 0) return buffers;
+  HETD_RETURN_IF_ERROR(CheckText(spec.options.name));
+
+  const bool row_major = spec.options.layout == Layout::kRowMajor;
+  BufferSpec made = spec;
+  if (made.options.stride == 0) made.options.stride = row_major ? spec.cols : spec.rows;
+  v1::Request request;
+  request.mutable_create_buffers()->set_count(count);
+  v1::BufferSpec& wanted = *request.mutable_create_buffers()->mutable_spec();
+  wanted.set_type(static_cast<v1::ElementType>(spec.type));
+  wanted.set_rows(spec.rows);
+  wanted.set_cols(spec.cols);
+  wanted.set_row_major(row_major);
+  wanted.set_stride(made.options.stride);
+  wanted.set_scratch(spec.options.scratch);
+  wanted.set_name(spec.options.name);
+  HETD_ASSIGN_OR_RETURN(const v1::Response response, connection_->Call(std::move(request)));
+
+  // Every buffer gets its owner, so that all are freed if one cannot be mapped.
+  absl::Status status;
+  buffers.reserve(count);
+  for (const v1::Placement& placement : response.buffers().placements()) {
+    auto state = std::make_shared<internal::BufferState>(connection_, made, placement);
+    if (status.ok() && !spec.options.scratch) {
+      auto segment = connection_->Map(placement);
+      status = segment.status();
+      state->segment = std::move(segment).value_or(nullptr);
+    }
+    buffers.push_back(Buffer(std::move(state)));
+  }
+  HETD_RETURN_IF_ERROR(status);
+  return buffers;
+}
+
+Run Job::Submit(const Graph& graph, const RunOptions& options) const {
+  const auto sent = SendGraph(*connection_, graph.encoder_->body(), options);
+  auto state = std::make_shared<internal::RunState>();
+  state->connection = connection_;
+  state->reply = sent.ok() ? *sent : std::make_shared<Reply>(Reply{.answer = sent.status()});
+  return Run(std::move(state));
+}
+
+Run Job::Submit(const Task& task, const RunOptions& options) const {
+  Graph graph;
+  graph.Add(task);
+  return Submit(graph, options);
+}
+
+}  // namespace hetd

@@ -1,0 +1,141 @@
+#include "client/sdk/private_daemon.h"
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include <cerrno>
+#include <cstdlib>
+#include <cstring>
+#include <filesystem>
+#include <fstream>
+#include <sstream>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "base/status_macros.h"
+#include "base/unix_socket.h"
+
+namespace hetd::internal {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Empty unless the variable names a folder of this user's: after `su`, it may be another's.
+fs::path OwnFolderFrom(const char* variable) {
+  const char* path = std::getenv(variable);
+  struct stat info{};
+  const bool is_own =
+      path != nullptr && *path == '/' && stat(path, &info) == 0 && info.st_uid == geteuid();
+  return is_own ? path : "";
+}
+
+absl::StatusOr<fs::path> RuntimeFolder() {
+  const fs::path base = OwnFolderFrom("XDG_RUNTIME_DIR");
+  fs::path folder = base.empty() ? fs::path(absl::StrCat("/tmp/hetd-", geteuid())) : base / "hetd";
+  struct stat info{};
+  if ((mkdir(folder.c_str(), S_IRWXU) != 0 && errno != EEXIST) ||
+      lstat(folder.c_str(), &info) != 0) {
+    return absl::ErrnoToStatus(errno, folder.string());
+  }
+  // Whoever else could enter it could pose as the daemon, or use this one.
+  if (!S_ISDIR(info.st_mode) || info.st_uid != geteuid() ||
+      (info.st_mode & (S_IRWXG | S_IRWXO)) != 0) {
+    return absl::PermissionDeniedError(
+        absl::StrCat(folder.string(), " is not a folder that only this user can enter"));
+  }
+  return folder;
+}
+
+fs::path StateFolder(const fs::path& runtime) {
+  if (const char* state = std::getenv("XDG_STATE_HOME"); state != nullptr && *state == '/') {
+    return fs::path(state) / "hetd";
+  }
+  const fs::path home = OwnFolderFrom("HOME");
+  return home.empty() ? runtime / "state" : home / ".local/state/hetd";
+}
+
+// The hetd of this build or installation, or else the one on PATH.
+std::string Program() {
+  std::error_code ignored;
+  std::vector<fs::path> folders = {fs::read_symlink("/proc/self/exe", ignored).parent_path()};
+  if (Dl_info self{}; dladdr(reinterpret_cast<void*>(&Program), &self) != 0) {
+    const fs::path library = self.dli_fname;
+    if (library.filename().string().starts_with("libhetd.")) {
+      folders.push_back(library.parent_path() / HETD_LIB_TO_BIN);
+    }
+  }
+  for (const fs::path& folder : folders) {
+    if (fs::is_regular_file(folder / "hetd", ignored))
+      return fs::absolute(folder / "hetd", ignored);
+  }
+  return "hetd";
+}
+
+// Returns when the daemon is ready, or has failed and said why in `log`.
+absl::Status Launch(const fs::path& socket, const fs::path& state, const fs::path& log) {
+  const char* idle = std::getenv("HETD_IDLE_EXIT");
+  std::vector<std::string> arguments = {
+      Program(), "--socket", socket,        "--state",
+      state,     "--detach", "--idle-exit", idle != nullptr ? idle : "60"};
+  std::vector<char*> argv(arguments.size() + 1);
+  for (size_t i = 0; i < arguments.size(); ++i) argv[i] = arguments[i].data();
+  std::vector<char*> environment;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    if (!absl::StartsWith(*entry, "LD_PRELOAD=")) environment.push_back(*entry);
+  }
+  environment.push_back(nullptr);
+
+  // It must hold nothing of the client's: a pipe that it kept open would hang the client's reader.
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+  posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, log.c_str(),
+                                   O_WRONLY | O_CREAT | O_TRUNC, S_IRUSR | S_IWUSR);
+  posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
+  posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
+  posix_spawn_file_actions_addchdir_np(&actions, "/");
+  pid_t pid = 0;
+  const int error = posix_spawnp(&pid, argv[0], &actions, nullptr, argv.data(), environment.data());
+  posix_spawn_file_actions_destroy(&actions);
+  if (error != 0) {
+    return absl::UnavailableError(absl::StrCat("no address is configured, and ", argv[0],
+                                               " cannot be started: ", strerrordesc_np(error)));
+  }
+  TEMP_FAILURE_RETRY(waitpid(pid, nullptr, 0));
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<PrivateDaemon> ConnectToPrivateDaemon() {
+  HETD_ASSIGN_OR_RETURN(const fs::path folder, RuntimeFolder());
+  const fs::path path = folder / "socket";
+  const fs::path log = folder / "log";
+
+  // Clients that start together take turns, so that the later ones find the first one's daemon.
+  const Descriptor turn(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  TEMP_FAILURE_RETRY(flock(turn.get(), LOCK_EX));
+  auto socket = ConnectToUnixSocket(path, SOCK_STREAM);
+  absl::Status launched;
+  if (!socket.ok()) {
+    launched = Launch(path, StateFolder(folder), log);
+    socket = ConnectToUnixSocket(path, SOCK_STREAM);
+  }
+  flock(turn.get(), LOCK_UN);  // A child forked meanwhile would otherwise keep it.
+  if (socket.ok()) return PrivateDaemon{path, *std::move(socket)};
+  HETD_RETURN_IF_ERROR(launched);
+
+  std::ostringstream said;
+  said << std::ifstream(log).rdbuf();
+  return absl::UnavailableError(absl::StrCat("the private daemon did not start; its log says:\n",
+                                             absl::StripAsciiWhitespace(said.str())));
+}
+
+}  // namespace hetd::internal

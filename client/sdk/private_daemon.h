@@ -1,0 +1,20 @@
+// The daemon that a client starts for its own user where none is configured.
+#pragma once
+
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "base/descriptor.h"
+
+namespace hetd::internal {
+
+struct PrivateDaemon {
+  std::string path;
+  Descriptor socket;
+};
+
+// Starts one if none answers. Its socket and log are in $XDG_RUNTIME_DIR/hetd, or else in
+// /tmp/hetd-UID. It exits after $HETD_IDLE_EXIT seconds with no job: 60 by default.
+absl::StatusOr<PrivateDaemon> ConnectToPrivateDaemon();
+
+}  // namespace hetd::internal

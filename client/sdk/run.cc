@@ -1,0 +1,81 @@
+#include "hetd/run.h"
+
+#include <utility>
+
+#include "absl/time/clock.h"
+#include "base/status_macros.h"
+#include "client/sdk/run_state.h"
+#include "proto/wire.h"
+
+namespace hetd {
+namespace {
+
+RunReport FromWire(const v1::RunReport& run) {
+  RunReport report{.tasks = static_cast<int64_t>(run.tasks()),
+                   .tasks_skipped = static_cast<int64_t>(run.tasks_skipped()),
+                   .bytes_copied = static_cast<int64_t>(run.bytes_copied()),
+                   .flops_done = run.flops_done(),
+                   .flops_expected = run.flops_expected(),
+                   .dot = run.dot()};
+  for (const v1::Count& entry : run.tasks_by_device()) {
+    report.tasks_by_device[entry.name()] = static_cast<int64_t>(entry.count());
+  }
+  for (const v1::Count& entry : run.tasks_by_kernel()) {
+    report.tasks_by_kernel[entry.name()] = static_cast<int64_t>(entry.count());
+  }
+  for (const v1::NamedScalar& result : run.results()) {
+    if (result.value().has_integer()) {
+      report.integer_results[result.name()] = result.value().integer();
+    } else {
+      report.results[result.name()] = result.value().real();
+    }
+  }
+  if (const v1::Failure& failure = run.failure(); !failure.kernel().empty()) {
+    report.cause = {static_cast<int64_t>(failure.task()), failure.kernel(), failure.device()};
+  }
+  return report;
+}
+
+}  // namespace
+
+Run::Run(std::shared_ptr<internal::RunState> state) : state_(std::move(state)) {}
+
+absl::Status Run::Wait(absl::Duration timeout) const { return WaitUntil(absl::Now() + timeout); }
+
+absl::Status Run::WaitUntil(absl::Time deadline) const {
+  const auto* answer = state_->connection->Await(*state_->reply, deadline);
+  if (answer == nullptr) return absl::DeadlineExceededError("the run has not ended yet");
+  state_->answer.store(answer);
+  HETD_RETURN_IF_ERROR(answer->status());
+  return wire::ToStatus((*answer)->run().failure().error());
+}
+
+bool Run::done() const {
+  WaitUntil(absl::InfinitePast()).IgnoreError();
+  return state_->answer.load() != nullptr;
+}
+
+void Run::Cancel() const {
+  v1::Request request;
+  request.mutable_cancel()->set_run(state_->reply->sequence);
+  state_->connection->Send(std::move(request));
+}
+
+absl::StatusOr<RunReport> Run::Progress() const {
+  v1::Request request;
+  request.mutable_wait()->set_run(state_->reply->sequence);
+  request.mutable_wait()->set_poll(true);
+  const auto polled = state_->connection->Call(std::move(request));
+  if (polled.ok()) return FromWire(polled->run());
+  // The executor forgets a run once it has sent the report, which has therefore arrived.
+  if (!done()) return polled.status();
+  HETD_RETURN_IF_ERROR(state_->answer.load()->status());
+  return report();
+}
+
+RunReport Run::report() const {
+  const auto* answer = state_->answer.load();
+  return answer != nullptr && answer->ok() ? FromWire((*answer)->run()) : RunReport();
+}
+
+}  // namespace hetd

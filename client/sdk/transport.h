@@ -1,0 +1,46 @@
+// The SDK's gRPC connection: the only part of it that knows gRPC.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "base/descriptor.h"
+#include "hetd/v1/hetd.pb.h"
+
+namespace hetd::internal {
+
+// Where a request's answer will be put. If it is dropped, so is the answer.
+struct Reply {
+  uint64_t sequence = 0;
+  // Set once, by the transport. Read it only after Await has returned true.
+  std::optional<absl::StatusOr<v1::Response>> answer;
+};
+
+// Thread-safe. It has no thread of its own: whoever waits does the reading, for all who wait, which
+// saves a wake-up on every request.
+class Transport {
+ public:
+  // Fails in a child that was forked after gRPC had started, where gRPC cannot work.
+  static absl::StatusOr<std::unique_ptr<Transport>> Create(Descriptor socket);
+  virtual ~Transport() = default;
+
+  virtual absl::StatusOr<v1::Inventory> ListDevices() = 0;
+
+  // Once, before any of the rest. It opens the job's stream too.
+  virtual absl::StatusOr<v1::OpenJobResponse> OpenJob() = 0;
+
+  // Numbers the request, and returns when it is on its way.
+  virtual std::shared_ptr<Reply> Send(v1::Request request) = 0;
+
+  // Whether the reply has its answer by the deadline. An operation's refusal, the job's end and the
+  // loss of the daemon all come as the answer's status.
+  virtual bool Await(Reply& reply, absl::Time deadline) = 0;
+
+  // Fails what is waiting, and all later requests, with `cause`.
+  virtual void Close(const absl::Status& cause) = 0;
+};
+
+}  // namespace hetd::internal
