@@ -39,6 +39,10 @@ absl::StatusOr<std::string> ReadText(const std::string& path) {
 
 absl::StatusOr<Scalar> Literal(const Value& value) {
   if (value.has_bool_value()) return Scalar(value.bool_value());
+  if (const std::string& text = value.string_value(); formats::ParseReal(text)) {
+    return absl::InvalidArgumentError("write the number " + formats::Quote(text) +
+                                      " without quotes");
+  }
   if (!value.has_number_value()) return absl::InvalidArgumentError("expected a number");
   const double real = value.number_value();
   const std::optional<int64_t> integer = formats::ExactInteger(real);
@@ -65,8 +69,10 @@ absl::StatusOr<v1::GraphFile> ReadGraphFile(const std::string& path) {
   options.case_insensitive_enum_parsing = true;
   const auto status = google::protobuf::util::JsonStringToMessage(
       std::string(absl::StripPrefix(text, "\xEF\xBB\xBF")), &file, options);
-  if (!status.ok()) return At(path, absl::InvalidArgumentError(std::string(status.message())));
-  return file;
+  if (status.ok()) return file;
+  // The message opens with the field's path and a colon, even where the path is empty.
+  const std::string message(status.message());
+  return At(path, absl::InvalidArgumentError(absl::StripPrefix(message, ": ")));
 }
 
 absl::Status CheckName(absl::string_view name) {
@@ -111,11 +117,7 @@ absl::StatusOr<Scalar> Parameters::Evaluate(const Value& scalar) const {
   if (!scalar.has_string_value()) return Literal(scalar);
   const std::string& name = scalar.string_value();
   if (const auto found = values_.find(name); found != values_.end()) return found->second;
-  if (formats::ParseReal(name)) {
-    return absl::InvalidArgumentError("write the number " + formats::Quote(name) +
-                                      " without quotes");
-  }
-  return Unknown("parameter", name);
+  return formats::ParseReal(name) ? Literal(scalar) : Unknown("parameter", name);
 }
 
 absl::StatusOr<int64_t> Parameters::EvaluateCount(const Value& scalar, int64_t least) const {

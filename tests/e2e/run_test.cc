@@ -156,6 +156,8 @@ TEST_F(RunTest, RefusesWhatIsNotAGraphFile) {
            {"{\n\"steps\": [\n{},,\n]}", "line 3"},
            {"{\"comment\": \"caf\xe9\"}", "UTF-8"},
            {"{}", "no steps"},
+           {R"({"parameters": {"p": "1"}})",
+            R"(parameters.p: write the number "1" without quotes)"},
            {R"({"step": []})", "step"},
            {R"({"steps": [{}, {"kernal": "fill"}]})", "kernal"},
            {R"({"steps": [{}, {"id": "a", "id": "b"}]})", R"(steps[1]: "id" is given twice)"},
