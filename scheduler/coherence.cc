@@ -105,8 +105,13 @@ absl::Status Coherence::Approach(const Buffer& buffer, const Rect& part, Copies&
                                  Replica* target, Queue* queue, Hold& hold, Events& pending) {
   Copy& source = NearestCopy(copies, target);
   if (source.arrival != nullptr) {
-    HETD_ASSIGN_OR_RETURN(const bool arrived, source.arrival->Poll());
-    if (!arrived) {
+    const absl::StatusOr<bool> arrived = source.arrival->Poll();
+    if (!arrived.ok()) {
+      // It failed the tasks that waited for it, and left no copy. This one tries afresh.
+      copies.erase(&source);
+      return Approach(buffer, part, copies, target, queue, hold, pending);
+    }
+    if (!*arrived) {
       pending.push_back(source.arrival);
       return absl::OkStatus();
     }

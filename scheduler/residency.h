@@ -29,11 +29,11 @@ struct Replica {
 
 struct Copy {
   Replica* replica = nullptr;  // Null for the host.
-  // The transfer that fills it. It is dropped once seen to have succeeded, and kept if it failed.
+  // The transfer that fills it, until that is seen to have succeeded.
   std::shared_ptr<Event> arrival;
 };
 
-// Never empty.
+// At least one has arrived.
 using Copies = absl::InlinedVector<Copy, 2>;
 
 struct Residency {

@@ -13,7 +13,7 @@ using scheduler::TaskStream;
 // y += alpha x
 TaskStream TiledAxpy(double alpha, Tile x, Tile y);
 
-// result = Σ x(i, j) y(i, j), in an order that depends on the shape alone.
+// result = Σ x(i, j) y(i, j), in an order that depends on shape and layout alone.
 TaskStream TiledDot(Tile x, Tile y, Tile result);
 
 // result = ‖a‖₁

@@ -20,7 +20,7 @@ struct Variants {
   Variant copy;
   // axpy(x, y; alpha): y += alpha x, of one shape.
   Variant axpy;
-  // dot(x, y, result): the sum of x(i, j) y(i, j), in an order that the shape alone decides.
+  // dot(x, y, result): the sum of x(i, j) y(i, j), in an order that shape and layout decide.
   Variant dot;
   // sum(x, result): the sum of x(i, j), likewise.
   Variant sum;

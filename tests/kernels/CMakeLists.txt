@@ -1,0 +1,1 @@
+hetd_test(kernels_test SOURCES dense_test.cc LIBRARIES hetd_kernels hetd_test_reference hetd_test_runtime)

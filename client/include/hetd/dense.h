@@ -60,7 +60,7 @@ inline Task TiledAxpy(const Scalar& alpha, const Tile& x, const Tile& y) {
   return {"tiled_axpy", {In(x), InOut(y)}, {alpha}};
 }
 
-// The order of the sum depends on the shape alone.
+// The order of the sum depends on shape and layout, and not on the number of cores.
 inline Task TiledDot(const Tile& x, const Tile& y, const Tile& result) {
   return {"tiled_dot", {In(x), In(y), Out(result)}, {}};
 }

@@ -1,0 +1,167 @@
+#include "tests/scheduler/fake_device.h"
+
+#include <condition_variable>
+#include <cstring>
+#include <deque>
+#include <mutex>
+#include <thread>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+
+namespace hetd::test {
+namespace {
+
+using scheduler::DeviceRegion;
+using scheduler::Extent;
+using scheduler::HostRegion;
+
+struct FakeMemory final : scheduler::Memory {
+  FakeMemory(FakeDevice& of, int64_t size) : device(of), bytes(size, std::byte{0xA5}) {
+    device.allocated_bytes += size;
+  }
+  ~FakeMemory() override { device.allocated_bytes -= std::ssize(bytes); }
+
+  FakeDevice& device;
+  std::vector<std::byte> bytes;
+};
+
+HostRegion Resolve(DeviceRegion region, Extent extent) {
+  std::vector<std::byte>& bytes = static_cast<FakeMemory*>(region.memory)->bytes;
+  std::ignore =
+      bytes.at(region.offset + (extent.columns - 1) * region.pitch + extent.column_bytes - 1);
+  return {&bytes.at(region.offset), region.pitch};
+}
+
+class FakeEvent final : public scheduler::Event {
+ public:
+  void Set(absl::Status status) {
+    const std::lock_guard lock(mutex_);
+    status_ = std::move(status);
+    done_ = true;
+    set_.notify_all();
+  }
+  absl::StatusOr<bool> Poll() override {
+    const std::lock_guard lock(mutex_);
+    if (!status_.ok()) return status_;
+    return done_;
+  }
+  absl::Status Wait() override {
+    std::unique_lock lock(mutex_);
+    set_.wait(lock, [this] { return done_; });
+    return status_;
+  }
+
+ private:
+  std::mutex mutex_;
+  std::condition_variable set_;
+  bool done_ = false;
+  absl::Status status_;
+};
+
+class FakeQueue final : public scheduler::Queue {
+ public:
+  explicit FakeQueue(FakeDevice& device) : device_(device) {
+    if (!device.info().is_host) thread_ = std::thread(&FakeQueue::Serve, this);
+  }
+  ~FakeQueue() override {
+    if (!thread_.joinable()) return;
+    Enqueue(nullptr);
+    thread_.join();
+  }
+
+  void Enqueue(std::function<void()> work) {
+    if (!thread_.joinable()) return work();
+    const std::lock_guard lock(mutex_);
+    work_.push_back(std::move(work));
+    filled_.notify_one();
+  }
+
+  absl::Status Upload(HostRegion from, DeviceRegion to, Extent extent) override {
+    return Move(from, Resolve(to, extent), extent);
+  }
+  absl::Status Download(DeviceRegion from, HostRegion to, Extent extent) override {
+    if (!device_.fail_downloads) return Move(Resolve(from, extent), to, extent);
+    Enqueue([this] { error_ = absl::DataLossError("the link is down"); });
+    return absl::OkStatus();
+  }
+  absl::Status Copy(DeviceRegion from, DeviceRegion to, Extent extent) override {
+    return Move(Resolve(from, extent), Resolve(to, extent), extent);
+  }
+  absl::Status Launch(scheduler::Program&, absl::string_view, const scheduler::LaunchShape&,
+                      absl::Span<const scheduler::LaunchArgument>) override {
+    return absl::UnimplementedError("a fake device runs no programs");
+  }
+  absl::StatusOr<std::shared_ptr<scheduler::Event>> Record() override {
+    auto event = std::make_shared<FakeEvent>();
+    Enqueue([this, event] { event->Set(std::exchange(error_, absl::OkStatus())); });
+    return event;
+  }
+  absl::Status Finish() override {
+    return thread_.joinable() ? (*Record())->Wait() : absl::OkStatus();
+  }
+
+ private:
+  absl::Status Move(HostRegion from, HostRegion to, Extent extent) {
+    Enqueue([=] {
+      for (int64_t col = 0; col < extent.columns; ++col) {
+        std::memcpy(to.data + col * to.pitch, from.data + col * from.pitch, extent.column_bytes);
+      }
+    });
+    return absl::OkStatus();
+  }
+
+  void Serve() {
+    for (;;) {
+      std::unique_lock lock(mutex_);
+      filled_.wait(lock, [this] { return !work_.empty(); });
+      const std::function<void()> work = std::move(work_.front());
+      work_.pop_front();
+      lock.unlock();
+      if (!work) return;
+      work();
+    }
+  }
+
+  FakeDevice& device_;
+  absl::Status error_;  // The queue's thread's.
+  std::mutex mutex_;
+  std::condition_variable filled_;
+  std::deque<std::function<void()>> work_;
+  std::thread thread_;
+};
+
+}  // namespace
+
+std::unique_ptr<FakeDevice> FakeDevice::Host(int workers) {
+  return std::make_unique<FakeDevice>(scheduler::DeviceInfo{
+      .name = "host0", .backend = kBackend, .workers = workers, .is_host = true});
+}
+
+std::unique_ptr<FakeDevice> FakeDevice::Accelerator(int number, int64_t memory_bytes) {
+  return std::make_unique<FakeDevice>(scheduler::DeviceInfo{.name = absl::StrCat("fake", number),
+                                                            .backend = kBackend,
+                                                            .memory_bytes = memory_bytes,
+                                                            .workers = 2});
+}
+
+absl::StatusOr<std::unique_ptr<scheduler::Memory>> FakeDevice::Allocate(int64_t bytes) {
+  if (allocated_bytes + bytes > info_.memory_bytes) return absl::InternalError("overcommitted");
+  return std::make_unique<FakeMemory>(*this, bytes);
+}
+
+absl::StatusOr<std::unique_ptr<scheduler::Queue>> FakeDevice::CreateQueue() {
+  return std::make_unique<FakeQueue>(*this);
+}
+
+void FakeDevice::Enqueue(const scheduler::Launch& launch, std::function<void()> work) {
+  static_cast<FakeQueue&>(launch.queue).Enqueue(std::move(work));
+}
+
+std::byte* FakeDevice::AddressOf(const scheduler::PlacedTile& tile) {
+  if (tile.memory == nullptr) return tile.host;
+  return &static_cast<FakeMemory*>(tile.memory)->bytes.at(tile.offset * SizeOf(tile.type));
+}
+
+}  // namespace hetd::test

@@ -1,0 +1,42 @@
+// A device double for the scheduler's tests. Its memory starts as garbage, and its queues really
+// are asynchronous, so a missing copy or a missing wait gives a wrong result.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "scheduler/device.h"
+#include "scheduler/launch.h"
+
+namespace hetd::test {
+
+class FakeDevice final : public scheduler::Device {
+ public:
+  static constexpr const char* kBackend = "fake";
+
+  static std::unique_ptr<FakeDevice> Host(int workers);
+  static std::unique_ptr<FakeDevice> Accelerator(int number, int64_t memory_bytes = 1 << 30);
+  explicit FakeDevice(scheduler::DeviceInfo info) : info_(std::move(info)) {}
+
+  const scheduler::DeviceInfo& info() const override { return info_; }
+  absl::StatusOr<std::unique_ptr<scheduler::Memory>> Allocate(int64_t bytes) override;
+  absl::StatusOr<std::unique_ptr<scheduler::Queue>> CreateQueue() override;
+  absl::StatusOr<scheduler::Program*> Load(absl::string_view, absl::string_view) override {
+    return absl::UnimplementedError("a fake device runs no programs");
+  }
+
+  // For variants: runs `work` in the launch's queue, and the address of a tile's first element.
+  static void Enqueue(const scheduler::Launch& launch, std::function<void()> work);
+  static std::byte* AddressOf(const scheduler::PlacedTile& tile);
+
+  std::atomic<int64_t> allocated_bytes = 0;
+  std::atomic<bool> fail_downloads = false;
+
+ private:
+  scheduler::DeviceInfo info_;
+};
+
+}  // namespace hetd::test
