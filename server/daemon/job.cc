@@ -38,6 +38,9 @@ void Job::Execute(v1::Request& request) {
     case v1::Request::kCloseJob:
       closing_request_.store(request.sequence());
       return End(absl::CancelledError("the job was closed"));
+    case v1::Request::kFreeBuffer:
+      last_free_.store(request.sequence());
+      break;
     case v1::Request::kSubmit:
       seat_->NoteSubmission();
       break;
@@ -52,6 +55,10 @@ void Job::Execute(v1::Request& request) {
 // The client is answered without waiting for the executor, which reads its messages in order.
 v1::Response Job::CreateBuffers(const v1::Request& request) {
   auto created = memory_->Create(request.create_buffers());
+  if (absl::IsResourceExhausted(created.status())) {
+    AwaitFrees();
+    created = memory_->Create(request.create_buffers());
+  }
   v1::Response response = wire::Answer(request.sequence(), created.status());
   if (!created.ok()) return response;
 
@@ -71,11 +78,26 @@ v1::Response Job::CreateBuffers(const v1::Request& request) {
   return response;
 }
 
+// What the client has freed should count for its next request. The executor releases a buffer that
+// is not in use before it answers the request to free it.
+void Job::AwaitFrees() {
+  std::unique_lock lock(mutex_);
+  changed_.wait(lock, [this] { return last_free_answered_ == last_free_.load() || !cause_.ok(); });
+}
+
+void Job::NoteAnswer(uint64_t sequence) {
+  if (sequence != last_free_.load()) return;
+  const std::lock_guard lock(mutex_);
+  last_free_answered_ = sequence;
+  changed_.notify_all();
+}
+
 void Job::ServeExecutor() {
   absl::Status failure;
   for (internal::FromExecutor message; (failure = executor_->Read(message)).ok();) {
     seat_->Review();
     if (message.has_response()) {
+      NoteAnswer(message.response().sequence());
       ledger_.Answer(std::move(*message.mutable_response()));
     } else if (message.has_fatal()) {
       End(absl::AbortedError(
@@ -105,6 +127,7 @@ void Job::End(const absl::Status& cause) {
     const std::lock_guard lock(mutex_);
     cause_.Update(cause);
   }
+  changed_.notify_all();
   executor_->Kill();
 }
 

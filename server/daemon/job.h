@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include <atomic>
+#include <condition_variable>
 #include <functional>
 #include <memory>
 #include <mutex>
@@ -52,6 +53,8 @@ class Job {
  private:
   void Execute(v1::Request& request);
   v1::Response CreateBuffers(const v1::Request& request);
+  void AwaitFrees();
+  void NoteAnswer(uint64_t sequence);
   void ServeExecutor();
 
   const std::unique_ptr<ExecutorProcess> executor_;
@@ -61,7 +64,11 @@ class Job {
   Ledger ledger_;
 
   mutable std::mutex mutex_;
+  std::condition_variable changed_;
   absl::Status cause_;
+  // Sequence numbers of requests.
+  std::atomic<uint64_t> last_free_ = 0;
+  uint64_t last_free_answered_ = 0;
   std::atomic<uint64_t> closing_request_ = 0;
   std::atomic<bool> finished_ = false;
   std::thread reader_;

@@ -1,0 +1,34 @@
+// The benchmarks. Each prints its figures beside their targets, and fails only if it cannot measure
+// or a result is wrong. docs/performance.md gives the method.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "tests/support/daemon.h"
+
+namespace hetd::bench {
+
+struct Setup {
+  const test::Daemon* daemon = nullptr;
+  std::string blas = "libopenblas.so.0";  // The daemon's too.
+  std::vector<int64_t> sizes = {2000, 8000};
+  int64_t tile = 0;
+  int rounds = 0;  // 0 leaves it to each benchmark.
+  bool starpu = true;
+
+  int RoundsOr(int usual) const { return rounds > 0 ? rounds : usual; }
+};
+
+absl::Status Lu(const Setup& setup);
+absl::Status Memory(const Setup& setup);
+absl::Status Tasks(const Setup& setup);
+absl::Status Latency(const Setup& setup);
+absl::Status Idle(const Setup& setup);
+
+// The peer of Latency, in a process of its own. It serves until it is killed.
+void ServeEcho(const std::string& address);
+
+}  // namespace hetd::bench

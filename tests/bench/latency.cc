@@ -1,0 +1,108 @@
+// One small task from submission to result, against an echo on a bare gRPC stream.
+#include <string>
+
+#include "absl/strings/str_format.h"
+#include "base/status_macros.h"
+#include "grpcpp/grpcpp.h"
+#include "hetd/hetd.h"
+#include "hetd/v1/hetd.grpc.pb.h"
+#include "tests/bench/benchmarks.h"
+#include "tests/bench/measure.h"
+#include "tests/support/reference.h"
+
+namespace hetd::bench {
+namespace {
+
+constexpr int64_t kElements = 256;
+constexpr int kTripsInTurn = 1000;
+
+class Echo final : public v1::Hetd::Service {
+  grpc::Status Stream(grpc::ServerContext*,
+                      grpc::ServerReaderWriter<v1::Response, v1::Request>* stream) override {
+    v1::Response response;
+    for (v1::Request request; stream->Read(&request); stream->Write(response)) {
+      response.set_sequence(request.sequence());
+    }
+    return grpc::Status::OK;
+  }
+};
+
+// The median of a turn's trips. `trip` says whether its answer was right.
+template <typename Trip>
+absl::StatusOr<double> Turn(const char* whose, Trip trip) {
+  Samples seconds(kTripsInTurn);
+  for (double& time : seconds) {
+    const Stopwatch watch;
+    if (!trip()) return absl::InternalError(absl::StrFormat("%s answer was wrong", whose));
+    time = watch.seconds();
+  }
+  return Median(seconds);
+}
+
+absl::StatusOr<Buffer> Upload(const Job& job, const test::Dense& values) {
+  HETD_ASSIGN_OR_RETURN(Buffer buffer, job.CreateVector<double>(values.rows));
+  HETD_ASSIGN_OR_RETURN(const auto view, buffer.Overwrite<double>());
+  std::ranges::copy(values.values, view.data());
+  return buffer;
+}
+
+}  // namespace
+
+void ServeEcho(const std::string& address) {
+  Echo echo;
+  grpc::ServerBuilder()
+      .AddListeningPort(address, grpc::InsecureServerCredentials())
+      .RegisterService(&echo)
+      .BuildAndStart()
+      ->Wait();
+}
+
+absl::Status Latency(const Setup& setup) {
+  Heading(
+      absl::StrFormat("One DOT of %d elements, from building its graph to its value", kElements));
+  const test::TemporaryDirectory directory;
+  const std::string address = "unix:" + directory / "echo";
+  HETD_ASSIGN_OR_RETURN(const auto server, test::Process::Spawn({test::ProgramPath("hetd-bench"),
+                                                                 "--serve-echo", address}));
+  v1::Hetd::Stub stub(grpc::CreateChannel(address, grpc::InsecureChannelCredentials()));
+  grpc::ClientContext context;
+  context.set_wait_for_ready(true);
+  const auto stream = stub.Stream(&context);
+  v1::Request request;
+  v1::Response response;
+  const auto echo = [&] {
+    request.set_sequence(request.sequence() + 1);
+    return stream->Write(request) && stream->Read(&response) &&
+           response.sequence() == request.sequence();
+  };
+
+  const test::Dense x = test::Dense::Random(kElements, 1, 1),
+                    y = test::Dense::Random(kElements, 1, 2);
+  double expected = 0;
+  for (int64_t i = 0; i < kElements; ++i) expected += x(i, 0) * y(i, 0);
+  HETD_ASSIGN_OR_RETURN(const Job job, Job::Open({setup.daemon->address()}));
+  HETD_ASSIGN_OR_RETURN(const Buffer left, Upload(job, x));
+  HETD_ASSIGN_OR_RETURN(const Buffer right, Upload(job, y));
+  HETD_ASSIGN_OR_RETURN(const Buffer result, job.CreateVector<double>(1));
+  const auto task = [&] {
+    Graph graph;
+    graph.Add(Dot(left, right, result));
+    graph.AddResult("dot", result);
+    const Run run = job.Submit(graph);
+    return run.Wait().ok() && std::abs(run.report().results["dot"] - expected) < 1e-12;
+  };
+
+  Samples ours, echoes;
+  for (int round = 0; round < setup.RoundsOr(31); ++round) {
+    HETD_ASSIGN_OR_RETURN(ours.emplace_back(), Turn("hetd's", task));
+    HETD_ASSIGN_OR_RETURN(echoes.emplace_back(), Turn("the echo's", echo));
+  }
+  context.TryCancel();
+  stream->Finish();
+  Figure("hetd", absl::StrFormat("%.0f us", Median(ours) * 1e6));
+  Figure("gRPC stream echo", absl::StrFormat("%.0f us", Median(echoes) * 1e6));
+  Verdict("time over the echo's", Ratios(ours, echoes), Bound::kAtMost, 2.5);
+  return absl::OkStatus();
+}
+
+}  // namespace hetd::bench

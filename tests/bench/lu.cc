@@ -1,0 +1,138 @@
+// Pivoted f64 LU through the daemon, against the same BLAS's threaded dgetrf and against StarPU.
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+#include <memory>
+#include <optional>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "base/shared_library.h"
+#include "base/status_macros.h"
+#include "hetd/hetd.h"
+#include "tests/bench/benchmarks.h"
+#include "tests/bench/measure.h"
+#include "tests/bench/starpu.h"
+#include "tests/support/reference.h"
+
+namespace hetd::bench {
+namespace {
+
+using test::Dense;
+
+absl::Status CheckFactors(const char* whose, const Dense& a, const double* lu,
+                          const std::vector<int32_t>& pivots) {
+  const Dense b = Dense::Random(a.rows, 1, 0);
+  Dense x = b;
+  Substitute(lu, pivots, x);
+  const double residual = SolveResidual(a, x, b, test::kRoundoff<double>);
+  if (residual < 16) return absl::OkStatus();
+  return absl::InternalError(absl::StrCat(whose, " factors give a residual of ", residual));
+}
+
+// The library in this process, on all the cores, with its matrix in huge pages.
+class Library {
+ public:
+  absl::Status Open(const std::string& name, int64_t n) {
+    HETD_ASSIGN_OR_RETURN(const SharedLibrary library, SharedLibrary::Open(name));
+    constexpr size_t kHugePage = 2 << 20;
+    const size_t bytes = (n * n * sizeof(double) + kHugePage - 1) / kHugePage * kHugePage;
+    matrix_.reset(static_cast<double*>(std::aligned_alloc(kHugePage, bytes)));
+    madvise(matrix_.get(), bytes, MADV_HUGEPAGE);
+    if (const char* (*configuration)() = nullptr;
+        library.Bind("openblas_get_config", configuration).ok()) {
+      Figure("library", configuration());
+    }
+    return library.Bind("dgetrf_", dgetrf_);
+  }
+
+  absl::StatusOr<double> Factor(const Dense& a) {
+    std::ranges::copy(a.values, matrix_.get());
+    const int n = static_cast<int>(a.rows);
+    std::vector<int32_t> pivots(n);
+    int info = 0;
+    Settle();
+    const Stopwatch watch;
+    dgetrf_(&n, &n, matrix_.get(), &n, pivots.data(), &info);
+    const double seconds = watch.seconds();
+    HETD_RETURN_IF_ERROR(CheckFactors("the library's", a, matrix_.get(), pivots));
+    return seconds;
+  }
+
+ private:
+  void (*dgetrf_)(const int*, const int*, double*, const int*, int*, int*) = nullptr;
+  std::unique_ptr<double, void (*)(void*)> matrix_{nullptr, std::free};
+};
+
+// From before the submission until the factors are readable.
+absl::StatusOr<double> FactorInDaemon(const Job& job, const Buffer& matrix, const Buffer& pivots,
+                                      const Dense& a, int64_t tile) {
+  HETD_ASSIGN_OR_RETURN(View<double> input, matrix.Overwrite<double>());
+  std::ranges::copy(a.values, input.data());
+  input.Close();
+  Settle();
+  const Stopwatch watch;
+  const Run run = job.Submit(TiledLu(matrix, pivots, tile));
+  HETD_ASSIGN_OR_RETURN(const auto factors, matrix.Read<double>());
+  HETD_RETURN_IF_ERROR(run.Wait());
+  const double seconds = watch.seconds();
+
+  HETD_ASSIGN_OR_RETURN(const auto rows, pivots.Read<int32_t>());
+  HETD_RETURN_IF_ERROR(
+      CheckFactors("hetd's", a, factors.data(), {rows.flat().begin(), rows.flat().end()}));
+  if (run.report().bytes_copied + factors.bytes_copied() == 0) return seconds;
+  return absl::InternalError("bytes were copied on the CPU");
+}
+
+absl::Status Compare(const Setup& setup, int64_t n) {
+  Heading(absl::StrCat("Pivoted LU in f64, n = ", n));
+  HETD_ASSIGN_OR_RETURN(const Job job, Job::Open({setup.daemon->address()}));
+  HETD_ASSIGN_OR_RETURN(const Buffer matrix, job.CreateMatrix<double>(n, n));
+  HETD_ASSIGN_OR_RETURN(const Buffer pivots, job.CreateVector<int32_t>(n));
+  Library library;
+  HETD_RETURN_IF_ERROR(library.Open(setup.blas, n));
+  std::optional<StarPuRun> starpu;
+  if (setup.starpu) {
+    HETD_ASSIGN_OR_RETURN(starpu, BestStarPuLu(n));
+    Figure("StarPU", starpu->ToString());
+  }
+
+  // Round 0 warms up. The order turns, so that no side always follows the same other.
+  std::array<Samples, 3> seconds;
+  auto& [ours, libraries, starpus] = seconds;
+  for (int round = 0; round <= setup.RoundsOr(n > 4000 ? 9 : 41); ++round) {
+    const Dense a = Dense::Random(n, n, round);
+    for (int turn = 0; turn < 3; ++turn) {
+      const int side = (round + turn) % 3;
+      if (side == 2 && !starpu) continue;
+      if (side == 2) Settle();
+      HETD_ASSIGN_OR_RETURN(const double time,
+                            side == 0   ? FactorInDaemon(job, matrix, pivots, a, setup.tile)
+                            : side == 1 ? library.Factor(a)
+                                        : starpu->Seconds());
+      if (round > 0) seconds[side].push_back(time);
+    }
+  }
+
+  const auto rate = [n](const Samples& times) {
+    return absl::StrFormat("%.1f GFLOP/s",
+                           2e-9 / 3 * static_cast<double>(n * n * n) / Median(times));
+  };
+  Figure("hetd, with 0 bytes copied", rate(ours));
+  Figure("threaded dgetrf", rate(libraries));
+  if (starpu) Figure("StarPU, without pivoting", rate(starpus));
+  Verdict("speed over dgetrf's", Ratios(libraries, ours), Bound::kAtLeast, 1);
+  if (starpu) Verdict("speed over StarPU's", Ratios(starpus, ours), Bound::kAtLeast, 1);
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status Lu(const Setup& setup) {
+  for (const int64_t n : setup.sizes) HETD_RETURN_IF_ERROR(Compare(setup, n));
+  return absl::OkStatus();
+}
+
+}  // namespace hetd::bench

@@ -1,0 +1,54 @@
+// hetd-bench: times a private daemon of this build against its peers, in turn.
+#include <algorithm>
+#include <iostream>
+#include <utility>
+
+#include "CLI/CLI.hpp"
+#include "base/status_macros.h"
+#include "hetd/node.h"
+#include "tests/bench/benchmarks.h"
+
+namespace hetd::bench {
+namespace {
+
+// Memory comes first, while this process holds nothing of the other benchmarks'.
+constexpr std::pair<const char*, absl::Status (*)(const Setup&)> kBenchmarks[] = {
+    {"memory", Memory}, {"lu", Lu}, {"tasks", Tasks}, {"latency", Latency}, {"idle", Idle}};
+
+absl::Status RunBenchmarks(Setup setup, const std::vector<std::string>& chosen) {
+  HETD_ASSIGN_OR_RETURN(const auto daemon,
+                        test::Daemon::Start({"--devices", "cpu", "--blas-library", setup.blas}));
+  setup.daemon = daemon.get();
+  HETD_ASSIGN_OR_RETURN(const Inventory inventory, ListDevices({daemon->address()}));
+  const DeviceInfo& cpu = inventory.devices.front();
+  std::cout << cpu.model << ", " << cpu.workers << " cores\n";
+  for (const auto& [name, run] : kBenchmarks) {
+    if (chosen.empty() || std::ranges::count(chosen, name) > 0) HETD_RETURN_IF_ERROR(run(setup));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+}  // namespace hetd::bench
+
+int main(int argc, char** argv) {
+  hetd::bench::Setup setup;
+  std::vector<std::string> names, chosen;
+  for (const auto& benchmark : hetd::bench::kBenchmarks) names.emplace_back(benchmark.first);
+  std::string echo_address;
+
+  CLI::App app("Times hetd against its peers. Run it on a quiet machine.", "hetd-bench");
+  app.add_option("benchmarks", chosen, "Which to run (default: all)")->check(CLI::IsMember(names));
+  app.add_option("--blas", setup.blas, "The BLAS and LAPACK for both hetd and dgetrf");
+  app.add_option("--sizes", setup.sizes, "LU's orders")->delimiter(',')->check(CLI::PositiveNumber);
+  app.add_option("--tile", setup.tile, "LU's tile, in place of the default");
+  app.add_option("--rounds", setup.rounds, "How many pairs to time");
+  app.add_flag("!--no-starpu", setup.starpu, "Leave StarPU out");
+  app.add_option("--serve-echo", echo_address)->group("");
+  CLI11_PARSE(app, argc, argv);
+
+  if (!echo_address.empty()) hetd::bench::ServeEcho(echo_address);
+  const absl::Status status = hetd::bench::RunBenchmarks(setup, chosen);
+  if (!status.ok()) std::cerr << "hetd-bench: " << status.message() << '\n';
+  return status.ok() ? 0 : 1;
+}

@@ -1,0 +1,80 @@
+#include "tests/bench/measure.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstdio>
+#include <ctime>
+#include <fstream>
+#include <thread>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+
+namespace hetd::bench {
+namespace {
+
+// The median lies between the k-th smallest and k-th largest of n samples with at least 95%
+// confidence, whatever their distribution. 0 if no k will do.
+size_t ConfidenceRank(size_t n) {
+  double term = std::pow(0.5, n);
+  size_t k = 0;
+  for (double tail = term; tail <= 0.025; tail += term) {
+    ++k;
+    term *= static_cast<double>(n - k + 1) / static_cast<double>(k);
+  }
+  return k;
+}
+
+}  // namespace
+
+double Median(Samples samples) {
+  std::ranges::sort(samples);
+  return (samples[(samples.size() - 1) / 2] + samples[samples.size() / 2]) / 2;
+}
+
+Samples Ratios(const Samples& numerators, const Samples& denominators) {
+  Samples ratios(numerators.size());
+  std::ranges::transform(numerators, denominators, ratios.begin(), std::divides());
+  return ratios;
+}
+
+void Settle() { std::this_thread::sleep_for(std::chrono::milliseconds(150)); }
+
+double ProcessBytes(pid_t pid, const std::string& file, const std::string& field) {
+  std::ifstream text(absl::StrCat("/proc/", pid, "/", file));
+  for (std::string word; text >> word;) {
+    if (double kibibytes = 0; word == field && text >> kibibytes) return kibibytes * 1024;
+  }
+  return std::nan("");
+}
+
+double CpuSeconds(pid_t pid) {
+  clockid_t clock = 0;
+  timespec time{};
+  if (clock_getcpuclockid(pid, &clock) != 0 || clock_gettime(clock, &time) != 0)
+    return std::nan("");
+  return static_cast<double>(time.tv_sec) + static_cast<double>(time.tv_nsec) * 1e-9;
+}
+
+void Heading(const std::string& text) { absl::PrintF("\n%s\n", text); }
+
+void Figure(const std::string& what, const std::string& value) {
+  absl::PrintF("  %-46s %s\n", what, value);
+  std::fflush(stdout);
+}
+
+void Verdict(const std::string& what, Samples samples, Bound bound, double target) {
+  const double median = Median(samples);
+  std::string value = absl::StrFormat("%.3g", median);
+  if (const size_t rank = ConfidenceRank(samples.size()); rank > 0) {
+    std::ranges::sort(samples);
+    absl::StrAppendFormat(&value, " (95%%: %.3g to %.3g, %d pairs)", samples[rank - 1],
+                          samples[samples.size() - rank], samples.size());
+  }
+  const bool at_least = bound == Bound::kAtLeast;
+  const bool met = at_least ? median >= target : median <= target;
+  Figure(what, absl::StrFormat("%-38s target %s %.3g: %s", value, at_least ? ">=" : "<=", target,
+                               met ? "met" : "MISSED"));
+}
+
+}  // namespace hetd::bench

@@ -1,0 +1,43 @@
+// Clocks, statistics, the state of processes, and the lines of the report.
+#pragma once
+
+#include <sys/types.h>
+
+#include <chrono>
+#include <string>
+#include <vector>
+
+#include "absl/strings/string_view.h"
+
+namespace hetd::bench {
+
+class Stopwatch {
+ public:
+  double seconds() const { return std::chrono::duration<double>(Clock::now() - start_).count(); }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  Clock::time_point start_ = Clock::now();
+};
+
+using Samples = std::vector<double>;
+
+double Median(Samples samples);
+// Of samples taken in turn, pair by pair.
+Samples Ratios(const Samples& numerators, const Samples& denominators);
+
+// Long enough for the other side's spinning threads to have gone to sleep.
+void Settle();
+
+// A field such as "Pss:" of a file such as "smaps_rollup" under /proc/PID, in bytes.
+double ProcessBytes(pid_t pid, const std::string& file, const std::string& field);
+double CpuSeconds(pid_t pid);
+
+void Heading(const std::string& text);
+void Figure(const std::string& what, const std::string& value);
+
+enum class Bound { kAtLeast, kAtMost };
+// The median, with its 95% confidence interval if there are enough samples, beside the target.
+void Verdict(const std::string& what, Samples samples, Bound bound, double target);
+
+}  // namespace hetd::bench

@@ -1,0 +1,73 @@
+// A real daemon and a job on it, for tests of the SDK.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/time/clock.h"
+#include "gtest/gtest.h"
+#include "hetd/hetd.h"
+#include "tests/support/daemon.h"
+#include "tests/support/reference.h"
+#include "tests/support/status_matchers.h"
+
+namespace hetd::test {
+
+inline constexpr uint64_t kForever = ~uint64_t{0};
+
+// For what happens in other processes. The limit only keeps a failure from hanging.
+inline bool Eventually(const std::function<bool()>& condition) {
+  for (const absl::Time limit = absl::Now() + absl::Seconds(60); absl::Now() < limit;) {
+    if (condition()) return true;
+    absl::SleepFor(absl::Milliseconds(5));
+  }
+  return false;
+}
+
+class SdkTest : public testing::Test {
+ protected:
+  virtual std::vector<std::string> Flags() const { return {"--devices", "cpu"}; }
+  virtual Environment Variables() const { return {}; }
+
+  void SetUp() override {
+    ASSERT_OK_AND_ASSIGN(daemon_, Daemon::Start(Flags(), Variables()));
+    ASSERT_OK_AND_ASSIGN(job_, Job::Open({daemon_->address()}));
+  }
+
+  template <typename T = double>
+  Buffer Store(const Dense& a, const BufferOptions& options = {}) const {
+    const Buffer buffer = job_->CreateMatrix<T>(a.rows, a.cols, options).value();
+    const View<T> view = buffer.Overwrite<T>().value();
+    for (int64_t i = 0; i < a.rows * a.cols; ++i) view(i % a.rows, i / a.rows) = a.values[i];
+    return buffer;
+  }
+  template <typename T = double>
+  static Dense Load(const Buffer& buffer) {
+    Dense a(buffer.rows(), buffer.cols());
+    const View<const T> view = buffer.Read<T>().value();
+    for (int64_t i = 0; i < a.rows * a.cols; ++i) a.values[i] = view(i % a.rows, i / a.rows);
+    return a;
+  }
+  Buffer Number(double value) const {
+    Dense a(1, 1);
+    a(0, 0) = value;
+    return Store(a);
+  }
+  static double ValueOf(const Buffer& number) { return Load(number)(0, 0); }
+
+  // A run that goes on adding 1 to `count` until it is cancelled.
+  static Graph Endless(const Buffer& one, const Buffer& count) {
+    Graph body, loop;
+    body.Add(Axpy(1.0, one, count));
+    loop.Repeat(body, kForever);
+    return loop;
+  }
+
+  std::unique_ptr<Daemon> daemon_;
+  std::optional<Job> job_;
+};
+
+}  // namespace hetd::test

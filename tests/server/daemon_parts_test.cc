@@ -1,0 +1,182 @@
+// The daemon's parts, with no executor and no gRPC.
+#include <fcntl.h>
+#include <sys/mman.h>
+
+#include <set>
+#include <thread>
+
+#include "gmock/gmock.h"
+#include "gtest/gtest.h"
+#include "proto/wire.h"
+#include "server/daemon/arbiter.h"
+#include "server/daemon/job_memory.h"
+#include "server/daemon/ledger.h"
+#include "tests/support/status_matchers.h"
+
+namespace hetd::daemon {
+namespace {
+
+using absl::StatusCode;
+using test::FailsWith;
+using testing::ElementsAre;
+
+// An executor's side of a seat.
+struct Tenant {
+  explicit Tenant(Arbiter& arbiter)
+      : admitted(arbiter.Admit().value()),
+        lease(Mapping::Shared(admitted.lease_page.get(), 4096, Mapping::Protection::kReadOnly)
+                  .value()),
+        demand(Mapping::Shared(admitted.demand_page.get(), 4096, Mapping::Protection::kReadWrite)
+                   .value()) {}
+
+  const link::LeasePage& page() const { return *reinterpret_cast<link::LeasePage*>(lease.data()); }
+  // The first core, and how many.
+  std::pair<int, int> Cores() const {
+    std::pair held(-1, 0);
+    for (int core = link::kMaxCores - 1; core >= 0; --core) {
+      if (page().HoldsCore(core)) held = {core, held.second + 1};
+    }
+    return held;
+  }
+  void Submit() const { admitted.seat->NoteSubmission(); }
+  void End() const {
+    ++reinterpret_cast<link::DemandPage*>(demand.data())->submissions_ended;
+    admitted.seat->Review();
+  }
+
+  Arbiter::Admitted admitted;
+  Mapping lease;
+  Mapping demand;
+};
+
+TEST(ArbiterTest, BusyJobsSplitTheCoresAndALoneOneHoldsThemAll) {
+  Arbiter arbiter(112);
+  const Tenant a(arbiter), b(arbiter), idle(arbiter);
+  a.Submit();
+  EXPECT_EQ(a.Cores(), std::pair(0, 112));
+  b.Submit();
+  b.Submit();
+  EXPECT_EQ(a.Cores(), std::pair(0, 56));
+  EXPECT_EQ(b.Cores(), std::pair(56, 56));
+
+  b.End();
+  EXPECT_EQ(a.Cores(), std::pair(0, 56));
+  const uint32_t growth = a.page().growth;
+  b.End();
+  EXPECT_EQ(a.Cores(), std::pair(0, 112));
+  EXPECT_NE(a.page().growth, growth);
+
+  b.Submit();
+  a.admitted.seat->Leave();
+  EXPECT_EQ(b.Cores(), std::pair(0, 112));
+  b.End();
+  EXPECT_FALSE(arbiter.AnyBusy());
+}
+
+TEST(ArbiterTest, AnExecutorCannotWriteItsLease) {
+  Arbiter arbiter(2);
+  const Tenant tenant(arbiter);
+  const int page = tenant.admitted.lease_page.get();
+  EXPECT_FALSE(Mapping::Shared(page, 4096, Mapping::Protection::kReadWrite).ok());
+  EXPECT_EQ(pwrite(page, "x", 1, 0), -1);
+  EXPECT_EQ(mprotect(tenant.lease.data(), 4096, PROT_READ | PROT_WRITE), -1);
+}
+
+class JobMemoryTest : public testing::Test {
+ protected:
+  absl::StatusOr<v1::Buffers> Create(uint64_t bytes, uint32_t count) {
+    v1::CreateBuffers request;
+    request.mutable_spec()->set_type(v1::ELEMENT_TYPE_F32);
+    request.mutable_spec()->set_rows(bytes / 4);
+    request.mutable_spec()->set_cols(1);
+    request.set_count(count);
+    HETD_ASSIGN_OR_RETURN(const JobMemory::Created created, memory_.Create(request));
+    return created.buffers.buffers();
+  }
+
+  MemoryBudget budget_{8 << 20};
+  std::atomic<uint64_t> last_id_ = 0;
+  JobMemory memory_{budget_, last_id_};
+};
+
+TEST_F(JobMemoryTest, SmallBuffersShareSealedSegmentsWithoutOverlap) {
+  ASSERT_OK_AND_ASSIGN(const v1::Buffers buffers, Create(100, 20'000));
+  std::set<std::pair<uint64_t, uint64_t>> slots;
+  for (const v1::Placement& placement : buffers.placements()) {
+    ASSERT_LE(placement.offset() + 100, placement.segment_bytes());
+    ASSERT_TRUE(slots.emplace(placement.segment(), placement.offset() / 128).second);
+  }
+  EXPECT_EQ(slots.rbegin()->first, 3);
+  ASSERT_OK_AND_ASSIGN(const Descriptor segment, memory_.Duplicate(1));
+  EXPECT_EQ(fcntl(segment.get(), F_GET_SEALS), F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL);
+  EXPECT_EQ(ftruncate(segment.get(), 0), -1);
+
+  int dropped = 0;
+  for (const v1::Placement& placement : buffers.placements()) {
+    dropped += memory_.Release(placement.buffer()) ? 1 : 0;
+    EXPECT_FALSE(memory_.Release(placement.buffer()));
+  }
+  EXPECT_EQ(dropped, 2);
+  EXPECT_OK(Create(7 << 20, 1));
+}
+
+TEST_F(JobMemoryTest, ARequestIsMetWholeOrNotAtAll) {
+  ASSERT_OK(Create(3 << 20, 1));
+  EXPECT_THAT(Create(2 << 20, 3), FailsWith(StatusCode::kResourceExhausted, "are needed"));
+  EXPECT_OK(Create(5 << 20, 1));
+  memory_.Close();
+  EXPECT_OK(budget_.Take(8 << 20));
+}
+
+struct Inbox final : Recipient {
+  void Deliver(const v1::Response& response) override { answers.push_back(response.sequence()); }
+  void JobEnded(const absl::Status& cause) override { end = cause; }
+  std::vector<uint64_t> answers;
+  absl::Status end;
+};
+
+class LedgerTest : public testing::Test {
+ protected:
+  absl::Status Enter(Ledger& ledger, uint64_t sequence) {
+    return ledger.Enter(sequence, inbox_, [&] { executed_.push_back(sequence); });
+  }
+  static void Answer(Ledger& ledger, uint64_t sequence) {
+    ledger.Answer(wire::Answer(sequence, absl::OkStatus()));
+  }
+
+  std::shared_ptr<Inbox> inbox_ = std::make_shared<Inbox>();
+  std::vector<uint64_t> executed_;
+};
+
+TEST_F(LedgerTest, RequestsTakeEffectInSequenceHoweverTheyCome) {
+  Ledger ledger({.wait_for_turn = std::chrono::minutes(5)});
+  {
+    std::vector<std::jthread> callers;
+    for (const uint64_t sequence : {4, 2, 3, 2, 1}) {
+      callers.emplace_back([&, sequence] { EXPECT_OK(Enter(ledger, sequence)); });
+    }
+  }
+  EXPECT_THAT(executed_, ElementsAre(1, 2, 3, 4));
+}
+
+TEST_F(LedgerTest, ARepeatGetsTheAnswerAndNotTheEffect) {
+  Ledger ledger({.wait_for_turn = std::chrono::milliseconds(1), .answers_kept = 1});
+  EXPECT_THAT(Enter(ledger, 2), FailsWith(StatusCode::kFailedPrecondition, "request 1 has not"));
+  ASSERT_OK(Enter(ledger, 1));
+  Answer(ledger, 1);
+  Answer(ledger, 99);
+  ASSERT_OK(Enter(ledger, 1));
+  ASSERT_OK(Enter(ledger, 2));
+  Answer(ledger, 2);
+  EXPECT_THAT(Enter(ledger, 1), FailsWith(StatusCode::kFailedPrecondition, "no longer kept"));
+  EXPECT_THAT(executed_, ElementsAre(1, 2));
+  EXPECT_THAT(inbox_->answers, ElementsAre(1, 1, 2));
+
+  ASSERT_OK(Enter(ledger, 3));
+  ledger.Close(absl::AbortedError("gone"));
+  EXPECT_EQ(inbox_->end, absl::AbortedError("gone"));
+  EXPECT_EQ(Enter(ledger, 4), absl::AbortedError("gone"));
+}
+
+}  // namespace
+}  // namespace hetd::daemon
