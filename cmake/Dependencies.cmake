@@ -8,6 +8,7 @@ if(NOT Protobuf_FOUND)
   find_package(Protobuf REQUIRED) # Debian 12 ships no package configuration for it.
 endif()
 find_package(gRPC CONFIG REQUIRED)
+find_package(OpenSSL REQUIRED COMPONENTS Crypto)
 find_package(hwy CONFIG REQUIRED)
 find_package(CLI11 CONFIG REQUIRED)
 find_package(spdlog CONFIG REQUIRED)

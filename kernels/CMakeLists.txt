@@ -1,3 +1,4 @@
+add_subdirectory(jit)
 add_subdirectory(backends)
 add_subdirectory(dense)
 

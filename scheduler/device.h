@@ -8,6 +8,7 @@
 #include <memory>
 #include <string>
 #include <variant>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
@@ -22,6 +23,14 @@ inline constexpr int kMaxDevices = 64;
 inline constexpr DeviceSet kAllDevices = ~DeviceSet{0};
 constexpr DeviceSet Only(int device) { return DeviceSet{1} << device; }
 
+// How a device that is not the host reaches a buffer's elements.
+enum class MemoryMode : uint8_t {
+  kCopy,       // Replicas in its own memory.
+  kInPlace,    // The client's pages, through Device::Attach.
+  kCoarseSvm,  // Replicas in shared virtual memory, which the host maps to fill them.
+  kFineSvm,    // The same with no mapping.
+};
+
 struct DeviceInfo {
   std::string name;     // "cpu0"
   std::string backend;  // "cpu"
@@ -30,9 +39,13 @@ struct DeviceInfo {
   // Threads that run its tasks: one per core for the CPU. For an accelerator, the tasks to keep in
   // flight, each on a queue of its own, so that one task's copies overlap another's kernels.
   int workers = 1;
-  // True if kernels work on the client's own pages, false if they need replicas.
+  // True if kernels run on the worker's own thread, with plain pointers to the client's pages.
   bool is_host = false;
   bool has_f64 = true;
+  // "0000:3b:00.0" in lower case, or empty. It tells one GPU's views by two back ends apart.
+  std::string pci_address;
+  std::vector<MemoryMode> memory_modes = {MemoryMode::kCopy};  // All that it is capable of.
+  MemoryMode memory_mode = MemoryMode::kCopy;
 };
 
 // A point in a queue. Thread-safe.
@@ -48,6 +61,8 @@ class Event {
 class Memory {
  public:
   virtual ~Memory() = default;
+  // What the vendor's API knows it by: a device pointer, or a cl_mem.
+  virtual void* native() const = 0;
 };
 
 // The two ends and the shape of a strided copy, all in bytes. `pitch` separates columns.
@@ -94,6 +109,10 @@ class Queue {
   virtual absl::StatusOr<std::shared_ptr<Event>> Record() = 0;
   // Waits for all that has been queued.
   virtual absl::Status Finish() = 0;
+
+  // The vendor's stream, command queue or command list, made ready for calls from this thread. What
+  // is queued on it is ordered with the rest.
+  virtual void* native() { return nullptr; }
 };
 
 // Thread-safe. Making one is cheap: driver contexts come with the first use.
@@ -104,6 +123,15 @@ class Device {
   virtual const DeviceInfo& info() const = 0;
   // Fails with ResourceExhausted when freeing other allocations might help.
   virtual absl::StatusOr<std::unique_ptr<Memory>> Allocate(int64_t bytes) = 0;
+  // Pins host memory, which must outlive the result, so that copies from and to it are fast. In
+  // kInPlace mode kernels can be given the result too. Ranges may share pages, and several devices
+  // may attach one range. Unimplemented if the device has no use for it.
+  virtual absl::StatusOr<std::unique_ptr<Memory>> Attach(std::byte* /*data*/, int64_t /*bytes*/) {
+    return absl::UnimplementedError("the device pins no host memory");
+  }
+  // Takes one of info().memory_modes, while nothing is allocated or attached.
+  virtual void SetMemoryMode(MemoryMode /*mode*/) {}
+
   virtual absl::StatusOr<std::unique_ptr<Queue>> CreateQueue() = 0;
   // Compiles portable source behind this back end's prelude, once for each `key`. A key stands for
   // one source for the life of the device.

@@ -44,6 +44,8 @@ struct Kernel {
   std::vector<ScalarParameter> scalars;
   // It takes any tiles, with the access that the caller states.
   bool takes_any_tiles = false;
+  // It computes in f64 whatever its tiles hold.
+  bool needs_f64 = false;
 
   // Checks shapes and types once the counts are known to be right. It may change an access.
   absl::Status (*check)(Call&) = nullptr;

@@ -40,6 +40,7 @@ struct Launch {
   // The worker's own queue. The task ends when the queue has drained, so a variant need not wait
   // for it, and may do so to read a result back.
   Queue& queue;
+  const Kernel* kernel = nullptr;
 };
 
 }  // namespace hetd::scheduler

@@ -26,6 +26,7 @@ const KernelBinding* TaskRunner::Bind(const Kernel& kernel) {
     binding.variants.push_back(VariantFor(kernel, devices_[device]->info()));
     if (binding.variants.back() != nullptr) binding.devices |= Only(device);
   }
+  if (kernel.needs_f64) binding.devices &= with_f64_;
   return &binding;
 }
 
@@ -66,7 +67,8 @@ absl::Status TaskRunner::TryKernel(Task& task, int device, std::unique_ptr<Queue
   absl::Status status = coherence_.Acquire(task.call.operands, space, queue.get(), hold);
   task.bytes_copied = hold.bytes_copied();
   if (status.ok()) {
-    status = task.binding->variants[device]({hold.tiles(), task.call.scalars, target, *queue});
+    status = task.binding->variants[device](
+        {hold.tiles(), task.call.scalars, target, *queue, task.call.kernel});
   }
   status.Update(queue->Finish());  // After a failure too: queued work uses what is held.
   return status;

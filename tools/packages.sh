@@ -4,7 +4,7 @@
 declare -rA packages_for=(
   [build]="g++ cmake ninja-build pkg-config ccache mold
     libgrpc++-dev libgrpc-dev libprotobuf-dev protobuf-compiler protobuf-compiler-grpc libabsl-dev
-    libhwloc-dev libhwy-dev opencl-c-headers libclblast-dev libseccomp-dev
+    libhwloc-dev libhwy-dev opencl-c-headers libclblast-dev libseccomp-dev libssl-dev
     libcli11-dev libtomlplusplus-dev libspdlog-dev nlohmann-json3-dev libgtest-dev libgmock-dev"
   [run]="libopenblas0-pthread ocl-icd-libopencl1 pocl-opencl-icd"
   [test]="python3-numpy python3-scipy"

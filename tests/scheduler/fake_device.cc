@@ -22,6 +22,7 @@ struct FakeMemory final : scheduler::Memory {
     device.allocated_bytes += size;
   }
   ~FakeMemory() override { device.allocated_bytes -= std::ssize(bytes); }
+  void* native() const override { return nullptr; }
 
   FakeDevice& device;
   std::vector<std::byte> bytes;

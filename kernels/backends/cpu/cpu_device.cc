@@ -23,9 +23,10 @@ class HeapMemory final : public scheduler::Memory {
  public:
   explicit HeapMemory(void* data) : data_(data, std::free) {}
 
+  void* native() const override { return data_.get(); }
+
   static HostRegion Resolve(DeviceRegion region) {
-    void* data = static_cast<HeapMemory*>(region.memory)->data_.get();
-    return {static_cast<std::byte*>(data) + region.offset, region.pitch};
+    return {static_cast<std::byte*>(region.memory->native()) + region.offset, region.pitch};
   }
 
  private:

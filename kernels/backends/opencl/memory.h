@@ -19,7 +19,7 @@ class Memory final : public scheduler::Memory {
   }
   ~Memory() override { allocated_ -= bytes_; }
 
-  cl_mem handle() const { return handle_.get(); }
+  void* native() const override { return handle_.get(); }
 
  private:
   Owned<cl_mem> handle_;
@@ -29,7 +29,7 @@ class Memory final : public scheduler::Memory {
 
 // `memory` must come from an OpenCL device.
 inline cl_mem HandleOf(const scheduler::Memory* memory) {
-  return static_cast<const Memory*>(memory)->handle();
+  return static_cast<cl_mem>(memory->native());
 }
 
 }  // namespace hetd::opencl

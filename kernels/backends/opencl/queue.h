@@ -33,6 +33,7 @@ class Queue final : public scheduler::Queue, public backends::DeviceBlas {
                       absl::Span<const scheduler::LaunchArgument> arguments) override;
   absl::StatusOr<std::shared_ptr<scheduler::Event>> Record() override;
   absl::Status Finish() override;
+  void* native() override { return handle_.get(); }
 
   absl::Status Gemm(double alpha, const scheduler::PlacedTile& a, const scheduler::PlacedTile& b,
                     double beta, const scheduler::PlacedTile& c) override;

@@ -1,0 +1,85 @@
+// An entry is named by its key's digest, and holds the binary's digest and then the binary.
+#include "kernels/jit/disk_cache.h"
+
+#include <openssl/sha.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <fstream>
+#include <sstream>
+#include <system_error>
+#include <tuple>
+#include <vector>
+
+#include "absl/strings/escaping.h"
+#include "absl/strings/str_cat.h"
+#include "base/status_macros.h"
+
+namespace hetd::jit {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr size_t kDigestLength = size_t{2} * SHA256_DIGEST_LENGTH;
+
+}  // namespace
+
+std::string Digest(absl::string_view bytes) {
+  std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
+  SHA256(reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size(), digest.data());
+  return absl::BytesToHexString({reinterpret_cast<const char*>(digest.data()), digest.size()});
+}
+
+DiskCache::DiskCache(const fs::path& cache_directory, int64_t limit)
+    : folder_(cache_directory.empty() ? fs::path() : cache_directory / "programs"), limit_(limit) {}
+
+absl::StatusOr<std::string> DiskCache::Get(
+    std::initializer_list<absl::string_view> key,
+    absl::FunctionRef<absl::StatusOr<std::string>()> compile) const {
+  if (folder_.empty()) return compile();
+  std::string joined;
+  for (const absl::string_view part : key) absl::StrAppend(&joined, part.size(), ":", part);
+  const fs::path entry = folder_ / Digest(joined);
+
+  std::ostringstream contents;
+  contents << std::ifstream(entry, std::ios::binary).rdbuf();
+  const std::string stored = std::move(contents).str();
+  if (stored.size() >= kDigestLength) {
+    std::string binary = stored.substr(kDigestLength);
+    if (stored.starts_with(Digest(binary))) {
+      // The sandbox forbids setting a file's time, so writing a byte again marks it as used.
+      std::fstream(entry).put(stored.front());
+      return binary;
+    }
+  }
+  HETD_ASSIGN_OR_RETURN(std::string binary, compile());
+  Store(entry, binary);
+  return binary;
+}
+
+void DiskCache::Store(const fs::path& entry, absl::string_view binary) const {
+  std::error_code ignored;
+  fs::create_directories(folder_, ignored);
+  const fs::path draft = absl::StrCat(entry.string(), ".", gettid());
+  std::ofstream(draft, std::ios::binary) << Digest(binary) << binary;
+  fs::rename(draft, entry, ignored);
+  Trim();
+}
+
+void DiskCache::Trim() const {
+  std::vector<std::tuple<fs::file_time_type, int64_t, fs::path>> entries;
+  std::error_code error;
+  for (fs::directory_iterator file(folder_, error), end; file != end; file.increment(error)) {
+    const auto bytes = static_cast<int64_t>(file->file_size(error));
+    if (!error) entries.emplace_back(file->last_write_time(error), bytes, file->path());
+  }
+  std::ranges::sort(entries, std::greater());
+  int64_t total = 0;
+  for (const auto& [used, bytes, path] : entries) {
+    total += bytes;
+    if (total > limit_) fs::remove(path, error);
+  }
+}
+
+}  // namespace hetd::jit
