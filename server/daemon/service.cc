@@ -198,6 +198,8 @@ class GrpcUserServer final : public UserServer {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<UserServer>> UserServer::Start(Node& node, uid_t user) {
+  // Never undone: when gRPC stops with its last server, it may wait ten seconds for a poller.
+  grpc_init();
   auto server = std::make_unique<GrpcUserServer>(node, user);
   if (!server->started()) return absl::InternalError("gRPC's server did not start");
   return server;

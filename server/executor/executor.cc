@@ -1,11 +1,18 @@
 #include "server/executor/executor.h"
 
+#include <chrono>
 #include <utility>
 
 #include "base/status_macros.h"
 #include "proto/wire.h"
 
 namespace hetd::executor {
+namespace {
+
+// Long enough for an answer to reach the client and its next request to come back.
+constexpr std::chrono::microseconds kSpinForRequest(200);
+
+}  // namespace
 
 Executor::PageLease::PageLease(const link::LeasePage& page, const v1::Inventory& inventory)
     : page_(page) {
@@ -40,6 +47,8 @@ absl::Status Executor::Serve(link::MessageReader& reader) {
       outbox_.Send(last);
       return status;
     }
+    // Waking is a third of a small task's round trip. While there is work, workers need the cores.
+    if (runs_.IsIdle()) reader.Spin(kSpinForRequest);
   }
   return absl::OkStatus();
 }

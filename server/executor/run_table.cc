@@ -131,6 +131,11 @@ void RunTable::Cancel(uint64_t run) {
   context_.runtime.Cancel(run);
 }
 
+bool RunTable::IsIdle() {
+  const std::lock_guard lock(mutex_);
+  return active_.empty();
+}
+
 v1::RunReport RunTable::Describe(const Active& run, scheduler::RunReport report) const {
   v1::RunReport out;
   if (const scheduler::FailurePtr& cause = report.failure) {

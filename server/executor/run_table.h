@@ -44,6 +44,7 @@ class RunTable {
   absl::Status Wait(uint64_t sequence, const v1::Wait& request);
 
   void Cancel(uint64_t run);
+  bool IsIdle();
 
  private:
   struct Active {

@@ -1,5 +1,7 @@
 #include "server/link/channel.h"
 
+#include <poll.h>
+
 #include <algorithm>
 #include <cstdint>
 #include <utility>
@@ -72,6 +74,15 @@ absl::Status MessageReader::Read(google::protobuf::MessageLite& message) {
     begin_ = end_ = 0;
   }
   return parsed ? absl::OkStatus() : absl::DataLossError("a message is malformed");
+}
+
+// It does not yield: behind a busy thread it would lose a time slice, where a sleeper preempts.
+void MessageReader::Spin(std::chrono::microseconds limit) const {
+  const auto deadline = std::chrono::steady_clock::now() + limit;
+  pollfd readable{.fd = socket_, .events = POLLIN};
+  while (begin_ == end_ && poll(&readable, 1, 0) == 0) {
+    if (std::chrono::steady_clock::now() >= deadline) return;
+  }
 }
 
 absl::StatusOr<Descriptor> MessageReader::TakeDescriptor() {

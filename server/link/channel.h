@@ -1,6 +1,7 @@
 // Messages, and the descriptors that go with them, between the daemon and an executor.
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <string>
 #include <vector>
@@ -24,6 +25,9 @@ class MessageReader {
 
   // Blocks for the next message. Fails at the end of the stream, and on one that is malformed.
   absl::Status Read(google::protobuf::MessageLite& message);
+
+  // Stays on the core until there is something to read, for `limit` at most.
+  void Spin(std::chrono::microseconds limit) const;
 
   // The oldest descriptor not yet taken, which has come no later than its message.
   absl::StatusOr<Descriptor> TakeDescriptor();
