@@ -27,8 +27,8 @@ class TaskStream {
 
   struct promise_type {
     TaskStream get_return_object() { return TaskStream(Handle::from_promise(*this)); }
-    static std::suspend_always initial_suspend() noexcept { return {}; }
-    static std::suspend_always final_suspend() noexcept { return {}; }
+    std::suspend_always initial_suspend() noexcept { return {}; }
+    std::suspend_always final_suspend() noexcept { return {}; }
     // What is yielded lives until the coroutine resumes.
     std::suspend_always yield_value(Call&& call) noexcept {
       step.call = &call;
@@ -38,8 +38,8 @@ class TaskStream {
       step.group = &group;
       return {};
     }
-    static void return_void() noexcept {}
-    [[noreturn]] static void unhandled_exception() { throw; }
+    void return_void() noexcept {}
+    [[noreturn]] void unhandled_exception() { throw; }
 
     Step step;
   };

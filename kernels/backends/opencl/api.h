@@ -52,7 +52,7 @@ struct Api {
   static absl::StatusOr<Api> Open(const std::string& loader);
 
 #define HETD_DECLARE(name) decltype(&::name) name = nullptr;
-  HETD_OPENCL_FUNCTIONS(HETD_DECLARE)
+  HETD_OPENCL_FUNCTIONS(HETD_DECLARE)  // NOLINT(readability-identifier-naming): OpenCL's names.
 #undef HETD_DECLARE
 };
 
