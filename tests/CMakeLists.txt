@@ -5,6 +5,7 @@ include(GoogleTest)
 set(CMAKE_CXX_FLAGS_RELEASE "-O1 -DNDEBUG")
 
 add_subdirectory(support)
+add_subdirectory(doubles)
 add_subdirectory(scheduler)
 add_subdirectory(kernels)
 add_subdirectory(conformance)
