@@ -10,8 +10,8 @@
 namespace hetd::scheduler {
 
 std::shared_ptr<Buffer> Buffer::Over(std::string name, Shape shape,
-                                     std::shared_ptr<std::byte> storage) {
-  return std::make_shared<Buffer>(std::move(name), shape, std::move(storage));
+                                     std::shared_ptr<std::byte> storage, bool is_scratch) {
+  return std::make_shared<Buffer>(std::move(name), shape, std::move(storage), is_scratch);
 }
 
 std::shared_ptr<Buffer> Buffer::Scratch(std::string name, ElementType type, int64_t rows,
@@ -20,11 +20,17 @@ std::shared_ptr<Buffer> Buffer::Scratch(std::string name, ElementType type, int6
   void* zeros = std::calloc(rows * cols, SizeOf(type));
   if (zeros == nullptr) throw std::bad_alloc();
   return Over(std::move(name), {type, rows, cols, rows},
-              std::shared_ptr<std::byte>(static_cast<std::byte*>(zeros), std::free));
+              std::shared_ptr<std::byte>(static_cast<std::byte*>(zeros), std::free),
+              /*is_scratch=*/true);
 }
 
-Buffer::Buffer(std::string name, Shape shape, std::shared_ptr<std::byte> storage)
-    : name_(std::move(name)), shape_(shape), storage_(std::move(storage)) {}
+Buffer::Buffer(std::string name, Shape shape, std::shared_ptr<std::byte> storage, bool is_scratch)
+    : name_(std::move(name)),
+      shape_(shape),
+      storage_(std::move(storage)),
+      is_scratch_(is_scratch),
+      attachments_(storage_.get(),
+                   ((shape.cols - 1) * shape.stride + shape.rows) * SizeOf(shape.type)) {}
 
 Buffer::~Buffer() = default;
 

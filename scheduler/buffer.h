@@ -8,6 +8,7 @@
 #include <memory>
 #include <string>
 
+#include "scheduler/attachments.h"
 #include "scheduler/element_type.h"
 #include "scheduler/rect.h"
 
@@ -28,13 +29,14 @@ class Buffer : public std::enable_shared_from_this<Buffer> {
   };
 
   // A buffer over `storage`, which is released with it. `name` appears in messages and pictures.
+  // Scratch is not pinned for copies, which would commit pages that the host may never need.
   static std::shared_ptr<Buffer> Over(std::string name, Shape shape,
-                                      std::shared_ptr<std::byte> storage);
+                                      std::shared_ptr<std::byte> storage, bool is_scratch = false);
   // A compact buffer of zeros in private memory. Throws std::bad_alloc like any container.
   static std::shared_ptr<Buffer> Scratch(std::string name, ElementType type, int64_t rows,
                                          int64_t cols);
 
-  Buffer(std::string name, Shape shape, std::shared_ptr<std::byte> storage);
+  Buffer(std::string name, Shape shape, std::shared_ptr<std::byte> storage, bool is_scratch);
   Buffer(const Buffer&) = delete;
   Buffer& operator=(const Buffer&) = delete;
   ~Buffer();
@@ -56,6 +58,8 @@ class Buffer : public std::enable_shared_from_this<Buffer> {
   std::string name_;
   Shape shape_;
   std::shared_ptr<std::byte> storage_;
+  bool is_scratch_;
+  Attachments attachments_;  // After `storage_`, so that devices let go of the pages first.
 
   // The graph's record of this buffer, made when a task first names it.
   std::unique_ptr<Hazards> hazards_;

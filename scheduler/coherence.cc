@@ -12,7 +12,8 @@ int64_t OffsetIn(const Replica& replica, const Rect& part) {
   return (part.row - replica.rect.row) + (part.col - replica.rect.col) * replica.rect.rows;
 }
 
-PlacedTile Place(const Tile& tile, Replica* replica) {
+// In `replica` if there is one, else in the host's pages: as `attached`, or by their address.
+PlacedTile Place(const Tile& tile, Replica* replica, Memory* attached) {
   const Rect own = tile.transposed ? tile.rect.Transposed() : tile.rect;
   PlacedTile placed{.type = tile.type(),
                     .rows = own.rows,
@@ -20,14 +21,19 @@ PlacedTile Place(const Tile& tile, Replica* replica) {
                     .transposed = tile.transposed,
                     .origin_row = own.row,
                     .origin_col = own.col};
-  if (replica == nullptr) {
-    placed.host = tile.buffer->At(tile.rect);
-    // One column has no use for the buffer's stride, which may be too large for a library.
-    placed.stride = tile.rect.cols == 1 ? tile.rect.rows : tile.buffer->stride();
-  } else {
+  if (replica != nullptr) {
     placed.memory = replica->memory.get();
     placed.offset = OffsetIn(*replica, tile.rect);
     placed.stride = replica->rect.rows;
+    return placed;
+  }
+  // One column has no use for the buffer's stride, which may be too large for a library.
+  placed.stride = tile.rect.cols == 1 ? tile.rect.rows : tile.buffer->stride();
+  if (attached != nullptr) {
+    placed.memory = attached;
+    placed.offset = tile.rect.row + tile.rect.col * tile.buffer->stride();
+  } else {
+    placed.host = tile.buffer->At(tile.rect);
   }
   return placed;
 }
@@ -56,53 +62,71 @@ Residency& Coherence::ResidencyOf(Buffer& buffer) {
   return *buffer.residency_;
 }
 
+bool Coherence::IsReplicated(const Operand& operand) {
+  return operand.tile.buffer->has_residency_.load(std::memory_order_acquire);
+}
+
+Memory* Coherence::InPlace(Buffer& buffer, int space) const {
+  if (space == kHost) return nullptr;
+  Device& device = *spaces_[space].device;
+  return device.info().memory_mode == MemoryMode::kInPlace ? buffer.attachments_.To(device)
+                                                           : nullptr;
+}
+
 absl::Status Coherence::Acquire(absl::Span<const Operand> operands, int space, Queue* queue,
                                 Hold& hold) {
-  const auto replicated = [](const Operand& operand) {
-    return operand.tile.buffer->has_residency_.load(std::memory_order_acquire);
-  };
-  if (space == kHost && std::ranges::none_of(operands, replicated)) {
-    for (const Operand& operand : operands) hold.tiles_.push_back(Place(operand.tile, nullptr));
-    return absl::OkStatus();
+  bool needs_replicas = false;
+  for (const Operand& operand : operands) {
+    needs_replicas |= space != kHost && InPlace(*operand.tile.buffer, space) == nullptr;
   }
 
-  std::unique_lock lock(mutex_);
-  if (space != kHost) HETD_RETURN_IF_ERROR(PinAll(operands, space, hold, lock));
-  const auto target = [&](size_t i) { return space == kHost ? nullptr : hold.replicas_[i]; };
-
-  // Each round starts the transfers that can start, and waits for them with the lock released.
-  // Going from one device to another takes two rounds, by way of the host.
-  for (Events pending;; pending.clear()) {
-    absl::Status status;
+  if (needs_replicas || std::ranges::any_of(operands, IsReplicated)) {
+    std::unique_lock lock(mutex_);
+    if (needs_replicas) HETD_RETURN_IF_ERROR(PinAll(operands, space, hold, lock));
+    HETD_RETURN_IF_ERROR(Fetch(operands, queue, hold, lock));
     for (size_t i = 0; i < operands.size(); ++i) {
       const Tile& tile = operands[i].tile;
-      if (!Reads(operands[i].access) || !replicated(operands[i])) continue;
-      tile.buffer->residency_->copies.Update(tile.rect, [&](const Rect& part, Copies& copies) {
-        if (status.ok()) {
-          status = Approach(*tile.buffer, part, copies, target(i), queue, hold, pending);
-        }
-      });
+      if (!Writes(operands[i].access) || !IsReplicated(operands[i])) continue;
+      tile.buffer->residency_->copies.Assign(tile.rect, {Copy{hold.replica(i)}},
+                                             [](const Copies&) {});
     }
-    if (pending.empty() && status.ok()) break;
-    lock.unlock();
-    for (const auto& event : pending) status.Update(event->Wait());
-    HETD_RETURN_IF_ERROR(status);
-    lock.lock();
   }
 
   for (size_t i = 0; i < operands.size(); ++i) {
     const Tile& tile = operands[i].tile;
-    if (Writes(operands[i].access) && replicated(operands[i])) {
-      tile.buffer->residency_->copies.Assign(tile.rect, {Copy{target(i)}}, [](const Copies&) {});
-    }
-    hold.tiles_.push_back(Place(tile, target(i)));
+    hold.tiles_.push_back(Place(tile, hold.replica(i), InPlace(*tile.buffer, space)));
   }
   return absl::OkStatus();
 }
 
+// Each round starts the transfers that can start, and waits for them with the lock released. Going
+// from one device to another takes two rounds, by way of the host, and pinning takes one more.
+absl::Status Coherence::Fetch(absl::Span<const Operand> operands, Queue* queue, Hold& hold,
+                              std::unique_lock<std::mutex>& lock) {
+  for (;;) {
+    Pending pending;
+    absl::Status status;
+    for (size_t i = 0; i < operands.size(); ++i) {
+      const Tile& tile = operands[i].tile;
+      if (!Reads(operands[i].access) || !IsReplicated(operands[i])) continue;
+      tile.buffer->residency_->copies.Update(tile.rect, [&](const Rect& part, Copies& copies) {
+        if (status.ok()) {
+          status = Approach(*tile.buffer, part, copies, hold.replica(i), queue, hold, pending);
+        }
+      });
+    }
+    if (pending.transfers.empty() && pending.attachments.empty()) return status;
+    lock.unlock();
+    for (const auto& [buffer, device] : pending.attachments) buffer->attachments_.To(*device);
+    for (const auto& event : pending.transfers) status.Update(event->Wait());
+    HETD_RETURN_IF_ERROR(status);
+    lock.lock();
+  }
+}
+
 // Takes `part` one step towards `target`. Adds nothing to `pending` only if it is there already.
-absl::Status Coherence::Approach(const Buffer& buffer, const Rect& part, Copies& copies,
-                                 Replica* target, Queue* queue, Hold& hold, Events& pending) {
+absl::Status Coherence::Approach(Buffer& buffer, const Rect& part, Copies& copies, Replica* target,
+                                 Queue* queue, Hold& hold, Pending& pending) {
   Copy& source = NearestCopy(copies, target);
   if (source.arrival != nullptr) {
     const absl::StatusOr<bool> arrived = source.arrival->Poll();
@@ -112,7 +136,7 @@ absl::Status Coherence::Approach(const Buffer& buffer, const Rect& part, Copies&
       return Approach(buffer, part, copies, target, queue, hold, pending);
     }
     if (!*arrived) {
-      pending.push_back(source.arrival);
+      pending.transfers.push_back(source.arrival);
       return absl::OkStatus();
     }
     source.arrival = nullptr;
@@ -122,9 +146,16 @@ absl::Status Coherence::Approach(const Buffer& buffer, const Rect& part, Copies&
 
   const bool by_host = from != nullptr && target != nullptr && from->device != target->device;
   Replica* to = by_host ? nullptr : target;
+  if ((from == nullptr || to == nullptr) && !buffer.is_scratch_) {
+    Device& device = *spaces_[(from != nullptr ? from : to)->device].device;
+    if (buffer.attachments_.ShouldPrecede(device, part.size() * SizeOf(buffer.type()))) {
+      pending.attachments.emplace_back(&buffer, &device);
+      return absl::OkStatus();
+    }
+  }
   HETD_ASSIGN_OR_RETURN(std::shared_ptr<Event> arrival,
                         Transfer(buffer, part, from, to, queue, hold));
-  pending.push_back(arrival);
+  pending.transfers.push_back(arrival);
   copies.push_back({to, std::move(arrival)});
   return absl::OkStatus();
 }

@@ -6,6 +6,7 @@
 #include <list>
 #include <memory>
 #include <mutex>
+#include <utility>
 #include <vector>
 
 #include "absl/container/inlined_vector.h"
@@ -37,9 +38,14 @@ class Coherence {
 
    private:
     friend class Coherence;
+    Replica* replica(size_t operand) const {
+      return replicas_.empty() ? nullptr : replicas_[operand];
+    }
+
     Coherence& coherence_;
     absl::InlinedVector<PlacedTile, 3> tiles_;
-    absl::InlinedVector<Replica*, 3> replicas_;  // One for each operand; none on the host.
+    // One for each operand, null where the device works on the host's pages; or none at all.
+    absl::InlinedVector<Replica*, 3> replicas_;
     int64_t bytes_copied_ = 0;
   };
 
@@ -48,14 +54,23 @@ class Coherence {
 
   // Blocks until the operands that are read are current in `space`, and makes it the sole holder of
   // those that are written. `queue` is the caller's own on that device, and null for the host.
+  //
+  // A device in kInPlace mode shares the host's copy of each buffer that it can attach, and gets
+  // replicas of the others.
   absl::Status Acquire(absl::Span<const Operand> operands, int space, Queue* queue, Hold& hold);
 
-  // The space that a task had best run in: the one with the current value of what it updates.
+  // The space that a task had best run in: the one with the current value of what it updates. What
+  // was written in place is the host's, and whichever device shares that may take the task.
   int HomeOf(absl::Span<const Operand> operands);
 
  private:
   friend struct Residency;
-  using Events = absl::InlinedVector<std::shared_ptr<Event>, 4>;
+
+  // What a round of Acquire has to see to with the lock released.
+  struct Pending {
+    absl::InlinedVector<std::shared_ptr<Event>, 4> transfers;
+    absl::InlinedVector<std::pair<Buffer*, Device*>, 1> attachments;
+  };
 
   struct Space {
     Device* device;
@@ -65,7 +80,11 @@ class Coherence {
     int pins = 0;
   };
 
+  static bool IsReplicated(const Operand& operand);
   Residency& ResidencyOf(Buffer& buffer);
+  // The buffer's host pages as a kernel in `space` takes them, or null unless it works in place.
+  // The first call for a buffer and a device is slow, and must not hold the lock.
+  Memory* InPlace(Buffer& buffer, int space) const;
 
   // Finding room: replicas.cc.
   absl::Status PinAll(absl::Span<const Operand> operands, int space, Hold& hold,
@@ -77,8 +96,10 @@ class Coherence {
   void Unlist(const Replica& replica);
 
   // Moving data: coherence.cc.
-  absl::Status Approach(const Buffer& buffer, const Rect& part, Copies& copies, Replica* target,
-                        Queue* queue, Hold& hold, Events& pending);
+  absl::Status Fetch(absl::Span<const Operand> operands, Queue* queue, Hold& hold,
+                     std::unique_lock<std::mutex>& lock);
+  absl::Status Approach(Buffer& buffer, const Rect& part, Copies& copies, Replica* target,
+                        Queue* queue, Hold& hold, Pending& pending);
   absl::StatusOr<std::shared_ptr<Event>> Transfer(const Buffer& buffer, const Rect& part,
                                                   Replica* from, Replica* to, Queue* queue,
                                                   Hold& hold);

@@ -73,6 +73,10 @@ absl::Status Coherence::PinAll(absl::Span<const Operand> operands, int space, Ho
 }
 
 absl::Status Coherence::Pin(const Tile& tile, int space, Hold& hold) {
+  if (InPlace(*tile.buffer, space) != nullptr) {
+    hold.replicas_.push_back(nullptr);
+    return absl::OkStatus();
+  }
   Space& room = spaces_[space];
   Residency& residency = ResidencyOf(*tile.buffer);
   Replica* replica = FindReplica(residency, space, tile.rect);
@@ -95,6 +99,7 @@ absl::Status Coherence::Pin(const Tile& tile, int space, Hold& hold) {
 
 void Coherence::Unpin(Hold& hold) {
   for (Replica* replica : hold.replicas_) {
+    if (replica == nullptr) continue;
     --replica->pins;
     --spaces_[replica->device].pins;
   }

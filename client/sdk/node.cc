@@ -8,29 +8,52 @@
 #include "client/sdk/transport.h"
 
 namespace hetd {
+namespace {
 
-Inventory internal::FromWire(const v1::Inventory& inventory) {
-  Inventory out;
-  for (const v1::Device& device : inventory.devices()) {
-    out.devices.push_back({device.name(), device.backend(), device.model(),
-                           static_cast<int64_t>(device.memory_bytes()),
-                           static_cast<int>(device.workers()), device.is_host(), device.has_f64()});
-  }
-  for (const v1::UnavailableBackend& backend : inventory.unavailable()) {
-    out.unavailable.push_back({backend.backend(), backend.reason()});
-  }
-  return out;
-}
-
-absl::StatusOr<Inventory> ListDevices(const ConnectOptions& options) {
+absl::StatusOr<Inventory> AskForDevices(const ConnectOptions& options, bool diagnose) {
   v1::Inventory inventory;
   const auto ask = [&](const std::string&, Descriptor socket) -> absl::Status {
     HETD_ASSIGN_OR_RETURN(const auto transport, internal::Transport::Create(std::move(socket)));
-    HETD_ASSIGN_OR_RETURN(inventory, transport->ListDevices());
+    HETD_ASSIGN_OR_RETURN(inventory, transport->ListDevices(diagnose));
     return absl::OkStatus();
   };
   HETD_RETURN_IF_ERROR(internal::WithDaemon(options, ask));
   return internal::FromWire(inventory);
+}
+
+}  // namespace
+
+Inventory internal::FromWire(const v1::Inventory& inventory) {
+  Inventory out;
+  for (const v1::Device& device : inventory.devices()) {
+    out.devices.push_back(
+        {.name = device.name(),
+         .backend = device.backend(),
+         .model = device.model(),
+         .memory_bytes = static_cast<int64_t>(device.memory_bytes()),
+         .workers = static_cast<int>(device.workers()),
+         .is_host = device.is_host(),
+         .has_f64 = device.has_f64(),
+         .pci_address = device.pci_address(),
+         .memory_mode = device.memory_mode(),
+         .memory_modes = {device.memory_modes().begin(), device.memory_modes().end()},
+         .memory_mode_reason = device.memory_mode_reason()});
+  }
+  for (const v1::UnavailableBackend& entry : inventory.unavailable()) {
+    out.unavailable.push_back({entry.backend(), entry.reason(),
+                               static_cast<UnavailableBackend::Cause>(entry.cause()),
+                               entry.device()});
+  }
+  out.sandbox_gaps.assign(inventory.sandbox_gaps().begin(), inventory.sandbox_gaps().end());
+  return out;
+}
+
+absl::StatusOr<Inventory> ListDevices(const ConnectOptions& options) {
+  return AskForDevices(options, /*diagnose=*/false);
+}
+
+absl::StatusOr<Inventory> DiagnoseDevices(const ConnectOptions& options) {
+  return AskForDevices(options, /*diagnose=*/true);
 }
 
 }  // namespace hetd

@@ -47,8 +47,10 @@ class GrpcTransport final : public Transport {
     }
   }
 
-  absl::StatusOr<v1::Inventory> ListDevices() override {
-    return Unary(&v1::Hetd::Stub::ListDevices, kListTimeout);
+  absl::StatusOr<v1::Inventory> ListDevices(bool diagnose) override {
+    v1::ListDevicesRequest request;
+    request.set_diagnose(diagnose);
+    return Unary(&v1::Hetd::Stub::ListDevices, diagnose ? kOpenTimeout : kListTimeout, request);
   }
 
   absl::StatusOr<v1::OpenJobResponse> OpenJob() override {
@@ -96,11 +98,11 @@ class GrpcTransport final : public Transport {
   template <typename Request, typename Response>
   absl::StatusOr<Response> Unary(grpc::Status (v1::Hetd::Stub::*method)(grpc::ClientContext*,
                                                                         const Request&, Response*),
-                                 std::chrono::seconds timeout) {
+                                 std::chrono::seconds timeout, const Request& request = {}) {
     grpc::ClientContext context;
     context.set_deadline(std::chrono::system_clock::now() + timeout);
     Response response;
-    const grpc::Status status = (stub_.*method)(&context, Request(), &response);
+    const grpc::Status status = (stub_.*method)(&context, request, &response);
     if (status.ok()) return response;
     if (status.error_code() != grpc::StatusCode::DEADLINE_EXCEEDED) return FromGrpc(status);
     return absl::UnavailableError(

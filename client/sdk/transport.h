@@ -27,7 +27,7 @@ class Transport {
   static absl::StatusOr<std::unique_ptr<Transport>> Create(Descriptor socket);
   virtual ~Transport() = default;
 
-  virtual absl::StatusOr<v1::Inventory> ListDevices() = 0;
+  virtual absl::StatusOr<v1::Inventory> ListDevices(bool diagnose) = 0;
 
   // Once, before any of the rest. It opens the job's stream too.
   virtual absl::StatusOr<v1::OpenJobResponse> OpenJob() = 0;

@@ -32,9 +32,13 @@ struct Backend {
   const char* name;
   // Loads nothing: it is called before the sandbox closes.
   BackendPaths (*paths)(const BackendOptions&);
-  // At least one device, or the reason for having none, worded for `het devices`. Called while the
-  // process has one thread, so it may set the environment for its driver.
+  // At least one device, or the reason for having none, worded for `het devices`: NotFound if the
+  // node has no such library or device, Cancelled if the back end chooses not to use them, and any
+  // other code if the driver fails. Called before hetd starts a thread, so it may set the
+  // environment for its driver.
   absl::StatusOr<Devices> (*discover)(const BackendOptions&);
+  // Its API serves every maker, so it gives way where another back end has the same device.
+  bool is_generic = false;
 };
 
 }  // namespace hetd::backends

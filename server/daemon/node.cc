@@ -61,7 +61,7 @@ absl::StatusOr<std::unique_ptr<Node>> Node::Create(const Config& config) {
   launch.set_probe(true);
   HETD_ASSIGN_OR_RETURN(const auto probe, ExecutorProcess::Start(config.executor_path, launch));
   const v1::Inventory& inventory = probe->ready().inventory();
-  for (const std::string& gap : probe->ready().sandbox_gaps()) spdlog::warn("sandbox: {}", gap);
+  for (const std::string& gap : inventory.sandbox_gaps()) spdlog::warn("sandbox: {}", gap);
   for (const v1::Device& device : inventory.devices()) {
     spdlog::info("{}: {}, {} workers", device.name(), device.model(), device.workers());
   }

@@ -97,8 +97,8 @@ absl::Status BufferTable::Add(const internal::AddBuffers& request) {
     std::string name =
         spec.name().empty() ? absl::StrCat("buffer ", placement.buffer()) : spec.name();
     buffers_[placement.buffer()] = {
-        scheduler::Buffer::Over(std::move(name), shape, std::move(storage)), spec.row_major(),
-        spec.scratch()};
+        scheduler::Buffer::Over(std::move(name), shape, std::move(storage), spec.scratch()),
+        spec.row_major(), spec.scratch()};
   }
   return absl::OkStatus();
 }

@@ -61,7 +61,8 @@ absl::Status Run(int socket) {
   HETD_ASSIGN_OR_RETURN(const Discovery found, Discover(launch));
   internal::FromExecutor ready;
   *ready.mutable_ready()->mutable_inventory() = found.inventory;
-  ready.mutable_ready()->mutable_sandbox_gaps()->Assign(sandbox.gaps.begin(), sandbox.gaps.end());
+  ready.mutable_ready()->mutable_inventory()->mutable_sandbox_gaps()->Assign(sandbox.gaps.begin(),
+                                                                             sandbox.gaps.end());
   HETD_RETURN_IF_ERROR(link::SendMessage(socket, ready));
   if (launch.probe()) std::_Exit(EXIT_SUCCESS);
 

@@ -21,7 +21,7 @@ TEST(OpenClTest, TheCpuIsUsedOnlyWhenNamed) {
   if (unnamed.ok() || absl::IsNotFound(unnamed.status())) {
     GTEST_SKIP() << "needs a machine whose only OpenCL device is its CPU";
   }
-  EXPECT_THAT(unnamed, FailsWith(absl::StatusCode::kFailedPrecondition, "opencl in --devices"));
+  EXPECT_THAT(unnamed, FailsWith(absl::StatusCode::kCancelled, "opencl in --devices"));
   EXPECT_OK(Discover({.named = true, .cache_directory = cache}, {}));
 }
 

@@ -1,5 +1,6 @@
 #include "tests/conformance/targets.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "kernels/backends/cpu/backend.h"
@@ -30,6 +31,12 @@ void TargetTest::SetUp() {
   if (absl::IsNotFound(devices.status())) GTEST_SKIP() << devices.status().message();
   ASSERT_OK(devices);
   device_ = std::move(devices->front());
+  if (!device_->info().is_host) {
+    if (std::ranges::count(device_->info().memory_modes, GetParam().memory_mode) == 0) {
+      GTEST_SKIP() << device_->info().model << " lacks this memory mode";
+    }
+    device_->SetMemoryMode(GetParam().memory_mode);
+  }
   ASSERT_OK_AND_ASSIGN(queue_, device_->CreateQueue());
 }
 

@@ -16,6 +16,11 @@ struct Target {
   const char* name;
   absl::StatusOr<backends::Devices> (*discover)(const backends::BackendOptions&);
   const dense::Variants& (*variants)();
+  // Set before the device's first use. A device that lacks it is a skip.
+  scheduler::MemoryMode memory_mode = scheduler::MemoryMode::kCopy;
+  // Optional. Makes the driver fail as it does once the device is gone, for work that is queued
+  // from then on. The next `discover` must give a sound device again.
+  void (*lose_device)(scheduler::Device&) = nullptr;
 };
 
 inline void PrintTo(const Target& target, std::ostream* out) { *out << target.name; }

@@ -23,18 +23,39 @@ struct DeviceInfo {
   int workers = 0;       // Tasks that it runs at once: for a CPU, its cores.
   bool is_host = false;  // It computes on the client's own pages.
   bool has_f64 = false;
+  std::string pci_address;  // "0000:3b:00.0", or empty.
+  // How it reaches a buffer's elements: "copy", "in-place", "coarse-svm" or "fine-svm".
+  std::string memory_mode;
+  std::vector<std::string> memory_modes;  // All that it is capable of.
+  std::string memory_mode_reason;         // How the choice was made, for a person.
 };
 
+// A back end, or one of its devices, that cannot be used.
 struct UnavailableBackend {
+  enum class Cause : uint8_t {
+    kUnknown = 0,
+    kAbsent = 1,   // The node has no such library or device.
+    kLeftOut = 2,  // By the configuration, or because another back end has the device.
+    kDriver = 3,   // The driver is there, and fails.
+    kSandbox = 4,  // It fails only inside the sandbox. Only DiagnoseDevices can tell.
+  };
+
   std::string backend;
   std::string reason;
+  Cause cause = Cause::kUnknown;
+  std::string device;  // Empty for the whole back end.
 };
 
 struct Inventory {
   std::vector<DeviceInfo> devices;
   std::vector<UnavailableBackend> unavailable;
+  std::vector<std::string> sandbox_gaps;  // What the node's kernel cannot enforce.
 };
 
 absl::StatusOr<Inventory> ListDevices(const ConnectOptions& options = {});
+
+// The same devices, with what is wrong now. The daemon opens the drivers again and tries each
+// device, inside the sandbox and, where that fails, outside it. This takes seconds.
+absl::StatusOr<Inventory> DiagnoseDevices(const ConnectOptions& options = {});
 
 }  // namespace hetd

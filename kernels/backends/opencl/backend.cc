@@ -104,7 +104,7 @@ absl::StatusOr<backends::Devices> Discover(const backends::BackendOptions& optio
   // The CPU back end has those cores already.
   if (!options.named) std::erase_if(ids, [&](cl_device_id id) { return IsCpu(*api, id); });
   if (ids.empty()) {
-    return absl::FailedPreconditionError(
+    return absl::CancelledError(
         "the only OpenCL device is the CPU; name opencl in --devices to use it");
   }
 
@@ -120,10 +120,10 @@ absl::StatusOr<backends::Devices> Discover(const backends::BackendOptions& optio
 }
 
 backends::Backend OpenClBackend() {
-  return {
-      .name = "opencl", .paths = Paths, .discover = [](const backends::BackendOptions& options) {
-        return Discover(options, {});
-      }};
+  return {.name = "opencl",
+          .paths = Paths,
+          .discover = [](const backends::BackendOptions& options) { return Discover(options, {}); },
+          .is_generic = true};
 }
 
 }  // namespace hetd::opencl
