@@ -29,6 +29,9 @@ T Load(const void* place) {
   return value;
 }
 
+// Unnamed, or the dynamic loader would merge the tables of two modules' kernels of one name.
+namespace {
+
 template <auto kKernel>
 struct Describe;
 template <typename... P, void (*kKernel)(P...)>
@@ -44,6 +47,8 @@ struct Describe<kKernel> {
   static constexpr abi::Parameter kParameters[] = {{sizeof(P), kIsPointer<P>}..., {}};
   static constexpr abi::Entry kEntry = {Run, kParameters, sizeof...(P)};
 };
+
+}  // namespace
 
 // Replaces *place by change(*place) atomically, since queues run on threads of their own.
 template <typename T, typename Change>
