@@ -107,7 +107,7 @@ class Queue {
 
   // Starts all that has been queued, and marks its end.
   virtual absl::StatusOr<std::shared_ptr<Event>> Record() = 0;
-  // Waits for all that has been queued.
+  // Waits for all that has been queued. From any call here, Aborted says that the device is lost.
   virtual absl::Status Finish() = 0;
 
   // The vendor's stream, command queue or command list, made ready for calls from this thread. What
@@ -133,8 +133,8 @@ class Device {
   virtual void SetMemoryMode(MemoryMode /*mode*/) {}
 
   virtual absl::StatusOr<std::unique_ptr<Queue>> CreateQueue() = 0;
-  // Compiles portable source behind this back end's prelude, once for each `key`. A key stands for
-  // one source for the life of the device.
+  // Compiles portable source behind this back end's prelude, once for each `key`, which stands for
+  // one source for the device's life. An error in it is InvalidArgument, with the compiler's log.
   virtual absl::StatusOr<Program*> Load(absl::string_view key, absl::string_view source) = 0;
   // Called on each worker's thread before its first task.
   virtual void BindWorker(int /*worker*/) {}

@@ -4,9 +4,11 @@ hetd_library(hetd_cli_numerics SOURCES generator.cc residual.cc PUBLIC hetd_form
 add_executable(het
   command_line.cc
   devices_command.cc
+  doctor_command.cc
   graph_buffers.cc
   graph_file.cc
   graph_steps.cc
+  inventory.cc
   json.cc
   linear_system.cc
   main.cc
@@ -15,6 +17,7 @@ add_executable(het
   progress_bar.cc
   report.cc
   run_command.cc
+  self_test.cc
   solve_command.cc
   tile_notation.cc)
 target_link_libraries(het PRIVATE

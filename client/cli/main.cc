@@ -3,6 +3,7 @@
 #include <array>
 #include <memory>
 #include <new>
+#include <utility>
 
 #include "base/status_macros.h"
 #include "client/cli/command.h"
@@ -16,6 +17,7 @@ namespace {
 absl::StatusOr<Report> Dispatch(absl::Span<const char* const> argv) try {
   const std::array commands = {
       MakeDevicesCommand(),
+      MakeDoctorCommand(),
       MakeSolveCommand(),
       MakeRunCommand(),
   };
@@ -38,7 +40,7 @@ absl::StatusOr<Report> Dispatch(absl::Span<const char* const> argv) try {
 int main(int argc, char** argv) {
   const absl::Span<const char* const> arguments(argv, argc);
   const bool as_json = hetd::cli::WantsJson(arguments);
-  const absl::StatusOr<hetd::cli::Report> report = hetd::cli::Dispatch(arguments);
-  return report.ok() ? hetd::cli::PrintReport(*report, as_json)
+  absl::StatusOr<hetd::cli::Report> report = hetd::cli::Dispatch(arguments);
+  return report.ok() ? hetd::cli::PrintReport(*std::move(report), as_json)
                      : hetd::cli::PrintFailure(report.status(), as_json);
 }

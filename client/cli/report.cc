@@ -27,6 +27,14 @@ ExitStatus ExitStatusOf(absl::StatusCode code) {
   }
 }
 
+void SetError(const absl::Status& failure, JsonObject& whole) {
+  JsonObject error;
+  error.SetText("code", absl::StatusCodeToString(failure.code()));
+  error.SetText("message", failure.message());
+  error.SetBool("retryable", absl::IsUnavailable(failure) || absl::IsResourceExhausted(failure));
+  whole.SetObject("error", error);
+}
+
 }  // namespace
 
 void Report::AddLine(absl::string_view label, absl::string_view value) {
@@ -51,12 +59,15 @@ void Report::AddWork(const Work& work) {
   AddLine("copied", ByteCount(work.bytes_copied));
 }
 
-int PrintReport(const Report& report, bool as_json) {
+int PrintReport(Report report, bool as_json) {
   for (const std::string& warning : report.warnings) {
     absl::FPrintF(stderr, "het: warning: %s\n", warning);
   }
+  if (!report.failure.ok()) SetError(report.failure, report.json);
   absl::PrintF("%s", as_json ? report.json.ToString() + "\n" : report.text);
-  if (std::fflush(stdout) == 0 && std::ferror(stdout) == 0) return kDone;
+  if (std::fflush(stdout) == 0 && std::ferror(stdout) == 0) {
+    return report.failure.ok() ? kDone : PrintFailure(report.failure, /*as_json=*/false);
+  }
   PrintFailure(absl::ErrnoToStatus(errno, "cannot write to standard output"), /*as_json=*/false);
   return kFailed;
 }
@@ -64,12 +75,8 @@ int PrintReport(const Report& report, bool as_json) {
 int PrintFailure(const absl::Status& failure, bool as_json) {
   absl::FPrintF(stderr, "het: %s\n", failure.message());
   if (as_json) {
-    JsonObject error;
-    error.SetText("code", absl::StatusCodeToString(failure.code()));
-    error.SetText("message", failure.message());
-    error.SetBool("retryable", absl::IsUnavailable(failure) || absl::IsResourceExhausted(failure));
     JsonObject whole;
-    whole.SetObject("error", error);
+    SetError(failure, whole);
     absl::PrintF("%s\n", whole.ToString());
   }
   return ExitStatusOf(failure.code());

@@ -30,10 +30,12 @@ struct Report {
   JsonObject json;
   std::string text;
   std::vector<std::string> warnings;
+  // For a command whose report is worth having although it has failed.
+  absl::Status failure;
 };
 
 // Each prints the outcome and returns the exit status.
-int PrintReport(const Report& report, bool as_json);
+int PrintReport(Report report, bool as_json);
 int PrintFailure(const absl::Status& failure, bool as_json);
 
 // "place: message", with the same code. OK stays OK.

@@ -3,10 +3,13 @@
 #include <toml++/toml.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <filesystem>
+#include <utility>
 
 #include "CLI/CLI.hpp"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
 
 namespace hetd::daemon {
 namespace {
@@ -49,6 +52,18 @@ class TomlConfig final : public CLI::Config {
   }
 };
 
+// Only the probe can tell which modes there are for a device.
+void AddMemoryMode(const std::string& setting, Config& config) {
+  const std::pair<std::string, std::string> parts =
+      absl::StrSplit(setting, absl::MaxSplits('=', 1));
+  const std::string backend = parts.first.substr(0, parts.first.find_last_not_of("0123456789") + 1);
+  if (parts.second.empty() || std::ranges::count(kBackendNames, backend) == 0) {
+    throw CLI::ValidationError(setting +
+                               " is not a device or back end and a mode, such as opencl0=copy");
+  }
+  config.memory_modes.insert_or_assign(parts.first, parts.second);
+}
+
 uint64_t MostOfPhysicalMemory() {
   return static_cast<uint64_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE) / 10 * 9;
 }
@@ -68,7 +83,14 @@ std::variant<Config, int> ParseConfig(int argc, char** argv) {
   app.add_option("--state", state, "The daemon's own folder")->required();
   app.add_option("--devices", config.backends, "The back ends to use (default: all that are found)")
       ->delimiter(',')
-      ->check(CLI::IsMember({"cpu", "opencl", "cuda", "hip", "level-zero"}));
+      ->check(CLI::IsMember(std::vector<std::string>(kBackendNames.begin(), kBackendNames.end())));
+  app.add_option("--memory-mode",
+                 "For a device or a back end: copy, in-place, coarse-svm or fine-svm (default: by "
+                 "measurement)")
+      ->type_name("NAME=MODE,...")
+      ->delimiter(',')
+      ->take_all()
+      ->each([&config](const std::string& setting) { AddMemoryMode(setting, config); });
   app.add_option("--cache", config.cache_directory, "For compiled kernels (default: STATE/cache)");
   app.add_option("--blas-library", config.blas_library, "A CBLAS to use in place of OpenBLAS");
   app.add_option("--memory-limit", config.memory_limit,

@@ -1,18 +1,23 @@
 // The daemon's settings, from its command line and its configuration file.
 #pragma once
 
+#include <array>
 #include <cstdint>
+#include <map>
 #include <string>
 #include <variant>
 #include <vector>
 
 namespace hetd::daemon {
 
+inline constexpr std::array kBackendNames = {"cpu", "opencl", "cuda", "hip", "level-zero"};
+
 struct Config {
   std::string socket_path;
   std::string cache_directory;  // Each user's compiled programs lie in a folder under it.
   std::string executor_path;
-  std::vector<std::string> backends;  // Empty leaves the choice to hetd.
+  std::vector<std::string> backends;                // Empty leaves the choice to hetd.
+  std::map<std::string, std::string> memory_modes;  // By device or back-end name.
   std::string blas_library;
   uint64_t memory_limit = 0;  // For all jobs' buffers together.
   int idle_exit_seconds = 0;  // 0 for never.

@@ -69,12 +69,12 @@ absl::StatusOr<std::unique_ptr<ExecutorProcess>> ExecutorProcess::Start(
   SetReceiveTimeout(process->socket_.get(), kStartTimeout);
   const absl::Status status = process->Read(reply);
   SetReceiveTimeout(process->socket_.get(), {});
+  if (reply.has_fatal()) {
+    return absl::UnavailableError("the executor could not start: " + reply.fatal().message());
+  }
   if (!status.ok() || !reply.has_ready()) {
-    return absl::UnavailableError(
-        absl::StrCat("the executor could not start: ", reply.has_fatal() ? reply.fatal().message()
-                                                       : absl::IsDeadlineExceeded(status)
-                                                           ? "it hung"
-                                                           : "it " + process->Reap()));
+    return absl::AbortedError(absl::StrCat(
+        "the starting executor ", absl::IsDeadlineExceeded(status) ? "hung" : process->Reap()));
   }
   process->ready_ = reply.ready();
   return process;

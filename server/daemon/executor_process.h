@@ -17,7 +17,8 @@ namespace hetd::daemon {
 // Any thread may Send and Kill. One thread may Read and Reap.
 class ExecutorProcess {
  public:
-  // Returns once the executor has entered its sandbox and found its devices.
+  // Returns once the executor has entered its sandbox and found its devices. It is Aborted if
+  // the executor crashed or hung first.
   static absl::StatusOr<std::unique_ptr<ExecutorProcess>> Start(const std::string& program,
                                                                 const internal::Launch& launch);
   ExecutorProcess(const ExecutorProcess&) = delete;

@@ -13,6 +13,7 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
+#include "server/daemon/probe.h"
 #include "spdlog/spdlog.h"
 
 namespace hetd::daemon {
@@ -58,16 +59,7 @@ int CoresOf(const v1::Inventory& inventory) {
 
 absl::StatusOr<std::unique_ptr<Node>> Node::Create(const Config& config) {
   HETD_ASSIGN_OR_RETURN(internal::Launch launch, LaunchFor(config, "probe"));
-  launch.set_probe(true);
-  HETD_ASSIGN_OR_RETURN(const auto probe, ExecutorProcess::Start(config.executor_path, launch));
-  const v1::Inventory& inventory = probe->ready().inventory();
-  for (const std::string& gap : inventory.sandbox_gaps()) spdlog::warn("sandbox: {}", gap);
-  for (const v1::Device& device : inventory.devices()) {
-    spdlog::info("{}: {}, {} workers", device.name(), device.model(), device.workers());
-  }
-  for (const v1::UnavailableBackend& backend : inventory.unavailable()) {
-    spdlog::info("no {} device: {}", backend.backend(), backend.reason());
-  }
+  HETD_ASSIGN_OR_RETURN(const v1::Inventory inventory, ProbeDevices(config, std::move(launch)));
   if (inventory.devices().empty()) return absl::NotFoundError("there is no device to run on");
 
   Descriptor changes(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
@@ -81,6 +73,12 @@ Node::Node(Config config, v1::Inventory inventory, Descriptor changes)
       changes_(std::move(changes)),
       budget_(config_.memory_limit),
       arbiter_(CoresOf(inventory_)) {}
+
+absl::StatusOr<v1::Inventory> Node::Diagnose() {
+  const std::lock_guard lock(diagnosis_mutex_);
+  HETD_ASSIGN_OR_RETURN(internal::Launch launch, LaunchFor(config_, "probe"));
+  return DiagnoseDevices(config_, std::move(launch), inventory_);
+}
 
 void Node::NoteChange() const { eventfd_write(changes_.get(), 1); }
 

@@ -32,6 +32,8 @@ class Node {
   static absl::StatusOr<std::unique_ptr<Node>> Create(const Config& config);
 
   const v1::Inventory& inventory() const { return inventory_; }
+  // As DiagnoseDevices. Callers take turns.
+  absl::StatusOr<v1::Inventory> Diagnose();
 
   absl::StatusOr<v1::OpenJobResponse> OpenJob(uid_t user, const v1::OpenJobRequest& request);
 
@@ -75,6 +77,7 @@ class Node {
   Arbiter arbiter_;
   std::atomic<uint64_t> last_buffer_id_ = 0;
 
+  std::mutex diagnosis_mutex_;
   std::mutex mutex_;
   bool refusing_ = false;
   int starting_ = 0;

@@ -108,10 +108,11 @@ class Service final : public v1::Hetd::Service {
  public:
   Service(Node& node, uid_t user) : node_(node), user_(user) {}
 
-  grpc::Status ListDevices(grpc::ServerContext*, const v1::ListDevicesRequest*,
+  grpc::Status ListDevices(grpc::ServerContext*, const v1::ListDevicesRequest* request,
                            v1::Inventory* response) override {
-    *response = node_.inventory();
-    return grpc::Status::OK;
+    auto inventory = request->diagnose() ? node_.Diagnose() : node_.inventory();
+    if (inventory.ok()) *response = *std::move(inventory);
+    return ToGrpc(inventory.status());
   }
 
   grpc::Status OpenJob(grpc::ServerContext*, const v1::OpenJobRequest* request,

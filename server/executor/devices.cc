@@ -1,10 +1,12 @@
 #include "server/executor/devices.h"
 
 #include <algorithm>
+#include <memory>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
+#include "base/status_macros.h"
+#include "kernels/backends/memory_mode.h"
 #include "kernels/backends/registry.h"
 #include "proto/wire.h"
 
@@ -12,6 +14,9 @@ namespace hetd::executor {
 namespace {
 
 using backends::Backend;
+using scheduler::Device;
+using scheduler::DeviceInfo;
+using v1::UnavailableBackend;
 
 bool IsNamed(const internal::Launch& launch, const Backend& backend) {
   return std::ranges::count(launch.backends(), backend.name) > 0;
@@ -26,7 +31,7 @@ backends::BackendOptions OptionsFor(const internal::Launch& launch, const Backen
   return {IsNamed(launch, backend), launch.blas_library(), launch.cache_directory()};
 }
 
-void List(const scheduler::DeviceInfo& info, v1::Inventory& inventory) {
+void List(const DeviceInfo& info, const std::string& memory_mode_reason, v1::Inventory& inventory) {
   v1::Device& device = *inventory.add_devices();
   device.set_name(info.name);
   device.set_backend(info.backend);
@@ -35,27 +40,154 @@ void List(const scheduler::DeviceInfo& info, v1::Inventory& inventory) {
   device.set_workers(info.workers);
   device.set_is_host(info.is_host);
   device.set_has_f64(info.has_f64);
+  device.set_pci_address(info.pci_address);
+  device.set_memory_mode(backends::NameOf(info.memory_mode));
+  for (const auto mode : info.memory_modes) device.add_memory_modes(backends::NameOf(mode));
+  device.set_memory_mode_reason(memory_mode_reason);
 }
 
-void ListUnavailable(const std::string& backend, absl::string_view reason,
-                     v1::Inventory& inventory) {
-  v1::UnavailableBackend& entry = *inventory.add_unavailable();
+UnavailableBackend& ListUnavailable(const std::string& backend, UnavailableBackend::Cause cause,
+                                    absl::string_view reason, v1::Inventory& inventory) {
+  UnavailableBackend& entry = *inventory.add_unavailable();
   entry.set_backend(backend);
+  entry.set_cause(cause);
   entry.set_reason(std::string(reason));
+  return entry;
 }
 
-// Every device with its workers, for comparing and for messages.
-std::string Summary(const v1::Inventory& inventory) {
-  return absl::StrJoin(inventory.devices(), ", ", [](std::string* out, const v1::Device& device) {
-    absl::StrAppend(out, device.name(), " with ", device.workers(), " workers");
-  });
+UnavailableBackend::Cause CauseOf(const absl::Status& failure) {
+  if (absl::IsNotFound(failure)) return UnavailableBackend::CAUSE_ABSENT;
+  return absl::IsCancelled(failure) ? UnavailableBackend::CAUSE_LEFT_OUT
+                                    : UnavailableBackend::CAUSE_DRIVER;
+}
+
+// A device as one back end sees it.
+struct View {
+  const Backend* backend;
+  std::unique_ptr<Device> device;
+};
+
+std::vector<View> OpenBackends(const internal::Launch& launch, const std::vector<Backend>& built,
+                               v1::Inventory& inventory) {
+  std::vector<View> views;
+  for (const Backend& backend : built) {
+    const auto skipped =
+        std::ranges::find(launch.skipped(), backend.name, &UnavailableBackend::backend);
+    if (!IsWanted(launch, backend)) {
+      ListUnavailable(backend.name, UnavailableBackend::CAUSE_LEFT_OUT,
+                      "the daemon's --devices leaves it out", inventory);
+    } else if (skipped != launch.skipped().end()) {
+      *inventory.add_unavailable() = *skipped;
+    } else if (auto devices = backend.discover(OptionsFor(launch, backend)); devices.ok()) {
+      for (auto& device : *devices) views.push_back({&backend, std::move(device)});
+    } else {
+      ListUnavailable(backend.name, CauseOf(devices.status()), devices.status().message(),
+                      inventory);
+    }
+  }
+  for (const std::string& name : launch.backends()) {
+    if (std::ranges::count(built, name, &Backend::name) == 0) {
+      ListUnavailable(name, UnavailableBackend::CAUSE_ABSENT,
+                      "this version of hetd has no such back end", inventory);
+    }
+  }
+  return views;
+}
+
+// Another back end's view of the same device, to which `view` gives way, or null. Devices of one
+// back end that share an address are different parts of a GPU.
+const Device* Rival(const View& view, const std::vector<View>& views) {
+  const std::string& address = view.device->info().pci_address;
+  const auto rank = [](const View& of) { return std::pair(of.backend->is_generic, of.backend); };
+  const View* best = &view;
+  for (const View& other : views) {
+    if (!address.empty() && other.device->info().pci_address == address &&
+        rank(other) < rank(*best))
+      best = &other;
+  }
+  return best != &view ? best->device.get() : nullptr;
+}
+
+// Returns how the choice was made.
+absl::StatusOr<std::string> SettleMemoryMode(const internal::Launch& launch, Device& device) {
+  for (const std::string& name : {device.info().name, device.info().backend}) {
+    const auto wanted = launch.memory_modes().find(name);
+    if (wanted == launch.memory_modes().end()) continue;
+    const absl::Status set = backends::SetMemoryMode(device, wanted->second);
+    // By the time of a diagnosis, or outside the sandbox, the name may be another device's.
+    if (!launch.diagnose()) HETD_RETURN_IF_ERROR(set);
+    return "set by the daemon's --memory-mode";
+  }
+  return launch.diagnose() ? "" : backends::ChooseMemoryMode(device);
+}
+
+absl::StatusOr<Discovery> Probe(const internal::Launch& launch, const std::vector<Backend>& built) {
+  Discovery found;
+  std::vector<View> views = OpenBackends(launch, built, found.inventory);
+  std::vector<View*> kept;
+  for (View& view : views) {
+    const DeviceInfo& info = view.device->info();
+    const auto refuse = [&](UnavailableBackend::Cause cause, const auto&... reason) {
+      ListUnavailable(info.backend, cause, absl::StrCat(info.name, reason...), found.inventory)
+          .set_device(info.name);
+    };
+    if (const Device* rival = Rival(view, views)) {
+      refuse(UnavailableBackend::CAUSE_LEFT_OUT, " is the same device as ", rival->info().name);
+      continue;
+    }
+    if (kept.size() == scheduler::kMaxDevices) {
+      refuse(UnavailableBackend::CAUSE_LEFT_OUT, " is beyond the limit of ", kept.size(),
+             " devices");
+      continue;
+    }
+    HETD_ASSIGN_OR_RETURN(const std::string reason, SettleMemoryMode(launch, *view.device));
+    if (launch.diagnose() && !info.is_host) {
+      if (const auto trial = backends::TimeMemoryMode(*view.device); !trial.ok()) {
+        refuse(UnavailableBackend::CAUSE_DRIVER,
+               " cannot run a kernel: ", trial.status().message());
+        continue;
+      }
+    }
+    List(info, reason, found.inventory);
+    kept.push_back(&view);
+  }
+  for (View* view : kept) found.devices.push_back(std::move(view->device));
+  return found;
+}
+
+// Leases count devices and cores as the probe did.
+absl::StatusOr<Discovery> FindAgain(const internal::Launch& launch,
+                                    const std::vector<Backend>& built) {
+  v1::Inventory now;
+  std::vector<View> views = OpenBackends(launch, built, now);
+  Discovery found{.inventory = launch.inventory()};
+  for (const v1::Device& listed : launch.inventory().devices()) {
+    const auto view = std::ranges::find_if(views, [&](const View& other) {
+      if (other.device == nullptr) return false;
+      const DeviceInfo& info = other.device->info();
+      return info.name == listed.name() && info.pci_address == listed.pci_address() &&
+             std::cmp_equal(info.workers, listed.workers());
+    });
+    if (view == views.end()) {
+      const auto entry =
+          std::ranges::find(now.unavailable(), listed.backend(), &UnavailableBackend::backend);
+      return absl::UnavailableError(absl::StrCat(
+          "the daemon started with ", listed.name(), " and its ", listed.workers(),
+          " workers, but ",
+          entry != now.unavailable().end() ? entry->reason() : "that device has gone or changed"));
+    }
+    HETD_RETURN_IF_ERROR(backends::SetMemoryMode(*view->device, listed.memory_mode()));
+    found.devices.push_back(std::move(view->device));
+  }
+  return found;
 }
 
 absl::Status NoSuchDevice(const v1::Inventory& inventory, const std::string& name) {
   std::string message = absl::StrCat("there is no device ", wire::Quoted(name), "; this node has");
-  for (const v1::Device& device : inventory.devices())
+  for (const v1::Device& device : inventory.devices()) {
     absl::StrAppend(&message, " ", device.name());
-  for (const v1::UnavailableBackend& entry : inventory.unavailable()) {
+  }
+  for (const UnavailableBackend& entry : inventory.unavailable()) {
     if (name.starts_with(entry.backend())) {
       absl::StrAppend(&message, " (", entry.backend(), ": ", entry.reason(), ")");
     }
@@ -76,37 +208,9 @@ backends::BackendPaths PathsOfBackends(const internal::Launch& launch) {
   return all;
 }
 
-absl::StatusOr<Discovery> Discover(const internal::Launch& launch) {
-  Discovery found;
-  const std::vector<Backend> built = backends::AllBackends();
-  for (const Backend& backend : built) {
-    if (!IsWanted(launch, backend)) {
-      ListUnavailable(backend.name, "the daemon's --devices leaves it out", found.inventory);
-      continue;
-    }
-    auto devices = backend.discover(OptionsFor(launch, backend));
-    if (!devices.ok()) {
-      if (!launch.probe()) return devices.status();
-      ListUnavailable(backend.name, devices.status().message(), found.inventory);
-      continue;
-    }
-    for (auto& device : *devices) {
-      if (found.devices.size() == scheduler::kMaxDevices) break;
-      List(device->info(), found.inventory);
-      found.devices.push_back(std::move(device));
-    }
-  }
-  for (const std::string& name : launch.backends()) {
-    if (std::ranges::count(built, name, &Backend::name) == 0) {
-      ListUnavailable(name, "this version of hetd has no such back end", found.inventory);
-    }
-  }
-  if (!launch.probe() && Summary(found.inventory) != Summary(launch.inventory())) {
-    return absl::UnavailableError(
-        absl::StrCat("the daemon started with ", Summary(launch.inventory()),
-                     ", and the node now has ", Summary(found.inventory)));
-  }
-  return found;
+absl::StatusOr<Discovery> Discover(const internal::Launch& launch,
+                                   const std::vector<Backend>& built) {
+  return launch.probe() ? Probe(launch, built) : FindAgain(launch, built);
 }
 
 absl::StatusOr<scheduler::DeviceSet> SelectDevices(

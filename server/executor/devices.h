@@ -19,9 +19,13 @@ struct Discovery {
   v1::Inventory inventory;
 };
 
-// Opens drivers, so call it inside the sandbox and while there is one thread. For a job, it opens
-// only the back ends in which the probe found devices, and fails unless it finds the same again.
-absl::StatusOr<Discovery> Discover(const internal::Launch& launch);
+// Opens drivers, so call it inside the sandbox and while there is one thread.
+//
+// A probe lists each physical device once and chooses its memory mode. A device keeps the number
+// that its back end gave it, whichever others are left out. A job opens only the back ends that the
+// probe's devices belong to, takes those devices and modes, and fails if one has changed.
+absl::StatusOr<Discovery> Discover(const internal::Launch& launch,
+                                   const std::vector<backends::Backend>& built);
 
 // The devices that these device or back-end names stand for; all of them if there are no names.
 absl::StatusOr<scheduler::DeviceSet> SelectDevices(

@@ -12,6 +12,7 @@
 #include "base/mapping.h"
 #include "base/status_macros.h"
 #include "base/unix_socket.h"
+#include "kernels/backends/registry.h"
 #include "proto/wire.h"
 #include "server/executor/devices.h"
 #include "server/executor/executor.h"
@@ -39,6 +40,7 @@ absl::StatusOr<sandbox::Report> EnterSandbox(const internal::Launch& launch) {
     }
   }
   setenv("TMPDIR", launch.cache_directory().c_str(), /*replace=*/1);
+  if (launch.probe() && launch.unconfined()) return sandbox::Report{};
   return sandbox::Enter({std::move(paths.readable), std::move(paths.writable)});
 }
 
@@ -58,7 +60,7 @@ absl::Status Run(int socket) {
   const internal::Launch& launch = first.launch();
 
   HETD_ASSIGN_OR_RETURN(const sandbox::Report sandbox, EnterSandbox(launch));
-  HETD_ASSIGN_OR_RETURN(const Discovery found, Discover(launch));
+  HETD_ASSIGN_OR_RETURN(const Discovery found, Discover(launch, backends::AllBackends()));
   internal::FromExecutor ready;
   *ready.mutable_ready()->mutable_inventory() = found.inventory;
   ready.mutable_ready()->mutable_inventory()->mutable_sandbox_gaps()->Assign(sandbox.gaps.begin(),

@@ -1,12 +1,17 @@
 // The contract of scheduler/device.h.
+#include <algorithm>
 #include <cstdint>
 #include <iterator>
 #include <memory>
 #include <numeric>
+#include <string>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "base/status_macros.h"
+#include "tests/conformance/pages.h"
 #include "tests/conformance/targets.h"
 #include "tests/support/status_matchers.h"
 
@@ -18,7 +23,7 @@ using scheduler::Extent;
 using scheduler::HostRegion;
 using scheduler::Memory;
 using test::FailsWith;
-using Words = std::vector<int32_t>;
+using Words = Pages<int32_t>;
 
 constexpr int64_t kWord = sizeof(int32_t);
 
@@ -49,6 +54,11 @@ absl::Status Download(scheduler::Queue& queue, Memory& from, Words& to) {
   return queue.Download(all.In(from), all.In(to), {all.pitch * kWord, 1});
 }
 
+absl::StatusOr<std::unique_ptr<Memory>> Attach(scheduler::Device& device, Words& words,
+                                               int64_t first, int64_t count) {
+  return device.Attach(reinterpret_cast<std::byte*>(&words[first]), count * kWord);
+}
+
 using DeviceTest = TargetTest;
 
 TEST_P(DeviceTest, DescribesItself) {
@@ -57,6 +67,11 @@ TEST_P(DeviceTest, DescribesItself) {
   EXPECT_NE(info.model, "");
   EXPECT_GT(info.memory_bytes, 0);
   EXPECT_GE(info.workers, 1);
+  EXPECT_THAT(info.pci_address, testing::MatchesRegex("([0-9a-f]{4,}(:[0-9a-f]{2}){2}[.][0-7])?"));
+  EXPECT_THAT(info.memory_modes, testing::Contains(info.memory_mode));
+  if (!info.is_host) {
+    EXPECT_EQ(info.memory_mode, GetParam().memory_mode);
+  }
 }
 
 TEST_P(DeviceTest, CopiesRectanglesAndNothingElse) {
@@ -173,6 +188,139 @@ TEST_P(AcceleratorTest, RecoversFromExhaustion) {
   EXPECT_OK(device().Allocate(eighth));
 }
 
+// Adds to `count` words from `first` on, for any range.
+constexpr char kAdd[] = R"(
+KERNEL void add(GLOBAL int* x, INDEX first, INDEX count, int amount) {
+  const INDEX i = GROUP_ID(0) * 32 + LOCAL_ID(0);
+  if (i < count) x[first + i] += amount;
+})";
+
+absl::Status Add(scheduler::Device& device, scheduler::Queue& queue, Memory& x, int64_t first,
+                 int64_t count, int32_t amount) {
+  HETD_ASSIGN_OR_RETURN(scheduler::Program* const program, device.Load("add", kAdd));
+  return queue.Launch(*program, "add", {{(count + 31) / 32, 1, 1}, {32, 1, 1}},
+                      {&x, first, count, amount});
+}
+
+TEST_P(AcceleratorTest, CopiesAndKernelsKeepTheirOrderWithinAndBetweenQueues) {
+  constexpr int64_t kSize = 4099;
+  ASSERT_OK_AND_ASSIGN(const auto memory, device().Allocate(kSize * kWord));
+  ASSERT_OK_AND_ASSIGN(const auto other, device().CreateQueue());
+  Words start = Counting(kSize, 0);
+  std::vector<Words> seen(6, Words(kSize));
+  ASSERT_OK(Upload(queue(), start, *memory));
+  for (size_t step = 0; step < seen.size(); ++step) {
+    scheduler::Queue& current = step / 2 == 1 ? *other : queue();
+    EXPECT_OK(Add(device(), current, *memory, 0, kSize, 1));
+    EXPECT_OK(Download(current, *memory, seen[step]));
+    if (step % 2 == 0) continue;
+    ASSERT_OK_AND_ASSIGN(const auto event, current.Record());
+    ASSERT_OK(event->Wait());
+  }
+  for (int32_t step = 0; step < std::ssize(seen); ++step) {
+    EXPECT_TRUE(seen[step] == Counting(kSize, step + 1)) << "after kernel " << step;
+  }
+}
+
+TEST_P(AcceleratorTest, AnOddGridRunsEachWorkItemOnce) {
+  constexpr char kVisit[] = R"(
+KERNEL void visit(GLOBAL int* x, INDEX width, INDEX height) {
+  const INDEX i = GROUP_ID(0) * 5 + LOCAL_ID(0);
+  const INDEX j = GROUP_ID(1) * 3 + LOCAL_ID(1);
+  const INDEX k = GROUP_ID(2) * 2 + LOCAL_ID(2);
+  x[16 + i + width * (j + height * k)] += 1;
+})";
+  constexpr int64_t kWidth = 7 * 5, kHeight = 11 * 3, kItems = kWidth * kHeight * 3 * 2;
+  ASSERT_OK_AND_ASSIGN(scheduler::Program* const program, device().Load("visit", kVisit));
+  Words x(16 + kItems + 16, 0);
+  Words expected = x;
+  std::fill_n(&expected[16], kItems, 1);
+  ASSERT_OK_AND_ASSIGN(const auto memory, device().Allocate(std::ssize(x) * kWord));
+  EXPECT_OK(Upload(queue(), x, *memory));
+  EXPECT_OK(
+      queue().Launch(*program, "visit", {{7, 11, 3}, {5, 3, 2}}, {memory.get(), kWidth, kHeight}));
+  EXPECT_OK(Download(queue(), *memory, x));
+  ASSERT_OK(queue().Finish());
+  EXPECT_TRUE(x == expected);
+}
+
+TEST_P(AcceleratorTest, AttachedRangesMayShareAPageAndLeaveInAnyOrder) {
+  constexpr int64_t kSize = 3000, kCut = 1501;
+  Words host = Counting(kSize, 0);
+  auto front = Attach(device(), host, 0, kCut);
+  if (absl::IsUnimplemented(front.status())) GTEST_SKIP() << front.status().message();
+  ASSERT_OK(front);
+  ASSERT_OK_AND_ASSIGN(auto back, Attach(device(), host, kCut, kSize - kCut));
+  ASSERT_OK_AND_ASSIGN(const auto memory, device().Allocate(kSize * kWord));
+
+  // With both, with one, and with neither. Each copy stays within one range.
+  for (int32_t round = 1; round <= 3; ++round) {
+    for (const Window part : {Window{0, kCut}, Window{kCut, kSize - kCut}}) {
+      EXPECT_OK(queue().Upload(part.In(host), part.In(*memory), {part.pitch * kWord, 1}));
+      EXPECT_OK(Add(device(), queue(), *memory, part.offset, part.pitch, 1));
+      EXPECT_OK(queue().Download(part.In(*memory), part.In(host), {part.pitch * kWord, 1}));
+    }
+    ASSERT_OK(queue().Finish());
+    EXPECT_TRUE(host == Counting(kSize, round)) << "in round " << round;
+    (round == 1 ? *front : back) = nullptr;
+  }
+}
+
+TEST_P(AcceleratorTest, InPlaceTheHostAndKernelsShareElementsWithNoCopy) {
+  if (GetParam().memory_mode != scheduler::MemoryMode::kInPlace) GTEST_SKIP() << "it has replicas";
+  // Whole pages, and then a range as odd as private scratch can be.
+  for (const auto& [start, size] : {std::pair{0, 2048}, std::pair{4, 1001}}) {
+    Words host = Counting(2048, 0);
+    Words expected = host;
+    const auto attached = Attach(device(), host, start, size);
+    if (start > 0 && absl::IsUnimplemented(attached.status())) return;
+    ASSERT_OK(attached);
+    for (int32_t round = 1; round <= 3; ++round) {
+      host[start + 500] = expected[start + 500] = -round;
+      EXPECT_OK(Add(device(), queue(), **attached, 3, 700, round));
+      // Another task's tile, in the same cache lines, while the kernel may be running.
+      for (const int neighbour : {start + 2, start + 703})
+        host[neighbour] = expected[neighbour] = round;
+      ASSERT_OK(queue().Finish());
+      for (int i = 3; i < 703; ++i) expected[start + i] += round;
+      EXPECT_TRUE(host == expected) << "from word " << start << ", in round " << round;
+    }
+  }
+}
+
+TEST_P(AcceleratorTest, ALostDeviceFailsItsWorkForGoodAndNeverHangs) {
+  if (GetParam().lose_device == nullptr) GTEST_SKIP() << "this target cannot lose its device";
+  Words x = Counting(1000, 0);
+  ASSERT_OK_AND_ASSIGN(const auto memory, device().Allocate(std::ssize(x) * kWord));
+  const auto work = [&] {
+    absl::Status status = Upload(queue(), x, *memory);
+    status.Update(Add(device(), queue(), *memory, 0, std::ssize(x), 1));
+    status.Update(Download(queue(), *memory, x));
+    return status;
+  };
+  ASSERT_OK(work());
+  ASSERT_OK(queue().Finish());
+
+  GetParam().lose_device(device());
+  // A call may report it at once or leave that to the wait, but no way of waiting may see success.
+  using Wait = absl::Status (*)(scheduler::Event&);
+  constexpr Wait kWaits[] = {[](scheduler::Event& event) { return event.Wait(); },
+                             [](scheduler::Event& event) {
+                               absl::StatusOr<bool> done = false;
+                               while (done.ok() && !*done) done = event.Poll();
+                               return done.status();
+                             }};
+  for (const Wait wait : kWaits) {
+    absl::Status status = work();
+    const auto event = queue().Record();
+    status.Update(event.ok() ? wait(**event) : event.status());
+    EXPECT_THAT(status, FailsWith(absl::StatusCode::kAborted, ""));
+  }
+  absl::Status status = work();
+  status.Update(queue().Finish());
+  EXPECT_THAT(status, FailsWith(absl::StatusCode::kAborted, ""));
+}
+
 TEST_P(AcceleratorTest, ThreadsLaunchOneProgramOnTheirOwnQueues) {
   constexpr int64_t kLaunches = 300;
   constexpr int64_t kSize = 8 * kLaunches;
@@ -230,6 +378,12 @@ TEST_P(AcceleratorTest, ReportsBadProgramsAndLaunches) {
   EXPECT_THAT(device().Load("broken", "\n\nKERNEL void f(GLOBAL int* x) { *x = undeclared; }"),
               testing::AllOf(FailsWith(absl::StatusCode::kInvalidArgument, "undeclared"),
                              FailsWith(absl::StatusCode::kInvalidArgument, "source:3:")));
+  // Compilers write the place as "mine.k:41" or "mine.k(41)".
+  const absl::Status renumbered =
+      device()
+          .Load("renumbered", "#line 40 \"mine.k\"\n\nKERNEL void f() { undeclared; }")
+          .status();
+  EXPECT_THAT(std::string(renumbered.message()), testing::ContainsRegex("mine[.]k[:(]41[:)]"));
 
   ASSERT_OK_AND_ASSIGN(scheduler::Program* const program, device().Load("reverse", kReverse));
   EXPECT_EQ(device().Load("reverse", kReverse), absl::StatusOr<scheduler::Program*>(program));

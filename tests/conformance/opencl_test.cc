@@ -1,13 +1,25 @@
-// What is particular to OpenCL: its reasons for having no device, and the optional CLBlast.
+// What is particular to OpenCL: its reasons for having no device, what it makes of a driver's
+// answers, the optional CLBlast, and the caches.
+#include <CL/cl_ext.h>
+
+#include <algorithm>
+#include <optional>
+
+#include "absl/strings/str_cat.h"
 #include "kernels/backends/device_blas.h"
 #include "kernels/backends/opencl/backend.h"
+#include "kernels/backends/opencl/driver_cache.h"
+#include "tests/conformance/opencl_quirks.h"
+#include "tests/conformance/pages.h"
 #include "tests/support/files.h"
 #include "tests/support/status_matchers.h"
 
 namespace hetd::opencl {
 namespace {
 
+using scheduler::MemoryMode;
 using test::FailsWith;
+using testing::ElementsAre;
 
 TEST(OpenClTest, AMissingLoaderSaysHowToGetIt) {
   EXPECT_THAT(Discover({}, {.loader = "libhetd-absent.so"}),
@@ -25,27 +37,181 @@ TEST(OpenClTest, TheCpuIsUsedOnlyWhenNamed) {
   EXPECT_OK(Discover({.named = true, .cache_directory = cache}, {}));
 }
 
-// Otherwise the suite's two OpenCL targets could be running the same code.
-TEST(OpenClTest, GemmIsDeclinedOnlyWithoutClBlast) {
-  for (const bool present : {true, false}) {
-    const auto devices = Discover({.named = true, .cache_directory = test::SharedKernelCache()},
-                                  present ? Libraries{} : Libraries{.blas = "libhetd-absent.so"});
+// The first device, over a driver whose quirks a case can set.
+class OpenClDeviceTest : public testing::Test {
+ protected:
+  void SetUp() override {
+    auto devices = conformance::DiscoverQuirkyOpenCl(options_);
     if (!devices.ok()) GTEST_SKIP() << devices.status().message();
-    scheduler::Device& device = *devices->front();
-    ASSERT_OK_AND_ASSIGN(const auto queue, device.CreateQueue());
-    ASSERT_OK_AND_ASSIGN(const auto memory, device.Allocate(2 * sizeof(float)));
-    const scheduler::PlacedTile a = {.type = scheduler::ElementType::kF32,
-                                     .rows = 1,
-                                     .cols = 1,
-                                     .stride = 1,
-                                     .memory = memory.get()};
+    device_ = std::move(devices->front());
+  }
+
+  bool Has(MemoryMode mode) const {
+    return std::ranges::count(device_->info().memory_modes, mode) > 0;
+  }
+
+  // The device as the next job would find it.
+  std::unique_ptr<scheduler::Device> Rediscover() const {
+    return std::move(
+        DiscoverWith(options_, conformance::QuirkyApi(), Libraries().blas).value().front());
+  }
+
+  // x[1] = x[0]², by the back end's BLAS.
+  static absl::Status Square(scheduler::Queue& queue, scheduler::Memory& x) {
+    const scheduler::PlacedTile a = {
+        .type = scheduler::ElementType::kF32, .rows = 1, .cols = 1, .stride = 1, .memory = &x};
     scheduler::PlacedTile c = a;
     c.offset = 1;
-    const absl::Status status = dynamic_cast<backends::DeviceBlas&>(*queue).Gemm(1, a, a, 0, c);
-    EXPECT_EQ(status.code(), present ? absl::StatusCode::kOk : absl::StatusCode::kUnimplemented)
-        << status;
-    EXPECT_OK(queue->Finish());
+    absl::Status status = dynamic_cast<backends::DeviceBlas&>(queue).Gemm(1, a, a, 0, c);
+    status.Update(queue.Finish());
+    return status;
   }
+
+  const backends::BackendOptions options_ = {.named = true,
+                                             .cache_directory = test::SharedKernelCache()};
+  conformance::Quirks& quirks_ = conformance::OpenClQuirks();
+  std::unique_ptr<scheduler::Device> device_;
+  conformance::Pages<float> pages_ = conformance::Pages<float>(1024, 3);
+  std::byte* const bytes_ = reinterpret_cast<std::byte*>(pages_.data());
+};
+
+// Otherwise the suite's OpenCL targets could all be running our own GEMM.
+TEST_F(OpenClDeviceTest, ClBlastServesEveryMemoryMode) {
+  for (const MemoryMode mode : device_->info().memory_modes) {
+    device_->SetMemoryMode(mode);
+    ASSERT_OK_AND_ASSIGN(const auto queue, device_->CreateQueue());
+    ASSERT_OK_AND_ASSIGN(const auto memory, mode == MemoryMode::kInPlace
+                                                ? device_->Attach(bytes_, 64)
+                                                : device_->Allocate(64));
+    EXPECT_OK(Square(*queue, *memory)) << "in mode " << static_cast<int>(mode);
+  }
+}
+
+TEST_F(OpenClDeviceTest, GemmIsDeclinedWithoutClBlast) {
+  ASSERT_OK_AND_ASSIGN(const auto devices, Discover(options_, {.blas = "libhetd-absent.so"}));
+  ASSERT_OK_AND_ASSIGN(const auto queue, devices.front()->CreateQueue());
+  ASSERT_OK_AND_ASSIGN(const auto memory, devices.front()->Allocate(64));
+  EXPECT_THAT(Square(*queue, *memory),
+              FailsWith(absl::StatusCode::kUnimplemented, "libhetd-absent.so"));
+}
+
+TEST_F(OpenClDeviceTest, GemmIsDeclinedOnMisalignedPages) {
+  if (!Has(MemoryMode::kInPlace)) GTEST_SKIP() << "it cannot work in place";
+  device_->SetMemoryMode(MemoryMode::kInPlace);
+  ASSERT_OK_AND_ASSIGN(const auto queue, device_->CreateQueue());
+  const auto memory = device_->Attach(bytes_ + 16, 64);
+  if (!memory.ok()) GTEST_SKIP() << memory.status().message();
+  EXPECT_THAT(Square(*queue, **memory), FailsWith(absl::StatusCode::kUnimplemented, "aligned"));
+}
+
+TEST_F(OpenClDeviceTest, PagesThatTheDriverWouldCopyAreNotAttached) {
+  if (!Has(MemoryMode::kInPlace)) GTEST_SKIP() << "it cannot work in place";
+  quirks_.copies_partial_pages = true;
+  device_->SetMemoryMode(MemoryMode::kInPlace);
+  EXPECT_OK(device_->Attach(bytes_, 4096));
+  EXPECT_THAT(device_->Attach(bytes_ + 16, 64),
+              FailsWith(absl::StatusCode::kUnimplemented, "a copy"));
+}
+
+TEST_F(OpenClDeviceTest, AGpuWorksInPlaceOnlyOnCoherentHostMemory) {
+  const auto modes = [&](cl_bool is_unified, cl_device_svm_capabilities svm) {
+    quirks_.Answer<cl_device_type>(CL_DEVICE_TYPE, CL_DEVICE_TYPE_GPU);
+    quirks_.Answer(CL_DEVICE_HOST_UNIFIED_MEMORY, is_unified);
+    quirks_.Answer(CL_DEVICE_SVM_CAPABILITIES, svm);
+    return Rediscover()->info().memory_modes;
+  };
+  using enum MemoryMode;
+  constexpr cl_device_svm_capabilities kCoarse = CL_DEVICE_SVM_COARSE_GRAIN_BUFFER;
+  constexpr cl_device_svm_capabilities kFine = kCoarse | CL_DEVICE_SVM_FINE_GRAIN_BUFFER;
+  EXPECT_THAT(modes(CL_FALSE, 0), ElementsAre(kCopy));
+  EXPECT_THAT(modes(CL_TRUE, kCoarse), ElementsAre(kCopy, kCoarseSvm));
+  EXPECT_THAT(modes(CL_FALSE, kFine), ElementsAre(kCopy, kCoarseSvm, kFineSvm));
+  EXPECT_THAT(modes(CL_TRUE, kFine), ElementsAre(kCopy, kInPlace, kCoarseSvm, kFineSvm));
+}
+
+TEST_F(OpenClDeviceTest, ReadsThePciAddressFromAnyOfThreeExtensions) {
+  quirks_.Answer(CL_DEVICE_PCI_BUS_INFO_KHR, cl_device_pci_bus_info_khr{0x10, 0x3b, 1, 2});
+  quirks_.Answer<cl_uint>(0x4008, 0xaf);
+  quirks_.Answer<cl_uint>(0x4009, 0x1d);
+  quirks_.Answer<cl_uint>(0x400A, 1);
+  quirks_.Answer(CL_DEVICE_TOPOLOGY_AMD,
+                 cl_device_topology_amd{.pcie = {CL_DEVICE_TOPOLOGY_TYPE_PCIE_AMD, {}, -63, 0, 1}});
+  const auto address = [&](const std::string& extensions) {
+    quirks_.answers[CL_DEVICE_EXTENSIONS] = extensions + '\0';
+    return Rediscover()->info().pci_address;
+  };
+  EXPECT_EQ(address("cl_khr_fp64"), "");
+  EXPECT_EQ(address("cl_nv_device_attribute_query cl_khr_pci_bus_info"), "0010:3b:01.2");
+  EXPECT_EQ(address("cl_nv_device_attribute_query"), "0001:af:03.5");
+  EXPECT_EQ(address("cl_amd_device_attribute_query"), "0000:c1:00.1");
+}
+
+TEST_F(OpenClDeviceTest, AProgramIsCompiledOnceForEachSourceAndDriver) {
+  const test::TemporaryDirectory cache;
+  const auto compilations = [&](int32_t value) {
+    const auto devices = DiscoverWith({.named = true, .cache_directory = cache.path()},
+                                      conformance::QuirkyApi(), "");
+    scheduler::Device& device = *devices.value().front();
+    const auto program =
+        device.Load("set", absl::StrCat("KERNEL void set(GLOBAL float* x) { *x = ", value, "; }"));
+    const auto queue = device.CreateQueue().value();
+    const auto memory = device.Allocate(sizeof(float)).value();
+    EXPECT_OK(queue->Launch(*program.value(), "set", {}, {memory.get()}));
+    EXPECT_OK(queue->Download({memory.get(), 0, 4}, {bytes_, 4}, {4, 1}));
+    EXPECT_OK(queue->Finish());
+    EXPECT_EQ(pages_[0], value);
+    return quirks_.programs_from_source.exchange(0);
+  };
+  EXPECT_EQ(compilations(5), 1);
+  EXPECT_EQ(compilations(6), 1);
+  EXPECT_EQ(compilations(5), 0);
+  quirks_.answers[CL_DRIVER_VERSION] = std::string("newer") + '\0';
+  EXPECT_EQ(compilations(5), 1);
+  quirks_.refuses_binaries = true;
+  EXPECT_EQ(compilations(5), 1);
+}
+
+TEST_F(OpenClDeviceTest, ALossIsRememberedAndNotTakenForAWantOfMemory) {
+  ASSERT_OK_AND_ASSIGN(const auto queue, device_->CreateQueue());
+  ASSERT_OK_AND_ASSIGN(scheduler::Program* const program, device_->Load("", "KERNEL void f() {}"));
+  const auto is_lost = FailsWith(absl::StatusCode::kAborted, "lost");
+  quirks_.is_lost = true;
+  EXPECT_THAT(queue->Launch(*program, "f", {}, {}), is_lost);
+  quirks_.is_lost = false;
+  EXPECT_THAT(queue->Finish(), is_lost);
+  EXPECT_THAT(device_->Allocate(64), is_lost);
+}
+
+// For tools/oclgrind.sh, to prove that an empty log means something.
+TEST_F(OpenClDeviceTest, DISABLED_WritesPastItsBuffer) {
+  ASSERT_THAT(device_->info().model, testing::HasSubstr("Oclgrind"));
+  ASSERT_OK_AND_ASSIGN(scheduler::Program* const program,
+                       device_->Load("", "KERNEL void f(GLOBAL int* x) { x[1] = 1; }"));
+  ASSERT_OK_AND_ASSIGN(const auto queue, device_->CreateQueue());
+  ASSERT_OK_AND_ASSIGN(const auto memory, device_->Allocate(sizeof(int32_t)));
+  EXPECT_OK(queue->Launch(*program, "f", {}, {memory.get()}));
+  EXPECT_OK(queue->Finish());
+}
+
+TEST(DriverCacheTest, AFullFolderIsReplacedAndGoesWithItsLastUser) {
+  const test::TemporaryDirectory root;
+  const auto next_folder = [&] { return DriverCache(root.path()).folder(); };
+  std::optional<DriverCache> cache(std::in_place, root.path(), /*limit=*/100);
+  const std::filesystem::path first = cache->folder();
+  std::filesystem::create_directory(first / "driver");
+  test::WriteFile(first / "driver/a", std::string(100, 'a'));
+  cache->RetireIfFull();
+  EXPECT_EQ(next_folder(), first);
+
+  test::WriteFile(first / "driver/b", "b");
+  cache->RetireIfFull();
+  const std::filesystem::path second = next_folder();
+  EXPECT_NE(second, first);
+  EXPECT_TRUE(exists(first / "driver/a"));
+
+  cache.reset();
+  EXPECT_EQ(next_folder(), second);
+  EXPECT_FALSE(exists(first));
 }
 
 }  // namespace

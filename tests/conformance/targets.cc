@@ -5,11 +5,19 @@
 
 #include "kernels/backends/cpu/backend.h"
 #include "kernels/backends/opencl/backend.h"
+#include "tests/conformance/opencl_quirks.h"
 #include "tests/support/files.h"
 #include "tests/support/status_matchers.h"
 
 namespace hetd::conformance {
 namespace {
+
+using scheduler::MemoryMode;
+
+Target OpenCl(const char* name, MemoryMode mode) {
+  return {name, DiscoverQuirkyOpenCl, dense::PortableVariants, mode,
+          [](scheduler::Device&) { OpenClQuirks().is_lost = true; }};
+}
 
 absl::StatusOr<backends::Devices> OpenClWithoutBlas(const backends::BackendOptions& options) {
   return opencl::Discover(options, {.blas = "libhetd-absent.so"});
@@ -20,7 +28,10 @@ absl::StatusOr<backends::Devices> OpenClWithoutBlas(const backends::BackendOptio
 std::vector<Target> Targets() {
   return {
       {"cpu", cpu::CpuBackend().discover, dense::CpuVariants},
-      {"opencl", opencl::OpenClBackend().discover, dense::PortableVariants},
+      OpenCl("opencl", MemoryMode::kCopy),
+      OpenCl("opencl_in_place", MemoryMode::kInPlace),
+      OpenCl("opencl_coarse_svm", MemoryMode::kCoarseSvm),
+      OpenCl("opencl_fine_svm", MemoryMode::kFineSvm),
       {"opencl_without_clblast", OpenClWithoutBlas, dense::PortableVariants},
   };
 }

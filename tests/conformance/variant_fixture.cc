@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
+#include "tests/conformance/pages.h"
 
 namespace hetd::conformance {
 namespace {
@@ -24,6 +25,8 @@ double Load(const std::byte* place) {
   return value;
 }
 
+int64_t InWholeLines(int64_t bytes) { return (bytes + 63) / 64 * 64; }
+
 // A tile at an odd offset and stride amid guards. Each guard is a different signalling NaN, so
 // that using one spoils the result, and moving or updating one changes its bits.
 class GuardedTile {
@@ -36,8 +39,8 @@ class GuardedTile {
               .transposed = transposed,
               .origin_col = kOriginColumn},
         first_(tile_.stride + 2),
-        bytes_((tile_.stride * (transposed ? tile_.rows : tile_.cols) + 2 * first_) *
-               SizeOf(type)) {
+        bytes_(InWholeLines((tile_.stride * (transposed ? tile_.rows : tile_.cols) + 2 * first_) *
+                            SizeOf(type))) {
     for (uint32_t at = 0; at < bytes_.size() / SizeOf(type); ++at) {
       if (type == ElementType::kF64) {
         Store<uint64_t>(&bytes_[at * sizeof(double)], 0x7FF4'0000'0000'0000 | at);
@@ -56,16 +59,21 @@ class GuardedTile {
       tile_.host = &bytes_[PlaceOf(0, 0)];
       return tile_;
     }
-    HETD_ASSIGN_OR_RETURN(memory_, device.Allocate(size()));
-    HETD_RETURN_IF_ERROR(
-        queue.Upload({bytes_.data(), size()}, {memory_.get(), 0, size()}, {size(), 1}));
+    is_replica_ = device.info().memory_mode != scheduler::MemoryMode::kInPlace;
+    if (is_replica_) {
+      HETD_ASSIGN_OR_RETURN(memory_, device.Allocate(size()));
+      HETD_RETURN_IF_ERROR(
+          queue.Upload({bytes_.data(), size()}, {memory_.get(), 0, size()}, {size(), 1}));
+    } else {
+      HETD_ASSIGN_OR_RETURN(memory_, device.Attach(bytes_.data(), size()));
+    }
     tile_.memory = memory_.get();
     tile_.offset = first_;
     return tile_;
   }
 
   absl::Status Retrieve(scheduler::Queue& queue) {
-    if (memory_ == nullptr) return absl::OkStatus();
+    if (!is_replica_) return absl::OkStatus();
     return queue.Download({memory_.get(), 0, size()}, {bytes_.data(), size()}, {size(), 1});
   }
 
@@ -103,8 +111,9 @@ class GuardedTile {
 
   scheduler::PlacedTile tile_;
   int64_t first_;
-  std::vector<std::byte> bytes_;
-  std::vector<std::byte> before_;
+  Pages<std::byte> bytes_;
+  Pages<std::byte> before_;
+  bool is_replica_ = false;
   std::unique_ptr<scheduler::Memory> memory_;
 };
 

@@ -83,7 +83,9 @@ Matrix ReadMatrix(const std::string& path) {
   return matrix;
 }
 
-void HetTest::StartDaemon(const Arguments& flags) { daemon_ = OrThrow(Daemon::Start(flags)); }
+void HetTest::StartDaemon(const Arguments& flags, const Environment& environment) {
+  daemon_ = OrThrow(Daemon::Start(flags, environment));
+}
 
 Daemon& HetTest::daemon() {
   if (daemon_ == nullptr) StartDaemon({"--devices", "cpu"});

@@ -57,8 +57,11 @@ Matrix ReadMatrix(const std::string& path);
 class HetTest : public testing::Test {
  protected:
   // Replaces the daemon. Without this, Het starts one with the CPU alone.
-  void StartDaemon(const Arguments& flags);
-  void StartDaemonWithOpenCl() { StartDaemon({"--devices", "cpu,opencl"}); }
+  void StartDaemon(const Arguments& flags, const Environment& environment = {});
+  // With a fixed memory mode, so that what is copied does not depend on a measurement.
+  void StartDaemonWithOpenCl() {
+    StartDaemon({"--devices", "cpu,opencl", "--memory-mode", "opencl=copy"});
+  }
   Daemon& daemon();
 
   // `het --json ARGUMENTS`, and the same for a person.

@@ -1,3 +1,5 @@
+#include <latch>
+
 #include "gtest/gtest.h"
 #include "tests/scheduler/rig.h"
 #include "tests/scheduler/scripted_kernel.h"
@@ -109,6 +111,92 @@ TEST_F(CoherenceTest, ReplicasGoWithTheirBuffer) {
   EXPECT_EQ(first_->allocated_bytes, 16 * kColumn);
   buffer_ = nullptr;
   EXPECT_EQ(first_->allocated_bytes, 0);
+}
+
+TEST_F(CoherenceTest, InPlaceADeviceSharesTheHostsCopy) {
+  first_->SetMemoryMode(scheduler::MemoryMode::kInPlace);
+  Copied(In(a_.Cols(2, 3)), kSecond);
+  EXPECT_EQ(rig_.Run(Program(kernel_.Set(a_.Block(3, 4, 5, 6), 7)), kFirst).bytes_copied, 0);
+  EXPECT_EQ(Copied(In(a_), kFirst) + rig_.View(a_).bytes_copied, 0);
+  EXPECT_EQ(HostElement(*buffer_, 7, 9), 7);
+  EXPECT_EQ(HostElement(*buffer_, 8, 9), 0);
+  EXPECT_EQ(first_->allocated_bytes, 0);
+
+  EXPECT_EQ(Copied(InOut(a_.Cols(2, 3)), kSecond), 5 * 8) << "only what was written is stale";
+  EXPECT_EQ(Copied(In(a_), kFirst), 3 * kColumn);
+}
+
+TEST_F(CoherenceTest, InPlaceABufferThatCannotBeAttachedGetsReplicas) {
+  first_->SetMemoryMode(scheduler::MemoryMode::kInPlace);
+  first_->on_attach = [](const std::byte*) { return absl::ResourceExhaustedError("too large"); };
+  EXPECT_EQ(Copied(InOut(a_), kFirst), 16 * kColumn);
+  EXPECT_EQ(rig_.View(a_).bytes_copied, 16 * kColumn);
+}
+
+class PinningTest : public CoherenceTest {
+ protected:
+  // A column is just worth pinning for.
+  static constexpr int64_t kRows = scheduler::Attachments::kLeastTraffic / 8;
+
+  PinningTest() {
+    first_->on_attach = [this](const std::byte*) {
+      ++attachments_;
+      return outcome_;
+    };
+  }
+
+  std::atomic<int> attachments_ = 0;
+  absl::Status outcome_;
+  int64_t pinned_at_release_ = -1;
+  std::vector<int64_t> pages_ = std::vector<int64_t>(3 * kRows);
+  std::shared_ptr<scheduler::Buffer> large_ = scheduler::Buffer::Over(
+      "large", {scheduler::ElementType::kI64, kRows, 3, kRows},
+      {reinterpret_cast<std::byte*>(pages_.data()),
+       [this](std::byte*) { pinned_at_release_ = first_->attached_bytes; }});
+  const Tile x_ = Tile::Of(*large_);
+};
+
+TEST_F(PinningTest, PagesArePinnedOnceForLargeTransfersAndLetGoFirst) {
+  Copied(In(x_.Block(0, 0, 100, 1)), kFirst);
+  EXPECT_EQ(attachments_, 0);
+  for (const int64_t col : {1, 2}) EXPECT_EQ(Copied(In(x_.Cols(col, 1)), kFirst), 8 * kRows);
+  EXPECT_EQ(attachments_, 1);
+  EXPECT_EQ(first_->attached_bytes, 3 * 8 * kRows);
+  large_ = nullptr;
+  EXPECT_EQ(pinned_at_release_, 0);
+}
+
+TEST_F(PinningTest, WhatADeviceWritesIsPinnedOnlyToComeBack) {
+  Copied(Out(x_), kFirst);
+  EXPECT_EQ(attachments_, 0);
+  rig_.View(x_);
+  EXPECT_EQ(attachments_, 1);
+}
+
+TEST_F(PinningTest, ScratchIsNeverPinned) {
+  const auto scratch = Integers(kRows, 2);
+  Copied(InOut(Tile::Of(*scratch)), kFirst);
+  EXPECT_EQ(attachments_, 0);
+}
+
+TEST_F(PinningTest, ARefusalCostsNothingAndIsNotAskedForAgain) {
+  outcome_ = absl::InternalError("too many locked pages");
+  EXPECT_EQ(Copied(InOut(x_), kFirst) + rig_.View(x_).bytes_copied, 2 * 3 * 8 * kRows);
+  EXPECT_EQ(attachments_, 1);
+}
+
+TEST_F(PinningTest, OtherTransfersGoOnMeanwhile) {
+  std::latch started(1), allowed(1);
+  first_->on_attach = [&](const std::byte*) {
+    started.count_down();
+    allowed.wait();
+    return absl::OkStatus();
+  };
+  Rig::Pending slow = rig_.Start(Program(kernel_.Touch({In(x_)})), kFirst);
+  started.wait();
+  EXPECT_EQ(Copied(In(a_.Cols(0, 1)), kSecond), kColumn);
+  allowed.count_down();
+  EXPECT_OK(OutcomeOf(slow.report.get()));
 }
 
 }  // namespace

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "base/status_macros.h"
 
 namespace hetd::test {
 namespace {
@@ -17,19 +18,25 @@ using scheduler::DeviceRegion;
 using scheduler::Extent;
 using scheduler::HostRegion;
 
+// Counts itself in `total` while it lives.
 struct FakeMemory final : scheduler::Memory {
-  FakeMemory(FakeDevice& of, int64_t size) : device(of), bytes(size, std::byte{0xA5}) {
-    device.allocated_bytes += size;
+  // With no `pages`, it has bytes of its own.
+  FakeMemory(std::atomic<int64_t>& counter, int64_t size, std::byte* pages = nullptr)
+      : total(counter),
+        own(pages == nullptr ? size : 0, std::byte{0xA5}),
+        bytes(pages == nullptr ? own.data() : pages, size) {
+    total += size;
   }
-  ~FakeMemory() override { device.allocated_bytes -= std::ssize(bytes); }
+  ~FakeMemory() override { total -= std::ssize(bytes); }
   void* native() const override { return nullptr; }
 
-  FakeDevice& device;
-  std::vector<std::byte> bytes;
+  std::atomic<int64_t>& total;
+  std::vector<std::byte> own;
+  absl::Span<std::byte> bytes;
 };
 
 HostRegion Resolve(DeviceRegion region, Extent extent) {
-  std::vector<std::byte>& bytes = static_cast<FakeMemory*>(region.memory)->bytes;
+  const absl::Span<std::byte> bytes = static_cast<FakeMemory*>(region.memory)->bytes;
   std::ignore =
       bytes.at(region.offset + (extent.columns - 1) * region.pitch + extent.column_bytes - 1);
   return {&bytes.at(region.offset), region.pitch};
@@ -149,7 +156,13 @@ std::unique_ptr<FakeDevice> FakeDevice::Accelerator(int number, int64_t memory_b
 
 absl::StatusOr<std::unique_ptr<scheduler::Memory>> FakeDevice::Allocate(int64_t bytes) {
   if (allocated_bytes + bytes > info_.memory_bytes) return absl::InternalError("overcommitted");
-  return std::make_unique<FakeMemory>(*this, bytes);
+  return std::make_unique<FakeMemory>(allocated_bytes, bytes);
+}
+
+absl::StatusOr<std::unique_ptr<scheduler::Memory>> FakeDevice::Attach(std::byte* data,
+                                                                      int64_t bytes) {
+  HETD_RETURN_IF_ERROR(on_attach(data));
+  return std::make_unique<FakeMemory>(attached_bytes, bytes, data);
 }
 
 absl::StatusOr<std::unique_ptr<scheduler::Queue>> FakeDevice::CreateQueue() {

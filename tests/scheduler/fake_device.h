@@ -23,6 +23,9 @@ class FakeDevice final : public scheduler::Device {
 
   const scheduler::DeviceInfo& info() const override { return info_; }
   absl::StatusOr<std::unique_ptr<scheduler::Memory>> Allocate(int64_t bytes) override;
+  absl::StatusOr<std::unique_ptr<scheduler::Memory>> Attach(std::byte* data,
+                                                            int64_t bytes) override;
+  void SetMemoryMode(scheduler::MemoryMode mode) override { info_.memory_mode = mode; }
   absl::StatusOr<std::unique_ptr<scheduler::Queue>> CreateQueue() override;
   absl::StatusOr<scheduler::Program*> Load(absl::string_view, absl::string_view) override {
     return absl::UnimplementedError("a fake device runs no programs");
@@ -33,7 +36,12 @@ class FakeDevice final : public scheduler::Device {
   static std::byte* AddressOf(const scheduler::PlacedTile& tile);
 
   std::atomic<int64_t> allocated_bytes = 0;
+  std::atomic<int64_t> attached_bytes = 0;
   std::atomic<bool> fail_downloads = false;
+  // Called by Attach, which fails if this does.
+  std::function<absl::Status(const std::byte*)> on_attach = [](const std::byte*) {
+    return absl::OkStatus();
+  };
 
  private:
   scheduler::DeviceInfo info_;

@@ -59,6 +59,16 @@ class PropertyTest : public testing::TestWithParam<int> {
     Rig::Devices devices;
     if (Below(4) > 0) devices.push_back(FakeDevice::Host(3));
     for (int i = 0; i < 2; ++i) devices.push_back(FakeDevice::Accelerator(i, memory));
+    // Sometimes one that works in place, apart from a buffer that it may be unable to attach.
+    if (Below(3) > 0) {
+      auto device = FakeDevice::Accelerator(2, memory);
+      device->SetMemoryMode(scheduler::MemoryMode::kInPlace);
+      device->on_attach = [this, refuses = Below(2) == 0](const std::byte* data) {
+        return refuses && data == buffers_[0]->At({}) ? absl::InternalError("no")
+                                                      : absl::OkStatus();
+      };
+      devices.push_back(std::move(device));
+    }
     device_count_ = std::ssize(devices);
     return Rig(std::move(devices), {.window = std::array{1, 5, 64, 4096}[Below(4)],
                                     .caller_budget = Below(2) == 0 ? 0.0 : 8192.0});
@@ -193,7 +203,7 @@ TEST_P(PropertyTest, GivesTheSequentialResult) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(Seeds, PropertyTest, testing::Range(0, 36));
+INSTANTIATE_TEST_SUITE_P(Seeds, PropertyTest, testing::Range(0, 48));
 
 }  // namespace
 }  // namespace hetd::test

@@ -272,6 +272,27 @@ TEST_F(RuntimeTest, ATaskThatNoDeviceCanRunFails) {
               FailsWith(StatusCode::kInvalidArgument, "no device of this run has the kernel"));
 }
 
+TEST(PrecisionTest, ADeviceWithoutF64GetsOnlyWorkThatItCanDo) {
+  ScriptedKernel kernel;
+  Rig rig(ListOf<std::unique_ptr<scheduler::Device>>(
+      FakeDevice::Host(1),
+      std::make_unique<FakeDevice>(scheduler::DeviceInfo{
+          .backend = FakeDevice::kBackend, .memory_bytes = 1 << 20, .has_f64 = false})));
+  const auto singles = scheduler::Buffer::Scratch("s", scheduler::ElementType::kF32, 1, 1);
+  const auto doubles = scheduler::Buffer::Scratch("d", scheduler::ElementType::kF64, 1, 1);
+  const auto needing_f64 = [&] {
+    return kernel.Do({InOut(Tile::Of(*singles)), In(Tile::Of(*doubles))}, [](const Launch& launch) {
+      return launch.device.info().has_f64 ? absl::OkStatus() : absl::InternalError("misplaced");
+    });
+  };
+  // After this, the device holds what the other task updates.
+  EXPECT_OK(
+      OutcomeOf(rig.Run(Program(kernel.Touch({Out(Tile::Of(*singles))})), scheduler::Only(1))));
+  EXPECT_OK(OutcomeOf(rig.Run(Program(needing_f64()))));
+  EXPECT_THAT(OutcomeOf(rig.Run(Program(needing_f64()), scheduler::Only(1))),
+              FailsWith(StatusCode::kInvalidArgument, "no device of this run"));
+}
+
 TEST_F(RuntimeTest, DotHasEveryEdgeEvenFromTasksLongFinished) {
   const auto odd = scheduler::Buffer::Scratch("\"\\N", scheduler::ElementType::kI64, 1, 1);
   std::vector<Call> calls =

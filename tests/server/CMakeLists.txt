@@ -2,6 +2,8 @@ add_subdirectory(sandbox)
 
 hetd_test(daemon_test SOURCES daemon_parts_test.cc LIBRARIES hetd_daemon hetd_scheduler)
 
+hetd_test(executor_test SOURCES devices_test.cc LIBRARIES hetd_executor hetd_test_runtime)
+
 hetd_test(protocol_test
   SOURCES protocol_test.cc
   LIBRARIES hetd_proto hetd_service hetd_test_daemon gRPC::grpc++

@@ -55,7 +55,7 @@ struct Inventory {
 absl::StatusOr<Inventory> ListDevices(const ConnectOptions& options = {});
 
 // The same devices, with what is wrong now. The daemon opens the drivers again and tries each
-// device, inside the sandbox and, where that fails, outside it. This takes seconds.
+// device, inside the sandbox and outside it. This takes seconds.
 absl::StatusOr<Inventory> DiagnoseDevices(const ConnectOptions& options = {});
 
 }  // namespace hetd

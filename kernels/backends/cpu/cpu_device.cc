@@ -78,7 +78,9 @@ CpuDevice::CpuDevice(Topology topology, Blas blas)
             .model = topology_.model(),
             .memory_bytes = topology_.memory_bytes(),
             .workers = topology_.cores(),
-            .is_host = true} {}
+            .is_host = true,
+            .memory_modes = {scheduler::MemoryMode::kInPlace},
+            .memory_mode = scheduler::MemoryMode::kInPlace} {}
 
 absl::StatusOr<std::unique_ptr<scheduler::Memory>> CpuDevice::Allocate(int64_t bytes) {
   void* data = bytes <= info_.memory_bytes ? std::malloc(bytes) : nullptr;

@@ -48,8 +48,10 @@ absl::StatusOr<Api> Api::Open(const std::string& loader) {
   absl::Status status;
 #define HETD_BIND(name) status.Update(library.Bind(#name, api.name));
   HETD_OPENCL_FUNCTIONS(HETD_BIND)
-#undef HETD_BIND
   if (!status.ok()) return status;
+  HETD_OPENCL_SVM_FUNCTIONS(HETD_BIND)
+#undef HETD_BIND
+  api.has_svm = status.ok();
   return api;
 }
 

@@ -1,4 +1,4 @@
-// The OpenCL 1.2 entry points, bound at run time; their error codes; and ownership of handles.
+// The OpenCL entry points, bound at run time; their error codes; and ownership of handles.
 #pragma once
 
 #include <CL/cl.h>
@@ -11,39 +11,52 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 
-#define HETD_OPENCL_FUNCTIONS(X) \
-  X(clBuildProgram)              \
-  X(clCreateBuffer)              \
-  X(clCreateCommandQueue)        \
-  X(clCreateContext)             \
-  X(clCreateKernel)              \
-  X(clCreateProgramWithSource)   \
-  X(clEnqueueCopyBuffer)         \
-  X(clEnqueueCopyBufferRect)     \
-  X(clEnqueueMarkerWithWaitList) \
-  X(clEnqueueMigrateMemObjects)  \
-  X(clEnqueueNDRangeKernel)      \
-  X(clEnqueueReadBuffer)         \
-  X(clEnqueueReadBufferRect)     \
-  X(clEnqueueWriteBuffer)        \
-  X(clEnqueueWriteBufferRect)    \
-  X(clFinish)                    \
-  X(clFlush)                     \
-  X(clGetDeviceIDs)              \
-  X(clGetDeviceInfo)             \
-  X(clGetEventInfo)              \
-  X(clGetPlatformIDs)            \
-  X(clGetPlatformInfo)           \
-  X(clGetProgramBuildInfo)       \
-  X(clReleaseCommandQueue)       \
-  X(clReleaseContext)            \
-  X(clReleaseEvent)              \
-  X(clReleaseKernel)             \
-  X(clReleaseMemObject)          \
-  X(clReleaseProgram)            \
-  X(clRetainCommandQueue)        \
-  X(clSetKernelArg)              \
+#define HETD_OPENCL_FUNCTIONS(X)  \
+  X(clBuildProgram)               \
+  X(clCreateBuffer)               \
+  X(clCreateCommandQueue)         \
+  X(clCreateContext)              \
+  X(clCreateKernel)               \
+  X(clCreateProgramWithBinary)    \
+  X(clCreateProgramWithSource)    \
+  X(clCreateUserEvent)            \
+  X(clEnqueueBarrierWithWaitList) \
+  X(clEnqueueCopyBuffer)          \
+  X(clEnqueueCopyBufferRect)      \
+  X(clEnqueueMarkerWithWaitList)  \
+  X(clEnqueueMigrateMemObjects)   \
+  X(clEnqueueNDRangeKernel)       \
+  X(clEnqueueReadBuffer)          \
+  X(clEnqueueReadBufferRect)      \
+  X(clEnqueueWriteBuffer)         \
+  X(clEnqueueWriteBufferRect)     \
+  X(clFinish)                     \
+  X(clFlush)                      \
+  X(clGetDeviceIDs)               \
+  X(clGetDeviceInfo)              \
+  X(clGetEventInfo)               \
+  X(clGetPlatformIDs)             \
+  X(clGetPlatformInfo)            \
+  X(clGetProgramBuildInfo)        \
+  X(clGetProgramInfo)             \
+  X(clReleaseCommandQueue)        \
+  X(clReleaseContext)             \
+  X(clReleaseEvent)               \
+  X(clReleaseKernel)              \
+  X(clReleaseMemObject)           \
+  X(clReleaseProgram)             \
+  X(clRetainCommandQueue)         \
+  X(clSetKernelArg)               \
+  X(clSetUserEventStatus)         \
   X(clWaitForEvents)
+
+// From OpenCL 2.0, which an old loader lacks. All the others are in 1.2.
+#define HETD_OPENCL_SVM_FUNCTIONS(X) \
+  X(clEnqueueSVMMap)                 \
+  X(clEnqueueSVMUnmap)               \
+  X(clSVMAlloc)                      \
+  X(clSVMFree)                       \
+  X(clSetKernelArgSVMPointer)
 
 namespace hetd::opencl {
 
@@ -52,8 +65,12 @@ struct Api {
   static absl::StatusOr<Api> Open(const std::string& loader);
 
 #define HETD_DECLARE(name) decltype(&::name) name = nullptr;
-  HETD_OPENCL_FUNCTIONS(HETD_DECLARE)  // NOLINT(readability-identifier-naming): OpenCL's names.
+  // NOLINTBEGIN(readability-identifier-naming): OpenCL's names.
+  HETD_OPENCL_FUNCTIONS(HETD_DECLARE)
+  HETD_OPENCL_SVM_FUNCTIONS(HETD_DECLARE)
+  // NOLINTEND(readability-identifier-naming)
 #undef HETD_DECLARE
+  bool has_svm = false;
 };
 
 // OK for CL_SUCCESS, and otherwise a failure that names `action` and the code. A want of memory is
@@ -64,7 +81,7 @@ absl::Status ToStatus(cl_int code, absl::string_view action);
 template <typename Handle>
 using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, cl_int (*)(Handle)>;
 
-// A number or handle that describes `device`, or zero if the driver does not know it.
+// A number, handle or record that describes `device`, or zero if the driver does not know it.
 template <typename Value>
 Value QueryDevice(const Api& api, cl_device_id device, cl_device_info key) {
   Value value = {};

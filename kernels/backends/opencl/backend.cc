@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 #include <filesystem>
+#include <map>
 #include <memory>
 #include <system_error>
 #include <utility>
@@ -10,26 +11,12 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "kernels/backends/opencl/api.h"
-#include "kernels/backends/opencl/clblast.h"
+#include "kernels/backends/opencl/describe.h"
 #include "kernels/backends/opencl/device.h"
-#include "kernels/backends/opencl/turnstile.h"
+#include "kernels/backends/opencl/driver_cache.h"
 
 namespace hetd::opencl {
 namespace {
-
-// Drivers keep compiled programs under the home folder, which the sandbox closes.
-void RedirectDriverCaches(const std::filesystem::path& root) {
-  constexpr std::pair<const char*, const char*> kFolderByVariable[] = {
-      {"POCL_CACHE_DIR", "pocl"}, {"CUDA_CACHE_PATH", "nvidia"},     {"AMD_COMGR_CACHE_DIR", "amd"},
-      {"NEO_CACHE_DIR", "intel"}, {"MESA_SHADER_CACHE_DIR", "mesa"},
-  };
-  for (const auto& [variable, name] : kFolderByVariable) {
-    const std::filesystem::path folder = root / name;
-    std::error_code ignored;  // A driver does without its cache, or reports that it cannot.
-    std::filesystem::create_directories(folder, ignored);
-    setenv(variable, folder.c_str(), /*overwrite=*/1);
-  }
-}
 
 // The handles that `list(capacity, handles, count)` gives. Having none is an error code in OpenCL,
 // and one broken driver should not hide the others, so any failure is an empty list.
@@ -42,15 +29,22 @@ std::vector<Handle> Enumerate(List list) {
   return handles;
 }
 
+// Two drivers may offer one GPU, and the first keeps it. Devices of one driver that share an
+// address are different parts of a GPU.
 std::vector<cl_device_id> UsableDevices(const Api& api) {
   std::vector<cl_device_id> usable;
+  std::map<std::string, cl_platform_id> owners;
   for (cl_platform_id platform : Enumerate<cl_platform_id>(api.clGetPlatformIDs)) {
     const auto list = [&](cl_uint capacity, cl_device_id* ids, cl_uint* count) {
       return api.clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, capacity, ids, count);
     };
     for (cl_device_id id : Enumerate<cl_device_id>(list)) {
-      if (QueryDevice<cl_bool>(api, id, CL_DEVICE_AVAILABLE) == CL_TRUE &&
-          QueryDevice<cl_bool>(api, id, CL_DEVICE_COMPILER_AVAILABLE) == CL_TRUE) {
+      if (QueryDevice<cl_bool>(api, id, CL_DEVICE_AVAILABLE) != CL_TRUE ||
+          QueryDevice<cl_bool>(api, id, CL_DEVICE_COMPILER_AVAILABLE) != CL_TRUE) {
+        continue;
+      }
+      const std::string address = PciAddress(api, id);
+      if (address.empty() || owners.try_emplace(address, platform).first->second == platform) {
         usable.push_back(id);
       }
     }
@@ -88,33 +82,37 @@ backends::BackendPaths Paths(const backends::BackendOptions& options) {
 
 absl::StatusOr<backends::Devices> Discover(const backends::BackendOptions& options,
                                            const Libraries& libraries) {
-  if (!options.cache_directory.empty()) RedirectDriverCaches(options.cache_directory);
-
   const absl::StatusOr<Api> api = Api::Open(libraries.loader);
   if (!api.ok()) {
     return absl::NotFoundError(absl::StrCat(
         api.status().message(), "; install the OpenCL loader (Debian: ocl-icd-libopencl1)"));
   }
-  std::vector<cl_device_id> ids = UsableDevices(*api);
+  return DiscoverWith(options, *api, libraries.blas);
+}
+
+absl::StatusOr<backends::Devices> DiscoverWith(const backends::BackendOptions& options,
+                                               const Api& api, const std::string& blas_library) {
+  DriverCache driver_cache(options.cache_directory);
+  driver_cache.Export();  // The loader opens drivers at its first call.
+
+  std::vector<cl_device_id> ids = UsableDevices(api);
   if (ids.empty()) {
     return absl::NotFoundError(
         "no OpenCL driver offers a device; install the one from your GPU's maker, or PoCL to run "
         "on the CPU (Debian: pocl-opencl-icd)");
   }
   // The CPU back end has those cores already.
-  if (!options.named) std::erase_if(ids, [&](cl_device_id id) { return IsCpu(*api, id); });
+  if (!options.named) std::erase_if(ids, [&](cl_device_id id) { return IsCpu(api, id); });
   if (ids.empty()) {
     return absl::CancelledError(
         "the only OpenCL device is the CPU; name opencl in --devices to use it");
   }
 
-  const auto blas = std::make_shared<const ClBlast>(libraries.blas);
-  const auto turnstile = std::make_shared<Turnstile>(*api);
+  const auto shared =
+      std::make_shared<Shared>(api, blas_library, options.cache_directory, std::move(driver_cache));
   backends::Devices devices;
   for (cl_device_id id : ids) {
-    devices.push_back(
-        std::make_unique<Device>(*api, blas, Turnstile::IsNeededBy(*api, id) ? turnstile : nullptr,
-                                 id, static_cast<int>(devices.size())));
+    devices.push_back(std::make_unique<Device>(shared, id, static_cast<int>(devices.size())));
   }
   return devices;
 }

@@ -8,6 +8,8 @@
 
 namespace hetd::opencl {
 
+struct Api;
+
 backends::Backend OpenClBackend();
 
 // What the back end opens, as sonames or paths.
@@ -19,5 +21,8 @@ struct Libraries {
 // The back end's `discover`, with a choice of libraries. A driver may start threads.
 absl::StatusOr<backends::Devices> Discover(const backends::BackendOptions& options,
                                            const Libraries& libraries);
+// The same, over entry points that are bound already.
+absl::StatusOr<backends::Devices> DiscoverWith(const backends::BackendOptions& options,
+                                               const Api& api, const std::string& blas_library);
 
 }  // namespace hetd::opencl

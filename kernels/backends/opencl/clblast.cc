@@ -48,6 +48,10 @@ absl::Status ClBlast::Gemm(cl_command_queue queue, double alpha, const PlacedTil
   if (!IsAddressable(a) || !IsAddressable(b) || !IsAddressable(c)) {
     return absl::UnimplementedError("CLBlast cannot address more than 2^31 elements");
   }
+  if (!Memory::Of(a.memory).is_aligned() || !Memory::Of(b.memory).is_aligned() ||
+      !Memory::Of(c.memory).is_aligned()) {
+    return absl::UnimplementedError("CLBlast loads vectors, which need an aligned buffer");
+  }
   const auto call = [&](auto gemm, auto typed_alpha, auto typed_beta) {
     const std::lock_guard lock(mutex_);
     return gemm(CLBlastLayoutColMajor, TransposeOf(a), TransposeOf(b), c.rows, c.cols, a.cols,

@@ -1,6 +1,7 @@
 #include "kernels/backends/opencl/queue.h"
 
 #include <array>
+#include <utility>
 #include <variant>
 
 #include "absl/strings/str_cat.h"
@@ -18,15 +19,17 @@ using Triple = std::array<size_t, 3>;
 
 class Event final : public scheduler::Event {
  public:
-  Event(const Api& api, cl_event handle) : api_(api), handle_(handle, api.clReleaseEvent) {}
+  Event(const Api& api, Health& health, cl_event handle)
+      : api_(api), health_(health), handle_(handle, api.clReleaseEvent) {}
 
   absl::StatusOr<bool> Poll() override {
     cl_int state = CL_QUEUED;
     const cl_int code = api_.clGetEventInfo(handle_.get(), CL_EVENT_COMMAND_EXECUTION_STATUS,
                                             sizeof state, &state, nullptr);
-    HETD_RETURN_IF_ERROR(ToStatus(code, "clGetEventInfo"));
-    if (state < 0) return ToStatus(state, "queued work");
-    return state == CL_COMPLETE;
+    // Only a finished command has an outcome: until then, it may still be using the host's memory.
+    if (code == CL_SUCCESS && state > CL_COMPLETE) return false;
+    HETD_RETURN_IF_ERROR(health_.OutcomeOfWork(code != CL_SUCCESS ? code : state));
+    return true;
   }
 
   absl::Status Wait() override {
@@ -34,11 +37,12 @@ class Event final : public scheduler::Event {
     const cl_int code = api_.clWaitForEvents(1, &handle);
     // This code says only that something failed. The event's state holds the cause.
     if (code == CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST) HETD_RETURN_IF_ERROR(Poll().status());
-    return ToStatus(code, "clWaitForEvents");
+    return health_.OutcomeOfWork(code);
   }
 
  private:
   const Api& api_;
+  Health& health_;
   Owned<cl_event> handle_;
 };
 
@@ -62,6 +66,9 @@ bool IsContiguous(Extent extent, int64_t from_pitch, int64_t to_pitch) {
 }
 
 cl_int SetArgument(const Api& api, cl_kernel kernel, cl_uint index, scheduler::Memory* memory) {
+  if (const std::byte* svm = Memory::Of(memory).svm()) {
+    return api.clSetKernelArgSVMPointer(kernel, index, svm);
+  }
   cl_mem handle = HandleOf(memory);
   return api.clSetKernelArg(kernel, index, sizeof(cl_mem), &handle);
 }
@@ -75,6 +82,7 @@ cl_int SetArgument(const Api& api, cl_kernel kernel, cl_uint index, Number value
 
 absl::Status Queue::Upload(HostRegion from, DeviceRegion to, Extent extent) {
   if (BytesOf(extent) == 0) return absl::OkStatus();
+  if (SvmCopier::CanReach(to, extent)) return Explained(svm_copier_.Upload(from, to, extent));
   const cl_int code =
       IsContiguous(extent, from.pitch, to.pitch)
           ? api_.clEnqueueWriteBuffer(handle_.get(), HandleOf(to.memory), CL_NON_BLOCKING,
@@ -83,11 +91,12 @@ absl::Status Queue::Upload(HostRegion from, DeviceRegion to, Extent extent) {
                                           OriginOf(to).data(), kHostOrigin.data(),
                                           SizeOf(extent).data(), to.pitch, 0, from.pitch, 0,
                                           from.data, 0, nullptr, nullptr);
-  return ToStatus(code, "a copy to the device");
+  return Explained(ToStatus(code, "a copy to the device"));
 }
 
 absl::Status Queue::Download(DeviceRegion from, HostRegion to, Extent extent) {
   if (BytesOf(extent) == 0) return absl::OkStatus();
+  if (SvmCopier::CanReach(from, extent)) return Explained(svm_copier_.Download(from, to, extent));
   const cl_int code =
       IsContiguous(extent, from.pitch, to.pitch)
           ? api_.clEnqueueReadBuffer(handle_.get(), HandleOf(from.memory), CL_NON_BLOCKING,
@@ -96,7 +105,7 @@ absl::Status Queue::Download(DeviceRegion from, HostRegion to, Extent extent) {
                                          OriginOf(from).data(), kHostOrigin.data(),
                                          SizeOf(extent).data(), from.pitch, 0, to.pitch, 0, to.data,
                                          0, nullptr, nullptr);
-  return ToStatus(code, "a copy from the device");
+  return Explained(ToStatus(code, "a copy from the device"));
 }
 
 absl::Status Queue::Copy(DeviceRegion from, DeviceRegion to, Extent extent) {
@@ -109,7 +118,7 @@ absl::Status Queue::Copy(DeviceRegion from, DeviceRegion to, Extent extent) {
                                          OriginOf(from).data(), OriginOf(to).data(),
                                          SizeOf(extent).data(), from.pitch, 0, to.pitch, 0, 0,
                                          nullptr, nullptr);
-  return ToStatus(code, "a copy within the device");
+  return Explained(ToStatus(code, "a copy within the device"));
 }
 
 absl::Status Queue::Launch(scheduler::Program& program, absl::string_view entry,
@@ -129,28 +138,33 @@ absl::Status Queue::Launch(scheduler::Program& program, absl::string_view entry,
     global[axis] = shape.groups[axis] * local[axis];
   }
   const auto turn = TakeTurn();
-  return ToStatus(api_.clEnqueueNDRangeKernel(handle_.get(), kernel, 3, nullptr, global.data(),
-                                              local.data(), 0, nullptr, nullptr),
-                  entry);
+  const cl_int code = api_.clEnqueueNDRangeKernel(handle_.get(), kernel, 3, nullptr, global.data(),
+                                                  local.data(), 0, nullptr, nullptr);
+  return Explained(ToStatus(code, entry));
 }
 
 absl::StatusOr<std::shared_ptr<scheduler::Event>> Queue::Record() {
   cl_event marker = nullptr;
-  HETD_RETURN_IF_ERROR(
-      ToStatus(api_.clEnqueueMarkerWithWaitList(handle_.get(), 0, nullptr, &marker),
-               "clEnqueueMarkerWithWaitList"));
-  auto event = std::make_shared<Event>(api_, marker);
-  HETD_RETURN_IF_ERROR(ToStatus(api_.clFlush(handle_.get()), "clFlush"));
+  const cl_int code = api_.clEnqueueMarkerWithWaitList(handle_.get(), 0, nullptr, &marker);
+  HETD_RETURN_IF_ERROR(Explained(ToStatus(code, "clEnqueueMarkerWithWaitList")));
+  auto event = std::make_shared<Event>(api_, health_, marker);
+  HETD_RETURN_IF_ERROR(Explained(ToStatus(api_.clFlush(handle_.get()), "clFlush")));
   return event;
 }
 
-absl::Status Queue::Finish() { return ToStatus(api_.clFinish(handle_.get()), "queued work"); }
+absl::Status Queue::Finish() { return health_.OutcomeOfWork(api_.clFinish(handle_.get())); }
 
 absl::Status Queue::Gemm(double alpha, const scheduler::PlacedTile& a,
                          const scheduler::PlacedTile& b, double beta,
                          const scheduler::PlacedTile& c) {
   const auto turn = TakeTurn();
-  return blas_.Gemm(handle_.get(), alpha, a, b, beta, c);
+  return Explained(blas_.Gemm(handle_.get(), alpha, a, b, beta, c));
+}
+
+absl::Status Queue::Explained(absl::Status queued) {
+  if (queued.ok() || absl::IsUnimplemented(queued)) return queued;
+  HETD_RETURN_IF_ERROR(Finish());
+  return queued;
 }
 
 std::unique_lock<std::mutex> Queue::TakeTurn() {

@@ -10,6 +10,8 @@
 #include "kernels/backends/device_blas.h"
 #include "kernels/backends/opencl/api.h"
 #include "kernels/backends/opencl/clblast.h"
+#include "kernels/backends/opencl/health.h"
+#include "kernels/backends/opencl/svm_copier.h"
 #include "kernels/backends/opencl/turnstile.h"
 #include "scheduler/device.h"
 
@@ -19,8 +21,14 @@ namespace hetd::opencl {
 class Queue final : public scheduler::Queue, public backends::DeviceBlas {
  public:
   // `turnstile` may be null.
-  Queue(const Api& api, const ClBlast& blas, Turnstile* turnstile, Owned<cl_command_queue> handle)
-      : api_(api), blas_(blas), turnstile_(turnstile), handle_(std::move(handle)) {}
+  Queue(const Api& api, const ClBlast& blas, Turnstile* turnstile, Health& health,
+        cl_context context, Owned<cl_command_queue> handle)
+      : api_(api),
+        blas_(blas),
+        turnstile_(turnstile),
+        health_(health),
+        handle_(std::move(handle)),
+        svm_copier_(api, health, context, handle_.get()) {}
 
   absl::Status Upload(scheduler::HostRegion from, scheduler::DeviceRegion to,
                       scheduler::Extent extent) override;
@@ -39,6 +47,8 @@ class Queue final : public scheduler::Queue, public backends::DeviceBlas {
                     double beta, const scheduler::PlacedTile& c) override;
 
  private:
+  // The outcome of queueing a command, unless it failed because earlier work had.
+  absl::Status Explained(absl::Status queued);
   // To be held while kernels are enqueued.
   std::unique_lock<std::mutex> TakeTurn();
   absl::StatusOr<cl_kernel> KernelFor(cl_program program, absl::string_view entry);
@@ -46,7 +56,9 @@ class Queue final : public scheduler::Queue, public backends::DeviceBlas {
   const Api& api_;
   const ClBlast& blas_;
   Turnstile* turnstile_;
+  Health& health_;
   Owned<cl_command_queue> handle_;
+  SvmCopier svm_copier_;
   // A kernel object holds its arguments, so threads cannot share one: each queue makes its own.
   absl::flat_hash_map<cl_program, absl::flat_hash_map<std::string, Owned<cl_kernel>>> kernels_;
 };

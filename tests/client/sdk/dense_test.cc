@@ -11,7 +11,9 @@ using Devices = std::vector<std::string>;
 
 class DevicesTest : public SdkTest, public testing::WithParamInterface<Devices> {
  protected:
-  std::vector<std::string> Flags() const override { return {"--devices", "cpu,opencl"}; }
+  std::vector<std::string> Flags() const override {
+    return {"--devices", "cpu,opencl", "--memory-mode", "opencl=copy"};
+  }
   Environment Variables() const override { return {{"POCL_DEVICES", "pthread pthread"}}; }
 
   RunReport Complete(const Task& task) const {

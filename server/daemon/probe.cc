@@ -1,0 +1,116 @@
+#include "server/daemon/probe.h"
+
+#include <algorithm>
+#include <string>
+
+#include "absl/strings/str_cat.h"
+#include "base/status_macros.h"
+#include "server/daemon/executor_process.h"
+#include "spdlog/spdlog.h"
+
+namespace hetd::daemon {
+namespace {
+
+using v1::UnavailableBackend;
+
+absl::StatusOr<v1::Inventory> RunOnce(const Config& config, const internal::Launch& launch) {
+  HETD_ASSIGN_OR_RETURN(const auto probe, ExecutorProcess::Start(config.executor_path, launch));
+  return probe->ready().inventory();
+}
+
+// If the probe dies, one for each back end finds those to go without.
+absl::StatusOr<v1::Inventory> Run(const Config& config, internal::Launch launch) {
+  launch.set_probe(true);
+  absl::StatusOr<v1::Inventory> inventory = RunOnce(config, launch);
+  if (!absl::IsAborted(inventory.status())) return inventory;
+
+  for (const std::string backend : kBackendNames) {
+    internal::Launch alone = launch;
+    for (const std::string other : kBackendNames) {
+      if (other != backend) alone.add_skipped()->set_backend(other);
+    }
+    const absl::Status status = RunOnce(config, alone).status();
+    if (!absl::IsAborted(status)) continue;
+    UnavailableBackend& broken = *launch.add_skipped();
+    broken.set_backend(backend);
+    broken.set_cause(UnavailableBackend::CAUSE_DRIVER);
+    broken.set_reason(absl::StrCat("with its driver, ", status.message()));
+  }
+  return RunOnce(config, launch);
+}
+
+// By a device's name or a back end's.
+bool Has(const v1::Inventory& inventory, const std::string& name) {
+  return std::ranges::any_of(inventory.devices(), [&](const v1::Device& device) {
+    return device.name() == name || device.backend() == name;
+  });
+}
+
+int64_t CountOf(const v1::Inventory& inventory, const std::string& backend) {
+  return std::ranges::count(inventory.devices(), backend, &v1::Device::backend);
+}
+
+// A driver that the sandbox stops may look broken or absent, or just offer fewer devices.
+void BlameSandbox(const v1::Inventory& outside, v1::Inventory& inside) {
+  for (const std::string backend : kBackendNames) {
+    const int64_t hidden = CountOf(outside, backend) - CountOf(inside, backend);
+    if (hidden <= 0) continue;
+    bool is_explained = false;
+    for (UnavailableBackend& entry : *inside.mutable_unavailable()) {
+      if (entry.backend() != backend) continue;
+      if (!entry.device().empty() && !Has(outside, entry.device())) continue;
+      entry.set_cause(UnavailableBackend::CAUSE_SANDBOX);
+      entry.set_reason("it works outside the sandbox; inside, " + entry.reason());
+      is_explained = true;
+    }
+    if (is_explained) continue;
+    UnavailableBackend& entry = *inside.add_unavailable();
+    entry.set_backend(backend);
+    entry.set_cause(UnavailableBackend::CAUSE_SANDBOX);
+    entry.set_reason(absl::StrCat("the sandbox hides ", hidden, " of its devices"));
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<v1::Inventory> ProbeDevices(const Config& config, internal::Launch launch) {
+  launch.mutable_memory_modes()->insert(config.memory_modes.begin(), config.memory_modes.end());
+  HETD_ASSIGN_OR_RETURN(v1::Inventory inventory, Run(config, launch));
+  for (const std::string& gap : inventory.sandbox_gaps()) spdlog::warn("sandbox: {}", gap);
+  for (const v1::Device& device : inventory.devices()) {
+    spdlog::info("{}: {}, {} workers, memory mode {} ({})", device.name(), device.model(),
+                 device.workers(), device.memory_mode(), device.memory_mode_reason());
+  }
+  for (const UnavailableBackend& entry : inventory.unavailable()) {
+    spdlog::info("no {} device: {}", entry.backend(), entry.reason());
+  }
+  for (const auto& [name, mode] : config.memory_modes) {
+    if (!Has(inventory, name)) spdlog::warn("--memory-mode names {}, which is not in use", name);
+  }
+  return inventory;
+}
+
+absl::StatusOr<v1::Inventory> DiagnoseDevices(const Config& config, internal::Launch launch,
+                                              const v1::Inventory& in_use) {
+  launch.set_diagnose(true);
+  for (const v1::Device& device : in_use.devices()) {
+    (*launch.mutable_memory_modes())[device.name()] = device.memory_mode();
+  }
+  HETD_ASSIGN_OR_RETURN(v1::Inventory now, Run(config, launch));
+  launch.set_unconfined(true);
+  HETD_ASSIGN_OR_RETURN(const v1::Inventory outside, Run(config, launch));
+  BlameSandbox(outside, now);
+
+  for (const v1::Device& device : now.devices()) {
+    if (Has(in_use, device.name())) continue;
+    UnavailableBackend& entry = *now.add_unavailable();
+    entry.set_backend(device.backend());
+    entry.set_device(device.name());
+    entry.set_cause(UnavailableBackend::CAUSE_LEFT_OUT);
+    entry.set_reason(absl::StrCat(device.name(), " has appeared since hetd started; restart it"));
+  }
+  *now.mutable_devices() = in_use.devices();
+  return now;
+}
+
+}  // namespace hetd::daemon
