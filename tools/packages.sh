@@ -7,7 +7,7 @@ declare -rA packages_for=(
     libhwloc-dev libhwy-dev opencl-c-headers libclblast-dev libseccomp-dev libssl-dev
     libcli11-dev libtomlplusplus-dev libspdlog-dev nlohmann-json3-dev libgtest-dev libgmock-dev"
   [run]="libopenblas0-pthread ocl-icd-libopencl1 pocl-opencl-icd"
-  [test]="python3-numpy python3-scipy"
+  [test]="python3-numpy python3-scipy libamdhip64-dev"
   [bench]="starpu-examples"
   [format]="git clang-format-19"
   [lint]="clang-tidy-19 clang-tools-19 jq shellcheck"

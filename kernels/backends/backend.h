@@ -24,6 +24,14 @@ struct BackendOptions {
 struct BackendPaths {
   std::vector<std::string> readable;
   std::vector<std::string> writable;
+  // The driver does not start without a Unix socket to listen on.
+  bool listens = false;
+
+  void Add(const BackendPaths& other) {
+    readable.insert(readable.end(), other.readable.begin(), other.readable.end());
+    writable.insert(writable.end(), other.writable.begin(), other.writable.end());
+    listens |= other.listens;
+  }
 };
 
 using Devices = std::vector<std::unique_ptr<scheduler::Device>>;

@@ -5,11 +5,15 @@
 
 #include "kernels/backends/backend.h"
 #include "kernels/backends/cpu/backend.h"
+#include "kernels/backends/gpu/cuda.h"
+#include "kernels/backends/gpu/hip.h"
 #include "kernels/backends/opencl/backend.h"
 
 namespace hetd::backends {
 
 // In the order that their devices are listed.
-inline std::vector<Backend> AllBackends() { return {cpu::CpuBackend(), opencl::OpenClBackend()}; }
+inline std::vector<Backend> AllBackends() {
+  return {cpu::CpuBackend(), gpu::CudaBackend(), gpu::HipBackend(), opencl::OpenClBackend()};
+}
 
 }  // namespace hetd::backends

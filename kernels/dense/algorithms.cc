@@ -72,15 +72,15 @@ std::vector<Kernel> DefineBlas() {
        .check = CheckedLevel1<CheckPair>,
        .flops = flops::PerElement<2>,
        .expand =
-           [](const Call& c, const Machine&) {
-             return TiledAxpy(c.scalars[0].real(), c.tile(0), c.tile(1));
+           [](const Call& c, const Machine& m) {
+             return TiledAxpy(c.scalars[0].real(), c.tile(0), c.tile(1), m);
            }},
       {.name = "tiled_dot",
        .tiles = {{"x", kRead}, {"y", kRead}, {"result", kWrite}},
        .check = CheckedLevel1<CheckDot>,
        .flops = flops::PerElement<2>,
        .expand = [](const Call& c,
-                    const Machine&) { return TiledDot(c.tile(0), c.tile(1), c.tile(2)); }},
+                    const Machine& m) { return TiledDot(c.tile(0), c.tile(1), c.tile(2), m); }},
       {.name = "tiled_norm1",
        .tiles = {{"a", kRead}, {"result", kWrite}},
        .scalars = {Integer("tile")},

@@ -9,37 +9,37 @@ namespace {
 
 using scheduler::Buffer;
 
-// Enough to hide a task's cost behind its memory traffic.
-constexpr int64_t kChunkElements = 1 << 17;
-
 // How much of the inner dimension one task of a product takes.
 constexpr int64_t kProductDepth = 4096;
 
-// Chunks of about kChunkElements, which are runs of whole columns where columns are short.
-Grid Chunks(const Tile& x) {
-  const int64_t height = std::min(x.rows(), kChunkElements);
-  return {x, height, kChunkElements / height};
+// Chunks are runs of whole columns where columns are short.
+Grid Chunks(const Tile& x, const scheduler::Machine& machine) {
+  const int64_t elements = ChunkElements(x.rect.size(), machine);
+  const int64_t height = std::min(x.rows(), elements);
+  return {x, height, elements / height};
 }
 
 }  // namespace
 
-TaskStream TiledAxpy(double alpha, Tile x, Tile y) {
-  const Grid from = Chunks(y.transposed ? x.Transposed() : x);
-  const Grid to = Chunks(y.transposed ? y.Transposed() : y);
+TaskStream TiledAxpy(double alpha, Tile x, Tile y, scheduler::Machine machine) {
+  const Grid from = Chunks(y.transposed ? x.Transposed() : x, machine);
+  const Grid to = Chunks(y.transposed ? y.Transposed() : y, machine);
   for (int64_t j = 0; j < to.cols(); ++j) {
     for (int64_t i = 0; i < to.rows(); ++i) co_yield Axpy(alpha, from(i, j), to(i, j));
   }
 }
 
-TaskStream TiledDot(Tile x, Tile y, Tile result) {
-  const Grid left = Chunks(y.transposed ? x.Transposed() : x);
-  const Grid right = Chunks(y.transposed ? y.Transposed() : y);
+TaskStream TiledDot(Tile x, Tile y, Tile result, scheduler::Machine machine) {
+  const Grid left = Chunks(y.transposed ? x.Transposed() : x, machine);
+  const Grid right = Chunks(y.transposed ? y.Transposed() : y, machine);
   if (left.rows() * left.cols() == 1) {
     co_yield Dot(x, y, result);
     co_return;
   }
   const auto scratch = Buffer::Scratch("partial sums", x.type(), left.rows(), left.cols());
   const Tile partial = Tile::Of(*scratch);
+  // This gives the sums one replica, where Sum would otherwise gather each by a copy of its own.
+  if (machine.accelerators > 0) co_yield Fill(partial, 0);
   for (int64_t j = 0; j < left.cols(); ++j) {
     for (int64_t i = 0; i < left.rows(); ++i) {
       co_yield Dot(left(i, j), right(i, j), partial.Block(i, j, 1, 1));

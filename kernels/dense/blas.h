@@ -11,10 +11,11 @@ namespace hetd::dense {
 using scheduler::TaskStream;
 
 // y += alpha x
-TaskStream TiledAxpy(double alpha, Tile x, Tile y);
+TaskStream TiledAxpy(double alpha, Tile x, Tile y, scheduler::Machine machine);
 
-// result = Σ x(i, j) y(i, j), in an order that depends on shape and layout alone.
-TaskStream TiledDot(Tile x, Tile y, Tile result);
+// result = Σ x(i, j) y(i, j), in an order that depends on shape and layout, and on whether there is
+// an accelerator.
+TaskStream TiledDot(Tile x, Tile y, Tile result, scheduler::Machine machine);
 
 // result = ‖a‖₁
 TaskStream TiledNorm1(Tile a, Tile result, int64_t edge);

@@ -16,45 +16,67 @@ constexpr int64_t kPanel = 2;
 constexpr int64_t kFeedsPanel = 1;
 constexpr int64_t kTidying = -1;
 
+// The tasks of a pivoted LU on block columns.
+struct Steps {
+  int64_t count() const { return Grid(a, edge).cols(); }
+  // Block columns [j, j + width), from the top of block row k down.
+  Tile Columns(int64_t k, int64_t j, int64_t width) const {
+    const int64_t n = a.cols();
+    return a.Block(k * edge, j * edge, n - k * edge, std::min(width * edge, n - j * edge));
+  }
+  Tile Exchanges(int64_t k) const { return pivots.Rows(k * edge, Columns(k, k, 1).cols()); }
+
+  // P(k) A(k:, k) = L(k:, k) U(k, k)
+  Call Panel(int64_t k) const {
+    return WithPriority(kPanel, GetrfPanel(Columns(k, k, 1), Exchanges(k), k * edge));
+  }
+  // A(k:, j) = P(k) A(k:, j);  U(k, j) = L(k, k)⁻¹ A(k, j);  A(k+1:, j) -= L(k+1:, k) U(k, j)
+  Call Update(int64_t k, int64_t j, int64_t width) const {
+    return WithPriority(j == k + 1 ? kFeedsPanel : 0,
+                        LuUpdate(Columns(k, k, 1), Exchanges(k), Columns(k, j, width), k * edge));
+  }
+
+  Tile a;
+  Tile pivots;
+  int64_t edge;
+};
+
 // How many block columns one update takes, when `left` lie beyond the panel. GEMM packs the panel
-// again for every update, so they are as wide as still leaves each core a few. On an accelerator
-// they stay single, so that every step finds its columns in the same replicas.
+// again for every update, so they are as wide as still leaves each core a few.
 int64_t UpdateWidth(int64_t left, const scheduler::Machine& machine) {
   constexpr int64_t kUpdatesEach = 2;
   int64_t width = 1;
-  while (machine.accelerators == 0 && 2 * width * kUpdatesEach * machine.cores <= left) width *= 2;
+  while (2 * width * kUpdatesEach * machine.cores <= left) width *= 2;
   return width;
 }
 
 }  // namespace
 
 TaskStream Lu(Tile a, Tile pivots, int64_t edge, scheduler::Machine machine) {
-  const int64_t n = a.cols();
-  const int64_t count = Grid(a, edge).cols();
-  // Block columns [j, j + width), from the top of block row k down.
-  const auto columns = [=](int64_t k, int64_t j, int64_t width) {
-    return a.Block(k * edge, j * edge, n - k * edge, std::min(width * edge, n - j * edge));
-  };
-
-  for (int64_t k = 0; k < count; ++k) {
-    // P(k) A(k:, k) = L(k:, k) U(k, k)
-    const Tile panel = columns(k, k, 1);
-    const Tile exchanges = pivots.Rows(k * edge, panel.cols());
-    co_yield WithPriority(kPanel, GetrfPanel(panel, exchanges, k * edge));
-
-    // A(k:, j) = P(k) A(k:, j);  U(k, j) = L(k, k)⁻¹ A(k, j);  A(k+1:, j) -= L(k+1:, k) U(k, j)
-    // Groups end on multiples of their width, so each waits for one group of the step before.
-    const int64_t group = UpdateWidth(count - k - 1, machine);
-    for (int64_t j = k + 1, width = 1; j < count; j += width, width = group - j % group) {
-      co_yield WithPriority(j == k + 1 ? kFeedsPanel : 0,
-                            LuUpdate(panel, exchanges, columns(k, j, width), k * edge));
+  const Steps step{a, pivots, edge};
+  const int64_t count = step.count();
+  if (machine.accelerators > 0) {
+    // Left-looking, so that an accelerator works on the columns that it has while the next are
+    // uploaded. Updates stay single, so that every step finds its columns in the same replicas.
+    for (int64_t j = 0; j < count; ++j) {
+      for (int64_t k = 0; k < j; ++k) co_yield step.Update(k, j, 1);
+      co_yield step.Panel(j);
+    }
+  } else {
+    for (int64_t k = 0; k < count; ++k) {
+      co_yield step.Panel(k);
+      // Groups end on multiples of their width, so each waits for one group of the step before.
+      const int64_t group = UpdateWidth(count - k - 1, machine);
+      for (int64_t j = k + 1, width = 1; j < count; j += width, width = group - j % group) {
+        co_yield step.Update(k, j, width);
+      }
     }
   }
 
   // Nothing reads L again, so each block column takes all the later exchanges in one pass.
   for (int64_t k = 1; k < count; ++k) {
-    co_yield WithPriority(
-        kTidying, Laswp(pivots.Rows(k * edge, n - k * edge), columns(k, k - 1, 1), k * edge));
+    const Tile later = pivots.Rows(k * edge, a.cols() - k * edge);
+    co_yield WithPriority(kTidying, Laswp(later, step.Columns(k, k - 1, 1), k * edge));
   }
 }
 

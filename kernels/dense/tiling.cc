@@ -1,5 +1,6 @@
 #include "kernels/dense/tiling.h"
 
+#include <bit>
 #include <cmath>
 
 namespace hetd::dense {
@@ -20,6 +21,15 @@ int64_t FactorizationTile(int64_t n, const scheduler::Machine& machine) {
   if (machine.accelerators > 0) return Round(order / 16, 128, 1024);
   // Wider panels make GEMM more efficient, and leave more of the work to the panel's single core.
   return Round(std::min(4 * std::sqrt(order), order / (2 * machine.cores)), 64, 384);
+}
+
+int64_t ChunkElements(int64_t size, const scheduler::Machine& machine) {
+  // Enough to hide a task's cost behind its memory traffic.
+  if (machine.accelerators == 0) return 1 << 17;
+  // A GPU reads the least of these in the time of a launch. With a few chunks in flight, one's
+  // launch or upload is hidden behind the others' kernels.
+  constexpr uint64_t kChunks = 4;
+  return std::clamp<int64_t>(std::bit_ceil(size / kChunks), 1 << 20, 1 << 25);
 }
 
 int64_t ProductTile(int64_t rows, int64_t cols, const scheduler::Machine& machine) {

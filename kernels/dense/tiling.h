@@ -35,6 +35,10 @@ class Grid {
 // their tiles lie within the replicas that the factorisation uses.
 int64_t FactorizationTile(int64_t n, const scheduler::Machine& machine);
 
+// How many of a vector's `size` elements one task takes. It does not depend on the number of cores,
+// so neither does the order of a sum.
+int64_t ChunkElements(int64_t size, const scheduler::Machine& machine);
+
 // The edge of the blocks of a rows x cols product.
 int64_t ProductTile(int64_t rows, int64_t cols, const scheduler::Machine& machine);
 

@@ -201,9 +201,7 @@ backends::BackendPaths PathsOfBackends(const internal::Launch& launch) {
   backends::BackendPaths all;
   for (const Backend& backend : backends::AllBackends()) {
     if (!IsWanted(launch, backend)) continue;
-    const backends::BackendPaths paths = backend.paths(OptionsFor(launch, backend));
-    all.readable.insert(all.readable.end(), paths.readable.begin(), paths.readable.end());
-    all.writable.insert(all.writable.end(), paths.writable.begin(), paths.writable.end());
+    all.Add(backend.paths(OptionsFor(launch, backend)));
   }
   return all;
 }

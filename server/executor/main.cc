@@ -41,7 +41,7 @@ absl::StatusOr<sandbox::Report> EnterSandbox(const internal::Launch& launch) {
   }
   setenv("TMPDIR", launch.cache_directory().c_str(), /*replace=*/1);
   if (launch.probe() && launch.unconfined()) return sandbox::Report{};
-  return sandbox::Enter({std::move(paths.readable), std::move(paths.writable)});
+  return sandbox::Enter({std::move(paths.readable), std::move(paths.writable), paths.listens});
 }
 
 template <typename Page>

@@ -86,7 +86,7 @@ absl::StatusOr<Report> EnterWith(const Policy& policy, int landlock_abi) {
   HETD_RETURN_IF_ERROR(DropPrivileges());
   Report report{.landlock_abi = landlock_abi, .seccomp = HasSeccomp()};
   if (landlock_abi > 0) HETD_RETURN_IF_ERROR(ApplyLandlock(WithBaseline(policy), landlock_abi));
-  if (report.seccomp) HETD_RETURN_IF_ERROR(ApplySeccomp());
+  if (report.seccomp) HETD_RETURN_IF_ERROR(ApplySeccomp(policy.listens));
   report.gaps = Gaps(report.landlock_abi, report.seccomp);
   return report;
 }

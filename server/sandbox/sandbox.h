@@ -25,6 +25,9 @@ namespace hetd::sandbox {
 struct Policy {
   std::vector<std::string> readable;  // May also be executed.
   std::vector<std::string> writable;  // May also be read. Devices here accept ioctl.
+  // It may listen on a Unix socket with an abstract name, and so keep others from that name. It
+  // still neither makes nor accepts a connection.
+  bool listens = false;
 };
 
 struct Report {

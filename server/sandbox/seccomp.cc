@@ -50,8 +50,11 @@ class DenyList {
     }
   }
 
+  void Fail(int call, int error) {
+    Keep(seccomp_rule_add(filter_.get(), SCMP_ACT_ERRNO(error), call, 0));
+  }
   // Answers as a kernel that lacks the call.
-  void Hide(int call) { Keep(seccomp_rule_add(filter_.get(), SCMP_ACT_ERRNO(ENOSYS), call, 0)); }
+  void Hide(int call) { Fail(call, ENOSYS); }
 
   absl::Status Load() {
     if (error_ == 0) Keep(seccomp_load(filter_.get()));
@@ -67,14 +70,19 @@ class DenyList {
   int error_ = 0;
 };
 
-void DenyConnections(DenyList& list) {
-  list.Deny({SCMP_SYS(socket), SCMP_SYS(connect), SCMP_SYS(bind), SCMP_SYS(listen),
-             SCMP_SYS(accept), SCMP_SYS(accept4)});
-  list.Deny({SCMP_SYS(socketpair)}, {IsNot(0, AF_UNIX)});
+void DenyConnections(DenyList& list, bool listens) {
+  if (listens) {
+    // NVIDIA's driver also looks for the MPS daemon, and goes on if there is no such socket.
+    list.Fail(SCMP_SYS(connect), ENOENT);
+  } else {
+    list.Deny({SCMP_SYS(socket), SCMP_SYS(connect), SCMP_SYS(bind), SCMP_SYS(listen)});
+  }
+  list.Deny({SCMP_SYS(accept), SCMP_SYS(accept4)});
+  list.Deny({SCMP_SYS(socket), SCMP_SYS(socketpair)}, {IsNot(0, AF_UNIX)});
   // A datagram socket sends to any address without connecting, even as one of a pair.
   constexpr uint64_t kTypeWithoutFlags = 0xf;
   for (int type : {SOCK_DGRAM, SOCK_RAW}) {
-    list.Deny({SCMP_SYS(socketpair)}, {Masked(1, kTypeWithoutFlags, type)});
+    list.Deny({SCMP_SYS(socket), SCMP_SYS(socketpair)}, {Masked(1, kTypeWithoutFlags, type)});
   }
 }
 
@@ -175,9 +183,9 @@ bool HasSeccomp() {
   return prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, nullptr) != 0 && errno == EFAULT;
 }
 
-absl::Status ApplySeccomp() {
+absl::Status ApplySeccomp(bool listens) {
   DenyList list;
-  DenyConnections(list);
+  DenyConnections(list, listens);
   DenyChangesToMetadata(list);
   DenyTruncationByPath(list);
   DenyWatchingFiles(list);

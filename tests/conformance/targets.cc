@@ -4,8 +4,11 @@
 #include <utility>
 
 #include "kernels/backends/cpu/backend.h"
+#include "kernels/backends/gpu/cuda.h"
+#include "kernels/backends/gpu/hip.h"
 #include "kernels/backends/opencl/backend.h"
 #include "tests/conformance/opencl_quirks.h"
+#include "tests/doubles/gpu/setup.h"
 #include "tests/support/files.h"
 #include "tests/support/status_matchers.h"
 
@@ -23,15 +26,35 @@ absl::StatusOr<backends::Devices> OpenClWithoutBlas(const backends::BackendOptio
   return opencl::Discover(options, {.blas = "libhetd-absent.so"});
 }
 
+template <doubles::GpuDouble (*vendor)()>
+Target OnDouble(const char* name, bool with_blas, scheduler::MemoryMode mode) {
+  using Options = const backends::BackendOptions&;
+  return {name,
+          with_blas ? +[](Options options) { return vendor().Discover(options); }
+                    : +[](Options options) { return vendor().Discover(options, "", {"blas", "solver"}); },
+          dense::PortableVariants, mode, [](scheduler::Device&) { vendor().engine().Lose(0); }};
+}
+
 }  // namespace
 
 std::vector<Target> Targets() {
+  using doubles::GpuDouble;
+  constexpr auto kCopies = scheduler::MemoryMode::kCopy;
+  constexpr auto kMapped = scheduler::MemoryMode::kInPlace;
   return {
       {"cpu", cpu::CpuBackend().discover, dense::CpuVariants},
       OpenCl("opencl", MemoryMode::kCopy),
       OpenCl("opencl_in_place", MemoryMode::kInPlace),
       OpenCl("opencl_coarse_svm", MemoryMode::kCoarseSvm),
       OpenCl("opencl_fine_svm", MemoryMode::kFineSvm),
+      {"cuda", gpu::CudaBackend().discover, dense::PortableVariants},
+      {"cuda_in_place", gpu::CudaBackend().discover, dense::PortableVariants, kMapped},
+      OnDouble<GpuDouble::Cuda>("cuda_double", /*with_blas=*/true, kCopies),
+      OnDouble<GpuDouble::Cuda>("cuda_double_in_place_without_blas", /*with_blas=*/false, kMapped),
+      {"hip", gpu::HipBackend().discover, dense::PortableVariants},
+      {"hip_in_place", gpu::HipBackend().discover, dense::PortableVariants, kMapped},
+      OnDouble<GpuDouble::Hip>("hip_double_in_place", /*with_blas=*/true, kMapped),
+      OnDouble<GpuDouble::Hip>("hip_double_without_blas", /*with_blas=*/false, kCopies),
       {"opencl_without_clblast", OpenClWithoutBlas, dense::PortableVariants},
   };
 }

@@ -4,3 +4,4 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/doubles)
 
 add_subdirectory(engine)
 add_subdirectory(faulty)
+add_subdirectory(gpu)

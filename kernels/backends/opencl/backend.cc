@@ -10,6 +10,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "kernels/backends/driver_files.h"
 #include "kernels/backends/opencl/api.h"
 #include "kernels/backends/opencl/describe.h"
 #include "kernels/backends/opencl/device.h"
@@ -54,18 +55,9 @@ std::vector<cl_device_id> UsableDevices(const Api& api) {
 
 backends::BackendPaths Paths(const backends::BackendOptions& options) {
   backends::BackendPaths paths = {
-      .readable = {"/etc/OpenCL", "/etc/alternatives", "/opt/rocm", "/opt/amdgpu", "/opt/intel",
-                   "/proc/cpuinfo", "/proc/meminfo", "/proc/driver/nvidia", "/sys/bus/pci",
-                   "/sys/class/drm", "/sys/class/kfd", "/sys/devices", "/sys/module/nvidia",
-                   "/sys/module/nvidia_uvm"},
-      .writable = {"/dev/dri", "/dev/kfd"}};
-  std::error_code error;
-  for (std::filesystem::directory_iterator node("/dev", error), end; node != end;
-       node.increment(error)) {
-    if (node->path().filename().string().starts_with("nvidia")) {
-      paths.writable.push_back(node->path());
-    }
-  }
+      .readable = {"/etc/OpenCL", "/opt/intel", "/proc/cpuinfo", "/proc/meminfo"}};
+  paths.Add(backends::AmdPaths());  // Intel's are among these.
+  if (backends::HasNvidiaDriver()) paths.Add(backends::NvidiaPaths());
   // Where the administrator has told the loader to look for drivers.
   for (const char* variable : {"OCL_ICD_VENDORS", "OCL_ICD_FILENAMES", "OPENCL_VENDOR_PATH"}) {
     const char* value = std::getenv(variable);

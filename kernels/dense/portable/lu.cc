@@ -1,9 +1,11 @@
 #include "kernels/dense/portable/lu.h"
 
 #include <cstdlib>
+#include <limits>
 
 #include "base/status_macros.h"
 #include "kernels/dense/portable/matrix.h"
+#include "kernels/dense/portable/vector.h"
 #include "kernels/dense/portable/workspace.h"
 #include "kernels/dense/variants.h"
 
@@ -57,6 +59,33 @@ absl::Status Factor(const Program& program, const PlacedTile& a,
   return absl::OkStatus();
 }
 
+// Whether the back end's library has factored a. It works on a copy, so that a is untouched if it
+// meets a pivot that it cannot be trusted with, and Factor can divide by that or name it.
+absl::StatusOr<bool> FactorByLibrary(const Program& program, const PlacedTile& a,
+                                     const std::optional<Pivots>& pivots) {
+  backends::DeviceBlas* blas = program.blas();
+  if (blas == nullptr || !blas->HasGetrf()) return false;
+  Workspace workspace(program);
+  HETD_ASSIGN_OR_RETURN(const PlacedTile copy, workspace.NewTile(a.type, a.rows, a.cols));
+  HETD_ASSIGN_OR_RETURN(const PlacedTile chosen,
+                        workspace.NewTile(scheduler::ElementType::kI32, a.cols, 1));
+  HETD_ASSIGN_OR_RETURN(const PlacedTile fault, workspace.NewFault());
+  HETD_RETURN_IF_ERROR(Apply(program, kCopy, 0, a, copy));
+  HETD_RETURN_IF_ERROR(blas->Getrf(copy, pivots ? chosen.memory : nullptr));
+
+  const double least = a.type == scheduler::ElementType::kF64 ? std::numeric_limits<double>::min()
+                                                              : std::numeric_limits<float>::min();
+  const Pivots passed = pivots.value_or(Pivots{fault, 0});
+  HETD_RETURN_IF_ERROR(program.Run("adopt_pivots", CeilDiv(a.cols, kGroupSize), a.rows, a.cols,
+                                   copy, least, pivots.has_value(), chosen, passed.first_row,
+                                   passed.entries, fault));
+  HETD_ASSIGN_OR_RETURN(const int32_t doubtful, workspace.ReadFault(fault));
+  if (doubtful != 0) return false;
+  HETD_RETURN_IF_ERROR(Apply(program, kCopy, 0, copy, a));
+  HETD_RETURN_IF_ERROR(workspace.Finish());
+  return true;
+}
+
 absl::Status CheckExchanges(Workspace& workspace, const PlacedTile& fault) {
   HETD_ASSIGN_OR_RETURN(const int32_t bad, workspace.ReadFault(fault));
   return bad == 0 ? absl::OkStatus() : BadPivotIndex();
@@ -66,6 +95,11 @@ absl::Status CheckExchanges(Workspace& workspace, const PlacedTile& fault) {
 
 absl::Status Getrf(const Program& program, const PlacedTile& a,
                    const std::optional<Pivots>& pivots) {
+  if (const absl::StatusOr<bool> done = FactorByLibrary(program, a, pivots); done.ok()) {
+    if (*done) return absl::OkStatus();
+  } else if (!absl::IsUnimplemented(done.status()) && !absl::IsResourceExhausted(done.status())) {
+    return done.status();
+  }
   Workspace workspace(program);
   HETD_ASSIGN_OR_RETURN(const PlacedTile fault, workspace.NewFault());
   HETD_RETURN_IF_ERROR(Factor(program, a, pivots, 0, fault));

@@ -1,4 +1,4 @@
-// The base of the LU recursion, and row exchanges. Both report through `fault`, which starts as 0.
+// The base of the LU recursion, and row exchanges. All report through `fault`, which starts as 0.
 
 // Factors a few columns, one by one. One group.
 //
@@ -34,6 +34,23 @@ KERNEL void factor(INDEX rows, int cols, TILE(real, a), int pivoting, INDEX firs
       for (int j = k + 1; j < cols; ++j) AT(a, i, j) -= multiplier * pivot_row[j];
     }
     BARRIER();
+  }
+}
+
+// Follows a library's factorisation `lu`, and numbers the rows that it has `chosen` from first_row.
+// Sets `fault` unless every pivot and its reciprocal are at least `least` in size, and every row is
+// one of lu's.
+KERNEL void adopt_pivots(INDEX rows, INDEX cols, TILE(const real, lu), real least, int pivoting,
+                         TILE(const int, chosen), INDEX first_row, TILE(int, pivots),
+                         TILE(int, fault)) {
+  const INDEX k = GROUP_ID(0) * kGroupSize + LOCAL_ID(0);
+  if (k >= cols) return;
+  const real size = fabs(AT(lu, k, k));
+  const INDEX row = pivoting ? AT(chosen, k, 0) : k + 1;
+  if (!(size >= least && size * least <= 1 && row > k && row <= rows)) {
+    AT(fault, 0, 0) = 1;
+  } else if (pivoting) {
+    AT(pivots, k, 0) = (int)(first_row + row);
   }
 }
 

@@ -1,4 +1,4 @@
-// LU factorisation, over lu.cl. Each function waits for the device once, at its end.
+// LU factorisation, over lu.cl. Each function waits for the device at its end.
 #pragma once
 
 #include <cstdint>

@@ -1,7 +1,6 @@
 #include "kernels/dense/portable/matrix.h"
 
 #include "base/status_macros.h"
-#include "kernels/backends/device_blas.h"
 
 namespace hetd::dense::portable {
 namespace {
@@ -26,7 +25,7 @@ absl::Status Gemm(const Program& program, double alpha, const PlacedTile& a, con
   if (c.rows <= kFewColumns) {
     return Gemv(program, alpha, Transposed(b), Transposed(a), beta, Transposed(c));
   }
-  if (auto* blas = dynamic_cast<backends::DeviceBlas*>(&program.queue())) {
+  if (auto* blas = program.blas()) {
     absl::Status status = blas->Gemm(alpha, a, b, beta, c);
     if (!absl::IsUnimplemented(status)) return status;
   }
@@ -39,6 +38,10 @@ absl::Status Trsm(const Program& program, Triangle triangle, const PlacedTile& t
   if (t.rows <= kTriangle) {
     return program.Run("solve", CeilDiv(b.cols, kGroupSize / kTriangle), t.rows, b.cols,
                        triangle.upper, triangle.unit, t, b);
+  }
+  if (auto* blas = program.blas(); blas != nullptr && triangle.unit) {
+    absl::Status status = blas->UnitTrsm(triangle.upper, t, b);
+    if (!absl::IsUnimplemented(status)) return status;
   }
   const int64_t half = Halve(t.rows, kTriangle);
   const auto [left, right] = SplitColumns(t, half);

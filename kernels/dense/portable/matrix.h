@@ -15,7 +15,8 @@ struct Triangle {
   bool unit;
 };
 
-// b = t⁻¹ b. It substitutes, since inverting diagonal blocks loses accuracy and can overflow.
+// b = t⁻¹ b. It substitutes, since inverting a diagonal can overflow. A unit triangle has no such
+// risk, and goes to the back end's BLAS.
 absl::Status Trsm(const Program& program, Triangle triangle, const PlacedTile& t,
                   const PlacedTile& b);
 

@@ -20,6 +20,8 @@ constexpr const char* kFiles[] = {
 #include "lu.cl.inc"
 };
 
+}  // namespace
+
 std::string Source(absl::string_view real) {
 #define HETD_CONSTANT(name) absl::StrCat("enum { " #name " = ", static_cast<int>(name), " };\n")
   std::string source = absl::StrCat(
@@ -31,8 +33,6 @@ std::string Source(absl::string_view real) {
   for (const char* file : kFiles) source += file;
   return source;
 }
-
-}  // namespace
 
 absl::StatusOr<Program> Program::Load(const scheduler::Launch& launch,
                                       scheduler::ElementType type) {

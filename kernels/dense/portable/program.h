@@ -2,15 +2,20 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 
 #include "absl/container/inlined_vector.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
+#include "kernels/backends/device_blas.h"
 #include "kernels/dense/portable/constants.h"
 #include "kernels/dense/portable/tiles.h"
 #include "scheduler/launch.h"
 
 namespace hetd::dense::portable {
+
+// All the dense device code, for `real` being "float" or "double".
+std::string Source(absl::string_view real);
 
 class Program {
  public:
@@ -29,6 +34,8 @@ class Program {
 
   scheduler::Device& device() const { return device_; }
   scheduler::Queue& queue() const { return queue_; }
+  // Null if the back end has none.
+  backends::DeviceBlas* blas() const { return dynamic_cast<backends::DeviceBlas*>(&queue_); }
 
  private:
   using Arguments = absl::InlinedVector<scheduler::LaunchArgument, 20>;

@@ -40,7 +40,7 @@ absl::StatusOr<PlacedTile> Workspace::NewFault() {
 
 absl::StatusOr<int32_t> Workspace::ReadFault(const PlacedTile& fault) {
   HETD_RETURN_IF_ERROR(queue_.Download(RegionOf(fault), RegionOf(word_), kWord));
-  HETD_RETURN_IF_ERROR(Finish());
+  HETD_RETURN_IF_ERROR(queue_.Finish());
   return word_;
 }
 

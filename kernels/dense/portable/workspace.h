@@ -23,7 +23,7 @@ class Workspace {
 
   // An i32 that starts as 0, where kernels note a failure without a trip to the host.
   absl::StatusOr<PlacedTile> NewFault();
-  // Finishes, and returns what `fault` held at the end.
+  // Waits for the queue, and returns what `fault` then holds.
   absl::StatusOr<int32_t> ReadFault(const PlacedTile& fault);
 
   // Waits for the queue and frees every tile. Unlike the destructor, it reports a failure.

@@ -152,6 +152,32 @@ TEST_P(SeccompDenies, Connections) {
   });
 }
 
+TEST_P(SeccompDenies, ConnectionsToOneThatMayListen) {
+  ASSERT_OK_AND_ASSIGN(const Descriptor listener, ListenOnUnixSocket(writable_ / "s", SOCK_STREAM));
+  sockaddr_un address{.sun_family = AF_UNIX};
+  (writable_ / "s").copy(address.sun_path, sizeof(address.sun_path) - 1);
+  const auto* generic = reinterpret_cast<const sockaddr*>(&address);
+  policy_.listens = true;
+  Inside(policy_, [&] {
+    const Descriptor own(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK, 0));
+    // Given only the family, the kernel chooses an abstract name.
+    EXPECT_EQ(ErrorOf(bind(own.get(), generic, sizeof(sa_family_t))), 0);
+    EXPECT_EQ(ErrorOf(listen(own.get(), 1)), 0);
+    EXPECT_EQ(ErrorOf(accept(own.get(), nullptr, nullptr)), EPERM);
+
+    const Descriptor other(socket(AF_UNIX, SOCK_STREAM, 0));
+    EXPECT_EQ(ErrorOf(connect(other.get(), generic, sizeof(address))), ENOENT);
+    EXPECT_EQ(ErrorOf(sendto(other.get(), "", 1, 0, generic, sizeof(address))), EOPNOTSUPP);
+    EXPECT_EQ(ErrorOf(socket(AF_UNIX, SOCK_DGRAM, 0)), EPERM);
+    for (int family : {AF_INET, AF_INET6, AF_NETLINK}) {
+      EXPECT_EQ(ErrorOf(socket(family, SOCK_STREAM, 0)), EPERM) << family;
+    }
+    if (GetParam() == 0) return;
+    (writable_ / "t").copy(address.sun_path, sizeof(address.sun_path) - 1);
+    EXPECT_EQ(ErrorOf(bind(other.get(), generic, sizeof(address))), EACCES);
+  });
+}
+
 TEST_P(SeccompDenies, ChangesToMetadata) {
   const std::string file = readable_ / "file";
   const char* path = file.c_str();

@@ -1,0 +1,73 @@
+#include "kernels/backends/gpu/context.h"
+
+#include "absl/strings/str_cat.h"
+#include "base/status_macros.h"
+
+namespace hetd::gpu {
+namespace {
+
+// After these, any call may report the fault of a kernel that was launched earlier.
+bool IsFault(Code code) {
+  constexpr Code kHardwareStackError = 714;  // CUDA names five kinds of exception from here on.
+  return code == kUncorrectableEcc || code == kIllegalAddress || code == kLaunchTimeout ||
+         code == kAssert || (code >= kHardwareStackError && code <= kLaunchFailed);
+}
+
+absl::StatusCode KindOf(Code code) {
+  switch (code) {
+    case kInvalidValue:
+    case kLaunchOutOfResources:
+      return absl::StatusCode::kInvalidArgument;
+    case kOutOfMemory:
+      return absl::StatusCode::kResourceExhausted;
+    case kNoDevice:
+    case kNotFound:
+      return absl::StatusCode::kNotFound;
+    default:
+      return absl::StatusCode::kInternal;
+  }
+}
+
+}  // namespace
+
+absl::Status Driver::ToStatus(Code code, absl::string_view action) const {
+  if (code == kSuccess) return absl::OkStatus();
+  const char* name = error_name(code);
+  return {KindOf(code), name != nullptr ? absl::StrCat(action, " failed: ", name)
+                                        : absl::StrCat(action, " failed with error ", code)};
+}
+
+Context::~Context() {
+  if (retained_) driver_.release(device_);
+}
+
+absl::Status Context::Enter() {
+  if (!retained_.load(std::memory_order_acquire)) {
+    const std::lock_guard lock(mutex_);
+    if (!retained_) {
+      HETD_RETURN_IF_ERROR(Check(driver_.retain(device_, &handle_), "making a context"));
+      retained_.store(true, std::memory_order_release);
+    }
+  }
+  HETD_RETURN_IF_ERROR(Check(driver_.make_current(device_, handle_), "entering the context"));
+  return health();
+}
+
+absl::Status Context::Check(Code code, absl::string_view action) {
+  return IsFault(code) ? Lose(code) : driver_.ToStatus(code, action);
+}
+
+absl::Status Context::Lose(Code code) {
+  Code none = kSuccess;
+  loss_.compare_exchange_strong(none, code);
+  return health();
+}
+
+absl::Status Context::health() const {
+  const Code loss = loss_.load(std::memory_order_relaxed);
+  if (loss == kSuccess) return absl::OkStatus();
+  return absl::AbortedError(absl::StrCat("the device is lost to this job, because ",
+                                         driver_.ToStatus(loss, "queued work").message()));
+}
+
+}  // namespace hetd::gpu

@@ -1,0 +1,57 @@
+// Device memory, cut from slabs that are kept. The driver takes up to milliseconds to allocate, and
+// waits for the whole device to free.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <set>
+#include <utility>
+
+#include "absl/status/statusor.h"
+#include "kernels/backends/gpu/context.h"
+#include "scheduler/device.h"
+
+namespace hetd::gpu {
+
+// Best fit, with free neighbours joined. Thread-safe.
+class Pool {
+ public:
+  // It gives idle slabs back before it grows past `budget` bytes, and when the driver has no more.
+  Pool(Context& context, int64_t budget) : context_(context), budget_(budget) {}
+  Pool(const Pool&) = delete;
+  Pool& operator=(const Pool&) = delete;
+  ~Pool() { Trim(); }
+
+  absl::StatusOr<std::unique_ptr<scheduler::Memory>> Allocate(int64_t bytes);
+
+ private:
+  class Allocation;
+  struct Block {
+    int64_t bytes;
+    std::byte* slab;
+    int64_t slab_bytes;
+    bool is_free;
+  };
+  using Blocks = std::map<std::byte*, Block>;
+
+  void Free(std::byte* address);
+
+  // These require mutex_.
+  absl::StatusOr<Blocks::iterator> FindRoom(int64_t bytes);
+  absl::StatusOr<Blocks::iterator> AddSlab(int64_t bytes);
+  void JoinWithNext(Blocks::iterator block);
+  void Trim();
+
+  Context& context_;
+  const int64_t budget_;
+
+  std::mutex mutex_;
+  Blocks blocks_;
+  std::set<std::pair<int64_t, std::byte*>> free_by_size_;
+  int64_t held_ = 0;
+};
+
+}  // namespace hetd::gpu

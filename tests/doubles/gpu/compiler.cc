@@ -1,0 +1,98 @@
+// What libnvrtc and libhiprtc export. They check a source with the engine, and pass it on as their
+// machine code.
+#include "kernels/backends/gpu/compiler.h"
+
+#include <algorithm>
+#include <string>
+
+#include "absl/strings/match.h"
+#include "tests/doubles/gpu/gpu.h"
+
+namespace hetd::doubles {
+namespace {
+
+constexpr int kInvalidOption = 5;
+constexpr int kInternalError = 11;
+constexpr int kTargets[] = {75, 80, 90};
+
+struct Program {
+  std::string source;
+  std::string log;
+  std::string binary;
+};
+
+int Create(Program** program, const char* source) {
+  *program = new Program{source};
+  return 0;
+}
+
+int Destroy(Program** program) {
+  delete std::exchange(*program, nullptr);
+  return 0;
+}
+
+int Compile(const Gpu& self, Program& program, int count, const char** options) {
+  const char* target = self.is_cuda() ? "--gpu-architecture=sm_" : "--offload-arch=gfx";
+  if (count != 1 || !absl::StartsWith(options[0], target)) return kInvalidOption;
+  const absl::Status status = Module::Compile(program.source, self.dialect()).status();
+  program.log = std::string(status.message());
+  if (status.ok()) program.binary = kBinaryMark + program.source;
+  if (absl::IsInvalidArgument(status)) return gpu::Compiler::kCompilationError;
+  return status.ok() ? 0 : kInternalError;
+}
+
+// Sizes count the null at the end.
+int Size(const std::string& text, size_t* size) {
+  *size = text.size() + 1;
+  return 0;
+}
+
+int Read(const std::string& text, char* to) {
+  std::copy_n(text.c_str(), text.size() + 1, to);
+  return 0;
+}
+
+int Version(int* major, int* minor) {
+  *major = 13;
+  *minor = 0;
+  return 0;
+}
+
+}  // namespace
+
+#define HETD_EXPORT(vendor, name, parameters, ...)                              \
+  extern "C" int name parameters {                                              \
+    const Gpu& self = Gpu::vendor();                                            \
+    return self.Call(#name, Gpu::Needs::kNothing, [&] { return __VA_ARGS__; }); \
+  }
+#define HETD_BOTH(cuda, hip, ...) \
+  HETD_EXPORT(Cuda, nvrtc##cuda, __VA_ARGS__) HETD_EXPORT(Hip, hiprtc##hip, __VA_ARGS__)
+
+// NOLINTBEGIN(readability-identifier-naming): the vendors' names.
+// clang-format off
+HETD_BOTH(Version, Version, (int* major, int* minor), Version(major, minor))
+HETD_BOTH(CreateProgram, CreateProgram,
+          (Program** program, const char* source, const char*, int, const char**, const char**),
+          Create(program, source))
+HETD_BOTH(DestroyProgram, DestroyProgram, (Program** program), Destroy(program))
+HETD_BOTH(CompileProgram, CompileProgram, (Program* program, int count, const char** options),
+          Compile(self, *program, count, options))
+HETD_BOTH(GetProgramLogSize, GetProgramLogSize, (Program* program, size_t* size),
+          Size(program->log, size))
+HETD_BOTH(GetProgramLog, GetProgramLog, (Program* program, char* to), Read(program->log, to))
+HETD_BOTH(GetCUBINSize, GetCodeSize, (Program* program, size_t* size), Size(program->binary, size))
+HETD_BOTH(GetCUBIN, GetCode, (Program* program, char* to), Read(program->binary, to))
+// clang-format on
+
+extern "C" int nvrtcGetNumSupportedArchs(int* count) {
+  *count = std::size(kTargets);
+  return 0;
+}
+
+extern "C" int nvrtcGetSupportedArchs(int* targets) {
+  std::ranges::copy(kTargets, targets);
+  return 0;
+}
+// NOLINTEND(readability-identifier-naming)
+
+}  // namespace hetd::doubles

@@ -1,0 +1,43 @@
+// How tests put the doubles of CUDA and HIP in place of the vendors' libraries.
+//
+// `settings` is as Settings::Parse takes it. CUDA's double also has the options `version` (13000),
+// `compute` (90) and `host_addresses` (1; with 0, a device sees pinned memory elsewhere, as it
+// always does under HIP's double).
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "kernels/backends/backend.h"
+#include "tests/doubles/engine/driver.h"
+#include "tests/support/process.h"
+
+namespace hetd::doubles {
+
+class GpuDouble {
+ public:
+  static GpuDouble Cuda() { return {"cuda", "CUDA"}; }
+  static GpuDouble Hip() { return {"hip", "HIP"}; }
+
+  const std::string& backend() const { return backend_; }
+  Driver& engine() const { return Driver::Of(vendor_); }
+
+  // For a daemon, or for hetd-bench.
+  test::Environment Environment(const std::string& settings = "") const;
+
+  // The back end's devices, in this process. Libraries whose names hold a word of `missing` are not
+  // installed. The real ones are never opened in their place.
+  absl::StatusOr<backends::Devices> Discover(const backends::BackendOptions& options,
+                                             const std::string& settings = "",
+                                             const std::vector<std::string>& missing = {}) const;
+
+ private:
+  GpuDouble(const char* backend, const char* vendor) : backend_(backend), vendor_(vendor) {}
+  std::filesystem::path folder() const;
+
+  std::string backend_;
+  std::string vendor_;
+};
+
+}  // namespace hetd::doubles
