@@ -2,4 +2,5 @@ add_subdirectory(jit)
 add_subdirectory(backends)
 add_subdirectory(dense)
 
-hetd_library(hetd_kernels SOURCES catalog.cc PUBLIC hetd_cpu hetd_dense hetd_gpu hetd_opencl)
+hetd_library(hetd_kernels SOURCES catalog.cc
+  PUBLIC hetd_cpu hetd_dense hetd_gpu hetd_level_zero hetd_opencl)

@@ -5,9 +5,10 @@ declare -rA packages_for=(
   [build]="g++ cmake ninja-build pkg-config ccache mold
     libgrpc++-dev libgrpc-dev libprotobuf-dev protobuf-compiler protobuf-compiler-grpc libabsl-dev
     libhwloc-dev libhwy-dev opencl-c-headers libclblast-dev libseccomp-dev libssl-dev
-    libcli11-dev libtomlplusplus-dev libspdlog-dev nlohmann-json3-dev libgtest-dev libgmock-dev"
+    libcli11-dev libtomlplusplus-dev libspdlog-dev nlohmann-json3-dev libgtest-dev libgmock-dev
+    libze-dev"
   [run]="libopenblas0-pthread ocl-icd-libopencl1 pocl-opencl-icd"
-  [test]="python3-numpy python3-scipy libamdhip64-dev"
+  [test]="python3-numpy python3-scipy libamdhip64-dev intel-opencl-icd spirv-tools"
   [bench]="starpu-examples"
   [format]="git clang-format-19"
   [lint]="clang-tidy-19 clang-tools-19 jq shellcheck"

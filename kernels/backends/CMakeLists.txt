@@ -4,4 +4,5 @@ hetd_library(hetd_memory_mode SOURCES memory_mode.cc PUBLIC hetd_backend absl::t
 
 add_subdirectory(cpu)
 add_subdirectory(gpu)
+add_subdirectory(level_zero)
 add_subdirectory(opencl)

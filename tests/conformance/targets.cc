@@ -9,6 +9,7 @@
 #include "kernels/backends/opencl/backend.h"
 #include "tests/conformance/opencl_quirks.h"
 #include "tests/doubles/gpu/setup.h"
+#include "tests/doubles/level_zero/setup.h"
 #include "tests/support/files.h"
 #include "tests/support/status_matchers.h"
 
@@ -35,6 +36,17 @@ Target OnDouble(const char* name, bool with_blas, scheduler::MemoryMode mode) {
           dense::PortableVariants, mode, [](scheduler::Device&) { vendor().engine().Lose(0); }};
 }
 
+absl::StatusOr<backends::Devices> LevelZeroDouble(const backends::BackendOptions& options) {
+  return doubles::DiscoverLevelZeroDouble(options);
+}
+
+// Like a laptop's GPU on an old driver.
+absl::StatusOr<backends::Devices> PlainLevelZeroDouble(const backends::BackendOptions& options) {
+  return doubles::DiscoverLevelZeroDouble(options, "f64=0 copy_engine=0 import=0 mapping=0");
+}
+
+void LoseLevelZeroDouble(scheduler::Device&) { doubles::LevelZeroDriver().Lose(0); }
+
 }  // namespace
 
 std::vector<Target> Targets() {
@@ -56,6 +68,15 @@ std::vector<Target> Targets() {
       OnDouble<GpuDouble::Hip>("hip_double_in_place", /*with_blas=*/true, kMapped),
       OnDouble<GpuDouble::Hip>("hip_double_without_blas", /*with_blas=*/false, kCopies),
       {"opencl_without_clblast", OpenClWithoutBlas, dense::PortableVariants},
+      {"level_zero_double", LevelZeroDouble, dense::PortableVariants, scheduler::MemoryMode::kCopy,
+       LoseLevelZeroDouble},
+      {"level_zero_double_in_place", LevelZeroDouble, dense::PortableVariants,
+       scheduler::MemoryMode::kInPlace, LoseLevelZeroDouble},
+      {"level_zero_double_without_f64", PlainLevelZeroDouble, dense::PortableVariants,
+       scheduler::MemoryMode::kCopy, LoseLevelZeroDouble},
+      {"level_zero", doubles::DiscoverRealLevelZero, dense::PortableVariants},
+      {"level_zero_in_place", doubles::DiscoverRealLevelZero, dense::PortableVariants,
+       scheduler::MemoryMode::kInPlace},
   };
 }
 

@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "tests/e2e/fixture.h"
+#include "tests/e2e/targets.h"
 
 namespace hetd::test {
 namespace {
@@ -163,13 +164,15 @@ TEST_F(SolveTest, ChangesAnInputOnlyIfItIsTheOutput) {
   EXPECT_THAT(Files(), ElementsAre("a.mtx", "b.mtx"));
 }
 
-// The parameter is the value of --on.
-class SolveOnDeviceTest : public HetTest, public testing::WithParamInterface<std::string> {
+class SolveOnDeviceTest : public TargetTest {
  protected:
-  void SetUp() override { StartDaemon({"--devices", GetParam()}); }
+  void SetUp() override {
+    TargetTest::SetUp();
+    if (!IsSkipped() && !has_f64()) GTEST_SKIP() << "the device has no f64";
+  }
 
   Outcome Solve(Arguments arguments) {
-    arguments.insert(arguments.begin(), {"solve", "-o", Path("x.npy"), "--on", GetParam()});
+    arguments.insert(arguments.begin(), {"solve", "-o", Path("x.npy"), "--on", backend()});
     return Het(arguments);
   }
   std::vector<double> Solution() const { return ReadMatrix(Path("x.npy")).values; }
@@ -246,8 +249,7 @@ TEST_P(SolveOnDeviceTest, FailsWhenFiniteValuesOverflow) {
   EXPECT_THAT(Files(), ElementsAre("a.mtx", "b.mtx"));
 }
 
-INSTANTIATE_TEST_SUITE_P(On, SolveOnDeviceTest, testing::Values("cpu", "opencl"),
-                         [](const auto& named) { return named.param; });
+HETD_RUN_ON_EVERY_BACKEND(SolveOnDeviceTest);
 
 }  // namespace
 }  // namespace hetd::test

@@ -7,16 +7,34 @@
 #include <system_error>
 
 namespace hetd::test {
+namespace {
 
-std::filesystem::path SourceDirectory() { return HETD_SOURCE_DIR; }
-std::filesystem::path BuildDirectory() { return HETD_BINARY_DIR; }
+const char* Bundle() { return std::getenv("HETD_BUNDLE"); }
+
+}  // namespace
+
+std::filesystem::path SourceDirectory() {
+  return Bundle() != nullptr ? BuildDirectory() / "source" : HETD_SOURCE_DIR;
+}
+
+std::filesystem::path BuildDirectory() { return Bundle() != nullptr ? Bundle() : HETD_BINARY_DIR; }
+
+std::filesystem::path DoublesDirectory() { return BuildDirectory() / "tests/doubles"; }
+
+std::string LibraryPathWithDoubles() {
+  const char* rest = std::getenv("LD_LIBRARY_PATH");
+  return DoublesDirectory().string() + (rest != nullptr && *rest != 0 ? std::string(":") + rest : "");
+}
 
 std::filesystem::path PublicMatrices() {
   return SourceDirectory().parent_path() / "shared/data/matrices";
 }
 
 std::filesystem::path SharedKernelCache() {
-  std::filesystem::path cache = BuildDirectory() / "tests/kernel-cache";
+  // A bundle may be read-only, and its script makes a TMPDIR for each run.
+  std::filesystem::path cache =
+      (Bundle() != nullptr ? std::filesystem::temp_directory_path() : BuildDirectory() / "tests") /
+      "kernel-cache";
   std::filesystem::create_directories(cache);
   return cache;
 }

@@ -6,8 +6,13 @@
 
 namespace hetd::test {
 
+// In the GPU bundle, whose script sets HETD_BUNDLE, both are folders of the bundle.
 std::filesystem::path SourceDirectory();
 std::filesystem::path BuildDirectory();
+
+// The doubles of GPU drivers, and an LD_LIBRARY_PATH on which they hide the real ones.
+std::filesystem::path DoublesDirectory();
+std::string LibraryPathWithDoubles();
 
 // The public matrices beside the checkout. Tests skip when the folder does not exist.
 std::filesystem::path PublicMatrices();
