@@ -24,6 +24,10 @@ class SharedLibrary {
                                : absl::NotFoundError(name_ + " has no symbol " + symbol);
   }
 
+  // Whether `symbol` is a function of the library itself, and not of one that it needs. The library
+  // must have been opened by its path.
+  bool Defines(const std::string& symbol) const;
+
  private:
   SharedLibrary(std::string name, void* handle) : name_(std::move(name)), handle_(handle) {}
   void* Find(const std::string& symbol) const;

@@ -1,6 +1,7 @@
 add_subdirectory(jit)
 add_subdirectory(backends)
 add_subdirectory(dense)
+add_subdirectory(user)
 
 hetd_library(hetd_kernels SOURCES catalog.cc
   PUBLIC hetd_cpu hetd_dense hetd_gpu hetd_level_zero hetd_opencl)

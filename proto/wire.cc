@@ -11,7 +11,7 @@ namespace hetd::wire {
 v1::Error ToError(const absl::Status& status) {
   v1::Error error;
   error.set_code(status.raw_code());
-  error.set_message(std::string(status.message()));
+  error.set_message(AsUtf8(status.message()));
   return error;
 }
 
@@ -31,6 +31,16 @@ bool IsUtf8(const std::string& text) {
   v1::Count holder;
   holder.set_name(text);
   return holder.ParseFromString(holder.SerializeAsString());
+}
+
+std::string AsUtf8(absl::string_view text) {
+  std::string result(text);
+  if (IsUtf8(result)) return result;
+  result.clear();
+  for (const char& c : text) {
+    result += absl::ascii_isascii(c) ? std::string(1, c) : absl::CHexEscape({&c, 1});
+  }
+  return result;
 }
 
 std::string Quoted(absl::string_view text) {

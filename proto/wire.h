@@ -10,6 +10,8 @@
 namespace hetd::wire {
 
 inline constexpr int kMaxMessageBytes = 64 << 20;
+// Of a batch or a module, which leaves room for the rest of its message.
+inline constexpr size_t kMaxPayloadBytes = 63 << 20;
 // Of one packed graph, and of all the batches that a job has staged.
 inline constexpr size_t kMaxGraphBytes = size_t{1} << 31;
 
@@ -18,9 +20,11 @@ inline std::string DescriptorSocketPath(const std::string& socket_path) {
 }
 
 // The tags in TaskBatch.code.
-enum class StepTag : uint8_t { kCall = 1, kRepeat = 2, kResult = 3 };
+enum class StepTag : uint8_t { kCall = 1, kRepeat = 2, kResult = 3, kLoop = 4, kFunction = 5 };
 enum class ScalarTag : uint8_t { kReal = 0, kInteger = 1, kParameter = 2 };
 enum class UntilTag : uint8_t { kNever = 0, kBelow = 1, kAbove = 2 };
+enum class ArgumentTag : uint8_t { kValue = 0, kArray = 1, kByTile = 2 };
+enum class OutcomeTag : uint8_t { kNothing = 0, kTile = 1, kResult = 2 };
 
 v1::Error ToError(const absl::Status& status);
 absl::Status ToStatus(const v1::Error& error);
@@ -30,6 +34,9 @@ v1::Response Answer(uint64_t sequence, const absl::Status& status);
 
 // Whether Protobuf takes it for a string field. A message with one that it does not is unreadable.
 bool IsUtf8(const std::string& text);
+// The text if it is UTF-8, as a compiler's or a user's may not be. Otherwise only ASCII is kept as
+// it is, and the other bytes are escaped.
+std::string AsUtf8(absl::string_view text);
 
 // A client's text as it may stand in a message or a log: escaped, quoted and cut short.
 std::string Quoted(absl::string_view text);

@@ -31,21 +31,19 @@ absl::Status BindScalars(Call& call) {
   return absl::OkStatus();
 }
 
-// On the host the two would alias, and on a device they might not.
-absl::Status CheckOverlap(const Call& call) {
-  const auto& parameters = call.kernel->tiles;
+}  // namespace
+
+absl::Status CheckOverlap(const Call& call, absl::FunctionRef<std::string(size_t)> name_of) {
   for (size_t i = 0; i < call.operands.size(); ++i) {
     for (size_t j = 0; j < i; ++j) {
       if (!Conflict(call.operands[i], call.operands[j])) continue;
       return absl::InvalidArgumentError(
-          absl::StrCat(parameters[j].name, " = ", call.tile(j).ToString(), " overlaps ",
-                       parameters[i].name, " = ", call.tile(i).ToString(), ", and one is written"));
+          absl::StrCat(name_of(j), " = ", call.tile(j).ToString(), " overlaps ", name_of(i), " = ",
+                       call.tile(i).ToString(), ", and one is written"));
     }
   }
   return absl::OkStatus();
 }
-
-}  // namespace
 
 absl::Status Bind(Call& call) {
   const Kernel& kernel = *call.kernel;
@@ -58,7 +56,7 @@ absl::Status Bind(Call& call) {
   }
   for (size_t i = 0; i < kernel.tiles.size(); ++i) call.operands[i].access = kernel.tiles[i].access;
   if (kernel.check != nullptr) HETD_RETURN_IF_ERROR(kernel.check(call));
-  return CheckOverlap(call);
+  return CheckOverlap(call, [&](size_t i) { return kernel.tiles[i].name; });
 }
 
 Kernel::Function VariantFor(const Kernel& kernel, const DeviceInfo& device) {

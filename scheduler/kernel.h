@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "scheduler/call.h"
 #include "scheduler/device.h"
@@ -46,6 +47,8 @@ struct Kernel {
   bool takes_any_tiles = false;
   // It computes in f64 whatever its tiles hold.
   bool needs_f64 = false;
+  // It runs a user's code, which may crash or never end, so the runtime's Watcher is told of it.
+  bool is_watched = false;
 
   // Checks shapes and types once the counts are known to be right. It may change an access.
   absl::Status (*check)(Call&) = nullptr;
@@ -61,6 +64,10 @@ struct Kernel {
 // Readies a call from outside for its kernel, or says what is wrong with it: checks the counts,
 // adds missing scalars, sets each operand's access and refuses written tiles that overlap others.
 absl::Status Bind(Call& call);
+
+// Refuses a written operand that overlaps another: on the host the two would alias, and on a device
+// they might not.
+absl::Status CheckOverlap(const Call& call, absl::FunctionRef<std::string(size_t)> name_of);
 
 // The kernel's variant for a device, or null.
 Kernel::Function VariantFor(const Kernel& kernel, const DeviceInfo& device);

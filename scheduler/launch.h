@@ -8,6 +8,7 @@
 #include "scheduler/call.h"
 #include "scheduler/device.h"
 #include "scheduler/element_type.h"
+#include "scheduler/team.h"
 
 namespace hetd::scheduler {
 
@@ -41,6 +42,7 @@ struct Launch {
   // for it, and may do so to read a result back.
   Queue& queue;
   const Kernel* kernel = nullptr;
+  Team* team = nullptr;
 };
 
 }  // namespace hetd::scheduler

@@ -32,12 +32,32 @@ double CostOf(const Call& call) {
   return std::max({call.kernel->flops(call), elements, kLeastCost});
 }
 
+class WorkerTeam final : public Team {
+ public:
+  WorkerTeam(WorkerPool& pool, int worker, const Run& run)
+      : pool_(pool), worker_(worker), run_(run) {}
+
+  absl::Status Share(int64_t chunks, Body body) override {
+    if (worker_ == kNoWorker) {  // A tiny task, on the thread that submitted it.
+      body(0, chunks);
+    } else if (!pool_.Share(worker_, chunks, body, run_.cancelled)) {
+      return run_.cancellation->status;
+    }
+    return absl::OkStatus();
+  }
+
+ private:
+  WorkerPool& pool_;
+  int worker_;
+  const Run& run_;
+};
+
 }  // namespace
 
 Runtime::Runtime(std::vector<Device*> devices, const RuntimeOptions& options)
     : devices_(std::move(devices)),
       options_(options),
-      runner_(devices_),
+      runner_(devices_, options.watcher),
       policy_(std::make_unique<WorkStealing>(WorkersPerDevice(devices_))),
       queues_(std::transform_reduce(devices_.begin(), devices_.end(), 0, std::plus(),
                                     [](Device* device) { return device->info().workers; })),
@@ -91,17 +111,15 @@ void Runtime::Submit(RunId id, RunSpec spec) {
   Drain(agenda);
 }
 
-void Runtime::Cancel(RunId id) {
+void Runtime::Cancel(RunId id, absl::Status cause) {
   Agenda agenda;
   {
     const auto lock = Lock();
     const auto entry = runs_.find(id);
     if (entry == runs_.end() || entry->second->cancelled.load()) return;
     Run& run = *entry->second;
-    run.cancellation = std::make_shared<const Failure>(
-        Failure{.status = absl::CancelledError("the run was cancelled"),
-                .run = id,
-                .serial = std::numeric_limits<uint64_t>::max()});
+    run.cancellation = std::make_shared<const Failure>(Failure{
+        .status = std::move(cause), .run = id, .serial = std::numeric_limits<uint64_t>::max()});
     run.cancelled.store(true);
     Advance(id, agenda);
   }
@@ -156,7 +174,8 @@ void Runtime::Settle(Task* task, int device, std::unique_ptr<Queue>& queue, Agen
   if (action != nullptr) {
     runner_.RunAction(*task);
   } else if (task->call.kernel != nullptr && task->failure == nullptr) {
-    runner_.RunKernel(*task, device, queue);
+    WorkerTeam team(pool_, agenda.worker, run);
+    runner_.RunKernel(*task, device, queue, team);
   }
   if (resumes_stream) run.suspended.store(false);
   graph_.Finish(task, agenda.released);

@@ -34,6 +34,7 @@ struct RuntimeOptions {
   double caller_budget = 32768;
   // Null holds everything.
   const Lease* lease = nullptr;
+  Watcher* watcher = nullptr;
 };
 
 class Runtime {
@@ -51,7 +52,7 @@ class Runtime {
 
   // The run is reported once its running tasks have finished. What its other tasks would have
   // written fails; for the part not yet expanded, that is the written hulls of its footprint.
-  void Cancel(RunId id);
+  void Cancel(RunId id, absl::Status cause = absl::CancelledError("the run was cancelled"));
 
   // The figures so far, or nothing if the run has been reported.
   std::optional<RunReport> Progress(RunId id);

@@ -10,8 +10,8 @@
 
 namespace hetd::scheduler {
 
-TaskRunner::TaskRunner(absl::Span<Device* const> devices)
-    : devices_(devices), host_device_(kNoDevice), coherence_(devices) {
+TaskRunner::TaskRunner(absl::Span<Device* const> devices, Watcher* watcher)
+    : devices_(devices), watcher_(watcher), host_device_(kNoDevice), coherence_(devices) {
   for (int device = 0; device < std::ssize(devices); ++device) {
     const DeviceInfo& info = devices[device]->info();
     if (info.is_host && host_device_ == kNoDevice) host_device_ = device;
@@ -50,14 +50,15 @@ int TaskRunner::HomeOf(const Task& task) {
   return space == Coherence::kHost ? host_device_ : space;
 }
 
-void TaskRunner::RunKernel(Task& task, int device, std::unique_ptr<Queue>& queue) {
+void TaskRunner::RunKernel(Task& task, int device, std::unique_ptr<Queue>& queue, Team& team) {
   task.device = device;
-  if (const absl::Status status = TryKernel(task, device, queue); !status.ok()) {
+  if (const absl::Status status = TryKernel(task, device, queue, team); !status.ok()) {
     Fail(task, device, status);
   }
 }
 
-absl::Status TaskRunner::TryKernel(Task& task, int device, std::unique_ptr<Queue>& queue) {
+absl::Status TaskRunner::TryKernel(Task& task, int device, std::unique_ptr<Queue>& queue,
+                                   Team& team) {
   Device& target = *devices_[device];
   if (queue == nullptr) {
     HETD_ASSIGN_OR_RETURN(queue, target.CreateQueue());
@@ -66,11 +67,15 @@ absl::Status TaskRunner::TryKernel(Task& task, int device, std::unique_ptr<Queue
   const int space = device == host_device_ ? Coherence::kHost : device;
   absl::Status status = coherence_.Acquire(task.call.operands, space, queue.get(), hold);
   task.bytes_copied = hold.bytes_copied();
+  const Kernel& kernel = *task.call.kernel;
+  const bool watched = status.ok() && kernel.is_watched && watcher_ != nullptr;
+  if (watched) watcher_->Started(task.run->id, kernel);
   if (status.ok()) {
     status = task.binding->variants[device](
-        {hold.tiles(), task.call.scalars, target, *queue, task.call.kernel});
+        {hold.tiles(), task.call.scalars, target, *queue, &kernel, &team});
   }
   status.Update(queue->Finish());  // After a failure too: queued work uses what is held.
+  if (watched) watcher_->Ended(task.run->id, kernel, status);
   return status;
 }
 

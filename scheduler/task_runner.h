@@ -11,6 +11,7 @@
 #include "scheduler/device.h"
 #include "scheduler/kernel.h"
 #include "scheduler/task.h"
+#include "scheduler/watcher.h"
 
 namespace hetd::scheduler {
 
@@ -23,8 +24,8 @@ struct KernelBinding {
 // Thread-safe, apart from Bind. Each function that takes a task needs the caller to have it alone.
 class TaskRunner {
  public:
-  // The devices must outlive this.
-  explicit TaskRunner(absl::Span<Device* const> devices);
+  // The devices and the watcher, which may be null, must outlive this.
+  TaskRunner(absl::Span<Device* const> devices, Watcher* watcher);
 
   // Valid for the life of the runner. One thread at a time may call this.
   const KernelBinding* Bind(const Kernel& kernel);
@@ -36,15 +37,16 @@ class TaskRunner {
   int host_device() const { return host_device_; }
 
   // Runs the kernel on `device`. `queue` is the calling thread's own there, made on first use.
-  void RunKernel(Task& task, int device, std::unique_ptr<Queue>& queue);
+  void RunKernel(Task& task, int device, std::unique_ptr<Queue>& queue, Team& team);
   // Performs the task's host action, or tells it of the task's failure.
   void RunAction(Task& task);
 
  private:
-  absl::Status TryKernel(Task& task, int device, std::unique_ptr<Queue>& queue);
+  absl::Status TryKernel(Task& task, int device, std::unique_ptr<Queue>& queue, Team& team);
   void Fail(Task& task, int device, const absl::Status& cause) const;
 
   absl::Span<Device* const> devices_;
+  Watcher* watcher_;
   int host_device_;
   DeviceSet with_f64_ = 0;
   Coherence coherence_;

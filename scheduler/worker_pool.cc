@@ -13,6 +13,7 @@ namespace {
 
 // About twice the cost of sleeping and being woken.
 constexpr std::chrono::microseconds kSpinTime(100);
+constexpr std::chrono::milliseconds kLeaseCheck(1);
 
 size_t CountWorkers(absl::Span<Device* const> devices) {
   size_t count = 0;
@@ -68,6 +69,11 @@ Task* WorkerPool::Poll(int index) {
       WakeAll();  // Tasks may have been left for this worker, with nobody else woken for them.
       return nullptr;
     }
+    if (SharedLoop* loop = loops_.Join(workers_[index].device)) {
+      Help(index, *loop);
+      deadline = {};
+      continue;
+    }
     if (Task* task = policy_.Pop(index)) return task;
     const Clock::time_point now = Clock::now();
     if (deadline == Clock::time_point()) deadline = now + kSpinTime;
@@ -82,8 +88,9 @@ Task* WorkerPool::Sleep(int index) {
   Worker& self = workers_[index];
   self.asleep.store(true);
   sleepers_.fetch_add(1);
-  Task* task = IsLeased(self) ? policy_.Pop(index) : nullptr;
-  if (task != nullptr || stopping_.load()) {
+  const bool leased = IsLeased(self);
+  Task* task = leased ? policy_.Pop(index) : nullptr;
+  if (task != nullptr || (leased && loops_.HasWorkFor(self.device)) || stopping_.load()) {
     // If somebody has just woken this worker for another task, that one needs another worker.
     if (!Wake(self)) WakeAll();
     return task;
@@ -91,6 +98,30 @@ Task* WorkerPool::Sleep(int index) {
   std::unique_lock lock(self.mutex);
   self.woken.wait(lock, [&] { return !self.asleep.load(); });
   return nullptr;
+}
+
+// Each helper wakes two more, so a large team assembles in logarithmic time.
+void WorkerPool::Help(int index, SharedLoop& loop) {
+  WakeOne(index, Only(loop.device));
+  WakeOne(index, Only(loop.device));
+  loop.Work([&] { return IsLeased(workers_[index]); });
+  loops_.Leave(loop);
+}
+
+bool WorkerPool::Share(int worker, int64_t chunks, Team::Body body, const std::atomic<bool>& stop) {
+  const Worker& self = workers_[worker];
+  SharedLoop loop{self.device, devices_[self.device]->info().workers, chunks, body, stop};
+  loops_.Offer(loop);
+  if (chunks > 1) WakeOne(worker, Only(self.device));
+  for (;;) {
+    loop.Work([&] { return IsLeased(self); });
+    if (!loop.HasWork()) break;
+    // This core is no longer the job's, so the rest is for those that are.
+    WakeAll();
+    std::this_thread::sleep_for(kLeaseCheck);
+  }
+  loops_.Withdraw(loop);
+  return loop.next.load() >= chunks;
 }
 
 bool WorkerPool::Wake(Worker& worker) {

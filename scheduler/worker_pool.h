@@ -1,5 +1,5 @@
-// A thread for each worker of each device. They take tasks from the policy while they are leased,
-// spin briefly when there are none, and then sleep.
+// A thread for each worker of each device. While they are leased they help with shared loops and
+// take tasks from the policy. They spin briefly when there is neither, and then sleep.
 #pragma once
 
 #include <atomic>
@@ -13,6 +13,7 @@
 #include "scheduler/device.h"
 #include "scheduler/lease.h"
 #include "scheduler/policy.h"
+#include "scheduler/shared_loops.h"
 
 namespace hetd::scheduler {
 
@@ -35,6 +36,9 @@ class WorkerPool {
   // Wakes every leased worker, so that each looks for work.
   void WakeAll();
 
+  // Team::Share, for the task that `worker` is running. Returns whether every chunk ran.
+  bool Share(int worker, int64_t chunks, Team::Body body, const std::atomic<bool>& stop);
+
   // How many of the device's workers are leased.
   int Leased(int device) const;
 
@@ -51,6 +55,7 @@ class WorkerPool {
   void Work(int index);
   Task* Poll(int index);
   Task* Sleep(int index);
+  void Help(int index, SharedLoop& loop);
   bool Wake(Worker& worker);
   bool IsLeased(const Worker& worker) const {
     return lease_ == nullptr || lease_->Holds(worker.device, worker.index_in_device);
@@ -61,6 +66,7 @@ class WorkerPool {
   const Lease* lease_;
   Execute execute_;
   std::vector<Worker> workers_;
+  SharedLoops loops_;
   std::atomic<bool> stopping_ = false;
   alignas(64) std::atomic<int> sleepers_ = 0;
 };

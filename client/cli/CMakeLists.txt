@@ -10,6 +10,8 @@ add_executable(het
   graph_steps.cc
   inventory.cc
   json.cc
+  kernel_argument.cc
+  kernel_command.cc
   linear_system.cc
   main.cc
   option.cc

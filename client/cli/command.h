@@ -41,6 +41,7 @@ class Command {
 
 std::unique_ptr<Command> MakeDevicesCommand();
 std::unique_ptr<Command> MakeDoctorCommand();
+std::unique_ptr<Command> MakeKernelCommand();
 std::unique_ptr<Command> MakeRunCommand();
 std::unique_ptr<Command> MakeSolveCommand();
 

@@ -19,7 +19,9 @@ void AddOption(const Option& option, CLI::App& app) {
   };
   CLI::Option* added = app.add_option(option.names, callback, option.help);
   added->type_name(option.value_name)->required(option.count == Option::Count::kRequired);
-  if (option.count == Option::Count::kRepeated) added->take_all();
+  if (option.count != Option::Count::kRepeated) return;
+  added->take_all();
+  if (!name.starts_with('-')) added->expected(0, -1)->allow_extra_args();
 }
 
 // These go on both sides of the subcommand, so that each one's help lists them.

@@ -25,16 +25,9 @@ using google::protobuf::Value;
 constexpr size_t kMaxFileMebibytes = 16;
 
 absl::StatusOr<std::string> ReadText(const std::string& path) {
-  HETD_ASSIGN_OR_RETURN(formats::InputFile file, formats::InputFile::Open(path));
-  std::string text;
-  std::string chunk(64 << 10, '\0');
-  while (text.size() <= kMaxFileMebibytes << 20) {
-    HETD_ASSIGN_OR_RETURN(const size_t count, file.Read(absl::MakeSpan(chunk)));
-    if (count == 0) return text;
-    text.append(chunk, 0, count);
-  }
-  return file.Refuse(absl::StrCat("a graph file holds at most ", kMaxFileMebibytes,
-                                  " MiB; give data with --in, and loops with repeat"));
+  return formats::ReadWhole(path, kMaxFileMebibytes << 20,
+                            absl::StrCat("a graph file holds at most ", kMaxFileMebibytes,
+                                         " MiB; give data with --in, and loops with repeat"));
 }
 
 absl::StatusOr<Scalar> Literal(const Value& value) {

@@ -1,6 +1,7 @@
 // het: the command-line client of hetd.
 
 #include <array>
+#include <cstdio>
 #include <memory>
 #include <new>
 #include <utility>
@@ -19,11 +20,17 @@ absl::StatusOr<Report> Dispatch(absl::Span<const char* const> argv) try {
       MakeDevicesCommand(),
       MakeDoctorCommand(),
       MakeSolveCommand(),
+      MakeKernelCommand(),
       MakeRunCommand(),
   };
-  HETD_ASSIGN_OR_RETURN(const CommandLine line, ParseCommandLine(argv, commands));
+  HETD_ASSIGN_OR_RETURN(CommandLine line, ParseCommandLine(argv, commands));
   if (line.command != nullptr) {
     HETD_RETURN_IF_ERROR(CheckOutputs(line.command->DeclareFiles()));
+    if (WantsJson(argv)) {
+      line.connection.on_output = [](std::string_view text, bool /*is_error*/) {
+        std::fwrite(text.data(), 1, text.size(), stderr);
+      };
+    }
     return line.command->Execute(line.connection);
   }
   Report report;

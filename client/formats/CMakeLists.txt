@@ -10,6 +10,7 @@ hetd_library(hetd_formats
     matrix_writer.cc
     npy_dense.cc
     npy_dictionary.cc
+    npy_flat.cc
     npy_header.cc
     output_file.cc
   PUBLIC hetd_base)

@@ -106,4 +106,17 @@ absl::Status InputFile::RefuseLine(absl::string_view cause) const {
   return Refuse(absl::StrCat("line ", line_, ": ", cause));
 }
 
+absl::StatusOr<std::string> ReadWhole(const std::string& path, size_t limit,
+                                      absl::string_view why_limited) {
+  HETD_ASSIGN_OR_RETURN(InputFile file, InputFile::Open(path));
+  std::string text;
+  std::string chunk(64 << 10, '\0');
+  while (text.size() <= limit) {
+    HETD_ASSIGN_OR_RETURN(const size_t count, file.Read(absl::MakeSpan(chunk)));
+    if (count == 0) return text;
+    text.append(chunk, 0, count);
+  }
+  return file.Refuse(why_limited);
+}
+
 }  // namespace hetd::formats

@@ -61,4 +61,8 @@ class InputFile {
   int64_t line_ = 0;
 };
 
+// All of a file. One of more than `limit` bytes is refused with `why_limited` as the cause.
+absl::StatusOr<std::string> ReadWhole(const std::string& path, size_t limit,
+                                      absl::string_view why_limited);
+
 }  // namespace hetd::formats

@@ -15,6 +15,7 @@
 #include "absl/strings/str_format.h"
 #include "base/status_macros.h"
 #include "client/formats/element.h"
+#include "client/formats/npy_flat.h"
 
 namespace hetd::formats {
 namespace {
@@ -79,12 +80,6 @@ auto ConverterFor(const NpyHeader& header) {
                         &Convert<T, uint64_t>}[size];
     default:
       return std::array{&Convert<T, Half>, &Convert<T, float>, &Convert<T, double>}[size - 1];
-  }
-}
-
-void SwapBytes(absl::Span<char> bytes, int element_bytes) {
-  for (char* at = bytes.begin(); at != bytes.end(); at += element_bytes) {
-    std::reverse(at, at + element_bytes);
   }
 }
 

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <cstdio>
 #include <utility>
 #include <vector>
 
@@ -23,6 +24,12 @@ absl::Status LostDaemon(const absl::Status& cause) {
   return absl::UnavailableError(absl::StrCat("hetd is unavailable: ", cause.message()));
 }
 
+void Print(std::string_view text, bool is_error) {
+  std::FILE* const file = is_error ? stderr : stdout;
+  std::fwrite(text.data(), 1, text.size(), file);
+  std::fflush(file);
+}
+
 }  // namespace
 
 Connection::Connection() : owner_(getpid()) {}
@@ -37,17 +44,18 @@ bool Connection::IsForked() const { return getpid() != owner_; }
 absl::StatusOr<std::shared_ptr<Connection>> Connection::Open(const ConnectOptions& options) {
   std::shared_ptr<Connection> connection(new Connection);
   HETD_RETURN_IF_ERROR(WithDaemon(options, [&](const std::string& path, Descriptor socket) {
-    return connection->Greet(path, std::move(socket));
+    return connection->Greet(path, std::move(socket), options);
   }));
   return connection;
 }
 
-absl::Status Connection::Greet(const std::string& path, Descriptor socket) {
+absl::Status Connection::Greet(const std::string& path, Descriptor socket,
+                               const ConnectOptions& options) {
   HETD_ASSIGN_OR_RETURN(transport_, Transport::Create(std::move(socket)));
   auto second = ConnectToUnixSocket(wire::DescriptorSocketPath(path), SOCK_SEQPACKET);
   if (!second.ok()) return LostDaemon(second.status());
   descriptor_socket_ = *std::move(second);
-  HETD_ASSIGN_OR_RETURN(job_, transport_->OpenJob());
+  HETD_ASSIGN_OR_RETURN(job_, transport_->OpenJob(options.on_output ? options.on_output : Print));
   inventory_ = FromWire(job_.inventory());
   return FetchDescriptor(0).status();  // Ties the job to this process.
 }
@@ -69,6 +77,15 @@ const absl::StatusOr<v1::Response>* Connection::Await(Reply& reply, absl::Time d
 absl::StatusOr<v1::Response> Connection::Call(v1::Request request) {
   const std::shared_ptr<Reply> reply = Send(std::move(request));
   return *Await(*reply, absl::InfiniteFuture());
+}
+
+absl::StatusOr<std::shared_ptr<Reply>> Connection::Load(const Module& module) {
+  HETD_RETURN_IF_ERROR(module.refusal);
+  if (IsForked()) return std::make_shared<Reply>();
+  const std::lock_guard lock(loading_);
+  std::shared_ptr<Reply>& reply = loaded_[module.id()];
+  if (reply == nullptr) reply = Send(module.request);
+  return reply;
 }
 
 absl::StatusOr<Descriptor> Connection::FetchDescriptor(uint64_t segment) {

@@ -12,6 +12,7 @@
 #include "absl/time/time.h"
 #include "base/descriptor.h"
 #include "base/mapping.h"
+#include "client/sdk/module.h"
 #include "client/sdk/transport.h"
 #include "hetd/node.h"
 #include "hetd/v1/hetd.pb.h"
@@ -37,6 +38,9 @@ class Connection {
   const absl::StatusOr<v1::Response>* Await(Reply& reply, absl::Time deadline);
   absl::StatusOr<v1::Response> Call(v1::Request request);
 
+  // Sends the module unless it has been sent. Later requests of any thread come after it.
+  absl::StatusOr<std::shared_ptr<Reply>> Load(const Module& module);
+
   // The placement's segment, mapped once however many buffers lie in it.
   absl::StatusOr<std::shared_ptr<Mapping>> Map(const v1::Placement& placement);
 
@@ -47,7 +51,7 @@ class Connection {
   Connection();
 
   bool IsForked() const;
-  absl::Status Greet(const std::string& path, Descriptor socket);
+  absl::Status Greet(const std::string& path, Descriptor socket, const ConnectOptions& options);
   absl::StatusOr<Descriptor> FetchDescriptor(uint64_t segment);
 
   const pid_t owner_;
@@ -58,6 +62,9 @@ class Connection {
   std::mutex mutex_;
   Descriptor descriptor_socket_;
   absl::flat_hash_map<uint64_t, std::weak_ptr<Mapping>> segments_;
+
+  std::mutex loading_;
+  absl::flat_hash_map<std::string, std::shared_ptr<Reply>> loaded_;
 };
 
 }  // namespace hetd::internal

@@ -22,9 +22,13 @@ StepId Graph::Add(const Task& task, const StepOptions& options) {
   return encoder_->AddCall(task, options);
 }
 
+StepId Graph::Add(const Loop& loop, const StepOptions& options) {
+  return encoder_->AddLoop(loop, options);
+}
+
 StepId Graph::Repeat(const Graph& body, uint64_t times, const std::optional<Until>& until,
                      const StepOptions& options) {
-  return encoder_->AddRepeat(body.encoder_->body(), times, until, options);
+  return encoder_->AddRepeat(*body.encoder_, times, until, options);
 }
 
 StepId Graph::AddResult(const std::string& name, const Tile& tile, const StepOptions& options) {

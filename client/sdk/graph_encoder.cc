@@ -37,6 +37,26 @@ void GraphEncoder::PutName(const std::string& name) {
   Put(entry->second);
 }
 
+void GraphEncoder::PutModule(const std::shared_ptr<const Module>& module) {
+  modules_.try_emplace(module->id(), module);
+  PutName(module->id());
+}
+
+void GraphEncoder::PutArgument(const Argument& argument) {
+  if (const auto* value = std::get_if<Scalar>(&argument.value())) {
+    Put(wire::ArgumentTag::kValue);
+    PutScalar(*value);
+  } else if (const auto* array = std::get_if<Tile>(&argument.value())) {
+    Put(wire::ArgumentTag::kArray);
+    PutTile(*array);
+  } else {
+    const auto& tiled = std::get<ByTile>(argument.value());
+    Put(wire::ArgumentTag::kByTile);
+    PutTile(tiled.array);
+    Put(WireFormatLite::ZigZagEncode64(tiled.elements), WireFormatLite::ZigZagEncode64(tiled.halo));
+  }
+}
+
 void GraphEncoder::PutTile(const Tile& tile) {
   const Tile::Region& region = tile.region();
   Put(tile.buffer_id(), region.row, region.col, region.rows, region.cols, tile.transposed());
@@ -80,7 +100,8 @@ StepId GraphEncoder::Begin(wire::StepTag tag, const StepOptions& options) {
 }
 
 StepId GraphEncoder::AddCall(const Task& task, const StepOptions& options) {
-  const StepId id = Begin(wire::StepTag::kCall, options);
+  const StepId id = Begin(task.library ? wire::StepTag::kFunction : wire::StepTag::kCall, options);
+  if (task.library) PutModule(task.library);
   PutName(task.kernel);
   Put(task.operands.size());
   for (const Operand& operand : task.operands) {
@@ -92,12 +113,33 @@ StepId GraphEncoder::AddCall(const Task& task, const StepOptions& options) {
   return id;
 }
 
-StepId GraphEncoder::AddRepeat(v1::Body body, uint64_t times, const std::optional<Until>& until,
+StepId GraphEncoder::AddLoop(const Loop& loop, const StepOptions& options) {
+  const StepId id = Begin(wire::StepTag::kLoop, options);
+  PutModule(loop.kernel.source.module_);
+  PutName(loop.kernel.name);
+  Put(loop.range.extents.size());
+  for (const Scalar& extent : loop.range.extents) PutScalar(extent);
+  Put(loop.arguments.size());
+  for (const Argument& argument : loop.arguments) PutArgument(argument);
+  if (const auto* tile = std::get_if<Tile>(&loop.result)) {
+    Put(wire::OutcomeTag::kTile, loop.reduction);
+    PutTile(*tile);
+  } else if (const auto* name = std::get_if<std::string>(&loop.result)) {
+    Put(wire::OutcomeTag::kResult, loop.reduction);
+    PutName(*name);
+  } else {
+    Put(wire::OutcomeTag::kNothing);
+  }
+  return id;
+}
+
+StepId GraphEncoder::AddRepeat(GraphEncoder body, uint64_t times, const std::optional<Until>& until,
                                const StepOptions& options) {
   const StepId id = Begin(wire::StepTag::kRepeat, options);
   Put(batch().bodies_size(), times);
-  bytes_ += body.ByteSizeLong();
-  *batch().add_bodies() = std::move(body);
+  bytes_ += body.body_.ByteSizeLong();
+  *batch().add_bodies() = std::move(body.body_);
+  modules_.merge(body.modules_);
   if (!until) {
     Put(wire::UntilTag::kNever);
     return id;

@@ -8,6 +8,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
+#include "client/sdk/module.h"
 #include "hetd/graph.h"
 #include "hetd/v1/graph.pb.h"
 #include "proto/wire.h"
@@ -17,11 +18,13 @@ namespace hetd::internal {
 class GraphEncoder {
  public:
   StepId AddCall(const Task& task, const StepOptions& options);
-  StepId AddRepeat(v1::Body body, uint64_t times, const std::optional<Until>& until,
+  StepId AddLoop(const Loop& loop, const StepOptions& options);
+  StepId AddRepeat(GraphEncoder body, uint64_t times, const std::optional<Until>& until,
                    const StepOptions& options);
   StepId AddResult(const std::string& name, const Tile& tile, const StepOptions& options);
 
   const v1::Body& body() const { return body_; }
+  const Modules& modules() const { return modules_; }
   uint64_t steps() const { return steps_; }
 
  private:
@@ -32,11 +35,14 @@ class GraphEncoder {
   template <typename... Numbers>
   void Put(Numbers... numbers);
   void PutName(const std::string& name);
+  void PutModule(const std::shared_ptr<const Module>& module);
+  void PutArgument(const Argument& argument);
   void PutTile(const Tile& tile);
   void PutScalar(const Scalar& scalar);
   v1::TaskBatch& batch() { return *body_.mutable_batches(body_.batches_size() - 1); }
 
   v1::Body body_;
+  Modules modules_;                    // That it names, in loops too.
   std::vector<uint64_t> first_steps_;  // Of each batch.
   uint64_t steps_ = 0;
   absl::flat_hash_set<uint64_t> awaited_;

@@ -1,8 +1,10 @@
 #include "hetd/job.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
 #include "base/byte_count.h"
 #include "base/status_macros.h"
 #include "client/sdk/buffer_state.h"
@@ -17,9 +19,6 @@ namespace {
 using internal::Connection;
 using internal::Reply;
 
-// What a message needs beside its batch.
-constexpr size_t kEnvelopeBytes = 1 << 20;
-
 absl::Status CheckText(const std::string& text) {
   if (wire::IsUtf8(text)) return absl::OkStatus();
   return absl::InvalidArgumentError(absl::StrCat("the name ", wire::Quoted(text), " is not UTF-8"));
@@ -28,6 +27,11 @@ absl::Status CheckText(const std::string& text) {
 absl::Status Describe(const RunOptions& options, v1::Submit& submit) {
   submit.set_wait(true);
   submit.set_record_dot(options.record_dot);
+  if (options.timeout != absl::InfiniteDuration()) {
+    // On the wire, 0 is no timeout.
+    submit.set_timeout_seconds(
+        absl::ToDoubleSeconds(std::max(options.timeout, absl::Nanoseconds(1))));
+  }
   for (const std::string& name : options.on) {
     HETD_RETURN_IF_ERROR(CheckText(name));
     submit.add_on(name);
@@ -53,10 +57,10 @@ absl::Status CheckSize(const v1::Body& graph) {
   for (const v1::TaskBatch& batch : graph.batches()) {
     const size_t bytes = batch.ByteSizeLong();
     total += bytes;
-    if (bytes > wire::kMaxMessageBytes - kEnvelopeBytes) {
-      return absl::OutOfRangeError(
-          absl::StrCat("a loop's body packs to ", ByteCount(bytes), ", and the most is ",
-                       ByteCount(wire::kMaxMessageBytes - kEnvelopeBytes)));
+    if (bytes > wire::kMaxPayloadBytes) {
+      return absl::OutOfRangeError(absl::StrCat("a loop's body packs to ", ByteCount(bytes),
+                                                ", and the most is ",
+                                                ByteCount(wire::kMaxPayloadBytes)));
     }
   }
   if (total <= wire::kMaxGraphBytes) return absl::OkStatus();
@@ -64,12 +68,17 @@ absl::Status CheckSize(const v1::Body& graph) {
                                             ", and the most is ", ByteCount(wire::kMaxGraphBytes)));
 }
 
-absl::StatusOr<std::shared_ptr<Reply>> SendGraph(Connection& connection, const v1::Body& graph,
+absl::StatusOr<std::shared_ptr<Reply>> SendGraph(Connection& connection,
+                                                 const internal::GraphEncoder& encoder,
                                                  const RunOptions& options) {
+  const v1::Body& graph = encoder.body();
   v1::Request last;
   v1::Submit& submit = *last.mutable_submit();
   HETD_RETURN_IF_ERROR(Describe(options, submit));
   HETD_RETURN_IF_ERROR(CheckSize(graph));
+  for (const auto& [id, module] : encoder.modules()) {
+    HETD_RETURN_IF_ERROR(connection.Load(*module).status());
+  }
   for (int i = 0; i + 1 < graph.batches_size(); ++i) {
     v1::Request stage;
     graph.batches(i).SerializeToString(stage.mutable_stage()->mutable_batch());
@@ -77,6 +86,20 @@ absl::StatusOr<std::shared_ptr<Reply>> SendGraph(Connection& connection, const v
   }
   if (!graph.batches().empty()) graph.batches().rbegin()->SerializeToString(submit.mutable_batch());
   return connection.Send(std::move(last));
+}
+
+Signature FromWire(const v1::Signature& kernel) {
+  Signature signature{kernel.name(), static_cast<int>(kernel.dimensions())};
+  if (kernel.result() != v1::ELEMENT_TYPE_UNSPECIFIED) {
+    signature.result = static_cast<ElementType>(kernel.result());
+  }
+  for (const v1::Signature::Parameter& parameter : kernel.parameters()) {
+    signature.parameters.push_back({parameter.name(), static_cast<ElementType>(parameter.type())});
+    if (parameter.access() != v1::ACCESS_UNSPECIFIED) {
+      signature.parameters.back().access = static_cast<Access>(parameter.access());
+    }
+  }
+  return signature;
 }
 
 }  // namespace
@@ -138,7 +161,7 @@ absl::StatusOr<std::vector<Buffer>> Job::CreateBuffers(const BufferSpec& spec, i
 }
 
 Run Job::Submit(const Graph& graph, const RunOptions& options) const {
-  const auto sent = SendGraph(*connection_, graph.encoder_->body(), options);
+  const auto sent = SendGraph(*connection_, *graph.encoder_, options);
   auto state = std::make_shared<internal::RunState>();
   state->connection = connection_;
   state->reply = sent.ok() ? *sent : std::make_shared<Reply>(Reply{.answer = sent.status()});
@@ -149,6 +172,25 @@ Run Job::Submit(const Task& task, const RunOptions& options) const {
   Graph graph;
   graph.Add(task);
   return Submit(graph, options);
+}
+
+Run Job::Submit(const Loop& loop, const RunOptions& options) const {
+  Graph graph;
+  graph.Add(loop);
+  return Submit(graph, options);
+}
+
+absl::StatusOr<std::vector<Signature>> Job::Compile(const Source& source,
+                                                    absl::Duration timeout) const {
+  HETD_ASSIGN_OR_RETURN(const std::shared_ptr<Reply> reply, connection_->Load(*source.module_));
+  const auto* answer = connection_->Await(*reply, absl::Now() + timeout);
+  if (answer == nullptr) return absl::DeadlineExceededError("the source has not compiled yet");
+  HETD_RETURN_IF_ERROR(answer->status());
+  std::vector<Signature> kernels;
+  for (const v1::Signature& kernel : (*answer)->module().kernels()) {
+    kernels.push_back(FromWire(kernel));
+  }
+  return kernels;
 }
 
 }  // namespace hetd

@@ -12,6 +12,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
 #include "base/status_macros.h"
 #include "grpcpp/create_channel_posix.h"
 #include "grpcpp/grpcpp.h"
@@ -53,11 +54,12 @@ class GrpcTransport final : public Transport {
     return Unary(&v1::Hetd::Stub::ListDevices, diagnose ? kOpenTimeout : kListTimeout, request);
   }
 
-  absl::StatusOr<v1::OpenJobResponse> OpenJob() override {
+  absl::StatusOr<v1::OpenJobResponse> OpenJob(OnOutput on_output) override {
     HETD_ASSIGN_OR_RETURN(v1::OpenJobResponse opened,
                           Unary(&v1::Hetd::Stub::OpenJob, kOpenTimeout));
     const std::lock_guard lock(mutex_);
     job_ = opened.job();
+    on_output_ = std::move(on_output);
     stream_ = stub_.AsyncStream(&context_, &queue_, &writing_);
     writing_ = reading_ = true;
     stream_->Read(&incoming_, &reading_);
@@ -128,7 +130,9 @@ class GrpcTransport final : public Transport {
       driving_ = false;
       progress_.notify_all();
       if (event != grpc::CompletionQueue::GOT_EVENT) break;
+      const bool is_output = tag == &reading_ && ok && incoming_.sequence() == 0;
       Handle(tag, ok);
+      if (is_output && absl::Now() > deadline) break;  // There may be no end to it.
     }
     return done();
   }
@@ -151,6 +155,10 @@ class GrpcTransport final : public Transport {
   }
 
   void Deliver(v1::Response response) {
+    // What is left once the job is closed is dropped: the receiver may have gone with the job.
+    for (const v1::Output& output : response.output()) {
+      if (end_.ok()) on_output_(output.text(), output.is_error());
+    }
     const absl::Status status = wire::ToStatus(response.error());
     if (response.sequence() == 0) end_.Update(status);
     const auto entry = awaited_.extract(response.sequence());
@@ -179,6 +187,7 @@ class GrpcTransport final : public Transport {
   grpc::Status status_;
   absl::Status end_;
   std::string job_;
+  OnOutput on_output_;
   uint64_t last_sequence_ = 0;
   absl::flat_hash_map<uint64_t, std::weak_ptr<Reply>> awaited_;
 };

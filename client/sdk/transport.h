@@ -2,8 +2,10 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
+#include <string_view>
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
@@ -30,7 +32,8 @@ class Transport {
   virtual absl::StatusOr<v1::Inventory> ListDevices(bool diagnose) = 0;
 
   // Once, before any of the rest. It opens the job's stream too.
-  virtual absl::StatusOr<v1::OpenJobResponse> OpenJob() = 0;
+  using OnOutput = std::function<void(std::string_view text, bool is_error)>;
+  virtual absl::StatusOr<v1::OpenJobResponse> OpenJob(OnOutput on_output) = 0;
 
   // Numbers the request, and returns when it is on its way.
   virtual std::shared_ptr<Reply> Send(v1::Request request) = 0;

@@ -1,35 +1,22 @@
 // An entry is named by its key's digest, and holds the binary's digest and then the binary.
 #include "kernels/jit/disk_cache.h"
 
-#include <openssl/sha.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <fstream>
-#include <sstream>
 #include <system_error>
 #include <tuple>
 #include <vector>
 
-#include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
+#include "base/digest.h"
 #include "base/status_macros.h"
+#include "kernels/jit/memory_file.h"
 
 namespace hetd::jit {
-namespace {
 
 namespace fs = std::filesystem;
-
-constexpr size_t kDigestLength = size_t{2} * SHA256_DIGEST_LENGTH;
-
-}  // namespace
-
-std::string Digest(absl::string_view bytes) {
-  std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
-  SHA256(reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size(), digest.data());
-  return absl::BytesToHexString({reinterpret_cast<const char*>(digest.data()), digest.size()});
-}
 
 DiskCache::DiskCache(const fs::path& cache_directory, int64_t limit)
     : folder_(cache_directory.empty() ? fs::path() : cache_directory / "programs"), limit_(limit) {}
@@ -42,9 +29,7 @@ absl::StatusOr<std::string> DiskCache::Get(
   for (const absl::string_view part : key) absl::StrAppend(&joined, part.size(), ":", part);
   const fs::path entry = folder_ / Digest(joined);
 
-  std::ostringstream contents;
-  contents << std::ifstream(entry, std::ios::binary).rdbuf();
-  const std::string stored = std::move(contents).str();
+  const std::string stored = ReadWholeFile(entry);
   if (stored.size() >= kDigestLength) {
     std::string binary = stored.substr(kDigestLength);
     if (stored.starts_with(Digest(binary))) {

@@ -35,7 +35,4 @@ class DiskCache {
   int64_t limit_;
 };
 
-// SHA-256, as 64 hexadecimal digits.
-std::string Digest(absl::string_view bytes);
-
 }  // namespace hetd::jit

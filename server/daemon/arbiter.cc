@@ -57,6 +57,11 @@ bool Arbiter::Seat::WantsWork() const {
   return !left_ && demand.submissions_ended.load() < submissions_;
 }
 
+std::string Arbiter::Seat::Running() const {
+  const auto names = reinterpret_cast<const link::DemandPage*>(demand_.data())->running;
+  return {names.begin(), std::ranges::find(names, '\0')};
+}
+
 void Arbiter::Seat::Grant(scheduler::CoreRange cores) {
   const scheduler::CoreRange before = std::exchange(granted_, cores);
   if (cores == before) return;

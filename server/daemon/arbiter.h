@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <mutex>
+#include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -29,6 +30,9 @@ class Arbiter {
     // After anything comes back: the job may have become idle.
     void Review();
     void Leave();
+
+    // The executor's claim of what it runs of the job's own code. Any bytes, or none.
+    std::string Running() const;
 
    private:
     friend class Arbiter;

@@ -1,5 +1,8 @@
 #include "server/daemon/job.h"
 
+#include <unistd.h>
+
+#include <array>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -43,6 +46,9 @@ void Job::Execute(v1::Request& request) {
       break;
     case v1::Request::kSubmit:
       seat_->NoteSubmission();
+      break;
+    case v1::Request::kLoad:
+      RelayOutput();
       break;
     default:
       break;
@@ -92,12 +98,38 @@ void Job::NoteAnswer(uint64_t sequence) {
   changed_.notify_all();
 }
 
+// Until a job has code of its own, what its executor prints goes to the daemon's log.
+void Job::RelayOutput() {
+  if (const std::lock_guard lock(mutex_); relay_ != nullptr) return;
+  std::array<Descriptor, 2> writers;
+  auto relay =
+      OutputRelay::Start([this](v1::Output output) { ledger_.Print(std::move(output)); }, writers);
+  if (!relay.ok()) return End(relay.status());
+  {
+    const std::lock_guard lock(mutex_);
+    relay_ = *std::move(relay);
+  }
+  internal::ToExecutor message;
+  for (const int number : {STDOUT_FILENO, STDERR_FILENO}) {
+    message.set_redirect(number);
+    executor_->Send(message, writers[number - STDOUT_FILENO].get());
+  }
+}
+
+void Job::FlushOutput() {
+  std::unique_lock lock(mutex_);
+  OutputRelay* const relay = relay_.get();
+  lock.unlock();
+  if (relay != nullptr) relay->Flush();
+}
+
 void Job::ServeExecutor() {
   absl::Status failure;
   for (internal::FromExecutor message; (failure = executor_->Read(message)).ok();) {
     seat_->Review();
     if (message.has_response()) {
       NoteAnswer(message.response().sequence());
+      FlushOutput();
       ledger_.Answer(std::move(*message.mutable_response()));
     } else if (message.has_fatal()) {
       End(absl::AbortedError(
@@ -110,16 +142,22 @@ void Job::ServeExecutor() {
       }
     }
   }
-  const std::string how = executor_->Reap();
-  End(absl::AbortedError(absl::IsDataLoss(failure)
-                             ? absl::StrCat("the job's executor was stopped: ", failure.message())
-                             : absl::StrCat("the job's executor ", how)));
+  End(Inquest(failure));
   seat_->Leave();
   memory_->Close();
+  FlushOutput();
   ledger_.Answer(wire::Answer(closing_request_.load(), absl::OkStatus()));
   ledger_.Close(cause());
   finished_.store(true);
   on_finished_();
+}
+
+absl::Status Job::Inquest(const absl::Status& read_failure) {
+  std::string how = executor_->Reap();
+  if (absl::IsDataLoss(read_failure)) how = absl::StrCat("was stopped: ", read_failure.message());
+  const std::string running = seat_->Running();
+  if (!running.empty()) absl::StrAppend(&how, " while running ", wire::Quoted(running));
+  return absl::AbortedError("the job's executor " + how);
 }
 
 void Job::End(const absl::Status& cause) {

@@ -16,6 +16,7 @@
 #include "server/daemon/executor_process.h"
 #include "server/daemon/job_memory.h"
 #include "server/daemon/ledger.h"
+#include "server/daemon/output_relay.h"
 
 namespace hetd::daemon {
 
@@ -55,7 +56,10 @@ class Job {
   v1::Response CreateBuffers(const v1::Request& request);
   void AwaitFrees();
   void NoteAnswer(uint64_t sequence);
+  void RelayOutput();
+  void FlushOutput();
   void ServeExecutor();
+  absl::Status Inquest(const absl::Status& read_failure);
 
   const std::unique_ptr<ExecutorProcess> executor_;
   const std::unique_ptr<Arbiter::Seat> seat_;
@@ -66,6 +70,7 @@ class Job {
   mutable std::mutex mutex_;
   std::condition_variable changed_;
   absl::Status cause_;
+  std::unique_ptr<OutputRelay> relay_;  // From the first Load on.
   // Sequence numbers of requests.
   std::atomic<uint64_t> last_free_ = 0;
   uint64_t last_free_answered_ = 0;

@@ -64,11 +64,13 @@ absl::Status Ledger::Repeat(uint64_t sequence, const std::shared_ptr<Recipient>&
 }
 
 void Ledger::Answer(v1::Response response) {
+  std::unique_lock lock(mutex_);
+  const auto waiting = open_.extract(response.sequence());
+  if (waiting.empty()) return;
+  *response.mutable_output() = std::exchange(unheard_, {});
+  unheard_bytes_ = 0;
   const size_t bytes = response.ByteSizeLong();
   const auto answer = std::make_shared<const v1::Response>(std::move(response));
-  std::unique_lock lock(mutex_);
-  const auto waiting = open_.extract(answer->sequence());
-  if (waiting.empty()) return;
   kept_.push_back({answer, bytes});
   kept_bytes_ += bytes;
   while (kept_.size() > limits_.answers_kept || kept_bytes_ > limits_.bytes_kept) {
@@ -84,6 +86,24 @@ void Ledger::Answer(v1::Response response) {
 void Ledger::Subscribe(const std::shared_ptr<Recipient>& recipient) {
   const std::lock_guard lock(mutex_);
   Enlist(subscribers_, recipient);
+}
+
+void Ledger::Print(v1::Output output) {
+  std::vector<std::shared_ptr<Recipient>> listeners;
+  {
+    const std::lock_guard lock(mutex_);
+    for (const auto& entry : subscribers_) {
+      if (auto recipient = entry.lock()) listeners.push_back(std::move(recipient));
+    }
+    if (listeners.empty()) {
+      if (unheard_bytes_ >= limits_.output_kept) return;
+      unheard_bytes_ += output.ByteSizeLong();
+      return unheard_.Add(std::move(output));
+    }
+  }
+  v1::Response notice;
+  *notice.add_output() = std::move(output);
+  for (const auto& recipient : listeners) recipient->Notify(notice);
 }
 
 void Ledger::Close(const absl::Status& cause) {

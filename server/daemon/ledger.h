@@ -23,6 +23,8 @@ class Recipient {
  public:
   virtual ~Recipient() = default;
   virtual void Deliver(const v1::Response& response) = 0;
+  // Only subscribers are told this: a response that answers no request.
+  virtual void Notify(const v1::Response& /*notice*/) {}
   virtual void JobEnded(const absl::Status& cause) = 0;
 };
 
@@ -30,6 +32,7 @@ struct LedgerLimits {
   std::chrono::milliseconds wait_for_turn{10'000};
   size_t answers_kept = 1024;
   size_t bytes_kept = 64 << 20;
+  size_t output_kept = 1 << 20;
 };
 
 // Thread-safe. It holds recipients weakly: an answer to one that has gone waits for a repeat.
@@ -47,6 +50,9 @@ class Ledger {
 
   // `recipient` is to hear of the job's end even with no request open.
   void Subscribe(const std::shared_ptr<Recipient>& recipient);
+
+  // Goes to the subscribers. If there is none, it goes with the next answer.
+  void Print(v1::Output output);
 
   // Ends every open request, and refuses all later ones, with `cause`.
   void Close(const absl::Status& cause);
@@ -71,6 +77,8 @@ class Ledger {
   Recipients subscribers_;
   std::deque<Kept> kept_;  // Oldest first.
   size_t kept_bytes_ = 0;
+  google::protobuf::RepeatedPtrField<v1::Output> unheard_;
+  size_t unheard_bytes_ = 0;
 };
 
 }  // namespace hetd::daemon

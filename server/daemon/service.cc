@@ -84,6 +84,7 @@ class StreamRecipient final : public Outstanding {
     Write(response);
     NoteDelivered();
   }
+  void Notify(const v1::Response& notice) override { Write(notice); }
   void JobEnded(const absl::Status& cause) override {
     Write(wire::Answer(0, cause));
     Outstanding::JobEnded(cause);

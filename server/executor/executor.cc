@@ -1,6 +1,9 @@
 #include "server/executor/executor.h"
 
+#include <unistd.h>
+
 #include <chrono>
+#include <cstdio>
 #include <utility>
 
 #include "base/status_macros.h"
@@ -22,14 +25,18 @@ Executor::PageLease::PageLease(const link::LeasePage& page, const v1::Inventory&
 }
 
 Executor::Executor(std::vector<scheduler::Device*> devices, v1::Inventory inventory, int socket,
-                   const link::LeasePage& lease, link::DemandPage& demand)
+                   const link::LeasePage& lease, link::DemandPage& demand,
+                   const jit::DiskCache& cache)
     : inventory_(std::move(inventory)),
       lease_(lease, inventory_),
       outbox_(socket),
-      runtime_(std::move(devices), {.lease = &lease_}),
+      suspects_(demand, outbox_),
+      modules_(inventory_, cache, suspects_),
+      runtime_(std::move(devices), {.lease = &lease_, .watcher = &suspects_}),
+      watchdog_(runtime_, suspects_, outbox_),
       buffers_(outbox_),
       views_(runtime_, buffers_, outbox_),
-      runs_({runtime_, inventory_, buffers_, views_, outbox_, demand}) {}
+      runs_({runtime_, inventory_, buffers_, views_, modules_, watchdog_, outbox_, demand}) {}
 
 void Executor::FollowLease() {
   for (;;) {
@@ -42,9 +49,7 @@ void Executor::FollowLease() {
 absl::Status Executor::Serve(link::MessageReader& reader) {
   for (internal::ToExecutor message; reader.Read(message).ok();) {
     if (absl::Status status = Handle(message, reader); !status.ok()) {
-      internal::FromExecutor last;
-      *last.mutable_fatal() = wire::ToError(status);
-      outbox_.Send(last);
+      outbox_.GiveUp(status);
       return status;
     }
     // Waking is a third of a small task's round trip. While there is work, workers need the cores.
@@ -67,6 +72,12 @@ absl::Status Executor::Handle(internal::ToExecutor& message, link::MessageReader
       return absl::OkStatus();
     case internal::ToExecutor::kAddBuffers:
       return buffers_.Add(message.add_buffers());
+    case internal::ToExecutor::kRedirect: {
+      HETD_ASSIGN_OR_RETURN(const Descriptor pipe, reader.TakeDescriptor());
+      std::setvbuf(stdout, nullptr, _IOLBF, 0);  // As on a terminal: a crash loses no whole line.
+      dup2(pipe.get(), message.redirect());
+      return absl::OkStatus();
+    }
     default:
       return absl::InternalError("the daemon sent a message that this executor does not know");
   }
@@ -89,6 +100,10 @@ void Executor::Handle(v1::Request& request) {
       status = views_.Open(sequence, request.open_view());
       answers_itself = true;
       break;
+    case v1::Request::kLoad:
+      status = Load(sequence, request.load());
+      answers_itself = true;
+      break;
     case v1::Request::kStage:
       status = runs_.Stage(sequence, std::move(*request.mutable_stage()->mutable_batch()));
       break;
@@ -105,6 +120,13 @@ void Executor::Handle(v1::Request& request) {
       status = absl::UnimplementedError("the request has no operation that this version knows");
   }
   if (!status.ok() || !answers_itself) outbox_.Respond(wire::Answer(sequence, status));
+}
+
+absl::Status Executor::Load(uint64_t sequence, const v1::Load& request) {
+  v1::Response response = wire::Answer(sequence, absl::OkStatus());
+  HETD_ASSIGN_OR_RETURN(*response.mutable_module(), modules_.Load(request));
+  outbox_.Respond(std::move(response));
+  return absl::OkStatus();
 }
 
 }  // namespace hetd::executor

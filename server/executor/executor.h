@@ -8,9 +8,12 @@
 #include "scheduler/lease.h"
 #include "scheduler/runtime.h"
 #include "server/executor/buffer_table.h"
+#include "server/executor/module_table.h"
 #include "server/executor/outbox.h"
 #include "server/executor/run_table.h"
+#include "server/executor/suspects.h"
 #include "server/executor/view_table.h"
+#include "server/executor/watchdog.h"
 #include "server/link/channel.h"
 #include "server/link/pages.h"
 
@@ -21,7 +24,7 @@ class Executor {
  public:
   // `devices` are the inventory's, in order.
   Executor(std::vector<scheduler::Device*> devices, v1::Inventory inventory, int socket,
-           const link::LeasePage& lease, link::DemandPage& demand);
+           const link::LeasePage& lease, link::DemandPage& demand, const jit::DiskCache& cache);
   ~Executor() = delete;
 
   // Returns when the daemon hangs up, or with the reason that the job cannot go on.
@@ -47,11 +50,15 @@ class Executor {
 
   absl::Status Handle(internal::ToExecutor& message, link::MessageReader& reader);
   void Handle(v1::Request& request);
+  absl::Status Load(uint64_t sequence, const v1::Load& request);
 
   const v1::Inventory inventory_;
   const PageLease lease_;
   Outbox outbox_;
+  Suspects suspects_;
+  ModuleTable modules_;
   scheduler::Runtime runtime_;
+  Watchdog watchdog_;
   BufferTable buffers_;
   ViewTable views_;
   RunTable runs_;

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/unix_socket.h"
+#include "proto/wire.h"
 #include "server/link/channel.h"
 
 namespace hetd::executor {
@@ -36,6 +37,12 @@ void Outbox::Respond(v1::Response response) {
   internal::FromExecutor message;
   *message.mutable_response() = std::move(response);
   Send(message);
+}
+
+void Outbox::GiveUp(const absl::Status& cause) {
+  internal::FromExecutor last;
+  *last.mutable_fatal() = wire::ToError(cause);
+  Send(last);
 }
 
 void Outbox::SendWhatFits() {

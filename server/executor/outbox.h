@@ -7,6 +7,7 @@
 #include <string>
 #include <thread>
 
+#include "absl/status/status.h"
 #include "hetd/internal/executor.pb.h"
 
 namespace hetd::executor {
@@ -23,6 +24,8 @@ class Outbox {
 
   void Send(const internal::FromExecutor& message);
   void Respond(v1::Response response);
+  // Has the daemon end the job, and this process with it.
+  void GiveUp(const absl::Status& cause);
 
  private:
   void SendWhatFits();

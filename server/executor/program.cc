@@ -107,24 +107,28 @@ TaskStream Program::Emit(const v1::Body* body, [[maybe_unused]] std::unique_ptr<
         order.reaches.push_back(own->second);
       }
 
-      if (step.tag == StepTag::kCall) {
-        co_yield std::move(step.call);
-      } else if (step.tag == StepTag::kResult) {
-        co_yield ReportResult(step);
-      } else {
+      if (step.tag == StepTag::kRepeat) {
         scheduler::Order of_loop = std::move(order);
         co_yield Group(Loop(std::exchange(step, Step())), std::move(of_loop));
+      } else if (step.result == nullptr) {
+        co_yield std::move(step.call);
+      } else {
+        scheduler::Call report = ReportResult(step);
+        if (step.tag == StepTag::kLoop) {
+          co_yield std::move(step.call);
+        } else {
+          report.order = std::move(order);
+        }
+        co_yield std::move(report);
       }
     }
   }
 }
 
 scheduler::Call Program::ReportResult(const Step& step) {
-  scheduler::Call call = Report(
-      step.call.tile(0), [results = results_, name = *step.result, turn = ++results_emitted_](
-                             scheduler::Scalar value) { results->Set(name, turn, value); });
-  call.order = step.call.order;
-  return call;
+  return Report(step.call.operands.back().tile,
+                [results = results_, name = *step.result, turn = ++results_emitted_](
+                    scheduler::Scalar value) { results->Set(name, turn, value); });
 }
 
 TaskStream Program::Loop(Step step) {

@@ -62,9 +62,12 @@ absl::Status RunTable::Submit(uint64_t sequence, const v1::Submit& request) {
 
 absl::Status RunTable::Start(uint64_t sequence, const v1::Submit& request) {
   HETD_ASSIGN_OR_RETURN(v1::Body graph, Assemble(request));
+  if (!(request.timeout_seconds() >= 0)) {
+    return absl::InvalidArgumentError("the timeout is negative, or not a number");
+  }
   HETD_ASSIGN_OR_RETURN(const scheduler::DeviceSet devices,
                         SelectDevices(context_.inventory, request.on()));
-  Scope scope{.catalog = &catalog_, .table = &context_.buffers};
+  Scope scope{.catalog = &catalog_, .modules = &context_.modules, .table = &context_.buffers};
   for (const v1::NamedScalar& parameter : request.parameters()) {
     const v1::Scalar& value = parameter.value();
     if (value.value_case() == v1::Scalar::VALUE_NOT_SET) continue;
@@ -89,6 +92,11 @@ absl::Status RunTable::Start(uint64_t sequence, const v1::Submit& request) {
       sequence,
       {std::move(program.stream), std::move(program.footprint), devices, request.record_dot(),
        [this, sequence](scheduler::RunReport report) { End(sequence, std::move(report)); }});
+  if (request.timeout_seconds() > 0) {
+    // Only now can it be cancelled, and it may have ended already.
+    const std::lock_guard lock(mutex_);
+    if (active_.contains(sequence)) context_.watchdog.Watch(sequence, request.timeout_seconds());
+  }
   return absl::OkStatus();
 }
 
@@ -96,6 +104,7 @@ absl::Status RunTable::Start(uint64_t sequence, const v1::Submit& request) {
 void RunTable::End(uint64_t run, scheduler::RunReport report) {
   context_.demand.submissions_ended.fetch_add(1);
   const std::lock_guard lock(mutex_);
+  context_.watchdog.Forget(run);
   const Active ended = std::move(active_.extract(run).mapped());
   v1::RunReport described = Describe(ended, std::move(report));
   described.set_done(true);
@@ -153,9 +162,9 @@ v1::RunReport RunTable::Describe(const Active& run, scheduler::RunReport report)
       AddCount(context_.inventory.devices(device).name(), count, *out.add_tasks_by_device());
     }
   }
-  for (const auto& [kernel, count] : report.tasks_by_kernel) {
-    AddCount(kernel->name, count, *out.add_tasks_by_kernel());
-  }
+  std::map<std::string, int64_t> by_name;  // Kernels of different modules may share one.
+  for (const auto& [kernel, count] : report.tasks_by_kernel) by_name[kernel->name] += count;
+  for (const auto& [name, count] : by_name) AddCount(name, count, *out.add_tasks_by_kernel());
   out.set_bytes_copied(report.bytes_copied);
   out.set_flops_done(report.flops);
   out.set_flops_expected(run.flops_expected);

@@ -16,9 +16,11 @@
 #include "kernels/catalog.h"
 #include "scheduler/runtime.h"
 #include "server/executor/buffer_table.h"
+#include "server/executor/module_table.h"
 #include "server/executor/outbox.h"
 #include "server/executor/results.h"
 #include "server/executor/view_table.h"
+#include "server/executor/watchdog.h"
 #include "server/link/pages.h"
 
 namespace hetd::executor {
@@ -31,6 +33,8 @@ class RunTable {
     const v1::Inventory& inventory;  // In the runtime's order.
     const BufferTable& buffers;
     const ViewTable& views;
+    ModuleTable& modules;
+    Watchdog& watchdog;
     Outbox& outbox;
     link::DemandPage& demand;
   };

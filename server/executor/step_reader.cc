@@ -146,6 +146,20 @@ void StepReader::ReadCall(scheduler::Call& call) {
     return Fail(absl::InvalidArgumentError(absl::StrCat("there is no kernel ", wire::Quoted(name),
                                                         "; there are ", scope_.catalog->Names())));
   }
+  ReadArguments(call);
+}
+
+void StepReader::ReadFunction(scheduler::Call& call) {
+  const std::string& module = Name();
+  const std::string& name = Name();
+  if (!status_.ok()) return;
+  const auto function = scope_.modules->FindFunction(module, name);
+  if (!function.ok()) return Fail(function.status());
+  call.kernel = *function;
+  ReadArguments(call);
+}
+
+void StepReader::ReadArguments(scheduler::Call& call) {
   for (uint64_t left = Count(kMaxArguments, "tiles"); left > 0 && status_.ok(); --left) {
     const uint64_t access = Number();
     if (access > v1::ACCESS_READ_WRITE) FailMalformed();
@@ -155,6 +169,58 @@ void StepReader::ReadCall(scheduler::Call& call) {
     call.scalars.push_back(ReadScalar());
   }
   if (status_.ok()) status_ = BindAsStated(call);
+}
+
+void StepReader::ReadLoop(Step& step) {
+  const std::string& module = Name();
+  const std::string& name = Name();
+  if (!status_.ok()) return;
+  const auto kernel = scope_.modules->FindKernel(module, name);
+  if (!kernel.ok()) return Fail(kernel.status());
+  step.call.kernel = (*kernel)->loop();
+
+  user::Loop loop;
+  for (uint64_t left = Count(jit::kMaxDimensions, "extents"); left > 0; --left) {
+    const Scalar extent = ReadScalar();
+    if (!extent.is_integer()) Fail(absl::InvalidArgumentError("its range must be whole numbers"));
+    loop.range.push_back(extent.integer());
+  }
+  for (uint64_t left = Count(kMaxArguments, "arguments"); left > 0 && status_.ok(); --left) {
+    loop.arguments.push_back(ReadLoopArgument());
+  }
+  ReadOutcome((*kernel)->signature(), loop, step);
+  if (status_.ok()) status_ = BindLoop(**kernel, loop, step.call);
+}
+
+user::Argument StepReader::ReadLoopArgument() {
+  const uint64_t tag = Number();
+  if (tag == static_cast<uint64_t>(wire::ArgumentTag::kValue)) return {.value = ReadScalar()};
+  user::Argument argument{.array = ReadTile()};
+  if (tag == static_cast<uint64_t>(wire::ArgumentTag::kByTile)) {
+    argument.tiling = {SignedNumber(), SignedNumber()};
+  } else if (tag != static_cast<uint64_t>(wire::ArgumentTag::kArray)) {
+    FailMalformed();
+  }
+  return argument;
+}
+
+void StepReader::ReadOutcome(const jit::Signature& kernel, user::Loop& loop, Step& step) {
+  const uint64_t tag = Number();
+  if (tag == static_cast<uint64_t>(wire::OutcomeTag::kNothing)) return;
+  const uint64_t reduction = Number();
+  if (reduction == 0 || reduction > static_cast<uint64_t>(jit::Reduction::kMax) ||
+      tag > static_cast<uint64_t>(wire::OutcomeTag::kResult)) {
+    return FailMalformed();
+  }
+  loop.reduction = static_cast<jit::Reduction>(reduction);
+  if (tag == static_cast<uint64_t>(wire::OutcomeTag::kTile)) {
+    loop.result = ReadTile();
+    return;
+  }
+  step.result = &Name();
+  step.scratch = scheduler::Buffer::Scratch(
+      "result", kernel.result.value_or(scheduler::ElementType::kF64), 1, 1);
+  loop.result = scheduler::Tile::Of(*step.scratch);
 }
 
 void StepReader::ReadScalarTile(scheduler::Call& call) {
@@ -183,6 +249,7 @@ void StepReader::ReadRepeat(Step& step) {
 absl::Status StepReader::Read(Step& step) {
   step.after.clear();
   step.call = {};
+  step.result = nullptr;
   const uint64_t tag = Number();
   step.tag = static_cast<wire::StepTag>(tag);
 
@@ -200,6 +267,10 @@ absl::Status StepReader::Read(Step& step) {
   } else if (tag == static_cast<uint64_t>(wire::StepTag::kResult)) {
     step.result = &Name();
     ReadScalarTile(step.call);
+  } else if (tag == static_cast<uint64_t>(wire::StepTag::kLoop)) {
+    ReadLoop(step);
+  } else if (tag == static_cast<uint64_t>(wire::StepTag::kFunction)) {
+    ReadFunction(step.call);
   } else {
     FailMalformed();
   }

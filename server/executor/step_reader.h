@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -14,12 +15,14 @@
 #include "proto/wire.h"
 #include "scheduler/call.h"
 #include "server/executor/buffer_table.h"
+#include "server/executor/module_table.h"
 
 namespace hetd::executor {
 
 // What the names and ids in a graph stand for.
 struct Scope {
   const kernels::Catalog* catalog = nullptr;
+  ModuleTable* modules = nullptr;
   absl::flat_hash_map<std::string, scheduler::Scalar> parameters;
   // The buffers met so far. They are kept here, since the client may free them while the run lasts.
   absl::flat_hash_map<uint64_t, ClientBuffer> buffers;
@@ -30,10 +33,13 @@ struct Scope {
 struct Step {
   wire::StepTag tag = wire::StepTag::kCall;
   absl::InlinedVector<uint64_t, 2> after;
-  // A bound call. For the other tags only its priority, and as its operand any tile that is read.
+  // A bound call. For kRepeat and kResult only its priority, and as its operand any tile that is
+  // read.
   scheduler::Call call;
 
+  // If set, the call's last operand is returned under this name.
   const std::string* result = nullptr;
+  std::shared_ptr<scheduler::Buffer> scratch;  // For a reduction that has no tile of its own.
 
   const v1::Body* body = nullptr;
   uint64_t times = 0;
@@ -63,6 +69,11 @@ class StepReader {
   void FailMalformed();
 
   void ReadCall(scheduler::Call& call);
+  void ReadFunction(scheduler::Call& call);
+  void ReadArguments(scheduler::Call& call);
+  void ReadLoop(Step& step);
+  user::Argument ReadLoopArgument();
+  void ReadOutcome(const jit::Signature& kernel, user::Loop& loop, Step& step);
   void ReadRepeat(Step& step);
   void ReadScalarTile(scheduler::Call& call);
 

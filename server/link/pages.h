@@ -24,11 +24,13 @@ struct LeasePage {
   std::array<std::atomic<uint64_t>, kMaxCores / 64> cores;
 };
 
-// What the job wants. The executor writes it, so the daemon takes it for a claim.
+// What the job wants and does. The executor writes it, so the daemon takes it for a claim.
 struct DemandPage {
   // How many of the Submit requests that it was sent have ended or been refused. The job is busy
   // while the daemon has sent more. Unlike a flag, a count cannot race with a request on its way.
   std::atomic<uint64_t> submissions_ended;
+  // The names of the job's own code that is running, as a string. It is read after a crash.
+  std::array<char, 128> running;
 };
 
 static_assert(std::atomic<uint64_t>::is_always_lock_free);

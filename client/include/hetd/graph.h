@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "hetd/loop.h"
 #include "hetd/task.h"
 #include "hetd/tile.h"
 
@@ -54,6 +55,7 @@ class Graph {
   ~Graph();
 
   StepId Add(const Task& task, const StepOptions& options = {});
+  StepId Add(const Loop& loop, const StepOptions& options = {});
 
   // Runs `body`, as it stands now, `times` times or until the condition holds. The loop stays in
   // the executor, and takes no more memory for more passes.

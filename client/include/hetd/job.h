@@ -58,6 +58,12 @@ class Job {
   // is refused runs not at all, and Wait says why.
   Run Submit(const Graph& graph, const RunOptions& options = {}) const;
   Run Submit(const Task& task, const RunOptions& options = {}) const;
+  Run Submit(const Loop& loop, const RunOptions& options = {}) const;
+
+  // Compiles now what the first Submit otherwise would, and tells what the kernels take. An
+  // accelerator compiles a kernel when it first runs it.
+  absl::StatusOr<std::vector<Signature>> Compile(
+      const Source& source, absl::Duration timeout = absl::InfiniteDuration()) const;
 
  private:
   explicit Job(std::shared_ptr<internal::Connection> connection);

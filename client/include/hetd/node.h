@@ -2,7 +2,9 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -13,6 +15,9 @@ struct ConnectOptions {
   // "unix:PATH". If empty: HETD_ADDRESS, else `address` in /etc/hetd/client.toml, else a private
   // daemon for this user, started on demand. A configured address that does not answer is an error.
   std::string address;
+  // Takes what the job's own code prints, which otherwise goes to this process's standard output
+  // and error. It is called from a thread that waits on the job, and must not use the job.
+  std::function<void(std::string_view text, bool is_error)> on_output{};
 };
 
 struct DeviceInfo {

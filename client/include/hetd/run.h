@@ -25,6 +25,9 @@ struct RunOptions {
   std::map<std::string, Scalar> parameters;
   // Fills RunReport::dot.
   bool record_dot = false;
+  // After this long the run ends as Cancelled. A task cannot be stopped, so if the job's own code
+  // is still running a second later, the job ends.
+  absl::Duration timeout = absl::InfiniteDuration();
 };
 
 // The task that a failure began with, which may belong to an earlier run.
@@ -43,7 +46,8 @@ struct RunReport {
   // Floating-point operations: done, and expected in all if every loop runs to its limit.
   double flops_done = 0;
   double flops_expected = 0;
-  // What Graph::AddResult named: reals and integers apart, so that neither is rounded.
+  // What Graph::AddResult and ParallelReduce named: reals and integers apart, so that neither is
+  // rounded.
   std::map<std::string, double> results;
   std::map<std::string, int64_t> integer_results;
   std::optional<FailedTask> cause;

@@ -4,6 +4,7 @@
 #include <concepts>
 #include <cstdint>
 #include <initializer_list>
+#include <memory>
 #include <optional>
 #include <string>
 #include <utility>
@@ -13,6 +14,9 @@
 #include "hetd/tile.h"
 
 namespace hetd {
+namespace internal {
+struct Module;
+}
 
 // A scalar whose value comes with each submission, in RunOptions::parameters.
 struct Parameter {
@@ -52,6 +56,7 @@ struct Task {
   std::string kernel;
   absl::InlinedVector<Operand, 3> operands;
   absl::InlinedVector<Scalar, 2> scalars;
+  std::shared_ptr<const internal::Module> library{};  // Set by Library::Call.
 };
 
 // A task that computes nothing, and is ordered as if it made these accesses.

@@ -1,0 +1,147 @@
+// Holds a client's loop against its kernel's signature.
+#include <string>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "base/status_macros.h"
+#include "kernels/user/loop_kernel.h"
+
+namespace hetd::user {
+namespace {
+
+using jit::Parameter;
+using scheduler::ElementType;
+using scheduler::Scalar;
+using scheduler::Tile;
+
+// Leaves room to round counts up.
+constexpr int64_t kMostIterations = int64_t{1} << 60;
+
+template <typename... Parts>
+absl::Status Refusal(const Parts&... parts) {
+  return absl::InvalidArgumentError(absl::StrCat(parts...));
+}
+
+absl::StatusOr<jit::Box> BoxOf(const jit::Signature& kernel, const std::vector<int64_t>& range) {
+  if (std::ssize(range) != kernel.dimensions) {
+    return Refusal("it has ", kernel.dimensions, " INDEX parameters, and the range has ",
+                   range.size(), " extents");
+  }
+  jit::Box box;
+  int64_t most = kMostIterations;
+  for (int axis = 0; axis < kernel.dimensions; ++axis) {
+    if (range[axis] < 0 || range[axis] > most) {
+      return Refusal("the range ", absl::StrJoin(range, " x "), " is negative, or above 2^60");
+    }
+    box.end[axis] = range[axis];
+    most /= std::max<int64_t>(range[axis], 1);
+  }
+  return box;
+}
+
+absl::Status CheckValue(const Parameter& parameter, const Argument& argument) {
+  const char* type = jit::DialectName(parameter.type);
+  if (!argument.value) {
+    return Refusal(parameter.name, " is a ", type, ", and was given an array; declare it as IN(",
+                   type, ") to read it from a tile");
+  }
+  if (IsReal(parameter.type)) return absl::OkStatus();
+  if (!argument.value->is_integer()) {
+    return Refusal(parameter.name, " is of type ", type, ", and was given a real number");
+  }
+  if (parameter.type == ElementType::kI32 && !std::in_range<int32_t>(argument.value->integer())) {
+    return Refusal(parameter.name, " is an int, which cannot hold ", argument.value->integer());
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckArray(const Parameter& parameter, const Argument& argument) {
+  const char* type = jit::DialectName(parameter.type);
+  if (argument.value) {
+    return Refusal(parameter.name, " is an array of ", type, ", and was given a number");
+  }
+  const Tile& tile = argument.array;
+  if (tile.type() != parameter.type) {
+    return Refusal(parameter.name, " is an array of ", type, ", and ", tile.ToString(), " holds ",
+                   jit::DialectName(tile.type()));
+  }
+  if (tile.rect.cols > 1 && tile.rect.rows != tile.buffer->stride()) {
+    return Refusal(parameter.name, " = ", tile.ToString(),
+                   " has gaps in memory, and a kernel sees an array flat");
+  }
+  return absl::OkStatus();
+}
+
+// The array's tiling with its elements filled in, or zeros.
+absl::StatusOr<Tiling> TilingOf(const Parameter& parameter, const Argument& argument,
+                                int64_t extent) {
+  if (!argument.tiling || extent == 0) return Tiling();
+  Tiling tiling = *argument.tiling;
+  const int64_t size = argument.array.rect.size();
+  if (tiling.elements < 0 || tiling.halo < 0) {
+    return Refusal(parameter.name, " has a negative halo or count of elements");
+  }
+  if (tiling.halo > 0 && Writes(*parameter.access)) {
+    return Refusal(parameter.name, " is written, so it cannot have a halo");
+  }
+  if (tiling.elements == 0 ? size % extent != 0 : tiling.elements > size / extent) {
+    return Refusal(parameter.name, " is accessed by tile, and its ", size,
+                   " elements do not divide among the ", extent, " values of the last index");
+  }
+  if (tiling.elements == 0) tiling.elements = size / extent;
+  tiling.halo = std::min(tiling.halo, size / tiling.elements + 1);
+  return tiling;
+}
+
+absl::Status CheckReduction(const jit::Signature& kernel, const Loop& loop) {
+  const bool reduces = loop.reduction != jit::Reduction::kNone;
+  if (reduces != kernel.result.has_value()) {
+    return Refusal(reduces ? "it returns nothing to reduce"
+                           : "it returns a value, so it is a reduction");
+  }
+  if (reduces && (loop.result.rect.size() != 1 || loop.result.type() != kernel.result)) {
+    return Refusal("its result is one ", jit::DialectName(*kernel.result), ", unlike ",
+                   loop.result.ToString(), " of ", jit::DialectName(loop.result.type()));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status BindLoop(const LoopKernel& kernel, const Loop& loop, scheduler::Call& call) {
+  const jit::Signature& signature = kernel.signature();
+  call.kernel = kernel.loop();
+  HETD_RETURN_IF_ERROR(CheckReduction(signature, loop));
+  HETD_ASSIGN_OR_RETURN(const jit::Box box, BoxOf(signature, loop.range));
+  if (loop.arguments.size() != signature.parameters.size()) {
+    const auto name = [](std::string* out, const Parameter& parameter) { *out += parameter.name; };
+    return Refusal("it takes ", signature.parameters.size(), " arguments (",
+                   absl::StrJoin(signature.parameters, ", ", name), "), not ",
+                   loop.arguments.size());
+  }
+
+  LoopScalars::Begin(loop.reduction, box, call);
+  std::vector<const char*> names;
+  for (size_t i = 0; i < loop.arguments.size(); ++i) {
+    const Parameter& parameter = signature.parameters[i];
+    const Argument& argument = loop.arguments[i];
+    if (!parameter.access) {
+      HETD_RETURN_IF_ERROR(CheckValue(parameter, argument));
+      LoopScalars::Append({*argument.value}, call);
+      continue;
+    }
+    HETD_RETURN_IF_ERROR(CheckArray(parameter, argument));
+    HETD_ASSIGN_OR_RETURN(const Tiling tiling, TilingOf(parameter, argument, loop.range.back()));
+    LoopScalars::Append({Scalar::Integer(tiling.elements), Scalar::Integer(tiling.halo)}, call);
+    call.operands.push_back({{argument.array.buffer, argument.array.rect}, *parameter.access});
+    names.push_back(parameter.name.c_str());
+  }
+  if (signature.result) {
+    call.operands.push_back({loop.result, scheduler::Access::kWrite});
+    names.push_back("the result");
+  }
+  return scheduler::CheckOverlap(call, [&](size_t operand) { return names[operand]; });
+}
+
+}  // namespace hetd::user

@@ -1,0 +1,45 @@
+// Carries what a job's own code prints to its client. The pipes are the daemon's, so that the last
+// words before a crash arrive too.
+#pragma once
+
+#include <array>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <thread>
+
+#include "absl/status/statusor.h"
+#include "base/descriptor.h"
+#include "hetd/v1/hetd.pb.h"
+
+namespace hetd::daemon {
+
+// Thread-safe. While `deliver` blocks the pipes fill, and then whoever prints waits.
+class OutputRelay {
+ public:
+  using Deliver = std::function<void(v1::Output)>;
+
+  // `writers` are set to the ends for standard output and standard error.
+  static absl::StatusOr<std::unique_ptr<OutputRelay>> Start(Deliver deliver,
+                                                            std::array<Descriptor, 2>& writers);
+  OutputRelay(const OutputRelay&) = delete;
+  OutputRelay& operator=(const OutputRelay&) = delete;
+  ~OutputRelay();
+
+  // Returns once all that was printed before the call has been delivered.
+  void Flush();
+
+ private:
+  explicit OutputRelay(Deliver deliver) : deliver_(std::move(deliver)) {}
+
+  void Follow();
+
+  const Deliver deliver_;
+  std::array<Descriptor, 2> readers_;
+  // Stops the thread. The pipes' end would not, if a process that escaped the job held one.
+  Descriptor stop_;
+  std::mutex mutex_;
+  std::thread thread_;
+};
+
+}  // namespace hetd::daemon

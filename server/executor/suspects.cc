@@ -1,0 +1,53 @@
+#include "server/executor/suspects.h"
+
+#include <algorithm>
+
+#include "absl/container/inlined_vector.h"
+#include "absl/strings/str_cat.h"
+#include "proto/wire.h"
+
+namespace hetd::executor {
+
+void Suspects::Add(scheduler::RunId run, const std::string& name) {
+  const std::lock_guard lock(mutex_);
+  running_.emplace_back(run, &name);
+  Publish();
+}
+
+void Suspects::Remove(scheduler::RunId run, const std::string& name) {
+  const std::lock_guard lock(mutex_);
+  running_.erase(std::ranges::find(running_, std::pair(run, &name)));
+  Publish();
+}
+
+void Suspects::Ended(scheduler::RunId run, const scheduler::Kernel& kernel,
+                     const absl::Status& outcome) {
+  if (absl::IsAborted(outcome)) {
+    outbox_.GiveUp(absl::AbortedError(absl::StrCat(
+        "a device was lost while running ", wire::Quoted(kernel.name), ": ", outcome.message())));
+  }
+  Remove(run, kernel.name);
+}
+
+std::string Suspects::Of(scheduler::RunId run) {
+  const std::lock_guard lock(mutex_);
+  return Names(run);
+}
+
+std::string Suspects::Names(std::optional<scheduler::RunId> run) const {
+  absl::InlinedVector<const std::string*, 4> listed;
+  std::string names;
+  for (const auto& [owner, name] : running_) {
+    if (owner != run.value_or(owner) || std::ranges::count(listed, name) > 0) continue;
+    absl::StrAppend(&names, listed.empty() ? "" : ", ", *name);
+    listed.push_back(name);
+  }
+  return names;
+}
+
+void Suspects::Publish() {
+  auto& text = page_.running;
+  text[Names(std::nullopt).copy(text.data(), text.size() - 1)] = '\0';
+}
+
+}  // namespace hetd::executor
