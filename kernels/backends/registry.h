@@ -14,7 +14,8 @@ namespace hetd::backends {
 
 // In the order that their devices are listed.
 inline std::vector<Backend> AllBackends() {
-  return {cpu::CpuBackend(), gpu::CudaBackend(), gpu::HipBackend(), level_zero::LevelZeroBackend(), opencl::OpenClBackend()};
+  return {cpu::CpuBackend(), gpu::CudaBackend(), gpu::HipBackend(), level_zero::LevelZeroBackend(),
+          opencl::OpenClBackend()};
 }
 
 }  // namespace hetd::backends

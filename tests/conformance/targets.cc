@@ -31,8 +31,9 @@ template <doubles::GpuDouble (*vendor)()>
 Target OnDouble(const char* name, bool with_blas, scheduler::MemoryMode mode) {
   using Options = const backends::BackendOptions&;
   return {name,
-          with_blas ? +[](Options options) { return vendor().Discover(options); }
-                    : +[](Options options) { return vendor().Discover(options, "", {"blas", "solver"}); },
+          with_blas
+              ? +[](Options options) { return vendor().Discover(options); }
+              : +[](Options options) { return vendor().Discover(options, "", {"blas", "solver"}); },
           dense::PortableVariants, mode, [](scheduler::Device&) { vendor().engine().Lose(0); }};
 }
 

@@ -23,7 +23,8 @@ std::filesystem::path DoublesDirectory() { return BuildDirectory() / "tests/doub
 
 std::string LibraryPathWithDoubles() {
   const char* rest = std::getenv("LD_LIBRARY_PATH");
-  return DoublesDirectory().string() + (rest != nullptr && *rest != 0 ? std::string(":") + rest : "");
+  return DoublesDirectory().string() +
+         (rest != nullptr && *rest != 0 ? std::string(":") + rest : "");
 }
 
 std::filesystem::path PublicMatrices() {

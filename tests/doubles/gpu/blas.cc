@@ -115,7 +115,8 @@ int Factor(Matrix<Real> a, int* pivots) {
   for (int64_t k = 0; k < std::min(a.rows, a.cols); ++k) {
     if (pivots != nullptr) {
       int64_t best = k;
-      for (int64_t i = k; i < a.rows; ++i) best = std::abs(a(i, k)) > std::abs(a(best, k)) ? i : best;
+      for (int64_t i = k; i < a.rows; ++i)
+        best = std::abs(a(i, k)) > std::abs(a(best, k)) ? i : best;
       pivots[k] = static_cast<int>(best + 1);
       for (int64_t j = 0; j < a.cols; ++j) std::swap(a(k, j), a(best, j));
     }
@@ -157,7 +158,9 @@ int Trsm(const Gpu& self, const Handle& handle, int side, int fill, int transpos
   const int order = *right ? n : m;
   return Enqueue(
       self, handle,
-      [=](M t, M x) { Substitute(*upper != flip, *unit, t.Transposed(flip), x.Transposed(*right)); },
+      [=](M t, M x) {
+        Substitute(*upper != flip, *unit, t.Transposed(flip), x.Transposed(*right));
+      },
       M::Stored(self, a, order, order, lda), M::Stored(self, b, m, n, ldb));
 }
 

@@ -257,7 +257,8 @@ Code Gpu::Launch(gpu::FunctionHandle function, const Grid& grid, gpu::StreamHand
   std::vector<const void*> arguments;
   for (const abi::Parameter& parameter : called->kernel.parameters()) {
     void* place = &buffer[called->offsets[arguments.size()]];
-    if (parameter.is_pointer) *static_cast<void**>(place) = SeenByDevice(*static_cast<void**>(place));
+    if (parameter.is_pointer)
+      *static_cast<void**>(place) = SeenByDevice(*static_cast<void**>(place));
     arguments.push_back(place);
   }
   return OfRequest(on->queue.Launch(called->kernel, grid, arguments.data()));

@@ -35,8 +35,9 @@ fs::path GpuDouble::folder() const { return test::BuildDirectory() / "tests/doub
 
 test::Environment GpuDouble::Environment(const std::string& settings) const {
   // The links lead to the folder above, which a sandbox must be told of too.
-  return {{"LD_LIBRARY_PATH", absl::StrCat(folder().string(), ":", folder().parent_path().string())},
-          {absl::StrCat("HETD_", vendor_, "_DOUBLE"), settings}};
+  return {
+      {"LD_LIBRARY_PATH", absl::StrCat(folder().string(), ":", folder().parent_path().string())},
+      {absl::StrCat("HETD_", vendor_, "_DOUBLE"), settings}};
 }
 
 absl::StatusOr<backends::Devices> GpuDouble::Discover(
