@@ -1,4 +1,5 @@
-hetd_library(hetd_backend SOURCES driver_files.cc PUBLIC hetd_disk_cache hetd_scheduler)
+hetd_library(hetd_backend SOURCES driver_files.cc host_ranges.cc pool.cc
+  PUBLIC hetd_disk_cache hetd_scheduler)
 
 hetd_library(hetd_memory_mode SOURCES memory_mode.cc PUBLIC hetd_backend absl::time)
 

@@ -1,10 +1,18 @@
 // How a portable variant reaches a vendor's BLAS without naming the vendor.
 #pragma once
 
+#include <algorithm>
+#include <cstdint>
+
 #include "absl/status/status.h"
 #include "scheduler/launch.h"
 
 namespace hetd::backends {
+
+// BLAS checks the stride even of a single column, where it means nothing.
+inline int64_t LeadingDimension(const scheduler::PlacedTile& tile) {
+  return std::max(tile.stride, tile.transposed ? tile.cols : tile.rows);
+}
 
 // A back end's queue may implement this as well. The work is ordered with the queue's own.
 class DeviceBlas {

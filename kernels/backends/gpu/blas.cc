@@ -6,20 +6,17 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
+#include "kernels/backends/device_blas.h"
 
 namespace hetd::gpu {
 namespace {
 
+using backends::LeadingDimension;
 using scheduler::PlacedTile;
 
 // A product of this many operations fills any device for 100 µs or more. It runs in the background,
 // or each of the many short kernels of a panel on another queue would wait for one to end.
 constexpr double kBackgroundFlops = 4e9;
-
-// BLAS checks the stride even of a single column, where it means nothing.
-int64_t LeadingDimension(const PlacedTile& tile) {
-  return std::max(tile.stride, tile.transposed ? tile.cols : tile.rows);
-}
 
 absl::Status CheckSizes(std::initializer_list<const PlacedTile*> tiles) {
   for (const PlacedTile* tile : tiles) {

@@ -6,7 +6,7 @@
 #include "absl/status/statusor.h"
 #include "kernels/backends/gpu/context.h"
 #include "kernels/backends/gpu/libraries.h"
-#include "kernels/backends/gpu/pool.h"
+#include "kernels/backends/pool.h"
 #include "kernels/backends/gpu/stream.h"
 #include "scheduler/launch.h"
 
@@ -15,7 +15,7 @@ namespace hetd::gpu {
 // The operations are those of backends::DeviceBlas. All that it is given must outlive it.
 class Blas {
  public:
-  Blas(Context& context, const MathLibraries& libraries, Pool& pool, Stream& stream)
+  Blas(Context& context, const MathLibraries& libraries, backends::Pool& pool, Stream& stream)
       : context_(context), libraries_(libraries), pool_(pool), stream_(stream) {}
   Blas(const Blas&) = delete;
   Blas& operator=(const Blas&) = delete;
@@ -42,7 +42,7 @@ class Blas {
 
   Context& context_;
   const MathLibraries& libraries_;
-  Pool& pool_;
+  backends::Pool& pool_;
   Stream& stream_;
   std::unique_ptr<Stream> background_;
   Handle blas_;

@@ -8,7 +8,6 @@ namespace {
 
 // After these, any call may report the fault of a kernel that was launched earlier.
 bool IsFault(Code code) {
-  constexpr Code kHardwareStackError = 714;  // CUDA names five kinds of exception from here on.
   return code == kUncorrectableEcc || code == kIllegalAddress || code == kLaunchTimeout ||
          code == kAssert || (code >= kHardwareStackError && code <= kLaunchFailed);
 }

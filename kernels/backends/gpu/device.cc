@@ -3,9 +3,28 @@
 #include <utility>
 
 #include "base/status_macros.h"
+#include "kernels/backends/gpu/program.h"
 #include "kernels/backends/gpu/queue.h"
 
 namespace hetd::gpu {
+namespace {
+
+backends::Pool::Slabs SlabsOf(Context& context) {
+  const auto allocate = [&context](int64_t bytes) -> absl::StatusOr<void*> {
+    HETD_RETURN_IF_ERROR(context.Enter());
+    void* slab = nullptr;
+    HETD_RETURN_IF_ERROR(
+        context.Check(context.driver().allocate(&slab, bytes), "allocating device memory"));
+    return slab;
+  };
+  const auto release = [&context](void* slab, int64_t) {
+    context.Enter().IgnoreError();
+    context.driver().deallocate(slab);
+  };
+  return {allocate, release};
+}
+
+}  // namespace
 
 Device::Device(std::shared_ptr<Platform> platform, Context& context, scheduler::DeviceInfo info,
                std::string target)
@@ -13,7 +32,12 @@ Device::Device(std::shared_ptr<Platform> platform, Context& context, scheduler::
       context_(context),
       info_(std::move(info)),
       target_(std::move(target)),
-      pool_(context, info_.memory_bytes) {}
+      pool_(SlabsOf(context), info_.memory_bytes) {}
+
+absl::StatusOr<std::unique_ptr<scheduler::Memory>> Device::Allocate(int64_t bytes) {
+  HETD_RETURN_IF_ERROR(context_.health());
+  return pool_.Allocate(bytes);
+}
 
 absl::StatusOr<std::unique_ptr<scheduler::Memory>> Device::Attach(std::byte* data, int64_t bytes) {
   HETD_ASSIGN_OR_RETURN(auto memory, platform_->pins.Attach(context_, data, bytes));
@@ -30,19 +54,11 @@ absl::StatusOr<std::unique_ptr<scheduler::Queue>> Device::CreateQueue() {
 }
 
 absl::StatusOr<scheduler::Program*> Device::Load(absl::string_view key, absl::string_view source) {
-  std::unique_lock all(slots_mutex_);
-  Slot& slot = slots_[std::string(key)];
-  all.unlock();
-
-  const std::lock_guard lock(slot.mutex);
-  HETD_RETURN_IF_ERROR(slot.refusal);
-  if (slot.program == nullptr) {
-    auto binary = platform_->vendor.compiler.Compile(source, target_, platform_->cache);
-    if (absl::IsInvalidArgument(binary.status())) slot.refusal = binary.status();
-    HETD_RETURN_IF_ERROR(binary.status());
-    HETD_ASSIGN_OR_RETURN(slot.program, Program::Load(context_, *std::move(binary)));
-  }
-  return slot.program.get();
+  return programs_.Get(key, [&]() -> backends::ProgramTable::Built {
+    HETD_ASSIGN_OR_RETURN(std::string binary,
+                          platform_->vendor.compiler.Compile(source, target_, platform_->cache));
+    return Program::Load(context_, std::move(binary));
+  });
 }
 
 }  // namespace hetd::gpu

@@ -2,15 +2,13 @@
 #pragma once
 
 #include <cstdint>
-#include <map>
 #include <memory>
-#include <mutex>
 #include <string>
 
 #include "kernels/backends/gpu/context.h"
 #include "kernels/backends/gpu/platform.h"
-#include "kernels/backends/gpu/pool.h"
-#include "kernels/backends/gpu/program.h"
+#include "kernels/backends/pool.h"
+#include "kernels/backends/program_table.h"
 #include "scheduler/device.h"
 
 namespace hetd::gpu {
@@ -22,9 +20,7 @@ class Device final : public scheduler::Device {
          std::string target);
 
   const scheduler::DeviceInfo& info() const override { return info_; }
-  absl::StatusOr<std::unique_ptr<scheduler::Memory>> Allocate(int64_t bytes) override {
-    return pool_.Allocate(bytes);
-  }
+  absl::StatusOr<std::unique_ptr<scheduler::Memory>> Allocate(int64_t bytes) override;
   absl::StatusOr<std::unique_ptr<scheduler::Memory>> Attach(std::byte* data,
                                                             int64_t bytes) override;
   void SetMemoryMode(scheduler::MemoryMode mode) override { info_.memory_mode = mode; }
@@ -34,21 +30,12 @@ class Device final : public scheduler::Device {
                                            absl::string_view source) override;
 
  private:
-  // A compilation holds up only those who want the same program.
-  struct Slot {
-    std::mutex mutex;
-    std::unique_ptr<Program> program;
-    absl::Status refusal;  // Of the source. Other failures may pass, and are not kept.
-  };
-
   const std::shared_ptr<Platform> platform_;
   Context& context_;
   scheduler::DeviceInfo info_;
   const std::string target_;
-  Pool pool_;
-
-  std::mutex slots_mutex_;
-  std::map<std::string, Slot> slots_;
+  backends::Pool pool_;
+  backends::ProgramTable programs_;
 };
 
 }  // namespace hetd::gpu

@@ -64,6 +64,7 @@ inline constexpr Code kIllegalAddress = 700;
 inline constexpr Code kLaunchOutOfResources = 701;
 inline constexpr Code kLaunchTimeout = 702;
 inline constexpr Code kAssert = 710;
+inline constexpr Code kHardwareStackError = 714;  // CUDA alone names five exceptions from here on.
 inline constexpr Code kLaunchFailed = 719;
 
 // So have these flags and keys.

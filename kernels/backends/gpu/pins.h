@@ -4,13 +4,12 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <map>
 #include <memory>
-#include <shared_mutex>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "kernels/backends/gpu/context.h"
+#include "kernels/backends/host_ranges.h"
 #include "scheduler/device.h"
 
 namespace hetd::gpu {
@@ -18,9 +17,8 @@ namespace hetd::gpu {
 // Thread-safe.
 class Pins {
  public:
-  // As Device::Attach, registering only what no earlier range covers. The result's address is the
-  // one at which `context` sees `data`, or null if it sees the range in several pieces. A range
-  // keeps pinned all of any earlier one whose bytes it overlaps.
+  // As Device::Attach. The result's address is the one at which `context` sees `data`, or null if it
+  // sees the range in several pieces.
   absl::StatusOr<std::unique_ptr<scheduler::Memory>> Attach(Context& context, std::byte* data,
                                                             int64_t bytes);
 
@@ -31,26 +29,9 @@ class Pins {
   bool IsPinned(const std::byte* address) const;
 
  private:
-  class Attachment;
-  struct Registration {
-    const std::byte* end;
-    Context* context;
-    int users;
-  };
-  using Registrations = std::map<std::byte*, Registration, std::less<>>;
-
-  // These require mutex_.
-  // The first registration that ends after `address`.
-  Registrations::const_iterator From(const std::byte* address) const;
-  // How many bytes from `address` on are in one registration, or all in none.
-  int64_t Reach(const std::byte* address) const;
-  absl::Status Cover(Context& context, std::byte* begin, const std::byte* end);
-  // Adds `change` to the users of the registrations in a range, and ends those left with none.
-  void Use(const std::byte* begin, const std::byte* end, int change);
   absl::StatusOr<void*> MappedAddress(Context& context, std::byte* data, int64_t bytes) const;
 
-  mutable std::shared_mutex mutex_;
-  Registrations registrations_;
+  backends::HostRanges ranges_;
 };
 
 }  // namespace hetd::gpu

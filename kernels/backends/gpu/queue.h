@@ -16,7 +16,7 @@ namespace hetd::gpu {
 // Its device must outlive it and its events.
 class Queue final : public scheduler::Queue, public backends::DeviceBlas {
  public:
-  Queue(Context& context, const Pins& pins, const MathLibraries& libraries, Pool& pool,
+  Queue(Context& context, const Pins& pins, const MathLibraries& libraries, backends::Pool& pool,
         std::unique_ptr<Stream> stream)
       : context_(context),
         pins_(pins),

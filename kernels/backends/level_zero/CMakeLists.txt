@@ -5,8 +5,7 @@ find_path(LEVEL_ZERO_INCLUDE_DIR level_zero/ze_api.h REQUIRED)
 
 hetd_library(hetd_level_zero
   SOURCES
-    api.cc backend.cc compiler.cc device.cc driver.cc event.cc host_ranges.cc memory_pool.cc
-    program.cc queue.cc
+    api.cc backend.cc compiler.cc device.cc driver.cc event.cc program.cc queue.cc
   PUBLIC hetd_backend)
 target_include_directories(hetd_level_zero SYSTEM PUBLIC ${LEVEL_ZERO_INCLUDE_DIR})
 hetd_embed(hetd_level_zero ../opencl/prelude.cl)

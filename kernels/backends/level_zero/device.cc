@@ -1,15 +1,18 @@
 #include "kernels/backends/level_zero/device.h"
 
+#include <functional>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "base/byte_count.h"
 #include "base/status_macros.h"
 
 namespace hetd::level_zero {
 namespace {
 
 constexpr uint32_t kIntel = 0x8086;
+constexpr size_t kSlabAlignment = 256;
 
 int64_t MemoryBytes(const Api& api, ze_device_handle_t device) {
   // Allocations come from the first.
@@ -76,7 +79,7 @@ absl::StatusOr<Description> Description::Query(Driver& driver, ze_device_handle_
                  (modules.fp32flags & ZE_DEVICE_FP_FLAG_ROUNDED_DIVIDE_SQRT) != 0},
       .compute_group = *compute_group,
       .copy_group = FindGroup(api, device, /*computes=*/false)};
-  if (driver.mapped() != nullptr && CanComputeInHostMemory(api, device)) {
+  if (driver.can_map() && CanComputeInHostMemory(api, device)) {
     description.info.memory_modes.push_back(scheduler::MemoryMode::kInPlace);
   }
   return description;
@@ -88,13 +91,13 @@ Device::Device(std::shared_ptr<Driver> driver, std::shared_ptr<const Compiler> c
       compiler_(std::move(compiler)),
       cache_(std::move(cache)),
       description_(std::move(description)),
-      memory_(*driver_, description_.target.device, description_.info.memory_bytes),
+      memory_({std::bind_front(&Device::NewSlab, this), std::bind_front(&Device::FreeSlab, this)},
+              description_.info.memory_bytes),
       events_(*driver_, description_.target.device) {}
 
 absl::StatusOr<std::unique_ptr<scheduler::Memory>> Device::Attach(std::byte* data, int64_t bytes) {
-  HostRanges* const ranges =
-      info().memory_mode == scheduler::MemoryMode::kInPlace ? driver_->mapped() : driver_->pinned();
-  return ranges != nullptr ? ranges->Attach(data, bytes) : scheduler::Device::Attach(data, bytes);
+  return info().memory_mode == scheduler::MemoryMode::kInPlace ? driver_->Map(data, bytes)
+                                                               : driver_->Pin(data, bytes);
 }
 
 absl::StatusOr<std::unique_ptr<scheduler::Queue>> Device::CreateQueue() {
@@ -107,16 +110,39 @@ absl::StatusOr<std::unique_ptr<scheduler::Queue>> Device::CreateQueue() {
 }
 
 absl::StatusOr<scheduler::Program*> Device::Load(absl::string_view key, absl::string_view source) {
-  std::unique_lock lock(programs_mutex_);
-  auto found = programs_.find(key);
-  if (found == programs_.end()) found = programs_.try_emplace(std::string(key)).first;
-  Loaded& slot = found->second;
-  lock.unlock();  // A build takes seconds.
-  std::call_once(slot.once, [&] {
-    slot.program = Program::Build(*driver_, *compiler_, cache_, description_.target, source);
+  return programs_.Get(key, [&] {
+    return Program::Build(*driver_, *compiler_, cache_, description_.target, source);
   });
-  HETD_RETURN_IF_ERROR(slot.program.status());
-  return slot.program->get();
+}
+
+absl::StatusOr<void*> Device::NewSlab(int64_t bytes) {
+  // The driver would overcommit, and page to the host at each launch.
+  if (const int64_t free = info().memory_bytes - held_; bytes > free) {
+    return absl::ResourceExhaustedError(
+        absl::StrCat("cannot allocate ", ByteCount(static_cast<double>(bytes)), ": the device has ",
+                     ByteCount(static_cast<double>(free)), " free"));
+  }
+  const Api& api = driver_->api();
+  ze_device_handle_t device = description_.target.device;
+  HETD_ASSIGN_OR_RETURN(ze_context_handle_t context, driver_->Context());
+  const ze_device_mem_alloc_desc_t description = {
+      .stype = ZE_STRUCTURE_TYPE_DEVICE_MEM_ALLOC_DESC,
+      .pNext = driver_->HasExtension(ZE_RELAXED_ALLOCATION_LIMITS_EXP_NAME) ? &kAnySize : nullptr};
+  void* slab = nullptr;
+  HETD_RETURN_IF_ERROR(HETD_ZE_CALL(api, zeMemAllocDevice, context, &description, bytes,
+                                    kSlabAlignment, device, &slab));
+  held_ += bytes;
+  // Otherwise the pages are found at the first use, when it is too late to evict.
+  const absl::Status resident =
+      HETD_ZE_CALL(api, zeContextMakeMemoryResident, context, device, slab, bytes);
+  if (resident.ok()) return slab;
+  FreeSlab(slab, bytes);
+  return resident;
+}
+
+void Device::FreeSlab(void* slab, int64_t bytes) {
+  driver_->api().zeMemFree(*driver_->Context(), slab);
+  held_ -= bytes;
 }
 
 absl::StatusOr<Queue::List> Device::NewList(uint32_t group) {

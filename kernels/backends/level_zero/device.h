@@ -2,18 +2,17 @@
 #pragma once
 
 #include <cstdint>
-#include <map>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <string>
 
 #include "kernels/backends/level_zero/compiler.h"
 #include "kernels/backends/level_zero/driver.h"
 #include "kernels/backends/level_zero/event.h"
-#include "kernels/backends/level_zero/memory_pool.h"
 #include "kernels/backends/level_zero/program.h"
 #include "kernels/backends/level_zero/queue.h"
+#include "kernels/backends/pool.h"
+#include "kernels/backends/program_table.h"
 #include "kernels/jit/disk_cache.h"
 #include "scheduler/device.h"
 
@@ -47,22 +46,18 @@ class Device final : public scheduler::Device {
                                            absl::string_view source) override;
 
  private:
-  struct Loaded {
-    std::once_flag once;
-    absl::StatusOr<std::unique_ptr<Program>> program;
-  };
-
+  absl::StatusOr<void*> NewSlab(int64_t bytes);
+  void FreeSlab(void* slab, int64_t bytes);
   absl::StatusOr<Queue::List> NewList(uint32_t group);
 
   const std::shared_ptr<Driver> driver_;
   const std::shared_ptr<const Compiler> compiler_;
   const jit::DiskCache cache_;
   Description description_;
-  MemoryPool memory_;
+  int64_t held_ = 0;  // In slabs.
+  backends::Pool memory_;
   EventPool events_;
-
-  std::mutex programs_mutex_;
-  std::map<std::string, Loaded, std::less<>> programs_;
+  backends::ProgramTable programs_;
 };
 
 }  // namespace hetd::level_zero

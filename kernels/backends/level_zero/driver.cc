@@ -3,17 +3,22 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 
 #include "base/status_macros.h"
 
 namespace hetd::level_zero {
 namespace {
 
+using backends::HostRanges;
+
 template <typename Function>
-Function* Extension(const Api& api, ze_driver_handle_t driver, const char* name) {
+void BindExtension(const Api& api, ze_driver_handle_t driver, const char* name,
+                   Function*& function) {
   void* address = nullptr;
-  const ze_result_t code = api.zeDriverGetExtensionFunctionAddress(driver, name, &address);
-  return code == ZE_RESULT_SUCCESS ? reinterpret_cast<Function*>(address) : nullptr;
+  if (api.zeDriverGetExtensionFunctionAddress(driver, name, &address) == ZE_RESULT_SUCCESS) {
+    function = reinterpret_cast<Function*>(address);
+  }
 }
 
 }  // namespace
@@ -23,30 +28,14 @@ Driver::Driver(const Api& api, ze_driver_handle_t handle)
       handle_(handle),
       extensions_(Enumerate(ze_driver_extension_properties_t{}, api.zeDriverGetExtensionProperties,
                             handle)),
+      can_map_(HasExtension(SystemMemoryMapping::kExtension)),
       context_(nullptr, api.zeContextDestroy) {
   ze_driver_properties_t properties = {.stype = ZE_STRUCTURE_TYPE_DRIVER_PROPERTIES};
   if (api.zeDriverGetProperties(handle, &properties) == ZE_RESULT_SUCCESS) {
     version_ = properties.driverVersion;
   }
-
-  // Intel's own pair serves copies only: a kernel's argument does not make such pages resident.
-  auto* const pin = Extension<ze_result_t(ze_driver_handle_t, void*, size_t)>(
-      api, handle, "zexDriverImportExternalPointer");
-  auto* const unpin = Extension<ze_result_t(ze_driver_handle_t, void*)>(
-      api, handle, "zexDriverReleaseImportedPointer");
-  if (pin != nullptr && unpin != nullptr) {
-    pinned_.emplace(
-        /*granule=*/1,
-        [=](std::byte* data, size_t bytes) {
-          return ToStatus(pin(handle, data, bytes), "pinning host memory");
-        },
-        [=](std::byte* data) { unpin(handle, data); });
-  }
-  if (HasExtension(SystemMemoryMapping::kExtension)) {
-    mapped_.emplace(
-        getpagesize(), [this](std::byte* pages, size_t bytes) { return Map(pages, bytes); },
-        [this](std::byte* pages) { api_.zeMemFree(context_.get(), pages); });
-  }
+  BindExtension(api, handle, "zexDriverImportExternalPointer", import_);
+  BindExtension(api, handle, "zexDriverReleaseImportedPointer", release_import_);
 }
 
 bool Driver::HasExtension(absl::string_view name) const {
@@ -65,12 +54,31 @@ absl::StatusOr<ze_context_handle_t> Driver::Context() {
   return context_.get();
 }
 
-bool Driver::Knows(const std::byte* data, int64_t bytes) const {
-  return (pinned_ && pinned_->InOnePiece(data, bytes)) ||
-         (mapped_ && mapped_->InOnePiece(data, bytes));
+absl::StatusOr<std::unique_ptr<scheduler::Memory>> Driver::Pin(std::byte* data, int64_t bytes) {
+  if (import_ == nullptr || release_import_ == nullptr) {
+    return absl::UnimplementedError("the driver pins no host memory");
+  }
+  const auto import = [this](std::byte* piece, size_t size) -> absl::StatusOr<HostRanges::Undo> {
+    HETD_RETURN_IF_ERROR(ToStatus(import_(handle_, piece, size), "pinning host memory"));
+    return [this, piece] { release_import_(handle_, piece); };
+  };
+  return pinned_.Attach(data, bytes, /*granule=*/1, import);
 }
 
-absl::Status Driver::Map(std::byte* pages, size_t bytes) {
+absl::StatusOr<std::unique_ptr<scheduler::Memory>> Driver::Map(std::byte* data, int64_t bytes) {
+  if (!can_map_) return absl::UnimplementedError("the driver maps no host memory");
+  return mapped_.Attach(data, bytes, getpagesize(),
+                        [this](std::byte* pages, size_t size) { return MapPages(pages, size); });
+}
+
+bool Driver::Knows(const std::byte* data, int64_t bytes) const {
+  return std::ranges::any_of(std::array{&pinned_, &mapped_}, [&](const HostRanges* ranges) {
+    const HostRanges::Stretch known = HostRanges::Reader(*ranges).At(data);
+    return known.piece != nullptr && known.bytes >= bytes;
+  });
+}
+
+absl::StatusOr<HostRanges::Undo> Driver::MapPages(std::byte* pages, size_t bytes) {
   HETD_ASSIGN_OR_RETURN(ze_context_handle_t context, Context());
   const SystemMemoryMapping mapping = {
       .next = HasExtension(ZE_RELAXED_ALLOCATION_LIMITS_EXP_NAME) ? &kAnySize : nullptr,
@@ -81,9 +89,10 @@ absl::Status Driver::Map(std::byte* pages, size_t bytes) {
   void* address = nullptr;
   HETD_RETURN_IF_ERROR(ToStatus(api_.zeMemAllocHost(context, &description, bytes, 0, &address),
                                 "mapping host memory"));
-  if (address == pages) return absl::OkStatus();
+  const auto unmap = [this, context, address] { api_.zeMemFree(context, address); };
+  if (address == pages) return unmap;
   // A kernel could not run from one piece of an attachment into the next.
-  api_.zeMemFree(context, address);
+  unmap();
   return absl::UnimplementedError("the driver maps host memory at addresses of its own");
 }
 

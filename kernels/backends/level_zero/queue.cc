@@ -164,7 +164,7 @@ absl::StatusOr<const Queue::Kernel*> Queue::KernelFor(ze_module_handle_t module,
   ze_kernel_properties_t properties = {.stype = ZE_STRUCTURE_TYPE_KERNEL_PROPERTIES};
   HETD_RETURN_IF_ERROR(HETD_ZE_CALL(api_, zeKernelGetProperties, handle, &properties));
   // An attachment may span several of the driver's allocations, and an argument names only one.
-  if (driver_.mapped() != nullptr) {
+  if (driver_.can_map()) {
     HETD_RETURN_IF_ERROR(
         HETD_ZE_CALL(api_, zeKernelSetIndirectAccess, handle, ZE_KERNEL_INDIRECT_ACCESS_FLAG_HOST));
   }

@@ -5,21 +5,18 @@
 
 #include "base/shared_library.h"
 #include "base/status_macros.h"
+#include "kernels/backends/device_blas.h"
 #include "kernels/backends/opencl/api.h"
 #include "kernels/backends/opencl/memory.h"
 
 namespace hetd::opencl {
 namespace {
 
+using backends::LeadingDimension;
 using scheduler::PlacedTile;
 
 CLBlastTranspose TransposeOf(const PlacedTile& tile) {
   return tile.transposed ? CLBlastTransposeYes : CLBlastTransposeNo;
-}
-
-// BLAS checks the stride even of a single column, where it means nothing.
-int64_t LeadingDimension(const PlacedTile& tile) {
-  return std::max(tile.stride, tile.transposed ? tile.cols : tile.rows);
 }
 
 // CLBlast takes sizes as size_t, but its kernels compute addresses in int.

@@ -73,11 +73,7 @@ absl::StatusOr<std::unique_ptr<scheduler::Queue>> Device::CreateQueue() {
 
 absl::StatusOr<scheduler::Program*> Device::Load(absl::string_view key, absl::string_view source) {
   HETD_ASSIGN_OR_RETURN(cl_context context, Context());
-  // A build takes seconds, and holds up only those who want the same program.
-  Loaded& slot = SlotFor(key);
-  std::call_once(slot.once, [&] { slot.program = shared_->compiler.Build(context, id_, source); });
-  HETD_RETURN_IF_ERROR(slot.program.status());
-  return slot.program->get();
+  return programs_.Get(key, [&] { return shared_->compiler.Build(context, id_, source); });
 }
 
 absl::StatusOr<cl_context> Device::Context() {
@@ -166,12 +162,6 @@ absl::Status Device::Commit(cl_mem buffer) {
                                       CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED, 0, nullptr, nullptr);
   HETD_RETURN_IF_ERROR(ToStatus(code, "allocating device memory"));
   return ToStatus(api_.clFinish(allocation_queue_.get()), "allocating device memory");
-}
-
-Device::Loaded& Device::SlotFor(absl::string_view key) {
-  const std::lock_guard lock(programs_mutex_);
-  const auto found = programs_.find(key);
-  return found != programs_.end() ? found->second : programs_[std::string(key)];
 }
 
 }  // namespace hetd::opencl

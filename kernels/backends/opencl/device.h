@@ -4,7 +4,6 @@
 #include <array>
 #include <atomic>
 #include <cstdint>
-#include <map>
 #include <memory>
 #include <mutex>
 #include <string>
@@ -16,6 +15,7 @@
 #include "kernels/backends/opencl/memory.h"
 #include "kernels/backends/opencl/program.h"
 #include "kernels/backends/opencl/turnstile.h"
+#include "kernels/backends/program_table.h"
 #include "scheduler/device.h"
 
 namespace hetd::opencl {
@@ -51,10 +51,6 @@ class Device final : public scheduler::Device {
                                            absl::string_view source) override;
 
  private:
-  struct Loaded {
-    std::once_flag once;
-    absl::StatusOr<std::unique_ptr<Program>> program;
-  };
   struct Verdict {
     std::once_flag once;
     absl::Status status;
@@ -72,7 +68,6 @@ class Device final : public scheduler::Device {
   absl::Status TrySharing(bool whole_pages);
   // Makes the driver find the memory for `buffer` now. Requires allocation_mutex_.
   absl::Status Commit(cl_mem buffer);
-  Loaded& SlotFor(absl::string_view key);
 
   const std::shared_ptr<Shared> shared_;
   const Api& api_;
@@ -91,8 +86,7 @@ class Device final : public scheduler::Device {
 
   std::array<Verdict, 2> sharing_;  // By TrySharing's argument.
 
-  std::mutex programs_mutex_;
-  std::map<std::string, Loaded, std::less<>> programs_;
+  backends::ProgramTable programs_;
 };
 
 }  // namespace hetd::opencl

@@ -1,4 +1,4 @@
-#include "kernels/backends/gpu/pool.h"
+#include "kernels/backends/pool.h"
 
 #include <algorithm>
 #include <iterator>
@@ -7,7 +7,7 @@
 #include "base/byte_count.h"
 #include "base/status_macros.h"
 
-namespace hetd::gpu {
+namespace hetd::backends {
 namespace {
 
 // As the drivers align their own allocations, which vendors' libraries count on for speed.
@@ -32,7 +32,6 @@ class Pool::Allocation final : public scheduler::Memory {
 };
 
 absl::StatusOr<std::unique_ptr<scheduler::Memory>> Pool::Allocate(int64_t bytes) {
-  HETD_RETURN_IF_ERROR(context_.health());
   if (bytes > budget_) {
     return absl::ResourceExhaustedError(
         absl::StrCat("cannot allocate ", ByteCount(static_cast<double>(bytes)), " on a device of ",
@@ -81,10 +80,7 @@ absl::StatusOr<Pool::Blocks::iterator> Pool::FindRoom(int64_t bytes) {
 }
 
 absl::StatusOr<Pool::Blocks::iterator> Pool::AddSlab(int64_t bytes) {
-  HETD_RETURN_IF_ERROR(context_.Enter());
-  void* allocated = nullptr;
-  HETD_RETURN_IF_ERROR(
-      context_.Check(context_.driver().allocate(&allocated, bytes), "allocating device memory"));
+  HETD_ASSIGN_OR_RETURN(void* const allocated, slabs_.allocate(bytes));
   auto* slab = static_cast<std::byte*>(allocated);
   held_ += bytes;
   free_by_size_.emplace(bytes, slab);
@@ -108,12 +104,11 @@ void Pool::Trim() {
   std::erase_if(blocks_, [this](const auto& entry) {
     const Block& block = entry.second;
     if (!block.is_free || block.bytes != block.slab_bytes) return false;
-    context_.Enter().IgnoreError();
-    context_.driver().deallocate(block.slab);
+    slabs_.release(block.slab, block.bytes);
     held_ -= block.bytes;
     free_by_size_.erase({block.bytes, block.slab});
     return true;
   });
 }
 
-}  // namespace hetd::gpu
+}  // namespace hetd::backends

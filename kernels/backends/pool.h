@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -11,16 +12,21 @@
 #include <utility>
 
 #include "absl/status/statusor.h"
-#include "kernels/backends/gpu/context.h"
 #include "scheduler/device.h"
 
-namespace hetd::gpu {
+namespace hetd::backends {
 
 // Best fit, with free neighbours joined. Thread-safe.
 class Pool {
  public:
+  // The driver's calls. The pool makes one at a time.
+  struct Slabs {
+    std::function<absl::StatusOr<void*>(int64_t bytes)> allocate;
+    std::function<void(void* slab, int64_t bytes)> release;
+  };
+
   // It gives idle slabs back before it grows past `budget` bytes, and when the driver has no more.
-  Pool(Context& context, int64_t budget) : context_(context), budget_(budget) {}
+  Pool(Slabs slabs, int64_t budget) : slabs_(std::move(slabs)), budget_(budget) {}
   Pool(const Pool&) = delete;
   Pool& operator=(const Pool&) = delete;
   ~Pool() { Trim(); }
@@ -45,7 +51,7 @@ class Pool {
   void JoinWithNext(Blocks::iterator block);
   void Trim();
 
-  Context& context_;
+  const Slabs slabs_;
   const int64_t budget_;
 
   std::mutex mutex_;
@@ -54,4 +60,4 @@ class Pool {
   int64_t held_ = 0;
 };
 
-}  // namespace hetd::gpu
+}  // namespace hetd::backends
