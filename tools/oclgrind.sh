@@ -1,12 +1,12 @@
 #!/usr/bin/env bash
-# oclgrind.sh CONFORMANCE_TEST [GTEST FILTER]
+# oclgrind.sh CONFORMANCE_TEST [SUITE]
 # Runs conformance cases in the Oclgrind simulator, and fails if it has anything to report: a stray
 # access, a data race, a divergent barrier or a misuse of the API. Exits 77 if it is not installed.
 set -euo pipefail
 
 program=$1
 # Without CLBlast, whose kernels are not ours, and without the cases that are there for their size.
-filter=${2:-*/opencl_without_clblast-*Large*:*Threads*:*ManyQueues*:*Exhaustion*}
+filter="${2:-*}.*/opencl_without_clblast-*Large*:*Threads*:*ManyQueues*:*Exhaustion*"
 
 # As a driver: the oclgrind command works by preloading, which a loader opened at run time ignores.
 export OCL_ICD_VENDORS=/usr/lib/oclgrind/liboclgrind-rt-icd.so OCLGRIND_DATA_RACES=1

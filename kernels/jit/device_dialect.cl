@@ -57,6 +57,33 @@ FUNCTION long hetd_atomic_add(long* place, long value) {
 
 #endif
 
+#if defined(cl_khr_fp64) || !defined(__OPENCL_VERSION__)
+#define HETD_IF_F64(...) __VA_ARGS__
+typedef double hetd_widest;
+#else
+#define HETD_IF_F64(...)
+typedef float hetd_widest;
+#endif
+
+// To a device's compiler sqrt(i) and pow(x, 0.5f) are ambiguous. These wrappers, which the generated
+// code puts in place of each function, promote arguments as the host does.
+HETD_OVERLOAD float hetd_real(float a) { return a; }
+HETD_IF_F64(HETD_OVERLOAD double hetd_real(double a) { return a; })
+HETD_OVERLOAD hetd_widest hetd_real(int a) { return a; }
+HETD_OVERLOAD hetd_widest hetd_real(unsigned a) { return a; }
+HETD_OVERLOAD hetd_widest hetd_real(long a) { return a; }
+HETD_OVERLOAD hetd_widest hetd_real(unsigned long a) { return a; }
+#define HETD_WRAP_UNARY(wrapper, name)                     \
+  HETD_OVERLOAD float wrapper(float a) { return name(a); } \
+  HETD_IF_F64(HETD_OVERLOAD double wrapper(double a) { return name(a); })
+#define HETD_WRAP_IN_F64(wrapper, name, A, B) \
+  HETD_IF_F64(HETD_OVERLOAD double wrapper(A a, B b) { return name((double)a, (double)b); })
+#define HETD_WRAP_BINARY(wrapper, name)                                \
+  HETD_OVERLOAD float wrapper(float a, float b) { return name(a, b); } \
+  HETD_WRAP_IN_F64(wrapper, name, float, double)                       \
+  HETD_WRAP_IN_F64(wrapper, name, double, float)                       \
+  HETD_WRAP_IN_F64(wrapper, name, double, double)
+
 // The devices' own min and max want operands of one type, and OpenCL's abs is unsigned.
 #define HETD_COMPARISONS(type)                                          \
   HETD_OVERLOAD type hetd_min(type a, type b) { return b < a ? b : a; } \
@@ -67,9 +94,7 @@ HETD_COMPARISONS(unsigned)
 HETD_COMPARISONS(long)
 HETD_COMPARISONS(unsigned long)
 HETD_COMPARISONS(float)
-#if defined(cl_khr_fp64) || !defined(__OPENCL_VERSION__)
-HETD_COMPARISONS(double)
-#endif
+HETD_IF_F64(HETD_COMPARISONS(double))
 #define HETD_IN_COMMON(a, b) (HETD_TYPE_OF((a) + (b)))(a), (HETD_TYPE_OF((a) + (b)))(b)
 
 #undef atomic_add

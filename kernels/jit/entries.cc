@@ -22,7 +22,6 @@ constexpr char kDeviceDialect[] =
     ;
 constexpr char kEntryLines[] = "#line 1 \"(the loop round the kernel)\"\n";
 
-// OpenCL C overloads these, and lacks C's names for their f32 forms.
 constexpr const char* kUnaryMaths[] = {
     "acos", "acosh", "asin",  "asinh", "atan", "atanh", "cbrt",   "ceil", "cos",    "cosh",  "erf",
     "erfc", "exp",   "exp2",  "expm1", "fabs", "floor", "lgamma", "log",  "log10",  "log1p", "log2",
@@ -49,13 +48,23 @@ constexpr std::pair<const char*, const char*> kConstants[] = {
     {"LONG_MIN", "(-LONG_MAX - 1)"},
 };
 
+// OpenCL C lacks C's names for the f32 forms, and a driver may have any of these as a macro.
 std::string DeviceMaths() {
-  std::string code = "#ifdef __OPENCL_VERSION__\n";
-  for (const char* name : kUnaryMaths) code += Substitute("#define $0f(a) $0((float)(a))\n", name);
-  for (const char* name : kBinaryMaths) {
-    code += Substitute("#define $0f(a, b) $0((float)(a), (float)(b))\n", name);
+  std::string code = "#define fmaf(a, b, c) fma((float)(a), (float)(b), (float)(c))\n";
+  for (const char* name : kUnaryMaths) {
+    code += Substitute(R"(HETD_WRAP_UNARY(hetd_$0, $0)
+#undef $0
+#define $0(a) hetd_$0(hetd_real(a))
+#define $0f(a) hetd_$0((float)(a))
+)", name);
   }
-  code += "#define fmaf(a, b, c) fma((float)(a), (float)(b), (float)(c))\n#endif\n";
+  for (const char* name : kBinaryMaths) {
+    code += Substitute(R"(HETD_WRAP_BINARY(hetd_$0, $0)
+#undef $0
+#define $0(a, b) hetd_$0(hetd_real(a), hetd_real(b))
+#define $0f(a, b) hetd_$0((float)(a), (float)(b))
+)", name);
+  }
   for (const auto& [name, value] : kConstants) {
     code += Substitute("#ifndef $0\n#define $0 $1\n#endif\n", name, value);
   }

@@ -1,6 +1,29 @@
 hetd_test(conformance_test
   SOURCES
     matrix.cc opencl_quirks.cc targets.cc variant_fixture.cc
-    device_test.cc level_zero_test.cc lu_test.cc matrix_test.cc opencl_test.cc vector_test.cc
+    device_test.cc loop_test.cc lu_test.cc matrix_test.cc vector_test.cc
+    gpu_test.cc level_zero_test.cc opencl_test.cc
   LIBRARIES hetd_cpu hetd_dense_cpu hetd_dense_errors hetd_dense_portable hetd_gpu_double_setup
-    hetd_level_zero_double_setup hetd_opencl hetd_opencl_headers)
+    hetd_level_zero_double_setup hetd_opencl hetd_opencl_headers hetd_test_runtime
+    hetd_user_kernels)
+
+foreach(suite IN ITEMS Device Accelerator Loop Vector Matrix Lu)
+  add_test(NAME Oclgrind.${suite}Test
+    COMMAND ${PROJECT_SOURCE_DIR}/tools/oclgrind.sh $<TARGET_FILE:conformance_test> ${suite}Test)
+  set_tests_properties(Oclgrind.${suite}Test PROPERTIES
+    LABELS oclgrind SKIP_RETURN_CODE 77 TIMEOUT 1200)
+endforeach()
+
+# The vendors' real compilers and headers. One that is absent is a skip.
+hetd_test(toolchain_test
+  SOURCES cuda_abi_test.cc hip_abi_test.cc toolchain_test.cc
+  LIBRARIES hetd_dense_portable hetd_gpu hetd_jit hetd_level_zero hetd_test_daemon)
+find_path(CUDA_INCLUDE_DIR cusolverDn.h
+  PATHS ENV CUDA_HOME ENV CUDA_PATH /usr/local/cuda PATH_SUFFIXES include)
+find_path(HIP_INCLUDE_DIR hip/hiprtc.h PATHS ENV ROCM_PATH /opt/rocm PATH_SUFFIXES include)
+foreach(folder IN ITEMS ${CUDA_INCLUDE_DIR} ${HIP_INCLUDE_DIR})
+  if(folder)
+    target_include_directories(toolchain_test SYSTEM PRIVATE ${folder})
+  endif()
+endforeach()
+target_compile_definitions(toolchain_test PRIVATE __HIP_PLATFORM_AMD__ __HIP_DISABLE_CPP_FUNCTIONS__)

@@ -117,7 +117,7 @@ TEST_F(LevelZeroTest, KeepsFreedMemoryUntilItIsInTheWay) {
   EXPECT_EQ(driver_.calls("zeMemAllocDevice"), 1);
 
   driver_.Inject({"zeContextMakeMemoryResident", 1, ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY});
-  EXPECT_OK(device().Allocate(kMebibyte));
+  EXPECT_OK(device().Allocate(40 * kMebibyte));
   EXPECT_OK(device().Allocate(64 * kMebibyte));
   devices_.clear();
   EXPECT_EQ(driver_.memory().Total(Memory::Kind::kDevice), 0);
@@ -187,7 +187,7 @@ TEST_F(LevelZeroTest, ALostDeviceAbortsItsWork) {
   driver_.Lose(0);
   EXPECT_OK(Increment(*queue, *memory, 1));
   EXPECT_THAT(queue->Finish(), FailsWith(StatusCode::kAborted, "DEVICE_LOST"));
-  EXPECT_THAT(device().Allocate(kMebibyte), FailsWith(StatusCode::kAborted, "DEVICE_LOST"));
+  EXPECT_THAT(device().Allocate(64 * kMebibyte), FailsWith(StatusCode::kAborted, "DEVICE_LOST"));
 }
 
 TEST_F(LevelZeroTest, ALaterJobRunsNeitherCompilerUnlessTheDriverHasChanged) {

@@ -11,6 +11,7 @@
 #include "tests/doubles/gpu/setup.h"
 #include "tests/doubles/level_zero/setup.h"
 #include "tests/support/files.h"
+#include "tests/support/ran_on.h"
 #include "tests/support/status_matchers.h"
 
 namespace hetd::conformance {
@@ -52,32 +53,32 @@ void LoseLevelZeroDouble(scheduler::Device&) { doubles::LevelZeroDriver().Lose(0
 
 std::vector<Target> Targets() {
   using doubles::GpuDouble;
-  constexpr auto kCopies = scheduler::MemoryMode::kCopy;
-  constexpr auto kMapped = scheduler::MemoryMode::kInPlace;
+  using enum MemoryMode;
+  constexpr auto kPortable = dense::PortableVariants;
   return {
       {"cpu", cpu::CpuBackend().discover, dense::CpuVariants},
-      OpenCl("opencl", MemoryMode::kCopy),
-      OpenCl("opencl_in_place", MemoryMode::kInPlace),
-      OpenCl("opencl_coarse_svm", MemoryMode::kCoarseSvm),
-      OpenCl("opencl_fine_svm", MemoryMode::kFineSvm),
-      {"cuda", gpu::CudaBackend().discover, dense::PortableVariants},
-      {"cuda_in_place", gpu::CudaBackend().discover, dense::PortableVariants, kMapped},
-      OnDouble<GpuDouble::Cuda>("cuda_double", /*with_blas=*/true, kCopies),
-      OnDouble<GpuDouble::Cuda>("cuda_double_in_place_without_blas", /*with_blas=*/false, kMapped),
-      {"hip", gpu::HipBackend().discover, dense::PortableVariants},
-      {"hip_in_place", gpu::HipBackend().discover, dense::PortableVariants, kMapped},
-      OnDouble<GpuDouble::Hip>("hip_double_in_place", /*with_blas=*/true, kMapped),
-      OnDouble<GpuDouble::Hip>("hip_double_without_blas", /*with_blas=*/false, kCopies),
-      {"opencl_without_clblast", OpenClWithoutBlas, dense::PortableVariants},
-      {"level_zero_double", LevelZeroDouble, dense::PortableVariants, scheduler::MemoryMode::kCopy,
-       LoseLevelZeroDouble},
-      {"level_zero_double_in_place", LevelZeroDouble, dense::PortableVariants,
-       scheduler::MemoryMode::kInPlace, LoseLevelZeroDouble},
-      {"level_zero_double_without_f64", PlainLevelZeroDouble, dense::PortableVariants,
-       scheduler::MemoryMode::kCopy, LoseLevelZeroDouble},
-      {"level_zero", doubles::DiscoverRealLevelZero, dense::PortableVariants},
-      {"level_zero_in_place", doubles::DiscoverRealLevelZero, dense::PortableVariants,
-       scheduler::MemoryMode::kInPlace},
+
+      {"cuda", gpu::CudaBackend().discover, kPortable},
+      {"cuda_in_place", gpu::CudaBackend().discover, kPortable, kInPlace},
+      OnDouble<GpuDouble::Cuda>("cuda_double", /*with_blas=*/true, kCopy),
+      OnDouble<GpuDouble::Cuda>("cuda_double_in_place_without_blas", /*with_blas=*/false, kInPlace),
+
+      {"hip", gpu::HipBackend().discover, kPortable},
+      {"hip_in_place", gpu::HipBackend().discover, kPortable, kInPlace},
+      OnDouble<GpuDouble::Hip>("hip_double_in_place", /*with_blas=*/true, kInPlace),
+      OnDouble<GpuDouble::Hip>("hip_double_without_blas", /*with_blas=*/false, kCopy),
+
+      {"level_zero", doubles::DiscoverRealLevelZero, kPortable},
+      {"level_zero_in_place", doubles::DiscoverRealLevelZero, kPortable, kInPlace},
+      {"level_zero_double", LevelZeroDouble, kPortable, kCopy, LoseLevelZeroDouble},
+      {"level_zero_double_in_place", LevelZeroDouble, kPortable, kInPlace, LoseLevelZeroDouble},
+      {"level_zero_double_without_f64", PlainLevelZeroDouble, kPortable, kCopy, LoseLevelZeroDouble},
+
+      OpenCl("opencl", kCopy),
+      OpenCl("opencl_in_place", kInPlace),
+      OpenCl("opencl_coarse_svm", kCoarseSvm),
+      OpenCl("opencl_fine_svm", kFineSvm),
+      {"opencl_without_clblast", OpenClWithoutBlas, kPortable},
   };
 }
 
@@ -87,6 +88,7 @@ void TargetTest::SetUp() {
   if (absl::IsNotFound(devices.status())) GTEST_SKIP() << devices.status().message();
   ASSERT_OK(devices);
   device_ = std::move(devices->front());
+  test::SayRanOn(device_->info().model);
   if (!device_->info().is_host) {
     if (std::ranges::count(device_->info().memory_modes, GetParam().memory_mode) == 0) {
       GTEST_SKIP() << device_->info().model << " lacks this memory mode";

@@ -37,6 +37,7 @@ class Rig {
     std::future<scheduler::RunReport> report;
   };
 
+  explicit Rig(scheduler::Device& borrowed) : runtime_({&borrowed}) {}
   explicit Rig(Devices devices, const scheduler::RuntimeOptions& options = {});
 
   scheduler::Runtime& runtime() { return runtime_; }

@@ -31,12 +31,12 @@ fs::path Without(const fs::path& folder, const std::vector<std::string>& missing
 
 }  // namespace
 
-fs::path GpuDouble::folder() const { return test::BuildDirectory() / "tests/doubles" / backend_; }
+fs::path GpuDouble::folder() const { return test::DoublesDirectory() / backend_; }
 
 test::Environment GpuDouble::Environment(const std::string& settings) const {
-  // The links lead to the folder above, which a sandbox must be told of too.
+  // The links lead to the doubles' own folder, which a sandbox must be told of too.
   return {
-      {"LD_LIBRARY_PATH", absl::StrCat(folder().string(), ":", folder().parent_path().string())},
+      {"LD_LIBRARY_PATH", absl::StrCat(folder().string(), ":", test::LibraryPathWithDoubles())},
       {absl::StrCat("HETD_", vendor_, "_DOUBLE"), settings}};
 }
 

@@ -6,6 +6,7 @@
 #pragma once
 
 #include <filesystem>
+#include <ostream>
 #include <string>
 #include <vector>
 
@@ -19,6 +20,8 @@ class GpuDouble {
  public:
   static GpuDouble Cuda() { return {"cuda", "CUDA"}; }
   static GpuDouble Hip() { return {"hip", "HIP"}; }
+
+  friend void PrintTo(const GpuDouble& vendor, std::ostream* out) { *out << vendor.backend_; }
 
   const std::string& backend() const { return backend_; }
   Driver& engine() const { return Driver::Of(vendor_); }
