@@ -6,10 +6,18 @@ if(CMAKE_SOURCE_DIR STREQUAL CMAKE_CURRENT_SOURCE_DIR)
   find_package(hetd REQUIRED)
 endif()
 
-foreach(example axpy solve tiled_lu)
+add_custom_target(hetd_examples)
+foreach(example axpy heat own_code solve tiled_lu)
   add_executable(example_${example} ${example}.cc)
   target_compile_features(example_${example} PRIVATE cxx_std_20)
   target_link_libraries(example_${example} PRIVATE hetd::hetd)
   set_target_properties(example_${example} PROPERTIES
     OUTPUT_NAME ${example} RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+  add_dependencies(hetd_examples example_${example})
 endforeach()
+
+# What own_code sends to the node.
+add_library(own_tasks MODULE own_tasks.cc)
+target_link_libraries(own_tasks PRIVATE hetd::task_function)
+set_target_properties(own_tasks PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+add_dependencies(example_own_code own_tasks)
