@@ -1,6 +1,7 @@
 add_executable(hetd-bench
-  idle.cc latency.cc lu.cc main.cc measure.cc memory.cc starpu.cc tasks.cc)
+  cached.cc cuda_peer.cc gpu.cc idle.cc latency.cc loops.cc lu.cc main.cc measure.cc memory.cc
+  starpu.cc tasks.cc workloads.cc)
 target_compile_options(hetd-bench PRIVATE -O2) # The client's side is timed too.
 target_link_libraries(hetd-bench PRIVATE
-  hetd_sdk hetd_service hetd_test_daemon hetd_test_reference CLI11::CLI11)
+  hetd_gpu hetd_sdk hetd_service hetd_test_daemon hetd_test_reference CLI11::CLI11)
 add_dependencies(hetd-bench hetd)

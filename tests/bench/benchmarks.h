@@ -16,6 +16,9 @@ struct Setup {
   std::string blas = "libopenblas.so.0";  // The daemon's too.
   std::vector<int64_t> sizes = {2000, 8000};
   int64_t tile = 0;
+  std::vector<int64_t> loop_sizes = {10'000'000, 64'000'000};
+  int64_t gpu_elements = int64_t{1} << 27;
+  int64_t gpu_order = 32'768;
   int rounds = 0;  // 0 leaves it to each benchmark.
   bool starpu = true;
 
@@ -27,6 +30,9 @@ absl::Status Memory(const Setup& setup);
 absl::Status Tasks(const Setup& setup);
 absl::Status Latency(const Setup& setup);
 absl::Status Idle(const Setup& setup);
+absl::Status Loops(const Setup& setup);
+absl::Status Cached(const Setup& setup);
+absl::Status Gpu(const Setup& setup);
 
 // The peer of Latency, in a process of its own. It serves until it is killed.
 void ServeEcho(const std::string& address);

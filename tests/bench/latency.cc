@@ -8,7 +8,7 @@
 #include "hetd/v1/hetd.grpc.pb.h"
 #include "tests/bench/benchmarks.h"
 #include "tests/bench/measure.h"
-#include "tests/support/reference.h"
+#include "tests/bench/workloads.h"
 
 namespace hetd::bench {
 namespace {
@@ -37,13 +37,6 @@ absl::StatusOr<double> Turn(const char* whose, Trip trip) {
     time = watch.seconds();
   }
   return Median(seconds);
-}
-
-absl::StatusOr<Buffer> Upload(const Job& job, const test::Dense& values) {
-  HETD_ASSIGN_OR_RETURN(Buffer buffer, job.CreateVector<double>(values.rows));
-  HETD_ASSIGN_OR_RETURN(const auto view, buffer.Overwrite<double>());
-  std::ranges::copy(values.values, view.data());
-  return buffer;
 }
 
 }  // namespace
@@ -81,8 +74,8 @@ absl::Status Latency(const Setup& setup) {
   double expected = 0;
   for (int64_t i = 0; i < kElements; ++i) expected += x(i, 0) * y(i, 0);
   HETD_ASSIGN_OR_RETURN(const Job job, Job::Open({setup.daemon->address()}));
-  HETD_ASSIGN_OR_RETURN(const Buffer left, Upload(job, x));
-  HETD_ASSIGN_OR_RETURN(const Buffer right, Upload(job, y));
+  HETD_ASSIGN_OR_RETURN(const Buffer left, Store(job, x));
+  HETD_ASSIGN_OR_RETURN(const Buffer right, Store(job, y));
   HETD_ASSIGN_OR_RETURN(const Buffer result, job.CreateVector<double>(1));
   const auto task = [&] {
     Graph graph;

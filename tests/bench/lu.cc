@@ -1,10 +1,7 @@
 // Pivoted f64 LU through the daemon, against the same BLAS's threaded dgetrf and against StarPU.
-#include <sys/mman.h>
-
 #include <algorithm>
 #include <array>
 #include <cstdlib>
-#include <memory>
 #include <optional>
 
 #include "absl/strings/str_cat.h"
@@ -15,32 +12,19 @@
 #include "tests/bench/benchmarks.h"
 #include "tests/bench/measure.h"
 #include "tests/bench/starpu.h"
-#include "tests/support/reference.h"
+#include "tests/bench/workloads.h"
 
 namespace hetd::bench {
 namespace {
 
 using test::Dense;
 
-absl::Status CheckFactors(const char* whose, const Dense& a, const double* lu,
-                          const std::vector<int32_t>& pivots) {
-  const Dense b = Dense::Random(a.rows, 1, 0);
-  Dense x = b;
-  Substitute(lu, pivots, x);
-  const double residual = SolveResidual(a, x, b, test::kRoundoff<double>);
-  if (residual < 16) return absl::OkStatus();
-  return absl::InternalError(absl::StrCat(whose, " factors give a residual of ", residual));
-}
-
 // The library in this process, on all the cores, with its matrix in huge pages.
 class Library {
  public:
   absl::Status Open(const std::string& name, int64_t n) {
     HETD_ASSIGN_OR_RETURN(const SharedLibrary library, SharedLibrary::Open(name));
-    constexpr size_t kHugePage = 2 << 20;
-    const size_t bytes = (n * n * sizeof(double) + kHugePage - 1) / kHugePage * kHugePage;
-    matrix_.reset(static_cast<double*>(std::aligned_alloc(kHugePage, bytes)));
-    madvise(matrix_.get(), bytes, MADV_HUGEPAGE);
+    matrix_ = AllocateHuge(n * n);
     if (const char* (*configuration)() = nullptr;
         library.Bind("openblas_get_config", configuration).ok()) {
       Figure("library", configuration());
@@ -63,7 +47,7 @@ class Library {
 
  private:
   void (*dgetrf_)(const int*, const int*, double*, const int*, int*, int*) = nullptr;
-  std::unique_ptr<double, void (*)(void*)> matrix_{nullptr, std::free};
+  HugeArray matrix_{nullptr, std::free};
 };
 
 // From before the submission until the factors are readable.

@@ -1,6 +1,7 @@
 // hetd-bench: times a private daemon of this build against its peers, in turn.
 #include <algorithm>
 #include <iostream>
+#include <limits>
 #include <utility>
 
 #include "CLI/CLI.hpp"
@@ -13,7 +14,8 @@ namespace {
 
 // Memory comes first, while this process holds nothing of the other benchmarks'.
 constexpr std::pair<const char*, absl::Status (*)(const Setup&)> kBenchmarks[] = {
-    {"memory", Memory}, {"lu", Lu}, {"tasks", Tasks}, {"latency", Latency}, {"idle", Idle}};
+    {"memory", Memory}, {"lu", Lu},       {"tasks", Tasks},   {"latency", Latency},
+    {"idle", Idle},     {"loops", Loops}, {"cached", Cached}, {"gpu", Gpu}};
 
 absl::Status RunBenchmarks(Setup setup, const std::vector<std::string>& chosen) {
   HETD_ASSIGN_OR_RETURN(const auto daemon,
@@ -42,6 +44,13 @@ int main(int argc, char** argv) {
   app.add_option("--blas", setup.blas, "The BLAS and LAPACK for both hetd and dgetrf");
   app.add_option("--sizes", setup.sizes, "LU's orders")->delimiter(',')->check(CLI::PositiveNumber);
   app.add_option("--tile", setup.tile, "LU's tile, in place of the default");
+  app.add_option("--loop-sizes", setup.loop_sizes, "The elements in AXPY and DOT on the CPU")
+      ->delimiter(',')
+      ->check(CLI::Range(int64_t{1000}, int64_t{1} << 40));
+  app.add_option("--gpu-elements", setup.gpu_elements, "The elements in AXPY, DOT and transfers")
+      ->check(CLI::Range(1, std::numeric_limits<int>::max()));
+  app.add_option("--gpu-order", setup.gpu_order, "LU's order on the GPU")
+      ->check(CLI::Range(1, 46'340));  // cuSOLVER counts its workspace in an int.
   app.add_option("--rounds", setup.rounds, "How many pairs to time");
   app.add_flag("!--no-starpu", setup.starpu, "Leave StarPU out");
   app.add_option("--serve-echo", echo_address)->group("");

@@ -9,6 +9,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "base/status_macros.h"
 
 namespace hetd::bench {
 namespace {
@@ -36,6 +37,17 @@ Samples Ratios(const Samples& numerators, const Samples& denominators) {
   Samples ratios(numerators.size());
   std::ranges::transform(numerators, denominators, ratios.begin(), std::divides());
   return ratios;
+}
+
+absl::StatusOr<Pairs> InTurn(int rounds, Side ours, Side theirs) {
+  Pairs pairs;
+  for (int round = 0; round <= rounds; ++round) {
+    for (const bool is_ours : {round % 2 == 0, round % 2 != 0}) {
+      HETD_ASSIGN_OR_RETURN(const double seconds, is_ours ? ours() : theirs());
+      if (round > 0) (is_ours ? pairs.ours : pairs.theirs).push_back(seconds);
+    }
+  }
+  return pairs;
 }
 
 void Settle() { std::this_thread::sleep_for(std::chrono::milliseconds(150)); }

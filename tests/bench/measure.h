@@ -7,7 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "absl/strings/string_view.h"
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
 
 namespace hetd::bench {
 
@@ -25,6 +26,15 @@ using Samples = std::vector<double>;
 double Median(Samples samples);
 // Of samples taken in turn, pair by pair.
 Samples Ratios(const Samples& numerators, const Samples& denominators);
+
+// The seconds that each of two sides took, pair by pair.
+struct Pairs {
+  Samples ours;
+  Samples theirs;
+};
+using Side = absl::FunctionRef<absl::StatusOr<double>()>;
+// After a round that warms up. The sides take turns to go first.
+absl::StatusOr<Pairs> InTurn(int rounds, Side ours, Side theirs);
 
 // Long enough for the other side's spinning threads to have gone to sleep.
 void Settle();

@@ -1,0 +1,90 @@
+#include "tests/bench/cuda_peer.h"
+
+#include "absl/memory/memory.h"
+#include "absl/strings/str_cat.h"
+#include "base/status_macros.h"
+#include "kernels/backends/gpu/cuda.h"
+
+namespace hetd::bench {
+namespace {
+
+// cublasPointerMode_t.
+constexpr int kScalarsOnHost = 0;
+constexpr int kScalarsOnDevice = 1;
+
+absl::Status LibraryStatus(int code, const char* action) {
+  if (code == 0) return absl::OkStatus();
+  return absl::InternalError(absl::StrCat(action, " failed with error ", code));
+}
+
+absl::Status StartLibrary(const gpu::HandleCalls& library, gpu::StreamHandle stream,
+                          gpu::LibraryHandle& handle) {
+  HETD_RETURN_IF_ERROR(LibraryStatus(library.create(&handle), "making a library's handle"));
+  return LibraryStatus(library.set_stream(handle, stream), "setting a library's stream");
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<CudaPeer>> CudaPeer::Open() {
+  HETD_ASSIGN_OR_RETURN(gpu::Vendor vendor, gpu::OpenCuda());
+  auto peer = absl::WrapUnique(new CudaPeer(std::move(vendor)));
+  HETD_RETURN_IF_ERROR(peer->Bind());
+  HETD_RETURN_IF_ERROR(peer->Start());
+  return peer;
+}
+
+absl::Status CudaPeer::Bind() {
+  const gpu::Folders folders = gpu::CudaFolders();
+  HETD_ASSIGN_OR_RETURN(const SharedLibrary driver, gpu::OpenFirst(folders, {"libcuda.so.1"}));
+  HETD_ASSIGN_OR_RETURN(const SharedLibrary blas,
+                        gpu::OpenFirst(folders, vendor_.libraries->names().blas_sonames));
+  absl::Status status = vendor_.libraries->blas().status();
+  status.Update(vendor_.libraries->solver().status());
+  status.Update(driver.Bind("cuMemAllocHost_v2", allocate_pinned_));
+  status.Update(driver.Bind("cuMemFreeHost", free_pinned_));
+  status.Update(driver.Bind("cuMemcpyAsync", copy_));
+  status.Update(driver.Bind("cuStreamSynchronize", synchronize_));
+  status.Update(blas.Bind("cublasSetPointerMode_v2", set_pointer_mode_));
+  status.Update(blas.Bind("cublasDaxpy_v2", axpy_));
+  status.Update(blas.Bind("cublasDdot_v2", dot_));
+  return status;
+}
+
+absl::Status CudaPeer::Start() {
+  const gpu::Driver& driver = vendor_.driver;
+  int device = 0;
+  void* context = nullptr;
+  HETD_RETURN_IF_ERROR(Check(driver.device_at(&device, 0), "cuDeviceGet"));
+  HETD_RETURN_IF_ERROR(Check(driver.retain(device, &context), "making a context"));
+  HETD_RETURN_IF_ERROR(Check(driver.make_current(device, context), "cuCtxSetCurrent"));
+  HETD_RETURN_IF_ERROR(
+      Check(driver.create_stream(&stream_, gpu::kStreamNonBlocking, 0), "making a stream"));
+  HETD_RETURN_IF_ERROR(StartLibrary(*vendor_.libraries->blas(), stream_, blas_));
+  return StartLibrary(*vendor_.libraries->solver(), stream_, solver_);
+}
+
+absl::Status CudaPeer::Axpy(int n, double alpha, const double* x, double* y) const {
+  set_pointer_mode_(blas_, kScalarsOnHost);
+  return LibraryStatus(axpy_(blas_, n, &alpha, x, 1, y, 1), "cublasDaxpy");
+}
+
+absl::Status CudaPeer::Dot(int n, const double* x, const double* y, double* result) const {
+  set_pointer_mode_(blas_, kScalarsOnDevice);
+  return LibraryStatus(dot_(blas_, n, x, 1, y, 1, result), "cublasDdot");
+}
+
+absl::StatusOr<CudaPeer::Array<double>> CudaPeer::GetrfWorkspace(int n, double* a) const {
+  int elements = 0;
+  HETD_RETURN_IF_ERROR(
+      LibraryStatus(vendor_.libraries->solver()->f64.getrf_work(solver_, n, n, a, n, &elements),
+                    "cusolverDnDgetrf_bufferSize"));
+  return OnDevice<double>(elements);
+}
+
+absl::Status CudaPeer::Getrf(int n, double* a, double* workspace, int* pivots, int* info) const {
+  return LibraryStatus(
+      vendor_.libraries->solver()->f64.getrf(solver_, n, n, a, n, workspace, pivots, info),
+      "cusolverDnDgetrf");
+}
+
+}  // namespace hetd::bench

@@ -1,0 +1,77 @@
+// cuBLAS and cuSOLVER in this process, as a program that links them would use them.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <utility>
+
+#include "absl/status/statusor.h"
+#include "kernels/backends/gpu/platform.h"
+
+namespace hetd::bench {
+
+// On the first GPU, from one thread. Operations are queued on one stream, and Finish waits for
+// them.
+class CudaPeer {
+ public:
+  template <typename T>
+  using Array = std::shared_ptr<T[]>;
+
+  // NotFound on a node without an NVIDIA GPU.
+  static absl::StatusOr<std::unique_ptr<CudaPeer>> Open();
+
+  template <typename T>
+  absl::StatusOr<Array<T>> OnDevice(int64_t count) const {
+    return Allocate<T>(count, vendor_.driver.allocate, vendor_.driver.deallocate);
+  }
+  template <typename T>
+  absl::StatusOr<Array<T>> Pinned(int64_t count) const {
+    return Allocate<T>(count, allocate_pinned_, free_pinned_);
+  }
+
+  template <typename T>
+  absl::Status Copy(const T* from, T* to, int64_t count) const {
+    return Check(copy_(to, from, count * sizeof(T), stream_), "cuMemcpyAsync");
+  }
+  absl::Status Axpy(int n, double alpha, const double* x, double* y) const;
+  // The result stays on the device.
+  absl::Status Dot(int n, const double* x, const double* y, double* result) const;
+  absl::StatusOr<Array<double>> GetrfWorkspace(int n, double* a) const;
+  absl::Status Getrf(int n, double* a, double* workspace, int* pivots, int* info) const;
+  absl::Status Finish() const { return Check(synchronize_(stream_), "cuStreamSynchronize"); }
+
+ private:
+  using Handle = gpu::LibraryHandle;
+
+  explicit CudaPeer(gpu::Vendor vendor) : vendor_(std::move(vendor)) {}
+  absl::Status Bind();
+  absl::Status Start();
+  absl::Status Check(gpu::Code code, const char* action) const {
+    return vendor_.driver.ToStatus(code, action);
+  }
+
+  template <typename T>
+  absl::StatusOr<Array<T>> Allocate(int64_t count, gpu::Code (*allocate)(void**, size_t),
+                                    gpu::Code (*release)(void*)) const {
+    void* address = nullptr;
+    absl::Status status = Check(allocate(&address, count * sizeof(T)), "allocating memory");
+    if (!status.ok()) return status;
+    return Array<T>(static_cast<T*>(address), release);
+  }
+
+  const gpu::Vendor vendor_;
+  gpu::StreamHandle stream_ = nullptr;
+  Handle blas_ = nullptr;
+  Handle solver_ = nullptr;
+
+  // What the back end has no use for.
+  gpu::Code (*allocate_pinned_)(void**, size_t) = nullptr;
+  gpu::Code (*free_pinned_)(void*) = nullptr;
+  gpu::Code (*copy_)(void*, const void*, size_t, gpu::StreamHandle) = nullptr;
+  gpu::Code (*synchronize_)(gpu::StreamHandle) = nullptr;
+  int (*set_pointer_mode_)(Handle, int) = nullptr;
+  int (*axpy_)(Handle, int, const double*, const double*, int, double*, int) = nullptr;
+  int (*dot_)(Handle, int, const double*, int, const double*, int, double*) = nullptr;
+};
+
+}  // namespace hetd::bench

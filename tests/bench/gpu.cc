@@ -1,0 +1,215 @@
+// The first NVIDIA GPU through the daemon, against cuBLAS, pinned copies and cuSOLVER.
+#include <algorithm>
+#include <string>
+
+#include "absl/strings/str_format.h"
+#include "base/status_macros.h"
+#include "tests/bench/benchmarks.h"
+#include "tests/bench/cuda_peer.h"
+#include "tests/bench/measure.h"
+#include "tests/bench/workloads.h"
+
+namespace hetd::bench {
+namespace {
+
+using test::Dense;
+using Array = CudaPeer::Array<double>;
+using Work = absl::FunctionRef<absl::Status()>;
+
+constexpr int kPassesInTurn = 20;
+
+absl::StatusOr<double> Time(Work work) {
+  const Stopwatch watch;
+  HETD_RETURN_IF_ERROR(work());
+  return watch.seconds();
+}
+
+// `amount` is in billions, of what `unit` counts each second.
+absl::Status Race(const std::string& name, const char* peer, double target, double amount,
+                  const char* unit, const absl::StatusOr<Pairs>& seconds) {
+  HETD_RETURN_IF_ERROR(seconds.status());
+  Figure(absl::StrFormat("%s: hetd, %s", name, peer),
+         absl::StrFormat("%.1f, %.1f %s", amount / Median(seconds->ours),
+                         amount / Median(seconds->theirs), unit));
+  Verdict(absl::StrFormat("%s: speed over %s's", name, peer),
+          Ratios(seconds->theirs, seconds->ours), Bound::kAtLeast, target);
+  return absl::OkStatus();
+}
+
+// Each comparison has a job of its own, and gives all its memory back.
+struct Contest {
+  absl::Status Run(const auto& step) const { return job.Submit(step, {.on = {"cuda0"}}).Wait(); }
+
+  absl::Status Vectors() const;
+  absl::Status Transfers() const;
+  absl::Status Lu() const;
+
+  const Setup& setup;
+  const CudaPeer& peer;
+  const Job job;
+};
+
+absl::Status Contest::Vectors() const {
+  const auto n = static_cast<int>(setup.gpu_elements);
+  const Dense x = Dense::Random(n, 1, 1), y = Dense::Random(n, 1, 2);
+  HETD_ASSIGN_OR_RETURN(const Buffer our_x, Store(job, x));
+  HETD_ASSIGN_OR_RETURN(const Buffer our_y, Store(job, y));
+  HETD_ASSIGN_OR_RETURN(const Buffer our_dot, job.CreateVector<double>(1));
+  HETD_ASSIGN_OR_RETURN(const Array their_x, peer.OnDevice<double>(n));
+  HETD_ASSIGN_OR_RETURN(const Array their_y, peer.OnDevice<double>(n));
+  HETD_ASSIGN_OR_RETURN(const Array their_dot, peer.OnDevice<double>(1));
+  HETD_RETURN_IF_ERROR(peer.Copy(x.values.data(), their_x.get(), n));
+  HETD_RETURN_IF_ERROR(peer.Copy(y.values.data(), their_y.get(), n));
+
+  // Both sides queue all of a turn's passes, and wait once.
+  const int rounds = setup.RoundsOr(15);
+  const auto race = [&](const char* name, int arrays, const Loop& loop, Work call) {
+    Graph pass, turn;
+    pass.Add(loop);
+    turn.Repeat(pass, kPassesInTurn);
+    const auto theirs = [&]() -> absl::Status {
+      for (int i = 0; i < kPassesInTurn; ++i) HETD_RETURN_IF_ERROR(call());
+      return peer.Finish();
+    };
+    return Race(
+        name, "cuBLAS", 0.95, 8e-9 * arrays * n * kPassesInTurn, "GB/s",
+        InTurn(
+            rounds, [&] { return Time([&] { return Run(turn); }); }, [&] { return Time(theirs); }));
+  };
+  Dense fetched(n, 1);
+  const auto fetch = [&](const Array& array, int count) -> absl::Status {
+    HETD_RETURN_IF_ERROR(peer.Copy(array.get(), fetched.values.data(), count));
+    return peer.Finish();
+  };
+
+  HETD_RETURN_IF_ERROR(
+      race("DOT", 2, ParallelReduce({VectorKernels(), "dot"}, n, {our_x, our_y}, our_dot),
+           [&] { return peer.Dot(n, their_x.get(), their_y.get(), their_dot.get()); }));
+  HETD_ASSIGN_OR_RETURN(const auto dot, our_dot.Read<double>());
+  HETD_RETURN_IF_ERROR(CheckDot("hetd's", x, y, dot(0)));
+  HETD_RETURN_IF_ERROR(fetch(their_dot, 1));
+  HETD_RETURN_IF_ERROR(CheckDot("cuBLAS's", x, y, fetched(0, 0)));
+
+  HETD_RETURN_IF_ERROR(race("AXPY", 3,
+                            ParallelFor({VectorKernels(), "axpy"}, n, {kAlpha, our_x, our_y}),
+                            [&] { return peer.Axpy(n, kAlpha, their_x.get(), their_y.get()); }));
+  const int64_t passes = int64_t{rounds + 1} * kPassesInTurn;
+  HETD_ASSIGN_OR_RETURN(const auto sum, our_y.Read<double>());
+  HETD_RETURN_IF_ERROR(CheckAxpy("hetd's", x, y, passes, sum.data()));
+  HETD_RETURN_IF_ERROR(fetch(their_y, n));
+  return CheckAxpy("cuBLAS's", x, y, passes, fetched.values.data());
+}
+
+// There and back: a kernel of one iteration needs the array, and then a view does.
+absl::Status Contest::Transfers() const {
+  const int64_t n = setup.gpu_elements;
+  Dense x = Dense::Random(n, 1, 1);
+  HETD_ASSIGN_OR_RETURN(const Buffer buffer, Store(job, x));
+  HETD_ASSIGN_OR_RETURN(const Array pinned, peer.Pinned<double>(n));
+  HETD_ASSIGN_OR_RETURN(const Array resident, peer.OnDevice<double>(n));
+  std::ranges::copy(x.values, pinned.get());
+
+  const auto ours = [&]() -> absl::Status {
+    const hetd::Run run =
+        job.Submit(ParallelFor({VectorKernels(), "touch"}, 1, {buffer}), {.on = {"cuda0"}});
+    HETD_ASSIGN_OR_RETURN(const auto view, buffer.Write<double>());
+    HETD_RETURN_IF_ERROR(run.Wait());
+    if (run.report().bytes_copied + view.bytes_copied() == 16 * n) return absl::OkStatus();
+    return absl::InternalError("hetd did not copy the array both ways");
+  };
+  const auto theirs = [&]() -> absl::Status {
+    HETD_RETURN_IF_ERROR(peer.Copy(pinned.get(), resident.get(), n));
+    HETD_RETURN_IF_ERROR(peer.Copy(resident.get(), pinned.get(), n));
+    return peer.Finish();
+  };
+  const int rounds = setup.RoundsOr(15);
+  HETD_RETURN_IF_ERROR(
+      Race("Transfers", "cuMemcpy", 0.9, 16e-9 * static_cast<double>(n), "GB/s",
+           InTurn(rounds, [&] { return Time(ours); }, [&] { return Time(theirs); })));
+
+  const bool are_theirs_whole = std::equal(x.values.begin(), x.values.end(), pinned.get());
+  x(0, 0) += rounds + 1;
+  HETD_ASSIGN_OR_RETURN(const auto view, buffer.Read<double>());
+  if (are_theirs_whole && std::ranges::equal(x.values, view.flat())) return absl::OkStatus();
+  return absl::InternalError("a transfer changed the array");
+}
+
+absl::Status Contest::Lu() const {
+  const auto n = static_cast<int>(setup.gpu_order);
+  const int64_t size = int64_t{n} * n;
+  const Dense a = Dense::Random(n, n, 1);
+  HETD_ASSIGN_OR_RETURN(const Buffer matrix, Store(job, a));
+  HETD_ASSIGN_OR_RETURN(const Buffer pivots, job.CreateVector<int32_t>(n));
+
+  // A buffer is pinned whole when a device first needs a megabyte of it.
+  const auto touch = [&](int64_t first_column, int64_t columns) {
+    const Tile tile = matrix.tile().Cols(first_column, columns);
+    return Time([&] { return Run(ParallelFor({VectorKernels(), "touch"}, 1, {tile})); });
+  };
+  HETD_RETURN_IF_ERROR(touch(0, 1).status());
+  HETD_ASSIGN_OR_RETURN(const double our_pinning, touch(0, std::min(n, (1 << 18) / n + 1)));
+  const Stopwatch pinning;
+  HETD_ASSIGN_OR_RETURN(const Array host, peer.Pinned<double>(size));
+  Figure("Pinning LU's matrix, once: hetd, CUDA",
+         absl::StrFormat("%.3f, %.3f s", our_pinning, pinning.seconds()));
+
+  const auto ours = [&]() -> absl::StatusOr<double> {
+    HETD_ASSIGN_OR_RETURN(View<double> input, matrix.Overwrite<double>());
+    std::ranges::copy(a.values, input.data());
+    input.Close();
+    return Time([&]() -> absl::Status {
+      const hetd::Run run = job.Submit(TiledLu(matrix, pivots, setup.tile), {.on = {"cuda0"}});
+      HETD_RETURN_IF_ERROR(matrix.Read<double>().status());
+      HETD_RETURN_IF_ERROR(pivots.Read<int32_t>().status());
+      return run.Wait();
+    });
+  };
+  HETD_ASSIGN_OR_RETURN(const Array resident, peer.OnDevice<double>(size));
+  HETD_ASSIGN_OR_RETURN(const Array workspace, peer.GetrfWorkspace(n, resident.get()));
+  HETD_ASSIGN_OR_RETURN(const auto rows_and_info, peer.OnDevice<int>(n + 1));
+  int* const rows = rows_and_info.get();
+  std::vector<int32_t> their_pivots(n);
+  const auto theirs = [&] {
+    std::ranges::copy(a.values, host.get());
+    return Time([&]() -> absl::Status {
+      HETD_RETURN_IF_ERROR(peer.Copy(host.get(), resident.get(), size));
+      HETD_RETURN_IF_ERROR(peer.Getrf(n, resident.get(), workspace.get(), rows, rows + n));
+      HETD_RETURN_IF_ERROR(peer.Copy(resident.get(), host.get(), size));
+      HETD_RETURN_IF_ERROR(peer.Copy(rows, their_pivots.data(), n));
+      return peer.Finish();
+    });
+  };
+  HETD_RETURN_IF_ERROR(Race(absl::StrFormat("LU, n = %d", n), "cuSOLVER", 1,
+                            2e-9 / 3 * n * static_cast<double>(size), "GFLOP/s",
+                            InTurn(setup.RoundsOr(5), ours, theirs)));
+
+  HETD_ASSIGN_OR_RETURN(const auto factors, matrix.Read<double>());
+  HETD_ASSIGN_OR_RETURN(const auto our_pivots, pivots.Read<int32_t>());
+  HETD_RETURN_IF_ERROR(CheckFactors("hetd's", a, factors.data(),
+                                    {our_pivots.flat().begin(), our_pivots.flat().end()}));
+  return CheckFactors("cuSOLVER's", a, host.get(), their_pivots);
+}
+
+}  // namespace
+
+absl::Status Gpu(const Setup& setup) {
+  const auto peer = CudaPeer::Open();
+  if (absl::IsNotFound(peer.status())) {
+    Heading("NVIDIA GPU");
+    Figure("not measured", std::string(peer.status().message()));
+    return absl::OkStatus();
+  }
+  HETD_RETURN_IF_ERROR(peer.status());
+  HETD_ASSIGN_OR_RETURN(const auto daemon,
+                        test::Daemon::Start({"--devices", "cuda", "--memory-mode", "cuda=copy"}));
+  HETD_ASSIGN_OR_RETURN(const Inventory inventory, ListDevices({daemon->address()}));
+  Heading(absl::StrFormat("%s, in f64, with vectors of %d", inventory.devices.front().model,
+                          setup.gpu_elements));
+  for (const auto compare : {&Contest::Vectors, &Contest::Transfers, &Contest::Lu}) {
+    HETD_ASSIGN_OR_RETURN(Job job, Job::Open({daemon->address()}));
+    HETD_RETURN_IF_ERROR((Contest{setup, **peer, std::move(job)}.*compare)());
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace hetd::bench
