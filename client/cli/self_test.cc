@@ -4,8 +4,10 @@
 #include <cmath>
 #include <limits>
 #include <random>
+#include <type_traits>
 #include <utility>
 
+#include "absl/strings/substitute.h"
 #include "base/status_macros.h"
 #include "client/cli/residual.h"
 #include "client/cli/views.h"
@@ -39,11 +41,11 @@ struct Operand {
   std::vector<T> values;
 };
 
-// Runs `task`, and compares `result` with expected(i, j), a sum of `terms` numbers in (-1, 1).
+// Runs `step`, and compares `result` with expected(i, j), a sum of `terms` numbers in (-1, 1).
 template <typename T, typename Expected>
-absl::StatusOr<double> ErrorOf(const Bench& bench, const Task& task, const Buffer& result,
+absl::StatusOr<double> ErrorOf(const Bench& bench, const auto& step, const Buffer& result,
                                int64_t terms, Expected expected) {
-  HETD_RETURN_IF_ERROR(bench.job.Submit(task, {.on = {bench.device}}).Wait(bench.timeout));
+  HETD_RETURN_IF_ERROR(bench.job.Submit(step, {.on = {bench.device}}).Wait(bench.timeout));
   HETD_ASSIGN_OR_RETURN(const View<const T> actual, result.Read<T>({.timeout = bench.timeout}));
   double worst = 0;
   for (int64_t j = 0; j < actual.cols(); ++j) {
@@ -110,6 +112,21 @@ absl::StatusOr<double> TestLu(const Bench& bench) {
   return HplResidual(a.matrix(), AsMatrix(x), b.matrix());
 }
 
+// A user's own kernel, which needs the device's compiler.
+template <typename T>
+absl::StatusOr<double> TestKernel(const Bench& bench) {
+  constexpr int64_t kRows = 131, kCols = 67;
+  const std::string source = absl::Substitute(
+      "KERNEL $0 norm(INDEX i, INDEX j, long n, IN($0) a) { return fabs(a[i + n * j]); }",
+      std::is_same_v<T, float> ? "float" : "double");
+  HETD_ASSIGN_OR_RETURN(const auto a, Operand<T>::Random(bench, 1, kRows, kCols));
+  HETD_ASSIGN_OR_RETURN(const auto norm, Operand<T>::Random(bench, 2, 1));
+  return ErrorOf<T>(bench, ParallelReduce(source, {kRows, kCols}, {kRows, a.buffer}, norm.buffer),
+                    norm.buffer, kRows * kCols, [&](int64_t, int64_t) {
+                      return Sum(kRows * kCols, [&](int64_t k) { return std::abs(a.values[k]); });
+                    });
+}
+
 template <typename T>
 void AddTests(std::vector<SelfTest>& tests) {
   constexpr ElementType kType = ElementTypeOf<T>();
@@ -117,6 +134,7 @@ void AddTests(std::vector<SelfTest>& tests) {
   tests.push_back({"dot", kType, TestDot<T>});
   tests.push_back({"gemm", kType, TestGemm<T>});
   tests.push_back({"lu", kType, TestLu<T>});
+  tests.push_back({"kernel", kType, TestKernel<T>});
 }
 
 }  // namespace

@@ -65,8 +65,8 @@ typedef double hetd_widest;
 typedef float hetd_widest;
 #endif
 
-// To a device's compiler sqrt(i) and pow(x, 0.5f) are ambiguous. These wrappers, which the generated
-// code puts in place of each function, promote arguments as the host does.
+// To a device's compiler sqrt(i) and pow(x, 0.5f) are ambiguous. These wrappers, which the
+// generated code puts in place of each function, promote arguments as the host does.
 HETD_OVERLOAD float hetd_real(float a) { return a; }
 HETD_IF_F64(HETD_OVERLOAD double hetd_real(double a) { return a; })
 HETD_OVERLOAD hetd_widest hetd_real(int a) { return a; }

@@ -56,14 +56,16 @@ std::string DeviceMaths() {
 #undef $0
 #define $0(a) hetd_$0(hetd_real(a))
 #define $0f(a) hetd_$0((float)(a))
-)", name);
+)",
+                       name);
   }
   for (const char* name : kBinaryMaths) {
     code += Substitute(R"(HETD_WRAP_BINARY(hetd_$0, $0)
 #undef $0
 #define $0(a, b) hetd_$0(hetd_real(a), hetd_real(b))
 #define $0f(a, b) hetd_$0((float)(a), (float)(b))
-)", name);
+)",
+                       name);
   }
   for (const auto& [name, value] : kConstants) {
     code += Substitute("#ifndef $0\n#define $0 $1\n#endif\n", name, value);

@@ -16,7 +16,8 @@ namespace hetd::conformance {
 template <typename T>
 std::string PassedAs() {
   using Target = std::remove_cv_t<std::remove_pointer_t<T>>;
-  if constexpr (std::is_pointer_v<T> && (std::is_arithmetic_v<Target> || std::is_pointer_v<Target>)) {
+  if constexpr (std::is_pointer_v<T> &&
+                (std::is_arithmetic_v<Target> || std::is_pointer_v<Target>)) {
     return PassedAs<Target>() + "*";
   } else {
     // NOLINTNEXTLINE(bugprone-sizeof-expression): a handle's own size is meant.

@@ -21,33 +21,43 @@ namespace {
 
 using conformance::Convention;
 
-TEST(CudaAbiTest, FunctionsAreAsInTheHeaders) {
+TEST(CudaAbiTest, FunctionsAreAsInTheHeaders){
 #define HETD_CHECK(name, cuda, hip, parameters) HETD_EXPECT_SAME_CALL(Driver::name, cuda)
-  HETD_GPU_FUNCTIONS(HETD_CHECK)
+    HETD_GPU_FUNCTIONS(HETD_CHECK)
 #undef HETD_CHECK
 #define HETD_CHECK(name, parameters) HETD_EXPECT_SAME_CALL(cuda::Api::name, name)
-  HETD_CUDA_FUNCTIONS(HETD_CHECK)
+        HETD_CUDA_FUNCTIONS(HETD_CHECK)
 #undef HETD_CHECK
 #define HETD_CHECK(name, cuda, hip, parameters) \
   HETD_EXPECT_SAME_CALL(Compiler::Api::name, nvrtc##cuda)
-  HETD_COMPILER_FUNCTIONS(HETD_CHECK)
+            HETD_COMPILER_FUNCTIONS(HETD_CHECK)
 #undef HETD_CHECK
-  HETD_EXPECT_SAME_CALL(Driver::parameter, cuFuncGetParamInfo)
-  HETD_EXPECT_SAME_CALL(HandleCalls::create, cublasCreate_v2)
-  HETD_EXPECT_SAME_CALL(HandleCalls::create, cusolverDnCreate)
-  HETD_EXPECT_SAME_CALL(HandleCalls::destroy, cublasDestroy_v2)
-  HETD_EXPECT_SAME_CALL(HandleCalls::destroy, cusolverDnDestroy)
-  HETD_EXPECT_SAME_CALL(HandleCalls::set_stream, cublasSetStream_v2)
-  HETD_EXPECT_SAME_CALL(HandleCalls::set_stream, cusolverDnSetStream)
-  HETD_EXPECT_SAME_CALL(BlasCalls<float>::gemm, cublasSgemm_v2)
-  HETD_EXPECT_SAME_CALL(BlasCalls<double>::gemm, cublasDgemm_v2)
-  HETD_EXPECT_SAME_CALL(BlasCalls<float>::trsm, cublasStrsm_v2)
-  HETD_EXPECT_SAME_CALL(BlasCalls<double>::trsm, cublasDtrsm_v2)
-  HETD_EXPECT_SAME_CALL(SolverCalls<float>::getrf_work, cusolverDnSgetrf_bufferSize)
-  HETD_EXPECT_SAME_CALL(SolverCalls<double>::getrf_work, cusolverDnDgetrf_bufferSize)
-  HETD_EXPECT_SAME_CALL(SolverCalls<float>::getrf, cusolverDnSgetrf)
-  HETD_EXPECT_SAME_CALL(SolverCalls<double>::getrf, cusolverDnDgetrf)
-}
+                HETD_EXPECT_SAME_CALL(Driver::parameter, cuFuncGetParamInfo) HETD_EXPECT_SAME_CALL(
+                    HandleCalls::create, cublasCreate_v2) HETD_EXPECT_SAME_CALL(HandleCalls::create,
+                                                                                cusolverDnCreate)
+                    HETD_EXPECT_SAME_CALL(HandleCalls::destroy, cublasDestroy_v2)
+                        HETD_EXPECT_SAME_CALL(HandleCalls::destroy, cusolverDnDestroy)
+                            HETD_EXPECT_SAME_CALL(HandleCalls::set_stream, cublasSetStream_v2)
+                                HETD_EXPECT_SAME_CALL(HandleCalls::set_stream, cusolverDnSetStream)
+                                    HETD_EXPECT_SAME_CALL(BlasCalls<float>::gemm, cublasSgemm_v2)
+                                        HETD_EXPECT_SAME_CALL(BlasCalls<double>::gemm,
+                                                              cublasDgemm_v2)
+                                            HETD_EXPECT_SAME_CALL(BlasCalls<float>::trsm,
+                                                                  cublasStrsm_v2)
+                                                HETD_EXPECT_SAME_CALL(BlasCalls<double>::trsm,
+                                                                      cublasDtrsm_v2)
+                                                    HETD_EXPECT_SAME_CALL(
+                                                        SolverCalls<float>::getrf_work,
+                                                        cusolverDnSgetrf_bufferSize)
+                                                        HETD_EXPECT_SAME_CALL(
+                                                            SolverCalls<double>::getrf_work,
+                                                            cusolverDnDgetrf_bufferSize)
+                                                            HETD_EXPECT_SAME_CALL(
+                                                                SolverCalls<float>::getrf,
+                                                                cusolverDnSgetrf)
+                                                                HETD_EXPECT_SAME_CALL(
+                                                                    SolverCalls<double>::getrf,
+                                                                    cusolverDnDgetrf)}
 
 TEST(CudaAbiTest, ConstantsAreAsInTheHeaders) {
   using cuda::Copy3d;

@@ -97,12 +97,14 @@ TEST_P(GpuTest, ACopyMayRunThroughPinnedAndPageableMemory) {
   ASSERT_OK_AND_ASSIGN(const auto queue, device().CreateQueue());
   EXPECT_OK(queue->Upload({bytes, kPitch}, {memory.get(), 0, kWidth}, {kWidth, kColumns}));
   EXPECT_OK(queue->Download({memory.get(), 0, kWidth},
-                            {reinterpret_cast<std::byte*>(back.data()), kPitch}, {kWidth, kColumns}));
+                            {reinterpret_cast<std::byte*>(back.data()), kPitch},
+                            {kWidth, kColumns}));
   ASSERT_OK(queue->Finish());
   for (int64_t i = 0; i < std::ssize(host); ++i) {
     ASSERT_EQ(back[i], i % kPitch < kWidth ? host[i] : 0) << i;
   }
-  first = second = nullptr;
+  first.reset();
+  second.reset();
   EXPECT_EQ(driver_.memory().Total(Memory::Kind::kPinned), 0);
 }
 
@@ -131,7 +133,10 @@ TEST_P(GpuTest, TheVendorsLibrariesServeLu) {
   ASSERT_OK_AND_ASSIGN(const auto queue, device().CreateQueue());
   std::vector<scheduler::PlacedTile> tiles;
   for (int64_t i = 0; i < 3; ++i) {
-    tiles.push_back({.rows = kSize, .cols = kSize, .stride = kSize, .memory = memory.get(),
+    tiles.push_back({.rows = kSize,
+                     .cols = kSize,
+                     .stride = kSize,
+                     .memory = memory.get(),
                      .offset = i * kSize * kSize});
     EXPECT_OK(queue->Upload({reinterpret_cast<std::byte*>(a.data()), kBytes},
                             {memory.get(), i * kBytes, kBytes}, {kBytes, 1}));

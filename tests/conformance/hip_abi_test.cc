@@ -20,16 +20,16 @@ namespace {
 
 using conformance::Convention;
 
-TEST(HipAbiTest, FunctionsAreAsInTheHeaders) {
+TEST(HipAbiTest, FunctionsAreAsInTheHeaders){
 #define HETD_CHECK(name, cuda, hip, parameters) HETD_EXPECT_SAME_CALL(Driver::name, hip)
-  HETD_GPU_FUNCTIONS(HETD_CHECK)
+    HETD_GPU_FUNCTIONS(HETD_CHECK)
 #undef HETD_CHECK
 #define HETD_CHECK(result, name, parameters) HETD_EXPECT_SAME_CALL(hip::Api::name, name)
-  HETD_HIP_FUNCTIONS(HETD_CHECK)
+        HETD_HIP_FUNCTIONS(HETD_CHECK)
 #undef HETD_CHECK
 #define HETD_CHECK(name, cuda, hip, parameters) \
   HETD_EXPECT_SAME_CALL(Compiler::Api::name, hiprtc##hip)
-  HETD_COMPILER_FUNCTIONS(HETD_CHECK)
+            HETD_COMPILER_FUNCTIONS(HETD_CHECK)
 #undef HETD_CHECK
 }
 

@@ -30,9 +30,9 @@ using test::FailsWith;
 using user::Argument;
 
 template <typename T>
-constexpr ElementType kTypeOf = std::is_integral_v<T>
-                                    ? (sizeof(T) == 4 ? ElementType::kI32 : ElementType::kI64)
-                                    : (sizeof(T) == 4 ? ElementType::kF32 : ElementType::kF64);
+constexpr ElementType kTypeOf =
+    std::is_integral_v<T> ? (sizeof(T) == 4 ? ElementType::kI32 : ElementType::kI64)
+                          : (sizeof(T) == 4 ? ElementType::kF32 : ElementType::kF64);
 
 Argument Whole(int64_t value) { return {.value = Scalar::Integer(value)}; }
 Argument Real(double value) { return {.value = Scalar::Real(value)}; }
@@ -52,8 +52,9 @@ class LoopTest : public TargetTest {
   }
 
   absl::Status Use(const std::string& text, const std::vector<user::NativeVariant>& variants = {}) {
-    HETD_ASSIGN_OR_RETURN(auto module, user::SourceModule::Create("mine.k", text, variants,
-                                                                  compiler_ ? &*compiler_ : nullptr));
+    HETD_ASSIGN_OR_RETURN(
+        auto module,
+        user::SourceModule::Create("mine.k", text, variants, compiler_ ? &*compiler_ : nullptr));
     modules_.push_back(std::move(module));
     return absl::OkStatus();
   }
@@ -172,7 +173,9 @@ TEST_P(LoopTest, ADotInF64RepeatsBitForBitOrIsRefused) {
                 FailsWith(absl::StatusCode::kInvalidArgument, "no device of this run"));
     return;
   }
-  const auto dot = [&] { return Reduce<double>("dot", Reduction::kSum, {kSize}, {Real(0.1), x, x}); };
+  const auto dot = [&] {
+    return Reduce<double>("dot", Reduction::kSum, {kSize}, {Real(0.1), x, x});
+  };
   EXPECT_NEAR(dot(), expected, 1e-11);
   EXPECT_EQ(dot(), dot());
 }
@@ -182,9 +185,9 @@ TEST_P(LoopTest, AddsAtomically) {
   const Argument c = Array<float>({0, 0, 0});
   ASSERT_OK(For("tally", {3000}, {a, b, c}));
   EXPECT_THAT(Values<int32_t>(a), testing::ElementsAre(1000, 1000, 1005));
-  EXPECT_THAT(Values<int64_t>(b), testing::ElementsAre(int64_t{1'498'500} << 32,
-                                                       int64_t{1'499'500} << 32,
-                                                       int64_t{1'500'500} << 32));
+  EXPECT_THAT(Values<int64_t>(b),
+              testing::ElementsAre(int64_t{1'498'500} << 32, int64_t{1'499'500} << 32,
+                                   int64_t{1'500'500} << 32));
   EXPECT_THAT(Values<float>(c), testing::Each(500));
 }
 

@@ -72,7 +72,8 @@ std::vector<Target> Targets() {
       {"level_zero_in_place", doubles::DiscoverRealLevelZero, kPortable, kInPlace},
       {"level_zero_double", LevelZeroDouble, kPortable, kCopy, LoseLevelZeroDouble},
       {"level_zero_double_in_place", LevelZeroDouble, kPortable, kInPlace, LoseLevelZeroDouble},
-      {"level_zero_double_without_f64", PlainLevelZeroDouble, kPortable, kCopy, LoseLevelZeroDouble},
+      {"level_zero_double_without_f64", PlainLevelZeroDouble, kPortable, kCopy,
+       LoseLevelZeroDouble},
 
       OpenCl("opencl", kCopy),
       OpenCl("opencl_in_place", kInPlace),

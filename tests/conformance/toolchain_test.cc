@@ -18,7 +18,8 @@ namespace {
 
 using test::FailsWith;
 
-constexpr char kBroken[] = "#line 40 \"mine.k\"\n\nKERNEL void f(GLOBAL int* x) { *x = undeclared; }";
+constexpr char kBroken[] =
+    "#line 40 \"mine.k\"\n\nKERNEL void f(GLOBAL int* x) { *x = undeclared; }";
 
 std::vector<std::string> PortableSources(bool with_f64 = true) {
   std::vector<std::string> sources = {dense::portable::Source("float")};

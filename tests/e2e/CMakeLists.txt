@@ -3,16 +3,25 @@ hetd_test(e2e_test
     command_line_test.cc
     doctor_test.cc
     fixture.cc
+    gpu_test.cc
+    kernel_test.cc
     level_zero_test.cc
+    library_test.cc
     memory_mode_test.cc
     outside_test.cc
     public_matrices_test.cc
     run_test.cc
     solve_test.cc
     targets.cc
-  LIBRARIES hetd_formats hetd_level_zero_double_setup hetd_test_daemon nlohmann_json::nlohmann_json
-  NEEDS het hetd hetd-executor example_axpy example_solve example_tiled_lu)
-add_dependencies(e2e_test hetd_faulty_blas hetd_faulty_icd)
+  LIBRARIES hetd_formats hetd_gpu_double_setup hetd_level_zero_double_setup hetd_sdk
+    hetd_test_daemon nlohmann_json::nlohmann_json
+  NEEDS het hetd hetd-bench hetd-executor hetd_examples hetd_faulty_blas hetd_faulty_icd
+    hetd_user_library)
+
+add_library(hetd_user_library MODULE user_library.cc)
+target_link_libraries(hetd_user_library PRIVATE hetd::task_function ${CMAKE_DL_LIBS})
+set_target_properties(hetd_user_library PROPERTIES
+  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
 
 # A program that links a sanitized SDK needs the same sanitizers.
 set_property(SOURCE outside_test.cc PROPERTY COMPILE_DEFINITIONS

@@ -50,7 +50,7 @@ TEST_F(DoctorTest, PassesASoundNode) {
   EXPECT_EQ(examined.Text("/devices/1/name"), "opencl0");
   for (const std::string device : {"/devices/0", "/devices/1"}) {
     EXPECT_EQ(examined.Text(device + "/passed"), "true");
-    EXPECT_LT(examined.Number(device + "/self_tests/7/scaled_error"), 16);
+    EXPECT_LT(examined.Number(device + "/self_tests/9/scaled_error"), 16);
   }
 
   const Outcome one = HetForAPerson({"doctor", "--on", "cpu0"});
@@ -98,7 +98,7 @@ TEST_F(DoctorTest, CatchesWrongResultsAndGoesOnAfterACrash) {
   EXPECT_THAT(examined, Fails(1, {"failed on cpu0"}));
   EXPECT_EQ(examined.Text("/passed"), "false");
   EXPECT_THAT(examined.Text("/devices/0/self_tests/0/message"), HasSubstr("SIGABRT"));
-  for (int test = 1; test < 8; ++test) {
+  for (const int test : {1, 2, 3, 5, 6, 7, 8}) {  // Users' kernels need no BLAS.
     EXPECT_THAT(examined.Text("/devices/0/self_tests/" + std::to_string(test) + "/message"),
                 HasSubstr("a wrong result"))
         << examined.out;

@@ -16,6 +16,8 @@ using OutsideTest = HetTest;
 TEST_F(OutsideTest, TheExamplesCheckTheirOwnResults) {
   StartDaemonWithOpenCl();
   for (const auto& [name, says] : {std::pair{"axpy", "y = 2 x + 1"},
+                                   {"heat", "of the exact one"},
+                                   {"own_code", "sorting on cpu0\nall 64 columns"},
                                    {"solve", "500 equations"},
                                    {"tiled_lu", "after 204 tasks"}}) {
     const std::string program = BuildDirectory() / "client/examples" / name;
@@ -37,7 +39,8 @@ TEST_F(OutsideTest, AnInstalledCopyServesAProgramBuiltByFindPackage) {
                      absl::StrCat("-DCMAKE_CXX_FLAGS=", HETD_SANITIZER_FLAGS),
                      "-DCMAKE_PREFIX_PATH=" + Path("prefix")}),
               Succeeds());
-  ASSERT_THAT(cmake({"--build", Path("build"), "--target", "example_solve"}), Succeeds());
+  ASSERT_THAT(cmake({"--build", Path("build"), "--target", "example_solve", "own_tasks"}),
+              Succeeds());
 
   ASSERT_OK_AND_ASSIGN(const auto installed,
                        Process::Spawn({Path("prefix/bin/hetd"), "--socket", Path("s"), "--state",

@@ -4,6 +4,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "tests/doubles/gpu/setup.h"
 #include "tests/doubles/level_zero/setup.h"
 #include "tests/support/ran_on.h"
 
@@ -25,6 +26,13 @@ std::vector<Target> Targets() {
   return {
       {"cpu", "cpu"},
       {"opencl", "opencl"},
+      {"cuda", "cuda"},
+      {"cuda_double",
+       "cuda",
+       doubles::GpuDouble::Cuda().Environment(),
+       {"--memory-mode=cuda=copy"}},
+      {"hip", "hip"},
+      {"hip_double", "hip", doubles::GpuDouble::Hip().Environment(), {"--memory-mode=hip=copy"}},
       {"level_zero", "level-zero"},
       {"level_zero_double", "level-zero", doubles::LevelZeroEnvironment()},
   };

@@ -41,8 +41,9 @@ TEST(SourceTest, FindsTheKernelsHoweverTheFileWasSaved) {
   const Signature clear = {"clear", 1, {{"x", ElementType::kF32, Access::kWrite}}};
   for (const char* line_end : {"\n", "\r\n", "\r"}) {
     for (const std::string mark : {"", "\xEF\xBB\xBF"}) {
-      ASSERT_OK_AND_ASSIGN(const auto source,
-                           Source::Parse("k", mark + absl::StrReplaceAll(kText, {{"\n", line_end}})));
+      ASSERT_OK_AND_ASSIGN(
+          const auto source,
+          Source::Parse("k", mark + absl::StrReplaceAll(kText, {{"\n", line_end}})));
       EXPECT_THAT(source->kernels(), ElementsAre(total, clear));
     }
   }
@@ -74,7 +75,8 @@ TEST(SourceTest, RefusesWithTheLineAndTheCause) {
            {"KERNEL void f(INDEX i", "expected a type, a name"},
            {"KERNEL void f(INDEX i) {}\nKERNEL int f(INDEX i) {}", "k:2: there is another kernel"},
            {many + ") {}", "the most is 48"}}) {
-    EXPECT_THAT(Source::Parse("k", text), test::FailsWith(absl::StatusCode::kInvalidArgument, cause));
+    EXPECT_THAT(Source::Parse("k", text),
+                test::FailsWith(absl::StatusCode::kInvalidArgument, cause));
   }
   EXPECT_THAT(Source::Parse("k", std::string(kMaxSourceBytes + 1, ' ')),
               test::FailsWith(absl::StatusCode::kOutOfRange, "1.00 MiB"));

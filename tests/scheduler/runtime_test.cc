@@ -8,6 +8,7 @@
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "scheduler/task.h"
+#include "tests/scheduler/mask_lease.h"
 #include "tests/scheduler/rig.h"
 #include "tests/scheduler/scripted_kernel.h"
 #include "tests/support/status_matchers.h"
@@ -28,11 +29,6 @@ using testing::HasSubstr;
 
 constexpr int64_t kWindow = 32;
 constexpr int64_t kForever = std::numeric_limits<int64_t>::max();
-
-struct MaskLease final : scheduler::Lease {
-  bool Holds(int, int worker) const override { return (workers >> worker & 1) != 0; }
-  std::atomic<int> workers = 0b1111;
-};
 
 class RuntimeTest : public testing::Test {
  protected:

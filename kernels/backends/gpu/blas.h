@@ -6,8 +6,8 @@
 #include "absl/status/statusor.h"
 #include "kernels/backends/gpu/context.h"
 #include "kernels/backends/gpu/libraries.h"
-#include "kernels/backends/pool.h"
 #include "kernels/backends/gpu/stream.h"
+#include "kernels/backends/pool.h"
 #include "scheduler/launch.h"
 
 namespace hetd::gpu {

@@ -17,8 +17,8 @@ namespace hetd::gpu {
 // Thread-safe.
 class Pins {
  public:
-  // As Device::Attach. The result's address is the one at which `context` sees `data`, or null if it
-  // sees the range in several pieces.
+  // As Device::Attach. The result's address is the one at which `context` sees `data`, or null if
+  // it sees the range in several pieces.
   absl::StatusOr<std::unique_ptr<scheduler::Memory>> Attach(Context& context, std::byte* data,
                                                             int64_t bytes);
 

@@ -3,12 +3,12 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <mutex>
 #include <memory>
+#include <mutex>
 #include <vector>
 
-#include "kernels/backends/level_zero/api.h"
 #include "kernels/backends/host_ranges.h"
+#include "kernels/backends/level_zero/api.h"
 
 namespace hetd::level_zero {
 

@@ -20,7 +20,8 @@ namespace fs = std::filesystem;
 fs::path Without(const fs::path& folder, const std::vector<std::string>& missing) {
   static std::list<test::TemporaryDirectory> folders;
   const fs::path& partial = folders.emplace_back().path();
-  for (const fs::path library : fs::directory_iterator(folder)) {
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
+    const fs::path& library = entry.path();
     const std::string name = library.filename();
     if (std::ranges::none_of(missing, [&](auto& word) { return absl::StrContains(name, word); })) {
       fs::create_symlink(library, partial / name);
@@ -35,9 +36,8 @@ fs::path GpuDouble::folder() const { return test::DoublesDirectory() / backend_;
 
 test::Environment GpuDouble::Environment(const std::string& settings) const {
   // The links lead to the doubles' own folder, which a sandbox must be told of too.
-  return {
-      {"LD_LIBRARY_PATH", absl::StrCat(folder().string(), ":", test::LibraryPathWithDoubles())},
-      {absl::StrCat("HETD_", vendor_, "_DOUBLE"), settings}};
+  return {{"LD_LIBRARY_PATH", absl::StrCat(folder().string(), ":", test::LibraryPathWithDoubles())},
+          {absl::StrCat("HETD_", vendor_, "_DOUBLE"), settings}};
 }
 
 absl::StatusOr<backends::Devices> GpuDouble::Discover(

@@ -1,0 +1,91 @@
+// One task's chunks, shared among its device's workers.
+
+#include <atomic>
+#include <future>
+#include <latch>
+#include <mutex>
+#include <set>
+#include <thread>
+#include <vector>
+
+#include "tests/scheduler/mask_lease.h"
+#include "tests/scheduler/rig.h"
+#include "tests/scheduler/scripted_kernel.h"
+#include "tests/support/status_matchers.h"
+
+namespace hetd::test {
+namespace {
+
+using scheduler::Call;
+using scheduler::Launch;
+
+class TeamTest : public testing::Test {
+ protected:
+  template <typename Body>
+  Call Sharing(int64_t chunks, Body each) {
+    return kernel_.Do({}, [=](const Launch& launch) {
+      return launch.team->Share(chunks, [&](int64_t first, int64_t end) {
+        for (int64_t chunk = first; chunk < end; ++chunk) each(chunk);
+      });
+    });
+  }
+
+  MaskLease lease_;
+  ScriptedKernel kernel_;
+  Rig rig_{ListOf<std::unique_ptr<scheduler::Device>>(FakeDevice::Host(4)),
+           {.caller_budget = 0, .lease = &lease_}};
+};
+
+TEST_F(TeamTest, LoopsThatRunAtOnceEachCoverTheirChunksOnce) {
+  std::vector<std::vector<int>> visits;
+  for (const int chunks : {0, 1, 2, 7, 1000, 100'003, 3, 50'000}) visits.emplace_back(chunks);
+  std::vector<Call> calls;
+  calls.reserve(visits.size());
+  for (std::vector<int>& counts : visits) {
+    calls.push_back(Sharing(std::ssize(counts), [&counts](int64_t chunk) { ++counts[chunk]; }));
+  }
+  ASSERT_OK(OutcomeOf(rig_.Run(std::move(calls))));
+  for (const std::vector<int>& counts : visits) EXPECT_THAT(counts, testing::Each(1));
+}
+
+TEST_F(TeamTest, EveryLeasedWorkerJoinsAndNoOther) {
+  lease_.workers = 0b1101;
+  std::latch together(3);
+  std::mutex mutex;
+  std::set<std::thread::id> threads;
+  const auto meet = [&](int64_t chunk) {
+    if (chunk < 3) together.count_down();
+    while (!together.try_wait()) std::this_thread::yield();
+    const std::lock_guard lock(mutex);
+    threads.insert(std::this_thread::get_id());
+  };
+  ASSERT_OK(OutcomeOf(rig_.Run(Program(Sharing(10'000, meet)))));
+  EXPECT_EQ(threads.size(), 3);
+}
+
+TEST_F(TeamTest, ALoopMovesWithTheLease) {
+  lease_.workers = 0b0001;
+  std::vector<std::thread::id> threads(100);
+  const auto move_lease = [&](int64_t chunk) {
+    threads[chunk] = std::this_thread::get_id();
+    if (chunk == 0) lease_.workers = 0b0100;
+  };
+  ASSERT_OK(OutcomeOf(rig_.Run(Program(Sharing(100, move_lease)))));
+  EXPECT_NE(threads[0], threads[1]);
+  EXPECT_EQ(std::ranges::count(threads, threads[1]), 99);
+}
+
+TEST_F(TeamTest, CancellingStopsALoopBetweenChunks) {
+  std::promise<void> started;
+  const auto announce = [&](int64_t chunk) {
+    if (chunk == 0) started.set_value();
+    std::this_thread::yield();
+  };
+  Rig::Pending run = rig_.Start(Program(Sharing(int64_t{1} << 60, announce)));
+  started.get_future().wait();
+  rig_.runtime().Cancel(run.id);
+  EXPECT_TRUE(absl::IsCancelled(OutcomeOf(run.report.get())));
+}
+
+}  // namespace
+}  // namespace hetd::test
