@@ -1,18 +1,18 @@
 # shellcheck shell=bash
-# The Debian packages that ./dev needs, by purpose, and their installation.
+# The packages that ./dev needs, by purpose, and their installation.
 
 declare -rA packages_for=(
   [build]="g++ cmake ninja-build pkg-config ccache mold
     libgrpc++-dev libgrpc-dev libprotobuf-dev protobuf-compiler protobuf-compiler-grpc libabsl-dev
     libhwloc-dev libhwy-dev opencl-c-headers libclblast-dev libseccomp-dev libssl-dev
     libcli11-dev libtomlplusplus-dev libspdlog-dev nlohmann-json3-dev libgtest-dev libgmock-dev
-    libze-dev"
+    libze-dev libpng-dev"
   [run]="libopenblas0-pthread ocl-icd-libopencl1 pocl-opencl-icd"
   [test]="python3-numpy python3-scipy libamdhip64-dev intel-opencl-icd spirv-tools
     oclgrind"
   [bench]="starpu-examples"
   [format]="git clang-format-19"
-  [lint]="clang-tidy-19 clang-tools-19 jq shellcheck"
+  [lint]="clang-tidy-19 clang-tools-19 jq shellcheck python3-venv"
   [fuzz]="clang-19 libclang-rt-19-dev"
 )
 
@@ -46,4 +46,15 @@ need_packages() {
   "${sudo[@]}" apt-get update -qq >&2 || :
   "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends \
     -o DPkg::Lock::Timeout=300 "${missing[@]}" >&2
+}
+
+# Debian 12 has no ruff, so its makers' wheel goes in the user's cache.
+readonly ruff_version=0.13.3
+readonly ruff=${XDG_CACHE_HOME:-$HOME/.cache}/hetd/ruff-$ruff_version/bin/ruff
+
+need_ruff() {
+  if [[ -x $ruff ]]; then return; fi
+  echo "dev: installing ruff $ruff_version with pip, in ${ruff%/bin/ruff}" >&2
+  /usr/bin/python3 -m venv "${ruff%/bin/ruff}"
+  "${ruff%/ruff}/pip" install --quiet "ruff==$ruff_version" >&2
 }
