@@ -47,7 +47,7 @@ absl::Status CheckOverlap(const Call& call, absl::FunctionRef<std::string(size_t
 
 absl::Status Bind(Call& call) {
   const Kernel& kernel = *call.kernel;
-  HETD_RETURN_IF_ERROR(BindScalars(call));
+  if (!kernel.takes_any_scalars) HETD_RETURN_IF_ERROR(BindScalars(call));
   if (kernel.takes_any_tiles)
     return kernel.check != nullptr ? kernel.check(call) : absl::OkStatus();
 

@@ -45,6 +45,7 @@ struct Kernel {
   std::vector<ScalarParameter> scalars;
   // It takes any tiles, with the access that the caller states.
   bool takes_any_tiles = false;
+  bool takes_any_scalars = false;
   // It computes in f64 whatever its tiles hold.
   bool needs_f64 = false;
   // It runs a user's code, which may crash or never end, so the runtime's Watcher is told of it.

@@ -7,6 +7,8 @@ set -euo pipefail
 program=$1
 # Without CLBlast, whose kernels are not ours, and without the cases that are there for their size.
 filter="${2:-*}.*/opencl_without_clblast-*Large*:*Threads*:*ManyQueues*:*Exhaustion*"
+# Its messages ignore #line, and it cannot interpret the llvm.abs that its own compiler emits.
+filter+=":*ReportsBadPrograms*:*ACompileErrorHas*:*HasCsMaths*"
 
 # As a driver: the oclgrind command works by preloading, which a loader opened at run time ignores.
 export OCL_ICD_VENDORS=/usr/lib/oclgrind/liboclgrind-rt-icd.so OCLGRIND_DATA_RACES=1

@@ -62,8 +62,11 @@ absl::StatusOr<Library> Library::Load(std::string name, absl::string_view bytes)
 absl::StatusOr<const scheduler::Kernel*> Library::Find(const std::string& function) {
   if (const auto known = functions_.find(function); known != functions_.end())
     return &known->second;
-  Function found{
-      {.name = function, .takes_any_tiles = true, .is_watched = true, .check = CheckTiles}};
+  Function found{{.name = function,
+                  .takes_any_tiles = true,
+                  .takes_any_scalars = true,
+                  .is_watched = true,
+                  .check = CheckTiles}};
   for (const auto& [backend, suffix] : kSuffixByBackend) {
     hetd_task_function* entry = nullptr;
     if (!library_.Bind(function + suffix, entry).ok() || !library_.Defines(function + suffix))

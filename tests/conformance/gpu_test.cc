@@ -125,9 +125,9 @@ TEST_P(GpuTest, DevicesSharePinsAndARefusalLeavesNone) {
 
 // Otherwise the suite's targets could all be running the portable kernels.
 TEST_P(GpuTest, TheVendorsLibrariesServeLu) {
-  constexpr int64_t kSize = 4;
+  constexpr int64_t kSize = 40;  // Smaller tiles are left to our own kernels.
   std::vector<double> a(kSize * kSize, 1);
-  for (int64_t i = 0; i < kSize; ++i) a[i * kSize + i] = 9;
+  for (int64_t i = 0; i < kSize; ++i) a[i * kSize + i] = 99;
   constexpr int64_t kBytes = kSize * kSize * sizeof(double);
   ASSERT_OK_AND_ASSIGN(const auto memory, device().Allocate(3 * kBytes));
   ASSERT_OK_AND_ASSIGN(const auto queue, device().CreateQueue());

@@ -137,8 +137,8 @@ TEST_F(CommandLineTest, SaysWhyABackEndIsUnavailable) {
                                                        {{"OCL_ICD_VENDORS", Path("vendors")}}));
   const Outcome listed = HetWithoutDaemon({"devices", "--address", blind->address()});
   ASSERT_THAT(listed, Succeeds());
-  EXPECT_EQ(listed.Text("/unavailable/0/backend"), "opencl") << listed.out;
-  EXPECT_THAT(listed.Text("/unavailable/0/reason"), Not(IsEmpty()));
+  EXPECT_EQ(listed.Text(kOpenClEntry + "/backend"), "opencl") << listed.out;
+  EXPECT_THAT(listed.Text(kOpenClEntry + "/reason"), Not(IsEmpty()));
 }
 
 TEST_F(CommandLineTest, AddressAndJsonGoOnEitherSideAndOverrideTheEnvironment) {

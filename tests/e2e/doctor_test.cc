@@ -36,7 +36,7 @@ class DoctorTest : public HetTest {
     StartDaemon({"--devices", "cpu,opencl"}, environment);
     Outcome outcome = Het({"doctor", "--on", "cpu"});
     EXPECT_THAT(outcome, Succeeds());
-    EXPECT_EQ(outcome.Text("/unavailable/0/backend"), "opencl") << outcome.out;
+    EXPECT_EQ(outcome.Text(kOpenClEntry + "/backend"), "opencl") << outcome.out;
     return outcome;
   }
 };
@@ -66,29 +66,29 @@ TEST_F(DoctorTest, RefusesAnUnknownDeviceAndNeedsADaemon) {
 TEST_F(DoctorTest, AMissingDriverIsNoFault) {
   std::filesystem::create_directory(Path("vendors"));
   const Outcome examined = Diagnose({{"OCL_ICD_VENDORS", Path("vendors")}});
-  EXPECT_EQ(examined.Text("/unavailable/0/cause"), "absent");
-  EXPECT_THAT(examined.Text("/unavailable/0/reason"), HasSubstr("install"));
+  EXPECT_EQ(examined.Text(kOpenClEntry + "/cause"), "absent");
+  EXPECT_THAT(examined.Text(kOpenClEntry + "/reason"), HasSubstr("install"));
   EXPECT_EQ(examined.err, "");
 }
 
 TEST_F(DoctorTest, BlamesTheSandboxForADriverThatWorksOutsideIt) {
   const Outcome examined = Diagnose({{"OCL_ICD_VENDORS", VendorsWithAHiddenDriver()}});
-  EXPECT_EQ(examined.Text("/unavailable/0/cause"), "sandbox");
+  EXPECT_EQ(examined.Text(kOpenClEntry + "/cause"), "sandbox");
   EXPECT_THAT(examined.err, HasSubstr("the sandbox stops the driver for opencl"));
 }
 
 TEST_F(DoctorTest, ADriverThatCrashesCostsOnlyItsBackEnd) {
   const Outcome examined =
       Diagnose({{"OCL_ICD_VENDORS", Faulty("icd")}, {"HETD_ICD_CRASHES", "1"}});
-  EXPECT_EQ(examined.Text("/unavailable/0/cause"), "driver");
-  EXPECT_THAT(examined.Text("/unavailable/0/reason"), HasSubstr("SIGABRT"));
+  EXPECT_EQ(examined.Text(kOpenClEntry + "/cause"), "driver");
+  EXPECT_THAT(examined.Text(kOpenClEntry + "/reason"), HasSubstr("SIGABRT"));
   EXPECT_THAT(examined.err, HasSubstr("the driver for opencl fails"));
 }
 
 TEST_F(DoctorTest, BlamesADriverThatRunsNoKernel) {
   const Outcome examined = Diagnose({{"POCL_EXTRA_BUILD_FLAGS", "-no-such-option"}});
-  EXPECT_EQ(examined.Text("/unavailable/0/cause"), "driver");
-  EXPECT_EQ(examined.Text("/unavailable/0/device"), "opencl0");
+  EXPECT_EQ(examined.Text(kOpenClEntry + "/cause"), "driver");
+  EXPECT_EQ(examined.Text(kOpenClEntry + "/device"), "opencl0");
   EXPECT_THAT(Het({"doctor"}), Fails(1, {"failed on opencl0"}));
 }
 

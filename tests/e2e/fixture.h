@@ -85,6 +85,9 @@ class HetTest : public testing::Test {
   std::unique_ptr<Daemon> daemon_;
 };
 
+// Where OpenCL is listed when it has no device and the other accelerators' back ends are left out.
+inline const std::string kOpenClEntry = "/unavailable/3";
+
 // Minutes of work in little memory: a third of a billion tiny tasks.
 Arguments EndlessSolve(const Arguments& more = {});
 

@@ -36,7 +36,10 @@ KERNEL void gemm(INDEX m, INDEX n, INDEX k, real alpha, TILE(const real, a), TIL
   const int row = LOCAL_ID(0) % kLanes * kPatch;
   const int col = LOCAL_ID(0) / kLanes * kPatch;
 
-  real sums[kPatch][kPatch] = {{0}};
+  // From an initialiser, libocloc makes a constant that it fails to declare in the SPIR-V.
+  real sums[kPatch][kPatch];
+#pragma unroll
+  for (int i = 0; i < kPatch * kPatch; ++i) sums[i / kPatch][i % kPatch] = 0;
   for (INDEX done = 0; done < k; done += kDepth) {
     Stage(&AT(a, top, done), a_row_stride, a_col_stride, m - top, k - done, a_stage);
     Stage(&AT(b, done, left), b_col_stride, b_row_stride, n - left, k - done, b_stage);

@@ -136,7 +136,7 @@ TEST_F(LoopTest, AWrongLoopIsRefusedWithItsWholeGraph) {
     EXPECT_THAT(job_->Submit(graph).Wait(), FailsWith(StatusCode::kInvalidArgument, cause));
   }
   EXPECT_THAT(ParallelFor(*job_, kKernels + std::string(1 << 20, ' '), 1, {}),
-              FailsWith(StatusCode::kOutOfRange, "at most 1 MiB"));
+              FailsWith(StatusCode::kOutOfRange, "(1.00 MiB)"));
   EXPECT_EQ(ValueOf(mark), 0);
 }
 
