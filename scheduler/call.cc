@@ -29,7 +29,7 @@ Scalar LoadScalar(ElementType type, const std::byte* address) {
 
 Call ReadOnHost(const Tile& tile, HostAction action) {
   Call call;
-  call.operands.push_back({tile.Block(0, 0, 1, 1), Access::kRead});
+  call.operands.push_back({tile, Access::kRead});
   call.action = std::make_unique<HostAction>(std::move(action));
   return call;
 }
@@ -44,7 +44,11 @@ Call Fetch(const Tile& tile, absl::StatusOr<double>* value) {
       *value = address.status();
     }
   };
-  return ReadOnHost(tile, {.run = run, .suspends_stream = true});
+  return Inspect(tile.Block(0, 0, 1, 1), run);
+}
+
+Call Inspect(const Tile& tile, std::function<void(absl::StatusOr<std::byte*>)> read) {
+  return ReadOnHost(tile, {.run = std::move(read), .suspends_stream = true});
 }
 
 Call Report(const Tile& tile, std::function<void(Scalar)> deliver) {
@@ -52,7 +56,7 @@ Call Report(const Tile& tile, std::function<void(Scalar)> deliver) {
               type = tile.type()](const absl::StatusOr<std::byte*>& address) {
     if (address.ok()) deliver(LoadScalar(type, *address));
   };
-  return ReadOnHost(tile, {.run = std::move(run)});
+  return ReadOnHost(tile.Block(0, 0, 1, 1), {.run = std::move(run)});
 }
 
 Call PassFailure(const Tile& failed, const Tile& output) {

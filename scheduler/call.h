@@ -9,6 +9,7 @@
 
 #include "absl/container/inlined_vector.h"
 #include "absl/status/statusor.h"
+#include "scheduler/device.h"
 #include "scheduler/tile.h"
 
 namespace hetd::scheduler {
@@ -36,13 +37,14 @@ class Scalar {
   bool is_integer_;
 };
 
-// Ordering beyond what the operands imply.
+// Ordering and placement beyond what the operands imply.
 struct Order {
   // Among ready tasks the higher goes first, and then the earlier.
   int64_t priority = 0;
   // Explicit edges: the call waits for every earlier call that reaches one of `after`.
   std::vector<std::shared_ptr<Milestone>> after;
   std::vector<std::shared_ptr<Milestone>> reaches;
+  DeviceSet devices = kAllDevices;  // Narrows the run's.
 };
 
 // Bookkeeping that needs a tile's bytes on the host: opening a view, or reading a scalar.
@@ -73,7 +75,11 @@ struct Call {
 // resumes when the value, or the failure of the tile, is there.
 Call Fetch(const Tile& tile, absl::StatusOr<double>* value);
 
-// The same without waiting: `deliver` is called on some thread before the run ends, unless the tile
+// Gives `read` the host's address of `tile` in program order, or the tile's failure. The stream
+// that yields this call resumes afterwards.
+Call Inspect(const Tile& tile, std::function<void(absl::StatusOr<std::byte*>)> read);
+
+// Fetch without waiting: `deliver` is called on some thread before the run ends, unless the tile
 // has failed.
 Call Report(const Tile& tile, std::function<void(Scalar)> deliver);
 

@@ -9,6 +9,7 @@ namespace {
 
 void Inherit(Order& order, const Order& outer) {
   order.priority += outer.priority;
+  order.devices &= outer.devices;
   for (const auto& milestone : outer.after) order.after.push_back(milestone);
   for (const auto& milestone : outer.reaches) order.reaches.push_back(milestone);
 }

@@ -11,6 +11,7 @@
 #include "scheduler/call.h"
 #include "scheduler/device.h"
 #include "scheduler/launch.h"
+#include "scheduler/speeds.h"
 #include "scheduler/task_stream.h"
 
 namespace hetd::scheduler {
@@ -19,6 +20,11 @@ namespace hetd::scheduler {
 struct Machine {
   int cores = 0;
   int accelerators = 0;
+
+  // For one that keeps each part of its data on a device of its choice, through Order::devices.
+  absl::Span<Device* const> devices;  // All of the runtime's.
+  DeviceSet usable = 0;
+  const Speeds* speeds = nullptr;
 };
 
 // Immutable, and alive for as long as any call names it.
@@ -50,6 +56,8 @@ struct Kernel {
   bool needs_f64 = false;
   // It runs a user's code, which may crash or never end, so the runtime's Watcher is told of it.
   bool is_watched = false;
+  // Its speed on each device is kept in Machine::speeds. It must have `flops`.
+  bool is_timed = false;
 
   // Checks shapes and types once the counts are known to be right. It may change an access.
   absl::Status (*check)(Call&) = nullptr;

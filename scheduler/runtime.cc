@@ -83,7 +83,7 @@ std::unique_lock<std::mutex> Runtime::Lock() {
 }
 
 void Runtime::Submit(RunId id, RunSpec spec) {
-  Machine machine;
+  Machine machine{.devices = devices_, .usable = spec.devices, .speeds = &runner_.speeds()};
   for (int device = 0; device < std::ssize(devices_); ++device) {
     if ((spec.devices & Only(device)) == 0) continue;
     // The whole CPU and not the lease, so that other jobs' load cannot change a run's rounding.

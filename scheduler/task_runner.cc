@@ -1,6 +1,7 @@
 #include "scheduler/task_runner.h"
 
 #include <algorithm>
+#include <chrono>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -9,6 +10,13 @@
 #include "scheduler/run.h"
 
 namespace hetd::scheduler {
+namespace {
+
+double Seconds() {
+  return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
+
+}  // namespace
 
 TaskRunner::TaskRunner(absl::Span<Device* const> devices, Watcher* watcher)
     : devices_(devices), watcher_(watcher), host_device_(kNoDevice), coherence_(devices) {
@@ -31,7 +39,7 @@ const KernelBinding* TaskRunner::Bind(const Kernel& kernel) {
 }
 
 DeviceSet TaskRunner::Candidates(Task& task) const {
-  DeviceSet devices = task.binding->devices & task.run->devices;
+  DeviceSet devices = task.binding->devices & task.run->devices & task.call.order.devices;
   const auto is_f64 = [](const Operand& operand) {
     return operand.tile.type() == ElementType::kF64;
   };
@@ -70,11 +78,14 @@ absl::Status TaskRunner::TryKernel(Task& task, int device, std::unique_ptr<Queue
   const Kernel& kernel = *task.call.kernel;
   const bool watched = status.ok() && kernel.is_watched && watcher_ != nullptr;
   if (watched) watcher_->Started(task.run->id, kernel);
+  const bool timed = status.ok() && kernel.is_timed;
+  if (timed) speeds_.Started(kernel, device, Seconds());
   if (status.ok()) {
     status = task.binding->variants[device](
         {hold.tiles(), task.call.scalars, target, *queue, &kernel, &team});
   }
   status.Update(queue->Finish());  // After a failure too: queued work uses what is held.
+  if (timed) speeds_.Ended(kernel, device, Seconds(), kernel.flops(task.call));
   if (watched) watcher_->Ended(task.run->id, kernel, status);
   return status;
 }

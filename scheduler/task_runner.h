@@ -35,6 +35,7 @@ class TaskRunner {
   // The device that holds the task's data, or kNoDevice.
   int HomeOf(const Task& task);
   int host_device() const { return host_device_; }
+  const Speeds& speeds() const { return speeds_; }
 
   // Runs the kernel on `device`. `queue` is the calling thread's own there, made on first use.
   void RunKernel(Task& task, int device, std::unique_ptr<Queue>& queue, Team& team);
@@ -50,6 +51,7 @@ class TaskRunner {
   int host_device_;
   DeviceSet with_f64_ = 0;
   Coherence coherence_;
+  Speeds speeds_;
   absl::node_hash_map<const Kernel*, KernelBinding> bindings_;
 };
 
