@@ -1,7 +1,8 @@
 add_subdirectory(jit)
 add_subdirectory(backends)
 add_subdirectory(dense)
+add_subdirectory(lbm)
 add_subdirectory(user)
 
 hetd_library(hetd_kernels SOURCES catalog.cc
-  PUBLIC hetd_cpu hetd_dense hetd_gpu hetd_level_zero hetd_opencl)
+  PUBLIC hetd_cpu hetd_dense hetd_gpu hetd_lbm hetd_level_zero hetd_opencl)

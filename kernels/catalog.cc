@@ -6,6 +6,7 @@
 #include "kernels/backends/cpu/backend.h"
 #include "kernels/dense/algorithms.h"
 #include "kernels/dense/tile_kernels.h"
+#include "kernels/lbm/algorithms.h"
 
 namespace hetd::kernels {
 namespace {
@@ -35,7 +36,8 @@ std::vector<const Kernel*> ControlKernels() {
 }  // namespace
 
 Catalog::Catalog() {
-  for (const auto family : {ControlKernels, dense::TileKernels, dense::Algorithms}) {
+  for (const auto family :
+       {ControlKernels, dense::TileKernels, dense::Algorithms, lbm::Algorithms}) {
     for (const Kernel* kernel : family()) kernels_.emplace(kernel->name, kernel);
   }
 }

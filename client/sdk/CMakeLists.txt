@@ -1,6 +1,6 @@
 add_library(hetd_sdk_objects OBJECT
-  address.cc buffer.cc connection.cc graph.cc graph_encoder.cc job.cc module.cc node.cc
-  private_daemon.cc run.cc solve.cc transport.cc)
+  address.cc buffer.cc connection.cc graph.cc graph_encoder.cc job.cc lattice.cc
+  lattice_links.cc module.cc node.cc private_daemon.cc run.cc solve.cc transport.cc)
 hetd_expose_folder(hetd_sdk_objects PRIVATE)
 target_include_directories(hetd_sdk_objects PRIVATE ../include)
 set(sdk_public absl::inlined_vector absl::span absl::status absl::statusor absl::time)

@@ -8,6 +8,7 @@
 #include "kernels/backends/level_zero/compiler.h"
 #include "kernels/dense/portable/program.h"
 #include "kernels/jit/entries.h"
+#include "kernels/lbm/pass.h"
 #include "tests/conformance/loops.h"
 #include "tests/support/files.h"
 #include "tests/support/process.h"
@@ -24,6 +25,10 @@ constexpr char kBroken[] =
 std::vector<std::string> PortableSources(bool with_f64 = true) {
   std::vector<std::string> sources = {dense::portable::Source("float")};
   if (with_f64) sources.push_back(dense::portable::Source("double"));
+  for (const int directions : {9, 19}) {
+    sources.push_back(lbm::DeviceSource(scheduler::ElementType::kF32, directions));
+    if (with_f64) sources.push_back(lbm::DeviceSource(scheduler::ElementType::kF64, directions));
+  }
   const auto loops = jit::Source::Parse("loops", kLoops).value();
   for (const jit::Signature& kernel : loops->kernels()) {
     if (with_f64 || !loops->NeedsF64(kernel)) sources.push_back(jit::DeviceCode(*loops, kernel));

@@ -5,6 +5,7 @@ hetd_test(e2e_test
     fixture.cc
     gpu_test.cc
     kernel_test.cc
+    lattice_test.cc
     level_zero_test.cc
     library_test.cc
     memory_mode_test.cc
@@ -14,7 +15,7 @@ hetd_test(e2e_test
     solve_test.cc
     targets.cc
   LIBRARIES hetd_formats hetd_gpu_double_setup hetd_level_zero_double_setup hetd_sdk
-    hetd_test_daemon nlohmann_json::nlohmann_json
+    hetd_test_daemon hetd_test_reference nlohmann_json::nlohmann_json
   NEEDS het hetd hetd-bench hetd-executor hetd_examples hetd_faulty_blas hetd_faulty_icd
     hetd_user_library)
 

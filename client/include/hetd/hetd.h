@@ -3,9 +3,11 @@
 
 #include "hetd/buffer.h"
 #include "hetd/dense.h"
+#include "hetd/geometry.h"
 #include "hetd/graph.h"
 #include "hetd/job.h"
 #include "hetd/kernel.h"
+#include "hetd/lattice.h"
 #include "hetd/library.h"
 #include "hetd/loop.h"
 #include "hetd/node.h"

@@ -1,0 +1,62 @@
+// The walls, inlets and outlets of a lattice. All is in lattice units: cell (i, j, k) is the unit
+// cube whose centre is (i + ½, j + ½, k + ½).
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <vector>
+
+namespace hetd {
+
+// In two dimensions, the last component is 0.
+using Cell = std::array<int64_t, 3>;
+using Vector3 = std::array<double, 3>;
+
+struct Surface {
+  enum class Kind : uint8_t { kWall, kInlet, kOutlet };
+
+  Kind kind = Kind::kWall;
+  // Of a wall, or through an inlet. The lattice's Inflow varies an inlet's in time.
+  Vector3 velocity = {};
+  // If set, it multiplies `velocity` at each point of the surface.
+  std::function<double(const Vector3&)> profile;
+  // If set, an inlet's velocities are scaled so that it lets in this much mass each step.
+  std::optional<double> flow_rate;
+  double density = 1;  // At an outlet. The pressure is a third of it.
+  // Lattice::Loads covers it even if it is a wall at rest. That costs 48 bytes a link.
+  bool is_measured = false;
+};
+
+// Where the link from a fluid cell towards `cell + step` meets a surface.
+struct Crossing {
+  Cell cell;
+  Cell step;
+  int side;         // The side of the box that it leaves through, or -1.
+  int surface;      // Among Geometry::surfaces.
+  double distance;  // As a fraction of the link. Only a wall's can differ from ½.
+};
+
+struct Geometry {
+  static constexpr int kPeriodic = -1;
+
+  // Returns its index.
+  int Add(const Surface& surface) {
+    surfaces.push_back(surface);
+    return static_cast<int>(surfaces.size()) - 1;
+  }
+
+  // Solid cells are made of the first.
+  std::vector<Surface> surfaces = {Surface()};
+  // The surface of the box at low x, high x, low y and so on. Opposite sides are periodic together.
+  // Where a link meets two, an inlet counts first, then a moving wall, and an outlet last.
+  std::array<int, 6> sides = {kPeriodic, kPeriodic, kPeriodic, kPeriodic, kPeriodic, kPeriodic};
+  // Not zero for a solid cell, with x running fastest. Empty if there is none.
+  std::vector<uint8_t> solid;
+  // If set, it may change the surface and the distance of each crossing: for curved walls, or for a
+  // side that is partly open.
+  std::function<void(Crossing&)> refine;
+};
+
+}  // namespace hetd

@@ -1,0 +1,134 @@
+// Lattice-Boltzmann flow on D2Q9 or D3Q19, in lattice units. docs/lattices.md has the mathematics.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "hetd/buffer.h"
+#include "hetd/geometry.h"
+#include "hetd/job.h"
+#include "hetd/task.h"
+
+namespace hetd {
+
+enum class Collision : uint8_t { kBgk, kTrt };
+
+// The factor of the inlets' velocities, over time.
+struct Inflow {
+  // Evenly spaced over one period, and linear in between.
+  std::vector<double> waveform = {1};
+  double period = 0;  // In steps.
+  double ramp = 0;    // The steps over which it rises smoothly from nothing.
+};
+
+struct LatticeSpec {
+  int dimensions() const { return static_cast<int>(size.size()); }
+  // With 1 for the third in two dimensions.
+  Cell extent() const { return {size[0], size[1], size.size() > 2 ? size[2] : 1}; }
+
+  std::vector<int64_t> size;  // Two extents for D2Q9, or three for D3Q19.
+  ElementType type = ElementType::kF64;
+  double tau = 1;  // The viscosity is (tau - ½) / 3.
+  Collision collision = Collision::kBgk;
+  Vector3 force = {};  // On each cell.
+  Inflow inflow;
+  // 0 leaves it to the executor. There are at most a quarter as many as cells along the last axis.
+  int64_t slabs = 0;
+};
+
+// The directions cₖ, and their weights.
+absl::Span<const Cell> LatticeDirections(int dimensions);
+double LatticeWeight(int dimensions, int direction);
+
+// Where a value lies in a buffer that is seen flat. `k` is a direction, or a component of a field.
+struct LatticeLayout {
+  int64_t operator()(const Cell& cell, int64_t k = 0) const {
+    return cell[0] + cell[1] * y_stride + cell[2] * z_stride + k * k_stride;
+  }
+
+  int64_t y_stride = 0;
+  int64_t z_stride = 0;
+  int64_t k_stride = 0;
+};
+
+struct Flow {
+  double density = 1;
+  Vector3 velocity = {};
+};
+
+// The flow in every cell at one time. A solid cell has density 1 and no velocity.
+class FlowField {
+ public:
+  Flow operator()(const Cell& cell) const {
+    const auto at = [&](int k) {
+      return f32_ != nullptr ? double{f32_[layout_(cell, k)]} : f64_[layout_(cell, k)];
+    };
+    return {at(0), {at(1), at(2), dimensions_ == 3 ? at(3) : 0}};
+  }
+
+  // Of the run that computed it, with the bytes that came to the host.
+  const RunReport& report() const { return report_; }
+
+ private:
+  friend class Lattice;
+
+  std::shared_ptr<const void> view_;
+  const float* f32_ = nullptr;
+  const double* f64_ = nullptr;
+  LatticeLayout layout_;
+  int dimensions_ = 0;
+  RunReport report_;
+};
+
+// What a surface and the fluid exchanged in the latest step.
+struct Load {
+  Vector3 force = {};  // On the surface, without that of the ambient pressure.
+  double inflow = 0;   // The mass that came into the fluid.
+};
+
+// A handle on a lattice's buffers. They stay on the devices that step them.
+class Lattice {
+ public:
+  // Starts at rest, with density 1. Refuses a geometry in which an inlet reaches no outlet.
+  static absl::StatusOr<Lattice> Create(const Job& job, const LatticeSpec& spec,
+                                        const Geometry& geometry = {});
+  // The memory that a lattice needs apart from its special links, or what is wrong with `spec`.
+  static absl::StatusOr<double> BytesFor(const LatticeSpec& spec);
+
+  const LatticeSpec& spec() const { return spec_; }
+  int64_t fluid_cells() const { return fluid_cells_; }
+
+  // One request, for a job or a graph. An even count costs least. It fails, naming the step, if a
+  // cell's density ceases to be positive or its speed reaches 1.
+  Task Steps(int64_t count) const;
+  // Sets each cell to the equilibrium of its flow.
+  absl::Status Initialise(const std::function<Flow(const Cell&)>& flow) const;
+
+  // These wait for the steps that have been submitted.
+  absl::StatusOr<FlowField> Fields(const Job& job, const RunOptions& options = {}) const;
+  // By surface. Of a wall at rest, only one that is measured has its whole load.
+  absl::StatusOr<std::vector<Load>> Loads() const;
+
+  // The post-collision populations, for views and for your own kernels between steps. What lies
+  // between the cells' places, and in solid cells, means nothing.
+  const Buffer& populations() const { return buffers_[0]; }
+  LatticeLayout layout() const;
+  // One int64_t: the steps so far, from which the inflow takes its time.
+  const Buffer& clock() const { return buffers_.back(); }
+
+ private:
+  Lattice() = default;
+  Task Request(const char* name, std::initializer_list<Tile> more_tiles) const;
+
+  LatticeSpec spec_;
+  std::vector<Buffer> buffers_;  // In the order that a request for steps takes them.
+  int64_t fluid_cells_ = 0;
+  int64_t links_ = 0;
+  int64_t surfaces_ = 0;
+};
+
+}  // namespace hetd

@@ -1,0 +1,262 @@
+#include "client/sdk/lattice_links.h"
+
+#include <algorithm>
+#include <cmath>
+#include <deque>
+
+#include "absl/strings/str_cat.h"
+#include "base/status_macros.h"
+
+namespace hetd::internal {
+namespace {
+
+using enum Surface::Kind;
+
+constexpr int32_t kSolid = 1;
+constexpr int64_t kOutside = -1;
+
+template <typename... Parts>
+absl::Status Refusal(const Parts&... parts) {
+  return absl::InvalidArgumentError(absl::StrCat(parts...));
+}
+
+bool Moves(const Surface& surface) { return surface.velocity != Vector3(); }
+bool IsPlain(const Surface& surface) {
+  return surface.kind == kWall && !Moves(surface) && !surface.is_measured;
+}
+// A lid that has the corners too gives and takes equal mass, and an inlet gets its whole area.
+int Rank(const Surface& surface) {
+  return surface.kind == kInlet ? 3 : surface.kind == kOutlet ? 0 : Moves(surface) ? 2 : 1;
+}
+
+class Linker {
+ public:
+  Linker(const LatticeSpec& spec, const Geometry& geometry)
+      : geometry_(geometry),
+        dimensions_(spec.dimensions()),
+        extent_(spec.extent()),
+        directions_(LatticeDirections(dimensions_)) {}
+
+  absl::StatusOr<LinkedGeometry> Run(int32_t* words, int64_t pitch) {
+    const bool is_plain = !geometry_.refine && std::ranges::all_of(geometry_.surfaces, IsPlain);
+    for (int64_t z = 0; z < extent_[2]; ++z) {
+      for (int64_t y = 0; y < extent_[1]; ++y, words += pitch) {
+        MarkRow(y, z, words);
+        std::fill(words + extent_[0], words + pitch, kSolid);
+        for (int64_t x = 0; x < extent_[0]; ++x) {
+          linked_.fluid_cells += words[x] != kSolid;
+          if (!is_plain && words[x] > kSolid) HETD_RETURN_IF_ERROR(AddLinks({x, y, z}, words[x]));
+        }
+      }
+    }
+    if (linked_.fluid_cells == 0) return Refusal("every cell is solid", Counts());
+    HETD_RETURN_IF_ERROR(CheckPassage());
+    HETD_RETURN_IF_ERROR(ScaleInlets());
+    return std::move(linked_);
+  }
+
+ private:
+  int64_t cells() const { return extent_[0] * extent_[1] * extent_[2]; }
+  int64_t IndexOf(const Cell& cell) const {
+    return cell[0] + extent_[0] * (cell[1] + extent_[1] * cell[2]);
+  }
+  bool IsSolid(const Cell& cell) const {
+    return !geometry_.solid.empty() && geometry_.solid[IndexOf(cell)] != 0;
+  }
+  const Surface& SurfaceOf(const SpecialLink& link) const {
+    return geometry_.surfaces[link.surface];
+  }
+  std::string Counts() const {
+    return absl::StrCat(" (", linked_.fluid_cells, " fluid and ", cells() - linked_.fluid_cells,
+                        " solid cells)");
+  }
+
+  // A coordinate that is at most one beyond the box, brought back into it or kOutside.
+  int64_t Wrap(int axis, int64_t at) const {
+    if (at >= 0 && at < extent_[axis]) return at;
+    if (geometry_.sides[2 * axis] != Geometry::kPeriodic) return kOutside;
+    return at < 0 ? extent_[axis] - 1 : 0;
+  }
+  bool IsOpen(const Cell& cell, const Cell& step) const {
+    Cell next;
+    for (int axis = 0; axis < 3; ++axis) next[axis] = Wrap(axis, cell[axis] + step[axis]);
+    return std::ranges::count(next, kOutside) == 0 && !IsSolid(next);
+  }
+
+  void MarkRow(int64_t y, int64_t z, int32_t* words) const {
+    const int64_t width = extent_[0];
+    std::fill_n(words, width, 0);
+    for (int k = 1; k < std::ssize(directions_); ++k) {
+      const auto [cx, cy, cz] = directions_[k];
+      const Cell source = {0, Wrap(1, y - cy), Wrap(2, z - cz)};
+      if (source[1] == kOutside || source[2] == kOutside) {
+        for (int64_t x = 0; x < width; ++x) words[x] |= 1 << k;
+        continue;
+      }
+      const int64_t end = cx > 0 ? 0 : width - 1;
+      if (cx != 0 && !IsOpen({end, y, z}, {-cx, -cy, -cz})) words[end] |= 1 << k;
+      if (geometry_.solid.empty()) continue;
+      const uint8_t* const solid = &geometry_.solid[IndexOf(source)];
+      for (int64_t x = cx > 0 ? 1 : 0; x < width - (cx < 0 ? 1 : 0); ++x) {
+        words[x] |= solid[x - cx] != 0 ? 1 << k : 0;
+      }
+    }
+    for (int64_t x = 0; x < width && !geometry_.solid.empty(); ++x) {
+      if (IsSolid({x, y, z})) words[x] = kSolid;
+    }
+  }
+
+  Crossing CrossingOf(const Cell& cell, const Cell& step) const {
+    Crossing crossing{cell, step, /*side=*/-1, /*surface=*/-1, 0.5};
+    const auto consider = [&](int side, int surface) {
+      if (crossing.surface < 0 ||
+          Rank(geometry_.surfaces[surface]) > Rank(geometry_.surfaces[crossing.surface])) {
+        crossing.surface = surface;
+        crossing.side = side >= 0 ? side : crossing.side;
+      }
+    };
+    Cell inside = cell;
+    for (int axis = 0; axis < dimensions_; ++axis) {
+      const int64_t at = Wrap(axis, cell[axis] + step[axis]);
+      const int side = 2 * axis + (step[axis] > 0 ? 1 : 0);
+      if (at == kOutside) {
+        consider(side, geometry_.sides[side]);
+      } else {
+        inside[axis] = at;
+      }
+    }
+    if (IsSolid(inside)) consider(-1, 0);
+    return crossing;
+  }
+
+  absl::Status AddLinks(const Cell& cell, int32_t word) {
+    const int64_t first = std::ssize(linked_.links);
+    for (int k = 1; k < std::ssize(directions_); ++k) {
+      if ((word >> k & 1) == 0) continue;
+      const Cell& c = directions_[k];
+      const Cell step = {-c[0], -c[1], -c[2]};
+      Crossing crossing = CrossingOf(cell, step);
+      if (geometry_.refine) geometry_.refine(crossing);
+      if (crossing.surface < 0 || crossing.surface >= std::ssize(geometry_.surfaces) ||
+          !(crossing.distance >= 0 && crossing.distance <= 1)) {
+        return Refusal("a crossing needs one of the surfaces, and a distance from 0 to 1");
+      }
+      const Surface& surface = geometry_.surfaces[crossing.surface];
+      // Interpolation needs the cell behind.
+      const double distance = surface.kind == kWall && IsOpen(cell, c) ? crossing.distance : 0.5;
+      if (IsPlain(surface) && distance == 0.5) continue;
+
+      Vector3 point;
+      double speed = 0;
+      for (int axis = 0; axis < 3; ++axis) {
+        point[axis] = static_cast<double>(cell[axis]) + 0.5 + distance * step[axis];
+        speed += static_cast<double>(c[axis]) * surface.velocity[axis];
+      }
+      if (surface.profile) speed *= surface.profile(point);
+      const double amount =
+          surface.kind == kOutlet ? surface.density : 6 * LatticeWeight(dimensions_, k) * speed;
+      if (!std::isfinite(amount)) return Refusal("a surface's velocity or density is not finite");
+      linked_.links.push_back({cell, k, crossing.surface, distance, amount});
+    }
+    std::stable_partition(linked_.links.begin() + first, linked_.links.end(),
+                          [&](const SpecialLink& link) { return SurfaceOf(link).kind == kOutlet; });
+    return absl::OkStatus();
+  }
+
+  // Floods the fluid from the outlets, through cells' faces.
+  std::vector<bool> Drained() const {
+    std::vector<bool> drained(cells());
+    std::deque<Cell> front;
+    const auto reach = [&](const Cell& cell) {
+      if (drained[IndexOf(cell)]) return;
+      drained[IndexOf(cell)] = true;
+      front.push_back(cell);
+    };
+    for (const SpecialLink& link : linked_.links) {
+      if (SurfaceOf(link).kind == kOutlet) reach(link.cell);
+    }
+    for (; !front.empty(); front.pop_front()) {
+      for (int side = 0; side < 2 * dimensions_; ++side) {
+        Cell next = front.front();
+        int64_t& at = next[side / 2];
+        at = Wrap(side / 2, at + (side % 2 == 0 ? -1 : 1));
+        if (at != kOutside && !IsSolid(next)) reach(next);
+      }
+    }
+    return drained;
+  }
+
+  // Fluid that is pumped into a closed pocket would build up without end.
+  absl::Status CheckPassage() const {
+    if (std::ranges::count(geometry_.surfaces, kInlet, &Surface::kind) == 0)
+      return absl::OkStatus();
+    const std::vector<bool> drained = Drained();
+    std::vector<bool> is_open(geometry_.surfaces.size());
+    for (const SpecialLink& link : linked_.links) {
+      if (SurfaceOf(link).kind != kInlet) continue;
+      is_open[link.surface] = true;
+      if (drained[IndexOf(link.cell)]) continue;
+      return Refusal("the inlet does not reach an outlet from cell ", link.cell[0], ", ",
+                     link.cell[1], dimensions_ == 3 ? absl::StrCat(", ", link.cell[2]) : "",
+                     Counts());
+    }
+    for (size_t i = 0; i < is_open.size(); ++i) {
+      if (geometry_.surfaces[i].kind == kInlet && !is_open[i]) {
+        return Refusal("the inlet does not reach an outlet: it touches no fluid", Counts());
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status ScaleInlets() {
+    std::vector<double> totals(geometry_.surfaces.size());
+    for (const SpecialLink& link : linked_.links) totals[link.surface] += link.amount;
+    for (SpecialLink& link : linked_.links) {
+      const Surface& surface = SurfaceOf(link);
+      if (surface.kind != kInlet || !surface.flow_rate) continue;
+      link.amount *= *surface.flow_rate / totals[link.surface];
+      if (!std::isfinite(link.amount))
+        return Refusal("an inlet's velocity gives it no flow to scale");
+    }
+    return absl::OkStatus();
+  }
+
+  const Geometry& geometry_;
+  const int dimensions_;
+  const Cell extent_;
+  const absl::Span<const Cell> directions_;
+  LinkedGeometry linked_;
+};
+
+}  // namespace
+
+absl::Status CheckGeometry(const LatticeSpec& spec, const Geometry& geometry) {
+  const Cell extent = spec.extent();
+  const int64_t cells = extent[0] * extent[1] * extent[2], surfaces = std::ssize(geometry.surfaces);
+  if (!geometry.solid.empty() && std::ssize(geometry.solid) != cells) {
+    return Refusal("the mask has ", geometry.solid.size(), " cells, and the lattice ", cells);
+  }
+  if (surfaces == 0 || surfaces > SpecialLink::kMostSurfaces) {
+    return Refusal("a geometry has from 1 to ", SpecialLink::kMostSurfaces, " surfaces");
+  }
+  for (int side = 0; side < 6; ++side) {
+    const int surface = geometry.sides[side];
+    if (surface < Geometry::kPeriodic || surface >= surfaces) {
+      return Refusal("there is no surface ", surface, " for side ", side);
+    }
+    if ((surface == Geometry::kPeriodic) != (geometry.sides[side ^ 1] == Geometry::kPeriodic)) {
+      return Refusal("only one side in ", std::string(1, "xyz"[side / 2]), " is periodic");
+    }
+  }
+  for (const Surface& surface : geometry.surfaces) {
+    if (!(surface.density > 0)) return Refusal("an outlet's density must be above 0");
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<LinkedGeometry> LinkGeometry(const LatticeSpec& spec, const Geometry& geometry,
+                                            int32_t* words, int64_t pitch) {
+  return Linker(spec, geometry).Run(words, pitch);
+}
+
+}  // namespace hetd::internal

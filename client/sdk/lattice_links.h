@@ -1,0 +1,35 @@
+// Turns a geometry into what the executor steps with: a word for each cell, and a table of the
+// links that need more than halfway bounce-back. docs/lattices.md gives both formats.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "hetd/lattice.h"
+
+namespace hetd::internal {
+
+struct SpecialLink {
+  static constexpr int kKindShift = 8, kSurfaceShift = 16, kMostSurfaces = 1 << 15;
+
+  Cell cell;
+  int direction;  // That of the population that enters the cell.
+  int surface;
+  double distance;
+  double amount;
+};
+
+struct LinkedGeometry {
+  std::vector<SpecialLink> links;  // In the table's order.
+  int64_t fluid_cells = 0;
+};
+
+// Says what is wrong with a geometry that cannot be linked.
+absl::Status CheckGeometry(const LatticeSpec& spec, const Geometry& geometry);
+
+// Sets `words`, in which each row of cells takes `pitch`.
+absl::StatusOr<LinkedGeometry> LinkGeometry(const LatticeSpec& spec, const Geometry& geometry,
+                                            int32_t* words, int64_t pitch);
+
+}  // namespace hetd::internal

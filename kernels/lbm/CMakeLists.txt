@@ -1,0 +1,10 @@
+include(${PROJECT_SOURCE_DIR}/cmake/Embed.cmake)
+
+hetd_library(hetd_lbm
+  SOURCES algorithms.cc on_device.cc on_host.cc pass.cc request.cc rows.cc slabs.cc
+  PUBLIC hetd_scheduler
+  PRIVATE hetd_cpu hwy::hwy)
+hetd_embed(hetd_lbm collide.cl device.cl links.cl)
+# The source says where it wants an FMA, so a cell's result is the same on every path to it.
+target_compile_options(hetd_lbm PRIVATE -ffp-contract=off)
+set_source_files_properties(on_host.cc rows.cc PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)

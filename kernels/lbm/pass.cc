@@ -1,0 +1,57 @@
+#include "kernels/lbm/pass.h"
+
+#include <cmath>
+
+#include "absl/strings/str_format.h"
+
+namespace hetd::lbm {
+
+using scheduler::Scalar;
+
+void Pass::AppendTo(scheduler::Call& call) const {
+  for (const int64_t value : std::initializer_list<int64_t>{
+           shape.directions, shape.width, shape.rows, static_cast<int64_t>(kind), has_links[0],
+           has_links[1], steps_before}) {
+    call.scalars.push_back(Scalar::Integer(value));
+  }
+  for (const double value :
+       {fluid.even_rate, fluid.odd_rate, fluid.force[0], fluid.force[1], fluid.force[2]}) {
+    call.scalars.push_back(Scalar::Real(value));
+  }
+  for (const double drive : drives) call.scalars.push_back(Scalar::Real(drive));
+}
+
+Pass Pass::Of(scheduler::ElementType type, absl::Span<const Scalar> scalars) {
+  const Scalar* next = scalars.begin();
+  const auto integer = [&] { return next++->integer(); };
+  const auto real = [&] { return next++->real(); };
+  Pass pass{.shape = {type, static_cast<int>(integer()), integer(), integer()}};
+  pass.kind = static_cast<Kind>(integer());
+  pass.has_links = {integer() != 0, integer() != 0};
+  pass.steps_before = integer();
+  pass.fluid = {real(), real(), {real(), real(), real()}};
+  while (next != scalars.end()) pass.drives.push_back(real());
+  return pass;
+}
+
+absl::Status Pass::Judge(const Alarm& alarm) const {
+  if (alarm.step == 0) return absl::OkStatus();
+  return absl::FailedPreconditionError(absl::StrFormat(
+      "the lattice went unstable at step %d, with tau = %.6g: a cell has density %.3g and Mach "
+      "number %.3g",
+      steps_before + alarm.step, 1 / fluid.even_rate, alarm.density, std::sqrt(3 * alarm.speed2)));
+}
+
+Parts PartsOf(const Pass& pass, const scheduler::Launch& launch) {
+  Parts parts(pass.kind == Pass::Kind::kSeam ? 2 : 1);
+  const scheduler::PlacedTile* next = &launch.tiles[1];
+  for (size_t i = 0; i < parts.size(); ++i) {
+    parts[i] = {next++, next++};
+    if (!pass.has_links[i]) continue;
+    parts[i].links = next++;
+    parts[i].values = next++;
+  }
+  return parts;
+}
+
+}  // namespace hetd::lbm

@@ -1,0 +1,102 @@
+// The tasks of a lattice, as its algorithms make them and as their variants read them.
+//
+// A pass over a slab is its body. Its far step cannot reach the outermost layers, nor its near step
+// the two outermost. A seam then catches up those four layers between two slabs. So a task takes
+// two steps on data that it loads once, and only seams reach into a neighbour. A lattice of one
+// slab is a ring, which needs neither, and can take many passes in one task.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <string>
+
+#include "absl/container/inlined_vector.h"
+#include "absl/status/status.h"
+#include "absl/types/span.h"
+#include "kernels/lbm/lattice.h"
+#include "scheduler/call.h"
+#include "scheduler/launch.h"
+
+namespace hetd::lbm {
+
+inline constexpr int64_t kHalo = 2;  // The layers that a seam takes from each side.
+
+// The first step of a task in which a cell's density was not positive, or its speed not below 1.
+struct Alarm {
+  static constexpr int64_t kReals = 3;
+
+  int64_t step = 0;  // From 1, or 0 for none.
+  double density = 0;
+  double speed2 = 0;
+};
+
+// A task's scalars. Its operands are a tile for an Alarm and then, for each part, the populations,
+// the words and, if it has links, those and their values. A seam has two parts, and the others one.
+struct Pass {
+  enum class Kind : uint8_t { kBody, kSeam, kRing };
+
+  static Pass Of(scheduler::ElementType type, absl::Span<const scheduler::Scalar> scalars);
+  void AppendTo(scheduler::Call& call) const;
+
+  int64_t steps() const { return std::ssize(drives); }
+  // OK unless the alarm was raised.
+  absl::Status Judge(const Alarm& alarm) const;
+
+  Shape shape;
+  Fluid fluid;
+  Kind kind = Kind::kRing;
+  std::array<bool, 2> has_links = {};
+  int64_t steps_before = 0;
+  absl::InlinedVector<double, 2> drives;  // For each step, the factor of the inlets' velocities.
+};
+
+struct Part {
+  int64_t layers() const { return populations->cols; }
+
+  const scheduler::PlacedTile* populations;
+  const scheduler::PlacedTile* words;
+  const scheduler::PlacedTile* links = nullptr;
+  const scheduler::PlacedTile* values = nullptr;
+};
+using Parts = absl::InlinedVector<Part, 2>;
+Parts PartsOf(const Pass& pass, const scheduler::Launch& launch);
+
+// Layers or rows. They count round a ring, so `end` may pass its extent.
+struct Range {
+  bool Has(int64_t index) const { return first <= index && index < end; }
+
+  int64_t first = 0;
+  int64_t end = 0;
+};
+
+// Where each stage of a pass applies, along one axis.
+struct Span {
+  static Span Body(int64_t first, int64_t end) {
+    return {{first, end}, {first + 1, end - 1}, {first + 2, end - 2}, 1};
+  }
+  // Before index `at`, on a ring of `extent`.
+  static Span Seam(int64_t at, int64_t extent) {
+    const int64_t first = at + extent - kHalo;
+    return {{},
+            {first + 1, first + 1 + std::min(kHalo, extent)},
+            {first, first + std::min(2 * kHalo, extent)},
+            3};
+  }
+
+  Range reflect;  // The links' rules on the lattice at rest.
+  Range far;
+  Range near;
+  int64_t lag;  // In a sweep, how far the near step must stay behind the far one.
+};
+
+// The variants: on_host.cc and on_device.cc. A measurement has a Pass of no steps, and its fields
+// in the place of the alarm.
+absl::Status PassOnHost(const scheduler::Launch& launch);
+absl::Status MeasureOnHost(const scheduler::Launch& launch);
+absl::Status PassOnDevice(const scheduler::Launch& launch);
+absl::Status MeasureOnDevice(const scheduler::Launch& launch);
+
+// All the device code for one kind of lattice.
+std::string DeviceSource(scheduler::ElementType type, int directions);
+
+}  // namespace hetd::lbm

@@ -1,0 +1,36 @@
+// A row of cells on the CPU, in vectors as wide as the processor has.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "kernels/lbm/lattice.h"
+#include "kernels/lbm/pass.h"
+
+namespace hetd::lbm {
+
+template <typename Real>
+struct Row {
+  // For each direction, where the cell at x = 0 finds that population if no wall is in the way.
+  // Vectors run past the row's end, and change nothing there.
+  std::array<Real*, 19> slots;
+  Real* own;  // The row's first line.
+  const int32_t* words;
+  int32_t word_mask;  // The bits that count.
+  int64_t width;
+  int64_t pitch;
+  // Lines to prefetch meanwhile: half of a row's, from this one on.
+  const Real* ahead;
+};
+
+template <typename Real>
+struct RowKernels {
+  // Returns false, having set the alarm's density and speed, if a cell goes wrong.
+  bool (*collide)(const Row<Real>& row, const Fluid& fluid, Alarm& alarm);
+  void (*swap_pairs)(const Row<Real>& row);
+};
+
+void ChooseKernels(int directions, RowKernels<float>& kernels);
+void ChooseKernels(int directions, RowKernels<double>& kernels);
+
+}  // namespace hetd::lbm

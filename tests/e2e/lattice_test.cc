@@ -1,0 +1,295 @@
+// A lattice's steps against a plain reference, through the SDK, on each back end and on several.
+
+#include <cmath>
+#include <numbers>
+#include <optional>
+
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "hetd/hetd.h"
+#include "tests/doubles/gpu/setup.h"
+#include "tests/e2e/targets.h"
+#include "tests/support/lattices.h"
+#include "tests/support/status_matchers.h"
+
+namespace hetd::test {
+namespace {
+
+using absl::StatusCode;
+using Triple = PlainLattice::Triple;
+
+PlainLattice Plain(const Triple& size, double solid_fraction = 0) {
+  PlainLattice plain{.dimensions = size[2] == 0 ? 2 : 3, .size = size, .tau = 0.7};
+  plain.size[2] = std::max<int64_t>(size[2], 1);
+  plain.Randomise(size[0], solid_fraction);
+  return plain;
+}
+
+// Takes steps on both sides, request by request, and compares after each.
+template <typename T>
+RunReport Compare(const Job& job, PlainLattice& plain, const Lattice& lattice,
+                  std::initializer_list<int> requests = {1, 2, 5}) {
+  SCOPED_TRACE(
+      absl::StrFormat("%s, in %d slabs", absl::StrJoin(plain.size, " x "), lattice.spec().slabs));
+  EXPECT_OK(Upload<T>(plain, lattice));
+  RunReport report;
+  for (const int steps : requests) {
+    const Run run = job.Submit(lattice.Steps(steps));
+    for (int i = 0; i < steps; ++i) plain.Step();
+    EXPECT_OK(run.Wait());
+    report = run.report();
+    EXPECT_LT(Distance<T>(plain, lattice).value_or(NAN), sizeof(T) == 8 ? 1e-12 : 2e-6)
+        << "after " << plain.steps << " steps";
+  }
+  return report;
+}
+
+template <typename T>
+RunReport Compare(const Job& job, PlainLattice plain, int64_t slabs) {
+  LatticeSpec spec = SpecOf(plain, ElementTypeOf<T>());
+  spec.slabs = slabs;
+  return Compare<T>(job, plain, Lattice::Create(job, spec, GeometryOf(plain)).value());
+}
+
+// Flow along `axis`, from a pulsating inlet to an outlet, under a moving lid and past rough solids.
+template <typename T>
+void CompareOpenBox(const Job& job, const Triple& size, int axis, int64_t slabs) {
+  constexpr double kRamp = 3, kOutletDensity = 1.02;
+  PlainLattice plain = Plain(size, 0.1);
+  const int across = (axis + 1) % plain.dimensions;
+  plain.is_closed[axis] = plain.is_closed[across] = true;
+  Vector3 along = {};
+  along[axis] = 0.05;
+  const auto roughness = [](const Triple& cell, const Triple& source) {
+    return static_cast<double>((cell[0] + 3 * source[1] + 5 * source[0] + 7 * source[2] + 99) %
+                               11) /
+           10;
+  };
+  plain.wall = [&](const Triple& cell, const Triple& source) {
+    PlainLattice::Wall wall;
+    Triple inside = source;
+    for (int i = 0; i < 3; ++i) {
+      inside[i] = i == axis ? cell[i] : (source[i] + plain.size[i]) % plain.size[i];
+    }
+    const auto time = static_cast<double>(plain.steps);
+    if (source[axis] < 0) {
+      constexpr double kOfStep[] = {1, 1.25, 1.5, 1.25};
+      wall.velocity[axis] =
+          along[axis] * kOfStep[plain.steps % 4] *
+          std::pow(std::sin(std::numbers::pi / 2 * std::min(time / kRamp, 1.0)), 2);
+    } else if (source[across] == plain.size[across]) {
+      wall.velocity = along;
+    } else if (source[axis] == plain.size[axis] && source[across] >= 0 &&
+               plain.solid[inside[0] + plain.size[0] * (inside[1] + plain.size[1] * inside[2])] ==
+                   0) {
+      wall.outlet_density = kOutletDensity;
+    }
+    if (wall.outlet_density == 0 && source[axis] >= 0) wall.distance = roughness(cell, source);
+    return wall;
+  };
+
+  // No pocket of fluid may be shut in with the inlet.
+  for (int64_t i = 0; i < plain.cells(); ++i) plain.solid[i] &= plain.CellAt(i)[axis] > 1;
+  Geometry geometry = GeometryOf(plain);
+  geometry.surfaces[0].is_measured = true;
+  geometry.sides[2 * axis] = geometry.Add({.kind = Surface::Kind::kInlet, .velocity = along});
+  geometry.sides[2 * axis + 1] =
+      geometry.Add({.kind = Surface::Kind::kOutlet, .density = kOutletDensity});
+  geometry.sides[2 * across + 1] = geometry.Add({.velocity = along});
+  geometry.refine = [&](Crossing& crossing) {
+    const auto& [cell, step] = std::tie(crossing.cell, crossing.step);
+    crossing.distance = roughness(cell, {cell[0] + step[0], cell[1] + step[1], cell[2] + step[2]});
+  };
+  LatticeSpec spec = SpecOf(plain, ElementTypeOf<T>());
+  spec.inflow = {.waveform = {1, 1.5}, .period = 4, .ramp = kRamp};
+  spec.slabs = slabs;
+  ASSERT_OK_AND_ASSIGN(const Lattice lattice, Lattice::Create(job, spec, geometry));
+  Compare<T>(job, plain, lattice);
+
+  const double mass = plain.Mass();
+  plain.Step();
+  job.Submit(lattice.Steps(1));
+  ASSERT_OK_AND_ASSIGN(const std::vector<Load> loads, lattice.Loads());
+  Load total;
+  for (const Load& load : loads) {
+    total.force[axis] += load.force[axis];
+    total.inflow += load.inflow;
+  }
+  const double tolerance = sizeof(T) == 8 ? 1e-11 : 1e-4;
+  EXPECT_NEAR(total.force[axis], plain.momentum_lost[axis], tolerance);
+  EXPECT_NEAR(total.inflow, plain.Mass() - mass, tolerance);
+}
+
+class LatticeTest : public TargetTest {
+ protected:
+  void SetUp() override {
+    TargetTest::SetUp();
+    if (IsSkipped()) return;
+    ASSERT_OK_AND_ASSIGN(job_, Job::Open({daemon().address()}));
+  }
+
+  void InBestPrecision(const auto& test) const { has_f64() ? test(double{}) : test(float{}); }
+
+  std::optional<Job> job_;
+};
+
+TEST_P(LatticeTest, AgreesWithTheReferenceAtAnySizeAndInAnySlabs) {
+  InBestPrecision([&]<typename T>(T) {
+    for (const Triple size : {Triple{1, 1},
+                              {2, 3},
+                              {16, 2},
+                              {37, 23},
+                              {64, 9},
+                              {1, 1, 1},
+                              {3, 2, 3},
+                              {32, 3, 4},
+                              {19, 7, 13}}) {
+      for (const int64_t slabs : {1, 2, 3, 99}) {
+        for (const double solids : {0.0, 0.2}) Compare<T>(*job_, Plain(size, solids), slabs);
+      }
+    }
+  });
+}
+
+TEST_P(LatticeTest, AgreesWithTrtAForceAndClosedSides) {
+  const auto test = [&]<typename T>(T) {
+    for (const Triple size : {Triple{35, 17}, {17, 6, 9}}) {
+      for (const bool is_trt : {false, true}) {
+        PlainLattice plain = Plain(size, 0.1);
+        plain.is_trt = is_trt;
+        plain.force = {1e-3, -2e-3, plain.dimensions == 3 ? 3e-3 : 0};
+        plain.is_closed = {is_trt, !is_trt, plain.dimensions == 3};
+        Compare<T>(*job_, plain, 2);
+      }
+    }
+  };
+  test(float{});
+  if (has_f64()) test(double{});
+}
+
+TEST_P(LatticeTest, AgreesAtInletsOutletsAndMovingAndCurvedWalls) {
+  InBestPrecision([&]<typename T>(T) {
+    for (const int64_t slabs : {1, 3}) {
+      for (const int axis : {0, 1}) CompareOpenBox<T>(*job_, {21, 14}, axis, slabs);
+      for (const int axis : {0, 1, 2}) CompareOpenBox<T>(*job_, {11, 7, 13}, axis, slabs);
+    }
+  });
+}
+
+// Rows this many and this long are cut into strips on the CPU.
+TEST_P(LatticeTest, AgreesOnWideLayers) {
+  InBestPrecision([&]<typename T>(T) { CompareOpenBox<T>(*job_, {290, 49, 8}, 0, 2); });
+}
+
+TEST_P(LatticeTest, FieldsGiveBackTheFlowThatItStartedWith) {
+  const LatticeSpec spec{
+      .size = {9, 5, 8}, .type = ElementType::kF32, .force = {1e-3, 0, 2e-3}, .slabs = 2};
+  Geometry geometry{.solid = std::vector<uint8_t>(9 * 5 * 8)};
+  geometry.solid[1] = 1;
+  ASSERT_OK_AND_ASSIGN(const Lattice lattice, Lattice::Create(*job_, spec, geometry));
+  ASSERT_OK(lattice.Initialise([](const Cell& cell) {
+    return Flow{1 + 0.01 * cell[0], {0.01 * cell[1], 0.02, -0.01 * cell[2]}};
+  }));
+  ASSERT_OK_AND_ASSIGN(const FlowField field, lattice.Fields(*job_));
+  EXPECT_NEAR(field({8, 3, 7}).density, 1.08, 1e-6);
+  EXPECT_THAT(field({8, 3, 7}).velocity,
+              testing::Pointwise(testing::DoubleNear(1e-6), Vector3{0.03, 0.02, -0.07}));
+  EXPECT_EQ(field({1, 0, 0}).velocity, Vector3());
+}
+
+TEST_P(LatticeTest, AnUnstableLatticeStopsAndCanStartAgain) {
+  for (const int64_t slabs : {1, 3}) {
+    // Uniform flow gains the force at each step, and is half of it ahead when it collides.
+    const LatticeSpec spec{
+        .size = {5, 12}, .type = ElementType::kF32, .tau = 0.8, .force = {0.15}, .slabs = slabs};
+    ASSERT_OK_AND_ASSIGN(const Lattice lattice, Lattice::Create(*job_, spec));
+    ASSERT_OK(job_->Submit(lattice.Steps(3)).Wait());
+    EXPECT_THAT(job_->Submit(lattice.Steps(int64_t{1} << 50)).Wait(),
+                FailsWith(StatusCode::kFailedPrecondition,
+                          "at step 7, with tau = 0.8: a cell has density 1 and Mach number 1.82"));
+    EXPECT_THAT(lattice.Fields(*job_), FailsWith(StatusCode::kFailedPrecondition, "unstable"));
+    ASSERT_OK(lattice.Initialise([](const Cell&) { return Flow(); }));
+    EXPECT_OK(job_->Submit(lattice.Steps(3)).Wait());
+  }
+}
+
+HETD_RUN_ON_EVERY_BACKEND(LatticeTest);
+
+class MixedLatticeTest : public HetTest {
+ protected:
+  Job Open() { return Job::Open({daemon().address()}).value(); }
+};
+
+TEST_F(MixedLatticeTest, TheCpuAndOpenClShareALattice) {
+  for (const std::string mode : {"copy", "in-place"}) {
+    StartDaemon({"--devices", "cpu,opencl", "--memory-mode", "opencl=" + mode});
+    for (const int64_t slabs : {0, 2, 5}) {
+      EXPECT_EQ(Compare<double>(Open(), Plain({37, 23}, 0.2), slabs).tasks_by_device.size(), 2);
+      Compare<double>(Open(), Plain({9, 7, 21}, 0.2), slabs);
+      CompareOpenBox<double>(Open(), {11, 7, 21}, 2, slabs);
+    }
+  }
+}
+
+TEST_F(MixedLatticeTest, OnlyHalosMoveAndTheLatticeStaysBetweenRequests) {
+  StartDaemon({"--devices", "cpu,cuda", "--memory-mode", "cuda=copy"},
+              doubles::GpuDouble::Cuda().Environment());
+  const Job job = Open();
+  ASSERT_OK_AND_ASSIGN(const Lattice lattice,
+                       Lattice::Create(job, {.size = {30, 400}, .slabs = 2}));
+  const auto copied = [&](const char* on) {
+    const hetd::Run run = job.Submit(lattice.Steps(2), {.on = {on, "cuda"}});
+    EXPECT_OK(run.Wait());
+    return run.report().bytes_copied;
+  };
+  const int64_t layer = lattice.populations().rows() * 8;
+  EXPECT_GT(copied("cpu"), 200 * layer);
+  // At each of two seams, two layers go there and back.
+  EXPECT_THAT(copied("cpu"), testing::AllOf(testing::Ge(8 * layer), testing::Lt(9 * layer)));
+  EXPECT_GT(copied("cuda"), 190 * layer);
+  EXPECT_LT(copied("cuda"), layer);
+}
+
+TEST_F(MixedLatticeTest, PassesThroughADeviceThatCannotHoldIt) {
+  StartDaemon({"--devices", "cuda", "--memory-mode", "cuda=copy"},
+              doubles::GpuDouble::Cuda().Environment("memory_mib=2"));
+  Compare<double>(Open(), Plain({100, 400}, 0.1), 0);
+}
+
+TEST_F(MixedLatticeTest, MassIsConservedInACavityWithSolids) {
+  const Job job = Open();
+  PlainLattice plain = Plain({33, 29}, 0.1);
+  plain.is_closed = {true, true};
+  Geometry geometry = GeometryOf(plain);
+  geometry.sides[3] = geometry.Add({.velocity = {0.05}});
+  ASSERT_OK_AND_ASSIGN(const Lattice lattice,
+                       Lattice::Create(job, SpecOf(plain, ElementType::kF64), geometry));
+  ASSERT_OK(Upload<double>(plain, lattice));
+  const double before = plain.Mass();
+  job.Submit(lattice.Steps(2001));
+  ASSERT_OK_AND_ASSIGN(const auto view, lattice.populations().Read<double>());
+  Pair(lattice, view, plain, [](double ours, double& theirs) { theirs = ours; });
+  EXPECT_NEAR(plain.Mass() / before, 1, 1e-13);
+}
+
+TEST_F(MixedLatticeTest, RefusesWhatCannotBeStepped) {
+  const Job job = Open();
+  const auto refused = [](const char* text) {
+    return FailsWith(StatusCode::kInvalidArgument, text);
+  };
+  EXPECT_THAT(Lattice::Create(job, {.size = {4, 4}, .tau = 0.5}), refused("above 1/2"));
+  EXPECT_THAT(Lattice::Create(job, {.size = {4}}), refused("two or three"));
+  EXPECT_THAT(Lattice::Create(job, {.size = {4, 4}}, {.solid = {1}}), refused("the mask has 1"));
+  EXPECT_THAT(Lattice::Create(job, {.size = {4, 4}}, {.sides = {0, -1}}), refused("only one side"));
+  EXPECT_THAT(Lattice::Create(job, {.size = {9000, 9000, 9000}}),
+              FailsWith(StatusCode::kOutOfRange, "bytes"));
+
+  ASSERT_OK_AND_ASSIGN(const Lattice lattice, Lattice::Create(job, {.size = {4, 4}}));
+  EXPECT_THAT(job.Submit(lattice.Steps(-1)).Wait(), refused("steps cannot be -1"));
+  Task task = lattice.Steps(1);
+  task.scalars[1] = 40;
+  EXPECT_THAT(job.Submit(task).Wait(), refused("populations must be"));
+}
+
+}  // namespace
+}  // namespace hetd::test
