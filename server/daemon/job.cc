@@ -37,7 +37,7 @@ void Job::Execute(v1::Request& request) {
     case v1::Request::kCreateBuffers:
       return ledger_.Answer(CreateBuffers(request));
     case v1::Request::kKeepAlive:
-      return ledger_.Answer(wire::Answer(request.sequence(), absl::OkStatus()));
+      return ledger_.Answer(wire::Answer(request.sequence(), cause()));
     case v1::Request::kCloseJob:
       closing_request_.store(request.sequence());
       return End(absl::CancelledError("the job was closed"));

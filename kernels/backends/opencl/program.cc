@@ -18,8 +18,8 @@ constexpr char kPrelude[] =
 const char* BuildOptions(const Api& api, cl_device_id device) {
   const auto f32 = QueryDevice<cl_device_fp_config>(api, device, CL_DEVICE_SINGLE_FP_CONFIG);
   return (f32 & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0
-             ? "-cl-std=CL1.2 -cl-fp32-correctly-rounded-divide-sqrt"
-             : "-cl-std=CL1.2";
+             ? "-w -cl-std=CL1.2 -cl-fp32-correctly-rounded-divide-sqrt"
+             : "-w -cl-std=CL1.2";
 }
 
 // All that tells one compiler and its target from another.
