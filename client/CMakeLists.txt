@@ -1,4 +1,5 @@
 add_subdirectory(sdk)
 add_subdirectory(formats)
+add_subdirectory(flow)
 add_subdirectory(cli)
 add_subdirectory(examples)

@@ -8,7 +8,7 @@ declare -rA packages_for=(
     libcli11-dev libtomlplusplus-dev libspdlog-dev nlohmann-json3-dev libgtest-dev libgmock-dev
     libze-dev libpng-dev"
   [run]="libopenblas0-pthread ocl-icd-libopencl1 pocl-opencl-icd"
-  [test]="python3-numpy python3-scipy libamdhip64-dev intel-opencl-icd spirv-tools
+  [test]="python3-numpy python3-pil python3-scipy libamdhip64-dev intel-opencl-icd spirv-tools
     oclgrind"
   [bench]="starpu-examples"
   [format]="git clang-format-19"

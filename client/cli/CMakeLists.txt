@@ -2,9 +2,13 @@
 hetd_library(hetd_cli_numerics SOURCES generator.cc residual.cc PUBLIC hetd_formats)
 
 add_executable(het
+  case_file.cc
   command_line.cc
   devices_command.cc
   doctor_command.cc
+  flow_options.cc
+  flow_report.cc
+  flow_run.cc
   graph_buffers.cc
   graph_file.cc
   graph_steps.cc
@@ -12,6 +16,7 @@ add_executable(het
   json.cc
   kernel_argument.cc
   kernel_command.cc
+  lbm_command.cc
   linear_system.cc
   main.cc
   option.cc
@@ -23,7 +28,8 @@ add_executable(het
   solve_command.cc
   tile_notation.cc)
 target_link_libraries(het PRIVATE
-  hetd_cli_numerics hetd_graph_file hetd_sdk CLI11::CLI11 nlohmann_json::nlohmann_json)
+  hetd_cli_numerics hetd_flow hetd_graph_file hetd_sdk CLI11::CLI11 nlohmann_json::nlohmann_json
+  tomlplusplus::tomlplusplus)
 set_source_files_properties(main.cc PROPERTIES
   COMPILE_DEFINITIONS "HETD_VERSION=\"${PROJECT_VERSION}\"")
 install(TARGETS het)

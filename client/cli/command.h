@@ -22,7 +22,7 @@ struct Usage {
 struct Files {
   std::vector<std::string> inputs;
   std::vector<std::string> matrix_outputs;  // Their names choose their formats.
-  std::vector<std::string> text_outputs;
+  std::vector<std::string> other_outputs;
 };
 
 class Command {
@@ -42,6 +42,7 @@ class Command {
 std::unique_ptr<Command> MakeDevicesCommand();
 std::unique_ptr<Command> MakeDoctorCommand();
 std::unique_ptr<Command> MakeKernelCommand();
+std::unique_ptr<Command> MakeLbmCommand();
 std::unique_ptr<Command> MakeRunCommand();
 std::unique_ptr<Command> MakeSolveCommand();
 

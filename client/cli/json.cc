@@ -105,6 +105,14 @@ void JsonObject::SetList(const std::string& key, const std::vector<std::string>&
   (*value_)[key] = values;
 }
 
+void JsonObject::SetList(const std::string& key, const std::vector<int64_t>& values) {
+  (*value_)[key] = values;
+}
+
+void JsonObject::SetList(const std::string& key, const std::vector<double>& values) {
+  (*value_)[key] = values;
+}
+
 void JsonObject::SetList(const std::string& key, const std::vector<JsonObject>& values) {
   Json& list = (*value_)[key] = Json::array();
   for (const JsonObject& value : values) list.push_back(*value.value_);

@@ -28,6 +28,8 @@ class JsonObject {
   void SetText(const std::string& key, absl::string_view value);
   void SetObject(const std::string& key, const JsonObject& value);
   void SetList(const std::string& key, const std::vector<std::string>& values);
+  void SetList(const std::string& key, const std::vector<int64_t>& values);
+  void SetList(const std::string& key, const std::vector<double>& values);
   void SetList(const std::string& key, const std::vector<JsonObject>& values);
 
   // On one line.

@@ -31,17 +31,6 @@ absl::StatusOr<std::string> ReadSource(const std::string& path) {
   return formats::ReadWhole(path, 1 << 20, "a kernel's source may take at most 1 MiB");
 }
 
-Setter SetExtents(std::vector<int64_t>& target, int64_t least) {
-  return [&target, least](const std::string& text) {
-    target.clear();
-    for (const absl::string_view item : absl::StrSplit(text, ',')) {
-      HETD_RETURN_IF_ERROR(SetInteger(target.emplace_back(), least)(std::string(item)));
-    }
-    if (target.size() <= 3) return absl::OkStatus();
-    return absl::InvalidArgumentError("expected at most three extents, not " + Quote(text));
-  };
-}
-
 // ARG or ARG=HALO.
 Setter AddTiled(std::map<std::string, int64_t>& target) {
   return [&target](const std::string& text) {
@@ -80,7 +69,8 @@ class KernelCommand : public Command {
         {"NAME", "", "The kernel to run", SetText(name_), kRequired},
         {"ARGS", "ARG=VALUE", "A number, a .npy file or zeros:N[,M...] for each parameter",
          AddAssignment(values_), kRepeated},
-        {"--range", "N[,M[,K]]", "An extent for each INDEX", SetExtents(range_, 0), kRequired},
+        {"--range", "N[,M[,K]]", "An extent for each INDEX", SetIntegers(range_, 1, 3, 0),
+         kRequired},
         {"--reduce", "sum|min|max", "How to combine what the kernel returns (default: sum)",
          SetChoice(reduce_, {"sum", "min", "max"})},
         {"--save", "ARG=FILE", "Write an array afterwards", AddAssignment(saves_), kRepeated},
@@ -89,7 +79,7 @@ class KernelCommand : public Command {
         {"--variant", "LANGUAGE=FILE", "The kernel's entry in cuda, hip or opencl",
          AddAssignment(variants_), kRepeated},
         {"--group-size", "X[,Y[,Z]]", "The variants' work-items in a group (default: 256)",
-         SetExtents(group_size_, 1)},
+         SetIntegers(group_size_, 1, 3, 1)},
     };
     compute_.AddTo(options);
     return {"kernel", "Run your own kernel over a range", std::move(options)};

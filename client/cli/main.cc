@@ -18,7 +18,7 @@ namespace {
 absl::StatusOr<Report> Dispatch(absl::Span<const char* const> argv) try {
   const std::array commands = {
       MakeDevicesCommand(), MakeDoctorCommand(), MakeSolveCommand(),
-      MakeKernelCommand(),  MakeRunCommand(),
+      MakeKernelCommand(),  MakeRunCommand(),    MakeLbmCommand(),
   };
   HETD_ASSIGN_OR_RETURN(CommandLine line, ParseCommandLine(argv, commands));
   if (line.command != nullptr) {

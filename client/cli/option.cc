@@ -1,6 +1,7 @@
 #include "client/cli/option.h"
 
 #include <algorithm>
+#include <cmath>
 #include <optional>
 #include <utility>
 
@@ -14,11 +15,6 @@
 namespace hetd::cli {
 namespace {
 
-absl::Status Expected(absl::string_view what, absl::string_view text) {
-  return absl::InvalidArgumentError(
-      absl::StrCat("expected ", what, ", not ", formats::Quote(text)));
-}
-
 Setter AddDevices(std::vector<std::string>& target) {
   return [&target](const std::string& text) {
     for (const absl::string_view item : absl::StrSplit(text, ',')) {
@@ -29,16 +25,32 @@ Setter AddDevices(std::vector<std::string>& target) {
   };
 }
 
-Setter SetSeconds(absl::Duration& target) {
-  return [&target](const std::string& text) {
-    const std::optional<double> seconds = formats::ParseReal(text);
-    if (!seconds || !(*seconds > 0)) return Expected("a number of seconds above 0", text);
-    target = absl::Seconds(*seconds);
-    return absl::OkStatus();
+// `parse` gives nothing for an item that is not one of `what`.
+template <typename T, typename Parse>
+Setter SetList(std::vector<T>& target, size_t fewest, size_t most, std::string what, Parse parse) {
+  what = absl::StrCat(fewest, fewest == most ? "" : absl::StrCat(" to ", most), " ", what);
+  return [=, &target](const std::string& text) {
+    target.clear();
+    for (const absl::string_view item : absl::StrSplit(text, ',')) {
+      const std::optional<T> value = parse(absl::StripAsciiWhitespace(item));
+      if (!value || target.size() == most) return Expected(what, text);
+      target.push_back(*value);
+    }
+    return target.size() < fewest ? Expected(what, text) : absl::OkStatus();
   };
 }
 
+std::optional<double> ParseFinite(absl::string_view text) {
+  const std::optional<double> value = formats::ParseReal(text);
+  return value && std::isfinite(*value) ? value : std::nullopt;
+}
+
 }  // namespace
+
+absl::Status Expected(absl::string_view what, absl::string_view text) {
+  return absl::InvalidArgumentError(
+      absl::StrCat("expected ", what, ", not ", formats::Quote(text)));
+}
 
 Setter SetText(std::string& target) {
   return [&target](const std::string& text) {
@@ -58,6 +70,34 @@ Setter SetInteger(int64_t& target, int64_t least) {
     target = *value;
     return absl::OkStatus();
   };
+}
+
+Setter SetPositive(std::optional<double>& target) {
+  return [&target](const std::string& text) {
+    target = ParseFinite(text);
+    return target > 0 ? absl::OkStatus() : Expected("a number above 0", text);
+  };
+}
+
+Setter SetSeconds(absl::Duration& target) {
+  return [&target](const std::string& text) {
+    const std::optional<double> seconds = formats::ParseReal(text);
+    if (!seconds || !(*seconds > 0)) return Expected("a number of seconds above 0", text);
+    target = absl::Seconds(*seconds);
+    return absl::OkStatus();
+  };
+}
+
+Setter SetIntegers(std::vector<int64_t>& target, size_t fewest, size_t most, int64_t least) {
+  return SetList(target, fewest, most, absl::StrCat("whole numbers from ", least, " up"),
+                 [least](absl::string_view item) {
+                   const std::optional<int64_t> value = formats::ParseInteger(item);
+                   return value >= least ? value : std::nullopt;
+                 });
+}
+
+Setter SetReals(std::vector<double>& target, size_t fewest, size_t most) {
+  return SetList(target, fewest, most, "finite numbers", ParseFinite);
 }
 
 Setter SetChoice(std::string& target, std::vector<std::string> choices) {

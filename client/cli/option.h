@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -25,9 +26,17 @@ struct Option {
   Count count = Count::kOptional;
 };
 
+// A setter's refusal: "expected WHAT, not TEXT".
+absl::Status Expected(absl::string_view what, absl::string_view text);
+
 // Each target must outlive its setter.
 Setter SetText(std::string& target);
 Setter SetInteger(int64_t& target, int64_t least);
+Setter SetPositive(std::optional<double>& target);
+Setter SetSeconds(absl::Duration& target);
+// From `fewest` to `most` numbers, between commas.
+Setter SetIntegers(std::vector<int64_t>& target, size_t fewest, size_t most, int64_t least);
+Setter SetReals(std::vector<double>& target, size_t fewest, size_t most);
 Setter SetChoice(std::string& target, std::vector<std::string> choices);
 // For NAME=VALUE, once per name.
 Setter AddAssignment(std::map<std::string, std::string>& target);

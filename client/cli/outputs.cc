@@ -59,11 +59,11 @@ absl::Status CheckOutputs(const Files& files) {
   for (const std::string& path : files.matrix_outputs) {
     HETD_RETURN_IF_ERROR(formats::CheckMatrixOutputPath(path));
   }
-  for (const std::string& path : files.text_outputs) {
+  for (const std::string& path : files.other_outputs) {
     HETD_RETURN_IF_ERROR(formats::CheckOutputPath(path));
   }
   std::set<std::filesystem::path> destinations;
-  for (const auto* paths : {&files.matrix_outputs, &files.text_outputs}) {
+  for (const auto* paths : {&files.matrix_outputs, &files.other_outputs}) {
     for (const std::string& path : *paths) {
       std::error_code error;
       const auto destination = weakly_canonical(std::filesystem::absolute(path, error), error);

@@ -11,23 +11,36 @@
 
 namespace hetd::cli {
 
-ProgressBar::ProgressBar() : enabled_(isatty(STDERR_FILENO) == 1), start_(absl::Now()) {}
+ProgressBar::ProgressBar(Reach reach)
+    : reach_(reach),
+      is_terminal_(isatty(STDERR_FILENO) == 1),
+      start_(absl::Now()),
+      shown_(start_) {}
 
 // Spaces wipe it on any terminal, including those that know no escape sequences.
 ProgressBar::~ProgressBar() {
   if (drawn_columns_ > 0) std::fprintf(stderr, "\r%*s\r", drawn_columns_, "");
 }
 
-void ProgressBar::Update(double fraction) {
-  constexpr int kWidth = 30;
-  const absl::Duration elapsed = absl::Now() - start_;
-  if (!enabled_ || elapsed < absl::Milliseconds(500)) return;
+void ProgressBar::Update(double fraction, absl::string_view note) {
+  constexpr int kWidth = 20;
+  const absl::Time now = absl::Now();
+  if (!enabled() || now - start_ < absl::Milliseconds(500) ||
+      now - shown_ < absl::Milliseconds(is_terminal_ ? 50 : 30'000)) {
+    return;
+  }
+  shown_ = now;
   const double done = fraction > 0 ? std::min(fraction, 1.0) : 0;
   const std::string line = absl::StrFormat(
-      "[%-*s] %3d%%  %d s", kWidth, std::string(static_cast<size_t>(done * kWidth), '#'),
-      static_cast<int>(done * 100), absl::ToInt64Seconds(elapsed));
-  std::fprintf(stderr, "\r%s", line.c_str());
-  drawn_columns_ = static_cast<int>(line.size());
+      "[%-*s] %3d%%  %s", kWidth, std::string(static_cast<size_t>(done * kWidth), '#'),
+      static_cast<int>(done * 100),
+      note.empty() ? absl::StrFormat("%d s", absl::ToInt64Seconds(now - start_)) : note);
+  if (is_terminal_) {
+    drawn_columns_ = std::max(drawn_columns_, static_cast<int>(line.size()));
+    std::fprintf(stderr, "\r%-*s", drawn_columns_, line.c_str());
+  } else {
+    std::fprintf(stderr, "%s\n", line.c_str());
+  }
 }
 
 }  // namespace hetd::cli

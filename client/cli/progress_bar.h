@@ -1,6 +1,9 @@
 // A progress bar on standard error, for a person who is kept waiting.
 #pragma once
 
+#include <cstdint>
+
+#include "absl/strings/string_view.h"
 #include "absl/time/time.h"
 
 namespace hetd::cli {
@@ -9,19 +12,24 @@ namespace hetd::cli {
 // made. Wipes itself on destruction.
 class ProgressBar {
  public:
-  ProgressBar();
+  // With kAlsoInLogs, a standard error that is no terminal gets a line every half minute.
+  enum Reach : uint8_t { kTerminalOnly, kAlsoInLogs };
+
+  explicit ProgressBar(Reach reach = kTerminalOnly);
   ProgressBar(const ProgressBar&) = delete;
   ProgressBar& operator=(const ProgressBar&) = delete;
   ~ProgressBar();
 
   // If not, the caller can spare itself asking for progress.
-  bool enabled() const { return enabled_; }
+  bool enabled() const { return is_terminal_ || reach_ == kAlsoInLogs; }
 
-  void Update(double fraction);
+  void Update(double fraction, absl::string_view note = "");
 
  private:
-  bool enabled_;
+  Reach reach_;
+  bool is_terminal_;
   absl::Time start_;
+  absl::Time shown_;
   int drawn_columns_ = 0;
 };
 

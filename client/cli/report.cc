@@ -37,6 +37,13 @@ void SetError(const absl::Status& failure, JsonObject& whole) {
 
 }  // namespace
 
+void Work::Add(const RunReport& run, absl::Duration took) {
+  time += took;
+  tasks += run.tasks;
+  for (const auto& [device, count] : run.tasks_by_device) tasks_by_device[device] += count;
+  bytes_copied += run.bytes_copied;
+}
+
 void Report::AddLine(absl::string_view label, absl::string_view value) {
   absl::StrAppendFormat(&text, "%-9s %s\n", label, value);
 }

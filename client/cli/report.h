@@ -10,11 +10,14 @@
 #include "absl/strings/string_view.h"
 #include "absl/time/time.h"
 #include "client/cli/json.h"
+#include "hetd/run.h"
 
 namespace hetd::cli {
 
 // What every computing command reports.
 struct Work {
+  void Add(const RunReport& run, absl::Duration took);
+
   absl::Duration time;
   int64_t tasks = 0;
   std::map<std::string, int64_t> tasks_by_device;

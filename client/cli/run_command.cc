@@ -57,7 +57,7 @@ class RunCommand : public Command {
     Files files = {.inputs = {path_}};
     for (const auto& [name, path] : inputs_) files.inputs.push_back(path);
     for (const auto& [name, path] : outputs_) files.matrix_outputs.push_back(path);
-    if (!dot_.empty()) files.text_outputs.push_back(dot_);
+    if (!dot_.empty()) files.other_outputs.push_back(dot_);
     return files;
   }
 

@@ -59,7 +59,7 @@ class SolveCommand : public Command {
     if (!Generator::IsNamedBy(a_)) files.inputs.push_back(a_);
     if (!b_.empty()) files.inputs.push_back(b_);
     if (!x_.empty()) files.matrix_outputs.push_back(x_);
-    if (!dot_.empty()) files.text_outputs.push_back(dot_);
+    if (!dot_.empty()) files.other_outputs.push_back(dot_);
     return files;
   }
 

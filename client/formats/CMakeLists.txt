@@ -13,7 +13,11 @@ hetd_library(hetd_formats
     npy_flat.cc
     npy_header.cc
     output_file.cc
-  PUBLIC hetd_base)
+    png.cc
+    stl.cc
+    vtk.cc
+  PUBLIC hetd_base absl::function_ref
+  PRIVATE absl::cleanup PNG::PNG)
 
 if(HETD_FUZZ)
   target_compile_options(hetd_formats PRIVATE -fsanitize=fuzzer-no-link)

@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
 #include "base/status_macros.h"
 #include "client/formats/element.h"
 #include "client/formats/npy_flat.h"
@@ -108,6 +109,19 @@ std::string CellName(const NpyHeader& header, int64_t position) {
                               : absl::StrFormat("cell [%d, %d]", position / cols, position % cols);
 }
 
+// Reads the `count` elements from `position` on, in this machine's byte order.
+absl::Status ReadRaw(InputFile& file, const NpyHeader& header, int64_t position, int64_t count,
+                     char* raw) {
+  const absl::Span<char> bytes(raw, count * header.element_bytes);
+  HETD_ASSIGN_OR_RETURN(const size_t present, file.Read(bytes));
+  if (present < bytes.size()) {
+    return RefuseTruncatedNpy(file, header,
+                              position * header.element_bytes + static_cast<int64_t>(present));
+  }
+  if (header.swapped) SwapBytes(bytes, header.element_bytes);
+  return absl::OkStatus();
+}
+
 // The file holds `matrix` row by row. A block is several whole rows, or a piece of a long one.
 template <typename T>
 absl::Status ReadRows(InputFile& file, const NpyHeader& header, const StridedMatrix<T>& matrix,
@@ -127,13 +141,7 @@ absl::Status ReadRows(InputFile& file, const NpyHeader& header, const StridedMat
                                    matrix.col_stride};
       const int64_t position = i * matrix.cols + j;
       const int64_t count = block.rows * block.cols;
-      const absl::Span<char> bytes(raw.data(), count * header.element_bytes);
-      HETD_ASSIGN_OR_RETURN(const size_t present, file.Read(bytes));
-      if (present < bytes.size()) {
-        return RefuseTruncatedNpy(file, header,
-                                  position * header.element_bytes + static_cast<int64_t>(present));
-      }
-      if (header.swapped) SwapBytes(bytes, header.element_bytes);
+      HETD_RETURN_IF_ERROR(ReadRaw(file, header, position, count, raw.data()));
       if (const auto misfit = convert(raw.data(), count, options.require_finite, packed.data())) {
         return file.Refuse(CellName(header, position + misfit->index) + ": " + misfit->cause);
       }
@@ -153,6 +161,34 @@ absl::Status ReadDense(InputFile& file, const NpyHeader& header,
         return ReadRows(file, header, by_columns ? matrix.Transposed() : matrix, options);
       },
       destination);
+}
+
+absl::Status ReadElements(InputFile& file, const NpyHeader& header,
+                          absl::FunctionRef<bool(absl::Span<const int64_t>, double)> visit) {
+  if (header.kind == ElementKind::kComplex) return file.Refuse("the elements are complex");
+  constexpr int64_t kBlockElements = int64_t{1} << 14;
+  const int64_t total = header.data_bytes() / header.element_bytes;
+  const size_t rank = header.shape.size();
+  std::vector<char> raw(kBlockElements * header.element_bytes);
+  std::vector<double> values;
+  std::vector<int64_t> index(rank);
+  for (int64_t position = 0; position < total; position += kBlockElements) {
+    values.resize(std::min(kBlockElements, total - position));
+    HETD_RETURN_IF_ERROR(ReadRaw(file, header, position, std::ssize(values), raw.data()));
+    ConverterFor<double>(header)(raw.data(), std::ssize(values), false, values.data());
+    for (const double value : values) {
+      if (!visit(index, value)) {
+        return file.Refuse(absl::StrFormat("cell [%s]: the value %s is not finite, or overflows",
+                                           absl::StrJoin(index, ", "), FormatReal(value)));
+      }
+      for (size_t i = 0; i < rank; ++i) {
+        const size_t axis = header.fortran_order ? i : rank - 1 - i;
+        if (++index[axis] < header.shape[axis]) break;
+        index[axis] = 0;
+      }
+    }
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace hetd::formats

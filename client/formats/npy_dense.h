@@ -1,7 +1,9 @@
-// Reads the elements of a .npy file into a dense matrix.
+// Reads the elements of a .npy file as numbers of another type.
 #pragma once
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
+#include "absl/types/span.h"
 #include "client/formats/input_file.h"
 #include "client/formats/matrix_reader.h"
 #include "client/formats/npy_header.h"
@@ -12,5 +14,10 @@ namespace hetd::formats {
 // most two dimensions, and `destination` has its size.
 absl::Status ReadDense(InputFile& file, const NpyHeader& header,
                        const MatrixDestination& destination, const ReadOptions& options);
+
+// For an array of any rank: calls visit(index, value) on each element, in the file's order. It
+// returns false to refuse a value as not finite.
+absl::Status ReadElements(InputFile& file, const NpyHeader& header,
+                          absl::FunctionRef<bool(absl::Span<const int64_t>, double)> visit);
 
 }  // namespace hetd::formats

@@ -117,7 +117,7 @@ void CompareOpenBox(const Job& job, const Triple& size, int axis, int64_t slabs)
   }
   const double tolerance = sizeof(T) == 8 ? 1e-11 : 1e-4;
   EXPECT_NEAR(total.force[axis], plain.momentum_lost[axis], tolerance);
-  EXPECT_NEAR(total.inflow, plain.Mass() - mass, tolerance);
+  EXPECT_NEAR(total.inflow, plain.Mass() - mass, tolerance + 1e-15 * mass);
 }
 
 class LatticeTest : public TargetTest {

@@ -1,0 +1,165 @@
+// het lbm: a lattice-Boltzmann flow.
+
+#include <cmath>
+#include <cstdio>
+#include <memory>
+#include <utility>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "base/status_macros.h"
+#include "client/cli/case_file.h"
+#include "client/cli/command.h"
+#include "client/cli/flow_options.h"
+#include "client/cli/flow_report.h"
+#include "client/cli/flow_run.h"
+#include "client/flow/field_files.h"
+
+namespace hetd::cli {
+namespace {
+
+constexpr double kUsualTolerance = 1e-5;
+constexpr int64_t kMostIntervals = 2000;  // Without --steps, in which to become steady.
+
+Setter AddFieldFile(std::vector<std::string>& paths) {
+  return [&paths](const std::string& path) {
+    paths.push_back(path);
+    return flow::IsFieldFile(path) ? absl::OkStatus()
+                                   : Expected("a name that ends in .vti, .png or .npy", path);
+  };
+}
+
+Setter SetNpyFile(std::string& target) {
+  return [&target](const std::string& path) {
+    target = path;
+    return absl::EndsWithIgnoreCase(path, ".npy") ? absl::OkStatus()
+                                                  : Expected("a name that ends in .npy", path);
+  };
+}
+
+class LbmCommand : public Command {
+ public:
+  Usage DeclareUsage() override {
+    // Flags outrank the case file, so they are kept to be applied after it.
+    std::vector<Option> options = FlowOptions(checked_);
+    for (size_t i = 0; i < options.size(); ++i) {
+      options[i].set = [this, i, check = options[i].set](const std::string& text) {
+        given_.emplace_back(i, text);
+        return check(text);
+      };
+    }
+    options.insert(
+        options.end(),
+        {{"--case", "FILE", "TOML: the flags above, sides, obstacles and inflow", SetText(case_)},
+         {"--solid", "FILE", "An obstacle: a .npy or .png mask, or an .stl", SetText(solid_)},
+         {"--vessel", "FILE", "An .stl surface with the fluid inside", SetText(vessel_)},
+         {"--init", "STATE", "Start from these populations", SetText(init_)},
+         {"--restart", "CHECKPOINT", "Go on with the same case from there", SetText(restart_)},
+         {"-o,--output", "FILE", "Write the fields as .vti, .png or .npy; may be repeated",
+          AddFieldFile(plan_.fields), Option::Count::kRepeated},
+         {"--picture", "QUANTITY", "For a .png: speed (default) or vorticity",
+          SetChoice(picture_, {"speed", "vorticity"})},
+         {"--every", "STEPS", "Write the outputs as a series too", SetInteger(plan_.every, 1)},
+         {"--forces", "FILE", "Write the force on the obstacle over time, as CSV",
+          SetText(plan_.forces)},
+         {"--save-state", "STATE", "Write the populations, as .npy", SetNpyFile(plan_.state)},
+         {"--checkpoint", "FILE", "Write one now and then, at a timeout and at the end",
+          SetText(plan_.checkpoint)},
+         {"--checkpoint-every", "SECONDS", "How often (default: 600)",
+          SetSeconds(plan_.checkpoint_every)}});
+    plan_.compute.AddTo(options);
+    return {"lbm", "Simulate a flow by the lattice-Boltzmann method", std::move(options)};
+  }
+
+  Files DeclareFiles() const override {
+    Files files{.other_outputs = plan_.fields};
+    for (const std::string& path : {case_, solid_, vessel_, init_, restart_}) {
+      if (!path.empty()) files.inputs.push_back(path);
+    }
+    for (const std::string& path : {plan_.forces, plan_.state, plan_.checkpoint}) {
+      if (!path.empty()) files.other_outputs.push_back(path);
+    }
+    for (const std::string& path : plan_.fields) {
+      const std::optional<std::string> collection = CollectionPath(path);
+      if (collection && plan_.every > 0) files.other_outputs.push_back(*collection);
+    }
+    return files;
+  }
+
+  absl::StatusOr<Report> Execute(const ConnectOptions& connection) const override {
+    HETD_ASSIGN_OR_RETURN(flow::Settings settings, Gather());
+    std::optional<flow::StateFile> state;
+    if (const std::string& path = restart_.empty() ? init_ : restart_; !path.empty()) {
+      HETD_ASSIGN_OR_RETURN(state, flow::StateFile::Open(path));
+      if (settings.size.empty() && vessel_.empty()) settings.size = state->size();
+    }
+    HETD_ASSIGN_OR_RETURN(flow::Case flow, MakeCase(settings));
+    if (!plan_.forces.empty()) {
+      if (flow.geometry.solid.empty()) return absl::InvalidArgumentError("--forces needs a solid");
+      flow.geometry.surfaces[flow::Case::kObstacle].is_measured = true;
+    }
+    HETD_ASSIGN_OR_RETURN(const FlowPlan plan, Plan(settings, flow));
+
+    HETD_ASSIGN_OR_RETURN(const Job job, Job::Open(connection));
+    HETD_ASSIGN_OR_RETURN(const Lattice lattice, Lattice::Create(job, flow.spec, flow.geometry));
+    flow::History history;
+    if (state) {
+      HETD_RETURN_IF_ERROR(state->ReadInto(flow, lattice));
+    } else if (flow.initial) {
+      HETD_RETURN_IF_ERROR(lattice.Initialise(flow.initial));
+    }
+    if (!restart_.empty()) {
+      HETD_ASSIGN_OR_RETURN(history, state->Resume(flow, lattice));
+      if (history.step > plan.last_step) {
+        return absl::InvalidArgumentError(
+            absl::StrCat(restart_, ": it is at step ", history.step, ", and the run is to stop at ",
+                         plan.last_step, "; --steps counts from the start"));
+      }
+    }
+
+    std::fputs(DescribeCase(flow).c_str(), stderr);
+    HETD_ASSIGN_OR_RETURN(const FlowResult result,
+                          RunFlow(job, flow, lattice, plan, std::move(history)));
+    HETD_ASSIGN_OR_RETURN(const std::vector<Load> loads, lattice.Loads());
+    return ReportFlow(flow, plan, result, loads);
+  }
+
+ private:
+  absl::StatusOr<flow::Settings> Gather() const {
+    flow::Settings settings{.solid = solid_, .vessel = {.path = vessel_}};
+    if (!case_.empty()) HETD_RETURN_IF_ERROR(ReadCaseFile(case_, settings));
+    const std::vector<Option> options = FlowOptions(settings);
+    for (const auto& [option, text] : given_) HETD_RETURN_IF_ERROR(options[option].set(text));
+    return settings;
+  }
+
+  absl::StatusOr<FlowPlan> Plan(const flow::Settings& settings, const flow::Case& flow) const {
+    FlowPlan plan = plan_;
+    if (plan.every > 0 && plan.fields.empty())
+      return absl::InvalidArgumentError("--every needs -o");
+    if (picture_ == "vorticity") plan.pictured = flow::Quantity::kVorticity;
+    plan.steady = settings.steady;
+    if (settings.steps) {
+      plan.last_step = *settings.steps;
+    } else if (settings.steady || flow.settles) {
+      plan.steady = settings.steady.value_or(kUsualTolerance);
+      plan.last_step = kMostIntervals * SteadyInterval(flow);
+    } else if (flow.usual_steps > 0) {
+      plan.last_step = std::llround(std::min(flow.usual_steps, 0x1p60));
+    } else {
+      return absl::InvalidArgumentError("say how long to run: --steps or --steady");
+    }
+    return plan;
+  }
+
+  flow::Settings checked_;  // Only so that a bad flag is refused at once.
+  std::vector<std::pair<size_t, std::string>> given_;
+  std::string case_, solid_, vessel_, init_, restart_, picture_;
+  FlowPlan plan_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> MakeLbmCommand() { return std::make_unique<LbmCommand>(); }
+
+}  // namespace hetd::cli

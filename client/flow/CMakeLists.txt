@@ -1,0 +1,16 @@
+hetd_library(hetd_flow
+  SOURCES
+    case.cc
+    closed_mesh.cc
+    field_files.cc
+    obstacles.cc
+    openings.cc
+    picture.cc
+    presets.cc
+    state_file.cc
+    vessel.cc
+    voxels.cc
+    wake.cc
+    wall_shear.cc
+  PUBLIC hetd_formats hetd_sdk absl::flat_hash_map
+  PRIVATE absl::flat_hash_set)

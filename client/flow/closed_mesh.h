@@ -1,0 +1,57 @@
+// A soup of triangles, made watertight on a grid of fixed-point coordinates.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "client/formats/stl.h"
+#include "hetd/geometry.h"
+
+namespace hetd::flow {
+
+struct Bounds {
+  static Bounds Of(absl::Span<const formats::Triangle> triangles);
+
+  double side(int axis) const { return high[axis] - low[axis]; }
+  double longest() const;
+  double middle(int axis) const { return low[axis] + side(axis) / 2; }
+
+  Vector3 low;
+  Vector3 high;
+};
+
+// A lattice's place among a surface's coordinates.
+struct Grid {
+  // With its middle at that of `bounds`.
+  static Grid Centred(const Bounds& bounds, double spacing, const Cell& extent);
+
+  Vector3 corner = {};
+  double spacing = 1;
+  Cell extent = {};
+};
+
+struct ClosedMesh {
+  // The centre of cell (i, j, k) lies at kUnit times (i, j, k).
+  static constexpr int64_t kUnit = 4096;
+  using Point = std::array<int64_t, 3>;
+
+  // Joins the vertices that round to one point, and caps each hole with a fan.
+  static absl::StatusOr<ClosedMesh> Create(absl::Span<const formats::Triangle> triangles,
+                                           const Grid& grid);
+
+  struct Hole {
+    Vector3 centre;  // In lattice units.
+    double radius;
+  };
+
+  std::vector<Point> points;
+  std::vector<std::array<int, 3>> triangles;
+  std::vector<Hole> holes;
+  // Whether all neighbours turn the same way, so that a winding number means something.
+  bool is_oriented = true;
+};
+
+}  // namespace hetd::flow

@@ -1,0 +1,22 @@
+// Solid things in a box: masks, STL surfaces, spheres and cylinders. Each adds to those before it.
+#pragma once
+
+#include "absl/status/status.h"
+#include "client/flow/case.h"
+
+namespace hetd::flow {
+
+// Reads Settings::solid if it is a .npy or .png file, and takes the lattice's size from it.
+absl::Status AddMask(const Settings& settings, Case& flow);
+
+// Settings::solid if it is an .stl file, and Settings::balls. Their walls are interpolated.
+absl::Status AddBodies(const Settings& settings, Case& flow);
+absl::Status AddBall(const Ball& ball, Case& flow);
+
+struct Shadow {
+  double height = 0;  // Along y.
+  double area = 0;
+};
+Shadow ShadowAlongX(const Mask& mask);
+
+}  // namespace hetd::flow

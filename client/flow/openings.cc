@@ -1,0 +1,117 @@
+#include "client/flow/openings.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+#include <utility>
+
+#include "absl/container/flat_hash_set.h"
+
+namespace hetd::flow {
+namespace {
+
+// Behind a wall that grazes a face, the cross-section grows by more than this within kDepth layers.
+constexpr double kMostGrowth = 1.5;
+constexpr int64_t kDepth = 3;
+constexpr size_t kLeastCells = 4;
+
+std::array<Cell, 4> StepsAlong(int side) {
+  const int next = side / 2 * 2 + 2;
+  return {Outward(next % 6), Outward((next + 1) % 6), Outward((next + 2) % 6),
+          Outward((next + 3) % 6)};
+}
+
+// The fluid that joins `seeds` within their layer, apart from what has been `seen`.
+std::vector<Cell> Flood(const Mask& mask, int side, const std::vector<Cell>& seeds,
+                        absl::flat_hash_set<Cell>& seen) {
+  std::vector<Cell> patch;
+  const auto reach = [&](const Cell& cell) {
+    if (mask.IsFluid(cell) && seen.insert(cell).second) patch.push_back(cell);
+  };
+  std::ranges::for_each(seeds, reach);
+  for (size_t done = 0; done < patch.size();) {
+    const Cell cell = patch[done++];
+    for (const Cell& step : StepsAlong(side)) reach(Moved(cell, step, 1));
+  }
+  std::ranges::sort(patch);
+  return patch;
+}
+
+bool RunsOn(const Opening& patch, const Voxels& voxels) {
+  const auto is_open = [&](const Cell& cell) { return !voxels.Cast(cell, Outward(patch.side)); };
+  return 2 * std::ranges::count_if(patch.cells, is_open) > std::ssize(patch.cells);
+}
+
+bool EndsFlat(const Opening& patch, const Mask& mask) {
+  std::vector<Cell> behind = patch.cells;
+  for (Cell& cell : behind) cell = Moved(cell, Outward(patch.side), -kDepth);
+  absl::flat_hash_set<Cell> seen;
+  const auto area = static_cast<double>(Flood(mask, patch.side, behind, seen).size());
+  return area < kMostGrowth * static_cast<double>(patch.cells.size());
+}
+
+}  // namespace
+
+std::vector<Opening> FindOpenings(const Mask& mask, const Voxels& voxels) {
+  std::vector<Opening> patches;
+  for (int side = 0; side < 6; ++side) {
+    Block face = mask;
+    face.extent[side / 2] = 1;
+    absl::flat_hash_set<Cell> seen;
+    face.ForEach([&](Cell cell) {
+      cell[side / 2] = side % 2 * (mask.extent[side / 2] - 1);
+      Opening patch{side, Flood(mask, side, {cell}, seen)};
+      if (patch.cells.size() >= kLeastCells && (RunsOn(patch, voxels) || EndsFlat(patch, mask))) {
+        patches.push_back(std::move(patch));
+      }
+    });
+  }
+  // A duct with flat walls lies along faces too. Such a wall adjoins an end, and is larger.
+  std::vector<Opening> openings;
+  for (const Opening& patch : patches) {
+    const auto is_end_of_it = [&](const Opening& other) {
+      return other.cells.size() < patch.cells.size() &&
+             std::ranges::any_of(
+                 other.cells,
+                 [&](const Cell& cell) { return std::ranges::binary_search(patch.cells, cell); });
+    };
+    if (RunsOn(patch, voxels) || std::ranges::none_of(patches, is_end_of_it)) {
+      openings.push_back(patch);
+    }
+  }
+  return openings;
+}
+
+// Solves −∇²u = 1 with u = 0 on the wall, by over-relaxation.
+absl::flat_hash_map<Cell, double> DevelopedProfile(const Opening& opening, const Voxels& voxels) {
+  constexpr double kLeastDistance = 1e-3;
+  const std::vector<Cell>& cells = opening.cells;
+  std::vector<std::vector<size_t>> neighbours(cells.size());
+  std::vector<double> diagonal(cells.size()), u(cells.size());
+  for (size_t i = 0; i < cells.size(); ++i) {
+    for (const Cell& step : StepsAlong(opening.side)) {
+      const auto found = std::ranges::equal_range(cells, Moved(cells[i], step, 1));
+      double distance = 1;
+      if (found.empty()) {
+        distance = voxels.Cast(cells[i], step).value_or(Voxels::Hit{0.5}).distance;
+      } else {
+        neighbours[i].push_back(found.begin() - cells.begin());
+      }
+      diagonal[i] += 1 / std::max(distance, kLeastDistance);
+    }
+  }
+  const double across = std::sqrt(static_cast<double>(cells.size()));
+  const double omega = 2 / (1 + std::numbers::pi / (across + 2));
+  for (int sweep = 0; sweep < 10 * static_cast<int>(across); ++sweep) {
+    for (size_t i = 0; i < cells.size(); ++i) {
+      double sum = 1;
+      for (const size_t j : neighbours[i]) sum += u[j];
+      u[i] += omega * (sum / diagonal[i] - u[i]);
+    }
+  }
+  absl::flat_hash_map<Cell, double> profile;
+  for (size_t i = 0; i < cells.size(); ++i) profile[cells[i]] = u[i];
+  return profile;
+}
+
+}  // namespace hetd::flow

@@ -1,0 +1,24 @@
+// Where a vessel meets the faces of its box.
+#pragma once
+
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "client/flow/cells.h"
+#include "client/flow/voxels.h"
+
+namespace hetd::flow {
+
+struct Opening {
+  int side;
+  std::vector<Cell> cells;  // In the layer at that side, sorted.
+};
+
+// Those where the vessel runs on through a face, or ends flat on it. A wall that only grazes a face
+// is none.
+std::vector<Opening> FindOpenings(const Mask& mask, const Voxels& voxels);
+
+// The speeds of fully developed flow through a duct with this cross-section, up to a factor.
+absl::flat_hash_map<Cell, double> DevelopedProfile(const Opening& opening, const Voxels& voxels);
+
+}  // namespace hetd::flow

@@ -1,0 +1,105 @@
+#include "client/flow/presets.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+#include "base/status_macros.h"
+#include "client/flow/obstacles.h"
+
+namespace hetd::flow {
+namespace {
+
+using Sides = std::array<std::optional<Side>, 6>;
+using std::numbers::pi;
+enum SideAt : uint8_t { kLeft, kRight, kBottom, kTop };
+
+double Extent(const Case& flow, int axis) { return static_cast<double>(flow.spec.extent()[axis]); }
+
+absl::Status Periodic(const Settings& settings, Case& flow, Sides&) {
+  if (settings.re || settings.velocity) {
+    return absl::InvalidArgumentError("--re and --velocity need a preset; without one, give --tau");
+  }
+  flow.spec.tau = settings.tau.value_or(1);
+  return absl::OkStatus();
+}
+
+absl::Status Cavity(const Settings& settings, Case& flow, Sides& sides) {
+  flow.length = Extent(flow, 0);
+  flow.settles = true;
+  HETD_RETURN_IF_ERROR(SetViscosity(settings, 0.1, 100, flow));
+  std::fill_n(sides.begin(), 2 * flow.spec.dimensions(), Side{Surface()});
+  sides[kTop]->surface->velocity[0] = flow.speed;
+  return absl::OkStatus();
+}
+
+// The reference speed is the peak, F H² / (8 ρ ν).
+absl::Status Channel(const Settings& settings, Case& flow, Sides& sides) {
+  flow.length = Extent(flow, 1);
+  flow.settles = true;
+  HETD_RETURN_IF_ERROR(SetViscosity(settings, 0.05, 10, flow));
+  flow.spec.force[0] = 8 * flow.viscosity() * flow.speed / (flow.length * flow.length);
+  sides[kBottom] = sides[kTop] = Side{Surface()};
+  return absl::OkStatus();
+}
+
+// Schäfer and Turek's case 2D-2. The user's obstacles take the cylinder's place.
+absl::Status Cylinder(const Settings& settings, Case& flow, Sides& sides) {
+  if (flow.geometry.solid.empty()) {
+    flow.length = Extent(flow, 1) / 4.1;
+    flow.frontal_area = flow.length * Extent(flow, 2);
+    HETD_RETURN_IF_ERROR(AddBall({{2 * flow.length, 2 * flow.length}, flow.length / 2}, flow));
+  } else {
+    const Shadow shadow = ShadowAlongX(flow.mask());
+    if (shadow.area == 0) return absl::InvalidArgumentError("the mask has no solid cell");
+    flow.length = shadow.height;
+    flow.frontal_area = shadow.area;
+  }
+  flow.geometry.surfaces[Case::kObstacle].is_measured = true;
+  HETD_RETURN_IF_ERROR(SetViscosity(settings, 0.05, 100, flow));
+  sides[kLeft] = {Surface{Surface::Kind::kInlet, {flow.speed, 0, 0}}, /*is_parabolic=*/true};
+  sides[kRight] = {Surface{Surface::Kind::kOutlet}};
+  sides[kBottom] = sides[kTop] = Side{Surface()};
+  flow.spec.inflow.ramp = QuietRamp(Extent(flow, 0));
+  flow.usual_steps = flow.spec.inflow.ramp + 100 * flow.length / flow.speed;
+  return absl::OkStatus();
+}
+
+// One wave along each of x and y, with the pressure that belongs to it.
+absl::Status TaylorGreen(const Settings& settings, Case& flow, Sides&) {
+  flow.length = Extent(flow, 0);
+  HETD_RETURN_IF_ERROR(SetViscosity(settings, 0.02, 20, flow));
+  const double kx = 2 * pi / Extent(flow, 0), ky = 2 * pi / Extent(flow, 1);
+  flow.initial = [kx, ky, u = flow.speed, v = flow.speed * kx / ky](const Cell& cell) {
+    const double x = kx * CentreOf(cell)[0], y = ky * CentreOf(cell)[1];
+    return Flow{1 - 0.75 * (u * u * std::cos(2 * x) + v * v * std::cos(2 * y)),
+                {-u * std::cos(x) * std::sin(y), v * std::sin(x) * std::cos(y), 0}};
+  };
+  flow.usual_steps = 1 / (flow.viscosity() * (kx * kx + ky * ky));  // It decays by a factor e.
+  return absl::OkStatus();
+}
+
+const std::vector<Preset>& Presets() {
+  static const auto& presets = *new std::vector<Preset>{{"", {}, Periodic},
+                                                        {"cavity", {128, 128}, Cavity},
+                                                        {"channel", {64, 32}, Channel},
+                                                        {"cylinder", {660, 123}, Cylinder},
+                                                        {"taylor-green", {128, 128}, TaylorGreen}};
+  return presets;
+}
+
+}  // namespace
+
+std::vector<std::string> PresetNames() {
+  std::vector<std::string> names;
+  for (const Preset& preset : Presets()) {
+    if (!preset.name.empty()) names.push_back(preset.name);
+  }
+  return names;
+}
+
+const Preset& FindPreset(const std::string& name) {
+  return *std::ranges::find(Presets(), name, &Preset::name);
+}
+
+}  // namespace hetd::flow

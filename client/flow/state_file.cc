@@ -1,0 +1,140 @@
+#include "client/flow/state_file.h"
+
+#include <algorithm>
+#include <cmath>
+#include <optional>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "base/digest.h"
+#include "base/status_macros.h"
+#include "client/flow/field_files.h"
+#include "client/formats/decimal.h"
+#include "client/formats/npy_dense.h"
+
+namespace hetd::flow {
+namespace {
+
+constexpr char kMagic[] = "hetd-checkpoint", kVersion[] = "1";
+
+// Of the physics that a restart must share. Checkpoints hold it, so it may never change.
+std::string Fingerprint(const Case& flow) {
+  const LatticeSpec& spec = flow.spec;
+  std::string text = absl::StrCat(spec.tau, spec.collision == Collision::kTrt ? " trt " : " bgk ",
+                                  absl::StrJoin(spec.force, " "), " ", spec.inflow.period, " ",
+                                  absl::StrJoin(spec.inflow.waveform, " "));
+  for (const int side : flow.geometry.sides) {
+    text += ";";
+    if (side == Geometry::kPeriodic) continue;
+    const Surface& surface = flow.geometry.surfaces[side];
+    absl::StrAppend(&text, static_cast<int>(surface.kind), " ", surface.density, " ",
+                    absl::StrJoin(surface.velocity, " "));
+  }
+  for (const Port& port : flow.ports) {
+    absl::StrAppend(&text, ";", flow.geometry.surfaces[port.surface].flow_rate.value_or(0));
+  }
+  const std::vector<uint8_t>& solid = flow.geometry.solid;
+  return Digest(text + Digest({reinterpret_cast<const char*>(solid.data()), solid.size()}));
+}
+
+template <typename T>
+absl::Status WritePopulations(const Lattice& lattice, formats::OutputFile& file) {
+  HETD_ASSIGN_OR_RETURN(const View<const T> view, lattice.populations().Read<T>());
+  const int64_t directions = std::ssize(LatticeDirections(lattice.spec().dimensions()));
+  HETD_RETURN_IF_ERROR(file.Write(NpyHeaderFor(lattice.spec(), directions)));
+  const auto [nx, ny, nz] = lattice.spec().extent();
+  const LatticeLayout layout = lattice.layout();
+  for (int64_t row = 0; row < directions * nz * ny; ++row) {
+    const T* const first = view.data() + layout({0, row % ny, row / ny % nz}, row / ny / nz);
+    HETD_RETURN_IF_ERROR(file.Write({reinterpret_cast<const char*>(first), nx * sizeof(T)}));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<StateFile> StateFile::Open(const std::string& path) {
+  HETD_ASSIGN_OR_RETURN(formats::InputFile file, formats::InputFile::Open(path));
+  HETD_ASSIGN_OR_RETURN(formats::NpyHeader header, formats::ReadNpyHeader(file));
+  const std::vector<int64_t>& shape = header.shape;
+  if (!(shape.size() == 3 && shape[0] == 9) && !(shape.size() == 4 && shape[0] == 19)) {
+    return file.Refuse(absl::StrCat("a state has the shape (9, NY, NX) or (19, NZ, NY, NX), not (",
+                                    absl::StrJoin(shape, ", "), ")"));
+  }
+  return StateFile(std::move(file), std::move(header));
+}
+
+template <typename T>
+absl::Status StateFile::Read(const Mask& mask, const Lattice& lattice) {
+  HETD_ASSIGN_OR_RETURN(const View<T> view, lattice.populations().Write<T>());
+  const LatticeLayout layout = lattice.layout();
+  return formats::ReadElements(file_, header_, [&](absl::Span<const int64_t> index, double value) {
+    Cell cell = {};
+    std::ranges::reverse_copy(index.subspan(1), cell.begin());
+    return !mask.IsFluid(cell) ||
+           std::isfinite(view.data()[layout(cell, index[0])] = static_cast<T>(value));
+  });
+}
+
+absl::Status StateFile::ReadInto(const Case& flow, const Lattice& lattice) {
+  Case sized{.spec = flow.spec};
+  HETD_RETURN_IF_ERROR(SetSize(size(), file_.path(), sized));
+  return flow.spec.type == ElementType::kF32 ? Read<float>(flow.mask(), lattice)
+                                             : Read<double>(flow.mask(), lattice);
+}
+
+absl::StatusOr<std::vector<std::string>> StateFile::ReadFields(char separator) {
+  HETD_ASSIGN_OR_RETURN(const std::optional<absl::string_view> line, file_.ReadLine());
+  return std::vector<std::string>(absl::StrSplit(line.value_or(""), separator));
+}
+
+absl::StatusOr<History> StateFile::Resume(const Case& flow, const Lattice& lattice) {
+  HETD_ASSIGN_OR_RETURN(std::vector<std::string> fields, ReadFields(' '));
+  if (fields.size() < 2 || fields[0] != kMagic) {
+    return file_.Refuse("this is a state, and no checkpoint; --init starts from it at step 0");
+  }
+  if (fields[1] != kVersion) {
+    return file_.Refuse("the checkpoint has the unknown version " + formats::Quote(fields[1]));
+  }
+  const absl::Status damaged = file_.Refuse("the end of the checkpoint is truncated or damaged");
+  if (fields.size() != 4) return damaged;
+  History history{formats::ParseInteger(fields[2]).value_or(-1)};
+  if (history.step < 0) return damaged;
+  const bool is_same = fields[3] == Fingerprint(flow);
+
+  HETD_RETURN_IF_ERROR(ReadFields(',').status());  // The columns' names.
+  while (true) {
+    HETD_ASSIGN_OR_RETURN(fields, ReadFields(','));
+    if (fields[0] == "end") break;
+    if (fields.size() != 4) return damaged;
+    double values[4];
+    for (int i = 0; i < 4; ++i) values[i] = formats::ParseReal(fields[i]).value_or(NAN);
+    const std::optional<int64_t> step = formats::ExactInteger(values[0]);
+    if (!step || std::isnan(values[1] + values[2] + values[3])) return damaged;
+    history.forces.push_back({*step, {values[1], values[2], values[3]}});
+  }
+  if (!is_same) {
+    return file_.Refuse(
+        "the checkpoint is of another case: give that run's flags again, or use --init to start a "
+        "new case from its state");
+  }
+  HETD_ASSIGN_OR_RETURN(const View<int64_t> clock, lattice.clock().Overwrite<int64_t>());
+  clock(0) = history.step;
+  return history;
+}
+
+absl::Status WriteState(const Lattice& lattice, formats::OutputFile& file) {
+  return lattice.spec().type == ElementType::kF32 ? WritePopulations<float>(lattice, file)
+                                                  : WritePopulations<double>(lattice, file);
+}
+
+absl::Status WriteCheckpoint(const Case& flow, const Lattice& lattice, const History& history,
+                             formats::OutputFile& file) {
+  HETD_RETURN_IF_ERROR(WriteState(lattice, file));
+  return file.Write(absl::StrFormat("%s %s %d %s\n%send\n", kMagic, kVersion, history.step,
+                                    Fingerprint(flow), FormatForces(history.forces)));
+}
+
+}  // namespace hetd::flow

@@ -1,0 +1,53 @@
+// A lattice's populations as a .npy array of shape (Q, [NZ,] NY, NX). A checkpoint is such a file
+// with some lines of text after the array, which NumPy ignores. docs/formats.md gives both.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "client/flow/case.h"
+#include "client/flow/wake.h"
+#include "client/formats/input_file.h"
+#include "client/formats/npy_header.h"
+#include "client/formats/output_file.h"
+
+namespace hetd::flow {
+
+// What a run has done, apart from changing the populations.
+struct History {
+  int64_t step = 0;
+  std::vector<ForceSample> forces;
+};
+
+class StateFile {
+ public:
+  // Reads the header.
+  static absl::StatusOr<StateFile> Open(const std::string& path);
+
+  std::vector<int64_t> size() const { return {header_.shape.rbegin(), header_.shape.rend() - 1}; }
+
+  // Refuses another size than the lattice's, and a fluid cell's value that is not finite.
+  absl::Status ReadInto(const Case& flow, const Lattice& lattice);
+  // Follows ReadInto, and sets the lattice's clock. Refuses the checkpoint of another case.
+  absl::StatusOr<History> Resume(const Case& flow, const Lattice& lattice);
+
+ private:
+  StateFile(formats::InputFile file, formats::NpyHeader header)
+      : file_(std::move(file)), header_(std::move(header)) {}
+
+  template <typename T>
+  absl::Status Read(const Mask& mask, const Lattice& lattice);
+  absl::StatusOr<std::vector<std::string>> ReadFields(char separator);
+
+  formats::InputFile file_;
+  formats::NpyHeader header_;
+};
+
+// Neither commits `file`.
+absl::Status WriteState(const Lattice& lattice, formats::OutputFile& file);
+absl::Status WriteCheckpoint(const Case& flow, const Lattice& lattice, const History& history,
+                             formats::OutputFile& file);
+
+}  // namespace hetd::flow

@@ -1,0 +1,126 @@
+#include "client/flow/voxels.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "hetd/lattice.h"
+
+namespace hetd::flow {
+namespace {
+
+using Flat = std::array<int64_t, 2>;
+constexpr int64_t kUnit = ClosedMesh::kUnit;
+
+// Twice the signed area of a triangle, exactly.
+__int128 Area(const Flat& a, const Flat& b, const Flat& c) {
+  return static_cast<__int128>(b[0] - a[0]) * (c[1] - a[1]) -
+         static_cast<__int128>(b[1] - a[1]) * (c[0] - a[0]);
+}
+
+// The side of the edge that a point with that area lies on. One on the edge counts as moved by
+// (−ε, ε²), so a line through an edge or a vertex pierces a watertight surface just once.
+int SideOf(__int128 area, const Flat& a, const Flat& b) {
+  if (area != 0) return area > 0 ? 1 : -1;
+  return std::pair(b[1], b[0]) > std::pair(a[1], a[0]) ? 1 : -1;
+}
+
+}  // namespace
+
+Flat Voxels::Family::LineOf(const Cell& point) const {
+  const Cell foot = Moved(point, direction, -point[axis]);
+  return {foot[(axis + 1) % 3], foot[(axis + 2) % 3]};
+}
+
+Voxels::Voxels(ClosedMesh mesh, const Cell& extent, int dimensions)
+    : mesh_(std::move(mesh)), block_{extent} {
+  const absl::Span<const Cell> directions = LatticeDirections(std::max(dimensions, 2));
+  for (size_t k = 1; k < (dimensions == 1 ? 2 : directions.size()); k += 2) {
+    const Cell& direction = directions[k];
+    const auto axis = static_cast<int>(std::ranges::find(direction, 1) - direction.begin());
+    Family& family = families_.emplace_back(Family{direction, axis});
+    for (int i = 0; i < std::ssize(mesh_.triangles); ++i) Pierce(i, family);
+    std::sort(family.piercings.begin(), family.piercings.end());
+  }
+}
+
+void Voxels::Pierce(int triangle, Family& family) const {
+  Flat corners[3];
+  double heights[3];
+  for (int i = 0; i < 3; ++i) {
+    const ClosedMesh::Point& point = mesh_.points[mesh_.triangles[triangle][i]];
+    corners[i] = family.LineOf(point);
+    heights[i] = static_cast<double>(point[family.axis]) / kUnit;
+  }
+  const __int128 whole = Area(corners[0], corners[1], corners[2]);
+  if (whole == 0) return;
+  const int sense = whole > 0 ? 1 : -1;
+
+  // The lines that pass both the triangle's bounds and some cell.
+  Flat first, last;
+  for (int i = 0; i < 2; ++i) {
+    const int axis = (family.axis + 1 + i) % 3;
+    const int64_t shear = -family.direction[axis] * (block_.extent[family.axis] - 1);
+    const auto [low, high] = std::minmax({corners[0][i], corners[1][i], corners[2][i]});
+    first[i] = std::max(low / kUnit, std::min<int64_t>(shear, 0));
+    last[i] = std::min(high / kUnit, block_.extent[axis] - 1 + std::max<int64_t>(shear, 0));
+  }
+  for (int64_t u = first[0]; u <= last[0]; ++u) {
+    for (int64_t v = first[1]; v <= last[1]; ++v) {
+      double rise = 0;
+      int i = 0;
+      for (; i < 3; ++i) {
+        const Flat &a = corners[(i + 1) % 3], &b = corners[(i + 2) % 3];
+        const __int128 part = Area(a, b, {u * kUnit, v * kUnit});
+        if (SideOf(part, a, b) != sense) break;
+        rise += static_cast<double>(part) * (heights[i] - heights[0]);
+      }
+      if (i < 3) continue;
+      family.piercings.push_back(
+          {{u, v}, heights[0] + rise / static_cast<double>(whole), triangle, sense});
+    }
+  }
+}
+
+std::vector<uint8_t> Voxels::Inside() const {
+  std::vector<uint8_t> inside(block_.cells());
+  const std::vector<Piercing>& piercings = families_[0].piercings;
+  const auto column = [&](const Piercing& piercing) {
+    const auto x = static_cast<int64_t>(std::ceil(piercing.at));
+    return inside.begin() + block_.IndexOf({std::clamp<int64_t>(x, 0, block_.extent[0]),
+                                            piercing.line[0], piercing.line[1]});
+  };
+  int winding = 0;
+  for (size_t i = 0; i + 1 < piercings.size(); ++i) {
+    winding = mesh_.is_oriented ? winding + piercings[i].sense : 1 - winding;
+    if (piercings[i + 1].line != piercings[i].line) winding = 0;
+    if (winding != 0) std::fill(column(piercings[i]), column(piercings[i + 1]), 1);
+  }
+  return inside;
+}
+
+std::optional<Voxels::Hit> Voxels::Cast(const Cell& cell, const Cell& step) const {
+  constexpr double kSlack = 1e-9;
+  const Family& family = *std::ranges::find_if(families_, [&](const Family& other) {
+    return other.direction == step || other.direction == Moved(Cell(), step, -1);
+  });
+  const auto from = static_cast<double>(cell[family.axis]);
+  const auto to = static_cast<double>(cell[family.axis] + step[family.axis]);
+  const auto find = [&](double at) {
+    return std::lower_bound(family.piercings.begin(), family.piercings.end(),
+                            Piercing{family.LineOf(cell), at});
+  };
+  const auto first = find(std::min(from, to) - kSlack), end = find(std::max(from, to) + kSlack);
+  if (first == end) return std::nullopt;
+
+  const Piercing& nearest = from < to ? *first : *(end - 1);
+  const std::array<int, 3>& corners = mesh_.triangles[nearest.triangle];
+  const auto edge = [&](int i) {
+    return Moved(Moved(Vector3(), mesh_.points[corners[i]], 1.0), mesh_.points[corners[0]], -1.0);
+  };
+  const Vector3 normal = Cross(edge(1), edge(2));
+  return Hit{std::min(std::abs(nearest.at - from), 1.0),
+             Scaled(normal, (Dot(normal, step) < 0 ? 1 : -1) / Length(normal))};
+}
+
+}  // namespace hetd::flow

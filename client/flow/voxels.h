@@ -1,0 +1,58 @@
+// Where the lines of a lattice pierce a closed surface. That tells which cells lie inside it, and
+// how far along each link it is.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "client/flow/cells.h"
+#include "client/flow/closed_mesh.h"
+
+namespace hetd::flow {
+
+class Voxels {
+ public:
+  // With 1 for `dimensions`, only the lines along x are followed, which is enough for Inside.
+  Voxels(ClosedMesh mesh, const Cell& extent, int dimensions);
+
+  const ClosedMesh& mesh() const { return mesh_; }
+
+  // 1 for each cell whose centre is inside. Bodies that overlap are united.
+  std::vector<uint8_t> Inside() const;
+
+  struct Hit {
+    double distance;  // As a fraction of the link.
+    Vector3 normal;   // Of length 1, towards the cell.
+  };
+  // The first on the link from `cell` to `cell + step`.
+  std::optional<Hit> Cast(const Cell& cell, const Cell& step) const;
+
+ private:
+  struct Piercing {
+    auto operator<=>(const Piercing&) const = default;
+
+    std::array<int64_t, 2> line;
+    double at;  // The coordinate along the family's axis.
+    int triangle;
+    int sense;
+  };
+
+  // All the lines of one direction, whose first component that is not zero is 1.
+  struct Family {
+    // The two coordinates that stay the same along a line.
+    std::array<int64_t, 2> LineOf(const Cell& point) const;
+
+    Cell direction;
+    int axis;
+    std::vector<Piercing> piercings;  // Sorted.
+  };
+
+  void Pierce(int triangle, Family& family) const;
+
+  ClosedMesh mesh_;
+  Block block_;
+  std::vector<Family> families_;
+};
+
+}  // namespace hetd::flow

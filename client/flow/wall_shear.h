@@ -1,0 +1,25 @@
+// The shear stress on a curved wall.
+#pragma once
+
+#include <vector>
+
+#include "client/flow/cells.h"
+#include "client/flow/voxels.h"
+#include "hetd/lattice.h"
+
+namespace hetd::flow {
+
+// The piece of wall that is nearest to a fluid cell.
+struct WallPoint {
+  Cell cell;
+  Vector3 place;
+  Vector3 normal;  // Into the fluid.
+};
+
+// One for each cell that has a link to the wall, in the cells' order.
+std::vector<WallPoint> FindWall(const Mask& mask, const Geometry& geometry, const Voxels& voxels);
+
+// The derivative of the tangential velocity along the normal.
+Vector3 ShearRate(const WallPoint& point, const Mask& mask, const FlowField& field);
+
+}  // namespace hetd::flow

@@ -1,0 +1,110 @@
+#include "client/formats/vtk.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_replace.h"
+#include "base/status_macros.h"
+#include "client/formats/decimal.h"
+
+namespace hetd::formats {
+namespace {
+
+template <typename Work>
+auto WithType(VtkArray::Type type, const Work& work) {
+  using enum VtkArray::Type;
+  return type == kUInt8     ? work(uint8_t{}, "UInt8")
+         : type == kFloat32 ? work(float{}, "Float32")
+                            : work(double{}, "Float64");
+}
+
+std::string Escaped(absl::string_view text) {
+  return absl::StrReplaceAll(text, {{"&", "&amp;"}, {"<", "&lt;"}, {"\"", "&quot;"}});
+}
+
+std::string Opening(const char* type) {
+  return absl::StrFormat(
+      "<?xml version=\"1.0\"?>\n"
+      "<VTKFile type=\"%s\" version=\"1.0\" byte_order=\"%s\" header_type=\"UInt64\">\n",
+      type, std::endian::native == std::endian::little ? "LittleEndian" : "BigEndian");
+}
+
+// The arrays' values, which follow the XML as raw bytes.
+class Appendix {
+ public:
+  // Returns the elements that refer to `arrays`, which must outlive this object.
+  std::string Add(absl::Span<const VtkArray> arrays) {
+    std::string xml;
+    for (const VtkArray& array : arrays) {
+      arrays_.push_back(&array);
+      WithType(array.type, [&]<typename T>(T, const char* type) {
+        absl::StrAppendFormat(&xml,
+                              "<DataArray type=\"%s\" Name=\"%s\" NumberOfComponents=\"%d\" "
+                              "format=\"appended\" offset=\"%d\"/>\n",
+                              type, Escaped(array.name), array.components, offset_);
+        offset_ += sizeof(uint64_t) + BytesOf<T>(array);
+      });
+    }
+    return xml;
+  }
+
+  // Ends the file.
+  absl::Status Write(OutputFile& file) const {
+    HETD_RETURN_IF_ERROR(file.Write("<AppendedData encoding=\"raw\">\n_"));
+    for (const VtkArray* array : arrays_) {
+      HETD_RETURN_IF_ERROR(WithType(
+          array->type, [&]<typename T>(T, const char*) { return WriteValues<T>(*array, file); }));
+    }
+    return file.Write("\n</AppendedData>\n</VTKFile>\n");
+  }
+
+ private:
+  template <typename T>
+  static uint64_t BytesOf(const VtkArray& array) {
+    return sizeof(T) * array.components * array.tuples;
+  }
+
+  template <typename T>
+  static absl::Status WriteValues(const VtkArray& array, OutputFile& file) {
+    const uint64_t bytes = BytesOf<T>(array);
+    HETD_RETURN_IF_ERROR(file.Write({reinterpret_cast<const char*>(&bytes), sizeof(bytes)}));
+    for (int64_t i = 0; i < array.tuples; ++i) {
+      T tuple[3];
+      std::ranges::copy(array.at(i), tuple);
+      HETD_RETURN_IF_ERROR(
+          file.Write({reinterpret_cast<const char*>(tuple), array.components * sizeof(T)}));
+    }
+    return absl::OkStatus();
+  }
+
+  std::vector<const VtkArray*> arrays_;
+  uint64_t offset_ = 0;
+};
+
+}  // namespace
+
+absl::Status WriteVtk(const VtkImage& image, OutputFile& file) {
+  const auto [nx, ny, nz] = image.extent;
+  const auto [x, y, z] = image.origin;
+  const std::string extent = absl::StrFormat("0 %d 0 %d 0 %d", nx - 1, ny - 1, nz - 1);
+  Appendix appendix;
+  HETD_RETURN_IF_ERROR(file.Write(absl::StrFormat(
+      "%1$s<ImageData WholeExtent=\"%2$s\" Origin=\"%3$s %4$s %5$s\" Spacing=\"%6$s %6$s %6$s\">\n"
+      "<Piece Extent=\"%2$s\">\n<PointData>\n%7$s</PointData>\n</Piece>\n</ImageData>\n",
+      Opening("ImageData"), extent, FormatReal(x), FormatReal(y), FormatReal(z),
+      FormatReal(image.spacing), appendix.Add(image.point_data))));
+  return appendix.Write(file);
+}
+
+std::string FormatVtkCollection(absl::Span<const VtkFrame> frames) {
+  std::string xml = Opening("Collection") + "<Collection>\n";
+  for (const VtkFrame& frame : frames) {
+    absl::StrAppendFormat(&xml, "<DataSet timestep=\"%s\" file=\"%s\"/>\n", FormatReal(frame.time),
+                          Escaped(frame.path));
+  }
+  return xml + "</Collection>\n</VTKFile>\n";
+}
+
+}  // namespace hetd::formats
