@@ -108,7 +108,7 @@ if $doubles; then
   test_target cuda_double e2e
   bench "gpu on the double" 60 \
     env LD_LIBRARY_PATH="$HETD_BUNDLE/tests/doubles/cuda:$HETD_BUNDLE/tests/doubles:$libraries" \
-    "$bench_program" gpu --gpu-elements 200000 --gpu-order 300 --rounds 1
+    "$bench_program" gpu --gpu-elements 200000 --gpu-order 300 --lattice-edge 16 --rounds 1
   test_target hip_double_in_place
   test_target level_zero_double e2e
 else

@@ -98,7 +98,7 @@ absl::StatusOr<History> StateFile::Resume(const Case& flow, const Lattice& latti
   if (fields[1] != kVersion) {
     return file_.Refuse("the checkpoint has the unknown version " + formats::Quote(fields[1]));
   }
-  const absl::Status damaged = file_.Refuse("the end of the checkpoint is truncated or damaged");
+  absl::Status damaged = file_.Refuse("the end of the checkpoint is truncated or damaged");
   if (fields.size() != 4) return damaged;
   History history{formats::ParseInteger(fields[2]).value_or(-1)};
   if (history.step < 0) return damaged;

@@ -1,5 +1,5 @@
 // A lattice's populations as a .npy array of shape (Q, [NZ,] NY, NX). A checkpoint is such a file
-// with some lines of text after the array, which NumPy ignores. docs/formats.md gives both.
+// with some lines of text after the array, which NumPy ignores. docs/lattices.md gives both.
 #pragma once
 
 #include <cstdint>

@@ -164,11 +164,11 @@ void WarnOfClosedEnds(const ClosedMesh& mesh, const Grid& grid, Case& flow) {
     const auto is_near = [&](const Port& port) {
       return Length(Moved(port.centre, hole.centre, -1.0)) < hole.radius;
     };
-    const Cell cell = {std::llround(hole.centre[0] - 0.5), std::llround(hole.centre[1] - 0.5),
-                       std::llround(hole.centre[2] - 0.5)};
-    if (hole.radius < 2 || !flow.mask().Has(cell) || std::ranges::any_of(flow.ports, is_near)) {
-      continue;
-    }
+    bool is_at_wall = false;  // And not inside another body, or cut away.
+    ForEachNeighbour(hole.centre, [&](const Cell& cell, double) {
+      is_at_wall |= flow.mask().Has(cell) && !flow.mask().IsFluid(cell);
+    });
+    if (hole.radius < 2 || !is_at_wall || std::ranges::any_of(flow.ports, is_near)) continue;
     const auto [x, y, z] = Moved(grid.corner, hole.centre, grid.spacing);
     flow.warnings.push_back(absl::StrFormat(
         "%s: the hole at (%.4g, %.4g, %.4g) is on no face of the box, and counts as closed; %s",

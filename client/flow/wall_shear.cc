@@ -31,19 +31,23 @@ std::vector<WallPoint> FindWall(const Mask& mask, const Geometry& geometry, cons
 }
 
 // Fits u = a h + b h² through two points along the normal. The nearer is far enough from the wall
-// for all the cells round it to be fluid.
+// for all the cells round it to be fluid. h² is interpolated as u is, so their errors cancel.
 Vector3 ShearRate(const WallPoint& point, const Mask& mask, const FlowField& field) {
-  constexpr double kNear = 1.75, kFar = 3;
-  Vector3 slope = {};
-  for (const auto& [own, other] : {std::pair(kNear, kFar), std::pair(kFar, kNear)}) {
-    const double share = other / (own * (other - own));
-    ForEachNeighbour(Moved(point.place, point.normal, own), [&](Cell cell, double weight) {
+  constexpr double kHeights[] = {1.75, 3.5};
+  Vector3 u[2] = {};
+  double squares[2] = {};
+  for (int i = 0; i < 2; ++i) {
+    ForEachNeighbour(Moved(point.place, point.normal, kHeights[i]), [&](Cell cell, double weight) {
+      squares[i] +=
+          weight * std::pow(Dot(Moved(CentreOf(cell), point.place, -1.0), point.normal), 2);
       for (int axis = 0; axis < 3; ++axis) {
         cell[axis] = std::clamp<int64_t>(cell[axis], 0, mask.extent[axis] - 1);
       }
-      slope = Moved(slope, field(cell).velocity, share * weight);
+      u[i] = Moved(u[i], field(cell).velocity, weight);
     });
   }
+  const Vector3 slope = Scaled(Moved(Scaled(u[0], squares[1]), u[1], -squares[0]),
+                               1 / (kHeights[0] * squares[1] - kHeights[1] * squares[0]));
   return Moved(slope, point.normal, -Dot(slope, point.normal));
 }
 

@@ -158,8 +158,10 @@ class Linker {
       if (!std::isfinite(amount)) return Refusal("a surface's velocity or density is not finite");
       linked_.links.push_back({cell, k, crossing.surface, distance, amount});
     }
-    std::stable_partition(linked_.links.begin() + first, linked_.links.end(),
-                          [&](const SpecialLink& link) { return SurfaceOf(link).kind == kOutlet; });
+    std::ranges::sort(linked_.links.begin() + first, linked_.links.end(), {},
+                      [&](const auto& link) {
+                        return std::pair(SurfaceOf(link).kind != kOutlet, link.direction);
+                      });
     return absl::OkStatus();
   }
 

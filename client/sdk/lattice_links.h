@@ -1,5 +1,5 @@
 // Turns a geometry into what the executor steps with: a word for each cell, and a table of the
-// links that need more than halfway bounce-back. docs/lattices.md gives both formats.
+// links that need more than halfway bounce-back. docs/lattice-sdk.md gives both formats.
 #pragma once
 
 #include <cstdint>

@@ -68,8 +68,9 @@ FUNCTION lanes Flow(lanes* f, const real* force, lanes* u) {
 
 // Two relaxation times, of which BGK is the case of equal rates, with Guo's forcing. For a pair:
 //
-//   even = (1 − ω⁺) (fₖ + f₋ₖ)/2 + ω⁺ w ρ (1 − 1.5 u² + 4.5 (c·u)²) + (1 − ω⁺/2) w (9 c·u c·F − 3
-//   u·F) odd  = (1 − ω⁻) (fₖ − f₋ₖ)/2 + ω⁻ w ρ 3 c·u                    + (1 − ω⁻/2) w 3 c·F
+//   even = (1 − ω⁺) (fₖ + f₋ₖ)/2 + ω⁺ w ρ (1 − 1.5 u² + 4.5 (c·u)²)
+//          + (1 − ω⁺/2) w (9 c·u c·F − 3 u·F)
+//   odd  = (1 − ω⁻) (fₖ − f₋ₖ)/2 + ω⁻ w ρ 3 c·u + (1 − ω⁻/2) w 3 c·F
 //
 // and then fₖ = even + odd and f₋ₖ = even − odd. Returns u², and sets `density`.
 FUNCTION lanes Collide(lanes* f, const Relaxation* r, lanes* density) {

@@ -1,4 +1,4 @@
-// A lattice's directions, and how its buffers are laid out. docs/lattices.md gives the same to
+// A lattice's directions, and how its buffers are laid out. docs/lattice-sdk.md gives the same to
 // clients.
 //
 // There is one copy of the populations, streamed in place by the AA pattern (Bailey et al., 2009).
@@ -6,8 +6,7 @@
 //
 //   far   Population k comes from slot k of the cell at x − cₖ. After the collision the opposite
 //         population goes to that same place, so no two cells share a slot.
-//   near  Each cell now finds population k in its own opposite slot, and leaves the lattice at
-//   rest.
+//   near  Each cell now finds population k in its own opposite slot, and puts all back at rest.
 //
 // A link that a wall blocks uses the cell's own opposite slot in both, which is halfway
 // bounce-back. A pass of one step has `swap` in place of `far`: it streams, and does not collide.

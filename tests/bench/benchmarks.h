@@ -17,6 +17,7 @@ struct Setup {
   std::vector<int64_t> sizes = {2000, 8000};
   int64_t tile = 0;
   std::vector<int64_t> loop_sizes = {10'000'000, 64'000'000};
+  int64_t lattice_edge = 256;  // Of the cube. The square has as many cells.
   int64_t gpu_elements = int64_t{1} << 27;
   int64_t gpu_order = 32'768;
   int rounds = 0;  // 0 leaves it to each benchmark.
@@ -32,6 +33,7 @@ absl::Status Latency(const Setup& setup);
 absl::Status Idle(const Setup& setup);
 absl::Status Loops(const Setup& setup);
 absl::Status Cached(const Setup& setup);
+absl::Status Lbm(const Setup& setup);
 absl::Status Gpu(const Setup& setup);
 
 // The peer of Latency, in a process of its own. It serves until it is killed.

@@ -1,4 +1,4 @@
-// The first NVIDIA GPU through the daemon, against cuBLAS, pinned copies and cuSOLVER.
+// The first NVIDIA GPU through the daemon, against cuBLAS, copies and cuSOLVER.
 #include <algorithm>
 #include <string>
 
@@ -6,6 +6,7 @@
 #include "base/status_macros.h"
 #include "tests/bench/benchmarks.h"
 #include "tests/bench/cuda_peer.h"
+#include "tests/bench/lattice_race.h"
 #include "tests/bench/measure.h"
 #include "tests/bench/workloads.h"
 
@@ -42,6 +43,7 @@ struct Contest {
 
   absl::Status Vectors() const;
   absl::Status Transfers() const;
+  absl::Status Lattices() const;
   absl::Status Lu() const;
 
   const Setup& setup;
@@ -134,6 +136,23 @@ absl::Status Contest::Transfers() const {
   return absl::InternalError("a transfer changed the array");
 }
 
+absl::Status Contest::Lattices() const {
+  const int64_t n = setup.gpu_elements;
+  HETD_ASSIGN_OR_RETURN(const Array from, peer.OnDevice<double>(n));
+  HETD_ASSIGN_OR_RETURN(const Array to, peer.OnDevice<double>(n));
+  HETD_RETURN_IF_ERROR(peer.Copy(Dense::Random(n, 1, 1).values.data(), from.get(), n));
+  const auto copy = [&]() -> absl::StatusOr<double> {
+    const Stopwatch watch;
+    for (int i = 0; i < kPassesInTurn; ++i)
+      HETD_RETURN_IF_ERROR(peer.Copy(from.get(), to.get(), n));
+    HETD_RETURN_IF_ERROR(peer.Finish());
+    return watch.seconds() / static_cast<double>(16 * n * kPassesInTurn);
+  };
+  const LatticeRace race{setup, job, /*steps=*/setup.lattice_edge, copy};
+  HETD_RETURN_IF_ERROR(race.Run(3, /*has_walls=*/false, 0.85));
+  return race.Run(2, /*has_walls=*/false, 0.85);
+}
+
 absl::Status Contest::Lu() const {
   const auto n = static_cast<int>(setup.gpu_order);
   const int64_t size = int64_t{n} * n;
@@ -205,7 +224,8 @@ absl::Status Gpu(const Setup& setup) {
   HETD_ASSIGN_OR_RETURN(const Inventory inventory, ListDevices({daemon->address()}));
   Heading(absl::StrFormat("%s, in f64, with vectors of %d", inventory.devices.front().model,
                           setup.gpu_elements));
-  for (const auto compare : {&Contest::Vectors, &Contest::Transfers, &Contest::Lu}) {
+  for (const auto compare :
+       {&Contest::Vectors, &Contest::Transfers, &Contest::Lattices, &Contest::Lu}) {
     HETD_ASSIGN_OR_RETURN(Job job, Job::Open({daemon->address()}));
     HETD_RETURN_IF_ERROR((Contest{setup, **peer, std::move(job)}.*compare)());
   }

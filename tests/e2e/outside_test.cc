@@ -18,6 +18,8 @@ TEST_F(OutsideTest, TheExamplesCheckTheirOwnResults) {
   for (const auto& [name, says] : {std::pair{"axpy", "y = 2 x + 1"},
                                    {"heat", "of the exact one"},
                                    {"own_code", "sorting on cpu0\nall 64 columns"},
+                                   {"plain_lattice", "viscosity 0.1"},
+                                   {"porous_flow", "settles at 0.00195"},
                                    {"solve", "500 equations"},
                                    {"tiled_lu", "after 204 tasks"}}) {
     const std::string program = BuildDirectory() / "client/examples" / name;

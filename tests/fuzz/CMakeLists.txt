@@ -7,7 +7,7 @@ else()
   target_sources(hetd_fuzz_support PRIVATE replay.cc)
 endif()
 
-foreach(format matrix_market npy)
+foreach(format matrix_market npy stl)
   add_executable(${format}_fuzz ${format}_fuzz.cc)
   set_target_properties(${format}_fuzz PROPERTIES
     RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
@@ -17,3 +17,4 @@ foreach(format matrix_market npy)
     set_tests_properties(${format}_fuzz PROPERTIES TIMEOUT 600 LABELS fuzz)
   endif()
 endforeach()
+target_link_libraries(stl_fuzz PRIVATE hetd_flow)

@@ -20,13 +20,6 @@ namespace {
 
 using formats::MatrixReader;
 
-void CheckRefusal(const absl::Status& status, const std::string& path) {
-  Require(absl::IsInvalidArgument(status), "a refusal is InvalidArgument");
-  Require(absl::StartsWith(status.message(), path + ": "), "a refusal names the file");
-  Require(status.message().size() < 4096, "a refusal is short");
-  Require(std::ranges::all_of(status.message(), absl::ascii_isprint), "a refusal is printable");
-}
-
 // The elements by columns, or nothing if the file is refused or large.
 template <typename T>
 std::optional<std::vector<double>> Read(const std::string& path, bool column_major) {
@@ -76,6 +69,13 @@ MemoryFile::MemoryFile(absl::string_view bytes) : descriptor_(memfd_create("inpu
 }
 
 std::string MemoryFile::path() const { return "/dev/fd/" + std::to_string(descriptor_.get()); }
+
+void CheckRefusal(const absl::Status& status, const std::string& path) {
+  Require(absl::IsInvalidArgument(status), "a refusal is InvalidArgument");
+  Require(absl::StartsWith(status.message(), path + ": "), "a refusal names the file");
+  Require(status.message().size() < 4096, "a refusal is short");
+  Require(std::ranges::all_of(status.message(), absl::ascii_isprint), "a refusal is printable");
+}
 
 void CheckMatrixReader(const MemoryFile& file) {
   const std::string path = file.path();

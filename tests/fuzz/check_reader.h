@@ -1,8 +1,9 @@
-// What must hold of the matrix readers, whatever the bytes.
+// What must hold of the readers, whatever the bytes.
 #pragma once
 
 #include <string>
 
+#include "absl/status/status.h"
 #include "absl/strings/string_view.h"
 #include "base/descriptor.h"
 
@@ -10,6 +11,8 @@ namespace hetd::test {
 
 // Prints `claim` and aborts unless it `holds`.
 void Require(bool holds, absl::string_view claim);
+
+void CheckRefusal(const absl::Status& status, const std::string& path);
 
 // A file that lives in memory as long as this object.
 class MemoryFile {

@@ -11,8 +11,8 @@
  *
  * The function NAME runs on the CPU. NAME_cuda, NAME_hip, NAME_opencl and NAME_level_zero, where
  * they exist, run on those devices. Any of them may be called from several threads at once. */
-#ifndef HETD_TASK_FUNCTION_H_
-#define HETD_TASK_FUNCTION_H_
+#ifndef HETD_TASK_FUNCTION_H
+#define HETD_TASK_FUNCTION_H
 
 /* NOLINTBEGIN(readability-identifier-naming,modernize-deprecated-headers): this is C. */
 #include <stdint.h>
@@ -62,4 +62,4 @@ typedef int hetd_task_function(const hetd_call* call);
 #endif
 /* NOLINTEND(readability-identifier-naming,modernize-deprecated-headers) */
 
-#endif /* HETD_TASK_FUNCTION_H_ */
+#endif /* HETD_TASK_FUNCTION_H */

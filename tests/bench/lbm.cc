@@ -1,0 +1,114 @@
+// Lattice-Boltzmann steps on the CPU: their memory, and their speed against the roofline.
+#include <unistd.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "absl/strings/str_format.h"
+#include "base/status_macros.h"
+#include "d2q9_kernel.h"
+#include "tests/bench/lattice_race.h"
+#include "tests/bench/open_mp.h"
+#include "tests/support/lattice_reference.h"
+
+namespace hetd::bench {
+namespace {
+
+constexpr int64_t kSteps = 20;
+
+absl::Status MeasureMemory(const Setup& setup) {
+  const auto pss = [](pid_t pid) { return ProcessBytes(pid, "smaps_rollup", "Pss:"); };
+  const double before = pss(getpid());  // What other benchmarks have left in this process.
+  HETD_ASSIGN_OR_RETURN(const Job job, Job::Open({setup.daemon->address()}));
+  HETD_ASSIGN_OR_RETURN(
+      const Lattice lattice,
+      Lattice::Create(job, {std::vector(3, setup.lattice_edge), ElementType::kF32}));
+  const Run run = job.Submit(lattice.Steps(kSteps));
+  double peak = 0;
+  do {
+    peak = std::max(peak, pss(getpid()) + pss(setup.daemon->pid()) + pss(job.executor_pid()));
+  } while (absl::IsDeadlineExceeded(run.Wait(absl::Milliseconds(10))));
+  Verdict("D3Q19 f32: peak PSS, in bytes a cell",
+          {(peak - before) / static_cast<double>(lattice.fluid_cells())}, Bound::kAtMost, 100);
+  return run.Wait();
+}
+
+// The start repeats a random patch, so that the reference has to step only that.
+absl::Status RaceParallelFor(const LatticeRace& race) {
+  constexpr int64_t kPatch = 32;
+  const int64_t n = race.Edge(2) / kPatch * kPatch;
+  test::PlainLattice plain{.size = {kPatch, kPatch, 1}, .tau = 0.6};
+  plain.Randomise(1, 0);
+  const auto expected = [&](int64_t at) {
+    return plain.at(static_cast<int>(at / n % 9), at % kPatch + at / n / 9 % kPatch * kPatch);
+  };
+  HETD_ASSIGN_OR_RETURN(const auto f, race.job.CreateBuffers({ElementType::kF64, 9 * n, n}, 2));
+  HETD_ASSIGN_OR_RETURN(View<double> start, f[0].Overwrite<double>());
+  for (int64_t at = 0; at < 9 * n * n; ++at) start.data()[at] = expected(at);
+  start.Close();
+
+  const Source source(kD2Q9Kernel);
+  Graph pair, turn;
+  for (const int from : {0, 1}) {
+    pair.Add(ParallelFor({source, "d2q9"}, {n, n}, {n, n, plain.tau, f[from], f[1 - from]}));
+  }
+  turn.Repeat(pair, kSteps / 2);
+  const auto ours = [&]() -> absl::StatusOr<double> {
+    for (int64_t i = 0; i < kSteps; ++i) plain.Step();
+    Settle();
+    const Stopwatch watch;
+    HETD_RETURN_IF_ERROR(race.job.Submit(turn).Wait());
+    return watch.seconds();
+  };
+  HETD_ASSIGN_OR_RETURN(const Samples fractions,
+                        race.Time("D2Q9 f64 as a plain ParallelFor", 2, kSteps * n * n, ours));
+  Figure("  over the roofline", absl::StrFormat("%.3g", Median(fractions)));
+  HETD_ASSIGN_OR_RETURN(const View<const double> end, f[0].Read<double>());
+  for (int64_t at = 0; at < 9 * n * n; ++at) {
+    if (!(std::abs(end.data()[at] - expected(at)) < 1e-12)) {
+      return absl::InternalError("the ParallelFor differs from the reference");
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status Lbm(const Setup& setup) {
+  Heading("Lattice Boltzmann");
+  HETD_RETURN_IF_ERROR(MeasureMemory(setup));
+
+  // Each array is as large as a lattice. Of two ways to copy, the faster counts.
+  HETD_ASSIGN_OR_RETURN(const OpenMp peer, OpenMp::Build());
+  const test::Dense values = test::Dense::Random(std::pow(setup.lattice_edge, 3), 9, 1);
+  const int64_t n = std::ssize(values.values);
+  HETD_ASSIGN_OR_RETURN(const HugeArray from, peer.Copy(values));
+  const HugeArray to = AllocateHuge(n);
+  void (*ways[2])(int64_t, const double*, double*) = {};
+  HETD_RETURN_IF_ERROR(peer.library.Bind("copy", ways[0]));
+  HETD_RETURN_IF_ERROR(peer.library.Bind("stream", ways[1]));
+  const auto copy = [&] {
+    Settle();
+    return peer.OnItsCore([&] {
+      double least = HUGE_VAL;
+      for (const auto way : ways) {
+        const Stopwatch watch;
+        for (int i = 0; i < 2; ++i) way(n, from.get(), to.get());
+        least = std::min(least, watch.seconds() / 2);
+      }
+      return absl::StatusOr<double>(least / 16 / static_cast<double>(n));
+    });
+  };
+
+  HETD_ASSIGN_OR_RETURN(const Job job, Job::Open({setup.daemon->address()}));
+  const LatticeRace race{setup, job, kSteps, copy};
+  for (const int dimensions : {3, 2}) {
+    HETD_RETURN_IF_ERROR(race.Run(dimensions, /*has_walls=*/false, 0.9));
+    HETD_RETURN_IF_ERROR(race.Run(dimensions, /*has_walls=*/true, 0.75));
+  }
+  HETD_RETURN_IF_ERROR(RaceParallelFor(race));
+  if (std::equal(values.values.begin(), values.values.end(), to.get())) return absl::OkStatus();
+  return absl::InternalError("the copy differs from its source");
+}
+
+}  // namespace hetd::bench

@@ -1,0 +1,88 @@
+#include "tests/bench/open_mp.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <utility>
+
+#include "base/status_macros.h"
+#include "tests/support/files.h"
+#include "tests/support/process.h"
+
+namespace hetd::bench {
+namespace {
+
+// `stream` leaves a copy to the C library, which stores past the cache. Without `simd`, the
+// compiler may not vectorise a sum. Each side touches its own pages first.
+constexpr char kPeer[] = R"(
+#include <omp.h>
+#include <string.h>
+extern "C" {
+void stream(long n, const double* x, double* y) {
+#pragma omp parallel
+  {
+    const long first = n * omp_get_thread_num() / omp_get_num_threads();
+    const long end = n * (omp_get_thread_num() + 1) / omp_get_num_threads();
+    memcpy(y + first, x + first, 8 * (end - first));
+  }
+}
+void copy(long n, const double* x, double* y) {
+#pragma omp parallel for
+  for (long i = 0; i < n; ++i) y[i] = x[i];
+}
+void axpy(long n, long, double alpha, const double* __restrict x, double* __restrict y) {
+#pragma omp parallel for simd
+  for (long i = 0; i < n; ++i) y[i] += alpha * x[i];
+}
+double dot(long n, long, const double* x, const double* y) {
+  double sum = 0;
+#pragma omp parallel for simd reduction(+ : sum)
+  for (long i = 0; i < n; ++i) sum += x[i] * y[i];
+  return sum;
+}
+void axpy2(long n, long m, double alpha, const double* __restrict x, double* __restrict y) {
+#pragma omp parallel for
+  for (long j = 0; j < m; ++j)
+#pragma omp simd
+    for (long i = 0; i < n; ++i) y[i + n * j] += alpha * x[i + n * j];
+}
+double dot2(long n, long m, const double* x, const double* y) {
+  double sum = 0;
+#pragma omp parallel for reduction(+ : sum)
+  for (long j = 0; j < m; ++j)
+#pragma omp simd reduction(+ : sum)
+    for (long i = 0; i < n; ++i) sum += x[i + n * j] * y[i + n * j];
+  return sum;
+}
+})";
+
+}  // namespace
+
+absl::StatusOr<OpenMp> OpenMp::Build() {
+  const test::TemporaryDirectory folder;
+  test::WriteFile(folder / "peer.cc", kPeer);
+  const test::ProgramResult built =
+      test::RunProgram({"c++", "-O3", "-march=native", "-fopenmp", "-fPIC", "-shared",
+                        folder / "peer.cc", "-o", folder / "peer.so"});
+  if (built.exit_code != 0) return absl::InternalError("c++ -fopenmp failed: " + built.err);
+  setenv("OMP_PLACES", "cores", /*replace=*/0);
+  setenv("OMP_PROC_BIND", "close", /*replace=*/0);
+  // The runtime binds the thread that loads it, which is also hetd's client.
+  cpu_set_t free, bound;
+  sched_getaffinity(0, sizeof(free), &free);
+  HETD_ASSIGN_OR_RETURN(SharedLibrary library, SharedLibrary::Open(folder / "peer.so"));
+  sched_getaffinity(0, sizeof(bound), &bound);
+  sched_setaffinity(0, sizeof(free), &free);
+  return OpenMp{std::move(library), free, bound};
+}
+
+absl::StatusOr<HugeArray> OpenMp::Copy(const test::Dense& values) const {
+  void (*copy)(int64_t, const double*, double*) = nullptr;
+  HETD_RETURN_IF_ERROR(library.Bind("copy", copy));
+  return OnItsCore([&] {
+    HugeArray array = AllocateHuge(std::ssize(values.values));
+    copy(std::ssize(values.values), values.values.data(), array.get());
+    return array;
+  });
+}
+
+}  // namespace hetd::bench

@@ -1,0 +1,31 @@
+// The peer on the CPU: plain loops in OpenMP, compiled for this machine, in this process.
+#pragma once
+
+#include <sched.h>
+
+#include "absl/status/statusor.h"
+#include "base/shared_library.h"
+#include "tests/bench/workloads.h"
+
+namespace hetd::bench {
+
+// It has a thread bound to each core. open_mp.cc lists the functions of `library`.
+struct OpenMp {
+  static absl::StatusOr<OpenMp> Build();
+
+  template <typename Body>
+  auto OnItsCore(const Body& body) const {
+    sched_setaffinity(0, sizeof(bound), &bound);
+    auto result = body();
+    sched_setaffinity(0, sizeof(free), &free);
+    return result;
+  }
+
+  absl::StatusOr<HugeArray> Copy(const test::Dense& values) const;
+
+  SharedLibrary library;
+  cpu_set_t free;
+  cpu_set_t bound;
+};
+
+}  // namespace hetd::bench

@@ -1,0 +1,67 @@
+"""A daemon of this build in a temporary folder, and `het` run against it."""
+
+import json
+import os
+import subprocess
+import tempfile
+import time
+import unittest
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+PROGRAMS = Path(os.environ.get("HETD_PROGRAMS", ROOT / "build/bin"))
+
+
+class Node:
+    def __init__(self, devices="cpu"):
+        self._folder = tempfile.TemporaryDirectory()
+        self.folder = Path(self._folder.name)
+        socket = self.folder / "s"
+        self.address = f"unix:{socket}"
+        flags = ["--socket", socket, "--state", self.folder / "state"]
+        self._daemon = subprocess.Popen(
+            [PROGRAMS / "hetd", *flags, "--devices", devices], stderr=subprocess.DEVNULL
+        )
+        while self.run("devices").returncode != 0:
+            assert self._daemon.poll() is None, "the daemon did not start"
+            time.sleep(0.02)
+
+    def close(self):
+        self._daemon.terminate()
+        self._daemon.wait()
+        self._folder.cleanup()
+
+    def command(self, words):
+        return [PROGRAMS / "het", "--address", self.address, *words.split()]
+
+    def run(self, words):
+        return subprocess.run(self.command(words), capture_output=True, text=True)
+
+    def lbm(self, words):
+        ran = self.run(f"lbm {words} --json")
+        assert ran.returncode == 0, ran.stderr
+        return json.loads(ran.stdout)
+
+
+class NodeTest(unittest.TestCase):
+    """Each test runs in a folder of its own."""
+
+    devices = "cpu"
+
+    @classmethod
+    def setUpClass(cls):
+        cls.node = Node(cls.devices)
+        cls.addClassCleanup(cls.node.close)
+        cls.lbm = cls.node.lbm
+
+    def setUp(self):
+        self.addCleanup(os.chdir, os.getcwd())
+        os.chdir(tempfile.mkdtemp(dir=self.node.folder))
+
+    def assert_fails(self, status, words, *texts):
+        before = sorted(os.listdir())
+        ran = self.node.run(f"lbm {words} --json")
+        self.assertEqual(ran.returncode, status, ran.stderr)
+        for text in texts:
+            self.assertIn(text, json.loads(ran.stdout)["error"]["message"])
+        self.assertEqual(sorted(os.listdir()), before)

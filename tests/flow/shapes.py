@@ -1,0 +1,75 @@
+"""Triangle meshes, as arrays of shape (triangles, 3, 3), and the files that hold them."""
+
+import xml.etree.ElementTree as xml
+from pathlib import Path
+
+import numpy as np
+
+
+def loft(rings, capped=True):
+    """Joins each ring of points to the next."""
+    a, d = rings[:-1], rings[1:]
+    b, c = np.roll(a, -1, axis=1), np.roll(d, -1, axis=1)
+    parts = [np.stack(corners, axis=2).reshape(-1, 3, 3) for corners in [(a, b, c), (a, c, d)]]
+    for ring in [rings[0][::-1], rings[-1]] if capped else []:
+        hub = np.broadcast_to(ring.mean(axis=0), ring.shape)
+        parts.append(np.stack([hub, ring, np.roll(ring, -1, axis=0)], axis=1))
+    return np.concatenate(parts)
+
+
+def revolve(radii, heights, sides=96, capped=True, turn=0.0):
+    """Round the z axis."""
+    angle = turn + np.arange(sides) * 2 * np.pi / sides
+    r, z = np.asarray(radii, float)[:, None], np.asarray(heights, float)[:, None]
+    return loft(np.stack([r * np.cos(angle), r * np.sin(angle), z + 0 * angle], axis=2), capped)
+
+
+def pipe(radius, length, **more):
+    return revolve([radius, radius], [0, length], **more)
+
+
+def sphere(radius, centre):
+    angle = np.linspace(0, np.pi, 65)
+    return revolve(radius * np.sin(angle), -radius * np.cos(angle), 128, False) + centre
+
+
+def elbow(radius, bend):
+    """From the plane y = 0 round to the plane x = 0."""
+    along = np.linspace(0, np.pi / 2, 33)[:, None]
+    around = np.arange(48) * 2 * np.pi / 48
+    r = bend + radius * np.cos(around)
+    z = radius * np.sin(around) + 0 * along
+    return loft(np.stack([r * np.cos(along), r * np.sin(along), z], axis=2))
+
+
+def binary_stl(triangles, comment=b""):
+    records = np.zeros(len(triangles), [("normal", "<f4", 3), ("at", "<f4", (3, 3)), ("", "<u2")])
+    records["at"] = triangles
+    return comment.ljust(80) + len(records).to_bytes(4, "little") + records.tobytes()
+
+
+def ascii_stl(triangles):
+    lines = ["solid a name"]
+    for triangle in np.float32(triangles).tolist():
+        lines += ["facet normal 0 0 0", " outer loop"]
+        lines += ["  vertex {!r} {!r} {!r}".format(*vertex) for vertex in triangle]
+        lines += [" endloop", "endfacet"]
+    return "\n".join([*lines, "endsolid a name\n"])
+
+
+def save_stl(path, triangles):
+    Path(path).write_bytes(binary_stl(triangles))
+
+
+def load_vti(path):
+    """Arrays of shape (NZ, NY, NX, components) by name, with `origin` and `spacing`."""
+    head, data = Path(path).read_bytes().split(b'<AppendedData encoding="raw">\n_', 1)
+    image = xml.fromstring(head + b"</VTKFile>").find("ImageData")
+    shape = [int(last) + 1 for last in image.get("WholeExtent").split()[::-2]]
+    found = {key.lower(): np.array(image.get(key).split(), float) for key in ["Origin", "Spacing"]}
+    for array in image.iter("DataArray"):
+        start = int(array.get("offset")) + 8
+        size = int.from_bytes(data[start - 8 : start], "little")
+        values = np.frombuffer(data[start : start + size], array.get("type").lower())
+        found[array.get("Name")] = values.reshape(*shape, int(array.get("NumberOfComponents")))
+    return found

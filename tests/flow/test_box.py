@@ -1,0 +1,171 @@
+"""Flows in a box: states, masks, solids and case files."""
+
+from pathlib import Path
+
+import numpy as np
+import shapes
+from node import NodeTest
+from numpy.testing import assert_allclose, assert_array_equal
+from PIL import Image
+
+PAIRS = {
+    2: [(1, 0), (0, 1), (1, 1), (1, -1)],
+    3: [(1, 0, 0), (0, 1, 0), (0, 0, 1), (1, 1, 0), (1, 0, 1), (0, 1, 1)]
+    + [(1, -1, 0), (1, 0, -1), (0, 1, -1)],
+}
+WEIGHTS = {2: [4 / 9, 1 / 9, 1 / 36], 3: [1 / 3, 1 / 18, 1 / 36]}
+
+
+def directions(dimensions):
+    moving = [sign * np.array(pair) for pair in PAIRS[dimensions] for sign in (1, -1)]
+    c = np.array([[0] * dimensions, *moving])
+    return c, np.array(WEIGHTS[dimensions])[abs(c).sum(axis=1)].reshape(-1, *[1] * dimensions)
+
+
+def step(f, solid, tau):
+    c, w = directions(solid.ndim)
+    axes = range(solid.ndim)[::-1]
+    g = np.empty_like(f)
+    for k, shift in enumerate(c):
+        back = f[np.flatnonzero((c == -shift).all(axis=1))[0]]
+        g[k] = np.where(np.roll(solid, shift, axes), back, np.roll(f[k], shift, axes))
+    rho = g.sum(axis=0)
+    u = np.tensordot(c.T, g, 1) / rho
+    cu = np.tensordot(c, u, 1)
+    return g + (w * rho * (1 + 3 * cu + 4.5 * cu**2 - 1.5 * (u * u).sum(axis=0)) - g) / tau
+
+
+class StateTest(NodeTest):
+    devices = "cpu,opencl"
+
+    def test_agrees_with_numpy(self):
+        random = np.random.default_rng(1)
+        for shape, steps, stored in [((19, 23), 7, ">f8"), ((17, 5, 11), 4, "<f8")]:
+            c, w = directions(len(shape))
+            solid = random.random(shape) < 0.2
+            f = w * random.uniform(0.9, 1.1, (len(c), *shape))
+            order = "F" if len(shape) == 3 else "C"
+            np.save("in.npy", np.where(solid, np.nan, f).astype(stored, order))
+            np.save("mask.npy", (-3 * solid).astype("i2", order))
+            for _ in range(steps):
+                f = step(f, solid, 0.7)
+            fields = np.stack([f.sum(axis=0), *np.tensordot(c.T, f, 1) / f.sum(axis=0)])
+            for on, slabs in [("cpu", 1), ("cpu", 3), ("opencl", 2), ("cpu,opencl", 4)]:
+                with self.subTest(shape=shape, on=on):
+                    ran = self.lbm(
+                        f"--init in.npy --solid mask.npy --tau 0.7 --steps {steps} --on {on} "
+                        f"--slabs {slabs} --save-state out.npy -o fields.npy"
+                    )
+                    self.assertEqual(ran["steps"], steps)
+                    self.assertEqual(len(ran["tasks_by_device"]), len(on.split(",")))
+                    for name, expected in [("out.npy", f), ("fields.npy", fields)]:
+                        assert_allclose(np.load(name)[:, ~solid], expected[:, ~solid], 0, 1e-12)
+
+
+class SolidTest(NodeTest):
+    def solid(self, flags):
+        self.lbm(f"{flags} --steps 0 -o f.vti")
+        return shapes.load_vti("f.vti")["solid"][..., 0] == 1
+
+    def test_a_picture_is_dark_where_solid_with_y_upward(self):
+        dark = np.random.default_rng(2).random((6, 9)) < 0.4
+        grey = Image.fromarray(np.where(dark, 90, 170).astype("u1"))
+        ink = Image.new("RGBA", grey.size)
+        ink.putalpha(Image.fromarray(255 * dark.astype("u1")))
+        deep = Image.fromarray(np.where(dark, 23000, 43000).astype("u2"))
+        plain = Image.fromarray(~dark)
+        for picture in [grey, grey.convert("RGB"), grey.convert("P"), ink, deep, plain]:
+            with self.subTest(picture.mode):
+                picture.save("m.PNG")
+                assert_array_equal(self.solid("--solid m.PNG")[0], dark[::-1])
+        assert_array_equal(self.solid("--solid m.PNG --size 9,6,2"), [dark[::-1]] * 2)
+
+    def test_a_surface_is_solid_inside_however_it_was_saved(self):
+        ball = shapes.sphere(5.2, [8.5, 7.5, 6.5])  # Lines of cells pass through its vertices.
+        z, y, x = np.indices((13, 15, 17))
+        inside = (x - 8) ** 2 + (y - 7) ** 2 + (z - 6) ** 2 < 5.2**2
+        flipped = ball.copy()
+        flipped[::3] = flipped[::3, ::-1]
+        text = shapes.ascii_stl(ball)
+        forms = {
+            "binary": shapes.binary_stl(ball, b"solid, as some programs begin"),
+            "ascii": text.encode(),
+            "windows": text.upper().replace("\n", "\r\n").strip().encode("utf-8-sig"),
+            "two solids": (shapes.ascii_stl(ball[:99]) + shapes.ascii_stl(ball[99:])).encode(),
+            "flipped": shapes.binary_stl(flipped),
+            "holes": shapes.binary_stl(np.delete(ball, np.s_[::50], axis=0)),
+            "overlap": shapes.binary_stl(np.r_[ball, shapes.sphere(2, [8, 8, 8])]),
+        }
+        for form, content in forms.items():
+            with self.subTest(form):
+                Path("b.stl").write_bytes(content)
+                assert_array_equal(self.solid("--solid b.stl --size 17,15,13"), inside)
+        assert_array_equal(self.solid("--solid b.stl --size 17,15")[0], inside[6])
+        shapes.save_stl("far.stl", 1e-3 * ball - 1)
+        assert_array_equal(self.solid("--solid far.stl --size 17,15,13 --fit 0.8"), inside)
+
+    def test_an_array_of_spheres_has_hasimotos_drag(self):
+        """The walls lie between cells, so a staircase would miss by several percent."""
+        size, radius, force = 24, 4.3, 1e-6
+        shapes.save_stl("b.stl", shapes.sphere(radius, [12, 12, 12]))
+        Path("b.toml").write_text(f"[[obstacle]]\ncentre = [12, 12, 12]\nradius = {radius}")
+        part = 4 / 3 * np.pi * (radius / size) ** 3
+        hindrance = 1 / (1 - 1.7601 * part ** (1 / 3) + part - 1.5593 * part**2)
+        for solid in ["--solid b.stl", "--case b.toml"]:
+            ran = self.lbm(
+                f"{solid} --size 24,24,24 --force {force},0,0 --tau 0.8 --steady 1e-4 -o f.npy"
+            )
+            assert_allclose(ran["force"], [force * ran["fluid_cells"], 0, 0], 2e-3, 1e-5)
+            stokes = 6 * np.pi * 0.1 * radius * np.load("f.npy")[1].mean()
+            assert_allclose(force * size**3 / stokes, hindrance, 0.02)
+
+
+class CaseFileTest(NodeTest):
+    def test_a_moving_wall_shears_and_flags_win(self):
+        Path("c.toml").write_text(
+            "size = [3, 10]\ntau = 0.9\nsteps = 5\n"
+            '[sides]\ny_low = "wall"\ny_high = { velocity = [0.04, 0] }\n'
+        )
+        self.assertEqual(self.lbm("--steps 4000 --case c.toml -o f.npy")["tau"], 0.9)
+        assert_allclose(np.load("f.npy")[1, :, 1], 0.004 * (np.arange(10) + 0.5), 1e-9)
+
+    def test_a_pulsatile_inlet_follows_its_waveform(self):
+        Path("c.toml").write_text("""
+            size = [12, 10]
+            [sides]
+            x_low = { kind = "inlet", velocity = [0.001, 0], profile = "parabolic" }
+            x_high = { kind = "outlet", density = 1.01 }
+            y_low = "wall"
+            y_high = "wall"
+            [inflow]
+            waveform = [1, 3, 2, 0]
+            period = 40_000
+        """)
+        for steps, factor in [(10_000, 3), (15_000, 2.5), (45_000, 2)]:
+            self.lbm(f"--case c.toml --steps {steps} -o f.npy")
+            density, u, _ = np.load("f.npy")
+            assert_allclose((density * u)[:, 4].mean(), 0.001 * factor, 0.01)
+            assert_allclose(density[:, -1].mean(), 1.01, 1e-3)
+
+    def test_a_mask_takes_the_cylinders_place(self):
+        mask = np.zeros((30, 90), bool)
+        mask[11:19, 20:28] = True
+        np.save("m.npy", mask)
+        ran = self.lbm("cylinder --solid m.npy --re 8 --steps 4000 --forces f.csv")
+        assert_allclose(ran["tau"], 0.5 + 3 * 0.05 * 8 / 8)
+        assert_allclose(ran["drag"], ran["force"][0] / (0.5 * 0.05**2 * 8))
+        self.assertGreater(ran["drag"], 1)
+        self.assertLess(abs(ran["lift"]), 1e-9)
+        self.assertNotIn("strouhal", ran)
+        rows = np.loadtxt("f.csv", delimiter=",", skiprows=1)
+        assert_array_equal(rows[-1], [ran["steps"], *ran["force"], 0])
+
+    def test_the_presets_have_three_dimensions_too(self):
+        for preset in ["channel", "cylinder", "taylor-green"]:
+            self.lbm(f"{preset} --size 40,20 --re 5 --steps 51 -o 2.npy")
+            self.lbm(f"{preset} --size 40,20,3 --re 5 --steps 51 -o 3.npy")
+            assert_allclose(np.load("3.npy")[:3, 1], np.load("2.npy"), 0, 1e-6)
+        self.lbm("cavity --size 9,9,9 --re 5 --steps 50 --precision f32 -o f.npy")
+        u = np.load("f.npy")[1]
+        self.assertEqual(u.dtype, "f4")
+        self.assertGreater(u[4, -1, 4], 1.1 * u[0, -1, 4])
