@@ -30,6 +30,7 @@ fi
 
 status=0
 "$program" --gtest_filter="$filter" 2>"$log" || status=1
+sed -i '/^[0-9]* warnings* generated\.$/d' "$log" # Its compiler's count, which -w does not stop.
 if [[ -s $log ]]; then
   echo "Oclgrind's log begins:" >&2
   head -n 100 "$log" >&2

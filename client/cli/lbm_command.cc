@@ -1,5 +1,6 @@
 // het lbm: a lattice-Boltzmann flow.
 
+#include <algorithm>
 #include <cmath>
 #include <cstdio>
 #include <memory>
@@ -101,7 +102,9 @@ class LbmCommand : public Command {
     HETD_ASSIGN_OR_RETURN(const FlowPlan plan, Plan(settings, flow));
 
     HETD_ASSIGN_OR_RETURN(const Job job, Job::Open(connection));
-    HETD_ASSIGN_OR_RETURN(const Lattice lattice, Lattice::Create(job, flow.spec, flow.geometry));
+    absl::StatusOr<Lattice> created = Lattice::Create(job, flow.spec, flow.geometry);
+    if (!created.ok()) return At(GeometrySource(flow), created.status());
+    const Lattice& lattice = *created;
     flow::History history;
     if (state) {
       HETD_RETURN_IF_ERROR(state->ReadInto(flow, lattice));
@@ -118,13 +121,21 @@ class LbmCommand : public Command {
     }
 
     std::fputs(DescribeCase(flow).c_str(), stderr);
+    const int64_t first_step = history.step;
     HETD_ASSIGN_OR_RETURN(const FlowResult result,
                           RunFlow(job, flow, lattice, plan, std::move(history)));
-    HETD_ASSIGN_OR_RETURN(const std::vector<Load> loads, lattice.Loads());
+    HETD_ASSIGN_OR_RETURN(std::vector<Load> loads, lattice.Loads());
+    if (result.history.step == first_step) std::ranges::fill(loads, Load{{NAN, NAN, NAN}, NAN});
     return ReportFlow(flow, plan, result, loads);
   }
 
  private:
+  std::string GeometrySource(const flow::Case& flow) const {
+    const char* const joint = case_.empty() || solid_.empty() ? "" : " with ";
+    return flow.is_vessel() || case_.size() + solid_.size() == 0 ? flow.name
+                                                                 : case_ + joint + solid_;
+  }
+
   absl::StatusOr<flow::Settings> Gather() const {
     flow::Settings settings{.solid = solid_, .vessel = {.path = vessel_}};
     if (!case_.empty()) HETD_RETURN_IF_ERROR(ReadCaseFile(case_, settings));

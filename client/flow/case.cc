@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
@@ -77,8 +78,14 @@ absl::Status MakeBox(const Settings& settings, Case& flow) {
     }
     std::ranges::copy(settings.force, flow.spec.force.begin());
   }
-  if (settings.inflow) flow.spec.inflow = *settings.inflow;
-  return AddSides(sides, flow);
+  HETD_RETURN_IF_ERROR(AddSides(sides, flow));
+  if (!settings.inflow) return absl::OkStatus();
+  if (std::ranges::count(flow.geometry.surfaces, Surface::Kind::kInlet, &Surface::kind) == 0) {
+    return absl::InvalidArgumentError("[inflow] needs an inlet");
+  }
+  const double usual_ramp = std::exchange(flow.spec.inflow, *settings.inflow).ramp;
+  if (flow.spec.inflow.ramp == 0) flow.spec.inflow.ramp = usual_ramp;
+  return absl::OkStatus();
 }
 
 }  // namespace

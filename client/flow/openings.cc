@@ -82,6 +82,32 @@ std::vector<Opening> FindOpenings(const Mask& mask, const Voxels& voxels) {
   return openings;
 }
 
+// A front moves through the fluid a layer at a time. Where it lies askew it has fewer cells than
+// the cross-section, by at most √3, which errs on the safe side.
+int64_t Throat(const Mask& mask, const std::vector<Opening>& openings, int64_t from) {
+  enum State : uint8_t { kAhead, kBehind, kEnd };
+  std::vector<State> states(mask.cells());
+  for (const Opening& opening : openings) {
+    for (const Cell& cell : opening.cells) {
+      states[mask.IndexOf(cell)] = &opening == &openings[from] ? kBehind : kEnd;
+    }
+  }
+  int64_t least = std::ssize(openings[from].cells);
+  for (std::vector<Cell> front = openings[from].cells; !front.empty();) {
+    least = std::min(least, std::ssize(front));
+    for (const Cell& cell : std::exchange(front, {})) {
+      for (int side = 0; side < 6; ++side) {
+        const Cell next = Moved(cell, Outward(side), 1);
+        if (!mask.IsFluid(next)) continue;
+        const State state = std::exchange(states[mask.IndexOf(next)], kBehind);
+        if (state == kEnd) return least;
+        if (state == kAhead) front.push_back(next);
+      }
+    }
+  }
+  return least;
+}
+
 // Solves −∇²u = 1 with u = 0 on the wall, by over-relaxation.
 absl::flat_hash_map<Cell, double> DevelopedProfile(const Opening& opening, const Voxels& voxels) {
   constexpr double kLeastDistance = 1e-3;

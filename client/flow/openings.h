@@ -18,6 +18,9 @@ struct Opening {
 // is none.
 std::vector<Opening> FindOpenings(const Mask& mask, const Voxels& voxels);
 
+// About the least cross-section, in cells, on the way from one opening to the nearest other.
+int64_t Throat(const Mask& mask, const std::vector<Opening>& openings, int64_t from);
+
 // The speeds of fully developed flow through a duct with this cross-section, up to a factor.
 absl::flat_hash_map<Cell, double> DevelopedProfile(const Opening& opening, const Voxels& voxels);
 

@@ -39,6 +39,9 @@ absl::Status Channel(const Settings& settings, Case& flow, Sides& sides) {
   flow.settles = true;
   HETD_RETURN_IF_ERROR(SetViscosity(settings, 0.05, 10, flow));
   flow.spec.force[0] = 8 * flow.viscosity() * flow.speed / (flow.length * flow.length);
+  if (!settings.force.empty() && settings.force[0] != 0) {
+    flow.speed *= std::abs(settings.force[0]) / flow.spec.force[0];
+  }
   sides[kBottom] = sides[kTop] = Side{Surface()};
   return absl::OkStatus();
 }

@@ -24,13 +24,13 @@ std::string Fingerprint(const Case& flow) {
   const LatticeSpec& spec = flow.spec;
   std::string text = absl::StrCat(spec.tau, spec.collision == Collision::kTrt ? " trt " : " bgk ",
                                   absl::StrJoin(spec.force, " "), " ", spec.inflow.period, " ",
-                                  absl::StrJoin(spec.inflow.waveform, " "));
+                                  spec.inflow.ramp, " ", absl::StrJoin(spec.inflow.waveform, " "));
   for (const int side : flow.geometry.sides) {
     text += ";";
     if (side == Geometry::kPeriodic) continue;
     const Surface& surface = flow.geometry.surfaces[side];
     absl::StrAppend(&text, static_cast<int>(surface.kind), " ", surface.density, " ",
-                    absl::StrJoin(surface.velocity, " "));
+                    absl::StrJoin(surface.velocity, " "), surface.profile ? " profile" : "");
   }
   for (const Port& port : flow.ports) {
     absl::StrAppend(&text, ";", flow.geometry.surfaces[port.surface].flow_rate.value_or(0));

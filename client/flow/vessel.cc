@@ -124,9 +124,13 @@ struct Router {
   absl::flat_hash_map<std::pair<int, Cell>, int> surfaces;  // Of the openings' sides and cells.
 };
 
-// Returns the inlet's port.
-absl::StatusOr<Port> AddOpenings(const VesselSettings& settings,
-                                 const std::shared_ptr<const Voxels>& voxels, Case& flow) {
+struct Entrance {
+  Port port;
+  double narrowing;  // Its area over the least one downstream.
+};
+
+absl::StatusOr<Entrance> AddOpenings(const VesselSettings& settings,
+                                     const std::shared_ptr<const Voxels>& voxels, Case& flow) {
   const std::vector<Opening> openings = FindOpenings(flow.mask(), *voxels);
   const int64_t count = std::ssize(openings);
   if (count < 2) {
@@ -156,7 +160,8 @@ absl::StatusOr<Port> AddOpenings(const VesselSettings& settings,
   }
   flow.geometry.sides.fill(Case::kObstacle);
   flow.geometry.refine = std::move(router);
-  return flow.ports[inlet];
+  return Entrance{flow.ports[inlet], static_cast<double>(area(openings[inlet])) /
+                                         static_cast<double>(Throat(flow.mask(), openings, inlet))};
 }
 
 void WarnOfClosedEnds(const ClosedMesh& mesh, const Grid& grid, Case& flow) {
@@ -177,7 +182,8 @@ void WarnOfClosedEnds(const ClosedMesh& mesh, const Grid& grid, Case& flow) {
 }
 
 // The reference is the mean speed through the inlet, and the inlet's diameter.
-absl::Status SetTimeStep(Settings settings, const Port& inlet, Case& flow) {
+absl::Status SetTimeStep(Settings settings, const Entrance& entrance, Case& flow) {
+  const Port& inlet = entrance.port;
   Units& units = flow.units;
   units.density = settings.vessel.density.value_or(kBloodDensity);
   const double viscosity = settings.vessel.viscosity.value_or(kBloodViscosity) / units.density;
@@ -194,8 +200,9 @@ absl::Status SetTimeStep(Settings settings, const Port& inlet, Case& flow) {
   const auto [least, most] = std::ranges::minmax(inflow.waveform);
   const double peak = std::max({most, -least, 1.0});
   const auto run = static_cast<double>(std::ranges::max(flow.spec.size));
-  const double speed = std::min(
-      {0.04 / peak, std::sqrt(0.01 * re * flow.length / (96 * run * peak)), re / flow.length / 6});
+  const double speed =
+      std::min({0.04 / peak, 0.08 / peak / entrance.narrowing,
+                std::sqrt(0.01 * re * flow.length / (96 * run * peak)), re / flow.length / 6});
   HETD_RETURN_IF_ERROR(SetViscosity(settings, speed, re, flow));
 
   units.time = flow.viscosity() * units.length * units.length / viscosity;
@@ -221,7 +228,7 @@ absl::Status Build(const Settings& settings, const std::vector<Triangle>& triang
   const auto voxels = std::make_shared<const Voxels>(std::move(mesh), grid.extent, 3);
   flow.geometry.solid = voxels->Inside();
   for (uint8_t& cell : flow.geometry.solid) cell ^= 1;
-  HETD_ASSIGN_OR_RETURN(const Port inlet, AddOpenings(settings.vessel, voxels, flow));
+  HETD_ASSIGN_OR_RETURN(const Entrance inlet, AddOpenings(settings.vessel, voxels, flow));
   WarnOfClosedEnds(voxels->mesh(), grid, flow);
   flow.wall = FindWall(flow.mask(), flow.geometry, *voxels);
   return SetTimeStep(settings, inlet, flow);

@@ -245,7 +245,7 @@ absl::StatusOr<std::vector<Load>> Lattice::Loads() const {
       const double momentum = left + entered - 2 * LatticeWeight(spec_.dimensions(), k);
       const Cell& c = LatticeDirections(spec_.dimensions())[k];
       for (int axis = 0; axis < 3; ++axis) load.force[axis] -= momentum * c[axis];
-      load.inflow += entered - left;
+      load.inflow += values(kDistance, i) == 0.5 ? entered - left : values(kAmount, i);
     }
     return loads;
   });

@@ -137,8 +137,11 @@ class Stepper {
   template <typename Use>
   Call Read(TileAt at, Use use) {
     return Inspect(request_.tile(at), [this, at, use](const Address& address) {
-      if (address.ok()) return use(*address);
-      failed_ = request_.tile(at);
+      if (address.ok()) {
+        use(*address);
+      } else {
+        failed_ = request_.tile(at);
+      }
     });
   }
 
@@ -166,7 +169,8 @@ class Stepper {
       call.operands.push_back({Layers(request_.tile(kPopulations), layers), kReadWrite});
       call.operands.push_back({Layers(request_.tile(kWords), layers), kRead});
       const Range links = {first_link_[layers.first], first_link_[layers.end]};
-      if (!(*has_links++ = links.end > links.first)) continue;
+      *has_links++ = links.end > links.first;
+      if (links.end <= links.first) continue;
       call.operands.push_back({Layers(request_.tile(kLinks), links), kRead});
       call.operands.push_back({Layers(request_.tile(kValues), links), kReadWrite});
     }

@@ -68,7 +68,7 @@ KERNEL void swap_pairs(LAYERS) {
   }
 }
 
-// A cell's first link does the work of all.
+// In this and the next, a cell's first link does the work of all.
 KERNEL void reflect(LAYERS, LINKS, int also_blocked, real drive) {
   const INDEX i = MyItem();
   if (i >= count) return;
@@ -85,10 +85,10 @@ KERNEL void admit(LAYERS, LINKS, int also_blocked) {
   if (i >= count) return;
   GLOBAL const int* const link = links + (links_offset + 4 * i);
   const INDEX layer = link[2] - origin;
-  if (layer < 0 || layer >= layers) return;
+  if (layer < 0 || layer >= layers || (i > 0 && AreOfOneCell(link, link - 4))) return;
   const Place place = PLACE_AT(layer, link[1]);
   Admit(&place, WORD_AT(layer, link[1] * pitch + link[0]) | also_blocked, link,
-        values + (values_offset + kLinkValues * i));
+        values + (values_offset + kLinkValues * i), count - i);
 }
 
 KERNEL void measure(LAYERS, real force_x, real force_y, real force_z, GLOBAL real* fields,

@@ -88,13 +88,27 @@ FUNCTION int Reflect(const Place* p, int blocked, GLOBAL const int* link, GLOBAL
   return count;
 }
 
-// A wall that is nearer than halfway also needs what the cell behind has just sent.
-FUNCTION void Admit(const Place* p, int blocked, GLOBAL const int* link, GLOBAL real* values) {
-  const int x = link[0], k = DirectionOf(link);
-  GLOBAL real* const slot = OwnLine(p, Opposite(k)) + x;
-  const real twice = 2 * values[kDistance];
-  if (twice < 1) *slot += (1 - twice) * *Slot(p, x, blocked, Opposite(k));
-  values[kEntered] = *slot;
+// Completes a cell's links, as Reflect takes them. A wall that is nearer than halfway also needs
+// what the cell behind has just sent. Interpolation makes or loses a little mass, which in a closed
+// domain would add up without end, so the rest population makes up for it.
+FUNCTION int Admit(const Place* p, int blocked, GLOBAL const int* link, GLOBAL real* values,
+                   INDEX available) {
+  GLOBAL const int* const first = link;
+  const int x = link[0];
+  real gained = 0;
+  int count = 0;
+  for (; count < available && AreOfOneCell(link, first); ++count) {
+    const int k = DirectionOf(link);
+    GLOBAL real* const slot = OwnLine(p, Opposite(k)) + x;
+    const real twice = 2 * values[kDistance];
+    if (twice < 1) *slot += (1 - twice) * *Slot(p, x, blocked, Opposite(k));
+    values[kEntered] = *slot;
+    if (twice != 1) gained += *slot - values[kLeft] - values[kAmount];
+    link += 4;
+    values += kLinkValues;
+  }
+  OwnLine(p, 0)[x] -= gained;
+  return count;
 }
 
 // Writes the density and then the velocity of a cell at rest, `apart` elements from each other.

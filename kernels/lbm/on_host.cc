@@ -23,7 +23,7 @@ constexpr int32_t kAllBlocked = ~kSolid;
 
 template <typename Real, int kQ>
 struct Scalars {
-  // NOLINTBEGIN(readability-identifier-naming,google-readability-casting): C, for every back end.
+  // NOLINTBEGIN(readability-identifier-naming): C, for every back end.
   using real = Real;
   using lanes = Real;
   static constexpr int kDirections = kQ, kDimensions = kQ == 9 ? 2 : 3;
@@ -35,7 +35,7 @@ struct Scalars {
 #define INDEX int64_t
 #include "kernels/lbm/collide.cl"
 #include "kernels/lbm/links.cl"
-  // NOLINTEND(readability-identifier-naming,google-readability-casting)
+  // NOLINTEND(readability-identifier-naming)
 };
 
 template <typename T>
@@ -199,17 +199,17 @@ class Sweeper {
 
   void Reflect(const Site& site, Range links, int32_t also_blocked, int64_t step) const {
     for (int64_t i = links.first; i < links.end;) {
-      const int32_t* link = Column<const int32_t>(*site.part.links, i);
+      const auto* link = Column<const int32_t>(*site.part.links, i);
       i += Cell::Reflect(&site.place, site.words[link[0]] | also_blocked, link,
                          Column<Real>(*site.part.values, i), links.end - i, pass_.drives[step]);
     }
   }
 
   static void Admit(const Site& site, Range links, int32_t also_blocked) {
-    for (int64_t i = links.first; i < links.end; ++i) {
-      const int32_t* link = Column<const int32_t>(*site.part.links, i);
-      Cell::Admit(&site.place, site.words[link[0]] | also_blocked, link,
-                  Column<Real>(*site.part.values, i));
+    for (int64_t i = links.first; i < links.end;) {
+      const auto* link = Column<const int32_t>(*site.part.links, i);
+      i += Cell::Admit(&site.place, site.words[link[0]] | also_blocked, link,
+                       Column<Real>(*site.part.values, i), links.end - i);
     }
   }
 

@@ -11,22 +11,17 @@
 namespace hetd::lbm {
 
 // Both requests begin alike.
-enum TileAt : uint8_t {
-  kPopulations,
-  kWords,
-  kFields,
-  kLinks = kFields,
-  kValues,
-  kWaveform,
-  kClock
-};
+enum TileAt : uint8_t { kPopulations, kWords, kLinks, kValues, kWaveform, kClock };
+inline constexpr TileAt kFields = kLinks;
 enum ScalarAt : uint8_t {
   kDirectionsAt,
   kWidthAt,
   kRowsAt,
   kSlabsAt,
   kForceAt,
-  kStepsAt = kForceAt + 3,
+  kForceYAt,
+  kForceZAt,
+  kStepsAt,
   kTauAt,
   kOddTauAt,
   kLinkCountAt,

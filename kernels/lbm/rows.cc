@@ -39,14 +39,14 @@ struct Lanes {
 
 template <typename Real, int kQ>
 struct Vectors {
-  // NOLINTBEGIN(readability-identifier-naming,google-readability-casting): C, for every back end.
+  // NOLINTBEGIN(readability-identifier-naming): C, for every back end.
   using real = Real;
   using lanes = Lanes<Real>;
   static constexpr int kDirections = kQ, kDimensions = kQ == 9 ? 2 : 3;
   static constexpr int kUpX = Upward(kQ, 0), kUpY = Upward(kQ, 1), kUpZ = Upward(kQ, 2);
   FUNCTION lanes Fma(lanes a, lanes b, lanes c) { return hn::MulAdd(a.v, b.v, c.v); }
 #include "kernels/lbm/collide.cl"
-  // NOLINTEND(readability-identifier-naming,google-readability-casting)
+  // NOLINTEND(readability-identifier-naming)
 
   using Tag = hn::ScalableTag<Real>;
   using WordTag = hn::RebindToSigned<Tag>;

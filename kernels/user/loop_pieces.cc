@@ -83,7 +83,10 @@ Call Piece(const Call& loop, const jit::Box& box) {
   Call piece{.kernel = kernel.piece()};
   LoopScalars::Begin(LoopScalars(loop.scalars).reduction(), box, piece);
   ForEachParameter(loop, [&](const LoopScalars::Pair& pair, const Operand* array) {
-    if (array == nullptr) return LoopScalars::Append(pair, piece);
+    if (array == nullptr) {
+      LoopScalars::Append(pair, piece);
+      return;
+    }
     const int64_t elements = pair.first.integer(), halo = pair.second.integer();
     const Tile& whole = array->tile;
     const Tile slab = elements == 0 || is_whole ? whole

@@ -35,12 +35,15 @@ absl::Status Job::Handle(v1::Request request, const std::shared_ptr<Recipient>& 
 void Job::Execute(v1::Request& request) {
   switch (request.operation_case()) {
     case v1::Request::kCreateBuffers:
-      return ledger_.Answer(CreateBuffers(request));
+      ledger_.Answer(CreateBuffers(request));
+      return;
     case v1::Request::kKeepAlive:
-      return ledger_.Answer(wire::Answer(request.sequence(), cause()));
+      ledger_.Answer(wire::Answer(request.sequence(), cause()));
+      return;
     case v1::Request::kCloseJob:
       closing_request_.store(request.sequence());
-      return End(absl::CancelledError("the job was closed"));
+      End(absl::CancelledError("the job was closed"));
+      return;
     case v1::Request::kFreeBuffer:
       last_free_.store(request.sequence());
       break;
@@ -104,7 +107,10 @@ void Job::RelayOutput() {
   std::array<Descriptor, 2> writers;
   auto relay =
       OutputRelay::Start([this](v1::Output output) { ledger_.Print(std::move(output)); }, writers);
-  if (!relay.ok()) return End(relay.status());
+  if (!relay.ok()) {
+    End(relay.status());
+    return;
+  }
   {
     const std::lock_guard lock(mutex_);
     relay_ = *std::move(relay);

@@ -98,7 +98,8 @@ void Ledger::Print(v1::Output output) {
     if (listeners.empty()) {
       if (unheard_bytes_ >= limits_.output_kept) return;
       unheard_bytes_ += output.ByteSizeLong();
-      return unheard_.Add(std::move(output));
+      unheard_.Add(std::move(output));
+      return;
     }
   }
   v1::Response notice;

@@ -129,6 +129,11 @@ class CaseFileTest(NodeTest):
         self.assertEqual(self.lbm("--steps 4000 --case c.toml -o f.npy")["tau"], 0.9)
         assert_allclose(np.load("f.npy")[1, :, 1], 0.004 * (np.arange(10) + 0.5), 1e-9)
 
+    def test_curved_walls_conserve_mass(self):
+        Path("c.toml").write_text("[[obstacle]]\ncentre = [20.3, 24.2]\nradius = 4.4")
+        self.assertTrue(self.lbm("cavity --size 32,32 --case c.toml -o f.npy")["steady"])
+        assert_allclose(np.load("f.npy")[0].mean(), 1, 1e-12)
+
     def test_a_pulsatile_inlet_follows_its_waveform(self):
         Path("c.toml").write_text("""
             size = [12, 10]

@@ -55,7 +55,7 @@ class FilesTest(NodeTest):
         with open("c", "wb") as file:
             np.save(file, np.full((9, 4, 4), 1 / 9))
             file.write(b"hetd-checkpoint 1 40 ")
-            file.write(b"39ecaa6a9ff5764e9bd9389f68a95da3f123dbe7440234a74337d3ba1e0d5290\n")
+            file.write(b"5340fc4b4ee1be9984bb1e6844a2319f85d67e200fa97aee2a6db84e2a5e4265\n")
             file.write(b"step,fx,fy,fz\n20,1.5,0,0\nend\n")
         self.assertEqual(self.lbm("cavity --re 1 --restart c --steps 42")["steps"], 42)
 

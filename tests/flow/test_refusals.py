@@ -97,9 +97,10 @@ class RefusalTest(NodeTest):
             "tau = ": "line 1",
             "size = [[8], 8]": "size",
             '[sides]\nx_low = "inlet"': "line 2: an inlet",
-            '[sides]\nx_low = "periodic"': "only one side in x",
+            '[sides]\nx_low = "periodic"': "c.toml: only one side in x",
             '[sides]\nz_low = "wall"': "no z",
             "[inflow]\nwaveform = [1, 2]": "needs a period",
+            "[inflow]\nramp = 5": "needs an inlet",
             "[[obstacle]]\nradius = 1": "needs a centre",
             "[[obstacle]]\nradius = 1\ncentre = [-9, 0]": "covers no cell",
         }.items():

@@ -71,6 +71,11 @@ class VesselTest(NodeTest):
             assert_allclose([inflows[-1], -sum(inflows[:-1])], 2e-7, 0.02)
             self.assertLess(inflows[-2], -1e-8)
 
+    def test_a_narrowing_shortens_the_step(self):
+        z = np.linspace(0, 16, 33)
+        ran = self.vessel(shapes.revolve(2 - np.exp(-((z - 6) ** 2) / 4), z), "--re 40 --steps 0")
+        assert_allclose(ran["velocity"], 0.08 / 4, 0.1)
+
     def test_a_box_cuts_ends_that_are_oblique(self):
         cos, sin = np.cos(0.5), np.sin(0.5)
         tilted = shapes.pipe(2, 20) @ [[cos, 0, -sin], [0, 1, 0], [sin, 0, cos]]

@@ -58,7 +58,8 @@ std::optional<int64_t> FluidAt(const PlainLattice& lattice, const Triple& cell) 
   return lattice.solid[index] != 0 ? std::nullopt : std::optional(index);
 }
 
-double Pull(PlainLattice& lattice, const Model& model, int64_t i, int k) {
+// Adds to `leak` the mass that interpolation makes.
+double Pull(PlainLattice& lattice, const Model& model, int64_t i, int k, double& leak) {
   const Triple cell = lattice.CellAt(i), source = Moved(cell, model.c(k), -1);
   if (const auto from = FluidAt(lattice, source)) return lattice.at(k, *from);
 
@@ -78,6 +79,7 @@ double Pull(PlainLattice& lattice, const Model& model, int64_t i, int k) {
   } else {
     in = out / (2 * q) + (2 * q - 1) / (2 * q) * lattice.at(k, i) + push / (2 * q);
   }
+  if (q != 0.5) leak += in - out - push;
   for (int axis = 0; axis < 3; ++axis) {
     lattice.momentum_lost[axis] -= (in + out - 2 * model.w(k)) * model.c(k)[axis];
   }
@@ -107,8 +109,9 @@ void PlainLattice::Step() {
   momentum_lost = {};
   for (int64_t i = 0; i < cells(); ++i) {
     if (solid[i] != 0) continue;
-    double g[19], change[19], source[19];
-    for (int k = 0; k < directions(); ++k) g[k] = Pull(*this, model, i, k);
+    double g[19], change[19], source[19], leak = 0;
+    for (int k = 0; k < directions(); ++k) g[k] = Pull(*this, model, i, k, leak);
+    g[0] -= leak;
     const auto [density, u] = model.Moments(g, {force[0] / 2, force[1] / 2, force[2] / 2});
     for (int k = 0; k < directions(); ++k) {
       const Vector c = model.c(k);

@@ -124,7 +124,7 @@ absl::Status Bind(const SharedLibrary& library, cuda::Api& api, Driver& driver) 
 
 absl::Status Initialise(const Driver& driver) {
   const Code code = driver.init(0);
-  const absl::Status status = driver.ToStatus(code, "cuInit");
+  absl::Status status = driver.ToStatus(code, "cuInit");
   const auto with = [&](absl::string_view advice) {
     return absl::Status(status.code(), absl::StrCat(status.message(), "; ", advice));
   };

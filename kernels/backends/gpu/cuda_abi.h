@@ -54,6 +54,7 @@ struct Copy3d {
 
 struct Api {
 #define HETD_DECLARE(name, parameters) Code(*name) parameters = nullptr;
+  // NOLINTNEXTLINE(readability-identifier-naming): CUDA's names.
   HETD_CUDA_FUNCTIONS(HETD_DECLARE)
 #undef HETD_DECLARE
 };

@@ -32,6 +32,7 @@ inline constexpr BlasEnums kBlasEnums = {
 
 struct Api {
 #define HETD_DECLARE(result, name, parameters) result(*name) parameters = nullptr;
+  // NOLINTNEXTLINE(readability-identifier-naming): HIP's names.
   HETD_HIP_FUNCTIONS(HETD_DECLARE)
 #undef HETD_DECLARE
 };

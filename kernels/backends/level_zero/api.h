@@ -65,6 +65,7 @@ struct Api {
   static absl::StatusOr<Api> Open(const std::string& loader);
 
 #define HETD_DECLARE(name) decltype(&::name) name = nullptr;
+  // NOLINTNEXTLINE(readability-identifier-naming): Level Zero's names.
   HETD_LEVEL_ZERO_FUNCTIONS(HETD_DECLARE)
 #undef HETD_DECLARE
 };

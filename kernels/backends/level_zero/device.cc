@@ -133,7 +133,7 @@ absl::StatusOr<void*> Device::NewSlab(int64_t bytes) {
                                     kSlabAlignment, device, &slab));
   held_ += bytes;
   // Otherwise the pages are found at the first use, when it is too late to evict.
-  const absl::Status resident =
+  absl::Status resident =
       HETD_ZE_CALL(api, zeContextMakeMemoryResident, context, device, slab, bytes);
   if (resident.ok()) return slab;
   FreeSlab(slab, bytes);
