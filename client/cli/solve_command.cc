@@ -1,7 +1,5 @@
 // het solve: a dense linear system, by LU.
 
-#include <algorithm>
-#include <cmath>
 #include <memory>
 #include <string>
 #include <utility>
@@ -84,11 +82,6 @@ class SolveCommand : public Command {
     const Work work = {absl::Now() - start, solved.tasks, solved.tasks_by_device,
                        solved.bytes_copied + x.bytes_copied()};
 
-    if (!std::ranges::all_of(x.flat(), [](T value) { return std::isfinite(value); })) {
-      return absl::FailedPreconditionError(
-          absl::StrFormat("%s: the solution is not finite: it overflowed %s (rcond %.3g)%s", a_,
-                          precision_, solved.rcond, pivoting() ? "" : kUsePivoting));
-    }
     HETD_ASSIGN_OR_RETURN(const double residual, system.Residual(AsMatrix(x)));
 
     std::vector<Output> outputs;
@@ -115,7 +108,8 @@ class SolveCommand : public Command {
     if (!pivoting() && absl::StrContains(status.message(), "pivot")) {
       advice = kUsePivoting;
     } else if (absl::StrContains(status.message(), "zero pivot")) {
-      advice = "; the matrix is singular";
+      advice = precision_ == "f32" ? "; the matrix is singular, at least once rounded to f32"
+                                   : "; the matrix is singular";
     }
     return absl::FailedPreconditionError(absl::StrCat(a_, ": ", status.message(), advice));
   }

@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
 #include "absl/time/clock.h"
 #include "base/status_macros.h"
 #include "hetd/dense.h"
@@ -30,6 +31,19 @@ class Stages {
     for (const auto& [device, tasks] : report.tasks_by_device)
       total_.tasks_by_device[device] += tasks;
     return report;
+  }
+
+  // `measured` has the norm of `b`, which may have overflowed. That of b − b cannot.
+  absl::StatusOr<bool> IsFinite(const Tile& b, const Tile& norm, const RunReport& measured) {
+    if (std::isfinite(measured.results.at("b"))) return true;
+    HETD_ASSIGN_OR_RETURN(const Buffer difference,
+                          job_.CreateBuffer({b.type(), b.rows(), b.cols(), {.scratch = true}}));
+    Graph graph;
+    for (const double sign : {1, -1}) graph.Add(TiledAxpy(sign, b, difference));
+    graph.Add(TiledNorm1(difference, norm));
+    graph.AddResult("b", norm);
+    HETD_ASSIGN_OR_RETURN(const RunReport report, Complete(graph));
+    return report.results.at("b") == 0;
   }
 
  private:
@@ -101,11 +115,12 @@ absl::StatusOr<SolveReport> Solve(const Job& job, const Tile& a, const Tile& b,
   measure.AddResult("a", a_norm);
   measure.AddResult("b", b_norm);
   HETD_ASSIGN_OR_RETURN(const RunReport norms, stages.Complete(measure));
-  for (const auto& [name, norm] : norms.results) {
-    if (std::isfinite(norm)) continue;
+  if (!std::isfinite(norms.results.at("a"))) {
     return absl::InvalidArgumentError(
-        absl::StrCat(name, " holds NaN or infinity, or entries so large that its norm overflows"));
+        "a holds NaN or infinity, or entries so large that its norm overflows");
   }
+  HETD_ASSIGN_OR_RETURN(bool is_finite, stages.IsFinite(b, b_norm, norms));
+  if (!is_finite) return absl::InvalidArgumentError("b holds NaN or infinity");
 
   Graph factor;
   factor.Add(options.pivoting ? TiledLu(a, pivots, options.tile) : TiledLuNoPivot(a, options.tile));
@@ -118,11 +133,22 @@ absl::StatusOr<SolveReport> Solve(const Job& job, const Tile& a, const Tile& b,
                               : TiledLuNoPivotSolve(a, b, options.tile));
   finish.Add(TiledLuRcond(a, a_norm, rcond, options.tile));
   finish.AddResult("rcond", rcond);
+  finish.Add(TiledNorm1(b, b_norm, options.tile));
+  finish.AddResult("b", b_norm);
   HETD_ASSIGN_OR_RETURN(const RunReport finished, stages.Complete(finish));
   report.rcond = finished.results.at("rcond");
   const double epsilon = a.type() == ElementType::kF32 ? std::numeric_limits<float>::epsilon()
                                                        : std::numeric_limits<double>::epsilon();
-  report.singular_to_working_precision = report.rcond < epsilon / 2;
+  // Without pivoting, the factors are those of a matrix that is further from `a`.
+  report.singular_to_working_precision =
+      report.rcond < epsilon / 2 * (options.pivoting ? 1 : 16 * n);
+  HETD_ASSIGN_OR_RETURN(is_finite, stages.IsFinite(b, b_norm, finished));
+  if (!is_finite) {
+    return absl::FailedPreconditionError(
+        absl::StrFormat("the solution is not finite: it overflowed %s (rcond %.3g)%s",
+                        a.type() == ElementType::kF32 ? "f32" : "f64", report.rcond,
+                        options.pivoting ? "" : " with no pivoting"));
+  }
   return report;
 }
 

@@ -10,6 +10,7 @@
 
 #ifdef __OPENCL_VERSION__
 
+#define CONSTANT __constant
 #define HETD_ENTRY __kernel
 #define HETD_GROUP_SIZE(axis) ((INDEX)get_local_size(axis))
 #define HETD_GROUPS(axis) ((INDEX)get_num_groups(axis))
@@ -41,6 +42,7 @@ HETD_ADD_BY_EXCHANGE(double, long, atom_cmpxchg)
 
 #else
 
+#define CONSTANT static __device__ const
 #define HETD_ENTRY extern "C" __global__
 #define HETD_AXIS(of, axis) ((INDEX)((axis) == 0 ? of.x : (axis) == 1 ? of.y : of.z))
 #define HETD_GROUP_SIZE(axis) HETD_AXIS(blockDim, axis)
@@ -83,6 +85,31 @@ HETD_OVERLOAD hetd_widest hetd_real(unsigned long a) { return a; }
   HETD_WRAP_IN_F64(wrapper, name, float, double)                       \
   HETD_WRAP_IN_F64(wrapper, name, double, float)                       \
   HETD_WRAP_IN_F64(wrapper, name, double, double)
+
+HETD_OVERLOAD float hetd_fma(float a, float b, float c) { return fma(a, b, c); }
+HETD_IF_F64(HETD_OVERLOAD double hetd_fma(double a, double b, double c) { return fma(a, b, c); })
+HETD_OVERLOAD float hetd_ldexp(float a, int n) { return ldexp(a, n); }
+HETD_IF_F64(HETD_OVERLOAD double hetd_ldexp(double a, int n) { return ldexp(a, n); })
+#undef fma
+#undef ldexp
+#define HETD_FMA_IN(type, a, b, c) hetd_fma((type)(a), (type)(b), (type)(c))
+#define fma(a, b, c) HETD_FMA_IN(HETD_TYPE_OF(hetd_real(a) + hetd_real(b) + hetd_real(c)), a, b, c)
+#define fmaf(a, b, c) HETD_FMA_IN(float, a, b, c)
+#define ldexp(a, n) hetd_ldexp(hetd_real(a), n)
+#define ldexpf(a, n) hetd_ldexp((float)(a), n)
+
+// OpenCL C lacks these.
+#define scalbn(a, n) ldexp(a, n)
+#define scalbnf(a, n) ldexpf(a, n)
+#define nearbyint(a) rint(a)
+#define nearbyintf(a) rintf(a)
+#define lrint(a) ((long)rint(a))
+#define lrintf(a) ((long)rintf(a))
+#define lround(a) ((long)round(a))
+#define lroundf(a) ((long)roundf(a))
+#define llrint(a) lrint(a)
+#define llround(a) lround(a)
+#define llabs(a) labs(a)
 
 // The devices' own min and max want operands of one type, and OpenCL's abs is unsigned.
 #define HETD_COMPARISONS(type)                                          \

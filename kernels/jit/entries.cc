@@ -50,7 +50,7 @@ constexpr std::pair<const char*, const char*> kConstants[] = {
 
 // OpenCL C lacks C's names for the f32 forms, and a driver may have any of these as a macro.
 std::string DeviceMaths() {
-  std::string code = "#define fmaf(a, b, c) fma((float)(a), (float)(b), (float)(c))\n";
+  std::string code;
   for (const char* name : kUnaryMaths) {
     code += Substitute(R"(HETD_WRAP_UNARY(hetd_$0, $0)
 #undef $0

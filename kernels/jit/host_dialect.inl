@@ -4,6 +4,7 @@
 #include <math.h>
 
 #define KERNEL static inline
+#define CONSTANT static const
 #define FUNCTION static inline
 #define INDEX long
 #define IN(type) const type*

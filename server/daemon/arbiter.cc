@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/status_macros.h"
+#include "proto/wire.h"
 #include "server/daemon/shared_memory.h"
 
 namespace hetd::daemon {
@@ -58,8 +59,11 @@ bool Arbiter::Seat::WantsWork() const {
 }
 
 std::string Arbiter::Seat::Running() const {
-  const auto names = reinterpret_cast<const link::DemandPage*>(demand_.data())->running;
-  return {names.begin(), std::ranges::find(names, '\0')};
+  const auto& page = *reinterpret_cast<const link::DemandPage*>(demand_.data());
+  const auto text = page.running;
+  const std::string names(text.begin(), std::ranges::find(text, '\0'));
+  if (names.empty()) return "";
+  return (page.is_running != 0 ? " while running " : " after running ") + wire::Quoted(names);
 }
 
 void Arbiter::Seat::Grant(scheduler::CoreRange cores) {

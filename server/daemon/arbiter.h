@@ -31,7 +31,7 @@ class Arbiter {
     void Review();
     void Leave();
 
-    // The executor's claim of what it runs of the job's own code. Any bytes, or none.
+    // The executor's claim of what it runs of the job's own code, to end a sentence; or nothing.
     std::string Running() const;
 
    private:

@@ -21,6 +21,8 @@ constexpr int kUsageError = 2;
 // Reads TOML's top-level keys as the flags of the same names, with "_" for "-".
 class TomlConfig final : public CLI::Config {
  public:
+  explicit TomlConfig(const CLI::App& app) : app_(app) {}
+
   std::string to_config(const CLI::App*, bool, bool, std::string) const override { return {}; }
 
   std::vector<CLI::ConfigItem> from_config(std::istream& input) const override {
@@ -30,6 +32,7 @@ class TomlConfig final : public CLI::Config {
         CLI::ConfigItem& item = settings.emplace_back();
         item.name = key.str();
         std::ranges::replace(item.name, '_', '-');
+        if (app_.get_option_no_throw("--" + item.name) == nullptr) Refuse(key, "is no setting");
         if (const toml::array* list = value.as_array()) {
           for (const toml::node& entry : *list) item.inputs.push_back(Text(key, entry));
         } else {
@@ -47,10 +50,23 @@ class TomlConfig final : public CLI::Config {
   static std::string Text(const toml::key& key, const toml::node& value) {
     if (const auto* text = value.as_string()) return text->get();
     if (const auto* number = value.as_integer()) return std::to_string(number->get());
-    throw CLI::ConfigError(absl::StrCat("configuration, line ", key.source().begin.line, ": ",
-                                        std::string(key.str()), " is not a string or an integer"));
+    if (const auto* truth = value.as_boolean()) return truth->get() ? "true" : "false";
+    Refuse(key, "is not a string, an integer or a boolean");
   }
+
+  [[noreturn]] static void Refuse(const toml::key& key, const char* cause) {
+    throw CLI::ConfigError(absl::StrCat("configuration, line ", key.source().begin.line, ": ",
+                                        std::string(key.str()), " ", cause));
+  }
+
+  const CLI::App& app_;
 };
+
+// CLI11 would wrap a negative size round, and words its own refusal badly.
+std::string CheckWhole(const std::string& text) {
+  return text.find_first_of("-.") == std::string::npos ? ""
+                                                       : text + " is not a whole number from 0 up";
+}
 
 // Only the probe can tell which modes there are for a device.
 void AddMemoryMode(const std::string& setting, Config& config) {
@@ -76,7 +92,7 @@ std::variant<Config, int> ParseConfig(int argc, char** argv) {
   CLI::App app("Runs kernels and task graphs on this node's devices, for many jobs at once.",
                "hetd");
   app.set_version_flag("--version", "hetd " HETD_VERSION);
-  app.config_formatter(std::make_shared<TomlConfig>());
+  app.config_formatter(std::make_shared<TomlConfig>(app));
   app.allow_config_extras(CLI::config_extras_mode::error);
   app.set_config("--config", "", "A TOML file whose keys are these flags' names, with _ for -");
   app.add_option("--socket", config.socket_path, "The Unix socket to serve on")->required();
@@ -95,10 +111,15 @@ std::variant<Config, int> ParseConfig(int argc, char** argv) {
   app.add_option("--blas-library", config.blas_library, "A CBLAS to use in place of OpenBLAS");
   app.add_option("--memory-limit", config.memory_limit,
                  "For all buffers together, such as 64GiB (default: 90% of the node's memory)")
-      ->transform(CLI::AsSizeValue(/*kb_is_1000=*/true));
+      ->transform(CLI::AsSizeValue(/*kb_is_1000=*/true))
+      ->transform(CLI::Validator(CheckWhole, ""));
   app.add_option("--idle-exit", config.idle_exit_seconds,
                  "Exit after this many seconds with no job")
-      ->check(CLI::NonNegativeNumber);
+      ->check(CLI::Validator(
+          [](const std::string& text) {
+            return text.starts_with('-') ? text + " is negative" : "";
+          },
+          ""));
   app.add_flag("--detach", config.detach, "Go to the background once ready");
   try {
     app.parse(argc, argv);

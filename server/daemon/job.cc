@@ -161,9 +161,7 @@ void Job::ServeExecutor() {
 absl::Status Job::Inquest(const absl::Status& read_failure) {
   std::string how = executor_->Reap();
   if (absl::IsDataLoss(read_failure)) how = absl::StrCat("was stopped: ", read_failure.message());
-  const std::string running = seat_->Running();
-  if (!running.empty()) absl::StrAppend(&how, " while running ", wire::Quoted(running));
-  return absl::AbortedError("the job's executor " + how);
+  return absl::AbortedError(absl::StrCat("the job's executor ", how, seat_->Running()));
 }
 
 void Job::End(const absl::Status& cause) {

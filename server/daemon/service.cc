@@ -112,14 +112,14 @@ class Service final : public v1::Hetd::Service {
   grpc::Status ListDevices(grpc::ServerContext*, const v1::ListDevicesRequest* request,
                            v1::Inventory* response) override {
     auto inventory = request->diagnose() ? node_.Diagnose() : node_.inventory();
-    if (inventory.ok()) *response = *std::move(inventory);
+    if (inventory.ok()) response->Swap(&*inventory);
     return ToGrpc(inventory.status());
   }
 
   grpc::Status OpenJob(grpc::ServerContext*, const v1::OpenJobRequest* request,
                        v1::OpenJobResponse* response) override {
     auto opened = node_.OpenJob(user_, *request);
-    if (opened.ok()) *response = *std::move(opened);
+    if (opened.ok()) response->Swap(&*opened);
     return ToGrpc(opened.status());
   }
 

@@ -143,8 +143,9 @@ void StepReader::ReadCall(scheduler::Call& call) {
   if (std::exchange(last_name_, &name) != &name) last_kernel_ = scope_.catalog->Find(name);
   call.kernel = last_kernel_;
   if (call.kernel == nullptr) {
-    return Fail(absl::InvalidArgumentError(absl::StrCat("there is no kernel ", wire::Quoted(name),
-                                                        "; there are ", scope_.catalog->Names())));
+    Fail(absl::InvalidArgumentError(absl::StrCat("there is no kernel ", wire::Quoted(name),
+                                                 "; there are ", scope_.catalog->Names())));
+    return;
   }
   ReadArguments(call);
 }
@@ -154,7 +155,10 @@ void StepReader::ReadFunction(scheduler::Call& call) {
   const std::string& name = Name();
   if (!status_.ok()) return;
   const auto function = scope_.modules->FindFunction(module, name);
-  if (!function.ok()) return Fail(function.status());
+  if (!function.ok()) {
+    Fail(function.status());
+    return;
+  }
   call.kernel = *function;
   ReadArguments(call);
 }
@@ -176,7 +180,10 @@ void StepReader::ReadLoop(Step& step) {
   const std::string& name = Name();
   if (!status_.ok()) return;
   const auto kernel = scope_.modules->FindKernel(module, name);
-  if (!kernel.ok()) return Fail(kernel.status());
+  if (!kernel.ok()) {
+    Fail(kernel.status());
+    return;
+  }
   step.call.kernel = (*kernel)->loop();
 
   user::Loop loop;
@@ -210,7 +217,8 @@ void StepReader::ReadOutcome(const jit::Signature& kernel, user::Loop& loop, Ste
   const uint64_t reduction = Number();
   if (reduction == 0 || reduction > static_cast<uint64_t>(jit::Reduction::kMax) ||
       tag > static_cast<uint64_t>(wire::OutcomeTag::kResult)) {
-    return FailMalformed();
+    FailMalformed();
+    return;
   }
   loop.reduction = static_cast<jit::Reduction>(reduction);
   if (tag == static_cast<uint64_t>(wire::OutcomeTag::kTile)) {
@@ -237,7 +245,8 @@ void StepReader::ReadRepeat(Step& step) {
   const uint64_t until = Number();
   if (std::cmp_greater_equal(body, batch_.bodies_size()) ||
       until > static_cast<uint64_t>(wire::UntilTag::kAbove)) {
-    return FailMalformed();
+    FailMalformed();
+    return;
   }
   step.body = &batch_.bodies(static_cast<int>(body));
   step.until = static_cast<wire::UntilTag>(until);

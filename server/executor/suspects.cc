@@ -46,6 +46,8 @@ std::string Suspects::Names(std::optional<scheduler::RunId> run) const {
 }
 
 void Suspects::Publish() {
+  page_.is_running = running_.empty() ? 0 : 1;
+  if (running_.empty()) return;
   auto& text = page_.running;
   text[Names(std::nullopt).copy(text.data(), text.size() - 1)] = '\0';
 }

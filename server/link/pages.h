@@ -29,8 +29,10 @@ struct DemandPage {
   // How many of the Submit requests that it was sent have ended or been refused. The job is busy
   // while the daemon has sent more. Unlike a flag, a count cannot race with a request on its way.
   std::atomic<uint64_t> submissions_ended;
-  // The names of the job's own code that is running, as a string. It is read after a crash.
+  // The names of the job's own code that is running, or else that ran last, as a string. It is read
+  // after a crash, which a stray write may cause long after it was made.
   std::array<char, 128> running;
+  uint8_t is_running;
 };
 
 static_assert(std::atomic<uint64_t>::is_always_lock_free);

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <linux/fs.h>
 #include <linux/fsverity.h>
-#include <linux/ioprio.h>
 #include <linux/seccomp.h>
 #include <linux/sockios.h>
 #include <sched.h>
@@ -140,7 +139,8 @@ void DenyControlOfOthers(DenyList& list) {
   list.Deny({SCMP_SYS(prlimit64)}, {IsNot(0, 0), IsNot(2, 0)});
   list.Deny({SCMP_SYS(setpriority), SCMP_SYS(ioprio_set)}, {IsNot(1, 0)});
   list.Deny({SCMP_SYS(setpriority)}, {IsNot(0, PRIO_PROCESS)});
-  list.Deny({SCMP_SYS(ioprio_set)}, {IsNot(0, IOPRIO_WHO_PROCESS)});
+  constexpr int kWhoProcess = 1;  // From <linux/ioprio.h>, some versions of which are not C++.
+  list.Deny({SCMP_SYS(ioprio_set)}, {IsNot(0, kWhoProcess)});
 }
 
 // Objects that belong to a uid and have no path.

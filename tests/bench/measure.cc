@@ -19,9 +19,11 @@ namespace {
 size_t ConfidenceRank(size_t n) {
   double term = std::pow(0.5, n);
   size_t k = 0;
-  for (double tail = term; tail <= 0.025; tail += term) {
+  double tail = term;
+  while (tail <= 0.025) {
     ++k;
     term *= static_cast<double>(n - k + 1) / static_cast<double>(k);
+    tail += term;
   }
   return k;
 }

@@ -191,6 +191,12 @@ TEST_P(LoopTest, AddsAtomically) {
   EXPECT_THAT(Values<float>(c), testing::Each(500));
 }
 
+TEST_P(LoopTest, HasTablesRowPointersAndCsRounding) {
+  const Argument x = Array<float>({0.5, 1.25, -2.5});
+  EXPECT_EQ(Reduce<int64_t>("rounds", Reduction::kSum, {3}, {x}),
+            (2 + 2 + 4) + (3 + 4 + 10) + (-15 - 4 - 20));
+}
+
 TEST_P(LoopTest, HasCsMathsWithTheHostsPromotions) {
   if (!device().info().has_f64) GTEST_SKIP() << "the device has no f64";
   constexpr int kSize = 40;

@@ -30,6 +30,13 @@ KERNEL void tally(INDEX i, INOUT(int) a, INOUT(long) b, INOUT(float) c) {
   atomic_add(&c[i % 3], 0.5f);
 }
 
+CONSTANT int kPrimes[3] = {2, 3, 5};
+FUNCTION float first(IN(float) row) { return *row; }
+KERNEL long rounds(INDEX i, IN(float) x) {
+  IN(float) own = x + i;
+  return kPrimes[i] * lround(first(own)) + lrint(fma(x[i], 2.0f, 1.0f)) + (long)scalbn(x[i], 3);
+}
+
 KERNEL void maths(INDEX i, float f, OUT(double) y, INOUT(double) total) {
   const double x = 0.25 * i;
   y[i] = sqrt(i) + pow(x, 2) + pow(f, 0.5) + fmax(f, x) + sinf(f) + exp(-x) * cos(M_PI * x) +

@@ -17,6 +17,7 @@ KERNEL void ramp(INDEX i, INDEX j, int n, float step, OUT(float) x) {
 KERNEL float pick(INDEX i, IN(float) x) { return x[i]; }
 KERNEL long large(INDEX i) { return (1L << 60) + i; }
 KERNEL void stray(INDEX i, long far, INOUT(int) x) { x[far] = 1; }
+KERNEL long divide(INDEX i, long by) { return i / by; }
 KERNEL void spin(INDEX i, INOUT(int) flag) { while (atomic_add(flag, 0) == 0) {} }
 )";
 
@@ -125,6 +126,16 @@ TEST_F(KernelCommandTest, AgreesWithNumPy) {
   EXPECT_THAT(checked, Succeeds());
   EXPECT_EQ(checked.out, "agrees with NumPy\n");
 }
+
+#ifdef __x86_64__
+using HostKernelTest = WithKernels<HetTest>;
+
+TEST_F(HostKernelTest, ADivisionByZeroIsNoticedBesideOpenCl) {
+  StartDaemonWithOpenCl();
+  EXPECT_THAT(Kernel({"divide", "--range", "10", "by=0", "--on", "cpu"}),
+              Fails(1, {"SIGFPE", "'divide'"}));
+}
+#endif
 
 }  // namespace
 }  // namespace hetd::test

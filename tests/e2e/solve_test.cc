@@ -249,6 +249,13 @@ TEST_P(SolveOnDeviceTest, FailsWhenFiniteValuesOverflow) {
   EXPECT_THAT(Files(), ElementsAre("a.mtx", "b.mtx"));
 }
 
+TEST_P(SolveOnDeviceTest, SolvesThoughTheNormOfBOverflows) {
+  const std::string b = WriteRows("b.mtx", {{3e38}, {-3e38}});
+  const std::string a = WriteRows("a.mtx", {{1, 0}, {0, 1}});
+  ASSERT_THAT(Het({"solve", a, b, "--precision", "f32", "-o", Path("x.npy")}), Succeeds());
+  EXPECT_THAT(ReadMatrix(Path("x.npy")).values, ElementsAre(3e38F, -3e38F));
+}
+
 HETD_RUN_ON_EVERY_BACKEND(SolveOnDeviceTest);
 
 }  // namespace

@@ -66,7 +66,8 @@ def cylinder(lbm, quick):
     what = f"Cylinder, D = {diameter}"
     yield relative(f"{what}: Strouhal number", ran["strouhal"], 0.3, 0.03)
     yield relative(f"{what}: peak drag", ran["peak_drag"], 3.23, 0.03)
-    yield relative(f"{what}: peak lift", ran["peak_lift"], 1, 0.1 if quick else 0.05)
+    if not quick:  # The lift converges more slowly.
+        yield relative(f"{what}: peak lift", ran["peak_lift"], 1, 0.05)
 
 
 def vessel(lbm, quick):

@@ -80,7 +80,10 @@ class FakeQueue final : public scheduler::Queue {
   }
 
   void Enqueue(std::function<void()> work) {
-    if (!thread_.joinable()) return work();
+    if (!thread_.joinable()) {
+      work();
+      return;
+    }
     const std::lock_guard lock(mutex_);
     work_.push_back(std::move(work));
     filled_.notify_one();

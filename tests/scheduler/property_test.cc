@@ -85,7 +85,7 @@ class PropertyTest : public testing::TestWithParam<int> {
 
   Cell& CellOf(const Tile& tile, int64_t i, int64_t j) {
     const Rect at = tile.Block(i, j, 1, 1).rect;
-    const auto index = std::ranges::find(buffers_, tile.buffer, &std::shared_ptr<Buffer>::get);
+    auto* const index = std::ranges::find(buffers_, tile.buffer, &std::shared_ptr<Buffer>::get);
     return model_[index - buffers_.begin()][at.row + at.col * kRows];
   }
 

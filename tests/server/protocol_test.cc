@@ -292,7 +292,9 @@ TEST(ConfigurationTest, TheFileSetsFlagsAndMistakesAreNamed) {
   EXPECT_THAT(daemon->log(), HasSubstr("no hip device: the daemon's --devices leaves it out"));
   EXPECT_EQ(daemon->Stop(), 0);
   EXPECT_THAT(start("devices = [").status().ToString(), HasSubstr("line 1"));
-  EXPECT_THAT(start("device = 'cpu'").status().ToString(), HasSubstr("device"));
+  EXPECT_THAT(start("device = 'cpu'").status().ToString(), HasSubstr("1: device is no setting"));
+  EXPECT_THAT(start("memory_limit = -1").status().ToString(), HasSubstr("-1 is not a whole"));
+  EXPECT_OK(start("detach = false\ndevices = 'cpu'"));
   EXPECT_THAT(start("devices = 'cpu'\nblas_library = 'libnone.so'").status().ToString(),
               HasSubstr("libnone.so"));
 }

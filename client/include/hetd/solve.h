@@ -27,8 +27,8 @@ struct SolveOptions {
 };
 
 struct SolveReport {
-  // An estimate of 1 / cond₁(a). Below the unit roundoff of a's type, the solution may have no
-  // correct digit, whatever its residual.
+  // An estimate of 1 / cond₁(a). Below the unit roundoff of a's type, or 16 n times that without
+  // pivoting, the solution may have no correct digit, whatever its residual.
   double rcond = 0;
   bool singular_to_working_precision = false;
 
@@ -43,7 +43,7 @@ struct SolveReport {
 
 // Solves a x = b in place: `a` becomes its LU factors and `b`, a right-hand side in each column,
 // becomes x. Mismatched shapes, NaN and infinity are refused with both untouched. A zero pivot is
-// FailedPrecondition, names its column, and leaves b untouched.
+// FailedPrecondition, names its column, and leaves b untouched. So is an x that overflows.
 absl::StatusOr<SolveReport> Solve(const Job& job, const Tile& a, const Tile& b,
                                   const SolveOptions& options = {});
 

@@ -85,6 +85,8 @@ absl::StatusOr<backends::Devices> Discover(const backends::BackendOptions& optio
 absl::StatusOr<backends::Devices> DiscoverWith(const backends::BackendOptions& options,
                                                const Api& api, const std::string& blas_library) {
   DriverCache driver_cache(options.cache_directory);
+  // PoCL would step over every division by zero in the process, on the host's device too.
+  setenv("POCL_SIGFPE_HANDLER", "0", /*overwrite=*/1);
   driver_cache.Export();  // The loader opens drivers at its first call.
 
   std::vector<cl_device_id> ids = UsableDevices(api);

@@ -39,8 +39,8 @@ Gpu& Gpu::Hip() {
 }
 
 int& Gpu::current() const {
-  thread_local int cuda = kNoContext;
-  thread_local int hip = 0;
+  static thread_local int cuda = kNoContext;
+  static thread_local int hip = 0;
   return is_cuda() ? cuda : hip;
 }
 
@@ -134,6 +134,7 @@ Code Gpu::Copy(Transfer transfer, gpu::StreamHandle handle) const {
 
 Code Gpu::CreateStream(gpu::StreamHandle* handle, unsigned flags) {
   if (flags > gpu::kStreamNonBlocking) return kInvalidValue;
+  // NOLINTNEXTLINE(modernize-make-shared): a queue cannot be moved.
   streams_.Add(std::shared_ptr<Stream>(new Stream{current(), {engine_, current()}}), handle);
   return kSuccess;
 }

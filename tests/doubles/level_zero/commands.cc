@@ -43,7 +43,7 @@ struct CommandList : Object {
     for (; !unordered.empty(); unordered.pop_back()) {
       // Checked as it runs, so that a stray address loses the device.
       const absl::Status status = unordered.back()();
-      if (!status.ok()) queue.Enqueue([status] { return status; });
+      if (!status.ok()) queue.Enqueue([status] { return absl::Status(status); });
     }
     last_use = queue.Record();
   }

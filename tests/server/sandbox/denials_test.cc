@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <linux/fs.h>
-#include <linux/ioprio.h>
 #include <linux/sockios.h>
 #include <sched.h>
 #include <sys/inotify.h>
@@ -275,7 +274,7 @@ TEST_P(SeccompDenies, ReschedulingOthers) {
     EXPECT_EQ(ErrorOf(sched_setscheduler(pid, SCHED_IDLE, &parameters)), EPERM);
     EXPECT_EQ(ErrorOf(setpriority(PRIO_PROCESS, pid, 19)), EPERM);
     EXPECT_EQ(ErrorOf(setpriority(PRIO_PGRP, pid, 19)), EPERM);
-    EXPECT_EQ(ErrorOf(syscall(SYS_ioprio_set, IOPRIO_WHO_PROCESS, pid, 0)), EPERM);
+    EXPECT_EQ(ErrorOf(syscall(SYS_ioprio_set, /*IOPRIO_WHO_PROCESS*/ 1, pid, 0)), EPERM);
     const rlimit none{};
     EXPECT_EQ(ErrorOf(prlimit(pid, RLIMIT_NOFILE, &none, nullptr)), EPERM);
   });
