@@ -12,8 +12,13 @@ class Mapping {
  public:
   enum class Protection { kReadOnly, kReadWrite };
 
+  // A mapping of at least this size starts at a multiple of it, so that it can have huge pages.
+  static constexpr size_t kHugePage = 2 << 20;
+
   // Maps the first `size` bytes of `fd`, shared. The mapping outlives the descriptor.
   static absl::StatusOr<Mapping> Shared(int fd, size_t size, Protection protection);
+  // Zeros, which take memory once they are touched.
+  static absl::StatusOr<Mapping> Private(size_t size);
 
   Mapping() = default;
   Mapping(Mapping&& other) noexcept
@@ -32,6 +37,8 @@ class Mapping {
   size_t size() const { return size_; }
 
  private:
+  static absl::StatusOr<Mapping> Map(size_t size, int protection, int flags, int fd);
+
   Mapping(void* data, size_t size) : data_(static_cast<std::byte*>(data)), size_(size) {}
 
   std::byte* data_ = nullptr;

@@ -2,6 +2,8 @@
 // near step finds in the cache what the far step left. In three dimensions a few layers are too
 // large for that, so the rows are cut into bodies and seams as well, which the leased workers
 // share.
+#include <unistd.h>
+
 #include <algorithm>
 #include <mutex>
 #include <tuple>
@@ -16,9 +18,12 @@ namespace {
 using scheduler::Launch;
 using scheduler::PlacedTile;
 
-// Of one layer of a strip. About four of them are in use at a time.
-constexpr int64_t kStripBytes = 640 << 10;
-constexpr int64_t kLeastStripRows = 16;
+// Of one layer of a strip. Five are in use at a time, and should stay in a core's own cache.
+int64_t StripBytes() {
+  static const int64_t bytes = std::max(sysconf(_SC_LEVEL2_CACHE_SIZE), 1L << 20) / 8;
+  return bytes;
+}
+constexpr int64_t kLeastStripRows = 12;
 constexpr int32_t kAllBlocked = ~kSolid;
 
 template <typename Real, int kQ>
@@ -143,7 +148,7 @@ class Sweeper {
   absl::Status Cover(const Span& layers) {
     const int64_t row_bytes = kQ * pitch_ * sizeof(Real);
     const int64_t strips =
-        std::max<int64_t>(rows_ / std::max(kStripBytes / row_bytes, kLeastStripRows), 1);
+        std::max<int64_t>(rows_ / std::max(StripBytes() / row_bytes, kLeastStripRows), 1);
     const auto edge = [&](int64_t strip) { return strip * rows_ / strips; };
     for (const bool is_seam : {false, true}) {
       const auto sweep = [&](int64_t first, int64_t end) {

@@ -65,6 +65,14 @@ absl::StatusOr<std::shared_ptr<std::byte>> BufferTable::Storage(
     message.set_released_buffer(id);
     outbox->Send(message);
   };
+  if (request.spec().scratch() && request.bytes() >= Mapping::kHugePage) {
+    HETD_ASSIGN_OR_RETURN(Mapping zeros, Mapping::Private(request.bytes()));
+    const auto mapping = std::make_shared<Mapping>(std::move(zeros));
+    return std::shared_ptr<std::byte>(mapping->data(), [report, mapping](std::byte*) {
+      *mapping = {};
+      report();
+    });
+  }
   if (request.spec().scratch()) {
     auto* zeros = static_cast<std::byte*>(std::calloc(request.bytes(), 1));
     if (zeros == nullptr) {
