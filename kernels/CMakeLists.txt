@@ -1,8 +1,10 @@
 add_subdirectory(jit)
 add_subdirectory(backends)
 add_subdirectory(dense)
+add_subdirectory(fem)
 add_subdirectory(lbm)
+add_subdirectory(sparse)
 add_subdirectory(user)
 
-hetd_library(hetd_kernels SOURCES catalog.cc
-  PUBLIC hetd_cpu hetd_dense hetd_gpu hetd_lbm hetd_level_zero hetd_opencl)
+hetd_library(hetd_kernels SOURCES catalog.cc tune.cc
+  PUBLIC hetd_cpu hetd_dense hetd_fem hetd_gpu hetd_lbm hetd_level_zero hetd_opencl hetd_sparse)

@@ -6,7 +6,10 @@
 #include "kernels/backends/cpu/backend.h"
 #include "kernels/dense/algorithms.h"
 #include "kernels/dense/tile_kernels.h"
+#include "kernels/fem/algorithms.h"
 #include "kernels/lbm/algorithms.h"
+#include "kernels/sparse/algorithms.h"
+#include "kernels/tune.h"
 
 namespace hetd::kernels {
 namespace {
@@ -36,8 +39,8 @@ std::vector<const Kernel*> ControlKernels() {
 }  // namespace
 
 Catalog::Catalog() {
-  for (const auto family :
-       {ControlKernels, dense::TileKernels, dense::Algorithms, lbm::Algorithms}) {
+  for (const auto family : {ControlKernels, dense::TileKernels, dense::Algorithms, fem::Algorithms,
+                            lbm::Algorithms, sparse::Algorithms, TuningKernels}) {
     for (const Kernel* kernel : family()) kernels_.emplace(kernel->name, kernel);
   }
 }

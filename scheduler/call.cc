@@ -67,4 +67,17 @@ Call PassFailure(const Tile& failed, const Tile& output) {
   return call;
 }
 
+Call Fail(const Tile& output, absl::Status cause) {
+  return {.operands = {{output, Access::kReadWrite}},
+          .action = std::make_unique<HostAction>(HostAction{.failure = std::move(cause)})};
+}
+
+Call Store(const Tile& tile, std::vector<double> values) {
+  auto run = [values = std::move(values)](const absl::StatusOr<std::byte*>& address) {
+    if (address.ok()) std::memcpy(*address, values.data(), values.size() * sizeof(double));
+  };
+  return {.operands = {{tile, Access::kWrite}},
+          .action = std::make_unique<HostAction>(HostAction{.run = std::move(run)})};
+}
+
 }  // namespace hetd::scheduler

@@ -55,6 +55,8 @@ struct HostAction {
   bool suspends_stream = false;
   // Failed operands do not fail the call, and those that it writes are cleared.
   bool clears_failure = false;
+  // If it is not OK, the call fails with it.
+  absl::Status failure;
   // If set and true when the call's turn comes, nothing is moved, run or cleared.
   std::function<bool()> withdrawn;
 };
@@ -85,5 +87,11 @@ Call Report(const Tile& tile, std::function<void(Scalar)> deliver);
 
 // Passes the failure of `failed` on to `output`, which a stream will now not compute.
 Call PassFailure(const Tile& failed, const Tile& output);
+
+// Fails `output` for a cause that the stream has found.
+Call Fail(const Tile& output, absl::Status cause);
+
+// Sets a column of f64 on the host, in program order.
+Call Store(const Tile& tile, std::vector<double> values);
 
 }  // namespace hetd::scheduler

@@ -2,6 +2,7 @@
 // algorithm that expands into other calls.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -18,6 +19,11 @@ namespace hetd::scheduler {
 
 // All that an algorithm may know of the devices that its run can use.
 struct Machine {
+  // Tells the client a figure at once, among the run's results. The latest under a name counts.
+  void Announce(const std::string& name, Scalar value) const {
+    if (on_figure != nullptr && *on_figure) (*on_figure)(name, value);
+  }
+
   int cores = 0;
   int accelerators = 0;
 
@@ -25,6 +31,8 @@ struct Machine {
   absl::Span<Device* const> devices;  // All of the runtime's.
   DeviceSet usable = 0;
   const Speeds* speeds = nullptr;
+  Tuner* tuner = nullptr;
+  const std::function<void(const std::string&, Scalar)>* on_figure = nullptr;
 };
 
 // Immutable, and alive for as long as any call names it.
@@ -77,6 +85,10 @@ absl::Status Bind(Call& call);
 // Refuses a written operand that overlaps another: on the host the two would alias, and on a device
 // they might not.
 absl::Status CheckOverlap(const Call& call, absl::FunctionRef<std::string(size_t)> name_of);
+
+// Refuses a tile that is not `rows` x `cols` of `type`, with its columns adjacent in memory.
+absl::Status CheckCompact(const Call& call, int index, ElementType type, int64_t rows,
+                          int64_t cols);
 
 // The kernel's variant for a device, or null.
 Kernel::Function VariantFor(const Kernel& kernel, const DeviceInfo& device);

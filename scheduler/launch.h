@@ -12,6 +12,8 @@
 
 namespace hetd::scheduler {
 
+class Tuner;
+
 // A tile in the memory of the device that runs the task: the client's own pages on the host, part
 // of a replica elsewhere. Element (i, j) lies i * row_stride() + j * col_stride() elements past
 // the first. Tiles are never empty.
@@ -43,6 +45,7 @@ struct Launch {
   Queue& queue;
   const Kernel* kernel = nullptr;
   Team* team = nullptr;
+  Tuner* tuner = nullptr;
 };
 
 }  // namespace hetd::scheduler

@@ -39,6 +39,8 @@ struct RunSpec {
   bool record_dot = false;
   // Called once, on any thread and with no lock held, perhaps before Submit returns.
   std::function<void(RunReport)> on_done;
+  // For Machine::Announce. It is called under the runtime's lock.
+  std::function<void(const std::string&, Scalar)> on_figure;
 };
 
 // The runtime's record. Its lock guards whatever is not constant or atomic.
@@ -56,6 +58,7 @@ struct Run {
   int64_t tasks_added = 0;
   RunReport report;
   std::function<void(RunReport)> on_done;  // Until it is called.
+  std::function<void(const std::string&, Scalar)> on_figure;
 
   FailurePtr cancellation;  // Set before `cancelled`, and constant after.
   std::atomic<bool> cancelled = false;

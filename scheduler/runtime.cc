@@ -57,7 +57,7 @@ class WorkerTeam final : public Team {
 Runtime::Runtime(std::vector<Device*> devices, const RuntimeOptions& options)
     : devices_(std::move(devices)),
       options_(options),
-      runner_(devices_, options.watcher),
+      runner_(devices_, options.watcher, options.tunings),
       policy_(std::make_unique<WorkStealing>(WorkersPerDevice(devices_))),
       queues_(std::transform_reduce(devices_.begin(), devices_.end(), 0, std::plus(),
                                     [](Device* device) { return device->info().workers; })),
@@ -83,7 +83,10 @@ std::unique_lock<std::mutex> Runtime::Lock() {
 }
 
 void Runtime::Submit(RunId id, RunSpec spec) {
-  Machine machine{.devices = devices_, .usable = spec.devices, .speeds = &runner_.speeds()};
+  Machine machine{.devices = devices_,
+                  .usable = spec.devices,
+                  .speeds = &runner_.speeds(),
+                  .tuner = &runner_.tuner()};
   for (int device = 0; device < std::ssize(devices_); ++device) {
     if ((spec.devices & Only(device)) == 0) continue;
     // The whole CPU and not the lease, so that other jobs' load cannot change a run's rounding.
@@ -93,6 +96,7 @@ void Runtime::Submit(RunId id, RunSpec spec) {
   auto run = std::make_unique<Run>();
   run->id = id;
   run->devices = spec.devices;
+  machine.on_figure = &(run->on_figure = std::move(spec.on_figure));
   run->expander.emplace(std::move(spec.stream), machine);
   run->report.tasks_by_device.resize(devices_.size());
   run->on_done = std::move(spec.on_done);

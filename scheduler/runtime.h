@@ -35,6 +35,7 @@ struct RuntimeOptions {
   // Null holds everything.
   const Lease* lease = nullptr;
   Watcher* watcher = nullptr;
+  const TuningStore* tunings = nullptr;
 };
 
 class Runtime {

@@ -18,8 +18,13 @@ double Seconds() {
 
 }  // namespace
 
-TaskRunner::TaskRunner(absl::Span<Device* const> devices, Watcher* watcher)
-    : devices_(devices), watcher_(watcher), host_device_(kNoDevice), coherence_(devices) {
+TaskRunner::TaskRunner(absl::Span<Device* const> devices, Watcher* watcher,
+                       const TuningStore* store)
+    : devices_(devices),
+      watcher_(watcher),
+      host_device_(kNoDevice),
+      coherence_(devices),
+      tuner_(store) {
   for (int device = 0; device < std::ssize(devices); ++device) {
     const DeviceInfo& info = devices[device]->info();
     if (info.is_host && host_device_ == kNoDevice) host_device_ = device;
@@ -82,7 +87,7 @@ absl::Status TaskRunner::TryKernel(Task& task, int device, std::unique_ptr<Queue
   if (timed) speeds_.Started(kernel, device, Seconds());
   if (status.ok()) {
     status = task.binding->variants[device](
-        {hold.tiles(), task.call.scalars, target, *queue, &kernel, &team});
+        {hold.tiles(), task.call.scalars, target, *queue, &kernel, &team, &tuner_});
   }
   status.Update(queue->Finish());  // After a failure too: queued work uses what is held.
   if (timed) speeds_.Ended(kernel, device, Seconds(), kernel.flops(task.call));
@@ -94,6 +99,10 @@ void TaskRunner::RunAction(Task& task) {
   const HostAction& action = *task.call.action;
   if (action.withdrawn && action.withdrawn()) return;
   if (action.clears_failure) task.failure = nullptr;
+  if (task.failure == nullptr && !action.failure.ok()) {
+    task.failure = std::make_shared<const Failure>(Failure{
+        .status = action.failure, .run = task.run->id, .task = task.index, .serial = task.serial});
+  }
 
   Coherence::Hold hold(coherence_);
   if (task.failure == nullptr) {

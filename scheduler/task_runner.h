@@ -11,6 +11,7 @@
 #include "scheduler/device.h"
 #include "scheduler/kernel.h"
 #include "scheduler/task.h"
+#include "scheduler/tuner.h"
 #include "scheduler/watcher.h"
 
 namespace hetd::scheduler {
@@ -24,8 +25,8 @@ struct KernelBinding {
 // Thread-safe, apart from Bind. Each function that takes a task needs the caller to have it alone.
 class TaskRunner {
  public:
-  // The devices and the watcher, which may be null, must outlive this.
-  TaskRunner(absl::Span<Device* const> devices, Watcher* watcher);
+  // The devices and the other two, which may be null, must outlive this.
+  TaskRunner(absl::Span<Device* const> devices, Watcher* watcher, const TuningStore* store);
 
   // Valid for the life of the runner. One thread at a time may call this.
   const KernelBinding* Bind(const Kernel& kernel);
@@ -36,6 +37,7 @@ class TaskRunner {
   int HomeOf(const Task& task);
   int host_device() const { return host_device_; }
   const Speeds& speeds() const { return speeds_; }
+  Tuner& tuner() { return tuner_; }
 
   // Runs the kernel on `device`. `queue` is the calling thread's own there, made on first use.
   void RunKernel(Task& task, int device, std::unique_ptr<Queue>& queue, Team& team);
@@ -52,6 +54,7 @@ class TaskRunner {
   DeviceSet with_f64_ = 0;
   Coherence coherence_;
   Speeds speeds_;
+  Tuner tuner_;
   absl::node_hash_map<const Kernel*, KernelBinding> bindings_;
 };
 

@@ -108,12 +108,14 @@ if $doubles; then
   test_target cuda_double e2e
   bench "gpu on the double" 60 \
     env LD_LIBRARY_PATH="$HETD_BUNDLE/tests/doubles/cuda:$HETD_BUNDLE/tests/doubles:$libraries" \
-    "$bench_program" gpu --gpu-elements 200000 --gpu-order 300 --lattice-edge 16 --rounds 1
+    "$bench_program" gpu --gpu-elements 200000 --gpu-order 300 --lattice-edge 16 \
+    --grid-edge 10 --rounds 1
   test_target hip_double_in_place
   test_target level_zero_double e2e
 else
   test_target cuda e2e
   bench gpu 180 "$bench_program" gpu
+  bench modes 90 "$bench_program" modes
   for backend in hip level_zero opencl; do test_target "$backend" e2e; done
   for backend in cuda hip level_zero; do test_target "${backend}_in_place"; done
   cases toolchains 60 toolchain_test '*'

@@ -10,7 +10,7 @@ declare -rA packages_for=(
   [run]="libopenblas0-pthread ocl-icd-libopencl1 pocl-opencl-icd"
   [test]="python3-numpy python3-pil python3-scipy libamdhip64-dev intel-opencl-icd spirv-tools
     oclgrind"
-  [bench]="starpu-examples"
+  [bench]="libeigen3-dev starpu-examples"
   [format]="git clang-format-19"
   [lint]="clang-tidy-19 clang-tools-19 jq shellcheck python3-venv"
   [fuzz]="clang-19 libclang-rt-19-dev"

@@ -6,6 +6,8 @@ add_executable(het
   command_line.cc
   devices_command.cc
   doctor_command.cc
+  fem_command.cc
+  fem_problem.cc
   flow_options.cc
   flow_report.cc
   flow_run.cc
@@ -13,12 +15,14 @@ add_executable(het
   graph_file.cc
   graph_steps.cc
   inventory.cc
+  iteration.cc
   json.cc
   kernel_argument.cc
   kernel_command.cc
   lbm_command.cc
   linear_system.cc
   main.cc
+  mesh_groups.cc
   option.cc
   outputs.cc
   progress_bar.cc
@@ -26,7 +30,9 @@ add_executable(het
   run_command.cc
   self_test.cc
   solve_command.cc
-  tile_notation.cc)
+  sparse_solve.cc
+  tile_notation.cc
+  tune_command.cc)
 target_link_libraries(het PRIVATE
   hetd_cli_numerics hetd_flow hetd_graph_file hetd_sdk CLI11::CLI11 nlohmann_json::nlohmann_json
   tomlplusplus::tomlplusplus)

@@ -41,9 +41,11 @@ class Command {
 
 std::unique_ptr<Command> MakeDevicesCommand();
 std::unique_ptr<Command> MakeDoctorCommand();
+std::unique_ptr<Command> MakeFemCommand();
 std::unique_ptr<Command> MakeKernelCommand();
 std::unique_ptr<Command> MakeLbmCommand();
 std::unique_ptr<Command> MakeRunCommand();
 std::unique_ptr<Command> MakeSolveCommand();
+std::unique_ptr<Command> MakeTuneCommand();
 
 }  // namespace hetd::cli

@@ -12,12 +12,6 @@ Setter SetTau(std::optional<double>& tau) {
   };
 }
 
-Setter SetOptionalInteger(std::optional<int64_t>& target, int64_t least) {
-  return [&target, least](const std::string& text) {
-    return SetInteger(target.emplace(), least)(text);
-  };
-}
-
 }  // namespace
 
 std::vector<Option> FlowOptions(flow::Settings& settings) {

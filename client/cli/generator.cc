@@ -39,23 +39,6 @@ double Uniform(uint64_t seed, int64_t index) {
   return static_cast<int64_t>(SplitMix(seed, index) >> 11) * 0x1p-53 - 0.5;
 }
 
-// Puts `value` in column `point` for that point and all that touch it in the grid, x fastest.
-template <typename T>
-void SetNeighbourhood(const formats::StridedMatrix<T>& matrix,
-                      const std::array<int64_t, 3>& extents, int64_t point, T value) {
-  const auto [nx, ny, nz] = extents;
-  const int64_t x = point % nx;
-  const int64_t y = point / nx % ny;
-  const int64_t z = point / nx / ny;
-  for (int64_t k = std::max<int64_t>(z - 1, 0); k < std::min(z + 2, nz); ++k) {
-    for (int64_t j = std::max<int64_t>(y - 1, 0); j < std::min(y + 2, ny); ++j) {
-      for (int64_t i = std::max<int64_t>(x - 1, 0); i < std::min(x + 2, nx); ++i) {
-        matrix(i + nx * (j + ny * k), point) = value;
-      }
-    }
-  }
-}
-
 }  // namespace
 
 bool Generator::IsNamedBy(absl::string_view text) { return KindOf(text).has_value(); }
@@ -83,21 +66,37 @@ absl::StatusOr<Generator> Generator::Parse(absl::string_view text, uint64_t seed
   return generator;
 }
 
+void Generator::ForEachInLine(int64_t line, bool is_row, Visitor visit) const {
+  const int64_t n = size();
+  if (kind_ != Kind::kTridiagonal && kind_ != Kind::kHpccg) {
+    for (int64_t other = 0; other < n; ++other) {
+      const bool is_across = kind_ == Kind::kSpd ? other < line : is_row;
+      // The diagonal is over twice the sum of the other magnitudes in its row or column.
+      visit(other, other == line && kind_ != Kind::kRandom
+                       ? n
+                       : Uniform(seed_, is_across ? line + other * n : other + line * n));
+    }
+    return;
+  }
+  // The point and all that touch it in the grid, x fastest.
+  const auto [nx, ny, nz] = extents_;
+  const int64_t x = line % nx, y = line / nx % ny, z = line / nx / ny;
+  const auto [own, neighbour] = kind_ == Kind::kHpccg ? std::pair(27, -1) : std::pair(4, 1);
+  for (int64_t k = std::max<int64_t>(z - 1, 0); k < std::min(z + 2, nz); ++k) {
+    for (int64_t j = std::max<int64_t>(y - 1, 0); j < std::min(y + 2, ny); ++j) {
+      for (int64_t i = std::max<int64_t>(x - 1, 0); i < std::min(x + 2, nx); ++i) {
+        const int64_t point = i + nx * (j + ny * k);
+        visit(point, point == line ? own : neighbour);
+      }
+    }
+  }
+}
+
 template <typename T>
 void Generator::Fill(const formats::StridedMatrix<T>& matrix) const {
-  const int64_t n = size();
-  for (int64_t j = 0; j < n; ++j) {
-    if (kind_ == Kind::kTridiagonal || kind_ == Kind::kHpccg) {
-      for (int64_t i = 0; i < n; ++i) matrix(i, j) = 0;
-      SetNeighbourhood<T>(matrix, extents_, j, kind_ == Kind::kHpccg ? -1 : 1);
-      matrix(j, j) = kind_ == Kind::kHpccg ? 27 : 4;
-    } else {
-      const int64_t mirrored = kind_ == Kind::kSpd ? j : 0;
-      for (int64_t i = 0; i < mirrored; ++i) matrix(i, j) = Uniform(seed_, j + i * n);
-      for (int64_t i = mirrored; i < n; ++i) matrix(i, j) = Uniform(seed_, i + j * n);
-      // Over twice the sum of the other magnitudes in its row or column.
-      if (kind_ != Kind::kRandom) matrix(j, j) = n;
-    }
+  for (int64_t j = 0; j < size(); ++j) {
+    for (int64_t i = 0; i < size(); ++i) matrix(i, j) = 0;
+    ForEachInLine(j, /*is_row=*/false, [&](int64_t i, double value) { matrix(i, j) = value; });
   }
 }
 

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdint>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "client/formats/strided_matrix.h"
@@ -26,10 +27,18 @@ class Generator {
   template <typename T>
   void Fill(const formats::StridedMatrix<T>& matrix) const;
 
+  // Calls visit(column, value) on the entries that may not be zero, in order.
+  using Visitor = absl::FunctionRef<void(int64_t, double)>;
+  void ForEachInRow(int64_t row, Visitor visit) const {
+    ForEachInLine(row, /*is_row=*/true, visit);
+  }
+  bool is_symmetric() const { return kind_ != Kind::kRandom && kind_ != Kind::kDominant; }
+
   enum class Kind : uint8_t { kRandom, kDominant, kSpd, kTridiagonal, kHpccg };
 
  private:
   Generator() = default;
+  void ForEachInLine(int64_t line, bool is_row, Visitor visit) const;
 
   Kind kind_ = Kind::kRandom;
   std::array<int64_t, 3> extents_ = {1, 1, 1};

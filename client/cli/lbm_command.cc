@@ -6,7 +6,6 @@
 #include <memory>
 #include <utility>
 
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
 #include "client/cli/case_file.h"
@@ -27,14 +26,6 @@ Setter AddFieldFile(std::vector<std::string>& paths) {
     paths.push_back(path);
     return flow::IsFieldFile(path) ? absl::OkStatus()
                                    : Expected("a name that ends in .vti, .png or .npy", path);
-  };
-}
-
-Setter SetNpyFile(std::string& target) {
-  return [&target](const std::string& path) {
-    target = path;
-    return absl::EndsWithIgnoreCase(path, ".npy") ? absl::OkStatus()
-                                                  : Expected("a name that ends in .npy", path);
   };
 }
 
@@ -63,7 +54,8 @@ class LbmCommand : public Command {
          {"--every", "STEPS", "Write the outputs as a series too", SetInteger(plan_.every, 1)},
          {"--forces", "FILE", "Write the force on the obstacle over time, as CSV",
           SetText(plan_.forces)},
-         {"--save-state", "STATE", "Write the populations, as .npy", SetNpyFile(plan_.state)},
+         {"--save-state", "STATE", "Write the populations, as .npy",
+          SetPath(plan_.state, {".npy"})},
          {"--checkpoint", "FILE", "Write one now and then, at a timeout and at the end",
           SetText(plan_.checkpoint)},
          {"--checkpoint-every", "SECONDS", "How often (default: 600)",

@@ -17,8 +17,8 @@ namespace {
 
 absl::StatusOr<Report> Dispatch(absl::Span<const char* const> argv) try {
   const std::array commands = {
-      MakeDevicesCommand(), MakeDoctorCommand(), MakeSolveCommand(),
-      MakeKernelCommand(),  MakeRunCommand(),    MakeLbmCommand(),
+      MakeDevicesCommand(), MakeDoctorCommand(), MakeSolveCommand(), MakeKernelCommand(),
+      MakeRunCommand(),     MakeLbmCommand(),    MakeFemCommand(),   MakeTuneCommand(),
   };
   HETD_ASSIGN_OR_RETURN(CommandLine line, ParseCommandLine(argv, commands));
   if (line.command != nullptr) {

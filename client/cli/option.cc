@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
@@ -69,6 +70,23 @@ Setter SetInteger(int64_t& target, int64_t least) {
     }
     target = *value;
     return absl::OkStatus();
+  };
+}
+
+Setter SetOptionalInteger(std::optional<int64_t>& target, int64_t least) {
+  return [&target, least](const std::string& text) {
+    return SetInteger(target.emplace(), least)(text);
+  };
+}
+
+Setter SetPath(std::string& target, std::vector<std::string> endings) {
+  return [&target, endings = std::move(endings)](const std::string& text) {
+    target = text;
+    const auto fits = [&](const std::string& ending) {
+      return absl::EndsWithIgnoreCase(text, ending);
+    };
+    if (std::ranges::any_of(endings, fits)) return absl::OkStatus();
+    return Expected("a name that ends in " + absl::StrJoin(endings, " or "), text);
   };
 }
 

@@ -32,6 +32,8 @@ absl::Status Expected(absl::string_view what, absl::string_view text);
 // Each target must outlive its setter.
 Setter SetText(std::string& target);
 Setter SetInteger(int64_t& target, int64_t least);
+Setter SetOptionalInteger(std::optional<int64_t>& target, int64_t least);
+Setter SetPath(std::string& target, std::vector<std::string> endings);
 Setter SetPositive(std::optional<double>& target);
 Setter SetSeconds(absl::Duration& target);
 // From `fewest` to `most` numbers, between commas.

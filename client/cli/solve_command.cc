@@ -1,4 +1,4 @@
-// het solve: a dense linear system, by LU.
+// het solve: a linear system, by LU or by iteration.
 
 #include <memory>
 #include <string>
@@ -16,6 +16,7 @@
 #include "client/cli/outputs.h"
 #include "client/cli/progress_bar.h"
 #include "client/cli/residual.h"
+#include "client/cli/sparse_solve.h"
 #include "hetd/solve.h"
 
 namespace hetd::cli {
@@ -25,11 +26,11 @@ constexpr absl::string_view kUsePivoting = "; use --method lu, which pivots";
 
 Setter SetMethod(std::string& method) {
   return [&method](const std::string& text) {
-    if (text == "cholesky" || text == "qr" || text == "mixed" || text == "cg") {
-      return absl::InvalidArgumentError(text +
-                                        " is not available in this version; use lu or lu-nopivot");
+    if (text == "cholesky" || text == "qr" || text == "mixed") {
+      return absl::InvalidArgumentError(
+          text + " is not available in this version; use lu, lu-nopivot, cg or bicgstab");
     }
-    return SetChoice(method, {"lu", "lu-nopivot"})(text);
+    return SetChoice(method, {"lu", "lu-nopivot", "cg", "bicgstab"})(text);
   };
 }
 
@@ -41,13 +42,15 @@ class SolveCommand : public Command {
          Option::Count::kRequired},
         {"B", "", "A right-hand side in each column (default: A's row sums)", SetText(b_)},
         {"-o,--output", "X", "Write the solution, as .npy or .mtx", SetText(x_)},
-        {"--method", "NAME", "lu (default) or lu-nopivot", SetMethod(method_)},
+        {"--method", "NAME", "lu (default) or lu-nopivot; or for a sparse A, cg or bicgstab",
+         SetMethod(method_)},
         {"--precision", "TYPE", "f64 (default) or f32", SetChoice(precision_, {"f32", "f64"})},
         {"--tile", "SIZE", "The edge of a tile (default: by size and devices)",
          SetInteger(tile_, 1)},
         {"--seed", "N", "For a generated matrix (default: 0)", SetInteger(seed_, 0)},
         {"--dot", "FILE", "Write the factorisation's task graph, for Graphviz", SetText(dot_)},
     };
+    iteration_.AddTo(options, "1e-8");
     compute_.AddTo(options);
     return {"solve", "Solve the linear system A X = B", std::move(options)};
   }
@@ -62,8 +65,17 @@ class SolveCommand : public Command {
   }
 
   absl::StatusOr<Report> Execute(const ConnectOptions& connection) const override {
+    const bool iterates = !method_.starts_with("lu");
+    if (iterates ? tile_ > 0 || !dot_.empty() : iteration_.any()) {
+      return absl::InvalidArgumentError(
+          iterates
+              ? "--tile and --dot are for LU"
+              : "--preconditioner, --tolerance and --max-iterations need --method cg or bicgstab");
+    }
     HETD_ASSIGN_OR_RETURN(SystemSource source, SystemSource::Open(a_, b_, seed_));
     HETD_ASSIGN_OR_RETURN(const Job job, Job::Open(connection));
+    if (iterates)
+      return SparseSolve{method_, precision_, x_, iteration_, compute_}.Run(job, std::move(source));
     return precision_ == "f32" ? ExecuteIn<float>(job, std::move(source))
                                : ExecuteIn<double>(job, std::move(source));
   }
@@ -157,6 +169,7 @@ class SolveCommand : public Command {
   std::string precision_ = "f64";
   int64_t tile_ = 0;
   int64_t seed_ = 0;
+  IterationFlags iteration_;
   ComputeOptions compute_;
 };
 

@@ -7,7 +7,7 @@ if(CMAKE_SOURCE_DIR STREQUAL CMAKE_CURRENT_SOURCE_DIR)
 endif()
 
 add_custom_target(hetd_examples)
-foreach(example axpy heat own_code plain_lattice porous_flow solve tiled_lu)
+foreach(example axpy heat own_code plain_lattice poisson porous_flow solve tiled_lu)
   add_executable(example_${example} ${example}.cc)
   target_compile_features(example_${example} PRIVATE cxx_std_20)
   target_link_libraries(example_${example} PRIVATE hetd::hetd)

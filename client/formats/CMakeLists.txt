@@ -1,6 +1,9 @@
 hetd_library(hetd_formats
   SOURCES
     decimal.cc
+    gmsh.cc
+    gmsh_builder.cc
+    gmsh_scanner.cc
     input_file.cc
     matrix_market_dense.cc
     matrix_market_header.cc
@@ -14,10 +17,11 @@ hetd_library(hetd_formats
     npy_header.cc
     output_file.cc
     png.cc
+    sparse_rows.cc
     stl.cc
     vtk.cc
   PUBLIC hetd_base absl::function_ref
-  PRIVATE absl::cleanup PNG::PNG)
+  PRIVATE absl::cleanup absl::flat_hash_map absl::flat_hash_set PNG::PNG)
 
 if(HETD_FUZZ)
   target_compile_options(hetd_formats PRIVATE -fsanitize=fuzzer-no-link)

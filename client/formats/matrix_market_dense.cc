@@ -55,10 +55,7 @@ class DenseSink {
       // Looking across the diagonal misses the cache, so it waits until both sides are in use.
       (entry.row > entry.col ? has_lower_ : has_upper_) = true;
       if (has_lower_ && has_upper_ && entry.real != 0 && matrix_(entry.col, entry.row) != 0) {
-        return stream_.Refuse(absl::StrFormat(
-            "both (%1$d, %2$d) and (%2$d, %1$d) are given, though the banner declares a symmetry; "
-            "keep one triangle, or declare the matrix general",
-            entry.row + 1, entry.col + 1));
+        return stream_.Refuse(WhyBothTriangles(entry.row, entry.col));
       }
     }
     T& element = matrix_(entry.row, entry.col);

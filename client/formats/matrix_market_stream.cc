@@ -145,4 +145,11 @@ absl::Status MatrixMarketStream::RefuseSurplus() {
                       header_.entries, line_.count == 0 ? "" : "over ", header_.entries + surplus));
 }
 
+std::string WhyBothTriangles(int64_t row, int64_t col) {
+  return absl::StrFormat(
+      "both (%1$d, %2$d) and (%2$d, %1$d) are given, though the banner declares a symmetry; "
+      "keep one triangle, or declare the matrix general",
+      row + 1, col + 1);
+}
+
 }  // namespace hetd::formats

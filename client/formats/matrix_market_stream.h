@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
@@ -32,6 +33,7 @@ class MatrixMarketStream {
   // Reads the header.
   static absl::StatusOr<MatrixMarketStream> Open(InputFile file);
 
+  const InputFile& file() const { return file_; }
   const MatrixMarketHeader& header() const { return header_; }
 
   // Sets `entry`, or returns false once the file has ended after the declared number of entries.
@@ -61,5 +63,8 @@ class MatrixMarketStream {
   int64_t row_;
   int64_t col_ = 0;
 };
+
+// The cause of that refusal. The indices count from 0.
+std::string WhyBothTriangles(int64_t row, int64_t col);
 
 }  // namespace hetd::formats

@@ -15,6 +15,7 @@
 #include "client/formats/matrix_market_stream.h"
 #include "client/formats/npy_dense.h"
 #include "client/formats/npy_header.h"
+#include "client/formats/sparse_rows.h"
 
 namespace hetd::formats {
 namespace {
@@ -49,6 +50,7 @@ class MatrixMarketReader final : public MatrixReader {
                           const ReadOptions& options) override {
     return ReadDense(stream_, destination, options);
   }
+  absl::StatusOr<SparseRows> ReadEntries() override { return formats::ReadSparse(stream_); }
 
   MatrixMarketStream stream_;
 };
@@ -80,6 +82,7 @@ class NpyReader final : public MatrixReader {
                           const ReadOptions& options) override {
     return ReadDense(file_, stored_, destination, options);
   }
+  absl::StatusOr<SparseRows> ReadEntries() override { return formats::ReadSparse(file_, stored_); }
 
   InputFile file_;
   NpyHeader stored_;
@@ -126,11 +129,23 @@ absl::StatusOr<std::unique_ptr<MatrixReader>> MatrixReader::Open(const std::stri
 MatrixReader::MatrixReader(std::string path, const MatrixHeader& header)
     : path_(std::move(path)), header_(header) {}
 
-absl::Status MatrixReader::Read(const MatrixDestination& destination, const ReadOptions& options) {
+absl::Status MatrixReader::Consume() {
   if (header_.is_complex()) {
     return absl::InvalidArgumentError(path_ +
                                       ": the elements are complex, and real ones are needed");
   }
+  if (std::exchange(consumed_, true)) {
+    return absl::FailedPreconditionError(path_ + ": the values were read already");
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<SparseRows> MatrixReader::ReadSparse() {
+  HETD_RETURN_IF_ERROR(Consume());
+  return ReadEntries();
+}
+
+absl::Status MatrixReader::Read(const MatrixDestination& destination, const ReadOptions& options) {
   const auto [rows, cols] = std::visit(
       [](const auto& matrix) { return std::pair(matrix.rows, matrix.cols); }, destination);
   if (rows != header_.rows || cols != header_.cols) {
@@ -138,9 +153,7 @@ absl::Status MatrixReader::Read(const MatrixDestination& destination, const Read
         absl::StrFormat("%s: the matrix is %d x %d, and %d x %d is needed", path_, header_.rows,
                         header_.cols, rows, cols));
   }
-  if (std::exchange(consumed_, true)) {
-    return absl::FailedPreconditionError(path_ + ": the values were read already");
-  }
+  HETD_RETURN_IF_ERROR(Consume());
   return ReadValues(destination, options);
 }
 

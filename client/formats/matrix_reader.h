@@ -12,6 +12,8 @@
 
 namespace hetd::formats {
 
+struct SparseRows;
+
 // A Matrix Market pattern counts as kInteger: its entries are ones.
 enum class ElementKind : uint8_t { kBool, kInteger, kUnsigned, kReal, kComplex };
 
@@ -50,6 +52,8 @@ class MatrixReader {
   // that it holds exactly. Complex files are refused. A failure leaves the elements unspecified.
   // Call it once.
   absl::Status Read(const MatrixDestination& destination, const ReadOptions& options = {});
+  // The same, for a matrix that is not to be made dense. Values must be finite.
+  absl::StatusOr<SparseRows> ReadSparse();
 
  protected:
   MatrixReader(std::string path, const MatrixHeader& header);
@@ -57,6 +61,8 @@ class MatrixReader {
  private:
   virtual absl::Status ReadValues(const MatrixDestination& destination,
                                   const ReadOptions& options) = 0;
+  virtual absl::StatusOr<SparseRows> ReadEntries() = 0;
+  absl::Status Consume();
 
   std::string path_;
   MatrixHeader header_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <numeric>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
@@ -16,6 +17,7 @@ template <typename Work>
 auto WithType(VtkArray::Type type, const Work& work) {
   using enum VtkArray::Type;
   return type == kUInt8     ? work(uint8_t{}, "UInt8")
+         : type == kInt64   ? work(int64_t{}, "Int64")
          : type == kFloat32 ? work(float{}, "Float32")
                             : work(double{}, "Float64");
 }
@@ -95,6 +97,38 @@ absl::Status WriteVtk(const VtkImage& image, OutputFile& file) {
       "<Piece Extent=\"%2$s\">\n<PointData>\n%7$s</PointData>\n</Piece>\n</ImageData>\n",
       Opening("ImageData"), extent, FormatReal(x), FormatReal(y), FormatReal(z),
       FormatReal(image.spacing), appendix.Add(image.point_data))));
+  return appendix.Write(file);
+}
+
+absl::Status WriteVtk(const VtkMesh& mesh, OutputFile& file) {
+  using enum VtkArray::Type;
+  const int64_t points = std::ssize(mesh.points) / 3, cells = std::ssize(mesh.sizes);
+  std::vector<int64_t> ends(mesh.sizes.begin(), mesh.sizes.end());
+  std::partial_sum(ends.begin(), ends.end(), ends.begin());
+  const VtkArray places[] = {{"points", kFloat64, 3, points, [&](int64_t i) {
+                                return std::array{mesh.points[3 * i], mesh.points[3 * i + 1],
+                                                  mesh.points[3 * i + 2]};
+                              }}};
+  constexpr int kCellTypes[] = {10, 13, 12};  // Of 4, 6 and 8 nodes.
+  const VtkArray topology[] = {
+      VtkScalars("connectivity", kInt64, std::ssize(mesh.nodes),
+                 [&](int64_t i) { return mesh.nodes[i]; }),
+      VtkScalars("offsets", kInt64, cells, [&](int64_t i) { return ends[i]; }),
+      VtkScalars("types", kUInt8, cells,
+                 [&](int64_t i) { return kCellTypes[mesh.sizes[i] / 2 - 2]; })};
+
+  std::string xml =
+      absl::StrFormat("%s<UnstructuredGrid>\n<Piece NumberOfPoints=\"%d\" NumberOfCells=\"%d\">\n",
+                      Opening("UnstructuredGrid"), points, cells);
+  Appendix appendix;
+  const auto add = [&](const char* element, absl::Span<const VtkArray> arrays) {
+    absl::StrAppendFormat(&xml, "<%1$s>\n%2$s</%1$s>\n", element, appendix.Add(arrays));
+  };
+  add("PointData", mesh.point_data);
+  add("CellData", mesh.cell_data);
+  add("Points", places);
+  add("Cells", topology);
+  HETD_RETURN_IF_ERROR(file.Write(xml + "</Piece>\n</UnstructuredGrid>\n"));
   return appendix.Write(file);
 }
 

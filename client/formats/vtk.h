@@ -14,7 +14,7 @@
 namespace hetd::formats {
 
 struct VtkArray {
-  enum class Type : uint8_t { kUInt8, kFloat32, kFloat64 };
+  enum class Type : uint8_t { kUInt8, kInt64, kFloat32, kFloat64 };
 
   std::string name;
   Type type;
@@ -22,6 +22,11 @@ struct VtkArray {
   int64_t tuples;
   std::function<std::array<double, 3>(int64_t tuple)> at;
 };
+
+VtkArray VtkScalars(const char* name, VtkArray::Type type, int64_t count, auto at) {
+  return {name, type, 1, count,
+          [at](int64_t i) { return std::array<double, 3>{static_cast<double>(at(i))}; }};
+}
 
 // Evenly spaced points, with x running fastest.
 struct VtkImage {
@@ -31,8 +36,18 @@ struct VtkImage {
   std::vector<VtkArray> point_data;
 };
 
-// As .vti. Does not commit `file`.
+// Tetrahedra, wedges and hexahedra, which their numbers of nodes tell apart.
+struct VtkMesh {
+  absl::Span<const double> points;
+  std::vector<uint8_t> sizes;
+  std::vector<int32_t> nodes;  // Of each cell in turn, in VTK's order.
+  std::vector<VtkArray> point_data;
+  std::vector<VtkArray> cell_data;
+};
+
+// As .vti, and as .vtu. Neither commits `file`.
 absl::Status WriteVtk(const VtkImage& image, OutputFile& file);
+absl::Status WriteVtk(const VtkMesh& mesh, OutputFile& file);
 
 struct VtkFrame {
   double time;

@@ -8,12 +8,11 @@
 #include "absl/strings/str_format.h"
 #include "absl/time/clock.h"
 #include "base/status_macros.h"
+#include "client/sdk/follow.h"
 #include "hetd/dense.h"
 
 namespace hetd {
 namespace {
-
-constexpr absl::Duration kProgressPeriod = absl::Milliseconds(100);
 
 // Runs a solve's graphs one after another, against one deadline and one measure of progress.
 class Stages {
@@ -48,17 +47,14 @@ class Stages {
 
  private:
   absl::Status Follow(const Run& run) const {
-    for (;;) {
-      const absl::Time pause = options_.on_progress ? absl::Now() + kProgressPeriod : deadline_;
-      absl::Status status = run.WaitUntil(std::min(pause, deadline_));
-      if (!absl::IsDeadlineExceeded(status)) return status;
-      if (run.done()) return run.Wait();
-      if (absl::Now() >= deadline_) break;
-      if (const auto progress = run.Progress(); progress.ok() && options_.on_progress) {
-        options_.on_progress(std::min((flops_done_ + progress->flops_done) / flops_, 1.0));
-      }
+    std::function<void(const RunReport&)> tell;
+    if (options_.on_progress) {
+      tell = [this](const RunReport& so_far) {
+        options_.on_progress(std::min((flops_done_ + so_far.flops_done) / flops_, 1.0));
+      };
     }
-    run.Cancel();
+    absl::Status status = internal::Follow(run, deadline_, tell);
+    if (!absl::IsDeadlineExceeded(status)) return status;
     return absl::DeadlineExceededError(
         absl::StrCat("the solve timed out after ", absl::FormatDuration(options_.timeout)));
   }

@@ -24,26 +24,33 @@ DiskCache::DiskCache(const fs::path& cache_directory, int64_t limit)
 absl::StatusOr<std::string> DiskCache::Get(
     std::initializer_list<absl::string_view> key,
     absl::FunctionRef<absl::StatusOr<std::string>()> compile) const {
-  if (folder_.empty()) return compile();
-  std::string joined;
-  for (const absl::string_view part : key) absl::StrAppend(&joined, part.size(), ":", part);
-  const fs::path entry = folder_ / Digest(joined);
-
-  const std::string stored = ReadWholeFile(entry);
-  if (stored.size() >= kDigestLength) {
-    std::string binary = stored.substr(kDigestLength);
-    if (stored.starts_with(Digest(binary))) {
-      // The sandbox forbids setting a file's time, so writing a byte again marks it as used.
-      std::fstream(entry).put(stored.front());
-      return binary;
-    }
-  }
+  if (std::optional<std::string> kept = Find(key)) return *std::move(kept);
   HETD_ASSIGN_OR_RETURN(std::string binary, compile());
-  Store(entry, binary);
+  Put(key, binary);
   return binary;
 }
 
-void DiskCache::Store(const fs::path& entry, absl::string_view binary) const {
+fs::path DiskCache::EntryOf(std::initializer_list<absl::string_view> key) const {
+  std::string joined;
+  for (const absl::string_view part : key) absl::StrAppend(&joined, part.size(), ":", part);
+  return folder_ / Digest(joined);
+}
+
+std::optional<std::string> DiskCache::Find(std::initializer_list<absl::string_view> key) const {
+  if (folder_.empty()) return std::nullopt;
+  const fs::path entry = EntryOf(key);
+  const std::string stored = ReadWholeFile(entry);
+  if (stored.size() < kDigestLength) return std::nullopt;
+  std::string binary = stored.substr(kDigestLength);
+  if (!stored.starts_with(Digest(binary))) return std::nullopt;
+  // The sandbox forbids setting a file's time, so writing a byte again marks it as used.
+  std::fstream(entry).put(stored.front());
+  return binary;
+}
+
+void DiskCache::Put(std::initializer_list<absl::string_view> key, absl::string_view binary) const {
+  if (folder_.empty()) return;
+  const fs::path entry = EntryOf(key);
   std::error_code ignored;
   fs::create_directories(folder_, ignored);
   const fs::path draft = absl::StrCat(entry.string(), ".", gettid());

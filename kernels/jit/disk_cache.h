@@ -1,9 +1,10 @@
-// Compiled programs, kept between jobs in one user's cache folder.
+// Compiled programs and tunings, kept between jobs in one user's cache folder.
 #pragma once
 
 #include <cstdint>
 #include <filesystem>
 #include <initializer_list>
+#include <optional>
 #include <string>
 
 #include "absl/functional/function_ref.h"
@@ -27,8 +28,12 @@ class DiskCache {
   absl::StatusOr<std::string> Get(std::initializer_list<absl::string_view> key,
                                   absl::FunctionRef<absl::StatusOr<std::string>()> compile) const;
 
+  // The two halves of that.
+  std::optional<std::string> Find(std::initializer_list<absl::string_view> key) const;
+  void Put(std::initializer_list<absl::string_view> key, absl::string_view binary) const;
+
  private:
-  void Store(const std::filesystem::path& entry, absl::string_view binary) const;
+  std::filesystem::path EntryOf(std::initializer_list<absl::string_view> key) const;
   void Trim() const;
 
   std::filesystem::path folder_;

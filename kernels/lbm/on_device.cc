@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
+#include "kernels/backends/real_prelude.h"
 #include "kernels/lbm/pass.h"
 
 namespace hetd::lbm {
@@ -171,23 +172,20 @@ absl::Status WithLauncher(const Launch& launch, Work work) {
 
 std::string DeviceSource(ElementType type, int directions) {
   std::string source =
-      absl::StrCat("typedef ", type == ElementType::kF32 ? "float" : "double", " real;\n",
-                   "typedef real lanes;\n"
-                   "FUNCTION real Fma(real a, real b, real c) { return fma(a, b, c); }\n"
-                   "#define UNROLLED _Pragma(\"unroll\")\n");
-  const auto define = [&](const char* name, int64_t value) {
-    absl::StrAppend(&source, "enum { ", name, " = ", value, " };\n");
-  };
-  define("kDirections", directions);
-  define("kDimensions", Shape{type, directions}.dimensions());
-  define("kUpX", Upward(directions, 0));
-  define("kUpY", Upward(directions, 1));
-  define("kUpZ", Upward(directions, 2));
-#define HETD_CONSTANT(name) define(#name, name)
-  HETD_CONSTANT(kGroupSize), HETD_CONSTANT(kSolid), HETD_CONSTANT(kInlet), HETD_CONSTANT(kOutlet);
-  HETD_CONSTANT(kDistance), HETD_CONSTANT(kAmount), HETD_CONSTANT(kLeft), HETD_CONSTANT(kEntered);
-  HETD_CONSTANT(kLinkValues);
-#undef HETD_CONSTANT
+      backends::RealPrelude(type, {{"kDirections", directions},
+                                   {"kDimensions", Shape{type, directions}.dimensions()},
+                                   {"kUpX", Upward(directions, 0)},
+                                   {"kUpY", Upward(directions, 1)},
+                                   {"kUpZ", Upward(directions, 2)},
+                                   {"kGroupSize", kGroupSize},
+                                   {"kSolid", kSolid},
+                                   {"kInlet", kInlet},
+                                   {"kOutlet", kOutlet},
+                                   {"kDistance", kDistance},
+                                   {"kAmount", kAmount},
+                                   {"kLeft", kLeft},
+                                   {"kEntered", kEntered},
+                                   {"kLinkValues", kLinkValues}});
   for (const char* file : kFiles) source += file;
   return source;
 }

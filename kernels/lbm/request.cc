@@ -25,11 +25,9 @@ absl::Status Require(bool holds, const Parts&... cause) {
 // Links name layers by their place in the buffer, and kernels count on columns that have no gaps.
 absl::Status CheckTile(const Call& call, int index, ElementType type, int64_t rows, int64_t cols) {
   const Tile& tile = call.tile(index);
-  return Require(tile.type() == type && !tile.transposed &&
-                     tile.rect == scheduler::Rect{0, 0, rows, cols} &&
-                     tile.rect == tile.buffer->bounds() && tile.buffer->stride() == rows,
-                 call.kernel->tiles[index].name, " must be a whole, compact buffer of ", rows,
-                 " x ", cols, " ", NameOf(type), ", unlike ", tile.ToString());
+  HETD_RETURN_IF_ERROR(CheckCompact(call, index, type, rows, cols));
+  return Require(tile.rect == tile.buffer->bounds(), call.kernel->tiles[index].name,
+                 " must be a whole buffer, unlike ", tile.ToString());
 }
 
 absl::Status CheckLattice(const Call& call) {

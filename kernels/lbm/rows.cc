@@ -1,16 +1,12 @@
 #include "kernels/lbm/rows.h"
 
-// Lanes holds a vector as a member, which the targets of unknown width do not allow.
 #define HWY_DISABLED_TARGETS (HWY_SSSE3 | HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128 | HWY_RVV)
 
 // Highway includes this file again for each instruction set.
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/lbm/rows.cc"
 #include "hwy/foreach_target.h"
-#include "hwy/highway.h"
-
-#define FUNCTION static HWY_INLINE
-#define UNROLLED _Pragma("GCC unroll 19")
+#include "kernels/backends/cpu/lanes.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace hetd::lbm::HWY_NAMESPACE {  // NOLINT(readability-identifier-naming)
@@ -18,33 +14,12 @@ namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
-// A vector that mixes with plain numbers, so that collide.cl can be written for either.
-template <typename Real>
-struct Lanes {
-  using Tag = hn::ScalableTag<Real>;
-
-  Lanes() = default;
-  // NOLINTBEGIN(google-explicit-constructor)
-  HWY_INLINE Lanes(hn::Vec<Tag> vector) : v(vector) {}
-  HWY_INLINE Lanes(Real value) : v(hn::Set(Tag(), value)) {}
-  // NOLINTEND(google-explicit-constructor)
-
-  HWY_INLINE Lanes operator+(Lanes other) const { return hn::Add(v, other.v); }
-  HWY_INLINE Lanes operator-(Lanes other) const { return hn::Sub(v, other.v); }
-  HWY_INLINE Lanes operator*(Lanes other) const { return hn::Mul(v, other.v); }
-  HWY_INLINE Lanes operator/(Lanes other) const { return hn::Div(v, other.v); }
-
-  hn::Vec<Tag> v;
-};
-
 template <typename Real, int kQ>
 struct Vectors {
   // NOLINTBEGIN(readability-identifier-naming): C, for every back end.
-  using real = Real;
-  using lanes = Lanes<Real>;
+  HETD_LANES_PRELUDE(Real)
   static constexpr int kDirections = kQ, kDimensions = kQ == 9 ? 2 : 3;
   static constexpr int kUpX = Upward(kQ, 0), kUpY = Upward(kQ, 1), kUpZ = Upward(kQ, 2);
-  FUNCTION lanes Fma(lanes a, lanes b, lanes c) { return hn::MulAdd(a.v, b.v, c.v); }
 #include "kernels/lbm/collide.cl"
   // NOLINTEND(readability-identifier-naming)
 

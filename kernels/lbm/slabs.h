@@ -10,16 +10,6 @@
 
 namespace hetd::lbm {
 
-// What placement knows of one device.
-struct Candidate {
-  double speed;  // 0 if it has not been measured.
-  int64_t room;  // In slabs.
-};
-
-// How many of `slabs` each gets, so that the last to finish does so soonest. One that has not been
-// measured counts as the fastest, and so is tried. Room counts for as long as any has some.
-std::vector<int64_t> Apportion(int64_t slabs, const std::vector<Candidate>& candidates);
-
 // The cuts depend on the sizes and the devices alone, so that replicas serve the next request too.
 class Slabs {
  public:

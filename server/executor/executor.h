@@ -48,6 +48,20 @@ class Executor {
     int host_ = scheduler::kNoDevice;
   };
 
+  class CachedTunings final : public scheduler::TuningStore {
+   public:
+    explicit CachedTunings(jit::DiskCache cache) : cache_(std::move(cache)) {}
+    std::optional<std::string> Find(const std::string& key) const override {
+      return cache_.Find({key});
+    }
+    void Put(const std::string& key, const std::string& text) const override {
+      cache_.Put({key}, text);
+    }
+
+   private:
+    const jit::DiskCache cache_;
+  };
+
   absl::Status Handle(internal::ToExecutor& message, link::MessageReader& reader);
   void Handle(v1::Request& request);
   absl::Status Load(uint64_t sequence, const v1::Load& request);
@@ -57,6 +71,7 @@ class Executor {
   Outbox outbox_;
   Suspects suspects_;
   ModuleTable modules_;
+  const CachedTunings tunings_;
   scheduler::Runtime runtime_;
   Watchdog watchdog_;
   BufferTable buffers_;

@@ -23,7 +23,7 @@ class Program {
     scheduler::TaskStream stream;
     scheduler::Footprint footprint;
     double flops;  // If every loop runs to its limit.
-    std::shared_ptr<const Results> results;
+    std::shared_ptr<Results> results;
   };
 
   // An error names the step and the cause. `scope.table` and `views` are used only during the call.

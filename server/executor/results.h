@@ -14,11 +14,12 @@ namespace hetd::executor {
 // Thread-safe.
 class Results {
  public:
-  // Values arrive in any order. The one with the highest `turn` in program order is kept.
+  // Values arrive in any order. The one with the highest `turn` in program order is kept, and of
+  // those the latest.
   void Set(const std::string& name, uint64_t turn, scheduler::Scalar value) {
     const std::lock_guard lock(mutex_);
     Entry& entry = entries_.try_emplace(name, Entry{turn, value}).first->second;
-    if (turn > entry.turn) entry = {turn, value};
+    if (turn >= entry.turn) entry = {turn, value};
   }
 
   void CopyTo(v1::RunReport& report) const {

@@ -78,7 +78,7 @@ absl::Status RunTable::Start(uint64_t sequence, const v1::Submit& request) {
   HETD_ASSIGN_OR_RETURN(Program::Accepted program,
                         Program::Accept(std::move(graph), std::move(scope), context_.views));
 
-  Active run{program.flops, std::move(program.results), !request.wait()};
+  Active run{program.flops, program.results, !request.wait()};
   if (request.wait()) {
     run.waiters.push_back(sequence);
   } else {
@@ -91,7 +91,10 @@ absl::Status RunTable::Start(uint64_t sequence, const v1::Submit& request) {
   context_.runtime.Submit(
       sequence,
       {std::move(program.stream), std::move(program.footprint), devices, request.record_dot(),
-       [this, sequence](scheduler::RunReport report) { End(sequence, std::move(report)); }});
+       [this, sequence](scheduler::RunReport report) { End(sequence, std::move(report)); },
+       [results = program.results](const std::string& name, scheduler::Scalar value) {
+         results->Set(name, 0, value);
+       }});
   if (request.timeout_seconds() > 0) {
     // Only now can it be cancelled, and it may have ended already.
     const std::lock_guard lock(mutex_);

@@ -7,6 +7,8 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "hetd/job.h"
+#include "tests/bench/measure.h"
 #include "tests/support/daemon.h"
 
 namespace hetd::bench {
@@ -18,6 +20,7 @@ struct Setup {
   int64_t tile = 0;
   std::vector<int64_t> loop_sizes = {10'000'000, 64'000'000};
   int64_t lattice_edge = 256;  // Of the cube. The square has as many cells.
+  int64_t grid_edge = 100;     // Of CG's grid. There are as many prisms as it has points.
   int64_t gpu_elements = int64_t{1} << 27;
   int64_t gpu_order = 32'768;
   int rounds = 0;  // 0 leaves it to each benchmark.
@@ -34,7 +37,14 @@ absl::Status Idle(const Setup& setup);
 absl::Status Loops(const Setup& setup);
 absl::Status Cached(const Setup& setup);
 absl::Status Lbm(const Setup& setup);
+absl::Status Fem(const Setup& setup);
+absl::Status Modes(const Setup& setup);
+absl::Status Cg(const Setup& setup);
 absl::Status Gpu(const Setup& setup);
+
+// The same work on a job's device, against a copy that returns the seconds for each byte moved.
+absl::Status PrismsAgainstCopy(const Setup& setup, const Job& job, Side copy);
+absl::Status CgAgainstCopy(const Setup& setup, const Job& job, Side copy);
 
 // The peer of Latency, in a process of its own. It serves until it is killed.
 void ServeEcho(const std::string& address);

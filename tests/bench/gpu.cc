@@ -43,7 +43,7 @@ struct Contest {
 
   absl::Status Vectors() const;
   absl::Status Transfers() const;
-  absl::Status Lattices() const;
+  absl::Status AgainstCopies() const;
   absl::Status Lu() const;
 
   const Setup& setup;
@@ -136,7 +136,7 @@ absl::Status Contest::Transfers() const {
   return absl::InternalError("a transfer changed the array");
 }
 
-absl::Status Contest::Lattices() const {
+absl::Status Contest::AgainstCopies() const {
   const int64_t n = setup.gpu_elements;
   HETD_ASSIGN_OR_RETURN(const Array from, peer.OnDevice<double>(n));
   HETD_ASSIGN_OR_RETURN(const Array to, peer.OnDevice<double>(n));
@@ -150,7 +150,9 @@ absl::Status Contest::Lattices() const {
   };
   const LatticeRace race{setup, job, /*steps=*/setup.lattice_edge, copy};
   HETD_RETURN_IF_ERROR(race.Run(3, /*has_walls=*/false, 0.85));
-  return race.Run(2, /*has_walls=*/false, 0.85);
+  HETD_RETURN_IF_ERROR(race.Run(2, /*has_walls=*/false, 0.85));
+  HETD_RETURN_IF_ERROR(PrismsAgainstCopy(setup, job, copy));
+  return CgAgainstCopy(setup, job, copy);
 }
 
 absl::Status Contest::Lu() const {
@@ -225,7 +227,7 @@ absl::Status Gpu(const Setup& setup) {
   Heading(absl::StrFormat("%s, in f64, with vectors of %d", inventory.devices.front().model,
                           setup.gpu_elements));
   for (const auto compare :
-       {&Contest::Vectors, &Contest::Transfers, &Contest::Lattices, &Contest::Lu}) {
+       {&Contest::Vectors, &Contest::Transfers, &Contest::AgainstCopies, &Contest::Lu}) {
     HETD_ASSIGN_OR_RETURN(Job job, Job::Open({daemon->address()}));
     HETD_RETURN_IF_ERROR((Contest{setup, **peer, std::move(job)}.*compare)());
   }

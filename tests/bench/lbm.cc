@@ -78,27 +78,13 @@ absl::Status Lbm(const Setup& setup) {
   Heading("Lattice Boltzmann");
   HETD_RETURN_IF_ERROR(MeasureMemory(setup));
 
-  // Each array is as large as a lattice. Of two ways to copy, the faster counts.
+  // Each array is as large as a lattice.
   HETD_ASSIGN_OR_RETURN(const OpenMp peer, OpenMp::Build());
   const test::Dense values = test::Dense::Random(std::pow(setup.lattice_edge, 3), 9, 1);
   const int64_t n = std::ssize(values.values);
   HETD_ASSIGN_OR_RETURN(const HugeArray from, peer.Copy(values));
   const HugeArray to = AllocateHuge(n);
-  void (*ways[2])(int64_t, const double*, double*) = {};
-  HETD_RETURN_IF_ERROR(peer.library.Bind("copy", ways[0]));
-  HETD_RETURN_IF_ERROR(peer.library.Bind("stream", ways[1]));
-  const auto copy = [&] {
-    Settle();
-    return peer.OnItsCore([&] {
-      double least = HUGE_VAL;
-      for (const auto way : ways) {
-        const Stopwatch watch;
-        for (int i = 0; i < 2; ++i) way(n, from.get(), to.get());
-        least = std::min(least, watch.seconds() / 2);
-      }
-      return absl::StatusOr<double>(least / 16 / static_cast<double>(n));
-    });
-  };
+  const auto copy = [&] { return peer.TimeCopy(n, from.get(), to.get()); };
 
   HETD_ASSIGN_OR_RETURN(const Job job, Job::Open({setup.daemon->address()}));
   const LatticeRace race{setup, job, kSteps, copy};

@@ -14,8 +14,9 @@ namespace {
 
 // Memory comes first, while this process holds nothing of the other benchmarks'.
 constexpr std::pair<const char*, absl::Status (*)(const Setup&)> kBenchmarks[] = {
-    {"memory", Memory}, {"lu", Lu},         {"tasks", Tasks}, {"latency", Latency}, {"idle", Idle},
-    {"loops", Loops},   {"cached", Cached}, {"lbm", Lbm},     {"gpu", Gpu}};
+    {"memory", Memory}, {"lu", Lu},       {"tasks", Tasks},   {"latency", Latency},
+    {"idle", Idle},     {"loops", Loops}, {"cached", Cached}, {"lbm", Lbm},
+    {"fem", Fem},       {"modes", Modes}, {"cg", Cg},         {"gpu", Gpu}};
 
 absl::Status RunBenchmarks(Setup setup, const std::vector<std::string>& chosen) {
   HETD_ASSIGN_OR_RETURN(const auto daemon,
@@ -49,6 +50,8 @@ int main(int argc, char** argv) {
       ->check(CLI::Range(int64_t{1000}, int64_t{1} << 40));
   app.add_option("--lattice-edge", setup.lattice_edge, "The edge of the D3Q19 lattice")
       ->check(CLI::Range(16, 1024));
+  app.add_option("--grid-edge", setup.grid_edge, "The edge of CG's grid, and of the mesh of prisms")
+      ->check(CLI::Range(10, 400));
   app.add_option("--gpu-elements", setup.gpu_elements, "The elements in AXPY, DOT and transfers")
       ->check(CLI::Range(1, std::numeric_limits<int>::max()));
   app.add_option("--gpu-order", setup.gpu_order, "LU's order on the GPU")

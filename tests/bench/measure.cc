@@ -4,9 +4,11 @@
 #include <cmath>
 #include <cstdio>
 #include <ctime>
+#include <filesystem>
 #include <fstream>
 #include <thread>
 
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "base/status_macros.h"
@@ -60,6 +62,18 @@ double ProcessBytes(pid_t pid, const std::string& file, const std::string& field
     if (double kibibytes = 0; word == field && text >> kibibytes) return kibibytes * 1024;
   }
   return std::nan("");
+}
+
+std::vector<pid_t> ChildrenOf(pid_t pid) {
+  std::vector<pid_t> children;
+  for (const auto& entry : std::filesystem::directory_iterator("/proc")) {
+    pid_t child = 0;
+    if (absl::SimpleAtoi(entry.path().filename().string(), &child) &&
+        ProcessBytes(child, "status", "PPid:") == 1024.0 * pid) {
+      children.push_back(child);
+    }
+  }
+  return children;
 }
 
 double CpuSeconds(pid_t pid) {

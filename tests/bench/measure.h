@@ -41,6 +41,7 @@ void Settle();
 
 // A field such as "Pss:" of a file such as "smaps_rollup" under /proc/PID, in bytes.
 double ProcessBytes(pid_t pid, const std::string& file, const std::string& field);
+std::vector<pid_t> ChildrenOf(pid_t pid);
 double CpuSeconds(pid_t pid);
 
 void Heading(const std::string& text);

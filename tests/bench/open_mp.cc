@@ -1,10 +1,12 @@
 #include "tests/bench/open_mp.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstdlib>
 #include <utility>
 
 #include "base/status_macros.h"
+#include "tests/bench/measure.h"
 #include "tests/support/files.h"
 #include "tests/support/process.h"
 
@@ -55,22 +57,27 @@ double dot2(long n, long m, const double* x, const double* y) {
 }
 })";
 
+cpu_set_t Affinity() {
+  cpu_set_t cores;
+  sched_getaffinity(0, sizeof(cores), &cores);
+  return cores;
+}
+
 }  // namespace
 
-absl::StatusOr<OpenMp> OpenMp::Build() {
+absl::StatusOr<OpenMp> OpenMp::Build(const std::string& more) {
   const test::TemporaryDirectory folder;
-  test::WriteFile(folder / "peer.cc", kPeer);
-  const test::ProgramResult built =
-      test::RunProgram({"c++", "-O3", "-march=native", "-fopenmp", "-fPIC", "-shared",
-                        folder / "peer.cc", "-o", folder / "peer.so"});
+  test::WriteFile(folder / "peer.cc", kPeer + more);
+  const test::ProgramResult built = test::RunProgram(
+      {"c++", "-O3", "-march=native", "-fopenmp", "-DNDEBUG", "-I/usr/include/eigen3", "-fPIC",
+       "-shared", folder / "peer.cc", "-o", folder / "peer.so"});
   if (built.exit_code != 0) return absl::InternalError("c++ -fopenmp failed: " + built.err);
   setenv("OMP_PLACES", "cores", /*replace=*/0);
   setenv("OMP_PROC_BIND", "close", /*replace=*/0);
   // The runtime binds the thread that loads it, which is also hetd's client.
-  cpu_set_t free, bound;
-  sched_getaffinity(0, sizeof(free), &free);
+  const cpu_set_t free = Affinity();
   HETD_ASSIGN_OR_RETURN(SharedLibrary library, SharedLibrary::Open(folder / "peer.so"));
-  sched_getaffinity(0, sizeof(bound), &bound);
+  static const cpu_set_t bound = Affinity();  // A later load finds the runtime started.
   sched_setaffinity(0, sizeof(free), &free);
   return OpenMp{std::move(library), free, bound};
 }
@@ -82,6 +89,22 @@ absl::StatusOr<HugeArray> OpenMp::Copy(const test::Dense& values) const {
     HugeArray array = AllocateHuge(std::ssize(values.values));
     copy(std::ssize(values.values), values.values.data(), array.get());
     return array;
+  });
+}
+
+absl::StatusOr<double> OpenMp::TimeCopy(int64_t n, const double* from, double* to) const {
+  void (*ways[2])(int64_t, const double*, double*) = {};
+  HETD_RETURN_IF_ERROR(library.Bind("copy", ways[0]));
+  HETD_RETURN_IF_ERROR(library.Bind("stream", ways[1]));
+  Settle();
+  return OnItsCore([&] {
+    double least = HUGE_VAL;
+    for (const auto way : ways) {
+      const Stopwatch watch;
+      for (int i = 0; i < 2; ++i) way(n, from, to);
+      least = std::min(least, watch.seconds() / 2);
+    }
+    return least / 16 / static_cast<double>(n);
   });
 }
 

@@ -3,6 +3,8 @@
 
 #include <sched.h>
 
+#include <string>
+
 #include "absl/status/statusor.h"
 #include "base/shared_library.h"
 #include "tests/bench/workloads.h"
@@ -11,7 +13,8 @@ namespace hetd::bench {
 
 // It has a thread bound to each core. open_mp.cc lists the functions of `library`.
 struct OpenMp {
-  static absl::StatusOr<OpenMp> Build();
+  // With `more` source, whose functions are in `library` too.
+  static absl::StatusOr<OpenMp> Build(const std::string& more = "");
 
   template <typename Body>
   auto OnItsCore(const Body& body) const {
@@ -22,6 +25,8 @@ struct OpenMp {
   }
 
   absl::StatusOr<HugeArray> Copy(const test::Dense& values) const;
+  // The seconds for each byte read or written, by the faster of two ways to copy.
+  absl::StatusOr<double> TimeCopy(int64_t n, const double* from, double* to) const;
 
   SharedLibrary library;
   cpu_set_t free;

@@ -17,7 +17,7 @@ endforeach()
 # The vendors' real compilers and headers. One that is absent is a skip.
 hetd_test(toolchain_test
   SOURCES cuda_abi_test.cc hip_abi_test.cc toolchain_test.cc
-  LIBRARIES hetd_dense_portable hetd_gpu hetd_jit hetd_lbm hetd_level_zero hetd_test_daemon)
+  LIBRARIES hetd_dense_portable hetd_gpu hetd_jit hetd_fem hetd_lbm hetd_sparse hetd_level_zero hetd_test_daemon)
 find_path(CUDA_INCLUDE_DIR cusolverDn.h
   PATHS ENV CUDA_HOME ENV CUDA_PATH /usr/local/cuda PATH_SUFFIXES include)
 find_path(HIP_INCLUDE_DIR hip/hiprtc.h PATHS ENV ROCM_PATH /opt/rocm PATH_SUFFIXES include)

@@ -7,8 +7,10 @@
 #include "kernels/backends/gpu/hip.h"
 #include "kernels/backends/level_zero/compiler.h"
 #include "kernels/dense/portable/program.h"
+#include "kernels/fem/variants.h"
 #include "kernels/jit/entries.h"
 #include "kernels/lbm/pass.h"
+#include "kernels/sparse/tasks.h"
 #include "tests/conformance/loops.h"
 #include "tests/support/files.h"
 #include "tests/support/process.h"
@@ -29,6 +31,10 @@ std::vector<std::string> PortableSources(bool with_f64 = true) {
     sources.push_back(lbm::DeviceSource(scheduler::ElementType::kF32, directions));
     if (with_f64) sources.push_back(lbm::DeviceSource(scheduler::ElementType::kF64, directions));
   }
+  const auto widest = with_f64 ? scheduler::ElementType::kF64 : scheduler::ElementType::kF32;
+  sources.push_back(sparse::DeviceSource(widest));
+  sources.push_back(fem::DeviceSource(widest, 4, {1, 1, 1, 1, 2}));
+  sources.push_back(fem::DeviceSource(widest, 6, {0, 0, 0, 0, 0}));
   const auto loops = jit::Source::Parse("loops", kLoops).value();
   for (const jit::Signature& kernel : loops->kernels()) {
     if (with_f64 || !loops->NeedsF64(kernel)) sources.push_back(jit::DeviceCode(*loops, kernel));

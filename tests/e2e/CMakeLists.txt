@@ -2,6 +2,7 @@ hetd_test(e2e_test
   SOURCES
     command_line_test.cc
     doctor_test.cc
+    fem_test.cc
     fixture.cc
     gpu_test.cc
     kernel_test.cc

@@ -19,6 +19,7 @@ TEST_F(OutsideTest, TheExamplesCheckTheirOwnResults) {
                                    {"heat", "of the exact one"},
                                    {"own_code", "sorting on cpu0\nall 64 columns"},
                                    {"plain_lattice", "viscosity 0.1"},
+                                   {"poisson", "the plain CG is within"},
                                    {"porous_flow", "settles at 0.00195"},
                                    {"solve", "500 equations"},
                                    {"tiled_lu", "after 204 tasks"}}) {

@@ -7,7 +7,7 @@ else()
   target_sources(hetd_fuzz_support PRIVATE replay.cc)
 endif()
 
-foreach(format matrix_market npy stl)
+foreach(format gmsh matrix_market npy stl)
   add_executable(${format}_fuzz ${format}_fuzz.cc)
   set_target_properties(${format}_fuzz PROPERTIES
     RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)

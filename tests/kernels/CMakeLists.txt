@@ -1,2 +1,2 @@
-hetd_test(kernels_test SOURCES dense_test.cc disk_cache_test.cc slabs_test.cc source_test.cc
+hetd_test(kernels_test SOURCES dense_test.cc disk_cache_test.cc source_test.cc
   LIBRARIES hetd_jit hetd_kernels hetd_test_reference hetd_test_runtime)

@@ -4,5 +4,5 @@ set_source_files_properties(files.cc PROPERTIES COMPILE_DEFINITIONS
 
 hetd_library(hetd_test_daemon SOURCES daemon.cc process.cc PUBLIC hetd_test_support absl::time)
 
-hetd_library(hetd_test_reference SOURCES lattice_reference.cc reference.cc)
+hetd_library(hetd_test_reference SOURCES cells.cc lattice_reference.cc reference.cc)
 target_compile_options(hetd_test_reference PRIVATE -O3)

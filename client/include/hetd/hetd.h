@@ -3,6 +3,7 @@
 
 #include "hetd/buffer.h"
 #include "hetd/dense.h"
+#include "hetd/fem.h"
 #include "hetd/geometry.h"
 #include "hetd/graph.h"
 #include "hetd/job.h"
@@ -14,6 +15,7 @@
 #include "hetd/parallel.h"
 #include "hetd/run.h"
 #include "hetd/solve.h"
+#include "hetd/sparse.h"
 #include "hetd/task.h"
 #include "hetd/tile.h"
 #include "hetd/view.h"

@@ -37,16 +37,20 @@ class Node:
     def run(self, words):
         return subprocess.run(self.command(words), capture_output=True, text=True)
 
-    def lbm(self, words):
-        ran = self.run(f"lbm {words} --json")
+    def het(self, words):
+        ran = self.run(f"{words} --json")
         assert ran.returncode == 0, ran.stderr
         return json.loads(ran.stdout)
+
+    def lbm(self, words):
+        return self.het(f"lbm {words}")
 
 
 class NodeTest(unittest.TestCase):
     """Each test runs in a folder of its own."""
 
     devices = "cpu"
+    command = "lbm"
 
     @classmethod
     def setUpClass(cls):
@@ -58,9 +62,18 @@ class NodeTest(unittest.TestCase):
         self.addCleanup(os.chdir, os.getcwd())
         os.chdir(tempfile.mkdtemp(dir=self.node.folder))
 
+    def het(self, words):
+        return self.node.het(f"{self.command} {words}")
+
+    def public(self, name):
+        path = ROOT.parent / "shared/data" / name
+        if not path.exists():
+            self.skipTest(f"{path} is missing")
+        return path
+
     def assert_fails(self, status, words, *texts):
         before = sorted(os.listdir())
-        ran = self.node.run(f"lbm {words} --json")
+        ran = self.node.run(f"{self.command} {words} --json")
         self.assertEqual(ran.returncode, status, ran.stderr)
         for text in texts:
             self.assertIn(text, json.loads(ran.stdout)["error"]["message"])

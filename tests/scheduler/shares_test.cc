@@ -1,9 +1,9 @@
-#include "kernels/lbm/slabs.h"
+#include "scheduler/shares.h"
 
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 
-namespace hetd::lbm {
+namespace hetd::scheduler {
 namespace {
 
 using testing::ElementsAre;
@@ -25,4 +25,4 @@ TEST(ApportionTest, WhatDoesNotFitGoesToASlowerDevice) {
 }
 
 }  // namespace
-}  // namespace hetd::lbm
+}  // namespace hetd::scheduler

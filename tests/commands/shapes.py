@@ -61,15 +61,25 @@ def save_stl(path, triangles):
     Path(path).write_bytes(binary_stl(triangles))
 
 
+def load_vtk(path):
+    """The XML's root, and a function that gives the values of one of its DataArray elements."""
+    head, data = Path(path).read_bytes().split(b'<AppendedData encoding="raw">\n_', 1)
+
+    def values(array):
+        start = int(array.get("offset")) + 8
+        size = int.from_bytes(data[start - 8 : start], "little")
+        flat = np.frombuffer(data[start : start + size], array.get("type").lower())
+        return flat.reshape(-1, int(array.get("NumberOfComponents")))
+
+    return xml.fromstring(head + b"</VTKFile>"), values
+
+
 def load_vti(path):
     """Arrays of shape (NZ, NY, NX, components) by name, with `origin` and `spacing`."""
-    head, data = Path(path).read_bytes().split(b'<AppendedData encoding="raw">\n_', 1)
-    image = xml.fromstring(head + b"</VTKFile>").find("ImageData")
+    root, values = load_vtk(path)
+    image = root.find("ImageData")
     shape = [int(last) + 1 for last in image.get("WholeExtent").split()[::-2]]
     found = {key.lower(): np.array(image.get(key).split(), float) for key in ["Origin", "Spacing"]}
     for array in image.iter("DataArray"):
-        start = int(array.get("offset")) + 8
-        size = int.from_bytes(data[start - 8 : start], "little")
-        values = np.frombuffer(data[start : start + size], array.get("type").lower())
-        found[array.get("Name")] = values.reshape(*shape, int(array.get("NumberOfComponents")))
+        found[array.get("Name")] = values(array).reshape(*shape, -1)
     return found

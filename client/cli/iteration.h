@@ -1,0 +1,43 @@
+// An iterative solve, as the commands that have one ask for it and report it.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "client/cli/option.h"
+#include "client/cli/report.h"
+#include "hetd/sparse.h"
+
+namespace hetd::cli {
+
+struct IterationFlags {
+  // Appends --preconditioner, --tolerance and --max-iterations, which point at this object.
+  void AddTo(std::vector<Option>& options, const char* usual_tolerance);
+  bool any() const { return !preconditioner.empty() || tolerance || most_iterations; }
+
+  // `method` is "cg" or "bicgstab".
+  IterationOptions Options(const std::string& method, double usual_tolerance) const;
+
+  std::string preconditioner;
+  std::optional<double> tolerance;
+  std::optional<int64_t> most_iterations;
+};
+
+// The worst over all right-hand sides.
+struct Convergence {
+  void AddTo(Report& report) const;
+
+  int64_t iterations = 0;
+  double relative_residual = 0;
+};
+
+// Solves for each column of `b`, from the guess in `x`, with a progress bar. Not converging is
+// FailedPrecondition, and gives the residual. The time that `work` has counts towards the timeout.
+absl::StatusOr<Convergence> Iterate(const Job& job, const SparseMatrix& a, const Tile& b,
+                                    const Tile& x, const IterationOptions& options,
+                                    const ComputeOptions& compute, Work& work);
+
+}  // namespace hetd::cli

@@ -1,0 +1,130 @@
+#include "client/cli/mesh_groups.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "client/flow/settings.h"
+#include "client/formats/decimal.h"
+#include "client/formats/input_file.h"
+
+namespace hetd::cli {
+namespace {
+
+using formats::GmshMesh;
+using Face = std::array<int32_t, 4>;  // A triangle's last is −1.
+
+const char* NameOf(int dimension) {
+  return dimension == 0   ? "point"
+         : dimension == 1 ? "curve"
+         : dimension == 2 ? "surface"
+                          : "volume";
+}
+
+std::vector<Face> FacesOf(int kind) {
+  if (kind == GmshMesh::kTetrahedron)
+    return {{0, 1, 2, -1}, {0, 1, 3, -1}, {0, 2, 3, -1}, {1, 2, 3, -1}};
+  if (kind == GmshMesh::kPrism)
+    return {{0, 1, 2, -1}, {3, 4, 5, -1}, {0, 1, 4, 3}, {1, 2, 5, 4}, {2, 0, 3, 5}};
+  return {{0, 1, 2, 3}, {4, 5, 6, 7}, {0, 1, 5, 4}, {1, 2, 6, 5}, {2, 3, 7, 6}, {3, 0, 4, 7}};
+}
+
+// The faces that only one cell has, among those whose nodes all pass `is_on`.
+MeshPart OuterFaces(const GmshMesh& mesh, const auto& is_on) {
+  absl::flat_hash_map<Face, Face> open;  // By their sorted nodes.
+  for (const int kind : {GmshMesh::kTetrahedron, GmshMesh::kHexahedron, GmshMesh::kPrism}) {
+    const std::vector<int32_t>& nodes = mesh.blocks[kind].nodes;
+    const std::vector<Face> faces = FacesOf(kind);
+    for (size_t first = 0; first < nodes.size(); first += GmshMesh::kNodes[kind]) {
+      for (Face face : faces) {
+        for (int32_t& node : face) node = node < 0 ? node : nodes[first + node];
+        if (!std::ranges::all_of(face, [&](int32_t node) { return node < 0 || is_on(node); }))
+          continue;
+        Face key = face;
+        std::ranges::sort(key);
+        if (const auto [entry, is_new] = open.try_emplace(key, face); !is_new) open.erase(entry);
+      }
+    }
+  }
+  std::vector<Face> faces;
+  faces.reserve(open.size());
+  for (const auto& [key, face] : open) faces.push_back(face);
+  std::ranges::sort(faces);  // The table's order differs from run to run.
+  MeshPart part;
+  for (const Face& face : faces) {
+    std::vector<int32_t>& nodes = part[face[3] < 0 ? GmshMesh::kTriangle : GmshMesh::kQuadrangle];
+    nodes.insert(nodes.end(), face.begin(), face.end() - (face[3] < 0 ? 1 : 0));
+  }
+  return part;
+}
+
+MeshPart SideOfBox(const GmshMesh& mesh, int side) {
+  const auto at = [&](int64_t node) { return mesh.points[3 * node + side / 2]; };
+  double low = at(0), high = low;
+  for (int64_t node = 0; node < std::ssize(mesh.node_tags); ++node) {
+    low = std::min(low, at(node));
+    high = std::max(high, at(node));
+  }
+  return OuterFaces(mesh, [&](int32_t node) {
+    return std::abs(at(node) - (side % 2 == 0 ? low : high)) <= 1e-6 * (high - low);
+  });
+}
+
+}  // namespace
+
+std::string ListGroups(const GmshMesh& mesh) {
+  constexpr size_t kMost = 40;
+  if (mesh.groups.empty()) return "none";
+  const auto describe = [](std::string* out, const GmshMesh::Group& group) {
+    absl::StrAppend(out, group.tag, group.name.empty() ? "" : " " + formats::Quote(group.name),
+                    " (", NameOf(group.dimension), ")");
+  };
+  return absl::StrJoin(absl::MakeConstSpan(mesh.groups).subspan(0, kMost), ", ", describe) +
+         (mesh.groups.size() > kMost ? ", ..." : "");
+}
+
+absl::StatusOr<const GmshMesh::Group*> FindGroup(const GmshMesh& mesh, const std::string& name,
+                                                 const std::vector<int>& dimensions) {
+  for (const bool by_name : {true, false}) {
+    for (const int dimension : dimensions) {
+      for (const GmshMesh::Group& group : mesh.groups) {
+        if (group.dimension != dimension) continue;
+        if (by_name ? group.name == name : formats::ParseInteger(name) == group.tag) return &group;
+      }
+    }
+  }
+  return absl::InvalidArgumentError(
+      absl::StrCat("there is no ", dimensions.size() == 1 ? NameOf(dimensions[0]) : "physical",
+                   " group ", formats::Quote(name), "; the mesh has ", ListGroups(mesh)));
+}
+
+absl::StatusOr<MeshPart> FindPart(const GmshMesh& mesh, const std::string& name,
+                                  const std::vector<int>& dimensions) {
+  const absl::StatusOr<const GmshMesh::Group*> group = FindGroup(mesh, name, dimensions);
+  const auto side = static_cast<int>(std::ranges::find(flow::kSideNames, name) - flow::kSideNames);
+  MeshPart part;
+  if (group.ok()) {
+    for (int kind = 0; kind < GmshMesh::kKinds; ++kind) {
+      const int64_t count = GmshMesh::kNodes[kind];
+      for (const int32_t member : (*group)->members[kind]) {
+        const auto nodes =
+            absl::MakeConstSpan(mesh.blocks[kind].nodes).subspan(member * count, count);
+        if (std::ranges::min(nodes) >= 0)
+          part[kind].insert(part[kind].end(), nodes.begin(), nodes.end());
+      }
+    }
+  } else if (name == "boundary") {
+    part = OuterFaces(mesh, [](int32_t) { return true; });
+  } else if (side < 6) {
+    part = SideOfBox(mesh, side);
+  } else {
+    return group.status();
+  }
+  if (part != MeshPart()) return part;
+  return absl::InvalidArgumentError(formats::Quote(name) +
+                                    " has no element that lies on the cells");
+}
+
+}  // namespace hetd::cli

@@ -1,0 +1,221 @@
+#include "client/formats/gmsh.h"
+
+#include <cmath>
+#include <cstdlib>
+#include <map>
+#include <set>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
+#include "base/status_macros.h"
+#include "client/formats/gmsh_builder.h"
+#include "client/formats/gmsh_scanner.h"
+
+namespace hetd::formats {
+namespace {
+
+std::string WhyUnsupported(int64_t type) {
+  constexpr const char* kSecondOrder[] = {
+      "3-node line",        "6-node triangle",    "9-node quadrangle", "10-node tetrahedron",
+      "27-node hexahedron", "18-node prism",      "14-node pyramid",   "point",
+      "8-node quadrangle",  "20-node hexahedron", "15-node prism",     "13-node pyramid"};
+  if (type == 7)
+    return "a pyramid (type 7) is not supported; cells must be tetrahedra, prisms or hexahedra";
+  return absl::StrCat(type >= 8 && type <= 19
+                          ? absl::StrCat("a second-order ", kSecondOrder[type - 8])
+                          : "an element of higher order or unknown kind",
+                      " (type ", type, ") is not supported; mesh with Mesh.ElementOrder = 1");
+}
+
+// A count in the file is only a claim, so nothing is reserved by one, and loops end at a mistake.
+class Parser {
+ public:
+  explicit Parser(InputFile& file) : file_(file), in_(file) {}
+
+  absl::StatusOr<GmshMesh> Read() && {
+    for (std::string section; !(section = in_.OpenSection()).empty();) {
+      const bool has_nodes = section == "Nodes" || section == "ParametricNodes";
+      if (section == "MeshFormat") {
+        ReadFormat();
+      } else if (version_ == 0 && (has_nodes || section == "NOD")) {
+        in_.Fail("there is no $MeshFormat: version 1 is not read; save as 2.2 or 4.1");
+      } else if (section == "PhysicalNames") {
+        ReadNames();
+      } else if (version_ == 4 && (section == "Entities" || section == "PartitionedEntities")) {
+        ReadEntities(section != "Entities");
+      } else if (has_nodes) {
+        version_ == 2 ? ReadNodes2(section != "Nodes") : ReadNodes4();
+      } else if (section == "Elements") {
+        version_ == 2 ? ReadElements2() : ReadElements4();
+      } else {
+        in_.SkipSection();
+        continue;
+      }
+      in_.CloseSection();
+    }
+    HETD_RETURN_IF_ERROR(in_.status());
+    if (version_ == 0) return file_.Refuse("this is not a Gmsh mesh: it has no $MeshFormat");
+    absl::StatusOr<GmshMesh> mesh = std::move(builder_).Finish(/*may_repeat=*/version_ == 2);
+    if (!mesh.ok()) return file_.Refuse(mesh.status().message());
+    return mesh;
+  }
+
+ private:
+  void Repeat(int64_t count, const auto& read) {
+    for (; count > 0 && in_.ok(); --count) read();
+  }
+
+  void ReadFormat() {
+    const std::string version(in_.Word());
+    version_ = version == "4.1" ? 4 : version == "2" || version.starts_with("2.") ? 2 : 0;
+    if (version_ == 0)
+      in_.Fail(absl::StrCat("version ", Quote(version), " is not read; save as 2.2 or 4.1"));
+    const int64_t is_binary = in_.TextInteger(), size = in_.TextInteger();
+    if (is_binary == 0) return;
+    if (size != 8 && (size != 4 || version_ != 4))
+      in_.Fail(absl::StrCat("a data size of ", size, " is not read"));
+    in_.BecomeBinary(size == 4 ? 4 : 8);
+  }
+
+  void ReadNames() {
+    Repeat(in_.TextInteger(), [&] {
+      const auto dimension = static_cast<int>(in_.TextInteger());
+      std::string& name = builder_.GroupOf(dimension, in_.TextInteger()).name;
+      name = std::string(absl::StripSuffix(absl::StripPrefix(in_.RestOfLine(), "\""), "\""));
+    });
+  }
+
+  // A sign only gives an orientation.
+  int64_t PhysicalTag() { return std::abs(std::max<int64_t>(in_.Int(), -INT64_MAX)); }
+  void SkipInts(int64_t count) {
+    Repeat(count, [&] { in_.Int(); });
+  }
+  void SkipReals(int64_t count) {
+    Repeat(count, [&] { in_.Real(); });
+  }
+
+  void ReadEntities(bool are_partitioned) {
+    if (are_partitioned) {
+      in_.Size();
+      Repeat(in_.Size(), [&] { SkipInts(2); });
+    }
+    const int64_t counts[] = {in_.Size(), in_.Size(), in_.Size(), in_.Size()};
+    for (int dimension = 0; dimension < 4; ++dimension) {
+      Repeat(counts[dimension], [&] {
+        std::vector<int64_t>& groups = groups_of_[{dimension, in_.Int()}];
+        // A seam between partitions carries the groups of the entity that it cuts.
+        const bool is_seam = are_partitioned && in_.Int() != dimension;
+        if (are_partitioned) {
+          in_.Int();
+          SkipInts(in_.Size());
+        }
+        SkipReals(dimension == 0 ? 3 : 6);
+        std::set<int64_t> tags;
+        Repeat(in_.Size(), [&] { tags.insert(PhysicalTag()); });
+        if (!is_seam) groups.assign(tags.begin(), tags.end());
+        if (dimension > 0) SkipInts(in_.Size());
+      });
+    }
+  }
+
+  void ReadNode(int64_t tag) {
+    const std::array point = {in_.Real(), in_.Real(), in_.Real()};
+    if (tag < 0 || !std::isfinite(point[0]) || !std::isfinite(point[1]) ||
+        !std::isfinite(point[2])) {
+      in_.Fail(
+          absl::StrCat("node ", tag, " has a negative tag, or a coordinate that is not finite"));
+    }
+    builder_.AddNode(tag, point);
+  }
+
+  void ReadNodes2(bool are_parametric) {
+    Repeat(in_.TextInteger(), [&] {
+      ReadNode(in_.Int());
+      if (!are_parametric) return;
+      const int64_t dimension = in_.Int();
+      in_.Int();
+      SkipReals(dimension < 3 ? dimension : 0);
+    });
+  }
+
+  // Calls `read_block`, which returns its count, on each block of a section of version 4.
+  void ReadBlocks(const auto& read_block) {
+    const int64_t blocks = in_.Size(), declared = in_.Size();
+    Repeat(2, [&] { in_.Size(); });
+    uint64_t found = 0;
+    Repeat(blocks, [&] { found += read_block(); });
+    if (std::cmp_not_equal(found, declared)) {
+      in_.Fail(
+          absl::StrCat("the section declares ", declared, " entries, and its blocks hold ", found));
+    }
+  }
+
+  void ReadNodes4() {
+    ReadBlocks([&] {
+      const int64_t dimension = in_.Int();
+      in_.Int();
+      const int64_t parameters = in_.Int() != 0 ? dimension : 0;
+      std::vector<int64_t> tags;
+      Repeat(in_.Size(), [&] { tags.push_back(in_.Size()); });
+      for (const int64_t tag : tags) {
+        ReadNode(tag);
+        SkipReals(parameters);
+      }
+      return tags.size();
+    });
+  }
+
+  void ReadElement(int64_t type, int64_t tag, absl::Span<const int64_t> groups) {
+    if (type != 15 && (type < 1 || type > 6)) {
+      in_.Fail(absl::StrCat("element ", tag, ": ", WhyUnsupported(type)));
+      return;
+    }
+    const auto kind = type == 15 ? GmshMesh::kPoint : static_cast<GmshMesh::Kind>(type - 1);
+    int64_t nodes[8];
+    for (int i = 0; i < GmshMesh::kNodes[kind]; ++i)
+      nodes[i] = version_ == 2 ? in_.Int() : in_.Size();
+    builder_.AddElement(kind, tag, absl::MakeSpan(nodes, GmshMesh::kNodes[kind]), groups);
+  }
+
+  // In a binary file, one header serves a run of elements.
+  void ReadElements2() {
+    int64_t type = 0, in_run = 0, labels = 0;
+    Repeat(in_.TextInteger(), [&] {
+      while (in_.is_binary() && in_run <= 0 && in_.ok()) {
+        type = in_.Int(), in_run = in_.Int(), labels = in_.Int();
+      }
+      --in_run;
+      const int64_t tag = in_.Int();
+      if (!in_.is_binary()) type = in_.Int(), labels = in_.Int();
+      const int64_t group = labels > 0 ? PhysicalTag() : 0;
+      if (labels > 0) SkipInts(labels - 1);
+      ReadElement(type, tag, absl::MakeSpan(&group, group != 0 ? 1 : 0));
+    });
+  }
+
+  void ReadElements4() {
+    ReadBlocks([&] {
+      const int64_t dimension = in_.Int(), entity = in_.Int(), type = in_.Int(), count = in_.Size();
+      const std::vector<int64_t>& groups = groups_of_[{dimension, entity}];
+      Repeat(count, [&] { ReadElement(type, in_.Size(), groups); });
+      return count;
+    });
+  }
+
+  InputFile& file_;
+  GmshScanner in_;
+  GmshBuilder builder_;
+  int version_ = 0;
+  std::map<std::pair<int64_t, int64_t>, std::vector<int64_t>>
+      groups_of_;  // By dimension and entity.
+};
+
+}  // namespace
+
+absl::StatusOr<GmshMesh> ReadGmsh(const std::string& path) {
+  HETD_ASSIGN_OR_RETURN(InputFile file, InputFile::Open(path));
+  return Parser(file).Read();
+}
+
+}  // namespace hetd::formats

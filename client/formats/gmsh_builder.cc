@@ -1,0 +1,169 @@
+#include "client/formats/gmsh_builder.h"
+
+#include <algorithm>
+#include <cstring>
+#include <limits>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
+#include "absl/strings/str_cat.h"
+#include "base/status_macros.h"
+
+namespace hetd::formats {
+namespace {
+
+using Kind = GmshMesh::Kind;
+
+bool IsCell(int kind) { return GmshMesh::kDimension[kind] == 3; }
+
+// From a node's tag to its place in the file: a table, unless the tags are too sparse for that.
+class NodeFinder {
+ public:
+  explicit NodeFinder(const std::vector<int64_t>& tags) {
+    if (!tags.empty() && std::ranges::max(tags) / 4 <= std::ssize(tags)) {
+      table_.resize(std::ranges::max(tags) + 1, -1);
+    }
+  }
+
+  // Returns false if the tag is taken.
+  bool Add(int64_t tag, int32_t place) {
+    return table_.empty() ? map_.emplace(tag, place).second : std::exchange(table_[tag], place) < 0;
+  }
+  // Negative if there is none.
+  int32_t Find(int64_t tag) const {
+    if (!table_.empty()) return tag >= 0 && tag < std::ssize(table_) ? table_[tag] : -1;
+    const auto found = map_.find(tag);
+    return found == map_.end() ? -1 : found->second;
+  }
+
+ private:
+  std::vector<int32_t> table_;
+  absl::flat_hash_map<int64_t, int32_t> map_;
+};
+
+}  // namespace
+
+void GmshBuilder::AddNode(int64_t tag, const std::array<double, 3>& point) {
+  mesh_.node_tags.push_back(tag);
+  mesh_.points.insert(mesh_.points.end(), point.begin(), point.end());
+}
+
+GmshMesh::Group& GmshBuilder::GroupOf(int dimension, int64_t tag) {
+  return groups_.try_emplace({dimension, tag}, GmshMesh::Group{dimension, tag}).first->second;
+}
+
+void GmshBuilder::AddElement(Kind kind, int64_t tag, absl::Span<const int64_t> nodes,
+                             absl::Span<const int64_t> physical_tags) {
+  GmshMesh::Block& block = mesh_.blocks[kind];
+  for (const int64_t physical : physical_tags) {
+    GroupOf(GmshMesh::kDimension[kind], physical).members[kind].push_back(block.tags.size());
+  }
+  block.tags.push_back(tag);
+  if (IsCell(kind)) block.places.push_back(mesh_.cells++);
+  node_tags_[kind].insert(node_tags_[kind].end(), nodes.begin(), nodes.end());
+}
+
+absl::Status GmshBuilder::IndexNodes() {
+  const std::vector<int64_t> tags = std::exchange(mesh_.node_tags, {});
+  NodeFinder finder(tags);
+  for (int32_t place = 0; place < std::ssize(tags); ++place) {
+    if (finder.Add(tags[place], place)) continue;
+    return absl::InvalidArgumentError(absl::StrCat("node ", tags[place], " is defined twice"));
+  }
+  std::vector<int32_t> numbers(tags.size(), -1), used;
+  for (int kind = 0; kind < GmshMesh::kKinds; ++kind) {
+    GmshMesh::Block& block = mesh_.blocks[kind];
+    block.nodes.reserve(node_tags_[kind].size());
+    for (const int64_t tag : std::exchange(node_tags_[kind], {})) {
+      const int32_t place = finder.Find(tag);
+      if (place < 0) {
+        return absl::InvalidArgumentError(
+            absl::StrCat("element ", block.tags[block.nodes.size() / GmshMesh::kNodes[kind]],
+                         " has node ", tag, ", which is not defined"));
+      }
+      block.nodes.push_back(place);
+      if (IsCell(kind)) numbers[place] = 0;
+    }
+  }
+  for (int32_t place = 0; place < std::ssize(tags); ++place) {
+    if (numbers[place] == 0) used.push_back(place);
+  }
+  const auto tag_of = [&](int32_t place) { return tags[place]; };
+  if (!std::ranges::is_sorted(used, {}, tag_of)) std::ranges::sort(used, {}, tag_of);
+
+  const std::vector<double> points = std::exchange(mesh_.points, {});
+  for (const int32_t place : used) {
+    numbers[place] = static_cast<int32_t>(mesh_.node_tags.size());
+    AddNode(tags[place], {points[3L * place], points[3L * place + 1], points[3L * place + 2]});
+  }
+  for (GmshMesh::Block& block : mesh_.blocks) {
+    for (int32_t& node : block.nodes) node = numbers[node];
+  }
+  return absl::OkStatus();
+}
+
+// Version 2.2 lists an element again, under another tag, for each further group that it is in.
+// Marks the places of the cells that it drops.
+void GmshBuilder::MergeRepeats(Kind kind, std::vector<bool>& is_repeat) {
+  GmshMesh::Block& block = mesh_.blocks[kind];
+  const size_t count = GmshMesh::kNodes[kind];
+  const auto key = [&](int32_t element) {
+    std::array<int32_t, 8> nodes = {};
+    std::copy_n(block.nodes.begin() + element * count, count, nodes.begin());
+    std::ranges::sort(nodes);
+    return nodes;
+  };
+  const auto hash = [&](int32_t element) { return absl::HashOf(key(element)); };
+  const auto same = [&](int32_t a, int32_t b) { return key(a) == key(b); };
+  absl::flat_hash_set<int32_t, decltype(hash), decltype(same)> kept(block.tags.size() * 8 / 7 + 1,
+                                                                    hash, same);
+  std::vector<int32_t> numbers(block.tags.size());
+  for (size_t element = 0; element < numbers.size(); ++element) {
+    const size_t next = kept.size();
+    std::memmove(&block.nodes[next * count], &block.nodes[element * count],
+                 count * sizeof(int32_t));
+    block.tags[next] = block.tags[element];
+    numbers[element] = *kept.insert(static_cast<int32_t>(next)).first;
+    if (!IsCell(kind)) continue;
+    is_repeat[block.places[element]] = kept.size() == next;
+    block.places[next] = block.places[element];
+  }
+  block.nodes.resize(kept.size() * count);
+  block.tags.resize(kept.size());
+  block.places.resize(IsCell(kind) ? kept.size() : 0);
+  for (auto& [name, group] : groups_) {
+    std::vector<bool> is_member(group.members[kind].empty() ? 0 : kept.size());
+    for (const int32_t member : std::exchange(group.members[kind], {})) {
+      if (!is_member[numbers[member]]) group.members[kind].push_back(numbers[member]);
+      is_member[numbers[member]] = true;
+    }
+  }
+}
+
+absl::StatusOr<GmshMesh> GmshBuilder::Finish(bool may_repeat) && {
+  if (mesh_.cells == 0) {
+    return absl::InvalidArgumentError(
+        "the mesh has no tetrahedron, prism or hexahedron. Mesh it in three dimensions, and if it "
+        "has physical groups, put its volumes in one");
+  }
+  if (std::max(mesh_.cells, std::ssize(mesh_.node_tags)) > std::numeric_limits<int32_t>::max()) {
+    return absl::InvalidArgumentError("a mesh has at most 2^31 - 1 nodes and cells");
+  }
+  HETD_RETURN_IF_ERROR(IndexNodes());
+  if (may_repeat) {
+    std::vector<bool> is_repeat(mesh_.cells);
+    for (int kind = 0; kind < GmshMesh::kKinds; ++kind)
+      MergeRepeats(static_cast<Kind>(kind), is_repeat);
+    std::vector<int32_t> places(is_repeat.size() + 1);
+    for (size_t i = 0; i < is_repeat.size(); ++i)
+      places[i + 1] = places[i] + (is_repeat[i] ? 0 : 1);
+    for (GmshMesh::Block& block : mesh_.blocks) {
+      for (int32_t& place : block.places) place = places[place];
+    }
+    mesh_.cells = places.back();
+  }
+  for (auto& [name, group] : groups_) mesh_.groups.push_back(std::move(group));
+  return std::move(mesh_);
+}
+
+}  // namespace hetd::formats

@@ -1,0 +1,96 @@
+// Finite elements for scalar convection, diffusion and reaction, stage by stage, on arrays of your
+// own. docs/finite-elements.md has the mathematics.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "hetd/buffer.h"
+#include "hetd/job.h"
+#include "hetd/sparse.h"
+#include "hetd/task.h"
+
+namespace hetd {
+
+// For one cell: C, which is 4 x 4, by rows; and then d.
+inline constexpr int kCoefficients = 20;
+
+// Each is its number of nodes.
+enum class CellType : uint8_t { kTetrahedron = 4, kPrism = 6, kHexahedron = 8 };
+
+struct CellBlock {
+  int nodes_each() const { return static_cast<int>(type); }
+  int64_t size() const { return std::ssize(nodes) / nodes_each(); }
+
+  CellType type;
+  absl::Span<const int32_t> nodes;  // Of each cell in turn, from 0, in Gmsh's order.
+  // Optional, for each cell: the number of its set of coefficients, and what messages call it.
+  absl::Span<const int32_t> sets = {};
+  absl::Span<const int64_t> tags = {};
+};
+
+struct Mesh {
+  int64_t node_count() const { return std::ssize(points) / 3; }
+
+  absl::Span<const double> points;  // x, y and z of each node in turn.
+  std::vector<CellBlock> blocks;
+};
+
+// A block's results, with a column for each cell.
+struct Elements {
+  Buffer matrices;  // By rows: entry (i, j) is in row i * nodes + j, and i is the test function.
+  Buffer loads;
+  Buffer volumes;
+};
+
+struct Integrals {
+  std::vector<std::optional<Elements>> blocks;  // None for an empty block.
+  RunReport run;
+};
+
+// `coefficients` has sets of 20. A block with no `sets` takes the only one, or else one for each
+// cell of the mesh, block after block. Refuses an index out of range with its position, and an
+// inverted or flat cell by name. After `options.timeout` the result is DeadlineExceeded.
+absl::StatusOr<Integrals> Integrate(const Job& job, const Mesh& mesh,
+                                    absl::Span<const double> coefficients,
+                                    ElementType type = ElementType::kF64,
+                                    const RunOptions& options = {});
+
+// The same for one block that lies in buffers already, as a step of a graph. Each tile has a
+// compact column for each point, cell or set. Without `sets`, there is one set for all or one for
+// each cell.
+inline Task IntegrateCells(const Tile& points, const Tile& cells, const Tile& coefficients,
+                           const Elements& out, const std::optional<Tile>& sets = {}) {
+  Task task{sets ? "integrate_by_set" : "integrate",
+            {{out.matrices}, {out.loads}, {out.volumes}, {points}, {cells}, {coefficients}}};
+  if (sets) task.operands.push_back({*sets});
+  return task;
+}
+
+// K u = f, with a row for each node and each row's columns ascending.
+struct AssembledSystem {
+  CsrView<> matrix() const { return {std::ssize(rhs), starts, columns, values}; }
+
+  // Each of `faces` has three or four nodes, in order round it. `flux` is the inward one: ∂u/∂n
+  // times the diffusion.
+  absl::Status AddFlux(const Mesh& mesh, absl::Span<const int32_t> faces, int nodes_each,
+                       double flux);
+
+  // Makes u equal `fixed` at each node where that is not NaN, and keeps the matrix's symmetry. Add
+  // the fluxes first. A node that no cell uses becomes 0.
+  absl::Status Fix(absl::Span<const double> fixed);
+
+  std::vector<int64_t> starts;
+  std::vector<int32_t> columns;
+  std::vector<double> values;
+  std::vector<double> rhs;
+  double volume = 0;
+};
+
+// Each sum is taken in f64, in the order of the cells, so the result repeats bit for bit.
+absl::StatusOr<AssembledSystem> Assemble(const Mesh& mesh, const Integrals& integrals);
+
+}  // namespace hetd

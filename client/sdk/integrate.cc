@@ -1,0 +1,148 @@
+// Puts a caller's mesh in buffers, and has its cells integrated.
+#include <algorithm>
+#include <cmath>
+
+#include "absl/strings/str_format.h"
+#include "base/status_macros.h"
+#include "client/sdk/follow.h"
+#include "client/sdk/mesh_check.h"
+#include "hetd/fem.h"
+
+namespace hetd {
+namespace {
+
+template <typename Real>
+class Integrator {
+ public:
+  Integrator(const Job& job, const Mesh& mesh, absl::Span<const double> coefficients)
+      : job_(job), mesh_(mesh), coefficients_(coefficients) {}
+
+  absl::StatusOr<Integrals> Run(const RunOptions& options) {
+    HETD_RETURN_IF_ERROR(CheckFinite("points", mesh_.points));
+    HETD_RETURN_IF_ERROR(CheckFinite("coefficients", coefficients_));
+    // Only differences count, and in f32 those of a mesh far from the origin would lose digits.
+    HETD_ASSIGN_OR_RETURN(
+        const Tile points,
+        Store<Real>("points", 3, mesh_.node_count(), [&](int64_t m, int64_t node) {
+          return mesh_.points[3 * node + m] - (sizeof(Real) == 4 ? mesh_.points[m] : 0);
+        }));
+    Integrals integrals;
+    for (int64_t before = 0; const CellBlock& block : mesh_.blocks) {
+      integrals.blocks.emplace_back();
+      if (block.size() == 0) continue;
+      HETD_ASSIGN_OR_RETURN(integrals.blocks.back(), AddBlock(points, block, before));
+      before += block.size();
+    }
+    const hetd::Run run = job_.Submit(graph_, {.on = options.on, .record_dot = options.record_dot});
+    const absl::Status status = internal::Follow(run, absl::Now() + options.timeout);
+    if (absl::IsInvalidArgument(status) && run.report().tasks > 0)
+      HETD_RETURN_IF_ERROR(NameBadCell(integrals));
+    HETD_RETURN_IF_ERROR(status);
+    integrals.run = run.report();
+    return integrals;
+  }
+
+ private:
+  static absl::Status CheckFinite(const char* name, absl::Span<const double> values) {
+    const auto* const bad = std::ranges::find_if(
+        values, [](double value) { return !std::isfinite(static_cast<Real>(value)); });
+    if (bad == values.end()) return absl::OkStatus();
+    return absl::InvalidArgumentError(absl::StrFormat("%s[%d] is %g, which is not finite in f%d",
+                                                      name, bad - values.begin(), *bad,
+                                                      8 * sizeof(Real)));
+  }
+
+  template <typename T>
+  absl::StatusOr<Tile> Store(const char* name, int64_t rows, int64_t cols, const auto& at) {
+    HETD_ASSIGN_OR_RETURN(const Buffer buffer, job_.CreateMatrix<T>(rows, cols, {.name = name}));
+    HETD_ASSIGN_OR_RETURN(const View<T> view, buffer.Overwrite<T>());
+    for (int64_t col = 0; col < cols; ++col) {
+      for (int64_t row = 0; row < rows; ++row)
+        view.data()[col * rows + row] = static_cast<T>(at(row, col));
+    }
+    return inputs_.emplace_back(buffer).tile();
+  }
+
+  absl::StatusOr<Elements> AddBlock(const Tile& points, const CellBlock& block, int64_t before) {
+    const int64_t size = block.size(), sets = std::ssize(coefficients_) / kCoefficients;
+    const int nodes = block.nodes_each();
+    HETD_ASSIGN_OR_RETURN(const Buffer matrices,
+                          job_.CreateMatrix<Real>(nodes * nodes, size, {.name = "matrices"}));
+    HETD_ASSIGN_OR_RETURN(const Buffer loads,
+                          job_.CreateMatrix<Real>(nodes, size, {.name = "loads"}));
+    HETD_ASSIGN_OR_RETURN(const Buffer volumes,
+                          job_.CreateMatrix<Real>(1, size, {.name = "volumes"}));
+    HETD_ASSIGN_OR_RETURN(const Tile cells,
+                          Store<int32_t>("cells", nodes, size, [&](int64_t i, int64_t cell) {
+                            return block.nodes[cell * nodes + i];
+                          }));
+    // A large table is laid out by cell, so that a batch moves only its own part.
+    const bool is_by_cell = sets > 1 && (block.sets.empty() || sets >= size);
+    HETD_ASSIGN_OR_RETURN(const Tile table,
+                          Store<Real>("coefficients", kCoefficients, is_by_cell ? size : sets,
+                                      [&](int64_t k, int64_t at) {
+                                        const int64_t set = !is_by_cell          ? at
+                                                            : block.sets.empty() ? before + at
+                                                                                 : block.sets[at];
+                                        return coefficients_[set * kCoefficients + k];
+                                      }));
+    std::optional<Tile> numbers;
+    if (sets > 1 && !is_by_cell) {
+      HETD_ASSIGN_OR_RETURN(numbers, Store<int32_t>("sets", 1, size, [&](int64_t, int64_t cell) {
+                              return block.sets[cell];
+                            }));
+    }
+    Elements elements{matrices, loads, volumes};
+    graph_.Add(IntegrateCells(points, cells, table, elements, numbers));
+    return elements;
+  }
+
+  absl::Status NameBadCell(const Integrals& integrals) const {
+    for (size_t i = 0; i < mesh_.blocks.size(); ++i) {
+      if (!integrals.blocks[i]) continue;
+      HETD_ASSIGN_OR_RETURN(const auto volumes, integrals.blocks[i]->volumes.Read<Real>());
+      const int64_t cell = std::find_if(volumes.data(), volumes.data() + volumes.cols(),
+                                        [](Real volume) { return !(volume > 0); }) -
+                           volumes.data();
+      const CellBlock& block = mesh_.blocks[i];
+      if (cell == block.size()) continue;
+      return absl::InvalidArgumentError((block.tags.empty()
+                                             ? absl::StrFormat("cell %d of block %d", cell, i)
+                                             : absl::StrFormat("cell %d", block.tags[cell])) +
+                                        " is inverted or flat");
+    }
+    return absl::OkStatus();
+  }
+
+  const Job& job_;
+  const Mesh& mesh_;
+  const absl::Span<const double> coefficients_;
+  std::vector<Buffer> inputs_;
+  Graph graph_;
+};
+
+}  // namespace
+
+absl::StatusOr<Integrals> Integrate(const Job& job, const Mesh& mesh,
+                                    absl::Span<const double> coefficients, ElementType type,
+                                    const RunOptions& options) {
+  HETD_RETURN_IF_ERROR(internal::CheckMesh(mesh));
+  const int64_t sets = std::ssize(coefficients) / kCoefficients;
+  int64_t cells = 0;
+  for (const CellBlock& block : mesh.blocks) cells += block.size();
+  for (const CellBlock& block : mesh.blocks) {
+    if (coefficients.size() % kCoefficients != 0 ||
+        (block.size() > 0 && block.sets.empty() && sets != 1 && sets != cells)) {
+      return absl::InvalidArgumentError(absl::StrFormat(
+          "there are %d coefficients, where %d cells need 20 for all, for each, or for each set",
+          coefficients.size(), cells));
+    }
+    HETD_RETURN_IF_ERROR(internal::CheckIndices(
+        absl::StrFormat("blocks[%d].sets", &block - mesh.blocks.data()), block.sets, sets));
+  }
+  if (type == ElementType::kF32) return Integrator<float>(job, mesh, coefficients).Run(options);
+  if (type == ElementType::kF64) return Integrator<double>(job, mesh, coefficients).Run(options);
+  return absl::InvalidArgumentError("cells are integrated in f32 or f64");
+}
+
+}  // namespace hetd

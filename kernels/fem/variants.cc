@@ -1,0 +1,53 @@
+#include "kernels/fem/variants.h"
+
+#include "absl/strings/str_cat.h"
+#include "base/status_macros.h"
+
+namespace hetd::fem {
+namespace {
+
+using scheduler::ElementType;
+using scheduler::Knob;
+using scheduler::Launch;
+using scheduler::Tunable;
+
+// Streaming stores pass the cache, and staged ones go through local memory to be coalesced.
+std::vector<Knob> KnobsOf(const scheduler::DeviceInfo& device) {
+  if (device.is_host) return {{"order", {"rows", "points"}}, {"stores", {"streaming", "cached"}}};
+  Knob group{"group"};
+  for (const int size : kGroupSizes) group.values.push_back(absl::StrCat(size));
+  return {{"order", {"points", "rows"}},
+          {"stores", {"staged", "direct"}},
+          {"coefficients", {"registers", "local"}},
+          {"geometry", {"registers", "local"}},
+          group};
+}
+
+}  // namespace
+
+const std::vector<Tunable>& Tunables() {
+  static const auto& tunables = *new std::vector([] {
+    std::vector<Tunable> all;
+    for (const ElementType type : {ElementType::kF32, ElementType::kF64}) {
+      for (int nodes = 4; const char* cell : {"tetrahedron", "prism", "hexahedron"}) {
+        all.push_back({absl::StrCat("integrate ", cell, " ", NameOf(type)),
+                       type == ElementType::kF64, KnobsOf, [type, nodes](const Launch& launch) {
+                         return PrepareContest(launch, type, nodes);
+                       }});
+        nodes += 2;
+      }
+    }
+    return all;
+  }());
+  return tunables;
+}
+
+absl::Status IntegrateBatch(const Launch& launch) {
+  const Tunable& tunable = Tunables()[(launch.tiles[kLoads].type == ElementType::kF64 ? 3 : 0) +
+                                      launch.tiles[kLoads].rows / 2 - 2];
+  HETD_ASSIGN_OR_RETURN(const scheduler::Tuning tuning,
+                        launch.tuner->Choose(tunable, launch, launch.scalars[0].integer() != 0));
+  return Integrate(launch, tuning);
+}
+
+}  // namespace hetd::fem

@@ -1,0 +1,42 @@
+// The task that integrates a batch of cells, and the ways in which it can run.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "scheduler/tuner.h"
+
+namespace hetd::fem {
+
+inline constexpr int kCoefficients = 20;
+
+// Each tile has a compact column for each cell, point or set of coefficients. Without kSets, the
+// table has one column for all cells or one for each. A cell's volume becomes 0 if it is inverted
+// or flat, and −1 if one of its indices is out of range.
+enum TileAt : uint8_t { kMatrices, kLoads, kVolumes, kPoints, kCells, kTable, kSets };
+
+// The knobs, in their order. Each device has the first two, and the CPU no more.
+enum KnobAt : uint8_t { kOrder, kStores, kTableSpace, kGeometrySpace, kGroup };
+inline constexpr int kGroupSizes[] = {64, 32, 128};
+
+// For each kind of cell and each precision.
+const std::vector<scheduler::Tunable>& Tunables();
+
+// The kernel's variant for any device. Its scalar says whether the request is large.
+absl::Status IntegrateBatch(const scheduler::Launch& launch);
+
+// on_host.cc, on_device.cc and contest.cc.
+absl::Status IntegrateOnHost(const scheduler::Launch& launch, const scheduler::Tuning& tuning);
+absl::Status IntegrateOnDevice(const scheduler::Launch& launch, const scheduler::Tuning& tuning);
+std::string DeviceSource(scheduler::ElementType type, int nodes, const scheduler::Tuning& tuning);
+absl::StatusOr<std::unique_ptr<scheduler::Contest>> PrepareContest(const scheduler::Launch& launch,
+                                                                   scheduler::ElementType type,
+                                                                   int nodes);
+
+inline absl::Status Integrate(const scheduler::Launch& launch, const scheduler::Tuning& tuning) {
+  return (launch.device.info().is_host ? IntegrateOnHost : IntegrateOnDevice)(launch, tuning);
+}
+
+}  // namespace hetd::fem

@@ -1,0 +1,211 @@
+#include "kernels/sparse/blocks.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "kernels/backends/cpu/backend.h"
+#include "scheduler/shares.h"
+
+namespace hetd::sparse {
+namespace {
+
+using scheduler::Call;
+using scheduler::Kernel;
+using scheduler::Scalar;
+using scheduler::TaskStream;
+using Address = absl::StatusOr<std::byte*>;
+using enum scheduler::Access;
+
+// With fewer entries, waiting for a second device costs more than it can save.
+constexpr int64_t kLeastToSpread = 1 << 18;
+constexpr int64_t kPiecesForEachDevice = 16;
+
+const Kernel& ProductKernel() {
+  static const auto& kernel = *new Kernel{
+      .name = "sparse_product",
+      .is_timed = true,
+      .flops = [](const Call& call) { return 2.0 * call.tile(kValues).rect.size(); },
+      .variants = {{cpu::kBackendName, ProductOnHost}, {Kernel::kPortable, ProductOnDevice}}};
+  return kernel;
+}
+
+const Kernel& UpdateKernel() {
+  static const auto& kernel = *new Kernel{
+      .name = "sparse_update",
+      .flops = [](const Call& call) { return 6.0 * call.tile(1).rows(); },
+      .variants = {{cpu::kBackendName, UpdateOnHost}, {Kernel::kPortable, UpdateOnDevice}}};
+  return kernel;
+}
+
+const Kernel& ReserveKernel() {
+  constexpr auto kNothing = [](const scheduler::Launch&) { return absl::OkStatus(); };
+  static const auto& kernel =
+      *new Kernel{.name = "sparse_reserve",
+                  .variants = {{cpu::kBackendName, kNothing}, {Kernel::kPortable, kNothing}}};
+  return kernel;
+}
+
+}  // namespace
+
+Blocks::Blocks(const SlicedMatrix& matrix, scheduler::Machine machine)
+    : matrix_(matrix), machine_(machine), devices_(AbleDevices(machine_, matrix.values.type())) {
+  // The host is first, if the run has it.
+  if (matrix.values.rect.size() < kLeastToSpread && devices_.size() > 1) devices_.resize(1);
+}
+
+void Blocks::Cut(absl::Span<const Slice> slices) {
+  const int64_t steps = matrix_.values.cols();
+  const int64_t bytes =
+      (steps + 4 * std::ssize(slices)) * kSlice * (SizeOf(matrix_.values.type()) + 4);
+  int64_t count = devices_.size() > 1 ? kPiecesForEachDevice * std::ssize(devices_) : 1;
+  for (const int device : devices_) {
+    count = std::max(count, bytes / MostBytesInAPart(machine_.devices[device]->info()) + 1);
+  }
+  piece_bytes_ = bytes / count + 1;
+
+  Slice previous = {};
+  for (int64_t i = 0; i < std::ssize(slices); ++i) {
+    const Slice& slice = slices[i];
+    is_sound_ = slice.least >= 0 && slice.most >= slice.least && slice.most < matrix_.cols &&
+                slice.steps > 0 && slice.first_step == previous.end_step() &&
+                slice.first_unit == previous.end_unit() && slice.end_step() <= steps &&
+                slice.end_unit() <= matrix_.offsets.cols();
+    if (!is_sound_) return;
+    if (slice.first_step * count >= std::ssize(pieces_) * steps) {
+      pieces_.push_back({{i}, {slice.first_step}, {slice.first_unit}, {slice.least}});
+    }
+    Block& piece = pieces_.back();
+    piece.slices.end = i + 1;
+    piece.steps.end = slice.end_step();
+    piece.units.end = slice.end_unit();
+    piece.cols = {std::min<int64_t>(piece.cols.first, slice.least),
+                  std::max<int64_t>(piece.cols.end, slice.most + 1)};
+    previous = slice;
+  }
+}
+
+TaskStream Blocks::Survey() {
+  Call call = Inspect(matrix_.slices, [this](const Address& address) {
+    if (address.ok()) {
+      Cut(absl::MakeConstSpan(reinterpret_cast<const Slice*>(*address), matrix_.slices.cols()));
+    } else {
+      failed_ = matrix_.slices;
+    }
+  });
+  co_yield std::move(call);
+  if (!failed_ && is_sound_) Place();
+}
+
+void Blocks::Place() {
+  const int64_t count = std::ssize(pieces_);
+  const std::vector<int> places =
+      devices_.empty() ? std::vector(count, 0)
+                       : PlaceParts(count, piece_bytes_, devices_, machine_, ProductKernel());
+  blocks_.clear();
+  for (int64_t i = 0, bytes = 0; i < count; ++i) {
+    const Block& piece = pieces_[i];
+    bytes += piece_bytes_;
+    if (i == 0 || places[i] != places[i - 1] ||
+        bytes > MostBytesInAPart(machine_.devices[places[i]]->info())) {
+      blocks_.emplace_back(piece).devices = scheduler::Only(places[i]);
+      bytes = piece_bytes_;
+    }
+    Block& block = blocks_.back();
+    block.slices.end = piece.slices.end;
+    block.steps.end = piece.steps.end;
+    block.units.end = piece.units.end;
+    block.cols = {std::min(block.cols.first, piece.cols.first),
+                  std::max(block.cols.end, piece.cols.end)};
+  }
+  int64_t sums = 0;
+  for (Block& block : blocks_) {
+    block.first_sum = sums;
+    sums += kSums * PartsOf(std::min(block.slices.end * kSlice, matrix_.rows) -
+                            block.slices.first * kSlice);
+  }
+  partial_sums_ = scheduler::Buffer::Scratch("sums", matrix_.values.type(), sums, 1);
+}
+
+scheduler::Tile Blocks::RowsOf(const Tile& vector, const Block& block) const {
+  const int64_t first = block.slices.first * kSlice;
+  return vector.Rows(first, std::min(block.slices.end * kSlice, matrix_.rows) - first);
+}
+
+scheduler::Operand Blocks::SumsOf(const Block& block) const {
+  const Tile all = Tile::Of(*partial_sums_);
+  const int64_t end = &block == &blocks_.back() ? all.rows() : (&block + 1)->first_sum;
+  return {all.Rows(block.first_sum, end - block.first_sum), kWrite};
+}
+
+TaskStream Blocks::Reserve(Tile in) {
+  if (blocks_.size() == 1) co_return;
+  for (const Block& block : blocks_) {
+    const int64_t first = std::min(block.cols.first, block.slices.first * kSlice);
+    const int64_t end = std::max(block.cols.end, std::min(block.slices.end * kSlice, matrix_.rows));
+    Call call{.kernel = &ReserveKernel(), .order = {.devices = block.devices}};
+    call.operands.push_back({in.Rows(first, end - first), kRead});
+    co_yield std::move(call);
+  }
+}
+
+TaskStream Blocks::Multiply(Tile in, Tile out, std::optional<Tile> against) {
+  const auto task = [&](const Block& block) {
+    const auto part = [](const Tile& tile, Range range) {
+      return scheduler::Operand{tile.Cols(range.first, range.size()), kRead};
+    };
+    Call call{&ProductKernel(),
+              {{RowsOf(out, block), kWrite},
+               part(matrix_.slices, block.slices),
+               part(matrix_.offsets, block.units),
+               part(matrix_.values, block.steps),
+               {in.Rows(block.cols.first, block.cols.size()), kRead},
+               SumsOf(block)},
+              {Scalar::Integer(block.steps.first), Scalar::Integer(block.units.first),
+               Scalar::Integer(block.cols.first)},
+              {.devices = block.devices}};
+    if (against) call.operands.push_back({RowsOf(*against, block), kRead});
+    return call;
+  };
+  for (const Block& block : blocks_) co_yield task(block);
+}
+
+TaskStream Blocks::Apply(Update which, const Vectors* vectors, double a, double b) {
+  const auto task = [&](const Block& block) {
+    Call call{.kernel = &UpdateKernel(),
+              .operands = {SumsOf(block)},
+              .order = {.devices = block.devices}};
+    int present = 0;
+    for (int k = 0; k < kVectors; ++k) {
+      const int access = (kUses[which].reads >> k & 1) | (kUses[which].writes >> k & 1) << 1;
+      if (access == 0 || !(*vectors)[k]) continue;
+      present |= 1 << k;
+      call.operands.push_back(
+          {RowsOf(*(*vectors)[k], block), static_cast<scheduler::Access>(access)});
+    }
+    call.scalars = {Scalar::Integer(which), Scalar::Integer(present), Scalar::Real(a),
+                    Scalar::Real(b)};
+    return call;
+  };
+  for (const Block& block : blocks_) co_yield task(block);
+}
+
+Call Blocks::Total() {
+  const Tile all = Tile::Of(*partial_sums_);
+  return Inspect(all, [this, all](const Address& address) {
+    sums_ = {};
+    if (!address.ok()) failed_ = all;
+    const auto add = [&](const auto* partial) {
+      for (int64_t i = 0; i < all.rows(); i += kSums) {
+        for (int k = 0; k < kSums; ++k) sums_[k] += partial[i + k];
+      }
+    };
+    if (failed_) return;
+    if (all.type() == scheduler::ElementType::kF32) {
+      add(reinterpret_cast<const float*>(*address));
+    } else {
+      add(reinterpret_cast<const double*>(*address));
+    }
+  });
+}
+
+}  // namespace hetd::sparse

@@ -1,0 +1,82 @@
+// The tasks on an accelerator: one launch each, with a group for each part.
+#include <array>
+#include <vector>
+
+#include "base/status_macros.h"
+#include "kernels/backends/real_prelude.h"
+#include "kernels/sparse/tasks.h"
+
+namespace hetd::sparse {
+namespace {
+
+using scheduler::ElementType;
+using scheduler::Launch;
+using scheduler::PlacedTile;
+using Arguments = std::vector<scheduler::LaunchArgument>;
+
+constexpr const char* kFiles[] = {
+#include "updates.cl.inc"
+    ,
+#include "device.cl.inc"
+};
+
+absl::Status Start(const Launch& launch, const char* entry, int64_t rows, Arguments arguments) {
+  static const auto& sources =
+      *new std::array{DeviceSource(ElementType::kF32), DeviceSource(ElementType::kF64)};
+  const bool is_f64 = launch.tiles[0].type == ElementType::kF64;
+  HETD_ASSIGN_OR_RETURN(scheduler::Program* const program,
+                        launch.device.Load(is_f64 ? "sparse.f64" : "sparse.f32", sources[is_f64]));
+  arguments.insert(arguments.begin(), {rows, PartsOf(rows)});
+  return launch.queue.Launch(*program, entry, {{PartsOf(rows), 1, 1}, {kPartRows, 1, 1}},
+                             arguments);
+}
+
+}  // namespace
+
+std::string DeviceSource(ElementType type) {
+#define HETD_CONSTANT(name, ...) {#name, name},
+  std::string source = backends::RealPrelude(
+      type, {{"kSliceWords", Slice::kWords},
+             {"kUnitWords", Slice::kUnitWords},
+             HETD_CONSTANT(kSlice) HETD_CONSTANT(kSums) HETD_CONSTANT(kPartRows)
+                 HETD_CONSTANT(kVectors) HETD_VECTORS(HETD_CONSTANT) HETD_UPDATES(HETD_CONSTANT)});
+#undef HETD_CONSTANT
+  for (const char* file : kFiles) source += file;
+  return source;
+}
+
+absl::Status ProductOnDevice(const Launch& launch) {
+  std::array<int64_t, kAgainst + 1> before = {};
+  before[kOffsets] = launch.scalars[kUnitBase].integer() * Slice::kUnitWords;
+  before[kValues] = launch.scalars[kStepBase].integer() * kSlice;
+  before[kIn] = launch.scalars[kColumnBase].integer();
+  Arguments arguments;
+  for (size_t i = 0; i < launch.tiles.size(); ++i) {
+    arguments.insert(arguments.end(), {launch.tiles[i].memory, launch.tiles[i].offset - before[i]});
+  }
+  if (launch.tiles.size() == kAgainst) {
+    arguments.insert(arguments.end(), {launch.tiles[kIn].memory, int64_t{-1}});
+  }
+  return Start(launch, "product", launch.tiles[kOut].rows, std::move(arguments));
+}
+
+absl::Status UpdateOnDevice(const Launch& launch) {
+  const auto which = static_cast<int32_t>(launch.scalars[kWhich].integer());
+  const auto present = static_cast<int32_t>(launch.scalars[kPresent].integer());
+  const PlacedTile* const sums = launch.tiles.data();
+  Arguments arguments = {which, kUses[which].reads & present, kUses[which].writes};
+  for (const int at : {kFirst, kSecond}) {
+    const double number = launch.scalars[at].real();
+    arguments.push_back(sums->type == ElementType::kF64 ? scheduler::LaunchArgument(number)
+                                                        : static_cast<float>(number));
+  }
+  arguments.insert(arguments.end(), {sums->memory, sums->offset});
+  const PlacedTile* last = sums;
+  for (int vector = 0; vector < kVectors; ++vector) {
+    const PlacedTile* const tile = (present >> vector & 1) != 0 ? ++last : sums;
+    arguments.insert(arguments.end(), {tile->memory, tile->offset});
+  }
+  return Start(launch, "update", last->rows, std::move(arguments));
+}
+
+}  // namespace hetd::sparse

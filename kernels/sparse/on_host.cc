@@ -1,0 +1,194 @@
+// The tasks on the CPU, in vectors as wide as the processor has. The leased workers share the
+// parts.
+#include <array>
+#include <utility>
+
+#include "kernels/sparse/tasks.h"
+
+#define HWY_DISABLED_TARGETS (HWY_SSSE3 | HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128 | HWY_RVV)
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/sparse/on_host.cc"
+#include "hwy/foreach_target.h"
+#include "kernels/backends/cpu/lanes.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace hetd::sparse::HWY_NAMESPACE {  // NOLINT(readability-identifier-naming)
+namespace {
+
+namespace hn = hwy::HWY_NAMESPACE;
+using scheduler::Launch;
+
+template <typename T>
+T* Data(const Launch& launch, int tile) {
+  return reinterpret_cast<T*>(launch.tiles[tile].host);
+}
+
+template <typename Real>
+struct Parts {
+  HETD_LANES_PRELUDE(Real)  // NOLINT(readability-identifier-naming)
+#include "kernels/sparse/updates.cl"
+
+  using Tag = typename lanes::Tag;
+  static constexpr int kLanes = lanes::kCount;
+  // The hardware's own prefetcher stops at each page, and gathers leave few loads in flight.
+  static constexpr int64_t kStepsAhead = 32;
+
+  // A part is whole slices.
+  static int64_t FirstRow(int64_t part, int64_t rows) {
+    return std::min((rows + kSlice - 1) / kSlice * part / PartsOf(rows) * kSlice, rows);
+  }
+
+  // Lanes past `count` hold zeros.
+  FUNCTION lanes Load(const Real* from, int64_t count) {
+    if (HWY_LIKELY(count >= kLanes)) return hn::LoadU(Tag(), from);
+    Real padded[kLanes] = {};
+    for (int64_t i = 0; i < count; ++i) padded[i] = from[i];
+    return hn::LoadU(Tag(), padded);
+  }
+  FUNCTION void Store(lanes value, Real* to, int64_t count) {
+    Real padded[kLanes];
+    hn::StoreU(value.v, Tag(), count >= kLanes ? to : padded);
+    for (int64_t i = 0; i < count && count < kLanes; ++i) to[i] = padded[i];
+  }
+  FUNCTION void StoreSums(const lanes* sums, Real* to) {
+    for (int k = 0; k < kSums; ++k) to[k] = hn::GetLane(hn::SumOfLanes(Tag(), sums[k].v));
+  }
+
+  template <typename Offset>
+  FUNCTION lanes Gather(const Real* from, const Offset* offsets) {
+    const hn::Rebind<int32_t, Tag> words;
+    const auto loaded = hn::LoadU(hn::Rebind<Offset, Tag>(), offsets);
+    hn::Vec<decltype(words)> places;
+    if constexpr (sizeof(Offset) == sizeof(int32_t)) {
+      places = loaded;
+    } else {
+      places = hn::PromoteTo(words, loaded);
+    }
+    if constexpr (sizeof(Real) == sizeof(int32_t)) {
+      return hn::GatherIndex(Tag(), from, places);
+    } else {
+      return hn::GatherIndex(Tag(), from, hn::PromoteTo(hn::RebindToSigned<Tag>(), places));
+    }
+  }
+
+  template <typename Offset>
+  FUNCTION void Multiply(int steps, const Real* values, const Offset* offsets, const Real* from,
+                         lanes* products) {
+    for (; steps > 0; --steps, values += kSlice, offsets += kSlice) {
+      UNROLLED
+      for (size_t line = 0; line < kSlice * sizeof(Real); line += 64) {
+        __builtin_prefetch(values + kStepsAhead * kSlice + line / sizeof(Real));
+      }
+      __builtin_prefetch(offsets + kStepsAhead * kSlice);
+      UNROLLED
+      for (int i = 0; i < kSlice / kLanes; ++i) {
+        products[i] = Fma(hn::LoadU(Tag(), values + i * kLanes), Gather(from, offsets + i * kLanes),
+                          products[i]);
+      }
+    }
+  }
+
+  static void Product(const Launch& launch, int64_t part) {
+    const int64_t rows = launch.tiles[kOut].rows, end = FirstRow(part + 1, rows);
+    const Real* const against =
+        launch.tiles.size() > kAgainst ? Data<Real>(launch, kAgainst) : nullptr;
+    const auto before = [&](ProductScalar at) { return launch.scalars[at].integer(); };
+    lanes sums[kSums] = {Real{0}, Real{0}, Real{0}};
+    for (int64_t row = FirstRow(part, rows); row < end; row += kSlice) {
+      const Slice slice = Data<Slice>(launch, kSlices)[row / kSlice];
+      const Real* values =
+          Data<Real>(launch, kValues) + (slice.first_step - before(kStepBase)) * kSlice;
+      const int32_t* offsets = Data<int32_t>(launch, kOffsets) +
+                               (slice.first_unit - before(kUnitBase)) * Slice::kUnitWords;
+      const Real* from = Data<Real>(launch, kIn) + (slice.least - before(kColumnBase));
+      lanes products[kSlice / kLanes];
+      for (lanes& product : products) product = Real{0};
+      if (slice.is_narrow()) {
+        Multiply(slice.steps, values, reinterpret_cast<const uint16_t*>(offsets), from, products);
+      } else {
+        Multiply(slice.steps, values, offsets, from, products);
+      }
+      UNROLLED
+      for (int i = 0; i < kSlice / kLanes; ++i) {
+        const int64_t at = row + i * kLanes;
+        if (at >= rows) break;
+        Store(products[i], Data<Real>(launch, kOut) + at, rows - at);
+        if (against != nullptr) sums[0] = Fma(products[i], Load(against + at, rows - at), sums[0]);
+        sums[1] = Fma(products[i], products[i], sums[1]);
+      }
+    }
+    StoreSums(sums, Data<Real>(launch, kProductSums) + kSums * part);
+  }
+
+  template <int kThis>
+  static void Apply(const Launch& launch, int64_t part) {
+    constexpr Use kUse = kUses[kThis];
+    const int64_t present = launch.scalars[kPresent].integer();
+    const lanes a = static_cast<Real>(launch.scalars[kFirst].real());
+    const lanes b = static_cast<Real>(launch.scalars[kSecond].real());
+    Real* vectors[kVectors] = {};
+    for (int k = 0, tile = 0; k < kVectors; ++k) {
+      if ((present >> k & 1) != 0) vectors[k] = Data<Real>(launch, ++tile);
+    }
+    const int64_t rows = launch.tiles[1].rows, end = FirstRow(part + 1, rows);
+    lanes sums[kSums] = {Real{0}, Real{0}, Real{0}};
+    for (int64_t row = FirstRow(part, rows); row < end; row += kLanes) {
+      lanes v[kVectors];
+      UNROLLED
+      for (int k = 0; k < kVectors; ++k) {
+        const bool is_read = (kUse.reads >> k & 1) != 0 && (k != kD || vectors[k] != nullptr);
+        v[k] = is_read ? Load(vectors[k] + row, end - row) : Real{1};
+      }
+      UpdateElement(kThis, a, b, v, sums);
+      UNROLLED
+      for (int k = 0; k < kVectors; ++k) {
+        if ((kUse.writes >> k & 1) != 0) Store(v[k], vectors[k] + row, end - row);
+      }
+    }
+    StoreSums(sums, Data<Real>(launch, 0) + kSums * part);
+  }
+
+  template <size_t... kAll>
+  static auto Select(int which, std::index_sequence<kAll...>) {
+    return std::array{&Apply<kAll>..., &Product}[which];
+  }
+};
+
+// `which` is an update, or kUpdates for the product.
+absl::Status Share(const Launch& launch, int which, int64_t rows) {
+  constexpr std::make_index_sequence<kUpdates> kAll;
+  const auto work = launch.tiles[0].type == scheduler::ElementType::kF32
+                        ? Parts<float>::Select(which, kAll)
+                        : Parts<double>::Select(which, kAll);
+  const auto body = [&](int64_t first, int64_t end) {
+    for (int64_t part = first; part < end; ++part) work(launch, part);
+  };
+  // Less than this is done before a helper would arrive.
+  constexpr int64_t kLeastShared = 1 << 14;
+  if ((which == kUpdates ? launch.tiles[kValues].cols * kSlice : rows) >= kLeastShared) {
+    return launch.team->Share(PartsOf(rows), body);
+  }
+  body(0, PartsOf(rows));
+  return absl::OkStatus();
+}
+
+}  // namespace
+}  // namespace hetd::sparse::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace hetd::sparse {
+
+HWY_EXPORT(Share);
+
+absl::Status ProductOnHost(const scheduler::Launch& launch) {
+  return HWY_DYNAMIC_DISPATCH(Share)(launch, kUpdates, launch.tiles[kOut].rows);
+}
+
+absl::Status UpdateOnHost(const scheduler::Launch& launch) {
+  return HWY_DYNAMIC_DISPATCH(Share)(launch, static_cast<int>(launch.scalars[kWhich].integer()),
+                                     launch.tiles[1].rows);
+}
+
+}  // namespace hetd::sparse
+#endif

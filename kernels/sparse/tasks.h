@@ -1,0 +1,90 @@
+// The sliced form of a sparse matrix, and the two kinds of task that iterations are made of.
+// docs/sparse.md gives the same format to clients.
+//
+// A slice is kSlice rows, padded with zeros to the length of its longest. A step holds the next
+// entry of each row, so vectors and work-items read a slice's values in order.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <string>
+
+#include "absl/status/status.h"
+#include "scheduler/launch.h"
+
+namespace hetd::sparse {
+
+inline constexpr int kSlice = 16;
+
+// A column of the table of slices. A step's columns are offsets from `least`: one unit of 16-bit
+// ones if that is enough, and otherwise two units of 32-bit ones.
+struct Slice {
+  static constexpr int kWords = 5, kUnitWords = 8;
+
+  bool is_narrow() const { return most - least < 1 << 16; }
+  int64_t end_step() const { return int64_t{first_step} + steps; }
+  int64_t end_unit() const { return first_unit + int64_t{steps} * (is_narrow() ? 1 : 2); }
+
+  int32_t first_step;
+  int32_t first_unit;
+  int32_t steps;
+  int32_t least;
+  int32_t most;
+};
+
+// A task's rows are cut into parts, each of which leaves kSums partial sums. The cuts depend on the
+// size alone, so the sums do not depend on how many workers took part.
+inline constexpr int kSums = 3, kMostParts = 1024, kPartRows = 256;
+constexpr int64_t PartsOf(int64_t rows) {
+  return std::min<int64_t>((rows - 1) / kPartRows + 1, kMostParts);
+}
+
+// out = A in. Its sums are out·against and out·out, and `against` may be left out.
+enum ProductTile : uint8_t { kOut, kSlices, kOffsets, kValues, kIn, kProductSums, kAgainst };
+// Its scalars are where its tiles begin: the first step and unit, and the first column in `in`.
+enum ProductScalar : uint8_t { kStepBase, kUnitBase, kColumnBase };
+
+// The vectors of an iteration: b, the solution, the residual, A times a direction, the inverse of
+// the diagonal, the direction; and for BiCGStab the shadow residual, a second product, and a vector
+// after preconditioning.
+#define HETD_VECTORS(X) X(kB) X(kX) X(kR) X(kQ) X(kD) X(kP) X(kShadow) X(kT) X(kY)
+// updates.cl says what each computes. The masks give the vectors that it reads, and that it writes.
+#define HETD_UPDATES(X)                                          \
+  X(kMeasure, Bits(kB), 0)                                       \
+  X(kClear, 0, Bits(kX))                                         \
+  X(kStartCg, Bits(kB, kQ, kD), Bits(kR, kP))                    \
+  X(kResidual, Bits(kR, kQ, kD), Bits(kR))                       \
+  X(kDirection, Bits(kX, kR, kD, kP), Bits(kX, kP))              \
+  X(kStartBicgstab, Bits(kB, kQ, kD), Bits(kR, kP, kShadow, kY)) \
+  X(kHalfStep, Bits(kX, kR, kQ, kD, kY), Bits(kX, kR, kY))       \
+  X(kFullStep, Bits(kX, kR, kShadow, kT, kY), Bits(kX, kR))      \
+  X(kSearch, Bits(kR, kQ, kD, kP), Bits(kP, kY))
+
+#define HETD_NAME(name, ...) name,
+enum Vector : uint8_t { HETD_VECTORS(HETD_NAME) kVectors };
+enum Update : uint8_t { HETD_UPDATES(HETD_NAME) kUpdates };
+#undef HETD_NAME
+
+constexpr int Bits(auto... vectors) { return ((1 << vectors) | ...); }
+
+struct Use {
+  int reads;
+  int writes;
+};
+#define HETD_USE(name, reads, writes) {reads, writes},
+inline constexpr Use kUses[] = {HETD_UPDATES(HETD_USE)};
+#undef HETD_USE
+
+// An update's tiles are its sums and then, in order, the vectors of the mask kPresent. A vector
+// that it reads and that is absent counts as ones.
+enum UpdateScalar : uint8_t { kWhich, kPresent, kFirst, kSecond };
+
+// The variants: on_host.cc and on_device.cc.
+absl::Status ProductOnHost(const scheduler::Launch& launch);
+absl::Status UpdateOnHost(const scheduler::Launch& launch);
+absl::Status ProductOnDevice(const scheduler::Launch& launch);
+absl::Status UpdateOnDevice(const scheduler::Launch& launch);
+
+std::string DeviceSource(scheduler::ElementType type);
+
+}  // namespace hetd::sparse

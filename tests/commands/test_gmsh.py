@@ -1,0 +1,89 @@
+"""Gmsh's files, as users bring them."""
+
+from pathlib import Path
+
+import meshes
+import numpy as np
+from meshes import HEXAHEDRON, PRISM, TETRAHEDRON
+from node import NodeTest
+from numpy.testing import assert_allclose
+
+
+class GmshTest(NodeTest):
+    command = "fem"
+
+    def test_the_public_meshes_have_their_volumes(self):
+        for name, cells, volume in [
+            ("hybrid_hexwedge", 102, 3599959742),
+            ("hybrid_tetwedge", 198, 1.812420371),
+            ("hybrid_3d_cube", 177, 1136.914355),
+            ("mesh-3d-box-innersphere", 577, 1),
+            ("gmsh-3d-ascii-64", 364, 1),
+            ("gmsh-3d-binary-64", 364, 1),
+            ("gmsh-3d-binary-32", 364, 1),
+            ("unstructured-hex-cube", 400, 1),
+            ("p1_prism", 8, 82.283296),
+        ]:
+            with self.subTest(name):
+                ran = self.het(self.public(f"meshes/{name}.msh"))
+                self.assertEqual(ran["cells"], cells)
+                assert_allclose(ran["volume"], volume, 1e-8)
+        self.assert_fails(2, self.public("meshes/pyr_tet.msh"), "pyr_tet.msh", "pyramid")
+
+    def test_every_form_is_the_same_mesh(self):
+        mesh = meshes.cube(2, [PRISM, HEXAHEDRON])
+        np.save("c.npy", np.random.default_rng(1).random((len(mesh.elements), 20)))
+
+        def result(content):
+            Path("m.msh").write_bytes(content)
+            ran = self.het("m.msh --coefficients c.npy --matrix k.mtx --rhs f.mtx")
+            return ran["nodes"], ran["volume"], Path("k.mtx").read_text(), Path("f.mtx").read_text()
+
+        text = meshes.gmsh(mesh)
+        expected = result(text)
+        self.assertEqual(result(b"\xef\xbb\xbf" + text.replace(b"\n", b"\r\n").strip()), expected)
+        self.assertEqual(result(b"$Comments\n$Nodes is next\n$EndComments\n\n" + text), expected)
+
+        # Sparse tags, an unused node, a point element, and cells in two groups or in none.
+        mesh.points = np.r_[mesh.points, [[9, 9, 9]]]
+        mesh.tags = np.r_[mesh.tags * 1000, 5]
+        mesh.elements = [(k, n, [1, 2, 3][: i % 3]) for i, (k, n, _) in enumerate(mesh.elements)]
+        mesh.elements.insert(3, (15, [27], [1]))
+        for version, order, size in [
+            *[(version, order, "Q") for version in ["2.2", "4.1"] for order in ["", "<", ">"]],
+            ("4.1", "<", "I"),
+        ]:
+            for parametric in [False, True]:
+                with self.subTest(version=version, order=order, size=size, parametric=parametric):
+                    content = meshes.gmsh(mesh, version, order, size, parametric)
+                    self.assertEqual(result(content + b"$NodeData\n\0\1\n$EndNodeData\n"), expected)
+
+    def test_refusals_name_the_place_and_the_cause(self):
+        def changed(element):
+            mesh = meshes.cube(1, [TETRAHEDRON])
+            mesh.elements[2] = element
+            return meshes.gmsh(mesh)
+
+        mesh = meshes.cube(1, [TETRAHEDRON])
+        text = meshes.gmsh(mesh)
+        for content, cause in [
+            (changed((4, [0, 6, 2, 7], [])), "cell 3 is inverted or flat"),
+            (changed((4, [0, 1, 2, 3], [])), "cell 3 is inverted or flat"),
+            (changed((7, [0, 1, 3, 2, 4], [])), "line 22: element 3: a pyramid"),
+            (changed((11, [0] * 10, [])), "10-node tetrahedron"),
+            (text.replace(b"\n8 1.0", b"\n9 1.0"), "has node 8, which is not defined"),
+            (text.replace(b"\n8 1.0", b"\n7 1.0"), "node 7 is defined twice"),
+            (text.replace(b"\n8 1.0", b"\n8 1,0"), "line 9: expected a number"),
+            (text.replace(b"\n8 1.0", b"\n8 nan"), "not finite"),
+            (text.replace(b"$Elements\n6", b"$Elements\n5"), "expected $EndElements"),
+            (text.replace(b"$Nodes\n8", b"$Nodes\n99999999999999"), "line 17"),
+            (text.replace(b"2.2 0", b"4 0"), 'version "4"'),
+            (text[:-30], "truncated"),
+            (text[: text.index(b"$Elements")], "no tetrahedron"),
+            (meshes.gmsh(mesh, "4.1", "<")[:-30], "in $Elements: the file is truncated"),
+            (b"solid x", "expected a section"),
+            (b"", "not a Gmsh mesh"),
+        ]:
+            with self.subTest(cause):
+                Path("m.msh").write_bytes(content)
+                self.assert_fails(2, "m.msh --matrix k.mtx", "m.msh", cause)
