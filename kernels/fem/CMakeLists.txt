@@ -4,4 +4,4 @@ hetd_library(hetd_fem
   SOURCES algorithms.cc contest.cc on_device.cc on_host.cc variants.cc
   PUBLIC hetd_scheduler
   PRIVATE hetd_cpu hwy::hwy)
-hetd_embed(hetd_fem device.cl integrate.cl shapes.cl)
+hetd_embed(hetd_fem device.cl integrate.cl prism.cl shapes.cl)

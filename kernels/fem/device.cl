@@ -1,5 +1,6 @@
-// The entry for an accelerator, with a work-item for each cell. It follows integrate.cl, which is
-// given `edges` and `coefficients`: each the work-item's own, in registers or in local memory.
+// The entry for an accelerator, with a work-item for each cell. It follows prism.cl and
+// integrate.cl, which is given `edges` and `coefficients`: each the work-item's own, in registers
+// or in local memory.
 
 // A tile's columns are compact. `sets` is absent if its place is negative.
 KERNEL void integrate(INDEX count, int point_count, int set_count, GLOBAL real* matrices,
@@ -55,7 +56,7 @@ KERNEL void integrate(INDEX count, int point_count, int set_count, GLOBAL real* 
 #endif
 
   real matrix[kNodes * kNodes], load[kNodes];
-  const real volume = Integrate(edges, coefficients, kByRows, matrix, load);
+  const real volume = IntegrateInOrder(edges, coefficients, kOrder, matrix, load);
 
   if (me < present) {
     volumes[volumes_at + cell] = is_in_range ? volume : -1;

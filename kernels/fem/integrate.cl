@@ -28,7 +28,7 @@ FUNCTION lanes Dot3(const lanes* a, lanes x, lanes y, lanes z) {
 // there, to within rounding.
 FUNCTION lanes ToReference(INPUTS, int q, lanes* hat) {
   lanes j[3][3], cofactors[3][3];  // j[a][m] is ∂xₘ/∂ξₐ.
-  lanes rounding = (real)8 * (sizeof(real) == 4 ? REAL(1.2e-7) : REAL(2.3e-16));
+  lanes size[3];
   UNROLLED
   for (int a = 0; a < 3; ++a) {
     UNROLLED
@@ -39,8 +39,12 @@ FUNCTION lanes ToReference(INPUTS, int q, lanes* hat) {
         if (!Vanishes(a + 1, i)) j[a][m] = Fma(EDGE(i, m), SHAPE(q, a + 1, i), j[a][m]);
       }
     }
-    rounding = rounding * (Abs(j[a][0]) + Abs(j[a][1]) + Abs(j[a][2]));
+    size[a] = Abs(j[a][0]) + Abs(j[a][1]) + Abs(j[a][2]);
   }
+  // Each row's error goes with the size of the whole cell.
+  const lanes rounding = Fma(size[0] + size[1], size[2], size[0] * size[1]) *
+                         (size[0] + size[1] + size[2]) *
+                         (sizeof(real) == 4 ? REAL(2e-7) : REAL(4e-16));
   UNROLLED
   for (int k = 0; k < 9; ++k) {
     const int a = (k / 3 + 1) % 3, b = (k / 3 + 2) % 3, m = (k + 1) % 3, n = (k + 2) % 3;

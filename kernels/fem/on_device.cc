@@ -27,6 +27,8 @@ constexpr const char* kFiles[] = {
     ,
 #include "integrate.cl.inc"
     ,
+#include "prism.cl.inc"
+    ,
 #include "device.cl.inc"
 };
 
@@ -35,7 +37,9 @@ constexpr const char* kFiles[] = {
 std::string DeviceSource(scheduler::ElementType type, int nodes, const scheduler::Tuning& tuning) {
   std::string source = backends::RealPrelude(type, {{"kNodes", nodes},
                                                     {"kEdgeStride", 3 * nodes + 1},
-                                                    {"kByRows", tuning[kOrder]},
+                                                    {"kByRows", kByRows},
+                                                    {"kByLevels", kByLevels},
+                                                    {"kOrder", OrderOf(nodes, tuning)},
                                                     {"kIsStaged", 1 - tuning[kStores]},
                                                     {"kGroupSize", kGroupSizes[tuning[kGroup]]}});
   const auto space = [&](KnobAt knob) { return tuning[knob] == 1 ? "LOCAL" : ""; };

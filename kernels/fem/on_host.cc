@@ -1,6 +1,7 @@
 // Integration on the CPU, with a cell in each lane. Cells' records are transposed in registers on
 // their way in and out.
 #include <algorithm>
+#include <array>
 #include <cstring>
 #include <utility>
 
@@ -17,7 +18,7 @@
 #define REAL(literal) static_cast<real>(literal)
 #define INPUTS const Inputs& inputs
 #define PASSED inputs
-#define SHAPE(q, a, i) inputs.shapes[q][a][i]
+#define SHAPE(q, a, i) (__builtin_constant_p(q) ? Shape(q, a, i) : inputs.shapes[q][a][i])
 #define EDGE(i, m) inputs.edges[i][m]
 #define COEFFICIENT(k) inputs.coefficients[k]
 #define POINT_LOOP _Pragma("GCC unroll 1")
@@ -45,6 +46,7 @@ struct Cells {
 #include "kernels/fem/shapes.cl"
   // The next needs that.
 #include "kernels/fem/integrate.cl"
+#include "kernels/fem/prism.cl"
 
   // Seen as one array, element c of vector e goes to place c * kCount + e: each round sorts the
   // elements by one bit of c.
@@ -133,10 +135,10 @@ struct Cells {
     return strays;
   }
 
-  template <bool kByRows>
+  template <Order kLoops>
   static HWY_NOINLINE void Compute(const Inputs& __restrict inputs, lanes* __restrict matrix,
                                    lanes* __restrict load, Real* __restrict volumes) {
-    hn::StoreU(Integrate(inputs, kByRows, matrix, load).v, Tag(), volumes);
+    hn::StoreU(IntegrateInOrder(inputs, kLoops, matrix, load).v, Tag(), volumes);
   }
 
   static void Run(const Launch& launch, const scheduler::Tuning& tuning, int64_t first,
@@ -149,6 +151,9 @@ struct Cells {
     const auto is_aligned = [&](TileAt at) {
       return reinterpret_cast<uintptr_t>(Column<Real>(launch, at, first)) % sizeof(lanes) == 0;
     };
+    const auto compute =
+        std::array{Compute<kByPoints>, Compute<kByRows>,
+                   Compute < kNodes == 6 ? kByLevels : kByPoints > }[OrderOf(kNodes, tuning)];
     const bool streams = tuning[kStores] == 0 && is_aligned(kMatrices) && is_aligned(kLoads);
     const bool has_own_table = launch.tiles.size() == kSets && launch.tiles[kTable].cols > 1;
     for (int64_t cell = first; cell < end; cell += kLanes) {
@@ -160,7 +165,7 @@ struct Cells {
       }
       lanes matrix[kNodes * kNodes], load[kNodes];
       Real volumes[kLanes];
-      (tuning[kOrder] == 0 ? Compute<true> : Compute<false>)(inputs, matrix, load, volumes);
+      compute(inputs, matrix, load, volumes);
       Store<kNodes * kNodes>(matrix, present, streams, Column<Real>(launch, kMatrices, cell));
       Store<kNodes>(load, present, streams, Column<Real>(launch, kLoads, cell));
       for (int lane = 0; lane < present; ++lane) {

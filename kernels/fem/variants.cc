@@ -12,11 +12,13 @@ using scheduler::Launch;
 using scheduler::Tunable;
 
 // Streaming stores pass the cache, and staged ones go through local memory to be coalesced.
-std::vector<Knob> KnobsOf(const scheduler::DeviceInfo& device) {
-  if (device.is_host) return {{"order", {"rows", "points"}}, {"stores", {"streaming", "cached"}}};
+std::vector<Knob> KnobsOf(const scheduler::DeviceInfo& device, int nodes) {
+  Knob order{"order", {"points", "rows"}};
+  if (nodes == 6) order.values.insert(order.values.begin(), "levels");
+  if (device.is_host) return {order, {"stores", {"streaming", "cached"}}};
   Knob group{"group"};
   for (const int size : kGroupSizes) group.values.push_back(absl::StrCat(size));
-  return {{"order", {"points", "rows"}},
+  return {order,
           {"stores", {"staged", "direct"}},
           {"coefficients", {"registers", "local"}},
           {"geometry", {"registers", "local"}},
@@ -30,10 +32,10 @@ const std::vector<Tunable>& Tunables() {
     std::vector<Tunable> all;
     for (const ElementType type : {ElementType::kF32, ElementType::kF64}) {
       for (int nodes = 4; const char* cell : {"tetrahedron", "prism", "hexahedron"}) {
-        all.push_back({absl::StrCat("integrate ", cell, " ", NameOf(type)),
-                       type == ElementType::kF64, KnobsOf, [type, nodes](const Launch& launch) {
-                         return PrepareContest(launch, type, nodes);
-                       }});
+        all.push_back(
+            {absl::StrCat("integrate ", cell, " ", NameOf(type)), type == ElementType::kF64,
+             [nodes](const scheduler::DeviceInfo& device) { return KnobsOf(device, nodes); },
+             [type, nodes](const Launch& launch) { return PrepareContest(launch, type, nodes); }});
         nodes += 2;
       }
     }

@@ -19,6 +19,11 @@ enum TileAt : uint8_t { kMatrices, kLoads, kVolumes, kPoints, kCells, kTable, kS
 
 // The knobs, in their order. Each device has the first two, and the CPU no more.
 enum KnobAt : uint8_t { kOrder, kStores, kTableSpace, kGeometrySpace, kGroup };
+// What the outermost loop runs over. Only a prism has levels, and they are its first choice.
+enum Order : uint8_t { kByPoints, kByRows, kByLevels };
+inline Order OrderOf(int64_t nodes, const scheduler::Tuning& tuning) {
+  return static_cast<Order>((tuning[kOrder] + (nodes == 6 ? kByLevels : 0)) % 3);
+}
 inline constexpr int kGroupSizes[] = {64, 32, 128};
 
 // For each kind of cell and each precision.

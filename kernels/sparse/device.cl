@@ -30,7 +30,8 @@ KERNEL void product(INDEX rows, INDEX parts, GLOBAL real* out, INDEX out_at,
                     GLOBAL const real* in, INDEX in_at, GLOBAL real* totals, INDEX totals_at,
                     GLOBAL const real* against, INDEX against_at) {
   LOCAL_ARRAY real shared[kSums * kPartRows];
-  real sums[kSums] = {0, 0, 0};
+  real sums[kSums];
+  sums[0] = sums[1] = sums[2] = 0;  // libocloc makes invalid SPIR-V of an initialiser.
   FOR_MY_ROWS(row, rows, parts) {
     GLOBAL const int* const slice = slices + (slices_at + row / kSlice * kSliceWords);
     const int lane = (int)(row % kSlice);
@@ -60,7 +61,8 @@ KERNEL void update(INDEX rows, INDEX parts, int which, int reads, int writes, re
                    GLOBAL real* totals, INDEX totals_at, VECTOR(0), VECTOR(1), VECTOR(2), VECTOR(3),
                    VECTOR(4), VECTOR(5), VECTOR(6), VECTOR(7), VECTOR(8)) {
   LOCAL_ARRAY real shared[kSums * kPartRows];
-  real sums[kSums] = {0, 0, 0};
+  real sums[kSums];
+  sums[0] = sums[1] = sums[2] = 0;  // libocloc makes invalid SPIR-V of an initialiser.
   FOR_MY_ROWS(row, rows, parts) {
     real v[kVectors];
     EACH_VECTOR(LOAD)

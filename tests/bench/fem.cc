@@ -16,8 +16,8 @@ using test::Dense;
 
 // A cell's coefficients, matrix, load, volume, nodes' numbers and half a point.
 constexpr double kBytes = 8 * (20 + 36 + 6 + 1 + 3 + 1.5);
-// The multiplications and FMAs of kernels/fem/integrate.cl at one point, six times.
-constexpr double kOperations = 6 * (39 + 21 + 23 + 86 + 80 + 120 + 20);
+// The arithmetic instructions in the compiled sum factorisation, each as costly as an FMA.
+constexpr double kOperations = 1400;
 
 constexpr int kPrismInF64 = 4;  // Among the tunable kernels.
 

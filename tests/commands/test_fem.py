@@ -127,7 +127,7 @@ class FemTest(NodeTest):
         self.assert_fails(1, f"m.msh {flags} --on cpu", "no convergence", "after 2 iterations")
 
     def test_every_variant_is_right_and_one_is_stored(self):
-        for device, variants in [("cpu0", 3), ("opencl0", 7)]:
+        for device, variants in [("cpu0", 4), ("opencl0", 8)]:
             trials = self.node.het(f"tune --on {device} --budget 500 --only 5")["trials"]
             verdicts = sorted(trial["verdict"] for trial in trials)
             self.assertEqual(verdicts, ["chosen"] + ["right"] * (variants - 1))
