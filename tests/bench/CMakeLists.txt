@@ -3,6 +3,6 @@ add_executable(hetd-bench
   measure.cc memory.cc open_mp.cc starpu.cc tasks.cc workloads.cc)
 target_compile_options(hetd-bench PRIVATE -O2) # The client's side is timed too.
 target_link_libraries(hetd-bench PRIVATE
-  hetd_gpu hetd_sdk hetd_service hetd_test_daemon hetd_test_reference CLI11::CLI11)
+  hetd_cpu hetd_gpu hetd_sdk hetd_service hetd_test_daemon hetd_test_reference CLI11::CLI11)
 target_include_directories(hetd-bench PRIVATE ${PROJECT_SOURCE_DIR}/client/examples)
 add_dependencies(hetd-bench het hetd)

@@ -9,6 +9,7 @@
 #include "base/shared_library.h"
 #include "base/status_macros.h"
 #include "hetd/hetd.h"
+#include "kernels/backends/cpu/blas.h"
 #include "tests/bench/benchmarks.h"
 #include "tests/bench/measure.h"
 #include "tests/bench/starpu.h"
@@ -24,6 +25,7 @@ class Library {
  public:
   absl::Status Open(const std::string& name, int64_t n) {
     HETD_ASSIGN_OR_RETURN(const SharedLibrary library, SharedLibrary::Open(name));
+    cpu::MendOpenBlas(library);
     matrix_ = AllocateHuge(n * n);
     if (const char* (*configuration)() = nullptr;
         library.Bind("openblas_get_config", configuration).ok()) {

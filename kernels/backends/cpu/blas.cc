@@ -1,6 +1,7 @@
 #include "kernels/backends/cpu/blas.h"
 
 #include <cstdlib>
+#include <cstring>
 
 #include "absl/strings/str_cat.h"
 #include "base/shared_library.h"
@@ -34,6 +35,24 @@ absl::Status BindRoutines(const SharedLibrary& library, const std::string& prefi
 
 }  // namespace
 
+void MendOpenBlas([[maybe_unused]] const SharedLibrary& library) {
+#ifdef __x86_64__
+  const char* (*core_name)() = nullptr;
+  void (*forget)() = nullptr, (*choose)() = nullptr;
+  if (std::getenv("OPENBLAS_CORETYPE") != nullptr || !__builtin_cpu_supports("avx2") ||
+      !__builtin_cpu_supports("fma") || !library.Bind("openblas_get_corename", core_name).ok() ||
+      !library.Bind("gotoblas_dynamic_quit", forget).ok() ||
+      !library.Bind("gotoblas_dynamic_init", choose).ok() ||
+      std::strcmp(core_name(), "Prescott") != 0) {
+    return;
+  }
+  setenv("OPENBLAS_CORETYPE", __builtin_cpu_supports("avx512vl") ? "SkylakeX" : "Haswell",
+         /*replace=*/1);
+  forget();
+  choose();
+#endif
+}
+
 absl::StatusOr<Blas> Blas::Open(const std::string& library) {
   // Set before loading, so that the library never starts a pool of its own.
   for (const char* variable :
@@ -46,6 +65,7 @@ absl::StatusOr<Blas> Blas::Open(const std::string& library) {
         absl::StrCat(opened.status().message(),
                      "; install OpenBLAS (Debian: libopenblas0-pthread), or set blas_library"));
   }
+  MendOpenBlas(*opened);
   Blas blas;
   HETD_RETURN_IF_ERROR(BindRoutines(*opened, "cblas_s", std::get<0>(blas.routines_)));
   HETD_RETURN_IF_ERROR(BindRoutines(*opened, "cblas_d", std::get<1>(blas.routines_)));

@@ -6,9 +6,14 @@
 #include <tuple>
 
 #include "absl/status/statusor.h"
+#include "base/shared_library.h"
 #include "kernels/backends/cpu/matrix.h"
 
 namespace hetd::cpu {
+
+// An OpenBLAS that is older than the processor falls back to its SSE3 kernels, at a quarter of the
+// speed. This gives it those of the processor's instruction set, unless the user has chosen.
+void MendOpenBlas(const SharedLibrary& library);
 
 // Thread-safe. T is float or double. Sizes and strides must fit in an int.
 class Blas {
