@@ -56,6 +56,8 @@ class FemCommand : public Command {
         {"--neumann", "GROUP=FLUX", "The inward flux through a surface",
          AddForGroup(flags_.neumann), kRepeated},
         {"-o,--output", "U", "Write the solution, as .vtu or .npy", SetPath(u_, {".vtu", ".npy"})},
+        {"--wedges", "ORDER", "In a .vtu: classic (default), or gmsh for the newest VTK",
+         SetChoice(wedges_, {"classic", "gmsh"})},
         {"--matrix", "K", "Write the matrix before boundary conditions, as .mtx",
          SetPath(k_, {".mtx"})},
         {"--rhs", "F", "Write the right-hand side before them, as .npy or .mtx", SetText(f_)},
@@ -84,11 +86,11 @@ class FemCommand : public Command {
   absl::StatusOr<Report> Execute(const ConnectOptions& connection) const override {
     HETD_ASSIGN_OR_RETURN(const FemProblem problem, FemProblem::Load(flags_));
     const bool solves = !u_.empty() || !flags_.dirichlet.empty() || !flags_.neumann.empty();
-    if (solves && problem.is_floating()) {
+    if (const std::optional<int64_t> cell = solves ? problem.FindFloatingCell() : std::nullopt) {
       return absl::InvalidArgumentError(absl::StrFormat(
-          "%s: with no reaction, the solution needs --dirichlet on `boundary`, on a side such as "
-          "x_low, or on one of the groups: %s",
-          flags_.mesh, ListGroups(problem.file())));
+          "%s: the connected part with cell %d has no reaction, so it needs --dirichlet: on "
+          "`boundary`, on a side such as x_low, or on one of the groups: %s",
+          flags_.mesh, *cell, ListGroups(problem.file())));
     }
     HETD_ASSIGN_OR_RETURN(const Job job, Job::Open(connection));
     Work work;
@@ -112,7 +114,9 @@ class FemCommand : public Command {
                          }});
     }
     if (absl::EndsWithIgnoreCase(u_, ".vtu")) {
-      outputs.push_back({u_, [&](OutputFile& file) { return problem.WriteSolution(u, file); }});
+      outputs.push_back({u_, [&](OutputFile& file) {
+                           return problem.WriteSolution(u, wedges_ != "gmsh", file);
+                         }});
     } else if (!u_.empty()) {
       outputs.push_back(VectorOutput(u_, u));
     }
@@ -155,8 +159,7 @@ class FemCommand : public Command {
                                : problem.is_definite() ? "cg"
                                                        : "bicgstab";
     const absl::StatusOr<Convergence> convergence =
-        Iterate(job, a, vectors[0], vectors[1],
-                iteration_.Options(method, sizeof(T) == 4 ? 1e-5 : 1e-10), compute_, work);
+        iteration_.Iterate(job, a, vectors[0], vectors[1], method, 1e-10, compute_, work);
     if (!convergence.ok()) return At(flags_.mesh, convergence.status());
     HETD_ASSIGN_OR_RETURN(const View<const T> u, vectors[1].template Read<T>());
     work.bytes_copied += u.bytes_copied();
@@ -193,7 +196,7 @@ class FemCommand : public Command {
   }
 
   FemFlags flags_;
-  std::string u_, k_, f_, method_;
+  std::string u_, k_, f_, method_, wedges_;
   std::string precision_ = "f64";
   IterationFlags iteration_;
   ComputeOptions compute_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
@@ -135,11 +136,34 @@ bool FemProblem::is_definite() const {
   return true;
 }
 
-bool FemProblem::is_floating() const {
-  for (size_t at = 0; at < coefficients_.size(); at += 4) {
-    if (at % kCoefficients < kSource && coefficients_[at] != 0) return false;
+std::optional<int64_t> FemProblem::FindFloatingCell() const {
+  // Whatever is anchored joins one more node, the ground.
+  const auto ground = static_cast<int32_t>(fixed_.size());
+  std::vector<int32_t> parents(ground + size_t{1});
+  std::iota(parents.begin(), parents.end(), 0);
+  const auto root = [&](int32_t node) {
+    while (parents[node] != node) node = parents[node] = parents[parents[node]];
+    return node;
+  };
+  const auto join = [&](int32_t a, int32_t b) { parents[root(a)] = root(b); };
+  for (int32_t node = 0; node < ground; ++node) {
+    if (!std::isnan(fixed_[node])) join(node, ground);
   }
-  return std::ranges::all_of(fixed_, [](double value) { return std::isnan(value); });
+  const std::vector<CellBlock> blocks = mesh().blocks;
+  for (const CellBlock& block : blocks) {
+    for (int64_t cell = 0; cell < block.size(); ++cell) {
+      const auto nodes = block.nodes.subspan(cell * block.nodes_each(), block.nodes_each());
+      for (const int32_t node : nodes.subspan(1)) join(node, nodes[0]);
+      const double* const c = &coefficients_[int64_t{kCoefficients} * block.sets[cell]];
+      if (c[0] != 0 || c[4] != 0 || c[8] != 0 || c[12] != 0) join(nodes[0], ground);
+    }
+  }
+  for (const CellBlock& block : blocks) {
+    for (int64_t cell = 0; cell < block.size(); ++cell) {
+      if (root(block.nodes[cell * block.nodes_each()]) != root(ground)) return block.tags[cell];
+    }
+  }
+  return std::nullopt;
 }
 
 absl::Status FemProblem::ApplyConditions(AssembledSystem& system) const {
@@ -150,7 +174,8 @@ absl::Status FemProblem::ApplyConditions(AssembledSystem& system) const {
   return system.Fix(fixed_);
 }
 
-absl::Status FemProblem::WriteSolution(absl::Span<const double> u, formats::OutputFile& out) const {
+absl::Status FemProblem::WriteSolution(absl::Span<const double> u, bool has_classic_wedges,
+                                       formats::OutputFile& out) const {
   formats::VtkMesh grid{file_.points};
   std::vector<const int32_t*> firsts(file_.cells);
   std::vector<std::array<int64_t, 2>> tags(file_.cells);  // The cell's, and its first group's.
@@ -172,7 +197,8 @@ absl::Status FemProblem::WriteSolution(absl::Span<const double> u, formats::Outp
   constexpr int kWedgeOrder[] = {0, 2, 1, 3, 5, 4};
   for (int64_t cell = 0; cell < file_.cells; ++cell) {
     for (int i = 0; i < grid.sizes[cell]; ++i) {
-      grid.nodes.push_back(firsts[cell][grid.sizes[cell] == 6 ? kWedgeOrder[i] : i]);
+      grid.nodes.push_back(
+          firsts[cell][has_classic_wedges && grid.sizes[cell] == 6 ? kWedgeOrder[i] : i]);
     }
   }
   using enum formats::VtkArray::Type;

@@ -38,12 +38,13 @@ class FemProblem {
 
   // Whether CG applies: C is symmetric everywhere, and no reaction is negative.
   bool is_definite() const;
-  // Whether a constant could be added to any solution.
-  bool is_floating() const;
+  // The tag of a cell in a connected part to whose solution any constant could be added.
+  std::optional<int64_t> FindFloatingCell() const;
 
   absl::Status ApplyConditions(AssembledSystem& system) const;
   // As .vtu, with the cells in the file's order. Does not commit `out`.
-  absl::Status WriteSolution(absl::Span<const double> u, formats::OutputFile& out) const;
+  absl::Status WriteSolution(absl::Span<const double> u, bool has_classic_wedges,
+                             formats::OutputFile& out) const;
 
  private:
   absl::Status LoadCoefficients(const FemFlags& flags);

@@ -27,22 +27,25 @@ void IterationFlags::AddTo(std::vector<Option>& options, const char* usual_toler
         SetOptionalInteger(most_iterations, 0)}});
 }
 
-IterationOptions IterationFlags::Options(const std::string& method, double usual_tolerance) const {
-  using enum IterationOptions::Method;
-  return {method == "cg" ? kCg : kBicgstab, preconditioner != "none",
-          tolerance.value_or(usual_tolerance), most_iterations};
-}
-
 void Convergence::AddTo(Report& report) const {
+  if (has_stalled) {
+    report.warnings.push_back(
+        absl::StrFormat("rounding in f32 keeps the relative residual at %.3g", relative_residual));
+  }
   report.json.SetInteger("iterations", iterations);
   report.json.SetReal("relative_residual", relative_residual);
   report.AddLine("residual", absl::StrFormat("%.3g of the right-hand side, after %d iterations",
                                              relative_residual, iterations));
 }
 
-absl::StatusOr<Convergence> Iterate(const Job& job, const SparseMatrix& a, const Tile& b,
-                                    const Tile& x, const IterationOptions& options,
-                                    const ComputeOptions& compute, Work& work) {
+absl::StatusOr<Convergence> IterationFlags::Iterate(
+    const Job& job, const SparseMatrix& a, const Tile& b, const Tile& x, const std::string& method,
+    double usual_tolerance, const ComputeOptions& compute, Work& work) const {
+  using enum IterationOptions::Method;
+  const bool is_f32 = a.type() == ElementType::kF32;
+  const IterationOptions options = {method == "cg" ? kCg : kBicgstab, preconditioner != "none",
+                                    tolerance.value_or(is_f32 ? 1e-5 : usual_tolerance),
+                                    most_iterations};
   HETD_ASSIGN_OR_RETURN(const auto solver, IterativeSolver::Create(job, a, options));
   const auto most = static_cast<double>(options.most_iterations.value_or(10 * a.rows()));
   ProgressBar bar(ProgressBar::kAlsoInLogs);
@@ -62,15 +65,19 @@ absl::StatusOr<Convergence> Iterate(const Job& job, const SparseMatrix& a, const
     if (absl::IsDeadlineExceeded(solved.status())) return compute.TimedOut();
     HETD_RETURN_IF_ERROR(solved.status());
     work.Add(solved->run, absl::Now() - start);
-    if (!solved->converged) {
+    // In f32 no one default suits every matrix.
+    const bool has_stalled = !solved->converged && solved->iterations < most;
+    if (!solved->converged &&
+        !(has_stalled && is_f32 && !tolerance && solved->relative_residual < 1e-2)) {
       return absl::FailedPreconditionError(absl::StrFormat(
           "no convergence: the relative residual is %.3g after %d iterations, and the tolerance "
           "%.3g%s",
           solved->relative_residual, solved->iterations, options.tolerance,
-          solved->iterations < most ? "; rounding keeps it from falling further" : ""));
+          has_stalled ? "; rounding keeps it from falling further, so raise --tolerance" : ""));
     }
     worst = {std::max(worst.iterations, solved->iterations),
-             std::max(worst.relative_residual, solved->relative_residual)};
+             std::max(worst.relative_residual, solved->relative_residual),
+             worst.has_stalled || has_stalled};
   }
   return worst;
 }

@@ -123,8 +123,9 @@ absl::StatusOr<MeshPart> FindPart(const GmshMesh& mesh, const std::string& name,
     return group.status();
   }
   if (part != MeshPart()) return part;
-  return absl::InvalidArgumentError(formats::Quote(name) +
-                                    " has no element that lies on the cells");
+  return absl::InvalidArgumentError(
+      formats::Quote(name) +
+      " has no element that lies on the cells; in version 2.2, Mesh.SaveAll empties the groups");
 }
 
 }  // namespace hetd::cli

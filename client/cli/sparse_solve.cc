@@ -1,11 +1,14 @@
 #include "client/cli/sparse_solve.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <cmath>
 #include <utility>
 
 #include "absl/strings/str_format.h"
 #include "absl/time/clock.h"
+#include "base/byte_count.h"
 #include "base/status_macros.h"
 #include "client/cli/matrix_files.h"
 #include "client/formats/sparse_rows.h"
@@ -20,8 +23,8 @@ bool IsSymmetric(const SparseRows& a) {
   for (size_t row = 0; row + 1 < a.starts.size(); ++row) {
     for (int64_t at = a.starts[row]; at < a.starts[row + 1]; ++at) {
       const int32_t* const end = columns + a.starts[columns[at] + 1];
-      const int32_t* const image = std::lower_bound(columns + a.starts[columns[at]], end, row,
-                                                    std::cmp_less<int32_t, size_t>);
+      const auto* const image = std::lower_bound(columns + a.starts[columns[at]], end, row,
+                                                 std::cmp_less<int32_t, size_t>);
       const double value =
           image != end && std::cmp_equal(*image, row) ? a.values[image - columns] : 0;
       if (std::abs(value - a.values[at]) > 1e-6 * std::abs(a.values[at])) return false;
@@ -67,7 +70,14 @@ absl::StatusOr<Loaded> Load(const Job& job, SystemSource& source, const Buffer& 
 
 template <typename T>
 absl::StatusOr<Report> RunIn(const SparseSolve& solve, const Job& job, SystemSource source) {
-  // These come first, so that an impossible size is refused before any value is read.
+  // Whatever its entries, a row takes a place in the matrix and in each vector.
+  const double least =
+      static_cast<double>(source.n) * (sizeof(T) * (5.0 + 2.0 * source.right_hand_sides) + 3);
+  if (least > static_cast<double>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE))) {
+    return absl::OutOfRangeError(
+        absl::StrFormat("%s: %d rows need at least %s, more than this machine has", source.a_name,
+                        source.n, ByteCount(least)));
+  }
   const auto vectors =
       job.CreateBuffers({ElementTypeOf<T>(), source.n, source.right_hand_sides}, 2);
   if (!vectors.ok()) return At(source.a_name, vectors.status());
@@ -76,8 +86,7 @@ absl::StatusOr<Report> RunIn(const SparseSolve& solve, const Job& job, SystemSou
 
   Work work;
   const absl::StatusOr<Convergence> convergence =
-      Iterate(job, loaded.a, b, x, solve.flags.Options(solve.method, sizeof(T) == 4 ? 1e-5 : 1e-8),
-              solve.compute, work);
+      solve.flags.Iterate(job, loaded.a, b, x, solve.method, 1e-8, solve.compute, work);
   if (const absl::Status& status = convergence.status(); absl::IsFailedPrecondition(status)) {
     const bool is_misused = solve.method == "cg" && !loaded.is_symmetric;
     return absl::FailedPreconditionError(absl::StrFormat(

@@ -98,7 +98,10 @@ class Parser {
   void ReadEntities(bool are_partitioned) {
     if (are_partitioned) {
       in_.Size();
-      Repeat(in_.Size(), [&] { SkipInts(2); });
+      Repeat(in_.Size(), [&] {
+        ghosts_.insert(in_.Int());
+        in_.Int();
+      });
     }
     const int64_t counts[] = {in_.Size(), in_.Size(), in_.Size(), in_.Size()};
     for (int dimension = 0; dimension < 4; ++dimension) {
@@ -166,7 +169,8 @@ class Parser {
     });
   }
 
-  void ReadElement(int64_t type, int64_t tag, absl::Span<const int64_t> groups) {
+  void ReadElement(int64_t type, int64_t tag, absl::Span<const int64_t> groups,
+                   bool is_kept = true) {
     if (type != 15 && (type < 1 || type > 6)) {
       in_.Fail(absl::StrCat("element ", tag, ": ", WhyUnsupported(type)));
       return;
@@ -175,7 +179,8 @@ class Parser {
     int64_t nodes[8];
     for (int i = 0; i < GmshMesh::kNodes[kind]; ++i)
       nodes[i] = version_ == 2 ? in_.Int() : in_.Size();
-    builder_.AddElement(kind, tag, absl::MakeSpan(nodes, GmshMesh::kNodes[kind]), groups);
+    if (is_kept)
+      builder_.AddElement(kind, tag, absl::MakeSpan(nodes, GmshMesh::kNodes[kind]), groups);
   }
 
   // In a binary file, one header serves a run of elements.
@@ -198,7 +203,9 @@ class Parser {
     ReadBlocks([&] {
       const int64_t dimension = in_.Int(), entity = in_.Int(), type = in_.Int(), count = in_.Size();
       const std::vector<int64_t>& groups = groups_of_[{dimension, entity}];
-      Repeat(count, [&] { ReadElement(type, in_.Size(), groups); });
+      Repeat(count, [&] {
+        ReadElement(type, in_.Size(), groups, dimension != 3 || !ghosts_.contains(entity));
+      });
       return count;
     });
   }
@@ -207,6 +214,7 @@ class Parser {
   GmshScanner in_;
   GmshBuilder builder_;
   int version_ = 0;
+  std::set<int64_t> ghosts_;  // Entities that repeat the cells of other partitions.
   std::map<std::pair<int64_t, int64_t>, std::vector<int64_t>>
       groups_of_;  // By dimension and entity.
 };

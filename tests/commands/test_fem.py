@@ -108,6 +108,21 @@ class FemTest(NodeTest):
         assert_array_equal(found["connectivity"][:6], [0, 3, 1, 9, 12, 10])
         assert_array_equal(found["group"][:3], [1, 1, 2])
 
+    def test_a_part_that_nothing_holds_is_named(self):
+        mesh = meshes.cube(3, [HEXAHEDRON])
+        mesh.elements = [cell for i, cell in enumerate(mesh.elements) if i % 3 != 1]
+        meshes.save("m.msh", mesh)
+        self.assert_fails(2, "m.msh --dirichlet x_low=1 -o u.npy", "part with cell 2 ")
+        self.assertEqual(self.het("m.msh --dirichlet x_low=1 --dirichlet x_high=2")["cells"], 18)
+
+    def test_f32_warns_where_rounding_stops_it(self):
+        meshes.save("m.msh", meshes.cube(24, [HEXAHEDRON]))
+        flags = "m.msh --dirichlet x_low=0 --source 1 --precision f32 --on cpu"
+        ran = self.het(flags)
+        assert_allclose(ran["max"], 0.5, 1e-3)
+        self.assertIn("rounding in f32", ran["warnings"][0])
+        self.assert_fails(1, f"{flags} --tolerance 1e-6", "raise --tolerance")
+
     def test_mistakes(self):
         meshes.save("m.msh", meshes.cube(4, [HEXAHEDRON]))
         np.save("short.npy", np.ones((63, 20)))
