@@ -77,7 +77,8 @@ absl::Status CheckWindow(const Job& job, const Lattice& lattice, const Ball* bal
     HETD_ASSIGN_OR_RETURN(const View<const T> view, lattice.populations().Read<T>());
     for (int64_t i = 0; i < plain.cells(); ++i) {
       const Cell cell = plain.CellAt(i);
-      const auto [least, most] = std::minmax_element(&cell[0], &cell[0] + spec.dimensions());
+      const auto [least, most] =
+          std::minmax_element(cell.begin(), cell.begin() + spec.dimensions());
       if (plain.solid[i] != 0 || *least < margin || *most >= kEdge - margin) continue;
       for (int k = 0; k < plain.directions(); ++k) {
         visit(view.data()[lattice.layout()(whole(cell), k)], plain.at(k, i));
