@@ -29,7 +29,8 @@ double CostOf(const Call& call) {
   for (const Operand& operand : call.operands) {
     elements += static_cast<double>(operand.tile.rect.size());
   }
-  return std::max({call.kernel->flops(call), elements, kLeastCost});
+  const double flops = call.kernel->flops(call);  // Inside std::max, it crashes clang-tidy 19.
+  return std::max({flops, elements, kLeastCost});
 }
 
 class WorkerTeam final : public Team {
