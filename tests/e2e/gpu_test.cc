@@ -64,9 +64,10 @@ INSTANTIATE_TEST_SUITE_P(, GpuDoubleTest, testing::Values(GpuDouble::Cuda(), Gpu
 
 // The benchmark checks both sides' results. Its times mean nothing here.
 TEST(GpuBenchmarkTest, RunsToItsEndOnTheDouble) {
-  const Outcome ran(RunProgram({ProgramPath("hetd-bench"), "gpu", "--gpu-elements", "200000",
-                                "--gpu-order", "300", "--rounds", "1"},
-                               GpuDouble::Cuda().Environment()));
+  const Outcome ran(
+      RunProgram({ProgramPath("hetd-bench"), "gpu", "--gpu-elements", "200000", "--lattice-edge",
+                  "16", "--grid-edge", "10", "--gpu-order", "300", "--rounds", "1"},
+                 GpuDouble::Cuda().Environment()));
   EXPECT_THAT(ran, Succeeds());
   EXPECT_THAT(ran.out, testing::AllOf(HasSubstr("double"), HasSubstr("over cuSOLVER's")));
 }
