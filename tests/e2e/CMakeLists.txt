@@ -26,8 +26,11 @@ set_target_properties(hetd_user_library PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
 
 # A program that links a sanitized SDK needs the same sanitizers.
+if(HETD_SANITIZE)
+  set(sanitizer_flags -fsanitize=${HETD_SANITIZE})
+endif()
 set_property(SOURCE outside_test.cc PROPERTY COMPILE_DEFINITIONS
   HETD_CMAKE="${CMAKE_COMMAND}"
   HETD_CMAKE_GENERATOR="${CMAKE_GENERATOR}"
   HETD_COMPILER="${CMAKE_CXX_COMPILER}"
-  HETD_SANITIZER_FLAGS="$<$<BOOL:${HETD_SANITIZE}>:-fsanitize=${HETD_SANITIZE}>")
+  HETD_SANITIZER_FLAGS="${sanitizer_flags}")
