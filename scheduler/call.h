@@ -45,6 +45,8 @@ struct Order {
   std::vector<std::shared_ptr<Milestone>> after;
   std::vector<std::shared_ptr<Milestone>> reaches;
   DeviceSet devices = kAllDevices;  // Narrows the run's.
+  // An algorithm's choice among those. It gives way if none of them is leased.
+  DeviceSet preferred = kAllDevices;
 };
 
 // Bookkeeping that needs a tile's bytes on the host: opening a view, or reading a scalar.
@@ -55,6 +57,8 @@ struct HostAction {
   bool suspends_stream = false;
   // Failed operands do not fail the call, and those that it writes are cleared.
   bool clears_failure = false;
+  // The copies to the host are started and not waited for.
+  bool only_starts = false;
   // If it is not OK, the call fails with it.
   absl::Status failure;
   // If set and true when the call's turn comes, nothing is moved, run or cleared.

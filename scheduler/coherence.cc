@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/status_macros.h"
+#include "scheduler/trace.h"
 
 namespace hetd::scheduler {
 namespace {
@@ -38,20 +39,30 @@ PlacedTile Place(const Tile& tile, Replica* replica, Memory* attached) {
   return placed;
 }
 
-// The copy to fill `target` from: its own, else one on its device, else the host's, else any.
-Copy& NearestCopy(Copies& copies, const Replica* target) {
-  const auto distance = [target](const Copy& copy) {
-    if (copy.replica == target) return 0;
-    if (copy.replica == nullptr) return 2;
-    return target != nullptr && copy.replica->device == target->device ? 1 : 3;
-  };
-  return *std::ranges::min_element(copies, {}, distance);
+int SpaceOf(const Replica* replica) { return replica != nullptr ? replica->device : kHostSpace; }
+
+// Kernels' workspaces need some of a real device's memory.
+int64_t UsableBytes(const DeviceInfo& device) {
+  constexpr int64_t kReal = 1 << 30;
+  return device.memory_bytes > kReal ? device.memory_bytes / 16 * 15 : device.memory_bytes;
 }
 
 }  // namespace
 
+void NoteArrivals(Copies& copies) {
+  for (auto* copy = copies.begin(); copy != copies.end();) {
+    const absl::StatusOr<bool> arrived = copy->arrival == nullptr ? true : copy->arrival->Poll();
+    if (arrived.value_or(false)) copy->arrival = nullptr;
+    copy = arrived.ok() ? copy + 1 : copies.erase(copy);
+  }
+}
+
 Coherence::Coherence(absl::Span<Device* const> devices) : spaces_(devices.size()) {
-  for (size_t i = 0; i < devices.size(); ++i) spaces_[i].device = devices[i];
+  for (int i = 0; i < std::ssize(devices); ++i) {
+    spaces_[i].device = devices[i];
+    spaces_[i].reaches = Only(i) | PeersOf(devices, i);
+    spaces_[i].capacity = UsableBytes(devices[i]->info());
+  }
 }
 
 Residency& Coherence::ResidencyOf(Buffer& buffer) {
@@ -67,24 +78,53 @@ bool Coherence::IsReplicated(const Operand& operand) {
 }
 
 Memory* Coherence::InPlace(Buffer& buffer, int space) const {
-  if (space == kHost) return nullptr;
+  if (space == kHostSpace) return nullptr;
   Device& device = *spaces_[space].device;
   return device.info().memory_mode == MemoryMode::kInPlace ? buffer.attachments_.To(device)
                                                            : nullptr;
 }
 
-absl::Status Coherence::Acquire(absl::Span<const Operand> operands, int space, Queue* queue,
-                                Hold& hold) {
+absl::StatusOr<Queue*> Coherence::Open(std::unique_ptr<Queue>& queue, int space) const {
+  if (queue == nullptr) {
+    HETD_ASSIGN_OR_RETURN(queue, spaces_[space].device->CreateQueue());
+  }
+  return queue.get();
+}
+
+absl::Status Coherence::Acquire(Operands operands, int space, Queue* queue, Hold& hold) {
+  for (;;) {
+    Request request{operands, space, queue, hold};
+    absl::Status status = Attempt(request, /*waits_for_room=*/true);
+    for (const auto& event : request.obstacles.transfers) {
+      status.Update(event->Wait());
+      if (hold.trace_ != nullptr) hold.trace_->NoteArrivals();
+    }
+    if (!status.ok() || request.obstacles.empty()) return status;
+  }
+}
+
+absl::StatusOr<Coherence::Obstacles> Coherence::TryAcquire(Operands operands, int space,
+                                                           Queue* queue, Hold& hold) {
+  Request request{operands, space, queue, hold};
+  HETD_RETURN_IF_ERROR(Attempt(request, /*waits_for_room=*/false));
+  return std::move(request.obstacles);
+}
+
+// Starts the transfers that can start. Going from one device to another by way of the host takes
+// two attempts, and pinning pages or making room takes more.
+absl::Status Coherence::Attempt(Request& request, bool waits_for_room) {
+  const auto& [operands, space, queue, hold, prefetch_for, obstacles] = request;
   bool needs_replicas = false;
   for (const Operand& operand : operands) {
-    needs_replicas |= space != kHost && InPlace(*operand.tile.buffer, space) == nullptr;
+    needs_replicas |= space != kHostSpace && InPlace(*operand.tile.buffer, space) == nullptr;
   }
 
   if (needs_replicas || std::ranges::any_of(operands, IsReplicated)) {
     std::unique_lock lock(mutex_);
-    if (needs_replicas) HETD_RETURN_IF_ERROR(PinAll(operands, space, hold, lock));
-    HETD_RETURN_IF_ERROR(Fetch(operands, queue, hold, lock));
-    for (size_t i = 0; i < operands.size(); ++i) {
+    if (needs_replicas && hold.replicas_.empty()) HETD_RETURN_IF_ERROR(PinAll(request));
+    if (obstacles.lacks_room && waits_for_room) unpinned_.wait(lock);
+    if (obstacles.empty()) HETD_RETURN_IF_ERROR(Fetch(request));
+    for (size_t i = 0; i < operands.size() && obstacles.empty(); ++i) {
       const Tile& tile = operands[i].tile;
       if (!Writes(operands[i].access) || !IsReplicated(operands[i])) continue;
       tile.buffer->residency_->copies.Assign(tile.rect, {Copy{hold.replica(i)}},
@@ -92,77 +132,87 @@ absl::Status Coherence::Acquire(absl::Span<const Operand> operands, int space, Q
     }
   }
 
-  for (size_t i = 0; i < operands.size(); ++i) {
+  for (const auto& [buffer, device] : obstacles.attachments) buffer->attachments_.To(*device);
+  for (size_t i = 0; i < operands.size() && obstacles.empty(); ++i) {
     const Tile& tile = operands[i].tile;
     hold.tiles_.push_back(Place(tile, hold.replica(i), InPlace(*tile.buffer, space)));
   }
   return absl::OkStatus();
 }
 
-// Each round starts the transfers that can start, and waits for them with the lock released. Going
-// from one device to another takes two rounds, by way of the host, and pinning takes one more.
-absl::Status Coherence::Fetch(absl::Span<const Operand> operands, Queue* queue, Hold& hold,
-                              std::unique_lock<std::mutex>& lock) {
-  for (;;) {
-    Pending pending;
-    absl::Status status;
-    for (size_t i = 0; i < operands.size(); ++i) {
-      const Tile& tile = operands[i].tile;
-      if (!Reads(operands[i].access) || !IsReplicated(operands[i])) continue;
-      tile.buffer->residency_->copies.Update(tile.rect, [&](const Rect& part, Copies& copies) {
-        if (status.ok()) {
-          status = Approach(*tile.buffer, part, copies, hold.replica(i), queue, hold, pending);
-        }
-      });
-    }
-    if (pending.transfers.empty() && pending.attachments.empty()) return status;
-    lock.unlock();
-    for (const auto& [buffer, device] : pending.attachments) buffer->attachments_.To(*device);
-    for (const auto& event : pending.transfers) status.Update(event->Wait());
-    HETD_RETURN_IF_ERROR(status);
-    lock.lock();
+int64_t Coherence::Prefetch(Operands operands, uint64_t serial, int space, Trace* trace) {
+  if (space != kHostSpace && spaces_[space].device->info().memory_mode == MemoryMode::kInPlace) {
+    space = kHostSpace;
   }
+  Hold hold(*this, trace);
+  Request request{operands, space, nullptr, hold, serial};
+  const std::lock_guard lock(mutex_);
+  // The task meets any failure again, and reports it.
+  if (space != kHostSpace) {
+    request.queue = Open(spaces_[space].prefetches, space).value_or(nullptr);
+    if (request.queue == nullptr || !PinAll(request).ok()) return hold.bytes_copied_;
+  }
+  Fetch(request).IgnoreError();
+  Unpin(hold);
+  return hold.bytes_copied_;
 }
 
-// Takes `part` one step towards `target`. Adds nothing to `pending` only if it is there already.
+absl::Status Coherence::Fetch(Request& request) {
+  absl::Status status;
+  for (size_t i = 0; i < request.operands.size(); ++i) {
+    const Operand& operand = request.operands[i];
+    if (!IsReplicated(operand)) continue;
+    Buffer& buffer = *operand.tile.buffer;
+    buffer.residency_->copies.Update(operand.tile.rect, [&](const Rect& part, Copies& copies) {
+      NoteArrivals(copies);
+      for (const Copy& copy : copies) {
+        if (Writes(operand.access) && copy.arrival) request.obstacles.transfers.push_back(copy.arrival);
+      }
+      if (status.ok() && Reads(operand.access)) {
+        status = Approach(buffer, part, copies, request.hold.replica(i), request);
+      }
+    });
+  }
+  return status;
+}
+
+// A peer comes before the host, whose links all the devices need. Of several the latest serves, so
+// that a tile which everybody wants spreads from more than one.
+const Copy& Coherence::NearestCopy(const Copies& copies, const Replica* target) const {
+  const auto distance = [&](const Copy& copy) {
+    if (copy.replica == target) return 0;
+    if (copy.replica == nullptr) return 3;
+    const int waiting = copy.arrival != nullptr ? 1 : 0;
+    if (target == nullptr || !Reaches(*target, *copy.replica)) return 5 + waiting;
+    return copy.replica->device == target->device ? 1 : 2 + 2 * waiting;
+  };
+  return *std::ranges::min_element(copies.rbegin(), copies.rend(), {}, distance);
+}
+
+// Takes `part` one step towards `target`. Adds no obstacle only if it is there already.
 absl::Status Coherence::Approach(Buffer& buffer, const Rect& part, Copies& copies, Replica* target,
-                                 Queue* queue, Hold& hold, Pending& pending) {
-  Copy& source = NearestCopy(copies, target);
+                                 Request& request) {
+  const Copy& source = NearestCopy(copies, target);
   if (source.arrival != nullptr) {
-    const absl::StatusOr<bool> arrived = source.arrival->Poll();
-    if (!arrived.ok()) {
-      // It failed the tasks that waited for it, and left no copy. This one tries afresh.
-      copies.erase(&source);
-      return Approach(buffer, part, copies, target, queue, hold, pending);
-    }
-    if (!*arrived) {
-      pending.transfers.push_back(source.arrival);
-      return absl::OkStatus();
-    }
-    source.arrival = nullptr;
+    request.obstacles.transfers.push_back(source.arrival);
+    return absl::OkStatus();
   }
   Replica* from = source.replica;
   if (from == target) return absl::OkStatus();
 
-  const bool by_host = from != nullptr && target != nullptr && from->device != target->device;
-  Replica* to = by_host ? nullptr : target;
+  Replica* to = from != nullptr && target != nullptr && !Reaches(*target, *from) ? nullptr : target;
   if ((from == nullptr || to == nullptr) && !buffer.is_scratch_) {
     Device& device = *spaces_[(from != nullptr ? from : to)->device].device;
     if (buffer.attachments_.ShouldPrecede(device, part.size() * SizeOf(buffer.type()))) {
-      pending.attachments.emplace_back(&buffer, &device);
+      request.obstacles.attachments.emplace_back(&buffer, &device);
       return absl::OkStatus();
     }
   }
-  HETD_ASSIGN_OR_RETURN(std::shared_ptr<Event> arrival,
-                        Transfer(buffer, part, from, to, queue, hold));
-  pending.transfers.push_back(arrival);
-  copies.push_back({to, std::move(arrival)});
-  return absl::OkStatus();
+  return Transfer(buffer, part, copies, from, to, request);
 }
 
-absl::StatusOr<std::shared_ptr<Event>> Coherence::Transfer(const Buffer& buffer, const Rect& part,
-                                                           Replica* from, Replica* to, Queue* queue,
-                                                           Hold& hold) {
+absl::Status Coherence::Transfer(const Buffer& buffer, const Rect& part, Copies& copies,
+                                 Replica* from, Replica* to, Request& request) {
   const int64_t size = SizeOf(buffer.type());
   const Extent extent{part.rows * size, part.cols};
   const HostRegion host{buffer.At(part), buffer.stride() * size};
@@ -171,34 +221,60 @@ absl::StatusOr<std::shared_ptr<Event>> Coherence::Transfer(const Buffer& buffer,
                         replica.rect.rows * size};
   };
 
+  Queue* queue = request.queue;
   if (from == nullptr) {
     HETD_RETURN_IF_ERROR(queue->Upload(host, region(*to), extent));
-  } else if (to != nullptr) {
+  } else if (to == nullptr) {
+    HETD_ASSIGN_OR_RETURN(queue, Open(spaces_[from->device].downloads, from->device));
+    HETD_RETURN_IF_ERROR(queue->Download(region(*from), host, extent));
+  } else if (from->device == to->device) {
     HETD_RETURN_IF_ERROR(queue->Copy(region(*from), region(*to), extent));
   } else {
-    Space& space = spaces_[from->device];
-    if (space.downloads == nullptr) {
-      HETD_ASSIGN_OR_RETURN(space.downloads, space.device->CreateQueue());
-    }
-    queue = space.downloads.get();
-    HETD_RETURN_IF_ERROR(queue->Download(region(*from), host, extent));
+    HETD_RETURN_IF_ERROR(
+        queue->CopyFromPeer(*spaces_[from->device].device, region(*from), region(*to), extent));
   }
-  if (from == nullptr || to == nullptr) hold.bytes_copied_ += part.size() * size;
-  return queue->Record();
+  HETD_ASSIGN_OR_RETURN(std::shared_ptr<Event> arrival, queue->Record());
+
+  Hold& hold = request.hold;
+  if (const std::pair link(SpaceOf(from), SpaceOf(to)); link.first != link.second) {
+    const bool is_only = hold.bytes_copied_ == 0 || hold.only_link_ == link;
+    hold.only_link_ = is_only ? std::optional(link) : std::nullopt;
+    hold.bytes_copied_ += part.size() * size;
+    if (hold.trace_ != nullptr) {
+      hold.trace_->AddTransfer(link.first, link.second, part.size() * size, arrival);
+    }
+  }
+  request.obstacles.transfers.push_back(arrival);
+  copies.push_back({to, std::move(arrival)});
+  return absl::OkStatus();
 }
 
-int Coherence::HomeOf(absl::Span<const Operand> operands) {
-  if (operands.empty()) return kHost;
-  const auto* updated = std::ranges::find(operands, Access::kReadWrite, &Operand::access);
-  const Tile& tile = (updated != operands.end() ? *updated : operands.front()).tile;
-  if (!tile.buffer->has_residency_.load(std::memory_order_acquire)) return kHost;
-
-  // The last element, since algorithms that shrink their tiles do so from the top left.
-  const std::lock_guard lock(mutex_);
-  const Copies& copies =
-      tile.buffer->residency_->copies.At(tile.rect.end_row() - 1, tile.rect.end_col() - 1);
-  const Replica* written = copies.front().replica;
-  return written == nullptr ? kHost : written->device;
+Coherence::Presences Coherence::Locate(Operands operands) {
+  Presences presences;
+  std::unique_lock lock(mutex_, std::defer_lock);
+  for (size_t i = 0; i < operands.size(); ++i) {
+    const Tile& tile = operands[i].tile;
+    if (!Reads(operands[i].access)) continue;
+    if (!IsReplicated(operands[i])) {
+      presences.push_back({i, tile.bytes(), true, 0});
+      continue;
+    }
+    if (!lock) lock.lock();
+    tile.buffer->residency_->copies.Read(tile.rect, [&](const Rect& part, const Copies& copies) {
+      Presence found{i, part.size() * SizeOf(tile.type()), false, 0};
+      for (const Copy& copy : copies) {
+        found.on_host |= copy.replica == nullptr;
+        if (copy.replica != nullptr) found.devices |= Only(copy.replica->device);
+      }
+      if (!presences.empty() && presences.back().operand == i &&
+          presences.back().on_host == found.on_host && presences.back().devices == found.devices) {
+        presences.back().bytes += found.bytes;
+      } else {
+        presences.push_back(found);
+      }
+    });
+  }
+  return presences;
 }
 
 }  // namespace hetd::scheduler

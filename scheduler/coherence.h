@@ -1,11 +1,13 @@
 // Keeps track of where each element has a valid copy, and moves only what a task lacks.
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
 #include <cstdint>
 #include <list>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -19,22 +21,27 @@
 
 namespace hetd::scheduler {
 
+class Trace;
+
 // Thread-safe, given what the graph guarantees: while a task writes an element, no other uses it.
+// Transfers may outlive the task that began them, so whoever writes an element waits for those too.
 class Coherence {
  public:
-  // The memory space that the client and every host device share. Others go by their device.
-  static constexpr int kHost = -1;
+  using Operands = absl::Span<const Operand>;
 
   // A task's hold on its tiles. Replicas are not evicted while it lasts.
   class Hold {
    public:
-    explicit Hold(Coherence& coherence) : coherence_(coherence) {}
+    // `trace`, if not null, is told of the transfers that are made for it.
+    Hold(Coherence& coherence, Trace* trace) : coherence_(coherence), trace_(trace) {}
     Hold(const Hold&) = delete;
     Hold& operator=(const Hold&) = delete;
     ~Hold();
 
     absl::Span<const PlacedTile> tiles() const { return tiles_; }
     int64_t bytes_copied() const { return bytes_copied_; }
+    // The two spaces that all those bytes went between, if there are such.
+    const std::optional<std::pair<int, int>>& only_link() const { return only_link_; }
 
    private:
     friend class Coherence;
@@ -43,11 +50,31 @@ class Coherence {
     }
 
     Coherence& coherence_;
+    Trace* trace_;
     absl::InlinedVector<PlacedTile, 3> tiles_;
     // One for each operand, null where the device works on the host's pages; or none at all.
     absl::InlinedVector<Replica*, 3> replicas_;
     int64_t bytes_copied_ = 0;
+    std::optional<std::pair<int, int>> only_link_;
   };
+
+  // What stands between a task and its tiles.
+  struct Obstacles {
+    bool empty() const { return transfers.empty() && attachments.empty() && !lacks_room; }
+
+    absl::InlinedVector<std::shared_ptr<Event>, 4> transfers;
+    absl::InlinedVector<std::pair<Buffer*, Device*>, 1> attachments;  // Pages to pin first.
+    bool lacks_room = false;  // Until another hold on the device ends.
+  };
+
+  // Where some of what a task reads is valid, or on its way to be.
+  struct Presence {
+    size_t operand;
+    int64_t bytes;
+    bool on_host;
+    DeviceSet devices;
+  };
+  using Presences = absl::InlinedVector<Presence, 4>;
 
   // The devices must outlive this, and this every buffer that it has served.
   explicit Coherence(absl::Span<Device* const> devices);
@@ -57,52 +84,76 @@ class Coherence {
   //
   // A device in kInPlace mode shares the host's copy of each buffer that it can attach, and gets
   // replicas of the others.
-  absl::Status Acquire(absl::Span<const Operand> operands, int space, Queue* queue, Hold& hold);
+  absl::Status Acquire(Operands operands, int space, Queue* queue, Hold& hold);
+  // The same without waiting. Unless the result is empty, call it again when that has passed.
+  absl::StatusOr<Obstacles> TryAcquire(Operands operands, int space, Queue* queue, Hold& hold);
 
-  // The space that a task had best run in: the one with the current value of what it updates. What
-  // was written in place is the host's, and whichever device shares that may take the task.
-  int HomeOf(absl::Span<const Operand> operands);
+  // Starts bringing what a task will read, as far as that needs no waiting and evicts nothing that
+  // is needed sooner. The task must be ready and not have started. Returns the bytes on their way.
+  int64_t Prefetch(Operands operands, uint64_t serial, int space, Trace* trace);
+
+  Presences Locate(Operands operands);
+  static bool IsReplicated(const Operand& operand);
+
+  // Tells eviction of a task to come, and that it has ended. Serials must not fall.
+  void Expect(Operands operands, uint64_t serial);
+  void Forget(Operands operands, uint64_t serial);
+
+  // The most that replicas may take on the device.
+  int64_t capacity(int device) const { return spaces_[device].capacity.load(); }
+  void LimitCapacity(int device, int64_t bytes);
 
  private:
   friend struct Residency;
 
-  // What a round of Acquire has to see to with the lock released.
-  struct Pending {
-    absl::InlinedVector<std::shared_ptr<Event>, 4> transfers;
-    absl::InlinedVector<std::pair<Buffer*, Device*>, 1> attachments;
-  };
-
   struct Space {
-    Device* device;
+    Device* device = nullptr;
+    DeviceSet reaches = 0;  // Itself and its peers.
+    // For transfers that no worker of the device makes.
     std::unique_ptr<Queue> downloads;
+    std::unique_ptr<Queue> prefetches;
     std::list<Replica*> by_age;  // Least recently used first.
+    std::atomic<int64_t> capacity = 0;
     int64_t bytes = 0;
     int pins = 0;
   };
 
-  static bool IsReplicated(const Operand& operand);
+  // One attempt to get a task its tiles.
+  struct Request {
+    Operands operands;
+    int space;
+    Queue* queue;
+    Hold& hold;
+    std::optional<uint64_t> prefetch_for;  // The task's serial.
+    Obstacles obstacles;
+  };
+
   Residency& ResidencyOf(Buffer& buffer);
   // The buffer's host pages as a kernel in `space` takes them, or null unless it works in place.
   // The first call for a buffer and a device is slow, and must not hold the lock.
   Memory* InPlace(Buffer& buffer, int space) const;
-
-  // Finding room: replicas.cc.
-  absl::Status PinAll(absl::Span<const Operand> operands, int space, Hold& hold,
-                      std::unique_lock<std::mutex>& lock);
-  absl::Status Pin(const Tile& tile, int space, Hold& hold);
-  void Unpin(Hold& hold);
-  absl::StatusOr<std::unique_ptr<Memory>> Allocate(int space, int64_t bytes, Hold& hold);
-  absl::Status Evict(Replica& replica, Hold& hold);
-  void Unlist(const Replica& replica);
+  absl::StatusOr<Queue*> Open(std::unique_ptr<Queue>& queue, int space) const;
 
   // Moving data: coherence.cc.
-  absl::Status Fetch(absl::Span<const Operand> operands, Queue* queue, Hold& hold,
-                     std::unique_lock<std::mutex>& lock);
+  absl::Status Attempt(Request& request, bool waits_for_room);
+  absl::Status Fetch(Request& request);
   absl::Status Approach(Buffer& buffer, const Rect& part, Copies& copies, Replica* target,
-                        Queue* queue, Hold& hold, Pending& pending);
-  absl::StatusOr<std::shared_ptr<Event>> Transfer(const Buffer& buffer, const Rect& part,
-                                                  Replica* from, Replica* to, Queue* queue,
-                                                  Hold& hold);
+                        Request& request);
+  const Copy& NearestCopy(const Copies& copies, const Replica* target) const;
+  bool Reaches(const Replica& to, const Replica& from) const {
+    return Has(spaces_[to.device].reaches, from.device);
+  }
+  // Adds the new copy, and its arrival to the obstacles.
+  absl::Status Transfer(const Buffer& buffer, const Rect& part, Copies& copies, Replica* from,
+                        Replica* to, Request& request);
+
+  // Finding room: replicas.cc. Each may give up, and add to the obstacles.
+  absl::Status PinAll(Request& request);
+  absl::Status Pin(const Tile& tile, Request& request);
+  void Unpin(Hold& hold);
+  absl::StatusOr<std::unique_ptr<Memory>> Allocate(int64_t bytes, Request& request);
+  absl::Status Evict(Replica& replica, Request& request);
+  void Unlist(const Replica& replica);
 
   std::mutex mutex_;
   std::condition_variable unpinned_;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <array>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -14,6 +15,7 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "absl/types/span.h"
+#include "scheduler/rates.h"
 
 namespace hetd::scheduler {
 
@@ -21,7 +23,26 @@ namespace hetd::scheduler {
 using DeviceSet = uint64_t;
 inline constexpr int kMaxDevices = 64;
 inline constexpr DeviceSet kAllDevices = ~DeviceSet{0};
+inline constexpr int kNoDevice = -1;
 constexpr DeviceSet Only(int device) { return DeviceSet{1} << device; }
+constexpr bool Has(DeviceSet devices, int device) { return (devices & Only(device)) != 0; }
+
+// The members of a set, for a range-based loop.
+struct Each {
+  constexpr Each begin() const { return *this; }
+  static constexpr Each end() { return {0}; }
+  constexpr int operator*() const { return std::countr_zero(devices); }
+  constexpr void operator++() { devices &= devices - 1; }
+  friend bool operator==(Each, Each) = default;
+
+  DeviceSet devices;
+};
+
+// Memory spaces go by their device, except this one, which the client and the host device share.
+inline constexpr int kHostSpace = -1;
+
+// Workers are numbered through all the devices in turn.
+inline constexpr int kNoWorker = -1;
 
 // How a device that is not the host reaches a buffer's elements.
 enum class MemoryMode : uint8_t {
@@ -46,6 +67,10 @@ struct DeviceInfo {
   std::string pci_address;
   std::vector<MemoryMode> memory_modes = {MemoryMode::kCopy};  // All that it is capable of.
   MemoryMode memory_mode = MemoryMode::kCopy;
+  // It is the host's cores behind a driver, so the two together are no faster than the better one.
+  bool shares_cores = false;
+  // The NUMA node of each worker, or empty.
+  std::vector<int> worker_nodes;
 };
 
 // A point in a queue. Thread-safe.
@@ -56,6 +81,8 @@ class Event {
   virtual absl::StatusOr<bool> Poll() = 0;
   virtual absl::Status Wait() = 0;
 };
+
+class Device;
 
 // One allocation on a device, which must outlive it. Destroy it only when no queued work uses it.
 class Memory {
@@ -102,6 +129,11 @@ class Queue {
   virtual absl::Status Download(DeviceRegion from, HostRegion to, Extent extent) = 0;
   // Between two different allocations of this queue's device.
   virtual absl::Status Copy(DeviceRegion from, DeviceRegion to, Extent extent) = 0;
+  // From an allocation of `peer`, which this queue's device Reaches.
+  virtual absl::Status CopyFromPeer(Device& /*peer*/, DeviceRegion /*from*/, DeviceRegion /*to*/,
+                                    Extent /*extent*/) {
+    return absl::UnimplementedError("the device copies from no other");
+  }
   virtual absl::Status Launch(Program& program, absl::string_view entry, const LaunchShape& shape,
                               absl::Span<const LaunchArgument> arguments) = 0;
 
@@ -132,12 +164,32 @@ class Device {
   // Takes one of info().memory_modes, while nothing is allocated or attached.
   virtual void SetMemoryMode(MemoryMode /*mode*/) {}
 
+  // Whether its queues can copy from the other's memory directly. It makes no context.
+  virtual bool Reaches(const Device& /*peer*/) const { return false; }
+
   virtual absl::StatusOr<std::unique_ptr<Queue>> CreateQueue() = 0;
   // Compiles portable source behind this back end's prelude, once for each `key`, which stands for
   // one source for the device's life. An error in it is InvalidArgument, with the compiler's log.
   virtual absl::StatusOr<Program*> Load(absl::string_view key, absl::string_view source) = 0;
   // Called on each worker's thread before its first task.
   virtual void BindWorker(int /*worker*/) {}
+  // The host's, on the thread of another device's worker: keeps it on the cores next to that device.
+  virtual void BindNear(const DeviceInfo& /*device*/) {}
 };
+
+// The others that a device reaches.
+inline DeviceSet PeersOf(absl::Span<Device* const> devices, int device) {
+  DeviceSet peers = 0;
+  for (int other = 0; other < std::ssize(devices); ++other) {
+    if (other != device && devices[device]->Reaches(*devices[other])) peers |= Only(other);
+  }
+  return peers;
+}
+
+inline size_t CountWorkers(absl::Span<Device* const> devices) {
+  size_t count = 0;
+  for (const Device* device : devices) count += device->info().workers;
+  return count;
+}
 
 }  // namespace hetd::scheduler

@@ -10,6 +10,7 @@ namespace {
 void Inherit(Order& order, const Order& outer) {
   order.priority += outer.priority;
   order.devices &= outer.devices;
+  order.preferred &= outer.preferred;
   for (const auto& milestone : outer.after) order.after.push_back(milestone);
   for (const auto& milestone : outer.reaches) order.reaches.push_back(milestone);
 }
@@ -45,7 +46,9 @@ Call* Expander::Next() {
       Inherit(closing_call_.order, frames_.back().inherited);
       return &closing_call_;
     } else if (call->kernel != nullptr && call->kernel->expand != nullptr) {
-      TaskStream expansion = call->kernel->expand(*call, machine_);
+      const DeviceSet devices = call->order.devices & frames_.back().inherited.devices;
+      TaskStream expansion = 
+          call->kernel->expand(*call, machine_.With(devices));
       Push(std::move(expansion), std::move(call->order));
     } else {
       Inherit(call->order, frames_.back().inherited);

@@ -52,7 +52,8 @@ Task* Graph::Add(Call&& call, DotRecorder* dot) {
   task->serial = ++last_serial_;
   task->waiting.store(1, std::memory_order_relaxed);  // Held until Start.
   task->done = false;
-  task->device = -1;
+  task->path.store(0, std::memory_order_relaxed);
+  task->device = kNoDevice;
   task->bytes_copied = 0;
   task->call = std::move(call);
   if (dot != nullptr) dot->AddTask(task->serial, task->call);
@@ -92,6 +93,14 @@ void Graph::Infer(Task* task, const Operand& operand, DotRecorder* dot) {
       Remember(history.readers, task);
     });
   }
+}
+
+std::vector<Rect> Graph::PartsByWriter(const Tile& tile) {
+  std::vector<Rect> parts;
+  if (const Hazards* hazards = tile.buffer->hazards_.get()) {
+    hazards->history.Read(tile.rect, [&](const Rect& part, const auto&) { parts.push_back(part); });
+  }
+  return parts;
 }
 
 // Sweeps out retired tasks whenever the list fills, so that a tile which is read for ever costs

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstdint>
 #include <deque>
+#include <vector>
 
 #include "absl/container/inlined_vector.h"
 #include "scheduler/call.h"
@@ -28,6 +29,9 @@ class Graph {
   Task* Add(Call&& call, DotRecorder* dot);
   // True if the task is ready now. Otherwise it will come out of a predecessor's Finish.
   static bool Start(Task* task);
+
+  // Rectangles that cover the tile, each with one last writer. None if no task is using its buffer.
+  static std::vector<Rect> PartsByWriter(const Tile& tile);
 
   // Marks the task done, with whatever failure it holds, and appends the tasks that this makes
   // ready. The caller may not touch it again.

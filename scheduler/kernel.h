@@ -2,7 +2,6 @@
 // algorithm that expands into other calls.
 #pragma once
 
-#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -12,28 +11,11 @@
 #include "scheduler/call.h"
 #include "scheduler/device.h"
 #include "scheduler/launch.h"
-#include "scheduler/speeds.h"
+#include "scheduler/machine.h"
 #include "scheduler/task_stream.h"
+#include "scheduler/work.h"
 
 namespace hetd::scheduler {
-
-// All that an algorithm may know of the devices that its run can use.
-struct Machine {
-  // Tells the client a figure at once, among the run's results. The latest under a name counts.
-  void Announce(const std::string& name, Scalar value) const {
-    if (on_figure != nullptr && *on_figure) (*on_figure)(name, value);
-  }
-
-  int cores = 0;
-  int accelerators = 0;
-
-  // For one that keeps each part of its data on a device of its choice, through Order::devices.
-  absl::Span<Device* const> devices;  // All of the runtime's.
-  DeviceSet usable = 0;
-  const Speeds* speeds = nullptr;
-  Tuner* tuner = nullptr;
-  const std::function<void(const std::string&, Scalar)>* on_figure = nullptr;
-};
 
 // Immutable, and alive for as long as any call names it.
 struct Kernel {
@@ -64,13 +46,17 @@ struct Kernel {
   bool needs_f64 = false;
   // It runs a user's code, which may crash or never end, so the runtime's Watcher is told of it.
   bool is_watched = false;
-  // Its speed on each device is kept in Machine::speeds. It must have `flops`.
-  bool is_timed = false;
+  // On the host, its variant shares a task among all the free cores.
+  bool uses_team = false;
+  // Tells apart, for the cost model, kernels of one name that are different code.
+  std::string version;
 
   // Checks shapes and types once the counts are known to be right. It may change an access.
   absl::Status (*check)(Call&) = nullptr;
   // Floating-point operations. Null if they cannot be foreseen.
   double (*flops)(const Call&) = nullptr;
+  // Corrects what WorkOf has counted from `flops` and the tiles, or is null.
+  void (*refine)(const Call&, Work&) = nullptr;
 
   // A kernel has variants, and an algorithm has `expand`.
   std::vector<Variant> variants;

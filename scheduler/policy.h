@@ -1,39 +1,61 @@
-// Decides which worker runs which ready task. A policy sees no thread, clock or driver, so the same
+// Decides which device runs a ready task. A policy sees no thread, clock or driver, so the same
 // code serves the executor, unit tests and simulated nodes.
 #pragma once
 
 #include <cstdint>
+#include <memory>
+#include <string_view>
 #include <vector>
 
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "scheduler/call.h"
 #include "scheduler/device.h"
 
 namespace hetd::scheduler {
 
-struct Task;
+// What a task would meet on one device. Times are predictions, in seconds.
+struct Offer {
+  // From now until the task would end.
+  double finish() const;
 
-// Workers are numbered through all the devices in turn.
-inline constexpr int kNoWorker = -1;
-inline constexpr int kNoDevice = -1;
-
-struct ReadyTask {
-  Task* task;
-  int64_t priority;
-  uint64_t serial;    // Its place in program order.
-  DeviceSet devices;  // Those that may run it: at least one.
+  int device = 0;
+  int tasks = 0;         // Queued or running there.
+  double wait = 0;       // For the running tasks, and the queued ones that would go first.
+  double link_wait = 0;  // For those tasks' copies.
+  double transfer = 0;   // For its own.
+  double run = 0;
+  int64_t missing_bytes = 0;
 };
 
-// Thread-safe. A Pop that is ordered after a Push by sequentially consistent operations sees it.
+// One thread at a time calls a policy.
 class Policy {
  public:
   virtual ~Policy() = default;
 
-  // Takes a task whose data lies on device `home`, and which `releaser` made ready; either may be
-  // absent. Returns the worker that it would like to run it. That worker may not be leased, so any
-  // other that may run the task must be able to Pop it.
-  virtual int Push(const ReadyTask& task, int home, int releaser) = 0;
+  virtual std::string_view name() const = 0;
+  // One of the offers, of which there are at least two, in the order of their devices.
+  virtual const Offer& Choose(const Call& call, absl::Span<const Offer> offers) = 0;
 
-  // The worker's next task, or null if there is none that it may run.
-  virtual Task* Pop(int worker) = 0;
+  // If false, Choose is never called, and a task goes to the first worker that is free for it.
+  virtual bool assigns() const { return true; }
+  // If true, devices that would not help are left out, tasks are ordered by the critical path and
+  // their tiles fetched ahead, and a task is moved when Choose would now have it elsewhere.
+  virtual bool predicts() const { return false; }
+};
+
+// One of each.
+class Policies {
+ public:
+  Policies();
+
+  Policy& usual() const { return *all_.front(); }
+  const std::vector<std::unique_ptr<Policy>>& all() const { return all_; }
+  // No name means the usual one. An error lists the names.
+  absl::StatusOr<Policy*> Find(std::string_view name) const;
+
+ private:
+  std::vector<std::unique_ptr<Policy>> all_;
 };
 
 }  // namespace hetd::scheduler

@@ -1,6 +1,7 @@
 // A value for every element of a buffer, stored once for each rectangle that shares it.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <iterator>
 #include <utility>
@@ -17,6 +18,14 @@ class IntervalMap {
   IntervalMap(int64_t size, T value) { pieces_.emplace(size, Piece{0, std::move(value)}); }
 
   const T& At(int64_t position) const { return pieces_.upper_bound(position)->second.value; }
+
+  // Calls visit(begin, end, const T&) on what each piece has of the range.
+  template <typename Visit>
+  void Read(int64_t begin, int64_t end, Visit&& visit) const {
+    for (auto piece = pieces_.upper_bound(begin); begin < end; begin = piece++->first) {
+      visit(begin, std::min(piece->first, end), piece->second.value);
+    }
+  }
 
   // Cuts at both ends of the range, and calls visit(begin, end, T&) on each piece between them.
   template <typename Visit>
@@ -75,7 +84,17 @@ class RectMap {
 
   const T& At(int64_t row, int64_t col) const { return strips_.At(col).At(row); }
 
-  // Calls visit(const Rect&, T&) on rectangles that exactly cover `rect`.
+  // Calls visit(const Rect&, const T&) on rectangles that exactly cover `rect`.
+  template <typename Visit>
+  void Read(const Rect& rect, Visit&& visit) const {
+    strips_.Read(rect.col, rect.end_col(), [&](int64_t left, int64_t right, const Strip& strip) {
+      strip.Read(rect.row, rect.end_row(), [&](int64_t top, int64_t bottom, const T& value) {
+        visit(Rect{top, left, bottom - top, right - left}, value);
+      });
+    });
+  }
+
+  // The same with values that it may change.
   template <typename Visit>
   void Update(const Rect& rect, Visit&& visit) {
     strips_.Update(rect.col, rect.end_col(), [&](int64_t left, int64_t right, Strip& strip) {

@@ -6,6 +6,7 @@
 #include "base/byte_count.h"
 #include "base/status_macros.h"
 #include "scheduler/coherence.h"
+#include "scheduler/eviction.h"
 
 namespace hetd::scheduler {
 namespace {
@@ -27,17 +28,20 @@ Replica* FindReplica(const Residency& residency, int device, const Rect& rect) {
 absl::Status TooLarge(absl::Span<const Operand> operands, const DeviceInfo& device,
                       const absl::Status& cause) {
   double bytes = 0;
-  for (const Operand& operand : operands) {
-    bytes += static_cast<double>(operand.tile.rect.size() * SizeOf(operand.tile.type()));
-  }
+  for (const Operand& operand : operands) bytes += static_cast<double>(operand.tile.bytes());
   return absl::ResourceExhaustedError(absl::StrCat("its tiles need ", ByteCount(bytes), " on ",
-                                                   device.name, ": ", cause.message()));
+                                                   device.name, ": ", cause.message(), "; use smaller tiles, or another device"));
 }
 
 }  // namespace
 
 Residency::~Residency() {
   const std::lock_guard lock(coherence.mutex_);
+  copies.Read(buffer.bounds(), [](const Rect&, const Copies& part) {
+    for (const Copy& copy : part) {
+      if (copy.arrival != nullptr) copy.arrival->Wait().IgnoreError();
+    }
+  });
   for (const auto& replica : replicas) coherence.Unlist(*replica);
   replicas.clear();
 }
@@ -48,52 +52,69 @@ Coherence::Hold::~Hold() {
   coherence_.Unpin(*this);
 }
 
-// All or nothing, so that tasks which wait for room hold none and cannot deadlock.
-absl::Status Coherence::PinAll(absl::Span<const Operand> operands, int space, Hold& hold,
-                               std::unique_lock<std::mutex>& lock) {
-  Space& room = spaces_[space];
-  for (bool emptied = false;;) {
-    absl::Status status;
-    for (const Operand& operand : operands) {
-      if (status.ok()) status = Pin(operand.tile, space, hold);
-    }
-    if (status.ok()) return status;
-    Unpin(hold);
-    if (!absl::IsResourceExhausted(status)) return status;
+void Coherence::LimitCapacity(int device, int64_t bytes) {
+  spaces_[device].capacity = std::min(capacity(device), bytes);
+}
 
-    if (room.pins > 0) {
-      unpinned_.wait(lock);
-    } else if (!std::exchange(emptied, true)) {
-      // A small tile may have been served by a large replica that left no room for the others.
-      while (!room.by_age.empty()) HETD_RETURN_IF_ERROR(Evict(*room.by_age.front(), hold));
-    } else {
-      return TooLarge(operands, room.device->info(), status);
-    }
+void Coherence::Expect(Operands operands, uint64_t serial) {
+  const std::lock_guard lock(mutex_);
+  for (const auto& [tile, access] : operands) {
+    if (Reads(access)) ResidencyOf(*tile.buffer).expected_reads.emplace(serial, tile.rect);
   }
 }
 
-absl::Status Coherence::Pin(const Tile& tile, int space, Hold& hold) {
-  if (InPlace(*tile.buffer, space) != nullptr) {
-    hold.replicas_.push_back(nullptr);
+void Coherence::Forget(Operands operands, uint64_t serial) {
+  const std::lock_guard lock(mutex_);
+  for (const auto& [tile, access] : operands) {
+    if (Reads(access)) tile.buffer->residency_->expected_reads.erase(serial);
+  }
+}
+
+// All or nothing, so that tasks which wait for room hold none and cannot deadlock.
+absl::Status Coherence::PinAll(Request& request) {
+  Space& room = spaces_[request.space];
+  for (bool emptied = false;; emptied = true) {
+    absl::Status status;
+    for (const Operand& operand : request.operands) {
+      if (status.ok()) status = Pin(operand.tile, request);
+    }
+    if (status.ok()) return status;
+    Unpin(request.hold);
+    if (!absl::IsResourceExhausted(status) || request.prefetch_for) return status;
+
+    request.obstacles.lacks_room = request.obstacles.empty() && room.pins > 0;
+    if (emptied && request.obstacles.empty()) {
+      return TooLarge(request.operands, room.device->info(), status);
+    }
+    // A small tile may have been served by a large replica that left no room for the others.
+    while (request.obstacles.empty() && !room.by_age.empty()) {
+      HETD_RETURN_IF_ERROR(Evict(*room.by_age.front(), request));
+    }
+    if (!request.obstacles.empty()) return absl::OkStatus();
+  }
+}
+
+absl::Status Coherence::Pin(const Tile& tile, Request& request) {
+  if (InPlace(*tile.buffer, request.space) != nullptr) {
+    request.hold.replicas_.push_back(nullptr);
     return absl::OkStatus();
   }
-  Space& room = spaces_[space];
+  Space& room = spaces_[request.space];
   Residency& residency = ResidencyOf(*tile.buffer);
-  Replica* replica = FindReplica(residency, space, tile.rect);
+  Replica* replica = FindReplica(residency, request.space, tile.rect);
   if (replica != nullptr) {
     room.by_age.splice(room.by_age.end(), room.by_age, replica->age);
   } else {
-    const int64_t bytes = tile.rect.size() * SizeOf(tile.type());
-    HETD_ASSIGN_OR_RETURN(std::unique_ptr<Memory> memory, Allocate(space, bytes, hold));
-    residency.replicas.push_back(
-        std::make_unique<Replica>(Replica{&residency, space, tile.rect, bytes, std::move(memory)}));
+    HETD_ASSIGN_OR_RETURN(std::unique_ptr<Memory> memory, Allocate(tile.bytes(), request));
+    residency.replicas.push_back(std::make_unique<Replica>(
+        Replica{&residency, request.space, tile.rect, tile.bytes(), std::move(memory)}));
     replica = residency.replicas.back().get();
     replica->age = room.by_age.insert(room.by_age.end(), replica);
-    room.bytes += bytes;
+    room.bytes += replica->bytes;
   }
   ++replica->pins;
   ++room.pins;
-  hold.replicas_.push_back(replica);
+  request.hold.replicas_.push_back(replica);
   return absl::OkStatus();
 }
 
@@ -107,43 +128,54 @@ void Coherence::Unpin(Hold& hold) {
   unpinned_.notify_all();
 }
 
-absl::StatusOr<std::unique_ptr<Memory>> Coherence::Allocate(int space, int64_t bytes, Hold& hold) {
-  Space& room = spaces_[space];
-  const int64_t capacity = room.device->info().memory_bytes;
-  for (;;) {
-    absl::StatusOr<std::unique_ptr<Memory>> memory =
-        room.bytes + bytes <= capacity ? room.device->Allocate(bytes)
-                                       : absl::ResourceExhaustedError(absl::StrCat(
-                                             "it has ", ByteCount(static_cast<double>(capacity))));
-    if (!absl::IsResourceExhausted(memory.status())) return memory;
-    const auto victim = std::ranges::find(room.by_age, 0, &Replica::pins);
-    if (victim == room.by_age.end()) return memory;
-    HETD_RETURN_IF_ERROR(Evict(**victim, hold));
+absl::StatusOr<std::unique_ptr<Memory>> Coherence::Allocate(int64_t bytes, Request& request) {
+  Space& room = spaces_[request.space];
+  const int64_t capacity = room.capacity.load();
+  for (int64_t limit = capacity;;) {
+    absl::Status refusal;
+    if (room.bytes + bytes > limit) {
+      refusal = absl::ResourceExhaustedError(
+          absl::StrCat("it has ", ByteCount(static_cast<double>(capacity))));
+    } else {
+      absl::StatusOr<std::unique_ptr<Memory>> memory = room.device->Allocate(bytes);
+      if (!absl::IsResourceExhausted(memory.status())) return memory;
+      refusal = memory.status();
+      // Others have some of the device. Filling the rest would leave kernels no workspace.
+      limit = std::max(room.bytes / 16 * 15, bytes);
+    }
+    const std::optional<Victim> victim = ChooseVictim(room.by_age);
+    if (!victim && room.bytes + bytes > limit && limit < capacity) {
+      return room.device->Allocate(bytes);
+    }
+    if (!victim || bytes > capacity ||
+        (request.prefetch_for && victim->next_read <= *request.prefetch_for)) {
+      return refusal;
+    }
+    HETD_RETURN_IF_ERROR(Evict(*victim->replica, request));
+    if (!request.obstacles.empty()) return refusal;
   }
 }
 
-// Writes back under the lock. That way every transfer in flight belongs to a task that reads the
-// elements, and the graph keeps writers away from it.
-absl::Status Coherence::Evict(Replica& replica, Hold& hold) {
+// Frees the replica, or starts writing back what only it holds and adds the transfers to wait for.
+absl::Status Coherence::Evict(Replica& replica, Request& request) {
   Residency& residency = *replica.residency;
+  const auto is_own = [&](const Copy& copy) { return copy.replica == &replica; };
   absl::Status status;
   residency.copies.Update(replica.rect, [&](const Rect& part, Copies& copies) {
-    const auto is_own = [&](const Copy& copy) { return copy.replica == &replica; };
+    NoteArrivals(copies);
     if (!status.ok() || std::ranges::none_of(copies, is_own)) return;
-    // Transfers may be reading from it. One that failed has left no copy.
-    const auto failed = [&](const Copy& copy) {
-      return copy.arrival != nullptr && !copy.arrival->Wait().ok();
-    };
-    copies.erase(std::remove_if(copies.begin(), copies.end(), failed), copies.end());
-    if (std::ranges::all_of(copies, is_own)) {
-      const auto arrival = Transfer(residency.buffer, part, &replica, nullptr, nullptr, hold);
-      status = arrival.ok() ? (*arrival)->Wait() : arrival.status();
-      if (!status.ok()) return;
-      copies.emplace_back();
+    for (const Copy& copy : copies) {
+      if (copy.arrival != nullptr) request.obstacles.transfers.push_back(copy.arrival);
     }
+    if (copies.size() == 1) {
+      status = Transfer(residency.buffer, part, copies, &replica, nullptr, request);
+    }
+  });
+  if (!status.ok() || !request.obstacles.empty()) return status;
+
+  residency.copies.Update(replica.rect, [&](const Rect&, Copies& copies) {
     copies.erase(std::remove_if(copies.begin(), copies.end(), is_own), copies.end());
   });
-  HETD_RETURN_IF_ERROR(status);
   Unlist(replica);
   std::erase_if(residency.replicas, [&](const auto& other) { return other.get() == &replica; });
   return absl::OkStatus();

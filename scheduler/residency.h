@@ -6,6 +6,7 @@
 #include <memory>
 #include <vector>
 
+#include "absl/container/btree_map.h"
 #include "absl/container/inlined_vector.h"
 #include "scheduler/buffer.h"
 #include "scheduler/device.h"
@@ -25,6 +26,7 @@ struct Replica {
   std::unique_ptr<Memory> memory;
   int pins = 0;                       // Running tasks that use it.
   std::list<Replica*>::iterator age;  // Its place in its device's order of use.
+  uint64_t unread_before = 0;         // No expected task with a lower serial reads it.
 };
 
 struct Copy {
@@ -47,6 +49,11 @@ struct Residency {
   const Buffer& buffer;
   RectMap<Copies> copies;
   std::vector<std::unique_ptr<Replica>> replicas;
+  absl::btree_multimap<uint64_t, Rect> expected_reads;  // By their tasks' serials.
 };
+
+// Forgets the transfers that have ended. One that failed has failed the tasks that waited for it,
+// and leaves no copy.
+void NoteArrivals(Copies& copies);
 
 }  // namespace hetd::scheduler

@@ -13,21 +13,37 @@
 #include "scheduler/device.h"
 #include "scheduler/dot_recorder.h"
 #include "scheduler/expander.h"
+#include "scheduler/explanation.h"
 #include "scheduler/failure.h"
 #include "scheduler/footprint.h"
+#include "scheduler/policy.h"
+#include "scheduler/task.h"
 #include "scheduler/task_stream.h"
+#include "scheduler/trace.h"
 
 namespace hetd::scheduler {
+
+// Seconds are those of the whole device: one of two cores that computes for a second counts half.
+struct DeviceUse {
+  int64_t tasks = 0;
+  double busy_seconds = 0;
+  double transfer_seconds = 0;  // In which it waited for copies, and computed nothing.
+};
 
 struct RunReport {
   FailurePtr failure;  // The first in program order. Its cause may lie in an earlier run.
   int64_t tasks = 0;   // Those whose kernel ran.
   int64_t tasks_skipped = 0;
-  std::vector<int64_t> tasks_by_device;
+  std::vector<DeviceUse> by_device;
   absl::flat_hash_map<const Kernel*, int64_t> tasks_by_kernel;
   int64_t bytes_copied = 0;
   double flops = 0;
+
+  // Only at the end.
+  double seconds = 0;
   std::string dot;
+  Trace::Spans trace;
+  std::vector<std::string> explanation;
 };
 
 struct RunSpec {
@@ -41,6 +57,9 @@ struct RunSpec {
   std::function<void(RunReport)> on_done;
   // For Machine::Announce. It is called under the runtime's lock.
   std::function<void(const std::string&, Scalar)> on_figure;
+  Policy* policy = nullptr;  // One of the runtime's, or null for the usual one.
+  bool record_trace = false;
+  bool explain = false;
 };
 
 // The runtime's record. Its lock guards whatever is not constant or atomic.
@@ -49,6 +68,12 @@ struct Run {
 
   RunId id = 0;
   DeviceSet devices = 0;
+  Policy* policy = nullptr;
+  bool is_ranked = false;  // Its tasks are ordered by the critical path.
+  bool is_tight = false;   // Its data may not fit a device, so eviction is told of its tasks.
+  std::unique_ptr<Trace> trace;
+  std::unique_ptr<Explanation> explanation;
+  double began = 0;
 
   Phase phase = Phase::kInLine;
   std::optional<Expander> expander;
@@ -56,6 +81,8 @@ struct Run {
   std::unique_ptr<DotRecorder> dot;
   bool recording = false;
   int64_t tasks_added = 0;
+  std::vector<TaskRef> ranked;  // In program order.
+  std::vector<Task*> awaiting_rank;
   RunReport report;
   std::function<void(RunReport)> on_done;  // Until it is called.
   std::function<void(const std::string&, Scalar)> on_figure;

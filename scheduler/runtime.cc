@@ -2,11 +2,11 @@
 #include "scheduler/runtime.h"
 
 #include <algorithm>
+#include <chrono>
 #include <limits>
-#include <numeric>
 #include <utility>
 
-#include "scheduler/work_stealing.h"
+#include "base/clock.h"
 
 namespace hetd::scheduler {
 namespace {
@@ -17,20 +17,23 @@ constexpr int kRoundsPerVisit = 4;
 // What any task counts against the caller's budget, so that it runs a few dozen at most.
 constexpr double kLeastCost = 1024;
 
-std::vector<int> WorkersPerDevice(const std::vector<Device*>& devices) {
-  std::vector<int> workers(devices.size());
-  std::ranges::transform(devices, workers.begin(), [](Device* d) { return d->info().workers; });
-  return workers;
+constexpr std::chrono::milliseconds kReviewInterval(5);
+
+std::vector<TaskRunner::Seat> SeatsOf(const std::vector<Device*>& devices) {
+  std::vector<TaskRunner::Seat> seats;
+  for (int device = 0; device < std::ssize(devices); ++device) {
+    for (int i = 0; i < devices[device]->info().workers; ++i) seats.push_back({device, i});
+  }
+  return seats;
 }
 
-double CostOf(const Call& call) {
-  if (call.kernel->flops == nullptr) return std::numeric_limits<double>::infinity();
+double CostOf(const Task& task) {
+  if (task.call.kernel->flops == nullptr) return std::numeric_limits<double>::infinity();
   double elements = 0;
-  for (const Operand& operand : call.operands) {
+  for (const Operand& operand : task.call.operands) {
     elements += static_cast<double>(operand.tile.rect.size());
   }
-  const double flops = call.kernel->flops(call);  // Inside std::max, it crashes clang-tidy 19.
-  return std::max({flops, elements, kLeastCost});
+  return std::max({task.work.flops, elements, kLeastCost});
 }
 
 class WorkerTeam final : public Team {
@@ -58,21 +61,21 @@ class WorkerTeam final : public Team {
 Runtime::Runtime(std::vector<Device*> devices, const RuntimeOptions& options)
     : devices_(std::move(devices)),
       options_(options),
-      runner_(devices_, options.watcher, options.tunings),
-      policy_(std::make_unique<WorkStealing>(WorkersPerDevice(devices_))),
-      queues_(std::transform_reduce(devices_.begin(), devices_.end(), 0, std::plus(),
-                                    [](Device* device) { return device->info().workers; })),
-      pool_(devices_, *policy_, options.lease,
-            [this](Task* task, int worker, int device) { Execute(task, worker, device); }),
-      backlog_thread_(&Runtime::ServeBacklog, this) {}
+      core_(devices_, options.knowledge, options.lease, SteadySeconds),
+      runner_(devices_, core_, options.watcher, options.tunings),
+      seats_(SeatsOf(devices_)),
+      caller_{core_.model.host()},
+      pool_(devices_, core_.dispatcher, options.lease,
+            [this](Task* task, int worker) { Execute(task, worker); }),
+      overseer_(&Runtime::Oversee, this) {}
 
 Runtime::~Runtime() {
   {
-    const std::lock_guard lock(backlog_mutex_);
+    const std::lock_guard lock(overseer_mutex_);
     stopping_ = true;
   }
-  backlog_filled_.notify_one();
-  backlog_thread_.join();
+  overseer_needed_.notify_one();
+  overseer_.join();
   pool_.Stop();
 }
 
@@ -84,27 +87,13 @@ std::unique_lock<std::mutex> Runtime::Lock() {
 }
 
 void Runtime::Submit(RunId id, RunSpec spec) {
-  Machine machine{.devices = devices_,
-                  .usable = spec.devices,
-                  .speeds = &runner_.speeds(),
-                  .tuner = &runner_.tuner()};
-  for (int device = 0; device < std::ssize(devices_); ++device) {
-    if ((spec.devices & Only(device)) == 0) continue;
-    // The whole CPU and not the lease, so that other jobs' load cannot change a run's rounding.
-    const DeviceInfo& info = devices_[device]->info();
-    (info.is_host ? machine.cores : machine.accelerators) += info.is_host ? info.workers : 1;
-  }
-  auto run = std::make_unique<Run>();
-  run->id = id;
-  run->devices = spec.devices;
-  machine.on_figure = &(run->on_figure = std::move(spec.on_figure));
-  run->expander.emplace(std::move(spec.stream), machine);
-  run->report.tasks_by_device.resize(devices_.size());
-  run->on_done = std::move(spec.on_done);
-  if (spec.record_dot) run->dot = std::make_unique<DotRecorder>();
+  std::unique_ptr<Run> run = core_.MakeRun(id, spec, &runner_.tuner());
+  pool_.WakeAll(core_.dispatcher.Review());
 
   Agenda agenda;
-  if (pool_.Leased(runner_.host_device()) > 0) agenda.budget = options_.caller_budget;
+  if (caller_.device != kNoDevice && Has(core_.model.leased(), caller_.device)) {
+    agenda.budget = options_.caller_budget;
+  }
   {
     const auto lock = Lock();
     if (admission_.Join(id, run->footprint.emplace(std::move(spec.footprint)))) {
@@ -133,42 +122,63 @@ void Runtime::Cancel(RunId id, absl::Status cause) {
 
 std::optional<RunReport> Runtime::Progress(RunId id) {
   const auto lock = Lock();
-  RetireFinished();
+  core_.RetireFinished();
   const auto entry = runs_.find(id);
   if (entry == runs_.end() || !entry->second->on_done) return std::nullopt;
   return entry->second->report;
 }
 
+void Runtime::LeaseGrew() {
+  core_.dispatcher.Review();
+  pool_.WakeAll();
+}
+
+// Whether the task is tiny and would run on the host, where its tiles are.
+bool Runtime::IsForCaller(const Task& task, Agenda& agenda) {
+  if (agenda.budget <= 0 || (agenda.budget -= CostOf(task)) < 0) return false;
+  const DeviceSet devices = task.candidates & task.call.order.preferred;
+  if (!Has(devices, caller_.device) ||
+      (devices != Only(caller_.device) && !task.run->policy->predicts()) ||
+      !std::ranges::all_of(core_.coherence.Locate(task.call.operands),
+                           &Coherence::Presence::on_host)) {
+    return false;
+  }
+  if (Explanation* explanation = task.run->explanation.get()) {
+    explanation->Count(*task.call.kernel, caller_.device, Reason::kTiny);
+  }
+  return true;
+}
+
 void Runtime::Place(Task* task, Agenda& agenda) {
   const bool runs_kernel =
       task->call.kernel != nullptr && task->failure == nullptr && !task->run->cancelled.load();
-  const DeviceSet devices = runs_kernel ? runner_.Candidates(*task) : 0;
-  if (devices == 0) {
+  if (runs_kernel && task->candidates == 0) {
+    runner_.Fail(*task, kNoDevice,
+                 absl::InvalidArgumentError("no device of this run has the kernel for these types"));
+  }
+  if (!runs_kernel || task->candidates == 0 || IsForCaller(*task, agenda)) {
     agenda.own.push_back(task);
     return;
   }
-  const int home = runner_.HomeOf(*task);
-  if (agenda.budget > 0) {
-    agenda.budget -= CostOf(task->call);
-    if (agenda.budget >= 0 && home == runner_.host_device() && (devices & Only(home)) != 0) {
-      agenda.own.push_back(task);
-      return;
-    }
+  const auto [worker, devices] = core_.dispatcher.Push(*task, agenda.worker);
+  if (worker != agenda.worker || !std::exchange(agenda.will_pop, false)) {
+    pool_.WakeOne(worker, devices);
   }
-  const int worker =
-      policy_->Push({task, task->call.order.priority, task->serial, devices}, home, agenda.worker);
-  if (worker == agenda.worker && std::exchange(agenda.will_pop, false)) return;
-  pool_.WakeOne(worker, devices);
+  if (core_.dispatcher.has_backlog() && !is_reviewing_.load() && !is_reviewing_.exchange(true)) {
+    const std::lock_guard lock(overseer_mutex_);
+    overseer_needed_.notify_one();
+  }
 }
 
-void Runtime::Execute(Task* task, int worker, int device) {
+void Runtime::Execute(Task* task, int worker) {
   Agenda agenda{.worker = worker, .will_pop = true};
-  Settle(task, device, queues_[worker], agenda);
+  task->is_lent.wait(true);
+  Settle(task, &seats_[worker], agenda);
   Drain(agenda);
 }
 
-// Runs the task, or skips it, and lets go of it.
-void Runtime::Settle(Task* task, int device, std::unique_ptr<Queue>& queue, Agenda& agenda) {
+// Runs the task, or skips it, and lets go of it. `seat` is null unless the dispatcher gave it.
+void Runtime::Settle(Task* task, TaskRunner::Seat* seat, Agenda& agenda) {
   Run& run = *task->run;
   const HostAction* action = task->call.action.get();
   const bool resumes_stream = action != nullptr && action->suspends_stream;
@@ -180,10 +190,11 @@ void Runtime::Settle(Task* task, int device, std::unique_ptr<Queue>& queue, Agen
     runner_.RunAction(*task);
   } else if (task->call.kernel != nullptr && task->failure == nullptr) {
     WorkerTeam team(pool_, agenda.worker, run);
-    runner_.RunKernel(*task, device, queue, team);
+    runner_.RunKernel(*task, seat != nullptr ? *seat : caller_, team);
   }
   if (resumes_stream) run.suspended.store(false);
-  graph_.Finish(task, agenda.released);
+  if (seat != nullptr) pool_.WakeAll(core_.dispatcher.Ended(*task, seat->device));
+  core_.Finish(task, agenda.released);
 
   const bool last_to_stop = run.executing.fetch_sub(1) == 1 && run.cancelled.load();
   const RunId id = run.id;
@@ -201,7 +212,7 @@ void Runtime::Drain(Agenda& agenda) {
       if (agenda.own.empty()) break;
       Task* task = agenda.own.back();
       agenda.own.pop_back();
-      Settle(task, runner_.host_device(), caller_queue_, agenda);
+      Settle(task, nullptr, agenda);
     }
     for (auto& [on_done, report] : agenda.reports) on_done(std::move(report));
     agenda.reports.clear();
@@ -213,21 +224,28 @@ void Runtime::Drain(Agenda& agenda) {
     const auto lock = Lock();
     for (const RunId id : due) Advance(id, agenda);
   }
-  const std::lock_guard lock(backlog_mutex_);
-  backlog_.insert(backlog_.end(), agenda.due.begin(), agenda.due.end());
-  backlog_filled_.notify_one();
+  const std::lock_guard lock(overseer_mutex_);
+  passed_on_.insert(passed_on_.end(), agenda.due.begin(), agenda.due.end());
+  overseer_needed_.notify_one();
 }
 
-void Runtime::ServeBacklog() {
+void Runtime::Oversee() {
   for (;;) {
     Agenda agenda;
     {
-      std::unique_lock lock(backlog_mutex_);
-      backlog_filled_.wait(lock, [this] { return stopping_ || !backlog_.empty(); });
+      std::unique_lock lock(overseer_mutex_);
+      const auto is_needed = [this] { return stopping_ || !passed_on_.empty(); };
+      overseer_needed_.wait(lock, [&] { return is_needed() || is_reviewing_.load(); });
+      overseer_needed_.wait_for(lock, kReviewInterval, is_needed);
       if (stopping_) return;
-      std::ranges::sort(backlog_);
-      agenda.due.assign(backlog_.begin(), std::unique(backlog_.begin(), backlog_.end()));
-      backlog_.clear();
+      std::ranges::sort(passed_on_);
+      agenda.due.assign(passed_on_.begin(), std::unique(passed_on_.begin(), passed_on_.end()));
+      passed_on_.clear();
+    }
+    // Place queues and then reads the flag, so either it sees this or this sees its task.
+    if (is_reviewing_.exchange(false)) {
+      pool_.WakeAll(core_.dispatcher.Review());
+      if (core_.dispatcher.has_backlog()) is_reviewing_.store(true);
     }
     Drain(agenda);
   }

@@ -16,10 +16,9 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/inlined_vector.h"
 #include "scheduler/admission.h"
+#include "scheduler/core.h"
 #include "scheduler/device.h"
-#include "scheduler/graph.h"
 #include "scheduler/lease.h"
-#include "scheduler/policy.h"
 #include "scheduler/run.h"
 #include "scheduler/task_runner.h"
 #include "scheduler/worker_pool.h"
@@ -27,8 +26,7 @@
 namespace hetd::scheduler {
 
 struct RuntimeOptions {
-  // The most unfinished tasks that one run has in the graph.
-  int64_t window = 4096;
+  int64_t window = kUsualWindow;
   // Waking a worker costs more than a tiny task does, so Submit runs the first few of those itself,
   // up to this many flops or elements in all.
   double caller_budget = 32768;
@@ -36,6 +34,7 @@ struct RuntimeOptions {
   const Lease* lease = nullptr;
   Watcher* watcher = nullptr;
   const TuningStore* tunings = nullptr;
+  Knowledge knowledge;
 };
 
 class Runtime {
@@ -58,13 +57,18 @@ class Runtime {
   // The figures so far, or nothing if the run has been reported.
   std::optional<RunReport> Progress(RunId id);
 
-  void LeaseGrew() { pool_.WakeAll(); }
+  void LeaseGrew();
+
+  const Policies& policies() const { return core_.policies; }
+  CostModel& model() { return core_.model; }
+  // Before the first run.
+  void LimitMemory(int device, int64_t bytes) { core_.coherence.LimitCapacity(device, bytes); }
 
  private:
   // What one thread has to see to before it goes back to its own work.
   struct Agenda {
     int worker = kNoWorker;
-    bool will_pop = false;  // It is about to ask the policy, so its first task needs no wake-up.
+    bool will_pop = false;  // It is about to ask for a task, so its first task needs no wake-up.
     double budget = 0;      // What is left of caller_budget.
     TaskList released;      // Ready, and not yet placed.
     TaskList own;           // Ready, for this thread to settle.
@@ -73,43 +77,44 @@ class Runtime {
   };
 
   // With no lock held: runtime.cc.
-  void Execute(Task* task, int worker, int device);
-  void Settle(Task* task, int device, std::unique_ptr<Queue>& queue, Agenda& agenda);
+  void Execute(Task* task, int worker);
+  void Settle(Task* task, TaskRunner::Seat* seat, Agenda& agenda);
   void Drain(Agenda& agenda);
-  void ServeBacklog();
+  void Oversee();
   std::unique_lock<std::mutex> Lock();
   // With or without it.
   void Place(Task* task, Agenda& agenda);
+  bool IsForCaller(const Task& task, Agenda& agenda);
 
   // With the lock held: runtime_expansion.cc.
   void Advance(RunId id, Agenda& agenda);
   void Expand(Run& run, Agenda& agenda);
-  void AddTask(Run& run, Call&& call, Agenda& agenda);
+  int64_t AddTask(Run& run, Call&& call, Agenda& agenda);
   void EndExpansion(Run& run);
   void LeaveLine(Run& run, Agenda& agenda);
-  void RetireFinished();
 
   const std::vector<Device*> devices_;
   const RuntimeOptions options_;
+  Core core_;
   TaskRunner runner_;
-  std::unique_ptr<Policy> policy_;
-  std::vector<std::unique_ptr<Queue>> queues_;  // By worker.
-  std::unique_ptr<Queue> caller_queue_;
+  std::vector<TaskRunner::Seat> seats_;  // By worker.
+  TaskRunner::Seat caller_;
 
   std::mutex turnstile_;
-  std::mutex mutex_;
-  Graph graph_;
+  std::mutex mutex_;  // Whoever holds it owns the graph.
   Admission admission_;
   absl::flat_hash_map<RunId, std::unique_ptr<Run>> runs_;
 
-  // Runs whose expansion a thread passed on, rather than be kept from its own work for ever.
-  std::mutex backlog_mutex_;
-  std::condition_variable backlog_filled_;
-  std::vector<RunId> backlog_;
+  // The overseer expands the runs that a thread passed on, rather than be kept from its own work for
+  // ever. While devices have backlogs, it also has the dispatcher review them.
+  std::mutex overseer_mutex_;
+  std::condition_variable overseer_needed_;
+  std::vector<RunId> passed_on_;
+  std::atomic<bool> is_reviewing_ = false;
   bool stopping_ = false;
 
   WorkerPool pool_;
-  std::thread backlog_thread_;
+  std::thread overseer_;
 };
 
 }  // namespace hetd::scheduler

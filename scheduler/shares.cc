@@ -4,28 +4,74 @@
 #include <limits>
 #include <utility>
 
+#include "absl/strings/str_cat.h"
+#include "scheduler/cost_model.h"
+#include "scheduler/explanation.h"
+
 namespace hetd::scheduler {
+namespace {
+
+// Less than this may be noise.
+constexpr double kLeastGain = 1.15;
+
+// In each pass, devices that share the data wait for a few tasks and copies of one another's.
+constexpr double kExchangesInAPass = 4;
+
+// Of one pass.
+double Seconds(const std::vector<int64_t>& counts, const std::vector<Candidate>& candidates,
+               double exchange) {
+  double seconds = 0;
+  for (size_t i = 0; i < counts.size(); ++i) {
+    if (counts[i] > candidates[i].room) return std::numeric_limits<double>::infinity();
+    seconds = std::max(seconds, candidates[i].seconds(counts[i]));
+  }
+  return seconds + (std::ranges::count(counts, 0) + 1 < std::ssize(counts) ? exchange : 0);
+}
+
+void Explain(const Parts& parts, const std::vector<int>& devices,
+             const std::vector<int64_t>& counts, const Machine& machine) {
+  std::string line = absl::StrCat(parts.kernel.name, ": of ", parts.count, " parts");
+  for (size_t i = 0; i < devices.size(); ++i) {
+    absl::StrAppend(&line, ", ", counts[i], " on ", machine.model->info(devices[i]).name);
+  }
+  machine.explanation->Note(std::move(line));
+}
+
+}  // namespace
 
 std::vector<int> AbleDevices(const Machine& machine, ElementType type) {
   std::vector<int> devices;
-  for (int device = 0; device < std::ssize(machine.devices); ++device) {
-    const bool is_able = type != ElementType::kF64 || machine.devices[device]->info().has_f64;
-    if ((machine.usable & Only(device)) != 0 && is_able) devices.push_back(device);
+  for (const int device : Each(machine.usable)) {
+    if (type != ElementType::kF64 || machine.model->info(device).has_f64) devices.push_back(device);
   }
   return devices;
 }
 
-int64_t MostBytesInAPart(const DeviceInfo& device) {
-  return device.is_host ? std::numeric_limits<int64_t>::max() / 2
-                        : std::clamp<int64_t>(device.memory_bytes / 4, 1, int64_t{2} << 30);
+std::vector<int> UsefulDevices(const Machine& machine, const Kernel& kernel, const Work& work) {
+  std::vector<int> devices =
+      AbleDevices(machine, work.is_f64 ? ElementType::kF64 : ElementType::kF32);
+  if (!machine.predicts) return devices;
+  DeviceSet able = 0;
+  for (const int device : devices) able |= Only(device);
+  const DeviceSet useful = machine.model->Contenders(machine.model->Of(kernel), work, able);
+  if (machine.explanation != nullptr && useful != able) {
+    machine.explanation->Note(absl::StrCat(kernel.name, ": not on ",
+                                           machine.explanation->NamesOf(able & ~useful),
+                                           ": the same cores are faster as another device"));
+  }
+  std::erase_if(devices, [useful](int device) { return !Has(useful, device); });
+  return devices;
+}
+
+int64_t MostBytesInAPart(const Machine& machine, int device) {
+  const int64_t room = machine.RoomOn(device);
+  return device == machine.model->host() ? room : std::clamp<int64_t>(room / 4, 1, int64_t{2} << 30);
 }
 
 std::vector<int64_t> Apportion(int64_t parts, const std::vector<Candidate>& candidates) {
-  const double fastest = std::max(std::ranges::max(candidates, {}, &Candidate::speed).speed, 1.0);
   std::vector<int64_t> counts(candidates.size());
   const auto cost = [&](size_t i) {
-    const double speed = candidates[i].speed > 0 ? candidates[i].speed : fastest;
-    return std::pair(counts[i] >= candidates[i].room, static_cast<double>(counts[i] + 1) / speed);
+    return std::pair(counts[i] >= candidates[i].room, candidates[i].seconds(counts[i] + 1));
   };
   for (; parts > 0; --parts) {
     size_t best = 0;
@@ -35,18 +81,41 @@ std::vector<int64_t> Apportion(int64_t parts, const std::vector<Candidate>& cand
   return counts;
 }
 
-std::vector<int> PlaceParts(int64_t parts, int64_t bytes_each, const std::vector<int>& devices,
-                            const Machine& machine, const Kernel& kernel) {
+void PlaceParts(const Parts& parts, const std::vector<int>& devices, const Machine& machine,
+                std::vector<int>& places) {
+  CostModel& model = *machine.model;
+  CostModel::Costs& costs = model.Of(parts.kernel);
+  const auto count = static_cast<double>(parts.count);
+  const Work part{parts.work.flops / count, parts.work.bytes / count, 0, parts.work.is_f64};
   std::vector<Candidate> candidates;
+  std::vector<int64_t> now;
+  double exchange = 0;
   for (const int device : devices) {
-    const DeviceInfo& info = machine.devices[device]->info();
-    candidates.push_back({machine.speeds->Of(kernel, device),
-                          info.is_host ? parts : info.memory_bytes / bytes_each});
+    now.push_back(std::ranges::count(places, device));
+    Candidate& candidate = candidates.emplace_back(1, machine.RoomOn(device) / parts.bytes_each);
+    if (!machine.predicts) continue;
+    candidate.each = model.Load(costs, part, device);
+    candidate.fixed = model.Startup(device) / parts.passes;
+    const Rates& rates = model.rates(device);
+    exchange = std::max(exchange, kExchangesInAPass * (rates.task_seconds + rates.link_seconds));
+    if (!Has(model.leased(), device)) candidate.room = 0;
   }
-  const std::vector<int64_t> counts = Apportion(parts, candidates);
-  std::vector<int> places;
+
+  std::vector<int64_t> counts = Apportion(parts.count, candidates);
+  double least = Seconds(counts, candidates, exchange);
+  for (size_t i = 0; i < devices.size() && machine.predicts; ++i) {
+    std::vector<int64_t> alone(devices.size());
+    alone[i] = parts.count;
+    if (const double seconds = Seconds(alone, candidates, exchange); seconds < least) {
+      least = seconds;
+      counts = std::move(alone);
+    }
+  }
+  if (!places.empty() && Seconds(now, candidates, exchange) <= kLeastGain * least) return;
+
+  places.clear();
   for (size_t i = 0; i < counts.size(); ++i) places.insert(places.end(), counts[i], devices[i]);
-  return places;
+  if (machine.explanation != nullptr && devices.size() > 1) Explain(parts, devices, counts, machine);
 }
 
 }  // namespace hetd::scheduler

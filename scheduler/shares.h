@@ -6,28 +6,47 @@
 
 #include "scheduler/element_type.h"
 #include "scheduler/kernel.h"
+#include "scheduler/work.h"
 
 namespace hetd::scheduler {
 
 // Those of the run that can compute in `type`.
 std::vector<int> AbleDevices(const Machine& machine, ElementType type);
 
+// The run's devices that are worth cutting this work up for. If its policy predicts, that leaves
+// out all but the best of those that are the same cores.
+std::vector<int> UsefulDevices(const Machine& machine, const Kernel& kernel, const Work& work);
+
 // The most that a part should take. OpenCL limits an allocation, and data that a device cannot hold
 // has to pass through it.
-int64_t MostBytesInAPart(const DeviceInfo& device);
+int64_t MostBytesInAPart(const Machine& machine, int device);
 
 // What placement knows of one device.
 struct Candidate {
-  double speed;  // 0 if it has not been measured.
-  int64_t room;  // In parts.
+  double seconds(int64_t parts) const { return parts == 0 ? 0 : fixed + parts * each; }
+
+  double each;       // Seconds for a part.
+  int64_t room;      // In parts.
+  double fixed = 0;  // Seconds that it loses if it has any.
 };
 
-// How many of `parts` each gets, so that the last to finish does so soonest. One that has not been
-// measured counts as the fastest, and so is tried. Room counts for as long as any has some.
+// How many of `parts` each gets, so that the last to finish does so soonest. Room counts for as long
+// as any has some.
 std::vector<int64_t> Apportion(int64_t parts, const std::vector<Candidate>& candidates);
 
-// For each part one of `devices`, by the speeds that `kernel` has shown. A device's are adjacent.
-std::vector<int> PlaceParts(int64_t parts, int64_t bytes_each, const std::vector<int>& devices,
-                            const Machine& machine, const Kernel& kernel);
+// Equal parts, over each of which a kernel passes again and again.
+struct Parts {
+  int64_t count;
+  int64_t bytes_each;
+  const Kernel& kernel;
+  Work work;      // Of one pass over all of them.
+  double passes;  // Still to come, as far as that is known.
+};
+
+// For each part one of `devices`, whose parts are adjacent. `places` is the latest result or empty,
+// and stays unless moving the data is clearly worth it. If the run's policy does not predict, the
+// shares are equal.
+void PlaceParts(const Parts& parts, const std::vector<int>& devices, const Machine& machine,
+                std::vector<int>& places);
 
 }  // namespace hetd::scheduler

@@ -6,7 +6,7 @@
 
 namespace hetd::scheduler {
 
-// Meets BasicLockable.
+// Meets Lockable.
 class SpinLock {
  public:
   void lock() {
@@ -17,6 +17,7 @@ class SpinLock {
       }
     }
   }
+  bool try_lock() { return !locked_.exchange(true, std::memory_order_acquire); }
   void unlock() { locked_.store(false, std::memory_order_release); }
 
  private:

@@ -8,6 +8,7 @@
 #include "scheduler/call.h"
 #include "scheduler/failure.h"
 #include "scheduler/spin_lock.h"
+#include "scheduler/work.h"
 
 namespace hetd::scheduler {
 
@@ -36,8 +37,19 @@ struct Task {
   int64_t index = 0;  // Its place in its run.
   const KernelBinding* binding = nullptr;
 
-  int device = -1;  // Where its kernel ran, if it did.
+  Work work;
+  DeviceSet candidates = 0;  // Those that may run its kernel.
+  // The predicted seconds from its start to the end of all that is known to follow it, or 0.
+  std::atomic<float> path = 0;
+  // Another thread is fetching its tiles ahead of it, and it may not start yet.
+  std::atomic<bool> is_lent = false;
+  bool is_assigned = false;  // It counts in a device's backlog.
+
+  int device = kNoDevice;  // Where its kernel ran, if it did.
   int64_t bytes_copied = 0;
+  // Of the whole device's time: what it computed for, and what it waited for copies.
+  double busy = 0;
+  double stalled = 0;
 
   Task* next = nullptr;  // In the list of finished tasks, or in the pool.
 };

@@ -2,60 +2,47 @@
 #pragma once
 
 #include <memory>
-#include <vector>
 
-#include "absl/container/node_hash_map.h"
 #include "absl/status/status.h"
 #include "absl/types/span.h"
-#include "scheduler/coherence.h"
+#include "scheduler/core.h"
 #include "scheduler/device.h"
-#include "scheduler/kernel.h"
 #include "scheduler/task.h"
 #include "scheduler/tuner.h"
 #include "scheduler/watcher.h"
 
 namespace hetd::scheduler {
 
-// A kernel matched with a runtime's devices.
-struct KernelBinding {
-  std::vector<Kernel::Function> variants;  // By device.
-  DeviceSet devices = 0;                   // Those that have one.
-};
-
-// Thread-safe, apart from Bind. Each function that takes a task needs the caller to have it alone.
+// Thread-safe. Each function that takes a task needs the caller to have it alone.
 class TaskRunner {
  public:
-  // The devices and the other two, which may be null, must outlive this.
-  TaskRunner(absl::Span<Device* const> devices, Watcher* watcher, const TuningStore* store);
+  // A thread's place: its device, its number there, and its own queue, which is made on first use.
+  struct Seat {
+    int device = kNoDevice;
+    int worker = kNoWorker;
+    std::unique_ptr<Queue> queue;
+  };
 
-  // Valid for the life of the runner. One thread at a time may call this.
-  const KernelBinding* Bind(const Kernel& kernel);
+  // All must outlive this. The last two may be null.
+  TaskRunner(absl::Span<Device* const> devices, Core& core, Watcher* watcher,
+             const TuningStore* store)
+      : devices_(devices), core_(core), watcher_(watcher), tuner_(store) {}
 
-  // Where the task may run. If nowhere, the task has been failed.
-  DeviceSet Candidates(Task& task) const;
-  // The device that holds the task's data, or kNoDevice.
-  int HomeOf(const Task& task);
-  int host_device() const { return host_device_; }
-  const Speeds& speeds() const { return speeds_; }
   Tuner& tuner() { return tuner_; }
 
-  // Runs the kernel on `device`. `queue` is the calling thread's own there, made on first use.
-  void RunKernel(Task& task, int device, std::unique_ptr<Queue>& queue, Team& team);
+  void RunKernel(Task& task, Seat& seat, Team& team);
   // Performs the task's host action, or tells it of the task's failure.
   void RunAction(Task& task);
-
- private:
-  absl::Status TryKernel(Task& task, int device, std::unique_ptr<Queue>& queue, Team& team);
+  // `device` may be kNoDevice.
   void Fail(Task& task, int device, const absl::Status& cause) const;
 
+ private:
+  absl::Status TryKernel(Task& task, Seat& seat, Team& team);
+
   absl::Span<Device* const> devices_;
+  Core& core_;
   Watcher* watcher_;
-  int host_device_;
-  DeviceSet with_f64_ = 0;
-  Coherence coherence_;
-  Speeds speeds_;
   Tuner tuner_;
-  absl::node_hash_map<const Kernel*, KernelBinding> bindings_;
 };
 
 }  // namespace hetd::scheduler

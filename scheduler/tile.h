@@ -21,6 +21,8 @@ struct Tile {
   int64_t rows() const { return transposed ? rect.cols : rect.rows; }
   int64_t cols() const { return transposed ? rect.rows : rect.cols; }
 
+  int64_t bytes() const { return rect.size() * SizeOf(type()); }
+
   Tile Transposed() const { return {buffer, rect, !transposed}; }
 
   // Parts of the tile, in its own rows and columns.

@@ -1,12 +1,12 @@
 #include "scheduler/tuner.h"
 
 #include <algorithm>
-#include <chrono>
 #include <cmath>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "base/clock.h"
 #include "base/status_macros.h"
 
 namespace hetd::scheduler {
@@ -17,10 +17,6 @@ using Verdict = Tuner::Trial::Verdict;
 constexpr double kFirstUseSeconds = 2;
 constexpr int kTimings = 5;
 constexpr double kLeastGain = 1.03;  // Less is noise.
-
-double Now() {
-  return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
-}
 
 // With the knobs in it, a winner does not outlive the choices that it was made among.
 std::string KeyOf(const Tunable& tunable, const std::vector<Knob>& knobs,
@@ -63,9 +59,9 @@ absl::StatusOr<Tuner::Trial> Try(Contest& contest, const Tuning& tuning) {
   if (!is_right) return Tuner::Trial{"", Verdict::kWrong, 0};
   double least = HUGE_VAL;
   for (int i = 0; i < kTimings; ++i) {
-    const double start = Now();
+    const double start = SteadySeconds();
     HETD_RETURN_IF_ERROR(contest.Run(tuning));
-    least = std::min(least, Now() - start);
+    least = std::min(least, SteadySeconds() - start);
   }
   return Tuner::Trial{"", Verdict::kRight, least / static_cast<double>(contest.items())};
 }
@@ -102,7 +98,7 @@ absl::Status Tuner::Search(const Tunable& tunable, const Launch& launch, double 
 
 absl::Status Tuner::Search(const Tunable& tunable, const Launch& launch, double seconds,
                            Record& record) {
-  const double deadline = Now() + seconds;
+  const double deadline = SteadySeconds() + seconds;
   const std::vector<Knob> knobs = tunable.knobs(launch.device.info());
   record.trials.clear();
   HETD_ASSIGN_OR_RETURN(const std::unique_ptr<Contest> contest, tunable.prepare(launch));
@@ -126,7 +122,7 @@ absl::Status Tuner::Search(const Tunable& tunable, const Launch& launch, double 
   HETD_RETURN_IF_ERROR(enter(best));
   for (size_t knob = 0; knob < knobs.size(); ++knob) {
     Tuning tuning = best;
-    while (++tuning[knob] < std::ssize(knobs[knob].values) && (!best_trial || Now() < deadline)) {
+    while (++tuning[knob] < std::ssize(knobs[knob].values) && (!best_trial || SteadySeconds() < deadline)) {
       HETD_RETURN_IF_ERROR(enter(tuning));
     }
   }

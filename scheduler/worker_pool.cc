@@ -2,7 +2,6 @@
 
 #include <pthread.h>
 
-#include <algorithm>
 #include <chrono>
 #include <utility>
 
@@ -15,18 +14,12 @@ namespace {
 constexpr std::chrono::microseconds kSpinTime(100);
 constexpr std::chrono::milliseconds kLeaseCheck(1);
 
-size_t CountWorkers(absl::Span<Device* const> devices) {
-  size_t count = 0;
-  for (const Device* device : devices) count += device->info().workers;
-  return count;
-}
-
 }  // namespace
 
-WorkerPool::WorkerPool(absl::Span<Device* const> devices, Policy& policy, const Lease* lease,
+WorkerPool::WorkerPool(absl::Span<Device* const> devices, Dispatcher& dispatcher, const Lease* lease,
                        Execute execute)
     : devices_(devices),
-      policy_(policy),
+      dispatcher_(dispatcher),
       lease_(lease),
       execute_(std::move(execute)),
       workers_(CountWorkers(devices)) {
@@ -54,9 +47,12 @@ void WorkerPool::Work(int index) {
   pthread_setname_np(pthread_self(),
                      absl::StrCat(device.info().name, "/", self.index_in_device).c_str());
   device.BindWorker(self.index_in_device);
+  for (Device* host : devices_) {
+    if (host->info().is_host && host != &device) host->BindNear(device.info());
+  }
 
   for (Task* task = Sleep(index); !stopping_.load(std::memory_order_relaxed);) {
-    if (task != nullptr) execute_(task, index, self.device);
+    if (task != nullptr) execute_(task, index);
     task = Poll(index);
     if (task == nullptr) task = Sleep(index);
   }
@@ -66,6 +62,7 @@ Task* WorkerPool::Poll(int index) {
   using Clock = std::chrono::steady_clock;
   for (Clock::time_point deadline;;) {
     if (!IsLeased(workers_[index])) {
+      dispatcher_.Review();
       WakeAll();  // Tasks may have been left for this worker, with nobody else woken for them.
       return nullptr;
     }
@@ -74,7 +71,7 @@ Task* WorkerPool::Poll(int index) {
       deadline = {};
       continue;
     }
-    if (Task* task = policy_.Pop(index)) return task;
+    if (Task* task = dispatcher_.Pop(index)) return task;
     const Clock::time_point now = Clock::now();
     if (deadline == Clock::time_point()) deadline = now + kSpinTime;
     if (now >= deadline) return nullptr;
@@ -89,7 +86,7 @@ Task* WorkerPool::Sleep(int index) {
   self.asleep.store(true);
   sleepers_.fetch_add(1);
   const bool leased = IsLeased(self);
-  Task* task = leased ? policy_.Pop(index) : nullptr;
+  Task* task = leased ? dispatcher_.Pop(index) : nullptr;
   if (task != nullptr || (leased && loops_.HasWorkFor(self.device)) || stopping_.load()) {
     // If somebody has just woken this worker for another task, that one needs another worker.
     if (!Wake(self)) WakeAll();
@@ -144,15 +141,11 @@ void WorkerPool::WakeOne(int preferred, DeviceSet devices) {
   }
 }
 
-void WorkerPool::WakeAll() {
+void WorkerPool::WakeAll(DeviceSet devices) {
+  if (devices == 0) return;
   for (Worker& worker : workers_) {
-    if (IsLeased(worker)) Wake(worker);
+    if (Has(devices, worker.device) && IsLeased(worker)) Wake(worker);
   }
-}
-
-int WorkerPool::Leased(int device) const {
-  return static_cast<int>(std::ranges::count_if(
-      workers_, [&](const Worker& worker) { return worker.device == device && IsLeased(worker); }));
 }
 
 }  // namespace hetd::scheduler

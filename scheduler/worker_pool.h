@@ -1,5 +1,5 @@
 // A thread for each worker of each device. While they are leased they help with shared loops and
-// take tasks from the policy. They spin briefly when there is neither, and then sleep.
+// take tasks from the dispatcher. They spin briefly when there is neither, and then sleep.
 #pragma once
 
 #include <atomic>
@@ -11,18 +11,18 @@
 
 #include "absl/types/span.h"
 #include "scheduler/device.h"
+#include "scheduler/dispatcher.h"
 #include "scheduler/lease.h"
-#include "scheduler/policy.h"
 #include "scheduler/shared_loops.h"
 
 namespace hetd::scheduler {
 
 class WorkerPool {
  public:
-  using Execute = std::function<void(Task* task, int worker, int device)>;
+  using Execute = std::function<void(Task* task, int worker)>;
 
   // A null lease holds everything. All the arguments must outlive the pool.
-  WorkerPool(absl::Span<Device* const> devices, Policy& policy, const Lease* lease,
+  WorkerPool(absl::Span<Device* const> devices, Dispatcher& dispatcher, const Lease* lease,
              Execute execute);
   WorkerPool(const WorkerPool&) = delete;
   WorkerPool& operator=(const WorkerPool&) = delete;
@@ -33,14 +33,11 @@ class WorkerPool {
 
   // After a Push: wakes `preferred`, or else the nearest sleeper on one of `devices`.
   void WakeOne(int preferred, DeviceSet devices);
-  // Wakes every leased worker, so that each looks for work.
-  void WakeAll();
+  // Wakes every leased worker of these devices, so that each looks for work.
+  void WakeAll(DeviceSet devices = kAllDevices);
 
   // Team::Share, for the task that `worker` is running. Returns whether every chunk ran.
   bool Share(int worker, int64_t chunks, Team::Body body, const std::atomic<bool>& stop);
-
-  // How many of the device's workers are leased.
-  int Leased(int device) const;
 
  private:
   struct alignas(64) Worker {
@@ -62,7 +59,7 @@ class WorkerPool {
   }
 
   absl::Span<Device* const> devices_;
-  Policy& policy_;
+  Dispatcher& dispatcher_;
   const Lease* lease_;
   Execute execute_;
   std::vector<Worker> workers_;

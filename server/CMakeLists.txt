@@ -1,4 +1,6 @@
 add_subdirectory(link)
 add_subdirectory(sandbox)
+add_subdirectory(messages)
 add_subdirectory(executor)
+add_subdirectory(simulator)
 add_subdirectory(daemon)

@@ -28,13 +28,15 @@ add_executable(het
   progress_bar.cc
   report.cc
   run_command.cc
+  scheduling.cc
   self_test.cc
+  simulate_command.cc
   solve_command.cc
   sparse_solve.cc
   tile_notation.cc
   tune_command.cc)
 target_link_libraries(het PRIVATE
-  hetd_cli_numerics hetd_flow hetd_graph_file hetd_sdk CLI11::CLI11 nlohmann_json::nlohmann_json
+  hetd_cli_numerics hetd_flow hetd_graph_file hetd_proto hetd_sdk CLI11::CLI11 nlohmann_json::nlohmann_json
   tomlplusplus::tomlplusplus)
 set_source_files_properties(main.cc PROPERTIES
   COMPILE_DEFINITIONS "HETD_VERSION=\"${PROJECT_VERSION}\"")

@@ -16,6 +16,7 @@ struct Usage {
   std::string name;
   std::string summary;
   std::vector<Option> options;
+  const ComputeOptions* compute = nullptr;  // If they are among those.
 };
 
 // Every file that a command touches: enough to stage it for a run elsewhere.
@@ -45,6 +46,7 @@ std::unique_ptr<Command> MakeFemCommand();
 std::unique_ptr<Command> MakeKernelCommand();
 std::unique_ptr<Command> MakeLbmCommand();
 std::unique_ptr<Command> MakeRunCommand();
+std::unique_ptr<Command> MakeSimulateCommand();
 std::unique_ptr<Command> MakeSolveCommand();
 std::unique_ptr<Command> MakeTuneCommand();
 

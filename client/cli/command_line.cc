@@ -9,6 +9,11 @@ namespace hetd::cli {
 namespace {
 
 void AddOption(const Option& option, CLI::App& app) {
+  if (option.count == Option::Count::kFlag) {
+    app.add_flag_callback(option.names, [set = option.set] { set("").IgnoreError(); }, option.help)
+        ->disable_flag_override();
+    return;
+  }
   const std::string name = option.names.substr(option.names.rfind(',') + 1);
   const CLI::callback_t callback = [name, set = option.set](const CLI::results_t& values) {
     for (const std::string& value : values) {
@@ -46,7 +51,10 @@ absl::StatusOr<CommandLine> ParseCommandLine(absl::Span<const char* const> argv,
     CLI::App* subcommand = app.add_subcommand(usage.name, usage.summary);
     for (const Option& option : usage.options) AddOption(option, *subcommand);
     AddCommonOptions(line, *subcommand);
-    subcommand->callback([&line, &command] { line.command = command.get(); });
+    subcommand->callback([&line, &command, name = usage.name, compute = usage.compute] {
+ line.command = command.get();
+ line.name = name;
+ line.compute = compute; });
   }
 
   try {

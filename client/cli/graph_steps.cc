@@ -48,7 +48,7 @@ class GraphBuilder {
     }
     if (ids.contains(step.id()))
       return Refuse("the id " + formats::Quote(step.id()) + " is given twice");
-    StepOptions options = {.priority = step.priority()};
+    StepOptions options = {.priority = step.priority(), .on = {step.on().begin(), step.on().end()}};
     for (const std::string& id : step.after()) {
       const auto found = ids.find(id);
       if (found == ids.end()) {

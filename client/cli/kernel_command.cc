@@ -82,7 +82,7 @@ class KernelCommand : public Command {
          SetIntegers(group_size_, 1, 3, 1)},
     };
     compute_.AddTo(options);
-    return {"kernel", "Run your own kernel over a range", std::move(options)};
+    return {"kernel", "Run your own kernel over a range", std::move(options), &compute_};
   }
 
   Files DeclareFiles() const override {

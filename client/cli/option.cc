@@ -53,6 +53,13 @@ absl::Status Expected(absl::string_view what, absl::string_view text) {
       absl::StrCat("expected ", what, ", not ", formats::Quote(text)));
 }
 
+Setter SetFlag(bool& target) {
+  return [&target](const std::string&) {
+    target = true;
+    return absl::OkStatus();
+  };
+}
+
 Setter SetText(std::string& target) {
   return [&target](const std::string& text) {
     // An unset shell variable must not pass for an option left out.
@@ -141,9 +148,22 @@ Setter AddAssignment(std::map<std::string, std::string>& target) {
   };
 }
 
-void ComputeOptions::AddTo(std::vector<Option>& options) {
+void ComputeOptions::AddSchedulingTo(std::vector<Option>& options) {
   options.push_back({"--on", "LIST", "Devices or back ends, such as cpu,opencl0 (default: all)",
                      AddDevices(on), Option::Count::kRepeated});
+  options.push_back({"--policy", "NAME",
+                     "earliest-finish (default), first-free, shortest-queue, round-robin, random, "
+                     "locality, profile or block-cyclic",
+                     SetText(policy)});
+  options.push_back({"--trace", "FILE", "Write every task and copy as .json, for Perfetto",
+                     SetPath(trace, {".json"})});
+  options.push_back({"--timeline", "FILE", "Draw them, as .svg", SetPath(timeline, {".svg"})});
+  options.push_back({"--explain", "", "Say what the scheduler chose, and why", SetFlag(explain),
+                     Option::Count::kFlag});
+}
+
+void ComputeOptions::AddTo(std::vector<Option>& options) {
+  AddSchedulingTo(options);
   options.push_back(
       {"--timeout", "SECONDS", "Give up after computing for this long", SetSeconds(timeout)});
 }

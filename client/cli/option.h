@@ -17,7 +17,7 @@ namespace hetd::cli {
 using Setter = std::function<absl::Status(const std::string&)>;
 
 struct Option {
-  enum class Count : uint8_t { kOptional, kRequired, kRepeated };
+  enum class Count : uint8_t { kOptional, kRequired, kRepeated, kFlag };
 
   std::string names;  // "-o,--output", or one without dashes for a positional argument.
   std::string value_name;
@@ -30,6 +30,7 @@ struct Option {
 absl::Status Expected(absl::string_view what, absl::string_view text);
 
 // Each target must outlive its setter.
+Setter SetFlag(bool& target);
 Setter SetText(std::string& target);
 Setter SetInteger(int64_t& target, int64_t least);
 Setter SetOptionalInteger(std::optional<int64_t>& target, int64_t least);
@@ -45,14 +46,20 @@ Setter AddAssignment(std::map<std::string, std::string>& target);
 
 // What every computing command takes.
 struct ComputeOptions {
-  // Appends --on and --timeout, which point at this object.
+  // Appends the options, which point at this object. The second leaves out --timeout.
   void AddTo(std::vector<Option>& options);
+  void AddSchedulingTo(std::vector<Option>& options);
 
   // The failure to report once `timeout` has passed.
   absl::Status TimedOut() const;
 
   std::vector<std::string> on;
   absl::Duration timeout = absl::InfiniteDuration();
+  // A command need not look at these: see scheduling.h.
+  std::string policy;
+  std::string trace;
+  std::string timeline;
+  bool explain = false;
 };
 
 }  // namespace hetd::cli

@@ -30,6 +30,7 @@ struct Report {
   // Appends to both forms. Call it after the last warning.
   void AddWork(const Work& work);
 
+  std::string title;  // For a trace, in place of the command's name.
   JsonObject json;
   std::string text;
   std::vector<std::string> warnings;

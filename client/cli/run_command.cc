@@ -50,7 +50,7 @@ class RunCommand : public Command {
         {"--dot", "FILE", "Write the tasks that ran, for Graphviz", SetText(dot_)},
     };
     compute_.AddTo(options);
-    return {"run", "Run a task graph from a file", std::move(options)};
+    return {"run", "Run a task graph from a file", std::move(options), &compute_};
   }
 
   Files DeclareFiles() const override {

@@ -52,7 +52,7 @@ class SolveCommand : public Command {
     };
     iteration_.AddTo(options, "1e-8");
     compute_.AddTo(options);
-    return {"solve", "Solve the linear system A X = B", std::move(options)};
+    return {"solve", "Solve the linear system A X = B", std::move(options), &compute_};
   }
 
   Files DeclareFiles() const override {
@@ -150,6 +150,7 @@ class SolveCommand : public Command {
     report.json.SetReal("factor_seconds", factor_seconds);
     report.json.SetReal("gflops", gflops);
     report.json.SetInteger("factor_tasks", solved.factorization.tasks);
+    report.json.SetInteger("tile", solved.factorization.integer_results.at("plan.tile"));
 
     report.AddLine("system", absl::StrFormat("%s: n = %d, %s in %s", a_, n, method_, precision_));
     report.AddLine("residual",

@@ -23,7 +23,7 @@ class TuneCommand : public Command {
          "One kernel: 1 to 3 are tetrahedra, prisms and hexahedra in f32, 4 to 6 in f64",
          SetInteger(only_, 1)}};
     compute_.AddTo(options);
-    return {"tune", "Find and store each kernel's fastest variant", std::move(options)};
+    return {"tune", "Find and store each kernel's fastest variant", std::move(options), &compute_};
   }
 
   absl::StatusOr<Report> Execute(const ConnectOptions& connection) const override {

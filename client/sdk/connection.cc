@@ -12,6 +12,7 @@
 #include "base/status_macros.h"
 #include "base/unix_socket.h"
 #include "client/sdk/address.h"
+#include "client/sdk/journal_state.h"
 #include "hetd/v1/descriptors.pb.h"
 #include "proto/wire.h"
 
@@ -55,12 +56,29 @@ absl::Status Connection::Greet(const std::string& path, Descriptor socket,
   auto second = ConnectToUnixSocket(wire::DescriptorSocketPath(path), SOCK_SEQPACKET);
   if (!second.ok()) return LostDaemon(second.status());
   descriptor_socket_ = *std::move(second);
-  HETD_ASSIGN_OR_RETURN(job_, transport_->OpenJob(options.on_output ? options.on_output : Print));
+  policy_ = wire::AsUtf8(options.policy);
+  if (options.journal) recording_ = JournalState::Of(*options.journal).options;
+  const auto on_response = [print = options.on_output ? options.on_output : Print,
+                            journal = options.journal,
+                            began = SteadySeconds()](const v1::Response& response) {
+    for (const v1::Output& output : response.output()) print(output.text(), output.is_error());
+    if (!journal) return;
+    JournalState& state = JournalState::Of(*journal);
+    state.Note(response, began - state.began);
+  };
+  HETD_ASSIGN_OR_RETURN(job_, transport_->OpenJob(on_response));
   inventory_ = FromWire(job_.inventory());
   return FetchDescriptor(0).status();  // Ties the job to this process.
 }
 
 std::shared_ptr<Reply> Connection::Send(v1::Request request) {
+  if (request.has_open_view()) request.mutable_open_view()->set_record_trace(recording_.trace);
+  if (request.has_submit()) {
+    v1::Submit& submit = *request.mutable_submit();
+    if (submit.policy().empty()) submit.set_policy(policy_);
+    submit.set_record_trace(recording_.trace);
+    submit.set_explain(submit.explain() || recording_.explain);
+  }
   return IsForked() ? std::make_shared<Reply>() : transport_->Send(std::move(request));
 }
 

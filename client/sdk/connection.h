@@ -15,11 +15,13 @@
 #include "client/sdk/module.h"
 #include "client/sdk/transport.h"
 #include "hetd/node.h"
+#include "hetd/run.h"
 #include "hetd/v1/hetd.pb.h"
 
 namespace hetd::internal {
 
 Inventory FromWire(const v1::Inventory& inventory);
+RunReport FromWire(const v1::RunReport& run);
 
 // Thread-safe. In a forked child it sends nothing and takes no lock: every request fails, and the
 // parent's job is left alone.
@@ -33,6 +35,7 @@ class Connection {
   const Inventory& inventory() const { return inventory_; }
   int executor_pid() const { return job_.executor_pid(); }
 
+  // Adds to a run or a view what the job's options say of all of them.
   std::shared_ptr<Reply> Send(v1::Request request);
   // Null if the deadline passes first. Otherwise the answer, which lasts as long as the reply.
   const absl::StatusOr<v1::Response>* Await(Reply& reply, absl::Time deadline);
@@ -58,6 +61,8 @@ class Connection {
   std::unique_ptr<Transport> transport_;
   v1::OpenJobResponse job_;
   Inventory inventory_;
+  std::string policy_;
+  Journal::Options recording_;
 
   std::mutex mutex_;
   Descriptor descriptor_socket_;

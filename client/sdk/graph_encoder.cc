@@ -91,6 +91,8 @@ StepId GraphEncoder::Begin(wire::StepTag tag, const StepOptions& options) {
     names_.clear();
     bytes_ = 0;
   }
+  if (!options.on.empty()) Put(wire::StepTag::kPinned, options.on.size());
+  for (const std::string& name : options.on) PutName(wire::AsUtf8(name));
   Put(tag, WireFormatLite::ZigZagEncode64(options.priority), options.after.size());
   for (const StepId earlier : options.after) {
     MarkAwaited(earlier.number);

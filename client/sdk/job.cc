@@ -27,6 +27,8 @@ absl::Status CheckText(const std::string& text) {
 absl::Status Describe(const RunOptions& options, v1::Submit& submit) {
   submit.set_wait(true);
   submit.set_record_dot(options.record_dot);
+  submit.set_explain(options.explain);
+  submit.set_policy(wire::AsUtf8(options.policy));
   if (options.timeout != absl::InfiniteDuration()) {
     // On the wire, 0 is no timeout.
     submit.set_timeout_seconds(
@@ -178,6 +180,13 @@ Run Job::Submit(const Loop& loop, const RunOptions& options) const {
   Graph graph;
   graph.Add(loop);
   return Submit(graph, options);
+}
+
+absl::StatusOr<std::string> Job::ExportModel() const {
+  v1::Request request;
+  request.mutable_get_model();
+  HETD_ASSIGN_OR_RETURN(const v1::Response response, connection_->Call(std::move(request)));
+  return response.model().SerializeAsString();
 }
 
 absl::StatusOr<std::vector<Signature>> Job::Compile(const Source& source,

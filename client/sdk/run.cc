@@ -8,15 +8,20 @@
 #include "proto/wire.h"
 
 namespace hetd {
-namespace {
 
-RunReport FromWire(const v1::RunReport& run) {
+RunReport internal::FromWire(const v1::RunReport& run) {
   RunReport report{.tasks = static_cast<int64_t>(run.tasks()),
                    .tasks_skipped = static_cast<int64_t>(run.tasks_skipped()),
                    .bytes_copied = static_cast<int64_t>(run.bytes_copied()),
                    .flops_done = run.flops_done(),
                    .flops_expected = run.flops_expected(),
-                   .dot = run.dot()};
+                   .dot = run.dot(),
+                   .seconds = run.seconds(),
+                   .explanation = {run.explanation().begin(), run.explanation().end()},
+                   .warnings = {run.warnings().begin(), run.warnings().end()}};
+  for (const v1::DeviceUse& use : run.use()) {
+    report.use[use.device()] = {use.busy_seconds(), use.transfer_seconds()};
+  }
   for (const v1::Count& entry : run.tasks_by_device()) {
     report.tasks_by_device[entry.name()] = static_cast<int64_t>(entry.count());
   }
@@ -35,8 +40,6 @@ RunReport FromWire(const v1::RunReport& run) {
   }
   return report;
 }
-
-}  // namespace
 
 Run::Run(std::shared_ptr<internal::RunState> state) : state_(std::move(state)) {}
 
@@ -66,7 +69,7 @@ absl::StatusOr<RunReport> Run::Progress() const {
   request.mutable_wait()->set_run(state_->reply->sequence);
   request.mutable_wait()->set_poll(true);
   const auto polled = state_->connection->Call(std::move(request));
-  if (polled.ok()) return FromWire(polled->run());
+  if (polled.ok()) return internal::FromWire(polled->run());
   // The executor forgets a run once it has sent the report, which has therefore arrived.
   if (!done()) return polled.status();
   HETD_RETURN_IF_ERROR(state_->answer.load()->status());
@@ -75,7 +78,7 @@ absl::StatusOr<RunReport> Run::Progress() const {
 
 RunReport Run::report() const {
   const auto* answer = state_->answer.load();
-  return answer != nullptr && answer->ok() ? FromWire((*answer)->run()) : RunReport();
+  return answer != nullptr && answer->ok() ? internal::FromWire((*answer)->run()) : RunReport();
 }
 
 }  // namespace hetd

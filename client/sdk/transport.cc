@@ -54,12 +54,12 @@ class GrpcTransport final : public Transport {
     return Unary(&v1::Hetd::Stub::ListDevices, diagnose ? kOpenTimeout : kListTimeout, request);
   }
 
-  absl::StatusOr<v1::OpenJobResponse> OpenJob(OnOutput on_output) override {
+  absl::StatusOr<v1::OpenJobResponse> OpenJob(OnResponse on_response) override {
     HETD_ASSIGN_OR_RETURN(v1::OpenJobResponse opened,
                           Unary(&v1::Hetd::Stub::OpenJob, kOpenTimeout));
     const std::lock_guard lock(mutex_);
     job_ = opened.job();
-    on_output_ = std::move(on_output);
+    on_response_ = std::move(on_response);
     stream_ = stub_.AsyncStream(&context_, &queue_, &writing_);
     writing_ = reading_ = true;
     stream_->Read(&incoming_, &reading_);
@@ -156,9 +156,7 @@ class GrpcTransport final : public Transport {
 
   void Deliver(v1::Response response) {
     // What is left once the job is closed is dropped: the receiver may have gone with the job.
-    for (const v1::Output& output : response.output()) {
-      if (end_.ok()) on_output_(output.text(), output.is_error());
-    }
+    if (end_.ok()) on_response_(response);
     const absl::Status status = wire::ToStatus(response.error());
     if (response.sequence() == 0) end_.Update(status);
     const auto entry = awaited_.extract(response.sequence());
@@ -187,7 +185,7 @@ class GrpcTransport final : public Transport {
   grpc::Status status_;
   absl::Status end_;
   std::string job_;
-  OnOutput on_output_;
+  OnResponse on_response_;
   uint64_t last_sequence_ = 0;
   absl::flat_hash_map<uint64_t, std::weak_ptr<Reply>> awaited_;
 };

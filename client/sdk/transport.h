@@ -32,8 +32,9 @@ class Transport {
   virtual absl::StatusOr<v1::Inventory> ListDevices(bool diagnose) = 0;
 
   // Once, before any of the rest. It opens the job's stream too.
-  using OnOutput = std::function<void(std::string_view text, bool is_error)>;
-  virtual absl::StatusOr<v1::OpenJobResponse> OpenJob(OnOutput on_output) = 0;
+  // `on_response` sees every response, before whoever waits for it does.
+  using OnResponse = std::function<void(const v1::Response&)>;
+  virtual absl::StatusOr<v1::OpenJobResponse> OpenJob(OnResponse on_response) = 0;
 
   // Numbers the request, and returns when it is on its way.
   virtual std::shared_ptr<Reply> Send(v1::Request request) = 0;

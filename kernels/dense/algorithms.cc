@@ -18,6 +18,7 @@ namespace {
 
 using scheduler::Kernel;
 using scheduler::Machine;
+using scheduler::Plan;
 using scheduler::Scalar;
 using enum scheduler::Access;
 
@@ -53,13 +54,22 @@ absl::Status CheckRcond(const Call& call) {
   return CheckShape(call, 2, 1, 1);
 }
 
-int64_t EdgeOr(const Call& call, int64_t fallback) {
-  const int64_t edge = call.scalars.back().integer();
-  return edge == 0 ? fallback : std::min<int64_t>(edge, std::numeric_limits<int32_t>::max());
+// Or 0.
+int64_t GivenEdge(const Call& call) {
+  return std::min<int64_t>(call.scalars.back().integer(), std::numeric_limits<int32_t>::max());
 }
 
-int64_t Edge(const Call& call, const Machine& machine) {
-  return EdgeOr(call, FactorizationTile(call.tile(0).cols(), machine));
+// For what goes with a factorisation of the first tile.
+template <auto kPlan = PlanLu>
+int64_t Edge(const Call& call, Machine machine) {
+  machine.explanation = nullptr;
+  return GivenEdge(call) > 0 ? GivenEdge(call) : kPlan(call.tile(0), 0, machine).tile;
+}
+
+TaskStream Follow(Plan plan, Machine machine, TaskStream stream) {
+  machine.Announce("plan.tile", Scalar::Integer(plan.tile));
+  scheduler::Group group(std::move(stream), {.preferred = plan.devices});
+  co_yield std::move(group);
 }
 
 Kernel::ScalarParameter Integer(const char* name) { return {name, true, Scalar::Integer(0)}; }
@@ -95,9 +105,9 @@ std::vector<Kernel> DefineBlas() {
        .flops = flops::PerElementAndColumn<2>,
        .expand =
            [](const Call& c, const Machine& m) {
-             const int64_t edge = EdgeOr(c, ProductTile(c.tile(2).rows(), c.tile(2).cols(), m));
-             return TiledGemm(c.scalars[0].real(), c.tile(0), c.tile(1), c.scalars[1].real(),
-                              c.tile(2), edge);
+             const Plan plan = PlanGemm(c.tile(0), c.tile(1), c.tile(2), GivenEdge(c), m);
+             return Follow(plan, m, TiledGemm(c.scalars[0].real(), c.tile(0), c.tile(1),
+                                               c.scalars[1].real(), c.tile(2), plan.tile));
            }},
       {.name = "tiled_trsm",
        .tiles = {{"t", kRead}, {"b", kReadWrite}},
@@ -121,13 +131,19 @@ std::vector<Kernel> DefineLu() {
        .check = Checked<CheckSquare<0>, 1>,
        .flops = flops::Lu,
        .expand = [](const Call& c,
-                    const Machine& m) { return Lu(c.tile(0), c.tile(1), Edge(c, m), m); }},
+                    const Machine& m) {
+             const Plan plan = PlanLu(c.tile(0), GivenEdge(c), m);
+             return Follow(plan, m, Lu(c.tile(0), c.tile(1), plan.tile, m.With(plan.devices)));
+           }},
       {.name = "tiled_lu_nopivot",
        .tiles = {{"a", kReadWrite}},
        .scalars = {Integer("tile")},
        .check = Checked<CheckSquare<0>>,
        .flops = flops::Lu,
-       .expand = [](const Call& c, const Machine& m) { return LuNoPivot(c.tile(0), Edge(c, m)); }},
+       .expand = [](const Call& c, const Machine& m) {
+             const Plan plan = PlanLuNoPivot(c.tile(0), GivenEdge(c), m);
+             return Follow(plan, m, LuNoPivot(c.tile(0), plan.tile));
+           }},
       {.name = "tiled_lu_solve",
        .tiles = {{"lu", kRead}, {"pivots", kRead}, {"b", kReadWrite}},
        .scalars = {Integer("tile")},
@@ -144,7 +160,7 @@ std::vector<Kernel> DefineLu() {
        .flops = flops::PerElementAndColumn<2>,
        .expand =
            [](const Call& c, const Machine& m) {
-             return LuSolve(c.tile(0), std::nullopt, c.tile(1), Edge(c, m));
+             return LuSolve(c.tile(0), std::nullopt, c.tile(1), Edge<PlanLuNoPivot>(c, m));
            }},
       {.name = "tiled_lu_rcond",
        .tiles = {{"lu", kRead}, {"norm", kRead}, {"rcond", kWrite}},

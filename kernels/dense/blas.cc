@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/strings/str_cat.h"
 #include "kernels/dense/tiling.h"
 
 namespace hetd::dense {
@@ -71,6 +72,24 @@ TaskStream TiledGemm(double alpha, Tile a, Tile b, double beta, Tile c, int64_t 
       }
     }
   }
+}
+
+scheduler::Plan PlanGemm(const Tile& a, const Tile& b, const Tile& c, int64_t edge,
+                         const scheduler::Machine& machine) {
+  const auto outline = [&](int64_t tile, const scheduler::Machine&) {
+    const Tile left = Grid(a, tile, kProductDepth)(0, 0);
+    const Tile right = Grid(b, kProductDepth, tile)(0, 0);
+    const Tile block = Grid(c, tile)(0, 0);
+    const double times = static_cast<double>(a.cols()) / static_cast<double>(left.cols());
+    const double blocks = static_cast<double>(c.rect.size()) / static_cast<double>(block.rect.size());
+    const scheduler::Call task = Gemm(1, left, right, 1, block);
+    return scheduler::Outline{
+        .stages = {{times, {{task, blocks, 1}}}},
+        .bytes_in = static_cast<double>(a.bytes() + b.bytes() + c.bytes()),
+        .bytes_out = static_cast<double>(c.bytes())};
+  };
+  return ChoosePlan(machine, absl::StrCat("GEMM of ", c.rows(), " x ", c.cols(), " x ", a.cols()),
+                    EdgesFor(std::max(c.rows(), c.cols()), edge), outline);
 }
 
 TaskStream TiledTrsm(Triangle triangle, Diagonal diagonal, Tile t, Tile b, int64_t edge) {

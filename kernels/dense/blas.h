@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "kernels/dense/tile_kernels.h"
+#include "scheduler/plan.h"
 #include "scheduler/task_stream.h"
 
 namespace hetd::dense {
@@ -22,6 +23,9 @@ TaskStream TiledNorm1(Tile a, Tile result, int64_t edge);
 
 // c = alpha a b + beta c
 TaskStream TiledGemm(double alpha, Tile a, Tile b, double beta, Tile c, int64_t edge);
+// The edge and the devices for that. `edge` is 0 to leave it open.
+scheduler::Plan PlanGemm(const Tile& a, const Tile& b, const Tile& c, int64_t edge,
+                         const scheduler::Machine& machine);
 
 // b = t⁻¹ b
 TaskStream TiledTrsm(Triangle triangle, Diagonal diagonal, Tile t, Tile b, int64_t edge);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/strings/str_cat.h"
 #include "kernels/dense/blas.h"
 #include "kernels/dense/tiling.h"
 
@@ -9,6 +10,8 @@ namespace hetd::dense {
 namespace {
 
 using scheduler::Group;
+using scheduler::Machine;
+using scheduler::Outline;
 
 // Priorities. The next panel, and what it waits for, overtake the rest of a step's updates: that is
 // the look-ahead.
@@ -48,6 +51,53 @@ int64_t UpdateWidth(int64_t left, const scheduler::Machine& machine) {
   int64_t width = 1;
   while (2 * width * kUpdatesEach * machine.cores <= left) width *= 2;
   return width;
+}
+
+// A square tile for its shape alone: its elements are never touched.
+Tile SquareLike(const Tile& a) { return {a.buffer, {0, 0, a.cols(), a.cols()}}; }
+
+// Calls sample(k) for a few of `count` steps, each of which stands for its neighbours.
+template <typename Sample>
+Outline OutlineOfSteps(const Tile& a, int64_t count, Sample sample) {
+  const int64_t samples = std::min<int64_t>(count, 8);
+  const auto bytes = static_cast<double>(a.bytes());
+  Outline outline{.bytes_in = bytes, .bytes_out = bytes};
+  for (int64_t i = 0; i < samples; ++i) {
+    outline.stages.push_back(sample((2 * i + 1) * count / (2 * samples)));
+    outline.stages.back().times = static_cast<double>(count) / static_cast<double>(samples);
+  }
+  return outline;
+}
+
+Outline OutlineLu(const Tile& a, int64_t edge, const Machine& machine) {
+  const Steps step{a, a.Cols(0, 1), edge};
+  return OutlineOfSteps(a, step.count(), [&](int64_t k) {
+    Outline::Stage stage{.batches = {{step.Panel(k), 1, 1}}};
+    const int64_t left = step.count() - k - 1;
+    if (left == 0) return stage;
+    stage.shared_bytes = static_cast<double>(step.Columns(k, k, 1).bytes());
+    stage.batches.emplace_back(step.Update(k, k + 1, 1), 1, 1);
+    if (left == 1) return stage;
+    const Call rest = step.Update(k, k + 2, machine.accelerators > 0 ? 1 : UpdateWidth(left, machine));
+    const auto columns = static_cast<double>(a.cols() - (k + 2) * edge);
+    stage.batches.emplace_back(rest, columns / static_cast<double>(rest.tile(2).cols()), 0);
+    return stage;
+  });
+}
+
+Outline OutlineLuNoPivot(const Tile& a, int64_t edge) {
+  const Grid tile(a, edge);
+  return OutlineOfSteps(a, tile.rows(), [&](int64_t k) {
+    Outline::Stage stage{.batches = {{Getrf(tile(k, k)), 1, 1}}};
+    if (k + 1 == tile.rows()) return stage;
+    const Tile next = tile(k + 1, k + 1);
+    const double left = static_cast<double>(a.cols() - (k + 1) * edge) / next.cols();
+    stage.shared_bytes = 2.0 * static_cast<double>(tile(k, k).bytes());
+    stage.batches.emplace_back(Trsm(Triangle::kLower, Diagonal::kUnit, tile(k, k), tile(k, k + 1)),
+                               2 * left, 1);
+    stage.batches.emplace_back(Gemm(-1, tile(k + 1, k), tile(k, k + 1), 1, next), left * left, 1);
+    return stage;
+  });
 }
 
 }  // namespace
@@ -102,6 +152,20 @@ TaskStream LuNoPivot(Tile a, int64_t edge) {
       }
     }
   }
+}
+
+scheduler::Plan PlanLu(const Tile& a, int64_t edge, const Machine& machine) {
+  return ChoosePlan(machine, absl::StrCat("LU of order ", a.cols()), EdgesFor(a.cols(), edge),
+                    [square = SquareLike(a)](int64_t tile, const Machine& narrowed) {
+                      return OutlineLu(square, tile, narrowed);
+                    });
+}
+
+scheduler::Plan PlanLuNoPivot(const Tile& a, int64_t edge, const Machine& machine) {
+  return ChoosePlan(machine, absl::StrCat("LU of order ", a.cols(), " without pivoting"),
+                    EdgesFor(a.cols(), edge), [square = SquareLike(a)](int64_t tile, const Machine&) {
+                      return OutlineLuNoPivot(square, tile);
+                    });
 }
 
 TaskStream LuSolve(Tile lu, std::optional<Tile> pivots, Tile b, int64_t edge) {

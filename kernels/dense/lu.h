@@ -6,6 +6,7 @@
 
 #include "kernels/dense/tile_kernels.h"
 #include "scheduler/kernel.h"
+#include "scheduler/plan.h"
 #include "scheduler/task_stream.h"
 
 namespace hetd::dense {
@@ -18,6 +19,12 @@ TaskStream Lu(Tile a, Tile pivots, int64_t edge, scheduler::Machine machine);
 
 // a = L U in place, on square tiles.
 TaskStream LuNoPivot(Tile a, int64_t edge);
+
+// The edge and the devices for factoring a matrix of a's type with as many rows as `a` has columns.
+// `edge` is 0 to leave that open. Solves, norms and estimates use the same edge, so that their
+// tiles lie within the factorisation's replicas.
+scheduler::Plan PlanLu(const Tile& a, int64_t edge, const scheduler::Machine& machine);
+scheduler::Plan PlanLuNoPivot(const Tile& a, int64_t edge, const scheduler::Machine& machine);
 
 // b = (Pᵀ L U)⁻¹ b
 TaskStream LuSolve(Tile lu, std::optional<Tile> pivots, Tile b, int64_t edge);

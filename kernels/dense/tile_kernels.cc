@@ -1,5 +1,7 @@
 #include "kernels/dense/tile_kernels.h"
 
+#include <algorithm>
+#include <cmath>
 #include <initializer_list>
 #include <limits>
 #include <utility>
@@ -16,6 +18,7 @@ namespace {
 
 using scheduler::Kernel;
 using scheduler::Scalar;
+using scheduler::Work;
 using enum scheduler::Access;
 
 template <auto kShapes>
@@ -59,14 +62,30 @@ absl::Status CheckArgmax(Call& call) {
   return CheckReduction(call);
 }
 
+// A factorisation goes column by column, and each level of its recursion passes over the tile.
+void RefineFactor(const Call& call, Work& work) {
+  work.steps = flops::Cols(call, 0);
+  work.bytes *= std::max(std::log2(work.steps / 4), 1.0);
+}
+
+// A triangular solve goes by blocks of rows.
+void RefineSolve(const Call& call, Work& work) { work.steps = flops::Cols(call, 0) / 32; }
+
+// An exchange touches a cache line in each of two rows, however tall the tile.
+void RefineLaswp(const Call& call, Work& work) {
+  work.bytes *= std::min(8 * flops::Rows(call, 0) / flops::Rows(call, 1), 1.0);
+}
+
 Kernel Define(const char* name, std::vector<Kernel::TileParameter> tiles,
               std::vector<Kernel::ScalarParameter> scalars, absl::Status (*check)(Call&),
-              double (*count)(const Call&), Variant Variants::* variant) {
+              double (*count)(const Call&), Variant Variants::* variant,
+              void (*refine)(const Call&, Work&) = nullptr) {
   return {.name = name,
           .tiles = std::move(tiles),
           .scalars = std::move(scalars),
           .check = check,
           .flops = count,
+          .refine = refine,
           .variants = {{cpu::kBackendName, CpuVariants().*variant},
                        {Kernel::kPortable, PortableVariants().*variant}}};
 }
@@ -91,18 +110,18 @@ struct Definitions {
              Checked<CheckGemm>, flops::PerElementAndColumn<2>, &Variants::gemm);
   Kernel trsm =
       Define("trsm", {{"t", kRead}, {"b", kReadWrite}}, {Integer("upper"), Integer("unit")},
-             Checked<CheckTrsm>, flops::PerElementAndColumn<1>, &Variants::trsm);
+             Checked<CheckTrsm>, flops::PerElementAndColumn<1>, &Variants::trsm, RefineSolve);
   Kernel getrf =
-      Define("getrf", {{"a", kReadWrite}}, {}, Checked<CheckSquare>, flops::Lu, &Variants::getrf);
+      Define("getrf", {{"a", kReadWrite}}, {}, Checked<CheckSquare>, flops::Lu, &Variants::getrf, RefineFactor);
   Kernel getrf_panel =
       Define("getrf_panel", {{"a", kReadWrite}, {"pivots", kWrite}}, {Integer("first_row")},
-             CheckPanel, flops::Lu, &Variants::getrf_panel);
+             CheckPanel, flops::Lu, &Variants::getrf_panel, RefineFactor);
   Kernel laswp = Define("laswp", {{"pivots", kRead}, {"a", kReadWrite}},
                         {Integer("first_row"), Integer("reverse")}, CheckLaswp,
-                        flops::PerElement<0>, &Variants::laswp);
+                        flops::PerElement<0>, &Variants::laswp, RefineLaswp);
   Kernel lu_update =
       Define("lu_update", {{"panel", kRead}, {"pivots", kRead}, {"a", kReadWrite}},
-             {Integer("first_row")}, CheckLuUpdate, flops::LuUpdate, &Variants::lu_update);
+             {Integer("first_row")}, CheckLuUpdate, flops::LuUpdate, &Variants::lu_update, RefineSolve);
   Kernel sign = Define("sign", {{"x", kReadWrite}}, {{"scale"}}, Checked<AnyShape>,
                        flops::PerElement<0>, &Variants::sign);
   Kernel argmax = Define("argmax", {{"x", kRead}, {"index", kWrite}}, {}, CheckArgmax,

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <vector>
 
 #include "scheduler/kernel.h"
 #include "scheduler/tile.h"
@@ -31,15 +32,11 @@ class Grid {
   int64_t width_;
 };
 
-// The edge for factoring a matrix of order n. Solves, norms and estimates use the same, so that
-// their tiles lie within the replicas that the factorisation uses.
-int64_t FactorizationTile(int64_t n, const scheduler::Machine& machine);
+// The edges worth weighing for a matrix of order n, or just `wanted` if that is not 0.
+std::vector<int64_t> EdgesFor(int64_t n, int64_t wanted);
 
 // How many of a vector's `size` elements one task takes. It does not depend on the number of cores,
 // so neither does the order of a sum.
 int64_t ChunkElements(int64_t size, const scheduler::Machine& machine);
-
-// The edge of the blocks of a rows x cols product.
-int64_t ProductTile(int64_t rows, int64_t cols, const scheduler::Machine& machine);
 
 }  // namespace hetd::dense

@@ -55,6 +55,7 @@ absl::Status Check(Call& call) {
 Call Batch(const Call& request, int64_t first, int64_t count) {
   static const auto& kernel = *new Kernel{
       .name = "integrate_batch",
+      .uses_team = true,
       .flops = Flops,
       .variants = {{cpu::kBackendName, IntegrateBatch}, {Kernel::kPortable, IntegrateBatch}}};
   const bool is_large = request.tile(kCells).cols() >= kLarge;

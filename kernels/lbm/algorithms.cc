@@ -19,7 +19,6 @@ namespace {
 
 using scheduler::Buffer;
 using scheduler::Call;
-using scheduler::DeviceSet;
 using scheduler::Kernel;
 using scheduler::Machine;
 using scheduler::TaskStream;
@@ -30,7 +29,7 @@ using enum scheduler::Access;
 // A ring's task spares an accelerator a wait after each pass, and must still end soon.
 constexpr int64_t kMostRingSteps = 64;
 constexpr int64_t kMostRingUpdates = int64_t{1} << 28;
-// After this many rounds of tasks the stream waits, to learn of a failure or of new speeds.
+// After this many rounds of tasks the stream waits, to learn of a failure or of new timings.
 constexpr uint64_t kRoundsBetweenChecks = 64;
 
 double FlopsOf(const Shape& shape, double layers, double steps) {
@@ -51,7 +50,7 @@ double PassFlops(const Call& call) {
 const Kernel& PassKernel() {
   static const auto& kernel =
       *new Kernel{.name = "lbm_pass",
-                  .is_timed = true,
+                  .uses_team = true,
                   .flops = PassFlops,
                   .variants = {{cpu::kBackendName, PassOnHost}, {Kernel::kPortable, PassOnDevice}}};
   return kernel;
@@ -60,6 +59,7 @@ const Kernel& PassKernel() {
 const Kernel& MeasureKernel() {
   static const auto& kernel = *new Kernel{
       .name = "lbm_measure",
+      .uses_team = true,
       .variants = {{cpu::kBackendName, MeasureOnHost}, {Kernel::kPortable, MeasureOnDevice}}};
   return kernel;
 }
@@ -120,17 +120,17 @@ class Stepper {
     for (int64_t i = 0; i < count; ++i) pass_.drives[i] = Drive(pass_.steps_before + i + 1);
   }
 
-  Call Body(int64_t slab, DeviceSet devices) {
+  Call Body(int64_t slab) {
     return Task(slabs_.count() == 1 ? Pass::Kind::kRing : Pass::Kind::kBody, alarm(2 * slab),
-                {slabs_.layers(slab)}, {.devices = devices});
+                {slabs_.layers(slab)}, {.preferred = slabs_.place(slab)});
   }
 
   // After `slab`. Two bodies wait for it, and its halos may have far to go, so it is urgent.
-  Call Seam(int64_t slab, DeviceSet devices) {
+  Call Seam(int64_t slab) {
     const int64_t end = slabs_.layers(slab).end;
     const int64_t first = slabs_.layers((slab + 1) % slabs_.count()).first;
     return Task(Pass::Kind::kSeam, alarm(2 * slab + 1),
-                {{end - kHalo, end}, {first, first + kHalo}}, {.priority = 1, .devices = devices});
+                {{end - kHalo, end}, {first, first + kHalo}}, {.priority = 1, .preferred = slabs_.place(slab)});
   }
 
  private:
@@ -189,12 +189,14 @@ class Stepper {
 };
 
 Slabs SlabsOf(const Call& request, const Machine& machine) {
-  return {ShapeOf(request), request.tile(kPopulations).cols(), request.scalars[kSlabsAt].integer(),
-          machine};
+  const Shape shape = ShapeOf(request);
+  const int64_t layers = request.tile(kPopulations).cols();
+  return {shape, layers, request.scalars[kSlabsAt].integer(), PassKernel(),
+          FlopsOf(shape, static_cast<double>(layers), 2), machine};
 }
 
 TaskStream Steps(Call request, Machine machine) {
-  const Slabs slabs = SlabsOf(request, machine);
+  Slabs slabs = SlabsOf(request, machine);
   const Tile populations = request.tile(kPopulations);
   const int64_t cells = ShapeOf(request).cells_in_layer() * populations.cols();
   const int64_t most =
@@ -210,7 +212,7 @@ TaskStream Steps(Call request, Machine machine) {
     co_return;
   }
 
-  std::vector<DeviceSet> places = slabs.Place(PassKernel());
+  slabs.Place(static_cast<double>(stepper.steps()) / 2);
   absl::StatusOr<double> checked;
   uint64_t round = 0;
   for (int64_t done = 0; done < stepper.steps(); done += most) {
@@ -219,21 +221,21 @@ TaskStream Steps(Call request, Machine machine) {
         (round % kRoundsBetweenChecks == 0 || (slabs.has_choice() && std::has_single_bit(round)))) {
       co_yield Fetch(stepper.alarm(0), &checked);
       if (!checked.ok()) co_return;
-      places = slabs.Place(PassKernel());
+      slabs.Place(static_cast<double>(stepper.steps() - done) / 2);
     }
     ++round;
     stepper.Begin(done, std::min(most, stepper.steps() - done));
-    for (int64_t slab = 0; slab < slabs.count(); ++slab) co_yield stepper.Body(slab, places[slab]);
+    for (int64_t slab = 0; slab < slabs.count(); ++slab) co_yield stepper.Body(slab);
     if (slabs.count() == 1) continue;
-    for (int64_t slab = 0; slab < slabs.count(); ++slab) co_yield stepper.Seam(slab, places[slab]);
+    for (int64_t slab = 0; slab < slabs.count(); ++slab) co_yield stepper.Seam(slab);
   }
 }
 
 TaskStream Fields(Call request, Machine machine) {
-  const Slabs slabs = SlabsOf(request, machine);
-  const std::vector<DeviceSet> places = slabs.Place(PassKernel());
+  Slabs slabs = SlabsOf(request, machine);
+  slabs.Place(1);
   for (int64_t slab = 0; slab < slabs.count(); ++slab) {
-    Call call{.kernel = &MeasureKernel(), .order = {.devices = places[slab]}};
+    Call call{.kernel = &MeasureKernel(), .order = {.preferred = slabs.place(slab)}};
     for (const TileAt at : {kFields, kPopulations, kWords}) {
       call.operands.push_back(
           {Layers(request.tile(at), slabs.layers(slab)), request.operands[at].access});

@@ -17,12 +17,17 @@ constexpr int64_t kLeastCells = 4096;  // Fewer take less time than a task's own
 
 }  // namespace
 
-Slabs::Slabs(const Shape& shape, int64_t layers, int64_t wanted, const scheduler::Machine& machine)
+Slabs::Slabs(const Shape& shape, int64_t layers, int64_t wanted, const scheduler::Kernel& pass,
+ double flops, const scheduler::Machine& machine)
     : machine_(machine),
-      devices_(AbleDevices(machine, shape.type)),
+      pass_(pass),
       layers_(layers),
       layer_bytes_(shape.populations_in_layer() * SizeOf(shape.type) +
                    shape.words_in_layer() * int64_t{sizeof(int32_t)}),
+      work_{.flops = flops,
+            .bytes = 2.0 * static_cast<double>(layers * layer_bytes_),
+            .is_f64 = shape.type == scheduler::ElementType::kF64},
+      devices_(UsefulDevices(machine, pass, work_)),
       cells_(layers * shape.cells_in_layer()) {
   count_ = std::max<int64_t>(std::min(wanted > 0 ? wanted : UsualCount(), layers / (2 * kHalo)), 1);
 }
@@ -34,20 +39,16 @@ int64_t Slabs::UsualCount() const {
   if (devices > 1) count = std::max(count, kForEachDevice * devices);
   count = std::max(std::min({count, layers_ / kThin, cells_ / kLeastCells}), devices);
   for (const int device : devices_) {
-    const int64_t most = MostBytesInAPart(machine_.devices[device]->info());
+    const int64_t most = MostBytesInAPart(machine_, device);
     count = std::max(count, (layers_ * layer_bytes_ + most - 1) / most);
   }
   return count;
 }
 
-std::vector<scheduler::DeviceSet> Slabs::Place(const scheduler::Kernel& kernel) const {
-  if (!has_choice()) return std::vector(count_, scheduler::kAllDevices);
+void Slabs::Place(double passes) {
+  if (devices_.empty()) return;
   const int64_t slab_bytes = (layers_ / count_ + 1) * layer_bytes_;
-  std::vector<scheduler::DeviceSet> places;
-  for (const int device : PlaceParts(count_, slab_bytes, devices_, machine_, kernel)) {
-    places.push_back(scheduler::Only(device));
-  }
-  return places;
+  PlaceParts({count_, slab_bytes, pass_, work_, passes}, devices_, machine_, places_);
 }
 
 }  // namespace hetd::lbm

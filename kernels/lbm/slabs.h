@@ -14,7 +14,9 @@ namespace hetd::lbm {
 class Slabs {
  public:
   // `wanted` is 0 to leave the number open. A slab has at least 2 * kHalo layers, or all.
-  Slabs(const Shape& shape, int64_t layers, int64_t wanted, const scheduler::Machine& machine);
+  // `pass` is the kernel of the passes, and `flops` its work on the whole lattice.
+  Slabs(const Shape& shape, int64_t layers, int64_t wanted, const scheduler::Kernel& pass,
+        double flops, const scheduler::Machine& machine);
 
   int64_t count() const { return count_; }
   Range layers(int64_t slab) const {
@@ -22,16 +24,22 @@ class Slabs {
   }
   bool has_choice() const { return devices_.size() > 1; }
 
-  // For each slab its device, by the speeds that `kernel` has shown. A device's slabs are adjacent.
-  std::vector<scheduler::DeviceSet> Place(const scheduler::Kernel& kernel) const;
+  // Gives each slab a device for so many passes, by the cost model. A device's slabs are adjacent.
+  void Place(double passes);
+  scheduler::DeviceSet place(int64_t slab) const {
+    return places_.empty() ? scheduler::kAllDevices : scheduler::Only(places_[slab]);
+  }
 
  private:
   int64_t UsualCount() const;
 
   scheduler::Machine machine_;
-  std::vector<int> devices_;  // Those that can compute in the lattice's type.
+  const scheduler::Kernel& pass_;
   int64_t layers_;
   int64_t layer_bytes_;
+  scheduler::Work work_;
+  std::vector<int> devices_;  // Those that are worth having slabs.
+  std::vector<int> places_;
   int64_t cells_;
   int64_t count_;
 };

@@ -19,11 +19,13 @@ using enum scheduler::Access;
 // With fewer entries, waiting for a second device costs more than it can save.
 constexpr int64_t kLeastToSpread = 1 << 18;
 constexpr int64_t kPiecesForEachDevice = 16;
+// Nobody knows how long an iteration will go on.
+constexpr double kUsualProducts = 200;
 
 const Kernel& ProductKernel() {
   static const auto& kernel = *new Kernel{
       .name = "sparse_product",
-      .is_timed = true,
+      .uses_team = true,
       .flops = [](const Call& call) { return 2.0 * call.tile(kValues).rect.size(); },
       .variants = {{cpu::kBackendName, ProductOnHost}, {Kernel::kPortable, ProductOnDevice}}};
   return kernel;
@@ -32,6 +34,7 @@ const Kernel& ProductKernel() {
 const Kernel& UpdateKernel() {
   static const auto& kernel = *new Kernel{
       .name = "sparse_update",
+      .uses_team = true,
       .flops = [](const Call& call) { return 6.0 * call.tile(1).rows(); },
       .variants = {{cpu::kBackendName, UpdateOnHost}, {Kernel::kPortable, UpdateOnDevice}}};
   return kernel;
@@ -48,7 +51,12 @@ const Kernel& ReserveKernel() {
 }  // namespace
 
 Blocks::Blocks(const SlicedMatrix& matrix, scheduler::Machine machine)
-    : matrix_(matrix), machine_(machine), devices_(AbleDevices(machine_, matrix.values.type())) {
+    : matrix_(matrix),
+      machine_(machine),
+      product_{.flops = 2.0 * matrix.values.rect.size(),
+               .bytes = static_cast<double>(matrix.values.bytes() + matrix.offsets.bytes()),
+               .is_f64 = matrix.values.type() == scheduler::ElementType::kF64},
+      devices_(UsefulDevices(machine_, ProductKernel(), product_)) {
   // The host is first, if the run has it.
   if (matrix.values.rect.size() < kLeastToSpread && devices_.size() > 1) devices_.resize(1);
 }
@@ -59,7 +67,7 @@ void Blocks::Cut(absl::Span<const Slice> slices) {
       (steps + 4 * std::ssize(slices)) * kSlice * (SizeOf(matrix_.values.type()) + 4);
   int64_t count = devices_.size() > 1 ? kPiecesForEachDevice * std::ssize(devices_) : 1;
   for (const int device : devices_) {
-    count = std::max(count, bytes / MostBytesInAPart(machine_.devices[device]->info()) + 1);
+    count = std::max(count, bytes / MostBytesInAPart(machine_, device) + 1);
   }
   piece_bytes_ = bytes / count + 1;
 
@@ -98,16 +106,19 @@ TaskStream Blocks::Survey() {
 
 void Blocks::Place() {
   const int64_t count = std::ssize(pieces_);
-  const std::vector<int> places =
-      devices_.empty() ? std::vector(count, 0)
-                       : PlaceParts(count, piece_bytes_, devices_, machine_, ProductKernel());
+  if (devices_.empty()) {
+    places_.resize(count);
+  } else {
+    PlaceParts({count, piece_bytes_, ProductKernel(), product_, kUsualProducts}, devices_, machine_,
+               places_);
+  }
   blocks_.clear();
   for (int64_t i = 0, bytes = 0; i < count; ++i) {
     const Block& piece = pieces_[i];
     bytes += piece_bytes_;
-    if (i == 0 || places[i] != places[i - 1] ||
-        bytes > MostBytesInAPart(machine_.devices[places[i]]->info())) {
-      blocks_.emplace_back(piece).devices = scheduler::Only(places[i]);
+    if (i == 0 || places_[i] != places_[i - 1] ||
+        bytes > MostBytesInAPart(machine_, places_[i])) {
+      blocks_.emplace_back(piece).devices = scheduler::Only(places_[i]);
       bytes = piece_bytes_;
     }
     Block& block = blocks_.back();
@@ -142,7 +153,7 @@ TaskStream Blocks::Reserve(Tile in) {
   for (const Block& block : blocks_) {
     const int64_t first = std::min(block.cols.first, block.slices.first * kSlice);
     const int64_t end = std::max(block.cols.end, std::min(block.slices.end * kSlice, matrix_.rows));
-    Call call{.kernel = &ReserveKernel(), .order = {.devices = block.devices}};
+    Call call{.kernel = &ReserveKernel(), .order = {.preferred = block.devices}};
     call.operands.push_back({in.Rows(first, end - first), kRead});
     co_yield std::move(call);
   }
@@ -162,7 +173,7 @@ TaskStream Blocks::Multiply(Tile in, Tile out, std::optional<Tile> against) {
                SumsOf(block)},
               {Scalar::Integer(block.steps.first), Scalar::Integer(block.units.first),
                Scalar::Integer(block.cols.first)},
-              {.devices = block.devices}};
+              {.preferred = block.devices}};
     if (against) call.operands.push_back({RowsOf(*against, block), kRead});
     return call;
   };
@@ -173,7 +184,7 @@ TaskStream Blocks::Apply(Update which, const Vectors* vectors, double a, double 
   const auto task = [&](const Block& block) {
     Call call{.kernel = &UpdateKernel(),
               .operands = {SumsOf(block)},
-              .order = {.devices = block.devices}};
+              .order = {.preferred = block.devices}};
     int present = 0;
     for (int k = 0; k < kVectors; ++k) {
       const int access = (kUses[which].reads >> k & 1) | (kUses[which].writes >> k & 1) << 1;

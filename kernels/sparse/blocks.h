@@ -28,7 +28,7 @@ class Blocks {
 
   // Reads the table of slices, and places the blocks. It comes first.
   scheduler::TaskStream Survey();
-  // Places them anew, by the speeds that the devices have shown.
+  // Places them anew, by what the cost model has learned.
   void Place();
   // Makes room on each device for all of `in` that it will read, so that its own part and its
   // neighbours' halos lie together, and only those move.
@@ -64,9 +64,11 @@ class Blocks {
 
   const SlicedMatrix matrix_;
   const scheduler::Machine machine_;
+  const scheduler::Work product_;
   std::vector<int> devices_;
   int64_t piece_bytes_ = 0;
   std::vector<Block> pieces_;  // Of about equal work. A block is a run of them.
+  std::vector<int> places_;    // Of the pieces.
   std::vector<Block> blocks_;
   std::shared_ptr<scheduler::Buffer> partial_sums_;
   std::array<double, kSums> sums_ = {};

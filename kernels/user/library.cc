@@ -7,6 +7,7 @@
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
+#include "base/digest.h"
 #include "base/status_macros.h"
 #include "kernels/jit/memory_file.h"
 
@@ -54,7 +55,7 @@ absl::StatusOr<Library> Library::Load(std::string name, absl::string_view bytes)
   HETD_ASSIGN_OR_RETURN(jit::MemoryFile file, jit::MemoryFile::Create(bytes));
   auto library = std::move(file).LoadAsLibrary();
   std::fflush(stdout);
-  if (library.ok()) return Library(std::move(name), *std::move(library));
+  if (library.ok()) return Library(std::move(name), Digest(bytes), *std::move(library));
   return absl::InvalidArgumentError(
       absl::StrCat(name, " does not load as a shared library: ", library.status().message()));
 }
@@ -66,6 +67,7 @@ absl::StatusOr<const scheduler::Kernel*> Library::Find(const std::string& functi
                   .takes_any_tiles = true,
                   .takes_any_scalars = true,
                   .is_watched = true,
+                  .version = digest_,
                   .check = CheckTiles}};
   for (const auto& [backend, suffix] : kSuffixByBackend) {
     hetd_task_function* entry = nullptr;

@@ -28,12 +28,13 @@ class Library {
     std::map<std::string, hetd_task_function*> by_backend;
   };
 
-  Library(std::string name, SharedLibrary library)
-      : name_(std::move(name)), library_(std::move(library)) {}
+  Library(std::string name, std::string digest, SharedLibrary library)
+      : name_(std::move(name)), digest_(std::move(digest)), library_(std::move(library)) {}
 
   static absl::Status Run(const scheduler::Launch& launch);
 
   std::string name_;
+  std::string digest_;
   SharedLibrary library_;
   absl::node_hash_map<std::string, Function> functions_;
 };

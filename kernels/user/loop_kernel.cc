@@ -9,6 +9,16 @@ namespace hetd::user {
 
 using scheduler::Kernel;
 
+namespace {
+
+// Only the proportion to the range matters once a task has been timed.
+void GuessFlops(const scheduler::Call& piece, scheduler::Work& work) {
+  constexpr double kForEachIteration = 16;
+  work.flops = kForEachIteration * static_cast<double>(LoopScalars(piece.scalars).box().size());
+}
+
+}  // namespace
+
 DeviceProgram DeviceProgram::Of(std::string code, std::string entry,
                                 std::array<int64_t, 3> group_size) {
   return {Digest(code), std::move(code), std::move(entry), group_size};
@@ -21,6 +31,9 @@ LoopKernel::LoopKernel(jit::Signature signature, Code code)
       piece_{{.name = signature_.name,
               .needs_f64 = code_.needs_f64,
               .is_watched = true,
+              .uses_team = true,
+              .version = code_.portable.key,
+              .refine = GuessFlops,
               .variants = {{Kernel::kPortable, RunPieceOnDevice}}},
              this},
       finish_{

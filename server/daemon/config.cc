@@ -68,16 +68,31 @@ std::string CheckWhole(const std::string& text) {
                                                        : text + " is not a whole number from 0 up";
 }
 
-// Only the probe can tell which modes there are for a device.
-void AddMemoryMode(const std::string& setting, Config& config) {
-  const std::pair<std::string, std::string> parts =
-      absl::StrSplit(setting, absl::MaxSplits('=', 1));
+// "opencl0=copy" as its two sides.
+std::pair<std::string, std::string> ForDevice(const std::string& setting, const char* what) {
+  std::pair<std::string, std::string> parts = absl::StrSplit(setting, absl::MaxSplits('=', 1));
   const std::string backend = parts.first.substr(0, parts.first.find_last_not_of("0123456789") + 1);
   if (parts.second.empty() || std::ranges::count(kBackendNames, backend) == 0) {
-    throw CLI::ValidationError(setting +
-                               " is not a device or back end and a mode, such as opencl0=copy");
+    throw CLI::ValidationError(absl::StrCat(setting, " is not a device or back end and ", what));
   }
-  config.memory_modes.insert_or_assign(parts.first, parts.second);
+  return parts;
+}
+
+// Only the probe can tell which modes there are for a device.
+void AddMemoryMode(const std::string& setting, Config& config) {
+  const auto [name, mode] = ForDevice(setting, "a mode, such as opencl0=copy");
+  config.memory_modes.insert_or_assign(name, mode);
+}
+
+void AddDeviceMemory(const std::string& setting, Config& config) {
+  auto [name, size] = ForDevice(setting, "a size, such as cuda0=8GiB");
+  if (name.starts_with("cpu")) {
+    throw CLI::ValidationError("the CPU keeps no copies of tiles; see --memory-limit");
+  }
+  std::string refusal = CheckWhole(size);
+  if (refusal.empty()) refusal = CLI::AsSizeValue(/*kb_is_1000=*/true)(size);
+  if (!refusal.empty()) throw CLI::ValidationError(refusal);
+  config.device_memory.insert_or_assign(name, std::stoull(size));
 }
 
 uint64_t MostOfPhysicalMemory() {
@@ -107,6 +122,11 @@ std::variant<Config, int> ParseConfig(int argc, char** argv) {
       ->delimiter(',')
       ->take_all()
       ->each([&config](const std::string& setting) { AddMemoryMode(setting, config); });
+  app.add_option("--device-memory", "The most that a job's tiles take on a device (default: all)")
+      ->type_name("NAME=SIZE,...")
+      ->delimiter(',')
+      ->take_all()
+      ->each([&config](const std::string& setting) { AddDeviceMemory(setting, config); });
   app.add_option("--cache", config.cache_directory, "For compiled kernels (default: STATE/cache)");
   app.add_option("--blas-library", config.blas_library, "A CBLAS to use in place of OpenBLAS");
   app.add_option("--memory-limit", config.memory_limit,

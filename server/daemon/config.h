@@ -18,6 +18,7 @@ struct Config {
   std::string executor_path;
   std::vector<std::string> backends;                // Empty leaves the choice to hetd.
   std::map<std::string, std::string> memory_modes;  // By device or back-end name.
+  std::map<std::string, uint64_t> device_memory;    // Likewise.
   std::string blas_library;
   uint64_t memory_limit = 0;  // For all jobs' buffers together.
   int idle_exit_seconds = 0;  // 0 for never.

@@ -75,6 +75,7 @@ void BlameSandbox(const v1::Inventory& outside, v1::Inventory& inside) {
 
 absl::StatusOr<v1::Inventory> ProbeDevices(const Config& config, internal::Launch launch) {
   launch.mutable_memory_modes()->insert(config.memory_modes.begin(), config.memory_modes.end());
+  launch.mutable_device_memory()->insert(config.device_memory.begin(), config.device_memory.end());
   HETD_ASSIGN_OR_RETURN(v1::Inventory inventory, Run(config, launch));
   for (const std::string& gap : inventory.sandbox_gaps()) spdlog::warn("sandbox: {}", gap);
   for (const v1::Device& device : inventory.devices()) {
@@ -86,6 +87,9 @@ absl::StatusOr<v1::Inventory> ProbeDevices(const Config& config, internal::Launc
   }
   for (const auto& [name, mode] : config.memory_modes) {
     if (!Has(inventory, name)) spdlog::warn("--memory-mode names {}, which is not in use", name);
+  }
+  for (const auto& [name, bytes] : config.device_memory) {
+    if (!Has(inventory, name)) spdlog::warn("--device-memory names {}, which is not in use", name);
   }
   return inventory;
 }

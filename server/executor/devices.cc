@@ -8,7 +8,8 @@
 #include "base/status_macros.h"
 #include "kernels/backends/memory_mode.h"
 #include "kernels/backends/registry.h"
-#include "proto/wire.h"
+#include "kernels/probe.h"
+#include "server/messages/model.h"
 
 namespace hetd::executor {
 namespace {
@@ -31,7 +32,7 @@ backends::BackendOptions OptionsFor(const internal::Launch& launch, const Backen
   return {IsNamed(launch, backend), launch.blas_library(), launch.cache_directory()};
 }
 
-void List(const DeviceInfo& info, const std::string& memory_mode_reason, v1::Inventory& inventory) {
+v1::Device& List(const DeviceInfo& info, const std::string& memory_mode_reason, v1::Inventory& inventory) {
   v1::Device& device = *inventory.add_devices();
   device.set_name(info.name);
   device.set_backend(info.backend);
@@ -44,6 +45,8 @@ void List(const DeviceInfo& info, const std::string& memory_mode_reason, v1::Inv
   device.set_memory_mode(backends::NameOf(info.memory_mode));
   for (const auto mode : info.memory_modes) device.add_memory_modes(backends::NameOf(mode));
   device.set_memory_mode_reason(memory_mode_reason);
+  device.set_shares_cores(info.shares_cores);
+  return device;
 }
 
 UnavailableBackend& ListUnavailable(const std::string& backend, UnavailableBackend::Cause cause,
@@ -121,6 +124,33 @@ absl::StatusOr<std::string> SettleMemoryMode(const internal::Launch& launch, Dev
   return launch.diagnose() ? "" : backends::ChooseMemoryMode(device);
 }
 
+// Of devices of one make, the first stands for all. The host is listed before any driver on it.
+v1::Rates RatesOf(Device& device, const v1::Inventory& listed) {
+  const DeviceInfo& info = device.info();
+  if (const auto* host = dynamic_cast<const cpu::CpuDevice*>(&device)) {
+    return messages::ToWire(kernels::ProbeHost(*host));
+  }
+  scheduler::Rates host;
+  for (const v1::Device& other : listed.devices()) {
+    if (other.backend() == info.backend && other.model() == info.model) return other.rates();
+    if (other.is_host()) host = messages::FromWire(other.rates());
+  }
+  // One that fails here fails its tasks too, and says why then.
+  return messages::ToWire(info.shares_cores
+                              ? kernels::RatesBehindDriver(host)
+                              : kernels::ProbeAccelerator(device).value_or(scheduler::Rates()));
+}
+
+// The administrator's limit for the device, or else for its back end.
+void LimitMemory(const internal::Launch& launch, v1::Device& device) {
+  for (const std::string& name : {device.name(), device.backend()}) {
+    const auto limit = launch.device_memory().find(name);
+    if (limit == launch.device_memory().end()) continue;
+    device.set_memory_bytes(std::min(device.memory_bytes(), limit->second));
+    return;
+  }
+}
+
 absl::StatusOr<Discovery> Probe(const internal::Launch& launch, const std::vector<Backend>& built) {
   Discovery found;
   std::vector<View> views = OpenBackends(launch, built, found.inventory);
@@ -140,6 +170,7 @@ absl::StatusOr<Discovery> Probe(const internal::Launch& launch, const std::vecto
              " devices");
       continue;
     }
+    const v1::Rates rates = launch.diagnose() ? v1::Rates() : RatesOf(*view.device, found.inventory);
     HETD_ASSIGN_OR_RETURN(const std::string reason, SettleMemoryMode(launch, *view.device));
     if (launch.diagnose() && !info.is_host) {
       if (const auto trial = backends::TimeMemoryMode(*view.device); !trial.ok()) {
@@ -148,8 +179,16 @@ absl::StatusOr<Discovery> Probe(const internal::Launch& launch, const std::vecto
         continue;
       }
     }
-    List(info, reason, found.inventory);
+    v1::Device& listed = List(info, reason, found.inventory);
+    *listed.mutable_rates() = rates;
+    LimitMemory(launch, listed);
     kept.push_back(&view);
+  }
+  for (int i = 0; i < std::ssize(kept); ++i) {
+    for (const View* other : kept) {
+      if (!kept[i]->device->Reaches(*other->device)) continue;
+      found.inventory.mutable_devices(i)->add_peers(other->device->info().name);
+    }
   }
   for (View* view : kept) found.devices.push_back(std::move(view->device));
   return found;
@@ -182,19 +221,6 @@ absl::StatusOr<Discovery> FindAgain(const internal::Launch& launch,
   return found;
 }
 
-absl::Status NoSuchDevice(const v1::Inventory& inventory, const std::string& name) {
-  std::string message = absl::StrCat("there is no device ", wire::Quoted(name), "; this node has");
-  for (const v1::Device& device : inventory.devices()) {
-    absl::StrAppend(&message, " ", device.name());
-  }
-  for (const UnavailableBackend& entry : inventory.unavailable()) {
-    if (name.starts_with(entry.backend())) {
-      absl::StrAppend(&message, " (", entry.backend(), ": ", entry.reason(), ")");
-    }
-  }
-  return absl::InvalidArgumentError(message);
-}
-
 }  // namespace
 
 backends::BackendPaths PathsOfBackends(const internal::Launch& launch) {
@@ -209,21 +235,6 @@ backends::BackendPaths PathsOfBackends(const internal::Launch& launch) {
 absl::StatusOr<Discovery> Discover(const internal::Launch& launch,
                                    const std::vector<Backend>& built) {
   return launch.probe() ? Probe(launch, built) : FindAgain(launch, built);
-}
-
-absl::StatusOr<scheduler::DeviceSet> SelectDevices(
-    const v1::Inventory& inventory, const google::protobuf::RepeatedPtrField<std::string>& names) {
-  scheduler::DeviceSet selected = names.empty() ? scheduler::kAllDevices : 0;
-  for (const std::string& name : names) {
-    scheduler::DeviceSet matches = 0;
-    for (int i = 0; i < inventory.devices_size(); ++i) {
-      const v1::Device& device = inventory.devices(i);
-      if (name == device.name() || name == device.backend()) matches |= scheduler::Only(i);
-    }
-    if (matches == 0) return NoSuchDevice(inventory, name);
-    selected |= matches;
-  }
-  return selected;
 }
 
 }  // namespace hetd::executor

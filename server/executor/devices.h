@@ -1,7 +1,6 @@
-// Finding the node's devices, and choosing among them by name.
+// Finding the node's devices.
 #pragma once
 
-#include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -21,14 +20,10 @@ struct Discovery {
 
 // Opens drivers, so call it inside the sandbox and while there is one thread.
 //
-// A probe lists each physical device once and chooses its memory mode. A device keeps the number
+// A probe lists each physical device once with its rates, and chooses its memory mode. A device keeps the number
 // that its back end gave it, whichever others are left out. A job opens only the back ends that the
 // probe's devices belong to, takes those devices and modes, and fails if one has changed.
 absl::StatusOr<Discovery> Discover(const internal::Launch& launch,
                                    const std::vector<backends::Backend>& built);
-
-// The devices that these device or back-end names stand for; all of them if there are no names.
-absl::StatusOr<scheduler::DeviceSet> SelectDevices(
-    const v1::Inventory& inventory, const google::protobuf::RepeatedPtrField<std::string>& names);
 
 }  // namespace hetd::executor

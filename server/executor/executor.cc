@@ -26,18 +26,24 @@ Executor::PageLease::PageLease(const link::LeasePage& page, const v1::Inventory&
 
 Executor::Executor(std::vector<scheduler::Device*> devices, v1::Inventory inventory, int socket,
                    const link::LeasePage& lease, link::DemandPage& demand,
-                   const jit::DiskCache& cache)
+                   const std::string& cache_directory)
     : inventory_(std::move(inventory)),
+      cache_(cache_directory),
       lease_(lease, inventory_),
       outbox_(socket),
       suspects_(demand, outbox_),
-      modules_(inventory_, cache, suspects_),
-      tunings_(cache),
-      runtime_(std::move(devices), {.lease = &lease_, .watcher = &suspects_, .tunings = &tunings_}),
+      modules_(inventory_, cache_, suspects_),
+      tunings_(cache_),
+      models_(cache_directory, inventory_),
+      runtime_(std::move(devices), {.lease = &lease_, .watcher = &suspects_, .tunings = &tunings_, .knowledge = models_.knowledge()}),
       watchdog_(runtime_, suspects_, outbox_),
       buffers_(outbox_),
-      views_(runtime_, buffers_, outbox_),
-      runs_({runtime_, inventory_, buffers_, views_, modules_, watchdog_, outbox_, demand}) {}
+      views_(runtime_, buffers_, outbox_, {inventory_.devices(), began_}),
+      runs_({runtime_, inventory_, buffers_, views_, modules_, watchdog_, outbox_, demand, models_, {inventory_.devices(), began_}}) {
+  for (int device = 0; device < inventory_.devices_size(); ++device) {
+    runtime_.LimitMemory(device, static_cast<int64_t>(inventory_.devices(device).memory_bytes()));
+  }
+}
 
 void Executor::FollowLease() {
   for (;;) {
@@ -105,6 +111,12 @@ void Executor::Handle(v1::Request& request) {
       status = Load(sequence, request.load());
       answers_itself = true;
       break;
+    case v1::Request::kGetModel: {
+      v1::Response response = wire::Answer(sequence, absl::OkStatus());
+      *response.mutable_model() = models_.Current(runtime_.model());
+      outbox_.Respond(std::move(response));
+      return;
+    }
     case v1::Request::kStage:
       status = runs_.Stage(sequence, std::move(*request.mutable_stage()->mutable_batch()));
       break;

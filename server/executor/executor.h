@@ -4,10 +4,12 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "base/clock.h"
 #include "hetd/internal/executor.pb.h"
 #include "scheduler/lease.h"
 #include "scheduler/runtime.h"
 #include "server/executor/buffer_table.h"
+#include "server/executor/model_store.h"
 #include "server/executor/module_table.h"
 #include "server/executor/outbox.h"
 #include "server/executor/run_table.h"
@@ -24,7 +26,7 @@ class Executor {
  public:
   // `devices` are the inventory's, in order.
   Executor(std::vector<scheduler::Device*> devices, v1::Inventory inventory, int socket,
-           const link::LeasePage& lease, link::DemandPage& demand, const jit::DiskCache& cache);
+           const link::LeasePage& lease, link::DemandPage& demand, const std::string& cache_directory);
   ~Executor() = delete;
 
   // Returns when the daemon hangs up, or with the reason that the job cannot go on.
@@ -67,11 +69,14 @@ class Executor {
   absl::Status Load(uint64_t sequence, const v1::Load& request);
 
   const v1::Inventory inventory_;
+  const double began_ = SteadySeconds();
+  const jit::DiskCache cache_;
   const PageLease lease_;
   Outbox outbox_;
   Suspects suspects_;
   ModuleTable modules_;
   const CachedTunings tunings_;
+  ModelStore models_;
   scheduler::Runtime runtime_;
   Watchdog watchdog_;
   BufferTable buffers_;

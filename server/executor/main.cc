@@ -79,7 +79,7 @@ absl::Status Run(int socket) {
   auto* executor = new Executor(std::move(devices), launch.inventory(), socket,
                                 *reinterpret_cast<const link::LeasePage*>(lease.data()),
                                 *reinterpret_cast<link::DemandPage*>(demand.data()),
-                                jit::DiskCache(launch.cache_directory()));
+                                launch.cache_directory());
   std::thread(&Executor::FollowLease, executor).detach();
   std::_Exit(executor->Serve(reader).ok() ? EXIT_SUCCESS : EXIT_FAILURE);
 }

@@ -6,18 +6,12 @@
 #include "base/byte_count.h"
 #include "base/status_macros.h"
 #include "proto/wire.h"
-#include "server/executor/devices.h"
 #include "server/executor/program.h"
 
 namespace hetd::executor {
 namespace {
 
 constexpr size_t kReportsKept = 4096;
-
-void AddCount(const std::string& name, int64_t count, v1::Count& entry) {
-  entry.set_name(name);
-  entry.set_count(count);
-}
 
 }  // namespace
 
@@ -66,8 +60,10 @@ absl::Status RunTable::Start(uint64_t sequence, const v1::Submit& request) {
     return absl::InvalidArgumentError("the timeout is negative, or not a number");
   }
   HETD_ASSIGN_OR_RETURN(const scheduler::DeviceSet devices,
-                        SelectDevices(context_.inventory, request.on()));
-  Scope scope{.catalog = &catalog_, .modules = &context_.modules, .table = &context_.buffers};
+                        messages::SelectDevices(context_.inventory, request.on()));
+  HETD_ASSIGN_OR_RETURN(scheduler::Policy* const policy,
+ context_.runtime.policies().Find(request.policy()));
+  Scope scope{.catalog = &catalog_, .modules = &context_.modules, .inventory = &context_.inventory, .devices = devices, .table = &context_.buffers};
   for (const v1::NamedScalar& parameter : request.parameters()) {
     const v1::Scalar& value = parameter.value();
     if (value.value_case() == v1::Scalar::VALUE_NOT_SET) continue;
@@ -94,7 +90,7 @@ absl::Status RunTable::Start(uint64_t sequence, const v1::Submit& request) {
        [this, sequence](scheduler::RunReport report) { End(sequence, std::move(report)); },
        [results = program.results](const std::string& name, scheduler::Scalar value) {
          results->Set(name, 0, value);
-       }});
+       }, policy, request.record_trace(), request.explain()});
   if (request.timeout_seconds() > 0) {
     // Only now can it be cancelled, and it may have ended already.
     const std::lock_guard lock(mutex_);
@@ -105,12 +101,17 @@ absl::Status RunTable::Start(uint64_t sequence, const v1::Submit& request) {
 
 // Answers under the lock, so that a Wait which finds the run gone is answered after its report.
 void RunTable::End(uint64_t run, scheduler::RunReport report) {
+  // Before the answer, after which the job may end at any moment.
+  context_.models.SaveIfDue(context_.runtime.model());
   context_.demand.submissions_ended.fetch_add(1);
   const std::lock_guard lock(mutex_);
   context_.watchdog.Forget(run);
   const Active ended = std::move(active_.extract(run).mapped());
-  v1::RunReport described = Describe(ended, std::move(report));
-  described.set_done(true);
+  v1::Response described = Describe(ended, std::move(report));
+  described.mutable_run()->set_done(true);
+  for (std::string& warning : context_.models.TakeWarnings()) {
+    described.mutable_run()->add_warnings(std::move(warning));
+  }
   for (const uint64_t waiter : ended.waiters) Answer(waiter, described);
   if (ended.waiters.empty()) context_.outbox.Send({});  // The daemon looks at the demand again.
   if (!ended.keeps_report) return;
@@ -148,38 +149,20 @@ bool RunTable::IsIdle() {
   return active_.empty();
 }
 
-v1::RunReport RunTable::Describe(const Active& run, scheduler::RunReport report) const {
-  v1::RunReport out;
-  if (const scheduler::FailurePtr& cause = report.failure) {
-    v1::Failure& failure = *out.mutable_failure();
-    *failure.mutable_error() = wire::ToError(cause->status);
-    failure.set_run(cause->run);
-    failure.set_task(cause->task);
-    failure.set_kernel(cause->kernel);
-    failure.set_device(cause->device);
+v1::Response RunTable::Describe(const Active& run, scheduler::RunReport report) const {
+  v1::Response response;
+  if (!report.trace.tasks.empty() || !report.trace.transfers.empty()) {
+    *response.mutable_trace() = messages::ToWire(report.trace, context_.frame);
   }
-  out.set_tasks(report.tasks);
-  out.set_tasks_skipped(report.tasks_skipped);
-  for (int device = 0; device < context_.inventory.devices_size(); ++device) {
-    if (const int64_t count = report.tasks_by_device[device]; count > 0) {
-      AddCount(context_.inventory.devices(device).name(), count, *out.add_tasks_by_device());
-    }
-  }
-  std::map<std::string, int64_t> by_name;  // Kernels of different modules may share one.
-  for (const auto& [kernel, count] : report.tasks_by_kernel) by_name[kernel->name] += count;
-  for (const auto& [name, count] : by_name) AddCount(name, count, *out.add_tasks_by_kernel());
-  out.set_bytes_copied(report.bytes_copied);
-  out.set_flops_done(report.flops);
+  v1::RunReport& out = *response.mutable_run();
+  out = messages::ToWire(std::move(report), context_.inventory.devices());
   out.set_flops_expected(run.flops_expected);
   run.results->CopyTo(out);
-  out.set_dot(std::move(report.dot));
-  return out;
+  return response;
 }
 
-void RunTable::Answer(uint64_t sequence, v1::RunReport report) {
-  v1::Response response;
+void RunTable::Answer(uint64_t sequence, v1::Response response) {
   response.set_sequence(sequence);
-  *response.mutable_run() = std::move(report);
   context_.outbox.Respond(std::move(response));
 }
 

@@ -16,6 +16,7 @@
 #include "kernels/catalog.h"
 #include "scheduler/runtime.h"
 #include "server/executor/buffer_table.h"
+#include "server/executor/model_store.h"
 #include "server/executor/module_table.h"
 #include "server/executor/outbox.h"
 #include "server/executor/results.h"
@@ -37,6 +38,8 @@ class RunTable {
     Watchdog& watchdog;
     Outbox& outbox;
     link::DemandPage& demand;
+    ModelStore& models;
+    messages::TraceFrame frame;
   };
 
   explicit RunTable(const Context& context) : context_(context) {}
@@ -61,8 +64,8 @@ class RunTable {
   absl::StatusOr<v1::Body> Assemble(const v1::Submit& request);
   absl::Status Start(uint64_t sequence, const v1::Submit& request);
   void End(uint64_t run, scheduler::RunReport report);
-  v1::RunReport Describe(const Active& run, scheduler::RunReport report) const;
-  void Answer(uint64_t sequence, v1::RunReport report);
+  v1::Response Describe(const Active& run, scheduler::RunReport report) const;
+  void Answer(uint64_t sequence, v1::Response response);
 
   const Context context_;
   const kernels::Catalog catalog_;
@@ -71,7 +74,7 @@ class RunTable {
 
   std::mutex mutex_;
   absl::flat_hash_map<uint64_t, Active> active_;
-  std::map<uint64_t, v1::RunReport> ended_;
+  std::map<uint64_t, v1::Response> ended_;
 };
 
 }  // namespace hetd::executor

@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "google/protobuf/wire_format_lite.h"
 #include "scheduler/kernel.h"
+#include "server/messages/model.h"
 
 namespace hetd::executor {
 namespace {
@@ -138,6 +139,21 @@ scheduler::Tile StepReader::ReadTile() {
   return {};
 }
 
+scheduler::DeviceSet StepReader::ReadDevices() {
+  scheduler::DeviceSet devices = 0;
+  for (uint64_t left = Count(kMaxArguments, "devices"); left > 0; --left) {
+    const std::string& name = Name();
+    if (!status_.ok()) break;
+    const auto named = messages::DevicesNamed(*scope_.inventory, name);
+    Fail(named.status());
+    devices |= named.value_or(0);
+  }
+  if ((devices & scope_.devices) == 0) {
+    Fail(absl::InvalidArgumentError("it is pinned to no device that the run may use"));
+  }
+  return devices;
+}
+
 void StepReader::ReadCall(scheduler::Call& call) {
   const std::string& name = Name();
   if (std::exchange(last_name_, &name) != &name) last_kernel_ = scope_.catalog->Find(name);
@@ -259,7 +275,11 @@ absl::Status StepReader::Read(Step& step) {
   step.after.clear();
   step.call = {};
   step.result = nullptr;
-  const uint64_t tag = Number();
+  uint64_t tag = Number();
+  if (tag == static_cast<uint64_t>(wire::StepTag::kPinned)) {
+    step.call.order.devices = ReadDevices();
+    tag = Number();
+  }
   step.tag = static_cast<wire::StepTag>(tag);
 
   const int64_t priority = SignedNumber();

@@ -23,6 +23,8 @@ namespace hetd::executor {
 struct Scope {
   const kernels::Catalog* catalog = nullptr;
   ModuleTable* modules = nullptr;
+  const v1::Inventory* inventory = nullptr;
+  scheduler::DeviceSet devices = scheduler::kAllDevices;  // The run's.
   absl::flat_hash_map<std::string, scheduler::Scalar> parameters;
   // The buffers met so far. They are kept here, since the client may free them while the run lasts.
   absl::flat_hash_map<uint64_t, ClientBuffer> buffers;
@@ -68,6 +70,7 @@ class StepReader {
   void Fail(absl::Status status);
   void FailMalformed();
 
+  scheduler::DeviceSet ReadDevices();
   void ReadCall(scheduler::Call& call);
   void ReadFunction(scheduler::Call& call);
   void ReadArguments(scheduler::Call& call);

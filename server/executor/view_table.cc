@@ -34,11 +34,15 @@ absl::Status ViewTable::Open(uint64_t sequence, const v1::OpenView& request) {
   call.action->withdrawn = [view] { return view->closed.load(); };
   scheduler::RunSpec run{.stream = StreamOf(std::move(call))};
   run.footprint.Add(operand);
+  run.record_trace = request.record_trace();
   run.on_done = [this, view, sequence](const scheduler::RunReport& report) {
     if (view->answered.exchange(true)) return;
     v1::Response response =
         wire::Answer(sequence, report.failure ? report.failure->status : absl::OkStatus());
     if (!report.failure) response.mutable_view()->set_bytes_copied(report.bytes_copied);
+    if (!report.trace.transfers.empty()) {
+      *response.mutable_trace() = messages::ToWire(report.trace, frame_);
+    }
     outbox_.Respond(std::move(response));
   };
   runtime_.Submit(sequence, std::move(run));

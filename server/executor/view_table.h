@@ -11,6 +11,7 @@
 #include "scheduler/runtime.h"
 #include "server/executor/buffer_table.h"
 #include "server/executor/outbox.h"
+#include "server/messages/report.h"
 
 namespace hetd::executor {
 
@@ -18,8 +19,8 @@ namespace hetd::executor {
 // program order and waits for just the tasks that it conflicts with.
 class ViewTable {
  public:
-  ViewTable(scheduler::Runtime& runtime, const BufferTable& buffers, Outbox& outbox)
-      : runtime_(runtime), buffers_(buffers), outbox_(outbox) {}
+  ViewTable(scheduler::Runtime& runtime, const BufferTable& buffers, Outbox& outbox, const messages::TraceFrame& frame)
+      : runtime_(runtime), buffers_(buffers), outbox_(outbox), frame_(frame) {}
 
   // Unless it is refused, the request is answered when the view is granted or withdrawn.
   absl::Status Open(uint64_t sequence, const v1::OpenView& request);
@@ -44,6 +45,7 @@ class ViewTable {
   scheduler::Runtime& runtime_;
   const BufferTable& buffers_;
   Outbox& outbox_;
+  const messages::TraceFrame frame_;
   absl::flat_hash_map<uint64_t, std::shared_ptr<View>> views_;
   absl::flat_hash_map<const scheduler::Buffer*, std::vector<const View*>> by_buffer_;
 };

@@ -2,5 +2,5 @@ hetd_library(hetd_test_runtime SOURCES fake_device.cc rig.cc PUBLIC hetd_schedul
 
 hetd_test(scheduler_test
   SOURCES coherence_test.cc policy_test.cc property_test.cc rect_map_test.cc runtime_test.cc
-    shares_test.cc speeds_test.cc team_test.cc tuner_test.cc
+    shares_test.cc team_test.cc tuner_test.cc
   LIBRARIES hetd_test_runtime)

@@ -26,6 +26,8 @@ struct StepOptions {
   int32_t priority = 0;
   // Earlier steps to wait for, besides those that the tiles imply. Their failure is passed on too.
   std::vector<StepId> after;
+  // Pins the step's tasks to these devices or back ends, among the run's. Empty allows all.
+  std::vector<std::string> on{};
 };
 
 // Ends a loop after the first pass that leaves the 1 x 1 `tile` below, or above, `threshold`.

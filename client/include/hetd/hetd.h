@@ -7,6 +7,7 @@
 #include "hetd/geometry.h"
 #include "hetd/graph.h"
 #include "hetd/job.h"
+#include "hetd/journal.h"
 #include "hetd/kernel.h"
 #include "hetd/lattice.h"
 #include "hetd/library.h"

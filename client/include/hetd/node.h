@@ -3,11 +3,13 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "hetd/journal.h"
 
 namespace hetd {
 
@@ -18,6 +20,10 @@ struct ConnectOptions {
   // Takes what the job's own code prints, which otherwise goes to this process's standard output
   // and error. It is called from a thread that waits on the job, and must not use the job.
   std::function<void(std::string_view text, bool is_error)> on_output{};
+  // For every run that names none: see RunOptions::policy. Empty is "earliest-finish".
+  std::string policy{};
+  // Is told of every run and view.
+  std::optional<Journal> journal{};
 };
 
 struct DeviceInfo {
@@ -33,6 +39,8 @@ struct DeviceInfo {
   std::string memory_mode;
   std::vector<std::string> memory_modes;  // All that it is capable of.
   std::string memory_mode_reason;         // How the choice was made, for a person.
+  bool shares_cores = false;              // It is the CPU's own cores behind a driver.
+  std::vector<std::string> peers{};       // The devices from whose memory it copies directly.
 };
 
 // A back end, or one of its devices, that cannot be used.

@@ -28,6 +28,16 @@ struct RunOptions {
   // After this long the run ends as Cancelled. A task cannot be stopped, so if the job's own code
   // is still running a second later, the job ends.
   absl::Duration timeout = absl::InfiniteDuration();
+  // How tasks are given to devices: see docs/scheduling.md. Empty takes ConnectOptions::policy.
+  std::string policy{};
+  // Fills RunReport::explanation.
+  bool explain = false;
+};
+
+// Seconds are those of the whole device: one of two cores that computes for a second counts half.
+struct DeviceUse {
+  double busy_seconds = 0;
+  double transfer_seconds = 0;  // In which it waited for copies, and computed nothing.
 };
 
 // The task that a failure began with, which may belong to an earlier run.
@@ -52,6 +62,11 @@ struct RunReport {
   std::map<std::string, int64_t> integer_results;
   std::optional<FailedTask> cause;
   std::string dot;  // The tasks and their dependencies, for Graphviz.
+  // The rest is set only at the end.
+  double seconds = 0;  // In the executor.
+  std::map<std::string, DeviceUse> use{};
+  std::vector<std::string> explanation{};  // The scheduler's choices, for a person.
+  std::vector<std::string> warnings{};
 };
 
 // A shared, thread-safe handle. Dropping it does not stop the run.

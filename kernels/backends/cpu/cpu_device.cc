@@ -80,7 +80,8 @@ CpuDevice::CpuDevice(Topology topology, Blas blas)
             .workers = topology_.cores(),
             .is_host = true,
             .memory_modes = {scheduler::MemoryMode::kInPlace},
-            .memory_mode = scheduler::MemoryMode::kInPlace} {}
+            .memory_mode = scheduler::MemoryMode::kInPlace,
+ .worker_nodes = topology_.Nodes()} {}
 
 absl::StatusOr<std::unique_ptr<scheduler::Memory>> CpuDevice::Allocate(int64_t bytes) {
   void* data = bytes <= info_.memory_bytes ? std::malloc(bytes) : nullptr;

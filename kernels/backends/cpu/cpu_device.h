@@ -22,6 +22,9 @@ class CpuDevice final : public scheduler::Device {
   absl::StatusOr<scheduler::Program*> Load(absl::string_view key,
                                            absl::string_view source) override;
   void BindWorker(int worker) override { topology_.BindToCore(worker); }
+  void BindNear(const scheduler::DeviceInfo& device) override {
+    topology_.BindNear(device.pci_address);
+  }
 
   const Blas& blas() const { return blas_; }
 

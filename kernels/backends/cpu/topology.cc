@@ -4,6 +4,7 @@
 
 #include <cerrno>
 #include <cstdlib>
+#include <fstream>
 #include <utility>
 
 #include "absl/strings/ascii.h"
@@ -45,6 +46,25 @@ std::string Topology::model() const {
     }
   }
   return "CPU";
+}
+
+std::vector<int> Topology::Nodes() const {
+  std::vector<int> nodes(cores());
+  for (int core = 0; core < cores(); ++core) {
+    const hwloc_obj* object = hwloc_get_obj_by_depth(topology_.get(), core_depth_, core);
+    nodes[core] = hwloc_bitmap_first(object->nodeset);
+  }
+  return nodes;
+}
+
+void Topology::BindNear(const std::string& pci_address) const {
+  std::string list;
+  std::ifstream("/sys/bus/pci/devices/" + pci_address + "/local_cpulist") >> list;
+  const std::unique_ptr<hwloc_bitmap_s, void (*)(hwloc_bitmap_t)> near(hwloc_bitmap_alloc(),
+                                                                       hwloc_bitmap_free);
+  if (list.empty() || hwloc_bitmap_list_sscanf(near.get(), list.c_str()) != 0) return;
+  hwloc_bitmap_and(near.get(), near.get(), hwloc_get_root_obj(topology_.get())->cpuset);
+  hwloc_set_cpubind(topology_.get(), near.get(), HWLOC_CPUBIND_THREAD);
 }
 
 void Topology::BindToCore(int core) const {

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 
@@ -23,8 +24,13 @@ class Topology {
   int64_t memory_bytes() const;
   std::string model() const;
 
-  // Pins the calling thread. A refusal costs only speed, and is ignored.
+  // For each core, the number of the NUMA node that is nearest.
+  std::vector<int> Nodes() const;
+
+  // These pin the calling thread. A refusal costs only speed, and is ignored.
   void BindToCore(int core) const;
+  // To the cores on the same side as a PCI device, if Linux knows them.
+  void BindNear(const std::string& pci_address) const;
 
  private:
   explicit Topology(std::shared_ptr<hwloc_topology> topology);

@@ -52,6 +52,27 @@ absl::Status Context::Enter() {
   return health();
 }
 
+bool Context::Reaches(const Context& peer) const {
+  int can = 0;
+  return &peer.driver_ == &driver_ && &peer != this &&
+         driver_.can_reach(&can, device_, peer.device_) == kSuccess && can != 0;
+}
+
+// A refusal, such as for a link that is open already, costs at most speed: the driver then copies by
+// way of the host.
+absl::Status Context::Connect(Context& peer) {
+  std::unique_lock lock(mutex_);
+  const bool is_new = connected_.insert(peer.device_).second;
+  lock.unlock();
+  HETD_RETURN_IF_ERROR(Enter());
+  if (!is_new) return absl::OkStatus();
+  HETD_RETURN_IF_ERROR(peer.Enter());
+  driver_.reach(device_, handle_);
+  HETD_RETURN_IF_ERROR(Enter());
+  driver_.reach(peer.device_, peer.handle_);
+  return absl::OkStatus();
+}
+
 absl::Status Context::Check(Code code, absl::string_view action) {
   return IsFault(code) ? Lose(code) : driver_.ToStatus(code, action);
 }

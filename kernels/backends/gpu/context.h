@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <mutex>
+#include <set>
 
 #include "absl/status/status.h"
 #include "absl/strings/string_view.h"
@@ -25,6 +26,11 @@ class Context {
   // it does so and still fails.
   absl::Status Enter();
 
+  // Whether the two have a direct link. It makes neither context.
+  bool Reaches(const Context& peer) const;
+  // Opens that link in both directions, the first time, and enters this context.
+  absl::Status Connect(Context& peer);
+
   // As Driver::ToStatus, but the code of a kernel's fault loses the device.
   absl::Status Check(Code code, absl::string_view action);
   // For the code of work that was queued, after whose failure nothing on the device is certain.
@@ -40,6 +46,7 @@ class Context {
   std::mutex mutex_;
   std::atomic<bool> retained_ = false;  // Set under mutex_, after handle_.
   void* handle_ = nullptr;
+  std::set<int> connected_;  // Guarded by mutex_.
   std::atomic<Code> loss_ = kSuccess;
 };
 

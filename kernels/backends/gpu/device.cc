@@ -47,6 +47,11 @@ absl::StatusOr<std::unique_ptr<scheduler::Memory>> Device::Attach(std::byte* dat
   return memory;
 }
 
+bool Device::Reaches(const scheduler::Device& peer) const {
+  const auto* other = dynamic_cast<const Device*>(&peer);
+  return other != nullptr && context_.Reaches(other->context_);
+}
+
 absl::StatusOr<std::unique_ptr<scheduler::Queue>> Device::CreateQueue() {
   HETD_ASSIGN_OR_RETURN(auto stream, Stream::Create(context_, Stream::Priority::kUrgent));
   return std::make_unique<Queue>(context_, platform_->pins, *platform_->vendor.libraries, pool_,

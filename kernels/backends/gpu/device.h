@@ -24,10 +24,13 @@ class Device final : public scheduler::Device {
   absl::StatusOr<std::unique_ptr<scheduler::Memory>> Attach(std::byte* data,
                                                             int64_t bytes) override;
   void SetMemoryMode(scheduler::MemoryMode mode) override { info_.memory_mode = mode; }
+  bool Reaches(const scheduler::Device& peer) const override;
   absl::StatusOr<std::unique_ptr<scheduler::Queue>> CreateQueue() override;
   // The source may also be CUDA C++ or HIP, with `extern "C" __global__` entries.
   absl::StatusOr<scheduler::Program*> Load(absl::string_view key,
                                            absl::string_view source) override;
+
+  Context& context() const { return context_; }
 
  private:
   const std::shared_ptr<Platform> platform_;

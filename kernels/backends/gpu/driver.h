@@ -18,6 +18,7 @@
   X(device_name, cuDeviceGetName, hipDeviceGetName, (char*, int, int))                          \
   X(pci_address, cuDeviceGetPCIBusId, hipDeviceGetPCIBusId, (char*, int, int))                  \
   X(total_memory, cuDeviceTotalMem_v2, hipDeviceTotalMem, (size_t*, int))                       \
+  X(can_reach, cuDeviceCanAccessPeer, hipDeviceCanAccessPeer, (int*, int, int)) \
   X(allocate, cuMemAlloc_v2, hipMalloc, (void**, size_t))                                       \
   X(deallocate, cuMemFree_v2, hipFree, (void*))                                                 \
   X(pin, cuMemHostRegister_v2, hipHostRegister, (void*, size_t, unsigned))                      \
@@ -105,6 +106,8 @@ struct Driver {
   std::function<Code(int device, void** context)> retain;
   std::function<Code(int device, void* context)> make_current;
   std::function<void(int device)> release;
+  // Lets the current device address the other's memory.
+  std::function<Code(int device, void* context)> reach;
   // One column is a linear copy, whatever the pitches.
   std::function<Code(const Transfer&, StreamHandle)> copy;
   std::function<Code(int device, Traits*)> traits;

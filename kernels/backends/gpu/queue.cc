@@ -1,6 +1,7 @@
 #include "kernels/backends/gpu/queue.h"
 
 #include "base/status_macros.h"
+#include "kernels/backends/gpu/device.h"
 #include "kernels/backends/gpu/program.h"
 
 namespace hetd::gpu {
@@ -29,6 +30,12 @@ absl::Status Queue::Download(DeviceRegion from, HostRegion to, Extent extent) {
 
 absl::Status Queue::Copy(DeviceRegion from, DeviceRegion to, Extent extent) {
   return Move(Addressed(from), Addressed(to), extent, "a copy within the device");
+}
+
+absl::Status Queue::CopyFromPeer(scheduler::Device& peer, DeviceRegion from, DeviceRegion to,
+                                 Extent extent) {
+  HETD_RETURN_IF_ERROR(context_.Connect(static_cast<Device&>(peer).context()));
+  return Move(Addressed(from), Addressed(to), extent, "a copy from another device");
 }
 
 absl::Status Queue::Launch(scheduler::Program& program, absl::string_view entry,

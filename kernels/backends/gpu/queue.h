@@ -29,6 +29,8 @@ class Queue final : public scheduler::Queue, public backends::DeviceBlas {
                         scheduler::Extent extent) override;
   absl::Status Copy(scheduler::DeviceRegion from, scheduler::DeviceRegion to,
                     scheduler::Extent extent) override;
+  absl::Status CopyFromPeer(scheduler::Device& peer, scheduler::DeviceRegion from,
+                            scheduler::DeviceRegion to, scheduler::Extent extent) override;
   absl::Status Launch(scheduler::Program& program, absl::string_view entry,
                       const scheduler::LaunchShape& shape,
                       absl::Span<const scheduler::LaunchArgument> arguments) override;

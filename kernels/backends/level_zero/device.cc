@@ -100,6 +100,17 @@ absl::StatusOr<std::unique_ptr<scheduler::Memory>> Device::Attach(std::byte* dat
                                                                : driver_->Pin(data, bytes);
 }
 
+// A driver's devices share its context, and so may name one another's allocations.
+bool Device::Reaches(const scheduler::Device& peer) const {
+  const auto* other = dynamic_cast<const Device*>(&peer);
+  ze_bool_t can = 0;
+  return other != nullptr && other != this && other->driver_ == driver_ &&
+         driver_->api().zeDeviceCanAccessPeer(description_.target.device,
+                                              other->description_.target.device,
+                                              &can) == ZE_RESULT_SUCCESS &&
+         can != 0;
+}
+
 absl::StatusOr<std::unique_ptr<scheduler::Queue>> Device::CreateQueue() {
   HETD_ASSIGN_OR_RETURN(Queue::List compute, NewList(description_.compute_group));
   Queue::List copy(nullptr, compute.get_deleter());

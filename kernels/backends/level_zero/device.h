@@ -41,6 +41,7 @@ class Device final : public scheduler::Device {
   absl::StatusOr<std::unique_ptr<scheduler::Memory>> Attach(std::byte* data,
                                                             int64_t bytes) override;
   void SetMemoryMode(scheduler::MemoryMode mode) override { description_.info.memory_mode = mode; }
+  bool Reaches(const scheduler::Device& peer) const override;
   absl::StatusOr<std::unique_ptr<scheduler::Queue>> CreateQueue() override;
   absl::StatusOr<scheduler::Program*> Load(absl::string_view key,
                                            absl::string_view source) override;

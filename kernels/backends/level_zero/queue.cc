@@ -45,6 +45,12 @@ absl::Status Queue::Copy(DeviceRegion from, DeviceRegion to, Extent extent) {
                 /*regions=*/true);
 }
 
+absl::Status Queue::CopyFromPeer(scheduler::Device&, DeviceRegion from, DeviceRegion to,
+                                 Extent extent) {
+  return Append(copy_ != nullptr ? copy_.get() : compute_.get(),
+                {AddressOf(from), from.pitch, AddressOf(to), to.pitch, extent}, /*regions=*/true);
+}
+
 absl::Status Queue::Launch(scheduler::Program& program, absl::string_view entry,
                            const scheduler::LaunchShape& shape,
                            absl::Span<const scheduler::LaunchArgument> arguments) {

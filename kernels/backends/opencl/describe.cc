@@ -55,7 +55,8 @@ scheduler::DeviceInfo Describe(const Api& api, cl_device_id device, int number) 
           .workers = 2,
           .has_f64 = QueryDevice<cl_device_fp_config>(api, device, CL_DEVICE_DOUBLE_FP_CONFIG) != 0,
           .pci_address = PciAddress(api, device),
-          .memory_modes = MemoryModes(api, device)};
+          .memory_modes = MemoryModes(api, device),
+          .shares_cores = IsCpu(api, device)};
 }
 
 std::string PciAddress(const Api& api, cl_device_id device) {

@@ -83,6 +83,14 @@ Code Attribute(const Gpu& self, int* value, int key) {
 void* ContextOf(int device) { return std::bit_cast<void*>(intptr_t{device} + 1); }
 int DeviceOf(void* context) { return static_cast<int>(std::bit_cast<intptr_t>(context)) - 1; }
 
+bool AreLinked(const Gpu& self, int device, int peer) {
+  return device != peer && self.engine().option("peers", 1) != 0;
+}
+
+Code EnablePeer(const Gpu& self, int peer, unsigned flags) {
+  return flags == 0 && AreLinked(self, self.current(), peer) ? kSuccess : kInvalidValue;
+}
+
 Code Copy3d(const Gpu& self, const gpu::cuda::Copy3d& copy, StreamHandle stream) {
   for (const auto& end : {copy.from, copy.to}) {
     if (end.type != gpu::cuda::kUnifiedMemoryType || end.x + end.y + end.z + end.level != 0 ||
@@ -154,6 +162,8 @@ HETD_BOTH(cuDeviceGetPCIBusId, hipDeviceGetPCIBusId, kDriver, (char* text, int s
 HETD_BOTH(cuDeviceTotalMem_v2, hipDeviceTotalMem, kDriver, (size_t* bytes, int device),
           self.About(device, [&] { *bytes = self.engine().settings().memory_bytes; }))
 
+HETD_BOTH(cuDeviceCanAccessPeer, hipDeviceCanAccessPeer, kDriver, (int* can, int device, int peer),
+          self.About(std::max(device, peer), [&] { *can = AreLinked(self, device, peer); }))
 HETD_BOTH(cuMemAlloc_v2, hipMalloc, kHealth, (void** address, size_t bytes),
           self.Allocate(address, bytes))
 HETD_BOTH(cuMemFree_v2, hipFree, kContext, (void* address),
@@ -213,6 +223,8 @@ HETD_EXPORT(Cuda, cuDevicePrimaryCtxRelease_v2, kDriver, (int device),
             self.About(device, [&] { self.current() = Gpu::kNoContext; }))
 HETD_EXPORT(Cuda, cuCtxSetCurrent, kDriver, (void* context),
             Give(&self.current(), DeviceOf(context)))
+HETD_EXPORT(Cuda, cuCtxEnablePeerAccess, kHealth, (void* peer, unsigned flags),
+            EnablePeer(self, DeviceOf(peer), flags))
 HETD_EXPORT(Cuda, cuMemcpyAsync, kHealth,
             (void* to, const void* from, size_t bytes, StreamHandle stream),
             self.Copy({to, from, bytes}, stream))
@@ -233,6 +245,8 @@ HETD_EXPORT(Hip, hipGetDeviceProperties, kDriver, (void* properties, int device)
             Properties(self, properties, device))
 HETD_EXPORT(Hip, hipSetDevice, kDriver, (int device),
             self.About(device, [&] { self.current() = device; }))
+HETD_EXPORT(Hip, hipDeviceEnablePeerAccess, kHealth, (int peer, unsigned flags),
+            EnablePeer(self, peer, flags))
 HETD_EXPORT(Hip, hipMemcpyAsync, kHealth,
             (void* to, const void* from, size_t bytes, int kind, StreamHandle stream),
             kind != gpu::hip::kCopyByAddresses ? kInvalidValue : self.Copy({to, from, bytes}, stream))

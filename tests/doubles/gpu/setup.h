@@ -2,7 +2,7 @@
 //
 // `settings` is as Settings::Parse takes it. CUDA's double also has the options `version` (13000),
 // `compute` (90) and `host_addresses` (1; with 0, a device sees pinned memory elsewhere, as it
-// always does under HIP's double).
+// always does under HIP's double). With `peers=0`, neither's devices reach one another.
 #pragma once
 
 #include <filesystem>

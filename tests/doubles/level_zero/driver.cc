@@ -147,6 +147,11 @@ ze_result_t GetPci(ze_device_handle_t device, ze_pci_ext_properties_t* pci) {
   return ZE_RESULT_SUCCESS;
 }
 
+ze_result_t CanAccessPeer(ze_device_handle_t, ze_device_handle_t, ze_bool_t* can) {
+  *can = 1;
+  return ZE_RESULT_SUCCESS;
+}
+
 ze_result_t CreateContext(ze_driver_handle_t, const ze_context_desc_t* description,
                           ze_context_handle_t* context) {
   Expect(description, ZE_STRUCTURE_TYPE_CONTEXT_DESC);
@@ -241,6 +246,7 @@ HETD_TABLE(Device, ze_device_dditable_t) {
       HETD_ENTRY(zeDeviceGetCommandQueueGroupProperties, GetGroups);
   table.pfnGetMemoryProperties = HETD_ENTRY(zeDeviceGetMemoryProperties, GetMemories);
   table.pfnGetMemoryAccessProperties = HETD_ENTRY(zeDeviceGetMemoryAccessProperties, GetAccess);
+  table.pfnCanAccessPeer = HETD_ENTRY(zeDeviceCanAccessPeer, CanAccessPeer);
   table.pfnPciGetPropertiesExt = HETD_ENTRY(zeDevicePciGetPropertiesExt, GetPci);
 }
 

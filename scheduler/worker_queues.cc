@@ -1,24 +1,26 @@
-#include "scheduler/work_stealing.h"
+#include "scheduler/worker_queues.h"
 
 #include <algorithm>
 #include <bit>
 #include <mutex>
-#include <numeric>
+#include <utility>
 
 namespace hetd::scheduler {
 
-WorkStealing::WorkStealing(absl::Span<const int> workers_per_device)
-    : queues_(std::reduce(workers_per_device.begin(), workers_per_device.end())), first_worker_{0} {
-  for (int device = 0; device < std::ssize(workers_per_device); ++device) {
+WorkerQueues::WorkerQueues(absl::Span<Device* const> devices)
+    : queues_(CountWorkers(devices)), first_worker_{0} {
+  for (int device = 0; device < std::ssize(devices); ++device) {
+    const DeviceInfo& info = devices[device]->info();
     const int first = first_worker_.back();
-    first_worker_.push_back(first + workers_per_device[device]);
-    for (int worker = first; worker < first_worker_.back(); ++worker) {
-      queues_[worker].device = device;
+    first_worker_.push_back(first + info.workers);
+    for (int i = 0; i < info.workers; ++i) {
+      queues_[first + i].device = device;
+      if (!info.worker_nodes.empty()) queues_[first + i].node = info.worker_nodes[i];
     }
   }
 }
 
-void WorkStealing::WorkerQueue::Publish() {
+void WorkerQueues::WorkerQueue::Publish() {
   DeviceSet devices = 0;
   int64_t priority = std::numeric_limits<int64_t>::min();
   for (const Heap& heap : heaps) {
@@ -32,7 +34,7 @@ void WorkStealing::WorkerQueue::Publish() {
   if (offered_to.load(std::memory_order_relaxed) != devices) offered_to.store(devices);
 }
 
-Task* WorkStealing::WorkerQueue::TakeFor(int thief_device) {
+Task* WorkerQueues::WorkerQueue::TakeFor(int thief_device) {
   const std::lock_guard guard(lock);
   Heap* best = nullptr;
   for (Heap& heap : heaps) {
@@ -46,8 +48,7 @@ Task* WorkStealing::WorkerQueue::TakeFor(int thief_device) {
   return task;
 }
 
-int WorkStealing::ChooseWorker(DeviceSet devices, int home, int releaser) {
-  if (home != kNoDevice && (devices & Only(home)) != 0) devices = Only(home);
+int WorkerQueues::ChooseWorker(DeviceSet devices, int releaser) {
   if (releaser != kNoWorker && (devices & Only(queues_[releaser].device)) != 0) return releaser;
 
   // Deal to the devices in turn, and to each one's workers in turn.
@@ -59,8 +60,8 @@ int WorkStealing::ChooseWorker(DeviceSet devices, int home, int releaser) {
   return first_worker_[device] + static_cast<int>(turn / choices % workers);
 }
 
-int WorkStealing::Push(const ReadyTask& task, int home, int releaser) {
-  const int worker = ChooseWorker(task.devices, home, releaser);
+int WorkerQueues::Push(const ReadyTask& task, int releaser) {
+  const int worker = ChooseWorker(task.devices, releaser);
   WorkerQueue& queue = queues_[worker];
   const std::lock_guard guard(queue.lock);
   auto heap = std::ranges::find(queue.heaps, task.devices, &Heap::devices);
@@ -70,29 +71,31 @@ int WorkStealing::Push(const ReadyTask& task, int home, int releaser) {
   return worker;
 }
 
-WorkStealing::WorkerQueue* WorkStealing::BestOffer(int first, int end, int start, int device) {
+WorkerQueues::WorkerQueue* WorkerQueues::BestOffer(int first, int end, int thief) {
+  const WorkerQueue& own = queues_[thief];
   WorkerQueue* best = nullptr;
-  int64_t best_priority = 0;
-  for (int i = first, worker = start; i < end;
+  std::pair<int64_t, bool> best_rank;
+  for (int i = first, worker = thief; i < end;
        ++i, worker = worker + 1 < end ? worker + 1 : first) {
     WorkerQueue& queue = queues_[worker];
-    if ((queue.offered_to.load() & Only(device)) == 0) continue;
-    const int64_t priority = queue.top_priority.load(std::memory_order_relaxed);
-    if (best == nullptr || priority > best_priority) {
+    if (!Has(queue.offered_to.load(), own.device)) continue;
+    const std::pair rank(queue.top_priority.load(std::memory_order_relaxed), queue.node == own.node);
+    if (best == nullptr || rank > best_rank) {
       best = &queue;
-      best_priority = priority;
+      best_rank = rank;
     }
   }
   return best;
 }
 
-Task* WorkStealing::Pop(int worker) {
+Task* WorkerQueues::Pop(int worker, int64_t least) {
   const int device = queues_[worker].device;
   for (;;) {
-    WorkerQueue* queue =
-        BestOffer(first_worker_[device], first_worker_[device + 1], worker, device);
-    if (queue == nullptr) queue = BestOffer(0, first_worker_.back(), worker, device);
-    if (queue == nullptr) return nullptr;
+    WorkerQueue* queue = BestOffer(first_worker_[device], first_worker_[device + 1], worker);
+    if (queue == nullptr) queue = BestOffer(0, first_worker_.back(), worker);
+    if (queue == nullptr || queue->top_priority.load(std::memory_order_relaxed) < least) {
+      return nullptr;
+    }
     if (Task* task = queue->TakeFor(device)) return task;
   }
 }

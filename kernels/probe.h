@@ -1,0 +1,21 @@
+// A quick measurement of a device's rates, from which the cost model starts.
+#pragma once
+
+#include "absl/status/statusor.h"
+#include "kernels/backends/cpu/cpu_device.h"
+#include "scheduler/device.h"
+#include "scheduler/rates.h"
+
+namespace hetd::kernels {
+
+// One core, for a few milliseconds, stands for all of them.
+scheduler::Rates ProbeHost(const cpu::CpuDevice& host);
+
+// Takes some tens of milliseconds, beside what the device needs to start. Call it before any other
+// use, since it times that too.
+absl::StatusOr<scheduler::Rates> ProbeAccelerator(scheduler::Device& device);
+
+// For a driver on the host's cores. Until it shows otherwise, it is no match for native code.
+scheduler::Rates RatesBehindDriver(const scheduler::Rates& host);
+
+}  // namespace hetd::kernels

@@ -1,0 +1,96 @@
+#include "scheduler/backlog.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+namespace hetd::scheduler {
+
+Backlog::Urgency Backlog::UrgencyOf(const Task& task) {
+  return {task.call.order.priority, task.path.load(std::memory_order_relaxed),
+          -static_cast<int64_t>(task.serial)};
+}
+
+void Backlog::Add(const Entry& entry) {
+  queued_.insert(std::ranges::upper_bound(queued_, entry.urgency, {}, &Entry::urgency), entry);
+  load_ += entry.load;
+  transfer_ += entry.transfer;
+  for (const auto& [tile, access] : entry.task->call.operands) {
+    if (access == Access::kRead) ++reads_[KeyOf(tile)];
+  }
+}
+
+Backlog::Entry Backlog::Unqueue(size_t place) {
+  const Entry entry = queued_[place];
+  queued_.erase(queued_.begin() + place);
+  load_ = queued_.empty() ? 0 : load_ - entry.load;
+  transfer_ = queued_.empty() ? 0 : transfer_ - entry.transfer;
+  return entry;
+}
+
+void Backlog::ForgetReads(const Task& task) {
+  for (const auto& [tile, access] : task.call.operands) {
+    if (access == Access::kRead && --reads_[KeyOf(tile)] == 0) reads_.erase(KeyOf(tile));
+  }
+}
+
+Backlog::Entry Backlog::Remove(size_t place) {
+  ForgetReads(*queued_[place].task);
+  return Unqueue(place);
+}
+
+Task* Backlog::Start(double now) {
+  if (running_.empty()) progress_ = now;
+  return running_.emplace_back(Unqueue(queued_.size() - 1)).task;
+}
+
+Backlog::Entry Backlog::End(const Task& task, double now) {
+  ForgetReads(task);
+  progress_ = now;
+  const auto place = std::ranges::find(running_, &task, &Entry::task);
+  const Entry entry = *place;
+  running_.erase(place);
+  return entry;
+}
+
+// What has overrun is expected to take as long again as it has overrun by.
+double Backlog::Remaining(double now) const {
+  if (running_.empty()) return 0;
+  double load = 0, transfer = 0;
+  for (const Entry& entry : running_) {
+    load += entry.load;
+    transfer += entry.transfer;
+  }
+  return std::abs(std::max(load, transfer + running_.back().load) - (now - progress_));
+}
+
+void Backlog::Describe(const Urgency& urgency, int lanes, double now, Offer& offer) const {
+  const auto ahead = std::ranges::upper_bound(queued_, urgency, {}, &Entry::urgency);
+  // Add up whichever side is shorter.
+  const bool few_behind = ahead - queued_.begin() < queued_.end() - ahead;
+  double load = 0, transfer = 0;
+  for (auto entry = few_behind ? queued_.begin() : ahead;
+       entry != (few_behind ? ahead : queued_.end()); ++entry) {
+    load += entry->load;
+    transfer += entry->transfer;
+  }
+  offer.tasks = static_cast<int>(queued_.size() + running_.size());
+  const bool has_free_lane = std::ssize(running_) + (queued_.end() - ahead) < lanes;
+  offer.wait = has_free_lane ? 0 : Remaining(now) + (few_behind ? load_ - load : load);
+  offer.link_wait = few_behind ? transfer_ - transfer : transfer;
+  for (const Entry& entry : running_) offer.link_wait += entry.transfer;
+}
+
+void Backlog::Revise(absl::FunctionRef<void(Entry&)> change) {
+  load_ = transfer_ = 0;
+  for (Entry& entry : queued_) {
+    change(entry);
+    load_ += entry.load;
+    transfer_ += entry.transfer;
+  }
+  std::ranges::sort(queued_, {}, &Entry::urgency);
+}
+
+void Backlog::MarkFetched(size_t place) { transfer_ -= std::exchange(queued_[place].transfer, 0); }
+
+}  // namespace hetd::scheduler

@@ -1,0 +1,68 @@
+// The tasks that one device has been assigned, and how long they will keep it.
+#pragma once
+
+#include <cstdint>
+#include <tuple>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/functional/function_ref.h"
+#include "scheduler/policy.h"
+#include "scheduler/task.h"
+
+namespace hetd::scheduler {
+
+class Backlog {
+ public:
+  // The greater goes first: by priority, then by the critical path, then in program order.
+  using Urgency = std::tuple<int64_t, float, int64_t>;
+  static Urgency UrgencyOf(const Task& task);
+
+  struct Entry {
+    Task* task;
+    Urgency urgency;
+    double load;      // See CostModel::Load.
+    double transfer;  // The copies that are still to be started for it.
+  };
+
+  void Add(const Entry& entry);
+  Entry Remove(size_t place);
+  // Moves the most urgent to those that are running, and back out of those.
+  Task* Start(double now);
+  Entry End(const Task& task, double now);
+
+  // Fills in the offer's queue, for a task that shares the device among `lanes` of its kind.
+  void Describe(const Urgency& urgency, int lanes, double now, Offer& offer) const;
+  // Whether a task here is about to bring this very tile.
+  bool WillHave(const Tile& tile) const { return reads_.contains(KeyOf(tile)); }
+
+  // The least urgent first.
+  const std::vector<Entry>& queued() const { return queued_; }
+  size_t running() const { return running_.size(); }
+  // Until it has no more to do.
+  double Seconds(double now) const { return Remaining(now) + load_; }
+
+  // Lets `change` alter every queued entry.
+  void Revise(absl::FunctionRef<void(Entry&)> change);
+  // Notes that the copies for queued()[place] have been started.
+  void MarkFetched(size_t place);
+
+ private:
+  using Key = std::tuple<const Buffer*, int64_t, int64_t, int64_t, int64_t>;
+  static Key KeyOf(const Tile& tile) {
+    return {tile.buffer, tile.rect.row, tile.rect.col, tile.rect.rows, tile.rect.cols};
+  }
+
+  Entry Unqueue(size_t place);
+  void ForgetReads(const Task& task);
+  double Remaining(double now) const;
+
+  std::vector<Entry> queued_;
+  double load_ = 0;  // These two are sums over `queued_`.
+  double transfer_ = 0;
+  std::vector<Entry> running_;
+  double progress_ = 0;  // When a task last ended, or one began on the idle device.
+  absl::flat_hash_map<Key, int> reads_;
+};
+
+}  // namespace hetd::scheduler

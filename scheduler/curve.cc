@@ -1,0 +1,78 @@
+#include "scheduler/curve.h"
+
+#include <algorithm>
+#include <cmath>
+#include <mutex>
+
+namespace hetd::scheduler {
+namespace {
+
+constexpr double kLeastSeconds = 1e-7;
+
+// Further off, a ratio may be all fixed costs on one side and none on the other.
+constexpr int kFarthestClass = 4;
+
+// A lone sample may be an outlier, so it is believed only this far above what was expected.
+constexpr double kMostSurprise = 3;
+
+// A full ring's median moves slowly, and finding it is most of a sample's cost.
+constexpr uint32_t kSamplesBetweenMedians = 4;
+
+int ClassOf(double nominal) {
+  return std::clamp(std::ilogb(nominal / kLeastSeconds), 0, Curve::kClasses - 1);
+}
+
+}  // namespace
+
+double Curve::Ratio(double nominal) const {
+  const int size = ClassOf(nominal);
+  for (int distance = 0; distance <= kFarthestClass; ++distance) {
+    for (const int near : {size + distance, size - distance}) {
+      if (near < 0 || near >= kClasses) continue;
+      const float median = medians_[near].load(std::memory_order_relaxed);
+      if (median > 0) return median;
+    }
+  }
+  return 0;
+}
+
+void Curve::Learn(double nominal, double measured) {
+  if (!(measured > 0)) return;
+  const std::unique_lock lock(lock_, std::try_to_lock);
+  if (!lock) return;
+  Add(ClassOf(nominal), static_cast<float>(measured / nominal), Ratio(nominal));
+  if (!has_learned()) has_learned_.store(true, std::memory_order_relaxed);
+}
+
+void Curve::Add(int size, float ratio, double expected) {
+  Ring& ring = rings_[size];
+  ring.ratios[ring.count++ % kSamples] = ratio;
+  if (ring.count > kSamples && ring.count % kSamplesBetweenMedians != 0) return;
+  // Of two middles the lower, since whatever disturbs a task makes it slower.
+  std::array ratios = ring.ratios;
+  const uint32_t count = std::min<uint32_t>(ring.count, kSamples);
+  const auto middle = ratios.begin() + (count - 1) / 2;
+  std::nth_element(ratios.begin(), middle, ratios.begin() + count);
+  const double most = count == 1 ? kMostSurprise * std::max(expected, 1.0) : *middle;
+  medians_[size].store(std::min(*middle, static_cast<float>(most)), std::memory_order_relaxed);
+}
+
+std::vector<Curve::Class> Curve::Save() {
+  const std::lock_guard lock(lock_);
+  std::vector<Class> classes;
+  for (int size = 0; size < kClasses; ++size) {
+    const Ring& ring = rings_[size];
+    if (ring.count == 0) continue;
+    Class& saved = classes.emplace_back(size);
+    for (uint32_t i = ring.count - std::min<uint32_t>(ring.count, kSamples); i < ring.count; ++i) {
+      saved.ratios.push_back(ring.ratios[i % kSamples]);
+    }
+  }
+  return classes;
+}
+
+void Curve::Restore(const Class& saved) {
+  for (const float ratio : saved.ratios) Add(saved.size, ratio, 0);
+}
+
+}  // namespace hetd::scheduler

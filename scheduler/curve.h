@@ -1,0 +1,50 @@
+// How measured times compare with nominal ones, by size, for one kernel or link on one device.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+#include <vector>
+
+#include "scheduler/spin_lock.h"
+
+namespace hetd::scheduler {
+
+// Sizes are classed by the octave of their nominal time. Each class keeps its latest ratios and
+// answers with their median, so outliers count for nothing until they are the majority, and a
+// lasting change is followed within eight samples. Thread-safe, and reading takes no lock.
+class Curve {
+ public:
+  static constexpr int kClasses = 32;
+  static constexpr int kSamples = 15;
+
+  struct Class {
+    int size;
+    std::vector<float> ratios;  // The oldest first.
+  };
+
+  // Measured over nominal time, from the nearest class that has been seen; or 0 if none is near.
+  double Ratio(double nominal) const;
+  // A sample that meets another is dropped, rather than make a worker wait.
+  void Learn(double nominal, double measured);
+
+  bool has_learned() const { return has_learned_.load(std::memory_order_relaxed); }
+  std::vector<Class> Save();
+  // Before any other use. `saved.size` must be below kClasses.
+  void Restore(const Class& saved);
+
+ private:
+  struct Ring {
+    std::array<float, kSamples> ratios{};
+    uint32_t count = 0;
+  };
+
+  void Add(int size, float ratio, double expected);
+
+  std::array<std::atomic<float>, kClasses> medians_{};
+  std::atomic<bool> has_learned_ = false;
+  alignas(64) SpinLock lock_;
+  std::array<Ring, kClasses> rings_;
+};
+
+}  // namespace hetd::scheduler

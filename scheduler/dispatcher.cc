@@ -1,0 +1,293 @@
+#include "scheduler/dispatcher.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <limits>
+#include <utility>
+
+#include "scheduler/binding.h"
+#include "scheduler/run.h"
+
+namespace hetd::scheduler {
+namespace {
+
+// How many of a backlog's least urgent tasks a thief looks at.
+constexpr size_t kMostEyed = 16;
+// How many of its most urgent may have their tiles fetched ahead.
+static const size_t kMostFetched = getenv("PF") ? atoi(getenv("PF")) : 2;
+// When the model has moved by this factor, a backlog's loads are predicted anew.
+constexpr double kStale = 1.25;
+
+void Explain(const Task& task, int device, Reason reason, absl::Span<const Offer> offers = {}) {
+  Explanation* explanation = task.run->explanation.get();
+  if (explanation != nullptr) explanation->Count(*task.call.kernel, device, reason, offers);
+}
+
+}  // namespace
+
+Dispatcher::Dispatcher(absl::Span<Device* const> devices, CostModel& model, Coherence& coherence,
+                       const Lease* lease, std::function<double()> clock)
+    : model_(model),
+      coherence_(coherence),
+      lease_(lease),
+      clock_(std::move(clock)),
+      queues_(devices),
+      backlogs_(devices.size()) {}
+
+std::pair<DeviceSet, Reason> Dispatcher::Shortlist(const Task& task) const {
+  std::pair list(task.candidates, Reason::kPolicy);
+  const auto narrow = [&list](DeviceSet to, Reason reason) {
+    to &= list.first;
+    if (to == 0) return;
+    if (std::has_single_bit(to) && list.second == Reason::kPolicy) list.second = reason;
+    list.first = to;
+  };
+  narrow(kAllDevices, Reason::kOnlyDevice);
+  if (list.second != Reason::kPolicy) return list;
+
+  int64_t bytes = 0;
+  for (const Operand& operand : task.call.operands) bytes += operand.tile.bytes();
+  DeviceSet roomy = 0;
+  for (const int device : Each(list.first)) {
+    const bool fits = model_.SpaceOf(device) == kHostSpace || bytes <= coherence_.capacity(device);
+    if (fits) roomy |= Only(device);
+  }
+  narrow(roomy, Reason::kOnlyDevice);
+  if (task.run->policy->assigns()) narrow(model_.leased(), Reason::kOnlyDevice);
+  narrow(task.call.order.preferred, Reason::kPlanned);
+  if (!task.run->policy->predicts() || list.second != Reason::kPolicy) return list;
+
+  CostModel::Costs& costs = *task.binding->costs;
+  narrow(model_.Contenders(costs, task.work, list.first), Reason::kSameCores);
+  const int host = model_.host();
+  if (host == kNoDevice || !Has(list.first, host) ||
+      std::ranges::any_of(task.call.operands, Coherence::IsReplicated)) {
+    return list;
+  }
+  const double here = model_.Seconds(costs, task.work, host);
+  for (const int device : Each(list.first & ~Only(host))) {
+    if (model_.rates(device).task_seconds < here) return list;
+  }
+  narrow(Only(host), Reason::kTiny);
+  return list;
+}
+
+int Dispatcher::DueForTrial(const Task& task, DeviceSet left_out) {
+  for (const int device : Each(left_out & model_.leased())) {
+    // There and back. A task's bytes count those that it changes twice.
+    const int space = model_.SpaceOf(device);
+    const double loss = model_.Seconds(*task.binding->costs, task.work, device) +
+                        2 * model_.Transfer(kHostSpace, space, task.work.bytes);
+    const bool fits = space == kHostSpace || task.work.bytes <= coherence_.capacity(device);
+    if (fits && model_.ClaimTrial(device, loss)) return device;
+  }
+  return kNoDevice;
+}
+
+Dispatcher::Target Dispatcher::Push(Task& task, int releaser) {
+  auto [devices, reason] = Shortlist(task);
+  const Policy& policy = *task.run->policy;
+  if (policy.predicts() && reason != Reason::kOnlyDevice && reason != Reason::kTiny) {
+    // Among those that make offers, any may have been losing all along.
+    const DeviceSet left_out = task.candidates & ~(std::has_single_bit(devices) ? devices : 0);
+    if (const int device = DueForTrial(task, left_out); device != kNoDevice) {
+      devices = Only(device);
+      reason = Reason::kTrial;
+    }
+  }
+
+  const int host = model_.host();
+  task.is_assigned = policy.assigns() && (host == kNoDevice || devices != Only(host));
+  if (!task.is_assigned) {
+    const bool is_one = std::has_single_bit(devices);
+    Explain(task, is_one ? std::countr_zero(devices) : kNoDevice,
+            is_one ? reason : Reason::kFirstFree);
+    return {queues_.Push({&task, task.call.order.priority, task.serial, devices}, releaser), devices};
+  }
+  const std::lock_guard lock(mutex_);
+  const int device = Assign(task, devices, reason, clock_());
+  Publish();
+  const bool stays = releaser != kNoWorker && queues_.DeviceOf(releaser) == device;
+  return {stays ? releaser : queues_.FirstWorker(device), Only(device)};
+}
+
+Dispatcher::Offers Dispatcher::OffersFor(const Task& task, DeviceSet devices, double now) {
+  const Coherence::Presences presences = coherence_.Locate(task.call.operands);
+  const Backlog::Urgency urgency = Backlog::UrgencyOf(task);
+  CostModel::Costs& costs = *task.binding->costs;
+  Offers offers;
+  for (const int device : Each(devices)) {
+    Offer& offer = offers.emplace_back(Offer{.device = device});
+    const Backlog& backlog = backlogs_[device];
+    backlog.Describe(urgency, model_.Lanes(costs, device), now, offer);
+    offer.run = model_.Seconds(costs, task.work, device);
+    offer.wait = std::max(offer.wait, model_.Startup(device));
+
+    const int space = model_.SpaceOf(device);
+    for (const auto& [operand, bytes, on_host, holders] : presences) {
+      if (space == kHostSpace ? on_host : Has(holders, device)) continue;
+      if (backlog.WillHave(task.call.tile(operand))) continue;
+      // As Coherence would choose: a peer, else the host, else any.
+      int source = on_host ? kHostSpace : std::countr_zero(holders);
+      for (const int holder : Each(holders)) {
+        if (space != kHostSpace && model_.Reaches(device, holder)) source = holder;
+      }
+      offer.transfer += model_.Transfer(source, space, static_cast<double>(bytes));
+      offer.missing_bytes += bytes;
+    }
+  }
+  return offers;
+}
+
+Backlog::Entry Dispatcher::EntryFor(Task& task, const Offer& offer) const {
+  return {&task, Backlog::UrgencyOf(task),
+          offer.run / model_.Lanes(*task.binding->costs, offer.device), offer.transfer};
+}
+
+int Dispatcher::Assign(Task& task, DeviceSet devices, Reason reason, double now) {
+  const Offers offers = OffersFor(task, devices, now);
+  const bool has_choice = offers.size() > 1;
+  const Offer& chosen = has_choice ? task.run->policy->Choose(task.call, offers) : offers.front();
+  Explain(task, chosen.device, reason,
+          has_choice ? absl::MakeConstSpan(offers) : absl::Span<const Offer>());
+  backlogs_[chosen.device].Add(EntryFor(task, chosen));
+  return chosen.device;
+}
+
+void Dispatcher::Publish() {
+  DeviceSet with_queued = 0;
+  for (const int device : Each(model_.all())) {
+    if (!backlogs_[device].queued().empty()) with_queued |= Only(device);
+  }
+  if (with_queued_.load(std::memory_order_relaxed) != with_queued) with_queued_.store(with_queued);
+}
+
+Task* Dispatcher::Pop(int worker) {
+  const int device = queues_.DeviceOf(worker);
+  if (!Has(with_queued_.load(), device)) return queues_.Pop(worker);
+  const std::lock_guard lock(mutex_);
+  Backlog& backlog = backlogs_[device];
+  if (backlog.queued().empty()) return queues_.Pop(worker);
+  if (Task* task = queues_.Pop(worker, backlog.queued().back().task->call.order.priority)) {
+    return task;
+  }
+  Task* task = backlog.Start(clock_());
+  Publish();
+  return task;
+}
+
+DeviceSet Dispatcher::Ended(Task& task, int device) {
+  if (!task.is_assigned) return 0;
+  const std::lock_guard lock(mutex_);
+  const double now = clock_();
+  Backlog& backlog = backlogs_[device];
+  const auto load = [&](const Task& of) { return model_.Load(*of.binding->costs, of.work, device); };
+  const double drift = backlog.End(task, now).load / load(task);
+  if (drift > kStale || drift * kStale < 1) {
+    backlog.Revise([&](Backlog::Entry& entry) { entry.load = load(*entry.task); });
+  }
+  return Rebalance(now);
+}
+
+void Dispatcher::Prefetch(int device) {
+  if (!Has(with_queued_.load(std::memory_order_relaxed), device)) return;
+  std::unique_lock lock(mutex_);
+  Backlog& backlog = backlogs_[device];
+  const size_t count = backlog.queued().size();
+  for (size_t place = count; place-- > count - std::min(count, kMostFetched);) {
+    const Backlog::Entry& entry = backlog.queued()[place];
+    Task& task = *entry.task;
+    if (entry.transfer == 0 || !task.run->policy->predicts() || task.is_lent.exchange(true)) continue;
+    backlog.MarkFetched(place);
+    lock.unlock();
+    task.bytes_copied +=
+        coherence_.Prefetch(task.call.operands, task.serial, device, task.run->trace.get());
+    task.is_lent.store(false);
+    task.is_lent.notify_one();
+    return;
+  }
+}
+
+// Each device that has nothing queued may take a task from the one that will be busy longest.
+DeviceSet Dispatcher::Rebalance(double now) {
+  DeviceSet fed = 0;
+  for (const int thief : Each(model_.leased() & ~with_queued_.load())) {
+    if (std::cmp_greater_equal(backlogs_[thief].running(), model_.info(thief).workers)) continue;
+    int victim = kNoDevice;
+    double longest = backlogs_[thief].Seconds(now);
+    for (const int device : Each(with_queued_.load())) {
+      const double seconds = backlogs_[device].Seconds(now);
+      if (seconds <= longest || backlogs_[device].queued().empty()) continue;
+      longest = seconds;
+      victim = device;
+    }
+    if (victim != kNoDevice && Steal(thief, victim, now)) fed |= Only(thief);
+  }
+  Publish();
+  return fed;
+}
+
+// Takes what the policy would give the thief now, until each of its workers has a task.
+bool Dispatcher::Steal(int thief, int victim, double now) {
+  Backlog& from = backlogs_[victim];
+  Backlog& to = backlogs_[thief];
+  const size_t wanted = model_.info(thief).workers - to.running();
+  for (size_t place = 0; place < std::min(from.queued().size(), kMostEyed);) {
+    Task& task = *from.queued()[place++].task;
+    Policy& policy = *task.run->policy;
+    if (!policy.predicts() || !Has(task.candidates, thief) ||
+        model_.Seconds(*task.binding->costs, task.work, thief) >= from.Seconds(now) ||
+        !Has(Shortlist(task).first, thief)) {
+      continue;
+    }
+    const Backlog::Entry entry = from.Remove(--place);
+    const Offers offers = OffersFor(task, Only(thief) | Only(victim), now);
+    const Offer& chosen = policy.Choose(task.call, offers);
+    if (chosen.device == victim) {
+      from.Add(entry);
+      ++place;
+      continue;
+    }
+    Explain(task, thief, Reason::kMoved, offers);
+    to.Add(EntryFor(task, chosen));
+    if (to.queued().size() == wanted) break;
+  }
+  return !to.queued().empty();
+}
+
+DeviceSet Dispatcher::Review() {
+  const std::lock_guard lock(mutex_);
+  for (const int device : Each(model_.all())) {
+    int leased = 0;
+    for (int worker = 0; worker < model_.info(device).workers; ++worker) {
+      leased += lease_ == nullptr || lease_->Holds(device, worker) ? 1 : 0;
+    }
+    model_.SetLeased(device, leased);
+  }
+  if (!has_backlog()) return 0;
+
+  const double now = clock_();
+  DeviceSet fed = 0;
+  for (const int lost : Each(with_queued_.load() & ~model_.leased())) {
+    Backlog& backlog = backlogs_[lost];
+    for (size_t place = backlog.queued().size(); place-- > 0;) {
+      Task& task = *backlog.queued()[place].task;
+      const DeviceSet devices = Shortlist(task).first;
+      if ((devices & model_.leased()) == 0) continue;
+      backlog.Remove(place);
+      fed |= Only(Assign(task, devices, Reason::kLease, now));
+    }
+  }
+  Publish();
+  return fed | Rebalance(now);
+}
+
+void Dispatcher::Reorder() {
+  if (!has_backlog()) return;
+  const std::lock_guard lock(mutex_);
+  for (Backlog& backlog : backlogs_) {
+    backlog.Revise([](Backlog::Entry& entry) { entry.urgency = Backlog::UrgencyOf(*entry.task); });
+  }
+}
+
+}  // namespace hetd::scheduler

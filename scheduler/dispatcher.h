@@ -1,0 +1,85 @@
+// Takes ready tasks and hands them to workers. It makes each device's offer from the cost model, the
+// queues and where the tiles lie, and the run's policy chooses among them.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <functional>
+#include <mutex>
+#include <vector>
+
+#include "absl/container/inlined_vector.h"
+#include "absl/types/span.h"
+#include "scheduler/backlog.h"
+#include "scheduler/coherence.h"
+#include "scheduler/cost_model.h"
+#include "scheduler/explanation.h"
+#include "scheduler/lease.h"
+#include "scheduler/policy.h"
+#include "scheduler/task.h"
+#include "scheduler/worker_queues.h"
+
+namespace hetd::scheduler {
+
+// A task that is sure to run on the host goes straight to a worker's queue, and takes no shared
+// lock. Any other is assigned to one device's backlog.
+//
+// Thread-safe. A Pop that is ordered after a Push by sequentially consistent operations sees it.
+class Dispatcher {
+ public:
+  // Whom to wake: this worker, or failing that another of these devices.
+  struct Target {
+    int worker;
+    DeviceSet devices;
+  };
+
+  // A null lease holds everything. All must outlive the dispatcher.
+  Dispatcher(absl::Span<Device* const> devices, CostModel& model, Coherence& coherence,
+             const Lease* lease, std::function<double()> clock);
+
+  // `releaser` is the worker that made the task ready, or kNoWorker.
+  Target Push(Task& task, int releaser);
+  // The worker's next task, or null.
+  Task* Pop(int worker);
+  // For every task that came from Pop, once it has run or been skipped. Like Review, it returns the
+  // devices that have been given work.
+  DeviceSet Ended(Task& task, int device);
+
+  // Starts fetching the tiles of the device's next task.
+  void Prefetch(int device);
+
+  // Reads the lease, and moves the tasks that would now be better off elsewhere. Call it when the
+  // lease has changed, and every few milliseconds while has_backlog(), since a task may overrun.
+  DeviceSet Review();
+  bool has_backlog() const { return with_queued_.load() != 0; }
+  // After the tasks' paths have changed.
+  void Reorder();
+
+ private:
+  using Offers = absl::InlinedVector<Offer, 12>;
+
+  // The devices to ask for offers, and why they are no more.
+  std::pair<DeviceSet, Reason> Shortlist(const Task& task) const;
+  int DueForTrial(const Task& task, DeviceSet left_out);
+  Offers OffersFor(const Task& task, DeviceSet devices, double now);
+  Backlog::Entry EntryFor(Task& task, const Offer& offer) const;
+
+  // With the lock held.
+  int Assign(Task& task, DeviceSet devices, Reason reason, double now);
+  DeviceSet Rebalance(double now);
+  bool Steal(int thief, int victim, double now);
+  void Publish();
+
+  CostModel& model_;
+  Coherence& coherence_;
+  const Lease* const lease_;
+  const std::function<double()> clock_;
+  WorkerQueues queues_;
+
+  std::mutex mutex_;
+  std::vector<Backlog> backlogs_;
+  // What workers read without the lock.
+  alignas(64) std::atomic<DeviceSet> with_queued_ = 0;
+};
+
+}  // namespace hetd::scheduler
