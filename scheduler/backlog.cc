@@ -39,9 +39,10 @@ Backlog::Entry Backlog::Remove(size_t place) {
   return Unqueue(place);
 }
 
-Task* Backlog::Start(double now) {
+Task* Backlog::Start(size_t place, bool is_stalled, double now) {
   if (running_.empty()) progress_ = now;
-  return running_.emplace_back(Unqueue(queued_.size() - 1)).task;
+  running_.emplace_back(Unqueue(place)).is_stalled = is_stalled;
+  return running_.back().task;
 }
 
 Backlog::Entry Backlog::End(const Task& task, double now) {
@@ -51,6 +52,24 @@ Backlog::Entry Backlog::End(const Task& task, double now) {
   const Entry entry = *place;
   running_.erase(place);
   return entry;
+}
+
+void Backlog::MarkLaunched(const Task& task) {
+  Entry& entry = *std::ranges::find(running_, &task, &Entry::task);
+  entry.is_stalled = false;
+  entry.transfer = 0;
+}
+
+double Backlog::Launched() const {
+  double load = 0;
+  for (const Entry& entry : running_) load += entry.is_stalled ? 0 : entry.load;
+  return load;
+}
+
+float Backlog::LongestPath() const {
+  float longest = queued_.empty() ? 0 : std::get<1>(queued_.back().urgency);
+  for (const Entry& entry : running_) longest = std::max(longest, std::get<1>(entry.urgency));
+  return longest;
 }
 
 // What has overrun is expected to take as long again as it has overrun by.
@@ -75,6 +94,7 @@ void Backlog::Describe(const Urgency& urgency, int lanes, double now, Offer& off
     transfer += entry->transfer;
   }
   offer.tasks = static_cast<int>(queued_.size() + running_.size());
+  offer.has_queue = !queued_.empty();
   const bool has_free_lane = std::ssize(running_) + (queued_.end() - ahead) < lanes;
   offer.wait = has_free_lane ? 0 : Remaining(now) + (few_behind ? load_ - load : load);
   offer.link_wait = few_behind ? transfer_ - transfer : transfer;
@@ -91,6 +111,6 @@ void Backlog::Revise(absl::FunctionRef<void(Entry&)> change) {
   std::ranges::sort(queued_, {}, &Entry::urgency);
 }
 
-void Backlog::MarkFetched(size_t place) { transfer_ -= std::exchange(queued_[place].transfer, 0); }
+void Backlog::MarkNextFetched() { transfer_ -= std::exchange(queued_.back().transfer, 0); }
 
 }  // namespace hetd::scheduler

@@ -23,13 +23,18 @@ class Backlog {
     Urgency urgency;
     double load;      // See CostModel::Load.
     double transfer;  // The copies that are still to be started for it.
+    bool is_stalled = false;  // It is running, and waits for its tiles.
   };
 
   void Add(const Entry& entry);
   Entry Remove(size_t place);
-  // Moves the most urgent to those that are running, and back out of those.
-  Task* Start(double now);
+  // Moves a queued task to those that are running, and back out of those.
+  Task* Start(size_t place, bool is_stalled, double now);
   Entry End(const Task& task, double now);
+
+  void MarkLaunched(const Task& task);
+  // The load of the running tasks that have their tiles.
+  double Launched() const;
 
   // Fills in the offer's queue, for a task that shares the device among `lanes` of its kind.
   void Describe(const Urgency& urgency, int lanes, double now, Offer& offer) const;
@@ -38,14 +43,16 @@ class Backlog {
 
   // The least urgent first.
   const std::vector<Entry>& queued() const { return queued_; }
-  size_t running() const { return running_.size(); }
+  const std::vector<Entry>& running() const { return running_; }
+  // Of its running tasks and its next.
+  float LongestPath() const;
   // Until it has no more to do.
   double Seconds(double now) const { return Remaining(now) + load_; }
 
   // Lets `change` alter every queued entry.
   void Revise(absl::FunctionRef<void(Entry&)> change);
-  // Notes that the copies for queued()[place] have been started.
-  void MarkFetched(size_t place);
+  // Notes that the copies for the most urgent have been started.
+  void MarkNextFetched();
 
  private:
   using Key = std::tuple<const Buffer*, int64_t, int64_t, int64_t, int64_t>;

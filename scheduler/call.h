@@ -47,6 +47,7 @@ struct Order {
   DeviceSet devices = kAllDevices;  // Narrows the run's.
   // An algorithm's choice among those. It gives way if none of them is leased.
   DeviceSet preferred = kAllDevices;
+  int home = kNoDevice;  // Advice to the policy: see Layout.
 };
 
 // Bookkeeping that needs a tile's bytes on the host: opening a view, or reading a scalar.

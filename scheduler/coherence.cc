@@ -249,6 +249,27 @@ absl::Status Coherence::Transfer(const Buffer& buffer, const Rect& part, Copies&
   return absl::OkStatus();
 }
 
+bool Coherence::IsReady(Operands operands, int space) {
+  const auto has_arrived = [space](const Copy& copy) {
+    return SpaceOf(copy.replica) == space &&
+           (copy.arrival == nullptr || copy.arrival->Poll().value_or(false));
+  };
+  bool is_ready = true;
+  for (const Operand& operand : operands) {
+    if (!is_ready || !Reads(operand.access)) continue;
+    if (!IsReplicated(operand)) {
+      is_ready = space == kHostSpace;
+      continue;
+    }
+    const std::lock_guard lock(mutex_);
+    operand.tile.buffer->residency_->copies.Read(
+        operand.tile.rect, [&](const Rect&, const Copies& copies) {
+          is_ready = is_ready && std::ranges::any_of(copies, has_arrived);
+        });
+  }
+  return is_ready;
+}
+
 Coherence::Presences Coherence::Locate(Operands operands) {
   Presences presences;
   std::unique_lock lock(mutex_, std::defer_lock);

@@ -93,6 +93,8 @@ class Coherence {
   int64_t Prefetch(Operands operands, uint64_t serial, int space, Trace* trace);
 
   Presences Locate(Operands operands);
+  // Whether all that is read has arrived in the space.
+  bool IsReady(Operands operands, int space);
   static bool IsReplicated(const Operand& operand);
 
   // Tells eviction of a task to come, and that it has ended. Serials must not fall.

@@ -42,14 +42,16 @@ CostModel::CostModel(absl::Span<Device* const> devices, Knowledge knowledge)
     std::string subject = lesson.subject;
     stored_.emplace(std::move(subject), std::move(lesson));
   }
-  // No kernel's name has a space.
-  uploads_ = &Named("from host");
-  downloads_ = &Named("to host");
-  peer_copies_ = &Named("from peer");
+  // No kernel's name has a space. Most copies wait for others, which offers count separately.
+  uploads_ = &Named("from host", Curve::Statistic::kLeast);
+  downloads_ = &Named("to host", Curve::Statistic::kLeast);
+  peer_copies_ = &Named("from peer", Curve::Statistic::kLeast);
 }
 
-CostModel::Costs& CostModel::Named(const std::string& subject) {
+CostModel::Costs& CostModel::Named(const std::string& subject, Curve::Statistic statistic) {
   const auto [entry, is_new] = costs_.try_emplace(subject, devices_.size());
+  if (!is_new) return entry->second;
+  for (Curve& curve : entry->second.curves_) curve.set_statistic(statistic);
   while (const auto stored = stored_.extract(subject)) {
     const Lesson& lesson = stored.mapped();
     for (const Curve::Class& saved : lesson.classes) {
@@ -61,7 +63,7 @@ CostModel::Costs& CostModel::Named(const std::string& subject) {
 
 CostModel::Costs& CostModel::Of(const Kernel& kernel) {
   const std::lock_guard lock(mutex_);
-  Costs& costs = Named(kernel.version.empty() ? kernel.name : kernel.name + "@" + kernel.version);
+  Costs& costs = Named(kernel.version.empty() ? kernel.name : kernel.name + "@" + kernel.version, Curve::Statistic::kMedian);
   if (kernel.uses_team && !costs.uses_team_) costs.uses_team_ = true;
   return costs;
 }

@@ -117,7 +117,7 @@ class CostModel {
     double nominal;
   };
 
-  Costs& Named(const std::string& subject);
+  Costs& Named(const std::string& subject, Curve::Statistic statistic);
   double Share(const Costs& costs, int device) const;
   double Ratio(Costs& costs, const Work& work, int device, double nominal) const;
   Link LinkOf(int from, int to, double bytes) const;

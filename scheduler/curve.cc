@@ -29,8 +29,8 @@ double Curve::Ratio(double nominal) const {
   for (int distance = 0; distance <= kFarthestClass; ++distance) {
     for (const int near : {size + distance, size - distance}) {
       if (near < 0 || near >= kClasses) continue;
-      const float median = medians_[near].load(std::memory_order_relaxed);
-      if (median > 0) return median;
+      const float ratio = answers_[near].load(std::memory_order_relaxed);
+      if (ratio > 0) return ratio;
     }
   }
   return 0;
@@ -51,10 +51,10 @@ void Curve::Add(int size, float ratio, double expected) {
   // Of two middles the lower, since whatever disturbs a task makes it slower.
   std::array ratios = ring.ratios;
   const uint32_t count = std::min<uint32_t>(ring.count, kSamples);
-  const auto middle = ratios.begin() + (count - 1) / 2;
+  const auto middle = ratios.begin() + (statistic_ == Statistic::kMedian ? (count - 1) / 2 : 0);
   std::nth_element(ratios.begin(), middle, ratios.begin() + count);
   const double most = count == 1 ? kMostSurprise * std::max(expected, 1.0) : *middle;
-  medians_[size].store(std::min(*middle, static_cast<float>(most)), std::memory_order_relaxed);
+  answers_[size].store(std::min(*middle, static_cast<float>(most)), std::memory_order_relaxed);
 }
 
 std::vector<Curve::Class> Curve::Save() {

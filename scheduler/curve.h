@@ -18,6 +18,8 @@ class Curve {
   static constexpr int kClasses = 32;
   static constexpr int kSamples = 15;
 
+  enum class Statistic : uint8_t { kMedian, kLeast };
+
   struct Class {
     int size;
     std::vector<float> ratios;  // The oldest first.
@@ -30,7 +32,8 @@ class Curve {
 
   bool has_learned() const { return has_learned_.load(std::memory_order_relaxed); }
   std::vector<Class> Save();
-  // Before any other use. `saved.size` must be below kClasses.
+  // These two come before any other use. `saved.size` must be below kClasses.
+  void set_statistic(Statistic statistic) { statistic_ = statistic; }
   void Restore(const Class& saved);
 
  private:
@@ -41,7 +44,8 @@ class Curve {
 
   void Add(int size, float ratio, double expected);
 
-  std::array<std::atomic<float>, kClasses> medians_{};
+  std::array<std::atomic<float>, kClasses> answers_{};
+  Statistic statistic_ = Statistic::kMedian;
   std::atomic<bool> has_learned_ = false;
   alignas(64) SpinLock lock_;
   std::array<Ring, kClasses> rings_;

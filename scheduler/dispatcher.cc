@@ -1,8 +1,6 @@
 #include "scheduler/dispatcher.h"
 
 #include <algorithm>
-#include <cstdlib>
-#include <limits>
 #include <utility>
 
 #include "scheduler/binding.h"
@@ -11,10 +9,10 @@
 namespace hetd::scheduler {
 namespace {
 
-// How many of a backlog's least urgent tasks a thief looks at.
+// How far into a backlog a thief looks from one end, and a worker from the other.
 constexpr size_t kMostEyed = 16;
-// How many of its most urgent may have their tiles fetched ahead.
-static const size_t kMostFetched = getenv("PF") ? atoi(getenv("PF")) : 2;
+// In an accelerator's `task_seconds`.
+constexpr double kLaunchesAhead = 10;
 // When the model has moved by this factor, a backlog's loads are predicted anew.
 constexpr double kStale = 1.25;
 
@@ -115,10 +113,13 @@ Dispatcher::Offers Dispatcher::OffersFor(const Task& task, DeviceSet devices, do
   const Coherence::Presences presences = coherence_.Locate(task.call.operands);
   const Backlog::Urgency urgency = Backlog::UrgencyOf(task);
   CostModel::Costs& costs = *task.binding->costs;
+  float longest = 0;
+  for (const Backlog& backlog : backlogs_) longest = std::max(longest, backlog.LongestPath());
   Offers offers;
   for (const int device : Each(devices)) {
     Offer& offer = offers.emplace_back(Offer{.device = device});
     const Backlog& backlog = backlogs_[device];
+    offer.is_critical = std::get<1>(urgency) > longest;
     backlog.Describe(urgency, model_.Lanes(costs, device), now, offer);
     offer.run = model_.Seconds(costs, task.work, device);
     offer.wait = std::max(offer.wait, model_.Startup(device));
@@ -132,7 +133,10 @@ Dispatcher::Offers Dispatcher::OffersFor(const Task& task, DeviceSet devices, do
       for (const int holder : Each(holders)) {
         if (space != kHostSpace && model_.Reaches(device, holder)) source = holder;
       }
-      offer.transfer += model_.Transfer(source, space, static_cast<double>(bytes));
+      const double seconds = model_.Transfer(source, space, static_cast<double>(bytes));
+      offer.transfer += seconds;
+      const bool is_settled = !on_host || task.call.order.home != kNoDevice;
+      if (is_settled && Writes(task.call.operands[operand].access)) offer.migration += seconds;
       offer.missing_bytes += bytes;
     }
   }
@@ -154,26 +158,82 @@ int Dispatcher::Assign(Task& task, DeviceSet devices, Reason reason, double now)
   return chosen.device;
 }
 
-void Dispatcher::Publish() {
-  DeviceSet with_queued = 0;
-  for (const int device : Each(model_.all())) {
-    if (!backlogs_[device].queued().empty()) with_queued |= Only(device);
+// What has been launched cannot be overtaken, so an accelerator gets only enough to hide the next
+// launch. The other policies have no order to keep.
+bool Dispatcher::MayStartNext(int device) const {
+  const Backlog& backlog = backlogs_[device];
+  return device == model_.host() || !backlog.queued().back().task->run->policy->predicts() ||
+         backlog.Launched() < kLaunchesAhead * model_.rates(device).task_seconds;
+}
+
+// The most urgent task whose tiles are there. One that must wait for them takes a worker only if no
+// more urgent one is waiting, and never the last, so that the device can compute meanwhile.
+Task* Dispatcher::StartNext(int device) {
+  Backlog& backlog = backlogs_[device];
+  const size_t count = backlog.queued().size();
+  const Backlog::Entry& first = backlog.queued().back();
+  const auto is_ready = [&](const Backlog::Entry& entry) {
+    return coherence_.IsReady(entry.task->call.operands, model_.SpaceOf(device));
+  };
+  if (device == model_.host() || !first.task->run->policy->predicts() || is_ready(first)) {
+    return backlog.Start(count - 1, /*is_stalled=*/false, clock_());
   }
-  if (with_queued_.load(std::memory_order_relaxed) != with_queued) with_queued_.store(with_queued);
+  int stalled = 0;
+  bool is_outranked = false;
+  for (const Backlog::Entry& entry : backlog.running()) {
+    stalled += entry.is_stalled ? 1 : 0;
+    is_outranked |= entry.is_stalled && entry.urgency > first.urgency;
+  }
+  if (stalled == 0 || (!is_outranked && stalled + 1 < model_.info(device).workers)) {
+    return backlog.Start(count - 1, /*is_stalled=*/true, clock_());
+  }
+  for (size_t place = count - 1; place-- > count - std::min(count, kMostEyed);) {
+    if (is_ready(backlog.queued()[place])) return backlog.Start(place, /*is_stalled=*/false, clock_());
+  }
+  return nullptr;
+}
+
+// Only for the next task: copies take a link in order, and more would hold up an urgent one's.
+bool Dispatcher::MayFetchNext(int device) const {
+  const Backlog::Entry& next = backlogs_[device].queued().back();
+  return device != model_.host() && next.transfer > 0 && next.task->run->policy->predicts();
+}
+
+void Dispatcher::Publish() {
+  DeviceSet with_queued = 0, inviting = 0, with_unfetched = 0;
+  for (const int device : Each(model_.all())) {
+    if (backlogs_[device].queued().empty()) continue;
+    with_queued |= Only(device);
+    if (MayStartNext(device)) inviting |= Only(device);
+    if (MayFetchNext(device)) with_unfetched |= Only(device);
+  }
+  const auto set = [](std::atomic<DeviceSet>& shared, DeviceSet value) {
+    if (shared.load(std::memory_order_relaxed) != value) shared.store(value);
+  };
+  set(with_queued_, with_queued);
+  set(inviting_, inviting);
+  set(with_unfetched_, with_unfetched);
+}
+
+void Dispatcher::MarkLaunched(const Task& task, int device) {
+  if (!task.is_assigned) return;
+  const std::lock_guard lock(mutex_);
+  backlogs_[device].MarkLaunched(task);
+  Publish();
 }
 
 Task* Dispatcher::Pop(int worker) {
   const int device = queues_.DeviceOf(worker);
-  if (!Has(with_queued_.load(), device)) return queues_.Pop(worker);
+  if (!Has(inviting_.load(), device)) return queues_.Pop(worker);
   const std::lock_guard lock(mutex_);
   Backlog& backlog = backlogs_[device];
-  if (backlog.queued().empty()) return queues_.Pop(worker);
+  if (!Has(inviting_.load(), device)) return queues_.Pop(worker);
   if (Task* task = queues_.Pop(worker, backlog.queued().back().task->call.order.priority)) {
     return task;
   }
-  Task* task = backlog.Start(clock_());
+  Task* task = StartNext(device);
   Publish();
-  return task;
+  return task != nullptr ? task : queues_.Pop(worker);
 }
 
 DeviceSet Dispatcher::Ended(Task& task, int device) {
@@ -189,30 +249,28 @@ DeviceSet Dispatcher::Ended(Task& task, int device) {
   return Rebalance(now);
 }
 
-void Dispatcher::Prefetch(int device) {
-  if (!Has(with_queued_.load(std::memory_order_relaxed), device)) return;
+bool Dispatcher::Prefetch(int device) {
+  if (!Has(with_unfetched_.load(), device)) return false;
   std::unique_lock lock(mutex_);
-  Backlog& backlog = backlogs_[device];
-  const size_t count = backlog.queued().size();
-  for (size_t place = count; place-- > count - std::min(count, kMostFetched);) {
-    const Backlog::Entry& entry = backlog.queued()[place];
-    Task& task = *entry.task;
-    if (entry.transfer == 0 || !task.run->policy->predicts() || task.is_lent.exchange(true)) continue;
-    backlog.MarkFetched(place);
-    lock.unlock();
-    task.bytes_copied +=
-        coherence_.Prefetch(task.call.operands, task.serial, device, task.run->trace.get());
-    task.is_lent.store(false);
-    task.is_lent.notify_one();
-    return;
-  }
+  if (!Has(with_unfetched_.load(), device)) return false;
+  Task& task = *backlogs_[device].queued().back().task;
+  backlogs_[device].MarkNextFetched();
+  Publish();
+  // Another worker may still have it, if it has been moved since.
+  if (task.is_lent.exchange(true)) return true;
+  lock.unlock();
+  task.bytes_copied +=
+      coherence_.Prefetch(task.call.operands, task.serial, device, task.run->trace.get());
+  task.is_lent.store(false);
+  task.is_lent.notify_one();
+  return true;
 }
 
 // Each device that has nothing queued may take a task from the one that will be busy longest.
 DeviceSet Dispatcher::Rebalance(double now) {
   DeviceSet fed = 0;
   for (const int thief : Each(model_.leased() & ~with_queued_.load())) {
-    if (std::cmp_greater_equal(backlogs_[thief].running(), model_.info(thief).workers)) continue;
+    if (std::cmp_greater_equal(backlogs_[thief].running().size(), model_.info(thief).workers)) continue;
     int victim = kNoDevice;
     double longest = backlogs_[thief].Seconds(now);
     for (const int device : Each(with_queued_.load())) {
@@ -231,7 +289,7 @@ DeviceSet Dispatcher::Rebalance(double now) {
 bool Dispatcher::Steal(int thief, int victim, double now) {
   Backlog& from = backlogs_[victim];
   Backlog& to = backlogs_[thief];
-  const size_t wanted = model_.info(thief).workers - to.running();
+  const size_t wanted = model_.info(thief).workers - to.running().size();
   for (size_t place = 0; place < std::min(from.queued().size(), kMostEyed);) {
     Task& task = *from.queued()[place++].task;
     Policy& policy = *task.run->policy;
@@ -288,6 +346,7 @@ void Dispatcher::Reorder() {
   for (Backlog& backlog : backlogs_) {
     backlog.Revise([](Backlog::Entry& entry) { entry.urgency = Backlog::UrgencyOf(*entry.task); });
   }
+  Publish();
 }
 
 }  // namespace hetd::scheduler

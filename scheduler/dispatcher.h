@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <functional>
 #include <mutex>
+#include <utility>
 #include <vector>
 
 #include "absl/container/inlined_vector.h"
@@ -45,8 +46,15 @@ class Dispatcher {
   // devices that have been given work.
   DeviceSet Ended(Task& task, int device);
 
-  // Starts fetching the tiles of the device's next task.
-  void Prefetch(int device);
+  // Between those two, on an accelerator: the task has its tiles.
+  void MarkLaunched(const Task& task, int device);
+  // Whether another of the device's workers might find something to Pop or to Prefetch.
+  bool HasWorkFor(int device) const {
+    return Has(inviting_.load() | with_unfetched_.load(), device);
+  }
+
+  // Starts fetching the tiles of the device's next task. False if there is none to fetch.
+  bool Prefetch(int device);
 
   // Reads the lease, and moves the tasks that would now be better off elsewhere. Call it when the
   // lease has changed, and every few milliseconds while has_backlog(), since a task may overrun.
@@ -68,6 +76,9 @@ class Dispatcher {
   int Assign(Task& task, DeviceSet devices, Reason reason, double now);
   DeviceSet Rebalance(double now);
   bool Steal(int thief, int victim, double now);
+  bool MayStartNext(int device) const;
+  Task* StartNext(int device);
+  bool MayFetchNext(int device) const;
   void Publish();
 
   CostModel& model_;
@@ -80,6 +91,8 @@ class Dispatcher {
   std::vector<Backlog> backlogs_;
   // What workers read without the lock.
   alignas(64) std::atomic<DeviceSet> with_queued_ = 0;
+  std::atomic<DeviceSet> inviting_ = 0;
+  std::atomic<DeviceSet> with_unfetched_ = 0;
 };
 
 }  // namespace hetd::scheduler

@@ -16,11 +16,18 @@ namespace {
 
 constexpr double kNever = std::numeric_limits<double>::infinity();
 
-// A further device must promise this much, since an outline misses some of what it costs.
-constexpr double kLeastGain = 1.01;
+// The next five are fitted to simulations of LU on the built-in nodes.
 
+// A further device must promise this much, since schedules differ by chance by a few percent.
+constexpr double kLeastGain = 1.05;
 // Of the copies in and out, the part that computing does not hide.
-constexpr double kExposedCopies = 0.5;
+constexpr double kExposedCopies = 0.25;
+// Of the copy that a stage shares, the part that is not hidden: the path often stays on one device.
+constexpr double kExposedHop = 0.5;
+// On an accelerator, a stage's path also waits for this part of a task that has been launched, and
+// for so many launches.
+constexpr double kTasksInTheWay = 0.5;
+constexpr double kLaunchesInTheWay = 10;
 
 // Like the greatest, and a little more when they are close, as they never overlap perfectly.
 double Overlapped(double a, double b, double c) {
@@ -36,6 +43,7 @@ class Estimator {
   Estimator(const Machine& machine, DeviceSet devices, Basis basis)
       : machine_(machine), model_(*machine.model), devices_(devices), basis_(basis) {
     for (const int device : Each(devices)) {
+      if (device != model_.host()) launch_ = std::max(launch_, model_.rates(device).task_seconds);
       if (model_.SpaceOf(device) == kHostSpace) continue;
       link_bytes_ += model_.rates(device).link_bytes;
       room_ += static_cast<double>(machine.RoomOn(device));
@@ -46,17 +54,19 @@ class Estimator {
     const double spilt = link_bytes_ > 0 ? std::max(1 - room_ / outline.bytes_in, 0.0) : 0;
     double seconds = 0;
     for (const Outline::Stage& stage : outline.stages) {
-      const double hop = Hop(stage.shared_bytes);
-      double work = 0, path = hop, bytes = 0;
+      const double hop = kExposedHop * Hop(stage.shared_bytes);
+      double work = 0, path = hop, bytes = 0, last = 0;
       for (const Outline::Batch& batch : stage.batches) {
         const auto [each, fastest] = Times(batch);
         if (each == kNever) return kNever;
         work += batch.count * each;
         path += batch.on_path * fastest;
+        last = fastest;
         bytes += batch.count * batch.work.bytes;
         // Nothing overlaps the very first task.
         if (seconds == 0) seconds = std::min(batch.on_path, 1.0) * (fastest - each);
       }
+      if (launch_ > 0) path += kTasksInTheWay * last + kLaunchesInTheWay * launch_;
       const double links = hop + (spilt > 0 ? spilt * bytes / 2 / link_bytes_ : 0);
       seconds += stage.times * Overlapped(work, path, links);
     }
@@ -120,6 +130,7 @@ class Estimator {
   CostModel& model_;
   const DeviceSet devices_;
   const Basis basis_;
+  double launch_ = 0;
   double link_bytes_ = 0;
   double room_ = 0;
   absl::InlinedVector<std::pair<const Kernel*, CostModel::Costs*>, 4> costs_;

@@ -1,7 +1,6 @@
 #include "scheduler/policy.h"
 
 #include <algorithm>
-#include <cstdlib>
 #include <random>
 #include <string>
 #include <utility>
@@ -19,14 +18,21 @@ const Offer& Least(Offers offers, Cost cost) {
   return *std::ranges::min_element(offers, {}, cost);
 }
 
+// The earliest finish, with two surcharges for what a task's own finish does not show.
 class EarliestFinish final : public Policy {
  public:
   std::string_view name() const override { return "earliest-finish"; }
   bool predicts() const override { return true; }
-  const Offer& Choose(const Call&, Offers offers) override {
-    // A copy that is hidden behind a queue still takes a link from other tasks.
-    static const double kLinkPrice = getenv("LP") ? atof(getenv("LP")) : 1;
-    return Least(offers, [](const Offer& o) { return o.finish() + kLinkPrice * o.transfer; });
+  const Offer& Choose(const Call& call, Offers offers) override {
+    return Least(offers, [&](const Offer& offer) {
+      // The tasks after it on the critical path may have to bring its result back.
+      if (offer.is_critical) return offer.finish() + offer.transfer;
+      // Busy devices that trade tiles gain nothing, and fill the links. In simulations of LU, the
+ // copies fall as this grows, and the time with them.
+      constexpr double kForChurn = 40;
+      const bool is_churn = offer.has_queue && offer.device != call.order.home;
+      return offer.finish() + (is_churn ? kForChurn * offer.migration : 0);
+    });
   }
 };
 

@@ -26,6 +26,10 @@ struct Offer {
   double transfer = 0;   // For its own.
   double run = 0;
   int64_t missing_bytes = 0;
+  // Of `transfer`, what takes the tile that it updates from its accelerator or its home.
+  double migration = 0;
+  bool has_queue = false;
+  bool is_critical = false;  // Its path is longer than that of any task that is running or next.
 };
 
 // One thread at a time calls a policy.

@@ -139,8 +139,7 @@ bool Runtime::IsForCaller(const Task& task, Agenda& agenda) {
   const DeviceSet devices = task.candidates & task.call.order.preferred;
   if (!Has(devices, caller_.device) ||
       (devices != Only(caller_.device) && !task.run->policy->predicts()) ||
-      !std::ranges::all_of(core_.coherence.Locate(task.call.operands),
-                           &Coherence::Presence::on_host)) {
+      !core_.coherence.IsReady(task.call.operands, kHostSpace)) {
     return false;
   }
   if (Explanation* explanation = task.run->explanation.get()) {
@@ -172,6 +171,10 @@ void Runtime::Place(Task* task, Agenda& agenda) {
 
 void Runtime::Execute(Task* task, int worker) {
   Agenda agenda{.worker = worker, .will_pop = true};
+  // The device's next task may start beside this one, or have its tiles fetched.
+  if (const int device = seats_[worker].device; core_.dispatcher.HasWorkFor(device)) {
+    pool_.WakeOne(worker, Only(device));
+  }
   task->is_lent.wait(true);
   Settle(task, &seats_[worker], agenda);
   Drain(agenda);

@@ -8,6 +8,12 @@
 #include "base/status_macros.h"
 
 namespace hetd::scheduler {
+namespace {
+
+// One computes and one waits for tiles.
+constexpr int kFewWorkers = 2;
+
+}  // namespace
 
 void TaskRunner::RunKernel(Task& task, Seat& seat, Team& team) {
   task.device = seat.device;
@@ -30,7 +36,11 @@ absl::Status TaskRunner::TryKernel(Task& task, Seat& seat, Team& team) {
   absl::Status status = core_.coherence.Acquire(
       task.call.operands, on_host ? kHostSpace : seat.device, seat.queue.get(), hold);
   task.bytes_copied += hold.bytes_copied();
-  if (!on_host) core_.dispatcher.Prefetch(seat.device);
+  if (!on_host) {
+    core_.dispatcher.MarkLaunched(task, seat.device);
+    // Otherwise an idle worker does it, and this one's launch need not wait.
+    if (target.info().workers <= kFewWorkers) core_.dispatcher.Prefetch(seat.device);
+  }
   core_.meter.Start(watch, hold, may_copy ? SteadySeconds() : watch.fetch);
 
   const Kernel& kernel = *task.call.kernel;

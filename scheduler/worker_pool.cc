@@ -72,6 +72,7 @@ Task* WorkerPool::Poll(int index) {
       continue;
     }
     if (Task* task = dispatcher_.Pop(index)) return task;
+    if (dispatcher_.Prefetch(workers_[index].device)) continue;
     const Clock::time_point now = Clock::now();
     if (deadline == Clock::time_point()) deadline = now + kSpinTime;
     if (now >= deadline) return nullptr;

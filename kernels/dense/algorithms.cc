@@ -107,7 +107,7 @@ std::vector<Kernel> DefineBlas() {
            [](const Call& c, const Machine& m) {
              const Plan plan = PlanGemm(c.tile(0), c.tile(1), c.tile(2), GivenEdge(c), m);
              return Follow(plan, m, TiledGemm(c.scalars[0].real(), c.tile(0), c.tile(1),
-                                               c.scalars[1].real(), c.tile(2), plan.tile));
+                                               c.scalars[1].real(), c.tile(2), plan.tile, m.With(plan.devices)));
            }},
       {.name = "tiled_trsm",
        .tiles = {{"t", kRead}, {"b", kReadWrite}},
@@ -142,7 +142,7 @@ std::vector<Kernel> DefineLu() {
        .flops = flops::Lu,
        .expand = [](const Call& c, const Machine& m) {
              const Plan plan = PlanLuNoPivot(c.tile(0), GivenEdge(c), m);
-             return Follow(plan, m, LuNoPivot(c.tile(0), plan.tile));
+             return Follow(plan, m, LuNoPivot(c.tile(0), plan.tile, m.With(plan.devices)));
            }},
       {.name = "tiled_lu_solve",
        .tiles = {{"lu", kRead}, {"pivots", kRead}, {"b", kReadWrite}},

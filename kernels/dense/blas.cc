@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "kernels/dense/tiling.h"
+#include "scheduler/layout.h"
 
 namespace hetd::dense {
 namespace {
@@ -61,14 +62,16 @@ TaskStream TiledNorm1(Tile a, Tile result, int64_t edge) {
   co_yield Norm1(partial, result);  // The norm of a row is its largest magnitude.
 }
 
-TaskStream TiledGemm(double alpha, Tile a, Tile b, double beta, Tile c, int64_t edge) {
+TaskStream TiledGemm(double alpha, Tile a, Tile b, double beta, Tile c, int64_t edge, scheduler::Machine machine) {
   const Grid left(a, edge, kProductDepth);
   const Grid right(b, kProductDepth, edge);
   const Grid product(c, edge);
+  const scheduler::Layout layout(machine, c.type(), product.rows(), product.cols());
   for (int64_t k = 0; k < left.cols(); ++k) {
     for (int64_t j = 0; j < product.cols(); ++j) {
       for (int64_t i = 0; i < product.rows(); ++i) {
-        co_yield Gemm(alpha, left(i, k), right(k, j), k == 0 ? beta : 1, product(i, j));
+        const double kept = k == 0 ? beta : 1;
+ co_yield layout.At(i, j, Gemm(alpha, left(i, k), right(k, j), kept, product(i, j)));
       }
     }
   }

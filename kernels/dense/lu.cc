@@ -1,15 +1,18 @@
 #include "kernels/dense/lu.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "kernels/dense/blas.h"
 #include "kernels/dense/tiling.h"
+#include "scheduler/layout.h"
 
 namespace hetd::dense {
 namespace {
 
 using scheduler::Group;
+using scheduler::Layout;
 using scheduler::Machine;
 using scheduler::Outline;
 
@@ -53,49 +56,49 @@ int64_t UpdateWidth(int64_t left, const scheduler::Machine& machine) {
   return width;
 }
 
-// A square tile for its shape alone: its elements are never touched.
-Tile SquareLike(const Tile& a) { return {a.buffer, {0, 0, a.cols(), a.cols()}}; }
-
-// Calls sample(k) for a few of `count` steps, each of which stands for its neighbours.
+// Calls sample(rest) for a few steps, each of which stands for its neighbours. `rest` is what is
+// left of a matrix as wide as `a` at that step. It serves for its shape, and is never touched.
 template <typename Sample>
-Outline OutlineOfSteps(const Tile& a, int64_t count, Sample sample) {
-  const int64_t samples = std::min<int64_t>(count, 8);
-  const auto bytes = static_cast<double>(a.bytes());
+Outline OutlineOfSteps(const Tile& a, int64_t edge, Sample sample) {
+  constexpr int64_t kSamples = 8;
+  const int64_t n = a.cols();
+  const auto square = [&](int64_t order) { return Tile{a.buffer, {0, 0, order, order}}; };
+  const auto bytes = static_cast<double>(square(n).bytes());
   Outline outline{.bytes_in = bytes, .bytes_out = bytes};
-  for (int64_t i = 0; i < samples; ++i) {
-    outline.stages.push_back(sample((2 * i + 1) * count / (2 * samples)));
-    outline.stages.back().times = static_cast<double>(count) / static_cast<double>(samples);
+  const bool has_few = n <= kSamples * edge;
+  for (int64_t i = 0; i < kSamples && i * edge < n; ++i) {
+    const int64_t order = has_few ? n - i * edge : n + edge / 2 - (2 * i + 1) * n / (2 * kSamples);
+    outline.stages.push_back(sample(square(order)));
+    outline.stages.back().times = has_few ? 1 : static_cast<double>(n) / (kSamples * edge);
   }
   return outline;
 }
 
 Outline OutlineLu(const Tile& a, int64_t edge, const Machine& machine) {
-  const Steps step{a, a.Cols(0, 1), edge};
-  return OutlineOfSteps(a, step.count(), [&](int64_t k) {
-    Outline::Stage stage{.batches = {{step.Panel(k), 1, 1}}};
-    const int64_t left = step.count() - k - 1;
+  return OutlineOfSteps(a, edge, [&](const Tile& rest) {
+    const Steps step{rest, rest.Cols(0, 1), edge};
+    Outline::Stage stage{.batches = {{step.Panel(0), 1, 1}}};
+    const int64_t left = step.count() - 1;
     if (left == 0) return stage;
-    stage.shared_bytes = static_cast<double>(step.Columns(k, k, 1).bytes());
-    stage.batches.emplace_back(step.Update(k, k + 1, 1), 1, 1);
+    stage.shared_bytes = static_cast<double>(step.Columns(0, 0, 1).bytes());
+    stage.batches.emplace_back(step.Update(0, 1, 1), 1, 1);
     if (left == 1) return stage;
-    const Call rest = step.Update(k, k + 2, machine.accelerators > 0 ? 1 : UpdateWidth(left, machine));
-    const auto columns = static_cast<double>(a.cols() - (k + 2) * edge);
-    stage.batches.emplace_back(rest, columns / static_cast<double>(rest.tile(2).cols()), 0);
+    const Call bulk = step.Update(0, 2, machine.accelerators > 0 ? 1 : UpdateWidth(left, machine));
+    stage.batches.emplace_back(bulk, static_cast<double>(rest.cols() - 2 * edge) / bulk.tile(2).cols(), 0);
     return stage;
   });
 }
 
 Outline OutlineLuNoPivot(const Tile& a, int64_t edge) {
-  const Grid tile(a, edge);
-  return OutlineOfSteps(a, tile.rows(), [&](int64_t k) {
-    Outline::Stage stage{.batches = {{Getrf(tile(k, k)), 1, 1}}};
-    if (k + 1 == tile.rows()) return stage;
-    const Tile next = tile(k + 1, k + 1);
-    const double left = static_cast<double>(a.cols() - (k + 1) * edge) / next.cols();
-    stage.shared_bytes = 2.0 * static_cast<double>(tile(k, k).bytes());
-    stage.batches.emplace_back(Trsm(Triangle::kLower, Diagonal::kUnit, tile(k, k), tile(k, k + 1)),
+  return OutlineOfSteps(a, edge, [&](const Tile& rest) {
+    const Grid tile(rest, edge);
+    Outline::Stage stage{.batches = {{Getrf(tile(0, 0)), 1, 1}}};
+    if (tile.rows() == 1) return stage;
+    const double left = static_cast<double>(rest.cols() - edge) / tile(1, 1).cols();
+    stage.shared_bytes = 2.0 * static_cast<double>(tile(0, 0).bytes());
+    stage.batches.emplace_back(Trsm(Triangle::kLower, Diagonal::kUnit, tile(0, 0), tile(0, 1)),
                                2 * left, 1);
-    stage.batches.emplace_back(Gemm(-1, tile(k + 1, k), tile(k, k + 1), 1, next), left * left, 1);
+    stage.batches.emplace_back(Gemm(-1, tile(1, 0), tile(0, 1), 1, tile(1, 1)), left * left, 1);
     return stage;
   });
 }
@@ -130,25 +133,28 @@ TaskStream Lu(Tile a, Tile pivots, int64_t edge, scheduler::Machine machine) {
   }
 }
 
-TaskStream LuNoPivot(Tile a, int64_t edge) {
+TaskStream LuNoPivot(Tile a, int64_t edge, scheduler::Machine machine) {
   const Grid tile(a, edge);
   const int64_t count = tile.rows();
+  const Layout layout(machine, a.type(), count, count);
+  const auto at = [&](int64_t i, int64_t j, int64_t priority, Call call) {
+    return layout.At(i, j, WithPriority(priority, std::move(call)));
+  };
   for (int64_t k = 0; k < count; ++k) {
     // A(k, k) = L(k, k) U(k, k)
-    co_yield WithPriority(kPanel, Getrf(tile(k, k)));
+    co_yield at(k, k, kPanel, Getrf(tile(k, k)));
     for (int64_t i = k + 1; i < count; ++i) {
       // U(k, i) = L(k, k)⁻¹ A(k, i)
-      co_yield WithPriority(kPanel,
-                            Trsm(Triangle::kLower, Diagonal::kUnit, tile(k, k), tile(k, i)));
+      co_yield at(k, i, kPanel, Trsm(Triangle::kLower, Diagonal::kUnit, tile(k, k), tile(k, i)));
       // L(i, k) = A(i, k) U(k, k)⁻¹
-      co_yield WithPriority(kPanel, Trsm(Triangle::kLower, Diagonal::kStored,
+      co_yield at(i, k, kPanel, Trsm(Triangle::kLower, Diagonal::kStored,
                                          tile(k, k).Transposed(), tile(i, k).Transposed()));
     }
     // A(i, j) -= L(i, k) U(k, j)
     for (int64_t j = k + 1; j < count; ++j) {
       for (int64_t i = k + 1; i < count; ++i) {
-        co_yield WithPriority(std::min(i, j) == k + 1 ? kFeedsPanel : 0,
-                              Gemm(-1, tile(i, k), tile(k, j), 1, tile(i, j)));
+        const int64_t priority = std::min(i, j) == k + 1 ? kFeedsPanel : 0;
+        co_yield at(i, j, priority, Gemm(-1, tile(i, k), tile(k, j), 1, tile(i, j)));
       }
     }
   }
@@ -156,15 +162,15 @@ TaskStream LuNoPivot(Tile a, int64_t edge) {
 
 scheduler::Plan PlanLu(const Tile& a, int64_t edge, const Machine& machine) {
   return ChoosePlan(machine, absl::StrCat("LU of order ", a.cols()), EdgesFor(a.cols(), edge),
-                    [square = SquareLike(a)](int64_t tile, const Machine& narrowed) {
-                      return OutlineLu(square, tile, narrowed);
+                    [&](int64_t tile, const Machine& narrowed) {
+                      return OutlineLu(a, tile, narrowed);
                     });
 }
 
 scheduler::Plan PlanLuNoPivot(const Tile& a, int64_t edge, const Machine& machine) {
   return ChoosePlan(machine, absl::StrCat("LU of order ", a.cols(), " without pivoting"),
-                    EdgesFor(a.cols(), edge), [square = SquareLike(a)](int64_t tile, const Machine&) {
-                      return OutlineLuNoPivot(square, tile);
+                    EdgesFor(a.cols(), edge), [&](int64_t tile, const Machine&) {
+                      return OutlineLuNoPivot(a, tile);
                     });
 }
 

@@ -18,7 +18,7 @@ using scheduler::TaskStream;
 TaskStream Lu(Tile a, Tile pivots, int64_t edge, scheduler::Machine machine);
 
 // a = L U in place, on square tiles.
-TaskStream LuNoPivot(Tile a, int64_t edge);
+TaskStream LuNoPivot(Tile a, int64_t edge, scheduler::Machine machine);
 
 // The edge and the devices for factoring a matrix of a's type with as many rows as `a` has columns.
 // `edge` is 0 to leave that open. Solves, norms and estimates use the same edge, so that their

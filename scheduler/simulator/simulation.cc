@@ -190,6 +190,7 @@ class Simulation final : scheduler::Lease {
       Place& place = places_[device];
       while (!place.idle.empty() && Holds(device, 0)) {
         Task* task = core_.dispatcher.Pop(place.first_worker + place.idle.back());
+        if (task == nullptr && core_.dispatcher.Prefetch(device)) continue;
         if (task == nullptr) break;
         task->device = device;
         const Handle active =
@@ -252,7 +253,7 @@ class Simulation final : scheduler::Lease {
     } else if (!obstacles->empty()) {
       After(obstacles->transfers, [this, active] { Fetch(active); });
     } else if (has_kernel) {
-      if (!on_host) core_.dispatcher.Prefetch(device);
+      core_.dispatcher.MarkLaunched(task, device);
       Compute(active);
     } else {
       Finish(active);
