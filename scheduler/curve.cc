@@ -53,7 +53,9 @@ void Curve::Add(int size, float ratio, double expected) {
   const uint32_t count = std::min<uint32_t>(ring.count, kSamples);
   const auto middle = ratios.begin() + (statistic_ == Statistic::kMedian ? (count - 1) / 2 : 0);
   std::nth_element(ratios.begin(), middle, ratios.begin() + count);
-  const double most = count == 1 ? kMostSurprise * std::max(expected, 1.0) : *middle;
+  double most = count == 1 ? kMostSurprise * std::max(expected, 1.0) : *middle;
+  // Until the ring is full, all may have been slowed alike.
+  if (statistic_ == Statistic::kLeast && count < kSamples) most = expected > 0 ? expected : 1;
   answers_[size].store(std::min(*middle, static_cast<float>(most)), std::memory_order_relaxed);
 }
 
