@@ -20,7 +20,14 @@ inline std::string DescriptorSocketPath(const std::string& socket_path) {
 }
 
 // The tags in TaskBatch.code.
-enum class StepTag : uint8_t { kCall = 1, kRepeat = 2, kResult = 3, kLoop = 4, kFunction = 5, kPinned = 6 };
+enum class StepTag : uint8_t {
+  kCall = 1,
+  kRepeat = 2,
+  kResult = 3,
+  kLoop = 4,
+  kFunction = 5,
+  kPinned = 6
+};
 enum class ScalarTag : uint8_t { kReal = 0, kInteger = 1, kParameter = 2 };
 enum class UntilTag : uint8_t { kNever = 0, kBelow = 1, kAbove = 2 };
 enum class ArgumentTag : uint8_t { kValue = 0, kArray = 1, kByTile = 2 };

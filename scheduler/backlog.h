@@ -21,8 +21,8 @@ class Backlog {
   struct Entry {
     Task* task;
     Urgency urgency;
-    double load;      // See CostModel::Load.
-    double transfer;  // The copies that are still to be started for it.
+    double load;              // See CostModel::Load.
+    double transfer;          // The copies that are still to be started for it.
     bool is_stalled = false;  // It is running, and waits for its tiles.
   };
 

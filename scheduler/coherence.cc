@@ -166,7 +166,8 @@ absl::Status Coherence::Fetch(Request& request) {
     buffer.residency_->copies.Update(operand.tile.rect, [&](const Rect& part, Copies& copies) {
       NoteArrivals(copies);
       for (const Copy& copy : copies) {
-        if (Writes(operand.access) && copy.arrival) request.obstacles.transfers.push_back(copy.arrival);
+        if (Writes(operand.access) && copy.arrival)
+          request.obstacles.transfers.push_back(copy.arrival);
       }
       if (status.ok() && Reads(operand.access)) {
         status = Approach(buffer, part, copies, request.hold.replica(i), request);

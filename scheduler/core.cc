@@ -91,8 +91,9 @@ void Core::AddOne(Run& run, Call&& call, Ready ready) {
                        task->call.order.devices;
     if (run.is_tight) coherence.Expect(task->call.operands, task->serial);
   }
-  const bool is_ranked = run.is_ranked && (task->candidates == 0 ||
-      (task->candidates & task->call.order.preferred & model.accelerators()) != 0);
+  const bool is_ranked =
+      run.is_ranked && (task->candidates == 0 || (task->candidates & task->call.order.preferred &
+                                                  model.accelerators()) != 0);
   if (is_ranked) run.ranked.push_back({task, task->serial});
   if (!Graph::Start(task)) return;
   if (is_ranked && task->candidates != 0) {

@@ -63,7 +63,8 @@ CostModel::Costs& CostModel::Named(const std::string& subject, Curve::Statistic 
 
 CostModel::Costs& CostModel::Of(const Kernel& kernel) {
   const std::lock_guard lock(mutex_);
-  Costs& costs = Named(kernel.version.empty() ? kernel.name : kernel.name + "@" + kernel.version, Curve::Statistic::kMedian);
+  Costs& costs = Named(kernel.version.empty() ? kernel.name : kernel.name + "@" + kernel.version,
+                       Curve::Statistic::kMedian);
   if (kernel.uses_team && !costs.uses_team_) costs.uses_team_ = true;
   return costs;
 }
@@ -170,8 +171,8 @@ DeviceSet CostModel::Contenders(Costs& costs, const Work& work, DeviceSet device
   for (const int device : Each(rivals)) {
     // With all of the host's cores, since a driver would take those too.
     const double nominal = Nominal(costs, work, device);
-    const double load =
-        Startup(device) + nominal * Ratio(costs, work, device, nominal) / NominalLanes(costs, device);
+    const double load = Startup(device) +
+                        nominal * Ratio(costs, work, device, nominal) / NominalLanes(costs, device);
     if (load * kClearLead >= least) continue;
     least = load;
     best = device;

@@ -173,7 +173,8 @@ class Device {
   virtual absl::StatusOr<Program*> Load(absl::string_view key, absl::string_view source) = 0;
   // Called on each worker's thread before its first task.
   virtual void BindWorker(int /*worker*/) {}
-  // The host's, on the thread of another device's worker: keeps it on the cores next to that device.
+  // The host's, on the thread of another device's worker: keeps it on the cores next to that
+  // device.
   virtual void BindNear(const DeviceInfo& /*device*/) {}
 };
 

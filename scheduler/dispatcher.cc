@@ -100,7 +100,8 @@ Dispatcher::Target Dispatcher::Push(Task& task, int releaser) {
     const bool is_one = std::has_single_bit(devices);
     Explain(task, is_one ? std::countr_zero(devices) : kNoDevice,
             is_one ? reason : Reason::kFirstFree);
-    return {queues_.Push({&task, task.call.order.priority, task.serial, devices}, releaser), devices};
+    return {queues_.Push({&task, task.call.order.priority, task.serial, devices}, releaser),
+            devices};
   }
   const std::lock_guard lock(mutex_);
   const int device = Assign(task, devices, reason, clock_());
@@ -188,7 +189,8 @@ Task* Dispatcher::StartNext(int device) {
     return backlog.Start(count - 1, /*is_stalled=*/true, clock_());
   }
   for (size_t place = count - 1; place-- > count - std::min(count, kMostEyed);) {
-    if (is_ready(backlog.queued()[place])) return backlog.Start(place, /*is_stalled=*/false, clock_());
+    if (is_ready(backlog.queued()[place]))
+      return backlog.Start(place, /*is_stalled=*/false, clock_());
   }
   return nullptr;
 }
@@ -241,7 +243,9 @@ DeviceSet Dispatcher::Ended(Task& task, int device) {
   const std::lock_guard lock(mutex_);
   const double now = clock_();
   Backlog& backlog = backlogs_[device];
-  const auto load = [&](const Task& of) { return model_.Load(*of.binding->costs, of.work, device); };
+  const auto load = [&](const Task& of) {
+    return model_.Load(*of.binding->costs, of.work, device);
+  };
   const double drift = backlog.End(task, now).load / load(task);
   if (drift > kStale || drift * kStale < 1) {
     backlog.Revise([&](Backlog::Entry& entry) { entry.load = load(*entry.task); });
@@ -270,7 +274,8 @@ bool Dispatcher::Prefetch(int device) {
 DeviceSet Dispatcher::Rebalance(double now) {
   DeviceSet fed = 0;
   for (const int thief : Each(model_.leased() & ~with_queued_.load())) {
-    if (std::cmp_greater_equal(backlogs_[thief].running().size(), model_.info(thief).workers)) continue;
+    if (std::cmp_greater_equal(backlogs_[thief].running().size(), model_.info(thief).workers))
+      continue;
     int victim = kNoDevice;
     double longest = backlogs_[thief].Seconds(now);
     for (const int device : Each(with_queued_.load())) {

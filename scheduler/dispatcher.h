@@ -1,5 +1,5 @@
-// Takes ready tasks and hands them to workers. It makes each device's offer from the cost model, the
-// queues and where the tiles lie, and the run's policy chooses among them.
+// Takes ready tasks and hands them to workers. It makes each device's offer from the cost model,
+// the queues and where the tiles lie, and the run's policy chooses among them.
 #pragma once
 
 #include <atomic>

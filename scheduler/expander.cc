@@ -47,8 +47,7 @@ Call* Expander::Next() {
       return &closing_call_;
     } else if (call->kernel != nullptr && call->kernel->expand != nullptr) {
       const DeviceSet devices = call->order.devices & frames_.back().inherited.devices;
-      TaskStream expansion = 
-          call->kernel->expand(*call, machine_.With(devices));
+      TaskStream expansion = call->kernel->expand(*call, machine_.With(devices));
       Push(std::move(expansion), std::move(call->order));
     } else {
       Inherit(call->order, frames_.back().inherited);

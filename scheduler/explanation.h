@@ -15,7 +15,17 @@
 namespace hetd::scheduler {
 
 // Why a task went where it did.
-enum class Reason : uint8_t { kOnlyDevice, kPlanned, kSameCores, kTiny, kFirstFree, kPolicy, kMoved, kLease, kTrial };
+enum class Reason : uint8_t {
+  kOnlyDevice,
+  kPlanned,
+  kSameCores,
+  kTiny,
+  kFirstFree,
+  kPolicy,
+  kMoved,
+  kLease,
+  kTrial
+};
 
 // Thread-safe.
 class Explanation {

@@ -22,7 +22,8 @@ Layout::Layout(const Machine& machine, ElementType type, int64_t rows, int64_t c
 
   // From the last column, since a factorisation's work ends up there.
   std::vector<double> each(count / height_);
-  for (int i = 0; i < count; ++i) each[i / height_] = std::max(each[i / height_], 1 / speed(devices_[i]));
+  for (int i = 0; i < count; ++i)
+    each[i / height_] = std::max(each[i / height_], 1 / speed(devices_[i]));
   std::vector<double> loads = each;
   columns_.resize(cols);
   for (int64_t col = cols; col-- > 0;) {

@@ -89,7 +89,8 @@ class Estimator {
     for (const DeviceSet part : {devices_ & ~host, devices_ & host}) {
       for (const int device : Each(part)) {
         // Two tasks must fit, so that one's copies overlap the other's kernel.
-        if (model_.SpaceOf(device) != kHostSpace && batch.tile_bytes > machine_.RoomOn(device) / 2) {
+        if (model_.SpaceOf(device) != kHostSpace &&
+            batch.tile_bytes > machine_.RoomOn(device) / 2) {
           continue;
         }
         const double seconds = basis_ == Basis::kRates ? model_.Nominal(costs, batch.work, device)
@@ -112,7 +113,8 @@ class Estimator {
       const int space = model_.SpaceOf(device);
       if (space == first) continue;
       const Rates& rates = model_.rates(device);
-      const bool is_direct = space != kHostSpace && first != kHostSpace && model_.Reaches(device, first);
+      const bool is_direct =
+          space != kHostSpace && first != kHostSpace && model_.Reaches(device, first);
       seconds = std::max(seconds, is_direct ? rates.link_seconds + bytes / rates.peer_bytes
                                             : 2 * (rates.link_seconds + bytes / rates.link_bytes));
     }
@@ -171,13 +173,15 @@ Outline::Batch::Batch(const Call& sample, double tasks, double tasks_on_path)
 Plan ChoosePlan(const Machine& machine, const std::string& name, absl::Span<const int64_t> tiles,
                 absl::FunctionRef<Outline(int64_t, const Machine&)> outline) {
   Explanation* const explanation = machine.explanation;
-  if (tiles.size() == 1 && std::popcount(machine.usable) < 2) return {tiles.front(), machine.usable};
+  if (tiles.size() == 1 && std::popcount(machine.usable) < 2)
+    return {tiles.front(), machine.usable};
 
   // An outline may depend on whether there are accelerators, and on nothing else of the set.
   std::array<std::vector<Outline>, 2> outlines;
   const auto outlines_for = [&](const Machine& narrowed) -> const std::vector<Outline>& {
     std::vector<Outline>& known = outlines[narrowed.accelerators > 0 ? 1 : 0];
-    for (size_t i = known.size(); i < tiles.size(); ++i) known.push_back(outline(tiles[i], narrowed));
+    for (size_t i = known.size(); i < tiles.size(); ++i)
+      known.push_back(outline(tiles[i], narrowed));
     return known;
   };
   const Outline::Batch bulk = outlines_for(machine)[tiles.size() / 2].stages.front().batches.back();

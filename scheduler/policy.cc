@@ -28,7 +28,7 @@ class EarliestFinish final : public Policy {
       // The tasks after it on the critical path may have to bring its result back.
       if (offer.is_critical) return offer.finish() + offer.transfer;
       // Busy devices that trade tiles gain nothing, and fill the links. In simulations of LU, the
- // copies fall as this grows, and the time with them.
+      // copies fall as this grows, and the time with them.
       constexpr double kForChurn = 40;
       const bool is_churn = offer.has_queue && offer.device != call.order.home;
       return offer.finish() + (is_churn ? kForChurn * offer.migration : 0);
@@ -114,7 +114,9 @@ class BlockCyclic final : public Policy {
 
 }  // namespace
 
-double Offer::finish() const { return std::max(wait, transfer > 0 ? link_wait + transfer : 0) + run; }
+double Offer::finish() const {
+  return std::max(wait, transfer > 0 ? link_wait + transfer : 0) + run;
+}
 
 Policies::Policies() {
   all_.push_back(std::make_unique<EarliestFinish>());
@@ -133,8 +135,9 @@ absl::StatusOr<Policy*> Policies::Find(std::string_view name) const {
     if (policy->name() == name) return policy.get();
   }
   constexpr size_t kMostQuoted = 64;
-  std::string message = absl::StrCat(
-      "there is no policy \"", absl::CHexEscape(std::string(name.substr(0, kMostQuoted))), "\"; there are");
+  std::string message =
+      absl::StrCat("there is no policy \"",
+                   absl::CHexEscape(std::string(name.substr(0, kMostQuoted))), "\"; there are");
   for (const auto& policy : all_) {
     absl::StrAppend(&message, policy == all_.front() ? " " : ", ", std::string(policy->name()));
   }

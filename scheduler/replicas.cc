@@ -30,7 +30,8 @@ absl::Status TooLarge(absl::Span<const Operand> operands, const DeviceInfo& devi
   double bytes = 0;
   for (const Operand& operand : operands) bytes += static_cast<double>(operand.tile.bytes());
   return absl::ResourceExhaustedError(absl::StrCat("its tiles need ", ByteCount(bytes), " on ",
-                                                   device.name, ": ", cause.message(), "; use smaller tiles, or another device"));
+                                                   device.name, ": ", cause.message(),
+                                                   "; use smaller tiles, or another device"));
 }
 
 }  // namespace

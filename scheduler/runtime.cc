@@ -152,8 +152,9 @@ void Runtime::Place(Task* task, Agenda& agenda) {
   const bool runs_kernel =
       task->call.kernel != nullptr && task->failure == nullptr && !task->run->cancelled.load();
   if (runs_kernel && task->candidates == 0) {
-    runner_.Fail(*task, kNoDevice,
-                 absl::InvalidArgumentError("no device of this run has the kernel for these types"));
+    runner_.Fail(
+        *task, kNoDevice,
+        absl::InvalidArgumentError("no device of this run has the kernel for these types"));
   }
   if (!runs_kernel || task->candidates == 0 || IsForCaller(*task, agenda)) {
     agenda.own.push_back(task);

@@ -105,8 +105,8 @@ class Runtime {
   Admission admission_;
   absl::flat_hash_map<RunId, std::unique_ptr<Run>> runs_;
 
-  // The overseer expands the runs that a thread passed on, rather than be kept from its own work for
-  // ever. While devices have backlogs, it also has the dispatcher review them.
+  // The overseer expands the runs that a thread passed on, rather than be kept from its own work
+  // for ever. While devices have backlogs, it also has the dispatcher review them.
   std::mutex overseer_mutex_;
   std::condition_variable overseer_needed_;
   std::vector<RunId> passed_on_;

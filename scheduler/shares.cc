@@ -65,7 +65,8 @@ std::vector<int> UsefulDevices(const Machine& machine, const Kernel& kernel, con
 
 int64_t MostBytesInAPart(const Machine& machine, int device) {
   const int64_t room = machine.RoomOn(device);
-  return device == machine.model->host() ? room : std::clamp<int64_t>(room / 4, 1, int64_t{2} << 30);
+  return device == machine.model->host() ? room
+                                         : std::clamp<int64_t>(room / 4, 1, int64_t{2} << 30);
 }
 
 std::vector<int64_t> Apportion(int64_t parts, const std::vector<Candidate>& candidates) {
@@ -115,7 +116,8 @@ void PlaceParts(const Parts& parts, const std::vector<int>& devices, const Machi
 
   places.clear();
   for (size_t i = 0; i < counts.size(); ++i) places.insert(places.end(), counts[i], devices[i]);
-  if (machine.explanation != nullptr && devices.size() > 1) Explain(parts, devices, counts, machine);
+  if (machine.explanation != nullptr && devices.size() > 1)
+    Explain(parts, devices, counts, machine);
 }
 
 }  // namespace hetd::scheduler

@@ -30,8 +30,8 @@ struct Candidate {
   double fixed = 0;  // Seconds that it loses if it has any.
 };
 
-// How many of `parts` each gets, so that the last to finish does so soonest. Room counts for as long
-// as any has some.
+// How many of `parts` each gets, so that the last to finish does so soonest. Room counts for as
+// long as any has some.
 std::vector<int64_t> Apportion(int64_t parts, const std::vector<Candidate>& candidates);
 
 // Equal parts, over each of which a kernel passes again and again.

@@ -29,7 +29,8 @@ absl::Status TaskRunner::TryKernel(Task& task, Seat& seat, Team& team) {
     HETD_ASSIGN_OR_RETURN(seat.queue, target.CreateQueue());
   }
   const bool on_host = seat.device == core_.model.host();
-  const bool may_copy = !on_host || std::ranges::any_of(task.call.operands, Coherence::IsReplicated);
+  const bool may_copy =
+      !on_host || std::ranges::any_of(task.call.operands, Coherence::IsReplicated);
   Meter::Watch watch{task, seat.device, seat.worker};
   core_.meter.Fetch(watch, SteadySeconds());
   Coherence::Hold hold(core_.coherence, task.run->trace.get());
@@ -66,7 +67,8 @@ void TaskRunner::RunAction(Task& task) {
   if (action.only_starts) {
     // The call that it goes ahead of has the same failure.
     if (std::exchange(task.failure, nullptr) != nullptr) return;
-    task.bytes_copied = core_.coherence.Prefetch(task.call.operands, task.serial, kHostSpace, trace);
+    task.bytes_copied =
+        core_.coherence.Prefetch(task.call.operands, task.serial, kHostSpace, trace);
     return;
   }
   if (action.clears_failure) task.failure = nullptr;

@@ -24,7 +24,7 @@ class Trace {
     const Kernel* kernel;
     int64_t index;  // In its run.
     int device;
-    int worker;  // Within the device, or kNoWorker for the thread that submitted it.
+    int worker;    // Within the device, or kNoWorker for the thread that submitted it.
     double fetch;  // When the worker began to bring its tiles.
     double start;
     double end;

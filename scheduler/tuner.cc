@@ -122,7 +122,8 @@ absl::Status Tuner::Search(const Tunable& tunable, const Launch& launch, double 
   HETD_RETURN_IF_ERROR(enter(best));
   for (size_t knob = 0; knob < knobs.size(); ++knob) {
     Tuning tuning = best;
-    while (++tuning[knob] < std::ssize(knobs[knob].values) && (!best_trial || SteadySeconds() < deadline)) {
+    while (++tuning[knob] < std::ssize(knobs[knob].values) &&
+           (!best_trial || SteadySeconds() < deadline)) {
       HETD_RETURN_IF_ERROR(enter(tuning));
     }
   }

@@ -16,8 +16,8 @@ constexpr std::chrono::milliseconds kLeaseCheck(1);
 
 }  // namespace
 
-WorkerPool::WorkerPool(absl::Span<Device* const> devices, Dispatcher& dispatcher, const Lease* lease,
-                       Execute execute)
+WorkerPool::WorkerPool(absl::Span<Device* const> devices, Dispatcher& dispatcher,
+                       const Lease* lease, Execute execute)
     : devices_(devices),
       dispatcher_(dispatcher),
       lease_(lease),

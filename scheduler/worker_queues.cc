@@ -79,7 +79,8 @@ WorkerQueues::WorkerQueue* WorkerQueues::BestOffer(int first, int end, int thief
        ++i, worker = worker + 1 < end ? worker + 1 : first) {
     WorkerQueue& queue = queues_[worker];
     if (!Has(queue.offered_to.load(), own.device)) continue;
-    const std::pair rank(queue.top_priority.load(std::memory_order_relaxed), queue.node == own.node);
+    const std::pair rank(queue.top_priority.load(std::memory_order_relaxed),
+                         queue.node == own.node);
     if (best == nullptr || rank > best_rank) {
       best = &queue;
       best_rank = rank;

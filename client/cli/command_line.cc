@@ -10,7 +10,8 @@ namespace {
 
 void AddOption(const Option& option, CLI::App& app) {
   if (option.count == Option::Count::kFlag) {
-    app.add_flag_callback(option.names, [set = option.set] { set("").IgnoreError(); }, option.help)
+    app.add_flag_callback(
+           option.names, [set = option.set] { set("").IgnoreError(); }, option.help)
         ->disable_flag_override();
     return;
   }
@@ -52,9 +53,10 @@ absl::StatusOr<CommandLine> ParseCommandLine(absl::Span<const char* const> argv,
     for (const Option& option : usage.options) AddOption(option, *subcommand);
     AddCommonOptions(line, *subcommand);
     subcommand->callback([&line, &command, name = usage.name, compute = usage.compute] {
- line.command = command.get();
- line.name = name;
- line.compute = compute; });
+      line.command = command.get();
+      line.name = name;
+      line.compute = compute;
+    });
   }
 
   try {

@@ -115,7 +115,8 @@ class DoctorCommand : public Command {
   Usage DeclareUsage() override {
     std::vector<Option> options;
     compute_.AddTo(options);
-    return {"doctor", "Diagnose the back ends, and test each device", std::move(options), &compute_};
+    return {"doctor", "Diagnose the back ends, and test each device", std::move(options),
+            &compute_};
   }
 
   absl::StatusOr<Report> Execute(const ConnectOptions& connection) const override {

@@ -66,7 +66,8 @@ class FemCommand : public Command {
          SetChoice(method_, {"cg", "bicgstab"})}};
     iteration_.AddTo(options, "1e-10");
     compute_.AddTo(options);
-    return {"fem", "Solve convection, diffusion and reaction on a mesh", std::move(options), &compute_};
+    return {"fem", "Solve convection, diffusion and reaction on a mesh", std::move(options),
+            &compute_};
   }
 
   Files DeclareFiles() const override {

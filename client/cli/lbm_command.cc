@@ -61,7 +61,8 @@ class LbmCommand : public Command {
          {"--checkpoint-every", "SECONDS", "How often (default: 600)",
           SetSeconds(plan_.checkpoint_every)}});
     plan_.compute.AddTo(options);
-    return {"lbm", "Simulate a flow by the lattice-Boltzmann method", std::move(options), &plan_.compute};
+    return {"lbm", "Simulate a flow by the lattice-Boltzmann method", std::move(options),
+            &plan_.compute};
   }
 
   Files DeclareFiles() const override {

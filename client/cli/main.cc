@@ -34,8 +34,9 @@ absl::StatusOr<Report> Execute(CommandLine& line, bool as_json) {
 
 absl::StatusOr<Report> Dispatch(absl::Span<const char* const> argv) try {
   const std::array commands = {
-      MakeDevicesCommand(), MakeDoctorCommand(), MakeSolveCommand(), MakeKernelCommand(),
-      MakeRunCommand(),     MakeLbmCommand(),    MakeFemCommand(),   MakeTuneCommand(), MakeSimulateCommand(),
+      MakeDevicesCommand(), MakeDoctorCommand(), MakeSolveCommand(),
+      MakeKernelCommand(),  MakeRunCommand(),    MakeLbmCommand(),
+      MakeFemCommand(),     MakeTuneCommand(),   MakeSimulateCommand(),
   };
   HETD_ASSIGN_OR_RETURN(CommandLine line, ParseCommandLine(argv, commands));
   if (line.command != nullptr) return Execute(line, WantsJson(argv));

@@ -30,7 +30,7 @@
 namespace hetd::cli {
 namespace {
 
-constexpr int64_t kLargestOrder = 1'000'000;
+constexpr int64_t kLargestOrder = 500'000;
 constexpr size_t kMostNodeBytes = 1 << 20;
 
 // The simulator holds the scheduler and the algorithms, which a client should not have to load.
@@ -80,7 +80,8 @@ class SimulateCommand : public Command {
   Usage DeclareUsage() override {
     std::vector<Option> options = {
         {"NODE", "",
-         "4xv100, 8xmi250x, 4xa100-4xmi100, 8xh100, a .toml file, or here for this node as measured",
+         "4xv100, 8xmi250x, 4xa100-4xmi100, 8xh100, a .toml file, or here for this node as "
+         "measured",
          SetText(node_), Option::Count::kRequired},
         {"-n,--order", "N", "The matrix's (default: 16384)", SetInteger(order_, 1)},
         {"--method", "NAME", "lu (default), lu-nopivot or gemm",
@@ -147,10 +148,12 @@ class SimulateCommand : public Command {
         std::max({simulated.work_seconds(), simulated.path_seconds(), simulated.link_seconds()});
     const double flops = run.flops_done / run.seconds;
     const std::string node = formats::Quote(simulated.node());
-    Report report{.title = absl::StrFormat("simulated: %s of order %d on %s", method_, order_, node)};
+    Report report{.title =
+                      absl::StrFormat("simulated: %s of order %d on %s", method_, order_, node)};
     report.json.SetBool("simulated", true);
     report.json.SetText("node", simulated.node());
-    report.json.SetList("devices", std::vector(simulated.devices().begin(), simulated.devices().end()));
+    report.json.SetList("devices",
+                        std::vector(simulated.devices().begin(), simulated.devices().end()));
     report.json.SetInteger("n", order_);
     report.json.SetText("method", method_);
     report.json.SetText("precision", precision_);

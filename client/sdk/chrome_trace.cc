@@ -1,5 +1,5 @@
-// A timeline in the Trace Event Format: a process for each device and one for the links, a thread for
-// each row, and a complete event for each span.
+// A timeline in the Trace Event Format: a process for each device and one for the links, a thread
+// for each row, and a complete event for each span.
 #include <algorithm>
 #include <cmath>
 #include <nlohmann/json.hpp>

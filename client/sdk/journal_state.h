@@ -22,7 +22,7 @@ namespace hetd::internal {
 struct Timeline {
   struct Span {
     double start;
-    double wait;     // For a task's tiles.
+    double wait;  // For a task's tiles.
     double run;
     int kernel;      // Unless it is a copy.
     int64_t number;  // A task's place in its run, or a copy's bytes.

@@ -53,7 +53,8 @@ class Picture {
                           R"(font-family="sans-serif" font-size="11">)"
                           "\n<title>%s</title>\n"
                           R"(<rect width="100%%" height="100%%" fill="white"/>)",
-                          kLeft + kWidth + kRight, bottom + kRow * (legend_rows + 2), Escaped(title));
+                          kLeft + kWidth + kRight, bottom + kRow * (legend_rows + 2),
+                          Escaped(title));
     Text(kLeft, 22, title, R"(font-size="15")");
     Axis(bottom);
     for (int i = 0; i < std::ssize(timeline_.rows); ++i) Row(timeline_.rows[i], kTop + i * kRow);
@@ -68,7 +69,8 @@ class Picture {
   }
 
   void Box(double x, int y, double width, const std::string& colour) {
-    absl::StrAppendFormat(&svg_, "\n<rect x=\"%.2f\" y=\"%d\" width=\"%.2f\" height=\"%d\" fill=\"%s\"/>",
+    absl::StrAppendFormat(&svg_,
+                          "\n<rect x=\"%.2f\" y=\"%d\" width=\"%.2f\" height=\"%d\" fill=\"%s\"/>",
                           x, y + 1, width, kRow - 2, colour);
   }
 
@@ -84,7 +86,8 @@ class Picture {
       const double x = kLeft + tick * step * scale_;
       absl::StrAppendFormat(&svg_, "\n<path d=\"M%.1f %dV%d\" stroke=\"#e5e5e5\"/>", x, kTop - 4,
                             bottom);
-      Text(x, kTop - 8, absl::StrFormat("%g %s", tick * step / unit, name), R"(text-anchor="middle")");
+      Text(x, kTop - 8, absl::StrFormat("%g %s", tick * step / unit, name),
+           R"(text-anchor="middle")");
     }
   }
 
@@ -93,7 +96,8 @@ class Picture {
     double drawn = -1;
     for (const Timeline::Span& span : row.spans) {
       const double launch = (span.start + span.wait) * scale_, width = span.run * scale_;
-      if (span.wait * scale_ >= kFinest) Box(kLeft + span.start * scale_, y, span.wait * scale_, kWaitColour);
+      if (span.wait * scale_ >= kFinest)
+        Box(kLeft + span.start * scale_, y, span.wait * scale_, kWaitColour);
       if (launch + width < drawn + kFinest) continue;
       // A hairline parts neighbours that are wide enough to spare one.
       Box(kLeft + launch, y, width > 3 ? width - 0.5 : std::max(width, kFinest),

@@ -106,8 +106,9 @@ std::vector<Kernel> DefineBlas() {
        .expand =
            [](const Call& c, const Machine& m) {
              const Plan plan = PlanGemm(c.tile(0), c.tile(1), c.tile(2), GivenEdge(c), m);
-             return Follow(plan, m, TiledGemm(c.scalars[0].real(), c.tile(0), c.tile(1),
-                                               c.scalars[1].real(), c.tile(2), plan.tile, m.With(plan.devices)));
+             return Follow(plan, m,
+                           TiledGemm(c.scalars[0].real(), c.tile(0), c.tile(1), c.scalars[1].real(),
+                                     c.tile(2), plan.tile, m.With(plan.devices)));
            }},
       {.name = "tiled_trsm",
        .tiles = {{"t", kRead}, {"b", kReadWrite}},
@@ -130,8 +131,8 @@ std::vector<Kernel> DefineLu() {
        .scalars = {Integer("tile")},
        .check = Checked<CheckSquare<0>, 1>,
        .flops = flops::Lu,
-       .expand = [](const Call& c,
-                    const Machine& m) {
+       .expand =
+           [](const Call& c, const Machine& m) {
              const Plan plan = PlanLu(c.tile(0), GivenEdge(c), m);
              return Follow(plan, m, Lu(c.tile(0), c.tile(1), plan.tile, m.With(plan.devices)));
            }},
@@ -140,7 +141,8 @@ std::vector<Kernel> DefineLu() {
        .scalars = {Integer("tile")},
        .check = Checked<CheckSquare<0>>,
        .flops = flops::Lu,
-       .expand = [](const Call& c, const Machine& m) {
+       .expand =
+           [](const Call& c, const Machine& m) {
              const Plan plan = PlanLuNoPivot(c.tile(0), GivenEdge(c), m);
              return Follow(plan, m, LuNoPivot(c.tile(0), plan.tile, m.With(plan.devices)));
            }},

@@ -62,7 +62,8 @@ TaskStream TiledNorm1(Tile a, Tile result, int64_t edge) {
   co_yield Norm1(partial, result);  // The norm of a row is its largest magnitude.
 }
 
-TaskStream TiledGemm(double alpha, Tile a, Tile b, double beta, Tile c, int64_t edge, scheduler::Machine machine) {
+TaskStream TiledGemm(double alpha, Tile a, Tile b, double beta, Tile c, int64_t edge,
+                     scheduler::Machine machine) {
   const Grid left(a, edge, kProductDepth);
   const Grid right(b, kProductDepth, edge);
   const Grid product(c, edge);
@@ -71,7 +72,7 @@ TaskStream TiledGemm(double alpha, Tile a, Tile b, double beta, Tile c, int64_t 
     for (int64_t j = 0; j < product.cols(); ++j) {
       for (int64_t i = 0; i < product.rows(); ++i) {
         const double kept = k == 0 ? beta : 1;
- co_yield layout.At(i, j, Gemm(alpha, left(i, k), right(k, j), kept, product(i, j)));
+        co_yield layout.At(i, j, Gemm(alpha, left(i, k), right(k, j), kept, product(i, j)));
       }
     }
   }
@@ -84,12 +85,12 @@ scheduler::Plan PlanGemm(const Tile& a, const Tile& b, const Tile& c, int64_t ed
     const Tile right = Grid(b, kProductDepth, tile)(0, 0);
     const Tile block = Grid(c, tile)(0, 0);
     const double times = static_cast<double>(a.cols()) / static_cast<double>(left.cols());
-    const double blocks = static_cast<double>(c.rect.size()) / static_cast<double>(block.rect.size());
+    const double blocks =
+        static_cast<double>(c.rect.size()) / static_cast<double>(block.rect.size());
     const scheduler::Call task = Gemm(1, left, right, 1, block);
-    return scheduler::Outline{
-        .stages = {{times, {{task, blocks, 1}}}},
-        .bytes_in = static_cast<double>(a.bytes() + b.bytes() + c.bytes()),
-        .bytes_out = static_cast<double>(c.bytes())};
+    return scheduler::Outline{.stages = {{times, {{task, blocks, 1}}}},
+                              .bytes_in = static_cast<double>(a.bytes() + b.bytes() + c.bytes()),
+                              .bytes_out = static_cast<double>(c.bytes())};
   };
   return ChoosePlan(machine, absl::StrCat("GEMM of ", c.rows(), " x ", c.cols(), " x ", a.cols()),
                     EdgesFor(std::max(c.rows(), c.cols()), edge), outline);

@@ -22,7 +22,8 @@ TaskStream TiledDot(Tile x, Tile y, Tile result, scheduler::Machine machine);
 TaskStream TiledNorm1(Tile a, Tile result, int64_t edge);
 
 // c = alpha a b + beta c
-TaskStream TiledGemm(double alpha, Tile a, Tile b, double beta, Tile c, int64_t edge, scheduler::Machine machine);
+TaskStream TiledGemm(double alpha, Tile a, Tile b, double beta, Tile c, int64_t edge,
+                     scheduler::Machine machine);
 // The edge and the devices for that. `edge` is 0 to leave it open.
 scheduler::Plan PlanGemm(const Tile& a, const Tile& b, const Tile& c, int64_t edge,
                          const scheduler::Machine& machine);

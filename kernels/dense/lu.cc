@@ -84,7 +84,8 @@ Outline OutlineLu(const Tile& a, int64_t edge, const Machine& machine) {
     stage.batches.emplace_back(step.Update(0, 1, 1), 1, 1);
     if (left == 1) return stage;
     const Call bulk = step.Update(0, 2, machine.accelerators > 0 ? 1 : UpdateWidth(left, machine));
-    stage.batches.emplace_back(bulk, static_cast<double>(rest.cols() - 2 * edge) / bulk.tile(2).cols(), 0);
+    stage.batches.emplace_back(
+        bulk, static_cast<double>(rest.cols() - 2 * edge) / bulk.tile(2).cols(), 0);
     return stage;
   });
 }
@@ -147,8 +148,9 @@ TaskStream LuNoPivot(Tile a, int64_t edge, scheduler::Machine machine) {
       // U(k, i) = L(k, k)⁻¹ A(k, i)
       co_yield at(k, i, kPanel, Trsm(Triangle::kLower, Diagonal::kUnit, tile(k, k), tile(k, i)));
       // L(i, k) = A(i, k) U(k, k)⁻¹
-      co_yield at(i, k, kPanel, Trsm(Triangle::kLower, Diagonal::kStored,
-                                         tile(k, k).Transposed(), tile(i, k).Transposed()));
+      co_yield at(i, k, kPanel,
+                  Trsm(Triangle::kLower, Diagonal::kStored, tile(k, k).Transposed(),
+                       tile(i, k).Transposed()));
     }
     // A(i, j) -= L(i, k) U(k, j)
     for (int64_t j = k + 1; j < count; ++j) {
@@ -161,17 +163,15 @@ TaskStream LuNoPivot(Tile a, int64_t edge, scheduler::Machine machine) {
 }
 
 scheduler::Plan PlanLu(const Tile& a, int64_t edge, const Machine& machine) {
-  return ChoosePlan(machine, absl::StrCat("LU of order ", a.cols()), EdgesFor(a.cols(), edge),
-                    [&](int64_t tile, const Machine& narrowed) {
-                      return OutlineLu(a, tile, narrowed);
-                    });
+  return ChoosePlan(
+      machine, absl::StrCat("LU of order ", a.cols()), EdgesFor(a.cols(), edge),
+      [&](int64_t tile, const Machine& narrowed) { return OutlineLu(a, tile, narrowed); });
 }
 
 scheduler::Plan PlanLuNoPivot(const Tile& a, int64_t edge, const Machine& machine) {
   return ChoosePlan(machine, absl::StrCat("LU of order ", a.cols(), " without pivoting"),
-                    EdgesFor(a.cols(), edge), [&](int64_t tile, const Machine&) {
-                      return OutlineLuNoPivot(a, tile);
-                    });
+                    EdgesFor(a.cols(), edge),
+                    [&](int64_t tile, const Machine&) { return OutlineLuNoPivot(a, tile); });
 }
 
 TaskStream LuSolve(Tile lu, std::optional<Tile> pivots, Tile b, int64_t edge) {

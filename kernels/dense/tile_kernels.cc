@@ -111,17 +111,17 @@ struct Definitions {
   Kernel trsm =
       Define("trsm", {{"t", kRead}, {"b", kReadWrite}}, {Integer("upper"), Integer("unit")},
              Checked<CheckTrsm>, flops::PerElementAndColumn<1>, &Variants::trsm, RefineSolve);
-  Kernel getrf =
-      Define("getrf", {{"a", kReadWrite}}, {}, Checked<CheckSquare>, flops::Lu, &Variants::getrf, RefineFactor);
+  Kernel getrf = Define("getrf", {{"a", kReadWrite}}, {}, Checked<CheckSquare>, flops::Lu,
+                        &Variants::getrf, RefineFactor);
   Kernel getrf_panel =
       Define("getrf_panel", {{"a", kReadWrite}, {"pivots", kWrite}}, {Integer("first_row")},
              CheckPanel, flops::Lu, &Variants::getrf_panel, RefineFactor);
   Kernel laswp = Define("laswp", {{"pivots", kRead}, {"a", kReadWrite}},
                         {Integer("first_row"), Integer("reverse")}, CheckLaswp,
                         flops::PerElement<0>, &Variants::laswp, RefineLaswp);
-  Kernel lu_update =
-      Define("lu_update", {{"panel", kRead}, {"pivots", kRead}, {"a", kReadWrite}},
-             {Integer("first_row")}, CheckLuUpdate, flops::LuUpdate, &Variants::lu_update, RefineSolve);
+  Kernel lu_update = Define("lu_update", {{"panel", kRead}, {"pivots", kRead}, {"a", kReadWrite}},
+                            {Integer("first_row")}, CheckLuUpdate, flops::LuUpdate,
+                            &Variants::lu_update, RefineSolve);
   Kernel sign = Define("sign", {{"x", kReadWrite}}, {{"scale"}}, Checked<AnyShape>,
                        flops::PerElement<0>, &Variants::sign);
   Kernel argmax = Define("argmax", {{"x", kRead}, {"index", kWrite}}, {}, CheckArgmax,

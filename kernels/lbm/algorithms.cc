@@ -130,7 +130,8 @@ class Stepper {
     const int64_t end = slabs_.layers(slab).end;
     const int64_t first = slabs_.layers((slab + 1) % slabs_.count()).first;
     return Task(Pass::Kind::kSeam, alarm(2 * slab + 1),
-                {{end - kHalo, end}, {first, first + kHalo}}, {.priority = 1, .preferred = slabs_.place(slab)});
+                {{end - kHalo, end}, {first, first + kHalo}},
+                {.priority = 1, .preferred = slabs_.place(slab)});
   }
 
  private:
@@ -191,8 +192,12 @@ class Stepper {
 Slabs SlabsOf(const Call& request, const Machine& machine) {
   const Shape shape = ShapeOf(request);
   const int64_t layers = request.tile(kPopulations).cols();
-  return {shape, layers, request.scalars[kSlabsAt].integer(), PassKernel(),
-          FlopsOf(shape, static_cast<double>(layers), 2), machine};
+  return {shape,
+          layers,
+          request.scalars[kSlabsAt].integer(),
+          PassKernel(),
+          FlopsOf(shape, static_cast<double>(layers), 2),
+          machine};
 }
 
 TaskStream Steps(Call request, Machine machine) {

@@ -18,7 +18,7 @@ constexpr int64_t kLeastCells = 4096;  // Fewer take less time than a task's own
 }  // namespace
 
 Slabs::Slabs(const Shape& shape, int64_t layers, int64_t wanted, const scheduler::Kernel& pass,
- double flops, const scheduler::Machine& machine)
+             double flops, const scheduler::Machine& machine)
     : machine_(machine),
       pass_(pass),
       layers_(layers),

@@ -116,8 +116,7 @@ void Blocks::Place() {
   for (int64_t i = 0, bytes = 0; i < count; ++i) {
     const Block& piece = pieces_[i];
     bytes += piece_bytes_;
-    if (i == 0 || places_[i] != places_[i - 1] ||
-        bytes > MostBytesInAPart(machine_, places_[i])) {
+    if (i == 0 || places_[i] != places_[i - 1] || bytes > MostBytesInAPart(machine_, places_[i])) {
       blocks_.emplace_back(piece).devices = scheduler::Only(places_[i]);
       bytes = piece_bytes_;
     }

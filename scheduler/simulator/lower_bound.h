@@ -4,9 +4,9 @@
 #include <algorithm>
 #include <map>
 
+#include "scheduler/call.h"
 #include "scheduler/cost_model.h"
 #include "scheduler/rect_map.h"
-#include "scheduler/call.h"
 
 namespace hetd::simulator {
 

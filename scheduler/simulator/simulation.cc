@@ -90,7 +90,8 @@ class Simulation final : scheduler::Lease {
         .stream = CallAndRead(std::move(call)),
         .footprint = std::move(footprint),
         .devices = scenario_.devices,
-        .on_figure = [&](const std::string&, scheduler::Scalar tile) { outcome.tile = tile.integer(); },
+        .on_figure = [&](const std::string&,
+                         scheduler::Scalar tile) { outcome.tile = tile.integer(); },
         .record_trace = scenario_.record_trace,
         .explain = scenario_.explain};
     HETD_ASSIGN_OR_RETURN(spec.policy, core_.policies.Find(scenario_.policy));
@@ -161,9 +162,9 @@ class Simulation final : scheduler::Lease {
       Call* call = run_->expander->Next();
       if (call == nullptr) {
         run_->expander.reset();
-      } else if (run_->tasks_added == kMostTasks) {
-        status_.Update(absl::OutOfRangeError(
-            absl::StrCat("a simulation may have at most ", kMostTasks, " tasks; use a larger tile")));
+      } else if (run_->tasks_added >= kMostTasks) {
+        status_.Update(absl::OutOfRangeError(absl::StrCat(
+            "a simulation may have at most ", kMostTasks, " tasks; use a larger tile")));
         return;
       } else {
         finder_.Add(*call);
@@ -176,10 +177,12 @@ class Simulation final : scheduler::Lease {
 
   void Release(Task* task, int releaser) {
     if (task->call.kernel == nullptr) {
-      const Handle active = active_.emplace(active_.end(), *task, scheduler::kNoDevice, 0, core_.coherence);
+      const Handle active =
+          active_.emplace(active_.end(), *task, scheduler::kNoDevice, 0, core_.coherence);
       clock_.At(clock_.now(), [this, active] { Fetch(active); });
     } else if (task->candidates == 0) {
-      status_.Update(absl::InvalidArgumentError("no device of this run has the kernel for these types"));
+      status_.Update(
+          absl::InvalidArgumentError("no device of this run has the kernel for these types"));
     } else {
       core_.dispatcher.Push(*task, releaser);
     }

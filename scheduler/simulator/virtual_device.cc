@@ -11,7 +11,9 @@ using scheduler::Extent;
 using scheduler::HostRegion;
 using scheduler::kHostSpace;
 
-absl::Status NoPrograms() { return absl::UnimplementedError("a simulated device runs no programs"); }
+absl::Status NoPrograms() {
+  return absl::UnimplementedError("a simulated device runs no programs");
+}
 
 struct NoMemory final : scheduler::Memory {
   void* native() const override { return nullptr; }

@@ -16,8 +16,8 @@
 namespace hetd::daemon {
 namespace {
 
-// Left alone, every page would be on the NUMA node of the thread that reserves it, and all cores would
-// share that node's bandwidth. The policy belongs to the file, and outlives the mapping.
+// Left alone, every page would be on the NUMA node of the thread that reserves it, and all cores
+// would share that node's bandwidth. The policy belongs to the file, and outlives the mapping.
 void Interleave(const Mapping& mapping) {
   std::array<uint64_t, 16> nodes = {};
   constexpr uint64_t kBits = 64 * nodes.size();
@@ -32,8 +32,8 @@ void Interleave(const Mapping& mapping) {
 void PreferHugePages(const Descriptor& memory, const Mapping& mapping) {
   constexpr int kCollapse = 25;  // MADV_COLLAPSE, which is newer than glibc 2.36.
   const uint64_t bytes = mapping.size() - mapping.size() % Mapping::kHugePage;
-  // A huge page goes to the node of the page that is there. Interleaving deals pages by their number
-  // in the file, so each is one further into its huge page than the last.
+  // A huge page goes to the node of the page that is there. Interleaving deals pages by their
+  // number in the file, so each is one further into its huge page than the last.
   const uint64_t page = sysconf(_SC_PAGESIZE);
   for (uint64_t at = 0, shift = 0; at < bytes; at += Mapping::kHugePage, shift += page) {
     const uint64_t seed = at + Mapping::kHugePage - 1 - shift % Mapping::kHugePage;

@@ -32,7 +32,8 @@ backends::BackendOptions OptionsFor(const internal::Launch& launch, const Backen
   return {IsNamed(launch, backend), launch.blas_library(), launch.cache_directory()};
 }
 
-v1::Device& List(const DeviceInfo& info, const std::string& memory_mode_reason, v1::Inventory& inventory) {
+v1::Device& List(const DeviceInfo& info, const std::string& memory_mode_reason,
+                 v1::Inventory& inventory) {
   v1::Device& device = *inventory.add_devices();
   device.set_name(info.name);
   device.set_backend(info.backend);
@@ -170,7 +171,8 @@ absl::StatusOr<Discovery> Probe(const internal::Launch& launch, const std::vecto
              " devices");
       continue;
     }
-    const v1::Rates rates = launch.diagnose() ? v1::Rates() : RatesOf(*view.device, found.inventory);
+    const v1::Rates rates =
+        launch.diagnose() ? v1::Rates() : RatesOf(*view.device, found.inventory);
     HETD_ASSIGN_OR_RETURN(const std::string reason, SettleMemoryMode(launch, *view.device));
     if (launch.diagnose() && !info.is_host) {
       if (const auto trial = backends::TimeMemoryMode(*view.device); !trial.ok()) {

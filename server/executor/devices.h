@@ -20,9 +20,10 @@ struct Discovery {
 
 // Opens drivers, so call it inside the sandbox and while there is one thread.
 //
-// A probe lists each physical device once with its rates, and chooses its memory mode. A device keeps the number
-// that its back end gave it, whichever others are left out. A job opens only the back ends that the
-// probe's devices belong to, takes those devices and modes, and fails if one has changed.
+// A probe lists each physical device once with its rates, and chooses its memory mode. A device
+// keeps the number that its back end gave it, whichever others are left out. A job opens only the
+// back ends that the probe's devices belong to, takes those devices and modes, and fails if one has
+// changed.
 absl::StatusOr<Discovery> Discover(const internal::Launch& launch,
                                    const std::vector<backends::Backend>& built);
 

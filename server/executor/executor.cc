@@ -35,11 +35,23 @@ Executor::Executor(std::vector<scheduler::Device*> devices, v1::Inventory invent
       modules_(inventory_, cache_, suspects_),
       tunings_(cache_),
       models_(cache_directory, inventory_),
-      runtime_(std::move(devices), {.lease = &lease_, .watcher = &suspects_, .tunings = &tunings_, .knowledge = models_.knowledge()}),
+      runtime_(std::move(devices), {.lease = &lease_,
+                                    .watcher = &suspects_,
+                                    .tunings = &tunings_,
+                                    .knowledge = models_.knowledge()}),
       watchdog_(runtime_, suspects_, outbox_),
       buffers_(outbox_),
       views_(runtime_, buffers_, outbox_, {inventory_.devices(), began_}),
-      runs_({runtime_, inventory_, buffers_, views_, modules_, watchdog_, outbox_, demand, models_, {inventory_.devices(), began_}}) {
+      runs_({runtime_,
+             inventory_,
+             buffers_,
+             views_,
+             modules_,
+             watchdog_,
+             outbox_,
+             demand,
+             models_,
+             {inventory_.devices(), began_}}) {
   for (int device = 0; device < inventory_.devices_size(); ++device) {
     runtime_.LimitMemory(device, static_cast<int64_t>(inventory_.devices(device).memory_bytes()));
   }

@@ -26,7 +26,8 @@ class Executor {
  public:
   // `devices` are the inventory's, in order.
   Executor(std::vector<scheduler::Device*> devices, v1::Inventory inventory, int socket,
-           const link::LeasePage& lease, link::DemandPage& demand, const std::string& cache_directory);
+           const link::LeasePage& lease, link::DemandPage& demand,
+           const std::string& cache_directory);
   ~Executor() = delete;
 
   // Returns when the daemon hangs up, or with the reason that the job cannot go on.

@@ -76,10 +76,10 @@ absl::Status Run(int socket) {
   devices.reserve(found.devices.size());
   for (const auto& device : found.devices) devices.push_back(device.get());
 
-  auto* executor = new Executor(std::move(devices), launch.inventory(), socket,
-                                *reinterpret_cast<const link::LeasePage*>(lease.data()),
-                                *reinterpret_cast<link::DemandPage*>(demand.data()),
-                                launch.cache_directory());
+  auto* executor =
+      new Executor(std::move(devices), launch.inventory(), socket,
+                   *reinterpret_cast<const link::LeasePage*>(lease.data()),
+                   *reinterpret_cast<link::DemandPage*>(demand.data()), launch.cache_directory());
   std::thread(&Executor::FollowLease, executor).detach();
   std::_Exit(executor->Serve(reader).ok() ? EXIT_SUCCESS : EXIT_FAILURE);
 }

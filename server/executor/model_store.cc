@@ -39,7 +39,8 @@ constexpr double kLongestUnsaved = 2;
 // many seconds such findings are dropped, and the next job that its rates suit tries it.
 constexpr int64_t kGrudge = 3600;
 
-// Noise only ever slows a probe. One that is this much faster shows that the stored one was disturbed.
+// Noise only ever slows a probe. One that is this much faster shows that the stored one was
+// disturbed.
 constexpr double kBetterProbe = 1.5;
 
 absl::StatusOr<v1::Model> Parse(absl::string_view bytes) {
@@ -125,7 +126,8 @@ v1::Model ModelStore::Read(const v1::Model& devices) {
   }
   if (!stored.ok()) return model;
 
-  // The stored rates stay, since the lessons refer to them and the choice of tiles should not drift.
+  // The stored rates stay, since the lessons refer to them and the choice of tiles should not
+  // drift.
   for (v1::Device& device : *model.mutable_devices()) {
     const auto same = std::ranges::find_if(
         stored->devices(), [&](const v1::Device& old) { return StillHolds(old, device); });
@@ -139,8 +141,8 @@ v1::Model ModelStore::Read(const v1::Model& devices) {
       }
     }
   }
-  std::ranges::sort(model.mutable_lessons()->pointer_begin(), model.mutable_lessons()->pointer_end(),
-                    std::greater(), &Lesson::unix_seconds);
+  std::ranges::sort(model.mutable_lessons()->pointer_begin(),
+                    model.mutable_lessons()->pointer_end(), std::greater(), &Lesson::unix_seconds);
   return model;
 }
 
@@ -153,7 +155,8 @@ v1::Model ModelStore::Current(scheduler::CostModel& model) const {
 void ModelStore::SaveIfDue(scheduler::CostModel& model) {
   const std::lock_guard lock(mutex_);
   const double spent = model.spent();
-  if (!is_writable_ || spent - saved_at_ < std::clamp(saved_at_, kFirstSave, kLongestUnsaved)) return;
+  if (!is_writable_ || spent - saved_at_ < std::clamp(saved_at_, kFirstSave, kLongestUnsaved))
+    return;
   saved_at_ = spent;
   // Other jobs may have added to the file meanwhile.
   v1::Model stored = Read(first_);
@@ -162,8 +165,8 @@ void ModelStore::SaveIfDue(scheduler::CostModel& model) {
   const std::string body = Merge(stored, model.NewLessons()).SerializeAsString();
   const fs::path draft = absl::StrCat(path_.string(), ".", getpid());
   std::error_code ignored;
-  if (std::ofstream(draft, std::ios::binary) << kMark << kVersion << '\n' << Digest(body) << body
-                                             << std::flush) {
+  if (std::ofstream(draft, std::ios::binary) << kMark << kVersion << '\n'
+                                             << Digest(body) << body << std::flush) {
     fs::rename(draft, path_, ignored);
   }
   fs::remove(draft, ignored);

@@ -62,8 +62,12 @@ absl::Status RunTable::Start(uint64_t sequence, const v1::Submit& request) {
   HETD_ASSIGN_OR_RETURN(const scheduler::DeviceSet devices,
                         messages::SelectDevices(context_.inventory, request.on()));
   HETD_ASSIGN_OR_RETURN(scheduler::Policy* const policy,
- context_.runtime.policies().Find(request.policy()));
-  Scope scope{.catalog = &catalog_, .modules = &context_.modules, .inventory = &context_.inventory, .devices = devices, .table = &context_.buffers};
+                        context_.runtime.policies().Find(request.policy()));
+  Scope scope{.catalog = &catalog_,
+              .modules = &context_.modules,
+              .inventory = &context_.inventory,
+              .devices = devices,
+              .table = &context_.buffers};
   for (const v1::NamedScalar& parameter : request.parameters()) {
     const v1::Scalar& value = parameter.value();
     if (value.value_case() == v1::Scalar::VALUE_NOT_SET) continue;
@@ -90,7 +94,8 @@ absl::Status RunTable::Start(uint64_t sequence, const v1::Submit& request) {
        [this, sequence](scheduler::RunReport report) { End(sequence, std::move(report)); },
        [results = program.results](const std::string& name, scheduler::Scalar value) {
          results->Set(name, 0, value);
-       }, policy, request.record_trace(), request.explain()});
+       },
+       policy, request.record_trace(), request.explain()});
   if (request.timeout_seconds() > 0) {
     // Only now can it be cancelled, and it may have ended already.
     const std::lock_guard lock(mutex_);

@@ -19,7 +19,8 @@ namespace hetd::executor {
 // program order and waits for just the tasks that it conflicts with.
 class ViewTable {
  public:
-  ViewTable(scheduler::Runtime& runtime, const BufferTable& buffers, Outbox& outbox, const messages::TraceFrame& frame)
+  ViewTable(scheduler::Runtime& runtime, const BufferTable& buffers, Outbox& outbox,
+            const messages::TraceFrame& frame)
       : runtime_(runtime), buffers_(buffers), outbox_(outbox), frame_(frame) {}
 
   // Unless it is refused, the request is answered when the view is granted or withdrawn.

@@ -70,6 +70,16 @@ void SetWork(const v1::SimulationRequest& request, Scenario& scenario) {
   scenario.algorithm = *std::ranges::find(algorithms, name, &scheduler::Kernel::name);
 }
 
+// A million tasks take about half a minute.
+absl::Status CheckSize(const v1::SimulationRequest& request) {
+  if (request.tile() == 0) return absl::OkStatus();
+  const int64_t most = request.method() == "lu" ? 512 : 128;
+  if ((request.order() - 1) / request.tile() < most) return absl::OkStatus();
+  return absl::OutOfRangeError(
+      absl::StrCat("that is too many tasks to simulate: the tile must be at least ",
+                   (request.order() - 1) / most + 1));
+}
+
 absl::Status Answer(const v1::SimulationRequest& request, v1::SimulationResponse& response) {
   HETD_ASSIGN_OR_RETURN(const Node node, NodeFor(request));
   Scenario scenario{.policy = request.policy(),
@@ -79,6 +89,7 @@ absl::Status Answer(const v1::SimulationRequest& request, v1::SimulationResponse
                     .explain = request.explain()};
   HETD_ASSIGN_OR_RETURN(scenario.devices, DevicesFor(request, node));
   SetWork(request, scenario);
+  HETD_RETURN_IF_ERROR(CheckSize(request));
   HETD_ASSIGN_OR_RETURN(Outcome outcome, Simulate(node, scenario));
 
   const v1::Inventory inventory = InventoryOf(node);

@@ -19,16 +19,20 @@ namespace {
 using scheduler::DeviceSet;
 
 constexpr std::pair<const char*, const char*> kBuiltIn[] = {
-    {"4xv100",
+    {
+        "4xv100",
 #include "nodes/4xv100.toml.inc"
     },
-    {"8xmi250x",
+    {
+        "8xmi250x",
 #include "nodes/8xmi250x.toml.inc"
     },
-    {"4xa100-4xmi100",
+    {
+        "4xa100-4xmi100",
 #include "nodes/4xa100-4xmi100.toml.inc"
     },
-    {"8xh100",
+    {
+        "8xh100",
 #include "nodes/8xh100.toml.inc"
     },
 };
@@ -143,10 +147,8 @@ scheduler::Rates Arithmetic(const Table& table) {
 }
 
 void AddCpu(const Table& cpu, Node& node) {
-  node.devices.push_back({.name = "cpu0",
-                          .backend = "cpu",
-                          .workers = cpu.Count("cores", 4096),
-                          .is_host = true});
+  node.devices.push_back(
+      {.name = "cpu0", .backend = "cpu", .workers = cpu.Count("cores", 4096), .is_host = true});
   scheduler::Rates& rates = node.knowledge.rates.emplace_back(Arithmetic(cpu));
   rates.task_seconds = 1e-6;
   rates.step_seconds = 1e-7;
@@ -166,7 +168,8 @@ void AddGpus(const Table& gpu, Node& node) {
   rates.link_seconds = kMicro * gpu.Real("link_us", rates.link_seconds / kMicro);
   for (int left = gpu.Count("count", scheduler::kMaxDevices - 1, 1); left > 0; --left) {
     if (node.devices.size() == scheduler::kMaxDevices) {
-      gpu.Refuse(gpu.node(), absl::StrCat("a node has at most ", scheduler::kMaxDevices - 1, " GPUs"));
+      gpu.Refuse(gpu.node(),
+                 absl::StrCat("a node has at most ", scheduler::kMaxDevices - 1, " GPUs"));
       return;
     }
     info.name = absl::StrCat(info.backend, std::ranges::count(node.devices, info.backend,
@@ -181,7 +184,8 @@ void AddFabric(const Table& fabric, Node& node) {
   const double port = fabric.Real("port_gb_per_s", pair);
   const DeviceSet devices = fabric.Gpus(node);
   for (const Node::Fabric& other : node.fabrics) {
-    if ((other.devices & devices) != 0) fabric.Refuse(fabric.node(), "a GPU is in one fabric at most");
+    if ((other.devices & devices) != 0)
+      fabric.Refuse(fabric.node(), "a GPU is in one fabric at most");
   }
   node.fabrics.push_back({kGiga * port, devices});
   for (const int device : scheduler::Each(devices)) {
@@ -196,8 +200,8 @@ absl::StatusOr<Node> ParseNode(absl::string_view toml) {
   try {
     parsed = toml::parse(std::string_view(toml.data(), toml.size()));
   } catch (const toml::parse_error& error) {
-    return absl::InvalidArgumentError(absl::StrCat("line ", error.source().begin.line, ": ",
-                                                   std::string(error.description())));
+    return absl::InvalidArgumentError(
+        absl::StrCat("line ", error.source().begin.line, ": ", std::string(error.description())));
   }
   absl::Status status;
   const Table top(parsed, "", {"name", "cpu", "gpu", "shared_link", "fabric"}, status);
@@ -230,8 +234,8 @@ absl::StatusOr<Node> BuiltInNode(const std::string& name) {
     if (name == known) return ParseNode(text);
     absl::StrAppend(&names, known, ", ");
   }
-  return absl::InvalidArgumentError(absl::StrCat("there is no node ", wire::Quoted(name),
-                                                 "; give ", names, "here, or a .toml file"));
+  return absl::InvalidArgumentError(absl::StrCat("there is no node ", wire::Quoted(name), "; give ",
+                                                 names, "here, or a .toml file"));
 }
 
 absl::StatusOr<Node> NodeOf(const v1::Model& model) {

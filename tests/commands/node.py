@@ -13,12 +13,12 @@ PROGRAMS = Path(os.environ.get("HETD_PROGRAMS", ROOT / "build/bin"))
 
 
 class Node:
-    def __init__(self, devices="cpu"):
+    def __init__(self, devices="cpu", *more):
         self._folder = tempfile.TemporaryDirectory()
         self.folder = Path(self._folder.name)
         socket = self.folder / "s"
         self.address = f"unix:{socket}"
-        flags = ["--socket", socket, "--state", self.folder / "state"]
+        flags = ["--socket", socket, "--state", self.folder / "state", *more]
         self._daemon = subprocess.Popen(
             [PROGRAMS / "hetd", *flags, "--devices", devices], stderr=subprocess.DEVNULL
         )
@@ -50,11 +50,12 @@ class NodeTest(unittest.TestCase):
     """Each test runs in a folder of its own."""
 
     devices = "cpu"
+    flags = ()
     command = "lbm"
 
     @classmethod
     def setUpClass(cls):
-        cls.node = Node(cls.devices)
+        cls.node = Node(cls.devices, *cls.flags)
         cls.addClassCleanup(cls.node.close)
         cls.lbm = cls.node.lbm
 

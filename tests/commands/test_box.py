@@ -54,7 +54,7 @@ class StateTest(NodeTest):
                 with self.subTest(shape=shape, on=on):
                     ran = self.lbm(
                         f"--init in.npy --solid mask.npy --tau 0.7 --steps {steps} --on {on} "
-                        f"--slabs {slabs} --save-state out.npy -o fields.npy"
+                        f"--slabs {slabs} --save-state out.npy -o fields.npy --policy first-free"
                     )
                     self.assertEqual(ran["steps"], steps)
                     self.assertEqual(len(ran["tasks_by_device"]), len(on.split(",")))

@@ -21,7 +21,7 @@ class CgTest(NodeTest):
         for on in ["cpu", "opencl", "cpu,opencl"]:
             for updates, norm in published.items():
                 flags = f"--preconditioner none --tolerance 0 --max-iterations {updates} --on {on}"
-                ran = self.cg(f"hpccg:50,50,50 {flags}")
+                ran = self.cg(f"hpccg:50,50,50 {flags} --policy first-free")
                 self.assertEqual(ran["iterations"], updates)
                 self.assertEqual(len(ran["tasks_by_device"]), len(on.split(",")))
                 assert_allclose(ran["relative_residual"] * 1282.05, norm, 1e-5)

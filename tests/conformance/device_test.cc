@@ -1,5 +1,6 @@
 // The contract of scheduler/device.h.
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <iterator>
 #include <memory>
@@ -11,6 +12,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
+#include "kernels/probe.h"
 #include "tests/conformance/pages.h"
 #include "tests/conformance/targets.h"
 #include "tests/support/status_matchers.h"
@@ -60,6 +62,18 @@ absl::StatusOr<std::unique_ptr<Memory>> Attach(scheduler::Device& device, Words&
 }
 
 using DeviceTest = TargetTest;
+
+TEST_P(DeviceTest, TheProbeMeasuresIt) {
+  const auto* host = dynamic_cast<const cpu::CpuDevice*>(&device());
+  ASSERT_OK_AND_ASSIGN(const scheduler::Rates rates, host != nullptr
+                                                         ? kernels::ProbeHost(*host)
+                                                         : kernels::ProbeAccelerator(device()));
+  const scheduler::Rates stand_ins;
+  for (const auto rate : {&scheduler::Rates::f32_flops, &scheduler::Rates::memory_bytes}) {
+    EXPECT_TRUE(rates.*rate > 0 && std::isfinite(rates.*rate));
+    EXPECT_NE(rates.*rate, stand_ins.*rate);
+  }
+}
 
 TEST_P(DeviceTest, DescribesItself) {
   const scheduler::DeviceInfo& info = device().info();

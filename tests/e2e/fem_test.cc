@@ -176,7 +176,8 @@ using FemMixTest = HetTest;
 
 TEST_F(FemMixTest, TwoDevicesShareTheWorkAndOnlyHalosMove) {
   StartDaemonWithOpenCl();
-  ASSERT_OK_AND_ASSIGN(const Job job, Job::Open({daemon().address()}));
+  ASSERT_OK_AND_ASSIGN(const Job job,
+                       Job::Open({.address = daemon().address(), .policy = "first-free"}));
   EXPECT_GT(CheckIntegrals<double>(job, BoxOfCells(6, {21, 20, 20}), 0).tasks, 4);
   for (const Method method : {Method::kCg, Method::kBicgstab}) {
     const AssembledSystem system = Banded(90'001, 300, method == Method::kCg);

@@ -38,19 +38,33 @@ class GpuDoubleTest : public HetTest, public testing::WithParamInterface<GpuDoub
     StartDaemon({"--devices", "cpu," + backend(), "--memory-mode", backend() + "=copy"},
                 GetParam().Environment(settings));
   }
-  Outcome Solve(const std::string& on) {
-    return Het({"solve", "random:600", "--tile", "64", "--on", on});
+  Outcome Solve(const std::string& on, const std::string& policy = "earliest-finish") {
+    return Het({"solve", "random:600", "--tile", "64", "--on", on, "--policy", policy});
   }
 };
 
 TEST_P(GpuDoubleTest, SolvesOnTwoDevicesThatCannotHoldTheMatrix) {
   Start("devices=2 memory_mib=2");
   for (const std::string& on : {backend(), "cpu," + backend()}) {
-    const Outcome solved = Solve(on);
-    ASSERT_THAT(solved, Succeeds());
-    EXPECT_LT(solved.Number("/residual"), 16);
+    for (const std::string policy : {"earliest-finish", "round-robin"}) {
+      const Outcome solved = Solve(on, policy);
+      ASSERT_THAT(solved, Succeeds());
+      EXPECT_LT(solved.Number("/residual"), 16);
+    }
   }
   EXPECT_THAT(Het({"devices"}).Text("/devices/2/model"), HasSubstr("double"));
+}
+
+TEST_P(GpuDoubleTest, PeersCopyDirectly) {
+  std::vector<double> bytes;
+  for (const std::string peers : {"0", "1"}) {
+    Start("devices=2 peers=" + peers);
+    const Outcome solved = Solve(backend(), "block-cyclic");
+    ASSERT_THAT(solved, Succeeds());
+    EXPECT_LT(solved.Number("/residual"), 16);
+    bytes.push_back(solved.Number("/bytes_copied"));
+  }
+  EXPECT_LT(bytes[1], 0.9 * bytes[0]);
 }
 
 TEST_P(GpuDoubleTest, ALostDeviceEndsOnlyItsJob) {

@@ -217,7 +217,8 @@ HETD_RUN_ON_EVERY_BACKEND(LatticeTest);
 
 class MixedLatticeTest : public HetTest {
  protected:
-  Job Open() { return Job::Open({daemon().address()}).value(); }
+  // The usual policy would leave out a device that is the same cores.
+  Job Open() { return Job::Open({.address = daemon().address(), .policy = "first-free"}).value(); }
 };
 
 TEST_F(MixedLatticeTest, TheCpuAndOpenClShareALattice) {

@@ -15,7 +15,8 @@ class LevelZeroDoubleTest : public HetTest {
   }
 
   Outcome Solve(const std::string& on, const std::string& precision = "f64") {
-    return Het({"solve", "random:400", "--tile", "64", "--on", on, "--precision", precision});
+    return Het({"solve", "random:400", "--tile", "64", "--on", on, "--precision", precision,
+                "--policy", "shortest-queue"});
   }
 };
 

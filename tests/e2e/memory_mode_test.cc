@@ -23,8 +23,9 @@ TEST_P(LuInModeTest, SolvesAloneAndBesideOtherDevices) {
   for (const std::string method : {"lu", "lu-nopivot"}) {
     for (const std::string on : {"opencl0", "cpu,opencl"}) {
       SCOPED_TRACE(testing::Message() << method << " on " << on);
-      const Outcome solved = Het({"solve", method == "lu" ? "random:301" : "dominant:301",
-                                  "--method", method, "--tile", "64", "--on", on});
+      const Outcome solved =
+          Het({"solve", method == "lu" ? "random:301" : "dominant:301", "--method", method,
+               "--tile", "64", "--on", on, "--policy", "round-robin"});
       ASSERT_THAT(solved, Succeeds());
       EXPECT_LT(solved.Number("/residual"), 16);
       if (on != "opencl0") continue;

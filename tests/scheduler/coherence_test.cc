@@ -84,6 +84,45 @@ TEST_F(CoherenceTest, EvictionWritesBackOnlyWhatChanged) {
   for (int64_t j = 8; j < 16; ++j) EXPECT_EQ(HostElement(*buffer_, 5, j), j);
 }
 
+// The least recently used would be the very one that is needed next, every time.
+TEST_F(CoherenceTest, EvictionKeepsWhatIsReadSoonest) {
+  const auto token = Integers(16);
+  std::vector<scheduler::Call> sweeps;
+  sweeps.reserve(40);
+  for (int64_t i = 0; i < 40; ++i) {
+    sweeps.push_back(kernel_.Touch({In(a_.Cols(i % 4, 1)), InOut(Tile::Of(*token))}));
+  }
+  // Belady's rule misses 4 times at first and then once in 3, with room for three columns.
+  EXPECT_LE(rig_.Run(std::move(sweeps), kSecond).bytes_copied, (1 + 4 + 12) * kColumn);
+}
+
+TEST(PeerTest, LinkedDevicesCopyDirectly) {
+  Rig::Devices devices;
+  for (int i = 0; i < 2; ++i) {
+    auto device = FakeDevice::Accelerator(i);
+    device->is_linked = true;
+    devices.push_back(std::move(device));
+  }
+  ScriptedKernel kernel;
+  Rig rig(std::move(devices));
+  const auto buffer = Integers(16);
+  const Tile a = Tile::Of(*buffer);
+  rig.Run(Program(kernel.Set(a, 7)), Only(0));
+  EXPECT_EQ(rig.Run(Program(kernel.Touch({InOut(a)})), Only(1)).bytes_copied, kColumn);
+  EXPECT_EQ(HostElement(*buffer, 3), 0);
+  rig.View(a);
+  EXPECT_EQ(HostElement(*buffer, 3), 7);
+}
+
+TEST_F(CoherenceTest, ATaskGoesWhereItFits) {
+  const scheduler::RunReport report =
+      rig_.Start(Program(kernel_.Touch({In(a_)}), kernel_.Touch({In(a_)})), kFirst | kSecond,
+                 **rig_.runtime().policies().Find("round-robin"))
+          .report.get();
+  EXPECT_OK(OutcomeOf(report));
+  EXPECT_EQ(report.by_device[1].tasks, 2);
+}
+
 TEST_F(CoherenceTest, ATaskThatCannotFitSaysWhatItNeeds) {
   EXPECT_THAT(OutcomeOf(rig_.Run(Program(kernel_.Touch({In(a_.Cols(0, 5))})), kSecond)),
               FailsWith(absl::StatusCode::kResourceExhausted, "need 640 bytes on fake1"));

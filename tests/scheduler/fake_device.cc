@@ -100,6 +100,10 @@ class FakeQueue final : public scheduler::Queue {
   absl::Status Copy(DeviceRegion from, DeviceRegion to, Extent extent) override {
     return Move(Resolve(from, extent), Resolve(to, extent), extent);
   }
+  absl::Status CopyFromPeer(scheduler::Device& peer, DeviceRegion from, DeviceRegion to,
+                            Extent extent) override {
+    return device_.Reaches(peer) ? Copy(from, to, extent) : absl::InternalError("it is no peer");
+  }
   absl::Status Launch(scheduler::Program&, absl::string_view, const scheduler::LaunchShape&,
                       absl::Span<const scheduler::LaunchArgument>) override {
     return absl::UnimplementedError("a fake device runs no programs");

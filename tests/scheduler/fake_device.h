@@ -26,6 +26,9 @@ class FakeDevice final : public scheduler::Device {
   absl::StatusOr<std::unique_ptr<scheduler::Memory>> Attach(std::byte* data,
                                                             int64_t bytes) override;
   void SetMemoryMode(scheduler::MemoryMode mode) override { info_.memory_mode = mode; }
+  bool Reaches(const Device& peer) const override {
+    return is_linked && static_cast<const FakeDevice&>(peer).is_linked;
+  }
   absl::StatusOr<std::unique_ptr<scheduler::Queue>> CreateQueue() override;
   absl::StatusOr<scheduler::Program*> Load(absl::string_view, absl::string_view) override {
     return absl::UnimplementedError("a fake device runs no programs");
@@ -35,6 +38,7 @@ class FakeDevice final : public scheduler::Device {
   static void Enqueue(const scheduler::Launch& launch, std::function<void()> work);
   static std::byte* AddressOf(const scheduler::PlacedTile& tile);
 
+  bool is_linked = false;  // To the others that are. Set it before a runtime has the device.
   std::atomic<int64_t> allocated_bytes = 0;
   std::atomic<int64_t> attached_bytes = 0;
   std::atomic<bool> fail_downloads = false;

@@ -1,81 +1,80 @@
-#include <array>
+#include "scheduler/policy.h"
+
+#include <set>
 #include <vector>
 
 #include "gtest/gtest.h"
-#include "scheduler/fair_share.h"
-#include "scheduler/task.h"
-#include "scheduler/work_stealing.h"
+#include "tests/scheduler/scripted_kernel.h"
+#include "tests/support/status_matchers.h"
 
 namespace hetd::scheduler {
 namespace {
 
-// A made-up node: workers 0 to 111 are cores, and 112 to 115 belong to two accelerators.
-class WorkStealingTest : public testing::Test {
+class PolicyTest : public testing::Test {
  protected:
-  static constexpr int kCpu = 0, kFirstGpu = 1, kSecondGpu = 2;
-  static constexpr DeviceSet kAny = 0b111;
-
-  int Push(int task, int64_t priority, DeviceSet devices, int home, int releaser) {
-    return policy_.Push({&tasks_[task], priority, static_cast<uint64_t>(task), devices}, home,
-                        releaser);
+  int Choose(const char* name, const Call& call = {}) {
+    return policies_.Find(name).value()->Choose(call, offers_).device;
   }
-  int Pop(int worker) {
-    const Task* task = policy_.Pop(worker);
-    return task == nullptr ? -1 : static_cast<int>(task - tasks_.data());
+  Call Updating(const Rect& rect) const {
+    return {.operands = {test::InOut({matrix_.get(), rect})}};
   }
 
-  std::array<Task, 8> tasks_;
-  WorkStealing policy_{{112, 2, 2}};
+  Policies policies_;
+  std::shared_ptr<Buffer> matrix_ = test::Integers(32, 32);
+  // Each is the best by another measure.
+  std::vector<Offer> offers_ = {
+      {.device = 0, .tasks = 0, .transfer = 1, .run = 50, .missing_bytes = 8},
+      {.device = 1, .tasks = 9, .wait = 20, .run = 2, .missing_bytes = 0},
+      {.device = 2, .tasks = 5, .wait = 9, .transfer = 30, .run = 1, .missing_bytes = 99},
+      {.device = 3, .tasks = 2, .wait = 5, .transfer = 4, .run = 3, .missing_bytes = 16}};
 };
 
-TEST_F(WorkStealingTest, PriorityComesFirstAndThenProgramOrder) {
-  Push(2, 0, kAny, kCpu, 5);
-  Push(1, 0, kAny, kCpu, 5);
-  Push(3, 7, kAny, kCpu, 5);
-  EXPECT_EQ((std::vector{Pop(5), Pop(5), Pop(5), Pop(5)}), (std::vector{3, 1, 2, -1}));
+TEST_F(PolicyTest, EachLooksAtItsOwnMeasure) {
+  EXPECT_EQ(Choose("shortest-queue"), 0);
+  EXPECT_EQ(Choose("locality"), 1);
+  EXPECT_EQ(Choose("profile"), 2);
+  EXPECT_EQ(Choose("earliest-finish"), 3);
+  EXPECT_EQ(Choose(""), 3);
 }
 
-TEST_F(WorkStealingTest, ATaskStaysWithItsReleaserUnlessItsDataIsElsewhere) {
-  EXPECT_EQ(Push(0, 0, kAny, kCpu, 40), 40);
-  EXPECT_GE(Push(1, 0, kAny, kSecondGpu, 40), 114);
-  EXPECT_EQ(Push(2, 0, Only(kFirstGpu), kCpu, 113), 113);
+TEST_F(PolicyTest, CopiesOverlapTheQueueAndFollowItsCopies) {
+  EXPECT_EQ((Offer{.wait = 5, .transfer = 4, .run = 3}).finish(), 8);
+  EXPECT_EQ((Offer{.wait = 5, .link_wait = 3, .transfer = 4, .run = 3}).finish(), 10);
+  EXPECT_EQ((Offer{.wait = 1, .link_wait = 9, .run = 3}).finish(), 4);
 }
 
-TEST_F(WorkStealingTest, ASiblingsUrgentTaskOvertakesOwnWork) {
-  Push(0, 0, kAny, kCpu, 3);
-  Push(1, 0, kAny, kCpu, 90);
-  Push(2, 1, kAny, kCpu, 70);
-  EXPECT_EQ((std::vector{Pop(90), Pop(90), Pop(90)}), (std::vector{2, 1, 0}));
+TEST_F(PolicyTest, ATileMovesToABusyDeviceOnlyForTheCriticalPathOrItsHome) {
+  offers_[3].migration = 2;
+  EXPECT_EQ(Choose(""), 3);
+  offers_[3].has_queue = true;
+  EXPECT_EQ(Choose(""), 1);
+  EXPECT_EQ(Choose("", {.order = {.home = 3}}), 3);
+  for (Offer& offer : offers_) offer.is_critical = true;
+  EXPECT_EQ(Choose(""), 3);
 }
 
-TEST_F(WorkStealingTest, AnotherDeviceIsRobbedOnlyWhenOwnHasNothing) {
-  Push(0, 9, kAny, kCpu, 0);
-  Push(1, 0, kAny, kFirstGpu, 0);
-  EXPECT_EQ((std::vector{Pop(112), Pop(112)}), (std::vector{1, 0}));
-}
-
-TEST_F(WorkStealingTest, AThiefReachesPastWhatItMayNotRun) {
-  Push(0, 9, Only(kCpu), kCpu, 0);
-  Push(1, 0, kAny, kCpu, 0);
-  EXPECT_EQ((std::vector{Pop(115), Pop(115), Pop(111)}), (std::vector{1, -1, 0}));
-}
-
-TEST(EvenShareTest, CoversEveryCoreEvenly) {
-  for (const int cores : {1, 2, 7, 112}) {
-    for (int jobs = 1; jobs <= 130; ++jobs) {
-      std::vector<int> tenants(cores);
-      for (int job = 0; job < jobs; ++job) {
-        const CoreRange share = EvenShare(cores, jobs, job);
-        ASSERT_GE(share.count, std::max(cores / jobs, 1));
-        ASSERT_LE(share.count, (cores + jobs - 1) / jobs);
-        for (int i = 0; i < share.count; ++i) ++tenants.at(share.first + i);
-      }
-      for (const int count : tenants) {
-        ASSERT_GE(count, std::max(jobs / cores, 1));
-        ASSERT_LE(count, (jobs + cores - 1) / cores);
-      }
-    }
+TEST_F(PolicyTest, RoundRobinAndRandomReachEveryDevice) {
+  std::set<int> drawn;
+  for (int i = 0; i < 100; ++i) {
+    EXPECT_EQ(Choose("round-robin"), i % 4);
+    drawn.insert(Choose("random"));
   }
+  EXPECT_EQ(drawn.size(), 4);
+}
+
+TEST_F(PolicyTest, BlockCyclicDealsSquaresToAGridAndColumnsInTurn) {
+  for (int64_t j = 0; j < 7; ++j) {
+    for (int64_t i = 0; i < 8; ++i) {
+      EXPECT_EQ(Choose("block-cyclic", Updating({4 * i, 4 * j, 4, 4})), i % 2 + 2 * (j % 2));
+    }
+    EXPECT_EQ(Choose("block-cyclic", Updating({4 * j, 4 * j, 32 - 4 * j, 4})), j % 4);
+  }
+}
+
+TEST_F(PolicyTest, AnUnknownNameIsAnsweredWithTheList) {
+  EXPECT_THAT(policies_.Find("dmda\n").status(),
+              test::FailsWith(absl::StatusCode::kInvalidArgument,
+                              R"("dmda\n"; there are earliest-finish, first-free, shortest)"));
 }
 
 }  // namespace

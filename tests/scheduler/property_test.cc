@@ -58,7 +58,12 @@ class PropertyTest : public testing::TestWithParam<int> {
     const int64_t memory = Below(2) == 0 ? 3 * kRows * kCols * 8 : 1 << 20;
     Rig::Devices devices;
     if (Below(4) > 0) devices.push_back(FakeDevice::Host(3));
-    for (int i = 0; i < 2; ++i) devices.push_back(FakeDevice::Accelerator(i, memory));
+    const bool are_linked = Below(2) == 0;
+    for (int i = 0; i < 2; ++i) {
+      auto device = FakeDevice::Accelerator(i, memory);
+      device->is_linked = are_linked;
+      devices.push_back(std::move(device));
+    }
     // Sometimes one that works in place, apart from a buffer that it may be unable to attach.
     if (Below(3) > 0) {
       auto device = FakeDevice::Accelerator(2, memory);
@@ -181,7 +186,9 @@ TEST_P(PropertyTest, GivesTheSequentialResult) {
     std::vector<Call> calls(1 + Below(60));
     for (Call& call : calls) call = RandomTask(fails);
     const scheduler::DeviceSet devices = 1 + Below((1 << device_count_) - 1);
-    runs.emplace_back(rig_.Start(std::move(calls), devices), fails);
+    const auto& policies = rig_.runtime().policies().all();
+    scheduler::Policy& policy = *policies[Below(2) == 0 ? 0 : Below(std::ssize(policies))];
+    runs.emplace_back(rig_.Start(std::move(calls), devices, policy), fails);
     if (Below(3) == 0) Compare(rig_, RandomTile());
     if (Below(3) == 0) Overwrite(rig_, RandomTile());
     ASSERT_FALSE(HasFatalFailure()) << "after run " << run;
@@ -191,7 +198,7 @@ TEST_P(PropertyTest, GivesTheSequentialResult) {
   for (auto& [pending, fails] : runs) {
     const scheduler::RunReport report = pending.report.get();
     EXPECT_EQ(report.failure != nullptr, fails) << OutcomeOf(report);
-    for (int64_t d = 0; d < device_count_; ++d) by_device[d] += report.tasks_by_device[d];
+    for (int64_t d = 0; d < device_count_; ++d) by_device[d] += report.by_device[d].tasks;
   }
   if (!with_failures_) {
     EXPECT_EQ(std::ranges::count(by_device, 0), 0) << "a memory space went unused";

@@ -11,8 +11,16 @@ std::vector<scheduler::Device*> Pointers(const Rig::Devices& devices) {
   return pointers;
 }
 
-scheduler::TaskStream Each(std::vector<Call> calls) {
+scheduler::TaskStream InOrder(std::vector<Call> calls) {
   for (Call& call : calls) co_yield std::move(call);
+}
+
+scheduler::RunSpec SpecOf(std::vector<Call> calls, scheduler::DeviceSet devices) {
+  scheduler::Footprint footprint;
+  for (const Call& call : calls) {
+    for (const scheduler::Operand& operand : call.operands) footprint.Add(operand);
+  }
+  return {InOrder(std::move(calls)), std::move(footprint), devices};
 }
 
 }  // namespace
@@ -29,11 +37,16 @@ Rig::Pending Rig::Start(scheduler::RunSpec spec) {
 }
 
 Rig::Pending Rig::Start(std::vector<Call> calls, scheduler::DeviceSet devices, bool record_dot) {
-  scheduler::Footprint footprint;
-  for (const Call& call : calls) {
-    for (const scheduler::Operand& operand : call.operands) footprint.Add(operand);
-  }
-  return Start({Each(std::move(calls)), std::move(footprint), devices, record_dot});
+  scheduler::RunSpec spec = SpecOf(std::move(calls), devices);
+  spec.record_dot = record_dot;
+  return Start(std::move(spec));
+}
+
+Rig::Pending Rig::Start(std::vector<Call> calls, scheduler::DeviceSet devices,
+                        scheduler::Policy& policy) {
+  scheduler::RunSpec spec = SpecOf(std::move(calls), devices);
+  spec.policy = &policy;
+  return Start(std::move(spec));
 }
 
 scheduler::RunReport Rig::View(const scheduler::Tile& tile, scheduler::Access access) {

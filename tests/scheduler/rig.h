@@ -46,6 +46,8 @@ class Rig {
   Pending Start(scheduler::RunSpec spec);
   Pending Start(std::vector<scheduler::Call> calls,
                 scheduler::DeviceSet devices = scheduler::kAllDevices, bool record_dot = false);
+  Pending Start(std::vector<scheduler::Call> calls, scheduler::DeviceSet devices,
+                scheduler::Policy& policy);
   scheduler::RunReport Run(std::vector<scheduler::Call> calls,
                            scheduler::DeviceSet devices = scheduler::kAllDevices) {
     return Start(std::move(calls), devices).report.get();

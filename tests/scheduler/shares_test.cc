@@ -9,19 +9,19 @@ namespace {
 using testing::ElementsAre;
 
 TEST(ApportionTest, SharesFollowSpeeds) {
-  EXPECT_THAT(Apportion(16, {{1e9, 99}, {3e9, 99}}), ElementsAre(4, 12));
+  EXPECT_THAT(Apportion(16, {{3, 99}, {1, 99}}), ElementsAre(4, 12));
 }
 
 TEST(ApportionTest, ADeviceThatWouldFinishLastGetsNone) {
-  EXPECT_THAT(Apportion(16, {{1e9, 99}, {20e9, 99}}), ElementsAre(0, 16));
+  EXPECT_THAT(Apportion(16, {{20, 99}, {1, 99}}), ElementsAre(0, 16));
 }
 
-TEST(ApportionTest, ADeviceThatWasNeverMeasuredIsTried) {
-  EXPECT_THAT(Apportion(8, {{5e9, 99}, {0, 99}}), ElementsAre(4, 4));
+TEST(ApportionTest, AFixedCostCounts) {
+  EXPECT_THAT(Apportion(16, {{1, 99}, {1, 99, 8}}), ElementsAre(12, 4));
 }
 
 TEST(ApportionTest, WhatDoesNotFitGoesToASlowerDevice) {
-  EXPECT_THAT(Apportion(16, {{1e9, 16}, {20e9, 10}}), ElementsAre(6, 10));
+  EXPECT_THAT(Apportion(16, {{20, 16}, {1, 10}}), ElementsAre(6, 10));
 }
 
 }  // namespace

@@ -2,7 +2,9 @@ add_subdirectory(sandbox)
 
 hetd_test(daemon_test SOURCES daemon_parts_test.cc LIBRARIES hetd_daemon hetd_scheduler)
 
-hetd_test(executor_test SOURCES devices_test.cc LIBRARIES hetd_executor hetd_test_runtime)
+hetd_test(executor_test
+  SOURCES devices_test.cc model_store_test.cc simulator_test.cc
+  LIBRARIES hetd_executor hetd_node_file hetd_test_runtime)
 
 hetd_test(protocol_test
   SOURCES protocol_test.cc

@@ -1,16 +1,21 @@
 // The daemon's parts, with no executor and no gRPC.
 #include <fcntl.h>
+#include <linux/mempolicy.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <set>
 #include <thread>
 
+#include "base/mapping.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "proto/wire.h"
 #include "server/daemon/arbiter.h"
 #include "server/daemon/job_memory.h"
 #include "server/daemon/ledger.h"
+#include "server/daemon/shared_memory.h"
 #include "tests/support/status_matchers.h"
 
 namespace hetd::daemon {
@@ -176,6 +181,19 @@ TEST_F(LedgerTest, ARepeatGetsTheAnswerAndNotTheEffect) {
   ledger.Close(absl::AbortedError("gone"));
   EXPECT_EQ(inbox_->end, absl::AbortedError("gone"));
   EXPECT_EQ(Enter(ledger, 4), absl::AbortedError("gone"));
+}
+
+TEST(SharedMemoryTest, LargeBuffersAreInterleavedOverTheNumaNodes) {
+  constexpr uint64_t kBytes = 2 * Mapping::kHugePage + 4096;
+  ASSERT_OK_AND_ASSIGN(const Descriptor memory, CreateSharedMemory("test", kBytes));
+  EXPECT_EQ(lseek(memory.get(), 0, SEEK_END), kBytes);
+  ASSERT_OK_AND_ASSIGN(const Mapping mapping,
+                       Mapping::Shared(memory.get(), kBytes, Mapping::Protection::kReadOnly));
+  int policy = MPOL_DEFAULT;
+  if (syscall(SYS_get_mempolicy, &policy, nullptr, 0, mapping.data(), MPOL_F_ADDR) != 0) {
+    GTEST_SKIP() << "this kernel or container has no memory policies";
+  }
+  EXPECT_EQ(policy, MPOL_INTERLEAVE);
 }
 
 }  // namespace

@@ -65,8 +65,8 @@ class Job {
   absl::StatusOr<std::vector<Signature>> Compile(
       const Source& source, absl::Duration timeout = absl::InfiniteDuration()) const;
 
-  // The devices' rates and all that the scheduler has learned of them for this user, as a serialised
-  // hetd.v1.Model.
+  // The devices' rates and all that the scheduler has learned of them for this user, as a
+  // serialised hetd.v1.Model.
   absl::StatusOr<std::string> ExportModel() const;
 
  private:

@@ -58,8 +58,8 @@ bool Context::Reaches(const Context& peer) const {
          driver_.can_reach(&can, device_, peer.device_) == kSuccess && can != 0;
 }
 
-// A refusal, such as for a link that is open already, costs at most speed: the driver then copies by
-// way of the host.
+// A refusal, such as for a link that is open already, costs at most speed: the driver then copies
+// by way of the host.
 absl::Status Context::Connect(Context& peer) {
   std::unique_lock lock(mutex_);
   const bool is_new = connected_.insert(peer.device_).second;

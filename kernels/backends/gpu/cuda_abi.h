@@ -14,7 +14,7 @@
   X(cuDeviceGetAttribute, (int*, int, int))                    \
   X(cuDevicePrimaryCtxRetain, (void**, int))                   \
   X(cuDevicePrimaryCtxRelease_v2, (int))                       \
-  X(cuCtxEnablePeerAccess, (void*, unsigned)) \
+  X(cuCtxEnablePeerAccess, (void*, unsigned))                  \
   X(cuCtxSetCurrent, (void*))                                  \
   X(cuMemcpyAsync, (void*, const void*, size_t, StreamHandle)) \
   X(cuMemcpy3DAsync_v2, (const cuda::Copy3d*, StreamHandle))

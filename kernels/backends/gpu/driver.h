@@ -18,7 +18,7 @@
   X(device_name, cuDeviceGetName, hipDeviceGetName, (char*, int, int))                          \
   X(pci_address, cuDeviceGetPCIBusId, hipDeviceGetPCIBusId, (char*, int, int))                  \
   X(total_memory, cuDeviceTotalMem_v2, hipDeviceTotalMem, (size_t*, int))                       \
-  X(can_reach, cuDeviceCanAccessPeer, hipDeviceCanAccessPeer, (int*, int, int)) \
+  X(can_reach, cuDeviceCanAccessPeer, hipDeviceCanAccessPeer, (int*, int, int))                 \
   X(allocate, cuMemAlloc_v2, hipMalloc, (void**, size_t))                                       \
   X(deallocate, cuMemFree_v2, hipFree, (void*))                                                 \
   X(pin, cuMemHostRegister_v2, hipHostRegister, (void*, size_t, unsigned))                      \

@@ -12,7 +12,7 @@
 #define HETD_HIP_FUNCTIONS(X)                                              \
   X(const char*, hipGetErrorName, (Code))                                  \
   X(Code, hipGetDeviceProperties, (void*, int))                            \
-  X(Code, hipDeviceEnablePeerAccess, (int, unsigned)) \
+  X(Code, hipDeviceEnablePeerAccess, (int, unsigned))                      \
   X(Code, hipSetDevice, (int))                                             \
   X(Code, hipMemcpyAsync, (void*, const void*, size_t, int, StreamHandle)) \
   X(Code, hipMemcpy2DAsync, (void*, size_t, const void*, size_t, size_t, size_t, int, StreamHandle))

@@ -24,7 +24,7 @@
   X(zeContextCreate)                        \
   X(zeContextDestroy)                       \
   X(zeContextMakeMemoryResident)            \
-  X(zeDeviceCanAccessPeer) \
+  X(zeDeviceCanAccessPeer)                  \
   X(zeDeviceGet)                            \
   X(zeDeviceGetCommandQueueGroupProperties) \
   X(zeDeviceGetMemoryAccessProperties)      \

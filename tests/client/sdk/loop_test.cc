@@ -198,16 +198,11 @@ TEST_F(SpreadLoopTest, AStencilByTileSpreadsOverDevicesWithItsHalos) {
                             {kWidth, kHeight, ByTile{a, 1}, ByTile{b}}));
     }
     graph.Add(ParallelReduce(Named("dot"), kWidth * kHeight, {ByTile{a}, ByTile{a}}, "square"));
-    // Who takes which piece depends on timing, so it runs until both devices have had some.
-    const auto both_took_part = [&] {
-      std::ranges::copy(start.values, a.Overwrite<double>().value().data());
-      const hetd::Run run = job_->Submit(graph, {.on = {first, "opencl0"}});
-      EXPECT_OK(run.Wait());
-      EXPECT_LT(LargestDifference(Load(a), expected), 1e-12);
-      EXPECT_NEAR(run.report().results["square"] / DotOf(expected, expected), 1, 1e-12);
-      return run.report().tasks_by_device.size() == 2 || HasFailure();
-    };
-    EXPECT_TRUE(Eventually(both_took_part));
+    const hetd::Run run = job_->Submit(graph, {.on = {first, "opencl0"}, .policy = "random"});
+    EXPECT_OK(run.Wait());
+    EXPECT_LT(LargestDifference(Load(a), expected), 1e-12);
+    EXPECT_NEAR(run.report().results["square"] / DotOf(expected, expected), 1, 1e-12);
+    EXPECT_EQ(run.report().tasks_by_device.size(), 2);
   }
 }
 
