@@ -4,11 +4,13 @@
 #include <cmath>
 #include <utility>
 
+#include "scheduler/run.h"
+
 namespace hetd::scheduler {
 
 Backlog::Urgency Backlog::UrgencyOf(const Task& task) {
-  return {task.call.order.priority, task.path.load(std::memory_order_relaxed),
-          -static_cast<int64_t>(task.serial)};
+  return {task.call.order.priority, -static_cast<int64_t>(task.run->id),
+          task.path.load(std::memory_order_relaxed), -static_cast<int64_t>(task.serial)};
 }
 
 void Backlog::Add(const Entry& entry) {
@@ -67,8 +69,8 @@ double Backlog::Launched() const {
 }
 
 float Backlog::LongestPath() const {
-  float longest = queued_.empty() ? 0 : std::get<1>(queued_.back().urgency);
-  for (const Entry& entry : running_) longest = std::max(longest, std::get<1>(entry.urgency));
+  float longest = queued_.empty() ? 0 : queued_.back().urgency.path;
+  for (const Entry& entry : running_) longest = std::max(longest, entry.urgency.path);
   return longest;
 }
 
@@ -109,6 +111,11 @@ void Backlog::Revise(absl::FunctionRef<void(Entry&)> change) {
     transfer_ += entry.transfer;
   }
   std::ranges::sort(queued_, {}, &Entry::urgency);
+}
+
+void Backlog::MarkRefused(const Task& task) {
+  const auto entry = std::ranges::find(queued_.rbegin(), queued_.rend(), &task, &Entry::task);
+  if (entry != queued_.rend()) entry->was_refused = true;
 }
 
 void Backlog::MarkNextFetched() { transfer_ -= std::exchange(queued_.back().transfer, 0); }

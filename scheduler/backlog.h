@@ -1,6 +1,7 @@
 // The tasks that one device has been assigned, and how long they will keep it.
 #pragma once
 
+#include <compare>
 #include <cstdint>
 #include <tuple>
 #include <vector>
@@ -14,16 +15,24 @@ namespace hetd::scheduler {
 
 class Backlog {
  public:
-  // The greater goes first: by priority, then by the critical path, then in program order.
-  using Urgency = std::tuple<int64_t, float, int64_t>;
+  // The greater goes first: by priority, then the earlier run, the longer path, the earlier task.
+  struct Urgency {
+    friend auto operator<=>(const Urgency&, const Urgency&) = default;
+
+    int64_t priority;
+    int64_t earlier_run;
+    float path;
+    int64_t earlier_task;
+  };
   static Urgency UrgencyOf(const Task& task);
 
   struct Entry {
     Task* task;
     Urgency urgency;
-    double load;              // See CostModel::Load.
-    double transfer;          // The copies that are still to be started for it.
-    bool is_stalled = false;  // It is running, and waits for its tiles.
+    double load;               // See CostModel::Load.
+    double transfer;           // The copies that are still to be started for it.
+    bool is_stalled = false;   // It is running, and waits for its tiles.
+    bool was_refused = false;  // Fetching its tiles ahead found no room.
   };
 
   void Add(const Entry& entry);
@@ -53,6 +62,8 @@ class Backlog {
   void Revise(absl::FunctionRef<void(Entry&)> change);
   // Notes that the copies for the most urgent have been started.
   void MarkNextFetched();
+  // If it is still queued here.
+  void MarkRefused(const Task& task);
 
  private:
   using Key = std::tuple<const Buffer*, int64_t, int64_t, int64_t, int64_t>;

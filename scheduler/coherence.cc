@@ -140,7 +140,8 @@ absl::Status Coherence::Attempt(Request& request, bool waits_for_room) {
   return absl::OkStatus();
 }
 
-int64_t Coherence::Prefetch(Operands operands, uint64_t serial, int space, Trace* trace) {
+Coherence::Prefetched Coherence::Prefetch(Operands operands, uint64_t serial, int space,
+                                          Trace* trace) {
   if (space != kHostSpace && spaces_[space].device->info().memory_mode == MemoryMode::kInPlace) {
     space = kHostSpace;
   }
@@ -150,11 +151,11 @@ int64_t Coherence::Prefetch(Operands operands, uint64_t serial, int space, Trace
   // The task meets any failure again, and reports it.
   if (space != kHostSpace) {
     request.queue = Open(spaces_[space].prefetches, space).value_or(nullptr);
-    if (request.queue == nullptr || !PinAll(request).ok()) return hold.bytes_copied_;
+    if (request.queue == nullptr || !PinAll(request).ok()) return {hold.bytes_copied_, false};
   }
   Fetch(request).IgnoreError();
   Unpin(hold);
-  return hold.bytes_copied_;
+  return {hold.bytes_copied_, true};
 }
 
 absl::Status Coherence::Fetch(Request& request) {
@@ -177,15 +178,16 @@ absl::Status Coherence::Fetch(Request& request) {
   return status;
 }
 
-// A peer comes before the host, whose links all the devices need. Of several the latest serves, so
-// that a tile which everybody wants spreads from more than one.
+// A peer comes before the host, even one that is still receiving it, whose links all the devices
+// need. Of several the latest serves, so that a tile which everybody wants spreads from more than
+// one.
 const Copy& Coherence::NearestCopy(const Copies& copies, const Replica* target) const {
   const auto distance = [&](const Copy& copy) {
     if (copy.replica == target) return 0;
-    if (copy.replica == nullptr) return 3;
+    if (copy.replica == nullptr) return 4;
     const int waiting = copy.arrival != nullptr ? 1 : 0;
     if (target == nullptr || !Reaches(*target, *copy.replica)) return 5 + waiting;
-    return copy.replica->device == target->device ? 1 : 2 + 2 * waiting;
+    return copy.replica->device == target->device ? 1 : 2 + waiting;
   };
   return *std::ranges::min_element(copies.rbegin(), copies.rend(), {}, distance);
 }

@@ -88,9 +88,13 @@ class Coherence {
   // The same without waiting. Unless the result is empty, call it again when that has passed.
   absl::StatusOr<Obstacles> TryAcquire(Operands operands, int space, Queue* queue, Hold& hold);
 
+  struct Prefetched {
+    int64_t bytes;  // On their way.
+    bool had_room;
+  };
   // Starts bringing what a task will read, as far as that needs no waiting and evicts nothing that
-  // is needed sooner. The task must be ready and not have started. Returns the bytes on their way.
-  int64_t Prefetch(Operands operands, uint64_t serial, int space, Trace* trace);
+  // is needed sooner. The task must be ready and not have started.
+  Prefetched Prefetch(Operands operands, uint64_t serial, int space, Trace* trace);
 
   Presences Locate(Operands operands);
   // Whether all that is read has arrived in the space.

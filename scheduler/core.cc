@@ -23,14 +23,16 @@ Core::Core(absl::Span<Device* const> devices, Knowledge knowledge, const Lease* 
       clock_(clock),
       bindings_(model) {}
 
-// Tiles that several replicas hold can take up more than their buffers do.
-bool Core::IsTight(const Footprint& footprint, DeviceSet devices) const {
-  int64_t bytes = 0;
+void Core::WeighData(const Footprint& footprint, Run& run) const {
+  int64_t bytes = 0, room = 0;
   for (const auto& [key, use] : footprint.uses()) bytes += Tile::Of(*use.buffer).bytes();
-  for (const int device : Each(devices)) {
-    if (model.SpaceOf(device) != kHostSpace && bytes > coherence.capacity(device) / 2) return true;
+  for (const int device : Each(run.devices)) {
+    if (model.SpaceOf(device) == kHostSpace) continue;
+    // Tiles that several replicas hold can take up more than their buffers do.
+    run.is_tight |= bytes > coherence.capacity(device) / 2;
+    room += coherence.capacity(device);
   }
-  return false;
+  run.spills = run.is_tight && bytes > room;
 }
 
 std::unique_ptr<Run> Core::MakeRun(RunId id, RunSpec& spec, Tuner* tuner) {
@@ -38,8 +40,10 @@ std::unique_ptr<Run> Core::MakeRun(RunId id, RunSpec& spec, Tuner* tuner) {
   run->id = id;
   run->devices = spec.devices & model.all();
   run->policy = spec.policy != nullptr ? spec.policy : &policies.usual();
-  run->is_ranked = run->policy->predicts() && (run->devices & model.accelerators()) != 0;
-  run->is_tight = IsTight(spec.footprint, run->devices);
+  WeighData(spec.footprint, *run);
+  run->is_ranked =
+      run->policy->predicts() && (run->devices & model.accelerators()) != 0 && !run->spills;
+  run->report.devices = run->devices;
   run->report.by_device.resize(devices_.size());
   run->on_done = std::move(spec.on_done);
   run->on_figure = std::move(spec.on_figure);

@@ -53,7 +53,7 @@ class Core {
 
  private:
   void AddOne(Run& run, Call&& call, Ready ready);
-  bool IsTight(const Footprint& footprint, DeviceSet devices) const;
+  void WeighData(const Footprint& footprint, Run& run) const;
 
   absl::Span<Device* const> devices_;
   const std::function<double()> clock_;

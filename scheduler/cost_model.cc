@@ -114,7 +114,8 @@ void CostModel::Learn(Costs& costs, const Work& work, int device, double seconds
   curve.Learn(nominal, seconds);
   if (seconds < kLeastSpent) return;
   // By the model, so that an outlier buys no trial.
-  const int side_by_side = Lanes(costs, device) * std::max(std::popcount(accelerators()), 1);
+  const int side_by_side =
+      Lanes(costs, device) * std::max(std::popcount(started_.load() & accelerators()), 1);
   spent_.fetch_add(nominal * curve.Ratio(nominal) / side_by_side, std::memory_order_relaxed);
   devices_[device].last_use.store(spent(), std::memory_order_relaxed);
 }
@@ -144,13 +145,13 @@ void CostModel::LearnTransfer(int from, int to, double bytes, double seconds) {
 
 double CostModel::Startup(int device) const {
   const Record& record = devices_[device];
-  if (record.is_started.load(std::memory_order_relaxed)) return 0;
+  if (IsStarted(device)) return 0;
   return std::max(record.rates.start_seconds - spent(), 0.0);
 }
 
 bool CostModel::ClaimTrial(int device, double loss) {
   Record& record = devices_[device];
-  if (!record.is_started.load(std::memory_order_relaxed)) loss += record.rates.start_seconds;
+  if (!IsStarted(device)) loss += record.rates.start_seconds;
   double last_use = record.last_use.load(std::memory_order_relaxed);
   const double now = spent();
   return loss < kTrialBudget * (now - last_use) &&
@@ -159,7 +160,7 @@ bool CostModel::ClaimTrial(int device, double loss) {
 
 void CostModel::NoteUse(int device) {
   Record& record = devices_[device];
-  record.is_started.store(true, std::memory_order_relaxed);
+  if (!IsStarted(device)) started_.fetch_or(Only(device), std::memory_order_relaxed);
   record.last_use.store(spent(), std::memory_order_relaxed);
 }
 

@@ -75,6 +75,7 @@ class CostModel {
   // What is still to pay before the device's first task. A job that has computed for as long as the
   // start takes will probably go on, so the figure falls as it does.
   double Startup(int device) const;
+  bool IsStarted(int device) const { return Has(started_.load(std::memory_order_relaxed), device); }
   // Whether a task that loses this much on the device is worth it, to see how the device does now.
   // True counts as a use.
   bool ClaimTrial(int device, double loss);
@@ -108,7 +109,6 @@ class CostModel {
     DeviceSet peers = 0;
     DeviceSet twins = 0;  // Of the same make.
     std::atomic<int> leased = 0;
-    std::atomic<bool> is_started = false;
     std::atomic<double> last_use = 0;  // In spent().
   };
 
@@ -127,6 +127,7 @@ class CostModel {
   DeviceSet all_ = 0;
   DeviceSet on_cores_ = 0;
   std::atomic<DeviceSet> leased_ = 0;
+  std::atomic<DeviceSet> started_ = 0;
   alignas(64) std::atomic<double> spent_ = 0;
 
   std::mutex mutex_;

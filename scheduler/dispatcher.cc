@@ -52,12 +52,17 @@ std::pair<DeviceSet, Reason> Dispatcher::Shortlist(const Task& task) const {
   }
   narrow(roomy, Reason::kOnlyDevice);
   if (task.run->policy->assigns()) narrow(model_.leased(), Reason::kOnlyDevice);
-  narrow(task.call.order.preferred, Reason::kPlanned);
+  // A plan for cores of which half have gone no longer holds. A team's data is placed by its owner.
+  const int host = model_.host();
+  const bool is_outdated =
+      host != kNoDevice && task.call.order.preferred == Only(host) && task.run->is_ranked &&
+      !task.call.kernel->uses_team &&
+      2 * model_.Lanes(*task.binding->costs, host) <= model_.info(host).workers;
+  if (!is_outdated) narrow(task.call.order.preferred, Reason::kPlanned);
   if (!task.run->policy->predicts() || list.second != Reason::kPolicy) return list;
 
   CostModel::Costs& costs = *task.binding->costs;
   narrow(model_.Contenders(costs, task.work, list.first), Reason::kSameCores);
-  const int host = model_.host();
   if (host == kNoDevice || !Has(list.first, host) ||
       std::ranges::any_of(task.call.operands, Coherence::IsReplicated)) {
     return list;
@@ -120,7 +125,7 @@ Dispatcher::Offers Dispatcher::OffersFor(const Task& task, DeviceSet devices, do
   for (const int device : Each(devices)) {
     Offer& offer = offers.emplace_back(Offer{.device = device});
     const Backlog& backlog = backlogs_[device];
-    offer.is_critical = std::get<1>(urgency) > longest;
+    offer.is_critical = urgency.path > longest;
     backlog.Describe(urgency, model_.Lanes(costs, device), now, offer);
     offer.run = model_.Seconds(costs, task.work, device);
     offer.wait = std::max(offer.wait, model_.Startup(device));
@@ -160,10 +165,13 @@ int Dispatcher::Assign(Task& task, DeviceSet devices, Reason reason, double now)
 }
 
 // What has been launched cannot be overtaken, so an accelerator gets only enough to hide the next
-// launch. The other policies have no order to keep.
+// launch. The other policies have no order to keep. Where memory is tight, making room takes
+// write-backs that only a worker can wait for.
 bool Dispatcher::MayStartNext(int device) const {
   const Backlog& backlog = backlogs_[device];
-  return device == model_.host() || !backlog.queued().back().task->run->policy->predicts() ||
+  const Backlog::Entry& next = backlog.queued().back();
+  const Run& run = *next.task->run;
+  return device == model_.host() || !run.policy->predicts() || run.spills || next.was_refused ||
          backlog.Launched() < kLaunchesAhead * model_.rates(device).task_seconds;
 }
 
@@ -176,7 +184,8 @@ Task* Dispatcher::StartNext(int device) {
   const auto is_ready = [&](const Backlog::Entry& entry) {
     return coherence_.IsReady(entry.task->call.operands, model_.SpaceOf(device));
   };
-  if (device == model_.host() || !first.task->run->policy->predicts() || is_ready(first)) {
+  if (device == model_.host() || !first.task->run->policy->predicts() || first.task->run->spills ||
+      is_ready(first)) {
     return backlog.Start(count - 1, /*is_stalled=*/false, clock_());
   }
   int stalled = 0;
@@ -198,7 +207,9 @@ Task* Dispatcher::StartNext(int device) {
 // Only for the next task: copies take a link in order, and more would hold up an urgent one's.
 bool Dispatcher::MayFetchNext(int device) const {
   const Backlog::Entry& next = backlogs_[device].queued().back();
-  return device != model_.host() && next.transfer > 0 && next.task->run->policy->predicts();
+  // A device that has not started would keep everybody waiting for its context.
+  return device != model_.host() && model_.IsStarted(device) && next.transfer > 0 &&
+         !next.task->run->spills && next.task->run->policy->predicts();
 }
 
 void Dispatcher::Publish() {
@@ -263,8 +274,14 @@ bool Dispatcher::Prefetch(int device) {
   // Another worker may still have it, if it has been moved since.
   if (task.is_lent.exchange(true)) return true;
   lock.unlock();
-  task.bytes_copied +=
+  const Coherence::Prefetched fetched =
       coherence_.Prefetch(task.call.operands, task.serial, device, task.run->trace.get());
+  task.bytes_copied += fetched.bytes;
+  if (!fetched.had_room) {
+    lock.lock();
+    backlogs_[device].MarkRefused(task);
+    Publish();
+  }
   task.is_lent.store(false);
   task.is_lent.notify_one();
   return true;

@@ -33,7 +33,9 @@ std::optional<Victim> ChooseVictim(const std::list<Replica*>& by_age) {
       is_clean &= copies.size() > 1;
     });
     const uint64_t next_read = is_empty ? Victim::kNever : NextRead(*replica);
-    const std::tuple rank(is_empty, next_read, is_clean);
+    // With no word of what is to come, age is the better guide: clean tiles are often the hot ones.
+    const bool is_foreseen = !replica->residency->expected_reads.empty();
+    const std::tuple rank(is_empty, next_read, is_clean && is_foreseen);
     if (victim && rank <= best) return;
     best = rank;
     victim = {replica, next_read};

@@ -6,6 +6,13 @@
 
 namespace hetd::scheduler {
 
+namespace {
+
+// With fewer rows of blocks the critical path decides, and a grid only adds copies to it.
+constexpr int64_t kLeastRowsEach = 12;
+
+}  // namespace
+
 Layout::Layout(const Machine& machine, ElementType type, int64_t rows, int64_t cols) {
   const auto speed = [&](int device) {
     const Rates& rates = machine.model->rates(device);
@@ -16,7 +23,7 @@ Layout::Layout(const Machine& machine, ElementType type, int64_t rows, int64_t c
   }
   const int count = static_cast<int>(devices_.size());
   if (count < 2) return;
-  for (int height = 2; height * height <= count && height <= rows; ++height) {
+  for (int height = 2; height * height <= count && kLeastRowsEach * height <= rows; ++height) {
     if (count % height == 0) height_ = height;
   }
 

@@ -24,6 +24,7 @@ bool Meter::IsShared(const Watch& watch) const {
 void Meter::Fetch(Watch& watch, double now) {
   watch.fetch = now;
   if (!IsShared(watch)) return;
+  model_.NoteUse(watch.device);
   Shared& shared = devices_[watch.device];
   const std::lock_guard lock(shared.mutex);
   shared.Advance(now);
@@ -64,7 +65,6 @@ std::optional<double> Meter::End(Watch& watch, double now) {
     task.busy = (now - watch.start) / model_.info(watch.device).workers;
     return now - watch.start;
   }
-  model_.NoteUse(watch.device);
   Shared& shared = devices_[watch.device];
   const std::lock_guard lock(shared.mutex);
   shared.Advance(now);

@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <limits>
+#include <map>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -97,7 +98,9 @@ class Estimator {
                                                        : model_.Seconds(costs, batch.work, device);
         fastest = std::min(fastest, seconds);
         if (part == host && seconds * rate > batch.count) continue;
-        rate += model_.NominalLanes(costs, device) / seconds;
+        rate += (basis_ == Basis::kRates ? model_.NominalLanes(costs, device)
+                                         : model_.Lanes(costs, device)) /
+                seconds;
       }
     }
     return {rate > 0 ? 1 / rate : kNever, fastest};
@@ -138,7 +141,8 @@ class Estimator {
   absl::InlinedVector<std::pair<const Kernel*, CostModel::Costs*>, 4> costs_;
 };
 
-// The cores alone; the fastest accelerator, the two fastest, and so on; and all together.
+// The cores alone; one accelerator, two, and so on, of each make and then of any, the fastest
+// first; and all together.
 std::vector<DeviceSet> SetsToWeigh(const Machine& machine, const Outline::Batch& bulk) {
   CostModel& model = *machine.model;
   DeviceSet able = 0;
@@ -157,8 +161,15 @@ std::vector<DeviceSet> SetsToWeigh(const Machine& machine, const Outline::Batch&
     by_speed.emplace_back(model.Nominal(costs, bulk.work, device), device);
   }
   std::ranges::sort(by_speed);
+  // Each make alone comes first, so that a further one must beat it.
+  std::map<std::string, DeviceSet> makes;
+  for (const auto& [seconds, device] : by_speed) {
+    sets.push_back(makes[model.info(device).model] |= Only(device));
+  }
   DeviceSet set = 0;
-  for (const auto& [seconds, device] : by_speed) sets.push_back(set |= Only(device));
+  for (const auto& [seconds, device] : by_speed) {
+    if (std::ranges::count(sets, set |= Only(device)) == 0) sets.push_back(set);
+  }
   if (cores != 0 && set != 0) sets.push_back(able);
   return sets;
 }

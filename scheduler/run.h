@@ -34,6 +34,7 @@ struct RunReport {
   FailurePtr failure;  // The first in program order. Its cause may lie in an earlier run.
   int64_t tasks = 0;   // Those whose kernel ran.
   int64_t tasks_skipped = 0;
+  DeviceSet devices = 0;  // That it could use.
   std::vector<DeviceUse> by_device;
   absl::flat_hash_map<const Kernel*, int64_t> tasks_by_kernel;
   int64_t bytes_copied = 0;
@@ -71,6 +72,9 @@ struct Run {
   Policy* policy = nullptr;
   bool is_ranked = false;  // Its tasks are ordered by the critical path.
   bool is_tight = false;   // Its data may not fit a device, so eviction is told of its tasks.
+  // Its data does not fit all of them together. Then the links decide its time, so its tasks keep
+  // to program order, which eviction foresees, and every worker fetches ahead.
+  bool spills = false;
   std::unique_ptr<Trace> trace;
   std::unique_ptr<Explanation> explanation;
   double began = 0;

@@ -14,19 +14,32 @@ namespace {
 // Less than this may be noise.
 constexpr double kLeastGain = 1.15;
 
-// In each pass, devices that share the data wait for a few tasks and copies of one another's.
+// In each pass, devices that share the data wait for a few tasks of one another's.
 constexpr double kExchangesInAPass = 4;
 
-// Of one pass.
-double Seconds(const std::vector<int64_t>& counts, const std::vector<Candidate>& candidates,
-               double exchange) {
-  double seconds = 0;
-  for (size_t i = 0; i < counts.size(); ++i) {
-    if (counts[i] > candidates[i].room) return std::numeric_limits<double>::infinity();
-    seconds = std::max(seconds, candidates[i].seconds(counts[i]));
+// Predicts one pass.
+struct Timer {
+  double Seconds(const std::vector<int64_t>& counts) const {
+    double seconds = 0, exchange = 0;
+    int previous = kNoDevice;
+    for (size_t i = 0; i < counts.size(); ++i) {
+      if (counts[i] > candidates[i].room) return std::numeric_limits<double>::infinity();
+      if (counts[i] == 0) continue;
+      seconds = std::max(seconds, candidates[i].seconds(counts[i]));
+      const int neighbour = std::exchange(previous, devices[i]);
+      if (neighbour == kNoDevice) continue;
+      exchange = std::max(exchange, kExchangesInAPass * model.rates(devices[i]).task_seconds +
+                                        model.Transfer(model.SpaceOf(neighbour),
+                                                       model.SpaceOf(devices[i]), shared_bytes));
+    }
+    return seconds + exchange;
   }
-  return seconds + (std::ranges::count(counts, 0) + 1 < std::ssize(counts) ? exchange : 0);
-}
+
+  const CostModel& model;
+  const std::vector<int>& devices;
+  const std::vector<Candidate>& candidates;
+  double shared_bytes;
+};
 
 void Explain(const Parts& parts, const std::vector<int>& devices,
              const std::vector<int64_t>& counts, const Machine& machine) {
@@ -90,29 +103,44 @@ void PlaceParts(const Parts& parts, const std::vector<int>& devices, const Machi
   const Work part{parts.work.flops / count, parts.work.bytes / count, 0, parts.work.is_f64};
   std::vector<Candidate> candidates;
   std::vector<int64_t> now;
-  double exchange = 0;
   for (const int device : devices) {
     now.push_back(std::ranges::count(places, device));
     Candidate& candidate = candidates.emplace_back(1, machine.RoomOn(device) / parts.bytes_each);
     if (!machine.predicts) continue;
     candidate.each = model.Load(costs, part, device);
     candidate.fixed = model.Startup(device) / parts.passes;
-    const Rates& rates = model.rates(device);
-    exchange = std::max(exchange, kExchangesInAPass * (rates.task_seconds + rates.link_seconds));
+    const int space = model.SpaceOf(device);
+    // Its first parts have to be brought, unless an earlier request has left them there.
+    if (!model.IsStarted(device)) {
+      candidate.each +=
+          model.Transfer(kHostSpace, space, static_cast<double>(parts.bytes_each)) / parts.passes;
+    }
     if (!Has(model.leased(), device)) candidate.room = 0;
   }
 
+  const Timer timer{model, devices, candidates, parts.shared_bytes};
   std::vector<int64_t> counts = Apportion(parts.count, candidates);
-  double least = Seconds(counts, candidates, exchange);
-  for (size_t i = 0; i < devices.size() && machine.predicts; ++i) {
-    std::vector<int64_t> alone(devices.size());
-    alone[i] = parts.count;
-    if (const double seconds = Seconds(alone, candidates, exchange); seconds < least) {
-      least = seconds;
-      counts = std::move(alone);
+  const auto consider = [&](DeviceSet set) {
+    std::vector<Candidate> some = candidates;
+    for (size_t i = 0; i < devices.size(); ++i) {
+      if (!Has(set, devices[i])) some[i] = {std::numeric_limits<double>::infinity(), 0};
     }
+    std::vector<int64_t> fewer = Apportion(parts.count, some);
+    if (timer.Seconds(fewer) < kLeastGain * timer.Seconds(counts)) counts = std::move(fewer);
+  };
+  if (machine.predicts) {
+    // All the devices must clearly beat the accelerators, and those the best single device.
+    consider(model.accelerators());
+    std::pair<double, int> best(std::numeric_limits<double>::infinity(), devices.front());
+    for (size_t i = 0; i < devices.size(); ++i) {
+      if (candidates[i].room >= parts.count)
+        best = std::min(best, {candidates[i].seconds(parts.count), devices[i]});
+    }
+    consider(Only(best.second));
   }
-  if (!places.empty() && Seconds(now, candidates, exchange) <= kLeastGain * least) return;
+  if (!places.empty() &&
+      (!machine.predicts || timer.Seconds(now) <= kLeastGain * timer.Seconds(counts)))
+    return;
 
   places.clear();
   for (size_t i = 0; i < counts.size(); ++i) places.insert(places.end(), counts[i], devices[i]);

@@ -39,8 +39,9 @@ struct Parts {
   int64_t count;
   int64_t bytes_each;
   const Kernel& kernel;
-  Work work;      // Of one pass over all of them.
-  double passes;  // Still to come, as far as that is known.
+  Work work;                // Of one pass over all of them.
+  double passes;            // Still to come, as far as that is known.
+  double shared_bytes = 0;  // What a device needs from its neighbours in each pass.
 };
 
 // For each part one of `devices`, whose parts are adjacent. `places` is the latest result or empty,

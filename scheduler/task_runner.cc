@@ -68,7 +68,7 @@ void TaskRunner::RunAction(Task& task) {
     // The call that it goes ahead of has the same failure.
     if (std::exchange(task.failure, nullptr) != nullptr) return;
     task.bytes_copied =
-        core_.coherence.Prefetch(task.call.operands, task.serial, kHostSpace, trace);
+        core_.coherence.Prefetch(task.call.operands, task.serial, kHostSpace, trace).bytes;
     return;
   }
   if (action.clears_failure) task.failure = nullptr;

@@ -48,7 +48,9 @@ int64_t Slabs::UsualCount() const {
 void Slabs::Place(double passes) {
   if (devices_.empty()) return;
   const int64_t slab_bytes = (layers_ / count_ + 1) * layer_bytes_;
-  PlaceParts({count_, slab_bytes, pass_, work_, passes}, devices_, machine_, places_);
+  PlaceParts(
+      {count_, slab_bytes, pass_, work_, passes, static_cast<double>(2 * kHalo * layer_bytes_)},
+      devices_, machine_, places_);
 }
 
 }  // namespace hetd::lbm

@@ -104,13 +104,21 @@ TaskStream Blocks::Survey() {
   if (!failed_ && is_sound_) Place();
 }
 
+// A block reads as far beyond its own rows as the pieces at its ends do.
+double Blocks::HaloBytes() const {
+  int64_t most = 0;
+  for (const Block& piece : pieces_)
+    most = std::max(most, piece.cols.size() - piece.slices.size() * kSlice);
+  return static_cast<double>(most * SizeOf(matrix_.values.type()));
+}
+
 void Blocks::Place() {
   const int64_t count = std::ssize(pieces_);
   if (devices_.empty()) {
     places_.resize(count);
   } else {
-    PlaceParts({count, piece_bytes_, ProductKernel(), product_, kUsualProducts}, devices_, machine_,
-               places_);
+    PlaceParts({count, piece_bytes_, ProductKernel(), product_, kUsualProducts, HaloBytes()},
+               devices_, machine_, places_);
   }
   blocks_.clear();
   for (int64_t i = 0, bytes = 0; i < count; ++i) {

@@ -59,6 +59,7 @@ class Blocks {
   };
 
   void Cut(absl::Span<const Slice> slices);
+  double HaloBytes() const;
   Tile RowsOf(const Tile& vector, const Block& block) const;
   scheduler::Operand SumsOf(const Block& block) const;
 

@@ -237,7 +237,8 @@ class Simulation final : scheduler::Lease {
     const bool has_kernel = task.call.kernel != nullptr;
     if (task.call.action != nullptr && task.call.action->only_starts) {
       task.bytes_copied =
-          core_.coherence.Prefetch(task.call.operands, task.serial, kHostSpace, run_->trace.get());
+          core_.coherence.Prefetch(task.call.operands, task.serial, kHostSpace, run_->trace.get())
+              .bytes;
       Finish(active);
       return;
     }

@@ -1,6 +1,7 @@
 #include "server/executor/devices.h"
 
 #include <algorithm>
+#include <iostream>
 #include <memory>
 #include <utility>
 
@@ -133,13 +134,19 @@ v1::Rates RatesOf(Device& device, const v1::Inventory& listed) {
   }
   scheduler::Rates host;
   for (const v1::Device& other : listed.devices()) {
-    if (other.backend() == info.backend && other.model() == info.model) return other.rates();
+    // A probe that failed has left the start at 0.
+    const bool is_twin = other.backend() == info.backend && other.model() == info.model;
+    if (is_twin && other.rates().start_seconds() > 0) return other.rates();
     if (other.is_host()) host = messages::FromWire(other.rates());
   }
-  // One that fails here fails its tasks too, and says why then.
-  return messages::ToWire(info.shares_cores
-                              ? kernels::RatesBehindDriver(host)
-                              : kernels::ProbeAccelerator(device).value_or(scheduler::Rates()));
+  if (info.shares_cores) return messages::ToWire(kernels::RatesBehindDriver(host));
+  const absl::StatusOr<scheduler::Rates> rates = kernels::ProbeAccelerator(device);
+  if (!rates.ok()) {
+    std::cerr << absl::StrCat(
+        "hetd-executor: ", info.name,
+        " is taken to be slow, since its probe failed: ", rates.status().message(), "\n");
+  }
+  return messages::ToWire(rates.value_or(scheduler::Rates()));
 }
 
 // The administrator's limit for the device, or else for its back end.

@@ -32,12 +32,13 @@ constexpr int kMostLessons = 1000;
 constexpr uintmax_t kMostBytes = 16 << 20;
 
 // Of computing: before the first write, and at most between two.
-constexpr double kFirstSave = 0.1;
+constexpr double kFirstSave = 0.02;
 constexpr double kLongestUnsaved = 2;
 
 // A device that was found slow may be shunned by every job, and so never be timed again. After this
 // many seconds such findings are dropped, and the next job that its rates suit tries it.
 constexpr int64_t kGrudge = 3600;
+constexpr float kSlow = 4;  // Most kernels are somewhat slower than the rates promise.
 
 // Noise only ever slows a probe. One that is this much faster shows that the stored one was
 // disturbed.
@@ -72,7 +73,7 @@ bool StillHolds(const v1::Device& stored, const v1::Device& now) {
 void DropSlowClasses(Lesson& lesson) {
   auto& classes = *lesson.mutable_classes();
   const auto is_slow = [](const Lesson::SizeClass& size) {
-    return 2 * std::ranges::count_if(size.ratios(), [](float r) { return r > 1; }) >
+    return 2 * std::ranges::count_if(size.ratios(), [](float r) { return r > kSlow; }) >
            size.ratios_size();
   };
   classes.erase(std::remove_if(classes.begin(), classes.end(), is_slow), classes.end());

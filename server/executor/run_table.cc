@@ -56,6 +56,9 @@ absl::Status RunTable::Submit(uint64_t sequence, const v1::Submit& request) {
 
 absl::Status RunTable::Start(uint64_t sequence, const v1::Submit& request) {
   HETD_ASSIGN_OR_RETURN(v1::Body graph, Assemble(request));
+  if (request.record_trace() && !request.wait()) {
+    return absl::InvalidArgumentError("a trace is too large to be kept, so it needs `wait`");
+  }
   if (!(request.timeout_seconds() >= 0)) {
     return absl::InvalidArgumentError("the timeout is negative, or not a number");
   }

@@ -84,8 +84,8 @@ v1::RunReport ToWire(scheduler::RunReport report, const Devices& devices) {
   out.set_tasks_skipped(report.tasks_skipped);
   for (int device = 0; device < devices.size(); ++device) {
     const scheduler::DeviceUse& use = report.by_device[device];
-    if (use.tasks == 0) continue;
-    AddCount(devices[device].name(), use.tasks, *out.add_tasks_by_device());
+    if (!scheduler::Has(report.devices, device)) continue;
+    if (use.tasks > 0) AddCount(devices[device].name(), use.tasks, *out.add_tasks_by_device());
     v1::DeviceUse& added = *out.add_use();
     added.set_device(devices[device].name());
     added.set_busy_seconds(use.busy_seconds);

@@ -1,7 +1,9 @@
 // hetd-simulate: started by `het simulate`, with a request on standard input.
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <csignal>
 #include <iostream>
 #include <utility>
 
@@ -114,6 +116,7 @@ absl::Status Answer(const v1::SimulationRequest& request, v1::SimulationResponse
 }  // namespace hetd::simulator
 
 int main(int argc, char** /*argv*/) {
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
   hetd::v1::SimulationRequest request;
   if (argc > 1 || isatty(STDIN_FILENO) || !request.ParseFromFileDescriptor(STDIN_FILENO) ||
       request.order() <= 0) {

@@ -52,6 +52,7 @@ class SchedulingTest(NodeTest):
             self.assertEqual(ran["bytes_copied"], 0)
             self.assertIn("same cores", " ".join(ran["explanation"]))
         ran = self.solve("--explain")
+        self.assertEqual(ran["seconds_by_device"]["opencl0"]["busy"], 0)
         self.assertIn(f"LU of order {N}: tile {ran['tile']} on cpu0", " ".join(ran["explanation"]))
 
     def test_a_step_can_be_pinned(self):

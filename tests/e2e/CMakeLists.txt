@@ -17,7 +17,7 @@ hetd_test(e2e_test
     targets.cc
   LIBRARIES hetd_formats hetd_gpu_double_setup hetd_level_zero_double_setup hetd_sdk
     hetd_test_daemon hetd_test_reference nlohmann_json::nlohmann_json
-  NEEDS het hetd hetd-bench hetd-executor hetd_examples hetd_faulty_blas hetd_faulty_icd
+  NEEDS het hetd hetd-bench hetd-executor hetd-simulate hetd_examples hetd_faulty_blas hetd_faulty_icd
     hetd_user_library)
 
 add_library(hetd_user_library MODULE user_library.cc)
