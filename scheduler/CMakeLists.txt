@@ -1,7 +1,7 @@
 hetd_library(hetd_scheduler
   SOURCES admission.cc attachments.cc backlog.cc buffer.cc call.cc coherence.cc core.cc
           cost_model.cc curve.cc dispatcher.cc dot_recorder.cc eviction.cc expander.cc
-          explanation.cc graph.cc kernel.cc layout.cc machine.cc meter.cc plan.cc policy.cc replicas.cc runtime.cc
+          explanation.cc fair_share.cc graph.cc kernel.cc layout.cc machine.cc meter.cc plan.cc policy.cc replicas.cc runtime.cc
           runtime_expansion.cc shared_loops.cc shares.cc task_runner.cc tile.cc trace.cc tuner.cc
           work.cc worker_pool.cc worker_queues.cc
   PUBLIC hetd_base absl::btree absl::flat_hash_map absl::flat_hash_set absl::function_ref absl::inlined_vector

@@ -1,6 +1,8 @@
 #include "scheduler/coherence.h"
 
 #include <algorithm>
+#include <chrono>
+#include <thread>
 #include <utility>
 
 #include "base/status_macros.h"
@@ -41,11 +43,9 @@ PlacedTile Place(const Tile& tile, Replica* replica, Memory* attached) {
 
 int SpaceOf(const Replica* replica) { return replica != nullptr ? replica->device : kHostSpace; }
 
-// Kernels' workspaces need some of a real device's memory.
-int64_t UsableBytes(const DeviceInfo& device) {
-  constexpr int64_t kReal = 1 << 30;
-  return device.memory_bytes > kReal ? device.memory_bytes / 16 * 15 : device.memory_bytes;
-}
+// The daemon has other jobs give up device memory when one is refused, which takes a moment.
+constexpr int kMostRefusals = 50;
+constexpr std::chrono::milliseconds kRefusalPause(100);
 
 }  // namespace
 
@@ -61,7 +61,7 @@ Coherence::Coherence(absl::Span<Device* const> devices) : spaces_(devices.size()
   for (int i = 0; i < std::ssize(devices); ++i) {
     spaces_[i].device = devices[i];
     spaces_[i].reaches = Only(i) | PeersOf(devices, i);
-    spaces_[i].capacity = UsableBytes(devices[i]->info());
+    LimitCapacity(i, devices[i]->info().memory_bytes);
   }
 }
 
@@ -92,14 +92,18 @@ absl::StatusOr<Queue*> Coherence::Open(std::unique_ptr<Queue>& queue, int space)
 }
 
 absl::Status Coherence::Acquire(Operands operands, int space, Queue* queue, Hold& hold) {
-  for (;;) {
+  for (int refusals = 0;;) {
     Request request{operands, space, queue, hold};
     absl::Status status = Attempt(request, /*waits_for_room=*/true);
     for (const auto& event : request.obstacles.transfers) {
       status.Update(event->Wait());
       if (hold.trace_ != nullptr) hold.trace_->NoteArrivals();
     }
-    if (!status.ok() || request.obstacles.empty()) return status;
+    if (absl::IsResourceExhausted(status) && request.was_refused && ++refusals < kMostRefusals) {
+      std::this_thread::sleep_for(kRefusalPause);
+    } else if (!status.ok() || request.obstacles.empty()) {
+      return status;
+    }
   }
 }
 
@@ -113,7 +117,7 @@ absl::StatusOr<Coherence::Obstacles> Coherence::TryAcquire(Operands operands, in
 // Starts the transfers that can start. Going from one device to another by way of the host takes
 // two attempts, and pinning pages or making room takes more.
 absl::Status Coherence::Attempt(Request& request, bool waits_for_room) {
-  const auto& [operands, space, queue, hold, prefetch_for, obstacles] = request;
+  const auto& [operands, space, queue, hold, prefetch_for, obstacles, was_refused] = request;
   bool needs_replicas = false;
   for (const Operand& operand : operands) {
     needs_replicas |= space != kHostSpace && InPlace(*operand.tile.buffer, space) == nullptr;

@@ -107,7 +107,16 @@ class Coherence {
 
   // The most that replicas may take on the device.
   int64_t capacity(int device) const { return spaces_[device].capacity.load(); }
+  // It takes the place of any earlier limit. Replicas beyond it go when room is next needed.
   void LimitCapacity(int device, int64_t bytes);
+  // Evicts what no task holds until replicas take at most `bytes`, and waits for the write-backs.
+  void Shed(int device, int64_t bytes);
+
+  struct MemoryUse {
+    int64_t bytes;
+    int64_t refusals;  // By the driver, so far.
+  };
+  MemoryUse UseOf(int device);
 
  private:
   friend struct Residency;
@@ -122,6 +131,7 @@ class Coherence {
     std::atomic<int64_t> capacity = 0;
     int64_t bytes = 0;
     int pins = 0;
+    int64_t refusals = 0;
   };
 
   // One attempt to get a task its tiles.
@@ -132,6 +142,7 @@ class Coherence {
     Hold& hold;
     std::optional<uint64_t> prefetch_for;  // The task's serial.
     Obstacles obstacles;
+    bool was_refused = false;  // By the driver: others have the memory.
   };
 
   Residency& ResidencyOf(Buffer& buffer);

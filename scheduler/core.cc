@@ -19,6 +19,7 @@ Core::Core(absl::Span<Device* const> devices, Knowledge knowledge, const Lease* 
       coherence(devices),
       meter(model),
       dispatcher(devices, model, coherence, lease, clock),
+      totals{std::vector<DeviceUse>(devices.size())},
       devices_(devices),
       clock_(clock),
       bindings_(model) {}
@@ -88,6 +89,7 @@ void Core::AddOne(Run& run, Call&& call, Ready ready) {
   task->run = &run;
   task->index = run.tasks_added++;
   task->candidates = 0;
+  task->is_first_use = false;
   if (const Kernel* kernel = task->call.kernel) {
     const KernelBinding& binding = *(task->binding = bindings_.Of(*kernel));
     task->work = WorkOf(task->call);
@@ -151,10 +153,11 @@ void Core::Finish(Task* task, TaskList& ready) {
 }
 
 void Core::RetireFinished() {
-  graph.RetireFinished([](const Task& task) {
+  graph.RetireFinished([this](const Task& task) {
     RunReport& report = task.run->report;
     KeepFirst(report.failure, task.failure);
     report.bytes_copied += task.bytes_copied;
+    totals.bytes_copied += task.bytes_copied;
     const Kernel* kernel = task.call.kernel;
     if (kernel == nullptr) return;
     if (task.device == kNoDevice) {
@@ -163,10 +166,12 @@ void Core::RetireFinished() {
     }
     ++report.tasks;
     ++report.tasks_by_kernel[kernel];
-    DeviceUse& use = report.by_device[task.device];
-    ++use.tasks;
-    use.busy_seconds += task.busy;
-    use.transfer_seconds += task.stalled;
+    for (DeviceUse* use : {&report.by_device[task.device], &totals.by_device[task.device]}) {
+      ++use->tasks;
+      use->busy_seconds += task.busy;
+      use->transfer_seconds += task.stalled;
+    }
+    if (task.is_first_use) totals.first_use_seconds += task.busy;
     if (kernel->flops != nullptr) report.flops += task.work.flops;
   });
 }

@@ -21,6 +21,13 @@ namespace hetd::scheduler {
 // The most unfinished tasks that one run has in the graph.
 inline constexpr int64_t kUsualWindow = 4096;
 
+// Over all the tasks that have been retired.
+struct Totals {
+  std::vector<DeviceUse> by_device;
+  double first_use_seconds = 0;  // Of those devices' busy time. It is mostly compiling.
+  int64_t bytes_copied = 0;
+};
+
 class Core {
  public:
   using Ready = absl::FunctionRef<void(Task*)>;
@@ -50,6 +57,7 @@ class Core {
   Meter meter;
   Dispatcher dispatcher;
   Graph graph;
+  Totals totals;  // The graph's owner's.
 
  private:
   void AddOne(Run& run, Call&& call, Ready ready);

@@ -155,6 +155,8 @@ class Device {
   virtual const DeviceInfo& info() const = 0;
   // Fails with ResourceExhausted when freeing other allocations might help.
   virtual absl::StatusOr<std::unique_ptr<Memory>> Allocate(int64_t bytes) = 0;
+  // Gives the driver back what it keeps for later allocations.
+  virtual void Trim() {}
   // Pins host memory, which must outlive the result, so that copies from and to it are fast. In
   // kInPlace mode kernels can be given the result too. Ranges may share pages, and several devices
   // may attach one range. Unimplemented if the device has no use for it.

@@ -342,7 +342,7 @@ DeviceSet Dispatcher::Review() {
     for (int worker = 0; worker < model_.info(device).workers; ++worker) {
       leased += lease_ == nullptr || lease_->Holds(device, worker) ? 1 : 0;
     }
-    model_.SetLeased(device, leased);
+    model_.SetLeased(device, leased == 0 && lease_->Expects(device) ? 1 : leased);
   }
   if (!has_backlog()) return 0;
 

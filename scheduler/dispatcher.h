@@ -59,6 +59,7 @@ class Dispatcher {
   // Reads the lease, and moves the tasks that would now be better off elsewhere. Call it when the
   // lease has changed, and every few milliseconds while has_backlog(), since a task may overrun.
   DeviceSet Review();
+  DeviceSet backlogged() const { return with_queued_.load(); }
   bool has_backlog() const { return with_queued_.load() != 0; }
   // After the tasks' paths have changed.
   void Reorder();

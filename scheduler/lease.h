@@ -10,6 +10,10 @@ class Lease {
   virtual ~Lease() = default;
   // `worker` counts within the device: for the CPU, it is the core.
   virtual bool Holds(int device, int worker) const = 0;
+  // Whether the job has its turns on the device, so that tasks may wait for it while it holds none.
+  virtual bool Expects(int /*device*/) const { return false; }
+  // A worker has woken, or is going to sleep. That is how the job states its demand.
+  virtual void NoteAwake(int /*device*/, bool /*is_awake*/) const {}
 };
 
 }  // namespace hetd::scheduler

@@ -52,7 +52,7 @@ void Meter::Start(Watch& watch, const Coherence::Hold& hold, double now) {
   if (shared.computing++ == 0) shared.weights = shared.busy_by_weight = 0;
   shared.weights += watch.weight;
   watch.mark = shared.busy_by_weight;
-  watch.is_first = watch.device != model_.host() && !shared.has_run.contains(task.call.kernel);
+  task.is_first_use = watch.device != model_.host() && !shared.has_run.contains(task.call.kernel);
 }
 
 std::optional<double> Meter::End(Watch& watch, double now) {
@@ -71,7 +71,7 @@ std::optional<double> Meter::End(Watch& watch, double now) {
   --shared.computing;
   shared.weights -= watch.weight;
   task.busy = watch.weight * (shared.busy_by_weight - watch.mark);
-  if (!watch.is_first) return task.busy;
+  if (!task.is_first_use) return task.busy;
   shared.has_run.insert(task.call.kernel);
   return std::nullopt;
 }

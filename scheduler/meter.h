@@ -28,7 +28,6 @@ class Meter {
     double start = 0;
     double mark = 0;    // Of its device's running total, when its phase began.
     double weight = 0;  // 0 if it has a core to itself.
-    bool is_first = false;
   };
 
   explicit Meter(CostModel& model) : model_(model), devices_(std::popcount(model.all())) {}

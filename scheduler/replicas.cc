@@ -25,6 +25,12 @@ Replica* FindReplica(const Residency& residency, int device, const Rect& rect) {
   return nullptr;
 }
 
+// Kernels' workspaces need some of a real device's memory.
+int64_t UsableBytes(const DeviceInfo& device) {
+  constexpr int64_t kReal = 1 << 30;
+  return device.memory_bytes > kReal ? device.memory_bytes / 16 * 15 : device.memory_bytes;
+}
+
 absl::Status TooLarge(absl::Span<const Operand> operands, const DeviceInfo& device,
                       const absl::Status& cause) {
   double bytes = 0;
@@ -54,7 +60,27 @@ Coherence::Hold::~Hold() {
 }
 
 void Coherence::LimitCapacity(int device, int64_t bytes) {
-  spaces_[device].capacity = std::min(capacity(device), bytes);
+  spaces_[device].capacity = std::min(UsableBytes(spaces_[device].device->info()), bytes);
+}
+
+void Coherence::Shed(int device, int64_t bytes) {
+  Hold hold(*this, nullptr);
+  for (;;) {
+    Request request{{}, device, nullptr, hold};
+    std::unique_lock lock(mutex_);
+    const std::optional<Victim> victim = ChooseVictim(spaces_[device].by_age);
+    if (!victim || spaces_[device].bytes <= bytes) break;
+    absl::Status status = Evict(*victim->replica, request);
+    lock.unlock();
+    for (const auto& event : request.obstacles.transfers) status.Update(event->Wait());
+    if (!status.ok()) break;  // The next task that needs the tile reports it.
+  }
+  spaces_[device].device->Trim();
+}
+
+Coherence::MemoryUse Coherence::UseOf(int device) {
+  const std::lock_guard lock(mutex_);
+  return {spaces_[device].bytes, spaces_[device].refusals};
 }
 
 void Coherence::Expect(Operands operands, uint64_t serial) {
@@ -135,12 +161,15 @@ absl::StatusOr<std::unique_ptr<Memory>> Coherence::Allocate(int64_t bytes, Reque
   for (int64_t limit = capacity;;) {
     absl::Status refusal;
     if (room.bytes + bytes > limit) {
-      refusal = absl::ResourceExhaustedError(
-          absl::StrCat("it has ", ByteCount(static_cast<double>(capacity))));
+      refusal = absl::ResourceExhaustedError(absl::StrCat(
+          capacity < UsableBytes(room.device->info()) ? "the device_memory limit is " : "it has ",
+          ByteCount(static_cast<double>(capacity))));
     } else {
       absl::StatusOr<std::unique_ptr<Memory>> memory = room.device->Allocate(bytes);
       if (!absl::IsResourceExhausted(memory.status())) return memory;
       refusal = memory.status();
+      request.was_refused = true;
+      ++room.refusals;
       // Others have some of the device. Filling the rest would leave kernels no workspace.
       limit = std::max(room.bytes / 16 * 15, bytes);
     }

@@ -128,6 +128,12 @@ std::optional<RunReport> Runtime::Progress(RunId id) {
   return entry->second->report;
 }
 
+Totals Runtime::totals() {
+  const auto lock = Lock();
+  core_.RetireFinished();
+  return core_.totals;
+}
+
 void Runtime::LeaseGrew() {
   core_.dispatcher.Review();
   pool_.WakeAll();

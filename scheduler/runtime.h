@@ -61,8 +61,10 @@ class Runtime {
 
   const Policies& policies() const { return core_.policies; }
   CostModel& model() { return core_.model; }
-  // Before the first run.
-  void LimitMemory(int device, int64_t bytes) { core_.coherence.LimitCapacity(device, bytes); }
+  Coherence& coherence() { return core_.coherence; }
+  // The devices that tasks are queued for.
+  DeviceSet backlogged() const { return core_.dispatcher.backlogged(); }
+  Totals totals();
 
  private:
   // What one thread has to see to before it goes back to its own work.

@@ -50,6 +50,7 @@ struct Task {
   // Of the whole device's time: what it computed for, and what it waited for copies.
   double busy = 0;
   double stalled = 0;
+  bool is_first_use = false;  // Of its kernel on its accelerator.
 
   Task* next = nullptr;  // In the list of finished tasks, or in the pool.
 };

@@ -28,6 +28,7 @@ WorkerPool::WorkerPool(absl::Span<Device* const> devices, Dispatcher& dispatcher
     for (int i = 0; i < devices[device]->info().workers; ++i, ++worker) {
       worker->device = device;
       worker->index_in_device = i;
+      if (lease != nullptr) lease->NoteAwake(device, true);
     }
   }
   for (int i = 0; i < std::ssize(workers_); ++i) {
@@ -84,6 +85,7 @@ Task* WorkerPool::Poll(int index) {
 // for sleepers. All four steps are sequentially consistent, so one of the two sees the other.
 Task* WorkerPool::Sleep(int index) {
   Worker& self = workers_[index];
+  if (lease_ != nullptr) lease_->NoteAwake(self.device, false);
   self.asleep.store(true);
   sleepers_.fetch_add(1);
   const bool leased = IsLeased(self);
@@ -116,7 +118,9 @@ bool WorkerPool::Share(int worker, int64_t chunks, Team::Body body, const std::a
     if (!loop.HasWork()) break;
     // This core is no longer the job's, so the rest is for those that are.
     WakeAll();
+    if (lease_ != nullptr) lease_->NoteAwake(self.device, false);
     std::this_thread::sleep_for(kLeaseCheck);
+    if (lease_ != nullptr) lease_->NoteAwake(self.device, true);
   }
   loops_.Withdraw(loop);
   return loop.next.load() >= chunks;
@@ -125,6 +129,7 @@ bool WorkerPool::Share(int worker, int64_t chunks, Team::Body body, const std::a
 bool WorkerPool::Wake(Worker& worker) {
   if (!worker.asleep.load() || !worker.asleep.exchange(false)) return false;
   sleepers_.fetch_sub(1);
+  if (lease_ != nullptr) lease_->NoteAwake(worker.device, true);
   // Passing through the lock puts this after the worker's check, or before it.
   std::unique_lock(worker.mutex).unlock();
   worker.woken.notify_one();

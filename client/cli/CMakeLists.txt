@@ -16,6 +16,7 @@ add_executable(het
   graph_steps.cc
   inventory.cc
   iteration.cc
+  job_commands.cc
   json.cc
   kernel_argument.cc
   kernel_command.cc
@@ -33,7 +34,9 @@ add_executable(het
   simulate_command.cc
   solve_command.cc
   sparse_solve.cc
+  status_report.cc
   tile_notation.cc
+  top_command.cc
   tune_command.cc)
 target_link_libraries(het PRIVATE
   hetd_cli_numerics hetd_flow hetd_graph_file hetd_proto hetd_sdk CLI11::CLI11 nlohmann_json::nlohmann_json

@@ -38,8 +38,16 @@ class Command {
 
   // Called once the outputs are known to be writable. Prints nothing but progress.
   virtual absl::StatusOr<Report> Execute(const ConnectOptions& connection) const = 0;
+
+  bool wants_json = false;  // Set before that.
 };
 
+std::unique_ptr<Command> MakeCancelCommand();
+std::unique_ptr<Command> MakeDrainCommand();
+std::unique_ptr<Command> MakeJobsCommand();
+std::unique_ptr<Command> MakeResumeCommand();
+std::unique_ptr<Command> MakeStatusCommand();
+std::unique_ptr<Command> MakeTopCommand();
 std::unique_ptr<Command> MakeDevicesCommand();
 std::unique_ptr<Command> MakeDoctorCommand();
 std::unique_ptr<Command> MakeFemCommand();

@@ -13,7 +13,7 @@ namespace hetd::cli {
 
 // Exactly one of `command`, `help` and `version` is set.
 struct CommandLine {
-  const Command* command = nullptr;
+  Command* command = nullptr;
   std::string name;  // These two are the command's.
   const ComputeOptions* compute = nullptr;
   std::string help;

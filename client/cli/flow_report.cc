@@ -157,11 +157,8 @@ Report ReportFlow(const Case& flow, const FlowPlan& plan, const FlowResult& resu
   } else if (flow.geometry.surfaces[Case::kObstacle].is_measured) {
     AddObstacle(flow, result.history, loads[Case::kObstacle], report);
   }
+  report.early_warnings = flow.warnings;
   report.AddWork(result.work);
-  // The case's own warnings were printed before it ran.
-  std::vector<std::string> warnings = flow.warnings;
-  warnings.insert(warnings.end(), report.warnings.begin(), report.warnings.end());
-  report.json.SetList("warnings", warnings);
   return report;
 }
 

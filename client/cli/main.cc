@@ -20,6 +20,8 @@ absl::StatusOr<Report> Execute(CommandLine& line, bool as_json) {
   Files files = line.command->DeclareFiles();
   if (line.compute != nullptr) PrepareScheduling(*line.compute, line.connection, files);
   HETD_RETURN_IF_ERROR(CheckOutputs(files));
+  line.connection.name = "het " + line.name;
+  line.command->wants_json = as_json;
   if (as_json) {
     line.connection.on_output = [](std::string_view text, bool /*is_error*/) {
       std::fwrite(text.data(), 1, text.size(), stderr);
@@ -34,9 +36,10 @@ absl::StatusOr<Report> Execute(CommandLine& line, bool as_json) {
 
 absl::StatusOr<Report> Dispatch(absl::Span<const char* const> argv) try {
   const std::array commands = {
-      MakeDevicesCommand(), MakeDoctorCommand(), MakeSolveCommand(),
-      MakeKernelCommand(),  MakeRunCommand(),    MakeLbmCommand(),
-      MakeFemCommand(),     MakeTuneCommand(),   MakeSimulateCommand(),
+      MakeDevicesCommand(),  MakeDoctorCommand(), MakeSolveCommand(),  MakeKernelCommand(),
+      MakeRunCommand(),      MakeLbmCommand(),    MakeFemCommand(),    MakeTuneCommand(),
+      MakeSimulateCommand(), MakeTopCommand(),    MakeJobsCommand(),   MakeStatusCommand(),
+      MakeCancelCommand(),   MakeDrainCommand(),  MakeResumeCommand(),
   };
   HETD_ASSIGN_OR_RETURN(CommandLine line, ParseCommandLine(argv, commands));
   if (line.command != nullptr) return Execute(line, WantsJson(argv));

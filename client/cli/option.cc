@@ -164,6 +164,8 @@ void ComputeOptions::AddSchedulingTo(std::vector<Option>& options) {
 
 void ComputeOptions::AddTo(std::vector<Option>& options) {
   AddSchedulingTo(options);
+  options.push_back({"--class", "NAME", "interactive, normal (default) or background",
+                     SetChoice(job_class, {"interactive", "normal", "background"})});
   options.push_back(
       {"--timeout", "SECONDS", "Give up after computing for this long", SetSeconds(timeout)});
 }

@@ -46,7 +46,7 @@ Setter AddAssignment(std::map<std::string, std::string>& target);
 
 // What every computing command takes.
 struct ComputeOptions {
-  // Appends the options, which point at this object. The second leaves out --timeout.
+  // Appends the options, which point at this object. The second leaves out --class and --timeout.
   void AddTo(std::vector<Option>& options);
   void AddSchedulingTo(std::vector<Option>& options);
 
@@ -57,6 +57,7 @@ struct ComputeOptions {
   absl::Duration timeout = absl::InfiniteDuration();
   // A command need not look at these: see scheduling.h.
   std::string policy;
+  std::string job_class = "normal";
   std::string trace;
   std::string timeline;
   bool explain = false;

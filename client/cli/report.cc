@@ -59,11 +59,17 @@ void Report::AddWork(const Work& work) {
   json.SetInteger("tasks", work.tasks);
   json.SetObject("tasks_by_device", by_device);
   json.SetInteger("bytes_copied", work.bytes_copied);
-  json.SetList("warnings", warnings);
+  PutWarningsInJson();
 
   AddLine("time", absl::StrFormat("%.3g s", absl::ToDoubleSeconds(work.time)));
   AddLine("tasks", absl::StrCat(work.tasks, places));
   AddLine("copied", ByteCount(work.bytes_copied));
+}
+
+void Report::PutWarningsInJson() {
+  std::vector<std::string> all = early_warnings;
+  all.insert(all.end(), warnings.begin(), warnings.end());
+  json.SetList("warnings", all);
 }
 
 int PrintReport(Report report, bool as_json) {

@@ -29,11 +29,13 @@ struct Report {
   void AddLine(absl::string_view label, absl::string_view value);
   // Appends to both forms. Call it after the last warning.
   void AddWork(const Work& work);
+  void PutWarningsInJson();
 
   std::string title;  // For a trace, in place of the command's name.
   JsonObject json;
   std::string text;
   std::vector<std::string> warnings;
+  std::vector<std::string> early_warnings;  // Printed before the work began.
   // For a command whose report is worth having although it has failed.
   absl::Status failure;
 };

@@ -30,6 +30,7 @@ Report Describe(const RunReport& ran, const Work& work) {
     absl::StrAppend(&report.text, name, " = ", formats::FormatReal(value), "\n");
   }
   for (const auto& [name, value] : ran.integer_results) {
+    if (name == "plan.tile") continue;  // Not one of the graph's own.
     results.SetInteger(name, value);
     absl::StrAppend(&report.text, name, " = ", value, "\n");
   }

@@ -31,6 +31,8 @@ void AddUse(const Journal::Summary& summary, Report& report) {
 
 void PrepareScheduling(const ComputeOptions& compute, ConnectOptions& connection, Files& files) {
   connection.policy = compute.policy;
+  if (compute.job_class == "interactive") connection.job_class = JobClass::kInteractive;
+  if (compute.job_class == "background") connection.job_class = JobClass::kBackground;
   connection.journal.emplace(Journal::Options{
       .trace = !compute.trace.empty() || !compute.timeline.empty(), .explain = compute.explain});
   for (const std::string& path : {compute.trace, compute.timeline}) {
@@ -51,7 +53,7 @@ absl::Status ReportScheduling(const ComputeOptions& compute, const Journal& jour
     report.warnings.push_back(absl::StrCat("the trace is full, and lacks the last ",
                                            summary.spans_dropped, " tasks and copies"));
   }
-  report.json.SetList("warnings", report.warnings);
+  report.PutWarningsInJson();
   if (!report.failure.ok()) return absl::OkStatus();
 
   const std::string trace = compute.trace.empty() ? "" : journal.ChromeTrace(report.title);

@@ -1,4 +1,5 @@
-// What --policy, --trace, --timeline and --explain do, which is the same for every command.
+// What --class, --policy, --trace, --timeline and --explain do, which is the same for every
+// command.
 #pragma once
 
 #include "absl/status/status.h"

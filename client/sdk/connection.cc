@@ -66,7 +66,10 @@ absl::Status Connection::Greet(const std::string& path, Descriptor socket,
     JournalState& state = JournalState::Of(*journal);
     state.Note(response, began - state.began);
   };
-  HETD_ASSIGN_OR_RETURN(job_, transport_->OpenJob(on_response));
+  v1::OpenJobRequest request;
+  request.set_job_class(static_cast<v1::JobClass>(options.job_class));
+  request.set_name(wire::AsUtf8(options.name));
+  HETD_ASSIGN_OR_RETURN(job_, transport_->OpenJob(request, on_response));
   inventory_ = FromWire(job_.inventory());
   return FetchDescriptor(0).status();  // Ties the job to this process.
 }

@@ -32,6 +32,7 @@ class Connection {
   Connection& operator=(const Connection&) = delete;
   ~Connection();
 
+  const std::string& id() const { return job_.job(); }
   const Inventory& inventory() const { return inventory_; }
   int executor_pid() const { return job_.executor_pid(); }
 

@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "base/status_macros.h"
-#include "client/sdk/address.h"
+#include "client/sdk/ask.h"
 #include "client/sdk/connection.h"
 #include "client/sdk/transport.h"
 
@@ -11,13 +11,8 @@ namespace hetd {
 namespace {
 
 absl::StatusOr<Inventory> AskForDevices(const ConnectOptions& options, bool diagnose) {
-  v1::Inventory inventory;
-  const auto ask = [&](const std::string&, Descriptor socket) -> absl::Status {
-    HETD_ASSIGN_OR_RETURN(const auto transport, internal::Transport::Create(std::move(socket)));
-    HETD_ASSIGN_OR_RETURN(inventory, transport->ListDevices(diagnose));
-    return absl::OkStatus();
-  };
-  HETD_RETURN_IF_ERROR(internal::WithDaemon(options, ask));
+  HETD_ASSIGN_OR_RETURN(const v1::Inventory inventory,
+                        internal::Ask(options, &internal::Transport::ListDevices, diagnose));
   return internal::FromWire(inventory);
 }
 

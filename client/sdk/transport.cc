@@ -54,9 +54,20 @@ class GrpcTransport final : public Transport {
     return Unary(&v1::Hetd::Stub::ListDevices, diagnose ? kOpenTimeout : kListTimeout, request);
   }
 
-  absl::StatusOr<v1::OpenJobResponse> OpenJob(OnResponse on_response) override {
+  absl::StatusOr<v1::NodeStatus> GetStatus(const v1::GetStatusRequest& request) override {
+    return Unary(&v1::Hetd::Stub::GetStatus, kListTimeout, request);
+  }
+  absl::StatusOr<v1::JobStatus> CancelJob(const v1::CancelJobRequest& request) override {
+    return Unary(&v1::Hetd::Stub::CancelJob, kListTimeout, request);
+  }
+  absl::StatusOr<v1::NodeStatus> SetDrained(const v1::SetDrainedRequest& request) override {
+    return Unary(&v1::Hetd::Stub::SetDrained, kListTimeout, request);
+  }
+
+  absl::StatusOr<v1::OpenJobResponse> OpenJob(const v1::OpenJobRequest& request,
+                                              OnResponse on_response) override {
     HETD_ASSIGN_OR_RETURN(v1::OpenJobResponse opened,
-                          Unary(&v1::Hetd::Stub::OpenJob, kOpenTimeout));
+                          Unary(&v1::Hetd::Stub::OpenJob, kOpenTimeout, request));
     const std::lock_guard lock(mutex_);
     job_ = opened.job();
     on_response_ = std::move(on_response);
@@ -100,7 +111,7 @@ class GrpcTransport final : public Transport {
   template <typename Request, typename Response>
   absl::StatusOr<Response> Unary(grpc::Status (v1::Hetd::Stub::*method)(grpc::ClientContext*,
                                                                         const Request&, Response*),
-                                 std::chrono::seconds timeout, const Request& request = {}) {
+                                 std::chrono::seconds timeout, const Request& request) {
     grpc::ClientContext context;
     context.set_deadline(std::chrono::system_clock::now() + timeout);
     Response response;

@@ -30,11 +30,15 @@ class Transport {
   virtual ~Transport() = default;
 
   virtual absl::StatusOr<v1::Inventory> ListDevices(bool diagnose) = 0;
+  virtual absl::StatusOr<v1::NodeStatus> GetStatus(const v1::GetStatusRequest& request) = 0;
+  virtual absl::StatusOr<v1::JobStatus> CancelJob(const v1::CancelJobRequest& request) = 0;
+  virtual absl::StatusOr<v1::NodeStatus> SetDrained(const v1::SetDrainedRequest& request) = 0;
 
   // Once, before any of the rest. It opens the job's stream too.
   // `on_response` sees every response, before whoever waits for it does.
   using OnResponse = std::function<void(const v1::Response&)>;
-  virtual absl::StatusOr<v1::OpenJobResponse> OpenJob(OnResponse on_response) = 0;
+  virtual absl::StatusOr<v1::OpenJobResponse> OpenJob(const v1::OpenJobRequest& request,
+                                                      OnResponse on_response) = 0;
 
   // Numbers the request, and returns when it is on its way.
   virtual std::shared_ptr<Reply> Send(v1::Request request) = 0;

@@ -32,6 +32,10 @@ class Pool {
   ~Pool() { Trim(); }
 
   absl::StatusOr<std::unique_ptr<scheduler::Memory>> Allocate(int64_t bytes);
+  void ReleaseIdleSlabs() {
+    const std::lock_guard lock(mutex_);
+    Trim();
+  }
 
  private:
   class Allocation;

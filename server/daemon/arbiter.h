@@ -1,74 +1,120 @@
-// Grants leases: the cores evenly among busy jobs, and every accelerator to all of them.
+// Grants leases: the cores and each accelerator in weighted fair shares. It holds jobs to those,
+// and to their limits on time and device memory. docs/sharing.md has the rules.
 #pragma once
 
+#include <condition_variable>
 #include <cstdint>
+#include <functional>
+#include <list>
+#include <map>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <string>
+#include <thread>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "base/descriptor.h"
-#include "base/mapping.h"
+#include "hetd/v1/hetd.pb.h"
 #include "scheduler/fair_share.h"
-#include "server/link/pages.h"
+#include "server/daemon/seat.h"
 
 namespace hetd::daemon {
 
-// Thread-safe. It acts when a job's requests and answers pass through, and has no clock.
+// Thread-safe. It acts when a job begins or ends its work, and at every Tick.
 class Arbiter {
  public:
-  // One job's place. An idle job keeps its last lease, which is never empty, to tidy up with.
-  class Seat {
+  // One job's place. The arbiter must outlive it.
+  class Ticket {
    public:
-    Seat(const Seat&) = delete;
-    Seat& operator=(const Seat&) = delete;
-    ~Seat() { Leave(); }
+    Ticket(Arbiter& arbiter, std::shared_ptr<Seat> seat)
+        : arbiter_(arbiter), seat_(std::move(seat)) {}
+    Ticket(const Ticket&) = delete;
+    Ticket& operator=(const Ticket&) = delete;
+    ~Ticket() { Leave(); }
 
+    void Occupy(Occupant occupant);
     // Before a Submit goes to the executor, so that the lease is there when it arrives.
     void NoteSubmission();
+    void NoteOwnCode();
     // After anything comes back: the job may have become idle.
     void Review();
+    // The occupant is not called after this.
     void Leave();
 
-    // The executor's claim of what it runs of the job's own code, to end a sentence; or nothing.
-    std::string Running() const;
+    const Seat& seat() const { return *seat_; }  // For what its pages say.
+    // Fills in the state, the lease, what it waits for, and its times.
+    void Describe(v1::JobStatus& status) const;
 
    private:
-    friend class Arbiter;
-    Seat(Arbiter& arbiter, Mapping lease, Mapping demand);
-
-    bool WantsWork() const;
-    void Grant(scheduler::CoreRange cores);
-
     Arbiter& arbiter_;
-    const Mapping lease_;
-    const Mapping demand_;
-    // Under the arbiter's lock.
-    uint64_t submissions_ = 0;
-    scheduler::CoreRange granted_;
-    bool busy_ = false;
-    bool left_ = false;
+    const std::shared_ptr<Seat> seat_;
   };
 
   struct Admitted {
-    std::unique_ptr<Seat> seat;
+    std::unique_ptr<Ticket> ticket;
     Descriptor lease_page;  // For the executor.
     Descriptor demand_page;
   };
 
-  explicit Arbiter(int cores);
+  // It leases at most `most_cores`. `clock` gives seconds.
+  Arbiter(v1::Inventory inventory, int most_cores, std::function<double()> clock);
+  Arbiter(const Arbiter&) = delete;
+  Arbiter& operator=(const Arbiter&) = delete;
+  ~Arbiter();
 
-  absl::StatusOr<Admitted> Admit();
+  // Starts a thread that calls Tick as often as is needed.
+  void Start();
+  // Charges each job for what it has used, and divides the devices anew.
+  void Tick();
+
+  absl::StatusOr<Admitted> Admit(Account& account, v1::JobClass job_class);
   bool AnyBusy();
 
- private:
-  // Drops the jobs that have become idle, and shares the cores among the rest.
-  void Rebalance();
+  // A device with any hold is out of service. `reason` is for a person, such as "drained".
+  void SetHold(int device, const std::string& reason, bool is_held);
 
-  const int cores_;
+  // Fills in the devices and the load.
+  void Describe(v1::NodeStatus& status);
+  std::map<uid_t, Usage> UsageByUser();
+
+ private:
+  // All with the lock held. arbiter.cc has the rounds,
+  void Sample(Seat& seat, double now);
+  bool Overruns(const Seat& seat) const;
+  void Enforce(Seat& seat);
+  int64_t BytesOn(const Seat& seat, int device) const;
+  void SetBusy(Seat& seat, bool is_busy, double now);
+  void Run();
+  std::string WaitsFor(const Seat& seat) const;
+  // and arbiter_shares.cc the division.
+  void Divide();
+  void DivideCores();
+  void DivideAccelerator(int device);
+  void DivideMemory(int device, double now);
+  void DivideQueues();
+  void Lease(Seat& seat);
+
+  const v1::Inventory inventory_;
+  const std::function<double()> clock_;
+  int host_ = -1;
+
   std::mutex mutex_;
-  std::vector<Seat*> busy_;  // In order of arrival, which keeps most jobs on their cores.
+  std::list<std::shared_ptr<Seat>> seats_;
+  std::vector<Seat*> busy_;
+  uint64_t last_number_ = 0;
+  std::vector<scheduler::FairShare> shares_;  // By device.
+  std::vector<Seat*> owners_;                 // By core. Null where nobody wants it.
+  std::vector<std::set<std::string>> holds_;
+  uint64_t in_service_ = 0;
+  std::map<uid_t, Usage> of_ended_jobs_;
+  double surveyed_at_ = 0;
+
+  std::condition_variable needed_;
+  double next_tick_ = 0;
+  bool stopping_ = false;
+  std::thread thread_;
 };
 
 }  // namespace hetd::daemon

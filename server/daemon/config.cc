@@ -5,11 +5,14 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <iostream>
 #include <utility>
 
 #include "CLI/CLI.hpp"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "server/daemon/system.h"
 
 namespace hetd::daemon {
 namespace {
@@ -29,6 +32,7 @@ class TomlConfig final : public CLI::Config {
     try {
       std::vector<CLI::ConfigItem> settings;
       for (const auto& [key, value] : toml::parse(input)) {
+        if (key == "users" || key == "administrators") continue;  // See Rules.
         CLI::ConfigItem& item = settings.emplace_back();
         item.name = key.str();
         std::ranges::replace(item.name, '_', '-');
@@ -68,6 +72,16 @@ std::string CheckWhole(const std::string& text) {
                                                        : text + " is not a whole number from 0 up";
 }
 
+// A bare port would be served on every interface.
+std::string CheckAddress(const std::string& text) {
+  const size_t colon = text.rfind(':');
+  uint32_t port = 0;
+  const bool is_sound = colon != std::string::npos && colon > 0 &&
+                        text.find(',') == std::string::npos &&
+                        absl::SimpleAtoi(text.substr(colon + 1), &port) && port <= 65535;
+  return is_sound ? "" : text + " is not an address and a port, such as 127.0.0.1:9464";
+}
+
 // "opencl0=copy" as its two sides.
 std::pair<std::string, std::string> ForDevice(const std::string& setting, const char* what) {
   std::pair<std::string, std::string> parts = absl::StrSplit(setting, absl::MaxSplits('=', 1));
@@ -96,7 +110,8 @@ void AddDeviceMemory(const std::string& setting, Config& config) {
 }
 
 uint64_t MostOfPhysicalMemory() {
-  return static_cast<uint64_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE) / 10 * 9;
+  const auto node = static_cast<uint64_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);
+  return std::min(node, OwnCgroupLimits().memory_bytes) / 10 * 9;
 }
 
 }  // namespace
@@ -140,11 +155,36 @@ std::variant<Config, int> ParseConfig(int argc, char** argv) {
             return text.starts_with('-') ? text + " is negative" : "";
           },
           ""));
+  app.add_option("--spare-executors", config.spare_executors,
+                 "For how many recent users one is kept ready (default: 8)")
+      ->check(CLI::Range(0, 1024));
+  app.add_flag("--unconfined-code", config.unconfined_code,
+               "Take every user's kernels even if this kernel lacks Landlock or seccomp");
+  app.add_option("--metrics", config.metrics_address,
+                 "Serve Prometheus metrics, as on 127.0.0.1:9464")
+      ->type_name("HOST:PORT")
+      ->check(CLI::Validator(CheckAddress, ""));
+  bool only_checks = false;
+  app.add_flag("--check-config", only_checks, "Check the settings, and exit");
   app.add_flag("--detach", config.detach, "Go to the background once ready");
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : kUsageError;
+  }
+
+  if (const CLI::Option* file = app.get_config_ptr(); file->count() > 0) {
+    config.path = fs::absolute(file->as<std::string>());
+  }
+  absl::StatusOr<Rules> rules = Rules::Read(config.path);
+  if (!rules.ok()) {
+    std::cerr << rules.status().message() << '\n';
+    return kUsageError;
+  }
+  config.rules = *std::move(rules);
+  if (only_checks) {
+    std::cout << "the settings are valid\n";
+    return 0;
   }
 
   // Executors work in another folder.

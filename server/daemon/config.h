@@ -8,6 +8,8 @@
 #include <variant>
 #include <vector>
 
+#include "server/daemon/quotas.h"
+
 namespace hetd::daemon {
 
 inline constexpr std::array kBackendNames = {"cpu", "opencl", "cuda", "hip", "level-zero"};
@@ -23,6 +25,11 @@ struct Config {
   uint64_t memory_limit = 0;  // For all jobs' buffers together.
   int idle_exit_seconds = 0;  // 0 for never.
   bool detach = false;
+  int spare_executors = 8;
+  bool unconfined_code = false;  // Any user may bring code, even if the sandbox has large gaps.
+  std::string metrics_address;   // Empty for none.
+  std::string path;              // Of the configuration file, or empty.
+  Rules rules;
 };
 
 // Flags override the file. Returns the exit status instead, once it has printed help or an error.

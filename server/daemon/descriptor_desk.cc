@@ -2,6 +2,7 @@
 
 #include <sys/syscall.h>
 
+#include <algorithm>
 #include <array>
 #include <utility>
 
@@ -14,6 +15,10 @@ namespace hetd::daemon {
 void DescriptorDesk::Adopt(Descriptor socket) {
   const auto peer = PeerOf(socket.get());
   if (!peer.ok()) return;
+  if (std::ranges::count(connections_, peer->uid, &Connection::user) >=
+      node_.accounts().Of(peer->uid).quotas().connections) {
+    return;
+  }
   // It fails for a peer in another PID namespace, which leaves the socket to tell of its death.
   Descriptor process(static_cast<int>(syscall(SYS_pidfd_open, peer->pid, 0)));
   connections_.push_back({std::move(socket), std::move(process), peer->uid});

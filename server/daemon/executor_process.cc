@@ -1,5 +1,7 @@
 #include "server/daemon/executor_process.h"
 
+#include <fcntl.h>
+#include <poll.h>
 #include <spawn.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -46,6 +48,21 @@ absl::StatusOr<pid_t> Spawn(std::string program, int socket) {
       absl::StrCat("cannot start ", program, ": ", strerrordesc_np(error)));
 }
 
+// A pipe that only the daemon holds. When either end closes, as both do however the daemon dies,
+// Linux kills the process group: stopped or not, and whatever code it runs.
+absl::Status Tether(pid_t group, std::array<Descriptor, 2>& tether) {
+  std::array<int, 2> ends{};
+  if (pipe2(ends.data(), O_CLOEXEC) != 0) return absl::ErrnoToStatus(errno, "cannot make a pipe");
+  tether = {Descriptor(ends[0]), Descriptor(ends[1])};
+  for (const int end : ends) {
+    if (fcntl(end, F_SETOWN, -group) != 0 || fcntl(end, F_SETSIG, SIGKILL) != 0 ||
+        fcntl(end, F_SETFL, O_ASYNC) != 0) {
+      return absl::ErrnoToStatus(errno, "cannot tie an executor to the daemon");
+    }
+  }
+  return absl::OkStatus();
+}
+
 void SetReceiveTimeout(int socket, const timeval& timeout) {
   setsockopt(socket, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout));
 }
@@ -61,6 +78,7 @@ absl::StatusOr<std::unique_ptr<ExecutorProcess>> ExecutorProcess::Start(
   Descriptor ours(ends[0]);
   HETD_ASSIGN_OR_RETURN(const pid_t pid, Spawn(program, Descriptor(ends[1]).get()));
   std::unique_ptr<ExecutorProcess> process(new ExecutorProcess(pid, std::move(ours)));
+  HETD_RETURN_IF_ERROR(Tether(pid, process->tether_));
 
   internal::ToExecutor first;
   *first.mutable_launch() = launch;
@@ -89,6 +107,16 @@ void ExecutorProcess::Send(const internal::ToExecutor& message, int passed) {
   const std::lock_guard lock(send_mutex_);
   // Half a message would garble the rest.
   if (!link::SendMessage(socket_.get(), message, passed).ok()) shutdown(socket_.get(), SHUT_WR);
+}
+
+void ExecutorProcess::SetStopped(bool is_stopped) {
+  const std::lock_guard lock(kill_mutex_);
+  if (!reaped_) kill(-pid_, is_stopped ? SIGSTOP : SIGCONT);
+}
+
+bool ExecutorProcess::HasStirred() const {
+  pollfd watched = {socket_.get(), POLLIN, 0};
+  return poll(&watched, 1, 0) != 0;
 }
 
 void ExecutorProcess::Kill() {

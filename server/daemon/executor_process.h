@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include <array>
 #include <memory>
 #include <mutex>
 #include <string>
@@ -32,6 +33,11 @@ class ExecutorProcess {
   void Send(const internal::ToExecutor& message, int passed = -1);
   absl::Status Read(internal::FromExecutor& message) { return reader_.Read(message); }
 
+  // Stops it with all that it has started, or lets them go on.
+  void SetStopped(bool is_stopped);
+  // Whether it has ended, or said something. For one that should have done neither.
+  bool HasStirred() const;
+
   // Kills it with all that it has started, and makes Read and Send return.
   void Kill();
   // Kills it and waits. Says how it ended, such as "was killed by SIGSEGV".
@@ -42,6 +48,7 @@ class ExecutorProcess {
 
   const pid_t pid_;
   const Descriptor socket_;
+  std::array<Descriptor, 2> tether_;
   link::MessageReader reader_;
   internal::Ready ready_;
   std::mutex send_mutex_;

@@ -6,15 +6,29 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "base/clock.h"
+#include "base/status_macros.h"
 #include "proto/wire.h"
 
 namespace hetd::daemon {
+namespace {
+
+// An executor may have worded it.
+constexpr size_t kLongestRefusal = 1000;
+
+}  // namespace
 
 Job::Job(Parts parts)
     : executor_(std::move(parts.executor)),
-      seat_(std::move(parts.admitted.seat)),
-      memory_(std::move(parts.memory)),
+      ticket_(std::move(parts.admitted.ticket)),
+      account_(*parts.permit),
+      permit_(std::move(parts.permit)),
+      budget_("the job_memory limit", account_.quotas().job_memory, &account_.memory()),
+      memory_(std::make_unique<JobMemory>(budget_, parts.last_buffer_id)),
+      may_load_(std::move(parts.may_load)),
       on_finished_(std::move(parts.on_finished)) {
+  ticket_->Occupy({executor_->pid(), [this](bool is_stopped) { executor_->SetStopped(is_stopped); },
+                   [this](const absl::Status& cause) { End(cause); }});
   internal::ToExecutor page;
   page.mutable_lease_page();
   executor_->Send(page, parts.admitted.lease_page.get());
@@ -32,10 +46,48 @@ absl::Status Job::Handle(v1::Request request, const std::shared_ptr<Recipient>& 
   return ledger_.Enter(request.sequence(), recipient, [&] { Execute(request); });
 }
 
+// What lets go of something is never refused.
+absl::Status Job::Admit(const v1::Request& request) {
+  if (request.has_load()) HETD_RETURN_IF_ERROR(may_load_);
+  const bool takes = request.has_load() || request.has_create_buffers() ||
+                     request.has_open_view() || request.has_get_model() ||
+                     (request.has_submit() && request.submit().staged().empty());
+  return takes ? account_.CountRequest(SteadySeconds()) : absl::OkStatus();
+}
+
+void Job::Answer(v1::Response response) {
+  const v1::Error& error = response.has_run() ? response.run().failure().error() : response.error();
+  if (error.code() == static_cast<int>(absl::StatusCode::kResourceExhausted)) {
+    const std::lock_guard lock(mutex_);
+    last_refusal_ = wire::AsUtf8(error.message().substr(0, kLongestRefusal));
+  }
+  ledger_.Answer(std::move(response));
+}
+
+void Job::Describe(v1::JobStatus& status) const {
+  ticket_->Describe(status);
+  status.set_executor_pid(executor_pid());
+  status.set_memory_bytes(budget_.used());
+  const std::lock_guard lock(mutex_);
+  if (status.binding_limit().empty()) status.set_binding_limit(last_refusal_);
+  if (cause_.ok()) return;
+  // A job that its client closed has done what was asked of it.
+  const bool is_done = closing_request_.load() != 0 && absl::IsCancelled(cause_);
+  status.set_state(is_done ? "done" : absl::IsCancelled(cause_) ? "cancelled" : "failed");
+  status.clear_waits_for();
+  if (!is_done)
+    *status.mutable_error() =
+        wire::ToError({cause_.code(), cause_.message().substr(0, kLongestRefusal)});
+}
+
 void Job::Execute(v1::Request& request) {
+  if (const absl::Status refusal = Admit(request); !refusal.ok()) {
+    Answer(wire::Answer(request.sequence(), refusal));
+    return;
+  }
   switch (request.operation_case()) {
     case v1::Request::kCreateBuffers:
-      ledger_.Answer(CreateBuffers(request));
+      Answer(CreateBuffers(request));
       return;
     case v1::Request::kKeepAlive:
       ledger_.Answer(wire::Answer(request.sequence(), cause()));
@@ -48,9 +100,10 @@ void Job::Execute(v1::Request& request) {
       last_free_.store(request.sequence());
       break;
     case v1::Request::kSubmit:
-      seat_->NoteSubmission();
+      ticket_->NoteSubmission();
       break;
     case v1::Request::kLoad:
+      ticket_->NoteOwnCode();
       RelayOutput();
       break;
     default:
@@ -63,6 +116,7 @@ void Job::Execute(v1::Request& request) {
 
 // The client is answered without waiting for the executor, which reads its messages in order.
 v1::Response Job::CreateBuffers(const v1::Request& request) {
+  budget_.set_limit(account_.quotas().job_memory);
   auto created = memory_->Create(request.create_buffers());
   if (absl::IsResourceExhausted(created.status())) {
     AwaitFrees();
@@ -132,11 +186,11 @@ void Job::FlushOutput() {
 void Job::ServeExecutor() {
   absl::Status failure;
   for (internal::FromExecutor message; (failure = executor_->Read(message)).ok();) {
-    seat_->Review();
+    ticket_->Review();
     if (message.has_response()) {
       NoteAnswer(message.response().sequence());
       FlushOutput();
-      ledger_.Answer(std::move(*message.mutable_response()));
+      Answer(std::move(*message.mutable_response()));
     } else if (message.has_fatal()) {
       End(absl::AbortedError(
           absl::StrCat("the job's executor gave up: ", message.fatal().message())));
@@ -148,9 +202,10 @@ void Job::ServeExecutor() {
       }
     }
   }
+  ticket_->Leave();  // While its CPU clock can still be read.
   End(Inquest(failure));
-  seat_->Leave();
   memory_->Close();
+  permit_ = nullptr;
   FlushOutput();
   ledger_.Answer(wire::Answer(closing_request_.load(), absl::OkStatus()));
   ledger_.Close(cause());
@@ -161,7 +216,7 @@ void Job::ServeExecutor() {
 absl::Status Job::Inquest(const absl::Status& read_failure) {
   std::string how = executor_->Reap();
   if (absl::IsDataLoss(read_failure)) how = absl::StrCat("was stopped: ", read_failure.message());
-  return absl::AbortedError(absl::StrCat("the job's executor ", how, seat_->Running()));
+  return absl::AbortedError(absl::StrCat("the job's executor ", how, ticket_->seat().Running()));
 }
 
 void Job::End(const absl::Status& cause) {

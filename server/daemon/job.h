@@ -27,7 +27,9 @@ class Job {
   struct Parts {
     std::unique_ptr<ExecutorProcess> executor;
     Arbiter::Admitted admitted;
-    std::unique_ptr<JobMemory> memory;
+    Account::JobPermit permit;
+    std::atomic<uint64_t>& last_buffer_id;
+    absl::Status may_load;              // Whether it may bring code of its own.
     std::function<void()> on_finished;  // Called from the job's thread, as its last act.
   };
 
@@ -37,6 +39,11 @@ class Job {
   ~Job();
 
   pid_t executor_pid() const { return executor_->pid(); }
+
+  // Fills in all that the job itself knows.
+  void Describe(v1::JobStatus& status) const;
+  // The devices that its executor says it has lost.
+  uint64_t lost_devices() const { return ticket_->seat().demand().lost_devices.load(); }
 
   // See Ledger::Enter.
   absl::Status Handle(v1::Request request, const std::shared_ptr<Recipient>& recipient);
@@ -52,6 +59,8 @@ class Job {
   bool finished() const { return finished_.load(); }
 
  private:
+  absl::Status Admit(const v1::Request& request);
+  void Answer(v1::Response response);
   void Execute(v1::Request& request);
   v1::Response CreateBuffers(const v1::Request& request);
   void AwaitFrees();
@@ -62,14 +71,19 @@ class Job {
   absl::Status Inquest(const absl::Status& read_failure);
 
   const std::unique_ptr<ExecutorProcess> executor_;
-  const std::unique_ptr<Arbiter::Seat> seat_;
+  const std::unique_ptr<Arbiter::Ticket> ticket_;
+  Account& account_;
+  Account::JobPermit permit_;  // Until it has ended.
+  MemoryBudget budget_;
   const std::unique_ptr<JobMemory> memory_;
+  const absl::Status may_load_;
   const std::function<void()> on_finished_;
   Ledger ledger_;
 
   mutable std::mutex mutex_;
   std::condition_variable changed_;
   absl::Status cause_;
+  std::string last_refusal_;            // For a limit.
   std::unique_ptr<OutputRelay> relay_;  // From the first Load on.
   // Sequence numbers of requests.
   std::atomic<uint64_t> last_free_ = 0;

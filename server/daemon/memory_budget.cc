@@ -1,11 +1,13 @@
 #include "server/daemon/memory_budget.h"
 
+#include <algorithm>
 #include <fstream>
 #include <limits>
 #include <string>
 
 #include "absl/strings/str_cat.h"
 #include "base/byte_count.h"
+#include "base/status_macros.h"
 
 namespace hetd::daemon {
 namespace {
@@ -32,18 +34,32 @@ absl::Status Short(uint64_t bytes, absl::string_view where, uint64_t left) {
 
 }  // namespace
 
+void MemoryBudget::Refund::operator()(MemoryBudget* budget) const {
+  for (; budget != nullptr; budget = budget->parent_) budget->used_ -= bytes;
+}
+
 absl::Status MemoryBudget::CheckPossible(double bytes) const {
-  if (bytes <= static_cast<double>(limit_) && bytes < 0x1p62) return absl::OkStatus();
-  return absl::OutOfRangeError(absl::StrCat(ByteCount(bytes),
-                                            " are needed, and the daemon's memory limit is ",
-                                            ByteCount(static_cast<double>(limit_))));
+  if (parent_ != nullptr) HETD_RETURN_IF_ERROR(parent_->CheckPossible(bytes));
+  if (bytes <= static_cast<double>(limit()) && bytes < 0x1p62) return absl::OkStatus();
+  // A quota is a refusal, where a size beyond the node is a mistake.
+  return {parent_ != nullptr ? absl::StatusCode::kResourceExhausted : absl::StatusCode::kOutOfRange,
+          absl::StrCat(ByteCount(bytes), " are needed, and ", name_, " is ",
+                       ByteCount(static_cast<double>(limit())))};
+}
+
+absl::Status MemoryBudget::Add(uint64_t bytes) {
+  for (uint64_t used = used_.load();;) {
+    const uint64_t left = std::max(limit(), used) - used;
+    if (bytes > left) return Short(bytes, name_, left);
+    if (used_.compare_exchange_weak(used, used + bytes)) break;
+  }
+  absl::Status status = parent_ != nullptr ? parent_->Add(bytes) : absl::OkStatus();
+  if (!status.ok()) used_ -= bytes;
+  return status;
 }
 
 absl::StatusOr<MemoryBudget::Charge> MemoryBudget::Take(uint64_t bytes) {
-  for (uint64_t used = used_.load();;) {
-    if (bytes > limit_ - used) return Short(bytes, "the daemon's memory limit", limit_ - used);
-    if (used_.compare_exchange_weak(used, used + bytes)) break;
-  }
+  HETD_RETURN_IF_ERROR(Add(bytes));
   Charge charge(this, {bytes});
   if (bytes >= kLarge) {
     if (const uint64_t left = AvailableOnNode(); bytes > left)

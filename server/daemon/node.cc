@@ -2,6 +2,7 @@
 
 #include <sys/eventfd.h>
 #include <sys/random.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -10,11 +11,15 @@
 #include <vector>
 
 #include "absl/cleanup/cleanup.h"
+#include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
+#include "base/clock.h"
 #include "base/status_macros.h"
+#include "proto/wire.h"
+#include "server/daemon/log.h"
 #include "server/daemon/probe.h"
-#include "spdlog/spdlog.h"
+#include "server/daemon/system.h"
 
 namespace hetd::daemon {
 namespace {
@@ -22,7 +27,7 @@ namespace {
 constexpr uint32_t kDefaultExpirySeconds = 60;
 constexpr uint32_t kLongestExpirySeconds = 24 * 60 * 60;
 constexpr size_t kEndingsKept = 256;
-constexpr size_t kLongestCause = 1000;
+constexpr size_t kLongestName = 64;
 
 absl::Status Draining() { return absl::UnavailableError("the daemon is shutting down"); }
 
@@ -49,10 +54,16 @@ absl::StatusOr<internal::Launch> LaunchFor(const Config& config, const std::stri
   return launch;
 }
 
-int CoresOf(const v1::Inventory& inventory) {
-  const auto host = std::ranges::find_if(inventory.devices(), &v1::Device::is_host);
-  if (host == inventory.devices().end()) return 0;
-  return static_cast<int>(std::min<uint32_t>(host->workers(), link::kMaxCores));
+absl::Status CheckRequest(const v1::OpenJobRequest& request) {
+  if (!v1::JobClass_IsValid(request.job_class())) {
+    return absl::InvalidArgumentError("a job's class is interactive, normal or background");
+  }
+  if (request.name().size() > kLongestName ||
+      std::ranges::any_of(request.name(), absl::ascii_iscntrl)) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("a job's name has at most ", kLongestName, " bytes, and no control codes"));
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -71,8 +82,50 @@ Node::Node(Config config, v1::Inventory inventory, Descriptor changes)
     : config_(std::move(config)),
       inventory_(std::move(inventory)),
       changes_(std::move(changes)),
-      budget_(config_.memory_limit),
-      arbiter_(CoresOf(inventory_)) {}
+      accounts_(config_.rules, config_.memory_limit),
+      arbiter_(inventory_, OwnCgroupLimits().cores, SteadySeconds),
+      spares_(config_.spare_executors,
+              [this](uid_t user) -> Spares::Started {
+                HETD_ASSIGN_OR_RETURN(internal::Launch launch,
+                                      LaunchFor(config_, absl::StrCat(user)));
+                *launch.mutable_inventory() = inventory_;
+                return ExecutorProcess::Start(config_.executor_path, launch);
+              }),
+      guard_(arbiter_, [this] { return FailingDevices(); }) {
+  arbiter_.Start();
+}
+
+void Node::Reload() {
+  absl::StatusOr<Rules> rules = Rules::Read(config_.path);
+  if (!rules.ok()) {
+    Log(Severity::kError, "weights and quotas not reloaded", {{"error", rules.status().message()}});
+    return;
+  }
+  accounts_.Apply(*std::move(rules));
+  Log(Severity::kInfo, "weights and quotas reloaded");
+}
+
+absl::Status Node::MayLoad(uid_t user) const {
+  if (inventory_.is_confined() || user == geteuid() || config_.unconfined_code)
+    return absl::OkStatus();
+  return absl::PermissionDeniedError(
+      "this node's kernel lacks Landlock or seccomp, so only the daemon's own user may bring code; "
+      "an administrator can set unconfined_code");
+}
+
+uint64_t Node::FailingDevices() {
+  const absl::StatusOr<v1::Inventory> now = Diagnose();
+  uint64_t failing = 0;
+  for (int i = 0; i < inventory_.devices_size() && now.ok(); ++i) {
+    const v1::Device& device = inventory_.devices(i);
+    const auto names_it = [&](const v1::UnavailableBackend& entry) {
+      return entry.device().empty() ? entry.backend() == device.backend()
+                                    : entry.device() == device.name();
+    };
+    if (std::ranges::any_of(now->unavailable(), names_it)) failing |= uint64_t{1} << i;
+  }
+  return failing;
+}
 
 absl::StatusOr<v1::Inventory> Node::Diagnose() {
   const std::lock_guard lock(diagnosis_mutex_);
@@ -83,6 +136,13 @@ absl::StatusOr<v1::Inventory> Node::Diagnose() {
 void Node::NoteChange() const { eventfd_write(changes_.get(), 1); }
 
 absl::StatusOr<v1::OpenJobResponse> Node::OpenJob(uid_t user, const v1::OpenJobRequest& request) {
+  HETD_RETURN_IF_ERROR(CheckRequest(request));
+  Account& account = accounts_.Of(user);
+  HETD_RETURN_IF_ERROR(account.CountRunTime(0, SteadySeconds()));
+  Job::Parts parts{.last_buffer_id = last_buffer_id_,
+                   .may_load = MayLoad(user),
+                   .on_finished = [this] { NoteChange(); }};
+  HETD_ASSIGN_OR_RETURN(parts.permit, account.OpenJob());
   {
     const std::lock_guard lock(mutex_);
     if (refusing_) return Draining();
@@ -94,12 +154,8 @@ absl::StatusOr<v1::OpenJobResponse> Node::OpenJob(uid_t user, const v1::OpenJobR
     NoteChange();
   };
   HETD_ASSIGN_OR_RETURN(const std::string id, UnguessableId());
-  HETD_ASSIGN_OR_RETURN(internal::Launch launch, LaunchFor(config_, absl::StrCat(user)));
-  *launch.mutable_inventory() = inventory_;
-  Job::Parts parts{.memory = std::make_unique<JobMemory>(budget_, last_buffer_id_),
-                   .on_finished = [this] { NoteChange(); }};
-  HETD_ASSIGN_OR_RETURN(parts.admitted, arbiter_.Admit());
-  HETD_ASSIGN_OR_RETURN(parts.executor, ExecutorProcess::Start(config_.executor_path, launch));
+  HETD_ASSIGN_OR_RETURN(parts.executor, spares_.Take(user));
+  HETD_ASSIGN_OR_RETURN(parts.admitted, arbiter_.Admit(account, request.job_class()));
   const auto job = std::make_shared<Job>(std::move(parts));
 
   v1::OpenJobResponse response;
@@ -109,11 +165,21 @@ absl::StatusOr<v1::OpenJobResponse> Node::OpenJob(uid_t user, const v1::OpenJobR
                                   : std::min(request.expiry_seconds(), kLongestExpirySeconds));
   *response.mutable_inventory() = inventory_;
   response.set_executor_pid(job->executor_pid());
-  spdlog::info("executor {} started for uid {}", job->executor_pid(), user);
+  v1::JobStatus label;
+  label.set_id(id);
+  label.set_name(request.name());
+  label.set_user(account.name());
+  label.set_job_class(request.job_class());
+  Log(Severity::kInfo, "job opened",
+      {{"job", id},
+       {"user", account.name()},
+       {"name", request.name()},
+       {"executor", job->executor_pid()}});
 
   const std::lock_guard lock(mutex_);
   if (refusing_) return Draining();
-  jobs_.emplace(id, Entry{user, job, std::chrono::seconds(response.expiry_seconds())});
+  jobs_.emplace(
+      id, Entry{user, job, std::chrono::seconds(response.expiry_seconds()), std::move(label)});
   return response;
 }
 
@@ -125,7 +191,7 @@ absl::StatusOr<std::shared_ptr<Job>> Node::Use(uid_t user, const std::string& id
     return std::shared_ptr<Job>(job.get(), [this, id, job](Job*) { LetGo(id); });
   }
   for (const Ended& ended : ended_) {
-    if (ended.id == id && ended.user == user) return ended.cause;
+    if (ended.status.id() == id && ended.user == user) return ended.cause;
   }
   return absl::NotFoundError("there is no such job");
 }
@@ -146,9 +212,9 @@ Node::Clock::time_point Node::Sweep() {
   const std::lock_guard lock(mutex_);
   Clock::time_point next = Clock::time_point::max();
   for (auto position = jobs_.begin(); position != jobs_.end();) {
-    auto& [id, entry] = *position;
+    Entry& entry = position->second;
     if (entry.job->finished()) {
-      Remember(id, entry);
+      Remember(entry);
       finished.push_back(std::move(entry.job));
       position = jobs_.erase(position);
       continue;
@@ -166,14 +232,22 @@ Node::Clock::time_point Node::Sweep() {
   return next;
 }
 
-void Node::Remember(const std::string& id, const Entry& entry) {
-  // An executor may have worded it.
-  const absl::Status cause = entry.job->cause();
-  const absl::string_view message = cause.message().substr(0, kLongestCause);
-  spdlog::log(absl::IsAborted(cause) ? spdlog::level::warn : spdlog::level::info,
-              "executor {} ended: {}", entry.job->executor_pid(), absl::CHexEscape(message));
-  ended_.push_back({id, entry.user, {cause.code(), message}});
+void Node::Remember(const Entry& entry) {
+  v1::JobStatus status = Describe(entry);
+  absl::Status cause = status.has_error() ? wire::ToStatus(status.error()) : entry.job->cause();
+  Log(status.state() == "failed" ? Severity::kWarning : Severity::kInfo, "job ended",
+      {{"job", status.id()},
+       {"user", status.user()},
+       {"state", status.state()},
+       {"cause", cause.message()},
+       {"cpu_seconds", status.cpu_seconds()},
+       {"queued_seconds", status.queued_seconds()}});
+  ++endings_[{status.user(), status.state()}];
+  ended_.push_back({entry.user, std::move(cause), std::move(status)});
   if (ended_.size() > kEndingsKept) ended_.pop_front();
+  const int devices = inventory_.devices_size();
+  guard_.Suspect(entry.job->lost_devices() & (~uint64_t{0} >> (64 - devices)));
+  if (!refusing_) spares_.Hasten(entry.user);
 }
 
 bool Node::HasJobs() {

@@ -12,14 +12,18 @@
 #include <mutex>
 #include <optional>
 #include <string>
+#include <utility>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "base/descriptor.h"
 #include "hetd/v1/hetd.pb.h"
+#include "server/daemon/accounts.h"
 #include "server/daemon/arbiter.h"
 #include "server/daemon/config.h"
+#include "server/daemon/device_guard.h"
 #include "server/daemon/job.h"
-#include "server/daemon/memory_budget.h"
+#include "server/daemon/spares.h"
 
 namespace hetd::daemon {
 
@@ -41,6 +45,18 @@ class Node {
   // that ended lately gives its cause.
   absl::StatusOr<std::shared_ptr<Job>> Use(uid_t user, const std::string& id);
 
+  // These answer as hetd.v1's calls do: node_status.cc.
+  absl::StatusOr<v1::NodeStatus> GetStatus(uid_t user, const std::string& job);
+  absl::StatusOr<v1::JobStatus> CancelJob(uid_t user, const std::string& job);
+  absl::StatusOr<v1::NodeStatus> SetDrained(uid_t user, const v1::SetDrainedRequest& request);
+
+  Accounts& accounts() { return accounts_; }
+  Arbiter& arbiter() { return arbiter_; }
+  // How many jobs have ended, by user and state.
+  std::map<std::pair<std::string, std::string>, int64_t> Endings();
+  // Reads the weights and quotas again. After a mistake the old ones stay.
+  void Reload();
+
   // Ends expired jobs and forgets finished ones. It is due again at the time returned, and whenever
   // changes() is readable.
   Clock::time_point Sweep();
@@ -56,24 +72,31 @@ class Node {
     uid_t user;
     std::shared_ptr<Job> job;
     std::chrono::seconds expiry;
+    v1::JobStatus label;  // What never changes.
+    Clock::time_point opened = Clock::now();
     int holders = 0;
     Clock::time_point last_held = Clock::now();
   };
   struct Ended {
-    std::string id;
     uid_t user;
     absl::Status cause;
+    v1::JobStatus status;
   };
 
   Node(Config config, v1::Inventory inventory, Descriptor changes);
+  absl::Status MayLoad(uid_t user) const;
+  uint64_t FailingDevices();
+  static v1::JobStatus Describe(const Entry& entry);
+  // With the lock held. The jobs that `user` may see and whose ids start with `prefix`.
+  std::vector<v1::JobStatus> Visible(uid_t user, const std::string& prefix);
   void LetGo(const std::string& id);
-  void Remember(const std::string& id, const Entry& entry);
+  void Remember(const Entry& entry);
   void NoteChange() const;
 
   const Config config_;
   const v1::Inventory inventory_;
   const Descriptor changes_;
-  MemoryBudget budget_;
+  Accounts accounts_;
   Arbiter arbiter_;
   std::atomic<uint64_t> last_buffer_id_ = 0;
 
@@ -82,6 +105,9 @@ class Node {
   bool refusing_ = false;
   int starting_ = 0;
   std::deque<Ended> ended_;
+  std::map<std::pair<std::string, std::string>, int64_t> endings_;
+  Spares spares_;
+  DeviceGuard guard_;
   std::map<std::string, Entry> jobs_;
 };
 

@@ -6,7 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
 #include "server/daemon/executor_process.h"
-#include "spdlog/spdlog.h"
+#include "server/daemon/log.h"
 
 namespace hetd::daemon {
 namespace {
@@ -77,20 +77,28 @@ absl::StatusOr<v1::Inventory> ProbeDevices(const Config& config, internal::Launc
   launch.mutable_memory_modes()->insert(config.memory_modes.begin(), config.memory_modes.end());
   launch.mutable_device_memory()->insert(config.device_memory.begin(), config.device_memory.end());
   HETD_ASSIGN_OR_RETURN(v1::Inventory inventory, Run(config, launch));
-  for (const std::string& gap : inventory.sandbox_gaps()) spdlog::warn("sandbox: {}", gap);
+  for (const std::string& gap : inventory.sandbox_gaps()) {
+    Log(Severity::kWarning, "sandbox gap", {{"gap", gap}});
+  }
   for (const v1::Device& device : inventory.devices()) {
-    spdlog::info("{}: {}, {} workers, memory mode {} ({})", device.name(), device.model(),
-                 device.workers(), device.memory_mode(), device.memory_mode_reason());
+    Log(Severity::kInfo, "device found",
+        {{"device", device.name()},
+         {"model", device.model()},
+         {"workers", device.workers()},
+         {"memory_mode", device.memory_mode()},
+         {"reason", device.memory_mode_reason()}});
   }
   for (const UnavailableBackend& entry : inventory.unavailable()) {
-    spdlog::info("no {} device: {}", entry.backend(), entry.reason());
+    Log(Severity::kInfo, "no device", {{"backend", entry.backend()}, {"reason", entry.reason()}});
   }
-  for (const auto& [name, mode] : config.memory_modes) {
-    if (!Has(inventory, name)) spdlog::warn("--memory-mode names {}, which is not in use", name);
-  }
-  for (const auto& [name, bytes] : config.device_memory) {
-    if (!Has(inventory, name)) spdlog::warn("--device-memory names {}, which is not in use", name);
-  }
+  const auto check_names = [&](const char* flag, const auto& settings) {
+    for (const auto& [name, value] : settings) {
+      if (Has(inventory, name)) continue;
+      Log(Severity::kWarning, absl::StrCat(flag, " names ", name, ", which is not in use"));
+    }
+  };
+  check_names("--memory-mode", config.memory_modes);
+  check_names("--device-memory", config.device_memory);
   return inventory;
 }
 

@@ -17,10 +17,10 @@
 #include "base/unix_socket.h"
 #include "server/daemon/descriptor_desk.h"
 #include "server/daemon/listener.h"
+#include "server/daemon/log.h"
+#include "server/daemon/metrics.h"
 #include "server/daemon/node.h"
 #include "server/daemon/service.h"
-#include "spdlog/sinks/stdout_color_sinks.h"
-#include "spdlog/spdlog.h"
 
 namespace hetd::daemon {
 namespace {
@@ -37,7 +37,7 @@ constexpr milliseconds kDrainCheck(20);
 Descriptor Accept(int listener) {
   Descriptor connection(accept4(listener, nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
   if (!connection.valid() && (errno == EMFILE || errno == ENFILE)) {
-    spdlog::warn("out of file descriptors: a connection has to wait");
+    Log(Severity::kWarning, "out of file descriptors: a connection has to wait");
     std::this_thread::sleep_for(milliseconds(100));  // It stays readable.
   }
   return connection;
@@ -45,11 +45,8 @@ Descriptor Accept(int listener) {
 
 class Server {
  public:
-  Server(std::unique_ptr<Node> node, std::unique_ptr<Listener> listener, Descriptor signals)
-      : node_(std::move(node)),
-        listener_(std::move(listener)),
-        signals_(std::move(signals)),
-        desk_(*node_) {}
+  Server(Node* node, std::unique_ptr<Listener> listener, Descriptor signals)
+      : node_(node), listener_(std::move(listener)), signals_(std::move(signals)), desk_(*node_) {}
 
   void Run(seconds idle_exit) {
     while (stop_signals_ == 0) {
@@ -80,7 +77,11 @@ class Server {
     if (watched[kDescriptors].revents != 0) desk_.Adopt(Accept(listener_->descriptors()));
     if (signalfd_siginfo signal{};
         watched[kSignals].revents != 0 && read(signals_.get(), &signal, sizeof(signal)) > 0) {
-      ++stop_signals_;
+      if (signal.ssi_signo == SIGHUP) {
+        node_->Reload();
+      } else {
+        ++stop_signals_;
+      }
     }
     next_sweep_ = node_->Sweep();
   }
@@ -92,7 +93,8 @@ class Server {
     if (server == nullptr) {
       auto started = UserServer::Start(*node_, peer->uid);
       if (!started.ok()) {
-        spdlog::error("cannot serve uid {}: {}", peer->uid, started.status().ToString());
+        Log(Severity::kError, "cannot serve a user",
+            {{"uid", peer->uid}, {"error", started.status().message()}});
         servers_.erase(peer->uid);
         return;
       }
@@ -103,7 +105,7 @@ class Server {
 
   // Jobs go on while they have work. A second signal cuts that short.
   void Drain() {
-    spdlog::info("draining");
+    Log(Severity::kInfo, "draining");
     node_->RefuseNewJobs();
     listener_ = nullptr;
     for (const auto& [user, server] : servers_) server->ReportDraining();
@@ -121,7 +123,7 @@ class Server {
     }
   }
 
-  const std::unique_ptr<Node> node_;
+  Node* const node_;
   std::unique_ptr<Listener> listener_;
   const Descriptor signals_;
   DescriptorDesk desk_;
@@ -131,13 +133,14 @@ class Server {
   int stop_signals_ = 0;
 };
 
-absl::StatusOr<Descriptor> CatchStopSignals() {
+absl::StatusOr<Descriptor> CatchSignals() {
   std::signal(SIGPIPE, SIG_IGN);  // For a log whose reader has gone.
   std::signal(SIGCHLD, SIG_DFL);  // Were it ignored, executors' ends could not be waited for.
   sigset_t signals;
   sigemptyset(&signals);
   sigaddset(&signals, SIGTERM);
   sigaddset(&signals, SIGINT);
+  sigaddset(&signals, SIGHUP);
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
   Descriptor reader(signalfd(-1, &signals, SFD_CLOEXEC));
   if (!reader.valid()) return absl::ErrnoToStatus(errno, "signalfd");
@@ -155,14 +158,18 @@ void RaiseDescriptorLimit() {
 }  // namespace
 
 absl::Status Serve(const Config& config, const std::function<void()>& on_ready) {
-  spdlog::set_default_logger(spdlog::stderr_color_mt("hetd"));
+  StartLog();
   RaiseDescriptorLimit();
-  HETD_ASSIGN_OR_RETURN(Descriptor signals, CatchStopSignals());
-  HETD_ASSIGN_OR_RETURN(std::unique_ptr<Node> node, Node::Create(config));
+  HETD_ASSIGN_OR_RETURN(Descriptor signals, CatchSignals());
+  HETD_ASSIGN_OR_RETURN(const std::unique_ptr<Node> node, Node::Create(config));
+  std::shared_ptr<void> metrics;
+  if (!config.metrics_address.empty()) {
+    HETD_ASSIGN_OR_RETURN(metrics, ServeMetrics(config.metrics_address, *node));
+  }
   HETD_ASSIGN_OR_RETURN(std::unique_ptr<Listener> listener, Listener::Open(config.socket_path));
-  spdlog::info("serving on {}", config.socket_path);
+  Log(Severity::kInfo, "serving", {{"socket", config.socket_path}});
   on_ready();
-  Server(std::move(node), std::move(listener), std::move(signals))
+  Server(node.get(), std::move(listener), std::move(signals))
       .Run(seconds(config.idle_exit_seconds));
   return absl::OkStatus();
 }

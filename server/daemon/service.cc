@@ -1,10 +1,14 @@
 #include "server/daemon/service.h"
 
+#include <sys/stat.h>
+
 #include <chrono>
 #include <condition_variable>
+#include <map>
 #include <mutex>
 #include <utility>
 
+#include "base/clock.h"
 #include "base/status_macros.h"
 #include "grpcpp/ext/proto_server_reflection_plugin.h"
 #include "grpcpp/grpcpp.h"
@@ -12,6 +16,7 @@
 #include "grpcpp/server_posix.h"
 #include "hetd/v1/hetd.grpc.pb.h"
 #include "proto/wire.h"
+#include "server/daemon/log.h"
 
 namespace hetd::daemon {
 namespace {
@@ -20,6 +25,8 @@ using Stream = grpc::ServerReaderWriter<v1::Response, v1::Request>;
 
 // The synchronous server has no wake-up for a cancelled call.
 constexpr std::chrono::milliseconds kCancellationCheck(250);
+
+constexpr int kMostCalls = 4096;
 
 grpc::Status ToGrpc(const absl::Status& status) {
   return {static_cast<grpc::StatusCode>(status.code()), std::string(status.message())};
@@ -107,20 +114,32 @@ class StreamRecipient final : public Outstanding {
 
 class Service final : public v1::Hetd::Service {
  public:
-  Service(Node& node, uid_t user) : node_(node), user_(user) {}
+  Service(Node& node, uid_t user) : node_(node), user_(user), account_(node.accounts().Of(user)) {}
 
   grpc::Status ListDevices(grpc::ServerContext*, const v1::ListDevicesRequest* request,
                            v1::Inventory* response) override {
-    auto inventory = request->diagnose() ? node_.Diagnose() : node_.inventory();
-    if (inventory.ok()) response->Swap(&*inventory);
-    return ToGrpc(inventory.status());
+    return Serve(*response,
+                 [&] { return request->diagnose() ? node_.Diagnose() : node_.inventory(); });
   }
 
   grpc::Status OpenJob(grpc::ServerContext*, const v1::OpenJobRequest* request,
                        v1::OpenJobResponse* response) override {
-    auto opened = node_.OpenJob(user_, *request);
-    if (opened.ok()) response->Swap(&*opened);
-    return ToGrpc(opened.status());
+    return Serve(*response, [&] { return node_.OpenJob(user_, *request); });
+  }
+
+  grpc::Status GetStatus(grpc::ServerContext*, const v1::GetStatusRequest* request,
+                         v1::NodeStatus* response) override {
+    return Serve(*response, [&] { return node_.GetStatus(user_, request->job()); });
+  }
+
+  grpc::Status CancelJob(grpc::ServerContext*, const v1::CancelJobRequest* request,
+                         v1::JobStatus* response) override {
+    return Serve(*response, [&] { return node_.CancelJob(user_, request->job()); });
+  }
+
+  grpc::Status SetDrained(grpc::ServerContext*, const v1::SetDrainedRequest* request,
+                          v1::NodeStatus* response) override {
+    return Serve(*response, [&] { return node_.SetDrained(user_, *request); });
   }
 
   grpc::Status Call(grpc::ServerContext* context, const v1::Request* request,
@@ -136,6 +155,16 @@ class Service final : public v1::Hetd::Service {
   }
 
  private:
+  template <typename Response, typename Answer>
+  grpc::Status Serve(Response& response, Answer answer) {
+    if (const absl::Status status = account_.CountRequest(SteadySeconds()); !status.ok()) {
+      return ToGrpc(status);
+    }
+    absl::StatusOr<Response> answered = answer();
+    if (answered.ok()) response.Swap(&*answered);
+    return ToGrpc(answered.status());
+  }
+
   absl::Status ServeCall(const grpc::ServerContext& context, const v1::Request& request,
                          v1::Response& response) {
     HETD_ASSIGN_OR_RETURN(const std::shared_ptr<Job> job, node_.Use(user_, request.job()));
@@ -167,15 +196,19 @@ class Service final : public v1::Hetd::Service {
 
   Node& node_;
   const uid_t user_;
+  Account& account_;
 };
 
 class GrpcUserServer final : public UserServer {
  public:
-  GrpcUserServer(Node& node, uid_t user) : service_(node, user) {
+  GrpcUserServer(Node& node, uid_t user)
+      : account_(node.accounts().Of(user)), service_(node, user) {
     grpc::EnableDefaultHealthCheckService(true);
     grpc::reflection::InitProtoReflectionServerBuilderPlugin();
     grpc::ServerBuilder builder;
     builder.SetMaxReceiveMessageSize(wire::kMaxMessageBytes);
+    // Each call has a thread. Beyond these, gRPC refuses calls.
+    builder.SetResourceQuota(grpc::ResourceQuota().SetMaxThreads(kMostCalls));
     builder.RegisterService(&service_);
     server_ = builder.BuildAndStart();
     if (started()) health().SetServingStatus(v1::Hetd::service_full_name(), true);
@@ -186,6 +219,7 @@ class GrpcUserServer final : public UserServer {
 
   bool started() const { return server_ != nullptr; }
   void Adopt(Descriptor connection) override {
+    if (!MakeRoomFor(connection)) return;
     grpc::AddInsecureChannelFromFd(server_.get(), connection.Release());
   }
   void ReportDraining() override { health().SetServingStatus(false); }
@@ -193,6 +227,29 @@ class GrpcUserServer final : public UserServer {
  private:
   grpc::HealthCheckServiceInterface& health() { return *server_->GetHealthCheckService(); }
 
+  static ino_t InodeOf(int descriptor) {
+    struct stat info{};
+    return fstat(descriptor, &info) == 0 ? info.st_ino : 0;
+  }
+
+  // gRPC does not say when it closes a connection. But then the number names another file, or none.
+  bool MakeRoomFor(const Descriptor& connection) {
+    const int64_t most = account_.quotas().connections;
+    if (std::ssize(inodes_) >= most) {
+      std::erase_if(inodes_,
+                    [](const auto& entry) { return InodeOf(entry.first) != entry.second; });
+    }
+    const bool has_room = std::ssize(inodes_) < most;
+    if (has_room) inodes_[connection.get()] = InodeOf(connection.get());
+    if (std::exchange(had_room_, has_room) && !has_room) {
+      Log(Severity::kWarning, "refusing connections", {{"user", account_.name()}, {"limit", most}});
+    }
+    return has_room;
+  }
+
+  Account& account_;
+  std::map<int, ino_t> inodes_;  // Of its connections, by descriptor.
+  bool had_room_ = true;
   Service service_;
   std::unique_ptr<grpc::Server> server_;
 };

@@ -1,6 +1,6 @@
 hetd_library(hetd_executor
   SOURCES buffer_table.cc devices.cc executor.cc model_store.cc module_table.cc outbox.cc program.cc run_table.cc
-          step_reader.cc suspects.cc view_table.cc watchdog.cc
+          step_reader.cc suspects.cc tenancy.cc view_table.cc watchdog.cc
   PUBLIC hetd_kernels hetd_link hetd_memory_mode hetd_probe hetd_server_messages hetd_user_kernels)
 
 add_executable(hetd-executor main.cc)

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <chrono>
+#include <cmath>
 #include <cstdio>
 #include <utility>
 
@@ -17,25 +18,18 @@ constexpr std::chrono::microseconds kSpinForRequest(200);
 
 }  // namespace
 
-Executor::PageLease::PageLease(const link::LeasePage& page, const v1::Inventory& inventory)
-    : page_(page) {
-  for (int device = 0; device < inventory.devices_size(); ++device) {
-    if (inventory.devices(device).is_host()) host_ = device;
-  }
-}
-
 Executor::Executor(std::vector<scheduler::Device*> devices, v1::Inventory inventory, int socket,
                    const link::LeasePage& lease, link::DemandPage& demand,
                    const std::string& cache_directory)
     : inventory_(std::move(inventory)),
       cache_(cache_directory),
-      lease_(lease, inventory_),
+      tenancy_(lease, demand, inventory_),
       outbox_(socket),
       suspects_(demand, outbox_),
       modules_(inventory_, cache_, suspects_),
       tunings_(cache_),
       models_(cache_directory, inventory_),
-      runtime_(std::move(devices), {.lease = &lease_,
+      runtime_(std::move(devices), {.lease = &tenancy_,
                                     .watcher = &suspects_,
                                     .tunings = &tunings_,
                                     .knowledge = models_.knowledge()}),
@@ -49,21 +43,9 @@ Executor::Executor(std::vector<scheduler::Device*> devices, v1::Inventory invent
              modules_,
              watchdog_,
              outbox_,
-             demand,
+             tenancy_,
              models_,
-             {inventory_.devices(), began_}}) {
-  for (int device = 0; device < inventory_.devices_size(); ++device) {
-    runtime_.LimitMemory(device, static_cast<int64_t>(inventory_.devices(device).memory_bytes()));
-  }
-}
-
-void Executor::FollowLease() {
-  for (;;) {
-    const uint32_t seen = lease_.page().growth.load();
-    runtime_.LeaseGrew();
-    lease_.page().AwaitGrowth(seen);
-  }
-}
+             {inventory_.devices(), began_}}) {}
 
 absl::Status Executor::Serve(link::MessageReader& reader) {
   for (internal::ToExecutor message; reader.Read(message).ok();) {
@@ -149,7 +131,13 @@ void Executor::Handle(v1::Request& request) {
 
 absl::Status Executor::Load(uint64_t sequence, const v1::Load& request) {
   v1::Response response = wire::Answer(sequence, absl::OkStatus());
-  HETD_ASSIGN_OR_RETURN(*response.mutable_module(), modules_.Load(request));
+  link::DemandPage& demand = tenancy_.demand();
+  const double start = SteadySeconds();
+  demand.is_compiling = true;
+  absl::StatusOr<v1::Module> module = modules_.Load(request);
+  demand.is_compiling = false;
+  demand.loading_time += std::llround(1e6 * (SteadySeconds() - start));
+  HETD_ASSIGN_OR_RETURN(*response.mutable_module(), std::move(module));
   outbox_.Respond(std::move(response));
   return absl::OkStatus();
 }

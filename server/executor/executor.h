@@ -6,7 +6,6 @@
 #include "absl/status/status.h"
 #include "base/clock.h"
 #include "hetd/internal/executor.pb.h"
-#include "scheduler/lease.h"
 #include "scheduler/runtime.h"
 #include "server/executor/buffer_table.h"
 #include "server/executor/model_store.h"
@@ -14,6 +13,7 @@
 #include "server/executor/outbox.h"
 #include "server/executor/run_table.h"
 #include "server/executor/suspects.h"
+#include "server/executor/tenancy.h"
 #include "server/executor/view_table.h"
 #include "server/executor/watchdog.h"
 #include "server/link/channel.h"
@@ -33,24 +33,10 @@ class Executor {
   // Returns when the daemon hangs up, or with the reason that the job cannot go on.
   absl::Status Serve(link::MessageReader& reader);
 
-  // Wakes workers whenever the lease grows. It takes a thread of its own.
-  [[noreturn]] void FollowLease();
+  // See Tenancy::Follow.
+  [[noreturn]] void FollowLease() { tenancy_.Follow(runtime_); }
 
  private:
-  class PageLease final : public scheduler::Lease {
-   public:
-    PageLease(const link::LeasePage& page, const v1::Inventory& inventory);
-    bool Holds(int device, int worker) const override {
-      return device == host_ ? page_.HoldsCore(worker % link::kMaxCores)
-                             : page_.HoldsAccelerator(device);
-    }
-    const link::LeasePage& page() const { return page_; }
-
-   private:
-    const link::LeasePage& page_;
-    int host_ = scheduler::kNoDevice;
-  };
-
   class CachedTunings final : public scheduler::TuningStore {
    public:
     explicit CachedTunings(jit::DiskCache cache) : cache_(std::move(cache)) {}
@@ -72,7 +58,7 @@ class Executor {
   const v1::Inventory inventory_;
   const double began_ = SteadySeconds();
   const jit::DiskCache cache_;
-  const PageLease lease_;
+  const Tenancy tenancy_;
   Outbox outbox_;
   Suspects suspects_;
   ModuleTable modules_;

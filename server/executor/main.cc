@@ -65,6 +65,8 @@ absl::Status Run(int socket) {
   *ready.mutable_ready()->mutable_inventory() = found.inventory;
   ready.mutable_ready()->mutable_inventory()->mutable_sandbox_gaps()->Assign(sandbox.gaps.begin(),
                                                                              sandbox.gaps.end());
+  ready.mutable_ready()->mutable_inventory()->set_is_confined(sandbox.landlock_abi > 0 &&
+                                                              sandbox.seccomp);
   HETD_RETURN_IF_ERROR(link::SendMessage(socket, ready));
   if (launch.probe()) std::_Exit(EXIT_SUCCESS);
 

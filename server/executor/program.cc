@@ -44,7 +44,7 @@ absl::StatusOr<Program::Accepted> Program::Accept(v1::Body graph, Scope scope,
   HETD_ASSIGN_OR_RETURN(Summary summary, program.Check(program.graph_, views));
   program.scope_.table = nullptr;  // Every buffer has been met.
   return Accepted{program.Emit(&program.graph_, std::move(owned)), std::move(summary.footprint),
-                  summary.flops, program.results_};
+                  summary.flops, program.results_, program.steps_};
 }
 
 absl::StatusOr<Program::Summary> Program::Check(const v1::Body& body, const ViewTable& views) {
@@ -58,6 +58,7 @@ absl::StatusOr<Program::Summary> Program::Check(const v1::Body& body, const View
       if (listed >= number) awaited.insert(listed);
     }
     for (StepReader reader(batch, scope_); !reader.AtEnd(); ++number) {
+      ++steps_;
       absl::Status status = reader.Read(step);
       if (status.ok()) status = CheckEdges(step, number, awaited);
       if (status.ok()) status = CheckStep(step, views, summary);

@@ -24,6 +24,7 @@ class Program {
     scheduler::Footprint footprint;
     double flops;  // If every loop runs to its limit.
     std::shared_ptr<Results> results;
+    int64_t steps;  // As sent: an algorithm is one, and a loop's body counts once.
   };
 
   // An error names the step and the cause. `scope.table` and `views` are used only during the call.
@@ -50,6 +51,7 @@ class Program {
   Scope scope_;
   absl::flat_hash_map<const v1::Body*, Summary> loop_bodies_;
   std::shared_ptr<Results> results_ = std::make_shared<Results>();
+  int64_t steps_ = 0;
   uint64_t results_emitted_ = 0;
 };
 

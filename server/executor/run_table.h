@@ -20,9 +20,9 @@
 #include "server/executor/module_table.h"
 #include "server/executor/outbox.h"
 #include "server/executor/results.h"
+#include "server/executor/tenancy.h"
 #include "server/executor/view_table.h"
 #include "server/executor/watchdog.h"
-#include "server/link/pages.h"
 
 namespace hetd::executor {
 
@@ -37,7 +37,7 @@ class RunTable {
     ModuleTable& modules;
     Watchdog& watchdog;
     Outbox& outbox;
-    link::DemandPage& demand;
+    const Tenancy& tenancy;
     ModelStore& models;
     messages::TraceFrame frame;
   };
@@ -63,7 +63,7 @@ class RunTable {
 
   absl::StatusOr<v1::Body> Assemble(const v1::Submit& request);
   absl::Status Start(uint64_t sequence, const v1::Submit& request);
-  void End(uint64_t run, scheduler::RunReport report);
+  void End(uint64_t run, int64_t steps, scheduler::RunReport report);
   v1::Response Describe(const Active& run, scheduler::RunReport report) const;
   void Answer(uint64_t sequence, v1::Response response);
 

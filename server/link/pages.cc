@@ -10,11 +10,16 @@ namespace hetd::link {
 
 void LeasePage::AnnounceGrowth() {
   growth.fetch_add(1);
-  syscall(SYS_futex, &growth, FUTEX_WAKE, 1);
+  Poke();
 }
 
-void LeasePage::AwaitGrowth(uint32_t seen) const {
-  syscall(SYS_futex, &growth, FUTEX_WAIT, seen, nullptr);
+void LeasePage::Poke() {
+  calls.fetch_add(1);
+  syscall(SYS_futex, &calls, FUTEX_WAKE, 1);
+}
+
+void LeasePage::AwaitCall(uint32_t seen) const {
+  syscall(SYS_futex, &calls, FUTEX_WAIT, seen, nullptr);
 }
 
 }  // namespace hetd::link

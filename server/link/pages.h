@@ -9,19 +9,31 @@ namespace hetd::link {
 
 inline constexpr int kMaxCores = 4096;
 
+// By the devices' places in the inventory.
+template <typename T>
+using ByDevice = std::array<std::atomic<T>, 64>;
+
 // What the job may use. The daemon writes it; a seal keeps the executor from doing so.
 struct LeasePage {
   bool HoldsCore(int core) const { return (cores[core / 64].load() >> (core % 64) & 1) != 0; }
   bool HoldsAccelerator(int device) const { return (accelerators.load() >> device & 1) != 0; }
 
-  // The daemon's call after it has added to the lease. It never blocks.
+  // The daemon's calls, which never block: after it has added to the lease; and to have the
+  // executor look at its limits and bring the demand page up to date.
   void AnnounceGrowth();
-  // The executor's: sleeps until `growth` differs from `seen`, or for no reason.
-  void AwaitGrowth(uint32_t seen) const;
+  void Poke();
+  // The executor's: sleeps until `calls` differs from `seen`, or for no reason.
+  void AwaitCall(uint32_t seen) const;
 
+  std::atomic<uint32_t> calls;
   std::atomic<uint32_t> growth;
-  std::atomic<uint64_t> accelerators;  // By their places in the inventory.
+  std::atomic<uint64_t> accelerators;
+  std::atomic<uint64_t> in_service;  // The devices on which jobs take turns.
   std::array<std::atomic<uint64_t>, kMaxCores / 64> cores;
+
+  ByDevice<int64_t> most_bytes;  // Of replicas.
+  ByDevice<int64_t> shed_to;     // What to bring those down to now, or below 0.
+  std::atomic<int64_t> most_queued_tasks;
 };
 
 // What the job wants and does. The executor writes it, so the daemon takes it for a claim.
@@ -33,6 +45,22 @@ struct DemandPage {
   // after a crash, which a stray write may cause long after it was made.
   std::array<char, 128> running;
   uint8_t is_running;
+
+  ByDevice<int32_t> awake;  // Workers.
+  std::atomic<int64_t> queued_tasks;
+  std::atomic<bool> is_compiling;
+  std::atomic<uint64_t> lost_devices;
+
+  // As of the last poke or the last run's end. Times are in microseconds.
+  std::atomic<uint64_t> backlogged;
+  ByDevice<int64_t> bytes;
+  ByDevice<int64_t> refusals;  // Of allocations, by the driver.
+  ByDevice<int64_t> busy_time;
+  std::atomic<int64_t> copying_time;
+  std::atomic<int64_t> first_use_time;  // Of `busy_time`.
+  std::atomic<int64_t> loading_time;
+  std::atomic<int64_t> bytes_copied;
+  std::atomic<int64_t> runs_failed;
 };
 
 static_assert(std::atomic<uint64_t>::is_always_lock_free);

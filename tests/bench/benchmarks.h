@@ -43,6 +43,7 @@ absl::Status Cg(const Setup& setup);
 absl::Status Mix(const Setup& setup);
 absl::Status Tiles(const Setup& setup);
 absl::Status Simulated(const Setup& setup);
+absl::Status Sharing(const Setup& setup);
 absl::Status Gpu(const Setup& setup);
 
 // The same work on a job's device, against a copy that returns the seconds for each byte moved.

@@ -14,14 +14,14 @@ namespace {
 
 // Memory comes first, while this process holds nothing of the other benchmarks'.
 constexpr std::pair<const char*, absl::Status (*)(const Setup&)> kBenchmarks[] = {
-    {"memory", Memory}, {"lu", Lu},
-    {"tasks", Tasks},   {"latency", Latency},
-    {"idle", Idle},     {"loops", Loops},
-    {"cached", Cached}, {"lbm", Lbm},
-    {"fem", Fem},       {"modes", Modes},
-    {"cg", Cg},         {"mix", Mix},
-    {"tiles", Tiles},   {"simulated", Simulated},
-    {"gpu", Gpu}};
+    {"memory", Memory},   {"lu", Lu},
+    {"tasks", Tasks},     {"latency", Latency},
+    {"idle", Idle},       {"loops", Loops},
+    {"cached", Cached},   {"lbm", Lbm},
+    {"fem", Fem},         {"modes", Modes},
+    {"cg", Cg},           {"mix", Mix},
+    {"tiles", Tiles},     {"simulated", Simulated},
+    {"sharing", Sharing}, {"gpu", Gpu}};
 
 absl::Status RunBenchmarks(Setup setup, const std::vector<std::string>& chosen) {
   HETD_ASSIGN_OR_RETURN(const auto daemon,

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import tempfile
 import time
@@ -13,32 +14,53 @@ PROGRAMS = Path(os.environ.get("HETD_PROGRAMS", ROOT / "build/bin"))
 
 
 class Node:
-    def __init__(self, devices="cpu", *more):
+    def __init__(self, devices="cpu", *more, config=None):
         self._folder = tempfile.TemporaryDirectory()
         self.folder = Path(self._folder.name)
+        self.folder.chmod(0o755)
         socket = self.folder / "s"
         self.address = f"unix:{socket}"
         flags = ["--socket", socket, "--state", self.folder / "state", *more]
-        self._daemon = subprocess.Popen(
-            [PROGRAMS / "hetd", *flags, "--devices", devices], stderr=subprocess.DEVNULL
-        )
+        if config is not None:
+            self.config = self.folder / "hetd.toml"
+            self.config.write_text(config)
+            flags += ["--config", self.config]
+        with open(self.folder / "log", "w") as log:
+            self.daemon = subprocess.Popen(
+                [PROGRAMS / "hetd", *flags, "--devices", devices], stderr=log
+            )
         while self.run("devices").returncode != 0:
-            assert self._daemon.poll() is None, "the daemon did not start"
+            assert self.daemon.poll() is None, self.log()
             time.sleep(0.02)
 
     def close(self):
-        self._daemon.terminate()
-        self._daemon.wait()
+        self.daemon.terminate()
+        self.daemon.wait()
         self._folder.cleanup()
+
+    def log(self):
+        return (self.folder / "log").read_text()
 
     def command(self, words):
         return [PROGRAMS / "het", "--address", self.address, *words.split()]
 
-    def run(self, words):
-        return subprocess.run(self.command(words), capture_output=True, text=True)
+    def start(self, words, user=None):
+        command = self.command(words)
+        if user is not None:
+            # The build may lie in a folder that is closed to others.
+            if not (self.folder / "het").exists():
+                shutil.copy(command[0], self.folder)
+            command[0] = self.folder / "het"
+        pipe = subprocess.PIPE
+        return subprocess.Popen(command, user=user, stdout=pipe, stderr=pipe, text=True)
 
-    def het(self, words):
-        ran = self.run(f"{words} --json")
+    def run(self, words, user=None):
+        client = self.start(words, user)
+        output = client.communicate()
+        return subprocess.CompletedProcess(client.args, client.returncode, *output)
+
+    def het(self, words, user=None):
+        ran = self.run(f"{words} --json", user)
         assert ran.returncode == 0, ran.stderr
         return json.loads(ran.stdout)
 

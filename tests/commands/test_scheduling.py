@@ -36,7 +36,7 @@ class SchedulingTest(NodeTest):
         self.assertEqual(list(ran["tasks_by_device"]), ["opencl0"])
         self.assertGreater(ran["bytes_copied"], 3 * self.a.nbytes)
         self.assertLess(self.het(f"dominant:{N} --method lu-nopivot --on opencl")["residual"], 16)
-        self.assert_fails(3, "a.npy --on opencl --tile 256", "need", "opencl0", "512 KiB")
+        self.assert_fails(3, "a.npy --on opencl --tile 256", "need", "opencl0", "512.00 KiB")
 
     def test_every_policy_gives_the_solution(self):
         for policy in OTHERS:

@@ -63,6 +63,8 @@ class PublicMatricesTest : public HetTest, public testing::WithParamInterface<st
 
   Outcome Solve(const std::string& name, Arguments more = {}) {
     more.insert(more.begin(), {"solve", PathOf(name), "-o", Path("x.npy"), "--on", GetParam()});
+    // The default would leave out a driver that runs on the CPU's own cores.
+    if (GetParam() == "cpu,opencl") more.insert(more.end(), {"--policy", "first-free"});
     return Het(more);
   }
 

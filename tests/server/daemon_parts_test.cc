@@ -12,7 +12,6 @@
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "proto/wire.h"
-#include "server/daemon/arbiter.h"
 #include "server/daemon/job_memory.h"
 #include "server/daemon/ledger.h"
 #include "server/daemon/shared_memory.h"
@@ -24,68 +23,6 @@ namespace {
 using absl::StatusCode;
 using test::FailsWith;
 using testing::ElementsAre;
-
-// An executor's side of a seat.
-struct Tenant {
-  explicit Tenant(Arbiter& arbiter)
-      : admitted(arbiter.Admit().value()),
-        lease(Mapping::Shared(admitted.lease_page.get(), 4096, Mapping::Protection::kReadOnly)
-                  .value()),
-        demand(Mapping::Shared(admitted.demand_page.get(), 4096, Mapping::Protection::kReadWrite)
-                   .value()) {}
-
-  const link::LeasePage& page() const { return *reinterpret_cast<link::LeasePage*>(lease.data()); }
-  // The first core, and how many.
-  std::pair<int, int> Cores() const {
-    std::pair held(-1, 0);
-    for (int core = link::kMaxCores - 1; core >= 0; --core) {
-      if (page().HoldsCore(core)) held = {core, held.second + 1};
-    }
-    return held;
-  }
-  void Submit() const { admitted.seat->NoteSubmission(); }
-  void End() const {
-    ++reinterpret_cast<link::DemandPage*>(demand.data())->submissions_ended;
-    admitted.seat->Review();
-  }
-
-  Arbiter::Admitted admitted;
-  Mapping lease;
-  Mapping demand;
-};
-
-TEST(ArbiterTest, BusyJobsSplitTheCoresAndALoneOneHoldsThemAll) {
-  Arbiter arbiter(112);
-  const Tenant a(arbiter), b(arbiter), idle(arbiter);
-  a.Submit();
-  EXPECT_EQ(a.Cores(), std::pair(0, 112));
-  b.Submit();
-  b.Submit();
-  EXPECT_EQ(a.Cores(), std::pair(0, 56));
-  EXPECT_EQ(b.Cores(), std::pair(56, 56));
-
-  b.End();
-  EXPECT_EQ(a.Cores(), std::pair(0, 56));
-  const uint32_t growth = a.page().growth;
-  b.End();
-  EXPECT_EQ(a.Cores(), std::pair(0, 112));
-  EXPECT_NE(a.page().growth, growth);
-
-  b.Submit();
-  a.admitted.seat->Leave();
-  EXPECT_EQ(b.Cores(), std::pair(0, 112));
-  b.End();
-  EXPECT_FALSE(arbiter.AnyBusy());
-}
-
-TEST(ArbiterTest, AnExecutorCannotWriteItsLease) {
-  Arbiter arbiter(2);
-  const Tenant tenant(arbiter);
-  const int page = tenant.admitted.lease_page.get();
-  EXPECT_FALSE(Mapping::Shared(page, 4096, Mapping::Protection::kReadWrite).ok());
-  EXPECT_EQ(pwrite(page, "x", 1, 0), -1);
-  EXPECT_EQ(mprotect(tenant.lease.data(), 4096, PROT_READ | PROT_WRITE), -1);
-}
 
 class JobMemoryTest : public testing::Test {
  protected:
@@ -99,7 +36,7 @@ class JobMemoryTest : public testing::Test {
     return created.buffers.buffers();
   }
 
-  MemoryBudget budget_{8 << 20};
+  MemoryBudget budget_{"the daemon's memory limit", 8 << 20};
   std::atomic<uint64_t> last_id_ = 0;
   JobMemory memory_{budget_, last_id_};
 };

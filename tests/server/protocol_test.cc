@@ -289,7 +289,7 @@ TEST(ConfigurationTest, TheFileSetsFlagsAndMistakesAreNamed) {
   ASSERT_OK_AND_ASSIGN(
       const auto daemon,
       start("\xEF\xBB\xBF# Mine\r\ndevices = ['cpu', 'cuda']\r\nmemory_limit = '1GiB'"));
-  EXPECT_THAT(daemon->log(), HasSubstr("no hip device: the daemon's --devices leaves it out"));
+  EXPECT_THAT(daemon->log(), HasSubstr("backend=hip reason=\"the daemon"));
   EXPECT_EQ(daemon->Stop(), 0);
   EXPECT_THAT(start("devices = [").status().ToString(), HasSubstr("line 1"));
   EXPECT_THAT(start("device = 'cpu'").status().ToString(), HasSubstr("1: device is no setting"));

@@ -17,6 +17,7 @@
 #include "hetd/run.h"
 #include "hetd/solve.h"
 #include "hetd/sparse.h"
+#include "hetd/status.h"
 #include "hetd/task.h"
 #include "hetd/tile.h"
 #include "hetd/view.h"

@@ -35,6 +35,7 @@ class Job {
   }
   ~Job();
 
+  const std::string& id() const;
   const Inventory& inventory() const;
   // For profilers and debuggers.
   int executor_pid() const;

@@ -13,6 +13,9 @@
 
 namespace hetd {
 
+// It weighs a job against its user's others: see docs/sharing.md.
+enum class JobClass : uint8_t { kNormal = 0, kInteractive = 1, kBackground = 2 };
+
 struct ConnectOptions {
   // "unix:PATH". If empty: HETD_ADDRESS, else `address` in /etc/hetd/client.toml, else a private
   // daemon for this user, started on demand. A configured address that does not answer is an error.
@@ -24,6 +27,8 @@ struct ConnectOptions {
   std::string policy{};
   // Is told of every run and view.
   std::optional<Journal> journal{};
+  JobClass job_class = JobClass::kNormal;
+  std::string name{};  // For lists of jobs: at most 64 bytes.
 };
 
 struct DeviceInfo {

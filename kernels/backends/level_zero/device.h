@@ -40,6 +40,7 @@ class Device final : public scheduler::Device {
   }
   absl::StatusOr<std::unique_ptr<scheduler::Memory>> Attach(std::byte* data,
                                                             int64_t bytes) override;
+  void Trim() override { memory_.ReleaseIdleSlabs(); }
   void SetMemoryMode(scheduler::MemoryMode mode) override { description_.info.memory_mode = mode; }
   bool Reaches(const scheduler::Device& peer) const override;
   absl::StatusOr<std::unique_ptr<scheduler::Queue>> CreateQueue() override;

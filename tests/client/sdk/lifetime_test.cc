@@ -22,9 +22,10 @@ bool IsRunning(pid_t pid) {
 
 class LifetimeTest : public SdkTest {
  protected:
-  // Room for one of the tests' large buffers, so that a leak shows as a refusal.
+  // Room for one of the tests' large buffers, so that a leak shows as a refusal. A spare executor
+  // would blur the counts.
   std::vector<std::string> Flags() const override {
-    return {"--devices", "cpu", "--memory-limit", "48MiB"};
+    return {"--devices", "cpu", "--memory-limit", "48MiB", "--spare-executors", "0"};
   }
 
   // The daemon's descriptors, its mappings of shared memory, and its children.

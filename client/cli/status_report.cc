@@ -1,0 +1,105 @@
+#include "client/cli/status_report.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "absl/strings/escaping.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_replace.h"
+
+namespace hetd::cli {
+namespace {
+
+constexpr double kMebibyte = 1 << 20;
+
+const char* NameOf(JobClass job_class) {
+  return job_class == JobClass::kInteractive  ? "interactive"
+         : job_class == JobClass::kBackground ? "background"
+                                              : "normal";
+}
+
+}  // namespace
+
+std::string Printable(absl::string_view text) {
+  return absl::StrReplaceAll(absl::CHexEscape(text), {{"\\'", "'"}, {"\\\"", "\""}});
+}
+
+JsonObject ToJson(const JobStatus& job) {
+  JsonObject json;
+  json.SetText("id", job.id);
+  json.SetText("state", job.state);
+  json.SetText("name", job.name);
+  json.SetText("user", job.user);
+  json.SetText("class", NameOf(job.job_class));
+  json.SetText("cause", job.error.message());
+  json.SetText("waits_for", job.waits_for);
+  json.SetText("binding_limit", job.binding_limit);
+  json.SetInteger("cores", job.cores);
+  json.SetList("accelerators", job.accelerators);
+  json.SetReal("age_seconds", job.age_seconds);
+  json.SetReal("queued_seconds", job.queued_seconds);
+  json.SetReal("compiling_seconds", job.compiling_seconds);
+  json.SetReal("copying_seconds", job.copying_seconds);
+  json.SetReal("computing_seconds", job.computing_seconds);
+  json.SetReal("cpu_seconds", job.cpu_seconds);
+  json.SetInteger("memory_bytes", job.memory_bytes);
+  json.SetInteger("device_bytes", job.device_bytes);
+  json.SetInteger("executor_pid", job.executor_pid);
+  return json;
+}
+
+void AddTo(JsonObject& json, const NodeStatus& status) {
+  std::vector<JsonObject> devices(status.devices.size()), jobs(status.jobs.size());
+  for (size_t i = 0; i < devices.size(); ++i) {
+    const DeviceStatus& device = status.devices[i];
+    devices[i].SetText("name", device.name);
+    devices[i].SetText("hold", device.hold);
+    devices[i].SetReal("busy_seconds", device.busy_seconds);
+    devices[i].SetInteger("bytes_in_use", device.bytes_in_use);
+    devices[i].SetInteger("memory_bytes", device.memory_bytes);
+  }
+  std::ranges::transform(status.jobs, jobs.begin(),
+                         [](const JobStatus& job) { return ToJson(job); });
+  json.SetList("devices", devices);
+  json.SetList("jobs", jobs);
+  json.SetInteger("busy_jobs", status.busy_jobs);
+  json.SetInteger("busy_users", status.busy_users);
+}
+
+std::string DeviceTable(const NodeStatus& status, const NodeStatus* before, double seconds) {
+  std::string text = absl::StrFormat("%-12s %8s %21s  %s\n", "DEVICE",
+                                     before != nullptr ? "BUSY" : "BUSY s", "MiB IN USE", "STATE");
+  for (size_t i = 0; i < status.devices.size(); ++i) {
+    const DeviceStatus& device = status.devices[i];
+    std::string busy = absl::StrFormat("%.1f", device.busy_seconds);
+    if (before != nullptr && i < before->devices.size()) {
+      const double part = (device.busy_seconds - before->devices[i].busy_seconds) / seconds;
+      busy = absl::StrFormat("%.0f%%", 100 * std::clamp(part, 0.0, 1.0));
+    }
+    absl::StrAppendFormat(&text, "%-12s %8s %9.0f of %8.0f  %s\n", device.name, busy,
+                          device.bytes_in_use / kMebibyte, device.memory_bytes / kMebibyte,
+                          device.hold.empty() ? "in service" : device.hold);
+  }
+  return text;
+}
+
+std::string JobTable(const NodeStatus& status, const NodeStatus* before, double seconds) {
+  std::string text = absl::StrFormat("%-8s  %-10s %-11s %-9s %5s %7s %8s %7s  %s\n", "ID", "USER",
+                                     "CLASS", "STATE", "CORES", before != nullptr ? "CPU" : "CPU s",
+                                     "QUEUED s", "MiB", "NAME");
+  for (const JobStatus& job : status.jobs) {
+    std::string cpu = absl::StrFormat("%.1f", job.cpu_seconds);
+    if (before != nullptr) {
+      const auto earlier = std::ranges::find(before->jobs, job.id, &JobStatus::id);
+      const double used =
+          job.cpu_seconds - (earlier != before->jobs.end() ? earlier->cpu_seconds : 0);
+      cpu = absl::StrFormat("%.0f%%", 100 * used / seconds);
+    }
+    absl::StrAppendFormat(&text, "%.8s  %-10s %-11s %-9s %5d %7s %8.1f %7.0f  %s\n", job.id,
+                          Printable(job.user), NameOf(job.job_class), job.state, job.cores, cpu,
+                          job.queued_seconds, job.memory_bytes / kMebibyte, Printable(job.name));
+  }
+  return text;
+}
+
+}  // namespace hetd::cli

@@ -1,0 +1,175 @@
+// The arbiter's division of cores, accelerators, device memory and queued tasks.
+#include <algorithm>
+#include <utility>
+
+#include "scheduler/device.h"
+#include "server/daemon/arbiter.h"
+
+namespace hetd::daemon {
+namespace {
+
+using scheduler::FairShare;
+using scheduler::Has;
+using scheduler::Only;
+
+constexpr double kInteractiveWeight = 8;
+constexpr double kBackgroundWeight = 1.0 / 16;
+
+// A job that has been idle for so many seconds gives up its device memory, needed or not.
+constexpr double kLongIdle = 60;
+// Some drivers promise more memory than they have, and refuse nothing.
+constexpr double kCrowded = 0.9;
+
+FairShare::Claim ClaimOf(const Seat& seat, int wanted, int held) {
+  const double of_class = seat.job_class == v1::JOB_CLASS_INTERACTIVE  ? kInteractiveWeight
+                          : seat.job_class == v1::JOB_CLASS_BACKGROUND ? kBackgroundWeight
+                                                                       : 1;
+  return {seat.account.user(),
+          seat.number,
+          seat.quotas.weight * std::min(of_class, 1.0),
+          of_class,
+          wanted,
+          held};
+}
+
+// What one user's jobs have on a device.
+struct Holding {
+  int64_t bytes = 0;
+  int64_t busy_jobs = 0;
+};
+
+}  // namespace
+
+void Arbiter::Divide() {
+  for (int device = 0; device < inventory_.devices_size(); ++device) {
+    if (device == host_) {
+      DivideCores();
+    } else {
+      DivideAccelerator(device);
+    }
+  }
+  for (Seat* seat : busy_) Lease(*seat);
+}
+
+// A job keeps the cores that it has, for their caches.
+void Arbiter::DivideCores() {
+  std::vector<FairShare::Claim> claims;
+  claims.reserve(busy_.size());
+  for (const Seat* seat : busy_) claims.push_back(ClaimOf(*seat, seat->cores_wanted, seat->cores));
+  const int units = Has(in_service_, host_) ? static_cast<int>(owners_.size()) : 0;
+  const std::vector<int> given = shares_[host_].Divide(units, claims);
+  for (size_t i = 0; i < busy_.size(); ++i) {
+    Seat& seat = *busy_[i];
+    for (auto owner = owners_.rbegin(); seat.cores > given[i]; ++owner) {
+      if (*owner != &seat) continue;
+      *owner = nullptr;
+      --seat.cores;
+    }
+  }
+  auto free = owners_.begin();
+  for (size_t i = 0; i < busy_.size(); ++i) {
+    for (Seat& seat = *busy_[i]; seat.cores < given[i]; ++seat.cores) {
+      *(free = std::find(free, owners_.end(), nullptr)) = &seat;
+    }
+  }
+}
+
+void Arbiter::DivideAccelerator(int device) {
+  std::vector<FairShare::Claim> claims;
+  claims.reserve(busy_.size());
+  for (const Seat* seat : busy_) {
+    claims.push_back(
+        ClaimOf(*seat, Has(seat->uses, device) ? 1 : 0, Has(seat->turns, device) ? 1 : 0));
+  }
+  const std::vector<int> given = shares_[device].Divide(Has(in_service_, device) ? 1 : 0, claims);
+  for (size_t i = 0; i < busy_.size(); ++i) {
+    busy_[i]->turns = (busy_[i]->turns & ~Only(device)) | (given[i] > 0 ? Only(device) : 0);
+  }
+}
+
+// A job may also use what it has shown no need of, since that is the only way to show one: an
+// accelerator, or one more core. An idle job has everything, to tidy up with.
+void Arbiter::Lease(Seat& seat) {
+  const bool has_cores = host_ >= 0 && Has(in_service_, host_);
+  std::vector<bool> cores(owners_.size());
+  bool may_grow = seat.cores > 0 && seat.cores == seat.cores_wanted;
+  for (size_t core = 0; core < owners_.size() && has_cores; ++core) {
+    cores[core] = !seat.is_busy || owners_[core] == &seat || owners_[core] == nullptr;
+    may_grow &= owners_[core] != nullptr;
+  }
+  if (const auto other = std::find(cores.begin(), cores.end(), false);
+      may_grow && other != cores.end()) {
+    *other = true;
+  }
+  const int before =
+      std::exchange(seat.cores_leased, static_cast<int>(std::ranges::count(cores, true)));
+  if (seat.cores_leased > before) seat.is_settled = false;
+
+  seat.lease().in_service = in_service_;
+  const uint64_t accelerators =
+      in_service_ & (seat.turns | ~seat.uses) & ~(host_ >= 0 ? Only(host_) : 0);
+  // An idle job's workers need waking only for what a cancelled run has left in their queues.
+  if (seat.Write(cores, accelerators) && (seat.is_busy || before == 0))
+    seat.lease().AnnounceGrowth();
+
+  const bool stops = seat.is_busy && busy_.size() > 1 && seat.cores == 0 && Overruns(seat);
+  if (std::exchange(seat.is_stopped, stops) != stops) seat.occupant.stop(stops);
+}
+
+void Arbiter::DivideMemory(int device, double now) {
+  if (device == host_) return;
+  const auto capacity = static_cast<int64_t>(inventory_.devices(device).memory_bytes());
+  std::map<uid_t, Holding> by_user;
+  Holding all;
+  bool is_short = false;
+  for (const auto& seat : seats_) {
+    const int64_t refusals = seat->demand().refusals[device].load();
+    is_short |= std::exchange(seat->refusals_seen[device], refusals) != refusals && seat->is_busy;
+    for (Holding* holding : {&all, &by_user[seat->account.user()]}) {
+      holding->bytes += BytesOn(*seat, device);
+      holding->busy_jobs += Has(seat->uses, device) ? 1 : 0;
+    }
+  }
+  is_short |= all.busy_jobs > 0 &&
+              static_cast<double>(all.bytes) > kCrowded * static_cast<double>(capacity);
+
+  for (const auto& seat : seats_) {
+    const Quotas& quotas = seat->quotas;
+    const Holding& own = by_user[seat->account.user()];
+    const bool uses = Has(seat->uses, device);
+    const int64_t most = std::min({capacity, quotas.job_device_memory,
+                                   quotas.device_memory / std::max<int64_t>(own.busy_jobs, 1)});
+    const bool yields = is_short || own.bytes > quotas.device_memory ||
+                        (!seat->is_busy && now > seat->idle_since + kLongIdle);
+    int64_t keeps = most;
+    if (!Has(in_service_, device) || (yields && !uses)) {
+      keeps = 0;
+    } else if (is_short) {
+      keeps = std::min(most, capacity / all.busy_jobs);
+    }
+    // Its pool may hold what its tiles no longer do.
+    const bool sheds =
+        BytesOn(*seat, device) > keeps ||
+        (keeps == 0 && seat->shed_seen[device] != seat->demand().busy_time[device].load());
+    seat->lease().most_bytes[device] = most;
+    seat->lease().shed_to[device] = sheds ? keeps : -1;
+    if (!sheds) continue;
+    seat->shed_seen[device] = seat->demand().busy_time[device].load();
+    seat->lease().Poke();
+  }
+}
+
+void Arbiter::DivideQueues() {
+  const auto queued = [](const Seat& seat) {
+    return std::clamp<int64_t>(seat.demand().queued_tasks.load(), 0, int64_t{1} << 40);
+  };
+  std::map<uid_t, int64_t> by_user;
+  for (const auto& seat : seats_) by_user[seat->account.user()] += queued(*seat);
+  for (const auto& seat : seats_) {
+    const int64_t of_others = std::max<int64_t>(by_user[seat->account.user()] - queued(*seat), 0);
+    seat->lease().most_queued_tasks =
+        std::min(seat->quotas.job_queued_tasks, seat->quotas.queued_tasks - of_others);
+  }
+}
+
+}  // namespace hetd::daemon

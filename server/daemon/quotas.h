@@ -1,0 +1,47 @@
+// Each user's weight and limits, from the configuration file. docs/sharing.md describes them.
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <limits>
+#include <map>
+#include <set>
+#include <string>
+
+#include "absl/status/statusor.h"
+
+namespace hetd::daemon {
+
+struct Quotas {
+  static constexpr int64_t kNoLimit = std::numeric_limits<int64_t>::max();
+
+  double weight = 1;
+  int64_t memory = kNoLimit;
+  int64_t job_memory = kNoLimit;
+  int64_t device_memory = kNoLimit;  // On each device.
+  int64_t job_device_memory = kNoLimit;
+  int64_t jobs = 1024;
+  int64_t queued_tasks = kNoLimit;
+  int64_t job_queued_tasks = kNoLimit;
+  int64_t daily_run_seconds = kNoLimit;
+  int64_t job_run_seconds = kNoLimit;
+  int64_t connections = 4096;
+  int64_t requests_per_second = 100'000;
+};
+
+struct Rules {
+  // Reads `administrators` and [users]. An error has the line. No path gives the defaults.
+  static absl::StatusOr<Rules> Read(const std::string& path);
+
+  const Quotas& For(uid_t user) const;
+
+  Quotas usual;
+  std::map<uid_t, Quotas> users;
+  std::set<uid_t> administrators;  // Besides root and the daemon's own user.
+};
+
+// The login name, or else the number.
+std::string NameOf(uid_t user);
+
+}  // namespace hetd::daemon

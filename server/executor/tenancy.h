@@ -1,0 +1,49 @@
+// The executor's end of the two shared pages: it keeps to the lease and the limits, and tells the
+// daemon what the job wants and has used.
+#pragma once
+
+#include <cstdint>
+
+#include "absl/status/status.h"
+#include "hetd/v1/hetd.pb.h"
+#include "scheduler/lease.h"
+#include "scheduler/runtime.h"
+#include "server/link/pages.h"
+
+namespace hetd::executor {
+
+// Thread-safe.
+class Tenancy final : public scheduler::Lease {
+ public:
+  // All must outlive it.
+  Tenancy(const link::LeasePage& lease, link::DemandPage& demand, const v1::Inventory& inventory);
+
+  bool Holds(int device, int worker) const override {
+    return device == host_ ? lease_.HoldsCore(worker % link::kMaxCores)
+                           : lease_.HoldsAccelerator(device);
+  }
+  bool Expects(int device) const override {
+    return scheduler::Has(lease_.in_service.load(), device);
+  }
+  void NoteAwake(int device, bool is_awake) const override;
+
+  // Answers the daemon's calls. It takes a thread of its own.
+  [[noreturn]] void Follow(scheduler::Runtime& runtime) const;
+
+  // Before a run with so many steps, from one thread at a time. A refusal names the limit.
+  absl::Status BeginRun(scheduler::Runtime& runtime, int64_t steps) const;
+  void EndRun(scheduler::Runtime& runtime, int64_t steps, const scheduler::RunReport& report) const;
+
+  link::DemandPage& demand() const { return demand_; }
+
+ private:
+  void ApplyLimits(scheduler::Runtime& runtime) const;
+  void Publish(scheduler::Runtime& runtime) const;
+
+  const link::LeasePage& lease_;
+  link::DemandPage& demand_;
+  const v1::Inventory& inventory_;
+  int host_ = scheduler::kNoDevice;
+};
+
+}  // namespace hetd::executor

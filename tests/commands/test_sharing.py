@@ -1,0 +1,145 @@
+"""Users sharing a daemon: quotas, who sees what, an administrator's controls, and recovery."""
+
+import json
+import os
+import re
+import signal
+import subprocess
+import time
+import unittest
+import urllib.request
+from pathlib import Path
+
+from node import PROGRAMS, Node, NodeTest
+
+ENDLESS = "lbm cavity --steps 1000000000"
+SMALL = "solve random:64"
+ONE, OTHER = 60001, 60002
+as_root = unittest.skipUnless(os.geteuid() == 0, "only root can act as several users")
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 60
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)
+    return result
+
+
+def is_alive(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+    except OSError:
+        return False
+
+
+class SharingTest(NodeTest):
+    @classmethod
+    def setUpClass(cls):
+        """Each test starts its own daemon."""
+
+    def setUp(self):
+        self.node = Node("cpu", "--metrics", "127.0.0.1:0", config="")
+        self.addCleanup(self.node.close)
+
+    def configure(self, text, outcome="quotas reloaded"):
+        before = self.node.log().count(outcome)
+        self.node.config.write_text(text)
+        self.node.daemon.send_signal(signal.SIGHUP)
+        wait_for(lambda: self.node.log().count(outcome) > before)
+
+    def start_endless(self, user=None):
+        known = {job["id"] for job in self.node.het("jobs")["jobs"]}
+        client = self.node.start(ENDLESS, user)
+        self.addCleanup(client.communicate)
+        self.addCleanup(client.kill)
+
+        def computing():
+            jobs = self.node.het("jobs")["jobs"]
+            return [job for job in jobs if job["id"] not in known and job["cpu_seconds"] > 0.2]
+
+        return client, wait_for(computing)[0]
+
+    def assert_refused(self, words, text, user=None):
+        ran = self.node.run(words, user)
+        self.assertNotEqual(ran.returncode, 0)
+        self.assertIn(text, ran.stderr)
+
+    def assert_ends(self, client, text):
+        self.assertIn(text, client.communicate(timeout=60)[1])
+        self.assertNotEqual(client.returncode, 0)
+
+    def test_each_quota_refuses_by_its_name(self):
+        for key, value, words in [
+            ("memory", "'1MiB'", "solve random:1000"),
+            ("job_memory", "'1MiB'", "solve random:1000"),
+            ("job_run_seconds", 1, ENDLESS),
+            ("daily_run_seconds", 1, ENDLESS),
+        ]:
+            self.configure(f"[users.default]\n{key} = {value}")
+            self.assert_refused(words, key)
+        self.configure("[users.default]\njobs = 1")
+        self.start_endless()
+        self.assert_refused(SMALL, "jobs = 1")
+
+    def test_a_bad_file_is_named_and_changes_nothing(self):
+        self.configure("[users.default]\nmemory = '1MiB'")
+        for text in ["wieght = 2", "weight = 0", "jobs = -1", "memory = 'much'"]:
+            self.configure(f"[users.default]\n{text}", "not reloaded")
+            flags = ["--socket", "s", "--state", "s", "--config", self.node.config]
+            check = [PROGRAMS / "hetd", "--check-config", *flags]
+            ran = subprocess.run(check, capture_output=True, text=True)
+            self.assertEqual(ran.returncode, 2)
+            self.assertIn("line 2", ran.stderr)
+        self.assert_refused("solve random:1000", "memory")
+
+    @as_root
+    def test_only_its_owner_and_administrators_see_or_cancel_a_job(self):
+        client, job = self.start_endless(ONE)
+        seen = self.node.het("jobs", OTHER)
+        self.assertEqual((seen["jobs"], seen["busy_users"]), ([], 1))
+        for verb in ["status", "cancel"]:
+            self.assert_refused(f"{verb} {job['id']}", "no job", OTHER)
+        self.assert_refused("drain cpu0", "administrator", OTHER)
+        self.assertEqual(self.node.het(f"status {job['id'][:8]}", ONE)["state"], "running")
+        self.configure(f"administrators = [{OTHER}]")
+        self.assertEqual(self.node.het(f"cancel {job['id']}", OTHER)["state"], "cancelled")
+        self.assert_ends(client, "cancelled")
+
+    def test_work_waits_for_a_drained_device(self):
+        client, job = self.start_endless()
+        self.node.het("drain cpu0")
+        status = self.node.het(f"status {job['id']}")
+        self.assertEqual(status["state"], "queued")
+        self.assertEqual(status["waits_for"], "cpu0, which is drained")
+        self.node.het("resume cpu0")
+        before = self.node.het(f"status {job['id']}")["cpu_seconds"]
+        wait_for(lambda: self.node.het(f"status {job['id']}")["cpu_seconds"] > before + 0.3)
+        self.assertIsNone(client.poll())
+
+    def test_a_killed_executor_fails_only_its_job(self):
+        victim, job = self.start_endless()
+        bystander, _ = self.start_endless()
+        os.kill(job["executor_pid"], signal.SIGKILL)
+        self.assert_ends(victim, "KILL")
+        self.assertLess(self.node.het(SMALL)["residual"], 16)
+        self.assertIsNone(bystander.poll())
+
+    def test_nothing_outlives_the_daemon(self):
+        client, job = self.start_endless()
+        os.kill(job["executor_pid"], signal.SIGSTOP)
+        self.node.daemon.kill()
+        self.assert_ends(client, "hetd is unavailable")
+        wait_for(lambda: not is_alive(job["executor_pid"]))
+
+    def test_metrics_and_top_count_the_work(self):
+        self.node.het(SMALL)
+        _, job = self.start_endless()
+        port = re.search(r"port=(\d+)", self.node.log())[1]
+        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        with opener.open(f"http://127.0.0.1:{port}/metrics") as page:
+            text = page.read().decode()
+        self.assertRegex(text, r'hetd_jobs_ended_total\{.*state="done".*\} 1\n')
+        self.assertGreater(float(re.search(r"hetd_cpu_seconds_total\{.*\} (.*)", text)[1]), 0.2)
+        top = self.node.run("top --json")
+        self.assertIn(job["id"], [shown["id"] for shown in json.loads(top.stdout)["jobs"]])

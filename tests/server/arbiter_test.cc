@@ -1,0 +1,142 @@
+#include "server/daemon/arbiter.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <utility>
+
+#include "gtest/gtest.h"
+#include "tests/support/status_matchers.h"
+
+namespace hetd::daemon {
+namespace {
+
+using test::FailsWith;
+constexpr auto kExhausted = absl::StatusCode::kResourceExhausted;
+
+// An executor's side of a seat.
+struct Tenant {
+  Tenant(Arbiter& arbiter, Account& account)
+      : admitted(arbiter.Admit(account, v1::JOB_CLASS_NORMAL).value()),
+        lease(Mapping::Shared(admitted.lease_page.get(), sizeof(link::LeasePage),
+                              Mapping::Protection::kReadOnly)
+                  .value()),
+        demand(Mapping::Shared(admitted.demand_page.get(), sizeof(link::DemandPage),
+                               Mapping::Protection::kReadWrite)
+                   .value()) {}
+
+  const link::LeasePage& page() const { return *reinterpret_cast<link::LeasePage*>(lease.data()); }
+  link::DemandPage& claims() const { return *reinterpret_cast<link::DemandPage*>(demand.data()); }
+  int Cores() const {
+    int held = 0;
+    for (int core = 0; core < link::kMaxCores; ++core) held += page().HoldsCore(core) ? 1 : 0;
+    return held;
+  }
+  void Submit() const { admitted.ticket->NoteSubmission(); }
+  void End() const {
+    ++claims().submissions_ended;
+    admitted.ticket->Review();
+  }
+
+  Arbiter::Admitted admitted;
+  Mapping lease;
+  Mapping demand;
+};
+
+class ArbiterTest : public testing::Test {
+ protected:
+  static v1::Inventory CpuAndGpu() {
+    v1::Inventory inventory;
+    inventory.add_devices()->set_is_host(true);
+    inventory.mutable_devices(0)->set_workers(112);
+    inventory.add_devices()->set_memory_bytes(1000);
+    return inventory;
+  }
+  void Tick(double seconds) {
+    now_ += seconds;
+    arbiter_.Tick();
+  }
+
+  double now_ = 1000;
+  MemoryBudget node_{"the node", 100};
+  Account light_{1, {}, node_};
+  Account heavy_{2, {.weight = 3}, node_};
+  Arbiter arbiter_{CpuAndGpu(), 112, [this] { return now_; }};
+};
+
+TEST_F(ArbiterTest, BusyJobsSplitTheCoresAndALoneOneHoldsThemAll) {
+  const Tenant a(arbiter_, light_), b(arbiter_, light_), idle(arbiter_, heavy_);
+  a.Submit();
+  EXPECT_EQ(a.Cores(), 112);
+  b.Submit();
+  b.Submit();
+  const int shared = a.Cores();
+  EXPECT_LT(shared, 112);
+  for (int core = 0; core < 112; ++core)
+    EXPECT_NE(a.page().HoldsCore(core), b.page().HoldsCore(core));
+
+  b.End();
+  EXPECT_EQ(a.Cores(), shared);
+  const uint32_t growth = a.page().growth;
+  b.End();
+  EXPECT_EQ(a.Cores(), 112);
+  EXPECT_NE(a.page().growth, growth);
+
+  b.Submit();
+  a.admitted.ticket->Leave();
+  EXPECT_EQ(b.Cores(), 112);
+  b.End();
+  EXPECT_FALSE(arbiter_.AnyBusy());
+}
+
+TEST_F(ArbiterTest, UsersTakeTurnsOnAnAcceleratorByWeight) {
+  const Tenant a(arbiter_, light_), b(arbiter_, heavy_);
+  for (const Tenant* tenant : {&a, &b}) {
+    tenant->Submit();
+    tenant->claims().awake[1] = 1;
+  }
+  int turns = 0;
+  for (int tick = 0; tick < 1000; ++tick) {
+    Tick(0.01);
+    ASSERT_NE(a.page().HoldsAccelerator(1), b.page().HoldsAccelerator(1));
+    turns += b.page().HoldsAccelerator(1) ? 1 : 0;
+  }
+  EXPECT_NEAR(turns, 750, 10);
+}
+
+TEST_F(ArbiterTest, AnIdleJobGivesUpDeviceMemoryWhenAnotherIsRefused) {
+  const Tenant idle(arbiter_, light_), busy(arbiter_, heavy_);
+  idle.claims().bytes[1] = 700;
+  busy.Submit();
+  busy.claims().awake[1] = 1;
+  Tick(0.1);
+  EXPECT_EQ(idle.page().shed_to[1], -1);
+  ++busy.claims().refusals[1];
+  Tick(0.1);
+  EXPECT_EQ(idle.page().shed_to[1], 0);
+  EXPECT_EQ(busy.page().shed_to[1], -1);
+}
+
+TEST_F(ArbiterTest, AnExecutorCannotWriteItsLease) {
+  const Tenant tenant(arbiter_, light_);
+  const int page = tenant.admitted.lease_page.get();
+  EXPECT_FALSE(Mapping::Shared(page, 4096, Mapping::Protection::kReadWrite).ok());
+  EXPECT_EQ(pwrite(page, "x", 1, 0), -1);
+  EXPECT_EQ(mprotect(tenant.lease.data(), 4096, PROT_READ | PROT_WRITE), -1);
+}
+
+TEST(AccountTest, RatesRefuseAndThenRecover) {
+  MemoryBudget node("the node", 100);
+  Account account(1, {.daily_run_seconds = 100, .requests_per_second = 2}, node);
+  for (int i = 0; i < 19; ++i) EXPECT_OK(account.CountRequest(5));
+  account.CountRequest(5).IgnoreError();
+  EXPECT_THAT(account.CountRequest(5), FailsWith(kExhausted, "requests_per_second"));
+  EXPECT_OK(account.CountRequest(7));
+
+  EXPECT_OK(account.CountRunTime(90, 0));
+  EXPECT_THAT(account.CountRunTime(20, 1), FailsWith(kExhausted, "daily_run_seconds"));
+  EXPECT_OK(account.CountRunTime(1, 43'200));
+}
+
+}  // namespace
+}  // namespace hetd::daemon
