@@ -51,7 +51,7 @@ void Curve::Add(int size, float ratio, double expected) {
   // Of two middles the lower, since whatever disturbs a task makes it slower.
   std::array ratios = ring.ratios;
   const uint32_t count = std::min<uint32_t>(ring.count, kSamples);
-  const auto middle = ratios.begin() + (statistic_ == Statistic::kMedian ? (count - 1) / 2 : 0);
+  auto* const middle = ratios.begin() + (statistic_ == Statistic::kMedian ? (count - 1) / 2 : 0);
   std::nth_element(ratios.begin(), middle, ratios.begin() + count);
   double most = count == 1 ? kMostSurprise * std::max(expected, 1.0) : *middle;
   // Until the ring is full, all may have been slowed alike.

@@ -40,7 +40,7 @@ std::optional<Victim> ChooseVictim(const std::list<Replica*>& by_age) {
     best = rank;
     victim = {replica, next_read};
   };
-  const auto weigh_first = [&](auto begin, auto end) {
+  const auto weigh_first = [&](auto begin, const auto& end) {
     for (int left = kMostWeighed; begin != end && left > 0; ++begin) {
       if ((*begin)->pins > 0) continue;
       weigh(*begin);

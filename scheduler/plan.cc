@@ -168,7 +168,8 @@ std::vector<DeviceSet> SetsToWeigh(const Machine& machine, const Outline::Batch&
   }
   DeviceSet set = 0;
   for (const auto& [seconds, device] : by_speed) {
-    if (std::ranges::count(sets, set |= Only(device)) == 0) sets.push_back(set);
+    set |= Only(device);
+    if (std::ranges::count(sets, set) == 0) sets.push_back(set);
   }
   if (cores != 0 && set != 0) sets.push_back(able);
   return sets;

@@ -141,7 +141,9 @@ void Runtime::LeaseGrew() {
 
 // Whether the task is tiny and would run on the host, where its tiles are.
 bool Runtime::IsForCaller(const Task& task, Agenda& agenda) {
-  if (agenda.budget <= 0 || (agenda.budget -= CostOf(task)) < 0) return false;
+  if (agenda.budget <= 0) return false;
+  agenda.budget -= CostOf(task);
+  if (agenda.budget < 0) return false;
   const DeviceSet devices = task.candidates & task.call.order.preferred;
   if (!Has(devices, caller_.device) ||
       (devices != Only(caller_.device) && !task.run->policy->predicts()) ||

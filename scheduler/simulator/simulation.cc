@@ -177,7 +177,7 @@ class Simulation final : scheduler::Lease {
 
   void Release(Task* task, int releaser) {
     if (task->call.kernel == nullptr) {
-      const Handle active =
+      const auto active =
           active_.emplace(active_.end(), *task, scheduler::kNoDevice, 0, core_.coherence);
       clock_.At(clock_.now(), [this, active] { Fetch(active); });
     } else if (task->candidates == 0) {
@@ -196,7 +196,7 @@ class Simulation final : scheduler::Lease {
         if (task == nullptr && core_.dispatcher.Prefetch(device)) continue;
         if (task == nullptr) break;
         task->device = device;
-        const Handle active =
+        const auto active =
             active_.emplace(active_.end(), *task, device, place.idle.back(), core_.coherence);
         place.idle.pop_back();
         core_.meter.Fetch(active->watch, clock_.now());

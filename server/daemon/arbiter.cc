@@ -59,8 +59,8 @@ Arbiter::Arbiter(v1::Inventory inventory, int most_cores, std::function<double()
     in_service_ |= Only(device);
     if (!inventory_.devices(device).is_host()) continue;
     host_ = device;
-    owners_.resize(
-        std::min<int64_t>({inventory_.devices(device).workers(), most_cores, link::kMaxCores}));
+    const auto cores = static_cast<int>(inventory_.devices(device).workers());
+    owners_.resize(std::clamp(most_cores, 0, std::min<int>(cores, link::kMaxCores)));
   }
 }
 
