@@ -49,6 +49,9 @@ Mapping::~Mapping() {
   if (data_ != nullptr) munmap(data_, size_);
 }
 
-void Mapping::Prefault() const { madvise(data_, size_, MADV_POPULATE_WRITE); }
+void Mapping::Prefault(Protection protection) const {
+  madvise(data_, size_,
+          protection == Protection::kReadOnly ? MADV_POPULATE_READ : MADV_POPULATE_WRITE);
+}
 
 }  // namespace hetd

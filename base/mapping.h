@@ -31,7 +31,7 @@ class Mapping {
   ~Mapping();
 
   // Fills the page table now, so that later accesses take no faults. A hint: it cannot fail.
-  void Prefault() const;
+  void Prefault(Protection protection = Protection::kReadWrite) const;
 
   std::byte* data() const { return data_; }
   size_t size() const { return size_; }

@@ -28,6 +28,9 @@ class Attachments {
   // It never waits for a device.
   bool ShouldPrecede(const Device& device, int64_t bytes);
 
+  // While nobody else uses it.
+  void DetachAll() { entries_.clear(); }
+
  private:
   struct Entry {
     explicit Entry(const Device& of) : device(&of) {}

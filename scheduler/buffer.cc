@@ -10,8 +10,8 @@
 namespace hetd::scheduler {
 
 std::shared_ptr<Buffer> Buffer::Over(std::string name, Shape shape,
-                                     std::shared_ptr<std::byte> storage, bool is_scratch) {
-  return std::make_shared<Buffer>(std::move(name), shape, std::move(storage), is_scratch);
+                                     std::shared_ptr<std::byte> storage, Kind kind) {
+  return std::make_shared<Buffer>(std::move(name), shape, std::move(storage), kind);
 }
 
 std::shared_ptr<Buffer> Buffer::Scratch(std::string name, ElementType type, int64_t rows,
@@ -21,14 +21,14 @@ std::shared_ptr<Buffer> Buffer::Scratch(std::string name, ElementType type, int6
   if (zeros == nullptr) throw std::bad_alloc();
   return Over(std::move(name), {type, rows, cols, rows},
               std::shared_ptr<std::byte>(static_cast<std::byte*>(zeros), std::free),
-              /*is_scratch=*/true);
+              Kind::kScratch);
 }
 
-Buffer::Buffer(std::string name, Shape shape, std::shared_ptr<std::byte> storage, bool is_scratch)
+Buffer::Buffer(std::string name, Shape shape, std::shared_ptr<std::byte> storage, Kind kind)
     : name_(std::move(name)),
       shape_(shape),
       storage_(std::move(storage)),
-      is_scratch_(is_scratch),
+      kind_(kind),
       attachments_(storage_.get(),
                    ((shape.cols - 1) * shape.stride + shape.rows) * SizeOf(shape.type)) {}
 

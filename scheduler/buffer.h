@@ -28,20 +28,27 @@ class Buffer : public std::enable_shared_from_this<Buffer> {
     int64_t stride;  // Elements between columns.
   };
 
+  enum class Kind : uint8_t {
+    kShared,
+    kScratch,   // Not pinned for copies, which would commit pages that the host may never need.
+    kReadOnly,  // Never attached, since drivers pin pages for writing.
+  };
+
   // A buffer over `storage`, which is released with it. `name` appears in messages and pictures.
-  // Scratch is not pinned for copies, which would commit pages that the host may never need.
   static std::shared_ptr<Buffer> Over(std::string name, Shape shape,
-                                      std::shared_ptr<std::byte> storage, bool is_scratch = false);
+                                      std::shared_ptr<std::byte> storage,
+                                      Kind kind = Kind::kShared);
   // A compact buffer of zeros in private memory. Throws std::bad_alloc like any container.
   static std::shared_ptr<Buffer> Scratch(std::string name, ElementType type, int64_t rows,
                                          int64_t cols);
 
-  Buffer(std::string name, Shape shape, std::shared_ptr<std::byte> storage, bool is_scratch);
+  Buffer(std::string name, Shape shape, std::shared_ptr<std::byte> storage, Kind kind);
   Buffer(const Buffer&) = delete;
   Buffer& operator=(const Buffer&) = delete;
   ~Buffer();
 
   const std::string& name() const { return name_; }
+  Kind kind() const { return kind_; }
   ElementType type() const { return shape_.type; }
   int64_t stride() const { return shape_.stride; }
   Rect bounds() const { return {0, 0, shape_.rows, shape_.cols}; }
@@ -58,7 +65,7 @@ class Buffer : public std::enable_shared_from_this<Buffer> {
   std::string name_;
   Shape shape_;
   std::shared_ptr<std::byte> storage_;
-  bool is_scratch_;
+  Kind kind_;
   Attachments attachments_;  // After `storage_`, so that devices let go of the pages first.
 
   // The graph's record of this buffer, made when a task first names it.

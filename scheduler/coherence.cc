@@ -78,7 +78,7 @@ bool Coherence::IsReplicated(const Operand& operand) {
 }
 
 Memory* Coherence::InPlace(Buffer& buffer, int space) const {
-  if (space == kHostSpace) return nullptr;
+  if (space == kHostSpace || buffer.kind() == Buffer::Kind::kReadOnly) return nullptr;
   Device& device = *spaces_[space].device;
   return device.info().memory_mode == MemoryMode::kInPlace ? buffer.attachments_.To(device)
                                                            : nullptr;
@@ -208,7 +208,7 @@ absl::Status Coherence::Approach(Buffer& buffer, const Rect& part, Copies& copie
   if (from == target) return absl::OkStatus();
 
   Replica* to = from != nullptr && target != nullptr && !Reaches(*target, *from) ? nullptr : target;
-  if ((from == nullptr || to == nullptr) && !buffer.is_scratch_) {
+  if ((from == nullptr || to == nullptr) && buffer.kind() == Buffer::Kind::kShared) {
     Device& device = *spaces_[(from != nullptr ? from : to)->device].device;
     if (buffer.attachments_.ShouldPrecede(device, part.size() * SizeOf(buffer.type()))) {
       request.obstacles.attachments.emplace_back(&buffer, &device);

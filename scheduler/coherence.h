@@ -111,6 +111,9 @@ class Coherence {
   void LimitCapacity(int device, int64_t bytes);
   // Evicts what no task holds until replicas take at most `bytes`, and waits for the write-backs.
   void Shed(int device, int64_t bytes);
+  // With no task unfinished: lets go of all that it has of the accelerators, for `buffers`, which
+  // must be all that it has served. False if a tile could not be brought back.
+  bool Vacate(absl::Span<Buffer* const> buffers);
 
   struct MemoryUse {
     int64_t bytes;

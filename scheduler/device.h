@@ -157,6 +157,11 @@ class Device {
   virtual absl::StatusOr<std::unique_ptr<Memory>> Allocate(int64_t bytes) = 0;
   // Gives the driver back what it keeps for later allocations.
   virtual void Trim() {}
+  // Whether it holds a driver's context that Close would give up.
+  virtual bool IsOpen() const { return false; }
+  // While none of its queues, events, allocations or attachments exist, and no program is in use.
+  // The next use opens it again.
+  virtual void Close() {}
   // Pins host memory, which must outlive the result, so that copies from and to it are fast. In
   // kInPlace mode kernels can be given the result too. Ranges may share pages, and several devices
   // may attach one range. Unimplemented if the device has no use for it.

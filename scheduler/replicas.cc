@@ -78,6 +78,30 @@ void Coherence::Shed(int device, int64_t bytes) {
   spaces_[device].device->Trim();
 }
 
+bool Coherence::Vacate(absl::Span<Buffer* const> buffers) {
+  for (int device = 0; device < std::ssize(spaces_); ++device) {
+    Shed(device, 0);
+    if (UseOf(device).bytes > 0) return false;
+  }
+  const std::lock_guard lock(mutex_);
+  for (Buffer* buffer : buffers) {
+    if (buffer->residency_ != nullptr) {
+      // The host's copy may still name the event that brought it.
+      buffer->residency_->copies.Assign(buffer->bounds(), {Copy{}}, [](const Copies& copies) {
+        for (const Copy& copy : copies) {
+          if (copy.arrival != nullptr) copy.arrival->Wait().IgnoreError();
+        }
+      });
+    }
+    buffer->attachments_.DetachAll();
+  }
+  for (Space& space : spaces_) {
+    space.downloads.reset();
+    space.prefetches.reset();
+  }
+  return true;
+}
+
 Coherence::MemoryUse Coherence::UseOf(int device) {
   const std::lock_guard lock(mutex_);
   return {spaces_[device].bytes, spaces_[device].refusals};

@@ -139,6 +139,22 @@ void Runtime::LeaseGrew() {
   pool_.WakeAll();
 }
 
+void Runtime::CloseDevices(absl::Span<Buffer* const> buffers) {
+  const auto lock = Lock();
+  core_.RetireFinished();
+  if (!runs_.empty() || !core_.coherence.Vacate(buffers)) return;
+  for (TaskRunner::Seat& seat : seats_) seat.queue.reset();
+  for (Device* device : devices_) device->Close();
+}
+
+DeviceSet Runtime::open_devices() const {
+  DeviceSet open = 0;
+  for (int device = 0; device < std::ssize(devices_); ++device) {
+    if (devices_[device]->IsOpen()) open |= Only(device);
+  }
+  return open;
+}
+
 // Whether the task is tiny and would run on the host, where its tiles are.
 bool Runtime::IsForCaller(const Task& task, Agenda& agenda) {
   if (agenda.budget <= 0) return false;

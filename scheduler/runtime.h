@@ -59,6 +59,12 @@ class Runtime {
 
   void LeaseGrew();
 
+  // Unless a run is in progress, brings every tile home and closes the accelerators. `buffers` are
+  // all that the caller holds. Not at the same time as Submit or Coherence::Shed.
+  void CloseDevices(absl::Span<Buffer* const> buffers);
+  // Those that it would close.
+  DeviceSet open_devices() const;
+
   const Policies& policies() const { return core_.policies; }
   CostModel& model() { return core_.model; }
   Coherence& coherence() { return core_.coherence; }

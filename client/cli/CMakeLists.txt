@@ -5,6 +5,7 @@ add_executable(het
   case_file.cc
   command_line.cc
   devices_command.cc
+  direct_solve.cc
   doctor_command.cc
   fem_command.cc
   fem_problem.cc
@@ -24,6 +25,7 @@ add_executable(het
   linear_system.cc
   main.cc
   mesh_groups.cc
+  name_commands.cc
   option.cc
   outputs.cc
   progress_bar.cc

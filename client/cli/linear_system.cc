@@ -37,16 +37,10 @@ absl::Status OpenA(uint64_t seed, SystemSource& source) {
   return absl::OkStatus();
 }
 
-absl::Status OpenB(SystemSource& source) {
-  HETD_ASSIGN_OR_RETURN(source.b_file, OpenRealMatrix(source.b_name));
-  const formats::MatrixHeader& header = source.b_file->header();
-  if (header.rows != source.n) {
-    return absl::InvalidArgumentError(
-        absl::StrFormat("%s: B is %d x %d, and must have the %d rows of %s", source.b_name,
-                        header.rows, header.cols, source.n, source.a_name));
-  }
-  source.right_hand_sides = header.cols;
-  source.b_rank = header.rank;
+template <typename T>
+absl::Status FillA(const SystemSource& source, const View<T>& a) {
+  if (!source.generator) return source.a_file->Read(AsMatrix(a), {.require_finite = true});
+  source.generator->Fill(AsMatrix(a));
   return absl::OkStatus();
 }
 
@@ -74,8 +68,30 @@ absl::StatusOr<SystemSource> SystemSource::Open(const std::string& a, const std:
                                                 uint64_t seed) {
   SystemSource source{.a_name = a, .b_name = b};
   HETD_RETURN_IF_ERROR(OpenA(seed, source));
-  if (!b.empty()) HETD_RETURN_IF_ERROR(OpenB(source));
+  if (!b.empty()) HETD_RETURN_IF_ERROR(source.OpenB());
   return source;
+}
+
+absl::Status SystemSource::OpenB() {
+  HETD_ASSIGN_OR_RETURN(b_file, OpenRealMatrix(b_name));
+  const formats::MatrixHeader& header = b_file->header();
+  if (header.rows != n) {
+    return absl::InvalidArgumentError(
+        absl::StrFormat("%s: B is %d x %d, and must have the %d rows of %s", b_name, header.rows,
+                        header.cols, n, a_name));
+  }
+  right_hand_sides = header.cols;
+  b_rank = header.rank;
+  return absl::OkStatus();
+}
+
+template <typename T>
+absl::StatusOr<Buffer> LoadA(const Job& job, const SystemSource& source) {
+  absl::StatusOr<Buffer> a = job.CreateMatrix<T>(source.n, source.n, {.name = "A"});
+  if (!a.ok()) return At(source.a_name, a.status());
+  HETD_ASSIGN_OR_RETURN(const View<T> view, a->template Overwrite<T>());
+  HETD_RETURN_IF_ERROR(FillA(source, view));
+  return a;
 }
 
 template <typename T>
@@ -91,13 +107,9 @@ absl::StatusOr<LinearSystem<T>> LinearSystem<T>::Load(const Job& job, SystemSour
   HETD_ASSIGN_OR_RETURN(const View<T> b_view, b->template Overwrite<T>());
   LinearSystem system(*std::move(a), *std::move(b));
 
-  if (source.generator) {
-    source.generator->Fill(AsMatrix(a_view));
-    system.generator_ = source.generator;
-  } else {
-    HETD_RETURN_IF_ERROR(source.a_file->Read(AsMatrix(a_view), {.require_finite = true}));
-    system.original_a_.assign(a_view.flat().begin(), a_view.flat().end());
-  }
+  HETD_RETURN_IF_ERROR(FillA(source, a_view));
+  system.generator_ = source.generator;
+  if (!source.generator) system.original_a_.assign(a_view.flat().begin(), a_view.flat().end());
   HETD_RETURN_IF_ERROR(source.b_file
                            ? source.b_file->Read(AsMatrix(b_view), {.require_finite = true})
                            : At(source.a_name, SumRows(a_view, b_view)));
@@ -115,6 +127,8 @@ absl::StatusOr<double> LinearSystem<T>::Residual(const formats::StridedMatrix<co
   return HplResidual(AsConstMatrix(a), x, b);
 }
 
+template absl::StatusOr<Buffer> LoadA<float>(const Job&, const SystemSource&);
+template absl::StatusOr<Buffer> LoadA<double>(const Job&, const SystemSource&);
 template class LinearSystem<float>;
 template class LinearSystem<double>;
 

@@ -19,6 +19,8 @@ struct SystemSource {
   // Reads headers only. `a` names a file or a generator, and an empty `b` asks for b = A·1.
   static absl::StatusOr<SystemSource> Open(const std::string& a, const std::string& b,
                                            uint64_t seed);
+  // Part of that, given the names and `n`.
+  absl::Status OpenB();
 
   std::string a_name;
   std::string b_name;
@@ -29,6 +31,10 @@ struct SystemSource {
   std::unique_ptr<formats::MatrixReader> a_file;
   std::unique_ptr<formats::MatrixReader> b_file;
 };
+
+// A alone, as floats or doubles.
+template <typename T>
+absl::StatusOr<Buffer> LoadA(const Job& job, const SystemSource& source);
 
 // A system of finite floats or doubles, which remembers its values after a solver overwrites them.
 template <typename T>

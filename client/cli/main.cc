@@ -39,7 +39,8 @@ absl::StatusOr<Report> Dispatch(absl::Span<const char* const> argv) try {
       MakeDevicesCommand(),  MakeDoctorCommand(), MakeSolveCommand(),  MakeKernelCommand(),
       MakeRunCommand(),      MakeLbmCommand(),    MakeFemCommand(),    MakeTuneCommand(),
       MakeSimulateCommand(), MakeTopCommand(),    MakeJobsCommand(),   MakeStatusCommand(),
-      MakeCancelCommand(),   MakeDrainCommand(),  MakeResumeCommand(),
+      MakeCancelCommand(),   MakeDrainCommand(),  MakeResumeCommand(), MakeFactorCommand(),
+      MakeNamesCommand(),    MakeForgetCommand(),
   };
   HETD_ASSIGN_OR_RETURN(CommandLine line, ParseCommandLine(argv, commands));
   if (line.command != nullptr) return Execute(line, WantsJson(argv));

@@ -15,6 +15,7 @@ enum ExitStatus { kDone = 0, kFailed = 1, kBadUsage = 2, kRefused = 3 };
 ExitStatus ExitStatusOf(absl::StatusCode code) {
   switch (code) {
     case absl::StatusCode::kInvalidArgument:
+    case absl::StatusCode::kAlreadyExists:
     case absl::StatusCode::kNotFound:
     case absl::StatusCode::kOutOfRange:
       return kBadUsage;

@@ -5,6 +5,7 @@
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 
 namespace hetd::cli {
@@ -98,6 +99,37 @@ std::string JobTable(const NodeStatus& status, const NodeStatus* before, double 
     absl::StrAppendFormat(&text, "%.8s  %-10s %-11s %-9s %5d %7s %8.1f %7.0f  %s\n", job.id,
                           Printable(job.user), NameOf(job.job_class), job.state, job.cores, cpu,
                           job.queued_seconds, job.memory_bytes / kMebibyte, Printable(job.name));
+  }
+  return text;
+}
+
+JsonObject ToJson(const NameInfo& name) {
+  JsonObject json, notes;
+  for (const auto& [key, text] : name.notes) notes.SetText(key, text);
+  json.SetText("owner", name.owner);
+  json.SetText("name", name.name);
+  json.SetInteger("buffers", std::ssize(name.buffers));
+  json.SetInteger("bytes", name.bytes);
+  json.SetReal("seconds_left", absl::ToDoubleSeconds(name.time_left));
+  json.SetList("readers", name.readers);
+  json.SetBool("public", name.is_public);
+  json.SetObject("notes", notes);
+  return json;
+}
+
+std::string TimeLeft(const NameInfo& name) {
+  return absl::FormatDuration(absl::Ceil(name.time_left, absl::Seconds(1)));
+}
+
+std::string NameTable(const std::vector<NameInfo>& names) {
+  std::string text = absl::StrFormat("%-10s %-24s %15s %9s %10s  %s\n", "OWNER", "NAME",
+                                     "FIRST BUFFER", "MiB", "TIME LEFT", "READERS");
+  for (const NameInfo& name : names) {
+    const BufferSpec& first = name.buffers.at(0);
+    absl::StrAppendFormat(
+        &text, "%-10s %-24s %15s %9.1f %10s  %s\n", Printable(name.owner), name.name,
+        absl::StrFormat("%d x %d", first.rows, first.cols), name.bytes / kMebibyte, TimeLeft(name),
+        name.is_public ? "everyone" : Printable(absl::StrJoin(name.readers, ",")));
   }
   return text;
 }

@@ -1,9 +1,11 @@
-// The node's devices and jobs, as tables and as JSON.
+// The node's devices, jobs and names, as tables and as JSON.
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "client/cli/json.h"
+#include "hetd/names.h"
 #include "hetd/status.h"
 
 namespace hetd::cli {
@@ -17,6 +19,10 @@ std::string DeviceTable(const NodeStatus& status, const NodeStatus* before = nul
                         double seconds = 0);
 std::string JobTable(const NodeStatus& status, const NodeStatus* before = nullptr,
                      double seconds = 0);
+
+JsonObject ToJson(const NameInfo& name);
+std::string NameTable(const std::vector<NameInfo>& names);
+std::string TimeLeft(const NameInfo& name);
 
 // Safe for a terminal, whoever wrote it.
 std::string Printable(absl::string_view text);

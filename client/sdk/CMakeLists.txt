@@ -1,7 +1,7 @@
 add_library(hetd_sdk_objects OBJECT
   address.cc assemble.cc buffer.cc chrome_trace.cc connection.cc graph.cc graph_encoder.cc integrate.cc
-  iterative_solver.cc job.cc journal.cc lattice.cc lattice_links.cc module.cc node.cc private_daemon.cc run.cc
-  solve.cc sparse_matrix.cc status.cc timeline_svg.cc transport.cc)
+  iterative_solver.cc job.cc journal.cc lattice.cc lattice_links.cc module.cc names.cc node.cc
+  private_daemon.cc run.cc solve.cc solver.cc sparse_matrix.cc status.cc timeline_svg.cc transport.cc)
 hetd_expose_folder(hetd_sdk_objects PRIVATE)
 target_include_directories(hetd_sdk_objects PRIVATE ../include)
 set(sdk_public absl::function_ref absl::inlined_vector absl::span absl::status absl::statusor

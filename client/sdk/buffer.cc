@@ -31,6 +31,7 @@ struct ViewCloser {
 
   std::shared_ptr<BufferState> buffer;
   uint64_t view;
+  std::shared_ptr<std::byte> pages;
 };
 
 v1::Request OpenViewRequest(const Tile& tile, Access access) {
@@ -49,13 +50,29 @@ v1::Request OpenViewRequest(const Tile& tile, Access access) {
 
 BufferState::~BufferState() {
   v1::Request request;
-  request.mutable_free_buffer()->set_buffer(id);
+  request.mutable_free_buffer()->set_buffer(placement.buffer());
   connection->Send(std::move(request));
+}
+
+absl::StatusOr<std::shared_ptr<std::byte>> BufferState::Map() {
+  const std::lock_guard lock(mutex_);
+  if (first_ != nullptr) return first_;
+  HETD_ASSIGN_OR_RETURN(const auto segment, connection->Map(placement, protection_));
+  // With a count of its own, since other buffers may share the segment.
+  first_.reset(segment->data() + placement.offset(), [segment](std::byte*) {});
+  return first_;
+}
+
+bool BufferState::Unmap() {
+  const std::lock_guard lock(mutex_);
+  if (first_.use_count() > 1) return false;
+  first_ = nullptr;
+  return true;
 }
 
 Buffer::Buffer(std::shared_ptr<BufferState> state)
     : state_(std::move(state)),
-      whole_(state_->id, state_->spec.type, state_->spec.rows, state_->spec.cols) {}
+      whole_(state_->placement.buffer(), state_->spec.type, state_->spec.rows, state_->spec.cols) {}
 
 const BufferSpec& Buffer::spec() const { return state_->spec; }
 
@@ -77,6 +94,7 @@ absl::StatusOr<internal::OpenView> Buffer::OpenAs(ElementType type, Access acces
     return absl::DeadlineExceededError("the tasks that the view waits for have not finished");
   }
   HETD_RETURN_IF_ERROR(answer->status());
+  HETD_ASSIGN_OR_RETURN(closer->pages, state_->Map());
 
   const BufferOptions& layout = spec().options;
   int64_t row_stride = layout.layout == Layout::kRowMajor ? layout.stride : 1;
@@ -84,8 +102,9 @@ absl::StatusOr<internal::OpenView> Buffer::OpenAs(ElementType type, Access acces
   const int64_t first = tile.region().row * row_stride + tile.region().col * col_stride;
   const int64_t size = type == ElementType::kF32 || type == ElementType::kI32 ? 4 : 8;
   if (tile.transposed()) std::swap(row_stride, col_stride);
+  std::byte* const data = closer->pages.get() + first * size;
   return internal::OpenView{std::move(closer),
-                            state_->segment->data() + state_->offset + first * size,
+                            data,
                             tile.rows(),
                             tile.cols(),
                             row_stride,

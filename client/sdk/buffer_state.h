@@ -2,6 +2,8 @@
 #pragma once
 
 #include <memory>
+#include <mutex>
+#include <utility>
 
 #include "base/mapping.h"
 #include "client/sdk/connection.h"
@@ -9,22 +11,33 @@
 
 namespace hetd::internal {
 
-struct BufferState {
-  BufferState(std::shared_ptr<Connection> of, BufferSpec given, const v1::Placement& placement)
+// Thread-safe.
+class BufferState {
+ public:
+  BufferState(std::shared_ptr<Connection> of, BufferSpec given, v1::Placement where,
+              Mapping::Protection protection = Mapping::Protection::kReadWrite)
       : connection(std::move(of)),
         spec(std::move(given)),
-        id(placement.buffer()),
-        offset(placement.offset()) {}
+        placement(std::move(where)),
+        protection_(protection) {}
   BufferState(const BufferState&) = delete;
   BufferState& operator=(const BufferState&) = delete;
   // Frees the buffer, without waiting.
   ~BufferState();
 
+  // The first element, which stays mapped while the pointer is held. Not for scratch.
+  absl::StatusOr<std::shared_ptr<std::byte>> Map();
+  // Lets go of the pages until the next Map. False if a view holds them.
+  bool Unmap();
+
   const std::shared_ptr<Connection> connection;
   const BufferSpec spec;  // With its stride set.
-  const uint64_t id;
-  const uint64_t offset;
-  std::shared_ptr<Mapping> segment;  // Null for scratch.
+  const v1::Placement placement;
+
+ private:
+  const Mapping::Protection protection_;
+  std::mutex mutex_;
+  std::shared_ptr<std::byte> first_;
 };
 
 }  // namespace hetd::internal

@@ -129,14 +129,15 @@ absl::StatusOr<Descriptor> Connection::FetchDescriptor(uint64_t segment) {
   return absl::ResourceExhaustedError("this process has no file descriptor left for a buffer");
 }
 
-absl::StatusOr<std::shared_ptr<Mapping>> Connection::Map(const v1::Placement& placement) {
+absl::StatusOr<std::shared_ptr<Mapping>> Connection::Map(const v1::Placement& placement,
+                                                         Mapping::Protection protection) {
   const std::lock_guard lock(mutex_);
   if (const auto known = segments_.find(placement.segment()); known != segments_.end()) {
     if (std::shared_ptr<Mapping> mapping = known->second.lock()) return mapping;
   }
   HETD_ASSIGN_OR_RETURN(const Descriptor memory, FetchDescriptor(placement.segment()));
-  HETD_ASSIGN_OR_RETURN(Mapping mapping, Mapping::Shared(memory.get(), placement.segment_bytes(),
-                                                         Mapping::Protection::kReadWrite));
+  HETD_ASSIGN_OR_RETURN(Mapping mapping,
+                        Mapping::Shared(memory.get(), placement.segment_bytes(), protection));
   auto shared = std::make_shared<Mapping>(std::move(mapping));
   absl::erase_if(segments_, [](const auto& entry) { return entry.second.expired(); });
   segments_[placement.segment()] = shared;

@@ -46,7 +46,8 @@ class Connection {
   absl::StatusOr<std::shared_ptr<Reply>> Load(const Module& module);
 
   // The placement's segment, mapped once however many buffers lie in it.
-  absl::StatusOr<std::shared_ptr<Mapping>> Map(const v1::Placement& placement);
+  absl::StatusOr<std::shared_ptr<Mapping>> Map(const v1::Placement& placement,
+                                               Mapping::Protection protection);
 
   // Ends the job, and waits briefly for its resources to be free again.
   void Close();

@@ -152,11 +152,7 @@ absl::StatusOr<std::vector<Buffer>> Job::CreateBuffers(const BufferSpec& spec, i
   buffers.reserve(count);
   for (const v1::Placement& placement : response.buffers().placements()) {
     auto state = std::make_shared<internal::BufferState>(connection_, made, placement);
-    if (status.ok() && !spec.options.scratch) {
-      auto segment = connection_->Map(placement);
-      status = segment.status();
-      state->segment = std::move(segment).value_or(nullptr);
-    }
+    if (status.ok() && !spec.options.scratch) status = state->Map().status();
     buffers.push_back(Buffer(std::move(state)));
   }
   HETD_RETURN_IF_ERROR(status);

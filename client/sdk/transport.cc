@@ -63,6 +63,12 @@ class GrpcTransport final : public Transport {
   absl::StatusOr<v1::NodeStatus> SetDrained(const v1::SetDrainedRequest& request) override {
     return Unary(&v1::Hetd::Stub::SetDrained, kListTimeout, request);
   }
+  absl::StatusOr<v1::Names> ListNames(const v1::ListNamesRequest& request) override {
+    return Unary(&v1::Hetd::Stub::ListNames, kListTimeout, request);
+  }
+  absl::StatusOr<v1::Name> RemoveName(const v1::RemoveNameRequest& request) override {
+    return Unary(&v1::Hetd::Stub::RemoveName, kListTimeout, request);
+  }
 
   absl::StatusOr<v1::OpenJobResponse> OpenJob(const v1::OpenJobRequest& request,
                                               OnResponse on_response) override {

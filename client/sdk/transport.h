@@ -33,6 +33,8 @@ class Transport {
   virtual absl::StatusOr<v1::NodeStatus> GetStatus(const v1::GetStatusRequest& request) = 0;
   virtual absl::StatusOr<v1::JobStatus> CancelJob(const v1::CancelJobRequest& request) = 0;
   virtual absl::StatusOr<v1::NodeStatus> SetDrained(const v1::SetDrainedRequest& request) = 0;
+  virtual absl::StatusOr<v1::Names> ListNames(const v1::ListNamesRequest& request) = 0;
+  virtual absl::StatusOr<v1::Name> RemoveName(const v1::RemoveNameRequest& request) = 0;
 
   // Once, before any of the rest. It opens the job's stream too.
   // `on_response` sees every response, before whoever waits for it does.

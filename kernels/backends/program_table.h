@@ -30,6 +30,9 @@ class ProgramTable {
     return slot.program->get();
   }
 
+  // While no program is in use.
+  void Clear() { slots_.clear(); }
+
  private:
   struct Slot {
     std::mutex mutex;

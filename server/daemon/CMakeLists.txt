@@ -1,8 +1,8 @@
 hetd_library(hetd_daemon
-  SOURCES accounts.cc arbiter.cc arbiter_shares.cc config.cc descriptor_desk.cc device_guard.cc
-          executor_process.cc job.cc job_memory.cc ledger.cc listener.cc log.cc memory_budget.cc
-          metrics.cc node.cc node_status.cc output_relay.cc probe.cc quotas.cc seat.cc server.cc
-          service.cc shared_memory.cc spares.cc system.cc
+  SOURCES accounts.cc arbiter.cc arbiter_shares.cc config.cc connections.cc descriptor_desk.cc
+          device_guard.cc executor_process.cc gpu_watch.cc job.cc job_memory.cc ledger.cc listener.cc log.cc
+          memory_budget.cc metrics.cc name_table.cc node.cc node_status.cc output_relay.cc probe.cc
+          publisher.cc quotas.cc seat.cc server.cc service.cc shared_memory.cc spares.cc system.cc
   PUBLIC hetd_link hetd_scheduler absl::cleanup absl::flat_hash_map absl::function_ref absl::time
   PRIVATE hetd_service gRPC::grpc++_reflection CLI11::CLI11 prometheus-cpp::pull spdlog::spdlog
           tomlplusplus::tomlplusplus)

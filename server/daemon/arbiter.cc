@@ -50,9 +50,10 @@ absl::StatusOr<Mapping> MakePage(const char* name, size_t bytes, Mapping::Protec
 
 }  // namespace
 
-Arbiter::Arbiter(v1::Inventory inventory, int most_cores, std::function<double()> clock)
+Arbiter::Arbiter(v1::Inventory inventory, Options options)
     : inventory_(std::move(inventory)),
-      clock_(std::move(clock)),
+      clock_(std::move(options.clock)),
+      long_idle_(options.long_idle),
       shares_(inventory_.devices_size()),
       holds_(inventory_.devices_size()) {
   for (int device = 0; device < inventory_.devices_size(); ++device) {
@@ -60,7 +61,7 @@ Arbiter::Arbiter(v1::Inventory inventory, int most_cores, std::function<double()
     if (!inventory_.devices(device).is_host()) continue;
     host_ = device;
     const auto cores = static_cast<int>(inventory_.devices(device).workers());
-    owners_.resize(std::clamp(most_cores, 0, std::min<int>(cores, link::kMaxCores)));
+    owners_.resize(std::clamp(options.most_cores, 0, std::min<int>(cores, link::kMaxCores)));
   }
 }
 
@@ -142,6 +143,7 @@ void Arbiter::Tick() {
     surveyed_at_ = now;
     for (const auto& seat : seats_) seat->quotas = seat->account.quotas();
     for (int device = 0; device < inventory_.devices_size(); ++device) DivideMemory(device, now);
+    CloseIdleDevices(now);
     DivideQueues();
     for (Seat* seat : busy_) seat->lease().Poke();
   }
@@ -209,6 +211,7 @@ void Arbiter::SetBusy(Seat& seat, bool is_busy, double now) {
   seat.cores = 0;
   seat.cores_wanted = link::kMaxCores;
   seat.uses = seat.turns = 0;
+  seat.lease().should_close_devices = false;
   if (is_busy) {
     busy_.push_back(&seat);
     const double due = now + (busy_.size() > 1 ? kContestedTick : kSurvey);
@@ -240,6 +243,16 @@ void Arbiter::SetHold(int device, const std::string& reason, bool is_held) {
     Lease(*seat);
     seat->lease().AnnounceGrowth();  // So that queued tasks find another device.
   }
+}
+
+std::vector<pid_t> Arbiter::OccupantsOf(int device) {
+  std::vector<pid_t> occupants;
+  const std::lock_guard lock(mutex_);
+  for (const auto& seat : seats_) {
+    if (Has(seat->demand().open_devices.load(), device))
+      occupants.push_back(seat->occupant.process);
+  }
+  return occupants;
 }
 
 void Arbiter::Describe(v1::NodeStatus& status) {

@@ -15,6 +15,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "base/clock.h"
 #include "base/descriptor.h"
 #include "hetd/v1/hetd.pb.h"
 #include "scheduler/fair_share.h"
@@ -58,8 +59,14 @@ class Arbiter {
     Descriptor demand_page;
   };
 
-  // It leases at most `most_cores`. `clock` gives seconds.
-  Arbiter(v1::Inventory inventory, int most_cores, std::function<double()> clock);
+  struct Options {
+    int most_cores = link::kMaxCores;
+    // After so many seconds of idling, a job gives up its device memory and its contexts.
+    double long_idle = 60;
+    std::function<double()> clock = SteadySeconds;
+  };
+
+  Arbiter(v1::Inventory inventory, Options options);
   Arbiter(const Arbiter&) = delete;
   Arbiter& operator=(const Arbiter&) = delete;
   ~Arbiter();
@@ -74,6 +81,9 @@ class Arbiter {
 
   // A device with any hold is out of service. `reason` is for a person, such as "drained".
   void SetHold(int device, const std::string& reason, bool is_held);
+
+  // The executors that say they have a context on the device.
+  std::vector<pid_t> OccupantsOf(int device);
 
   // Fills in the devices and the load.
   void Describe(v1::NodeStatus& status);
@@ -93,11 +103,13 @@ class Arbiter {
   void DivideCores();
   void DivideAccelerator(int device);
   void DivideMemory(int device, double now);
+  void CloseIdleDevices(double now);
   void DivideQueues();
   void Lease(Seat& seat);
 
   const v1::Inventory inventory_;
   const std::function<double()> clock_;
+  const double long_idle_;
   int host_ = -1;
 
   std::mutex mutex_;

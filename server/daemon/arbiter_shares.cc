@@ -15,8 +15,8 @@ using scheduler::Only;
 constexpr double kInteractiveWeight = 8;
 constexpr double kBackgroundWeight = 1.0 / 16;
 
-// A job that has been idle for so many seconds gives up its device memory, needed or not.
-constexpr double kLongIdle = 60;
+// Making a context again takes about as long.
+constexpr double kShortIdle = 1;
 // Some drivers promise more memory than they have, and refuse nothing.
 constexpr double kCrowded = 0.9;
 
@@ -140,7 +140,7 @@ void Arbiter::DivideMemory(int device, double now) {
     const int64_t most = std::min({capacity, quotas.job_device_memory,
                                    quotas.device_memory / std::max<int64_t>(own.busy_jobs, 1)});
     const bool yields = is_short || own.bytes > quotas.device_memory ||
-                        (!seat->is_busy && now > seat->idle_since + kLongIdle);
+                        (!seat->is_busy && now > seat->idle_since + long_idle_);
     int64_t keeps = most;
     if (!Has(in_service_, device) || (yields && !uses)) {
       keeps = 0;
@@ -156,6 +156,19 @@ void Arbiter::DivideMemory(int device, double now) {
     if (!sheds) continue;
     seat->shed_seen[device] = seat->demand().busy_time[device].load();
     seat->lease().Poke();
+  }
+}
+
+// A context takes hundreds of megabytes, which are wanted sooner on a device that is out of
+// service.
+void Arbiter::CloseIdleDevices(double now) {
+  for (const auto& seat : seats_) {
+    const uint64_t open = seat->demand().open_devices.load();
+    const double patience =
+        (open & ~in_service_) != 0 ? std::min(kShortIdle, long_idle_) : long_idle_;
+    const bool closes = open != 0 && !seat->is_busy && now > seat->idle_since + patience;
+    seat->lease().should_close_devices = closes;
+    if (closes) seat->lease().Poke();
   }
 }
 

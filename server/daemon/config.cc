@@ -149,7 +149,7 @@ std::variant<Config, int> ParseConfig(int argc, char** argv) {
       ->transform(CLI::AsSizeValue(/*kb_is_1000=*/true))
       ->transform(CLI::Validator(CheckWhole, ""));
   app.add_option("--idle-exit", config.idle_exit_seconds,
-                 "Exit after this many seconds with no job")
+                 "Exit after this many seconds with no job and no name")
       ->check(CLI::Validator(
           [](const std::string& text) {
             return text.starts_with('-') ? text + " is negative" : "";
@@ -158,6 +158,11 @@ std::variant<Config, int> ParseConfig(int argc, char** argv) {
   app.add_option("--spare-executors", config.spare_executors,
                  "For how many recent users one is kept ready (default: 8)")
       ->check(CLI::Range(0, 1024));
+  app.add_option("--idle-release", config.idle_release_seconds,
+                 "Seconds until an idle job gives up its device memory and contexts (default: 60)")
+      ->check(CLI::Range(0, 1'000'000));
+  app.add_flag("--share-gpus", config.share_gpus,
+               "Use a GPU even while a program outside hetd does");
   app.add_flag("--unconfined-code", config.unconfined_code,
                "Take every user's kernels even if this kernel lacks Landlock or seccomp");
   app.add_option("--metrics", config.metrics_address,

@@ -26,9 +26,11 @@ struct Config {
   int idle_exit_seconds = 0;  // 0 for never.
   bool detach = false;
   int spare_executors = 8;
-  bool unconfined_code = false;  // Any user may bring code, even if the sandbox has large gaps.
-  std::string metrics_address;   // Empty for none.
-  std::string path;              // Of the configuration file, or empty.
+  int idle_release_seconds = 60;  // Until an idle job gives up its accelerators.
+  bool share_gpus = false;        // With programs outside hetd.
+  bool unconfined_code = false;   // Any user may bring code, even if the sandbox has large gaps.
+  std::string metrics_address;    // Empty for none.
+  std::string path;               // Of the configuration file, or empty.
   Rules rules;
 };
 

@@ -82,7 +82,7 @@ absl::StatusOr<std::unique_ptr<ExecutorProcess>> ExecutorProcess::Start(
 
   internal::ToExecutor first;
   *first.mutable_launch() = launch;
-  process->Send(first);
+  process->Send(first, kNoDescriptor);
   internal::FromExecutor reply;
   SetReceiveTimeout(process->socket_.get(), kStartTimeout);
   const absl::Status status = process->Read(reply);

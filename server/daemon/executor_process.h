@@ -11,12 +11,12 @@
 #include "absl/status/statusor.h"
 #include "base/descriptor.h"
 #include "hetd/internal/executor.pb.h"
+#include "server/daemon/executor_link.h"
 #include "server/link/channel.h"
 
 namespace hetd::daemon {
 
-// Any thread may Send and Kill. One thread may Read and Reap.
-class ExecutorProcess {
+class ExecutorProcess final : public ExecutorLink {
  public:
   // Returns once the executor has entered its sandbox and found its devices. It is Aborted if
   // the executor crashed or hung first.
@@ -24,24 +24,18 @@ class ExecutorProcess {
                                                                 const internal::Launch& launch);
   ExecutorProcess(const ExecutorProcess&) = delete;
   ExecutorProcess& operator=(const ExecutorProcess&) = delete;
-  ~ExecutorProcess() { Reap(); }
+  ~ExecutorProcess() override { Reap(); }
 
-  pid_t pid() const { return pid_; }
   const internal::Ready& ready() const { return ready_; }
-
-  // If the executor has gone, the message is dropped, and the reader is the one to find out.
-  void Send(const internal::ToExecutor& message, int passed = -1);
-  absl::Status Read(internal::FromExecutor& message) { return reader_.Read(message); }
-
-  // Stops it with all that it has started, or lets them go on.
-  void SetStopped(bool is_stopped);
   // Whether it has ended, or said something. For one that should have done neither.
   bool HasStirred() const;
 
-  // Kills it with all that it has started, and makes Read and Send return.
-  void Kill();
-  // Kills it and waits. Says how it ended, such as "was killed by SIGSEGV".
-  std::string Reap();
+  pid_t pid() const override { return pid_; }
+  void Send(const internal::ToExecutor& message, int passed) override;
+  absl::Status Read(internal::FromExecutor& message) override { return reader_.Read(message); }
+  void SetStopped(bool is_stopped) override;
+  void Kill() override;
+  std::string Reap() override;
 
  private:
   ExecutorProcess(pid_t pid, Descriptor socket);

@@ -25,15 +25,18 @@ Job::Job(Parts parts)
       permit_(std::move(parts.permit)),
       budget_("the job_memory limit", account_.quotas().job_memory, &account_.memory()),
       memory_(std::make_unique<JobMemory>(budget_, parts.last_buffer_id)),
+      names_(parts.names),
+      publisher_(names_, account_, *memory_, *executor_,
+                 [this](v1::Response response) { Answer(std::move(response)); }),
       may_load_(std::move(parts.may_load)),
       on_finished_(std::move(parts.on_finished)) {
   ticket_->Occupy({executor_->pid(), [this](bool is_stopped) { executor_->SetStopped(is_stopped); },
                    [this](const absl::Status& cause) { End(cause); }});
   internal::ToExecutor page;
   page.mutable_lease_page();
-  executor_->Send(page, parts.admitted.lease_page.get());
+  Send(page, parts.admitted.lease_page.get());
   page.mutable_demand_page();
-  executor_->Send(page, parts.admitted.demand_page.get());
+  Send(page, parts.admitted.demand_page.get());
   reader_ = std::thread(&Job::ServeExecutor, this);
 }
 
@@ -50,7 +53,8 @@ absl::Status Job::Handle(v1::Request request, const std::shared_ptr<Recipient>& 
 absl::Status Job::Admit(const v1::Request& request) {
   if (request.has_load()) HETD_RETURN_IF_ERROR(may_load_);
   const bool takes = request.has_load() || request.has_create_buffers() ||
-                     request.has_open_view() || request.has_get_model() ||
+                     request.has_open_view() || request.has_get_model() || request.has_publish() ||
+                     request.has_open_name() ||
                      (request.has_submit() && request.submit().staged().empty());
   return takes ? account_.CountRequest(SteadySeconds()) : absl::OkStatus();
 }
@@ -87,7 +91,19 @@ void Job::Execute(v1::Request& request) {
   }
   switch (request.operation_case()) {
     case v1::Request::kCreateBuffers:
-      Answer(CreateBuffers(request));
+    case v1::Request::kOpenName: {
+      v1::Response response = wire::Answer(request.sequence(), absl::OkStatus());
+      const absl::Status status = request.has_open_name()
+                                      ? OpenName(request.open_name(), response)
+                                      : CreateBuffers(request.create_buffers(), response);
+      Answer(status.ok() ? std::move(response) : wire::Answer(request.sequence(), status));
+      return;
+    }
+    case v1::Request::kPublish:
+      if (const absl::Status status = publisher_.Begin(request.sequence(), request.publish());
+          !status.ok()) {
+        Answer(wire::Answer(request.sequence(), status));
+      }
       return;
     case v1::Request::kKeepAlive:
       ledger_.Answer(wire::Answer(request.sequence(), cause()));
@@ -111,34 +127,47 @@ void Job::Execute(v1::Request& request) {
   }
   internal::ToExecutor message;
   *message.mutable_request() = std::move(request);
-  executor_->Send(message);
+  Send(message);
+}
+
+absl::Status Job::CreateBuffers(const v1::CreateBuffers& request, v1::Response& response) {
+  budget_.set_limit(account_.quotas().job_memory);
+  auto created = memory_->Create(request);
+  if (absl::IsResourceExhausted(created.status())) {
+    AwaitFrees();
+    created = memory_->Create(request);
+  }
+  HETD_RETURN_IF_ERROR(created.status());
+  *response.mutable_buffers() = created->buffers.buffers();
+  return Announce(*std::move(created));
+}
+
+absl::Status Job::OpenName(const v1::OpenName& request, v1::Response& response) {
+  HETD_ASSIGN_OR_RETURN(NameTable::Opened opened, names_.Open(account_.user(), request.name()));
+  HETD_ASSIGN_OR_RETURN(auto adopted, memory_->Adopt(opened.buffers));
+  *response.mutable_named()->mutable_name() = std::move(opened.name);
+  for (JobMemory::Created& created : adopted) {
+    *response.mutable_named()->add_placements() = created.buffers.buffers().placements(0);
+    HETD_RETURN_IF_ERROR(Announce(std::move(created)));
+  }
+  return absl::OkStatus();
 }
 
 // The client is answered without waiting for the executor, which reads its messages in order.
-v1::Response Job::CreateBuffers(const v1::Request& request) {
-  budget_.set_limit(account_.quotas().job_memory);
-  auto created = memory_->Create(request.create_buffers());
-  if (absl::IsResourceExhausted(created.status())) {
-    AwaitFrees();
-    created = memory_->Create(request.create_buffers());
-  }
-  v1::Response response = wire::Answer(request.sequence(), created.status());
-  if (!created.ok()) return response;
-
+absl::Status Job::Announce(JobMemory::Created created) {
   internal::ToExecutor message;
-  for (const internal::Segment& segment : created->segments) {
+  for (const internal::Segment& segment : created.segments) {
     const auto memory = memory_->Duplicate(segment.id());
     if (!memory.ok()) {
       End(memory.status());
-      return wire::Answer(request.sequence(), cause());
+      return cause();
     }
     *message.mutable_add_segment() = segment;
-    executor_->Send(message, memory->get());
+    Send(message, memory->get());
   }
-  *response.mutable_buffers() = created->buffers.buffers();
-  *message.mutable_add_buffers() = std::move(created->buffers);
-  executor_->Send(message);
-  return response;
+  *message.mutable_add_buffers() = std::move(created.buffers);
+  Send(message);
+  return absl::OkStatus();
 }
 
 // What the client has freed should count for its next request. The executor releases a buffer that
@@ -172,7 +201,7 @@ void Job::RelayOutput() {
   internal::ToExecutor message;
   for (const int number : {STDOUT_FILENO, STDERR_FILENO}) {
     message.set_redirect(number);
-    executor_->Send(message, writers[number - STDOUT_FILENO].get());
+    Send(message, writers[number - STDOUT_FILENO].get());
   }
 }
 
@@ -188,6 +217,7 @@ void Job::ServeExecutor() {
   for (internal::FromExecutor message; (failure = executor_->Read(message)).ok();) {
     ticket_->Review();
     if (message.has_response()) {
+      if (publisher_.Take(message.response())) continue;
       NoteAnswer(message.response().sequence());
       FlushOutput();
       Answer(std::move(*message.mutable_response()));
@@ -195,16 +225,18 @@ void Job::ServeExecutor() {
       End(absl::AbortedError(
           absl::StrCat("the job's executor gave up: ", message.fatal().message())));
     } else if (message.has_released_buffer()) {
+      publisher_.NoteReleased(message.released_buffer());
       if (const auto segment = memory_->Release(message.released_buffer())) {
         internal::ToExecutor drop;
         drop.mutable_drop_segment()->set_id(*segment);
-        executor_->Send(drop);
+        Send(drop);
       }
     }
   }
   ticket_->Leave();  // While its CPU clock can still be read.
   End(Inquest(failure));
   memory_->Close();
+  publisher_.Close();
   permit_ = nullptr;
   FlushOutput();
   ledger_.Answer(wire::Answer(closing_request_.load(), absl::OkStatus()));

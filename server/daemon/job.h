@@ -13,10 +13,11 @@
 
 #include "absl/status/statusor.h"
 #include "server/daemon/arbiter.h"
-#include "server/daemon/executor_process.h"
+#include "server/daemon/executor_link.h"
 #include "server/daemon/job_memory.h"
 #include "server/daemon/ledger.h"
 #include "server/daemon/output_relay.h"
+#include "server/daemon/publisher.h"
 
 namespace hetd::daemon {
 
@@ -25,10 +26,11 @@ namespace hetd::daemon {
 class Job {
  public:
   struct Parts {
-    std::unique_ptr<ExecutorProcess> executor;
+    std::unique_ptr<ExecutorLink> executor;
     Arbiter::Admitted admitted;
     Account::JobPermit permit;
     std::atomic<uint64_t>& last_buffer_id;
+    NameTable& names;
     absl::Status may_load;              // Whether it may bring code of its own.
     std::function<void()> on_finished;  // Called from the job's thread, as its last act.
   };
@@ -62,7 +64,12 @@ class Job {
   absl::Status Admit(const v1::Request& request);
   void Answer(v1::Response response);
   void Execute(v1::Request& request);
-  v1::Response CreateBuffers(const v1::Request& request);
+  absl::Status CreateBuffers(const v1::CreateBuffers& request, v1::Response& response);
+  absl::Status OpenName(const v1::OpenName& request, v1::Response& response);
+  absl::Status Announce(JobMemory::Created created);
+  void Send(const internal::ToExecutor& message, int passed = ExecutorLink::kNoDescriptor) {
+    executor_->Send(message, passed);
+  }
   void AwaitFrees();
   void NoteAnswer(uint64_t sequence);
   void RelayOutput();
@@ -70,12 +77,14 @@ class Job {
   void ServeExecutor();
   absl::Status Inquest(const absl::Status& read_failure);
 
-  const std::unique_ptr<ExecutorProcess> executor_;
+  const std::unique_ptr<ExecutorLink> executor_;
   const std::unique_ptr<Arbiter::Ticket> ticket_;
   Account& account_;
   Account::JobPermit permit_;  // Until it has ended.
   MemoryBudget budget_;
   const std::unique_ptr<JobMemory> memory_;
+  NameTable& names_;
+  Publisher publisher_;
   const absl::Status may_load_;
   const std::function<void()> on_finished_;
   Ledger ledger_;

@@ -50,6 +50,8 @@ absl::StatusOr<double> Normalize(v1::BufferSpec& spec) {
          (is_narrow ? 4 : 8);
 }
 
+absl::Status Ended() { return absl::AbortedError("the job has ended"); }
+
 absl::Status TooMany(size_t most, const char* what) {
   return absl::ResourceExhaustedError(absl::StrCat("a job may have at most ", most, " ", what));
 }
@@ -84,7 +86,7 @@ absl::Status JobMemory::PlaceScratch(uint64_t count, Created& created) {
     HETD_ASSIGN_OR_RETURN(charge, budget_.Take(created.buffers.bytes()));
   }
   const std::lock_guard lock(mutex_);
-  if (closed_) return absl::AbortedError("the job has ended");
+  if (closed_) return Ended();
   for (MemoryBudget::Charge& charge : charges) Record({.scratch = std::move(charge)}, created);
   return absl::OkStatus();
 }
@@ -95,12 +97,13 @@ absl::Status JobMemory::PlaceShared(uint64_t count, Created& created) {
   const uint64_t slot_bytes = shares ? std::max(std::bit_ceil(bytes), kSmallestSlot) : bytes;
   const uint64_t slots = shares ? std::max(kSharedSegmentBytes / slot_bytes, kLeastSlots) : 1;
   created.buffers.set_reused(shares);
+  const auto shape = std::make_shared<const Shape>(Shape{created.buffers.spec(), bytes});
 
   // Reserving pages takes time, so it is done outside the lock, until there is room for all.
   std::vector<Segment> fresh;
   std::unique_lock lock(mutex_);
   for (;;) {
-    if (closed_) return absl::AbortedError("the job has ended");
+    if (closed_) return Ended();
     uint64_t room = fresh.size() * slots;
     if (shares) {
       for (const uint64_t id : with_room_[slot_bytes]) room += segments_.at(id).free_slots.size();
@@ -126,7 +129,8 @@ absl::Status JobMemory::PlaceShared(uint64_t count, Created& created) {
   for (uint64_t i = 0; i < count; ++i) {
     const uint64_t id = *open.begin();
     std::vector<uint32_t>& free_slots = segments_.at(id).free_slots;
-    v1::Placement& placement = Record({id, free_slots.back()}, created);
+    v1::Placement& placement =
+        Record({.segment = id, .slot = free_slots.back(), .shape = shape}, created);
     placement.set_segment_bytes(slot_bytes * slots);
     placement.set_offset(free_slots.back() * slot_bytes);
     free_slots.pop_back();
@@ -140,10 +144,49 @@ absl::StatusOr<JobMemory::Segment> JobMemory::MakeSegment(uint64_t slot_bytes, u
   Segment segment{.slot_bytes = slot_bytes, .slots = slots};
   HETD_ASSIGN_OR_RETURN(segment.charge, budget_.Take(slot_bytes * slots));
   HETD_ASSIGN_OR_RETURN(segment.memory, CreateSharedMemory("hetd-buffers", slot_bytes * slots));
-  HETD_RETURN_IF_ERROR(SealForGood(segment.memory));
+  // One that has a single buffer is sealed against writing if that is published.
+  if (slots > 1) HETD_RETURN_IF_ERROR(SealForGood(segment.memory));
   segment.free_slots.reserve(slots);
   for (uint32_t slot = slots; slot > 0; --slot) segment.free_slots.push_back(slot - 1);
   return segment;
+}
+
+absl::StatusOr<std::vector<JobMemory::Created>> JobMemory::Adopt(const FrozenBuffers& buffers) {
+  const std::lock_guard lock(mutex_);
+  if (closed_) return Ended();
+  if (segments_.size() + buffers.size() > kMaxSegments) return TooMany(kMaxSegments, "segments");
+  std::vector<Created> adopted;
+  for (const auto& buffer : buffers) {
+    Created& created = adopted.emplace_back();
+    internal::Segment& announced = created.segments.emplace_back();
+    announced.set_id(++last_segment_);
+    announced.set_bytes(buffer->bytes);
+    announced.set_read_only(true);
+    segments_.emplace(announced.id(), Segment{.slots = 1, .frozen = buffer});
+    *created.buffers.mutable_spec() = buffer->spec;
+    created.buffers.set_bytes(buffer->bytes);
+    Record({announced.id()}, created).set_segment_bytes(buffer->bytes);
+  }
+  return adopted;
+}
+
+absl::StatusOr<JobMemory::Site> JobMemory::Locate(uint64_t buffer) {
+  const std::lock_guard lock(mutex_);
+  const auto entry = buffers_.find(buffer);
+  if (entry == buffers_.end())
+    return absl::NotFoundError(absl::StrCat("this job has no buffer ", buffer));
+  const Buffer& found = entry->second;
+  if (found.shape == nullptr) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        "buffer ", buffer, found.segment == 0 ? " is scratch" : " has a name already"));
+  }
+  const Segment& segment = segments_.at(found.segment);
+  return Site{found.shape, found.segment, found.slot * segment.slot_bytes, segment.slots == 1};
+}
+
+MemoryBudget::Charge JobMemory::TakeCharge(uint64_t segment) {
+  const std::lock_guard lock(mutex_);
+  return std::move(segments_.at(segment).charge);
 }
 
 std::optional<uint64_t> JobMemory::Release(uint64_t buffer) {
@@ -172,7 +215,9 @@ absl::StatusOr<Descriptor> JobMemory::Duplicate(uint64_t segment) {
   if (entry == segments_.end()) {
     return absl::NotFoundError(absl::StrCat("this job has no segment ", segment));
   }
-  Descriptor copy(fcntl(entry->second.memory.get(), F_DUPFD_CLOEXEC, 0));
+  const Segment& found = entry->second;
+  const Descriptor& memory = found.frozen != nullptr ? found.frozen->memory : found.memory;
+  Descriptor copy(fcntl(memory.get(), F_DUPFD_CLOEXEC, 0));
   if (!copy.valid()) return absl::ErrnoToStatus(errno, "the daemon cannot pass a segment");
   return copy;
 }

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <set>
@@ -14,15 +15,20 @@
 #include "base/descriptor.h"
 #include "hetd/internal/executor.pb.h"
 #include "server/daemon/memory_budget.h"
+#include "server/daemon/name_table.h"
 
 namespace hetd::daemon {
 
-// Thread-safe, but for Create, which one thread at a time calls.
+// Thread-safe, but for Create and Adopt, which one thread at a time calls.
 class JobMemory {
  public:
   static constexpr size_t kMaxBuffers = 1 << 20;
   static constexpr size_t kMaxSegments = 4096;
 
+  struct Shape {
+    v1::BufferSpec spec;
+    uint64_t bytes;
+  };
   struct Created {
     std::vector<internal::Segment> segments;  // New ones, which the executor has yet to map.
     internal::AddBuffers buffers;
@@ -34,6 +40,20 @@ class JobMemory {
 
   // Checks the request, and makes all of the buffers or none.
   absl::StatusOr<Created> Create(const v1::CreateBuffers& request);
+
+  // Gives published buffers ids in this job, one Created for each.
+  absl::StatusOr<std::vector<Created>> Adopt(const FrozenBuffers& buffers);
+
+  // Where a buffer lies that could be published. An error says why it cannot.
+  struct Site {
+    std::shared_ptr<const Shape> shape;
+    uint64_t segment;
+    uint64_t offset;
+    bool is_alone;  // In its segment.
+  };
+  absl::StatusOr<Site> Locate(uint64_t buffer);
+  // What pays for a segment that is about to be released, and whose pages live on.
+  MemoryBudget::Charge TakeCharge(uint64_t segment);
 
   // The executor has done with a buffer. Returns its segment if that has gone too.
   std::optional<uint64_t> Release(uint64_t buffer);
@@ -50,11 +70,13 @@ class JobMemory {
     uint64_t slot_bytes = 0;
     uint32_t slots = 0;
     std::vector<uint32_t> free_slots;
+    std::shared_ptr<const FrozenBuffer> frozen;  // In place of `memory` and `charge`.
   };
   struct Buffer {
     uint64_t segment = 0;
     uint32_t slot = 0;
     MemoryBudget::Charge scratch;
+    std::shared_ptr<const Shape> shape;  // Null unless it could be published.
   };
 
   absl::Status PlaceScratch(uint64_t count, Created& created);

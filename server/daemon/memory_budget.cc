@@ -38,6 +38,13 @@ void MemoryBudget::Refund::operator()(MemoryBudget* budget) const {
   for (; budget != nullptr; budget = budget->parent_) budget->used_ -= bytes;
 }
 
+MemoryBudget::Charge MemoryBudget::HandUp(Charge charge) {
+  const Refund refund = charge.get_deleter();
+  MemoryBudget* const budget = charge.release();
+  budget->used_ -= refund.bytes;
+  return {budget->parent_, refund};
+}
+
 absl::Status MemoryBudget::CheckPossible(double bytes) const {
   if (parent_ != nullptr) HETD_RETURN_IF_ERROR(parent_->CheckPossible(bytes));
   if (bytes <= static_cast<double>(limit()) && bytes < 0x1p62) return absl::OkStatus();

@@ -29,6 +29,9 @@ class MemoryBudget {
   // ResourceExhausted if a limit, or what the node has free, does not allow it now.
   absl::StatusOr<Charge> Take(uint64_t bytes);
 
+  // Moves a charge from its budget to that one's parent, which has counted it all along.
+  static Charge HandUp(Charge charge);
+
   // What has been taken stays.
   void set_limit(uint64_t limit) { limit_ = limit; }
   uint64_t limit() const { return limit_.load(); }

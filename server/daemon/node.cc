@@ -83,7 +83,9 @@ Node::Node(Config config, v1::Inventory inventory, Descriptor changes)
       inventory_(std::move(inventory)),
       changes_(std::move(changes)),
       accounts_(config_.rules, config_.memory_limit),
-      arbiter_(inventory_, OwnCgroupLimits().cores, SteadySeconds),
+      names_(accounts_, [this] { NoteChange(); }),
+      arbiter_(inventory_,
+               {OwnCgroupLimits().cores, static_cast<double>(config_.idle_release_seconds)}),
       spares_(config_.spare_executors,
               [this](uid_t user) -> Spares::Started {
                 HETD_ASSIGN_OR_RETURN(internal::Launch launch,
@@ -93,6 +95,15 @@ Node::Node(Config config, v1::Inventory inventory, Descriptor changes)
               }),
       guard_(arbiter_, [this] { return FailingDevices(); }) {
   arbiter_.Start();
+  if (config_.share_gpus ||
+      std::ranges::count(inventory_.devices(), "cuda", &v1::Device::backend) == 0)
+    return;
+  gpu_watch_.emplace(arbiter_, inventory_.devices_size(), [this]() -> Spares::Started {
+    HETD_ASSIGN_OR_RETURN(internal::Launch launch, LaunchFor(config_, "probe"));
+    *launch.mutable_inventory() = inventory_;
+    launch.set_watch(true);
+    return ExecutorProcess::Start(config_.executor_path, launch);
+  });
 }
 
 void Node::Reload() {
@@ -140,6 +151,7 @@ absl::StatusOr<v1::OpenJobResponse> Node::OpenJob(uid_t user, const v1::OpenJobR
   Account& account = accounts_.Of(user);
   HETD_RETURN_IF_ERROR(account.CountRunTime(0, SteadySeconds()));
   Job::Parts parts{.last_buffer_id = last_buffer_id_,
+                   .names = names_,
                    .may_load = MayLoad(user),
                    .on_finished = [this] { NoteChange(); }};
   HETD_ASSIGN_OR_RETURN(parts.permit, account.OpenJob());
@@ -208,9 +220,9 @@ Node::Clock::time_point Node::Sweep() {
   eventfd_t ignored = 0;
   eventfd_read(changes_.get(), &ignored);
 
+  Clock::time_point next = names_.Sweep();
   std::vector<std::shared_ptr<Job>> finished;  // Destroyed after the lock is released.
   const std::lock_guard lock(mutex_);
-  Clock::time_point next = Clock::time_point::max();
   for (auto position = jobs_.begin(); position != jobs_.end();) {
     Entry& entry = position->second;
     if (entry.job->finished()) {

@@ -22,7 +22,9 @@
 #include "server/daemon/arbiter.h"
 #include "server/daemon/config.h"
 #include "server/daemon/device_guard.h"
+#include "server/daemon/gpu_watch.h"
 #include "server/daemon/job.h"
+#include "server/daemon/name_table.h"
 #include "server/daemon/spares.h"
 
 namespace hetd::daemon {
@@ -52,13 +54,14 @@ class Node {
 
   Accounts& accounts() { return accounts_; }
   Arbiter& arbiter() { return arbiter_; }
+  NameTable& names() { return names_; }
   // How many jobs have ended, by user and state.
   std::map<std::pair<std::string, std::string>, int64_t> Endings();
   // Reads the weights and quotas again. After a mistake the old ones stay.
   void Reload();
 
-  // Ends expired jobs and forgets finished ones. It is due again at the time returned, and whenever
-  // changes() is readable.
+  // Ends expired jobs and names, and forgets finished jobs. It is due again at the time returned,
+  // and whenever changes() is readable.
   Clock::time_point Sweep();
   int changes() const { return changes_.get(); }
 
@@ -97,6 +100,7 @@ class Node {
   const v1::Inventory inventory_;
   const Descriptor changes_;
   Accounts accounts_;
+  NameTable names_;
   Arbiter arbiter_;
   std::atomic<uint64_t> last_buffer_id_ = 0;
 
@@ -108,6 +112,7 @@ class Node {
   std::map<std::pair<std::string, std::string>, int64_t> endings_;
   Spares spares_;
   DeviceGuard guard_;
+  std::optional<GpuWatch> gpu_watch_;
   std::map<std::string, Entry> jobs_;
 };
 

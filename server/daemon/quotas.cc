@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <climits>
 
 #include "CLI/CLI.hpp"
 #include "absl/strings/numbers.h"
@@ -29,6 +30,8 @@ constexpr Limit kLimits[] = {{"memory", &Quotas::memory, true},
                              {"job_queued_tasks", &Quotas::job_queued_tasks, false},
                              {"daily_run_seconds", &Quotas::daily_run_seconds, false},
                              {"job_run_seconds", &Quotas::job_run_seconds, false},
+                             {"names", &Quotas::names, false},
+                             {"name_seconds", &Quotas::name_seconds, false},
                              {"connections", &Quotas::connections, false},
                              {"requests_per_second", &Quotas::requests_per_second, false}};
 
@@ -37,14 +40,9 @@ absl::Status Refuse(const toml::node& node, absl::string_view cause) {
       absl::StrCat("configuration, line ", node.source().begin.line, ": ", cause));
 }
 
-absl::StatusOr<uid_t> UserNamed(const std::string& name, const toml::node& at) {
-  if (uid_t number = 0; absl::SimpleAtoi(name, &number)) return number;
-  std::array<char, 16384> room{};
-  passwd entry{};
-  passwd* found = nullptr;
-  getpwnam_r(name.c_str(), &entry, room.data(), room.size(), &found);
-  if (found != nullptr) return found->pw_uid;
-  return Refuse(at, absl::StrCat("there is no user ", wire::Quoted(name)));
+absl::StatusOr<uid_t> UserAt(const std::string& name, const toml::node& at) {
+  absl::StatusOr<uid_t> user = UserNamed(name);
+  return user.ok() ? user : Refuse(at, user.status().message());
 }
 
 // Of a size such as "8GiB". Negative for anything else.
@@ -97,7 +95,7 @@ absl::Status ReadUsers(const toml::node& node, Rules& rules) {
   }
   for (const auto& [name, table] : *node.as_table()) {
     if (name == "default") continue;
-    HETD_ASSIGN_OR_RETURN(const uid_t user, UserNamed(std::string(name.str()), table));
+    HETD_ASSIGN_OR_RETURN(const uid_t user, UserAt(std::string(name.str()), table));
     if (rules.users.contains(user))
       return Refuse(table, absl::StrCat("uid ", user, " is given twice"));
     HETD_ASSIGN_OR_RETURN(rules.users[user], ReadQuotas(table, rules.usual));
@@ -123,7 +121,7 @@ absl::StatusOr<Rules> Rules::Read(const std::string& path) {
   if (!names->is_array()) return Refuse(*names, "administrators must be a list of users");
   for (const toml::node& name : *names->as_array()) {
     HETD_ASSIGN_OR_RETURN(const uid_t user,
-                          UserNamed(name.value_or(absl::StrCat(name.value_or(int64_t{-1}))), name));
+                          UserAt(name.value_or(absl::StrCat(name.value_or(int64_t{-1}))), name));
     rules.administrators.insert(user);
   }
   return rules;
@@ -140,6 +138,17 @@ std::string NameOf(uid_t user) {
   passwd* found = nullptr;
   getpwuid_r(user, &entry, room.data(), room.size(), &found);
   return found != nullptr ? wire::AsUtf8(found->pw_name) : absl::StrCat(user);
+}
+
+absl::StatusOr<uid_t> UserNamed(const std::string& name) {
+  if (uid_t number = 0; absl::SimpleAtoi(name, &number)) return number;
+  std::array<char, 16384> room{};
+  passwd entry{};
+  passwd* found = nullptr;
+  if (name.size() < LOGIN_NAME_MAX)
+    getpwnam_r(name.c_str(), &entry, room.data(), room.size(), &found);
+  if (found != nullptr && name == found->pw_name) return found->pw_uid;
+  return absl::NotFoundError(absl::StrCat("there is no user ", wire::Quoted(name)));
 }
 
 }  // namespace hetd::daemon

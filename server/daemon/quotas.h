@@ -26,6 +26,8 @@ struct Quotas {
   int64_t job_queued_tasks = kNoLimit;
   int64_t daily_run_seconds = kNoLimit;
   int64_t job_run_seconds = kNoLimit;
+  int64_t names = 256;
+  int64_t name_seconds = int64_t{7} * 24 * 60 * 60;
   int64_t connections = 4096;
   int64_t requests_per_second = 100'000;
 };
@@ -43,5 +45,6 @@ struct Rules {
 
 // The login name, or else the number.
 std::string NameOf(uid_t user);
+absl::StatusOr<uid_t> UserNamed(const std::string& name);
 
 }  // namespace hetd::daemon

@@ -50,7 +50,7 @@ class Server {
 
   void Run(seconds idle_exit) {
     while (stop_signals_ == 0) {
-      const bool may_exit = idle_exit.count() > 0 && !node_->HasJobs();
+      const bool may_exit = idle_exit.count() > 0 && !node_->HasJobs() && node_->names().empty();
       if (may_exit && Clock::now() >= last_activity_ + idle_exit) break;
       Step(may_exit ? last_activity_ + idle_exit : Clock::time_point::max());
     }

@@ -1,10 +1,7 @@
 #include "server/daemon/service.h"
 
-#include <sys/stat.h>
-
 #include <chrono>
 #include <condition_variable>
-#include <map>
 #include <mutex>
 #include <utility>
 
@@ -16,7 +13,7 @@
 #include "grpcpp/server_posix.h"
 #include "hetd/v1/hetd.grpc.pb.h"
 #include "proto/wire.h"
-#include "server/daemon/log.h"
+#include "server/daemon/connections.h"
 
 namespace hetd::daemon {
 namespace {
@@ -114,32 +111,43 @@ class StreamRecipient final : public Outstanding {
 
 class Service final : public v1::Hetd::Service {
  public:
-  Service(Node& node, uid_t user) : node_(node), user_(user), account_(node.accounts().Of(user)) {}
+  Service(Node& node, uid_t user, Connections& connections)
+      : node_(node), user_(user), account_(node.accounts().Of(user)), connections_(connections) {}
 
-  grpc::Status ListDevices(grpc::ServerContext*, const v1::ListDevicesRequest* request,
+  grpc::Status ListDevices(grpc::ServerContext* context, const v1::ListDevicesRequest* request,
                            v1::Inventory* response) override {
-    return Serve(*response,
+    return Serve(*context, *response,
                  [&] { return request->diagnose() ? node_.Diagnose() : node_.inventory(); });
   }
 
-  grpc::Status OpenJob(grpc::ServerContext*, const v1::OpenJobRequest* request,
+  grpc::Status OpenJob(grpc::ServerContext* context, const v1::OpenJobRequest* request,
                        v1::OpenJobResponse* response) override {
-    return Serve(*response, [&] { return node_.OpenJob(user_, *request); });
+    return Serve(*context, *response, [&] { return node_.OpenJob(user_, *request); });
   }
 
-  grpc::Status GetStatus(grpc::ServerContext*, const v1::GetStatusRequest* request,
+  grpc::Status GetStatus(grpc::ServerContext* context, const v1::GetStatusRequest* request,
                          v1::NodeStatus* response) override {
-    return Serve(*response, [&] { return node_.GetStatus(user_, request->job()); });
+    return Serve(*context, *response, [&] { return node_.GetStatus(user_, request->job()); });
   }
 
-  grpc::Status CancelJob(grpc::ServerContext*, const v1::CancelJobRequest* request,
+  grpc::Status CancelJob(grpc::ServerContext* context, const v1::CancelJobRequest* request,
                          v1::JobStatus* response) override {
-    return Serve(*response, [&] { return node_.CancelJob(user_, request->job()); });
+    return Serve(*context, *response, [&] { return node_.CancelJob(user_, request->job()); });
   }
 
-  grpc::Status SetDrained(grpc::ServerContext*, const v1::SetDrainedRequest* request,
+  grpc::Status SetDrained(grpc::ServerContext* context, const v1::SetDrainedRequest* request,
                           v1::NodeStatus* response) override {
-    return Serve(*response, [&] { return node_.SetDrained(user_, *request); });
+    return Serve(*context, *response, [&] { return node_.SetDrained(user_, *request); });
+  }
+
+  grpc::Status ListNames(grpc::ServerContext* context, const v1::ListNamesRequest*,
+                         v1::Names* response) override {
+    return Serve(*context, *response, [&] { return node_.names().List(user_); });
+  }
+
+  grpc::Status RemoveName(grpc::ServerContext* context, const v1::RemoveNameRequest* request,
+                          v1::Name* response) override {
+    return Serve(*context, *response, [&] { return node_.names().Remove(user_, request->name()); });
   }
 
   grpc::Status Call(grpc::ServerContext* context, const v1::Request* request,
@@ -156,10 +164,10 @@ class Service final : public v1::Hetd::Service {
 
  private:
   template <typename Response, typename Answer>
-  grpc::Status Serve(Response& response, Answer answer) {
-    if (const absl::Status status = account_.CountRequest(SteadySeconds()); !status.ok()) {
-      return ToGrpc(status);
-    }
+  grpc::Status Serve(const grpc::ServerContext& context, Response& response, Answer answer) {
+    absl::Status refusal = connections_.Check(context.peer());
+    refusal.Update(account_.CountRequest(SteadySeconds()));
+    if (!refusal.ok()) return ToGrpc(refusal);
     absl::StatusOr<Response> answered = answer();
     if (answered.ok()) response.Swap(&*answered);
     return ToGrpc(answered.status());
@@ -197,12 +205,13 @@ class Service final : public v1::Hetd::Service {
   Node& node_;
   const uid_t user_;
   Account& account_;
+  Connections& connections_;
 };
 
 class GrpcUserServer final : public UserServer {
  public:
   GrpcUserServer(Node& node, uid_t user)
-      : account_(node.accounts().Of(user)), service_(node, user) {
+      : connections_(node.accounts().Of(user)), service_(node, user, connections_) {
     grpc::EnableDefaultHealthCheckService(true);
     grpc::reflection::InitProtoReflectionServerBuilderPlugin();
     grpc::ServerBuilder builder;
@@ -219,7 +228,7 @@ class GrpcUserServer final : public UserServer {
 
   bool started() const { return server_ != nullptr; }
   void Adopt(Descriptor connection) override {
-    if (!MakeRoomFor(connection)) return;
+    if (!connections_.Admit(connection.get())) return;
     grpc::AddInsecureChannelFromFd(server_.get(), connection.Release());
   }
   void ReportDraining() override { health().SetServingStatus(false); }
@@ -227,29 +236,7 @@ class GrpcUserServer final : public UserServer {
  private:
   grpc::HealthCheckServiceInterface& health() { return *server_->GetHealthCheckService(); }
 
-  static ino_t InodeOf(int descriptor) {
-    struct stat info{};
-    return fstat(descriptor, &info) == 0 ? info.st_ino : 0;
-  }
-
-  // gRPC does not say when it closes a connection. But then the number names another file, or none.
-  bool MakeRoomFor(const Descriptor& connection) {
-    const int64_t most = account_.quotas().connections;
-    if (std::ssize(inodes_) >= most) {
-      std::erase_if(inodes_,
-                    [](const auto& entry) { return InodeOf(entry.first) != entry.second; });
-    }
-    const bool has_room = std::ssize(inodes_) < most;
-    if (has_room) inodes_[connection.get()] = InodeOf(connection.get());
-    if (std::exchange(had_room_, has_room) && !has_room) {
-      Log(Severity::kWarning, "refusing connections", {{"user", account_.name()}, {"limit", most}});
-    }
-    return has_room;
-  }
-
-  Account& account_;
-  std::map<int, ino_t> inodes_;  // Of its connections, by descriptor.
-  bool had_room_ = true;
+  Connections connections_;
   Service service_;
   std::unique_ptr<grpc::Server> server_;
 };

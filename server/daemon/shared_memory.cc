@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <linux/mempolicy.h>
 #include <sys/mman.h>
+#include <sys/sendfile.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -12,6 +13,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/byte_count.h"
 #include "base/mapping.h"
+#include "base/status_macros.h"
 
 namespace hetd::daemon {
 namespace {
@@ -70,6 +72,28 @@ absl::StatusOr<Descriptor> CreateSharedMemory(const char* name, uint64_t bytes) 
 absl::Status SealForGood(const Descriptor& memory, int seals) {
   if (fcntl(memory.get(), F_ADD_SEALS, seals | F_SEAL_SEAL) == 0) return absl::OkStatus();
   return absl::ErrnoToStatus(errno, "cannot seal shared memory");
+}
+
+absl::StatusOr<Descriptor> Freeze(const Descriptor& memory) {
+  if (const absl::Status sealed = SealForGood(memory, F_SEAL_WRITE); !sealed.ok()) {
+    return absl::FailedPreconditionError(sealed.message());
+  }
+  // Before Linux 6.7, a sealed file that is open for writing cannot be mapped even to be read.
+  Descriptor reader(
+      open(absl::StrCat("/proc/self/fd/", memory.get()).c_str(), O_RDONLY | O_CLOEXEC));
+  if (!reader.valid()) return absl::ErrnoToStatus(errno, "cannot open shared memory for reading");
+  return reader;
+}
+
+absl::StatusOr<Descriptor> FrozenCopy(const Descriptor& memory, uint64_t offset, uint64_t bytes) {
+  HETD_ASSIGN_OR_RETURN(const Descriptor copy, CreateSharedMemory("hetd-buffers", bytes));
+  const auto end = static_cast<off_t>(offset + bytes);
+  for (auto at = static_cast<off_t>(offset); at < end;) {
+    if (sendfile(copy.get(), memory.get(), &at, end - at) <= 0) {
+      return absl::ErrnoToStatus(errno, "cannot copy shared memory");
+    }
+  }
+  return Freeze(copy);
 }
 
 }  // namespace hetd::daemon

@@ -16,4 +16,10 @@ absl::StatusOr<Descriptor> CreateSharedMemory(const char* name, uint64_t bytes);
 // Adds `seals`, and forbids any more.
 absl::Status SealForGood(const Descriptor& memory, int seals = 0);
 
+// A descriptor of the same pages through which they can only be read, after which nobody can change
+// them. FailedPrecondition while they are mapped for writing.
+absl::StatusOr<Descriptor> Freeze(const Descriptor& memory);
+// The same for a copy of some of it.
+absl::StatusOr<Descriptor> FrozenCopy(const Descriptor& memory, uint64_t offset, uint64_t bytes);
+
 }  // namespace hetd::daemon

@@ -1,5 +1,6 @@
 #include "server/daemon/system.h"
 
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -65,6 +66,12 @@ std::map<pid_t, double> CpuSecondsOfOffspring() {
     }
   }
   return seconds;
+}
+
+bool IsOffspring(pid_t process) {
+  const pid_t leader = process > 0 ? getsid(process) : -1;
+  siginfo_t ignored{};
+  return leader > 0 && waitid(P_PID, leader, &ignored, WEXITED | WNOHANG | WNOWAIT) == 0;
 }
 
 }  // namespace hetd::daemon

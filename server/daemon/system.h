@@ -22,6 +22,9 @@ CgroupLimits OwnCgroupLimits();
 // Of all the process's threads, or 0 if it has gone.
 double CpuSeconds(pid_t process);
 
+// Whether the process is in a session that a child of this one leads, as every executor does.
+bool IsOffspring(pid_t process);
+
 // By process group, the CPU seconds of all that its leader has started. It reads all of /proc.
 std::map<pid_t, double> CpuSecondsOfOffspring();
 

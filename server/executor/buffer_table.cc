@@ -51,10 +51,12 @@ absl::StatusOr<scheduler::Tile> ClientBuffer::Cut(uint64_t row, uint64_t col, ui
 }
 
 absl::Status BufferTable::AddSegment(const internal::Segment& segment, const Descriptor& memory) {
-  HETD_ASSIGN_OR_RETURN(Mapping mapping, Mapping::Shared(memory.get(), segment.bytes(),
-                                                         Mapping::Protection::kReadWrite));
-  mapping.Prefault();  // Or the first run would take a fault on every page.
-  segments_[segment.id()] = std::make_shared<Mapping>(std::move(mapping));
+  const auto protection =
+      segment.read_only() ? Mapping::Protection::kReadOnly : Mapping::Protection::kReadWrite;
+  HETD_ASSIGN_OR_RETURN(Mapping mapping,
+                        Mapping::Shared(memory.get(), segment.bytes(), protection));
+  mapping.Prefault(protection);  // Or the first run would take a fault on every page.
+  segments_[segment.id()] = {std::make_shared<Mapping>(std::move(mapping)), segment.read_only()};
   return absl::OkStatus();
 }
 
@@ -84,11 +86,12 @@ absl::StatusOr<std::shared_ptr<std::byte>> BufferTable::Storage(
       report();
     });
   }
-  const std::shared_ptr<Mapping>& segment = segments_.at(placement.segment());
+  std::shared_ptr<Mapping> segment = segments_.at(placement.segment()).mapping;
   const size_t to_zero = request.reused() ? request.bytes() : 0;
   return std::shared_ptr<std::byte>(segment->data() + placement.offset(),
-                                    [report, to_zero, segment](std::byte* data) {
+                                    [report, to_zero, segment](std::byte* data) mutable {
                                       std::memset(data, 0, to_zero);
+                                      segment.reset();  // The daemon may be about to seal it.
                                       report();
                                     });
 }
@@ -104,15 +107,26 @@ absl::Status BufferTable::Add(const internal::AddBuffers& request) {
     HETD_ASSIGN_OR_RETURN(std::shared_ptr<std::byte> storage, Storage(request, placement));
     std::string name =
         spec.name().empty() ? absl::StrCat("buffer ", placement.buffer()) : spec.name();
+    using Kind = scheduler::Buffer::Kind;
+    const Kind kind = spec.scratch()                                   ? Kind::kScratch
+                      : segments_.at(placement.segment()).is_read_only ? Kind::kReadOnly
+                                                                       : Kind::kShared;
     buffers_[placement.buffer()] = {
-        scheduler::Buffer::Over(std::move(name), shape, std::move(storage), spec.scratch()),
-        spec.row_major(), spec.scratch()};
+        scheduler::Buffer::Over(std::move(name), shape, std::move(storage), kind),
+        spec.row_major()};
   }
   return absl::OkStatus();
 }
 
 absl::Status BufferTable::Free(uint64_t id) {
   return buffers_.erase(id) == 1 ? absl::OkStatus() : NoSuchBuffer(id);
+}
+
+std::vector<scheduler::Buffer*> BufferTable::All() const {
+  std::vector<scheduler::Buffer*> all;
+  all.reserve(buffers_.size());
+  for (const auto& [id, entry] : buffers_) all.push_back(entry.buffer.get());
+  return all;
 }
 
 absl::StatusOr<const ClientBuffer*> BufferTable::Find(uint64_t id) const {

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
@@ -23,7 +24,6 @@ struct ClientBuffer {
 
   std::shared_ptr<scheduler::Buffer> buffer;
   bool row_major = false;
-  bool scratch = false;
 };
 
 // Used by the thread that reads requests.
@@ -39,14 +39,20 @@ class BufferTable {
   absl::Status Free(uint64_t id);
 
   // Valid until the table changes.
+  std::vector<scheduler::Buffer*> All() const;
   absl::StatusOr<const ClientBuffer*> Find(uint64_t id) const;
 
  private:
+  struct Segment {
+    std::shared_ptr<Mapping> mapping;
+    bool is_read_only = false;
+  };
+
   absl::StatusOr<std::shared_ptr<std::byte>> Storage(const internal::AddBuffers& request,
                                                      const v1::Placement& placement) const;
 
   Outbox& outbox_;
-  absl::flat_hash_map<uint64_t, std::shared_ptr<Mapping>> segments_;
+  absl::flat_hash_map<uint64_t, Segment> segments_;
   absl::flat_hash_map<uint64_t, ClientBuffer> buffers_;
 };
 

@@ -60,6 +60,7 @@ absl::Status Executor::Serve(link::MessageReader& reader) {
 }
 
 absl::Status Executor::Handle(internal::ToExecutor& message, link::MessageReader& reader) {
+  const std::lock_guard lock(handling_);
   switch (message.message_case()) {
     case internal::ToExecutor::kRequest:
       Handle(*message.mutable_request());
@@ -133,6 +134,7 @@ absl::Status Executor::Load(uint64_t sequence, const v1::Load& request) {
   v1::Response response = wire::Answer(sequence, absl::OkStatus());
   link::DemandPage& demand = tenancy_.demand();
   const double start = SteadySeconds();
+  has_library_ |= request.code_case() == v1::Load::kLibrary;
   demand.is_compiling = true;
   absl::StatusOr<v1::Module> module = modules_.Load(request);
   demand.is_compiling = false;
@@ -140,6 +142,12 @@ absl::Status Executor::Load(uint64_t sequence, const v1::Load& request) {
   HETD_ASSIGN_OR_RETURN(*response.mutable_module(), std::move(module));
   outbox_.Respond(std::move(response));
   return absl::OkStatus();
+}
+
+// A library may keep memory or handles of its own in a context.
+void Executor::CloseDevices() {
+  const std::unique_lock lock(handling_, std::try_to_lock);
+  if (lock.owns_lock() && !has_library_) runtime_.CloseDevices(buffers_.All());
 }
 
 }  // namespace hetd::executor

@@ -1,6 +1,7 @@
 // One job's side of the daemon's requests.
 #pragma once
 
+#include <mutex>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -34,7 +35,9 @@ class Executor {
   absl::Status Serve(link::MessageReader& reader);
 
   // See Tenancy::Follow.
-  [[noreturn]] void FollowLease() { tenancy_.Follow(runtime_); }
+  [[noreturn]] void FollowLease() {
+    tenancy_.Follow(runtime_, [this] { CloseDevices(); });
+  }
 
  private:
   class CachedTunings final : public scheduler::TuningStore {
@@ -54,6 +57,7 @@ class Executor {
   absl::Status Handle(internal::ToExecutor& message, link::MessageReader& reader);
   void Handle(v1::Request& request);
   absl::Status Load(uint64_t sequence, const v1::Load& request);
+  void CloseDevices();
 
   const v1::Inventory inventory_;
   const double began_ = SteadySeconds();
@@ -69,6 +73,9 @@ class Executor {
   BufferTable buffers_;
   ViewTable views_;
   RunTable runs_;
+
+  std::mutex handling_;  // Held for each message, and to close the devices.
+  bool has_library_ = false;
 };
 
 }  // namespace hetd::executor

@@ -16,6 +16,7 @@
 #include "proto/wire.h"
 #include "server/executor/devices.h"
 #include "server/executor/executor.h"
+#include "server/executor/gpu_users.h"
 #include "server/link/channel.h"
 #include "server/sandbox/sandbox.h"
 
@@ -60,6 +61,7 @@ absl::Status Run(int socket) {
   const internal::Launch& launch = first.launch();
 
   HETD_ASSIGN_OR_RETURN(const sandbox::Report sandbox, EnterSandbox(launch));
+  if (launch.watch()) return ReportGpuUsers(launch.inventory(), socket);
   HETD_ASSIGN_OR_RETURN(const Discovery found, Discover(launch, backends::AllBackends()));
   internal::FromExecutor ready;
   *ready.mutable_ready()->mutable_inventory() = found.inventory;

@@ -25,7 +25,7 @@ void Tenancy::NoteAwake(int device, bool is_awake) const {
   demand_.awake[device].fetch_add(is_awake ? 1 : -1, std::memory_order_relaxed);
 }
 
-void Tenancy::Follow(scheduler::Runtime& runtime) const {
+void Tenancy::Follow(scheduler::Runtime& runtime, absl::FunctionRef<void()> close_devices) const {
   for (uint32_t growth = lease_.growth.load() - 1;;) {
     const uint32_t calls = lease_.calls.load();
     if (std::exchange(growth, lease_.growth.load()) != growth) runtime.LeaseGrew();
@@ -34,6 +34,7 @@ void Tenancy::Follow(scheduler::Runtime& runtime) const {
       const int64_t bytes = lease_.shed_to[device].load();
       if (bytes >= 0) runtime.coherence().Shed(device, bytes);
     }
+    if (lease_.should_close_devices.load()) close_devices();
     Publish(runtime);
     lease_.AwaitCall(calls);
   }
@@ -79,6 +80,7 @@ void Tenancy::Publish(scheduler::Runtime& runtime) const {
     demand_.busy_time[device] = Microseconds(totals.by_device[device].busy_seconds);
     copying += totals.by_device[device].transfer_seconds;
   }
+  demand_.open_devices = runtime.open_devices();
   demand_.backlogged = runtime.backlogged();
   demand_.copying_time = Microseconds(copying);
   demand_.first_use_time = Microseconds(totals.first_use_seconds);

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "hetd/v1/hetd.pb.h"
 #include "scheduler/lease.h"
@@ -28,7 +29,8 @@ class Tenancy final : public scheduler::Lease {
   void NoteAwake(int device, bool is_awake) const override;
 
   // Answers the daemon's calls. It takes a thread of its own.
-  [[noreturn]] void Follow(scheduler::Runtime& runtime) const;
+  [[noreturn]] void Follow(scheduler::Runtime& runtime,
+                           absl::FunctionRef<void()> close_devices) const;
 
   // Before a run with so many steps, from one thread at a time. A refusal names the limit.
   absl::Status BeginRun(scheduler::Runtime& runtime, int64_t steps) const;

@@ -14,7 +14,7 @@ absl::Status ViewTable::Open(uint64_t sequence, const v1::OpenView& request) {
   }
   const v1::Tile& wanted = request.tile();
   HETD_ASSIGN_OR_RETURN(const ClientBuffer* buffer, buffers_.Find(wanted.buffer()));
-  if (buffer->scratch) {
+  if (buffer->buffer->kind() == scheduler::Buffer::Kind::kScratch) {
     return absl::InvalidArgumentError(
         absl::StrCat(buffer->buffer->name(), " is scratch, which only tasks can use"));
   }
@@ -62,7 +62,13 @@ void ViewTable::Close(uint64_t view) {
   if (of_buffer->second.empty()) by_buffer_.erase(of_buffer);
 }
 
-absl::Status ViewTable::CheckAgainstViews(const scheduler::Operand& operand) const {
+absl::Status ViewTable::CheckFree(const scheduler::Operand& operand) const {
+  const scheduler::Buffer& buffer = *operand.tile.buffer;
+  if (Writes(operand.access) && buffer.kind() == scheduler::Buffer::Kind::kReadOnly) {
+    return absl::InvalidArgumentError(
+        absl::StrCat(buffer.name(), " was opened by name, and is read-only"));
+  }
+  if (views_.empty()) return absl::OkStatus();
   const auto of_buffer = by_buffer_.find(operand.tile.buffer);
   if (of_buffer == by_buffer_.end()) return absl::OkStatus();
   for (const View* view : of_buffer->second) {

@@ -28,10 +28,8 @@ class ViewTable {
   // Harmless for a view that was refused.
   void Close(uint64_t view);
 
-  // Refuses an access that conflicts with a view.
-  absl::Status CheckFree(const scheduler::Operand& operand) const {
-    return views_.empty() ? absl::OkStatus() : CheckAgainstViews(operand);
-  }
+  // Refuses an access that conflicts with a view, or that writes what is read-only.
+  absl::Status CheckFree(const scheduler::Operand& operand) const;
 
  private:
   struct View {
@@ -40,8 +38,6 @@ class ViewTable {
     std::atomic<bool> answered = false;
     std::atomic<bool> closed = false;
   };
-
-  absl::Status CheckAgainstViews(const scheduler::Operand& operand) const;
 
   scheduler::Runtime& runtime_;
   const BufferTable& buffers_;

@@ -34,6 +34,7 @@ struct LeasePage {
   ByDevice<int64_t> most_bytes;  // Of replicas.
   ByDevice<int64_t> shed_to;     // What to bring those down to now, or below 0.
   std::atomic<int64_t> most_queued_tasks;
+  std::atomic<bool> should_close_devices;
 };
 
 // What the job wants and does. The executor writes it, so the daemon takes it for a claim.
@@ -53,6 +54,7 @@ struct DemandPage {
 
   // As of the last poke or the last run's end. Times are in microseconds.
   std::atomic<uint64_t> backlogged;
+  std::atomic<uint64_t> open_devices;  // Those on which it has a context.
   ByDevice<int64_t> bytes;
   ByDevice<int64_t> refusals;  // Of allocations, by the driver.
   ByDevice<int64_t> busy_time;

@@ -1,5 +1,5 @@
 add_executable(hetd-bench
-  cached.cc cg.cc cuda_peer.cc fem.cc gpu.cc het.cc idle.cc latency.cc lattice_race.cc lbm.cc loops.cc lu.cc main.cc
+  cached.cc cg.cc crowd.cc cuda_peer.cc fem.cc gpu.cc het.cc idle.cc latency.cc lattice_race.cc lbm.cc loops.cc lu.cc main.cc
   measure.cc memory.cc open_mp.cc scheduling.cc sharing.cc simulated.cc starpu.cc tasks.cc workloads.cc)
 target_compile_options(hetd-bench PRIVATE -O2) # The client's side is timed too.
 target_link_libraries(hetd-bench PRIVATE

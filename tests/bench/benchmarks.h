@@ -44,6 +44,9 @@ absl::Status Mix(const Setup& setup);
 absl::Status Tiles(const Setup& setup);
 absl::Status Simulated(const Setup& setup);
 absl::Status Sharing(const Setup& setup);
+absl::Status Crowd(const Setup& setup);
+// One of its programs.
+absl::Status FactorInCrowd(const std::string& blas, const std::string& address, uint64_t seed);
 absl::Status Gpu(const Setup& setup);
 
 // The same work on a job's device, against a copy that returns the seconds for each byte moved.

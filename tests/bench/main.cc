@@ -21,7 +21,8 @@ constexpr std::pair<const char*, absl::Status (*)(const Setup&)> kBenchmarks[] =
     {"fem", Fem},         {"modes", Modes},
     {"cg", Cg},           {"mix", Mix},
     {"tiles", Tiles},     {"simulated", Simulated},
-    {"sharing", Sharing}, {"gpu", Gpu}};
+    {"sharing", Sharing}, {"crowd", Crowd},
+    {"gpu", Gpu}};
 
 absl::Status RunBenchmarks(Setup setup, const std::vector<std::string>& chosen) {
   HETD_ASSIGN_OR_RETURN(const auto daemon,
@@ -43,7 +44,8 @@ int main(int argc, char** argv) {
   hetd::bench::Setup setup;
   std::vector<std::string> names, chosen;
   for (const auto& benchmark : hetd::bench::kBenchmarks) names.emplace_back(benchmark.first);
-  std::string echo_address;
+  std::string echo_address, crowd_address;
+  uint64_t seed = 0;
 
   CLI::App app("Times hetd against its peers. Run it on a quiet machine.", "hetd-bench");
   app.add_option("benchmarks", chosen, "Which to run (default: all)")->check(CLI::IsMember(names));
@@ -64,10 +66,14 @@ int main(int argc, char** argv) {
   app.add_option("--rounds", setup.rounds, "How many pairs to time");
   app.add_flag("!--no-starpu", setup.starpu, "Leave StarPU out");
   app.add_option("--serve-echo", echo_address)->group("");
+  app.add_option("--factor-for", crowd_address)->group("");
+  app.add_option("--seed", seed)->group("");
   CLI11_PARSE(app, argc, argv);
 
   if (!echo_address.empty()) hetd::bench::ServeEcho(echo_address);
-  const absl::Status status = hetd::bench::RunBenchmarks(setup, chosen);
+  const absl::Status status = crowd_address.empty()
+                                  ? hetd::bench::RunBenchmarks(setup, chosen)
+                                  : hetd::bench::FactorInCrowd(setup.blas, crowd_address, seed);
   if (!status.ok()) std::cerr << "hetd-bench: " << status.message() << '\n';
   return status.ok() ? 0 : 1;
 }

@@ -56,14 +56,6 @@ absl::StatusOr<Pairs> InTurn(int rounds, Side ours, Side theirs) {
 
 void Settle() { std::this_thread::sleep_for(std::chrono::milliseconds(150)); }
 
-double ProcessBytes(pid_t pid, const std::string& file, const std::string& field) {
-  std::ifstream text(absl::StrCat("/proc/", pid, "/", file));
-  for (std::string word; text >> word;) {
-    if (double kibibytes = 0; word == field && text >> kibibytes) return kibibytes * 1024;
-  }
-  return std::nan("");
-}
-
 std::vector<pid_t> ChildrenOf(pid_t pid) {
   std::vector<pid_t> children;
   for (const auto& entry : std::filesystem::directory_iterator("/proc")) {

@@ -9,6 +9,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
+#include "tests/support/process.h"
 
 namespace hetd::bench {
 
@@ -39,8 +40,7 @@ absl::StatusOr<Pairs> InTurn(int rounds, Side ours, Side theirs);
 // Long enough for the other side's spinning threads to have gone to sleep.
 void Settle();
 
-// A field such as "Pss:" of a file such as "smaps_rollup" under /proc/PID, in bytes.
-double ProcessBytes(pid_t pid, const std::string& file, const std::string& field);
+using test::ProcessBytes;
 std::vector<pid_t> ChildrenOf(pid_t pid);
 double CpuSeconds(pid_t pid);
 

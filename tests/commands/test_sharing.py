@@ -10,6 +10,7 @@ import unittest
 import urllib.request
 from pathlib import Path
 
+import numpy as np
 from node import PROGRAMS, Node, NodeTest
 
 ENDLESS = "lbm cavity --steps 1000000000"
@@ -105,6 +106,42 @@ class SharingTest(NodeTest):
         self.configure(f"administrators = [{OTHER}]")
         self.assertEqual(self.node.het(f"cancel {job['id']}", OTHER)["state"], "cancelled")
         self.assert_ends(client, "cancelled")
+
+    @as_root
+    def test_a_kept_factorisation_is_open_only_to_its_readers(self):
+        a, b = np.random.default_rng(1).normal(size=(2, 300, 300))
+        files = {name: self.node.folder / f"{name}.npy" for name in "abx"}
+        np.save(files["a"], a)
+        np.save(files["b"], b)
+        self.node.het(f"factor {files['a']} shared --readers {OTHER},root", ONE)
+        self.node.het("factor random:9 own --precision f32", ONE)
+        self.assert_refused("factor random:9 own", "already", ONE)
+
+        solve = f"solve kept:{ONE}/shared {files['b']}"
+        self.assertEqual(self.node.het(solve, OTHER)["n"], 300)
+        self.node.het(f"{solve} -o {files['x']}")
+        np.testing.assert_allclose(np.load(files["x"]), np.linalg.solve(a, b), atol=1e-9)
+        self.assert_refused(solve, "nothing that you may read", 60003)
+        self.assert_refused(f"solve kept:{ONE}/own {files['b']}", "nothing that you may read")
+        self.assert_refused(f"solve kept:own {files['b']}", "9 rows", ONE)
+        self.assertEqual([it["name"] for it in self.node.het("names", OTHER)["names"]], ["shared"])
+        self.assert_refused(f"forget {ONE}/shared", "only its owner", OTHER)
+        self.node.het("forget shared", ONE)
+        self.node.het(f"forget {ONE}/own")
+        self.assertEqual(self.node.het("names")["names"], [])
+
+    def test_top_redraws_on_a_terminal(self):
+        _, job = self.start_endless()
+        screen, terminal = os.openpty()
+        self.addCleanup(os.close, screen)
+        self.addCleanup(os.close, terminal)
+        top = self.node.command("top --interval 0.2 --frames 3")
+        subprocess.run(top, stdout=terminal, check=True)
+        drawn = ""
+        while drawn.count(job["id"][:8]) < 3:
+            drawn += os.read(screen, 1 << 16).decode()
+        self.assertIn("\x1b[", drawn)
+        self.assertRegex(drawn, r"cpu0 +\d+%")
 
     def test_work_waits_for_a_drained_device(self):
         client, job = self.start_endless()

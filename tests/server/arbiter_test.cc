@@ -61,7 +61,7 @@ class ArbiterTest : public testing::Test {
   MemoryBudget node_{"the node", 100};
   Account light_{1, {}, node_};
   Account heavy_{2, {.weight = 3}, node_};
-  Arbiter arbiter_{CpuAndGpu(), 112, [this] { return now_; }};
+  Arbiter arbiter_{CpuAndGpu(), {.clock = [this] { return now_; }}};
 };
 
 TEST_F(ArbiterTest, BusyJobsSplitTheCoresAndALoneOneHoldsThemAll) {

@@ -7,7 +7,9 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <cmath>
 #include <csignal>
+#include <fstream>
 #include <utility>
 
 #include "absl/memory/memory.h"
@@ -130,6 +132,14 @@ ProgramResult RunProgram(const std::vector<std::string>& argv, const Environment
   if (!process.ok()) return {kCannotRun, "", process.status().ToString()};
   const int exit_code = (*process)->Wait();
   return {exit_code, (*process)->out(), (*process)->err()};
+}
+
+double ProcessBytes(pid_t pid, const std::string& file, const std::string& field) {
+  std::ifstream text(absl::StrCat("/proc/", pid, "/", file));
+  for (std::string word; text >> word;) {
+    if (double kibibytes = 0; word == field && text >> kibibytes) return kibibytes * 1024;
+  }
+  return std::nan("");
 }
 
 }  // namespace hetd::test

@@ -65,4 +65,7 @@ struct ProgramResult {
 // Spawns a Process and waits for it.
 ProgramResult RunProgram(const std::vector<std::string>& argv, const Environment& environment = {});
 
+// A field such as "Pss:" of a file such as "smaps_rollup" under /proc/PID, in bytes.
+double ProcessBytes(pid_t pid, const std::string& file, const std::string& field);
+
 }  // namespace hetd::test

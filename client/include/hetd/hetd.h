@@ -12,6 +12,7 @@
 #include "hetd/lattice.h"
 #include "hetd/library.h"
 #include "hetd/loop.h"
+#include "hetd/names.h"
 #include "hetd/node.h"
 #include "hetd/parallel.h"
 #include "hetd/run.h"

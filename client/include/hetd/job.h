@@ -3,12 +3,14 @@
 
 #include <cstdint>
 #include <memory>
+#include <string>
 #include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "hetd/buffer.h"
 #include "hetd/graph.h"
+#include "hetd/names.h"
 #include "hetd/node.h"
 #include "hetd/run.h"
 #include "hetd/task.h"
@@ -54,6 +56,16 @@ class Job {
   absl::StatusOr<Buffer> CreateVector(int64_t size, const BufferOptions& options = {}) const {
     return CreateMatrix<T>(size, 1, options);
   }
+
+  // Keeps up to 16 buffers under a name, of up to 64 letters, digits and ".-_". It waits for the
+  // runs that use them, and then they are gone from this job. After a refusal, as for an open view,
+  // a failed tile or a name that is taken, they are as they were.
+  absl::StatusOr<NameInfo> Publish(const std::string& name, const std::vector<Buffer>& buffers,
+                                   const PublishOptions& options = {}) const;
+  // What Publish would say now of all but the buffers, to ask before long work.
+  absl::Status CheckPublish(const std::string& name, const PublishOptions& options = {}) const;
+  // "NAME" for one's own, or "OWNER/NAME". The buffers are the published pages, and not a copy.
+  absl::StatusOr<Named> OpenName(const std::string& name) const;
 
   // Returns without waiting. Runs and views take effect in the order of these calls. A graph that
   // is refused runs not at all, and Wait says why.

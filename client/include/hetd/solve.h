@@ -1,10 +1,12 @@
-// Solving a dense system in one call.
+// Solving a dense system: in one call, or from a factorisation that may be kept under a name.
 #pragma once
 
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -46,5 +48,34 @@ struct SolveReport {
 // FailedPrecondition, names its column, and leaves b untouched. So is an x that overflows.
 absl::StatusOr<SolveReport> Solve(const Job& job, const Tile& a, const Tile& b,
                                   const SolveOptions& options = {});
+
+// A matrix's factors, for any number of solves. The job must outlive it, and not be moved.
+class Factorization {
+ public:
+  // `a` becomes the factors, and is not to be written afterwards. It fails as Solve does.
+  static absl::StatusOr<Factorization> Compute(const Job& job, const Buffer& a,
+                                               const SolveOptions& options = {});
+  // One that any job has kept, as Job::OpenName takes it. Nothing is copied.
+  static absl::StatusOr<Factorization> Open(const Job& job, const std::string& name);
+
+  // As Job::Publish. This object goes on working, from the published pages; `a` does not.
+  absl::StatusOr<NameInfo> Keep(const std::string& name, PublishOptions options = {});
+
+  // b becomes x. The report's work is that of this call. `pivoting` is not looked at.
+  absl::StatusOr<SolveReport> Solve(const Tile& b, const SolveOptions& options = {}) const;
+
+  const Buffer& factors() const { return factors_; }
+  bool pivoting() const { return pivots_.has_value(); }
+  // Of Compute. For one that was opened, it has only the condition.
+  const SolveReport& report() const { return report_; }
+
+ private:
+  Factorization(const Job& job, Buffer factors) : job_(&job), factors_(std::move(factors)) {}
+
+  const Job* job_;
+  Buffer factors_;
+  std::optional<Buffer> pivots_;
+  SolveReport report_;
+};
 
 }  // namespace hetd

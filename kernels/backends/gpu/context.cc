@@ -36,8 +36,10 @@ absl::Status Driver::ToStatus(Code code, absl::string_view action) const {
                                         : absl::StrCat(action, " failed with error ", code)};
 }
 
-Context::~Context() {
-  if (retained_) driver_.release(device_);
+void Context::Release() {
+  const std::lock_guard lock(mutex_);
+  if (retained_.exchange(false)) driver_.release(device_);
+  connected_.clear();
 }
 
 absl::Status Context::Enter() {

@@ -18,13 +18,17 @@ class Context {
   Context(const Driver& driver, int device) : driver_(driver), device_(device) {}
   Context(const Context&) = delete;
   Context& operator=(const Context&) = delete;
-  ~Context();
+  ~Context() { Release(); }
 
   const Driver& driver() const { return driver_; }
 
   // Makes it this thread's current context, which most of the driver's calls need. On a lost device
   // it does so and still fails.
   absl::Status Enter();
+
+  bool is_made() const { return retained_.load(); }
+  // With nothing left in it, and no other thread using it. Enter makes it again.
+  void Release();
 
   // Whether the two have a direct link. It makes neither context.
   bool Reaches(const Context& peer) const;

@@ -47,6 +47,12 @@ absl::StatusOr<std::unique_ptr<scheduler::Memory>> Device::Attach(std::byte* dat
   return memory;
 }
 
+void Device::Close() {
+  programs_.Clear();
+  Trim();
+  context_.Release();
+}
+
 bool Device::Reaches(const scheduler::Device& peer) const {
   const auto* other = dynamic_cast<const Device*>(&peer);
   return other != nullptr && context_.Reaches(other->context_);

@@ -24,6 +24,8 @@ class Device final : public scheduler::Device {
   absl::StatusOr<std::unique_ptr<scheduler::Memory>> Attach(std::byte* data,
                                                             int64_t bytes) override;
   void Trim() override { pool_.ReleaseIdleSlabs(); }
+  bool IsOpen() const override { return context_.is_made(); }
+  void Close() override;
   void SetMemoryMode(scheduler::MemoryMode mode) override { info_.memory_mode = mode; }
   bool Reaches(const scheduler::Device& peer) const override;
   absl::StatusOr<std::unique_ptr<scheduler::Queue>> CreateQueue() override;

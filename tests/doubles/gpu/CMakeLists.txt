@@ -1,6 +1,6 @@
 # One library is the double of both vendors' drivers, compilers, BLAS and solvers. It has none of
 # their sonames, so a process can open the real ones too.
-add_library(hetd_gpu_double MODULE blas.cc compiler.cc driver.cc gpu.cc)
+add_library(hetd_gpu_double MODULE blas.cc compiler.cc driver.cc gpu.cc nvml.cc)
 target_link_libraries(hetd_gpu_double PRIVATE hetd_double_engine hetd_gpu)
 target_link_options(hetd_gpu_double PRIVATE LINKER:-Bsymbolic)
 set_source_files_properties(blas.cc PROPERTIES COMPILE_OPTIONS -O3)
@@ -8,6 +8,7 @@ set_source_files_properties(blas.cc PROPERTIES COMPILE_OPTIONS -O3)
 # A folder for each vendor holds it under their names.
 foreach(link
     cuda/libcuda.so.1 cuda/libnvrtc.so.13 cuda/libcublas.so.13 cuda/libcusolver.so.12
+    cuda/libnvidia-ml.so.1
     hip/libamdhip64.so.7 hip/libhiprtc.so.7 hip/libhipblas.so.3 hip/libhipsolver.so.1)
   cmake_path(GET link PARENT_PATH vendor)
   file(MAKE_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/${vendor})

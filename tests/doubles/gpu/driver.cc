@@ -7,6 +7,7 @@
 #include <cstdio>
 #include <cstring>
 #include <fstream>
+#include <iostream>
 
 #include "absl/strings/str_cat.h"
 #include "kernels/backends/gpu/cuda_abi.h"
@@ -82,6 +83,14 @@ Code Attribute(const Gpu& self, int* value, int key) {
 // A device's context is known by the device's number plus one.
 void* ContextOf(int device) { return std::bit_cast<void*>(intptr_t{device} + 1); }
 int DeviceOf(void* context) { return static_cast<int>(std::bit_cast<intptr_t>(context)) - 1; }
+
+void ReleaseContext(const Gpu& self, int device) {
+  self.current() = Gpu::kNoContext;
+  if (self.engine().option("tell", 0) == 0) return;
+  std::cerr << absl::StrCat(
+      "a context is released, with ", self.CountHandles(device), " handles and ",
+      self.engine().memory().Total(Memory::Kind::kDevice, device), " bytes in it\n");
+}
 
 bool AreLinked(const Gpu& self, int device, int peer) {
   return device != peer && self.engine().option("peers", 1) != 0;
@@ -220,7 +229,7 @@ HETD_EXPORT(Cuda, cuDeviceGetAttribute, kDriver, (int* value, int key, int),
 HETD_EXPORT(Cuda, cuDevicePrimaryCtxRetain, kDriver, (void** context, int device),
             self.About(device, [&] { *context = ContextOf(device); }))
 HETD_EXPORT(Cuda, cuDevicePrimaryCtxRelease_v2, kDriver, (int device),
-            self.About(device, [&] { self.current() = Gpu::kNoContext; }))
+            self.About(device, [&] { ReleaseContext(self, device); }))
 HETD_EXPORT(Cuda, cuCtxSetCurrent, kDriver, (void* context),
             Give(&self.current(), DeviceOf(context)))
 HETD_EXPORT(Cuda, cuCtxEnablePeerAccess, kHealth, (void* peer, unsigned flags),

@@ -2,8 +2,10 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <bit>
 #include <cstdint>
+#include <cstdlib>
 #include <cstring>
 #include <limits>
 
@@ -56,6 +58,14 @@ Code Gpu::About(int device, absl::FunctionRef<void()> body) const {
   if (device < 0 || device >= engine_.settings().devices) return kInvalidDevice;
   body();
   return kSuccess;
+}
+
+int64_t Gpu::CountHandles(int device) const {
+  const auto count = [device](const auto& handles) {
+    return std::ranges::count_if(handles.All(),
+                                 [device](const auto& one) { return one->device == device; });
+  };
+  return count(streams_) + count(events_) + count(modules_);
 }
 
 Code Gpu::Allocate(void** address, size_t bytes) const {
@@ -238,6 +248,8 @@ Code Gpu::Parameter(gpu::FunctionHandle handle, size_t index, size_t* offset, si
 
 Code Gpu::Launch(gpu::FunctionHandle function, const Grid& grid, gpu::StreamHandle stream,
                  void** options) const {
+  const char* broken = std::getenv("HETD_GPU_DOUBLE_BROKEN");
+  if (broken != nullptr && access(broken, F_OK) == 0) return gpu::kLaunchFailed;
   const auto called = functions_.Find(function);
   const auto loaded = called != nullptr ? called->module.lock() : nullptr;
   const auto on = FindStream(stream);

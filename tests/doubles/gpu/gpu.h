@@ -94,6 +94,9 @@ class Gpu {
   // Runs `body` if there is such a device.
   Code About(int device, absl::FunctionRef<void()> body) const;
 
+  // Streams, events and modules.
+  int64_t CountHandles(int device) const;
+
   Code Allocate(void** address, size_t bytes) const;
   Code Release(Memory::Kind kind, void* address) const;
   Code Pin(void* address, size_t bytes, unsigned flags) const;

@@ -2,7 +2,11 @@
 //
 // `settings` is as Settings::Parse takes it. CUDA's double also has the options `version` (13000),
 // `compute` (90) and `host_addresses` (1; with 0, a device sees pinned memory elsewhere, as it
-// always does under HIP's double). With `peers=0`, neither's devices reach one another.
+// always does under HIP's double). With `peers=0`, neither's devices reach one another. With
+// `tell=1`, CUDA's prints what is left in a context that is released.
+//
+// Every launch fails while the file exists that HETD_GPU_DOUBLE_BROKEN names. NVML's double lists,
+// for every GPU, the process ids in the file that HETD_NVML_DOUBLE names.
 #pragma once
 
 #include <filesystem>

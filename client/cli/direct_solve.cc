@@ -1,0 +1,188 @@
+#include "client/cli/direct_solve.h"
+
+#include <limits>
+#include <memory>
+#include <utility>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/time/clock.h"
+#include "base/status_macros.h"
+#include "client/cli/matrix_files.h"
+#include "client/cli/outputs.h"
+#include "client/cli/progress_bar.h"
+#include "client/cli/residual.h"
+#include "client/cli/status_report.h"
+
+namespace hetd::cli {
+namespace {
+
+constexpr absl::string_view kUsePivoting = "; use --method lu, which pivots";
+
+Report DescribeSystem(const std::string& name, const Buffer& a, const std::string& method,
+                      const SolveReport& solved) {
+  const char* precision = a.type() == ElementType::kF32 ? "f32" : "f64";
+  Report report;
+  if (solved.singular_to_working_precision) {
+    report.warnings.push_back(absl::StrFormat(
+        "%s is singular to working precision (rcond %.3g): the solution may have no correct digit",
+        name, solved.rcond));
+  }
+  report.json.SetInteger("n", a.cols());
+  report.json.SetText("method", method);
+  report.json.SetText("precision", precision);
+  report.json.SetReal("rcond", solved.rcond);
+  report.AddLine("system",
+                 absl::StrFormat("%s: n = %d, %s in %s", name, a.cols(), method, precision));
+  report.AddLine("rcond", absl::StrFormat("%.3g", solved.rcond));
+  return report;
+}
+
+void AddFactoring(const Buffer& a, const SolveReport& solved, Report& report) {
+  const auto n = static_cast<double>(a.cols());
+  const double seconds = absl::ToDoubleSeconds(solved.factor_time);
+  const double gflops = 2.0 / 3 * n * n * n / seconds / 1e9;
+  report.json.SetReal("factor_seconds", seconds);
+  report.json.SetReal("gflops", gflops);
+  report.json.SetInteger("factor_tasks", solved.factorization.tasks);
+  report.json.SetInteger("tile", solved.factorization.integer_results.at("plan.tile"));
+  report.AddLine("factored", absl::StrFormat("in %.3g s, at %.1f GFLOP/s", seconds, gflops));
+}
+
+Work WorkSince(absl::Time start, const SolveReport& solved, int64_t more_bytes) {
+  return {absl::Now() - start, solved.tasks, solved.tasks_by_device,
+          solved.bytes_copied + more_bytes};
+}
+
+}  // namespace
+
+void DirectSolve::AddTo(std::vector<Option>& options) {
+  options.insert(
+      options.end(),
+      {{"--precision", "TYPE", "f64 (default) or f32", SetChoice(precision, {"f32", "f64"})},
+       {"--tile", "SIZE", "The edge of a tile (default: by size and devices)", SetInteger(tile, 1)},
+       {"--seed", "N", "For a generated matrix (default: 0)", SetInteger(seed, 0)},
+       {"--dot", "FILE", "Write the factorisation's task graph, for Graphviz", SetText(dot)}});
+}
+
+// The bar is wiped when the options go.
+SolveOptions DirectSolve::Options() const {
+  SolveOptions options = {.pivoting = method == "lu",
+                          .tile = tile,
+                          .on = compute.on,
+                          .timeout = compute.timeout,
+                          .record_dot = !dot.empty()};
+  if (const auto bar = std::make_shared<ProgressBar>(); bar->enabled()) {
+    options.on_progress = [bar](double fraction) { bar->Update(fraction); };
+  }
+  return options;
+}
+
+absl::Status DirectSolve::Advise(const std::string& a, const absl::Status& failure) const {
+  if (absl::IsDeadlineExceeded(failure)) return compute.TimedOut();
+  if (!absl::IsFailedPrecondition(failure)) return failure;
+  absl::string_view advice;
+  if (method == "lu-nopivot" && absl::StrContains(failure.message(), "pivot")) {
+    advice = kUsePivoting;
+  } else if (absl::StrContains(failure.message(), "zero pivot")) {
+    advice = precision == "f32" ? "; the matrix is singular, at least once rounded to f32"
+                                : "; the matrix is singular";
+  }
+  return absl::FailedPreconditionError(absl::StrCat(a, ": ", failure.message(), advice));
+}
+
+absl::StatusOr<Report> DirectSolve::Run(const Job& job, SystemSource source) const {
+  return precision == "f32" ? RunIn<float>(job, std::move(source))
+                            : RunIn<double>(job, std::move(source));
+}
+
+template <typename T>
+absl::StatusOr<Report> DirectSolve::RunIn(const Job& job, SystemSource source) const {
+  const int rank = source.b_rank;
+  const std::string name = source.a_name;
+  HETD_ASSIGN_OR_RETURN(const auto system, LinearSystem<T>::Load(job, std::move(source)));
+
+  const absl::Time start = absl::Now();
+  const absl::StatusOr<SolveReport> solved = Solve(job, system.a(), system.b(), Options());
+  HETD_RETURN_IF_ERROR(Advise(name, solved.status()));
+  HETD_ASSIGN_OR_RETURN(View<const T> x, system.b().template Read<T>());
+  const Work work = WorkSince(start, *solved, x.bytes_copied());
+  HETD_ASSIGN_OR_RETURN(const double residual, system.Residual(AsMatrix(x)));
+
+  std::vector<Output> outputs;
+  if (!output.empty()) outputs.push_back(MatrixOutput(output, std::move(x), rank));
+  if (!dot.empty()) outputs.push_back(TextOutput(dot, solved->factorization.dot));
+  HETD_RETURN_IF_ERROR(WriteOutputs(outputs));
+
+  Report report = DescribeSystem(name, system.a(), method, *solved);
+  if (residual >= kResidualLimit) {
+    report.warnings.push_back(
+        absl::StrFormat("the residual is %.3g, where a sound solution stays below %g%s", residual,
+                        kResidualLimit, method == "lu-nopivot" ? kUsePivoting : ""));
+  }
+  report.json.SetReal("residual", residual);
+  report.AddLine("residual",
+                 absl::StrFormat("%.3g (HPL's: passes below %g)", residual, kResidualLimit));
+  AddFactoring(system.a(), *solved, report);
+  report.AddWork(work);
+  return report;
+}
+
+absl::StatusOr<Report> DirectSolve::Keep(const Job& job, SystemSource source,
+                                         const std::string& name,
+                                         const PublishOptions& options) const {
+  HETD_ASSIGN_OR_RETURN(
+      const Buffer a, precision == "f32" ? LoadA<float>(job, source) : LoadA<double>(job, source));
+  const absl::Time start = absl::Now();
+  absl::StatusOr<Factorization> made = Factorization::Compute(job, a, Options());
+  HETD_RETURN_IF_ERROR(Advise(source.a_name, made.status()));
+  HETD_ASSIGN_OR_RETURN(const NameInfo kept, made->Keep(name, options));
+  const Work work = WorkSince(start, made->report(), 0);
+  if (!dot.empty())
+    HETD_RETURN_IF_ERROR(WriteOutputs({TextOutput(dot, made->report().factorization.dot)}));
+
+  Report report = DescribeSystem(source.a_name, a, method, made->report());
+  AddFactoring(a, made->report(), report);
+  report.json.SetObject("kept", ToJson(kept));
+  report.AddLine("kept", absl::StrCat("as ", kKept, Printable(kept.owner), "/", kept.name, ", for ",
+                                      TimeLeft(kept)));
+  report.AddWork(work);
+  return report;
+}
+
+absl::StatusOr<Report> DirectSolve::RunKept(const Job& job, const std::string& name,
+                                            const std::string& b) const {
+  HETD_ASSIGN_OR_RETURN(const Factorization kept,
+                        Factorization::Open(job, name.substr(kKept.size())));
+  return kept.factors().type() == ElementType::kF32 ? RunKeptIn<float>(job, kept, name, b)
+                                                    : RunKeptIn<double>(job, kept, name, b);
+}
+
+template <typename T>
+absl::StatusOr<Report> DirectSolve::RunKeptIn(const Job& job, const Factorization& kept,
+                                              const std::string& name, const std::string& b) const {
+  SystemSource source{.a_name = name, .b_name = b, .n = kept.factors().rows()};
+  HETD_RETURN_IF_ERROR(source.OpenB());
+  HETD_ASSIGN_OR_RETURN(const Buffer right,
+                        job.CreateMatrix<T>(source.n, source.right_hand_sides, {.name = "B"}));
+  HETD_ASSIGN_OR_RETURN(View<T> values, right.Overwrite<T>());
+  HETD_RETURN_IF_ERROR(source.b_file->Read(AsMatrix(values), {.require_finite = true}));
+  values.Close();
+
+  const absl::Time start = absl::Now();
+  const absl::StatusOr<SolveReport> solved = kept.Solve(right, Options());
+  HETD_RETURN_IF_ERROR(Advise(name, solved.status()));
+  HETD_ASSIGN_OR_RETURN(View<const T> x, right.Read<T>());
+  const Work work = WorkSince(start, *solved, x.bytes_copied());
+  if (!output.empty())
+    HETD_RETURN_IF_ERROR(WriteOutputs({MatrixOutput(output, std::move(x), source.b_rank)}));
+
+  Report report =
+      DescribeSystem(name, kept.factors(), kept.pivoting() ? "lu" : "lu-nopivot", *solved);
+  report.json.SetReal("residual", std::numeric_limits<double>::quiet_NaN());  // A is not kept.
+  report.AddWork(work);
+  return report;
+}
+
+}  // namespace hetd::cli
