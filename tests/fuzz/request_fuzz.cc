@@ -4,6 +4,7 @@
 
 #include <sys/socket.h>
 
+#include "base/status_macros.h"
 #include "google/protobuf/util/delimited_message_util.h"
 #include "server/daemon/job_memory.h"
 #include "server/executor/program.h"
