@@ -28,7 +28,8 @@ enum class StepTag : uint8_t {
   kFunction = 5,
   kPinned = 6
 };
-enum class ScalarTag : uint8_t { kReal = 0, kInteger = 1, kParameter = 2 };
+enum class ScalarTag : uint8_t { kReal = 0, kInteger = 1, kParameter = 2, kComplex = 3 };
+enum TileForm : uint8_t { kTransposed = 1, kConjugated = 2 };
 enum class UntilTag : uint8_t { kNever = 0, kBelow = 1, kAbove = 2 };
 enum class ArgumentTag : uint8_t { kValue = 0, kArray = 1, kByTile = 2 };
 enum class OutcomeTag : uint8_t { kNothing = 0, kTile = 1, kResult = 2 };

@@ -15,6 +15,10 @@ T Load(const std::byte* address) {
 
 Scalar LoadScalar(ElementType type, const std::byte* address) {
   switch (type) {
+    case ElementType::kComplexF32:
+      return Scalar::Complex(Load<float>(address), Load<float>(address + sizeof(float)));
+    case ElementType::kComplexF64:
+      return Scalar::Complex(Load<double>(address), Load<double>(address + sizeof(double)));
     case ElementType::kF32:
       return Scalar::Real(Load<float>(address));
     case ElementType::kF64:

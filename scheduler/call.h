@@ -20,19 +20,22 @@ struct Milestone;
 // A number passed by value.
 class Scalar {
  public:
-  static constexpr Scalar Real(double value) { return {value, 0, false}; }
-  static constexpr Scalar Integer(int64_t value) { return {0, value, true}; }
+  static constexpr Scalar Real(double value) { return Complex(value, 0); }
+  static constexpr Scalar Complex(double real, double imag) { return {real, imag, 0, false}; }
+  static constexpr Scalar Integer(int64_t value) { return {0, 0, value, true}; }
 
   constexpr bool is_integer() const { return is_integer_; }
   constexpr double real() const { return is_integer_ ? static_cast<double>(integer_) : real_; }
+  constexpr double imag() const { return imag_; }
   // Requires is_integer().
   constexpr int64_t integer() const { return integer_; }
 
  private:
-  constexpr Scalar(double real, int64_t integer, bool is_integer)
-      : real_(real), integer_(integer), is_integer_(is_integer) {}
+  constexpr Scalar(double real, double imag, int64_t integer, bool is_integer)
+      : real_(real), imag_(imag), integer_(integer), is_integer_(is_integer) {}
 
   double real_;
+  double imag_;
   int64_t integer_;
   bool is_integer_;
 };
@@ -78,8 +81,8 @@ struct Call {
   const Tile& tile(size_t index) const { return operands[index].tile; }
 };
 
-// Sets `*value` to the first element of `tile` in program order. The stream that yields this call
-// resumes when the value, or the failure of the tile, is there.
+// Sets `*value` to the first element of `tile`, or its real part, in program order. The stream that
+// yields this call resumes when the value, or the failure of the tile, is there.
 Call Fetch(const Tile& tile, absl::StatusOr<double>* value);
 
 // Gives `read` the host's address of `tile` in program order, or the tile's failure. The stream

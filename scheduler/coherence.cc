@@ -22,6 +22,7 @@ PlacedTile Place(const Tile& tile, Replica* replica, Memory* attached) {
                     .rows = own.rows,
                     .cols = own.cols,
                     .transposed = tile.transposed,
+                    .conjugated = tile.conjugated,
                     .origin_row = own.row,
                     .origin_col = own.col};
   if (replica != nullptr) {

@@ -31,6 +31,26 @@ absl::Status BindScalars(Call& call) {
   return absl::OkStatus();
 }
 
+// Only the built-in kernels take complex numbers and conjugates, and they write no conjugate.
+absl::Status CheckComplex(const Call& call) {
+  const bool is_built_in = !call.kernel->takes_any_tiles;
+  bool has_complex_tile = false;
+  for (const Operand& operand : call.operands) {
+    has_complex_tile |= IsComplex(operand.tile.type());
+    if (operand.tile.conjugated && (!is_built_in || Writes(operand.access))) {
+      return absl::InvalidArgumentError(
+          absl::StrCat(operand.tile.ToString(),
+                       " is conjugated, which only a tile that a built-in kernel reads may be"));
+    }
+  }
+  for (const Scalar& scalar : call.scalars) {
+    if (scalar.imag() != 0 && !(is_built_in && has_complex_tile)) {
+      return absl::InvalidArgumentError("it takes real scalars, and was given a complex one");
+    }
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::Status CheckOverlap(const Call& call, absl::FunctionRef<std::string(size_t)> name_of) {
@@ -48,13 +68,16 @@ absl::Status CheckOverlap(const Call& call, absl::FunctionRef<std::string(size_t
 absl::Status Bind(Call& call) {
   const Kernel& kernel = *call.kernel;
   if (!kernel.takes_any_scalars) HETD_RETURN_IF_ERROR(BindScalars(call));
-  if (kernel.takes_any_tiles)
+  if (kernel.takes_any_tiles) {
+    HETD_RETURN_IF_ERROR(CheckComplex(call));
     return kernel.check != nullptr ? kernel.check(call) : absl::OkStatus();
+  }
 
   if (call.operands.size() != kernel.tiles.size()) {
     return WrongCount("tiles", kernel.tiles, call.operands.size());
   }
   for (size_t i = 0; i < kernel.tiles.size(); ++i) call.operands[i].access = kernel.tiles[i].access;
+  HETD_RETURN_IF_ERROR(CheckComplex(call));
   if (kernel.check != nullptr) HETD_RETURN_IF_ERROR(kernel.check(call));
   return CheckOverlap(call, [&](size_t i) { return kernel.tiles[i].name; });
 }

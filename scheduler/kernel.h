@@ -53,7 +53,7 @@ struct Kernel {
 
   // Checks shapes and types once the counts are known to be right. It may change an access.
   absl::Status (*check)(Call&) = nullptr;
-  // Floating-point operations. Null if they cannot be foreseen.
+  // Multiplications and additions of elements. Null if they cannot be foreseen.
   double (*flops)(const Call&) = nullptr;
   // Corrects what WorkOf has counted from `flops` and the tiles, or is null.
   void (*refine)(const Call&, Work&) = nullptr;

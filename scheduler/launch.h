@@ -23,6 +23,7 @@ struct PlacedTile {
   int64_t cols = 0;
   int64_t stride = 0;
   bool transposed = false;
+  bool conjugated = false;  // What is stored is the conjugate of what is meant.
 
   std::byte* host = nullptr;  // The first element, on a host device.
   Memory* memory = nullptr;   // Otherwise, the allocation and the first element's index in it.

@@ -16,7 +16,7 @@ constexpr int64_t kLeastRowsEach = 12;
 Layout::Layout(const Machine& machine, ElementType type, int64_t rows, int64_t cols) {
   const auto speed = [&](int device) {
     const Rates& rates = machine.model->rates(device);
-    return type == ElementType::kF64 ? rates.f64_flops : rates.f32_flops;
+    return NeedsF64(type) ? rates.f64_flops : rates.f32_flops;
   };
   for (const int device : Each(machine.usable & machine.model->accelerators())) {
     devices_.push_back(device);

@@ -55,7 +55,7 @@ void Explain(const Parts& parts, const std::vector<int>& devices,
 std::vector<int> AbleDevices(const Machine& machine, ElementType type) {
   std::vector<int> devices;
   for (const int device : Each(machine.usable)) {
-    if (type != ElementType::kF64 || machine.model->info(device).has_f64) devices.push_back(device);
+    if (!NeedsF64(type) || machine.model->info(device).has_f64) devices.push_back(device);
   }
   return devices;
 }

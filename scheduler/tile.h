@@ -1,4 +1,4 @@
-// A rectangle of a buffer, seen as a matrix or as that matrix's transpose.
+// A rectangle of a buffer, seen as a matrix, its transpose, or the conjugate of either.
 #pragma once
 
 #include <cstdint>
@@ -14,6 +14,7 @@ struct Tile {
   Buffer* buffer = nullptr;
   Rect rect;  // In the buffer's storage, whether transposed or not.
   bool transposed = false;
+  bool conjugated = false;  // Only of a complex type.
 
   static Tile Of(Buffer& buffer) { return {&buffer, buffer.bounds()}; }
 
@@ -23,13 +24,17 @@ struct Tile {
 
   int64_t bytes() const { return rect.size() * SizeOf(type()); }
 
-  Tile Transposed() const { return {buffer, rect, !transposed}; }
+  Tile Transposed() const { return {buffer, rect, !transposed, conjugated}; }
+  Tile Conjugated() const { return {buffer, rect, transposed, IsComplex(type()) && !conjugated}; }
+  Tile Adjoint() const { return Transposed().Conjugated(); }
 
   // Parts of the tile, in its own rows and columns.
   Tile Block(int64_t row, int64_t col, int64_t row_count, int64_t col_count) const {
     Rect part{row, col, row_count, col_count};
     if (transposed) part = part.Transposed();
-    return {buffer, {rect.row + part.row, rect.col + part.col, part.rows, part.cols}, transposed};
+    part.row += rect.row;
+    part.col += rect.col;
+    return {buffer, part, transposed, conjugated};
   }
   Tile Rows(int64_t first, int64_t count) const { return Block(first, 0, count, cols()); }
   Tile Cols(int64_t first, int64_t count) const { return Block(0, first, rows(), count); }

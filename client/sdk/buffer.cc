@@ -12,11 +12,6 @@ namespace {
 
 using internal::BufferState;
 
-const char* NameOf(ElementType type) {
-  constexpr const char* kNames[] = {"?", "f32", "f64", "i32", "i64"};
-  return kNames[static_cast<int>(type)];
-}
-
 // Closes a view that has been asked for, whether or not it was granted.
 struct ViewCloser {
   ViewCloser(std::shared_ptr<BufferState> of, uint64_t sequence)
@@ -82,6 +77,7 @@ absl::StatusOr<internal::OpenView> Buffer::OpenAs(ElementType type, Access acces
   if (tile.buffer_id() != whole_.buffer_id()) {
     return absl::InvalidArgumentError("the view's tile is of another buffer");
   }
+  if (tile.conjugated()) return absl::InvalidArgumentError("a view's tile cannot be conjugated");
   if (type != whole_.type()) {
     return absl::InvalidArgumentError(
         absl::StrCat("a buffer of ", NameOf(whole_.type()), " cannot be viewed as ", NameOf(type)));
@@ -100,9 +96,8 @@ absl::StatusOr<internal::OpenView> Buffer::OpenAs(ElementType type, Access acces
   int64_t row_stride = layout.layout == Layout::kRowMajor ? layout.stride : 1;
   int64_t col_stride = layout.layout == Layout::kRowMajor ? 1 : layout.stride;
   const int64_t first = tile.region().row * row_stride + tile.region().col * col_stride;
-  const int64_t size = type == ElementType::kF32 || type == ElementType::kI32 ? 4 : 8;
   if (tile.transposed()) std::swap(row_stride, col_stride);
-  std::byte* const data = closer->pages.get() + first * size;
+  std::byte* const data = closer->pages.get() + first * SizeOf(type);
   return internal::OpenView{std::move(closer),
                             data,
                             tile.rows(),

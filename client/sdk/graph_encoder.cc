@@ -59,15 +59,23 @@ void GraphEncoder::PutArgument(const Argument& argument) {
 
 void GraphEncoder::PutTile(const Tile& tile) {
   const Tile::Region& region = tile.region();
-  Put(tile.buffer_id(), region.row, region.col, region.rows, region.cols, tile.transposed());
+  Put(tile.buffer_id(), region.row, region.col, region.rows, region.cols,
+      (tile.transposed() ? wire::kTransposed : 0) | (tile.conjugated() ? wire::kConjugated : 0));
 }
 
 void GraphEncoder::PutScalar(const Scalar& scalar) {
+  const auto put_double = [&](double number) {
+    std::array<uint8_t, sizeof(double)> bytes{};
+    CodedOutputStream::WriteLittleEndian64ToArray(std::bit_cast<uint64_t>(number), bytes.data());
+    batch().mutable_code()->append(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+  };
   if (const auto* real = std::get_if<double>(&scalar.value())) {
     Put(wire::ScalarTag::kReal);
-    std::array<uint8_t, sizeof(double)> bytes{};
-    CodedOutputStream::WriteLittleEndian64ToArray(std::bit_cast<uint64_t>(*real), bytes.data());
-    batch().mutable_code()->append(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+    put_double(*real);
+  } else if (const auto* complex = std::get_if<std::complex<double>>(&scalar.value())) {
+    Put(wire::ScalarTag::kComplex);
+    put_double(complex->real());
+    put_double(complex->imag());
   } else if (const auto* integer = std::get_if<int64_t>(&scalar.value())) {
     Put(wire::ScalarTag::kInteger, WireFormatLite::ZigZagEncode64(*integer));
   } else {

@@ -48,7 +48,7 @@ absl::Status Describe(const RunOptions& options, v1::Submit& submit) {
       parameter.mutable_value()->set_integer(*integer);
     } else {
       return absl::InvalidArgumentError(
-          absl::StrCat("parameter ", wire::Quoted(name), " is given another, and not a number"));
+          absl::StrCat("parameter ", wire::Quoted(name), " must be a real number or an integer"));
     }
   }
   return absl::OkStatus();

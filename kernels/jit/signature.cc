@@ -67,6 +67,7 @@ absl::Status AddParameter(TokenSpan tokens, const TypeNames& types, Signature& s
 }  // namespace
 
 const char* DialectName(ElementType type) {
+  if (IsComplex(type)) return NeedsF64(type) ? "complex double" : "complex float";
   if (IsReal(type)) return type == ElementType::kF32 ? "float" : "double";
   return type == ElementType::kI32 ? "int" : "long";
 }

@@ -25,7 +25,9 @@ constexpr std::pair<const char*, const char*> kSuffixByBackend[] = {{"cpu", ""},
 static_assert(static_cast<int>(ElementType::kF32) + 1 == HETD_F32 &&
               static_cast<int>(ElementType::kF64) + 1 == HETD_F64 &&
               static_cast<int>(ElementType::kI32) + 1 == HETD_I32 &&
-              static_cast<int>(ElementType::kI64) + 1 == HETD_I64);
+              static_cast<int>(ElementType::kI64) + 1 == HETD_I64 &&
+              static_cast<int>(ElementType::kComplexF32) + 1 == HETD_CF32 &&
+              static_cast<int>(ElementType::kComplexF64) + 1 == HETD_CF64);
 
 hetd_tile Describe(const scheduler::PlacedTile& tile, const scheduler::DeviceInfo& device) {
   hetd_tile out{.data = tile.host,

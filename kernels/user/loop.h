@@ -14,7 +14,7 @@
 namespace hetd::user {
 
 // A promise about an array: the iterations whose last index is k touch only its elements from
-// (k - halo) * elements up to (k + 1 + halo) * elements.
+// (k - halo) * elements up to (k + 1 + halo) * elements. To a kernel, a complex array is its parts.
 struct Tiling {
   int64_t elements = 0;  // 0 divides the array evenly.
   int64_t halo = 0;

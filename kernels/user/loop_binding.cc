@@ -46,6 +46,9 @@ absl::Status CheckValue(const Parameter& parameter, const Argument& argument) {
     return Refusal(parameter.name, " is a ", type, ", and was given an array; declare it as IN(",
                    type, ") to read it from a tile");
   }
+  if (argument.value->imag() != 0) {
+    return Refusal(parameter.name, " is a ", type, ", and was given a complex number");
+  }
   if (IsReal(parameter.type)) return absl::OkStatus();
   if (!argument.value->is_integer()) {
     return Refusal(parameter.name, " is of type ", type, ", and was given a real number");
@@ -62,10 +65,11 @@ absl::Status CheckArray(const Parameter& parameter, const Argument& argument) {
     return Refusal(parameter.name, " is an array of ", type, ", and was given a number");
   }
   const Tile& tile = argument.array;
-  if (tile.type() != parameter.type) {
+  if (PartOf(tile.type()) != parameter.type) {
     return Refusal(parameter.name, " is an array of ", type, ", and ", tile.ToString(), " holds ",
                    jit::DialectName(tile.type()));
   }
+  if (tile.conjugated) return Refusal(parameter.name, " cannot be conjugated");
   if (tile.rect.cols > 1 && tile.rect.rows != tile.buffer->stride()) {
     return Refusal(parameter.name, " = ", tile.ToString(),
                    " has gaps in memory, and a kernel sees an array flat");
@@ -78,7 +82,7 @@ absl::StatusOr<Tiling> TilingOf(const Parameter& parameter, const Argument& argu
                                 int64_t extent) {
   if (!argument.tiling || extent == 0) return Tiling();
   Tiling tiling = *argument.tiling;
-  const int64_t size = argument.array.rect.size();
+  const int64_t size = argument.array.rect.size() * PartsIn(argument.array.type());
   if (tiling.elements < 0 || tiling.halo < 0) {
     return Refusal(parameter.name, " has a negative halo or count of elements");
   }

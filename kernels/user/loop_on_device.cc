@@ -87,7 +87,8 @@ class Piece {
     for (size_t i = 0; i < signature_.parameters.size(); ++i) {
       const scheduler::Scalar scalar = scalars_.parameter(i).first;
       if (signature_.parameters[i].access) {
-        arguments.insert(arguments.end(), {tile->memory, tile->offset - scalar.integer()});
+        const int64_t offset = tile->offset * PartsIn(tile->type);
+        arguments.insert(arguments.end(), {tile->memory, offset - scalar.integer()});
         ++tile;
       } else {
         arguments.push_back(WithType(signature_.parameters[i].type, [&]<typename T>(T) {

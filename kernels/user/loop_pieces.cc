@@ -50,9 +50,10 @@ int64_t PieceLength(const Call& loop, int64_t extent, const Machine& machine) {
       return;
     }
     tiled_bytes += rect.size() * SizeOf(array->tile.type());
-    // A slab of a matrix is whole columns, and two pieces cannot write the same one.
-    if (Writes(array->access) && rect.cols > 1) {
-      const int64_t period = rect.rows / std::gcd(rect.rows, elements);
+    // A slab is whole columns, or whole elements of one, and two pieces cannot write the same.
+    if (Writes(array->access)) {
+      const int64_t unit = (rect.cols > 1 ? rect.rows : 1) * PartsIn(array->tile.type());
+      const int64_t period = unit / std::gcd(unit, elements);
       const int64_t factor = period / std::gcd(period, granule);
       granule = factor > extent / granule ? extent : granule * factor;
     }
@@ -68,10 +69,10 @@ int64_t PieceLength(const Call& loop, int64_t extent, const Machine& machine) {
   return CeilDivide(CeilDivide(extent, pieces), granule) * granule;
 }
 
-// The least tile of a flat array that holds its elements [first, end).
+// The least tile of a flat array that holds its parts [first, end).
 Tile Slab(const Tile& array, int64_t first, int64_t end) {
-  first = std::max<int64_t>(first, 0);
-  end = std::min(end, array.rect.size());
+  first = std::max<int64_t>(first, 0) / PartsIn(array.type());
+  end = std::min(CeilDivide(end, PartsIn(array.type())), array.rect.size());
   if (array.cols() == 1) return array.Rows(first, end - first);
   return array.Cols(first / array.rows(), CeilDivide(end, array.rows()) - first / array.rows());
 }
@@ -95,7 +96,7 @@ Call Piece(const Call& loop, const jit::Box& box) {
     piece.operands.push_back({slab, array->access});
     const int64_t before =
         slab.rect.row - whole.rect.row + (slab.rect.col - whole.rect.col) * whole.rect.rows;
-    LoopScalars::Append({Scalar::Integer(before)}, piece);
+    LoopScalars::Append({Scalar::Integer(before * PartsIn(whole.type()))}, piece);
   });
   return piece;
 }

@@ -25,7 +25,8 @@ constexpr size_t kLongestName = 64;
 // Checks the spec and fills in its stride. Returns the bytes from its first element to its last.
 absl::StatusOr<double> Normalize(v1::BufferSpec& spec) {
   if (spec.type() == v1::ELEMENT_TYPE_UNSPECIFIED || !v1::ElementType_IsValid(spec.type())) {
-    return absl::InvalidArgumentError("a buffer needs an element type: f32, f64, i32 or i64");
+    return absl::InvalidArgumentError(
+        "a buffer needs an element type: f32, f64, i32, i64, cf32 or cf64");
   }
   const auto given = [](uint64_t number) { return static_cast<int64_t>(number); };
   if (given(spec.rows()) <= 0 || given(spec.cols()) <= 0) {
@@ -44,10 +45,10 @@ absl::StatusOr<double> Normalize(v1::BufferSpec& spec) {
                                                    spec.row_major() ? "row" : "column"));
   }
   if (spec.stride() == 0 || lines == 1) spec.set_stride(length);
-  const bool is_narrow = spec.type() == v1::ELEMENT_TYPE_F32 || spec.type() == v1::ELEMENT_TYPE_I32;
+  constexpr double kElementBytes[v1::ElementType_ARRAYSIZE] = {0, 4, 8, 4, 8, 8, 16};
   return (static_cast<double>(spec.stride()) * static_cast<double>(lines - 1) +
           static_cast<double>(length)) *
-         (is_narrow ? 4 : 8);
+         kElementBytes[spec.type()];
 }
 
 absl::Status Ended() { return absl::AbortedError("the job has ended"); }

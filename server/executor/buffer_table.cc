@@ -21,6 +21,10 @@ ElementType TypeOf(v1::ElementType type) {
       return ElementType::kI32;
     case v1::ELEMENT_TYPE_I64:
       return ElementType::kI64;
+    case v1::ELEMENT_TYPE_COMPLEX_F32:
+      return ElementType::kComplexF32;
+    case v1::ELEMENT_TYPE_COMPLEX_F64:
+      return ElementType::kComplexF64;
     default:
       return ElementType::kF64;
   }

@@ -89,13 +89,20 @@ const std::string& StepReader::Name() {
   return batch_.code();
 }
 
+double StepReader::Double() {
+  uint64_t bits = 0;
+  if (!code_.ReadLittleEndian64(&bits)) FailMalformed();
+  return std::bit_cast<double>(bits);
+}
+
 Scalar StepReader::ReadScalar() {
   switch (Number()) {
     case static_cast<uint64_t>(wire::ScalarTag::kReal):
-      if (uint64_t bits = 0; code_.ReadLittleEndian64(&bits)) {
-        return Scalar::Real(std::bit_cast<double>(bits));
-      }
-      break;
+      return Scalar::Real(Double());
+    case static_cast<uint64_t>(wire::ScalarTag::kComplex): {
+      const double real = Double();
+      return Scalar::Complex(real, Double());
+    }
     case static_cast<uint64_t>(wire::ScalarTag::kInteger):
       return Scalar::Integer(SignedNumber());
     case static_cast<uint64_t>(wire::ScalarTag::kParameter): {
@@ -129,14 +136,17 @@ scheduler::Tile StepReader::ReadTile() {
   const uint64_t col = Number();
   const uint64_t rows = Number();
   const uint64_t cols = Number();
-  const uint64_t transposed = Number();
-  if (transposed > 1) FailMalformed();
+  const uint64_t form = Number();
+  if (form > (wire::kTransposed | wire::kConjugated)) FailMalformed();
   const ClientBuffer* buffer = status_.ok() ? FindBuffer(id) : nullptr;
   if (buffer == nullptr) return {};
   const auto tile = buffer->Cut(row, col, rows, cols);
-  if (tile.ok()) return transposed == 1 ? tile->Transposed() : *tile;
-  Fail(tile.status());
-  return {};
+  if (!tile.ok()) {
+    Fail(tile.status());
+    return {};
+  }
+  const scheduler::Tile turned = (form & wire::kTransposed) != 0 ? tile->Transposed() : *tile;
+  return (form & wire::kConjugated) != 0 ? turned.Conjugated() : turned;
 }
 
 scheduler::DeviceSet StepReader::ReadDevices() {
@@ -251,6 +261,9 @@ void StepReader::ReadScalarTile(scheduler::Call& call) {
   const scheduler::Tile tile = ReadTile();
   if (status_.ok() && tile.rect.size() != 1) {
     Fail(absl::InvalidArgumentError(absl::StrCat(tile.ToString(), " is not a single element")));
+  } else if (status_.ok() && IsComplex(tile.type())) {
+    Fail(absl::InvalidArgumentError(absl::StrCat(
+        tile.ToString(), " is complex, and results and conditions are real; read it by a view")));
   }
   call.operands.push_back({tile, Access::kRead});
 }
@@ -268,7 +281,9 @@ void StepReader::ReadRepeat(Step& step) {
   step.until = static_cast<wire::UntilTag>(until);
   if (step.until == wire::UntilTag::kNever) return;
   ReadScalarTile(step.call);
-  step.threshold = ReadScalar().real();
+  const Scalar threshold = ReadScalar();
+  if (threshold.imag() != 0) Fail(absl::InvalidArgumentError("its threshold must be real"));
+  step.threshold = threshold.real();
 }
 
 absl::Status StepReader::Read(Step& step) {

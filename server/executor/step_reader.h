@@ -62,6 +62,7 @@ class StepReader {
   // These note the first error in `status_`, and then return harmless values.
   uint64_t Number();
   int64_t SignedNumber();
+  double Double();
   uint64_t Count(uint64_t most, const char* what);
   const std::string& Name();
   scheduler::Scalar ReadScalar();

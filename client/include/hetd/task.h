@@ -1,6 +1,7 @@
 // One step of a graph: a kernel or an algorithm, applied to tiles and scalars.
 #pragma once
 
+#include <complex>
 #include <concepts>
 #include <cstdint>
 #include <initializer_list>
@@ -23,15 +24,17 @@ struct Parameter {
   std::string name;
 };
 
-// A real, an integer or a parameter.
+// A real, an integer, a parameter, or a complex number for a built-in kernel on complex tiles.
 class Scalar {
  public:
-  using Value = std::variant<double, int64_t, Parameter>;
+  using Value = std::variant<double, int64_t, Parameter, std::complex<double>>;
 
   // NOLINTBEGIN(google-explicit-constructor): plain numbers are meant to convert.
   Scalar(std::floating_point auto real) : value_(static_cast<double>(real)) {}
   Scalar(std::integral auto integer) : value_(static_cast<int64_t>(integer)) {}
   Scalar(Parameter parameter) : value_(std::move(parameter)) {}
+  template <std::floating_point Part>
+  Scalar(std::complex<Part> number) : value_(std::complex<double>(number)) {}
   // NOLINTEND(google-explicit-constructor)
 
   const Value& value() const { return value_; }

@@ -2,12 +2,41 @@
 #pragma once
 
 #include <algorithm>
+#include <complex>
 #include <cstdint>
 #include <type_traits>
 
 namespace hetd {
 
-enum class ElementType : uint8_t { kF32 = 1, kF64 = 2, kI32 = 3, kI64 = 4 };
+enum class ElementType : uint8_t {
+  kF32 = 1,
+  kF64 = 2,
+  kI32 = 3,
+  kI64 = 4,
+  kComplexF32 = 5,  // std::complex<float>
+  kComplexF64 = 6,  // std::complex<double>
+};
+
+constexpr bool IsComplex(ElementType type) {
+  return type == ElementType::kComplexF32 || type == ElementType::kComplexF64;
+}
+
+// The type of a complex element's parts. Any other type is its own.
+constexpr ElementType PartOf(ElementType type) {
+  if (!IsComplex(type)) return type;
+  return type == ElementType::kComplexF32 ? ElementType::kF32 : ElementType::kF64;
+}
+
+// In bytes.
+constexpr int64_t SizeOf(ElementType type) {
+  constexpr int64_t kSizes[] = {0, 4, 8, 4, 8, 8, 16};
+  return kSizes[static_cast<int>(type)];
+}
+
+constexpr const char* NameOf(ElementType type) {
+  constexpr const char* kNames[] = {"?", "f32", "f64", "i32", "i64", "cf32", "cf64"};
+  return kNames[static_cast<int>(type)];
+}
 
 template <typename T>
 constexpr ElementType ElementTypeOf() {
@@ -17,8 +46,13 @@ constexpr ElementType ElementTypeOf() {
     return ElementType::kF64;
   } else if constexpr (std::is_same_v<T, int32_t>) {
     return ElementType::kI32;
+  } else if constexpr (std::is_same_v<T, std::complex<float>>) {
+    return ElementType::kComplexF32;
+  } else if constexpr (std::is_same_v<T, std::complex<double>>) {
+    return ElementType::kComplexF64;
   } else {
-    static_assert(std::is_same_v<T, int64_t>, "elements are float, double, int32_t or int64_t");
+    static_assert(std::is_same_v<T, int64_t>,
+                  "elements are float, double, their std::complex, int32_t or int64_t");
     return ElementType::kI64;
   }
 }
@@ -52,6 +86,14 @@ class Tile {
     return other;
   }
 
+  // The conjugates of the elements, for a built-in kernel to read. A real tile is its own.
+  Tile Conjugated() const {
+    Tile other = *this;
+    other.conjugated_ = IsComplex(type_) && !conjugated_;
+    return other;
+  }
+  Tile Adjoint() const { return Transposed().Conjugated(); }
+
   // The rectangle in the buffer's own rows and columns.
   struct Region {
     int64_t row = 0;
@@ -62,6 +104,7 @@ class Tile {
   uint64_t buffer_id() const { return buffer_id_; }
   const Region& region() const { return region_; }
   bool transposed() const { return transposed_; }
+  bool conjugated() const { return conjugated_; }
 
  private:
   friend class Buffer;
@@ -72,6 +115,7 @@ class Tile {
   Region region_;
   ElementType type_ = ElementType::kF64;
   bool transposed_ = false;
+  bool conjugated_ = false;
 };
 
 // A tile cut into blocks of one size, smaller at the far edges: `a(i, j)` is block (i, j).

@@ -17,7 +17,8 @@
 /* NOLINTBEGIN(readability-identifier-naming,modernize-deprecated-headers): this is C. */
 #include <stdint.h>
 
-enum { HETD_F32 = 1, HETD_F64 = 2, HETD_I32 = 3, HETD_I64 = 4 };
+/* A complex element is its real part and then its imaginary part. */
+enum { HETD_F32 = 1, HETD_F64 = 2, HETD_I32 = 3, HETD_I64 = 4, HETD_CF32 = 5, HETD_CF64 = 6 };
 
 /* Element (i, j) lies offset + i * row_stride + j * col_stride elements past `data`. */
 typedef struct hetd_tile {
