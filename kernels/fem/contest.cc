@@ -71,7 +71,7 @@ class CellContest final : public scheduler::Contest {
       const ElementType own = tiles_.size() == kCells ? ElementType::kI32 : type;
       buffers_.push_back(hwy::AllocateAligned<std::byte>(rows * cols * SizeOf(own)));
       if (buffers_.back() == nullptr) throw std::bad_alloc();
-      tiles_.push_back({own, rows, cols, rows, false, buffers_.back().get()});
+      tiles_.push_back({own, rows, cols, rows, false, false, buffers_.back().get()});
     }
     launch_.tiles = tiles_;
   }
