@@ -26,6 +26,7 @@ namespace {
 
 constexpr uint32_t kDefaultExpirySeconds = 60;
 constexpr uint32_t kLongestExpirySeconds = 24 * 60 * 60;
+constexpr std::chrono::seconds kLossPeriod(1);
 constexpr size_t kEndingsKept = 256;
 constexpr size_t kLongestName = 64;
 
@@ -225,7 +226,11 @@ Node::Clock::time_point Node::Sweep() {
   const std::lock_guard lock(mutex_);
   for (auto position = jobs_.begin(); position != jobs_.end();) {
     Entry& entry = position->second;
-    if (entry.job->finished()) {
+    const bool is_finished = entry.job->finished();
+    NoteLosses(entry);
+    // A job goes on after one of its runs has lost a device, and says so only on its page.
+    if (inventory_.devices_size() > 1) next = std::min(next, Clock::now() + kLossPeriod);
+    if (is_finished) {
       Remember(entry);
       finished.push_back(std::move(entry.job));
       position = jobs_.erase(position);
@@ -244,6 +249,12 @@ Node::Clock::time_point Node::Sweep() {
   return next;
 }
 
+void Node::NoteLosses(Entry& entry) {
+  const uint64_t lost =
+      entry.job->lost_devices() & (~uint64_t{0} >> (64 - inventory_.devices_size()));
+  guard_.Suspect(lost & ~std::exchange(entry.lost_devices, lost));
+}
+
 void Node::Remember(const Entry& entry) {
   v1::JobStatus status = Describe(entry);
   absl::Status cause = status.has_error() ? wire::ToStatus(status.error()) : entry.job->cause();
@@ -257,8 +268,6 @@ void Node::Remember(const Entry& entry) {
   ++endings_[{status.user(), status.state()}];
   ended_.push_back({entry.user, std::move(cause), std::move(status)});
   if (ended_.size() > kEndingsKept) ended_.pop_front();
-  const int devices = inventory_.devices_size();
-  guard_.Suspect(entry.job->lost_devices() & (~uint64_t{0} >> (64 - devices)));
   if (!refusing_) spares_.Hasten(entry.user);
 }
 

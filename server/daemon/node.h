@@ -79,6 +79,7 @@ class Node {
     Clock::time_point opened = Clock::now();
     int holders = 0;
     Clock::time_point last_held = Clock::now();
+    uint64_t lost_devices = 0;  // Those that the guard has been told of.
   };
   struct Ended {
     uid_t user;
@@ -93,6 +94,7 @@ class Node {
   // With the lock held. The jobs that `user` may see and whose ids start with `prefix`.
   std::vector<v1::JobStatus> Visible(uid_t user, const std::string& prefix);
   void LetGo(const std::string& id);
+  void NoteLosses(Entry& entry);
   void Remember(const Entry& entry);
   void NoteChange() const;
 

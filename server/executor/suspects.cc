@@ -23,6 +23,7 @@ void Suspects::Remove(scheduler::RunId run, const std::string& name) {
 void Suspects::Ended(scheduler::RunId run, const scheduler::Kernel& kernel,
                      const absl::Status& outcome) {
   if (absl::IsAborted(outcome)) {
+    page_.lost_devices = ~uint64_t{0};  // The daemon's probe will tell which.
     outbox_.GiveUp(absl::AbortedError(absl::StrCat(
         "a device was lost while running ", wire::Quoted(kernel.name), ": ", outcome.message())));
   }

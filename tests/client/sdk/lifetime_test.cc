@@ -129,6 +129,7 @@ TEST_F(LifetimeTest, ADeadDaemonIsAnErrorAndTakesItsExecutorsAlong) {
   daemon_->process().Signal(SIGKILL);
   EXPECT_THAT(run.Wait(), FailsWith(StatusCode::kUnavailable, "hetd"));
   EXPECT_TRUE(Eventually([&] { return !IsRunning(job_->executor_pid()); }));
+  daemon_->process().Wait();
   EXPECT_THAT(Job::Open({daemon_->address()}), FailsWith(StatusCode::kUnavailable, "cannot reach"));
 }
 
