@@ -9,4 +9,5 @@ add_subdirectory(user)
 hetd_library(hetd_probe SOURCES probe.cc PUBLIC hetd_cpu)
 
 hetd_library(hetd_kernels SOURCES catalog.cc tune.cc
-  PUBLIC hetd_cpu hetd_dense hetd_fem hetd_gpu hetd_lbm hetd_level_zero hetd_opencl hetd_sparse)
+  PUBLIC hetd_cpu hetd_dense hetd_fem hetd_gpu hetd_lbm hetd_level_zero hetd_opencl hetd_sparse
+  PRIVATE hetd_dense_cpu)

@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "kernels/backends/cpu/backend.h"
+#include "kernels/dense/cpu/contest.h"
 #include "kernels/fem/variants.h"
 #include "scheduler/shares.h"
 #include "scheduler/tuner.h"
@@ -17,10 +18,20 @@ using scheduler::Kernel;
 using scheduler::Scalar;
 using scheduler::Tunable;
 
-const std::vector<Tunable>& Tunables() { return fem::Tunables(); }
+// `only` is a place in this list, so new ones go at its end.
+const std::vector<const Tunable*>& Tunables() {
+  static const auto* const kTunables = [] {
+    auto* const all = new std::vector<const Tunable*>;
+    for (const auto* family : {&fem::Tunables(), &dense::cpu::Tunables()}) {
+      for (const Tunable& tunable : *family) all->push_back(&tunable);
+    }
+    return all;
+  }();
+  return *kTunables;
+}
 
 absl::Status Search(const scheduler::Launch& launch) {
-  return launch.tuner->Search(Tunables()[launch.scalars[0].integer()], launch,
+  return launch.tuner->Search(*Tunables()[launch.scalars[0].integer()], launch,
                               launch.scalars[1].real());
 }
 
@@ -33,8 +44,9 @@ scheduler::TaskStream Tune(Scalar seconds, int64_t only, scheduler::Machine mach
   for (const int index : AbleDevices(machine, ElementType::kF32)) {
     const scheduler::Device& device = *machine.devices[index];
     for (int64_t i = 0; i < std::ssize(Tunables()); ++i) {
-      const Tunable& tunable = Tunables()[i];
+      const Tunable& tunable = *Tunables()[i];
       if ((only >= 0 && i != only) || (tunable.needs_f64 && !device.info().has_f64)) continue;
+      if (tunable.knobs(device.info()).empty()) continue;
       const auto token = scheduler::Buffer::Scratch("token", ElementType::kI32, 1, 1);
       Call call{.kernel = &search, .order = {.devices = scheduler::Only(index)}};
       call.operands.push_back({scheduler::Tile::Of(*token), scheduler::Access::kReadWrite});

@@ -1,9 +1,12 @@
-hetd_library(hetd_dense_errors SOURCES pivot_errors.cc PUBLIC hetd_scheduler)
-
 add_subdirectory(cpu)
 add_subdirectory(portable)
 
+hetd_library(hetd_dense_variants
+  SOURCES recursion.cc variants.cc
+  PUBLIC hetd_dense_cpu hetd_dense_portable)
+
 hetd_library(hetd_dense
-  SOURCES algorithms.cc blas.cc lu.cc rcond.cc shapes.cc tile_kernels.cc tiling.cc
+  SOURCES algorithms.cc batches.cc blas.cc cholesky.cc level1.cc lu.cc mixed.cc qr.cc rcond.cc
+    shapes.cc sweep.cc tile_kernels.cc tiling.cc
   PUBLIC hetd_scheduler
-  PRIVATE hetd_dense_cpu hetd_dense_portable)
+  PRIVATE hetd_dense_variants)

@@ -1,4 +1,4 @@
-// BLAS operations of any size, as streams of tile tasks. `edge` is the tiles' size.
+// Level-3 BLAS operations of any size, as streams of tile tasks. `edge` is the tiles' size.
 #pragma once
 
 #include <cstdint>
@@ -11,24 +11,26 @@ namespace hetd::dense {
 
 using scheduler::TaskStream;
 
-// y += alpha x
-TaskStream TiledAxpy(double alpha, Tile x, Tile y, scheduler::Machine machine);
+// c = alpha a b + beta c, within a shape of c, which is square unless that is kWhole.
+struct TiledProduct {
+  Complex alpha;
+  Tile a;
+  Tile b;
+  Complex beta;
+  Tile c;
+  Shape shape = kWhole;
+  bool hermitian = false;  // The diagonal is made real.
+};
 
-// result = Σ x(i, j) y(i, j), in an order that depends on shape and layout, and on whether there is
-// an accelerator.
-TaskStream TiledDot(Tile x, Tile y, Tile result, scheduler::Machine machine);
-
-// result = ‖a‖₁
-TaskStream TiledNorm1(Tile a, Tile result, int64_t edge);
-
-// c = alpha a b + beta c
-TaskStream TiledGemm(double alpha, Tile a, Tile b, double beta, Tile c, int64_t edge,
-                     scheduler::Machine machine);
+TaskStream TiledGemm(TiledProduct product, int64_t edge, scheduler::Machine machine);
 // The edge and the devices for that. `edge` is 0 to leave it open.
-scheduler::Plan PlanGemm(const Tile& a, const Tile& b, const Tile& c, int64_t edge,
+scheduler::Plan PlanGemm(const TiledProduct& product, int64_t edge,
                          const scheduler::Machine& machine);
 
-// b = t⁻¹ b
-TaskStream TiledTrsm(Triangle triangle, Diagonal diagonal, Tile t, Tile b, int64_t edge);
+// b = alpha t⁻¹ b, and b = alpha t b.
+TaskStream TiledTrsm(Triangle triangle, Diagonal diagonal, Tile t, Tile b, int64_t edge,
+                     Complex alpha = 1);
+TaskStream TiledTrmm(Triangle triangle, Diagonal diagonal, Tile t, Tile b, int64_t edge,
+                     Complex alpha = 1);
 
 }  // namespace hetd::dense

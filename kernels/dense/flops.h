@@ -1,5 +1,7 @@
-// Floating-point operations of dense calls, to leading order, from the shapes of their tiles.
+// Multiplications and additions of dense calls, to leading order, from the shapes of their tiles.
 #pragma once
+
+#include <algorithm>
 
 #include "scheduler/call.h"
 
@@ -25,8 +27,27 @@ double PerElementAndColumn(const scheduler::Call& call) {
 }
 
 inline double Lu(const scheduler::Call& call) {
+  const double n = std::min(Rows(call, 0), Cols(call, 0));
+  return (std::max(Rows(call, 0), Cols(call, 0)) - n / 3) * n * n;
+}
+
+inline double Cholesky(const scheduler::Call& call) {
   const double n = Cols(call, 0);
-  return (Rows(call, 0) - n / 3) * n * n;
+  return (Rows(call, 0) - 2 * n / 3) * n * n;
+}
+
+inline double Qr(const scheduler::Call& call) { return 2 * Lu(call); }
+
+// For a trapezoid of tile 2, over the columns of tile 0.
+inline double Gemmt(const scheduler::Call& call) {
+  const double n = std::min(Rows(call, 2), Cols(call, 2));
+  return (2 * std::max(Rows(call, 2), Cols(call, 2)) - n) * n * Cols(call, 0);
+}
+
+// For the reflectors of tile 0, applied to tile `kTarget`.
+template <int kTarget>
+double Reflection(const scheduler::Call& call) {
+  return PerElement<4>(call) * Cols(call, kTarget);
 }
 
 inline double LuUpdate(const scheduler::Call& call) {

@@ -15,18 +15,17 @@ using scheduler::TaskStream;
 
 // P a = L U in place, on block columns, with partial pivoting. The result is that of LAPACK's
 // getrf.
-TaskStream Lu(Tile a, Tile pivots, int64_t edge, scheduler::Machine machine);
+TaskStream Lu(Tile a, Tile pivots, OnBadPivot on_bad_pivot, int64_t edge,
+              scheduler::Machine machine);
 
 // a = L U in place, on square tiles.
 TaskStream LuNoPivot(Tile a, int64_t edge, scheduler::Machine machine);
 
-// The edge and the devices for factoring a matrix of a's type with as many rows as `a` has columns.
-// `edge` is 0 to leave that open. Solves, norms and estimates use the same edge, so that their
-// tiles lie within the factorisation's replicas.
+// The edge and the devices for factoring a. `edge` is 0 to leave that open.
 scheduler::Plan PlanLu(const Tile& a, int64_t edge, const scheduler::Machine& machine);
 scheduler::Plan PlanLuNoPivot(const Tile& a, int64_t edge, const scheduler::Machine& machine);
 
-// b = (Pᵀ L U)⁻¹ b
-TaskStream LuSolve(Tile lu, std::optional<Tile> pivots, Tile b, int64_t edge);
+// b = (Pᵀ L U)⁻¹ b, or the same for its transpose.
+TaskStream LuSolve(Tile lu, std::optional<Tile> pivots, bool transposed, Tile b, int64_t edge);
 
 }  // namespace hetd::dense

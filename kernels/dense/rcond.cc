@@ -2,10 +2,13 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
+#include <functional>
+#include <memory>
 
 #include "kernels/dense/blas.h"
+#include "kernels/dense/cholesky.h"
 #include "kernels/dense/lu.h"
+#include "kernels/dense/probe.h"
 
 namespace hetd::dense {
 namespace {
@@ -15,84 +18,110 @@ using scheduler::Group;
 
 constexpr int kMostAscents = 5;
 
-// Reads 1 x 1 tiles into a stream, and remembers the first that had failed.
-class Probe {
+// x = m x, or mᴴ x.
+using Operator = std::function<TaskStream(const Tile& x, bool adjoint)>;
+
+class Estimator {
  public:
-  Call Read(const Tile& tile) {
-    if (!failed()) source_ = tile;
-    return Fetch(source_, &value_);
+  explicit Estimator(const Tile& a)
+      : vector_(Buffer::Scratch("estimate vector", a.type(), a.rows(), 1)),
+        size_(Buffer::Scratch("estimate", PartOf(a.type()), 1, 1)) {}
+
+  // Each of the next two sets the matrix's norm.
+  TaskStream ReadNorm(Tile norm) {
+    co_yield probe_.Read(norm);
+    norm_ = probe_.value();
   }
-  // Infinity for a failure and for NaN, which only an overflow makes here.
-  double value() const {
-    return failed() || std::isnan(*value_) ? std::numeric_limits<double>::infinity() : *value_;
+  TaskStream EstimateNorm(const Operator* matrix) {
+    co_yield Group(Climb(matrix, 1));
+    norm_ = best_;
   }
-  bool failed() const { return !value_.ok(); }
-  const Tile& source() const { return source_; }
+
+  TaskStream Rcond(const Operator* inverse, Tile rcond) {
+    // So that a tiny, well-conditioned matrix does not overflow a⁻¹ x.
+    const double scale = std::min(norm_, 1.0);
+    co_yield Group(Climb(inverse, scale));
+    if (probe_.failed()) {
+      co_yield PassFailure(probe_.source(), rcond);
+    } else {
+      co_yield Fill(rcond, norm_ > 0 && best_ > 0 ? std::min(scale / norm_ / best_, 1.0) : 0.0);
+    }
+  }
 
  private:
-  Tile source_;
-  absl::StatusOr<double> value_ = 0.0;
-};
+  // Climbs ‖m x‖₁ over the ball ‖x‖₁ ≤ scale, from its centre to the corner that the gradient
+  // points to.
+  TaskStream Climb(const Operator* m, double scale) {
+    const Tile x = Tile::Of(*vector_), size = Tile::Of(*size_), index = Tile::Of(*index_);
+    const auto n = static_cast<double>(x.rows());
+    best_ = 0;
+    int64_t corner = -1;
+    co_yield Fill(x, scale / n);
+    for (int ascent = 1;; ++ascent) {
+      co_yield Group((*m)(x, /*adjoint=*/false));
+      co_yield Size(kSumOfModuli, x, size);
+      co_yield probe_.Read(size);
+      if (probe_.value() <= best_) break;
+      best_ = probe_.value();
+      if (std::isinf(best_) || ascent == kMostAscents) break;
 
-// x = (L U)⁻ᵀ x
-TaskStream SolveTransposed(Tile lu, Tile x, int64_t edge) {
-  co_yield Group(TiledTrsm(Triangle::kLower, Diagonal::kStored, lu.Transposed(), x, edge));
-  co_yield Group(TiledTrsm(Triangle::kUpper, Diagonal::kUnit, lu.Transposed(), x, edge));
-}
+      co_yield Sign(x, scale);
+      co_yield Group((*m)(x, /*adjoint=*/true));
+      co_yield Argmax(x, index);
+      co_yield probe_.Read(index);
+      if (probe_.failed() || static_cast<int64_t>(probe_.value()) == corner) break;
+      corner = static_cast<int64_t>(probe_.value());
+      co_yield Fill(x, 0);
+      co_yield Fill(x.Rows(corner, 1), scale);
+    }
+    if (probe_.failed()) co_return;
+
+    // A vector of alternating signs catches the matrices on which the climb stalls.
+    co_yield Alternate(x, scale / (1.5 * n));
+    co_yield Group((*m)(x, /*adjoint=*/false));
+    co_yield Size(kSumOfModuli, x, size);
+    co_yield probe_.Read(size);
+    best_ = std::max(best_, probe_.value());
+  }
+
+  const std::shared_ptr<Buffer> vector_;
+  const std::shared_ptr<Buffer> size_;
+  const std::shared_ptr<Buffer> index_ =
+      Buffer::Scratch("estimate column", scheduler::ElementType::kI32, 1, 1);
+  Probe probe_;
+  double norm_ = 0;
+  double best_ = 0;
+};
 
 }  // namespace
 
 TaskStream LuRcond(Tile lu, Tile norm, Tile rcond, int64_t edge) {
-  const auto n = static_cast<double>(lu.rows());
-  const auto vector = Buffer::Scratch("estimate vector", lu.type(), lu.rows(), 1);
-  const auto real = Buffer::Scratch("estimate", lu.type(), 1, 1);
-  const auto integer = Buffer::Scratch("estimate column", scheduler::ElementType::kI32, 1, 1);
-  const Tile x = Tile::Of(*vector);
-  const Tile size = Tile::Of(*real);
-  const Tile index = Tile::Of(*integer);
+  const Operator inverse = [&](const Tile& x, bool adjoint) {
+    return LuSolve(adjoint ? lu.Conjugated() : lu, std::nullopt, adjoint, x, edge);
+  };
+  Estimator estimator(lu);
+  co_yield Group(estimator.ReadNorm(norm));
+  co_yield Group(estimator.Rcond(&inverse, rcond));
+}
 
-  Probe probe;
-  co_yield probe.Read(norm);
-  const double a_norm = probe.value();
-  // Every x has this 1-norm, so that a tiny, well-conditioned matrix does not overflow a⁻¹ x.
-  const double scale = std::min(a_norm, 1.0);
+TaskStream CholeskyRcond(Tile l, Tile norm, Tile rcond, int64_t edge) {
+  const Operator inverse = [&](const Tile& x, bool) { return CholeskySolve(l, x, edge); };
+  Estimator estimator(l);
+  co_yield Group(estimator.ReadNorm(norm));
+  co_yield Group(estimator.Rcond(&inverse, rcond));
+}
 
-  // Climbs ‖a⁻¹ x‖₁ over the unit ball, from its centre to the corner that the gradient points to.
-  double best = 0;
-  int64_t corner = -1;
-  co_yield Fill(x, scale / n);
-  for (int ascent = 1;; ++ascent) {
-    co_yield Group(LuSolve(lu, std::nullopt, x, edge));
-    co_yield Norm1(x, size);
-    co_yield probe.Read(size);
-    if (probe.value() <= best) break;
-    best = probe.value();
-    if (std::isinf(best) || ascent == kMostAscents) break;
-
-    co_yield Sign(x, scale);
-    co_yield Group(SolveTransposed(lu, x, edge));
-    co_yield Argmax(x, index);
-    co_yield probe.Read(index);
-    if (probe.failed() || static_cast<int64_t>(probe.value()) == corner) break;
-    corner = static_cast<int64_t>(probe.value());
-    co_yield Fill(x, 0);
-    co_yield Fill(x.Rows(corner, 1), scale);
-  }
-
-  // A vector of alternating signs catches the matrices on which the climb stalls.
-  if (!probe.failed()) {
-    co_yield Alternate(x, scale / (1.5 * n));
-    co_yield Group(LuSolve(lu, std::nullopt, x, edge));
-    co_yield Norm1(x, size);
-    co_yield probe.Read(size);
-    best = std::max(best, probe.value());
-  }
-
-  if (probe.failed()) {
-    co_yield PassFailure(probe.source(), rcond);
-  } else {
-    co_yield Fill(rcond, a_norm > 0 && best > 0 ? std::min(scale / a_norm / best, 1.0) : 0.0);
-  }
+TaskStream TriangleRcond(Triangle triangle, Diagonal diagonal, Tile t, Tile rcond, int64_t edge) {
+  const Triangle other = triangle == Triangle::kLower ? Triangle::kUpper : Triangle::kLower;
+  const auto by = [&](decltype(TiledTrsm)* operation) -> Operator {
+    return [=](const Tile& x, bool adjoint) {
+      return operation(adjoint ? other : triangle, diagonal, adjoint ? t.Adjoint() : t, x, edge, 1);
+    };
+  };
+  const Operator matrix = by(TiledTrmm), inverse = by(TiledTrsm);
+  Estimator estimator(t);
+  co_yield Group(estimator.EstimateNorm(&matrix));
+  co_yield Group(estimator.Rcond(&inverse, rcond));
 }
 
 }  // namespace hetd::dense

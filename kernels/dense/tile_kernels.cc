@@ -21,20 +21,24 @@ using scheduler::Scalar;
 using scheduler::Work;
 using enum scheduler::Access;
 
-template <auto kShapes>
+template <auto... kShapes>
 absl::Status Checked(Call& call) {
-  HETD_RETURN_IF_ERROR(CheckBlasTiles(call));
-  return kShapes(call);
+  return All<CheckBlasTiles, kShapes...>(call);
 }
 
-absl::Status AnyShape(const Call&) { return absl::OkStatus(); }
 absl::Status CheckColumn(const Call& call) { return CheckShape(call, 0, call.tile(0).rows(), 1); }
-absl::Status CheckSquare(const Call& call) { return CheckSystem(call, 0); }
-absl::Status CheckTrsm(const Call& call) { return CheckSystem(call, 1); }
+
+absl::Status CheckSizes(const Call& call) {
+  return CheckShape(call, 1, 1, call.tile(1).cols() == 1 ? 1 : call.tile(0).cols());
+}
+
+absl::Status CheckReflectors(Call& call) {
+  HETD_RETURN_IF_ERROR((All<CheckTall, CheckDiagonal>(call)));
+  return CheckShape(call, 2, call.tile(0).cols(), call.tile(0).cols());
+}
 
 // Tile `pivots` has `count` exchanges for the rows of tile `a`, and scalar 0 is their first row.
 absl::Status CheckPivots(const Call& call, int pivots, int64_t count, int a) {
-  HETD_RETURN_IF_ERROR(CheckBlasTiles(call, pivots));
   HETD_RETURN_IF_ERROR(CheckShape(call, pivots, count, 1));
   const int64_t rows = call.tile(a).rows();
   if (count > rows) {
@@ -51,22 +55,14 @@ absl::Status CheckPivots(const Call& call, int pivots, int64_t count, int a) {
 absl::Status CheckPanel(Call& call) { return CheckPivots(call, 1, call.tile(0).cols(), 0); }
 absl::Status CheckLaswp(Call& call) { return CheckPivots(call, 0, call.tile(0).rows(), 1); }
 
-absl::Status CheckLuUpdate(Call& call) {
-  HETD_RETURN_IF_ERROR(CheckPanel(call));
-  return CheckShape(call, 2, call.tile(0).rows(), call.tile(2).cols());
-}
-
-absl::Status CheckArgmax(Call& call) {
-  HETD_RETURN_IF_ERROR(CheckBlasTiles(call, 1));
-  HETD_RETURN_IF_ERROR(CheckColumn(call));
-  return CheckReduction(call);
-}
-
 // A factorisation goes column by column, and each level of its recursion passes over the tile.
 void RefineFactor(const Call& call, Work& work) {
   work.steps = flops::Cols(call, 0);
   work.bytes *= std::max(std::log2(work.steps / 4), 1.0);
 }
+
+// Below its square top, a Cholesky panel is one triangular solve.
+void RefineCholesky(const Call& call, Work& work) { work.steps = flops::Cols(call, 0) / 8; }
 
 // A triangular solve goes by blocks of rows.
 void RefineSolve(const Call& call, Work& work) { work.steps = flops::Cols(call, 0) / 32; }
@@ -86,48 +82,78 @@ Kernel Define(const char* name, std::vector<Kernel::TileParameter> tiles,
           .check = check,
           .flops = count,
           .refine = refine,
-          .variants = {{cpu::kBackendName, CpuVariants().*variant},
-                       {Kernel::kPortable, PortableVariants().*variant}}};
+          .variants = {{cpu::kBackendName, TileVariants().*variant},
+                       {Kernel::kPortable, TileVariants().*variant}}};
 }
-
-Kernel::ScalarParameter Integer(const char* name) { return {name, true, Scalar::Integer(0)}; }
 
 struct Definitions {
   Kernel fill = Define("fill", {{"x", kWrite}}, {{"value"}}, Checked<AnyShape>,
                        flops::PerElement<0>, &Variants::fill);
-  Kernel copy = Define("copy", {{"x", kRead}, {"y", kWrite}}, {}, Checked<CheckPair>,
-                       flops::PerElement<0>, &Variants::copy);
+  Kernel copy = Define("copy", {{"x", kRead}, {"y", kWrite}}, {}, CheckCopy, flops::PerElement<0>,
+                       &Variants::copy);
   Kernel axpy = Define("axpy", {{"x", kRead}, {"y", kReadWrite}}, {{"alpha"}}, Checked<CheckPair>,
                        flops::PerElement<2>, &Variants::axpy);
+  Kernel scale = Define("scale", {{"x", kReadWrite}}, {{"alpha"}}, Checked<AnyShape>,
+                        flops::PerElement<1>, &Variants::scale);
+  Kernel swap = Define("swap", {{"x", kReadWrite}, {"y", kReadWrite}}, {}, Checked<CheckPair>,
+                       flops::PerElement<0>, &Variants::swap);
+  Kernel rotate = Define("rotate", {{"x", kReadWrite}, {"y", kReadWrite}}, {{"c"}, {"s"}},
+                         Checked<CheckPair>, flops::PerElement<6>, &Variants::rotate);
   Kernel dot = Define("dot", {{"x", kRead}, {"y", kRead}, {"result", kWrite}}, {},
                       Checked<CheckDot>, flops::PerElement<2>, &Variants::dot);
   Kernel sum = Define("sum", {{"x", kRead}, {"result", kWrite}}, {}, Checked<CheckReduction>,
                       flops::PerElement<1>, &Variants::sum);
-  Kernel norm1 = Define("norm1", {{"a", kRead}, {"result", kWrite}}, {}, Checked<CheckReduction>,
+  Kernel norm1 = Define("norm1", {{"a", kRead}, {"size", kWrite}}, {}, Checked<CheckReduction>,
                         flops::PerElement<1>, &Variants::norm1);
+  Kernel norm2 = Define("norm2", {{"x", kRead}, {"size", kWrite}}, {}, Checked<CheckSizes>,
+                        flops::PerElement<2>, &Variants::norm2);
+  Kernel asum = Define("asum", {{"x", kRead}, {"size", kWrite}}, {}, Checked<CheckSizes>,
+                       flops::PerElement<1>, &Variants::asum);
+  Kernel amax = Define("amax", {{"x", kRead}, {"size", kWrite}}, {}, Checked<CheckSizes>,
+                       flops::PerElement<1>, &Variants::amax);
+  Kernel argmax = Define("argmax", {{"x", kRead}, {"index", kWrite}}, {Optional("first")},
+                         Checked<CheckArgmax>, flops::PerElement<0>, &Variants::argmax);
+  Kernel sign = Define("sign", {{"x", kReadWrite}}, {{"scale"}}, Checked<AnyShape>,
+                       flops::PerElement<0>, &Variants::sign);
+  Kernel alternate = Define("alternate", {{"x", kWrite}}, {{"scale"}}, Checked<CheckColumn>,
+                            flops::PerElement<0>, &Variants::alternate);
   Kernel gemm =
       Define("gemm", {{"a", kRead}, {"b", kRead}, {"c", kReadWrite}}, {{"alpha"}, {"beta"}},
              Checked<CheckGemm>, flops::PerElementAndColumn<2>, &Variants::gemm);
+  Kernel gemmt = Define("gemmt", {{"a", kRead}, {"b", kRead}, {"c", kReadWrite}},
+                        {{"alpha"}, {"beta"}, Optional("upper"), Optional("hermitian")},
+                        Checked<CheckProduct>, flops::Gemmt, &Variants::gemmt);
   Kernel trsm =
-      Define("trsm", {{"t", kRead}, {"b", kReadWrite}}, {Integer("upper"), Integer("unit")},
-             Checked<CheckTrsm>, flops::PerElementAndColumn<1>, &Variants::trsm, RefineSolve);
-  Kernel getrf = Define("getrf", {{"a", kReadWrite}}, {}, Checked<CheckSquare>, flops::Lu,
+      Define("trsm", {{"t", kRead}, {"b", kReadWrite}}, {Optional("upper"), Optional("unit")},
+             Checked<CheckSquare<1>>, flops::PerElementAndColumn<1>, &Variants::trsm, RefineSolve);
+  Kernel trmm =
+      Define("trmm", {{"t", kRead}, {"b", kReadWrite}}, {Optional("upper"), Optional("unit")},
+             Checked<CheckSquare<1>>, flops::PerElementAndColumn<1>, &Variants::trmm, RefineSolve);
+  Kernel getrf = Define("getrf", {{"a", kReadWrite}}, {}, Checked<CheckSquare<0>>, flops::Lu,
                         &Variants::getrf, RefineFactor);
-  Kernel getrf_panel =
-      Define("getrf_panel", {{"a", kReadWrite}, {"pivots", kWrite}}, {Integer("first_row")},
-             CheckPanel, flops::Lu, &Variants::getrf_panel, RefineFactor);
+  Kernel getrf_panel = Define("getrf_panel", {{"a", kReadWrite}, {"pivots", kWrite}},
+                              {Optional("first_row"), Optional("goes_on")}, Checked<CheckPanel>,
+                              flops::Lu, &Variants::getrf_panel, RefineFactor);
   Kernel laswp = Define("laswp", {{"pivots", kRead}, {"a", kReadWrite}},
-                        {Integer("first_row"), Integer("reverse")}, CheckLaswp,
+                        {Optional("first_row"), Optional("reverse")}, Checked<CheckLaswp>,
                         flops::PerElement<0>, &Variants::laswp, RefineLaswp);
   Kernel lu_update = Define("lu_update", {{"panel", kRead}, {"pivots", kRead}, {"a", kReadWrite}},
-                            {Integer("first_row")}, CheckLuUpdate, flops::LuUpdate,
-                            &Variants::lu_update, RefineSolve);
-  Kernel sign = Define("sign", {{"x", kReadWrite}}, {{"scale"}}, Checked<AnyShape>,
-                       flops::PerElement<0>, &Variants::sign);
-  Kernel argmax = Define("argmax", {{"x", kRead}, {"index", kWrite}}, {}, CheckArgmax,
-                         flops::PerElement<0>, &Variants::argmax);
-  Kernel alternate = Define("alternate", {{"x", kWrite}}, {{"scale"}}, Checked<CheckColumn>,
-                            flops::PerElement<0>, &Variants::alternate);
+                            {Optional("first_row")}, Checked<CheckPanel, CheckHeight<2>>,
+                            flops::LuUpdate, &Variants::lu_update, RefineSolve);
+  Kernel potrf = Define("potrf", {{"a", kReadWrite}}, {Optional("goes_on")}, Checked<CheckTall>,
+                        flops::Cholesky, &Variants::potrf, RefineCholesky);
+  Kernel geqrf = Define("geqrf", {{"a", kReadWrite}, {"tau", kWrite}, {"s", kWrite}}, {},
+                        Checked<CheckReflectors>, flops::Qr, &Variants::geqrf, RefineFactor);
+  Kernel larft = Define("larft", {{"v", kRead}, {"tau", kRead}, {"s", kWrite}}, {},
+                        Checked<CheckReflectors>, flops::Lu, &Variants::larft);
+  Kernel larfb = Define("larfb", {{"v", kRead}, {"tau", kRead}, {"s", kRead}, {"a", kReadWrite}},
+                        {Optional("adjoint")}, Checked<CheckReflectors, CheckHeight<3>>,
+                        flops::Reflection<3>, &Variants::larfb, RefineSolve);
+  // Its layout is the host's own affair, so clients cannot name it.
+  Kernel pack = {.name = "pack",
+                 .tiles = {{"a", kRead}, {"packed", kWrite}},
+                 .flops = flops::PerElement<0>,
+                 .variants = {{cpu::kBackendName, TileVariants().pack}}};
 };
 
 const Definitions& Kernels() {
@@ -144,19 +170,33 @@ Call Make(const Kernel& kernel, std::initializer_list<Tile> tiles,
   return call;
 }
 
+Scalar Number(Complex value) { return Scalar::Complex(value.real(), value.imag()); }
+Scalar Whole(int64_t value) { return Scalar::Integer(value); }
+
 }  // namespace
 
 std::vector<const Kernel*> TileKernels() {
   const Definitions& k = Kernels();
-  return {&k.fill,  &k.copy,      &k.axpy, &k.dot,    &k.sum,
-          &k.norm1, &k.gemm,      &k.trsm, &k.getrf,  &k.getrf_panel,
-          &k.laswp, &k.lu_update, &k.sign, &k.argmax, &k.alternate};
+  return {&k.fill,      &k.copy,      &k.axpy,  &k.scale, &k.swap,  &k.rotate, &k.dot,
+          &k.sum,       &k.norm1,     &k.norm2, &k.asum,  &k.amax,  &k.argmax, &k.sign,
+          &k.alternate, &k.gemm,      &k.gemmt, &k.trsm,  &k.trmm,  &k.getrf,  &k.getrf_panel,
+          &k.laswp,     &k.lu_update, &k.potrf, &k.geqrf, &k.larft, &k.larfb};
 }
 
-Call Fill(const Tile& x, double value) { return Make(Kernels().fill, {x}, {Scalar::Real(value)}); }
+Call Fill(const Tile& x, Complex value) { return Make(Kernels().fill, {x}, {Number(value)}); }
 
-Call Axpy(double alpha, const Tile& x, const Tile& y) {
-  return Make(Kernels().axpy, {x, y}, {Scalar::Real(alpha)});
+Call Copy(const Tile& x, const Tile& y) { return Make(Kernels().copy, {x, y}); }
+
+Call Axpy(Complex alpha, const Tile& x, const Tile& y) {
+  return Make(Kernels().axpy, {x, y}, {Number(alpha)});
+}
+
+Call Scale(Complex alpha, const Tile& x) { return Make(Kernels().scale, {x}, {Number(alpha)}); }
+
+Call Swap(const Tile& x, const Tile& y) { return Make(Kernels().swap, {x, y}); }
+
+Call Rotate(const Tile& x, const Tile& y, Complex c, Complex s) {
+  return Make(Kernels().rotate, {x, y}, {Number(c), Number(s)});
 }
 
 Call Dot(const Tile& x, const Tile& y, const Tile& result) {
@@ -165,40 +205,77 @@ Call Dot(const Tile& x, const Tile& y, const Tile& result) {
 
 Call Sum(const Tile& x, const Tile& result) { return Make(Kernels().sum, {x, result}); }
 
-Call Norm1(const Tile& a, const Tile& result) { return Make(Kernels().norm1, {a, result}); }
+Call Size(Measure measure, const Tile& x, const Tile& size) {
+  constexpr Kernel Definitions::* kByMeasure[] = {&Definitions::norm1, &Definitions::asum,
+                                                  &Definitions::amax, &Definitions::norm2};
+  return Make(Kernels().*kByMeasure[measure], {x, size});
+}
 
-Call Gemm(double alpha, const Tile& a, const Tile& b, double beta, const Tile& c) {
-  Call call = Make(Kernels().gemm, {a, b, c}, {Scalar::Real(alpha), Scalar::Real(beta)});
-  if (beta == 0) call.operands[2].access = kWrite;
+Call Argmax(const Tile& x, const Tile& index, int64_t first) {
+  return Make(Kernels().argmax, {x, index}, {Whole(first)});
+}
+
+Call Sign(const Tile& x, double scale) { return Make(Kernels().sign, {x}, {Number(scale)}); }
+
+Call Alternate(const Tile& x, double scale) {
+  return Make(Kernels().alternate, {x}, {Number(scale)});
+}
+
+Call Gemm(Complex alpha, const Tile& a, const Tile& b, Complex beta, const Tile& c) {
+  Call call = Make(Kernels().gemm, {a, b, c}, {Number(alpha), Number(beta)});
+  if (beta == 0.0) call.operands[2].access = kWrite;
   return call;
+}
+
+Call Gemmt(Triangle triangle, bool hermitian, Complex alpha, const Tile& a, const Tile& b,
+           Complex beta, const Tile& c, int64_t first_packed_row) {
+  return Make(Kernels().gemmt, {a, b, c},
+              {Number(alpha), Number(beta), Whole(triangle == Triangle::kUpper), Whole(hermitian),
+               Whole(first_packed_row)});
 }
 
 Call Trsm(Triangle triangle, Diagonal diagonal, const Tile& t, const Tile& b) {
   return Make(Kernels().trsm, {t, b},
-              {Scalar::Integer(triangle == Triangle::kUpper),
-               Scalar::Integer(diagonal == Diagonal::kUnit)});
+              {Whole(triangle == Triangle::kUpper), Whole(diagonal == Diagonal::kUnit)});
 }
+
+Call Trmm(Triangle triangle, Diagonal diagonal, const Tile& t, const Tile& b) {
+  Call call = Trsm(triangle, diagonal, t, b);
+  call.kernel = &Kernels().trmm;
+  return call;
+}
+
+Call Pack(const Tile& a, const Tile& packed) { return Make(Kernels().pack, {a, packed}); }
 
 Call Getrf(const Tile& a) { return Make(Kernels().getrf, {a}); }
 
-Call GetrfPanel(const Tile& a, const Tile& pivots, int64_t first_row) {
-  return Make(Kernels().getrf_panel, {a, pivots}, {Scalar::Integer(first_row)});
+Call GetrfPanel(const Tile& a, const Tile& pivots, int64_t first_row, OnBadPivot on_bad_pivot) {
+  return Make(Kernels().getrf_panel, {a, pivots},
+              {Whole(first_row), Whole(on_bad_pivot == OnBadPivot::kGoOn)});
 }
 
-Call Laswp(const Tile& pivots, const Tile& a, int64_t first_row) {
-  return Make(Kernels().laswp, {pivots, a}, {Scalar::Integer(first_row), Scalar::Integer(0)});
+Call Laswp(const Tile& pivots, const Tile& a, int64_t first_row, bool reverse) {
+  return Make(Kernels().laswp, {pivots, a}, {Whole(first_row), Whole(reverse)});
 }
 
 Call LuUpdate(const Tile& panel, const Tile& pivots, const Tile& a, int64_t first_row) {
-  return Make(Kernels().lu_update, {panel, pivots, a}, {Scalar::Integer(first_row)});
+  return Make(Kernels().lu_update, {panel, pivots, a}, {Whole(first_row)});
 }
 
-Call Sign(const Tile& x, double scale) { return Make(Kernels().sign, {x}, {Scalar::Real(scale)}); }
+Call Potrf(const Tile& a, OnBadPivot on_bad_pivot) {
+  return Make(Kernels().potrf, {a}, {Whole(on_bad_pivot == OnBadPivot::kGoOn)});
+}
 
-Call Argmax(const Tile& x, const Tile& index) { return Make(Kernels().argmax, {x, index}); }
+Call Geqrf(const Tile& a, const Tile& tau, const Tile& s) {
+  return Make(Kernels().geqrf, {a, tau, s});
+}
 
-Call Alternate(const Tile& x, double scale) {
-  return Make(Kernels().alternate, {x}, {Scalar::Real(scale)});
+Call Larft(const Tile& v, const Tile& tau, const Tile& s) {
+  return Make(Kernels().larft, {v, tau, s});
+}
+
+Call Larfb(const Tile& v, const Tile& tau, const Tile& s, const Tile& a, bool adjoint) {
+  return Make(Kernels().larfb, {v, tau, s, a}, {Whole(adjoint)});
 }
 
 }  // namespace hetd::dense

@@ -2,9 +2,11 @@
 // variants.h says what each computes.
 #pragma once
 
+#include <complex>
 #include <cstdint>
 #include <vector>
 
+#include "kernels/dense/operations.h"
 #include "scheduler/call.h"
 #include "scheduler/kernel.h"
 #include "scheduler/tile.h"
@@ -13,30 +15,52 @@ namespace hetd::dense {
 
 using scheduler::Call;
 using scheduler::Tile;
+using Complex = std::complex<double>;
 
 std::vector<const scheduler::Kernel*> TileKernels();
 
 enum class Triangle : uint8_t { kLower, kUpper };
 enum class Diagonal : uint8_t { kStored, kUnit };
+// What a factorisation does at a bad pivot.
+enum class OnBadPivot : uint8_t { kFail, kGoOn };
 
-Call Fill(const Tile& x, double value);
-Call Axpy(double alpha, const Tile& x, const Tile& y);
+Call Fill(const Tile& x, Complex value);
+Call Copy(const Tile& x, const Tile& y);
+Call Axpy(Complex alpha, const Tile& x, const Tile& y);
+Call Scale(Complex alpha, const Tile& x);
+Call Swap(const Tile& x, const Tile& y);
+Call Rotate(const Tile& x, const Tile& y, Complex c, Complex s);
 Call Dot(const Tile& x, const Tile& y, const Tile& result);
 Call Sum(const Tile& x, const Tile& result);
-Call Norm1(const Tile& a, const Tile& result);
-Call Gemm(double alpha, const Tile& a, const Tile& b, double beta, const Tile& c);
-Call Trsm(Triangle triangle, Diagonal diagonal, const Tile& t, const Tile& b);
-Call Getrf(const Tile& a);
-Call GetrfPanel(const Tile& a, const Tile& pivots, int64_t first_row);
-Call Laswp(const Tile& pivots, const Tile& a, int64_t first_row);
-Call LuUpdate(const Tile& panel, const Tile& pivots, const Tile& a, int64_t first_row);
+// norm1 for kSumOfModuli, and otherwise asum, amax or norm2.
+Call Size(Measure measure, const Tile& x, const Tile& size);
+Call Argmax(const Tile& x, const Tile& index, int64_t first = 0);
 Call Sign(const Tile& x, double scale);
-Call Argmax(const Tile& x, const Tile& index);
 Call Alternate(const Tile& x, double scale);
+
+Call Gemm(Complex alpha, const Tile& a, const Tile& b, Complex beta, const Tile& c);
+Call Gemmt(Triangle triangle, bool hermitian, Complex alpha, const Tile& a, const Tile& b,
+           Complex beta, const Tile& c, int64_t first_packed_row = 0);
+Call Trsm(Triangle triangle, Diagonal diagonal, const Tile& t, const Tile& b);
+Call Trmm(Triangle triangle, Diagonal diagonal, const Tile& t, const Tile& b);
+Call Pack(const Tile& a, const Tile& packed);
+
+Call Getrf(const Tile& a);
+Call GetrfPanel(const Tile& a, const Tile& pivots, int64_t first_row, OnBadPivot on_bad_pivot);
+Call Laswp(const Tile& pivots, const Tile& a, int64_t first_row, bool reverse = false);
+Call LuUpdate(const Tile& panel, const Tile& pivots, const Tile& a, int64_t first_row);
+Call Potrf(const Tile& a, OnBadPivot on_bad_pivot);
+Call Geqrf(const Tile& a, const Tile& tau, const Tile& s);
+Call Larft(const Tile& v, const Tile& tau, const Tile& s);
+Call Larfb(const Tile& v, const Tile& tau, const Tile& s, const Tile& a, bool adjoint);
 
 inline Call WithPriority(int64_t priority, Call call) {
   call.order.priority = priority;
   return call;
+}
+
+inline scheduler::Kernel::ScalarParameter Optional(const char* name) {
+  return {name, true, scheduler::Scalar::Integer(0)};
 }
 
 }  // namespace hetd::dense

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "kernels/dense/primitives.h"
 #include "tests/conformance/variant_fixture.h"
 #include "tests/support/status_matchers.h"
 
@@ -45,7 +46,7 @@ auto AreRowsOf(const Matrix& a) {
 }
 
 absl::Status BadPivot(int64_t col, bool is_zero) {
-  return dense::BadPivot({.origin_col = kOriginColumn}, col, is_zero);
+  return dense::BadPivot({.origin_col = kOriginColumn}, col, dense::kNonzero, is_zero);
 }
 
 class LuTest : public VariantTest {

@@ -20,7 +20,7 @@ namespace {
 using scheduler::MemoryMode;
 
 Target OpenCl(const char* name, MemoryMode mode) {
-  return {name, DiscoverQuirkyOpenCl, dense::PortableVariants, mode,
+  return {name, DiscoverQuirkyOpenCl, mode,
           [](scheduler::Device&) { OpenClQuirks().is_lost = true; }};
 }
 
@@ -35,7 +35,7 @@ Target OnDouble(const char* name, bool with_blas, scheduler::MemoryMode mode) {
           with_blas
               ? +[](Options options) { return vendor().Discover(options); }
               : +[](Options options) { return vendor().Discover(options, "", {"blas", "solver"}); },
-          dense::PortableVariants, mode, [](scheduler::Device&) { vendor().engine().Lose(0); }};
+          mode, [](scheduler::Device&) { vendor().engine().Lose(0); }};
 }
 
 absl::StatusOr<backends::Devices> LevelZeroDouble(const backends::BackendOptions& options) {
@@ -54,32 +54,30 @@ void LoseLevelZeroDouble(scheduler::Device&) { doubles::LevelZeroDriver().Lose(0
 std::vector<Target> Targets() {
   using doubles::GpuDouble;
   using enum MemoryMode;
-  constexpr auto kPortable = dense::PortableVariants;
   return {
-      {"cpu", cpu::CpuBackend().discover, dense::CpuVariants},
+      {"cpu", cpu::CpuBackend().discover},
 
-      {"cuda", gpu::CudaBackend().discover, kPortable},
-      {"cuda_in_place", gpu::CudaBackend().discover, kPortable, kInPlace},
+      {"cuda", gpu::CudaBackend().discover},
+      {"cuda_in_place", gpu::CudaBackend().discover, kInPlace},
       OnDouble<GpuDouble::Cuda>("cuda_double", /*with_blas=*/true, kCopy),
       OnDouble<GpuDouble::Cuda>("cuda_double_in_place_without_blas", /*with_blas=*/false, kInPlace),
 
-      {"hip", gpu::HipBackend().discover, kPortable},
-      {"hip_in_place", gpu::HipBackend().discover, kPortable, kInPlace},
+      {"hip", gpu::HipBackend().discover},
+      {"hip_in_place", gpu::HipBackend().discover, kInPlace},
       OnDouble<GpuDouble::Hip>("hip_double_in_place", /*with_blas=*/true, kInPlace),
       OnDouble<GpuDouble::Hip>("hip_double_without_blas", /*with_blas=*/false, kCopy),
 
-      {"level_zero", doubles::DiscoverRealLevelZero, kPortable},
-      {"level_zero_in_place", doubles::DiscoverRealLevelZero, kPortable, kInPlace},
-      {"level_zero_double", LevelZeroDouble, kPortable, kCopy, LoseLevelZeroDouble},
-      {"level_zero_double_in_place", LevelZeroDouble, kPortable, kInPlace, LoseLevelZeroDouble},
-      {"level_zero_double_without_f64", PlainLevelZeroDouble, kPortable, kCopy,
-       LoseLevelZeroDouble},
+      {"level_zero", doubles::DiscoverRealLevelZero},
+      {"level_zero_in_place", doubles::DiscoverRealLevelZero, kInPlace},
+      {"level_zero_double", LevelZeroDouble, kCopy, LoseLevelZeroDouble},
+      {"level_zero_double_in_place", LevelZeroDouble, kInPlace, LoseLevelZeroDouble},
+      {"level_zero_double_without_f64", PlainLevelZeroDouble, kCopy, LoseLevelZeroDouble},
 
       OpenCl("opencl", kCopy),
       OpenCl("opencl_in_place", kInPlace),
       OpenCl("opencl_coarse_svm", kCoarseSvm),
       OpenCl("opencl_fine_svm", kFineSvm),
-      {"opencl_without_clblast", OpenClWithoutBlas, kPortable},
+      {"opencl_without_clblast", OpenClWithoutBlas},
   };
 }
 

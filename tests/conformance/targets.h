@@ -8,14 +8,12 @@
 #include "absl/status/statusor.h"
 #include "gtest/gtest.h"
 #include "kernels/backends/backend.h"
-#include "kernels/dense/variants.h"
 
 namespace hetd::conformance {
 
 struct Target {
   const char* name;
   absl::StatusOr<backends::Devices> (*discover)(const backends::BackendOptions&);
-  const dense::Variants& (*variants)();
   // Set before the device's first use. A device that lacks it is a skip.
   scheduler::MemoryMode memory_mode = scheduler::MemoryMode::kCopy;
   // Optional. Makes the driver fail as it does once the device is gone, for work that is queued

@@ -25,8 +25,11 @@ constexpr char kBroken[] =
     "#line 40 \"mine.k\"\n\nKERNEL void f(GLOBAL int* x) { *x = undeclared; }";
 
 std::vector<std::string> PortableSources(bool with_f64 = true) {
-  std::vector<std::string> sources = {dense::portable::Source("float")};
-  if (with_f64) sources.push_back(dense::portable::Source("double"));
+  using enum scheduler::ElementType;
+  std::vector<std::string> sources;
+  for (const auto type : {kF32, kComplexF32, kF64, kComplexF64}) {
+    if (with_f64 || !NeedsF64(type)) sources.push_back(dense::portable::Source(type));
+  }
   for (const int directions : {9, 19}) {
     sources.push_back(lbm::DeviceSource(scheduler::ElementType::kF32, directions));
     if (with_f64) sources.push_back(lbm::DeviceSource(scheduler::ElementType::kF64, directions));

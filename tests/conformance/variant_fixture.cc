@@ -145,7 +145,7 @@ absl::Status VariantTest::Run(dense::Variant dense::Variants::* variant,
     HETD_ASSIGN_OR_RETURN(tiles[i], guarded[i].Place(device(), chosen));
   }
 
-  absl::Status status = (GetParam().variants().*variant)({tiles, scalars, device(), chosen});
+  absl::Status status = (dense::TileVariants().*variant)({tiles, scalars, device(), chosen});
   for (GuardedTile& tile : guarded) status.Update(tile.Retrieve(chosen));
   status.Update(chosen.Finish());
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "kernels/dense/variants.h"
 #include "tests/conformance/matrix.h"
 #include "tests/conformance/targets.h"
 

@@ -13,22 +13,11 @@ namespace {
 // The values that the CBLAS standard gives its enumerations.
 constexpr int kColumnMajor = 102;
 constexpr int Trans(bool transposed) { return transposed ? 112 : 111; }
-constexpr int Uplo(bool upper) { return upper ? 121 : 122; }
-constexpr int Diag(bool unit) { return unit ? 132 : 131; }
-constexpr int Side(bool right) { return right ? 142 : 141; }
-
-template <typename T>
-Matrix<T> Stored(Matrix<T> a) {
-  return a.transposed ? a.Transposed() : a;
-}
 
 template <typename T>
 absl::Status BindRoutines(const SharedLibrary& library, const std::string& prefix,
                           Blas::Routines<T>& routines) {
   HETD_RETURN_IF_ERROR(library.Bind(prefix + "gemm", routines.gemm));
-  HETD_RETURN_IF_ERROR(library.Bind(prefix + "gemv", routines.gemv));
-  HETD_RETURN_IF_ERROR(library.Bind(prefix + "trsm", routines.trsm));
-  HETD_RETURN_IF_ERROR(library.Bind(prefix + "trsv", routines.trsv));
   HETD_RETURN_IF_ERROR(library.Bind(prefix + "axpy", routines.axpy));
   return library.Bind(prefix + "dot", routines.dot);
 }
@@ -74,29 +63,12 @@ absl::StatusOr<Blas> Blas::Open(const std::string& library) {
 
 template <typename T>
 void Blas::Gemm(T alpha, Matrix<T> a, Matrix<T> b, T beta, Matrix<T> c) const {
-  if (c.cols == 1 && beta != 0) {  // GEMM would pack all of a to use it once.
-    routines<T>().gemv(kColumnMajor, Trans(a.transposed), Stored(a).rows, Stored(a).cols, alpha,
-                       a.data, a.stride, b.data, b.row_stride(), beta, c.data, c.row_stride());
-  } else if (c.transposed) {
+  if (c.transposed) {
     Gemm(alpha, b.Transposed(), a.Transposed(), beta, c.Transposed());
   } else {
     routines<T>().gemm(kColumnMajor, Trans(a.transposed), Trans(b.transposed), c.rows, c.cols,
                        a.cols, alpha, a.data, a.stride, b.data, b.stride, beta, c.data, c.stride);
   }
-}
-
-template <typename T>
-void Blas::Trsm(bool upper, bool unit, Matrix<T> t, Matrix<T> b) const {
-  const int uplo = Uplo(upper != t.transposed);
-  if (b.cols == 1) {
-    routines<T>().trsv(kColumnMajor, uplo, Trans(t.transposed), Diag(unit), t.rows, t.data,
-                       t.stride, b.data, b.row_stride());
-    return;
-  }
-  // For b stored by rows, this solves bᵀ = bᵀ t⁻ᵀ.
-  routines<T>().trsm(kColumnMajor, Side(b.transposed), uplo, Trans(t.transposed != b.transposed),
-                     Diag(unit), Stored(b).rows, Stored(b).cols, 1, t.data, t.stride, b.data,
-                     b.stride);
 }
 
 template <typename T>
@@ -111,8 +83,6 @@ T Blas::Dot(Matrix<T> x, Matrix<T> y) const {
 
 template void Blas::Gemm(float, Matrix<float>, Matrix<float>, float, Matrix<float>) const;
 template void Blas::Gemm(double, Matrix<double>, Matrix<double>, double, Matrix<double>) const;
-template void Blas::Trsm(bool, bool, Matrix<float>, Matrix<float>) const;
-template void Blas::Trsm(bool, bool, Matrix<double>, Matrix<double>) const;
 template void Blas::Axpy(float, Matrix<float>, Matrix<float>) const;
 template void Blas::Axpy(double, Matrix<double>, Matrix<double>) const;
 template float Blas::Dot(Matrix<float>, Matrix<float>) const;

@@ -26,10 +26,6 @@ class Blas {
   template <typename T>
   void Gemm(T alpha, Matrix<T> a, Matrix<T> b, T beta, Matrix<T> c) const;
 
-  // b = t⁻¹ b. Libraries multiply by the reciprocals of the diagonal.
-  template <typename T>
-  void Trsm(bool upper, bool unit, Matrix<T> t, Matrix<T> b) const;
-
   // On single columns: y += alpha x, and xᵀ y.
   template <typename T>
   void Axpy(T alpha, Matrix<T> x, Matrix<T> y) const;
@@ -40,9 +36,6 @@ class Blas {
   template <typename T>
   struct Routines {
     void (*gemm)(int, int, int, int, int, int, T, const T*, int, const T*, int, T, T*, int);
-    void (*gemv)(int, int, int, int, T, const T*, int, const T*, int, T, T*, int);
-    void (*trsm)(int, int, int, int, int, int, int, T, const T*, int, T*, int);
-    void (*trsv)(int, int, int, int, int, const T*, int, T*, int);
     void (*axpy)(int, T, const T*, int, T*, int);
     T (*dot)(int, const T*, int, const T*, int);
   };

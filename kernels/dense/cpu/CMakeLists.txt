@@ -1,5 +1,6 @@
 hetd_library(hetd_dense_cpu
-  SOURCES columns.cc factor.cc variants.cc
-  PUBLIC hetd_cpu hetd_dense_errors
+  SOURCES arena.cc columns.cc contest.cc leaves.cc microkernels.cc primitives.cc product.cc
+    substitution.cc vectors.cc
+  PUBLIC hetd_cpu
   PRIVATE hwy::hwy)
 target_compile_options(hetd_dense_cpu PRIVATE $<$<CONFIG:Release>:-O3>)

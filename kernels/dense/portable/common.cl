@@ -1,13 +1,21 @@
 // Tiles as arguments, the division of a tile among work-items, and reductions within a group.
-// Ahead of this file come the back end's prelude, `real`, and the names of constants.h.
 
-// The four parameters that Program::Run passes for one tile, and an element of that tile.
-#define TILE(type, t) GLOBAL type *t, INDEX t##_offset, INDEX t##_row_stride, INDEX t##_col_stride
-#define AT(t, i, j) t[t##_offset + (i) * t##_row_stride + (j) * t##_col_stride]
+// The parameters that Programs::Run passes for one Block; an element of it as it is stored, in the
+// matrix of the batch that the group's second index names; and that element as it is meant.
+#define TILE(type, t)                                                                           \
+  GLOBAL type *t, INDEX t##_offset, INDEX t##_row_stride, INDEX t##_col_stride, INDEX t##_next, \
+      int t##_conjugated
+#define AT(t, i, j) \
+  t[t##_offset + GROUP_ID(1) * t##_next + (i) * t##_row_stride + (j) * t##_col_stride]
+#define GET(t, i, j) ConjIf(t##_conjugated, AT(t, i, j))
+
+// Likewise for a complex number.
+#define NUMBER(x) real x##_re, real x##_im
+#define VALUE(x) Make(x##_re, x##_im)
 
 FUNCTION INDEX Smaller(INDEX a, INDEX b) { return a < b ? a : b; }
 
-// The parameters that Program::Run passes for a Blocking, and the calling work-item's share of it.
+// The parameters that Programs::Run passes for a Blocking, and the calling work-item's share of it.
 #define BLOCKING INDEX rows, INDEX cols, int lanes_down, INDEX block_rows, INDEX block_cols
 #define MY_SHARE ShareOf(rows, cols, lanes_down, block_rows, block_cols)
 
@@ -30,37 +38,38 @@ FUNCTION Share ShareOf(BLOCKING) {
   return share;
 }
 
-// Unlike fmax, kMax keeps a NaN.
-FUNCTION real Combine(int reduction, real a, real b) {
-  if (reduction != kMax) return a + b;
-  return a > b || isnan(a) ? a : b;
+// Joins two parts of a Measure. kSumOfParts adds any elements.
+FUNCTION element Combine(int measure, element a, element b) {
+  if (measure == kLength) return Make(Hypotenuse(Re(a), Re(b)), 0);
+  if (measure != kLargest) return Add(a, b);
+  return Re(a) > Re(b) || isnan(Re(a)) ? a : b;
 }
 
 // Combines `value` over each run of `width` work-items, a power of two, and returns the result to
 // the first of the run. The whole group calls it, with kGroupSize elements of `scratch`.
-FUNCTION real ReduceLanes(int reduction, real value, int width, LOCAL real* scratch) {
+FUNCTION element ReduceLanes(int measure, element value, int width, LOCAL element* scratch) {
   const int me = LOCAL_ID(0);
   scratch[me] = value;
   for (int distance = width / 2; distance > 0; distance /= 2) {
     BARRIER();
     if ((me & (width - 1)) < distance) {
-      scratch[me] = Combine(reduction, scratch[me], scratch[me + distance]);
+      scratch[me] = Combine(measure, scratch[me], scratch[me + distance]);
     }
   }
   return scratch[me];
 }
 
-// The first i in [first, end) with the largest |x[i * stride]|, a NaN counting as infinite. The
+// The first i in [first, end) with the largest Abs1(x[i * stride]), a NaN counting as infinite. The
 // range must not be empty. The whole group calls it, with kGroupSize elements of both arrays, and
 // all get the result. The arrays are free again after the next barrier.
-FUNCTION int FindLargest(GLOBAL const real* x, INDEX stride, int first, INDEX end,
+FUNCTION int FindLargest(GLOBAL const element* x, INDEX stride, int first, INDEX end,
                          LOCAL real* sizes, LOCAL int* places) {
   const int me = LOCAL_ID(0);
   real largest = -1;
   int place = first;
   for (INDEX i = (INDEX)first + me; i < end; i += kGroupSize) {
-    const real value = x[i * stride];
-    const real size = isnan(value) ? (real)INFINITY : fabs(value);
+    const real value = Abs1(x[i * stride]);
+    const real size = isnan(value) ? (real)INFINITY : value;
     if (size > largest) {
       largest = size;
       place = (int)i;

@@ -1,19 +1,20 @@
-// c = alpha a b + beta c, for an m × k matrix a and a k × n matrix b.
+// c = alpha a b + beta c, for an m × k matrix a and a k × n matrix b, within a Shape.
 
 enum {
   kPatch = kGemmBlock / kLanes,  // A work-item keeps kPatch × kPatch sums in registers.
   kDepth = kLanes,               // The terms that are staged in local memory at a time.
-  kStagePitch = kGemmBlock + 4,  // Padded against bank conflicts, and still aligned for vectors.
+  // Padded against bank conflicts, unless two stages would then pass the 32 KiB that all have.
+  kStagePitch = kGemmBlock + (sizeof(element) < 16 ? 4 : 0),
 };
 
-FUNCTION void Accumulate(real alpha, real sum, real beta, GLOBAL real* c) {
-  *c = beta == 0 ? alpha * sum : alpha * sum + beta * *c;
+FUNCTION void Accumulate(element alpha, element sum, element beta, GLOBAL element* c) {
+  *c = IsZero(beta) ? Times(alpha, sum) : Add(Times(alpha, sum), Times(beta, *c));
 }
 
 // stage(i, p) = x(i, p) for a kGemmBlock × kDepth block, with zeros beyond `rows` and `cols`.
 // Neighbouring work-items read along whichever axis is contiguous.
-FUNCTION void Stage(GLOBAL const real* x, INDEX row_stride, INDEX col_stride, INDEX rows,
-                    INDEX cols, LOCAL real* stage) {
+FUNCTION void Stage(GLOBAL const element* x, int conjugated, INDEX row_stride, INDEX col_stride,
+                    INDEX rows, INDEX cols, LOCAL element* stage) {
   const int fast = LOCAL_ID(0) % kLanes;
   const int slow = LOCAL_ID(0) / kLanes;
   const int lane = row_stride == 1 ? fast : slow;
@@ -21,28 +22,31 @@ FUNCTION void Stage(GLOBAL const real* x, INDEX row_stride, INDEX col_stride, IN
 #pragma unroll
   for (int part = 0; part < kPatch; ++part) {
     const int i = lane + part * kLanes;
-    stage[p * kStagePitch + i] = i < rows && p < cols ? x[i * row_stride + p * col_stride] : 0;
+    stage[p * kStagePitch + i] =
+        i < rows && p < cols ? ConjIf(conjugated, x[i * row_stride + p * col_stride]) : Make(0, 0);
   }
 }
 
 // A group computes a square block of c.
-KERNEL void gemm(INDEX m, INDEX n, INDEX k, real alpha, TILE(const real, a), TILE(const real, b),
-                 real beta, TILE(real, c)) {
-  LOCAL_ARRAY real a_stage[kDepth * kStagePitch];
-  LOCAL_ARRAY real b_stage[kDepth * kStagePitch];
+KERNEL void gemm(INDEX m, INDEX n, INDEX k, int shape, NUMBER(alpha), TILE(const element, a),
+                 TILE(const element, b), NUMBER(beta), TILE(element, c)) {
+  LOCAL_ARRAY element a_stage[kDepth * kStagePitch];
+  LOCAL_ARRAY element b_stage[kDepth * kStagePitch];
   const INDEX blocks_down = (m + kGemmBlock - 1) / kGemmBlock;
   const INDEX top = GROUP_ID(0) % blocks_down * kGemmBlock;
   const INDEX left = GROUP_ID(0) / blocks_down * kGemmBlock;
   const int row = LOCAL_ID(0) % kLanes * kPatch;
   const int col = LOCAL_ID(0) / kLanes * kPatch;
+  if ((shape == kLowerPart && top < left) || (shape == kUpperPart && top > left)) k = 0;
 
   // From an initialiser, libocloc makes a constant that it fails to declare in the SPIR-V.
-  real sums[kPatch][kPatch];
+  element sums[kPatch][kPatch];
 #pragma unroll
-  for (int i = 0; i < kPatch * kPatch; ++i) sums[i / kPatch][i % kPatch] = 0;
+  for (int i = 0; i < kPatch * kPatch; ++i) sums[i / kPatch][i % kPatch] = Make(0, 0);
   for (INDEX done = 0; done < k; done += kDepth) {
-    Stage(&AT(a, top, done), a_row_stride, a_col_stride, m - top, k - done, a_stage);
-    Stage(&AT(b, done, left), b_col_stride, b_row_stride, n - left, k - done, b_stage);
+    Stage(&AT(a, top, done), a_conjugated, a_row_stride, a_col_stride, m - top, k - done, a_stage);
+    Stage(&AT(b, done, left), b_conjugated, b_col_stride, b_row_stride, n - left, k - done,
+          b_stage);
     BARRIER();
 #pragma unroll
     for (int p = 0; p < kDepth; ++p) {
@@ -50,7 +54,8 @@ KERNEL void gemm(INDEX m, INDEX n, INDEX k, real alpha, TILE(const real, a), TIL
       for (int j = 0; j < kPatch; ++j) {
 #pragma unroll
         for (int i = 0; i < kPatch; ++i) {
-          sums[j][i] += a_stage[p * kStagePitch + row + i] * b_stage[p * kStagePitch + col + j];
+          sums[j][i] = Add(sums[j][i], Mul(a_stage[p * kStagePitch + row + i],
+                                           b_stage[p * kStagePitch + col + j]));
         }
       }
     }
@@ -61,8 +66,10 @@ KERNEL void gemm(INDEX m, INDEX n, INDEX k, real alpha, TILE(const real, a), TIL
   for (int j = 0; j < kPatch; ++j) {
 #pragma unroll
     for (int i = 0; i < kPatch; ++i) {
-      if (top + row + i < m && left + col + j < n) {
-        Accumulate(alpha, sums[j][i], beta, &AT(c, top + row + i, left + col + j));
+      const INDEX below = top + row + i - (left + col + j);
+      if (top + row + i < m && left + col + j < n && (shape != kLowerPart || below >= 0) &&
+          (shape != kUpperPart || below <= 0)) {
+        Accumulate(VALUE(alpha), sums[j][i], VALUE(beta), &AT(c, top + row + i, left + col + j));
       }
     }
   }
@@ -70,24 +77,26 @@ KERNEL void gemm(INDEX m, INDEX n, INDEX k, real alpha, TILE(const real, a), TIL
 
 // For a c of few columns, where most of gemm's block would be padding. A group computes kLanes
 // rows of one column, and kLanes work-items share the terms of each.
-KERNEL void gemv(INDEX m, INDEX n, INDEX k, real alpha, TILE(const real, a), TILE(const real, b),
-                 real beta, TILE(real, c)) {
-  LOCAL_ARRAY real partial[kLanes][kLanes + 1];
+KERNEL void gemv(INDEX m, INDEX n, INDEX k, NUMBER(alpha), TILE(const element, a),
+                 TILE(const element, b), NUMBER(beta), TILE(element, c)) {
+  LOCAL_ARRAY element partial[kLanes][kLanes + 1];
   const INDEX top = GROUP_ID(0) / n * kLanes;
   const INDEX j = GROUP_ID(0) % n;
   const int me = LOCAL_ID(0);
   const int row = a_row_stride == 1 ? me % kLanes : me / kLanes;
   const int part = a_row_stride == 1 ? me / kLanes : me % kLanes;
 
-  real sum = 0;
+  element sum = Make(0, 0);
   if (top + row < m) {
-    for (INDEX p = part; p < k; p += kLanes) sum += AT(a, top + row, p) * AT(b, p, j);
+    for (INDEX p = part; p < k; p += kLanes) {
+      sum = Add(sum, Mul(GET(a, top + row, p), GET(b, p, j)));
+    }
   }
   partial[row][part] = sum;
   BARRIER();
   if (me < kLanes && top + me < m) {
-    real total = 0;
-    for (int p = 0; p < kLanes; ++p) total += partial[me][p];
-    Accumulate(alpha, total, beta, &AT(c, top + me, j));
+    element total = Make(0, 0);
+    for (int p = 0; p < kLanes; ++p) total = Add(total, partial[me][p]);
+    Accumulate(VALUE(alpha), total, VALUE(beta), &AT(c, top + me, j));
   }
 }

@@ -1,14 +1,21 @@
 #include "kernels/dense/portable/program.h"
 
-#include <string>
+#include <algorithm>
+#include <bit>
+#include <map>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
+#include "kernels/dense/operations.h"
+#include "kernels/dense/portable/constants.h"
 
 namespace hetd::dense::portable {
 namespace {
 
 constexpr const char* kFiles[] = {
+#include "element.cl.inc"
+    ,
 #include "common.cl.inc"
     ,
 #include "vector.cl.inc"
@@ -18,52 +25,113 @@ constexpr const char* kFiles[] = {
 #include "solve.cl.inc"
     ,
 #include "lu.cl.inc"
+    ,
+#include "cholesky.cl.inc"
+    ,
+#include "qr.cl.inc"
 };
+
+#define HETD_NAMED(name) {#name, name}
+constexpr std::pair<const char*, int> kConstants[] = {HETD_NAMED(kGroupSize),
+                                                      HETD_NAMED(kLanes),
+                                                      HETD_NAMED(kGemmBlock),
+                                                      HETD_NAMED(kTriangle),
+                                                      HETD_NAMED(kExchangeColumns),
+                                                      HETD_NAMED(kFill),
+                                                      HETD_NAMED(kCopy),
+                                                      HETD_NAMED(kAxpy),
+                                                      HETD_NAMED(kScale),
+                                                      HETD_NAMED(kSwap),
+                                                      HETD_NAMED(kRotate),
+                                                      HETD_NAMED(kTimes),
+                                                      HETD_NAMED(kRealPart),
+                                                      HETD_NAMED(kUnitLower),
+                                                      HETD_NAMED(kSign),
+                                                      HETD_NAMED(kAlternate),
+                                                      HETD_NAMED(kSumOfModuli),
+                                                      HETD_NAMED(kSumOfParts),
+                                                      HETD_NAMED(kLargest),
+                                                      HETD_NAMED(kLength),
+                                                      HETD_NAMED(kLowerPart),
+                                                      HETD_NAMED(kUpperPart),
+                                                      HETD_NAMED(kNonzero)};
+#undef HETD_NAMED
+
+// The most elements that one work-item visits.
+constexpr int64_t kSteps = 16;
+
+int64_t PowerOfTwoAbove(int64_t size) {
+  return static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(size)));
+}
+
+const std::string& KeptSource(ElementType type) {
+  static const auto* const kSources = [] {
+    auto* const sources = new std::map<ElementType, std::string>;
+    for (const auto each : {ElementType::kF32, ElementType::kF64, ElementType::kComplexF32,
+                            ElementType::kComplexF64}) {
+      (*sources)[each] = Source(each);
+    }
+    return sources;
+  }();
+  return kSources->at(type);
+}
 
 }  // namespace
 
-std::string Source(absl::string_view real) {
-#define HETD_CONSTANT(name) absl::StrCat("enum { " #name " = ", static_cast<int>(name), " };\n")
-  std::string source = absl::StrCat(
-      "typedef ", real, " real;\n", HETD_CONSTANT(kGroupSize), HETD_CONSTANT(kLanes),
-      HETD_CONSTANT(kGemmBlock), HETD_CONSTANT(kTriangle), HETD_CONSTANT(kExchangeColumns),
-      HETD_CONSTANT(kFill), HETD_CONSTANT(kCopy), HETD_CONSTANT(kAxpy), HETD_CONSTANT(kSign),
-      HETD_CONSTANT(kAlternate), HETD_CONSTANT(kSum), HETD_CONSTANT(kDot), HETD_CONSTANT(kMax));
-#undef HETD_CONSTANT
+std::string Source(ElementType type) {
+  std::string source = absl::StrCat("typedef ", NeedsF64(type) ? "double" : "float",
+                                    " real;\n#define IS_COMPLEX ", IsComplex(type) ? 1 : 0, "\n");
+  for (const auto& [name, value] : kConstants)
+    absl::StrAppend(&source, "enum { ", name, " = ", value, " };\n");
   for (const char* file : kFiles) source += file;
   return source;
 }
 
-absl::StatusOr<Program> Program::Load(const scheduler::Launch& launch,
-                                      scheduler::ElementType type) {
-  static const std::string& f32_source = *new std::string(Source("float"));
-  static const std::string& f64_source = *new std::string(Source("double"));
-  const bool is_f64 = type == scheduler::ElementType::kF64;
-  if (is_f64 && !launch.device.info().has_f64) {
-    return absl::UnimplementedError(absl::StrCat(launch.device.info().name, " has no f64"));
-  }
-  HETD_ASSIGN_OR_RETURN(scheduler::Program* const program,
-                        is_f64 ? launch.device.Load("dense.f64", f64_source)
-                               : launch.device.Load("dense.f32", f32_source));
-  return Program(launch, *program, is_f64);
+// The patch is square where the shape allows, which reads whole memory transactions whether or not
+// the block is transposed. So the layout need not affect the order of a sum.
+Blocking Blocking::Of(const Block& block) {
+  const int64_t width = std::min<int64_t>(kLanes, PowerOfTwoAbove(block.cols));
+  const int64_t lanes_down = std::min(kGroupSize / width, PowerOfTwoAbove(block.rows));
+  const int64_t steps_down = std::min(kSteps, CeilDiv(block.rows, lanes_down));
+  return {.rows = block.rows,
+          .cols = block.cols,
+          .lanes_down = static_cast<int32_t>(lanes_down),
+          .block_rows = lanes_down * steps_down,
+          .block_cols = kGroupSize / lanes_down * (kSteps / steps_down)};
 }
 
-void Program::Append(const PlacedTile& tile, Arguments& arguments) {
-  arguments.insert(arguments.end(),
-                   {tile.memory, tile.offset, tile.row_stride(), tile.col_stride()});
+void Programs::Arguments::Append(const Block& block) {
+  list.insert(list.end(), {block.memory, block.offset, block.row_stride, block.col_stride,
+                           block.next, static_cast<int32_t>(block.conjugated)});
 }
 
-void Program::Append(const Blocking& blocking, Arguments& arguments) {
-  arguments.insert(arguments.end(), {blocking.rows, blocking.cols, blocking.lanes_down,
-                                     blocking.block_rows, blocking.block_cols});
+void Programs::Arguments::Append(const Blocking& blocking) {
+  list.insert(list.end(), {blocking.rows, blocking.cols, blocking.lanes_down, blocking.block_rows,
+                           blocking.block_cols});
 }
 
-void Program::Append(double value, Arguments& arguments) const {
-  if (is_f64_) {
-    arguments.emplace_back(value);
+void Programs::Arguments::Append(const std::complex<double>& number) {
+  if (is_f64) {
+    list.insert(list.end(), {number.real(), number.imag()});
   } else {
-    arguments.emplace_back(static_cast<float>(value));
+    list.insert(list.end(), {static_cast<float>(number.real()), static_cast<float>(number.imag())});
   }
+}
+
+absl::Status Programs::Launch(const Block& like, absl::string_view entry, int64_t groups,
+                              const Arguments& arguments) {
+  scheduler::Device& device = launch_.device;
+  if (type_ != like.type) {
+    if (NeedsF64(like.type) && !device.info().has_f64) {
+      return absl::UnimplementedError(absl::StrCat(device.info().name, " has no f64"));
+    }
+    HETD_ASSIGN_OR_RETURN(
+        program_, device.Load(absl::StrCat("dense.", NameOf(like.type)), KeptSource(like.type)));
+    type_ = like.type;
+  }
+  return launch_.queue.Launch(*program_, entry,
+                              {.groups = {groups, like.count, 1}, .group_size = {kGroupSize, 1, 1}},
+                              arguments.list);
 }
 
 }  // namespace hetd::dense::portable

@@ -1,58 +1,69 @@
-// The dense device code in one precision, and its launch on a task's queue.
+// The dense device code, and its launch on a task's queue.
 #pragma once
 
+#include <complex>
 #include <cstdint>
 #include <string>
 
 #include "absl/container/inlined_vector.h"
-#include "absl/status/statusor.h"
+#include "absl/status/status.h"
 #include "absl/strings/string_view.h"
-#include "kernels/backends/device_blas.h"
-#include "kernels/dense/portable/constants.h"
-#include "kernels/dense/portable/tiles.h"
+#include "kernels/dense/block.h"
 #include "scheduler/launch.h"
 
 namespace hetd::dense::portable {
 
-// All the dense device code, for `real` being "float" or "double".
-std::string Source(absl::string_view real);
+// All of it, for a real or complex type.
+std::string Source(ElementType type);
 
-class Program {
+// A block cut into parts, one for each group. The work-items of a group form a patch with
+// `lanes_down` rows, which steps over the part.
+struct Blocking {
+  static Blocking Of(const Block& block);
+
+  int64_t blocks_down() const { return CeilDiv(rows, block_rows); }
+  int64_t blocks() const { return blocks_down() * CeilDiv(cols, block_cols); }
+
+  int64_t rows;
+  int64_t cols;
+  int32_t lanes_down;  // A power of two.
+  int64_t block_rows;
+  int64_t block_cols;
+};
+
+class Programs {
  public:
-  // For the real `type`, on the device and queue of `launch`.
-  static absl::StatusOr<Program> Load(const scheduler::Launch& launch, scheduler::ElementType type);
+  explicit Programs(const scheduler::Launch& launch) : launch_(launch) {}
 
-  // Queues `groups` groups of `entry`. The kernel receives a PlacedTile as TILE, a Blocking as
-  // BLOCKING, a double as real, an int64_t as INDEX, and an int32_t, bool or enumerator as int.
+  // Queues `groups` groups of `entry` for each matrix of `like`, in the program for its type. The
+  // kernel receives a Block as TILE, a Blocking as BLOCKING, a complex number as NUMBER, an int64_t
+  // as INDEX, and an int32_t, bool or enumerator as int.
   template <typename... Values>
-  absl::Status Run(absl::string_view entry, int64_t groups, const Values&... values) const {
-    Arguments arguments;
-    (Append(values, arguments), ...);
-    return queue_.Launch(program_, entry,
-                         {.groups = {groups, 1, 1}, .group_size = {kGroupSize, 1, 1}}, arguments);
+  absl::Status Run(const Block& like, absl::string_view entry, int64_t groups,
+                   const Values&... values) {
+    Arguments arguments{.is_f64 = NeedsF64(like.type)};
+    (arguments.Append(values), ...);
+    return Launch(like, entry, groups, arguments);
   }
 
-  scheduler::Device& device() const { return device_; }
-  scheduler::Queue& queue() const { return queue_; }
-  // Null if the back end has none.
-  backends::DeviceBlas* blas() const { return dynamic_cast<backends::DeviceBlas*>(&queue_); }
-
  private:
-  using Arguments = absl::InlinedVector<scheduler::LaunchArgument, 20>;
+  struct Arguments {
+    void Append(int32_t value) { list.emplace_back(value); }
+    void Append(int64_t value) { list.emplace_back(value); }
+    void Append(const Block& block);
+    void Append(const Blocking& blocking);
+    void Append(const std::complex<double>& number);
 
-  Program(const scheduler::Launch& launch, scheduler::Program& program, bool is_f64)
-      : device_(launch.device), queue_(launch.queue), program_(program), is_f64_(is_f64) {}
+    bool is_f64;
+    absl::InlinedVector<scheduler::LaunchArgument, 32> list;
+  };
 
-  static void Append(int32_t value, Arguments& arguments) { arguments.emplace_back(value); }
-  static void Append(int64_t value, Arguments& arguments) { arguments.emplace_back(value); }
-  static void Append(const PlacedTile& tile, Arguments& arguments);
-  static void Append(const Blocking& blocking, Arguments& arguments);
-  void Append(double value, Arguments& arguments) const;
+  absl::Status Launch(const Block& like, absl::string_view entry, int64_t groups,
+                      const Arguments& arguments);
 
-  scheduler::Device& device_;
-  scheduler::Queue& queue_;
-  scheduler::Program& program_;
-  bool is_f64_;
+  const scheduler::Launch& launch_;
+  scheduler::Program* program_ = nullptr;  // The last that was used, which is for `type_`.
+  ElementType type_ = ElementType::kI32;
 };
 
 }  // namespace hetd::dense::portable

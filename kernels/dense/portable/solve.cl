@@ -1,9 +1,10 @@
-// b = t⁻¹ b by substitution, for a triangle of n ≤ kTriangle rows. A work-item has one element of
-// b, so a group has kGroupSize / kTriangle columns.
-KERNEL void solve(INDEX n, INDEX cols, int upper, int unit, TILE(const real, t), TILE(real, b)) {
+// b = t⁻¹ b by substitution, or b = t b, for a triangle of n ≤ kTriangle rows. A work-item has one
+// element of b, so a group has kGroupSize / kTriangle columns.
+KERNEL void triangular(INDEX n, INDEX cols, int upper, int unit, int inverse,
+                       TILE(const element, t), TILE(element, b)) {
   enum { kColumns = kGroupSize / kTriangle };
-  LOCAL_ARRAY real triangle[kTriangle][kTriangle];
-  LOCAL_ARRAY real solution[kColumns][kTriangle];
+  LOCAL_ARRAY element triangle[kTriangle][kTriangle];
+  LOCAL_ARRAY element solution[kColumns][kTriangle];
   // An upper triangle is a lower one with its rows and columns counted from the end.
   const INDEX origin = upper ? n - 1 : 0;
   const INDEX direction = upper ? -1 : 1;
@@ -15,15 +16,20 @@ KERNEL void solve(INDEX n, INDEX cols, int upper, int unit, TILE(const real, t),
 
   if (row < n) {
     for (int k = col; k <= row; k += kColumns) {
-      triangle[k][row] = unit && k == row ? 1 : AT(t, i, origin + direction * k);
+      triangle[k][row] = unit && k == row ? Make(1, 0) : GET(t, i, origin + direction * k);
     }
   }
-  real value = inside ? AT(b, i, j) : 0;
+  element value = inside ? AT(b, i, j) : Make(0, 0);
+  element sum = Make(0, 0);
   BARRIER();
   for (int k = 0; k < n; ++k) {
-    if (row == k) solution[col][k] = value / triangle[k][k];
+    if (row == k) {
+      if (inverse) value = unit ? Sub(value, sum) : Div(Sub(value, sum), triangle[k][k]);
+      solution[col][k] = value;
+    }
     BARRIER();
-    if (inside && row > k) value -= triangle[k][row] * solution[col][k];
+    if (inside && row > k) sum = Add(sum, Mul(triangle[k][row], solution[col][k]));
   }
-  if (inside) AT(b, i, j) = solution[col][row];
+  if (inside && !inverse) value = Add(sum, unit ? value : Mul(triangle[row][row], value));
+  if (inside) AT(b, i, j) = value;
 }

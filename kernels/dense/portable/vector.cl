@@ -1,69 +1,114 @@
 // Element-wise operations and reductions.
 
-// y = f(x, y, alpha), for the f that `operation` names. Only kCopy and kAxpy read x.
-KERNEL void map(int operation, BLOCKING, real alpha, TILE(const real, x), TILE(real, y)) {
+// The operations of Mapping.
+KERNEL void map(int mapping, BLOCKING, NUMBER(alpha), NUMBER(beta), TILE(element, x),
+                TILE(element, y)) {
+  const Share share = MY_SHARE;
+  const element alpha = VALUE(alpha), beta = VALUE(beta);
+  for (INDEX j = share.first_col; j < share.end_col; j += share.col_step) {
+    for (INDEX i = share.first_row; i < share.end_row; i += share.row_step) {
+      element out = alpha;
+      switch (mapping) {
+        case kCopy:
+          out = GET(x, i, j);
+          break;
+        case kAxpy:
+          out = Add(AT(y, i, j), Mul(alpha, GET(x, i, j)));
+          break;
+        case kScale:
+          out = Times(alpha, AT(y, i, j));
+          break;
+        case kSwap:
+          out = AT(x, i, j);
+          AT(x, i, j) = AT(y, i, j);
+          break;
+        case kRotate:
+          out = Sub(Mul(alpha, AT(y, i, j)), Mul(Conj(beta), AT(x, i, j)));
+          AT(x, i, j) = Add(Mul(alpha, AT(x, i, j)), Mul(beta, AT(y, i, j)));
+          break;
+        case kTimes:
+          out = Mul(GET(x, i, j), AT(y, i, j));
+          break;
+        case kRealPart:
+          out = Make(Re(AT(y, i, j)), 0);
+          break;
+        case kUnitLower:
+          out = i > j ? GET(x, i, j) : Make(i == j ? 1 : 0, 0);
+          break;
+        case kSign:
+          if (IS_COMPLEX ? Modulus(AT(y, i, j)) > 0 : Re(AT(y, i, j)) < 0) {
+            out = IS_COMPLEX ? Mul(alpha, Over(AT(y, i, j), Modulus(AT(y, i, j))))
+                             : Scaled(-1, alpha);
+          }
+          break;
+        case kAlternate:
+          out = Scaled((1 + (real)i / (real)(rows > 1 ? rows - 1 : 1)) * (i % 2 == 0 ? 1 : -1),
+                       alpha);
+          break;
+      }
+      AT(y, i, j) = out;
+    }
+  }
+}
+
+// wide = narrow, or the reverse. Both are taken as their parts.
+KERNEL void convert(int widens, BLOCKING, TILE(float, narrow), TILE(real, wide)) {
+  enum { kParts = IS_COMPLEX + 1 };
   const Share share = MY_SHARE;
   for (INDEX j = share.first_col; j < share.end_col; j += share.col_step) {
     for (INDEX i = share.first_row; i < share.end_row; i += share.row_step) {
-      GLOBAL real* out = &AT(y, i, j);
-      switch (operation) {
-        case kFill:
-          *out = alpha;
-          break;
-        case kCopy:
-          *out = AT(x, i, j);
-          break;
-        case kAxpy:
-          *out += alpha * AT(x, i, j);
-          break;
-        case kSign:
-          *out = *out < 0 ? -alpha : alpha;
-          break;
-        case kAlternate:
-          *out = (1 + (real)i / (real)(rows > 1 ? rows - 1 : 1)) * (i % 2 == 0 ? alpha : -alpha);
-          break;
+      GLOBAL float* low = narrow + kParts * (&AT(narrow, i, j) - narrow);
+      GLOBAL real* high = wide + kParts * (&AT(wide, i, j) - wide);
+      for (int part = 0; part < kParts; ++part) {
+        const bool flips = part == 1 && (narrow_conjugated || wide_conjugated);
+        if (widens) {
+          high[part] = flips ? -low[part] : low[part];
+        } else {
+          low[part] = (float)(flips ? -high[part] : high[part]);
+        }
       }
     }
   }
 }
 
-// Reduces each block of x to a row of `out`. Only kDot reads y, and kMax needs x ≥ 0.
-KERNEL void reduce(int reduction, BLOCKING, TILE(const real, x), TILE(const real, y),
-                   TILE(real, out)) {
-  LOCAL_ARRAY real scratch[kGroupSize];
+// Sums each block of x, or of x times y, into a row of `out`.
+KERNEL void sum(int has_y, BLOCKING, TILE(const element, x), TILE(const element, y),
+                TILE(element, out)) {
+  LOCAL_ARRAY element scratch[kGroupSize];
   const Share share = MY_SHARE;
-  real total = 0;
+  element total = Make(0, 0);
   for (INDEX j = share.first_col; j < share.end_col; j += share.col_step) {
     for (INDEX i = share.first_row; i < share.end_row; i += share.row_step) {
-      const real term = reduction == kDot ? AT(x, i, j) * AT(y, i, j) : AT(x, i, j);
-      total = Combine(reduction, total, term);
+      total = Add(total, has_y ? Mul(GET(x, i, j), GET(y, i, j)) : GET(x, i, j));
     }
   }
-  total = ReduceLanes(reduction, total, kGroupSize, scratch);
+  total = ReduceLanes(kSumOfParts, total, kGroupSize, scratch);
   if (LOCAL_ID(0) == 0) AT(out, GROUP_ID(0), 0) = total;
 }
 
-// out(b, j) = the sum of |a(i, j)| over the b-th block of rows. A work-item has one column.
-KERNEL void sum_columns(BLOCKING, TILE(const real, a), TILE(real, out)) {
-  LOCAL_ARRAY real scratch[kGroupSize];
+// out(b, j) = the measure of column j over the b-th block of rows. A work-item has one column.
+KERNEL void measure_columns(int measure, BLOCKING, TILE(const element, a), TILE(real, out)) {
+  LOCAL_ARRAY element scratch[kGroupSize];
   const Share share = MY_SHARE;
   const INDEX j = share.first_col;
-  real total = 0;
+  const bool takes_modulus = measure == kSumOfModuli || measure == kLength;
+  element total = Make(0, 0);
   if (j < cols) {
     for (INDEX i = share.first_row; i < share.end_row; i += share.row_step) {
-      total += fabs(AT(a, i, j));
+      total = Combine(measure, total,
+                      Make(takes_modulus ? Modulus(AT(a, i, j)) : Abs1(AT(a, i, j)), 0));
     }
   }
-  total = ReduceLanes(kSum, total, lanes_down, scratch);
+  total = ReduceLanes(measure, total, lanes_down, scratch);
   if (j < cols && share.first_row % block_rows == 0) {
-    AT(out, share.first_row / block_rows, j) = total;
+    AT(out, share.first_row / block_rows, j) = Re(total);
   }
 }
 
-// The row of the column x's first largest magnitude. One group.
-KERNEL void argmax(INDEX rows, TILE(const real, x), TILE(int, out)) {
+// first + the row where the column x is first at its largest. One group.
+KERNEL void argmax(INDEX rows, INDEX first, TILE(const element, x), TILE(int, out)) {
   LOCAL_ARRAY real sizes[kGroupSize];
   LOCAL_ARRAY int places[kGroupSize];
   const int row = FindLargest(&AT(x, 0, 0), x_row_stride, 0, rows, sizes, places);
-  if (LOCAL_ID(0) == 0) AT(out, 0, 0) = row;
+  if (LOCAL_ID(0) == 0) AT(out, 0, 0) = (int)(first + row);
 }

@@ -21,11 +21,5 @@ double cblas_ddot() { return 0; }
 
 void cblas_sgemm() {}
 void cblas_dgemm() {}
-void cblas_sgemv() {}
-void cblas_dgemv() {}
-void cblas_strsm() {}
-void cblas_dtrsm() {}
-void cblas_strsv() {}
-void cblas_dtrsv() {}
 }
 // NOLINTEND(readability-identifier-naming)

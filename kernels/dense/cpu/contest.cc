@@ -1,0 +1,116 @@
+#include "kernels/dense/cpu/contest.h"
+
+#include <algorithm>
+#include <cmath>
+#include <memory>
+
+#include "base/status_macros.h"
+#include "kernels/backends/cpu/cpu_device.h"
+#include "kernels/dense/cpu/product.h"
+#include "kernels/dense/cpu/vectors.h"
+
+namespace hetd::dense::cpu {
+namespace {
+
+using scheduler::Launch;
+using scheduler::Tunable;
+using scheduler::Tuning;
+
+enum Kernel : uint8_t { kOwn, kLibrary };
+
+// Below this along any side, the choice is not worth a lock.
+constexpr int64_t kLarge = 192;
+
+template <typename Real>
+void MultiplyByLibrary(const Blas& blas, const Product& product) {
+  const auto matrix = [](const Block& block) { return ForLibrary(Strided<Real>::Of(block)); };
+  blas.Gemm(As<Real>(product.alpha), matrix(product.a), matrix(product.b), As<Real>(product.beta),
+            matrix(product.c));
+}
+
+// An update of a factorisation, on one core, in numbers whose sums are exact.
+template <typename Real>
+class ProductContest final : public scheduler::Contest {
+ public:
+  explicit ProductContest(const Blas& blas) : blas_(blas) {
+    for (size_t i = 0; i < a_.size(); ++i) a_[i] = static_cast<Real>(i * i % 7) - 3;
+    for (size_t i = 0; i < b_.size(); ++i) b_[i] = static_cast<Real>(i * i % 11) - 5;
+  }
+
+  absl::Status Run(const Tuning& tuning) override {
+    const Product product{-1, BlockOf(a_, kRows), BlockOf(b_, kDepth), 1, BlockOf(c_, kRows)};
+    if (tuning[0] == kOwn) return Multiply(product, nullptr);
+    MultiplyByLibrary<Real>(blas_, product);
+    return absl::OkStatus();
+  }
+
+  // One element of each row, which between them meet every column.
+  absl::StatusOr<bool> TakeResult() override {
+    bool is_right = true;
+    for (int64_t i = 0; i < kRows; ++i) {
+      const int64_t j = i % kCols;
+      Real sum = 0;
+      for (int64_t p = 0; p < kDepth; ++p) sum -= a_[i + p * kRows] * b_[p + j * kDepth];
+      is_right &= c_[i + j * kRows] == sum;
+    }
+    std::ranges::fill(c_, 0);
+    return is_right;
+  }
+
+  int64_t items() const override { return 1; }
+
+ private:
+  static constexpr int64_t kRows = 1000, kCols = 600, kDepth = 256;
+
+  static Block BlockOf(std::vector<Real>& values, int64_t rows) {
+    return {.type = sizeof(Real) == 4 ? ElementType::kF32 : ElementType::kF64,
+            .rows = rows,
+            .cols = std::ssize(values) / rows,
+            .col_stride = rows,
+            .host = reinterpret_cast<std::byte*>(values.data())};
+  }
+
+  const Blas& blas_;
+  std::vector<Real> a_ = std::vector<Real>(kRows * kDepth);
+  std::vector<Real> b_ = std::vector<Real>(kDepth * kCols);
+  std::vector<Real> c_ = std::vector<Real>(kRows * kCols);
+};
+
+template <typename Real>
+Tunable Define(const char* name) {
+  return {.name = name,
+          .knobs =
+              [](const scheduler::DeviceInfo& device) {
+                if (!device.is_host) return std::vector<scheduler::Knob>();
+                return std::vector<scheduler::Knob>{{"kernel", {"own", "library"}}};
+              },
+          .prepare = [](const Launch& launch) -> std::unique_ptr<scheduler::Contest> {
+            return std::make_unique<ProductContest<Real>>(hetd::cpu::BlasOf(launch));
+          }};
+}
+
+}  // namespace
+
+const std::vector<Tunable>& Tunables() {
+  static const auto* const kTunables =
+      new std::vector{Define<float>("gemm f32"), Define<double>("gemm f64")};
+  return *kTunables;
+}
+
+absl::Status MultiplyByWinner(const Launch& launch, const Product& product) {
+  const Block& c = product.c;
+  if (launch.tuner != nullptr && IsReal(c.type) && product.shape == kWhole &&
+      product.alpha != 0.0 && std::min({c.rows, c.cols, product.a.cols}) >= kLarge) {
+    const bool is_f64 = c.type == ElementType::kF64;
+    HETD_ASSIGN_OR_RETURN(const Tuning tuning, launch.tuner->Choose(Tunables()[is_f64 ? 1 : 0],
+                                                                    launch, /*is_large=*/true));
+    if (tuning[0] == kLibrary) {
+      (is_f64 ? MultiplyByLibrary<double> : MultiplyByLibrary<float>)(hetd::cpu::BlasOf(launch),
+                                                                      product);
+      return absl::OkStatus();
+    }
+  }
+  return Multiply(product, launch.team);
+}
+
+}  // namespace hetd::dense::cpu

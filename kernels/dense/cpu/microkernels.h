@@ -1,0 +1,44 @@
+// The register-blocked kernels under the host's products and triangular solves, compiled for each
+// instruction set and chosen at run time. Real is float or double.
+#pragma once
+
+#include <cstdint>
+
+namespace hetd::dense::cpu {
+
+// A sliver of the left operand is `height` rows, and one of the right operand is `width` columns.
+// Packed, each lies in memory one step of the inner dimension after another.
+template <typename Real>
+struct Microkernels {
+  static constexpr int64_t kMostVectors = 3;
+  static constexpr int64_t kMostElements = kMostVectors * 64 / sizeof(Real) * 8;
+
+  // c = alpha a b + beta c, for `width` columns. With beta = 0, c is not read. The columns of a are
+  // `a_step` apart, and b is packed.
+  using Multiply = void (*)(int64_t depth, const Real* a, int64_t a_step, const Real* b, Real alpha,
+                            Real beta, Real* c, int64_t c_step);
+
+  static const Microkernels& Get();
+
+  int64_t lanes;
+  int64_t height;  // An even number of elements, in whole vectors.
+  int64_t width;
+
+  Multiply multiply[kMostVectors];  // For a c that is one vector high, two, and so on.
+
+  // Solves for the unknowns [depth, depth + width) of `height` right-hand sides, given the earlier
+  // ones. Unknown i of them all lies at x + i * x_step, and t is those rows of a lower triangle,
+  // packed as a right operand.
+  void (*solve)(int64_t depth, const Real* t, bool unit, Real* x, int64_t x_step);
+
+  // to[j + i * to_step] = from[i + j * from_step], for i < rows and j < cols.
+  void (*transpose)(const Real* from, int64_t from_step, int64_t rows, int64_t cols, Real* to,
+                    int64_t to_step);
+
+  // Packs whole slivers of `size` rows, being `height` or `width`, from columns that are
+  // `from_step` apart. The slivers start `to_step` apart.
+  void (*deal)(const Real* from, int64_t from_step, int64_t slivers, int64_t size, int64_t depth,
+               Real* to, int64_t to_step);
+};
+
+}  // namespace hetd::dense::cpu

@@ -1,0 +1,154 @@
+#include "kernels/dense/primitives.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "kernels/backends/cpu/cpu_device.h"
+#include "kernels/dense/cpu/arena.h"
+#include "kernels/dense/cpu/columns.h"
+#include "kernels/dense/cpu/contest.h"
+#include "kernels/dense/cpu/leaves.h"
+#include "kernels/dense/cpu/share.h"
+#include "kernels/dense/cpu/substitution.h"
+#include "kernels/dense/cpu/vectors.h"
+
+namespace hetd::dense {
+namespace cpu {
+namespace {
+
+using Exchanges = absl::Span<const std::pair<int32_t, int32_t>>;
+
+template <typename T>
+void ExchangeRows(Exchanges exchanges, const Strided<T>& a) {
+  if (a.row_stride != 1) {
+    for (const auto& [one, other] : exchanges)
+      std::swap_ranges(&a(one), &a(one) + a.cols, &a(other));
+    return;
+  }
+  // The far rows are a cache miss each, which no hardware prefetcher foresees.
+  for (int64_t col = 0; col < a.cols; ++col) {
+    T* const column = &a(0, col);
+    const T* const ahead = &a(0, std::min(col + 1, a.cols - 1));
+    for (const auto& [one, other] : exchanges) {
+      __builtin_prefetch(ahead + other, /*write=*/1);
+      std::swap(column[one], column[other]);
+    }
+  }
+}
+
+class HostPrimitives final : public Primitives {
+ public:
+  explicit HostPrimitives(const scheduler::Launch& launch) : launch_(launch) {}
+
+  Block NewBlock(ElementType type, int64_t rows, int64_t cols, int64_t /*count*/) override {
+    return BlockIn(arena_, type, rows, cols);
+  }
+  int32_t Read(const Block& word) override { return Word(word); }
+
+  void Map(Mapping mapping, Complex alpha, Complex beta, const Block& x, const Block& y) override {
+    cpu::Map(blas(), mapping, alpha, beta, x, y);
+  }
+  void Convert(const Block& x, const Block& y) override { cpu::Convert(x, y); }
+  void Sum(const Block& x, const std::optional<Block>& y, const Block& result) override {
+    cpu::Sum(blas(), x, y, result);
+  }
+  void MeasureColumns(Measure measure, const Block& x, const Block& sizes) override {
+    cpu::MeasureColumns(measure, x, sizes);
+  }
+  void Argmax(const Block& x, int64_t first, const Block& index) override {
+    Word(index) = static_cast<int32_t>(first + cpu::Argmax(x));
+  }
+
+  void Multiply(const Product& product) override {
+    if (status().ok()) Fail(MultiplyByWinner(launch_, product));
+  }
+
+  void Exchange(const Pivots& pivots, bool reverse, const Block& a) override {
+    // A checked copy, since the client could rewrite the vector between a check and its use.
+    Arena arena;
+    const auto entries = Strided<int32_t>::Of(pivots.entries);
+    auto* const pairs = arena.Take<std::pair<int32_t, int32_t>>(entries.rows);
+    int64_t count = 0;
+    for (int32_t j = 0; j < entries.rows; ++j) {
+      const int64_t row = int64_t{entries(j)} - 1 - pivots.first_row;
+      if (row < 0 || row >= a.rows) {
+        Fail(BadPivotIndex());
+        return;
+      }
+      if (row != j) pairs[count++] = {j, static_cast<int32_t>(row)};
+    }
+    if (reverse) std::reverse(pairs, pairs + count);
+    constexpr int64_t kColumns = 64, kMissWork = 4 * kMoveWork;
+    Fail(Share(launch_.team, CeilDiv(a.cols, kColumns), kMissWork * count * a.cols,
+               [&](int64_t chunk) {
+                 const Block part =
+                     a.Cols(chunk * kColumns, std::min(kColumns, a.cols - chunk * kColumns));
+                 WithType(a.type, [&]<typename T>(T) {
+                   ExchangeRows(Exchanges(pairs, count), Strided<T>::Of(part));
+                 });
+               }));
+  }
+
+  void FindBadPivot(const Block& diagonal, PivotRule rule, const Block& info) override {
+    Word(info) = FirstBadPivot(diagonal, rule);
+  }
+
+  bool TryTriangular(const Triangular& t, const Block& b) override {
+    if (!CanSubstitute(t, b)) return false;
+    if (status().ok()) Fail(Substitute(t, b, launch_.team));
+    return true;
+  }
+  bool TryLu(const Block& a, const std::optional<Pivots>& pivots) override {
+    return TryStrip(a, [&](const Block& strip) { FactorLuStrip(strip, pivots); });
+  }
+  bool TryQr(const Block& a, const Block& tau) override {
+    return TryStrip(a, [&](const Block& strip) { FactorQrStrip(strip, tau); });
+  }
+  bool TryCholesky(const Block& a) override {
+    if (a.cols > kStripWidth) return false;
+    FactorCholeskyCorner(a);
+    return true;
+  }
+
+ private:
+  static int32_t& Word(const Block& block) { return Strided<int32_t>::Of(block)(0); }
+
+  static Block BlockIn(Arena& arena, ElementType type, int64_t rows, int64_t cols) {
+    return {.type = type,
+            .rows = rows,
+            .cols = cols,
+            .col_stride = rows,
+            .host = arena.Take<std::byte>(rows * cols * SizeOf(type))};
+  }
+
+  const Blas& blas() const { return hetd::cpu::BlasOf(launch_); }
+
+  // The strips walk down columns, so one that is stored by rows is factored in a copy.
+  bool TryStrip(const Block& a, absl::FunctionRef<void(const Block&)> factor) {
+    if (a.cols > kStripWidth) return false;
+    if (a.row_stride == 1) {
+      factor(a);
+      return true;
+    }
+    Arena arena;
+    const Block copy = BlockIn(arena, a.type, a.rows, a.cols);
+    Copy(a, copy);
+    factor(copy);
+    Copy(copy, a);
+    return true;
+  }
+
+  const scheduler::Launch& launch_;
+  Arena arena_;
+};
+
+}  // namespace
+}  // namespace cpu
+
+absl::Status OnHost(const scheduler::Launch& launch, PrimitivesUser use) {
+  cpu::HostPrimitives primitives(launch);
+  use(primitives);
+  return primitives.status();
+}
+
+}  // namespace hetd::dense

@@ -1,0 +1,156 @@
+// An upper triangle is a lower one with its rows and columns counted from the end.
+#include "kernels/dense/cpu/substitution.h"
+
+#include <algorithm>
+
+#include "kernels/dense/cpu/arena.h"
+#include "kernels/dense/cpu/packing.h"
+#include "kernels/dense/cpu/share.h"
+
+namespace hetd::dense::cpu {
+namespace {
+
+constexpr int64_t kMostInRegisters = 512;  // The packed triangle stays in the second-level cache.
+constexpr int64_t kMostPlain = 16;
+constexpr int64_t kLeastInRegisters = 4;  // Right-hand sides.
+
+bool FitsRegisters(const Triangular& t, const Block& b) {
+  return t.inverse && IsReal(b.type) && b.cols >= kLeastInRegisters;
+}
+
+// Sliver s has the rows [s * width, (s + 1) * width), up to the diagonal. The identity pads it.
+template <typename Real>
+Real* PackTriangle(const Strided<Real>& t, bool unit, int64_t width, Arena& arena) {
+  const int64_t size = RoundUp(t.rows, width);
+  Real* const packed = arena.Take<Real>(size * (size + width) / 2);
+  Real* to = packed;
+  for (int64_t row = 0; row < t.rows; row += width) {
+    PackSlivers(t.Part(row, 0, std::min(width, t.rows - row), row), width, to, 0);
+    to += row * width;
+    for (int64_t p = row; p < row + width; ++p) {
+      for (int64_t i = row; i < row + width; ++i) {
+        const bool is_stored = i < t.rows && (i > p || (i == p && !unit));
+        *to++ = is_stored ? t(i, p) : static_cast<Real>(i == p);
+      }
+    }
+  }
+  return packed;
+}
+
+// With a right-hand side in each lane, the solve is a product's inner loop and a short tail.
+template <typename Real>
+absl::Status SolveInRegisters(const Triangular& triangle, const Strided<Real>& b,
+                              scheduler::Team* team) {
+  const auto& kernels = Microkernels<Real>::Get();
+  const int64_t n = b.rows, height = kernels.height, width = kernels.width;
+  const int64_t padding = RoundUp(n, width) - n;
+  const auto t = Strided<Real>::Of(triangle.t);
+  Arena shared;
+  const Real* const packed =
+      PackTriangle(triangle.upper ? t.Reversed() : t, triangle.unit, width, shared);
+
+  // Where the right-hand sides are neighbours, several slivers make a longer run of memory.
+  const int64_t group = height * (b.row_stride == 1 ? 1 : 4), step = height * (n + padding);
+  return Share(team, CeilDiv(b.cols, group), n * n * b.cols, [&](int64_t chunk) {
+    const auto sides = b.Cols(chunk * group, std::min(group, b.cols - chunk * group)).Transposed();
+    Arena own;
+    Real* x = own.Take<Real>(group / height * step) + (triangle.upper ? padding * height : 0);
+    PackSlivers(sides, height, x, step);
+    for (int64_t side = 0; side < sides.rows; side += height, x += step) {
+      std::fill_n(x + (triangle.upper ? -padding : n) * height, padding * height, 0);
+      const Real* sliver = packed;
+      for (int64_t row = 0; row < n; row += width, sliver += row * width) {
+        kernels.solve(row, sliver, triangle.unit, triangle.upper ? x + (n - 1) * height : x,
+                      triangle.upper ? -height : height);
+      }
+      const int64_t count = std::min(height, sides.rows - side);
+      if (sides.row_stride == 1) {
+        for (int64_t i = 0; i < n; ++i) std::copy_n(x + i * height, count, &sides(side, i));
+      } else {
+        kernels.transpose(x, height, count, n, &sides(side), sides.row_stride);
+      }
+    }
+  });
+}
+
+// A lower triangle that is small enough for the stack.
+template <typename T>
+class PlainTriangle {
+ public:
+  PlainTriangle(const Strided<T>& t, bool unit) : n_(t.rows), unit_(unit) {
+    for (int64_t i = 0; i < n_; ++i) {
+      for (int64_t k = 0; k < i + (unit ? 0 : 1); ++k) t_[i][k] = t.Get(i, k);
+    }
+  }
+
+  template <int kSides>
+  void Apply(bool inverse, const Strided<T>& b) const {
+    T x[kMostPlain][kSides];
+    for (int64_t step = 0; step < n_; ++step) {
+      for (int j = 0; j < kSides; ++j) x[step][j] = b(step, j);
+    }
+    for (int64_t step = 0; step < n_; ++step) {
+      const int64_t i = inverse ? step : n_ - 1 - step;
+      T sums[kSides] = {};
+      for (int64_t k = 0; k < i; ++k) {
+        for (int j = 0; j < kSides; ++j) sums[j] += Mul(t_[i][k], x[k][j]);
+      }
+      if (inverse) {
+        for (int j = 0; j < kSides; ++j) x[i][j] -= sums[j];
+        if (!unit_) Divide(x[i], t_[i][i]);
+      } else {
+        for (int j = 0; j < kSides; ++j)
+          x[i][j] = sums[j] + (unit_ ? x[i][j] : Mul(t_[i][i], x[i][j]));
+      }
+      for (int j = 0; j < kSides; ++j) b(i, j) = x[i][j];
+    }
+  }
+
+ private:
+  template <int kSides>
+  static void Divide(T (&x)[kSides], T divisor) {
+    if (kParts<T> == 1 || kSides == 1 || !HasReciprocal(divisor)) {
+      for (T& value : x) value /= divisor;
+      return;
+    }
+    const T reciprocal = T(1) / divisor;
+    for (T& value : x) value = Mul(value, reciprocal);
+  }
+
+  int64_t n_;
+  bool unit_;
+  T t_[kMostPlain][kMostPlain];
+};
+
+template <typename T>
+absl::Status SubstitutePlainly(const Triangular& triangle, Strided<T> b, scheduler::Team* team) {
+  constexpr int kSides = 8;
+  constexpr int64_t kSlowness = 8;
+  const auto t = Strided<T>::Of(triangle.t);
+  const PlainTriangle<T> plain(triangle.upper ? t.Reversed() : t, triangle.unit);
+  if (triangle.upper) b = b.Reversed();
+  const int64_t groups = b.cols / kSides;
+  for (int64_t j = groups * kSides; j < b.cols; ++j)
+    plain.template Apply<1>(triangle.inverse, b.Cols(j, 1));
+  return Share(team, groups, kSlowness * kParts<T> * kParts<T> * b.rows * b.rows * b.cols,
+               [&](int64_t group) {
+                 plain.template Apply<kSides>(triangle.inverse, b.Cols(group * kSides, kSides));
+               });
+}
+
+}  // namespace
+
+bool CanSubstitute(const Triangular& t, const Block& b) {
+  return b.rows <= (FitsRegisters(t, b) ? kMostInRegisters : kMostPlain);
+}
+
+absl::Status Substitute(const Triangular& t, const Block& b, scheduler::Team* team) {
+  return WithType(b.type, [&]<typename T>(T) {
+    if constexpr (kParts<T> == 1) {
+      if (FitsRegisters(t, b)) return SolveInRegisters(t, Strided<T>::Of(b), team);
+    }
+    return SubstitutePlainly(t, Strided<T>::Of(b), team);
+  });
+}
+
+}  // namespace hetd::dense::cpu

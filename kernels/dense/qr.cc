@@ -1,0 +1,94 @@
+#include "kernels/dense/qr.h"
+
+#include <algorithm>
+#include <memory>
+
+#include "kernels/dense/blas.h"
+#include "kernels/dense/sweep.h"
+#include "kernels/dense/tiling.h"
+
+namespace hetd::dense {
+namespace {
+
+using scheduler::Buffer;
+using scheduler::Group;
+
+class QrSteps final : public Steps {
+ public:
+  // `couplings` has a column for each reflector, and a row for each of one panel's.
+  QrSteps(const Tile& a, const Tile& tau, const Tile& couplings, int64_t edge)
+      : Steps(a, edge), tau_(tau), couplings_(couplings) {}
+
+  // A(k:, k) = Q(k) R(k, k)
+  Call Panel(int64_t k) const override { return Geqrf(PanelOf(k), Along(k, tau_), Coupling(k)); }
+  // A(k:, j) = Q(k)ᴴ A(k:, j)
+  Call Update(int64_t k, int64_t j, int64_t width) const override {
+    return Reflect(k, Columns(k, j, width), /*adjoint=*/true);
+  }
+
+  Call Couple(int64_t k) const { return Larft(PanelOf(k), Along(k, tau_), Coupling(k)); }
+  Call Reflect(int64_t k, const Tile& target, bool adjoint) const {
+    return Larfb(PanelOf(k), Along(k, tau_), Coupling(k), target, adjoint);
+  }
+
+ private:
+  Tile Coupling(int64_t k) const {
+    const int64_t width = PanelOf(k).cols();
+    return couplings_.Block(0, Start(k), width, width);
+  }
+
+  Tile tau_;
+  Tile couplings_;
+};
+
+std::shared_ptr<Buffer> Couplings(const Tile& tau, int64_t edge) {
+  return Buffer::Scratch("couplings", tau.type(), std::min(edge, tau.rows()), tau.rows());
+}
+
+}  // namespace
+
+TaskStream Qr(Tile a, Tile tau, int64_t edge, scheduler::Machine machine) {
+  const auto couplings = Couplings(tau, edge);
+  const QrSteps steps(a, tau, Tile::Of(*couplings), edge);
+  co_yield Group(Sweep(&steps, machine));
+}
+
+scheduler::Plan PlanQr(const Tile& a, int64_t edge, const scheduler::Machine& machine) {
+  return PlanSweep("QR", a, edge, machine, [](const Tile& rest, int64_t tile) {
+    return std::make_unique<QrSteps>(rest, rest.Cols(0, 1), rest, tile);
+  });
+}
+
+TaskStream QrApply(Tile qr, Tile tau, bool adjoint, Tile b, int64_t edge) {
+  // Coupling a panel costs as much as applying it to a quarter of its width.
+  constexpr int64_t kLeastWidth = 32;
+  const int64_t width = std::min(edge, std::max(b.cols(), kLeastWidth));
+  const auto couplings = Couplings(tau, width);
+  const QrSteps steps(qr, tau, Tile::Of(*couplings), width);
+  const Grid columns(b, b.rows(), edge);
+  for (int64_t step = 0; step < steps.panels(); ++step) {
+    const int64_t k = adjoint ? step : steps.panels() - 1 - step;
+    co_yield steps.Couple(k);
+    for (int64_t j = 0; j < columns.cols(); ++j) {
+      co_yield WithPriority(
+          1, steps.Reflect(k, columns(0, j).Rows(k * width, b.rows() - k * width), adjoint));
+    }
+  }
+}
+
+TaskStream QrSolve(Tile qr, Tile tau, bool adjoint, Tile b, int64_t edge) {
+  const int64_t n = qr.cols();
+  const Tile r = qr.Rows(0, n), top = b.Rows(0, n);
+  if (adjoint) {
+    // x = Q [R⁻ᴴ b; 0]
+    co_yield Group(TiledTrsm(Triangle::kLower, Diagonal::kStored, r.Adjoint(), top, edge));
+    if (b.rows() > n) co_yield Fill(b.Rows(n, b.rows() - n), 0);
+    co_yield Group(QrApply(qr, tau, /*adjoint=*/false, b, edge));
+  } else {
+    // x = R⁻¹ Qᴴ b
+    co_yield Group(QrApply(qr, tau, /*adjoint=*/true, b, edge));
+    co_yield Group(TiledTrsm(Triangle::kUpper, Diagonal::kStored, r, top, edge));
+  }
+}
+
+}  // namespace hetd::dense
