@@ -7,6 +7,7 @@ add_executable(het
   devices_command.cc
   direct_solve.cc
   doctor_command.cc
+  exec_command.cc
   fem_command.cc
   fem_problem.cc
   flow_options.cc
@@ -45,4 +46,6 @@ target_link_libraries(het PRIVATE
   tomlplusplus::tomlplusplus)
 set_source_files_properties(main.cc PROPERTIES
   COMPILE_DEFINITIONS "HETD_VERSION=\"${PROJECT_VERSION}\"")
+set_source_files_properties(exec_command.cc PROPERTIES
+  COMPILE_DEFINITIONS HETD_BIN_TO_LIB="${HETD_BIN_TO_LIB}")
 install(TARGETS het)

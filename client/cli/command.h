@@ -50,6 +50,7 @@ std::unique_ptr<Command> MakeStatusCommand();
 std::unique_ptr<Command> MakeTopCommand();
 std::unique_ptr<Command> MakeDevicesCommand();
 std::unique_ptr<Command> MakeDoctorCommand();
+std::unique_ptr<Command> MakeExecCommand();
 std::unique_ptr<Command> MakeFactorCommand();
 std::unique_ptr<Command> MakeFemCommand();
 std::unique_ptr<Command> MakeForgetCommand();

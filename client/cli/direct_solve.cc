@@ -22,7 +22,7 @@ constexpr absl::string_view kUsePivoting = "; use --method lu, which pivots";
 
 Report DescribeSystem(const std::string& name, const Buffer& a, const std::string& method,
                       const SolveReport& solved) {
-  const char* precision = a.type() == ElementType::kF32 ? "f32" : "f64";
+  const char* precision = PartOf(a.type()) == ElementType::kF32 ? "f32" : "f64";
   Report report;
   if (solved.singular_to_working_precision) {
     report.warnings.push_back(absl::StrFormat(
@@ -30,24 +30,34 @@ Report DescribeSystem(const std::string& name, const Buffer& a, const std::strin
         name, solved.rcond));
   }
   report.json.SetInteger("n", a.cols());
+  report.json.SetInteger("rows", a.rows());
   report.json.SetText("method", method);
+  report.json.SetText("type", NameOf(a.type()));
   report.json.SetText("precision", precision);
   report.json.SetReal("rcond", solved.rcond);
+  const std::string size = a.rows() == a.cols() ? absl::StrCat("n = ", a.cols())
+                                                : absl::StrCat(a.rows(), " x ", a.cols());
   report.AddLine("system",
-                 absl::StrFormat("%s: n = %d, %s in %s", name, a.cols(), method, precision));
+                 absl::StrFormat("%s: %s, %s in %s", name, size, method, NameOf(a.type())));
   report.AddLine("rcond", absl::StrFormat("%.3g", solved.rcond));
   return report;
 }
 
-void AddFactoring(const Buffer& a, const SolveReport& solved, Report& report) {
-  const auto n = static_cast<double>(a.cols());
+void AddFactoring(const Buffer& a, const std::string& method, const SolveReport& solved,
+                  Report& report) {
   const double seconds = absl::ToDoubleSeconds(solved.factor_time);
-  const double gflops = 2.0 / 3 * n * n * n / seconds / 1e9;
+  const double gflops = FactorFlops(*SolveMethodNamed(method), a) / seconds / 1e9;
   report.json.SetReal("factor_seconds", seconds);
   report.json.SetReal("gflops", gflops);
   report.json.SetInteger("factor_tasks", solved.factorization.tasks);
   report.json.SetInteger("tile", solved.factorization.integer_results.at("plan.tile"));
   report.AddLine("factored", absl::StrFormat("in %.3g s, at %.1f GFLOP/s", seconds, gflops));
+  if (method != "mixed") return;
+  report.json.SetInteger("refinements", solved.refinements);
+  report.json.SetBool("fell_back", solved.fell_back);
+  report.AddLine("refined", solved.fell_back
+                                ? "in vain, so it was factored again in f64"
+                                : absl::StrCat(solved.refinements, " times, from factors in f32"));
 }
 
 Work WorkSince(absl::Time start, const SolveReport& solved, int64_t more_bytes) {
@@ -68,7 +78,7 @@ void DirectSolve::AddTo(std::vector<Option>& options) {
 
 // The bar is wiped when the options go.
 SolveOptions DirectSolve::Options() const {
-  SolveOptions options = {.pivoting = method == "lu",
+  SolveOptions options = {.method = *SolveMethodNamed(method),
                           .tile = tile,
                           .on = compute.on,
                           .timeout = compute.timeout,
@@ -85,6 +95,8 @@ absl::Status DirectSolve::Advise(const std::string& a, const absl::Status& failu
   absl::string_view advice;
   if (method == "lu-nopivot" && absl::StrContains(failure.message(), "pivot")) {
     advice = kUsePivoting;
+  } else if (absl::StrContains(failure.message(), "not positive definite")) {
+    advice = "; use --method lu";
   } else if (absl::StrContains(failure.message(), "zero pivot")) {
     advice = precision == "f32" ? "; the matrix is singular, at least once rounded to f32"
                                 : "; the matrix is singular";
@@ -92,9 +104,9 @@ absl::Status DirectSolve::Advise(const std::string& a, const absl::Status& failu
   return absl::FailedPreconditionError(absl::StrCat(a, ": ", failure.message(), advice));
 }
 
-absl::StatusOr<Report> DirectSolve::Run(const Job& job, SystemSource source) const {
-  return precision == "f32" ? RunIn<float>(job, std::move(source))
-                            : RunIn<double>(job, std::move(source));
+ElementType DirectSolve::TypeFor(const SystemSource& source) const {
+  if (precision == "f32") return source.is_complex() ? ElementType::kComplexF32 : ElementType::kF32;
+  return source.is_complex() ? ElementType::kComplexF64 : ElementType::kF64;
 }
 
 template <typename T>
@@ -106,9 +118,10 @@ absl::StatusOr<Report> DirectSolve::RunIn(const Job& job, SystemSource source) c
   const absl::Time start = absl::Now();
   const absl::StatusOr<SolveReport> solved = Solve(job, system.a(), system.b(), Options());
   HETD_RETURN_IF_ERROR(Advise(name, solved.status()));
-  HETD_ASSIGN_OR_RETURN(View<const T> x, system.b().template Read<T>());
+  const Tile top = system.b().tile().Rows(0, system.a().cols());
+  HETD_ASSIGN_OR_RETURN(View<const T> x, system.b().template Read<T>({.tile = top}));
   const Work work = WorkSince(start, *solved, x.bytes_copied());
-  HETD_ASSIGN_OR_RETURN(const double residual, system.Residual(AsMatrix(x)));
+  HETD_ASSIGN_OR_RETURN(const Residual residual, system.Check(AsMatrix(x)));
 
   std::vector<Output> outputs;
   if (!output.empty()) outputs.push_back(MatrixOutput(output, std::move(x), rank));
@@ -116,24 +129,33 @@ absl::StatusOr<Report> DirectSolve::RunIn(const Job& job, SystemSource source) c
   HETD_RETURN_IF_ERROR(WriteOutputs(outputs));
 
   Report report = DescribeSystem(name, system.a(), method, *solved);
-  if (residual >= kResidualLimit) {
-    report.warnings.push_back(
-        absl::StrFormat("the residual is %.3g, where a sound solution stays below %g%s", residual,
-                        kResidualLimit, method == "lu-nopivot" ? kUsePivoting : ""));
+  if (residual.scaled >= kResidualLimit) {
+    report.warnings.push_back(absl::StrFormat(
+        "the residual is %.3g, where a sound solution stays below %g%s", residual.scaled,
+        kResidualLimit, method == "lu-nopivot" ? kUsePivoting : ""));
   }
-  report.json.SetReal("residual", residual);
+  report.json.SetReal("residual", residual.scaled);
+  report.json.SetReal("residual_norm", residual.length);
+  const bool is_fit = system.a().rows() > system.a().cols();
   report.AddLine("residual",
-                 absl::StrFormat("%.3g (HPL's: passes below %g)", residual, kResidualLimit));
-  AddFactoring(system.a(), *solved, report);
+                 absl::StrFormat("%.3g (%s: passes below %g)", residual.scaled,
+                                 is_fit ? "of the normal equations" : "HPL's", kResidualLimit));
+  if (is_fit)
+    report.AddLine("misfit", absl::StrFormat("%.6g (the length of A x - b)", residual.length));
+  AddFactoring(system.a(), method, *solved, report);
   report.AddWork(work);
   return report;
+}
+
+absl::StatusOr<Report> DirectSolve::Run(const Job& job, SystemSource source) const {
+  return WithNumberType(TypeFor(source),
+                        [&]<typename T>(T) { return RunIn<T>(job, std::move(source)); });
 }
 
 absl::StatusOr<Report> DirectSolve::Keep(const Job& job, SystemSource source,
                                          const std::string& name,
                                          const PublishOptions& options) const {
-  HETD_ASSIGN_OR_RETURN(
-      const Buffer a, precision == "f32" ? LoadA<float>(job, source) : LoadA<double>(job, source));
+  HETD_ASSIGN_OR_RETURN(const Buffer a, LoadA(job, TypeFor(source), source));
   const absl::Time start = absl::Now();
   absl::StatusOr<Factorization> made = Factorization::Compute(job, a, Options());
   HETD_RETURN_IF_ERROR(Advise(source.a_name, made.status()));
@@ -143,7 +165,7 @@ absl::StatusOr<Report> DirectSolve::Keep(const Job& job, SystemSource source,
     HETD_RETURN_IF_ERROR(WriteOutputs({TextOutput(dot, made->report().factorization.dot)}));
 
   Report report = DescribeSystem(source.a_name, a, method, made->report());
-  AddFactoring(a, made->report(), report);
+  AddFactoring(a, method, made->report(), report);
   report.json.SetObject("kept", ToJson(kept));
   report.AddLine("kept", absl::StrCat("as ", kKept, Printable(kept.owner), "/", kept.name, ", for ",
                                       TimeLeft(kept)));
@@ -155,33 +177,22 @@ absl::StatusOr<Report> DirectSolve::RunKept(const Job& job, const std::string& n
                                             const std::string& b) const {
   HETD_ASSIGN_OR_RETURN(const Factorization kept,
                         Factorization::Open(job, name.substr(kKept.size())));
-  return kept.factors().type() == ElementType::kF32 ? RunKeptIn<float>(job, kept, name, b)
-                                                    : RunKeptIn<double>(job, kept, name, b);
-}
-
-template <typename T>
-absl::StatusOr<Report> DirectSolve::RunKeptIn(const Job& job, const Factorization& kept,
-                                              const std::string& name, const std::string& b) const {
-  SystemSource source{.a_name = name, .b_name = b, .n = kept.factors().rows()};
+  const Buffer& a = kept.factors();
+  SystemSource source{.a_name = name, .b_name = b, .rows = a.rows(), .n = a.cols()};
   HETD_RETURN_IF_ERROR(source.OpenB());
-  HETD_ASSIGN_OR_RETURN(const Buffer right,
-                        job.CreateMatrix<T>(source.n, source.right_hand_sides, {.name = "B"}));
-  HETD_ASSIGN_OR_RETURN(View<T> values, right.Overwrite<T>());
-  HETD_RETURN_IF_ERROR(source.b_file->Read(AsMatrix(values), {.require_finite = true}));
-  values.Close();
+  HETD_ASSIGN_OR_RETURN(const Buffer right, LoadB(job, a.type(), source));
 
   const absl::Time start = absl::Now();
   const absl::StatusOr<SolveReport> solved = kept.Solve(right, Options());
   HETD_RETURN_IF_ERROR(Advise(name, solved.status()));
-  HETD_ASSIGN_OR_RETURN(View<const T> x, right.Read<T>());
-  const Work work = WorkSince(start, *solved, x.bytes_copied());
-  if (!output.empty())
-    HETD_RETURN_IF_ERROR(WriteOutputs({MatrixOutput(output, std::move(x), source.b_rank)}));
-
-  Report report =
-      DescribeSystem(name, kept.factors(), kept.pivoting() ? "lu" : "lu-nopivot", *solved);
+  Report report = DescribeSystem(name, a, NameOf(kept.method()), *solved);
   report.json.SetReal("residual", std::numeric_limits<double>::quiet_NaN());  // A is not kept.
-  report.AddWork(work);
+  HETD_RETURN_IF_ERROR(WithNumberType(a.type(), [&]<typename T>(T) -> absl::Status {
+    HETD_ASSIGN_OR_RETURN(View<const T> x, right.Read<T>({.tile = right.tile().Rows(0, a.cols())}));
+    report.AddWork(WorkSince(start, *solved, x.bytes_copied()));
+    if (output.empty()) return absl::OkStatus();
+    return WriteOutputs({MatrixOutput(output, std::move(x), source.b_rank)});
+  }));
   return report;
 }
 

@@ -38,9 +38,7 @@ class DirectSolve {
  private:
   template <typename T>
   absl::StatusOr<Report> RunIn(const Job& job, SystemSource source) const;
-  template <typename T>
-  absl::StatusOr<Report> RunKeptIn(const Job& job, const Factorization& kept,
-                                   const std::string& name, const std::string& b) const;
+  ElementType TypeFor(const SystemSource& source) const;
   SolveOptions Options() const;
   absl::Status Advise(const std::string& a, const absl::Status& failure) const;
 };

@@ -102,5 +102,7 @@ void Generator::Fill(const formats::StridedMatrix<T>& matrix) const {
 
 template void Generator::Fill(const formats::StridedMatrix<float>&) const;
 template void Generator::Fill(const formats::StridedMatrix<double>&) const;
+template void Generator::Fill(const formats::StridedMatrix<std::complex<float>>&) const;
+template void Generator::Fill(const formats::StridedMatrix<std::complex<double>>&) const;
 
 }  // namespace hetd::cli

@@ -23,7 +23,8 @@ class Generator {
 
   int64_t size() const { return extents_[0] * extents_[1] * extents_[2]; }
 
-  // Sets every element of the size() x size() `matrix`, by columns. T is float or double.
+  // Sets every element of the size() x size() `matrix`, by columns. T is float or double, or their
+  // complex.
   template <typename T>
   void Fill(const formats::StridedMatrix<T>& matrix) const;
 

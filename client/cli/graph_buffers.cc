@@ -30,8 +30,12 @@ absl::StatusOr<ElementType> TypeOf(const Declaration& declaration) {
       return ElementType::kI32;
     case Declaration::I64:
       return ElementType::kI64;
+    case Declaration::CF32:
+      return ElementType::kComplexF32;
+    case Declaration::CF64:
+      return ElementType::kComplexF64;
     default:
-      return absl::InvalidArgumentError("type: expected f64, f32, i32 or i64");
+      return absl::InvalidArgumentError("type: expected f64, f32, cf64, cf32, i32 or i64");
   }
 }
 
@@ -86,7 +90,11 @@ absl::Status PlanContents(GraphBuffer& buffer) {
   }
 
   if (!buffer.input_path.empty()) {
-    HETD_ASSIGN_OR_RETURN(buffer.input, OpenRealMatrix(buffer.input_path));
+    HETD_ASSIGN_OR_RETURN(buffer.input, OpenMatrix(buffer.input_path));
+    if (buffer.input->header().is_complex() && !IsComplex(buffer.spec.type)) {
+      return absl::InvalidArgumentError(buffer.input_path +
+                                        " is complex, so the type must be cf64 or cf32");
+    }
     buffer.spec.rows = buffer.input->header().rows;
     buffer.spec.cols = buffer.input->header().cols;
     buffer.rank = buffer.input->header().rank;

@@ -1,6 +1,10 @@
 #include "client/cli/linear_system.h"
 
+#include <algorithm>
 #include <cmath>
+#include <complex>
+#include <limits>
+#include <type_traits>
 #include <utility>
 
 #include "absl/strings/match.h"
@@ -9,7 +13,6 @@
 #include "base/status_macros.h"
 #include "client/cli/matrix_files.h"
 #include "client/cli/report.h"
-#include "client/cli/residual.h"
 #include "client/cli/views.h"
 #include "client/formats/element.h"
 
@@ -19,79 +22,139 @@ namespace {
 absl::Status OpenA(uint64_t seed, SystemSource& source) {
   if (Generator::IsNamedBy(source.a_name)) {
     HETD_ASSIGN_OR_RETURN(source.generator, Generator::Parse(source.a_name, seed));
-    source.n = source.generator->size();
+    source.rows = source.n = source.generator->size();
     return absl::OkStatus();
   }
-  auto file = OpenRealMatrix(source.a_name);
+  auto file = OpenMatrix(source.a_name);
   if (absl::IsNotFound(file.status()) && absl::StrContains(source.a_name, ':')) {
     return absl::NotFoundError(
         absl::StrCat(file.status().message(), "; a generator is ", Generator::kForms));
   }
   HETD_ASSIGN_OR_RETURN(source.a_file, std::move(file));
   const formats::MatrixHeader& header = source.a_file->header();
-  if (header.rows != header.cols) {
-    return absl::InvalidArgumentError(absl::StrFormat(
-        "%s: the matrix is %d x %d, and must be square", source.a_name, header.rows, header.cols));
-  }
-  source.n = header.rows;
+  source.rows = header.rows;
+  source.n = header.cols;
   return absl::OkStatus();
 }
 
+// Cholesky reads one triangle, so with any other matrix it would solve another system. What a
+// program that meant to write a Hermitian one may have rounded differently is let through.
 template <typename T>
-absl::Status FillA(const SystemSource& source, const View<T>& a) {
-  if (!source.generator) return source.a_file->Read(AsMatrix(a), {.require_finite = true});
-  source.generator->Fill(AsMatrix(a));
-  return absl::OkStatus();
-}
-
-// b = a·1
-template <typename T>
-absl::Status SumRows(const View<T>& a, const View<T>& b) {
-  std::vector<double> sums(a.rows());
+absl::Status CheckHermitian(const View<T>& a) {
+  constexpr double kTolerance = 256 * std::numeric_limits<decltype(std::abs(T()))>::epsilon();
+  std::vector<double> scales(a.rows());
+  for (int64_t i = 0; i < a.rows(); ++i) scales[i] = std::sqrt(std::abs(a(i, i)));
   for (int64_t j = 0; j < a.cols(); ++j) {
-    for (int64_t i = 0; i < a.rows(); ++i) sums[i] += a(i, j);
-  }
-  for (int64_t i = 0; i < a.rows(); ++i) {
-    b(i) = static_cast<T>(sums[i]);
-    if (!std::isfinite(b(i))) {
-      return absl::InvalidArgumentError(
-          absl::StrCat("the sum of row ", i + 1, " overflows ", formats::ElementName<T>(),
-                       ", so there is no default right-hand side: give B"));
+    for (int64_t i = j; i < a.rows(); ++i) {
+      const std::complex<double> lower(a(i, j)), image = std::conj(std::complex<double>(a(j, i)));
+      if (lower == image || std::abs(lower - image) <= kTolerance * scales[i] * scales[j]) continue;
+      return absl::InvalidArgumentError(absl::StrFormat(
+          "the matrix is not %1$s: (%2$d, %3$d) does not mirror (%3$d, %2$d); use --method lu",
+          formats::kIsComplex<T> ? "Hermitian" : "symmetric", i + 1, j + 1));
     }
   }
   return absl::OkStatus();
 }
 
+template <typename T>
+absl::Status FillA(const SystemSource& source, const View<T>& a) {
+  if (source.generator) {
+    source.generator->Fill(AsMatrix(a));
+  } else {
+    HETD_RETURN_IF_ERROR(source.a_file->Read(AsMatrix(a), {.require_finite = true}));
+  }
+  if (!source.must_be_hermitian || (source.generator && source.generator->is_symmetric()))
+    return absl::OkStatus();
+  return At(source.a_name, CheckHermitian(a));
+}
+
+template <typename T>
+absl::Status ReadB(const SystemSource& source, const View<T>& b) {
+  formats::StridedMatrix<T> top = AsMatrix(b);
+  top.rows = source.rows;
+  return source.b_file->Read(top, {.require_finite = true});
+}
+
+// b = a·1
+template <typename T>
+absl::Status SumRows(const View<T>& a, const View<T>& b) {
+  std::vector<std::conditional_t<formats::kIsComplex<T>, std::complex<double>, double>> sums(
+      a.rows());
+  for (int64_t j = 0; j < a.cols(); ++j) {
+    for (int64_t i = 0; i < a.rows(); ++i) sums[i] += a(i, j);
+  }
+  for (int64_t i = 0; i < a.rows(); ++i) {
+    if (!formats::Fits<T>(sums[i], /*require_finite=*/true)) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("the sum of row ", i + 1, " overflows ", formats::ElementName<T>(),
+                       ", so there is no default right-hand side: give B"));
+    }
+    b(i) = static_cast<T>(sums[i]);
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Buffer> CreateA(const Job& job, ElementType type, const SystemSource& source) {
+  absl::StatusOr<Buffer> a = job.CreateBuffer({type, source.rows, source.n, {.name = "A"}});
+  if (!a.ok()) return At(source.a_name, a.status());
+  return a;
+}
+
+absl::StatusOr<Buffer> CreateB(const Job& job, ElementType type, const SystemSource& source) {
+  absl::StatusOr<Buffer> b = job.CreateBuffer(
+      {type, std::max(source.rows, source.n), source.right_hand_sides, {.name = "B"}});
+  if (!b.ok()) return At(source.b_file ? source.b_name : source.a_name, b.status());
+  return b;
+}
+
 }  // namespace
 
 absl::StatusOr<SystemSource> SystemSource::Open(const std::string& a, const std::string& b,
-                                                uint64_t seed) {
-  SystemSource source{.a_name = a, .b_name = b};
+                                                const std::string& method, uint64_t seed) {
+  SystemSource source{.a_name = a, .b_name = b, .must_be_hermitian = method == "cholesky"};
   HETD_RETURN_IF_ERROR(OpenA(seed, source));
+  if (source.rows != source.n && method != "qr") {
+    return absl::InvalidArgumentError(
+        absl::StrFormat("%s: the matrix is %d x %d, and must be square, except for --method qr", a,
+                        source.rows, source.n));
+  }
   if (!b.empty()) HETD_RETURN_IF_ERROR(source.OpenB());
   return source;
 }
 
 absl::Status SystemSource::OpenB() {
-  HETD_ASSIGN_OR_RETURN(b_file, OpenRealMatrix(b_name));
+  HETD_ASSIGN_OR_RETURN(b_file, OpenMatrix(b_name));
   const formats::MatrixHeader& header = b_file->header();
-  if (header.rows != n) {
+  if (header.rows != rows) {
     return absl::InvalidArgumentError(
         absl::StrFormat("%s: B is %d x %d, and must have the %d rows of %s", b_name, header.rows,
-                        header.cols, n, a_name));
+                        header.cols, rows, a_name));
   }
   right_hand_sides = header.cols;
   b_rank = header.rank;
   return absl::OkStatus();
 }
 
-template <typename T>
-absl::StatusOr<Buffer> LoadA(const Job& job, const SystemSource& source) {
-  absl::StatusOr<Buffer> a = job.CreateMatrix<T>(source.n, source.n, {.name = "A"});
-  if (!a.ok()) return At(source.a_name, a.status());
-  HETD_ASSIGN_OR_RETURN(const View<T> view, a->template Overwrite<T>());
-  HETD_RETURN_IF_ERROR(FillA(source, view));
+bool SystemSource::is_complex() const {
+  return (a_file && a_file->header().is_complex()) || (b_file && b_file->header().is_complex());
+}
+
+absl::StatusOr<Buffer> LoadA(const Job& job, ElementType type, const SystemSource& source) {
+  HETD_ASSIGN_OR_RETURN(Buffer a, CreateA(job, type, source));
+  HETD_RETURN_IF_ERROR(WithNumberType(type, [&]<typename T>(T) -> absl::Status {
+    HETD_ASSIGN_OR_RETURN(const View<T> view, a.Overwrite<T>());
+    return FillA(source, view);
+  }));
   return a;
+}
+
+absl::StatusOr<Buffer> LoadB(const Job& job, ElementType type, const SystemSource& source) {
+  HETD_ASSIGN_OR_RETURN(Buffer b, CreateB(job, type, source));
+  HETD_RETURN_IF_ERROR(WithNumberType(type, [&]<typename T>(T) -> absl::Status {
+    HETD_ASSIGN_OR_RETURN(const View<T> view, b.Write<T>());
+    return ReadB(source, view);
+  }));
+  return b;
 }
 
 template <typename T>
@@ -99,37 +162,34 @@ LinearSystem<T>::LinearSystem(Buffer a, Buffer b) : a_(std::move(a)), b_(std::mo
 
 template <typename T>
 absl::StatusOr<LinearSystem<T>> LinearSystem<T>::Load(const Job& job, SystemSource source) {
-  auto a = job.CreateMatrix<T>(source.n, source.n, {.name = "A"});
-  if (!a.ok()) return At(source.a_name, a.status());
-  auto b = job.CreateMatrix<T>(source.n, source.right_hand_sides, {.name = "B"});
-  if (!b.ok()) return At(source.b_file ? source.b_name : source.a_name, b.status());
-  HETD_ASSIGN_OR_RETURN(const View<T> a_view, a->template Overwrite<T>());
-  HETD_ASSIGN_OR_RETURN(const View<T> b_view, b->template Overwrite<T>());
-  LinearSystem system(*std::move(a), *std::move(b));
+  HETD_ASSIGN_OR_RETURN(Buffer a, CreateA(job, ElementTypeOf<T>(), source));
+  HETD_ASSIGN_OR_RETURN(Buffer b, CreateB(job, ElementTypeOf<T>(), source));
+  HETD_ASSIGN_OR_RETURN(const View<T> a_view, a.Overwrite<T>());
+  HETD_ASSIGN_OR_RETURN(const View<T> b_view, b.Write<T>());
+  LinearSystem system(std::move(a), std::move(b));
 
   HETD_RETURN_IF_ERROR(FillA(source, a_view));
   system.generator_ = source.generator;
   if (!source.generator) system.original_a_.assign(a_view.flat().begin(), a_view.flat().end());
-  HETD_RETURN_IF_ERROR(source.b_file
-                           ? source.b_file->Read(AsMatrix(b_view), {.require_finite = true})
-                           : At(source.a_name, SumRows(a_view, b_view)));
+  HETD_RETURN_IF_ERROR(source.b_file ? ReadB(source, b_view)
+                                     : At(source.a_name, SumRows(a_view, b_view)));
   system.original_b_.assign(b_view.flat().begin(), b_view.flat().end());
   return system;
 }
 
 template <typename T>
-absl::StatusOr<double> LinearSystem<T>::Residual(const formats::StridedMatrix<const T>& x) const {
-  const auto b = formats::ColumnMajor(original_b_.data(), x.rows, x.cols);
+absl::StatusOr<Residual> LinearSystem<T>::Check(const formats::StridedMatrix<const T>& x) const {
+  const formats::StridedMatrix<const T> b{original_b_.data(), a_.rows(), b_.cols(), 1, b_.rows()};
   if (!generator_)
-    return HplResidual(formats::ColumnMajor(original_a_.data(), x.rows, x.rows), x, b);
+    return ResidualOf(formats::ColumnMajor(original_a_.data(), a_.rows(), a_.cols()), x, b);
   HETD_ASSIGN_OR_RETURN(const View<T> a, a_.Overwrite<T>());
   generator_->Fill(AsMatrix(a));
-  return HplResidual(AsConstMatrix(a), x, b);
+  return ResidualOf(AsConstMatrix(a), x, b);
 }
 
-template absl::StatusOr<Buffer> LoadA<float>(const Job&, const SystemSource&);
-template absl::StatusOr<Buffer> LoadA<double>(const Job&, const SystemSource&);
 template class LinearSystem<float>;
 template class LinearSystem<double>;
+template class LinearSystem<std::complex<float>>;
+template class LinearSystem<std::complex<double>>;
 
 }  // namespace hetd::cli

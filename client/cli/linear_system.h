@@ -9,22 +9,27 @@
 
 #include "absl/status/statusor.h"
 #include "client/cli/generator.h"
+#include "client/cli/residual.h"
 #include "client/formats/matrix_reader.h"
 #include "hetd/job.h"
 
 namespace hetd::cli {
 
-// Where the values will come from. The shapes are known to fit each other.
+// Where the values will come from. The shapes are known to fit each other and the method.
 struct SystemSource {
   // Reads headers only. `a` names a file or a generator, and an empty `b` asks for b = A·1.
   static absl::StatusOr<SystemSource> Open(const std::string& a, const std::string& b,
-                                           uint64_t seed);
-  // Part of that, given the names and `n`.
+                                           const std::string& method, uint64_t seed);
+  // Part of that, given the names and `rows`.
   absl::Status OpenB();
+
+  bool is_complex() const;
 
   std::string a_name;
   std::string b_name;
-  int64_t n = 0;
+  bool must_be_hermitian = false;
+  int64_t rows = 0;
+  int64_t n = 0;  // Unknowns.
   int64_t right_hand_sides = 1;
   int b_rank = 1;
   std::optional<Generator> generator;  // Or else `a_file`.
@@ -32,11 +37,11 @@ struct SystemSource {
   std::unique_ptr<formats::MatrixReader> b_file;
 };
 
-// A alone, as floats or doubles.
-template <typename T>
-absl::StatusOr<Buffer> LoadA(const Job& job, const SystemSource& source);
+// Each alone, and finite. B comes from its file, and lies at the top of a buffer with room for X.
+absl::StatusOr<Buffer> LoadA(const Job& job, ElementType type, const SystemSource& source);
+absl::StatusOr<Buffer> LoadB(const Job& job, ElementType type, const SystemSource& source);
 
-// A system of finite floats or doubles, which remembers its values after a solver overwrites them.
+// A system of finite numbers, which remembers its values after a solver overwrites them.
 template <typename T>
 class LinearSystem {
  public:
@@ -46,8 +51,8 @@ class LinearSystem {
   const Buffer& a() const { return a_; }
   const Buffer& b() const { return b_; }
 
-  // HPL's residual of `x` in the system as it was loaded. May overwrite a().
-  absl::StatusOr<double> Residual(const formats::StridedMatrix<const T>& x) const;
+  // Of `x` in the system as it was loaded. May overwrite a().
+  absl::StatusOr<Residual> Check(const formats::StridedMatrix<const T>& x) const;
 
  private:
   LinearSystem(Buffer a, Buffer b);

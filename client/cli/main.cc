@@ -40,7 +40,7 @@ absl::StatusOr<Report> Dispatch(absl::Span<const char* const> argv) try {
       MakeRunCommand(),      MakeLbmCommand(),    MakeFemCommand(),    MakeTuneCommand(),
       MakeSimulateCommand(), MakeTopCommand(),    MakeJobsCommand(),   MakeStatusCommand(),
       MakeCancelCommand(),   MakeDrainCommand(),  MakeResumeCommand(), MakeFactorCommand(),
-      MakeNamesCommand(),    MakeForgetCommand(),
+      MakeNamesCommand(),    MakeForgetCommand(), MakeExecCommand(),
   };
   HETD_ASSIGN_OR_RETURN(CommandLine line, ParseCommandLine(argv, commands));
   if (line.command != nullptr) return Execute(line, WantsJson(argv));

@@ -16,14 +16,10 @@
 
 namespace hetd::cli {
 
-// Reads the header, and refuses what no buffer can hold: complex values, or none at all.
-inline absl::StatusOr<std::unique_ptr<formats::MatrixReader>> OpenRealMatrix(
-    const std::string& path) {
+// Reads the header, and refuses what no buffer can hold: no values at all.
+inline absl::StatusOr<std::unique_ptr<formats::MatrixReader>> OpenMatrix(const std::string& path) {
   HETD_ASSIGN_OR_RETURN(auto file, formats::MatrixReader::Open(path));
   const formats::MatrixHeader& header = file->header();
-  if (header.is_complex()) {
-    return absl::InvalidArgumentError(path + ": complex values are not supported in this version");
-  }
   if (header.rows == 0 || header.cols == 0) {
     return absl::InvalidArgumentError(
         absl::StrCat(path, ": the matrix is empty (", header.rows, " x ", header.cols, ")"));

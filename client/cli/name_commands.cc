@@ -24,8 +24,8 @@ class FactorCommand : public Command {
         {"A", "", absl::StrCat("A .mtx or .npy file, or ", Generator::kForms), SetText(a_),
          Option::Count::kRequired},
         {"NAME", "", "To solve with, as kept:NAME", SetText(name_), Option::Count::kRequired},
-        {"--method", "NAME", "lu (default) or lu-nopivot",
-         SetChoice(direct_.method, {"lu", "lu-nopivot"})},
+        {"--method", "NAME", "lu (default), lu-nopivot, cholesky or qr",
+         SetChoice(direct_.method, {"lu", "lu-nopivot", "cholesky", "qr"})},
         {"--lifetime", "SECONDS", "How long it is kept (default: 3600)", SetSeconds(lifetime_)},
         {"--readers", "USER,...", "Other users who may solve with it", SetText(readers_)},
         {"--public", "", "Every user may", SetFlag(is_public_), Option::Count::kFlag}};
@@ -43,7 +43,8 @@ class FactorCommand : public Command {
   }
 
   absl::StatusOr<Report> Execute(const ConnectOptions& connection) const override {
-    HETD_ASSIGN_OR_RETURN(SystemSource source, SystemSource::Open(a_, "", direct_.seed));
+    HETD_ASSIGN_OR_RETURN(SystemSource source,
+                          SystemSource::Open(a_, "", direct_.method, direct_.seed));
     HETD_ASSIGN_OR_RETURN(const Job job, Job::Open(connection));
     PublishOptions options{.readers = absl::StrSplit(readers_, ',', absl::SkipEmpty()),
                            .is_public = is_public_};

@@ -109,7 +109,7 @@ absl::StatusOr<double> TestLu(const Bench& bench) {
   HETD_ASSIGN_OR_RETURN(const View<const T> x,
                         b.buffer.template Read<T>({.timeout = bench.timeout}));
   if (!std::ranges::all_of(x.flat(), [](T value) { return std::isfinite(value); })) return NAN;
-  return HplResidual(a.matrix(), AsMatrix(x), b.matrix());
+  return ResidualOf(a.matrix(), AsMatrix(x), b.matrix()).scaled;
 }
 
 // A user's own kernel, which needs the device's compiler.

@@ -1,4 +1,4 @@
-// het solve: a linear system, by LU or by iteration.
+// het solve: a linear system, by a factorisation or by iteration.
 
 #include <memory>
 #include <string>
@@ -15,16 +15,6 @@
 namespace hetd::cli {
 namespace {
 
-Setter SetMethod(std::string& method) {
-  return [&method](const std::string& text) {
-    if (text == "cholesky" || text == "qr" || text == "mixed") {
-      return absl::InvalidArgumentError(
-          text + " is not available in this version; use lu, lu-nopivot, cg or bicgstab");
-    }
-    return SetChoice(method, {"lu", "lu-nopivot", "cg", "bicgstab"})(text);
-  };
-}
-
 class SolveCommand : public Command {
  public:
   Usage DeclareUsage() override {
@@ -33,8 +23,10 @@ class SolveCommand : public Command {
          SetText(a_), Option::Count::kRequired},
         {"B", "", "A right-hand side in each column (default: A's row sums)", SetText(b_)},
         {"-o,--output", "X", "Write the solution, as .npy or .mtx", SetText(direct_.output)},
-        {"--method", "NAME", "lu (default) or lu-nopivot; or for a sparse A, cg or bicgstab",
-         SetMethod(direct_.method)}};
+        {"--method", "NAME",
+         "lu (default), lu-nopivot, cholesky, qr or mixed; or for a sparse A, cg or bicgstab",
+         SetChoice(direct_.method,
+                   {"lu", "lu-nopivot", "cholesky", "qr", "mixed", "cg", "bicgstab"})}};
     direct_.AddTo(options);
     iteration_.AddTo(options, "1e-8");
     direct_.compute.AddTo(options);
@@ -56,7 +48,12 @@ class SolveCommand : public Command {
       HETD_ASSIGN_OR_RETURN(const Job job, Job::Open(connection));
       return direct_.RunKept(job, a_, b_);
     }
-    HETD_ASSIGN_OR_RETURN(SystemSource source, SystemSource::Open(a_, b_, direct_.seed));
+    HETD_ASSIGN_OR_RETURN(SystemSource source,
+                          SystemSource::Open(a_, b_, direct_.method, direct_.seed));
+    if (iterates() && source.is_complex()) {
+      return absl::InvalidArgumentError(absl::StrCat("the system is complex, and ", direct_.method,
+                                                     " is for real ones; use --method lu"));
+    }
     HETD_ASSIGN_OR_RETURN(const Job job, Job::Open(connection));
     if (!iterates()) return direct_.Run(job, std::move(source));
     const std::string precision = direct_.precision.empty() ? "f64" : direct_.precision;
@@ -78,7 +75,10 @@ class SolveCommand : public Command {
       return absl::InvalidArgumentError("give B: only the factors are kept, and not A's row sums");
     }
     if (iterates() && (direct_.tile > 0 || !direct_.dot.empty())) {
-      return absl::InvalidArgumentError("--tile and --dot are for LU");
+      return absl::InvalidArgumentError("--tile and --dot are for factorisations");
+    }
+    if (direct_.method == "mixed" && direct_.precision == "f32") {
+      return absl::InvalidArgumentError("--method mixed refines to f64; for f32, use --method lu");
     }
     if (iterates() || !iteration_.any()) return absl::OkStatus();
     return absl::InvalidArgumentError(

@@ -105,8 +105,10 @@ absl::StatusOr<Operand> Parse(absl::string_view text, const GraphBuffers& buffer
       HETD_ASSIGN_OR_RETURN(tile, SelectBlock(tile, found->second, rest));
     } else if (absl::ConsumePrefix(&rest, ".T")) {
       tile = tile.Transposed();
+    } else if (absl::ConsumePrefix(&rest, ".H")) {
+      tile = tile.Adjoint();
     } else {
-      return absl::InvalidArgumentError("expected [rows, columns], (i, j) or .T, not " +
+      return absl::InvalidArgumentError("expected [rows, columns], (i, j), .T or .H, not " +
                                         formats::Quote(rest));
     }
   }

@@ -54,7 +54,8 @@ class DenseSink {
     if (mirrors_ && sums_ && entry.row != entry.col) {
       // Looking across the diagonal misses the cache, so it waits until both sides are in use.
       (entry.row > entry.col ? has_lower_ : has_upper_) = true;
-      if (has_lower_ && has_upper_ && entry.real != 0 && matrix_(entry.col, entry.row) != 0) {
+      if (has_lower_ && has_upper_ && (entry.real != 0 || entry.imaginary != 0) &&
+          matrix_(entry.col, entry.row) != T(0)) {
         return stream_.Refuse(WhyBothTriangles(entry.row, entry.col));
       }
     }
@@ -69,11 +70,28 @@ class DenseSink {
             absl::StrFormat("the negative of %d overflows %s", element, ElementName<T>()));
       }
     } else {
-      if (!Fits<T>(entry.real, require_finite_)) return stream_.Refuse(WhyUnfit<T>(entry.real));
-      element = static_cast<T>(sums_ ? element + entry.real : entry.real);
+      const auto value = ValueOf(entry);
+      if (!Fits<T>(value, require_finite_)) return stream_.Refuse(WhyUnfit<T>(value));
+      element = static_cast<T>(sums_ ? static_cast<decltype(value)>(element) + value : value);
       if (!Fits<T>(element, require_finite_)) return RefuseSum(entry);
     }
     return absl::OkStatus();
+  }
+
+  static auto ValueOf(const MatrixMarketEntry& entry) {
+    if constexpr (kIsComplex<T>) {
+      return std::complex(entry.real, entry.imaginary);
+    } else {
+      return entry.real;
+    }
+  }
+
+  // What lies across the diagonal from `value`.
+  T Image(T value) const {
+    if constexpr (kIsComplex<T>) {
+      if (stream_.header().symmetry == Symmetry::kHermitian) return std::conj(value);
+    }
+    return negates_ ? -value : value;
   }
 
   absl::Status RefuseSum(const MatrixMarketEntry& entry) const {
@@ -84,14 +102,13 @@ class DenseSink {
   // Of each pair of elements across the diagonal, at most one is not zero.
   void Mirror() {
     constexpr int64_t kBand = 32;  // This many columns at once keep the other side in cache.
-    const T sign = negates_ ? -1 : 1;
     for (int64_t first = 0; first < matrix_.cols; first += kBand) {
       for (int64_t i = first + 1; i < matrix_.rows; ++i) {
         for (int64_t j = first; j < std::min(first + kBand, i); ++j) {
-          if (matrix_(i, j) != 0) {
-            matrix_(j, i) = sign * matrix_(i, j);
-          } else if (has_upper_ && matrix_(j, i) != 0) {
-            matrix_(i, j) = sign * matrix_(j, i);
+          if (matrix_(i, j) != T(0)) {
+            matrix_(j, i) = Image(matrix_(i, j));
+          } else if (has_upper_ && matrix_(j, i) != T(0)) {
+            matrix_(i, j) = Image(matrix_(j, i));
           }
         }
       }

@@ -10,6 +10,7 @@
 #include "absl/strings/str_join.h"
 #include "base/status_macros.h"
 #include "client/formats/dense_size.h"
+#include "client/formats/element.h"
 #include "client/formats/input_file.h"
 #include "client/formats/matrix_market_dense.h"
 #include "client/formats/matrix_market_stream.h"
@@ -129,8 +130,8 @@ absl::StatusOr<std::unique_ptr<MatrixReader>> MatrixReader::Open(const std::stri
 MatrixReader::MatrixReader(std::string path, const MatrixHeader& header)
     : path_(std::move(path)), header_(header) {}
 
-absl::Status MatrixReader::Consume() {
-  if (header_.is_complex()) {
+absl::Status MatrixReader::Consume(bool takes_complex) {
+  if (header_.is_complex() && !takes_complex) {
     return absl::InvalidArgumentError(path_ +
                                       ": the elements are complex, and real ones are needed");
   }
@@ -141,7 +142,7 @@ absl::Status MatrixReader::Consume() {
 }
 
 absl::StatusOr<SparseRows> MatrixReader::ReadSparse() {
-  HETD_RETURN_IF_ERROR(Consume());
+  HETD_RETURN_IF_ERROR(Consume(/*takes_complex=*/false));
   return ReadEntries();
 }
 
@@ -153,7 +154,8 @@ absl::Status MatrixReader::Read(const MatrixDestination& destination, const Read
         absl::StrFormat("%s: the matrix is %d x %d, and %d x %d is needed", path_, header_.rows,
                         header_.cols, rows, cols));
   }
-  HETD_RETURN_IF_ERROR(Consume());
+  HETD_RETURN_IF_ERROR(Consume(
+      std::visit([]<typename T>(const StridedMatrix<T>&) { return kIsComplex<T>; }, destination)));
   return ReadValues(destination, options);
 }
 

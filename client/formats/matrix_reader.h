@@ -49,8 +49,8 @@ class MatrixReader {
 
   // Sets every element of `destination`, which has the header's rows and columns, and touches
   // nothing between them. Values round to float or double; an integer destination takes only values
-  // that it holds exactly. Complex files are refused. A failure leaves the elements unspecified.
-  // Call it once.
+  // that it holds exactly. A complex file needs a complex one. A failure leaves the elements
+  // unspecified. Call it once.
   absl::Status Read(const MatrixDestination& destination, const ReadOptions& options = {});
   // The same, for a matrix that is not to be made dense. Values must be finite.
   absl::StatusOr<SparseRows> ReadSparse();
@@ -62,7 +62,7 @@ class MatrixReader {
   virtual absl::Status ReadValues(const MatrixDestination& destination,
                                   const ReadOptions& options) = 0;
   virtual absl::StatusOr<SparseRows> ReadEntries() = 0;
-  absl::Status Consume();
+  absl::Status Consume(bool takes_complex);
 
   std::string path_;
   MatrixHeader header_;

@@ -9,6 +9,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
 #include "base/status_macros.h"
+#include "client/formats/element.h"
 #include "client/formats/npy_header.h"
 
 namespace hetd::formats {
@@ -23,17 +24,37 @@ absl::StatusOr<Format> FormatOf(const std::string& path) {
 }
 
 template <typename T>
+ElementKind KindOf() {
+  if (kIsComplex<T>) return ElementKind::kComplex;
+  return std::is_integral_v<T> ? ElementKind::kInteger : ElementKind::kReal;
+}
+
+constexpr int kMostCharacters = 31;  // Of one number.
+
+// A float gets the digits of the equal double, so a reader gets the same value in either type.
+template <typename T>
+char* Spell(T value, char* text) {
+  if constexpr (kIsComplex<T>) {
+    text = Spell(value.real(), text);
+    *text++ = ' ';
+    return Spell(value.imag(), text);
+  } else {
+    using Wide = std::conditional_t<std::is_integral_v<T>, int64_t, double>;
+    return std::to_chars(text, text + kMostCharacters, Wide{value}).ptr;
+  }
+}
+
+template <typename T>
 absl::Status WriteMatrixMarket(const StridedMatrix<const T>& matrix, OutputFile& file) {
-  // A float gets the digits of the equal double, so a reader gets the same value in either type.
-  using Wide = std::conditional_t<std::is_integral_v<T>, int64_t, double>;
+  const char* const fractions = kIsComplex<T> ? "complex" : "real";
   HETD_RETURN_IF_ERROR(file.Write(
       absl::StrFormat("%%%%MatrixMarket matrix array %s general\n%d %d\n",
-                      std::is_integral_v<T> ? "integer" : "real", matrix.rows, matrix.cols)));
+                      std::is_integral_v<T> ? "integer" : fractions, matrix.rows, matrix.cols)));
   if (matrix.empty()) return absl::OkStatus();
-  std::array<char, 32> text{};
+  std::array<char, 2 * (kMostCharacters + 1)> text{};
   for (int64_t j = 0; j < matrix.cols; ++j) {
     for (int64_t i = 0; i < matrix.rows; ++i) {
-      char* end = std::to_chars(text.data(), &text.back(), Wide{matrix(i, j)}).ptr;
+      char* end = Spell(matrix(i, j), text.data());
       *end++ = '\n';
       HETD_RETURN_IF_ERROR(file.Write(absl::string_view(text.data(), end - text.data())));
     }
@@ -46,7 +67,7 @@ template <typename T>
 absl::Status WriteNpy(const StridedMatrix<const T>& matrix, int rank, OutputFile& file) {
   const bool fortran_order =
       matrix.rows > 1 && matrix.cols > 1 && matrix.row_stride < matrix.col_stride;
-  NpyHeader header{.kind = std::is_integral_v<T> ? ElementKind::kInteger : ElementKind::kReal,
+  NpyHeader header{.kind = KindOf<T>(),
                    .element_bytes = sizeof(T),
                    .fortran_order = fortran_order,
                    .shape = {matrix.rows, matrix.cols}};

@@ -56,8 +56,9 @@ struct Misfit {
 template <typename T, typename Stored>
 std::optional<Misfit> Convert(const char* bytes, int64_t count, bool require_finite, T* out) {
   for (int64_t i = 0; i < count; ++i) {
-    Stored stored{};
-    std::memcpy(&stored, bytes + i * sizeof(Stored), sizeof(Stored));
+    std::array<char, sizeof(Stored)> raw{};
+    std::memcpy(raw.data(), bytes + i * sizeof(Stored), sizeof(Stored));
+    const auto stored = std::bit_cast<Stored>(raw);
     const auto value = +Decode(stored);
     if (!Fits<T>(value, require_finite)) [[unlikely]] {
       return Misfit{i, WhyUnfit<T>(value)};
@@ -70,6 +71,12 @@ std::optional<Misfit> Convert(const char* bytes, int64_t count, bool require_fin
 template <typename T>
 auto ConverterFor(const NpyHeader& header) {
   const int size = std::countr_zero(static_cast<unsigned>(header.element_bytes));
+  if constexpr (kIsComplex<T>) {
+    if (header.kind == ElementKind::kComplex) {
+      return header.element_bytes == 8 ? &Convert<T, std::complex<float>>
+                                       : &Convert<T, std::complex<double>>;
+    }
+  }
   switch (header.kind) {
     case ElementKind::kBool:
       return &Convert<T, Bool>;
@@ -118,7 +125,8 @@ absl::Status ReadRaw(InputFile& file, const NpyHeader& header, int64_t position,
     return RefuseTruncatedNpy(file, header,
                               position * header.element_bytes + static_cast<int64_t>(present));
   }
-  if (header.swapped) SwapBytes(bytes, header.element_bytes);
+  if (header.swapped)
+    SwapBytes(bytes, header.element_bytes / (header.kind == ElementKind::kComplex ? 2 : 1));
   return absl::OkStatus();
 }
 

@@ -1,6 +1,7 @@
 // A dense matrix in memory that somebody else owns, in any layout.
 #pragma once
 
+#include <complex>
 #include <cstdint>
 #include <variant>
 
@@ -33,11 +34,15 @@ StridedMatrix<T> RowMajor(T* data, int64_t rows, int64_t cols) {
 }
 
 // What a reader fills.
-using MatrixDestination = std::variant<StridedMatrix<float>, StridedMatrix<double>,
-                                       StridedMatrix<int32_t>, StridedMatrix<int64_t>>;
+using MatrixDestination =
+    std::variant<StridedMatrix<float>, StridedMatrix<double>, StridedMatrix<int32_t>,
+                 StridedMatrix<int64_t>, StridedMatrix<std::complex<float>>,
+                 StridedMatrix<std::complex<double>>>;
 
 // What a writer reads. Note the const elements.
 using MatrixSource = std::variant<StridedMatrix<const float>, StridedMatrix<const double>,
-                                  StridedMatrix<const int32_t>, StridedMatrix<const int64_t>>;
+                                  StridedMatrix<const int32_t>, StridedMatrix<const int64_t>,
+                                  StridedMatrix<const std::complex<float>>,
+                                  StridedMatrix<const std::complex<double>>>;
 
 }  // namespace hetd::formats

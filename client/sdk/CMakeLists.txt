@@ -1,7 +1,8 @@
 add_library(hetd_sdk_objects OBJECT
   address.cc assemble.cc buffer.cc chrome_trace.cc connection.cc graph.cc graph_encoder.cc integrate.cc
   iterative_solver.cc job.cc journal.cc lattice.cc lattice_links.cc module.cc names.cc node.cc
-  private_daemon.cc run.cc solve.cc solver.cc sparse_matrix.cc status.cc timeline_svg.cc transport.cc)
+  private_daemon.cc run.cc solve.cc solve_tasks.cc solver.cc sparse_matrix.cc status.cc
+  timeline_svg.cc transport.cc)
 hetd_expose_folder(hetd_sdk_objects PRIVATE)
 target_include_directories(hetd_sdk_objects PRIVATE ../include)
 set(sdk_public absl::function_ref absl::inlined_vector absl::span absl::status absl::statusor
@@ -10,9 +11,8 @@ set(sdk_private hetd_proto hetd_service absl::flat_hash_map absl::flat_hash_set
                 tomlplusplus::tomlplusplus ${CMAKE_DL_LIBS})
 target_link_libraries(hetd_sdk_objects PRIVATE ${sdk_public} ${sdk_private}
                       nlohmann_json::nlohmann_json)
-file(RELATIVE_PATH lib_to_bin ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_BINDIR})
 set_source_files_properties(private_daemon.cc PROPERTIES
-  COMPILE_DEFINITIONS HETD_LIB_TO_BIN="${lib_to_bin}")
+  COMPILE_DEFINITIONS HETD_LIB_TO_BIN="${HETD_LIB_TO_BIN}")
 
 # Programs of this project link it statically, since some of them use hetd.v1's messages as well.
 add_library(hetd_sdk STATIC $<TARGET_OBJECTS:hetd_sdk_objects>)

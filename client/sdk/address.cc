@@ -62,7 +62,7 @@ absl::Status WithDaemon(const ConnectOptions& options,
 
   absl::Status status = absl::UnavailableError("");
   for (int attempt = 0; attempt < kPrivateAttempts && absl::IsUnavailable(status); ++attempt) {
-    auto daemon = ConnectToPrivateDaemon();
+    auto daemon = ConnectToPrivateDaemon(options.starts_daemon);
     status = daemon.ok() ? greet(daemon->path, std::move(daemon->socket)) : daemon.status();
   }
   return status;

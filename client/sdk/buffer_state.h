@@ -25,6 +25,8 @@ class BufferState {
   // Frees the buffer, without waiting.
   ~BufferState();
 
+  static const BufferState& Of(const Buffer& buffer) { return *buffer.state_; }
+
   // The first element, which stays mapped while the pointer is held. Not for scratch.
   absl::StatusOr<std::shared_ptr<std::byte>> Map();
   // Lets go of the pages until the next Map. False if a view holds them.

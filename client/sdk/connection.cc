@@ -144,6 +144,11 @@ absl::StatusOr<std::shared_ptr<Mapping>> Connection::Map(const v1::Placement& pl
   return shared;
 }
 
+absl::StatusOr<Descriptor> Connection::OpenSegment(const v1::Placement& placement) {
+  const std::lock_guard lock(mutex_);
+  return FetchDescriptor(placement.segment());
+}
+
 void Connection::Close() {
   if (IsForked()) return;
   v1::Request request;

@@ -49,6 +49,9 @@ class Connection {
   absl::StatusOr<std::shared_ptr<Mapping>> Map(const v1::Placement& placement,
                                                Mapping::Protection protection);
 
+  // The same, for another process to map.
+  absl::StatusOr<Descriptor> OpenSegment(const v1::Placement& placement);
+
   // Ends the job, and waits briefly for its resources to be free again.
   void Close();
 

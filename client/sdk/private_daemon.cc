@@ -114,7 +114,7 @@ absl::Status Launch(const fs::path& socket, const fs::path& state, const fs::pat
 
 }  // namespace
 
-absl::StatusOr<PrivateDaemon> ConnectToPrivateDaemon() {
+absl::StatusOr<PrivateDaemon> ConnectToPrivateDaemon(bool may_start) {
   HETD_ASSIGN_OR_RETURN(const fs::path folder, RuntimeFolder());
   const fs::path path = folder / "socket";
   const fs::path log = folder / "log";
@@ -124,7 +124,9 @@ absl::StatusOr<PrivateDaemon> ConnectToPrivateDaemon() {
   TEMP_FAILURE_RETRY(flock(turn.get(), LOCK_EX));
   auto socket = ConnectToUnixSocket(path, SOCK_STREAM);
   absl::Status launched;
-  if (!socket.ok()) {
+  if (!socket.ok() && !may_start) {
+    launched = absl::UnavailableError("no address is configured, and no private daemon is running");
+  } else if (!socket.ok()) {
     launched = Launch(path, StateFolder(folder), log);
     socket = ConnectToUnixSocket(path, SOCK_STREAM);
   }

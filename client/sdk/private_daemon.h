@@ -13,8 +13,8 @@ struct PrivateDaemon {
   Descriptor socket;
 };
 
-// Starts one if none answers. Its socket and log are in $XDG_RUNTIME_DIR/hetd, or else in
-// /tmp/hetd-UID. It exits after $HETD_IDLE_EXIT seconds with no job: 60 by default.
-absl::StatusOr<PrivateDaemon> ConnectToPrivateDaemon();
+// If none answers and `may_start`, it starts one. Its socket and log are in $XDG_RUNTIME_DIR/hetd,
+// or else in /tmp/hetd-UID. It exits after $HETD_IDLE_EXIT seconds with no job: 60 by default.
+absl::StatusOr<PrivateDaemon> ConnectToPrivateDaemon(bool may_start);
 
 }  // namespace hetd::internal

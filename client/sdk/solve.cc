@@ -1,5 +1,7 @@
 #include "hetd/solve.h"
 
+#include <algorithm>
+#include <array>
 #include <utility>
 
 #include "absl/strings/numbers.h"
@@ -13,51 +15,85 @@ namespace hetd {
 namespace {
 
 using internal::Solver;
+using internal::System;
+
+constexpr std::array kMethodNames = {"lu", "lu-nopivot", "cholesky", "qr", "mixed"};
 
 // The notes of a kept factorisation.
 constexpr char kMethod[] = "hetd.factorization";
 constexpr char kRcond[] = "hetd.rcond";
 
+// Checks the system, and gives it its column, which lasts as long as the result.
+absl::StatusOr<std::optional<Buffer>> AddColumn(const Job& job, System& system, bool scratch) {
+  HETD_RETURN_IF_ERROR(system.Check());
+  std::optional<BufferSpec> spec = System::ColumnFor(system.method, system.a);
+  if (!spec) return std::nullopt;
+  spec->options.scratch = scratch;
+  HETD_ASSIGN_OR_RETURN(Buffer column, job.CreateBuffer(*spec));
+  system.column = column;
+  return column;
+}
+
 }  // namespace
+
+const char* NameOf(SolveMethod method) { return kMethodNames.at(static_cast<size_t>(method)); }
+
+std::optional<SolveMethod> SolveMethodNamed(std::string_view name) {
+  const auto* const found = std::find(kMethodNames.begin(), kMethodNames.end(), name);
+  if (found == kMethodNames.end()) return std::nullopt;
+  return static_cast<SolveMethod>(found - kMethodNames.begin());
+}
+
+double FactorFlops(SolveMethod method, const Tile& a) {
+  const auto [n, m] = std::minmax({static_cast<double>(a.rows()), static_cast<double>(a.cols())});
+  const double lu = (m - n / 3) * n * n * (IsComplex(a.type()) ? 4 : 1);
+  if (method == SolveMethod::kCholesky) return lu / 2;
+  return method == SolveMethod::kQr ? 2 * lu : lu;
+}
 
 absl::StatusOr<SolveReport> Solve(const Job& job, const Tile& a, const Tile& b,
                                   const SolveOptions& options) {
-  if (!options.pivoting) return Solver::Run(job, {.a = a, .b = b}, options);
-  HETD_ASSIGN_OR_RETURN(const Buffer pivots,
-                        job.CreateVector<int32_t>(a.rows(), {.scratch = true, .name = "pivots"}));
-  return Solver::Run(job, {.a = a, .pivots = pivots, .b = b}, options);
+  System system{.method = options.method, .a = a, .b = b};
+  HETD_ASSIGN_OR_RETURN(const auto column, AddColumn(job, system, /*scratch=*/true));
+  if (options.method != SolveMethod::kMixed) return Solver::Run(job, system, options);
+  const ElementType half = IsComplex(a.type()) ? ElementType::kComplexF32 : ElementType::kF32;
+  HETD_ASSIGN_OR_RETURN(
+      const Buffer low,
+      job.CreateBuffer({half, a.rows(), a.cols(), {.scratch = true, .name = "low"}}));
+  system.low = low;
+  return Solver::Run(job, system, options);
 }
 
 absl::StatusOr<Factorization> Factorization::Compute(const Job& job, const Buffer& a,
                                                      const SolveOptions& options) {
-  Factorization made(job, a);
-  if (options.pivoting) {
-    HETD_ASSIGN_OR_RETURN(made.pivots_, job.CreateVector<int32_t>(a.rows(), {.name = "pivots"}));
-  }
-  HETD_ASSIGN_OR_RETURN(made.report_, Solver::Run(job, {.a = a, .pivots = made.pivots_}, options));
+  Factorization made(job, options.method, a);
+  System system{.method = options.method, .a = a};
+  HETD_ASSIGN_OR_RETURN(made.column_, AddColumn(job, system, /*scratch=*/false));
+  HETD_ASSIGN_OR_RETURN(made.report_, Solver::Run(job, system, options));
   return made;
 }
 
 absl::StatusOr<Factorization> Factorization::Open(const Job& job, const std::string& name) {
   HETD_ASSIGN_OR_RETURN(Named named, job.OpenName(name));
-  const std::string& method = named.info.notes[kMethod];
-  Factorization opened(job, named.buffers.front());
+  const std::optional<SolveMethod> method = SolveMethodNamed(named.info.notes[kMethod]);
+  Factorization opened(job, method.value_or(SolveMethod::kLu), named.buffers.front());
+  const System system{.method = opened.method_, .a = opened.factors_};
+  const bool has_column = System::ColumnFor(system.method, system.a).has_value();
   SolveReport& report = opened.report_;
-  if (method != (named.buffers.size() == 2 ? "lu" : "lu-nopivot") ||
+  if (!method || !system.Check().ok() || named.buffers.size() != (has_column ? 2 : 1) ||
       !absl::SimpleAtod(named.info.notes[kRcond], &report.rcond)) {
     return absl::InvalidArgumentError(absl::StrCat(wire::Quoted(name), " is not a factorisation"));
   }
-  if (method == "lu") opened.pivots_ = named.buffers.back();
-  report.singular_to_working_precision =
-      internal::IsSingularToWorkingPrecision(opened.factors_, opened.pivoting(), report.rcond);
+  if (has_column) opened.column_ = named.buffers.back();
+  report.singular_to_working_precision = system.IsSingularToWorkingPrecision(report.rcond);
   return opened;
 }
 
 absl::StatusOr<NameInfo> Factorization::Keep(const std::string& name, PublishOptions options) {
-  options.notes[kMethod] = pivoting() ? "lu" : "lu-nopivot";
+  options.notes[kMethod] = NameOf(method_);
   options.notes[kRcond] = absl::StrFormat("%.17g", report_.rcond);
   std::vector<Buffer> buffers = {factors_};
-  if (pivots_) buffers.push_back(*pivots_);
+  if (column_) buffers.push_back(*column_);
   HETD_ASSIGN_OR_RETURN(NameInfo info, job_->Publish(name, buffers, options));
   HETD_ASSIGN_OR_RETURN(Factorization opened, Open(*job_, name));
   opened.report_ = std::move(report_);
@@ -66,7 +102,9 @@ absl::StatusOr<NameInfo> Factorization::Keep(const std::string& name, PublishOpt
 }
 
 absl::StatusOr<SolveReport> Factorization::Solve(const Tile& b, const SolveOptions& options) const {
-  return Solver::Run(*job_, {factors_, /*is_factored=*/true, pivots_, b}, options, report_.rcond);
+  const System system{method_, factors_, /*is_factored=*/true, column_, b};
+  HETD_RETURN_IF_ERROR(system.Check());
+  return Solver::Run(*job_, system, options, report_.rcond);
 }
 
 }  // namespace hetd

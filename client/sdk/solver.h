@@ -2,24 +2,15 @@
 // progress.
 #pragma once
 
-#include <optional>
-
 #include "absl/status/statusor.h"
+#include "client/sdk/solve_tasks.h"
 #include "hetd/solve.h"
 
 namespace hetd::internal {
 
 class Solver {
  public:
-  // What a solve works on. A part that is absent is left out of every stage.
-  struct System {
-    Tile a;
-    bool is_factored = false;
-    std::optional<Tile> pivots;
-    std::optional<Tile> b;
-  };
-
-  // `rcond` is the condition of a system that is factored.
+  // The system has passed its Check. `rcond` is the condition of a system that is factored.
   static absl::StatusOr<SolveReport> Run(const Job& job, const System& system,
                                          const SolveOptions& options, double rcond = 0);
 
@@ -30,22 +21,19 @@ class Solver {
   absl::Status Factor();
   absl::Status Finish();
   absl::StatusOr<RunReport> Complete(const Graph& graph, bool record_dot = false);
-  absl::StatusOr<bool> IsFinite(const RunReport& measured);
+  absl::StatusOr<bool> IsFinite(const Tile& b, const RunReport& measured);
 
   Tile a_norm() const { return scalars_.tile().Rows(0, 1); }
   Tile b_norm() const { return scalars_.tile().Rows(1, 1); }
   Tile rcond() const { return scalars_.tile().Rows(2, 1); }
 
   const Job& job_;
-  const System& system_;
+  System system_;
   const SolveOptions& options_;
   const Buffer scalars_;
   const absl::Time deadline_;
   double flops_done_ = 0;
   SolveReport report_;
 };
-
-// Whether a solution may have no correct digit.
-bool IsSingularToWorkingPrecision(const Tile& a, bool pivoting, double rcond);
 
 }  // namespace hetd::internal

@@ -15,7 +15,7 @@
 
 namespace hetd {
 namespace internal {
-struct BufferState;
+class BufferState;
 }
 
 enum class Layout : uint8_t { kColumnMajor, kRowMajor };
@@ -79,6 +79,7 @@ class Buffer {
 
  private:
   friend class Job;
+  friend class internal::BufferState;
   explicit Buffer(std::shared_ptr<internal::BufferState> state);
 
   template <typename T>

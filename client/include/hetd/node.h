@@ -28,7 +28,8 @@ struct ConnectOptions {
   // Is told of every run and view.
   std::optional<Journal> journal{};
   JobClass job_class = JobClass::kNormal;
-  std::string name{};  // For lists of jobs: at most 64 bytes.
+  std::string name{};         // For lists of jobs: at most 64 bytes.
+  bool starts_daemon = true;  // Otherwise a private daemon is used only if it is running.
 };
 
 struct DeviceInfo {

@@ -6,6 +6,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -17,8 +18,23 @@
 
 namespace hetd {
 
+enum class SolveMethod : uint8_t {
+  kLu,
+  kLuNoPivot,  // Sound only for matrices such as diagonally dominant ones.
+  kCholesky,   // For a Hermitian positive definite matrix, with both its triangles stored.
+  kQr,         // For any shape: the least-squares solution, or the shortest one.
+  kMixed,      // For f64 and cf64: see TiledMixedSolve. It leaves no factors to keep.
+};
+
+// As `het solve --method` spells it, and back.
+const char* NameOf(SolveMethod method);
+std::optional<SolveMethod> SolveMethodNamed(std::string_view name);
+
+// The floating-point operations of factoring `a`, by the usual count.
+double FactorFlops(SolveMethod method, const Tile& a);
+
 struct SolveOptions {
-  bool pivoting = true;
+  SolveMethod method = SolveMethod::kLu;
   int64_t tile = 0;             // An edge length. 0 leaves the choice to the executor.
   std::vector<std::string> on;  // As in RunOptions.
   // When it passes, the work is cancelled and the result is DeadlineExceeded.
@@ -29,13 +45,16 @@ struct SolveOptions {
 };
 
 struct SolveReport {
-  // An estimate of 1 / cond₁(a). Below the unit roundoff of a's type, or 16 n times that without
-  // pivoting, the solution may have no correct digit, whatever its residual.
+  // An estimate of 1 / cond₁(a), or for QR of 1 / cond₁(R). Below the unit roundoff of a's type, or
+  // 16 n times that without pivoting, the solution may have no correct digit, whatever its
+  // residual.
   double rcond = 0;
   bool singular_to_working_precision = false;
 
   absl::Duration factor_time;  // At the client.
-  RunReport factorization;
+  RunReport factorization;     // For kMixed, both include the refinement.
+  int64_t refinements = 0;     // Of kMixed.
+  bool fell_back = false;      // kMixed did not converge, and factored a itself.
 
   // Over the norm, the factorisation, the triangular solves and the condition estimate.
   int64_t tasks = 0;
@@ -43,9 +62,10 @@ struct SolveReport {
   int64_t bytes_copied = 0;
 };
 
-// Solves a x = b in place: `a` becomes its LU factors and `b`, a right-hand side in each column,
-// becomes x. Mismatched shapes, NaN and infinity are refused with both untouched. A zero pivot is
-// FailedPrecondition, names its column, and leaves b untouched. So is an x that overflows.
+// Solves a x = b in place: `a` becomes its factors and `b`, a right-hand side in each column,
+// becomes x. Mismatched shapes, NaN and infinity are refused with both untouched. A bad pivot is
+// FailedPrecondition, names its column, and leaves b untouched. So is an x that overflows. For kQr,
+// b has max(rows, cols) rows, and the right-hand sides and x each lie at its top.
 absl::StatusOr<SolveReport> Solve(const Job& job, const Tile& a, const Tile& b,
                                   const SolveOptions& options = {});
 
@@ -61,20 +81,22 @@ class Factorization {
   // As Job::Publish. This object goes on working, from the published pages; `a` does not.
   absl::StatusOr<NameInfo> Keep(const std::string& name, PublishOptions options = {});
 
-  // b becomes x. The report's work is that of this call. `pivoting` is not looked at.
+  // b becomes x. The report's work is that of this call. `method` is not looked at.
   absl::StatusOr<SolveReport> Solve(const Tile& b, const SolveOptions& options = {}) const;
 
   const Buffer& factors() const { return factors_; }
-  bool pivoting() const { return pivots_.has_value(); }
+  SolveMethod method() const { return method_; }
   // Of Compute. For one that was opened, it has only the condition.
   const SolveReport& report() const { return report_; }
 
  private:
-  Factorization(const Job& job, Buffer factors) : job_(&job), factors_(std::move(factors)) {}
+  Factorization(const Job& job, SolveMethod method, Buffer factors)
+      : job_(&job), method_(method), factors_(std::move(factors)) {}
 
   const Job* job_;
+  SolveMethod method_;
   Buffer factors_;
-  std::optional<Buffer> pivots_;
+  std::optional<Buffer> column_;  // The pivots, or tau.
   SolveReport report_;
 };
 

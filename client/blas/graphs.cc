@@ -1,0 +1,90 @@
+#include "client/blas/graphs.h"
+
+#include "hetd/dense.h"
+
+namespace hetd::blas {
+namespace {
+
+using enum Routine;
+
+Tile After(char trans, const Tile& a) {
+  if (trans == 'N') return a;
+  return trans == 'T' ? a.Transposed() : a.Adjoint();
+}
+
+Triangle TriangleOf(bool upper) { return upper ? Triangle::kUpper : Triangle::kLower; }
+
+// With the scalar that follows `tile`, for which the typed helpers have no parameter.
+Task With(const Scalar& scalar, Task task) {
+  task.scalars.push_back(scalar);
+  return task;
+}
+Task GoingOn(const Task& factorisation) { return With(true, factorisation); }
+
+// b t = (tᵀ bᵀ)ᵀ
+Task Triangular(const Operation& op, const Tile& a, const Tile& b) {
+  const bool is_right = op.side == 'R';
+  const Tile t = After(op.trans_a, a);
+  const Triangle triangle = TriangleOf(((op.uplo == 'U') != (op.trans_a != 'N')) != is_right);
+  const auto apply = op.routine == kTrsm ? TiledTrsm : TiledTrmm;
+  return With(op.alpha, apply(triangle, op.diag == 'U' ? Diagonal::kUnit : Diagonal::kStored,
+                              is_right ? t.Transposed() : t, is_right ? b.Transposed() : b, 0));
+}
+
+// A wide a gets LAPACK's LQ, which is the conjugate of the QR of aᵀ.
+void AddLeastSquares(const Operation& op, const Tile& a, const Tile& tau, const Tile& b,
+                     Graph& graph) {
+  const bool is_wide = a.rows() < a.cols();
+  graph.Add(TiledQr(is_wide ? a.Transposed() : a, tau));
+  const auto solve = is_wide == (op.trans_a == 'N') ? TiledLeastNorm : TiledLeastSquares;
+  graph.Add(is_wide ? solve(a.Adjoint(), tau.Conjugated(), b, 0) : solve(a, tau, b, 0));
+}
+
+}  // namespace
+
+Graph GraphOf(const Operation& operation, const std::array<Tile, kMostOperands>& operands) {
+  const auto& [a, second, third] = operands;
+  const Routine routine = operation.routine;
+  const bool is_upper = operation.uplo == 'U';
+  const Tile left = After(operation.trans_a, a);
+  Graph graph;
+  switch (routine) {
+    case kGemm:
+      graph.Add(TiledGemm(operation.alpha, left, After(operation.trans_b, second), operation.beta,
+                          third));
+      break;
+    case kSyrk:
+    case kHerk:
+      graph.Add((routine == kSyrk ? TiledSyrk : TiledHerk)(TriangleOf(is_upper), operation.alpha,
+                                                           left, operation.beta, second, 0));
+      break;
+    case kTrsm:
+    case kTrmm:
+      graph.Add(Triangular(operation, a, second));
+      break;
+    case kGetrf:
+    case kGetrs:
+    case kGesv:
+      if (routine != kGetrs) graph.Add(GoingOn(TiledLu(a, second)));
+      if (routine == kGetrf) break;
+      graph.Add(operation.trans_a == 'N'
+                    ? TiledLuSolve(a, second, third)
+                    : TiledLuTransposedSolve(left.Transposed(), second, third));
+      break;
+    case kPotrf:
+    case kPotrs:
+    case kPosv:
+      if (routine != kPotrs) graph.Add(GoingOn(TiledCholesky(is_upper ? a.Transposed() : a)));
+      if (routine != kPotrf) graph.Add(TiledCholeskySolve(is_upper ? a.Adjoint() : a, second));
+      break;
+    case kGeqrf:
+      graph.Add(TiledQr(a, second));
+      break;
+    case kGels:
+      AddLeastSquares(operation, a, second, third, graph);
+      break;
+  }
+  return graph;
+}
+
+}  // namespace hetd::blas

@@ -1,0 +1,25 @@
+// The drop-in library's settings, and its count of calls. docs/drop-in.md describes both.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+namespace hetd::blas {
+
+enum class Route : uint8_t {
+  kOffloaded,
+  kLocal,
+  kTrivial,  // Local too, but with nothing to compute: a query, a bad argument or an empty matrix.
+};
+
+// HETD_BLAS_MIN_SIZE.
+int64_t MinSize();
+
+// A call whose least extent is below this is local, and need not be counted.
+[[gnu::visibility("hidden")]] inline constinit std::atomic<int64_t> unseen_below = 0;
+
+void Count(Route route);
+
+bool IsForked();
+
+}  // namespace hetd::blas

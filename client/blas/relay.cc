@@ -1,0 +1,121 @@
+// hetd-blas-relay: holds the job of a program that has the drop-in library. See protocol.h.
+
+#include <poll.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdio>
+#include <fstream>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "base/status_macros.h"
+#include "base/unix_socket.h"
+#include "client/blas/graphs.h"
+#include "client/blas/pool.h"
+#include "client/cli/views.h"
+
+namespace hetd::blas {
+namespace {
+
+constexpr int kIdleMilliseconds = 30'000;  // After which the pool's memory goes back.
+
+template <typename Message>
+absl::Status Send(const Message& message, int passed = -1) {
+  return SendSome(kRelaySocket, {reinterpret_cast<const char*>(&message), sizeof message}, passed)
+      .status();
+}
+
+template <typename Message>
+absl::Status Receive(Message& message) {
+  HETD_ASSIGN_OR_RETURN(
+      const size_t size,
+      ReceiveSome(kRelaySocket, {reinterpret_cast<char*>(&message), sizeof message}));
+  return size == sizeof message ? absl::OkStatus() : absl::InternalError("a packet is cut short");
+}
+
+// Whether a packet, or the end, came in time.
+bool Await(int16_t events, int milliseconds) {
+  pollfd socket{kRelaySocket, events, 0};
+  return TEMP_FAILURE_RETRY(poll(&socket, 1, milliseconds)) != 0;
+}
+
+// The library touches the pages only while this process has no request under way, so a view need
+// not stay open: it is there to invalidate the replicas, or to bring a result back.
+absl::Status Touch(const Pool::Loan& loan, Access access) {
+  return cli::WithElementType(loan.tile.type(), [&]<typename T>(T) {
+    return access == Access::kRead ? loan.buffer.Read<T>({loan.tile}).status()
+                                   : loan.buffer.Overwrite<T>({loan.tile}).status();
+  });
+}
+
+absl::Status Solve(const Job& job, const Problem& problem, const std::vector<Pool::Loan>& loans) {
+  std::array<Tile, kMostOperands> tiles;
+  for (int i = 0; i < problem.count; ++i) tiles[i] = loans[i].tile;
+  HETD_RETURN_IF_ERROR(job.Submit(GraphOf(problem.operation, tiles)).Wait());
+  for (int i = 0; i < problem.count; ++i) {
+    if (problem.operands[i].is_result) HETD_RETURN_IF_ERROR(Touch(loans[i], Access::kRead));
+  }
+  return absl::OkStatus();
+}
+
+// A job that is gone cannot serve another call.
+absl::Status IfLost(const absl::Status& status) {
+  return absl::IsUnavailable(status) || absl::IsAborted(status) || absl::IsCancelled(status)
+             ? status
+             : absl::OkStatus();
+}
+
+absl::Status ServeCall(const Job& job, Pool& pool) {
+  Problem problem{};
+  HETD_RETURN_IF_ERROR(Receive(problem));
+  std::vector<Pool::Loan> loans;
+  for (int i = 0; i < problem.count; ++i) {
+    absl::StatusOr<Pool::Loan> loan = pool.Lend(problem.operands.at(i));
+    HETD_RETURN_IF_ERROR(IfLost(loan.status()));
+    if (!loan.ok()) return Send(Place());
+    HETD_RETURN_IF_ERROR(Touch(*loan, Access::kWrite));
+    HETD_RETURN_IF_ERROR(Send(loan->place, loan->segment.get()));
+    loans.push_back(*std::move(loan));
+  }
+  Word word{};
+  HETD_RETURN_IF_ERROR(Receive(word));
+  const absl::Status solved = Solve(job, problem, loans);
+  HETD_RETURN_IF_ERROR(IfLost(solved));
+  HETD_RETURN_IF_ERROR(Send(solved.ok() ? Word::kDone : Word::kFailed));
+  return Receive(word);
+}
+
+absl::Status Serve(const std::string& program) {
+  HETD_ASSIGN_OR_RETURN(const Job job,
+                        Job::Open({.name = "BLAS of " + program, .starts_daemon = false}));
+  for (Pool pool(job);;) {
+    pool.NextCall();
+    if (!Await(POLLIN, kIdleMilliseconds)) pool.Trim();
+    HETD_RETURN_IF_ERROR(ServeCall(job, pool));
+  }
+}
+
+}  // namespace
+}  // namespace hetd::blas
+
+int main() {
+  const absl::StatusOr<ucred> peer = hetd::PeerOf(hetd::blas::kRelaySocket);
+  if (!peer.ok()) {
+    std::fputs("hetd-blas-relay is started by libhetd-blas.so: see het exec --help\n", stderr);
+    return 2;
+  }
+  if (fork() != 0) _exit(0);
+  setsid();  // So that the terminal's signals are the program's alone.
+  // The job ends with the program, even in the middle of a call.
+  std::thread([] {
+    hetd::blas::Await(POLLRDHUP, -1);
+    _exit(0);
+  }).detach();
+  std::string program;
+  std::getline(std::ifstream(absl::StrCat("/proc/", peer->pid, "/comm")), program);
+  _exit(hetd::blas::Serve(program).ok() ? 0 : 1);
+}
