@@ -9,8 +9,8 @@ declare -rA packages_for=(
     libze-dev libpng-dev prometheus-cpp-dev"
   [run]="libopenblas0-pthread ocl-icd-libopencl1 pocl-opencl-icd"
   [test]="python3-numpy python3-pil python3-scipy libamdhip64-dev intel-opencl-icd spirv-tools
-    oclgrind"
-  [bench]="libeigen3-dev starpu-examples"
+    oclgrind libblas-test liblapack-test"
+  [bench]="libeigen3-dev starpu-examples python3-numpy"
   [format]="git clang-format-19"
   [lint]="clang-tidy-19 clang-tools-19 jq shellcheck python3-venv"
   [fuzz]="clang-19 libclang-rt-19-dev"
@@ -57,4 +57,21 @@ need_ruff() {
   echo "dev: installing ruff $ruff_version with pip, in ${ruff%/bin/ruff}" >&2
   /usr/bin/python3 -m venv "${ruff%/bin/ruff}"
   "${ruff%/ruff}/pip" install --quiet "ruff==$ruff_version" >&2
+}
+
+# Prints the paths of conda-forge's OpenBLAS and MKL, which go in the user's cache.
+need_peers() {
+  local peer package folder
+  for peer in libopenblas:libopenblas.so.0 mkl:libmkl_rt.so; do
+    package=${peer%:*}
+    folder=${XDG_CACHE_HOME:-$HOME/.cache}/hetd/conda-$package
+    if [[ ! -e $folder/lib/${peer#*:} ]]; then
+      echo "dev: installing $package with micromamba, in $folder" >&2
+      if ! micromamba create --quiet --yes --prefix "$folder" -c conda-forge "$package" >&2; then
+        echo "dev: $package is left out of the peers" >&2
+        continue
+      fi
+    fi
+    echo "$folder/lib/${peer#*:}"
+  done
 }

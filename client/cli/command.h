@@ -17,6 +17,7 @@ struct Usage {
   std::string summary;
   std::vector<Option> options;
   const ComputeOptions* compute = nullptr;  // If they are among those.
+  std::vector<std::string>* rest = nullptr;  // Takes all that follows --, as it is.
 };
 
 // Every file that a command touches: enough to stage it for a run elsewhere.

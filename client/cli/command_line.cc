@@ -1,6 +1,7 @@
 #include "client/cli/command_line.h"
 
 #include <CLI/CLI.hpp>
+#include <algorithm>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
@@ -47,8 +48,15 @@ absl::StatusOr<CommandLine> ParseCommandLine(absl::Span<const char* const> argv,
   app.require_subcommand(0, 1);
   app.set_version_flag("--version", "", "Print the version and exit");
   AddCommonOptions(line, app);
+  const auto* const dashes = std::find(argv.begin(), argv.end(), absl::string_view("--"));
+  const auto* named = dashes;  // The first word that names a command.
+  std::vector<std::string>* rest = nullptr;
   for (const std::unique_ptr<Command>& command : commands) {
     const Usage usage = command->DeclareUsage();
+    if (const auto* word = std::find(argv.begin() + 1, named, usage.name); word != named) {
+      named = word;
+      rest = usage.rest;
+    }
     CLI::App* subcommand = app.add_subcommand(usage.name, usage.summary);
     for (const Option& option : usage.options) AddOption(option, *subcommand);
     AddCommonOptions(line, *subcommand);
@@ -57,6 +65,11 @@ absl::StatusOr<CommandLine> ParseCommandLine(absl::Span<const char* const> argv,
       line.name = name;
       line.compute = compute;
     });
+  }
+
+  if (rest != nullptr && dashes != argv.end()) {
+    rest->assign(dashes + 1, argv.end());
+    argv = argv.first(dashes - argv.begin());
   }
 
   try {

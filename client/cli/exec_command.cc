@@ -38,14 +38,7 @@ absl::StatusOr<std::string> FindLibrary() {
 class ExecCommand : public Command {
  public:
   Usage DeclareUsage() override {
-    const Setter append = [this](const std::string& word) {
-      words_.push_back(word);
-      return absl::OkStatus();
-    };
-    return {"exec",
-            "Run a program, sending its large BLAS and LAPACK calls to hetd",
-            {{"PROGRAM", "", "The program and its arguments, after --", append,
-              Option::Count::kRepeated}}};
+    return {.name = "exec", .summary = "Run the program after --, sending its large BLAS and LAPACK calls to hetd", .rest = &words_};
   }
 
   absl::StatusOr<Report> Execute(const ConnectOptions& connection) const override {

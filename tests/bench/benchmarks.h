@@ -18,6 +18,8 @@ struct Setup {
   std::string blas = "libopenblas.so.0";  // The daemon's too.
   std::vector<int64_t> sizes = {2000, 8000};
   int64_t tile = 0;
+  std::vector<std::string> peers = {"libopenblas.so.0"};
+  int64_t numpy_order = 6000;
   std::vector<int64_t> loop_sizes = {10'000'000, 64'000'000};
   int64_t lattice_edge = 256;  // Of the cube. The square has as many cells.
   int64_t grid_edge = 100;     // Of CG's grid. There are as many prisms as it has points.
@@ -30,6 +32,9 @@ struct Setup {
 };
 
 absl::Status Lu(const Setup& setup);
+absl::Status DenseRoutines(const Setup& setup);
+absl::Status Mixed(const Setup& setup);
+absl::Status DropIn(const Setup& setup);
 absl::Status Memory(const Setup& setup);
 absl::Status Tasks(const Setup& setup);
 absl::Status Latency(const Setup& setup);

@@ -12,6 +12,8 @@ namespace {
 constexpr int kScalarsOnHost = 0;
 constexpr int kScalarsOnDevice = 1;
 
+constexpr int kLower = 0;  // cublasFillMode_t.
+
 absl::Status LibraryStatus(int code, const char* action) {
   if (code == 0) return absl::OkStatus();
   return absl::InternalError(absl::StrCat(action, " failed with error ", code));
@@ -38,6 +40,8 @@ absl::Status CudaPeer::Bind() {
   HETD_ASSIGN_OR_RETURN(const SharedLibrary driver, gpu::OpenFirst(folders, {"libcuda.so.1"}));
   HETD_ASSIGN_OR_RETURN(const SharedLibrary blas,
                         gpu::OpenFirst(folders, vendor_.libraries->names().blas_sonames));
+  HETD_ASSIGN_OR_RETURN(const SharedLibrary solver,
+                        gpu::OpenFirst(folders, vendor_.libraries->names().solver_sonames));
   absl::Status status = vendor_.libraries->blas().status();
   status.Update(vendor_.libraries->solver().status());
   status.Update(driver.Bind("cuMemAllocHost_v2", allocate_pinned_));
@@ -47,6 +51,10 @@ absl::Status CudaPeer::Bind() {
   status.Update(blas.Bind("cublasSetPointerMode_v2", set_pointer_mode_));
   status.Update(blas.Bind("cublasDaxpy_v2", axpy_));
   status.Update(blas.Bind("cublasDdot_v2", dot_));
+  status.Update(solver.Bind("cusolverDnDpotrf_bufferSize", potrf_work_));
+  status.Update(solver.Bind("cusolverDnDpotrf", potrf_));
+  status.Update(solver.Bind("cusolverDnDSgesv_bufferSize", gesv_work_));
+  status.Update(solver.Bind("cusolverDnDSgesv", gesv_));
   return status;
 }
 
@@ -73,18 +81,48 @@ absl::Status CudaPeer::Dot(int n, const double* x, const double* y, double* resu
   return LibraryStatus(dot_(blas_, n, x, 1, y, 1, result), "cublasDdot");
 }
 
-absl::StatusOr<CudaPeer::Array<double>> CudaPeer::GetrfWorkspace(int n, double* a) const {
-  int elements = 0;
-  HETD_RETURN_IF_ERROR(
-      LibraryStatus(vendor_.libraries->solver()->f64.getrf_work(solver_, n, n, a, n, &elements),
-                    "cusolverDnDgetrf_bufferSize"));
-  return OnDevice<double>(elements);
+absl::StatusOr<CudaPeer::System> CudaPeer::Prepare(Routine routine, int n) const {
+  System system{routine, n};
+  HETD_ASSIGN_OR_RETURN(system.a, OnDevice<double>(int64_t{n} * n));
+  HETD_ASSIGN_OR_RETURN(system.b, OnDevice<double>(n));
+  HETD_ASSIGN_OR_RETURN(system.column, OnDevice<double>(n));
+  HETD_ASSIGN_OR_RETURN(system.info_and_pivots, OnDevice<int>(1 + n));
+  double* const a = system.a.get();
+  int elements = 0, code = 0;
+  if (routine == Routine::kMixedSolve) {
+    code = gesv_work_(solver_, n, 1, a, n, &system.info_and_pivots[1], system.b.get(), n,
+                      system.column.get(), n, nullptr, &system.work_size);
+  } else {
+    code = routine == Routine::kLu
+               ? vendor_.libraries->solver()->f64.getrf_work(solver_, n, n, a, n, &elements)
+               : potrf_work_(solver_, kLower, n, a, n, &elements);
+    system.work_size = elements;
+  }
+  HETD_RETURN_IF_ERROR(LibraryStatus(code, "sizing cuSOLVER's workspace"));
+  const size_t doubles = system.work_size / (routine == Routine::kMixedSolve ? sizeof(double) : 1);
+  HETD_ASSIGN_OR_RETURN(system.work, OnDevice<double>(static_cast<int64_t>(doubles) + 1));
+  return system;
 }
 
-absl::Status CudaPeer::Getrf(int n, double* a, double* workspace, int* pivots, int* info) const {
-  return LibraryStatus(
-      vendor_.libraries->solver()->f64.getrf(solver_, n, n, a, n, workspace, pivots, info),
-      "cusolverDnDgetrf");
+absl::Status CudaPeer::Solve(const System& system) const {
+  const int n = system.n;
+  double *const a = system.a.get(), *const column = system.column.get(),
+                *const work = system.work.get();
+  int* const info = system.info_and_pivots.get();
+  if (system.routine == Routine::kLu) {
+    return LibraryStatus(vendor_.libraries->solver()->f64.getrf(
+                             solver_, n, n, a, n, work, reinterpret_cast<int*>(column), info),
+                         "cusolverDnDgetrf");
+  }
+  if (system.routine == Routine::kCholesky) {
+    return LibraryStatus(
+        potrf_(solver_, kLower, n, a, n, work, static_cast<int>(system.work_size), info),
+        "cusolverDnDpotrf");
+  }
+  int iterations = 0;
+  return LibraryStatus(gesv_(solver_, n, 1, a, n, info + 1, system.b.get(), n, column, n, work,
+                             system.work_size, &iterations, info),
+                       "cusolverDnDSgesv");
 }
 
 }  // namespace hetd::bench

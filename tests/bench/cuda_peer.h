@@ -7,6 +7,7 @@
 
 #include "absl/status/statusor.h"
 #include "kernels/backends/gpu/platform.h"
+#include "tests/bench/dense_problem.h"
 
 namespace hetd::bench {
 
@@ -36,8 +37,19 @@ class CudaPeer {
   absl::Status Axpy(int n, double alpha, const double* x, double* y) const;
   // The result stays on the device.
   absl::Status Dot(int n, const double* x, const double* y, double* result) const;
-  absl::StatusOr<Array<double>> GetrfWorkspace(int n, double* a) const;
-  absl::Status Getrf(int n, double* a, double* workspace, int* pivots, int* info) const;
+
+  // On the device, for LU, Cholesky or the mixed solve. `column` is as in DenseProblem::Check.
+  struct System {
+    Routine routine;
+    int n;
+    Array<double> a, b, column;
+    Array<int> info_and_pivots;
+    Array<double> work{};
+    size_t work_size = 0;  // In the routine's own unit.
+  };
+  absl::StatusOr<System> Prepare(Routine routine, int n) const;
+  absl::Status Solve(const System& system) const;
+
   absl::Status Finish() const { return Check(synchronize_(stream_), "cuStreamSynchronize"); }
 
  private:
@@ -72,6 +84,13 @@ class CudaPeer {
   int (*set_pointer_mode_)(Handle, int) = nullptr;
   int (*axpy_)(Handle, int, const double*, const double*, int, double*, int) = nullptr;
   int (*dot_)(Handle, int, const double*, int, const double*, int, double*) = nullptr;
+  int (*potrf_work_)(Handle, int uplo, int n, double* a, int lda, int* elements) = nullptr;
+  int (*potrf_)(Handle, int uplo, int n, double* a, int lda, double* work, int elements,
+                int* info) = nullptr;
+  int (*gesv_work_)(Handle, int n, int nrhs, double* a, int lda, int* pivots, double* b, int ldb,
+                    double* x, int ldx, void* work, size_t* bytes) = nullptr;
+  int (*gesv_)(Handle, int n, int nrhs, double* a, int lda, int* pivots, double* b, int ldb,
+               double* x, int ldx, void* work, size_t bytes, int* iterations, int* info) = nullptr;
 };
 
 }  // namespace hetd::bench

@@ -65,24 +65,6 @@ extern "C" void prisms(long count, const double* points, const int* cells, const
     memcpy(matrices + 36 * cell, k, sizeof k);
     memcpy(loads + 6 * cell, f, sizeof f);
   }
-}
-
-// Returns how many FMAs it made.
-extern "C" double fmas(double x, double* sink) {
-  typedef double Vector __attribute__((vector_size(__BIGGEST_ALIGNMENT__)));
-  constexpr int kLanes = sizeof(Vector) / 8, kRounds = 4000000;
-#pragma omp parallel
-  {
-    Vector v[12];
-    for (int i = 0; i < 12; ++i) v[i] = Vector{} + i * x;
-    for (int round = 0; round < kRounds; ++round)
-#pragma GCC unroll 12
-      for (int i = 0; i < 12; ++i) v[i] = v[i] * x + x;
-    for (int i = 0; i < 12 * kLanes; ++i)
-#pragma omp atomic
-      *sink += v[i / kLanes][i % kLanes];
-  }
-  return 12. * kLanes * kRounds * omp_get_max_threads();
 })";
 
 struct Prisms {
@@ -225,9 +207,7 @@ absl::Status Fem(const Setup& setup) {
   Heading(absl::StrFormat("%d prisms in f64, in ns a cell", prisms.count));
   HETD_ASSIGN_OR_RETURN(const OpenMp peer, OpenMp::Build(kPeer));
   void (*plain)(int64_t, const double*, const int32_t*, const double*, double*, double*) = nullptr;
-  double (*fmas)(double, double*) = nullptr;
   HETD_RETURN_IF_ERROR(peer.library.Bind("prisms", plain));
-  HETD_RETURN_IF_ERROR(peer.library.Bind("fmas", fmas));
   HETD_ASSIGN_OR_RETURN(const HugeArray table, peer.Copy(prisms.table));
   const HugeArray matrices = AllocateHuge(36 * prisms.count),
                   loads = AllocateHuge(6 * prisms.count);
@@ -236,13 +216,12 @@ absl::Status Fem(const Setup& setup) {
 
   Samples arithmetic, bandwidth;
   const auto theirs = [&]() -> absl::StatusOr<double> {
+    HETD_ASSIGN_OR_RETURN(const double fma, peer.TimeFma());
+    arithmetic.push_back(1e9 * kOperations * fma);
     HETD_ASSIGN_OR_RETURN(const double per_byte,
                           peer.TimeCopy(20 * prisms.count, table.get(), matrices.get()));
     bandwidth.push_back(1e9 * kBytes * per_byte);
     return peer.OnItsCore([&] {
-      const Stopwatch peak;
-      const double made = fmas(0.5, loads.get());
-      arithmetic.push_back(1e9 * kOperations * peak.seconds() / made);
       const Stopwatch watch;
       plain(prisms.count, prisms.mesh.points.data(), prisms.mesh.nodes.data(), table.get(),
             matrices.get(), loads.get());

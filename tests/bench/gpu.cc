@@ -44,7 +44,7 @@ struct Contest {
   absl::Status Vectors() const;
   absl::Status Transfers() const;
   absl::Status AgainstCopies() const;
-  absl::Status Lu() const;
+  absl::Status Factor(Routine routine) const;
 
   const Setup& setup;
   const CudaPeer& peer;
@@ -155,60 +155,42 @@ absl::Status Contest::AgainstCopies() const {
   return CgAgainstCopy(setup, job, copy);
 }
 
-absl::Status Contest::Lu() const {
+absl::Status Contest::Factor(Routine routine) const {
   const auto n = static_cast<int>(setup.gpu_order);
   const int64_t size = int64_t{n} * n;
-  const Dense a = Dense::Random(n, n, 1);
-  HETD_ASSIGN_OR_RETURN(const Buffer matrix, Store(job, a));
-  HETD_ASSIGN_OR_RETURN(const Buffer pivots, job.CreateVector<int32_t>(n));
+  const DenseProblem problem(routine, n);
+  HETD_ASSIGN_OR_RETURN(InHetd ours, InHetd::Create(job, problem, setup.tile, {.on = {"cuda0"}}));
 
   // A buffer is pinned whole when a device first needs a megabyte of it.
   const auto touch = [&](int64_t first_column, int64_t columns) {
-    const Tile tile = matrix.tile().Cols(first_column, columns);
+    const Tile tile = ours.matrix().tile().Cols(first_column, columns);
     return Time([&] { return Run(ParallelFor({VectorKernels(), "touch"}, 1, {tile})); });
   };
   HETD_RETURN_IF_ERROR(touch(0, 1).status());
   HETD_ASSIGN_OR_RETURN(const double our_pinning, touch(0, std::min(n, (1 << 18) / n + 1)));
   const Stopwatch pinning;
   HETD_ASSIGN_OR_RETURN(const Array host, peer.Pinned<double>(size));
-  Figure("Pinning LU's matrix, once: hetd, CUDA",
+  Figure("Pinning the matrix, once: hetd, CUDA",
          absl::StrFormat("%.3f, %.3f s", our_pinning, pinning.seconds()));
 
-  const auto ours = [&]() -> absl::StatusOr<double> {
-    HETD_ASSIGN_OR_RETURN(View<double> input, matrix.Overwrite<double>());
-    std::ranges::copy(a.values, input.data());
-    input.Close();
-    return Time([&]() -> absl::Status {
-      const hetd::Run run = job.Submit(TiledLu(matrix, pivots, setup.tile), {.on = {"cuda0"}});
-      HETD_RETURN_IF_ERROR(matrix.Read<double>().status());
-      HETD_RETURN_IF_ERROR(pivots.Read<int32_t>().status());
-      return run.Wait();
-    });
+  HETD_ASSIGN_OR_RETURN(const CudaPeer::System system, peer.Prepare(routine, n));
+  std::vector<double> column(n);
+  const auto theirs = [&]() -> absl::StatusOr<double> {
+    std::ranges::copy(problem.a.values, host.get());
+    const Stopwatch watch;
+    HETD_RETURN_IF_ERROR(peer.Copy(host.get(), system.a.get(), size));
+    HETD_RETURN_IF_ERROR(peer.Copy(problem.b.values.data(), system.b.get(), n));
+    HETD_RETURN_IF_ERROR(peer.Solve(system));
+    if (routine != Routine::kMixedSolve)
+      HETD_RETURN_IF_ERROR(peer.Copy(system.a.get(), host.get(), size));
+    HETD_RETURN_IF_ERROR(peer.Copy(system.column.get(), column.data(), n));
+    HETD_RETURN_IF_ERROR(peer.Finish());
+    const double seconds = watch.seconds();
+    HETD_RETURN_IF_ERROR(problem.Check("cuSOLVER's", host.get(), column.data()));
+    return seconds;
   };
-  HETD_ASSIGN_OR_RETURN(const Array resident, peer.OnDevice<double>(size));
-  HETD_ASSIGN_OR_RETURN(const Array workspace, peer.GetrfWorkspace(n, resident.get()));
-  HETD_ASSIGN_OR_RETURN(const auto rows_and_info, peer.OnDevice<int>(n + 1));
-  int* const rows = rows_and_info.get();
-  std::vector<int32_t> their_pivots(n);
-  const auto theirs = [&] {
-    std::ranges::copy(a.values, host.get());
-    return Time([&]() -> absl::Status {
-      HETD_RETURN_IF_ERROR(peer.Copy(host.get(), resident.get(), size));
-      HETD_RETURN_IF_ERROR(peer.Getrf(n, resident.get(), workspace.get(), rows, rows + n));
-      HETD_RETURN_IF_ERROR(peer.Copy(resident.get(), host.get(), size));
-      HETD_RETURN_IF_ERROR(peer.Copy(rows, their_pivots.data(), n));
-      return peer.Finish();
-    });
-  };
-  HETD_RETURN_IF_ERROR(Race(absl::StrFormat("LU, n = %d", n), "cuSOLVER", 1,
-                            2e-9 / 3 * n * static_cast<double>(size), "GFLOP/s",
-                            InTurn(setup.RoundsOr(5), ours, theirs)));
-
-  HETD_ASSIGN_OR_RETURN(const auto factors, matrix.Read<double>());
-  HETD_ASSIGN_OR_RETURN(const auto our_pivots, pivots.Read<int32_t>());
-  HETD_RETURN_IF_ERROR(CheckFactors("hetd's", a, factors.data(),
-                                    {our_pivots.flat().begin(), our_pivots.flat().end()}));
-  return CheckFactors("cuSOLVER's", a, host.get(), their_pivots);
+  return Race(absl::StrFormat("%s, n = %d", NameOf(routine), n), "cuSOLVER", 1, problem.gigaflops(),
+              "GFLOP/s", InTurn(setup.RoundsOr(3), [&] { return ours.Time(); }, theirs));
 }
 
 }  // namespace
@@ -226,10 +208,13 @@ absl::Status Gpu(const Setup& setup) {
   HETD_ASSIGN_OR_RETURN(const Inventory inventory, ListDevices({daemon->address()}));
   Heading(absl::StrFormat("%s, in f64, with vectors of %d", inventory.devices.front().model,
                           setup.gpu_elements));
-  for (const auto compare :
-       {&Contest::Vectors, &Contest::Transfers, &Contest::AgainstCopies, &Contest::Lu}) {
+  for (const auto compare : {&Contest::Vectors, &Contest::Transfers, &Contest::AgainstCopies}) {
     HETD_ASSIGN_OR_RETURN(Job job, Job::Open({daemon->address()}));
     HETD_RETURN_IF_ERROR((Contest{setup, **peer, std::move(job)}.*compare)());
+  }
+  for (const Routine routine : {Routine::kLu, Routine::kCholesky, Routine::kMixedSolve}) {
+    HETD_ASSIGN_OR_RETURN(Job job, Job::Open({daemon->address()}));
+    HETD_RETURN_IF_ERROR((Contest{setup, **peer, std::move(job)}.Factor(routine)));
   }
   return absl::OkStatus();
 }

@@ -11,6 +11,7 @@
 #include "hetd/hetd.h"
 #include "kernels/backends/cpu/blas.h"
 #include "tests/bench/benchmarks.h"
+#include "tests/bench/dense_problem.h"
 #include "tests/bench/measure.h"
 #include "tests/bench/starpu.h"
 #include "tests/bench/workloads.h"
@@ -52,31 +53,11 @@ class Library {
   HugeArray matrix_{nullptr, std::free};
 };
 
-// From before the submission until the factors are readable.
-absl::StatusOr<double> FactorInDaemon(const Job& job, const Buffer& matrix, const Buffer& pivots,
-                                      const Dense& a, int64_t tile) {
-  HETD_ASSIGN_OR_RETURN(View<double> input, matrix.Overwrite<double>());
-  std::ranges::copy(a.values, input.data());
-  input.Close();
-  Settle();
-  const Stopwatch watch;
-  const Run run = job.Submit(TiledLu(matrix, pivots, tile));
-  HETD_ASSIGN_OR_RETURN(const auto factors, matrix.Read<double>());
-  HETD_RETURN_IF_ERROR(run.Wait());
-  const double seconds = watch.seconds();
-
-  HETD_ASSIGN_OR_RETURN(const auto rows, pivots.Read<int32_t>());
-  HETD_RETURN_IF_ERROR(
-      CheckFactors("hetd's", a, factors.data(), {rows.flat().begin(), rows.flat().end()}));
-  if (run.report().bytes_copied + factors.bytes_copied() == 0) return seconds;
-  return absl::InternalError("bytes were copied on the CPU");
-}
-
 absl::Status Compare(const Setup& setup, int64_t n) {
   Heading(absl::StrCat("Pivoted LU in f64, n = ", n));
   HETD_ASSIGN_OR_RETURN(const Job job, Job::Open({setup.daemon->address()}));
-  HETD_ASSIGN_OR_RETURN(const Buffer matrix, job.CreateMatrix<double>(n, n));
-  HETD_ASSIGN_OR_RETURN(const Buffer pivots, job.CreateVector<int32_t>(n));
+  const DenseProblem problem(Routine::kLu, n);
+  HETD_ASSIGN_OR_RETURN(InHetd in_hetd, InHetd::Create(job, problem, setup.tile));
   Library library;
   HETD_RETURN_IF_ERROR(library.Open(setup.blas, n));
   std::optional<StarPuRun> starpu;
@@ -89,24 +70,21 @@ absl::Status Compare(const Setup& setup, int64_t n) {
   std::array<Samples, 3> seconds;
   auto& [ours, libraries, starpus] = seconds;
   for (int round = 0; round <= setup.RoundsOr(n > 4000 ? 9 : 41); ++round) {
-    const Dense a = Dense::Random(n, n, round);
     for (int turn = 0; turn < 3; ++turn) {
       const int side = (round + turn) % 3;
       if (side == 2 && !starpu) continue;
       if (side == 2) Settle();
-      HETD_ASSIGN_OR_RETURN(const double time,
-                            side == 0   ? FactorInDaemon(job, matrix, pivots, a, setup.tile)
-                            : side == 1 ? library.Factor(a)
-                                        : starpu->Seconds());
+      HETD_ASSIGN_OR_RETURN(const double time, side == 0   ? in_hetd.Time()
+                                               : side == 1 ? library.Factor(problem.a)
+                                                           : starpu->Seconds());
       if (round > 0) seconds[side].push_back(time);
     }
   }
 
-  const auto rate = [n](const Samples& times) {
-    return absl::StrFormat("%.1f GFLOP/s",
-                           2e-9 / 3 * static_cast<double>(n * n * n) / Median(times));
+  const auto rate = [&](const Samples& times) {
+    return absl::StrFormat("%.1f GFLOP/s", problem.gigaflops() / Median(times));
   };
-  Figure("hetd, with 0 bytes copied", rate(ours));
+  Figure(absl::StrCat("hetd, with ", in_hetd.last().bytes_copied, " bytes copied"), rate(ours));
   Figure("threaded dgetrf", rate(libraries));
   if (starpu) Figure("StarPU, without pivoting", rate(starpus));
   Verdict("speed over dgetrf's", Ratios(libraries, ours), Bound::kAtLeast, 1);

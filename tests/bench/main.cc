@@ -8,20 +8,32 @@
 #include "base/status_macros.h"
 #include "hetd/node.h"
 #include "tests/bench/benchmarks.h"
+#include "tests/bench/peer.h"
 
 namespace hetd::bench {
 namespace {
 
 // Memory comes first, while this process holds nothing of the other benchmarks'.
 constexpr std::pair<const char*, absl::Status (*)(const Setup&)> kBenchmarks[] = {
-    {"memory", Memory},   {"lu", Lu},
-    {"tasks", Tasks},     {"latency", Latency},
-    {"idle", Idle},       {"loops", Loops},
-    {"cached", Cached},   {"lbm", Lbm},
-    {"fem", Fem},         {"modes", Modes},
-    {"cg", Cg},           {"mix", Mix},
-    {"tiles", Tiles},     {"simulated", Simulated},
-    {"sharing", Sharing}, {"crowd", Crowd},
+    {"memory", Memory},
+    {"lu", Lu},
+    {"dense", DenseRoutines},
+    {"mixed", Mixed},
+    {"drop-in", DropIn},
+    {"tasks", Tasks},
+    {"latency", Latency},
+    {"idle", Idle},
+    {"loops", Loops},
+    {"cached", Cached},
+    {"lbm", Lbm},
+    {"fem", Fem},
+    {"modes", Modes},
+    {"cg", Cg},
+    {"mix", Mix},
+    {"tiles", Tiles},
+    {"simulated", Simulated},
+    {"sharing", Sharing},
+    {"crowd", Crowd},
     {"gpu", Gpu}};
 
 absl::Status RunBenchmarks(Setup setup, const std::vector<std::string>& chosen) {
@@ -44,14 +56,21 @@ int main(int argc, char** argv) {
   hetd::bench::Setup setup;
   std::vector<std::string> names, chosen;
   for (const auto& benchmark : hetd::bench::kBenchmarks) names.emplace_back(benchmark.first);
-  std::string echo_address, crowd_address;
+  std::string echo_address, crowd_address, peer;
+  std::vector<std::string> more_peers;
   uint64_t seed = 0;
 
   CLI::App app("Times hetd against its peers. Run it on a quiet machine.", "hetd-bench");
   app.add_option("benchmarks", chosen, "Which to run (default: all)")->check(CLI::IsMember(names));
   app.add_option("--blas", setup.blas, "The BLAS and LAPACK for both hetd and dgetrf");
-  app.add_option("--sizes", setup.sizes, "LU's orders")->delimiter(',')->check(CLI::PositiveNumber);
-  app.add_option("--tile", setup.tile, "LU's tile, in place of the default");
+  app.add_option("--sizes", setup.sizes, "The orders of dense matrices")
+      ->delimiter(',')
+      ->check(CLI::PositiveNumber);
+  app.add_option("--tile", setup.tile, "Their tile, in place of the default");
+  app.add_option("--peer", more_peers, "One more BLAS and LAPACK for dense and drop-in")
+      ->allow_extra_args(false);
+  app.add_option("--numpy-order", setup.numpy_order, "The order of NumPy's solve")
+      ->check(CLI::PositiveNumber);
   app.add_option("--loop-sizes", setup.loop_sizes, "The elements in AXPY and DOT on the CPU")
       ->delimiter(',')
       ->check(CLI::Range(int64_t{1000}, int64_t{1} << 40));
@@ -67,13 +86,20 @@ int main(int argc, char** argv) {
   app.add_flag("!--no-starpu", setup.starpu, "Leave StarPU out");
   app.add_option("--serve-echo", echo_address)->group("");
   app.add_option("--factor-for", crowd_address)->group("");
+  app.add_option("--serve-peer", peer)->group("");
   app.add_option("--seed", seed)->group("");
   CLI11_PARSE(app, argc, argv);
 
   if (!echo_address.empty()) hetd::bench::ServeEcho(echo_address);
-  const absl::Status status = crowd_address.empty()
-                                  ? hetd::bench::RunBenchmarks(setup, chosen)
-                                  : hetd::bench::FactorInCrowd(setup.blas, crowd_address, seed);
+  setup.peers.insert(setup.peers.end(), more_peers.begin(), more_peers.end());
+  absl::Status status;
+  if (!peer.empty()) {
+    status = hetd::bench::ServePeer(peer);
+  } else if (!crowd_address.empty()) {
+    status = hetd::bench::FactorInCrowd(setup.blas, crowd_address, seed);
+  } else {
+    status = hetd::bench::RunBenchmarks(setup, chosen);
+  }
   if (!status.ok()) std::cerr << "hetd-bench: " << status.message() << '\n';
   return status.ok() ? 0 : 1;
 }

@@ -55,6 +55,23 @@ double dot2(long n, long m, const double* x, const double* y) {
     for (long i = 0; i < n; ++i) sum += x[i + n * j] * y[i + n * j];
   return sum;
 }
+// Returns how many FMAs it made.
+double fmas(double x, double* sink) {
+  typedef double Vector __attribute__((vector_size(__BIGGEST_ALIGNMENT__)));
+  constexpr int kLanes = sizeof(Vector) / 8, kRounds = 20000000;
+#pragma omp parallel
+  {
+    Vector v[12];
+    for (int i = 0; i < 12; ++i) v[i] = Vector{} + i * x;
+    for (int round = 0; round < kRounds; ++round)
+#pragma GCC unroll 12
+      for (int i = 0; i < 12; ++i) v[i] = v[i] * x + x;
+    for (int i = 0; i < 12 * kLanes; ++i)
+#pragma omp atomic
+      *sink += v[i / kLanes][i % kLanes];
+  }
+  return 12. * kLanes * kRounds * omp_get_max_threads();
+}
 })";
 
 cpu_set_t Affinity() {
@@ -89,6 +106,20 @@ absl::StatusOr<HugeArray> OpenMp::Copy(const test::Dense& values) const {
     HugeArray array = AllocateHuge(std::ssize(values.values));
     copy(std::ssize(values.values), values.values.data(), array.get());
     return array;
+  });
+}
+
+absl::StatusOr<double> OpenMp::TimeFma() const {
+  double (*fmas)(double, double*) = nullptr;
+  HETD_RETURN_IF_ERROR(library.Bind("fmas", fmas));
+  return OnItsCore([&] {
+    double least = HUGE_VAL, sink = 0;
+    for (int attempt = 0; attempt < 3; ++attempt) {
+      const Stopwatch watch;
+      const double made = fmas(0.5, &sink);
+      least = std::min(least, watch.seconds() / made);
+    }
+    return least;
   });
 }
 

@@ -27,6 +27,8 @@ struct OpenMp {
   absl::StatusOr<HugeArray> Copy(const test::Dense& values) const;
   // The seconds for each byte read or written, by the faster of two ways to copy.
   absl::StatusOr<double> TimeCopy(int64_t n, const double* from, double* to) const;
+  // The seconds for each FMA in f64, with all the cores at their peak.
+  absl::StatusOr<double> TimeFma() const;
 
   SharedLibrary library;
   cpu_set_t free;

@@ -98,7 +98,7 @@ TEST_F(DoctorTest, CatchesWrongResultsAndGoesOnAfterACrash) {
   EXPECT_THAT(examined, Fails(1, {"failed on cpu0"}));
   EXPECT_EQ(examined.Text("/passed"), "false");
   EXPECT_THAT(examined.Text("/devices/0/self_tests/0/message"), HasSubstr("SIGABRT"));
-  for (const int test : {1, 2, 3, 5, 6, 7, 8}) {  // Users' kernels need no BLAS.
+  for (const int test : {1, 5, 6}) {  // At these sizes, only AXPY and DOT need the library.
     EXPECT_THAT(examined.Text("/devices/0/self_tests/" + std::to_string(test) + "/message"),
                 HasSubstr("a wrong result"))
         << examined.out;

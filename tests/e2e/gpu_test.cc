@@ -83,7 +83,8 @@ TEST(GpuBenchmarkTest, RunsToItsEndOnTheDouble) {
                   "16", "--grid-edge", "10", "--gpu-order", "300", "--rounds", "1"},
                  GpuDouble::Cuda().Environment()));
   EXPECT_THAT(ran, Succeeds());
-  EXPECT_THAT(ran.out, testing::AllOf(HasSubstr("double"), HasSubstr("over cuSOLVER's")));
+  EXPECT_THAT(ran.out, testing::AllOf(HasSubstr("double"),
+                                      HasSubstr("Mixed solve, n = 300: speed over cuSOLVER's")));
 }
 
 }  // namespace

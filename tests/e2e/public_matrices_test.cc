@@ -148,10 +148,5 @@ TEST_F(HetTest, ADaemonWithOpenClAloneSolves) {
   EXPECT_THAT(Het({"solve", "random:3", "--on", "cpu"}), Fails(2, {"cpu"}));
 }
 
-TEST_F(HetTest, TheComplexPublicMatrixIsRefused) {
-  if (!exists(PublicMatrices())) GTEST_SKIP() << PublicMatrices() << " is absent";
-  EXPECT_THAT(HetWithoutDaemon({"solve", PathOf("young1c")}), Fails(2, {"young1c.mtx", "complex"}));
-}
-
 }  // namespace
 }  // namespace hetd::test

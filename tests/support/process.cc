@@ -61,7 +61,7 @@ std::string ProgramPath(const std::string& name) { return BuildDirectory() / "bi
 
 absl::StatusOr<std::unique_ptr<Process>> Process::Spawn(const std::vector<std::string>& argv,
                                                         const Environment& environment,
-                                                        int error_fd) {
+                                                        int error_fd, int input_fd) {
   const std::vector<std::string> assignments = Assignments(environment);
   const std::vector<char*> arguments = NullTerminated(argv);
   const std::vector<char*> variables = NullTerminated(assignments);
@@ -79,7 +79,7 @@ absl::StatusOr<std::unique_ptr<Process>> Process::Spawn(const std::vector<std::s
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     // A shell starts its background jobs with SIGINT ignored, and they would pass that on.
     signal(SIGINT, SIG_DFL);
-    dup2(nothing.get(), STDIN_FILENO);
+    dup2(input_fd >= 0 ? input_fd : nothing.get(), STDIN_FILENO);
     dup2(out.get(), STDOUT_FILENO);
     dup2(error_fd >= 0 ? error_fd : err.get(), STDERR_FILENO);
     execvpe(arguments[0], arguments.data(), variables.data());

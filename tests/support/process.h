@@ -21,15 +21,15 @@ using Environment = std::map<std::string, std::string>;
 // The path of one of this build's programs, such as "het".
 std::string ProgramPath(const std::string& name);
 
-// A child process, whose standard input is empty and whose output is kept in memory. It is killed
+// A child process, whose output is kept in memory. It is killed
 // on destruction, and also when the thread that spawned it ends, so a crashed test leaves none.
 class Process {
  public:
   // argv[0] is a path, or a name on PATH. If it cannot be run, the exit code is 127. Standard error
-  // goes to `error_fd` if one is given.
+  // goes to `error_fd` if one is given, and standard input is `input_fd` or else empty.
   static absl::StatusOr<std::unique_ptr<Process>> Spawn(const std::vector<std::string>& argv,
                                                         const Environment& environment = {},
-                                                        int error_fd = -1);
+                                                        int error_fd = -1, int input_fd = -1);
   Process(const Process&) = delete;
   Process& operator=(const Process&) = delete;
   ~Process();

@@ -89,8 +89,9 @@ TEST(GeneratorTest, RefusesBadSizes) {
 template <typename T = double>
 double Residual(const std::vector<T>& a, const std::vector<T>& x, const std::vector<T>& b) {
   const int64_t n = std::lround(std::sqrt(a.size()));
-  return HplResidual(ColumnMajor(a.data(), n, n), ColumnMajor(x.data(), n, x.size() / n),
-                     ColumnMajor(b.data(), n, b.size() / n));
+  return ResidualOf(ColumnMajor(a.data(), n, n), ColumnMajor(x.data(), n, x.size() / n),
+                    ColumnMajor(b.data(), n, b.size() / n))
+      .scaled;
 }
 
 // a = [1 2; 3 4] and x = (1, 1) give (3, 7): 1 off, against 7 · 1 + 8.

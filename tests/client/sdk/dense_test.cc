@@ -29,9 +29,11 @@ class DevicesTest : public SdkTest, public testing::WithParamInterface<Devices> 
         const Dense a = Dense::Random(151, 151, 1, pivoting ? 0 : 151),
                     b = Dense::Random(151, 50, 2);
         const Buffer lu = Store<T>(a, {.layout = layout}), x = Store<T>(b, {.layout = layout});
-        ASSERT_OK_AND_ASSIGN(
-            const SolveReport report,
-            Solve(*job_, lu, x, {.pivoting = pivoting, .tile = 40, .on = GetParam()}));
+        ASSERT_OK_AND_ASSIGN(const SolveReport report,
+                             Solve(*job_, lu, x,
+                                   {.method = pivoting ? SolveMethod::kLu : SolveMethod::kLuNoPivot,
+                                    .tile = 40,
+                                    .on = GetParam()}));
         EXPECT_LT(SolveResidual(a, Load<T>(x), b, kRoundoff<T>), 16);
         const double ratio = report.rcond * Norm1(a) * Norm1(Inverse(a));
         EXPECT_TRUE(ratio > 0.99 && ratio < 3) << ratio;
@@ -118,7 +120,7 @@ TEST_F(SolveTest, BadInputIsRefusedWithNothingLost) {
     return FailsWith(StatusCode::kInvalidArgument, text);
   };
   EXPECT_THAT(Solve(*job_, matrix, x.tile().Rows(0, 49)), invalid("b is 49 x 1"));
-  EXPECT_THAT(Solve(*job_, matrix, Store<float>(b)), invalid("both f64"));
+  EXPECT_THAT(Solve(*job_, matrix, Store<float>(b)), invalid("b is f32"));
   EXPECT_THAT(Solve(*job_, matrix, matrix.tile().Cols(3, 1)), invalid("overlap"));
   EXPECT_EQ(Load(matrix).values, a.values);
 
@@ -135,7 +137,7 @@ TEST_F(SolveTest, ReportsProgressAndHonoursItsTimeout) {
   const Buffer a = Store(Dense::Random(2000, 2000, 1, 2000)), b = Store(Dense(2000, 1));
   std::vector<double> fractions;
   EXPECT_THAT(Solve(*job_, a, b,
-                    {.pivoting = false,
+                    {.method = SolveMethod::kLuNoPivot,
                      .tile = 1,
                      .timeout = absl::Seconds(2),
                      .on_progress = [&](double fraction) { fractions.push_back(fraction); }}),

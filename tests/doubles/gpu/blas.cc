@@ -182,7 +182,7 @@ int Getrf(const Gpu& self, const Handle& handle, int m, int n, Real* a, int lda,
       Integers::Stored(self, info, 1, 1, 1));
 }
 
-// These two are for the benchmarks' peer, and take only what that gives them.
+// These four are for the benchmarks' peer, and take only what that gives them.
 int Axpy(const Gpu& self, const Handle& handle, int n, double alpha, const double* x, double* y) {
   using M = Matrix<double>;
   return Enqueue(
@@ -200,6 +200,37 @@ int Dot(const Gpu& self, const Handle& handle, int n, const double* x, const dou
   return Enqueue(
       self, handle, [](M a, M b, M c) { Multiply(1.0, a, b, 0.0, c); }, M::Stored(self, x, 1, n, 1),
       M::Stored(self, y, n, 1, n), M::Stored(self, result, 1, 1, 1));
+}
+
+int Potrf(const Gpu& self, const Handle& handle, int n, double* a) {
+  using M = Matrix<double>;
+  return Enqueue(
+      self, handle,
+      [](M l) {
+        for (int64_t j = 0; j < l.cols; ++j) {
+          for (int64_t i = j; i < l.rows; ++i) {
+            for (int64_t k = 0; k < j; ++k) l(i, j) -= l(i, k) * l(j, k);
+            l(i, j) = i == j ? std::sqrt(l(j, j)) : l(i, j) / l(j, j);
+          }
+        }
+      },
+      M::Stored(self, a, n, n, n));
+}
+
+// In f64 throughout.
+int Gesv(const Gpu& self, const Handle& handle, int n, double* a, double* b, double* x) {
+  using M = Matrix<double>;
+  return Enqueue(
+      self, handle,
+      [n](M lu, M right, M solution) {
+        std::vector<int> pivots(n);
+        Factor(lu, pivots.data());
+        std::copy_n(right.data, n, solution.data);
+        for (int i = 0; i < n; ++i) std::swap(solution(i, 0), solution(pivots[i] - 1, 0));
+        Substitute(/*upper=*/false, /*unit=*/true, lu, solution);
+        Substitute(/*upper=*/true, /*unit=*/false, lu, solution);
+      },
+      M::Stored(self, a, n, n, n), M::Stored(self, b, n, 1, n), M::Stored(self, x, n, 1, n));
 }
 
 int Call(const Gpu& self, const char* function, absl::FunctionRef<int()> body) {
@@ -268,6 +299,18 @@ HETD_EXPORT(Cuda, cublasDaxpy_v2,
 HETD_EXPORT(Cuda, cublasDdot_v2,
             (Handle* handle, int n, const double* x, int, const double* y, int, double* result),
             Dot(self, *handle, n, x, y, result))
+HETD_EXPORT(Cuda, cusolverDnDpotrf_bufferSize, (Handle*, int, int, double*, int, int* elements),
+            Set(*elements, 1))
+HETD_EXPORT(Cuda, cusolverDnDpotrf, (Handle* handle, int, int n, double* a, int, double*, int, int*),
+            Potrf(self, *handle, n, a))
+HETD_EXPORT(Cuda, cusolverDnDSgesv_bufferSize,
+            (Handle*, int, int, double*, int, int*, double*, int, double*, int, void*,
+             size_t* bytes),
+            Set(*bytes, size_t{8}))
+HETD_EXPORT(Cuda, cusolverDnDSgesv,
+            (Handle* handle, int n, int, double* a, int, int*, double* b, int, double* x, int,
+             void*, size_t, int*, int*),
+            Gesv(self, *handle, n, a, b, x))
 // clang-format on
 // NOLINTEND(readability-identifier-naming)
 

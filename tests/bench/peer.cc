@@ -1,0 +1,174 @@
+#include "tests/bench/peer.h"
+
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+#include <optional>
+#include <sstream>
+
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "base/shared_library.h"
+#include "base/status_macros.h"
+#include "base/unix_socket.h"
+#include "tests/bench/measure.h"
+#include "tests/bench/workloads.h"
+#include "tests/support/files.h"
+
+namespace hetd::bench {
+namespace {
+
+using enum Routine;
+
+struct Lapack {
+  using Int = const int*;
+
+  absl::Status Bind(const SharedLibrary& library) {
+    absl::Status status = library.Bind("dgetrf_", getrf);
+    status.Update(library.Bind("dpotrf_", potrf));
+    status.Update(library.Bind("dgeqrf_", geqrf));
+    status.Update(library.Bind("dgemm_", gemm));
+    return status;
+  }
+
+  void (*getrf)(Int, Int, double*, Int, void*, int*) = nullptr;
+  void (*potrf)(const char*, Int, double*, Int, int*, size_t) = nullptr;
+  void (*geqrf)(Int, Int, double*, Int, double*, double*, Int, int*) = nullptr;
+  void (*gemm)(const char*, const char*, Int, Int, Int, const double*, const double*, Int,
+               const double*, Int, const double*, double*, Int, size_t, size_t) = nullptr;
+};
+
+// A problem, with arrays in huge pages.
+class Bench {
+ public:
+  Bench(Routine routine, int n) : problem_(routine, n), n_(n), work_size_(512 * n) {
+    std::ranges::copy(problem_.a.values, input_.get());
+  }
+
+  bool Is(Routine routine, int n) const { return routine == problem_.routine && n == n_; }
+
+  void Reset() const {
+    if (problem_.routine != kGemm) std::ranges::copy(problem_.a.values, matrix_.get());
+  }
+
+  void Call(const Lapack& lapack) const {
+    const double one = 1, zero = 0;
+    double* const a = matrix_.get();
+    int info = 0;
+    if (problem_.routine == kLu) lapack.getrf(&n_, &n_, a, &n_, column_.get(), &info);
+    if (problem_.routine == kCholesky) lapack.potrf("L", &n_, a, &n_, &info, 1);
+    if (problem_.routine == kQr)
+      lapack.geqrf(&n_, &n_, a, &n_, column_.get(), work_.get(), &work_size_, &info);
+    if (problem_.routine == kGemm)
+      lapack.gemm("N", "N", &n_, &n_, &n_, &one, input_.get(), &n_, input_.get(), &n_, &zero, a,
+                  &n_, 1, 1);
+  }
+
+  absl::Status Check() const {
+    return problem_.Check("the library's", matrix_.get(), column_.get());
+  }
+
+ private:
+  const DenseProblem problem_;
+  const int n_;
+  const int work_size_;
+  const HugeArray input_ = AllocateHuge(int64_t{n_} * n_), matrix_ = AllocateHuge(int64_t{n_} * n_);
+  const HugeArray column_ = AllocateHuge(n_), work_ = AllocateHuge(work_size_);
+};
+
+double TimeWhole(const Bench& bench, const Lapack& lapack) {
+  bench.Reset();
+  Settle();
+  const Stopwatch watch;
+  bench.Call(lapack);
+  return watch.seconds();
+}
+
+double TimeSmall(const Bench& bench, const Lapack& lapack, int n) {
+  const int calls = 20'000'000 / (n * n * n) + 2;
+  const Stopwatch watch;
+  for (int call = 0; call < calls; ++call) {
+    bench.Reset();
+    bench.Call(lapack);
+  }
+  return watch.seconds() / calls;
+}
+
+}  // namespace
+
+absl::StatusOr<Timekeeper> Timekeeper::Start(const std::vector<std::string>& argv,
+                                             const test::Environment& environment) {
+  std::array ends = {-1, -1};
+  socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data());
+  Timekeeper keeper;
+  keeper.socket_ = Descriptor(ends[0]);
+  const Descriptor theirs(ends[1]);
+  HETD_ASSIGN_OR_RETURN(keeper.process_, test::Process::Spawn(argv, environment, -1, theirs.get()));
+  return keeper;
+}
+
+absl::StatusOr<double> Timekeeper::Ask(const std::string& request) const {
+  std::array<char, 64> answer{};
+  absl::StatusOr<size_t> size = SendSome(socket_.get(), request);
+  if (size.ok()) size = ReceiveSome(socket_.get(), absl::MakeSpan(answer));
+  if (double seconds = 0; size.ok() && absl::SimpleAtod({answer.data(), *size}, &seconds))
+    return seconds;
+  process_->Wait();
+  return absl::InternalError("a peer failed: " + process_->err());
+}
+
+test::Environment BestSettings(const std::string& library) {
+  // Debian's build needs its kernels named on a processor that is newer than it.
+  const bool needs_naming = !absl::StrContains(library, '/') &&
+                            absl::StrContains(test::ReadFile("/proc/cpuinfo"), "avx512vl");
+  return {{"OPENBLAS_CORETYPE", needs_naming ? "SkylakeX" : ""},
+          {"OPENBLAS_L2_SIZE", ""},
+          {"KMP_AFFINITY", "compact"},
+          {"LD_PRELOAD", HETD_ANY_MAKER}};
+}
+
+std::string DropInLibrary() { return HETD_DROP_IN; }
+
+absl::StatusOr<Timekeeper> StartPeer(const std::string& library) {
+  return Timekeeper::Start({test::ProgramPath("hetd-bench"), "--serve-peer", library},
+                           BestSettings(library));
+}
+
+std::string WholeCall(Routine routine, int64_t n) {
+  return absl::StrCat("whole ", static_cast<int>(routine), " ", n);
+}
+
+std::string SmallCalls(Routine routine, int64_t n, bool through_drop_in) {
+  return absl::StrCat(through_drop_in ? "through " : "direct ", static_cast<int>(routine), " ", n);
+}
+
+absl::Status ServePeer(const std::string& library) {
+  Lapack direct, through;
+  HETD_ASSIGN_OR_RETURN(const SharedLibrary opened, SharedLibrary::Open(library));
+  HETD_RETURN_IF_ERROR(direct.Bind(opened));
+  std::optional<Bench> bench;
+  for (std::array<char, 64> packet{};;) {
+    HETD_ASSIGN_OR_RETURN(const size_t size, ReceiveSome(STDIN_FILENO, absl::MakeSpan(packet)));
+    std::string way;
+    int number = 0, n = 0;
+    std::istringstream(std::string(packet.data(), size)) >> way >> number >> n;
+    if (const auto routine = static_cast<Routine>(number); !bench || !bench->Is(routine, n))
+      bench.emplace(routine, n);
+    if (way == "through" && through.gemm == nullptr) {
+      HETD_ASSIGN_OR_RETURN(const SharedLibrary drop_in, SharedLibrary::Open(DropInLibrary()));
+      HETD_RETURN_IF_ERROR(through.Bind(drop_in));
+    }
+    const double seconds = way == "whole"
+                               ? TimeWhole(*bench, direct)
+                               : TimeSmall(*bench, way == "direct" ? direct : through, n);
+    HETD_RETURN_IF_ERROR(bench->Check());
+    HETD_RETURN_IF_ERROR(SendSome(STDIN_FILENO, absl::StrFormat("%.9g", seconds)).status());
+  }
+}
+
+}  // namespace hetd::bench
