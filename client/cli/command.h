@@ -16,7 +16,7 @@ struct Usage {
   std::string name;
   std::string summary;
   std::vector<Option> options;
-  const ComputeOptions* compute = nullptr;  // If they are among those.
+  const ComputeOptions* compute = nullptr;   // If they are among those.
   std::vector<std::string>* rest = nullptr;  // Takes all that follows --, as it is.
 };
 

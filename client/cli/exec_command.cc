@@ -38,7 +38,9 @@ absl::StatusOr<std::string> FindLibrary() {
 class ExecCommand : public Command {
  public:
   Usage DeclareUsage() override {
-    return {.name = "exec", .summary = "Run the program after --, sending its large BLAS and LAPACK calls to hetd", .rest = &words_};
+    return {.name = "exec",
+            .summary = "Run the program after --, sending its large BLAS and LAPACK calls to hetd",
+            .rest = &words_};
   }
 
   absl::StatusOr<Report> Execute(const ConnectOptions& connection) const override {
