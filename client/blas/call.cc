@@ -1,5 +1,6 @@
 #include "client/blas/call.h"
 
+#include <cmath>
 #include <complex>
 #include <cstring>
 #include <string_view>
@@ -121,6 +122,16 @@ int32_t InfoOf(const Call& call, const Array& factors) {
   return 0;
 }
 
+// hetd takes a NaN for the largest element, and so for a pivot. Libraries differ in what they take.
+bool PivotsOnNan(const Call& call, const Array& factors) {
+  if (call.operation.routine != kGetrf && call.operation.routine != kGesv) return false;
+  for (int32_t j = 0; j < call.k; ++j) {
+    const std::complex<double> pivot = ElementOf(factors, call.type, j, j);
+    if (std::isnan(pivot.real()) || std::isnan(pivot.imag())) return true;
+  }
+  return false;
+}
+
 // ?gels first scales an a or b that is near underflow or overflow, and solves for a zero a.
 bool NeedsScaling(const Call& call) {
   const double least = PartOf(call.type) == ElementType::kF32 ? 0x1p-103 : 0x1p-970;
@@ -155,7 +166,10 @@ Route Send(const Call& call) {
       if ((x.use & Operand::kIn) != 0) Copy(x.extent, x.uplo, x.array, pooled[i]);
     }
   };
+  bool is_taken = false;
   const auto take = [&](const Pooled& pooled) {
+    if (PivotsOnNan(call, pooled[0])) return;
+    is_taken = true;
     const int32_t info = InfoOf(call, pooled[0]);
     for (int i = 0; i < problem.count; ++i) {
       Operand x = operands[i];
@@ -166,7 +180,7 @@ Route Send(const Call& call) {
     }
     if (call.info != nullptr) *call.info = info;
   };
-  return Relay(problem, fill, take) ? Route::kOffloaded : Route::kLocal;
+  return Relay(problem, fill, take) && is_taken ? Route::kOffloaded : Route::kLocal;
 }
 
 }  // namespace

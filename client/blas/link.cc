@@ -37,13 +37,19 @@ ino_t InodeOf(int fd) {
   return fstat(fd, &info) == 0 ? info.st_ino : 0;
 }
 
-std::string RelayProgram() {
-  Dl_info self{};
-  dladdr(reinterpret_cast<void*>(&RelayProgram), &self);
-  std::error_code ignored;
-  return std::filesystem::canonical(self.dli_fname, ignored).parent_path() / HETD_LIB_TO_BIN /
-         "hetd-blas-relay";
+const std::string& RelayProgram() {
+  static const auto* const kProgram = [] {
+    Dl_info self{};
+    dladdr(reinterpret_cast<void*>(&InodeOf), &self);
+    std::error_code ignored;
+    return new std::string(std::filesystem::canonical(self.dli_fname, ignored).parent_path() /
+                           HETD_LIB_TO_BIN / "hetd-blas-relay");
+  }();
+  return *kProgram;
 }
+
+// This library's path may be relative to a folder that the program will leave.
+[[gnu::constructor]] void FindRelay() { RelayProgram(); }
 
 // The relay leaves this process's family at once, so that the program never waits for it. It holds
 // nothing of the program's: a pipe that it kept open would hang the reader.
@@ -155,9 +161,11 @@ class Link {
 struct Turns {
   static Turns& Get() {
     static Turns* const kTurns = [] {
-      pthread_atfork(nullptr, nullptr, [] {
-        if (Get().link != nullptr) Get().link->Abandon();
-      });
+      pthread_atfork([] { Get().relinking.lock(); }, [] { Get().relinking.unlock(); },
+                     [] {
+                       if (Get().link != nullptr) Get().link->Abandon();
+                       Get().relinking.unlock();
+                     });
       return new Turns;
     }();
     return *kTurns;
@@ -166,9 +174,9 @@ struct Turns {
   bool Solve(const Problem& problem, const PooledUser& fill, const PooledUser& take) {
     const std::lock_guard lock(mutex);
     // A link that was sound may have lost a daemon that has since been started again.
-    for (bool is_new = false; !is_new && Clock::now() >= next_attempt; link = nullptr) {
+    for (bool is_new = false; !is_new && Clock::now() >= next_attempt; Relink(false)) {
       is_new = link == nullptr;
-      if (is_new) link = std::make_unique<Link>();
+      if (is_new) Relink(true);
       const Link::End end = link->Solve(problem, fill, take);
       if (end != Link::End::kBroken) return end == Link::End::kSolved;
       if (is_new) next_attempt = Clock::now() + kPause;
@@ -176,7 +184,15 @@ struct Turns {
     return false;
   }
 
+  // A child forked meanwhile would keep the relay's end of the socket, and so hide the relay's
+  // exit.
+  void Relink(bool anew) {
+    const std::lock_guard lock(relinking);
+    link = anew ? std::make_unique<Link>() : nullptr;
+  }
+
   std::mutex mutex;
+  std::mutex relinking;
   std::unique_ptr<Link> link;
   Clock::time_point next_attempt;
 };

@@ -76,7 +76,11 @@ absl::Status ServeCall(const Job& job, Pool& pool) {
   for (int i = 0; i < problem.count; ++i) {
     absl::StatusOr<Pool::Loan> loan = pool.Lend(problem.operands.at(i));
     HETD_RETURN_IF_ERROR(IfLost(loan.status()));
-    if (!loan.ok()) return Send(Place());
+    if (!loan.ok()) {
+      // A quota may have ended the job, so the next call gets a new one.
+      HETD_RETURN_IF_ERROR(Send(Place()));
+      return loan.status();
+    }
     HETD_RETURN_IF_ERROR(Touch(*loan, Access::kWrite));
     HETD_RETURN_IF_ERROR(Send(loan->place, loan->segment.get()));
     loans.push_back(*std::move(loan));

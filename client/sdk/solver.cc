@@ -81,6 +81,16 @@ absl::Status Solver::Finish() {
   }
   HETD_ASSIGN_OR_RETURN(const RunReport finished, Complete(graph));
   if (!system_.is_factored) report_.rcond = finished.results.at("rcond");
+  // Single-precision factors cannot tell such a matrix from a singular one.
+  if (system_.low && report_.rcond < 0x1p-24) {
+    system_.low.reset();
+    Graph again;
+    again.Add(TiledLu(system_.a, *system_.column, options_.tile));
+    again.Add(system_.Estimate(a_norm(), rcond(), options_.tile));
+    again.AddResult("rcond", rcond());
+    HETD_ASSIGN_OR_RETURN(const RunReport estimated, Complete(again));
+    report_.rcond = estimated.results.at("rcond");
+  }
   report_.singular_to_working_precision = system_.IsSingularToWorkingPrecision(report_.rcond);
   if (!system_.b) return absl::OkStatus();
   HETD_ASSIGN_OR_RETURN(const bool is_finite, IsFinite(system_.solutions(), finished));

@@ -26,7 +26,7 @@ import os, time, numpy as np
 rng = np.random.default_rng(1)
 while request := os.read(0, 64):
     n = int(request)
-    a, b = rng.uniform(-1, 1, (n, n)).T, rng.uniform(-1, 1, n)
+    a, b = rng.uniform(-1, 1, (n, n)), rng.uniform(-1, 1, n)
     time.sleep(0.15)
     start = time.perf_counter()
     x = np.linalg.solve(a, b)

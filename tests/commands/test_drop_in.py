@@ -35,7 +35,7 @@ for dtype in "fdFD":
     singular, indefinite, with_nan = square.copy(), gram.copy(), square.copy()
     singular[:, 17] = 0
     indefinite[20, 20] = -1
-    with_nan[30, 30] = np.nan
+    with_nan[40, 30] = np.nan
     results += [
         a @ a.T, a @ square, gram, np.linalg.solve(square, b), np.linalg.inv(square),
         np.linalg.cholesky(gram), *la.qr(a), *la.lu(a), *la.lu_factor(square),
@@ -43,7 +43,7 @@ for dtype in "fdFD":
         la.solve(gram, b, assume_a="pos"), la.solve_triangular(square, b, trans="T"),
         *gels(a, a[:, :2] ** 2), *gels(a.T, a[:, :2] ** 2), *gels(0 * a, a[:, :2]),
         *getrf(singular), *gesv(singular, b), *posv(indefinite, b)[1:], potrf(indefinite)[1],
-        getrf(with_nan)[2], np.isnan(np.linalg.solve(with_nan, b)),
+        *getrf(with_nan)[1:], np.isnan(np.linalg.solve(with_nan, b)),
     ]
 pickle.dump(results, open(sys.argv[1], "wb"))
 """
@@ -64,7 +64,7 @@ class DropInTest(NodeTest):
     def test_numpy_and_scipy_get_what_their_own_library_gives(self):
         offloaded, local = self.python(SURVEY, "ours")
         self.assertGreater(offloaded, 90)
-        self.assertEqual(local, 4)  # A zero matrix for each ?gels.
+        self.assertEqual(local, 12)  # In each type, ?gels of a zero matrix and two LUs with a NaN.
         subprocess.run([sys.executable, "script.py", "theirs"], check=True)
         self.python("""
             import pickle

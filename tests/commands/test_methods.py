@@ -52,6 +52,10 @@ class MethodsTest(NodeTest):
         self.assertLess(ran["residual"], 16)
         self.assert_fails(2, "random:5 --method mixed --precision f32", "refines to f64")
 
+    def test_the_mixed_solve_tells_a_singular_matrix(self):
+        np.save("a.npy", RNG.standard_normal((60, 59)) @ RNG.standard_normal((59, 60)))
+        self.assertLess(self.het("a.npy --method mixed")["rcond"], 1e-15)
+
     def test_least_squares_and_shortest_solutions(self):
         for rows, cols in [(90, 40), (40, 90)]:
             for a in [RNG.standard_normal((rows, cols)), complex_random(rows, cols)]:

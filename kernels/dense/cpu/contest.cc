@@ -6,6 +6,7 @@
 
 #include "base/status_macros.h"
 #include "kernels/backends/cpu/cpu_device.h"
+#include "kernels/dense/cpu/arena.h"
 #include "kernels/dense/cpu/product.h"
 #include "kernels/dense/cpu/vectors.h"
 
@@ -28,17 +29,22 @@ void MultiplyByLibrary(const Blas& blas, const Product& product) {
             matrix(product.c));
 }
 
-// An update of a factorisation, on one core, in numbers whose sums are exact.
+// A product on one core, in numbers whose sums are exact. An update finds its left operand packed.
 template <typename Real>
 class ProductContest final : public scheduler::Contest {
  public:
-  explicit ProductContest(const Blas& blas) : blas_(blas) {
+  ProductContest(const Blas& blas, bool is_update) : blas_(blas), is_update_(is_update) {
     for (size_t i = 0; i < a_.size(); ++i) a_[i] = static_cast<Real>(i * i % 7) - 3;
     for (size_t i = 0; i < b_.size(); ++i) b_[i] = static_cast<Real>(i * i % 11) - 5;
   }
 
   absl::Status Run(const Tuning& tuning) override {
-    const Product product{-1, BlockOf(a_, kRows), BlockOf(b_, kDepth), 1, BlockOf(c_, kRows)};
+    Product product{-1, BlockOf(a_, kRows), BlockOf(b_, kDepth), 1, BlockOf(c_, kRows)};
+    if (is_update_ && packed_ == nullptr) {
+      packed_ = AllocateHuge(PackedElements(product.a.type, kRows, kDepth) * sizeof(Real));
+      HETD_RETURN_IF_ERROR(PackLeft(product.a, packed_.get(), nullptr));
+    }
+    product.packed.data = packed_.get();
     if (tuning[0] == kOwn) return Multiply(product, nullptr);
     MultiplyByLibrary<Real>(blas_, product);
     return absl::OkStatus();
@@ -71,21 +77,23 @@ class ProductContest final : public scheduler::Contest {
   }
 
   const Blas& blas_;
+  const bool is_update_;
+  std::shared_ptr<std::byte> packed_;
   std::vector<Real> a_ = std::vector<Real>(kRows * kDepth);
   std::vector<Real> b_ = std::vector<Real>(kDepth * kCols);
   std::vector<Real> c_ = std::vector<Real>(kRows * kCols);
 };
 
 template <typename Real>
-Tunable Define(const char* name) {
+Tunable Define(const char* name, bool is_update) {
   return {.name = name,
           .knobs =
               [](const scheduler::DeviceInfo& device) {
                 if (!device.is_host) return std::vector<scheduler::Knob>();
                 return std::vector<scheduler::Knob>{{"kernel", {"own", "library"}}};
               },
-          .prepare = [](const Launch& launch) -> std::unique_ptr<scheduler::Contest> {
-            return std::make_unique<ProductContest<Real>>(hetd::cpu::BlasOf(launch));
+          .prepare = [is_update](const Launch& launch) -> std::unique_ptr<scheduler::Contest> {
+            return std::make_unique<ProductContest<Real>>(hetd::cpu::BlasOf(launch), is_update);
           }};
 }
 
@@ -93,7 +101,8 @@ Tunable Define(const char* name) {
 
 const std::vector<Tunable>& Tunables() {
   static const auto* const kTunables =
-      new std::vector{Define<float>("gemm f32"), Define<double>("gemm f64")};
+      new std::vector{Define<float>("gemm f32", false), Define<double>("gemm f64", false),
+                      Define<float>("update f32", true), Define<double>("update f64", true)};
   return *kTunables;
 }
 
@@ -102,8 +111,9 @@ absl::Status MultiplyByWinner(const Launch& launch, const Product& product) {
   if (launch.tuner != nullptr && IsReal(c.type) && product.shape == kWhole &&
       product.alpha != 0.0 && std::min({c.rows, c.cols, product.a.cols}) >= kLarge) {
     const bool is_f64 = c.type == ElementType::kF64;
-    HETD_ASSIGN_OR_RETURN(const Tuning tuning, launch.tuner->Choose(Tunables()[is_f64 ? 1 : 0],
-                                                                    launch, /*is_large=*/true));
+    const int index = (product.packed.data != nullptr ? 2 : 0) + (is_f64 ? 1 : 0);
+    HETD_ASSIGN_OR_RETURN(const Tuning tuning,
+                          launch.tuner->Choose(Tunables()[index], launch, /*is_large=*/true));
     if (tuning[0] == kLibrary) {
       (is_f64 ? MultiplyByLibrary<double> : MultiplyByLibrary<float>)(hetd::cpu::BlasOf(launch),
                                                                       product);

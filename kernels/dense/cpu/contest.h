@@ -10,7 +10,7 @@
 
 namespace hetd::dense::cpu {
 
-// "gemm f32" and "gemm f64", for the host only.
+// "gemm" and "update", each in "f32" and "f64", for the host only.
 const std::vector<scheduler::Tunable>& Tunables();
 
 // By the faster of the two if the product is real, whole and large, and otherwise by hetd's own.
