@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/clock.h"
 #include "base/status_macros.h"
+#include "scheduler/running_kernel.h"
 
 namespace hetd::scheduler {
 namespace {
@@ -48,8 +49,10 @@ absl::Status TaskRunner::TryKernel(Task& task, Seat& seat, Team& team) {
   const bool watched = status.ok() && kernel.is_watched && watcher_ != nullptr;
   if (watched) watcher_->Started(task.run->id, kernel);
   if (status.ok()) {
+    running_kernel = kernel.name.c_str();
     status = task.binding->variants[seat.device](
         {hold.tiles(), task.call.scalars, target, *seat.queue, &kernel, &team, &tuner_});
+    running_kernel = nullptr;
   }
   status.Update(seat.queue->Finish());  // After a failure too: queued work uses what is held.
   const std::optional<double> seconds = core_.meter.End(watch, SteadySeconds());

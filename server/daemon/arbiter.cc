@@ -33,6 +33,9 @@ constexpr double kIdleTick = 1;
 constexpr double kGrace = 0.25;
 // The cores that an idle job may use, for its requests and views.
 constexpr double kIdleAllowance = 0.1;
+// The part of its cores that a job is charged for in any case. CPU clocks advance in steps, so 1
+// would overcharge.
+constexpr double kLeastUse = 0.5;
 
 double AllowedCores(const Seat& seat) {
   return seat.is_stopped ? 0 : kIdleAllowance + (seat.is_busy ? seat.cores_leased : 0);
@@ -151,7 +154,7 @@ void Arbiter::Tick() {
 }
 
 // Cores are charged by the CPU time that Linux has counted, so fairness does not rest on the
-// executor's word, nor on how promptly it leaves a core.
+// executor's word, nor on how promptly it leaves a core. A task that blocks pays for its core too.
 void Arbiter::Sample(Seat& seat, double now) {
   const double passed = now - std::exchange(seat.sampled_at, now);
   const uid_t user = seat.account.user();
@@ -163,7 +166,8 @@ void Arbiter::Sample(Seat& seat, double now) {
   }
   seat.used.cpu += cpu;
   if (host_ >= 0) {
-    shares_[host_].Charge(user, seat.number, cpu);
+    const double held = seat.is_asleep ? 0 : kLeastUse * seat.cores * passed;
+    shares_[host_].Charge(user, seat.number, std::max(cpu, held));
     const double allowed = std::exchange(seat.allowed, 0) + AllowedCores(seat) * passed;
     const double most = 4 * kGrace * static_cast<double>(owners_.size());
     seat.overrun = std::clamp(seat.overrun + cpu - allowed, 0.0, most);
@@ -172,6 +176,7 @@ void Arbiter::Sample(Seat& seat, double now) {
     const bool has_spare =
         std::exchange(seat.is_settled, true) && awake < seat.cores_leased && !Overruns(seat);
     seat.cores_wanted = has_spare ? std::max(awake, 1) : link::kMaxCores;
+    seat.is_asleep = has_spare && awake == 0;
   }
   if (!seat.is_busy) return;
 
@@ -183,7 +188,7 @@ void Arbiter::Sample(Seat& seat, double now) {
     seat.uses = is_used ? seat.uses | Only(device) : seat.uses & ~Only(device);
   }
   seat.used.run += passed;
-  if (seat.cores == 0 && seat.turns == 0) seat.used.queued += passed;
+  if (seat.IsQueued()) seat.used.queued += passed;
 }
 
 bool Arbiter::Overruns(const Seat& seat) const {
@@ -205,12 +210,18 @@ void Arbiter::SetBusy(Seat& seat, bool is_busy, double now) {
   if (seat.is_busy == is_busy) return;
   // Between ticks this is all that is counted, since reading a CPU clock would slow every request.
   if (seat.is_busy) seat.used.run += now - seat.sampled_at;
+  for (const int device : Each(seat.turns))
+    shares_[device].Charge(seat.account.user(), seat.number, now - seat.sampled_at);
+  // A stream of short runs takes turns like one long run.
+  const uint64_t uses = is_busy && now < seat.idle_since + kSurvey ? seat.last_used : 0;
+  seat.last_used = std::exchange(seat.uses, uses);
   seat.allowed += AllowedCores(seat) * (now - seat.sampled_at);
   seat.sampled_at = seat.idle_since = now;
   seat.is_busy = is_busy;
   seat.cores = 0;
   seat.cores_wanted = link::kMaxCores;
-  seat.uses = seat.turns = 0;
+  seat.is_asleep = false;
+  seat.turns = 0;
   seat.lease().should_close_devices = false;
   if (is_busy) {
     busy_.push_back(&seat);
@@ -292,12 +303,12 @@ std::string Arbiter::WaitsFor(const Seat& seat) const {
   if (seat.demand().is_compiling.load()) return "the compiler";
   if (!seat.is_busy) return "its client: it has no run in progress";
   uint64_t awaited = seat.demand().backlogged.load();
-  if (host_ >= 0 && seat.cores == 0) awaited |= Only(host_);
+  if (host_ >= 0 && seat.cores_leased == 0) awaited |= Only(host_);
   for (int device = 0; device < inventory_.devices_size(); ++device) {
     const std::string& name = inventory_.devices(device).name();
     if (!Has(awaited, device)) continue;
     if (!holds_[device].empty()) return absl::StrCat(name, ", which is ", *holds_[device].begin());
-    if (device == host_ ? seat.cores == 0 : !seat.lease().HoldsAccelerator(device)) {
+    if (device == host_ ? seat.cores_leased == 0 : !seat.lease().HoldsAccelerator(device)) {
       return "its turn on " + name;
     }
   }
@@ -314,6 +325,7 @@ void Arbiter::Ticket::Occupy(Occupant occupant) {
 void Arbiter::Ticket::NoteSubmission() {
   const std::lock_guard lock(arbiter_.mutex_);
   ++seat_->submissions;
+  if (seat_->quotas.queued_tasks != Quotas().queued_tasks) arbiter_.DivideQueues();
   if (seat_->is_busy || seat_->has_left) return;
   arbiter_.SetBusy(*seat_, true, arbiter_.clock_());
   arbiter_.Divide();
@@ -362,7 +374,7 @@ void Arbiter::Ticket::Describe(v1::JobStatus& status) const {
   status.set_cpu_seconds(total.cpu);
   if (seat.has_left) return;
 
-  status.set_state(seat.is_busy && seat.cores == 0 && seat.turns == 0 ? "queued" : "running");
+  status.set_state(seat.IsQueued() ? "queued" : "running");
   status.set_waits_for(arbiter_.WaitsFor(seat));
   if (seat.is_busy && arbiter_.busy_.size() > 1 &&
       seat.cores < std::min<int64_t>(seat.cores_wanted, std::ssize(arbiter_.owners_))) {

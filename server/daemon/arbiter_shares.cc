@@ -78,8 +78,8 @@ void Arbiter::DivideAccelerator(int device) {
   std::vector<FairShare::Claim> claims;
   claims.reserve(busy_.size());
   for (const Seat* seat : busy_) {
-    claims.push_back(
-        ClaimOf(*seat, Has(seat->uses, device) ? 1 : 0, Has(seat->turns, device) ? 1 : 0));
+    const bool wants = Has(seat->uses, device) && !seat->is_stopped;
+    claims.push_back(ClaimOf(*seat, wants ? 1 : 0, Has(seat->turns, device) ? 1 : 0));
   }
   const std::vector<int> given = shares_[device].Divide(Has(in_service_, device) ? 1 : 0, claims);
   for (size_t i = 0; i < busy_.size(); ++i) {
@@ -94,8 +94,9 @@ void Arbiter::Lease(Seat& seat) {
   std::vector<bool> cores(owners_.size());
   bool may_grow = seat.cores > 0 && seat.cores == seat.cores_wanted;
   for (size_t core = 0; core < owners_.size() && has_cores; ++core) {
-    cores[core] = !seat.is_busy || owners_[core] == &seat || owners_[core] == nullptr;
-    may_grow &= owners_[core] != nullptr;
+    const Seat* const owner = owners_[core];
+    cores[core] = !seat.is_busy || owner == &seat || owner == nullptr || owner->is_asleep;
+    may_grow &= owner != nullptr;
   }
   if (const auto other = std::find(cores.begin(), cores.end(), false);
       may_grow && other != cores.end()) {
@@ -112,7 +113,7 @@ void Arbiter::Lease(Seat& seat) {
   if (seat.Write(cores, accelerators) && (seat.is_busy || before == 0))
     seat.lease().AnnounceGrowth();
 
-  const bool stops = seat.is_busy && busy_.size() > 1 && seat.cores == 0 && Overruns(seat);
+  const bool stops = has_cores && busy_.size() > 1 && seat.cores_leased == 0 && Overruns(seat);
   if (std::exchange(seat.is_stopped, stops) != stops) seat.occupant.stop(stops);
 }
 

@@ -187,6 +187,12 @@ std::variant<Config, int> ParseConfig(int argc, char** argv) {
     return kUsageError;
   }
   config.rules = *std::move(rules);
+  for (const std::string& folder : {state, config.cache_directory}) {
+    std::error_code ignored;
+    if (!fs::weakly_canonical(folder, ignored).string().starts_with("/usr/")) continue;
+    std::cerr << folder << " is under /usr, which every job can read: choose another folder\n";
+    return kUsageError;
+  }
   if (only_checks) {
     std::cout << "the settings are valid\n";
     return 0;

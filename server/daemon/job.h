@@ -55,6 +55,8 @@ class Job {
 
   // Does not block. The first cause, which must be an error, is the one that clients are given.
   void End(const absl::Status& cause);
+  // Breaks the streams whose clients do not read, since the job cannot finish behind their writes.
+  void DropDeafClients() { ledger_.AbortWrites(); }
   // OK until the job is ending.
   absl::Status cause() const;
   // It holds no process and no memory, and its clients have been told.

@@ -107,6 +107,15 @@ void Ledger::Print(v1::Output output) {
   for (const auto& recipient : listeners) recipient->Notify(notice);
 }
 
+void Ledger::AbortWrites() {
+  std::unique_lock lock(mutex_);
+  const Recipients subscribers = subscribers_;
+  lock.unlock();
+  for (const auto& entry : subscribers) {
+    if (const auto recipient = entry.lock()) recipient->AbortWrite();
+  }
+}
+
 void Ledger::Close(const absl::Status& cause) {
   std::set<std::shared_ptr<Recipient>> recipients;
   {

@@ -26,6 +26,8 @@ class Recipient {
   // Only subscribers are told this: a response that answers no request.
   virtual void Notify(const v1::Response& /*notice*/) {}
   virtual void JobEnded(const absl::Status& cause) = 0;
+  // From any thread, without blocking: makes a call that is blocked return.
+  virtual void AbortWrite() {}
 };
 
 struct LedgerLimits {
@@ -53,6 +55,9 @@ class Ledger {
 
   // Goes to the subscribers. If there is none, it goes with the next answer.
   void Print(v1::Output output);
+
+  // Calls AbortWrite on the subscribers.
+  void AbortWrites();
 
   // Ends every open request, and refuses all later ones, with `cause`.
   void Close(const absl::Status& cause);

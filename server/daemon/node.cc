@@ -26,7 +26,8 @@ namespace {
 
 constexpr uint32_t kDefaultExpirySeconds = 60;
 constexpr uint32_t kLongestExpirySeconds = 24 * 60 * 60;
-constexpr std::chrono::seconds kLossPeriod(1);
+constexpr std::chrono::seconds kWatchPeriod(1);
+constexpr std::chrono::seconds kDiagnosisLife(10);
 constexpr size_t kEndingsKept = 256;
 constexpr size_t kLongestName = 64;
 
@@ -126,23 +127,35 @@ absl::Status Node::MayLoad(uid_t user) const {
 }
 
 uint64_t Node::FailingDevices() {
-  const absl::StatusOr<v1::Inventory> now = Diagnose();
+  const absl::StatusOr<v1::Inventory> now = Diagnose(geteuid());
   uint64_t failing = 0;
-  for (int i = 0; i < inventory_.devices_size() && now.ok(); ++i) {
+  for (int i = 0; i < inventory_.devices_size(); ++i) {
     const v1::Device& device = inventory_.devices(i);
-    const auto names_it = [&](const v1::UnavailableBackend& entry) {
-      return entry.device().empty() ? entry.backend() == device.backend()
-                                    : entry.device() == device.name();
-    };
-    if (std::ranges::any_of(now->unavailable(), names_it)) failing |= uint64_t{1} << i;
+    const auto names_it = [&](const auto& entry) { return IsAbout(entry, device); };
+    // A probe that hangs or dies clears no accelerator.
+    if (now.ok() ? std::ranges::any_of(now->unavailable(), names_it) : !device.is_host())
+      failing |= uint64_t{1} << i;
   }
   return failing;
 }
 
-absl::StatusOr<v1::Inventory> Node::Diagnose() {
+void Node::HoldAbsentDevices(const v1::Inventory& of_executor) {
+  for (int i = 0; i < inventory_.devices_size(); ++i) {
+    if (std::ranges::count(of_executor.unavailable(), inventory_.devices(i).name(),
+                           &v1::UnavailableBackend::device) == 0)
+      continue;
+    arbiter_.SetHold(i, "failing", true);
+    guard_.Suspect(uint64_t{1} << i);
+  }
+}
+
+absl::StatusOr<v1::Inventory> Node::Diagnose(uid_t user) {
   const std::lock_guard lock(diagnosis_mutex_);
+  if (Clock::now() < diagnosis_expiry_ && !accounts_.IsAdministrator(user)) return diagnosis_;
   HETD_ASSIGN_OR_RETURN(internal::Launch launch, LaunchFor(config_, "probe"));
-  return DiagnoseDevices(config_, std::move(launch), inventory_);
+  diagnosis_ = DiagnoseDevices(config_, std::move(launch), inventory_);
+  diagnosis_expiry_ = Clock::now() + kDiagnosisLife;
+  return diagnosis_;
 }
 
 void Node::NoteChange() const { eventfd_write(changes_.get(), 1); }
@@ -167,7 +180,9 @@ absl::StatusOr<v1::OpenJobResponse> Node::OpenJob(uid_t user, const v1::OpenJobR
     NoteChange();
   };
   HETD_ASSIGN_OR_RETURN(const std::string id, UnguessableId());
-  HETD_ASSIGN_OR_RETURN(parts.executor, spares_.Take(user));
+  HETD_ASSIGN_OR_RETURN(std::unique_ptr<ExecutorProcess> executor, spares_.Take(user));
+  HoldAbsentDevices(executor->ready().inventory());
+  parts.executor = std::move(executor);
   HETD_ASSIGN_OR_RETURN(parts.admitted, arbiter_.Admit(account, request.job_class()));
   const auto job = std::make_shared<Job>(std::move(parts));
 
@@ -228,14 +243,17 @@ Node::Clock::time_point Node::Sweep() {
     Entry& entry = position->second;
     const bool is_finished = entry.job->finished();
     NoteLosses(entry);
-    // A job goes on after one of its runs has lost a device, and says so only on its page.
-    if (inventory_.devices_size() > 1) next = std::min(next, Clock::now() + kLossPeriod);
+    // Nothing tells when a job loses a device, or when its client holds up its end.
+    next = std::min(next, Clock::now() + kWatchPeriod);
     if (is_finished) {
       Remember(entry);
       finished.push_back(std::move(entry.job));
       position = jobs_.erase(position);
       continue;
     }
+    if (!entry.ending_since && !entry.job->cause().ok()) entry.ending_since = Clock::now();
+    if (entry.ending_since && Clock::now() >= *entry.ending_since + kWatchPeriod)
+      entry.job->DropDeafClients();
     if (entry.holders == 0) {
       const Clock::time_point due = entry.last_held + entry.expiry;
       if (due > Clock::now()) {

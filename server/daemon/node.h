@@ -38,8 +38,9 @@ class Node {
   static absl::StatusOr<std::unique_ptr<Node>> Create(const Config& config);
 
   const v1::Inventory& inventory() const { return inventory_; }
-  // As DiagnoseDevices. Callers take turns.
-  absl::StatusOr<v1::Inventory> Diagnose();
+  // As DiagnoseDevices. Callers take turns. Probes are charged to nobody, so only an administrator
+  // is sure of a new one.
+  absl::StatusOr<v1::Inventory> Diagnose(uid_t user);
 
   absl::StatusOr<v1::OpenJobResponse> OpenJob(uid_t user, const v1::OpenJobRequest& request);
 
@@ -80,6 +81,7 @@ class Node {
     int holders = 0;
     Clock::time_point last_held = Clock::now();
     uint64_t lost_devices = 0;  // Those that the guard has been told of.
+    std::optional<Clock::time_point> ending_since;
   };
   struct Ended {
     uid_t user;
@@ -90,6 +92,7 @@ class Node {
   Node(Config config, v1::Inventory inventory, Descriptor changes);
   absl::Status MayLoad(uid_t user) const;
   uint64_t FailingDevices();
+  void HoldAbsentDevices(const v1::Inventory& of_executor);
   static v1::JobStatus Describe(const Entry& entry);
   // With the lock held. The jobs that `user` may see and whose ids start with `prefix`.
   std::vector<v1::JobStatus> Visible(uid_t user, const std::string& prefix);
@@ -107,6 +110,9 @@ class Node {
   std::atomic<uint64_t> last_buffer_id_ = 0;
 
   std::mutex diagnosis_mutex_;
+  absl::StatusOr<v1::Inventory> diagnosis_;
+  Clock::time_point diagnosis_expiry_;
+
   std::mutex mutex_;
   bool refusing_ = false;
   int starting_ = 0;

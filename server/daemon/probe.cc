@@ -73,6 +73,11 @@ void BlameSandbox(const v1::Inventory& outside, v1::Inventory& inside) {
 
 }  // namespace
 
+bool IsAbout(const UnavailableBackend& entry, const v1::Device& device) {
+  return entry.device().empty() ? entry.backend() == device.backend()
+                                : entry.device() == device.name();
+}
+
 absl::StatusOr<v1::Inventory> ProbeDevices(const Config& config, internal::Launch launch) {
   launch.mutable_memory_modes()->insert(config.memory_modes.begin(), config.memory_modes.end());
   launch.mutable_device_memory()->insert(config.device_memory.begin(), config.device_memory.end());
@@ -120,6 +125,20 @@ absl::StatusOr<v1::Inventory> DiagnoseDevices(const Config& config, internal::La
     entry.set_device(device.name());
     entry.set_cause(UnavailableBackend::CAUSE_LEFT_OUT);
     entry.set_reason(absl::StrCat(device.name(), " has appeared since hetd started; restart it"));
+  }
+  for (const v1::Device& device : in_use.devices()) {
+    const auto is_it = [&](const v1::Device& other) {
+      return other.name() == device.name() && other.pci_address() == device.pci_address();
+    };
+    const auto explains = [&](const UnavailableBackend& entry) { return IsAbout(entry, device); };
+    if (std::ranges::any_of(now.devices(), is_it) ||
+        std::ranges::any_of(now.unavailable(), explains))
+      continue;
+    UnavailableBackend& entry = *now.add_unavailable();
+    entry.set_backend(device.backend());
+    entry.set_device(device.name());
+    entry.set_cause(UnavailableBackend::CAUSE_DRIVER);
+    entry.set_reason(absl::StrCat(device.name(), " has gone since hetd started"));
   }
   *now.mutable_devices() = in_use.devices();
   return now;

@@ -17,4 +17,7 @@ absl::StatusOr<v1::Inventory> ProbeDevices(const Config& config, internal::Launc
 absl::StatusOr<v1::Inventory> DiagnoseDevices(const Config& config, internal::Launch launch,
                                               const v1::Inventory& in_use);
 
+// Whether the entry names the device, or all of its back end.
+bool IsAbout(const v1::UnavailableBackend& entry, const v1::Device& device);
+
 }  // namespace hetd::daemon

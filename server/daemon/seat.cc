@@ -24,6 +24,11 @@ Usage& Usage::operator+=(const Usage& other) {
 
 bool Seat::HasWork() const { return demand().submissions_ended.load() < submissions; }
 
+bool Seat::IsQueued() const {
+  const bool lacks_accelerator = (demand().backlogged.load() & ~lease().accelerators.load()) != 0;
+  return is_busy && turns == 0 && (cores_leased == 0 || (is_asleep && lacks_accelerator));
+}
+
 Usage Seat::Total() const {
   Usage total = used;
   const link::DemandPage& page = demand();

@@ -47,6 +47,8 @@ struct Seat {
   }
 
   bool HasWork() const;
+  // It is busy, and holds nothing that its tasks can run on.
+  bool IsQueued() const;
   // `used`, with the executor's claims.
   Usage Total() const;
   // The executor's claim of what it runs of the job's own code, to end a sentence; or nothing.
@@ -79,8 +81,10 @@ struct Seat {
   int cores_leased = 0;
   int cores_wanted = 0;
   bool is_settled = false;  // Its workers have had a tick to wake for its cores.
+  bool is_asleep = false;   // None of them is awake, so its one core is lent to the others.
   uint64_t uses = 0;        // The accelerators that it has work for, as far as is known.
   uint64_t turns = 0;       // Those of them on which it is its turn.
+  uint64_t last_used = 0;   // `uses` when it fell idle.
   std::array<int64_t, 64> busy_seen = {};
   std::array<int64_t, 64> shed_seen = {};  // Its busy time when it last gave up memory.
   std::array<int64_t, 64> refusals_seen = {};

@@ -82,7 +82,8 @@ class CallRecipient final : public Outstanding {
 // Writes on the thread that has the answer, which saves a wake-up on every request.
 class StreamRecipient final : public Outstanding {
  public:
-  explicit StreamRecipient(Stream* stream) : stream_(stream) {}
+  StreamRecipient(grpc::ServerContext* context, Stream* stream)
+      : context_(context), stream_(stream) {}
 
   void Deliver(const v1::Response& response) override {
     Write(response);
@@ -93,20 +94,31 @@ class StreamRecipient final : public Outstanding {
     Write(wire::Answer(0, cause));
     Outstanding::JobEnded(cause);
   }
+  void AbortWrite() override {
+    const std::lock_guard lock(context_mutex_);
+    if (context_ != nullptr && is_writing_.load()) context_->TryCancel();
+  }
   // The handler is about to return.
   void Detach() {
-    const std::lock_guard lock(write_mutex_);
+    const std::lock_guard after_writes(write_mutex_);
+    const std::lock_guard lock(context_mutex_);
+    context_ = nullptr;
     stream_ = nullptr;
   }
 
  private:
   void Write(const v1::Response& response) {
     const std::lock_guard lock(write_mutex_);
+    is_writing_.store(true);
     if (stream_ != nullptr) stream_->Write(response);
+    is_writing_.store(false);
   }
 
+  std::mutex context_mutex_;
+  grpc::ServerContext* context_;
   std::mutex write_mutex_;
   Stream* stream_;
+  std::atomic<bool> is_writing_ = false;
 };
 
 class Service final : public v1::Hetd::Service {
@@ -117,7 +129,7 @@ class Service final : public v1::Hetd::Service {
   grpc::Status ListDevices(grpc::ServerContext* context, const v1::ListDevicesRequest* request,
                            v1::Inventory* response) override {
     return Serve(*context, *response,
-                 [&] { return request->diagnose() ? node_.Diagnose() : node_.inventory(); });
+                 [&] { return request->diagnose() ? node_.Diagnose(user_) : node_.inventory(); });
   }
 
   grpc::Status OpenJob(grpc::ServerContext* context, const v1::OpenJobRequest* request,
@@ -156,7 +168,7 @@ class Service final : public v1::Hetd::Service {
   }
 
   grpc::Status Stream(grpc::ServerContext* context, daemon::Stream* stream) override {
-    const auto recipient = std::make_shared<StreamRecipient>(stream);
+    const auto recipient = std::make_shared<StreamRecipient>(context, stream);
     const absl::Status status = ServeStream(*context, *stream, recipient);
     recipient->Detach();
     return ToGrpc(status);

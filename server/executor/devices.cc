@@ -10,6 +10,7 @@
 #include "kernels/backends/memory_mode.h"
 #include "kernels/backends/registry.h"
 #include "kernels/probe.h"
+#include "server/executor/absent_device.h"
 #include "server/messages/model.h"
 
 namespace hetd::executor {
@@ -203,7 +204,8 @@ absl::StatusOr<Discovery> Probe(const internal::Launch& launch, const std::vecto
   return found;
 }
 
-// Leases count devices and cores as the probe did.
+// Leases count devices and cores as the probe did. An accelerator that has gone is listed as
+// unavailable too.
 absl::StatusOr<Discovery> FindAgain(const internal::Launch& launch,
                                     const std::vector<Backend>& built) {
   v1::Inventory now;
@@ -219,10 +221,16 @@ absl::StatusOr<Discovery> FindAgain(const internal::Launch& launch,
     if (view == views.end()) {
       const auto entry =
           std::ranges::find(now.unavailable(), listed.backend(), &UnavailableBackend::backend);
-      return absl::UnavailableError(absl::StrCat(
-          "the daemon started with ", listed.name(), " and its ", listed.workers(),
-          " workers, but ",
-          entry != now.unavailable().end() ? entry->reason() : "that device has gone or changed"));
+      const std::string reason =
+          entry != now.unavailable().end() ? entry->reason() : "that device has gone or changed";
+      if (listed.is_host()) {
+        return absl::UnavailableError(absl::StrCat("the daemon started with ", listed.name(),
+                                                   " and its ", listed.workers(), " workers, but ",
+                                                   reason));
+      }
+      found.inventory.add_unavailable()->set_device(listed.name());
+      found.devices.push_back(std::make_unique<AbsentDevice>(listed, reason));
+      continue;
     }
     HETD_RETURN_IF_ERROR(backends::SetMemoryMode(*view->device, listed.memory_mode()));
     found.devices.push_back(std::move(view->device));

@@ -94,6 +94,12 @@ class SharingTest(NodeTest):
             self.assertIn("line 2", ran.stderr)
         self.assert_refused("solve random:1000", "memory")
 
+    def test_a_state_folder_that_jobs_could_read_is_refused(self):
+        flags = ["--check-config", "--socket", "s", "--state", "/usr/local/var/hetd"]
+        ran = subprocess.run([PROGRAMS / "hetd", *flags], capture_output=True, text=True)
+        self.assertEqual(ran.returncode, 2)
+        self.assertIn("every job can read", ran.stderr)
+
     @as_root
     def test_only_its_owner_and_administrators_see_or_cancel_a_job(self):
         client, job = self.start_endless(ONE)

@@ -104,6 +104,39 @@ TEST_F(ArbiterTest, UsersTakeTurnsOnAnAcceleratorByWeight) {
   EXPECT_NEAR(turns, 750, 10);
 }
 
+TEST_F(ArbiterTest, ShortRunsTakeTurnsOnAnAcceleratorToo) {
+  const Tenant brief(arbiter_, light_), steady(arbiter_, heavy_);
+  steady.Submit();
+  brief.Submit();
+  steady.claims().awake[1] = brief.claims().awake[1] = 1;
+  int turns = 0;
+  for (int tick = 0; tick < 1000; ++tick) {
+    Tick(0.01);
+    if (brief.page().HoldsAccelerator(1)) {
+      brief.End();
+      brief.Submit();
+    }
+    ASSERT_NE(brief.page().HoldsAccelerator(1), steady.page().HoldsAccelerator(1));
+    turns += steady.page().HoldsAccelerator(1) ? 1 : 0;
+  }
+  EXPECT_NEAR(turns, 750, 20);
+}
+
+TEST_F(ArbiterTest, AJobThatWaitsForAnAcceleratorIsQueuedAndLendsItsCore) {
+  const Tenant waiting(arbiter_, heavy_), working(arbiter_, light_);
+  arbiter_.SetHold(1, "drained", true);
+  waiting.Submit();
+  waiting.claims().backlogged = 0b10;
+  working.Submit();
+  working.claims().awake[0] = 112;
+  for (int tick = 0; tick < 100; ++tick) Tick(0.01);
+  EXPECT_EQ(working.Cores(), 112);
+  v1::JobStatus status;
+  waiting.admitted.ticket->Describe(status);
+  EXPECT_EQ(status.state(), "queued");
+  EXPECT_NEAR(status.queued_seconds(), 1, 0.05);
+}
+
 TEST_F(ArbiterTest, AnIdleJobGivesUpDeviceMemoryWhenAnotherIsRefused) {
   const Tenant idle(arbiter_, light_), busy(arbiter_, heavy_);
   idle.claims().bytes[1] = 700;

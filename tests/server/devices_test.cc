@@ -92,14 +92,17 @@ TEST_F(DiscoverTest, AModeThatTheDeviceLacksIsRefused) {
                 "native1 has no memory mode \"coarse-svm\"; it has copy, in-place, fine-svm"));
 }
 
-TEST_F(DiscoverTest, AJobRefusesANodeThatHasChanged) {
+TEST_F(DiscoverTest, ADeviceThatHasGoneKeepsItsPlaceAndRunsNothing) {
   FinishProbe();
   built_[1].discover = [](const auto&) -> Found { return DevicesAt("native", {"0000:5e:00.0"}); };
-  EXPECT_THAT(Discover(launch_, built_), FailsWith(StatusCode::kUnavailable, "with native0"));
+  const auto use_native0 = [&] {
+    return Discover(launch_, built_).value().devices.at(2)->CreateQueue().status();
+  };
+  EXPECT_THAT(use_native0(), FailsWith(StatusCode::kAborted, "native0 was missing"));
   built_[1].discover = [](const auto&) -> Found {
     return absl::InternalError("it fell off the bus");
   };
-  EXPECT_THAT(Discover(launch_, built_), FailsWith(StatusCode::kUnavailable, "fell off the bus"));
+  EXPECT_THAT(use_native0(), FailsWith(StatusCode::kAborted, "fell off the bus"));
 }
 
 TEST_F(DiscoverTest, ADiagnosisSetsAsideDevicesThatRunNoKernel) {

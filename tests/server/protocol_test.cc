@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 
 #include <array>
+#include <atomic>
 #include <csignal>
 #include <random>
 #include <thread>
@@ -197,6 +198,31 @@ TEST_F(ProtocolTest, AJobEndsWithItsProcessEvenIfAChildKeepsTheSocket) {
   waitpid(owner, nullptr, 0);
   AwaitExecutorsEnd();
   EXPECT_THAT(Call("keep_alive {}"), FailsWith(StatusCode::kCancelled, "client has gone"));
+}
+
+TEST_F(ProtocolTest, ACancelledJobEndsThoughItsClientReadsNothing) {
+  Open();
+  v1::Hetd::Stub stub(channel_);
+  grpc::ClientContext streaming;
+  const auto stream = stub.Stream(&streaming);
+  std::atomic<uint64_t> sent = 0;
+  const std::jthread writer([&] {
+    v1::Request request = Parse("wait { run: 999 }");
+    request.set_job(job_.job());
+    do {
+      request.set_sequence(++sent);
+    } while (sent < 10'000'000 && stream->Write(request));
+  });
+  for (uint64_t seen = 0; seen == 0 || seen != sent; absl::SleepFor(absl::Milliseconds(300)))
+    seen = sent;
+
+  grpc::ClientContext context;
+  v1::CancelJobRequest cancel;
+  cancel.set_job(job_.job());
+  v1::JobStatus status;
+  EXPECT_OK(FromGrpc(stub.CancelJob(&context, cancel, &status)));
+  EXPECT_TRUE(Eventually([&] { return daemon_->log().find("job ended") != std::string::npos; }));
+  streaming.TryCancel();
 }
 
 TEST_F(ProtocolTest, AnotherUserCannotUseAJobEvenWithItsId) {

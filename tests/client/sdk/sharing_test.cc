@@ -24,6 +24,7 @@ class SharingTest : public SdkTest {
     environment["LD_LIBRARY_PATH"] += ":" + folder_.path().string();  // Opens it to the sandbox.
     environment["HETD_NVML_DOUBLE"] = folder_ / "pids";
     environment["HETD_GPU_DOUBLE_BROKEN"] = folder_ / "broken";
+    environment["HETD_GPU_DOUBLE_GONE"] = folder_ / "gone";
     ASSERT_OK_AND_ASSIGN(daemon_, Daemon::Start({"--devices", "cpu,cuda", "--memory-mode",
                                                  "cuda=copy", "--config", folder_ / "config"},
                                                 environment));
@@ -96,6 +97,21 @@ TEST_F(SharingTest, AFailingDeviceIsSetAsideUntilAProbePasses) {
   std::filesystem::remove(folder_ / "broken");
   job_ = Job::Open({daemon_->address()}).value();
   EXPECT_OK(job_->Submit(Fill(Number(0), 1.0), {.on = {"cuda"}}).Wait());
+}
+
+TEST_F(SharingTest, JobsOpenOnTheOtherDevicesWhileOneIsGone) {
+  Start("");
+  WriteFile(folder_ / "gone", "");
+  // A spare executor may have started before.
+  for (int job = 0; job < 3; ++job) {
+    ASSERT_OK_AND_ASSIGN(job_, Job::Open({daemon_->address()}));
+  }
+  EXPECT_EQ(Gpu().hold, "failing");
+  const Buffer x = Store(ones_), y = Store(ones_);
+  ASSERT_OK(job_->Submit(Axpy(1.0, x, y), {.policy = "round-robin"}).Wait());
+  EXPECT_EQ(Load(y).values, std::vector<double>(ones_.values.size(), 2));
+  std::filesystem::remove(folder_ / "gone");
+  EXPECT_TRUE(Eventually([&] { return Gpu().hold.empty(); }));
 }
 
 TEST_F(SharingTest, DeviceMemoryIsHeldToTheQuota) {

@@ -5,6 +5,7 @@
 
 #include <bit>
 #include <cstdio>
+#include <cstdlib>
 #include <cstring>
 #include <fstream>
 #include <iostream>
@@ -44,6 +45,8 @@ bool HasRoomToStart() {
 
 Code Initialise(const Gpu& self, unsigned flags) {
   if (flags != 0) return kInvalidValue;
+  const char* gone = std::getenv("HETD_GPU_DOUBLE_GONE");
+  if (gone != nullptr && access(gone, F_OK) == 0) return gpu::kNoDevice;
   if (self.is_cuda() && !HasRoomToStart()) return gpu::kOperatingSystem;
   return self.engine().settings().devices > 0 ? kSuccess : gpu::kNoDevice;
 }
