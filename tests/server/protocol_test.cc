@@ -221,7 +221,7 @@ TEST_F(ProtocolTest, ACancelledJobEndsThoughItsClientReadsNothing) {
   cancel.set_job(job_.job());
   v1::JobStatus status;
   EXPECT_OK(FromGrpc(stub.CancelJob(&context, cancel, &status)));
-  EXPECT_TRUE(Eventually([&] { return daemon_->log().find("job ended") != std::string::npos; }));
+  AwaitExecutorsEnd();  // It is reaped by the thread that was blocked.
   streaming.TryCancel();
 }
 
