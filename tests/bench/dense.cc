@@ -59,11 +59,12 @@ absl::Status Race(int rounds, std::vector<Runner>& runners) {
 size_t Judge(absl::Span<const Runner> runners, double gigaflops, double target) {
   for (const Runner& runner : runners)
     Figure(runner.name, absl::StrFormat("%.1f GFLOP/s", gigaflops / Median(runner.seconds)));
-  const auto* const fastest = std::ranges::min_element(
-      runners.subspan(1), {}, [](const Runner& one) { return Median(one.seconds); });
+  const absl::Span<const Runner> peers = runners.subspan(1);
+  const auto* const fastest =
+      std::ranges::min_element(peers, {}, [](const Runner& one) { return Median(one.seconds); });
   Verdict("speed over the fastest peer's", Ratios(fastest->seconds, runners[0].seconds),
           Bound::kAtLeast, target);
-  return fastest - runners.begin() - 1;
+  return fastest - peers.begin();
 }
 
 // Debian's library has no path. One of conda-forge's goes by its environment's name.

@@ -142,7 +142,7 @@ TEST_P(GpuTest, TheVendorsLibrariesServeLu) {
                             {memory.get(), i * kBytes, kBytes}, {kBytes, 1}));
   }
   using scheduler::Scalar;
-  const std::vector scalars = {Scalar::Integer(0), Scalar::Integer(1)};
+  const std::vector scalars = {Scalar::Integer(1), Scalar::Integer(1)};
   const dense::Variants& variants = dense::TileVariants();
   for (const dense::Variant variant : {variants.getrf, variants.trsm, variants.gemm}) {
     EXPECT_OK(variant({tiles, scalars, device(), *queue}));

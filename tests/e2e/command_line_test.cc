@@ -99,10 +99,6 @@ TEST_F(CommandLineTest, UsageErrorsHaveAnErrorObject) {
                                       {"--fast", "1"}}) {
     EXPECT_THAT(HetWithoutDaemon({"solve", "random:3", option, value}), Fails(2, {option}));
   }
-  for (const std::string method : {"cholesky", "qr", "mixed"}) {
-    EXPECT_THAT(HetWithoutDaemon({"solve", "spd:3", "--method", method}),
-                Fails(2, {method, "not available in this version"}));
-  }
 }
 
 TEST_F(CommandLineTest, AFailureForAPersonGoesToStandardErrorAlone) {

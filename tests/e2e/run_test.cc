@@ -208,7 +208,7 @@ TEST_F(RunTest, RefusesStepsByPlace) {
            {R"({"kernel": "fill", "tiles": ["m[0,0,0]"]})", "only rows and columns"},
            {R"j({"kernel": "fill", "tiles": ["m(0, 2)"]})j", R"(from 0 to 1, not "2")"},
            {R"j({"kernel": "fill", "tiles": ["s(0)"]})j", "no tile size"},
-           {R"({"kernel": "fill", "tiles": ["m.t"]})", "or .T"},
+           {R"({"kernel": "fill", "tiles": ["m.t"]})", ".T or .H"},
            {R"({"kernel": "fill", "tiles": ["m"], "scalars": ["q"]})", R"(unknown parameter "q")"},
            {R"({"kernel": "fill", "tiles": ["m"], "scalars": ["1.5"]})", "without quotes"},
            {R"({"kernel": "fill", "tiles": ["m"], "scalars": [null]})", "expected a number"},

@@ -115,13 +115,10 @@ TEST_F(SolveTest, RefusesShapesAndNamesBeforeItNeedsADaemon) {
   const std::string row = WriteRows("row.mtx", {{1, 2}});
   const std::string empty = Write("empty.mtx", absl::StrCat(kCoordinate, "0 0 0\n"));
   const std::string no_columns = Write("none.mtx", absl::StrCat(kCoordinate, "2 0 0\n"));
-  const std::string complex =
-      Write("z.mtx", "%%MatrixMarket matrix array complex general\n2 1\n1 0\n0 1\n");
   EXPECT_THAT(HetWithoutDaemon({"solve", wide}), Fails(2, {"wide.mtx", "2 x 3", "square"}));
   EXPECT_THAT(HetWithoutDaemon({"solve", square, row}), Fails(2, {"row.mtx", "1 x 2", "2 rows"}));
   EXPECT_THAT(HetWithoutDaemon({"solve", empty}), Fails(2, {"empty.mtx", "0 x 0"}));
   EXPECT_THAT(HetWithoutDaemon({"solve", square, no_columns}), Fails(2, {"none.mtx", "empty"}));
-  EXPECT_THAT(HetWithoutDaemon({"solve", square, complex}), Fails(2, {"z.mtx", "complex"}));
   EXPECT_THAT(HetWithoutDaemon({"solve", Path("absent.mtx")}), Fails(2, {"absent.mtx"}));
   EXPECT_THAT(HetWithoutDaemon({"solve", "randm:5"}), Fails(2, {"randm:5", "random:N"}));
   EXPECT_THAT(HetWithoutDaemon({"solve", "random:0"}), Fails(2, {"random:0"}));

@@ -233,13 +233,14 @@ TYPED_TEST(DenseTest, BadCallsAreRefusedByName) {
   EXPECT_THAT(this->Do("tiled_lu", {a}), refused("it takes 2 tiles (a, pivots), not 1"));
   EXPECT_THAT(this->Do("axpy", {a, a}), refused("it takes 1 scalars (alpha), not 0"));
   EXPECT_THAT(this->Do("axpy", {a, a}, {Int(1)}), refused("overlaps"));
-  EXPECT_THAT(this->Do("tiled_lu", {b, this->Pivots(3)}), refused("a is 3 x 2, not 3 x 3"));
+  EXPECT_THAT(this->Do("tiled_lu", {b, this->Pivots(3)}), refused("pivots is 3 x 1, not 2 x 1"));
   EXPECT_THAT(this->Do("tiled_lu", {a, this->Make(4, 1)}), refused("not i32"));
   EXPECT_THAT(this->Do("tiled_lu", {a, this->Pivots(4)}, {Int(-1)}), refused("edge cannot be -1"));
   EXPECT_THAT(this->Do("tiled_lu", {a, this->Pivots(4)}, {Scalar::Real(1.5)}),
               refused("an integer"));
   EXPECT_THAT(this->Do("trsm", {a, b}), refused("b is 3 x 2, not 4 x 2"));
-  EXPECT_THAT(this->Do("getrf", {this->Pivots(1)}), refused("a is i32, not f32 or f64"));
+  EXPECT_THAT(this->Do("getrf", {this->Pivots(1)}),
+              refused("a is i32, not f32, f64, cf32 or cf64"));
   EXPECT_THAT(this->Do("tiled_lu_solve", {a, this->Pivots(4), this->Make(4, 1)}),
               FailsWith(StatusCode::kFailedPrecondition, "outside the matrix"));
 }
