@@ -113,7 +113,9 @@ class DenseTest(NodeTest):
                 ("tiled_gemmt", "a a.H upper", 2, 3, True, True, tile),
             ]
             y = np.full(n + 3, np.nan, self.dtype)
-            product, y, lower, upper, *_ = self.graph(steps, c=c, y=y, lower=s, upper=s, a=a, b=b, x=x)
+            product, y, lower, upper, *_ = self.graph(
+                steps, c=c, y=y, lower=s, upper=s, a=a, b=b, x=x
+            )
             self.assert_near(product, 2 * a @ adjoint(b) - c, n)
             self.assert_near(y, a.T @ x, n)
             self.assert_near(lower, np.tril(2 * a @ a.T + 3 * s) + np.triu(s, 1), n)
@@ -176,7 +178,9 @@ class DenseTest(NodeTest):
                 ("tiled_cholesky_rcond", "l norm rcond", tile),
             ]
             norm = np.array([np.linalg.norm(a, 1)], self.real)
-            factor, x, rcond, _ = self.graph(steps, l=amid_nan(a, False), x=b, rcond=norm, norm=norm)
+            factor, x, rcond, _ = self.graph(
+                steps, l=amid_nan(a, False), x=b, rcond=norm, norm=norm
+            )
             self.assert_near(np.tril(factor), np.linalg.cholesky(a), n)
             self.assertTrue(np.isnan(factor[np.triu_indices(n, 1)]).all())
             self.assert_solves(a, x, b)
@@ -238,7 +242,13 @@ class DenseTest(NodeTest):
                 ("batch_qr", "tall tau", count),
                 ("batch_qr_solve", "tall tau z", count),
             ]
-            inputs = {"a": a, "p": p, "l": np.hstack(spd), "tall": tall, "tau": self.random(n, count)}
+            inputs = {
+                "a": a,
+                "p": p,
+                "l": np.hstack(spd),
+                "tall": tall,
+                "tau": self.random(n, count),
+            }
             singular, indefinite, *solved = self.graph(
                 steps, singular=info, indefinite=info, product=c, x=b, y=b, z=c, **inputs
             )

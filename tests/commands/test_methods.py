@@ -75,7 +75,11 @@ class MethodsTest(NodeTest):
 
     def test_kept_factors_of_each_kind(self):
         a, b = complex_random(50, 30), complex_random(50)
-        for method, matrix, right in [("qr", a, b), ("qr", a.T, b[:30]), ("cholesky", a.conj().T @ a, b[:30])]:
+        for method, matrix, right in [
+            ("qr", a, b),
+            ("qr", a.T, b[:30]),
+            ("cholesky", a.conj().T @ a, b[:30]),
+        ]:
             np.save("a.npy", matrix)
             np.save("b.npy", right)
             self.node.het(f"factor a.npy f --method {method}")

@@ -2,30 +2,35 @@
 // prelude, `real`, IS_COMPLEX, and the names of constants.h and operations.h.
 
 #if IS_COMPLEX
+#if defined(__OPENCL_VERSION__) && defined(__clang__)
+// PoCL 3.1 crashes as it inlines functions that pass a struct of two doubles.
+typedef real element __attribute__((ext_vector_type(2)));
+#else
 typedef struct {
-  real re, im;
+  real x, y;
 } element;
+#endif
 
 FUNCTION element Make(real re, real im) {
-  element x;
-  x.re = re;
-  x.im = im;
-  return x;
+  element z;
+  z.x = re;
+  z.y = im;
+  return z;
 }
-FUNCTION real Re(element x) { return x.re; }
-FUNCTION real Im(element x) { return x.im; }
+FUNCTION real Re(element z) { return z.x; }
+FUNCTION real Im(element z) { return z.y; }
 FUNCTION element Mul(element a, element b) {
-  return Make(a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re);
+  return Make(Re(a) * Re(b) - Im(a) * Im(b), Re(a) * Im(b) + Im(a) * Re(b));
 }
 // Scaled, so that no square overflows or underflows.
 FUNCTION element Div(element a, element b) {
-  const real size = fmax(fabs(b.re), fabs(b.im));
-  const element c = Make(b.re / size, -b.im / size);
-  const element product = Mul(Make(a.re / size, a.im / size), c);
-  const real square = c.re * c.re + c.im * c.im;
-  return Make(product.re / square, product.im / square);
+  const real size = fmax(fabs(Re(b)), fabs(Im(b)));
+  const element c = Make(Re(b) / size, -Im(b) / size);
+  const element product = Mul(Make(Re(a) / size, Im(a) / size), c);
+  const real square = Re(c) * Re(c) + Im(c) * Im(c);
+  return Make(Re(product) / square, Im(product) / square);
 }
-FUNCTION real Abs1(element x) { return fabs(x.re) + fabs(x.im); }
+FUNCTION real Abs1(element x) { return fabs(Re(x)) + fabs(Im(x)); }
 #else
 typedef real element;
 
