@@ -79,13 +79,15 @@ Function* Own(std::atomic<Function*>& known, const char* name) {
 // A small call costs two comparisons and a jump. `call` is an expression of the parameters, and
 // `after` is a statement for when it has been offloaded.
 #define HETD_ROUTINE(name, parameters, arguments, call, after)                                  \
-  static constinit std::atomic<void(*) parameters> own_##name = nullptr;                        \
-  [[gnu::noinline]] static void Weigh_##name parameters {                                       \
+  namespace {                                                                                   \
+  constinit std::atomic<void(*) parameters> own_##name = nullptr;                               \
+  [[gnu::noinline]] void Weigh_##name parameters {                                              \
     if (Offload(call)) {                                                                        \
       after;                                                                                    \
     } else {                                                                                    \
       Own(own_##name, #name) arguments;                                                         \
     }                                                                                           \
+  }                                                                                             \
   }                                                                                             \
   extern "C" [[gnu::visibility("default")]] void name parameters {                              \
     auto* const own = own_##name.load(std::memory_order_acquire);                               \
