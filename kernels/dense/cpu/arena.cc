@@ -34,7 +34,7 @@ struct Arena::Stack {
   };
 
   static Stack& OfThread() {
-    thread_local Stack stack;
+    static thread_local Stack stack;
     return stack;
   }
 
