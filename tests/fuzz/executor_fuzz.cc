@@ -90,7 +90,10 @@ void Serve(absl::string_view bytes, Accounts& accounts) {
   const auto client = std::make_shared<Client>();
   for (v1::Request& request : Requests())
     Require(job.Handle(std::move(request), client).ok(), "it is taken");
-  for (int tick = 0; tick < 2; ++tick, ++now) arbiter.Tick();
+  for (int tick = 0; tick < 2; ++tick) {
+    arbiter.Tick();
+    ++now;
+  }
   v1::NodeStatus status;
   arbiter.Describe(status);
   job.Describe(*status.add_jobs());
