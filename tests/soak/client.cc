@@ -94,7 +94,7 @@ class Work {
     Graph long_graph;
     for (int step = 0; step < 51; ++step) long_graph.Add(Fill(b, 1.0));
     for (const absl::Status& status :
-         {job_.CreateVector<double>(1 << 20).status(), job_.Submit(long_graph).Wait()}) {
+         {job_.CreateVector<double>(1 << 22).status(), job_.Submit(long_graph).Wait()}) {
       HETD_RETURN_IF_ERROR(Expect(!status.ok(), "a quota holds"));
       if (!absl::IsResourceExhausted(status)) return status;
     }

@@ -12,7 +12,7 @@ namespace hetd::soak {
 
 // What every user is held to.
 inline constexpr char kQuotas[] =
-    "[users.default]\njobs = 2\njob_memory = '4MiB'\nnames = 2\njob_queued_tasks = 50\n";
+    "[users.default]\njobs = 2\njob_memory = '16MiB'\nnames = 2\njob_queued_tasks = 50\n";
 
 // Prints its figures. It fails for a wrong result, a job that failed unharmed, or a leak.
 absl::Status Soak(int jobs, int clients, uint64_t seed);
