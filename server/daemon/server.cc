@@ -1,5 +1,6 @@
 #include "server/daemon/server.h"
 
+#include <malloc.h>
 #include <poll.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
@@ -84,6 +85,8 @@ class Server {
       }
     }
     next_sweep_ = node_->Sweep();
+    // Every thread's arena would otherwise stay as large as it has ever been.
+    if (!node_->HasJobs()) malloc_trim(0);
   }
 
   void Adopt(Descriptor connection) {
