@@ -14,17 +14,21 @@ using scheduler::Launch;
 using scheduler::Only;
 using scheduler::Tile;
 
-class DispatchTest : public testing::Test, scheduler::Lease {
+struct DeviceLease final : scheduler::Lease {
+  bool Holds(int device, int) const override { return scheduler::Has(devices.load(), device); }
+
+  std::atomic<scheduler::DeviceSet> devices = scheduler::kAllDevices;
+};
+
+class DispatchTest : public testing::Test {
  protected:
   static constexpr int kTasks = 20;
-
-  bool Holds(int device, int) const override { return scheduler::Has(leased_.load(), device); }
 
   // By their rates, the first would be done with all the tasks before the second was with one.
   Rig MakeRig() {
     return Rig(ListOf<std::unique_ptr<scheduler::Device>>(FakeDevice::Accelerator(0),
                                                           FakeDevice::Accelerator(1)),
-               {.lease = this, .knowledge = {{{.task_seconds = 1e-4}, {.task_seconds = 0.05}}}});
+               {.lease = &lease_, .knowledge = {{{.task_seconds = 1e-4}, {.task_seconds = 0.05}}}});
   }
   std::vector<Call> Independent(const ScriptedKernel::Script& script) {
     std::vector<Call> calls(kTasks);
@@ -33,7 +37,7 @@ class DispatchTest : public testing::Test, scheduler::Lease {
   }
   static bool IsOnFirst(const Launch& launch) { return launch.device.info().name == "fake0"; }
 
-  std::atomic<scheduler::DeviceSet> leased_ = scheduler::kAllDevices;
+  DeviceLease lease_;
   ScriptedKernel kernel_;
   Rig rig_ = MakeRig();
   std::shared_ptr<scheduler::Buffer> buffer_ = Integers(kTasks);
@@ -54,7 +58,7 @@ TEST_F(DispatchTest, TasksBehindOneThatOverrunsAreMoved) {
 
 TEST_F(DispatchTest, QueuedTasksLeaveADeviceThatLeavesTheLease) {
   const scheduler::RunReport report = rig_.Run(Independent([&](const Launch&) {
-    leased_ = Only(1);
+    lease_.devices = Only(1);
     return absl::OkStatus();
   }));
   EXPECT_OK(OutcomeOf(report));
@@ -62,13 +66,13 @@ TEST_F(DispatchTest, QueuedTasksLeaveADeviceThatLeavesTheLease) {
 }
 
 TEST_F(DispatchTest, APinnedTaskWaitsForItsDeviceAndAPreferredOneDoesNot) {
-  leased_ = Only(0);
+  lease_.devices = Only(0);
   Call pinned = kernel_.Set(a_.Rows(0, 1), 1), preferred = kernel_.Set(a_.Rows(1, 1), 2);
   pinned.order.devices = preferred.order.preferred = Only(1);
   Rig::Pending waiting = rig_.Start(Program(std::move(pinned)));
   EXPECT_EQ(rig_.Run(Program(std::move(preferred))).by_device[0].tasks, 1);
   EXPECT_EQ(rig_.runtime().Progress(waiting.id)->tasks, 0);
-  leased_ = scheduler::kAllDevices;
+  lease_.devices = scheduler::kAllDevices;
   rig_.runtime().LeaseGrew();
   EXPECT_EQ(waiting.report.get().by_device[1].tasks, 1);
 }
