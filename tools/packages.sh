@@ -12,7 +12,7 @@ declare -rA packages_for=(
     oclgrind libblas-test liblapack-test"
   [bench]="libeigen3-dev starpu-examples python3-numpy"
   [format]="git clang-format-19"
-  [lint]="clang-tidy-19 clang-tools-19 jq shellcheck python3-venv"
+  [lint]="clang-tidy-22 clang-tools-22 jq shellcheck python3-venv"
   [fuzz]="clang-19 libclang-rt-19-dev"
 )
 

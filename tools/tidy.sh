@@ -15,15 +15,16 @@ trap 'rm -rf "$work"' EXIT
 mkdir -p "$verdicts"
 
 tool=$(
-  clang-tidy-19 --version | grep version
+  clang-tidy-22 --version | grep version
   git ls-files -z '*.clang-tidy' | xargs -0 sha256sum tools/tidy.sh
 )
 
 # key_of UNIT, where the file UNIT holds a source, its command, then all that it reads, a line each.
+# The lines are sorted last, since the order of whole paths depends on where the checkout lies.
 key_of() {
   local text
   text=$(echo "$tool" && head -n 2 "$1" && tail -n +3 "$1" | xargs -d '\n' sha256sum) || return
-  printf %s "${text//"$root"/.}" | sha256sum | cut -d ' ' -f 1
+  printf %s "${text//"$root"/.}" | LC_ALL=C sort | sha256sum | cut -d ' ' -f 1
 }
 
 check() {
@@ -32,7 +33,7 @@ check() {
   key=$(key_of "$unit") || return
   if [[ ! -e $verdicts/$key ]]; then
     # Without --config-file, which would make the naming check work through system headers too.
-    if ! output=$(clang-tidy-19 --quiet -p "$work" "$source" 2>&1); then
+    if ! output=$(clang-tidy-22 --quiet -p "$work" "$source" 2>&1); then
       grep -v ' generated\.$' <<<"$output"
       touch "$unit.failed"
       return 1
@@ -46,7 +47,7 @@ check() {
 
 jq --arg root "$root/" 'map(select(.file | IN($root + $ARGS.positional[]))) | unique_by(.file)' \
   --args "$@" <"$build/compile_commands.json" >"$work/compile_commands.json"
-clang-scan-deps-19 -format=experimental-full -compilation-database "$work/compile_commands.json" \
+clang-scan-deps-22 -format=experimental-full -compilation-database "$work/compile_commands.json" \
   >"$work/includes.json"
 
 mkdir "$work/units"
