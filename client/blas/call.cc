@@ -166,10 +166,8 @@ Route Send(const Call& call) {
       if ((x.use & Operand::kIn) != 0) Copy(x.extent, x.uplo, x.array, pooled[i]);
     }
   };
-  bool is_taken = false;
   const auto take = [&](const Pooled& pooled) {
-    if (PivotsOnNan(call, pooled[0])) return;
-    is_taken = true;
+    if (PivotsOnNan(call, pooled[0])) return false;
     const int32_t info = InfoOf(call, pooled[0]);
     for (int i = 0; i < problem.count; ++i) {
       Operand x = operands[i];
@@ -179,8 +177,9 @@ Route Send(const Call& call) {
       Copy(x.extent, x.uplo, pooled[i], x.array);
     }
     if (call.info != nullptr) *call.info = info;
+    return true;
   };
-  return Relay(problem, fill, take) && is_taken ? Route::kOffloaded : Route::kLocal;
+  return Relay(problem, fill, take) ? Route::kOffloaded : Route::kLocal;
 }
 
 }  // namespace

@@ -92,7 +92,7 @@ class Link {
     if (!IsOurs()) std::ignore = socket_.Release();
   }
 
-  End Solve(const Problem& problem, const PooledUser& fill, const PooledUser& take) {
+  End Solve(const Problem& problem, const Fill& fill, const Take& take) {
     if (!IsOurs() || !Send(problem)) return End::kBroken;
     Pooled pooled;
     for (int i = 0; i < problem.count; ++i) {
@@ -107,9 +107,9 @@ class Link {
     fill(pooled);
     Word word{};
     if (Descriptor none; !Send(Word::kRun) || !Receive(word, none)) return End::kBroken;
-    if (word == Word::kDone) take(pooled);
+    const bool is_taken = word == Word::kDone && take(pooled);
     Send(Word::kDone);
-    return word == Word::kDone ? End::kSolved : End::kRefused;
+    return is_taken ? End::kSolved : End::kRefused;
   }
 
   // For a forked child, which must not keep its parent's job alive.
@@ -171,12 +171,12 @@ struct Turns {
     return *kTurns;
   }
 
-  bool Solve(const Problem& problem, const PooledUser& fill, const PooledUser& take) {
+  bool Solve(const Problem& problem, const Fill& fill, const Take& take) {
     const std::lock_guard lock(mutex);
     // A link that was sound may have lost a daemon that has since been started again.
-    for (bool is_new = false; !is_new && Clock::now() >= next_attempt; Relink(false)) {
+    for (bool is_new = false; !is_new && Clock::now() >= next_attempt; Disconnect()) {
       is_new = link == nullptr;
-      if (is_new) Relink(true);
+      if (is_new) Connect();
       const Link::End end = link->Solve(problem, fill, take);
       if (end != Link::End::kBroken) return end == Link::End::kSolved;
       if (is_new) next_attempt = Clock::now() + kPause;
@@ -186,9 +186,14 @@ struct Turns {
 
   // A child forked meanwhile would keep the relay's end of the socket, and so hide the relay's
   // exit.
-  void Relink(bool anew) {
+  void Connect() {
     const std::lock_guard lock(relinking);
-    link = anew ? std::make_unique<Link>() : nullptr;
+    link = std::make_unique<Link>();
+  }
+
+  void Disconnect() {
+    const std::lock_guard lock(relinking);
+    link = nullptr;
   }
 
   std::mutex mutex;
@@ -199,7 +204,7 @@ struct Turns {
 
 }  // namespace
 
-bool Relay(const Problem& problem, const PooledUser& fill, const PooledUser& take) {
+bool Relay(const Problem& problem, const Fill& fill, const Take& take) {
   if (IsForked()) return false;
   // No routine of BLAS is a cancellation point.
   int cancels = 0;

@@ -10,10 +10,12 @@
 namespace hetd::blas {
 
 using Pooled = std::array<Array, kMostOperands>;
-using PooledUser = std::function<void(const Pooled&)>;
+using Fill = std::function<void(const Pooled&)>;
+// It may decline the results, if it has touched nothing.
+using Take = std::function<bool(const Pooled&)>;
 
 // Has the daemon solve the problem, between `fill` and `take`. If it returns false, as it does with
-// no daemon and in a forked child, `take` has not been called. Threads take turns.
-bool Relay(const Problem& problem, const PooledUser& fill, const PooledUser& take);
+// no daemon and in a forked child, no result has been taken. Threads take turns.
+bool Relay(const Problem& problem, const Fill& fill, const Take& take);
 
 }  // namespace hetd::blas

@@ -176,6 +176,23 @@ std::vector<Kernel> DefineLevel1() {
   };
 }
 
+// A product with a triangle, or with its inverse.
+template <auto kAlgorithm>
+Kernel ByTriangle(const char* name) {
+  return {.name = name,
+          .tiles = {{"t", kRead}, {"b", kReadWrite}},
+          .scalars = {Optional("upper"),
+                      Optional("unit"),
+                      Optional("tile"),
+                      {"alpha", false, Scalar::Real(1)}},
+          .check = Checked<CheckSquare<1>>,
+          .flops = flops::PerElementAndColumn<1>,
+          .expand = [](const Call& c, const Machine& m) {
+            return kAlgorithm(TriangleOf(c), DiagonalOf(c), c.tile(0), c.tile(1), Edge(c, m),
+                              Number(c, 3));
+          }};
+}
+
 std::vector<Kernel> DefineLevel3() {
   return {
       {.name = "tiled_gemm",
@@ -193,32 +210,8 @@ std::vector<Kernel> DefineLevel3() {
            [](const Call& c, const Machine& m) {
              return Multiply(c, Flag(c, 2) ? kUpperPart : kLowerPart, Flag(c, 3), m);
            }},
-      {.name = "tiled_trsm",
-       .tiles = {{"t", kRead}, {"b", kReadWrite}},
-       .scalars = {Optional("upper"),
-                   Optional("unit"),
-                   Optional("tile"),
-                   {"alpha", false, Scalar::Real(1)}},
-       .check = Checked<CheckSquare<1>>,
-       .flops = flops::PerElementAndColumn<1>,
-       .expand =
-           [](const Call& c, const Machine& m) {
-             return TiledTrsm(TriangleOf(c), DiagonalOf(c), c.tile(0), c.tile(1), Edge(c, m),
-                              Number(c, 3));
-           }},
-      {.name = "tiled_trmm",
-       .tiles = {{"t", kRead}, {"b", kReadWrite}},
-       .scalars = {Optional("upper"),
-                   Optional("unit"),
-                   Optional("tile"),
-                   {"alpha", false, Scalar::Real(1)}},
-       .check = Checked<CheckSquare<1>>,
-       .flops = flops::PerElementAndColumn<1>,
-       .expand =
-           [](const Call& c, const Machine& m) {
-             return TiledTrmm(TriangleOf(c), DiagonalOf(c), c.tile(0), c.tile(1), Edge(c, m),
-                              Number(c, 3));
-           }},
+      ByTriangle<TiledTrsm>("tiled_trsm"),
+      ByTriangle<TiledTrmm>("tiled_trmm"),
       {.name = "tiled_triangle_rcond",
        .tiles = {{"t", kRead}, {"rcond", kWrite}},
        .scalars = {Optional("upper"), Optional("unit"), Optional("tile")},

@@ -17,6 +17,7 @@
 #include "base/clock.h"
 #include "base/status_macros.h"
 #include "proto/wire.h"
+#include "scheduler/device.h"
 #include "server/daemon/log.h"
 #include "server/daemon/probe.h"
 #include "server/daemon/system.h"
@@ -134,7 +135,7 @@ uint64_t Node::FailingDevices() {
     const auto names_it = [&](const auto& entry) { return IsAbout(entry, device); };
     // A probe that hangs or dies clears no accelerator.
     if (now.ok() ? std::ranges::any_of(now->unavailable(), names_it) : !device.is_host())
-      failing |= uint64_t{1} << i;
+      failing |= scheduler::Only(i);
   }
   return failing;
 }
@@ -145,7 +146,7 @@ void Node::HoldAbsentDevices(const v1::Inventory& of_executor) {
                            &v1::UnavailableBackend::device) == 0)
       continue;
     arbiter_.SetHold(i, "failing", true);
-    guard_.Suspect(uint64_t{1} << i);
+    guard_.Suspect(scheduler::Only(i));
   }
 }
 

@@ -13,6 +13,17 @@ namespace {
 
 using v1::UnavailableBackend;
 
+// With no device, it is about the whole back end.
+UnavailableBackend Unavailable(const std::string& backend, const std::string& device,
+                               UnavailableBackend::Cause cause, const std::string& reason) {
+  UnavailableBackend entry;
+  entry.set_backend(backend);
+  entry.set_device(device);
+  entry.set_cause(cause);
+  entry.set_reason(reason);
+  return entry;
+}
+
 absl::StatusOr<v1::Inventory> RunOnce(const Config& config, const internal::Launch& launch) {
   HETD_ASSIGN_OR_RETURN(const auto probe, ExecutorProcess::Start(config.executor_path, launch));
   return probe->ready().inventory();
@@ -31,10 +42,8 @@ absl::StatusOr<v1::Inventory> Run(const Config& config, internal::Launch launch)
     }
     const absl::Status status = RunOnce(config, alone).status();
     if (!absl::IsAborted(status)) continue;
-    UnavailableBackend& broken = *launch.add_skipped();
-    broken.set_backend(backend);
-    broken.set_cause(UnavailableBackend::CAUSE_DRIVER);
-    broken.set_reason(absl::StrCat("with its driver, ", status.message()));
+    *launch.add_skipped() = Unavailable(backend, "", UnavailableBackend::CAUSE_DRIVER,
+                                        absl::StrCat("with its driver, ", status.message()));
   }
   return RunOnce(config, launch);
 }
@@ -64,10 +73,9 @@ void BlameSandbox(const v1::Inventory& outside, v1::Inventory& inside) {
       is_explained = true;
     }
     if (is_explained) continue;
-    UnavailableBackend& entry = *inside.add_unavailable();
-    entry.set_backend(backend);
-    entry.set_cause(UnavailableBackend::CAUSE_SANDBOX);
-    entry.set_reason(absl::StrCat("the sandbox hides ", hidden, " of its devices"));
+    *inside.add_unavailable() =
+        Unavailable(backend, "", UnavailableBackend::CAUSE_SANDBOX,
+                    absl::StrCat("the sandbox hides ", hidden, " of its devices"));
   }
 }
 
@@ -120,11 +128,9 @@ absl::StatusOr<v1::Inventory> DiagnoseDevices(const Config& config, internal::La
 
   for (const v1::Device& device : now.devices()) {
     if (Has(in_use, device.name())) continue;
-    UnavailableBackend& entry = *now.add_unavailable();
-    entry.set_backend(device.backend());
-    entry.set_device(device.name());
-    entry.set_cause(UnavailableBackend::CAUSE_LEFT_OUT);
-    entry.set_reason(absl::StrCat(device.name(), " has appeared since hetd started; restart it"));
+    *now.add_unavailable() =
+        Unavailable(device.backend(), device.name(), UnavailableBackend::CAUSE_LEFT_OUT,
+                    device.name() + " has appeared since hetd started; restart it");
   }
   for (const v1::Device& device : in_use.devices()) {
     const auto is_it = [&](const v1::Device& other) {
@@ -134,11 +140,9 @@ absl::StatusOr<v1::Inventory> DiagnoseDevices(const Config& config, internal::La
     if (std::ranges::any_of(now.devices(), is_it) ||
         std::ranges::any_of(now.unavailable(), explains))
       continue;
-    UnavailableBackend& entry = *now.add_unavailable();
-    entry.set_backend(device.backend());
-    entry.set_device(device.name());
-    entry.set_cause(UnavailableBackend::CAUSE_DRIVER);
-    entry.set_reason(absl::StrCat(device.name(), " has gone since hetd started"));
+    *now.add_unavailable() =
+        Unavailable(device.backend(), device.name(), UnavailableBackend::CAUSE_DRIVER,
+                    device.name() + " has gone since hetd started");
   }
   *now.mutable_devices() = in_use.devices();
   return now;

@@ -33,17 +33,17 @@ void MultiplyByLibrary(const Blas& blas, const Product& product) {
 template <typename Real>
 class ProductContest final : public scheduler::Contest {
  public:
-  ProductContest(const Blas& blas, bool is_update) : blas_(blas), is_update_(is_update) {
+  ProductContest(const Blas& blas, bool is_update) : blas_(blas) {
     for (size_t i = 0; i < a_.size(); ++i) a_[i] = static_cast<Real>(i * i % 7) - 3;
     for (size_t i = 0; i < b_.size(); ++i) b_[i] = static_cast<Real>(i * i % 11) - 5;
+    if (!is_update) return;
+    const Block a = BlockOf(a_, kRows);
+    packed_ = AllocateHuge(PackedElements(a.type, kRows, kDepth) * sizeof(Real));
+    PackLeft(a, packed_.get(), nullptr).IgnoreError();  // Only a team can be cancelled.
   }
 
   absl::Status Run(const Tuning& tuning) override {
     Product product{-1, BlockOf(a_, kRows), BlockOf(b_, kDepth), 1, BlockOf(c_, kRows)};
-    if (is_update_ && packed_ == nullptr) {
-      packed_ = AllocateHuge(PackedElements(product.a.type, kRows, kDepth) * sizeof(Real));
-      HETD_RETURN_IF_ERROR(PackLeft(product.a, packed_.get(), nullptr));
-    }
     product.packed.data = packed_.get();
     if (tuning[0] == kOwn) return Multiply(product, nullptr);
     MultiplyByLibrary<Real>(blas_, product);
@@ -77,7 +77,6 @@ class ProductContest final : public scheduler::Contest {
   }
 
   const Blas& blas_;
-  const bool is_update_;
   std::shared_ptr<std::byte> packed_;
   std::vector<Real> a_ = std::vector<Real>(kRows * kDepth);
   std::vector<Real> b_ = std::vector<Real>(kDepth * kCols);
