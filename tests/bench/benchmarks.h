@@ -8,6 +8,7 @@
 
 #include "absl/status/status.h"
 #include "hetd/job.h"
+#include "tests/bench/dense_problem.h"
 #include "tests/bench/measure.h"
 #include "tests/support/daemon.h"
 
@@ -18,6 +19,7 @@ struct Setup {
   std::string blas = "libopenblas.so.0";  // The daemon's too.
   std::vector<int64_t> sizes = {2000, 8000};
   int64_t tile = 0;
+  std::vector<Routine> routines = {Routine::kLu, Routine::kCholesky, Routine::kQr, Routine::kGemm};
   std::vector<std::string> peers = {"libopenblas.so.0"};
   int64_t numpy_order = 6000;
   std::vector<int64_t> loop_sizes = {10'000'000, 64'000'000};

@@ -132,7 +132,7 @@ absl::Status SmallCallsStayQuick(const Setup& setup, const std::string& library)
 absl::Status DenseRoutines(const Setup& setup) {
   HETD_ASSIGN_OR_RETURN(const OpenMp loops, OpenMp::Build());
   for (const int64_t n : setup.sizes) {
-    for (const Routine routine : {kLu, kCholesky, kQr, kGemm})
+    for (const Routine routine : setup.routines)
       HETD_RETURN_IF_ERROR(AgainstPeers(setup, loops, routine, n));
   }
   return absl::OkStatus();

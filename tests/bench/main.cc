@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <iostream>
 #include <limits>
+#include <map>
 #include <utility>
 
 #include "CLI/CLI.hpp"
@@ -67,6 +68,11 @@ int main(int argc, char** argv) {
       ->delimiter(',')
       ->check(CLI::PositiveNumber);
   app.add_option("--tile", setup.tile, "Their tile, in place of the default");
+  std::map<std::string, hetd::bench::Routine> routines;
+  for (const auto routine : setup.routines) routines[NameOf(routine)] = routine;
+  app.add_option("--routines", setup.routines, "Which of dense's to run")
+      ->delimiter(',')
+      ->transform(CLI::CheckedTransformer(routines, CLI::ignore_case));
   app.add_option("--peer", more_peers, "One more BLAS and LAPACK for dense and drop-in")
       ->allow_extra_args(false);
   app.add_option("--numpy-order", setup.numpy_order, "The order of NumPy's solve")
