@@ -1,5 +1,6 @@
 #include "tests/conformance/variant_fixture.h"
 
+#include <bit>
 #include <cstring>
 #include <iterator>
 #include <memory>
@@ -120,9 +121,13 @@ class GuardedTile {
 }  // namespace
 
 void VariantTest::ForEachLayout(int operands, const std::function<void()>& body) {
+  // An interpreter is slow, so it takes each layout in one type. The kernels' source is the same.
+  const bool alternates = operands > 0 && device().info().model.starts_with("Oclgrind");
   for (const ElementType type : {ElementType::kF32, ElementType::kF64}) {
     if (type == ElementType::kF64 && !device().info().has_f64) continue;
     for (unsigned transposed = 0; transposed < 1U << operands; ++transposed) {
+      if (alternates && (std::popcount(transposed) % 2 == 0) != (type == ElementType::kF64))
+        continue;
       SCOPED_TRACE(absl::StrCat(NameOf(type), ", mask of transposed operands ", transposed));
       type_ = type;
       transposed_ = transposed;
