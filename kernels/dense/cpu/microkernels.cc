@@ -49,7 +49,7 @@ struct Kernels {
 
   template <int kVectors>
   static void Multiply(int64_t depth, const Real* a, int64_t a_step, const Real* b, Real alpha,
-                       Real beta, Real* c, int64_t c_step) {
+                       Real beta, Real* c, int64_t c_step, const Real* ahead) {
     constexpr int kStepsForColumn = 8;
     Vector sums[kWidth][kVectors];
     Clear(sums);
@@ -59,11 +59,16 @@ struct Kernels {
       UNROLLED for (int64_t i = 0; i < kVectors * kLanes; i += kLine)
           __builtin_prefetch(column + i, 1);
       __builtin_prefetch(column + kVectors * kLanes - 1, 1);
-      _Pragma("GCC unroll 2") for (int p = 0; p < kStepsForColumn; ++p, a += a_step, b += kWidth)
+      _Pragma("GCC unroll 4") for (int p = 0; p < kStepsForColumn; ++p, a += a_step, b += kWidth)
           Step(a, b, sums);
       depth -= kStepsForColumn;
     }
-    _Pragma("GCC unroll 2") for (; depth > 0; --depth, a += a_step, b += kWidth) Step(a, b, sums);
+    for (constexpr int kSteps = Microkernels<Real>::kAheadParts; depth >= kSteps;
+         depth -= kSteps, ahead += kWidth) {
+      __builtin_prefetch(ahead, /*write=*/0, /*locality=*/2);
+      UNROLLED for (int p = 0; p < kSteps; ++p, a += a_step, b += kWidth) Step(a, b, sums);
+    }
+    for (; depth > 0; --depth, a += a_step, b += kWidth) Step(a, b, sums);
 
     const Vector scale = hn::Set(Tag(), alpha), keep = hn::Set(Tag(), beta);
     UNROLLED for (int j = 0; j < kWidth; ++j) {
@@ -78,7 +83,7 @@ struct Kernels {
   static void Solve(int64_t depth, const Real* t, bool unit, Real* x, int64_t x_step) {
     Vector sums[kWidth][kHigh];
     Clear(sums);
-    _Pragma("GCC unroll 2") for (; depth > 0; --depth, x += x_step, t += kWidth) Step(x, t, sums);
+    _Pragma("GCC unroll 4") for (; depth > 0; --depth, x += x_step, t += kWidth) Step(x, t, sums);
     UNROLLED for (int p = 0; p < kWidth; ++p) {
       UNROLLED for (int i = 0; i < kHigh; ++i) {
         Real* const place = x + p * x_step + i * kLanes;

@@ -11,12 +11,14 @@ namespace hetd::dense::cpu {
 template <typename Real>
 struct Microkernels {
   static constexpr int64_t kMostVectors = 3;
+  static constexpr int64_t kAheadParts = 4;
   static constexpr int64_t kMostElements = kMostVectors * 64 / sizeof(Real) * 8;
 
   // c = alpha a b + beta c, for `width` columns. With beta = 0, c is not read. The columns of a are
-  // `a_step` apart, and b is packed.
+  // `a_step` apart, and b is packed. Meanwhile it fetches `depth * width / kAheadParts` elements
+  // from `ahead` on into the second-level cache.
   using Multiply = void (*)(int64_t depth, const Real* a, int64_t a_step, const Real* b, Real alpha,
-                            Real beta, Real* c, int64_t c_step);
+                            Real beta, Real* c, int64_t c_step, const Real* ahead);
 
   static const Microkernels& Get();
 

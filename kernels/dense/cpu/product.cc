@@ -37,6 +37,7 @@ template <typename T>
 class Multiplier {
  public:
   using Real = RealOf<T>;
+  static constexpr int64_t kAheadParts = Microkernels<Real>::kAheadParts;
 
   explicit Multiplier(const Product& product)
       : a_(Strided<T>::Of(product.a)),
@@ -168,20 +169,25 @@ class Multiplier {
          col += width_, right += width_ * band.step()) {
       const int64_t last = std::min(col + width_, band.col + band.cols) - 1;
       const Real* sliver = left.data;
+      // The first few products with this sliver of b fetch the next one.
+      int64_t part = kAheadParts;
       for (int64_t row = first; row < end; row += height_, sliver += left.sliver_step) {
         const int64_t stop = std::min(row + height_, end);
         if (stop <= FirstRow(col) || row >= EndRow(last)) continue;
+        const Real* const ahead =
+            right + width_ * band.step() * std::min(part++, 2 * kAheadParts - 1) / kAheadParts;
         const int64_t reals = (stop - row) * kParts<T>;
         const int64_t vectors = stop - row == height_ ? vectors_ : CeilDiv(reals, kernels_.lanes);
         const auto multiply = kernels_.multiply[vectors - 1];
         if (reals == vectors * kernels_.lanes && last - col + 1 == width_ &&
             row >= FirstRow(last) && stop <= EndRow(col)) {
           multiply(band.step(), sliver, left.column_step, right, alpha, beta,
-                   reinterpret_cast<Real*>(&c_(row, col)), kParts<T> * c_.col_stride);
+                   reinterpret_cast<Real*>(&c_(row, col)), kParts<T> * c_.col_stride, ahead);
           continue;
         }
         alignas(64) Real sums[Microkernels<Real>::kMostElements];
-        multiply(band.step(), sliver, left.column_step, right, alpha, 0, sums, kernels_.height);
+        multiply(band.step(), sliver, left.column_step, right, alpha, 0, sums, kernels_.height,
+                 ahead);
         for (int64_t j = col; j <= last; ++j) {
           const int64_t top = std::max(row, FirstRow(j)), bottom = std::min(stop, EndRow(j));
           if (top >= bottom) continue;
