@@ -57,7 +57,7 @@ TaskStream TiledGemm(TiledProduct product, int64_t edge, scheduler::Machine mach
 scheduler::Plan PlanGemm(const TiledProduct& product, int64_t edge,
                          const scheduler::Machine& machine) {
   const Tile &a = product.a, &b = product.b, &c = product.c;
-  const auto outline = [&](int64_t tile, const scheduler::Machine&) {
+  const auto outline = [&](int64_t tile, const scheduler::Machine& narrowed) {
     const Tile left = Grid(a, tile, kProductDepth)(0, 0);
     const Tile right = Grid(b, kProductDepth, tile)(0, 0);
     const Tile block = Grid(c, tile)(0, 0);
@@ -65,8 +65,13 @@ scheduler::Plan PlanGemm(const TiledProduct& product, int64_t edge,
     const double blocks = static_cast<double>(c.rect.size()) /
                           static_cast<double>(block.rect.size()) /
                           (product.shape == kWhole ? 1 : 2);
-    const scheduler::Call task = Gemm(1, left, right, 1, block);
-    return scheduler::Outline{.stages = {{times, {{task, blocks, 1}}}},
+    scheduler::Outline::Stage stage{times};
+    // A core packs both operands for each task, which its arithmetic does not hide.
+    for (const Tile& operand : {left, right}) {
+      if (narrowed.accelerators == 0) stage.batches.emplace_back(Copy(operand, operand), blocks, 1);
+    }
+    stage.batches.emplace_back(Gemm(1, left, right, 1, block), blocks, 1);
+    return scheduler::Outline{.stages = {stage},
                               .bytes_in = static_cast<double>(a.bytes() + b.bytes() + c.bytes()),
                               .bytes_out = static_cast<double>(c.bytes())};
   };
