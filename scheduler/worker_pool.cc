@@ -67,12 +67,16 @@ Task* WorkerPool::Poll(int index) {
       WakeAll();  // Tasks may have been left for this worker, with nobody else woken for them.
       return nullptr;
     }
+    // A task of its own comes before helping, which ends in a wait for the last chunk. But a loop
+    // that has lost its worker would hold up all that follows it.
+    const bool is_urgent = parked_.load(std::memory_order_relaxed) > 0;
+    if (Task* task = is_urgent ? nullptr : dispatcher_.Pop(index)) return task;
     if (SharedLoop* loop = loops_.Join(workers_[index].device)) {
       Help(index, *loop);
       deadline = {};
       continue;
     }
-    if (Task* task = dispatcher_.Pop(index)) return task;
+    if (Task* task = is_urgent ? dispatcher_.Pop(index) : nullptr) return task;
     if (dispatcher_.Prefetch(workers_[index].device)) continue;
     const Clock::time_point now = Clock::now();
     if (deadline == Clock::time_point()) deadline = now + kSpinTime;
@@ -117,10 +121,12 @@ bool WorkerPool::Share(int worker, int64_t chunks, Team::Body body, const std::a
     loop.Work([&] { return IsLeased(self); });
     if (!loop.HasWork()) break;
     // This core is no longer the job's, so the rest is for those that are.
+    ++parked_;
     WakeAll();
     if (lease_ != nullptr) lease_->NoteAwake(self.device, false);
     std::this_thread::sleep_for(kLeaseCheck);
     if (lease_ != nullptr) lease_->NoteAwake(self.device, true);
+    --parked_;
   }
   loops_.Withdraw(loop);
   return loop.next.load() >= chunks;

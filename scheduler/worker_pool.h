@@ -1,5 +1,6 @@
-// A thread for each worker of each device. While they are leased they help with shared loops and
-// take tasks from the dispatcher. They spin briefly when there is neither, and then sleep.
+// A thread for each worker of each device. While they are leased they take tasks from the
+// dispatcher, or else help with shared loops. They spin briefly when there is neither, and then
+// sleep.
 #pragma once
 
 #include <atomic>
@@ -65,6 +66,7 @@ class WorkerPool {
   std::vector<Worker> workers_;
   SharedLoops loops_;
   std::atomic<bool> stopping_ = false;
+  std::atomic<int> parked_ = 0;  // Workers that have lost their lease within a loop of their own.
   alignas(64) std::atomic<int> sleepers_ = 0;
 };
 
