@@ -1,5 +1,6 @@
 // hetd-executor: started by the daemon for each job, with their socket pair as standard input.
 #include <fcntl.h>
+#include <malloc.h>
 #include <unistd.h>
 
 #include <cstdlib>
@@ -98,6 +99,9 @@ int main() {
     std::cerr << "hetd-executor is started by hetd, and not by hand\n";
     return 2;
   }
+  // A run's scratch, such as packed panels, then lies in the pages that the last run touched.
+  mallopt(M_MMAP_THRESHOLD, 32 << 20);
+  mallopt(M_TRIM_THRESHOLD, 64 << 20);
   const int socket = hetd::executor::TakeSocket();
   hetd::internal::FromExecutor last;
   *last.mutable_fatal() = hetd::wire::ToError(hetd::executor::Run(socket));
