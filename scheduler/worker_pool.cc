@@ -12,7 +12,7 @@ namespace {
 
 // About twice the cost of sleeping and being woken.
 constexpr std::chrono::microseconds kSpinTime(100);
-constexpr std::chrono::milliseconds kLeaseCheck(1);
+constexpr std::chrono::milliseconds kCancellationCheck(50);
 
 }  // namespace
 
@@ -110,6 +110,7 @@ void WorkerPool::Help(int index, SharedLoop& loop) {
   WakeOne(index, Only(loop.device));
   loop.Work([&] { return IsLeased(workers_[index]); });
   loops_.Leave(loop);
+  Unpark();
 }
 
 bool WorkerPool::Share(int worker, int64_t chunks, Team::Body body, const std::atomic<bool>& stop) {
@@ -120,16 +121,28 @@ bool WorkerPool::Share(int worker, int64_t chunks, Team::Body body, const std::a
   for (;;) {
     loop.Work([&] { return IsLeased(self); });
     if (!loop.HasWork()) break;
-    // This core is no longer the job's, so the rest is for those that are.
-    ++parked_;
-    WakeAll();
-    if (lease_ != nullptr) lease_->NoteAwake(self.device, false);
-    std::this_thread::sleep_for(kLeaseCheck);
-    if (lease_ != nullptr) lease_->NoteAwake(self.device, true);
-    --parked_;
+    Park(self, loop);
   }
   loops_.Withdraw(loop);
   return loop.next.load() >= chunks;
+}
+
+// This core is no longer the job's, so the rest of the loop is for those that are.
+void WorkerPool::Park(const Worker& worker, const SharedLoop& loop) {
+  ++parked_;
+  WakeAll();
+  if (lease_ != nullptr) lease_->NoteAwake(worker.device, false);
+  std::unique_lock lock(parking_);
+  while (!IsLeased(worker) && loop.HasWork()) unparked_.wait_for(lock, kCancellationCheck);
+  if (lease_ != nullptr) lease_->NoteAwake(worker.device, true);
+  --parked_;
+}
+
+void WorkerPool::Unpark() {
+  if (parked_.load() == 0) return;
+  parking_.lock();  // So that this comes after a worker's check, or before it.
+  parking_.unlock();
+  unparked_.notify_all();
 }
 
 bool WorkerPool::Wake(Worker& worker) {
@@ -155,6 +168,7 @@ void WorkerPool::WakeOne(int preferred, DeviceSet devices) {
 
 void WorkerPool::WakeAll(DeviceSet devices) {
   if (devices == 0) return;
+  Unpark();
   for (Worker& worker : workers_) {
     if (Has(devices, worker.device) && IsLeased(worker)) Wake(worker);
   }

@@ -54,6 +54,8 @@ class WorkerPool {
   Task* Poll(int index);
   Task* Sleep(int index);
   void Help(int index, SharedLoop& loop);
+  void Park(const Worker& worker, const SharedLoop& loop);
+  void Unpark();
   bool Wake(Worker& worker);
   bool IsLeased(const Worker& worker) const {
     return lease_ == nullptr || lease_->Holds(worker.device, worker.index_in_device);
@@ -67,6 +69,8 @@ class WorkerPool {
   SharedLoops loops_;
   std::atomic<bool> stopping_ = false;
   std::atomic<int> parked_ = 0;  // Workers that have lost their lease within a loop of their own.
+  std::mutex parking_;
+  std::condition_variable unparked_;
   alignas(64) std::atomic<int> sleepers_ = 0;
 };
 
