@@ -37,13 +37,15 @@ add_executable(het
   simulate_command.cc
   solve_command.cc
   sparse_solve.cc
+  staging.cc
   status_report.cc
+  stored_commands.cc
   tile_notation.cc
   top_command.cc
   tune_command.cc)
 target_link_libraries(het PRIVATE
-  hetd_cli_numerics hetd_flow hetd_graph_file hetd_proto hetd_sdk CLI11::CLI11 nlohmann_json::nlohmann_json
-  tomlplusplus::tomlplusplus)
+  hetd_cli_numerics hetd_flow hetd_graph_file hetd_proto hetd_remote_messages hetd_sdk CLI11::CLI11
+  nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus)
 set_source_files_properties(main.cc PROPERTIES
   COMPILE_DEFINITIONS "HETD_VERSION=\"${PROJECT_VERSION}\"")
 set_source_files_properties(exec_command.cc PROPERTIES

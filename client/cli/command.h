@@ -18,6 +18,7 @@ struct Usage {
   std::vector<Option> options;
   const ComputeOptions* compute = nullptr;   // If they are among those.
   std::vector<std::string>* rest = nullptr;  // Takes all that follows --, as it is.
+  bool wraps_command = false;  // Then that begins at the first word that is no option, too.
 };
 
 // Every file that a command touches: enough to stage it for a run elsewhere.
@@ -43,6 +44,12 @@ class Command {
   bool wants_json = false;  // Set before that.
 };
 
+// A job's id, or the start of it.
+Option IdOption(std::string& id);
+
+// Those that can be submitted.
+std::vector<std::unique_ptr<Command>> MakeComputingCommands();
+
 std::unique_ptr<Command> MakeCancelCommand();
 std::unique_ptr<Command> MakeDrainCommand();
 std::unique_ptr<Command> MakeJobsCommand();
@@ -62,5 +69,9 @@ std::unique_ptr<Command> MakeRunCommand();
 std::unique_ptr<Command> MakeSimulateCommand();
 std::unique_ptr<Command> MakeSolveCommand();
 std::unique_ptr<Command> MakeTuneCommand();
+std::unique_ptr<Command> MakeSubmitCommand();
+std::unique_ptr<Command> MakeWaitCommand();
+std::unique_ptr<Command> MakeFetchCommand();
+std::unique_ptr<Command> MakeRemoveCommand();
 
 }  // namespace hetd::cli

@@ -2,6 +2,8 @@
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
+#include <string_view>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
@@ -33,13 +35,38 @@ void AddOption(const Option& option, CLI::App& app) {
 
 // These go on both sides of the subcommand, so that each one's help lists them.
 void AddCommonOptions(CommandLine& line, CLI::App& app) {
-  AddOption({"--address", "ADDRESS", "The daemon, as unix:PATH (default: HETD_ADDRESS)",
-             SetText(line.connection.address)},
-            app);
+  AddOption(
+      {"--address", "ADDRESS", "The daemon, as unix:PATH or HOST:PORT (default: HETD_ADDRESS)",
+       SetText(line.connection.address)},
+      app);
   app.add_flag("--json")->description("Print one JSON object")->disable_flag_override();
 }
 
+using Words = absl::Span<const char* const>;
+
+// Where `usage.rest` begins among the words that follow the command's name, or else their end.
+const char* const* StartOfRest(const Usage& usage, Words words) {
+  if (!usage.wraps_command) return std::find(words.begin(), words.end(), absl::string_view("--"));
+  bool is_value = false;
+  return std::ranges::find_if(words, [&](std::string_view word) {
+    if (std::exchange(is_value, false)) return false;
+    const auto option = std::ranges::find(usage.options, word, &Option::names);
+    is_value =
+        option == usage.options.end() ? word == "--address" : option->count != Option::Count::kFlag;
+    return word == "--" || !word.starts_with('-');
+  });
+}
+
 }  // namespace
+
+Files CommandLine::DeclareFiles() const {
+  Files files = command->DeclareFiles();
+  if (compute == nullptr) return files;
+  for (const std::string& path : {compute->trace, compute->timeline}) {
+    if (!path.empty()) files.other_outputs.push_back(path);
+  }
+  return files;
+}
 
 absl::StatusOr<CommandLine> ParseCommandLine(absl::Span<const char* const> argv,
                                              absl::Span<const std::unique_ptr<Command>> commands) {
@@ -51,11 +78,13 @@ absl::StatusOr<CommandLine> ParseCommandLine(absl::Span<const char* const> argv,
   const auto* const dashes = std::find(argv.begin(), argv.end(), absl::string_view("--"));
   const auto* named = dashes;  // The first word that names a command.
   std::vector<std::string>* rest = nullptr;
+  const char* const* start_of_rest = argv.end();
   for (const std::unique_ptr<Command>& command : commands) {
     const Usage usage = command->DeclareUsage();
     if (const auto* word = std::find(argv.begin() + 1, named, usage.name); word != named) {
       named = word;
       rest = usage.rest;
+      start_of_rest = StartOfRest(usage, argv.subspan(word + 1 - argv.begin()));
     }
     CLI::App* subcommand = app.add_subcommand(usage.name, usage.summary);
     for (const Option& option : usage.options) AddOption(option, *subcommand);
@@ -67,9 +96,9 @@ absl::StatusOr<CommandLine> ParseCommandLine(absl::Span<const char* const> argv,
     });
   }
 
-  if (rest != nullptr && dashes != argv.end()) {
-    rest->assign(dashes + 1, argv.end());
-    argv = argv.first(dashes - argv.begin());
+  if (rest != nullptr && start_of_rest != argv.end()) {
+    rest->assign(start_of_rest + (start_of_rest == dashes ? 1 : 0), argv.end());
+    argv = argv.first(start_of_rest - argv.begin());
   }
 
   try {

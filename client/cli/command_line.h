@@ -13,6 +13,9 @@ namespace hetd::cli {
 
 // Exactly one of `command`, `help` and `version` is set.
 struct CommandLine {
+  // The command's, and those of the options that all computing commands have.
+  Files DeclareFiles() const;
+
   Command* command = nullptr;
   std::string name;  // These two are the command's.
   const ComputeOptions* compute = nullptr;

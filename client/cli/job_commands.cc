@@ -13,14 +13,6 @@
 namespace hetd::cli {
 namespace {
 
-Option IdOption(std::string& id) {
-  const Setter set = [&id](const std::string& text) {
-    id = text;
-    return text.empty() ? Expected("a job's id", text) : absl::OkStatus();
-  };
-  return {"ID", "", "A job's id, or the start of it", set, Option::Count::kRequired};
-}
-
 Report Describe(const JobStatus& job) {
   Report report{.json = ToJson(job)};
   report.AddLine("job",
@@ -32,7 +24,9 @@ Report Describe(const JobStatus& job) {
 
 class JobsCommand : public Command {
  public:
-  Usage DeclareUsage() override { return {"jobs", "List your jobs, open and lately ended"}; }
+  Usage DeclareUsage() override {
+    return {"jobs", "List your jobs: stored, open and lately ended"};
+  }
 
   absl::StatusOr<Report> Execute(const ConnectOptions& connection) const override {
     HETD_ASSIGN_OR_RETURN(const NodeStatus status, GetStatus("", connection));
@@ -111,6 +105,14 @@ class DrainCommand : public Command {
 };
 
 }  // namespace
+
+Option IdOption(std::string& id) {
+  const Setter set = [&id](const std::string& text) {
+    id = text;
+    return text.empty() ? Expected("a job's id", text) : absl::OkStatus();
+  };
+  return {"ID", "", "A job's id, or the start of it", set, Option::Count::kRequired};
+}
 
 std::unique_ptr<Command> MakeJobsCommand() { return std::make_unique<JobsCommand>(); }
 std::unique_ptr<Command> MakeStatusCommand() { return std::make_unique<StatusCommand>(); }

@@ -118,6 +118,13 @@ void JsonObject::SetList(const std::string& key, const std::vector<JsonObject>& 
   for (const JsonObject& value : values) list.push_back(*value.value_);
 }
 
+void JsonObject::AddKeysOf(absl::string_view text) {
+  if (!CheckJsonSyntax(text).ok()) return;
+  const Json other = Json::parse(text.begin(), text.end());
+  if (!other.is_object()) return;
+  for (const auto& [key, value] : other.items()) value_->emplace(key, Json(value));
+}
+
 std::string JsonObject::ToString() const {
   return value_->dump(/*indent=*/-1, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace);
 }

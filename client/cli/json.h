@@ -31,6 +31,8 @@ class JsonObject {
   void SetList(const std::string& key, const std::vector<int64_t>& values);
   void SetList(const std::string& key, const std::vector<double>& values);
   void SetList(const std::string& key, const std::vector<JsonObject>& values);
+  // Those of an object in text, or none if it is no such thing.
+  void AddKeysOf(absl::string_view text);
 
   // On one line.
   std::string ToString() const;

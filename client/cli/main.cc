@@ -1,10 +1,12 @@
 // het: the command-line client of hetd.
 
-#include <array>
+#include <unistd.h>
+
 #include <cstdio>
 #include <memory>
 #include <new>
 #include <utility>
+#include <vector>
 
 #include "base/status_macros.h"
 #include "client/cli/command.h"
@@ -12,14 +14,16 @@
 #include "client/cli/outputs.h"
 #include "client/cli/report.h"
 #include "client/cli/scheduling.h"
+#include "client/cli/staging.h"
+#include "proto/stored_jobs.h"
+#include "proto/wire.h"
 
 namespace hetd::cli {
 namespace {
 
 absl::StatusOr<Report> Execute(CommandLine& line, bool as_json) {
-  Files files = line.command->DeclareFiles();
-  if (line.compute != nullptr) PrepareScheduling(*line.compute, line.connection, files);
-  HETD_RETURN_IF_ERROR(CheckOutputs(files));
+  if (line.compute != nullptr) PrepareScheduling(*line.compute, line.connection);
+  HETD_RETURN_IF_ERROR(CheckOutputs(line.DeclareFiles()));
   line.connection.name = "het " + line.name;
   line.command->wants_json = as_json;
   if (as_json) {
@@ -34,16 +38,21 @@ absl::StatusOr<Report> Execute(CommandLine& line, bool as_json) {
   return report;
 }
 
-absl::StatusOr<Report> Dispatch(absl::Span<const char* const> argv) try {
-  const std::array commands = {
-      MakeDevicesCommand(),  MakeDoctorCommand(), MakeSolveCommand(),  MakeKernelCommand(),
-      MakeRunCommand(),      MakeLbmCommand(),    MakeFemCommand(),    MakeTuneCommand(),
-      MakeSimulateCommand(), MakeTopCommand(),    MakeJobsCommand(),   MakeStatusCommand(),
-      MakeCancelCommand(),   MakeDrainCommand(),  MakeResumeCommand(), MakeFactorCommand(),
-      MakeNamesCommand(),    MakeForgetCommand(), MakeExecCommand(),
-  };
+absl::StatusOr<Report> Dispatch(absl::Span<const char* const> argv, bool is_staged) try {
+  std::vector<std::unique_ptr<Command>> commands = MakeComputingCommands();
+  for (const auto make :
+       {MakeSubmitCommand, MakeWaitCommand, MakeFetchCommand, MakeRemoveCommand, MakeJobsCommand,
+        MakeStatusCommand, MakeCancelCommand, MakeTopCommand, MakeDevicesCommand, MakeDoctorCommand,
+        MakeTuneCommand, MakeSimulateCommand, MakeDrainCommand, MakeResumeCommand, MakeNamesCommand,
+        MakeForgetCommand, MakeExecCommand}) {
+    if (!is_staged) commands.push_back(make());
+  }
   HETD_ASSIGN_OR_RETURN(CommandLine line, ParseCommandLine(argv, commands));
-  if (line.command != nullptr) return Execute(line, WantsJson(argv));
+  if (line.command != nullptr && is_staged) {
+    HETD_RETURN_IF_ERROR(CheckStaged(line.DeclareFiles()));
+    line.connection.address = wire::kStagedAddress;
+  }
+  if (line.command != nullptr) return Execute(line, is_staged || WantsJson(argv));
   Report report;
   report.text = line.version ? "het " HETD_VERSION "\n" : line.help;
   report.json.SetText(line.version ? "version" : "help", line.version ? HETD_VERSION : line.help);
@@ -52,13 +61,36 @@ absl::StatusOr<Report> Dispatch(absl::Span<const char* const> argv) try {
   return absl::ResourceExhaustedError("the client is out of memory");
 }
 
+// For the daemon, which keeps both forms of the report.
+int PrintStaged(const absl::StatusOr<Report>& report) {
+  v1::StoredJob outcome;
+  *outcome.mutable_error() = wire::ToError(report.ok() ? report->failure : report.status());
+  if (report.ok()) {
+    report->PrintWarnings();
+    outcome.set_report(report->json.ToString());
+    outcome.set_text(wire::AsUtf8(report->text));
+  }
+  return outcome.SerializeToFileDescriptor(STDOUT_FILENO) ? 0 : 1;
+}
+
 }  // namespace
+
+std::vector<std::unique_ptr<Command>> MakeComputingCommands() {
+  std::vector<std::unique_ptr<Command>> commands;
+  for (const auto make : {MakeSolveCommand, MakeFactorCommand, MakeKernelCommand, MakeRunCommand,
+                          MakeLbmCommand, MakeFemCommand})
+    commands.push_back(make());
+  return commands;
+}
+
 }  // namespace hetd::cli
 
 int main(int argc, char** argv) {
   const absl::Span<const char* const> arguments(argv, argc);
+  if (argc > 1 && arguments[1] == std::string_view(hetd::wire::kStagedFlag))
+    return hetd::cli::PrintStaged(hetd::cli::Dispatch(arguments.subspan(1), /*is_staged=*/true));
   const bool as_json = hetd::cli::WantsJson(arguments);
-  absl::StatusOr<hetd::cli::Report> report = hetd::cli::Dispatch(arguments);
+  absl::StatusOr<hetd::cli::Report> report = hetd::cli::Dispatch(arguments, /*is_staged=*/false);
   return report.ok() ? hetd::cli::PrintReport(*std::move(report), as_json)
                      : hetd::cli::PrintFailure(report.status(), as_json);
 }

@@ -1,48 +1,23 @@
 #include "client/cli/outputs.h"
 
-#include <array>
-#include <atomic>
 #include <csignal>
 #include <filesystem>
 #include <set>
 #include <utility>
 
 #include "base/status_macros.h"
+#include "client/cli/deferred_signals.h"
 #include "client/formats/matrix_writer.h"
 
 namespace hetd::cli {
 namespace {
-
-std::atomic<int> pending_signal = 0;
-
-// Holds back the signals that ask a program to end, and obeys one on destruction. Blocking them
-// would not do, since the SDK's threads would take them.
-class DeferredSignals {
- public:
-  DeferredSignals() {
-    for (size_t i = 0; i < kSignals.size(); ++i) {
-      previous_[i] = std::signal(kSignals[i], [](int number) { pending_signal = number; });
-      if (previous_[i] == SIG_IGN) std::signal(kSignals[i], SIG_IGN);
-    }
-  }
-  DeferredSignals(const DeferredSignals&) = delete;
-  DeferredSignals& operator=(const DeferredSignals&) = delete;
-  ~DeferredSignals() {
-    for (size_t i = 0; i < kSignals.size(); ++i) std::signal(kSignals[i], previous_[i]);
-    if (pending_signal != 0) std::raise(pending_signal);
-  }
-
- private:
-  static constexpr std::array kSignals = {SIGHUP, SIGINT, SIGTERM};
-  std::array<sighandler_t, kSignals.size()> previous_{};
-};
 
 absl::Status WriteTogether(const std::vector<const Output*>& outputs) {
   std::vector<formats::OutputFile> files;
   for (const Output* output : outputs) {
     HETD_ASSIGN_OR_RETURN(formats::OutputFile file, formats::OutputFile::Create(output->path));
     HETD_RETURN_IF_ERROR(output->write(file));
-    if (pending_signal != 0) return absl::CancelledError("interrupted");
+    if (DeferredSignals::IsPending()) return absl::CancelledError("interrupted");
     files.push_back(std::move(file));
   }
   return formats::OutputFile::CommitAll(absl::MakeSpan(files));

@@ -22,6 +22,7 @@ ExitStatus ExitStatusOf(absl::StatusCode code) {
     case absl::StatusCode::kUnavailable:
     case absl::StatusCode::kResourceExhausted:
     case absl::StatusCode::kPermissionDenied:
+    case absl::StatusCode::kUnauthenticated:
       return kRefused;
     default:
       return kFailed;
@@ -73,10 +74,12 @@ void Report::PutWarningsInJson() {
   json.SetList("warnings", all);
 }
 
+void Report::PrintWarnings() const {
+  for (const std::string& warning : warnings) absl::FPrintF(stderr, "het: warning: %s\n", warning);
+}
+
 int PrintReport(Report report, bool as_json) {
-  for (const std::string& warning : report.warnings) {
-    absl::FPrintF(stderr, "het: warning: %s\n", warning);
-  }
+  report.PrintWarnings();
   if (!report.failure.ok()) SetError(report.failure, report.json);
   absl::PrintF("%s", as_json ? report.json.ToString() + "\n" : report.text);
   if (std::fflush(stdout) == 0 && std::ferror(stdout) == 0) {

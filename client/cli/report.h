@@ -30,6 +30,7 @@ struct Report {
   // Appends to both forms. Call it after the last warning.
   void AddWork(const Work& work);
   void PutWarningsInJson();
+  void PrintWarnings() const;
 
   std::string title;  // For a trace, in place of the command's name.
   JsonObject json;

@@ -29,15 +29,12 @@ void AddUse(const Journal::Summary& summary, Report& report) {
 
 }  // namespace
 
-void PrepareScheduling(const ComputeOptions& compute, ConnectOptions& connection, Files& files) {
+void PrepareScheduling(const ComputeOptions& compute, ConnectOptions& connection) {
   connection.policy = compute.policy;
   if (compute.job_class == "interactive") connection.job_class = JobClass::kInteractive;
   if (compute.job_class == "background") connection.job_class = JobClass::kBackground;
   connection.journal.emplace(Journal::Options{
       .trace = !compute.trace.empty() || !compute.timeline.empty(), .explain = compute.explain});
-  for (const std::string& path : {compute.trace, compute.timeline}) {
-    if (!path.empty()) files.other_outputs.push_back(path);
-  }
 }
 
 absl::Status ReportScheduling(const ComputeOptions& compute, const Journal& journal,

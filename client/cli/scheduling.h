@@ -8,10 +8,11 @@
 
 namespace hetd::cli {
 
-// Before the command: sets the policy and the journal, and adds the files that will be written.
-void PrepareScheduling(const ComputeOptions& compute, ConnectOptions& connection, Files& files);
+// Before the command: sets the policy and the journal.
+void PrepareScheduling(const ComputeOptions& compute, ConnectOptions& connection);
 
-// After it: writes those files, and adds each device's time and the explanation to the report.
+// After it: writes the trace and the timeline, and adds each device's time and the explanation to
+// the report.
 absl::Status ReportScheduling(const ComputeOptions& compute, const Journal& journal,
                               Report& report);
 

@@ -3,14 +3,19 @@
 #include <toml++/toml.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <utility>
 
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "base/status_macros.h"
 #include "base/unix_socket.h"
 #include "client/sdk/private_daemon.h"
+#include "proto/stored_jobs.h"
 #include "proto/wire.h"
 
 namespace hetd::internal {
@@ -35,35 +40,55 @@ absl::StatusOr<std::string> ConfiguredAddress(const ConnectOptions& options) {
   }
 }
 
-absl::StatusOr<std::string> SocketPathOf(absl::string_view address) {
-  if (absl::ConsumePrefix(&address, "unix://") || absl::ConsumePrefix(&address, "unix:")) {
-    return std::string(address);
-  }
+Way LocalWay(const std::string& path, Descriptor calls) {
+  return {std::move(calls),
+          [path] { return ConnectToUnixSocket(wire::DescriptorSocketPath(path), SOCK_SEQPACKET); }};
+}
+
+absl::StatusOr<Way> WayToSocket(const std::string& path) {
+  auto socket = ConnectToUnixSocket(path, SOCK_STREAM);
+  if (socket.ok()) return LocalWay(path, *std::move(socket));
+  const absl::StatusCode code = socket.status().code();
+  const bool is_final =
+      code == absl::StatusCode::kInvalidArgument || code == absl::StatusCode::kPermissionDenied;
+  return absl::Status(is_final ? code : absl::StatusCode::kUnavailable,
+                      absl::StrCat("cannot reach hetd: ", socket.status().message()));
+}
+
+bool IsHostAndPort(absl::string_view address) {
+  const size_t colon = address.rfind(':');
+  const auto is_plain = [](char c) {
+    return absl::ascii_isalnum(c) || absl::StrContains(".-_:[]", c);
+  };
+  uint32_t port = 0;
+  return colon != absl::string_view::npos && colon > 0 && std::ranges::all_of(address, is_plain) &&
+         absl::SimpleAtoi(address.substr(colon + 1), &port) && port > 0 && port <= 65535;
+}
+
+absl::StatusOr<Way> WayTo(absl::string_view address) {
+  if (absl::ConsumePrefix(&address, "unix://") || absl::ConsumePrefix(&address, "unix:"))
+    return WayToSocket(std::string(address));
+  if (IsHostAndPort(address)) return Way{.host_and_port = std::string(address)};
+  if (address == wire::kStagedAddress)
+    return Way{Descriptor(wire::kStagedCalls), [] { return Descriptor(wire::kStagedDescriptors); }};
   return absl::InvalidArgumentError(
-      absl::StrCat("the address ", wire::Quoted(address),
-                   " is not unix:PATH, the only kind that this version can reach"));
+      absl::StrCat("the address ", wire::Quoted(address), " is not unix:PATH or HOST:PORT"));
 }
 
 }  // namespace
 
-absl::Status WithDaemon(const ConnectOptions& options,
-                        absl::FunctionRef<absl::Status(const std::string&, Descriptor)> greet) {
+absl::Status WithDaemon(const ConnectOptions& options, absl::FunctionRef<absl::Status(Way)> greet) {
   HETD_ASSIGN_OR_RETURN(const std::string address, ConfiguredAddress(options));
   if (!address.empty()) {
-    HETD_ASSIGN_OR_RETURN(const std::string path, SocketPathOf(address));
-    auto socket = ConnectToUnixSocket(path, SOCK_STREAM);
-    if (socket.ok()) return greet(path, *std::move(socket));
-    const absl::StatusCode code = socket.status().code();
-    const bool is_final =
-        code == absl::StatusCode::kInvalidArgument || code == absl::StatusCode::kPermissionDenied;
-    return {is_final ? code : absl::StatusCode::kUnavailable,
-            absl::StrCat("cannot reach hetd: ", socket.status().message())};
+    HETD_ASSIGN_OR_RETURN(Way way, WayTo(address));
+    return greet(std::move(way));
   }
 
   absl::Status status = absl::UnavailableError("");
   for (int attempt = 0; attempt < kPrivateAttempts && absl::IsUnavailable(status); ++attempt) {
     auto daemon = ConnectToPrivateDaemon(options.starts_daemon);
-    status = daemon.ok() ? greet(daemon->path, std::move(daemon->socket)) : daemon.status();
+    status =
+        daemon.ok() ? greet(LocalWay(daemon->path, std::move(daemon->socket))) : daemon.status();
   }
   return status;
 }

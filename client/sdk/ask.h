@@ -1,9 +1,6 @@
 // One call to the daemon, on a connection of its own.
 #pragma once
 
-#include <string>
-#include <utility>
-
 #include "base/status_macros.h"
 #include "client/sdk/address.h"
 #include "client/sdk/transport.h"
@@ -15,12 +12,11 @@ absl::StatusOr<Response> Ask(const ConnectOptions& options,
                              absl::StatusOr<Response> (Transport::*call)(Parameter),
                              const Request& request) {
   Response response;
-  HETD_RETURN_IF_ERROR(
-      WithDaemon(options, [&](const std::string&, Descriptor socket) -> absl::Status {
-        HETD_ASSIGN_OR_RETURN(const auto transport, Transport::Create(std::move(socket)));
-        HETD_ASSIGN_OR_RETURN(response, (*transport.*call)(request));
-        return absl::OkStatus();
-      }));
+  HETD_RETURN_IF_ERROR(WithDaemon(options, [&](Way way) -> absl::Status {
+    HETD_ASSIGN_OR_RETURN(const Channel channel, Channel::Open(way));
+    HETD_ASSIGN_OR_RETURN(response, (*Transport::Create(channel).*call)(request));
+    return absl::OkStatus();
+  }));
   return response;
 }
 

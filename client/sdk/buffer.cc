@@ -1,5 +1,6 @@
 #include "hetd/buffer.h"
 
+#include <optional>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -19,6 +20,7 @@ struct ViewCloser {
   ViewCloser(const ViewCloser&) = delete;
   ViewCloser& operator=(const ViewCloser&) = delete;
   ~ViewCloser() {
+    if (changes) buffer->connection->Upload(view, *changes);
     v1::Request request;
     request.mutable_close_view()->set_view(view);
     buffer->connection->Send(std::move(request));
@@ -27,7 +29,31 @@ struct ViewCloser {
   std::shared_ptr<BufferState> buffer;
   uint64_t view;
   std::shared_ptr<std::byte> pages;
+  std::optional<wire::Chunks> changes;  // Of a remote view for writing.
 };
+
+// Brings a remote job's copy of the tile up to date, and has what is written there sent back.
+absl::Status MirrorView(const v1::OpenView& request, ViewCloser& view) {
+  BufferState& buffer = *view.buffer;
+  v1::BufferSpec layout;
+  layout.set_type(static_cast<v1::ElementType>(buffer.spec.type));
+  layout.set_row_major(buffer.spec.options.layout == Layout::kRowMajor);
+  layout.set_stride(buffer.spec.options.stride);
+  wire::Chunks copy(view.pages.get(), layout, request.tile());
+  const bool is_blank = buffer.is_blank.exchange(false);
+  if (request.access() != v1::ACCESS_WRITE)
+    HETD_RETURN_IF_ERROR(buffer.connection->Download(view.view, copy, is_blank));
+  if (request.access() != v1::ACCESS_READ) view.changes = std::move(copy);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::shared_ptr<Mapping>> CopyFor(const BufferSpec& spec) {
+  const bool by_rows = spec.options.layout == Layout::kRowMajor;
+  const int64_t elements = by_rows ? (spec.rows - 1) * spec.options.stride + spec.cols
+                                   : (spec.cols - 1) * spec.options.stride + spec.rows;
+  HETD_ASSIGN_OR_RETURN(Mapping copy, Mapping::Private(elements * SizeOf(spec.type)));
+  return std::make_shared<Mapping>(std::move(copy));
+}
 
 v1::Request OpenViewRequest(const Tile& tile, Access access) {
   v1::Request request;
@@ -52,9 +78,11 @@ BufferState::~BufferState() {
 absl::StatusOr<std::shared_ptr<std::byte>> BufferState::Map() {
   const std::lock_guard lock(mutex_);
   if (first_ != nullptr) return first_;
-  HETD_ASSIGN_OR_RETURN(const auto segment, connection->Map(placement, protection_));
+  const bool is_remote = connection->is_remote();
+  HETD_ASSIGN_OR_RETURN(const auto segment,
+                        is_remote ? CopyFor(spec) : connection->Map(placement, protection_));
   // With a count of its own, since other buffers may share the segment.
-  first_.reset(segment->data() + placement.offset(), [segment](std::byte*) {});
+  first_.reset(segment->data() + (is_remote ? 0 : placement.offset()), [segment](std::byte*) {});
   return first_;
 }
 
@@ -83,7 +111,8 @@ absl::StatusOr<internal::OpenView> Buffer::OpenAs(ElementType type, Access acces
         absl::StrCat("a buffer of ", NameOf(whole_.type()), " cannot be viewed as ", NameOf(type)));
   }
   internal::Connection& connection = *state_->connection;
-  const auto reply = connection.Send(OpenViewRequest(tile, access));
+  const v1::Request request = OpenViewRequest(tile, access);
+  const auto reply = connection.Send(request);
   auto closer = std::make_shared<ViewCloser>(state_, reply->sequence);
   const auto* answer = connection.Await(*reply, absl::Now() + options.timeout);
   if (answer == nullptr) {
@@ -91,6 +120,7 @@ absl::StatusOr<internal::OpenView> Buffer::OpenAs(ElementType type, Access acces
   }
   HETD_RETURN_IF_ERROR(answer->status());
   HETD_ASSIGN_OR_RETURN(closer->pages, state_->Map());
+  if (connection.is_remote()) HETD_RETURN_IF_ERROR(MirrorView(request.open_view(), *closer));
 
   const BufferOptions& layout = spec().options;
   int64_t row_stride = layout.layout == Layout::kRowMajor ? layout.stride : 1;

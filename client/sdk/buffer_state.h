@@ -1,6 +1,7 @@
 // What the handles and views of one buffer share.
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <mutex>
 #include <utility>
@@ -27,7 +28,8 @@ class BufferState {
 
   static const BufferState& Of(const Buffer& buffer) { return *buffer.state_; }
 
-  // The first element, which stays mapped while the pointer is held. Not for scratch.
+  // The first element, which stays mapped while the pointer is held. Not for scratch. A remote job
+  // has a copy in place of the node's pages, which takes memory as views touch it.
   absl::StatusOr<std::shared_ptr<std::byte>> Map();
   // Lets go of the pages until the next Map. False if a view holds them.
   bool Unmap();
@@ -35,6 +37,7 @@ class BufferState {
   const std::shared_ptr<Connection> connection;
   const BufferSpec spec;  // With its stride set.
   const v1::Placement placement;
+  std::atomic<bool> is_blank = true;  // No view has touched the copy.
 
  private:
   const Mapping::Protection protection_;

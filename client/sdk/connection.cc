@@ -13,6 +13,7 @@
 #include "base/unix_socket.h"
 #include "client/sdk/address.h"
 #include "client/sdk/journal_state.h"
+#include "client/sdk/mirror.h"
 #include "hetd/v1/descriptors.pb.h"
 #include "proto/wire.h"
 
@@ -44,16 +45,15 @@ bool Connection::IsForked() const { return getpid() != owner_; }
 
 absl::StatusOr<std::shared_ptr<Connection>> Connection::Open(const ConnectOptions& options) {
   std::shared_ptr<Connection> connection(new Connection);
-  HETD_RETURN_IF_ERROR(WithDaemon(options, [&](const std::string& path, Descriptor socket) {
-    return connection->Greet(path, std::move(socket), options);
-  }));
+  HETD_RETURN_IF_ERROR(
+      WithDaemon(options, [&](Way way) { return connection->Greet(std::move(way), options); }));
   return connection;
 }
 
-absl::Status Connection::Greet(const std::string& path, Descriptor socket,
-                               const ConnectOptions& options) {
-  HETD_ASSIGN_OR_RETURN(transport_, Transport::Create(std::move(socket)));
-  auto second = ConnectToUnixSocket(wire::DescriptorSocketPath(path), SOCK_SEQPACKET);
+absl::Status Connection::Greet(Way way, const ConnectOptions& options) {
+  HETD_ASSIGN_OR_RETURN(channel_, Channel::Open(way));
+  transport_ = Transport::Create(channel_);
+  auto second = is_remote() ? Descriptor() : way.connect_for_descriptors();
   if (!second.ok()) return LostDaemon(second.status());
   descriptor_socket_ = *std::move(second);
   policy_ = wire::AsUtf8(options.policy);
@@ -71,7 +71,12 @@ absl::Status Connection::Greet(const std::string& path, Descriptor socket,
   request.set_name(wire::AsUtf8(options.name));
   HETD_ASSIGN_OR_RETURN(job_, transport_->OpenJob(request, on_response));
   inventory_ = FromWire(job_.inventory());
-  return FetchDescriptor(0).status();  // Ties the job to this process.
+  if (!is_remote()) return FetchDescriptor(0).status();  // Ties the job to this process.
+  // A stream keeps its job from expiring once it has named it.
+  v1::Request hello;
+  hello.mutable_keep_alive();
+  Send(std::move(hello));
+  return absl::OkStatus();
 }
 
 std::shared_ptr<Reply> Connection::Send(v1::Request request) {
@@ -145,8 +150,19 @@ absl::StatusOr<std::shared_ptr<Mapping>> Connection::Map(const v1::Placement& pl
 }
 
 absl::StatusOr<Descriptor> Connection::OpenSegment(const v1::Placement& placement) {
+  if (is_remote()) return absl::FailedPreconditionError("a remote job has no shared memory");
   const std::lock_guard lock(mutex_);
   return FetchDescriptor(placement.segment());
+}
+
+absl::Status Connection::Download(uint64_t view, wire::Chunks& copy, bool is_blank) const {
+  return Mirror(channel_, id(), view).Download(copy, is_blank);
+}
+
+void Connection::Upload(uint64_t view, wire::Chunks& copy) {
+  if (IsForked()) return;
+  if (const absl::Status status = Mirror(channel_, id(), view).Upload(copy); !status.ok())
+    transport_->Close({status.code(), absl::StrCat("a view was not uploaded: ", status.message())});
 }
 
 void Connection::Close() {

@@ -17,6 +17,7 @@
 #include "hetd/node.h"
 #include "hetd/run.h"
 #include "hetd/v1/hetd.pb.h"
+#include "proto/chunks.h"
 
 namespace hetd::internal {
 
@@ -35,6 +36,7 @@ class Connection {
   const std::string& id() const { return job_.job(); }
   const Inventory& inventory() const { return inventory_; }
   int executor_pid() const { return job_.executor_pid(); }
+  bool is_remote() const { return channel_.is_remote; }
 
   // Adds to a run or a view what the job's options say of all of them.
   std::shared_ptr<Reply> Send(v1::Request request);
@@ -52,6 +54,11 @@ class Connection {
   // The same, for another process to map.
   absl::StatusOr<Descriptor> OpenSegment(const v1::Placement& placement);
 
+  // For a remote job: see Mirror. An upload has nobody to tell of its failure, so that ends the
+  // job, which must not compute on what the node has instead.
+  absl::Status Download(uint64_t view, wire::Chunks& copy, bool is_blank) const;
+  void Upload(uint64_t view, wire::Chunks& copy);
+
   // Ends the job, and waits briefly for its resources to be free again.
   void Close();
 
@@ -59,10 +66,11 @@ class Connection {
   Connection();
 
   bool IsForked() const;
-  absl::Status Greet(const std::string& path, Descriptor socket, const ConnectOptions& options);
+  absl::Status Greet(Way way, const ConnectOptions& options);
   absl::StatusOr<Descriptor> FetchDescriptor(uint64_t segment);
 
   const pid_t owner_;
+  Channel channel_{};
   std::unique_ptr<Transport> transport_;
   v1::OpenJobResponse job_;
   Inventory inventory_;

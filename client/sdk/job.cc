@@ -152,7 +152,8 @@ absl::StatusOr<std::vector<Buffer>> Job::CreateBuffers(const BufferSpec& spec, i
   buffers.reserve(count);
   for (const v1::Placement& placement : response.buffers().placements()) {
     auto state = std::make_shared<internal::BufferState>(connection_, made, placement);
-    if (status.ok() && !spec.options.scratch) status = state->Map().status();
+    if (status.ok() && !spec.options.scratch && !connection_->is_remote())
+      status = state->Map().status();
     buffers.push_back(Buffer(std::move(state)));
   }
   HETD_RETURN_IF_ERROR(status);

@@ -1,11 +1,9 @@
 #include "client/sdk/transport.h"
 
-#include <fcntl.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <chrono>
 #include <condition_variable>
+#include <map>
 #include <mutex>
 #include <string>
 #include <utility>
@@ -14,7 +12,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "base/status_macros.h"
-#include "grpcpp/create_channel_posix.h"
+#include "grpcpp/alarm.h"
 #include "grpcpp/grpcpp.h"
 #include "hetd/v1/hetd.grpc.pb.h"
 #include "proto/wire.h"
@@ -26,15 +24,10 @@ namespace {
 constexpr std::chrono::seconds kListTimeout(30);
 constexpr std::chrono::seconds kOpenTimeout(150);
 
-absl::Status FromGrpc(const grpc::Status& status) {
-  const auto code = static_cast<absl::StatusCode>(status.error_code());
-  if (code != absl::StatusCode::kUnavailable) return {code, status.error_message()};
-  return {code, absl::StrCat("hetd is unavailable: ", status.error_message())};
-}
-
 class GrpcTransport final : public Transport {
  public:
-  explicit GrpcTransport(const std::shared_ptr<grpc::Channel>& channel) : stub_(channel) {}
+  explicit GrpcTransport(const Channel& channel)
+      : stub_(channel.channel), resumes_(channel.is_remote) {}
 
   ~GrpcTransport() override {
     Close(absl::CancelledError());
@@ -77,26 +70,19 @@ class GrpcTransport final : public Transport {
     const std::lock_guard lock(mutex_);
     job_ = opened.job();
     on_response_ = std::move(on_response);
-    stream_ = stub_.AsyncStream(&context_, &queue_, &writing_);
-    writing_ = reading_ = true;
-    stream_->Read(&incoming_, &reading_);
+    OpenStream();
     return opened;
   }
 
   std::shared_ptr<Reply> Send(v1::Request request) override {
     auto reply = std::make_shared<Reply>();
     std::unique_lock lock(mutex_);
-    Drive(lock, absl::InfiniteFuture(), [this] { return !writing_; });
-    if (!end_.ok() || broken_) return reply;
-
-    const uint64_t sequence = reply->sequence = ++last_sequence_;
-    request.set_sequence(sequence);
-    if (sequence == 1) request.set_job(job_);
+    if (!end_.ok()) return reply;
+    const uint64_t sequence = reply->sequence = Queue(std::move(request));
     awaited_[sequence] = reply;
-    writing_ = true;
-    stream_->Write(request, &writing_);
+    WriteNext();
     // Nothing moves unless somebody drives the queue, and the caller may not be back for a while.
-    Drive(lock, absl::InfiniteFuture(), [&] { return !writing_ || last_sequence_ != sequence; });
+    Drive(lock, absl::InfiniteFuture(), [&] { return written_ >= sequence || !end_.ok(); });
     return reply;
   }
 
@@ -110,7 +96,7 @@ class GrpcTransport final : public Transport {
   void Close(const absl::Status& cause) override {
     const std::lock_guard lock(mutex_);
     end_.Update(cause);
-    context_.TryCancel();
+    if (context_ != nullptr) context_->TryCancel();
   }
 
  private:
@@ -154,18 +140,74 @@ class GrpcTransport final : public Transport {
     return done();
   }
 
+  uint64_t Queue(v1::Request request) {
+    request.set_sequence(++last_sequence_);
+    outbox_.emplace(last_sequence_, std::move(request));
+    return last_sequence_;
+  }
+
+  void OpenStream() {
+    stream_ = nullptr;  // It lies in the context's memory.
+    context_ = std::make_unique<grpc::ClientContext>();
+    stream_ = stub_.AsyncStream(context_.get(), &queue_, &writing_);
+    writing_ = reading_ = true;
+    broken_ = false;
+    begun_ = 0;
+    stream_->Read(&incoming_, &reading_);
+  }
+
+  void WriteNext() {
+    const auto next = outbox_.upper_bound(begun_);
+    if (writing_ || broken_ || next == outbox_.end()) return;
+    if (std::exchange(begun_, next->first) == 0) next->second.set_job(job_);
+    writing_ = true;
+    stream_->Write(next->second, &writing_);
+    if (!resumes_) outbox_.erase(next);
+  }
+
+  void Pause() { pause_.Set(&queue_, absl::ToChronoTime(absl::Now() + Channel::kPause), &pause_); }
+
+  void Resume() {
+    if (!end_.ok()) {
+      reading_ = false;
+    } else if (writing_) {
+      Pause();  // The old stream's last write has yet to fail.
+    } else {
+      // Its answer shows that the link is back.
+      v1::Request probe;
+      probe.mutable_keep_alive();
+      if (outbox_.empty() || !outbox_.rbegin()->second.has_keep_alive()) Queue(std::move(probe));
+      OpenStream();
+    }
+  }
+
+  void NoteEndOfStream() {
+    const absl::Status status =
+        status_.ok() ? absl::UnavailableError("hetd closed the stream") : FromGrpc(status_);
+    gives_up_at_ = std::min(gives_up_at_, absl::Now() + Channel::kPatience);
+    if (resumes_ && end_.ok() && absl::IsUnavailable(status) && absl::Now() < gives_up_at_) {
+      Pause();
+      return;
+    }
+    reading_ = false;
+    end_.Update(status);
+  }
+
   void Handle(void* tag, bool ok) {
     if (tag == &writing_) {
       writing_ = false;
       broken_ |= !ok;  // The read fails too, and finds the reason.
+      if (ok) written_ = std::max(written_, begun_);
+      WriteNext();
     } else if (tag == &status_) {
-      reading_ = false;
-      end_.Update(status_.ok() ? absl::UnavailableError("hetd closed the stream")
-                               : FromGrpc(status_));
+      NoteEndOfStream();
+    } else if (tag == &pause_) {
+      Resume();
     } else if (!ok) {
       broken_ = true;
       stream_->Finish(&status_, &status_);
     } else {
+      gives_up_at_ = absl::InfiniteFuture();
       Deliver(std::exchange(incoming_, {}));
       stream_->Read(&incoming_, &reading_);
     }
@@ -176,6 +218,8 @@ class GrpcTransport final : public Transport {
     if (end_.ok()) on_response_(response);
     const absl::Status status = wire::ToStatus(response.error());
     if (response.sequence() == 0) end_.Update(status);
+    // An answer may overtake the news that its request was written.
+    if (outbox_.erase(response.sequence()) > 0) written_ = std::max(written_, response.sequence());
     const auto entry = awaited_.extract(response.sequence());
     const std::shared_ptr<Reply> reply = entry.empty() ? nullptr : entry.mapped().lock();
     if (reply == nullptr || reply->answer) return;
@@ -188,13 +232,16 @@ class GrpcTransport final : public Transport {
 
   v1::Hetd::Stub stub_;
   grpc::CompletionQueue queue_;
-  grpc::ClientContext context_;
+  const bool resumes_;
+  grpc::Alarm pause_;
+  std::unique_ptr<grpc::ClientContext> context_;
   std::unique_ptr<grpc::ClientAsyncReaderWriter<v1::Request, v1::Response>> stream_;
 
   std::mutex mutex_;
   std::condition_variable progress_;
   bool driving_ = false;
-  // Operations under way. Their addresses, and that of `status_`, are their tags in the queue.
+  // Operations under way. Their addresses, and those of `status_` and `pause_`, are their tags in
+  // the queue.
   bool writing_ = false;
   bool reading_ = false;
   bool broken_ = false;
@@ -203,24 +250,17 @@ class GrpcTransport final : public Transport {
   absl::Status end_;
   std::string job_;
   OnResponse on_response_;
-  uint64_t last_sequence_ = 0;
+  // Sequence numbers: the last given, the last begun on this stream, and the last that has left.
+  uint64_t last_sequence_ = 0, begun_ = 0, written_ = 0;
+  std::map<uint64_t, v1::Request> outbox_;  // Until they are written, or if it resumes, answered.
+  absl::Time gives_up_at_ = absl::InfiniteFuture();
   absl::flat_hash_map<uint64_t, std::weak_ptr<Reply>> awaited_;
 };
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Transport>> Transport::Create(Descriptor socket) {
-  // gRPC is left running, as stopping it with the last job would race with the process's exit.
-  static const pid_t kStartedIn = (grpc_init(), getpid());
-  if (getpid() != kStartedIn) {
-    return absl::FailedPreconditionError(
-        "this process was forked from one that had used hetd; fork first, or exec");
-  }
-  fcntl(socket.get(), F_SETFL, O_NONBLOCK);
-  grpc::ChannelArguments arguments;
-  arguments.SetMaxReceiveMessageSize(wire::kMaxMessageBytes);
-  return std::make_unique<GrpcTransport>(
-      grpc::CreateCustomInsecureChannelFromFd("hetd", socket.Release(), arguments));
+std::unique_ptr<Transport> Transport::Create(const Channel& channel) {
+  return std::make_unique<GrpcTransport>(channel);
 }
 
 }  // namespace hetd::internal

@@ -1,4 +1,4 @@
-// The SDK's gRPC connection: the only part of it that knows gRPC.
+// The calls of hetd.v1.Hetd, and a job's stream of requests.
 #pragma once
 
 #include <cstdint>
@@ -9,7 +9,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
-#include "base/descriptor.h"
+#include "client/sdk/channel.h"
 #include "hetd/v1/hetd.pb.h"
 
 namespace hetd::internal {
@@ -22,11 +22,11 @@ struct Reply {
 };
 
 // Thread-safe. It has no thread of its own: whoever waits does the reading, for all who wait, which
-// saves a wake-up on every request.
+// saves a wake-up on every request. A remote stream that breaks is opened again, and repeats the
+// requests that had no answer.
 class Transport {
  public:
-  // Fails in a child that was forked after gRPC had started, where gRPC cannot work.
-  static absl::StatusOr<std::unique_ptr<Transport>> Create(Descriptor socket);
+  static std::unique_ptr<Transport> Create(const Channel& channel);
   virtual ~Transport() = default;
 
   virtual absl::StatusOr<v1::Inventory> ListDevices(bool diagnose) = 0;

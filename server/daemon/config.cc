@@ -12,6 +12,8 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "base/files.h"
+#include "base/status_macros.h"
 #include "server/daemon/system.h"
 
 namespace hetd::daemon {
@@ -114,19 +116,21 @@ uint64_t MostOfPhysicalMemory() {
   return std::min(node, OwnCgroupLimits().memory_bytes) / 10 * 9;
 }
 
-}  // namespace
+// Empty paths mean the files that hetd-admin makes.
+absl::Status ReadKeyPair(std::string certificate, std::string key, Config& config) {
+  if (config.listen_address.empty()) return absl::OkStatus();
+  const fs::path state = config.state_directory;
+  if (certificate.empty()) certificate = state / admin::kCertificatePath;
+  if (key.empty()) key = state / admin::kKeyPath;
+  HETD_ASSIGN_OR_RETURN(config.tls.certificate, ReadSmallFile(certificate));
+  HETD_ASSIGN_OR_RETURN(config.tls.key, ReadSmallFile(key));
+  const absl::Status status = admin::CheckPair(config.tls);
+  if (status.ok()) return status;
+  return absl::InvalidArgumentError(
+      absl::StrCat(certificate, " and ", key, ": ", status.message()));
+}
 
-std::variant<Config, int> ParseConfig(int argc, char** argv) {
-  Config config{.memory_limit = MostOfPhysicalMemory()};
-  std::string state;
-  CLI::App app("Runs kernels and task graphs on this node's devices, for many jobs at once.",
-               "hetd");
-  app.set_version_flag("--version", "hetd " HETD_VERSION);
-  app.config_formatter(std::make_shared<TomlConfig>(app));
-  app.allow_config_extras(CLI::config_extras_mode::error);
-  app.set_config("--config", "", "A TOML file whose keys are these flags' names, with _ for -");
-  app.add_option("--socket", config.socket_path, "The Unix socket to serve on")->required();
-  app.add_option("--state", state, "The daemon's own folder")->required();
+void AddDeviceOptions(CLI::App& app, Config& config) {
   app.add_option("--devices", config.backends, "The back ends to use (default: all that are found)")
       ->delimiter(',')
       ->check(CLI::IsMember(std::vector<std::string>(kBackendNames.begin(), kBackendNames.end())));
@@ -142,6 +146,23 @@ std::variant<Config, int> ParseConfig(int argc, char** argv) {
       ->delimiter(',')
       ->take_all()
       ->each([&config](const std::string& setting) { AddDeviceMemory(setting, config); });
+}
+
+}  // namespace
+
+std::variant<Config, int> ParseConfig(int argc, char** argv) {
+  Config config{.memory_limit = MostOfPhysicalMemory()};
+  std::string& state = config.state_directory;
+  std::string certificate, key;
+  CLI::App app("Runs kernels and task graphs on this node's devices, for many jobs at once.",
+               "hetd");
+  app.set_version_flag("--version", "hetd " HETD_VERSION);
+  app.config_formatter(std::make_shared<TomlConfig>(app));
+  app.allow_config_extras(CLI::config_extras_mode::error);
+  app.set_config("--config", "", "A TOML file whose keys are these flags' names, with _ for -");
+  app.add_option("--socket", config.socket_path, "The Unix socket to serve on")->required();
+  app.add_option("--state", state, "The daemon's own folder")->required();
+  AddDeviceOptions(app, config);
   app.add_option("--cache", config.cache_directory, "For compiled kernels (default: STATE/cache)");
   app.add_option("--blas-library", config.blas_library, "A CBLAS to use in place of OpenBLAS");
   app.add_option("--memory-limit", config.memory_limit,
@@ -169,6 +190,11 @@ std::variant<Config, int> ParseConfig(int argc, char** argv) {
                  "Serve Prometheus metrics, as on 127.0.0.1:9464")
       ->type_name("HOST:PORT")
       ->check(CLI::Validator(CheckAddress, ""));
+  app.add_option("--listen", config.listen_address, "Serve other machines too, with TLS")
+      ->type_name("HOST:PORT")
+      ->check(CLI::Validator(CheckAddress, ""));
+  app.add_option("--tls-certificate", certificate, "In PEM (default: STATE/tls/certificate.pem)");
+  app.add_option("--tls-key", key, "In PEM (default: STATE/tls/key.pem)");
   bool only_checks = false;
   app.add_flag("--check-config", only_checks, "Check the settings, and exit");
   app.add_flag("--detach", config.detach, "Go to the background once ready");
@@ -193,12 +219,18 @@ std::variant<Config, int> ParseConfig(int argc, char** argv) {
     std::cerr << folder << " is under /usr, which every job can read: choose another folder\n";
     return kUsageError;
   }
+  if (const absl::Status status = ReadKeyPair(certificate, key, config); !status.ok()) {
+    std::cerr << "--listen needs a certificate, which `hetd-admin init` makes: " << status.message()
+              << '\n';
+    return kUsageError;
+  }
   if (only_checks) {
     std::cout << "the settings are valid\n";
     return 0;
   }
 
   // Executors work in another folder.
+  state = fs::absolute(state);
   if (config.cache_directory.empty()) config.cache_directory = fs::path(state) / "cache";
   config.cache_directory = fs::absolute(config.cache_directory);
   if (config.blas_library.find('/') != std::string::npos) {

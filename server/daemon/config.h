@@ -8,6 +8,7 @@
 #include <variant>
 #include <vector>
 
+#include "server/admin/certificate.h"
 #include "server/daemon/quotas.h"
 
 namespace hetd::daemon {
@@ -16,6 +17,9 @@ inline constexpr std::array kBackendNames = {"cpu", "opencl", "cuda", "hip", "le
 
 struct Config {
   std::string socket_path;
+  std::string listen_address;  // Empty for none.
+  admin::KeyPair tls;
+  std::string state_directory;
   std::string cache_directory;  // Each user's compiled programs lie in a folder under it.
   std::string executor_path;
   std::vector<std::string> backends;                // Empty leaves the choice to hetd.

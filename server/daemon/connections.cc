@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "server/daemon/log.h"
@@ -19,7 +20,7 @@ ino_t InodeOf(int descriptor) {
 
 }  // namespace
 
-bool Connections::Admit(int descriptor) {
+bool Connections::Admit(int descriptor, const std::string& job_id) {
   const int64_t most = account_.quotas().connections;
   const std::lock_guard lock(mutex_);
   int64_t excess = 0;
@@ -36,7 +37,7 @@ bool Connections::Admit(int descriptor) {
   if (is_excess && excess == 0) {
     Log(Severity::kWarning, "refusing connections", {{"user", account_.name()}, {"limit", most}});
   }
-  by_peer_[absl::StrCat("fd:", descriptor)] = {descriptor, InodeOf(descriptor), is_excess};
+  by_peer_[absl::StrCat("fd:", descriptor)] = {descriptor, InodeOf(descriptor), is_excess, job_id};
   return true;
 }
 
@@ -46,6 +47,12 @@ absl::Status Connections::Check(const std::string& peer) {
   if (entry == by_peer_.end() || !entry->second.is_excess) return absl::OkStatus();
   return absl::ResourceExhaustedError(
       absl::StrCat("the user has reached the limit connections = ", account_.quotas().connections));
+}
+
+std::string Connections::TakeJobId(const std::string& peer) {
+  const std::lock_guard lock(mutex_);
+  const auto entry = by_peer_.find(peer);
+  return entry == by_peer_.end() ? "" : std::exchange(entry->second.job_id, "");
 }
 
 }  // namespace hetd::daemon

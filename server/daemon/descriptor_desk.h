@@ -7,6 +7,7 @@
 
 #include <memory>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/types/span.h"
@@ -21,8 +22,11 @@ class DescriptorDesk {
  public:
   explicit DescriptorDesk(Node& node) : node_(node) {}
 
-  // Takes a non-blocking connection.
+  // Takes a non-blocking connection: a client's, or one that the daemon has made for `user`.
   void Adopt(Descriptor socket);
+  void Adopt(Descriptor socket, uid_t user) {
+    connections_.push_back({std::move(socket), {}, user});
+  }
 
   // Appends what to wait for. Give Serve those entries back before the next Adopt.
   void Watch(std::vector<pollfd>& watched) const;

@@ -1,15 +1,11 @@
 #include "server/daemon/executor_process.h"
 
-#include <fcntl.h>
 #include <poll.h>
-#include <spawn.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
 
 #include <array>
 #include <cerrno>
 #include <csignal>
-#include <cstring>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -21,47 +17,6 @@ namespace {
 
 // Some drivers take many seconds to start.
 constexpr timeval kStartTimeout{.tv_sec = 120};
-
-// The child gets `socket` as its standard input, the daemon's log as its output, no other
-// descriptor, and a session of its own, so that it has no terminal and can be killed as a group.
-absl::StatusOr<pid_t> Spawn(std::string program, int socket) {
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_adddup2(&actions, socket, STDIN_FILENO);
-  posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
-  posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
-  posix_spawn_file_actions_addchdir_np(&actions, "/");
-  posix_spawnattr_t attributes;
-  posix_spawnattr_init(&attributes);
-  sigset_t none;
-  sigemptyset(&none);
-  posix_spawnattr_setsigmask(&attributes, &none);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK);
-
-  pid_t pid = 0;
-  std::array<char*, 2> argv = {program.data(), nullptr};
-  const int error = posix_spawn(&pid, argv[0], &actions, &attributes, argv.data(), environ);
-  posix_spawnattr_destroy(&attributes);
-  posix_spawn_file_actions_destroy(&actions);
-  if (error == 0) return pid;
-  return absl::UnavailableError(
-      absl::StrCat("cannot start ", program, ": ", strerrordesc_np(error)));
-}
-
-// A pipe that only the daemon holds. When either end closes, as both do however the daemon dies,
-// Linux kills the process group: stopped or not, and whatever code it runs.
-absl::Status Tether(pid_t group, std::array<Descriptor, 2>& tether) {
-  std::array<int, 2> ends{};
-  if (pipe2(ends.data(), O_CLOEXEC) != 0) return absl::ErrnoToStatus(errno, "cannot make a pipe");
-  tether = {Descriptor(ends[0]), Descriptor(ends[1])};
-  for (const int end : ends) {
-    if (fcntl(end, F_SETOWN, -group) != 0 || fcntl(end, F_SETSIG, SIGKILL) != 0 ||
-        fcntl(end, F_SETFL, O_ASYNC) != 0) {
-      return absl::ErrnoToStatus(errno, "cannot tie an executor to the daemon");
-    }
-  }
-  return absl::OkStatus();
-}
 
 void SetReceiveTimeout(int socket, const timeval& timeout) {
   setsockopt(socket, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout));
@@ -76,9 +31,11 @@ absl::StatusOr<std::unique_ptr<ExecutorProcess>> ExecutorProcess::Start(
     return absl::ErrnoToStatus(errno, "cannot make a socket for an executor");
   }
   Descriptor ours(ends[0]);
-  HETD_ASSIGN_OR_RETURN(const pid_t pid, Spawn(program, Descriptor(ends[1]).get()));
-  std::unique_ptr<ExecutorProcess> process(new ExecutorProcess(pid, std::move(ours)));
-  HETD_RETURN_IF_ERROR(Tether(pid, process->tether_));
+  // What it prints goes to the daemon's log.
+  HETD_ASSIGN_OR_RETURN(
+      std::unique_ptr<Child> child,
+      Child::Start({program}, {Descriptor(ends[1]).get(), STDERR_FILENO, STDERR_FILENO}, "/"));
+  std::unique_ptr<ExecutorProcess> process(new ExecutorProcess(std::move(child), std::move(ours)));
 
   internal::ToExecutor first;
   *first.mutable_launch() = launch;
@@ -98,9 +55,9 @@ absl::StatusOr<std::unique_ptr<ExecutorProcess>> ExecutorProcess::Start(
   return process;
 }
 
-ExecutorProcess::ExecutorProcess(pid_t pid, Descriptor socket)
-    : pid_(pid),
-      socket_(std::move(socket)),
+ExecutorProcess::ExecutorProcess(std::unique_ptr<Child> child, Descriptor socket)
+    : socket_(std::move(socket)),
+      child_(std::move(child)),
       reader_(socket_.get(), /*accepts_descriptors=*/false) {}
 
 void ExecutorProcess::Send(const internal::ToExecutor& message, int passed) {
@@ -110,8 +67,7 @@ void ExecutorProcess::Send(const internal::ToExecutor& message, int passed) {
 }
 
 void ExecutorProcess::SetStopped(bool is_stopped) {
-  const std::lock_guard lock(kill_mutex_);
-  if (!reaped_) kill(-pid_, is_stopped ? SIGSTOP : SIGCONT);
+  child_->Signal(is_stopped ? SIGSTOP : SIGCONT);
 }
 
 bool ExecutorProcess::HasStirred() const {
@@ -120,20 +76,13 @@ bool ExecutorProcess::HasStirred() const {
 }
 
 void ExecutorProcess::Kill() {
-  const std::lock_guard lock(kill_mutex_);
-  if (!reaped_) kill(-pid_, SIGKILL);
+  child_->Signal(SIGKILL);
   shutdown(socket_.get(), SHUT_RDWR);
 }
 
 std::string ExecutorProcess::Reap() {
   Kill();
-  if (const std::lock_guard lock(kill_mutex_); std::exchange(reaped_, true)) return "has ended";
-  int status = 0;
-  TEMP_FAILURE_RETRY(waitpid(pid_, &status, 0));
-  if (!WIFSIGNALED(status)) return absl::StrCat("exited with status ", WEXITSTATUS(status));
-  const char* name = sigabbrev_np(WTERMSIG(status));
-  return name != nullptr ? absl::StrCat("was killed by SIG", name)
-                         : absl::StrCat("was killed by signal ", WTERMSIG(status));
+  return Child::Describe(child_->Reap());
 }
 
 }  // namespace hetd::daemon

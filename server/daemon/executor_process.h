@@ -3,7 +3,6 @@
 
 #include <sys/types.h>
 
-#include <array>
 #include <memory>
 #include <mutex>
 #include <string>
@@ -11,6 +10,7 @@
 #include "absl/status/statusor.h"
 #include "base/descriptor.h"
 #include "hetd/internal/executor.pb.h"
+#include "server/daemon/child.h"
 #include "server/daemon/executor_link.h"
 #include "server/link/channel.h"
 
@@ -24,13 +24,12 @@ class ExecutorProcess final : public ExecutorLink {
                                                                 const internal::Launch& launch);
   ExecutorProcess(const ExecutorProcess&) = delete;
   ExecutorProcess& operator=(const ExecutorProcess&) = delete;
-  ~ExecutorProcess() override { Reap(); }
 
   const internal::Ready& ready() const { return ready_; }
   // Whether it has ended, or said something. For one that should have done neither.
   bool HasStirred() const;
 
-  pid_t pid() const override { return pid_; }
+  pid_t pid() const override { return child_->pid(); }
   void Send(const internal::ToExecutor& message, int passed) override;
   absl::Status Read(internal::FromExecutor& message) override { return reader_.Read(message); }
   void SetStopped(bool is_stopped) override;
@@ -38,16 +37,13 @@ class ExecutorProcess final : public ExecutorLink {
   std::string Reap() override;
 
  private:
-  ExecutorProcess(pid_t pid, Descriptor socket);
+  ExecutorProcess(std::unique_ptr<Child> child, Descriptor socket);
 
-  const pid_t pid_;
   const Descriptor socket_;
-  std::array<Descriptor, 2> tether_;
+  const std::unique_ptr<Child> child_;
   link::MessageReader reader_;
   internal::Ready ready_;
   std::mutex send_mutex_;
-  std::mutex kill_mutex_;
-  bool reaped_ = false;  // After which the pid may be another process's.
 };
 
 }  // namespace hetd::daemon

@@ -49,6 +49,12 @@ absl::Status Job::Handle(v1::Request request, const std::shared_ptr<Recipient>& 
   return ledger_.Enter(request.sequence(), recipient, [&] { Execute(request); });
 }
 
+absl::Status Job::WithView(uint64_t view, bool writes,
+                           absl::FunctionRef<absl::Status(wire::Chunks&)> use) {
+  HETD_RETURN_IF_ERROR(cause());
+  return windows_.With(view, writes, use);
+}
+
 // What lets go of something is never refused.
 absl::Status Job::Admit(const v1::Request& request) {
   if (request.has_load()) HETD_RETURN_IF_ERROR(may_load_);
@@ -125,6 +131,7 @@ void Job::Execute(v1::Request& request) {
     default:
       break;
   }
+  windows_.NoteRequest(request);
   internal::ToExecutor message;
   *message.mutable_request() = std::move(request);
   Send(message);
@@ -219,6 +226,7 @@ void Job::ServeExecutor() {
     if (message.has_response()) {
       if (publisher_.Take(message.response())) continue;
       NoteAnswer(message.response().sequence());
+      windows_.NoteAnswer(message.response());
       FlushOutput();
       Answer(std::move(*message.mutable_response()));
     } else if (message.has_fatal()) {
@@ -235,6 +243,7 @@ void Job::ServeExecutor() {
   }
   ticket_->Leave();  // While its CPU clock can still be read.
   End(Inquest(failure));
+  windows_.CloseAll();
   memory_->Close();
   publisher_.Close();
   permit_ = nullptr;

@@ -18,6 +18,7 @@
 #include "server/daemon/ledger.h"
 #include "server/daemon/output_relay.h"
 #include "server/daemon/publisher.h"
+#include "server/daemon/windows.h"
 
 namespace hetd::daemon {
 
@@ -52,6 +53,9 @@ class Job {
   void Subscribe(const std::shared_ptr<Recipient>& recipient) { ledger_.Subscribe(recipient); }
 
   absl::StatusOr<Descriptor> Segment(uint64_t id) { return memory_->Duplicate(id); }
+  // See Windows::With.
+  absl::Status WithView(uint64_t view, bool writes,
+                        absl::FunctionRef<absl::Status(wire::Chunks&)> use);
 
   // Does not block. The first cause, which must be an error, is the one that clients are given.
   void End(const absl::Status& cause);
@@ -85,6 +89,7 @@ class Job {
   Account::JobPermit permit_;  // Until it has ended.
   MemoryBudget budget_;
   const std::unique_ptr<JobMemory> memory_;
+  Windows windows_{*memory_};
   NameTable& names_;
   Publisher publisher_;
   const absl::Status may_load_;

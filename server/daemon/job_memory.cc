@@ -10,6 +10,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
+#include "proto/chunks.h"
 #include "server/daemon/shared_memory.h"
 
 namespace hetd::daemon {
@@ -45,10 +46,9 @@ absl::StatusOr<double> Normalize(v1::BufferSpec& spec) {
                                                    spec.row_major() ? "row" : "column"));
   }
   if (spec.stride() == 0 || lines == 1) spec.set_stride(length);
-  constexpr double kElementBytes[v1::ElementType_ARRAYSIZE] = {0, 4, 8, 4, 8, 8, 16};
   return (static_cast<double>(spec.stride()) * static_cast<double>(lines - 1) +
           static_cast<double>(length)) *
-         kElementBytes[spec.type()];
+         static_cast<double>(wire::kElementBytes[spec.type()]);
 }
 
 absl::Status Ended() { return absl::AbortedError("the job has ended"); }
@@ -221,6 +221,22 @@ absl::StatusOr<Descriptor> JobMemory::Duplicate(uint64_t segment) {
   Descriptor copy(fcntl(memory.get(), F_DUPFD_CLOEXEC, 0));
   if (!copy.valid()) return absl::ErrnoToStatus(errno, "the daemon cannot pass a segment");
   return copy;
+}
+
+absl::StatusOr<JobMemory::Pages> JobMemory::PagesOf(uint64_t buffer) {
+  std::unique_lock lock(mutex_);
+  const auto entry = buffers_.find(buffer);
+  if (entry == buffers_.end() || entry->second.segment == 0)
+    return absl::NotFoundError(absl::StrCat("this job has no pages for buffer ", buffer));
+  const Buffer& found = entry->second;
+  const uint64_t id = found.segment;
+  const Segment& segment = segments_.at(id);
+  const Shape shape =
+      found.shape != nullptr ? *found.shape : Shape{segment.frozen->spec, segment.frozen->bytes};
+  const uint64_t offset = found.slot * segment.slot_bytes;
+  lock.unlock();
+  HETD_ASSIGN_OR_RETURN(Descriptor memory, Duplicate(id));
+  return Pages{std::move(memory), shape.spec, offset, offset + shape.bytes};
 }
 
 void JobMemory::Close() {

@@ -60,6 +60,14 @@ class JobMemory {
 
   absl::StatusOr<Descriptor> Duplicate(uint64_t segment);
 
+  // Of any buffer but scratch. It lies from `offset` to `end` in the segment.
+  struct Pages {
+    Descriptor segment;
+    v1::BufferSpec spec;
+    uint64_t offset, end;
+  };
+  absl::StatusOr<Pages> PagesOf(uint64_t buffer);
+
   // Gives everything back, for good.
   void Close();
 

@@ -1,7 +1,6 @@
 #include "server/daemon/node.h"
 
 #include <sys/eventfd.h>
-#include <sys/random.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -12,9 +11,9 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/ascii.h"
-#include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "base/clock.h"
+#include "base/random_id.h"
 #include "base/status_macros.h"
 #include "proto/wire.h"
 #include "scheduler/device.h"
@@ -33,12 +32,6 @@ constexpr size_t kEndingsKept = 256;
 constexpr size_t kLongestName = 64;
 
 absl::Status Draining() { return absl::UnavailableError("the daemon is shutting down"); }
-
-absl::StatusOr<std::string> UnguessableId() {
-  std::string bytes(16, '\0');
-  if (getrandom(bytes.data(), bytes.size(), 0) < 0) return absl::ErrnoToStatus(errno, "getrandom");
-  return absl::BytesToHexString(bytes);
-}
 
 // Each user has a cache folder, so that nobody can plant compiled code for another.
 absl::StatusOr<internal::Launch> LaunchFor(const Config& config, const std::string& cache_name) {
@@ -78,7 +71,24 @@ absl::StatusOr<std::unique_ptr<Node>> Node::Create(const Config& config) {
 
   Descriptor changes(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
   if (!changes.valid()) return absl::ErrnoToStatus(errno, "eventfd");
-  return std::unique_ptr<Node>(new Node(config, inventory, std::move(changes)));
+  std::unique_ptr<Node> node(new Node(config, inventory, std::move(changes)));
+  // Private daemons on several nodes may share a home folder, and none stays to run a queue.
+  if (config.idle_exit_seconds > 0) return node;
+  HETD_ASSIGN_OR_RETURN(
+      node->store_, store::Store::Open(config.state_directory + "/store",
+                                       [&accounts = node->accounts_](uid_t user) {
+                                         const Quotas quotas = accounts.Of(user).quotas();
+                                         return store::Allowance{quotas.disk, quotas.stored_jobs,
+                                                                 quotas.retention_seconds};
+                                       }));
+  return node;
+}
+
+absl::StatusOr<store::Store*> Node::store() const {
+  if (store_ != nullptr) return store_.get();
+  return absl::PermissionDeniedError(
+      "this daemon exits when idle, so it stores no jobs; start a hetd that stays, and give its "
+      "address");
 }
 
 Node::Node(Config config, v1::Inventory inventory, Descriptor changes)
@@ -161,7 +171,8 @@ absl::StatusOr<v1::Inventory> Node::Diagnose(uid_t user) {
 
 void Node::NoteChange() const { eventfd_write(changes_.get(), 1); }
 
-absl::StatusOr<v1::OpenJobResponse> Node::OpenJob(uid_t user, const v1::OpenJobRequest& request) {
+absl::StatusOr<v1::OpenJobResponse> Node::OpenJob(uid_t user, const v1::OpenJobRequest& request,
+                                                  std::string id) {
   HETD_RETURN_IF_ERROR(CheckRequest(request));
   Account& account = accounts_.Of(user);
   HETD_RETURN_IF_ERROR(account.CountRunTime(0, SteadySeconds()));
@@ -173,6 +184,8 @@ absl::StatusOr<v1::OpenJobResponse> Node::OpenJob(uid_t user, const v1::OpenJobR
   {
     const std::lock_guard lock(mutex_);
     if (refusing_) return Draining();
+    // A stored job's last attempt may still be winding up.
+    if (jobs_.contains(id)) id.clear();
     ++starting_;
   }
   const absl::Cleanup started = [this] {
@@ -180,7 +193,9 @@ absl::StatusOr<v1::OpenJobResponse> Node::OpenJob(uid_t user, const v1::OpenJobR
     --starting_;
     NoteChange();
   };
-  HETD_ASSIGN_OR_RETURN(const std::string id, UnguessableId());
+  if (id.empty()) {
+    HETD_ASSIGN_OR_RETURN(id, UnguessableId());
+  }
   HETD_ASSIGN_OR_RETURN(std::unique_ptr<ExecutorProcess> executor, spares_.Take(user));
   HoldAbsentDevices(executor->ready().inventory());
   parts.executor = std::move(executor);

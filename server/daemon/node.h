@@ -26,6 +26,7 @@
 #include "server/daemon/job.h"
 #include "server/daemon/name_table.h"
 #include "server/daemon/spares.h"
+#include "server/store/store.h"
 
 namespace hetd::daemon {
 
@@ -42,7 +43,11 @@ class Node {
   // is sure of a new one.
   absl::StatusOr<v1::Inventory> Diagnose(uid_t user);
 
-  absl::StatusOr<v1::OpenJobResponse> OpenJob(uid_t user, const v1::OpenJobRequest& request);
+  // A stored job's command opens its job under the same `id`. Otherwise that is empty.
+  absl::StatusOr<v1::OpenJobResponse> OpenJob(uid_t user, const v1::OpenJobRequest& request,
+                                              std::string id);
+  // Whether the user may bring code, or have files read by a process of the daemon's.
+  absl::Status MayLoad(uid_t user) const;
 
   // The job does not expire while the pointer is held. Another user's job is not found, and one
   // that ended lately gives its cause.
@@ -56,6 +61,7 @@ class Node {
   Accounts& accounts() { return accounts_; }
   Arbiter& arbiter() { return arbiter_; }
   NameTable& names() { return names_; }
+  absl::StatusOr<store::Store*> store() const;
   // How many jobs have ended, by user and state.
   std::map<std::pair<std::string, std::string>, int64_t> Endings();
   // Reads the weights and quotas again. After a mistake the old ones stay.
@@ -65,6 +71,7 @@ class Node {
   // and whenever changes() is readable.
   Clock::time_point Sweep();
   int changes() const { return changes_.get(); }
+  void NoteChange() const;
 
   bool HasJobs();
   bool IsBusy() { return arbiter_.AnyBusy(); }
@@ -90,22 +97,22 @@ class Node {
   };
 
   Node(Config config, v1::Inventory inventory, Descriptor changes);
-  absl::Status MayLoad(uid_t user) const;
   uint64_t FailingDevices();
   void HoldAbsentDevices(const v1::Inventory& of_executor);
   static v1::JobStatus Describe(const Entry& entry);
-  // With the lock held. The jobs that `user` may see and whose ids start with `prefix`.
-  std::vector<v1::JobStatus> Visible(uid_t user, const std::string& prefix);
+  // The jobs that `user` may see and whose ids start with `prefix`: all, and those not stored.
+  absl::StatusOr<std::vector<v1::JobStatus>> Visible(uid_t user, const std::string& prefix);
+  std::vector<v1::JobStatus> VisibleLive(uid_t user, const std::string& prefix);
   void LetGo(const std::string& id);
   void NoteLosses(Entry& entry);
   void Remember(const Entry& entry);
-  void NoteChange() const;
 
   const Config config_;
   const v1::Inventory inventory_;
   const Descriptor changes_;
   Accounts accounts_;
   NameTable names_;
+  std::unique_ptr<store::Store> store_;  // Null for a daemon that exits when idle.
   Arbiter arbiter_;
   std::atomic<uint64_t> last_buffer_id_ = 0;
 

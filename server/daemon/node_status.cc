@@ -29,8 +29,9 @@ v1::JobStatus Node::Describe(const Entry& entry) {
   return status;
 }
 
-std::vector<v1::JobStatus> Node::Visible(uid_t user, const std::string& prefix) {
+std::vector<v1::JobStatus> Node::VisibleLive(uid_t user, const std::string& prefix) {
   const bool sees_all = accounts_.IsAdministrator(user);
+  const std::lock_guard lock(mutex_);
   std::vector<v1::JobStatus> open, all;
   for (const auto& [id, entry] : jobs_) {
     if ((sees_all || entry.user == user) && id.starts_with(prefix)) open.push_back(Describe(entry));
@@ -45,6 +46,34 @@ std::vector<v1::JobStatus> Node::Visible(uid_t user, const std::string& prefix) 
   return all;
 }
 
+// A stored job has the store's word on its state, and the figures of its latest run.
+absl::StatusOr<std::vector<v1::JobStatus>> Node::Visible(uid_t user, const std::string& prefix) {
+  std::vector<v1::JobStatus> live = VisibleLive(user, prefix), all;
+  if (store_ == nullptr) return live;
+  HETD_ASSIGN_OR_RETURN(
+      const auto stored,
+      store_->List(accounts_.IsAdministrator(user) ? std::nullopt : std::optional(user), prefix));
+  std::map<std::string, const v1::JobStatus*> runs;
+  for (const v1::JobStatus& job : live) runs[job.id()] = &job;
+  for (const store::Store::Summary& job : stored) {
+    const auto run = runs.extract(job.id);
+    v1::JobStatus& status = all.emplace_back(run ? *run.mapped() : v1::JobStatus());
+    status.set_id(job.id);
+    status.set_user(accounts_.Of(job.user).name());
+    status.set_name("het submit " + job.command);
+    status.set_state(job.state);
+    status.set_age_seconds(job.age_seconds);
+    status.clear_error();
+    if (job.error.code() != 0) *status.mutable_error() = job.error;
+    if (job.state != "queued") continue;
+    status.set_waits_for(job.is_blocked ? "an earlier job"
+                                        : "its turn among the user's running_stored_jobs");
+  }
+  std::ranges::copy_if(live, std::back_inserter(all),
+                       [&](const v1::JobStatus& job) { return runs.contains(job.id()); });
+  return all;
+}
+
 absl::StatusOr<v1::NodeStatus> Node::GetStatus(uid_t user, const std::string& job) {
   v1::NodeStatus status;
   arbiter_.Describe(status);
@@ -53,22 +82,25 @@ absl::StatusOr<v1::NodeStatus> Node::GetStatus(uid_t user, const std::string& jo
     status.mutable_devices(i)->set_bytes_in_use(accounts_.memory().used());
     status.mutable_devices(i)->set_memory_bytes(accounts_.memory().limit());
   }
-  const std::lock_guard lock(mutex_);
-  const std::vector<v1::JobStatus> jobs = Visible(user, job);
+  HETD_ASSIGN_OR_RETURN(const std::vector<v1::JobStatus> jobs, Visible(user, job));
   if (!job.empty()) HETD_RETURN_IF_ERROR(CheckOne(jobs, job));
   status.mutable_jobs()->Assign(jobs.begin(), jobs.end());
   return status;
 }
 
 absl::StatusOr<v1::JobStatus> Node::CancelJob(uid_t user, const std::string& job) {
-  const std::string& name = accounts_.Of(user).name();
-  const std::lock_guard lock(mutex_);
-  const std::vector<v1::JobStatus> jobs = Visible(user, job);
+  HETD_ASSIGN_OR_RETURN(const std::vector<v1::JobStatus> jobs, Visible(user, job));
   HETD_RETURN_IF_ERROR(CheckOne(jobs, job));
-  const auto entry = jobs_.find(jobs.front().id());
-  if (entry == jobs_.end()) return jobs.front();
-  entry->second.job->End(absl::CancelledError("the job was cancelled by " + name));
-  return Describe(entry->second);
+  const std::string& id = jobs.front().id();
+  const absl::Status cause =
+      absl::CancelledError("the job was cancelled by " + accounts_.Of(user).name());
+  if (store_ != nullptr) HETD_RETURN_IF_ERROR(store_->Cancel(id, cause));
+  {
+    const std::lock_guard lock(mutex_);
+    if (const auto entry = jobs_.find(id); entry != jobs_.end()) entry->second.job->End(cause);
+  }
+  HETD_ASSIGN_OR_RETURN(const std::vector<v1::JobStatus> after, Visible(user, id));
+  return after.empty() ? jobs.front() : after.front();
 }
 
 absl::StatusOr<v1::NodeStatus> Node::SetDrained(uid_t user, const v1::SetDrainedRequest& request) {

@@ -1,11 +1,8 @@
 #include "server/daemon/quotas.h"
 
-#include <pwd.h>
 #include <toml++/toml.h>
 
 #include <algorithm>
-#include <array>
-#include <climits>
 
 #include "CLI/CLI.hpp"
 #include "absl/strings/numbers.h"
@@ -33,7 +30,11 @@ constexpr Limit kLimits[] = {{"memory", &Quotas::memory, true},
                              {"names", &Quotas::names, false},
                              {"name_seconds", &Quotas::name_seconds, false},
                              {"connections", &Quotas::connections, false},
-                             {"requests_per_second", &Quotas::requests_per_second, false}};
+                             {"requests_per_second", &Quotas::requests_per_second, false},
+                             {"disk", &Quotas::disk, true},
+                             {"stored_jobs", &Quotas::stored_jobs, false},
+                             {"running_stored_jobs", &Quotas::running_stored_jobs, false},
+                             {"retention_seconds", &Quotas::retention_seconds, false}};
 
 absl::Status Refuse(const toml::node& node, absl::string_view cause) {
   return absl::InvalidArgumentError(
@@ -130,25 +131,6 @@ absl::StatusOr<Rules> Rules::Read(const std::string& path) {
 const Quotas& Rules::For(uid_t user) const {
   const auto own = users.find(user);
   return own != users.end() ? own->second : usual;
-}
-
-std::string NameOf(uid_t user) {
-  std::array<char, 16384> room{};
-  passwd entry{};
-  passwd* found = nullptr;
-  getpwuid_r(user, &entry, room.data(), room.size(), &found);
-  return found != nullptr ? wire::AsUtf8(found->pw_name) : absl::StrCat(user);
-}
-
-absl::StatusOr<uid_t> UserNamed(const std::string& name) {
-  if (uid_t number = 0; absl::SimpleAtoi(name, &number)) return number;
-  std::array<char, 16384> room{};
-  passwd entry{};
-  passwd* found = nullptr;
-  if (name.size() < LOGIN_NAME_MAX)
-    getpwnam_r(name.c_str(), &entry, room.data(), room.size(), &found);
-  if (found != nullptr && name == found->pw_name) return found->pw_uid;
-  return absl::NotFoundError(absl::StrCat("there is no user ", wire::Quoted(name)));
 }
 
 }  // namespace hetd::daemon

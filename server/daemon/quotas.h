@@ -10,6 +10,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "server/admin/users.h"
 
 namespace hetd::daemon {
 
@@ -30,6 +31,10 @@ struct Quotas {
   int64_t name_seconds = int64_t{7} * 24 * 60 * 60;
   int64_t connections = 4096;
   int64_t requests_per_second = 100'000;
+  int64_t disk = int64_t{64} << 30;
+  int64_t stored_jobs = 100'000;
+  int64_t running_stored_jobs = 4;
+  int64_t retention_seconds = int64_t{7} * 24 * 60 * 60;
 };
 
 struct Rules {
@@ -42,9 +47,5 @@ struct Rules {
   std::map<uid_t, Quotas> users;
   std::set<uid_t> administrators;  // Besides root and the daemon's own user.
 };
-
-// The login name, or else the number.
-std::string NameOf(uid_t user);
-absl::StatusOr<uid_t> UserNamed(const std::string& name);
 
 }  // namespace hetd::daemon

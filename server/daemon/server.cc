@@ -4,12 +4,15 @@
 #include <poll.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
+#include <systemd/sd-daemon.h>
 
 #include <algorithm>
 #include <cerrno>
 #include <csignal>
 #include <map>
 #include <memory>
+#include <mutex>
+#include <optional>
 #include <thread>
 #include <utility>
 #include <vector>
@@ -17,11 +20,12 @@
 #include "base/status_macros.h"
 #include "base/unix_socket.h"
 #include "server/daemon/descriptor_desk.h"
+#include "server/daemon/grpc_server.h"
 #include "server/daemon/listener.h"
 #include "server/daemon/log.h"
 #include "server/daemon/metrics.h"
 #include "server/daemon/node.h"
-#include "server/daemon/service.h"
+#include "server/daemon/runner.h"
 
 namespace hetd::daemon {
 namespace {
@@ -46,8 +50,21 @@ Descriptor Accept(int listener) {
 
 class Server {
  public:
-  Server(Node* node, std::unique_ptr<Listener> listener, Descriptor signals)
-      : node_(node), listener_(std::move(listener)), signals_(std::move(signals)), desk_(*node_) {}
+  // `remote` may be null.
+  Server(Node* node, std::unique_ptr<Listener> listener, std::unique_ptr<GrpcServer> remote,
+         Descriptor signals, const std::filesystem::path& programs)
+      : node_(node),
+        listener_(std::move(listener)),
+        signals_(std::move(signals)),
+        desk_(*node_),
+        remote_(std::move(remote)) {
+    if (!node_->store().ok()) return;
+    runner_.emplace(**node_->store(), node_->accounts(), programs, [this](StagedClient client) {
+      const std::lock_guard lock(staged_mutex_);
+      staged_.push_back(std::move(client));
+      node_->NoteChange();
+    });
+  }
 
   void Run(seconds idle_exit) {
     while (stop_signals_ == 0) {
@@ -85,37 +102,53 @@ class Server {
       }
     }
     next_sweep_ = node_->Sweep();
+    AdoptStaged();  // After the sweep, which takes the notice of them.
     // Every thread's arena would otherwise stay as large as it has ever been.
     if (!node_->HasJobs()) malloc_trim(0);
   }
 
   void Adopt(Descriptor connection) {
-    const auto peer = PeerOf(connection.get());
-    if (!peer.ok()) return;
-    std::unique_ptr<UserServer>& server = servers_[peer->uid];
+    if (const auto peer = PeerOf(connection.get()); peer.ok())
+      Adopt(std::move(connection), peer->uid, "");
+  }
+
+  void AdoptStaged() {
+    const std::lock_guard lock(staged_mutex_);
+    for (StagedClient& client : std::exchange(staged_, {})) {
+      desk_.Adopt(std::move(client.descriptors), client.user);
+      Adopt(std::move(client.calls), client.user, client.job);
+    }
+  }
+
+  void Adopt(Descriptor connection, uid_t user, const std::string& stored_job) {
+    std::unique_ptr<UserServer>& server = servers_[user];
     if (server == nullptr) {
-      auto started = UserServer::Start(*node_, peer->uid);
+      auto started = UserServer::Start(*node_, user);
       if (!started.ok()) {
         Log(Severity::kError, "cannot serve a user",
-            {{"uid", peer->uid}, {"error", started.status().message()}});
-        servers_.erase(peer->uid);
+            {{"uid", user}, {"error", started.status().message()}});
+        servers_.erase(user);
         return;
       }
       server = *std::move(started);
     }
-    server->Adopt(std::move(connection));
+    server->Adopt(std::move(connection), stored_job);
   }
 
   // Jobs go on while they have work. A second signal cuts that short.
   void Drain() {
     Log(Severity::kInfo, "draining");
+    sd_notify(0, "STOPPING=1");
+    if (runner_) runner_->Drain();
     node_->RefuseNewJobs();
     listener_ = nullptr;
     for (const auto& [user, server] : servers_) server->ReportDraining();
+    if (remote_ != nullptr) remote_->ReportDraining();
 
     const Clock::time_point limit = Clock::now() + kDrainLimit;
     for (Clock::time_point quiet = Clock::now() + kDrainQuiet;
-         node_->HasJobs() && stop_signals_ < 2 && Clock::now() < std::min(limit, quiet);) {
+         (node_->HasJobs() || (runner_ && runner_->HasRuns())) && stop_signals_ < 2 &&
+         Clock::now() < std::min(limit, quiet);) {
       Step(Clock::now() + kDrainCheck);
       if (node_->IsBusy()) quiet = Clock::now() + kDrainQuiet;
     }
@@ -131,6 +164,10 @@ class Server {
   const Descriptor signals_;
   DescriptorDesk desk_;
   std::map<uid_t, std::unique_ptr<UserServer>> servers_;
+  const std::unique_ptr<GrpcServer> remote_;
+  std::mutex staged_mutex_;
+  std::vector<StagedClient> staged_;
+  std::optional<Runner> runner_;
   Clock::time_point last_activity_ = Clock::now();
   Clock::time_point next_sweep_ = Clock::time_point::max();
   int stop_signals_ = 0;
@@ -169,10 +206,16 @@ absl::Status Serve(const Config& config, const std::function<void()>& on_ready) 
   if (!config.metrics_address.empty()) {
     HETD_ASSIGN_OR_RETURN(metrics, ServeMetrics(config.metrics_address, *node));
   }
+  std::unique_ptr<GrpcServer> remote;
+  if (!config.listen_address.empty()) {
+    HETD_ASSIGN_OR_RETURN(remote, GrpcServer::StartRemote(*node, config));
+  }
   HETD_ASSIGN_OR_RETURN(std::unique_ptr<Listener> listener, Listener::Open(config.socket_path));
   Log(Severity::kInfo, "serving", {{"socket", config.socket_path}});
   on_ready();
-  Server(node.get(), std::move(listener), std::move(signals))
+  sd_notify(0, "READY=1");
+  Server(node.get(), std::move(listener), std::move(remote), std::move(signals),
+         std::filesystem::path(config.executor_path).parent_path())
       .Run(seconds(config.idle_exit_seconds));
   return absl::OkStatus();
 }

@@ -25,13 +25,20 @@ class Node:
             self.config = self.folder / "hetd.toml"
             self.config.write_text(config)
             flags += ["--config", self.config]
-        with open(self.folder / "log", "w") as log:
-            self.daemon = subprocess.Popen(
-                [PROGRAMS / "hetd", *flags, "--devices", devices], stderr=log
-            )
-        while self.run("devices").returncode != 0:
+        self.argv = [PROGRAMS / "hetd", *flags, "--devices", devices]
+        self.launch()
+
+    def launch(self):
+        with open(self.folder / "log", "a") as log:
+            self.daemon = subprocess.Popen(self.argv, stderr=log)
+        probe = [PROGRAMS / "het", "--address", f"unix:{self.folder / 's'}", "devices"]
+        while subprocess.run(probe, capture_output=True).returncode != 0:
             assert self.daemon.poll() is None, self.log()
             time.sleep(0.02)
+
+    def kill(self):
+        self.daemon.kill()
+        self.daemon.wait()
 
     def close(self):
         self.daemon.terminate()
@@ -68,16 +75,26 @@ class Node:
         return self.het(f"lbm {words}")
 
 
+def eventually(condition):
+    """Returns the condition's first true value."""
+    deadline = time.monotonic() + 300
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)
+    return value
+
+
 class NodeTest(unittest.TestCase):
     """Each test runs in a folder of its own."""
 
+    kind = Node
     devices = "cpu"
     flags = ()
     command = "lbm"
 
     @classmethod
     def setUpClass(cls):
-        cls.node = Node(cls.devices, *cls.flags)
+        cls.node = cls.kind(cls.devices, *cls.flags)
         cls.addClassCleanup(cls.node.close)
         cls.lbm = cls.node.lbm
 

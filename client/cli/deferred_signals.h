@@ -1,0 +1,34 @@
+// Holds back the signals that ask a program to end, and obeys one on destruction. Blocking them
+// would not do, since the SDK's threads would take them.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <csignal>
+
+namespace hetd::cli {
+
+class DeferredSignals {
+ public:
+  DeferredSignals() {
+    for (size_t i = 0; i < kSignals.size(); ++i) {
+      previous_[i] = std::signal(kSignals[i], [](int number) { pending_ = number; });
+      if (previous_[i] == SIG_IGN) std::signal(kSignals[i], SIG_IGN);
+    }
+  }
+  DeferredSignals(const DeferredSignals&) = delete;
+  DeferredSignals& operator=(const DeferredSignals&) = delete;
+  ~DeferredSignals() {
+    for (size_t i = 0; i < kSignals.size(); ++i) std::signal(kSignals[i], previous_[i]);
+    if (pending_ != 0) std::raise(pending_);
+  }
+
+  static bool IsPending() { return pending_ != 0; }
+
+ private:
+  static inline std::atomic<int> pending_ = 0;
+  static constexpr std::array kSignals = {SIGHUP, SIGINT, SIGTERM};
+  std::array<sighandler_t, kSignals.size()> previous_{};
+};
+
+}  // namespace hetd::cli

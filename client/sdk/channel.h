@@ -1,0 +1,37 @@
+// The gRPC channel to a daemon: over its Unix socket, or over TLS.
+#pragma once
+
+#include <memory>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "client/sdk/address.h"
+
+namespace grpc {
+class Channel;
+class Status;
+}  // namespace grpc
+
+namespace hetd::internal {
+
+struct Channel {
+  // How long a remote daemon may stay out of reach, which is as long as it keeps a job whose client
+  // it has lost; and the pause between attempts.
+  static constexpr absl::Duration kPatience = absl::Seconds(60);
+  static constexpr absl::Duration kPause = absl::Milliseconds(200);
+
+  // Takes `way.calls`. Fails in a child that was forked after gRPC had started, where gRPC cannot
+  // work. A remote one connects on its first call.
+  static absl::StatusOr<Channel> Open(Way& way);
+
+  // Tries again while a remote daemon is Unavailable, so `attempt` must be harmless to repeat.
+  absl::Status Persist(absl::FunctionRef<absl::Status()> attempt) const;
+
+  std::shared_ptr<grpc::Channel> channel;
+  bool is_remote;
+};
+
+absl::Status FromGrpc(const grpc::Status& status);
+
+}  // namespace hetd::internal

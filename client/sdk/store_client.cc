@@ -1,0 +1,132 @@
+#include "client/sdk/store_client.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "base/files.h"
+#include "base/random_id.h"
+#include "base/status_macros.h"
+#include "grpcpp/grpcpp.h"
+#include "hetd/v1/store.grpc.pb.h"
+#include "proto/chunks.h"
+#include "proto/wire.h"
+
+namespace hetd::internal {
+namespace {
+
+using Stub = v1::Store::Stub;
+
+// A file may be swept between its upload and the submission, or be damaged by the node's crash.
+constexpr int kMostRounds = 3;
+
+v1::StoredJobRequest About(const std::string& id, double wait_seconds = 0) {
+  v1::StoredJobRequest request;
+  request.set_id(wire::AsUtf8(id));
+  request.set_wait_seconds(wait_seconds);
+  return request;
+}
+
+template <typename Request, typename Response>
+absl::Status Call(const Channel& channel,
+                  grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&, Response*),
+                  const Request& request, Response& response) {
+  grpc::ClientContext context;
+  return FromGrpc((Stub(channel.channel).*method)(&context, request, &response));
+}
+
+}  // namespace
+
+absl::StatusOr<StoreClient> StoreClient::Connect(ConnectOptions options) {
+  options.starts_daemon = false;
+  Channel channel;
+  HETD_RETURN_IF_ERROR(WithDaemon(options, [&](Way way) -> absl::Status {
+    HETD_ASSIGN_OR_RETURN(channel, Channel::Open(way));
+    v1::StoredJob none;
+    const absl::Status status = Call(channel, &Stub::GetJob, About(""), none);
+    return absl::IsNotFound(status) ? absl::OkStatus() : status;
+  }));
+  return StoreClient(std::move(channel));
+}
+
+absl::Status StoreClient::Put(v1::FilePart part, int file, uint64_t& bytes_sent) const {
+  Stub stub(channel_.channel);
+  grpc::ClientContext context;
+  v1::FileName stored;
+  const auto writer = stub.PutFile(&context, &stored);
+  const uint64_t size = part.file().bytes();
+  for (uint64_t offset = part.offset();; part.Clear()) {
+    const size_t count = std::min(wire::Chunks::kBytes, size - offset);
+    HETD_ASSIGN_OR_RETURN(*part.mutable_data(), ReadAt(file, offset, count));
+    if (part.data().size() != count) return absl::DataLossError("an input has shrunk");
+    bytes_sent += count;
+    offset += count;
+    if (!writer->Write(part) || offset == size) break;
+  }
+  writer->WritesDone();
+  return FromGrpc(writer->Finish());
+}
+
+absl::StatusOr<StoreClient::Submitted> StoreClient::Submit(
+    v1::Submission submission, const std::map<std::string, Descriptor>& files,
+    absl::FunctionRef<void(bool)> note) const {
+  if (submission.key().empty()) {
+    HETD_ASSIGN_OR_RETURN(*submission.mutable_key(), UnguessableId());
+  }
+  Submitted submitted;
+  const auto attempt = [&]() -> absl::Status {
+    for (int round = 0; round <= kMostRounds; ++round) {
+      v1::Submitted answer;
+      note(true);
+      HETD_RETURN_IF_ERROR(Call(channel_, &Stub::Submit, submission, answer));
+      submitted.job = answer.job();
+      if (answer.has_job()) return absl::OkStatus();
+      note(false);
+      for (const v1::FilePart& part : answer.missing()) {
+        const auto file = files.find(part.file().digest());
+        if (file == files.end()) return absl::InternalError("hetd asked for an unknown file");
+        absl::Status status = Put(part, file->second.get(), submitted.bytes_sent);
+        if (!status.ok() && !absl::IsDataLoss(status) && !absl::IsAborted(status)) return status;
+      }
+    }
+    return absl::InvalidArgumentError("an input has changed while it was being sent");
+  };
+  HETD_RETURN_IF_ERROR(channel_.Persist(attempt));
+  return submitted;
+}
+
+absl::StatusOr<v1::StoredJob> StoreClient::Get(const std::string& id, double wait_seconds) const {
+  v1::StoredJob job;
+  HETD_RETURN_IF_ERROR(channel_.Persist(
+      [&] { return Call(channel_, &Stub::GetJob, About(id, wait_seconds), job); }));
+  return job;
+}
+
+absl::StatusOr<v1::StoredJob> StoreClient::Remove(const std::string& id) const {
+  v1::StoredJob job;
+  HETD_RETURN_IF_ERROR(Call(channel_, &Stub::RemoveJob, About(id), job));
+  return job;
+}
+
+absl::Status StoreClient::Fetch(const v1::FileName& file,
+                                absl::FunctionRef<absl::Status(absl::string_view)> take) const {
+  Stub stub(channel_.channel);
+  Digester received;
+  const auto attempt = [&]() -> absl::Status {
+    v1::FilePart part;
+    *part.mutable_file() = file;
+    part.set_offset(received.bytes());
+    grpc::ClientContext context;
+    const auto reader = stub.GetFile(&context, part);
+    while (reader->Read(&part)) {
+      received.Add(part.data());
+      HETD_RETURN_IF_ERROR(take(part.data()));
+    }
+    return FromGrpc(reader->Finish());
+  };
+  HETD_RETURN_IF_ERROR(channel_.Persist(attempt));
+  if (received.Finish() == file.digest()) return absl::OkStatus();
+  return absl::DataLossError(absl::StrCat("the node's copy of ", file.digest(), " is damaged"));
+}
+
+}  // namespace hetd::internal

@@ -1,0 +1,47 @@
+// A client of hetd.v1.Store. Every call goes on after a remote link has broken and come back.
+#pragma once
+
+#include <map>
+#include <string>
+#include <utility>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
+#include "client/sdk/channel.h"
+#include "hetd/node.h"
+#include "hetd/v1/store.pb.h"
+
+namespace hetd::internal {
+
+class StoreClient {
+ public:
+  // It starts no private daemon, which would store nothing. A daemon that is out of reach now is an
+  // error at once.
+  static absl::StatusOr<StoreClient> Connect(ConnectOptions options);
+
+  struct Submitted {
+    v1::StoredJob job;
+    uint64_t bytes_sent = 0;
+  };
+  // `files` has a descriptor for each digest among the inputs. Without a key, the submission gets a
+  // random one, so that a repeat is harmless. `note` is told true before each call that may store
+  // the job, and false before an upload.
+  absl::StatusOr<Submitted> Submit(v1::Submission submission,
+                                   const std::map<std::string, Descriptor>& files,
+                                   absl::FunctionRef<void(bool may_store)> note) const;
+
+  absl::StatusOr<v1::StoredJob> Get(const std::string& id, double wait_seconds = 0) const;
+  absl::StatusOr<v1::StoredJob> Remove(const std::string& id) const;
+  // Gives `take` the bytes in order. It fails at the end if they do not match their digest.
+  absl::Status Fetch(const v1::FileName& file,
+                     absl::FunctionRef<absl::Status(absl::string_view)> take) const;
+
+ private:
+  explicit StoreClient(Channel channel) : channel_(std::move(channel)) {}
+
+  absl::Status Put(v1::FilePart part, int file, uint64_t& bytes_sent) const;
+
+  Channel channel_;
+};
+
+}  // namespace hetd::internal

@@ -1,0 +1,8 @@
+hetd_library(hetd_admin
+  SOURCES certificate.cc credentials.cc users.cc
+  PUBLIC hetd_base absl::time
+  PRIVATE hetd_proto OpenSSL::Crypto tomlplusplus::tomlplusplus)
+
+add_executable(hetd-admin main.cc)
+target_link_libraries(hetd-admin PRIVATE hetd_admin absl::function_ref CLI11::CLI11)
+install(TARGETS hetd-admin)

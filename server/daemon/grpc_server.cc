@@ -1,0 +1,183 @@
+#include "server/daemon/grpc_server.h"
+
+#include <chrono>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "base/digest.h"
+#include "base/status_macros.h"
+#include "grpcpp/ext/proto_server_reflection_plugin.h"
+#include "grpcpp/grpcpp.h"
+#include "grpcpp/health_check_service_interface.h"
+#include "grpcpp/security/auth_metadata_processor.h"
+#include "grpcpp/server_posix.h"
+#include "proto/wire.h"
+#include "server/admin/certificate.h"
+#include "server/admin/credentials.h"
+#include "server/daemon/connections.h"
+#include "server/daemon/gate.h"
+#include "server/daemon/log.h"
+
+namespace hetd::daemon {
+namespace {
+
+constexpr int kMostCalls = 4096;
+
+// The services, behind one gate.
+class Serving {
+ public:
+  Serving(Node& node, Gate& gate)
+      : services_{MakeHetdService(node, gate), MakeTransferService(node, gate),
+                  MakeStoreService(node, gate)} {}
+  ~Serving() {
+    if (server_ != nullptr) server_->Shutdown(std::chrono::system_clock::now());
+  }
+
+  bool Start(absl::FunctionRef<void(grpc::ServerBuilder&)> configure) {
+    // Never undone: when gRPC stops with its last server, it may wait ten seconds for a poller.
+    grpc_init();
+    grpc::EnableDefaultHealthCheckService(true);
+    grpc::reflection::InitProtoReflectionServerBuilderPlugin();
+    grpc::ServerBuilder builder;
+    builder.SetMaxReceiveMessageSize(wire::kMaxMessageBytes);
+    // Each call has a thread. Beyond these, gRPC refuses calls.
+    builder.SetResourceQuota(grpc::ResourceQuota().SetMaxThreads(kMostCalls));
+    for (const auto& service : services_) builder.RegisterService(service.get());
+    configure(builder);
+    server_ = builder.BuildAndStart();
+    if (server_ != nullptr) health().SetServingStatus("hetd.v1.Hetd", true);
+    return server_ != nullptr;
+  }
+
+  grpc::Server& server() { return *server_; }
+  grpc::HealthCheckServiceInterface& health() { return *server_->GetHealthCheckService(); }
+
+ private:
+  const std::unique_ptr<grpc::Service> services_[3];
+  std::unique_ptr<grpc::Server> server_;
+};
+
+class LocalServer final : public UserServer, Gate {
+ public:
+  LocalServer(Node& node, uid_t user)
+      : user_(user), connections_(node.accounts().Of(user)), serving_(node, *this) {}
+
+  bool Start() {
+    return serving_.Start([](grpc::ServerBuilder&) {});
+  }
+
+  void Adopt(Descriptor connection, const std::string& stored_job) override {
+    if (!connections_.Admit(connection.get(), stored_job)) return;
+    grpc::AddInsecureChannelFromFd(&serving_.server(), connection.Release());
+  }
+  void ReportDraining() override { serving_.health().SetServingStatus(false); }
+
+ private:
+  absl::StatusOr<uid_t> Admit(const grpc::ServerContext& context) override {
+    HETD_RETURN_IF_ERROR(connections_.Check(context.peer()));
+    return user_;
+  }
+  std::string TakeJobId(const grpc::ServerContext& context) override {
+    return connections_.TakeJobId(context.peer());
+  }
+
+  const uid_t user_;
+  Connections connections_;
+  Serving serving_;
+};
+
+// gRPC asks it about every call, those of health and reflection too. What it learns there could
+// only be kept with the connection, whose calls may differ in their tokens, so handlers ask again.
+class CredentialGate final : public Gate, public grpc::AuthMetadataProcessor {
+ public:
+  explicit CredentialGate(const std::string& state) : credentials_(state) {}
+
+  bool IsBlocking() const override { return false; }
+  grpc::Status Process(const InputMetadata& metadata, grpc::AuthContext* connection,
+                       OutputMetadata*, OutputMetadata*) override {
+    const absl::Status status = NameOfCaller(metadata, *connection).status();
+    return {static_cast<grpc::StatusCode>(status.code()), std::string(status.message())};
+  }
+
+  absl::StatusOr<uid_t> Admit(const grpc::ServerContext& context) override {
+    HETD_ASSIGN_OR_RETURN(const std::string name,
+                          NameOfCaller(context.client_metadata(), *context.auth_context()));
+    const absl::StatusOr<uid_t> user = UserNamed(name);
+    return user.ok() ? user : absl::UnauthenticatedError(user.status().message());
+  }
+  absl::Status Recheck(const grpc::ServerContext& context) override {
+    return NameOfCaller(context.client_metadata(), *context.auth_context()).status();
+  }
+
+ private:
+  absl::StatusOr<std::string> NameOfCaller(const InputMetadata& metadata,
+                                           const grpc::AuthContext& connection) const {
+    constexpr absl::string_view kScheme = "Bearer ";
+    if (const auto header = metadata.find("authorization"); header != metadata.end()) {
+      const absl::string_view text(header->second.data(), header->second.size());
+      if (absl::StartsWithIgnoreCase(text, kScheme))
+        return credentials_.UserOf("token", Digest(text.substr(kScheme.size())));
+    }
+    // The handshake has shown that the client holds the key. Who signed it does not matter.
+    const auto shown = connection.FindPropertyValues(GRPC_X509_PEM_CERT_PROPERTY_NAME);
+    if (shown.empty()) return absl::UnauthenticatedError("a token or a certificate is required");
+    HETD_ASSIGN_OR_RETURN(const auto facts, admin::Examine({shown[0].data(), shown[0].size()}));
+    return credentials_.UserOf("certificate", facts.digest);
+  }
+
+  const admin::Credentials credentials_;
+};
+
+class RemoteServer final : public GrpcServer {
+ public:
+  RemoteServer(Node& node, const std::string& state)
+      : gate_(std::make_shared<CredentialGate>(state)), serving_(node, *gate_) {}
+
+  absl::Status Start(const std::string& address, const admin::KeyPair& pair) {
+    grpc::SslServerCredentialsOptions options(GRPC_SSL_REQUEST_CLIENT_CERTIFICATE_BUT_DONT_VERIFY);
+    options.pem_key_cert_pairs = {{pair.key, pair.certificate}};
+    const auto tls = grpc::SslServerCredentials(options);
+    tls->SetAuthMetadataProcessor(gate_);
+    int port = 0;
+    const bool listens = serving_.Start([&](grpc::ServerBuilder& builder) {
+      for (const auto& [name, value] : {std::pair{GRPC_ARG_ALLOW_REUSEPORT, 0},
+                                        {GRPC_ARG_SERVER_HANDSHAKE_TIMEOUT_MS, 10'000},
+                                        {GRPC_ARG_MAX_CONNECTION_IDLE_MS, 60'000},
+                                        // So that both ends notice a link that has gone silent.
+                                        {GRPC_ARG_KEEPALIVE_TIME_MS, 20'000},
+                                        {GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0},
+                                        {GRPC_ARG_HTTP2_MAX_PING_STRIKES, 0}}) {
+        builder.AddChannelArgument(name, value);
+      }
+      builder.AddListeningPort(address, tls, &port);
+    });
+    if (!listens) return absl::UnavailableError("cannot listen on " + address);
+    Log(Severity::kInfo, "listening", {{"address", address}, {"port", port}});
+    return absl::OkStatus();
+  }
+
+  void ReportDraining() override { serving_.health().SetServingStatus(false); }
+
+ private:
+  const std::shared_ptr<CredentialGate> gate_;
+  Serving serving_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<UserServer>> UserServer::Start(Node& node, uid_t user) {
+  auto server = std::make_unique<LocalServer>(node, user);
+  if (!server->Start()) return absl::InternalError("gRPC's server did not start");
+  return server;
+}
+
+absl::StatusOr<std::unique_ptr<GrpcServer>> GrpcServer::StartRemote(Node& node,
+                                                                    const Config& config) {
+  auto server = std::make_unique<RemoteServer>(node, config.state_directory);
+  HETD_RETURN_IF_ERROR(server->Start(config.listen_address, config.tls));
+  return server;
+}
+
+}  // namespace hetd::daemon

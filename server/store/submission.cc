@@ -1,0 +1,71 @@
+#include "server/store/submission.h"
+
+#include <algorithm>
+#include <climits>
+#include <set>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "base/digest.h"
+#include "base/status_macros.h"
+#include "proto/wire.h"
+
+namespace hetd::store {
+namespace {
+
+constexpr size_t kMostBytes = 1 << 20;
+constexpr size_t kLongestKey = 256;
+constexpr absl::string_view kCommands[] = {"solve", "factor", "kernel", "run", "lbm", "fem"};
+
+bool HasNull(absl::string_view text) { return std::ranges::count(text, '\0') > 0; }
+
+absl::Status CheckName(const std::string& name, size_t most_parts) {
+  const std::vector<absl::string_view> parts = absl::StrSplit(name, '/');
+  const auto is_odd = [](absl::string_view part) {
+    return part.empty() || part == "." || part == ".." || part.size() > NAME_MAX || HasNull(part);
+  };
+  if (parts.size() <= most_parts && std::ranges::none_of(parts, is_odd)) return absl::OkStatus();
+  return absl::InvalidArgumentError(wire::Quoted(name) + " is no name for a stored job's file");
+}
+
+}  // namespace
+
+absl::Status Check(const v1::FileName& file) {
+  if (file.digest().size() == kDigestLength && file.bytes() < uint64_t{1} << 56 &&
+      file.digest().find_first_not_of("0123456789abcdef") == std::string::npos) {
+    return absl::OkStatus();
+  }
+  return absl::InvalidArgumentError("a file is named by its size and its SHA-256, in lower case");
+}
+
+absl::Status Check(const v1::Submission& submission) {
+  if (submission.ByteSizeLong() > kMostBytes || submission.key().size() > kLongestKey) {
+    return absl::OutOfRangeError(
+        absl::StrCat("a submission has at most 1 MiB, and its key ", kLongestKey, " bytes"));
+  }
+  const auto& arguments = submission.arguments();
+  if (arguments.empty() || std::ranges::count(kCommands, arguments[0]) == 0 ||
+      std::ranges::any_of(arguments, HasNull)) {
+    return absl::InvalidArgumentError("the commands that can be submitted are " +
+                                      absl::StrJoin(kCommands, ", "));
+  }
+  const std::set<std::string> earlier(submission.after().begin(), submission.after().end());
+  std::set<std::string> names;
+  for (const v1::StoredFile& input : submission.inputs()) {
+    HETD_RETURN_IF_ERROR(CheckName(input.name(), 2));
+    if (!names.insert(input.name()).second)
+      return absl::InvalidArgumentError("two inputs are named " + wire::Quoted(input.name()));
+    if (input.job().empty()) {
+      HETD_RETURN_IF_ERROR(Check(input.file()));
+    } else if (input.has_file() || !earlier.contains(input.job())) {
+      return absl::InvalidArgumentError(wire::Quoted(input.name()) +
+                                        " must be a file, or come from a job in `after`");
+    }
+  }
+  for (const std::string& output : submission.outputs()) HETD_RETURN_IF_ERROR(CheckName(output, 1));
+  return absl::OkStatus();
+}
+
+}  // namespace hetd::store
