@@ -1,0 +1,38 @@
+"""Kernels, task graphs and solvers on a node's CPUs and GPUs, through hetd."""
+
+from hetd._buffer import Buffer, Tile
+from hetd._errors import ComputeError, Error, InputError, RefusedError
+from hetd._fem import System, assemble
+from hetd._graph import Graph, Kernel, Parameter
+from hetd._job import Device, Job, Report
+from hetd._lattice import Inlet, Lattice, Outlet, Wall
+from hetd._loops import parallel_for, parallel_reduce
+from hetd._solvers import ConditionWarning, Iterated, bicgstab, cg, solve
+
+__all__ = [
+    "Buffer",
+    "ComputeError",
+    "ConditionWarning",
+    "Device",
+    "Error",
+    "Graph",
+    "Inlet",
+    "InputError",
+    "Iterated",
+    "Job",
+    "Kernel",
+    "Lattice",
+    "Outlet",
+    "Parameter",
+    "RefusedError",
+    "Report",
+    "System",
+    "Tile",
+    "Wall",
+    "assemble",
+    "bicgstab",
+    "cg",
+    "parallel_for",
+    "parallel_reduce",
+    "solve",
+]

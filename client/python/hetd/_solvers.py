@@ -1,0 +1,119 @@
+"""Linear systems: dense ones by factorisation, and sparse ones by iteration."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from hetd import _native
+from hetd._buffer import Array, Tile, type_code
+from hetd._errors import InputError
+from hetd._graph import Devices, to_devices
+from hetd._job import Job, given_or_new
+
+Method = Literal["lu", "lu-nopivot", "cholesky", "qr", "mixed"]
+
+
+class ConditionWarning(RuntimeWarning):
+    """The matrix is singular to working precision, so the solution may have no correct digit."""
+
+
+def _common_type(*dtypes: np.dtype[Any]) -> np.dtype[Any]:
+    return np.result_type(*(t if t.kind in "fc" else np.float64 for t in dtypes), np.float32)
+
+
+def solve(
+    a: ArrayLike | Tile,
+    b: ArrayLike | Tile,
+    *,
+    method: Method = "lu",
+    job: Job | None = None,
+    on: Devices = (),
+) -> Array:
+    """Returns x with a x = b, or by "qr" the least-squares solution.
+
+    Arrays are copied, and left as they were. A buffer is used in place: `a` becomes its factors,
+    and `b` becomes x.
+    """
+    if job is None and (isinstance(a, Tile) or isinstance(b, Tile)):
+        raise InputError("with buffers, give their job as `job`")
+    matrix = a if isinstance(a, Tile) else np.asarray(a)
+    sides = b if isinstance(b, Tile) else np.asarray(b)
+    if len(matrix.shape) != 2 or len(sides.shape) not in (1, 2):
+        raise InputError(f"a and b cannot have the shapes {matrix.shape} and {sides.shape}")
+    rows, cols = matrix.shape
+    dtype = _common_type(matrix.dtype, sides.dtype)
+    with given_or_new(job) as job:
+        if not isinstance(matrix, Tile):
+            matrix = job.array(matrix, dtype, "F" if matrix.flags.f_contiguous else "C")
+        if not isinstance(sides, Tile):
+            if len(sides) != rows:
+                raise InputError(f"a has {rows} rows, and b has {len(sides)}")
+            # The solution of a wide system is longer than its right-hand side.
+            values, sides = sides, job.zeros((max(rows, cols), *sides.shape[1:]), dtype, "F")
+            with sides[:rows].overwrite() as top:
+                top[...] = values
+        rcond, is_singular = _native.solve(
+            job._job, matrix._part, sides._part, method, to_devices(on)
+        )
+        if is_singular:
+            message = f"the matrix is singular to working precision: rcond is {rcond:.3g}"
+            warnings.warn(message, ConditionWarning, stacklevel=2)
+        return sides[:cols].numpy()
+
+
+@dataclass(frozen=True)
+class Iterated:
+    """Without convergence, `x` is the last iterate. The residual is computed afresh from it."""
+
+    x: Array
+    converged: bool
+    iterations: int
+    relative_residual: float
+
+
+@dataclass(frozen=True)
+class _Iteration:
+    is_cg: bool
+
+    def __call__(
+        self,
+        a: Any,
+        b: ArrayLike,
+        x0: ArrayLike | None = None,
+        *,
+        tolerance: float = 1e-8,
+        max_iterations: int | None = None,
+        jacobi: bool = True,
+        job: Job | None = None,
+    ) -> Iterated:
+        """`a` is any of SciPy's sparse matrices. `tolerance` is on ‖b − a x‖₂ / ‖b‖₂."""
+        if not hasattr(a, "tocsr"):
+            raise InputError(f"expected one of SciPy's sparse matrices, not {type(a).__name__}")
+        rows, sides = a.tocsr(), np.asarray(b)
+        dtype = _common_type(rows.dtype, sides.dtype)
+        if dtype.kind == "c":
+            raise InputError("the system is complex, and the iterative methods are for real ones")
+        with given_or_new(job) as job:
+            matrix = _native.SparseMatrix(
+                job._job, type_code(dtype), rows.shape[1], rows.indptr, rows.indices, rows.data
+            )
+            x = job.zeros(sides.shape, dtype) if x0 is None else job.array(x0, dtype)
+            right = job.array(sides, dtype)
+            outcome = _native.iterate(
+                job._job,
+                matrix,
+                right._part,
+                x._part,
+                self.is_cg,
+                jacobi,
+                tolerance,
+                max_iterations,
+            )
+            return Iterated(x.numpy(), *outcome)
+
+
+cg = _Iteration(is_cg=True)
+bicgstab = _Iteration(is_cg=False)

@@ -1,0 +1,55 @@
+// What the parts of hetd._native share. It is a thin layer: the package's Python has the interface.
+#pragma once
+
+#include <pybind11/complex.h>
+#include <pybind11/numpy.h>
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+
+#include <atomic>
+#include <memory>
+#include <utility>
+
+#include "hetd/hetd.h"
+
+namespace hetd::python {
+
+namespace py = pybind11;
+
+// Becomes a hetd.Error. It may be thrown without the interpreter's lock.
+struct Failure : std::exception {
+  explicit Failure(absl::Status given) : status(std::move(given)) {}
+  absl::Status status;
+};
+
+inline void Take(absl::Status status) {
+  if (!status.ok()) throw Failure(std::move(status));
+}
+template <typename T>
+T Take(absl::StatusOr<T> result) {
+  Take(result.status());
+  return *std::move(result);
+}
+
+// Lets other threads run, for a call that may wait and that touches no Python object.
+using Unlocked = py::call_guard<py::gil_scoped_release>;
+
+// A job that can be closed while other threads use it. It ends when they have returned.
+class Handle {
+ public:
+  explicit Handle(Job job) : job_(std::make_shared<const Job>(std::move(job))) {}
+
+  std::shared_ptr<const Job> job() const {
+    if (auto job = job_.load()) return job;
+    throw Failure(absl::FailedPreconditionError("the job is closed"));
+  }
+  void Close() { job_.store(nullptr); }
+
+ private:
+  std::atomic<std::shared_ptr<const Job>> job_;
+};
+
+void BindGraphs(py::module_& module);
+void BindNumerics(py::module_& module);
+
+}  // namespace hetd::python

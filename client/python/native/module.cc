@@ -1,0 +1,104 @@
+// hetd._native: jobs, buffers and views.
+#include <complex>
+#include <optional>
+#include <string>
+
+#include "client/python/native/binding.h"
+
+namespace hetd::python {
+namespace {
+
+// A view of any type. Its pages stay mapped for as long as its buffer lives.
+struct AnyView {
+  template <typename T>
+  explicit AnyView(View<T> view)
+      : data(view.data()),
+        shape{view.rows(), view.cols()},
+        strides{view.row_stride() * int64_t{sizeof(T)}, view.col_stride() * int64_t{sizeof(T)}},
+        hold(std::make_shared<View<T>>(std::move(view))) {}
+
+  const void* data;
+  std::vector<int64_t> shape, strides;
+  std::shared_ptr<void> hold;
+};
+
+template <typename T>
+AnyView OpenAs(const Buffer& buffer, Access access, const ViewOptions& options) {
+  if (access == Access::kRead) return AnyView(Take(buffer.Read<T>(options)));
+  return AnyView(
+      Take(access == Access::kWrite ? buffer.Overwrite<T>(options) : buffer.Write<T>(options)));
+}
+
+AnyView Open(const Buffer& buffer, const Tile& tile, int access) {
+  constexpr std::array kByType = {OpenAs<float>,
+                                  OpenAs<double>,
+                                  OpenAs<int32_t>,
+                                  OpenAs<int64_t>,
+                                  OpenAs<std::complex<float>>,
+                                  OpenAs<std::complex<double>>};
+  return kByType.at(static_cast<size_t>(buffer.type()) - 1)(buffer, static_cast<Access>(access),
+                                                            {.tile = tile});
+}
+
+void Raise(std::exception_ptr thrown) try {  // NOLINT(performance-unnecessary-value-param)
+  if (thrown) std::rethrow_exception(thrown);
+} catch (const Failure& failure) {
+  const py::object error = py::module_::import("hetd._errors")
+                               .attr("error_for")(absl::StatusCodeToString(failure.status.code()),
+                                                  py::bytes(std::string(failure.status.message())));
+  PyErr_SetObject(py::type::of(error).ptr(), error.ptr());
+}
+
+void BindData(py::module_& module) {
+  py::class_<Tile>(module, "Tile")
+      .def("block", &Tile::Block)
+      .def("transposed", &Tile::Transposed)
+      .def("conjugated", &Tile::Conjugated);
+  py::class_<AnyView>(module, "View")
+      .def("array",
+           [](const AnyView& view, const py::dtype& type, const py::object& owner) {
+             return py::array(type, view.shape, view.strides, view.data, owner);
+           })
+      .def("close", [](AnyView& view) { view.hold = nullptr; }, Unlocked());
+  py::class_<Buffer>(module, "Buffer")
+      .def("tile", &Buffer::tile, py::return_value_policy::copy)
+      .def("open", Open, Unlocked());
+}
+
+void BindJobs(py::module_& module) {
+  const auto open = [](const std::string& address, int job_class, const std::string& name) {
+    const py::gil_scoped_release unlocked;
+    return std::make_unique<Handle>(Take(Job::Open(
+        {.address = address, .job_class = static_cast<JobClass>(job_class), .name = name})));
+  };
+  const auto create = [](const Handle& job, int type, int64_t rows, int64_t cols, bool by_rows) {
+    return Take(
+        job.job()->CreateBuffer({static_cast<ElementType>(type),
+                                 rows,
+                                 cols,
+                                 {.layout = by_rows ? Layout::kRowMajor : Layout::kColumnMajor}}));
+  };
+  const auto devices = [](const Handle& handle) {
+    std::vector<std::tuple<std::string, std::string, std::string, int64_t>> all;
+    for (const auto job = handle.job(); const DeviceInfo& device : job->inventory().devices)
+      all.emplace_back(device.name, device.backend, device.model, device.memory_bytes);
+    return all;
+  };
+  py::class_<Handle>(module, "Job")
+      .def(py::init(open))
+      .def("close", &Handle::Close, Unlocked())
+      .def("id", [](const Handle& job) { return job.job()->id(); })
+      .def("devices", devices)
+      .def("create", create, Unlocked());
+}
+
+}  // namespace
+}  // namespace hetd::python
+
+PYBIND11_MODULE(_native, module) {  // NOLINT: the macro's own names.
+  pybind11::register_exception_translator(hetd::python::Raise);
+  hetd::python::BindData(module);
+  hetd::python::BindJobs(module);
+  hetd::python::BindGraphs(module);
+  hetd::python::BindNumerics(module);
+}

@@ -1,0 +1,113 @@
+"""The Python package's solvers, finite elements and lattices, against SciPy and exact solutions."""
+
+import os
+from unittest import mock
+
+import numpy as np
+import scipy.sparse
+import scipy.sparse.linalg
+from node import NodeTest
+
+import hetd
+
+RANDOM = np.random.default_rng(1)
+
+
+class NumericsTest(NodeTest):
+    def setUp(self):
+        self.enterContext(mock.patch.dict(os.environ, HETD_ADDRESS=self.node.address))
+
+    def test_solve_agrees_with_numpy(self):
+        a, b = RANDOM.uniform(-1, 1, (150, 150)), RANDOM.uniform(-1, 1, (150, 3))
+        spd = a @ a.T + np.eye(150)
+        for matrix, sides, method in [
+            (a, b, "lu"),
+            (a.T, b[:, 0], "lu"),
+            (a + 1j * a.T, b, "lu"),
+            (spd, b, "cholesky"),
+            (a, b, "mixed"),
+            (a[:, :40], b, "qr"),
+            (a[:40], b[:40], "qr"),
+            ([[2, 0], [1, 1]], [2, 3], "lu"),
+        ]:
+            before = np.copy(matrix)
+            expected = np.linalg.lstsq(matrix, sides, rcond=None)[0]
+            np.testing.assert_allclose(
+                hetd.solve(matrix, sides, method=method), expected, atol=1e-8
+            )
+            np.testing.assert_array_equal(matrix, before)
+        self.assertEqual(hetd.solve(spd.astype("f4"), b.astype("f4")).dtype, np.float32)
+
+    def test_solve_works_in_buffers(self):
+        a = RANDOM.uniform(-1, 1, (99, 99))
+        with hetd.Job() as job:
+            b = job.array(a.sum(axis=1))
+            hetd.solve(job.array(a, order="F"), b, job=job)
+            np.testing.assert_allclose(b.numpy(), 1)
+
+    def test_solve_reports_what_is_wrong(self):
+        with self.assertRaisesRegex(hetd.ComputeError, "zero pivot in column 2"):
+            hetd.solve([[1, 2], [2, 4]], [1, 1])
+        with self.assertRaisesRegex(hetd.InputError, "2 rows, and b has 3"):
+            hetd.solve(np.eye(2), np.ones(3))
+        with self.assertWarns(hetd.ConditionWarning):
+            hetd.solve(np.diag([1, 1e-30]), [1, 1])
+
+    def test_iterations_take_every_sparse_format(self):
+        a = scipy.sparse.diags([-1, 2.5, -1], [-1, 0, 1], (500, 500))
+        b = RANDOM.random(500)
+        expected = scipy.sparse.linalg.spsolve(a.tocsc(), b)
+        for matrix in [a, a.tocsr(), a.tocoo(), a.tolil(), scipy.sparse.csc_array(a)]:
+            solved = hetd.cg(matrix, b, tolerance=1e-12)
+            self.assertTrue(solved.converged)
+            np.testing.assert_allclose(solved.x, expected, rtol=1e-9)
+        self.assertEqual(hetd.cg(a, b, expected).iterations, 0)
+        self.assertFalse(hetd.cg(a, b, max_iterations=2).converged)
+        skewed = a + scipy.sparse.eye(500, k=2) / 4
+        np.testing.assert_allclose(skewed @ hetd.bicgstab(skewed, b).x, b, atol=1e-6)
+        with self.assertRaisesRegex(hetd.InputError, "complex"):
+            hetd.cg(a * 1j, b)
+
+    def test_poisson_in_a_bar_is_exact_at_the_nodes(self):
+        square = [(0, 0), (0.1, 0), (0.1, 0.1), (0, 0.1)]
+        points = np.array([(x, y, z) for z in np.linspace(0, 1, 21) for x, y in square])
+        cells = 4 * np.arange(20)[:, None] + np.arange(8)
+        z = points[:, 2]
+        coefficients = np.append(np.diag([0, 1, 1, 1]), [2, 0, 0, 0])
+        system = hetd.assemble(
+            points, cells, coefficients=coefficients, fixed=np.where(z % 1 == 0, 0, np.nan)
+        )
+        self.assertAlmostEqual(system.volume, 0.01)
+        np.testing.assert_allclose(
+            hetd.cg(system.matrix, system.rhs, tolerance=1e-12).x, z * (1 - z), atol=1e-9
+        )
+        with self.assertRaisesRegex(hetd.InputError, "not among the 84"):
+            hetd.assemble(points, cells + 2**32)
+
+    def test_a_shear_wave_decays_at_the_viscous_rate(self):
+        wave = 0.01 * np.sin(2 * np.pi * np.arange(64) / 64)
+        decay = np.exp(-0.1 * (2 * np.pi / 64) ** 2 * 500)
+        with hetd.Job() as job:
+            for size, velocity in [
+                ((8, 64), [wave[:, None], 0]),
+                ((8, 4, 64), [wave[:, None, None], 0, 0]),
+            ]:
+                lattice = hetd.Lattice(job, size, 0.8)
+                lattice.initialise(velocity)
+                lattice.step(500)
+                fields = lattice.fields()
+                self.assertEqual(fields.shape, (1 + len(size), *size[::-1]))
+                np.testing.assert_allclose(
+                    fields[1], np.broadcast_to(decay * velocity[0], size[::-1]), atol=2e-5
+                )
+
+    def test_a_moving_wall_drags_the_fluid_above_a_solid(self):
+        solid = np.zeros((12, 8), bool)
+        solid[:2] = True
+        with hetd.Job() as job:
+            sides = {"y_low": hetd.Wall(), "y_high": hetd.Wall((0.05, 0))}
+            lattice = hetd.Lattice(job, (8, 12), 1, sides=sides, solid=solid)
+            job.submit(lattice.steps(4000)).result()
+            np.testing.assert_allclose(
+                lattice.fields()[1, 2:, 3], 0.005 * (np.arange(10) + 0.5), atol=1e-7
+            )
