@@ -6,10 +6,12 @@ declare -rA packages_for=(
     libgrpc++-dev libgrpc-dev libprotobuf-dev protobuf-compiler protobuf-compiler-grpc libabsl-dev
     libhwloc-dev libhwy-dev opencl-c-headers libclblast-dev libseccomp-dev libssl-dev
     libcli11-dev libtomlplusplus-dev libspdlog-dev nlohmann-json3-dev libgtest-dev libgmock-dev
-    libze-dev libpng-dev prometheus-cpp-dev"
+    libze-dev libpng-dev prometheus-cpp-dev
+    libsqlite3-dev libsystemd-dev libxxhash-dev pybind11-dev python3-dev libmpich-dev"
   [run]="libopenblas0-pthread ocl-icd-libopencl1 pocl-opencl-icd"
   [test]="python3-numpy python3-pil python3-scipy libamdhip64-dev intel-opencl-icd spirv-tools
-    oclgrind libblas-test liblapack-test"
+    oclgrind libblas-test liblapack-test iproute2 mpich openssl python3-distributed snakemake"
+  [package]="dpkg-dev file"
   [bench]="libeigen3-dev starpu-examples python3-numpy"
   [format]="git clang-format-19"
   [lint]="clang-tidy-22 clang-tools-22 jq shellcheck python3-venv"
@@ -48,15 +50,16 @@ need_packages() {
     -o DPkg::Lock::Timeout=300 "${missing[@]}" >&2
 }
 
-# Debian 12 has no ruff, so its makers' wheel goes in the user's cache.
-readonly ruff_version=0.13.3
-readonly ruff=${XDG_CACHE_HOME:-$HOME/.cache}/hetd/ruff-$ruff_version/bin/ruff
+# Debian 12 has no ruff, and its mypy is too old for NumPy's types, so wheels go in the user's cache.
+readonly python_tools=${XDG_CACHE_HOME:-$HOME/.cache}/hetd/python-tools
+readonly python_wheels=(ruff==0.13.3 mypy==1.18.2 numpy==2.2.6 pillow==11.3.0)
 
-need_ruff() {
-  if [[ -x $ruff ]]; then return; fi
-  echo "dev: installing ruff $ruff_version with pip, in ${ruff%/bin/ruff}" >&2
-  /usr/bin/python3 -m venv "${ruff%/bin/ruff}"
-  "${ruff%/ruff}/pip" install --quiet "ruff==$ruff_version" >&2
+need_python_tools() {
+  if [[ -f $python_tools/wheels && $(<"$python_tools/wheels") == "${python_wheels[*]}" ]]; then return; fi
+  echo "dev: installing with pip, in $python_tools: ${python_wheels[*]}" >&2
+  /usr/bin/python3 -m venv "$python_tools"
+  "$python_tools/bin/pip" install --quiet "${python_wheels[@]}" >&2
+  echo "${python_wheels[*]}" >"$python_tools/wheels"
 }
 
 # Prints the paths of conda-forge's OpenBLAS and MKL, which go in the user's cache.

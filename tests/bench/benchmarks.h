@@ -54,6 +54,8 @@ absl::Status Sharing(const Setup& setup);
 absl::Status Crowd(const Setup& setup);
 // One of its programs.
 absl::Status FactorInCrowd(const std::string& blas, const std::string& address, uint64_t seed);
+absl::Status Upload(const Setup& setup);
+absl::Status Python(const Setup& setup);
 absl::Status Gpu(const Setup& setup);
 
 // The same work on a job's device, against a copy that returns the seconds for each byte moved.
@@ -62,5 +64,7 @@ absl::Status CgAgainstCopy(const Setup& setup, const Job& job, Side copy);
 
 // The peer of Latency, in a process of its own. It serves until it is killed.
 void ServeEcho(const std::string& address);
+// That of Upload, likewise. It writes its port to its standard input, as a Timekeeper answers.
+void ServeSink(const std::string& tls_folder);
 
 }  // namespace hetd::bench

@@ -35,6 +35,8 @@ constexpr std::pair<const char*, absl::Status (*)(const Setup&)> kBenchmarks[] =
     {"simulated", Simulated},
     {"sharing", Sharing},
     {"crowd", Crowd},
+    {"upload", Upload},
+    {"python", Python},
     {"gpu", Gpu}};
 
 absl::Status RunBenchmarks(Setup setup, const std::vector<std::string>& chosen) {
@@ -57,7 +59,7 @@ int main(int argc, char** argv) {
   hetd::bench::Setup setup;
   std::vector<std::string> names, chosen;
   for (const auto& benchmark : hetd::bench::kBenchmarks) names.emplace_back(benchmark.first);
-  std::string echo_address, crowd_address, peer;
+  std::string echo_address, sink_folder, crowd_address, peer;
   std::vector<std::string> more_peers;
   uint64_t seed = 0;
 
@@ -91,12 +93,14 @@ int main(int argc, char** argv) {
   app.add_option("--rounds", setup.rounds, "How many pairs to time");
   app.add_flag("!--no-starpu", setup.starpu, "Leave StarPU out");
   app.add_option("--serve-echo", echo_address)->group("");
+  app.add_option("--serve-sink", sink_folder)->group("");
   app.add_option("--factor-for", crowd_address)->group("");
   app.add_option("--serve-peer", peer)->group("");
   app.add_option("--seed", seed)->group("");
   CLI11_PARSE(app, argc, argv);
 
   if (!echo_address.empty()) hetd::bench::ServeEcho(echo_address);
+  if (!sink_folder.empty()) hetd::bench::ServeSink(sink_folder);
   setup.peers.insert(setup.peers.end(), more_peers.begin(), more_peers.end());
   absl::Status status;
   if (!peer.empty()) {

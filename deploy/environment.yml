@@ -1,0 +1,28 @@
+# All that hetd needs to build and run, without root. docs/operations.md has the commands.
+name: hetd
+channels:
+  - conda-forge
+dependencies:
+  - cli11
+  - cmake
+  - cxx-compiler
+  - libabseil
+  - libgrpc
+  - libhwloc
+  - libhwy
+  - libopenblas
+  - libpng
+  - libprotobuf
+  - libseccomp
+  - libsqlite
+  - libsystemd
+  - ninja
+  - nlohmann_json
+  - opencl-headers
+  - openssl
+  - pkg-config
+  - prometheus-cpp
+  - spdlog
+  - tomlplusplus
+  - xxhash
+  - zlib
