@@ -1,5 +1,6 @@
 // hetd: the daemon.
 #include <fcntl.h>
+#include <malloc.h>
 #include <unistd.h>
 
 #include <array>
@@ -34,6 +35,10 @@ hetd::Descriptor Detach() {
 }  // namespace
 
 int main(int argc, char** argv) {
+  // Otherwise each chunk of an upload lies in new pages. An idle daemon gives them all back.
+  mallopt(M_MMAP_THRESHOLD, 4 << 20);
+  mallopt(M_TRIM_THRESHOLD, 32 << 20);
+  mallopt(M_ARENA_MAX, 4);
   const auto parsed = hetd::daemon::ParseConfig(argc, argv);
   if (const int* exit_status = std::get_if<int>(&parsed)) return *exit_status;
   const auto& config = std::get<hetd::daemon::Config>(parsed);
