@@ -49,6 +49,12 @@ absl::Status Job::Handle(v1::Request request, const std::shared_ptr<Recipient>& 
   return ledger_.Enter(request.sequence(), recipient, [&] { Execute(request); });
 }
 
+absl::StatusOr<Descriptor> Job::Segment(uint64_t id) {
+  absl::StatusOr<Descriptor> segment = memory_->Duplicate(id);
+  HETD_RETURN_IF_ERROR(cause());
+  return segment;
+}
+
 absl::Status Job::WithView(uint64_t view, bool writes,
                            absl::FunctionRef<absl::Status(wire::Chunks&)> use) {
   HETD_RETURN_IF_ERROR(cause());
@@ -74,6 +80,13 @@ void Job::Answer(v1::Response response) {
   ledger_.Answer(std::move(response));
 }
 
+// A job that is ending has lost its memory, which is not what its client needs to hear.
+void Job::Refuse(uint64_t sequence, const absl::Status& refusal) {
+  absl::Status status = cause();
+  status.Update(refusal);
+  Answer(wire::Answer(sequence, status));
+}
+
 void Job::Describe(v1::JobStatus& status) const {
   ticket_->Describe(status);
   status.set_executor_pid(executor_pid());
@@ -92,7 +105,7 @@ void Job::Describe(v1::JobStatus& status) const {
 
 void Job::Execute(v1::Request& request) {
   if (const absl::Status refusal = Admit(request); !refusal.ok()) {
-    Answer(wire::Answer(request.sequence(), refusal));
+    Refuse(request.sequence(), refusal);
     return;
   }
   switch (request.operation_case()) {
@@ -102,13 +115,17 @@ void Job::Execute(v1::Request& request) {
       const absl::Status status = request.has_open_name()
                                       ? OpenName(request.open_name(), response)
                                       : CreateBuffers(request.create_buffers(), response);
-      Answer(status.ok() ? std::move(response) : wire::Answer(request.sequence(), status));
+      if (status.ok()) {
+        Answer(std::move(response));
+      } else {
+        Refuse(request.sequence(), status);
+      }
       return;
     }
     case v1::Request::kPublish:
       if (const absl::Status status = publisher_.Begin(request.sequence(), request.publish());
           !status.ok()) {
-        Answer(wire::Answer(request.sequence(), status));
+        Refuse(request.sequence(), status);
       }
       return;
     case v1::Request::kKeepAlive:

@@ -52,7 +52,7 @@ class Job {
   absl::Status Handle(v1::Request request, const std::shared_ptr<Recipient>& recipient);
   void Subscribe(const std::shared_ptr<Recipient>& recipient) { ledger_.Subscribe(recipient); }
 
-  absl::StatusOr<Descriptor> Segment(uint64_t id) { return memory_->Duplicate(id); }
+  absl::StatusOr<Descriptor> Segment(uint64_t id);
   // See Windows::With.
   absl::Status WithView(uint64_t view, bool writes,
                         absl::FunctionRef<absl::Status(wire::Chunks&)> use);
@@ -69,6 +69,7 @@ class Job {
  private:
   absl::Status Admit(const v1::Request& request);
   void Answer(v1::Response response);
+  void Refuse(uint64_t sequence, const absl::Status& refusal);
   void Execute(v1::Request& request);
   absl::Status CreateBuffers(const v1::CreateBuffers& request, v1::Response& response);
   absl::Status OpenName(const v1::OpenName& request, v1::Response& response);
