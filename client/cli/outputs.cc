@@ -18,6 +18,8 @@ absl::Status WriteTogether(const std::vector<const Output*>& outputs) {
     HETD_ASSIGN_OR_RETURN(formats::OutputFile file, formats::OutputFile::Create(output->path));
     HETD_RETURN_IF_ERROR(output->write(file));
     if (DeferredSignals::IsPending()) return absl::CancelledError("interrupted");
+    // There may be more of them than a process can keep open.
+    HETD_RETURN_IF_ERROR(file.Close());
     files.push_back(std::move(file));
   }
   return formats::OutputFile::CommitAll(absl::MakeSpan(files));

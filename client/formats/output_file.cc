@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cerrno>
 #include <cstdio>
 #include <filesystem>
@@ -73,8 +74,9 @@ absl::StatusOr<OutputFile> OutputFile::Create(const std::string& path) {
 
   file.destination_ = destination;
   // Not mkstemp, which would ignore the umask.
-  for (int attempt = 0; !file.descriptor_.valid(); ++attempt) {
-    const fs::path name = destination.parent_path() / absl::StrCat(".het-", getpid(), "-", attempt);
+  for (static std::atomic<int64_t> attempts = 0; !file.descriptor_.valid();) {
+    const fs::path name =
+        destination.parent_path() / absl::StrCat(".het-", getpid(), "-", attempts++);
     file.descriptor_ =
         Descriptor(open(name.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
     if (file.descriptor_.valid()) {
@@ -98,7 +100,8 @@ OutputFile::OutputFile(OutputFile&& other) noexcept
       temporary_(std::exchange(other.temporary_, {})),
       descriptor_(std::move(other.descriptor_)),
       pending_(std::move(other.pending_)),
-      status_(std::move(other.status_)) {}
+      status_(std::move(other.status_)),
+      is_closed_(other.is_closed_) {}
 
 OutputFile::~OutputFile() {
   if (!temporary_.empty()) unlink(temporary_.c_str());
@@ -129,7 +132,7 @@ void OutputFile::WriteThrough(absl::string_view bytes) {
 }
 
 absl::Status OutputFile::Close() {
-  WriteThrough(pending_);
+  WriteThrough(std::exchange(pending_, {}));
   HETD_RETURN_IF_ERROR(status_);
   // A network file system may report a full disk as late as this.
   if ((!temporary_.empty() && fsync(descriptor_.get()) != 0) || close(descriptor_.Release()) != 0) {
@@ -137,6 +140,7 @@ absl::Status OutputFile::Close() {
     return status_;
   }
   status_ = absl::FailedPreconditionError(path_ + ": the output is closed");
+  is_closed_ = true;
   return absl::OkStatus();
 }
 
@@ -146,7 +150,8 @@ absl::Status OutputFile::CommitAll(absl::Span<OutputFile> files) {
     if (!file.destination_.empty() && !destinations.insert(file.destination_).second) {
       return Refuse(file.path_, "two outputs have this name");
     }
-    HETD_RETURN_IF_ERROR(file.Close());
+    if (!file.is_closed_) HETD_RETURN_IF_ERROR(file.Close());
+    file.is_closed_ = false;
   }
   for (OutputFile& file : files) {
     if (file.temporary_.empty()) continue;

@@ -40,13 +40,15 @@ class OutputFile {
   // write and the commit fail too.
   absl::Status Write(absl::string_view bytes);
 
+  // Brings it to the disk and frees its descriptor, ahead of the commit.
+  absl::Status Close();
+
   absl::Status Commit() { return CommitAll({this, 1}); }
 
  private:
   explicit OutputFile(std::string path);
 
   void WriteThrough(absl::string_view bytes);
-  absl::Status Close();
 
   std::string path_;
   std::string destination_;  // `path_` with links resolved.
@@ -54,6 +56,7 @@ class OutputFile {
   Descriptor descriptor_;
   std::string pending_;
   absl::Status status_;
+  bool is_closed_ = false;  // And yet to be committed.
 };
 
 }  // namespace hetd::formats
