@@ -9,7 +9,7 @@
 //
 // The coefficients are carried to the reference cell, where the derivatives are constants and many
 // are zero. With G = diag(1, ∂ξ/∂x), that gives Ĉ = w |J| G C Gᵀ and d̂ = w |J| G d.
-// NOLINTBEGIN(google-readability-casting): this is C.
+// NOLINTBEGIN(google-readability-casting,modernize-avoid-c-style-cast): this is C.
 
 // Σₐ Dₐφᵢ v[a * apart], added to `sum`.
 FUNCTION lanes Tested(INPUTS, int q, int i, const lanes* v, int apart, lanes sum) {
@@ -125,4 +125,4 @@ FUNCTION lanes Integrate(INPUTS, int by_rows, lanes* matrix, lanes* load) {
   }
   return IfAbove(is_sound, zero, volume);
 }
-// NOLINTEND(google-readability-casting)
+// NOLINTEND(google-readability-casting,modernize-avoid-c-style-cast)

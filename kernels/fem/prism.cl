@@ -3,7 +3,7 @@
 // φ = L H, with L on the triangle and H along ζ. So each level of three points gives four 3 x 3
 // matrices on the triangle, by whether each side has H or H′, and those are spread along ζ. The
 // triangle's slopes are 0 and ±1, and L is 1/6 + δ/2 at its points.
-// NOLINTBEGIN(google-readability-casting): this is C.
+// NOLINTBEGIN(google-readability-casting,modernize-avoid-c-style-cast): this is C.
 
 // Each takes entry `k` of the three points' hats. This is Σ c.
 FUNCTION lanes LevelSum(const lanes* hats, int k) { return hats[k] + hats[20 + k] + hats[40 + k]; }
@@ -87,4 +87,4 @@ FUNCTION lanes IntegrateInOrder(INPUTS, int order, lanes* matrix, lanes* load) {
   if (kNodes == 6 && order == kByLevels) return IntegrateByLevels(PASSED, matrix, load);
   return Integrate(PASSED, order == kByRows, matrix, load);
 }
-// NOLINTEND(google-readability-casting)
+// NOLINTEND(google-readability-casting,modernize-avoid-c-style-cast)

@@ -1,6 +1,6 @@
 // The reference cells, with their nodes in Gmsh's order, and their quadrature. A cell has as many
 // points as nodes, all of one weight. Ahead of this file come kNodes and REAL(literal).
-// NOLINTBEGIN(google-readability-casting): this is C.
+// NOLINTBEGIN(google-readability-casting,modernize-avoid-c-style-cast): this is C.
 
 FUNCTION real PointWeight() { return (real)1 / (kNodes == 4 ? 24 : kNodes == 6 ? 6 : 1); }
 
@@ -32,4 +32,4 @@ FUNCTION real Shape(int q, int a, int i) {
   const real smaller = REAL(0.138196601125010515);
   return a > 0 ? (real)(i == 0 ? -1 : 1) : q == i ? 1 - 3 * smaller : smaller;
 }
-// NOLINTEND(google-readability-casting)
+// NOLINTEND(google-readability-casting,modernize-avoid-c-style-cast)

@@ -1,7 +1,7 @@
 // One cell's mathematics, for every back end. `lanes` is `real` on an accelerator, and a vector of
 // neighbouring cells on the CPU. Ahead of this file come kDirections, kDimensions, kUpX, kUpY,
 // kUpZ, Fma and UNROLLED. Every loop is unrolled, so that the tests on directions fold away.
-// NOLINTBEGIN(google-readability-casting): this is C.
+// NOLINTBEGIN(google-readability-casting,modernize-avoid-c-style-cast): this is C.
 
 FUNCTION int Opposite(int k) { return k == 0 ? 0 : ((k - 1) ^ 1) + 1; }
 
@@ -115,4 +115,4 @@ FUNCTION lanes Collide(lanes* f, const Relaxation* r, lanes* density) {
   *density = rho;
   return speed2;
 }
-// NOLINTEND(google-readability-casting)
+// NOLINTEND(google-readability-casting,modernize-avoid-c-style-cast)

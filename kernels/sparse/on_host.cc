@@ -74,10 +74,11 @@ struct Parts {
   template <typename Offset>
   FUNCTION void Multiply(int steps, const Real* values, const Offset* offsets, const Real* from,
                          lanes* products) {
+    constexpr int64_t kLine = 64 / sizeof(Real);
     for (; steps > 0; --steps, values += kSlice, offsets += kSlice) {
       UNROLLED
-      for (size_t line = 0; line < kSlice * sizeof(Real); line += 64) {
-        __builtin_prefetch(values + kStepsAhead * kSlice + line / sizeof(Real));
+      for (int64_t line = 0; line < kSlice; line += kLine) {
+        __builtin_prefetch(values + kStepsAhead * kSlice + line);
       }
       __builtin_prefetch(offsets + kStepsAhead * kSlice);
       UNROLLED
