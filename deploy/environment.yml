@@ -15,7 +15,6 @@ dependencies:
   - libprotobuf
   - libseccomp
   - libsqlite
-  - libsystemd
   - ninja
   - nlohmann_json
   - opencl-headers

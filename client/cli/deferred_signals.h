@@ -12,7 +12,7 @@ class DeferredSignals {
  public:
   DeferredSignals() {
     for (size_t i = 0; i < kSignals.size(); ++i) {
-      previous_[i] = std::signal(kSignals[i], [](int number) { pending_ = number; });
+      previous_[i] = std::signal(kSignals[i], [](int number) { pending = number; });
       if (previous_[i] == SIG_IGN) std::signal(kSignals[i], SIG_IGN);
     }
   }
@@ -20,13 +20,13 @@ class DeferredSignals {
   DeferredSignals& operator=(const DeferredSignals&) = delete;
   ~DeferredSignals() {
     for (size_t i = 0; i < kSignals.size(); ++i) std::signal(kSignals[i], previous_[i]);
-    if (pending_ != 0) std::raise(pending_);
+    if (pending != 0) std::raise(pending);
   }
 
-  static bool IsPending() { return pending_ != 0; }
+  static bool IsPending() { return pending != 0; }
 
  private:
-  static inline std::atomic<int> pending_ = 0;
+  static inline std::atomic<int> pending = 0;
   static constexpr std::array kSignals = {SIGHUP, SIGINT, SIGTERM};
   std::array<sighandler_t, kSignals.size()> previous_{};
 };

@@ -25,17 +25,6 @@ namespace {
 namespace fs = std::filesystem;
 using internal::StoreClient;
 
-// Until the job ends, the deadline passes, or a signal is held back.
-absl::StatusOr<v1::StoredJob> Await(const StoreClient& store, const std::string& id,
-                                    absl::Time deadline = absl::InfiniteFuture()) {
-  constexpr double kSecondsEach = 0.5;
-  for (;;) {
-    const double left = absl::ToDoubleSeconds(deadline - absl::Now());
-    HETD_ASSIGN_OR_RETURN(v1::StoredJob job, store.Get(id, std::min(left, kSecondsEach)));
-    if (wire::HasEnded(job) || left <= kSecondsEach || DeferredSignals::IsPending()) return job;
-  }
-}
-
 Report Identify(const v1::StoredJob& job) {
   Report report;
   report.json.SetText("id", job.id());
@@ -116,7 +105,8 @@ class SubmitCommand : public Command {
     report.text = submitted.job.id() + "\n";
     if (waits_) {
       const std::string& id = submitted.job.id();
-      const absl::StatusOr<v1::StoredJob> job = Await(store, id);
+      const absl::StatusOr<v1::StoredJob> job =
+          store.Await(id, [] { return !DeferredSignals::IsPending(); });
       if (DeferredSignals::IsPending()) {
         if (const absl::Status status = CancelJob(id, connection).status(); !status.ok())
           PrintFailure(At("job " + id + " was not cancelled", status), /*as_json=*/false);
@@ -150,13 +140,12 @@ class SubmitCommand : public Command {
   static std::string Destination(const Staged& staged, const std::string& name) {
     if (const auto declared = staged.destinations.find(name); declared != staged.destinations.end())
       return declared->second;
-    fs::path path = name;
-    for (const auto& [base, place] : staged.destinations) {
-      if (name.starts_with(fs::path(base).stem().string()) &&
-          path.extension() == fs::path(base).extension())
-        path = fs::path(place).replace_filename(name);
-    }
-    return path;
+    const std::string series =
+        name.substr(0, name.rfind('_')) + fs::path(name).extension().string();
+    const auto output = staged.destinations.find(series);
+    return output == staged.destinations.end()
+               ? name
+               : fs::path(output->second).replace_filename(name).string();
   }
 
   std::string key_;
@@ -176,7 +165,9 @@ class WaitCommand : public Command {
 
   absl::StatusOr<Report> Execute(const ConnectOptions& connection) const override {
     HETD_ASSIGN_OR_RETURN(const StoreClient store, StoreClient::Connect(connection));
-    HETD_ASSIGN_OR_RETURN(const v1::StoredJob job, Await(store, id_, absl::Now() + timeout_));
+    const absl::Time deadline = absl::Now() + timeout_;
+    HETD_ASSIGN_OR_RETURN(const v1::StoredJob job,
+                          store.Await(id_, [&] { return absl::Now() < deadline; }));
     Report report = Outcome(job);
     if (!wire::HasEnded(job))
       report.failure = absl::DeadlineExceededError(

@@ -77,18 +77,21 @@ absl::StatusOr<Way> WayTo(absl::string_view address) {
 
 }  // namespace
 
-absl::Status WithDaemon(const ConnectOptions& options, absl::FunctionRef<absl::Status(Way)> greet) {
+absl::Status WithDaemon(const ConnectOptions& options,
+                        absl::FunctionRef<absl::Status(Way&)> greet) {
   HETD_ASSIGN_OR_RETURN(const std::string address, ConfiguredAddress(options));
   if (!address.empty()) {
     HETD_ASSIGN_OR_RETURN(Way way, WayTo(address));
-    return greet(std::move(way));
+    return greet(way);
   }
 
   absl::Status status = absl::UnavailableError("");
   for (int attempt = 0; attempt < kPrivateAttempts && absl::IsUnavailable(status); ++attempt) {
     auto daemon = ConnectToPrivateDaemon(options.starts_daemon);
-    status =
-        daemon.ok() ? greet(LocalWay(daemon->path, std::move(daemon->socket))) : daemon.status();
+    status = daemon.status();
+    if (!status.ok()) continue;
+    Way way = LocalWay(daemon->path, std::move(daemon->socket));
+    status = greet(way);
   }
   return status;
 }

@@ -23,6 +23,6 @@ struct Way {
 // Calls `greet` with the way to the daemon that `options` or the configuration names, or else to
 // the user's private one. That one may be leaving just then, so for it an Unavailable greeting is
 // tried again.
-absl::Status WithDaemon(const ConnectOptions& options, absl::FunctionRef<absl::Status(Way)> greet);
+absl::Status WithDaemon(const ConnectOptions& options, absl::FunctionRef<absl::Status(Way&)> greet);
 
 }  // namespace hetd::internal

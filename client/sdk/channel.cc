@@ -85,10 +85,11 @@ absl::StatusOr<Channel> Channel::Open(Way& way) {
                  true};
 }
 
-absl::Status Channel::Persist(absl::FunctionRef<absl::Status()> attempt) const {
+absl::Status Channel::Persist(absl::FunctionRef<absl::Status()> attempt,
+                              absl::FunctionRef<bool()> is_wanted) const {
   absl::Status status = attempt();
   for (absl::Time limit = absl::Now() + kPatience;
-       is_remote && absl::IsUnavailable(status) && absl::Now() < limit;) {
+       is_remote && absl::IsUnavailable(status) && absl::Now() < limit && is_wanted();) {
     absl::SleepFor(kPause);
     // An attempt that had a connection and took long has lost the link anew.
     const bool is_connected = channel->GetState(/*try_to_connect=*/true) == GRPC_CHANNEL_READY;
@@ -97,6 +98,12 @@ absl::Status Channel::Persist(absl::FunctionRef<absl::Status()> attempt) const {
     if (is_connected && absl::Now() - start > absl::Seconds(1)) limit = absl::Now() + kPatience;
   }
   return status;
+}
+
+absl::Status AfterOutage(const absl::Status& status) {
+  if (!absl::IsNotFound(status) && !absl::IsDeadlineExceeded(status)) return status;
+  return absl::UnavailableError(
+      "hetd was restarted, or the job expired, while it was out of reach");
 }
 
 absl::Status FromGrpc(const grpc::Status& status) {

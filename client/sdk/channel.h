@@ -26,12 +26,17 @@ struct Channel {
   static absl::StatusOr<Channel> Open(Way& way);
 
   // Tries again while a remote daemon is Unavailable, so `attempt` must be harmless to repeat.
-  absl::Status Persist(absl::FunctionRef<absl::Status()> attempt) const;
+  // It gives up sooner if `is_wanted` fails.
+  absl::Status Persist(
+      absl::FunctionRef<absl::Status()> attempt,
+      absl::FunctionRef<bool()> is_wanted = [] { return true; }) const;
 
   std::shared_ptr<grpc::Channel> channel;
   bool is_remote;
 };
 
 absl::Status FromGrpc(const grpc::Status& status);
+// A remote job that is no longer found, or has expired, is no fault of the request.
+absl::Status AfterOutage(const absl::Status& status);
 
 }  // namespace hetd::internal

@@ -46,11 +46,11 @@ bool Connection::IsForked() const { return getpid() != owner_; }
 absl::StatusOr<std::shared_ptr<Connection>> Connection::Open(const ConnectOptions& options) {
   std::shared_ptr<Connection> connection(new Connection);
   HETD_RETURN_IF_ERROR(
-      WithDaemon(options, [&](Way way) { return connection->Greet(std::move(way), options); }));
+      WithDaemon(options, [&](Way& way) { return connection->Greet(way, options); }));
   return connection;
 }
 
-absl::Status Connection::Greet(Way way, const ConnectOptions& options) {
+absl::Status Connection::Greet(Way& way, const ConnectOptions& options) {
   HETD_ASSIGN_OR_RETURN(channel_, Channel::Open(way));
   transport_ = Transport::Create(channel_);
   auto second = is_remote() ? Descriptor() : way.connect_for_descriptors();
@@ -156,12 +156,13 @@ absl::StatusOr<Descriptor> Connection::OpenSegment(const v1::Placement& placemen
 }
 
 absl::Status Connection::Download(uint64_t view, wire::Chunks& copy, bool is_blank) const {
-  return Mirror(channel_, id(), view).Download(copy, is_blank);
+  return AfterOutage(Mirror(channel_, id(), view).Download(copy, is_blank));
 }
 
 void Connection::Upload(uint64_t view, wire::Chunks& copy) {
   if (IsForked()) return;
-  if (const absl::Status status = Mirror(channel_, id(), view).Upload(copy); !status.ok())
+  if (const absl::Status status = AfterOutage(Mirror(channel_, id(), view).Upload(copy));
+      !status.ok())
     transport_->Close({status.code(), absl::StrCat("a view was not uploaded: ", status.message())});
 }
 

@@ -4,12 +4,14 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
 #include "base/files.h"
 #include "base/random_id.h"
 #include "base/status_macros.h"
 #include "grpcpp/grpcpp.h"
 #include "hetd/v1/store.grpc.pb.h"
 #include "proto/chunks.h"
+#include "proto/stored_jobs.h"
 #include "proto/wire.h"
 
 namespace hetd::internal {
@@ -19,11 +21,11 @@ using Stub = v1::Store::Stub;
 
 // A file may be swept between its upload and the submission, or be damaged by the node's crash.
 constexpr int kMostRounds = 3;
+constexpr absl::Duration kCallTimeout = absl::Seconds(30);
 
-v1::StoredJobRequest About(const std::string& id, double wait_seconds = 0) {
+v1::StoredJobRequest About(const std::string& id) {
   v1::StoredJobRequest request;
   request.set_id(wire::AsUtf8(id));
-  request.set_wait_seconds(wait_seconds);
   return request;
 }
 
@@ -32,7 +34,10 @@ absl::Status Call(const Channel& channel,
                   grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&, Response*),
                   const Request& request, Response& response) {
   grpc::ClientContext context;
-  return FromGrpc((Stub(channel.channel).*method)(&context, request, &response));
+  context.set_deadline(absl::ToChronoTime(absl::Now() + kCallTimeout));
+  absl::Status status = FromGrpc((Stub(channel.channel).*method)(&context, request, &response));
+  if (!absl::IsDeadlineExceeded(status)) return status;
+  return absl::UnavailableError("hetd did not answer in " + absl::FormatDuration(kCallTimeout));
 }
 
 }  // namespace
@@ -40,7 +45,7 @@ absl::Status Call(const Channel& channel,
 absl::StatusOr<StoreClient> StoreClient::Connect(ConnectOptions options) {
   options.starts_daemon = false;
   Channel channel;
-  HETD_RETURN_IF_ERROR(WithDaemon(options, [&](Way way) -> absl::Status {
+  HETD_RETURN_IF_ERROR(WithDaemon(options, [&](Way& way) -> absl::Status {
     HETD_ASSIGN_OR_RETURN(channel, Channel::Open(way));
     v1::StoredJob none;
     const absl::Status status = Call(channel, &Stub::GetJob, About(""), none);
@@ -95,10 +100,22 @@ absl::StatusOr<StoreClient::Submitted> StoreClient::Submit(
   return submitted;
 }
 
-absl::StatusOr<v1::StoredJob> StoreClient::Get(const std::string& id, double wait_seconds) const {
+absl::StatusOr<v1::StoredJob> StoreClient::Get(const std::string& id) const {
   v1::StoredJob job;
-  HETD_RETURN_IF_ERROR(channel_.Persist(
-      [&] { return Call(channel_, &Stub::GetJob, About(id, wait_seconds), job); }));
+  HETD_RETURN_IF_ERROR(
+      channel_.Persist([&] { return Call(channel_, &Stub::GetJob, About(id), job); }));
+  return job;
+}
+
+absl::StatusOr<v1::StoredJob> StoreClient::Await(const std::string& id,
+                                                 absl::FunctionRef<bool()> is_wanted) const {
+  v1::StoredJobRequest request = About(id);
+  request.set_wait_seconds(0.5);
+  v1::StoredJob job;
+  do {
+    HETD_RETURN_IF_ERROR(
+        channel_.Persist([&] { return Call(channel_, &Stub::GetJob, request, job); }, is_wanted));
+  } while (!wire::HasEnded(job) && is_wanted());
   return job;
 }
 

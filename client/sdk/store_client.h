@@ -30,7 +30,10 @@ class StoreClient {
                                    const std::map<std::string, Descriptor>& files,
                                    absl::FunctionRef<void(bool may_store)> note) const;
 
-  absl::StatusOr<v1::StoredJob> Get(const std::string& id, double wait_seconds = 0) const;
+  absl::StatusOr<v1::StoredJob> Get(const std::string& id) const;
+  // Until the job has ended, or `is_wanted` fails, which is asked twice a second.
+  absl::StatusOr<v1::StoredJob> Await(const std::string& id,
+                                      absl::FunctionRef<bool()> is_wanted) const;
   absl::StatusOr<v1::StoredJob> Remove(const std::string& id) const;
   // Gives `take` the bytes in order. It fails at the end if they do not match their digest.
   absl::Status Fetch(const v1::FileName& file,

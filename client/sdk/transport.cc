@@ -6,6 +6,7 @@
 #include <map>
 #include <mutex>
 #include <string>
+#include <thread>
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
@@ -31,10 +32,8 @@ class GrpcTransport final : public Transport {
 
   ~GrpcTransport() override {
     Close(absl::CancelledError());
-    {
-      std::unique_lock lock(mutex_);
-      Drive(lock, absl::InfiniteFuture(), [this] { return !writing_ && !reading_; });
-    }
+    if (minder_.joinable()) minder_.join();
+    DriveToTheEnd();
     queue_.Shutdown();
     void* tag = nullptr;
     for (bool ok = false; queue_.Next(&tag, &ok);) {
@@ -71,6 +70,7 @@ class GrpcTransport final : public Transport {
     job_ = opened.job();
     on_response_ = std::move(on_response);
     OpenStream();
+    if (resumes_) minder_ = std::thread(&GrpcTransport::DriveToTheEnd, this);
     return opened;
   }
 
@@ -140,6 +140,11 @@ class GrpcTransport final : public Transport {
     return done();
   }
 
+  void DriveToTheEnd() {
+    std::unique_lock lock(mutex_);
+    Drive(lock, absl::InfiniteFuture(), [this] { return !writing_ && !reading_; });
+  }
+
   uint64_t Queue(v1::Request request) {
     request.set_sequence(++last_sequence_);
     outbox_.emplace(last_sequence_, std::move(request));
@@ -190,7 +195,7 @@ class GrpcTransport final : public Transport {
       return;
     }
     reading_ = false;
-    end_.Update(status);
+    end_.Update(resumes_ ? AfterOutage(status) : status);
   }
 
   void Handle(void* tag, bool ok) {
@@ -255,6 +260,8 @@ class GrpcTransport final : public Transport {
   std::map<uint64_t, v1::Request> outbox_;  // Until they are written, or if it resumes, answered.
   absl::Time gives_up_at_ = absl::InfiniteFuture();
   absl::flat_hash_map<uint64_t, std::weak_ptr<Reply>> awaited_;
+  std::thread
+      minder_;  // Keeps a remote job alive through a break while its client is busy elsewhere.
 };
 
 }  // namespace

@@ -21,9 +21,9 @@ struct Reply {
   std::optional<absl::StatusOr<v1::Response>> answer;
 };
 
-// Thread-safe. It has no thread of its own: whoever waits does the reading, for all who wait, which
-// saves a wake-up on every request. A remote stream that breaks is opened again, and repeats the
-// requests that had no answer.
+// Thread-safe. A local one has no thread of its own: whoever waits does the reading, for all who
+// wait, which saves a wake-up on every request. A remote stream that breaks is opened again, and
+// repeats the requests that had no answer.
 class Transport {
  public:
   static std::unique_ptr<Transport> Create(const Channel& channel);

@@ -8,7 +8,7 @@ hetd_library(hetd_daemon
   PUBLIC hetd_admin hetd_chunks hetd_link hetd_scheduler hetd_store absl::cleanup
          absl::flat_hash_map absl::function_ref absl::time
   PRIVATE hetd_remote_services hetd_service gRPC::grpc++_reflection CLI11::CLI11
-          PkgConfig::systemd prometheus-cpp::pull spdlog::spdlog tomlplusplus::tomlplusplus)
+          prometheus-cpp::pull spdlog::spdlog tomlplusplus::tomlplusplus)
 set_source_files_properties(config.cc PROPERTIES COMPILE_DEFINITIONS HETD_VERSION="${PROJECT_VERSION}")
 
 add_executable(hetd main.cc)

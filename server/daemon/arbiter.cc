@@ -117,8 +117,8 @@ absl::StatusOr<Arbiter::Admitted> Arbiter::Admit(Account& account, v1::JobClass 
                         MakePage("hetd-demand", sizeof(link::DemandPage),
                                  Mapping::Protection::kReadOnly, admitted.demand_page));
   const std::lock_guard lock(mutex_);
-  const std::shared_ptr<Seat> seat(
-      new Seat{++last_number_, account, job_class, std::move(lease), std::move(demand)});
+  const auto seat = std::make_shared<Seat>(++last_number_, account, job_class, std::move(lease),
+                                           std::move(demand));
   seat->quotas = account.quotas();
   seat->idle_since = seat->sampled_at = clock_();
   for (auto& bytes : seat->lease().shed_to) bytes = -1;

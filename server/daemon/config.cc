@@ -124,7 +124,7 @@ absl::Status ReadKeyPair(std::string certificate, std::string key, Config& confi
   if (key.empty()) key = state / admin::kKeyPath;
   HETD_ASSIGN_OR_RETURN(config.tls.certificate, ReadSmallFile(certificate));
   HETD_ASSIGN_OR_RETURN(config.tls.key, ReadSmallFile(key));
-  const absl::Status status = admin::CheckPair(config.tls);
+  absl::Status status = admin::CheckPair(config.tls);
   if (status.ok()) return status;
   return absl::InvalidArgumentError(
       absl::StrCat(certificate, " and ", key, ": ", status.message()));

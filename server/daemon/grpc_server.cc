@@ -28,9 +28,10 @@ constexpr int kMostCalls = 4096;
 // The services, behind one gate.
 class Serving {
  public:
-  Serving(Node& node, Gate& gate)
-      : services_{MakeHetdService(node, gate), MakeTransferService(node, gate),
-                  MakeStoreService(node, gate)} {}
+  Serving(Node& node, Gate& gate) {
+    for (const auto make : {MakeHetdService, MakeTransferService, MakeStoreService})
+      services_.push_back(make(node, gate));
+  }
   ~Serving() {
     if (server_ != nullptr) server_->Shutdown(std::chrono::system_clock::now());
   }
@@ -55,7 +56,7 @@ class Serving {
   grpc::HealthCheckServiceInterface& health() { return *server_->GetHealthCheckService(); }
 
  private:
-  const std::unique_ptr<grpc::Service> services_[3];
+  std::vector<std::unique_ptr<grpc::Service>> services_;
   std::unique_ptr<grpc::Server> server_;
 };
 

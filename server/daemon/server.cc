@@ -4,11 +4,11 @@
 #include <poll.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
-#include <systemd/sd-daemon.h>
 
 #include <algorithm>
 #include <cerrno>
 #include <csignal>
+#include <cstdlib>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -46,6 +46,13 @@ Descriptor Accept(int listener) {
     std::this_thread::sleep_for(milliseconds(100));  // It stays readable.
   }
   return connection;
+}
+
+void TellSystemd(absl::string_view state) {
+  const char* const path = std::getenv("NOTIFY_SOCKET");
+  if (path == nullptr) return;
+  if (const auto manager = ConnectToUnixSocket(path, SOCK_DGRAM); manager.ok())
+    SendSome(manager->get(), state).IgnoreError();
 }
 
 class Server {
@@ -138,7 +145,7 @@ class Server {
   // Jobs go on while they have work. A second signal cuts that short.
   void Drain() {
     Log(Severity::kInfo, "draining");
-    sd_notify(0, "STOPPING=1");
+    TellSystemd("STOPPING=1");
     if (runner_) runner_->Drain();
     node_->RefuseNewJobs();
     listener_ = nullptr;
@@ -213,7 +220,7 @@ absl::Status Serve(const Config& config, const std::function<void()>& on_ready) 
   HETD_ASSIGN_OR_RETURN(std::unique_ptr<Listener> listener, Listener::Open(config.socket_path));
   Log(Severity::kInfo, "serving", {{"socket", config.socket_path}});
   on_ready();
-  sd_notify(0, "READY=1");
+  TellSystemd("READY=1");
   Server(node.get(), std::move(listener), std::move(remote), std::move(signals),
          std::filesystem::path(config.executor_path).parent_path())
       .Run(seconds(config.idle_exit_seconds));

@@ -34,7 +34,7 @@ class StoreService final : public Guarded<v1::Store::Service> {
       HETD_ASSIGN_OR_RETURN(Store* const store, node_.store());
       v1::FilePart part;
       reader->Read(&part);
-      const v1::FileName file = part.file();
+      v1::FileName file = part.file();
       bool is_first = true;
       absl::Status status;
       status.Update(

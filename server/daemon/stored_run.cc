@@ -80,9 +80,11 @@ class NewFiles {
   }
 
   // Once nothing can write to them.
-  absl::Status AddTo(v1::StoredJob& outcome) const {
+  absl::Status AddTo(v1::StoredJob& outcome, const v1::Submission& submission) const {
     for (const auto& [name, info] : List()) {
-      if (name.starts_with(".het-") || !wire::IsUtf8(name)) continue;  // The first are unfinished.
+      const bool is_unfinished =
+          name.starts_with(".het-") && std::ranges::count(submission.outputs(), name) == 0;
+      if (is_unfinished || !wire::IsUtf8(name)) continue;
       const Descriptor file(open((folder_ / name).c_str(), O_RDONLY | O_NOFOLLOW | O_CLOEXEC));
       if (!file.valid() || fsync(file.get()) != 0)
         return absl::ErrnoToStatus(errno, "cannot keep an output");
@@ -156,7 +158,7 @@ absl::StatusOr<v1::StoredJob> StoredRun::Run(const v1::StoredJob& job,
   }
   v1::StoredJob outcome = OutcomeOf(child->Reap(), printed, log);
   HETD_RETURN_IF_ERROR(outputs.CheckWithin(room));
-  HETD_RETURN_IF_ERROR(outputs.AddTo(outcome));
+  HETD_RETURN_IF_ERROR(outputs.AddTo(outcome, job.submission()));
   return outcome;
 }
 

@@ -1,7 +1,7 @@
 hetd_library(hetd_store
   SOURCES database.cc store.cc store_files.cc submission.cc
-  PUBLIC hetd_proto hetd_remote_messages absl::function_ref
-  PRIVATE absl::time SQLite::SQLite3)
+  PUBLIC hetd_proto hetd_remote_messages absl::function_ref absl::time
+  PRIVATE SQLite::SQLite3)
 
 # Becomes a stored job's het, inside the sandbox.
 add_executable(hetd-confine confine.cc)

@@ -31,6 +31,7 @@ CREATE TABLE waits(job TEXT REFERENCES jobs(id) ON DELETE CASCADE, earlier TEXT,
 CREATE INDEX waits_by_earlier ON waits(earlier);
 CREATE TABLE files(user INTEGER, digest TEXT, bytes INTEGER, kept_until INTEGER,
   PRIMARY KEY(user, digest)) WITHOUT ROWID;
+CREATE INDEX new_files ON files(user, bytes) WHERE kept_until > 0;
 CREATE TABLE uses(job TEXT REFERENCES jobs(id) ON DELETE CASCADE, user INTEGER, digest TEXT,
   PRIMARY KEY(job, digest)) WITHOUT ROWID;
 CREATE INDEX uses_by_file ON uses(user, digest);
@@ -100,6 +101,7 @@ absl::StatusOr<std::unique_ptr<Store>> Store::Open(const fs::path& folder, Allow
 
 absl::Status Store::Transact(absl::FunctionRef<absl::Status()> body) {
   const std::lock_guard lock(mutex_);
+  began_ = absl::Now();
   return database_.Transact(body);
 }
 
@@ -175,7 +177,7 @@ absl::StatusOr<v1::Submitted> Store::Submit(uid_t user, const v1::Submission& su
   // It has no map, and so one serialisation.
   const std::string fingerprint = Digest(submission.SerializeAsString());
   v1::Submitted answer;
-  HETD_RETURN_IF_ERROR(Transact([&]() -> absl::Status {
+  const auto transaction = [&]() -> absl::Status {
     for (const Row& same :
          database_.Query("SELECT id, fingerprint FROM jobs WHERE user = ? AND key = ?",
                          {user, submission.key()})) {
@@ -193,11 +195,18 @@ absl::StatusOr<v1::Submitted> Store::Submit(uid_t user, const v1::Submission& su
       if (!input.has_file() || !seen.insert(input.file().digest()).second) continue;
       if (auto lack = Lack(user, input.file())) *answer.add_missing() = *std::move(lack);
     }
-    if (answer.missing_size() > 0) return absl::OkStatus();
+    if (answer.missing_size() > 0) {
+      // So that what cannot fit is refused before any of it is sent.
+      for (const v1::StoredFile& input : submission.inputs()) {
+        if (input.has_file()) Reserve(user, input.file());
+      }
+      return CheckRoom(user);
+    }
     HETD_ASSIGN_OR_RETURN(*answer.mutable_job(), Insert(user, submission, fingerprint));
     NoteChange();
     return absl::OkStatus();
-  }));
+  };
+  HETD_RETURN_IF_ERROR(Transact(transaction));
   return answer;
 }
 
@@ -282,14 +291,15 @@ absl::Status Store::Cancel(const std::string& id, const absl::Status& cause) {
 
 absl::StatusOr<v1::StoredJob> Store::Remove(uid_t user, const std::string& id) {
   v1::StoredJob job;
-  HETD_RETURN_IF_ERROR(Transact([&]() -> absl::Status {
+  const auto transaction = [&]() -> absl::Status {
     HETD_ASSIGN_OR_RETURN(job, Find(user, id));
     if (!HasEnded(job))
       return absl::InvalidArgumentError(
           absl::StrCat("job ", job.id(), " has not ended; cancel it"));
     database_.Query("DELETE FROM jobs WHERE id = ?", {job.id()});
     return absl::OkStatus();
-  }));
+  };
+  HETD_RETURN_IF_ERROR(Transact(transaction));
   HETD_RETURN_IF_ERROR(SweepFiles());
   return job;
 }

@@ -11,6 +11,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -20,6 +21,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "absl/time/time.h"
 #include "base/descriptor.h"
 #include "hetd/v1/store.pb.h"
 #include "server/store/database.h"
@@ -88,6 +90,8 @@ class Store {
   absl::StatusOr<Descriptor> OpenFile(uid_t user, const v1::FileName& file) const;
 
  private:
+  struct Arrival;
+
   Store(std::filesystem::path folder, Database database, Allowances allowances)
       : folder_(std::move(folder)),
         allowances_(std::move(allowances)),
@@ -107,14 +111,18 @@ class Store {
   void Reserve(uid_t user, const v1::FileName& file);
   int64_t BytesUsed(uid_t user);
   absl::Status CheckRoom(uid_t user);
+  void DropUnused(int64_t user, int64_t kept_before);  // Of everyone, for -1.
+  absl::Status MakeShelf(uid_t user) const;
   // Nothing if the file is whole.
   std::optional<v1::FilePart> Lack(uid_t user, const v1::FileName& file) const;
   absl::Status Shelve(uid_t user, const std::filesystem::path& from, const std::string& digest);
 
+  // Null if the file is whole already.
+  absl::StatusOr<std::shared_ptr<Arrival>> Expect(uid_t user, const v1::FileName& file);
+  // Keeps a file that has arrived, or drops one that has failed.
+  absl::Status Settle(uid_t user, const v1::FileName& file, const absl::Status& status);
   absl::Status SweepFiles();
   absl::Status Tidy();
-  absl::Status Receive(uid_t user, const v1::FileName& file, uint64_t offset,
-                       absl::FunctionRef<std::optional<absl::string_view>()> next);
   std::filesystem::path PathOf(uid_t user, const std::string& name) const {
     return folder_ / "files" / std::to_string(user) / name;
   }
@@ -125,7 +133,8 @@ class Store {
   std::mutex mutex_;
   Database database_;
   std::set<std::string> claimed_;
-  std::multiset<std::pair<uid_t, std::string>> arriving_;  // By digest.
+  absl::Time began_;  // The present transaction.
+  std::map<std::pair<uid_t, std::string>, std::weak_ptr<Arrival>> arriving_;  // By digest.
   std::condition_variable changed_;
   bool has_changed_ = true;
 };

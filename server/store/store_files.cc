@@ -3,10 +3,10 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <cerrno>
 
 #include "absl/strings/str_cat.h"
-#include "absl/time/clock.h"
 #include "base/byte_count.h"
 #include "base/files.h"
 #include "base/status_macros.h"
@@ -35,7 +35,7 @@ void Store::Reserve(uid_t user, const v1::FileName& file) {
       "INSERT INTO files VALUES(?1, ?2, ?3, ?4) "
       "ON CONFLICT(user, digest) DO UPDATE SET bytes = max(bytes, ?3), kept_until = ?4",
       {user, file.digest(), static_cast<int64_t>(file.bytes()),
-       absl::ToUnixMillis(absl::Now() + kUnusedLife)});
+       absl::ToUnixMillis(began_ + kUnusedLife)});
 }
 
 void Store::Use(uid_t user, const std::string& id, const v1::FileName& file) {
@@ -49,8 +49,11 @@ int64_t Store::BytesUsed(uid_t user) {
   return rows.empty() ? 0 : rows[0][0].number;
 }
 
+// Files that no job uses give way, but for those that this transaction has reserved.
 absl::Status Store::CheckRoom(uid_t user) {
-  const int64_t used = BytesUsed(user), most = allowances_(user).bytes;
+  const int64_t most = allowances_(user).bytes;
+  if (BytesUsed(user) > most) DropUnused(user, absl::ToUnixMillis(began_ + kUnusedLife));
+  const int64_t used = BytesUsed(user);
   if (used <= most) return absl::OkStatus();
   return absl::ResourceExhaustedError(
       absl::StrCat("the user's stored jobs would take ", ByteCount(used),
@@ -61,6 +64,9 @@ absl::StatusOr<int64_t> Store::BytesLeft(uid_t user) {
   int64_t used = 0;
   HETD_RETURN_IF_ERROR(Transact([&] {
     used = BytesUsed(user);
+    for (const auto& unused :
+         database_.Query("SELECT sum(bytes) FROM files WHERE user = ? AND kept_until > 0", {user}))
+      used -= unused[0].number;
     return absl::OkStatus();
   }));
   return std::max<int64_t>(allowances_(user).bytes - used, 0);
@@ -76,68 +82,93 @@ std::optional<v1::FilePart> Store::Lack(uid_t user, const v1::FileName& file) co
   return part;
 }
 
+absl::Status Store::MakeShelf(uid_t user) const {
+  return mkdir(PathOf(user, "").c_str(), S_IRWXU) == 0 ? Sync(folder_ / "files") : absl::OkStatus();
+}
+
 absl::Status Store::Shelve(uid_t user, const fs::path& from, const std::string& digest) {
-  const fs::path path = PathOf(user, digest);
-  if (mkdir(path.parent_path().c_str(), S_IRWXU) == 0)
-    HETD_RETURN_IF_ERROR(Sync(folder_ / "files"));
-  if (rename(from.c_str(), path.c_str()) == 0) return OnNode(Sync(path.parent_path()));
+  HETD_RETURN_IF_ERROR(MakeShelf(user));
+  if (rename(from.c_str(), PathOf(user, digest).c_str()) == 0)
+    return OnNode(Sync(PathOf(user, "")));
   return OnNode(absl::ErrnoToStatus(errno, "cannot keep a file"));
+}
+
+// The calls that bring one file share this. They only ever append, so a byte that has been verified
+// stays, whatever a slower call still has to say.
+struct Store::Arrival {
+  absl::Status Append(uint64_t offset, absl::string_view bytes) {
+    bytes.remove_prefix(std::min<uint64_t>(held - offset, bytes.size()));
+    HETD_RETURN_IF_ERROR(WriteAt(partial.get(), held, bytes));
+    held += bytes.size();
+    return absl::OkStatus();
+  }
+
+  absl::Status Verify(const v1::FileName& file) const {
+    HETD_ASSIGN_OR_RETURN(const Contents contents, ContentsOf(partial.get()));
+    if (contents.digest != file.digest() || contents.bytes != file.bytes())
+      return absl::DataLossError("the file does not match its digest");
+    return fsync(partial.get()) == 0 ? absl::OkStatus()
+                                     : absl::ErrnoToStatus(errno, "cannot write");
+  }
+
+  std::mutex mutex;  // Taken before the store's.
+  Descriptor partial;
+  uint64_t held = 0;
+  std::optional<absl::Status> end;
+};
+
+absl::StatusOr<std::shared_ptr<Store::Arrival>> Store::Expect(uid_t user,
+                                                              const v1::FileName& file) {
+  std::shared_ptr<Arrival> arrival;
+  const auto begin = [&]() -> absl::Status {
+    if (!Lack(user, file)) return absl::OkStatus();
+    Reserve(user, file);
+    HETD_RETURN_IF_ERROR(CheckRoom(user));
+    std::erase_if(arriving_, [](const auto& entry) { return entry.second.expired(); });
+    std::weak_ptr<Arrival>& shared = arriving_[{user, file.digest()}];
+    arrival = shared.lock();
+    if (arrival != nullptr) return absl::OkStatus();
+    HETD_RETURN_IF_ERROR(MakeShelf(user));
+    Descriptor partial(open(PathOf(user, file.digest() + kPartial).c_str(),
+                            O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR));
+    if (!partial.valid()) return OnNode(absl::ErrnoToStatus(errno, "cannot make a file"));
+    shared = arrival = std::make_shared<Arrival>();
+    arrival->held = lseek(partial.get(), 0, SEEK_END);
+    arrival->partial = std::move(partial);
+    return absl::OkStatus();
+  };
+  HETD_RETURN_IF_ERROR(Transact(begin));
+  return arrival;
+}
+
+absl::Status Store::Settle(uid_t user, const v1::FileName& file, const absl::Status& status) {
+  const fs::path partial = PathOf(user, file.digest() + kPartial);
+  const std::lock_guard lock(mutex_);
+  arriving_.erase({user, file.digest()});
+  if (status.ok()) return Shelve(user, partial, file.digest());
+  unlink(partial.c_str());  // On a full disk this makes room for the database too.
+  return OnNode(status);
 }
 
 absl::Status Store::PutFile(uid_t user, const v1::FileName& file, uint64_t offset,
                             absl::FunctionRef<std::optional<absl::string_view>()> next) {
   HETD_RETURN_IF_ERROR(Check(file));
-  std::unique_lock lock(mutex_);
-  const std::optional<v1::FilePart> lack = Lack(user, file);
-  if (!lack) return absl::OkStatus();
-  if (offset > lack->offset())
-    return absl::AbortedError(absl::StrCat("the node holds only ", lack->offset(), " bytes of it"));
-  HETD_RETURN_IF_ERROR(database_.Transact([&] {
-    Reserve(user, file);
-    return CheckRoom(user);
-  }));
-  const auto arrival = arriving_.emplace(user, file.digest());
-  lock.unlock();
-  const absl::Status status = Receive(user, file, offset, next);
-  lock.lock();
-  arriving_.erase(arrival);
-  if (!Lack(user, file)) return absl::OkStatus();  // Another call may have finished it.
-  if (absl::IsCancelled(status) || arriving_.contains({user, file.digest()})) return status;
-  // On a full disk this also makes room for the database.
-  unlink(PathOf(user, file.digest() + kPartial).c_str());
-  database_
-      .Transact([&] {
-        database_.Query(
-            "DELETE FROM files WHERE user = ?1 AND digest = ?2 AND NOT EXISTS"
-            "(SELECT 1 FROM uses WHERE user = ?1 AND digest = ?2)",
-            {user, file.digest()});
-        return absl::OkStatus();
-      })
-      .IgnoreError();
-  return OnNode(status);
-}
-
-// Calls for one file write the same bytes to the same places, so they need not take turns.
-absl::Status Store::Receive(uid_t user, const v1::FileName& file, uint64_t offset,
-                            absl::FunctionRef<std::optional<absl::string_view>()> next) {
-  const fs::path path = PathOf(user, file.digest() + kPartial);
-  if (mkdir(path.parent_path().c_str(), S_IRWXU) == 0)
-    HETD_RETURN_IF_ERROR(Sync(folder_ / "files"));
-  const Descriptor partial(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR));
-  if (!partial.valid()) return absl::ErrnoToStatus(errno, "cannot make a file");
+  HETD_ASSIGN_OR_RETURN(const std::shared_ptr<Arrival> arrival, Expect(user, file));
+  if (arrival == nullptr) return absl::OkStatus();
   while (const std::optional<absl::string_view> bytes = next()) {
-    if (bytes->size() > file.bytes() - offset)
+    const std::lock_guard lock(arrival->mutex);
+    if (arrival->end) return *arrival->end;
+    if (offset > arrival->held)
+      return absl::AbortedError(
+          absl::StrCat("the node holds only ", arrival->held, " bytes of it"));
+    if (offset + bytes->size() > file.bytes())
       return absl::InvalidArgumentError("the file is longer than was said");
-    HETD_RETURN_IF_ERROR(WriteAt(partial.get(), offset, *bytes));
+    const absl::Status status = arrival->Append(offset, *bytes);
     offset += bytes->size();
+    if (status.ok() && arrival->held < file.bytes()) continue;
+    return arrival->end.emplace(Settle(user, file, status.ok() ? arrival->Verify(file) : status));
   }
-  if (offset < file.bytes()) return absl::CancelledError("the file was cut short");
-  HETD_ASSIGN_OR_RETURN(const Contents contents, ContentsOf(partial.get()));
-  if (contents.digest != file.digest())
-    return absl::DataLossError("the file does not match its digest");
-  if (fsync(partial.get()) != 0) return absl::ErrnoToStatus(errno, "cannot write");
-  const std::lock_guard lock(mutex_);
-  return Shelve(user, path, file.digest());
+  return absl::CancelledError("the file was cut short");
 }
 
 absl::StatusOr<Descriptor> Store::OpenFile(uid_t user, const v1::FileName& file) const {
@@ -148,7 +179,7 @@ absl::StatusOr<Descriptor> Store::OpenFile(uid_t user, const v1::FileName& file)
 }
 
 absl::StatusOr<fs::path> Store::Stage(uid_t user, const v1::StoredJob& job) {
-  const fs::path folder = WorkFolderOf(job.id());
+  fs::path folder = WorkFolderOf(job.id());
   std::error_code error;
   fs::create_directory(folder, error);
   for (const v1::StoredFile& input : job.submission().inputs()) {
@@ -161,18 +192,23 @@ absl::StatusOr<fs::path> Store::Stage(uid_t user, const v1::StoredJob& job) {
 }
 
 // Only after the transaction that let go of them. A row without its file is harmless.
+void Store::DropUnused(int64_t user, int64_t kept_before) {
+  for (const Database::Row& row : database_.Query(
+           "SELECT user, digest FROM files f WHERE ?1 IN (-1, user) AND kept_until < ?2 AND "
+           "NOT EXISTS(SELECT 1 FROM uses u WHERE u.user = f.user AND u.digest = f.digest)",
+           {user, kept_before})) {
+    const auto owner = static_cast<uid_t>(row[0].number);
+    const std::string& digest = row[1].text;
+    const auto arrival = arriving_.find({owner, digest});
+    if (arrival != arriving_.end() && !arrival->second.expired()) continue;
+    for (const char* ending : {"", kPartial}) unlink(PathOf(owner, digest + ending).c_str());
+    database_.Query("DELETE FROM files WHERE user = ? AND digest = ?", {owner, digest});
+  }
+}
+
 absl::Status Store::SweepFiles() {
   return Transact([&] {
-    for (const Database::Row& row :
-         database_.Query("SELECT user, digest FROM files f WHERE kept_until < ? AND NOT EXISTS"
-                         "(SELECT 1 FROM uses u WHERE u.user = f.user AND u.digest = f.digest)",
-                         {absl::ToUnixMillis(absl::Now())})) {
-      const auto user = static_cast<uid_t>(row[0].number);
-      const std::string& digest = row[1].text;
-      if (arriving_.contains({user, digest})) continue;
-      for (const char* ending : {"", kPartial}) unlink(PathOf(user, digest + ending).c_str());
-      database_.Query("DELETE FROM files WHERE user = ? AND digest = ?", {user, digest});
-    }
+    DropUnused(-1, absl::ToUnixMillis(began_));
     return absl::OkStatus();
   });
 }

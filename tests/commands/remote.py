@@ -36,9 +36,13 @@ class RemoteNode(Node):
 
 
 class Relay:
-    """On loopback. With `budget`, it resets each connection once that has carried so many bytes."""
+    """On loopback. With `budget`, it resets each connection once that has carried so many bytes.
 
-    def __init__(self, port, budget=None):
+    With `stall_after`, it then holds the connection up until `flows` is set.
+    """
+
+    def __init__(self, port, budget=None, stall_after=float("inf")):
+        self.flows, self._stall_after = threading.Event(), stall_after
         self.up = self.down = self.connections = 0
         self._port, self._budget, self._sockets = port, budget, []
         self._listener = socket.create_server(("127.0.0.1", 0))
@@ -79,4 +83,6 @@ class Relay:
                 carried += len(data)
                 setattr(self, counter, getattr(self, counter) + len(data))
                 sink.sendall(data)
+                if carried >= self._stall_after:
+                    self.flows.wait()
         self.cut([source, sink])

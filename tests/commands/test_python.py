@@ -9,7 +9,7 @@ import threading
 from pathlib import Path
 
 import numpy as np
-from node import NodeTest
+from node import NodeTest, eventually
 from remote import Relay, RemoteNode
 
 import hetd
@@ -24,9 +24,9 @@ class JobTest:
         super().setUp()
         self.job = self.enterContext(hetd.Job(self.node.address))
 
-    def endless(self):
+    def endless(self, x=None):
         body, graph = hetd.Graph(), hetd.Graph()
-        body.add("scale", self.job.zeros(9), 1.0)
+        body.add("scale", x or self.job.zeros(9), 1.0)
         graph.repeat(body, 10**15)
         return graph
 
@@ -128,10 +128,13 @@ class JobTest:
         self.addCleanup(
             signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.default_int_handler)
         )
-        graph = self.endless()
-        with self.assertRaises(KeyboardInterrupt):
-            threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
-            self.job.run(graph)
+        x, lattice = self.job.zeros(9), hetd.Lattice(self.job, (8, 8), 1)
+        self.job.submit(self.endless(x))
+        self.job.submit(lattice.steps(10**12))
+        for wait in [lambda: self.job.run(self.endless()), x.numpy, lattice.fields]:
+            with self.assertRaises(KeyboardInterrupt):
+                threading.Timer(0.7, os.kill, (os.getpid(), signal.SIGINT)).start()
+                wait()
 
     def test_mistakes_are_named(self):
         x, job = np.zeros(3), self.job
@@ -192,6 +195,13 @@ class RemoteTest(JobTest, NodeTest):
             self.assertEqual([future.result().tasks for future in futures], [1] * 300)
             self.assertEqual(count.numpy()[0], 300)
             self.assertGreater(relay.connections, 5)
+
+    def test_an_idle_job_connects_again_by_itself(self):
+        with Relay(self.node.port) as relay, hetd.Job(relay.address) as job:
+            x = job.array([1.0])
+            relay.cut()
+            eventually(lambda: relay.connections > 1)
+            self.assertEqual(x.numpy()[0], 1)
 
     def test_a_buffer_may_exceed_two_gigabytes(self):
         size = 2**28 + 2**20

@@ -63,6 +63,34 @@ class RemoteTest(NodeTest):
             # No connection can carry a whole matrix, of 8 MB.
             self.assertGreater(relay.connections, 5)
 
+    def test_a_slower_upload_cannot_change_a_file_that_is_whole(self):
+        np.save("a.npy", np.ones(1 << 22))
+        shutil.copy("a.npy", "copy.npy")
+        Path("k.c").write_text("KERNEL double k(INDEX i, IN(double) x) { return x[i]; }")
+        words = f"submit --wait kernel k.c k --range {1 << 22}"
+        with Relay(self.node.port, stall_after=1 << 20) as relay:
+            slower = self.node.start(f"{words} x=a.npy --address {relay.address}")
+            eventually(lambda: relay.up >= 1 << 20)
+            self.het(f"{words} x=copy.npy")
+            changing = np.load("a.npy", mmap_mode="r+")
+            changing[:] = 2
+            relay.flows.set()
+            slower.communicate()
+        self.assertEqual(self.het(f"{words} x=copy.npy")["result"], 1 << 22)
+
+    def test_a_restart_is_a_refusal_that_may_be_retried(self):
+        client = self.node.start(f"{ENDLESS} --json")
+        eventually(
+            lambda: any(
+                job["computing_seconds"] > 0 and job["state"] == "running"
+                for job in self.het("jobs")["jobs"]
+            )
+        )
+        self.node.kill()
+        self.node.launch()
+        error = json.loads(client.communicate()[0])["error"]
+        self.assertEqual((client.returncode, error["retryable"]), (3, True))
+
     def test_a_wrong_expired_or_revoked_token_is_refused(self):
         Path("wrong").write_text("hetd_" + "0" * 32)
         self.node.admin("token --user 60001 --days 0 -o expired")

@@ -194,6 +194,22 @@ class StoredTest(NodeTest):
         self.assert_fails(2, f"fetch {first}", "no stored job")
         self.het("submit --wait solve c.npy")
 
+    def test_what_cannot_fit_takes_no_room(self):
+        self.own_node('disk = "500KB"')
+        np.save("c.npy", self.a + 1)
+        self.assert_fails(3, "submit solve a.npy c.npy", "limit disk")
+        self.assertEqual(self.stored_files(), [])
+        self.het("submit --wait solve c.npy")
+
+    def test_more_outputs_than_descriptors_go_to_their_own_folders(self):
+        os.mkdir("p")
+        os.mkdir("q")
+        words = "submit --wait lbm cavity --size 8,8 --steps 99 --every 1 -o p/f.npy -o q/f_2.npy"
+        subprocess.run(
+            ["prlimit", "--nofile=64", *self.node.command(words)], check=True, capture_output=True
+        )
+        self.assertEqual((len(os.listdir("p")), len(os.listdir("q"))), (100, 100))
+
     def test_ended_jobs_expire(self):
         self.own_node("retention_seconds = 1")
         job = self.het("submit solve a.npy -o x.npy")["id"]

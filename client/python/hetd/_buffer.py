@@ -38,12 +38,13 @@ class Tile:
 
     def __init__(
         self,
+        job: _native.Job,
         whole: _native.Buffer,
         part: _native.Tile,
         shape: tuple[int, ...],
         dtype: np.dtype[Any],
     ) -> None:
-        self._whole, self._part = whole, part
+        self._job, self._whole, self._part = job, whole, part
         self.shape, self.dtype = shape, dtype
 
     def _plane(self) -> tuple[int, int]:
@@ -55,17 +56,19 @@ class Tile:
         down, across = index if isinstance(index, tuple) else (index, slice(None))
         (row, rows), (col, cols) = map(_extent, (down, across), self._plane())
         part = self._part.block(row, col, rows, cols)
-        return Tile(self._whole, part, (rows, cols)[: len(self.shape)], self.dtype)
+        return Tile(self._job, self._whole, part, (rows, cols)[: len(self.shape)], self.dtype)
 
     @property
     def T(self) -> Tile:
         """The transpose. Nothing moves."""
-        return Tile(self._whole, self._part.transposed(), self._plane()[::-1], self.dtype)
+        return Tile(
+            self._job, self._whole, self._part.transposed(), self._plane()[::-1], self.dtype
+        )
 
     @property
     def H(self) -> Tile:
         """The conjugate transpose, for a built-in kernel to read."""
-        return Tile(self._whole, self.T._part.conjugated(), self.T.shape, self.dtype)
+        return Tile(self._job, self._whole, self.T._part.conjugated(), self.T.shape, self.dtype)
 
     def read(self) -> AbstractContextManager[Array]:
         """Waits for the tasks that write it. The array is the shared pages, if the job is local."""
@@ -86,7 +89,7 @@ class Tile:
 
     @contextmanager
     def _view(self, access: int) -> Iterator[Array]:
-        view = self._whole.open(self._part, access)
+        view = self._whole.open(self._job, self._part, access)
         try:
             # It owns the buffer, so one that escapes the block stays mapped.
             plane = view.array(self.dtype, self._whole)
@@ -112,4 +115,4 @@ class Buffer(Tile):
             raise InputError(f"a buffer cannot have the shape {shape} in order {order}")
         rows, cols = shape if len(shape) == 2 else (math.prod(shape), 1)
         whole = job.create(type_code(dtype), rows, cols, by_rows and cols > 1)
-        super().__init__(whole, whole.tile(), shape or (1,), np.dtype(np.dtype(dtype).name))
+        super().__init__(job, whole, whole.tile(), shape or (1,), np.dtype(np.dtype(dtype).name))

@@ -49,6 +49,21 @@ class Handle {
   std::atomic<std::shared_ptr<const Job>> job_;
 };
 
+// How often a wait looks for Ctrl-C.
+inline constexpr absl::Duration kSignalCheck = absl::Milliseconds(100);
+
+// Without the interpreter's lock. It throws what a signal's handler has raised.
+inline void CheckSignals() {
+  const py::gil_scoped_acquire locked;
+  if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+}
+
+// Waits for the tasks that a view would wait for. Unlike that wait, Ctrl-C ends this one.
+inline void AwaitTasks(const Handle& job, const Operand& operand) {
+  const Run run = job.job()->Submit(Noop({operand}));
+  while (absl::IsDeadlineExceeded(run.Wait(kSignalCheck)) && !run.done()) CheckSignals();
+}
+
 void BindGraphs(py::module_& module);
 void BindNumerics(py::module_& module);
 

@@ -23,21 +23,28 @@ struct AnyView {
 };
 
 template <typename T>
-AnyView OpenAs(const Buffer& buffer, Access access, const ViewOptions& options) {
-  if (access == Access::kRead) return AnyView(Take(buffer.Read<T>(options)));
-  return AnyView(
-      Take(access == Access::kWrite ? buffer.Overwrite<T>(options) : buffer.Write<T>(options)));
+absl::StatusOr<AnyView> OpenAs(const Buffer& buffer, Access access, const ViewOptions& options) {
+  const auto erased = [](auto view) -> absl::StatusOr<AnyView> {
+    if (!view.ok()) return view.status();
+    return AnyView(*std::move(view));
+  };
+  if (access == Access::kRead) return erased(buffer.Read<T>(options));
+  return erased(access == Access::kWrite ? buffer.Overwrite<T>(options) : buffer.Write<T>(options));
 }
 
-AnyView Open(const Buffer& buffer, const Tile& tile, int access) {
+AnyView Open(const Buffer& buffer, const Handle& job, const Tile& tile, int number) {
   constexpr std::array kByType = {OpenAs<float>,
                                   OpenAs<double>,
                                   OpenAs<int32_t>,
                                   OpenAs<int64_t>,
                                   OpenAs<std::complex<float>>,
                                   OpenAs<std::complex<double>>};
-  return kByType.at(static_cast<size_t>(buffer.type()) - 1)(buffer, static_cast<Access>(access),
-                                                            {.tile = tile});
+  const auto open = kByType.at(static_cast<size_t>(buffer.type()) - 1);
+  const auto access = static_cast<Access>(number);
+  absl::StatusOr<AnyView> view = open(buffer, access, {tile, 5 * kSignalCheck});
+  if (!absl::IsDeadlineExceeded(view.status())) return Take(std::move(view));
+  AwaitTasks(job, access == Access::kRead ? In(tile) : InOut(tile));
+  return Take(open(buffer, access, {.tile = tile}));
 }
 
 void Raise(std::exception_ptr thrown) try {  // NOLINT(performance-unnecessary-value-param)

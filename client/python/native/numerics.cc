@@ -20,12 +20,6 @@ Array<T> Copied(const std::vector<T>& values) {
   return Array<T>(std::ssize(values), values.data());
 }
 
-// As a report of progress, so that Ctrl-C ends a wait.
-void CheckSignals() {
-  const py::gil_scoped_acquire locked;
-  if (PyErr_CheckSignals() != 0) throw py::error_already_set();
-}
-
 // The reciprocal condition, and whether that leaves no correct digit.
 std::pair<double, bool> SolveDense(const Handle& job, const Tile& a, const Tile& b,
                                    const std::string& name, const std::vector<std::string>& on) {
@@ -112,6 +106,7 @@ Array<double> Fields(const Lattice& lattice, const Handle& job) {
   double* const values = fields.mutable_data();
   {
     const py::gil_scoped_release unlocked;
+    AwaitTasks(job, In(lattice.clock()));
     const FlowField field = Take(lattice.Fields(*job.job()));
     for (int64_t i = 0, cells = nx * ny * nz; i < cells; ++i) {
       const Flow flow = field({i % nx, i / nx % ny, i / nx / ny});
