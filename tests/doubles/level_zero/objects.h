@@ -120,9 +120,13 @@ bool IsKnown(const void* data, size_t bytes);
 
 // Defines the function by which the loader asks for a table. The body fills `table`.
 #define HETD_TABLE(Name, type)                                                       \
-  void Fill(type& table);                                                            \
+  namespace {                                                                        \
+  struct Name##Table {                                                               \
+    static void Fill(type& table);                                                   \
+  };                                                                                 \
+  }                                                                                  \
   extern "C" ze_result_t zeGet##Name##ProcAddrTable(ze_api_version_t, type* table) { \
-    Fill(*table);                                                                    \
+    Name##Table::Fill(*table);                                                       \
     return ZE_RESULT_SUCCESS;                                                        \
   }                                                                                  \
-  void Fill(type& table)
+  void Name##Table::Fill(type& table)

@@ -98,6 +98,7 @@ TEST_P(Allows, TheBaseline) {
 TEST_P(Allows, ProgramsButNoPrivileges) {
   // A child has no /proc/self unless the policy grants it.
   Inside({.readable = {"/proc"}, .writable = {folder_.path()}}, [&] {
+    // NOLINTNEXTLINE(bugprone-command-processor): a shell is the child that is meant.
     ASSERT_EQ(std::system(("cat /proc/self/status >" + folder_ / "status").c_str()), 0);
     for (const std::string& path : {std::string("/proc/self/status"), folder_ / "status"}) {
       const std::string status = test::ReadFile(path);
