@@ -110,12 +110,12 @@ absl::Status FromGrpc(const grpc::Status& status) {
   const auto code = static_cast<absl::StatusCode>(status.error_code());
   const std::string& message = status.error_message();
   if (code != absl::StatusCode::kUnavailable) return {code, message};
-  const bool is_tls =
-      absl::StrContains(message, "handshake") || absl::StrContains(message, "Peer name");
-  return {code,
-          absl::StrCat(
-              "hetd is unavailable: ", message,
-              is_tls ? " (is HETD_CA_FILE its certificate, and made for this host name?)" : "")};
+  const char* hint = "";
+  if (absl::StrContains(message, "handshake") || absl::StrContains(message, "Peer name"))
+    hint = " (is HETD_CA_FILE its certificate, and made for this host name?)";
+  if (absl::StrContains(message, "empty address list"))
+    hint = " (is a certificate or a key not valid PEM?)";
+  return {code, absl::StrCat("hetd is unavailable: ", message, hint)};
 }
 
 }  // namespace hetd::internal
