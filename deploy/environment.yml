@@ -15,6 +15,7 @@ dependencies:
   - libprotobuf
   - libseccomp
   - libsqlite
+  - libxml2-devel
   - ninja
   - nlohmann_json
   - opencl-headers
