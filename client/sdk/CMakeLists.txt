@@ -8,7 +8,8 @@ target_include_directories(hetd_sdk_objects PRIVATE ../include)
 set(sdk_public absl::function_ref absl::inlined_vector absl::span absl::status absl::statusor
                absl::time)
 set(sdk_private hetd_chunks hetd_proto hetd_remote_services hetd_service absl::flat_hash_map
-                absl::flat_hash_set tomlplusplus::tomlplusplus ${CMAKE_DL_LIBS})
+                absl::flat_hash_set absl::synchronization tomlplusplus::tomlplusplus
+                ${CMAKE_DL_LIBS})
 target_link_libraries(hetd_sdk_objects PRIVATE ${sdk_public} ${sdk_private}
                       nlohmann_json::nlohmann_json)
 set_source_files_properties(private_daemon.cc PROPERTIES

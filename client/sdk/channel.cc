@@ -11,6 +11,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
+#include "absl/synchronization/mutex.h"
 #include "absl/time/clock.h"
 #include "base/files.h"
 #include "base/status_macros.h"
@@ -55,11 +56,18 @@ absl::StatusOr<std::shared_ptr<grpc::ChannelCredentials>> CredentialsFromEnviron
       "a remote hetd needs a token in HETD_TOKEN_FILE, or HETD_CERT_FILE and HETD_KEY_FILE");
 }
 
+// gRPC is left running, as stopping it with the last job would race with the process's exit.
+pid_t StartGrpc() {
+  // Debian's Abseil would look up every lock that gRPC takes in one graph, behind one spin lock.
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
+  grpc_init();
+  return getpid();
+}
+
 }  // namespace
 
 absl::StatusOr<Channel> Channel::Open(Way& way) {
-  // gRPC is left running, as stopping it with the last job would race with the process's exit.
-  static const pid_t kStartedIn = (grpc_init(), getpid());
+  static const pid_t kStartedIn = StartGrpc();
   if (getpid() != kStartedIn) {
     return absl::FailedPreconditionError(
         "this process was forked from one that had used hetd; fork first, or exec");

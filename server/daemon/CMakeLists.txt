@@ -12,6 +12,6 @@ hetd_library(hetd_daemon
 set_source_files_properties(config.cc PROPERTIES COMPILE_DEFINITIONS HETD_VERSION="${PROJECT_VERSION}")
 
 add_executable(hetd main.cc)
-target_link_libraries(hetd PRIVATE hetd_daemon)
+target_link_libraries(hetd PRIVATE hetd_daemon absl::synchronization)
 add_dependencies(hetd hetd-confine hetd-executor)
 install(TARGETS hetd)

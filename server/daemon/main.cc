@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <iostream>
 
+#include "absl/synchronization/mutex.h"
 #include "base/descriptor.h"
 #include "server/daemon/config.h"
 #include "server/daemon/server.h"
@@ -39,6 +40,8 @@ int main(int argc, char** argv) {
   mallopt(M_MMAP_THRESHOLD, 4 << 20);
   mallopt(M_TRIM_THRESHOLD, 32 << 20);
   mallopt(M_ARENA_MAX, 4);
+  // Debian's Abseil tracks the order of gRPC's locks, in a graph that is slow and never shrinks.
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
   const auto parsed = hetd::daemon::ParseConfig(argc, argv);
   if (const int* exit_status = std::get_if<int>(&parsed)) return *exit_status;
   const auto& config = std::get<hetd::daemon::Config>(parsed);

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "CLI/CLI.hpp"
+#include "absl/synchronization/mutex.h"
 #include "base/status_macros.h"
 #include "hetd/node.h"
 #include "tests/bench/benchmarks.h"
@@ -99,6 +100,8 @@ int main(int argc, char** argv) {
   app.add_option("--seed", seed)->group("");
   CLI11_PARSE(app, argc, argv);
 
+  // The bare gRPC peers get the setting that hetd and its SDK choose.
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
   if (!echo_address.empty()) hetd::bench::ServeEcho(echo_address);
   if (!sink_folder.empty()) hetd::bench::ServeSink(sink_folder);
   setup.peers.insert(setup.peers.end(), more_peers.begin(), more_peers.end());
