@@ -1,10 +1,15 @@
 #include "proto/chunks.h"
 
 #include <xxhash.h>
+// Where the library is built with it, this puts AVX2 or AVX-512 in place of SSE2.
+#if __has_include(<xxh_x86dispatch.h>)
+#include <xxh_x86dispatch.h>
+#endif
 
 #include <algorithm>
 #include <cstring>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 
 namespace hetd::wire {
@@ -18,8 +23,9 @@ std::string ChecksumOf(absl::string_view bytes) {
 
 }  // namespace
 
-Chunks::Chunks(std::byte* first, const v1::BufferSpec& spec, const v1::Tile& tile) {
-  const uint64_t size = kElementBytes[spec.type()];
+Chunks::Chunks(std::byte* first, const v1::BufferSpec& spec, const v1::Tile& tile)
+    : element_bytes_(kElementBytes[spec.type()]) {
+  const uint64_t size = element_bytes_;
   const bool by_rows = spec.row_major();
   pitch_ = size * spec.stride();
   data_ = first + (by_rows ? tile.row() * pitch_ + tile.col() * size
@@ -51,7 +57,18 @@ absl::string_view Chunks::Gather(uint64_t index) {
   return gathered_;
 }
 
+absl::string_view Chunks::FirstElement(uint64_t index) const {
+  const uint64_t line = index * kBytes / line_bytes_, skipped = index * kBytes % line_bytes_;
+  return {reinterpret_cast<const char*>(data_) + line * pitch_ + skipped, element_bytes_};
+}
+
 std::string Chunks::Checksum(uint64_t index) { return ChecksumOf(Gather(index)); }
+
+std::string Chunks::ChecksumIfAlike(uint64_t index, absl::string_view first_elements) {
+  const auto theirs = absl::ClippedSubstr(first_elements, index * element_bytes_, element_bytes_);
+  return absl::StartsWith(FirstElement(index), theirs) ? Checksum(index)
+                                                       : std::string(kChecksumBytes, '\0');
+}
 
 bool Chunks::ReadIfChanged(uint64_t index, const v1::Checksums& held, v1::Chunk& chunk) {
   const absl::string_view bytes = Gather(index);

@@ -24,7 +24,10 @@ class Chunks {
 
   uint64_t count() const { return (bytes_ + kBytes - 1) / kBytes; }
 
+  absl::string_view FirstElement(uint64_t index) const;
   std::string Checksum(uint64_t index);
+  // As v1::CompareRequest describes it.
+  std::string ChecksumIfAlike(uint64_t index, absl::string_view first_elements);
   // Fills `chunk`, unless its checksum is already the one in `held`.
   bool ReadIfChanged(uint64_t index, const v1::Checksums& held, v1::Chunk& chunk);
   // Refuses one that is out of place or damaged.
@@ -39,7 +42,7 @@ class Chunks {
   absl::string_view Gather(uint64_t index);
 
   std::byte* data_;
-  uint64_t bytes_, line_bytes_, pitch_;
+  uint64_t element_bytes_, bytes_, line_bytes_, pitch_;
   std::string gathered_;
 };
 

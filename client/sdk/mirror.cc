@@ -1,11 +1,9 @@
 #include "client/sdk/mirror.h"
 
 #include <algorithm>
-#include <atomic>
-#include <future>
 #include <memory>
-#include <vector>
 
+#include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
 #include "grpcpp/grpcpp.h"
 #include "hetd/v1/transfer.grpc.pb.h"
@@ -13,10 +11,9 @@
 namespace hetd::internal {
 namespace {
 
-// While one call encrypts and sends, the others' chunks are hashed and copied, at both ends. Short
-// calls bound what is on its way, of which gRPC alone would let hundreds of megabytes queue up.
-constexpr uint64_t kCallsAtOnce = 3;
-constexpr uint64_t kChunksInCall = 32;
+// A call's end bounds what is on its way, of which gRPC alone would let hundreds of megabytes queue
+// up. Several calls at once were slower.
+constexpr uint64_t kChunksInCall = 256;
 
 }  // namespace
 
@@ -57,28 +54,20 @@ absl::Status Mirror::UploadPart(wire::Chunks& copy, const v1::Checksums& held,
   return FromGrpc(writer->Finish());
 }
 
-absl::Status Mirror::Upload(const wire::Chunks& copy) const {
-  const uint64_t lanes = std::min<uint64_t>(kCallsAtOnce, copy.count() / kChunksInCall);
+absl::Status Mirror::Upload(wire::Chunks& copy) const {
   v1::Transfer::Stub stub(channel_.channel);
+  v1::CompareRequest request;
+  *request.mutable_view() = view_;
+  for (uint64_t i = 0; i < copy.count(); ++i)
+    absl::StrAppend(request.mutable_first_elements(), copy.FirstElement(i));
   return channel_.Persist([&]() -> absl::Status {
     v1::Checksums held;
     // One chunk takes no longer than asking about it.
     if (grpc::ClientContext asking; copy.count() > 1)
-      HETD_RETURN_IF_ERROR(FromGrpc(stub.Compare(&asking, view_, &held)));
-    std::atomic<uint64_t> next = 0;
-    const auto lane = [&] {
-      wire::Chunks own = copy;
-      absl::Status status;
-      for (uint64_t first = next.fetch_add(kChunksInCall); status.ok() && first < copy.count();
-           first = next.fetch_add(kChunksInCall))
-        status = UploadPart(own, held, first);
-      return status;
-    };
-    std::vector<std::future<absl::Status>> others;
-    while (others.size() + 1 < lanes) others.push_back(std::async(lane));
-    absl::Status status = lane();
-    for (auto& other : others) status.Update(other.get());
-    return status;
+      HETD_RETURN_IF_ERROR(FromGrpc(stub.Compare(&asking, request, &held)));
+    for (uint64_t first = 0; first < copy.count(); first += kChunksInCall)
+      HETD_RETURN_IF_ERROR(UploadPart(copy, held, first));
+    return absl::OkStatus();
   });
 }
 

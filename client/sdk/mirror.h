@@ -20,7 +20,7 @@ class Mirror {
 
   // With `is_blank`, the copy has never been touched and is not worth comparing.
   absl::Status Download(wire::Chunks& copy, bool is_blank) const;
-  absl::Status Upload(const wire::Chunks& copy) const;
+  absl::Status Upload(wire::Chunks& copy) const;
 
  private:
   absl::Status UploadPart(wire::Chunks& copy, const v1::Checksums& held, uint64_t first) const;

@@ -11,13 +11,13 @@ class TransferService final : public Guarded<v1::Transfer::Service> {
  public:
   using Guarded::Guarded;
 
-  grpc::Status Compare(grpc::ServerContext* context, const v1::ViewName* view,
+  grpc::Status Compare(grpc::ServerContext* context, const v1::CompareRequest* request,
                        v1::Checksums* checksums) override {
     return Serve(*context, [&](uid_t user) {
       return ForEachChunk(
-          user, *view,
+          user, request->view(),
           [&](Chunks& chunks, uint64_t index) {
-            *checksums->mutable_each() += chunks.Checksum(index);
+            *checksums->mutable_each() += chunks.ChecksumIfAlike(index, request->first_elements());
           },
           [&] { return context->IsCancelled() ? absl::CancelledError() : absl::OkStatus(); });
     });

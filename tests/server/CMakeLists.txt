@@ -1,6 +1,8 @@
 add_subdirectory(sandbox)
 
-hetd_test(daemon_test SOURCES arbiter_test.cc daemon_parts_test.cc LIBRARIES hetd_daemon hetd_scheduler)
+hetd_test(daemon_test
+  SOURCES arbiter_test.cc chunks_test.cc daemon_parts_test.cc
+  LIBRARIES hetd_daemon hetd_scheduler)
 
 hetd_test(executor_test
   SOURCES devices_test.cc last_words_test.cc model_store_test.cc simulator_test.cc
