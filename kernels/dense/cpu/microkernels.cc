@@ -48,8 +48,8 @@ struct Kernels {
   }
 
   template <int kVectors>
-  static void Multiply(int64_t depth, const Real* a, int64_t a_step, const Real* b, Real alpha,
-                       Real beta, Real* c, int64_t c_step, const Real* ahead) {
+  static void Multiply(int64_t depth, const Real* a, int64_t a_step, const Real* b, int64_t b_step,
+                       Real alpha, Real beta, Real* c, int64_t c_step, const Real* ahead) {
     constexpr int kStepsForColumn = 8;
     Vector sums[kWidth][kVectors];
     Clear(sums);
@@ -59,16 +59,16 @@ struct Kernels {
       UNROLLED for (int64_t i = 0; i < kVectors * kLanes; i += kLine)
           __builtin_prefetch(column + i, 1);
       __builtin_prefetch(column + kVectors * kLanes - 1, 1);
-      _Pragma("GCC unroll 4") for (int p = 0; p < kStepsForColumn; ++p, a += a_step, b += kWidth)
+      _Pragma("GCC unroll 4") for (int p = 0; p < kStepsForColumn; ++p, a += a_step, b += b_step)
           Step(a, b, sums);
       depth -= kStepsForColumn;
     }
     for (constexpr int kSteps = Microkernels<Real>::kAheadParts; depth >= kSteps;
          depth -= kSteps, ahead += kWidth) {
       __builtin_prefetch(ahead, /*write=*/0, /*locality=*/2);
-      UNROLLED for (int p = 0; p < kSteps; ++p, a += a_step, b += kWidth) Step(a, b, sums);
+      UNROLLED for (int p = 0; p < kSteps; ++p, a += a_step, b += b_step) Step(a, b, sums);
     }
-    for (; depth > 0; --depth, a += a_step, b += kWidth) Step(a, b, sums);
+    for (; depth > 0; --depth, a += a_step, b += b_step) Step(a, b, sums);
 
     const Vector scale = hn::Set(Tag(), alpha), keep = hn::Set(Tag(), beta);
     UNROLLED for (int j = 0; j < kWidth; ++j) {
@@ -80,7 +80,7 @@ struct Kernels {
     }
   }
 
-  static void Solve(int64_t depth, const Real* t, bool unit, Real* x, int64_t x_step) {
+  static void Solve(int64_t depth, const Real* t, Divisors divisors, Real* x, int64_t x_step) {
     Vector sums[kWidth][kHigh];
     Clear(sums);
     _Pragma("GCC unroll 4") for (; depth > 0; --depth, x += x_step, t += kWidth) Step(x, t, sums);
@@ -88,11 +88,21 @@ struct Kernels {
       UNROLLED for (int i = 0; i < kHigh; ++i) {
         Real* const place = x + p * x_step + i * kLanes;
         Vector unknown = hn::Sub(hn::LoadU(Tag(), place), sums[p][i]);
-        if (!unit) unknown = hn::Div(unknown, hn::Set(Tag(), t[p * kWidth + p]));
+        const Vector diagonal = hn::Set(Tag(), t[p * kWidth + p]);
+        if (divisors == Divisors::kReciprocals) unknown = hn::Mul(unknown, diagonal);
+        if (divisors == Divisors::kThemselves) unknown = hn::Div(unknown, diagonal);
         hn::StoreU(unknown, Tag(), place);
         UNROLLED for (int j = p + 1; j < kWidth; ++j) {
           sums[j][i] = hn::MulAdd(unknown, hn::Set(Tag(), t[p * kWidth + j]), sums[j][i]);
         }
+      }
+    }
+  }
+
+  static void Gather(const Real* from, int64_t depth, Real* to, int64_t to_step) {
+    for (; depth > 0; --depth, from += kHigh * kLanes, to += to_step) {
+      UNROLLED for (int i = 0; i < kHigh; ++i) {
+        hn::StoreU(hn::LoadU(Tag(), from + i * kLanes), Tag(), to + i * kLanes);
       }
     }
   }
@@ -167,8 +177,8 @@ struct Kernels {
   }
 
   static Microkernels<Real> Table() {
-    return {kLanes, kHigh * kLanes, kWidth, {Multiply<1>, Multiply<2>, Multiply<kHigh>},
-            Solve,  Transpose,      Deal};
+    return {kLanes, kHigh * kLanes, kWidth,    {Multiply<1>, Multiply<2>, Multiply<kHigh>},
+            Solve,  Gather,         Transpose, Deal};
   }
 };
 

@@ -6,6 +6,9 @@
 
 namespace hetd::dense::cpu {
 
+// What a packed triangle has on its diagonal. A division takes as long as 32 multiplications.
+enum class Divisors : uint8_t { kOnes, kReciprocals, kThemselves };
+
 // A sliver of the left operand is `height` rows, and one of the right operand is `width` columns.
 // Packed, each lies in memory one step of the inner dimension after another.
 template <typename Real>
@@ -15,10 +18,11 @@ struct Microkernels {
   static constexpr int64_t kMostElements = kMostVectors * 64 / sizeof(Real) * 8;
 
   // c = alpha a b + beta c, for `width` columns. With beta = 0, c is not read. The columns of a are
-  // `a_step` apart, and b is packed. Meanwhile it fetches `depth * width / kAheadParts` elements
-  // from `ahead` on into the second-level cache.
-  using Multiply = void (*)(int64_t depth, const Real* a, int64_t a_step, const Real* b, Real alpha,
-                            Real beta, Real* c, int64_t c_step, const Real* ahead);
+  // `a_step` apart, and the rows of b `b_step`. Meanwhile it fetches `depth * width / kAheadParts`
+  // elements from `ahead` on into the second-level cache.
+  using Multiply = void (*)(int64_t depth, const Real* a, int64_t a_step, const Real* b,
+                            int64_t b_step, Real alpha, Real beta, Real* c, int64_t c_step,
+                            const Real* ahead);
 
   static const Microkernels& Get();
 
@@ -31,7 +35,10 @@ struct Microkernels {
   // Solves for the unknowns [depth, depth + width) of `height` right-hand sides, given the earlier
   // ones. Unknown i of them all lies at x + i * x_step, and t is those rows of a lower triangle,
   // packed as a right operand.
-  void (*solve)(int64_t depth, const Real* t, bool unit, Real* x, int64_t x_step);
+  void (*solve)(int64_t depth, const Real* t, Divisors divisors, Real* x, int64_t x_step);
+
+  // Undoes `deal` for one sliver of `height` rows.
+  void (*gather)(const Real* from, int64_t depth, Real* to, int64_t to_step);
 
   // to[j + i * to_step] = from[i + j * from_step], for i < rows and j < cols.
   void (*transpose)(const Real* from, int64_t from_step, int64_t rows, int64_t cols, Real* to,

@@ -61,7 +61,7 @@ class Multiplier {
     const int64_t depth = EvenPart(a_.cols, kSliverBytes / sizeof(T), 1);
     const int64_t band = EvenPart(c_.cols, kBandColumns, width_);
     Arena arena;
-    Real* const right = arena.Take<Real>(kParts<T> * depth * band);
+    Real* const right = IsMirrored() ? nullptr : arena.Take<Real>(kParts<T> * depth * band);
     for (int64_t col = 0; col < c_.cols; col += band) {
       for (int64_t done = 0; done < a_.cols; done += depth) {
         HETD_RETURN_IF_ERROR(
@@ -73,7 +73,7 @@ class Multiplier {
   }
 
  private:
-  // A part of b, and where it is packed.
+  // A part of b, and where it is packed, unless it is mirrored.
   struct Band {
     int64_t step() const { return kParts<T> * depth; }
 
@@ -87,6 +87,36 @@ class Multiplier {
     int64_t sliver_step;
     int64_t column_step;
   };
+  // Where a sliver of b lies, and what will be wanted after it.
+  struct Right {
+    const Real* data;
+    int64_t row_step;
+    const Real* next;
+  };
+
+  // Whether b is aᵀ's first columns, as in Cholesky's updates, and can be read from a's packed
+  // copy.
+  bool IsMirrored() const {
+    return kParts<T> == 1 && packed_ != nullptr && b_.data == a_.data &&
+           b_.row_stride == a_.col_stride && b_.col_stride == a_.row_stride && b_.cols <= a_.rows &&
+           height_ % width_ == 0 && first_row_ % width_ == 0;
+  }
+
+  int64_t PackedStep() const { return kernels_.height * kParts<T> * a_.cols; }
+  const Real* PackedSliver(const Band& band, int64_t row) const {
+    return packed_ + (row + first_row_) / height_ * PackedStep() +
+           kernels_.height * kParts<T> * band.done;
+  }
+
+  Right RightOf(const Band& band, int64_t col) const {
+    if (band.packed != nullptr) {
+      const Real* const sliver = band.packed + (col - band.col) * band.step();
+      return {sliver, width_, sliver + width_ * band.step()};
+    }
+    const Real* const sliver = PackedSliver(band, col);
+    const int64_t within = (col + first_row_) % height_;
+    return {sliver + within, height_, sliver + PackedStep() + within * band.step()};
+  }
 
   // The rows [first, end) of c's column that are within the shape.
   int64_t FirstRow(int64_t col) const { return shape_ == kLowerPart ? col : 0; }
@@ -113,7 +143,7 @@ class Multiplier {
     }
   }
 
-  absl::Status Pass(const Band& band, scheduler::Team* team) const {
+  absl::Status PackRight(const Band& band, scheduler::Team* team) const {
     const auto pack = [&](int64_t chunk) {
       const int64_t col = chunk * kColumnsPackedAtOnce;
       const int64_t cols = std::min(kColumnsPackedAtOnce, band.cols - col);
@@ -121,9 +151,12 @@ class Multiplier {
                        std::imag(alpha_) != 0 ? alpha_ : T(1), band.packed + col * band.step(),
                        width_ * band.step());
     };
-    HETD_RETURN_IF_ERROR(Share(team, CeilDiv(band.cols, kColumnsPackedAtOnce),
-                               kMoveWork * band.cols * band.step(), pack));
+    return Share(team, CeilDiv(band.cols, kColumnsPackedAtOnce),
+                 kMoveWork * band.cols * band.step(), pack);
+  }
 
+  absl::Status Pass(const Band& band, scheduler::Team* team) const {
+    if (band.packed != nullptr) HETD_RETURN_IF_ERROR(PackRight(band, team));
     // Slivers start where they did when a was packed, which may be above its first row.
     const int64_t first = (FirstRow(band.col) + first_row_) / height_ * height_ - first_row_;
     const int64_t end = EndRow(band.col + band.cols - 1);
@@ -140,10 +173,7 @@ class Multiplier {
 
   void MultiplyBlock(const Band& band, int64_t row, int64_t end) const {
     if (packed_ != nullptr) {
-      const int64_t step = kernels_.height * kParts<T> * a_.cols;
-      const Real* const first =
-          packed_ + (row + first_row_) / height_ * step + kernels_.height * kParts<T> * band.done;
-      MultiplySlivers(band, {first, step, kernels_.height}, row, end);
+      MultiplySlivers(band, {PackedSliver(band, row), PackedStep(), kernels_.height}, row, end);
       return;
     }
     if constexpr (kParts<T> == 1) {
@@ -164,30 +194,29 @@ class Multiplier {
   void MultiplySlivers(const Band& band, const Left& left, int64_t first, int64_t end) const {
     const Real alpha = std::imag(alpha_) != 0 ? 1 : std::real(alpha_);
     const Real beta = band.done == 0 ? std::real(beta_) : 1;
-    const Real* right = band.packed;
-    for (int64_t col = band.col; col < band.col + band.cols;
-         col += width_, right += width_ * band.step()) {
+    for (int64_t col = band.col; col < band.col + band.cols; col += width_) {
+      const Right right = RightOf(band, col);
       const int64_t last = std::min(col + width_, band.col + band.cols) - 1;
       const Real* sliver = left.data;
       // The first few products with this sliver of b fetch the next one.
-      int64_t part = kAheadParts;
+      int64_t part = 0;
       for (int64_t row = first; row < end; row += height_, sliver += left.sliver_step) {
         const int64_t stop = std::min(row + height_, end);
         if (stop <= FirstRow(col) || row >= EndRow(last)) continue;
         const Real* const ahead =
-            right + width_ * band.step() * std::min(part++, 2 * kAheadParts - 1) / kAheadParts;
+            right.next + width_ * band.step() * std::min(part++, kAheadParts - 1) / kAheadParts;
         const int64_t reals = (stop - row) * kParts<T>;
         const int64_t vectors = stop - row == height_ ? vectors_ : CeilDiv(reals, kernels_.lanes);
         const auto multiply = kernels_.multiply[vectors - 1];
         if (reals == vectors * kernels_.lanes && last - col + 1 == width_ &&
             row >= FirstRow(last) && stop <= EndRow(col)) {
-          multiply(band.step(), sliver, left.column_step, right, alpha, beta,
+          multiply(band.step(), sliver, left.column_step, right.data, right.row_step, alpha, beta,
                    reinterpret_cast<Real*>(&c_(row, col)), kParts<T> * c_.col_stride, ahead);
           continue;
         }
         alignas(64) Real sums[Microkernels<Real>::kMostElements];
-        multiply(band.step(), sliver, left.column_step, right, alpha, 0, sums, kernels_.height,
-                 ahead);
+        multiply(band.step(), sliver, left.column_step, right.data, right.row_step, alpha, 0, sums,
+                 kernels_.height, ahead);
         for (int64_t j = col; j <= last; ++j) {
           const int64_t top = std::max(row, FirstRow(j)), bottom = std::min(stop, EndRow(j));
           if (top >= bottom) continue;

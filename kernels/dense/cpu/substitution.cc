@@ -18,9 +18,18 @@ bool FitsRegisters(const Triangular& t, const Block& b) {
   return t.inverse && IsReal(b.type) && b.cols >= kLeastInRegisters;
 }
 
+template <typename Real>
+Divisors DivisorsOf(const Strided<Real>& t, bool unit) {
+  if (unit) return Divisors::kOnes;
+  for (int64_t i = 0; i < t.rows; ++i) {
+    if (!HasReciprocal(t(i, i))) return Divisors::kThemselves;
+  }
+  return Divisors::kReciprocals;
+}
+
 // Sliver s has the rows [s * width, (s + 1) * width), up to the diagonal. The identity pads it.
 template <typename Real>
-Real* PackTriangle(const Strided<Real>& t, bool unit, int64_t width, Arena& arena) {
+Real* PackTriangle(const Strided<Real>& t, Divisors divisors, int64_t width, Arena& arena) {
   const int64_t size = RoundUp(t.rows, width);
   Real* const packed = arena.Take<Real>(size * (size + width) / 2);
   Real* to = packed;
@@ -29,8 +38,9 @@ Real* PackTriangle(const Strided<Real>& t, bool unit, int64_t width, Arena& aren
     to += row * width;
     for (int64_t p = row; p < row + width; ++p) {
       for (int64_t i = row; i < row + width; ++i) {
-        const bool is_stored = i < t.rows && (i > p || (i == p && !unit));
-        *to++ = is_stored ? t(i, p) : static_cast<Real>(i == p);
+        const bool is_stored = i < t.rows && (i > p || (i == p && divisors != Divisors::kOnes));
+        const Real value = is_stored ? t(i, p) : static_cast<Real>(i == p);
+        *to++ = i == p && divisors == Divisors::kReciprocals ? 1 / value : value;
       }
     }
   }
@@ -45,9 +55,10 @@ absl::Status SolveInRegisters(const Triangular& triangle, const Strided<Real>& b
   const int64_t n = b.rows, height = kernels.height, width = kernels.width;
   const int64_t padding = RoundUp(n, width) - n;
   const auto t = Strided<Real>::Of(triangle.t);
+  const Divisors divisors = DivisorsOf(t, triangle.unit);
   Arena shared;
   const Real* const packed =
-      PackTriangle(triangle.upper ? t.Reversed() : t, triangle.unit, width, shared);
+      PackTriangle(triangle.upper ? t.Reversed() : t, divisors, width, shared);
 
   // Where the right-hand sides are neighbours, several slivers make a longer run of memory.
   const int64_t group = height * (b.row_stride == 1 ? 1 : 4), step = height * (n + padding);
@@ -60,11 +71,13 @@ absl::Status SolveInRegisters(const Triangular& triangle, const Strided<Real>& b
       std::fill_n(x + (triangle.upper ? -padding : n) * height, padding * height, 0);
       const Real* sliver = packed;
       for (int64_t row = 0; row < n; row += width, sliver += row * width) {
-        kernels.solve(row, sliver, triangle.unit, triangle.upper ? x + (n - 1) * height : x,
+        kernels.solve(row, sliver, divisors, triangle.upper ? x + (n - 1) * height : x,
                       triangle.upper ? -height : height);
       }
       const int64_t count = std::min(height, sides.rows - side);
-      if (sides.row_stride == 1) {
+      if (sides.row_stride == 1 && count == height) {
+        kernels.gather(x, n, &sides(side), sides.col_stride);
+      } else if (sides.row_stride == 1) {
         for (int64_t i = 0; i < n; ++i) std::copy_n(x + i * height, count, &sides(side, i));
       } else {
         kernels.transpose(x, height, count, n, &sides(side), sides.row_stride);
