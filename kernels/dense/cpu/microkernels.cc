@@ -28,12 +28,19 @@ struct Kernels {
   using Vector = hn::Vec<Tag>;
   static constexpr int64_t kLanes = hn::MaxLanes(Tag());
   static constexpr int64_t kLine = 64 / sizeof(Real);
+  // At three lines a step, the processor's own prefetcher falls behind the second-level cache.
+  static constexpr bool kFetchesAhead = kLanes == kLine;
+  static constexpr int64_t kStepsAhead = 16;
 
   template <int kVectors>
-  static HWY_INLINE void Step(const Real* a, const Real* b, Vector (&sums)[kWidth][kVectors]) {
+  static HWY_INLINE void Step(const Real* a, int64_t a_step, const Real* b, int64_t b_step,
+                              Vector (&sums)[kWidth][kVectors]) {
     Vector left[kVectors];
     UNROLLED for (int i = 0; i < kVectors; ++i) left[i] = hn::LoadU(Tag(), a + i * kLanes);
+    if (kFetchesAhead) __builtin_prefetch(b + kStepsAhead * b_step);
     UNROLLED for (int j = 0; j < kWidth; ++j) {
+      if (kFetchesAhead && j % kHigh == 0 && j / kHigh < kVectors)
+        __builtin_prefetch(a + kStepsAhead * a_step + j / kHigh * kLanes);
       const Vector right = hn::Set(Tag(), b[j]);
       UNROLLED for (int i = 0; i < kVectors; ++i) sums[j][i] =
           hn::MulAdd(left[i], right, sums[j][i]);
@@ -48,6 +55,13 @@ struct Kernels {
   }
 
   template <int kVectors>
+  static HWY_INLINE void FetchColumn(const Real* column) {
+    UNROLLED for (int64_t i = 0; i < kVectors * kLanes; i += kLine)
+        __builtin_prefetch(column + i, 1);
+    __builtin_prefetch(column + kVectors * kLanes - 1, 1);
+  }
+
+  template <int kVectors>
   static void Multiply(int64_t depth, const Real* a, int64_t a_step, const Real* b, int64_t b_step,
                        Real alpha, Real beta, Real* c, int64_t c_step, const Real* ahead) {
     constexpr int kStepsForColumn = 8;
@@ -56,19 +70,18 @@ struct Kernels {
     // c comes from memory. Asked for a column at a time, it leaves room for the misses on a.
     const Real* column = c;
     for (int j = 0; j < kWidth && depth >= kStepsForColumn; ++j, column += c_step) {
-      UNROLLED for (int64_t i = 0; i < kVectors * kLanes; i += kLine)
-          __builtin_prefetch(column + i, 1);
-      __builtin_prefetch(column + kVectors * kLanes - 1, 1);
+      FetchColumn<kVectors>(column);
       _Pragma("GCC unroll 4") for (int p = 0; p < kStepsForColumn; ++p, a += a_step, b += b_step)
-          Step(a, b, sums);
+          Step(a, a_step, b, b_step, sums);
       depth -= kStepsForColumn;
     }
     for (constexpr int kSteps = Microkernels<Real>::kAheadParts; depth >= kSteps;
          depth -= kSteps, ahead += kWidth) {
       __builtin_prefetch(ahead, /*write=*/0, /*locality=*/2);
-      UNROLLED for (int p = 0; p < kSteps; ++p, a += a_step, b += b_step) Step(a, b, sums);
+      UNROLLED for (int p = 0; p < kSteps; ++p, a += a_step, b += b_step)
+          Step(a, a_step, b, b_step, sums);
     }
-    for (; depth > 0; --depth, a += a_step, b += b_step) Step(a, b, sums);
+    for (; depth > 0; --depth, a += a_step, b += b_step) Step(a, a_step, b, b_step, sums);
 
     const Vector scale = hn::Set(Tag(), alpha), keep = hn::Set(Tag(), beta);
     UNROLLED for (int j = 0; j < kWidth; ++j) {
@@ -80,29 +93,25 @@ struct Kernels {
     }
   }
 
-  static void Solve(int64_t depth, const Real* t, Divisors divisors, Real* x, int64_t x_step) {
+  static void Solve(int64_t depth, const Real* t, Divisors divisors, Real* x, int64_t x_step,
+                    Real* b, int64_t b_step) {
+    UNROLLED for (int p = 0; p < kWidth; ++p) FetchColumn<kHigh>(b + p * b_step);
     Vector sums[kWidth][kHigh];
     Clear(sums);
-    _Pragma("GCC unroll 4") for (; depth > 0; --depth, x += x_step, t += kWidth) Step(x, t, sums);
+    _Pragma("GCC unroll 4") for (; depth > 0; --depth, x += x_step, t += kWidth)
+        Step(x, x_step, t, kWidth, sums);
     UNROLLED for (int p = 0; p < kWidth; ++p) {
       UNROLLED for (int i = 0; i < kHigh; ++i) {
-        Real* const place = x + p * x_step + i * kLanes;
+        Real* const place = b + p * b_step + i * kLanes;
         Vector unknown = hn::Sub(hn::LoadU(Tag(), place), sums[p][i]);
         const Vector diagonal = hn::Set(Tag(), t[p * kWidth + p]);
         if (divisors == Divisors::kReciprocals) unknown = hn::Mul(unknown, diagonal);
         if (divisors == Divisors::kThemselves) unknown = hn::Div(unknown, diagonal);
         hn::StoreU(unknown, Tag(), place);
+        hn::StoreU(unknown, Tag(), x + p * x_step + i * kLanes);
         UNROLLED for (int j = p + 1; j < kWidth; ++j) {
           sums[j][i] = hn::MulAdd(unknown, hn::Set(Tag(), t[p * kWidth + j]), sums[j][i]);
         }
-      }
-    }
-  }
-
-  static void Gather(const Real* from, int64_t depth, Real* to, int64_t to_step) {
-    for (; depth > 0; --depth, from += kHigh * kLanes, to += to_step) {
-      UNROLLED for (int i = 0; i < kHigh; ++i) {
-        hn::StoreU(hn::LoadU(Tag(), from + i * kLanes), Tag(), to + i * kLanes);
       }
     }
   }
@@ -177,8 +186,8 @@ struct Kernels {
   }
 
   static Microkernels<Real> Table() {
-    return {kLanes, kHigh * kLanes, kWidth,    {Multiply<1>, Multiply<2>, Multiply<kHigh>},
-            Solve,  Gather,         Transpose, Deal};
+    return {kLanes, kHigh * kLanes, kWidth, {Multiply<1>, Multiply<2>, Multiply<kHigh>},
+            Solve,  Transpose,      Deal};
   }
 };
 

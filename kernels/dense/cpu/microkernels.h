@@ -34,11 +34,10 @@ struct Microkernels {
 
   // Solves for the unknowns [depth, depth + width) of `height` right-hand sides, given the earlier
   // ones. Unknown i of them all lies at x + i * x_step, and t is those rows of a lower triangle,
-  // packed as a right operand.
-  void (*solve)(int64_t depth, const Real* t, Divisors divisors, Real* x, int64_t x_step);
-
-  // Undoes `deal` for one sliver of `height` rows.
-  void (*gather)(const Real* from, int64_t depth, Real* to, int64_t to_step);
+  // packed as a right operand. Row depth + i of the right-hand sides is at b + i * b_step, which
+  // may be within x, and gets the unknown too.
+  void (*solve)(int64_t depth, const Real* t, Divisors divisors, Real* x, int64_t x_step, Real* b,
+                int64_t b_step);
 
   // to[j + i * to_step] = from[i + j * from_step], for i < rows and j < cols.
   void (*transpose)(const Real* from, int64_t from_step, int64_t rows, int64_t cols, Real* to,

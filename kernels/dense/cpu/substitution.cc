@@ -60,28 +60,35 @@ absl::Status SolveInRegisters(const Triangular& triangle, const Strided<Real>& b
   const Real* const packed =
       PackTriangle(triangle.upper ? t.Reversed() : t, divisors, width, shared);
 
-  // Where the right-hand sides are neighbours, several slivers make a longer run of memory.
-  const int64_t group = height * (b.row_stride == 1 ? 1 : 4), step = height * (n + padding);
-  return Share(team, CeilDiv(b.cols, group), n * n * b.cols, [&](int64_t chunk) {
-    const auto sides = b.Cols(chunk * group, std::min(group, b.cols - chunk * group)).Transposed();
+  // `sides` has a right-hand side in each of `height` rows, and x is room for their unknowns.
+  const auto solve = [&](const Strided<Real>& x, const Strided<Real>& sides) {
+    const Real* sliver = packed;
+    for (int64_t row = 0; row < n; row += width, sliver += row * width) {
+      kernels.solve(row, sliver, divisors, x.data, x.col_stride, &sides(0, row), sides.col_stride);
+    }
+  };
+  const auto in_order = [&](const Strided<Real>& sides) {
+    return triangle.upper ? Strided<Real>{&sides(0, n - 1), height, n, 1, -sides.col_stride}
+                          : sides;
+  };
+  return Share(team, CeilDiv(b.cols, height), n * n * b.cols, [&](int64_t chunk) {
+    const auto sides =
+        b.Cols(chunk * height, std::min(height, b.cols - chunk * height)).Transposed();
     Arena own;
-    Real* x = own.Take<Real>(group / height * step) + (triangle.upper ? padding * height : 0);
-    PackSlivers(sides, height, x, step);
-    for (int64_t side = 0; side < sides.rows; side += height, x += step) {
-      std::fill_n(x + (triangle.upper ? -padding : n) * height, padding * height, 0);
-      const Real* sliver = packed;
-      for (int64_t row = 0; row < n; row += width, sliver += row * width) {
-        kernels.solve(row, sliver, divisors, triangle.upper ? x + (n - 1) * height : x,
-                      triangle.upper ? -height : height);
-      }
-      const int64_t count = std::min(height, sides.rows - side);
-      if (sides.row_stride == 1 && count == height) {
-        kernels.gather(x, n, &sides(side), sides.col_stride);
-      } else if (sides.row_stride == 1) {
-        for (int64_t i = 0; i < n; ++i) std::copy_n(x + i * height, count, &sides(side, i));
-      } else {
-        kernels.transpose(x, height, count, n, &sides(side), sides.row_stride);
-      }
+    const Strided<Real> x{
+        own.Take<Real>(height * (n + padding)) + (triangle.upper ? padding * height : 0), height, n,
+        1, height};
+    if (sides.row_stride == 1 && sides.rows == height && padding == 0) {
+      solve(in_order(x), in_order(sides));
+      return;
+    }
+    PackSlivers(sides, height, x.data, 0);
+    std::fill_n(&x(0, triangle.upper ? -padding : n), padding * height, 0);
+    solve(in_order(x), in_order(x));
+    if (sides.row_stride == 1) {
+      for (int64_t i = 0; i < n; ++i) std::copy_n(&x(0, i), sides.rows, &sides(0, i));
+    } else {
+      kernels.transpose(x.data, height, sides.rows, n, sides.data, sides.row_stride);
     }
   });
 }
