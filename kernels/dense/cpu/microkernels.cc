@@ -21,6 +21,8 @@ namespace hn = hwy::HWY_NAMESPACE;
 // The sums, one step of a and one element of b fill 32 registers, or 16.
 constexpr int kWidth = HWY_TARGET <= HWY_AVX3 || HWY_TARGET == HWY_NEON ? 8 : 4;
 constexpr int kHigh = HWY_TARGET == HWY_SCALAR ? 2 : 3;
+// A wide step hides the loop, and GCC spills sums when it interleaves several.
+constexpr int kUnrolledSteps = kWidth == 8 ? 1 : 4;
 
 template <typename Real>
 struct Kernels {
@@ -71,14 +73,16 @@ struct Kernels {
     const Real* column = c;
     for (int j = 0; j < kWidth && depth >= kStepsForColumn; ++j, column += c_step) {
       FetchColumn<kVectors>(column);
-      _Pragma("GCC unroll 4") for (int p = 0; p < kStepsForColumn; ++p, a += a_step, b += b_step)
+      _Pragma("GCC unroll kUnrolledSteps") for (int p = 0; p < kStepsForColumn;
+                                                ++p, a += a_step, b += b_step)
           Step(a, a_step, b, b_step, sums);
       depth -= kStepsForColumn;
     }
     for (constexpr int kSteps = Microkernels<Real>::kAheadParts; depth >= kSteps;
          depth -= kSteps, ahead += kWidth) {
       __builtin_prefetch(ahead, /*write=*/0, /*locality=*/2);
-      UNROLLED for (int p = 0; p < kSteps; ++p, a += a_step, b += b_step)
+      _Pragma("GCC unroll kUnrolledSteps") for (int p = 0; p < kSteps;
+                                                ++p, a += a_step, b += b_step)
           Step(a, a_step, b, b_step, sums);
     }
     for (; depth > 0; --depth, a += a_step, b += b_step) Step(a, a_step, b, b_step, sums);
@@ -98,7 +102,7 @@ struct Kernels {
     UNROLLED for (int p = 0; p < kWidth; ++p) FetchColumn<kHigh>(b + p * b_step);
     Vector sums[kWidth][kHigh];
     Clear(sums);
-    _Pragma("GCC unroll 4") for (; depth > 0; --depth, x += x_step, t += kWidth)
+    _Pragma("GCC unroll kUnrolledSteps") for (; depth > 0; --depth, x += x_step, t += kWidth)
         Step(x, x_step, t, kWidth, sums);
     UNROLLED for (int p = 0; p < kWidth; ++p) {
       UNROLLED for (int i = 0; i < kHigh; ++i) {
