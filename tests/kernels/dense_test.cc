@@ -168,6 +168,38 @@ TYPED_TEST(DenseTest, PivotsHaveNoAbsoluteCutOff) {
   }
 }
 
+TYPED_TEST(DenseTest, ATriangleMayHaveADiagonalWithoutReciprocals) {
+  constexpr int64_t kOrder = 16, kSides = 100;
+  for (int choices = 0; choices < 8; ++choices) {
+    const bool is_upper = choices & 1, by_rows = choices & 2;
+    const double scale = choices & 4 ? std::numeric_limits<TypeParam>::min() / 1024.0 : 1;
+    Dense t(kOrder, kOrder), x(kOrder, kSides);
+    for (int64_t j = 0; j < kOrder; ++j) {
+      for (int64_t i = j; i < kOrder; ++i)
+        (is_upper ? t(j, i) : t(i, j)) = (i == j ? 4 : 1) * scale;
+    }
+    for (size_t i = 0; i < x.values.size(); ++i) x.values[i] = static_cast<double>(i % 7);
+    const Tile b = this->Store(Multiply(t, x), by_rows);
+    ASSERT_OK(this->Do("trsm", {this->Store(t), b}, {Int(is_upper)}));
+    EXPECT_EQ(this->Load(b).values, x.values) << choices;
+  }
+}
+
+// The edges start updates within slivers and off their columns, and split the inner dimension.
+TYPED_TEST(DenseTest, CholeskyUpdatesFromItsPackedPanels) {
+  for (const auto& [n, edge] : {std::pair{701, 64}, {701, 70}, {701, 96}, {1601, 520}}) {
+    Dense a = Dense::Random(n, n, 1, n);
+    for (int64_t j = 0; j < n; ++j) {
+      for (int64_t i = 0; i < j; ++i) a(i, j) = a(j, i);
+    }
+    const Dense b = Dense::Random(n, 1, 2);
+    const Tile l = this->Store(a), x = this->Store(b);
+    ASSERT_OK(this->Do("tiled_cholesky", {l}, {Int(edge)}));
+    ASSERT_OK(this->Do("tiled_cholesky_solve", {l, x}));
+    EXPECT_LT(SolveResidual(a, this->Load(x), b, kRoundoff<TypeParam>), 0.1) << edge;
+  }
+}
+
 TYPED_TEST(DenseTest, TheConditionEstimateIsCloseAndNeverTooSmall) {
   for (const int64_t n : {1, 3, 40, 90}) {
     for (uint64_t seed = 0; seed < 5; ++seed) {
