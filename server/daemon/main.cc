@@ -39,7 +39,7 @@ int main(int argc, char** argv) {
   // Otherwise each chunk of an upload lies in new pages. An idle daemon gives them all back.
   mallopt(M_MMAP_THRESHOLD, 4 << 20);
   mallopt(M_TRIM_THRESHOLD, 32 << 20);
-  mallopt(M_ARENA_MAX, 4);
+  mallopt(M_ARENA_MAX, 1);  // malloc_trim leaves the top of every arena but the first.
   // Debian's Abseil tracks the order of gRPC's locks, in a graph that is slow and never shrinks.
   absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
   const auto parsed = hetd::daemon::ParseConfig(argc, argv);

@@ -110,7 +110,7 @@ class Server {
     }
     next_sweep_ = node_->Sweep();
     AdoptStaged();  // After the sweep, which takes the notice of them.
-    // Every thread's arena would otherwise stay as large as it has ever been.
+    // The heap would otherwise stay as large as it has ever been.
     if (!node_->HasJobs()) malloc_trim(0);
   }
 

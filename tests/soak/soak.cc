@@ -175,8 +175,11 @@ class Driver {
 absl::Status Soak(int jobs, int clients, uint64_t seed) {
   const test::TemporaryDirectory folder;
   test::WriteFile(folder / "config", kQuotas);
+  // glibc keeps up to 240 kB of freed blocks for each thread. Those fill long after any warm-up,
+  // and would look like a leak.
   HETD_ASSIGN_OR_RETURN(const auto daemon,
-                        test::Daemon::Start({"--devices", "cpu", "--config", folder / "config"}));
+                        test::Daemon::Start({"--devices", "cpu", "--config", folder / "config"},
+                                            {{"GLIBC_TUNABLES", "glibc.malloc.tcache_count=0"}}));
   chmod(fs::path(daemon->socket_path()).parent_path().c_str(), 0755);
   Driver driver(*daemon, clients, seed);
   const auto phase = [&](int count) -> absl::StatusOr<Footprint> {
