@@ -3,6 +3,7 @@ name: hetd
 channels:
   - conda-forge
 dependencies:
+  - clblast
   - cli11
   - cmake
   - cxx-compiler

@@ -137,7 +137,8 @@ class SimulateCommand : public Command {
     } else if (node_ == "here") {
       HETD_ASSIGN_OR_RETURN(const Job job, Job::Open(connection));
       HETD_ASSIGN_OR_RETURN(const std::string model, job.ExportModel());
-      request.mutable_model()->ParseFromString(model);
+      if (!request.mutable_model()->ParseFromString(model))
+        return absl::DataLossError("the daemon's cost model cannot be read");
     }
     return request;
   }

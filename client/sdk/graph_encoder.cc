@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <tuple>
 #include <utility>
 
 #include "google/protobuf/io/coded_stream.h"
@@ -66,7 +67,8 @@ void GraphEncoder::PutTile(const Tile& tile) {
 void GraphEncoder::PutScalar(const Scalar& scalar) {
   const auto put_double = [&](double number) {
     std::array<uint8_t, sizeof(double)> bytes{};
-    CodedOutputStream::WriteLittleEndian64ToArray(std::bit_cast<uint64_t>(number), bytes.data());
+    std::ignore = CodedOutputStream::WriteLittleEndian64ToArray(std::bit_cast<uint64_t>(number),
+                                                                bytes.data());
     batch().mutable_code()->append(reinterpret_cast<const char*>(bytes.data()), bytes.size());
   };
   if (const auto* real = std::get_if<double>(&scalar.value())) {

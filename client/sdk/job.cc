@@ -83,10 +83,10 @@ absl::StatusOr<std::shared_ptr<Reply>> SendGraph(Connection& connection,
   }
   for (int i = 0; i + 1 < graph.batches_size(); ++i) {
     v1::Request stage;
-    graph.batches(i).SerializeToString(stage.mutable_stage()->mutable_batch());
+    stage.mutable_stage()->set_batch(graph.batches(i).SerializeAsString());
     submit.add_staged(connection.Send(std::move(stage))->sequence);
   }
-  if (!graph.batches().empty()) graph.batches().rbegin()->SerializeToString(submit.mutable_batch());
+  if (!graph.batches().empty()) submit.set_batch(graph.batches().rbegin()->SerializeAsString());
   return connection.Send(std::move(last));
 }
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <tuple>
 #include <utility>
 
 #include "base/status_macros.h"
@@ -28,7 +29,7 @@ std::string Frame(const google::protobuf::MessageLite& message) {
   const size_t size = message.ByteSizeLong();
   std::string frame(kHeaderBytes + size, '\0');
   auto* bytes = reinterpret_cast<uint8_t*>(frame.data());
-  message.SerializeWithCachedSizesToArray(
+  std::ignore = message.SerializeWithCachedSizesToArray(
       CodedOutputStream::WriteLittleEndian32ToArray(size, bytes));
   return frame;
 }
@@ -63,8 +64,8 @@ absl::Status MessageReader::Buffer(size_t bytes) {
 absl::Status MessageReader::Read(google::protobuf::MessageLite& message) {
   HETD_RETURN_IF_ERROR(Buffer(kHeaderBytes));
   uint32_t size = 0;
-  CodedInputStream::ReadLittleEndian32FromArray(reinterpret_cast<uint8_t*>(&buffer_[begin_]),
-                                                &size);
+  std::ignore = CodedInputStream::ReadLittleEndian32FromArray(
+      reinterpret_cast<uint8_t*>(&buffer_[begin_]), &size);
   if (size > kMaxFrameBytes) return absl::DataLossError("a message is too long");
   HETD_RETURN_IF_ERROR(Buffer(kHeaderBytes + size));
   const bool parsed = message.ParseFromArray(buffer_.data() + begin_ + kHeaderBytes, size);

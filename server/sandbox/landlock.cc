@@ -19,7 +19,8 @@
 namespace hetd::sandbox {
 namespace {
 
-// What <linux/landlock.h> has gained since Linux 6.1, whose headers Debian 12 ships.
+// What <linux/landlock.h> has gained since Linux 5.14, whose headers conda-forge builds with.
+constexpr uint64_t kRefer = 1 << 13;
 constexpr uint64_t kTruncate = 1 << 14;
 constexpr uint64_t kDeviceIoctl = 1 << 15;
 constexpr uint64_t kResolveUnixSocket = 1 << 16;
@@ -39,15 +40,14 @@ constexpr uint64_t kRead =
 // No symbolic links, pipes or sockets: they could mislead or stall the daemon in the same folder.
 constexpr uint64_t kWrite = kRead | LANDLOCK_ACCESS_FS_WRITE_FILE | LANDLOCK_ACCESS_FS_MAKE_REG |
                             LANDLOCK_ACCESS_FS_MAKE_DIR | LANDLOCK_ACCESS_FS_REMOVE_FILE |
-                            LANDLOCK_ACCESS_FS_REMOVE_DIR | LANDLOCK_ACCESS_FS_REFER | kTruncate |
-                            kDeviceIoctl;
+                            LANDLOCK_ACCESS_FS_REMOVE_DIR | kRefer | kTruncate | kDeviceIoctl;
 // The kernel refuses other rights in a rule for anything but a folder.
 constexpr uint64_t kRightsOfOneFile = LANDLOCK_ACCESS_FS_EXECUTE | LANDLOCK_ACCESS_FS_READ_FILE |
                                       LANDLOCK_ACCESS_FS_WRITE_FILE | kTruncate | kDeviceIoctl;
 
 RulesetAttributes AllThatIsKnownTo(int abi) {
   RulesetAttributes all{.files = (LANDLOCK_ACCESS_FS_MAKE_SYM << 1) - 1};
-  if (abi >= kAbiWithMoves) all.files |= LANDLOCK_ACCESS_FS_REFER;
+  if (abi >= kAbiWithMoves) all.files |= kRefer;
   if (abi >= 3) all.files |= kTruncate;
   if (abi >= 4) all.network |= kBindAndConnectTcp;
   if (abi >= kAbiWithDeviceIoctl) all.files |= kDeviceIoctl;

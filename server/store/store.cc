@@ -239,7 +239,7 @@ absl::StatusOr<std::vector<Store::Summary>> Store::List(std::optional<uid_t> use
                       {},
                       1e-3 * static_cast<double>(row[5].number),
                       row[6].number != 0});
-      jobs.back().error.ParseFromString(row[4].text);
+      if (!jobs.back().error.ParseFromString(row[4].text)) jobs.back().error.Clear();
     }
     return absl::OkStatus();
   }));

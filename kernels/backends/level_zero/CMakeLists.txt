@@ -1,3 +1,8 @@
+if(NOT HETD_LEVEL_ZERO)
+  hetd_library(hetd_level_zero SOURCES left_out.cc PUBLIC hetd_backend)
+  return()
+endif()
+
 include(${PROJECT_SOURCE_DIR}/cmake/Embed.cmake)
 
 # Headers only: the loader and the compiler are opened at run time.

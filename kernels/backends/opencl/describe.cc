@@ -21,6 +21,15 @@ constexpr cl_device_info kNvidiaBus = 0x4008;
 constexpr cl_device_info kNvidiaSlot = 0x4009;  // The device's number above three bits of function.
 constexpr cl_device_info kNvidiaDomain = 0x400A;
 
+// The answer to CL_DEVICE_TOPOLOGY_AMD, whose type the Khronos headers have dropped.
+struct AmdTopology {
+  static constexpr cl_uint kPcie = 1;
+
+  cl_uint type;
+  uint8_t unused[17];
+  uint8_t bus, device, function;
+};
+
 std::string FormatAddress(uint32_t domain, uint8_t bus, uint8_t device, uint8_t function) {
   return absl::StrFormat("%04x:%02x:%02x.%x", domain, bus, device, function);
 }
@@ -76,10 +85,9 @@ std::string PciAddress(const Api& api, cl_device_id device) {
     }
   }
   if (absl::StrContains(extensions, "cl_amd_device_attribute_query")) {
-    const auto pci = QueryDevice<cl_device_topology_amd>(api, device, CL_DEVICE_TOPOLOGY_AMD).pcie;
+    const auto pci = QueryDevice<AmdTopology>(api, device, CL_DEVICE_TOPOLOGY_AMD);
     // It tells no domain.
-    if (pci.type == CL_DEVICE_TOPOLOGY_TYPE_PCIE_AMD)
-      return FormatAddress(0, pci.bus, pci.device, pci.function);
+    if (pci.type == AmdTopology::kPcie) return FormatAddress(0, pci.bus, pci.device, pci.function);
   }
   return "";
 }
