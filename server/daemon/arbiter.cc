@@ -300,7 +300,7 @@ int64_t Arbiter::BytesOn(const Seat& seat, int device) const {
 
 std::string Arbiter::WaitsFor(const Seat& seat) const {
   if (seat.is_stopped) return "its turn: it was stopped for running beyond its lease";
-  if (seat.demand().is_compiling.load()) return "the compiler";
+  if (seat.demand().is_compiling.load() != 0) return "the compiler";
   if (!seat.is_busy) return "its client: it has no run in progress";
   uint64_t awaited = seat.demand().backlogged.load();
   if (host_ >= 0 && seat.cores_leased == 0) awaited |= Only(host_);

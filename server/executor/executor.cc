@@ -135,9 +135,9 @@ absl::Status Executor::Load(uint64_t sequence, const v1::Load& request) {
   link::DemandPage& demand = tenancy_.demand();
   const double start = SteadySeconds();
   has_library_ |= request.code_case() == v1::Load::kLibrary;
-  demand.is_compiling = true;
+  demand.is_compiling = 1;
   absl::StatusOr<v1::Module> module = modules_.Load(request);
-  demand.is_compiling = false;
+  demand.is_compiling = 0;
   demand.loading_time += std::llround(1e6 * (SteadySeconds() - start));
   HETD_ASSIGN_OR_RETURN(*response.mutable_module(), std::move(module));
   outbox_.Respond(std::move(response));

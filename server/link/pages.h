@@ -37,7 +37,8 @@ struct LeasePage {
   std::atomic<bool> should_close_devices;
 };
 
-// What the job wants and does. The executor writes it, so the daemon takes it for a claim.
+// What the job wants and does. The executor writes it, so the daemon takes it for a claim. Any
+// bytes must be a valid value of each member, which rules out bool.
 struct DemandPage {
   // How many of the Submit requests that it was sent have ended or been refused. The job is busy
   // while the daemon has sent more. Unlike a flag, a count cannot race with a request on its way.
@@ -49,7 +50,7 @@ struct DemandPage {
 
   ByDevice<int32_t> awake;  // Workers.
   std::atomic<int64_t> queued_tasks;
-  std::atomic<bool> is_compiling;
+  std::atomic<uint8_t> is_compiling;
   std::atomic<uint64_t> lost_devices;
 
   // As of the last poke or the last run's end. Times are in microseconds.
