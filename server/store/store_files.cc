@@ -21,6 +21,8 @@ namespace fs = std::filesystem;
 constexpr char kPartial[] = ".part";
 // For a file that no job has used yet, whole or not.
 constexpr absl::Duration kUnusedLife = absl::Hours(1);
+// Even an empty file takes an inode and rows of the database.
+constexpr int64_t kLeastCharge = 4096;
 
 absl::Status OnNode(const absl::Status& status) {
   return absl::IsResourceExhausted(status) ? absl::ResourceExhaustedError(absl::StrCat(
@@ -34,7 +36,7 @@ void Store::Reserve(uid_t user, const v1::FileName& file) {
   database_.Query(
       "INSERT INTO files VALUES(?1, ?2, ?3, ?4) "
       "ON CONFLICT(user, digest) DO UPDATE SET bytes = max(bytes, ?3), kept_until = ?4",
-      {user, file.digest(), static_cast<int64_t>(file.bytes()),
+      {user, file.digest(), std::max(static_cast<int64_t>(file.bytes()), kLeastCharge),
        absl::ToUnixMillis(began_ + kUnusedLife)});
 }
 

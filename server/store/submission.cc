@@ -17,6 +17,8 @@ namespace {
 
 constexpr size_t kMostBytes = 1 << 20;
 constexpr size_t kLongestKey = 256;
+// A sum that overflowed in SQLite would become a real number, and pass for no use of the disk.
+constexpr uint64_t kMostFileBytes = uint64_t{1} << 56;
 constexpr absl::string_view kCommands[] = {"solve", "factor", "kernel", "run", "lbm", "fem"};
 
 bool HasNull(absl::string_view text) { return std::ranges::count(text, '\0') > 0; }
@@ -33,7 +35,7 @@ absl::Status CheckName(const std::string& name, size_t most_parts) {
 }  // namespace
 
 absl::Status Check(const v1::FileName& file) {
-  if (file.digest().size() == kDigestLength && file.bytes() < uint64_t{1} << 56 &&
+  if (file.digest().size() == kDigestLength && file.bytes() < kMostFileBytes &&
       file.digest().find_first_not_of("0123456789abcdef") == std::string::npos) {
     return absl::OkStatus();
   }
@@ -53,12 +55,15 @@ absl::Status Check(const v1::Submission& submission) {
   }
   const std::set<std::string> earlier(submission.after().begin(), submission.after().end());
   std::set<std::string> names;
+  uint64_t bytes = 0;
   for (const v1::StoredFile& input : submission.inputs()) {
     HETD_RETURN_IF_ERROR(CheckName(input.name(), 2));
     if (!names.insert(input.name()).second)
       return absl::InvalidArgumentError("two inputs are named " + wire::Quoted(input.name()));
     if (input.job().empty()) {
       HETD_RETURN_IF_ERROR(Check(input.file()));
+      bytes += input.file().bytes();
+      if (bytes >= kMostFileBytes) return absl::OutOfRangeError("the inputs take 64 PiB or more");
     } else if (input.has_file() || !earlier.contains(input.job())) {
       return absl::InvalidArgumentError(wire::Quoted(input.name()) +
                                         " must be a file, or come from a job in `after`");
