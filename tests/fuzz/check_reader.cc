@@ -63,6 +63,12 @@ void Require(bool holds, absl::string_view claim) {
   std::abort();
 }
 
+void CheckClientRefusal(const absl::Status& status, size_t bytes) {
+  Require(status.ok() || !status.message().empty(), "a refusal has a cause");
+  Require(!absl::IsInternal(status) && !absl::IsUnknown(status), "its code is for a client");
+  Require(status.message().size() < 4096 + bytes, "it is short");
+}
+
 MemoryFile::MemoryFile(absl::string_view bytes) : descriptor_(memfd_create("input", MFD_CLOEXEC)) {
   Require(write(descriptor_.get(), bytes.data(), bytes.size()) == std::ssize(bytes),
           "the input can be stored");

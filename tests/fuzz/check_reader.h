@@ -13,6 +13,8 @@ namespace hetd::test {
 void Require(bool holds, absl::string_view claim);
 
 void CheckRefusal(const absl::Status& status, const std::string& path);
+// Of the answer to a request of at most `bytes`, which may be OK.
+void CheckClientRefusal(const absl::Status& status, size_t bytes);
 
 // A file that lives in memory as long as this object.
 class MemoryFile {

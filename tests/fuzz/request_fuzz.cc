@@ -97,11 +97,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   for (hetd::v1::Request request;
        google::protobuf::util::ParseDelimitedFromCodedStream(&request, &input, nullptr);
        request.Clear()) {
-    const absl::Status status = checks.Take(request);
-    hetd::test::Require(status.ok() || !status.message().empty(), "a refusal has a cause");
-    hetd::test::Require(!absl::IsInternal(status) && !absl::IsUnknown(status),
-                        "its code is for a client");
-    hetd::test::Require(status.message().size() < 4096 + size, "it is short");
+    hetd::test::CheckClientRefusal(checks.Take(request), size);
   }
   return 0;
 }
