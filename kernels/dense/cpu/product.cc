@@ -95,11 +95,12 @@ class Multiplier {
   };
 
   // Whether b is aᵀ's first columns, as in Cholesky's updates, and can be read from a's packed
-  // copy.
+  // copy. There each of its steps lies on another cache line, which pays only if it fills that.
   bool IsMirrored() const {
-    return kParts<T> == 1 && packed_ != nullptr && b_.data == a_.data &&
-           b_.row_stride == a_.col_stride && b_.col_stride == a_.row_stride && b_.cols <= a_.rows &&
-           height_ % width_ == 0 && first_row_ % width_ == 0;
+    constexpr int64_t kLineBytes = 64;
+    return kParts<T> == 1 && width_ * sizeof(T) == kLineBytes && packed_ != nullptr &&
+           b_.data == a_.data && b_.row_stride == a_.col_stride && b_.col_stride == a_.row_stride &&
+           b_.cols <= a_.rows && height_ % width_ == 0 && first_row_ % width_ == 0;
   }
 
   int64_t PackedStep() const { return kernels_.height * kParts<T> * a_.cols; }
