@@ -29,3 +29,8 @@ if(HETD_SANITIZE)
   add_compile_options(-fsanitize=${HETD_SANITIZE} -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${HETD_SANITIZE})
 endif()
+if(HETD_FUZZ)
+  # libFuzzer is guided only by the code that has its counters.
+  add_compile_options(-fsanitize=fuzzer-no-link)
+  add_link_options(-fsanitize=fuzzer-no-link)
+endif()

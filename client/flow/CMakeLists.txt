@@ -14,7 +14,3 @@ hetd_library(hetd_flow
     wall_shear.cc
   PUBLIC hetd_formats hetd_sdk absl::flat_hash_map
   PRIVATE absl::flat_hash_set)
-
-if(HETD_FUZZ)
-  target_compile_options(hetd_flow PRIVATE -fsanitize=fuzzer-no-link)
-endif()

@@ -22,8 +22,3 @@ hetd_library(hetd_formats
     vtk.cc
   PUBLIC hetd_base absl::function_ref
   PRIVATE absl::cleanup absl::flat_hash_map absl::flat_hash_set PNG::PNG)
-
-if(HETD_FUZZ)
-  target_compile_options(hetd_formats PRIVATE -fsanitize=fuzzer-no-link)
-  target_link_options(hetd_formats INTERFACE -fsanitize=fuzzer-no-link)
-endif()
