@@ -5,3 +5,7 @@ hetd_library(hetd_fem
   PUBLIC hetd_scheduler
   PRIVATE hetd_cpu hwy::hwy)
 hetd_embed(hetd_fem device.cl integrate.cl prism.cl shapes.cl)
+if(HETD_FUZZ)
+  # Instrumented, it takes Clang over a quarter of an hour, and no fuzz target runs a kernel.
+  set_source_files_properties(on_host.cc PROPERTIES COMPILE_OPTIONS -fno-sanitize=all)
+endif()
