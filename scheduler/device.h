@@ -69,8 +69,9 @@ struct DeviceInfo {
   MemoryMode memory_mode = MemoryMode::kCopy;
   // It is the host's cores behind a driver, so the two together are no faster than the better one.
   bool shares_cores = false;
-  // The NUMA node of each worker, or empty.
+  // The number of each worker's NUMA node, and of its last-level cache. Either may be empty.
   std::vector<int> worker_nodes;
+  std::vector<int> worker_caches;
 };
 
 // A point in a queue. Thread-safe.

@@ -338,10 +338,7 @@ bool Dispatcher::Steal(int thief, int victim, double now) {
 DeviceSet Dispatcher::Review() {
   const std::lock_guard lock(mutex_);
   for (const int device : Each(model_.all())) {
-    int leased = 0;
-    for (int worker = 0; worker < model_.info(device).workers; ++worker) {
-      leased += lease_ == nullptr || lease_->Holds(device, worker) ? 1 : 0;
-    }
+    const int leased = queues_.ReadLease(device, lease_);
     model_.SetLeased(device, leased == 0 && lease_->Expects(device) ? 1 : leased);
   }
   if (!has_backlog()) return 0;

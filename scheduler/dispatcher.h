@@ -64,6 +64,8 @@ class Dispatcher {
   // After the tasks' paths have changed.
   void Reorder();
 
+  WorkerQueues& queues() { return queues_; }
+
  private:
   using Offers = absl::InlinedVector<Offer, 12>;
 

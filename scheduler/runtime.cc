@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/clock.h"
+#include "scheduler/worker_team.h"
 
 namespace hetd::scheduler {
 namespace {
@@ -35,26 +36,6 @@ double CostOf(const Task& task) {
   }
   return std::max({task.work.flops, elements, kLeastCost});
 }
-
-class WorkerTeam final : public Team {
- public:
-  WorkerTeam(WorkerPool& pool, int worker, const Run& run)
-      : pool_(pool), worker_(worker), run_(run) {}
-
-  absl::Status Share(int64_t chunks, Body body) override {
-    if (worker_ == kNoWorker) {  // A tiny task, on the thread that submitted it.
-      body(0, chunks);
-    } else if (!pool_.Share(worker_, chunks, body, run_.cancelled)) {
-      return run_.cancellation->status;
-    }
-    return absl::OkStatus();
-  }
-
- private:
-  WorkerPool& pool_;
-  int worker_;
-  const Run& run_;
-};
 
 }  // namespace
 
@@ -217,7 +198,7 @@ void Runtime::Settle(Task* task, TaskRunner::Seat* seat, Agenda& agenda) {
   if (action != nullptr) {
     runner_.RunAction(*task);
   } else if (task->call.kernel != nullptr && task->failure == nullptr) {
-    WorkerTeam team(pool_, agenda.worker, run);
+    WorkerTeam team(pool_, agenda.worker, *task);
     runner_.RunKernel(*task, seat != nullptr ? *seat : caller_, team);
   }
   if (resumes_stream) run.suspended.store(false);

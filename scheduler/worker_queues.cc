@@ -101,4 +101,12 @@ Task* WorkerQueues::Pop(int worker, int64_t least) {
   }
 }
 
+int WorkerQueues::ReadLease(int device, const Lease* lease) {
+  int leased = 0;
+  for (int i = 0; i < first_worker_[device + 1] - first_worker_[device]; ++i) {
+    leased += lease == nullptr || lease->Holds(device, i) ? 1 : 0;
+  }
+  return leased;
+}
+
 }  // namespace hetd::scheduler

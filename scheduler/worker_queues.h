@@ -9,6 +9,7 @@
 
 #include "absl/types/span.h"
 #include "scheduler/device.h"
+#include "scheduler/lease.h"
 #include "scheduler/spin_lock.h"
 
 namespace hetd::scheduler {
@@ -37,6 +38,9 @@ class WorkerQueues {
   int Push(const ReadyTask& task, int releaser);
   // The worker's next task, or null if it may run none of at least that priority.
   Task* Pop(int worker, int64_t least = kAnyPriority);
+
+  // Returns how many of the device's workers the lease holds. Null holds all.
+  int ReadLease(int device, const Lease* lease);
 
   int DeviceOf(int worker) const { return queues_[worker].device; }
   int FirstWorker(int device) const { return first_worker_[device]; }
