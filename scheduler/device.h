@@ -175,6 +175,10 @@ class Device {
   // Whether its queues can copy from the other's memory directly. It makes no context.
   virtual bool Reaches(const Device& /*peer*/) const { return false; }
 
+  // The vendor's libraries that it would use and cannot, each with the reason. It opens the others.
+  virtual std::vector<std::string> MissingLibraries() const { return {}; }
+
+  // Unavailable while other processes leave no room for this one's context.
   virtual absl::StatusOr<std::unique_ptr<Queue>> CreateQueue() = 0;
   // Compiles portable source behind this back end's prelude, once for each `key`, which stands for
   // one source for the device's life. An error in it is InvalidArgument, with the compiler's log.

@@ -14,6 +14,9 @@ class Lease {
   virtual bool Expects(int /*device*/) const { return false; }
   // A worker has woken, or is going to sleep. That is how the job states its demand.
   virtual void NoteAwake(int /*device*/, bool /*is_awake*/) const {}
+  // The device has no room for this job's context. Returns true if the lease now leaves the device
+  // out, and will grow again when it has. Otherwise the task that needed the device fails.
+  virtual bool WaitForContext(int /*device*/) const { return false; }
 };
 
 }  // namespace hetd::scheduler

@@ -26,6 +26,7 @@ struct Config {
   std::map<std::string, std::string> memory_modes;  // By device or back-end name.
   std::map<std::string, uint64_t> device_memory;    // Likewise.
   std::string blas_library;
+  std::string cuda_home;      // Empty leaves executors the daemon's own CUDA_HOME.
   uint64_t memory_limit = 0;  // For all jobs' buffers together.
   int idle_exit_seconds = 0;  // 0 for never.
   bool detach = false;

@@ -52,6 +52,7 @@ struct DemandPage {
   std::atomic<int64_t> queued_tasks;
   std::atomic<uint8_t> is_compiling;
   std::atomic<uint64_t> lost_devices;
+  std::atomic<uint64_t> refused_devices;  // Those on which it waits for room for a context.
 
   // As of the last poke or the last run's end. Times are in microseconds.
   std::atomic<uint64_t> backlogged;

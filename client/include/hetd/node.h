@@ -47,6 +47,8 @@ struct DeviceInfo {
   std::string memory_mode_reason;         // How the choice was made, for a person.
   bool shares_cores = false;              // It is the CPU's own cores behind a driver.
   std::vector<std::string> peers{};       // The devices from whose memory it copies directly.
+  // Vendors' libraries that it would use and cannot, each with the reason, for a person.
+  std::vector<std::string> missing_libraries{};
 };
 
 // A back end, or one of its devices, that cannot be used.
