@@ -182,8 +182,26 @@ void Runtime::Execute(Task* task, int worker) {
     pool_.WakeOne(worker, Only(device));
   }
   task->is_lent.wait(true);
-  Settle(task, &seats_[worker], agenda);
+  if (MustWaitForContext(*task, seats_[worker])) {
+    // As when a device goes out of service: its tasks go to others, or stay queued for it.
+    const DeviceSet fed = core_.dispatcher.Ended(*task, seats_[worker].device);
+    pool_.WakeAll(fed | core_.dispatcher.Review());
+    agenda.will_pop = false;
+    Place(task, agenda);
+  } else {
+    Settle(task, &seats_[worker], agenda);
+  }
   Drain(agenda);
+}
+
+// Makes the seat's queue if it has none. Any other failure is the task's to meet.
+bool Runtime::MustWaitForContext(const Task& task, TaskRunner::Seat& seat) {
+  if (seat.queue != nullptr || options_.lease == nullptr || task.run->cancelled.load())
+    return false;
+  absl::StatusOr<std::unique_ptr<Queue>> queue = devices_[seat.device]->CreateQueue();
+  if (queue.ok()) seat.queue = *std::move(queue);
+  return seat.queue == nullptr && absl::IsUnavailable(queue.status()) &&
+         options_.lease->WaitForContext(seat.device);
 }
 
 // Runs the task, or skips it, and lets go of it. `seat` is null unless the dispatcher gave it.

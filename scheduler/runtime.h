@@ -86,6 +86,7 @@ class Runtime {
 
   // With no lock held: runtime.cc.
   void Execute(Task* task, int worker);
+  bool MustWaitForContext(const Task& task, TaskRunner::Seat& seat);
   void Settle(Task* task, TaskRunner::Seat* seat, Agenda& agenda);
   void Drain(Agenda& agenda);
   void Oversee();

@@ -308,6 +308,9 @@ std::string Arbiter::WaitsFor(const Seat& seat) const {
     const std::string& name = inventory_.devices(device).name();
     if (!Has(awaited, device)) continue;
     if (!holds_[device].empty()) return absl::StrCat(name, ", which is ", *holds_[device].begin());
+    if (Has(seat.demand().refused_devices.load(), device)) {
+      return name + ", where other processes leave no room for its context";
+    }
     if (device == host_ ? seat.cores_leased == 0 : !seat.lease().HoldsAccelerator(device)) {
       return "its turn on " + name;
     }

@@ -78,7 +78,9 @@ void Arbiter::DivideAccelerator(int device) {
   std::vector<FairShare::Claim> claims;
   claims.reserve(busy_.size());
   for (const Seat* seat : busy_) {
-    const bool wants = Has(seat->uses, device) && !seat->is_stopped;
+    // A turn is of no use without a context, and would hold up the job that is in the way.
+    const bool wants =
+        Has(seat->uses & ~seat->demand().refused_devices.load(), device) && !seat->is_stopped;
     claims.push_back(ClaimOf(*seat, wants ? 1 : 0, Has(seat->turns, device) ? 1 : 0));
   }
   const std::vector<int> given = shares_[device].Divide(Has(in_service_, device) ? 1 : 0, claims);
@@ -161,12 +163,17 @@ void Arbiter::DivideMemory(int device, double now) {
 }
 
 // A context takes hundreds of megabytes, which are wanted sooner on a device that is out of
-// service.
+// service, or on which another job waits to make its own.
 void Arbiter::CloseIdleDevices(double now) {
+  uint64_t wanted = ~in_service_;
+  for (const auto& seat : seats_) {
+    const uint64_t refused = seat->demand().refused_devices.load();
+    if (refused != 0) seat->lease().Poke();  // So that it asks again, even once it is idle.
+    if (seat->is_busy) wanted |= refused;
+  }
   for (const auto& seat : seats_) {
     const uint64_t open = seat->demand().open_devices.load();
-    const double patience =
-        (open & ~in_service_) != 0 ? std::min(kShortIdle, long_idle_) : long_idle_;
+    const double patience = (open & wanted) != 0 ? std::min(kShortIdle, long_idle_) : long_idle_;
     const bool closes = open != 0 && !seat->is_busy && now > seat->idle_since + patience;
     seat->lease().should_close_devices = closes;
     if (closes) seat->lease().Poke();

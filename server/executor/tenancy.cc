@@ -5,9 +5,13 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "base/clock.h"
 
 namespace hetd::executor {
 namespace {
+
+// Until a context is asked for again. No driver tells when there is room for one.
+constexpr double kRetrySeconds = 0.25;
 
 int64_t Microseconds(double seconds) { return std::llround(1e6 * seconds); }
 
@@ -25,10 +29,24 @@ void Tenancy::NoteAwake(int device, bool is_awake) const {
   demand_.awake[device].fetch_add(is_awake ? 1 : -1, std::memory_order_relaxed);
 }
 
+bool Tenancy::WaitForContext(int device) const {
+  refused_at_ = SteadySeconds();
+  demand_.refused_devices |= scheduler::Only(device);
+  return true;
+}
+
+// The daemon keeps calling while any device is refused. The next task that wants one asks again.
+void Tenancy::RetryRefusedDevices(scheduler::Runtime& runtime) const {
+  if (demand_.refused_devices.load() == 0 || SteadySeconds() < refused_at_ + kRetrySeconds) return;
+  demand_.refused_devices = 0;
+  runtime.LeaseGrew();
+}
+
 void Tenancy::Follow(scheduler::Runtime& runtime, absl::FunctionRef<void()> close_devices) const {
   for (uint32_t growth = lease_.growth.load() - 1;;) {
     const uint32_t calls = lease_.calls.load();
     if (std::exchange(growth, lease_.growth.load()) != growth) runtime.LeaseGrew();
+    RetryRefusedDevices(runtime);
     ApplyLimits(runtime);
     for (int device = 0; device < inventory_.devices_size(); ++device) {
       const int64_t bytes = lease_.shed_to[device].load();

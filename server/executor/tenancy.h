@@ -2,6 +2,7 @@
 // daemon what the job wants and has used.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 
 #include "absl/functional/function_ref.h"
@@ -21,12 +22,13 @@ class Tenancy final : public scheduler::Lease {
 
   bool Holds(int device, int worker) const override {
     return device == host_ ? lease_.HoldsCore(worker % link::kMaxCores)
-                           : lease_.HoldsAccelerator(device);
+                           : lease_.HoldsAccelerator(device) && !IsRefused(device);
   }
   bool Expects(int device) const override {
-    return scheduler::Has(lease_.in_service.load(), device);
+    return scheduler::Has(lease_.in_service.load(), device) && !IsRefused(device);
   }
   void NoteAwake(int device, bool is_awake) const override;
+  bool WaitForContext(int device) const override;
 
   // Answers the daemon's calls. It takes a thread of its own.
   [[noreturn]] void Follow(scheduler::Runtime& runtime,
@@ -39,6 +41,10 @@ class Tenancy final : public scheduler::Lease {
   link::DemandPage& demand() const { return demand_; }
 
  private:
+  bool IsRefused(int device) const {
+    return scheduler::Has(demand_.refused_devices.load(), device);
+  }
+  void RetryRefusedDevices(scheduler::Runtime& runtime) const;
   void ApplyLimits(scheduler::Runtime& runtime) const;
   void Publish(scheduler::Runtime& runtime) const;
 
@@ -46,6 +52,7 @@ class Tenancy final : public scheduler::Lease {
   link::DemandPage& demand_;
   const v1::Inventory& inventory_;
   int host_ = scheduler::kNoDevice;
+  mutable std::atomic<double> refused_at_ = 0;
 };
 
 }  // namespace hetd::executor
