@@ -138,6 +138,9 @@ class Queue {
   virtual absl::Status Launch(Program& program, absl::string_view entry, const LaunchShape& shape,
                               absl::Span<const LaunchArgument> arguments) = 0;
 
+  // Makes later work wait for an event of any queue of this device. Unless a back end can leave
+  // that to the device, the caller waits.
+  virtual absl::Status Await(Event& event) { return event.Wait(); }
   // Starts all that has been queued, and marks its end.
   virtual absl::StatusOr<std::shared_ptr<Event>> Record() = 0;
   // Waits for all that has been queued. From any call here, Aborted says that the device is lost.
@@ -168,6 +171,11 @@ class Device {
   // may attach one range. Unimplemented if the device has no use for it.
   virtual absl::StatusOr<std::unique_ptr<Memory>> Attach(std::byte* /*data*/, int64_t /*bytes*/) {
     return absl::UnimplementedError("the device pins no host memory");
+  }
+  // The same for pages that may not be written, and only for copies from them.
+  virtual absl::StatusOr<std::unique_ptr<Memory>> AttachReadOnly(const std::byte* /*data*/,
+                                                                 int64_t /*bytes*/) {
+    return absl::UnimplementedError("the device pins no read-only memory");
   }
   // Takes one of info().memory_modes, while nothing is allocated or attached.
   virtual void SetMemoryMode(MemoryMode /*mode*/) {}

@@ -48,13 +48,15 @@ absl::Status TaskRunner::TryKernel(Task& task, Seat& seat, Team& team) {
   const Kernel& kernel = *task.call.kernel;
   const bool watched = status.ok() && kernel.is_watched && watcher_ != nullptr;
   if (watched) watcher_->Started(task.run->id, kernel);
+  WaitingEpilogue epilogue(target, *seat.queue);
   if (status.ok()) {
     running_kernel = kernel.name.c_str();
     status = task.binding->variants[seat.device](
-        {hold.tiles(), task.call.scalars, target, *seat.queue, &kernel, &team, &tuner_});
+        {hold.tiles(), task.call.scalars, target, *seat.queue, &kernel, &team, &tuner_,
+         on_host ? nullptr : &epilogue});
     running_kernel = nullptr;
   }
-  status.Update(seat.queue->Finish());  // After a failure too: queued work uses what is held.
+  status = epilogue.Finish(status);  // After a failure too: queued work uses what is held.
   const std::optional<double> seconds = core_.meter.End(watch, SteadySeconds());
   if (seconds && status.ok()) {
     core_.model.Learn(*task.binding->costs, task.work, seat.device, *seconds);
