@@ -1,13 +1,12 @@
-// A thread for each worker of each device. While they are leased they take tasks from the
-// dispatcher, or else help with shared loops. They spin briefly when there is neither, and then
-// sleep.
+// The threads of the devices' workers. While they are leased they take tasks from the dispatcher,
+// or else help with shared loops. They spin briefly when there is neither, and then sleep. A
+// worker's thread starts when it is first woken, so a job has no more than it has had work for.
 #pragma once
 
 #include <atomic>
 #include <condition_variable>
 #include <functional>
 #include <mutex>
-#include <thread>
 #include <vector>
 
 #include "absl/types/span.h"
@@ -15,6 +14,9 @@
 #include "scheduler/dispatcher.h"
 #include "scheduler/lease.h"
 #include "scheduler/shared_loops.h"
+#include "scheduler/thread_starter.h"
+#include "scheduler/worker_set.h"
+#include "scheduler/worker_tree.h"
 
 namespace hetd::scheduler {
 
@@ -32,46 +34,59 @@ class WorkerPool {
   // Waits for the tasks that are running. Those that are queued never run.
   void Stop();
 
-  // After a Push: wakes `preferred`, or else the nearest sleeper on one of `devices`.
+  // After a Push: wakes `preferred`, or else the nearest sleeper on one of `devices`. Both of these
+  // go by the lease as the dispatcher last reviewed it.
   void WakeOne(int preferred, DeviceSet devices);
-  // Wakes every leased worker of these devices, so that each looks for work.
+  // Sets the leased workers of these devices to whatever work there is for them.
   void WakeAll(DeviceSet devices = kAllDevices);
 
-  // Team::Share, for the task that `worker` is running. Returns whether every chunk ran.
-  bool Share(int worker, int64_t chunks, Team::Body body, const std::atomic<bool>& stop);
+  // Runs a loop on the calling thread, which is a worker's, and on those that join it. `start`
+  // runs first, once the loop has been offered.
+  void Share(SharedLoop& loop, absl::FunctionRef<void()> start);
+
+  // The worker whose thread this is, or kNoWorker.
+  int CurrentWorker() const;
+  bool IsLeased(int worker) const {
+    const Worker& of = workers_[worker];
+    return lease_ == nullptr || lease_->Holds(of.device, of.index_in_device);
+  }
+  const WorkerTree& tree() const { return tree_; }
 
  private:
   struct alignas(64) Worker {
     int device = 0;
     int index_in_device = 0;
-    std::atomic<bool> asleep = false;
     std::mutex mutex;
+    bool has_thread = false;
     std::condition_variable woken;
-    std::thread thread;
   };
 
   void Work(int index);
   Task* Poll(int index);
   Task* Sleep(int index);
-  void Help(int index, SharedLoop& loop);
-  void Park(const Worker& worker, const SharedLoop& loop);
+  bool Help(int index, SharedLoop::Kind kind);
+  void Park(int index, const SharedLoop& loop);
   void Unpark();
-  bool Wake(Worker& worker);
-  bool IsLeased(const Worker& worker) const {
-    return lease_ == nullptr || lease_->Holds(worker.device, worker.index_in_device);
-  }
+
+  bool HasWork(int index);
+  bool HasSleeper(int device) const;
+  void WakeNear(int index, int64_t count);
+  bool WakeNearest(int index);
+  bool Wake(int index);
 
   absl::Span<Device* const> devices_;
   Dispatcher& dispatcher_;
+  const WorkerTree& tree_;
   const Lease* lease_;
   Execute execute_;
   std::vector<Worker> workers_;
+  WorkerSet asleep_;  // With those that have no thread yet.
   SharedLoops loops_;
   std::atomic<bool> stopping_ = false;
   std::atomic<int> parked_ = 0;  // Workers that have lost their lease within a loop of their own.
   std::mutex parking_;
   std::condition_variable unparked_;
-  alignas(64) std::atomic<int> sleepers_ = 0;
+  ThreadStarter starter_;
 };
 
 }  // namespace hetd::scheduler

@@ -3,110 +3,294 @@
 #include <algorithm>
 #include <bit>
 #include <mutex>
-#include <utility>
+#include <thread>
+
+#include "scheduler/page_homes.h"
+#include "scheduler/task.h"
+#include "scheduler/worker_tuning.h"
 
 namespace hetd::scheduler {
+namespace {
 
-WorkerQueues::WorkerQueues(absl::Span<Device* const> devices)
-    : queues_(CountWorkers(devices)), first_worker_{0} {
-  for (int device = 0; device < std::ssize(devices); ++device) {
-    const DeviceInfo& info = devices[device]->info();
-    const int first = first_worker_.back();
-    first_worker_.push_back(first + info.workers);
-    for (int i = 0; i < info.workers; ++i) {
-      queues_[first + i].device = device;
-      if (!info.worker_nodes.empty()) queues_[first + i].node = info.worker_nodes[i];
-    }
+constexpr auto kRelaxed = std::memory_order_relaxed;
+
+// That of the largest tile that it writes, among those that have one.
+int HomeOf(const Task& task, int nodes) {
+  int home = PageHomes::kNoHome;
+  int64_t most = 0;
+  for (const auto& [tile, access] : task.call.operands) {
+    if (!Writes(access) || tile.bytes() <= most) continue;
+    const int node = PageHomes(*tile.buffer, nodes).HomeOf(tile.rect);
+    if (node == PageHomes::kNoHome) continue;
+    home = node;
+    most = tile.bytes();
   }
+  return home;
 }
 
-void WorkerQueues::WorkerQueue::Publish() {
-  DeviceSet devices = 0;
-  int64_t priority = std::numeric_limits<int64_t>::min();
-  for (const Heap& heap : heaps) {
-    if (heap.tasks.empty()) continue;
-    devices |= heap.devices;
-    priority = std::max(priority, heap.tasks.top().priority);
+}  // namespace
+
+WorkerQueues::Offer WorkerQueues::Offer::With(const Offer& other) const {
+  const Offer& first = other.RunsBefore(*this) ? other : *this;
+  return {first.priority, first.serial, devices | other.devices};
+}
+
+// The three parts may be of different moments. That can disturb the order among equal priorities,
+// and hides no task.
+WorkerQueues::Offer WorkerQueues::Summary::Load() const {
+  const DeviceSet offered_to = devices.load();
+  return {priority.load(), serial.load(kRelaxed), offered_to};
+}
+
+void WorkerQueues::Summary::Store(const Offer& offer) {
+  // An empty summary keeps its priority, which spares a chain of tasks two fences for each.
+  if (offer.devices != 0) {
+    serial.store(offer.serial, kRelaxed);
+    if (priority.load(kRelaxed) != offer.priority) priority.store(offer.priority);
   }
-  if (devices != 0 && top_priority.load(std::memory_order_relaxed) != priority) {
-    top_priority.store(priority, std::memory_order_relaxed);
-  }
-  if (offered_to.load(std::memory_order_relaxed) != devices) offered_to.store(devices);
+  if (devices.load(kRelaxed) != offer.devices) devices.store(offer.devices);
 }
 
-Task* WorkerQueues::WorkerQueue::TakeFor(int thief_device) {
-  const std::lock_guard guard(lock);
-  Heap* best = nullptr;
-  for (Heap& heap : heaps) {
-    if (heap.tasks.empty() || (heap.devices & Only(thief_device)) == 0) continue;
-    if (best == nullptr || RunsLater()(best->tasks.top(), heap.tasks.top())) best = &heap;
-  }
-  if (best == nullptr) return nullptr;
-  Task* task = best->tasks.top().task;
-  best->tasks.pop();
-  Publish();
-  return task;
-}
-
-int WorkerQueues::ChooseWorker(DeviceSet devices, int releaser) {
-  if (releaser != kNoWorker && (devices & Only(queues_[releaser].device)) != 0) return releaser;
-
-  // Deal to the devices in turn, and to each one's workers in turn.
-  const uint32_t turn = turn_.fetch_add(1, std::memory_order_relaxed);
-  const uint32_t choices = std::popcount(devices);
-  for (uint32_t skip = turn % choices; skip > 0; --skip) devices &= devices - 1;
-  const int device = std::countr_zero(devices);
-  const int workers = first_worker_[device + 1] - first_worker_[device];
-  return first_worker_[device] + static_cast<int>(turn / choices % workers);
-}
-
-int WorkerQueues::Push(const ReadyTask& task, int releaser) {
-  const int worker = ChooseWorker(task.devices, releaser);
-  WorkerQueue& queue = queues_[worker];
-  const std::lock_guard guard(queue.lock);
-  auto heap = std::ranges::find(queue.heaps, task.devices, &Heap::devices);
-  if (heap == queue.heaps.end()) heap = queue.heaps.insert(heap, {task.devices});
-  heap->tasks.push(task);
-  queue.Publish();
-  return worker;
-}
-
-WorkerQueues::WorkerQueue* WorkerQueues::BestOffer(int first, int end, int thief) {
-  const WorkerQueue& own = queues_[thief];
-  WorkerQueue* best = nullptr;
-  std::pair<int64_t, bool> best_rank;
-  for (int i = first, worker = thief; i < end;
-       ++i, worker = worker + 1 < end ? worker + 1 : first) {
-    WorkerQueue& queue = queues_[worker];
-    if (!Has(queue.offered_to.load(), own.device)) continue;
-    const std::pair rank(queue.top_priority.load(std::memory_order_relaxed),
-                         queue.node == own.node);
-    if (best == nullptr || rank > best_rank) {
-      best = &queue;
-      best_rank = rank;
-    }
+WorkerQueues::Offer WorkerQueues::Heaps::Best() const {
+  Offer best;
+  for (const auto& [devices, tasks] : heaps) {
+    if (!tasks.empty()) best = best.With({tasks.top().priority, tasks.top().serial, devices});
   }
   return best;
 }
 
-Task* WorkerQueues::Pop(int worker, int64_t least) {
-  const int device = queues_[worker].device;
-  for (;;) {
-    WorkerQueue* queue = BestOffer(first_worker_[device], first_worker_[device + 1], worker);
-    if (queue == nullptr) queue = BestOffer(0, first_worker_.back(), worker);
-    if (queue == nullptr || queue->top_priority.load(std::memory_order_relaxed) < least) {
-      return nullptr;
-    }
-    if (Task* task = queue->TakeFor(device)) return task;
+WorkerQueues::WorkerQueues(absl::Span<Device* const> devices)
+    : tree_(devices),
+      leased_(tree_.workers()),
+      summaries_(tree_.domains()),
+      queues_(tree_.workers()),
+      dealers_(tree_.workers() + tree_.devices()) {
+  for (int i = 0; i < std::ssize(dealers_); ++i) {
+    const int device = i < tree_.workers() ? DeviceOf(i) : i - tree_.workers();
+    dealers_[i].next = std::vector<std::atomic<int>>(tree_.NodesOf(device).size() + 1);
   }
+  for (int device = 0; device < tree_.devices(); ++device) ReadLease(device, nullptr);
 }
 
 int WorkerQueues::ReadLease(int device, const Lease* lease) {
-  int leased = 0;
-  for (int i = 0; i < first_worker_[device + 1] - first_worker_[device]; ++i) {
-    leased += lease == nullptr || lease->Holds(device, i) ? 1 : 0;
+  const WorkerRange workers = tree_.WorkersOf(device);
+  int count = 0;
+  for (int i = 0; i < workers.size(); ++i) {
+    if (lease == nullptr || lease->Holds(device, i)) {
+      leased_.Insert(workers.first + i);
+      ++count;
+    } else {
+      leased_.Erase(workers.first + i);
+    }
   }
-  return leased;
+  return count;
+}
+
+// To the leased workers of the node in turn, or of the device. Each deal starts in the same place,
+// so that a few tasks at a time keep to the same few workers. Returns kNoWorker if none is leased.
+int WorkerQueues::Deal(Dealer& dealer, int device, int home, int releaser) {
+  const absl::Span<const WorkerRange> nodes = tree_.NodesOf(device);
+  const WorkerRange all = tree_.WorkersOf(device);
+  const auto range_of = [&](size_t node) { return node < nodes.size() ? nodes[node] : all; };
+  if (!dealer.is_dealing.load(kRelaxed)) {
+    dealer.is_dealing.store(true, kRelaxed);
+    // Next to the releaser, or on another node next to its counterpart.
+    const int offset = releaser == kNoWorker ? 0 : releaser + 1 - all.first;
+    for (size_t node = 0; node < dealer.next.size(); ++node) {
+      const WorkerRange range = range_of(node);
+      dealer.next[node].store(range.first + offset % range.size(), kRelaxed);
+    }
+  }
+  const size_t node = home == PageHomes::kNoHome ? nodes.size() : home;
+  const WorkerRange range = range_of(node);
+  const int worker = leased_.Next(range, std::max(dealer.next[node].load(kRelaxed), range.first));
+  if (worker != kNoWorker) dealer.next[node].store(worker + 1, kRelaxed);
+  return worker;
+}
+
+int WorkerQueues::ChooseWorker(const ReadyTask& task, int releaser) {
+  if (releaser != kNoWorker && !Has(task.devices, DeviceOf(releaser))) releaser = kNoWorker;
+  DeviceSet devices = releaser != kNoWorker ? Only(DeviceOf(releaser)) : task.devices;
+  if (!std::has_single_bit(devices)) {
+    const uint32_t turn = turn_.fetch_add(1, kRelaxed);
+    for (uint32_t skip = turn % std::popcount(devices); skip > 0; --skip) devices &= devices - 1;
+  }
+  const int device = std::countr_zero(devices);
+
+  const absl::Span<const WorkerRange> nodes = tree_.NodesOf(device);
+  int home = PageHomes::kNoHome;
+  if (nodes.size() > 1) home = HomeOf(*task.task, static_cast<int>(nodes.size()));
+  if (home != PageHomes::kNoHome && leased_.First(nodes[home]) == kNoWorker) {
+    home = PageHomes::kNoHome;
+  }
+
+  Dealer& dealer = dealers_[releaser != kNoWorker ? releaser : tree_.workers() + device];
+  if (releaser == kNoWorker) {
+    if (summaries_[tree_.RootOf(device)].devices.load(kRelaxed) == 0) {
+      dealer.is_dealing.store(false, kRelaxed);
+    }
+  } else if (const int kept = dealer.kept.load(kRelaxed);
+             kept < kKeptTasks && (home == PageHomes::kNoHome || nodes[home].Contains(releaser))) {
+    dealer.kept.store(kept + 1, kRelaxed);
+    return releaser;
+  }
+  const int worker = Deal(dealer, device, home, releaser);
+  return worker != kNoWorker ? worker : FirstWorker(device);
+}
+
+int WorkerQueues::Push(const ReadyTask& task, int releaser, Effort* effort) {
+  Effort unasked;
+  Effort& spent = effort != nullptr ? *effort : unasked;
+  const int worker = ChooseWorker(task, releaser);
+  ++spent.locks;
+  ++spent.queues;
+  {
+    const std::lock_guard guard(summaries_[worker].lock);
+    std::vector<Heap>& heaps = queues_[worker].heaps;
+    auto heap = std::ranges::find(heaps, task.devices, &Heap::devices);
+    if (heap == heaps.end()) heap = heaps.insert(heap, {task.devices});
+    heap->tasks.push(task);
+    summaries_[worker].Store(queues_[worker].Best());
+  }
+  // All the way up, since another Push may have raised a lower summary and not yet the higher.
+  for (int at = tree_.domain(worker).parent; at != WorkerTree::kNoParent;
+       at = tree_.domain(at).parent) {
+    Raise(at, {task.priority, task.serial, task.devices}, spent);
+  }
+  return worker;
+}
+
+WorkerQueues::Offer WorkerQueues::Look(int domain, Effort& effort) const {
+  ++(domain < tree_.workers() ? effort.queues : effort.summaries);
+  const Offer offer = summaries_[domain].Load();
+  return offer.devices != 0 ? offer : Offer();
+}
+
+// Lower sets its flag and then reads the children. This comes after writing a child, and reads the
+// flag. So either Lower sees the task, or this sees the flag or what Lower has left.
+void WorkerQueues::Raise(int domain, const Offer& offer, Effort& effort) {
+  Summary& summary = summaries_[domain];
+  if (!summary.is_being_lowered.load()) {
+    if (const Offer shown = Look(domain, effort); shown.With(offer) == shown) return;
+  }
+  ++effort.locks;
+  const std::lock_guard guard(summary.lock);
+  summary.Store(Look(domain, effort).With(offer));
+}
+
+// Makes the summary what its children show, and so on upwards.
+void WorkerQueues::Lower(int domain, Effort& effort) {
+  for (; domain != WorkerTree::kNoParent; domain = tree_.domain(domain).parent) {
+    Summary& summary = summaries_[domain];
+    ++effort.locks;
+    const std::unique_lock lock(summary.lock, std::try_to_lock);
+    if (!lock) {  // Idle workers all notice at once, and one is enough.
+      std::this_thread::yield();
+      return;
+    }
+    const Offer before = Look(domain, effort);
+    summary.is_being_lowered.store(true);
+    Offer after;
+    for (const int child : tree_.domain(domain).children) after = after.With(Look(child, effort));
+    summary.Store(after);
+    summary.is_being_lowered.store(false, std::memory_order_release);
+    if (after == before) return;
+  }
+}
+
+// Follows the best offers that will do down to a queue. If a summary has promised too much, it
+// lowers that and returns kNoWorker.
+template <typename Test>
+int WorkerQueues::Descend(int domain, const Test& will_do, Effort& effort) {
+  while (domain >= tree_.workers()) {
+    int chosen = kNoWorker;
+    Offer best;
+    for (const int child : tree_.domain(domain).children) {
+      const Offer offer = Look(child, effort);
+      if (!will_do(offer) || (chosen != kNoWorker && !offer.RunsBefore(best))) continue;
+      chosen = child;
+      best = offer;
+    }
+    if (chosen == kNoWorker) {
+      Lower(domain, effort);
+      return kNoWorker;
+    }
+    domain = chosen;
+  }
+  return domain;
+}
+
+WorkerQueues::Victim WorkerQueues::Find(int worker, int64_t least, Effort& effort) {
+  const int device = DeviceOf(worker);
+  const int root = tree_.RootOf(device);
+  const uint64_t slack =
+      std::max(kOrderSlackPerWorker * tree_.WorkersOf(device).size(), kLeastOrderSlack);
+  for (;;) {
+    const Offer best = Look(root, effort);
+    if (best.devices == 0) return FindElsewhere(device, least, effort);
+    if (best.priority < least) return {};
+    const auto will_do = [&](const Offer& offer) {
+      if (offer.devices == 0 || offer.priority < best.priority) return false;
+      return offer.priority > best.priority || offer.serial <= best.serial + slack;
+    };
+    int domain = worker;
+    while (domain != root && !will_do(Look(domain, effort))) domain = tree_.domain(domain).parent;
+    const int queue = Descend(domain, will_do, effort);
+    if (queue != kNoWorker) return {queue, best.priority};
+  }
+}
+
+// A summary's priority may be that of a task which this device cannot run, so here it only guides.
+WorkerQueues::Victim WorkerQueues::FindElsewhere(int device, int64_t least, Effort& effort) {
+  const auto will_do = [device](const Offer& offer) { return Has(offer.devices, device); };
+  for (;;) {
+    int chosen = kNoDevice;
+    Offer best;
+    for (int other = 0; other < tree_.devices(); ++other) {
+      if (other == device) continue;
+      const Offer offer = Look(tree_.RootOf(other), effort);
+      if (!will_do(offer) || (chosen != kNoDevice && !offer.RunsBefore(best))) continue;
+      chosen = other;
+      best = offer;
+    }
+    if (chosen == kNoDevice) return {};
+    const int queue = Descend(tree_.RootOf(chosen), will_do, effort);
+    if (queue != kNoWorker) return Look(queue, effort).priority < least ? Victim() : Victim{queue};
+  }
+}
+
+Task* WorkerQueues::Take(Victim victim, int device) {
+  const std::lock_guard guard(summaries_[victim.queue].lock);
+  Heap* best = nullptr;
+  for (Heap& heap : queues_[victim.queue].heaps) {
+    if (heap.tasks.empty() || !Has(heap.devices, device)) continue;
+    if (best == nullptr || RunsLater()(best->tasks.top(), heap.tasks.top())) best = &heap;
+  }
+  if (best == nullptr || best->tasks.top().priority < victim.least) return nullptr;
+  Task* task = best->tasks.top().task;
+  best->tasks.pop();
+  summaries_[victim.queue].Store(queues_[victim.queue].Best());
+  return task;
+}
+
+Task* WorkerQueues::Pop(int worker, int64_t least, Effort* effort) {
+  Effort unasked;
+  Effort& spent = effort != nullptr ? *effort : unasked;
+  for (;;) {
+    const Victim victim = Find(worker, least, spent);
+    if (victim.queue == kNoWorker) return nullptr;
+    ++spent.locks;
+    if (Task* task = Take(victim, DeviceOf(worker))) {
+      dealers_[worker].kept.store(0, kRelaxed);
+      dealers_[worker].is_dealing.store(false, kRelaxed);
+      return task;
+    }
+  }
+}
+
+bool WorkerQueues::HasTaskFor(int worker) {
+  Effort unasked;
+  return Find(worker, kAnyPriority, unasked).queue != kNoWorker;
 }
 
 }  // namespace hetd::scheduler

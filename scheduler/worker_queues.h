@@ -11,6 +11,8 @@
 #include "scheduler/device.h"
 #include "scheduler/lease.h"
 #include "scheduler/spin_lock.h"
+#include "scheduler/worker_set.h"
+#include "scheduler/worker_tree.h"
 
 namespace hetd::scheduler {
 
@@ -23,29 +25,73 @@ struct ReadyTask {
   DeviceSet devices;  // Those that may run it: at least one.
 };
 
-// A task is queued with the worker that released it, whose cache has its inputs. A worker takes
-// from its own queue unless a sibling on its device shows a higher priority. Among equals it robs
-// its own NUMA node first, and another device only when its own has nothing.
+// A task is queued on the NUMA node of the tile that it writes. There it stays with the worker that
+// released it, whose cache has its inputs, unless that worker is releasing many.
+//
+// A worker takes a task of the highest priority on its device, and not much later in the program
+// than the earliest of those. Among such tasks it takes the nearest: from its own queue, its cache,
+// its node, and then the rest. It robs another device only when its own has nothing.
+//
+// No operation scans the queues. Each domain of the WorkerTree has a summary, which promises at
+// least as much as any task below it. Push raises the summaries above its queue. Pop leaves them,
+// and a worker that follows one in vain lowers it. So while all are busy, a Pop reads one shared
+// line, which seldom changes, and a theft goes down one path of the tree.
 //
 // Thread-safe. A Pop that is ordered after a Push by sequentially consistent operations sees it.
 class WorkerQueues {
  public:
   static constexpr int64_t kAnyPriority = std::numeric_limits<int64_t>::min();
 
+  // What operations have cost, for whoever asks.
+  struct Effort {
+    int64_t locks = 0;
+    int64_t queues = 0;     // Looked at, with or without their lock.
+    int64_t summaries = 0;  // Likewise.
+  };
+
   explicit WorkerQueues(absl::Span<Device* const> devices);
 
   // Returns the worker that had best run it. Any other that may run it can Pop it too.
-  int Push(const ReadyTask& task, int releaser);
+  int Push(const ReadyTask& task, int releaser, Effort* effort = nullptr);
   // The worker's next task, or null if it may run none of at least that priority.
-  Task* Pop(int worker, int64_t least = kAnyPriority);
+  Task* Pop(int worker, int64_t least = kAnyPriority, Effort* effort = nullptr);
+  bool HasTaskFor(int worker);
 
-  // Returns how many of the device's workers the lease holds. Null holds all.
+  // Notes which of the device's workers the lease holds, and returns how many. Null holds all.
+  // Tasks are dealt to those. One thread at a time calls it.
   int ReadLease(int device, const Lease* lease);
+  const WorkerSet& leased() const { return leased_; }
 
-  int DeviceOf(int worker) const { return queues_[worker].device; }
-  int FirstWorker(int device) const { return first_worker_[device]; }
+  const WorkerTree& tree() const { return tree_; }
+  int DeviceOf(int worker) const { return tree_.DeviceOf(worker); }
+  int FirstWorker(int device) const { return tree_.WorkersOf(device).first; }
 
  private:
+  // The first of some tasks, and the devices that may run any of them.
+  struct Offer {
+    bool RunsBefore(const Offer& other) const {
+      return priority != other.priority ? priority > other.priority : serial < other.serial;
+    }
+    Offer With(const Offer& other) const;
+    friend bool operator==(const Offer&, const Offer&) = default;
+
+    int64_t priority = kAnyPriority;
+    uint64_t serial = std::numeric_limits<uint64_t>::max();
+    DeviceSet devices = 0;
+  };
+
+  // A domain's offer, which others read with no lock. It is exact for a queue.
+  struct Summary {
+    Offer Load() const;
+    void Store(const Offer& offer);
+
+    alignas(64) std::atomic<int64_t> priority = Offer().priority;
+    std::atomic<uint64_t> serial = Offer().serial;
+    std::atomic<DeviceSet> devices = 0;
+    std::atomic<bool> is_being_lowered = false;
+    alignas(64) SpinLock lock;  // For writing it. A queue's also guards the heaps.
+  };
+
   struct RunsLater {
     bool operator()(const ReadyTask& a, const ReadyTask& b) const {
       return a.priority != b.priority ? a.priority < b.priority : a.serial > b.serial;
@@ -57,27 +103,42 @@ class WorkerQueues {
     DeviceSet devices;
     std::priority_queue<ReadyTask, std::vector<ReadyTask>, RunsLater> tasks;
   };
+  struct alignas(64) Heaps {
+    Offer Best() const;
 
-  struct WorkerQueue {
-    // What others read without the lock. Written only on change, so the line stays shared.
-    alignas(64) std::atomic<DeviceSet> offered_to = 0;
-    std::atomic<int64_t> top_priority = 0;
-    int device = 0;
-    int node = 0;
-
-    alignas(64) SpinLock lock;
     std::vector<Heap> heaps;
-
-    void Publish();
-    Task* TakeFor(int thief_device);
   };
 
-  int ChooseWorker(DeviceSet devices, int releaser);
-  // The queue in [first, end) with the best offer for `thief`; or null.
-  WorkerQueue* BestOffer(int first, int end, int thief);
+  // Where one releaser's next tasks go. Races only make the deal less even.
+  struct alignas(64) Dealer {
+    std::atomic<int> kept = 0;  // Since its last Pop.
+    std::atomic<bool> is_dealing = false;
+    std::vector<std::atomic<int>> next;  // By node, and last for tasks with no home.
+  };
 
-  std::vector<WorkerQueue> queues_;
-  std::vector<int> first_worker_;  // By device, with the total at the end.
+  // A queue to take from, and the least priority to accept there.
+  struct Victim {
+    int queue = kNoWorker;
+    int64_t least = kAnyPriority;
+  };
+
+  int ChooseWorker(const ReadyTask& task, int releaser);
+  int Deal(Dealer& dealer, int device, int home, int releaser);
+
+  Offer Look(int domain, Effort& effort) const;
+  void Raise(int domain, const Offer& offer, Effort& effort);
+  void Lower(int domain, Effort& effort);
+  template <typename Test>
+  int Descend(int domain, const Test& will_do, Effort& effort);
+  Victim Find(int worker, int64_t least, Effort& effort);
+  Victim FindElsewhere(int device, int64_t least, Effort& effort);
+  Task* Take(Victim victim, int device);
+
+  const WorkerTree tree_;
+  WorkerSet leased_;
+  std::vector<Summary> summaries_;  // By domain.
+  std::vector<Heaps> queues_;       // By worker.
+  std::vector<Dealer> dealers_;     // By worker, and then for all others, by device.
   alignas(64) std::atomic<uint32_t> turn_ = 0;
 };
 

@@ -1,21 +1,45 @@
 #include "scheduler/worker_team.h"
 
+#include <algorithm>
+
+#include "absl/container/inlined_vector.h"
+#include "scheduler/page_homes.h"
 #include "scheduler/run.h"
 
 namespace hetd::scheduler {
 
 absl::Status WorkerTeam::Share(int64_t chunks, Body body) {
-  if (worker_ == kNoWorker) {
+  if (IsAlone()) {
     body(0, chunks);
-  } else if (!pool_.Share(worker_, chunks, body, task_.run->cancelled)) {
-    return task_.run->cancellation->status;
+    return absl::OkStatus();
   }
-  return absl::OkStatus();
+  absl::InlinedVector<PageHomes::Range, 8> parts = {{0, chunks}};
+  const int nodes = static_cast<int>(pool_.tree().NodesOf(task_.device).size());
+  if (const auto& operands = task_.call.operands; nodes > 1 && !operands.empty()) {
+    const auto bytes = [](const Operand& operand) { return operand.tile.bytes(); };
+    const Tile& largest = std::ranges::max_element(operands, {}, bytes)->tile;
+    parts.resize(nodes);
+    PageHomes(*largest.buffer, nodes).Divide(largest.rect, chunks, absl::MakeSpan(parts));
+  }
+  SharedLoop loop(SharedLoop::kOrdinary, parts, size(), body, task_.run->cancelled);
+  pool_.Share(loop, [] {});
+  return OutcomeOf(loop);
 }
 
 absl::Status WorkerTeam::Recruit(int64_t chunks, Body body) {
-  for (int64_t chunk = 0; chunk < chunks; ++chunk) body(chunk, chunk + 1);
-  return absl::OkStatus();
+  if (IsAlone() || chunks <= 0) {
+    for (int64_t chunk = 0; chunk < chunks; ++chunk) body(chunk, chunk + 1);
+    return absl::OkStatus();
+  }
+  SharedLoop loop(SharedLoop::kUrgent, {{1, chunks}}, size(), body, task_.run->cancelled);
+  pool_.Share(loop, [&] { body(0, 1); });
+  return OutcomeOf(loop);
+}
+
+bool WorkerTeam::IsLeased() const { return IsAlone() || pool_.IsLeased(pool_.CurrentWorker()); }
+
+absl::Status WorkerTeam::OutcomeOf(const SharedLoop& loop) const {
+  return loop.Unclaimed() == 0 ? absl::OkStatus() : task_.run->cancellation->status;
 }
 
 }  // namespace hetd::scheduler

@@ -10,18 +10,23 @@
 
 namespace hetd::scheduler {
 
+// Any thread that runs one of the task's chunks may call it.
 class WorkerTeam final : public Team {
  public:
-  // `worker` runs the task. It is kNoWorker for a tiny task on the thread that submitted it.
+  // `worker` runs the task. It is kNoWorker for a tiny task on the thread that submitted it, which
+  // then runs its loops alone.
   WorkerTeam(WorkerPool& pool, int worker, const Task& task)
       : pool_(pool), worker_(worker), task_(task) {}
 
   absl::Status Share(int64_t chunks, Body body) override;
   absl::Status Recruit(int64_t chunks, Body body) override;
-  bool IsLeased() const override { return true; }
-  int size() const override { return 1; }
+  bool IsLeased() const override;
+  int size() const override { return pool_.tree().WorkersOf(task_.device).size(); }
 
  private:
+  bool IsAlone() const { return worker_ == kNoWorker || pool_.CurrentWorker() == kNoWorker; }
+  absl::Status OutcomeOf(const SharedLoop& loop) const;
+
   WorkerPool& pool_;
   const int worker_;
   const Task& task_;

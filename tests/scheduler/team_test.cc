@@ -87,5 +87,82 @@ TEST_F(TeamTest, CancellingStopsALoopBetweenChunks) {
   EXPECT_TRUE(absl::IsCancelled(OutcomeOf(run.report.get())));
 }
 
+TEST_F(TeamTest, RecruitsComeBeforeTasksOfAnyPriority) {
+  // One worker is held in a task until the loop has been offered, with an urgent task queued.
+  lease_.workers = 0b0011;
+  std::latch is_held(1), is_offered(1), has_joined(1);
+  const auto tile = Integers(1);
+  std::vector<Call> calls;
+  calls.push_back(kernel_.Do({Out(scheduler::Tile::Of(*tile))}, [&](const Launch&) {
+    is_held.count_down();
+    is_offered.wait();
+    return absl::OkStatus();
+  }));
+  calls.push_back(kernel_.Do({In(scheduler::Tile::Of(*tile))}, [&](const Launch&) {
+    EXPECT_TRUE(has_joined.try_wait());
+    return absl::OkStatus();
+  }));
+  calls.back().order.priority = 100;
+  calls.push_back(kernel_.Do({}, [&](const Launch& launch) {
+    is_held.wait();
+    return launch.team->Recruit(2, [&](int64_t chunk, int64_t) {
+      (chunk == 0 ? is_offered : has_joined).count_down();
+      has_joined.wait();
+    });
+  }));
+  EXPECT_OK(OutcomeOf(rig_.Run(std::move(calls))));
+}
+
+TEST_F(TeamTest, ALeaderWithNoRecruitsRunsTheChunksInOrder) {
+  lease_.workers = 0b0100;
+  std::vector<int64_t> order;
+  const auto lead = [&](const Launch& launch) {
+    EXPECT_EQ(launch.team->size(), 4);
+    return launch.team->Recruit(5, [&](int64_t first, int64_t end) {
+      EXPECT_EQ(end, first + 1);
+      order.push_back(first);
+    });
+  };
+  ASSERT_OK(OutcomeOf(rig_.Run(Program(kernel_.Do({}, lead)))));
+  EXPECT_THAT(order, testing::ElementsAre(0, 1, 2, 3, 4));
+}
+
+TEST_F(TeamTest, AFollowerSeesThatItsOwnCoreIsLost) {
+  lease_.workers = 0b0011;
+  std::latch has_joined(1), has_left(1);
+  const auto lead = [&](const Launch& launch) {
+    return launch.team->Recruit(2, [&](int64_t chunk, int64_t) {
+      if (chunk == 1) {
+        has_joined.count_down();
+        while (launch.team->IsLeased()) std::this_thread::yield();
+        has_left.count_down();
+        return;
+      }
+      has_joined.wait();
+      lease_.workers = 0b0001;  // The first worker is the one that a lone task wakes.
+      has_left.wait();
+      EXPECT_TRUE(launch.team->IsLeased());
+    });
+  };
+  EXPECT_OK(OutcomeOf(rig_.Run(Program(kernel_.Do({}, lead)))));
+}
+
+TEST_F(TeamTest, LoopsNest) {
+  std::vector<int> visits(4 * 10 * 10);
+  const auto nest = [&](const Launch& launch) {
+    scheduler::Team& team = *launch.team;
+    const auto each = [&](int64_t outer, const auto& body) {
+      EXPECT_OK(team.Share(10, [&](int64_t first, int64_t end) {
+        for (int64_t chunk = first; chunk < end; ++chunk) body(10 * outer + chunk);
+      }));
+    };
+    return team.Recruit(4, [&](int64_t chunk, int64_t) {
+      each(chunk, [&](int64_t middle) { each(middle, [&](int64_t inner) { ++visits[inner]; }); });
+    });
+  };
+  ASSERT_OK(OutcomeOf(rig_.Run(Program(kernel_.Do({}, nest)))));
+  EXPECT_THAT(visits, testing::Each(1));
+}
+
 }  // namespace
 }  // namespace hetd::test

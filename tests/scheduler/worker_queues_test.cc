@@ -61,6 +61,12 @@ TEST_F(WorkerQueuesTest, AThiefRobsItsOwnNumaNodeFirst) {
   EXPECT_EQ((std::vector{Pop(55), Pop(55)}), (std::vector{1, 0}));
 }
 
+TEST_F(WorkerQueuesTest, AMuchEarlierTaskOvertakesOwnWork) {
+  queues_.Push({&tasks_[1], 0, 100'000, kCpu}, 3);
+  Push(0, 0, kCpu, 90);
+  EXPECT_EQ((std::vector{Pop(3), Pop(3)}), (std::vector{0, 1}));
+}
+
 TEST_F(WorkerQueuesTest, AnotherDeviceIsRobbedOnlyWhenOwnHasNothing) {
   Push(0, 9, kAny, 0);
   Push(1, 0, kAny, 113);

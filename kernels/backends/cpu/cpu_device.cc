@@ -81,7 +81,8 @@ CpuDevice::CpuDevice(Topology topology, Blas blas)
             .is_host = true,
             .memory_modes = {scheduler::MemoryMode::kInPlace},
             .memory_mode = scheduler::MemoryMode::kInPlace,
-            .worker_nodes = topology_.Nodes()} {}
+            .worker_nodes = topology_.Nodes(),
+            .worker_caches = topology_.Caches()} {}
 
 absl::StatusOr<std::unique_ptr<scheduler::Memory>> CpuDevice::Allocate(int64_t bytes) {
   void* data = bytes <= info_.memory_bytes ? std::malloc(bytes) : nullptr;

@@ -15,8 +15,11 @@ namespace hetd::cpu {
 class Topology {
  public:
   // Keeps within the process's cpuset and affinity mask. It sets the environment for hwloc, so call
-  // it while there is one thread.
+  // it while there is one thread. If HWLOC_SYNTHETIC is set, it is MadeUp from that.
   static absl::StatusOr<Topology> Load();
+  // For tests: a machine in hwloc's synthetic form, such as "package:2 numa:2 l3:3 core:8 pu:2".
+  // It pins no thread.
+  static absl::StatusOr<Topology> MadeUp(const std::string& description);
 
   // Physical cores: a second thread on a core that runs BLAS only competes for its FMA units.
   // Neighbouring numbers share caches.
@@ -26,6 +29,8 @@ class Topology {
 
   // For each core, the number of the NUMA node that is nearest.
   std::vector<int> Nodes() const;
+  // For each core, a number for the largest cache above it.
+  std::vector<int> Caches() const;
 
   // These pin the calling thread. A refusal costs only speed, and is ignored.
   void BindToCore(int core) const;

@@ -1,0 +1,59 @@
+// The constants that tune how workers queue, steal, sleep and share loops, and where pages lie.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+
+namespace hetd::scheduler {
+
+// Queues and stealing.
+
+// The most children of a domain, and so the most queues that a thief compares. It is the cores of
+// one of AMD's caches. More would make each step of a theft longer, and fewer the tree deeper.
+inline constexpr int kMostChildren = 8;
+
+// Of the tasks that a worker releases at once, so many stay in its queue, near their inputs. The
+// rest are dealt out, or every other worker would come for them to the same lock.
+inline constexpr int kKeptTasks = 4;
+
+// Among equal priorities a worker takes the nearest task, unless another is earlier in the program
+// by more than this many tasks: so many for each of the device's workers, and at least the second.
+// The summaries of all queues are brought up to date once in that many tasks.
+inline constexpr uint64_t kOrderSlackPerWorker = 8;
+inline constexpr uint64_t kLeastOrderSlack = 256;
+
+// Sleeping and waking.
+
+// How long an idle worker polls. It is about twice the cost of sleeping and being woken.
+inline constexpr std::chrono::microseconds kSpinTime(100);
+
+// A worker that is woken and finds more work than its own wakes so many others, so a large team
+// assembles in logarithmic time.
+inline constexpr int kWakeFanOut = 2;
+
+// How often a worker that has lost its core within a loop looks whether the run is cancelled.
+inline constexpr std::chrono::milliseconds kCancellationCheck(50);
+
+// Shared loops.
+
+// Claims grow until one lasts this long: then claiming costs nothing and memory is read in long
+// runs, yet a lease or a cancellation takes effect promptly.
+inline constexpr std::chrono::microseconds kClaimTime(200);
+
+// How long a loop's owner polls for its helpers before it sleeps. The last claims are small, so
+// they are mostly about to finish.
+inline constexpr std::chrono::microseconds kSpinForHelpers(50);
+
+// Pages.
+
+// A matrix is dealt to the NUMA nodes in stripes of so many columns. Most tiles are narrower, and a
+// factorisation's trailing matrix still lies on all nodes until late.
+inline constexpr int64_t kStripeColumns = 512;
+
+// No less of a buffer is given to a node in one piece: a huge page cannot be divided.
+inline constexpr int64_t kLeastHomeBytes = 2 << 20;
+
+// The most pieces of one buffer. Each takes one of a process's 65,000 mappings while it is placed.
+inline constexpr int64_t kMostHomePieces = 1024;
+
+}  // namespace hetd::scheduler
