@@ -58,6 +58,25 @@ TEST_F(LevelZeroTest, SaysWhyItHasNoDevice) {
   EXPECT_THAT(Start("devices=0"), FailsWith(StatusCode::kNotFound, "/dev/dri"));
 }
 
+// A thread that spins asks millions of times a second. However slow the machine, one that sleeps
+// asks a few hundred times after its first 200 µs.
+TEST_F(LevelZeroTest, SleepsThroughALongWait) {
+  ASSERT_OK(Start("late_ms=200"));
+  ASSERT_OK_AND_ASSIGN(const auto queue, device().CreateQueue());
+  ASSERT_OK_AND_ASSIGN(const auto event, queue->Record());
+  ASSERT_OK(event->Wait());
+  EXPECT_LT(driver_.calls("zeEventQueryStatus"), 20'000);
+  EXPECT_EQ(driver_.calls("zeEventHostSynchronize"), 0);
+}
+
+TEST_F(LevelZeroTest, AWaitEndsWhenTheDeviceHasHung) {
+  ASSERT_OK(Start("events_report_loss=0"));
+  ASSERT_OK_AND_ASSIGN(const auto queue, device().CreateQueue());
+  ASSERT_OK_AND_ASSIGN(const auto event, queue->Record());
+  driver_.Lose(0);
+  EXPECT_THAT(event->Wait(), FailsWith(StatusCode::kAborted, "queued work"));
+}
+
 TEST_F(LevelZeroTest, DescribesEachDeviceThatAnswersAndMakesNoContext) {
   ASSERT_OK(Start("devices=3 f64=0 memory_mib=5 fail=zeDeviceGetProperties:2:1"));
   ASSERT_EQ(devices_.size(), 2);

@@ -31,6 +31,7 @@
   X(zeDeviceGetMemoryProperties)            \
   X(zeDeviceGetModuleProperties)            \
   X(zeDeviceGetProperties)                  \
+  X(zeDeviceGetStatus)                      \
   X(zeDevicePciGetPropertiesExt)            \
   X(zeDriverGet)                            \
   X(zeDriverGetExtensionFunctionAddress)    \
@@ -39,7 +40,6 @@
   X(zeEventCreate)                          \
   X(zeEventDestroy)                         \
   X(zeEventHostReset)                       \
-  X(zeEventHostSynchronize)                 \
   X(zeEventPoolCreate)                      \
   X(zeEventPoolDestroy)                     \
   X(zeEventQueryStatus)                     \

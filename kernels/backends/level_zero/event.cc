@@ -1,11 +1,26 @@
 #include "kernels/backends/level_zero/event.h"
 
+#include <algorithm>
+#include <chrono>
+#include <thread>
+
 #include "base/status_macros.h"
 
 namespace hetd::level_zero {
 namespace {
 
 constexpr uint32_t kEventsPerPool = 64;
+
+using Clock = std::chrono::steady_clock;
+
+// A few times the cost of a sleep.
+constexpr std::chrono::microseconds kPollTime(200);
+// After that a sleep is a fraction of the wait so far, which bounds how late the end is seen.
+constexpr int kSleepDivisor = 16;
+constexpr Clock::duration kShortestSleep = std::chrono::microseconds(20);
+constexpr Clock::duration kLongestSleep = std::chrono::milliseconds(1);
+// An event of a device that has hung just stays unsignalled, so the device is asked now and then.
+constexpr std::chrono::milliseconds kHealthPeriod(100);
 
 }  // namespace
 
@@ -56,7 +71,25 @@ absl::StatusOr<bool> Event::Poll() {
 }
 
 absl::Status Event::Wait() {
-  return ToStatus(pool_.driver_.api().zeEventHostSynchronize(handle_, UINT64_MAX), "queued work");
+  const Clock::time_point start = Clock::now();
+  Clock::time_point last_healthy = start;
+  for (;;) {
+    HETD_ASSIGN_OR_RETURN(const bool reached, Poll());
+    if (reached) return absl::OkStatus();
+    const Clock::time_point now = Clock::now();
+    if (now - last_healthy >= kHealthPeriod) {
+      // Any other failure says only that the driver is too old to tell.
+      const ze_result_t code = pool_.driver_.api().zeDeviceGetStatus(pool_.device_);
+      if (code == ZE_RESULT_ERROR_DEVICE_LOST) return ToStatus(code, "queued work");
+      last_healthy = now;
+    }
+    if (now - start < kPollTime) {
+      std::this_thread::yield();
+    } else {
+      std::this_thread::sleep_for(
+          std::clamp((now - start) / kSleepDivisor, kShortestSleep, kLongestSleep));
+    }
+  }
 }
 
 }  // namespace hetd::level_zero

@@ -41,6 +41,8 @@ class Event final : public scheduler::Event {
   ~Event() override { pool_.Return(handle_); }
 
   absl::StatusOr<bool> Poll() override;
+  // Polls briefly, and then sleeps between polls. The driver's own wait spins, which would take a
+  // core from the lease, and Level Zero has none that sleeps.
   absl::Status Wait() override;
   ze_event_handle_t handle() const { return handle_; }
 

@@ -1,5 +1,6 @@
 // Immediate command lists and events.
 #include <bit>
+#include <chrono>
 #include <cstring>
 #include <functional>
 #include <mutex>
@@ -26,7 +27,16 @@ struct EventObject : Object {
     return point;
   }
 
+  // For `late_ms` from when it is first asked.
+  bool IsLate() {
+    const std::lock_guard lock(mutex);
+    const auto now = std::chrono::steady_clock::now();
+    if (!due) due = now + std::chrono::milliseconds(Engine().option("late_ms", 0));
+    return now < *due;
+  }
+
   std::mutex mutex;
+  std::optional<std::chrono::steady_clock::time_point> due;
   std::optional<Event> point;  // Where it is signalled, once a list has been told to.
 };
 
@@ -202,15 +212,22 @@ ze_result_t CreateEvent(ze_event_pool_handle_t handle, const ze_event_desc_t* de
 }
 
 ze_result_t QueryEvent(ze_event_handle_t handle) {
-  const std::optional<Event> signal = From<EventObject>(handle).signal();
+  auto& event = From<EventObject>(handle);
+  const std::optional<Event> signal = event.signal();
   const absl::StatusOr<bool> reached = signal ? signal->Poll() : false;
-  return reached.value_or(true) ? ToResult(reached.status()) : ZE_RESULT_NOT_READY;
+  if (!reached.ok())
+    return Has("events_report_loss") ? ToResult(reached.status()) : ZE_RESULT_NOT_READY;
+  return *reached && !event.IsLate() ? ZE_RESULT_SUCCESS : ZE_RESULT_NOT_READY;
 }
 
+// It spins as Intel's driver does, and each turn counts as a call of zeEventQueryStatus.
 ze_result_t AwaitEvent(ze_event_handle_t handle, uint64_t timeout) {
   if (timeout != UINT64_MAX) return QueryEvent(handle);
   const std::optional<Event> signal = From<EventObject>(handle).signal();
   Require(signal.has_value(), "the host waits for an event that nothing signals");
+  while (signal->Poll().ok() && QueryEvent(handle) == ZE_RESULT_NOT_READY) {
+    Engine().Enter("zeEventQueryStatus");
+  }
   return ToResult(signal->Wait());
 }
 
@@ -219,6 +236,7 @@ ze_result_t ResetEvent(ze_event_handle_t handle) {
   const std::lock_guard lock(event.mutex);
   event.RequireIdle();
   event.point.reset();
+  event.due.reset();
   return ZE_RESULT_SUCCESS;
 }
 

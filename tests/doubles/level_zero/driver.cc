@@ -147,6 +147,10 @@ ze_result_t GetPci(ze_device_handle_t device, ze_pci_ext_properties_t* pci) {
   return ZE_RESULT_SUCCESS;
 }
 
+ze_result_t GetStatus(ze_device_handle_t device) {
+  return ToResult(Engine().health(NumberOf(device)));
+}
+
 ze_result_t CanAccessPeer(ze_device_handle_t, ze_device_handle_t, ze_bool_t* can) {
   *can = 1;
   return ZE_RESULT_SUCCESS;
@@ -246,6 +250,7 @@ HETD_TABLE(Device, ze_device_dditable_t) {
       HETD_ENTRY(zeDeviceGetCommandQueueGroupProperties, GetGroups);
   table.pfnGetMemoryProperties = HETD_ENTRY(zeDeviceGetMemoryProperties, GetMemories);
   table.pfnGetMemoryAccessProperties = HETD_ENTRY(zeDeviceGetMemoryAccessProperties, GetAccess);
+  table.pfnGetStatus = HETD_ENTRY(zeDeviceGetStatus, GetStatus);
   table.pfnCanAccessPeer = HETD_ENTRY(zeDeviceCanAccessPeer, CanAccessPeer);
   table.pfnPciGetPropertiesExt = HETD_ENTRY(zeDevicePciGetPropertiesExt, GetPci);
 }

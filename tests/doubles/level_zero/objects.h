@@ -3,8 +3,9 @@
 // Where the specification names an error, the double returns it. Where it says only what an
 // application must do, a breach aborts the process, since a real driver would go on and corrupt.
 // Besides the engine's settings it takes these, each 1 by default: copy_engine, import (Intel's
-// pinning extension), mapping (of system memory), same_address (for mappings), host_atomics and
-// relaxed_limits.
+// pinning extension), mapping (of system memory), same_address (for mappings), host_atomics,
+// relaxed_limits and events_report_loss (with 0, as after a hang, only zeDeviceGetStatus does).
+// With late_ms, work seems to last that much longer.
 #pragma once
 
 #include <level_zero/ze_ddi.h>
