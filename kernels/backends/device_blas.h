@@ -1,45 +1,109 @@
-// How a portable variant reaches a vendor's BLAS without naming the vendor.
+// How a portable variant reaches a vendor's BLAS and solver without naming the vendor.
 #pragma once
 
-#include <algorithm>
+#include <complex>
 #include <cstdint>
 
 #include "absl/status/status.h"
-#include "scheduler/launch.h"
+#include "absl/status/statusor.h"
+#include "scheduler/device.h"
+#include "scheduler/element_type.h"
 
 namespace hetd::backends {
 
-// BLAS checks the stride even of a single column, where it means nothing.
-inline int64_t LeadingDimension(const scheduler::PlacedTile& tile) {
-  return std::max(tile.stride, tile.transposed ? tile.cols : tile.rows);
-}
+// `count` matrices of a real or complex type, `next` elements apart. They are never empty.
+struct Matrices {
+  scheduler::ElementType type = scheduler::ElementType::kF64;
+  int64_t rows = 0;
+  int64_t cols = 0;
+  int64_t stride = 0;  // BLAS's leading dimension, which it checks even for a single column.
+  bool transposed = false;
+  bool conjugated = false;
+  scheduler::Memory* memory = nullptr;
+  int64_t offset = 0;
+  int64_t count = 1;
+  int64_t next = 0;
+};
 
-// A back end's queue may implement this as well. The work is ordered with the queue's own.
+// Device memory for a library's call, which the caller keeps until that has run.
+class Workspace {
+ public:
+  virtual absl::StatusOr<void*> Allocate(int64_t bytes) = 0;
+  // An array of `count` addresses, `step` bytes apart, that is filled in the queue's order.
+  virtual absl::StatusOr<void*> ListAddresses(const void* first, int64_t step, int64_t count) = 0;
+
+ protected:
+  ~Workspace() = default;
+};
+
+// The routines are ordered with the work of their queue, and none waits for it. Unimplemented means
+// that nothing is written and the caller should use kernels of its own: the library is absent,
+// cannot take these operands, or has found no room. What is written is neither transposed nor
+// conjugated, unless a comment says so.
+//
+// Libraries multiply by the reciprocal of a diagonal element, and square elements without scaling
+// them. So a solve or a factorisation is to be believed only if its diagonal is of moderate size.
 class DeviceBlas {
  public:
-  virtual ~DeviceBlas() = default;
+  using Complex = std::complex<double>;
+  enum class Routine { kSyrk, kTrsm, kGetrf, kPotrf, kGeqrf, kOrmqr };
 
-  // c = alpha a b + beta c, for f32 or f64 tiles, c not being transposed. With beta = 0, c is not
-  // read. Unimplemented means that c is untouched and the caller should use a kernel of its own:
-  // the library is absent, or cannot take these operands.
-  virtual absl::Status Gemm(double alpha, const scheduler::PlacedTile& a,
-                            const scheduler::PlacedTile& b, double beta,
-                            const scheduler::PlacedTile& c) = 0;
+  // Whether it is worth preparing a call that writes these matrices. It may still be declined.
+  virtual bool TakesGemm(const Matrices& c, int64_t depth) = 0;
+  virtual bool Takes(Routine /*routine*/, const Matrices& /*written*/) { return false; }
 
-  // b = t⁻¹ b, for one triangle of t with ones for its diagonal, and declined likewise. There is no
-  // form for a stored diagonal: libraries multiply by its reciprocals, which can overflow.
-  virtual absl::Status UnitTrsm(bool /*upper*/, const scheduler::PlacedTile& /*t*/,
-                                const scheduler::PlacedTile& /*b*/) {
-    return absl::UnimplementedError("the library has no TRSM");
+  // c = alpha a b + beta c, where only a transposed operand is conjugated. With beta = 0, c is not
+  // read.
+  virtual absl::Status Gemm(Complex alpha, const Matrices& a, const Matrices& b, Complex beta,
+                            const Matrices& c) = 0;
+
+  // c = alpha a aᵀ + beta c in one triangle, for an a that is not conjugated. If `hermitian`, it is
+  // a aᴴ: alpha and beta are real, a is conjugated if and only if it is transposed, and c's
+  // diagonal is made real.
+  virtual absl::Status Syrk(bool /*upper*/, bool /*hermitian*/, Complex /*alpha*/,
+                            const Matrices& /*a*/, Complex /*beta*/, const Matrices& /*c*/) {
+    return Lacks();
   }
 
-  virtual bool HasGetrf() { return false; }
-  // P a = L U as in LAPACK, for an a that is not transposed, or a = L U if `pivots` is null. It
-  // waits for the queue, and reports no bad pivot: from one that is zero, subnormal or not finite
-  // on, a and `pivots` may hold anything. It may also be declined, or find no room to work.
-  virtual absl::Status Getrf(const scheduler::PlacedTile& /*a*/, scheduler::Memory* /*pivots*/) {
-    return absl::UnimplementedError("the library has no GETRF");
+  // b = t⁻¹ b, for one triangle of t. Either may be transposed, and t may be conjugated if just one
+  // of them is.
+  virtual absl::Status Trsm(bool /*upper*/, bool /*unit*/, const Matrices& /*t*/,
+                            const Matrices& /*b*/, Workspace&) {
+    return Lacks();
   }
+
+  // P a = L U, or a = L U if `pivots` is null. It holds an i32 for each column of each matrix. From
+  // a bad pivot on, a and `pivots` may hold anything.
+  virtual absl::Status Getrf(const Matrices& /*a*/, scheduler::Memory* /*pivots*/, Workspace&) {
+    return Lacks();
+  }
+  // a = L Lᴴ, from and into the lower triangle. The upper may be destroyed. `info` holds an i32 for
+  // each matrix, and where that is not 0, the matrix may hold anything.
+  virtual absl::Status Potrf(const Matrices& /*a*/, scheduler::Memory& /*info*/, Workspace&) {
+    return Lacks();
+  }
+  // a = Q R, as LAPACK stores it.
+  virtual absl::Status Geqrf(const Matrices& /*a*/, const Matrices& /*tau*/, Workspace&) {
+    return Lacks();
+  }
+  // c = Q c, or Qᴴ c. It may write to v meanwhile, so no other queue may be reading that.
+  virtual absl::Status Ormqr(bool /*adjoint*/, const Matrices& /*v*/, const Matrices& /*tau*/,
+                             const Matrices& /*c*/, Workspace&) {
+    return Lacks();
+  }
+
+ protected:
+  ~DeviceBlas() = default;
+
+ private:
+  static absl::Status Lacks() { return absl::UnimplementedError("the library lacks the routine"); }
+};
+
+// A back end's queue may implement this as well.
+class BlasQueue {
+ public:
+  virtual ~BlasQueue() = default;
+  virtual DeviceBlas& blas() = 0;
 };
 
 }  // namespace hetd::backends

@@ -4,6 +4,7 @@
 #include <complex>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <optional>
 
 #include "absl/functional/function_ref.h"
@@ -57,14 +58,17 @@ struct Pivots {
   int64_t first_row = 0;
 };
 
+using WordCheck = std::function<absl::Status(int32_t)>;
+
 // The operations run in order, on every matrix of a batch, and perhaps after they have returned.
 // Once one has failed the rest may do nothing. Blocks are of one type unless a comment says not.
 class Primitives {
  public:
   // A compact block with undefined contents, which lasts as long as this object.
   virtual Block NewBlock(ElementType type, int64_t rows, int64_t cols, int64_t count) = 0;
-  // Waits for the i32 `word`.
-  virtual int32_t Read(const Block& word) = 0;
+  // Gives `check` the i32 `word`, and fails the task as that does. On an accelerator it runs once
+  // the task's work has ended, so it must own what it uses, and later operations go on meanwhile.
+  virtual void Check(const Block& word, WordCheck check) = 0;
 
   virtual void Map(Mapping mapping, Complex alpha, Complex beta, const Block& x,
                    const Block& y) = 0;
@@ -92,6 +96,11 @@ class Primitives {
   virtual bool TryQr(const Block& a, const Block& tau) = 0;
   // Asked once, for the whole block.
   virtual bool TryLibraryLu(const Block& /*a*/, const std::optional<Pivots>& /*pivots*/) {
+    return false;
+  }
+  // Reflect, for reflectors that have not been coupled.
+  virtual bool TryLibraryReflect(const Block& /*v*/, const Block& /*tau*/, bool /*adjoint*/,
+                                 const Block& /*a*/) {
     return false;
   }
 

@@ -129,9 +129,10 @@ absl::Status Pack(const Launch& launch) {
 void CheckPivots(Primitives& on, const Arguments& x, PivotRule rule) {
   const Block info = on.NewBlock(ElementType::kI32, 1, 1, 1);
   on.FindBadPivot(x[0].Diagonal(), rule, info);
-  if (const int32_t bad = on.Read(info); bad != 0) {
-    on.Fail(BadPivot(x.launch().tiles[0], std::abs(bad) - 1, rule, /*is_finite=*/bad > 0));
-  }
+  on.Check(info, [a = x.launch().tiles[0], rule](int32_t bad) {
+    return bad == 0 ? absl::OkStatus()
+                    : BadPivot(a, std::abs(bad) - 1, rule, /*is_finite=*/bad > 0);
+  });
 }
 
 void Getrf(Primitives& on, const Arguments& x) {
@@ -192,10 +193,13 @@ Reflectors WithNewCoupling(Primitives& on, const Block& v, const Block& tau) {
 void WholeQr(Primitives& on, const Arguments& x) { FactorQr(on, WithNewCoupling(on, x[0], x[1])); }
 
 void WholeQrSolve(Primitives& on, const Arguments& x) {
-  const Reflectors q = WithNewCoupling(on, x[0], x[1]);
-  Couple(on, q);
-  Reflect(on, q, /*adjoint=*/true, x[2]);
-  Apply(on, {.t = q.v.Rows(0, q.v.cols), .upper = true, .inverse = true}, x[2].Rows(0, q.v.cols));
+  const Block qr = x[0];
+  if (!on.TryLibraryReflect(qr, x[1], /*adjoint=*/true, x[2])) {
+    const Reflectors q = WithNewCoupling(on, qr, x[1]);
+    Couple(on, q);
+    Reflect(on, q, /*adjoint=*/true, x[2]);
+  }
+  Apply(on, {.t = qr.Rows(0, qr.cols), .upper = true, .inverse = true}, x[2].Rows(0, qr.cols));
 }
 
 }  // namespace

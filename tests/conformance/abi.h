@@ -11,6 +11,9 @@
 
 namespace hetd::conformance {
 
+template <typename T>
+concept ComplexNumber = requires(T* z) { z->real(); } || requires(T* z) { z->x + z->y; };
+
 // All that the calling convention knows of a type. A handle or a device's address may be a pointer
 // on one side and an integer on the other; what a pointer to a number points to must agree.
 template <typename T>
@@ -19,6 +22,8 @@ std::string PassedAs() {
   if constexpr (std::is_pointer_v<T> &&
                 (std::is_arithmetic_v<Target> || std::is_pointer_v<Target>)) {
     return PassedAs<Target>() + "*";
+  } else if constexpr (std::is_pointer_v<T> && ComplexNumber<Target>) {
+    return "c" + std::to_string(8 * sizeof(Target)) + "*";
   } else {
     // NOLINTNEXTLINE(bugprone-sizeof-expression): a handle's own size is meant.
     return (std::is_floating_point_v<T> ? "f" : "i") + std::to_string(8 * sizeof(T));

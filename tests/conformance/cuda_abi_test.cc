@@ -5,7 +5,9 @@
 #include <cstddef>
 
 #include "kernels/backends/gpu/compiler.h"
+#include "kernels/backends/gpu/cuda.h"
 #include "tests/conformance/abi.h"
+#include "tests/support/status_matchers.h"
 
 #if __has_include(<cusolverDn.h>)
 #include <cublas_v2.h>
@@ -21,43 +23,64 @@ namespace {
 
 using conformance::Convention;
 
-TEST(CudaAbiTest, FunctionsAreAsInTheHeaders){
+// clang-format off
+TEST(CudaAbiTest, FunctionsAreAsInTheHeaders) {
 #define HETD_CHECK(name, cuda, hip, parameters) HETD_EXPECT_SAME_CALL(Driver::name, cuda)
-    HETD_GPU_FUNCTIONS(HETD_CHECK)
+  HETD_GPU_FUNCTIONS(HETD_CHECK)
 #undef HETD_CHECK
 #define HETD_CHECK(name, parameters) HETD_EXPECT_SAME_CALL(cuda::Api::name, name)
-        HETD_CUDA_FUNCTIONS(HETD_CHECK)
+  HETD_CUDA_FUNCTIONS(HETD_CHECK)
 #undef HETD_CHECK
 #define HETD_CHECK(name, cuda, hip, parameters) \
   HETD_EXPECT_SAME_CALL(Compiler::Api::name, nvrtc##cuda)
-            HETD_COMPILER_FUNCTIONS(HETD_CHECK)
+  HETD_COMPILER_FUNCTIONS(HETD_CHECK)
 #undef HETD_CHECK
-                HETD_EXPECT_SAME_CALL(Driver::parameter, cuFuncGetParamInfo) HETD_EXPECT_SAME_CALL(
-                    HandleCalls::create, cublasCreate_v2) HETD_EXPECT_SAME_CALL(HandleCalls::create,
-                                                                                cusolverDnCreate)
-                    HETD_EXPECT_SAME_CALL(HandleCalls::destroy, cublasDestroy_v2)
-                        HETD_EXPECT_SAME_CALL(HandleCalls::destroy, cusolverDnDestroy)
-                            HETD_EXPECT_SAME_CALL(HandleCalls::set_stream, cublasSetStream_v2)
-                                HETD_EXPECT_SAME_CALL(HandleCalls::set_stream, cusolverDnSetStream)
-                                    HETD_EXPECT_SAME_CALL(BlasCalls<float>::gemm, cublasSgemm_v2)
-                                        HETD_EXPECT_SAME_CALL(BlasCalls<double>::gemm,
-                                                              cublasDgemm_v2)
-                                            HETD_EXPECT_SAME_CALL(BlasCalls<float>::trsm,
-                                                                  cublasStrsm_v2)
-                                                HETD_EXPECT_SAME_CALL(BlasCalls<double>::trsm,
-                                                                      cublasDtrsm_v2)
-                                                    HETD_EXPECT_SAME_CALL(
-                                                        SolverCalls<float>::getrf_work,
-                                                        cusolverDnSgetrf_bufferSize)
-                                                        HETD_EXPECT_SAME_CALL(
-                                                            SolverCalls<double>::getrf_work,
-                                                            cusolverDnDgetrf_bufferSize)
-                                                            HETD_EXPECT_SAME_CALL(
-                                                                SolverCalls<float>::getrf,
-                                                                cusolverDnSgetrf)
-                                                                HETD_EXPECT_SAME_CALL(
-                                                                    SolverCalls<double>::getrf,
-                                                                    cusolverDnDgetrf)}
+  HETD_EXPECT_SAME_CALL(Driver::parameter, cuFuncGetParamInfo)
+}
+
+TEST(CudaAbiTest, LibrariesAreAsInTheHeaders) {
+  HETD_EXPECT_SAME_CALL(HandleCalls::create, cublasCreate_v2)
+  HETD_EXPECT_SAME_CALL(HandleCalls::create, cusolverDnCreate)
+  HETD_EXPECT_SAME_CALL(HandleCalls::destroy, cublasDestroy_v2)
+  HETD_EXPECT_SAME_CALL(HandleCalls::destroy, cusolverDnDestroy)
+  HETD_EXPECT_SAME_CALL(HandleCalls::set_stream, cublasSetStream_v2)
+  HETD_EXPECT_SAME_CALL(HandleCalls::set_stream, cusolverDnSetStream)
+  HETD_EXPECT_SAME_CALL(HandleCalls::set_atomics, cublasSetAtomicsMode)
+#define HETD_CHECK(T, letter, herk_name, ormqr_name)                                            \
+  HETD_EXPECT_SAME_CALL(BlasCalls<T>::gemv, cublas##letter##gemv_v2)                            \
+  HETD_EXPECT_SAME_CALL(BlasCalls<T>::gemm, cublas##letter##gemm_v2)                            \
+  HETD_EXPECT_SAME_CALL(BlasCalls<T>::gemm_batched, cublas##letter##gemmStridedBatched)         \
+  HETD_EXPECT_SAME_CALL(BlasCalls<T>::syrk, cublas##letter##syrk_v2)                            \
+  HETD_EXPECT_SAME_CALL(BlasCalls<T>::herk, cublas##letter##herk_name##_v2)                     \
+  HETD_EXPECT_SAME_CALL(BlasCalls<T>::trsm, cublas##letter##trsm_v2)                            \
+  HETD_EXPECT_SAME_CALL(BlasCalls<T>::trsm_batched, cublas##letter##trsmBatched)                \
+  HETD_EXPECT_SAME_CALL(BlasCalls<T>::getrf_batched, cublas##letter##getrfBatched)              \
+  HETD_EXPECT_SAME_CALL(BlasCalls<T>::geqrf_batched, cublas##letter##geqrfBatched)              \
+  HETD_EXPECT_SAME_CALL(SolverCalls<T>::getrf_work, cusolverDn##letter##getrf_bufferSize)       \
+  HETD_EXPECT_SAME_CALL(SolverCalls<T>::getrf, cusolverDn##letter##getrf)                       \
+  HETD_EXPECT_SAME_CALL(SolverCalls<T>::potrf_work, cusolverDn##letter##potrf_bufferSize)       \
+  HETD_EXPECT_SAME_CALL(SolverCalls<T>::potrf, cusolverDn##letter##potrf)                       \
+  HETD_EXPECT_SAME_CALL(SolverCalls<T>::potrf_batched, cusolverDn##letter##potrfBatched)        \
+  HETD_EXPECT_SAME_CALL(SolverCalls<T>::geqrf_work, cusolverDn##letter##geqrf_bufferSize)       \
+  HETD_EXPECT_SAME_CALL(SolverCalls<T>::geqrf, cusolverDn##letter##geqrf)                       \
+  HETD_EXPECT_SAME_CALL(SolverCalls<T>::ormqr_work, cusolverDn##letter##ormqr_name##_bufferSize) \
+  HETD_EXPECT_SAME_CALL(SolverCalls<T>::ormqr, cusolverDn##letter##ormqr_name)
+  HETD_CHECK(float, S, syrk, ormqr)
+  HETD_CHECK(double, D, syrk, ormqr)
+  HETD_CHECK(std::complex<float>, C, herk, unmqr)
+  HETD_CHECK(std::complex<double>, Z, herk, unmqr)
+#undef HETD_CHECK
+}  // clang-format on
+
+// Opening them needs no GPU.
+TEST(CudaAbiTest, TheRealLibrariesHaveEveryRoutine) {
+  const auto blas = OpenFirst(CudaFolders(), {"libcublas.so.13", "libcublas.so.12"});
+  const auto solver = OpenFirst(CudaFolders(), {"libcusolver.so.12", "libcusolver.so.11"});
+  if (!blas.ok() || !solver.ok()) GTEST_SKIP() << blas.status() << "; " << solver.status();
+  EXPECT_OK(BindSolver(*solver, "cusolverDn"));
+  ASSERT_OK_AND_ASSIGN(const auto calls, BindBlas(*blas, "cublas", "_v2"));
+  EXPECT_TRUE(calls.set_atomics && calls.cf64.getrf_batched && calls.cf64.geqrf_batched);
+}
 
 TEST(CudaAbiTest, ConstantsAreAsInTheHeaders) {
   using cuda::Copy3d;
@@ -102,7 +125,12 @@ TEST(CudaAbiTest, ConstantsAreAsInTheHeaders) {
       {blas.upper[1], CUBLAS_FILL_MODE_UPPER},
       {blas.right_side[0], CUBLAS_SIDE_LEFT},
       {blas.right_side[1], CUBLAS_SIDE_RIGHT},
-      {blas.unit_diagonal, CUBLAS_DIAG_UNIT},
+      {blas.adjoint, CUBLAS_OP_C},
+      {blas.unit_diagonal[0], CUBLAS_DIAG_NON_UNIT},
+      {blas.unit_diagonal[1], CUBLAS_DIAG_UNIT},
+      {blas.blas_unsupported, CUBLAS_STATUS_NOT_SUPPORTED},
+      {blas.solver_unsupported, CUSOLVER_STATUS_NOT_SUPPORTED},
+      {0, CUBLAS_ATOMICS_NOT_ALLOWED},
       {sizeof(Copy3d), sizeof(CUDA_MEMCPY3D)},
       {offsetof(Copy3d::End, type), offsetof(CUDA_MEMCPY3D, srcMemoryType)},
       {offsetof(Copy3d::End, address), offsetof(CUDA_MEMCPY3D, srcDevice)},

@@ -9,7 +9,6 @@
 #include <vector>
 
 #include "kernels/backends/gpu/driver.h"
-#include "kernels/dense/variants.h"
 #include "tests/conformance/pages.h"
 #include "tests/doubles/gpu/setup.h"
 #include "tests/support/files.h"
@@ -121,36 +120,6 @@ TEST_P(GpuTest, DevicesSharePinsAndARefusalLeavesNone) {
   EXPECT_THAT(device().Attach(&host[8], std::ssize(host) - 8),
               FailsWith(StatusCode::kResourceExhausted, "pinning"));
   EXPECT_EQ(driver_.memory().Total(Memory::Kind::kPinned), 0);
-}
-
-// Otherwise the suite's targets could all be running the portable kernels.
-TEST_P(GpuTest, TheVendorsLibrariesServeLu) {
-  constexpr int64_t kSize = 40;  // Smaller tiles are left to our own kernels.
-  std::vector<double> a(kSize * kSize, 1);
-  for (int64_t i = 0; i < kSize; ++i) a[i * kSize + i] = 99;
-  constexpr int64_t kBytes = kSize * kSize * sizeof(double);
-  ASSERT_OK_AND_ASSIGN(const auto memory, device().Allocate(3 * kBytes));
-  ASSERT_OK_AND_ASSIGN(const auto queue, device().CreateQueue());
-  std::vector<scheduler::PlacedTile> tiles;
-  for (int64_t i = 0; i < 3; ++i) {
-    tiles.push_back({.rows = kSize,
-                     .cols = kSize,
-                     .stride = kSize,
-                     .memory = memory.get(),
-                     .offset = i * kSize * kSize});
-    EXPECT_OK(queue->Upload({reinterpret_cast<std::byte*>(a.data()), kBytes},
-                            {memory.get(), i * kBytes, kBytes}, {kBytes, 1}));
-  }
-  using scheduler::Scalar;
-  const std::vector scalars = {Scalar::Integer(1), Scalar::Integer(1)};
-  const dense::Variants& variants = dense::TileVariants();
-  for (const dense::Variant variant : {variants.getrf, variants.trsm, variants.gemm}) {
-    EXPECT_OK(variant({tiles, scalars, device(), *queue}));
-  }
-  ASSERT_OK(queue->Finish());
-  EXPECT_EQ(Calls("cusolverDnDgetrf", "hipsolverDnDgetrf"), 1);
-  EXPECT_EQ(Calls("cublasDtrsm_v2", "hipblasDtrsm"), 1);
-  EXPECT_EQ(Calls("cublasDgemm_v2", "hipblasDgemm"), 1);
 }
 
 TEST_P(GpuTest, AFaultLosesOneDeviceAndARefusalNone) {

@@ -58,11 +58,11 @@ class OpenClDeviceTest : public testing::Test {
 
   // x[1] = x[0]², by the back end's BLAS.
   static absl::Status Square(scheduler::Queue& queue, scheduler::Memory& x) {
-    const scheduler::PlacedTile a = {
+    const backends::Matrices a = {
         .type = scheduler::ElementType::kF32, .rows = 1, .cols = 1, .stride = 1, .memory = &x};
-    scheduler::PlacedTile c = a;
+    backends::Matrices c = a;
     c.offset = 1;
-    absl::Status status = dynamic_cast<backends::DeviceBlas&>(queue).Gemm(1, a, a, 0, c);
+    absl::Status status = dynamic_cast<backends::BlasQueue&>(queue).blas().Gemm(1, a, a, 0, c);
     status.Update(queue.Finish());
     return status;
   }

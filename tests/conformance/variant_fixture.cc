@@ -150,9 +150,14 @@ absl::Status VariantTest::Run(dense::Variant dense::Variants::* variant,
     HETD_ASSIGN_OR_RETURN(tiles[i], guarded[i].Place(device(), chosen));
   }
 
-  absl::Status status = (dense::TileVariants().*variant)({tiles, scalars, device(), chosen});
+  scheduler::WaitingEpilogue epilogue(device(), chosen);
+  absl::Status status = (dense::TileVariants().*variant)({.tiles = tiles,
+                                                          .scalars = scalars,
+                                                          .device = device(),
+                                                          .queue = chosen,
+                                                          .epilogue = &epilogue});
   for (GuardedTile& tile : guarded) status.Update(tile.Retrieve(chosen));
-  status.Update(chosen.Finish());
+  status = epilogue.Finish(status);
 
   for (size_t i = 0; i < operands.size(); ++i) {
     if (operands[i].result != nullptr) guarded[i].Extract(*operands[i].result);

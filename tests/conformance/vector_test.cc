@@ -141,6 +141,21 @@ TEST_P(VectorTest, ArgmaxFindsTheFirstLargestAndAlwaysARow) {
   });
 }
 
+// Three groups search it, and a fourth chooses among their findings.
+TEST_P(VectorTest, ArgmaxOfALongColumnKeepsTheFirstOfEquals) {
+  ForEachLayout(0, [&] {
+    Matrix x = Matrix::Random(8200, 1, 1);
+    x(8199, 0) = 2;
+    EXPECT_EQ(Reduced(&Variants::argmax, {In(x)}), 8199);
+    x(4096, 0) = x(4352, 0) = -2;
+    EXPECT_EQ(Reduced(&Variants::argmax, {In(x)}), 4096);
+    x(8192, 0) = kNaN;
+    EXPECT_EQ(Reduced(&Variants::argmax, {In(x)}), 8192);
+    x(4095, 0) = std::numeric_limits<double>::infinity();
+    EXPECT_EQ(Reduced(&Variants::argmax, {In(x)}), 4095);
+  });
+}
+
 HETD_RUN_ON_EVERY_TARGET(VectorTest);
 
 }  // namespace

@@ -3,29 +3,41 @@
 
 #include <memory>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
+#include "kernels/backends/device_blas.h"
 #include "kernels/backends/gpu/context.h"
 #include "kernels/backends/gpu/libraries.h"
 #include "kernels/backends/gpu/stream.h"
-#include "kernels/backends/pool.h"
-#include "scheduler/launch.h"
 
 namespace hetd::gpu {
 
-// The operations are those of backends::DeviceBlas. All that it is given must outlive it.
-class Blas {
+// All that it is given must outlive it.
+class Blas final : public backends::DeviceBlas {
  public:
-  Blas(Context& context, const MathLibraries& libraries, backends::Pool& pool, Stream& stream)
-      : context_(context), libraries_(libraries), pool_(pool), stream_(stream) {}
+  using Matrices = backends::Matrices;
+  using Workspace = backends::Workspace;
+
+  Blas(Context& context, const MathLibraries& libraries, Stream& stream)
+      : context_(context), libraries_(libraries), stream_(stream) {}
   Blas(const Blas&) = delete;
   Blas& operator=(const Blas&) = delete;
   ~Blas();
 
-  absl::Status Gemm(double alpha, const scheduler::PlacedTile& a, const scheduler::PlacedTile& b,
-                    double beta, const scheduler::PlacedTile& c);
-  absl::Status UnitTrsm(bool upper, const scheduler::PlacedTile& t, const scheduler::PlacedTile& b);
-  bool HasGetrf();
-  absl::Status Getrf(const scheduler::PlacedTile& a, scheduler::Memory* pivots);
+  bool TakesGemm(const Matrices& c, int64_t depth) override;
+  bool Takes(Routine routine, const Matrices& written) override;
+
+  absl::Status Gemm(Complex alpha, const Matrices& a, const Matrices& b, Complex beta,
+                    const Matrices& c) override;
+  absl::Status Syrk(bool upper, bool hermitian, Complex alpha, const Matrices& a, Complex beta,
+                    const Matrices& c) override;
+  absl::Status Trsm(bool upper, bool unit, const Matrices& t, const Matrices& b,
+                    Workspace& workspace) override;
+  absl::Status Getrf(const Matrices& a, scheduler::Memory* pivots, Workspace& workspace) override;
+  absl::Status Potrf(const Matrices& a, scheduler::Memory& info, Workspace& workspace) override;
+  absl::Status Geqrf(const Matrices& a, const Matrices& tau, Workspace& workspace) override;
+  absl::Status Ormqr(bool adjoint, const Matrices& v, const Matrices& tau, const Matrices& c,
+                     Workspace& workspace) override;
 
  private:
   // A library's handle owns a workspace, so each queue has its own. It is made on first use.
@@ -38,11 +50,28 @@ class Blas {
   // Readies `handle` for a call on `stream`. Unimplemented if the library is absent or gives none.
   template <typename Calls>
   absl::Status Ready(const absl::StatusOr<Calls>& library, Handle& handle, const Stream& stream);
-  absl::Status Check(int code, absl::string_view action);
+  bool HasBlas();
+  bool HasSolver();
+  // Each readies its handle, and gives `body` the library's calls for the type of `like`.
+  template <typename Body>
+  absl::Status WithBlas(const Matrices& like, Body body);
+  template <typename Body>
+  absl::Status WithSolver(const Matrices& like, Body body);
+  // Likewise for a product of so many multiplications, whose `body` returns the library's code.
+  template <typename Body>
+  absl::Status Multiply(const Matrices& like, double size, absl::string_view action, Body body);
+
+  absl::Status Check(const Handle& handle, int code, absl::string_view action);
+  // Makes `call` for each index of a batch.
+  absl::Status CheckEach(const Handle& handle, int64_t count, absl::string_view action,
+                         absl::FunctionRef<int(int64_t)> call);
+  const BlasEnums& enums() const { return libraries_.names().enums; }
+  int Operation(bool transposed, bool conjugated) const {
+    return conjugated ? enums().adjoint : enums().transposed[transposed];
+  }
 
   Context& context_;
   const MathLibraries& libraries_;
-  backends::Pool& pool_;
   Stream& stream_;
   std::unique_ptr<Stream> background_;
   Handle blas_;

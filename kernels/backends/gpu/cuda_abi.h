@@ -31,8 +31,13 @@ inline constexpr int kUsesHostAddressesAttribute = 91;
 inline constexpr int kUnifiedMemoryType = 4;
 inline constexpr uintptr_t kLaunchEnd = 0;
 
-inline constexpr BlasEnums kBlasEnums = {
-    .transposed = {0, 1}, .upper = {0, 1}, .right_side = {0, 1}, .unit_diagonal = 1};
+inline constexpr BlasEnums kBlasEnums = {.transposed = {0, 1},
+                                         .adjoint = 2,
+                                         .upper = {0, 1},
+                                         .right_side = {0, 1},
+                                         .unit_diagonal = {0, 1},
+                                         .blas_unsupported = 15,
+                                         .solver_unsupported = 9};
 
 // CUDA_MEMCPY3D.
 struct Copy3d {

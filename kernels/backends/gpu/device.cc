@@ -60,7 +60,7 @@ bool Device::Reaches(const scheduler::Device& peer) const {
 
 absl::StatusOr<std::unique_ptr<scheduler::Queue>> Device::CreateQueue() {
   HETD_ASSIGN_OR_RETURN(auto stream, Stream::Create(context_, Stream::Priority::kUrgent));
-  return std::make_unique<Queue>(context_, platform_->pins, *platform_->vendor.libraries, pool_,
+  return std::make_unique<Queue>(context_, platform_->pins, *platform_->vendor.libraries,
                                  std::move(stream));
 }
 

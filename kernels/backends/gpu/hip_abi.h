@@ -28,8 +28,13 @@ inline constexpr uintptr_t kLaunchEnd = 3;
 inline constexpr size_t kPropertiesBytes = 8192;
 inline constexpr size_t kNameBytes = 256;
 
-inline constexpr BlasEnums kBlasEnums = {
-    .transposed = {111, 112}, .upper = {122, 121}, .right_side = {141, 142}, .unit_diagonal = 132};
+inline constexpr BlasEnums kBlasEnums = {.transposed = {111, 112},
+                                         .adjoint = 113,
+                                         .upper = {122, 121},
+                                         .right_side = {141, 142},
+                                         .unit_diagonal = {131, 132},
+                                         .blas_unsupported = 7,
+                                         .solver_unsupported = 7};
 
 struct Api {
 #define HETD_DECLARE(result, name, parameters) result(*name) parameters = nullptr;

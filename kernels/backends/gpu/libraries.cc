@@ -8,52 +8,8 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "base/status_macros.h"
 
 namespace hetd::gpu {
-namespace {
-
-// Binds the symbols of one library, and keeps the first failure.
-struct Binder {
-  template <typename Function>
-  void operator()(absl::string_view name, Function*& function) {
-    status.Update(library.Bind(absl::StrCat(prefix, name, suffix), function));
-  }
-
-  SharedLibrary library;
-  std::string prefix;
-  std::string suffix;
-  absl::Status status;
-};
-
-template <typename Real>
-void BindCalls(Binder& bind, const std::string& letter, BlasCalls<Real>& calls) {
-  bind(letter + "gemm", calls.gemm);
-  bind(letter + "trsm", calls.trsm);
-}
-
-template <typename Real>
-void BindCalls(Binder& bind, const std::string& letter, SolverCalls<Real>& calls) {
-  bind(letter + "getrf_bufferSize", calls.getrf_work);
-  bind(letter + "getrf", calls.getrf);
-}
-
-template <template <typename> typename Calls>
-absl::StatusOr<Library<Calls>> Open(const Folders& folders, const std::vector<std::string>& sonames,
-                                    const std::string& prefix, const std::string& suffix) {
-  HETD_ASSIGN_OR_RETURN(const SharedLibrary opened, OpenFirst(folders, sonames));
-  Binder bind{opened, prefix, suffix};
-  Library<Calls> library;
-  bind("Create", library.create);
-  bind("Destroy", library.destroy);
-  bind("SetStream", library.set_stream);
-  BindCalls(bind, "S", library.f32);
-  BindCalls(bind, "D", library.f64);
-  HETD_RETURN_IF_ERROR(bind.status);
-  return library;
-}
-
-}  // namespace
 
 Folders ToolkitFolders(std::initializer_list<const char*> variables, const char* usual_root,
                        const char* subfolder) {
@@ -91,14 +47,16 @@ std::filesystem::path FileOf(const void* function) {
 
 const absl::StatusOr<Library<BlasCalls>>& MathLibraries::blas() const {
   std::call_once(blas_once_, [this] {
-    blas_ = Open<BlasCalls>(folders_, names_.blas_sonames, names_.blas_prefix, names_.blas_suffix);
+    const absl::StatusOr<SharedLibrary> file = OpenFirst(folders_, names_.blas_sonames);
+    blas_ = file.ok() ? BindBlas(*file, names_.blas_prefix, names_.blas_suffix) : file.status();
   });
   return blas_;
 }
 
 const absl::StatusOr<Library<SolverCalls>>& MathLibraries::solver() const {
   std::call_once(solver_once_, [this] {
-    solver_ = Open<SolverCalls>(folders_, names_.solver_sonames, names_.solver_prefix, "");
+    const absl::StatusOr<SharedLibrary> file = OpenFirst(folders_, names_.solver_sonames);
+    solver_ = file.ok() ? BindSolver(*file, names_.solver_prefix) : file.status();
   });
   return solver_;
 }

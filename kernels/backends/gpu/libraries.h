@@ -1,4 +1,4 @@
-// Finding a vendor's libraries, and the tables of its BLAS and its solver.
+// Finding and opening a vendor's libraries.
 #pragma once
 
 #include <filesystem>
@@ -10,7 +10,7 @@
 
 #include "absl/status/statusor.h"
 #include "base/shared_library.h"
-#include "kernels/backends/gpu/driver.h"
+#include "kernels/backends/gpu/blas_calls.h"
 
 namespace hetd::gpu {
 
@@ -27,45 +27,6 @@ absl::StatusOr<SharedLibrary> OpenFirst(const Folders& folders,
 
 // The file that holds a function, with links resolved.
 std::filesystem::path FileOf(const void* function);
-
-// Each call of these libraries returns 0 for success.
-using LibraryHandle = struct OpaqueLibrary*;
-
-struct HandleCalls {
-  int (*create)(LibraryHandle*) = nullptr;
-  int (*destroy)(LibraryHandle) = nullptr;
-  int (*set_stream)(LibraryHandle, StreamHandle) = nullptr;
-};
-
-// Enumerations, each indexed by a flag: cuBLAS counts from 0, and hipBLAS as CBLAS does.
-struct BlasEnums {
-  int transposed[2];
-  int upper[2];
-  int right_side[2];
-  int unit_diagonal;
-};
-
-template <typename Real>
-struct BlasCalls {
-  int (*gemm)(LibraryHandle, int transpose_a, int transpose_b, int m, int n, int k,
-              const Real* alpha, const Real* a, int lda, const Real* b, int ldb, const Real* beta,
-              Real* c, int ldc) = nullptr;
-  int (*trsm)(LibraryHandle, int side, int fill, int transpose, int diagonal, int m, int n,
-              const Real* alpha, const Real* a, int lda, Real* b, int ldb) = nullptr;
-};
-
-template <typename Real>
-struct SolverCalls {
-  int (*getrf_work)(LibraryHandle, int m, int n, Real* a, int lda, int* elements) = nullptr;
-  int (*getrf)(LibraryHandle, int m, int n, Real* a, int lda, Real* work, int* pivots,
-               int* info) = nullptr;
-};
-
-template <template <typename> typename Calls>
-struct Library : HandleCalls {
-  Calls<float> f32;
-  Calls<double> f64;
-};
 
 // A vendor's BLAS and solver. They are hundreds of megabytes, so each is opened on first use.
 // Thread-safe.

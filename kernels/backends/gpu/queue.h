@@ -14,14 +14,14 @@
 namespace hetd::gpu {
 
 // Its device must outlive it and its events.
-class Queue final : public scheduler::Queue, public backends::DeviceBlas {
+class Queue final : public scheduler::Queue, public backends::BlasQueue {
  public:
-  Queue(Context& context, const Pins& pins, const MathLibraries& libraries, backends::Pool& pool,
+  Queue(Context& context, const Pins& pins, const MathLibraries& libraries,
         std::unique_ptr<Stream> stream)
       : context_(context),
         pins_(pins),
         stream_(std::move(stream)),
-        blas_(context, libraries, pool, *stream_) {}
+        blas_(context, libraries, *stream_) {}
 
   absl::Status Upload(scheduler::HostRegion from, scheduler::DeviceRegion to,
                       scheduler::Extent extent) override;
@@ -39,18 +39,7 @@ class Queue final : public scheduler::Queue, public backends::DeviceBlas {
   // A CUstream or a hipStream_t, whose context becomes this thread's.
   void* native() override;
 
-  absl::Status Gemm(double alpha, const scheduler::PlacedTile& a, const scheduler::PlacedTile& b,
-                    double beta, const scheduler::PlacedTile& c) override {
-    return blas_.Gemm(alpha, a, b, beta, c);
-  }
-  absl::Status UnitTrsm(bool upper, const scheduler::PlacedTile& t,
-                        const scheduler::PlacedTile& b) override {
-    return blas_.UnitTrsm(upper, t, b);
-  }
-  bool HasGetrf() override { return blas_.HasGetrf(); }
-  absl::Status Getrf(const scheduler::PlacedTile& a, scheduler::Memory* pivots) override {
-    return blas_.Getrf(a, pivots);
-  }
+  backends::DeviceBlas& blas() override { return blas_; }
 
  private:
   absl::Status Move(scheduler::HostRegion from, scheduler::HostRegion to, scheduler::Extent extent,

@@ -154,9 +154,8 @@ absl::StatusOr<std::shared_ptr<scheduler::Event>> Queue::Record() {
 
 absl::Status Queue::Finish() { return health_.OutcomeOfWork(api_.clFinish(handle_.get())); }
 
-absl::Status Queue::Gemm(double alpha, const scheduler::PlacedTile& a,
-                         const scheduler::PlacedTile& b, double beta,
-                         const scheduler::PlacedTile& c) {
+absl::Status Queue::Gemm(Complex alpha, const backends::Matrices& a, const backends::Matrices& b,
+                         Complex beta, const backends::Matrices& c) {
   const auto turn = TakeTurn();
   return Explained(blas_.Gemm(handle_.get(), alpha, a, b, beta, c));
 }

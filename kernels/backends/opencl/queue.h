@@ -18,7 +18,7 @@
 namespace hetd::opencl {
 
 // Its device must outlive it and its events.
-class Queue final : public scheduler::Queue, public backends::DeviceBlas {
+class Queue final : public scheduler::Queue, public backends::BlasQueue, backends::DeviceBlas {
  public:
   // `turnstile` may be null.
   Queue(const Api& api, const ClBlast& blas, Turnstile* turnstile, Health& health,
@@ -43,10 +43,15 @@ class Queue final : public scheduler::Queue, public backends::DeviceBlas {
   absl::Status Finish() override;
   void* native() override { return handle_.get(); }
 
-  absl::Status Gemm(double alpha, const scheduler::PlacedTile& a, const scheduler::PlacedTile& b,
-                    double beta, const scheduler::PlacedTile& c) override;
+  backends::DeviceBlas& blas() override { return *this; }
 
  private:
+  bool TakesGemm(const backends::Matrices& c, int64_t depth) override {
+    return blas_.TakesGemm(c, depth);
+  }
+  absl::Status Gemm(Complex alpha, const backends::Matrices& a, const backends::Matrices& b,
+                    Complex beta, const backends::Matrices& c) override;
+
   // The outcome of queueing a command, unless it failed because earlier work had.
   absl::Status Explained(absl::Status queued);
   // To be held while kernels are enqueued.

@@ -43,7 +43,7 @@ class HostPrimitives final : public Primitives {
   Block NewBlock(ElementType type, int64_t rows, int64_t cols, int64_t /*count*/) override {
     return BlockIn(arena_, type, rows, cols);
   }
-  int32_t Read(const Block& word) override { return Word(word); }
+  void Check(const Block& word, WordCheck check) override { Fail(check(Word(word))); }
 
   void Map(Mapping mapping, Complex alpha, Complex beta, const Block& x, const Block& y) override {
     cpu::Map(blas(), mapping, alpha, beta, x, y);

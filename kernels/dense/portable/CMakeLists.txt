@@ -1,5 +1,7 @@
 include(${PROJECT_SOURCE_DIR}/cmake/Embed.cmake)
 
-hetd_library(hetd_dense_portable SOURCES primitives.cc program.cc PUBLIC hetd_backend)
+hetd_library(hetd_dense_portable
+  SOURCES launcher.cc leaves.cc library.cc primitives.cc program.cc redo.cc
+  PUBLIC hetd_backend)
 hetd_embed(hetd_dense_portable
-  cholesky.cl common.cl element.cl lu.cl product.cl qr.cl solve.cl vector.cl)
+  cholesky.cl common.cl element.cl library.cl lu.cl product.cl qr.cl redo.cl solve.cl vector.cl)

@@ -1,6 +1,6 @@
 // Tiles as arguments, the division of a tile among work-items, and reductions within a group.
 
-// The parameters that Programs::Run passes for one Block; an element of it as it is stored, in the
+// The parameters that Launcher::Run passes for one Block; an element of it as it is stored, in the
 // matrix of the batch that the group's second index names; and that element as it is meant.
 #define TILE(type, t)                                                                           \
   GLOBAL type *t, INDEX t##_offset, INDEX t##_row_stride, INDEX t##_col_stride, INDEX t##_next, \
@@ -13,9 +13,13 @@
 #define NUMBER(x) real x##_re, real x##_im
 #define VALUE(x) Make(x##_re, x##_im)
 
+// And for a Condition: whether the kernel is to work on the group's matrix.
+#define CONDITION int conditional, TILE(const int, doubtful)
+#define IS_WANTED (!conditional || AT(doubtful, 0, 0) != 0)
+
 FUNCTION INDEX Smaller(INDEX a, INDEX b) { return a < b ? a : b; }
 
-// The parameters that Programs::Run passes for a Blocking, and the calling work-item's share of it.
+// The parameters that Launcher::Run passes for a Blocking, and the calling work-item's share of it.
 #define BLOCKING INDEX rows, INDEX cols, int lanes_down, INDEX block_rows, INDEX block_cols
 #define MY_SHARE ShareOf(rows, cols, lanes_down, block_rows, block_cols)
 
@@ -59,23 +63,27 @@ FUNCTION element ReduceLanes(int measure, element value, int width, LOCAL elemen
   return scratch[me];
 }
 
-// The first i in [first, end) with the largest Abs1(x[i * stride]), a NaN counting as infinite. The
-// range must not be empty. The whole group calls it, with kGroupSize elements of both arrays, and
-// all get the result. The arrays are free again after the next barrier.
-FUNCTION int FindLargest(GLOBAL const element* x, INDEX stride, int first, INDEX end,
-                         LOCAL real* sizes, LOCAL int* places) {
+// The sum of `value` over the group, or its largest, which all get.
+FUNCTION element ReduceGroup(int measure, element value, LOCAL element* scratch) {
+  ReduceLanes(measure, value, kGroupSize, scratch);
+  BARRIER();
+  const element total = scratch[0];
+  BARRIER();
+  return total;
+}
+
+// The size by which pivots are chosen: a NaN counts as infinite.
+FUNCTION real PivotSize(element x) {
+  const real size = Abs1(x);
+  return isnan(size) ? (real)INFINITY : size;
+}
+
+// The least `place` among the work-items with the largest `size`. The whole group calls it, with
+// kGroupSize elements of both arrays, and all get the result. The arrays are free again after the
+// next barrier.
+FUNCTION int FirstOfLargest(real size, int place, LOCAL real* sizes, LOCAL int* places) {
   const int me = LOCAL_ID(0);
-  real largest = -1;
-  int place = first;
-  for (INDEX i = (INDEX)first + me; i < end; i += kGroupSize) {
-    const real value = Abs1(x[i * stride]);
-    const real size = isnan(value) ? (real)INFINITY : value;
-    if (size > largest) {
-      largest = size;
-      place = (int)i;
-    }
-  }
-  sizes[me] = largest;
+  sizes[me] = size;
   places[me] = place;
   BARRIER();
   for (int distance = kGroupSize / 2; distance > 0; distance /= 2) {
@@ -88,4 +96,20 @@ FUNCTION int FindLargest(GLOBAL const element* x, INDEX stride, int first, INDEX
     BARRIER();
   }
   return places[0];
+}
+
+// Likewise the first i in [first, end) with the largest PivotSize(x[i * stride]). The range must
+// not be empty.
+FUNCTION int FindLargest(GLOBAL const element* x, INDEX stride, int first, INDEX end,
+                         LOCAL real* sizes, LOCAL int* places) {
+  real largest = -1;
+  int place = first;
+  for (INDEX i = (INDEX)first + LOCAL_ID(0); i < end; i += kGroupSize) {
+    const real size = PivotSize(x[i * stride]);
+    if (size > largest) {
+      largest = size;
+      place = (int)i;
+    }
+  }
+  return FirstOfLargest(largest, place, sizes, places);
 }

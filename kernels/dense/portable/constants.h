@@ -15,5 +15,11 @@ inline constexpr int kGemmBlock = 64;
 inline constexpr int kTriangle = 32;
 // The columns that one group of `exchange_rows` takes.
 inline constexpr int kExchangeColumns = 16;
+// The elements that one group of `search` takes.
+inline constexpr int kSearchLength = 4096;
+// What `search` looks for, if not the breach of a PivotRule.
+inline constexpr int kArgmax = -1;
+// The columns that one group takes in the kernels of redo.cl.
+inline constexpr int kRedoColumns = 16;
 
 }  // namespace hetd::dense::portable

@@ -1,14 +1,25 @@
-// The base of the LU recursion, row exchanges, and the search for a bad pivot.
+// The base of the LU recursion, and row exchanges.
 
-// Factors a few columns, one by one. One group. A bad pivot makes no index out of range.
-KERNEL void factor_lu(INDEX rows, int cols, TILE(element, a), int pivoting, INDEX first_row,
-                      TILE(int, pivots)) {
+// Eliminates column k from one row of `cols` elements.
+FUNCTION void EliminateInRow(GLOBAL element* row, INDEX stride, int k, int cols,
+                             LOCAL const element* pivot_row) {
+  // The reciprocal of a tiny pivot overflows.
+  const element multiplier = Div(row[k * stride], pivot_row[k]);
+  row[k * stride] = multiplier;
+  for (int j = k + 1; j < cols; ++j)
+    row[j * stride] = Sub(row[j * stride], Mul(multiplier, pivot_row[j]));
+}
+
+// Factors up to kGroupSize columns, one by one. One group. A bad pivot makes no index out of range.
+KERNEL void factor_lu(CONDITION, INDEX rows, int cols, TILE(element, a), int pivoting,
+                      INDEX first_row, TILE(int, pivots)) {
   LOCAL_ARRAY real sizes[kGroupSize];
   LOCAL_ARRAY int places[kGroupSize];
   LOCAL_ARRAY element pivot_row[kGroupSize];
   const int me = LOCAL_ID(0);
+  const int steps = IS_WANTED ? cols : 0;
 
-  for (int k = 0; k < cols; ++k) {
+  for (int k = 0; k < steps; ++k) {
     const int chosen =
         FindLargest(&AT(a, 0, k), a_row_stride, k, pivoting ? rows : k + 1, sizes, places);
     if (me < cols) {
@@ -18,52 +29,47 @@ KERNEL void factor_lu(INDEX rows, int cols, TILE(element, a), int pivoting, INDE
     }
     BARRIER();
 
-    const element pivot = pivot_row[k];
     if (me == 0 && pivoting) AT(pivots, k, 0) = (int)(first_row + chosen + 1);
-    for (INDEX i = k + 1 + me; i < rows && !IsZero(pivot); i += kGroupSize) {
-      const element multiplier =
-          Div(AT(a, i, k), pivot);  // The reciprocal of a tiny one overflows.
-      AT(a, i, k) = multiplier;
-      for (int j = k + 1; j < cols; ++j)
-        AT(a, i, j) = Sub(AT(a, i, j), Mul(multiplier, pivot_row[j]));
-    }
+    for (INDEX i = k + 1 + me; i < rows && !IsZero(pivot_row[k]); i += kGroupSize)
+      EliminateInRow(&AT(a, i, 0), a_col_stride, k, cols, pivot_row);
     BARRIER();
   }
 }
 
-// Primitives::FindBadPivot. One group.
-KERNEL void find_bad_pivot(INDEX n, int rule, TILE(const element, diagonal), TILE(int, info)) {
-  LOCAL_ARRAY int firsts[kGroupSize];
-  int first = 0;
-  for (INDEX j = LOCAL_ID(0); j < n && first == 0; j += kGroupSize) {
-    const element pivot = AT(diagonal, j, 0);
-    if (rule == kNonzero ? IsZero(pivot) : Re(pivot) <= 0) first = (int)j + 1;
-    if (!isfinite(Re(pivot)) || !isfinite(Im(pivot))) first = -(int)j - 1;
-  }
-  firsts[LOCAL_ID(0)] = first;
+// The next two are factor_lu for columns that are too tall for one group, a launch of each for each
+// column. Here a group takes `height` of the rows below k. It eliminates column k from them, unless
+// k is -1, and then names its candidate for the next pivot.
+KERNEL void eliminate(INDEX rows, int cols, int k, INDEX height, TILE(element, a),
+                      TILE(int, candidates)) {
+  LOCAL_ARRAY real sizes[kGroupSize];
+  LOCAL_ARRAY int places[kGroupSize];
+  LOCAL_ARRAY element pivot_row[kLanes];
+  const int me = LOCAL_ID(0);
+  const INDEX begin = k + 1 + GROUP_ID(0) * height, end = Smaller(begin + height, rows);
+  if (k >= 0 && me < cols) pivot_row[me] = AT(a, k, me);
   BARRIER();
-  if (LOCAL_ID(0) != 0) return;
-  for (int i = 1; i < kGroupSize; ++i) {
-    if (first == 0 || (firsts[i] != 0 && abs(firsts[i]) < abs(first))) first = firsts[i];
-  }
-  AT(info, 0, 0) = first;
+  for (INDEX i = begin + me; i < end && k >= 0 && !IsZero(pivot_row[k]); i += kGroupSize)
+    EliminateInRow(&AT(a, i, 0), a_col_stride, k, cols, pivot_row);
+  // A work-item searches the rows that it has written. After the last column, nobody asks.
+  const int chosen = FindLargest(&AT(a, 0, k + 1 < cols ? k + 1 : k), a_row_stride, (int)begin, end,
+                                 sizes, places);
+  if (me == 0) AT(candidates, GROUP_ID(0), 0) = chosen;
 }
 
-// Follows a library's factorisation `lu`, and numbers the rows that it has `chosen` from first_row.
-// Sets `fault` unless every pivot and its reciprocal are at least `least` in size, and every row is
-// one of lu's.
-KERNEL void adopt_pivots(INDEX rows, INDEX cols, TILE(const element, lu), NUMBER(least),
-                         int pivoting, TILE(const int, chosen), INDEX first_row, TILE(int, pivots),
-                         TILE(int, fault)) {
-  const INDEX k = GROUP_ID(0) * kGroupSize + LOCAL_ID(0);
-  if (k >= cols) return;
-  const real size = Abs1(AT(lu, k, k));
-  const INDEX row = pivoting ? AT(chosen, k, 0) : k + 1;
-  if (!(size >= least_re && size * least_re <= 1 && row > k && row <= rows)) {
-    AT(fault, 0, 0) = 1;
-  } else if (pivoting) {
-    AT(pivots, k, 0) = (int)(first_row + row);
+// Brings the best of up to kGroupSize candidates to row k. One group.
+KERNEL void choose_pivot(int cols, int k, TILE(element, a), INDEX count,
+                         TILE(const int, candidates), INDEX first_row, TILE(int, pivots)) {
+  LOCAL_ARRAY real sizes[kGroupSize];
+  LOCAL_ARRAY int places[kGroupSize];
+  const int me = LOCAL_ID(0);
+  const int row = AT(candidates, me < count ? me : 0, 0);
+  const int chosen = FirstOfLargest(PivotSize(AT(a, row, k)), row, sizes, places);
+  if (me < cols) {
+    const element lower = AT(a, chosen, me);
+    AT(a, chosen, me) = AT(a, k, me);
+    AT(a, k, me) = lower;
   }
+  if (me == 0) AT(pivots, k, 0) = (int)(first_row + chosen + 1);
 }
 
 // Makes `count` exchanges in kExchangeColumns columns a group. An exchange that names a row outside

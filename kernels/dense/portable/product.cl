@@ -7,6 +7,10 @@ enum {
   kStagePitch = kGemmBlock + (sizeof(element) < 16 ? 4 : 0),
 };
 
+FUNCTION bool IsWithin(int shape, INDEX i, INDEX j) {
+  return (shape != kLowerPart || i >= j) && (shape != kUpperPart || i <= j);
+}
+
 FUNCTION void Accumulate(element alpha, element sum, element beta, GLOBAL element* c) {
   *c = IsZero(beta) ? Times(alpha, sum) : Add(Times(alpha, sum), Times(beta, *c));
 }
@@ -66,9 +70,8 @@ KERNEL void gemm(INDEX m, INDEX n, INDEX k, int shape, NUMBER(alpha), TILE(const
   for (int j = 0; j < kPatch; ++j) {
 #pragma unroll
     for (int i = 0; i < kPatch; ++i) {
-      const INDEX below = top + row + i - (left + col + j);
-      if (top + row + i < m && left + col + j < n && (shape != kLowerPart || below >= 0) &&
-          (shape != kUpperPart || below <= 0)) {
+      if (top + row + i < m && left + col + j < n &&
+          IsWithin(shape, top + row + i, left + col + j)) {
         Accumulate(VALUE(alpha), sums[j][i], VALUE(beta), &AT(c, top + row + i, left + col + j));
       }
     }
@@ -99,4 +102,15 @@ KERNEL void gemv(INDEX m, INDEX n, INDEX k, NUMBER(alpha), TILE(const element, a
     for (int p = 0; p < kLanes; ++p) total = Add(total, partial[me][p]);
     Accumulate(VALUE(alpha), total, VALUE(beta), &AT(c, top + me, j));
   }
+}
+
+// c = alpha Σ x + beta c within a Shape, over `terms` matrices x that lie `step` elements apart. A
+// work-item has one element of c.
+KERNEL void accumulate(INDEX m, INDEX n, int shape, NUMBER(alpha), INDEX terms, INDEX step,
+                       TILE(const element, x), NUMBER(beta), TILE(element, c)) {
+  const INDEX place = GROUP_ID(0) * kGroupSize + LOCAL_ID(0), i = place % m, j = place / m;
+  if (j >= n || !IsWithin(shape, i, j)) return;
+  element sum = Make(0, 0);
+  for (INDEX t = 0; t < terms; ++t) sum = Add(sum, (&AT(x, i, j))[t * step]);
+  Accumulate(VALUE(alpha), sum, VALUE(beta), &AT(c, i, j));
 }

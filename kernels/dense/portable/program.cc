@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "base/status_macros.h"
 #include "kernels/dense/operations.h"
 #include "kernels/dense/portable/constants.h"
 
@@ -29,6 +28,10 @@ constexpr const char* kFiles[] = {
 #include "cholesky.cl.inc"
     ,
 #include "qr.cl.inc"
+    ,
+#include "library.cl.inc"
+    ,
+#include "redo.cl.inc"
 };
 
 #define HETD_NAMED(name) {#name, name}
@@ -37,6 +40,9 @@ constexpr std::pair<const char*, int> kConstants[] = {HETD_NAMED(kGroupSize),
                                                       HETD_NAMED(kGemmBlock),
                                                       HETD_NAMED(kTriangle),
                                                       HETD_NAMED(kExchangeColumns),
+                                                      HETD_NAMED(kSearchLength),
+                                                      HETD_NAMED(kArgmax),
+                                                      HETD_NAMED(kRedoColumns),
                                                       HETD_NAMED(kFill),
                                                       HETD_NAMED(kCopy),
                                                       HETD_NAMED(kAxpy),
@@ -64,27 +70,27 @@ int64_t PowerOfTwoAbove(int64_t size) {
   return static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(size)));
 }
 
-const std::string& KeptSource(ElementType type) {
-  static const auto* const kSources = [] {
-    auto* const sources = new std::map<ElementType, std::string>;
-    for (const auto each : {ElementType::kF32, ElementType::kF64, ElementType::kComplexF32,
-                            ElementType::kComplexF64}) {
-      (*sources)[each] = Source(each);
-    }
-    return sources;
-  }();
-  return kSources->at(type);
-}
-
-}  // namespace
-
-std::string Source(ElementType type) {
+std::string Assemble(ElementType type) {
   std::string source = absl::StrCat("typedef ", NeedsF64(type) ? "double" : "float",
                                     " real;\n#define IS_COMPLEX ", IsComplex(type) ? 1 : 0, "\n");
   for (const auto& [name, value] : kConstants)
     absl::StrAppend(&source, "enum { ", name, " = ", value, " };\n");
   for (const char* file : kFiles) source += file;
   return source;
+}
+
+}  // namespace
+
+const std::string& Source(ElementType type) {
+  static const auto* const kSources = [] {
+    auto* const sources = new std::map<ElementType, std::string>;
+    for (const auto each : {ElementType::kF32, ElementType::kF64, ElementType::kComplexF32,
+                            ElementType::kComplexF64}) {
+      (*sources)[each] = Assemble(each);
+    }
+    return sources;
+  }();
+  return kSources->at(type);
 }
 
 // The patch is square where the shape allows, which reads whole memory transactions whether or not
@@ -98,40 +104,6 @@ Blocking Blocking::Of(const Block& block) {
           .lanes_down = static_cast<int32_t>(lanes_down),
           .block_rows = lanes_down * steps_down,
           .block_cols = kGroupSize / lanes_down * (kSteps / steps_down)};
-}
-
-void Programs::Arguments::Append(const Block& block) {
-  list.insert(list.end(), {block.memory, block.offset, block.row_stride, block.col_stride,
-                           block.next, static_cast<int32_t>(block.conjugated)});
-}
-
-void Programs::Arguments::Append(const Blocking& blocking) {
-  list.insert(list.end(), {blocking.rows, blocking.cols, blocking.lanes_down, blocking.block_rows,
-                           blocking.block_cols});
-}
-
-void Programs::Arguments::Append(const std::complex<double>& number) {
-  if (is_f64) {
-    list.insert(list.end(), {number.real(), number.imag()});
-  } else {
-    list.insert(list.end(), {static_cast<float>(number.real()), static_cast<float>(number.imag())});
-  }
-}
-
-absl::Status Programs::Launch(const Block& like, absl::string_view entry, int64_t groups,
-                              const Arguments& arguments) {
-  scheduler::Device& device = launch_.device;
-  if (type_ != like.type) {
-    if (NeedsF64(like.type) && !device.info().has_f64) {
-      return absl::UnimplementedError(absl::StrCat(device.info().name, " has no f64"));
-    }
-    HETD_ASSIGN_OR_RETURN(
-        program_, device.Load(absl::StrCat("dense.", NameOf(like.type)), KeptSource(like.type)));
-    type_ = like.type;
-  }
-  return launch_.queue.Launch(*program_, entry,
-                              {.groups = {groups, like.count, 1}, .group_size = {kGroupSize, 1, 1}},
-                              arguments.list);
 }
 
 }  // namespace hetd::dense::portable

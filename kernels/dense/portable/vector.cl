@@ -105,10 +105,38 @@ KERNEL void measure_columns(int measure, BLOCKING, TILE(const element, a), TILE(
   }
 }
 
-// first + the row where the column x is first at its largest. One group.
-KERNEL void argmax(INDEX rows, INDEX first, TILE(const element, x), TILE(int, out)) {
-  LOCAL_ARRAY real sizes[kGroupSize];
+FUNCTION bool IsFinite(element x) { return isfinite(Re(x)) && isfinite(Im(x)); }
+
+// How much `search` wants an element.
+FUNCTION real Rank(int goal, element x) {
+  if (goal == kArgmax) return PivotSize(x);
+  return !IsFinite(x) || (goal == kNonzero ? IsZero(x) : Re(x) <= 0) ? 1 : 0;
+}
+
+// One round of Primitives::Argmax or FindBadPivot, among the first `count` rows of the column x, or
+// among the ascending `candidates` of an earlier round. Each group takes kSearchLength of them, and
+// names the first of the highest rank in its row of `out`. The last round writes the result.
+KERNEL void search(int goal, TILE(const element, x), INDEX count, int has_candidates,
+                   TILE(const int, candidates), int is_last, INDEX first, TILE(int, out)) {
+  LOCAL_ARRAY real ranks[kGroupSize];
   LOCAL_ARRAY int places[kGroupSize];
-  const int row = FindLargest(&AT(x, 0, 0), x_row_stride, 0, rows, sizes, places);
-  if (LOCAL_ID(0) == 0) AT(out, 0, 0) = (int)(first + row);
+  const INDEX begin = GROUP_ID(0) * kSearchLength, end = Smaller(begin + kSearchLength, count);
+  real highest = -1;
+  int place = 0;
+  for (INDEX e = begin + LOCAL_ID(0); e < end; e += kGroupSize) {
+    const int row = has_candidates ? AT(candidates, e, 0) : (int)e;
+    const real rank = Rank(goal, AT(x, row, 0));
+    if (rank > highest) {
+      highest = rank;
+      place = row;
+    }
+  }
+  int result = FirstOfLargest(highest, place, ranks, places);
+  if (LOCAL_ID(0) != 0) return;
+  if (is_last && goal == kArgmax) {
+    result = (int)(first + result);
+  } else if (is_last) {
+    result = ranks[0] == 0 ? 0 : IsFinite(AT(x, result, 0)) ? result + 1 : -result - 1;
+  }
+  AT(out, GROUP_ID(0), 0) = result;
 }

@@ -1,9 +1,9 @@
 # One library is the double of both vendors' drivers, compilers, BLAS and solvers. It has none of
 # their sonames, so a process can open the real ones too.
-add_library(hetd_gpu_double MODULE blas.cc compiler.cc driver.cc gpu.cc nvml.cc)
+add_library(hetd_gpu_double MODULE blas.cc compiler.cc driver.cc gpu.cc nvml.cc solver.cc)
 target_link_libraries(hetd_gpu_double PRIVATE hetd_double_engine hetd_gpu)
 target_link_options(hetd_gpu_double PRIVATE LINKER:-Bsymbolic)
-set_source_files_properties(blas.cc PROPERTIES COMPILE_OPTIONS -O3)
+set_source_files_properties(blas.cc PROPERTIES COMPILE_OPTIONS "-O3;-Wno-psabi")
 
 # A folder for each vendor holds it under their names.
 foreach(link

@@ -258,6 +258,7 @@ Code Gpu::Launch(gpu::FunctionHandle function, const Grid& grid, gpu::StreamHand
     return kInvalidValue;
   }
 
+  engine_.Enter("kernel " + called->kernel.name());  // For tests to count.
   std::vector<std::byte> buffer(called->argument_bytes);
   if (!buffer.empty()) {
     if (options == nullptr || Number(options[0]) != gpu::kLaunchBuffer ||
