@@ -6,6 +6,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <mutex>
 #include <shared_mutex>
 
 #include "absl/functional/function_ref.h"
@@ -14,7 +15,8 @@
 
 namespace hetd::backends {
 
-// Thread-safe. It must outlive what Attach returns.
+// Thread-safe. Readers do not wait for the driver to register or release a piece. It must outlive
+// what Attach returns.
 class HostRanges {
  public:
   // Registers a piece, and returns what ends the registration.
@@ -40,7 +42,7 @@ class HostRanges {
 
   // From some address on: the rest of a piece, or the gap before the next.
   struct Stretch {
-    std::byte* piece;  // Its start, or null in a gap.
+    std::byte* piece;  // Its start. Null in a gap, and while the driver is at work on the piece.
     int64_t bytes;
   };
 
@@ -63,15 +65,18 @@ class HostRanges {
  private:
   struct Piece {
     std::byte* end;
+    bool is_registered = false;
     Undo undo;
     int users = 0;
   };
 
-  // These require mutex_.
+  // Requires either mutex.
   Stretch At(const std::byte* address) const;
-  // Lets go of the pieces that cover the range.
+  // These require changing_. Release lets go of the pieces that cover the range.
+  absl::Status Add(std::byte* piece, int64_t bytes, Register add);
   void Release(const std::byte* begin, const std::byte* end);
 
+  std::mutex changing_;  // Held across the driver's calls. A change to the map needs both.
   mutable std::shared_mutex mutex_;
   std::map<std::byte*, Piece, std::less<>> pieces_;
 };

@@ -106,6 +106,7 @@ TEST(CudaAbiTest, ConstantsAreAsInTheHeaders) {
       {cuda::kDriverMismatch, CUDA_ERROR_SYSTEM_DRIVER_MISMATCH},
       {kPinForAllDevices, CU_MEMHOSTREGISTER_PORTABLE},
       {kPinMapped, CU_MEMHOSTREGISTER_DEVICEMAP},
+      {kPinReadOnly, CU_MEMHOSTREGISTER_READ_ONLY},
       {kStreamNonBlocking, CU_STREAM_NON_BLOCKING},
       {kEventBlocking, CU_EVENT_BLOCKING_SYNC},
       {kEventUntimed, CU_EVENT_DISABLE_TIMING},

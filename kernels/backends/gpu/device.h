@@ -23,6 +23,10 @@ class Device final : public scheduler::Device {
   absl::StatusOr<std::unique_ptr<scheduler::Memory>> Allocate(int64_t bytes) override;
   absl::StatusOr<std::unique_ptr<scheduler::Memory>> Attach(std::byte* data,
                                                             int64_t bytes) override;
+  absl::StatusOr<std::unique_ptr<scheduler::Memory>> AttachReadOnly(const std::byte* data,
+                                                                    int64_t bytes) override {
+    return platform_->pins.AttachReadOnly(context_, data, bytes);
+  }
   void Trim() override { pool_.ReleaseIdleSlabs(); }
   bool IsOpen() const override { return context_.is_made(); }
   void Close() override;

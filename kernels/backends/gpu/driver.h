@@ -71,6 +71,7 @@ inline constexpr Code kLaunchFailed = 719;
 // So have these flags and keys.
 inline constexpr unsigned kPinForAllDevices = 1;
 inline constexpr unsigned kPinMapped = 2;
+inline constexpr unsigned kPinReadOnly = 8;  // AMD's devices ignore it.
 inline constexpr unsigned kStreamNonBlocking = 1;
 inline constexpr unsigned kEventBlocking = 1;
 inline constexpr unsigned kEventUntimed = 2;

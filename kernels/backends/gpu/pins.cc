@@ -22,22 +22,32 @@ int64_t ColumnsWithin(int64_t reach, int64_t pitch, int64_t column_bytes) {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<scheduler::Memory>> Pins::Attach(Context& context, std::byte* data,
-                                                                int64_t bytes) {
+absl::StatusOr<std::unique_ptr<HostRanges::Attachment>> Pins::Pin(Context& context, std::byte* data,
+                                                                  int64_t bytes, unsigned flags) {
   HETD_RETURN_IF_ERROR(context.Enter());
-  const auto pin = [&context](std::byte* piece, size_t size) -> absl::StatusOr<HostRanges::Undo> {
-    const Code code = context.driver().pin(piece, size, kPinForAllDevices | kPinMapped);
+  const auto pin = [&](std::byte* piece, size_t size) -> absl::StatusOr<HostRanges::Undo> {
+    const Code code = context.driver().pin(piece, size, kPinForAllDevices | kPinMapped | flags);
     HETD_RETURN_IF_ERROR(context.Check(code, "pinning host memory"));
     return [&context, piece] {
       context.Enter().IgnoreError();
       context.driver().unpin(piece);
     };
   };
-  HETD_ASSIGN_OR_RETURN(auto attachment,
-                        ranges_.Attach(data, bytes, context.driver().pin_granule, pin));
+  return ranges_.Attach(data, bytes, context.driver().pin_granule, pin);
+}
+
+absl::StatusOr<std::unique_ptr<scheduler::Memory>> Pins::Attach(Context& context, std::byte* data,
+                                                                int64_t bytes) {
+  HETD_ASSIGN_OR_RETURN(auto attachment, Pin(context, data, bytes, 0));
   HETD_ASSIGN_OR_RETURN(void* const mapped, MappedAddress(context, data, bytes));
   attachment->set_native(mapped);
   return attachment;
+}
+
+absl::StatusOr<std::unique_ptr<scheduler::Memory>> Pins::AttachReadOnly(Context& context,
+                                                                        const std::byte* data,
+                                                                        int64_t bytes) {
+  return Pin(context, const_cast<std::byte*>(data), bytes, kPinReadOnly);
 }
 
 absl::Status Pins::Split(const Transfer& transfer,

@@ -22,6 +22,11 @@ class Pins {
   absl::StatusOr<std::unique_ptr<scheduler::Memory>> Attach(Context& context, std::byte* data,
                                                             int64_t bytes);
 
+  // As Device::AttachReadOnly.
+  absl::StatusOr<std::unique_ptr<scheduler::Memory>> AttachReadOnly(Context& context,
+                                                                    const std::byte* data,
+                                                                    int64_t bytes);
+
   // Calls `copy` for parts of `transfer` that make up the whole, and that the driver takes.
   absl::Status Split(const Transfer& transfer,
                      absl::FunctionRef<absl::Status(const Transfer&)> copy) const;
@@ -29,6 +34,10 @@ class Pins {
   bool IsPinned(const std::byte* address) const;
 
  private:
+  absl::StatusOr<std::unique_ptr<backends::HostRanges::Attachment>> Pin(Context& context,
+                                                                        std::byte* data,
+                                                                        int64_t bytes,
+                                                                        unsigned flags);
   absl::StatusOr<void*> MappedAddress(Context& context, std::byte* data, int64_t bytes) const;
 
   backends::HostRanges ranges_;

@@ -34,6 +34,9 @@ class Queue final : public scheduler::Queue, public backends::BlasQueue {
   absl::Status Launch(scheduler::Program& program, absl::string_view entry,
                       const scheduler::LaunchShape& shape,
                       absl::Span<const scheduler::LaunchArgument> arguments) override;
+  absl::Status Await(scheduler::Event& event) override {
+    return stream_->Await(static_cast<Event&>(event));
+  }
   absl::StatusOr<std::shared_ptr<scheduler::Event>> Record() override;
   absl::Status Finish() override { return stream_->Finish(); }
   // A CUstream or a hipStream_t, whose context becomes this thread's.

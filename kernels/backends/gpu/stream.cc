@@ -71,11 +71,16 @@ absl::Status Stream::Record(Event& event) {
                         "recording an event");
 }
 
+absl::Status Stream::Await(const Event& event) {
+  HETD_RETURN_IF_ERROR(context_.Enter());
+  return context_.Check(context_.driver().await_event(handle_, event.handle_, 0),
+                        "ordering two streams");
+}
+
 // A stream waits for the event as it is now, so that may be recorded again at once.
 absl::Status Stream::Follow(Stream& other) {
   HETD_RETURN_IF_ERROR(other.Record(*other.end_));
-  return context_.Check(context_.driver().await_event(handle_, other.end_->handle_, 0),
-                        "ordering two streams");
+  return Await(*other.end_);
 }
 
 absl::Status Stream::Finish() {

@@ -44,7 +44,8 @@ class Stream {
 
   // Moves `event` to the end of what has been queued.
   absl::Status Record(Event& event);
-  // Makes later work wait, on the device, for all that `other` holds now.
+  // Make later work wait, on the device: for the event, or for all that `other` holds now.
+  absl::Status Await(const Event& event);
   absl::Status Follow(Stream& other);
   absl::Status Finish();
 

@@ -86,6 +86,12 @@ absl::Status Queue::Launch(scheduler::Program& program, absl::string_view entry,
       entry);
 }
 
+absl::Status Queue::Await(scheduler::Event& event) {
+  HETD_RETURN_IF_ERROR(Begin(compute_.get()));
+  ze_event_handle_t handle = static_cast<Event&>(event).handle();
+  return HETD_ZE_CALL(api_, zeCommandListAppendWaitOnEvents, compute_.get(), 1, &handle);
+}
+
 absl::StatusOr<std::shared_ptr<scheduler::Event>> Queue::Record() {
   if (last_ == nullptr) last_ = compute_.get();
   return Signal();

@@ -43,6 +43,7 @@ class Queue final : public scheduler::Queue {
   absl::Status Launch(scheduler::Program& program, absl::string_view entry,
                       const scheduler::LaunchShape& shape,
                       absl::Span<const scheduler::LaunchArgument> arguments) override;
+  absl::Status Await(scheduler::Event& event) override;
   absl::StatusOr<std::shared_ptr<scheduler::Event>> Record() override;
   absl::Status Finish() override;
   // The compute list, or null after an error. What is appended before the next call on this queue

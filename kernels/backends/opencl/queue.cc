@@ -40,6 +40,8 @@ class Event final : public scheduler::Event {
     return health_.OutcomeOfWork(code);
   }
 
+  cl_event handle() const { return handle_.get(); }
+
  private:
   const Api& api_;
   Health& health_;
@@ -141,6 +143,13 @@ absl::Status Queue::Launch(scheduler::Program& program, absl::string_view entry,
   const cl_int code = api_.clEnqueueNDRangeKernel(handle_.get(), kernel, 3, nullptr, global.data(),
                                                   local.data(), 0, nullptr, nullptr);
   return Explained(ToStatus(code, entry));
+}
+
+// Record has flushed the event's queue, as OpenCL requires before another waits for it.
+absl::Status Queue::Await(scheduler::Event& event) {
+  cl_event handle = static_cast<Event&>(event).handle();
+  return Explained(ToStatus(api_.clEnqueueBarrierWithWaitList(handle_.get(), 1, &handle, nullptr),
+                            "clEnqueueBarrierWithWaitList"));
 }
 
 absl::StatusOr<std::shared_ptr<scheduler::Event>> Queue::Record() {

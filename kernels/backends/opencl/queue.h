@@ -39,6 +39,7 @@ class Queue final : public scheduler::Queue, public backends::BlasQueue, backend
   absl::Status Launch(scheduler::Program& program, absl::string_view entry,
                       const scheduler::LaunchShape& shape,
                       absl::Span<const scheduler::LaunchArgument> arguments) override;
+  absl::Status Await(scheduler::Event& event) override;
   absl::StatusOr<std::shared_ptr<scheduler::Event>> Record() override;
   absl::Status Finish() override;
   void* native() override { return handle_.get(); }

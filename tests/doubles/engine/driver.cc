@@ -104,6 +104,11 @@ int Driver::Enter(absl::string_view function) {
   return 0;
 }
 
+void Driver::Count(absl::string_view what, int64_t amount) {
+  const std::lock_guard lock(mutex_);
+  calls_[std::string(what)] += amount;
+}
+
 int64_t Driver::calls(absl::string_view function) const {
   const std::lock_guard lock(mutex_);
   const auto found = calls_.find(function);

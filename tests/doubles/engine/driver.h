@@ -51,6 +51,11 @@ class Driver {
   // Each function of a double calls this first, and fails with the result unless that is 0.
   int Enter(absl::string_view function);
   int64_t calls(absl::string_view function) const;
+  // These are counted like calls. A host wait is any point in a queue that a caller has waited for,
+  // or so much as looked at, before the queue had reached it.
+  static constexpr char kHostWait[] = "host wait";
+  static constexpr char kPageableBytes[] = "bytes copied from or to pageable memory";
+  void Count(absl::string_view what, int64_t amount = 1);
 
   // From now on the device's queues skip their work, and report the first cause.
   void Lose(int device, absl::Status cause = absl::UnavailableError("the device is lost"));

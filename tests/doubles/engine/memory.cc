@@ -1,6 +1,7 @@
 #include "tests/doubles/engine/memory.h"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstring>
@@ -36,6 +37,15 @@ absl::StatusOr<Memory::Bytes> MapPoisoned(size_t bytes) {
   return mapped;
 }
 
+// A system that cannot populate pages at all says nothing about them.
+bool IsReadOnly(void* address) {
+  const auto page = static_cast<uintptr_t>(sysconf(_SC_PAGESIZE));
+  void* const start =
+      static_cast<std::byte*>(address) - reinterpret_cast<uintptr_t>(address) % page;
+  return madvise(start, page, MADV_POPULATE_WRITE) != 0 &&
+         madvise(start, page, MADV_POPULATE_READ) == 0;
+}
+
 Memory::Bytes Borrow(const void* address) {
   return {Memory::Bytes(), static_cast<std::byte*>(const_cast<void*>(address))};
 }
@@ -60,8 +70,11 @@ absl::StatusOr<void*> Memory::AllocateHost(size_t bytes) {
   return backing.get();
 }
 
-absl::Status Memory::Pin(void* base, size_t bytes) {
+absl::Status Memory::Pin(void* base, size_t bytes, bool is_read_only) {
   if (base == nullptr || bytes == 0) return absl::InvalidArgumentError("nothing to pin");
+  if (!is_read_only && IsReadOnly(base)) {
+    return absl::InvalidArgumentError(absl::StrFormat("memory at %p may not be written", base));
+  }
   auto* const first = static_cast<std::byte*>(base);
   const std::lock_guard lock(mutex_);
   if (EntryAt(first) != nullptr ||
@@ -114,8 +127,16 @@ absl::StatusOr<Memory::Bytes> Memory::Resolve(const void* address, size_t bytes)
 }
 
 absl::StatusOr<Memory::Bytes> Memory::ResolveForCopy(const void* address, size_t bytes) const {
-  if (address != nullptr && !Find(address)) return Borrow(address);
-  return Resolve(address, bytes);
+  if (address == nullptr || Find(address)) return Resolve(address, bytes);
+  const auto* const first = static_cast<const std::byte*>(address);
+  const std::lock_guard lock(mutex_);
+  for (auto next = entries_.upper_bound(first); next != entries_.lower_bound(first + bytes);
+       ++next) {
+    if (next->second.range.kind != Kind::kPinned) continue;
+    return absl::InvalidArgumentError(
+        absl::StrFormat("a copy runs from pageable memory at %p into pinned memory", address));
+  }
+  return Borrow(address);
 }
 
 const Memory::Entry* Memory::EntryAt(const void* address) const {

@@ -34,8 +34,8 @@ class Memory {
   // ResourceExhausted if `device` would hold more than `capacity`.
   absl::StatusOr<void*> Allocate(int device, size_t bytes, size_t capacity);
   absl::StatusOr<void*> AllocateHost(size_t bytes);
-  // AlreadyExists if any of the bytes is in a range.
-  absl::Status Pin(void* base, size_t bytes);
+  // AlreadyExists if any of the bytes is in a range. Unless `is_read_only`, they must be writable.
+  absl::Status Pin(void* base, size_t bytes, bool is_read_only = false);
   // Ends the range of this kind that starts at `base`, without waiting for work that uses it.
   absl::Status Release(Kind kind, const void* base);
 
@@ -46,7 +46,7 @@ class Memory {
 
   // What a device sees at `address`. All `bytes` must lie in one range.
   absl::StatusOr<Bytes> Resolve(const void* address, size_t bytes) const;
-  // The same for one end of a copy, which may also start in pageable memory.
+  // The same for one end of a copy, which may also lie wholly in pageable memory.
   absl::StatusOr<Bytes> ResolveForCopy(const void* address, size_t bytes) const;
 
  private:

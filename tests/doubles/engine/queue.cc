@@ -7,6 +7,7 @@
 #include <cstring>
 #include <deque>
 #include <mutex>
+#include <set>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
@@ -27,7 +28,15 @@ struct Timeline {
   int64_t released = 0;
   int64_t finished = 0;
   bool closing = false;
+  std::set<int64_t> wanted_by_host{};  // Points that have been counted as waits.
 
+  // Requires the mutex.
+  void NoteHost(int64_t position) {
+    wanted_by_host.erase(wanted_by_host.begin(), wanted_by_host.upper_bound(finished));
+    if (position > finished && wanted_by_host.insert(position).second) {
+      driver.Count(Driver::kHostWait);
+    }
+  }
   // Requires the mutex.
   void Release(int64_t position) {
     if (position <= released) return;
@@ -103,14 +112,16 @@ absl::Status RunKernel(Timeline& line, const Kernel& kernel, const Grid& grid,
 absl::StatusOr<bool> Event::Poll() const {
   if (timeline_ == nullptr) return true;
   const std::lock_guard lock(timeline_->mutex);
+  timeline_->NoteHost(position_);
   timeline_->Release(position_);
   HETD_RETURN_IF_ERROR(timeline_->driver.health(timeline_->device));
   return timeline_->finished >= position_;
 }
 
-absl::Status Event::Wait() const {
+absl::Status Event::Wait(bool by_host) const {
   if (timeline_ == nullptr) return absl::OkStatus();
   std::unique_lock lock(timeline_->mutex);
+  if (by_host) timeline_->NoteHost(position_);
   timeline_->Release(position_);
   timeline_->advanced.wait(lock, [&] { return timeline_->finished >= position_; });
   return timeline_->driver.health(timeline_->device);
@@ -182,7 +193,7 @@ absl::Status Queue::Launch(const Kernel& kernel, const Grid& grid, const void* c
 }
 
 void Queue::Await(Event event) {
-  Enqueue([event = std::move(event)] { return event.Wait(); });
+  Enqueue([event = std::move(event)] { return event.Wait(/*by_host=*/false); });
 }
 
 Event Queue::Record() const {

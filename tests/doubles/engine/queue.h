@@ -28,10 +28,11 @@ class Event {
   Event() = default;
 
   absl::StatusOr<bool> Poll() const;
-  absl::Status Wait() const;
+  absl::Status Wait() const { return Wait(/*by_host=*/true); }
 
  private:
   friend class Queue;
+  absl::Status Wait(bool by_host) const;
   Event(std::shared_ptr<Timeline> timeline, int64_t position)
       : timeline_(std::move(timeline)), position_(position) {}
 

@@ -86,11 +86,14 @@ bool Gpu::UsesHostAddresses() const { return is_cuda() && engine_.option("host_a
 size_t Gpu::PinGranule() const { return is_cuda() ? sysconf(_SC_PAGESIZE) : 1; }
 
 Code Gpu::Pin(void* address, size_t bytes, unsigned flags) const {
-  if (flags != (gpu::kPinForAllDevices | gpu::kPinMapped)) return kInvalidValue;
+  if ((flags & ~gpu::kPinReadOnly) != (gpu::kPinForAllDevices | gpu::kPinMapped)) {
+    return kInvalidValue;
+  }
+  const bool is_read_only = is_cuda() && (flags & gpu::kPinReadOnly) != 0;
   const size_t granule = PinGranule();
   const uintptr_t begin = Number(address) / granule * granule;
   const uintptr_t end = (Number(address) + bytes + granule - 1) / granule * granule;
-  const absl::Status status = engine_.memory().Pin(Address(begin), end - begin);
+  const absl::Status status = engine_.memory().Pin(Address(begin), end - begin, is_read_only);
   return absl::IsAlreadyExists(status) ? kAlreadyPinned : OfRequest(status);
 }
 
@@ -124,8 +127,14 @@ Code Gpu::Copy(Transfer transfer, gpu::StreamHandle handle) const {
   transfer.from = Untagged(transfer.from);
   Memory& memory = engine_.memory();
 
+  const bool is_staged = !memory.Find(transfer.from);
+  if (is_staged || !memory.Find(transfer.to)) {
+    engine_.Count(Driver::kPageableBytes, transfer.lines * transfer.line_bytes);
+  }
   std::shared_ptr<void> staged;
-  if (!memory.Find(transfer.from)) {
+  if (is_staged) {
+    const size_t span = (transfer.lines - 1) * transfer.from_pitch + transfer.line_bytes;
+    if (!memory.ResolveForCopy(transfer.from, span).ok()) return kInvalidValue;
     const absl::StatusOr<void*> room = memory.AllocateHost(transfer.lines * transfer.line_bytes);
     if (!room.ok()) return kInvalidValue;
     staged.reset(*room, [&memory](void* at) { memory.Release(Kind::kHost, at).IgnoreError(); });
