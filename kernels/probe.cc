@@ -140,7 +140,9 @@ class AcceleratorProbe {
     const int64_t most = std::min<int64_t>(bytes_, 16 << 20);
     HETD_ASSIGN_OR_RETURN(const Mapping pages, Mapping::Private(most));
     std::memset(pages.data(), 1, most);
+    const double start = SteadySeconds();
     const auto pinned = device_.Attach(pages.data(), most);
+    if (pinned.ok()) rates.pin_bytes = static_cast<double>(most) / (SteadySeconds() - start);
     const auto upload = [&](int64_t bytes) {
       return Finish(queue_.Upload({pages.data(), bytes}, {&first_, 0, bytes}, {bytes, 1}));
     };

@@ -2,6 +2,7 @@ hetd_library(hetd_scheduler
   SOURCES admission.cc attachments.cc backlog.cc buffer.cc call.cc coherence.cc core.cc
           cost_model.cc curve.cc dispatcher.cc dot_recorder.cc eviction.cc expander.cc
           explanation.cc fair_share.cc graph.cc kernel.cc layout.cc machine.cc meter.cc plan.cc policy.cc replicas.cc runtime.cc
+          pipeline.cc runtime_accelerators.cc transfer.cc
           runtime_expansion.cc shared_loops.cc shares.cc task_runner.cc tile.cc trace.cc tuner.cc
           work.cc worker_pool.cc worker_queues.cc worker_team.cc worker_tree.cc page_homes.cc
           thread_starter.cc

@@ -43,6 +43,7 @@ Backlog::Entry Backlog::Remove(size_t place) {
 
 Task* Backlog::Start(size_t place, bool is_stalled, double now) {
   if (running_.empty()) progress_ = now;
+  ++in_hand_;
   running_.emplace_back(Unqueue(place)).is_stalled = is_stalled;
   return running_.back().task;
 }

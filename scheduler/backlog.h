@@ -41,6 +41,10 @@ class Backlog {
   Task* Start(size_t place, bool is_stalled, double now);
   Entry End(const Task& task, double now);
 
+  // Between Start and this, a worker has a task in hand: it has neither queued it nor let it go.
+  void MarkIssued() { --in_hand_; }
+  bool has_task_in_hand() const { return in_hand_ > 0; }
+
   void MarkLaunched(const Task& task);
   // The load of the running tasks that have their tiles.
   double Launched() const;
@@ -79,6 +83,7 @@ class Backlog {
   double load_ = 0;  // These two are sums over `queued_`.
   double transfer_ = 0;
   std::vector<Entry> running_;
+  int64_t in_hand_ = 0;
   double progress_ = 0;  // When a task last ended, or one began on the idle device.
   absl::flat_hash_map<Key, int> reads_;
 };

@@ -30,7 +30,8 @@ Buffer::Buffer(std::string name, Shape shape, std::shared_ptr<std::byte> storage
       storage_(std::move(storage)),
       kind_(kind),
       attachments_(storage_.get(),
-                   ((shape.cols - 1) * shape.stride + shape.rows) * SizeOf(shape.type)) {}
+                   ((shape.cols - 1) * shape.stride + shape.rows) * SizeOf(shape.type),
+                   kind == Kind::kReadOnly) {}
 
 Buffer::~Buffer() = default;
 

@@ -30,8 +30,8 @@ class Buffer : public std::enable_shared_from_this<Buffer> {
 
   enum class Kind : uint8_t {
     kShared,
-    kScratch,   // Not pinned for copies, which would commit pages that the host may never need.
-    kReadOnly,  // Never attached, since drivers pin pages for writing.
+    kScratch,   // Only tasks can reach it.
+    kReadOnly,  // Its pages may not be written, so no device works on them in place.
   };
 
   // A buffer over `storage`, which is released with it. `name` appears in messages and pictures.
@@ -57,6 +57,12 @@ class Buffer : public std::enable_shared_from_this<Buffer> {
   std::byte* At(const Rect& rect) const {
     return storage_.get() + (rect.row + rect.col * shape_.stride) * SizeOf(shape_.type);
   }
+  // From that element to the end of the rectangle's last.
+  Attachments::Range BytesOf(const Rect& rect) const {
+    return {At(rect), static_cast<size_t>(((rect.cols - 1) * shape_.stride + rect.rows) *
+                                          SizeOf(shape_.type))};
+  }
+  Attachments& attachments() { return attachments_; }
 
  private:
   friend class Coherence;

@@ -11,10 +11,6 @@
 namespace hetd::scheduler {
 namespace {
 
-int64_t OffsetIn(const Replica& replica, const Rect& part) {
-  return (part.row - replica.rect.row) + (part.col - replica.rect.col) * replica.rect.rows;
-}
-
 // In `replica` if there is one, else in the host's pages: as `attached`, or by their address.
 PlacedTile Place(const Tile& tile, Replica* replica, Memory* attached) {
   const Rect own = tile.transposed ? tile.rect.Transposed() : tile.rect;
@@ -27,7 +23,7 @@ PlacedTile Place(const Tile& tile, Replica* replica, Memory* attached) {
                     .origin_col = own.col};
   if (replica != nullptr) {
     placed.memory = replica->memory.get();
-    placed.offset = OffsetIn(*replica, tile.rect);
+    placed.offset = replica->OffsetOf(tile.rect);
     placed.stride = replica->rect.rows;
     return placed;
   }
@@ -52,10 +48,19 @@ constexpr std::chrono::milliseconds kRefusalPause(100);
 
 void NoteArrivals(Copies& copies) {
   for (auto* copy = copies.begin(); copy != copies.end();) {
-    const absl::StatusOr<bool> arrived = copy->arrival == nullptr ? true : copy->arrival->Poll();
-    if (arrived.value_or(false)) copy->arrival = nullptr;
-    copy = arrived.ok() ? copy + 1 : copies.erase(copy);
+    const bool has_ended = copy->arrival != nullptr && copy->arrival->has_ended();
+    const bool has_failed = has_ended && copy->arrival->has_failed();
+    if (has_ended) copy->arrival = nullptr;
+    copy = has_failed ? copies.erase(copy) : copy + 1;
   }
+}
+
+void FindUnderWay(const Residency& residency, const Rect& rect, Transfers& transfers) {
+  residency.copies.Read(rect, [&](const Rect&, const Copies& copies) {
+    for (const Copy& copy : copies) {
+      if (copy.arrival != nullptr && !copy.arrival->has_ended()) transfers.push_back(copy.arrival);
+    }
+  });
 }
 
 Coherence::Coherence(absl::Span<Device* const> devices) : spaces_(devices.size()) {
@@ -85,64 +90,143 @@ Memory* Coherence::InPlace(Buffer& buffer, int space) const {
                                                            : nullptr;
 }
 
-absl::StatusOr<Queue*> Coherence::Open(std::unique_ptr<Queue>& queue, int space) const {
-  if (queue == nullptr) {
-    HETD_ASSIGN_OR_RETURN(queue, spaces_[space].device->CreateQueue());
-  }
-  return queue.get();
-}
-
 absl::Status Coherence::Acquire(Operands operands, int space, Queue* queue, Hold& hold) {
   for (int refusals = 0;;) {
     Request request{operands, space, queue, hold};
-    absl::Status status = Attempt(request, /*waits_for_room=*/true);
-    for (const auto& event : request.obstacles.transfers) {
-      status.Update(event->Wait());
-      if (hold.trace_ != nullptr) hold.trace_->NoteArrivals();
+    absl::Status status = Attempt(request);
+    if (request.obstacles.lacks_room) WaitForRoom(request);
+    if (hold.trace_ != nullptr) {
+      // In order, so that each span ends when its transfer does.
+      for (const auto& transfer : request.obstacles.transfers) {
+        transfer->Wait().IgnoreError();
+        hold.trace_->NoteArrivals();
+      }
     }
+    status.Update(WaitForAll(request.obstacles.transfers));
     if (absl::IsResourceExhausted(status) && request.was_refused && ++refusals < kMostRefusals) {
       std::this_thread::sleep_for(kRefusalPause);
-    } else if (!status.ok() || request.obstacles.empty()) {
+    } else if (!status.ok()) {
       return status;
+    } else if (request.obstacles.empty()) {
+      break;
     }
+  }
+  for (const auto& transfer : hold.queued_behind_) {
+    hold.only_link_.reset();
+    HETD_ASSIGN_OR_RETURN(const std::shared_ptr<Event> event, transfer->event());
+    if (event == nullptr) continue;
+    HETD_RETURN_IF_ERROR(queue->Await(*event));
+    hold.awaited_events_.push_back(event);
+  }
+  return absl::OkStatus();
+}
+
+void Coherence::WaitForRoom(const Request& request) {
+  const auto wait = [&] {
+    std::unique_lock lock(mutex_);
+    released_.wait(lock, [&] { return spaces_[request.space].releases != request.releases; });
+  };
+  if (request.hold.on_shortage_) {
+    request.hold.on_shortage_(wait);
+  } else {
+    wait();
   }
 }
 
 absl::StatusOr<Coherence::Obstacles> Coherence::TryAcquire(Operands operands, int space,
                                                            Queue* queue, Hold& hold) {
-  Request request{operands, space, queue, hold};
-  HETD_RETURN_IF_ERROR(Attempt(request, /*waits_for_room=*/false));
-  return std::move(request.obstacles);
+  Refresh(operands);
+  for (;;) {
+    Request request{operands, space, queue, hold};
+    HETD_RETURN_IF_ERROR(Attempt(request));
+    if (request.obstacles.transfers.empty()) return std::move(request.obstacles);
+    Obstacles left;
+    for (const auto& transfer : request.obstacles.transfers) {
+      HETD_ASSIGN_OR_RETURN(const bool has_arrived, transfer->Poll());
+      if (!has_arrived) left.transfers.push_back(transfer);
+    }
+    if (!left.empty()) return left;
+  }
+}
+
+void Coherence::Refresh(Operands operands) {
+  Transfers under_way;
+  for (const Operand& operand : operands) {
+    if (!IsReplicated(operand)) continue;
+    const std::lock_guard lock(mutex_);
+    FindUnderWay(*operand.tile.buffer->residency_, operand.tile.rect, under_way);
+  }
+  for (const auto& transfer : under_way) transfer->Poll().IgnoreError();
 }
 
 // Starts the transfers that can start. Going from one device to another by way of the host takes
-// two attempts, and pinning pages or making room takes more.
-absl::Status Coherence::Attempt(Request& request, bool waits_for_room) {
-  const auto& [operands, space, queue, hold, prefetch_for, obstacles, was_refused] = request;
+// two attempts, and making room takes more.
+absl::Status Coherence::Attempt(Request& request) {
+  const Operands operands = request.operands;
+  const int space = request.space;
   bool needs_replicas = false;
   for (const Operand& operand : operands) {
     needs_replicas |= space != kHostSpace && InPlace(*operand.tile.buffer, space) == nullptr;
   }
-
   if (needs_replicas || std::ranges::any_of(operands, IsReplicated)) {
-    std::unique_lock lock(mutex_);
-    if (needs_replicas && hold.replicas_.empty()) HETD_RETURN_IF_ERROR(PinAll(request));
-    if (obstacles.lacks_room && waits_for_room) unpinned_.wait(lock);
-    if (obstacles.empty()) HETD_RETURN_IF_ERROR(Fetch(request));
-    for (size_t i = 0; i < operands.size() && obstacles.empty(); ++i) {
-      const Tile& tile = operands[i].tile;
-      if (!Writes(operands[i].access) || !IsReplicated(operands[i])) continue;
-      tile.buffer->residency_->copies.Assign(tile.rect, {Copy{hold.replica(i)}},
-                                             [](const Copies&) {});
-    }
+    request.lock = std::unique_lock(mutex_);
+    const absl::Status status = Plan(request, needs_replicas);
+    request.lock.unlock();
+    StartPlanned(request);
+    HETD_RETURN_IF_ERROR(status);
   }
-
-  for (const auto& [buffer, device] : obstacles.attachments) buffer->attachments_.To(*device);
-  for (size_t i = 0; i < operands.size() && obstacles.empty(); ++i) {
+  Hold& hold = request.hold;
+  for (size_t i = 0; i < operands.size() && request.obstacles.empty(); ++i) {
     const Tile& tile = operands[i].tile;
     hold.tiles_.push_back(Place(tile, hold.replica(i), InPlace(*tile.buffer, space)));
   }
   return absl::OkStatus();
+}
+
+absl::Status Coherence::Plan(Request& request, bool needs_replicas) {
+  Hold& hold = request.hold;
+  if (needs_replicas && hold.replicas_.empty()) HETD_RETURN_IF_ERROR(PinAll(request));
+  if (request.obstacles.empty()) Fetch(request);
+  if (!request.obstacles.empty()) return absl::OkStatus();
+
+  // A write erases the record of a transfer, which is what keeps its ends from being evicted.
+  hold.queued_behind_ = std::move(request.queued);
+  for (const auto& transfer : hold.queued_behind_) {
+    for (Replica* end : {transfer->from(), transfer->to()}) {
+      if (end == nullptr) continue;
+      ++end->pins;
+      ++spaces_[end->device].pins;
+      hold.replicas_.push_back(end);
+    }
+  }
+  for (size_t i = 0; i < request.operands.size(); ++i) {
+    const Operand& operand = request.operands[i];
+    if (!Writes(operand.access) || !IsReplicated(operand)) continue;
+    operand.tile.buffer->residency_->copies.Assign(operand.tile.rect, {Copy{hold.replica(i)}},
+                                                   [](const Copies&) {});
+  }
+  return absl::OkStatus();
+}
+
+void Coherence::StartPlanned(Request& request) {
+  Hold& hold = request.hold;
+  for (const auto& transfer : request.planned) {
+    const int from = SpaceOf(transfer->from()), to = SpaceOf(transfer->to());
+    const int64_t bytes = transfer->bytes();
+    Space& room = spaces_[to != kHostSpace ? to : from];
+    const bool has_host = from == kHostSpace || to == kHostSpace;
+    const bool has_pinned =
+        transfer->Start({.device = *room.device,
+                         .own = has_host ? nullptr : request.queue,
+                         .shared = to == kHostSpace ? room.downloads : room.uploads,
+                         .peer = has_host || from == to ? nullptr : spaces_[from].device});
+    if (from == to || transfer->has_failed()) continue;
+    const std::pair link(from, to);
+    const bool is_only = !has_pinned && (hold.bytes_copied_ == 0 || hold.only_link_ == link);
+    hold.only_link_ = is_only ? std::optional(link) : std::nullopt;
+    hold.bytes_copied_ += bytes;
+    if (hold.trace_ != nullptr) hold.trace_->AddTransfer(from, to, bytes, transfer);
+  }
 }
 
 Coherence::Prefetched Coherence::Prefetch(Operands operands, uint64_t serial, int space,
@@ -150,21 +234,28 @@ Coherence::Prefetched Coherence::Prefetch(Operands operands, uint64_t serial, in
   if (space != kHostSpace && spaces_[space].device->info().memory_mode == MemoryMode::kInPlace) {
     space = kHostSpace;
   }
+  Refresh(operands);
   Hold hold(*this, trace);
-  Request request{operands, space, nullptr, hold, serial};
-  const std::lock_guard lock(mutex_);
-  // The task meets any failure again, and reports it.
-  if (space != kHostSpace) {
-    request.queue = Open(spaces_[space].prefetches, space).value_or(nullptr);
-    if (request.queue == nullptr || !PinAll(request).ok()) return {hold.bytes_copied_, false};
+  for (;;) {
+    Request request{operands, space, nullptr, hold, serial};
+    request.lock = std::unique_lock(mutex_);
+    // The task meets any failure again, and reports it.
+    const bool had_room = space == kHostSpace || PinAll(request).ok();
+    if (had_room) Fetch(request);
+    Unpin(hold);
+    request.lock.unlock();
+    StartPlanned(request);
+    // A victim may have been kept by transfers that nobody had yet seen to arrive.
+    const Transfers& in_the_way = request.obstacles.transfers;
+    if (had_room || in_the_way.empty() || !std::ranges::all_of(in_the_way, [](const auto& one) {
+          return one->Poll().value_or(false);
+        })) {
+      return {hold.bytes_copied_, had_room};
+    }
   }
-  Fetch(request).IgnoreError();
-  Unpin(hold);
-  return {hold.bytes_copied_, true};
 }
 
-absl::Status Coherence::Fetch(Request& request) {
-  absl::Status status;
+void Coherence::Fetch(Request& request) {
   for (size_t i = 0; i < request.operands.size(); ++i) {
     const Operand& operand = request.operands[i];
     if (!IsReplicated(operand)) continue;
@@ -172,15 +263,21 @@ absl::Status Coherence::Fetch(Request& request) {
     buffer.residency_->copies.Update(operand.tile.rect, [&](const Rect& part, Copies& copies) {
       NoteArrivals(copies);
       for (const Copy& copy : copies) {
-        if (Writes(operand.access) && copy.arrival)
-          request.obstacles.transfers.push_back(copy.arrival);
+        if (Writes(operand.access) && copy.arrival) WaitFor(copy.arrival, request);
       }
-      if (status.ok() && Reads(operand.access)) {
-        status = Approach(buffer, part, copies, request.hold.replica(i), request);
-      }
+      if (Reads(operand.access)) Approach(buffer, part, copies, request.hold.replica(i), request);
     });
   }
-  return status;
+}
+
+// A queue can wait only for events of its own device.
+void Coherence::WaitFor(const std::shared_ptr<Transfer>& transfer, Request& request) {
+  const auto is_near = [&](const Replica* end) {
+    return end == nullptr || end->device == request.space;
+  };
+  const bool is_queued = request.hold.may_queue_ && !request.hold.replicas_.empty() &&
+                         is_near(transfer->from()) && is_near(transfer->to());
+  (is_queued ? request.queued : request.obstacles.transfers).push_back(transfer);
 }
 
 // A peer comes before the host, even one that is still receiving it, whose links all the devices
@@ -197,70 +294,36 @@ const Copy& Coherence::NearestCopy(const Copies& copies, const Replica* target) 
   return *std::ranges::min_element(copies.rbegin(), copies.rend(), {}, distance);
 }
 
-// Takes `part` one step towards `target`. Adds no obstacle only if it is there already.
-absl::Status Coherence::Approach(Buffer& buffer, const Rect& part, Copies& copies, Replica* target,
-                                 Request& request) {
+// Takes `part` one step towards `target`, and has the task wait for that step.
+void Coherence::Approach(Buffer& buffer, const Rect& part, Copies& copies, Replica* target,
+                         Request& request) const {
   const Copy& source = NearestCopy(copies, target);
-  if (source.arrival != nullptr) {
+  Replica* const from = source.replica;
+  if (from == target) {
+    if (source.arrival != nullptr) WaitFor(source.arrival, request);
+  } else if (source.arrival != nullptr) {
     request.obstacles.transfers.push_back(source.arrival);
-    return absl::OkStatus();
+  } else if (from != nullptr && target != nullptr && !Reaches(*target, *from)) {
+    request.obstacles.transfers.push_back(
+        PlanTransfer(buffer, part, copies, from, nullptr, request));
+  } else {
+    WaitFor(PlanTransfer(buffer, part, copies, from, target, request), request);
   }
-  Replica* from = source.replica;
-  if (from == target) return absl::OkStatus();
-
-  Replica* to = from != nullptr && target != nullptr && !Reaches(*target, *from) ? nullptr : target;
-  if ((from == nullptr || to == nullptr) && buffer.kind() == Buffer::Kind::kShared) {
-    Device& device = *spaces_[(from != nullptr ? from : to)->device].device;
-    if (buffer.attachments_.ShouldPrecede(device, part.size() * SizeOf(buffer.type()))) {
-      request.obstacles.attachments.emplace_back(&buffer, &device);
-      return absl::OkStatus();
-    }
-  }
-  return Transfer(buffer, part, copies, from, to, request);
 }
 
-absl::Status Coherence::Transfer(const Buffer& buffer, const Rect& part, Copies& copies,
-                                 Replica* from, Replica* to, Request& request) {
-  const int64_t size = SizeOf(buffer.type());
-  const Extent extent{part.rows * size, part.cols};
-  const HostRegion host{buffer.At(part), buffer.stride() * size};
-  const auto region = [&](const Replica& replica) {
-    return DeviceRegion{replica.memory.get(), OffsetIn(replica, part) * size,
-                        replica.rect.rows * size};
-  };
-
-  Queue* queue = request.queue;
-  if (from == nullptr) {
-    HETD_RETURN_IF_ERROR(queue->Upload(host, region(*to), extent));
-  } else if (to == nullptr) {
-    HETD_ASSIGN_OR_RETURN(queue, Open(spaces_[from->device].downloads, from->device));
-    HETD_RETURN_IF_ERROR(queue->Download(region(*from), host, extent));
-  } else if (from->device == to->device) {
-    HETD_RETURN_IF_ERROR(queue->Copy(region(*from), region(*to), extent));
-  } else {
-    HETD_RETURN_IF_ERROR(
-        queue->CopyFromPeer(*spaces_[from->device].device, region(*from), region(*to), extent));
-  }
-  HETD_ASSIGN_OR_RETURN(std::shared_ptr<Event> arrival, queue->Record());
-
-  Hold& hold = request.hold;
-  if (const std::pair link(SpaceOf(from), SpaceOf(to)); link.first != link.second) {
-    const bool is_only = hold.bytes_copied_ == 0 || hold.only_link_ == link;
-    hold.only_link_ = is_only ? std::optional(link) : std::nullopt;
-    hold.bytes_copied_ += part.size() * size;
-    if (hold.trace_ != nullptr) {
-      hold.trace_->AddTransfer(link.first, link.second, part.size() * size, arrival);
-    }
-  }
-  request.obstacles.transfers.push_back(arrival);
-  copies.push_back({to, std::move(arrival)});
-  return absl::OkStatus();
+std::shared_ptr<Transfer> Coherence::PlanTransfer(Buffer& buffer, const Rect& part, Copies& copies,
+                                                  Replica* from, Replica* to, Request& request) {
+  auto transfer = std::make_shared<Transfer>(buffer, part, from, to);
+  request.planned.push_back(transfer);
+  copies.push_back({to, transfer});
+  return transfer;
 }
 
 bool Coherence::IsReady(Operands operands, int space) {
+  Refresh(operands);
   const auto has_arrived = [space](const Copy& copy) {
     return SpaceOf(copy.replica) == space &&
-           (copy.arrival == nullptr || copy.arrival->Poll().value_or(false));
+           (copy.arrival == nullptr || (copy.arrival->has_ended() && !copy.arrival->has_failed()));
   };
   bool is_ready = true;
   for (const Operand& operand : operands) {

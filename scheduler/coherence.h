@@ -4,6 +4,7 @@
 #include <atomic>
 #include <condition_variable>
 #include <cstdint>
+#include <functional>
 #include <list>
 #include <memory>
 #include <mutex>
@@ -12,6 +13,7 @@
 #include <vector>
 
 #include "absl/container/inlined_vector.h"
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "scheduler/device.h"
@@ -25,6 +27,9 @@ class Trace;
 
 // Thread-safe, given what the graph guarantees: while a task writes an element, no other uses it.
 // Transfers may outlive the task that began them, so whoever writes an element waits for those too.
+//
+// Its lock guards the records alone. No driver is called while that is held: not to copy, pin,
+// allocate or free, nor to look at an event.
 class Coherence {
  public:
   using Operands = absl::Span<const Operand>;
@@ -38,9 +43,19 @@ class Coherence {
     Hold& operator=(const Hold&) = delete;
     ~Hold();
 
+    // Lets Acquire leave the device's own transfers for the task's queue to wait for.
+    void QueueBehindTransfers() { may_queue_ = true; }
+    // Those that it has left. The task has failed if one of them does.
+    const Transfers& queued_behind() const { return queued_behind_; }
+    // When only other holds stand in Acquire's way, it calls this with the means to wait for one to
+    // end. Tasks that nobody is waiting for keep theirs for ever.
+    using Shortage = std::function<void(absl::FunctionRef<void()> wait)>;
+    void OnShortage(Shortage shortage) { on_shortage_ = std::move(shortage); }
+
     absl::Span<const PlacedTile> tiles() const { return tiles_; }
     int64_t bytes_copied() const { return bytes_copied_; }
-    // The two spaces that all those bytes went between, if there are such.
+    // The two spaces that all those bytes went between, if there are such and Acquire's time was
+    // that of the link.
     const std::optional<std::pair<int, int>>& only_link() const { return only_link_; }
 
    private:
@@ -52,18 +67,22 @@ class Coherence {
     Coherence& coherence_;
     Trace* trace_;
     absl::InlinedVector<PlacedTile, 3> tiles_;
-    // One for each operand, null where the device works on the host's pages; or none at all.
+    // One for each operand, null where the device works on the host's pages, and then the ends of
+    // `queued_behind_`; or none at all.
     absl::InlinedVector<Replica*, 3> replicas_;
     int64_t bytes_copied_ = 0;
     std::optional<std::pair<int, int>> only_link_;
+    bool may_queue_ = false;
+    Transfers queued_behind_;
+    std::vector<std::shared_ptr<Event>> awaited_events_;  // Theirs, which the queue names.
+    Shortage on_shortage_;
   };
 
   // What stands between a task and its tiles.
   struct Obstacles {
-    bool empty() const { return transfers.empty() && attachments.empty() && !lacks_room; }
+    bool empty() const { return transfers.empty() && !lacks_room; }
 
-    absl::InlinedVector<std::shared_ptr<Event>, 4> transfers;
-    absl::InlinedVector<std::pair<Buffer*, Device*>, 1> attachments;  // Pages to pin first.
+    Transfers transfers;
     bool lacks_room = false;  // Until another hold on the device ends.
   };
 
@@ -81,6 +100,7 @@ class Coherence {
 
   // Blocks until the operands that are read are current in `space`, and makes it the sole holder of
   // those that are written. `queue` is the caller's own on that device, and null for the host.
+  // Tasks that the caller depends on may still be running there, if the queue waits for them.
   //
   // A device in kInPlace mode shares the host's copy of each buffer that it can attach, and gets
   // replicas of the others.
@@ -127,14 +147,17 @@ class Coherence {
   struct Space {
     Device* device = nullptr;
     DeviceSet reaches = 0;  // Itself and its peers.
-    // For transfers that no worker of the device makes.
-    std::unique_ptr<Queue> downloads;
-    std::unique_ptr<Queue> prefetches;
+    // Apart from the tasks' queues, so that copies wait for no kernel.
+    SharedQueue uploads;
+    SharedQueue downloads;
     std::list<Replica*> by_age;  // Least recently used first.
     std::atomic<int64_t> capacity = 0;
     int64_t bytes = 0;
     int pins = 0;
     int64_t refusals = 0;
+    uint64_t releases = 0;  // Of holds, so far.
+    // One thread at a time makes and evicts replicas. It lets go of the lock to call the driver.
+    bool is_changing = false;
   };
 
   // One attempt to get a task its tiles.
@@ -146,37 +169,49 @@ class Coherence {
     std::optional<uint64_t> prefetch_for;  // The task's serial.
     Obstacles obstacles;
     bool was_refused = false;  // By the driver: others have the memory.
+    uint64_t releases = 0;     // The space's, when it lacked room.
+    Transfers planned;         // To start once the lock has been let go.
+    Transfers queued;          // For the task's queue to wait for.
+    std::unique_lock<std::mutex> lock;
   };
 
   Residency& ResidencyOf(Buffer& buffer);
   // The buffer's host pages as a kernel in `space` takes them, or null unless it works in place.
   // The first call for a buffer and a device is slow, and must not hold the lock.
   Memory* InPlace(Buffer& buffer, int space) const;
-  absl::StatusOr<Queue*> Open(std::unique_ptr<Queue>& queue, int space) const;
 
-  // Moving data: coherence.cc.
-  absl::Status Attempt(Request& request, bool waits_for_room);
-  absl::Status Fetch(Request& request);
-  absl::Status Approach(Buffer& buffer, const Rect& part, Copies& copies, Replica* target,
-                        Request& request);
+  // Moving data: coherence.cc. These four take the lock or do without it.
+  absl::Status Attempt(Request& request);
+  void WaitForRoom(const Request& request);
+  // Looks whether the transfers of these tiles have arrived.
+  void Refresh(Operands operands);
+  void StartPlanned(Request& request);
+  // The rest need it.
+  absl::Status Plan(Request& request, bool needs_replicas);
+  void Fetch(Request& request);
+  static void WaitFor(const std::shared_ptr<Transfer>& transfer, Request& request);
+  void Approach(Buffer& buffer, const Rect& part, Copies& copies, Replica* target,
+                Request& request) const;
   const Copy& NearestCopy(const Copies& copies, const Replica* target) const;
   bool Reaches(const Replica& to, const Replica& from) const {
     return Has(spaces_[to.device].reaches, from.device);
   }
-  // Adds the new copy, and its arrival to the obstacles.
-  absl::Status Transfer(const Buffer& buffer, const Rect& part, Copies& copies, Replica* from,
-                        Replica* to, Request& request);
+  // Adds the new copy, and returns its arrival.
+  static std::shared_ptr<Transfer> PlanTransfer(Buffer& buffer, const Rect& part, Copies& copies,
+                                                Replica* from, Replica* to, Request& request);
 
-  // Finding room: replicas.cc. Each may give up, and add to the obstacles.
+  // Finding room: replicas.cc. Each may give up, and add to the obstacles. All but Unpin may let go
+  // of the request's lock for a while.
   absl::Status PinAll(Request& request);
+  absl::Status MakeRoomAndPin(Request& request);
   absl::Status Pin(const Tile& tile, Request& request);
   void Unpin(Hold& hold);
   absl::StatusOr<std::unique_ptr<Memory>> Allocate(int64_t bytes, Request& request);
-  absl::Status Evict(Replica& replica, Request& request);
-  void Unlist(const Replica& replica);
+  void Evict(Replica& replica, Request& request);
+  absl::Status Change(Request& request, absl::FunctionRef<absl::Status()> change);
 
   std::mutex mutex_;
-  std::condition_variable unpinned_;
+  std::condition_variable released_;  // A hold, or a turn to change a space.
   std::vector<Space> spaces_;
 };
 

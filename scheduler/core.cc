@@ -85,18 +85,25 @@ int64_t Core::Add(Run& run, Call&& call, Ready ready) {
 }
 
 void Core::AddOne(Run& run, Call&& call, Ready ready) {
-  Task* task = graph.Add(std::move(call), run.recording ? run.dot.get() : nullptr);
+  const Kernel* const kernel = call.kernel;
+  const KernelBinding* const binding = kernel != nullptr ? bindings_.Of(*kernel) : nullptr;
+  const Work work = kernel != nullptr ? WorkOf(call) : Work();
+  const DeviceSet candidates =
+      kernel != nullptr
+          ? (work.is_f64 ? binding->with_f64 : binding->devices) & run.devices & call.order.devices
+          : 0;
+  const DeviceSet preferred = candidates & call.order.preferred;
+  const DeviceSet likely = preferred != 0 ? preferred : candidates;
+  const DeviceSet ahead = likely & run.ahead;
+  Task* task = graph.Add(std::move(call), {ahead, ahead != 0 && std::has_single_bit(likely)},
+                         run.recording ? run.dot.get() : nullptr);
   task->run = &run;
   task->index = run.tasks_added++;
-  task->candidates = 0;
+  task->binding = binding;
+  task->work = work;
+  task->candidates = candidates;
   task->is_first_use = false;
-  if (const Kernel* kernel = task->call.kernel) {
-    const KernelBinding& binding = *(task->binding = bindings_.Of(*kernel));
-    task->work = WorkOf(task->call);
-    task->candidates = (task->work.is_f64 ? binding.with_f64 : binding.devices) & run.devices &
-                       task->call.order.devices;
-    if (run.is_tight) coherence.Expect(task->call.operands, task->serial);
-  }
+  if (kernel != nullptr && run.is_tight) coherence.Expect(task->call.operands, task->serial);
   const bool is_ranked =
       run.is_ranked && (task->candidates == 0 || (task->candidates & task->call.order.preferred &
                                                   model.accelerators()) != 0);
@@ -142,14 +149,15 @@ void Core::Finish(Task* task, TaskList& ready) {
   const bool is_ranked = run.is_ranked;
   const size_t before = ready.size();
   graph.Finish(task, ready);
-  if (!is_ranked || ready.size() < before + 2) return;
-  // The owner may be changing paths, so each is read once.
+  if (is_ranked && ready.size() > before + 1) SortByUrgency(absl::MakeSpan(ready).subspan(before));
+}
+
+// The owner may be changing paths, so each is read once.
+void Core::SortByUrgency(absl::Span<Task*> tasks) {
   absl::InlinedVector<std::pair<Backlog::Urgency, Task*>, 8> order;
-  for (size_t i = before; i < ready.size(); ++i) {
-    order.emplace_back(Backlog::UrgencyOf(*ready[i]), ready[i]);
-  }
+  for (Task* task : tasks) order.emplace_back(Backlog::UrgencyOf(*task), task);
   std::ranges::sort(order, std::greater());
-  for (size_t i = before; i < ready.size(); ++i) ready[i] = order[i - before].second;
+  for (size_t i = 0; i < tasks.size(); ++i) tasks[i] = order[i].second;
 }
 
 void Core::RetireFinished() {

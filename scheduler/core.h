@@ -40,7 +40,8 @@ class Core {
   std::unique_ptr<Run> MakeRun(RunId id, RunSpec& spec, Tuner* tuner);
 
   // The graph's owner calls these three. Add returns how many tasks the call has become. Each that
-  // is ready goes to `ready`: at once, or at Rank if its place depends on what follows it.
+  // is ready, or is a follower, goes to `ready`: at once, or at Rank if its place depends on what
+  // follows it.
   int64_t Add(Run& run, Call&& call, Ready ready);
   // After a series of additions: finds each task's critical path.
   void Rank(Run& run, Ready ready);
@@ -48,6 +49,7 @@ class Core {
 
   // From any thread, for a task that has run or been skipped. Appends those that it makes ready.
   void Finish(Task* task, TaskList& ready);
+  static void SortByUrgency(absl::Span<Task*> tasks);
   // Adds the trace and the explanation.
   RunReport FinalReport(Run& run) const;
 

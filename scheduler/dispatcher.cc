@@ -115,6 +115,28 @@ Dispatcher::Target Dispatcher::Push(Task& task, int releaser) {
   return {stays ? releaser : queues_.FirstWorker(device), Only(device)};
 }
 
+// A task with a choice is committed early only to a device that would otherwise run dry.
+std::optional<Dispatcher::Target> Dispatcher::Follow(Task& task, int releaser) {
+  const int device = task.follows;
+  const auto [devices, reason] = Shortlist(task);
+  if (!Has(devices & model_.leased(), device)) return std::nullopt;
+  const std::lock_guard lock(mutex_);
+  Backlog& backlog = backlogs_[device];
+  if (!task.ahead.is_bound && (!backlog.queued().empty() || !NeedsWork(device)))
+    return std::nullopt;
+  const Offers offers = OffersFor(task, devices, clock_());
+  const bool has_choice = offers.size() > 1;
+  const Offer& chosen = has_choice ? task.run->policy->Choose(task.call, offers) : offers.front();
+  if (chosen.device != device) return std::nullopt;
+  Explain(task, device, reason,
+          has_choice ? absl::MakeConstSpan(offers) : absl::Span<const Offer>());
+  task.is_assigned = true;
+  backlog.Add(EntryFor(task, chosen));
+  Publish();
+  const bool stays = releaser != kNoWorker && queues_.DeviceOf(releaser) == device;
+  return Target{stays ? releaser : queues_.FirstWorker(device), Only(device)};
+}
+
 Dispatcher::Offers Dispatcher::OffersFor(const Task& task, DeviceSet devices, double now) {
   const Coherence::Presences presences = coherence_.Locate(task.call.operands);
   const Backlog::Urgency urgency = Backlog::UrgencyOf(task);
@@ -141,6 +163,13 @@ Dispatcher::Offers Dispatcher::OffersFor(const Task& task, DeviceSet devices, do
       }
       const double seconds = model_.Transfer(source, space, static_cast<double>(bytes));
       offer.transfer += seconds;
+      if (const double rate = model_.rates(device).pin_bytes; rate > 0 && source == kHostSpace) {
+        // Pinning overlaps the copy.
+        const Tile& tile = task.call.tile(operand);
+        const double share =
+            tile.buffer->attachments().UnpinnedShare(tile.buffer->BytesOf(tile.rect));
+        offer.transfer += std::max(share * static_cast<double>(bytes) / rate - seconds, 0.0);
+      }
       const bool is_settled = !on_host || task.call.order.home != kNoDevice;
       if (is_settled && Writes(task.call.operands[operand].access)) offer.migration += seconds;
       offer.missing_bytes += bytes;
@@ -165,14 +194,20 @@ int Dispatcher::Assign(Task& task, DeviceSet devices, Reason reason, double now)
 }
 
 // What has been launched cannot be overtaken, so an accelerator gets only enough to hide the next
-// launch. The other policies have no order to keep. Where memory is tight, making room takes
-// write-backs that only a worker can wait for.
+// launch.
+bool Dispatcher::NeedsWork(int device) const {
+  return backlogs_[device].Launched() < kLaunchesAhead * model_.rates(device).task_seconds;
+}
+
+// Tasks that are bound to the device are queued in the order of their urgency without waiting. The
+// other policies have no order to keep. Where memory is tight, making room takes write-backs that
+// only a worker can wait for.
 bool Dispatcher::MayStartNext(int device) const {
   const Backlog& backlog = backlogs_[device];
   const Backlog::Entry& next = backlog.queued().back();
   const Run& run = *next.task->run;
   return device == model_.host() || !run.policy->predicts() || run.spills || next.was_refused ||
-         backlog.Launched() < kLaunchesAhead * model_.rates(device).task_seconds;
+         next.task->ahead.is_bound || NeedsWork(device);
 }
 
 // The most urgent task whose tiles are there. One that must wait for them takes a worker only if no
@@ -182,6 +217,8 @@ Task* Dispatcher::StartNext(int device) {
   const size_t count = backlog.queued().size();
   const Backlog::Entry& first = backlog.queued().back();
   const auto is_ready = [&](const Backlog::Entry& entry) {
+    // Its queue can wait for the copies that have been started.
+    if (entry.task->ahead.is_bound) return entry.transfer == 0;
     return coherence_.IsReady(entry.task->call.operands, model_.SpaceOf(device));
   };
   if (device == model_.host() || !first.task->run->policy->predicts() || first.task->run->spills ||
@@ -207,9 +244,11 @@ Task* Dispatcher::StartNext(int device) {
 // Only for the next task: copies take a link in order, and more would hold up an urgent one's.
 bool Dispatcher::MayFetchNext(int device) const {
   const Backlog::Entry& next = backlogs_[device].queued().back();
-  // A device that has not started would keep everybody waiting for its context.
+  // A device that has not started would keep everybody waiting for its context. What a follower
+  // reads may not have been written yet.
   return device != model_.host() && model_.IsStarted(device) && next.transfer > 0 &&
-         !next.task->run->spills && next.task->run->policy->predicts();
+         next.task->follows == kNoDevice && !next.task->run->spills &&
+         next.task->run->policy->predicts();
 }
 
 void Dispatcher::Publish() {
@@ -233,6 +272,17 @@ void Dispatcher::MarkLaunched(const Task& task, int device) {
   const std::lock_guard lock(mutex_);
   backlogs_[device].MarkLaunched(task);
   Publish();
+}
+
+void Dispatcher::MarkIssued(int device) {
+  const std::lock_guard lock(mutex_);
+  backlogs_[device].MarkIssued();
+}
+
+Dispatcher::Supply Dispatcher::SupplyOf(int device) {
+  const std::lock_guard lock(mutex_);
+  if (backlogs_[device].has_task_in_hand()) return Supply::kInHand;
+  return Has(inviting_.load(), device) ? Supply::kToPop : Supply::kNone;
 }
 
 Task* Dispatcher::Pop(int worker) {

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <functional>
 #include <mutex>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -40,6 +41,8 @@ class Dispatcher {
 
   // `releaser` is the worker that made the task ready, or kNoWorker.
   Target Push(Task& task, int releaser);
+  // The same for a follower, if it belongs on the device of its leads.
+  std::optional<Target> Follow(Task& task, int releaser);
   // The worker's next task, or null.
   Task* Pop(int worker);
   // For every task that came from Pop, once it has run or been skipped. Like Review, it returns the
@@ -48,6 +51,11 @@ class Dispatcher {
 
   // Between those two, on an accelerator: the task has its tiles.
   void MarkLaunched(const Task& task, int device);
+  // After Pop gave an accelerator's worker an assigned task: it has queued it, or let it go.
+  void MarkIssued(int device);
+  // Whether more work is on its way to the accelerator's queues.
+  enum class Supply : uint8_t { kNone, kToPop, kInHand };
+  Supply SupplyOf(int device);
   // Whether another of the device's workers might find something to Pop or to Prefetch.
   bool HasWorkFor(int device) const {
     return Has(inviting_.load() | with_unfetched_.load(), device);
@@ -79,6 +87,7 @@ class Dispatcher {
   int Assign(Task& task, DeviceSet devices, Reason reason, double now);
   DeviceSet Rebalance(double now);
   bool Steal(int thief, int victim, double now);
+  bool NeedsWork(int device) const;
   bool MayStartNext(int device) const;
   Task* StartNext(int device);
   bool MayFetchNext(int device) const;

@@ -4,6 +4,7 @@
 #include <mutex>
 #include <utility>
 
+#include "scheduler/flight.h"
 #include "scheduler/hazards.h"
 
 namespace hetd::scheduler {
@@ -13,6 +14,24 @@ void Inherit(Task* task, const FailurePtr& failure) {
   if (failure == nullptr) return;
   const std::lock_guard lock(task->lock);
   KeepFirst(task->failure, failure);
+}
+
+bool MayFollow(const Task& task, const Flight* lead) {
+  return lead != nullptr && Has(task.ahead.devices, lead->device);
+}
+
+// With its lock held: makes the task a follower, if it now can be one.
+bool Claim(Task& task) {
+  if (task.follows != kNoDevice || task.was_declined || task.failure != nullptr ||
+      std::ssize(task.leads) != task.waiting.load(std::memory_order_relaxed)) {
+    return false;
+  }
+  const int device = task.leads.front()->device;
+  for (const auto& lead : task.leads) {
+    if (lead->device != device) return false;
+  }
+  task.follows = device;
+  return true;
 }
 
 void AddEdge(const TaskRef& from, Task* to, bool carries_failure, DotRecorder* dot) {
@@ -35,6 +54,10 @@ void AddEdge(const TaskRef& from, Task* to, bool carries_failure, DotRecorder* d
   }
   successors.push_back({to, carries_failure});
   to->waiting.fetch_add(1, std::memory_order_relaxed);
+  if (MayFollow(*to, predecessor->flight.get())) {
+    const std::lock_guard own(to->lock);
+    to->leads.push_back(predecessor->flight);
+  }
 }
 
 }  // namespace
@@ -46,12 +69,15 @@ Graph::~Graph() {
   }
 }
 
-Task* Graph::Add(Call&& call, DotRecorder* dot) {
+Task* Graph::Add(Call&& call, Ahead ahead, DotRecorder* dot) {
   Task* task = pool_ != nullptr ? std::exchange(pool_, pool_->next) : &storage_.emplace_back();
   ++unretired_;
   task->serial = ++last_serial_;
   task->waiting.store(1, std::memory_order_relaxed);  // Held until Start.
   task->done = false;
+  task->follows = kNoDevice;
+  task->was_declined = false;
+  task->ahead = ahead;
   task->path.store(0, std::memory_order_relaxed);
   task->device = kNoDevice;
   task->bytes_copied = 0;
@@ -114,16 +140,59 @@ void Graph::Remember(TaskRefs& refs, Task* task) const {
   refs.push_back({task, task->serial});
 }
 
-bool Graph::Start(Task* task) { return task->waiting.fetch_sub(1, std::memory_order_acq_rel) == 1; }
+bool Graph::Release(Task* task, const Flight* flight) {
+  if (task->ahead.devices == 0) return task->waiting.fetch_sub(1, std::memory_order_acq_rel) == 1;
+  const std::lock_guard lock(task->lock);
+  if (MayFollow(*task, flight)) {
+    task->leads.erase(std::ranges::find(task->leads, flight, &std::shared_ptr<Flight>::get));
+  }
+  const bool was_last = task->waiting.fetch_sub(1, std::memory_order_acq_rel) == 1;
+  return was_last ? task->follows == kNoDevice : Claim(*task);
+}
+
+// Locks are taken in program order, as in AddEdge.
+bool Graph::Launch(Task* task, const std::shared_ptr<Flight>& flight, TaskList& followers) {
+  const std::lock_guard lock(task->lock);
+  task->flight = flight;
+  bool are_bound = !task->successors.empty();
+  for (const Task::Edge& edge : task->successors) {
+    Task& successor = *edge.successor;
+    const bool may_follow = MayFollow(successor, flight.get());
+    are_bound = are_bound && may_follow && successor.ahead.is_bound;
+    if (!may_follow) continue;
+    const std::lock_guard theirs(successor.lock);
+    successor.leads.push_back(flight);
+    if (Claim(successor)) followers.push_back(&successor);
+  }
+  return are_bound;
+}
+
+std::optional<Flights> Graph::LeadsOf(Task& task, int device) {
+  if (task.follows == kNoDevice) return Flights();
+  const std::lock_guard lock(task.lock);
+  if (!task.leads.empty() && (task.follows != device || task.failure != nullptr)) {
+    return std::nullopt;
+  }
+  return task.leads;
+}
+
+bool Graph::Decline(Task* task) {
+  const std::lock_guard lock(task->lock);
+  task->follows = kNoDevice;
+  task->was_declined = true;
+  return task->waiting.load(std::memory_order_relaxed) == 0;
+}
 
 void Graph::Finish(Task* task, TaskList& ready) {
+  std::shared_ptr<Flight> flight;
   {
     const std::lock_guard lock(task->lock);
     task->done = true;  // No edge is added after this.
+    flight = std::move(task->flight);
   }
   for (const Task::Edge& edge : task->successors) {
     if (edge.carries_failure) Inherit(edge.successor, task->failure);
-    if (Start(edge.successor)) ready.push_back(edge.successor);
+    if (Release(edge.successor, flight.get())) ready.push_back(edge.successor);
   }
   task->next = finished_.load(std::memory_order_relaxed);
   while (!finished_.compare_exchange_weak(task->next, task, std::memory_order_release,

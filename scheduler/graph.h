@@ -4,6 +4,8 @@
 #include <atomic>
 #include <cstdint>
 #include <deque>
+#include <memory>
+#include <optional>
 #include <vector>
 
 #include "absl/container/inlined_vector.h"
@@ -26,15 +28,25 @@ class Graph {
 
   // Appends a task to the program, after all that it conflicts with. It stays the owner's until
   // Start. `dot`, if not null, is told of the task and its edges.
-  Task* Add(Call&& call, DotRecorder* dot);
-  // True if the task is ready now. Otherwise it will come out of a predecessor's Finish.
-  static bool Start(Task* task);
+  Task* Add(Call&& call, Ahead ahead, DotRecorder* dot);
+  // True if the task is ready now, or is a follower. Otherwise it will come out of a predecessor's
+  // Launch or Finish.
+  static bool Start(Task* task) { return Release(task, nullptr); }
+
+  // The task's work is queued, and others may be queued behind it. Appends those that become
+  // followers. Returns whether all its successors are bound to its device, and it has some.
+  static bool Launch(Task* task, const std::shared_ptr<Flight>& flight, TaskList& followers);
+  // What a task that has been given out must wait for, which is nothing if it is ready. No result
+  // if it has to wait on the host: it has failed, or its leads are not on `device`.
+  static std::optional<Flights> LeadsOf(Task& task, int device);
+  // Gives a follower back. True if it is ready by now, and so still the caller's.
+  static bool Decline(Task* task);
 
   // Rectangles that cover the tile, each with one last writer. None if no task is using its buffer.
   static std::vector<Rect> PartsByWriter(const Tile& tile);
 
   // Marks the task done, with whatever failure it holds, and appends the tasks that this makes
-  // ready. The caller may not touch it again.
+  // ready, or followers. The caller may not touch it again.
   void Finish(Task* task, TaskList& ready);
 
   // Calls inspect(const Task&) on every finished task, and returns it to the pool.
@@ -56,6 +68,8 @@ class Graph {
   int64_t unretired() const { return unretired_; }
 
  private:
+  // One predecessor has finished. `flight` is its own, if it had one.
+  static bool Release(Task* task, const Flight* flight);
   void Infer(Task* task, const Operand& operand, DotRecorder* dot);
   void Remember(TaskRefs& refs, Task* task) const;
   void Retire(Task* task);

@@ -43,7 +43,11 @@ void Meter::Start(Watch& watch, const Coherence::Hold& hold, double now) {
     task.stalled = (now - watch.fetch) / model_.info(watch.device).workers;
     return;
   }
-  watch.weight = model_.Seconds(*task.binding->costs, task.work, watch.device);
+  if (!hold.queued_behind().empty() && hold.bytes_copied() > 0) {
+    watch.copying =
+        model_.Transfer(kHostSpace, watch.device, static_cast<double>(hold.bytes_copied()));
+  }
+  watch.weight = model_.Seconds(*task.binding->costs, task.work, watch.device) + watch.copying;
   Shared& shared = devices_[watch.device];
   const std::lock_guard lock(shared.mutex);
   shared.Advance(now);
@@ -55,11 +59,20 @@ void Meter::Start(Watch& watch, const Coherence::Hold& hold, double now) {
   task.is_first_use = watch.device != model_.host() && !shared.has_run.contains(task.call.kernel);
 }
 
+void Meter::Launched(const Watch& watch, double now) {
+  if (!watch.task.is_first_use) return;
+  Shared& shared = devices_[watch.device];
+  const std::lock_guard lock(shared.mutex);
+  shared.has_run.insert(watch.task.call.kernel);
+  shared.compiled = now;
+}
+
 std::optional<double> Meter::End(Watch& watch, double now) {
   Task& task = watch.task;
   if (Trace* trace = task.run->trace.get()) {
-    trace->AddTask(
-        {task.call.kernel, task.index, watch.device, watch.worker, watch.fetch, watch.start, now});
+    trace->AddTask({task.call.kernel, task.index, watch.device, watch.worker,
+                    std::max(watch.fetch, watch.not_before),
+                    std::max(watch.start, watch.not_before), now});
   }
   if (!IsShared(watch)) {
     task.busy = (now - watch.start) / model_.info(watch.device).workers;
@@ -70,8 +83,13 @@ std::optional<double> Meter::End(Watch& watch, double now) {
   shared.Advance(now);
   --shared.computing;
   shared.weights -= watch.weight;
-  task.busy = watch.weight * (shared.busy_by_weight - watch.mark);
-  if (!task.is_first_use) return task.busy;
+  const double each = shared.busy_by_weight - watch.mark;
+  task.busy = (watch.weight - watch.copying) * each;
+  task.stalled += watch.copying * each;
+  if (!task.is_first_use) {
+    const bool is_clean = watch.copying == 0 && watch.start >= shared.compiled;
+    return is_clean ? std::optional(task.busy) : std::nullopt;
+  }
   shared.has_run.insert(task.call.kernel);
   return std::nullopt;
 }

@@ -26,17 +26,21 @@ class Meter {
     int worker;  // Within the device.
     double fetch = 0;
     double start = 0;
-    double mark = 0;    // Of its device's running total, when its phase began.
-    double weight = 0;  // 0 if it has a core to itself.
+    double mark = 0;        // Of its device's running total, when its phase began.
+    double weight = 0;      // 0 if it has a core to itself.
+    double copying = 0;     // The part of its weight for copies that it is queued behind.
+    double not_before = 0;  // When the work that it was queued behind ended.
   };
 
   explicit Meter(CostModel& model) : model_(model), devices_(std::popcount(model.all())) {}
 
   // A task goes through the three in order. End sets its `busy` and `stalled`, and returns the
-  // seconds to learn from, unless it may have waited for a compiler.
+  // seconds to learn from, unless it may have waited for a compiler or a copy.
   void Fetch(Watch& watch, double now);
   void Start(Watch& watch, const Coherence::Hold& hold, double now);
   std::optional<double> End(Watch& watch, double now);
+  // Between those two, if the task is left in flight: its kernel has been compiled.
+  void Launched(const Watch& watch, double now);
 
  private:
   struct alignas(64) Shared {
@@ -50,6 +54,7 @@ class Meter {
     double stall_each = 0;      // Time with no task computing, for each that was fetching.
     double busy_by_weight = 0;  // Time with some computing, for each unit of their weight.
     absl::flat_hash_set<const Kernel*> has_run;
+    double compiled = 0;  // When the latest first use was launched.
   };
 
   bool IsShared(const Watch& watch) const;

@@ -42,21 +42,37 @@ absl::Status TooLarge(absl::Span<const Operand> operands, const DeviceInfo& devi
 
 }  // namespace
 
+// Until its replicas are freed it counts as a hold, for which a task that lacks room will wait.
 Residency::~Residency() {
-  const std::lock_guard lock(coherence.mutex_);
-  copies.Read(buffer.bounds(), [](const Rect&, const Copies& part) {
-    for (const Copy& copy : part) {
-      if (copy.arrival != nullptr) copy.arrival->Wait().IgnoreError();
-    }
-  });
-  for (const auto& replica : replicas) coherence.Unlist(*replica);
-  replicas.clear();
+  Transfers under_way;
+  std::unique_lock lock(coherence.mutex_);
+  FindUnderWay(*this, buffer.bounds(), under_way);
+  for (const auto& replica : replicas) {
+    Coherence::Space& room = coherence.spaces_[replica->device];
+    room.by_age.erase(replica->age);
+    ++room.pins;
+  }
+  lock.unlock();
+  WaitForAll(under_way).IgnoreError();
+  for (const auto& replica : replicas) replica->memory = nullptr;
+  lock.lock();
+  for (const auto& replica : replicas) {
+    Coherence::Space& room = coherence.spaces_[replica->device];
+    room.bytes -= replica->bytes;
+    --room.pins;
+    ++room.releases;
+  }
+  coherence.released_.notify_all();
 }
 
 Coherence::Hold::~Hold() {
   if (replicas_.empty()) return;
   const std::lock_guard lock(coherence_.mutex_);
+  for (const Replica* replica : replicas_) {
+    if (replica != nullptr) ++coherence_.spaces_[replica->device].releases;
+  }
   coherence_.Unpin(*this);
+  coherence_.released_.notify_all();
 }
 
 void Coherence::LimitCapacity(int device, int64_t bytes) {
@@ -65,17 +81,22 @@ void Coherence::LimitCapacity(int device, int64_t bytes) {
 
 void Coherence::Shed(int device, int64_t bytes) {
   Hold hold(*this, nullptr);
-  for (;;) {
+  Space& room = spaces_[device];
+  for (bool has_evicted = true; has_evicted;) {
     Request request{{}, device, nullptr, hold};
-    std::unique_lock lock(mutex_);
-    const std::optional<Victim> victim = ChooseVictim(spaces_[device].by_age);
-    if (!victim || spaces_[device].bytes <= bytes) break;
-    absl::Status status = Evict(*victim->replica, request);
-    lock.unlock();
-    for (const auto& event : request.obstacles.transfers) status.Update(event->Wait());
-    if (!status.ok()) break;  // The next task that needs the tile reports it.
+    request.lock = std::unique_lock(mutex_);
+    const absl::Status status = Change(request, [&] {
+      const std::optional<Victim> victim = ChooseVictim(room.by_age);
+      has_evicted = victim && room.bytes > bytes;
+      if (has_evicted) Evict(*victim->replica, request);
+      return absl::OkStatus();
+    });
+    request.lock.unlock();
+    StartPlanned(request);
+    // The next task that needs the tile reports a failure.
+    if (!status.ok() || !WaitForAll(request.obstacles.transfers).ok()) break;
   }
-  spaces_[device].device->Trim();
+  room.device->Trim();
 }
 
 bool Coherence::Vacate(absl::Span<Buffer* const> buffers) {
@@ -83,21 +104,11 @@ bool Coherence::Vacate(absl::Span<Buffer* const> buffers) {
     Shed(device, 0);
     if (UseOf(device).bytes > 0) return false;
   }
-  const std::lock_guard lock(mutex_);
-  for (Buffer* buffer : buffers) {
-    if (buffer->residency_ != nullptr) {
-      // The host's copy may still name the event that brought it.
-      buffer->residency_->copies.Assign(buffer->bounds(), {Copy{}}, [](const Copies& copies) {
-        for (const Copy& copy : copies) {
-          if (copy.arrival != nullptr) copy.arrival->Wait().IgnoreError();
-        }
-      });
-    }
-    buffer->attachments_.DetachAll();
-  }
+  // Eviction has seen every transfer end, so no event is left.
+  for (Buffer* buffer : buffers) buffer->attachments_.DetachAll();
   for (Space& space : spaces_) {
-    space.downloads.reset();
-    space.prefetches.reset();
+    space.uploads.queue.reset();
+    space.downloads.queue.reset();
   }
   return true;
 }
@@ -121,8 +132,30 @@ void Coherence::Forget(Operands operands, uint64_t serial) {
   }
 }
 
-// All or nothing, so that tasks which wait for room hold none and cannot deadlock.
+absl::Status Coherence::Change(Request& request, absl::FunctionRef<absl::Status()> change) {
+  Space& room = spaces_[request.space];
+  released_.wait(request.lock, [&] { return !room.is_changing; });
+  room.is_changing = true;
+  absl::Status status = change();
+  room.is_changing = false;
+  released_.notify_all();
+  return status;
+}
+
+// A task that finds all its replicas does not wait for another's allocation.
 absl::Status Coherence::PinAll(Request& request) {
+  const auto has_place = [&](const Operand& operand) {
+    Buffer& buffer = *operand.tile.buffer;
+    return InPlace(buffer, request.space) != nullptr ||
+           FindReplica(ResidencyOf(buffer), request.space, operand.tile.rect) != nullptr;
+  };
+  return std::ranges::all_of(request.operands, has_place)
+             ? MakeRoomAndPin(request)
+             : Change(request, [&] { return MakeRoomAndPin(request); });
+}
+
+// All or nothing, so that tasks which wait for room hold none and cannot deadlock.
+absl::Status Coherence::MakeRoomAndPin(Request& request) {
   Space& room = spaces_[request.space];
   for (bool emptied = false;; emptied = true) {
     absl::Status status;
@@ -133,14 +166,15 @@ absl::Status Coherence::PinAll(Request& request) {
     Unpin(request.hold);
     if (!absl::IsResourceExhausted(status) || request.prefetch_for) return status;
 
-    request.obstacles.lacks_room = request.obstacles.empty() && room.pins > 0;
-    if (emptied && request.obstacles.empty()) {
+    if (emptied && request.obstacles.empty() && room.pins == 0) {
       return TooLarge(request.operands, room.device->info(), status);
     }
     // A small tile may have been served by a large replica that left no room for the others.
-    while (request.obstacles.empty() && !room.by_age.empty()) {
-      HETD_RETURN_IF_ERROR(Evict(*room.by_age.front(), request));
+    while (request.obstacles.empty() && room.pins == 0 && !room.by_age.empty()) {
+      Evict(*room.by_age.front(), request);
     }
+    request.obstacles.lacks_room = request.obstacles.empty() && room.pins > 0;
+    request.releases = room.releases;
     if (!request.obstacles.empty()) return absl::OkStatus();
   }
 }
@@ -176,11 +210,16 @@ void Coherence::Unpin(Hold& hold) {
     --spaces_[replica->device].pins;
   }
   hold.replicas_.clear();
-  unpinned_.notify_all();
 }
 
 absl::StatusOr<std::unique_ptr<Memory>> Coherence::Allocate(int64_t bytes, Request& request) {
   Space& room = spaces_[request.space];
+  const auto allocate = [&] {
+    request.lock.unlock();
+    absl::StatusOr<std::unique_ptr<Memory>> memory = room.device->Allocate(bytes);
+    request.lock.lock();
+    return memory;
+  };
   const int64_t capacity = room.capacity.load();
   for (int64_t limit = capacity;;) {
     absl::Status refusal;
@@ -189,7 +228,7 @@ absl::StatusOr<std::unique_ptr<Memory>> Coherence::Allocate(int64_t bytes, Reque
           capacity < UsableBytes(room.device->info()) ? "the device_memory limit is " : "it has ",
           ByteCount(static_cast<double>(capacity))));
     } else {
-      absl::StatusOr<std::unique_ptr<Memory>> memory = room.device->Allocate(bytes);
+      absl::StatusOr<std::unique_ptr<Memory>> memory = allocate();
       if (!absl::IsResourceExhausted(memory.status())) return memory;
       refusal = memory.status();
       request.was_refused = true;
@@ -198,47 +237,42 @@ absl::StatusOr<std::unique_ptr<Memory>> Coherence::Allocate(int64_t bytes, Reque
       limit = std::max(room.bytes / 16 * 15, bytes);
     }
     const std::optional<Victim> victim = ChooseVictim(room.by_age);
-    if (!victim && room.bytes + bytes > limit && limit < capacity) {
-      return room.device->Allocate(bytes);
-    }
+    if (!victim && room.bytes + bytes > limit && limit < capacity) return allocate();
     if (!victim || bytes > capacity ||
         (request.prefetch_for && victim->next_read <= *request.prefetch_for)) {
       return refusal;
     }
-    HETD_RETURN_IF_ERROR(Evict(*victim->replica, request));
+    Evict(*victim->replica, request);
     if (!request.obstacles.empty()) return refusal;
   }
 }
 
-// Frees the replica, or starts writing back what only it holds and adds the transfers to wait for.
-absl::Status Coherence::Evict(Replica& replica, Request& request) {
+// Frees the replica, or plans to write back what only it holds and adds the transfers to wait for.
+void Coherence::Evict(Replica& replica, Request& request) {
   Residency& residency = *replica.residency;
   const auto is_own = [&](const Copy& copy) { return copy.replica == &replica; };
-  absl::Status status;
   residency.copies.Update(replica.rect, [&](const Rect& part, Copies& copies) {
     NoteArrivals(copies);
-    if (!status.ok() || std::ranges::none_of(copies, is_own)) return;
+    if (std::ranges::none_of(copies, is_own)) return;
+    if (copies.size() == 1)
+      PlanTransfer(residency.buffer, part, copies, &replica, nullptr, request);
     for (const Copy& copy : copies) {
       if (copy.arrival != nullptr) request.obstacles.transfers.push_back(copy.arrival);
     }
-    if (copies.size() == 1) {
-      status = Transfer(residency.buffer, part, copies, &replica, nullptr, request);
-    }
   });
-  if (!status.ok() || !request.obstacles.empty()) return status;
+  if (!request.obstacles.empty()) return;
 
   residency.copies.Update(replica.rect, [&](const Rect&, Copies& copies) {
     copies.erase(std::remove_if(copies.begin(), copies.end(), is_own), copies.end());
   });
-  Unlist(replica);
-  std::erase_if(residency.replicas, [&](const auto& other) { return other.get() == &replica; });
-  return absl::OkStatus();
-}
-
-void Coherence::Unlist(const Replica& replica) {
   Space& room = spaces_[replica.device];
   room.by_age.erase(replica.age);
+  std::unique_ptr<Memory> memory = std::move(replica.memory);
   room.bytes -= replica.bytes;
+  std::erase_if(residency.replicas, [&](const auto& other) { return other.get() == &replica; });
+  request.lock.unlock();
+  memory = nullptr;
+  request.lock.lock();
 }
 
 }  // namespace hetd::scheduler

@@ -75,6 +75,7 @@ struct Run {
   // Its data does not fit all of them together. Then the links decide its time, so its tasks keep
   // to program order, which eviction foresees, and every worker fetches ahead.
   bool spills = false;
+  DeviceSet ahead = 0;  // Where its tasks may be queued before their predecessors have ended.
   std::unique_ptr<Trace> trace;
   std::unique_ptr<Explanation> explanation;
   double began = 0;

@@ -69,6 +69,11 @@ std::unique_lock<std::mutex> Runtime::Lock() {
 
 void Runtime::Submit(RunId id, RunSpec spec) {
   std::unique_ptr<Run> run = core_.MakeRun(id, spec, &runner_.tuner());
+  // The other policies are as they are in the literature. Tasks in flight would keep eviction from
+  // the tiles that a run which spills has finished with.
+  if (run->policy->predicts() && !run->spills) {
+    run->ahead = caller_.device != kNoDevice ? ~Only(caller_.device) : kAllDevices;
+  }
   pool_.WakeAll(core_.dispatcher.Review());
 
   Agenda agenda;
@@ -125,7 +130,10 @@ void Runtime::CloseDevices(absl::Span<Buffer* const> buffers) {
   core_.RetireFinished();
   if (!runs_.empty() || !core_.coherence.Vacate(buffers)) return;
   for (TaskRunner::Seat& seat : seats_) seat.queue.reset();
-  for (Device* device : devices_) device->Close();
+  for (int device = 0; device < std::ssize(devices_); ++device) {
+    runner_.pipeline(device).Close();
+    devices_[device]->Close();
+  }
 }
 
 DeviceSet Runtime::open_devices() const {
@@ -154,6 +162,15 @@ bool Runtime::IsForCaller(const Task& task, Agenda& agenda) {
 }
 
 void Runtime::Place(Task* task, Agenda& agenda) {
+  if (task->follows != kNoDevice) {
+    if (!task->run->cancelled.load() && runner_.MayFollow(*task)) {
+      if (const auto target = core_.dispatcher.Follow(*task, agenda.worker)) {
+        Wake(*target, agenda);
+        return;
+      }
+    }
+    if (!Graph::Decline(task)) return;
+  }
   const bool runs_kernel =
       task->call.kernel != nullptr && task->failure == nullptr && !task->run->cancelled.load();
   if (runs_kernel && task->candidates == 0) {
@@ -165,7 +182,11 @@ void Runtime::Place(Task* task, Agenda& agenda) {
     agenda.own.push_back(task);
     return;
   }
-  const auto [worker, devices] = core_.dispatcher.Push(*task, agenda.worker);
+  Wake(core_.dispatcher.Push(*task, agenda.worker), agenda);
+}
+
+void Runtime::Wake(Dispatcher::Target target, Agenda& agenda) {
+  const auto [worker, devices] = target;
   if (worker != agenda.worker || !std::exchange(agenda.will_pop, false)) {
     pool_.WakeOne(worker, devices);
   }
@@ -176,39 +197,28 @@ void Runtime::Place(Task* task, Agenda& agenda) {
 }
 
 void Runtime::Execute(Task* task, int worker) {
+  if (seats_[worker].device != caller_.device) {
+    Feed(task, worker);
+    return;
+  }
   Agenda agenda{.worker = worker, .will_pop = true};
   // The device's next task may start beside this one, or have its tiles fetched.
   if (const int device = seats_[worker].device; core_.dispatcher.HasWorkFor(device)) {
     pool_.WakeOne(worker, Only(device));
   }
   task->is_lent.wait(true);
-  if (MustWaitForContext(*task, seats_[worker])) {
-    // As when a device goes out of service: its tasks go to others, or stay queued for it.
-    const DeviceSet fed = core_.dispatcher.Ended(*task, seats_[worker].device);
-    pool_.WakeAll(fed | core_.dispatcher.Review());
-    agenda.will_pop = false;
-    Place(task, agenda);
-  } else {
+  if (Graph::LeadsOf(*task, kNoDevice)) {
     Settle(task, &seats_[worker], agenda);
+  } else {
+    PutBack(task, caller_.device, agenda);  // It has been moved away from its leads.
   }
   Drain(agenda);
-}
-
-// Makes the seat's queue if it has none. Any other failure is the task's to meet.
-bool Runtime::MustWaitForContext(const Task& task, TaskRunner::Seat& seat) {
-  if (seat.queue != nullptr || options_.lease == nullptr || task.run->cancelled.load())
-    return false;
-  absl::StatusOr<std::unique_ptr<Queue>> queue = devices_[seat.device]->CreateQueue();
-  if (queue.ok()) seat.queue = *std::move(queue);
-  return seat.queue == nullptr && absl::IsUnavailable(queue.status()) &&
-         options_.lease->WaitForContext(seat.device);
 }
 
 // Runs the task, or skips it, and lets go of it. `seat` is null unless the dispatcher gave it.
 void Runtime::Settle(Task* task, TaskRunner::Seat* seat, Agenda& agenda) {
   Run& run = *task->run;
   const HostAction* action = task->call.action.get();
-  const bool resumes_stream = action != nullptr && action->suspends_stream;
 
   // Cancel sets its flag and then reads `executing`, so either it sees this task or this sees it.
   run.executing.fetch_add(1);
@@ -219,8 +229,15 @@ void Runtime::Settle(Task* task, TaskRunner::Seat* seat, Agenda& agenda) {
     WorkerTeam team(pool_, agenda.worker, *task);
     runner_.RunKernel(*task, seat != nullptr ? *seat : caller_, team);
   }
+  LetGo(task, seat != nullptr ? seat->device : kNoDevice, agenda);
+}
+
+// Finishes a task that counts in its run's `executing`. `device` is the dispatcher's, if any.
+void Runtime::LetGo(Task* task, int device, Agenda& agenda) {
+  Run& run = *task->run;
+  const bool resumes_stream = task->call.action != nullptr && task->call.action->suspends_stream;
   if (resumes_stream) run.suspended.store(false);
-  if (seat != nullptr) pool_.WakeAll(core_.dispatcher.Ended(*task, seat->device));
+  if (device != kNoDevice) pool_.WakeAll(core_.dispatcher.Ended(*task, device));
   core_.Finish(task, agenda.released);
 
   const bool last_to_stop = run.executing.fetch_sub(1) == 1 && run.cancelled.load();

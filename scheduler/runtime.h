@@ -86,14 +86,23 @@ class Runtime {
 
   // With no lock held: runtime.cc.
   void Execute(Task* task, int worker);
-  bool MustWaitForContext(const Task& task, TaskRunner::Seat& seat);
   void Settle(Task* task, TaskRunner::Seat* seat, Agenda& agenda);
+  void LetGo(Task* task, int device, Agenda& agenda);
   void Drain(Agenda& agenda);
   void Oversee();
   std::unique_lock<std::mutex> Lock();
   // With or without it.
   void Place(Task* task, Agenda& agenda);
+  void Wake(Dispatcher::Target target, Agenda& agenda);
   bool IsForCaller(const Task& task, Agenda& agenda);
+
+  // With no lock held: runtime_accelerators.cc.
+  void Feed(Task* task, int worker);
+  bool MayPop(int worker) const;
+  std::optional<Pipeline::Ticket> Issue(Task* task, int worker);
+  bool MustWaitForContext(int device);
+  void PutBack(Task* task, int device, Agenda& agenda);
+  void Complete(Pipeline::Ticket ticket, int worker, bool will_pop);
 
   // With the lock held: runtime_expansion.cc.
   void Advance(RunId id, Agenda& agenda);
@@ -120,7 +129,7 @@ class Runtime {
   std::condition_variable overseer_needed_;
   std::vector<RunId> passed_on_;
   std::atomic<bool> is_reviewing_ = false;
-  bool stopping_ = false;
+  std::atomic<bool> stopping_ = false;
 
   WorkerPool pool_;
   std::thread overseer_;

@@ -112,8 +112,10 @@ void PlaceParts(const Parts& parts, const std::vector<int>& devices, const Machi
     const int space = model.SpaceOf(device);
     // Its first parts have to be brought, unless an earlier request has left them there.
     if (!model.IsStarted(device)) {
-      candidate.each +=
-          model.Transfer(kHostSpace, space, static_cast<double>(parts.bytes_each)) / parts.passes;
+      const auto bytes = static_cast<double>(parts.bytes_each);
+      const double pin_rate = space != kHostSpace ? model.rates(device).pin_bytes : 0;
+      const double pinning = pin_rate > 0 ? bytes / pin_rate : 0;
+      candidate.each += std::max(model.Transfer(kHostSpace, space, bytes), pinning) / parts.passes;
     }
     if (!Has(model.leased(), device)) candidate.room = 0;
   }

@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <memory>
 
 #include "absl/container/inlined_vector.h"
 #include "scheduler/call.h"
@@ -12,11 +13,24 @@
 
 namespace hetd::scheduler {
 
+struct Flight;
 struct KernelBinding;
 struct Run;
 
+using Flights = absl::InlinedVector<std::shared_ptr<Flight>, 2>;
+
+// How a task may run ahead of the host.
+struct Ahead {
+  // The accelerators on which it may be queued while its predecessors are still in flight there.
+  DeviceSet devices = 0;
+  // It has no other device to go to, so queueing it early takes no choice from the policy.
+  bool is_bound = false;
+};
+
 // Tasks are pooled. The graph's owner fills one in, the thread that takes `waiting` to zero has it
-// until Graph::Finish, and then it is the owner's again.
+// until Graph::Finish, and then it is the owner's again. A thread may also be given a task as a
+// follower, when all its unfinished predecessors are in flight on one accelerator. Those are its
+// leads. They can still pass it a failure, and they finish before it does.
 struct Task {
   struct Edge {
     Task* successor;
@@ -27,11 +41,16 @@ struct Task {
   uint64_t serial = 0;
   std::atomic<int32_t> waiting = 0;  // Unfinished predecessors.
 
-  SpinLock lock;  // Guards the next three while predecessors or the owner may reach them.
+  SpinLock lock;  // Guards this group while predecessors or the owner may reach it.
   bool done = false;
   FailurePtr failure;
   absl::InlinedVector<Edge, 3> successors;
+  std::shared_ptr<Flight> flight;  // Its own, if others may follow it.
+  Flights leads;
+  int follows = kNoDevice;    // Where its leads were when it was given out as a follower.
+  bool was_declined = false;  // As a follower. It is not offered again.
 
+  Ahead ahead;  // Constant.
   Call call;
   Run* run = nullptr;
   int64_t index = 0;  // Its place in its run.

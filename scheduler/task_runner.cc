@@ -1,6 +1,7 @@
 #include "scheduler/task_runner.h"
 
 #include <algorithm>
+#include <functional>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -14,7 +15,51 @@ namespace {
 // One computes and one waits for tiles.
 constexpr int kFewWorkers = 2;
 
+// A user's kernel that takes longer gains nothing by running ahead, and a queue of them would
+// outlast a cancellation.
+constexpr double kBriefSeconds = 0.01;
+
+// Gets back the memory of the oldest task in flight. Without one, calls `otherwise`.
+void Relieve(Pipeline& pipeline, TaskRunner::Completer complete,
+             absl::FunctionRef<void()> otherwise) {
+  if (const std::optional<Pipeline::Ticket> oldest = pipeline.BeginShortage()) {
+    complete(*oldest);
+  } else {
+    otherwise();
+  }
+  pipeline.EndShortage();
+}
+
+class FlightEpilogue final : public Epilogue {
+ public:
+  FlightEpilogue(Pipeline& pipeline, Flight& flight, TaskRunner::Completer complete)
+      : pipeline_(pipeline), flight_(flight), complete_(complete) {}
+
+  absl::StatusOr<Memory*> Temporary(int64_t bytes) override {
+    for (bool is_last = false;;) {
+      absl::StatusOr<Memory*> memory = pipeline_.Temporary(flight_, bytes);
+      if (is_last || !absl::IsResourceExhausted(memory.status())) return memory;
+      Relieve(pipeline_, complete_, [&] { is_last = true; });
+    }
+  }
+  void Keep(std::shared_ptr<void> object) override { flight_.kept.push_back(std::move(object)); }
+  absl::Status CheckLater(Memory& memory, int64_t offset, int64_t bytes, Check check) override {
+    return pipeline_.CheckLater(flight_, memory, offset, bytes, std::move(check));
+  }
+
+ private:
+  Pipeline& pipeline_;
+  Flight& flight_;
+  TaskRunner::Completer complete_;
+};
+
 }  // namespace
+
+TaskRunner::TaskRunner(absl::Span<Device* const> devices, Core& core, Watcher* watcher,
+                       const TuningStore* store)
+    : devices_(devices), core_(core), watcher_(watcher), tuner_(store) {
+  for (Device* device : devices) pipelines_.emplace_back(*device);
+}
 
 void TaskRunner::RunKernel(Task& task, Seat& seat, Team& team) {
   task.device = seat.device;
@@ -25,44 +70,135 @@ void TaskRunner::RunKernel(Task& task, Seat& seat, Team& team) {
 }
 
 absl::Status TaskRunner::TryKernel(Task& task, Seat& seat, Team& team) {
-  Device& target = *devices_[seat.device];
   if (seat.queue == nullptr) {
-    HETD_ASSIGN_OR_RETURN(seat.queue, target.CreateQueue());
+    HETD_ASSIGN_OR_RETURN(seat.queue, devices_[seat.device]->CreateQueue());
   }
-  const bool on_host = seat.device == core_.model.host();
-  const bool may_copy =
-      !on_host || std::ranges::any_of(task.call.operands, Coherence::IsReplicated);
+  const bool may_copy = std::ranges::any_of(task.call.operands, Coherence::IsReplicated);
   Meter::Watch watch{task, seat.device, seat.worker};
   core_.meter.Fetch(watch, SteadySeconds());
   Coherence::Hold hold(core_.coherence, task.run->trace.get());
-  absl::Status status = core_.coherence.Acquire(
-      task.call.operands, on_host ? kHostSpace : seat.device, seat.queue.get(), hold);
+  absl::Status status = core_.coherence.Acquire(task.call.operands, kHostSpace, nullptr, hold);
   task.bytes_copied += hold.bytes_copied();
-  if (!on_host) {
-    core_.dispatcher.MarkLaunched(task, seat.device);
-    // Otherwise an idle worker does it, and this one's launch need not wait.
-    if (target.info().workers <= kFewWorkers) core_.dispatcher.Prefetch(seat.device);
-  }
   core_.meter.Start(watch, hold, may_copy ? SteadySeconds() : watch.fetch);
 
   const Kernel& kernel = *task.call.kernel;
   const bool watched = status.ok() && kernel.is_watched && watcher_ != nullptr;
   if (watched) watcher_->Started(task.run->id, kernel);
-  WaitingEpilogue epilogue(target, *seat.queue);
-  if (status.ok()) {
-    running_kernel = kernel.name.c_str();
-    status = task.binding->variants[seat.device](
-        {hold.tiles(), task.call.scalars, target, *seat.queue, &kernel, &team, &tuner_,
-         on_host ? nullptr : &epilogue});
-    running_kernel = nullptr;
-  }
-  status = epilogue.Finish(status);  // After a failure too: queued work uses what is held.
-  const std::optional<double> seconds = core_.meter.End(watch, SteadySeconds());
-  if (seconds && status.ok()) {
-    core_.model.Learn(*task.binding->costs, task.work, seat.device, *seconds);
-  }
+  if (status.ok()) status = RunVariant(task, hold, *seat.queue, team, nullptr);
+  Measure(watch, SteadySeconds(), status.ok());
   if (watched) watcher_->Ended(task.run->id, kernel, status);
   return status;
+}
+
+absl::Status TaskRunner::RunVariant(const Task& task, const Coherence::Hold& hold, Queue& queue,
+                                    Team& team, Epilogue* epilogue) {
+  const Kernel& kernel = *task.call.kernel;
+  running_kernel = kernel.name.c_str();
+  absl::Status status =
+      task.binding->variants[task.device]({hold.tiles(), task.call.scalars, *devices_[task.device],
+                                           queue, &kernel, &team, &tuner_, epilogue});
+  running_kernel = nullptr;
+  return status;
+}
+
+void TaskRunner::Measure(Meter::Watch& watch, double now, bool went_well) {
+  const std::optional<double> seconds = core_.meter.End(watch, now);
+  const Task& task = watch.task;
+  if (seconds && went_well) {
+    core_.model.Learn(*task.binding->costs, task.work, watch.device, *seconds);
+  }
+}
+
+std::optional<Pipeline::Ticket> TaskRunner::Launch(Task& task, int device, Flights leads,
+                                                   Team& team, Completer complete,
+                                                   TaskList& followers) {
+  task.device = device;
+  task.busy = task.stalled = 0;
+  Pipeline& pipeline = pipelines_[device];
+  // NOLINTNEXTLINE(modernize-make-shared): it cannot be moved.
+  std::shared_ptr<Flight> flight(
+      new Flight{.device = device, .watch = {task, device, 0}, .leads = std::move(leads)});
+  flight->status = Enqueue(*flight, team, complete);
+  pipeline.End(*flight);  // After a failure too: queued work uses what is held.
+  core_.meter.Launched(flight->watch, SteadySeconds());
+  flight->seconds = core_.model.Nominal(*task.binding->costs, task.work, device);
+
+  // A task that could have gone elsewhere keeps its worker, as the dispatcher expects. A trace
+  // needs the time of every end, and nothing says how long a user's kernel will take.
+  const Kernel& kernel = *task.call.kernel;
+  const bool may_lead = flight->status.ok() && (!kernel.is_watched || IsBrief(kernel, device));
+  const bool is_needed = !task.ahead.is_bound || !Has(task.ahead.devices, device) ||
+                         task.run->trace != nullptr || kernel.is_watched;
+  return pipeline.Add(std::move(flight), [&](const std::shared_ptr<Flight>& added) {
+    const bool is_followed = may_lead && Graph::Launch(&task, added, followers);
+    return is_needed || !is_followed;
+  });
+}
+
+absl::Status TaskRunner::Enqueue(Flight& flight, Team& team, Completer complete) {
+  Task& task = flight.watch.task;
+  const int device = flight.device;
+  Pipeline& pipeline = pipelines_[device];
+  // With the device idle, waiting for copies costs nothing, and times the link.
+  const bool is_behind = task.ahead.is_bound && (!flight.leads.empty() || pipeline.IsBusy());
+  const absl::StatusOr<Queue*> queue = pipeline.Begin(flight);
+
+  core_.meter.Fetch(flight.watch, SteadySeconds());
+  Coherence::Hold& hold = flight.hold.emplace(core_.coherence, task.run->trace.get());
+  if (is_behind) hold.QueueBehindTransfers();
+  const auto relieve = [&](absl::FunctionRef<void()> wait) { Relieve(pipeline, complete, wait); };
+  hold.OnShortage(std::ref(relieve));
+  const absl::Status status =
+      queue.ok() ? core_.coherence.Acquire(task.call.operands, device, *queue, hold)
+                 : queue.status();
+  hold.OnShortage(nullptr);
+  task.bytes_copied += hold.bytes_copied();
+  core_.dispatcher.MarkLaunched(task, device);
+  // Otherwise an idle worker does it, and this one's launch need not wait.
+  if (devices_[device]->info().workers <= kFewWorkers) core_.dispatcher.Prefetch(device);
+  core_.meter.Start(flight.watch, hold, SteadySeconds());
+  HETD_RETURN_IF_ERROR(status);
+
+  flight.is_watched = task.call.kernel->is_watched && watcher_ != nullptr;
+  if (flight.is_watched) watcher_->Started(task.run->id, *task.call.kernel);
+  FlightEpilogue epilogue(pipeline, flight, complete);
+  return RunVariant(task, hold, **queue, team, &epilogue);
+}
+
+// Its leads have finished, so nothing else touches its failure.
+void TaskRunner::Conclude(Flight& flight) {
+  Task& task = flight.watch.task;
+  const Kernel& kernel = *task.call.kernel;
+  const bool went_well = flight.status.ok() && task.failure == nullptr;
+  Measure(flight.watch, flight.ended, went_well);
+  if (flight.is_watched) watcher_->Ended(task.run->id, kernel, flight.status);
+  if (kernel.is_watched) {
+    const std::lock_guard lock(mutex_);
+    if (went_well && task.busy < kBriefSeconds) {
+      brief_.emplace(&kernel, flight.device);
+    } else {
+      brief_.erase({&kernel, flight.device});
+    }
+  }
+  if (task.failure != nullptr) {
+    task.device = kNoDevice;  // In program order it would have been skipped.
+  } else if (!flight.status.ok()) {
+    Fail(task, flight.device, flight.status);
+  }
+}
+
+// A user's kernel runs alone the first time, so that a fault in it is its own. And it may not be
+// safe on what a failed task has left.
+bool TaskRunner::MayFollow(Task& task) {
+  if (!task.call.kernel->is_watched) return true;
+  if (!IsBrief(*task.call.kernel, task.follows)) return false;
+  const std::lock_guard lock(task.lock);
+  return std::ranges::none_of(task.leads, &Flight::is_tentative);
+}
+
+bool TaskRunner::IsBrief(const Kernel& kernel, int device) {
+  const std::lock_guard lock(mutex_);
+  return brief_.contains({&kernel, device});
 }
 
 void TaskRunner::RunAction(Task& task) {

@@ -65,6 +65,21 @@ void Network::Send(int from, int to, int64_t bytes, std::function<void()> on_arr
   Replan();
 }
 
+void Network::Pin(const std::byte* piece, int64_t bytes, double seconds) {
+  if (pins_.contains(piece + bytes)) return;
+  pinning_until_ = std::max(pinning_until_, clock_.now()) + seconds;
+  pins_[piece + bytes] = {piece, pinning_until_};
+}
+
+void Network::WhenPinned(const std::byte* address, std::function<void()> next) {
+  const auto pin = pins_.upper_bound(address);
+  if (pin == pins_.end() || pin->second.first > address || pin->second.second <= clock_.now()) {
+    next();
+  } else {
+    clock_.At(pin->second.second, std::move(next));
+  }
+}
+
 void Network::Advance() {
   const double passed = clock_.now() - std::exchange(time_, clock_.now());
   for (auto& [key, engine] : engines_) {

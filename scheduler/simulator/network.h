@@ -1,6 +1,7 @@
 // A node's links, with the copies that flow through them.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <deque>
 #include <functional>
@@ -22,6 +23,11 @@ class Network {
 
   // Between two memory spaces.
   void Send(int from, int to, int64_t bytes, std::function<void()> on_arrival);
+
+  // The node pins one piece of host memory at a time, and each only once.
+  void Pin(const std::byte* piece, int64_t bytes, double seconds);
+  // Calls `next` as soon as the piece with this address is pinned, or at once if it is not to be.
+  void WhenPinned(const std::byte* address, std::function<void()> next);
 
   // The bytes a second that reach these devices from the host, when all receive at once.
   double HostRate(scheduler::DeviceSet devices) const;
@@ -49,6 +55,9 @@ class Network {
   std::vector<std::pair<Link, Link>> host_links_;  // To the devices, and from them.
   std::vector<std::pair<Link, Link>> ports_;       // By device: in, and out.
   std::map<std::pair<int, int>, std::deque<Copy>> engines_;
+  // By the end of each piece: its start, and when it is pinned.
+  std::map<const std::byte*, std::pair<const std::byte*, double>> pins_;
+  double pinning_until_ = 0;
   double time_ = 0;
   uint64_t plan_ = 0;  // An event of an earlier one does nothing.
 };

@@ -255,7 +255,9 @@ class Simulation final : scheduler::Lease {
     } else if (obstacles->lacks_room) {
       places_[device].lack_room.push_back(active);
     } else if (!obstacles->empty()) {
-      After(obstacles->transfers, [this, active] { Fetch(active); });
+      std::vector<std::shared_ptr<scheduler::Event>> events;
+      for (const auto& transfer : obstacles->transfers) events.push_back(*transfer->event());
+      After(events, [this, active] { Fetch(active); });
     } else if (has_kernel) {
       core_.dispatcher.MarkLaunched(task, device);
       Compute(active);

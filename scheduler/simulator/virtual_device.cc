@@ -19,16 +19,16 @@ struct NoMemory final : scheduler::Memory {
   void* native() const override { return nullptr; }
 };
 
-// Coherence records an event after every copy, so the last one is all that it has to remember.
+// Coherence records an event after each transfer, which is all that the event has to cover.
 class VirtualQueue final : public scheduler::Queue {
  public:
   explicit VirtualQueue(VirtualDevice& device) : device_(device) {}
 
-  absl::Status Upload(HostRegion, DeviceRegion, Extent extent) override {
-    return Send(kHostSpace, device_.index(), extent);
+  absl::Status Upload(HostRegion from, DeviceRegion, Extent extent) override {
+    return Send(kHostSpace, device_.index(), extent, from.data);
   }
-  absl::Status Download(DeviceRegion, HostRegion, Extent extent) override {
-    return Send(device_.index(), kHostSpace, extent);
+  absl::Status Download(DeviceRegion, HostRegion to, Extent extent) override {
+    return Send(device_.index(), kHostSpace, extent, to.data);
   }
   absl::Status Copy(DeviceRegion, DeviceRegion, Extent extent) override {
     return Send(device_.index(), device_.index(), extent);
@@ -41,17 +41,19 @@ class VirtualQueue final : public scheduler::Queue {
                       absl::Span<const scheduler::LaunchArgument>) override {
     return NoPrograms();
   }
-  absl::StatusOr<std::shared_ptr<scheduler::Event>> Record() override { return last_; }
-  absl::Status Finish() override { return last_->Wait(); }
+  absl::StatusOr<std::shared_ptr<scheduler::Event>> Record() override {
+    return device_.Join(std::exchange(sent_, {}));
+  }
+  absl::Status Finish() override { return Arrival().Wait(); }
 
  private:
-  absl::Status Send(int from, int to, Extent extent) {
-    last_ = device_.Send(from, to, extent.column_bytes * extent.columns);
+  absl::Status Send(int from, int to, Extent extent, const std::byte* host = nullptr) {
+    sent_.push_back(device_.Send(from, to, extent.column_bytes * extent.columns, host));
     return absl::OkStatus();
   }
 
   VirtualDevice& device_;
-  std::shared_ptr<Arrival> last_;
+  std::vector<std::shared_ptr<Arrival>> sent_;
 };
 
 }  // namespace
@@ -81,6 +83,14 @@ absl::StatusOr<std::unique_ptr<scheduler::Memory>> VirtualDevice::Allocate(int64
   return std::make_unique<NoMemory>();
 }
 
+absl::StatusOr<std::unique_ptr<scheduler::Memory>> VirtualDevice::Attach(std::byte* data,
+                                                                         int64_t bytes) {
+  const double rate = node_.knowledge.rates[index_].pin_bytes;
+  if (rate == 0) return Device::Attach(data, bytes);
+  network_.Pin(data, bytes, static_cast<double>(bytes) / rate);
+  return Allocate(bytes);
+}
+
 bool VirtualDevice::Reaches(const Device& peer) const {
   const int other = static_cast<const VirtualDevice&>(peer).index();
   return std::ranges::any_of(node_.fabrics, [&](const Node::Fabric& fabric) {
@@ -96,11 +106,27 @@ absl::StatusOr<scheduler::Program*> VirtualDevice::Load(absl::string_view, absl:
   return NoPrograms();
 }
 
-std::shared_ptr<Arrival> VirtualDevice::Send(int from, int to, int64_t bytes) {
+std::shared_ptr<Arrival> VirtualDevice::Send(int from, int to, int64_t bytes,
+                                             const std::byte* host) {
   auto arrival = std::make_shared<Arrival>();
   arrival->Then(on_arrival_);
-  network_.Send(from, to, bytes, [arrival] { arrival->Come(); });
+  network_.WhenPinned(
+      host, [=, this] { network_.Send(from, to, bytes, [arrival] { arrival->Come(); }); });
   return arrival;
+}
+
+std::shared_ptr<Arrival> VirtualDevice::Join(
+    const std::vector<std::shared_ptr<Arrival>>& arrivals) {
+  if (arrivals.size() == 1) return arrivals.front();
+  auto last = std::make_shared<Arrival>();
+  last->Then(on_arrival_);
+  const auto left = std::make_shared<size_t>(arrivals.size());
+  for (const auto& arrival : arrivals) {
+    arrival->Then([last, left] {
+      if (--*left == 0) last->Come();
+    });
+  }
+  return last;
 }
 
 }  // namespace hetd::simulator

@@ -33,17 +33,20 @@ class VirtualDevice final : public scheduler::Device {
 
   const scheduler::DeviceInfo& info() const override { return node_.devices[index_]; }
   absl::StatusOr<std::unique_ptr<scheduler::Memory>> Allocate(int64_t bytes) override;
-  absl::StatusOr<std::unique_ptr<scheduler::Memory>> Attach(std::byte*, int64_t bytes) override {
-    return Allocate(bytes);
-  }
+  // It takes no time itself, and holds up the copies of those pages.
+  absl::StatusOr<std::unique_ptr<scheduler::Memory>> Attach(std::byte* data,
+                                                            int64_t bytes) override;
   bool Reaches(const Device& peer) const override;
   // Its events are Arrivals.
   absl::StatusOr<std::unique_ptr<scheduler::Queue>> CreateQueue() override;
   absl::StatusOr<scheduler::Program*> Load(absl::string_view key,
                                            absl::string_view source) override;
 
-  // A copy between two memory spaces.
-  std::shared_ptr<Arrival> Send(int from, int to, int64_t bytes);
+  // A copy between two memory spaces. `host` is where it starts in the host's, if it has an end
+  // there.
+  std::shared_ptr<Arrival> Send(int from, int to, int64_t bytes, const std::byte* host = nullptr);
+  // The arrival of the last of these.
+  std::shared_ptr<Arrival> Join(const std::vector<std::shared_ptr<Arrival>>& arrivals);
   int index() const { return index_; }
 
  private:

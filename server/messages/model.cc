@@ -18,7 +18,8 @@ bool IsSound(const v1::Rates& r) {
   const auto figures = {r.f64_flops(),  r.f32_flops(),  r.memory_bytes(), r.task_seconds(),
                         r.link_bytes(), r.peer_bytes(), r.link_seconds(), r.step_seconds()};
   return std::ranges::all_of(figures, [](double figure) { return IsSound(figure); }) &&
-         (r.start_seconds() == 0 || IsSound(r.start_seconds()));
+         (r.start_seconds() == 0 || IsSound(r.start_seconds())) &&
+         (r.pin_bytes() == 0 || IsSound(r.pin_bytes()));
 }
 
 }  // namespace
@@ -34,6 +35,7 @@ v1::Rates ToWire(const scheduler::Rates& rates) {
   out.set_link_bytes(rates.link_bytes);
   out.set_peer_bytes(rates.peer_bytes);
   out.set_link_seconds(rates.link_seconds);
+  out.set_pin_bytes(rates.pin_bytes);
   return out;
 }
 
@@ -46,7 +48,8 @@ scheduler::Rates FromWire(const v1::Rates& rates) {
           .start_seconds = rates.start_seconds(),
           .link_bytes = rates.link_bytes(),
           .peer_bytes = rates.peer_bytes(),
-          .link_seconds = rates.link_seconds()};
+          .link_seconds = rates.link_seconds(),
+          .pin_bytes = rates.pin_bytes()};
 }
 
 v1::Model::Lesson ToWire(const scheduler::Lesson& lesson, const Devices& devices) {

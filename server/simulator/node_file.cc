@@ -164,6 +164,7 @@ void AddGpus(const Table& gpu, Node& node) {
       .workers = gpu.Count("queues", 64, 4)};
   scheduler::Rates rates = Arithmetic(gpu);
   rates.link_bytes = kGiga * gpu.Real("link_gb_per_s");
+  rates.pin_bytes = kGiga * gpu.Real("pin_gb_per_s", 0);
   rates.task_seconds = kMicro * gpu.Real("task_us", rates.task_seconds / kMicro);
   rates.step_seconds = kMicro * gpu.Real("step_us", rates.step_seconds / kMicro);
   rates.link_seconds = kMicro * gpu.Real("link_us", rates.link_seconds / kMicro);
@@ -225,7 +226,7 @@ absl::StatusOr<Node> ParseNode(absl::string_view toml) {
   for (const Table& gpu :
        top.Tables("gpu", {"model", "backend", "count", "f64_tflops", "f32_tflops", "memory_gib",
                           "memory_gb_per_s", "link_gb_per_s", "queues", "task_us", "step_us",
-                          "link_us"})) {
+                          "link_us", "pin_gb_per_s"})) {
     AddGpus(gpu, node);
   }
   for (const Table& link : top.Tables("shared_link", {"devices", "gb_per_s"})) {

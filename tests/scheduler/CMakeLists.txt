@@ -1,7 +1,8 @@
 hetd_library(hetd_test_runtime SOURCES fake_device.cc rig.cc PUBLIC hetd_scheduler)
 
 hetd_test(scheduler_test
-  SOURCES coherence_test.cc cost_model_test.cc dispatch_test.cc fair_share_test.cc policy_test.cc
+  SOURCES ahead_test.cc
+    coherence_test.cc cost_model_test.cc dispatch_test.cc fair_share_test.cc policy_test.cc
     property_test.cc rect_map_test.cc runtime_test.cc shares_test.cc team_test.cc tuner_test.cc
     worker_queues_test.cc many_cores_test.cc page_homes_test.cc
   LIBRARIES hetd_cpu hetd_test_runtime)

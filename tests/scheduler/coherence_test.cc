@@ -1,5 +1,13 @@
+#include <chrono>
+#include <future>
 #include <latch>
+#include <mutex>
+#include <set>
+#include <string>
+#include <vector>
 
+#include "base/mapping.h"
+#include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "tests/scheduler/rig.h"
 #include "tests/scheduler/scripted_kernel.h"
@@ -172,10 +180,63 @@ TEST_F(CoherenceTest, InPlaceABufferThatCannotBeAttachedGetsReplicas) {
   EXPECT_EQ(rig_.View(a_).bytes_copied, 16 * kColumn);
 }
 
+// Every call to a driver has another thread take the lock, which it could not if the caller had it.
+TEST(CoherenceLockTest, IsHeldAcrossNoCallToADriver) {
+  constexpr int64_t kRows = scheduler::Attachments::kLeastTraffic / 8;
+  std::mutex mutex;
+  std::set<std::string> calls, under_the_lock;
+  std::vector<std::future<void>> lookers;
+  std::atomic<scheduler::Coherence*> coherence = nullptr;
+  const auto look = [&](const char* what) {
+    scheduler::Coherence* const watched = coherence.load();
+    if (watched == nullptr) return;
+    std::future<void> looker = std::async(std::launch::async, [watched] { watched->UseOf(1); });
+    const bool is_free = looker.wait_for(std::chrono::seconds(20)) == std::future_status::ready;
+    const std::lock_guard lock(mutex);
+    (is_free ? calls : under_the_lock).insert(what);
+    if (!is_free) coherence = nullptr;
+    if (!is_free) lookers.push_back(std::move(looker));
+  };
+  Rig::Devices devices = ListOf<std::unique_ptr<scheduler::Device>>(FakeDevice::Host(1));
+  for (int i = 0; i < 3; ++i) {
+    auto device = FakeDevice::Accelerator(i, /*memory_bytes=*/3 * 8 * kRows);
+    device->is_linked = i < 2;
+    device->on_call = look;
+    devices.push_back(std::move(device));
+  }
+  ScriptedKernel kernel;
+  Rig rig(std::move(devices));
+  coherence = &rig.runtime().coherence();
+
+  // Uploads, copies within and between devices, evictions, write-backs and the buffer's end.
+  auto buffer = Integers(kRows, 5);
+  const Tile a = Tile::Of(*buffer);
+  for (const scheduler::DeviceSet on : {kFirst, kSecond, Only(3), kHost, scheduler::kAllDevices}) {
+    std::vector<scheduler::Call> tasks;
+    for (int64_t j = 0; j < 7; ++j)
+      tasks.push_back(kernel.Touch({InOut(a.Cols(j % 4, 1 + j / 4))}));
+    EXPECT_OK(OutcomeOf(rig.Run(std::move(tasks), on)));
+  }
+  EXPECT_OK(OutcomeOf(rig.Run(Program(kernel.Touch({InOut(a.Cols(0, 2))})), kFirst)));
+  rig.runtime().coherence().Prefetch({In(a.Cols(1, 1))}, 0, 2, nullptr);
+  rig.runtime().coherence().IsReady({In(a.Cols(1, 1))}, 2);
+  rig.runtime().coherence().Shed(1, 0);
+  buffer = nullptr;
+  coherence = nullptr;
+
+  const std::lock_guard lock(mutex);
+  EXPECT_THAT(under_the_lock, testing::IsEmpty());
+  EXPECT_THAT(calls,
+              testing::UnorderedElementsAre("allocate", "copy", "destroy an event", "free",
+                                            "make a queue", "pin", "poll", "record", "wait"));
+}
+
 class PinningTest : public CoherenceTest {
  protected:
-  // A column is just worth pinning for.
-  static constexpr int64_t kRows = scheduler::Attachments::kLeastTraffic / 8;
+  using Kind = scheduler::Buffer::Kind;
+  static constexpr int64_t kPiece = scheduler::Attachments::kPieceBytes;
+  // Columns straddle the pieces, and one is more than worth pinning for.
+  static constexpr int64_t kRows = 3 * scheduler::Attachments::kLeastTraffic / 8, kCols = 24;
 
   PinningTest() {
     first_->on_attach = [this](const std::byte*) {
@@ -184,43 +245,80 @@ class PinningTest : public CoherenceTest {
     };
   }
 
+  // It starts at the start of a piece, and ends in the third.
+  std::shared_ptr<scheduler::Buffer> Large(Kind kind) {
+    std::byte* const data =
+        pages_.data() + (kPiece - reinterpret_cast<uintptr_t>(pages_.data()) % kPiece);
+    return scheduler::Buffer::Over(
+        "large", {scheduler::ElementType::kI64, kRows, kCols, kRows},
+        {data, [this](std::byte*) { pinned_at_release_ = first_->attached_bytes; }}, kind);
+  }
+
   std::atomic<int> attachments_ = 0;
   absl::Status outcome_;
   int64_t pinned_at_release_ = -1;
-  std::vector<int64_t> pages_ = std::vector<int64_t>(3 * kRows);
-  std::shared_ptr<scheduler::Buffer> large_ = scheduler::Buffer::Over(
-      "large", {scheduler::ElementType::kI64, kRows, 3, kRows},
-      {reinterpret_cast<std::byte*>(pages_.data()),
-       [this](std::byte*) { pinned_at_release_ = first_->attached_bytes; }});
+  Mapping pages_ = *Mapping::Private(4 * kPiece);
+  std::shared_ptr<scheduler::Buffer> large_ = Large(Kind::kShared);
   const Tile x_ = Tile::Of(*large_);
 };
 
-TEST_F(PinningTest, PagesArePinnedOnceForLargeTransfersAndLetGoFirst) {
-  Copied(In(x_.Block(0, 0, 100, 1)), kFirst);
+TEST_F(PinningTest, OnlyThePiecesOfLargeTransfersArePinnedAndTheyAreLetGoFirst) {
+  Copied(In(x_.Rows(0, 100)), kFirst);
   EXPECT_EQ(attachments_, 0);
-  for (const int64_t col : {1, 2}) EXPECT_EQ(Copied(In(x_.Cols(col, 1)), kFirst), 8 * kRows);
+  for (const int64_t col : {1, 2}) EXPECT_EQ(Copied(Out(x_.Cols(col, 1)), kFirst), 0);
+  EXPECT_EQ(attachments_, 0);
+  EXPECT_EQ(rig_.View(x_.Cols(1, 2)).bytes_copied, 2 * 8 * kRows);
+  Copied(In(x_.Cols(3, 1)), kFirst);
   EXPECT_EQ(attachments_, 1);
-  EXPECT_EQ(first_->attached_bytes, 3 * 8 * kRows);
+  EXPECT_EQ(first_->attached_bytes, kPiece);
+  Copied(In(x_.Cols(kCols - 1, 1)), kFirst);
+  EXPECT_EQ(first_->attached_bytes, 8 * kRows * kCols - kPiece);
   large_ = nullptr;
   EXPECT_EQ(pinned_at_release_, 0);
 }
 
-TEST_F(PinningTest, WhatADeviceWritesIsPinnedOnlyToComeBack) {
-  Copied(Out(x_), kFirst);
-  EXPECT_EQ(attachments_, 0);
-  rig_.View(x_);
-  EXPECT_EQ(attachments_, 1);
+TEST_F(PinningTest, APieceIsOnItsWayWhileTheNextIsPinned) {
+  const Tile across = x_.Block(5, 9, kRows - 7, 4);
+  for (int64_t i = 0; i < across.rect.size(); ++i) {
+    HostElement(*large_, 5 + i % across.rows(), 9 + i / across.rows()) = i;
+  }
+  std::mutex mutex;
+  std::vector<std::string> calls;
+  first_->on_call = [&](const std::string& what) {
+    const std::lock_guard lock(mutex);
+    if (what == "pin" || what == "copy") calls.push_back(what);
+  };
+  int64_t wrong = -1;
+  rig_.Run(Program(kernel_.Do({In(across)},
+                              [&](const scheduler::Launch& launch) {
+                                FakeDevice::Enqueue(launch, [&wrong, x = launch.tiles[0]] {
+                                  wrong = 0;
+                                  for (int64_t i = 0; i < x.rows * x.cols; ++i) {
+                                    wrong += ElementOf(x, i % x.rows, i / x.rows) != i ? 1 : 0;
+                                  }
+                                });
+                                return absl::OkStatus();
+                              })),
+           kFirst);
+  EXPECT_EQ(wrong, 0);
+  // A whole column, the two ends of the next, and the rest.
+  EXPECT_THAT(calls, testing::ElementsAre("pin", "copy", "copy", "pin", "copy", "copy"));
+  first_->on_call = [](const char*) {};
 }
 
-TEST_F(PinningTest, ScratchIsNeverPinned) {
-  const auto scratch = Integers(kRows, 2);
-  Copied(InOut(Tile::Of(*scratch)), kFirst);
-  EXPECT_EQ(attachments_, 0);
+TEST_F(PinningTest, ScratchAndReadOnlyPagesArePinnedToo) {
+  const auto scratch = Large(Kind::kScratch), named = Large(Kind::kReadOnly);
+  Copied(In(Tile::Of(*named).Cols(0, 1)), kFirst);
+  EXPECT_EQ(first_->read_only_bytes, kPiece);
+  EXPECT_EQ(first_->attached_bytes, 0);
+  Copied(In(Tile::Of(*scratch).Cols(0, 1)), kFirst);
+  EXPECT_EQ(first_->attached_bytes, kPiece);
 }
 
 TEST_F(PinningTest, ARefusalCostsNothingAndIsNotAskedForAgain) {
   outcome_ = absl::InternalError("too many locked pages");
-  EXPECT_EQ(Copied(InOut(x_), kFirst) + rig_.View(x_).bytes_copied, 2 * 3 * 8 * kRows);
+  const Tile across = x_.Cols(9, 3);
+  EXPECT_EQ(Copied(InOut(across), kFirst) + rig_.View(x_).bytes_copied, 2 * 3 * 8 * kRows);
   EXPECT_EQ(attachments_, 1);
 }
 
@@ -231,9 +329,13 @@ TEST_F(PinningTest, OtherTransfersGoOnMeanwhile) {
     allowed.wait();
     return absl::OkStatus();
   };
-  Rig::Pending slow = rig_.Start(Program(kernel_.Touch({In(x_)})), kFirst);
+  Rig::Pending slow = rig_.Start(Program(kernel_.Touch({In(x_.Cols(0, 1))})), kFirst);
   started.wait();
-  EXPECT_EQ(Copied(In(a_.Cols(0, 1)), kSecond), kColumn);
+  for (const auto on : {kFirst, kSecond}) {
+    Rig::Pending other = rig_.Start(Program(kernel_.Touch({In(a_.Cols(0, 1))})), on,
+                                    **rig_.runtime().policies().Find("round-robin"));
+    EXPECT_EQ(other.report.get().bytes_copied, kColumn);
+  }
   allowed.count_down();
   EXPECT_OK(OutcomeOf(slow.report.get()));
 }

@@ -21,15 +21,21 @@ using scheduler::HostRegion;
 // Counts itself in `total` while it lives.
 struct FakeMemory final : scheduler::Memory {
   // With no `pages`, it has bytes of its own.
-  FakeMemory(std::atomic<int64_t>& counter, int64_t size, std::byte* pages = nullptr)
-      : total(counter),
+  FakeMemory(FakeDevice& of, std::atomic<int64_t>& counter, int64_t size,
+             std::byte* pages = nullptr)
+      : device(of),
+        total(counter),
         own(pages == nullptr ? size : 0, std::byte{0xA5}),
         bytes(pages == nullptr ? own.data() : pages, size) {
     total += size;
   }
-  ~FakeMemory() override { total -= std::ssize(bytes); }
+  ~FakeMemory() override {
+    device.on_call("free");
+    total -= std::ssize(bytes);
+  }
   void* native() const override { return nullptr; }
 
+  FakeDevice& device;
   std::atomic<int64_t>& total;
   std::vector<std::byte> own;
   absl::Span<std::byte> bytes;
@@ -42,30 +48,43 @@ HostRegion Resolve(DeviceRegion region, Extent extent) {
   return {&bytes.at(region.offset), region.pitch};
 }
 
-class FakeEvent final : public scheduler::Event {
- public:
-  void Set(absl::Status status) {
-    const std::lock_guard lock(mutex_);
-    status_ = std::move(status);
-    done_ = true;
-    set_.notify_all();
+// What a queue's thread shares with an event.
+struct Signal {
+  void Set(absl::Status outcome) {
+    const std::lock_guard lock(mutex);
+    status = std::move(outcome);
+    is_done = true;
+    was_set.notify_all();
   }
-  absl::StatusOr<bool> Poll() override {
-    const std::lock_guard lock(mutex_);
-    if (!status_.ok()) return status_;
-    return done_;
-  }
-  absl::Status Wait() override {
-    std::unique_lock lock(mutex_);
-    set_.wait(lock, [this] { return done_; });
-    return status_;
+  absl::Status Wait() {
+    std::unique_lock lock(mutex);
+    was_set.wait(lock, [this] { return is_done; });
+    return status;
   }
 
- private:
-  std::mutex mutex_;
-  std::condition_variable set_;
-  bool done_ = false;
-  absl::Status status_;
+  std::mutex mutex;
+  std::condition_variable was_set;
+  bool is_done = false;
+  absl::Status status;
+};
+
+struct FakeEvent final : scheduler::Event {
+  explicit FakeEvent(FakeDevice& of) : device(of) {}
+  ~FakeEvent() override { device.on_call("destroy an event"); }
+
+  absl::StatusOr<bool> Poll() override {
+    device.on_call("poll");
+    const std::lock_guard lock(signal->mutex);
+    if (!signal->status.ok()) return signal->status;
+    return signal->is_done;
+  }
+  absl::Status Wait() override {
+    device.on_call("wait");
+    return signal->Wait();
+  }
+
+  FakeDevice& device;
+  const std::shared_ptr<Signal> signal = std::make_shared<Signal>();
 };
 
 class FakeQueue final : public scheduler::Queue {
@@ -108,9 +127,17 @@ class FakeQueue final : public scheduler::Queue {
                       absl::Span<const scheduler::LaunchArgument>) override {
     return absl::UnimplementedError("a fake device runs no programs");
   }
+  absl::Status Await(scheduler::Event& event) override {
+    const auto& awaited = static_cast<FakeEvent&>(event);
+    if (&awaited.device != &device_) return absl::InternalError("the event is another device's");
+    Enqueue([signal = awaited.signal] { signal->Wait().IgnoreError(); });
+    return absl::OkStatus();
+  }
   absl::StatusOr<std::shared_ptr<scheduler::Event>> Record() override {
-    auto event = std::make_shared<FakeEvent>();
-    Enqueue([this, event] { event->Set(std::exchange(error_, absl::OkStatus())); });
+    device_.on_call("record");
+    auto event = std::make_shared<FakeEvent>(device_);
+    Enqueue(
+        [this, signal = event->signal] { signal->Set(std::exchange(error_, absl::OkStatus())); });
     return event;
   }
   absl::Status Finish() override {
@@ -119,6 +146,7 @@ class FakeQueue final : public scheduler::Queue {
 
  private:
   absl::Status Move(HostRegion from, HostRegion to, Extent extent) {
+    device_.on_call("copy");
     Enqueue([=] {
       for (int64_t col = 0; col < extent.columns; ++col) {
         std::memcpy(to.data + col * to.pitch, from.data + col * from.pitch, extent.column_bytes);
@@ -162,17 +190,31 @@ std::unique_ptr<FakeDevice> FakeDevice::Accelerator(int number, int64_t memory_b
 }
 
 absl::StatusOr<std::unique_ptr<scheduler::Memory>> FakeDevice::Allocate(int64_t bytes) {
-  if (allocated_bytes + bytes > info_.memory_bytes) return absl::InternalError("overcommitted");
-  return std::make_unique<FakeMemory>(allocated_bytes, bytes);
+  on_call("allocate");
+  // As a real device keeps some room for temporaries.
+  if (bytes > kLargestTemporary && allocated_bytes + bytes > info_.memory_bytes) {
+    return absl::InternalError("overcommitted");
+  }
+  ++allocations;
+  return std::make_unique<FakeMemory>(
+      *this, bytes > kLargestTemporary ? allocated_bytes : small_bytes_, bytes);
 }
 
 absl::StatusOr<std::unique_ptr<scheduler::Memory>> FakeDevice::Attach(std::byte* data,
                                                                       int64_t bytes) {
+  on_call("pin");
   HETD_RETURN_IF_ERROR(on_attach(data));
-  return std::make_unique<FakeMemory>(attached_bytes, bytes, data);
+  return std::make_unique<FakeMemory>(*this, attached_bytes, bytes, data);
+}
+
+absl::StatusOr<std::unique_ptr<scheduler::Memory>> FakeDevice::AttachReadOnly(const std::byte* data,
+                                                                              int64_t bytes) {
+  on_call("pin");
+  return std::make_unique<FakeMemory>(*this, read_only_bytes, bytes, const_cast<std::byte*>(data));
 }
 
 absl::StatusOr<std::unique_ptr<scheduler::Queue>> FakeDevice::CreateQueue() {
+  on_call("make a queue");
   return std::make_unique<FakeQueue>(*this);
 }
 

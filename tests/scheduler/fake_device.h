@@ -16,6 +16,8 @@ namespace hetd::test {
 class FakeDevice final : public scheduler::Device {
  public:
   static constexpr const char* kBackend = "fake";
+  // No replica of integers is so small, so such an allocation is a temporary. It is not counted.
+  static constexpr int64_t kLargestTemporary = 2;
 
   static std::unique_ptr<FakeDevice> Host(int workers);
   static std::unique_ptr<FakeDevice> Accelerator(int number, int64_t memory_bytes = 1 << 30);
@@ -25,6 +27,8 @@ class FakeDevice final : public scheduler::Device {
   absl::StatusOr<std::unique_ptr<scheduler::Memory>> Allocate(int64_t bytes) override;
   absl::StatusOr<std::unique_ptr<scheduler::Memory>> Attach(std::byte* data,
                                                             int64_t bytes) override;
+  absl::StatusOr<std::unique_ptr<scheduler::Memory>> AttachReadOnly(const std::byte* data,
+                                                                    int64_t bytes) override;
   void SetMemoryMode(scheduler::MemoryMode mode) override { info_.memory_mode = mode; }
   bool Reaches(const Device& peer) const override {
     return is_linked && static_cast<const FakeDevice&>(peer).is_linked;
@@ -41,7 +45,11 @@ class FakeDevice final : public scheduler::Device {
   bool is_linked = false;  // To the others that are. Set it before a runtime has the device.
   std::atomic<int64_t> allocated_bytes = 0;
   std::atomic<int64_t> attached_bytes = 0;
+  std::atomic<int64_t> read_only_bytes = 0;  // Attached.
+  std::atomic<int64_t> allocations = 0;      // So far.
   std::atomic<bool> fail_downloads = false;
+  // Told of everything that a real back end would ask of its driver. Set it while all is idle.
+  std::function<void(const char* what)> on_call = [](const char*) {};
   // Called by Attach, which fails if this does.
   std::function<absl::Status(const std::byte*)> on_attach = [](const std::byte*) {
     return absl::OkStatus();
@@ -49,6 +57,7 @@ class FakeDevice final : public scheduler::Device {
 
  private:
   scheduler::DeviceInfo info_;
+  std::atomic<int64_t> small_bytes_ = 0;
 };
 
 }  // namespace hetd::test

@@ -7,6 +7,7 @@
 #include "gtest/gtest.h"
 #include "tests/scheduler/rig.h"
 #include "tests/scheduler/scripted_kernel.h"
+#include "tests/support/status_matchers.h"
 
 namespace hetd::test {
 namespace {
@@ -49,6 +50,12 @@ class PropertyTest : public testing::TestWithParam<int> {
   struct Cell {
     int64_t value = 0;
     bool failed = false;
+  };
+
+  // What it reports of a run.
+  struct Expected {
+    bool fails = false;
+    int64_t skipped = 0;
   };
 
   int64_t Below(int64_t limit) { return static_cast<int64_t>(random_() % limit); }
@@ -101,7 +108,7 @@ class PropertyTest : public testing::TestWithParam<int> {
   }
 
   // Applies the task to the model at once, and returns the call for the runtime.
-  Call RandomTask(bool& fails) {
+  Call RandomTask(Expected& expected) {
     std::vector<Operand> operands;
     for (int64_t tries = 1 + Below(3); tries > 0; --tries) {
       const Operand next{RandomTile(), static_cast<Access>(1 + Below(3))};
@@ -111,7 +118,7 @@ class PropertyTest : public testing::TestWithParam<int> {
     const bool breaks = with_failures_ && Below(150) == 0;
     const uint64_t salt = random_();
 
-    bool failed = breaks;
+    bool failed = false;
     std::vector<Window> windows;
     for (const Operand& operand : operands) {
       const Tile tile = operand.tile;
@@ -120,15 +127,21 @@ class PropertyTest : public testing::TestWithParam<int> {
           {operand.access, tile.rows(), tile.cols(),
            [=, this](int64_t i, int64_t j) -> int64_t& { return CellOf(tile, i, j).value; }});
     }
+    expected.skipped += failed ? 1 : 0;
+    failed |= breaks;
     Mix(salt, windows);
     for (const Operand& operand : operands) {
       if (Writes(operand.access))
         ForEachCell(operand.tile, [&](Cell& cell) { cell.failed = failed; });
     }
-    fails |= failed;
+    expected.fails |= failed;
 
-    Call call =
-        breaks ? kernel_.Fail(operands, "planted") : kernel_.Do(operands, OnDevice(salt, operands));
+    Call call = !breaks         ? kernel_.Do(operands, OnDevice(salt, operands))
+                : salt % 4 == 0 ? kernel_.Fail(operands, "planted")
+                                : kernel_.FailLater(operands, "planted");
+    // Tasks that are bound to an accelerator run ahead on it.
+    if (Below(3) > 0) call.order.preferred = scheduler::Only(favourite_);
+    if (Below(20) == 0) favourite_ = static_cast<int>(Below(device_count_));
     call.order.priority = Below(3);
     return call;
   }
@@ -143,7 +156,15 @@ class PropertyTest : public testing::TestWithParam<int> {
              [tile](int64_t i, int64_t j) -> int64_t& { return ElementOf(tile, i, j); }});
       }
       FakeDevice::Enqueue(launch, [salt, windows] { Mix(salt, windows); });
-      return absl::OkStatus();
+      if (launch.epilogue == nullptr || salt % 4 != 0) return absl::OkStatus();
+
+      // A temporary that another queue shared, or a check that came early, would show other bits.
+      const scheduler::PlacedTile mark{.memory = launch.epilogue->Temporary(1).value()};
+      const auto bits = static_cast<std::byte>(salt >> 8);
+      FakeDevice::Enqueue(launch, [mark, bits] { *FakeDevice::AddressOf(mark) = bits; });
+      return launch.epilogue->CheckLater(*mark.memory, 0, 1, [bits](const std::byte* seen) {
+        return *seen == bits ? absl::OkStatus() : absl::InternalError("the temporary changed");
+      });
     };
   }
 
@@ -172,6 +193,7 @@ class PropertyTest : public testing::TestWithParam<int> {
   std::mt19937_64 random_{static_cast<uint64_t>(GetParam())};
   const bool with_failures_ = GetParam() % 3 == 0;
   int64_t device_count_ = 0;
+  int favourite_ = 0;
   ScriptedKernel kernel_;
   Rig rig_ = MakeRig();
   std::array<std::shared_ptr<Buffer>, kBuffers> buffers_ = {
@@ -180,24 +202,29 @@ class PropertyTest : public testing::TestWithParam<int> {
 };
 
 TEST_P(PropertyTest, GivesTheSequentialResult) {
-  std::vector<std::pair<Rig::Pending, bool>> runs;
+  std::vector<std::pair<Rig::Pending, Expected>> runs;
   for (int run = 0; run < 40; ++run) {
-    bool fails = false;
+    Expected expected;
     std::vector<Call> calls(1 + Below(60));
-    for (Call& call : calls) call = RandomTask(fails);
+    for (Call& call : calls) call = RandomTask(expected);
     const scheduler::DeviceSet devices = 1 + Below((1 << device_count_) - 1);
     const auto& policies = rig_.runtime().policies().all();
     scheduler::Policy& policy = *policies[Below(2) == 0 ? 0 : Below(std::ssize(policies))];
-    runs.emplace_back(rig_.Start(std::move(calls), devices, policy), fails);
+    runs.emplace_back(rig_.Start(std::move(calls), devices, policy), expected);
+    if (Below(8) == 0) rig_.runtime().coherence().Shed(static_cast<int>(Below(device_count_)), 0);
     if (Below(3) == 0) Compare(rig_, RandomTile());
     if (Below(3) == 0) Overwrite(rig_, RandomTile());
     ASSERT_FALSE(HasFatalFailure()) << "after run " << run;
   }
 
   std::vector<int64_t> by_device(device_count_);
-  for (auto& [pending, fails] : runs) {
+  for (auto& [pending, expected] : runs) {
     const scheduler::RunReport report = pending.report.get();
-    EXPECT_EQ(report.failure != nullptr, fails) << OutcomeOf(report);
+    EXPECT_EQ(report.failure != nullptr, expected.fails) << OutcomeOf(report);
+    EXPECT_EQ(report.tasks_skipped, expected.skipped);
+    if (report.failure != nullptr) {
+      EXPECT_THAT(OutcomeOf(report), FailsWith(absl::StatusCode::kDataLoss, "planted"));
+    }
     for (int64_t d = 0; d < device_count_; ++d) by_device[d] += report.by_device[d].tasks;
   }
   if (!with_failures_) {

@@ -61,10 +61,20 @@ class ScriptedKernel {
   scheduler::Call Fail(const std::vector<scheduler::Operand>& operands, const char* why) {
     return Do(operands, [why](const scheduler::Launch&) { return absl::DataLossError(why); });
   }
+  // It fails only when its queued work has ended.
+  scheduler::Call FailLater(const std::vector<scheduler::Operand>& operands, const char* why) {
+    return Do(operands, [why](const scheduler::Launch& launch) {
+      if (launch.epilogue == nullptr) return absl::DataLossError(why);
+      return launch.epilogue->CheckLater(
+          *launch.epilogue->Temporary(1).value(), 0, 1,
+          [why](const std::byte*) { return absl::DataLossError(why); });
+    });
+  }
   scheduler::Call Set(const scheduler::Tile& tile, int64_t value) {
     return Do({Out(tile)}, [value](const scheduler::Launch& launch) {
-      const scheduler::PlacedTile& x = launch.tiles[0];
-      for (int64_t i = 0; i < x.rows * x.cols; ++i) ElementOf(x, i % x.rows, i / x.rows) = value;
+      FakeDevice::Enqueue(launch, [value, x = launch.tiles[0]] {
+        for (int64_t i = 0; i < x.rows * x.cols; ++i) ElementOf(x, i % x.rows, i / x.rows) = value;
+      });
       return absl::OkStatus();
     });
   }

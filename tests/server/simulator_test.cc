@@ -68,6 +68,17 @@ TEST(SimulationTest, OneTaskTakesItsCopiesAndItsNominalTime) {
   EXPECT_EQ(outcome.report.bytes_copied, 2 * bytes);
 }
 
+TEST(SimulationTest, PinningOverlapsTheUploadAndIsPaidOnce) {
+  Scenario scenario = Lu(8192, 8192);
+  scenario.devices = scheduler::Only(1);
+  const double free = Simulate(ParseNode(kNode).value(), scenario)->report.seconds;
+  const Node node = ParseNode(std::string(kNode) + "\npin_gb_per_s = 2").value();
+  // The upload ends at most two pieces after the pinning does.
+  const double bytes = 8.0 * 8192 * 8192, piece = scheduler::Attachments::kPieceBytes / 1e10;
+  EXPECT_NEAR(Simulate(node, scenario)->report.seconds - free, bytes / 2e9 - bytes / 1e10 + piece,
+              piece);
+}
+
 TEST(SimulationTest, TheUsualPolicyFollowsTheLease) {
   const Node node = ParseNode(kNode).value();
   Scenario scenario = Lu(16'384, 1024);
