@@ -26,7 +26,7 @@ using scheduler::Tile;
 using Address = absl::StatusOr<std::byte*>;
 using enum scheduler::Access;
 
-// A ring's task spares an accelerator a wait after each pass, and must still end soon.
+// A ring's task takes many passes for the cost of one task, and must still end soon.
 constexpr int64_t kMostRingSteps = 64;
 constexpr int64_t kMostRingUpdates = int64_t{1} << 28;
 // After this many rounds of tasks the stream waits, to learn of a failure or of new timings.
@@ -75,7 +75,7 @@ class Stepper {
       : request_(std::move(request)),
         slabs_(slabs),
         alarms_(
-            Buffer::Scratch("alarms", ShapeOf(request_).type, Alarm::kReals, 2 * slabs.count())) {}
+            Buffer::Scratch("alarms", ShapeOf(request_).type, Alarm::kReals, 2 * slabs.most())) {}
 
   int64_t steps() const { return request_.scalars[kStepsAt].integer(); }
   int64_t link_count() const { return request_.scalars[kLinkCountAt].integer(); }
@@ -204,32 +204,25 @@ TaskStream Steps(Call request, Machine machine) {
   Slabs slabs = SlabsOf(request, machine);
   const Tile populations = request.tile(kPopulations);
   const int64_t cells = ShapeOf(request).cells_in_layer() * populations.cols();
-  const int64_t most =
-      slabs.count() > 1 ? 2 : 2 * std::clamp(kMostRingUpdates / cells / 2, 1L, kMostRingSteps / 2);
+  const int64_t ring_steps = 2 * std::clamp(kMostRingUpdates / cells / 2, 1L, kMostRingSteps / 2);
   Stepper stepper(std::move(request), slabs);
   co_yield stepper.AdvanceClock();
-  if (stepper.link_count() > 0) {
-    co_yield stepper.ReadWaveform();
-    co_yield stepper.FindLinks();
-  }
-  if (stepper.failed()) {
-    co_yield PassFailure(*stepper.failed(), populations);
-    co_return;
-  }
+  if (stepper.link_count() > 0) co_yield stepper.ReadWaveform();
 
-  slabs.Place(static_cast<double>(stepper.steps()) / 2);
   absl::StatusOr<double> checked;
   uint64_t round = 0;
-  for (int64_t done = 0; done < stepper.steps(); done += most) {
+  for (int64_t done = 0, count = 0; round == 0 || done < stepper.steps(); done += count, ++round) {
     // With several devices the first checks come early, since the shares are then a guess.
-    if (round > 0 &&
-        (round % kRoundsBetweenChecks == 0 || (slabs.has_choice() && std::has_single_bit(round)))) {
-      co_yield Fetch(stepper.alarm(0), &checked);
-      if (!checked.ok()) co_return;
-      slabs.Place(static_cast<double>(stepper.steps() - done) / 2);
+    if (round % kRoundsBetweenChecks == 0 || (slabs.has_choice() && std::has_single_bit(round))) {
+      if (round > 0) co_yield Fetch(stepper.alarm(0), &checked);
+      if (round > 0 && !checked.ok()) co_return;
+      const bool is_cut_anew = slabs.Place(static_cast<double>(stepper.steps() - done) / 2);
+      if (is_cut_anew && stepper.link_count() > 0) co_yield stepper.FindLinks();
     }
-    ++round;
-    stepper.Begin(done, std::min(most, stepper.steps() - done));
+    if (stepper.failed()) co_yield PassFailure(*stepper.failed(), populations);
+    count = std::min(slabs.count() > 1 ? 2 : ring_steps, stepper.steps() - done);
+    if (stepper.failed() || count == 0) co_return;
+    stepper.Begin(done, count);
     for (int64_t slab = 0; slab < slabs.count(); ++slab) co_yield stepper.Body(slab);
     if (slabs.count() == 1) continue;
     for (int64_t slab = 0; slab < slabs.count(); ++slab) co_yield stepper.Seam(slab);

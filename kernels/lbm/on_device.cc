@@ -1,6 +1,7 @@
 // A pass on an accelerator: a launch for each stage, with a work-item for each cell or link.
 #include <algorithm>
 #include <array>
+#include <cstring>
 #include <type_traits>
 #include <vector>
 
@@ -59,7 +60,7 @@ class Launcher {
       }
       HETD_RETURN_IF_ERROR(Collide(span.near, kNear, step));
     }
-    return ReadAlarm();
+    return CheckAlarm();
   }
 
   absl::Status Measure() const {
@@ -142,16 +143,16 @@ class Launcher {
     return OnCells("collide", layers, more);
   }
 
-  absl::Status ReadAlarm() const {
+  absl::Status CheckAlarm() const {
     const PlacedTile& tile = launch_.tiles[0];
-    std::array<Real, Alarm::kReals> alarm{};
-    constexpr int64_t kSize = sizeof(Real), kBytes = sizeof(alarm);
-    absl::Status status =
-        launch_.queue.Download({tile.memory, tile.offset * kSize, kBytes},
-                               {reinterpret_cast<std::byte*>(alarm.data()), kBytes}, {kBytes, 1});
-    status.Update(launch_.queue.Finish());
-    HETD_RETURN_IF_ERROR(status);
-    return pass_.Judge({static_cast<int64_t>(alarm[0]), alarm[1], alarm[2]});
+    using Reals = std::array<Real, Alarm::kReals>;
+    return launch_.epilogue->CheckLater(
+        *tile.memory, tile.offset * sizeof(Real), sizeof(Reals),
+        [pass = pass_](const std::byte* bytes) {
+          Reals alarm;
+          std::memcpy(alarm.data(), bytes, sizeof alarm);
+          return pass.Judge({static_cast<int64_t>(alarm[0]), alarm[1], alarm[2]});
+        });
   }
 
   const Launch& launch_;

@@ -146,9 +146,7 @@ class Sweeper {
   }
 
   absl::Status Cover(const Span& layers) {
-    const int64_t row_bytes = kQ * pitch_ * sizeof(Real);
-    const int64_t strips =
-        std::max<int64_t>(rows_ / std::max(StripBytes() / row_bytes, kLeastStripRows), 1);
+    const int64_t strips = StripsOf(pass_.shape);
     const auto edge = [&](int64_t strip) { return strip * rows_ / strips; };
     for (const bool is_seam : {false, true}) {
       const auto sweep = [&](int64_t first, int64_t end) {
@@ -296,6 +294,11 @@ absl::Status WithSweeper(const Launch& launch, Work work) {
 }
 
 }  // namespace
+
+int64_t StripsOf(const Shape& shape) {
+  const int64_t row_bytes = shape.directions * shape.pitch() * SizeOf(shape.type);
+  return std::max<int64_t>(shape.rows / std::max(StripBytes() / row_bytes, kLeastStripRows), 1);
+}
 
 absl::Status PassOnHost(const Launch& launch) {
   return WithSweeper(launch, [](auto&& sweeper) { return sweeper.TakeSteps(); });

@@ -89,6 +89,9 @@ struct Span {
   int64_t lag;  // In a sweep, how far the near step must stay behind the far one.
 };
 
+// How many strips the CPU cuts a layer's rows into. The workers share those of one task.
+int64_t StripsOf(const Shape& shape);
+
 // The variants: on_host.cc and on_device.cc. A measurement has a Pass of no steps, and its fields
 // in the place of the alarm.
 absl::Status PassOnHost(const scheduler::Launch& launch);

@@ -1,26 +1,52 @@
 #include "kernels/lbm/slabs.h"
 
 #include <algorithm>
+#include <utility>
 
+#include "scheduler/cost_model.h"
 #include "scheduler/shares.h"
 
 namespace hetd::lbm {
 namespace {
 
-// Each seam loads four layers a second time, so slabs should be thick. More of them let a device
-// work on its inner ones while halos travel, and let shares follow speeds closely.
-constexpr int64_t kThick = 128;
+// Each seam loads four layers a second time, so slabs should be thick. These are in layers.
+constexpr int64_t kVeryThick = 128;
+constexpr int64_t kThick = 32;
+constexpr int64_t kFair = 16;
 constexpr int64_t kThin = 8;
+
 constexpr int64_t kMostForACore = 4;
-constexpr int64_t kForEachDevice = 8;
 constexpr int64_t kLeastCells = 4096;  // Fewer take less time than a task's own costs.
 
+// Enough for devices' shares to follow their speeds closely.
+constexpr int64_t kPartsForEachDevice = 8;
+// An accelerator with neighbours works on some of its slabs while the others' halos travel.
+constexpr int64_t kMostForAnAccelerator = 4;
+// A launch on so many keeps the fastest GPU for about 200 µs, which hides its start and its tail.
+constexpr int64_t kLeastAcceleratorCells = 1 << 22;
+
+int64_t CeilDiv(int64_t a, int64_t b) { return (a + b - 1) / b; }
+
 }  // namespace
+
+// Cores share the strips of one slab, so slabs get thin only as far as that leaves some core with
+// no strip. Cores that go from one slab's strips to another's are given twice as many if that is
+// cheap, since the last strip of a slab keeps its neighbours waiting.
+int64_t SlabsForCores(const Shape& shape, int64_t layers, int64_t cores) {
+  const int64_t strips = StripsOf(shape);
+  const int64_t thick =
+      std::min(cores * std::clamp(layers / cores / kVeryThick, 1L, kMostForACore), layers / kThick);
+  const int64_t ample = strips > 1 ? std::min(CeilDiv(2 * cores, strips), layers / kFair) : 0;
+  const int64_t wanted = std::max({thick, ample, CeilDiv(cores, strips)});
+  return std::max(std::min({wanted, layers / kThin, layers * shape.cells_in_layer() / kLeastCells}),
+                  1L);
+}
 
 Slabs::Slabs(const Shape& shape, int64_t layers, int64_t wanted, const scheduler::Kernel& pass,
              double flops, const scheduler::Machine& machine)
     : machine_(machine),
       pass_(pass),
+      shape_(shape),
       layers_(layers),
       layer_bytes_(shape.populations_in_layer() * SizeOf(shape.type) +
                    shape.words_in_layer() * int64_t{sizeof(int32_t)}),
@@ -28,29 +54,53 @@ Slabs::Slabs(const Shape& shape, int64_t layers, int64_t wanted, const scheduler
             .bytes = 2.0 * static_cast<double>(layers * layer_bytes_),
             .is_f64 = shape.type == scheduler::ElementType::kF64},
       devices_(UsefulDevices(machine, pass, work_)),
-      cells_(layers * shape.cells_in_layer()) {
-  count_ = std::max<int64_t>(std::min(wanted > 0 ? wanted : UsualCount(), layers / (2 * kHalo)), 1);
+      parts_are_slabs_(wanted > 0) {
+  parts_ = std::clamp<int64_t>(wanted > 0 ? wanted : UsualParts(), 1, most());
 }
 
-int64_t Slabs::UsualCount() const {
+int64_t Slabs::FewestThatFit(int64_t layers, int device) const {
+  return CeilDiv(layers * layer_bytes_, MostBytesInAPart(machine_, device));
+}
+
+int64_t Slabs::UsualParts() const {
   const int64_t devices = std::ssize(devices_);
-  const int64_t cores = machine_.cores;
-  int64_t count = cores == 0 ? 1 : cores * std::clamp(layers_ / cores / kThick, 1L, kMostForACore);
-  if (devices > 1) count = std::max(count, kForEachDevice * devices);
-  count = std::max(std::min({count, layers_ / kThin, cells_ / kLeastCells}), devices);
-  for (const int device : devices_) {
-    const int64_t most = MostBytesInAPart(machine_, device);
-    count = std::max(count, (layers_ * layer_bytes_ + most - 1) / most);
-  }
+  int64_t count = std::min({devices > 1 ? kPartsForEachDevice * devices : 1, layers_ / kThin,
+                            layers_ * shape_.cells_in_layer() / kLeastCells});
+  count = std::max(count, devices);
+  for (const int device : devices_) count = std::max(count, FewestThatFit(layers_, device));
   return count;
 }
 
-void Slabs::Place(double passes) {
-  if (devices_.empty()) return;
-  const int64_t slab_bytes = (layers_ / count_ + 1) * layer_bytes_;
+int64_t Slabs::SlabsFor(int64_t layers, int device) const {
+  if (device == machine_.model->host()) return SlabsForCores(shape_, layers, machine_.cores);
+  const int64_t overlapping =
+      std::min(layers * shape_.cells_in_layer() / kLeastAcceleratorCells, kMostForAnAccelerator);
+  const int64_t count = std::max(FewestThatFit(layers, device), layers < layers_ ? overlapping : 1);
+  return std::max(std::min(count, layers / (2 * kHalo)), 1L);
+}
+
+bool Slabs::Place(double passes) {
+  const std::vector<Slab> before = std::exchange(slabs_, {});
+  if (devices_.empty()) {
+    slabs_.push_back({{0, layers_}, scheduler::kAllDevices});
+    return before.empty();
+  }
+  const int64_t part_bytes = (layers_ / parts_ + 1) * layer_bytes_;
   PlaceParts(
-      {count_, slab_bytes, pass_, work_, passes, static_cast<double>(2 * kHalo * layer_bytes_)},
+      {parts_, part_bytes, pass_, work_, passes, static_cast<double>(2 * kHalo * layer_bytes_)},
       devices_, machine_, places_);
+  for (int64_t part = 0, end = 0; part < parts_; part = end) {
+    const int device = places_[part];
+    for (end = part + 1; !parts_are_slabs_ && end < parts_ && places_[end] == device;) ++end;
+    const int64_t first = part * layers_ / parts_, layers = end * layers_ / parts_ - first;
+    const int64_t count = parts_are_slabs_ ? 1 : SlabsFor(layers, device);
+    for (int64_t i = 0; i < count; ++i) {
+      slabs_.push_back({{first + i * layers / count, first + (i + 1) * layers / count},
+                        scheduler::Only(device)});
+    }
+  }
+  const auto end_of = [](const Slab& slab) { return slab.layers.end; };
+  return !std::ranges::equal(before, slabs_, {}, end_of, end_of);
 }
 
 }  // namespace hetd::lbm

@@ -1,6 +1,7 @@
 // How a lattice's layers are cut into slabs, and which device keeps each.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <vector>
 
@@ -10,7 +11,11 @@
 
 namespace hetd::lbm {
 
-// The cuts depend on the sizes and the devices alone, so that replicas serve the next request too.
+// How many slabs the CPU makes of so many layers.
+int64_t SlabsForCores(const Shape& shape, int64_t layers, int64_t cores);
+
+// The layers are dealt to the devices in equal parts, and each device's share is then cut to suit
+// it. The same shares give the same cuts, so that replicas serve the next request too.
 class Slabs {
  public:
   // `wanted` is 0 to leave the number open. A slab has at least 2 * kHalo layers, or all.
@@ -18,30 +23,39 @@ class Slabs {
   Slabs(const Shape& shape, int64_t layers, int64_t wanted, const scheduler::Kernel& pass,
         double flops, const scheduler::Machine& machine);
 
-  int64_t count() const { return count_; }
-  Range layers(int64_t slab) const {
-    return {slab * layers_ / count_, (slab + 1) * layers_ / count_};
-  }
   bool has_choice() const { return devices_.size() > 1; }
+  // That any placement can have.
+  int64_t most() const { return std::max<int64_t>(layers_ / (2 * kHalo), 1); }
 
-  // Gives each slab a device for so many passes, by the cost model. A device's slabs are adjacent.
-  void Place(double passes);
-  scheduler::DeviceSet place(int64_t slab) const {
-    return places_.empty() ? scheduler::kAllDevices : scheduler::Only(places_[slab]);
-  }
+  // Shares the layers out for so many passes, by the cost model. A device's slabs are adjacent.
+  // Returns whether the cuts have changed. It comes before the rest.
+  bool Place(double passes);
+
+  int64_t count() const { return std::ssize(slabs_); }
+  Range layers(int64_t slab) const { return slabs_[slab].layers; }
+  scheduler::DeviceSet place(int64_t slab) const { return slabs_[slab].place; }
 
  private:
-  int64_t UsualCount() const;
+  struct Slab {
+    Range layers;
+    scheduler::DeviceSet place;
+  };
+
+  int64_t UsualParts() const;
+  int64_t FewestThatFit(int64_t layers, int device) const;
+  int64_t SlabsFor(int64_t layers, int device) const;
 
   scheduler::Machine machine_;
   const scheduler::Kernel& pass_;
+  Shape shape_;
   int64_t layers_;
   int64_t layer_bytes_;
   scheduler::Work work_;
   std::vector<int> devices_;  // Those that are worth having slabs.
-  std::vector<int> places_;
-  int64_t cells_;
-  int64_t count_;
+  bool parts_are_slabs_;
+  int64_t parts_;
+  std::vector<int> places_;  // Of the parts.
+  std::vector<Slab> slabs_;
 };
 
 }  // namespace hetd::lbm

@@ -14,7 +14,7 @@ using enum scheduler::Access;
 
 // Every request begins with the matrix, then what it reads, then what it computes.
 enum TileAt : uint8_t { kTable, kUnits, kSteps, kGiven, kSought, kDiagonal, kWork, kOutcome };
-enum ScalarAt : uint8_t { kTolerance, kMostIterations, kJacobi };
+enum ScalarAt : uint8_t { kTolerance, kIterationLimit, kJacobi };
 
 SlicedMatrix MatrixOf(const Call& call) {
   return {call.tile(kTable), call.tile(kUnits), call.tile(kSteps), call.tile(kSought).rows(),
@@ -40,7 +40,7 @@ absl::Status CheckSolve(Call& call) {
   HETD_RETURN_IF_ERROR(CheckCompact(call, kGiven, type, n, 1));
   HETD_RETURN_IF_ERROR(CheckCompact(call, kDiagonal, type, n, 1));
   HETD_RETURN_IF_ERROR(CheckCompact(call, kWork, type, n, WorkVectors(kMethod)));
-  if (!(call.scalars[kTolerance].real() >= 0) || call.scalars[kMostIterations].integer() < 0) {
+  if (!(call.scalars[kTolerance].real() >= 0) || call.scalars[kIterationLimit].integer() < 0) {
     return absl::InvalidArgumentError("the tolerance and the most iterations cannot be negative");
   }
   return CheckCompact(call, kOutcome, ElementType::kF64, 2, 1);
@@ -66,7 +66,7 @@ const Kernel* DeclareSolver(const char* name) {
             {kMethod, MatrixOf(call),
              has_jacobi ? std::optional(call.tile(kDiagonal)) : std::nullopt, call.tile(kGiven),
              call.tile(kSought), call.tile(kWork), call.tile(kOutcome),
-             call.scalars[kTolerance].real(), call.scalars[kMostIterations].integer()},
+             call.scalars[kTolerance].real(), call.scalars[kIterationLimit].integer()},
             machine);
       }};
 }

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "kernels/backends/cpu/backend.h"
+#include "scheduler/cost_model.h"
 #include "scheduler/shares.h"
 
 namespace hetd::sparse {
@@ -37,6 +38,18 @@ const Kernel& UpdateKernel() {
       .uses_team = true,
       .flops = [](const Call& call) { return 6.0 * call.tile(1).rows(); },
       .variants = {{cpu::kBackendName, UpdateOnHost}, {Kernel::kPortable, UpdateOnDevice}}};
+  return kernel;
+}
+
+// Those that follow the end of an iteration do nothing, which must not teach the cost model that
+// the others are fast.
+template <const Kernel& (*kPlain)()>
+const Kernel& Steered() {
+  static const Kernel& kernel = *[] {
+    auto* const steered = new Kernel(kPlain());
+    steered->name += "_ahead";
+    return steered;
+  }();
   return kernel;
 }
 
@@ -166,12 +179,13 @@ TaskStream Blocks::Reserve(Tile in) {
   }
 }
 
-TaskStream Blocks::Multiply(Tile in, Tile out, std::optional<Tile> against) {
+TaskStream Blocks::Multiply(Tile in, Tile out, std::optional<Tile> against,
+                            std::optional<Tile> numbers) {
   const auto task = [&](const Block& block) {
     const auto part = [](const Tile& tile, Range range) {
       return scheduler::Operand{tile.Cols(range.first, range.size()), kRead};
     };
-    Call call{&ProductKernel(),
+    Call call{numbers ? &Steered<ProductKernel>() : &ProductKernel(),
               {{RowsOf(out, block), kWrite},
                part(matrix_.slices, block.slices),
                part(matrix_.offsets, block.units),
@@ -182,14 +196,16 @@ TaskStream Blocks::Multiply(Tile in, Tile out, std::optional<Tile> against) {
                Scalar::Integer(block.cols.first)},
               {.preferred = block.devices}};
     if (against) call.operands.push_back({RowsOf(*against, block), kRead});
+    if (numbers) call.operands.push_back({*numbers, kRead});
     return call;
   };
   for (const Block& block : blocks_) co_yield task(block);
 }
 
-TaskStream Blocks::Apply(Update which, const Vectors* vectors, double a, double b) {
+TaskStream Blocks::Apply(Update which, const Vectors* vectors, double a, double b,
+                         std::optional<Tile> numbers) {
   const auto task = [&](const Block& block) {
-    Call call{.kernel = &UpdateKernel(),
+    Call call{.kernel = numbers ? &Steered<UpdateKernel>() : &UpdateKernel(),
               .operands = {SumsOf(block)},
               .order = {.preferred = block.devices}};
     int present = 0;
@@ -200,6 +216,7 @@ TaskStream Blocks::Apply(Update which, const Vectors* vectors, double a, double 
       call.operands.push_back(
           {RowsOf(*(*vectors)[k], block), static_cast<scheduler::Access>(access)});
     }
+    if (numbers) call.operands.push_back({*numbers, kRead});
     call.scalars = {Scalar::Integer(which), Scalar::Integer(present), Scalar::Real(a),
                     Scalar::Real(b)};
     return call;
@@ -210,20 +227,22 @@ TaskStream Blocks::Apply(Update which, const Vectors* vectors, double a, double 
 Call Blocks::Total() {
   const Tile all = Tile::Of(*partial_sums_);
   return Inspect(all, [this, all](const Address& address) {
-    sums_ = {};
     if (!address.ok()) failed_ = all;
-    const auto add = [&](const auto* partial) {
-      for (int64_t i = 0; i < all.rows(); i += kSums) {
-        for (int k = 0; k < kSums; ++k) sums_[k] += partial[i + k];
-      }
-    };
-    if (failed_) return;
-    if (all.type() == scheduler::ElementType::kF32) {
-      add(reinterpret_cast<const float*>(*address));
-    } else {
-      add(reinterpret_cast<const double*>(*address));
-    }
+    sums_ = failed_ ? Sums() : AddUp(all.type(), *address, all.rows());
   });
+}
+
+// Only a policy that predicts lets an accelerator run ahead.
+bool Blocks::CanSteer() const {
+  if (devices_.empty() || !machine_.predicts || places_.front() != places_.back()) return false;
+  const scheduler::DeviceInfo& device = machine_.model->info(places_.front());
+  return !device.is_host && device.has_f64;
+}
+
+Call Blocks::Steer(Update next, const Tile& state, const Tile& numbers) const {
+  Call call = SteeringTask(next, Tile::Of(*partial_sums_), state, numbers);
+  call.order.preferred = blocks_.front().devices;
+  return call;
 }
 
 }  // namespace hetd::sparse

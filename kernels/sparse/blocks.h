@@ -7,6 +7,7 @@
 #include <optional>
 #include <vector>
 
+#include "kernels/sparse/steering.h"
 #include "kernels/sparse/tasks.h"
 #include "scheduler/kernel.h"
 
@@ -34,12 +35,20 @@ class Blocks {
   // neighbours' halos lie together, and only those move.
   scheduler::TaskStream Reserve(Tile in);
 
-  scheduler::TaskStream Multiply(Tile in, Tile out, std::optional<Tile> against);
-  scheduler::TaskStream Apply(Update which, const Vectors* vectors, double a, double b);
+  // With `numbers`, each takes its scalars from that tile. A product then needs `against`.
+  scheduler::TaskStream Multiply(Tile in, Tile out, std::optional<Tile> against,
+                                 std::optional<Tile> numbers = std::nullopt);
+  scheduler::TaskStream Apply(Update which, const Vectors* vectors, double a, double b,
+                              std::optional<Tile> numbers = std::nullopt);
   // Waits for the latest of those two, and sets sums().
   scheduler::Call Total();
 
-  const std::array<double, kSums>& sums() const { return sums_; }
+  // Whether one accelerator has all the blocks, and can steer an iteration.
+  bool CanSteer() const;
+  // In the place of Total: see SteeringTask.
+  scheduler::Call Steer(Update next, const Tile& state, const Tile& numbers) const;
+
+  const Sums& sums() const { return sums_; }
   // The tile whose failure Survey or Total has met.
   const std::optional<Tile>& failed() const { return failed_; }
   // Whether the table of slices fits the other tiles.
@@ -72,7 +81,7 @@ class Blocks {
   std::vector<int> places_;    // Of the pieces.
   std::vector<Block> blocks_;
   std::shared_ptr<scheduler::Buffer> partial_sums_;
-  std::array<double, kSums> sums_ = {};
+  Sums sums_ = {};
   std::optional<Tile> failed_;
   bool is_sound_ = true;
 };

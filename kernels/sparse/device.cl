@@ -28,8 +28,10 @@ KERNEL void product(INDEX rows, INDEX parts, GLOBAL real* out, INDEX out_at,
                     GLOBAL const int* slices, INDEX slices_at, GLOBAL const int* offsets,
                     INDEX offsets_at, GLOBAL const real* values, INDEX values_at,
                     GLOBAL const real* in, INDEX in_at, GLOBAL real* totals, INDEX totals_at,
-                    GLOBAL const real* against, INDEX against_at) {
+                    GLOBAL const real* against, INDEX against_at, GLOBAL const real* numbers,
+                    INDEX numbers_at) {
   LOCAL_ARRAY real shared[kSums * kPartRows];
+  if (numbers_at >= 0 && numbers[numbers_at + kEnded] != 0) return;
   real sums[kSums];
   sums[0] = sums[1] = sums[2] = 0;  // libocloc makes invalid SPIR-V of an initialiser.
   FOR_MY_ROWS(row, rows, parts) {
@@ -59,8 +61,14 @@ KERNEL void product(INDEX rows, INDEX parts, GLOBAL real* out, INDEX out_at,
 
 KERNEL void update(INDEX rows, INDEX parts, int which, int reads, int writes, real a, real b,
                    GLOBAL real* totals, INDEX totals_at, VECTOR(0), VECTOR(1), VECTOR(2), VECTOR(3),
-                   VECTOR(4), VECTOR(5), VECTOR(6), VECTOR(7), VECTOR(8)) {
+                   VECTOR(4), VECTOR(5), VECTOR(6), VECTOR(7), VECTOR(8),
+                   GLOBAL const real* numbers, INDEX numbers_at) {
   LOCAL_ARRAY real shared[kSums * kPartRows];
+  if (numbers_at >= 0) {
+    if (numbers[numbers_at + kSkips] != 0) return;
+    a = numbers[numbers_at + kNumberA];
+    b = numbers[numbers_at + kNumberB];
+  }
   real sums[kSums];
   sums[0] = sums[1] = sums[2] = 0;  // libocloc makes invalid SPIR-V of an initialiser.
   FOR_MY_ROWS(row, rows, parts) {

@@ -1,5 +1,5 @@
-// Conjugate gradients and BiCGStab, as loops that emit tasks. The numbers that steer them are added
-// up in the executor between tasks.
+// Conjugate gradients and BiCGStab, as loops that emit tasks. steering.h has the numbers that steer
+// them.
 #pragma once
 
 #include <cstdint>

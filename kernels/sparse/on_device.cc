@@ -36,17 +36,18 @@ absl::Status Start(const Launch& launch, const char* entry, int64_t rows, Argume
 std::string DeviceSource(ElementType type) {
 #define HETD_CONSTANT(name, ...) {#name, name},
   std::string source = backends::RealPrelude(
-      type, {{"kSliceWords", Slice::kWords},
-             {"kUnitWords", Slice::kUnitWords},
-             HETD_CONSTANT(kSlice) HETD_CONSTANT(kSums) HETD_CONSTANT(kPartRows)
-                 HETD_CONSTANT(kVectors) HETD_VECTORS(HETD_CONSTANT) HETD_UPDATES(HETD_CONSTANT)});
+      type,
+      {{"kSliceWords", Slice::kWords},
+       {"kUnitWords", Slice::kUnitWords},
+       HETD_CONSTANT(kSlice) HETD_CONSTANT(kSums) HETD_CONSTANT(kPartRows) HETD_CONSTANT(kVectors)
+           HETD_VECTORS(HETD_CONSTANT) HETD_UPDATES(HETD_CONSTANT) HETD_NUMBERS(HETD_CONSTANT)});
 #undef HETD_CONSTANT
   for (const char* file : kFiles) source += file;
   return source;
 }
 
 absl::Status ProductOnDevice(const Launch& launch) {
-  std::array<int64_t, kAgainst + 1> before = {};
+  std::array<int64_t, kProductNumbers + 1> before = {};
   before[kOffsets] = launch.scalars[kUnitBase].integer() * Slice::kUnitWords;
   before[kValues] = launch.scalars[kStepBase].integer() * kSlice;
   before[kIn] = launch.scalars[kColumnBase].integer();
@@ -54,7 +55,7 @@ absl::Status ProductOnDevice(const Launch& launch) {
   for (size_t i = 0; i < launch.tiles.size(); ++i) {
     arguments.insert(arguments.end(), {launch.tiles[i].memory, launch.tiles[i].offset - before[i]});
   }
-  if (launch.tiles.size() == kAgainst) {
+  for (size_t absent = launch.tiles.size(); absent < before.size(); ++absent) {
     arguments.insert(arguments.end(), {launch.tiles[kIn].memory, int64_t{-1}});
   }
   return Start(launch, "product", launch.tiles[kOut].rows, std::move(arguments));
@@ -76,6 +77,9 @@ absl::Status UpdateOnDevice(const Launch& launch) {
     const PlacedTile* const tile = (present >> vector & 1) != 0 ? ++last : sums;
     arguments.insert(arguments.end(), {tile->memory, tile->offset});
   }
+  const PlacedTile* const numbers = NumbersOf(launch);
+  arguments.insert(arguments.end(), {numbers != nullptr ? numbers->memory : sums->memory,
+                                     numbers != nullptr ? numbers->offset : int64_t{-1}});
   return Start(launch, "update", last->rows, std::move(arguments));
 }
 

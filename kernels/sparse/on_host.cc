@@ -94,6 +94,9 @@ struct Parts {
     const Real* const against =
         launch.tiles.size() > kAgainst ? Data<Real>(launch, kAgainst) : nullptr;
     const auto before = [&](ProductScalar at) { return launch.scalars[at].integer(); };
+    if (launch.tiles.size() > kProductNumbers && Data<Real>(launch, kProductNumbers)[kEnded] != 0) {
+      return;
+    }
     lanes sums[kSums] = {Real{0}, Real{0}, Real{0}};
     for (int64_t row = FirstRow(part, rows); row < end; row += kSlice) {
       const Slice slice = Data<Slice>(launch, kSlices)[row / kSlice];
@@ -125,8 +128,15 @@ struct Parts {
   static void Apply(const Launch& launch, int64_t part) {
     constexpr Use kUse = kUses[kThis];
     const int64_t present = launch.scalars[kPresent].integer();
-    const lanes a = static_cast<Real>(launch.scalars[kFirst].real());
-    const lanes b = static_cast<Real>(launch.scalars[kSecond].real());
+    const scheduler::PlacedTile* const tile_of_numbers = NumbersOf(launch);
+    const Real* const numbers =
+        tile_of_numbers != nullptr ? reinterpret_cast<Real*>(tile_of_numbers->host) : nullptr;
+    if (numbers != nullptr && numbers[kSkips] != 0) return;
+    const auto number = [&](Number in_tile, UpdateScalar given) {
+      return numbers != nullptr ? numbers[in_tile]
+                                : static_cast<Real>(launch.scalars[given].real());
+    };
+    const lanes a = number(kNumberA, kFirst), b = number(kNumberB, kSecond);
     Real* vectors[kVectors] = {};
     for (int k = 0, tile = 0; k < kVectors; ++k) {
       if ((present >> k & 1) != 0) vectors[k] = Data<Real>(launch, ++tile);
@@ -161,15 +171,16 @@ absl::Status Share(const Launch& launch, int which, int64_t rows) {
   const auto work = launch.tiles[0].type == scheduler::ElementType::kF32
                         ? Parts<float>::Select(which, kAll)
                         : Parts<double>::Select(which, kAll);
+  const int64_t parts = PartsOf(rows);
+  const int64_t chunks = ChunksOf(rows, which == kUpdates ? launch.tiles[kValues].cols * kSlice
+                                                          : rows * (std::ssize(launch.tiles) - 1));
   const auto body = [&](int64_t first, int64_t end) {
-    for (int64_t part = first; part < end; ++part) work(launch, part);
+    for (int64_t part = first * parts / chunks; part < end * parts / chunks; ++part) {
+      work(launch, part);
+    }
   };
-  // Less than this is done before a helper would arrive.
-  constexpr int64_t kLeastShared = 1 << 14;
-  if ((which == kUpdates ? launch.tiles[kValues].cols * kSlice : rows) >= kLeastShared) {
-    return launch.team->Share(PartsOf(rows), body);
-  }
-  body(0, PartsOf(rows));
+  if (chunks > 1) return launch.team->Share(chunks, body);
+  body(0, 1);
   return absl::OkStatus();
 }
 

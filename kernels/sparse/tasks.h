@@ -6,6 +6,7 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <cstdint>
 #include <string>
 
@@ -39,8 +40,28 @@ constexpr int64_t PartsOf(int64_t rows) {
   return std::min<int64_t>((rows - 1) / kPartRows + 1, kMostParts);
 }
 
-// out = A in. Its sums are out·against and out·out, and `against` may be left out.
-enum ProductTile : uint8_t { kOut, kSlices, kOffsets, kValues, kIn, kProductSums, kAgainst };
+// The CPU's workers take a task's parts in chunks of at least this many elements of vectors or
+// entries of the matrix. That is several microseconds, of which handing it out is a small part.
+inline constexpr int64_t kLeastChunk = 1 << 14;
+constexpr int64_t ChunksOf(int64_t rows, int64_t elements) {
+  return std::clamp<int64_t>(elements / kLeastChunk, 1, PartsOf(rows));
+}
+
+// A task that was queued before its scalars were known takes them from a last tile, of reals: an
+// update's two numbers, whether to skip an update, and whether to skip a product.
+#define HETD_NUMBERS(X) X(kNumberA) X(kNumberB) X(kSkips) X(kEnded)
+
+// out = A in. Its sums are out·against and out·out. The tiles from `against` on may be left out.
+enum ProductTile : uint8_t {
+  kOut,
+  kSlices,
+  kOffsets,
+  kValues,
+  kIn,
+  kProductSums,
+  kAgainst,
+  kProductNumbers
+};
 // Its scalars are where its tiles begin: the first step and unit, and the first column in `in`.
 enum ProductScalar : uint8_t { kStepBase, kUnitBase, kColumnBase };
 
@@ -63,6 +84,7 @@ enum ProductScalar : uint8_t { kStepBase, kUnitBase, kColumnBase };
 #define HETD_NAME(name, ...) name,
 enum Vector : uint8_t { HETD_VECTORS(HETD_NAME) kVectors };
 enum Update : uint8_t { HETD_UPDATES(HETD_NAME) kUpdates };
+enum Number : uint8_t { HETD_NUMBERS(HETD_NAME) kNumbers };
 #undef HETD_NAME
 
 constexpr int Bits(auto... vectors) { return ((1 << vectors) | ...); }
@@ -75,9 +97,15 @@ struct Use {
 inline constexpr Use kUses[] = {HETD_UPDATES(HETD_USE)};
 #undef HETD_USE
 
-// An update's tiles are its sums and then, in order, the vectors of the mask kPresent. A vector
-// that it reads and that is absent counts as ones.
+// An update's tiles are its sums and then, in order, the vectors of the mask kPresent, and perhaps
+// the numbers. A vector that it reads and that is absent counts as ones.
 enum UpdateScalar : uint8_t { kWhich, kPresent, kFirst, kSecond };
+
+// An update's tile of numbers, or null.
+inline const scheduler::PlacedTile* NumbersOf(const scheduler::Launch& update) {
+  const auto present = static_cast<uint64_t>(update.scalars[kPresent].integer());
+  return std::ssize(update.tiles) > 1 + std::popcount(present) ? &update.tiles.back() : nullptr;
+}
 
 // The variants: on_host.cc and on_device.cc.
 absl::Status ProductOnHost(const scheduler::Launch& launch);

@@ -1,5 +1,5 @@
 // What an iteration does to each element of its vectors `v`, for every back end. Each update fuses
-// all that can be done between two sums. krylov.cc says what the numbers `a` and `b` are.
+// all that can be done between two sums. steering.cl says what the numbers `a` and `b` are.
 
 FUNCTION void UpdateElement(int which, lanes a, lanes b, lanes* v, lanes* sums) {
   const real nothing = 0;
