@@ -8,15 +8,27 @@
 
 namespace hetd::executor {
 
+std::vector<Suspects::Entry>::iterator Suspects::Find(scheduler::RunId run,
+                                                      const std::string& name) {
+  return std::ranges::find_if(
+      running_, [&](const Entry& entry) { return entry.run == run && entry.name == &name; });
+}
+
 void Suspects::Add(scheduler::RunId run, const std::string& name) {
   const std::lock_guard lock(mutex_);
-  running_.emplace_back(run, &name);
+  if (const auto entry = Find(run, name); entry != running_.end()) {
+    ++entry->count;
+    return;
+  }
+  running_.push_back({run, &name});
   Publish();
 }
 
 void Suspects::Remove(scheduler::RunId run, const std::string& name) {
   const std::lock_guard lock(mutex_);
-  running_.erase(std::ranges::find(running_, std::pair(run, &name)));
+  const auto entry = Find(run, name);
+  if (--entry->count > 0) return;
+  running_.erase(entry);
   Publish();
 }
 
@@ -38,7 +50,7 @@ std::string Suspects::Of(scheduler::RunId run) {
 std::string Suspects::Names(std::optional<scheduler::RunId> run) const {
   absl::InlinedVector<const std::string*, 4> listed;
   std::string names;
-  for (const auto& [owner, name] : running_) {
+  for (const auto& [owner, name, count] : running_) {
     if (owner != run.value_or(owner) || std::ranges::count(listed, name) > 0) continue;
     absl::StrAppend(&names, listed.empty() ? "" : ", ", *name);
     listed.push_back(name);

@@ -4,7 +4,6 @@
 #include <mutex>
 #include <optional>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include "scheduler/watcher.h"
@@ -33,13 +32,21 @@ class Suspects final : public scheduler::Watcher {
              const absl::Status& outcome) override;
 
  private:
+  // One for all the workers that run the same code, so that a task's cost does not grow with them.
+  struct Entry {
+    scheduler::RunId run;
+    const std::string* name;
+    int count = 1;
+  };
+
+  std::vector<Entry>::iterator Find(scheduler::RunId run, const std::string& name);
   std::string Names(std::optional<scheduler::RunId> run) const;
   void Publish();
 
   link::DemandPage& page_;
   Outbox& outbox_;
   std::mutex mutex_;
-  std::vector<std::pair<scheduler::RunId, const std::string*>> running_;
+  std::vector<Entry> running_;
 };
 
 }  // namespace hetd::executor
