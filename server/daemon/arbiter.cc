@@ -63,7 +63,10 @@ Arbiter::Arbiter(v1::Inventory inventory, Options options)
     in_service_ |= Only(device);
     if (!inventory_.devices(device).is_host()) continue;
     host_ = device;
-    const auto cores = static_cast<int>(inventory_.devices(device).workers());
+    const v1::Device& host = inventory_.devices(device);
+    core_map_ = CoreMap({host.worker_nodes().begin(), host.worker_nodes().end()},
+                        {host.worker_caches().begin(), host.worker_caches().end()});
+    const auto cores = static_cast<int>(host.workers());
     owners_.resize(std::clamp(options.most_cores, 0, std::min<int>(cores, link::kMaxCores)));
   }
 }

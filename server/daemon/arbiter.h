@@ -19,6 +19,7 @@
 #include "base/descriptor.h"
 #include "hetd/v1/hetd.pb.h"
 #include "scheduler/fair_share.h"
+#include "server/daemon/core_map.h"
 #include "server/daemon/seat.h"
 
 namespace hetd::daemon {
@@ -111,6 +112,7 @@ class Arbiter {
   const std::function<double()> clock_;
   const double long_idle_;
   int host_ = -1;
+  CoreMap core_map_;
 
   std::mutex mutex_;
   std::list<std::shared_ptr<Seat>> seats_;

@@ -51,27 +51,24 @@ void Arbiter::Divide() {
   for (Seat* seat : busy_) Lease(*seat);
 }
 
-// A job keeps the cores that it has, for their caches.
 void Arbiter::DivideCores() {
   std::vector<FairShare::Claim> claims;
   claims.reserve(busy_.size());
   for (const Seat* seat : busy_) claims.push_back(ClaimOf(*seat, seat->cores_wanted, seat->cores));
   const int units = Has(in_service_, host_) ? static_cast<int>(owners_.size()) : 0;
   const std::vector<int> given = shares_[host_].Divide(units, claims);
-  for (size_t i = 0; i < busy_.size(); ++i) {
-    Seat& seat = *busy_[i];
-    for (auto owner = owners_.rbegin(); seat.cores > given[i]; ++owner) {
-      if (*owner != &seat) continue;
-      *owner = nullptr;
-      --seat.cores;
+  if (std::ranges::equal(busy_, given, {}, &Seat::cores)) return;
+
+  std::vector<int> jobs(owners_.size(), CoreMap::kNobody);
+  for (int job = 0; job < std::ssize(busy_); ++job) {
+    if (std::exchange(busy_[job]->cores, given[job]) == 0) continue;
+    for (size_t core = 0; core < owners_.size(); ++core) {
+      if (owners_[core] == busy_[job]) jobs[core] = job;
     }
   }
-  auto free = owners_.begin();
-  for (size_t i = 0; i < busy_.size(); ++i) {
-    for (Seat& seat = *busy_[i]; seat.cores < given[i]; ++seat.cores) {
-      *(free = std::find(free, owners_.end(), nullptr)) = &seat;
-    }
-  }
+  std::ranges::transform(core_map_.Assign(given, jobs), owners_.begin(), [this](int job) {
+    return job == CoreMap::kNobody ? nullptr : busy_[job];
+  });
 }
 
 void Arbiter::DivideAccelerator(int device) {
@@ -100,9 +97,12 @@ void Arbiter::Lease(Seat& seat) {
     cores[core] = !seat.is_busy || owner == &seat || owner == nullptr || owner->is_asleep;
     may_grow &= owner != nullptr;
   }
-  if (const auto other = std::find(cores.begin(), cores.end(), false);
-      may_grow && other != cores.end()) {
-    *other = true;
+  // The next after its own, which is likely to share their cache.
+  const size_t own = std::ranges::find(owners_, &seat) - owners_.begin();
+  for (size_t i = 0; i < cores.size() && may_grow; ++i) {
+    const size_t core = (own + i) % cores.size();
+    may_grow = cores[core];
+    cores[core] = true;
   }
   const int before =
       std::exchange(seat.cores_leased, static_cast<int>(std::ranges::count(cores, true)));

@@ -24,7 +24,7 @@ Job::Job(Parts parts)
       account_(*parts.permit),
       permit_(std::move(parts.permit)),
       budget_("the job_memory limit", account_.quotas().job_memory, &account_.memory()),
-      memory_(std::make_unique<JobMemory>(budget_, parts.last_buffer_id)),
+      memory_(std::make_unique<JobMemory>(budget_, parts.last_buffer_id, parts.pages)),
       names_(parts.names),
       publisher_(names_, account_, *memory_, *executor_,
                  [this](v1::Response response) { Answer(std::move(response)); }),

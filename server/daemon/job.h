@@ -34,6 +34,7 @@ class Job {
     NameTable& names;
     absl::Status may_load;              // Whether it may bring code of its own.
     std::function<void()> on_finished;  // Called from the job's thread, as its last act.
+    PageSupplier* pages = nullptr;
   };
 
   explicit Job(Parts parts);

@@ -12,6 +12,7 @@
 #include "base/status_macros.h"
 #include "proto/chunks.h"
 #include "server/daemon/shared_memory.h"
+#include "server/messages/buffer_shape.h"
 
 namespace hetd::daemon {
 namespace {
@@ -115,7 +116,7 @@ absl::Status JobMemory::PlaceShared(uint64_t count, Created& created) {
                      "segments: one for each buffer above 256 KiB, or per 16 small ones");
     }
     lock.unlock();
-    HETD_ASSIGN_OR_RETURN(fresh.emplace_back(), MakeSegment(slot_bytes, slots));
+    HETD_ASSIGN_OR_RETURN(fresh.emplace_back(), MakeSegment(shape->spec, slot_bytes, slots));
     lock.lock();
   }
 
@@ -141,10 +142,13 @@ absl::Status JobMemory::PlaceShared(uint64_t count, Created& created) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<JobMemory::Segment> JobMemory::MakeSegment(uint64_t slot_bytes, uint32_t slots) {
+absl::StatusOr<JobMemory::Segment> JobMemory::MakeSegment(const v1::BufferSpec& spec,
+                                                          uint64_t slot_bytes, uint32_t slots) {
   Segment segment{.slot_bytes = slot_bytes, .slots = slots};
   HETD_ASSIGN_OR_RETURN(segment.charge, budget_.Take(slot_bytes * slots));
-  HETD_ASSIGN_OR_RETURN(segment.memory, CreateSharedMemory("hetd-buffers", slot_bytes * slots));
+  const auto shape = slots == 1 ? std::optional(messages::ShapeOf(spec)) : std::nullopt;
+  HETD_ASSIGN_OR_RETURN(segment.memory,
+                        CreateSharedMemory("hetd-buffers", slot_bytes * slots, supplier_, shape));
   // One that has a single buffer is sealed against writing if that is published.
   if (slots > 1) HETD_RETURN_IF_ERROR(SealForGood(segment.memory));
   segment.free_slots.reserve(slots);

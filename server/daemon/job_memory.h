@@ -16,6 +16,7 @@
 #include "hetd/internal/executor.pb.h"
 #include "server/daemon/memory_budget.h"
 #include "server/daemon/name_table.h"
+#include "server/daemon/page_supplier.h"
 
 namespace hetd::daemon {
 
@@ -35,8 +36,9 @@ class JobMemory {
   };
 
   // Buffer ids come from `last_id`, which all jobs share, so that another job's id is an error.
-  JobMemory(MemoryBudget& budget, std::atomic<uint64_t>& last_id)
-      : budget_(budget), last_id_(last_id) {}
+  // `supplier` may be null.
+  JobMemory(MemoryBudget& budget, std::atomic<uint64_t>& last_id, PageSupplier* supplier = nullptr)
+      : budget_(budget), last_id_(last_id), supplier_(supplier) {}
 
   // Checks the request, and makes all of the buffers or none.
   absl::StatusOr<Created> Create(const v1::CreateBuffers& request);
@@ -89,11 +91,13 @@ class JobMemory {
 
   absl::Status PlaceScratch(uint64_t count, Created& created);
   absl::Status PlaceShared(uint64_t count, Created& created);
-  absl::StatusOr<Segment> MakeSegment(uint64_t slot_bytes, uint32_t slots);
+  absl::StatusOr<Segment> MakeSegment(const v1::BufferSpec& spec, uint64_t slot_bytes,
+                                      uint32_t slots);
   v1::Placement& Record(Buffer buffer, Created& created);
 
   MemoryBudget& budget_;
   std::atomic<uint64_t>& last_id_;
+  PageSupplier* const supplier_;
 
   std::mutex mutex_;
   bool closed_ = false;

@@ -99,6 +99,7 @@ Node::Node(Config config, v1::Inventory inventory, Descriptor changes)
       names_(accounts_, [this] { NoteChange(); }),
       arbiter_(inventory_,
                {OwnCgroupLimits().cores, static_cast<double>(config_.idle_release_seconds)}),
+      pages_(inventory_, OwnCgroupLimits().cores),
       spares_(config_.spare_executors,
               [this](uid_t user) -> Spares::Started {
                 HETD_ASSIGN_OR_RETURN(internal::Launch launch,
@@ -179,7 +180,8 @@ absl::StatusOr<v1::OpenJobResponse> Node::OpenJob(uid_t user, const v1::OpenJobR
   Job::Parts parts{.last_buffer_id = last_buffer_id_,
                    .names = names_,
                    .may_load = MayLoad(user),
-                   .on_finished = [this] { NoteChange(); }};
+                   .on_finished = [this] { NoteChange(); },
+                   .pages = &pages_};
   HETD_ASSIGN_OR_RETURN(parts.permit, account.OpenJob());
   {
     const std::lock_guard lock(mutex_);

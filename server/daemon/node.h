@@ -114,6 +114,7 @@ class Node {
   NameTable names_;
   std::unique_ptr<store::Store> store_;  // Null for a daemon that exits when idle.
   Arbiter arbiter_;
+  PageSupplier pages_;
   std::atomic<uint64_t> last_buffer_id_ = 0;
 
   std::mutex diagnosis_mutex_;

@@ -2,16 +2,20 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "absl/status/statusor.h"
 #include "base/descriptor.h"
+#include "server/daemon/page_supplier.h"
 
 namespace hetd::daemon {
 
 // A memfd of zeros. Its pages are reserved, so that touching them cannot fail later, and its size
 // is sealed, so that nobody can cut it short under another's mapping. More seals can still be
-// added.
-absl::StatusOr<Descriptor> CreateSharedMemory(const char* name, uint64_t bytes);
+// added. The last two are for PageSupplier::Supply.
+absl::StatusOr<Descriptor> CreateSharedMemory(
+    const char* name, uint64_t bytes, PageSupplier* supplier = nullptr,
+    const std::optional<scheduler::Buffer::Shape>& shape = std::nullopt);
 
 // Adds `seals`, and forbids any more.
 absl::Status SealForGood(const Descriptor& memory, int seals = 0);

@@ -7,28 +7,10 @@
 #include "absl/strings/str_cat.h"
 #include "base/byte_count.h"
 #include "base/status_macros.h"
+#include "server/messages/buffer_shape.h"
 
 namespace hetd::executor {
 namespace {
-
-using scheduler::ElementType;
-
-ElementType TypeOf(v1::ElementType type) {
-  switch (type) {
-    case v1::ELEMENT_TYPE_F32:
-      return ElementType::kF32;
-    case v1::ELEMENT_TYPE_I32:
-      return ElementType::kI32;
-    case v1::ELEMENT_TYPE_I64:
-      return ElementType::kI64;
-    case v1::ELEMENT_TYPE_COMPLEX_F32:
-      return ElementType::kComplexF32;
-    case v1::ELEMENT_TYPE_COMPLEX_F64:
-      return ElementType::kComplexF64;
-    default:
-      return ElementType::kF64;
-  }
-}
 
 absl::Status NoSuchBuffer(uint64_t id) {
   return absl::NotFoundError(
@@ -102,10 +84,7 @@ absl::StatusOr<std::shared_ptr<std::byte>> BufferTable::Storage(
 
 absl::Status BufferTable::Add(const internal::AddBuffers& request) {
   const v1::BufferSpec& spec = request.spec();
-  scheduler::Buffer::Shape shape{TypeOf(spec.type()), static_cast<int64_t>(spec.rows()),
-                                 static_cast<int64_t>(spec.cols()),
-                                 static_cast<int64_t>(spec.stride())};
-  if (spec.row_major()) std::swap(shape.rows, shape.cols);
+  const scheduler::Buffer::Shape shape = messages::ShapeOf(spec);
 
   for (const v1::Placement& placement : request.buffers().placements()) {
     HETD_ASSIGN_OR_RETURN(std::shared_ptr<std::byte> storage, Storage(request, placement));

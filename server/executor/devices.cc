@@ -49,6 +49,8 @@ v1::Device& List(const DeviceInfo& info, const std::string& memory_mode_reason,
   for (const auto mode : info.memory_modes) device.add_memory_modes(backends::NameOf(mode));
   device.set_memory_mode_reason(memory_mode_reason);
   device.set_shares_cores(info.shares_cores);
+  device.mutable_worker_nodes()->Assign(info.worker_nodes.begin(), info.worker_nodes.end());
+  device.mutable_worker_caches()->Assign(info.worker_caches.begin(), info.worker_caches.end());
   return device;
 }
 

@@ -6,7 +6,7 @@ endif()
 foreach(suite test_box test_cg test_dense.DenseTest test_dense.OnBothTest test_dense.OnOpenClTest
               test_drop_in test_fem test_files test_gmsh test_methods test_netlib test_refusals
               test_cut_link test_package test_remote test_scheduling test_sharing test_simulate
-              test_stored test_vessel ${with_package})
+              test_stored test_topology test_vessel ${with_package})
   add_test(NAME commands.${suite} COMMAND ${python} -m unittest -v ${suite}
     WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
   list(APPEND tests commands.${suite})

@@ -3,7 +3,13 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <array>
+#include <list>
+#include <random>
+#include <string>
 #include <utility>
+#include <vector>
 
 #include "gtest/gtest.h"
 #include "tests/support/status_matchers.h"
@@ -156,6 +162,107 @@ TEST_F(ArbiterTest, AnExecutorCannotWriteItsLease) {
   EXPECT_FALSE(Mapping::Shared(page, 4096, Mapping::Protection::kReadWrite).ok());
   EXPECT_EQ(pwrite(page, "x", 1, 0), -1);
   EXPECT_EQ(mprotect(tenant.lease.data(), 4096, PROT_READ | PROT_WRITE), -1);
+}
+
+// A made-up processor.
+struct Cores {
+  int count, in_node, in_cache;
+
+  std::vector<int> Labels(int size) const {
+    std::vector<int> labels(count);
+    for (int core = 0; core < count; ++core) labels[core] = core / size;
+    return labels;
+  }
+  CoreMap Map() const { return {Labels(in_node), Labels(in_cache)}; }
+  v1::Inventory Inventory() const {
+    v1::Inventory inventory;
+    v1::Device& host = *inventory.add_devices();
+    host.set_is_host(true);
+    host.set_workers(count);
+    for (const int node : Labels(in_node)) host.add_worker_nodes(node);
+    for (const int cache : Labels(in_cache)) host.add_worker_caches(cache);
+    return inventory;
+  }
+};
+
+// Of the blocks of so many cores, how many are all the job's.
+int WholeBlocks(const std::vector<int>& jobs, int job, int size) {
+  int whole = 0;
+  for (auto block = jobs.begin(); block != jobs.end(); block += size) {
+    whole += std::count(block, block + size, job) == size ? 1 : 0;
+  }
+  return whole;
+}
+
+class TopologyTest : public testing::TestWithParam<Cores> {};
+INSTANTIATE_TEST_SUITE_P(MadeUp, TopologyTest,
+                         testing::Values(Cores{16, 16, 4}, Cores{64, 16, 8}, Cores{112, 56, 56},
+                                         Cores{192, 24, 8}),
+                         [](const auto& test) { return std::to_string(test.param.count); });
+
+TEST_P(TopologyTest, JobsThatComeAndGoLeaveNoFragments) {
+  const Cores cores = GetParam();
+  const CoreMap map = cores.Map();
+  std::mt19937 random(1);
+  std::vector<int> jobs(cores.count, CoreMap::kNobody);
+  for (int round = 0; round < 300; ++round) {
+    // Any division of the caches among some of six jobs, or every other time of the cores.
+    const int unit = round % 2 == 0 ? cores.in_cache : 1;
+    std::vector<int> counts(6);
+    for (int left = cores.count / unit; left > 0;) {
+      const int more = 1 + static_cast<int>(random() % left);
+      counts[random() % counts.size()] += more * unit;
+      left -= more;
+    }
+    jobs = map.Assign(counts, jobs);
+    for (int job = 0; job < std::ssize(counts); ++job) {
+      ASSERT_EQ(std::ranges::count(jobs, job), counts[job]);
+      ASSERT_EQ(WholeBlocks(jobs, job, cores.in_node), counts[job] / cores.in_node);
+      if (unit > 1) {
+        ASSERT_EQ(WholeBlocks(jobs, job, unit), counts[job] / unit);
+      }
+    }
+  }
+}
+
+TEST_P(TopologyTest, SharesAreFairCompactAndSteady) {
+  const Cores cores = GetParam();
+  double now = 1000;
+  MemoryBudget node("the node", 100);
+  std::list<Account> accounts;
+  Arbiter arbiter(cores.Inventory(), {.clock = [&] { return now; }});
+  constexpr std::array kWeights = {1.0, 2.0, 4.0};
+  std::vector<Tenant> tenants;
+  for (const double weight : kWeights) {
+    Account& account = accounts.emplace_back(accounts.size() + 1, Quotas{.weight = weight}, node);
+    tenants.emplace_back(arbiter, account).Submit();
+    tenants.back().claims().awake[0] = cores.count;
+  }
+  constexpr int kTicks = 1000;
+  std::array<double, kWeights.size()> held = {};
+  std::vector<int> before(cores.count);
+  int moved = 0;
+  for (int tick = 0; tick < kTicks; ++tick) {
+    now += 0.01;
+    arbiter.Tick();
+    std::vector<int> jobs(cores.count, CoreMap::kNobody);
+    for (int job = 0; job < std::ssize(tenants); ++job) {
+      for (int core = 0; core < cores.count; ++core) {
+        if (!tenants[job].page().HoldsCore(core)) continue;
+        ASSERT_EQ(std::exchange(jobs[core], job), CoreMap::kNobody);
+        moved += tick > 0 && before[core] != job ? 1 : 0;
+      }
+      const int count = tenants[job].Cores();
+      held[job] += count;
+      ASSERT_EQ(WholeBlocks(jobs, job, cores.in_node), count / cores.in_node);
+      ASSERT_GE(WholeBlocks(jobs, job, cores.in_cache), count / cores.in_cache - 1);
+    }
+    before = jobs;
+  }
+  for (size_t job = 0; job < held.size(); ++job) {
+    EXPECT_NEAR(held[job] / (kTicks * cores.count * kWeights[job] / 7), 1, 0.01);
+  }
+  EXPECT_LT(moved, kTicks / 2) << "cores change hands too often";
 }
 
 TEST(AccountTest, RatesRefuseAndThenRecover) {

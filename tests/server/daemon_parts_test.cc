@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <linux/mempolicy.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -131,6 +132,39 @@ TEST(SharedMemoryTest, LargeBuffersAreInterleavedOverTheNumaNodes) {
     GTEST_SKIP() << "this kernel or container has no memory policies";
   }
   EXPECT_EQ(policy, MPOL_INTERLEAVE);
+}
+
+// Of a made-up processor, whose second node no machine has.
+TEST(SharedMemoryTest, AMatrixIsReservedAndZeroedInStripesThatPreferTheirNodes) {
+  v1::Inventory inventory;
+  v1::Device& host = *inventory.add_devices();
+  host.set_is_host(true);
+  host.set_workers(4);
+  for (const int number : {0, 0, 1000, 1000}) host.add_worker_nodes(number);
+  PageSupplier supplier(inventory, /*most_cores=*/4);
+  constexpr int64_t kRows = 4096, kCols = 2049, kColumnBytes = 8 * kRows;
+  constexpr int64_t kBytes = kCols * kColumnBytes;
+  ASSERT_OK_AND_ASSIGN(const Descriptor memory,
+                       CreateSharedMemory("test", kBytes, &supplier,
+                                          scheduler::Buffer::Shape{scheduler::ElementType::kF64,
+                                                                   kRows, kCols, kRows}));
+  struct stat file = {};
+  ASSERT_EQ(fstat(memory.get(), &file), 0);
+  EXPECT_EQ(file.st_size, kBytes);
+  EXPECT_GE(file.st_blocks * 512, kBytes);
+  ASSERT_OK_AND_ASSIGN(const Mapping mapping,
+                       Mapping::Shared(memory.get(), kBytes, Mapping::Protection::kReadOnly));
+  for (int64_t col = 0; col < kCols; ++col) {
+    ASSERT_EQ(mapping.data()[col * kColumnBytes], std::byte{0});
+  }
+  for (const int64_t col : {0, 511, 512, 1023, 1024, 1536, 2048}) {
+    int policy = MPOL_DEFAULT;
+    if (syscall(SYS_get_mempolicy, &policy, nullptr, 0, mapping.data() + col * kColumnBytes,
+                MPOL_F_ADDR) != 0) {
+      GTEST_SKIP() << "this kernel or container has no memory policies";
+    }
+    EXPECT_EQ(policy, col / 512 % 2 == 0 ? MPOL_PREFERRED : MPOL_INTERLEAVE) << "column " << col;
+  }
 }
 
 }  // namespace
