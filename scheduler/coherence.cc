@@ -313,10 +313,13 @@ void Coherence::Approach(Buffer& buffer, const Rect& part, Copies& copies, Repli
 
 std::shared_ptr<Transfer> Coherence::PlanTransfer(Buffer& buffer, const Rect& part, Copies& copies,
                                                   Replica* from, Replica* to, Request& request) {
-  auto transfer = std::make_shared<Transfer>(buffer, part, from, to);
-  request.planned.push_back(transfer);
-  copies.push_back({to, transfer});
-  return transfer;
+  // Each download to pages that are not pinned keeps the caller waiting.
+  Transfers& planned = request.planned;
+  if (to != nullptr || planned.empty() || !planned.back()->Extend(buffer, part, from, to)) {
+    planned.push_back(std::make_shared<Transfer>(buffer, part, from, to));
+  }
+  copies.push_back({to, planned.back()});
+  return planned.back();
 }
 
 bool Coherence::IsReady(Operands operands, int space) {

@@ -154,17 +154,20 @@ bool Graph::Release(Task* task, const Flight* flight) {
 bool Graph::Launch(Task* task, const std::shared_ptr<Flight>& flight, TaskList& followers) {
   const std::lock_guard lock(task->lock);
   task->flight = flight;
-  bool are_bound = !task->successors.empty();
+  bool has_bound = false, has_other = false;
   for (const Task::Edge& edge : task->successors) {
     Task& successor = *edge.successor;
     const bool may_follow = MayFollow(successor, flight.get());
-    are_bound = are_bound && may_follow && successor.ahead.is_bound;
+    // A view of a factorisation comes after most of its tasks, and can do with a later one's end.
+    const HostAction* const action = successor.call.action.get();
+    if (action != nullptr && !action->suspends_stream) continue;
+    (may_follow && successor.ahead.is_bound ? has_bound : has_other) = true;
     if (!may_follow) continue;
     const std::lock_guard theirs(successor.lock);
     successor.leads.push_back(flight);
     if (Claim(successor)) followers.push_back(&successor);
   }
-  return are_bound;
+  return has_bound && !has_other;
 }
 
 std::optional<Flights> Graph::LeadsOf(Task& task, int device) {

@@ -34,7 +34,7 @@ class Graph {
   static bool Start(Task* task) { return Release(task, nullptr); }
 
   // The task's work is queued, and others may be queued behind it. Appends those that become
-  // followers. Returns whether all its successors are bound to its device, and it has some.
+  // followers. Returns whether it has successors other than views, and all are bound to its device.
   static bool Launch(Task* task, const std::shared_ptr<Flight>& flight, TaskList& followers);
   // What a task that has been given out must wait for, which is nothing if it is ready. No result
   // if it has to wait on the host: it has failed, or its leads are not on `device`.

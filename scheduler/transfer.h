@@ -42,6 +42,15 @@ class Transfer final : public Event {
   Replica* to() const { return to_; }
   int64_t bytes() const { return part_.size() * SizeOf(buffer_.type()); }
 
+  // Before Start, by whoever made it: takes in these elements too, if they continue its columns.
+  bool Extend(const Buffer& buffer, const Rect& part, const Replica* from, const Replica* to) {
+    if (&buffer != &buffer_ || from != from_ || to != to_ || part.col != part_.col ||
+        part.cols != part_.cols || part.row != part_.end_row()) {
+      return false;
+    }
+    part_.rows += part.rows;
+    return true;
+  }
   // Once, by whoever made it. A failure ends it. Returns whether it had to pin pages.
   bool Start(const Route& route);
 
@@ -62,7 +71,7 @@ class Transfer final : public Event {
   absl::Status End(absl::Status status);
 
   Buffer& buffer_;
-  const Rect part_;
+  Rect part_;
   Replica* const from_;
   Replica* const to_;
 

@@ -7,6 +7,9 @@ hetd_test(conformance_test
     hetd_level_zero_double_setup hetd_opencl hetd_opencl_headers hetd_probe hetd_test_runtime
     hetd_user_kernels)
 
+hetd_test(waits_test SOURCES waits_test.cc
+  LIBRARIES hetd_gpu_double_setup hetd_kernels hetd_test_runtime)
+
 foreach(suite IN ITEMS Device Accelerator Loop Vector Matrix Lu)
   add_test(NAME Oclgrind.${suite}Test
     COMMAND ${PROJECT_SOURCE_DIR}/tools/oclgrind.sh $<TARGET_FILE:conformance_test> ${suite}Test)

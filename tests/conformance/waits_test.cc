@@ -1,0 +1,243 @@
+// How often the host waits for a GPU, and what it copies unpinned, as counted by CUDA's double.
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <cmath>
+#include <memory>
+#include <random>
+#include <string>
+#include <vector>
+
+#include "base/mapping.h"
+#include "base/status_macros.h"
+#include "gtest/gtest.h"
+#include "kernels/catalog.h"
+#include "kernels/lbm/lattice.h"
+#include "kernels/sparse/tasks.h"
+#include "tests/doubles/gpu/setup.h"
+#include "tests/scheduler/rig.h"
+#include "tests/support/files.h"
+#include "tests/support/status_matchers.h"
+
+namespace hetd::test {
+namespace {
+
+using scheduler::Buffer;
+using scheduler::Call;
+using scheduler::ElementType;
+using scheduler::Scalar;
+using scheduler::Tile;
+using enum ElementType;
+
+Scalar Int(int64_t value) { return Scalar::Integer(value); }
+
+template <typename T = double>
+T& At(const Tile& tile, int64_t row, int64_t col = 0) {
+  return *reinterpret_cast<T*>(tile.buffer->At({row, col, 1, 1}));
+}
+
+class WaitsTest : public testing::Test {
+ protected:
+  // The same tasks, each of which is waited for.
+  static constexpr char kWaitingPolicy[] = "round-robin";
+
+  Tile Make(ElementType type, int64_t rows, int64_t cols = 1) {
+    return Tile::Of(*buffers_.emplace_back(Buffer::Scratch("a", type, rows, cols)));
+  }
+
+  // Runs an algorithm and brings home all that it writes, as one run. Sets `waits_`.
+  absl::Status Do(const std::string& name, const std::vector<Tile>& tiles,
+                  const std::vector<Scalar>& scalars, const char* policy = "") {
+    Call call{.kernel = catalog_.Find(name)};
+    for (const Tile& tile : tiles) call.operands.push_back({tile});
+    call.scalars.assign(scalars.begin(), scalars.end());
+    HETD_RETURN_IF_ERROR(Bind(call));
+    const auto operands = call.operands;
+    std::vector<Call> calls = Program(std::move(call));
+    for (const auto& [tile, access] : operands) {
+      if (!Writes(access)) continue;
+      calls.push_back({.operands = {{tile, scheduler::Access::kRead}},
+                       .action = std::make_unique<scheduler::HostAction>()});
+    }
+    const int64_t before = driver_.calls(doubles::Driver::kHostWait);
+    const scheduler::RunReport report = rig_.Start(std::move(calls), scheduler::kAllDevices,
+                                                   **rig_.runtime().policies().Find(policy))
+                                            .report.get();
+    waits_ = driver_.calls(doubles::Driver::kHostWait) - before;
+    if (*policy == '\0') RecordProperty(name + "_waits", static_cast<int>(waits_));
+    return OutcomeOf(report);
+  }
+
+  doubles::Driver& driver_ = doubles::GpuDouble::Cuda().engine();
+  TemporaryDirectory cache_;
+  const kernels::Catalog catalog_;
+  Rig rig_{doubles::GpuDouble::Cuda().Discover({.cache_directory = cache_.path()}).value()};
+  std::vector<std::shared_ptr<Buffer>> buffers_;
+  int64_t waits_ = 0;
+};
+
+// A tridiagonal system, which takes about as many iterations as it has rows.
+class SolverWaitsTest : public WaitsTest {
+ protected:
+  static constexpr int64_t kRows = 336, kSlices = kRows / sparse::kSlice;
+
+  void Build(double below, double middle, double above) {
+    stencil_ = {below, middle, above};
+    std::mt19937 random(1);
+    for (int64_t row = 0; row < kRows; ++row) {
+      const auto slice = static_cast<int32_t>(row / sparse::kSlice);
+      At<sparse::Slice>(table_, 0, slice) = {3 * slice, 3 * slice, 3, 0, kRows - 1};
+      for (int64_t step = 0; step < 3; ++step) {
+        const int64_t col = row + step - 1, inside = std::clamp<int64_t>(col, 0, kRows - 1);
+        (&At<uint16_t>(offsets_, 0, 3 * slice + step))[row % sparse::kSlice] = inside;
+        At(values_, row % sparse::kSlice, 3 * slice + step) = col == inside ? stencil_[step] : 0;
+      }
+      At(b_, row) = std::uniform_real_distribution(-1.0, 1.0)(random);
+    }
+  }
+
+  // x, and then the iterations and the residual.
+  absl::StatusOr<std::vector<double>> Solve(const std::string& method, const char* policy = "") {
+    const Tile x = Make(kF64, kRows), outcome = Make(kF64, 2);
+    HETD_RETURN_IF_ERROR(Do(method,
+                            {table_, offsets_, values_, b_, x, Make(kF64, kRows),
+                             Make(kF64, kRows, method == "cg" ? 3 : 6), outcome},
+                            {Scalar::Real(1e-9), Int(2000), Int(0)}, policy));
+    std::vector<double> result(&At(x, 0), &At(x, 0) + kRows);
+    result.insert(result.end(), {At(outcome, 0), At(outcome, 1)});
+    return result;
+  }
+
+  void ExpectFewWaitsAndTheSameBits(const std::string& method) {
+    const absl::StatusOr<std::vector<double>> waited = Solve(method, kWaitingPolicy);
+    ASSERT_OK(waited.status());
+    const double iterations = (*waited)[kRows];
+    EXPECT_GE(waits_, 2 * iterations) << "the double does count";
+    const absl::StatusOr<std::vector<double>> x = Solve(method);
+    ASSERT_OK(x.status());
+    EXPECT_EQ(*x, *waited);
+    EXPECT_LE(8 * waits_, iterations);
+    RecordProperty("iterations", static_cast<int>(iterations));
+    for (int64_t row = 0; row < kRows; ++row) {
+      const double product = (row > 0 ? stencil_[0] * (*x)[row - 1] : 0) + stencil_[1] * (*x)[row] +
+                             (row + 1 < kRows ? stencil_[2] * (*x)[row + 1] : 0);
+      ASSERT_NEAR(product, At(b_, row), 2e-8) << row;
+    }
+  }
+
+  std::vector<double> stencil_;
+  const Tile table_ = Make(kI32, sparse::Slice::kWords, kSlices);
+  const Tile offsets_ = Make(kI32, sparse::Slice::kUnitWords, 3 * kSlices);
+  const Tile values_ = Make(kF64, sparse::kSlice, 3 * kSlices);
+  const Tile b_ = Make(kF64, kRows);
+};
+
+TEST_F(SolverWaitsTest, CgWaitsOnceInEightIterationsAtMost) {
+  Build(-1, 2, -1);
+  ExpectFewWaitsAndTheSameBits("cg");
+}
+
+TEST_F(SolverWaitsTest, BicgstabDoesToo) {
+  Build(-1.01, 2, -0.99);
+  ExpectFewWaitsAndTheSameBits("bicgstab");
+}
+
+TEST_F(SolverWaitsTest, ABreakdownInABatchIsFoundAtItsOwnIteration) {
+  Build(-1, 1.98, -1);
+  const absl::Status waited = Solve("cg", kWaitingPolicy).status();
+  EXPECT_THAT(waited, FailsWith(absl::StatusCode::kFailedPrecondition, "not positive definite"));
+  EXPECT_EQ(Solve("cg").status(), waited);
+}
+
+class LatticeWaitsTest : public WaitsTest {
+ protected:
+  static constexpr int64_t kSteps = 256;
+
+  // With no walls, each step adds the force to every cell's momentum.
+  absl::Status Accelerate(int64_t slabs) {
+    constexpr int64_t kLayers = 12;
+    constexpr double kForce = 1e-6;
+    constexpr lbm::Shape kShape{kF64, 9, 6, 1};
+    const Tile f = Make(kF64, kShape.populations_in_layer(), kLayers);
+    const Tile words = Make(kI32, kShape.words_in_layer(), kLayers);
+    const auto population = [&](int64_t layer, int64_t x, int k) -> double& {
+      return At(f, k * kShape.pitch() + x, layer);
+    };
+    for (int64_t i = 0; i < kLayers * kShape.pitch(); ++i) {
+      const int64_t layer = i / kShape.pitch(), x = i % kShape.pitch();
+      At<int32_t>(words, x, layer) = x < kShape.width ? 0 : lbm::kSolid;
+      for (int k = 0; k < 9; ++k) {
+        population(layer, x, k) = k == 0 ? 4. / 9 : k < 5 ? 1. / 9 : 1. / 36;
+      }
+    }
+    HETD_RETURN_IF_ERROR(Do(
+        "lbm_steps",
+        {f, words, Make(kI32, 4), Make(kF64, lbm::kLinkValues), Make(kF64, 1), Make(kI64, 1)},
+        {Int(9), Int(kShape.width), Int(1), Int(slabs), Scalar::Real(kForce), Int(0), Int(0),
+         Int(kSteps), Scalar::Real(0.8), Scalar::Real(0.8), Int(0), Int(0), Int(0)}));
+    for (int64_t layer = 0; layer < kLayers; ++layer) {
+      double momentum = 0;
+      for (int pair = 0; pair < 4; ++pair) {
+        momentum += lbm::kPairs2d[pair][0] *
+                    (population(layer, 2, 2 * pair + 1) - population(layer, 2, 2 * pair + 2));
+      }
+      EXPECT_NEAR(momentum, kSteps * kForce, 1e-12);
+    }
+    return absl::OkStatus();
+  }
+};
+
+TEST_F(LatticeWaitsTest, ItWaitsOnceInEightStepsAtMost) {
+  for (const int64_t slabs : {0, 3}) {
+    ASSERT_OK(Accelerate(slabs));
+    EXPECT_LE(8 * waits_, kSteps) << slabs << " slabs";
+  }
+}
+
+TEST_F(LatticeWaitsTest, ADeviceThatIsLostBehindManyTasksNamesOne) {
+  driver_.Inject({"cuLaunchKernel", 100});
+  EXPECT_THAT(Accelerate(3), FailsWith(absl::StatusCode::kAborted, "lbm_pass on cuda0)"));
+}
+
+TEST_F(WaitsTest, AFactorisationWaitsTwiceForEachPanelAtMost) {
+  // Large enough to be pinned, and so to come home without a wait for each column.
+  constexpr int64_t kEdge = 32, kPanels = 12, kOrder = kEdge * kPanels;
+  for (const std::string name : {"tiled_lu", "tiled_cholesky", "tiled_qr"}) {
+    // The second difference, whose determinant is its order plus one.
+    const Tile a = Make(kF64, kOrder, kOrder);
+    for (int64_t i = 0; i < kOrder; ++i) {
+      At(a, i, i) = 2;
+      if (i > 0) At(a, i, i - 1) = At(a, i - 1, i) = -1;
+    }
+    std::vector<Tile> tiles = {a};
+    if (name != "tiled_cholesky") tiles.push_back(Make(name == "tiled_lu" ? kI32 : kF64, kOrder));
+    ASSERT_OK(Do(name, tiles, {Int(kEdge)}));
+    EXPECT_LE(waits_, 2 * kPanels) << name;
+    double diagonal = 1;
+    for (int64_t i = 0; i < kOrder; ++i) diagonal *= std::abs(At(a, i, i));
+    EXPECT_NEAR(std::pow(diagonal, name == "tiled_cholesky" ? 2 : 1), kOrder + 1, 1e-9) << name;
+  }
+}
+
+TEST_F(WaitsTest, NamedBuffersAndScratchAreCopiedPinnedAcrossPieces) {
+  constexpr int64_t kPiece = scheduler::Attachments::kPieceBytes, kRows = 50'001, kCols = 4;
+  constexpr int64_t kStride = kRows + 9;
+  const Mapping pages = *Mapping::Private(2 * kPiece);
+  std::byte* const cut =
+      pages.data() + (kPiece - reinterpret_cast<uintptr_t>(pages.data()) % kPiece);
+  auto* const first = reinterpret_cast<double*>(cut) - 2 * kRows;
+  for (int64_t i = 0; i < kStride * kCols; ++i) first[i] = static_cast<double>(i);
+  ASSERT_EQ(mprotect(pages.data(), pages.size(), PROT_READ), 0);
+  const auto named = Buffer::Over("named", {kF64, kRows, kCols, kStride},
+                                  {reinterpret_cast<std::byte*>(first), [](std::byte*) {}},
+                                  Buffer::Kind::kReadOnly);
+  const Tile scratch = Make(kF64, kRows, kCols);
+  ASSERT_OK(Do("copy", {Tile::Of(*named), scratch}, {}));
+  EXPECT_EQ(driver_.calls(doubles::Driver::kPageableBytes), 0);
+  for (int64_t i = 0; i < kRows * kCols; ++i) {
+    ASSERT_EQ(At(scratch, i % kRows, i / kRows), i % kRows + i / kRows * kStride);
+  }
+}
+
+}  // namespace
+}  // namespace hetd::test
