@@ -335,6 +335,26 @@ TEST_P(AcceleratorTest, ALostDeviceFailsItsWorkForGoodAndNeverHangs) {
   EXPECT_THAT(status, FailsWith(absl::StatusCode::kAborted, ""));
 }
 
+TEST_P(AcceleratorTest, AQueueWaitsForAnothersEvent) {
+  Words x = Counting(100'000, 0);
+  ASSERT_OK_AND_ASSIGN(const auto memory, device().Allocate(std::ssize(x) * kWord));
+  ASSERT_OK_AND_ASSIGN(const auto other, device().CreateQueue());
+  ASSERT_OK(Upload(queue(), x, *memory));
+  std::vector<std::shared_ptr<scheduler::Event>> events;
+  scheduler::Queue* last = &queue();
+  for (scheduler::Queue* next : {other.get(), &queue(), other.get()}) {
+    ASSERT_OK(Add(device(), *last, *memory, 0, 1000, 1));
+    ASSERT_OK_AND_ASSIGN(events.emplace_back(), last->Record());
+    ASSERT_OK(next->Await(*events.back()));
+    last = next;
+  }
+  Words expected = x, back(x.size());
+  for (int i = 0; i < 1000; ++i) expected[i] += 3;
+  ASSERT_OK(Download(*last, *memory, back));
+  ASSERT_OK(last->Finish());
+  EXPECT_TRUE(back == expected);
+}
+
 TEST_P(AcceleratorTest, ThreadsLaunchOneProgramOnTheirOwnQueues) {
   constexpr int64_t kLaunches = 300;
   constexpr int64_t kSize = 8 * kLaunches;
