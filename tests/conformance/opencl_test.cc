@@ -3,6 +3,8 @@
 #include <CL/cl_ext.h>
 
 #include <algorithm>
+#include <complex>
+#include <cstdlib>
 #include <optional>
 
 #include "absl/strings/str_cat.h"
@@ -84,6 +86,46 @@ TEST_F(OpenClDeviceTest, ClBlastServesEveryMemoryMode) {
                                                 ? device_->Attach(bytes_, 64)
                                                 : device_->Allocate(64));
     EXPECT_OK(Square(*queue, *memory)) << "in mode " << static_cast<int>(mode);
+  }
+}
+
+TEST_F(OpenClDeviceTest, ClBlastCompilesForComplexTypesAndBatchesOnlyIfTheyAreLarge) {
+  ASSERT_OK_AND_ASSIGN(const auto queue, device_->CreateQueue());
+  backends::DeviceBlas& blas = dynamic_cast<backends::BlasQueue&>(*queue).blas();
+  using enum scheduler::ElementType;
+  EXPECT_TRUE(blas.TakesGemm({.type = kF32, .rows = 8, .cols = 8}, 8));
+  EXPECT_FALSE(blas.TakesGemm({.type = kF32, .rows = 9999, .cols = 4}, 9999));
+  EXPECT_FALSE(blas.TakesGemm({.type = kComplexF32, .rows = 64, .cols = 64}, 64));
+  EXPECT_TRUE(blas.TakesGemm({.type = kComplexF32, .rows = 512, .cols = 512}, 512));
+  EXPECT_FALSE(blas.TakesGemm({.type = kF32, .rows = 64, .cols = 64, .count = 8}, 64));
+  EXPECT_TRUE(blas.TakesGemm({.type = kF32, .rows = 64, .cols = 64, .count = 512}, 64));
+}
+
+// c = i aᴴ a + 2 c, for one column a and for two.
+TEST_F(OpenClDeviceTest, ClBlastMultipliesComplexMatricesAndBatches) {
+  if (std::getenv("HETD_CLBLAST_ALL") == nullptr) {
+    GTEST_SKIP() << "it compiles for a minute: set HETD_CLBLAST_ALL=1";
+  }
+  using Z = std::complex<float>;
+  ASSERT_OK_AND_ASSIGN(const auto queue, device_->CreateQueue());
+  for (const int64_t count : {1, 2}) {
+    std::vector<Z> x = {{1, 2}, {3, 0}, 0, {0, 4}, {1, 1}, 0, {5, 1}, 0, {7, 0}, 0};
+    const scheduler::HostRegion host = {reinterpret_cast<std::byte*>(x.data()), 80};
+    ASSERT_OK_AND_ASSIGN(const auto memory, device_->Allocate(80));
+    const backends::Matrices a = {
+        scheduler::ElementType::kComplexF32, 2, 1, 3, false, false, memory.get(), 0, count, 3};
+    backends::Matrices adjoint = a, c = a;
+    std::swap(adjoint.rows, adjoint.cols);
+    adjoint.transposed = adjoint.conjugated = true;
+    c.rows = 1;
+    c.offset = 6;
+    c.stride = c.next = 2;
+    ASSERT_OK(queue->Upload(host, {memory.get(), 0, 80}, {80, 1}));
+    EXPECT_OK(dynamic_cast<backends::BlasQueue&>(*queue).blas().Gemm({0, 1}, adjoint, a, 2, c));
+    EXPECT_OK(queue->Download({memory.get(), 0, 80}, host, {80, 1}));
+    ASSERT_OK(queue->Finish());
+    EXPECT_EQ(x[6], Z(10, 16));
+    EXPECT_EQ(x[8], count == 2 ? Z(14, 18) : Z(7));
   }
 }
 

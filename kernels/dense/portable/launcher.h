@@ -41,7 +41,7 @@ class Launcher {
   }
 
   // Memory that lasts until the task's work has run. A want of it is not a failure of `owner`.
-  absl::StatusOr<scheduler::Memory*> Allocate(int64_t bytes) {
+  absl::StatusOr<scheduler::Memory*> Allocate(int64_t bytes) const {
     return launch_.epilogue->Temporary(bytes);
   }
   // Likewise, a compact block.
