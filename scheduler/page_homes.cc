@@ -52,7 +52,7 @@ std::vector<PageHomes::Piece> PageHomes::Pieces() const {
   std::vector<Piece> pieces;
   if (width_ == 0) return pieces;
   const auto offset = [&](int64_t row, int64_t col) {
-    return (row + col * shape_.stride) * static_cast<int64_t>(SizeOf(shape_.type));
+    return (row + col * shape_.stride) * SizeOf(shape_.type);
   };
   const int64_t end = offset(shape_.rows, shape_.cols - 1);
   const auto begin_piece = [&](int64_t first, int64_t stripe) {

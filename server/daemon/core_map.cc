@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <tuple>
 #include <utility>
 
 #include "scheduler/worker_tree.h"
@@ -16,7 +17,7 @@ class CoreMap::Packing {
   Packing(absl::Span<const WorkerRange> parts, std::vector<Share> shares,
           absl::Span<const int> before)
       : left_(std::move(shares)), bins_(parts.size()) {
-    std::ranges::stable_sort(left_, std::greater(), &Share::count);
+    std::ranges::sort(left_, {}, [](const Share& of) { return std::pair(-of.count, of.job); });
     for (size_t i = 0; i < parts.size(); ++i) {
       Bin& bin = bins_[i];
       bin.room = bin.size = parts[i].size();
@@ -27,7 +28,8 @@ class CoreMap::Packing {
         bin.held += held;
       }
     }
-    std::ranges::stable_sort(holdings_, std::greater(), &Holding::cores);
+    std::ranges::sort(holdings_, {},
+                      [](const Holding& of) { return std::tuple(-of.cores, of.bin, of.share); });
     GiveWholeParts();
     GiveRestsInOnePiece();
     SplitRests();
