@@ -250,6 +250,7 @@ TEST_P(ManyCoresTest, APopNeverMissesATaskWhileOthersLowerTheSummaries) {
   constexpr int kThreads = 6, kEach = 2000;
   std::vector<Task> tasks(kThreads * kEach);
   std::vector<std::jthread> threads;
+  threads.reserve(kThreads);
   for (int thread = 0; thread < kThreads; ++thread) {
     threads.emplace_back([&, thread] {
       std::mt19937 random(thread);
@@ -276,6 +277,7 @@ TEST_P(ManyCoresTest, ThreadsStartOnlyWhenLeasedAndNeeded) {
   // Five tasks that need each other, and many that find every leased worker awake.
   std::latch together(5);
   std::vector<Call> calls;
+  calls.reserve(1000);
   for (int i = 0; i < 1000; ++i) {
     calls.push_back(kernel_.Do({}, [&, i](const Launch&) {
       EXPECT_TRUE(lease_.Holds(0, bound_worker));
@@ -294,6 +296,7 @@ TEST_P(ManyCoresTest, AChainOfTasksStartsOneThread) {
   const auto cell = test::Integers(1);
   std::latch is_submitted(1);
   std::vector<Call> calls;
+  calls.reserve(500);
   for (int i = 0; i < 500; ++i) {
     calls.push_back(kernel_.Do({InOut(Tile::Of(*cell))}, [&](const Launch&) {
       is_submitted.wait();
@@ -311,6 +314,7 @@ TEST_P(ManyCoresTest, AGrowingLeaseSetsEveryCoreToTheQueuedTasks) {
   test::Rig rig = MakeRig();
   std::latch together(count_);
   std::vector<Call> calls;
+  calls.reserve(count_);
   for (int i = 0; i < count_; ++i) {
     calls.push_back(kernel_.Do({}, [&](const Launch&) {
       together.arrive_and_wait();
