@@ -26,6 +26,9 @@ class DevicesCommand : public Command {
       report.AddLine(device.name, absl::StrFormat("%7d  %6.1f GiB  %-10s  %s%s", device.workers,
                                                   device.memory_bytes / 0x1p30, device.memory_mode,
                                                   device.model, device.has_f64 ? "" : " (no f64)"));
+      for (const std::string& library : device.missing_libraries) {
+        report.AddLine("", "lacks " + library);
+      }
     }
     std::vector<JsonObject> unavailable;
     for (const UnavailableBackend& missing : inventory.unavailable) {

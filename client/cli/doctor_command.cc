@@ -148,6 +148,12 @@ class DoctorCommand : public Command {
       report.AddLine("", absl::StrCat("memory mode ", device.memory_mode, ", of ",
                                       absl::StrJoin(device.memory_modes, ", ")));
       report.AddLine("", absl::StrCat("(", device.memory_mode_reason, ")"));
+      for (const std::string& library : device.missing_libraries) {
+        report.AddLine("", "lacks " + library);
+        report.warnings.push_back(absl::StrCat(device.name, " lacks ",
+                                               library.substr(0, library.find(':')),
+                                               ", so dense routines run on slower kernels"));
+      }
       Examiner examiner(connection, device, compute_.timeout);
       devices.push_back(examiner.Run(report));
       if (!examiner.passed()) failed.push_back(device.name);

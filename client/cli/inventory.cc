@@ -15,6 +15,7 @@ JsonObject ToJson(const DeviceInfo& device) {
   json.SetText("memory_mode", device.memory_mode);
   json.SetList("memory_modes", device.memory_modes);
   json.SetText("memory_mode_reason", device.memory_mode_reason);
+  json.SetList("missing_libraries", device.missing_libraries);
   return json;
 }
 

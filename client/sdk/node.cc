@@ -34,7 +34,9 @@ Inventory internal::FromWire(const v1::Inventory& inventory) {
          .memory_modes = {device.memory_modes().begin(), device.memory_modes().end()},
          .memory_mode_reason = device.memory_mode_reason(),
          .shares_cores = device.shares_cores(),
-         .peers = {device.peers().begin(), device.peers().end()}});
+         .peers = {device.peers().begin(), device.peers().end()},
+         .missing_libraries = {device.missing_libraries().begin(),
+                               device.missing_libraries().end()}});
   }
   for (const v1::UnavailableBackend& entry : inventory.unavailable()) {
     out.unavailable.push_back({entry.backend(), entry.reason(),

@@ -1,8 +1,18 @@
 #include "kernels/backends/driver_files.h"
 
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
 #include <cstdlib>
 #include <filesystem>
+#include <fstream>
 #include <system_error>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/strip.h"
 
 namespace hetd::backends {
 namespace {
@@ -20,9 +30,36 @@ std::vector<std::string> NvidiaNodes() {
   return nodes;
 }
 
+// Whatever goes wrong, the driver then says what it lacks.
+void MakeNvidiaNode(const std::string& name, std::vector<std::string> arguments) {
+  if (access(("/dev/" + name).c_str(), F_OK) == 0) return;
+  arguments.insert(arguments.begin(), "nvidia-modprobe");
+  std::vector<char*> argv(arguments.size() + 1);
+  std::ranges::transform(arguments, argv.begin(), [](std::string& word) { return word.data(); });
+  pid_t pid = 0;
+  if (posix_spawnp(&pid, argv[0], nullptr, nullptr, argv.data(), environ) != 0) return;
+  TEMP_FAILURE_RETRY(waitpid(pid, nullptr, 0));
+}
+
 }  // namespace
 
 bool HasNvidiaDriver() { return !NvidiaNodes().empty(); }
+
+void MakeNvidiaNodes() {
+  MakeNvidiaNode("nvidiactl", {"-c", "255"});
+  std::error_code error;
+  for (fs::directory_iterator gpu("/proc/driver/nvidia/gpus", error), end; gpu != end;
+       gpu.increment(error)) {
+    std::ifstream information(gpu->path() / "information");
+    for (std::string line; std::getline(information, line);) {
+      absl::string_view rest = line;
+      if (!absl::ConsumePrefix(&rest, "Device Minor:")) continue;
+      const std::string minor(absl::StripAsciiWhitespace(rest));
+      MakeNvidiaNode("nvidia" + minor, {"-c", minor});
+    }
+  }
+  MakeNvidiaNode("nvidia-uvm", {"-u", "-c", "0"});
+}
 
 BackendPaths NvidiaPaths() {
   BackendPaths paths = {

@@ -6,6 +6,10 @@
 namespace hetd::backends {
 
 bool HasNvidiaDriver();
+// After a boot, NVIDIA's driver has a setuid program load its modules and make their device files.
+// In a sandbox that gains no privileges, so this runs it beforehand, for the files that are
+// missing.
+void MakeNvidiaNodes();
 BackendPaths NvidiaPaths();
 BackendPaths AmdPaths();
 

@@ -134,6 +134,9 @@ void AddDeviceOptions(CLI::App& app, Config& config) {
   app.add_option("--devices", config.backends, "The back ends to use (default: all that are found)")
       ->delimiter(',')
       ->check(CLI::IsMember(std::vector<std::string>(kBackendNames.begin(), kBackendNames.end())));
+  app.add_option("--cuda-home", config.cuda_home,
+                 "A CUDA toolkit, or a Python or conda environment that has its libraries")
+      ->check(CLI::ExistingDirectory);
   app.add_option("--memory-mode",
                  "For a device or a back end: copy, in-place, coarse-svm or fine-svm (default: by "
                  "measurement)")
@@ -236,6 +239,7 @@ std::variant<Config, int> ParseConfig(int argc, char** argv) {
   if (config.blas_library.find('/') != std::string::npos) {
     config.blas_library = fs::absolute(config.blas_library);
   }
+  if (!config.cuda_home.empty()) config.cuda_home = fs::absolute(config.cuda_home);
   config.executor_path = fs::read_symlink("/proc/self/exe").replace_filename("hetd-executor");
   return config;
 }

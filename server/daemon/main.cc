@@ -45,6 +45,8 @@ int main(int argc, char** argv) {
   const auto parsed = hetd::daemon::ParseConfig(argc, argv);
   if (const int* exit_status = std::get_if<int>(&parsed)) return *exit_status;
   const auto& config = std::get<hetd::daemon::Config>(parsed);
+  // Executors inherit it.
+  if (!config.cuda_home.empty()) setenv("CUDA_HOME", config.cuda_home.c_str(), /*replace=*/1);
 
   hetd::Descriptor parent = config.detach ? Detach() : hetd::Descriptor();
   const absl::Status status = hetd::daemon::Serve(config, [&parent] {

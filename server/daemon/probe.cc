@@ -100,6 +100,9 @@ absl::StatusOr<v1::Inventory> ProbeDevices(const Config& config, internal::Launc
          {"workers", device.workers()},
          {"memory_mode", device.memory_mode()},
          {"reason", device.memory_mode_reason()}});
+    for (const std::string& library : device.missing_libraries()) {
+      Log(Severity::kWarning, "library missing", {{"device", device.name()}, {"reason", library}});
+    }
   }
   for (const UnavailableBackend& entry : inventory.unavailable()) {
     Log(Severity::kInfo, "no device", {{"backend", entry.backend()}, {"reason", entry.reason()}});

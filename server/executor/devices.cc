@@ -6,7 +6,9 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
 #include "base/status_macros.h"
+#include "kernels/backends/driver_files.h"
 #include "kernels/backends/memory_mode.h"
 #include "kernels/backends/registry.h"
 #include "kernels/probe.h"
@@ -102,6 +104,13 @@ std::vector<View> OpenBackends(const internal::Launch& launch, const std::vector
   return views;
 }
 
+// An address that lacks its domain may be in any.
+bool MayBeOneDevice(absl::string_view address, absl::string_view other) {
+  if (address.size() > other.size()) std::swap(address, other);
+  return !address.empty() && absl::ConsumeSuffix(&other, address) &&
+         (other.empty() || other.back() == ':');
+}
+
 // Another back end's view of the same device, to which `view` gives way, or null. Devices of one
 // back end that share an address are different parts of a GPU.
 const Device* Rival(const View& view, const std::vector<View>& views) {
@@ -109,8 +118,7 @@ const Device* Rival(const View& view, const std::vector<View>& views) {
   const auto rank = [](const View& of) { return std::pair(of.backend->is_generic, of.backend); };
   const View* best = &view;
   for (const View& other : views) {
-    if (!address.empty() && other.device->info().pci_address == address &&
-        rank(other) < rank(*best))
+    if (MayBeOneDevice(address, other.device->info().pci_address) && rank(other) < rank(*best))
       best = &other;
   }
   return best != &view ? best->device.get() : nullptr;
@@ -185,7 +193,9 @@ absl::StatusOr<Discovery> Probe(const internal::Launch& launch, const std::vecto
         launch.diagnose() ? v1::Rates() : RatesOf(*view.device, found.inventory);
     HETD_ASSIGN_OR_RETURN(const std::string reason, SettleMemoryMode(launch, *view.device));
     if (launch.diagnose() && !info.is_host) {
-      if (const auto trial = backends::TimeMemoryMode(*view.device); !trial.ok()) {
+      // A device that has no room for one more context is busy, and not broken.
+      const auto trial = backends::TimeMemoryMode(*view.device);
+      if (!trial.ok() && !absl::IsUnavailable(trial.status())) {
         refuse(UnavailableBackend::CAUSE_DRIVER,
                " cannot run a kernel: ", trial.status().message());
         continue;
@@ -193,6 +203,9 @@ absl::StatusOr<Discovery> Probe(const internal::Launch& launch, const std::vecto
     }
     v1::Device& listed = List(info, reason, found.inventory);
     *listed.mutable_rates() = rates;
+    for (const std::string& library : view.device->MissingLibraries()) {
+      listed.add_missing_libraries(library);
+    }
     LimitMemory(launch, listed);
     kept.push_back(&view);
   }
@@ -241,6 +254,16 @@ absl::StatusOr<Discovery> FindAgain(const internal::Launch& launch,
 }
 
 }  // namespace
+
+void PrepareDrivers(const internal::Launch& launch) {
+  const auto drives_nvidia = [](const std::string& name) {
+    return name == "cuda" || name == "opencl";
+  };
+  if (launch.probe() &&
+      (launch.backends().empty() || std::ranges::any_of(launch.backends(), drives_nvidia))) {
+    backends::MakeNvidiaNodes();
+  }
+}
 
 backends::BackendPaths PathsOfBackends(const internal::Launch& launch) {
   backends::BackendPaths all;

@@ -10,6 +10,9 @@
 
 namespace hetd::executor {
 
+// For a probe, what drivers cannot do from inside the sandbox. Call it before PathsOfBackends.
+void PrepareDrivers(const internal::Launch& launch);
+
 // What the back ends that `launch` will open need of the sandbox.
 backends::BackendPaths PathsOfBackends(const internal::Launch& launch);
 

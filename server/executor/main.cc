@@ -34,6 +34,7 @@ int TakeSocket() {
 }
 
 absl::StatusOr<sandbox::Report> EnterSandbox(const internal::Launch& launch) {
+  PrepareDrivers(launch);
   backends::BackendPaths paths = PathsOfBackends(launch);
   paths.writable.push_back(launch.cache_directory());
   if (const char* folders = std::getenv("LD_LIBRARY_PATH")) {

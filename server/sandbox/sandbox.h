@@ -8,7 +8,9 @@
 //
 // A thread may change only its own affinity and priority, naming itself as 0, as hwloc does for
 // hwloc_set_cpubind(HWLOC_CPUBIND_THREAD). A filter cannot tell a sibling's id from a stranger's,
-// so pthread_setaffinity_np fails.
+// so an affinity that is set by id is ignored, and the call succeeds. That is how glibc sets it for
+// pthread_setaffinity_np and for an attribute of pthread_create. Such a thread keeps the cores of
+// the thread that started it.
 //
 // Not confined: descriptors that are already open; the use of memory, disk, processes and CPU time;
 // learning that a path exists, with its metadata; and flaws in the kernel or in a driver.

@@ -49,6 +49,11 @@ class DenyList {
     }
   }
 
+  // The call does nothing, and returns 0.
+  void Skip(int call, scmp_arg_cmp condition) {
+    Keep(seccomp_rule_add_array(filter_.get(), SCMP_ACT_ERRNO(0), call, 1, &condition));
+  }
+
   void Fail(int call, int error) {
     Keep(seccomp_rule_add(filter_.get(), SCMP_ACT_ERRNO(error), call, 0));
   }
@@ -133,8 +138,12 @@ void DenyControlOfOthers(DenyList& list) {
   list.Deny({SCMP_SYS(ptrace), SCMP_SYS(process_vm_readv), SCMP_SYS(process_vm_writev),
              SCMP_SYS(process_madvise), SCMP_SYS(process_mrelease), SCMP_SYS(pidfd_getfd),
              SCMP_SYS(kcmp), SCMP_SYS(perf_event_open)});
-  list.Deny({SCMP_SYS(sched_setaffinity), SCMP_SYS(sched_setscheduler), SCMP_SYS(sched_setparam),
-             SCMP_SYS(sched_setattr), SCMP_SYS(migrate_pages), SCMP_SYS(move_pages)},
+  // ROCm gives its threads an affinity as it starts them. glibc sets that by the thread's id, and
+  // fails pthread_create on an error. A filter cannot tell that id from another process's, and a
+  // handler cannot be asked: signals are blocked there, so a trap would be fatal.
+  list.Skip(SCMP_SYS(sched_setaffinity), IsNot(0, 0));
+  list.Deny({SCMP_SYS(sched_setscheduler), SCMP_SYS(sched_setparam), SCMP_SYS(sched_setattr),
+             SCMP_SYS(migrate_pages), SCMP_SYS(move_pages)},
             {IsNot(0, 0)});
   list.Deny({SCMP_SYS(prlimit64)}, {IsNot(0, 0), IsNot(2, 0)});
   list.Deny({SCMP_SYS(setpriority), SCMP_SYS(ioprio_set)}, {IsNot(1, 0)});

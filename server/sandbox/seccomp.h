@@ -10,7 +10,7 @@ namespace hetd::sandbox {
 bool HasSeccomp();
 
 // Makes the denied calls return EPERM in the calling thread, or ENOSYS where a library then falls
-// back on an older call. `listens` is as in Policy.
+// back on an older call. One is skipped instead: see sandbox.h. `listens` is as in Policy.
 absl::Status ApplySeccomp(bool listens);
 
 }  // namespace hetd::sandbox

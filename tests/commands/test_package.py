@@ -27,7 +27,9 @@ class PackageTest(unittest.TestCase):
         self.assertRegex(run("dpkg-deb", "--field", package, "Depends"), r"libgrpc\+\+")
         root = folder / "root"
         run("dpkg-deb", "--extract", package, root)
-        self.assertIn("Type=notify", (root / "lib/systemd/system/hetd.service").read_text())
+        unit = (root / "lib/systemd/system/hetd.service").read_text()
+        self.assertIn("Type=notify", unit)
+        self.assertIn("ExecStartPre=-+/usr/bin/nvidia-modprobe -u -c 0", unit)
 
         manager = self.enterContext(socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM))
         manager.bind(str(folder / "notify"))

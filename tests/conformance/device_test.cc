@@ -81,7 +81,8 @@ TEST_P(DeviceTest, DescribesItself) {
   EXPECT_NE(info.model, "");
   EXPECT_GT(info.memory_bytes, 0);
   EXPECT_GE(info.workers, 1);
-  EXPECT_THAT(info.pci_address, testing::MatchesRegex("([0-9a-f]{4,}(:[0-9a-f]{2}){2}[.][0-7])?"));
+  EXPECT_THAT(info.pci_address,
+              testing::MatchesRegex("(([0-9a-f]{4,}:)?[0-9a-f]{2}:[0-9a-f]{2}[.][0-7])?"));
   EXPECT_THAT(info.memory_modes, testing::Contains(info.memory_mode));
   if (!info.is_host) {
     EXPECT_EQ(info.memory_mode, GetParam().memory_mode);

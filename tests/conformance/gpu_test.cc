@@ -56,8 +56,10 @@ TEST_P(GpuTest, SaysWhyItHasNoDevice) {
   if (!is_cuda()) return;
   EXPECT_THAT(Start("fail=cuInit:1:34"), FailsWith(StatusCode::kNotFound, "stub"));
   EXPECT_THAT(Start("fail=cuInit:1:304"), FailsWith(StatusCode::kInternal, "sandbox"));
-  EXPECT_THAT(Start("version=12040"), FailsWith(StatusCode::kNotFound, "libnvrtc.so.12"));
-  EXPECT_THAT(Start("compute=70"), FailsWith(StatusCode::kFailedPrecondition, "sm_70"));
+  EXPECT_THAT(Start("version=12040", {"rtc.so.12"}),
+              FailsWith(StatusCode::kNotFound, "libnvrtc.so.12"));
+  EXPECT_THAT(Start("compute=70", {"rtc.so.12"}),
+              FailsWith(StatusCode::kFailedPrecondition, "sm_70"));
 }
 
 TEST_P(GpuTest, DescribesItsDevicesWithoutAContext) {

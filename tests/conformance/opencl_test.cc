@@ -10,6 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "kernels/backends/device_blas.h"
 #include "kernels/backends/opencl/backend.h"
+#include "kernels/backends/opencl/describe.h"
 #include "kernels/backends/opencl/driver_cache.h"
 #include "tests/conformance/opencl_quirks.h"
 #include "tests/conformance/pages.h"
@@ -185,7 +186,21 @@ TEST_F(OpenClDeviceTest, ReadsThePciAddressFromAnyOfThreeExtensions) {
   EXPECT_EQ(address("cl_khr_fp64"), "");
   EXPECT_EQ(address("cl_nv_device_attribute_query cl_khr_pci_bus_info"), "0010:3b:01.2");
   EXPECT_EQ(address("cl_nv_device_attribute_query"), "0001:af:03.5");
-  EXPECT_EQ(address("cl_amd_device_attribute_query"), "0000:c1:00.1");
+  EXPECT_EQ(address("cl_amd_device_attribute_query"), WithAmdDomain("c1:00.1"));
+}
+
+TEST(AmdDomainTest, ComesFromLinuxOrIsLeftOut) {
+  const test::TemporaryDirectory devices;
+  for (const auto& [address, vendor] : {std::pair("0000:c1:00.0", "0x10de"),
+                                        {"0003:c1:00.0", "0x1002"},
+                                        {"0000:02:00.0", "0x1002"},
+                                        {"0001:02:00.0", "0x1002"}}) {
+    std::filesystem::create_directory(devices / address);
+    test::WriteFile(devices.path() / address / "vendor", absl::StrCat(vendor, "\n"));
+  }
+  EXPECT_EQ(WithAmdDomain("c1:00.0", devices.path()), "0003:c1:00.0");
+  EXPECT_EQ(WithAmdDomain("02:00.0", devices.path()), "02:00.0");
+  EXPECT_EQ(WithAmdDomain("05:00.0", devices.path()), "05:00.0");
 }
 
 TEST_F(OpenClDeviceTest, AProgramIsCompiledOnceForEachSourceAndDriver) {

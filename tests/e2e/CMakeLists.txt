@@ -4,6 +4,7 @@ hetd_test(e2e_test
     doctor_test.cc
     fem_test.cc
     fixture.cc
+    gpu_start_test.cc
     gpu_test.cc
     kernel_test.cc
     lattice_test.cc

@@ -79,6 +79,18 @@ TEST_F(DiscoverTest, OneDeviceAppearsOnceAndJobsFindTheSame) {
   EXPECT_EQ(launch_.inventory().unavailable(0).reason(), "generic0 is the same device as native0");
 }
 
+TEST_F(DiscoverTest, AnAddressWithoutItsDomainMatchesInAny) {
+  built_[0].discover = [](const auto&) -> Found {
+    return DevicesAt("generic", {"02:00.0", "02:00.0", "03:00.0", "0000:02:00.0"});
+  };
+  built_[1].discover = [](const auto&) -> Found {
+    return DevicesAt("native", {"0001:02:00.0", "10000:02:00.0"});
+  };
+  EXPECT_THAT(Devices(),
+              ElementsAre("generic2 copy", "generic3 copy", testing::StartsWith("native0"),
+                          testing::StartsWith("native1")));
+}
+
 TEST_F(DiscoverTest, TheGenericViewServesWhenTheNativeOneIsLeftOut) {
   launch_.add_backends("generic");
   EXPECT_THAT(Devices(), ElementsAre("generic0 copy", "generic1 copy", "generic2 copy"));

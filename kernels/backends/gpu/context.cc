@@ -46,7 +46,16 @@ absl::Status Context::Enter() {
   if (!retained_.load(std::memory_order_acquire)) {
     const std::lock_guard lock(mutex_);
     if (!retained_) {
-      HETD_RETURN_IF_ERROR(Check(driver_.retain(device_, &handle_), "making a context"));
+      const Code code = driver_.retain(device_, &handle_);
+      const absl::Status status = Check(code, "making a context");
+      if (code == kDeviceUnavailable || code == kOutOfMemory) {
+        return absl::UnavailableError(status.message());
+      }
+      if (code == kNotPermitted) {
+        return absl::FailedPreconditionError(
+            absl::StrCat(status.message(), "; see the GPU's compute mode in nvidia-smi"));
+      }
+      HETD_RETURN_IF_ERROR(status);
       retained_.store(true, std::memory_order_release);
     }
   }

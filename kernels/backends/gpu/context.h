@@ -23,7 +23,7 @@ class Context {
   const Driver& driver() const { return driver_; }
 
   // Makes it this thread's current context, which most of the driver's calls need. On a lost device
-  // it does so and still fails.
+  // it does so and still fails. Unavailable while other processes leave no room to make it.
   absl::Status Enter();
 
   bool is_made() const { return retained_.load(); }

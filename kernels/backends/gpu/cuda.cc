@@ -2,14 +2,19 @@
 
 #include <unistd.h>
 
+#include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <limits>
+#include <optional>
 #include <utility>
 
+#include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
 #include "kernels/backends/driver_files.h"
 #include "kernels/backends/gpu/cuda_abi.h"
+#include "kernels/backends/gpu/toolkit_folders.h"
 
 namespace hetd::gpu {
 namespace {
@@ -20,6 +25,10 @@ struct Toolkit {
   int solver_major;
 };
 constexpr Toolkit kToolkits[] = {{13, 12}, {12, 11}};
+
+constexpr char kWhereFrom[] =
+    " from a CUDA toolkit, conda or pip, and give the daemon its folder or environment as "
+    "--cuda-home or CUDA_HOME";
 
 absl::StatusOr<Compiler> OpenCompiler(const Folders& folders, const Toolkit& toolkit) {
   HETD_ASSIGN_OR_RETURN(const SharedLibrary library,
@@ -53,18 +62,41 @@ absl::StatusOr<Compiler> OpenCompiler(const Folders& folders, const Toolkit& too
   return Compiler(api, "--gpu-architecture=", std::move(targets));
 }
 
-// The newest toolkit up to `major`.
-absl::StatusOr<std::pair<Toolkit, Compiler>> OpenToolkit(const Folders& folders, int major) {
+// Without loading it, which would cost every job's start. So the loader's own search is not asked.
+bool HasBlas(const Folders& folders, const Toolkit& toolkit) {
+  return std::ranges::any_of(folders, [&](const std::string& folder) {
+    return !folder.empty() &&
+           access(absl::StrCat(folder, "/libcublas.so.", toolkit.major).c_str(), F_OK) == 0;
+  });
+}
+
+// Of the toolkits up to `major`, the one that compiles for most of `targets`: CUDA 13 has dropped
+// Volta and all before it. Of equals, one with its cuBLAS, and then the newest.
+absl::StatusOr<std::pair<Toolkit, Compiler>> OpenToolkit(const Folders& folders, int major,
+                                                         const std::vector<std::string>& targets) {
+  std::array toolkits = std::to_array(kToolkits);
+  std::ranges::stable_partition(toolkits,
+                                [&](const Toolkit& one) { return HasBlas(folders, one); });
+  std::optional<std::pair<Toolkit, Compiler>> best;
+  int64_t most = -1;
   std::string reasons;
-  for (const Toolkit& toolkit : kToolkits) {
-    if (toolkit.major > major) continue;
+  for (const Toolkit& toolkit : toolkits) {
+    if (toolkit.major > major || most == std::ssize(targets)) continue;
     absl::StatusOr<Compiler> compiler = OpenCompiler(folders, toolkit);
-    if (compiler.ok()) return std::pair(toolkit, *std::move(compiler));
-    absl::StrAppend(&reasons, compiler.status().message(), "; ");
+    if (!compiler.ok()) {
+      absl::StrAppend(&reasons, compiler.status().message(), "; ");
+      continue;
+    }
+    const int64_t served = std::ranges::count_if(
+        targets, [&](const std::string& target) { return compiler->CheckTarget(target).ok(); });
+    if (served <= most) continue;
+    most = served;
+    best.emplace(toolkit, *std::move(compiler));
   }
+  if (best) return *std::move(best);
   return absl::NotFoundError(
       reasons.empty() ? absl::StrCat("the driver is for CUDA ", major, "; update it to 12 or later")
-                      : reasons + "install that CUDA toolkit, or set CUDA_HOME to its folder");
+                      : absl::StrCat(reasons, "install NVRTC", kWhereFrom));
 }
 
 // cuMemcpy2DAsync may refuse a pitch that cuMemAllocPitch did not choose.
@@ -93,6 +125,15 @@ Code Describe(const cuda::Api& api, int device, Traits& traits) {
   return kSuccess;
 }
 
+// A GPU that allows no context refuses one as a busy one does, and no wait would help.
+Code Retain(const cuda::Api& api, int device, void** context) {
+  const Code code = api.cuDevicePrimaryCtxRetain(context, device);
+  if (code == kSuccess) return code;
+  int mode = 0;
+  api.cuDeviceGetAttribute(&mode, cuda::kComputeModeAttribute, device);
+  return mode == cuda::kProhibitedMode ? kNotPermitted : code;
+}
+
 absl::Status Bind(const SharedLibrary& library, cuda::Api& api, Driver& driver) {
   absl::Status status;
 #define HETD_BIND(name, cuda, hip, parameters) status.Update(library.Bind(#cuda, driver.name));
@@ -104,9 +145,7 @@ absl::Status Bind(const SharedLibrary& library, cuda::Api& api, Driver& driver) 
   library.Bind("cuFuncGetParamInfo", driver.parameter).IgnoreError();  // Since CUDA 12.4.
 
   // cuBLAS, and users' code that calls the runtime API, work in the primary context.
-  driver.retain = [api](int device, void** made) {
-    return api.cuDevicePrimaryCtxRetain(made, device);
-  };
+  driver.retain = [api](int device, void** made) { return Retain(api, device, made); };
   driver.make_current = [api](int, void* context) { return api.cuCtxSetCurrent(context); };
   driver.release = api.cuDevicePrimaryCtxRelease_v2;
   driver.reach = [api](int, void* context) { return api.cuCtxEnablePeerAccess(context, 0); };
@@ -142,15 +181,44 @@ absl::Status Initialise(const Driver& driver) {
       return with("check that nvidia-fabricmanager is running");
     case cuda::kDriverMismatch:
       return with("libcuda.so.1 and the kernel's module are of different versions");
+    case cuda::kUnknown:
+      return access("/dev/nvidia-uvm", F_OK) == 0
+                 ? status
+                 : with("/dev/nvidia-uvm is missing, so run `nvidia-modprobe -u -c 0` as root");
     default:
       return status;
   }
 }
 
+struct Started {
+  cuda::Api api;
+  Driver driver;
+  std::vector<int> devices;  // By ordinal.
+};
+
+absl::StatusOr<Started> StartDriver(const Folders& folders) {
+  const absl::StatusOr<SharedLibrary> library = OpenFirst(folders, {"libcuda.so.1"});
+  if (!library.ok()) {
+    return absl::NotFoundError(
+        absl::StrCat(library.status().message(), "; for an NVIDIA GPU, install its driver"));
+  }
+  Started started;
+  const Driver& driver = started.driver;
+  HETD_RETURN_IF_ERROR(Bind(*library, started.api, started.driver));
+  HETD_RETURN_IF_ERROR(Initialise(driver));
+  int count = 0;
+  Code code = driver.count_devices(&count);
+  for (int ordinal = 0; ordinal < count && code == kSuccess; ++ordinal) {
+    code = driver.device_at(&started.devices.emplace_back(), ordinal);
+  }
+  HETD_RETURN_IF_ERROR(driver.ToStatus(code, "finding a GPU"));
+  return started;
+}
+
 backends::BackendPaths Paths(const backends::BackendOptions&) {
   backends::BackendPaths paths = backends::NvidiaPaths();
-  for (std::string& folder : CudaFolders()) {
-    if (!folder.empty()) paths.readable.push_back(std::move(folder));
+  for (const std::string& folder : CudaFolders()) {
+    if (!folder.empty()) paths.readable.push_back(folder);
   }
   return paths;
 }
@@ -167,24 +235,27 @@ absl::StatusOr<backends::Devices> Discover(const backends::BackendOptions& optio
 
 backends::Backend CudaBackend() { return {.name = "cuda", .paths = Paths, .discover = Discover}; }
 
-Folders CudaFolders() {
-  return ToolkitFolders({"CUDA_HOME", "CUDA_PATH"}, "/usr/local/cuda", "lib64");
+const Folders& CudaFolders() {
+  static const Folders& folders = *new Folders(
+      FindToolkitFolders({.named = {Variable("CUDA_HOME"), Variable("CUDA_PATH"), "/usr/local/cuda",
+                                    "/usr/local/cuda-13", "/usr/local/cuda-12"},
+                          .at_hand = EnvironmentPrefixes(),
+                          .stems = {"libcuda.", "libnvrtc", "libcublas", "libcusolver",
+                                    "libcusparse", "libnvJitLink"}}));
+  return folders;
 }
 
 absl::StatusOr<Vendor> OpenCuda(const Folders& folders) {
-  const absl::StatusOr<SharedLibrary> library = OpenFirst(folders, {"libcuda.so.1"});
-  if (!library.ok()) {
-    return absl::NotFoundError(
-        absl::StrCat(library.status().message(), "; for an NVIDIA GPU, install its driver"));
-  }
-  cuda::Api api;
-  Driver driver;
-  HETD_RETURN_IF_ERROR(Bind(*library, api, driver));
-  HETD_RETURN_IF_ERROR(Initialise(driver));
+  HETD_ASSIGN_OR_RETURN(Started started, StartDriver(folders));
+  auto& [api, driver, devices] = started;
   int version = 0;  // 13000 for 13.0.
   HETD_RETURN_IF_ERROR(driver.ToStatus(api.cuDriverGetVersion(&version), "cuDriverGetVersion"));
 
-  HETD_ASSIGN_OR_RETURN(auto found, OpenToolkit(folders, version / 1000));
+  std::vector<std::string> targets;
+  for (const int device : devices) {
+    if (Traits traits; driver.traits(device, &traits) == kSuccess) targets.push_back(traits.target);
+  }
+  HETD_ASSIGN_OR_RETURN(auto found, OpenToolkit(folders, version / 1000, targets));
   auto& [toolkit, compiler] = found;
   MathLibraries::Names names = {
       .blas_sonames = {absl::StrCat("libcublas.so.", toolkit.major)},
@@ -193,12 +264,29 @@ absl::StatusOr<Vendor> OpenCuda(const Folders& folders) {
       .solver_sonames = {absl::StrCat("libcusolver.so.", toolkit.solver_major)},
       .solver_prefix = "cusolverDn",
       .enums = cuda::kBlasEnums};
-  return Vendor{"cuda", std::move(driver), std::move(compiler),
-                std::make_unique<MathLibraries>(folders, std::move(names))};
+  return Vendor{"cuda",
+                std::move(driver),
+                std::move(compiler),
+                std::make_unique<MathLibraries>(folders, std::move(names)),
+                {"cuBLAS", "cuSOLVER", kWhereFrom}};
+}
+
+absl::StatusOr<std::map<std::string, std::string>> CudaUuids(const Folders& folders) {
+  HETD_ASSIGN_OR_RETURN(const Started started, StartDriver(folders));
+  std::map<std::string, std::string> uuids;
+  for (int ordinal = 0; ordinal < std::ssize(started.devices); ++ordinal) {
+    cuda::Uuid uuid{};
+    HETD_RETURN_IF_ERROR(started.driver.ToStatus(
+        started.api.cuDeviceGetUuid_v2(&uuid, started.devices[ordinal]), "cuDeviceGetUuid"));
+    std::string text = absl::BytesToHexString({uuid.bytes, sizeof uuid.bytes});
+    for (const size_t dash : {8, 13, 18, 23}) text.insert(dash, "-");
+    uuids[absl::StrCat("cuda", ordinal)] = text;
+  }
+  return uuids;
 }
 
 absl::StatusOr<Compiler> OpenNvrtc(const Folders& folders) {
-  HETD_ASSIGN_OR_RETURN(auto found, OpenToolkit(folders, kToolkits[0].major));
+  HETD_ASSIGN_OR_RETURN(auto found, OpenToolkit(folders, kToolkits[0].major, {}));
   return std::move(found.second);
 }
 

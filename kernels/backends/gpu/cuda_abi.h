@@ -12,6 +12,7 @@
   X(cuDriverGetVersion, (int*))                                \
   X(cuGetErrorName, (Code, const char**))                      \
   X(cuDeviceGetAttribute, (int*, int, int))                    \
+  X(cuDeviceGetUuid_v2, (cuda::Uuid*, int))                    \
   X(cuDevicePrimaryCtxRetain, (void**, int))                   \
   X(cuDevicePrimaryCtxRelease_v2, (int))                       \
   X(cuCtxEnablePeerAccess, (void*, unsigned))                  \
@@ -24,7 +25,11 @@ namespace hetd::gpu::cuda {
 inline constexpr Code kStubLibrary = 34;
 inline constexpr Code kSystemNotReady = 802;
 inline constexpr Code kDriverMismatch = 803;
+inline constexpr Code kUnknown = 999;
 
+inline constexpr int kComputeModeAttribute = 20;
+inline constexpr int kProhibitedMode = 2;
+inline constexpr int kExclusiveProcessMode = 3;
 inline constexpr int kComputeMajorAttribute = 75;
 inline constexpr int kComputeMinorAttribute = 76;
 inline constexpr int kUsesHostAddressesAttribute = 91;
@@ -38,6 +43,10 @@ inline constexpr BlasEnums kBlasEnums = {.transposed = {0, 1},
                                          .unit_diagonal = {0, 1},
                                          .blas_unsupported = 15,
                                          .solver_unsupported = 9};
+
+struct Uuid {
+  char bytes[16];
+};
 
 // CUDA_MEMCPY3D.
 struct Copy3d {

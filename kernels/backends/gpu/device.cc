@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
 #include "kernels/backends/gpu/program.h"
 #include "kernels/backends/gpu/queue.h"
@@ -58,8 +59,26 @@ bool Device::Reaches(const scheduler::Device& peer) const {
   return other != nullptr && context_.Reaches(other->context_);
 }
 
+std::vector<std::string> Device::MissingLibraries() const {
+  const Vendor& vendor = platform_->vendor;
+  std::vector<std::string> missing;
+  const auto note = [&](const std::string& name, const absl::Status& status) {
+    if (status.ok()) return;
+    missing.push_back(
+        absl::StrCat(name, ": ", status.message(), "; install it", vendor.advice.where_from));
+  };
+  note(vendor.advice.blas, vendor.libraries->blas().status());
+  note(vendor.advice.solver, vendor.libraries->solver().status());
+  return missing;
+}
+
 absl::StatusOr<std::unique_ptr<scheduler::Queue>> Device::CreateQueue() {
-  HETD_ASSIGN_OR_RETURN(auto stream, Stream::Create(context_, Stream::Priority::kUrgent));
+  absl::StatusOr<std::unique_ptr<Stream>> made =
+      Stream::Create(context_, Stream::Priority::kUrgent);
+  // HIP has no context to make, so this is where it finds a device full.
+  if (absl::IsResourceExhausted(made.status()))
+    return absl::UnavailableError(made.status().message());
+  HETD_ASSIGN_OR_RETURN(auto stream, std::move(made));
   return std::make_unique<Queue>(context_, platform_->pins, *platform_->vendor.libraries,
                                  std::move(stream));
 }

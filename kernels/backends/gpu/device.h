@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "kernels/backends/gpu/context.h"
 #include "kernels/backends/gpu/platform.h"
@@ -32,6 +33,7 @@ class Device final : public scheduler::Device {
   void Close() override;
   void SetMemoryMode(scheduler::MemoryMode mode) override { info_.memory_mode = mode; }
   bool Reaches(const scheduler::Device& peer) const override;
+  std::vector<std::string> MissingLibraries() const override;
   absl::StatusOr<std::unique_ptr<scheduler::Queue>> CreateQueue() override;
   // The source may also be CUDA C++ or HIP, with `extern "C" __global__` entries.
   absl::StatusOr<scheduler::Program*> Load(absl::string_view key,

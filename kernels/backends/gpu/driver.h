@@ -56,6 +56,7 @@ using Code = int;
 inline constexpr Code kSuccess = 0;
 inline constexpr Code kInvalidValue = 1;
 inline constexpr Code kOutOfMemory = 2;
+inline constexpr Code kDeviceUnavailable = 46;  // CUDA alone, like kNotPermitted.
 inline constexpr Code kNoDevice = 100;
 inline constexpr Code kUncorrectableEcc = 214;
 inline constexpr Code kOperatingSystem = 304;
@@ -67,6 +68,7 @@ inline constexpr Code kLaunchTimeout = 702;
 inline constexpr Code kAssert = 710;
 inline constexpr Code kHardwareStackError = 714;  // CUDA alone names five exceptions from here on.
 inline constexpr Code kLaunchFailed = 719;
+inline constexpr Code kNotPermitted = 800;
 
 // So have these flags and keys.
 inline constexpr unsigned kPinForAllDevices = 1;

@@ -7,6 +7,7 @@
 #include "base/status_macros.h"
 #include "kernels/backends/driver_files.h"
 #include "kernels/backends/gpu/hip_abi.h"
+#include "kernels/backends/gpu/toolkit_folders.h"
 
 namespace hetd::gpu {
 namespace {
@@ -124,7 +125,13 @@ absl::StatusOr<backends::Devices> Discover(const backends::BackendOptions& optio
 
 backends::Backend HipBackend() { return {.name = "hip", .paths = Paths, .discover = Discover}; }
 
-Folders HipFolders() { return ToolkitFolders({"ROCM_PATH"}, "/opt/rocm", "lib"); }
+const Folders& HipFolders() {
+  static const Folders& folders =
+      *new Folders(FindToolkitFolders({.named = {Variable("ROCM_PATH"), "/opt/rocm"},
+                                       .at_hand = {Variable("CONDA_PREFIX")},
+                                       .stems = {"libamdhip64", "libhip"}}));
+  return folders;
+}
 
 absl::StatusOr<Vendor> OpenHip(const Folders& folders) {
   HETD_ASSIGN_OR_RETURN(const Release release, OpenRelease(folders));
@@ -136,8 +143,12 @@ absl::StatusOr<Vendor> OpenHip(const Folders& folders) {
   }
   HETD_RETURN_IF_ERROR(driver.ToStatus(code, "hipInit"));
   HETD_ASSIGN_OR_RETURN(Compiler compiler, OpenCompiler(folders, release));
-  return Vendor{"hip", std::move(driver), std::move(compiler),
-                std::make_unique<MathLibraries>(folders, MathNames(release.major))};
+  return Vendor{
+      "hip",
+      std::move(driver),
+      std::move(compiler),
+      std::make_unique<MathLibraries>(folders, MathNames(release.major)),
+      {"hipBLAS", "hipSOLVER", " from ROCm or conda, and give the daemon its folder as ROCM_PATH"}};
 }
 
 absl::StatusOr<Compiler> OpenHiprtc(const Folders& folders) {

@@ -11,8 +11,9 @@ namespace hetd::gpu {
 
 backends::Backend HipBackend();
 
-// The loader's search, $ROCM_PATH and /opt/rocm.
-Folders HipFolders();
+// The loader's search, $ROCM_PATH, /opt/rocm and $CONDA_PREFIX. They are sought once, at the first
+// call, since a sandbox hides all that lies round them.
+const Folders& HipFolders();
 
 // NotFound, saying what to install, on a node without a GPU or ROCm.
 absl::StatusOr<Vendor> OpenHip(const Folders& folders = HipFolders());

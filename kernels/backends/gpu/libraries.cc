@@ -2,7 +2,6 @@
 
 #include <dlfcn.h>
 
-#include <cstdlib>
 #include <system_error>
 
 #include "absl/strings/match.h"
@@ -10,17 +9,6 @@
 #include "absl/strings/str_join.h"
 
 namespace hetd::gpu {
-
-Folders ToolkitFolders(std::initializer_list<const char*> variables, const char* usual_root,
-                       const char* subfolder) {
-  Folders folders = {""};
-  for (const char* variable : variables) {
-    const char* root = std::getenv(variable);
-    if (root != nullptr && *root == '/') folders.push_back(absl::StrCat(root, "/", subfolder));
-  }
-  folders.push_back(absl::StrCat(usual_root, "/", subfolder));
-  return folders;
-}
 
 absl::StatusOr<SharedLibrary> OpenFirst(const Folders& folders,
                                         const std::vector<std::string>& sonames) {

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <filesystem>
-#include <initializer_list>
 #include <mutex>
 #include <string>
 #include <utility>
@@ -16,10 +15,6 @@ namespace hetd::gpu {
 
 // Where to look for a library, in order. An empty entry stands for the dynamic loader's own search.
 using Folders = std::vector<std::string>;
-
-// The loader's search, then `subfolder` of the root that each variable names, then of `usual_root`.
-Folders ToolkitFolders(std::initializer_list<const char*> variables, const char* usual_root,
-                       const char* subfolder);
 
 // The first of `sonames` that is in any of the folders. Fails with NotFound.
 absl::StatusOr<SharedLibrary> OpenFirst(const Folders& folders,

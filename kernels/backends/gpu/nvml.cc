@@ -18,7 +18,7 @@ absl::StatusOr<Nvml> Nvml::Open() {
   int (*init)() = nullptr;
   absl::Status status = library.Bind("nvmlInit_v2", init);
   status.Update(library.Bind("nvmlErrorString", nvml.error_string_));
-  status.Update(library.Bind("nvmlDeviceGetHandleByPciBusId_v2", nvml.find_device_));
+  status.Update(library.Bind("nvmlDeviceGetHandleByUUID", nvml.find_device_));
   status.Update(library.Bind("nvmlDeviceGetComputeRunningProcesses_v3", nvml.list_processes_));
   HETD_RETURN_IF_ERROR(status);
   HETD_RETURN_IF_ERROR(nvml.Check(init(), "nvmlInit"));
@@ -30,10 +30,11 @@ absl::Status Nvml::Check(int code, const char* call) const {
   return absl::UnavailableError(absl::StrCat(call, " failed: ", error_string_(code)));
 }
 
-absl::StatusOr<std::vector<pid_t>> Nvml::ProcessesOn(const std::string& pci_address) const {
+absl::StatusOr<std::vector<pid_t>> Nvml::ProcessesOn(const std::string& uuid) const {
   void* device = nullptr;
-  HETD_RETURN_IF_ERROR(
-      Check(find_device_(pci_address.c_str(), &device), "finding the GPU in NVML"));
+  int code = find_device_(("GPU-" + uuid).c_str(), &device);
+  if (code != 0) code = find_device_(("MIG-" + uuid).c_str(), &device);
+  HETD_RETURN_IF_ERROR(Check(code, "finding the GPU in NVML"));
   unsigned count = kMostProcesses;
   std::vector<Process> processes(count);
   HETD_RETURN_IF_ERROR(

@@ -23,14 +23,15 @@ class Nvml {
   static absl::StatusOr<Nvml> Open();
 
   // Those with a compute context, which a display has not. The ids may be of another PID namespace.
-  absl::StatusOr<std::vector<pid_t>> ProcessesOn(const std::string& pci_address) const;
+  // `uuid` is as CudaUuids gives it. A PCI address would stand for all of a GPU's MIG instances.
+  absl::StatusOr<std::vector<pid_t>> ProcessesOn(const std::string& uuid) const;
 
  private:
   Nvml() = default;
   absl::Status Check(int code, const char* call) const;
 
   const char* (*error_string_)(int) = nullptr;
-  int (*find_device_)(const char* pci_address, void** device) = nullptr;
+  int (*find_device_)(const char* uuid, void** device) = nullptr;
   int (*list_processes_)(void* device, unsigned* count, Process* processes) = nullptr;
 };
 

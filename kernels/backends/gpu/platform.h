@@ -21,6 +21,12 @@ struct Vendor {
   Driver driver;
   Compiler compiler;
   std::unique_ptr<const MathLibraries> libraries;
+  // For a person who lacks one of those.
+  struct {
+    std::string blas;
+    std::string solver;
+    std::string where_from;  // Follows "install it".
+  } advice;
 };
 
 struct Platform {

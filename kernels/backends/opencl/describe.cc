@@ -3,6 +3,8 @@
 #include <CL/cl_ext.h>
 
 #include <cstdint>
+#include <fstream>
+#include <system_error>
 #include <utility>
 #include <vector>
 
@@ -20,6 +22,8 @@ using scheduler::MemoryMode;
 constexpr cl_device_info kNvidiaBus = 0x4008;
 constexpr cl_device_info kNvidiaSlot = 0x4009;  // The device's number above three bits of function.
 constexpr cl_device_info kNvidiaDomain = 0x400A;
+
+constexpr char kAmdGraphics[] = "0x1002";  // As a PCI vendor.
 
 // The answer to CL_DEVICE_TOPOLOGY_AMD, whose type the Khronos headers have dropped.
 struct AmdTopology {
@@ -86,10 +90,25 @@ std::string PciAddress(const Api& api, cl_device_id device) {
   }
   if (absl::StrContains(extensions, "cl_amd_device_attribute_query")) {
     const auto pci = QueryDevice<AmdTopology>(api, device, CL_DEVICE_TOPOLOGY_AMD);
-    // It tells no domain.
-    if (pci.type == AmdTopology::kPcie) return FormatAddress(0, pci.bus, pci.device, pci.function);
+    if (pci.type == AmdTopology::kPcie) {
+      return WithAmdDomain(absl::StrFormat("%02x:%02x.%x", pci.bus, pci.device, pci.function));
+    }
   }
   return "";
+}
+
+std::string WithAmdDomain(const std::string& place, const std::filesystem::path& pci_devices) {
+  std::vector<std::string> found;
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry(pci_devices, error), end; entry != end;
+       entry.increment(error)) {
+    const std::string address = entry->path().filename();
+    if (!address.ends_with(":" + place)) continue;
+    std::string vendor;
+    std::ifstream(entry->path() / "vendor") >> vendor;
+    if (vendor == kAmdGraphics) found.push_back(address);
+  }
+  return found.size() == 1 ? found.front() : place;
 }
 
 }  // namespace hetd::opencl

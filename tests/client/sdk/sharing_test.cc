@@ -23,6 +23,7 @@ class SharingTest : public SdkTest {
     Environment environment = doubles::GpuDouble::Cuda().Environment(settings);
     environment["LD_LIBRARY_PATH"] += ":" + folder_.path().string();  // Opens it to the sandbox.
     environment["HETD_NVML_DOUBLE"] = folder_ / "pids";
+    environment["HETD_GPU_DOUBLE_CONTEXTS"] = folder_ / "contexts";  // If a test makes it.
     environment["HETD_GPU_DOUBLE_BROKEN"] = folder_ / "broken";
     environment["HETD_GPU_DOUBLE_GONE"] = folder_ / "gone";
     ASSERT_OK_AND_ASSIGN(daemon_, Daemon::Start({"--devices", "cpu,cuda", "--memory-mode",
@@ -86,6 +87,51 @@ TEST_F(SharingTest, InAContainerAnExecutorAccountsForOneUnknownProcess) {
   ASSERT_TRUE(Eventually([&] { return !Gpu().hold.empty(); }));
   SetGpuUsers("2000000001");
   EXPECT_TRUE(Eventually([&] { return Gpu().hold.empty(); }));
+}
+
+TEST_F(SharingTest, ANeighbourHoldsOnlyItsOwnMigInstance) {
+  SetGpuUsers(absl::StrCat(getpid(), "@1"));
+  Start("", "devices=2 mig=1");
+  ASSERT_TRUE(
+      Eventually([&] { return !GetStatus("", {daemon_->address()})->devices[2].hold.empty(); }));
+  EXPECT_EQ(Gpu().hold, "");
+}
+
+// The parameter leaves room for one context: by exclusive-process mode, or for want of memory.
+class OneContextTest : public SharingTest, public testing::WithParamInterface<const char*> {};
+INSTANTIATE_TEST_SUITE_P(, OneContextTest, testing::Values("mode=3", "contexts=1"));
+
+TEST_P(OneContextTest, TheSecondJobWaitsAndGoesOn) {
+  WriteFile(folder_ / "contexts", "");
+  Start("idle_release = 1000", GetParam());
+  const RunOptions on_gpu = {.on = {"cuda"}};
+  const Buffer kept = Number(0);
+  ASSERT_OK(job_->Submit(Fill(kept, 7.0), on_gpu).Wait());
+  const hetd::Run busy = job_->Submit(Endless(Number(1), Number(0)), {.on = {"cpu"}});
+  const Job first = *std::move(job_);
+
+  ASSERT_OK_AND_ASSIGN(job_, Job::Open({daemon_->address()}));
+  const auto is_waiting = [&] {
+    return absl::StrContains(StatusOfJob(*job_).waits_for, "no room for its context");
+  };
+  const hetd::Run cancelled = job_->Submit(Fill(Number(0), 1.0), on_gpu);
+  ASSERT_TRUE(Eventually(is_waiting));
+  cancelled.Cancel();
+  EXPECT_THAT(cancelled.Wait(), FailsWith(StatusCode::kCancelled, ""));
+
+  const Buffer one = Number(1), sum = Number(0);
+  Graph four;
+  for (int step = 0; step < 4; ++step) four.Add(Axpy(1.0, one, sum));
+  const hetd::Run anywhere = job_->Submit(four, {.policy = "round-robin"});
+  ASSERT_OK(anywhere.Wait());
+  EXPECT_FALSE(anywhere.report().tasks_by_device.contains("cuda0"));
+
+  const hetd::Run pinned = job_->Submit(four, on_gpu);
+  ASSERT_TRUE(Eventually(is_waiting));
+  busy.Cancel();  // The first job stays open, and gives way because it is idle.
+  ASSERT_OK(pinned.Wait());
+  EXPECT_EQ(ValueOf(sum), 8);
+  EXPECT_EQ(ValueOf(kept), 7);
 }
 
 TEST_F(SharingTest, AFailingDeviceIsSetAsideUntilAProbePasses) {

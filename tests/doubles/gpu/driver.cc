@@ -1,4 +1,6 @@
 // What libcuda and libamdhip64 export.
+#include <pthread.h>
+#include <sched.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
@@ -9,11 +11,13 @@
 #include <cstring>
 #include <fstream>
 #include <iostream>
+#include <numeric>
 
 #include "absl/strings/str_cat.h"
 #include "kernels/backends/gpu/cuda_abi.h"
 #include "kernels/backends/gpu/hip_abi.h"
 #include "tests/doubles/gpu/gpu.h"
+#include "tests/doubles/gpu/processes.h"
 
 namespace hetd::doubles {
 namespace {
@@ -43,11 +47,26 @@ bool HasRoomToStart() {
   return std::ofstream(comm).is_open() && listen(listener, 1) == 0;
 }
 
+// As ROCr and ROCclr start theirs: with an attribute that allows it every processor.
+bool StartsAThread() {
+  cpu_set_t all;
+  std::memset(&all, 0xff, sizeof all);
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setaffinity_np(&attributes, sizeof all, &all);
+  pthread_t thread{};
+  const int error = pthread_create(&thread, &attributes, [](void* same) { return same; }, nullptr);
+  pthread_attr_destroy(&attributes);
+  return error == 0 && pthread_join(thread, nullptr) == 0;
+}
+
 Code Initialise(const Gpu& self, unsigned flags) {
   if (flags != 0) return kInvalidValue;
   const char* gone = std::getenv("HETD_GPU_DOUBLE_GONE");
   if (gone != nullptr && access(gone, F_OK) == 0) return gpu::kNoDevice;
-  if (self.is_cuda() && !HasRoomToStart()) return gpu::kOperatingSystem;
+  if (!(self.is_cuda() ? HasRoomToStart() : StartsAThread())) return gpu::kOperatingSystem;
+  const char* uvm = std::getenv("HETD_GPU_DOUBLE_UVM");
+  if (uvm != nullptr && access(uvm, F_OK) != 0) return gpu::cuda::kUnknown;
   return self.engine().settings().devices > 0 ? kSuccess : gpu::kNoDevice;
 }
 
@@ -59,7 +78,15 @@ Code Model(const Gpu& self, char* text, int size, int device) {
 
 Code PciAddress(const Gpu& self, char* text, int size, int device) {
   return self.About(device, [&] {
-    std::snprintf(text, size, self.is_cuda() ? "FFFF:CA:%02X.0" : "ffff:a0:%02x.0", device);
+    std::snprintf(text, size, self.is_cuda() ? "FFFF:CA:%02X.0" : "ffff:a0:%02x.0",
+                  self.engine().option("mig", 0) != 0 ? 0 : device);
+  });
+}
+
+Code Uuid(const Gpu& self, gpu::cuda::Uuid& uuid, int device) {
+  return self.About(device, [&] {
+    std::iota(std::begin(uuid.bytes), std::end(uuid.bytes), '\xf0');
+    uuid.bytes[15] = static_cast<char>(device);
   });
 }
 
@@ -72,6 +99,8 @@ Code PriorityRange(int* least, int* greatest) {
 Code Attribute(const Gpu& self, int* value, int key) {
   const auto compute = static_cast<int>(self.engine().option("compute", 90));
   switch (key) {
+    case gpu::cuda::kComputeModeAttribute:
+      return Give(value, static_cast<int>(self.engine().option("mode", 0)));
     case gpu::cuda::kComputeMajorAttribute:
       return Give(value, compute / 10);
     case gpu::cuda::kComputeMinorAttribute:
@@ -87,7 +116,21 @@ Code Attribute(const Gpu& self, int* value, int key) {
 void* ContextOf(int device) { return std::bit_cast<void*>(intptr_t{device} + 1); }
 int DeviceOf(void* context) { return static_cast<int>(std::bit_cast<intptr_t>(context)) - 1; }
 
+Code RetainContext(const Gpu& self, void** context, int device) {
+  if (const Code code = self.About(device, [&] { *context = ContextOf(device); })) return code;
+  const int64_t mode = self.engine().option("mode", 0);
+  if (mode == gpu::cuda::kProhibitedMode) return gpu::kDeviceUnavailable;
+  // Before it looks, so that of two processes at once at least one sees the other.
+  AnnounceContext(device, true);
+  const int64_t others = std::ssize(OthersWithContext(device));
+  Code code = others < self.engine().option("contexts", 1000) ? kSuccess : gpu::kOutOfMemory;
+  if (others > 0 && mode == gpu::cuda::kExclusiveProcessMode) code = gpu::kDeviceUnavailable;
+  if (code != kSuccess) AnnounceContext(device, false);
+  return code;
+}
+
 void ReleaseContext(const Gpu& self, int device) {
+  AnnounceContext(device, false);
   self.current() = Gpu::kNoContext;
   if (self.engine().option("tell", 0) == 0) return;
   std::cerr << absl::StrCat(
@@ -136,6 +179,7 @@ struct Name {
 constexpr Name kNames[] = {
     {kInvalidValue, "CUDA_ERROR_INVALID_VALUE", "hipErrorInvalidValue"},
     {gpu::kOutOfMemory, "CUDA_ERROR_OUT_OF_MEMORY", "hipErrorOutOfMemory"},
+    {gpu::kDeviceUnavailable, "CUDA_ERROR_DEVICE_UNAVAILABLE", "hipErrorUnknown"},
     {gpu::kNoDevice, "CUDA_ERROR_NO_DEVICE", "hipErrorNoDevice"},
     {Gpu::kInvalidContext, "CUDA_ERROR_INVALID_CONTEXT", "hipErrorInvalidContext"},
     {gpu::kOperatingSystem, "CUDA_ERROR_OPERATING_SYSTEM", "hipErrorOperatingSystem"},
@@ -230,7 +274,9 @@ HETD_EXPORT(Cuda, cuGetErrorName, kNothing, (Code code, const char** name),
 HETD_EXPORT(Cuda, cuDeviceGetAttribute, kDriver, (int* value, int key, int),
             Attribute(self, value, key))
 HETD_EXPORT(Cuda, cuDevicePrimaryCtxRetain, kDriver, (void** context, int device),
-            self.About(device, [&] { *context = ContextOf(device); }))
+            RetainContext(self, context, device))
+HETD_EXPORT(Cuda, cuDeviceGetUuid_v2, kDriver, (gpu::cuda::Uuid* uuid, int device),
+            Uuid(self, *uuid, device))
 HETD_EXPORT(Cuda, cuDevicePrimaryCtxRelease_v2, kDriver, (int device),
             self.About(device, [&] { ReleaseContext(self, device); }))
 HETD_EXPORT(Cuda, cuCtxSetCurrent, kDriver, (void* context),

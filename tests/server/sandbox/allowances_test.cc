@@ -4,6 +4,7 @@
 #include <CL/cl.h>
 #include <fcntl.h>
 #include <hwloc.h>
+#include <pthread.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -180,6 +181,28 @@ TEST_P(Allows, ThreadsThatPinThemselvesWithHwloc) {
         EXPECT_EQ(sched_getcpu(), static_cast<int>(unit->os_index));
       }).join();
     }
+  });
+}
+
+// As ROCm starts and moves its threads.
+TEST_P(Allows, ThreadsThatAreGivenAnAffinity) {
+  Inside({}, [] {
+    cpu_set_t inherited, one, seen;
+    ASSERT_EQ(sched_getaffinity(0, sizeof(inherited), &inherited), 0);
+    CPU_ZERO(&one);
+    CPU_SET(sched_getcpu(), &one);
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    ASSERT_EQ(pthread_attr_setaffinity_np(&attributes, sizeof(one), &one), 0);
+    const auto look = [](void* cores) -> void* {
+      sched_getaffinity(0, sizeof(cpu_set_t), static_cast<cpu_set_t*>(cores));
+      return nullptr;
+    };
+    pthread_t thread{};
+    ASSERT_EQ(pthread_create(&thread, &attributes, look, &seen), 0);
+    ASSERT_EQ(pthread_join(thread, nullptr), 0);
+    EXPECT_TRUE(CPU_EQUAL(&seen, &inherited));
+    EXPECT_EQ(pthread_setaffinity_np(pthread_self(), sizeof(one), &one), 0);
   });
 }
 

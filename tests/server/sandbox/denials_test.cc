@@ -267,9 +267,6 @@ TEST_P(SeccompDenies, ReschedulingOthers) {
   const Neighbour neighbour;
   const pid_t pid = neighbour.pid();
   Inside(policy_, [&] {
-    cpu_set_t cores;
-    ASSERT_EQ(sched_getaffinity(0, sizeof(cores), &cores), 0);
-    EXPECT_EQ(ErrorOf(sched_setaffinity(pid, sizeof(cores), &cores)), EPERM);
     const sched_param parameters{};
     EXPECT_EQ(ErrorOf(sched_setscheduler(pid, SCHED_IDLE, &parameters)), EPERM);
     EXPECT_EQ(ErrorOf(setpriority(PRIO_PROCESS, pid, 19)), EPERM);
@@ -278,6 +275,23 @@ TEST_P(SeccompDenies, ReschedulingOthers) {
     const rlimit none{};
     EXPECT_EQ(ErrorOf(prlimit(pid, RLIMIT_NOFILE, &none, nullptr)), EPERM);
   });
+}
+
+// The call succeeds, for the sake of drivers' threads, so only its effect can tell.
+TEST_P(SeccompDenies, MovingOthersToOtherCores) {
+  const Neighbour neighbour;
+  cpu_set_t before, one, after;
+  ASSERT_EQ(sched_getaffinity(neighbour.pid(), sizeof(before), &before), 0);
+  if (CPU_COUNT(&before) < 2) GTEST_SKIP() << "there is only one processor";
+  CPU_ZERO(&one);
+  CPU_SET(sched_getcpu(), &one);
+  Inside(policy_, [&] { sched_setaffinity(neighbour.pid(), sizeof(one), &one); });
+  ASSERT_EQ(sched_getaffinity(neighbour.pid(), sizeof(after), &after), 0);
+  EXPECT_TRUE(CPU_EQUAL(&before, &after));
+
+  ASSERT_EQ(sched_setaffinity(neighbour.pid(), sizeof(one), &one), 0);  // As it does from outside.
+  ASSERT_EQ(sched_getaffinity(neighbour.pid(), sizeof(after), &after), 0);
+  EXPECT_TRUE(CPU_EQUAL(&one, &after));
 }
 
 TEST_P(SeccompDenies, SystemVIpc) {
