@@ -3,14 +3,14 @@
 # Packs the programs, tests and benchmarks with their libraries, for a machine with nothing of ours.
 set -euo pipefail
 
-readonly build=$1 bundle=$2 limit_mib=50
+readonly build=$1 bundle=$2 limit_mib=64
 stage=$(mktemp -d)
 trap 'rm -rf "$stage"' EXIT
 
 # The tests find these where a build has them.
 (
   cd "$build"
-  cp -a --parents bin/{het,hetd,hetd-bench,hetd-executor} \
+  cp -a --parents bin/{het,hetd,hetd-bench,hetd-executor,hetd-simulate} tests/bench/libhetd_any_maker.so \
     tests/bin/{conformance_test,e2e_test,toolchain_test,libhetd_user_library.so} \
     tests/doubles/*.so tests/doubles/{cuda,hip} "$stage"
 )
@@ -29,6 +29,16 @@ mkdir "$stage/lib"
   grep -Ev "^$PWD/|/lib(c|m|dl|rt|pthread|resolv|stdc\+\+|gcc_s)\.so" | sort -u |
   xargs -d '\n' cp -Ln -t "$stage/lib"
 strip --strip-debug "${ours[@]}"
+
+# The public matrices are no part of the project, and lie beside the checkout.
+mkdir -p "$stage/shared/data/matrices"
+for matrix in bcsstk13 young1c; do
+  if ! install -m 644 "../shared/data/matrices/$matrix.mtx" "$stage/shared/data/matrices"; then
+    echo "gpu-bundle: the bundle will solve no public matrix" >&2
+    rm -r "$stage/shared"
+    break
+  fi
+done
 
 rm -rf "$bundle"
 mkdir -p "$bundle"

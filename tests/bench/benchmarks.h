@@ -2,7 +2,9 @@
 // or a result is wrong. docs/performance.md gives the method.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -29,8 +31,16 @@ struct Setup {
   int64_t gpu_order = 32'768;
   int rounds = 0;  // 0 leaves it to each benchmark.
   bool starpu = true;
+  std::vector<std::string> parts;     // Of Scaling and Gpu. Empty for all.
+  std::vector<int> cores;             // For Scaling. Empty for CoreCounts().
+  double scale = 1;                   // Of the edges of its problems.
+  std::vector<std::string> expected;  // Back ends for Devices. Empty to go by `pci_devices`.
+  std::string pci_devices = "/sys/bus/pci/devices";
 
   int RoundsOr(int usual) const { return rounds > 0 ? rounds : usual; }
+  bool Wants(const std::string& part) const {
+    return parts.empty() || std::ranges::count(parts, part) > 0;
+  }
 };
 
 absl::Status Lu(const Setup& setup);
@@ -57,10 +67,20 @@ absl::Status FactorInCrowd(const std::string& blas, const std::string& address, 
 absl::Status Upload(const Setup& setup);
 absl::Status Python(const Setup& setup);
 absl::Status Gpu(const Setup& setup);
+absl::Status Scaling(const Setup& setup);
+absl::Status Devices(const Setup& setup);
+absl::Status Matrices(const Setup& setup);
+
+// 1, 2, 4 and so on, and last all the cores that a daemon would use.
+absl::StatusOr<std::vector<int>> CoreCounts();
+
+// The cost of a task on a job's cores.
+absl::Status EmptyTasks(const Setup& setup, const Job& job);
 
 // The same work on a job's device, against a copy that returns the seconds for each byte moved.
 absl::Status PrismsAgainstCopy(const Setup& setup, const Job& job, Side copy);
-absl::Status CgAgainstCopy(const Setup& setup, const Job& job, Side copy);
+absl::Status CgAgainstCopy(const Setup& setup, const Job& job, Side copy,
+                           std::optional<double> target);
 
 // The peer of Latency, in a process of its own. It serves until it is killed.
 void ServeEcho(const std::string& address);

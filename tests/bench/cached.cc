@@ -33,8 +33,9 @@ absl::StatusOr<double> AddedMilliseconds(const test::Daemon& daemon, const std::
 
 absl::Status Cached(const Setup& setup) {
   Heading("Milliseconds that a cached kernel adds to a new job");
-  HETD_ASSIGN_OR_RETURN(const auto daemon,
-                        test::Daemon::Start({"--devices", "cpu,opencl,cuda,hip,level-zero"}));
+  HETD_ASSIGN_OR_RETURN(
+      const auto daemon,
+      test::Daemon::Start({"--devices", "cpu,opencl,cuda,hip,level-zero", "--share-gpus"}));
   HETD_ASSIGN_OR_RETURN(const Inventory inventory, ListDevices({daemon->address()}));
   std::set<std::string> backends;
   for (const DeviceInfo& device : inventory.devices) {

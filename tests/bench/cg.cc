@@ -153,13 +153,17 @@ absl::Status MeasureLongSystem(const Setup& setup) {
 
 }  // namespace
 
-absl::Status CgAgainstCopy(const Setup& setup, const Job& job, Side copy) {
+absl::Status CgAgainstCopy(const Setup& setup, const Job& job, Side copy,
+                           std::optional<double> target) {
   double bytes = 0;
   HETD_ASSIGN_OR_RETURN(const Pairs seconds,
                         Race(setup, job, Stencil(setup.grid_edge), copy, bytes));
-  Figure("CG: an iteration, its bandwidth floor",
+  Figure(absl::StrFormat("CG, %d^3 rows: an iteration, its floor", setup.grid_edge),
          absl::StrFormat("%.3f, %.3f ms", 1e3 * Median(seconds.ours) / kIterations,
                          1e3 * bytes * Median(seconds.theirs)));
+  Samples fractions = Ratios(seconds.theirs, seconds.ours);
+  for (double& fraction : fractions) fraction *= bytes * kIterations;
+  Verdict("  over the roofline", fractions, Bound::kAtLeast, target);
   return absl::OkStatus();
 }
 

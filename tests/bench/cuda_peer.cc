@@ -4,6 +4,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
 #include "kernels/backends/gpu/cuda.h"
+#include "kernels/backends/gpu/cuda_abi.h"
 
 namespace hetd::bench {
 namespace {
@@ -30,7 +31,9 @@ absl::Status StartLibrary(const gpu::HandleCalls& library, gpu::StreamHandle str
 absl::StatusOr<std::unique_ptr<CudaPeer>> CudaPeer::Open() {
   HETD_ASSIGN_OR_RETURN(gpu::Vendor vendor, gpu::OpenCuda());
   auto peer = absl::WrapUnique(new CudaPeer(std::move(vendor)));
-  HETD_RETURN_IF_ERROR(peer->Bind());
+  if (const absl::Status status = peer->Bind(); !status.ok()) {
+    return absl::FailedPreconditionError(status.message());
+  }
   HETD_RETURN_IF_ERROR(peer->Start());
   return peer;
 }
@@ -44,6 +47,7 @@ absl::Status CudaPeer::Bind() {
                         gpu::OpenFirst(folders, vendor_.libraries->names().solver_sonames));
   absl::Status status = vendor_.libraries->blas().status();
   status.Update(vendor_.libraries->solver().status());
+  status.Update(driver.Bind("cuDeviceGetAttribute", attribute_));
   status.Update(driver.Bind("cuMemAllocHost_v2", allocate_pinned_));
   status.Update(driver.Bind("cuMemFreeHost", free_pinned_));
   status.Update(driver.Bind("cuMemcpyAsync", copy_));
@@ -63,6 +67,12 @@ absl::Status CudaPeer::Start() {
   int device = 0;
   void* context = nullptr;
   HETD_RETURN_IF_ERROR(Check(driver.device_at(&device, 0), "cuDeviceGet"));
+  int mode = 0;
+  attribute_(&mode, gpu::cuda::kComputeModeAttribute, device);
+  if (mode == gpu::cuda::kExclusiveProcessMode) {
+    return absl::FailedPreconditionError(
+        "the GPU is in exclusive-process mode, and hetd and its peer each need a context");
+  }
   HETD_RETURN_IF_ERROR(Check(driver.retain(device, &context), "making a context"));
   HETD_RETURN_IF_ERROR(Check(driver.make_current(device, context), "cuCtxSetCurrent"));
   HETD_RETURN_IF_ERROR(

@@ -18,7 +18,7 @@ class CudaPeer {
   template <typename T>
   using Array = std::shared_ptr<T[]>;
 
-  // NotFound on a node without an NVIDIA GPU.
+  // NotFound on a node without an NVIDIA GPU, and not for a GPU that lacks a library.
   static absl::StatusOr<std::unique_ptr<CudaPeer>> Open();
 
   template <typename T>
@@ -28,6 +28,15 @@ class CudaPeer {
   template <typename T>
   absl::StatusOr<Array<T>> Pinned(int64_t count) const {
     return Allocate<T>(count, allocate_pinned_, free_pinned_);
+  }
+
+  // Pins ordinary memory, until the result is destroyed.
+  absl::StatusOr<std::shared_ptr<void>> Pin(double* data, int64_t count) const {
+    constexpr unsigned kAsHetdDoes = gpu::kPinForAllDevices | gpu::kPinMapped;
+    absl::Status status =
+        Check(vendor_.driver.pin(data, count * sizeof(double), kAsHetdDoes), "pinning");
+    if (!status.ok()) return status;
+    return std::shared_ptr<void>(data, vendor_.driver.unpin);
   }
 
   template <typename T>
@@ -77,6 +86,7 @@ class CudaPeer {
   Handle solver_ = nullptr;
 
   // What the back end has no use for.
+  gpu::Code (*attribute_)(int*, int key, int device) = nullptr;
   gpu::Code (*allocate_pinned_)(void**, size_t) = nullptr;
   gpu::Code (*free_pinned_)(void*) = nullptr;
   gpu::Code (*copy_)(void*, const void*, size_t, gpu::StreamHandle) = nullptr;

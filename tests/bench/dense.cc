@@ -1,7 +1,5 @@
 // The dense routines and the drop-in library, against the fastest of several libraries.
 #include <algorithm>
-#include <filesystem>
-#include <functional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -37,42 +35,6 @@ while request := os.read(0, 64):
     os.write(0, str(seconds).encode())
 )";
 
-struct Runner {
-  std::string name;
-  std::function<absl::StatusOr<double>()> time;
-  Samples seconds{};
-};
-
-// After a round that warms up. The order turns, so that no runner always goes first.
-absl::Status Race(int rounds, std::vector<Runner>& runners) {
-  for (int round = 0; round <= rounds; ++round) {
-    for (size_t turn = 0; turn < runners.size(); ++turn) {
-      Runner& runner = runners[(round + turn) % runners.size()];
-      HETD_ASSIGN_OR_RETURN(const double seconds, runner.time());
-      if (round > 0) runner.seconds.push_back(seconds);
-    }
-  }
-  return absl::OkStatus();
-}
-
-// The first runner is hetd, and the peers follow. Returns the index of the fastest of those.
-size_t Judge(absl::Span<const Runner> runners, double gigaflops, double target) {
-  for (const Runner& runner : runners)
-    Figure(runner.name, absl::StrFormat("%.1f GFLOP/s", gigaflops / Median(runner.seconds)));
-  const absl::Span<const Runner> peers = runners.subspan(1);
-  const auto* const fastest =
-      std::ranges::min_element(peers, {}, [](const Runner& one) { return Median(one.seconds); });
-  Verdict("speed over the fastest peer's", Ratios(fastest->seconds, runners[0].seconds),
-          Bound::kAtLeast, target);
-  return fastest - peers.begin();
-}
-
-// Debian's library has no path. One of conda-forge's goes by its environment's name.
-std::string NameOfPeer(const std::string& library) {
-  const std::filesystem::path path = library;
-  return path.has_parent_path() ? path.parent_path().parent_path().filename().string() : library;
-}
-
 absl::Status AgainstPeers(const Setup& setup, const OpenMp& loops, Routine routine, int64_t n) {
   Heading(absl::StrCat(NameOf(routine), " in f64, n = ", n));
   const DenseProblem problem(routine, n);
@@ -93,7 +55,7 @@ absl::Status AgainstPeers(const Setup& setup, const OpenMp& loops, Routine routi
                        HETD_ASSIGN_OR_RETURN(const double each, loops.TimeFma());
                        return each / 2 * 1e9 * problem.gigaflops();
                      }});
-  HETD_RETURN_IF_ERROR(Race(setup.RoundsOr(n > 4000 ? 7 : 21), runners));
+  HETD_RETURN_IF_ERROR(InTurn(setup.RoundsOr(n > 4000 ? 7 : 21), runners));
 
   const bool is_factorisation = routine == kLu || routine == kCholesky;
   const double higher = n >= kLarge ? 1.2 : 1.1;
@@ -179,7 +141,7 @@ absl::Status DropIn(const Setup& setup) {
     environment["LD_PRELOAD"] += " " + library;
     HETD_RETURN_IF_ERROR(add(NameOfPeer(library), environment));
   }
-  HETD_RETURN_IF_ERROR(Race(setup.RoundsOr(11), runners));
+  HETD_RETURN_IF_ERROR(InTurn(setup.RoundsOr(11), runners));
   const size_t fastest = Judge(runners, 2e-9 / 3 * static_cast<double>(n * n * n), 1.05);
   programs.clear();
   return SmallCallsStayQuick(setup, setup.peers[fastest]);

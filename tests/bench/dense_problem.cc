@@ -60,8 +60,12 @@ DenseProblem::DenseProblem(Routine of, int64_t n)
     : routine(of),
       a(Dense::Random(n, n, 1, of == kCholesky ? static_cast<double>(n) : 0)),
       b(Dense::Random(n, 1, 2)) {
-  for (int64_t j = 0; of == kCholesky && j < n; ++j) {
-    for (int64_t i = 0; i < j; ++i) a(i, j) = a(j, i);
+  constexpr int64_t kBand = 64;  // Columns whose mirror images share cache lines and pages.
+  for (int64_t first = 0; of == kCholesky && first < n; first += kBand) {
+    const int64_t last = std::min(first + kBand, n);
+    for (int64_t i = 0; i < last; ++i) {
+      for (int64_t j = std::max(first, i + 1); j < last; ++j) a(i, j) = a(j, i);
+    }
   }
 }
 

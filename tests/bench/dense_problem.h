@@ -38,7 +38,6 @@ class InHetd {
   // From before the submission until the result is readable. It is then checked.
   absl::StatusOr<double> Time();
 
-  const Buffer& matrix() const { return buffers_[0]; }
   const RunReport& last() const { return last_; }
 
  private:

@@ -162,7 +162,7 @@ absl::StatusOr<double> TimeMode(const Setup& setup, const Prisms& prisms, const 
                                 const std::string& mode) {
   HETD_ASSIGN_OR_RETURN(const auto daemon,
                         test::Daemon::Start({"--devices", device.backend, "--memory-mode",
-                                             device.name + "=" + mode}));
+                                             device.name + "=" + mode, "--share-gpus"}));
   HETD_ASSIGN_OR_RETURN(const Job job, Job::Open({daemon->address()}));
   HETD_ASSIGN_OR_RETURN(Resident resident, Resident::Create(job, prisms));
   resident.options.on = {device.name};

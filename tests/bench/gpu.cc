@@ -1,6 +1,9 @@
 // The first NVIDIA GPU through the daemon, against cuBLAS, copies and cuSOLVER.
 #include <algorithm>
+#include <cmath>
+#include <cstdlib>
 #include <string>
+#include <utility>
 
 #include "absl/strings/str_format.h"
 #include "base/status_macros.h"
@@ -37,14 +40,29 @@ absl::Status Race(const std::string& name, const char* peer, double target, doub
   return absl::OkStatus();
 }
 
+// The peer has one GPU, and lattices and CG would spread over all that the daemon sees.
+std::string FirstVisibleGpu() {
+  const char* visible = std::getenv("CUDA_VISIBLE_DEVICES");
+  const std::string list = visible != nullptr ? visible : "0";
+  return list.substr(0, list.find(','));
+}
+
 // Each comparison has a job of its own, and gives all its memory back.
 struct Contest {
   absl::Status Run(const auto& step) const { return job.Submit(step, {.on = {"cuda0"}}).Wait(); }
 
   absl::Status Vectors() const;
   absl::Status Transfers() const;
-  absl::Status AgainstCopies() const;
-  absl::Status Factor(Routine routine) const;
+  absl::Status Lattices() const;
+  absl::Status Prisms() const;
+  absl::Status Cg() const;
+  absl::Status Lu() const { return Factor(Routine::kLu, 1.2); }
+  absl::Status Cholesky() const { return Factor(Routine::kCholesky, 1.2); }
+  absl::Status Mixed() const { return Factor(Routine::kMixedSolve, 1); }
+
+  // `race` is given a copy on the device, which returns the seconds for each byte moved.
+  absl::Status AgainstCopies(absl::FunctionRef<absl::Status(Side)> race) const;
+  absl::Status Factor(Routine routine, double target) const;
 
   const Setup& setup;
   const CudaPeer& peer;
@@ -136,7 +154,7 @@ absl::Status Contest::Transfers() const {
   return absl::InternalError("a transfer changed the array");
 }
 
-absl::Status Contest::AgainstCopies() const {
+absl::Status Contest::AgainstCopies(absl::FunctionRef<absl::Status(Side)> race) const {
   const int64_t n = setup.gpu_elements;
   HETD_ASSIGN_OR_RETURN(const Array from, peer.OnDevice<double>(n));
   HETD_ASSIGN_OR_RETURN(const Array to, peer.OnDevice<double>(n));
@@ -148,36 +166,53 @@ absl::Status Contest::AgainstCopies() const {
     HETD_RETURN_IF_ERROR(peer.Finish());
     return watch.seconds() / static_cast<double>(16 * n * kPassesInTurn);
   };
-  const LatticeRace race{setup, job, /*steps=*/setup.lattice_edge, copy};
-  HETD_RETURN_IF_ERROR(race.Run(3, /*has_walls=*/false, 0.85));
-  HETD_RETURN_IF_ERROR(race.Run(2, /*has_walls=*/false, 0.85));
-  HETD_RETURN_IF_ERROR(PrismsAgainstCopy(setup, job, copy));
-  return CgAgainstCopy(setup, job, copy);
+  return race(copy);
 }
 
-absl::Status Contest::Factor(Routine routine) const {
-  const auto n = static_cast<int>(setup.gpu_order);
+absl::Status Contest::Lattices() const {
+  return AgainstCopies([&](Side copy) {
+    const LatticeRace race{setup, job, /*steps=*/setup.lattice_edge, copy};
+    HETD_RETURN_IF_ERROR(race.Run(3, /*has_walls=*/false, 0.85));
+    return race.Run(2, /*has_walls=*/false, 0.85);
+  });
+}
+
+absl::Status Contest::Prisms() const {
+  return AgainstCopies([&](Side copy) { return PrismsAgainstCopy(setup, job, copy); });
+}
+
+absl::Status Contest::Cg() const {
+  return AgainstCopies([&](Side copy) { return CgAgainstCopy(setup, job, copy, 0.8); });
+}
+
+// Every round starts from memory that no driver has seen, as a program's one factorisation does. So
+// each side pays for pinning, and neither for a context, for loading code or for device memory.
+absl::Status Contest::Factor(Routine routine, double target) const {
+  // Both sides keep the matrix on the device, and for the mixed solve a copy in f32 and workspace.
+  const double copies = routine == Routine::kMixedSolve ? 4.5 : 2.3;
+  const auto fits = static_cast<int64_t>(
+      std::sqrt(static_cast<double>(job.inventory().devices.front().memory_bytes) / 8 / copies));
+  const auto n = static_cast<int>(setup.gpu_order <= fits ? setup.gpu_order : fits / 256 * 256);
   const int64_t size = int64_t{n} * n;
   const DenseProblem problem(routine, n);
-  HETD_ASSIGN_OR_RETURN(InHetd ours, InHetd::Create(job, problem, setup.tile, {.on = {"cuda0"}}));
-
-  // A buffer is pinned whole when a device first needs a megabyte of it.
-  const auto touch = [&](int64_t first_column, int64_t columns) {
-    const Tile tile = ours.matrix().tile().Cols(first_column, columns);
-    return Time([&] { return Run(ParallelFor({VectorKernels(), "touch"}, 1, {tile})); });
+  const auto ours = [&]() -> absl::StatusOr<double> {
+    HETD_ASSIGN_OR_RETURN(InHetd fresh,
+                          InHetd::Create(job, problem, setup.tile, {.on = {"cuda0"}}));
+    return fresh.Time();
   };
-  HETD_RETURN_IF_ERROR(touch(0, 1).status());
-  HETD_ASSIGN_OR_RETURN(const double our_pinning, touch(0, std::min(n, (1 << 18) / n + 1)));
-  const Stopwatch pinning;
-  HETD_ASSIGN_OR_RETURN(const Array host, peer.Pinned<double>(size));
-  Figure("Pinning the matrix, once: hetd, CUDA",
-         absl::StrFormat("%.3f, %.3f s", our_pinning, pinning.seconds()));
 
   HETD_ASSIGN_OR_RETURN(const CudaPeer::System system, peer.Prepare(routine, n));
   std::vector<double> column(n);
-  const auto theirs = [&]() -> absl::StatusOr<double> {
+  Samples pinning;
+  const auto theirs = [&](bool pins) -> absl::StatusOr<double> {
+    const HugeArray host = AllocateHuge(size);
     std::ranges::copy(problem.a.values, host.get());
     const Stopwatch watch;
+    std::shared_ptr<void> pin;
+    if (pins) {
+      HETD_ASSIGN_OR_RETURN(pin, peer.Pin(host.get(), size));
+      pinning.push_back(watch.seconds());
+    }
     HETD_RETURN_IF_ERROR(peer.Copy(host.get(), system.a.get(), size));
     HETD_RETURN_IF_ERROR(peer.Copy(problem.b.values.data(), system.b.get(), n));
     HETD_RETURN_IF_ERROR(peer.Solve(system));
@@ -189,8 +224,16 @@ absl::Status Contest::Factor(Routine routine) const {
     HETD_RETURN_IF_ERROR(problem.Check("cuSOLVER's", host.get(), column.data()));
     return seconds;
   };
-  return Race(absl::StrFormat("%s, n = %d", NameOf(routine), n), "cuSOLVER", 1, problem.gigaflops(),
-              "GFLOP/s", InTurn(setup.RoundsOr(3), [&] { return ours.Time(); }, theirs));
+  HETD_ASSIGN_OR_RETURN(Pairs seconds,
+                        InTurn(setup.RoundsOr(3), ours, [&] { return theirs(true); }));
+
+  // Where pinning costs more than it saves, a program would go without.
+  HETD_ASSIGN_OR_RETURN(const double unpinned, theirs(false));
+  Figure("cuSOLVER: in all, of which pinning; unpinned",
+         absl::StrFormat("%.3f, %.3f; %.3f s", Median(seconds.theirs), Median(pinning), unpinned));
+  for (double& each : seconds.theirs) each = std::min(each, unpinned);
+  return Race(absl::StrFormat("%s, n = %d", NameOf(routine), n), "cuSOLVER", target,
+              problem.gigaflops(), "GFLOP/s", seconds);
 }
 
 }  // namespace
@@ -203,18 +246,25 @@ absl::Status Gpu(const Setup& setup) {
     return absl::OkStatus();
   }
   HETD_RETURN_IF_ERROR(peer.status());
-  HETD_ASSIGN_OR_RETURN(const auto daemon,
-                        test::Daemon::Start({"--devices", "cuda", "--memory-mode", "cuda=copy"}));
+  // The peer has a context, for which the daemon would otherwise take the GPU out of service.
+  HETD_ASSIGN_OR_RETURN(
+      const auto daemon,
+      test::Daemon::Start({"--devices", "cuda", "--memory-mode", "cuda=copy", "--share-gpus"},
+                          {{"CUDA_VISIBLE_DEVICES", FirstVisibleGpu()}}));
   HETD_ASSIGN_OR_RETURN(const Inventory inventory, ListDevices({daemon->address()}));
   Heading(absl::StrFormat("%s, in f64, with vectors of %d", inventory.devices.front().model,
                           setup.gpu_elements));
-  for (const auto compare : {&Contest::Vectors, &Contest::Transfers, &Contest::AgainstCopies}) {
+  for (const auto& [part, compare] : {std::pair("vectors", &Contest::Vectors),
+                                      {"transfers", &Contest::Transfers},
+                                      {"lattices", &Contest::Lattices},
+                                      {"prisms", &Contest::Prisms},
+                                      {"cg", &Contest::Cg},
+                                      {"lu", &Contest::Lu},
+                                      {"cholesky", &Contest::Cholesky},
+                                      {"mixed", &Contest::Mixed}}) {
+    if (!setup.Wants(part)) continue;
     HETD_ASSIGN_OR_RETURN(Job job, Job::Open({daemon->address()}));
     HETD_RETURN_IF_ERROR((Contest{setup, **peer, std::move(job)}.*compare)());
-  }
-  for (const Routine routine : {Routine::kLu, Routine::kCholesky, Routine::kMixedSolve}) {
-    HETD_ASSIGN_OR_RETURN(Job job, Job::Open({daemon->address()}));
-    HETD_RETURN_IF_ERROR((Contest{setup, **peer, std::move(job)}.Factor(routine)));
   }
   return absl::OkStatus();
 }

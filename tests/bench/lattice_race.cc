@@ -114,7 +114,7 @@ absl::StatusOr<Samples> LatticeRace::Time(const std::string& name, int dimension
   return fractions;
 }
 
-absl::Status LatticeRace::Run(int dimensions, bool has_walls, double target) const {
+absl::Status LatticeRace::Run(int dimensions, bool has_walls, std::optional<double> target) const {
   const LatticeSpec spec{.size = std::vector(dimensions, Edge(dimensions)),
                          .type = dimensions == 3 ? ElementType::kF32 : ElementType::kF64,
                          .tau = 0.6,

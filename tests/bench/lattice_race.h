@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 
 #include "hetd/hetd.h"
@@ -12,7 +13,7 @@ namespace hetd::bench {
 
 struct LatticeRace {
   // D3Q19 in f32, or D2Q9 in f64. It is periodic, or a forced duct round a ball with curved walls.
-  absl::Status Run(int dimensions, bool has_walls, double target) const;
+  absl::Status Run(int dimensions, bool has_walls, std::optional<double> target) const;
 
   // Prints the speed, and returns it as fractions of the roofline. `ours` makes `updates`.
   absl::StatusOr<Samples> Time(const std::string& name, int dimensions, int64_t updates,

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "CLI/CLI.hpp"
+#include "absl/strings/str_join.h"
 #include "absl/synchronization/mutex.h"
 #include "base/status_macros.h"
 #include "hetd/node.h"
@@ -38,6 +39,9 @@ constexpr std::pair<const char*, absl::Status (*)(const Setup&)> kBenchmarks[] =
     {"crowd", Crowd},
     {"upload", Upload},
     {"python", Python},
+    {"devices", Devices},
+    {"matrices", Matrices},
+    {"scaling", Scaling},
     {"gpu", Gpu}};
 
 absl::Status RunBenchmarks(Setup setup, const std::vector<std::string>& chosen) {
@@ -76,7 +80,7 @@ int main(int argc, char** argv) {
   app.add_option("--routines", setup.routines, "Which of dense's to run")
       ->delimiter(',')
       ->transform(CLI::CheckedTransformer(routines, CLI::ignore_case));
-  app.add_option("--peer", more_peers, "One more BLAS and LAPACK for dense and drop-in")
+  app.add_option("--peer", more_peers, "One more BLAS and LAPACK for dense, drop-in and scaling")
       ->allow_extra_args(false);
   app.add_option("--numpy-order", setup.numpy_order, "The order of NumPy's solve")
       ->check(CLI::PositiveNumber);
@@ -91,6 +95,22 @@ int main(int argc, char** argv) {
       ->check(CLI::Range(1, std::numeric_limits<int>::max()));
   app.add_option("--gpu-order", setup.gpu_order, "LU's order on the GPU")
       ->check(CLI::Range(1, 46'340));  // cuSOLVER counts its workspace in an int.
+  app.add_option("--parts", setup.parts, "Which of scaling's and gpu's to run")
+      ->delimiter(',')
+      ->check(CLI::IsMember({"lu", "cholesky", "mixed", "tasks", "lattices", "cg", "prisms",
+                             "vectors", "transfers"}));
+  app.add_option("--cores", setup.cores, "For scaling (default: 1, 2, 4 and so on, and all)")
+      ->delimiter(',')
+      ->check(CLI::PositiveNumber);
+  app.add_option("--scale", setup.scale, "A factor for the edges of scaling's problems")
+      ->check(CLI::Range(0.01, 2.0));
+  bool lists_cores = false;
+  app.add_flag("--list-cores", lists_cores, "Print the default of --cores, and exit");
+  app.add_option("--expect", setup.expected,
+                 "The back ends that must work for devices (default: by the GPUs on the PCI bus)")
+      ->delimiter(',')
+      ->check(CLI::IsMember({"cpu", "opencl", "cuda", "hip", "level-zero"}));
+  app.add_option("--pci-devices", setup.pci_devices)->group("");
   app.add_option("--rounds", setup.rounds, "How many pairs to time");
   app.add_flag("!--no-starpu", setup.starpu, "Leave StarPU out");
   app.add_option("--serve-echo", echo_address)->group("");
@@ -108,6 +128,10 @@ int main(int argc, char** argv) {
   absl::Status status;
   if (!peer.empty()) {
     status = hetd::bench::ServePeer(peer);
+  } else if (lists_cores) {
+    const auto counts = hetd::bench::CoreCounts();
+    status = counts.status();
+    if (counts.ok()) std::cout << absl::StrJoin(*counts, "\n") << '\n';
   } else if (!crowd_address.empty()) {
     status = hetd::bench::FactorInCrowd(setup.blas, crowd_address, seed);
   } else {

@@ -54,6 +54,17 @@ absl::StatusOr<Pairs> InTurn(int rounds, Side ours, Side theirs) {
   return pairs;
 }
 
+absl::Status InTurn(int rounds, std::vector<Runner>& runners) {
+  for (int round = 0; round <= rounds; ++round) {
+    for (size_t turn = 0; turn < runners.size(); ++turn) {
+      Runner& runner = runners[(round + turn) % runners.size()];
+      HETD_ASSIGN_OR_RETURN(const double seconds, runner.time());
+      if (round > 0) runner.seconds.push_back(seconds);
+    }
+  }
+  return absl::OkStatus();
+}
+
 void Settle() { std::this_thread::sleep_for(std::chrono::milliseconds(150)); }
 
 std::vector<pid_t> ChildrenOf(pid_t pid) {
@@ -76,14 +87,17 @@ double CpuSeconds(pid_t pid) {
   return static_cast<double>(time.tv_sec) + static_cast<double>(time.tv_nsec) * 1e-9;
 }
 
-void Heading(const std::string& text) { absl::PrintF("\n%s\n", text); }
+void Heading(const std::string& text) {
+  absl::PrintF("\n%s\n", text);
+  std::fflush(stdout);
+}
 
 void Figure(const std::string& what, const std::string& value) {
   absl::PrintF("  %-46s %s\n", what, value);
   std::fflush(stdout);
 }
 
-void Verdict(const std::string& what, Samples samples, Bound bound, double target) {
+void Verdict(const std::string& what, Samples samples, Bound bound, std::optional<double> target) {
   const double median = Median(samples);
   std::string value = absl::StrFormat("%.3g", median);
   if (const size_t rank = ConfidenceRank(samples.size()); rank > 0) {
@@ -91,10 +105,25 @@ void Verdict(const std::string& what, Samples samples, Bound bound, double targe
     absl::StrAppendFormat(&value, " (95%%: %.3g to %.3g, %d pairs)", samples[rank - 1],
                           samples[samples.size() - rank], samples.size());
   }
+  if (!target) {
+    Figure(what, value);
+    return;
+  }
   const bool at_least = bound == Bound::kAtLeast;
-  const bool met = at_least ? median >= target : median <= target;
-  Figure(what, absl::StrFormat("%-38s target %s %.3g: %s", value, at_least ? ">=" : "<=", target,
+  const bool met = at_least ? median >= *target : median <= *target;
+  Figure(what, absl::StrFormat("%-38s target %s %.3g: %s", value, at_least ? ">=" : "<=", *target,
                                met ? "met" : "MISSED"));
+}
+
+size_t Judge(absl::Span<const Runner> runners, double gigaflops, std::optional<double> target) {
+  for (const Runner& runner : runners)
+    Figure(runner.name, absl::StrFormat("%.1f GFLOP/s", gigaflops / Median(runner.seconds)));
+  const absl::Span<const Runner> peers = runners.subspan(1);
+  const auto* const fastest =
+      std::ranges::min_element(peers, {}, [](const Runner& one) { return Median(one.seconds); });
+  Verdict("speed over the fastest peer's", Ratios(fastest->seconds, runners[0].seconds),
+          Bound::kAtLeast, target);
+  return fastest - peers.begin();
 }
 
 }  // namespace hetd::bench

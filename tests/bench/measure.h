@@ -4,11 +4,14 @@
 #include <sys/types.h>
 
 #include <chrono>
+#include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
+#include "absl/types/span.h"
 #include "tests/support/process.h"
 
 namespace hetd::bench {
@@ -37,6 +40,14 @@ using Side = absl::FunctionRef<absl::StatusOr<double>()>;
 // After a round that warms up. The sides take turns to go first.
 absl::StatusOr<Pairs> InTurn(int rounds, Side ours, Side theirs);
 
+struct Runner {
+  std::string name;
+  std::function<absl::StatusOr<double>()> time;
+  Samples seconds{};
+};
+// The same for any number of sides.
+absl::Status InTurn(int rounds, std::vector<Runner>& runners);
+
 // Long enough for the other side's spinning threads to have gone to sleep.
 void Settle();
 
@@ -49,6 +60,8 @@ void Figure(const std::string& what, const std::string& value);
 
 enum class Bound { kAtLeast, kAtMost };
 // The median, with its 95% confidence interval if there are enough samples, beside the target.
-void Verdict(const std::string& what, Samples samples, Bound bound, double target);
+void Verdict(const std::string& what, Samples samples, Bound bound, std::optional<double> target);
+// The first runner is hetd, and the peers follow. Returns the index of the fastest of those.
+size_t Judge(absl::Span<const Runner> runners, double gigaflops, std::optional<double> target);
 
 }  // namespace hetd::bench

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdlib>
+#include <filesystem>
 #include <optional>
 #include <sstream>
 
@@ -47,7 +48,7 @@ struct Lapack {
 class Bench {
  public:
   Bench(Routine routine, int n) : problem_(routine, n), n_(n), work_size_(512 * n) {
-    std::ranges::copy(problem_.a.values, input_.get());
+    if (routine == kGemm) std::ranges::copy(problem_.a.values, input_.get());
   }
 
   bool Is(Routine routine, int n) const { return routine == problem_.routine && n == n_; }
@@ -80,6 +81,13 @@ class Bench {
   const HugeArray input_ = AllocateHuge(int64_t{n_} * n_), matrix_ = AllocateHuge(int64_t{n_} * n_);
   const HugeArray column_ = AllocateHuge(n_), work_ = AllocateHuge(work_size_);
 };
+
+int ThreadsOf(const SharedLibrary& library) {
+  for (const char* name : {"openblas_get_num_threads", "MKL_Get_Max_Threads"}) {
+    if (int (*count)() = nullptr; library.Bind(name, count).ok()) return count();
+  }
+  return 0;
+}
 
 double TimeWhole(const Bench& bench, const Lapack& lapack) {
   bench.Reset();
@@ -129,14 +137,22 @@ test::Environment BestSettings(const std::string& library) {
   return {{"OPENBLAS_CORETYPE", needs_naming ? "SkylakeX" : ""},
           {"OPENBLAS_L2_SIZE", ""},
           {"KMP_AFFINITY", "compact"},
-          {"LD_PRELOAD", HETD_ANY_MAKER}};
+          {"LD_PRELOAD", test::BuildDirectory() / "tests/bench/libhetd_any_maker.so"}};
 }
 
 std::string DropInLibrary() { return HETD_DROP_IN; }
 
-absl::StatusOr<Timekeeper> StartPeer(const std::string& library) {
-  return Timekeeper::Start({test::ProgramPath("hetd-bench"), "--serve-peer", library},
-                           BestSettings(library));
+std::string NameOfPeer(const std::string& library) {
+  const std::filesystem::path path = library;
+  return path.has_parent_path() ? path.parent_path().parent_path().filename().string() : library;
+}
+
+absl::StatusOr<Timekeeper> StartPeer(const std::string& library, int threads) {
+  test::Environment environment = BestSettings(library);
+  for (const char* variable : {"OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OMP_NUM_THREADS"}) {
+    if (threads > 0) environment[variable] = absl::StrCat(threads);
+  }
+  return Timekeeper::Start({test::ProgramPath("hetd-bench"), "--serve-peer", library}, environment);
 }
 
 std::string WholeCall(Routine routine, int64_t n) {
@@ -157,6 +173,10 @@ absl::Status ServePeer(const std::string& library) {
     std::string way;
     int number = 0, n = 0;
     std::istringstream(std::string(packet.data(), size)) >> way >> number >> n;
+    if (way == kCountThreads) {
+      HETD_RETURN_IF_ERROR(SendSome(STDIN_FILENO, absl::StrCat(ThreadsOf(opened))).status());
+      continue;
+    }
     if (const auto routine = static_cast<Routine>(number); !bench || !bench->Is(routine, n))
       bench.emplace(routine, n);
     if (way == "through" && through.gemm == nullptr) {

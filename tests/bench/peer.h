@@ -28,9 +28,13 @@ class Timekeeper {
 // What lets `library` choose its fastest kernels.
 test::Environment BestSettings(const std::string& library);
 std::string DropInLibrary();
+// Debian's library has no path. One of conda-forge's goes by its environment's name.
+std::string NameOfPeer(const std::string& library);
 
-// Its requests are these.
-absl::StatusOr<Timekeeper> StartPeer(const std::string& library);
+// With no number of threads, the library chooses. Its requests are these.
+absl::StatusOr<Timekeeper> StartPeer(const std::string& library, int threads = 0);
+// Answered with how many it has, which its build may limit, or with 0 if it cannot tell.
+inline constexpr char kCountThreads[] = "threads";
 std::string WholeCall(Routine routine, int64_t n);
 // Many of a small call, directly or through the drop-in library.
 std::string SmallCalls(Routine routine, int64_t n, bool through_drop_in);

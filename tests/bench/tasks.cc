@@ -68,6 +68,19 @@ std::string Microseconds(const Samples& seconds) {
 
 }  // namespace
 
+absl::Status EmptyTasks(const Setup& setup, const Job& job) {
+  HETD_ASSIGN_OR_RETURN(const Buffer matrix,
+                        job.CreateMatrix<double>(kGrid * kEdge, kGrid * kEdge));
+  HETD_RETURN_IF_ERROR(SecondsPerTask(job, matrix).status());
+  Samples seconds(setup.RoundsOr(15));
+  for (double& each : seconds) {
+    HETD_ASSIGN_OR_RETURN(each, SecondsPerTask(job, matrix));
+  }
+  Figure(absl::StrCat(TasksOf(kGrid), " empty tasks with LU's dependencies"),
+         Microseconds(seconds));
+  return absl::OkStatus();
+}
+
 absl::Status Tasks(const Setup& setup) {
   Heading("Empty tasks with LU's dependencies");
   HETD_ASSIGN_OR_RETURN(const Job job, Job::Open({setup.daemon->address()}));

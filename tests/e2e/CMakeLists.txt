@@ -1,5 +1,6 @@
 hetd_test(e2e_test
   SOURCES
+    bench_test.cc
     command_line_test.cc
     doctor_test.cc
     fem_test.cc

@@ -76,16 +76,5 @@ TEST_P(GpuDoubleTest, ALostDeviceEndsOnlyItsJob) {
 INSTANTIATE_TEST_SUITE_P(, GpuDoubleTest, testing::Values(GpuDouble::Cuda(), GpuDouble::Hip()),
                          testing::PrintToStringParamName());
 
-// The benchmark checks both sides' results. Its times mean nothing here.
-TEST(GpuBenchmarkTest, RunsToItsEndOnTheDouble) {
-  const Outcome ran(
-      RunProgram({ProgramPath("hetd-bench"), "gpu", "--gpu-elements", "200000", "--lattice-edge",
-                  "16", "--grid-edge", "10", "--gpu-order", "300", "--rounds", "1"},
-                 GpuDouble::Cuda().Environment()));
-  EXPECT_THAT(ran, Succeeds());
-  EXPECT_THAT(ran.out, testing::AllOf(HasSubstr("double"),
-                                      HasSubstr("Mixed solve, n = 300: speed over cuSOLVER's")));
-}
-
 }  // namespace
 }  // namespace hetd::test

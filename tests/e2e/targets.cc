@@ -41,7 +41,7 @@ std::vector<Target> Targets() {
 void TargetTest::SetUp() {
   const Target& target = GetParam();
   Arguments flags = target.flags;
-  flags.insert(flags.end(), {"--devices", backend()});
+  flags.insert(flags.end(), {"--devices", backend(), "--share-gpus"});
   try {
     StartDaemon(flags, target.environment);
   } catch (const std::runtime_error& error) {

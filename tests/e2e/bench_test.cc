@@ -1,0 +1,64 @@
+// The benchmarks that the bundle runs. They check their own results. Their times mean nothing here.
+
+#include <filesystem>
+#include <string>
+
+#include "tests/doubles/gpu/setup.h"
+#include "tests/e2e/fixture.h"
+
+namespace hetd::test {
+namespace {
+
+using doubles::GpuDouble;
+using testing::AllOf;
+using testing::HasSubstr;
+
+class BenchTest : public HetTest {
+ protected:
+  static ProgramResult Bench(Arguments arguments, const Environment& environment = {}) {
+    arguments.insert(arguments.begin(), ProgramPath("hetd-bench"));
+    return RunProgram(arguments, environment);
+  }
+};
+
+// NVML's double lists the benchmark's own context, as the real one would.
+TEST_F(BenchTest, GpuRunsToItsEndOnTheDouble) {
+  Environment environment = GpuDouble::Cuda().Environment();
+  environment["LD_LIBRARY_PATH"] += ":" + Path("");
+  environment["HETD_GPU_DOUBLE_CONTEXTS"] = Write("contexts", "");
+  const ProgramResult ran = Bench({"gpu", "--gpu-elements", "200000", "--lattice-edge", "16",
+                                   "--grid-edge", "10", "--gpu-order", "300", "--rounds", "1"},
+                                  environment);
+  EXPECT_EQ(ran.exit_code, 0) << ran.err;
+  EXPECT_THAT(ran.out, AllOf(HasSubstr("double"), HasSubstr("target >= 1.2"),
+                             HasSubstr("Mixed solve, n = 300: speed over cuSOLVER's")));
+}
+
+TEST_F(BenchTest, ScalingRunsOnOneCore) {
+  const ProgramResult ran =
+      Bench({"scaling", "--cores", "1", "--scale", "0.1", "--rounds", "1", "--parts", "lu,cg"});
+  EXPECT_EQ(ran.exit_code, 0) << ran.err;
+  EXPECT_THAT(ran.out,
+              AllOf(HasSubstr("On 1 of"), HasSubstr("LU in f64, n = 300"),
+                    testing::ContainsRegex("SIMULATED.* s; .* s; "), HasSubstr("roofline")));
+}
+
+TEST_F(BenchTest, DevicesFailsIfAGpuIsPresentAndItsBackEndDoesNotWork) {
+  std::filesystem::create_directories(Path("bus/0000:3b:00.0"));
+  Write("bus/0000:3b:00.0/vendor", "0x10de\n");
+  Write("bus/0000:3b:00.0/class", "0x030200\n");
+  const auto run = [&](const std::string& settings) {
+    return Bench({"devices", "--pci-devices", Path("bus")},
+                 GpuDouble::Cuda().Environment(settings));
+  };
+  EXPECT_EQ(run("").exit_code, 0);
+  const ProgramResult absent = run("devices=0");
+  EXPECT_EQ(absent.exit_code, 1);
+  EXPECT_THAT(absent.err, HasSubstr("should have a cuda device"));
+  const ProgramResult broken = run("lose=cuLaunchKernel:1");
+  EXPECT_EQ(broken.exit_code, 1);
+  EXPECT_THAT(broken.err, HasSubstr("cuda0 does not work"));
+}
+
+}  // namespace
+}  // namespace hetd::test
