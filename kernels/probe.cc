@@ -11,6 +11,7 @@
 #include "base/mapping.h"
 #include "base/status_macros.h"
 #include "kernels/backends/real_prelude.h"
+#include "kernels/core_probe.h"
 
 namespace hetd::kernels {
 namespace {
@@ -162,7 +163,7 @@ class AcceleratorProbe {
 
 }  // namespace
 
-Rates ProbeHost(const cpu::CpuDevice& host) {
+Rates ProbeHost(cpu::CpuDevice& host) {
   const double cores = host.info().workers;
   Rates rates{.f64_flops = cores * GemmFlops<double>(host.blas()),
               .f32_flops = cores * GemmFlops<float>(host.blas()),
@@ -178,6 +179,7 @@ Rates ProbeHost(const cpu::CpuDevice& host) {
     };
     rates.memory_bytes = std::min(cores * 2 * kHalf / *LeastSeconds(copy, kHalf), kMostHostBytes);
   }
+  rates.core = ProbeCore(host);
   return rates;
 }
 

@@ -9,7 +9,7 @@
 namespace hetd::kernels {
 
 // One core, for a few milliseconds, stands for all of them.
-scheduler::Rates ProbeHost(const cpu::CpuDevice& host);
+scheduler::Rates ProbeHost(cpu::CpuDevice& host);
 
 // Takes some tens of milliseconds, beside what the device needs to start. Call it before any other
 // use, since it times that too.

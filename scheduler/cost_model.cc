@@ -1,6 +1,7 @@
 #include "scheduler/cost_model.h"
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 #include <utility>
 
@@ -17,6 +18,8 @@ constexpr double kClearLead = 1.3;
 
 // Shorter tasks are not added to the time spent, which all workers share.
 constexpr double kLeastSpent = 5e-5;
+constexpr double kMostSpent = 1e5;  // So that no wild prediction overflows the sum.
+constexpr double kUseResolution = 1e-3;
 
 }  // namespace
 
@@ -85,6 +88,19 @@ double CostModel::Share(const Costs& costs, int device) const {
   return static_cast<double>(std::max(cores, 1)) / info(device).workers;
 }
 
+// The cores that a task can gather now.
+int CostModel::GangOf(const Work& work, int device) const {
+  if (device != host_) return 1;
+  return std::clamp(devices_[device].leased.load(std::memory_order_relaxed), 1, work.cores());
+}
+
+double CostModel::NominalNow(const Costs& costs, const Work& work, int device) const {
+  const double share = Share(costs, device);
+  return device == host_ && work.cores() > 1
+             ? scheduler::GangSeconds(work, rates(device), share, GangOf(work, device))
+             : NominalSeconds(work, rates(device), share);
+}
+
 double CostModel::Nominal(const Costs& costs, const Work& work, int device) const {
   return NominalSeconds(work, rates(device), 1.0 / NominalLanes(costs, device));
 }
@@ -104,20 +120,31 @@ double CostModel::Ratio(Costs& costs, const Work& work, int device, double nomin
 }
 
 double CostModel::Seconds(Costs& costs, const Work& work, int device) const {
-  const double nominal = NominalSeconds(work, rates(device), Share(costs, device));
+  const double nominal = NominalNow(costs, work, device);
   return nominal * Ratio(costs, work, device, nominal);
 }
 
+double CostModel::GangSeconds(Costs& costs, const Work& work, int cores) const {
+  return scheduler::GangSeconds(work, rates(host_), Share(costs, host_), cores) *
+         Ratio(costs, work, host_, Nominal(costs, work, host_));
+}
+
 void CostModel::Learn(Costs& costs, const Work& work, int device, double seconds) {
-  const double nominal = NominalSeconds(work, rates(device), Share(costs, device));
+  const double nominal = NominalNow(costs, work, device);
   Curve& curve = costs.curve(device, work.is_f64);
   curve.Learn(nominal, seconds);
   if (seconds < kLeastSpent) return;
   // By the model, so that an outlier buys no trial.
   const int side_by_side =
       Lanes(costs, device) * std::max(std::popcount(started_.load() & accelerators()), 1);
-  spent_.fetch_add(nominal * curve.Ratio(nominal) / side_by_side, std::memory_order_relaxed);
-  devices_[device].last_use.store(spent(), std::memory_order_relaxed);
+  const double load = nominal * curve.Ratio(nominal) * GangOf(work, device) / side_by_side;
+  spent_nanoseconds_.fetch_add(std::llround(1e9 * std::min(load, kMostSpent)),
+                               std::memory_order_relaxed);
+  // Every worker reads the record, so it is not written for each task.
+  std::atomic<double>& last_use = devices_[device].last_use;
+  if (const double now = spent(); now > last_use.load(std::memory_order_relaxed) + kUseResolution) {
+    last_use.store(now, std::memory_order_relaxed);
+  }
 }
 
 CostModel::Link CostModel::LinkOf(int from, int to, double bytes) const {

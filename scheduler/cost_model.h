@@ -63,8 +63,10 @@ class CostModel {
   int Lanes(const Costs& costs, int device) const;
   // How long a task keeps the whole device from others.
   double Load(Costs& costs, const Work& work, int device) const {
-    return Seconds(costs, work, device) / Lanes(costs, device);
+    return Seconds(costs, work, device) * GangOf(work, device) / Lanes(costs, device);
   }
+  // The time of a task that gathers cores, if it had so many from its start.
+  double GangSeconds(Costs& costs, const Work& work, int cores) const;
   void Learn(Costs& costs, const Work& work, int device, double seconds);
 
   // For a copy between two spaces, by way of the host if it must.
@@ -98,7 +100,9 @@ class CostModel {
   int SpaceOf(int device) const;
 
   // How long the job has computed, roughly.
-  double spent() const { return spent_.load(std::memory_order_relaxed); }
+  double spent() const {
+    return 1e-9 * static_cast<double>(spent_nanoseconds_.load(std::memory_order_relaxed));
+  }
   // The curves that have had samples since the model was made.
   std::vector<Lesson> NewLessons();
 
@@ -119,6 +123,8 @@ class CostModel {
 
   Costs& Named(const std::string& subject, Curve::Statistic statistic);
   double Share(const Costs& costs, int device) const;
+  int GangOf(const Work& work, int device) const;
+  double NominalNow(const Costs& costs, const Work& work, int device) const;
   double Ratio(Costs& costs, const Work& work, int device, double nominal) const;
   Link LinkOf(int from, int to, double bytes) const;
 
@@ -128,7 +134,7 @@ class CostModel {
   DeviceSet on_cores_ = 0;
   std::atomic<DeviceSet> leased_ = 0;
   std::atomic<DeviceSet> started_ = 0;
-  alignas(64) std::atomic<double> spent_ = 0;
+  alignas(64) std::atomic<int64_t> spent_nanoseconds_ = 0;
 
   std::mutex mutex_;
   std::multimap<std::string, Lesson> stored_;  // Until their subject comes up.

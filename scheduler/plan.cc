@@ -47,13 +47,14 @@ class Estimator {
       if (device != model_.host()) launch_ = std::max(launch_, model_.rates(device).task_seconds);
       if (model_.SpaceOf(device) == kHostSpace) continue;
       link_bytes_ += model_.rates(device).link_bytes;
+      pin_bytes_ = std::max(pin_bytes_, model_.rates(device).pin_bytes);
       room_ += static_cast<double>(machine.RoomOn(device));
     }
   }
 
   double Seconds(const Outline& outline) {
     const double spilt = link_bytes_ > 0 ? std::max(1 - room_ / outline.bytes_in, 0.0) : 0;
-    double seconds = 0;
+    double seconds = outline.opening ? Times(*outline.opening).second : 0;
     for (const Outline::Stage& stage : outline.stages) {
       const double hop = kExposedHop * Hop(stage.shared_bytes);
       double work = 0, path = hop, bytes = 0, last = 0;
@@ -71,8 +72,10 @@ class Estimator {
       const double links = hop + (spilt > 0 ? spilt * bytes / 2 / link_bytes_ : 0);
       seconds += stage.times * Overlapped(work, path, links);
     }
+    // Pages are pinned once for all the devices, while earlier ones are uploaded.
+    const double in_bytes = pin_bytes_ > 0 ? std::min(link_bytes_, pin_bytes_) : link_bytes_;
     const double copies =
-        link_bytes_ > 0 ? (outline.bytes_in + outline.bytes_out) / link_bytes_ : 0;
+        link_bytes_ > 0 ? outline.bytes_in / in_bytes + outline.bytes_out / link_bytes_ : 0;
     double startup = 0;
     for (const int device : Each(basis_ == Basis::kLearned ? devices_ : 0)) {
       startup = std::max(startup, model_.Startup(device));
@@ -100,7 +103,7 @@ class Estimator {
         if (part == host && seconds * rate > batch.count) continue;
         rate += (basis_ == Basis::kRates ? model_.NominalLanes(costs, device)
                                          : model_.Lanes(costs, device)) /
-                seconds;
+                (seconds * (part == host ? batch.work.cores() : 1));
       }
     }
     return {rate > 0 ? 1 / rate : kNever, fastest};
@@ -137,9 +140,16 @@ class Estimator {
   const Basis basis_;
   double launch_ = 0;
   double link_bytes_ = 0;
+  double pin_bytes_ = 0;
   double room_ = 0;
   absl::InlinedVector<std::pair<const Kernel*, CostModel::Costs*>, 4> costs_;
 };
+
+// The kind of task that does most of the work.
+const Outline::Batch& BulkOf(const Outline& outline) {
+  const auto& batches = outline.stages.front().batches;
+  return batches.empty() ? *outline.opening : batches.back();
+}
 
 // The cores alone; one accelerator, two, and so on, of each make and then of any, the fastest
 // first; and all together.
@@ -196,7 +206,7 @@ Plan ChoosePlan(const Machine& machine, const std::string& name, absl::Span<cons
       known.push_back(outline(tiles[i], narrowed));
     return known;
   };
-  const Outline::Batch bulk = outlines_for(machine)[tiles.size() / 2].stages.front().batches.back();
+  const Outline::Batch bulk = BulkOf(outlines_for(machine)[tiles.size() / 2]);
 
   Plan best{tiles.front(), machine.usable};
   double least = kNever;
@@ -206,7 +216,7 @@ Plan ChoosePlan(const Machine& machine, const std::string& name, absl::Span<cons
     Estimator by_rates(machine, set, Estimator::Basis::kRates);
     std::pair<double, size_t> choice(kNever, 0);
     for (size_t i = 0; i < tiles.size(); ++i) {
-      choice = std::min(choice, {by_rates.Seconds(of_set[i]), i});
+      if (of_set[i].is_eligible) choice = std::min(choice, {by_rates.Seconds(of_set[i]), i});
     }
     const double seconds =
         Estimator(machine, set, Estimator::Basis::kLearned).Seconds(of_set[choice.second]);

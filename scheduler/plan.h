@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -32,8 +33,11 @@ struct Outline {
     double shared_bytes = 0;  // What one device makes and every other reads.
   };
 
+  // A task that precedes them all. Without one, nothing overlaps the first stage's first.
+  std::optional<Batch> opening;
   std::vector<Stage> stages;
-  double bytes_in = 0;  // From the host and back to it, if the work is done elsewhere.
+  bool is_eligible = true;  // If not, its tile is taken only where there is no other.
+  double bytes_in = 0;      // From the host and back to it, if the work is done elsewhere.
   double bytes_out = 0;
 };
 

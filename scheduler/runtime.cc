@@ -228,6 +228,7 @@ void Runtime::Settle(Task* task, TaskRunner::Seat* seat, Agenda& agenda) {
   } else if (task->call.kernel != nullptr && task->failure == nullptr) {
     WorkerTeam team(pool_, agenda.worker, *task);
     runner_.RunKernel(*task, seat != nullptr ? *seat : caller_, team);
+    task->busy += team.recruited_seconds() / team.size();
   }
   LetGo(task, seat != nullptr ? seat->device : kNoDevice, agenda);
 }

@@ -14,8 +14,10 @@ struct Call;
 struct CoreWork {
   CoreWork& operator+=(const CoreWork& other);
 
+  double extra_flops = 0;  // Beyond those that the operation is credited with.
   double passed = 0;  // Elements of products' results, once for each time that they are stored.
   double packed = 0;
+  double packed_by_each = 0;  // Of those, what every core of a gang packs for itself.
   double in_panels = 0;
   double streamed_bytes = 0;  // Memory traffic that has arithmetic to hide behind.
   double moved_bytes = 0;     // And that which has none.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/container/inlined_vector.h"
+#include "base/clock.h"
 #include "scheduler/page_homes.h"
 #include "scheduler/run.h"
 
@@ -31,7 +32,13 @@ absl::Status WorkerTeam::Recruit(int64_t chunks, Body body) {
     for (int64_t chunk = 0; chunk < chunks; ++chunk) body(chunk, chunk + 1);
     return absl::OkStatus();
   }
-  SharedLoop loop(SharedLoop::kUrgent, {{1, chunks}}, size(), body, task_.run->cancelled);
+  const auto timed = [&](int64_t first, int64_t end) {
+    const double start = SteadySeconds();
+    body(first, end);
+    if (pool_.CurrentWorker() == worker_) return;
+    recruited_seconds_.fetch_add(SteadySeconds() - start, std::memory_order_relaxed);
+  };
+  SharedLoop loop(SharedLoop::kUrgent, {{1, chunks}}, size(), timed, task_.run->cancelled);
   pool_.Share(loop, [&] { body(0, 1); });
   return OutcomeOf(loop);
 }

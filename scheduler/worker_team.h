@@ -1,6 +1,7 @@
 // The Team that a task is given: the workers of its device.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 
 #include "absl/status/status.h"
@@ -23,6 +24,9 @@ class WorkerTeam final : public Team {
   bool IsLeased() const override;
   int size() const override { return pool_.tree().WorkersOf(task_.device).size(); }
 
+  // The time that other workers have given to Recruit.
+  double recruited_seconds() const { return recruited_seconds_.load(std::memory_order_relaxed); }
+
  private:
   bool IsAlone() const { return worker_ == kNoWorker || pool_.CurrentWorker() == kNoWorker; }
   absl::Status OutcomeOf(const SharedLoop& loop) const;
@@ -30,6 +34,7 @@ class WorkerTeam final : public Team {
   WorkerPool& pool_;
   const int worker_;
   const Task& task_;
+  std::atomic<double> recruited_seconds_ = 0;
 };
 
 }  // namespace hetd::scheduler

@@ -1,6 +1,7 @@
 #include "kernels/dense/blas.h"
 
 #include <algorithm>
+#include <optional>
 
 #include "absl/strings/str_cat.h"
 #include "kernels/dense/tiling.h"
@@ -66,12 +67,12 @@ scheduler::Plan PlanGemm(const TiledProduct& product, int64_t edge,
                           static_cast<double>(block.rect.size()) /
                           (product.shape == kWhole ? 1 : 2);
     scheduler::Outline::Stage stage{times};
-    // A core packs both operands for each task, which its arithmetic does not hide.
-    for (const Tile& operand : {left, right}) {
-      if (narrowed.accelerators == 0) stage.batches.emplace_back(Copy(operand, operand), blocks, 1);
-    }
     stage.batches.emplace_back(Gemm(1, left, right, 1, block), blocks, 1);
-    return scheduler::Outline{.stages = {stage},
+    // Idle cores join in a product, so only its packing is alone at the start.
+    std::optional<scheduler::Outline::Batch> opening;
+    if (narrowed.accelerators == 0) opening.emplace(Copy(right, right), 1, 1);
+    return scheduler::Outline{.opening = opening,
+                              .stages = {stage},
                               .bytes_in = static_cast<double>(a.bytes() + b.bytes() + c.bytes()),
                               .bytes_out = static_cast<double>(c.bytes())};
   };

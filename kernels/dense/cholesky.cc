@@ -13,18 +13,30 @@ using scheduler::Group;
 class CholeskySteps final : public Steps {
  public:
   CholeskySteps(const Tile& a, int64_t edge, OnBadPivot on_bad_pivot = OnBadPivot::kFail)
-      : Steps(a, edge), on_bad_pivot_(on_bad_pivot) {}
+      : Steps(a, edge, Form::kTriangle), on_bad_pivot_(on_bad_pivot) {}
 
   // A(k:, k) = L(k:, k) L(k, k)ᴴ
   Call Panel(int64_t k) const override { return Potrf(PanelOf(k), on_bad_pivot_); }
   // A(j:, j) -= L(j:, k) L(j, k)ᴴ
   Call Update(int64_t k, int64_t j, int64_t width) const override {
-    const Tile l = Columns(j, k, 1), target = Columns(j, j, width);
+    return UpdateFromDiagonal(k, j, Columns(j, j, width));
+  }
+  TaskStream UpdateInBlocks(BlockUpdate u) const override {
+    const Tile diagonal = u.Block(0, Columns(0, u.j, u.width));
+    co_yield WithPacked(u.packed, UpdateFromDiagonal(u.k, u.j, diagonal));
+    // A(i, j) -= L(i, k) L(j, k)ᴴ
+    const Tile right = Columns(u.j, u.k, 1).Rows(0, diagonal.cols()).Adjoint();
+    for (int64_t i = 1; i < u.blocks(); ++i) co_yield Subtract(u, i, right);
+  }
+
+ private:
+  // `target` begins at A(j, j).
+  Call UpdateFromDiagonal(int64_t k, int64_t j, const Tile& target) const {
+    const Tile l = Columns(j, k, 1).Rows(0, target.rows());
     return Gemmt(Triangle::kLower, /*hermitian=*/true, -1, l, l.Rows(0, target.cols()).Adjoint(), 1,
                  target, Start(j) - Start(k + 1));
   }
 
- private:
   OnBadPivot on_bad_pivot_;
 };
 

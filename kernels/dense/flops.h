@@ -38,6 +38,8 @@ inline double Cholesky(const scheduler::Call& call) {
 
 inline double Qr(const scheduler::Call& call) { return 2 * Lu(call); }
 
+inline double Gemm(const scheduler::Call& call) { return PerElement<2>(call) * Cols(call, 2); }
+
 // For a trapezoid of tile 2, over the columns of tile 0.
 inline double Gemmt(const scheduler::Call& call) {
   const double n = std::min(Rows(call, 2), Cols(call, 2));

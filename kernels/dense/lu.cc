@@ -22,7 +22,7 @@ class LuSteps final : public Steps {
  public:
   LuSteps(const Tile& a, const Tile& pivots, int64_t edge,
           OnBadPivot on_bad_pivot = OnBadPivot::kFail)
-      : Steps(a, edge), pivots_(pivots), on_bad_pivot_(on_bad_pivot) {}
+      : Steps(a, edge, Form::kGeneral), pivots_(pivots), on_bad_pivot_(on_bad_pivot) {}
 
   // P(k) A(k:, k) = L(k:, k) U(k, k)
   Call Panel(int64_t k) const override {
@@ -31,6 +31,14 @@ class LuSteps final : public Steps {
   // A(k:, j) = P(k) A(k:, j);  U(k, j) = L(k, k)⁻¹ A(k, j);  A(k+1:, j) -= L(k+1:, k) U(k, j)
   Call Update(int64_t k, int64_t j, int64_t width) const override {
     return LuUpdate(PanelOf(k), Along(k, pivots_), Columns(k, j, width), Start(k));
+  }
+  TaskStream UpdateInBlocks(BlockUpdate u) const override {
+    // A(k:, j) = P(k) A(k:, j);  U(k, j) = L(k, k)⁻¹ A(k, j)
+    for (int64_t j = u.j; j < std::min(u.j + u.width, count()); ++j) {
+      co_yield LuUpdate(Top(u.k, u.k, 1), Along(u.k, pivots_), Columns(u.k, j, 1), Start(u.k));
+    }
+    // A(i, j) -= L(i, k) U(k, j)
+    for (int64_t i = 0; i < u.blocks(); ++i) co_yield Subtract(u, i, Top(u.k, u.j, u.width));
   }
 
  private:

@@ -17,13 +17,25 @@ class QrSteps final : public Steps {
  public:
   // `couplings` has a column for each reflector, and a row for each of one panel's.
   QrSteps(const Tile& a, const Tile& tau, const Tile& couplings, int64_t edge)
-      : Steps(a, edge), tau_(tau), couplings_(couplings) {}
+      : Steps(a, edge, Form::kReflected), tau_(tau), couplings_(couplings) {}
 
   // A(k:, k) = Q(k) R(k, k)
   Call Panel(int64_t k) const override { return Geqrf(PanelOf(k), Along(k, tau_), Coupling(k)); }
   // A(k:, j) = Q(k)ᴴ A(k:, j)
   Call Update(int64_t k, int64_t j, int64_t width) const override {
     return Reflect(k, Columns(k, j, width), /*adjoint=*/true);
+  }
+  TaskStream UpdateInBlocks(BlockUpdate u) const override {
+    const Tile top = Top(u.k, u.j, u.width), v = Columns(0, u.k, 1);
+    const Grid w(u.sums, top.rows(), top.cols());
+    // W(i) = V(i, k)ᴴ A(i, j)
+    for (int64_t i = 0; i < u.blocks(); ++i) {
+      co_yield Gemm(1, u.Block(i, v).Adjoint(), u.Block(i, Columns(0, u.j, u.width)), 0, w(i, 0));
+    }
+    // W(0) = T(k)ᴴ (V(k, k)ᴴ A(k, j) + Σ W(i));  A(k, j) -= V(k, k) W(0)
+    co_yield LarfbTop(Top(u.k, u.k, 1), Along(u.k, tau_), Coupling(u.k), top, u.sums);
+    // A(i, j) -= V(i, k) W(0)
+    for (int64_t i = 0; i < u.blocks(); ++i) co_yield Subtract(u, i, w(0, 0));
   }
 
   Call Couple(int64_t k) const { return Larft(PanelOf(k), Along(k, tau_), Coupling(k)); }

@@ -45,6 +45,17 @@ void Overlap(Primitives& on, const Block& tau, const std::pair<Block, Block>& x,
   on.Map(kTimes, 0, 0, tau.Repeated(s.cols), s);
 }
 
+// w = S⁻¹ D w, or (S⁻¹ D)ᴴ w
+void Weigh(Primitives& on, const Reflectors& q, bool adjoint, const Block& w) {
+  if (adjoint) {
+    Apply(on, {.t = q.s.Adjoint(), .unit = true, .inverse = true}, w);
+    on.Map(kTimes, 0, 0, q.tau.Conjugated().Repeated(w.cols), w);
+  } else {
+    on.Map(kTimes, 0, 0, q.tau.Repeated(w.cols), w);
+    Apply(on, {.t = q.s, .upper = true, .unit = true, .inverse = true}, w);
+  }
+}
+
 void FactorQrByHalves(Primitives& on, const Reflectors& q) {
   if (on.TryQr(q.v, q.tau)) {
     Couple(on, q);
@@ -123,15 +134,16 @@ void Reflect(Primitives& on, const Reflectors& q, bool adjoint, const Block& a, 
   const Block w = on.NewBlock(a.type, q.v.cols, a.cols, a.count);
   on.Multiply({1, v1.Adjoint(), a1, 0, w});
   on.Multiply({1, v2.Adjoint(), a2, 1, w});
-  if (adjoint) {
-    Apply(on, {.t = q.s.Adjoint(), .unit = true, .inverse = true}, w);
-    on.Map(kTimes, 0, 0, q.tau.Conjugated().Repeated(w.cols), w);
-  } else {
-    on.Map(kTimes, 0, 0, q.tau.Repeated(w.cols), w);
-    Apply(on, {.t = q.s, .upper = true, .unit = true, .inverse = true}, w);
-  }
+  Weigh(on, q, adjoint, w);
   on.Multiply({-1, v1, w, 1, a1});
   on.Multiply({-1, v2, w, 1, a2, kWhole, packed});
+}
+
+void ReflectTop(Primitives& on, const Reflectors& q, const Block& a, const Block& w) {
+  const Block v = Spell(on, q.v).first;
+  on.Multiply({1, v.Adjoint(), a, 1, w});
+  Weigh(on, q, /*adjoint=*/true, w);
+  on.Multiply({-1, v, w, 1, a});
 }
 
 }  // namespace hetd::dense

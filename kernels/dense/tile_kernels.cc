@@ -1,7 +1,5 @@
 #include "kernels/dense/tile_kernels.h"
 
-#include <algorithm>
-#include <cmath>
 #include <initializer_list>
 #include <limits>
 #include <utility>
@@ -9,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
 #include "kernels/backends/cpu/backend.h"
+#include "kernels/dense/counts.h"
 #include "kernels/dense/flops.h"
 #include "kernels/dense/shapes.h"
 #include "kernels/dense/variants.h"
@@ -54,23 +53,6 @@ absl::Status CheckPivots(const Call& call, int pivots, int64_t count, int a) {
 
 absl::Status CheckPanel(Call& call) { return CheckPivots(call, 1, call.tile(0).cols(), 0); }
 absl::Status CheckLaswp(Call& call) { return CheckPivots(call, 0, call.tile(0).rows(), 1); }
-
-// A factorisation goes column by column, and each level of its recursion passes over the tile.
-void RefineFactor(const Call& call, Work& work) {
-  work.steps = flops::Cols(call, 0);
-  work.bytes *= std::max(std::log2(work.steps / 4), 1.0);
-}
-
-// Below its square top, a Cholesky panel is one triangular solve.
-void RefineCholesky(const Call& call, Work& work) { work.steps = flops::Cols(call, 0) / 8; }
-
-// A triangular solve goes by blocks of rows.
-void RefineSolve(const Call& call, Work& work) { work.steps = flops::Cols(call, 0) / 32; }
-
-// An exchange touches a cache line in each of two rows, however tall the tile.
-void RefineLaswp(const Call& call, Work& work) {
-  work.bytes *= std::min(8 * flops::Rows(call, 0) / flops::Rows(call, 1), 1.0);
-}
 
 Kernel Define(const char* name, std::vector<Kernel::TileParameter> tiles,
               std::vector<Kernel::ScalarParameter> scalars, absl::Status (*check)(Call&),
@@ -119,41 +101,47 @@ struct Definitions {
                             flops::PerElement<0>, &Variants::alternate);
   Kernel gemm =
       Define("gemm", {{"a", kRead}, {"b", kRead}, {"c", kReadWrite}}, {{"alpha"}, {"beta"}},
-             Checked<CheckGemm>, flops::PerElementAndColumn<2>, &Variants::gemm);
+             Checked<CheckGemm>, flops::Gemm, &Variants::gemm, counts::Product);
   Kernel gemmt = Define("gemmt", {{"a", kRead}, {"b", kRead}, {"c", kReadWrite}},
                         {{"alpha"}, {"beta"}, Optional("upper"), Optional("hermitian")},
-                        Checked<CheckProduct>, flops::Gemmt, &Variants::gemmt);
-  Kernel trsm =
-      Define("trsm", {{"t", kRead}, {"b", kReadWrite}}, {Optional("upper"), Optional("unit")},
-             Checked<CheckSquare<1>>, flops::PerElementAndColumn<1>, &Variants::trsm, RefineSolve);
-  Kernel trmm =
-      Define("trmm", {{"t", kRead}, {"b", kReadWrite}}, {Optional("upper"), Optional("unit")},
-             Checked<CheckSquare<1>>, flops::PerElementAndColumn<1>, &Variants::trmm, RefineSolve);
+                        Checked<CheckProduct>, flops::Gemmt, &Variants::gemmt, counts::Product);
+  Kernel trsm = Define("trsm", {{"t", kRead}, {"b", kReadWrite}},
+                       {Optional("upper"), Optional("unit")}, Checked<CheckSquare<1>>,
+                       flops::PerElementAndColumn<1>, &Variants::trsm, counts::Triangle);
+  Kernel trmm = Define("trmm", {{"t", kRead}, {"b", kReadWrite}},
+                       {Optional("upper"), Optional("unit")}, Checked<CheckSquare<1>>,
+                       flops::PerElementAndColumn<1>, &Variants::trmm, counts::Triangle);
   Kernel getrf = Define("getrf", {{"a", kReadWrite}}, {}, Checked<CheckSquare<0>>, flops::Lu,
-                        &Variants::getrf, RefineFactor);
+                        &Variants::getrf, counts::Lu);
   Kernel getrf_panel = Define("getrf_panel", {{"a", kReadWrite}, {"pivots", kWrite}},
                               {Optional("first_row"), Optional("goes_on")}, Checked<CheckPanel>,
-                              flops::Lu, &Variants::getrf_panel, RefineFactor);
+                              flops::Lu, &Variants::getrf_panel, counts::Lu);
   Kernel laswp = Define("laswp", {{"pivots", kRead}, {"a", kReadWrite}},
                         {Optional("first_row"), Optional("reverse")}, Checked<CheckLaswp>,
-                        flops::PerElement<0>, &Variants::laswp, RefineLaswp);
+                        flops::PerElement<0>, &Variants::laswp, counts::Laswp);
   Kernel lu_update = Define("lu_update", {{"panel", kRead}, {"pivots", kRead}, {"a", kReadWrite}},
                             {Optional("first_row")}, Checked<CheckPanel, CheckHeight<2>>,
-                            flops::LuUpdate, &Variants::lu_update, RefineSolve);
+                            flops::LuUpdate, &Variants::lu_update, counts::LuUpdate);
   Kernel potrf = Define("potrf", {{"a", kReadWrite}}, {Optional("goes_on")}, Checked<CheckTall>,
-                        flops::Cholesky, &Variants::potrf, RefineCholesky);
+                        flops::Cholesky, &Variants::potrf, counts::Cholesky);
   Kernel geqrf = Define("geqrf", {{"a", kReadWrite}, {"tau", kWrite}, {"s", kWrite}}, {},
-                        Checked<CheckReflectors>, flops::Qr, &Variants::geqrf, RefineFactor);
+                        Checked<CheckReflectors>, flops::Qr, &Variants::geqrf, counts::Qr);
   Kernel larft = Define("larft", {{"v", kRead}, {"tau", kRead}, {"s", kWrite}}, {},
                         Checked<CheckReflectors>, flops::Lu, &Variants::larft);
   Kernel larfb = Define("larfb", {{"v", kRead}, {"tau", kRead}, {"s", kRead}, {"a", kReadWrite}},
                         {Optional("adjoint")}, Checked<CheckReflectors, CheckHeight<3>>,
-                        flops::Reflection<3>, &Variants::larfb, RefineSolve);
+                        flops::Reflection<3>, &Variants::larfb, counts::Reflection);
   // Its layout is the host's own affair, so clients cannot name it.
   Kernel pack = {.name = "pack",
                  .tiles = {{"a", kRead}, {"packed", kWrite}},
                  .flops = flops::PerElement<0>,
+                 .refine = counts::Pack,
                  .variants = {{cpu::kBackendName, TileVariants().pack}}};
+  // Nor can they name this part of larfb.
+  Kernel larfb_top =
+      Define("larfb_top",
+             {{"v", kRead}, {"tau", kRead}, {"s", kRead}, {"a", kReadWrite}, {"sums", kReadWrite}},
+             {}, nullptr, flops::Reflection<3>, &Variants::larfb_top, counts::TopReflection);
 };
 
 const Definitions& Kernels() {
@@ -221,8 +209,10 @@ Call Alternate(const Tile& x, double scale) {
   return Make(Kernels().alternate, {x}, {Number(scale)});
 }
 
-Call Gemm(Complex alpha, const Tile& a, const Tile& b, Complex beta, const Tile& c) {
+Call Gemm(Complex alpha, const Tile& a, const Tile& b, Complex beta, const Tile& c,
+          int64_t first_packed_row) {
   Call call = Make(Kernels().gemm, {a, b, c}, {Number(alpha), Number(beta)});
+  if (first_packed_row > 0) call.scalars.push_back(Whole(first_packed_row));
   if (beta == 0.0) call.operands[2].access = kWrite;
   return call;
 }
@@ -276,6 +266,10 @@ Call Larft(const Tile& v, const Tile& tau, const Tile& s) {
 
 Call Larfb(const Tile& v, const Tile& tau, const Tile& s, const Tile& a, bool adjoint) {
   return Make(Kernels().larfb, {v, tau, s, a}, {Whole(adjoint)});
+}
+
+Call LarfbTop(const Tile& v, const Tile& tau, const Tile& s, const Tile& a, const Tile& sums) {
+  return Make(Kernels().larfb_top, {v, tau, s, a, sums});
 }
 
 }  // namespace hetd::dense

@@ -4,6 +4,7 @@
 
 #include <complex>
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "kernels/dense/operations.h"
@@ -38,7 +39,8 @@ Call Argmax(const Tile& x, const Tile& index, int64_t first = 0);
 Call Sign(const Tile& x, double scale);
 Call Alternate(const Tile& x, double scale);
 
-Call Gemm(Complex alpha, const Tile& a, const Tile& b, Complex beta, const Tile& c);
+Call Gemm(Complex alpha, const Tile& a, const Tile& b, Complex beta, const Tile& c,
+          int64_t first_packed_row = 0);
 Call Gemmt(Triangle triangle, bool hermitian, Complex alpha, const Tile& a, const Tile& b,
            Complex beta, const Tile& c, int64_t first_packed_row = 0);
 Call Trsm(Triangle triangle, Diagonal diagonal, const Tile& t, const Tile& b);
@@ -53,6 +55,13 @@ Call Potrf(const Tile& a, OnBadPivot on_bad_pivot);
 Call Geqrf(const Tile& a, const Tile& tau, const Tile& s);
 Call Larft(const Tile& v, const Tile& tau, const Tile& s);
 Call Larfb(const Tile& v, const Tile& tau, const Tile& s, const Tile& a, bool adjoint);
+Call LarfbTop(const Tile& v, const Tile& tau, const Tile& s, const Tile& a, const Tile& sums);
+
+// The call with the packed copy of its product's left operand, if there is one.
+inline Call WithPacked(const std::optional<Tile>& packed, Call call) {
+  if (packed) call.operands.push_back({*packed, scheduler::Access::kRead});
+  return call;
+}
 
 inline Call WithPriority(int64_t priority, Call call) {
   call.order.priority = priority;

@@ -105,7 +105,8 @@ void Size(Primitives& on, const Arguments& x) {
 
 template <int kAlpha>
 void Gemm(Primitives& on, const Arguments& x) {
-  on.Multiply({x.number(kAlpha), x[0], x[1], x.number(kAlpha + 1), x[2]});
+  on.Multiply({x.number(kAlpha), x[0], x[1], x.number(kAlpha + 1), x[2], kWhole,
+               x.packed(3, x.integer(kAlpha + 2))});
 }
 
 void Gemmt(Primitives& on, const Arguments& x) {
@@ -151,7 +152,7 @@ void Laswp(Primitives& on, const Arguments& x) {
 
 void LuUpdate(Primitives& on, const Arguments& x) {
   on.Exchange({x[1], x.integer(0)}, /*reverse=*/false, x[2]);
-  Eliminate(on, x[0], x[2], x.packed(3));
+  Eliminate(on, x[0], x[2].Rows(0, x[0].rows), x.packed(3));
 }
 
 void Potrf(Primitives& on, const Arguments& x) {
@@ -163,6 +164,14 @@ void Geqrf(Primitives& on, const Arguments& x) { FactorQr(on, {x[0], x[1], x[2]}
 void Larft(Primitives& on, const Arguments& x) { Couple(on, {x[0], x[1], x[2]}); }
 void Larfb(Primitives& on, const Arguments& x) {
   Reflect(on, {x[0], x[1], x[2]}, x.flag(0), x[3], x.packed(4));
+}
+
+void LarfbTop(Primitives& on, const Arguments& x) {
+  const Block sums = x[4], w = sums.Rows(0, x[3].rows);
+  for (int64_t row = w.rows; row < sums.rows; row += w.rows) {
+    on.Map(kAxpy, 1, 0, sums.Rows(row, w.rows), w);
+  }
+  ReflectTop(on, {x[0], x[1], x[2]}, x[3], w);
 }
 
 void WholeLu(Primitives& on, const Arguments& x) {
@@ -234,6 +243,7 @@ const Variants& TileVariants() {
       .geqrf = Single<Geqrf>,
       .larft = Single<Larft>,
       .larfb = Single<Larfb>,
+      .larfb_top = Single<LarfbTop>,
       .batch_gemm = Batched<Gemm<1>>,
       .batch_lu = Batched<WholeLu>,
       .batch_lu_solve = Batched<WholeLuSolve>,

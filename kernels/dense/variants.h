@@ -46,7 +46,8 @@ struct Variants {
   Variant sign;
   Variant alternate;
 
-  // gemm(a, b, c; alpha, beta): c = alpha a b + beta c. With beta = 0, c is not read.
+  // gemm(a, b, c, [a]; alpha, beta, a's first row as packed): c = alpha a b + beta c. With beta =
+  // 0, c is not read.
   Variant gemm;
   // gemmt(a, b, c, [a]; alpha, beta, upper, hermitian, a's first row as packed): the same for c's
   // upper or lower part, whose diagonal is made real if `hermitian`.
@@ -70,7 +71,8 @@ struct Variants {
   // Fails with BadPivotIndex() rather than touch a row outside a.
   Variant laswp;
   // lu_update(panel, pivots, a, [the panel below its square top]; first_row): laswp and Eliminate
-  // on the columns a, which are as tall as the factored panel.
+  // on the columns a, which are at least as tall as `panel`. Given only the top of a factored
+  // panel, it leaves the rows below that for gemm.
   Variant lu_update;
   // potrf(a; goes_on): FactorCholesky. Fails with BadPivot() at the first pivot that is not
   // positive and finite, unless `goes_on`.
@@ -81,6 +83,9 @@ struct Variants {
   Variant larft;
   // larfb(v, tau, s, a, [v below its square top]; adjoint): Reflect.
   Variant larfb;
+  // larfb_top(v, tau, s, a, sums): ReflectTop, for square tops v and a. `sums` is a column of
+  // blocks of a's shape that add up to its w, and the first of them becomes the new w.
+  Variant larfb_top;
 
   // Each tile of these is `count` operands side by side. An element of `info` is set as by
   // Primitives::FindBadPivot.

@@ -14,6 +14,7 @@
 #include "base/status_macros.h"
 #include "scheduler/core.h"
 #include "scheduler/simulator/virtual_device.h"
+#include "scheduler/simulator/virtual_gang.h"
 
 namespace hetd::simulator {
 namespace {
@@ -188,10 +189,21 @@ class Simulation final : scheduler::Lease {
     }
   }
 
+  // A free core does this before it looks for a task.
+  bool JoinGang(int worker) {
+    std::erase_if(gangs_, [](const auto& gang) { return !gang->has_room(); });
+    if (!gangs_.empty()) gangs_.front()->Join(worker);
+    return !gangs_.empty();
+  }
+
   void Wake(DeviceSet devices) {
     for (const int device : Each(devices)) {
       Place& place = places_[device];
       while (!place.idle.empty() && Holds(device, 0)) {
+        if (device == truth_.host() && JoinGang(place.idle.back())) {
+          place.idle.pop_back();
+          continue;
+        }
         Task* task = core_.dispatcher.Pop(place.first_worker + place.idle.back());
         if (task == nullptr && core_.dispatcher.Prefetch(device)) continue;
         if (task == nullptr) break;
@@ -270,25 +282,42 @@ class Simulation final : scheduler::Lease {
     Task& task = active->watch.task;
     const int device = active->watch.device;
     core_.meter.Start(active->watch, active->hold, clock_.now());
-    double end = truth_.Seconds(truth_.Of(*task.call.kernel), task.work, device);
+    scheduler::CostModel::Costs& costs = truth_.Of(*task.call.kernel);
+    Place& place = places_[device];
+    if (device == truth_.host() && task.work.cores() > 1) {
+      gangs_.push_back(VirtualGang::Start(
+          clock_, task.work.cores(),
+          [this, &costs, &task](int cores) { return truth_.GangSeconds(costs, task.work, cores); },
+          [this, active, &place](const std::vector<int>& followers, double their_seconds) {
+            place.idle.insert(place.idle.end(), followers.rbegin(), followers.rend());
+            Computed(active, their_seconds);
+          }));
+      clock_.At(clock_.now(), [this, device] { Wake(scheduler::Only(device)); });
+      return;
+    }
+    double end = truth_.Seconds(costs, task.work, device);
     if (device == truth_.host()) {
       end += clock_.now();
     } else {
-      end += std::max(places_[device].busy_until, clock_.now());
-      places_[device].busy_until = end;
+      end += std::max(place.busy_until, clock_.now());
+      place.busy_until = end;
     }
-    clock_.At(end, [this, active, &task, device] {
-      if (const std::optional<double> seconds = core_.meter.End(active->watch, clock_.now())) {
-        const bool is_outlier = std::bernoulli_distribution(scenario_.outliers)(chance_);
-        core_.model.Learn(*task.binding->costs, task.work, device,
-                          *seconds * (is_outlier ? kOutlierFactor : 1));
-      }
-      if (scenario_.copies_always) {
-        After(CopyAll(*active, /*is_out=*/true), [this, active] { Finish(active); });
-      } else {
-        Finish(active);
-      }
-    });
+    clock_.At(end, [this, active] { Computed(active); });
+  }
+
+  void Computed(Handle active, double recruited_seconds = 0) {
+    Task& task = active->watch.task;
+    if (const std::optional<double> seconds = core_.meter.End(active->watch, clock_.now())) {
+      const bool is_outlier = std::bernoulli_distribution(scenario_.outliers)(chance_);
+      core_.model.Learn(*task.binding->costs, task.work, active->watch.device,
+                        *seconds * (is_outlier ? kOutlierFactor : 1));
+    }
+    task.busy += recruited_seconds / truth_.info(active->watch.device).workers;
+    if (scenario_.copies_always) {
+      After(CopyAll(*active, /*is_out=*/true), [this, active] { Finish(active); });
+    } else {
+      Finish(active);
+    }
   }
 
   void Finish(Handle active) {
@@ -330,6 +359,7 @@ class Simulation final : scheduler::Lease {
   std::vector<std::shared_ptr<Buffer>> buffers_;
   std::unique_ptr<scheduler::Run> run_;
   std::list<Active> active_;
+  std::vector<std::shared_ptr<VirtualGang>> gangs_;
   int64_t unfinished_ = 0;
   std::mt19937_64 chance_;
   absl::Status status_;

@@ -140,7 +140,7 @@ absl::StatusOr<std::string> SettleMemoryMode(const internal::Launch& launch, Dev
 // Of devices of one make, the first stands for all. The host is listed before any driver on it.
 v1::Rates RatesOf(Device& device, const v1::Inventory& listed) {
   const DeviceInfo& info = device.info();
-  if (const auto* host = dynamic_cast<const cpu::CpuDevice*>(&device)) {
+  if (auto* host = dynamic_cast<cpu::CpuDevice*>(&device)) {
     return messages::ToWire(kernels::ProbeHost(*host));
   }
   scheduler::Rates host;

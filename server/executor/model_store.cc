@@ -128,12 +128,12 @@ v1::Model ModelStore::Read(const v1::Model& devices) {
   if (!stored.ok()) return model;
 
   // The stored rates stay, since the lessons refer to them and the choice of tiles should not
-  // drift.
+  // drift. Those that are not stored come from the probe.
   for (v1::Device& device : *model.mutable_devices()) {
     const auto same = std::ranges::find_if(
         stored->devices(), [&](const v1::Device& old) { return StillHolds(old, device); });
     if (same == stored->devices().end()) continue;
-    *device.mutable_rates() = same->rates();
+    device.mutable_rates()->MergeFrom(same->rates());
     for (const Lesson& lesson : stored->lessons()) {
       if (lesson.device() != device.name()) continue;
       Lesson& kept = *model.add_lessons() = lesson;

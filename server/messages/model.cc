@@ -14,12 +14,31 @@ using scheduler::Curve;
 // Wide enough for any device, and so narrow that no product of them overflows.
 bool IsSound(double figure) { return figure > 1e-12 && figure < 1e18; }
 
+bool IsSound(const v1::CoreCosts& c) {
+  const auto figures = {c.product_rate(),    c.pass_flops(),     c.pack_flops(),  c.panel_flops(),
+                        c.exposed_traffic(), c.column_seconds(), c.fork_seconds()};
+  return std::ranges::all_of(figures, [](double figure) { return IsSound(figure); });
+}
+
 bool IsSound(const v1::Rates& r) {
+  if (r.has_core() && !IsSound(r.core())) return false;
   const auto figures = {r.f64_flops(),  r.f32_flops(),  r.memory_bytes(), r.task_seconds(),
                         r.link_bytes(), r.peer_bytes(), r.link_seconds(), r.step_seconds()};
   return std::ranges::all_of(figures, [](double figure) { return IsSound(figure); }) &&
          (r.start_seconds() == 0 || IsSound(r.start_seconds())) &&
          (r.pin_bytes() == 0 || IsSound(r.pin_bytes()));
+}
+
+std::optional<scheduler::CoreCosts> CoreCostsOf(const v1::Rates& rates) {
+  if (!rates.has_core()) return std::nullopt;
+  const v1::CoreCosts& core = rates.core();
+  return scheduler::CoreCosts{.product_rate = core.product_rate(),
+                              .pass_flops = core.pass_flops(),
+                              .pack_flops = core.pack_flops(),
+                              .panel_flops = core.panel_flops(),
+                              .exposed_traffic = core.exposed_traffic(),
+                              .column_seconds = core.column_seconds(),
+                              .fork_seconds = core.fork_seconds()};
 }
 
 }  // namespace
@@ -36,6 +55,16 @@ v1::Rates ToWire(const scheduler::Rates& rates) {
   out.set_peer_bytes(rates.peer_bytes);
   out.set_link_seconds(rates.link_seconds);
   out.set_pin_bytes(rates.pin_bytes);
+  if (rates.core) {
+    v1::CoreCosts& core = *out.mutable_core();
+    core.set_product_rate(rates.core->product_rate);
+    core.set_pass_flops(rates.core->pass_flops);
+    core.set_pack_flops(rates.core->pack_flops);
+    core.set_panel_flops(rates.core->panel_flops);
+    core.set_exposed_traffic(rates.core->exposed_traffic);
+    core.set_column_seconds(rates.core->column_seconds);
+    core.set_fork_seconds(rates.core->fork_seconds);
+  }
   return out;
 }
 
@@ -49,7 +78,8 @@ scheduler::Rates FromWire(const v1::Rates& rates) {
           .link_bytes = rates.link_bytes(),
           .peer_bytes = rates.peer_bytes(),
           .link_seconds = rates.link_seconds(),
-          .pin_bytes = rates.pin_bytes()};
+          .pin_bytes = rates.pin_bytes(),
+          .core = CoreCostsOf(rates)};
 }
 
 v1::Model::Lesson ToWire(const scheduler::Lesson& lesson, const Devices& devices) {

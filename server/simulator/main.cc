@@ -62,6 +62,11 @@ void SetWork(const v1::SimulationRequest& request, Scenario& scenario) {
   if (request.method() == "lu") {
     name = "tiled_lu";
     scenario.shapes.push_back({ElementType::kI32, n, 1, n});
+  } else if (request.method() == "cholesky") {
+    name = "tiled_cholesky";
+  } else if (request.method() == "qr") {
+    name = "tiled_qr";
+    scenario.shapes.push_back({square.type, n, 1, n});
   } else if (request.method() == "gemm") {
     name = "tiled_gemm";
     scenario.shapes.resize(3, square);
@@ -75,7 +80,8 @@ void SetWork(const v1::SimulationRequest& request, Scenario& scenario) {
 // A million tasks take about half a minute.
 absl::Status CheckSize(const v1::SimulationRequest& request) {
   if (request.tile() == 0) return absl::OkStatus();
-  const int64_t most = request.method() == "lu" ? 512 : 128;
+  const bool has_square_tiles = request.method() == "lu-nopivot" || request.method() == "gemm";
+  const int64_t most = has_square_tiles ? 128 : 512;
   if ((request.order() - 1) / request.tile() < most) return absl::OkStatus();
   return absl::OutOfRangeError(
       absl::StrCat("that is too many tasks to simulate: the tile must be at least ",

@@ -11,6 +11,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "base/status_macros.h"
+#include "kernels/core_probe.h"
 #include "proto/wire.h"
 #include "server/messages/model.h"
 
@@ -153,6 +154,10 @@ void AddCpu(const Table& cpu, Node& node) {
   scheduler::Rates& rates = node.knowledge.rates.emplace_back(Arithmetic(cpu));
   rates.task_seconds = 1e-6;
   rates.step_seconds = 1e-7;
+  scheduler::CoreCosts& core = rates.core.emplace(kernels::kUsualCoreCosts);
+  core.exposed_traffic = cpu.Real("exposed_traffic", core.exposed_traffic);
+  core.column_seconds = kMicro * cpu.Real("column_us", core.column_seconds / kMicro);
+  core.fork_seconds = kMicro * cpu.Real("fork_us", core.fork_seconds / kMicro);
   node.host_links.push_back({rates.memory_bytes, scheduler::kAllDevices, /*is_duplex=*/false});
 }
 
@@ -222,7 +227,12 @@ absl::StatusOr<Node> ParseNode(absl::string_view toml) {
     top.Refuse(parsed, "[cpu] is missing, with its cores, f64_tflops and memory_gb_per_s");
     return status;
   }
-  AddCpu({*cpu, "[cpu]: ", {"cores", "f64_tflops", "f32_tflops", "memory_gb_per_s"}, status}, node);
+  AddCpu({*cpu,
+          "[cpu]: ",
+          {"cores", "f64_tflops", "f32_tflops", "memory_gb_per_s", "exposed_traffic", "column_us",
+           "fork_us"},
+          status},
+         node);
   for (const Table& gpu :
        top.Tables("gpu", {"model", "backend", "count", "f64_tflops", "f32_tflops", "memory_gib",
                           "memory_gb_per_s", "link_gb_per_s", "queues", "task_us", "step_us",

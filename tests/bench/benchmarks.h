@@ -58,6 +58,7 @@ absl::Status Fem(const Setup& setup);
 absl::Status Modes(const Setup& setup);
 absl::Status Cg(const Setup& setup);
 absl::Status Mix(const Setup& setup);
+absl::Status Model(const Setup& setup);
 absl::Status Tiles(const Setup& setup);
 absl::Status Simulated(const Setup& setup);
 absl::Status Sharing(const Setup& setup);

@@ -18,31 +18,15 @@ namespace {
 
 // Memory comes first, while this process holds nothing of the other benchmarks'.
 constexpr std::pair<const char*, absl::Status (*)(const Setup&)> kBenchmarks[] = {
-    {"memory", Memory},
-    {"lu", Lu},
-    {"dense", DenseRoutines},
-    {"mixed", Mixed},
-    {"drop-in", DropIn},
-    {"tasks", Tasks},
-    {"latency", Latency},
-    {"idle", Idle},
-    {"loops", Loops},
-    {"cached", Cached},
-    {"lbm", Lbm},
-    {"fem", Fem},
-    {"modes", Modes},
-    {"cg", Cg},
-    {"mix", Mix},
-    {"tiles", Tiles},
-    {"simulated", Simulated},
-    {"sharing", Sharing},
-    {"crowd", Crowd},
-    {"upload", Upload},
-    {"python", Python},
-    {"devices", Devices},
-    {"matrices", Matrices},
-    {"scaling", Scaling},
-    {"gpu", Gpu}};
+    {"memory", Memory},   {"lu", Lu},           {"dense", DenseRoutines},
+    {"mixed", Mixed},     {"drop-in", DropIn},  {"tasks", Tasks},
+    {"latency", Latency}, {"idle", Idle},       {"loops", Loops},
+    {"cached", Cached},   {"lbm", Lbm},         {"fem", Fem},
+    {"modes", Modes},     {"cg", Cg},           {"mix", Mix},
+    {"model", Model},     {"tiles", Tiles},     {"simulated", Simulated},
+    {"sharing", Sharing}, {"crowd", Crowd},     {"upload", Upload},
+    {"python", Python},   {"devices", Devices}, {"matrices", Matrices},
+    {"scaling", Scaling}, {"gpu", Gpu}};
 
 absl::Status RunBenchmarks(Setup setup, const std::vector<std::string>& chosen) {
   HETD_ASSIGN_OR_RETURN(const auto daemon,

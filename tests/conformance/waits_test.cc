@@ -170,11 +170,11 @@ class LatticeWaitsTest : public WaitsTest {
         population(layer, x, k) = k == 0 ? 4. / 9 : k < 5 ? 1. / 9 : 1. / 36;
       }
     }
-    HETD_RETURN_IF_ERROR(Do(
-        "lbm_steps",
-        {f, words, Make(kI32, 4), Make(kF64, lbm::kLinkValues), Make(kF64, 1), Make(kI64, 1)},
-        {Int(9), Int(kShape.width), Int(1), Int(slabs), Scalar::Real(kForce), Int(0), Int(0),
-         Int(kSteps), Scalar::Real(0.8), Scalar::Real(0.8), Int(0), Int(0), Int(0)}));
+    HETD_RETURN_IF_ERROR(
+        Do("lbm_steps",
+           {f, words, Make(kI32, 4), Make(kF64, lbm::kLinkValues), Make(kF64, 1), Make(kI64, 1)},
+           {Int(9), Int(kShape.width), Int(1), Int(slabs), Scalar::Real(kForce), Int(0), Int(0),
+            Int(kSteps), Scalar::Real(0.8), Scalar::Real(0.8), Int(0), Int(0), Int(0)}));
     for (int64_t layer = 0; layer < kLayers; ++layer) {
       double momentum = 0;
       for (int pair = 0; pair < 4; ++pair) {

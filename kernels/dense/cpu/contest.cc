@@ -8,6 +8,7 @@
 #include "kernels/backends/cpu/cpu_device.h"
 #include "kernels/dense/cpu/arena.h"
 #include "kernels/dense/cpu/product.h"
+#include "kernels/dense/cpu/share.h"
 #include "kernels/dense/cpu/vectors.h"
 
 namespace hetd::dense::cpu {
@@ -27,6 +28,32 @@ void MultiplyByLibrary(const Blas& blas, const Product& product) {
   const auto matrix = [](const Block& block) { return ForLibrary(Strided<Real>::Of(block)); };
   blas.Gemm(As<Real>(product.alpha), matrix(product.a), matrix(product.b), As<Real>(product.beta),
             matrix(product.c));
+}
+
+// The library keeps to one thread, so the team shares pieces of c. It packs the operands of each
+// anew, so there are no more than the device has cores, and none is much smaller than a contest's.
+absl::Status ShareWithLibrary(const Launch& launch, const Product& product) {
+  constexpr int64_t kLeastSide = 512;
+  const Block& c = product.c;
+  int64_t down = 1, across = 1;
+  while (down * across < launch.device.info().workers) {
+    const bool is_tall = c.rows / down >= c.cols / across;
+    if ((is_tall ? c.rows / (down + 1) : c.cols / (across + 1)) < kLeastSide) break;
+    ++(is_tall ? down : across);
+  }
+  const auto multiply =
+      c.type == ElementType::kF64 ? MultiplyByLibrary<double> : MultiplyByLibrary<float>;
+  const auto start = [](int64_t size, int64_t piece, int64_t pieces) {
+    return piece == pieces ? size : RoundUp(size * piece / pieces, kSliverMultiple);
+  };
+  return Share(launch.team, down * across, c.rows * c.cols * product.a.cols, [&](int64_t piece) {
+    const int64_t i = piece % down, j = piece / down;
+    const int64_t row = start(c.rows, i, down), rows = start(c.rows, i + 1, down) - row;
+    const int64_t col = start(c.cols, j, across), cols = start(c.cols, j + 1, across) - col;
+    multiply(hetd::cpu::BlasOf(launch),
+             {product.alpha, product.a.Rows(row, rows), product.b.Cols(col, cols), product.beta,
+              c.Part(row, col, rows, cols)});
+  });
 }
 
 // A product on one core, in numbers whose sums are exact. An update finds its left operand packed.
@@ -113,11 +140,7 @@ absl::Status MultiplyByWinner(const Launch& launch, const Product& product) {
     const int index = (product.packed.data != nullptr ? 2 : 0) + (is_f64 ? 1 : 0);
     HETD_ASSIGN_OR_RETURN(const Tuning tuning,
                           launch.tuner->Choose(Tunables()[index], launch, /*is_large=*/true));
-    if (tuning[0] == kLibrary) {
-      (is_f64 ? MultiplyByLibrary<double> : MultiplyByLibrary<float>)(hetd::cpu::BlasOf(launch),
-                                                                      product);
-      return absl::OkStatus();
-    }
+    if (tuning[0] == kLibrary) return ShareWithLibrary(launch, product);
   }
   return Multiply(product, launch.team);
 }

@@ -1,9 +1,14 @@
 #include "kernels/dense/cpu/leaves.h"
 
+#include <algorithm>
+#include <array>
 #include <cmath>
 #include <utility>
 
+#include "base/status_macros.h"
+#include "kernels/dense/cpu/arena.h"
 #include "kernels/dense/cpu/columns.h"
+#include "kernels/dense/cpu/share.h"
 #include "kernels/dense/cpu/vectors.h"
 
 namespace hetd::dense::cpu {
@@ -14,40 +19,101 @@ void Scale(T factor, T* x, int64_t size) {
   for (int64_t i = 0; i < size && factor != T(1); ++i) x[i] = Mul(factor, x[i]);
 }
 
-// As RealLoops::eliminate, for the rows from j down and the column j.
+// A strip's rows in slices, each with a result on cache lines of its own. The cuts depend on the
+// strip's height alone, and results are combined in order, so no rounding depends on the team.
+template <typename Result>
+class Slices {
+ public:
+  Slices(int64_t rows, scheduler::Team* team)
+      : rows_(rows),
+        count_(std::max<int64_t>(rows / kHeight, 1)),
+        team_(team),
+        slots_(arena_.Take<Slot>(count_)) {}
+
+  // Stores body(first, end) for each slice's rows from `top` on, which is in the first slice. It
+  // costs `work` for each row.
+  template <typename Body>
+  void ForEach(int64_t top, int64_t work, const Body& body) {
+    status_.Update(Share(team_, count_, work * rows_, [&](int64_t i) {
+      slots_[i].result =
+          body(std::max(i * kHeight, top), i + 1 < count_ ? (i + 1) * kHeight : rows_);
+    }));
+  }
+
+  // The results of the latest ForEach, which must have been ok().
+  template <typename Combine>
+  Result Fold(const Combine& combine) const {
+    Result total = slots_[0].result;
+    for (int64_t i = 1; i < count_; ++i) total = combine(total, slots_[i].result);
+    return total;
+  }
+
+  const absl::Status& status() const { return status_; }
+
+ private:
+  static constexpr int64_t kHeight = 256;
+
+  struct alignas(64) Slot {
+    Result result;
+  };
+
+  const int64_t rows_, count_;
+  scheduler::Team* const team_;
+  Arena arena_;
+  Slot* const slots_;
+  absl::Status status_;
+};
+
+template <typename Real>
+struct Candidate {
+  Real size;
+  int64_t row;
+};
+
+// Of two for a pivot, in the order of their rows. The first of equals wins, and NaN is the largest.
+template <typename Real>
+Candidate<Real> Better(const Candidate<Real>& one, const Candidate<Real>& other) {
+  return std::isnan(one.size) || other.size <= one.size ? one : other;
+}
+
+// As RealLoops::eliminate, for the rows [first, end) and the column j.
 template <typename T>
-int64_t EliminateColumn(const Strided<T>& a, int j, T scale) {
-  const int64_t rows = a.rows - j;
+Candidate<RealOf<T>> EliminateColumn(const Strided<T>& a, int j, T scale, int64_t first,
+                                     int64_t end) {
+  const int64_t rows = end - first;
   if constexpr (kParts<T> == 1) {
-    return RealLoops<T>::Get().eliminate(&a(j, 0), a.col_stride, rows, j, scale, &a(0, j));
+    const int64_t row =
+        first + RealLoops<T>::Get().eliminate(&a(first, 0), a.col_stride, rows, j, scale, &a(0, j));
+    return {Abs1(a(row, j)), row};
   } else {
     if (j > 0) {
-      Scale(scale, &a(j, j - 1), rows);
-      AddProduct(T(-1), a.Part(j, 0, rows, j), a.Part(0, j, j, 1), a.Part(j, j, rows, 1));
+      Scale(scale, &a(first, j - 1), rows);
+      AddProduct(T(-1), a.Part(first, 0, rows, j), a.Part(0, j, j, 1), a.Part(first, j, rows, 1));
     }
-    const T* const column = &a(j, j);
-    int64_t best = 0;
-    RealOf<T> largest = Abs1(column[0]);
-    for (int64_t i = 1; i < rows && !std::isnan(largest); ++i) {
-      if (Abs1(column[i]) <= largest) continue;
-      largest = Abs1(column[i]);
-      best = i;
-    }
+    Candidate<RealOf<T>> best{Abs1(a(first, j)), first};
+    for (int64_t i = first + 1; i < end; ++i) best = Better(best, {Abs1(a(i, j)), i});
     return best;
   }
 }
 
-// Left-looking, so that each column costs one pass over the strip: dividing by a pivot is put off
-// until the pass for the next column.
+// Left-looking, so that each column costs one pass over the strip, and one fork: dividing by a
+// pivot is put off until the pass for the next column.
 template <typename T>
-void FactorLuAs(const Strided<T>& a, const std::optional<Pivots>& pivots) {
+absl::Status FactorLuAs(const Strided<T>& a, const std::optional<Pivots>& pivots,
+                        scheduler::Team* team) {
+  constexpr int64_t kWork = kParts<T> * kParts<T> * kMoveWork;
+  Slices<Candidate<RealOf<T>>> slices(a.rows, team);
   T scale = 1;
   for (int j = 0; j < a.cols; ++j) {
     for (int k = 0; k < j; ++k) {
       for (int i = k + 1; i < j; ++i) a(i, j) -= Mul(a(i, k), a(k, j));
     }
-    const int64_t row = j + EliminateColumn(a, j, scale);
+    slices.ForEach(j, kWork, [&](int64_t first, int64_t end) {
+      return EliminateColumn(a, j, scale, first, end);
+    });
+    HETD_RETURN_IF_ERROR(slices.status());
     if (pivots) {
+      const int64_t row = slices.Fold(Better<RealOf<T>>).row;
       Strided<int32_t>::Of(pivots->entries)(j) = static_cast<int32_t>(pivots->first_row + row + 1);
       for (int col = 0; col < a.cols; ++col) std::swap(a(j, col), a(row, col));
     }
@@ -56,47 +122,87 @@ void FactorLuAs(const Strided<T>& a, const std::optional<Pivots>& pivots) {
     if (HasReciprocal(pivot) || pivot == T(0)) continue;
     for (int64_t i = j + 1; i < a.rows; ++i) a(i, j) /= pivot;
   }
-  Scale(scale, &a(0, a.cols - 1) + a.cols, a.rows - a.cols);
+  slices.ForEach(a.cols, kWork, [&](int64_t first, int64_t end) {
+    Scale(scale, &a(0, a.cols - 1) + first, end - first);
+    return Candidate<RealOf<T>>{};
+  });
+  return slices.status();
 }
 
-// Turns the column x into R's element and a reflector's tail, and returns τ.
+// Householder's method. Each column takes three forks: for its length, for its overlaps with the
+// columns to its right, and to reflect those.
 template <typename T>
-T MakeReflector(T* x, int64_t size) {
-  using Real = RealOf<T>;
-  const auto squares = [&](Real scale) {
-    return RealLoops<Real>::Get().sum_of_squares(reinterpret_cast<Real*>(x + 1),
-                                                 kParts<T> * (size - 1), scale);
-  };
-  Real tail = squares(1);
-  const Real scale = SafeScale(tail + std::norm(x[0]));
-  if (scale != 1) tail = squares(scale);
-  const T head = x[0] * scale;
-  if (tail == 0 && std::imag(head) == 0) return 0;
-  const Real beta = -std::copysign(std::sqrt(tail + std::norm(head)), std::real(head));
-  Scale(T(scale), x + 1, size - 1);
-  Scale(T(1) / (head - beta), x + 1, size - 1);
-  x[0] = beta / scale;
-  return (beta - head) / beta;
-}
+class QrStrip {
+ public:
+  QrStrip(const Strided<T>& a, scheduler::Team* team) : a_(a), slices_(a.rows, team) {}
 
-template <typename T>
-void FactorQrAs(const Strided<T>& a, const Strided<T>& tau) {
-  for (int64_t j = 0; j < a.cols; ++j) {
-    const Strided<T> v = a.Part(j, j, a.rows - j, 1);
-    tau(j) = MakeReflector(v.data, v.rows);
-    if (tau(j) == T(0) || j + 1 == a.cols) continue;
-    // rest -= conj(τ) v (vᴴ rest)
-    const Strided<T> rest = a.Part(j, j + 1, v.rows, a.cols - j - 1);
-    const T diagonal = std::exchange(v(0), T(1));
-    T overlaps[kStripWidth] = {};
-    AddProduct(T(1), rest.Transposed().Conjugated(), v, {overlaps, rest.cols, 1, 1, 1});
-    for (int64_t k = 0; k < rest.cols; ++k) {
-      T weight = -Conj(Mul(tau(j), overlaps[k]));
-      AddProduct(T(1), v, {&weight, 1, 1, 1, 1}, rest.Cols(k, 1));
-    }
-    v(0) = diagonal;
+  absl::Status Factor(const Strided<T>& tau) {
+    for (int64_t j = 0; j < a_.cols && slices_.status().ok(); ++j) tau(j) = Reflect(j);
+    return slices_.status();
   }
-}
+
+ private:
+  using Real = RealOf<T>;
+  using Sums = std::array<T, kStripWidth>;
+  static constexpr int64_t kWork = kParts<T> * kParts<T> * kMoveWork;
+
+  Sums Total() const {
+    if (!slices_.status().ok()) return {};
+    return slices_.Fold([](Sums total, const Sums& more) {
+      for (int k = 0; k < kStripWidth; ++k) total[k] += more[k];
+      return total;
+    });
+  }
+
+  // Of column j below the diagonal, times `scale`.
+  Real Squares(int64_t j, Real scale) {
+    slices_.ForEach(j + 1, kWork, [&](int64_t first, int64_t end) {
+      const auto* const x = reinterpret_cast<const Real*>(&a_(0, j) + first);
+      return Sums{RealLoops<Real>::Get().sum_of_squares(x, kParts<T> * (end - first), scale)};
+    });
+    return std::real(Total()[0]);
+  }
+
+  // Turns column j into R's element and a reflector v, applies that to the right, and returns τ.
+  T Reflect(int64_t j) {
+    Real tail = Squares(j, 1);
+    const Real scale = SafeScale(tail + std::norm(a_(j, j)));
+    if (scale != 1) tail = Squares(j, scale);
+    const T head = a_(j, j) * scale;
+    if (tail == 0 && std::imag(head) == 0) return 0;
+    const Real beta = -std::copysign(std::sqrt(tail + std::norm(head)), std::real(head));
+    const T tau = (beta - head) / beta, factor = T(1) / (head - beta);
+
+    // rest -= conj(τ) v (vᴴ rest)
+    const int64_t right = a_.cols - j - 1;
+    a_(j, j) = 1;
+    slices_.ForEach(j, 2 * kWork, [&](int64_t first, int64_t end) {
+      const int64_t below = std::max(first, j + 1), rows = end - first;
+      Scale(T(scale), &a_(0, j) + below, end - below);
+      Scale(factor, &a_(0, j) + below, end - below);
+      Sums overlaps = {};
+      if (right > 0) {
+        AddProduct(T(1), a_.Part(first, j + 1, rows, right).Transposed().Conjugated(),
+                   a_.Part(first, j, rows, 1), {overlaps.data(), right, 1, 1, 1});
+      }
+      return overlaps;
+    });
+    Sums weights = Total();
+    for (T& weight : weights) weight = -Conj(Mul(tau, weight));
+    slices_.ForEach(j, right * kWork / 2, [&](int64_t first, int64_t end) {
+      for (int64_t k = 0; k < right; ++k) {
+        AddProduct(T(1), a_.Part(first, j, end - first, 1), {&weights[k], 1, 1, 1, 1},
+                   a_.Part(first, j + 1 + k, end - first, 1));
+      }
+      return Sums{};
+    });
+    a_(j, j) = beta / scale;
+    return tau;
+  }
+
+  const Strided<T> a_;
+  Slices<Sums> slices_;
+};
 
 template <typename T>
 void FactorCholeskyAs(const Strided<T>& a) {
@@ -113,12 +219,16 @@ void FactorCholeskyAs(const Strided<T>& a) {
 
 }  // namespace
 
-void FactorLuStrip(const Block& a, const std::optional<Pivots>& pivots) {
-  WithType(a.type, [&]<typename T>(T) { FactorLuAs(Strided<T>::Of(a), pivots); });
+absl::Status FactorLuStrip(const Block& a, const std::optional<Pivots>& pivots,
+                           scheduler::Team* team) {
+  return WithType(a.type,
+                  [&]<typename T>(T) { return FactorLuAs(Strided<T>::Of(a), pivots, team); });
 }
 
-void FactorQrStrip(const Block& a, const Block& tau) {
-  WithType(a.type, [&]<typename T>(T) { FactorQrAs(Strided<T>::Of(a), Strided<T>::Of(tau)); });
+absl::Status FactorQrStrip(const Block& a, const Block& tau, scheduler::Team* team) {
+  return WithType(a.type, [&]<typename T>(T) {
+    return QrStrip<T>(Strided<T>::Of(a), team).Factor(Strided<T>::Of(tau));
+  });
 }
 
 void FactorCholeskyCorner(const Block& a) {

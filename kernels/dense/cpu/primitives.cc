@@ -7,6 +7,7 @@
 #include "kernels/dense/cpu/arena.h"
 #include "kernels/dense/cpu/columns.h"
 #include "kernels/dense/cpu/contest.h"
+#include "kernels/dense/cpu/gang_product.h"
 #include "kernels/dense/cpu/leaves.h"
 #include "kernels/dense/cpu/share.h"
 #include "kernels/dense/cpu/substitution.h"
@@ -60,7 +61,9 @@ class HostPrimitives final : public Primitives {
   }
 
   void Multiply(const Product& product) override {
-    if (status().ok()) Fail(MultiplyByWinner(launch_, product));
+    if (!status().ok()) return;
+    const bool is_gang = launch_.team != nullptr && launch_.team->is_standing_by();
+    Fail(is_gang ? MultiplyInGang(product, *launch_.team) : MultiplyByWinner(launch_, product));
   }
 
   void Exchange(const Pivots& pivots, bool reverse, const Block& a) override {
@@ -78,15 +81,15 @@ class HostPrimitives final : public Primitives {
       if (row != j) pairs[count++] = {j, static_cast<int32_t>(row)};
     }
     if (reverse) std::reverse(pairs, pairs + count);
-    constexpr int64_t kColumns = 64, kMissWork = 4 * kMoveWork;
-    Fail(Share(launch_.team, CeilDiv(a.cols, kColumns), kMissWork * count * a.cols,
-               [&](int64_t chunk) {
-                 const Block part =
-                     a.Cols(chunk * kColumns, std::min(kColumns, a.cols - chunk * kColumns));
-                 WithType(a.type, [&]<typename T>(T) {
-                   ExchangeRows(Exchanges(pairs, count), Strided<T>::Of(part));
-                 });
-               }));
+    // A matrix stored by rows is cut between cache lines, and so that each piece streams.
+    const int64_t unit = a.row_stride == 1 ? 16 : 64;
+    constexpr int64_t kMissWork = 4 * kMoveWork;
+    const auto exchange = [&](int64_t first, int64_t end) {
+      const Block part = a.Cols(first * unit, std::min(end * unit, a.cols) - first * unit);
+      WithType(a.type,
+               [&]<typename T>(T) { ExchangeRows(Exchanges(pairs, count), Strided<T>::Of(part)); });
+    };
+    Fail(ShareRanges(launch_.team, CeilDiv(a.cols, unit), kMissWork * count * a.cols, exchange));
   }
 
   void FindBadPivot(const Block& diagonal, PivotRule rule, const Block& info) override {
@@ -99,10 +102,11 @@ class HostPrimitives final : public Primitives {
     return true;
   }
   bool TryLu(const Block& a, const std::optional<Pivots>& pivots) override {
-    return TryStrip(a, [&](const Block& strip) { FactorLuStrip(strip, pivots); });
+    return TryStrip(a,
+                    [&](const Block& strip) { return FactorLuStrip(strip, pivots, launch_.team); });
   }
   bool TryQr(const Block& a, const Block& tau) override {
-    return TryStrip(a, [&](const Block& strip) { FactorQrStrip(strip, tau); });
+    return TryStrip(a, [&](const Block& strip) { return FactorQrStrip(strip, tau, launch_.team); });
   }
   bool TryCholesky(const Block& a) override {
     if (a.cols > kStripWidth) return false;
@@ -124,18 +128,27 @@ class HostPrimitives final : public Primitives {
   const Blas& blas() const { return hetd::cpu::BlasOf(launch_); }
 
   // The strips walk down columns, so one that is stored by rows is factored in a copy.
-  bool TryStrip(const Block& a, absl::FunctionRef<void(const Block&)> factor) {
+  bool TryStrip(const Block& a, absl::FunctionRef<absl::Status(const Block&)> factor) {
     if (a.cols > kStripWidth) return false;
     if (a.row_stride == 1) {
-      factor(a);
+      Fail(factor(a));
       return true;
     }
     Arena arena;
     const Block copy = BlockIn(arena, a.type, a.rows, a.cols);
-    Copy(a, copy);
-    factor(copy);
-    Copy(copy, a);
+    CopyTall(a, copy);
+    Fail(factor(copy));
+    CopyTall(copy, a);
     return true;
+  }
+
+  void CopyTall(const Block& x, const Block& y) {
+    constexpr int64_t kRows = 256;
+    const auto copy = [&](int64_t first, int64_t end) {
+      const int64_t rows = std::min(end * kRows, x.rows) - first * kRows;
+      cpu::Map(blas(), kCopy, 0, 0, x.Rows(first * kRows, rows), y.Rows(first * kRows, rows));
+    };
+    Fail(ShareRanges(launch_.team, CeilDiv(x.rows, kRows), kMoveWork * x.rows * x.cols, copy));
   }
 
   const scheduler::Launch& launch_;

@@ -1,5 +1,3 @@
-// Goto's blocking: a sliver of b stays in the first-level cache, a block of a in the second, and a
-// band of b in the third.
 #include "kernels/dense/cpu/product.h"
 
 #include <unistd.h>
@@ -15,12 +13,7 @@
 namespace hetd::dense::cpu {
 namespace {
 
-constexpr int64_t kSliverBytes = 4096;  // Along the inner dimension.
-constexpr int64_t kBandColumns = 2048;
 constexpr int64_t kColumnsPackedAtOnce = 128;
-// Up to this many columns of c, packing a costs more than it saves.
-constexpr int64_t kUnpackedColumns = 32;
-constexpr int64_t kMatrixVectorColumns = 2;
 
 int64_t BlockBytes() {
   static const int64_t kBytes =

@@ -10,6 +10,16 @@
 
 namespace hetd::dense::cpu {
 
+// Goto's blocking: a sliver of b stays in the first-level cache, a block of a in the second, and a
+// band of b in the third.
+inline constexpr int64_t kSliverBytes = 4096;  // Along the inner dimension.
+inline constexpr int64_t kBandColumns = 2048;
+// Up to this many columns of c, packing a costs more than it saves.
+inline constexpr int64_t kUnpackedColumns = 32;
+inline constexpr int64_t kMatrixVectorColumns = 2;
+// Of every microkernel's height and width.
+inline constexpr int64_t kSliverMultiple = 48;
+
 absl::Status Multiply(const Product& product, scheduler::Team* team);
 
 // For a left operand that several products share. They must have the same columns of it, and a c

@@ -1,0 +1,39 @@
+// Measures what dense kernels cost a core beyond their arithmetic.
+#pragma once
+
+#include <optional>
+
+#include "scheduler/call.h"
+#include "scheduler/device.h"
+#include "scheduler/rates.h"
+
+namespace hetd::kernels {
+
+// `./dev bench model` gave these on a Zen 3 core, whose rate it takes as the peak of its FMA units.
+inline constexpr scheduler::CoreCosts kUsualCoreCosts{.product_rate = 0.95,
+                                                      .pass_flops = 10,
+                                                      .pack_flops = 24,
+                                                      .panel_flops = 30,
+                                                      .exposed_traffic = 0.1,
+                                                      .column_seconds = 8e-7,
+                                                      .fork_seconds = 5e-7};
+
+// The usual costs, with this host's times for a fork and for a panel's column. That takes about two
+// milliseconds. The others are differences of long timings, which so short a probe would get wrong.
+scheduler::CoreCosts ProbeCore(scheduler::Device& host);
+
+struct CallTiming {
+  double seconds = 0;
+  double serial_seconds = 0;  // Outside of the loops that a gang would have shared.
+  int forks = 0;
+};
+
+// Runs a dense call on this thread, as the leader of a gang whose followers never come, or with no
+// team at all.
+CallTiming TimeCall(scheduler::Device& host, const scheduler::Call& call, bool as_gang);
+
+// The same in a real gang of the host's first core and its last, if it has two. It runs the
+// call twice and times the second, for which each core has its rows and its working memory.
+std::optional<double> TimeOnTwoCores(scheduler::Device& host, const scheduler::Call& call);
+
+}  // namespace hetd::kernels

@@ -1,0 +1,22 @@
+// A factorisation on the host's cores alone. It looks right: a gang of cores works along the
+// critical path, while the others update the rest of the matrix in two-dimensional blocks.
+#pragma once
+
+#include "kernels/dense/steps.h"
+#include "scheduler/machine.h"
+#include "scheduler/plan.h"
+
+namespace hetd::dense {
+
+// A core's products gain nothing from a wider panel, and a gang would share its square top badly.
+inline constexpr int64_t kWidestOnCores = 512;
+
+// The blocks follow from the shapes and the count of cores. Rates decide only the gangs' sizes,
+// which change no result.
+TaskStream SweepOnCores(const Steps* steps, scheduler::Machine machine);
+
+// For the planner: the first panel, and then its updates with the second.
+scheduler::Outline::Batch OpeningOnCores(const Steps& steps, const scheduler::Machine& machine);
+scheduler::Outline::Stage FirstStageOnCores(const Steps& steps, const scheduler::Machine& machine);
+
+}  // namespace hetd::dense
