@@ -26,7 +26,7 @@ constexpr int kTimings = 3;
 // One core cannot show the limit that all share. Few nodes have more.
 constexpr double kMostHostBytes = 4e11;
 
-// Vendors' libraries, which the probe does not open, take about this long to load.
+// Vendors' libraries take about this long to load, which the probe does not time.
 constexpr double kLibrarySeconds = 0.3;
 
 constexpr int64_t kGroupSize = 256;

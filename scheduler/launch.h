@@ -4,9 +4,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
-#include <memory>
-#include <utility>
-#include <vector>
 
 #include "absl/types/span.h"
 #include "scheduler/call.h"
@@ -53,47 +50,10 @@ class Epilogue {
   // Device memory with undefined contents, for this task's work on its own queue. Later tasks on
   // that queue may be given the same.
   virtual absl::StatusOr<Memory*> Temporary(int64_t bytes) = 0;
-  // Destroys `object` when the task's work has ended.
-  virtual void Keep(std::shared_ptr<void> object) = 0;
   // Queues a copy of a few bytes to the host. If the task's work ends well, `check` is given them,
   // and the first check that fails is the task's failure. Its dependants on the device may have run
   // by then. They fail with it, and must only be safe on whatever it has left in its tiles.
   virtual absl::Status CheckLater(Memory& memory, int64_t offset, int64_t bytes, Check check) = 0;
-};
-
-// An epilogue for whoever calls a variant outside the runtime, and waits for it.
-class WaitingEpilogue final : public Epilogue {
- public:
-  WaitingEpilogue(Device& device, Queue& queue) : device_(device), queue_(queue) {}
-
-  absl::StatusOr<Memory*> Temporary(int64_t bytes) override {
-    absl::StatusOr<std::unique_ptr<Memory>> memory = device_.Allocate(bytes);
-    if (!memory.ok()) return memory.status();
-    Memory* const address = memory->get();
-    Keep(*std::move(memory));
-    return address;
-  }
-  void Keep(std::shared_ptr<void> object) override { kept_.push_back(std::move(object)); }
-  absl::Status CheckLater(Memory& memory, int64_t offset, int64_t bytes, Check check) override {
-    std::byte* const copy = checks_.emplace_back(bytes, std::move(check)).first.data();
-    return queue_.Download({&memory, offset, bytes}, {copy, bytes}, {bytes, 1});
-  }
-
-  // Takes the variant's result, waits for the queue, and returns the task's.
-  absl::Status Finish(absl::Status status) {
-    status.Update(queue_.Finish());
-    for (const auto& [bytes, check] : std::exchange(checks_, {})) {
-      if (status.ok()) status = check(bytes.data());
-    }
-    kept_.clear();
-    return status;
-  }
-
- private:
-  Device& device_;
-  Queue& queue_;
-  std::vector<std::shared_ptr<void>> kept_;
-  std::vector<std::pair<std::vector<std::byte>, Check>> checks_;
 };
 
 struct Launch {

@@ -42,7 +42,6 @@ class FlightEpilogue final : public Epilogue {
       Relieve(pipeline_, complete_, [&] { is_last = true; });
     }
   }
-  void Keep(std::shared_ptr<void> object) override { flight_.kept.push_back(std::move(object)); }
   absl::Status CheckLater(Memory& memory, int64_t offset, int64_t bytes, Check check) override {
     return pipeline_.CheckLater(flight_, memory, offset, bytes, std::move(check));
   }

@@ -1,6 +1,7 @@
 // How an executor finds the devices of one back end.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -17,6 +18,8 @@ struct BackendOptions {
   std::string blas_library;
   // A writable folder, kept between jobs, for compiled programs.
   std::string cache_directory;
+  // If set, it is told of each device that cannot be used while others of the back end can.
+  std::function<void(const std::string& device, const absl::Status& reason)> on_refusal;
 };
 
 // What a back end's driver touches beyond the system's libraries and the description of the

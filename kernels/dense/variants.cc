@@ -199,7 +199,9 @@ Reflectors WithNewCoupling(Primitives& on, const Block& v, const Block& tau) {
   return {v, tau, on.NewBlock(v.type, v.cols, v.cols, v.count)};
 }
 
-void WholeQr(Primitives& on, const Arguments& x) { FactorQr(on, WithNewCoupling(on, x[0], x[1])); }
+void WholeQr(Primitives& on, const Arguments& x) {
+  if (!on.TryQr(x[0], x[1])) FactorQr(on, WithNewCoupling(on, x[0], x[1]));
+}
 
 void WholeQrSolve(Primitives& on, const Arguments& x) {
   const Block qr = x[0];

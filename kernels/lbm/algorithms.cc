@@ -31,6 +31,9 @@ constexpr int64_t kMostRingSteps = 64;
 constexpr int64_t kMostRingUpdates = int64_t{1} << 28;
 // After this many rounds of tasks the stream waits, to learn of a failure or of new timings.
 constexpr uint64_t kRoundsBetweenChecks = 64;
+// A check empties an accelerator's queues, so one that has the whole lattice first takes so many
+// steps.
+constexpr int64_t kStepsBeforeDoubting = 64;
 
 double FlopsOf(const Shape& shape, double layers, double steps) {
   return 10.0 * shape.directions * static_cast<double>(shape.cells_in_layer()) * layers * steps;
@@ -213,7 +216,9 @@ TaskStream Steps(Call request, Machine machine) {
   uint64_t round = 0;
   for (int64_t done = 0, count = 0; round == 0 || done < stepper.steps(); done += count, ++round) {
     // With several devices the first checks come early, since the shares are then a guess.
-    if (round % kRoundsBetweenChecks == 0 || (slabs.has_choice() && std::has_single_bit(round))) {
+    const bool is_early_check = slabs.has_choice() && std::has_single_bit(round) &&
+                                (done >= kStepsBeforeDoubting || !slabs.AreOnOneAccelerator());
+    if (round % kRoundsBetweenChecks == 0 || is_early_check) {
       if (round > 0) co_yield Fetch(stepper.alarm(0), &checked);
       if (round > 0 && !checked.ok()) co_return;
       const bool is_cut_anew = slabs.Place(static_cast<double>(stepper.steps() - done) / 2);

@@ -79,6 +79,10 @@ int64_t Slabs::SlabsFor(int64_t layers, int device) const {
   return std::max(std::min(count, layers / (2 * kHalo)), 1L);
 }
 
+bool Slabs::AreOnOneAccelerator() const {
+  return place(0) == place(count() - 1) && (place(0) & ~machine_.model->accelerators()) == 0;
+}
+
 bool Slabs::Place(double passes) {
   const std::vector<Slab> before = std::exchange(slabs_, {});
   if (devices_.empty()) {

@@ -24,6 +24,7 @@ class Slabs {
         double flops, const scheduler::Machine& machine);
 
   bool has_choice() const { return devices_.size() > 1; }
+  bool AreOnOneAccelerator() const;
   // That any placement can have.
   int64_t most() const { return std::max<int64_t>(layers_ / (2 * kHalo), 1); }
 

@@ -14,12 +14,12 @@ namespace hetd::sparse {
 
 // The state, in f64, begins with the Numbers of tasks.h. Then come the recurrences' scalars, the
 // results so far, and the constants of a cycle. Norms are relative to that of b.
-#define HETD_FIELDS(X)                                                              \
-  X(kRho)                                                                           \
-  X(kAlpha)                                                                         \
-  X(kOmega)                                                                         \
-  X(kIterations) X(kResidualNorm) X(kBreakdown) X(kScale) X(kNormOfB) X(kLeastNorm) \
-      X(kMostIterations)
+#define HETD_FIELDS(X) \
+  X(kRho)              \
+  X(kAlpha)            \
+  X(kOmega)            \
+  X(kIterations)       \
+  X(kResidualNorm) X(kBreakdown) X(kScale) X(kNormOfB) X(kLeastNorm) X(kMostIterations)
 #define HETD_BREAKDOWNS(X) X(kNoBreakdown) X(kIndefinite) X(kBadDiagonal) X(kNoStep)
 
 #define HETD_NAME(name) name,

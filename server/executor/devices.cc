@@ -83,12 +83,18 @@ std::vector<View> OpenBackends(const internal::Launch& launch, const std::vector
   for (const Backend& backend : built) {
     const auto skipped =
         std::ranges::find(launch.skipped(), backend.name, &UnavailableBackend::backend);
+    backends::BackendOptions options = OptionsFor(launch, backend);
+    options.on_refusal = [&](const std::string& device, const absl::Status& reason) {
+      ListUnavailable(backend.name, UnavailableBackend::CAUSE_DRIVER,
+                      absl::StrCat(device, " cannot be used: ", reason.message()), inventory)
+          .set_device(device);
+    };
     if (!IsWanted(launch, backend)) {
       ListUnavailable(backend.name, UnavailableBackend::CAUSE_LEFT_OUT,
                       "the daemon's --devices leaves it out", inventory);
     } else if (skipped != launch.skipped().end()) {
       *inventory.add_unavailable() = *skipped;
-    } else if (auto devices = backend.discover(OptionsFor(launch, backend)); devices.ok()) {
+    } else if (auto devices = backend.discover(options); devices.ok()) {
       for (auto& device : *devices) views.push_back({&backend, std::move(device)});
     } else {
       ListUnavailable(backend.name, CauseOf(devices.status()), devices.status().message(),
@@ -152,6 +158,7 @@ v1::Rates RatesOf(Device& device, const v1::Inventory& listed) {
   }
   if (info.shares_cores) return messages::ToWire(kernels::RatesBehindDriver(host));
   const absl::StatusOr<scheduler::Rates> rates = kernels::ProbeAccelerator(device);
+  if (absl::IsUnavailable(rates.status())) return messages::ToWire(kernels::kRatesOfBusyGpu);
   if (!rates.ok()) {
     std::cerr << absl::StrCat(
         "hetd-executor: ", info.name,

@@ -60,7 +60,8 @@ absl::Status Try(const DeviceInfo& device, const std::string& address) {
 
 absl::Status Devices(const Setup& setup) {
   Heading("Devices");
-  std::set<std::string> awaited = ExpectedBackends(setup);
+  const std::set<std::string> expected = ExpectedBackends(setup);
+  std::set<std::string> awaited = expected;
   HETD_ASSIGN_OR_RETURN(const auto daemon, test::Daemon::Start({"--share-gpus"}));
   HETD_ASSIGN_OR_RETURN(const Inventory inventory, ListDevices({daemon->address()}));
   std::vector<std::string> faults;
@@ -73,8 +74,11 @@ absl::Status Devices(const Setup& setup) {
     awaited.erase(device.backend);
   }
   for (const UnavailableBackend& missing : inventory.unavailable) {
-    Figure(missing.backend + (awaited.contains(missing.backend) ? ", FAILED" : ", not in use"),
-           missing.reason);
+    const bool is_broken = expected.contains(missing.backend) && !missing.device.empty() &&
+                           missing.cause == UnavailableBackend::Cause::kDriver;
+    if (is_broken) faults.push_back(missing.reason);
+    const bool has_failed = is_broken || awaited.contains(missing.backend);
+    Figure(missing.backend + (has_failed ? ", FAILED" : ", not in use"), missing.reason);
   }
   for (const std::string& backend : awaited) {
     faults.push_back(absl::StrCat("this machine should have a ", backend, " device, and has none"));

@@ -188,8 +188,9 @@ absl::Status Contest::Cg() const {
 // Every round starts from memory that no driver has seen, as a program's one factorisation does. So
 // each side pays for pinning, and neither for a context, for loading code or for device memory.
 absl::Status Contest::Factor(Routine routine, double target) const {
-  // Both sides keep the matrix on the device, and for the mixed solve a copy in f32 and workspace.
-  const double copies = routine == Routine::kMixedSolve ? 4.5 : 2.3;
+  // Both sides keep the matrix on the device. cuSOLVER's LU has a workspace as large, and the mixed
+  // solves have a copy in f32 each.
+  const double copies = routine == Routine::kMixedSolve ? 4.5 : routine == Routine::kLu ? 3.3 : 2.3;
   const auto fits = static_cast<int64_t>(
       std::sqrt(static_cast<double>(job.inventory().devices.front().memory_bytes) / 8 / copies));
   const auto n = static_cast<int>(setup.gpu_order <= fits ? setup.gpu_order : fits / 256 * 256);

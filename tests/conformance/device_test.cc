@@ -64,7 +64,7 @@ absl::StatusOr<std::unique_ptr<Memory>> Attach(scheduler::Device& device, Words&
 using DeviceTest = TargetTest;
 
 TEST_P(DeviceTest, TheProbeMeasuresIt) {
-  const auto* host = dynamic_cast<const cpu::CpuDevice*>(&device());
+  auto* host = dynamic_cast<cpu::CpuDevice*>(&device());
   ASSERT_OK_AND_ASSIGN(const scheduler::Rates rates, host != nullptr
                                                          ? kernels::ProbeHost(*host)
                                                          : kernels::ProbeAccelerator(device()));

@@ -9,6 +9,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "tests/conformance/variant_fixture.h"
+#include "tests/conformance/waiting_epilogue.h"
 #include "tests/support/status_matchers.h"
 
 namespace hetd::conformance {
@@ -29,7 +30,6 @@ class PatientEpilogue final : public scheduler::Epilogue {
     if (bytes > room_) return absl::ResourceExhaustedError("the test allows no more");
     return waiting_.Temporary(bytes);
   }
-  void Keep(std::shared_ptr<void> object) override { waiting_.Keep(std::move(object)); }
   absl::Status CheckLater(scheduler::Memory& memory, int64_t offset, int64_t bytes,
                           Check check) override {
     checks_.emplace_back(
@@ -43,7 +43,7 @@ class PatientEpilogue final : public scheduler::Epilogue {
   }
 
  private:
-  scheduler::WaitingEpilogue waiting_;
+  WaitingEpilogue waiting_;
   int64_t room_;
   std::vector<std::function<absl::Status()>> checks_;
 };

@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
 #include "tests/conformance/pages.h"
+#include "tests/conformance/waiting_epilogue.h"
 
 namespace hetd::conformance {
 namespace {
@@ -150,7 +151,7 @@ absl::Status VariantTest::Run(dense::Variant dense::Variants::* variant,
     HETD_ASSIGN_OR_RETURN(tiles[i], guarded[i].Place(device(), chosen));
   }
 
-  scheduler::WaitingEpilogue epilogue(device(), chosen);
+  WaitingEpilogue epilogue(device(), chosen);
   absl::Status status = (dense::TileVariants().*variant)({.tiles = tiles,
                                                           .scalars = scalars,
                                                           .device = device(),

@@ -11,6 +11,7 @@
 #include "base/mapping.h"
 #include "base/status_macros.h"
 #include "gtest/gtest.h"
+#include "kernels/backends/cpu/backend.h"
 #include "kernels/catalog.h"
 #include "kernels/lbm/lattice.h"
 #include "kernels/sparse/tasks.h"
@@ -34,6 +35,22 @@ Scalar Int(int64_t value) { return Scalar::Integer(value); }
 template <typename T = double>
 T& At(const Tile& tile, int64_t row, int64_t col = 0) {
   return *reinterpret_cast<T*>(tile.buffer->At({row, col, 1, 1}));
+}
+
+constexpr scheduler::DeviceSet kGpu = scheduler::Only(1);
+
+// As on a node with default settings, the CPU comes first.
+Rig::Devices CpuAndGpu(const std::string& cache) {
+  Rig::Devices devices = cpu::CpuBackend().discover({}).value();
+  devices.push_back(
+      std::move(doubles::GpuDouble::Cuda().Discover({.cache_directory = cache}).value().front()));
+  return devices;
+}
+
+// The problems here are tiny. With a CPU that is slow to match, the planner chooses as it would for
+// large ones.
+scheduler::RuntimeOptions WithSlowCpu() {
+  return {.knowledge = {.rates = {{.f64_flops = 1e5, .memory_bytes = 1e5, .task_seconds = 1e-2}}}};
 }
 
 class WaitsTest : public testing::Test {
@@ -60,10 +77,12 @@ class WaitsTest : public testing::Test {
                        .action = std::make_unique<scheduler::HostAction>()});
     }
     const int64_t before = driver_.calls(doubles::Driver::kHostWait);
-    const scheduler::RunReport report = rig_.Start(std::move(calls), scheduler::kAllDevices,
-                                                   **rig_.runtime().policies().Find(policy))
-                                            .report.get();
+    const scheduler::DeviceSet devices = *policy == '\0' ? devices_ : kGpu;
+    const scheduler::RunReport report =
+        rig_.Start(std::move(calls), devices, **rig_.runtime().policies().Find(policy))
+            .report.get();
     waits_ = driver_.calls(doubles::Driver::kHostWait) - before;
+    EXPECT_GT(report.by_device[1].tasks, report.by_device[0].tasks);
     if (*policy == '\0') RecordProperty(name + "_waits", static_cast<int>(waits_));
     return OutcomeOf(report);
   }
@@ -71,8 +90,9 @@ class WaitsTest : public testing::Test {
   doubles::Driver& driver_ = doubles::GpuDouble::Cuda().engine();
   TemporaryDirectory cache_;
   const kernels::Catalog catalog_;
-  Rig rig_{doubles::GpuDouble::Cuda().Discover({.cache_directory = cache_.path()}).value()};
+  Rig rig_{CpuAndGpu(cache_.path()), WithSlowCpu()};
   std::vector<std::shared_ptr<Buffer>> buffers_;
+  scheduler::DeviceSet devices_ = scheduler::kAllDevices;
   int64_t waits_ = 0;
 };
 
@@ -80,6 +100,8 @@ class WaitsTest : public testing::Test {
 class SolverWaitsTest : public WaitsTest {
  protected:
   static constexpr int64_t kRows = 336, kSlices = kRows / sparse::kSlice;
+
+  SolverWaitsTest() { devices_ = kGpu; }  // So small a matrix would stay on the CPU.
 
   void Build(double below, double middle, double above) {
     stencil_ = {below, middle, above};

@@ -58,6 +58,9 @@ TEST_F(BenchTest, DevicesFailsIfAGpuIsPresentAndItsBackEndDoesNotWork) {
   const ProgramResult broken = run("lose=cuLaunchKernel:1");
   EXPECT_EQ(broken.exit_code, 1);
   EXPECT_THAT(broken.err, HasSubstr("cuda0 does not work"));
+  const ProgramResult too_old = run("devices=2 second_compute=20");
+  EXPECT_EQ(too_old.exit_code, 1);
+  EXPECT_THAT(too_old.err, AllOf(HasSubstr("cuda1 cannot be used"), HasSubstr("sm_20")));
 }
 
 }  // namespace

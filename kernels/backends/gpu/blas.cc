@@ -349,6 +349,8 @@ absl::Status Blas::Check(const Handle& handle, int code, absl::string_view actio
 
 absl::Status Blas::CheckEach(const Handle& handle, int64_t count, absl::string_view action,
                              absl::FunctionRef<int(int64_t)> call) {
+  // Making room for a workspace may have taken this thread into another device's context.
+  HETD_RETURN_IF_ERROR(context_.Enter());
   for (int64_t i = 0; i < count; ++i) {
     absl::Status status = Check(handle, call(i), action);
     // It is too late to decline once a matrix has been written.

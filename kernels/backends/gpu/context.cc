@@ -36,9 +36,13 @@ absl::Status Driver::ToStatus(Code code, absl::string_view action) const {
                                         : absl::StrCat(action, " failed with error ", code)};
 }
 
-void Context::Release() {
+// cuBLAS and cuSOLVER bring CUDA's runtime, which holds the context until it is reset.
+void Context::Destroy() {
   const std::lock_guard lock(mutex_);
-  if (retained_.exchange(false)) driver_.release(device_);
+  if (retained_.exchange(false)) {
+    driver_.reset(device_);
+    driver_.release(device_);
+  }
   connected_.clear();
 }
 

@@ -18,7 +18,9 @@ class Context {
   Context(const Driver& driver, int device) : driver_(driver), device_(device) {}
   Context(const Context&) = delete;
   Context& operator=(const Context&) = delete;
-  ~Context() { Release(); }
+  ~Context() {
+    if (retained_) driver_.release(device_);
+  }
 
   const Driver& driver() const { return driver_; }
 
@@ -28,7 +30,7 @@ class Context {
 
   bool is_made() const { return retained_.load(); }
   // With nothing left in it, and no other thread using it. Enter makes it again.
-  void Release();
+  void Destroy();
 
   // Whether the two have a direct link. It makes neither context.
   bool Reaches(const Context& peer) const;

@@ -148,6 +148,7 @@ absl::Status Bind(const SharedLibrary& library, cuda::Api& api, Driver& driver) 
   driver.retain = [api](int device, void** made) { return Retain(api, device, made); };
   driver.make_current = [api](int, void* context) { return api.cuCtxSetCurrent(context); };
   driver.release = api.cuDevicePrimaryCtxRelease_v2;
+  driver.reset = api.cuDevicePrimaryCtxReset_v2;
   driver.reach = [api](int, void* context) { return api.cuCtxEnablePeerAccess(context, 0); };
   driver.copy = [api](const Transfer& what, StreamHandle on) { return Copy(api, what, on); };
   driver.traits = [api](int device, Traits* traits) { return Describe(api, device, *traits); };

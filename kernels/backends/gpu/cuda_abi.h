@@ -15,6 +15,7 @@
   X(cuDeviceGetUuid_v2, (cuda::Uuid*, int))                    \
   X(cuDevicePrimaryCtxRetain, (void**, int))                   \
   X(cuDevicePrimaryCtxRelease_v2, (int))                       \
+  X(cuDevicePrimaryCtxReset_v2, (int))                         \
   X(cuCtxEnablePeerAccess, (void*, unsigned))                  \
   X(cuCtxSetCurrent, (void*))                                  \
   X(cuMemcpyAsync, (void*, const void*, size_t, StreamHandle)) \

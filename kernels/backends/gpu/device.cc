@@ -51,7 +51,7 @@ absl::StatusOr<std::unique_ptr<scheduler::Memory>> Device::Attach(std::byte* dat
 void Device::Close() {
   programs_.Clear();
   Trim();
-  context_.Release();
+  context_.Destroy();
 }
 
 bool Device::Reaches(const scheduler::Device& peer) const {

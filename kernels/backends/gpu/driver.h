@@ -109,6 +109,8 @@ struct Driver {
   std::function<Code(int device, void** context)> retain;
   std::function<Code(int device, void* context)> make_current;
   std::function<void(int device)> release;
+  // Destroys the context, whoever else in this process holds it.
+  std::function<void(int device)> reset;
   // Lets the current device address the other's memory.
   std::function<Code(int device, void* context)> reach;
   // One column is a linear copy, whatever the pitches.

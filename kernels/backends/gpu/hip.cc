@@ -93,7 +93,7 @@ absl::StatusOr<Driver> Bind(const SharedLibrary& library) {
 
   driver.retain = [](int, void**) { return kSuccess; };
   driver.make_current = [api](int device, void*) { return api.hipSetDevice(device); };
-  driver.release = [](int) {};
+  driver.release = driver.reset = [](int) {};
   driver.reach = [api](int device, void*) { return api.hipDeviceEnablePeerAccess(device, 0); };
   driver.copy = [api](const Transfer& what, StreamHandle on) { return Copy(api, what, on); };
   driver.traits = [api](int device, Traits* traits) { return Describe(api, device, *traits); };

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <array>
+#include <string>
 #include <utility>
+#include <vector>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
@@ -58,15 +60,21 @@ absl::StatusOr<backends::Devices> FindDevices(Vendor vendor,
       new Platform{std::move(vendor), jit::DiskCache(options.cache_directory)});
 
   backends::Devices devices;
-  absl::Status reason = absl::NotFoundError("the driver offers no GPU");
+  std::vector<std::pair<std::string, absl::Status>> refused;
   for (int ordinal = 0; ordinal < count; ++ordinal) {
     if (auto device = Open(platform, ordinal); device.ok()) {
       devices.push_back(*std::move(device));
     } else {
-      reason = device.status();
+      refused.emplace_back(absl::StrCat(platform->vendor.backend, ordinal), device.status());
     }
   }
-  if (devices.empty()) return reason;
+  if (devices.empty()) {
+    return refused.empty() ? absl::NotFoundError("the driver offers no GPU")
+                           : refused.back().second;
+  }
+  for (const auto& [name, reason] : refused) {
+    if (options.on_refusal) options.on_refusal(name, reason);
+  }
   return devices;
 }
 

@@ -96,8 +96,10 @@ Code PriorityRange(int* least, int* greatest) {
   return kSuccess;
 }
 
-Code Attribute(const Gpu& self, int* value, int key) {
-  const auto compute = static_cast<int>(self.engine().option("compute", 90));
+Code Attribute(const Gpu& self, int* value, int key, int device) {
+  const int64_t usual = self.engine().option("compute", 90);
+  const auto compute =
+      static_cast<int>(device == 1 ? self.engine().option("second_compute", usual) : usual);
   switch (key) {
     case gpu::cuda::kComputeModeAttribute:
       return Give(value, static_cast<int>(self.engine().option("mode", 0)));
@@ -130,7 +132,7 @@ Code RetainContext(const Gpu& self, void** context, int device) {
 }
 
 void ReleaseContext(const Gpu& self, int device) {
-  AnnounceContext(device, false);
+  if ((self.held_by_runtime() >> device & 1) == 0) AnnounceContext(device, false);
   self.current() = Gpu::kNoContext;
   if (self.engine().option("tell", 0) == 0) return;
   std::cerr << absl::StrCat(
@@ -271,14 +273,16 @@ HETD_EXPORT(Cuda, cuDriverGetVersion, kNothing, (int* version),
             Give(version, static_cast<int>(self.engine().option("version", 13000))))
 HETD_EXPORT(Cuda, cuGetErrorName, kNothing, (Code code, const char** name),
             (*name = NameOf(code).cuda) != nullptr ? kSuccess : kInvalidValue)
-HETD_EXPORT(Cuda, cuDeviceGetAttribute, kDriver, (int* value, int key, int),
-            Attribute(self, value, key))
+HETD_EXPORT(Cuda, cuDeviceGetAttribute, kDriver, (int* value, int key, int device),
+            Attribute(self, value, key, device))
 HETD_EXPORT(Cuda, cuDevicePrimaryCtxRetain, kDriver, (void** context, int device),
             RetainContext(self, context, device))
 HETD_EXPORT(Cuda, cuDeviceGetUuid_v2, kDriver, (gpu::cuda::Uuid* uuid, int device),
             Uuid(self, *uuid, device))
 HETD_EXPORT(Cuda, cuDevicePrimaryCtxRelease_v2, kDriver, (int device),
             self.About(device, [&] { ReleaseContext(self, device); }))
+HETD_EXPORT(Cuda, cuDevicePrimaryCtxReset_v2, kDriver, (int device),
+            self.About(device, [&] { self.held_by_runtime() &= ~(uint64_t{1} << device); }))
 HETD_EXPORT(Cuda, cuCtxSetCurrent, kDriver, (void* context),
             Give(&self.current(), DeviceOf(context)))
 HETD_EXPORT(Cuda, cuCtxEnablePeerAccess, kHealth, (void* peer, unsigned flags),

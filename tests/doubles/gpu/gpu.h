@@ -2,6 +2,7 @@
 // the vendors differ, each double keeps its own vendor's rule.
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <map>
 #include <memory>
@@ -81,6 +82,8 @@ class Gpu {
   Driver& engine() const { return engine_; }
   // This thread's device. Under CUDA a thread starts with none.
   int& current() const;
+  // A bit for each device whose context a library's runtime holds, until that is reset.
+  std::atomic<uint64_t>& held_by_runtime() const { return held_by_runtime_; }
 
   // What must hold for a call to be carried out.
   enum class Needs {
@@ -151,6 +154,7 @@ class Gpu {
 
   Driver& engine_;
   const Dialect dialect_;
+  mutable std::atomic<uint64_t> held_by_runtime_ = 0;
   Handles<Stream> streams_;
   Handles<Point> events_;
   Handles<Loaded> modules_;

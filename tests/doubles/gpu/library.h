@@ -46,6 +46,7 @@ inline Handles<LibraryHandle>& LibraryHandles() {
 inline int CreateHandle(const Gpu& gpu, Library library, const char* function, void** handle) {
   if (const int fault = gpu.engine().Enter(function)) return fault;
   if (gpu.current() == Gpu::kNoContext) return CodeOf(gpu, library, Outcome::kNotInitialised);
+  gpu.held_by_runtime() |= uint64_t{1} << gpu.current();
   LibraryHandles().Add(std::make_shared<LibraryHandle>(LibraryHandle{gpu, library, gpu.current()}),
                        handle);
   return 0;

@@ -1,11 +1,12 @@
 // How tests put the doubles of CUDA and HIP in place of the vendors' libraries.
 //
 // `settings` is as Settings::Parse takes it. CUDA's double also has the options `version` (13000),
-// `compute` (90) and `host_addresses` (1; with 0, a device sees pinned memory elsewhere, as it
-// always does under HIP's double). With `peers=0`, neither's devices reach one another. With
-// `tell=1`, CUDA's prints what is left in a context that is released. `mode` is its compute
-// mode, and it has memory for as many `contexts` as that option says; processes.h tells how
-// processes see each other's. With `mig=1` its devices are instances of one GPU.
+// `compute` (90), `second_compute` (for device 1) and `host_addresses` (1; with 0, a device sees
+// pinned memory elsewhere, as it always does under HIP's double). With `peers=0`, neither's devices
+// reach one another. With `tell=1`, CUDA's prints what is left in a context that is released.
+// `mode` is its compute mode, and it has memory for as many `contexts` as that option says;
+// processes.h tells how processes see each other's. With `mig=1` its devices are instances of one
+// GPU.
 //
 // Every launch fails while the file exists that HETD_GPU_DOUBLE_BROKEN names, and cuInit until the
 // one exists that HETD_GPU_DOUBLE_UVM names. NVML's double lists the processes that have a context,
