@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "absl/container/inlined_vector.h"
+#include "base/status_macros.h"
 
 namespace hetd::scheduler {
 namespace {
@@ -13,7 +14,7 @@ namespace {
 class Spinner {
  public:
   void Pause() {
-    constexpr int kSpinsBeforeYielding = 400'000;
+    constexpr int kSpinsBeforeYielding = 200'000;
     if (spins_ < kSpinsBeforeYielding) {
       ++spins_;
     } else {
@@ -45,18 +46,24 @@ absl::Status Gang::Run(Team& team, int size, absl::FunctionRef<absl::Status(Gang
   return status;
 }
 
-void Gang::Mailbox::TryToRun() {
+void Gang::Part::Run(const Team& team) {
+  for (; first < end && team.MayGoOn(); ++first) (*body)(first, first + 1);
+}
+
+void Gang::Mailbox::TryToRun(const Team& team) {
   State posted = State::kPosted;
   if (!state.compare_exchange_strong(posted, State::kTaken, std::memory_order_acquire)) return;
-  (*body)(first, end);
+  part.Run(team);
   state.store(State::kEmpty, std::memory_order_release);
 }
 
-void Gang::Follow(Mailbox& mailbox) const {
+void Gang::Follow(Mailbox& mailbox) {
   mailbox.is_attended.store(true, std::memory_order_relaxed);
-  for (Spinner spinner; !is_over_.load(std::memory_order_relaxed) && IsLeased();) {
-    if (mailbox.state.load(std::memory_order_relaxed) == State::kPosted) {
-      mailbox.TryToRun();
+  for (Spinner spinner; !is_over_.load(std::memory_order_relaxed);) {
+    if (!MayGoOn()) {
+      is_over_.store(true, std::memory_order_relaxed);
+    } else if (mailbox.state.load(std::memory_order_relaxed) == State::kPosted) {
+      mailbox.TryToRun(team_);
       spinner = {};
     } else {
       spinner.Pause();
@@ -66,6 +73,7 @@ void Gang::Follow(Mailbox& mailbox) const {
 }
 
 absl::Status Gang::Share(int64_t chunks, Body body) {
+  if (is_over_.load(std::memory_order_relaxed)) return Finish({&body, 0, chunks});
   absl::InlinedVector<Mailbox*, 64> posted;
   for (Mailbox& mailbox : mailboxes_) {
     if (std::ssize(posted) + 1 >= chunks) break;
@@ -74,23 +82,31 @@ absl::Status Gang::Share(int64_t chunks, Body body) {
   const int64_t members = std::ssize(posted) + 1;
   for (int64_t member = 1; member < members; ++member) {
     Mailbox& mailbox = *posted[member - 1];
-    mailbox.body = &body;
-    mailbox.first = chunks * member / members;
-    mailbox.end = chunks * (member + 1) / members;
+    mailbox.part = {&body, chunks * member / members, chunks * (member + 1) / members};
     mailbox.state.store(State::kPosted, std::memory_order_release);
   }
-  if (chunks > 0) body(0, chunks / members);
+  Part own{&body, 0, chunks / members};
+  own.Run(team_);
 
   // A follower that has not begun by now has left, or has lost its core to another process.
   for (Mailbox* mailbox : posted) {
-    if (mailbox->state.load(std::memory_order_relaxed) == State::kPosted) mailbox->TryToRun();
+    if (mailbox->state.load(std::memory_order_relaxed) == State::kPosted) mailbox->TryToRun(team_);
   }
   for (const Mailbox* mailbox : posted) {
     for (Spinner spinner; mailbox->state.load(std::memory_order_acquire) != State::kEmpty;) {
       spinner.Pause();
     }
   }
-  return absl::OkStatus();
+  for (const Mailbox* mailbox : posted) HETD_RETURN_IF_ERROR(Finish(mailbox->part));
+  return Finish(own);
+}
+
+absl::Status Gang::Finish(const Part& part) {
+  if (part.first == part.end) return absl::OkStatus();
+  is_over_.store(true, std::memory_order_relaxed);
+  return team_.Share(part.end - part.first, [&](int64_t first, int64_t end) {
+    (*part.body)(part.first + first, part.first + end);
+  });
 }
 
 // Its members are all taken.

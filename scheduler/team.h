@@ -25,9 +25,9 @@ class Team {
   // need come, so no chunk may wait for a later one.
   virtual absl::Status Recruit(int64_t chunks, Body body) = 0;
 
-  // Whether the job still holds the calling thread's core. It costs an atomic load, so a chunk that
-  // spins can poll it, and should return when it is false.
-  virtual bool IsLeased() const = 0;
+  // Whether the job still holds the calling thread's core, and the run has not been cancelled. It
+  // only reads, so a chunk that spins can poll it, and should return when it is false.
+  virtual bool MayGoOn() const = 0;
   // The device's workers, leased or not.
   virtual int size() const = 0;
   // Whether its helpers are already spinning for this task, so that even a short loop is worth

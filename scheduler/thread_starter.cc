@@ -2,6 +2,8 @@
 
 #include <pthread.h>
 
+#include <chrono>
+#include <system_error>
 #include <utility>
 #include <vector>
 
@@ -35,7 +37,15 @@ void ThreadStarter::Serve() {
     std::function<void()> body = std::move(requests_.front());
     requests_.pop_front();
     lock.unlock();
-    threads.emplace_back(std::move(body));
+    try {
+      threads.emplace_back(body);
+    } catch (
+        const std::system_error&) {  // A limit on threads. Other workers steal this one's tasks.
+      constexpr std::chrono::milliseconds kRetry(20);
+      lock.lock();
+      requests_.push_back(std::move(body));
+      asked_.wait_for(lock, kRetry, [this] { return is_joining_; });
+    }
   }
   for (std::thread& thread : threads) thread.join();
 }

@@ -19,7 +19,7 @@ class ThreadStarter {
   ThreadStarter& operator=(const ThreadStarter&) = delete;
   ~ThreadStarter() { Join(); }
 
-  // Returns at once.
+  // Returns at once. While the system refuses a thread, it is tried again and again.
   void Start(std::function<void()> body);
   // Waits for the threads that have started, and starts no more. One thread at a time calls it.
   void Join();

@@ -4,6 +4,7 @@
 #include <bit>
 #include <mutex>
 #include <thread>
+#include <utility>
 
 #include "scheduler/page_homes.h"
 #include "scheduler/task.h"
@@ -14,16 +15,18 @@ namespace {
 
 constexpr auto kRelaxed = std::memory_order_relaxed;
 
-// That of the largest tile that it writes, among those that have one.
+// That of the largest tile that it updates, or else of its largest, among those that have one. Of
+// equals it takes the last, which is a kernel's result if any is.
 int HomeOf(const Task& task, int nodes) {
   int home = PageHomes::kNoHome;
-  int64_t most = 0;
+  std::pair<bool, int64_t> most;
   for (const auto& [tile, access] : task.call.operands) {
-    if (!Writes(access) || tile.bytes() <= most) continue;
+    const std::pair weight(access == Access::kReadWrite, tile.bytes());
+    if (weight < most) continue;
     const int node = PageHomes(*tile.buffer, nodes).HomeOf(tile.rect);
     if (node == PageHomes::kNoHome) continue;
     home = node;
-    most = tile.bytes();
+    most = weight;
   }
   return home;
 }
@@ -223,8 +226,10 @@ int WorkerQueues::Descend(int domain, const Test& will_do, Effort& effort) {
 WorkerQueues::Victim WorkerQueues::Find(int worker, int64_t least, Effort& effort) {
   const int device = DeviceOf(worker);
   const int root = tree_.RootOf(device);
-  const uint64_t slack =
-      std::max(kOrderSlackPerWorker * tree_.WorkersOf(device).size(), kLeastOrderSlack);
+  const uint64_t workers = tree_.WorkersOf(device).size();
+  const uint64_t slack = dealers_[worker].took_long_task.load(kRelaxed)
+                             ? kOrderSlackAfterLongTask * workers
+                             : std::max(kOrderSlackPerWorker * workers, kLeastOrderSlack);
   for (;;) {
     const Offer best = Look(root, effort);
     if (best.devices == 0) return FindElsewhere(device, least, effort);
@@ -281,8 +286,10 @@ Task* WorkerQueues::Pop(int worker, int64_t least, Effort* effort) {
     if (victim.queue == kNoWorker) return nullptr;
     ++spent.locks;
     if (Task* task = Take(victim, DeviceOf(worker))) {
-      dealers_[worker].kept.store(0, kRelaxed);
-      dealers_[worker].is_dealing.store(false, kRelaxed);
+      Dealer& dealer = dealers_[worker];
+      dealer.kept.store(0, kRelaxed);
+      dealer.is_dealing.store(false, kRelaxed);
+      dealer.took_long_task.store(task->work.flops + task->work.bytes >= kLongTask, kRelaxed);
       return task;
     }
   }

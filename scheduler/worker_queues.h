@@ -25,8 +25,8 @@ struct ReadyTask {
   DeviceSet devices;  // Those that may run it: at least one.
 };
 
-// A task is queued on the NUMA node of the tile that it writes. There it stays with the worker that
-// released it, whose cache has its inputs, unless that worker is releasing many.
+// A task is queued on the NUMA node of the tile that it updates. There it stays with the worker
+// that released it, whose cache has its inputs, unless that worker is releasing many.
 //
 // A worker takes a task of the highest priority on its device, and not much later in the program
 // than the earliest of those. Among such tasks it takes the nearest: from its own queue, its cache,
@@ -113,6 +113,7 @@ class WorkerQueues {
   struct alignas(64) Dealer {
     std::atomic<int> kept = 0;  // Since its last Pop.
     std::atomic<bool> is_dealing = false;
+    std::atomic<bool> took_long_task = false;
     std::vector<std::atomic<int>> next;  // By node, and last for tasks with no home.
   };
 

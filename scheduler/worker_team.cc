@@ -43,7 +43,10 @@ absl::Status WorkerTeam::Recruit(int64_t chunks, Body body) {
   return OutcomeOf(loop);
 }
 
-bool WorkerTeam::IsLeased() const { return IsAlone() || pool_.IsLeased(pool_.CurrentWorker()); }
+bool WorkerTeam::MayGoOn() const {
+  return IsAlone() || (pool_.IsLeased(pool_.CurrentWorker()) &&
+                       !task_.run->cancelled.load(std::memory_order_relaxed));
+}
 
 absl::Status WorkerTeam::OutcomeOf(const SharedLoop& loop) const {
   return loop.Unclaimed() == 0 ? absl::OkStatus() : task_.run->cancellation->status;

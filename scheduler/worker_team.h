@@ -21,7 +21,7 @@ class WorkerTeam final : public Team {
 
   absl::Status Share(int64_t chunks, Body body) override;
   absl::Status Recruit(int64_t chunks, Body body) override;
-  bool IsLeased() const override;
+  bool MayGoOn() const override;
   int size() const override { return pool_.tree().WorkersOf(task_.device).size(); }
 
   // The time that other workers have given to Recruit.

@@ -22,6 +22,12 @@ inline constexpr int kKeptTasks = 4;
 inline constexpr uint64_t kOrderSlackPerWorker = 8;
 inline constexpr uint64_t kLeastOrderSlack = 256;
 
+// After a task of this many operations and bytes, a search costs nothing beside the work, and the
+// slack is the second for each worker. That is about one step of a factorisation. With more, cores
+// run on along their own columns, and then all wait for a panel whose updates were passed over.
+inline constexpr double kLongTask = 2e6;
+inline constexpr uint64_t kOrderSlackAfterLongTask = 2;
+
 // Sleeping and waking.
 
 // How long an idle worker polls. It is about twice the cost of sleeping and being woken.

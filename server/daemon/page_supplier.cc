@@ -11,6 +11,7 @@
 #include <system_error>
 #include <thread>
 
+#include "absl/types/span.h"
 #include "base/mapping.h"
 #include "scheduler/page_homes.h"
 
@@ -22,23 +23,16 @@ constexpr uint64_t kHugePage = Mapping::kHugePage;
 // the call on every core with which Linux begins a collapse.
 constexpr uint64_t kPortion = 16 * kHugePage;
 
-using NodeMask = std::array<uint64_t, 16>;
-constexpr int kMaskBits = 64 * std::tuple_size_v<NodeMask>;
-
-// A policy belongs to the file, and outlives the mapping. A refusal costs only speed.
+// A policy belongs to the file, and outlives the mapping. Linux leaves out the nodes that this
+// process may not use, and a refusal costs only speed.
 void SetPolicy(const Mapping& mapping, uint64_t first, uint64_t end, int policy,
-               const NodeMask& nodes) {
-  syscall(SYS_mbind, mapping.data() + first, end - first, policy, nodes.data(), kMaskBits, 0);
-}
-
-// Left alone, every page would be on the node of the thread that reserves it, and all cores would
-// share that node's bandwidth.
-void Interleave(const Mapping& mapping) {
-  NodeMask nodes = {};
-  if (syscall(SYS_get_mempolicy, nullptr, nodes.data(), kMaskBits, nullptr, MPOL_F_MEMS_ALLOWED) ==
-      0) {
-    SetPolicy(mapping, 0, mapping.size(), MPOL_INTERLEAVE, nodes);
+               absl::Span<const int> nodes) {
+  constexpr int kMostNodes = 1024;
+  std::array<uint64_t, kMostNodes / 64> mask = {};
+  for (const int node : nodes) {
+    if (node >= 0 && node < kMostNodes) mask[node / 64] |= uint64_t{1} << (node % 64);
   }
+  syscall(SYS_mbind, mapping.data() + first, end - first, policy, mask.data(), kMostNodes, 0);
 }
 
 // Each huge page goes where most of it belongs. It is a preference, so a full node fails nothing.
@@ -49,12 +43,8 @@ void SendHome(const Mapping& mapping, const scheduler::PageHomes& homes,
     return std::min<uint64_t>((at + kHugePage / 2) / kHugePage * kHugePage, mapping.size());
   };
   for (const auto& [bytes, home] : homes.Pieces()) {
-    const int node = nodes[home];
     const uint64_t first = nearest_edge(bytes.first), end = nearest_edge(bytes.end);
-    if (first == end || node < 0 || node >= kMaskBits) continue;
-    NodeMask only = {};
-    only[node / 64] = uint64_t{1} << (node % 64);
-    SetPolicy(mapping, first, end, MPOL_PREFERRED, only);
+    if (first < end) SetPolicy(mapping, first, end, MPOL_PREFERRED, {nodes[home]});
   }
 }
 
@@ -81,6 +71,12 @@ PageSupplier::PageSupplier(const v1::Inventory& inventory, int most_cores) {
   nodes_.assign(host->worker_nodes().begin(), host->worker_nodes().end());
   nodes_.erase(std::unique(nodes_.begin(), nodes_.end()), nodes_.end());
   const int64_t cores = std::min<int64_t>(host->workers(), most_cores);
+  // Under a CPU quota only the first cores are leased, so the other nodes' parts go to theirs.
+  if (cores > 0 && cores < host->worker_nodes_size()) {
+    const size_t used =
+        std::ranges::find(nodes_, host->worker_nodes(cores - 1)) - nodes_.begin() + 1;
+    for (size_t i = used; i < nodes_.size(); ++i) nodes_[i] = nodes_[i % used];
+  }
   free_helpers_ = static_cast<int>(std::clamp<int64_t>(cores - 1, 0, kMostHelpers));
 }
 
@@ -96,7 +92,9 @@ void PageSupplier::Supply(const Descriptor& memory, uint64_t bytes,
   if (bytes < kHugePage || ftruncate(memory.get(), static_cast<off_t>(bytes)) != 0) return;
   const auto mapping = Mapping::Shared(memory.get(), bytes, Mapping::Protection::kReadWrite);
   if (!mapping.ok()) return;
-  Interleave(*mapping);
+  // Left alone, every page would be on the node of the thread that reserves it, and all cores would
+  // share that node's bandwidth.
+  SetPolicy(*mapping, 0, bytes, MPOL_INTERLEAVE, nodes_);
   if (shape) SendHome(*mapping, {*shape, static_cast<int>(nodes_.size())}, nodes_);
 
   const uint64_t whole = bytes - bytes % kHugePage;

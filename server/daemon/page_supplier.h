@@ -19,7 +19,7 @@ class PageSupplier {
   // Beyond so many threads, zeroing waits for memory and for the kernel's locks.
   static constexpr int kMostHelpers = 31;
 
-  // It interleaves pages, and uses only the caller's thread.
+  // It leaves the pages' places to Linux, and uses only the caller's thread.
   PageSupplier() = default;
   // For the inventory's host, of which the daemon may use `most_cores`. All jobs together get at
   // most one helping thread for each core but the first.
@@ -33,7 +33,7 @@ class PageSupplier {
  private:
   bool ClaimHelper();
 
-  std::vector<int> nodes_;  // Linux's numbers, in the order of the cores.
+  std::vector<int> nodes_;  // Linux's number for each of PageHomes's.
   std::atomic<int> free_helpers_ = 0;
 };
 

@@ -3,6 +3,7 @@
 #include <complex>
 #include <cstring>
 #include <limits>
+#include <optional>
 #include <random>
 #include <string>
 #include <vector>
@@ -11,6 +12,7 @@
 #include "gtest/gtest.h"
 #include "kernels/backends/cpu/cpu_device.h"
 #include "kernels/catalog.h"
+#include "kernels/dense/cpu/contest.h"
 #include "tests/scheduler/rig.h"
 #include "tests/support/status_matchers.h"
 
@@ -185,6 +187,52 @@ TYPED_TEST(ManyCoresTest, TheFirstOfEqualPivotsWinsAndNanFails) {
   this->Ours("tiled_lu", given, {kCores16, 20});
   EXPECT_THAT(this->status_,
               FailsWith(absl::StatusCode::kFailedPrecondition, "column 12 is not finite"));
+}
+
+struct LibraryWins final : scheduler::TuningStore {
+  std::optional<std::string> Find(const std::string&) const override { return "kernel=library"; }
+  void Put(const std::string&, const std::string&) const override {}
+};
+
+// Runs a loop's chunks itself, from the last to the first.
+struct Backwards final : scheduler::Team {
+  absl::Status Share(int64_t chunks, Body body) override {
+    loops.push_back(chunks);
+    for (int64_t chunk = chunks; chunk-- > 0;) body(chunk, chunk + 1);
+    return absl::OkStatus();
+  }
+  absl::Status Recruit(int64_t chunks, Body body) override { return Share(chunks, body); }
+  bool MayGoOn() const override { return true; }
+  int size() const override { return 16; }
+
+  std::vector<int64_t> loops;
+};
+
+TEST(LibraryProductTest, TheTeamSharesIt) {
+  cpu::CpuDevice device(cpu::Topology::MadeUp(kCores16).value(), cpu::Blas::Open(kLibrary).value());
+  Factors<double> a(1601, 200), b(200, 1100), c(1601, 1100);
+  Factors<double> before = c;
+  const auto block = [](Factors<double>& f) {
+    return dense::Block{.type = ElementType::kF64,
+                        .rows = f.rows,
+                        .cols = f.cols,
+                        .col_stride = f.rows,
+                        .host = reinterpret_cast<std::byte*>(f.a.data())};
+  };
+  const LibraryWins store;
+  scheduler::Tuner tuner(&store);
+  Backwards team;
+  const auto queue = device.CreateQueue().value();
+  ASSERT_OK(dense::cpu::MultiplyByWinner({{}, {}, device, *queue, nullptr, &team, &tuner},
+                                         {2, block(a), block(b), -1, block(c)}));
+  EXPECT_EQ(team.loops, std::vector<int64_t>{6});
+  // Each row is checked in a column of its own, so that every piece is met.
+  for (int i = 0; i < c.rows; ++i) {
+    const int j = 37 * i % c.cols;
+    double expected = -before(i, j);
+    for (int p = 0; p < a.cols; ++p) expected += 2 * a(i, p) * b(p, j);
+    ASSERT_NEAR(c(i, j), expected, 1e-11) << i;
+  }
 }
 
 }  // namespace

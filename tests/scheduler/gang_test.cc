@@ -22,11 +22,14 @@ class Threads final : public Team {
     for (; chunk < chunks && chunk <= willing_; ++chunk)
       threads.emplace_back(body, chunk, chunk + 1);
     body(0, 1);
-    body(chunk, chunks);
+    if (chunk < chunks) body(chunk, chunks);
     return absl::OkStatus();
   }
-  absl::Status Share(int64_t chunks, Body body) override { return Recruit(chunks, body); }
-  bool IsLeased() const override { return is_leased; }
+  absl::Status Share(int64_t chunks, Body body) override {
+    body(0, chunks);
+    return absl::OkStatus();
+  }
+  bool MayGoOn() const override { return is_leased; }
   int size() const override { return 16; }
 
   std::atomic<bool> is_leased = true;
@@ -69,8 +72,7 @@ TEST(GangTest, EachMemberGetsAPartAndRunsItItself) {
   EXPECT_OK(Gang::Run(team, 4, [&](Gang& gang) {
     AwaitMembers(gang, 4);
     std::atomic<int> arrived = 0;
-    return gang.Share(8, [&](int64_t first, int64_t end) {
-      EXPECT_EQ(end - first, 2);
+    return gang.Share(4, [&](int64_t, int64_t) {
       for (++arrived; arrived < 4;) std::this_thread::yield();
     });
   }));

@@ -184,13 +184,17 @@ TEST_P(ManyCoresTest, LocksAndVisitsForEachTaskDoNotGrowWithTheWorkers) {
     int burst;   // Tasks that one worker releases at once. With 0 each task releases one.
     int urgent;  // One in so many has a higher priority, or none.
     double most_locks, most_queues, most_summaries;
+    double flops = 0;
   };
   constexpr Load kLoads[] = {{"chains", 0, 0, 2.5, 6, 8},
                              {"bursts", 2048, 0, 2.5, 6, 8},
                              {"bursts with urgent tasks", 2048, 16, 2.5, 6, 8},
-                             {"lone tasks", 1, 0, 10, 3 * kMostChildren + 4, 40}};
+                             {"lone tasks", 1, 0, 10, 3 * kMostChildren + 4, 40},
+                             {"chains of long tasks", 0, 0, 4, 2 * kMostChildren, 20, 1e9},
+                             {"bursts of long tasks", 2048, 0, 4, 2 * kMostChildren, 20, 1e9}};
   Task task;
   for (const Load& load : kLoads) {
+    task.work.flops = load.flops;
     WorkerQueues queues({&cores_});
     WorkerQueues::Effort effort;
     uint64_t pushed = 0;

@@ -1,5 +1,6 @@
 // One task's chunks, shared among its device's workers.
 
+#include <algorithm>
 #include <atomic>
 #include <future>
 #include <latch>
@@ -8,6 +9,7 @@
 #include <thread>
 #include <vector>
 
+#include "scheduler/gang.h"
 #include "tests/scheduler/mask_lease.h"
 #include "tests/scheduler/rig.h"
 #include "tests/scheduler/scripted_kernel.h"
@@ -134,17 +136,64 @@ TEST_F(TeamTest, AFollowerSeesThatItsOwnCoreIsLost) {
     return launch.team->Recruit(2, [&](int64_t chunk, int64_t) {
       if (chunk == 1) {
         has_joined.count_down();
-        while (launch.team->IsLeased()) std::this_thread::yield();
+        while (launch.team->MayGoOn()) std::this_thread::yield();
         has_left.count_down();
         return;
       }
       has_joined.wait();
       lease_.workers = 0b0001;  // The first worker is the one that a lone task wakes.
       has_left.wait();
-      EXPECT_TRUE(launch.team->IsLeased());
+      EXPECT_TRUE(launch.team->MayGoOn());
     });
   };
   EXPECT_OK(OutcomeOf(rig_.Run(Program(kernel_.Do({}, lead)))));
+}
+
+TEST_F(TeamTest, CancellingStopsAGangWithinALoop) {
+  for (const int size : {1, 3}) {
+    std::promise<void> started;
+    const auto endless = [&](scheduler::Gang& gang) {
+      while (gang.CountPresent() < size) std::this_thread::yield();
+      return gang.Share(int64_t{1} << 60, [&](int64_t first, int64_t) {
+        if (first == 0) started.set_value();
+        std::this_thread::yield();
+      });
+    };
+    Rig::Pending run = rig_.Start(Program(kernel_.Do({}, [&](const Launch& launch) {
+      return scheduler::Gang::Run(*launch.team, size, endless);
+    })));
+    started.get_future().wait();
+    rig_.runtime().Cancel(run.id);
+    EXPECT_TRUE(absl::IsCancelled(OutcomeOf(run.report.get())));
+  }
+}
+
+TEST_F(TeamTest, AGangsWorkMovesWithTheLease) {
+  lease_.workers = 0b0011;
+  std::vector<std::thread::id> first(100), second(100);
+  std::vector<int> visits(100);
+  const auto lead = [&](scheduler::Gang& gang) {
+    while (gang.CountPresent() < 2) std::this_thread::yield();
+    std::latch together(2);
+    EXPECT_OK(gang.Share(100, [&](int64_t begin, int64_t end) {
+      if (begin % 50 == 0) {
+        together.arrive_and_wait();
+        lease_.workers = 0b0100;
+      }
+      for (int64_t chunk = begin; chunk < end; ++chunk) {
+        first[chunk] = std::this_thread::get_id();
+        ++visits[chunk];
+      }
+    }));
+    return gang.Share(100, [&](int64_t begin, int64_t end) {
+      std::fill(second.begin() + begin, second.begin() + end, std::this_thread::get_id());
+    });
+  };
+  ASSERT_OK(OutcomeOf(rig_.Run(Program(kernel_.Do(
+      {}, [&](const Launch& launch) { return scheduler::Gang::Run(*launch.team, 2, lead); })))));
+  EXPECT_THAT(visits, testing::Each(1));
+  EXPECT_EQ(std::ranges::count(first, first[1]), 98);
+  EXPECT_THAT(second, testing::Each(first[1]));
 }
 
 TEST_F(TeamTest, LoopsNest) {

@@ -121,9 +121,19 @@ TEST_F(LedgerTest, ARepeatGetsTheAnswerAndNotTheEffect) {
   EXPECT_EQ(Enter(ledger, 4), absl::AbortedError("gone"));
 }
 
+v1::Inventory WithCoresOn(const std::vector<int>& nodes) {
+  v1::Inventory inventory;
+  v1::Device& host = *inventory.add_devices();
+  host.set_is_host(true);
+  host.set_workers(nodes.size());
+  host.mutable_worker_nodes()->Assign(nodes.begin(), nodes.end());
+  return inventory;
+}
+
 TEST(SharedMemoryTest, LargeBuffersAreInterleavedOverTheNumaNodes) {
   constexpr uint64_t kBytes = 2 * Mapping::kHugePage + 4096;
-  ASSERT_OK_AND_ASSIGN(const Descriptor memory, CreateSharedMemory("test", kBytes));
+  PageSupplier supplier(WithCoresOn({0}), /*most_cores=*/1);
+  ASSERT_OK_AND_ASSIGN(const Descriptor memory, CreateSharedMemory("test", kBytes, &supplier));
   EXPECT_EQ(lseek(memory.get(), 0, SEEK_END), kBytes);
   ASSERT_OK_AND_ASSIGN(const Mapping mapping,
                        Mapping::Shared(memory.get(), kBytes, Mapping::Protection::kReadOnly));
@@ -135,13 +145,11 @@ TEST(SharedMemoryTest, LargeBuffersAreInterleavedOverTheNumaNodes) {
 }
 
 // Of a made-up processor, whose second node no machine has.
-TEST(SharedMemoryTest, AMatrixIsReservedAndZeroedInStripesThatPreferTheirNodes) {
-  v1::Inventory inventory;
-  v1::Device& host = *inventory.add_devices();
-  host.set_is_host(true);
-  host.set_workers(4);
-  for (const int number : {0, 0, 1000, 1000}) host.add_worker_nodes(number);
-  PageSupplier supplier(inventory, /*most_cores=*/4);
+class StripesTest : public testing::TestWithParam<int> {};
+INSTANTIATE_TEST_SUITE_P(UsableCores, StripesTest, testing::Values(4, 2));
+
+TEST_P(StripesTest, AMatrixIsReservedAndZeroedOnTheNodesOfTheUsableCores) {
+  PageSupplier supplier(WithCoresOn({0, 0, 1000, 1000}), /*most_cores=*/GetParam());
   constexpr int64_t kRows = 4096, kCols = 2049, kColumnBytes = 8 * kRows;
   constexpr int64_t kBytes = kCols * kColumnBytes;
   ASSERT_OK_AND_ASSIGN(const Descriptor memory,
@@ -163,7 +171,8 @@ TEST(SharedMemoryTest, AMatrixIsReservedAndZeroedInStripesThatPreferTheirNodes) 
                 MPOL_F_ADDR) != 0) {
       GTEST_SKIP() << "this kernel or container has no memory policies";
     }
-    EXPECT_EQ(policy, col / 512 % 2 == 0 ? MPOL_PREFERRED : MPOL_INTERLEAVE) << "column " << col;
+    const bool is_on_first = GetParam() == 2 || col / 512 % 2 == 0;
+    EXPECT_EQ(policy, is_on_first ? MPOL_PREFERRED : MPOL_INTERLEAVE) << "column " << col;
   }
 }
 

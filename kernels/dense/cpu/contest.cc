@@ -31,16 +31,20 @@ void MultiplyByLibrary(const Blas& blas, const Product& product) {
 }
 
 // The library keeps to one thread, so the team shares pieces of c. It packs the operands of each
-// anew, so there are no more than the device has cores, and none is much smaller than a contest's.
+// anew, so there are no more than the device has cores, and only the first few may be small.
 absl::Status ShareWithLibrary(const Launch& launch, const Product& product) {
-  constexpr int64_t kLeastSide = 512;
+  constexpr int64_t kFewPieces = 4, kLeastSideOfMany = 512;
   const Block& c = product.c;
   int64_t down = 1, across = 1;
-  while (down * across < launch.device.info().workers) {
+  for (;;) {
     const bool is_tall = c.rows / down >= c.cols / across;
-    if ((is_tall ? c.rows / (down + 1) : c.cols / (across + 1)) < kLeastSide) break;
+    const int64_t pieces = down * across + (is_tall ? across : down);
+    const int64_t side = is_tall ? c.rows / (down + 1) : c.cols / (across + 1);
+    if (pieces > launch.device.info().workers) break;
+    if (side < (pieces <= kFewPieces ? kLarge : kLeastSideOfMany)) break;
     ++(is_tall ? down : across);
   }
+  if (down * across == 1 && launch.device.info().workers > 1) return Multiply(product, launch.team);
   const auto multiply =
       c.type == ElementType::kF64 ? MultiplyByLibrary<double> : MultiplyByLibrary<float>;
   const auto start = [](int64_t size, int64_t piece, int64_t pieces) {

@@ -17,9 +17,12 @@ inline constexpr int64_t kMoveWork = 64;
 inline int64_t PartsFor(const scheduler::Team* team, int64_t units, int64_t work) {
   constexpr int64_t kWorthWaking = 4 << 20;    // Some tens of microseconds.
   constexpr int64_t kWorthPosting = 32 << 10;  // Most of a microsecond.
+  // Leases and cancellations take effect between parts, so none should last for long.
+  constexpr int64_t kLongestPart = 512 << 20;
   if (team == nullptr || units < 2) return 1;
   if (!team->is_standing_by()) return work >= kWorthWaking ? units : 1;
-  return std::clamp<int64_t>(work / kWorthPosting, 1, std::min<int64_t>(units, team->size()));
+  const int64_t most = team->size() * (1 + work / (team->size() * kLongestPart));
+  return std::clamp<int64_t>(work / kWorthPosting, 1, std::min(units, most));
 }
 
 // Calls body(first, end) on ranges that cover [0, units). No result may depend on the ranges.

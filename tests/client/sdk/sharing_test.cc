@@ -107,6 +107,8 @@ TEST_P(OneContextTest, TheSecondJobWaitsAndGoesOn) {
   const RunOptions on_gpu = {.on = {"cuda"}};
   const Buffer kept = Number(0);
   ASSERT_OK(job_->Submit(Fill(kept, 7.0), on_gpu).Wait());
+  const auto square = [&] { return job_->CreateMatrix<double>(64, 64).value(); };
+  ASSERT_OK(job_->Submit(TiledGemm(1.0, square(), square(), 0.0, square()), on_gpu).Wait());
   const hetd::Run busy = job_->Submit(Endless(Number(1), Number(0)), {.on = {"cpu"}});
   const Job first = *std::move(job_);
 
