@@ -35,7 +35,7 @@ class TimingGang final : public scheduler::Team {
     return absl::OkStatus();
   }
   absl::Status Recruit(int64_t chunks, Body body) override { return Share(chunks, body); }
-  bool IsLeased() const override { return true; }
+  bool MayGoOn() const override { return true; }
   int size() const override { return 2; }
   bool is_standing_by() const override { return true; }
 
@@ -57,7 +57,7 @@ class FarPair final : public scheduler::Team {
     return absl::OkStatus();
   }
   absl::Status Share(int64_t chunks, Body body) override { return Recruit(chunks, body); }
-  bool IsLeased() const override { return true; }
+  bool MayGoOn() const override { return true; }
   int size() const override { return 2; }
 
  private:
@@ -94,7 +94,7 @@ std::optional<double> ForkSeconds(Device& host) {
     };
     for (double now = SteadySeconds(); seconds.size() < kForks && now < deadline;) {
       has_run.store(false);
-      gang.Share(2, meet).IgnoreError();  // A gang's loops do not fail.
+      gang.Share(2, meet).IgnoreError();  // Nothing cancels the probe.
       const double start = std::exchange(now, SteadySeconds());
       seconds.push_back(now - start);
     }

@@ -9,14 +9,15 @@
 
 namespace hetd::kernels {
 
-// `./dev bench model` gave these on a Zen 3 core, whose rate it takes as the peak of its FMA units.
-inline constexpr scheduler::CoreCosts kUsualCoreCosts{.product_rate = 0.95,
+// From `./dev bench model` on Zen 3 and Zen 5 cores, rounded towards the slower. It takes a core's
+// rate to be the peak of its FMA units.
+inline constexpr scheduler::CoreCosts kUsualCoreCosts{.product_rate = 0.94,
                                                       .pass_flops = 10,
-                                                      .pack_flops = 24,
-                                                      .panel_flops = 30,
-                                                      .exposed_traffic = 0.1,
-                                                      .column_seconds = 8e-7,
-                                                      .fork_seconds = 5e-7};
+                                                      .pack_flops = 12,
+                                                      .panel_flops = 36,
+                                                      .exposed_traffic = 0.09,
+                                                      .column_seconds = 7e-7,
+                                                      .fork_seconds = 7e-7};
 
 // The usual costs, with this host's times for a fork and for a panel's column. That takes about two
 // milliseconds. The others are differences of long timings, which so short a probe would get wrong.

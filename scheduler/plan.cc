@@ -193,41 +193,46 @@ Outline::Batch::Batch(const Call& sample, double tasks, double tasks_on_path)
 }
 
 Plan ChoosePlan(const Machine& machine, const std::string& name, absl::Span<const int64_t> tiles,
-                absl::FunctionRef<Outline(int64_t, const Machine&)> outline) {
+                absl::FunctionRef<std::optional<Outline>(int64_t, const Machine&)> outline) {
   Explanation* const explanation = machine.explanation;
-  if (tiles.size() == 1 && std::popcount(machine.usable) < 2)
+  if (tiles.size() == 1 && std::popcount(machine.usable) < 2 && explanation == nullptr) {
     return {tiles.front(), machine.usable};
+  }
 
   // An outline may depend on whether there are accelerators, and on nothing else of the set.
-  std::array<std::vector<Outline>, 2> outlines;
-  const auto outlines_for = [&](const Machine& narrowed) -> const std::vector<Outline>& {
-    std::vector<Outline>& known = outlines[narrowed.accelerators > 0 ? 1 : 0];
-    for (size_t i = known.size(); i < tiles.size(); ++i)
-      known.push_back(outline(tiles[i], narrowed));
+  using Candidates = std::vector<std::pair<int64_t, Outline>>;
+  std::array<Candidates, 2> candidates;
+  const auto candidates_for = [&](const Machine& narrowed) -> const Candidates& {
+    Candidates& known = candidates[narrowed.accelerators > 0 ? 1 : 0];
+    if (!known.empty()) return known;
+    for (const int64_t tile : tiles) {
+      if (auto made = outline(tile, narrowed)) known.emplace_back(tile, *std::move(made));
+    }
     return known;
   };
-  const Outline::Batch bulk = BulkOf(outlines_for(machine)[tiles.size() / 2]);
+  const Candidates& of_all = candidates_for(machine);
+  const Outline::Batch bulk = BulkOf(of_all[of_all.size() / 2].second);
 
   Plan best{tiles.front(), machine.usable};
   double least = kNever;
   std::string others;
   for (const DeviceSet set : SetsToWeigh(machine, bulk)) {
-    const std::vector<Outline>& of_set = outlines_for(machine.With(set));
+    const Candidates& of_set = candidates_for(machine.With(set));
     Estimator by_rates(machine, set, Estimator::Basis::kRates);
     std::pair<double, size_t> choice(kNever, 0);
-    for (size_t i = 0; i < tiles.size(); ++i) {
-      if (of_set[i].is_eligible) choice = std::min(choice, {by_rates.Seconds(of_set[i]), i});
+    for (size_t i = 0; i < of_set.size(); ++i) {
+      choice = std::min(choice, {by_rates.Seconds(of_set[i].second), i});
     }
-    const double seconds =
-        Estimator(machine, set, Estimator::Basis::kLearned).Seconds(of_set[choice.second]);
+    const auto& [tile, chosen] = of_set[choice.second];
+    const double seconds = Estimator(machine, set, Estimator::Basis::kLearned).Seconds(chosen);
     if (seconds * kLeastGain < least) {
       least = seconds;
-      best = {tiles[choice.second], set};
+      best = {tile, set};
     }
     if (explanation == nullptr) continue;
     absl::StrAppend(&others, others.empty() ? "" : "; ",
                     seconds == kNever ? "no room" : ShortTime(seconds), " on ",
-                    explanation->NamesOf(set), " with tile ", tiles[choice.second]);
+                    explanation->NamesOf(set), " with tile ", tile);
   }
   if (explanation != nullptr) {
     explanation->Note(absl::StrCat(name, ": tile ", best.tile, " on ",

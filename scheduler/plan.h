@@ -36,8 +36,7 @@ struct Outline {
   // A task that precedes them all. Without one, nothing overlaps the first stage's first.
   std::optional<Batch> opening;
   std::vector<Stage> stages;
-  bool is_eligible = true;  // If not, its tile is taken only where there is no other.
-  double bytes_in = 0;      // From the host and back to it, if the work is done elsewhere.
+  double bytes_in = 0;  // From the host and back to it, if the work is done elsewhere.
   double bytes_out = 0;
 };
 
@@ -50,8 +49,9 @@ struct Plan {
 // lease change a run's rounding. The sets are then compared by all that has been learned. If the
 // run's policy does not predict, the set is all of its devices.
 //
-// `outline` is given one of `tiles`, and the machine narrowed to a set. `name` is for explanations.
+// `outline` is given one of `tiles`, and the machine narrowed to a set. It may pass over tiles that
+// do not suit that set, but not all. `name` is for explanations.
 Plan ChoosePlan(const Machine& machine, const std::string& name, absl::Span<const int64_t> tiles,
-                absl::FunctionRef<Outline(int64_t tile, const Machine&)> outline);
+                absl::FunctionRef<std::optional<Outline>(int64_t tile, const Machine&)> outline);
 
 }  // namespace hetd::scheduler

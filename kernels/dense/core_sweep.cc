@@ -33,8 +33,8 @@ constexpr double kWakingSeconds = 5e-5;  // For each doubling of a gang.
 constexpr double kLeastGain = 1.02;      // That a larger gang must promise.
 // The critical path runs from panel to panel, or through updates, so a step waits for only part of
 // each. These are fitted to simulations.
-constexpr double kPanelOnPath = 0.8;
-constexpr double kUpdateOnPath = 0.45;
+constexpr double kPanelOnPath = 0.6;
+constexpr double kUpdateOnPath = 0.3;
 
 // The size of the updates by one panel.
 struct Blocking {
@@ -182,6 +182,16 @@ TaskStream UpdateColumns(const Steps* steps, Workspace* room, BlockUpdate u) {
 
 }  // namespace
 
+// Weighing an edge takes some tens of microseconds, so a small factorisation is left with one.
+bool SuitsCores(const Tile& a, int64_t edge) {
+  // Below the first, a task's fixed costs rule. A core's products gain nothing beyond the second,
+  // and a gang would share a panel's square top badly.
+  constexpr int64_t kNarrowest = 64, kWidest = 512;
+  constexpr int64_t kMostPanels = 160, kLeastPanels = 10;
+  return edge >= std::clamp(a.cols() / kMostPanels, kNarrowest, kWidest) &&
+         edge <= std::clamp(std::max(a.rows(), a.cols()) / kLeastPanels, kNarrowest, kWidest);
+}
+
 TaskStream SweepOnCores(const Steps* steps, Machine machine) {
   Workspace room(*steps, Workspace::Use::kRun);
   co_yield CriticalStep(*steps, 0, room, machine);
@@ -194,7 +204,8 @@ TaskStream SweepOnCores(const Steps* steps, Machine machine) {
       width = blocking.width - j % blocking.width;
       const std::vector<int64_t> cuts = CutRows(*steps, k, j, width, blocking.height);
       const BlockUpdate update{k, j, width, cuts};
-      co_yield scheduler::Group(UpdateColumns(steps, &room, update));
+      const scheduler::Order order{.priority = j == k + 2 ? kFeedsPanel : 0};
+      co_yield scheduler::Group(UpdateColumns(steps, &room, update), order);
     }
   }
 }

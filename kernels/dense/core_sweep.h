@@ -8,8 +8,8 @@
 
 namespace hetd::dense {
 
-// A core's products gain nothing from a wider panel, and a gang would share its square top badly.
-inline constexpr int64_t kWidestOnCores = 512;
+// Whether panels of this width are worth weighing for `a`. One of any EdgesFor is.
+bool SuitsCores(const Tile& a, int64_t edge);
 
 // The blocks follow from the shapes and the count of cores. Rates decide only the gangs' sizes,
 // which change no result.

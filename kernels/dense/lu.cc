@@ -65,10 +65,16 @@ Outline OutlineLuNoPivot(const Tile& a, int64_t edge) {
 TaskStream Lu(Tile a, Tile pivots, OnBadPivot on_bad_pivot, int64_t edge, Machine machine) {
   const LuSteps steps(a, pivots, edge, on_bad_pivot);
   co_yield Group(Sweep(&steps, machine));
-  // Nothing reads L again, so each block column takes all the later exchanges in one pass.
-  for (int64_t k = 1; k < steps.panels(); ++k) {
-    const Tile later = pivots.Rows(k * edge, pivots.rows() - k * edge);
-    co_yield WithPriority(kTidying, Laswp(later, steps.Columns(k, k - 1, 1), k * edge));
+  // Nothing reads L again, so each block column takes the later exchanges together. On many cores
+  // the last steps leave some idle, and those can make the earlier exchanges meanwhile.
+  const int64_t panels = steps.panels();
+  const int64_t early = IsOnCores(machine) && machine.cores >= 8 ? panels * 3 / 4 : 0;
+  for (const auto& [from, to] : {std::pair<int64_t, int64_t>(0, early), {early, panels}}) {
+    for (int64_t j = 0; j + 1 < to; ++j) {
+      const int64_t k = std::max(from, j + 1), row = steps.Start(k);
+      co_yield WithPriority(
+          kTidying, Laswp(pivots.Rows(row, steps.Start(to) - row), steps.Columns(k, j, 1), row));
+    }
   }
 }
 

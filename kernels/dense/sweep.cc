@@ -1,6 +1,9 @@
 #include "kernels/dense/sweep.h"
 
 #include <algorithm>
+#include <bit>
+#include <optional>
+#include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "kernels/dense/core_sweep.h"
@@ -11,8 +14,6 @@ namespace {
 
 using scheduler::Machine;
 using scheduler::Outline;
-
-bool IsOnCores(const Machine& machine) { return machine.cores > 0 && machine.accelerators == 0; }
 
 // So that an accelerator works on the columns that it has while the next are uploaded. Updates stay
 // single, so that every step finds its columns in the same replicas.
@@ -65,17 +66,20 @@ scheduler::Plan PlanSweep(const std::string& name, const Tile& a, int64_t edge,
                           absl::FunctionRef<std::unique_ptr<Steps>(const Tile&, int64_t)> make) {
   const std::string size = a.rows() == a.cols() ? absl::StrCat("order ", a.cols())
                                                 : absl::StrCat(a.rows(), " x ", a.cols());
-  const auto outline = [&](int64_t tile, const Machine& narrowed) {
+  const auto is_unsuited = [&](int64_t tile) { return edge == 0 && !SuitsCores(a, tile); };
+  const auto outline = [&](int64_t tile, const Machine& narrowed) -> std::optional<Outline> {
     const bool on_cores = IsOnCores(narrowed);
+    if (on_cores && is_unsuited(tile)) return std::nullopt;
     Outline steps = OutlineOfSteps(a, tile, [&](const Tile& rest) {
       return on_cores ? FirstStageOnCores(*make(rest, tile), narrowed)
                       : FirstStageLookingLeft(*make(rest, tile));
     });
     if (on_cores) steps.opening = OpeningOnCores(*make(a, tile), narrowed);
-    steps.is_eligible = !on_cores || tile <= kWidestOnCores;
     return steps;
   };
-  return ChoosePlan(machine, absl::StrCat(name, " of ", size), EdgesFor(a.cols(), edge), outline);
+  std::vector<int64_t> tiles = EdgesFor(a.cols(), edge);
+  if (IsOnCores(machine) && std::has_single_bit(machine.usable)) std::erase_if(tiles, is_unsuited);
+  return ChoosePlan(machine, absl::StrCat(name, " of ", size), tiles, outline);
 }
 
 }  // namespace hetd::dense

@@ -12,6 +12,10 @@
 
 namespace hetd::dense {
 
+inline bool IsOnCores(const scheduler::Machine& machine) {
+  return machine.cores > 0 && machine.accelerators == 0;
+}
+
 // All the panels and updates, in the order that suits the machine.
 TaskStream Sweep(const Steps* steps, scheduler::Machine machine);
 

@@ -9,7 +9,7 @@ std::vector<int64_t> EdgesFor(int64_t n, int64_t wanted) {
   constexpr int64_t kEdges[] = {64, 96, 128, 192, 256, 384, 512, 768, 1024, 1536, 2048, 3072, 4096};
   if (wanted > 0) return {wanted};
   std::vector<int64_t> edges;
-  // For a device with little memory, or many cores. In a small matrix, waking workers would
+  // For a device with little memory. In a small matrix, waking workers would
   // dominate.
   if (n > 256) edges = {16, 32, 48};
   for (const int64_t edge : kEdges) {

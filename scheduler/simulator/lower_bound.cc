@@ -22,7 +22,8 @@ void BoundFinder::Add(const scheduler::Call& call) {
   bound_.work += lightest / weights;
 
   const auto times = [this](const scheduler::Tile& tile) -> auto& {
-    return written_at_.try_emplace(tile.buffer, tile.buffer->bounds(), 0.0).first->second;
+    return written_at_.try_emplace(tile.buffer->weak_from_this(), tile.buffer->bounds(), 0.0)
+        .first->second;
   };
   double start = 0;
   for (const auto& [tile, access] : call.operands) {

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <map>
+#include <memory>
 
 #include "scheduler/call.h"
 #include "scheduler/cost_model.h"
@@ -31,7 +32,9 @@ class BoundFinder {
  private:
   scheduler::CostModel& truth_;
   const scheduler::DeviceSet devices_;
-  std::map<const scheduler::Buffer*, scheduler::RectMap<double>> written_at_;
+  // By owner, since a new scratch buffer may have the address of one that has gone.
+  std::map<std::weak_ptr<scheduler::Buffer>, scheduler::RectMap<double>, std::owner_less<>>
+      written_at_;
   LowerBound bound_;
 };
 

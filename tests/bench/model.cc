@@ -45,11 +45,11 @@ class Core {
     return tile;
   }
   dense::Call Update(const dense::Tile& c, int64_t depth) {
-    const dense::Tile packed =
-        dense::Tile::Of(*packed_).Rows(0, dense::cpu::PackedElements(kF64, c.rows(), depth));
     const dense::Tile right = dense::Tile::Of(*right_).Block(0, 0, depth, c.cols());
-    return dense::WithPacked(packed, dense::Gemm(-1, Cold(c.rows(), depth), right, 1, c));
+    return dense::WithPacked(Packed(c.rows(), depth),
+                             dense::Gemm(-1, Cold(c.rows(), depth), right, 1, c));
   }
+  dense::Call Pack(const dense::Tile& a) { return dense::Pack(a, Packed(a.rows(), a.cols())); }
   kernels::CallTiming Time(const dense::Call& call, bool as_gang = false) {
     return kernels::TimeCall(host_, call, as_gang);
   }
@@ -81,6 +81,9 @@ class Core {
  private:
   static constexpr int64_t kOrder = 8008, kMostDepth = 520;
 
+  dense::Tile Packed(int64_t rows, int64_t cols) const {
+    return dense::Tile::Of(*packed_).Rows(0, dense::cpu::PackedElements(kF64, rows, cols));
+  }
   static Storage Random(int64_t rows, int64_t cols) {
     auto bytes = dense::cpu::AllocateHuge(rows * cols * 8);
     std::minstd_rand random;
@@ -129,23 +132,28 @@ void MeasureCosts(scheduler::Device& host, Core& core, Rates& rates, int rounds)
   costs.fork_seconds = MedianOf(rounds, [&] { return kernels::ProbeCore(host).fork_seconds; });
   costs.exposed_traffic = MedianOf(rounds, [&] { return core.ExposedTraffic(); });
 
-  const auto update = [&](int64_t rows, int64_t cols, int64_t depth) {
-    return Best(core, rounds, [&] { return core.Update(core.Cold(rows, cols), depth); });
-  };
-  const auto [deep, deep_seconds] = update(2016, 384, 384);
-  const auto [shallow, shallow_seconds] = update(4008, 64, 64);
-  const auto [low, low_seconds] = update(48, 384, 384);
+  // These calls are brief and stay in the cache, so that some of their timings are undisturbed.
+  Rates cached = rates;
+  cached.memory_bytes = HUGE_VAL;
+  const dense::Tile a = core.Cold(96, 256), c = core.Cold(384, 96);
+  const int many = 100 * rounds;
+  const auto [pack, pack_seconds] = Best(core, many, [&] { return core.Pack(a); });
+  const auto [deep, deep_seconds] = Best(core, many, [&] { return core.Update(c, 256); });
+  const auto [shallow, shallow_seconds] = Best(core, many, [&] { return core.Update(c, 16); });
+  CoreCosts& fitted = *cached.core;
+  fitted.pack_flops = Solve(cached, &CoreCosts::pack_flops, pack, pack_seconds);
+  // Each of the two is ruled by one cost, so solving for them in turn converges.
+  for (int sweep = 0; sweep < 20; ++sweep) {
+    fitted.product_rate *= NominalSeconds(deep, cached, 1) / deep_seconds;
+    fitted.pass_flops = Solve(cached, &CoreCosts::pass_flops, shallow, shallow_seconds);
+  }
+  costs = fitted;
+
   const Storage pivots = scheduler::Buffer::Scratch("p", scheduler::ElementType::kI32, 64, 1);
   const auto [panel, panel_seconds] = Best(core, rounds, [&] {
-    return dense::GetrfPanel(core.Fresh(8000, 64, 0), dense::Tile::Of(*pivots), 0,
+    return dense::GetrfPanel(core.Fresh(2000, 64, 0), dense::Tile::Of(*pivots), 0,
                              dense::OnBadPivot::kGoOn);
   });
-  // Each call is ruled by one cost, so solving for them in turn converges.
-  for (int sweep = 0; sweep < 20; ++sweep) {
-    costs.product_rate *= NominalSeconds(deep, rates, 1) / deep_seconds;
-    costs.pass_flops = Solve(rates, &CoreCosts::pass_flops, shallow, shallow_seconds);
-    costs.pack_flops = Solve(rates, &CoreCosts::pack_flops, low, low_seconds);
-  }
   costs.panel_flops = Solve(rates, &CoreCosts::panel_flops, panel, panel_seconds);
 
   for (const auto& [name, cost] : {std::pair{"product_rate", &CoreCosts::product_rate},
@@ -220,7 +228,7 @@ absl::Status Model(const Setup& setup) {
   const int rounds = setup.RoundsOr(11);
   Samples fmas(rounds);
   for (double& seconds : fmas) {
-    HETD_ASSIGN_OR_RETURN(seconds, open_mp.TimeFma());
+    HETD_ASSIGN_OR_RETURN(seconds, open_mp.TimeFma(/*attempts=*/400));
   }
   Settle();
   Core core(host);

@@ -56,21 +56,21 @@ double dot2(long n, long m, const double* x, const double* y) {
   return sum;
 }
 // Returns how many FMAs it made.
-double fmas(double x, double* sink) {
+double fmas(int rounds, double x, double* sink) {
   typedef double Vector __attribute__((vector_size(__BIGGEST_ALIGNMENT__)));
-  constexpr int kLanes = sizeof(Vector) / 8, kRounds = 20000000;
+  constexpr int kLanes = sizeof(Vector) / 8;
 #pragma omp parallel
   {
     Vector v[12];
     for (int i = 0; i < 12; ++i) v[i] = Vector{} + i * x;
-    for (int round = 0; round < kRounds; ++round)
+    for (int round = 0; round < rounds; ++round)
 #pragma GCC unroll 12
       for (int i = 0; i < 12; ++i) v[i] = v[i] * x + x;
     for (int i = 0; i < 12 * kLanes; ++i)
 #pragma omp atomic
       *sink += v[i / kLanes][i % kLanes];
   }
-  return 12. * kLanes * kRounds * omp_get_max_threads();
+  return 12. * kLanes * rounds * omp_get_max_threads();
 }
 })";
 
@@ -109,14 +109,14 @@ absl::StatusOr<HugeArray> OpenMp::Copy(const test::Dense& values) const {
   });
 }
 
-absl::StatusOr<double> OpenMp::TimeFma() const {
-  double (*fmas)(double, double*) = nullptr;
+absl::StatusOr<double> OpenMp::TimeFma(int attempts) const {
+  double (*fmas)(int, double, double*) = nullptr;
   HETD_RETURN_IF_ERROR(library.Bind("fmas", fmas));
   return OnItsCore([&] {
     double least = HUGE_VAL, sink = 0;
-    for (int attempt = 0; attempt < 3; ++attempt) {
+    for (int attempt = 0; attempt < attempts; ++attempt) {
       const Stopwatch watch;
-      const double made = fmas(0.5, &sink);
+      const double made = fmas(60'000'000 / attempts, 0.5, &sink);
       least = std::min(least, watch.seconds() / made);
     }
     return least;

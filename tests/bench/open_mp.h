@@ -28,7 +28,8 @@ struct OpenMp {
   // The seconds for each byte read or written, by the faster of two ways to copy.
   absl::StatusOr<double> TimeCopy(int64_t n, const double* from, double* to) const;
   // The seconds for each FMA in f64, with all the cores at their peak.
-  absl::StatusOr<double> TimeFma() const;
+  // It is the best of so many attempts, which are briefer as they are more.
+  absl::StatusOr<double> TimeFma(int attempts = 3) const;
 
   SharedLibrary library;
   cpu_set_t free;

@@ -105,6 +105,7 @@ class Factoriser {
     const Run run = job_.Submit(TiledLu(matrix_, pivots_, tile));
     HETD_RETURN_IF_ERROR(run.Wait());
     const double seconds = watch.seconds();
+    in_executor_ = run.report().seconds;
     if (tile == 0) chosen_ = run.report().integer_results.at("plan.tile");
     HETD_ASSIGN_OR_RETURN(const auto factors, matrix_.Read<double>());
     HETD_ASSIGN_OR_RETURN(const auto rows, pivots_.Read<int32_t>());
@@ -113,6 +114,8 @@ class Factoriser {
     return seconds;
   }
   int64_t chosen() const { return chosen_; }
+  // Of the last run, without the way there and back, which the simulator leaves out.
+  double in_executor() const { return in_executor_; }
 
  private:
   const Job& job_;
@@ -120,6 +123,7 @@ class Factoriser {
   const Buffer pivots_;
   const Dense a_;
   int64_t chosen_ = 0;
+  double in_executor_ = 0;
 };
 
 // The sweep only picks the rival, which then runs afresh: the least of many noisy medians is too
@@ -149,7 +153,8 @@ absl::Status Sweep(const Setup& setup, int64_t n) {
   Figure("milliseconds by tile", line);
 
   // Each prediction is made before the run that it is held against.
-  Samples errors;
+  Samples errors, ratios, jitter;
+  double previous = 0;
   const auto automatic = [&]() -> absl::StatusOr<double> {
     HETD_ASSIGN_OR_RETURN(const Figures simulated,
                           Het(absl::StrCat("simulate here -n ", n, " --address ", address)));
@@ -157,13 +162,18 @@ absl::Status Sweep(const Setup& setup, int64_t n) {
                                    : absl::OkStatus());  // Warms the caches.
     HETD_ASSIGN_OR_RETURN(const double seconds, lu.Seconds(0));
     errors.push_back(100 * std::abs(simulated.at("/seconds") / seconds - 1));
+    ratios.push_back(simulated.at("/seconds") / lu.in_executor());
+    if (previous > 0) jitter.push_back(100 * std::abs(previous / seconds - 1));
+    previous = seconds;
     return seconds;
   };
   HETD_ASSIGN_OR_RETURN(const Pairs seconds,
                         InTurn(rounds, automatic, [&] { return lu.Seconds(best.second); }));
   Verdict(absl::StrCat("automatic (", lu.chosen(), ") over the best (", best.second, ")"),
           Ratios(seconds.ours, seconds.theirs), Bound::kAtMost, 1.05);
-  Verdict("the simulator's error in percent", errors, Bound::kAtMost, 15);
+  Verdict("the simulator's error in percent", errors, Bound::kAtMost, 10);
+  Verdict("  that of taking the last real run instead", jitter, Bound::kAtMost, std::nullopt);
+  Verdict("  simulated over real, within the executor", ratios, Bound::kAtMost, std::nullopt);
   return absl::OkStatus();
 }
 

@@ -1,4 +1,5 @@
-// LU on the built-in nodes, on the simulator's clock. Nothing here is a measurement.
+// Factorisations on many cores, and LU on the built-in nodes, on the simulator's clock. Nothing
+// here is a measurement.
 #include <algorithm>
 #include <cmath>
 #include <utility>
@@ -8,6 +9,7 @@
 #include "base/status_macros.h"
 #include "tests/bench/benchmarks.h"
 #include "tests/bench/het.h"
+#include "tests/support/files.h"
 
 namespace hetd::bench {
 namespace {
@@ -79,9 +81,32 @@ absl::Status Simulate(const Node& node, int64_t n) {
   return absl::OkStatus();
 }
 
+absl::Status SimulateCores(int cores, int64_t n) {
+  Heading(absl::StrCat("SIMULATED: f64 on ", cores, " cores of 50 GFLOP/s and 4 GB/s, n = ", n));
+  const test::TemporaryDirectory folder;
+  const std::string node = folder / "cores.toml";
+  test::WriteFile(node, absl::StrCat("[cpu]\ncores = ", cores, "\nf64_tflops = ", 0.05 * cores,
+                                     "\nmemory_gb_per_s = ", 4 * cores));
+  for (const std::string method : {"lu", "cholesky", "qr"}) {
+    HETD_ASSIGN_OR_RETURN(const Figures run,
+                          Het({"simulate", node, "-n", absl::StrCat(n), "--method", method}));
+    const std::string name = absl::StrCat(method, " at tile ", run.at("/tile"), ", of the peak");
+    const double part = run.at("/gflops") / run.at("/peak_gflops");
+    if (method == "qr") {
+      Figure(name, absl::StrFormat("%.3f", part));
+    } else {
+      Verdict(name, {part}, Bound::kAtLeast, 0.7);
+    }
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::Status Simulated(const Setup&) {
+  for (const auto& [cores, n] : {std::pair{16, 8000}, {64, 24'000}, {128, 48'000}}) {
+    HETD_RETURN_IF_ERROR(SimulateCores(cores, n));
+  }
   for (const Node& node : {Node{"4xv100", 4, "cuda"},
                            {"8xmi250x", 8, "hip"},
                            {"4xa100-4xmi100", 8, "cuda,hip"},

@@ -38,6 +38,21 @@ class SchedulingTest(NodeTest):
         self.assertLess(self.het(f"dominant:{N} --method lu-nopivot --on opencl")["residual"], 16)
         self.assert_fails(3, "a.npy --on opencl --tile 256", "need", "opencl0", "512.00 KiB")
 
+    def test_the_cpu_factors_what_a_device_has_written(self):
+        a = np.random.default_rng(2).random((600, 600))
+        s = a @ a.T + 600 * np.eye(600)
+        scales = np.where(np.arange(600) < 96, 2.0, 1.0)
+        np.save("s.npy", s * scales)
+        buffers = {"s": {"shape": [600, 600]}}
+        steps = [
+            {"kernel": "scale", "tiles": ["s[:, :96]"], "scalars": [0.5], "on": ["opencl"]},
+            {"kernel": "tiled_cholesky", "tiles": ["s"], "scalars": [64], "on": ["cpu"]},
+            {"kernel": "scale", "tiles": ["s[:, :96]"], "scalars": [2], "on": ["opencl"]},
+        ]
+        Path("g.json").write_text(json.dumps({"buffers": buffers, "steps": steps}))
+        self.node.het("run g.json --in s=s.npy --out s=t.npy")
+        assert_allclose(np.tril(np.load("t.npy")), np.linalg.cholesky(s) * scales, 0, 1e-10)
+
     def test_every_policy_gives_the_solution(self):
         for policy in OTHERS:
             ran = self.solve(f"--policy {policy} --tile 32")

@@ -18,6 +18,30 @@ class SimulateTest(NodeTest):
     def write(self, text, encoding="utf-8"):
         Path("node.toml").write_text(text, encoding, newline="")
 
+    def test_many_cores_factor_at_seventy_percent_of_their_peak(self):
+        for cores, n in [(16, 8000), (64, 24000), (128, 48000)]:
+            self.write(
+                f"[cpu]\ncores = {cores}\nf64_tflops = {cores / 20}\nmemory_gb_per_s = {4 * cores}"
+            )
+            for method in ["lu", "cholesky"]:
+                ran = self.het(f"node.toml -n {n} --method {method}")
+                self.assertGreaterEqual(ran["tile"], 128, (cores, method))
+                self.assertGreaterEqual(ran["gflops"] / ran["peak_gflops"], 0.7, (cores, method))
+
+    def test_qr_outgrows_its_scratch_many_times(self):
+        self.write("[cpu]\ncores = 128\nf64_tflops = 6.4\nmemory_gb_per_s = 512")
+        ran = self.het("node.toml -n 48000 --method qr --tile 192")
+        self.assertGreater(ran["seconds"], ran["lower_bound"]["seconds"])
+
+    def test_slow_forks_and_slow_columns_cost_time(self):
+        node = "[cpu]\ncores = 16\nf64_tflops = 0.8\nmemory_gb_per_s = 64\n"
+        seconds = []
+        for more in ["", "fork_us = 50", "column_us = 50"]:
+            self.write(node + more)
+            seconds.append(self.het("node.toml -n 4000 --tile 128")["seconds"])
+        self.assertGreater(min(seconds[1:]), 1.2 * seconds[0])
+        self.assertGreater(seconds[2], 4000 * 50e-6)
+
     def test_a_further_gpu_never_costs_more_than_two_percent(self):
         for node, gpus in GPUS.items():
             for n in [16384, 32768, 65536]:

@@ -75,6 +75,17 @@ TEST_F(ModelStoreTest, ANoisyProbeChangesNothingAndAnotherDeviceStartsAfresh) {
   EXPECT_NEAR(Start().Seconds("a"), 1 / 1.2, 1e-3);
 }
 
+TEST_F(ModelStoreTest, WhatAStoredModelLacksComesFromTheProbe) {
+  Start().Compute("a", 2);
+  *inventory_.mutable_devices(0)->mutable_rates() =
+      messages::ToWire({.f32_flops = 1.2e9, .core = scheduler::CoreCosts{.fork_seconds = 3e-7}});
+  Job job = Start();
+  EXPECT_THAT(job.store.TakeWarnings(), ElementsAre());
+  EXPECT_EQ(job.model.rates(0).f32_flops, 1e9);
+  EXPECT_EQ(job.model.rates(0).core.value_or(scheduler::CoreCosts()).fork_seconds, 3e-7);
+  EXPECT_NEAR(job.Seconds("a"), 2, 1e-3);
+}
+
 TEST_F(ModelStoreTest, AnAcceleratorIsForgivenAfterAnHour) {
   Job job = Start();
   job.Compute("slow", 9);

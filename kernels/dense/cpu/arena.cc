@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <deque>
+#include <mutex>
 #include <new>
 #include <vector>
 
@@ -17,14 +19,55 @@ constexpr int64_t kCacheLine = 64;
 // Untouched pages cost nothing. Only a thread's first chunk is kept.
 constexpr int64_t kChunkBytes = 32 << 20;
 
+// The latest blocks that were freed. Linux zeroes a new block's pages when they are first touched,
+// and for a packed panel that is on the critical path: a tenth of an LU of order 1000. Thread-safe.
+class SpareBlocks {
+ public:
+  // Null unless one has just that size.
+  void* Take(int64_t bytes) {
+    const std::lock_guard lock(mutex_);
+    const auto found = std::ranges::find(blocks_, bytes, &Block::bytes);
+    if (found == blocks_.end()) return nullptr;
+    void* const pages = found->pages;
+    blocks_.erase(found);
+    total_ -= bytes;
+    return pages;
+  }
+
+  void Give(void* pages, int64_t bytes) {
+    const std::lock_guard lock(mutex_);
+    blocks_.push_back({pages, bytes});
+    for (total_ += bytes; total_ > kMostBytes; blocks_.pop_front()) {
+      std::free(blocks_.front().pages);
+      total_ -= blocks_.front().bytes;
+    }
+  }
+
+ private:
+  static constexpr int64_t kMostBytes = 48 << 20;
+
+  struct Block {
+    void* pages;
+    int64_t bytes;
+  };
+
+  std::mutex mutex_;
+  std::deque<Block> blocks_;
+  int64_t total_ = 0;
+};
+
 }  // namespace
 
 std::shared_ptr<std::byte> AllocateHuge(int64_t bytes) {
+  static auto& spares = *new SpareBlocks;
   bytes = RoundUp(bytes, kHugePage);
-  void* const pages = std::aligned_alloc(kHugePage, bytes);
-  if (pages == nullptr) throw std::bad_alloc();
-  madvise(pages, bytes, MADV_HUGEPAGE);
-  return {static_cast<std::byte*>(pages), std::free};
+  void* pages = spares.Take(bytes);
+  if (pages == nullptr) {
+    pages = std::aligned_alloc(kHugePage, bytes);
+    if (pages == nullptr) throw std::bad_alloc();
+    madvise(pages, bytes, MADV_HUGEPAGE);
+  }
+  return {static_cast<std::byte*>(pages), [bytes](void* used) { spares.Give(used, bytes); }};
 }
 
 struct Arena::Stack {

@@ -91,6 +91,11 @@ int64_t Eliminate(T* strip, int64_t stride, int64_t rows, int done, T scale, con
     }
   }
   T* column = strip + kDone * stride;
+  while (best + lanes < rows &&
+         hn::AllTrue(integers, hn::Lt(EliminateRows<0>(wide, column, 0, best, scale, u),
+                                      hn::Set(integers, largest)))) {
+    best += lanes;
+  }
   while (best + 1 < rows &&
          hn::GetLane(EliminateRows<0>(narrow, column, 0, best, scale, u)) != largest) {
     ++best;

@@ -51,7 +51,7 @@ class Slices {
   const absl::Status& status() const { return status_; }
 
  private:
-  static constexpr int64_t kHeight = 256;
+  static constexpr int64_t kHeight = 512;
 
   struct alignas(64) Slot {
     Result result;
