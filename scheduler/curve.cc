@@ -18,6 +18,11 @@ constexpr double kMostSurprise = 3;
 // A full ring's median moves slowly, and finding it is most of a sample's cost.
 constexpr uint32_t kSamplesBetweenMedians = 4;
 
+constexpr uint32_t kMostInMean = 256;
+
+// Beyond this factor, a difference is no longer noise.
+bool AreAlike(float a, float b) { return a < 2 * b && b < 2 * a; }
+
 int ClassOf(double nominal) {
   return std::clamp(std::ilogb(nominal / kLeastSeconds), 0, Curve::kClasses - 1);
 }
@@ -47,6 +52,11 @@ void Curve::Learn(double nominal, double measured) {
 void Curve::Add(int size, float ratio, double expected) {
   Ring& ring = rings_[size];
   ring.ratios[ring.count++ % kSamples] = ratio;
+  if (const float median = answers_[size].load(std::memory_order_relaxed);
+      AreAlike(ratio, median)) {
+    ring.in_mean = AreAlike(ring.mean, median) ? std::min(ring.in_mean + 1, kMostInMean) : 1;
+    ring.mean += (ratio - ring.mean) / static_cast<float>(ring.in_mean);
+  }
   if (ring.count > kSamples && ring.count % kSamplesBetweenMedians != 0) return;
   // Of two middles the lower, since whatever disturbs a task makes it slower.
   std::array ratios = ring.ratios;
@@ -65,9 +75,13 @@ std::vector<Curve::Class> Curve::Save() {
   for (int size = 0; size < kClasses; ++size) {
     const Ring& ring = rings_[size];
     if (ring.count == 0) continue;
+    const float median = answers_[size].load(std::memory_order_relaxed);
+    const bool knows_better =
+        statistic_ == Statistic::kMedian && ring.in_mean > kSamples && AreAlike(ring.mean, median);
+    const float scale = knows_better ? ring.mean / median : 1;
     Class& saved = classes.emplace_back(size);
     for (uint32_t i = ring.count - std::min<uint32_t>(ring.count, kSamples); i < ring.count; ++i) {
-      saved.ratios.push_back(ring.ratios[i % kSamples]);
+      saved.ratios.push_back(scale * ring.ratios[i % kSamples]);
     }
   }
   return classes;

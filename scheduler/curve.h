@@ -31,6 +31,9 @@ class Curve {
   void Learn(double nominal, double measured);
 
   bool has_learned() const { return has_learned_.load(std::memory_order_relaxed); }
+  // The latest ratios, scaled so that their median is the mean of a few hundred. A core that is
+  // shared changes its speed every few milliseconds, and the next job should not inherit a passing
+  // one.
   std::vector<Class> Save();
   // These two come before any other use. `saved.size` must be below kClasses.
   void set_statistic(Statistic statistic) { statistic_ = statistic; }
@@ -40,6 +43,8 @@ class Curve {
   struct Ring {
     std::array<float, kSamples> ratios{};
     uint32_t count = 0;
+    float mean = 0;  // Of so many of the latest ratios, without outliers.
+    uint32_t in_mean = 0;
   };
 
   void Add(int size, float ratio, double expected);

@@ -99,6 +99,18 @@ TEST_F(CostModelTest, LessonsCarryOver) {
   EXPECT_TRUE(next.NewLessons().empty());
 }
 
+TEST_F(CostModelTest, TheNextJobInheritsTheMeanOfPassingSpeedsAndALastingChange) {
+  const auto inherited = [&] {
+    CostModel next(devices_, Probed(model_.NewLessons()));
+    return next.Seconds(next.Of(kernel_), kWork, kGpu);
+  };
+  for (int spell = 0; spell < 20; ++spell) Teach(kGpu, spell % 2 == 0 ? 0.002 : 0.003, 20);
+  EXPECT_NEAR(model_.Seconds(costs_, kWork, kGpu), 0.003, 1e-8);
+  EXPECT_NEAR(inherited(), 0.0025, 5e-5);
+  Teach(kGpu, 0.02, 40);
+  EXPECT_NEAR(inherited(), 0.02, 1e-6);
+}
+
 TEST_F(CostModelTest, OfTheSameCoresOnlyTheFasterContends) {
   EXPECT_EQ(model_.Contenders(costs_, kWork, 0b1111), 0b0111);
   Teach(kCpu, 0.04, 3);
