@@ -39,7 +39,7 @@ absl::StatusOr<std::unique_ptr<CudaPeer>> CudaPeer::Open() {
 }
 
 absl::Status CudaPeer::Bind() {
-  const gpu::Folders folders = gpu::CudaFolders();
+  const gpu::Folders& folders = gpu::CudaFolders();
   HETD_ASSIGN_OR_RETURN(const SharedLibrary driver, gpu::OpenFirst(folders, {"libcuda.so.1"}));
   HETD_ASSIGN_OR_RETURN(const SharedLibrary blas,
                         gpu::OpenFirst(folders, vendor_.libraries->names().blas_sonames));

@@ -213,8 +213,10 @@ TEST(CoherenceLockTest, IsHeldAcrossNoCallToADriver) {
   const Tile a = Tile::Of(*buffer);
   for (const scheduler::DeviceSet on : {kFirst, kSecond, Only(3), kHost, scheduler::kAllDevices}) {
     std::vector<scheduler::Call> tasks;
-    for (int64_t j = 0; j < 7; ++j)
+    tasks.reserve(7);
+    for (int64_t j = 0; j < 7; ++j) {
       tasks.push_back(kernel.Touch({InOut(a.Cols(j % 4, 1 + j / 4))}));
+    }
     EXPECT_OK(OutcomeOf(rig.Run(std::move(tasks), on)));
   }
   EXPECT_OK(OutcomeOf(rig.Run(Program(kernel.Touch({InOut(a.Cols(0, 2))})), kFirst)));

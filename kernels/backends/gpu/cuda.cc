@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdlib>
+#include <functional>
 #include <limits>
 #include <optional>
 #include <utility>
@@ -75,8 +76,9 @@ bool HasBlas(const Folders& folders, const Toolkit& toolkit) {
 absl::StatusOr<std::pair<Toolkit, Compiler>> OpenToolkit(const Folders& folders, int major,
                                                          const std::vector<std::string>& targets) {
   std::array toolkits = std::to_array(kToolkits);
-  std::ranges::stable_partition(toolkits,
-                                [&](const Toolkit& one) { return HasBlas(folders, one); });
+  std::ranges::sort(toolkits, std::greater(), [&](const Toolkit& one) {
+    return std::pair(HasBlas(folders, one), one.major);
+  });
   std::optional<std::pair<Toolkit, Compiler>> best;
   int64_t most = -1;
   std::string reasons;

@@ -7,7 +7,7 @@
 namespace hetd::dense::portable {
 
 absl::StatusOr<Block> Launcher::NewBlock(ElementType type, int64_t rows, int64_t cols,
-                                         int64_t count) {
+                                         int64_t count) const {
   Block block{.type = type, .rows = rows, .cols = cols * count, .col_stride = rows};
   HETD_ASSIGN_OR_RETURN(block.memory, Allocate(rows * cols * count * SizeOf(type)));
   return block.Batch(count);

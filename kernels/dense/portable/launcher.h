@@ -45,7 +45,7 @@ class Launcher {
     return launch_.epilogue->Temporary(bytes);
   }
   // Likewise, a compact block.
-  absl::StatusOr<Block> NewBlock(ElementType type, int64_t rows, int64_t cols, int64_t count);
+  absl::StatusOr<Block> NewBlock(ElementType type, int64_t rows, int64_t cols, int64_t count) const;
   // Adjacent i32s that start as 0, one for each matrix of `like`, where kernels note a finding
   // without a trip to the host.
   absl::StatusOr<Block> NewFlags(const Block& like);
