@@ -1,4 +1,7 @@
 hetd_library(hetd_test_runtime SOURCES fake_device.cc rig.cc PUBLIC hetd_scheduler)
+if(HETD_SANITIZE STREQUAL thread)
+  target_sources(hetd_test_runtime INTERFACE ${CMAKE_CURRENT_SOURCE_DIR}/status_count.cc)
+endif()
 
 hetd_test(scheduler_test
   SOURCES ahead_test.cc
