@@ -26,7 +26,7 @@ done
 # A newer system's C and C++ runtimes serve our programs, and ours might not serve its drivers.
 mkdir "$stage/lib"
 { printf '%s\n' "${opened[@]}" && ldd "${ours[@]}" "${opened[@]}" | awk '$2 == "=>" { print $3 }'; } |
-  grep -Ev "^$PWD/|/lib(c|m|dl|rt|pthread|resolv|stdc\+\+|gcc_s)\.so" | sort -u |
+  grep -Ev "^$PWD/|/lib(c|m|dl|rt|pthread|resolv|stdc\+\+|gcc_s)\.so" | awk -F / '!seen[$NF]++' |
   xargs -d '\n' cp -Ln -t "$stage/lib"
 strip --strip-debug "${ours[@]}"
 

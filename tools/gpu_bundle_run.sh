@@ -190,6 +190,7 @@ fi
 missed=$(awk '/^\[/ { step = $0; sub(/^[^]]*\] /, "", step) }
   /: MISSED$/ { $1 = $1; print "  " step ": " $0 }' "$results")
 say ""
+if $doubles; then say "A rehearsal, on small sizes and on doubles of the drivers: no figure is from a GPU."; fi
 say "$(grep -c ': met$' "$results") targets met, $(grep -c ': MISSED$' "$results") missed"
 if [[ -n $missed ]]; then say "$missed"; fi
 say "${#faults[@]} steps went wrong, in $SECONDS s"
