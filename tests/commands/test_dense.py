@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import os
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ from numpy.testing import assert_array_equal
 
 TYPES = {"f32": np.float32, "f64": np.float64, "cf32": np.complex64, "cf64": np.complex128}
 NAMES = {np.dtype(dtype): name for name, dtype in {**TYPES, "i32": np.int32}.items()}
+IS_EXHAUSTIVE = "HETD_EXHAUSTIVE" in os.environ
 
 
 def adjoint(a):
@@ -31,9 +33,13 @@ class DenseTest(NodeTest):
     # Orders and tiles: one that the leaves take, a ragged one, and one whose panels are packed.
     sizes = ((5, 0), (75, 16), (650, 96))
     layouts = (False, True)
+    # OpenCL compiles each kernel anew for each type, so its suites have all four only on request.
+    usual_types = tuple(TYPES)
 
     def cases(self, types=TYPES):
         self.rng = np.random.default_rng(8)
+        types = [name for name in types if IS_EXHAUSTIVE or name in self.usual_types]
+        self.assertTrue(types)
         for name, by_rows, size in itertools.product(types, self.layouts, self.sizes):
             self.dtype, self.by_rows = TYPES[name], by_rows
             self.real = np.finfo(self.dtype).dtype
@@ -270,9 +276,11 @@ class OnOpenClTest(DenseTest):
     flags = ("--memory-mode", "opencl=copy")
     options = "--on opencl"
     sizes = ((5, 0), (75, 48))
+    usual_types = ("f32", "cf64")
 
 
 class OnBothTest(OnOpenClTest):
     options = "--policy round-robin"
     sizes = ((75, 16),)
     layouts = (False,)
+    usual_types = ("f64",)

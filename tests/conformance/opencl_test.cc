@@ -104,8 +104,8 @@ TEST_F(OpenClDeviceTest, ClBlastCompilesForComplexTypesAndBatchesOnlyIfTheyAreLa
 
 // c = i aᴴ a + 2 c, for one column a and for two.
 TEST_F(OpenClDeviceTest, ClBlastMultipliesComplexMatricesAndBatches) {
-  if (std::getenv("HETD_CLBLAST_ALL") == nullptr) {
-    GTEST_SKIP() << "it compiles for a minute: set HETD_CLBLAST_ALL=1";
+  if (std::getenv("HETD_EXHAUSTIVE") == nullptr) {
+    GTEST_SKIP() << "it compiles for a minute: set HETD_EXHAUSTIVE=1";
   }
   using Z = std::complex<float>;
   ASSERT_OK_AND_ASSIGN(const auto queue, device_->CreateQueue());
