@@ -52,7 +52,7 @@ void AddEdge(const TaskRef& from, Task* to, bool carries_failure, DotRecorder* d
     successors.back().carries_failure |= carries_failure;
     return;
   }
-  successors.push_back({to, carries_failure});
+  successors.push_back({to, carries_failure, to->ahead.devices != 0});
   to->waiting.fetch_add(1, std::memory_order_relaxed);
   if (MayFollow(*to, predecessor->flight.get())) {
     const std::lock_guard own(to->lock);
@@ -140,8 +140,8 @@ void Graph::Remember(TaskRefs& refs, Task* task) const {
   refs.push_back({task, task->serial});
 }
 
-bool Graph::Release(Task* task, const Flight* flight) {
-  if (task->ahead.devices == 0) return task->waiting.fetch_sub(1, std::memory_order_acq_rel) == 1;
+bool Graph::Release(Task* task, bool may_run_ahead, const Flight* flight) {
+  if (!may_run_ahead) return task->waiting.fetch_sub(1, std::memory_order_acq_rel) == 1;
   const std::lock_guard lock(task->lock);
   if (MayFollow(*task, flight)) {
     task->leads.erase(std::ranges::find(task->leads, flight, &std::shared_ptr<Flight>::get));
@@ -195,7 +195,7 @@ void Graph::Finish(Task* task, TaskList& ready) {
   }
   for (const Task::Edge& edge : task->successors) {
     if (edge.carries_failure) Inherit(edge.successor, task->failure);
-    if (Release(edge.successor, flight.get())) ready.push_back(edge.successor);
+    if (Release(edge.successor, edge.may_run_ahead, flight.get())) ready.push_back(edge.successor);
   }
   task->next = finished_.load(std::memory_order_relaxed);
   while (!finished_.compare_exchange_weak(task->next, task, std::memory_order_release,

@@ -31,7 +31,7 @@ class Graph {
   Task* Add(Call&& call, Ahead ahead, DotRecorder* dot);
   // True if the task is ready now, or is a follower. Otherwise it will come out of a predecessor's
   // Launch or Finish.
-  static bool Start(Task* task) { return Release(task, nullptr); }
+  static bool Start(Task* task) { return Release(task, task->ahead.devices != 0, nullptr); }
 
   // The task's work is queued, and others may be queued behind it. Appends those that become
   // followers. Returns whether it has successors other than views, and all are bound to its device.
@@ -69,7 +69,7 @@ class Graph {
 
  private:
   // One predecessor has finished. `flight` is its own, if it had one.
-  static bool Release(Task* task, const Flight* flight);
+  static bool Release(Task* task, bool may_run_ahead, const Flight* flight);
   void Infer(Task* task, const Operand& operand, DotRecorder* dot);
   void Remember(TaskRefs& refs, Task* task) const;
   void Retire(Task* task);

@@ -35,6 +35,7 @@ struct Task {
   struct Edge {
     Task* successor;
     bool carries_failure;  // False where the successor only overwrites what this task used.
+    bool may_run_ahead;    // The successor, on some device. Asking it would cost a cache miss.
   };
 
   // Its place in the whole program, from 1. It is 0 while the task lies in the pool.

@@ -132,10 +132,14 @@ int WorkerQueues::ChooseWorker(const ReadyTask& task, int releaser) {
     if (summaries_[tree_.RootOf(device)].devices.load(kRelaxed) == 0) {
       dealer.is_dealing.store(false, kRelaxed);
     }
-  } else if (const int kept = dealer.kept.load(kRelaxed);
-             kept < kKeptTasks && (home == PageHomes::kNoHome || nodes[home].Contains(releaser))) {
-    dealer.kept.store(kept + 1, kRelaxed);
-    return releaser;
+  } else if (home == PageHomes::kNoHome || nodes[home].Contains(releaser)) {
+    if (tree_.WorkersOf(device).size() <= kFewWorkers && !dealer.took_long_task.load(kRelaxed)) {
+      return releaser;
+    }
+    if (const int kept = dealer.kept.load(kRelaxed); kept < kKeptTasks) {
+      dealer.kept.store(kept + 1, kRelaxed);
+      return releaser;
+    }
   }
   const int worker = Deal(dealer, device, home, releaser);
   return worker != kNoWorker ? worker : FirstWorker(device);
@@ -148,7 +152,7 @@ int WorkerQueues::Push(const ReadyTask& task, int releaser, Effort* effort) {
   ++spent.locks;
   ++spent.queues;
   {
-    const std::lock_guard guard(summaries_[worker].lock);
+    const std::lock_guard guard(queues_[worker].lock);
     std::vector<Heap>& heaps = queues_[worker].heaps;
     auto heap = std::ranges::find(heaps, task.devices, &Heap::devices);
     if (heap == heaps.end()) heap = heaps.insert(heap, {task.devices});
@@ -265,7 +269,7 @@ WorkerQueues::Victim WorkerQueues::FindElsewhere(int device, int64_t least, Effo
 }
 
 Task* WorkerQueues::Take(Victim victim, int device) {
-  const std::lock_guard guard(summaries_[victim.queue].lock);
+  const std::lock_guard guard(queues_[victim.queue].lock);
   Heap* best = nullptr;
   for (Heap& heap : queues_[victim.queue].heaps) {
     if (heap.tasks.empty() || !Has(heap.devices, device)) continue;

@@ -89,7 +89,7 @@ class WorkerQueues {
     std::atomic<uint64_t> serial = Offer().serial;
     std::atomic<DeviceSet> devices = 0;
     std::atomic<bool> is_being_lowered = false;
-    alignas(64) SpinLock lock;  // For writing it. A queue's also guards the heaps.
+    alignas(64) SpinLock lock;  // For writing it, unless it is a queue's.
   };
 
   struct RunsLater {
@@ -106,6 +106,7 @@ class WorkerQueues {
   struct alignas(64) Heaps {
     Offer Best() const;
 
+    SpinLock lock;  // Also for writing the queue's summary.
     std::vector<Heap> heaps;
   };
 

@@ -16,11 +16,15 @@ inline constexpr int kMostChildren = 8;
 // rest are dealt out, or every other worker would come for them to the same lock.
 inline constexpr int kKeptTasks = 4;
 
+// Up to so many workers are no crowd at a lock. They deal out nothing after a short task, where
+// writing to another's queue would cost more than the odd theft.
+inline constexpr int kFewWorkers = 4;
+
 // Among equal priorities a worker takes the nearest task, unless another is earlier in the program
 // by more than this many tasks: so many for each of the device's workers, and at least the second.
 // The summaries of all queues are brought up to date once in that many tasks.
 inline constexpr uint64_t kOrderSlackPerWorker = 8;
-inline constexpr uint64_t kLeastOrderSlack = 256;
+inline constexpr uint64_t kLeastOrderSlack = 2048;
 
 // After a task of this many operations and bytes, a search costs nothing beside the work, and the
 // slack is the second for each worker. That is about one step of a factorisation. With more, cores
