@@ -4,7 +4,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
-#include "absl/strings/str_cat.h"
+#include "base/text.h"
 
 namespace hetd::wire {
 
@@ -34,19 +34,19 @@ bool IsUtf8(const std::string& text) {
 }
 
 std::string AsUtf8(absl::string_view text) {
-  std::string result(text);
-  if (IsUtf8(result)) return result;
-  result.clear();
-  for (const char& c : text) {
-    result += absl::ascii_isascii(c) ? std::string(1, c) : absl::CHexEscape({&c, 1});
+  std::string result;
+  while (!text.empty()) {
+    const Character first = Character::Of(text);
+    const absl::string_view bytes = text.substr(0, first.bytes);
+    result += first.is_valid ? std::string(bytes) : absl::CHexEscape(bytes);
+    text.remove_prefix(first.bytes);
   }
   return result;
 }
 
 std::string Quoted(absl::string_view text) {
   constexpr size_t kLongest = 64;
-  return absl::StrCat("'", absl::CHexEscape(text.substr(0, kLongest)),
-                      text.size() > kLongest ? "...'" : "'");
+  return hetd::Quoted(text, '\'', kLongest);
 }
 
 }  // namespace hetd::wire

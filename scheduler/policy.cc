@@ -5,8 +5,8 @@
 #include <string>
 #include <utility>
 
-#include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
+#include "base/text.h"
 
 namespace hetd::scheduler {
 namespace {
@@ -136,8 +136,8 @@ absl::StatusOr<Policy*> Policies::Find(std::string_view name) const {
   }
   constexpr size_t kMostQuoted = 64;
   std::string message =
-      absl::StrCat("there is no policy \"",
-                   absl::CHexEscape(std::string(name.substr(0, kMostQuoted))), "\"; there are");
+      absl::StrCat("there is no policy \"", Printable(std::string(name.substr(0, kMostQuoted))),
+                   "\"; there are");
   for (const auto& policy : all_) {
     absl::StrAppend(&message, policy == all_.front() ? " " : ", ", std::string(policy->name()));
   }

@@ -6,9 +6,13 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "base/byte_count.h"
+#include "base/text.h"
 
 namespace hetd::cli {
 namespace {
+
+// What a message may hold besides printable text, as a compiler's does.
+constexpr absl::string_view kLayout = "\n\t";
 
 enum ExitStatus { kDone = 0, kFailed = 1, kBadUsage = 2, kRefused = 3 };
 
@@ -47,7 +51,7 @@ void Work::Add(const RunReport& run, absl::Duration took) {
 }
 
 void Report::AddLine(absl::string_view label, absl::string_view value) {
-  absl::StrAppendFormat(&text, "%-9s %s\n", label, value);
+  absl::StrAppendFormat(&text, "%-9s %s\n", label, Printable(value, kLayout));
 }
 
 void Report::AddWork(const Work& work) {
@@ -75,7 +79,8 @@ void Report::PutWarningsInJson() {
 }
 
 void Report::PrintWarnings() const {
-  for (const std::string& warning : warnings) absl::FPrintF(stderr, "het: warning: %s\n", warning);
+  for (const std::string& warning : warnings)
+    absl::FPrintF(stderr, "het: warning: %s\n", Printable(warning, kLayout));
 }
 
 int PrintReport(Report report, bool as_json) {
@@ -90,7 +95,7 @@ int PrintReport(Report report, bool as_json) {
 }
 
 int PrintFailure(const absl::Status& failure, bool as_json) {
-  absl::FPrintF(stderr, "het: %s\n", failure.message());
+  absl::FPrintF(stderr, "het: %s\n", Printable(failure.message(), kLayout));
   if (as_json) {
     JsonObject whole;
     SetError(failure, whole);

@@ -3,10 +3,8 @@
 #include <algorithm>
 #include <vector>
 
-#include "absl/strings/escaping.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/str_replace.h"
 
 namespace hetd::cli {
 namespace {
@@ -20,10 +18,6 @@ const char* NameOf(JobClass job_class) {
 }
 
 }  // namespace
-
-std::string Printable(absl::string_view text) {
-  return absl::StrReplaceAll(absl::CHexEscape(text), {{"\\'", "'"}, {"\\\"", "\""}});
-}
 
 JsonObject ToJson(const JobStatus& job) {
   JsonObject json;

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "base/text.h"
 #include "client/cli/json.h"
 #include "hetd/names.h"
 #include "hetd/status.h"
@@ -23,8 +24,5 @@ std::string JobTable(const NodeStatus& status, const NodeStatus* before = nullpt
 JsonObject ToJson(const NameInfo& name);
 std::string NameTable(const std::vector<NameInfo>& names);
 std::string TimeLeft(const NameInfo& name);
-
-// Safe for a terminal, whoever wrote it.
-std::string Printable(absl::string_view text);
 
 }  // namespace hetd::cli

@@ -5,10 +5,10 @@
 #include <exception>
 #include <vector>
 
-#include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "base/digest.h"
 #include "base/status_macros.h"
+#include "base/text.h"
 #include "kernels/jit/memory_file.h"
 
 namespace hetd::user {
@@ -80,7 +80,7 @@ absl::StatusOr<const scheduler::Kernel*> Library::Find(const std::string& functi
   }
   if (!found.variants.empty()) return &(functions_[function] = std::move(found));
   return absl::InvalidArgumentError(
-      absl::StrCat(name_, " has no function '", absl::CHexEscape(function),
+      absl::StrCat(name_, " has no function '", Printable(function),
                    "'; one that is declared with HETD_TASK is visible and has C linkage"));
 }
 

@@ -11,6 +11,7 @@
 #include "base/digest.h"
 #include "base/random_id.h"
 #include "base/status_macros.h"
+#include "base/text.h"
 
 namespace hetd::admin {
 namespace {
@@ -46,7 +47,7 @@ absl::StatusOr<std::string> AlternativeNames(const std::vector<std::string>& hos
     const Owned<ASN1_OCTET_STRING, ASN1_OCTET_STRING_free> address(a2i_IPADDRESS(host.c_str()));
     const auto is_odd = [](char c) { return !absl::ascii_isalnum(c) && c != '.' && c != '-'; };
     if (address == nullptr && (host.empty() || std::ranges::any_of(host, is_odd)))
-      return absl::InvalidArgumentError(absl::CEscape(host) + " is no host name or IP address");
+      return absl::InvalidArgumentError(Printable(host) + " is no host name or IP address");
     absl::StrAppend(&names, names.empty() ? "" : ",", address != nullptr ? "IP:" : "DNS:", host);
   }
   return names;

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/escaping.h"
+#include "base/text.h"
 #include "spdlog/sinks/stdout_sinks.h"
 #include "spdlog/spdlog.h"
 
@@ -15,9 +15,8 @@ std::string Value(absl::string_view text) {
   const auto is_plain = [](char c) {
     return absl::ascii_isgraph(c) && c != '"' && c != '=' && c != '\\';
   };
-  return !text.empty() && std::ranges::all_of(text, is_plain)
-             ? std::string(text)
-             : absl::StrCat("\"", absl::CHexEscape(text), "\"");
+  return !text.empty() && std::ranges::all_of(text, is_plain) ? std::string(text)
+                                                              : Quoted(text, '"');
 }
 
 }  // namespace

@@ -3,7 +3,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <cstdio>
@@ -11,8 +10,8 @@
 #include <optional>
 #include <vector>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "base/text.h"
 #include "client/formats/matrix_reader.h"
 
 namespace hetd::test {
@@ -80,7 +79,7 @@ void CheckRefusal(const absl::Status& status, const std::string& path) {
   Require(absl::IsInvalidArgument(status), "a refusal is InvalidArgument");
   Require(absl::StartsWith(status.message(), path + ": "), "a refusal names the file");
   Require(status.message().size() < 4096, "a refusal is short");
-  Require(std::ranges::all_of(status.message(), absl::ascii_isprint), "a refusal is printable");
+  Require(Printable(status.message()) == status.message(), "a refusal is printable");
 }
 
 void CheckMatrixReader(const MemoryFile& file) {
