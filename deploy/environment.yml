@@ -12,7 +12,9 @@ dependencies:
   - libhwloc
   - libhwy
   - libopenblas
+  - libarchive
   - libpng
+  - zlib
   - libprotobuf
   - libseccomp
   - libsqlite

@@ -6,11 +6,12 @@ declare -rA packages_for=(
     libgrpc++-dev libgrpc-dev libprotobuf-dev protobuf-compiler protobuf-compiler-grpc libabsl-dev
     libhwloc-dev libhwy-dev opencl-c-headers libclblast-dev libseccomp-dev libssl-dev
     libcli11-dev libtomlplusplus-dev libspdlog-dev nlohmann-json3-dev libgtest-dev libgmock-dev
-    libze-dev libpng-dev prometheus-cpp-dev
+    libze-dev libarchive-dev libpng-dev zlib1g-dev prometheus-cpp-dev
     libsqlite3-dev libxxhash-dev pybind11-dev python3-dev libmpich-dev"
   [run]="libopenblas0-pthread ocl-icd-libopencl1 pocl-opencl-icd"
   [test]="python3-numpy python3-pil python3-scipy libamdhip64-dev intel-opencl-icd spirv-tools
-    oclgrind libblas-test liblapack-test iproute2 mpich openssl python3-distributed snakemake"
+    oclgrind libblas-test liblapack-test iproute2 mpich openssl python3-distributed snakemake
+    python3-venv"
   [package]="dpkg-dev file"
   [bench]="libeigen3-dev starpu-examples python3-numpy"
   [format]="git clang-format-19"
@@ -54,13 +55,22 @@ need_packages() {
 readonly python_tools=${XDG_CACHE_HOME:-$HOME/.cache}/hetd/python-tools
 readonly python_wheels=(ruff==0.13.3 mypy==1.18.2 numpy==2.2.6 pillow==11.3.0)
 
-need_python_tools() {
-  if [[ -f $python_tools/wheels && $(<"$python_tools/wheels") == "${python_wheels[*]}" ]]; then return; fi
-  echo "dev: installing with pip, in $python_tools: ${python_wheels[*]}" >&2
-  /usr/bin/python3 -m venv "$python_tools"
-  "$python_tools/bin/pip" install --quiet "${python_wheels[@]}" >&2
-  echo "${python_wheels[*]}" >"$python_tools/wheels"
+# Debian 12 has only NumPy 1, and the Python package is tested under both.
+readonly numpy_2=${python_tools%/*}/numpy-2
+
+# need_wheels FOLDER WHEEL...
+need_wheels() {
+  local folder=$1
+  shift
+  if [[ -f $folder/wheels && $(<"$folder/wheels") == "$*" ]]; then return; fi
+  echo "dev: installing with pip, in $folder: $*" >&2
+  /usr/bin/python3 -m venv "$folder"
+  "$folder/bin/pip" install --quiet "$@" >&2
+  echo "$*" >"$folder/wheels"
 }
+
+need_python_tools() { need_wheels "$python_tools" "${python_wheels[@]}"; }
+need_numpy_2() { need_wheels "$numpy_2" numpy==2.2.6 scipy==1.15.3; }
 
 # Prints the paths of conda-forge's OpenBLAS and MKL, which go in the user's cache.
 need_peers() {

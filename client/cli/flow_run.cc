@@ -28,7 +28,9 @@ int64_t EvenSteps(double steps) {
 
 std::string FramePath(const std::string& path, int64_t step) {
   const size_t dot = path.size() - kExtension;
-  return absl::StrFormat("%s_%08d%s", path.substr(0, dot), step, path.substr(dot));
+  const std::string frame =
+      absl::StrFormat("%s_%08d%s", path.substr(0, dot), step, path.substr(dot));
+  return CollectionPath(path) ? formats::VtkFramePath(frame) : frame;
 }
 
 // ‖after − before‖₂ / ‖after‖₂

@@ -10,6 +10,7 @@
 #include "absl/strings/str_format.h"
 #include "base/status_macros.h"
 #include "client/flow/voxels.h"
+#include "client/formats/archive.h"
 #include "client/formats/npy_dense.h"
 #include "client/formats/png.h"
 
@@ -19,7 +20,9 @@ namespace {
 // How far along a link a body is, if the link meets it.
 using Distance = std::function<std::optional<double>(const Crossing&)>;
 
-bool IsStl(const std::string& path) { return absl::EndsWithIgnoreCase(path, ".stl"); }
+bool IsStl(const std::string& path) {
+  return absl::EndsWithIgnoreCase(formats::UnpackedName(path), ".stl");
+}
 
 // Where a link meets several bodies, the nearest counts.
 struct Bodies {
@@ -122,7 +125,7 @@ absl::Status AddMask(const Settings& settings, Case& flow) {
     return absl::InvalidArgumentError("--fit needs --solid with an .stl file");
   }
   if (path.empty() || IsStl(path)) return absl::OkStatus();
-  if (absl::EndsWithIgnoreCase(path, ".npy")) return AddNpy(path, flow);
+  if (absl::EndsWithIgnoreCase(formats::UnpackedName(path), ".npy")) return AddNpy(path, flow);
   if (absl::EndsWithIgnoreCase(path, ".png")) return AddPng(path, flow);
   return absl::InvalidArgumentError(path + ": the name of a solid must end in .npy, .png or .stl");
 }

@@ -15,6 +15,9 @@
 namespace hetd::formats {
 namespace {
 
+// Each element is listed in each of its entity's groups.
+constexpr size_t kMostGroups = 256;
+
 std::string WhyUnsupported(int64_t type) {
   constexpr const char* kSecondOrder[] = {
       "3-node line",        "6-node triangle",    "9-node quadrangle", "10-node tetrahedron",
@@ -68,7 +71,10 @@ class Parser {
 
   void ReadFormat() {
     const std::string version(in_.Word());
-    version_ = version == "4.1" ? 4 : version == "2" || version.starts_with("2.") ? 2 : 0;
+    is_4_0_ = version == "4" || version == "4.0";
+    version_ = is_4_0_ || version == "4.1"                   ? 4
+               : version == "2" || version.starts_with("2.") ? 2
+                                                             : 0;
     if (version_ == 0)
       in_.Fail(absl::StrCat("version ", Quote(version), " is not read; save as 2.2 or 4.1"));
     const int64_t is_binary = in_.TextInteger(), size = in_.TextInteger();
@@ -113,9 +119,11 @@ class Parser {
           in_.Int();
           SkipInts(in_.Size());
         }
-        SkipReals(dimension == 0 ? 3 : 6);
+        SkipReals(dimension == 0 && !is_4_0_ ? 3 : 6);
         std::set<int64_t> tags;
         Repeat(in_.Size(), [&] { tags.insert(PhysicalTag()); });
+        if (tags.size() > kMostGroups)
+          in_.Fail(absl::StrCat("an entity is in more than the limit of ", kMostGroups, " groups"));
         if (!is_seam) groups.assign(tags.begin(), tags.end());
         if (dimension > 0) SkipInts(in_.Size());
       });
@@ -145,7 +153,7 @@ class Parser {
   // Calls `read_block`, which returns its count, on each block of a section of version 4.
   void ReadBlocks(const auto& read_block) {
     const int64_t blocks = in_.Size(), declared = in_.Size();
-    Repeat(2, [&] { in_.Size(); });
+    Repeat(is_4_0_ ? 0 : 2, [&] { in_.Size(); });
     uint64_t found = 0;
     Repeat(blocks, [&] { found += read_block(); });
     if (std::cmp_not_equal(found, declared)) {
@@ -154,18 +162,33 @@ class Parser {
     }
   }
 
+  // A block's dimension and entity, which version 4.0 has the other way round.
+  std::pair<int64_t, int64_t> ReadEntityOfBlock() {
+    const int64_t first = in_.Int(), second = in_.Int();
+    return is_4_0_ ? std::pair(second, first) : std::pair(first, second);
+  }
+
+  // Of a node or an element.
+  int64_t ReadTag() { return version_ == 2 || is_4_0_ ? in_.Int() : in_.Size(); }
+
   void ReadNodes4() {
     ReadBlocks([&] {
-      const int64_t dimension = in_.Int();
-      in_.Int();
-      const int64_t parameters = in_.Int() != 0 ? dimension : 0;
+      const int64_t dimension = ReadEntityOfBlock().first;
+      const int64_t parameters = in_.Int() != 0 ? dimension : 0, count = in_.Size();
+      if (is_4_0_) {
+        Repeat(count, [&] {
+          ReadNode(ReadTag());
+          SkipReals(parameters);
+        });
+        return count;
+      }
       std::vector<int64_t> tags;
-      Repeat(in_.Size(), [&] { tags.push_back(in_.Size()); });
+      Repeat(count, [&] { tags.push_back(ReadTag()); });
       for (const int64_t tag : tags) {
         ReadNode(tag);
         SkipReals(parameters);
       }
-      return tags.size();
+      return count;
     });
   }
 
@@ -177,8 +200,7 @@ class Parser {
     }
     const auto kind = type == 15 ? GmshMesh::kPoint : static_cast<GmshMesh::Kind>(type - 1);
     int64_t nodes[8];
-    for (int i = 0; i < GmshMesh::kNodes[kind]; ++i)
-      nodes[i] = version_ == 2 ? in_.Int() : in_.Size();
+    for (int i = 0; i < GmshMesh::kNodes[kind]; ++i) nodes[i] = ReadTag();
     if (is_kept)
       builder_.AddElement(kind, tag, absl::MakeSpan(nodes, GmshMesh::kNodes[kind]), groups);
   }
@@ -201,11 +223,11 @@ class Parser {
 
   void ReadElements4() {
     ReadBlocks([&] {
-      const int64_t dimension = in_.Int(), entity = in_.Int(), type = in_.Int(), count = in_.Size();
+      const auto [dimension, entity] = ReadEntityOfBlock();
+      const int64_t type = in_.Int(), count = in_.Size();
       const std::vector<int64_t>& groups = groups_of_[{dimension, entity}];
-      Repeat(count, [&] {
-        ReadElement(type, in_.Size(), groups, dimension != 3 || !ghosts_.contains(entity));
-      });
+      const bool is_kept = dimension != 3 || !ghosts_.contains(entity);
+      Repeat(count, [&] { ReadElement(type, ReadTag(), groups, is_kept); });
       return count;
     });
   }
@@ -214,6 +236,7 @@ class Parser {
   GmshScanner in_;
   GmshBuilder builder_;
   int version_ = 0;
+  bool is_4_0_ = false;
   std::set<int64_t> ghosts_;  // Entities that repeat the cells of other partitions.
   std::map<std::pair<int64_t, int64_t>, std::vector<int64_t>>
       groups_of_;  // By dimension and entity.

@@ -1,4 +1,4 @@
-// Reads a Gmsh mesh of version 2.2 or 4.1, ASCII or binary.
+// Reads a Gmsh mesh of version 2.2, 4.0 or 4.1, ASCII or binary.
 #pragma once
 
 #include <array>

@@ -1,6 +1,7 @@
 #include "client/formats/input_file.h"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -10,10 +11,12 @@
 #include <system_error>
 #include <utility>
 
-#include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "base/byte_count.h"
+#include "base/files.h"
 #include "base/status_macros.h"
+#include "base/text.h"
+#include "client/formats/archive.h"
 
 namespace hetd::formats {
 namespace {
@@ -29,29 +32,86 @@ absl::Status CannotRead(const std::string& path, int error) {
 
 std::string Quote(absl::string_view text) {
   constexpr size_t kMaxBytes = 48;
-  return absl::StrCat("\"", absl::CHexEscape(text.substr(0, kMaxBytes)),
-                      text.size() > kMaxBytes ? "...\"" : "\"");
+  return Quoted(text, '"', kMaxBytes);
 }
 
 absl::StatusOr<InputFile> InputFile::Open(const std::string& path) {
+  HETD_ASSIGN_OR_RETURN(InputFile file, OpenPacked(path));
+  HETD_RETURN_IF_ERROR(file.SelectMainMember());
+  return file;
+}
+
+absl::StatusOr<InputFile> InputFile::OpenPacked(const std::string& path) {
   Descriptor descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC));
   struct stat info{};
   if (!descriptor.valid() || fstat(descriptor.get(), &info) != 0) return CannotRead(path, errno);
-  return InputFile(path, std::move(descriptor),
-                   S_ISREG(info.st_mode) ? std::optional<int64_t>(info.st_size) : std::nullopt);
+  InputFile file(path, std::move(descriptor),
+                 S_ISREG(info.st_mode) ? std::optional<int64_t>(info.st_size) : std::nullopt);
+  HETD_ASSIGN_OR_RETURN(const absl::string_view start, file.Peek(Archive::kSignatureBytes));
+  if (!Archive::Recognises(start)) return file;
+  HETD_ASSIGN_OR_RETURN(Descriptor packed, file.TakeSeekable());
+  absl::StatusOr<std::unique_ptr<Archive>> archive = Archive::Open(std::move(packed));
+  if (!archive.ok()) return file.Refuse(archive.status().message());
+  file.archive_ = *std::move(archive);
+  return file;
+}
+
+// A pipe is copied to memory, still packed.
+absl::StatusOr<Descriptor> InputFile::TakeSeekable() {
+  if (unread_) return std::move(descriptor_);
+  Descriptor copy(memfd_create("packed input", MFD_CLOEXEC));
+  if (!copy.valid()) return CannotRead(path_, errno);
+  for (uint64_t offset = 0;;) {
+    HETD_ASSIGN_OR_RETURN(const absl::string_view block, Peek(kBlockBytes));
+    if (block.empty()) return copy;
+    HETD_RETURN_IF_ERROR(WriteAt(copy.get(), offset, block));
+    Skip(block.size());
+    offset += block.size();
+  }
+}
+
+absl::Status InputFile::SelectMainMember() {
+  if (archive_ == nullptr) return absl::OkStatus();
+  const absl::StatusOr<const Archive::Member*> main = archive_->MainMember();
+  if (!main.ok()) return Refuse(main.status().message());
+  return SelectMember(*main - archive_->members().data());
+}
+
+absl::Status InputFile::SelectMember(size_t index) {
+  const Archive::Member& member = archive_->members().at(index);
+  if (archive_->members().size() > 1) member_ = Quote(member.name) + ": ";
+  unread_ = member.bytes;
+  at_end_ = false;
+  begin_ = end_ = 0;
+  line_ = 0;
+  const absl::Status status = archive_->Select(member);
+  return status.ok() ? status : Refuse(status.message());
 }
 
 InputFile::InputFile(std::string path, Descriptor descriptor, std::optional<int64_t> size)
     : path_(std::move(path)), descriptor_(std::move(descriptor)), unread_(size) {}
 
 std::optional<int64_t> InputFile::remaining() const {
-  if (!unread_) return std::nullopt;
-  return *unread_ + static_cast<int64_t>(buffered().size());
+  if (!unread_ && !at_end_) return std::nullopt;
+  return unread_.value_or(0) + static_cast<int64_t>(buffered().size());
+}
+
+absl::StatusOr<bool> InputFile::EndsWithin(int64_t bytes) {
+  constexpr int64_t kMostLookahead = int64_t{16} << 20;
+  if (!unread_) HETD_RETURN_IF_ERROR(Peek(std::min(bytes, kMostLookahead)).status());
+  return remaining().value_or(bytes) < bytes;
 }
 
 absl::StatusOr<size_t> InputFile::ReadSome(absl::Span<char> bytes) {
-  const ssize_t count = TEMP_FAILURE_RETRY(read(descriptor_.get(), bytes.data(), bytes.size()));
-  if (count < 0) return CannotRead(path_, errno);
+  ssize_t count = 0;
+  if (archive_ != nullptr) {
+    const absl::StatusOr<size_t> unpacked = archive_->ReadSome(bytes);
+    if (!unpacked.ok()) return Refuse(unpacked.status().message());
+    count = static_cast<ssize_t>(*unpacked);
+  } else {
+    count = TEMP_FAILURE_RETRY(read(descriptor_.get(), bytes.data(), bytes.size()));
+    if (count < 0) return CannotRead(path_, errno);
+  }
   at_end_ = count == 0;
   if (unread_) *unread_ -= count;
   return static_cast<size_t>(count);
@@ -99,7 +159,7 @@ absl::StatusOr<std::optional<absl::string_view>> InputFile::ReadLine() {
 }
 
 absl::Status InputFile::Refuse(absl::string_view cause) const {
-  return absl::InvalidArgumentError(absl::StrCat(path_, ": ", cause));
+  return absl::InvalidArgumentError(absl::StrCat(path_, ": ", member_, cause));
 }
 
 absl::Status InputFile::RefuseLine(absl::string_view cause) const {

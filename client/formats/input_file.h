@@ -1,8 +1,9 @@
-// Forward-only, buffered reading of a file or a pipe, and the wording of refusals.
+// Forward-only, buffered reading of a file or a pipe, packed or not, and the wording of refusals.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 
@@ -14,6 +15,8 @@
 
 namespace hetd::formats {
 
+class Archive;
+
 // Text from a file as it may appear in a message: in quotes, escaped and cut short.
 std::string Quote(absl::string_view text);
 
@@ -22,12 +25,25 @@ class InputFile {
  public:
   static constexpr size_t kMaxLineBytes = size_t{1} << 20;
 
+  // A compressed file or an archive is read as its main member.
   static absl::StatusOr<InputFile> Open(const std::string& path);
+  // Leaves an archive as it is, for a caller who chooses among its members.
+  static absl::StatusOr<InputFile> OpenPacked(const std::string& path);
+
+  // Null if the file is not packed.
+  const Archive* archive() const { return archive_.get(); }
+  // Each goes to the start of a member. The first does nothing to a file that is not packed.
+  absl::Status SelectMainMember();
+  absl::Status SelectMember(size_t index);
 
   const std::string& path() const { return path_; }
 
-  // How many bytes have not been consumed. Unknown for a pipe.
+  // How many bytes have not been consumed. Unknown for a pipe that has not ended.
   std::optional<int64_t> remaining() const;
+
+  // Whether fewer than `bytes` remain, for refusing a declared size before memory is taken for it.
+  // Of a pipe it looks at the next 16 MiB.
+  absl::StatusOr<bool> EndsWithin(int64_t bytes);
 
   // The next `count` bytes, or fewer at the end of the file, without consuming them.
   absl::StatusOr<absl::string_view> Peek(size_t count);
@@ -50,9 +66,12 @@ class InputFile {
 
   absl::string_view buffered() const { return {buffer_.data() + begin_, end_ - begin_}; }
   absl::StatusOr<size_t> ReadSome(absl::Span<char> bytes);
+  absl::StatusOr<Descriptor> TakeSeekable();
 
   std::string path_;
-  Descriptor descriptor_;
+  Descriptor descriptor_;  // Or else the archive's selected member.
+  std::shared_ptr<Archive> archive_;
+  std::string member_;             // For refusals, if there are several.
   std::optional<int64_t> unread_;  // Not yet taken from the descriptor.
   bool at_end_ = false;
   std::string buffer_;

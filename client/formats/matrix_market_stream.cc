@@ -1,5 +1,6 @@
 #include "client/formats/matrix_market_stream.h"
 
+#include <algorithm>
 #include <cmath>
 #include <string>
 #include <utility>
@@ -66,6 +67,13 @@ absl::StatusOr<bool> MatrixMarketStream::Next(MatrixMarketEntry& entry) {
   }
   ++entries_read_;
   return true;
+}
+
+absl::StatusOr<bool> MatrixMarketStream::IsTooShort() {
+  // Each word has a digit, and each but the last a blank after it.
+  const auto least_bytes = static_cast<int64_t>(2 * (index_words_ + value_words_));
+  const int64_t entries = std::min(header_.entries - entries_read_, INT64_MAX / least_bytes);
+  return file_.EndsWithin(std::max<int64_t>(entries * least_bytes - 1, 0));
 }
 
 int64_t MatrixMarketStream::FirstStoredRow(int64_t col) const {

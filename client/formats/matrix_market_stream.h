@@ -39,6 +39,9 @@ class MatrixMarketStream {
   // Sets `entry`, or returns false once the file has ended after the declared number of entries.
   absl::StatusOr<bool> Next(MatrixMarketEntry& entry);
 
+  // Whether the rest of the file is too short for the entries that it declares.
+  absl::StatusOr<bool> IsTooShort();
+
   // A refusal that names the line of the last entry, or the size line before the first.
   absl::Status Refuse(absl::string_view cause) const { return file_.RefuseLine(cause); }
 

@@ -1,5 +1,6 @@
 #include "client/formats/matrix_reader.h"
 
+#include <algorithm>
 #include <array>
 #include <optional>
 #include <utility>
@@ -8,7 +9,10 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "base/byte_count.h"
 #include "base/status_macros.h"
+#include "client/formats/archive.h"
+#include "client/formats/csv.h"
 #include "client/formats/dense_size.h"
 #include "client/formats/element.h"
 #include "client/formats/input_file.h"
@@ -16,6 +20,7 @@
 #include "client/formats/matrix_market_stream.h"
 #include "client/formats/npy_dense.h"
 #include "client/formats/npy_header.h"
+#include "client/formats/npz_sparse.h"
 #include "client/formats/sparse_rows.h"
 
 namespace hetd::formats {
@@ -24,6 +29,22 @@ namespace {
 std::optional<std::string> WhyTooLargeToRead(const MatrixHeader& header) {
   return WhyTooLarge({static_cast<double>(header.rows), static_cast<double>(header.cols)},
                      header.is_complex() ? 16 : 8);
+}
+
+// The caller is about to take memory for the declared size, which a file that is cut short must not
+// make it do. Such a file is read to its first mistake.
+absl::Status RefuseIfTooShort(MatrixMarketStream& stream, const MatrixHeader& header) {
+  constexpr int64_t kLeastBytes = int64_t{1} << 20;
+  const int64_t bytes = header.rows * header.cols * header.element_bytes;
+  if (bytes < kLeastBytes) return absl::OkStatus();
+  HETD_ASSIGN_OR_RETURN(const bool is_too_short, stream.IsTooShort());
+  if (!is_too_short) return absl::OkStatus();
+  MatrixMarketEntry entry;
+  absl::StatusOr<bool> found = true;
+  while (found.value_or(false)) found = stream.Next(entry);
+  return absl::InvalidArgumentError(
+      absl::StrFormat("%s; the declared size %d x %d needs %s", found.status().message(),
+                      header.rows, header.cols, ByteCount(static_cast<double>(bytes))));
 }
 
 class MatrixMarketReader final : public MatrixReader {
@@ -40,6 +61,11 @@ class MatrixMarketReader final : public MatrixReader {
       header.kind = ElementKind::kInteger;
     }
     if (const auto cause = WhyTooLargeToRead(header)) return stream.Refuse(*cause);
+    HETD_RETURN_IF_ERROR(RefuseIfTooShort(stream, header));
+    if (stream.header().layout == MatrixMarketHeader::Layout::kCoordinate) {
+      const bool mirrors = stream.header().symmetry != MatrixMarketHeader::Symmetry::kGeneral;
+      header.entries = std::min(stream.header().entries, INT64_MAX / 2) * (mirrors ? 2 : 1);
+    }
     return std::make_unique<MatrixMarketReader>(std::move(path), header, std::move(stream));
   }
 
@@ -89,42 +115,48 @@ class NpyReader final : public MatrixReader {
   NpyHeader stored_;
 };
 
-// Says what a file is, if it is of a kind in which matrices often come.
-std::string WhyUnknown(absl::string_view start) {
+// Says what a file is, if it is of another kind in which matrices often come.
+std::optional<absl::string_view> WhyForeign(absl::string_view start) {
   struct Signature {
     absl::string_view magic;
     absl::string_view cause;
   };
   static constexpr auto kSignatures = std::to_array<Signature>({
-      {"\x1F\x8B", "this is a gzip file; unpack it with gunzip, or with tar for a .tar.gz"},
-      {"BZh", "this is a bzip2 file; unpack it with bunzip2"},
-      {"\3757zXZ", "this is an xz file; unpack it with unxz"},
-      {"\x28\xB5\x2F\xFD", "this is a zstd file; unpack it with unzstd"},
-      {"PK\3\4",
-       "this is a zip archive, such as a .npz file; save one dense array with numpy.save, or a "
-       "sparse one with scipy.io.mmwrite"},
       {"\x89HDF", "this is an HDF5 file; save the matrix as .mtx or .npy"},
       {"MATLAB", "this is a MATLAB file; save the matrix as .mtx or .npy"},
       {"\xFF\xFE", "this is UTF-16 text; save it as UTF-8"},
       {"\xFE\xFF", "this is UTF-16 text; save it as UTF-8"},
   });
   if (start.empty()) return "the file is empty";
+  if (Archive::Recognises(start)) return "it is packed more than once; unpack it first";
   for (const Signature& signature : kSignatures) {
-    if (absl::StartsWith(start, signature.magic)) return std::string(signature.cause);
+    if (absl::StartsWith(start, signature.magic)) return signature.cause;
   }
-  return "this is not a .npy file, nor does it open with a %%MatrixMarket banner: it starts with " +
-         Quote(start);
+  return std::nullopt;
+}
+
+bool IsNamed(const InputFile& file, absl::string_view ending) {
+  return absl::EndsWithIgnoreCase(UnpackedName(file.path()), ending);
 }
 
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<MatrixReader>> MatrixReader::Open(const std::string& path) {
   constexpr size_t kBannerWithinBytes = 4096;
-  HETD_ASSIGN_OR_RETURN(InputFile file, InputFile::Open(path));
+  HETD_ASSIGN_OR_RETURN(InputFile file, InputFile::OpenPacked(path));
+  if (IsSparseNpz(file)) return ReadSparseNpz(std::move(file));
+  HETD_RETURN_IF_ERROR(file.SelectMainMember());
   HETD_ASSIGN_OR_RETURN(const absl::string_view start, file.Peek(kBannerWithinBytes));
   if (absl::StartsWith(start, kNpyMagic)) return NpyReader::Create(std::move(file));
   if (HasMatrixMarketBanner(start)) return MatrixMarketReader::Create(std::move(file));
-  return file.Refuse(WhyUnknown(start));
+  if (const auto cause = WhyForeign(start)) return file.Refuse(*cause);
+  // Without its banner, a Matrix Market file would pass for a table of three columns.
+  if (IsNamed(file, ".csv") || (LooksLikeCsv(start) && !IsNamed(file, ".mtx")))
+    return ReadCsv(std::move(file));
+  return file.Refuse(
+      "this is not a .npy file or a table of numbers, nor does it open with a %%MatrixMarket "
+      "banner: it starts with " +
+      Quote(start));
 }
 
 MatrixReader::MatrixReader(std::string path, const MatrixHeader& header)

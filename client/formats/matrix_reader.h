@@ -1,9 +1,10 @@
-// Reads a .mtx or .npy file as a dense matrix, in two steps: the header, so that the caller can
-// refuse or allocate the memory, and then the values, straight into that memory.
+// Reads a .mtx, .npy, sparse .npz or CSV file as a matrix, in two steps: the header, so that the
+// caller can refuse or allocate the memory, and then the values, straight into that memory.
 #pragma once
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "absl/status/status.h"
@@ -26,6 +27,8 @@ struct MatrixHeader {
   ElementKind kind = ElementKind::kReal;
   // As stored in a .npy file. Text counts as 8, or 16 if complex.
   int element_bytes = 8;
+  // Of a sparse file: at most so many elements are not zero.
+  std::optional<int64_t> entries;
 
   bool is_complex() const { return kind == ElementKind::kComplex; }
 };
@@ -39,8 +42,8 @@ struct ReadOptions {
 // line or cell, and the cause.
 class MatrixReader {
  public:
-  // Reads the header only. The first bytes decide the format, so any name will do, and so will a
-  // pipe.
+  // Reads the header only, except of CSV and .npz. The first bytes decide the format, so any name
+  // will do, and so will a pipe.
   static absl::StatusOr<std::unique_ptr<MatrixReader>> Open(const std::string& path);
 
   virtual ~MatrixReader() = default;

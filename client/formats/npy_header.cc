@@ -138,9 +138,8 @@ absl::StatusOr<NpyHeader> ReadNpyHeader(InputFile& file) {
   NpyHeader header{.fortran_order = dictionary->fortran_order};
   HETD_RETURN_IF_ERROR(SetElementType(file, dictionary->descr, header));
   HETD_RETURN_IF_ERROR(SetShape(file, *dictionary, header));
-  if (const auto present = file.remaining(); present && *present < header.data_bytes()) {
-    return RefuseTruncatedNpy(file, header, *present);
-  }
+  HETD_ASSIGN_OR_RETURN(const bool is_truncated, file.EndsWithin(header.data_bytes()));
+  if (is_truncated) return RefuseTruncatedNpy(file, header, file.remaining().value_or(0));
   return header;
 }
 

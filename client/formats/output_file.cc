@@ -153,14 +153,54 @@ absl::Status OutputFile::CommitAll(absl::Span<OutputFile> files) {
     if (!file.is_closed_) HETD_RETURN_IF_ERROR(file.Close());
     file.is_closed_ = false;
   }
+  for (size_t i = 0; i < files.size(); ++i) {
+    absl::Status status = files[i].Install();
+    if (status.ok()) continue;
+    while (i > 0) files[--i].Uninstall();
+    return status;
+  }
   for (OutputFile& file : files) {
-    if (file.temporary_.empty()) continue;
-    if (std::rename(file.temporary_.c_str(), file.destination_.c_str()) != 0) {
-      return CannotWrite(file.path_, errno);
-    }
-    file.temporary_.clear();
+    if (!file.temporary_.empty()) unlink(std::exchange(file.temporary_, {}).c_str());
   }
   return absl::OkStatus();
+}
+
+absl::Status OutputFile::Install() {
+  if (destination_.empty()) return absl::OkStatus();
+  const char* const destination = destination_.c_str();
+  struct stat replaced{};
+  const bool replaces = lstat(destination, &replaced) == 0;
+  if (replaces && S_ISDIR(replaced.st_mode)) return Refuse(path_, "it is a folder");
+  std::string kept;
+  if (replaces) {
+    if (renameat2(AT_FDCWD, temporary_.c_str(), AT_FDCWD, destination, RENAME_EXCHANGE) == 0)
+      return absl::OkStatus();
+    // Not every file system can exchange names: NFS cannot. A second link keeps the name in use.
+    const bool is_unsupported = errno == EINVAL || errno == ENOSYS || errno == EOPNOTSUPP;
+    kept = temporary_ + "-old";
+    if (!is_unsupported ||
+        (link(destination, kept.c_str()) != 0 && std::rename(destination, kept.c_str()) != 0)) {
+      return CannotWrite(path_, errno);
+    }
+  }
+  if (std::rename(temporary_.c_str(), destination) != 0) {
+    const int error = errno;
+    // Between two links to one file, rename does nothing.
+    if (replaces && std::rename(kept.c_str(), destination) == 0) unlink(kept.c_str());
+    return CannotWrite(path_, error);
+  }
+  temporary_ = kept;
+  return absl::OkStatus();
+}
+
+void OutputFile::Uninstall() {
+  if (destination_.empty()) return;
+  if (temporary_.empty()) {
+    unlink(destination_.c_str());
+  } else {
+    // Should this fail, the old file stays under its hidden name and is not lost.
+    std::rename(std::exchange(temporary_, {}).c_str(), destination_.c_str());
+  }
 }
 
 }  // namespace hetd::formats

@@ -26,7 +26,8 @@ class OutputFile {
   static absl::StatusOr<OutputFile> Create(const std::string& path);
 
   // Brings all of `files` to the disk before it renames any, so a full disk changes no destination.
-  // Two files with one destination are refused.
+  // If one cannot take its name, those before it are taken back. Two files with one destination are
+  // refused.
   static absl::Status CommitAll(absl::Span<OutputFile> files);
 
   OutputFile(OutputFile&& other) noexcept;
@@ -49,6 +50,9 @@ class OutputFile {
   explicit OutputFile(std::string path);
 
   void WriteThrough(absl::string_view bytes);
+  // Takes the destination's name. The file that had it, if any, becomes `temporary_`.
+  absl::Status Install();
+  void Uninstall();
 
   std::string path_;
   std::string destination_;  // `path_` with links resolved.

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <deque>
 #include <limits>
 #include <numeric>
 #include <utility>
@@ -16,15 +15,6 @@
 namespace hetd::formats {
 namespace {
 
-constexpr int64_t kMostIndex = std::numeric_limits<int32_t>::max();
-constexpr char kTooWide[] = "a sparse matrix has at most 2^31 - 1 rows and columns";
-
-struct Triplet {
-  int32_t row;
-  int32_t column;
-  double value;
-};
-
 struct Entry {
   auto operator<=>(const Entry&) const = default;
 
@@ -33,17 +23,23 @@ struct Entry {
   double value;
 };
 
-// `mirror` is the factor of an entry's image across the diagonal, or 0. Errors have no place.
-absl::StatusOr<SparseRows> Compress(std::deque<Triplet> triplets, int64_t rows, double mirror) {
+}  // namespace
+
+std::optional<std::string> Triplets::WhyTooWide(int64_t rows, int64_t cols) {
+  if (std::max(rows, cols) <= std::numeric_limits<int32_t>::max()) return std::nullopt;
+  return "a sparse matrix has at most 2^31 - 1 rows and columns";
+}
+
+absl::StatusOr<SparseRows> Triplets::Compress(int64_t rows, double mirror) && {
   std::vector<int64_t> ends(rows + 1);
-  for (const auto& [row, column, value] : triplets) {
+  for (const auto& [row, column, value] : triplets_) {
     ++ends[row + 1];
     if (mirror != 0 && row != column) ++ends[column + 1];
   }
   std::partial_sum(ends.begin(), ends.end(), ends.begin());
   std::vector<Entry> entries(ends.back());
-  for (; !triplets.empty(); triplets.pop_front()) {
-    const auto& [row, column, value] = triplets.front();
+  for (; !triplets_.empty(); triplets_.pop_front()) {
+    const auto& [row, column, value] = triplets_.front();
     entries[ends[row]++] = {column, false, value};
     if (mirror != 0 && row != column) entries[ends[column]++] = {row, true, mirror * value};
   }
@@ -75,23 +71,20 @@ absl::StatusOr<SparseRows> Compress(std::deque<Triplet> triplets, int64_t rows, 
   return matrix;
 }
 
-}  // namespace
-
 absl::StatusOr<SparseRows> ReadSparse(MatrixMarketStream& stream) {
   using enum MatrixMarketHeader::Symmetry;
   const MatrixMarketHeader& header = stream.header();
-  if (std::max(header.rows, header.cols) > kMostIndex) return stream.Refuse(kTooWide);
-  std::deque<Triplet> triplets;
+  if (const auto cause = Triplets::WhyTooWide(header.rows, header.cols))
+    return stream.Refuse(*cause);
+  Triplets triplets;
   for (MatrixMarketEntry entry;;) {
     HETD_ASSIGN_OR_RETURN(const bool found, stream.Next(entry));
     if (!found) break;
     if (!std::isfinite(entry.real)) return stream.Refuse(WhyUnfit<double>(entry.real));
-    if (entry.real == 0) continue;
-    triplets.push_back(
-        {static_cast<int32_t>(entry.row), static_cast<int32_t>(entry.col), entry.real});
+    triplets.Add(entry.row, entry.col, entry.real);
   }
   const int mirror = header.symmetry == kGeneral ? 0 : header.symmetry == kSkewSymmetric ? -1 : 1;
-  absl::StatusOr<SparseRows> matrix = Compress(std::move(triplets), header.rows, mirror);
+  absl::StatusOr<SparseRows> matrix = std::move(triplets).Compress(header.rows, mirror);
   if (!matrix.ok()) return stream.file().Refuse(matrix.status().message());
   return matrix;
 }
@@ -99,17 +92,15 @@ absl::StatusOr<SparseRows> ReadSparse(MatrixMarketStream& stream) {
 absl::StatusOr<SparseRows> ReadSparse(InputFile& file, const NpyHeader& header) {
   std::vector<int64_t> shape = header.shape;
   shape.resize(2, 1);
-  if (std::max(shape[0], shape[1]) > kMostIndex) return file.Refuse(kTooWide);
-  std::deque<Triplet> triplets;
+  if (const auto cause = Triplets::WhyTooWide(shape[0], shape[1])) return file.Refuse(*cause);
+  Triplets triplets;
   HETD_RETURN_IF_ERROR(
       ReadElements(file, header, [&](absl::Span<const int64_t> index, double value) {
-        const auto at = [&](size_t axis) {
-          return static_cast<int32_t>(axis < index.size() ? index[axis] : 0);
-        };
-        if (value != 0) triplets.push_back({at(0), at(1), value});
+        const auto at = [&](size_t axis) { return axis < index.size() ? index[axis] : 0; };
+        triplets.Add(at(0), at(1), value);
         return std::isfinite(value);
       }));
-  return Compress(std::move(triplets), shape[0], 0);
+  return std::move(triplets).Compress(shape[0]);
 }
 
 absl::Status WriteSparse(absl::Span<const int64_t> starts, absl::Span<const int32_t> columns,

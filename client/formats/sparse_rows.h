@@ -2,6 +2,9 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
+#include <optional>
+#include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -17,6 +20,30 @@ struct SparseRows {
   std::vector<int64_t> starts;
   std::vector<int32_t> columns;
   std::vector<double> values;
+};
+
+// Entries in any order, on their way to SparseRows.
+class Triplets {
+ public:
+  static std::optional<std::string> WhyTooWide(int64_t rows, int64_t cols);
+
+  void Add(int64_t row, int64_t column, double value) {
+    if (value != 0)
+      triplets_.push_back({static_cast<int32_t>(row), static_cast<int32_t>(column), value});
+  }
+
+  // Sums repeated entries. `mirror` is the factor of an entry's image across the diagonal, or 0.
+  // Errors name no file.
+  absl::StatusOr<SparseRows> Compress(int64_t rows, double mirror = 0) &&;
+
+ private:
+  struct Triplet {
+    int32_t row;
+    int32_t column;
+    double value;
+  };
+
+  std::deque<Triplet> triplets_;
 };
 
 // Memory goes with the rows and the entries that are not zero. Neither is for a complex file.

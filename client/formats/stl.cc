@@ -5,6 +5,7 @@
 #include <cmath>
 #include <cstdint>
 #include <optional>
+#include <utility>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
@@ -27,11 +28,16 @@ uint32_t LittleEndian(const char* bytes) {
   return value;
 }
 
+// A writer that streams cannot go back to fill in the count, and leaves 0.
 absl::StatusOr<std::vector<Triangle>> ReadBinary(InputFile& file, int64_t count) {
   file.Skip(kHeaderBytes);
   std::vector<Triangle> triangles;
-  for (int64_t i = 0; i < count; ++i) {
+  for (int64_t i = 0; i < count || count == 0; ++i) {
     HETD_ASSIGN_OR_RETURN(const absl::string_view record, file.Peek(kTriangleBytes));
+    if (count == 0 && record.size() < kTriangleBytes) {
+      if (record.size() < kVerticesAt) break;
+      return file.Refuse(absl::StrCat("as binary STL it is truncated in triangle ", i + 1));
+    }
     if (record.size() < kTriangleBytes) {
       return file.Refuse(absl::StrCat("as binary STL it is truncated: it declares ", count,
                                       " triangles, and holds ", i));
@@ -57,14 +63,11 @@ class TextParser {
  public:
   // Returns the cause of a refusal.
   std::optional<std::string> TakeLine(absl::string_view line) {
-    // A lone CR ends a line too, and a solid's name runs to the end of its line.
+    // A lone CR ends a line too.
     for (const absl::string_view part : absl::StrSplit(line, '\r')) {
       for (const absl::string_view word :
            absl::StrSplit(part, absl::ByAnyChar(" \t"), absl::SkipEmpty())) {
-        if (next_ == 0 && absl::StartsWithIgnoreCase(word, is_in_solid_ ? "end" : "solid")) {
-          is_in_solid_ = !is_in_solid_;
-          break;
-        }
+        if (EndsLine(word)) break;
         if (!is_in_solid_) return "expected \"solid\", not " + Quote(word);
         if (auto cause = TakeWord(word)) return cause;
       }
@@ -81,8 +84,29 @@ class TextParser {
       "facet",  "normal", "*", "*", "*",      "outer", "loop", "vertex", "#",       "#",       "#",
       "vertex", "#",      "#", "#", "vertex", "#",     "#",    "#",      "endloop", "endfacet"};
 
+  // A solid's name runs to the end of its line, and so does a colour. Some writers open or close a
+  // solid twice.
+  bool EndsLine(absl::string_view word) {
+    if (absl::EqualsIgnoreCase(word, "color") || absl::EqualsIgnoreCase(word, "colour"))
+      return true;
+    const bool opens = absl::StartsWithIgnoreCase(word, "solid");
+    const bool closes =
+        absl::EqualsIgnoreCase(word, "end") || absl::StartsWithIgnoreCase(word, "endsolid");
+    if (next_ != 0 || !(opens || closes)) return false;
+    is_in_solid_ = opens;
+    return true;
+  }
+
   std::optional<std::string> TakeWord(absl::string_view word) {
-    const absl::string_view expected = kFacet[next_];
+    absl::string_view expected = kFacet[next_];
+    // "end loop" and "end facet", in two words.
+    if (std::exchange(has_end_, false)) expected.remove_prefix(3);
+    has_end_ = absl::StartsWith(expected, "end") && absl::EqualsIgnoreCase(word, "end");
+    if (has_end_) return std::nullopt;
+    if (expected == "outer" && absl::EqualsIgnoreCase(word, "outerloop")) {
+      next_ += 2;
+      return std::nullopt;
+    }
     if (expected == "#") {
       const std::optional<double> value = ParseReal(word);
       if (!value || !std::isfinite(*value)) return "expected a finite number, not " + Quote(word);
@@ -97,6 +121,7 @@ class TextParser {
   }
 
   bool is_in_solid_ = false;
+  bool has_end_ = false;
   size_t next_ = 0;
   size_t coordinates_ = 0;
   Triangle triangle_{};

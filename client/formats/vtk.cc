@@ -8,6 +8,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
 #include "base/status_macros.h"
+#include "base/text.h"
 #include "client/formats/decimal.h"
 
 namespace hetd::formats {
@@ -22,8 +23,22 @@ auto WithType(VtkArray::Type type, const Work& work) {
                             : work(double{}, "Float64");
 }
 
+// The text without what XML forbids, or turns into a space in an attribute.
+std::string Spellable(absl::string_view text) {
+  std::string out;
+  while (!text.empty()) {
+    const auto [code, size, is_valid] = Character::Of(text);
+    const bool is_kept = is_valid && code >= ' ' && code != 0xFFFE && code != 0xFFFF;
+    for (const char byte : text.substr(0, size))
+      out += is_kept ? std::string(1, byte) : absl::StrFormat("%%%02X", static_cast<uint8_t>(byte));
+    text.remove_prefix(size);
+  }
+  return out;
+}
+
 std::string Escaped(absl::string_view text) {
-  return absl::StrReplaceAll(text, {{"&", "&amp;"}, {"<", "&lt;"}, {"\"", "&quot;"}});
+  return absl::StrReplaceAll(Spellable(text),
+                             {{"&", "&amp;"}, {"<", "&lt;"}, {">", "&gt;"}, {"\"", "&quot;"}});
 }
 
 std::string Opening(const char* type) {
@@ -130,6 +145,11 @@ absl::Status WriteVtk(const VtkMesh& mesh, OutputFile& file) {
   add("Cells", topology);
   HETD_RETURN_IF_ERROR(file.Write(xml + "</Piece>\n</UnstructuredGrid>\n"));
   return appendix.Write(file);
+}
+
+std::string VtkFramePath(const std::string& path) {
+  const size_t name = path.rfind('/') + 1;
+  return path.substr(0, name) + Spellable(path.substr(name));
 }
 
 std::string FormatVtkCollection(absl::Span<const VtkFrame> frames) {

@@ -54,6 +54,10 @@ struct VtkFrame {
   std::string path;  // From the collection's folder.
 };
 
+// XML cannot spell most control characters, nor bytes that are not UTF-8. This is the path with
+// those in its last part as "%01" and the like, so that a collection can name the file.
+std::string VtkFramePath(const std::string& path);
+
 // A .pvd file.
 std::string FormatVtkCollection(absl::Span<const VtkFrame> frames);
 

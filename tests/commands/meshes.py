@@ -70,7 +70,7 @@ def gmsh(mesh, version="2.2", order="", size="Q", parametric=False):
     for (dimension, tag), name in mesh.names.items():
         out.text(f'{dimension} {tag} "{name}"')
     out.text("$EndPhysicalNames")
-    (write_2 if version == "2.2" else write_4)(out, mesh, parametric)
+    {"2.2": write_2, "4": write_4_0, "4.1": write_4}[version](out, mesh, parametric)
     out.end("Elements")
     return out.data
 
@@ -88,17 +88,37 @@ def write_2(out, mesh, parametric):
         out.put("i" * (len(head) + 2 + len(nodes)), *head, group, 1, *mesh.tags[nodes])
 
 
-def write_4(out, mesh, parametric):
-    """Each element is an entity of its own."""
+def write_entities(out, mesh, numbers_of_a_point):
+    """Each element is an entity of its own. Returns their dimensions."""
     out.text("$Entities")
     dimensions = [DIMENSION[kind] for kind, _, _ in mesh.elements]
     out.put("NNNN", *map(dimensions.count, range(4)))
     for at in np.argsort(dimensions):
-        groups, box = mesh.elements[at][2], [0.0] * (6 if dimensions[at] else 3)
+        groups, box = mesh.elements[at][2], [0.0] * (6 if dimensions[at] else numbers_of_a_point)
         bounds = [0] * (dimensions[at] > 0)
         codes = "i" + "d" * len(box) + "N" + "i" * len(groups) + "N" * len(bounds)
         out.put(codes, at + 1, *box, len(groups), *groups, *bounds)
     out.end("Entities")
+    return dimensions
+
+
+def write_4_0(out, mesh, parametric):
+    dimensions = write_entities(out, mesh, 6)
+    out.text("$Nodes")
+    out.put("NN", 1, len(mesh.tags))
+    out.put("iiiN", 1, 2, int(parametric), len(mesh.tags))
+    for tag, point in zip(mesh.tags[::-1], mesh.points[::-1]):
+        out.put("iddd" + "dd" * parametric, tag, *point, *[0.5, 0.5] * parametric)
+    out.end("Nodes")
+    out.text("$Elements")
+    out.put("NN", len(dimensions), len(dimensions))
+    for tag, (kind, nodes, _) in enumerate(mesh.elements, 1):
+        out.put("iiiN", tag, DIMENSION[kind], kind, 1)
+        out.put("i" * (1 + len(nodes)), tag, *mesh.tags[nodes])
+
+
+def write_4(out, mesh, parametric):
+    dimensions = write_entities(out, mesh, 3)
     out.text("$Nodes")
     out.put("NNNN", 1, len(mesh.tags), mesh.tags.min(), mesh.tags.max())
     out.put("iiiN", 2, 1, int(parametric), len(mesh.tags))

@@ -1,5 +1,6 @@
 """Gmsh's files, as users bring them."""
 
+import gzip
 from pathlib import Path
 
 import meshes
@@ -42,6 +43,7 @@ class GmshTest(NodeTest):
         text = meshes.gmsh(mesh)
         expected = result(text)
         self.assertEqual(result(b"\xef\xbb\xbf" + text.replace(b"\n", b"\r\n").strip()), expected)
+        self.assertEqual(result(gzip.compress(text)), expected)
         self.assertEqual(result(b"$Comments\n$Nodes is next\n$EndComments\n\n" + text), expected)
 
         # Sparse tags, an unused node, a point element, and cells in two groups or in none.
@@ -50,7 +52,7 @@ class GmshTest(NodeTest):
         mesh.elements = [(k, n, [1, 2, 3][: i % 3]) for i, (k, n, _) in enumerate(mesh.elements)]
         mesh.elements.insert(3, (15, [27], [1]))
         for version, order, size in [
-            *[(version, order, "Q") for version in ["2.2", "4.1"] for order in ["", "<", ">"]],
+            *[(version, order, "Q") for version in ["2.2", "4", "4.1"] for order in ["", "<", ">"]],
             ("4.1", "<", "I"),
         ]:
             for parametric in [False, True]:
@@ -77,7 +79,7 @@ class GmshTest(NodeTest):
             (text.replace(b"\n8 1.0", b"\n8 nan"), "not finite"),
             (text.replace(b"$Elements\n6", b"$Elements\n5"), "expected $EndElements"),
             (text.replace(b"$Nodes\n8", b"$Nodes\n99999999999999"), "line 17"),
-            (text.replace(b"2.2 0", b"4 0"), 'version "4"'),
+            (text.replace(b"2.2 0", b"5 0"), 'version "5"'),
             (text[:-30], "truncated"),
             (text[: text.index(b"$Elements")], "no tetrahedron"),
             (meshes.gmsh(mesh, "4.1", "<")[:-30], "in $Elements: the file is truncated"),

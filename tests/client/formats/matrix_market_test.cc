@@ -157,7 +157,7 @@ TEST(MatrixMarket, StreamsAMatrixTooLargeToBeDense) {
 
 TEST(MatrixMarket, GivesTheSizeBeforeAnyEntryIsRead) {
   ASSERT_OK_AND_ASSIGN(const auto reader, Open(Sparse("1000000 2000000 1\nnot read\n")));
-  EXPECT_THAT(reader->header(), testing::FieldsAre(1000000, 2000000, 2, ElementKind::kReal, 8));
+  EXPECT_THAT(reader->header(), testing::FieldsAre(1000000, 2000000, 2, ElementKind::kReal, 8, 1));
   EXPECT_THAT(Open(Mtx("array real general\n4294967296 4294967296\n")),
               IsRefused("needs 147573952589676412928 bytes"));
   EXPECT_THAT(Open(Sparse("100000000000000000000000 1 1\n")), IsRefused("more than any memory"));

@@ -127,11 +127,11 @@ TEST(Npy, ReadsEitherOrderIntoEitherLayoutAndSparesThePadding) {
 TEST(Npy, TheHeaderTellsRankAndKind) {
   const std::string data(64, '\0');
   ASSERT_OK_AND_ASSIGN(const auto scalar, Open(Npy("<f4", "") + data));
-  EXPECT_THAT(scalar->header(), FieldsAre(1, 1, 0, ElementKind::kReal, 4));
+  EXPECT_THAT(scalar->header(), FieldsAre(1, 1, 0, ElementKind::kReal, 4, std::nullopt));
   ASSERT_OK_AND_ASSIGN(const auto vector, Open(Npy("<u2", "3,") + data));
-  EXPECT_THAT(vector->header(), FieldsAre(3, 1, 1, ElementKind::kUnsigned, 2));
+  EXPECT_THAT(vector->header(), FieldsAre(3, 1, 1, ElementKind::kUnsigned, 2, std::nullopt));
   ASSERT_OK_AND_ASSIGN(const auto matrix, Open(Npy("<c16", "1, 2") + data));
-  EXPECT_THAT(matrix->header(), FieldsAre(1, 2, 2, ElementKind::kComplex, 16));
+  EXPECT_THAT(matrix->header(), FieldsAre(1, 2, 2, ElementKind::kComplex, 16, std::nullopt));
   EXPECT_THAT(Read(Npy("<c8", "1,") + data), IsRefused("input: the elements are complex"));
   EXPECT_THAT(Open(Npy("<f8", "2, 2, 2") + data), IsRefused("has 3 dimensions, (2, 2, 2)"));
   EXPECT_TRUE(ReadsAs(Npy("<f8", "") + Bytes<double>({5}), {5}));
@@ -208,10 +208,11 @@ TEST(MatrixReader, ReadsEitherFormatFromAPipe) {
 
 TEST(MatrixReader, SaysWhatOtherFilesAre) {
   EXPECT_THAT(Open(""), IsRefused("input: the file is empty"));
-  EXPECT_THAT(Open("\x1F\x8B\x08"), IsRefused("gzip"));
-  EXPECT_THAT(Open("PK\3\4"), IsRefused(".npz"));
+  EXPECT_THAT(Open("\x1F\x8B\x08"), IsRefused("the gzip file is truncated"));
+  EXPECT_THAT(Open("\x89HDF"), IsRefused("HDF5"));
   EXPECT_THAT(Open("\xFF\xFE%"), IsRefused("UTF-16"));
-  EXPECT_THAT(Open("1,2\n3,4\n"), IsRefused("%%MatrixMarket banner: it starts with \"1,2\\n3,4"));
+  EXPECT_THAT(Open("entrée\n\xC2\x9B\xE9"),
+              IsRefused(R"(%%MatrixMarket banner: it starts with "entrée\n\xc2\x9b\xe9")"));
   const test::TemporaryDirectory folder;
   EXPECT_THAT(MatrixReader::Open(folder.path()), IsRefused("Is a directory"));
   EXPECT_THAT(MatrixReader::Open(folder / "a.mtx"),

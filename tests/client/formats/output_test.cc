@@ -161,6 +161,21 @@ TEST_F(Output, AFullDiskChangesNoDestination) {
   EXPECT_EQ(FileCount(), 1);
 }
 
+TEST_F(Output, OneThatCannotTakeItsNameTakesTheOthersBack) {
+  test::WriteFile(folder_ / "old", "before");
+  std::vector<OutputFile> files;
+  files.push_back(Stage("old", "after").value());
+  files.push_back(Stage("new", "after").value());
+  files.push_back(Stage("blocked", "after").value());
+  fs::create_directory(folder_ / "blocked");
+  EXPECT_THAT(OutputFile::CommitAll(absl::MakeSpan(files)),
+              IsRefused("blocked: cannot be written"));
+  files.clear();
+  EXPECT_EQ(ReadFile(folder_ / "old"), "before");
+  EXPECT_TRUE(fs::is_directory(folder_ / "blocked"));
+  EXPECT_EQ(FileCount(), 2);
+}
+
 TEST_F(Output, TwoOutputsCannotShareAName) {
   std::vector<OutputFile> files;
   files.push_back(Stage("x", "1").value());

@@ -1,0 +1,20 @@
+// A table of numbers in text, as spreadsheets, NumPy, pandas, R and MATLAB write one.
+#pragma once
+
+#include <memory>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "client/formats/input_file.h"
+#include "client/formats/matrix_reader.h"
+
+namespace hetd::formats {
+
+// Whether `start`, the first bytes of a file, is text in which some line has a number for a cell.
+bool LooksLikeCsv(absl::string_view start);
+
+// Reads all of it. A line is a row, and one column is a vector. Titles, a header and a column of
+// labels are left out. What has two readings is refused.
+absl::StatusOr<std::unique_ptr<MatrixReader>> ReadCsv(InputFile file);
+
+}  // namespace hetd::formats

@@ -1,0 +1,97 @@
+#include "client/formats/entry_reader.h"
+
+#include <cmath>
+#include <optional>
+#include <type_traits>
+#include <utility>
+#include <variant>
+
+#include "absl/strings/str_format.h"
+#include "base/status_macros.h"
+#include "client/formats/element.h"
+#include "client/formats/sparse_rows.h"
+
+namespace hetd::formats {
+namespace {
+
+using Complex = std::complex<double>;
+
+// Returns the cause of a refusal.
+template <typename T>
+std::optional<std::string> Add(Complex value, bool require_finite, T& element) {
+  const auto sum = [&] {
+    if constexpr (kIsComplex<T>) {
+      return Complex(element) + value;
+    } else {
+      return static_cast<double>(element) + value.real();
+    }
+  }();
+  if constexpr (std::is_integral_v<T>) {
+    if (!ExactInteger(sum)) return WhyUnfit<T>(sum);
+  }
+  if (!Fits<T>(sum, require_finite)) return WhyUnfit<T>(sum);
+  element = static_cast<T>(sum);
+  return std::nullopt;
+}
+
+class EntryReader final : public MatrixReader {
+ public:
+  EntryReader(std::string path, const MatrixHeader& header, EntryList entries)
+      : MatrixReader(path, header), path_(std::move(path)), entries_(std::move(entries)) {}
+
+ private:
+  absl::Status ReadValues(const MatrixDestination& destination,
+                          const ReadOptions& options) override {
+    const auto fill = [&](const auto& matrix) {
+      const auto by_columns = matrix.row_stride <= matrix.col_stride ? matrix : matrix.Transposed();
+      for (int64_t j = 0; j < by_columns.cols && !matrix.empty(); ++j) {
+        for (int64_t i = 0; i < by_columns.rows; ++i) by_columns(i, j) = 0;
+      }
+      return ForEach([&](int64_t i, int64_t j, Complex value) {
+        return Add(value, options.require_finite, matrix(i, j));
+      });
+    };
+    return std::visit(fill, destination);
+  }
+
+  absl::StatusOr<SparseRows> ReadEntries() override {
+    if (const auto cause = Triplets::WhyTooWide(header().rows, header().cols))
+      return Refuse(*cause);
+    Triplets triplets;
+    HETD_RETURN_IF_ERROR(ForEach([&](int64_t i, int64_t j, Complex value) {
+      triplets.Add(i, j, value.real());
+      return std::isfinite(value.real()) ? std::nullopt
+                                         : std::optional(WhyUnfit<double>(value.real()));
+    }));
+    absl::StatusOr<SparseRows> matrix = std::move(triplets).Compress(header().rows);
+    if (!matrix.ok()) return Refuse(matrix.status().message());
+    return matrix;
+  }
+
+  // `take` returns the cause of a refusal.
+  absl::Status ForEach(const auto& take) {
+    absl::Status status;
+    std::exchange(entries_, nullptr)([&](int64_t i, int64_t j, Complex value) {
+      if (!status.ok()) return;
+      if (const std::optional<std::string> cause = take(i, j, value))
+        status = Refuse(absl::StrFormat("cell [%d, %d]: %s", i, j, *cause));
+    });
+    return status;
+  }
+
+  absl::Status Refuse(absl::string_view cause) const {
+    return absl::InvalidArgumentError(absl::StrCat(path_, ": ", cause));
+  }
+
+  std::string path_;
+  EntryList entries_;
+};
+
+}  // namespace
+
+std::unique_ptr<MatrixReader> MakeEntryReader(std::string path, const MatrixHeader& header,
+                                              EntryList entries) {
+  return std::make_unique<EntryReader>(std::move(path), header, std::move(entries));
+}
+
+}  // namespace hetd::formats
