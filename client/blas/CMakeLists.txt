@@ -16,7 +16,7 @@ set_target_properties(hetd-blas PROPERTIES
 
 add_executable(hetd-blas-relay graphs.cc pool.cc relay.cc)
 hetd_expose_folder(hetd-blas-relay PRIVATE)
-target_link_libraries(hetd-blas-relay PRIVATE hetd_proto hetd_sdk hetd_service)
+target_link_libraries(hetd-blas-relay PRIVATE hetd_proto hetd_sdk hetd_service absl::synchronization)
 add_dependencies(hetd-blas hetd-blas-relay)
 
 install(TARGETS hetd-blas hetd-blas-relay)

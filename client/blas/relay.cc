@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "absl/synchronization/mutex.h"
 #include "base/status_macros.h"
 #include "base/unix_socket.h"
 #include "client/blas/graphs.h"
@@ -107,6 +108,8 @@ absl::Status Serve(const std::string& program) {
 }  // namespace hetd::blas
 
 int main() {
+  // Debian's Abseil would look up every lock that gRPC takes in one graph, behind one spin lock.
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
   const absl::StatusOr<ucred> peer = hetd::PeerOf(hetd::blas::kRelaySocket);
   if (!peer.ok()) {
     std::fputs("hetd-blas-relay is started by libhetd-blas.so: see het exec --help\n", stderr);

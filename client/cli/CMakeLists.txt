@@ -45,7 +45,7 @@ add_executable(het
   tune_command.cc)
 target_link_libraries(het PRIVATE
   hetd_cli_numerics hetd_flow hetd_graph_file hetd_proto hetd_remote_messages hetd_sdk CLI11::CLI11
-  nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus)
+  absl::synchronization nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus)
 set_source_files_properties(main.cc PROPERTIES
   COMPILE_DEFINITIONS "HETD_VERSION=\"${PROJECT_VERSION}\"")
 set_source_files_properties(exec_command.cc PROPERTIES

@@ -24,11 +24,11 @@ Report DescribeSystem(const std::string& name, const Buffer& a, const std::strin
                       const SolveReport& solved) {
   const char* precision = PartOf(a.type()) == ElementType::kF32 ? "f32" : "f64";
   Report report;
-  if (solved.singular_to_working_precision) {
-    report.warnings.push_back(absl::StrFormat(
-        "%s is singular to working precision (rcond %.3g): the solution may have no correct digit",
-        name, solved.rcond));
-  }
+  report.warnings = solved.Warnings(name);
+  if (solved.unstable && method == "lu-nopivot")
+    absl::StrAppend(&report.warnings.back(), kUsePivoting);
+  if (solved.unstable && (method == "lu" || method == "mixed"))
+    report.warnings.back() += "; use --method qr";
   report.json.SetInteger("n", a.cols());
   report.json.SetInteger("rows", a.rows());
   report.json.SetText("method", method);
@@ -91,6 +91,9 @@ SolveOptions DirectSolve::Options() const {
 
 absl::Status DirectSolve::Advise(const std::string& a, const absl::Status& failure) const {
   if (absl::IsDeadlineExceeded(failure)) return compute.TimedOut();
+  if (absl::IsInvalidArgument(failure) && absl::StrContains(failure.message(), "not mirror"))
+    return absl::InvalidArgumentError(
+        absl::StrCat(a, ": ", failure.message(), "; use --method lu"));
   if (!absl::IsFailedPrecondition(failure)) return failure;
   absl::string_view advice;
   if (method == "lu-nopivot" && absl::StrContains(failure.message(), "pivot")) {
@@ -116,7 +119,7 @@ absl::StatusOr<Report> DirectSolve::RunIn(const Job& job, SystemSource source) c
   HETD_ASSIGN_OR_RETURN(const auto system, LinearSystem<T>::Load(job, std::move(source)));
 
   const absl::Time start = absl::Now();
-  const absl::StatusOr<SolveReport> solved = Solve(job, system.a(), system.b(), Options());
+  absl::StatusOr<SolveReport> solved = Solve(job, system.a(), system.b(), Options());
   HETD_RETURN_IF_ERROR(Advise(name, solved.status()));
   const Tile top = system.b().tile().Rows(0, system.a().cols());
   HETD_ASSIGN_OR_RETURN(View<const T> x, system.b().template Read<T>({.tile = top}));
@@ -128,12 +131,12 @@ absl::StatusOr<Report> DirectSolve::RunIn(const Job& job, SystemSource source) c
   if (!dot.empty()) outputs.push_back(TextOutput(dot, solved->factorization.dot));
   HETD_RETURN_IF_ERROR(WriteOutputs(outputs));
 
-  Report report = DescribeSystem(name, system.a(), method, *solved);
+  // With its copy of A, het has the exact figure where the SDK has an estimate.
   if (residual.scaled >= kResidualLimit) {
-    report.warnings.push_back(absl::StrFormat(
-        "the residual is %.3g, where a sound solution stays below %g%s", residual.scaled,
-        kResidualLimit, method == "lu-nopivot" ? kUsePivoting : ""));
+    solved->residual = residual.scaled;
+    solved->unstable = true;
   }
+  Report report = DescribeSystem(name, system.a(), method, *solved);
   report.json.SetReal("residual", residual.scaled);
   report.json.SetReal("residual_norm", residual.length);
   const bool is_fit = system.a().rows() > system.a().cols();

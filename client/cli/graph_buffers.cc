@@ -91,6 +91,7 @@ absl::Status PlanContents(GraphBuffer& buffer) {
 
   if (!buffer.input_path.empty()) {
     HETD_ASSIGN_OR_RETURN(buffer.input, OpenMatrix(buffer.input_path));
+    HETD_RETURN_IF_ERROR(CheckWorthMakingDense(buffer.input_path, buffer.input->header()));
     if (buffer.input->header().is_complex() && !IsComplex(buffer.spec.type)) {
       return absl::InvalidArgumentError(buffer.input_path +
                                         " is complex, so the type must be cf64 or cf32");

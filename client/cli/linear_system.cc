@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <cmath>
 #include <complex>
-#include <limits>
 #include <type_traits>
 #include <utility>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "base/byte_count.h"
 #include "base/status_macros.h"
 #include "client/cli/matrix_files.h"
 #include "client/cli/report.h"
@@ -37,35 +37,25 @@ absl::Status OpenA(uint64_t seed, SystemSource& source) {
   return absl::OkStatus();
 }
 
-// Cholesky reads one triangle, so with any other matrix it would solve another system. What a
-// program that meant to write a Hermitian one may have rounded differently is let through.
-template <typename T>
-absl::Status CheckHermitian(const View<T>& a) {
-  constexpr double kTolerance = 256 * std::numeric_limits<decltype(std::abs(T()))>::epsilon();
-  std::vector<double> scales(a.rows());
-  for (int64_t i = 0; i < a.rows(); ++i) scales[i] = std::sqrt(std::abs(a(i, i)));
-  for (int64_t j = 0; j < a.cols(); ++j) {
-    for (int64_t i = j; i < a.rows(); ++i) {
-      const std::complex<double> lower(a(i, j)), image = std::conj(std::complex<double>(a(j, i)));
-      if (lower == image || std::abs(lower - image) <= kTolerance * scales[i] * scales[j]) continue;
-      return absl::InvalidArgumentError(absl::StrFormat(
-          "the matrix is not %1$s: (%2$d, %3$d) does not mirror (%3$d, %2$d); use --method lu",
-          formats::kIsComplex<T> ? "Hermitian" : "symmetric", i + 1, j + 1));
-    }
-  }
-  return absl::OkStatus();
+// A file of a few bytes may declare a matrix of gigabytes. If it has too few entries to fill its
+// rows, the outcome is known without that memory.
+absl::Status CheckEntries(const SystemSource& source) {
+  constexpr int64_t kLeastBytes = int64_t{16} << 20;
+  const formats::MatrixHeader& header = source.a_file->header();
+  const int64_t bytes = header.rows * header.cols * 8, rank = std::min(header.rows, header.cols);
+  if (bytes < kLeastBytes || header.entries.value_or(rank) >= rank) return absl::OkStatus();
+  return absl::InvalidArgumentError(absl::StrFormat(
+      "%s: the matrix is singular: it is %d x %d, which needs %s if dense, and its entries "
+      "fill at most %d rows",
+      source.a_name, header.rows, header.cols, ByteCount(static_cast<double>(bytes)),
+      *header.entries));
 }
 
 template <typename T>
 absl::Status FillA(const SystemSource& source, const View<T>& a) {
-  if (source.generator) {
-    source.generator->Fill(AsMatrix(a));
-  } else {
-    HETD_RETURN_IF_ERROR(source.a_file->Read(AsMatrix(a), {.require_finite = true}));
-  }
-  if (!source.must_be_hermitian || (source.generator && source.generator->is_symmetric()))
-    return absl::OkStatus();
-  return At(source.a_name, CheckHermitian(a));
+  if (!source.generator) return source.a_file->Read(AsMatrix(a), {.require_finite = true});
+  source.generator->Fill(AsMatrix(a));
+  return absl::OkStatus();
 }
 
 template <typename T>
@@ -95,6 +85,8 @@ absl::Status SumRows(const View<T>& a, const View<T>& b) {
 }
 
 absl::StatusOr<Buffer> CreateA(const Job& job, ElementType type, const SystemSource& source) {
+  if (source.a_file)
+    HETD_RETURN_IF_ERROR(CheckWorthMakingDense(source.a_name, source.a_file->header()));
   absl::StatusOr<Buffer> a = job.CreateBuffer({type, source.rows, source.n, {.name = "A"}});
   if (!a.ok()) return At(source.a_name, a.status());
   return a;
@@ -111,13 +103,14 @@ absl::StatusOr<Buffer> CreateB(const Job& job, ElementType type, const SystemSou
 
 absl::StatusOr<SystemSource> SystemSource::Open(const std::string& a, const std::string& b,
                                                 const std::string& method, uint64_t seed) {
-  SystemSource source{.a_name = a, .b_name = b, .must_be_hermitian = method == "cholesky"};
+  SystemSource source{.a_name = a, .b_name = b};
   HETD_RETURN_IF_ERROR(OpenA(seed, source));
   if (source.rows != source.n && method != "qr") {
     return absl::InvalidArgumentError(
         absl::StrFormat("%s: the matrix is %d x %d, and must be square, except for --method qr", a,
                         source.rows, source.n));
   }
+  if (source.a_file) HETD_RETURN_IF_ERROR(CheckEntries(source));
   if (!b.empty()) HETD_RETURN_IF_ERROR(source.OpenB());
   return source;
 }
@@ -130,6 +123,8 @@ absl::Status SystemSource::OpenB() {
         absl::StrFormat("%s: B is %d x %d, and must have the %d rows of %s", b_name, header.rows,
                         header.cols, rows, a_name));
   }
+  // One right-hand side is no larger than the solution.
+  if (header.cols > 1) HETD_RETURN_IF_ERROR(CheckWorthMakingDense(b_name, header));
   right_hand_sides = header.cols;
   b_rank = header.rank;
   return absl::OkStatus();

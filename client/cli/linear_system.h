@@ -27,7 +27,6 @@ struct SystemSource {
 
   std::string a_name;
   std::string b_name;
-  bool must_be_hermitian = false;
   int64_t rows = 0;
   int64_t n = 0;  // Unknowns.
   int64_t right_hand_sides = 1;

@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/synchronization/mutex.h"
 #include "base/status_macros.h"
 #include "client/cli/command.h"
 #include "client/cli/command_line.h"
@@ -86,6 +87,8 @@ std::vector<std::unique_ptr<Command>> MakeComputingCommands() {
 }  // namespace hetd::cli
 
 int main(int argc, char** argv) {
+  // Debian's Abseil would look up every lock that gRPC takes in one graph, behind one spin lock.
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
   const absl::Span<const char* const> arguments(argv, argc);
   if (argc > 1 && arguments[1] == std::string_view(hetd::wire::kStagedFlag))
     return hetd::cli::PrintStaged(hetd::cli::Dispatch(arguments.subspan(1), /*is_staged=*/true));

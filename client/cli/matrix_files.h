@@ -7,6 +7,8 @@
 
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "base/byte_count.h"
 #include "base/status_macros.h"
 #include "client/cli/outputs.h"
 #include "client/cli/views.h"
@@ -25,6 +27,19 @@ inline absl::StatusOr<std::unique_ptr<formats::MatrixReader>> OpenMatrix(const s
         absl::StrCat(path, ": the matrix is empty (", header.rows, " x ", header.cols, ")"));
   }
   return file;
+}
+
+// Refuses a sparse file whose few entries would take a great deal of memory as a dense matrix.
+inline absl::Status CheckWorthMakingDense(const std::string& path,
+                                          const formats::MatrixHeader& header) {
+  constexpr int64_t kAlwaysAllowedBytes = int64_t{256} << 20, kBytesPerEntry = int64_t{1} << 20;
+  const int64_t bytes = header.rows * header.cols * 8;
+  if (!header.entries || bytes <= kAlwaysAllowedBytes || bytes / kBytesPerEntry <= *header.entries)
+    return absl::OkStatus();
+  return absl::InvalidArgumentError(absl::StrFormat(
+      "%s: as a dense matrix, %d x %d needs %s for at most %d entries, and the limit is 1 MiB for "
+      "each",
+      path, header.rows, header.cols, ByteCount(static_cast<double>(bytes)), *header.entries));
 }
 
 // Keeps the view open until the result goes. `rank` is as in formats::MatrixHeader.

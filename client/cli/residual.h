@@ -5,9 +5,6 @@
 
 namespace hetd::cli {
 
-// A backward-stable solver stays below this.
-inline constexpr double kResidualLimit = 16;
-
 // Each for the worst column of x and b, with r = a x − b.
 struct Residual {
   // HPL's ‖r‖∞ / (ε n (‖a‖∞ ‖x‖∞ + ‖b‖∞)), where ε is the unit roundoff and n is a's longer side.

@@ -31,6 +31,11 @@ Report Describe(const RunReport& ran, const Work& work) {
   }
   for (const auto& [name, value] : ran.integer_results) {
     if (name == "plan.tile") continue;  // Not one of the graph's own.
+    if (name == "loop.unmet_after") {
+      report.warnings.push_back(absl::StrCat("a loop ended after its ", value,
+                                             " passes without meeting its `until` condition"));
+      continue;
+    }
     results.SetInteger(name, value);
     absl::StrAppend(&report.text, name, " = ", value, "\n");
   }
@@ -45,7 +50,8 @@ class RunCommand : public Command {
     constexpr auto kRepeated = Option::Count::kRepeated;
     std::vector<Option> options = {
         {"GRAPH", "", "A hetd.v1.GraphFile in JSON", SetText(path_), Option::Count::kRequired},
-        {"--in", "NAME=FILE", "Fill a buffer from .mtx or .npy", AddAssignment(inputs_), kRepeated},
+        {"--in", "NAME=FILE", "Fill a buffer from a matrix file", AddAssignment(inputs_),
+         kRepeated},
         {"--out", "NAME=FILE", "Write a buffer afterwards", AddAssignment(outputs_), kRepeated},
         {"--set", "PARAM=VALUE", "Set a parameter", AddAssignment(settings_), kRepeated},
         {"--dot", "FILE", "Write the tasks that ran, for Graphviz", SetText(dot_)},

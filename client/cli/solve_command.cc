@@ -19,7 +19,9 @@ class SolveCommand : public Command {
  public:
   Usage DeclareUsage() override {
     std::vector<Option> options = {
-        {"A", "", absl::StrCat("A .mtx or .npy file, kept:NAME, or ", Generator::kForms),
+        {"A", "",
+         absl::StrCat("A .mtx, .npy, .npz or .csv file, packed or not; kept:NAME; or ",
+                      Generator::kForms),
          SetText(a_), Option::Count::kRequired},
         {"B", "", "A right-hand side in each column (default: A's row sums)", SetText(b_)},
         {"-o,--output", "X", "Write the solution, as .npy or .mtx", SetText(direct_.output)},

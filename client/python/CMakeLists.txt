@@ -4,7 +4,7 @@ find_package(pybind11 CONFIG REQUIRED)
 # With the SDK inside it, so that a wheel needs no libhetd.
 Python_add_library(hetd_python MODULE WITH_SOABI native/graphs.cc native/module.cc native/numerics.cc)
 hetd_expose_folder(hetd_python PRIVATE)
-target_link_libraries(hetd_python PRIVATE hetd_sdk pybind11::headers)
+target_link_libraries(hetd_python PRIVATE hetd_base hetd_sdk pybind11::headers)
 target_link_options(hetd_python PRIVATE LINKER:--exclude-libs,ALL)
 set(package ${PROJECT_BINARY_DIR}/python/hetd)
 set_target_properties(hetd_python PROPERTIES

@@ -2,13 +2,14 @@ add_library(hetd_sdk_objects OBJECT
   address.cc assemble.cc buffer.cc channel.cc chrome_trace.cc connection.cc graph.cc graph_encoder.cc
   integrate.cc iterative_solver.cc job.cc journal.cc lattice.cc lattice_links.cc mirror.cc module.cc
   names.cc node.cc private_daemon.cc run.cc solve.cc solve_tasks.cc solver.cc sparse_matrix.cc
+  detachable_pages.cc residual_check.cc
   status.cc store_client.cc timeline_svg.cc transport.cc)
 hetd_expose_folder(hetd_sdk_objects PRIVATE)
 target_include_directories(hetd_sdk_objects PRIVATE ../include)
 set(sdk_public absl::function_ref absl::inlined_vector absl::span absl::status absl::statusor
                absl::time)
 set(sdk_private hetd_chunks hetd_proto hetd_remote_services hetd_service absl::flat_hash_map
-                absl::flat_hash_set absl::synchronization tomlplusplus::tomlplusplus
+                absl::flat_hash_set tomlplusplus::tomlplusplus
                 ${CMAKE_DL_LIBS})
 target_link_libraries(hetd_sdk_objects PRIVATE ${sdk_public} ${sdk_private}
                       nlohmann_json::nlohmann_json)

@@ -11,7 +11,6 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
-#include "absl/synchronization/mutex.h"
 #include "absl/time/clock.h"
 #include "base/files.h"
 #include "base/status_macros.h"
@@ -58,8 +57,6 @@ absl::StatusOr<std::shared_ptr<grpc::ChannelCredentials>> CredentialsFromEnviron
 
 // gRPC is left running, as stopping it with the last job would race with the process's exit.
 pid_t StartGrpc() {
-  // Debian's Abseil would look up every lock that gRPC takes in one graph, behind one spin lock.
-  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
   grpc_init();
   return getpid();
 }

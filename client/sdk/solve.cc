@@ -22,6 +22,7 @@ constexpr std::array kMethodNames = {"lu", "lu-nopivot", "cholesky", "qr", "mixe
 // The notes of a kept factorisation.
 constexpr char kMethod[] = "hetd.factorization";
 constexpr char kRcond[] = "hetd.rcond";
+constexpr char kResidual[] = "hetd.residual";
 
 // Checks the system, and gives it its column, which lasts as long as the result.
 absl::StatusOr<std::optional<Buffer>> AddColumn(const Job& job, System& system, bool scratch) {
@@ -42,6 +43,20 @@ std::optional<SolveMethod> SolveMethodNamed(std::string_view name) {
   const auto* const found = std::find(kMethodNames.begin(), kMethodNames.end(), name);
   if (found == kMethodNames.end()) return std::nullopt;
   return static_cast<SolveMethod>(found - kMethodNames.begin());
+}
+
+std::vector<std::string> SolveReport::Warnings(const std::string& name_of_a) const {
+  std::vector<std::string> warnings;
+  if (singular_to_working_precision) {
+    warnings.push_back(absl::StrFormat(
+        "%s is singular to working precision (rcond %.3g): the solution may have no correct digit",
+        name_of_a, rcond));
+  }
+  if (unstable) {
+    warnings.push_back(absl::StrFormat(
+        "the residual is %.3g, where a sound solution stays below %g", residual, kResidualLimit));
+  }
+  return warnings;
 }
 
 double FactorFlops(SolveMethod method, const Tile& a) {
@@ -69,6 +84,13 @@ absl::StatusOr<Factorization> Factorization::Compute(const Job& job, const Buffe
   Factorization made(job, options.method, a);
   System system{.method = options.method, .a = a};
   HETD_ASSIGN_OR_RETURN(made.column_, AddColumn(job, system, /*scratch=*/false));
+  // Elimination can lose the matrix to the growth of its entries, which later solves cannot see.
+  std::optional<Buffer> trial;
+  if (options.method == SolveMethod::kLu || options.method == SolveMethod::kLuNoPivot) {
+    HETD_ASSIGN_OR_RETURN(trial, internal::TrialRightHandSide(job, a));
+    system.b = trial;
+    system.is_trial = true;
+  }
   HETD_ASSIGN_OR_RETURN(made.report_, Solver::Run(job, system, options));
   return made;
 }
@@ -86,12 +108,15 @@ absl::StatusOr<Factorization> Factorization::Open(const Job& job, const std::str
   }
   if (has_column) opened.column_ = named.buffers.back();
   report.singular_to_working_precision = system.IsSingularToWorkingPrecision(report.rcond);
+  if (!absl::SimpleAtod(named.info.notes[kResidual], &report.residual)) report.residual = 0;
+  report.unstable = report.residual >= kResidualLimit;
   return opened;
 }
 
 absl::StatusOr<NameInfo> Factorization::Keep(const std::string& name, PublishOptions options) {
   options.notes[kMethod] = NameOf(method_);
   options.notes[kRcond] = absl::StrFormat("%.17g", report_.rcond);
+  options.notes[kResidual] = absl::StrFormat("%.17g", report_.residual);
   std::vector<Buffer> buffers = {factors_};
   if (column_) buffers.push_back(*column_);
   HETD_ASSIGN_OR_RETURN(NameInfo info, job_->Publish(name, buffers, options));
@@ -104,7 +129,7 @@ absl::StatusOr<NameInfo> Factorization::Keep(const std::string& name, PublishOpt
 absl::StatusOr<SolveReport> Factorization::Solve(const Tile& b, const SolveOptions& options) const {
   const System system{method_, factors_, /*is_factored=*/true, column_, b};
   HETD_RETURN_IF_ERROR(system.Check());
-  return Solver::Run(*job_, system, options, report_.rcond);
+  return Solver::Run(*job_, system, options, report_);
 }
 
 }  // namespace hetd

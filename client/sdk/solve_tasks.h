@@ -36,6 +36,7 @@ struct System {
   std::optional<Tile> column;  // The pivots, or tau.
   std::optional<Tile> b;
   std::optional<Tile> low;  // For kMixed, unless it has fallen back.
+  bool is_trial = false;    // b is there only to test the factors, so x may overflow.
 };
 
 }  // namespace hetd::internal

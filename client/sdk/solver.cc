@@ -14,12 +14,16 @@
 namespace hetd::internal {
 
 absl::StatusOr<SolveReport> Solver::Run(const Job& job, const System& system,
-                                        const SolveOptions& options, double rcond) {
+                                        const SolveOptions& options, const SolveReport& factored) {
   HETD_ASSIGN_OR_RETURN(
       Buffer scalars,
       job.CreateBuffer({PartOf(system.a.type()), 3, 1, {.scratch = true, .name = "scalars"}}));
   Solver solver(job, system, options, std::move(scalars));
-  solver.report_.rcond = rcond;
+  solver.report_.rcond = factored.rcond;
+  solver.report_.residual = factored.residual;
+  if (!system.is_factored && system.b && system.a.rows() <= system.a.cols()) {
+    HETD_ASSIGN_OR_RETURN(solver.check_, ResidualCheck::Create(job, system));
+  }
   HETD_RETURN_IF_ERROR(solver.Measure());
   if (!system.is_factored) HETD_RETURN_IF_ERROR(solver.Factor());
   HETD_RETURN_IF_ERROR(solver.Finish());
@@ -39,15 +43,24 @@ absl::Status Solver::Measure() {
   if (!system_.is_factored) {
     graph.Add(TiledNorm1(system_.a, a_norm(), options_.tile));
     graph.AddResult("a", a_norm());
+    if (system_.method == SolveMethod::kCholesky)
+      graph.Add(Task{"tiled_find_asymmetry", {In(system_.a)}, {}});
   }
   if (system_.b) {
     graph.Add(TiledNorm1(system_.right_hand_sides(), b_norm(), options_.tile));
     graph.AddResult("b", b_norm());
   }
+  if (check_) check_->AddBefore(graph, options_.tile);
   HETD_ASSIGN_OR_RETURN(const RunReport norms, Complete(graph));
   if (!system_.is_factored && !std::isfinite(norms.results.at("a"))) {
     return absl::InvalidArgumentError(
         "a holds NaN or infinity, or entries so large that its norm overflows");
+  }
+  if (norms.integer_results.contains("asymmetry.row")) {
+    return absl::InvalidArgumentError(absl::StrFormat(
+        "the matrix is not %1$s: (%2$d, %3$d) does not mirror (%3$d, %2$d), as Cholesky needs",
+        IsComplex(system_.a.type()) ? "Hermitian" : "symmetric",
+        norms.integer_results.at("asymmetry.row"), norms.integer_results.at("asymmetry.col")));
   }
   if (!system_.b) return absl::OkStatus();
   HETD_ASSIGN_OR_RETURN(const bool is_finite, IsFinite(system_.right_hand_sides(), norms));
@@ -79,7 +92,12 @@ absl::Status Solver::Finish() {
     graph.Add(TiledNorm1(system_.solutions(), b_norm(), options_.tile));
     graph.AddResult("b", b_norm());
   }
+  if (check_) check_->AddAfter(graph, options_.tile);
   HETD_ASSIGN_OR_RETURN(const RunReport finished, Complete(graph));
+  if (check_) {
+    HETD_ASSIGN_OR_RETURN(report_.residual, check_->Read(report_.bytes_copied));
+  }
+  report_.unstable = report_.residual >= kResidualLimit;
   if (!system_.is_factored) report_.rcond = finished.results.at("rcond");
   // Single-precision factors cannot tell such a matrix from a singular one.
   if (system_.low && report_.rcond < 0x1p-24) {
@@ -92,7 +110,7 @@ absl::Status Solver::Finish() {
     report_.rcond = estimated.results.at("rcond");
   }
   report_.singular_to_working_precision = system_.IsSingularToWorkingPrecision(report_.rcond);
-  if (!system_.b) return absl::OkStatus();
+  if (!system_.b || system_.is_trial) return absl::OkStatus();
   HETD_ASSIGN_OR_RETURN(const bool is_finite, IsFinite(system_.solutions(), finished));
   if (is_finite) return absl::OkStatus();
   if (system_.method == SolveMethod::kQr && report_.rcond == 0) {

@@ -2,7 +2,10 @@
 // progress.
 #pragma once
 
+#include <optional>
+
 #include "absl/status/statusor.h"
+#include "client/sdk/residual_check.h"
 #include "client/sdk/solve_tasks.h"
 #include "hetd/solve.h"
 
@@ -10,9 +13,11 @@ namespace hetd::internal {
 
 class Solver {
  public:
-  // The system has passed its Check. `rcond` is the condition of a system that is factored.
+  // The system has passed its Check. One that is factored has the condition and the residual
+  // of `factored`.
   static absl::StatusOr<SolveReport> Run(const Job& job, const System& system,
-                                         const SolveOptions& options, double rcond = 0);
+                                         const SolveOptions& options,
+                                         const SolveReport& factored = {});
 
  private:
   Solver(const Job& job, const System& system, const SolveOptions& options, Buffer scalars);
@@ -32,6 +37,7 @@ class Solver {
   const SolveOptions& options_;
   const Buffer scalars_;
   const absl::Time deadline_;
+  std::optional<ResidualCheck> check_;
   double flops_done_ = 0;
   SolveReport report_;
 };

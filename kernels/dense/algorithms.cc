@@ -10,6 +10,7 @@
 #include "kernels/dense/blas.h"
 #include "kernels/dense/cholesky.h"
 #include "kernels/dense/flops.h"
+#include "kernels/dense/hermitian.h"
 #include "kernels/dense/level1.h"
 #include "kernels/dense/lu.h"
 #include "kernels/dense/mixed.h"
@@ -293,6 +294,11 @@ std::vector<Kernel> DefineLu() {
 
 std::vector<Kernel> DefineCholeskyAndQr() {
   return {
+      {.name = "tiled_find_asymmetry",
+       .tiles = {{"a", kRead}},
+       .check = All<CheckTypes, CheckSquare<0>>,
+       .flops = flops::PerElement<0>,
+       .expand = [](const Call& c, const Machine& m) { return FindAsymmetry(c.tile(0), m); }},
       {.name = "tiled_cholesky",
        .tiles = {{"a", kReadWrite}},
        .scalars = {Optional("tile"), Optional("goes_on")},

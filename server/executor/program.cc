@@ -149,6 +149,10 @@ TaskStream Program::Loop(Step step) {
       break;
     }
     if (step.until == UntilTag::kBelow ? *value < step.threshold : *value > step.threshold) break;
+    if (pass + 1 == step.times) {
+      results_->Set("loop.unmet_after", ++results_emitted_,
+                    scheduler::Scalar::Integer(static_cast<int64_t>(step.times)));
+    }
   }
 }
 

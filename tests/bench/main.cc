@@ -104,7 +104,7 @@ int main(int argc, char** argv) {
   app.add_option("--seed", seed)->group("");
   CLI11_PARSE(app, argc, argv);
 
-  // The bare gRPC peers get the setting that hetd and its SDK choose.
+  // The bare gRPC peers get the setting that hetd and het choose.
   absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
   if (!echo_address.empty()) hetd::bench::ServeEcho(echo_address);
   if (!sink_folder.empty()) hetd::bench::ServeSink(sink_folder);

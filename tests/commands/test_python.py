@@ -16,6 +16,7 @@ import hetd
 
 AXPY = "KERNEL void axpy(INDEX i, double a, IN(double) x, INOUT(double) y) { y[i] += a * x[i]; }"
 DOT = "KERNEL double dot(INDEX i, IN(double) x, IN(double) y) { return x[i] * y[i]; }"
+SUM = "KERNEL double sum(INDEX i, IN(double) x) { return x[i]; }"
 RANDOM = np.random.default_rng(1)
 
 
@@ -38,6 +39,7 @@ class JobTest:
                 ((300, 500), "F"),
                 ((1, 4), "C"),
                 ((2, 3, 4), "C"),
+                ((2, 3, 4), "F"),
             ]:
                 values = (100 * RANDOM.random(shape)).astype(dtype)
                 np.testing.assert_array_equal(self.job.array(values, order=order).numpy(), values)
@@ -67,6 +69,47 @@ class JobTest:
             array[0] = 1
         with self.assertRaisesRegex(hetd.Error, "closed"):
             self.job.zeros(1)
+
+    def test_what_escapes_a_view_cannot_change_the_buffer(self):
+        for size in [9, 10**6]:
+            x = self.job.array(np.arange(size, dtype=float))
+            with x[2:].write() as array:
+                array[0] = -2
+                escaped = [array[1:], np.asarray(memoryview(array))]
+            with x.read() as array:
+                read = array[:]
+            for part in escaped:
+                part[...] = 7
+            with self.assertRaises(ValueError):
+                read.flags.writeable = True
+            total = hetd.parallel_reduce(SUM, size, x, job=self.job)
+            self.assertEqual(total, size * (size - 1) // 2 - 4)
+            np.testing.assert_array_equal(x.numpy(), np.r_[0, 1, -2, 3:size])
+
+    def test_a_written_array_may_overlap_no_other(self):
+        both = "KERNEL void k(INDEX i, INOUT(double) x, INOUT(double) y) { x[i] += 1; y[i] += 2; }"
+        x = np.zeros(8)
+        for kernel, arguments in [(both, [x, x]), (both, [x[:5], x[4:]]), (AXPY, [1, x[::-1], x])]:
+            with self.assertRaisesRegex(hetd.InputError, "x and y overlap"):
+                hetd.parallel_for(kernel, 4, *arguments, job=self.job)
+        hetd.parallel_for(both, 4, x[::2], x[1::2], job=self.job)
+        np.testing.assert_array_equal(x, [1, 2] * 4)
+
+    def test_a_kernel_sees_arrays_and_buffers_in_the_order_of_their_memory(self):
+        move = "KERNEL void k(INDEX i, IN(double) x, OUT(double) y) { y[i] = x[i]; }"
+        cube = RANDOM.random((2, 3, 4))
+        for x in [cube[0], cube[0].T, cube.T, cube.transpose(1, 2, 0), cube.T[::2, 1:]]:
+            buffer = self.job.array(x)
+            np.testing.assert_array_equal(buffer.numpy(), x)
+            for given in [x, buffer]:
+                flat = np.full(x.size + 1, -1.0)
+                hetd.parallel_for(move, x.size, given, flat, job=self.job)
+                np.testing.assert_array_equal(flat, np.r_[x.ravel("K"), -1])
+            back = np.zeros_like(x)
+            hetd.parallel_for(move, x.size, flat, back, job=self.job)
+            np.testing.assert_array_equal(back, x)
+        with self.assertWarnsRegex(RuntimeWarning, "different orders"):
+            hetd.parallel_for(move, 24, cube, np.zeros(cube.shape, order="F"), job=self.job)
 
     def test_an_open_view_refuses_a_conflicting_run(self):
         x, graph = self.job.zeros(3), hetd.Graph()
@@ -100,6 +143,10 @@ class JobTest:
         del body
         gc.collect()
         self.assertEqual(self.job.run(graph, {"step": 2}).results, {"size": 4 * 7**2})
+        with x.overwrite() as array:
+            array[...] = 0
+        with self.assertWarnsRegex(RuntimeWarning, "100 passes without meeting"):
+            self.assertEqual(self.job.run(graph, {"step": 0.0}).results.keys(), {"size"})
 
     def test_futures_work_with_the_standard_library(self):
         a = RANDOM.random((200, 200))
@@ -141,6 +188,10 @@ class JobTest:
         for mistake, cause in [
             (lambda: job.zeros(3, "u1"), "uint8"),
             (lambda: job.zeros((0, 2)), "shape"),
+            (lambda: job.array([1, 2**31], "i4"), "2147483648 overflows int32"),
+            (lambda: job.array([np.inf, 1e39], "f4"), r"1e\+39 overflows float32"),
+            (lambda: job.array([0.5], "i8"), "float64 cannot become int64"),
+            (lambda: job.array(np.ma.masked_equal([1, 2], 2)), "masked"),
             (lambda: job.zeros(9)[::2], "step"),
             (lambda: hetd.parallel_for(AXPY, 3, x, job=job), r"takes \(a, x, y\)"),
             (lambda: hetd.parallel_for(AXPY, 3, 1, x, x.astype("f4"), job=job), "y is of float64"),

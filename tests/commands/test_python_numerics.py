@@ -1,6 +1,8 @@
 """The Python package's solvers, finite elements and lattices, against SciPy and exact solutions."""
 
 import os
+import tempfile
+import warnings
 from unittest import mock
 
 import numpy as np
@@ -52,6 +54,57 @@ class NumericsTest(NodeTest):
             hetd.solve(np.eye(2), np.ones(3))
         with self.assertWarns(hetd.ConditionWarning):
             hetd.solve(np.diag([1, 1e-30]), [1, 1])
+
+    def test_a_sparse_matrix_is_named_as_the_cause(self):
+        with self.assertRaisesRegex(hetd.InputError, r"a is a sparse matrix.*hetd\.cg"):
+            hetd.solve(scipy.sparse.eye(3, format="csr"), np.ones(3))
+
+    def test_solve_refuses_and_warns_as_het_does(self):
+        def growing(n):
+            """Wilkinson's matrix, whose last column doubles with each step of elimination."""
+            a = np.eye(n) - np.tri(n, k=-1)
+            a[:, -1] = 1
+            return a
+
+        def tiny_pivot(n):
+            a = np.eye(n)
+            a[-2:, -2:] = [[1e-17, 1], [1, 1]]
+            return a
+
+        large = np.diag(np.logspace(20, -20, 700))
+        large[650, 600] = 1e-20
+        folder = self.enterContext(tempfile.TemporaryDirectory())
+        for a, method, text in [
+            (np.array([[4.0, 3], [1, 5]]), "cholesky", "not symmetric: (2, 1)"),
+            (np.array([[4, 1j], [1j, 5]]), "cholesky", "not Hermitian: (2, 1)"),
+            (large, "cholesky", "not symmetric: (651, 601)"),
+            (np.array([[4, 1], [1 + 1e-15, 5]]), "cholesky", None),
+            (tiny_pivot(2), "lu-nopivot", "the residual is"),
+            (tiny_pivot(300), "lu-nopivot", "the residual is"),
+            (tiny_pivot(300), "lu", None),
+            (growing(70), "lu", "the residual is"),
+            (growing(200), "lu", "the residual is"),
+            (growing(200), "qr", None),
+        ]:
+            with self.subTest(n=len(a), method=method):
+                b = RANDOM.random(len(a))
+                np.save(f"{folder}/a.npy", a)
+                np.save(f"{folder}/b.npy", b)
+                by_het = self.node.run(f"solve {folder}/a.npy {folder}/b.npy --method {method}")
+                with warnings.catch_warnings(record=True) as caught:
+                    warnings.simplefilter("always")
+                    try:
+                        x, status, said = hetd.solve(a, b, method=method), 0, ""
+                    except hetd.InputError as error:
+                        status, said = 2, str(error)
+                said += "".join(str(warning.message) for warning in caught)
+                self.assertEqual(status, by_het.returncode)
+                if text is None:
+                    self.assertEqual(said + by_het.stderr, "")
+                    np.testing.assert_allclose(a @ x, b, atol=1e-11)
+                else:
+                    self.assertIn(text, said)
+                    self.assertIn(text, by_het.stderr)
 
     def test_iterations_take_every_sparse_format(self):
         a = scipy.sparse.diags([-1, 2.5, -1], [-1, 0, 1], (500, 500))

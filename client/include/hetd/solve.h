@@ -33,6 +33,9 @@ std::optional<SolveMethod> SolveMethodNamed(std::string_view name);
 // The floating-point operations of factoring `a`, by the usual count.
 double FactorFlops(SolveMethod method, const Tile& a);
 
+// A backward-stable solve leaves a smaller SolveReport::residual.
+inline constexpr double kResidualLimit = 16;
+
 struct SolveOptions {
   SolveMethod method = SolveMethod::kLu;
   int64_t tile = 0;             // An edge length. 0 leaves the choice to the executor.
@@ -50,22 +53,32 @@ struct SolveReport {
   // residual.
   double rcond = 0;
   bool singular_to_working_precision = false;
+  // HPL's ‖a x − b‖∞ / (ε n (‖a‖∞ ‖x‖∞ + ‖b‖∞)) for the worst right-hand side. Above 128 rows it is
+  // an estimate that errs on the high side. A Factorization has that of a trial solve. It is 0
+  // where it cannot be measured, as for a least-squares problem.
+  double residual = 0;
+  // The residual is kResidualLimit or more: x solves a system that is not close to this one.
+  bool unstable = false;
+
+  // A sentence for the user for each of those two flags that is set, in their order.
+  std::vector<std::string> Warnings(const std::string& name_of_a = "the matrix") const;
 
   absl::Duration factor_time;  // At the client.
   RunReport factorization;     // For kMixed, both include the refinement.
   int64_t refinements = 0;     // Of kMixed.
   bool fell_back = false;      // kMixed did not converge, and factored a itself.
 
-  // Over the norm, the factorisation, the triangular solves and the condition estimate.
+  // Over the checks, the factorisation, the triangular solves and the condition estimate.
   int64_t tasks = 0;
   std::map<std::string, int64_t> tasks_by_device;
   int64_t bytes_copied = 0;
 };
 
 // Solves a x = b in place: `a` becomes its factors and `b`, a right-hand side in each column,
-// becomes x. Mismatched shapes, NaN and infinity are refused with both untouched. A bad pivot is
-// FailedPrecondition, names its column, and leaves b untouched. So is an x that overflows. For kQr,
-// b has max(rows, cols) rows, and the right-hand sides and x each lie at its top.
+// becomes x. Mismatched shapes, NaN and infinity are refused with both untouched, and so is an `a`
+// for kCholesky that is not Hermitian. A bad pivot is FailedPrecondition, names its column, and
+// leaves b untouched. So is an x that overflows. For kQr, b has max(rows, cols) rows, and the
+// right-hand sides and x each lie at its top. See the report's Warnings before you trust x.
 absl::StatusOr<SolveReport> Solve(const Job& job, const Tile& a, const Tile& b,
                                   const SolveOptions& options = {});
 
@@ -86,7 +99,7 @@ class Factorization {
 
   const Buffer& factors() const { return factors_; }
   SolveMethod method() const { return method_; }
-  // Of Compute. For one that was opened, it has only the condition.
+  // Of Compute. For one that was opened, it has only the condition and the residual.
   const SolveReport& report() const { return report_; }
 
  private:

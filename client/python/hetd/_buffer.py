@@ -5,15 +5,15 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import DTypeLike
 
 from hetd import _native
+from hetd._arrays import Array as Array
+from hetd._arrays import Axes
 from hetd._errors import InputError, choose
-
-Array = NDArray[Any]
 
 # As hetd.v1 numbers them.
 TYPES = {"float32": 1, "float64": 2, "int32": 3, "int64": 4, "complex64": 5, "complex128": 6}
@@ -46,6 +46,8 @@ class Tile:
     ) -> None:
         self._job, self._whole, self._part = job, whole, part
         self.shape, self.dtype = shape, dtype
+        # Of a buffer of more than two dimensions, which is flat in hetd: its axes, slowest first.
+        self._axes: Axes = tuple(range(len(shape)))
 
     def _plane(self) -> tuple[int, int]:
         if len(self.shape) > 2:
@@ -84,22 +86,23 @@ class Tile:
 
     def numpy(self) -> Array:
         """A copy of the elements."""
-        with self.read() as array:
+        with self._view(READ, may_escape=False) as array:
             return array.copy(order="K")
 
     @contextmanager
-    def _view(self, access: int) -> Iterator[Array]:
-        view = self._whole.open(self._job, self._part, access)
+    def _view(self, access: int, may_escape: bool = True) -> Iterator[Array]:
+        view = self._whole.open(self._job, self._part, access, may_escape)
         try:
-            # It owns the buffer, so one that escapes the block stays mapped.
-            plane = view.array(self.dtype, self._whole)
+            # It owns the view, so one that escapes the block stays mapped.
+            plane = view.array(self.dtype)
             if access == READ:
                 plane.flags.writeable = False
-            array = plane.reshape(self.shape)
+            stored = plane.reshape([self.shape[axis] for axis in self._axes])
+            array = stored.transpose(np.argsort(self._axes))
             try:
                 yield array
             finally:
-                array.flags.writeable = False
+                plane.flags.writeable = array.flags.writeable = False
         finally:
             view.close()
 
@@ -108,11 +111,12 @@ class Buffer(Tile):
     """Made by `Job.zeros` or `Job.array`, and freed with its last tile, graph and array."""
 
     def __init__(
-        self, job: _native.Job, shape: tuple[int, ...], dtype: DTypeLike, order: Literal["C", "F"]
+        self, job: _native.Job, shape: tuple[int, ...], dtype: DTypeLike, axes: Axes
     ) -> None:
-        by_rows = choose("the order", order, {"C": True, "F": False})
-        if min(shape, default=1) < 1 or (len(shape) > 2 and not by_rows):
-            raise InputError(f"a buffer cannot have the shape {shape} in order {order}")
+        if min(shape, default=1) < 1:
+            raise InputError(f"a buffer cannot have the shape {shape}")
         rows, cols = shape if len(shape) == 2 else (math.prod(shape), 1)
-        whole = job.create(type_code(dtype), rows, cols, by_rows and cols > 1)
+        whole = job.create(type_code(dtype), rows, cols, axes == (0, 1) and cols > 1)
         super().__init__(job, whole, whole.tile(), shape or (1,), np.dtype(np.dtype(dtype).name))
+        if len(shape) > 2:
+            self._axes = axes

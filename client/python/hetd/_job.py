@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import operator
 import threading
+import warnings
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import AbstractContextManager, nullcontext
@@ -15,7 +16,8 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from hetd import _native
-from hetd._buffer import Buffer
+from hetd._arrays import Axes, as_numbers, axes_in_memory, copy_numbers
+from hetd._buffer import WRITE, Buffer
 from hetd._errors import Error, choose
 from hetd._graph import Devices, Graph, to_devices, to_number
 
@@ -44,11 +46,18 @@ class Report:
     bytes_copied: int
 
 
+def _axes_for(order: str, count: int) -> Axes:
+    return tuple(range(count))[:: choose("the order", order, {"C": 1, "F": -1})]
+
+
 def _finish(run: _native.Run) -> Report:
     while not run.wait(_SECONDS_BETWEEN_SIGNALS):
         pass
     ran = run.report()
     results = {**ran.results, **ran.integer_results}
+    if passes := results.pop("loop.unmet_after", None):
+        message = f"a loop ended after its {passes} passes without meeting its `until` condition"
+        warnings.warn(message, RuntimeWarning, stacklevel=3)
     return Report(results, ran.seconds, ran.tasks, ran.tasks_by_device, ran.bytes_copied)
 
 
@@ -56,7 +65,7 @@ def _finish(run: _native.Run) -> Report:
 def _settle(run: _native.Run, future: Future[Report]) -> None:
     try:
         report = _finish(run)
-    except Error as error:
+    except (Error, Warning) as error:  # A filter may have made the warning an error.
         if future.set_running_or_notify_cancel():
             future.set_exception(error)
     else:
@@ -97,16 +106,20 @@ class Job:
         order: Literal["C", "F"] = "C",
     ) -> Buffer:
         extents = tuple(map(operator.index, shape if isinstance(shape, Sequence) else [shape]))
-        return Buffer(self._job, extents, dtype, order)
+        return Buffer(self._job, extents, dtype, _axes_for(order, len(extents)))
 
     def array(
-        self, values: ArrayLike, dtype: DTypeLike | None = None, order: Literal["C", "F"] = "C"
+        self,
+        values: ArrayLike,
+        dtype: DTypeLike | None = None,
+        order: Literal["C", "F", "K"] = "K",
     ) -> Buffer:
-        """A buffer with a copy of the values."""
-        given = np.asarray(values)
-        buffer = self.zeros(given.shape, given.dtype if dtype is None else dtype, order)
-        with buffer.overwrite() as array:
-            np.copyto(array, given, casting="same_kind")
+        """A buffer with a copy of the values. Order "K" keeps the order that they have in memory."""
+        given = as_numbers("values", values)
+        axes = axes_in_memory(given) if order == "K" else _axes_for(order, given.ndim)
+        buffer = Buffer(self._job, given.shape, given.dtype if dtype is None else dtype, axes)
+        with buffer._view(WRITE, may_escape=False) as array:
+            copy_numbers(array, given)
         return buffer
 
     def run(

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from hetd import _native
-from hetd._buffer import READ, TYPES, WRITE, Array, Tile, type_code
+from hetd._arrays import Array, check_arguments
+from hetd._buffer import READ, TYPES, Tile, type_code
 from hetd._errors import InputError
-from hetd._graph import Devices, Extents, Graph, Kernel, Reduction, Scalar
+from hetd._graph import Devices, Extents, Graph, Kernel, Reduction, Scalar, to_number
 from hetd._job import Job, Report, given_or_new
 
 Argument = Tile | Array | Scalar
@@ -34,30 +35,32 @@ def _run(
             names = ", ".join(parameter for parameter, _, _ in kernels[name])
             raise InputError(f"{name} takes ({names}), and was given {len(arguments)} arguments")
 
-        placed: list[Tile | Scalar] = []
-        results: list[tuple[Array, Tile]] = []
-        for given, (parameter, code, access) in zip(arguments, kernels[name]):
-            if not isinstance(given, np.ndarray):
-                placed.append(given)
-                continue
-            if type_code(given.real.dtype) != code:
-                wanted = list(TYPES)[code - 1]
-                raise InputError(f"{parameter} is of {wanted}, and its array of {given.dtype}")
-            if access != READ and not given.flags.writeable:
-                raise InputError(f"{parameter} is written, and its array is read-only")
-            buffer = job.zeros(given.shape, given.dtype) if access == WRITE else job.array(given)
-            placed.append(buffer)
-            if access != READ:
-                results.append((given, buffer))
+        arrays: dict[str, Array] = {}
+        for given, (parameter, code, _) in zip(arguments, kernels[name]):
+            if isinstance(given, np.ndarray):
+                if type_code(given.real.dtype) != code:
+                    wanted = list(TYPES)[code - 1]
+                    raise InputError(f"{parameter} is of {wanted}, and its array of {given.dtype}")
+                arrays[parameter] = given
+            elif not isinstance(given, Tile):
+                to_number(given)
+        written = [key for key, _, access in kernels[name] if key in arrays and access != READ]
+        check_arguments(arrays, written)
 
+        # One that is only written goes too, since the kernel may leave some of it as it is.
+        buffers = {parameter: job.array(array) for parameter, array in arrays.items()}
+        placed = [
+            buffers[parameter] if isinstance(given, np.ndarray) else given
+            for given, (parameter, _, _) in zip(arguments, kernels[name])
+        ]
         graph = Graph()
         graph._loop(
             kernel, extents, placed, None if reduce is None else "result", reduce or "sum", ()
         )
         report = job.run(graph, on=on)
-        for array, tile in results:
-            with tile.read() as values:
-                array[...] = values.reshape(array.shape)
+        for parameter in written:
+            with buffers[parameter]._view(READ, may_escape=False) as values:
+                arrays[parameter][...] = values.reshape(arrays[parameter].shape)
         return report
 
 
@@ -68,7 +71,7 @@ def parallel_for(
     job: Job | None = None,
     on: Devices = (),
 ) -> None:
-    """The first extent runs fastest. A NumPy array is copied in and out, and seen in C order."""
+    """The first extent runs fastest. A NumPy array is copied, and seen in its order in memory."""
     _run(kernel, extents, arguments, None, job, on)
 
 

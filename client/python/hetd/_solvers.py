@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hetd import _native
-from hetd._buffer import Array, Tile, type_code
+from hetd._arrays import as_numbers
+from hetd._buffer import WRITE, Array, Tile, type_code
 from hetd._errors import InputError
 from hetd._graph import Devices, to_devices
 from hetd._job import Job, given_or_new
@@ -17,7 +18,7 @@ Method = Literal["lu", "lu-nopivot", "cholesky", "qr", "mixed"]
 
 
 class ConditionWarning(RuntimeWarning):
-    """The matrix is singular to working precision, so the solution may have no correct digit."""
+    """The solution may have no correct digit: the matrix is nearly singular, or the residual large."""
 
 
 def _common_type(*dtypes: np.dtype[Any]) -> np.dtype[Any]:
@@ -39,27 +40,23 @@ def solve(
     """
     if job is None and (isinstance(a, Tile) or isinstance(b, Tile)):
         raise InputError("with buffers, give their job as `job`")
-    matrix = a if isinstance(a, Tile) else np.asarray(a)
-    sides = b if isinstance(b, Tile) else np.asarray(b)
+    matrix = a if isinstance(a, Tile) else as_numbers("a", a)
+    sides = b if isinstance(b, Tile) else as_numbers("b", b)
     if len(matrix.shape) != 2 or len(sides.shape) not in (1, 2):
         raise InputError(f"a and b cannot have the shapes {matrix.shape} and {sides.shape}")
     rows, cols = matrix.shape
     dtype = _common_type(matrix.dtype, sides.dtype)
     with given_or_new(job) as job:
         if not isinstance(matrix, Tile):
-            matrix = job.array(matrix, dtype, "F" if matrix.flags.f_contiguous else "C")
+            matrix = job.array(matrix, dtype)
         if not isinstance(sides, Tile):
             if len(sides) != rows:
                 raise InputError(f"a has {rows} rows, and b has {len(sides)}")
             # The solution of a wide system is longer than its right-hand side.
             values, sides = sides, job.zeros((max(rows, cols), *sides.shape[1:]), dtype, "F")
-            with sides[:rows].overwrite() as top:
+            with sides[:rows]._view(WRITE, may_escape=False) as top:
                 top[...] = values
-        rcond, is_singular = _native.solve(
-            job._job, matrix._part, sides._part, method, to_devices(on)
-        )
-        if is_singular:
-            message = f"the matrix is singular to working precision: rcond is {rcond:.3g}"
+        for message in _native.solve(job._job, matrix._part, sides._part, method, to_devices(on)):
             warnings.warn(message, ConditionWarning, stacklevel=2)
         return sides[:cols].numpy()
 

@@ -4,11 +4,12 @@
 #include <string>
 
 #include "client/python/native/binding.h"
+#include "client/sdk/detachable_pages.h"
 
 namespace hetd::python {
 namespace {
 
-// A view of any type. Its pages stay mapped for as long as its buffer lives.
+// A view of any type. Its pages stay mapped for as long as this object lives, closed or not.
 struct AnyView {
   template <typename T>
   explicit AnyView(View<T> view)
@@ -17,9 +18,16 @@ struct AnyView {
         strides{view.row_stride() * int64_t{sizeof(T)}, view.col_stride() * int64_t{sizeof(T)}},
         hold(std::make_shared<View<T>>(std::move(view))) {}
 
+  void Close() {
+    pages.Detach();
+    hold = nullptr;
+  }
+
   const void* data;
   std::vector<int64_t> shape, strides;
   std::shared_ptr<void> hold;
+  std::optional<Buffer> buffer;
+  internal::DetachablePages pages;
 };
 
 template <typename T>
@@ -47,6 +55,18 @@ AnyView Open(const Buffer& buffer, const Handle& job, const Tile& tile, int numb
   return Take(open(buffer, access, {.tile = tile}));
 }
 
+// `may_escape` if the user is to have its array, who may keep that or a slice of it.
+AnyView OpenView(const Buffer& buffer, const Handle& job, const Tile& tile, int access,
+                 bool may_escape) {
+  AnyView view = Open(buffer, job, tile, access);
+  view.buffer = buffer;
+  if (!may_escape) return view;
+  const bool writes = static_cast<Access>(access) != Access::kRead;
+  view.pages = Take(internal::DetachablePages::Map(buffer, tile, writes));
+  if (view.pages.data() != nullptr) view.data = view.pages.data();
+  return view;
+}
+
 void Raise(std::exception_ptr thrown) try {  // NOLINT(performance-unnecessary-value-param)
   if (thrown) std::rethrow_exception(thrown);
 } catch (const Failure& failure) {
@@ -63,13 +83,14 @@ void BindData(py::module_& module) {
       .def("conjugated", &Tile::Conjugated);
   py::class_<AnyView>(module, "View")
       .def("array",
-           [](const AnyView& view, const py::dtype& type, const py::object& owner) {
+           [](const py::object& owner, const py::dtype& type) {
+             const auto& view = owner.cast<const AnyView&>();
              return py::array(type, view.shape, view.strides, view.data, owner);
            })
-      .def("close", [](AnyView& view) { view.hold = nullptr; }, Unlocked());
+      .def("close", &AnyView::Close, Unlocked());
   py::class_<Buffer>(module, "Buffer")
       .def("tile", &Buffer::tile, py::return_value_policy::copy)
-      .def("open", Open, Unlocked());
+      .def("open", OpenView, Unlocked());
 }
 
 void BindJobs(py::module_& module) {

@@ -17,12 +17,13 @@ absl::Span<const T> Flat(const Array<T>& array) {
 
 template <typename T>
 Array<T> Copied(const std::vector<T>& values) {
-  return Array<T>(std::ssize(values), values.data());
+  // With its stride: pybind11 before 2.12 would look for that where NumPy 2 no longer keeps it.
+  return Array<T>({std::ssize(values)}, {ssize_t{sizeof(T)}}, values.data());
 }
 
-// The reciprocal condition, and whether that leaves no correct digit.
-std::pair<double, bool> SolveDense(const Handle& job, const Tile& a, const Tile& b,
-                                   const std::string& name, const std::vector<std::string>& on) {
+// Returns the warnings.
+std::vector<std::string> SolveDense(const Handle& job, const Tile& a, const Tile& b,
+                                    const std::string& name, const std::vector<std::string>& on) {
   const std::optional<SolveMethod> method = SolveMethodNamed(name);
   if (!method) {
     throw Failure(
@@ -31,7 +32,7 @@ std::pair<double, bool> SolveDense(const Handle& job, const Tile& a, const Tile&
   const SolveReport report =
       Take(Solve(*job.job(), a, b,
                  {.method = *method, .on = on, .on_progress = [](double) { CheckSignals(); }}));
-  return {report.rcond, report.singular_to_working_precision};
+  return report.Warnings();
 }
 
 SparseMatrix MakeSparse(const Handle& job, int type, int64_t cols, const Array<int64_t>& starts,

@@ -35,6 +35,7 @@ class DevicesTest : public SdkTest, public testing::WithParamInterface<Devices> 
                                     .tile = 40,
                                     .on = GetParam()}));
         EXPECT_LT(SolveResidual(a, Load<T>(x), b, kRoundoff<T>), 16);
+        EXPECT_TRUE(report.residual > 0 && report.residual < 4) << report.residual;
         const double ratio = report.rcond * Norm1(a) * Norm1(Inverse(a));
         EXPECT_TRUE(ratio > 0.99 && ratio < 3) << ratio;
         if (GetParam() == Devices{"cpu"}) {
@@ -49,6 +50,19 @@ class DevicesTest : public SdkTest, public testing::WithParamInterface<Devices> 
 
 TEST_P(DevicesTest, SolvesInF64) { SolveRandomSystems<double>(); }
 TEST_P(DevicesTest, SolvesInF32) { SolveRandomSystems<float>(); }
+
+TEST_P(DevicesTest, CholeskyRefusesAMatrixThatIsNotSymmetric) {
+  Dense a(300, 300);
+  for (int i = 0; i < 300; ++i) a(i, i) = 4;
+  a(270, 290) = a(299, 280) = 1;
+  for (const Layout layout : {Layout::kColumnMajor, Layout::kRowMajor}) {
+    const Buffer matrix = Store(a, {.layout = layout});
+    EXPECT_THAT(
+        Factorization::Compute(*job_, matrix, {.method = SolveMethod::kCholesky, .on = GetParam()}),
+        FailsWith(StatusCode::kInvalidArgument, "not symmetric: (291, 271)"));
+    EXPECT_EQ(Load(matrix).values, a.values);
+  }
+}
 
 TEST_P(DevicesTest, AxpyDotAndGemmAreSingleRequests) {
   const Dense x = Dense::Random(300'000, 1, 1);
@@ -130,6 +144,20 @@ TEST_F(SolveTest, BadInputIsRefusedWithNothingLost) {
   EXPECT_THAT(Solve(*job_, Store(Dense(50, 50)), x),
               FailsWith(StatusCode::kFailedPrecondition, "column 1 "));
   EXPECT_EQ(Load(x).values, b.values);
+}
+
+TEST_F(SolveTest, FactorsThatHaveLostTheMatrixSaySoInEverySolve) {
+  Dense a(2, 2);
+  a.values = {1e-17, 1, 1, 1};
+  for (const SolveMethod method : {SolveMethod::kLu, SolveMethod::kLuNoPivot}) {
+    ASSERT_OK_AND_ASSIGN(Factorization factors,
+                         Factorization::Compute(*job_, Store(a), {.method = method}));
+    ASSERT_OK(factors.Keep(NameOf(method)));
+    ASSERT_OK_AND_ASSIGN(const Factorization opened, Factorization::Open(*job_, NameOf(method)));
+    ASSERT_OK_AND_ASSIGN(const SolveReport report, opened.Solve(Store(Dense::Random(2, 1, 1))));
+    EXPECT_EQ(report.unstable, method == SolveMethod::kLuNoPivot) << report.residual;
+    EXPECT_EQ(report.Warnings().empty(), method == SolveMethod::kLu);
+  }
 }
 
 TEST_F(SolveTest, ReportsProgressAndHonoursItsTimeout) {

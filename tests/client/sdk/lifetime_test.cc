@@ -7,6 +7,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/synchronization/mutex.h"
 #include "tests/client/sdk/fixture.h"
 
 namespace hetd::test {
@@ -51,6 +52,20 @@ class LifetimeTest : public SdkTest {
     EXPECT_OK(job_->Submit(Fill(large, 1)).Wait());
   }
 };
+
+TEST(JobDeathTest, OpeningOneLeavesTheProgramsDeadlockDetectionAlone) {
+  const auto open_and_lock_in_both_orders = [] {
+    Job::Open({"unix:nobody"}).IgnoreError();
+    absl::Mutex a, b;
+    for (const auto& [first, second] : {std::pair(&a, &b), std::pair(&b, &a)}) {
+      const absl::MutexLock outer(first), inner(second);
+    }
+  };
+  // Only a build of Abseil for debugging, such as Debian's, detects anything.
+  if (!std::filesystem::exists("/etc/debian_version")) GTEST_SKIP() << "this is not Debian";
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  EXPECT_DEATH(open_and_lock_in_both_orders(), "deadlock");
+}
 
 TEST_F(LifetimeTest, AKilledClientsResourcesReturn) {
   const auto before = Holdings();

@@ -1,0 +1,118 @@
+#include "kernels/dense/hermitian.h"
+
+#include <algorithm>
+#include <cmath>
+#include <complex>
+#include <cstring>
+#include <limits>
+#include <utility>
+
+#include "kernels/backends/cpu/backend.h"
+#include "kernels/dense/block.h"
+#include "scheduler/kernel.h"
+
+namespace hetd::dense {
+namespace {
+
+using scheduler::Access;
+using scheduler::Call;
+using scheduler::Scalar;
+using scheduler::Tile;
+
+constexpr int64_t kStripeCols = 256;
+// Places count down the columns, from 0.
+constexpr int64_t kNowhere = std::numeric_limits<int64_t>::max();
+
+template <typename T>
+int64_t SearchAs(const Block& a, int64_t first_col) {
+  constexpr double kTolerance = 256 * std::numeric_limits<decltype(std::abs(T()))>::epsilon();
+  constexpr int64_t kEdge = 32;  // A square and its image stay in the first cache.
+  const auto at = [&](int64_t i, int64_t j) {
+    return reinterpret_cast<const T*>(a.host)[i * a.row_stride + j * a.col_stride];
+  };
+  const auto mirrors = [&](int64_t i, int64_t j) {
+    if (at(i, j) == std::conj(at(j, i))) [[likely]] {
+      return true;
+    }
+    const double scale = std::sqrt(std::abs(at(i, i))) * std::sqrt(std::abs(at(j, j)));
+    return std::abs(at(i, j) - std::conj(at(j, i))) <= kTolerance * scale;
+  };
+  const int64_t n = a.rows, end = std::min(first_col + kStripeCols, n);
+  int64_t found = kNowhere;
+  for (int64_t left = first_col; left < end && found == kNowhere; left += kEdge) {
+    for (int64_t top = left; top < n; top += kEdge) {
+      for (int64_t j = left; j < std::min(left + kEdge, n); ++j) {
+        for (int64_t i = std::max(top, j); i < std::min(top + kEdge, n); ++i) {
+          if (!mirrors(i, j)) found = std::min(found, j * n + i);
+        }
+      }
+    }
+  }
+  return found;
+}
+
+// The first place at fault in a stripe of columns.
+int64_t Search(const Block& a, int64_t first_col) {
+  switch (a.type) {
+    case ElementType::kF32:
+      return SearchAs<float>(a, first_col);
+    case ElementType::kComplexF32:
+      return SearchAs<std::complex<float>>(a, first_col);
+    case ElementType::kComplexF64:
+      return SearchAs<std::complex<double>>(a, first_col);
+    default:
+      return SearchAs<double>(a, first_col);
+  }
+}
+
+Call SearchTask(const Tile& a, int64_t first_col, const Tile& place) {
+  constexpr auto kRun = [](const scheduler::Launch& launch) {
+    const int64_t found = Search(Block::Of(launch.tiles[0]), launch.scalars[0].integer());
+    std::memcpy(launch.tiles[1].host, &found, sizeof found);
+    return absl::OkStatus();
+  };
+  static const auto* const kKernel =
+      new scheduler::Kernel{.name = "find_asymmetry",
+                            .tiles = {{"a", Access::kRead}, {"place", Access::kWrite}},
+                            .variants = {{cpu::kBackendName, kRun}}};
+  return {.kernel = kKernel,
+          .operands = {{a, Access::kRead}, {place, Access::kWrite}},
+          .scalars = {Scalar::Integer(first_col)}};
+}
+
+Block OnHostAt(const Tile& a, std::byte* address) {
+  const Block stored{a.type(), a.rows(), a.cols(), 1, a.buffer->stride(), false, address};
+  return a.transposed ? stored.Transposed() : stored;
+}
+
+}  // namespace
+
+scheduler::TaskStream FindAsymmetry(Tile a, scheduler::Machine machine) {
+  const int64_t n = a.rows(), stripes = CeilDiv(n, kStripeCols);
+  int64_t found = kNowhere;
+  if (machine.cores > 0) {
+    const auto buffer = scheduler::Buffer::Scratch("asymmetries", ElementType::kI64, stripes, 1);
+    const Tile places = Tile::Of(*buffer);
+    for (int64_t k = 0; k < stripes; ++k)
+      co_yield SearchTask(a, k * kStripeCols, places.Rows(k, 1));
+    const auto gather = [&](const absl::StatusOr<std::byte*>& address) {
+      if (!address.ok()) return;
+      const auto* const first = reinterpret_cast<const int64_t*>(*address);
+      found = *std::min_element(first, first + stripes);
+    };
+    co_yield Inspect(places, gather);
+  } else {
+    // No task may run on a core, so the stream looks for itself.
+    for (int64_t k = 0; k < stripes && found == kNowhere; ++k) {
+      const auto search = [&](const absl::StatusOr<std::byte*>& address) {
+        if (address.ok()) found = Search(OnHostAt(a, *address), k * kStripeCols);
+      };
+      co_yield Inspect(a, search);
+    }
+  }
+  if (found == kNowhere) co_return;
+  machine.Announce("asymmetry.row", Scalar::Integer(found % n + 1));
+  machine.Announce("asymmetry.col", Scalar::Integer(found / n + 1));
+}
+
+}  // namespace hetd::dense
