@@ -1,7 +1,6 @@
 // het fem: from a Gmsh mesh to an assembled system, or to a solved field.
 
 #include <algorithm>
-#include <cmath>
 #include <memory>
 #include <utility>
 
@@ -56,8 +55,15 @@ class FemCommand : public Command {
         {"--neumann", "GROUP=FLUX", "The inward flux through a surface",
          AddForGroup(flags_.neumann), kRepeated},
         {"-o,--output", "U", "Write the solution, as .vtu or .npy", SetPath(u_, {".vtu", ".npy"})},
-        {"--wedges", "ORDER", "In a .vtu: classic (default), or gmsh for the newest VTK",
-         SetChoice(wedges_, {"classic", "gmsh"})},
+        {"--wedges", "KIND",
+         "Prisms in a .vtu: lagrange (default), or plain ones in the order classic or gmsh",
+         SetChoice(wedges_, {"lagrange", "classic", "gmsh"})},
+        {"--stabilisation", "NAME",
+         "Of convection: auto (default), supg for --matrix and --rhs too, or none",
+         SetChoice(stabilisation_, {"auto", "supg", "none"})},
+        {"--separate-bodies", "",
+         "Accept solids that touch without sharing nodes, and one file of a split mesh",
+         SetFlag(flags_.has_separate_bodies), Option::Count::kFlag},
         {"--matrix", "K", "Write the matrix before boundary conditions, as .mtx",
          SetPath(k_, {".mtx"})},
         {"--rhs", "F", "Write the right-hand side before them, as .npy or .mtx", SetText(f_)},
@@ -85,27 +91,24 @@ class FemCommand : public Command {
   }
 
   absl::StatusOr<Report> Execute(const ConnectOptions& connection) const override {
-    HETD_ASSIGN_OR_RETURN(const FemProblem problem, FemProblem::Load(flags_));
+    HETD_ASSIGN_OR_RETURN(const FemModel model, FemModel::Load(flags_));
     const bool solves = !u_.empty() || !flags_.dirichlet.empty() || !flags_.neumann.empty();
-    if (const std::optional<int64_t> cell = solves ? problem.FindFloatingCell() : std::nullopt) {
-      return absl::InvalidArgumentError(absl::StrFormat(
-          "%s: the connected part with cell %d has no reaction, so it needs --dirichlet: on "
-          "`boundary`, on a side such as x_low, or on one of the groups: %s",
-          flags_.mesh, *cell, ListGroups(problem.file())));
-    }
+    if (solves) HETD_RETURN_IF_ERROR(CheckWhole(model.file()));
     HETD_ASSIGN_OR_RETURN(const Job job, Job::Open(connection));
     Work work;
-    HETD_ASSIGN_OR_RETURN(AssembledSystem system, Build(job, problem, work));
-    Report report = Describe(problem, system);
-
-    std::vector<double> u;
+    FemSolution solution;
     if (solves) {
-      AssembledSystem constrained = k_.empty() && f_.empty() ? std::exchange(system, {}) : system;
-      HETD_RETURN_IF_ERROR(problem.ApplyConditions(constrained));
-      HETD_ASSIGN_OR_RETURN(u, precision_ == "f32"
-                                   ? Solve<float>(job, problem, constrained, work, report)
-                                   : Solve<double>(job, problem, constrained, work, report));
+      HETD_ASSIGN_OR_RETURN(solution, Explained(Solve(job, model.problem(), work), model));
     }
+    AssembledSystem system;
+    if (!solves || !k_.empty() || !f_.empty()) {
+      HETD_ASSIGN_OR_RETURN(system, Explained(Build(job, model.problem(), work), model));
+    }
+    Report report = solves ? Describe(model, solution.volume, solution.entries)
+                           : Describe(model, system.volume, std::ssize(system.values));
+    if (solves) AddSolution(solution, report);
+    if (!system.unglued.empty())
+      report.warnings.push_back("the mesh is not glued: " + system.unglued);
 
     std::vector<Output> outputs;
     if (!f_.empty()) outputs.push_back(VectorOutput(f_, system.rhs));
@@ -116,10 +119,15 @@ class FemCommand : public Command {
     }
     if (absl::EndsWithIgnoreCase(u_, ".vtu")) {
       outputs.push_back({u_, [&](OutputFile& file) {
-                           return problem.WriteSolution(u, wedges_ != "gmsh", file);
+                           using enum formats::VtkWedges;
+                           return model.WriteSolution(solution.u,
+                                                      wedges_ == "classic" ? kClassic
+                                                      : wedges_ == "gmsh"  ? kGmsh
+                                                                           : kLagrange,
+                                                      file);
                          }});
     } else if (!u_.empty()) {
-      outputs.push_back(VectorOutput(u_, u));
+      outputs.push_back(VectorOutput(u_, solution.u));
     }
     HETD_RETURN_IF_ERROR(WriteOutputs(outputs));
     report.AddWork(work);
@@ -127,62 +135,92 @@ class FemCommand : public Command {
   }
 
  private:
-  absl::StatusOr<AssembledSystem> Build(const Job& job, const FemProblem& problem,
-                                        Work& work) const {
-    const absl::Time start = absl::Now();
-    const absl::StatusOr<Integrals> integrals =
-        Integrate(job, problem.mesh(), problem.coefficients(),
-                  precision_ == "f32" ? ElementType::kF32 : ElementType::kF64,
-                  {.on = compute_.on, .timeout = compute_.timeout});
-    if (absl::IsDeadlineExceeded(integrals.status())) return compute_.TimedOut();
-    if (!integrals.ok()) return At(flags_.mesh, integrals.status());
-    HETD_ASSIGN_OR_RETURN(AssembledSystem system, Assemble(problem.mesh(), *integrals));
-    work.Add(integrals->run, absl::Now() - start);
-    const auto is_finite = [](double value) { return std::isfinite(value); };
-    if (std::ranges::all_of(system.values, is_finite) && std::ranges::all_of(system.rhs, is_finite))
-      return system;
-    return absl::FailedPreconditionError(flags_.mesh + ": the integrals overflow " + precision_);
+  ElementType type() const { return precision_ == "f32" ? ElementType::kF32 : ElementType::kF64; }
+
+  absl::Status CheckWhole(const formats::GmshMesh& file) const {
+    if (file.lone_partition == 0 || flags_.has_separate_bodies) return absl::OkStatus();
+    return absl::InvalidArgumentError(absl::StrFormat(
+        "%s: this is one file of a split mesh, with only partition %d, so its cuts would count as "
+        "walls. Save the mesh whole, with Mesh.PartitionSplitMeshFiles = 0, or if that is meant, "
+        "give --separate-bodies",
+        flags_.mesh, file.lone_partition));
   }
 
+  // Adds the file's name to the SDK's failures, and the flags that answer them.
   template <typename T>
-  absl::StatusOr<std::vector<double>> Solve(const Job& job, const FemProblem& problem,
-                                            const AssembledSystem& system, Work& work,
-                                            Report& report) const {
-    HETD_ASSIGN_OR_RETURN(const auto a,
-                          SparseMatrix::Create(job, system.matrix(), ElementTypeOf<T>()));
-    HETD_ASSIGN_OR_RETURN(const auto vectors, job.CreateBuffers({ElementTypeOf<T>(), a.rows()}, 2));
-    for (int i = 0; i < 2; ++i) {  // The right-hand side, and the guess.
-      HETD_ASSIGN_OR_RETURN(const View<T> view, vectors[i].template Overwrite<T>());
-      std::ranges::transform(i == 0 ? system.rhs : problem.fixed(), view.data(),
-                             [](double value) { return std::isnan(value) ? 0 : value; });
+  absl::StatusOr<T> Explained(absl::StatusOr<T> result, const FemModel& model) const {
+    if (result.ok()) return result;
+    if (absl::IsDeadlineExceeded(result.status())) return compute_.TimedOut();
+    std::string message(result.status().message());
+    if (message.ends_with("separate bodies")) message += " with --separate-bodies";
+    if (message.ends_with("needs a fixed value")) {
+      message +=
+          ". Give --dirichlet on `boundary`, on a side such as x_low, or on one of the groups: " +
+          ListGroups(model.file());
     }
-    const std::string method = !method_.empty()        ? method_
-                               : problem.is_definite() ? "cg"
-                                                       : "bicgstab";
-    const absl::StatusOr<Convergence> convergence =
-        iteration_.Iterate(job, a, vectors[0], vectors[1], method, 1e-10, compute_, work);
-    if (!convergence.ok()) return At(flags_.mesh, convergence.status());
-    HETD_ASSIGN_OR_RETURN(const View<const T> u, vectors[1].template Read<T>());
-    work.bytes_copied += u.bytes_copied();
+    return At(flags_.mesh, absl::Status(result.status().code(), message));
+  }
 
-    const auto [least, most] = std::ranges::minmax(u.flat());
+  absl::StatusOr<AssembledSystem> Build(const Job& job, FemProblem problem, Work& work) const {
+    const absl::Time start = absl::Now();
+    std::optional<Stabilised> stabilised;
+    if (stabilisation_ == "supg") {
+      HETD_ASSIGN_OR_RETURN(stabilised, Stabilise(problem.mesh, problem.coefficients));
+    }
+    if (stabilised) problem = {stabilised->mesh, stabilised->coefficients};
+    HETD_ASSIGN_OR_RETURN(const Integrals integrals,
+                          Integrate(job, problem.mesh, problem.coefficients, type(),
+                                    {.on = compute_.on, .timeout = compute_.timeout - work.time}));
+    HETD_ASSIGN_OR_RETURN(AssembledSystem system, Assemble(problem.mesh, integrals));
+    work.Add(integrals.run, absl::Now() - start);
+    return system;
+  }
+
+  absl::StatusOr<FemSolution> Solve(const Job& job, const FemProblem& problem, Work& work) const {
+    const IterationOptions given = iteration_.Options(method_);
+    FemOptions options = {.type = type(),
+                          .stabilise = stabilisation_ != "none",
+                          .jacobi = given.jacobi,
+                          .tolerance = given.tolerance,
+                          .most_iterations = given.most_iterations,
+                          .run = {.on = compute_.on, .timeout = compute_.timeout}};
+    if (!method_.empty()) options.method = given.method;
+    ProgressBar bar(ProgressBar::kAlsoInLogs);
+    options.on_progress = ShowIterations(bar, options.ToleranceIn(type()),
+                                         given.MostIterationsFor(problem.mesh.node_count()));
+    const absl::Time start = absl::Now();
+    HETD_ASSIGN_OR_RETURN(FemSolution solution, SolveFem(job, problem, options));
+    for (const RunReport& run : solution.runs) work.Add(run, absl::ZeroDuration());
+    work.time += absl::Now() - start;
+    return solution;
+  }
+
+  static void AddSolution(const FemSolution& solution, Report& report) {
+    const auto [least, most] = std::ranges::minmax(solution.u);
+    const char* const method = solution.method == IterationOptions::Method::kCg ? "cg" : "bicgstab";
     report.json.SetText("method", method);
     report.json.SetReal("min", least);
     report.json.SetReal("max", most);
+    report.json.SetInteger("stabilised_cells", solution.stabilised_cells);
     report.AddLine("solution", absl::StrFormat("from %.6g to %.6g, by %s", least, most, method));
-    convergence->AddTo(report);
-    return std::vector<double>(u.flat().begin(), u.flat().end());
+    if (solution.stabilised_cells > 0) {
+      report.AddLine("upwinding", absl::StrFormat("in %d cells, where convection dominates",
+                                                  solution.stabilised_cells));
+    }
+    Convergence convergence;
+    convergence.Include(solution.iteration);
+    convergence.AddTo(report);
   }
 
-  Report Describe(const FemProblem& problem, const AssembledSystem& system) const {
-    const Mesh mesh = problem.mesh();
+  Report Describe(const FemModel& model, double volume, int64_t entries) const {
+    const Mesh mesh = model.mesh();
     Report report;
     report.json.SetInteger("nodes", mesh.node_count());
-    report.json.SetInteger("cells", problem.file().cells);
-    report.json.SetReal("volume", system.volume);
-    report.json.SetInteger("entries", std::ssize(system.values));
+    report.json.SetInteger("cells", model.file().cells);
+    report.json.SetReal("volume", volume);
+    report.json.SetInteger("entries", entries);
     std::vector<JsonObject> groups;
-    for (const formats::GmshMesh::Group& group : problem.file().groups) {
+    for (const formats::GmshMesh::Group& group : model.file().groups) {
       groups.emplace_back().SetInteger("number", group.tag);
       groups.back().SetText("name", group.name);
       groups.back().SetInteger("dimension", group.dimension);
@@ -191,13 +229,13 @@ class FemCommand : public Command {
     report.AddLine("mesh", absl::StrFormat("%s: %d nodes; %d tetrahedra, %d prisms, %d hexahedra",
                                            flags_.mesh, mesh.node_count(), mesh.blocks[0].size(),
                                            mesh.blocks[1].size(), mesh.blocks[2].size()));
-    report.AddLine("groups", ListGroups(problem.file()));
-    report.AddLine("volume", absl::StrFormat("%.10g", system.volume));
+    report.AddLine("groups", ListGroups(model.file()));
+    report.AddLine("volume", absl::StrFormat("%.10g", volume));
     return report;
   }
 
   FemFlags flags_;
-  std::string u_, k_, f_, method_, wedges_;
+  std::string u_, k_, f_, method_, wedges_, stabilisation_;
   std::string precision_ = "f64";
   IterationFlags iteration_;
   ComputeOptions compute_;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
@@ -12,7 +11,6 @@
 #include "client/cli/report.h"
 #include "client/formats/decimal.h"
 #include "client/formats/npy_dense.h"
-#include "client/formats/vtk.h"
 
 namespace hetd::cli {
 namespace {
@@ -54,15 +52,17 @@ absl::StatusOr<double> ParseValue(const std::string& text) {
 
 }  // namespace
 
-absl::StatusOr<FemProblem> FemProblem::Load(const FemFlags& flags) {
-  FemProblem problem;
+absl::StatusOr<FemModel> FemModel::Load(const FemFlags& flags) {
+  FemModel problem;
+  problem.has_separate_bodies_ = flags.has_separate_bodies;
   HETD_ASSIGN_OR_RETURN(problem.file_, formats::ReadGmsh(flags.mesh));
   HETD_RETURN_IF_ERROR(problem.LoadCoefficients(flags));
+  HETD_RETURN_IF_ERROR(problem.CheckCovered(flags));
   HETD_RETURN_IF_ERROR(problem.LoadConditions(flags));
   return problem;
 }
 
-absl::Status FemProblem::LoadCoefficients(const FemFlags& flags) {
+absl::Status FemModel::LoadCoefficients(const FemFlags& flags) {
   coefficients_ = {0, 0, 0, 0, 0, 1, 0, 0, 0, 0, 1, 0, 0, 0, 0, 1, 0, 0, 0, 0};
   if (!flags.coefficients.empty()) {
     HETD_ASSIGN_OR_RETURN(
@@ -90,7 +90,23 @@ absl::Status FemProblem::LoadCoefficients(const FemFlags& flags) {
   return absl::OkStatus();
 }
 
-absl::Status FemProblem::LoadConditions(const FemFlags& flags) {
+// Unit diffusion is the default for a whole mesh, and never for what materials leave out.
+absl::Status FemModel::CheckCovered(const FemFlags& flags) const {
+  if (flags.materials.empty() || !flags.coefficients.empty()) return absl::OkStatus();
+  int64_t count = 0;
+  std::string first;
+  for (const GmshMesh::Kind kind : kCellKinds) {
+    for (int32_t cell = 0; cell < std::ssize(sets_[kind]); ++cell) {
+      if (sets_[kind][cell] == 0 && count++ == 0) first = DescribeCell(file_, kind, cell);
+    }
+  }
+  if (count == 0) return absl::OkStatus();
+  return absl::InvalidArgumentError(absl::StrCat(
+      flags.mesh, ": ", count, " of the ", file_.cells, " cells have no material, such as ", first,
+      ". Give each volume a --material, or give --coefficients for the rest"));
+}
+
+absl::Status FemModel::LoadConditions(const FemFlags& flags) {
   fixed_.assign(file_.node_tags.size(), NAN);
   for (const auto& [name, text] : flags.dirichlet) {
     const absl::StatusOr<MeshPart> part = FindPart(file_, name, {2, 1, 0, 3});
@@ -116,8 +132,8 @@ absl::Status FemProblem::LoadConditions(const FemFlags& flags) {
   return absl::OkStatus();
 }
 
-Mesh FemProblem::mesh() const {
-  Mesh mesh{file_.points};
+Mesh FemModel::mesh() const {
+  Mesh mesh{.points = file_.points, .has_separate_bodies = has_separate_bodies_};
   for (const GmshMesh::Kind kind : kCellKinds) {
     const GmshMesh::Block& block = file_.blocks[kind];
     mesh.blocks.push_back(
@@ -126,57 +142,18 @@ Mesh FemProblem::mesh() const {
   return mesh;
 }
 
-bool FemProblem::is_definite() const {
-  for (size_t first = 0; first < coefficients_.size(); first += kCoefficients) {
-    const double* const c = &coefficients_[first];
-    for (int k = 0; k < 16; ++k) {
-      if (std::abs(c[k] - c[k % 4 * 4 + k / 4]) > 1e-12 * std::abs(c[k]) || c[0] < 0) return false;
-    }
-  }
-  return true;
-}
-
-std::optional<int64_t> FemProblem::FindFloatingCell() const {
-  // Whatever is anchored joins one more node, the ground.
-  const auto ground = static_cast<int32_t>(fixed_.size());
-  std::vector<int32_t> parents(ground + size_t{1});
-  std::iota(parents.begin(), parents.end(), 0);
-  const auto root = [&](int32_t node) {
-    while (parents[node] != node) node = parents[node] = parents[parents[node]];
-    return node;
-  };
-  const auto join = [&](int32_t a, int32_t b) { parents[root(a)] = root(b); };
-  for (int32_t node = 0; node < ground; ++node) {
-    if (!std::isnan(fixed_[node])) join(node, ground);
-  }
-  const std::vector<CellBlock> blocks = mesh().blocks;
-  for (const CellBlock& block : blocks) {
-    for (int64_t cell = 0; cell < block.size(); ++cell) {
-      const auto nodes = block.nodes.subspan(cell * block.nodes_each(), block.nodes_each());
-      for (const int32_t node : nodes.subspan(1)) join(node, nodes[0]);
-      const double* const c = &coefficients_[int64_t{kCoefficients} * block.sets[cell]];
-      if (c[0] != 0 || c[4] != 0 || c[8] != 0 || c[12] != 0) join(nodes[0], ground);
-    }
-  }
-  for (const CellBlock& block : blocks) {
-    for (int64_t cell = 0; cell < block.size(); ++cell) {
-      if (root(block.nodes[cell * block.nodes_each()]) != root(ground)) return block.tags[cell];
-    }
-  }
-  return std::nullopt;
-}
-
-absl::Status FemProblem::ApplyConditions(AssembledSystem& system) const {
+FemProblem FemModel::problem() const {
+  FemProblem problem{mesh(), coefficients_, fixed_};
   for (const auto& [part, flux] : fluxes_) {
-    HETD_RETURN_IF_ERROR(system.AddFlux(mesh(), part[GmshMesh::kTriangle], 3, flux));
-    HETD_RETURN_IF_ERROR(system.AddFlux(mesh(), part[GmshMesh::kQuadrangle], 4, flux));
+    problem.fluxes.push_back({part[GmshMesh::kTriangle], 3, flux});
+    problem.fluxes.push_back({part[GmshMesh::kQuadrangle], 4, flux});
   }
-  return system.Fix(fixed_);
+  return problem;
 }
 
-absl::Status FemProblem::WriteSolution(absl::Span<const double> u, bool has_classic_wedges,
-                                       formats::OutputFile& out) const {
-  formats::VtkMesh grid{file_.points};
+absl::Status FemModel::WriteSolution(absl::Span<const double> u, formats::VtkWedges wedges,
+                                     formats::OutputFile& out) const {
+  formats::VtkMesh grid{.points = file_.points, .wedges = wedges};
   std::vector<const int32_t*> firsts(file_.cells);
   std::vector<std::array<int64_t, 2>> tags(file_.cells);  // The cell's, and its first group's.
   grid.sizes.resize(file_.cells);
@@ -194,12 +171,13 @@ absl::Status FemProblem::WriteSolution(absl::Span<const double> u, bool has_clas
       }
     }
   }
-  constexpr int kWedgeOrder[] = {0, 2, 1, 3, 5, 4};
+  const Mesh cells = mesh();
   for (int64_t cell = 0; cell < file_.cells; ++cell) {
-    for (int i = 0; i < grid.sizes[cell]; ++i) {
-      grid.nodes.push_back(
-          firsts[cell][has_classic_wedges && grid.sizes[cell] == 6 ? kWedgeOrder[i] : i]);
-    }
+    const absl::Span<const int32_t> nodes(firsts[cell], grid.sizes[cell]);
+    const auto own = grid.nodes.insert(grid.nodes.end(), nodes.begin(), nodes.end());
+    // Exchanging a cell's halves mirrors it, except for a tetrahedron.
+    const int half = nodes.size() == 4 ? 1 : grid.sizes[cell] / 2;
+    if (IsMirrored(cells, nodes)) std::swap_ranges(own, own + half, own + half);
   }
   using enum formats::VtkArray::Type;
   using formats::VtkScalars;

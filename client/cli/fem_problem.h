@@ -2,7 +2,6 @@
 #pragma once
 
 #include <array>
-#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -11,6 +10,7 @@
 #include "client/cli/mesh_groups.h"
 #include "client/formats/gmsh.h"
 #include "client/formats/output_file.h"
+#include "client/formats/vtk.h"
 #include "hetd/fem.h"
 
 namespace hetd::cli {
@@ -23,31 +23,25 @@ struct FemFlags {
   std::string coefficients;
   std::vector<double> source;  // One value, or none.
   Assignments materials, dirichlet, neumann;
+  bool has_separate_bodies = false;
 };
 
-class FemProblem {
+class FemModel {
  public:
-  static absl::StatusOr<FemProblem> Load(const FemFlags& flags);
+  static absl::StatusOr<FemModel> Load(const FemFlags& flags);
 
-  // It points into this object.
+  // Both point into this object.
   Mesh mesh() const;
+  FemProblem problem() const;
   const formats::GmshMesh& file() const { return file_; }
-  const std::vector<double>& coefficients() const { return coefficients_; }
-  // For each node its Dirichlet value, or NaN.
-  const std::vector<double>& fixed() const { return fixed_; }
 
-  // Whether CG applies: C is symmetric everywhere, and no reaction is negative.
-  bool is_definite() const;
-  // The tag of a cell in a connected part to whose solution any constant could be added.
-  std::optional<int64_t> FindFloatingCell() const;
-
-  absl::Status ApplyConditions(AssembledSystem& system) const;
   // As .vtu, with the cells in the file's order. Does not commit `out`.
-  absl::Status WriteSolution(absl::Span<const double> u, bool has_classic_wedges,
+  absl::Status WriteSolution(absl::Span<const double> u, formats::VtkWedges wedges,
                              formats::OutputFile& out) const;
 
  private:
   absl::Status LoadCoefficients(const FemFlags& flags);
+  absl::Status CheckCovered(const FemFlags& flags) const;
   absl::Status LoadConditions(const FemFlags& flags);
 
   formats::GmshMesh file_;
@@ -55,6 +49,7 @@ class FemProblem {
   std::array<std::vector<int32_t>, formats::GmshMesh::kKinds> sets_;
   std::vector<double> fixed_;
   std::vector<std::pair<MeshPart, double>> fluxes_;
+  bool has_separate_bodies_ = false;
 };
 
 }  // namespace hetd::cli

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "absl/status/statusor.h"
 #include "client/cli/option.h"
+#include "client/cli/progress_bar.h"
 #include "client/cli/report.h"
 #include "hetd/sparse.h"
 
@@ -15,11 +15,13 @@ namespace hetd::cli {
 
 // The worst over all right-hand sides.
 struct Convergence {
+  void Include(const IterationReport& solved);
   void AddTo(Report& report) const;
 
   int64_t iterations = 0;
   double relative_residual = 0;
-  bool has_stalled = false;  // At the floor that rounding sets, above the tolerance.
+  std::optional<double> error_estimate;
+  std::vector<std::string> warnings;
 };
 
 struct IterationFlags {
@@ -27,17 +29,17 @@ struct IterationFlags {
   void AddTo(std::vector<Option>& options, const char* usual_tolerance);
   bool any() const { return !preconditioner.empty() || tolerance || most_iterations; }
 
-  // Solves for each column of `b`, from the guess in `x`, with a progress bar. `method` is "cg" or
-  // "bicgstab", and `usual_tolerance` is for f64. Not converging is FailedPrecondition, and gives
-  // the residual. The time that `work` has counts towards the timeout.
-  absl::StatusOr<Convergence> Iterate(const Job& job, const SparseMatrix& a, const Tile& b,
-                                      const Tile& x, const std::string& method,
-                                      double usual_tolerance, const ComputeOptions& compute,
-                                      Work& work) const;
+  // `method` is "cg" or "bicgstab".
+  IterationOptions Options(const std::string& method) const;
 
   std::string preconditioner;
   std::optional<double> tolerance;
   std::optional<int64_t> most_iterations;
 };
+
+// What to show on `bar` during solve number `at` of `count`.
+IterativeSolver::Progress ShowIterations(ProgressBar& bar, double tolerance,
+                                         int64_t most_iterations, int64_t at = 0,
+                                         int64_t count = 1);
 
 }  // namespace hetd::cli

@@ -6,6 +6,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "base/status_macros.h"
 #include "client/flow/settings.h"
 #include "client/formats/decimal.h"
 #include "client/formats/input_file.h"
@@ -72,21 +73,13 @@ MeshPart SideOfBox(const GmshMesh& mesh, int side) {
   });
 }
 
-}  // namespace
-
-std::string ListGroups(const GmshMesh& mesh) {
-  constexpr size_t kMost = 40;
-  if (mesh.groups.empty()) return "none";
-  const auto describe = [](std::string* out, const GmshMesh::Group& group) {
-    absl::StrAppend(out, group.tag, group.name.empty() ? "" : " " + formats::Quote(group.name),
-                    " (", NameOf(group.dimension), ")");
-  };
-  return absl::StrJoin(absl::MakeConstSpan(mesh.groups).subspan(0, kMost), ", ", describe) +
-         (mesh.groups.size() > kMost ? ", ..." : "");
+std::string Describe(const GmshMesh::Group& group) {
+  return absl::StrCat(group.tag, group.name.empty() ? "" : " " + formats::Quote(group.name), " (",
+                      NameOf(group.dimension), ")");
 }
 
-absl::StatusOr<const GmshMesh::Group*> FindGroup(const GmshMesh& mesh, const std::string& name,
-                                                 const std::vector<int>& dimensions) {
+const GmshMesh::Group* GroupNamed(const GmshMesh& mesh, const std::string& name,
+                                  const std::vector<int>& dimensions) {
   for (const bool by_name : {true, false}) {
     for (const int dimension : dimensions) {
       for (const GmshMesh::Group& group : mesh.groups) {
@@ -95,37 +88,79 @@ absl::StatusOr<const GmshMesh::Group*> FindGroup(const GmshMesh& mesh, const std
       }
     }
   }
+  return nullptr;
+}
+
+constexpr char kUnsavedVolume[] =
+    "Gmsh saves only the volumes that are in a physical group, so put each volume in one";
+
+absl::StatusOr<MeshPart> PartOf(const GmshMesh& mesh, const GmshMesh::Group& group) {
+  MeshPart part;
+  for (int kind = 0; kind < GmshMesh::kKinds; ++kind) {
+    const int64_t count = GmshMesh::kNodes[kind];
+    for (const int32_t member : group.members[kind]) {
+      const auto nodes =
+          absl::MakeConstSpan(mesh.blocks[kind].nodes).subspan(member * count, count);
+      if (std::ranges::min(nodes) < 0) {
+        return absl::InvalidArgumentError(
+            absl::StrCat("element ", mesh.blocks[kind].tags[member], " of group ", Describe(group),
+                         " lies on no cell: a volume is missing from the file, or the ",
+                         NameOf(group.dimension), " is not embedded in it. ", kUnsavedVolume));
+      }
+      part[kind].insert(part[kind].end(), nodes.begin(), nodes.end());
+    }
+  }
+  return part;
+}
+
+}  // namespace
+
+std::string DescribeCell(const GmshMesh& mesh, GmshMesh::Kind kind, int32_t cell) {
+  const auto group = std::ranges::find_if(mesh.groups, [&](const GmshMesh::Group& one) {
+    return std::ranges::count(one.members[kind], cell) > 0;
+  });
+  return absl::StrCat(
+      "cell ", mesh.blocks[kind].tags[cell], ", in ",
+      group == mesh.groups.end() ? "no physical group" : "group " + Describe(*group));
+}
+
+std::string ListGroups(const GmshMesh& mesh) {
+  constexpr size_t kMost = 40;
+  if (mesh.groups.empty()) return "none";
+  const auto describe = [](std::string* out, const GmshMesh::Group& group) {
+    *out += Describe(group);
+  };
+  return absl::StrJoin(absl::MakeConstSpan(mesh.groups).subspan(0, kMost), ", ", describe) +
+         (mesh.groups.size() > kMost ? ", ..." : "");
+}
+
+absl::StatusOr<const GmshMesh::Group*> FindGroup(const GmshMesh& mesh, const std::string& name,
+                                                 const std::vector<int>& dimensions) {
+  const GmshMesh::Group* const group = GroupNamed(mesh, name, dimensions);
+  if (group == nullptr) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("there is no ", dimensions.size() == 1 ? NameOf(dimensions[0]) : "physical",
+                     " group ", formats::Quote(name), "; the mesh has ", ListGroups(mesh),
+                     dimensions[0] == 3 ? absl::StrCat(". ", kUnsavedVolume) : ""));
+  }
+  if (group->members != MeshPart()) return group;
   return absl::InvalidArgumentError(
-      absl::StrCat("there is no ", dimensions.size() == 1 ? NameOf(dimensions[0]) : "physical",
-                   " group ", formats::Quote(name), "; the mesh has ", ListGroups(mesh)));
+      absl::StrCat("group ", Describe(*group), " is empty: it has no ",
+                   group->dimension == 3 ? "cells" : "elements",
+                   ". In version 2.2, Gmsh's Mesh.SaveAll empties the groups"));
 }
 
 absl::StatusOr<MeshPart> FindPart(const GmshMesh& mesh, const std::string& name,
                                   const std::vector<int>& dimensions) {
-  const absl::StatusOr<const GmshMesh::Group*> group = FindGroup(mesh, name, dimensions);
   const auto side = static_cast<int>(std::ranges::find(flow::kSideNames, name) - flow::kSideNames);
-  MeshPart part;
-  if (group.ok()) {
-    for (int kind = 0; kind < GmshMesh::kKinds; ++kind) {
-      const int64_t count = GmshMesh::kNodes[kind];
-      for (const int32_t member : (*group)->members[kind]) {
-        const auto nodes =
-            absl::MakeConstSpan(mesh.blocks[kind].nodes).subspan(member * count, count);
-        if (std::ranges::min(nodes) >= 0)
-          part[kind].insert(part[kind].end(), nodes.begin(), nodes.end());
-      }
-    }
-  } else if (name == "boundary") {
-    part = OuterFaces(mesh, [](int32_t) { return true; });
-  } else if (side < 6) {
-    part = SideOfBox(mesh, side);
-  } else {
-    return group.status();
+  if (GroupNamed(mesh, name, dimensions) != nullptr || (name != "boundary" && side >= 6)) {
+    HETD_ASSIGN_OR_RETURN(const GmshMesh::Group* const group, FindGroup(mesh, name, dimensions));
+    return PartOf(mesh, *group);
   }
+  MeshPart part = side < 6 ? SideOfBox(mesh, side) : OuterFaces(mesh, [](int32_t) { return true; });
   if (part != MeshPart()) return part;
   return absl::InvalidArgumentError(
-      formats::Quote(name) +
-      " has no element that lies on the cells; in version 2.2, Mesh.SaveAll empties the groups");
+      absl::StrCat("no face of the mesh lies on the side ", name, " of its bounding box"));
 }
 
 }  // namespace hetd::cli

@@ -2,8 +2,6 @@
 
 #include <unistd.h>
 
-#include <algorithm>
-#include <cmath>
 #include <utility>
 
 #include "absl/strings/str_format.h"
@@ -18,29 +16,9 @@ namespace {
 
 using formats::SparseRows;
 
-bool IsSymmetric(const SparseRows& a) {
-  const int32_t* const columns = a.columns.data();
-  for (size_t row = 0; row + 1 < a.starts.size(); ++row) {
-    for (int64_t at = a.starts[row]; at < a.starts[row + 1]; ++at) {
-      const int32_t* const end = columns + a.starts[columns[at] + 1];
-      const auto* const image = std::lower_bound(columns + a.starts[columns[at]], end, row,
-                                                 std::cmp_less<int32_t, size_t>);
-      const double value =
-          image != end && std::cmp_equal(*image, row) ? a.values[image - columns] : 0;
-      if (std::abs(value - a.values[at]) > 1e-6 * std::abs(a.values[at])) return false;
-    }
-  }
-  return true;
-}
-
-struct Loaded {
-  SparseMatrix a;
-  bool is_symmetric;
-};
-
 // Sets b too.
 template <typename T>
-absl::StatusOr<Loaded> Load(const Job& job, SystemSource& source, const Buffer& b) {
+absl::StatusOr<SparseMatrix> Load(const Job& job, SystemSource& source, const Buffer& b) {
   SparseRows stored;
   if (!source.generator) {
     HETD_ASSIGN_OR_RETURN(stored, source.a_file->ReadSparse());
@@ -64,8 +42,28 @@ absl::StatusOr<Loaded> Load(const Job& job, SystemSource& source, const Buffer& 
   if (!a.ok()) return At(source.a_name, a.status());
   if (source.b_file)
     HETD_RETURN_IF_ERROR(source.b_file->Read(AsMatrix(rhs), {.require_finite = true}));
-  return Loaded{*std::move(a),
-                source.generator ? source.generator->is_symmetric() : IsSymmetric(stored)};
+  return a;
+}
+
+// Solves for each column of `b`, with a progress bar.
+absl::StatusOr<Convergence> Iterate(const SparseSolve& solve, const Job& job, const SparseMatrix& a,
+                                    const Tile& b, const Tile& x, Work& work) {
+  const IterationOptions options = solve.flags.Options(solve.method);
+  HETD_ASSIGN_OR_RETURN(const auto solver, IterativeSolver::Create(job, a, options));
+  ProgressBar bar(ProgressBar::kAlsoInLogs);
+  Convergence worst;
+  for (int64_t j = 0; j < b.cols(); ++j) {
+    const absl::Time start = absl::Now();
+    HETD_ASSIGN_OR_RETURN(
+        const IterationReport solved,
+        solver.Solve(job, b.Cols(j, 1), x.Cols(j, 1),
+                     {.on = solve.compute.on, .timeout = solve.compute.timeout - work.time},
+                     ShowIterations(bar, options.ToleranceIn(a.type()),
+                                    options.MostIterationsFor(a.rows()), j, b.cols())));
+    work.Add(solved.run, absl::Now() - start);
+    worst.Include(solved);
+  }
+  return worst;
 }
 
 template <typename T>
@@ -82,17 +80,13 @@ absl::StatusOr<Report> RunIn(const SparseSolve& solve, const Job& job, SystemSou
       job.CreateBuffers({ElementTypeOf<T>(), source.n, source.right_hand_sides}, 2);
   if (!vectors.ok()) return At(source.a_name, vectors.status());
   const Buffer &b = (*vectors)[0], &x = (*vectors)[1];
-  HETD_ASSIGN_OR_RETURN(const Loaded loaded, Load<T>(job, source, b));
+  HETD_ASSIGN_OR_RETURN(const SparseMatrix a, Load<T>(job, source, b));
 
   Work work;
-  const absl::StatusOr<Convergence> convergence =
-      solve.flags.Iterate(job, loaded.a, b, x, solve.method, 1e-8, solve.compute, work);
-  if (const absl::Status& status = convergence.status(); absl::IsFailedPrecondition(status)) {
-    const bool is_misused = solve.method == "cg" && !loaded.is_symmetric;
-    return absl::FailedPreconditionError(absl::StrFormat(
-        "%s: %s%s", source.a_name, status.message(),
-        is_misused ? "; the matrix is not symmetric, so use --method bicgstab or lu" : ""));
-  }
+  const absl::StatusOr<Convergence> convergence = Iterate(solve, job, a, b, x, work);
+  if (absl::IsDeadlineExceeded(convergence.status())) return solve.compute.TimedOut();
+  if (absl::IsFailedPrecondition(convergence.status()))
+    return At(source.a_name, convergence.status());
   HETD_RETURN_IF_ERROR(convergence.status());
   const absl::Time start = absl::Now();
   HETD_ASSIGN_OR_RETURN(View<const T> solution, x.Read<T>());
@@ -106,10 +100,9 @@ absl::StatusOr<Report> RunIn(const SparseSolve& solve, const Job& job, SystemSou
   report.json.SetInteger("n", source.n);
   report.json.SetText("method", solve.method);
   report.json.SetText("precision", solve.precision);
-  report.json.SetInteger("entries", loaded.a.entries());
-  report.AddLine("system",
-                 absl::StrFormat("%s: n = %d with %d entries, %s in %s", source.a_name, source.n,
-                                 loaded.a.entries(), solve.method, solve.precision));
+  report.json.SetInteger("entries", a.entries());
+  report.AddLine("system", absl::StrFormat("%s: n = %d with %d entries, %s in %s", source.a_name,
+                                           source.n, a.entries(), solve.method, solve.precision));
   convergence->AddTo(report);
   report.AddWork(work);
   return report;

@@ -58,6 +58,8 @@ class Parser {
     if (version_ == 0) return file_.Refuse("this is not a Gmsh mesh: it has no $MeshFormat");
     absl::StatusOr<GmshMesh> mesh = std::move(builder_).Finish(/*may_repeat=*/version_ == 2);
     if (!mesh.ok()) return file_.Refuse(mesh.status().message());
+    if (partitions_.size() == 1 && partition_count_ != 1)
+      mesh->lone_partition = *partitions_.begin();
     return mesh;
   }
 
@@ -97,7 +99,7 @@ class Parser {
 
   void ReadEntities(bool are_partitioned) {
     if (are_partitioned) {
-      in_.Size();
+      partition_count_ = in_.Size();
       Repeat(in_.Size(), [&] {
         ghosts_.insert(in_.Int());
         in_.Int();
@@ -106,12 +108,16 @@ class Parser {
     const int64_t counts[] = {in_.Size(), in_.Size(), in_.Size(), in_.Size()};
     for (int dimension = 0; dimension < 4; ++dimension) {
       Repeat(counts[dimension], [&] {
-        std::vector<int64_t>& groups = groups_of_[{dimension, in_.Int()}];
+        const int64_t entity = in_.Int();
+        std::vector<int64_t>& groups = groups_of_[{dimension, entity}];
         // A seam between partitions carries the groups of the entity that it cuts.
         const bool is_seam = are_partitioned && in_.Int() != dimension;
         if (are_partitioned) {
           in_.Int();
-          SkipInts(in_.Size());
+          Repeat(in_.Size(), [&] {
+            const int64_t partition = in_.Int();
+            if (dimension == 3) partition_of_[entity] = partition;
+          });
         }
         SkipReals(dimension == 0 ? 3 : 6);
         std::set<int64_t> tags;
@@ -194,7 +200,10 @@ class Parser {
       const int64_t tag = in_.Int();
       if (!in_.is_binary()) type = in_.Int(), labels = in_.Int();
       const int64_t group = labels > 0 ? PhysicalTag() : 0;
-      if (labels > 0) SkipInts(labels - 1);
+      for (int64_t i = 1; i < labels && in_.ok(); ++i) {
+        const int64_t label = in_.Int();  // The entity, a count of partitions, and then its own.
+        if (i == 3 && label > 0) partitions_.insert(label);
+      }
       ReadElement(type, tag, absl::MakeSpan(&group, group != 0 ? 1 : 0));
     });
   }
@@ -203,6 +212,8 @@ class Parser {
     ReadBlocks([&] {
       const int64_t dimension = in_.Int(), entity = in_.Int(), type = in_.Int(), count = in_.Size();
       const std::vector<int64_t>& groups = groups_of_[{dimension, entity}];
+      if (dimension == 3 && count > 0 && partition_of_.contains(entity))
+        partitions_.insert(partition_of_[entity]);
       Repeat(count, [&] {
         ReadElement(type, in_.Size(), groups, dimension != 3 || !ghosts_.contains(entity));
       });
@@ -214,7 +225,10 @@ class Parser {
   GmshScanner in_;
   GmshBuilder builder_;
   int version_ = 0;
-  std::set<int64_t> ghosts_;  // Entities that repeat the cells of other partitions.
+  int64_t partition_count_ = 0;              // Version 2 does not state it.
+  std::set<int64_t> partitions_;             // Those that the file holds.
+  std::map<int64_t, int64_t> partition_of_;  // By volume.
+  std::set<int64_t> ghosts_;                 // Entities that repeat the cells of other partitions.
   std::map<std::pair<int64_t, int64_t>, std::vector<int64_t>>
       groups_of_;  // By dimension and entity.
 };

@@ -43,7 +43,8 @@ struct GmshMesh {
   // A cell is an element of three dimensions. One that the file repeats is here once.
   std::array<Block, kKinds> blocks;
   int64_t cells = 0;
-  std::vector<Group> groups;  // The physical ones.
+  std::vector<Group> groups;   // The physical ones.
+  int64_t lone_partition = 0;  // If the file holds just one of several partitions, its number.
 };
 
 // Refuses any other kind of element by name, and a mesh with no cell.

@@ -33,19 +33,22 @@ std::string Opening(const char* type) {
       type, std::endian::native == std::endian::little ? "LittleEndian" : "BigEndian");
 }
 
-// The arrays' values, which follow the XML as raw bytes.
+// The arrays' values, which follow the XML as raw bytes. They lie in the reverse of the XML's
+// order: meshio rewrites their offsets one by one, and otherwise takes a new one for a later
+// array's.
 class Appendix {
  public:
-  // Returns the elements that refer to `arrays`, which must outlive this object.
+  // Returns the elements that refer to `arrays`, which must outlive this object. They go
+  // before those of earlier calls.
   std::string Add(absl::Span<const VtkArray> arrays) {
     std::string xml;
-    for (const VtkArray& array : arrays) {
-      arrays_.push_back(&array);
+    for (size_t i = arrays.size(); i-- > 0;) {
+      const VtkArray& array = *arrays_.emplace_back(&arrays[i]);
       WithType(array.type, [&]<typename T>(T, const char* type) {
-        absl::StrAppendFormat(&xml,
-                              "<DataArray type=\"%s\" Name=\"%s\" NumberOfComponents=\"%d\" "
-                              "format=\"appended\" offset=\"%d\"/>\n",
-                              type, Escaped(array.name), array.components, offset_);
+        xml.insert(0,
+                   absl::StrFormat("<DataArray type=\"%s\" Name=\"%s\" NumberOfComponents=\"%d\" "
+                                   "format=\"appended\" offset=\"%d\"/>\n",
+                                   type, Escaped(array.name), array.components, offset_));
         offset_ += sizeof(uint64_t) + BytesOf<T>(array);
       });
     }
@@ -109,26 +112,31 @@ absl::Status WriteVtk(const VtkMesh& mesh, OutputFile& file) {
                                 return std::array{mesh.points[3 * i], mesh.points[3 * i + 1],
                                                   mesh.points[3 * i + 2]};
                               }}};
-  constexpr int kCellTypes[] = {10, 13, 12};  // Of 4, 6 and 8 nodes.
+  // Of 4, 6 and 8 nodes.
+  const int types[] = {10, mesh.wedges == VtkWedges::kLagrange ? 73 : 13, 12};
+  std::vector<int32_t> nodes = mesh.nodes;
+  for (int64_t i = 0; i < cells && mesh.wedges == VtkWedges::kClassic; ++i) {
+    if (mesh.sizes[i] != 6) continue;
+    for (const int64_t end : {ends[i] - 3, ends[i]}) std::swap(nodes[end - 2], nodes[end - 1]);
+  }
   const VtkArray topology[] = {
-      VtkScalars("connectivity", kInt64, std::ssize(mesh.nodes),
-                 [&](int64_t i) { return mesh.nodes[i]; }),
+      VtkScalars("connectivity", kInt64, std::ssize(nodes), [&](int64_t i) { return nodes[i]; }),
       VtkScalars("offsets", kInt64, cells, [&](int64_t i) { return ends[i]; }),
-      VtkScalars("types", kUInt8, cells,
-                 [&](int64_t i) { return kCellTypes[mesh.sizes[i] / 2 - 2]; })};
+      VtkScalars("types", kUInt8, cells, [&](int64_t i) { return types[mesh.sizes[i] / 2 - 2]; })};
 
-  std::string xml =
-      absl::StrFormat("%s<UnstructuredGrid>\n<Piece NumberOfPoints=\"%d\" NumberOfCells=\"%d\">\n",
-                      Opening("UnstructuredGrid"), points, cells);
   Appendix appendix;
-  const auto add = [&](const char* element, absl::Span<const VtkArray> arrays) {
-    absl::StrAppendFormat(&xml, "<%1$s>\n%2$s</%1$s>\n", element, appendix.Add(arrays));
+  std::string xml;
+  const auto prepend = [&](const char* element, absl::Span<const VtkArray> arrays) {
+    xml.insert(0, absl::StrFormat("<%1$s>\n%2$s</%1$s>\n", element, appendix.Add(arrays)));
   };
-  add("PointData", mesh.point_data);
-  add("CellData", mesh.cell_data);
-  add("Points", places);
-  add("Cells", topology);
-  HETD_RETURN_IF_ERROR(file.Write(xml + "</Piece>\n</UnstructuredGrid>\n"));
+  prepend("Cells", topology);
+  prepend("Points", places);
+  prepend("CellData", mesh.cell_data);
+  prepend("PointData", mesh.point_data);
+  HETD_RETURN_IF_ERROR(
+      file.Write(absl::StrFormat("%s<UnstructuredGrid>\n<Piece NumberOfPoints=\"%d\" "
+                                 "NumberOfCells=\"%d\">\n%s</Piece>\n</UnstructuredGrid>\n",
+                                 Opening("UnstructuredGrid"), points, cells, xml)));
   return appendix.Write(file);
 }
 

@@ -36,13 +36,18 @@ struct VtkImage {
   std::vector<VtkArray> point_data;
 };
 
+// VTK 9.3 and 9.7 take the nodes of a plain wedge in opposite orders: kClassic and kGmsh. They
+// agree on a Lagrange wedge, which at the first order is the same cell.
+enum class VtkWedges : uint8_t { kLagrange, kClassic, kGmsh };
+
 // Tetrahedra, wedges and hexahedra, which their numbers of nodes tell apart.
 struct VtkMesh {
   absl::Span<const double> points;
   std::vector<uint8_t> sizes;
-  std::vector<int32_t> nodes;  // Of each cell in turn, in VTK's order.
+  std::vector<int32_t> nodes;  // Of each cell in turn, in Gmsh's order.
   std::vector<VtkArray> point_data;
   std::vector<VtkArray> cell_data;
+  VtkWedges wedges = VtkWedges::kLagrange;
 };
 
 // As .vti, and as .vtu. Neither commits `file`.

@@ -7,7 +7,9 @@
 #include <utility>
 
 #include "base/status_macros.h"
+#include "client/sdk/disjoint_sets.h"
 #include "client/sdk/mesh_check.h"
+#include "client/sdk/mesh_fit.h"
 #include "hetd/fem.h"
 
 namespace hetd {
@@ -100,6 +102,7 @@ std::array<double, 4> FaceWeights(const Mesh& mesh, const std::array<int32_t, 4>
 absl::StatusOr<AssembledSystem> Assemble(const Mesh& mesh, const Integrals& integrals) {
   HETD_RETURN_IF_ERROR(internal::CheckMesh(mesh));
   AssembledSystem system;
+  HETD_ASSIGN_OR_RETURN(system.unglued, internal::CheckFit(mesh));
   FindPattern(mesh, system);
   system.values.resize(system.columns.size());
   system.rhs.resize(mesh.node_count());
@@ -113,7 +116,25 @@ absl::StatusOr<AssembledSystem> Assemble(const Mesh& mesh, const Integrals& inte
                               ? AddBlock<float>
                               : AddBlock<double>)(mesh.blocks[i], elements, system));
   }
-  return system;
+  const auto is_finite = [](double value) { return std::isfinite(value); };
+  if (std::ranges::all_of(system.values, is_finite) && std::ranges::all_of(system.rhs, is_finite))
+    return system;
+  return absl::FailedPreconditionError("the integrals overflow their type");
+}
+
+std::optional<int32_t> internal::FindFloatingNode(const AssembledSystem& system,
+                                                  absl::FunctionRef<bool(int32_t)> is_held) {
+  const auto ground = static_cast<int32_t>(system.rhs.size());
+  DisjointSets parts(ground + int64_t{1});
+  for (int32_t row = 0; row < ground; ++row) {
+    const int64_t first = system.starts[row], end = system.starts[row + 1];
+    if (end - first == 1 || is_held(row)) parts.Join(row, ground);
+    for (int64_t at = first; at < end; ++at) parts.Join(row, system.columns[at]);
+  }
+  for (int32_t row = 0; row < ground; ++row) {
+    if (parts.Find(row) != parts.Find(ground)) return row;
+  }
+  return std::nullopt;
 }
 
 absl::Status AssembledSystem::AddFlux(const Mesh& mesh, absl::Span<const int32_t> faces,
@@ -135,12 +156,22 @@ absl::Status AssembledSystem::AddFlux(const Mesh& mesh, absl::Span<const int32_t
 absl::Status AssembledSystem::Fix(absl::Span<const double> fixed) {
   if (fixed.size() != rhs.size())
     return absl::InvalidArgumentError("each node needs a value or NaN");
+  HETD_RETURN_IF_ERROR(internal::CheckGlued(*this));
+  const std::optional<int32_t> floating = internal::FindFloatingNode(*this, [&](int32_t row) {
+    double sum = 0, size = 0;
+    for (int64_t at = starts[row]; at < starts[row + 1]; ++at) {
+      sum += values[at];
+      size += std::abs(values[at]);
+    }
+    return !std::isnan(fixed[row]) || std::abs(sum) > 1e-14 * size;
+  });
+  if (floating) return internal::Floating(absl::StrFormat("node %d", *floating));
   for (size_t row = 0; row < rhs.size(); ++row) {
     const bool is_fixed = !std::isnan(fixed[row]) || starts[row + 1] - starts[row] == 1;
     for (int64_t at = starts[row]; at < starts[row + 1]; ++at) {
       const double known = fixed[columns[at]];
       if (is_fixed && std::cmp_equal(columns[at], row)) {
-        // The row keeps its scale, which the solver's tolerance depends on.
+        // The row keeps its scale, which suits a solver that has no preconditioner.
         values[at] = values[at] != 0 ? std::abs(values[at]) : 1;
         rhs[row] = std::isnan(known) ? 0 : values[at] * known;
       } else if (is_fixed) {

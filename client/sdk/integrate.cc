@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_format.h"
 #include "base/status_macros.h"
+#include "client/sdk/cell_geometry.h"
 #include "client/sdk/follow.h"
 #include "client/sdk/mesh_check.h"
 #include "hetd/fem.h"
@@ -104,12 +105,9 @@ class Integrator {
       const int64_t cell = std::find_if(volumes.data(), volumes.data() + volumes.cols(),
                                         [](Real volume) { return !(volume > 0); }) -
                            volumes.data();
-      const CellBlock& block = mesh_.blocks[i];
-      if (cell == block.size()) continue;
-      return absl::InvalidArgumentError((block.tags.empty()
-                                             ? absl::StrFormat("cell %d of block %d", cell, i)
-                                             : absl::StrFormat("cell %d", block.tags[cell])) +
-                                        " is inverted or flat");
+      if (cell == volumes.cols()) continue;
+      const internal::CellRef bad = {static_cast<int32_t>(i), static_cast<int32_t>(cell)};
+      return absl::InvalidArgumentError(bad.NameIn(mesh_) + " is tangled or flat");
     }
     return absl::OkStatus();
   }
@@ -127,19 +125,7 @@ absl::StatusOr<Integrals> Integrate(const Job& job, const Mesh& mesh,
                                     absl::Span<const double> coefficients, ElementType type,
                                     const RunOptions& options) {
   HETD_RETURN_IF_ERROR(internal::CheckMesh(mesh));
-  const int64_t sets = std::ssize(coefficients) / kCoefficients;
-  int64_t cells = 0;
-  for (const CellBlock& block : mesh.blocks) cells += block.size();
-  for (const CellBlock& block : mesh.blocks) {
-    if (coefficients.size() % kCoefficients != 0 ||
-        (block.size() > 0 && block.sets.empty() && sets != 1 && sets != cells)) {
-      return absl::InvalidArgumentError(absl::StrFormat(
-          "there are %d coefficients, where %d cells need 20 for all, for each, or for each set",
-          coefficients.size(), cells));
-    }
-    HETD_RETURN_IF_ERROR(internal::CheckIndices(
-        absl::StrFormat("blocks[%d].sets", &block - mesh.blocks.data()), block.sets, sets));
-  }
+  HETD_RETURN_IF_ERROR(internal::CheckCoefficients(mesh, coefficients));
   if (type == ElementType::kF32) return Integrator<float>(job, mesh, coefficients).Run(options);
   if (type == ElementType::kF64) return Integrator<double>(job, mesh, coefficients).Run(options);
   return absl::InvalidArgumentError("cells are integrated in f32 or f64");

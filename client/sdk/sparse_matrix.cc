@@ -5,15 +5,19 @@
 
 #include "absl/strings/str_format.h"
 #include "base/status_macros.h"
+#include "client/sdk/matrix_survey.h"
+#include "client/sdk/sliced_rows.h"
 #include "hetd/sparse.h"
 
 namespace hetd {
 namespace {
 
-constexpr int kSlice = 16, kUnitWords = 8;
+using internal::kSlice;
+using internal::kUnitWords;
+using enum internal::MatrixBuffer;
+using enum internal::SliceWord;
+
 constexpr int64_t kMostIndex = std::numeric_limits<int32_t>::max();
-enum BufferAt : uint8_t { kSlices, kOffsets, kValues, kDiagonal };
-enum SliceWord : uint8_t { kFirstStep, kFirstUnit, kSteps, kLeast, kMost, kSliceWords };
 
 // The rows of one slice at a time.
 class SliceReader {
@@ -82,11 +86,12 @@ void Interleave(const SliceReader& slice, Offset* offsets, T* values) {
   }
 }
 
-// Calls on_diagonal(row, its inverse) on each row.
+// Calls on_diagonal(row, its inverse) on each row. Fills `survey`, unless that is null.
 template <typename T>
 absl::Status Pack(SliceReader reader, const View<int32_t>& table,
                   const std::vector<Buffer>& buffers,
-                  absl::FunctionRef<void(int64_t, double)> on_diagonal) {
+                  absl::FunctionRef<void(int64_t, double)> on_diagonal,
+                  internal::MatrixSurvey* survey) {
   HETD_ASSIGN_OR_RETURN(const View<int32_t> offsets, buffers[kOffsets].Overwrite<int32_t>());
   HETD_ASSIGN_OR_RETURN(const View<T> values, buffers[kValues].Overwrite<T>());
   HETD_ASSIGN_OR_RETURN(const View<T> inverses, buffers[kDiagonal].Overwrite<T>());
@@ -109,6 +114,10 @@ absl::Status Pack(SliceReader reader, const View<int32_t>& table,
         diagonal += column == row ? value : 0;
       on_diagonal(row, inverses(row) = static_cast<T>(1 / diagonal));
     }
+  }
+  if (survey != nullptr) {
+    *survey = Survey(
+        internal::SlicedRows<T>{inverses.rows(), table.data(), offsets.data(), values.data()});
   }
   return absl::OkStatus();
 }
@@ -166,20 +175,29 @@ absl::StatusOr<SparseMatrix> SparseMatrix::Create(const Job& job, ElementType ty
   matrix.rows_ = rows;
   matrix.cols_ = cols;
   matrix.entries_ = reader.entries;
+  const auto survey = std::make_shared<internal::MatrixSurvey>();
+  matrix.survey_ = survey;
   const auto note = [&](int64_t row, double inverse) {
     if (!matrix.singular_row_ && !std::isfinite(inverse)) matrix.singular_row_ = row;
     if (!matrix.indefinite_row_ && inverse < 0) matrix.indefinite_row_ = row;
   };
-  HETD_RETURN_IF_ERROR(
-      (type == ElementType::kF32 ? Pack<float> : Pack<double>)({source, rows, cols, type}, table,
-                                                               matrix.buffers_, note));
+  HETD_RETURN_IF_ERROR((type == ElementType::kF32
+                            ? Pack<float>
+                            : Pack<double>)({source, rows, cols, type}, table, matrix.buffers_,
+                                            note, rows == cols ? survey.get() : nullptr));
   return matrix;
 }
 
 int64_t SparseMatrix::bytes() const {
-  const auto size = [&](BufferAt at) { return buffers_[at].rows() * buffers_[at].cols(); };
+  const auto size = [&](internal::MatrixBuffer at) {
+    return buffers_[at].rows() * buffers_[at].cols();
+  };
   return 4 * (size(kSlices) + size(kOffsets)) +
          (type() == ElementType::kF32 ? 4 : 8) * size(kValues);
+}
+
+std::optional<double> SparseMatrix::contrast() const {
+  return survey_->is_singular() ? HUGE_VAL : survey_->contrast;
 }
 
 Task SparseMatrix::Multiply(const Tile& x, const Tile& y) const {

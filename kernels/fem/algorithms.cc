@@ -83,7 +83,7 @@ absl::Status JudgeVolumes(const std::byte* address, int64_t cells) {
       std::find_if(volumes, volumes + cells, [](Real volume) { return !(volume > 0); });
   if (bad == volumes + cells) return absl::OkStatus();
   return absl::InvalidArgumentError(absl::StrCat(
-      "cell ", bad - volumes, *bad < 0 ? " has an index out of range" : " is inverted or flat"));
+      "cell ", bad - volumes, *bad < 0 ? " has an index out of range" : " is tangled or flat"));
 }
 
 scheduler::TaskStream Batches(Call request, Machine machine) {

@@ -24,8 +24,8 @@ FUNCTION lanes Dot3(const lanes* a, lanes x, lanes y, lanes z) {
   return Fma(a[2], z, Fma(a[1], y, a[0] * x));
 }
 
-// Sets `hat` to Ĉ and d̂ at a point, and returns w |J|. That is 0 if the cell is inverted or flat
-// there, to within rounding.
+// Sets `hat` to Ĉ and d̂ at a point, and returns w J, which is negative in a mirrored cell. It is 0
+// if the cell is flat there, to within rounding.
 FUNCTION lanes ToReference(INPUTS, int q, lanes* hat) {
   lanes j[3][3], cofactors[3][3];  // j[a][m] is ∂xₘ/∂ξₐ.
   lanes size[3];
@@ -51,14 +51,15 @@ FUNCTION lanes ToReference(INPUTS, int q, lanes* hat) {
     cofactors[k / 3][k % 3] = Fms(j[a][m], j[b][n], j[a][n] * j[b][m]);
   }
   const lanes determinant = Dot3(cofactors[0], j[0][0], j[0][1], j[0][2]);
-  const lanes volume = determinant * PointWeight();
+  const lanes weight = IfAbove(determinant, (real)0, 2 * PointWeight()) - PointWeight();  // ±w
+  const lanes volume = determinant * weight;
   const lanes inverse = (lanes)((real)1) / determinant;
   // From here on, the cofactors are w |J| ∂ξ/∂x.
   lanes g[3][3];
   UNROLLED
   for (int k = 0; k < 9; ++k) {
     g[k / 3][k % 3] = cofactors[k / 3][k % 3] * inverse;
-    cofactors[k / 3][k % 3] = cofactors[k / 3][k % 3] * PointWeight();
+    cofactors[k / 3][k % 3] = cofactors[k / 3][k % 3] * weight;
   }
 
   UNROLLED
@@ -76,7 +77,19 @@ FUNCTION lanes ToReference(INPUTS, int q, lanes* hat) {
     for (int b = 1; b < 4; ++b) hat[4 * a + b] = Dot3(g[b - 1], row[1], row[2], row[3]);
     hat[16 + a] = row[4];
   }
-  return IfAbove(determinant, rounding, volume);
+  return IfAbove(Abs(determinant), rounding, determinant * PointWeight());
+}
+
+// Adds what ToReference gave to `sums`: with its sign, without it, and whether none has been 0.
+FUNCTION void AddToVolume(lanes part, lanes* sums) {
+  sums[0] = sums[0] + part;
+  sums[1] = sums[1] + Abs(part);
+  sums[2] = IfAbove(Abs(part), (real)0, sums[2]);
+}
+
+// 0 if the cell is flat at a point, or tangled: its Jacobian changes sign.
+FUNCTION lanes VolumeOf(const lanes* sums) {
+  return IfAbove(sums[2], IfAbove(sums[1], Abs(sums[0]), sums[2]), sums[1]);
 }
 
 // Adds one point's part to row `i` of the matrix, and to its load.
@@ -89,24 +102,22 @@ FUNCTION void AddToRow(INPUTS, int q, int i, const lanes* hat, lanes* row, lanes
   *load = Tested(PASSED, q, i, hat + 16, 1, *load);
 }
 
-// Sets the matrix, by rows, and the load. Returns the volume, or 0 if the cell is inverted or flat.
+// Sets the matrix, by rows, and the load. Returns the volume, or 0 if the cell is tangled or flat.
 // `by_rows` keeps every point's coefficients and one row's sums, and the other order the reverse.
 FUNCTION lanes Integrate(INPUTS, int by_rows, lanes* matrix, lanes* load) {
   const lanes zero = (real)0;
-  lanes volume = zero, is_sound = (real)1;
+  lanes volume[3];
+  volume[0] = volume[1] = zero;
+  volume[2] = (real)1;
   lanes hats[kNodes][20];
   UNROLLED
   for (int k = 0; k < kNodes * kNodes && !by_rows; ++k) matrix[k] = load[k % kNodes] = zero;
   // A tetrahedron's map is the same everywhere.
-  if (kNodes == 4) volume = ToReference(PASSED, 0, hats[0]) * (real)4;
+  if (kNodes == 4) AddToVolume(ToReference(PASSED, 0, hats[0]) * (real)4, volume);
   POINT_LOOP
   for (int q = 0; q < kNodes; ++q) {
     lanes* const hat = hats[by_rows && kNodes > 4 ? q : 0];
-    if (kNodes > 4) {
-      const lanes part = ToReference(PASSED, q, hat);
-      is_sound = IfAbove(part, zero, is_sound);
-      volume = volume + part;
-    }
+    if (kNodes > 4) AddToVolume(ToReference(PASSED, q, hat), volume);
     UNROLLED
     for (int i = 0; i < kNodes && !by_rows; ++i) {
       AddToRow(PASSED, q, i, hat, matrix + i * kNodes, load + i);
@@ -123,6 +134,6 @@ FUNCTION lanes Integrate(INPUTS, int by_rows, lanes* matrix, lanes* load) {
     for (int j = 0; j < kNodes; ++j) matrix[i * kNodes + j] = row[j];
     load[i] = own;
   }
-  return IfAbove(is_sound, zero, volume);
+  return VolumeOf(volume);
 }
 // NOLINTEND(google-readability-casting,modernize-avoid-c-style-cast)

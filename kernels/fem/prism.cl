@@ -50,15 +50,15 @@ FUNCTION void SpreadInto(int level, int m, lanes value, lanes slope, lanes* sum)
 // As Integrate.
 FUNCTION lanes IntegrateByLevels(INPUTS, lanes* matrix, lanes* load) {
   const lanes zero = (real)0;
-  lanes volume = zero, is_sound = (real)1;
+  lanes volume[3];
+  volume[0] = volume[1] = zero;
+  volume[2] = (real)1;
   UNROLLED
   for (int level = 0; level < 2; ++level) {
     lanes hats[3 * 20];
     UNROLLED
     for (int t = 0; t < 3; ++t) {
-      const lanes part = ToReference(PASSED, 3 * level + t, hats + 20 * t);
-      is_sound = IfAbove(part, zero, is_sound);
-      volume = volume + part;
+      AddToVolume(ToReference(PASSED, 3 * level + t, hats + 20 * t), volume);
     }
     UNROLLED
     for (int k = 0; k < 9; ++k) {
@@ -80,7 +80,7 @@ FUNCTION lanes IntegrateByLevels(INPUTS, lanes* matrix, lanes* load) {
                  WithValue(hats, 19, i), load + node);
     }
   }
-  return IfAbove(is_sound, zero, volume);
+  return VolumeOf(volume);
 }
 
 FUNCTION lanes IntegrateInOrder(INPUTS, int order, lanes* matrix, lanes* load) {

@@ -1,7 +1,7 @@
 #include "kernels/sparse/algorithms.h"
 
 #include "base/status_macros.h"
-#include "kernels/sparse/krylov.h"
+#include "kernels/sparse/solver.h"
 
 namespace hetd::sparse {
 namespace {
@@ -10,11 +10,19 @@ using scheduler::Call;
 using scheduler::ElementType;
 using scheduler::Kernel;
 using scheduler::Machine;
+using scheduler::Scalar;
 using enum scheduler::Access;
 
 // Every request begins with the matrix, then what it reads, then what it computes.
 enum TileAt : uint8_t { kTable, kUnits, kSteps, kGiven, kSought, kDiagonal, kWork, kOutcome };
-enum ScalarAt : uint8_t { kTolerance, kIterationLimit, kJacobi };
+enum ScalarAt : uint8_t {
+  kTolerance,
+  kIterationLimit,
+  kJacobi,
+  kContrast,
+  kSingular,
+  kKeepsIterate
+};
 
 SlicedMatrix MatrixOf(const Call& call) {
   return {call.tile(kTable), call.tile(kUnits), call.tile(kSteps), call.tile(kSought).rows(),
@@ -58,7 +66,12 @@ const Kernel* DeclareSolver(const char* name) {
                 {"inverse_diagonal", kRead},
                 {"work", kReadWrite},
                 {"outcome", kWrite}},
-      .scalars = {{"tolerance"}, {"most_iterations", true}, {"jacobi", true}},
+      .scalars = {{"tolerance"},
+                  {"most_iterations", true},
+                  {"jacobi", true},
+                  {"contrast", false, Scalar::Real(0)},
+                  {"singular", true, Scalar::Integer(0)},
+                  {"keeps_iterate", true, Scalar::Integer(0)}},
       .check = CheckSolve<kMethod>,
       .expand = [](const Call& call, const Machine& machine) {
         const bool has_jacobi = call.scalars[kJacobi].integer() != 0;
@@ -66,7 +79,9 @@ const Kernel* DeclareSolver(const char* name) {
             {kMethod, MatrixOf(call),
              has_jacobi ? std::optional(call.tile(kDiagonal)) : std::nullopt, call.tile(kGiven),
              call.tile(kSought), call.tile(kWork), call.tile(kOutcome),
-             call.scalars[kTolerance].real(), call.scalars[kIterationLimit].integer()},
+             call.scalars[kTolerance].real(), call.scalars[kIterationLimit].integer(),
+             call.scalars[kContrast].real(), call.scalars[kSingular].integer() != 0,
+             call.scalars[kKeepsIterate].integer() != 0},
             machine);
       }};
 }

@@ -43,10 +43,10 @@ const Kernel& UpdateKernel() {
 
 // Those that follow the end of an iteration do nothing, which must not teach the cost model that
 // the others are fast.
-template <const Kernel& (*kPlain)()>
+template <const Kernel& (*kUnsteered)()>
 const Kernel& Steered() {
   static const Kernel& kernel = *[] {
-    auto* const steered = new Kernel(kPlain());
+    auto* const steered = new Kernel(kUnsteered());
     steered->name += "_ahead";
     return steered;
   }();
@@ -106,12 +106,8 @@ void Blocks::Cut(absl::Span<const Slice> slices) {
 }
 
 TaskStream Blocks::Survey() {
-  Call call = Inspect(matrix_.slices, [this](const Address& address) {
-    if (address.ok()) {
-      Cut(absl::MakeConstSpan(reinterpret_cast<const Slice*>(*address), matrix_.slices.cols()));
-    } else {
-      failed_ = matrix_.slices;
-    }
+  Call call = Read(matrix_.slices, [this](const std::byte* address) {
+    Cut(absl::MakeConstSpan(reinterpret_cast<const Slice*>(address), matrix_.slices.cols()));
   });
   co_yield std::move(call);
   if (!failed_ && is_sound_) Place();
@@ -179,23 +175,23 @@ TaskStream Blocks::Reserve(Tile in) {
   }
 }
 
-TaskStream Blocks::Multiply(Tile in, Tile out, std::optional<Tile> against,
-                            std::optional<Tile> numbers) {
+TaskStream Blocks::Multiply(Factors factors, std::optional<Tile> numbers) {
   const auto task = [&](const Block& block) {
     const auto part = [](const Tile& tile, Range range) {
       return scheduler::Operand{tile.Cols(range.first, range.size()), kRead};
     };
     Call call{numbers ? &Steered<ProductKernel>() : &ProductKernel(),
-              {{RowsOf(out, block), kWrite},
+              {{RowsOf(factors.out, block), kWrite},
                part(matrix_.slices, block.slices),
                part(matrix_.offsets, block.units),
                part(matrix_.values, block.steps),
-               {in.Rows(block.cols.first, block.cols.size()), kRead},
+               {factors.in.Rows(block.cols.first, block.cols.size()), kRead},
                SumsOf(block)},
               {Scalar::Integer(block.steps.first), Scalar::Integer(block.units.first),
-               Scalar::Integer(block.cols.first)},
+               Scalar::Integer(block.cols.first), Scalar::Integer(factors.kind)},
               {.preferred = block.devices}};
-    if (against) call.operands.push_back({RowsOf(*against, block), kRead});
+    if (factors.against) call.operands.push_back({RowsOf(*factors.against, block), kRead});
+    if (factors.scales) call.operands.push_back({RowsOf(*factors.scales, block), kRead});
     if (numbers) call.operands.push_back({*numbers, kRead});
     return call;
   };
@@ -229,6 +225,16 @@ Call Blocks::Total() {
   return Inspect(all, [this, all](const Address& address) {
     if (!address.ok()) failed_ = all;
     sums_ = failed_ ? Sums() : AddUp(all.type(), *address, all.rows());
+  });
+}
+
+Call Blocks::Read(const Tile& tile, std::function<void(const std::byte*)> read) {
+  return Inspect(tile, [this, tile, read = std::move(read)](const Address& address) {
+    if (address.ok()) {
+      read(*address);
+    } else {
+      failed_ = tile;
+    }
   });
 }
 

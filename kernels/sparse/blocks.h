@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -35,13 +36,20 @@ class Blocks {
   // neighbours' halos lie together, and only those move.
   scheduler::TaskStream Reserve(Tile in);
 
+  struct Factors {
+    Product kind;
+    Tile in, out;
+    std::optional<Tile> against, scales;
+  };
+
   // With `numbers`, each takes its scalars from that tile. A product then needs `against`.
-  scheduler::TaskStream Multiply(Tile in, Tile out, std::optional<Tile> against,
-                                 std::optional<Tile> numbers = std::nullopt);
+  scheduler::TaskStream Multiply(Factors factors, std::optional<Tile> numbers = std::nullopt);
   scheduler::TaskStream Apply(Update which, const Vectors* vectors, double a, double b,
                               std::optional<Tile> numbers = std::nullopt);
   // Waits for the latest of those two, and sets sums().
   scheduler::Call Total();
+  // Gives `read` the host's address of `tile`, or sets failed().
+  scheduler::Call Read(const Tile& tile, std::function<void(const std::byte*)> read);
 
   // Whether one accelerator has all the blocks, and can steer an iteration.
   bool CanSteer() const;
@@ -49,7 +57,7 @@ class Blocks {
   scheduler::Call Steer(Update next, const Tile& state, const Tile& numbers) const;
 
   const Sums& sums() const { return sums_; }
-  // The tile whose failure Survey or Total has met.
+  // The tile whose failure Survey, Total or Read has met.
   const std::optional<Tile>& failed() const { return failed_; }
   // Whether the table of slices fits the other tiles.
   bool is_sound() const { return is_sound_; }

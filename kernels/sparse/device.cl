@@ -23,13 +23,14 @@ FUNCTION void StoreSums(const real* sums, LOCAL real* shared, GLOBAL real* out) 
     sum = Fma(value[(INDEX)step * kSlice], from[offset[(INDEX)step * kSlice]], sum); \
   }
 
-// For the offsets, the values and `in`, the place is that of the matrix's first step or column.
+// For the offsets, the values and `in`, the place is that of the matrix's first step or column. A
+// tile whose place is negative is absent, from `against` on.
 KERNEL void product(INDEX rows, INDEX parts, GLOBAL real* out, INDEX out_at,
                     GLOBAL const int* slices, INDEX slices_at, GLOBAL const int* offsets,
                     INDEX offsets_at, GLOBAL const real* values, INDEX values_at,
                     GLOBAL const real* in, INDEX in_at, GLOBAL real* totals, INDEX totals_at,
-                    GLOBAL const real* against, INDEX against_at, GLOBAL const real* numbers,
-                    INDEX numbers_at) {
+                    GLOBAL const real* against, INDEX against_at, GLOBAL const real* scales,
+                    INDEX scales_at, GLOBAL const real* numbers, INDEX numbers_at) {
   LOCAL_ARRAY real shared[kSums * kPartRows];
   if (numbers_at >= 0 && numbers[numbers_at + kEnded] != 0) return;
   real sums[kSums];
@@ -46,11 +47,35 @@ KERNEL void product(INDEX rows, INDEX parts, GLOBAL real* out, INDEX out_at,
     } else {
       ROW_TIMES(int)
     }
+    if (scales_at >= 0) sum *= scales[scales_at + row];
     out[out_at + row] = sum;
     if (against_at >= 0) sums[0] = Fma(sum, against[against_at + row], sums[0]);
     sums[1] = Fma(sum, sum, sums[1]);
   }
   StoreSums(sums, shared, totals + totals_at);
+}
+
+// kRemainder and kMagnitudes. They have an entry of their own, so as not to cost `product`
+// registers.
+KERNEL void careful_product(INDEX rows, INDEX parts, GLOBAL real* out, INDEX out_at,
+                            GLOBAL const int* slices, INDEX slices_at, GLOBAL const int* offsets,
+                            INDEX offsets_at, GLOBAL const real* values, INDEX values_at,
+                            GLOBAL const real* in, INDEX in_at, GLOBAL real* totals,
+                            INDEX totals_at, GLOBAL const real* against, INDEX against_at,
+                            int kind) {
+  FOR_MY_ROWS(row, rows, parts) {
+    GLOBAL const int* const slice = slices + (slices_at + row / kSlice * kSliceWords);
+    GLOBAL const real* const value = values + (values_at + (INDEX)slice[0] * kSlice);
+    GLOBAL const int* const unit = offsets + (offsets_at + (INDEX)slice[1] * kUnitWords);
+    const int is_narrow = slice[4] - slice[3] < 1 << 16;
+    real sum = kind == kRemainder ? against[against_at + row] : 0, lost = 0;
+    for (INDEX at = row % kSlice; at < (INDEX)slice[2] * kSlice; at += kSlice) {
+      const int offset = is_narrow ? ((GLOBAL const unsigned short*)unit)[at] : unit[at];
+      AddTerm(kind, value[at], in[in_at + slice[3] + offset], &sum, &lost);
+    }
+    out[out_at + row] = sum + lost;
+  }
+  if (LOCAL_ID(0) < kSums) totals[totals_at + GROUP_ID(0) * kSums + LOCAL_ID(0)] = 0;
 }
 
 #define VECTOR(k) GLOBAL real *v##k, INDEX at##k

@@ -36,29 +36,39 @@ absl::Status Start(const Launch& launch, const char* entry, int64_t rows, Argume
 std::string DeviceSource(ElementType type) {
 #define HETD_CONSTANT(name, ...) {#name, name},
   std::string source = backends::RealPrelude(
-      type,
-      {{"kSliceWords", Slice::kWords},
-       {"kUnitWords", Slice::kUnitWords},
-       HETD_CONSTANT(kSlice) HETD_CONSTANT(kSums) HETD_CONSTANT(kPartRows) HETD_CONSTANT(kVectors)
-           HETD_VECTORS(HETD_CONSTANT) HETD_UPDATES(HETD_CONSTANT) HETD_NUMBERS(HETD_CONSTANT)});
+      type, {{"kSliceWords", Slice::kWords},
+             {"kUnitWords", Slice::kUnitWords},
+             HETD_CONSTANT(kSlice) HETD_CONSTANT(kSums) HETD_CONSTANT(kPartRows)
+                 HETD_CONSTANT(kVectors) HETD_VECTORS(HETD_CONSTANT) HETD_UPDATES(HETD_CONSTANT)
+                     HETD_NUMBERS(HETD_CONSTANT) HETD_PRODUCTS(HETD_CONSTANT)});
 #undef HETD_CONSTANT
   for (const char* file : kFiles) source += file;
   return source;
 }
 
 absl::Status ProductOnDevice(const Launch& launch) {
-  std::array<int64_t, kProductNumbers + 1> before = {};
+  std::array<int64_t, kScales + 1> before = {};
   before[kOffsets] = launch.scalars[kUnitBase].integer() * Slice::kUnitWords;
   before[kValues] = launch.scalars[kStepBase].integer() * kSlice;
   before[kIn] = launch.scalars[kColumnBase].integer();
+  const auto kind = static_cast<int32_t>(launch.scalars[kKind].integer());
+  const PlacedTile* const numbers = NumbersOfProduct(launch);
   Arguments arguments;
-  for (size_t i = 0; i < launch.tiles.size(); ++i) {
-    arguments.insert(arguments.end(), {launch.tiles[i].memory, launch.tiles[i].offset - before[i]});
+  const auto add = [&](const PlacedTile* tile, int64_t shift) {
+    arguments.insert(arguments.end(), {(tile != nullptr ? *tile : launch.tiles[kIn]).memory,
+                                       tile != nullptr ? tile->offset - shift : int64_t{-1}});
+  };
+  for (size_t i = 0; i <= kAgainst; ++i) {
+    add(i < launch.tiles.size() ? &launch.tiles[i] : nullptr, before[i]);
   }
-  for (size_t absent = launch.tiles.size(); absent < before.size(); ++absent) {
-    arguments.insert(arguments.end(), {launch.tiles[kIn].memory, int64_t{-1}});
+  const int64_t rows = launch.tiles[kOut].rows;
+  if (kind >= kRemainder) {
+    arguments.emplace_back(kind);
+    return Start(launch, "careful_product", rows, std::move(arguments));
   }
-  return Start(launch, "product", launch.tiles[kOut].rows, std::move(arguments));
+  add(kind == kScaled ? &launch.tiles[kScales] : nullptr, 0);
+  add(numbers, 0);
+  return Start(launch, "product", rows, std::move(arguments));
 }
 
 absl::Status UpdateOnDevice(const Launch& launch) {

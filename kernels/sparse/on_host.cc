@@ -71,9 +71,9 @@ struct Parts {
     }
   }
 
-  template <typename Offset>
+  template <int kThis, typename Offset>
   FUNCTION void Multiply(int steps, const Real* values, const Offset* offsets, const Real* from,
-                         lanes* products) {
+                         lanes* products, lanes* lost) {
     constexpr int64_t kLine = 64 / sizeof(Real);
     for (; steps > 0; --steps, values += kSlice, offsets += kSlice) {
       UNROLLED
@@ -83,20 +83,25 @@ struct Parts {
       __builtin_prefetch(offsets + kStepsAhead * kSlice);
       UNROLLED
       for (int i = 0; i < kSlice / kLanes; ++i) {
-        products[i] = Fma(hn::LoadU(Tag(), values + i * kLanes), Gather(from, offsets + i * kLanes),
-                          products[i]);
+        const lanes value = hn::LoadU(Tag(), values + i * kLanes);
+        const lanes x = Gather(from, offsets + i * kLanes);
+        if constexpr (kThis >= kRemainder) {
+          AddTerm(kThis, value, x, products + i, lost + i);
+        } else {
+          products[i] = Fma(value, x, products[i]);
+        }
       }
     }
   }
 
+  template <int kThis>
   static void Product(const Launch& launch, int64_t part) {
     const int64_t rows = launch.tiles[kOut].rows, end = FirstRow(part + 1, rows);
     const Real* const against =
         launch.tiles.size() > kAgainst ? Data<Real>(launch, kAgainst) : nullptr;
     const auto before = [&](ProductScalar at) { return launch.scalars[at].integer(); };
-    if (launch.tiles.size() > kProductNumbers && Data<Real>(launch, kProductNumbers)[kEnded] != 0) {
-      return;
-    }
+    const scheduler::PlacedTile* const numbers = NumbersOfProduct(launch);
+    if (numbers != nullptr && reinterpret_cast<Real*>(numbers->host)[kEnded] != 0) return;
     lanes sums[kSums] = {Real{0}, Real{0}, Real{0}};
     for (int64_t row = FirstRow(part, rows); row < end; row += kSlice) {
       const Slice slice = Data<Slice>(launch, kSlices)[row / kSlice];
@@ -105,18 +110,29 @@ struct Parts {
       const int32_t* offsets = Data<int32_t>(launch, kOffsets) +
                                (slice.first_unit - before(kUnitBase)) * Slice::kUnitWords;
       const Real* from = Data<Real>(launch, kIn) + (slice.least - before(kColumnBase));
-      lanes products[kSlice / kLanes];
-      for (lanes& product : products) product = Real{0};
+      lanes products[kSlice / kLanes], lost[kSlice / kLanes];
+      UNROLLED
+      for (int i = 0; i < kSlice / kLanes; ++i) {
+        const int64_t at = row + i * kLanes;
+        products[i] = lost[i] = Real{0};
+        if (kThis == kRemainder && at < rows) products[i] = Load(against + at, rows - at);
+      }
       if (slice.is_narrow()) {
-        Multiply(slice.steps, values, reinterpret_cast<const uint16_t*>(offsets), from, products);
+        Multiply<kThis>(slice.steps, values, reinterpret_cast<const uint16_t*>(offsets), from,
+                        products, lost);
       } else {
-        Multiply(slice.steps, values, offsets, from, products);
+        Multiply<kThis>(slice.steps, values, offsets, from, products, lost);
       }
       UNROLLED
       for (int i = 0; i < kSlice / kLanes; ++i) {
         const int64_t at = row + i * kLanes;
         if (at >= rows) break;
+        if constexpr (kThis == kRemainder) products[i] = products[i] + lost[i];
+        if constexpr (kThis == kScaled) {
+          products[i] = products[i] * Load(Data<Real>(launch, kScales) + at, rows - at);
+        }
         Store(products[i], Data<Real>(launch, kOut) + at, rows - at);
+        if (kThis >= kRemainder) continue;
         if (against != nullptr) sums[0] = Fma(products[i], Load(against + at, rows - at), sums[0]);
         sums[1] = Fma(products[i], products[i], sums[1]);
       }
@@ -147,7 +163,8 @@ struct Parts {
       lanes v[kVectors];
       UNROLLED
       for (int k = 0; k < kVectors; ++k) {
-        const bool is_read = (kUse.reads >> k & 1) != 0 && (k != kD || vectors[k] != nullptr);
+        const bool is_read =
+            (kUse.reads >> k & 1) != 0 && ((k != kD && k != kW) || vectors[k] != nullptr);
         v[k] = is_read ? Load(vectors[k] + row, end - row) : Real{1};
       }
       UpdateElement(kThis, a, b, v, sums);
@@ -161,18 +178,19 @@ struct Parts {
 
   template <size_t... kAll>
   static auto Select(int which, std::index_sequence<kAll...>) {
-    return std::array{&Apply<kAll>..., &Product}[which];
+    return std::array{&Apply<kAll>..., &Product<kPlain>, &Product<kScaled>, &Product<kRemainder>,
+                      &Product<kMagnitudes>}[which];
   }
 };
 
-// `which` is an update, or kUpdates for the product.
+// `which` is an update, or kUpdates plus a kind of product.
 absl::Status Share(const Launch& launch, int which, int64_t rows) {
   constexpr std::make_index_sequence<kUpdates> kAll;
   const auto work = launch.tiles[0].type == scheduler::ElementType::kF32
                         ? Parts<float>::Select(which, kAll)
                         : Parts<double>::Select(which, kAll);
   const int64_t parts = PartsOf(rows);
-  const int64_t chunks = ChunksOf(rows, which == kUpdates ? launch.tiles[kValues].cols * kSlice
+  const int64_t chunks = ChunksOf(rows, which >= kUpdates ? launch.tiles[kValues].cols * kSlice
                                                           : rows * (std::ssize(launch.tiles) - 1));
   const auto body = [&](int64_t first, int64_t end) {
     for (int64_t part = first * parts / chunks; part < end * parts / chunks; ++part) {
@@ -194,7 +212,9 @@ namespace hetd::sparse {
 HWY_EXPORT(Share);
 
 absl::Status ProductOnHost(const scheduler::Launch& launch) {
-  return HWY_DYNAMIC_DISPATCH(Share)(launch, kUpdates, launch.tiles[kOut].rows);
+  return HWY_DYNAMIC_DISPATCH(Share)(launch,
+                                     kUpdates + static_cast<int>(launch.scalars[kKind].integer()),
+                                     launch.tiles[kOut].rows);
 }
 
 absl::Status UpdateOnHost(const scheduler::Launch& launch) {

@@ -4,10 +4,10 @@
 
 FUNCTION int IsFinite(double x) { return fabs(x) <= 1.7976931348623157e308; }
 
-// Far below the floor that rounding sets, the recurrences would underflow.
+// An iteration that ends here is whole, so the recurrences can be taken up again.
 FUNCTION void CountIteration(const double* sum, double* s) {
   s[kIterations] += 1;
-  s[kResidualNorm] = sqrt(sum[0]) / s[kNormOfB];
+  s[kResidualNorm] = sqrt(sum[0]) / s[kFirstNorm];
   if (!IsFinite(s[kResidualNorm]) || s[kResidualNorm] <= s[kLeastNorm] ||
       s[kIterations] >= s[kMostIterations]) {
     s[kEnded] = 1;
@@ -44,7 +44,6 @@ FUNCTION void Steer(int next, const double* sum, double* s) {
     s[kNumberA] = sum[1] / rho * s[kAlpha] / s[kOmega];
     s[kNumberB] = s[kOmega];
     CountIteration(sum, s);
-    if (s[kNumberA] == 0 || !IsFinite(s[kNumberA])) s[kEnded] = 1;
-    s[kSkips] = s[kEnded];
+    if (s[kNumberA] == 0 || !IsFinite(s[kNumberA])) BreakDown(kNoStep, s);
   }
 }

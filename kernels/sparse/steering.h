@@ -13,13 +13,13 @@
 namespace hetd::sparse {
 
 // The state, in f64, begins with the Numbers of tasks.h. Then come the recurrences' scalars, the
-// results so far, and the constants of a cycle. Norms are relative to that of b.
+// results so far, and the constants of a cycle. Norms are relative to the cycle's first.
 #define HETD_FIELDS(X) \
   X(kRho)              \
   X(kAlpha)            \
   X(kOmega)            \
   X(kIterations)       \
-  X(kResidualNorm) X(kBreakdown) X(kScale) X(kNormOfB) X(kLeastNorm) X(kMostIterations)
+  X(kResidualNorm) X(kBreakdown) X(kScale) X(kFirstNorm) X(kLeastNorm) X(kMostIterations)
 #define HETD_BREAKDOWNS(X) X(kNoBreakdown) X(kIndefinite) X(kBadDiagonal) X(kNoStep)
 
 #define HETD_NAME(name) name,

@@ -51,7 +51,15 @@ constexpr int64_t ChunksOf(int64_t rows, int64_t elements) {
 // update's two numbers, whether to skip an update, and whether to skip a product.
 #define HETD_NUMBERS(X) X(kNumberA) X(kNumberB) X(kSkips) X(kEnded)
 
-// out = A in. Its sums are out·against and out·out. The tiles from `against` on may be left out.
+// What a product puts in `out`. The first two are an iteration's, and their sums are out·against
+// and out·out. The others come once in a while, and have no sums.
+//   kPlain       A in
+//   kScaled      A in, with each row times its element of `scales`
+//   kRemainder   against − A in, summed in twice the precision
+//   kMagnitudes  |A| |in|
+#define HETD_PRODUCTS(X) X(kPlain) X(kScaled) X(kRemainder) X(kMagnitudes)
+
+// The tiles from `against` on may be left out. Only kScaled has `scales`. The numbers come last.
 enum ProductTile : uint8_t {
   kOut,
   kSlices,
@@ -60,28 +68,36 @@ enum ProductTile : uint8_t {
   kIn,
   kProductSums,
   kAgainst,
-  kProductNumbers
+  kScales
 };
-// Its scalars are where its tiles begin: the first step and unit, and the first column in `in`.
-enum ProductScalar : uint8_t { kStepBase, kUnitBase, kColumnBase };
+// Its scalars are where its tiles begin (the first step and unit, and the first column in `in`),
+// and its kind.
+enum ProductScalar : uint8_t { kStepBase, kUnitBase, kColumnBase, kKind };
 
 // The vectors of an iteration: b, the solution, the residual, A times a direction, the inverse of
-// the diagonal, the direction; and for BiCGStab the shadow residual, a second product, and a vector
-// after preconditioning.
-#define HETD_VECTORS(X) X(kB) X(kX) X(kR) X(kQ) X(kD) X(kP) X(kShadow) X(kT) X(kY)
+// the diagonal, the direction; for BiCGStab the shadow residual and a second product; and the
+// weights of the rows in the stopping test.
+#define HETD_VECTORS(X) X(kB) X(kX) X(kR) X(kQ) X(kD) X(kP) X(kShadow) X(kT) X(kW)
 // updates.cl says what each computes. The masks give the vectors that it reads, and that it writes.
-#define HETD_UPDATES(X)                                          \
-  X(kMeasure, Bits(kB), 0)                                       \
-  X(kClear, 0, Bits(kX))                                         \
-  X(kStartCg, Bits(kB, kQ, kD), Bits(kR, kP))                    \
-  X(kResidual, Bits(kR, kQ, kD), Bits(kR))                       \
-  X(kDirection, Bits(kX, kR, kD, kP), Bits(kX, kP))              \
-  X(kStartBicgstab, Bits(kB, kQ, kD), Bits(kR, kP, kShadow, kY)) \
-  X(kHalfStep, Bits(kX, kR, kQ, kD, kY), Bits(kX, kR, kY))       \
-  X(kFullStep, Bits(kX, kR, kShadow, kT, kY), Bits(kX, kR))      \
-  X(kSearch, Bits(kR, kQ, kD, kP), Bits(kP, kY))
+#define HETD_UPDATES(X)                                  \
+  X(kStartCg, Bits(kR, kD), Bits(kR, kP))                \
+  X(kResidual, Bits(kR, kQ, kD), Bits(kR))               \
+  X(kDirection, Bits(kX, kR, kD, kP), Bits(kX, kP))      \
+  X(kStartBicgstab, Bits(kR, kD), Bits(kR, kP, kShadow)) \
+  X(kHalfStep, Bits(kX, kR, kQ, kP), Bits(kX, kR))       \
+  X(kFullStep, Bits(kX, kR, kShadow, kT), Bits(kX, kR))  \
+  X(kSearch, Bits(kR, kQ, kP), Bits(kP))                 \
+  X(kFill, 0, Bits(kX))                                  \
+  X(kCorrect, Bits(kX, kP), Bits(kX))                    \
+  X(kInvert, Bits(kQ), Bits(kW))                         \
+  X(kMeasure, Bits(kB, kW), 0)                           \
+  X(kNorms, Bits(kR, kD, kW), 0)                         \
+  X(kOffset, Bits(kB, kQ, kW), 0)                        \
+  X(kUncertainty, Bits(kX, kR, kW), Bits(kP))            \
+  X(kPerturbation, Bits(kR, kQ), Bits(kB, kW))
 
 #define HETD_NAME(name, ...) name,
+enum Product : uint8_t { HETD_PRODUCTS(HETD_NAME) kProducts };
 enum Vector : uint8_t { HETD_VECTORS(HETD_NAME) kVectors };
 enum Update : uint8_t { HETD_UPDATES(HETD_NAME) kUpdates };
 enum Number : uint8_t { HETD_NUMBERS(HETD_NAME) kNumbers };
@@ -105,6 +121,12 @@ enum UpdateScalar : uint8_t { kWhich, kPresent, kFirst, kSecond };
 inline const scheduler::PlacedTile* NumbersOf(const scheduler::Launch& update) {
   const auto present = static_cast<uint64_t>(update.scalars[kPresent].integer());
   return std::ssize(update.tiles) > 1 + std::popcount(present) ? &update.tiles.back() : nullptr;
+}
+
+// A product's tile of numbers, or null.
+inline const scheduler::PlacedTile* NumbersOfProduct(const scheduler::Launch& product) {
+  const int before = kScales + (product.scalars[kKind].integer() == kScaled ? 1 : 0);
+  return std::ssize(product.tiles) > before ? &product.tiles.back() : nullptr;
 }
 
 // The variants: on_host.cc and on_device.cc.

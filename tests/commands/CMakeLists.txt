@@ -1,10 +1,10 @@
 # het against NumPy and SciPy, through a real daemon.
 set(python /usr/bin/python3 -B)
 if(HETD_PYTHON)
-  set(with_package test_python test_python_numerics test_workflows)
+  set(with_package test_python test_python_numerics test_stopping test_workflows)
 endif()
 foreach(suite test_box test_cg test_dense.DenseTest test_dense.OnBothTest test_dense.OnOpenClTest
-              test_drop_in test_fem test_files test_gmsh test_methods test_netlib test_refusals
+              test_drop_in test_fem test_fem_models test_files test_gmsh test_methods test_netlib test_refusals
               test_cut_link test_package test_remote test_scheduling test_sharing test_simulate
               test_stored test_topology test_vessel ${with_package})
   add_test(NAME commands.${suite} COMMAND ${python} -m unittest -v ${suite}

@@ -42,6 +42,33 @@ def cube(n, kinds, jitter=0.2):
     return Mesh(points, elements, np.arange(len(points)) + 1)
 
 
+def bar(n, kinds, across=1, width=0.1):
+    """From x = 0 to 1. Layer i along x is group i + 1."""
+    grid = np.indices([across + 1, across + 1, n + 1]).reshape(3, -1).T[:, ::-1]
+    elements = []
+    for z, y, x in itertools.product(range(across), range(across), range(n)):
+        kind = kinds[x % len(kinds)]
+        for corners in SPLITS[kind]:
+            nodes = [x + c % 2 + (n + 1) * (y + c // 2 % 2 + (across + 1) * (z + c // 4)) for c in corners]
+            elements.append((kind, nodes, [x + 1]))
+    points = grid * [1 / n, width / across, width / across]
+    return Mesh(points, elements, np.arange(len(points)) + 1)
+
+
+def joined(first, second):
+    """Two meshes in one, with no node in common."""
+    count = len(first.points)
+    moved = [(kind, [node + count for node in nodes], groups) for kind, nodes, groups in second.elements]
+    points = np.r_[first.points, second.points]
+    return Mesh(points, first.elements + moved, np.arange(len(points)) + 1)
+
+
+def coefficients(diffusion=1.0, velocity=(0, 0, 0), reaction=0, source=0):
+    c = np.zeros((5, 4))
+    c[0], c[1:4, 1:], c[4, 0] = [reaction, *velocity], np.eye(3).dot(diffusion), source
+    return c.ravel()
+
+
 class Writer:
     def __init__(self, order, size):
         self.order, self.size, self.data = order, size, b""

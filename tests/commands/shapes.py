@@ -74,6 +74,12 @@ def load_vtk(path):
     return xml.fromstring(head + b"</VTKFile>"), values
 
 
+def load_vtu(path):
+    """Arrays by name."""
+    root, values = load_vtk(path)
+    return {array.get("Name"): values(array).squeeze() for array in root.iter("DataArray")}
+
+
 def load_vti(path):
     """Arrays of shape (NZ, NY, NX, components) by name, with `origin` and `spacing`."""
     root, values = load_vtk(path)

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import networks
 import numpy as np
 import scipy.io
 import scipy.sparse
@@ -78,6 +79,18 @@ class CgTest(NodeTest):
                 )
                 self.assertEqual(ran["iterations"], 999)
                 assert_allclose(np.load("x.npy"), 1, 1e-5)
+
+    def test_a_device_estimates_the_error_as_the_cpu_does(self):
+        ties, ground, inflow = networks.strip(np.repeat([1, 2.0**30, 2], 5), 2)
+        a, exact = networks.matrix(ties, ground), networks.solve(ties, ground, inflow)
+        scipy.io.mmwrite("a.mtx", a, precision=17)
+        np.save("b.npy", inflow)
+        bound = 2.0**-53 * np.linalg.solve(a.toarray(), abs(a) @ exact).max() / exact.max()
+        for method in ["cg", "bicgstab"]:
+            for on in ["cpu", "opencl"]:
+                ran = self.het(f"a.mtx b.npy --method {method} --on {on} -o x.npy")
+                assert_allclose(np.load("x.npy"), exact, 1e-7)
+                assert_allclose(np.log(ran["error_estimate"] / bound), 0.5, 0, 1.2)
 
     def test_failures(self):
         np.save("indefinite.npy", [[1, 3], [3, 2]])

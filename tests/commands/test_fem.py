@@ -6,17 +6,11 @@ import meshes
 import numpy as np
 import scipy.io
 import shapes
-from meshes import HEXAHEDRON, PRISM, TETRAHEDRON
+from meshes import HEXAHEDRON, PRISM, TETRAHEDRON, coefficients
 from node import NodeTest
 from numpy.testing import assert_allclose, assert_array_equal
 
 MIXES = [[TETRAHEDRON], [PRISM], [HEXAHEDRON], [PRISM, HEXAHEDRON]]
-
-
-def coefficients(diffusion=1.0, velocity=(0, 0, 0), reaction=0, source=0):
-    c = np.zeros((5, 4))
-    c[0], c[1:4, 1:], c[4, 0] = [reaction, *velocity], np.eye(3).dot(diffusion), source
-    return c.ravel()
 
 
 class FemTest(NodeTest):
@@ -79,6 +73,7 @@ class FemTest(NodeTest):
 
     def test_a_flux_crosses_two_materials(self):
         np.save("four.npy", coefficients(4))
+        np.save("one.npy", coefficients(1))
         for kinds in MIXES:
             mesh = meshes.cube(2, kinds)
             mesh.names = {(3, 2): "copper", (2, 2): "cold"}
@@ -88,7 +83,7 @@ class FemTest(NodeTest):
             x = mesh.points[:, 0]
             for cold, copper in [("cold", "copper"), ("2", "2")]:
                 flags = f"--dirichlet {cold}=10 --neumann x_high=8 --material {copper}=four.npy"
-                self.het(f"m.msh {flags} --on cpu -o u.npy --rhs f.npy")
+                self.het(f"m.msh {flags} --material 1=one.npy --on cpu -o u.npy --rhs f.npy")
                 assert_allclose(np.load("u.npy"), 10 + np.minimum(8 * x, 3 + 2 * x), 1e-9)
                 assert_array_equal(np.load("f.npy"), 0)
 
@@ -98,15 +93,21 @@ class FemTest(NodeTest):
         flags = "m.msh --dirichlet boundary=0 --source 1 --on cpu"
         self.het(f"{flags} -o u.npy")
         self.het(f"{flags} -o u.vtu")
-        root, values = shapes.load_vtk("u.vtu")
-        found = {array.get("Name"): values(array).squeeze() for array in root.iter("DataArray")}
+        root, found = shapes.load_vtk("u.vtu")[0], shapes.load_vtu("u.vtu")
         assert_array_equal(found["u"], np.load("u.npy"))
         self.assertGreater(found["u"][13], 0)
         assert_array_equal(found["points"], mesh.points)
-        assert_array_equal(found["types"][:3], [13, 13, 12])
+        assert_array_equal(found["types"][:3], [73, 73, 12])
         assert_array_equal(found["offsets"][:3], [6, 12, 20])
-        assert_array_equal(found["connectivity"][:6], [0, 3, 1, 9, 12, 10])
+        assert_array_equal(found["connectivity"][:6], [0, 1, 3, 9, 10, 12])
         assert_array_equal(found["group"][:3], [1, 1, 2])
+        # meshio can confuse the arrays in any other order.
+        offsets = [int(array.get("offset")) for array in root.iter("DataArray")]
+        self.assertEqual(offsets, sorted(offsets, reverse=True))
+        for wedges, nodes in {"classic": [0, 3, 1, 9, 12, 10], "gmsh": [0, 1, 3, 9, 10, 12]}.items():
+            self.het(f"{flags} --wedges {wedges} -o u.vtu")
+            found = shapes.load_vtu("u.vtu")
+            self.assertEqual([found["types"][0], *found["connectivity"][:6]], [13, *nodes])
 
     def test_a_part_that_nothing_holds_is_named(self):
         mesh = meshes.cube(3, [HEXAHEDRON])
@@ -121,7 +122,7 @@ class FemTest(NodeTest):
         ran = self.het(flags)
         assert_allclose(ran["max"], 0.5, 1e-3)
         self.assertIn("rounding in f32", ran["warnings"][0])
-        self.assert_fails(1, f"{flags} --tolerance 1e-6", "raise --tolerance")
+        self.assert_fails(1, f"{flags} --tolerance 1e-8", "raise the tolerance")
 
     def test_mistakes(self):
         meshes.save("m.msh", meshes.cube(4, [HEXAHEDRON]))

@@ -67,8 +67,8 @@ class GmshTest(NodeTest):
         mesh = meshes.cube(1, [TETRAHEDRON])
         text = meshes.gmsh(mesh)
         for content, cause in [
-            (changed((4, [0, 6, 2, 7], [])), "cell 3 is inverted or flat"),
-            (changed((4, [0, 1, 2, 3], [])), "cell 3 is inverted or flat"),
+            (changed((4, [0, 1, 3, 6], [])), "lie on the same side of a face"),
+            (changed((4, [0, 1, 2, 3], [])), "cell 3 is tangled or flat"),
             (changed((7, [0, 1, 3, 2, 4], [])), "line 22: element 3: a pyramid"),
             (changed((11, [0] * 10, [])), "10-node tetrahedron"),
             (text.replace(b"\n8 1.0", b"\n9 1.0"), "has node 8, which is not defined"),

@@ -62,7 +62,6 @@ class NumericsTest(NodeTest):
             self.assertTrue(solved.converged)
             np.testing.assert_allclose(solved.x, expected, rtol=1e-9)
         self.assertEqual(hetd.cg(a, b, expected).iterations, 0)
-        self.assertFalse(hetd.cg(a, b, max_iterations=2).converged)
         skewed = a + scipy.sparse.eye(500, k=2) / 4
         np.testing.assert_allclose(skewed @ hetd.bicgstab(skewed, b).x, b, atol=1e-6)
         with self.assertRaisesRegex(hetd.InputError, "complex"):

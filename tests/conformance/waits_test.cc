@@ -124,7 +124,7 @@ class SolverWaitsTest : public WaitsTest {
     HETD_RETURN_IF_ERROR(Do(method,
                             {table_, offsets_, values_, b_, x, Make(kF64, kRows),
                              Make(kF64, kRows, method == "cg" ? 3 : 6), outcome},
-                            {Scalar::Real(1e-9), Int(2000), Int(0)}, policy));
+                            {Scalar::Real(1e-9), Int(2000), Int(0), Scalar::Real(4)}, policy));
     std::vector<double> result(&At(x, 0), &At(x, 0) + kRows);
     result.insert(result.end(), {At(outcome, 0), At(outcome, 1)});
     return result;

@@ -121,12 +121,21 @@ TEST_P(FemTest, IntegralsAgreeWithTheTextbook) {
   CheckIntegrals<float>(*job_, BoxOfCells(6, {3, 1, 1}), 0);
 }
 
-TEST_P(FemTest, AnInvertedOrFlatCellIsNamed) {
+TEST_P(FemTest, AMirroredCellIsIntegratedAndATangledOrFlatOneIsNamed) {
   CellMesh cells = BoxOfCells(6, {40, 1, 1});
   const std::vector<double> ones(20, 1);
+  const auto assemble = [&] {
+    return Assemble(MeshOf(cells),
+                    Integrate(*job_, MeshOf(cells), ones, ElementType::kF32).value());
+  };
+  ASSERT_OK_AND_ASSIGN(const AssembledSystem plain, assemble());
   std::swap_ranges(&cells.nodes[6 * 71], &cells.nodes[6 * 71 + 3], &cells.nodes[6 * 71 + 3]);
+  ASSERT_OK_AND_ASSIGN(const AssembledSystem mirrored, assemble());
+  EXPECT_THAT(mirrored.values, testing::Pointwise(testing::DoubleNear(1e-4), plain.values));
+  EXPECT_THAT(mirrored.rhs, testing::Pointwise(testing::DoubleNear(1e-4), plain.rhs));
+  std::swap(cells.nodes[6 * 71], cells.nodes[6 * 71 + 3]);
   EXPECT_THAT(Integrate(*job_, MeshOf(cells), ones, ElementType::kF32),
-              FailsWith(StatusCode::kInvalidArgument, "cell 71 of block 0 is inverted"));
+              FailsWith(StatusCode::kInvalidArgument, "cell 71 of block 0 is tangled"));
   std::copy_n(&cells.nodes[6 * 9], 3, &cells.nodes[6 * 9 + 3]);
   EXPECT_THAT(Integrate(*job_, MeshOf(cells), ones, ElementType::kF32),
               FailsWith(StatusCode::kInvalidArgument, "cell 9 of"));

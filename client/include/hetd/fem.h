@@ -1,9 +1,10 @@
-// Finite elements for scalar convection, diffusion and reaction, stage by stage, on arrays of your
-// own. docs/finite-elements.md has the mathematics.
+// Finite elements for scalar convection, diffusion and reaction, on arrays of your own: stage by
+// stage, or all at once by SolveFem. docs/finite-elements.md has the mathematics.
 #pragma once
 
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -26,7 +27,7 @@ struct CellBlock {
   int64_t size() const { return std::ssize(nodes) / nodes_each(); }
 
   CellType type;
-  absl::Span<const int32_t> nodes;  // Of each cell in turn, from 0, in Gmsh's order.
+  absl::Span<const int32_t> nodes;  // Of each cell in turn, from 0: Gmsh's order, or its mirror.
   // Optional, for each cell: the number of its set of coefficients, and what messages call it.
   absl::Span<const int32_t> sets = {};
   absl::Span<const int64_t> tags = {};
@@ -37,7 +38,12 @@ struct Mesh {
 
   absl::Span<const double> points;  // x, y and z of each node in turn.
   std::vector<CellBlock> blocks;
+  // Whether it is meant that cells may touch or overlap without sharing their nodes.
+  bool has_separate_bodies = false;
 };
+
+// Whether a cell's nodes are in the mirror image of Gmsh's order. They must be in range.
+bool IsMirrored(const Mesh& mesh, absl::Span<const int32_t> nodes);
 
 // A block's results, with a column for each cell.
 struct Elements {
@@ -52,8 +58,8 @@ struct Integrals {
 };
 
 // `coefficients` has sets of 20. A block with no `sets` takes the only one, or else one for each
-// cell of the mesh, block after block. Refuses an index out of range with its position, and an
-// inverted or flat cell by name. After `options.timeout` the result is DeadlineExceeded.
+// cell of the mesh, block after block. Refuses an index out of range with its position, and a
+// tangled or flat cell by name. After `options.timeout` the result is DeadlineExceeded.
 absl::StatusOr<Integrals> Integrate(const Job& job, const Mesh& mesh,
                                     absl::Span<const double> coefficients,
                                     ElementType type = ElementType::kF64,
@@ -80,7 +86,8 @@ struct AssembledSystem {
                        double flux);
 
   // Makes u equal `fixed` at each node where that is not NaN, and keeps the matrix's symmetry. Add
-  // the fluxes first. A node that no cell uses becomes 0.
+  // the fluxes first. A node that no cell uses becomes 0. Refuses an unglued mesh, and a connected
+  // part that has neither a fixed node nor a reaction.
   absl::Status Fix(absl::Span<const double> fixed);
 
   std::vector<int64_t> starts;
@@ -88,9 +95,70 @@ struct AssembledSystem {
   std::vector<double> values;
   std::vector<double> rhs;
   double volume = 0;
+  std::string unglued;  // Where cells touch without sharing their nodes, for a person; or empty.
 };
 
-// Each sum is taken in f64, in the order of the cells, so the result repeats bit for bit.
+// Each sum is taken in f64, in the order of the cells, so the result repeats bit for bit. Refuses
+// cells that are folded over their neighbours, and integrals that have overflowed.
 absl::StatusOr<AssembledSystem> Assemble(const Mesh& mesh, const Integrals& integrals);
+
+// What to integrate in the place of a mesh and its coefficients. The mesh points into the caller's.
+struct Stabilised {
+  Mesh mesh;
+  std::vector<double> coefficients;
+  int64_t cells = 0;             // How many have changed.
+  std::vector<bool> is_touched;  // For each node, whether one of those has it.
+};
+
+// Adds streamline upwinding (SUPG) in each cell whose Péclet number is above 1. It is empty if
+// there is none.
+absl::StatusOr<std::optional<Stabilised>> Stabilise(const Mesh& mesh,
+                                                    absl::Span<const double> coefficients);
+
+// As for AddFlux.
+struct Flux {
+  absl::Span<const int32_t> faces;
+  int nodes_each;
+  double value;
+};
+
+struct FemProblem {
+  Mesh mesh;
+  absl::Span<const double> coefficients;  // As for Integrate.
+  absl::Span<const double> fixed;         // For each node, its value or NaN.
+  std::vector<Flux> fluxes = {};
+};
+
+struct FemOptions {
+  double ToleranceIn(ElementType used) const {
+    return tolerance.value_or(used == ElementType::kF32 ? 1e-5 : 1e-10);
+  }
+
+  ElementType type = ElementType::kF64;
+  bool stabilise = true;
+  // By default CG, unless some C is unsymmetric or a reaction negative.
+  std::optional<IterationOptions::Method> method = {};
+  bool jacobi = true;
+  std::optional<double> tolerance = {};
+  std::optional<int64_t> most_iterations = {};
+  RunOptions run = {};
+  IterativeSolver::Progress on_progress = {};
+};
+
+struct FemSolution {
+  std::vector<double> u;
+  double volume = 0;
+  int64_t entries = 0;  // Of the assembled matrix.
+  int64_t stabilised_cells = 0;
+  IterationOptions::Method method = IterationOptions::Method::kCg;
+  IterationReport iteration;  // The last solve's, with the iterations of all.
+  std::vector<RunReport> runs;
+};
+
+// Does all that `het fem` does, and refuses what the stages refuse. Beyond them, it keeps
+// convection from overshooting, and the answer's digits whatever the boundary's values and the
+// contrast between materials.
+absl::StatusOr<FemSolution> SolveFem(const Job& job, const FemProblem& problem,
+                                     const FemOptions& options = {});
 
 }  // namespace hetd

@@ -1,9 +1,11 @@
 // Sparse matrices and iterative solvers. docs/sparse.md has the methods and the format.
 #pragma once
 
+#include <algorithm>
 #include <concepts>
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -17,6 +19,9 @@
 #include "hetd/task.h"
 
 namespace hetd {
+namespace internal {
+struct MatrixSurvey;
+}  // namespace internal
 
 // Compressed sparse rows, in arrays of your own. Row i is the entries from starts[i] up to
 // starts[i + 1], in any order. Entries in one place add up.
@@ -66,6 +71,11 @@ class SparseMatrix {
   // What a product reads of it, padding included.
   int64_t bytes() const;
 
+  // How many times a row's diagonal can exceed the weakest link that holds the row in place: about
+  // 10 for a stencil, and 1e6 times that round an inclusion which conducts 1e6 times as well as its
+  // surroundings. It is infinite if nothing holds a row, and empty if the entries do not tell.
+  std::optional<double> contrast() const;
+
   // y = A x, for vectors of the matrix's type.
   Task Multiply(const Tile& x, const Tile& y) const;
 
@@ -82,6 +92,7 @@ class SparseMatrix {
   int64_t entries_ = 0;
   // The first rows whose diagonal has no finite inverse, and whose diagonal is not positive.
   std::optional<int64_t> singular_row_, indefinite_row_;
+  std::shared_ptr<const internal::MatrixSurvey> survey_;
 };
 
 struct IterationOptions {
@@ -90,15 +101,28 @@ struct IterationOptions {
 
   Method method = Method::kCg;
   bool jacobi = true;
-  // On ‖b − A x‖₂ / ‖b‖₂. With 0 it takes every iteration allowed, and counts as converged.
-  double tolerance = 1e-8;
-  std::optional<int64_t> most_iterations;  // 10 n by default.
+  // On ‖b − A x‖₂ / ‖b‖₂, and on a residual that does not depend on the rows' scales or on a
+  // constant in x, as far as rounding allows: 1e-8 by default, and 1e-5 in f32. With 0 it takes
+  // every iteration allowed, and counts as converged.
+  std::optional<double> tolerance;
+  std::optional<int64_t> most_iterations;  // 10 n by default, and with a tolerance at least 10,000.
+
+  double ToleranceIn(ElementType type) const {
+    return tolerance.value_or(type == ElementType::kF32 ? 1e-5 : 1e-8);
+  }
+  int64_t MostIterationsFor(int64_t rows) const {
+    return most_iterations.value_or(std::max<int64_t>(10 * rows, tolerance == 0 ? 0 : 10'000));
+  }
 };
 
 struct IterationReport {
-  bool converged = false;
+  bool converged = true;  // Anything else is an error.
   int64_t iterations = 0;
   double relative_residual = 0;  // Computed afresh from x.
+  // About the most that x can be off, relative to its largest element. It is estimated only for a
+  // matrix whose contrast is high or unknown.
+  std::optional<double> error_estimate;
+  std::vector<std::string> warnings;  // For the user, where rounding limits the answer.
   RunReport run;
 };
 
@@ -108,23 +132,27 @@ class IterativeSolver {
   static absl::StatusOr<IterativeSolver> Create(const Job& job, const SparseMatrix& a,
                                                 const IterationOptions& options = {});
 
-  // Called about ten times a second with the iterations and the relative residual so far.
+  // Called about ten times a second with the iterations and the relative residual so far, and
+  // at the end of a solve that finds no answer.
   using Progress = std::function<void(int64_t, double)>;
 
-  // Improves `x`, starting from what it holds. Not converging is no error: the report says so, and
-  // x is the last iterate. A breakdown is FailedPrecondition and names the iteration. After
-  // `options.timeout` the result is DeadlineExceeded.
+  // Improves `x`, starting from what it holds. Finding no answer is FailedPrecondition, names the
+  // cause, and leaves the last iterate in x. After `options.timeout` the result is
+  // DeadlineExceeded.
   absl::StatusOr<IterationReport> Solve(const Job& job, const Tile& b, const Tile& x,
                                         const RunOptions& options = {},
                                         const Progress& on_progress = {}) const;
 
   // The same as one step of a graph. It leaves the iterations and the relative residual in
-  // outcome().
+  // outcome(). If it finds no answer, both that and x fail.
   Task Request(const Tile& b, const Tile& x) const;
   const Buffer& outcome() const { return outcome_; }
 
  private:
   IterativeSolver(SparseMatrix a, const IterationOptions& options, Buffer work, Buffer outcome);
+
+  absl::Status CheckBalance(const Job& job, const Tile& b) const;
+  absl::Status Explained(const absl::Status& failure) const;
 
   SparseMatrix a_;
   IterationOptions options_;

@@ -2,17 +2,18 @@
 
 from hetd._buffer import Buffer, Tile
 from hetd._errors import ComputeError, Error, InputError, RefusedError
-from hetd._fem import System, assemble
+from hetd._fem import ModelWarning, System, assemble, solve_fem
 from hetd._graph import Graph, Kernel, Parameter
 from hetd._job import Device, Job, Report
 from hetd._lattice import Inlet, Lattice, Outlet, Wall
 from hetd._loops import parallel_for, parallel_reduce
-from hetd._solvers import ConditionWarning, Iterated, bicgstab, cg, solve
+from hetd._solvers import ConditionWarning, ConvergenceError, Iterated, bicgstab, cg, solve
 
 __all__ = [
     "Buffer",
     "ComputeError",
     "ConditionWarning",
+    "ConvergenceError",
     "Device",
     "Error",
     "Graph",
@@ -22,6 +23,7 @@ __all__ = [
     "Job",
     "Kernel",
     "Lattice",
+    "ModelWarning",
     "Outlet",
     "Parameter",
     "RefusedError",
@@ -35,4 +37,5 @@ __all__ = [
     "parallel_for",
     "parallel_reduce",
     "solve",
+    "solve_fem",
 ]

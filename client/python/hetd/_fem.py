@@ -1,5 +1,7 @@
 """Finite elements for scalar convection, diffusion and reaction."""
 
+import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,8 +12,13 @@ from hetd import _native
 from hetd._buffer import Array
 from hetd._errors import InputError
 from hetd._job import Job, given_or_new
+from hetd._solvers import ConditionWarning
 
 _UNIT_DIFFUSION = np.append(np.diag([0.0, 1, 1, 1]), np.zeros(4))
+
+
+class ModelWarning(RuntimeWarning):
+    """Solving the assembled system as it stands would give a misleading field."""
 
 
 @dataclass(frozen=True)
@@ -23,12 +30,19 @@ class System:
     volume: float
 
 
-def _checked(cells: ArrayLike, points: int) -> Array:
-    block = np.asarray(cells)
-    if block.ndim != 2 or block.shape[1] not in (4, 6, 8) or block.dtype.kind not in "iu":
-        raise InputError("cells are integers, with 4, 6 or 8 in each row")
+def _points(points: ArrayLike) -> Array:
+    places = np.asarray(points)
+    if places.ndim != 2 or places.shape[1] != 3:
+        raise InputError(f"points have the shape (N, 3), and not {places.shape}")
+    return places
+
+
+def _indices(rows: ArrayLike, points: int, what: str, sizes: Sequence[int]) -> Array:
+    block = np.asarray(rows)
+    if block.ndim != 2 or block.shape[1] not in sizes or block.dtype.kind not in "iu":
+        raise InputError(f"{what}s are integers, with {' or '.join(map(str, sizes))} in each row")
     if block.size > 0 and (block.min() < 0 or block.max() >= points):
-        raise InputError(f"a cell names a point that is not among the {points}")
+        raise InputError(f"a {what} names a point that is not among the {points}")
     return block
 
 
@@ -37,21 +51,56 @@ def assemble(
     *cells: ArrayLike,
     coefficients: ArrayLike = _UNIT_DIFFUSION,
     fixed: ArrayLike | None = None,
+    stabilise: bool | None = None,
+    separate_bodies: bool = False,
     job: Job | None = None,
 ) -> System:
     """Each of `cells` is a block of tetrahedra, prisms or hexahedra, in Gmsh's order, from 0.
 
     `coefficients` has 20 for all cells, or 20 for each. u is held at `fixed` wherever that is not NaN.
+    `stabilise` adds SUPG where convection dominates. Left unsaid, such cells give a warning.
     """
     from scipy.sparse import csr_array  # It is slow to import.
 
-    places = np.asarray(points)
-    if places.ndim != 2 or places.shape[1] != 3:
-        raise InputError(f"points have the shape (N, 3), and not {places.shape}")
+    places = _points(points)
     count = len(places)
-    blocks = [_checked(block, count) for block in cells]
+    blocks = [_indices(block, count, "cell", (4, 6, 8)) for block in cells]
     with given_or_new(job) as job:
-        values, columns, starts, rhs, volume = _native.assemble(
-            job._job, places, blocks, coefficients, fixed
+        values, columns, starts, rhs, volume, unglued, convective = _native.assemble(
+            job._job, places, blocks, coefficients, fixed, bool(stabilise), separate_bodies
         )
+    if unglued:
+        warnings.warn(f"the mesh is not glued: {unglued}", ModelWarning, stacklevel=2)
+    if convective and stabilise is None:
+        message = f"convection dominates in {convective} cells, so the solution will oscillate"
+        warnings.warn(f"{message}; use solve_fem, or stabilise=True", ModelWarning, stacklevel=2)
     return System(csr_array((values, columns, starts), shape=(count, count)), rhs, volume)
+
+
+def solve_fem(
+    points: ArrayLike,
+    *cells: ArrayLike,
+    coefficients: ArrayLike = _UNIT_DIFFUSION,
+    fixed: ArrayLike | None = None,
+    fluxes: Sequence[tuple[ArrayLike, float]] = (),
+    stabilise: bool = True,
+    separate_bodies: bool = False,
+    tolerance: float | None = None,
+    max_iterations: int | None = None,
+    job: Job | None = None,
+) -> Array:
+    """Returns u at each point, as `het fem` finds it. The mesh is as for `assemble`.
+
+    Each of `fluxes` is a block of triangles or quadrangles, and the flux inward through them.
+    """
+    places = _points(points)
+    count = len(places)
+    blocks = [_indices(block, count, "cell", (4, 6, 8)) for block in cells]
+    faces = [(_indices(block, count, "face", (3, 4)), flux) for block, flux in fluxes]
+    held = np.full(count, np.nan) if fixed is None else fixed
+    options = stabilise, separate_bodies, tolerance, max_iterations
+    with given_or_new(job) as job:
+        u, (*_, notes) = _native.solve_fem(job._job, places, blocks, coefficients, held, faces, *options)
+    for note in notes:
+        warnings.warn(note, ConditionWarning, stacklevel=2)
+    return u

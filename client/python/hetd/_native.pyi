@@ -99,15 +99,30 @@ def iterate(
     x: Tile,
     is_cg: bool,
     jacobi: bool,
-    tolerance: float,
+    tolerance: float | None,
     most_iterations: int | None,
     /,
-) -> tuple[bool, int, float]: ...
+) -> tuple[str, tuple[int, float, float | None, list[str]]]: ...
 def assemble(
     job: Job,
     points: _Array,
     blocks: list[_Array],
     coefficients: ArrayLike,
     fixed: ArrayLike | None,
+    stabilise: bool,
+    separate_bodies: bool,
     /,
-) -> tuple[_Array, _Array, _Array, _Array, float]: ...
+) -> tuple[_Array, _Array, _Array, _Array, float, str, int]: ...
+def solve_fem(
+    job: Job,
+    points: _Array,
+    blocks: list[_Array],
+    coefficients: ArrayLike,
+    fixed: ArrayLike,
+    fluxes: list[tuple[_Array, float]],
+    stabilise: bool,
+    separate_bodies: bool,
+    tolerance: float | None,
+    most_iterations: int | None,
+    /,
+) -> tuple[_Array, tuple[int, float, float | None, list[str]]]: ...

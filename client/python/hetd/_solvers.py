@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from hetd import _native
 from hetd._buffer import Array, Tile, type_code
-from hetd._errors import InputError
+from hetd._errors import ComputeError, InputError
 from hetd._graph import Devices, to_devices
 from hetd._job import Job, given_or_new
 
@@ -17,7 +17,7 @@ Method = Literal["lu", "lu-nopivot", "cholesky", "qr", "mixed"]
 
 
 class ConditionWarning(RuntimeWarning):
-    """The matrix is singular to working precision, so the solution may have no correct digit."""
+    """The matrix is singular or ill-conditioned, so rounding limits the solution's digits."""
 
 
 def _common_type(*dtypes: np.dtype[Any]) -> np.dtype[Any]:
@@ -66,12 +66,28 @@ def solve(
 
 @dataclass(frozen=True)
 class Iterated:
-    """Without convergence, `x` is the last iterate. The residual is computed afresh from it."""
+    """The residual is computed afresh from `x`. `converged` is true, since anything else raises.
+
+    For a matrix of high or unknown contrast, `error_estimate` is about the most that `x` can be off,
+    relative to its largest element.
+    """
 
     x: Array
     converged: bool
     iterations: int
     relative_residual: float
+    error_estimate: float | None = None
+
+
+class ConvergenceError(ComputeError):
+    """The iterations found no answer. `x` is the last iterate."""
+
+    def __init__(self, message: str, x: Array, iterations: int, relative_residual: float) -> None:
+        super().__init__(message, "FAILED_PRECONDITION")
+        self.x, self.iterations, self.relative_residual = x, iterations, relative_residual
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (str(self), self.x, self.iterations, self.relative_residual)
 
 
 @dataclass(frozen=True)
@@ -84,25 +100,31 @@ class _Iteration:
         b: ArrayLike,
         x0: ArrayLike | None = None,
         *,
-        tolerance: float = 1e-8,
+        tolerance: float | None = None,
         max_iterations: int | None = None,
         jacobi: bool = True,
         job: Job | None = None,
     ) -> Iterated:
-        """`a` is any of SciPy's sparse matrices. `tolerance` is on ‖b − a x‖₂ / ‖b‖₂."""
+        """`a` is any of SciPy's sparse matrices. `tolerance` is 1e-8 by default, or 1e-5 in f32.
+
+        It bounds ‖b − a x‖₂ / ‖b‖₂, and a residual that does not depend on the rows' scales.
+        """
         if not hasattr(a, "tocsr"):
             raise InputError(f"expected one of SciPy's sparse matrices, not {type(a).__name__}")
         rows, sides = a.tocsr(), np.asarray(b)
         dtype = _common_type(rows.dtype, sides.dtype)
         if dtype.kind == "c":
             raise InputError("the system is complex, and the iterative methods are for real ones")
+        for name, vector in [("b", sides), ("x0", sides if x0 is None else np.asarray(x0))]:
+            if vector.ndim not in (1, 2) or vector.size == 0:
+                raise InputError(f"{name} must be a vector, and has the shape {vector.shape}")
         with given_or_new(job) as job:
             matrix = _native.SparseMatrix(
                 job._job, type_code(dtype), rows.shape[1], rows.indptr, rows.indices, rows.data
             )
             x = job.zeros(sides.shape, dtype) if x0 is None else job.array(x0, dtype)
             right = job.array(sides, dtype)
-            outcome = _native.iterate(
+            failure, (iterations, residual, error, notes) = _native.iterate(
                 job._job,
                 matrix,
                 right._part,
@@ -112,7 +134,11 @@ class _Iteration:
                 tolerance,
                 max_iterations,
             )
-            return Iterated(x.numpy(), *outcome)
+            if failure:
+                raise ConvergenceError(failure, x.numpy(), iterations, residual)
+            for note in notes:
+                warnings.warn(note, ConditionWarning, stacklevel=2)
+            return Iterated(x.numpy(), True, iterations, residual, error)
 
 
 cg = _Iteration(is_cg=True)

@@ -1,4 +1,5 @@
 // hetd._native: solvers, finite elements and lattices.
+#include <cmath>
 #include <optional>
 #include <string>
 
@@ -41,34 +42,85 @@ SparseMatrix MakeSparse(const Handle& job, int type, int64_t cols, const Array<i
   return Take(SparseMatrix::Create(*job.job(), csr, static_cast<ElementType>(type)));
 }
 
-std::tuple<bool, int64_t, double> Iterate(const Handle& handle, const SparseMatrix& a,
-                                          const Tile& b, const Tile& x, bool is_cg, bool jacobi,
-                                          double tolerance,
-                                          std::optional<int64_t> most_iterations) {
+// The iterations, the residual, the estimate of the error, and the warnings.
+using Iterated = std::tuple<int64_t, double, std::optional<double>, std::vector<std::string>>;
+
+Iterated Summary(const IterationReport& report) {
+  return {report.iterations, report.relative_residual, report.error_estimate, report.warnings};
+}
+
+// Where the iterations find no answer, it returns why and how far they came. Otherwise why is
+// empty.
+std::pair<std::string, Iterated> Iterate(const Handle& handle, const SparseMatrix& a, const Tile& b,
+                                         const Tile& x, bool is_cg, bool jacobi,
+                                         std::optional<double> tolerance,
+                                         std::optional<int64_t> most_iterations) {
   using enum IterationOptions::Method;
   const auto job = handle.job();
   const IterativeSolver solver = Take(IterativeSolver::Create(
       *job, a, {is_cg ? kCg : kBicgstab, jacobi, tolerance, most_iterations}));
-  const IterationReport report =
-      Take(solver.Solve(*job, b, x, {}, [](int64_t, double) { CheckSignals(); }));
-  return {report.converged, report.iterations, report.relative_residual};
+  IterationReport last{.relative_residual = NAN};
+  const auto note = [&](int64_t iterations, double residual) {
+    last = {.iterations = iterations, .relative_residual = residual};
+    CheckSignals();
+  };
+  const absl::StatusOr<IterationReport> report = solver.Solve(*job, b, x, {}, note);
+  if (absl::IsFailedPrecondition(report.status()))
+    return {std::string(report.status().message()), Summary(last)};
+  return {"", Summary(Take(report))};
 }
 
-// The matrix's values, columns and starts, the right-hand side and the volume.
-py::tuple AssembleMesh(const Handle& job, const Array<double>& points,
-                       const std::vector<Array<int32_t>>& blocks, const Array<double>& coefficients,
-                       const std::optional<Array<double>>& fixed) {
-  Mesh mesh{Flat(points)};
+Mesh MeshOf(const Array<double>& points, const std::vector<Array<int32_t>>& blocks,
+            bool has_separate_bodies) {
+  Mesh mesh{.points = Flat(points), .has_separate_bodies = has_separate_bodies};
+  mesh.blocks.reserve(blocks.size());
   for (const Array<int32_t>& cells : blocks)
     mesh.blocks.push_back({static_cast<CellType>(cells.shape(1)), Flat(cells)});
+  return mesh;
+}
+
+// The matrix's values, columns and starts, the right-hand side, the volume, where the mesh is not
+// glued, and how many cells need stabilising.
+py::tuple AssembleMesh(const Handle& job, const Array<double>& points,
+                       const std::vector<Array<int32_t>>& blocks, const Array<double>& coefficients,
+                       const std::optional<Array<double>>& fixed, bool stabilise,
+                       bool has_separate_bodies) {
+  FemProblem problem{MeshOf(points, blocks, has_separate_bodies), Flat(coefficients)};
   AssembledSystem system;
+  std::optional<Stabilised> stabilised;
   {
     const py::gil_scoped_release unlocked;
-    system = Take(Assemble(mesh, Take(Integrate(*job.job(), mesh, Flat(coefficients)))));
+    if (stabilise || fixed) stabilised = Take(Stabilise(problem.mesh, problem.coefficients));
+    if (stabilise && stabilised) problem = {stabilised->mesh, stabilised->coefficients};
+    system = Take(
+        Assemble(problem.mesh, Take(Integrate(*job.job(), problem.mesh, problem.coefficients))));
     if (fixed) Take(system.Fix(Flat(*fixed)));
   }
   return py::make_tuple(Copied(system.values), Copied(system.columns), Copied(system.starts),
-                        Copied(system.rhs), system.volume);
+                        Copied(system.rhs), system.volume, system.unglued,
+                        stabilised ? stabilised->cells : 0);
+}
+
+std::pair<Array<double>, Iterated> SolveMesh(
+    const Handle& job, const Array<double>& points, const std::vector<Array<int32_t>>& blocks,
+    const Array<double>& coefficients, const Array<double>& fixed,
+    const std::vector<std::pair<Array<int32_t>, double>>& fluxes, bool stabilise,
+    bool has_separate_bodies, std::optional<double> tolerance,
+    std::optional<int64_t> most_iterations) {
+  FemProblem problem{MeshOf(points, blocks, has_separate_bodies), Flat(coefficients), Flat(fixed)};
+  problem.fluxes.reserve(fluxes.size());
+  for (const auto& [faces, value] : fluxes)
+    problem.fluxes.push_back({Flat(faces), static_cast<int>(faces.shape(1)), value});
+  FemSolution solution;
+  {
+    const py::gil_scoped_release unlocked;
+    solution = Take(SolveFem(*job.job(), problem,
+                             {.stabilise = stabilise,
+                              .tolerance = tolerance,
+                              .most_iterations = most_iterations,
+                              .on_progress = [](int64_t, double) { CheckSignals(); }}));
+  }
+  return {Copied(solution.u), Summary(solution.iteration)};
 }
 
 using Side = std::optional<std::tuple<int, Vector3, double>>;  // A kind, a velocity and a density.
@@ -124,6 +176,7 @@ void BindNumerics(py::module_& module) {
   py::class_<SparseMatrix>(module, "SparseMatrix").def(py::init(&MakeSparse));
   module.def("iterate", Iterate, Unlocked());
   module.def("assemble", AssembleMesh);
+  module.def("solve_fem", SolveMesh);
   py::class_<Lattice>(module, "Lattice")
       .def(py::init(&MakeLattice))
       .def("steps", &Lattice::Steps)

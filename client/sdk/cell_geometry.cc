@@ -1,0 +1,84 @@
+#include "client/sdk/cell_geometry.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "absl/strings/str_format.h"
+
+namespace hetd {
+namespace internal {
+namespace {
+
+// The reference cells here span 0 to 1 along each axis.
+Point CentreOf(size_t nodes) {
+  return nodes == 4   ? Point{0.25, 0.25, 0.25}
+         : nodes == 6 ? Point{1. / 3, 1. / 3, 0.5}
+                      : Point{0.5, 0.5, 0.5};
+}
+
+std::array<double, 8> Shapes(size_t nodes, const Point& at) {
+  const auto [a, b, c] = at;
+  if (nodes == 4) return {1 - a - b - c, a, b, c};
+  const size_t half = nodes / 2;
+  const auto base = nodes == 6 ? std::array<double, 4>{1 - a - b, a, b}
+                               : std::array{(1 - a) * (1 - b), a * (1 - b), a * b, (1 - a) * b};
+  std::array<double, 8> shapes = {};
+  for (size_t i = 0; i < half; ++i) {
+    shapes[i] = base[i] * (1 - c);
+    shapes[half + i] = base[i] * c;
+  }
+  return shapes;
+}
+
+// Where a reference point lies, from the cell's first node; and then the derivatives of that.
+std::array<Point, 4> MapAt(const Mesh& mesh, absl::Span<const int32_t> nodes, const Point& at) {
+  std::array<Point, 4> map = {};
+  const Point origin = PointOf(mesh, nodes[0]);
+  for (int k = 0; k < 4; ++k) {
+    Point moved = at;
+    if (k > 0) moved[k - 1] += 1;  // The map is linear along each axis.
+    const std::array<double, 8> shapes = Shapes(nodes.size(), moved);
+    for (size_t i = 1; i < nodes.size(); ++i) {
+      const Point edge = Minus(PointOf(mesh, nodes[i]), origin);
+      for (int m = 0; m < 3; ++m) map[k][m] += shapes[i] * edge[m];
+    }
+    if (k > 0) map[k] = Minus(map[k], map[0]);
+  }
+  return map;
+}
+
+}  // namespace
+
+std::string CellRef::NameIn(const Mesh& mesh) const {
+  const absl::Span<const int64_t> tags = mesh.blocks[block].tags;
+  return tags.empty() ? absl::StrFormat("cell %d of block %d", index, block)
+                      : absl::StrFormat("cell %d", tags[index]);
+}
+
+// By Newton's method.
+bool CellContains(const Mesh& mesh, absl::Span<const int32_t> nodes, const Point& point) {
+  constexpr double kBorder = 1e-8;
+  const Point goal = Minus(point, PointOf(mesh, nodes[0]));
+  Point at = CentreOf(nodes.size());
+  for (int round = 0; round < 12; ++round) {
+    const auto [place, a, b, c] = MapAt(mesh, nodes, at);
+    const Point miss = Minus(place, goal);
+    const double volume = Dot(a, Cross(b, c));
+    const Point step = {Dot(miss, Cross(b, c)) / volume, Dot(miss, Cross(c, a)) / volume,
+                        Dot(miss, Cross(a, b)) / volume};
+    at = Minus(at, step);
+    if (nodes.size() == 4 || Dot(step, step) < kBorder * kBorder) {
+      return std::ranges::min(Shapes(nodes.size(), at)) >= -kBorder;
+    }
+  }
+  return false;
+}
+
+}  // namespace internal
+
+bool IsMirrored(const Mesh& mesh, absl::Span<const int32_t> nodes) {
+  const auto [place, a, b, c] = internal::MapAt(mesh, nodes, internal::CentreOf(nodes.size()));
+  return internal::Dot(a, internal::Cross(b, c)) < 0;
+}
+
+}  // namespace hetd

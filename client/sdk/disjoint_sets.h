@@ -1,0 +1,31 @@
+// Union-find over the numbers from 0.
+#pragma once
+
+#include <cstdint>
+#include <numeric>
+#include <vector>
+
+namespace hetd::internal {
+
+class DisjointSets {
+ public:
+  explicit DisjointSets(int64_t count) : parents_(count) {
+    std::iota(parents_.begin(), parents_.end(), 0);
+  }
+
+  int32_t Find(int32_t member) {
+    while (parents_[member] != member) member = parents_[member] = parents_[parents_[member]];
+    return member;
+  }
+
+  // The root of `into` stays the root.
+  void Join(int32_t member, int32_t into) {
+    const int32_t root = Find(into);
+    parents_[Find(member)] = root;
+  }
+
+ private:
+  std::vector<int32_t> parents_;
+};
+
+}  // namespace hetd::internal

@@ -1,0 +1,169 @@
+#include "client/sdk/matrix_survey.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <limits>
+
+#include "client/sdk/disjoint_sets.h"
+
+namespace hetd::internal {
+namespace {
+
+// A magnitude's leading bits: its logarithm, in 16 steps to each factor of two.
+using Level = int16_t;
+constexpr int kDoubling = 16;
+constexpr Level kFirm = std::numeric_limits<Level>::max();
+Level LevelOf(double value) {
+  return static_cast<Level>(std::bit_cast<uint64_t>(std::abs(value)) >> 48);
+}
+
+// The solver treats all contrasts below 100 alike.
+constexpr int kEvenEnough = 6 * kDoubling + kDoubling / 2;
+constexpr int kMostSweeps = 32;
+
+template <typename T>
+class Surveyor {
+ public:
+  explicit Surveyor(const SlicedRows<T>& a)
+      : a_(a), scales_(a.rows), holds_(a.rows), is_balanced_(a.rows) {}
+
+  MatrixSurvey Run() && {
+    Ground();
+    Spread();
+    if (std::ranges::min(holds_) == 0) FindFloatingParts();
+    if (survey_.is_singular()) Spread();
+    // Sums of both signs mean that the unknowns have different scales, and then a dominant diagonal
+    // ties nothing down.
+    if (std::ranges::min(holds_) > 0 && deficit_ <= excess_ / 4) {
+      survey_.contrast = std::exp2(static_cast<double>(WorstGap()) / kDoubling);
+    }
+    return std::move(survey_);
+  }
+
+ private:
+  // Of a sum of a row's entries, relative to that of their magnitudes.
+  static constexpr double kNoise = (sizeof(T) == 4 ? 2 : 16) * std::numeric_limits<T>::epsilon();
+
+  // It is the first sweep too.
+  void Ground() {
+    for (int64_t row = 0; row < a_.rows; ++row) {
+      double diagonal = 0, others = 0, sum = 0;
+      Level hold = 0;
+      a_.ForEachIn(row, [&](int64_t column, double value) {
+        sum += value;
+        if (column == row) {
+          diagonal += value;
+        } else {
+          others += std::abs(value);
+          hold = std::max(hold, std::min(LevelOf(value), holds_[column]));
+        }
+      });
+      const double scale = std::max(std::abs(diagonal), others);
+      const double noise = kNoise * (std::abs(diagonal) + others),
+                   margin = std::abs(diagonal) - others;
+      scales_[row] = LevelOf(scale);
+      holds_[row] = margin > others  ? kFirm
+                    : margin > noise ? std::max(hold, LevelOf(margin))
+                                     : hold;
+      is_balanced_[row] = std::abs(sum) <= noise;
+      if (!is_balanced_[row])
+        ((sum > 0) == (diagonal > 0) ? excess_ : deficit_) += std::abs(sum) / scale;
+    }
+  }
+
+  int WorstGap() const {
+    int worst = 0;
+    for (int64_t row = 0; row < a_.rows; ++row) worst = std::max(worst, scales_[row] - holds_[row]);
+    return worst;
+  }
+
+  // Sweeps to and fro. Stopping early can only overstate the contrast.
+  void Spread() {
+    bool has_changed = true;
+    for (int sweep = 0; sweep < kMostSweeps && has_changed && WorstGap() > kEvenEnough; ++sweep) {
+      has_changed = false;
+      for (int64_t i = 0; i < a_.rows; ++i) {
+        const int64_t row = sweep % 2 == 0 ? a_.rows - 1 - i : i;
+        Level hold = holds_[row];
+        if (scales_[row] - hold <= 3 * kDoubling) continue;
+        a_.ForEachIn(row, [&](int64_t column, double value) {
+          hold = std::max(hold, std::min(LevelOf(value), holds_[column]));
+        });
+        has_changed = has_changed || hold != holds_[row];
+        holds_[row] = hold;
+      }
+    }
+  }
+
+  // Each is then tied down at its strongest row.
+  void FindFloatingParts() {
+    DisjointSets parts(a_.rows);
+    std::vector<bool> is_held(a_.rows);
+    for (int32_t row = 0; row < a_.rows; ++row) {
+      is_held[row] = holds_[row] > 0 || !is_balanced_[row];
+      if (is_held[row]) continue;
+      a_.ForEachIn(row, [&](int64_t column, double) {
+        const int32_t own = parts.Find(row), other = parts.Find(static_cast<int32_t>(column));
+        scales_[own] > scales_[other] ? parts.Join(other, own) : parts.Join(own, other);
+      });
+    }
+    for (int32_t row = 0; row < a_.rows; ++row) {
+      if (is_held[row]) is_held[parts.Find(row)] = true;
+    }
+    std::vector<double> sums, sizes;  // Of the columns.
+    for (int32_t row = 0; row < a_.rows; ++row) {
+      const int32_t root = parts.Find(row);
+      if (is_held[root]) continue;
+      survey_.floating_part.resize(a_.rows, -1);
+      sums.resize(a_.rows);
+      sizes.resize(a_.rows);
+      survey_.floating_part[row] = root;
+      holds_[root] = kFirm;
+      a_.ForEachIn(row, [&](int64_t column, double value) {
+        sums[column] += value;
+        sizes[column] += std::abs(value);
+      });
+    }
+    survey_.conserves = std::ranges::equal(
+        sums, sizes, [](double sum, double size) { return std::abs(sum) <= 4 * kNoise * size; });
+  }
+
+  const SlicedRows<T>& a_;
+  std::vector<Level> scales_, holds_;
+  std::vector<bool> is_balanced_;    // Whether a row sums to zero.
+  double excess_ = 0, deficit_ = 0;  // The rows' sums of each sign, relative to their scales.
+  MatrixSurvey survey_;
+};
+
+}  // namespace
+
+template <typename T>
+MatrixSurvey Survey(const SlicedRows<T>& a) {
+  return Surveyor<T>(a).Run();
+}
+
+// Compares A v with Aᵀ v, for an irregular v.
+template <typename T>
+bool IsSymmetric(const SlicedRows<T>& a) {
+  const auto v = [](int64_t i) { return 1 + static_cast<uint32_t>(i * 2654435761U) * 0x1p-32; };
+  std::vector<double> differences(a.rows), sizes(a.rows);
+  for (int64_t row = 0; row < a.rows; ++row) {
+    a.ForEachIn(row, [&](int64_t column, double value) {
+      if (column == row) return;
+      differences[row] += value * v(column);
+      differences[column] -= value * v(row);
+      sizes[row] += std::abs(value);
+    });
+  }
+  return std::ranges::equal(differences, sizes, [](double difference, double size) {
+    return std::abs(difference) <= 1e-6 * size;
+  });
+}
+
+template MatrixSurvey Survey(const SlicedRows<float>&);
+template MatrixSurvey Survey(const SlicedRows<double>&);
+template bool IsSymmetric(const SlicedRows<float>&);
+template bool IsSymmetric(const SlicedRows<double>&);
+
+}  // namespace hetd::internal
