@@ -34,13 +34,14 @@ std::array<double, 8> Shapes(size_t nodes, const Point& at) {
 std::array<Point, 4> MapAt(const Mesh& mesh, absl::Span<const int32_t> nodes, const Point& at) {
   std::array<Point, 4> map = {};
   const Point origin = PointOf(mesh, nodes[0]);
+  std::array<Point, 8> edges;
+  for (size_t i = 1; i < nodes.size(); ++i) edges[i] = Minus(PointOf(mesh, nodes[i]), origin);
   for (int k = 0; k < 4; ++k) {
     Point moved = at;
     if (k > 0) moved[k - 1] += 1;  // The map is linear along each axis.
     const std::array<double, 8> shapes = Shapes(nodes.size(), moved);
     for (size_t i = 1; i < nodes.size(); ++i) {
-      const Point edge = Minus(PointOf(mesh, nodes[i]), origin);
-      for (int m = 0; m < 3; ++m) map[k][m] += shapes[i] * edge[m];
+      for (int m = 0; m < 3; ++m) map[k][m] += shapes[i] * edges[i][m];
     }
     if (k > 0) map[k] = Minus(map[k], map[0]);
   }
@@ -77,8 +78,15 @@ bool CellContains(const Mesh& mesh, absl::Span<const int32_t> nodes, const Point
 }  // namespace internal
 
 bool IsMirrored(const Mesh& mesh, absl::Span<const int32_t> nodes) {
+  using internal::Cross, internal::Dot, internal::Minus, internal::PointOf;
+  if (nodes.size() == 4) {
+    const auto edge = [&](int i) {
+      return Minus(PointOf(mesh, nodes[i]), PointOf(mesh, nodes[0]));
+    };
+    return Dot(edge(1), Cross(edge(2), edge(3))) < 0;
+  }
   const auto [place, a, b, c] = internal::MapAt(mesh, nodes, internal::CentreOf(nodes.size()));
-  return internal::Dot(a, internal::Cross(b, c)) < 0;
+  return Dot(a, Cross(b, c)) < 0;
 }
 
 }  // namespace hetd

@@ -88,10 +88,10 @@ Upwinder::Upwinder(const FemProblem& problem, std::vector<bool> is_touched)
   for (const Flux& flux : problem.fluxes) {
     if (flux.value != 0) admit(flux.value * HUGE_VAL);
   }
-  bool has_convection = false;
+  bool may_overshoot = false;
   for (size_t first = 0; first < problem.coefficients.size(); first += kCoefficients) {
     const double* const c = &problem.coefficients[first];
-    has_convection = has_convection || VelocityOf(c) != Point();
+    may_overshoot = may_overshoot || VelocityOf(c) != Point() || (c[0] > 0 && c[5] > 0);
     if (c[0] < 0 ||
         std::ranges::any_of(std::array{4, 8, 12, 17, 18, 19}, [&](int k) { return c[k] != 0; })) {
       admit(HUGE_VAL);
@@ -102,7 +102,7 @@ Upwinder::Upwinder(const FemProblem& problem, std::vector<bool> is_touched)
   }
   for (size_t node = 0; node < fixed_.size(); ++node) {
     if (!std::isnan(fixed_[node])) admit(fixed_[node]);
-    candidates_[node] = has_convection && std::isnan(fixed_[node]);
+    candidates_[node] = may_overshoot && std::isnan(fixed_[node]);
   }
 }
 

@@ -1,5 +1,6 @@
 // What is left to do after Stabilise: SUPG still overshoots beside a layer that is thinner than the
-// cells, by up to 40% on tetrahedra. Upwinding the few nodes there stops that.
+// cells, by up to 40% on tetrahedra. Upwinding the few nodes there stops that. It serves
+// for the layers of a strong reaction too.
 #pragma once
 
 #include <cmath>
@@ -27,7 +28,8 @@ class Upwinder {
 
   const absl::Span<const double> fixed_;
   std::vector<bool> is_touched_;
-  std::vector<bool> candidates_;  // With convection, the free nodes that are not yet upwinded.
+  std::vector<bool>
+      candidates_;  // With convection or reaction, the free nodes that are not yet upwinded.
   double lowest_ = HUGE_VAL, highest_ = -HUGE_VAL;  // By the maximum principle.
 };
 

@@ -105,6 +105,12 @@ class FemModelTest(NodeTest):
         self.assertEqual(self.ran["stabilised_cells"], 0)
         assert_allclose(u, 1.5, 0, 0.51)
 
+    def test_a_strong_reaction_does_not_undershoot(self) -> None:
+        mesh, table = meshes.cube(6, [TETRAHEDRON]), coefficients(1e-6, reaction=1)
+        u = self.solve(mesh, table, "--dirichlet x_low=1")
+        assert_allclose(u, mesh.points[:, 0] == 0, 0, 0.02)
+        self.assertLess(self.solve(mesh, table, "--dirichlet x_low=1 --stabilisation none").min(), -0.2)
+
     def test_stabilising_keeps_a_linear_field_and_the_written_matrix(self) -> None:
         velocity, slope = np.array([3, -2, 1]), np.array([2, -3, 4])
         table = coefficients(1e-3, velocity, source=velocity @ slope)
