@@ -164,7 +164,7 @@ absl::StatusOr<IterationReport> IterativeSolver::Solve(const Job& job, const Til
   Task request = Request(b, x);
   request.scalars.emplace_back(1);  // It keeps the last iterate.
   Graph graph;
-  graph.Add(std::move(request));
+  graph.Add(request);
   graph.AddResult("iterations", outcome_.tile().Rows(0, 1));
   graph.AddResult("residual", outcome_.tile().Rows(1, 1));
   std::function<void(const RunReport&)> tell;

@@ -320,7 +320,10 @@ class Solver {
     co_yield TakeLargest(problem_.x, &largest);
     const double scale = ScaleFor(largest), roundoff = precision_.epsilon / 2;
     const Vectors& v = probe_.v;
-    co_yield Group(Apply(kUncertainty, main_.v, scale, std::sqrt(roundoff)));
+    // Rounding can tie a weakly held part to 0, where |x| would hide it. So no element counts as
+    // small, unless the unknowns may have scales of their own.
+    const double least = problem_.contrast > 0 ? 0.25 : std::sqrt(roundoff);
+    co_yield Group(Apply(kUncertainty, main_.v, scale, least));
     co_yield Group(Multiply(kMagnitudes, *v[kP], *v[kQ]));
     co_yield Group(Apply(kPerturbation, v, scale, 1 / roundoff));
     co_yield Group(Apply(kFill, v, 0));

@@ -49,7 +49,10 @@ def bar(n, kinds, across=1, width=0.1):
     for z, y, x in itertools.product(range(across), range(across), range(n)):
         kind = kinds[x % len(kinds)]
         for corners in SPLITS[kind]:
-            nodes = [x + c % 2 + (n + 1) * (y + c // 2 % 2 + (across + 1) * (z + c // 4)) for c in corners]
+            nodes = [
+                x + c % 2 + (n + 1) * (y + c // 2 % 2 + (across + 1) * (z + c // 4))
+                for c in corners
+            ]
             elements.append((kind, nodes, [x + 1]))
     points = grid * [1 / n, width / across, width / across]
     return Mesh(points, elements, np.arange(len(points)) + 1)
@@ -58,7 +61,9 @@ def bar(n, kinds, across=1, width=0.1):
 def joined(first, second):
     """Two meshes in one, with no node in common."""
     count = len(first.points)
-    moved = [(kind, [node + count for node in nodes], groups) for kind, nodes, groups in second.elements]
+    moved = [
+        (kind, [node + count for node in nodes], groups) for kind, nodes, groups in second.elements
+    ]
     points = np.r_[first.points, second.points]
     return Mesh(points, first.elements + moved, np.arange(len(points)) + 1)
 

@@ -104,7 +104,10 @@ class FemTest(NodeTest):
         # meshio can confuse the arrays in any other order.
         offsets = [int(array.get("offset")) for array in root.iter("DataArray")]
         self.assertEqual(offsets, sorted(offsets, reverse=True))
-        for wedges, nodes in {"classic": [0, 3, 1, 9, 12, 10], "gmsh": [0, 1, 3, 9, 10, 12]}.items():
+        for wedges, nodes in {
+            "classic": [0, 3, 1, 9, 12, 10],
+            "gmsh": [0, 1, 3, 9, 10, 12],
+        }.items():
             self.het(f"{flags} --wedges {wedges} -o u.vtu")
             found = shapes.load_vtu("u.vtu")
             self.assertEqual([found["types"][0], *found["connectivity"][:6]], [13, *nodes])

@@ -27,7 +27,9 @@ class FemModelTest(NodeTest):
         self.ran = self.het(f"m.msh --coefficients c.npy {flags} -o u.npy")
         return np.load("u.npy")
 
-    def check_layers(self, layers: Any, kind: int, across: int, flags: str = "", limit: float = 1e-8) -> None:
+    def check_layers(
+        self, layers: Any, kind: int, across: int, flags: str = "", limit: float = 1e-8
+    ) -> None:
         mesh = meshes.bar(len(layers), [kind], across)
         table = [coefficients(layers[groups[0] - 1]) for _, _, groups in mesh.elements]
         resistance = np.r_[0, np.cumsum(1 / np.array(layers))]
@@ -109,7 +111,9 @@ class FemModelTest(NodeTest):
         mesh, table = meshes.cube(6, [TETRAHEDRON]), coefficients(1e-6, reaction=1)
         u = self.solve(mesh, table, "--dirichlet x_low=1")
         assert_allclose(u, mesh.points[:, 0] == 0, 0, 0.02)
-        self.assertLess(self.solve(mesh, table, "--dirichlet x_low=1 --stabilisation none").min(), -0.2)
+        self.assertLess(
+            self.solve(mesh, table, "--dirichlet x_low=1 --stabilisation none").min(), -0.2
+        )
 
     def test_stabilising_keeps_a_linear_field_and_the_written_matrix(self) -> None:
         velocity, slope = np.array([3, -2, 1]), np.array([2, -3, 4])
@@ -128,7 +132,11 @@ class FemModelTest(NodeTest):
         self.assertGreater(np.linalg.eigvalsh(added).min(), -1e-14)
 
     def test_cells_in_either_orientation(self) -> None:
-        mirrors = {TETRAHEDRON: [0, 1, 3, 2], PRISM: [0, 2, 1, 3, 5, 4], HEXAHEDRON: [1, 0, 3, 2, 5, 4, 7, 6]}
+        mirrors = {
+            TETRAHEDRON: [0, 1, 3, 2],
+            PRISM: [0, 2, 1, 3, 5, 4],
+            HEXAHEDRON: [1, 0, 3, 2, 5, 4, 7, 6],
+        }
         table, flags = coefficients(1, [1, 2, 3], 1, 1), "--dirichlet x_low=0 --neumann y_high=1"
         for kind, order in mirrors.items():
             mesh = meshes.cube(3, [kind])

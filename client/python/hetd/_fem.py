@@ -100,7 +100,9 @@ def solve_fem(
     held = np.full(count, np.nan) if fixed is None else fixed
     options = stabilise, separate_bodies, tolerance, max_iterations
     with given_or_new(job) as job:
-        u, (*_, notes) = _native.solve_fem(job._job, places, blocks, coefficients, held, faces, *options)
+        u, (*_, notes) = _native.solve_fem(
+            job._job, places, blocks, coefficients, held, faces, *options
+        )
     for note in notes:
         warnings.warn(note, ConditionWarning, stacklevel=2)
     return u
