@@ -2,8 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
-#include <deque>
+#include <utility>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
 
@@ -12,7 +13,7 @@ namespace {
 
 using enum Surface::Kind;
 
-constexpr int32_t kSolid = 1;
+constexpr int32_t kSolid = kSolidWord;
 constexpr int64_t kOutside = -1;
 
 template <typename... Parts>
@@ -35,7 +36,15 @@ class Linker {
       : geometry_(geometry),
         dimensions_(spec.dimensions()),
         extent_(spec.extent()),
-        directions_(LatticeDirections(dimensions_)) {}
+        directions_(LatticeDirections(dimensions_)) {
+    for (const double sample : spec.inflow.waveform) peak_ = std::max(peak_, std::abs(sample));
+    for (const auto& [cell, step] : geometry.cuts) {
+      const Cell next = Neighbour(cell, step);
+      if (std::ranges::count(next, kOutside) > 0) continue;
+      cuts_[IndexOf(cell)] |= BitOf(step);
+      cuts_[IndexOf(next)] |= BitOf({-step[0], -step[1], -step[2]});
+    }
+  }
 
   absl::StatusOr<LinkedGeometry> Run(int32_t* words, int64_t pitch) {
     const bool is_plain = !geometry_.refine && std::ranges::all_of(geometry_.surfaces, IsPlain);
@@ -52,6 +61,10 @@ class Linker {
     if (linked_.fluid_cells == 0) return Refusal("every cell is solid", Counts());
     HETD_RETURN_IF_ERROR(CheckPassage());
     HETD_RETURN_IF_ERROR(ScaleInlets());
+    for (const SpecialLink& link : linked_.links) {
+      const double factor = SurfaceOf(link).kind == kInlet ? peak_ : 1;
+      linked_.fastest = std::max(linked_.fastest, factor * std::abs(link.speed));
+    }
     return std::move(linked_);
   }
 
@@ -77,10 +90,28 @@ class Linker {
     if (geometry_.sides[2 * axis] != Geometry::kPeriodic) return kOutside;
     return at < 0 ? extent_[axis] - 1 : 0;
   }
-  bool IsOpen(const Cell& cell, const Cell& step) const {
+  Cell Neighbour(const Cell& cell, const Cell& step) const {
     Cell next;
     for (int axis = 0; axis < 3; ++axis) next[axis] = Wrap(axis, cell[axis] + step[axis]);
-    return std::ranges::count(next, kOutside) == 0 && !IsSolid(next);
+    return next;
+  }
+  // In a cell's word, that of the population which comes from `cell + step`.
+  int32_t BitOf(const Cell& step) const {
+    const Cell entering = {-step[0], -step[1], -step[2]};
+    return 1 << (std::ranges::find(directions_, entering) - directions_.begin());
+  }
+  int32_t CutBits(const Cell& cell) const {
+    if (cuts_.empty()) return 0;
+    const auto found = cuts_.find(IndexOf(cell));
+    return found == cuts_.end() ? 0 : found->second;
+  }
+  bool IsCut(const Cell& cell, const Cell& step) const {
+    const int32_t bits = CutBits(cell);
+    return bits != 0 && (bits & BitOf(step)) != 0;
+  }
+  bool IsOpen(const Cell& cell, const Cell& step) const {
+    const Cell next = Neighbour(cell, step);
+    return std::ranges::count(next, kOutside) == 0 && !IsSolid(next) && !IsCut(cell, step);
   }
 
   void MarkRow(int64_t y, int64_t z, int32_t* words) const {
@@ -101,8 +132,8 @@ class Linker {
         words[x] |= solid[x - cx] != 0 ? 1 << k : 0;
       }
     }
-    for (int64_t x = 0; x < width && !geometry_.solid.empty(); ++x) {
-      if (IsSolid({x, y, z})) words[x] = kSolid;
+    for (int64_t x = 0; x < width && !(geometry_.solid.empty() && cuts_.empty()); ++x) {
+      words[x] = IsSolid({x, y, z}) ? kSolid : words[x] | CutBits({x, y, z});
     }
   }
 
@@ -125,7 +156,7 @@ class Linker {
         inside[axis] = at;
       }
     }
-    if (IsSolid(inside)) consider(-1, 0);
+    if (IsSolid(inside) || IsCut(cell, step)) consider(-1, 0);
     return crossing;
   }
 
@@ -152,11 +183,14 @@ class Linker {
         point[axis] = static_cast<double>(cell[axis]) + 0.5 + distance * step[axis];
         speed += static_cast<double>(c[axis]) * surface.velocity[axis];
       }
-      if (surface.profile) speed *= surface.profile(point);
-      const double amount =
-          surface.kind == kOutlet ? surface.density : 6 * LatticeWeight(dimensions_, k) * speed;
+      const double factor = surface.profile ? surface.profile(point) : 1;
+      const double amount = surface.kind == kOutlet
+                                ? surface.density
+                                : 6 * LatticeWeight(dimensions_, k) * (speed * factor);
       if (!std::isfinite(amount)) return Refusal("a surface's velocity or density is not finite");
-      linked_.links.push_back({cell, k, crossing.surface, distance, amount});
+      const auto [ux, uy, uz] = surface.velocity;
+      linked_.links.push_back(
+          {cell, k, crossing.surface, distance, amount, factor * std::hypot(ux, uy, uz)});
     }
     std::ranges::sort(linked_.links.begin() + first, linked_.links.end(), {},
                       [&](const auto& link) {
@@ -165,10 +199,10 @@ class Linker {
     return absl::OkStatus();
   }
 
-  // Floods the fluid from the outlets, through cells' faces.
-  std::vector<bool> Drained() const {
-    std::vector<bool> drained(cells());
-    std::deque<Cell> front;
+  // Floods the fluid from the outlets, through cells' faces, and notes how far the inlets are.
+  std::vector<bool> Drain() {
+    std::vector<bool> drained(cells()), is_inlet(cells());
+    std::vector<Cell> front;
     const auto reach = [&](const Cell& cell) {
       if (drained[IndexOf(cell)]) return;
       drained[IndexOf(cell)] = true;
@@ -176,23 +210,24 @@ class Linker {
     };
     for (const SpecialLink& link : linked_.links) {
       if (SurfaceOf(link).kind == kOutlet) reach(link.cell);
+      if (SurfaceOf(link).kind == kInlet) is_inlet[IndexOf(link.cell)] = true;
     }
-    for (; !front.empty(); front.pop_front()) {
-      for (int side = 0; side < 2 * dimensions_; ++side) {
-        Cell next = front.front();
-        int64_t& at = next[side / 2];
-        at = Wrap(side / 2, at + (side % 2 == 0 ? -1 : 1));
-        if (at != kOutside && !IsSolid(next)) reach(next);
+    for (int64_t distance = 1; !front.empty(); ++distance) {
+      for (const Cell& cell : std::exchange(front, {})) {
+        if (is_inlet[IndexOf(cell)]) linked_.passage = distance;
+        for (const Cell& step : directions_.subspan(1, 2 * dimensions_)) {
+          if (IsOpen(cell, step)) reach(Neighbour(cell, step));
+        }
       }
     }
     return drained;
   }
 
   // Fluid that is pumped into a closed pocket would build up without end.
-  absl::Status CheckPassage() const {
+  absl::Status CheckPassage() {
     if (std::ranges::count(geometry_.surfaces, kInlet, &Surface::kind) == 0)
       return absl::OkStatus();
-    const std::vector<bool> drained = Drained();
+    const std::vector<bool> drained = Drain();
     std::vector<bool> is_open(geometry_.surfaces.size());
     for (const SpecialLink& link : linked_.links) {
       if (SurfaceOf(link).kind != kInlet) continue;
@@ -216,7 +251,9 @@ class Linker {
     for (SpecialLink& link : linked_.links) {
       const Surface& surface = SurfaceOf(link);
       if (surface.kind != kInlet || !surface.flow_rate) continue;
-      link.amount *= *surface.flow_rate / totals[link.surface];
+      const double scale = *surface.flow_rate / totals[link.surface];
+      link.amount *= scale;
+      link.speed *= scale;
       if (!std::isfinite(link.amount))
         return Refusal("an inlet's velocity gives it no flow to scale");
     }
@@ -227,6 +264,8 @@ class Linker {
   const int dimensions_;
   const Cell extent_;
   const absl::Span<const Cell> directions_;
+  double peak_ = 0;                             // Of the waveform.
+  absl::flat_hash_map<int64_t, int32_t> cuts_;  // By cell, the bits that they set in its word.
   LinkedGeometry linked_;
 };
 
@@ -252,6 +291,22 @@ absl::Status CheckGeometry(const LatticeSpec& spec, const Geometry& geometry) {
   }
   for (const Surface& surface : geometry.surfaces) {
     if (!(surface.density > 0)) return Refusal("an outlet's density must be above 0");
+    if (spec.dimensions() == 2 && surface.velocity[2] != 0) {
+      return Refusal("a surface moves in z, and a lattice of two dimensions has no z");
+    }
+    if (surface.kind == kOutlet && Moves(surface)) {
+      return Refusal("an outlet has a density, and no velocity");
+    }
+  }
+  if (spec.inflow.waveform.size() > 1 &&
+      std::ranges::count(geometry.surfaces, kInlet, &Surface::kind) == 0) {
+    return Refusal("a waveform needs an inlet");
+  }
+  const absl::Span<const Cell> steps = LatticeDirections(spec.dimensions()).subspan(1);
+  for (const auto& [cell, step] : geometry.cuts) {
+    bool is_sound = std::ranges::count(steps, step) == 1;
+    for (int axis = 0; axis < 3; ++axis) is_sound &= cell[axis] >= 0 && cell[axis] < extent[axis];
+    if (!is_sound) return Refusal("a cut needs one of the lattice's cells, and one of its steps");
   }
   return absl::OkStatus();
 }

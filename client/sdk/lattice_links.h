@@ -18,12 +18,17 @@ struct SpecialLink {
   int surface;
   double distance;
   double amount;
+  double speed;  // Of the surface there.
 };
 
 struct LinkedGeometry {
   std::vector<SpecialLink> links;  // In the table's order.
   int64_t fluid_cells = 0;
+  double fastest = 0;   // Of the walls, and of the inlets at their waveform's peak.
+  int64_t passage = 0;  // The most cells from an inlet to its nearest outlet.
 };
+
+inline constexpr int32_t kSolidWord = 1;
 
 // Says what is wrong with a geometry that cannot be linked.
 absl::Status CheckGeometry(const LatticeSpec& spec, const Geometry& geometry);

@@ -1,6 +1,7 @@
 #include "kernels/lbm/algorithms.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
 #include <memory>
@@ -9,6 +10,7 @@
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/strings/str_format.h"
 #include "kernels/backends/cpu/backend.h"
 #include "kernels/lbm/pass.h"
 #include "kernels/lbm/request.h"
@@ -34,6 +36,10 @@ constexpr uint64_t kRoundsBetweenChecks = 64;
 // A check empties an accelerator's queues, so one that has the whole lattice first takes so many
 // steps.
 constexpr int64_t kStepsBeforeDoubting = 64;
+// Rounding whole populations to f32 changes a cell's momentum by about 1e-8. That is harmless now
+// and then, but not each time that the force has added less than this.
+constexpr double kLeastImpulse = 5e-7;
+constexpr int64_t kMostShortRequests = 100;
 
 double FlopsOf(const Shape& shape, double layers, double steps) {
   return 10.0 * shape.directions * static_cast<double>(shape.cells_in_layer()) * layers * steps;
@@ -71,6 +77,10 @@ Tile Layers(const Tile& tile, Range layers) {
   return tile.Cols(layers.first, layers.end - layers.first);
 }
 
+Pass PassOf(const Call& request) {
+  return {ShapeOf(request), FluidOf(request), /*datum=*/IsRelative(request) ? 1.0 : 0.0};
+}
+
 // One request for steps: what it has to learn on the host first, and its tasks.
 class Stepper {
  public:
@@ -93,6 +103,29 @@ class Stepper {
     });
     call.operands.front().access = kReadWrite;
     return call;
+  }
+
+  Call ReadForm() {
+    Call call = Read(kForm, [this](std::byte* address) {
+      Form& form = *reinterpret_cast<Form*>(address);
+      is_whole_ = form.is_whole != 0;
+      const double impulse = force() * static_cast<double>(steps());
+      if (!is_whole_ || impulse == 0) return;
+      const int64_t before = std::min(form.short_requests, kMostShortRequests);
+      form.short_requests = impulse < kLeastImpulse ? before + 1 : 0;
+      loses_force_ = form.short_requests > kMostShortRequests;
+    });
+    call.operands.front().access = kReadWrite;
+    return call;
+  }
+
+  // Follows ReadForm.
+  absl::Status CheckForce() const {
+    if (!loses_force_) return absl::OkStatus();
+    return absl::FailedPreconditionError(absl::StrFormat(
+        "a force of %g is lost when populations() is rounded to f32 after every %d step(s): use "
+        "f64, or take at least %.0f steps in each request",
+        force(), steps(), std::ceil(kLeastImpulse / force())));
   }
 
   Call ReadWaveform() {
@@ -119,6 +152,8 @@ class Stepper {
   // Sets the steps that the next tasks take.
   void Begin(int64_t done, int64_t count) {
     pass_.steps_before = clock_ + done;
+    pass_.reads_whole = is_whole_ && done == 0;
+    pass_.writes_whole = is_whole_ && done + count == steps();
     pass_.drives.resize(count);
     for (int64_t i = 0; i < count; ++i) pass_.drives[i] = Drive(pass_.steps_before + i + 1);
   }
@@ -138,6 +173,10 @@ class Stepper {
   }
 
  private:
+  double force() const {
+    return std::hypot(pass_.fluid.force[0], pass_.fluid.force[1], pass_.fluid.force[2]);
+  }
+
   template <typename Use>
   Call Read(TileAt at, Use use) {
     return Inspect(request_.tile(at), [this, at, use](const Address& address) {
@@ -185,7 +224,9 @@ class Stepper {
   const Call request_;
   const Slabs& slabs_;
   const std::shared_ptr<Buffer> alarms_;
-  Pass pass_{ShapeOf(request_), FluidOf(request_)};
+  Pass pass_ = PassOf(request_);
+  bool is_whole_ = false;
+  bool loses_force_ = false;
   std::optional<Tile> failed_;
   int64_t clock_ = 0;
   std::vector<double> waveform_;
@@ -208,7 +249,13 @@ TaskStream Steps(Call request, Machine machine) {
   const Tile populations = request.tile(kPopulations);
   const int64_t cells = ShapeOf(request).cells_in_layer() * populations.cols();
   const int64_t ring_steps = 2 * std::clamp(kMostRingUpdates / cells / 2, 1L, kMostRingSteps / 2);
+  const bool is_relative = IsRelative(request);
   Stepper stepper(std::move(request), slabs);
+  if (is_relative) co_yield stepper.ReadForm();
+  if (const absl::Status kept = stepper.CheckForce(); !kept.ok()) {
+    co_yield Fail(populations, kept);
+    co_return;
+  }
   co_yield stepper.AdvanceClock();
   if (stepper.link_count() > 0) co_yield stepper.ReadWaveform();
 
@@ -243,7 +290,7 @@ TaskStream Fields(Call request, Machine machine) {
       call.operands.push_back(
           {Layers(request.tile(at), slabs.layers(slab)), request.operands[at].access});
     }
-    Pass{ShapeOf(request), FluidOf(request)}.AppendTo(call);
+    PassOf(request).AppendTo(call);
     co_yield std::move(call);
   }
 }
@@ -256,19 +303,22 @@ const Kernel* Algorithm(Kernel declared) {
   return new Kernel(std::move(declared));
 }
 
+const Kernel* StepsAlgorithm(bool is_relative) {
+  Kernel steps = DeclareSteps(is_relative);
+  steps.flops = [](const Call& call) {
+    return FlopsOf(ShapeOf(call), static_cast<double>(call.tile(kPopulations).cols()),
+                   call.scalars[kStepsAt].real());
+  };
+  return Algorithm<Steps>(std::move(steps));
+}
+
 }  // namespace
 
 std::vector<const Kernel*> Algorithms() {
-  static const Kernel* const kSteps = [] {
-    Kernel steps = DeclareSteps();
-    steps.flops = [](const Call& call) {
-      return FlopsOf(ShapeOf(call), static_cast<double>(call.tile(kPopulations).cols()),
-                     call.scalars[kStepsAt].real());
-    };
-    return Algorithm<Steps>(std::move(steps));
-  }();
-  static const Kernel* const kMeasure = Algorithm<Fields>(DeclareFields());
-  return {kSteps, kMeasure};
+  static const std::array kAll = {StepsAlgorithm(false), StepsAlgorithm(true),
+                                  Algorithm<Fields>(DeclareFields(false)),
+                                  Algorithm<Fields>(DeclareFields(true))};
+  return {kAll.begin(), kAll.end()};
 }
 
 }  // namespace hetd::lbm

@@ -1,6 +1,9 @@
 // One cell's mathematics, for every back end. `lanes` is `real` on an accelerator, and a vector of
 // neighbouring cells on the CPU. Ahead of this file come kDirections, kDimensions, kUpX, kUpY,
 // kUpZ, Fma and UNROLLED. Every loop is unrolled, so that the tests on directions fold away.
+//
+// A population is stored as fₖ − datum wₖ. With a datum of 1 that is its difference from the fluid
+// at rest, which keeps the digits of a slow flow. Only f32 needs that, and in f64 the datum is 0.
 // NOLINTBEGIN(google-readability-casting,modernize-avoid-c-style-cast): this is C.
 
 FUNCTION int Opposite(int k) { return k == 0 ? 0 : ((k - 1) ^ 1) + 1; }
@@ -31,7 +34,7 @@ FUNCTION lanes Dot(const lanes* a, const lanes* b) {
   return kDimensions == 2 ? sum : Fma(a[2], b[2], sum);
 }
 
-// Replaces each pair by its sum and its difference. Returns the density.
+// Replaces each pair by its sum and its difference. Returns the density less the datum.
 FUNCTION lanes Moments(lanes* f, lanes* momentum) {
   lanes density = f[0];
   UNROLLED
@@ -57,14 +60,16 @@ typedef struct {
   real even_rate, odd_rate;
   real force[3];
   int is_forced;
+  real datum;  // Of what a collision reads.
+  real shift;  // That, less the datum of what it writes.
 } Relaxation;
 
-// The density and velocity that a cell had when it collided into `f`, which is spoilt.
-FUNCTION lanes Flow(lanes* f, const real* force, lanes* u) {
-  const lanes density = Moments(f, u);
+// The velocity that a cell had when it collided into `f`, which is spoilt. Returns as Moments does.
+FUNCTION lanes Flow(lanes* f, real datum, const real* force, lanes* u) {
+  const lanes excess = Moments(f, u), density = excess + datum;
   UNROLLED
   for (int axis = 0; axis < kDimensions; ++axis) u[axis] = (u[axis] - force[axis] / 2) / density;
-  return density;
+  return excess;
 }
 
 // Two relaxation times, of which BGK is the case of equal rates, with Guo's forcing. For a pair:
@@ -76,7 +81,9 @@ FUNCTION lanes Flow(lanes* f, const real* force, lanes* u) {
 // and then fₖ = even + odd and f₋ₖ = even − odd. Returns u², and sets `density`.
 FUNCTION lanes Collide(lanes* f, const Relaxation* r, lanes* density) {
   lanes u[3], force[3];
-  const lanes rho = Moments(f, u), inverse = (lanes)((real)1) / rho;
+  const int has_datum = sizeof(real) == 4;
+  const lanes excess = Moments(f, u), rho = has_datum ? excess + r->datum : excess;
+  const lanes inverse = (lanes)((real)1) / rho;
   UNROLLED
   for (int axis = 0; axis < kDimensions; ++axis) {
     force[axis] = r->force[axis];
@@ -84,7 +91,9 @@ FUNCTION lanes Collide(lanes* f, const Relaxation* r, lanes* density) {
   }
   const lanes speed2 = Dot(u, u);
   const lanes even_rho = rho * r->even_rate, odd_rho = rho * r->odd_rate;
-  const lanes isotropic = even_rho * Fma(speed2, (real)-1.5f, (real)1);
+  const lanes isotropic =
+      has_datum ? Fma(speed2, even_rho * (real)-1.5f, Fma(excess, r->even_rate, r->shift))
+                : even_rho * Fma(speed2, (real)-1.5f, (real)1);
   UNROLLED
   for (int k = 1; k < kDirections; k += 2) {
     const real w = Weight(k);
@@ -111,7 +120,7 @@ FUNCTION lanes Collide(lanes* f, const Relaxation* r, lanes* density) {
     f[k] = even + odd;
     f[k + 1] = even - odd;
   }
-  f[0] = Fma(evens, (real)-2, rho);
+  f[0] = Fma(evens, (real)-2, has_datum ? excess + r->shift : excess);
   *density = rho;
   return speed2;
 }

@@ -22,8 +22,9 @@ FUNCTION INDEX MyItem() { return GROUP_ID(0) * kGroupSize + LOCAL_ID(0); }
 
 // `also_blocked` has every bit for a near step, and none for a far one. The first step in which a
 // cell goes wrong leaves its number, density and u² in `alarm`.
-KERNEL void collide(LAYERS, int also_blocked, real even_rate, real odd_rate, real force_x,
-                    real force_y, real force_z, GLOBAL real* alarm, INDEX alarm_offset, int step) {
+KERNEL void collide(LAYERS, int also_blocked, real even_rate, real odd_rate, real datum, real shift,
+                    real force_x, real force_y, real force_z, GLOBAL real* alarm,
+                    INDEX alarm_offset, int step) {
   const int i = (int)MyItem();
   const INDEX layer = GROUP_ID(1);
   const int word = i < rows * pitch ? WORD_AT(layer, i) : (int)kSolid;
@@ -37,6 +38,8 @@ KERNEL void collide(LAYERS, int also_blocked, real even_rate, real odd_rate, rea
   relaxation.force[1] = force_y;
   relaxation.force[2] = force_z;
   relaxation.is_forced = force_x != 0 || force_y != 0 || force_z != 0;
+  relaxation.datum = datum;
+  relaxation.shift = shift;
 
   real g[kDirections], density;
   UNROLLED
@@ -69,7 +72,7 @@ KERNEL void swap_pairs(LAYERS) {
 }
 
 // In this and the next, a cell's first link does the work of all.
-KERNEL void reflect(LAYERS, LINKS, int also_blocked, real drive) {
+KERNEL void reflect(LAYERS, LINKS, int also_blocked, real drive, real datum, real offset) {
   const INDEX i = MyItem();
   if (i >= count) return;
   GLOBAL const int* const link = links + (links_offset + 4 * i);
@@ -77,10 +80,10 @@ KERNEL void reflect(LAYERS, LINKS, int also_blocked, real drive) {
   if (layer < 0 || layer >= layers || (i > 0 && AreOfOneCell(link, link - 4))) return;
   const Place place = PLACE_AT(layer, link[1]);
   Reflect(&place, WORD_AT(layer, link[1] * pitch + link[0]) | also_blocked, link,
-          values + (values_offset + kLinkValues * i), count - i, drive);
+          values + (values_offset + kLinkValues * i), count - i, drive, datum, offset);
 }
 
-KERNEL void admit(LAYERS, LINKS, int also_blocked) {
+KERNEL void admit(LAYERS, LINKS, int also_blocked, real offset) {
   const INDEX i = MyItem();
   if (i >= count) return;
   GLOBAL const int* const link = links + (links_offset + 4 * i);
@@ -88,11 +91,11 @@ KERNEL void admit(LAYERS, LINKS, int also_blocked) {
   if (layer < 0 || layer >= layers || (i > 0 && AreOfOneCell(link, link - 4))) return;
   const Place place = PLACE_AT(layer, link[1]);
   Admit(&place, WORD_AT(layer, link[1] * pitch + link[0]) | also_blocked, link,
-        values + (values_offset + kLinkValues * i), count - i);
+        values + (values_offset + kLinkValues * i), count - i, offset);
 }
 
-KERNEL void measure(LAYERS, real force_x, real force_y, real force_z, GLOBAL real* fields,
-                    INDEX fields_offset, INDEX fields_stride) {
+KERNEL void measure(LAYERS, real datum, real force_x, real force_y, real force_z,
+                    GLOBAL real* fields, INDEX fields_offset, INDEX fields_stride) {
   const int i = (int)MyItem(), row = i / pitch, x = i % pitch;
   if (row >= rows || x >= width) return;
   const INDEX layer = GROUP_ID(1);
@@ -101,6 +104,6 @@ KERNEL void measure(LAYERS, real force_x, real force_y, real force_z, GLOBAL rea
   force[0] = force_x;
   force[1] = force_y;
   force[2] = force_z;
-  Measure(&place, x, WORD_AT(layer, i), force,
+  Measure(&place, x, WORD_AT(layer, i), datum, force,
           fields + (fields_offset + layer * fields_stride + row * width + x), rows * width);
 }

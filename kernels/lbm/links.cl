@@ -3,6 +3,7 @@
 //
 // A rule has two halves, each of which touches only the slots that the cell's collision does. So it
 // adds no dependency between cells: Reflect follows a collision, and Admit precedes the next.
+// `datum` is that of the populations. The links' values have one that is higher by `offset`.
 
 // A row of cells, and the rows round it.
 typedef struct {
@@ -55,7 +56,7 @@ FUNCTION int AreOfOneCell(GLOBAL const int* a, GLOBAL const int* b) {
 // A wall interpolates linearly (Bouzidi, Firdaouss and Lallemand, 2001), and an inlet is a wall
 // that moves at `drive` times its velocity. An outlet sets the pressure by anti-bounce-back.
 FUNCTION int Reflect(const Place* p, int blocked, GLOBAL const int* link, GLOBAL real* values,
-                     INDEX available, real drive) {
+                     INDEX available, real drive, real datum, real offset) {
   GLOBAL const int* const first = link;
   const int x = link[0];
   real u[3];
@@ -64,7 +65,7 @@ FUNCTION int Reflect(const Place* p, int blocked, GLOBAL const int* link, GLOBAL
     real f[kDirections];
     UNROLLED
     for (int k = 0; k < kDirections; ++k) f[k] = *Slot(p, x, blocked, Opposite(k));
-    const real inverse = 1 / Moments(f, u);
+    const real inverse = 1 / (Moments(f, u) + datum);
     for (int axis = 0; axis < kDimensions; ++axis) u[axis] *= inverse;
   }
   int count = 0;
@@ -76,7 +77,8 @@ FUNCTION int Reflect(const Place* p, int blocked, GLOBAL const int* link, GLOBAL
     values[kLeft] = left;
     if (KindOf(link) == kOutlet) {
       const real cu = Velocity(k, 0) * u[0] + Velocity(k, 1) * u[1] + Velocity(k, 2) * u[2];
-      *slot = 2 * Weight(k) * amount * (1 + 4.5f * cu * cu - 1.5f * Dot(u, u)) - left;
+      const real excess = amount + offset, density = excess + datum;
+      *slot = 2 * Weight(k) * (excess + density * (4.5f * cu * cu - 1.5f * Dot(u, u))) - left;
     } else if (twice <= 1) {
       *slot = twice * left + amount;
     } else {
@@ -92,7 +94,7 @@ FUNCTION int Reflect(const Place* p, int blocked, GLOBAL const int* link, GLOBAL
 // what the cell behind has just sent. Interpolation makes or loses a little mass, which in a closed
 // domain would add up without end, so the rest population makes up for it.
 FUNCTION int Admit(const Place* p, int blocked, GLOBAL const int* link, GLOBAL real* values,
-                   INDEX available) {
+                   INDEX available, real offset) {
   GLOBAL const int* const first = link;
   const int x = link[0];
   real gained = 0;
@@ -104,6 +106,10 @@ FUNCTION int Admit(const Place* p, int blocked, GLOBAL const int* link, GLOBAL r
     if (twice < 1) *slot += (1 - twice) * *Slot(p, x, blocked, Opposite(k));
     values[kEntered] = *slot;
     if (twice != 1) gained += *slot - values[kLeft] - values[kAmount];
+    if (offset != 0) {
+      values[kLeft] -= offset * Weight(k);
+      values[kEntered] -= offset * Weight(k);
+    }
     link += 4;
     values += kLinkValues;
   }
@@ -111,14 +117,15 @@ FUNCTION int Admit(const Place* p, int blocked, GLOBAL const int* link, GLOBAL r
   return count;
 }
 
-// Writes the density and then the velocity of a cell at rest, `apart` elements from each other.
-FUNCTION void Measure(const Place* p, int x, int word, const real* force, GLOBAL real* out,
-                      int apart) {
+// Writes the density less the datum, and then the velocity, of a cell at rest. They are `apart`
+// elements from each other.
+FUNCTION void Measure(const Place* p, int x, int word, real datum, const real* force,
+                      GLOBAL real* out, int apart) {
   real f[kDirections], u[3];
   UNROLLED
   for (int k = 0; k < kDirections; ++k) f[k] = OwnLine(p, k)[x];
-  const real density = Flow(f, force, u);
-  out[0] = word == kSolid ? 1 : density;
+  const real excess = Flow(f, datum, force, u);
+  out[0] = word == kSolid ? 1 - datum : excess;
   UNROLLED
   for (int axis = 0; axis < kDimensions; ++axis) {
     out[(axis + 1) * apart] = word == kSolid ? 0 : u[axis];

@@ -51,12 +51,12 @@ class Launcher {
                       : pass_.kind == Pass::Kind::kSeam ? Span{{}, inner, all}
                                                         : Span{all, all, all};
     for (int64_t step = 0; step < pass_.steps(); ++step) {
-      HETD_RETURN_IF_ERROR(OnLinks("reflect", span.reflect, {kNear, Drive(step)}));
+      HETD_RETURN_IF_ERROR(Reflect(span.reflect, kNear, step));
       if (step + 1 == pass_.steps()) {
         HETD_RETURN_IF_ERROR(OnCells("swap_pairs", span.far, {}));
       } else {
         HETD_RETURN_IF_ERROR(Collide(span.far, kFar, step++));
-        HETD_RETURN_IF_ERROR(OnLinks("reflect", span.far, {kFar, Drive(step)}));
+        HETD_RETURN_IF_ERROR(Reflect(span.far, kFar, step));
       }
       HETD_RETURN_IF_ERROR(Collide(span.near, kNear, step));
     }
@@ -66,6 +66,7 @@ class Launcher {
   absl::Status Measure() const {
     const PlacedTile& fields = launch_.tiles[0];
     return ForEachRun({0, parts_[0].layers()}, [&](const Part&, Range run, Arguments& arguments) {
+      arguments.emplace_back(Datum(0));
       AppendForce(arguments);
       arguments.insert(arguments.end(),
                        {fields.memory, fields.offset + run.first * fields.stride, fields.stride});
@@ -74,7 +75,8 @@ class Launcher {
   }
 
  private:
-  Real Drive(int64_t step) const { return pass_.drives[step]; }
+  Real Datum(int64_t step) const { return pass_.DatumBefore(step); }
+  Real Offset(int64_t step) const { return pass_.OffsetBefore(step); }
   void AppendForce(Arguments& arguments) const {
     for (const double force : pass_.fluid.force) arguments.emplace_back(static_cast<Real>(force));
   }
@@ -133,10 +135,16 @@ class Launcher {
     });
   }
 
+  absl::Status Reflect(Range layers, int32_t also_blocked, int64_t step) const {
+    const auto drive = static_cast<Real>(pass_.drives[step]);
+    return OnLinks("reflect", layers, {also_blocked, drive, Datum(step), Offset(step)});
+  }
+
   absl::Status Collide(Range layers, int32_t also_blocked, int64_t step) const {
-    HETD_RETURN_IF_ERROR(OnLinks("admit", layers, {also_blocked}));
+    HETD_RETURN_IF_ERROR(OnLinks("admit", layers, {also_blocked, Offset(step)}));
     Arguments more = {also_blocked, static_cast<Real>(pass_.fluid.even_rate),
-                      static_cast<Real>(pass_.fluid.odd_rate)};
+                      static_cast<Real>(pass_.fluid.odd_rate), Datum(step),
+                      Datum(step) - Datum(step + 1)};
     AppendForce(more);
     const PlacedTile& alarm = launch_.tiles[0];
     more.insert(more.end(), {alarm.memory, alarm.offset, static_cast<int32_t>(step + 1)});

@@ -3,6 +3,9 @@
 // large for that, so the rows are cut into bodies and seams as well, which the leased workers
 // share.
 #include <unistd.h>
+#ifdef __SSE__
+#include <xmmintrin.h>
+#endif
 
 #include <algorithm>
 #include <mutex>
@@ -25,6 +28,23 @@ int64_t StripBytes() {
 }
 constexpr int64_t kLeastStripRows = 12;
 constexpr int32_t kAllBlocked = ~kSolid;
+
+// Differences from rest fade through the subnormal numbers ahead of a wave, and x86 is a hundred
+// times slower on those. For its lifetime, this thread takes them as zero.
+class FlushSubnormals {
+#ifdef __SSE__
+ public:
+  FlushSubnormals() { _mm_setcsr(before_ | kFlushInputsAndResults); }
+  FlushSubnormals(const FlushSubnormals&) = delete;
+  FlushSubnormals& operator=(const FlushSubnormals&) = delete;
+  ~FlushSubnormals() { _mm_setcsr(before_); }
+
+ private:
+  static constexpr unsigned kFlushInputsAndResults = 0x8040;
+
+  const unsigned before_ = _mm_getcsr();
+#endif
+};
 
 template <typename Real, int kQ>
 struct Scalars {
@@ -103,7 +123,7 @@ class Sweeper {
         const Site site = SiteOf(i / rows_, i % rows_);
         Real* const out = Column<Real>(fields, site.layer) + site.row * width_;
         for (int x = 0; x < width_; ++x) {
-          Cell::Measure(&site.place, x, site.words[x], force, out + x, rows_ * width_);
+          Cell::Measure(&site.place, x, site.words[x], pass_.datum, force, out + x, rows_ * width_);
         }
       }
     });
@@ -150,6 +170,7 @@ class Sweeper {
     const auto edge = [&](int64_t strip) { return strip * rows_ / strips; };
     for (const bool is_seam : {false, true}) {
       const auto sweep = [&](int64_t first, int64_t end) {
+        [[maybe_unused]] const FlushSubnormals flush;
         for (int64_t strip = first; strip < end; ++strip) {
           Sweep(layers, is_seam ? Span::Seam(edge(strip), rows_)
                                 : Span::Body(edge(strip), edge(strip + 1)));
@@ -201,18 +222,21 @@ class Sweeper {
   }
 
   void Reflect(const Site& site, Range links, int32_t also_blocked, int64_t step) const {
+    const Real drive = pass_.drives[step];
+    const Real datum = pass_.DatumBefore(step), offset = pass_.OffsetBefore(step);
     for (int64_t i = links.first; i < links.end;) {
       const auto* link = Column<const int32_t>(*site.part.links, i);
       i += Cell::Reflect(&site.place, site.words[link[0]] | also_blocked, link,
-                         Column<Real>(*site.part.values, i), links.end - i, pass_.drives[step]);
+                         Column<Real>(*site.part.values, i), links.end - i, drive, datum, offset);
     }
   }
 
-  static void Admit(const Site& site, Range links, int32_t also_blocked) {
+  void Admit(const Site& site, Range links, int32_t also_blocked, int64_t step) const {
+    const Real offset = pass_.OffsetBefore(step);
     for (int64_t i = links.first; i < links.end;) {
       const auto* link = Column<const int32_t>(*site.part.links, i);
       i += Cell::Admit(&site.place, site.words[link[0]] | also_blocked, link,
-                       Column<Real>(*site.part.values, i), links.end - i);
+                       Column<Real>(*site.part.values, i), links.end - i, offset);
     }
   }
 
@@ -245,7 +269,7 @@ class Sweeper {
     for (int k = 0; k < kQ; ++k) {
       row.slots[k] = Cell::SourceLine(&site.place, k) - Cell::Velocity(k, 0);
     }
-    if (!is_single) Admit(site, links, 0);
+    if (!is_single) Admit(site, links, 0, step_);
     ForEachWrap(site, is_single, [](Real& ghost, Real& slot) { ghost = slot; });
     if (is_single) {
       kernels_.swap_pairs(row);
@@ -261,11 +285,13 @@ class Sweeper {
     Row<Real> row = RowOf(site, kSolid, ahead);
     UNROLLED
     for (int k = 0; k < kQ; ++k) row.slots[k] = Cell::OwnLine(&site.place, Cell::Opposite(k));
-    Admit(site, links, kAllBlocked);
+    Admit(site, links, kAllBlocked, step);
     return Collide(row, step);
   }
 
-  bool Collide(const Row<Real>& row, int64_t step) {
+  bool Collide(Row<Real>& row, int64_t step) {
+    row.datum = pass_.DatumBefore(step);
+    row.shift = row.datum - pass_.DatumBefore(step + 1);
     Alarm alarm{.step = step + 1};
     if (kernels_.collide(row, pass_.fluid, alarm)) return true;
     const std::lock_guard lock(mutex_);

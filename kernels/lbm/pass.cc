@@ -11,11 +11,11 @@ using scheduler::Scalar;
 void Pass::AppendTo(scheduler::Call& call) const {
   for (const int64_t value : std::initializer_list<int64_t>{
            shape.directions, shape.width, shape.rows, static_cast<int64_t>(kind), has_links[0],
-           has_links[1], steps_before}) {
+           has_links[1], steps_before, reads_whole, writes_whole}) {
     call.scalars.push_back(Scalar::Integer(value));
   }
   for (const double value :
-       {fluid.even_rate, fluid.odd_rate, fluid.force[0], fluid.force[1], fluid.force[2]}) {
+       {fluid.even_rate, fluid.odd_rate, fluid.force[0], fluid.force[1], fluid.force[2], datum}) {
     call.scalars.push_back(Scalar::Real(value));
   }
   for (const double drive : drives) call.scalars.push_back(Scalar::Real(drive));
@@ -29,7 +29,10 @@ Pass Pass::Of(scheduler::ElementType type, absl::Span<const Scalar> scalars) {
   pass.kind = static_cast<Kind>(integer());
   pass.has_links = {integer() != 0, integer() != 0};
   pass.steps_before = integer();
+  pass.reads_whole = integer() != 0;
+  pass.writes_whole = integer() != 0;
   pass.fluid = {real(), real(), {real(), real(), real()}};
+  pass.datum = real();
   while (next != scalars.end()) pass.drives.push_back(real());
   return pass;
 }

@@ -39,11 +39,22 @@ struct Pass {
   void AppendTo(scheduler::Call& call) const;
 
   int64_t steps() const { return std::ssize(drives); }
+  // Of the populations that a step reads, and so of those that the one before it writes.
+  double DatumBefore(int64_t step) const {
+    return (step == 0 && reads_whole) || (step == steps() && writes_whole) ? 0 : datum;
+  }
+  // By how much the datum of the links' values is higher than that.
+  double OffsetBefore(int64_t step) const { return datum - DatumBefore(step); }
   // OK unless the alarm was raised.
   absl::Status Judge(const Alarm& alarm) const;
 
   Shape shape;
   Fluid fluid;
+  // Of the populations and the links' values: see collide.cl. The first step may read, and the last
+  // may write, whole populations instead.
+  double datum = 0;
+  bool reads_whole = false;
+  bool writes_whole = false;
   Kind kind = Kind::kRing;
   std::array<bool, 2> has_links = {};
   int64_t steps_before = 0;

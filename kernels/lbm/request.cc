@@ -3,6 +3,7 @@
 #include <cmath>
 #include <limits>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
 
@@ -35,6 +36,8 @@ absl::Status CheckLattice(const Call& call) {
   HETD_RETURN_IF_ERROR(Require(directions == 9 || directions == 19, "directions must be 9 or 19"));
   const Shape shape = ShapeOf(call);
   HETD_RETURN_IF_ERROR(Require(IsReal(shape.type), "populations must be f32 or f64"));
+  HETD_RETURN_IF_ERROR(Require(shape.type == ElementType::kF32 || !IsRelative(call),
+                               "differences from rest must be f32"));
   HETD_RETURN_IF_ERROR(Require(shape.width > 0 && shape.rows > 0, "the lattice has no cells"));
   HETD_RETURN_IF_ERROR(Require(directions == 19 || shape.rows == 1, "a 2-D layer has one row"));
   HETD_RETURN_IF_ERROR(
@@ -68,6 +71,7 @@ absl::Status CheckSteps(Call& call) {
   HETD_RETURN_IF_ERROR(CheckTile(call, kValues, ShapeOf(call).type, kLinkValues, links));
   HETD_RETURN_IF_ERROR(
       CheckTile(call, kWaveform, ElementType::kF64, call.tile(kWaveform).rows(), 1));
+  if (IsRelative(call)) HETD_RETURN_IF_ERROR(CheckTile(call, kForm, ElementType::kI64, 2, 1));
   return CheckTile(call, kClock, ElementType::kI64, 1, 1);
 }
 
@@ -85,8 +89,8 @@ std::vector<Kernel::ScalarParameter> LatticeScalars() {
 
 }  // namespace
 
-Kernel DeclareSteps() {
-  Kernel kernel{.name = "lbm_steps",
+Kernel DeclareSteps(bool is_relative) {
+  Kernel kernel{.name = is_relative ? "lbm_relative_steps" : "lbm_steps",
                 .tiles = {{"populations", kReadWrite},
                           {"words", kRead},
                           {"links", kRead},
@@ -95,18 +99,21 @@ Kernel DeclareSteps() {
                           {"clock", kReadWrite}},
                 .scalars = LatticeScalars(),
                 .check = CheckSteps};
+  if (is_relative) kernel.tiles.push_back({"form", kReadWrite});
   kernel.scalars.insert(
       kernel.scalars.end(),
       {{"steps", true}, {"tau"}, {"odd_tau"}, {"link_count", true}, {"period"}, {"ramp"}});
   return kernel;
 }
 
-Kernel DeclareFields() {
-  return {.name = "lbm_fields",
+Kernel DeclareFields(bool is_relative) {
+  return {.name = is_relative ? "lbm_relative_fields" : "lbm_fields",
           .tiles = {{"populations", kRead}, {"words", kRead}, {"fields", kWrite}},
           .scalars = LatticeScalars(),
           .check = CheckFields};
 }
+
+bool IsRelative(const Call& call) { return absl::StartsWith(call.kernel->name, "lbm_relative"); }
 
 Shape ShapeOf(const Call& call) {
   return {call.tile(kPopulations).type(), static_cast<int>(call.scalars[kDirectionsAt].integer()),

@@ -55,7 +55,9 @@ struct Vectors {
         static_cast<Real>(fluid.even_rate),
         static_cast<Real>(fluid.odd_rate),
         {static_cast<Real>(fx), static_cast<Real>(fy), static_cast<Real>(fz)},
-        fx != 0 || fy != 0 || fz != 0};
+        fx != 0 || fy != 0 || fz != 0,
+        row.datum,
+        row.shift};
     for (int64_t x = 0; x < row.width; x += kLanes) {
       const Words words = LoadWords(row.words + x, row.word_mask);
       const Mask solid = HasBit(words, 0);

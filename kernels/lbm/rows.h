@@ -19,6 +19,7 @@ struct Row {
   int32_t word_mask;  // The bits that count.
   int64_t width;
   int64_t pitch;
+  Real datum, shift;  // As in a Relaxation.
   // Lines to prefetch meanwhile: half of a row's, from this one on.
   const Real* ahead;
 };

@@ -101,6 +101,29 @@ class NumericsTest(NodeTest):
                     fields[1], np.broadcast_to(decay * velocity[0], size[::-1]), atol=2e-5
                 )
 
+    def test_a_small_force_survives_single_steps_in_f32(self):
+        walls = {"y_low": hetd.Wall(), "y_high": hetd.Wall()}
+        with hetd.Job() as job:
+            lattice = hetd.Lattice(
+                job, (4, 12), 1, sides=walls, force=(1e-8, 0), collision="TRT", dtype=np.float32
+            )
+            for _ in range(800):
+                lattice.step(1)
+            np.testing.assert_allclose(lattice.fields()[1].mean() / 6e-8, 12 + 1 / 24, 1e-3)
+
+    def test_a_lattice_refuses_and_warns_as_het_does(self):
+        with hetd.Job() as job:
+            with self.assertWarnsRegex(hetd.FlowWarning, "Mach number reaches 0.52"):
+                hetd.Lattice(job, (4, 4), 1, sides={"y_low": hetd.Wall(), "y_high": hetd.Wall((0.3, 0))})
+            with self.assertRaisesRegex(hetd.InputError, r"NaN in cell \[0, 1\]"):
+                hetd.Lattice(job, (2, 1), 1, solid=[[0, np.nan]])
+            lattice = hetd.Lattice(job, (2, 1), 1, solid=[[0, 1]])
+            with self.assertRaisesRegex(hetd.InputError, "must be finite"):
+                lattice.initialise([[np.nan, 0], 0])
+            lattice.initialise([[0.3, np.nan], 0])
+            with self.assertWarnsRegex(hetd.FlowWarning, "Mach number reaches 0.52"):
+                lattice.fields()
+
     def test_a_moving_wall_drags_the_fluid_above_a_solid(self):
         solid = np.zeros((12, 8), bool)
         solid[:2] = True

@@ -174,6 +174,7 @@ TEST_P(LatticeTest, AgreesAtInletsOutletsAndMovingAndCurvedWalls) {
       for (const int axis : {0, 1, 2}) CompareOpenBox<T>(*job_, {11, 7, 13}, axis, slabs);
     }
   });
+  for (const int64_t slabs : {1, 3}) CompareOpenBox<float>(*job_, {21, 14}, 1, slabs);
 }
 
 // Rows this many and this long are cut into strips on the CPU.
@@ -195,6 +196,48 @@ TEST_P(LatticeTest, FieldsGiveBackTheFlowThatItStartedWith) {
   EXPECT_THAT(field({8, 3, 7}).velocity,
               testing::Pointwise(testing::DoubleNear(1e-6), Vector3{0.03, 0.02, -0.07}));
   EXPECT_EQ(field({1, 0, 0}).velocity, Vector3());
+}
+
+TEST_P(LatticeTest, ASmallForceSurvivesInF32BeforeAndAfterThePopulationsAreAskedFor) {
+  constexpr double kForce = 1e-8, kPeak = kForce * 5.5 * 6.5 / (2.0 / 6);
+  const LatticeSpec spec{.size = {4, 12},
+                         .type = ElementType::kF32,
+                         .collision = Collision::kTrt,
+                         .force = {kForce},
+                         .slabs = 2};
+  ASSERT_OK_AND_ASSIGN(const Lattice lattice,
+                       Lattice::Create(*job_, spec, {.sides = {-1, -1, 0, 0, -1, -1}}));
+  const Task steps = lattice.Steps(501);
+  const auto peak = [&] { return lattice.Fields(*job_).value()({1, 6, 0}).velocity[0]; };
+  for (int i = 0; i < 2; ++i) job_->Submit(steps);
+  EXPECT_NEAR(peak(), kPeak, 1e-4 * kPeak);
+
+  for (int i = 0; i < 2; ++i) {
+    EXPECT_NEAR(lattice.populations().Read<float>()->data()[lattice.layout()({1, 6, 0})], 4.0 / 9,
+                1e-6);
+    job_->Submit(steps);
+    EXPECT_NEAR(peak(), kPeak, 0.02 * kPeak);
+  }
+  Graph step, loop;
+  step.Add(lattice.Steps(1));
+  loop.Repeat(step, 200);
+  EXPECT_THAT(job_->Submit(loop).Wait(),
+              FailsWith(StatusCode::kFailedPrecondition, "a force of 1e-08 is lost"));
+}
+
+TEST_P(LatticeTest, ACutIsAWallAsASolidCellIs) {
+  const LatticeSpec spec{.size = {5, 9}, .type = ElementType::kF32, .force = {1e-4}, .slabs = 2};
+  Geometry thin;
+  for (int64_t x = 0; x < 5; ++x) {
+    for (const int64_t aside : {-1, 0, 1}) thin.cuts.push_back({{x, 8, 0}, {aside, 1, 0}});
+  }
+  const auto speed = [&](const Geometry& geometry) {
+    const Lattice lattice = Lattice::Create(*job_, spec, geometry).value();
+    job_->Submit(lattice.Steps(21));
+    return lattice.Fields(*job_).value()({0, 0, 0}).velocity[0];
+  };
+  EXPECT_EQ(speed(thin), speed({.sides = {-1, -1, 0, 0, -1, -1}}));
+  EXPECT_LT(speed(thin), speed({}) / 2);
 }
 
 TEST_P(LatticeTest, AnUnstableLatticeStopsAndCanStartAgain) {
@@ -273,6 +316,20 @@ TEST_F(MixedLatticeTest, MassIsConservedInACavityWithSolids) {
   EXPECT_NEAR(plain.Mass() / before, 1, 1e-13);
 }
 
+TEST_F(MixedLatticeTest, WarnsOfAFlowThatIsFarFromIncompressible) {
+  const Job job = Open();
+  const auto warnings = [&](double speed, double period) {
+    Geometry geometry;
+    geometry.sides[0] = geometry.Add({Surface::Kind::kInlet, {speed}});
+    geometry.sides[1] = geometry.Add({Surface::Kind::kOutlet});
+    return Lattice::Create(job, {.size = {50, 4}, .inflow = {{1, 2}, period}}, geometry)
+        ->Warnings();
+  };
+  EXPECT_THAT(warnings(0.05, 2000), testing::IsEmpty());
+  EXPECT_THAT(warnings(0.1, 2000), testing::ElementsAre(testing::HasSubstr("reaches 0.346")));
+  EXPECT_THAT(warnings(0.05, 400), testing::ElementsAre(testing::HasSubstr("resonates")));
+}
+
 TEST_F(MixedLatticeTest, RefusesWhatCannotBeStepped) {
   const Job job = Open();
   const auto refused = [](const char* text) {
@@ -285,7 +342,16 @@ TEST_F(MixedLatticeTest, RefusesWhatCannotBeStepped) {
   EXPECT_THAT(Lattice::Create(job, {.size = {9000, 9000, 9000}}),
               FailsWith(StatusCode::kOutOfRange, "bytes"));
 
+  EXPECT_THAT(Lattice::Create(job, {.size = {4, 4}, .inflow = {{1, 2}}}), refused("a period"));
+  EXPECT_THAT(Lattice::Create(job, {.size = {4, 4}, .inflow = {{1, 2}, 9}}), refused("an inlet"));
+  EXPECT_THAT(Lattice::Create(job, {.size = {4, 4}}, {.surfaces = {{.velocity = {0, 0, 0.1}}}}),
+              refused("has no z"));
+  EXPECT_THAT(Lattice::Create(job, {.size = {4, 4}}, {.cuts = {{{4, 0, 0}, {1, 0, 0}}}}),
+              refused("a cut needs"));
+
   ASSERT_OK_AND_ASSIGN(const Lattice lattice, Lattice::Create(job, {.size = {4, 4}}));
+  EXPECT_THAT(lattice.Initialise([](const Cell& cell) { return Flow{cell[1] == 2 ? NAN : 1}; }),
+              refused("cell 0, 2"));
   EXPECT_THAT(job.Submit(lattice.Steps(-1)).Wait(), refused("steps cannot be -1"));
   Task task = lattice.Steps(1);
   task.scalars[1] = 40;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <array>
+#include <compare>
 #include <cstdint>
 #include <functional>
 #include <optional>
@@ -38,6 +39,14 @@ struct Crossing {
   double distance;  // As a fraction of the link. Only a wall's can differ from ½.
 };
 
+// A wall too thin to cover a cell, which lies between `cell` and `cell + step`.
+struct Cut {
+  auto operator<=>(const Cut&) const = default;
+
+  Cell cell;
+  Cell step;  // One of the lattice's directions.
+};
+
 struct Geometry {
   static constexpr int kPeriodic = -1;
 
@@ -57,6 +66,8 @@ struct Geometry {
   // If set, it may change the surface and the distance of each crossing: for curved walls, or for a
   // side that is partly open.
   std::function<void(Crossing&)> refine;
+  // Each blocks its link both ways, and is made of the first surface.
+  std::vector<Cut> cuts;
 };
 
 }  // namespace hetd

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -67,8 +68,13 @@ class FlowField {
     const auto at = [&](int k) {
       return f32_ != nullptr ? double{f32_[layout_(cell, k)]} : f64_[layout_(cell, k)];
     };
-    return {at(0), {at(1), at(2), dimensions_ == 3 ? at(3) : 0}};
+    return {datum_ + at(0), {at(1), at(2), dimensions_ == 3 ? at(3) : 0}};
   }
+
+  // Of the fastest cell.
+  double PeakMach() const;
+  // Reasons to doubt the flow, each a sentence for the user.
+  std::vector<std::string> Warnings() const;
 
   // Of the run that computed it, with the bytes that came to the host.
   const RunReport& report() const { return report_; }
@@ -80,7 +86,9 @@ class FlowField {
   const float* f32_ = nullptr;
   const double* f64_ = nullptr;
   LatticeLayout layout_;
+  Cell extent_ = {};
   int dimensions_ = 0;
+  double datum_ = 0;
   RunReport report_;
 };
 
@@ -101,11 +109,14 @@ class Lattice {
 
   const LatticeSpec& spec() const { return spec_; }
   int64_t fluid_cells() const { return fluid_cells_; }
+  // Reasons to doubt a flow on it, each a sentence for the user. `speed` is one that the flow is
+  // known to reach, apart from those of its walls and inlets.
+  std::vector<std::string> Warnings(double speed = 0) const;
 
   // One request, for a job or a graph. An even count costs least. It fails, naming the step, if a
   // cell's density ceases to be positive or its speed reaches 1.
   Task Steps(int64_t count) const;
-  // Sets each cell to the equilibrium of its flow.
+  // Sets each cell to the equilibrium of its flow, which in a fluid cell must be finite.
   absl::Status Initialise(const std::function<Flow(const Cell&)>& flow) const;
 
   // These wait for the steps that have been submitted.
@@ -115,13 +126,23 @@ class Lattice {
 
   // The post-collision populations, for views and for your own kernels between steps. What lies
   // between the cells' places, and in solid cells, means nothing.
-  const Buffer& populations() const { return buffers_[0]; }
+  //
+  // Until the first call, an f32 lattice keeps differences from rest, which have more digits. That
+  // call waits for its steps and converts it, and from then on each request ends by rounding.
+  const Buffer& populations() const;
   LatticeLayout layout() const;
+  // The same buffer without that conversion, to save or restore a lattice exactly. It holds each
+  // population less datum() times its weight. The datum is 1 or 0.
+  const Buffer& stored() const { return buffers_[0]; }
+  double datum() const;
   // One int64_t: the steps so far, from which the inflow takes its time.
-  const Buffer& clock() const { return buffers_.back(); }
+  const Buffer& clock() const;
 
  private:
+  struct Form;
+
   Lattice() = default;
+  absl::Status MakeWhole() const;
   Task Request(const char* name, std::initializer_list<Tile> more_tiles) const;
 
   LatticeSpec spec_;
@@ -129,6 +150,9 @@ class Lattice {
   int64_t fluid_cells_ = 0;
   int64_t links_ = 0;
   int64_t surfaces_ = 0;
+  double fastest_ = 0;          // Of the walls and inlets.
+  int64_t passage_ = 0;         // The most cells from an inlet to its nearest outlet.
+  std::shared_ptr<Form> form_;  // Only in f32.
 };
 
 }  // namespace hetd

@@ -5,7 +5,7 @@ from hetd._errors import ComputeError, Error, InputError, RefusedError
 from hetd._fem import System, assemble
 from hetd._graph import Graph, Kernel, Parameter
 from hetd._job import Device, Job, Report
-from hetd._lattice import Inlet, Lattice, Outlet, Wall
+from hetd._lattice import FlowWarning, Inlet, Lattice, Outlet, Wall
 from hetd._loops import parallel_for, parallel_reduce
 from hetd._solvers import ConditionWarning, Iterated, bicgstab, cg, solve
 
@@ -15,6 +15,7 @@ __all__ = [
     "ConditionWarning",
     "Device",
     "Error",
+    "FlowWarning",
     "Graph",
     "Inlet",
     "InputError",

@@ -1,5 +1,6 @@
 """Lattice-Boltzmann flow on D2Q9 or D3Q19, in lattice units."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -14,6 +15,10 @@ from hetd._graph import Graph
 from hetd._job import Job, Report
 
 _SIDES = {"x_low": 0, "x_high": 1, "y_low": 2, "y_high": 3, "z_low": 4, "z_high": 5}
+
+
+class FlowWarning(RuntimeWarning):
+    """The lattice's flow may be far from that of an incompressible fluid."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +40,11 @@ def _vector(components: Sequence[float], dimensions: int) -> list[float]:
     if len(components) not in (0, dimensions):
         raise InputError(f"expected {dimensions} components, not {len(components)}")
     return [*components, 0, 0, 0][:3]
+
+
+def _warn(messages: Sequence[str]) -> None:
+    for message in messages:
+        warnings.warn(message, FlowWarning, stacklevel=3)
 
 
 class Lattice:
@@ -70,16 +80,19 @@ class Lattice:
                 )
         if solid is not None and np.shape(solid) != self.shape:
             raise InputError(f"solid has the shape {np.shape(solid)}, and the lattice {self.shape}")
+        if solid is not None and np.isnan(solid).any():
+            raise InputError(f"solid is NaN in cell {np.argwhere(np.isnan(solid))[0].tolist()}")
         self._lattice = _native.Lattice(
             job._job,
             list(size),
             type_code(dtype),
             tau,
-            choose("the collision", collision, {"bgk": False, "trt": True}),
+            choose("the collision", collision.lower(), {"bgk": False, "trt": True}),
             _vector(force, dimensions),
             surfaces,
             np.asarray([] if solid is None else solid) != 0,
         )
+        _warn(self._lattice.warnings())
 
     def initialise(self, velocity: Sequence[ArrayLike], density: ArrayLike = 1) -> None:
         """Sets each cell to an equilibrium. `velocity` has a number or an array for each axis."""
@@ -102,4 +115,6 @@ class Lattice:
 
     def fields(self) -> Array:
         """The density and then the velocity, with the shape (1 + D, [NZ,] NY, NX)."""
-        return self._lattice.fields(self._job._job)[: 1 + len(self.shape)].reshape(-1, *self.shape)
+        fields, doubts = self._lattice.fields(self._job._job)
+        _warn(doubts)
+        return fields[: 1 + len(self.shape)].reshape(-1, *self.shape)

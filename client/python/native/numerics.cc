@@ -100,10 +100,13 @@ void Initialise(const Lattice& lattice, const Array<double>& fields) {
   }));
 }
 
-Array<double> Fields(const Lattice& lattice, const Handle& job) {
+// With the warnings.
+std::pair<Array<double>, std::vector<std::string>> Fields(const Lattice& lattice,
+                                                          const Handle& job) {
   const auto [nx, ny, nz] = lattice.spec().extent();
   Array<double> fields({int64_t{4}, nz, ny, nx});
   double* const values = fields.mutable_data();
+  std::vector<std::string> warnings;
   {
     const py::gil_scoped_release unlocked;
     AwaitTasks(job, In(lattice.clock()));
@@ -113,8 +116,9 @@ Array<double> Fields(const Lattice& lattice, const Handle& job) {
       values[i] = flow.density;
       for (int k = 0; k < 3; ++k) values[i + (k + 1) * cells] = flow.velocity[k];
     }
+    warnings = field.Warnings();
   }
-  return fields;
+  return {fields, warnings};
 }
 
 }  // namespace
@@ -126,6 +130,7 @@ void BindNumerics(py::module_& module) {
   module.def("assemble", AssembleMesh);
   py::class_<Lattice>(module, "Lattice")
       .def(py::init(&MakeLattice))
+      .def("warnings", [](const Lattice& lattice) { return lattice.Warnings(); })
       .def("steps", &Lattice::Steps)
       .def("initialise", Initialise)
       .def("fields", Fields);
