@@ -1,4 +1,5 @@
 hetd_library(hetd_base
-  SOURCES byte_count.cc digest.cc files.cc mapping.cc shared_library.cc unix_socket.cc
+  SOURCES byte_count.cc digest.cc files.cc mapping.cc shared_library.cc toml_limits.cc
+          unix_socket.cc
   PUBLIC absl::span absl::status absl::statusor absl::str_format absl::strings Threads::Threads
   PRIVATE OpenSSL::Crypto ${CMAKE_DL_LIBS})

@@ -10,6 +10,7 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 #include "base/status_macros.h"
+#include "base/toml_limits.h"
 #include "client/cli/flow_options.h"
 #include "client/cli/report.h"
 #include "client/formats/decimal.h"
@@ -131,6 +132,7 @@ absl::Status ReadObstacles(const toml::node& node, flow::Settings& settings) {
 absl::Status ReadCaseFile(const std::string& path, flow::Settings& settings) {
   HETD_ASSIGN_OR_RETURN(const std::string text,
                         formats::ReadWhole(path, 4 << 20, "a case file may have at most 4 MiB"));
+  HETD_RETURN_IF_ERROR(At(path, CheckTomlLimits(text)));
   std::vector<Key> keys = {
       {"sides", [&](const toml::node& node) { return ReadSides(node, settings); }},
       {"inflow", [&](const toml::node& node) { return ReadInflow(node, settings); }},

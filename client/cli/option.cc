@@ -19,11 +19,17 @@ namespace {
 Setter AddDevices(std::vector<std::string>& target) {
   return [&target](const std::string& text) {
     for (const absl::string_view item : absl::StrSplit(text, ',')) {
-      target.emplace_back(absl::StripAsciiWhitespace(item));
+      target.push_back(absl::AsciiStrToLower(absl::StripAsciiWhitespace(item)));
       if (target.back().empty()) return Expected("a list such as cpu,opencl0", text);
     }
     return absl::OkStatus();
   };
+}
+
+// For a choice that the executor checks.
+Setter SetLowerCase(std::string& target) {
+  return
+      [&target](const std::string& text) { return SetText(target)(absl::AsciiStrToLower(text)); };
 }
 
 // `parse` gives nothing for an item that is not one of `what`.
@@ -127,10 +133,10 @@ Setter SetReals(std::vector<double>& target, size_t fewest, size_t most) {
 
 Setter SetChoice(std::string& target, std::vector<std::string> choices) {
   return [&target, choices = std::move(choices)](const std::string& text) {
-    if (std::ranges::find(choices, text) == choices.end()) {
-      return Expected(absl::StrJoin(choices, " or "), text);
-    }
-    target = text;
+    const auto found = std::ranges::find_if(
+        choices, [&](const std::string& choice) { return absl::EqualsIgnoreCase(choice, text); });
+    if (found == choices.end()) return Expected(absl::StrJoin(choices, " or "), text);
+    target = *found;
     return absl::OkStatus();
   };
 }
@@ -154,7 +160,7 @@ void ComputeOptions::AddSchedulingTo(std::vector<Option>& options) {
   options.push_back({"--policy", "NAME",
                      "earliest-finish (default), first-free, shortest-queue, round-robin, random, "
                      "locality, profile or block-cyclic",
-                     SetText(policy)});
+                     SetLowerCase(policy)});
   options.push_back({"--trace", "FILE", "Write every task and copy as .json, for Perfetto",
                      SetPath(trace, {".json"})});
   options.push_back({"--timeline", "FILE", "Draw them, as .svg", SetPath(timeline, {".svg"})});

@@ -14,6 +14,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
@@ -130,11 +131,11 @@ class SimulateCommand : public Command {
 
   absl::StatusOr<v1::SimulationRequest> RequestWithNode(const ConnectOptions& connection) const {
     v1::SimulationRequest request;
-    request.set_node(wire::AsUtf8(node_));
+    request.set_node(wire::AsUtf8(is_file() ? node_ : absl::AsciiStrToLower(node_)));
     if (is_file()) {
       HETD_ASSIGN_OR_RETURN(*request.mutable_toml(),
                             formats::ReadWhole(node_, kMostNodeBytes, "a description is smaller"));
-    } else if (node_ == "here") {
+    } else if (request.node() == "here") {
       HETD_ASSIGN_OR_RETURN(const Job job, Job::Open(connection));
       HETD_ASSIGN_OR_RETURN(const std::string model, job.ExportModel());
       if (!request.mutable_model()->ParseFromString(model))

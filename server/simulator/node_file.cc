@@ -9,8 +9,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/str_split.h"
 #include "base/status_macros.h"
+#include "base/toml_limits.h"
 #include "kernels/core_probe.h"
 #include "proto/wire.h"
 #include "server/messages/model.h"
@@ -203,15 +203,7 @@ void AddFabric(const Table& fabric, Node& node) {
 }  // namespace
 
 absl::StatusOr<Node> ParseNode(absl::string_view toml) {
-  // The parser recurses for each part of a dotted name.
-  constexpr size_t kLongestLine = 2000;
-  int number = 0;
-  for (const absl::string_view line : absl::StrSplit(toml, '\n')) {
-    ++number;
-    if (line.size() <= kLongestLine) continue;
-    return absl::InvalidArgumentError(
-        absl::StrCat("line ", number, ": it is longer than ", kLongestLine, " bytes"));
-  }
+  if (absl::Status limits = CheckTomlLimits(toml); !limits.ok()) return limits;
   toml::table parsed;
   try {
     parsed = toml::parse(std::string_view(toml.data(), toml.size()));
