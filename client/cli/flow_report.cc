@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <cmath>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "base/byte_count.h"
-#include "client/flow/field_files.h"
 
 namespace hetd::cli {
 namespace {
@@ -39,16 +39,14 @@ void AddCase(const Case& flow, JsonObject& json) {
 }
 
 void AddPeakSpeed(const Case& flow, const FlowField& field, Report& report) {
-  double peak = 0;
-  flow.mask().ForEach(
-      [&](const Cell& cell) { peak = std::max(peak, flow::Length(field(cell).velocity)); });
-  const double mach = peak * std::sqrt(3.0);
+  const double mach = field.PeakMach(), peak = mach / std::sqrt(3.0);
   report.json.SetReal("peak_mach", mach);
   report.AddLine("fastest", absl::StrFormat("%.4g%s, at Mach %.3g", peak * flow.units.speed(),
                                             flow.is_vessel() ? " m/s" : "", mach));
-  if (mach > 0.3 && flow.mach() <= 0.3) {
-    report.warnings.push_back(absl::StrFormat(
-        "the flow reaches Mach %.3g: above 0.3 the fluid is far from incompressible", mach));
+  const auto is_of_mach = [](const std::string& text) { return absl::StrContains(text, "Mach"); };
+  const bool is_said = std::ranges::any_of(flow.warnings, is_of_mach);
+  for (const std::string& warning : field.Warnings()) {
+    if (!is_said || !is_of_mach(warning)) report.warnings.push_back(warning);
   }
 }
 
@@ -74,29 +72,34 @@ void AddObstacle(const Case& flow, const flow::History& history, const Load& loa
                                  shedding->peak_drag / dynamic, shedding->peak_lift / dynamic));
 }
 
-void AddVessel(const Case& flow, const FlowResult& result, const std::vector<Load>& loads,
-               Report& report) {
+void AddVessel(const Case& flow, const FlowResult& result, Report& report) {
+  const char* const when = flow::Varies(flow.spec.inflow) ? ", over the last period" : "";
+  if (result.period_covered < 1) {
+    report.warnings.push_back(absl::StrFormat(
+        "the mean flows and wall shear stress cover only %.0f%% of a period; take more --steps",
+        std::floor(100 * result.period_covered)));
+  }
   std::vector<JsonObject> openings;
   for (const Port& port : flow.ports) {
-    const double inflow = loads[port.surface].inflow * flow.units.flow_rate();
+    const double inflow = result.reading.inflows[openings.size()];
     JsonObject& opening = openings.emplace_back();
     opening.SetText("side", flow::kSideNames[port.side]);
     opening.SetText("role", RoleOf(flow, port));
     opening.SetList("centre", Components(CentreOf(flow, port), 3));
     opening.SetReal("diameter", port.diameter * flow.units.length);
     opening.SetReal("inflow", inflow);
-    report.AddLine(absl::StrCat("opening ", openings.size()),
-                   absl::StrFormat("%.4g m^3/s %s", std::abs(inflow), inflow < 0 ? "out" : "in"));
+    report.AddLine(
+        absl::StrCat("opening ", openings.size()),
+        absl::StrFormat("%.4g m^3/s %s%s", std::abs(inflow), inflow < 0 ? "out" : "in", when));
   }
-  double stress = 0;
-  for (const flow::WallPoint& point : flow.wall) {
-    stress += flow::Length(WallShearStress(flow, result.field, point)) / flow.wall.size();
-  }
+  const double stress = result.reading.shear;
   report.json.SetList("openings", openings);
+  report.json.SetText("units", flow.units.of_file);
+  report.json.SetBool("units_guessed", flow.units.are_guessed);
   report.json.SetReal("cell_size", flow.units.length);
   report.json.SetReal("time_step", flow.units.time);
   report.json.SetReal("mean_wall_shear_stress", stress);
-  report.AddLine("shear", absl::StrFormat("%.4g Pa on the wall, on average", stress));
+  report.AddLine("shear", absl::StrFormat("%.4g Pa on the wall, on average%s", stress, when));
 }
 
 }  // namespace
@@ -116,6 +119,10 @@ std::string DescribeCase(const Case& flow) {
   if (flow.length > 0) absl::StrAppendFormat(&numbers, ", Reynolds %.4g", flow.reynolds());
   lines.AddLine("numbers", numbers);
   if (flow.is_vessel()) {
+    lines.AddLine("units", flow.units.are_guessed
+                               ? absl::StrCat("taken to be ", flow.units.of_file,
+                                              ", by the vessel's width; --units says otherwise")
+                               : flow.units.of_file);
     lines.AddLine("scale", absl::StrFormat("a cell is %.4g mm, and a step %.4g ms",
                                            1e3 * flow.units.length, 1e3 * flow.units.time));
   }
@@ -130,8 +137,7 @@ std::string DescribeCase(const Case& flow) {
   return lines.text;
 }
 
-Report ReportFlow(const Case& flow, const FlowPlan& plan, const FlowResult& result,
-                  const std::vector<Load>& loads) {
+Report ReportFlow(const Case& flow, const FlowPlan& plan, const FlowResult& result) {
   Report report;
   report.json.SetInteger("steps", result.history.step);
   report.json.SetReal("mlups", result.mlups);
@@ -153,9 +159,9 @@ Report ReportFlow(const Case& flow, const FlowPlan& plan, const FlowResult& resu
   }
   AddPeakSpeed(flow, result.field, report);
   if (flow.is_vessel()) {
-    AddVessel(flow, result, loads, report);
+    AddVessel(flow, result, report);
   } else if (flow.geometry.surfaces[Case::kObstacle].is_measured) {
-    AddObstacle(flow, result.history, loads[Case::kObstacle], report);
+    AddObstacle(flow, result.history, result.loads[Case::kObstacle], report);
   }
   report.early_warnings = flow.warnings;
   report.AddWork(result.work);

@@ -12,7 +12,6 @@ namespace hetd::cli {
 // Lines for a person, with the case's warnings.
 std::string DescribeCase(const flow::Case& flow);
 
-Report ReportFlow(const flow::Case& flow, const FlowPlan& plan, const FlowResult& result,
-                  const std::vector<Load>& loads);
+Report ReportFlow(const flow::Case& flow, const FlowPlan& plan, const FlowResult& result);
 
 }  // namespace hetd::cli

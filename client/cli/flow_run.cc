@@ -26,6 +26,13 @@ int64_t EvenSteps(double steps) {
   return 2 * static_cast<int64_t>(std::clamp(steps / 2, 1.0, 0x1p40));
 }
 
+// The steps between the readings for the means over a period, or 0 if there are none.
+int64_t ReadingInterval(const flow::Case& flow) {
+  if (!flow.given_waveform || !flow::Varies(flow.spec.inflow)) return 0;
+  const size_t count = std::clamp<size_t>(2 * flow.given_waveform->size(), 128, 2048);
+  return EvenSteps(flow.spec.inflow.period / static_cast<double>(count));
+}
+
 std::string FramePath(const std::string& path, int64_t step) {
   const size_t dot = path.size() - kExtension;
   return absl::StrFormat("%s_%08d%s", path.substr(0, dot), step, path.substr(dot));
@@ -56,6 +63,7 @@ class Runner {
         sample_every_(flow.frontal_area > 0  ? EvenSteps(flow.length / flow.speed / 40)
                       : !plan.forces.empty() ? EvenSteps(SteadyInterval(flow) / 40.0)
                                              : 0),
+        read_every_(ReadingInterval(flow)),
         result_{.history = std::move(history)} {}
 
   absl::StatusOr<FlowResult> Run() && {
@@ -72,6 +80,9 @@ class Runner {
       }
     }
     HETD_ASSIGN_OR_RETURN(result_.field, Fields());
+    HETD_ASSIGN_OR_RETURN(result_.loads, lattice_.Loads());
+    if (step() == first_step_) std::ranges::fill(result_.loads, Load{{NAN, NAN, NAN}, NAN});
+    if (flow_.is_vessel()) SumUpReadings();
     HETD_RETURN_IF_ERROR(WriteResults());
     return std::move(result_);
   }
@@ -89,7 +100,7 @@ class Runner {
         std::min(plan_.last_step - step(),
                  EvenSteps(step() == first_step_ ? 2e7 / static_cast<double>(lattice_.fluid_cells())
                                                  : kRequestSeconds * steps_per_second()));
-    for (const int64_t interval : {plan_.every, check_every_, sample_every_}) {
+    for (const int64_t interval : {plan_.every, check_every_, sample_every_, read_every_}) {
       if (interval > 0) count = std::min(count, interval - step() % interval);
     }
     const absl::Time start = absl::Now();
@@ -125,11 +136,40 @@ class Runner {
       HETD_ASSIGN_OR_RETURN(const std::vector<Load> loads, lattice_.Loads());
       result_.history.forces.push_back({step(), loads[flow::Case::kObstacle].force});
     }
+    if (IsDue(read_every_)) HETD_RETURN_IF_ERROR(Read());
     if (IsDue(check_every_) && static_cast<double>(step()) > flow_.spec.inflow.ramp) {
       HETD_RETURN_IF_ERROR(CheckSteadiness());
     }
     if (IsDue(plan_.every)) HETD_RETURN_IF_ERROR(WriteFrame());
     return absl::Now() - checkpointed_ >= plan_.checkpoint_every ? Checkpoint() : absl::OkStatus();
+  }
+
+  // Only the last period counts, unless it is not known which will be the last.
+  absl::Status Read() {
+    const double span = flow_.spec.inflow.period + static_cast<double>(read_every_);
+    std::vector<flow::Reading>& readings = result_.history.readings;
+    if (!plan_.steady && static_cast<double>(plan_.last_step - step()) > span) {
+      readings.clear();
+      return absl::OkStatus();
+    }
+    std::erase_if(readings,
+                  [&](auto& old) { return static_cast<double>(step() - old.step) > span; });
+    HETD_ASSIGN_OR_RETURN(const FlowField field, Fields());
+    HETD_ASSIGN_OR_RETURN(const std::vector<Load> loads, lattice_.Loads());
+    readings.push_back(TakeReading(flow_, step(), field, loads));
+    return absl::OkStatus();
+  }
+
+  void SumUpReadings() {
+    std::vector<flow::Reading> readings = result_.history.readings;
+    if (readings.empty() || (readings.back().step < step() && step() > first_step_)) {
+      readings.push_back(TakeReading(flow_, step(), result_.field, result_.loads));
+    }
+    const double period = flow_.spec.inflow.period;
+    result_.reading = MeanOf(readings, period);
+    if (read_every_ == 0 || step() == 0) return;
+    const int64_t covered = step() - readings.front().step + 2 * read_every_;
+    result_.period_covered = std::min(static_cast<double>(covered) / period, 1.0);
   }
 
   absl::Status CheckSteadiness() {
@@ -218,7 +258,7 @@ class Runner {
   const flow::Case& flow_;
   const Lattice& lattice_;
   const FlowPlan& plan_;
-  const int64_t first_step_, check_every_, sample_every_;
+  const int64_t first_step_, check_every_, sample_every_, read_every_;
 
   FlowResult result_;
   absl::Duration stepping_;

@@ -43,6 +43,10 @@ struct FlowResult {
   double mlups = 0;
   std::optional<double> change;  // Of the velocity over the last interval, as a fraction.
   FlowField field;
+  std::vector<Load> loads;  // Not numbers if no step was taken.
+  // A vessel's. With a waveform it is a mean, over this fraction of the last period.
+  flow::Reading reading;
+  double period_covered = 1;
 };
 
 // `lattice` stands at the step of `history`.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdio>
+#include <iterator>
 #include <memory>
 #include <utility>
 
@@ -85,6 +86,7 @@ class LbmCommand : public Command {
     std::optional<flow::StateFile> state;
     if (const std::string& path = restart_.empty() ? init_ : restart_; !path.empty()) {
       HETD_ASSIGN_OR_RETURN(state, flow::StateFile::Open(path));
+      settings.state_size = state->size();
       if (settings.size.empty() && vessel_.empty()) settings.size = state->size();
     }
     HETD_ASSIGN_OR_RETURN(flow::Case flow, MakeCase(settings));
@@ -98,6 +100,7 @@ class LbmCommand : public Command {
     absl::StatusOr<Lattice> created = Lattice::Create(job, flow.spec, flow.geometry);
     if (!created.ok()) return At(GeometrySource(flow), created.status());
     const Lattice& lattice = *created;
+    std::ranges::move(lattice.Warnings(flow.speed), std::back_inserter(flow.warnings));
     flow::History history;
     if (state) {
       HETD_RETURN_IF_ERROR(state->ReadInto(flow, lattice));
@@ -114,12 +117,9 @@ class LbmCommand : public Command {
     }
 
     std::fputs(DescribeCase(flow).c_str(), stderr);
-    const int64_t first_step = history.step;
     HETD_ASSIGN_OR_RETURN(const FlowResult result,
                           RunFlow(job, flow, lattice, plan, std::move(history)));
-    HETD_ASSIGN_OR_RETURN(std::vector<Load> loads, lattice.Loads());
-    if (result.history.step == first_step) std::ranges::fill(loads, Load{{NAN, NAN, NAN}, NAN});
-    return ReportFlow(flow, plan, result, loads);
+    return ReportFlow(flow, plan, result);
   }
 
  private:

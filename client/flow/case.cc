@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "base/byte_count.h"
 #include "base/status_macros.h"
@@ -135,10 +134,6 @@ absl::StatusOr<Case> MakeCase(const Settings& settings) {
     constexpr int kPeriods = 3;
     flow.settles = false;
     flow.usual_steps = std::max(flow.usual_steps, inflow.ramp + kPeriods * inflow.period);
-  }
-  if (flow.mach() > 0.3) {
-    flow.warnings.push_back(absl::StrFormat(
-        "the Mach number is %.3g: above 0.3 the fluid is far from incompressible", flow.mach()));
   }
   return flow;
 }

@@ -1,9 +1,11 @@
 // A flow that is ready to run: its lattice, its geometry, and how its numbers are to be read.
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -25,6 +27,8 @@ struct Units {
   double time = 1;
   double density = 1;
   Vector3 corner = {};
+  std::string of_file;  // The name of the unit of a vessel's coordinates.
+  bool are_guessed = false;
 };
 
 // Where a vessel meets a face of the box, in lattice units.
@@ -39,7 +43,7 @@ struct Case {
   // What solid cells are made of.
   static constexpr int kObstacle = 0;
 
-  Mask mask() const { return {{spec.extent()}, geometry.solid}; }
+  Mask mask() const { return {{spec.extent()}, geometry.solid, geometry.cuts}; }
   bool is_vessel() const { return !ports.empty(); }
   double viscosity() const { return (spec.tau - 0.5) / 3; }
   double reynolds() const { return speed * length / viscosity(); }
@@ -61,8 +65,16 @@ struct Case {
   Units units;
   std::vector<Port> ports;
   std::vector<WallPoint> wall;
+  // A vessel's, before its corners were rounded.
+  std::optional<std::vector<double>> given_waveform;
+  // What a vessel's speed alone allows. Older checkpoints have it in place of today's default.
+  double tau_for_speed = 0;
   std::vector<std::string> warnings;
 };
+
+inline bool Varies(const Inflow& inflow) {
+  return std::ranges::min(inflow.waveform) < std::ranges::max(inflow.waveform);
+}
 
 // Reads the files that `settings` names. A lattice that is too large for this machine is refused
 // before anything of its size is allocated.

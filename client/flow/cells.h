@@ -1,6 +1,7 @@
 // Arithmetic on cells and vectors, and on arrays with a value for each cell and x running fastest.
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <vector>
@@ -69,13 +70,18 @@ struct Block {
   Cell extent;
 };
 
-// A view of Geometry::solid.
+// A view of Geometry::solid and of its cuts, which are sorted and listed from both ends.
 struct Mask : Block {
   bool IsFluid(const Cell& cell) const {
     return Has(cell) && (solid.empty() || solid[IndexOf(cell)] == 0);
   }
+  // Whether fluid passes from a fluid cell to `cell + step`.
+  bool IsOpen(const Cell& cell, const Cell& step) const {
+    return IsFluid(Moved(cell, step, 1)) && !std::ranges::binary_search(cuts, Cut{cell, step});
+  }
 
   const std::vector<uint8_t>& solid;
+  const std::vector<Cut>& cuts;
 };
 
 }  // namespace hetd::flow

@@ -17,6 +17,23 @@ using Edge = std::pair<int, int>;
 // In cells. Products of two coordinates then fit 128 bits, and a double holds one exactly.
 constexpr double kFarthest = 0x1p32;
 
+// Points, joined into sets.
+class Sets {
+ public:
+  explicit Sets(size_t points) : parents_(points) {
+    std::iota(parents_.begin(), parents_.end(), 0);
+  }
+
+  int Root(int point) {
+    while (parents_[point] != point) point = parents_[point] = parents_[parents_[point]];
+    return point;
+  }
+  void Join(int a, int b) { parents_[Root(a)] = Root(b); }
+
+ private:
+  std::vector<int> parents_;
+};
+
 // The edges that lack a partner running the other way, grouped by the hole that they border.
 std::map<int, std::vector<Edge>> FindRims(ClosedMesh& mesh) {
   absl::flat_hash_map<Edge, int> surplus;
@@ -26,21 +43,16 @@ std::map<int, std::vector<Edge>> FindRims(ClosedMesh& mesh) {
       if (from != to) surplus[std::minmax(from, to)] += from < to ? 1 : -1;
     }
   }
-  std::vector<int> parents(mesh.points.size());
-  std::iota(parents.begin(), parents.end(), 0);
-  const auto root = [&](int point) {
-    while (parents[point] != point) point = parents[point] = parents[parents[point]];
-    return point;
-  };
   std::vector<Edge> edges;
   for (const auto& [edge, count] : surplus) {
     if (std::abs(count) > 1) mesh.is_oriented = false;
     if (count % 2 != 0) edges.push_back(count > 0 ? edge : Edge(edge.second, edge.first));
   }
   std::ranges::sort(edges);  // The table's order differs from run to run.
-  for (const auto& [from, to] : edges) parents[root(from)] = root(to);
+  Sets joined(mesh.points.size());
+  for (const auto& [from, to] : edges) joined.Join(from, to);
   std::map<int, std::vector<Edge>> rims;
-  for (const Edge& edge : edges) rims[root(edge.first)].push_back(edge);
+  for (const Edge& edge : edges) rims[joined.Root(edge.first)].push_back(edge);
   return rims;
 }
 
@@ -60,19 +72,35 @@ void Cap(const std::vector<Edge>& rim, ClosedMesh& mesh) {
       {Moved(CentreOf({}), hub, 1.0 / ClosedMesh::kUnit), radius / ClosedMesh::kUnit});
 }
 
+void NumberBodies(ClosedMesh& mesh) {
+  Sets joined(mesh.points.size());
+  for (const auto& [a, b, c] : mesh.triangles) {
+    joined.Join(b, a);
+    joined.Join(c, a);
+  }
+  mesh.bodies.assign(mesh.points.size(), -1);
+  for (int point = 0; point < std::ssize(mesh.points); ++point) {
+    int& body = mesh.bodies[joined.Root(point)];
+    if (body < 0) body = mesh.body_count++;
+    mesh.bodies[point] = body;
+  }
+}
+
 }  // namespace
 
 Bounds Bounds::Of(absl::Span<const formats::Triangle> triangles) {
   Bounds bounds = {triangles[0][0], triangles[0][0]};
   for (const formats::Triangle& triangle : triangles) {
-    for (const Vector3& vertex : triangle) {
-      for (int axis = 0; axis < 3; ++axis) {
-        bounds.low[axis] = std::min(bounds.low[axis], vertex[axis]);
-        bounds.high[axis] = std::max(bounds.high[axis], vertex[axis]);
-      }
-    }
+    for (const Vector3& vertex : triangle) bounds.Add(vertex);
   }
   return bounds;
+}
+
+void Bounds::Add(const Vector3& point) {
+  for (int axis = 0; axis < 3; ++axis) {
+    low[axis] = std::min(low[axis], point[axis]);
+    high[axis] = std::max(high[axis], point[axis]);
+  }
 }
 
 double Bounds::longest() const { return std::max({side(0), side(1), side(2)}); }
@@ -102,8 +130,19 @@ absl::StatusOr<ClosedMesh> ClosedMesh::Create(absl::Span<const formats::Triangle
       corners[i] = entry->second;
     }
   }
+  mesh.first_cap = static_cast<int>(mesh.triangles.size());
   for (const auto& [root, rim] : FindRims(mesh)) Cap(rim, mesh);
+  NumberBodies(mesh);
   return mesh;
+}
+
+Vector3 ClosedMesh::NormalOf(int triangle) const {
+  const std::array<int, 3>& corners = triangles[triangle];
+  const auto edge = [&](int i) {
+    return Moved(Moved(Vector3(), points[corners[i]], 1.0), points[corners[0]], -1.0);
+  };
+  const Vector3 normal = Cross(edge(1), edge(2));
+  return Scaled(normal, 1 / Length(normal));
 }
 
 }  // namespace hetd::flow

@@ -15,6 +15,7 @@ namespace hetd::flow {
 struct Bounds {
   static Bounds Of(absl::Span<const formats::Triangle> triangles);
 
+  void Add(const Vector3& point);
   double side(int axis) const { return high[axis] - low[axis]; }
   double longest() const;
   double middle(int axis) const { return low[axis] + side(axis) / 2; }
@@ -42,6 +43,9 @@ struct ClosedMesh {
   static absl::StatusOr<ClosedMesh> Create(absl::Span<const formats::Triangle> triangles,
                                            const Grid& grid);
 
+  int BodyOf(int triangle) const { return bodies[triangles[triangle][0]]; }
+  Vector3 NormalOf(int triangle) const;  // Of length 1.
+
   struct Hole {
     Vector3 centre;  // In lattice units.
     double radius;
@@ -49,7 +53,10 @@ struct ClosedMesh {
 
   std::vector<Point> points;
   std::vector<std::array<int, 3>> triangles;
+  int first_cap = 0;  // The triangles from this one on close the holes.
   std::vector<Hole> holes;
+  std::vector<int> bodies;  // By point. Triangles that share a point are of one body.
+  int body_count = 0;
   // Whether all neighbours turn the same way, so that a winding number means something.
   bool is_oriented = true;
 };

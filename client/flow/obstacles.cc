@@ -9,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "base/status_macros.h"
+#include "client/flow/thin_walls.h"
 #include "client/flow/voxels.h"
 #include "client/formats/npy_dense.h"
 #include "client/formats/png.h"
@@ -106,12 +107,15 @@ absl::Status AddStl(const std::string& path, std::optional<double> fit, Case& fl
     return hit ? std::optional(hit->distance) : std::nullopt;
   };
   const auto covers = [&](const Cell& cell) { return inside[Block{grid.extent}.IndexOf(cell)]; };
-  if (AddBody(covers, distance, flow)) return absl::OkStatus();
-  return absl::InvalidArgumentError(absl::StrFormat(
-      "%s: the surface encloses no cell. Its coordinates count cells, and run from (%g, %g, %g) to "
-      "(%g, %g, %g); --fit scales it to the box",
-      path, bounds.low[0], bounds.low[1], bounds.low[2], bounds.high[0], bounds.high[1],
-      bounds.high[2]));
+  const bool covers_any = AddBody(covers, distance, flow);
+  CutThinWalls(*voxels, FluidSide::kOutside, path, grid, flow);
+  if (covers_any || !flow.geometry.cuts.empty()) return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      absl::StrFormat("%s: the surface encloses no cell and crosses no link. Its coordinates count "
+                      "cells, and run from (%g, %g, %g) to "
+                      "(%g, %g, %g); --fit scales it to the box",
+                      path, bounds.low[0], bounds.low[1], bounds.low[2], bounds.high[0],
+                      bounds.high[1], bounds.high[2]));
 }
 
 }  // namespace
@@ -160,11 +164,17 @@ absl::Status AddBall(const Ball& ball, Case& flow) {
 }
 
 Shadow ShadowAlongX(const Mask& mask) {
-  std::vector<bool> has_solid(mask.extent[1]);
+  // A thin wall counts as covering the cells on its low side.
+  const Block rows{{1, mask.extent[1], mask.extent[2]}};
+  std::vector<bool> is_cut(rows.cells()), has_solid(mask.extent[1]);
+  for (const auto& [cell, step] : mask.cuts) {
+    if (Dot(step, step) == 1 && step > Cell()) is_cut[rows.IndexOf({0, cell[1], cell[2]})] = true;
+  }
   Shadow shadow;
-  Block{{1, mask.extent[1], mask.extent[2]}}.ForEach([&](const Cell& first) {
+  rows.ForEach([&](const Cell& first) {
     const auto row = mask.solid.begin() + mask.IndexOf(first);
-    if (std::count(row, row + mask.extent[0], 0) == mask.extent[0]) return;
+    const bool is_clear = std::count(row, row + mask.extent[0], 0) == mask.extent[0];
+    if (is_clear && !is_cut[rows.IndexOf(first)]) return;
     has_solid[first[1]] = true;
     ++shadow.area;
   });

@@ -2,10 +2,13 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
+#include <map>
 #include <numbers>
 #include <utility>
 
 #include "absl/container/flat_hash_set.h"
+#include "hetd/lattice.h"
 
 namespace hetd::flow {
 namespace {
@@ -31,7 +34,9 @@ std::vector<Cell> Flood(const Mask& mask, int side, const std::vector<Cell>& see
   std::ranges::for_each(seeds, reach);
   for (size_t done = 0; done < patch.size();) {
     const Cell cell = patch[done++];
-    for (const Cell& step : StepsAlong(side)) reach(Moved(cell, step, 1));
+    for (const Cell& step : StepsAlong(side)) {
+      if (mask.IsOpen(cell, step)) reach(Moved(cell, step, 1));
+    }
   }
   std::ranges::sort(patch);
   return patch;
@@ -98,7 +103,7 @@ int64_t Throat(const Mask& mask, const std::vector<Opening>& openings, int64_t f
     for (const Cell& cell : std::exchange(front, {})) {
       for (int side = 0; side < 6; ++side) {
         const Cell next = Moved(cell, Outward(side), 1);
-        if (!mask.IsFluid(next)) continue;
+        if (!mask.IsOpen(cell, Outward(side))) continue;
         const State state = std::exchange(states[mask.IndexOf(next)], kBehind);
         if (state == kEnd) return least;
         if (state == kAhead) front.push_back(next);
@@ -106,6 +111,42 @@ int64_t Throat(const Mask& mask, const std::vector<Opening>& openings, int64_t f
     }
   }
   return least;
+}
+
+// A front moves in from the outlets, and its areas A make the vessel a chain of masses and springs.
+// By Dunkerley's bound, its lowest note has c²/ω² ≤ ∫ A(s) ∫₀ˢ dt/A(t) ds, which is L²/2 in a pipe.
+Passage MeasurePassage(const Mask& mask, const std::vector<Opening>& openings, int64_t inlet) {
+  constexpr int32_t kStraight = 5, kDiagonal = 7;  // The lengths of links, in fifths.
+  std::vector<int32_t> distances(mask.cells(), std::numeric_limits<int32_t>::max());
+  std::map<int32_t, std::vector<Cell>> fronts;
+  const auto reach = [&](const Cell& cell, int32_t distance) {
+    int32_t& known = distances[mask.IndexOf(cell)];
+    if (distance < known) fronts[known = distance].push_back(cell);
+  };
+  for (const Opening& opening : openings) {
+    if (&opening == &openings[inlet]) continue;
+    for (const Cell& cell : opening.cells) reach(cell, 0);
+  }
+  std::vector<double> areas;
+  while (!fronts.empty()) {
+    const auto front = fronts.extract(fronts.begin());
+    for (const Cell& cell : front.mapped()) {
+      if (distances[mask.IndexOf(cell)] < front.key()) continue;
+      areas.resize(front.key() / kStraight + 1);
+      ++areas.back();
+      for (const Cell& step : LatticeDirections(3).subspan(1)) {
+        if (!mask.IsOpen(cell, step)) continue;
+        reach(Moved(cell, step, 1), front.key() + (Dot(step, step) == 1 ? kStraight : kDiagonal));
+      }
+    }
+  }
+  double inertance = 0, integral = 0;
+  for (const double area : areas) {
+    inertance += 1 / std::max(area, 1.0);
+    integral += area * inertance;
+  }
+  const auto length = static_cast<double>(areas.size());
+  return {length, std::max(length, std::sqrt(2 * integral))};
 }
 
 // Solves −∇²u = 1 with u = 0 on the wall, by over-relaxation.

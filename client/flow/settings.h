@@ -39,6 +39,7 @@ struct VesselSettings {
 struct Settings {
   std::string preset;
   std::vector<int64_t> size;
+  std::vector<int64_t> state_size;  // Of the state to start from, if there is one.
   std::string precision = "f64";
   std::string collision = "bgk";
   std::optional<double> re, velocity, tau;

@@ -18,13 +18,15 @@ namespace hetd::flow {
 namespace {
 
 constexpr char kMagic[] = "hetd-checkpoint", kVersion[] = "1";
+constexpr char kReading[] = "reading", kDifferences[] = "differences";
 
 // Of the physics that a restart must share. Checkpoints hold it, so it may never change.
 std::string Fingerprint(const Case& flow) {
   const LatticeSpec& spec = flow.spec;
-  std::string text = absl::StrCat(spec.tau, spec.collision == Collision::kTrt ? " trt " : " bgk ",
-                                  absl::StrJoin(spec.force, " "), " ", spec.inflow.period, " ",
-                                  spec.inflow.ramp, " ", absl::StrJoin(spec.inflow.waveform, " "));
+  std::string text =
+      absl::StrCat(spec.tau, spec.collision == Collision::kTrt ? " trt " : " bgk ",
+                   absl::StrJoin(spec.force, " "), " ", spec.inflow.period, " ", spec.inflow.ramp,
+                   " ", absl::StrJoin(flow.given_waveform.value_or(spec.inflow.waveform), " "));
   for (const int side : flow.geometry.sides) {
     text += ";";
     if (side == Geometry::kPeriodic) continue;
@@ -39,18 +41,57 @@ std::string Fingerprint(const Case& flow) {
   return Digest(text + Digest({reinterpret_cast<const char*>(solid.data()), solid.size()}));
 }
 
+// Calls visit(direction, its populations along x) in the order of a state.
 template <typename T>
-absl::Status WritePopulations(const Lattice& lattice, formats::OutputFile& file) {
-  HETD_ASSIGN_OR_RETURN(const View<const T> view, lattice.populations().Read<T>());
+absl::Status ForEachLine(const Lattice& lattice, const View<T>& view, const auto& visit) {
   const int64_t directions = std::ssize(LatticeDirections(lattice.spec().dimensions()));
-  HETD_RETURN_IF_ERROR(file.Write(NpyHeaderFor(lattice.spec(), directions)));
   const auto [nx, ny, nz] = lattice.spec().extent();
   const LatticeLayout layout = lattice.layout();
   for (int64_t row = 0; row < directions * nz * ny; ++row) {
-    const T* const first = view.data() + layout({0, row % ny, row / ny % nz}, row / ny / nz);
-    HETD_RETURN_IF_ERROR(file.Write({reinterpret_cast<const char*>(first), nx * sizeof(T)}));
+    const auto k = static_cast<int>(row / ny / nz);
+    T* const first = view.data() + layout({0, row % ny, row / ny % nz}, k);
+    HETD_RETURN_IF_ERROR(visit(k, absl::Span<T>(first, nx)));
   }
   return absl::OkStatus();
+}
+
+// Each is what the lattice stores, plus `datum` times its weight.
+template <typename T>
+absl::Status WritePopulations(const Lattice& lattice, double datum, formats::OutputFile& file) {
+  HETD_ASSIGN_OR_RETURN(const View<const T> view, lattice.stored().Read<T>());
+  std::vector<T> values(lattice.spec().size[0]);
+  return ForEachLine(lattice, view, [&](int k, absl::Span<const T> line) {
+    const double rest = datum * LatticeWeight(lattice.spec().dimensions(), k);
+    std::ranges::transform(line, values.begin(), [&](T value) { return value + rest; });
+    return file.Write({reinterpret_cast<const char*>(values.data()), values.size() * sizeof(T)});
+  });
+}
+
+std::string FormatReadings(absl::Span<const Reading> readings) {
+  std::string text;
+  for (const auto& [step, shear, inflows] : readings) {
+    absl::StrAppend(&text, kReading, ",", step, ",", formats::FormatReal(shear));
+    for (const double inflow : inflows) absl::StrAppend(&text, ",", formats::FormatReal(inflow));
+    text += '\n';
+  }
+  return text;
+}
+
+std::string WhyAnotherCase(const Case& flow) {
+  std::string why =
+      "the checkpoint is of another case: give that run's flags again, or use --init to start a "
+      "new case from its state";
+  if (flow.is_vessel() && flow.tau_for_speed != flow.spec.tau) {
+    absl::StrAppend(&why,
+                    ". If an earlier version of hetd wrote it, the default time step has changed: "
+                    "it restarts with its old --tau ",
+                    formats::FormatReal(flow.tau_for_speed));
+  } else if (flow.frontal_area > 0 && !flow.geometry.cuts.empty()) {
+    why +=
+        ". If an earlier version of hetd wrote it, thin walls may have changed the default: it "
+        "restarts with its old --tau in place of --re";
+  }
+  return why;
 }
 
 }  // namespace
@@ -68,11 +109,14 @@ absl::StatusOr<StateFile> StateFile::Open(const std::string& path) {
 
 template <typename T>
 absl::Status StateFile::Read(const Mask& mask, const Lattice& lattice) {
-  HETD_ASSIGN_OR_RETURN(const View<T> view, lattice.populations().Write<T>());
+  HETD_ASSIGN_OR_RETURN(const View<T> view, lattice.stored().Write<T>());
+  const double datum = lattice.datum();
+  const int dimensions = lattice.spec().dimensions();
   const LatticeLayout layout = lattice.layout();
   return formats::ReadElements(file_, header_, [&](absl::Span<const int64_t> index, double value) {
     Cell cell = {};
     std::ranges::reverse_copy(index.subspan(1), cell.begin());
+    value -= datum * LatticeWeight(dimensions, static_cast<int>(index[0]));
     return !mask.IsFluid(cell) ||
            std::isfinite(view.data()[layout(cell, index[0])] = static_cast<T>(value));
   });
@@ -90,6 +134,39 @@ absl::StatusOr<std::vector<std::string>> StateFile::ReadFields(char separator) {
   return std::vector<std::string>(absl::StrSplit(line.value_or(""), separator));
 }
 
+absl::Status StateFile::Damaged() const {
+  return file_.Refuse("the end of the checkpoint is truncated or damaged");
+}
+
+// What may follow the line "end": readings, and then an f32 lattice's differences from rest.
+absl::Status StateFile::ReadAppendices(const Case& flow, const Lattice& lattice, History& history) {
+  HETD_ASSIGN_OR_RETURN(std::vector<std::string> fields, ReadFields(','));
+  while (fields[0] == kReading) {
+    if (fields.size() != 3 + flow.ports.size()) return Damaged();
+    const int64_t previous = history.readings.empty() ? 0 : history.readings.back().step;
+    Reading& reading = history.readings.emplace_back(Reading{
+        formats::ParseInteger(fields[1]).value_or(0), formats::ParseReal(fields[2]).value_or(NAN),
+        std::vector<double>(flow.ports.size())});
+    double sum = reading.shear;
+    for (size_t i = 0; i < flow.ports.size(); ++i) {
+      sum += reading.inflows[i] = formats::ParseReal(fields[3 + i]).value_or(NAN);
+    }
+    if (reading.step <= previous || reading.step > history.step || std::isnan(sum)) {
+      return Damaged();
+    }
+    HETD_ASSIGN_OR_RETURN(fields, ReadFields(','));
+  }
+  if (fields[0].empty()) return absl::OkStatus();
+  if (fields[0] != kDifferences) return Damaged();
+  if (lattice.datum() == 0) return absl::OkStatus();  // It goes on in f64.
+  HETD_ASSIGN_OR_RETURN(const View<float> view, lattice.stored().Write<float>());
+  return ForEachLine(lattice, view, [&](int, absl::Span<float> line) -> absl::Status {
+    const absl::Span<char> bytes(reinterpret_cast<char*>(line.data()), line.size() * sizeof(float));
+    HETD_ASSIGN_OR_RETURN(const size_t count, file_.Read(bytes));
+    return count == bytes.size() ? absl::OkStatus() : Damaged();
+  });
+}
+
 absl::StatusOr<History> StateFile::Resume(const Case& flow, const Lattice& lattice) {
   HETD_ASSIGN_OR_RETURN(std::vector<std::string> fields, ReadFields(' '));
   if (fields.size() < 2 || fields[0] != kMagic) {
@@ -98,7 +175,7 @@ absl::StatusOr<History> StateFile::Resume(const Case& flow, const Lattice& latti
   if (fields[1] != kVersion) {
     return file_.Refuse("the checkpoint has the unknown version " + formats::Quote(fields[1]));
   }
-  absl::Status damaged = file_.Refuse("the end of the checkpoint is truncated or damaged");
+  absl::Status damaged = Damaged();
   if (fields.size() != 4) return damaged;
   History history{formats::ParseInteger(fields[2]).value_or(-1)};
   if (history.step < 0) return damaged;
@@ -115,26 +192,30 @@ absl::StatusOr<History> StateFile::Resume(const Case& flow, const Lattice& latti
     if (!step || std::isnan(values[1] + values[2] + values[3])) return damaged;
     history.forces.push_back({*step, {values[1], values[2], values[3]}});
   }
-  if (!is_same) {
-    return file_.Refuse(
-        "the checkpoint is of another case: give that run's flags again, or use --init to start a "
-        "new case from its state");
-  }
+  if (!is_same) return file_.Refuse(WhyAnotherCase(flow));
+  HETD_RETURN_IF_ERROR(ReadAppendices(flow, lattice, history));
   HETD_ASSIGN_OR_RETURN(const View<int64_t> clock, lattice.clock().Overwrite<int64_t>());
   clock(0) = history.step;
   return history;
 }
 
 absl::Status WriteState(const Lattice& lattice, formats::OutputFile& file) {
-  return lattice.spec().type == ElementType::kF32 ? WritePopulations<float>(lattice, file)
-                                                  : WritePopulations<double>(lattice, file);
+  const LatticeSpec& spec = lattice.spec();
+  HETD_RETURN_IF_ERROR(
+      file.Write(NpyHeaderFor(spec, std::ssize(LatticeDirections(spec.dimensions())))));
+  return spec.type == ElementType::kF32 ? WritePopulations<float>(lattice, lattice.datum(), file)
+                                        : WritePopulations<double>(lattice, lattice.datum(), file);
 }
 
 absl::Status WriteCheckpoint(const Case& flow, const Lattice& lattice, const History& history,
                              formats::OutputFile& file) {
   HETD_RETURN_IF_ERROR(WriteState(lattice, file));
-  return file.Write(absl::StrFormat("%s %s %d %s\n%send\n", kMagic, kVersion, history.step,
-                                    Fingerprint(flow), FormatForces(history.forces)));
+  HETD_RETURN_IF_ERROR(file.Write(
+      absl::StrFormat("%s %s %d %s\n%send\n%s", kMagic, kVersion, history.step, Fingerprint(flow),
+                      FormatForces(history.forces), FormatReadings(history.readings))));
+  if (lattice.datum() == 0) return absl::OkStatus();
+  HETD_RETURN_IF_ERROR(file.Write(absl::StrCat(kDifferences, "\n")));
+  return WritePopulations<float>(lattice, /*datum=*/0, file);
 }
 
 }  // namespace hetd::flow

@@ -1,5 +1,5 @@
 // A lattice's populations as a .npy array of shape (Q, [NZ,] NY, NX). A checkpoint is such a file
-// with some lines of text after the array, which NumPy ignores. docs/lattices.md gives both.
+// with more after the array, which NumPy ignores. docs/lattices.md gives both.
 #pragma once
 
 #include <cstdint>
@@ -8,6 +8,7 @@
 
 #include "absl/status/statusor.h"
 #include "client/flow/case.h"
+#include "client/flow/readings.h"
 #include "client/flow/wake.h"
 #include "client/formats/input_file.h"
 #include "client/formats/npy_header.h"
@@ -19,6 +20,7 @@ namespace hetd::flow {
 struct History {
   int64_t step = 0;
   std::vector<ForceSample> forces;
+  std::vector<Reading> readings;  // Of a vessel with a waveform, for about the last period.
 };
 
 class StateFile {
@@ -40,6 +42,8 @@ class StateFile {
   template <typename T>
   absl::Status Read(const Mask& mask, const Lattice& lattice);
   absl::StatusOr<std::vector<std::string>> ReadFields(char separator);
+  absl::Status ReadAppendices(const Case& flow, const Lattice& lattice, History& history);
+  absl::Status Damaged() const;
 
   formats::InputFile file_;
   formats::NpyHeader header_;

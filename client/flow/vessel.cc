@@ -10,7 +10,10 @@
 #include "absl/strings/str_format.h"
 #include "base/status_macros.h"
 #include "client/flow/openings.h"
+#include "client/flow/thin_walls.h"
+#include "client/flow/time_step.h"
 #include "client/flow/voxels.h"
+#include "client/flow/wall_fit.h"
 
 namespace hetd::flow {
 namespace {
@@ -18,8 +21,7 @@ namespace {
 using formats::Triangle;
 using std::numbers::pi;
 
-constexpr double kBloodViscosity = 3.5e-3, kBloodDensity = 1060;
-constexpr double kUsualResolution = 24, kUsualRe = 100;
+constexpr double kUsualResolution = 24;
 constexpr char kCutAdvice[] = "--box cuts the vessel so that its ends lie on faces";
 
 // The cells that fit, so that the ends' caps lie on the lattice's faces or just beyond.
@@ -52,15 +54,40 @@ absl::StatusOr<double> TypicalDiameter(const std::vector<Triangle>& triangles) {
   return absl::InvalidArgumentError("the surface encloses no volume");
 }
 
-// No blood vessel is 0.2 m wide, and few that are scanned are narrower than 0.05 mm.
-absl::StatusOr<double> MetresPerUnit(const std::string& units, double diameter) {
-  if (!units.empty()) return units == "m" ? 1 : units == "cm" ? 1e-2 : units == "mm" ? 1e-3 : 1e-6;
-  if (diameter >= 0.2 || diameter <= 0.05) return diameter >= 0.2 ? 1e-3 : 1;
-  return absl::InvalidArgumentError(absl::StrFormat(
-      "the vessel is about %.2g wide, which may be metres or millimetres: give --units", diameter));
+// A vessel 0.4 wide may be an arteriole in millimetres or an artery in centimetres. Outside the
+// range that is refused, only one unit gives a width that is usual in a scan.
+absl::Status SetUnitsOfFile(const std::string& given, double diameter, Case& flow) {
+  constexpr double kWidestInMetres = 0.05, kWidestInCentimetres = 5, kWidestInMillimetres = 100;
+  flow.units.of_file = given;
+  flow.units.are_guessed = given.empty();
+  if (!given.empty()) return absl::OkStatus();
+  if (diameter >= kWidestInMetres && diameter <= kWidestInCentimetres) {
+    return absl::InvalidArgumentError(absl::StrFormat(
+        "the vessel is about %.2g wide, which may be centimetres or millimetres%s: give --units",
+        diameter, diameter < 0.2 ? ", or metres" : ""));
+  }
+  flow.units.of_file = diameter < kWidestInMetres ? "m" : "mm";
+  if (diameter > kWidestInMillimetres) {
+    flow.warnings.push_back(
+        absl::StrFormat("%s: it is taken to be %.4g mm wide, which no blood vessel is; --units um "
+                        "reads micrometres",
+                        flow.name, diameter));
+  }
+  return absl::OkStatus();
 }
 
-absl::StatusOr<Grid> ChooseGrid(const Settings& settings, Bounds bounds, double diameter) {
+double MetresIn(const std::string& unit) {
+  return unit == "m" ? 1 : unit == "cm" ? 1e-2 : unit == "mm" ? 1e-3 : 1e-6;
+}
+
+// A pulse shears a layer at the wall that is the thinner, the higher Womersley's number.
+double ResolutionFor(const std::optional<Pulse>& pulse) {
+  constexpr double kCellsForWomersley = 3.3;
+  return pulse ? std::ceil(kCellsForWomersley * pulse->WomersleyAtWall()) : 0;
+}
+
+absl::StatusOr<Grid> ChooseGrid(const Settings& settings, Bounds bounds, double diameter,
+                                double needed_resolution) {
   const std::vector<double>& box = settings.vessel.box;
   for (int axis = 0; axis < 3 && !box.empty(); ++axis) {
     bounds.low[axis] = std::max(bounds.low[axis], box[axis]);
@@ -68,6 +95,11 @@ absl::StatusOr<Grid> ChooseGrid(const Settings& settings, Bounds bounds, double 
     if (bounds.side(axis) <= 0) return absl::InvalidArgumentError("--box holds none of the vessel");
   }
   double spacing = diameter / settings.vessel.resolution.value_or(kUsualResolution);
+  // A state that was made at the usual resolution keeps it.
+  if (!settings.vessel.resolution &&
+      !std::ranges::equal(ExtentOf(bounds, spacing), settings.state_size)) {
+    spacing = diameter / std::max(kUsualResolution, needed_resolution);
+  }
   if (!settings.size.empty()) {
     if (settings.vessel.resolution || settings.size.size() != 3) {
       return absl::InvalidArgumentError("give either --resolution, or a --size of three extents");
@@ -124,13 +156,8 @@ struct Router {
   absl::flat_hash_map<std::pair<int, Cell>, int> surfaces;  // Of the openings' sides and cells.
 };
 
-struct Entrance {
-  Port port;
-  double narrowing;  // Its area over the least one downstream.
-};
-
-absl::StatusOr<Entrance> AddOpenings(const VesselSettings& settings,
-                                     const std::shared_ptr<const Voxels>& voxels, Case& flow) {
+absl::StatusOr<Course> AddOpenings(const VesselSettings& settings,
+                                   const std::shared_ptr<const Voxels>& voxels, Case& flow) {
   const std::vector<Opening> openings = FindOpenings(flow.mask(), *voxels);
   const int64_t count = std::ssize(openings);
   if (count < 2) {
@@ -160,8 +187,9 @@ absl::StatusOr<Entrance> AddOpenings(const VesselSettings& settings,
   }
   flow.geometry.sides.fill(Case::kObstacle);
   flow.geometry.refine = std::move(router);
-  return Entrance{flow.ports[inlet], static_cast<double>(area(openings[inlet])) /
-                                         static_cast<double>(Throat(flow.mask(), openings, inlet))};
+  const auto throat = static_cast<double>(Throat(flow.mask(), openings, inlet));
+  return Course{flow.ports[inlet], static_cast<double>(area(openings[inlet])) / throat,
+                MeasurePassage(flow.mask(), openings, inlet)};
 }
 
 void WarnOfClosedEnds(const ClosedMesh& mesh, const Grid& grid, Case& flow) {
@@ -181,57 +209,36 @@ void WarnOfClosedEnds(const ClosedMesh& mesh, const Grid& grid, Case& flow) {
   }
 }
 
-// The reference is the mean speed through the inlet, and the inlet's diameter.
-absl::Status SetTimeStep(Settings settings, const Entrance& entrance, Case& flow) {
-  const Port& inlet = entrance.port;
-  Units& units = flow.units;
-  units.density = settings.vessel.density.value_or(kBloodDensity);
-  const double viscosity = settings.vessel.viscosity.value_or(kBloodViscosity) / units.density;
-  flow.length = inlet.diameter;
-  if (const std::optional<double> rate = settings.vessel.flow_rate) {
-    if (settings.re) return absl::InvalidArgumentError("give either --flow-rate or --re");
-    settings.re = 4 * *rate / (pi * flow.length * units.length * viscosity);
-  }
-  const double re = *(settings.re = settings.re.value_or(kUsualRe));
-
-  // As fast as these allow: a low Mach number at the peak, a density that Poiseuille's pressure
-  // drop changes by 1%, and a tau of 1.
-  Inflow& inflow = flow.spec.inflow = settings.inflow.value_or(Inflow());
-  const auto [least, most] = std::ranges::minmax(inflow.waveform);
-  const double peak = std::max({most, -least, 1.0});
-  const auto run = static_cast<double>(std::ranges::max(flow.spec.size));
-  const double speed =
-      std::min({0.04 / peak, 0.08 / peak / entrance.narrowing,
-                std::sqrt(0.01 * re * flow.length / (96 * run * peak)), re / flow.length / 6});
-  HETD_RETURN_IF_ERROR(SetViscosity(settings, speed, re, flow));
-
-  units.time = flow.viscosity() * units.length * units.length / viscosity;
-  flow.geometry.surfaces[inlet.surface].flow_rate = flow.speed * pi / 4 * std::pow(flow.length, 2);
-  inflow.period /= units.time;
-  inflow.ramp = inflow.ramp > 0 ? inflow.ramp / units.time : QuietRamp(run);
-  if (flow.spec.tau < 0.51) {
-    flow.warnings.push_back(
-        absl::StrFormat("tau is %.5g, so near 1/2 that the run may go unstable; raise --resolution",
-                        flow.spec.tau));
-  }
-  return absl::OkStatus();
-}
-
 absl::Status Build(const Settings& settings, const std::vector<Triangle>& triangles, Case& flow) {
   HETD_ASSIGN_OR_RETURN(const double diameter, TypicalDiameter(triangles));
-  HETD_ASSIGN_OR_RETURN(const double metres, MetresPerUnit(settings.vessel.units, diameter));
-  HETD_ASSIGN_OR_RETURN(const Grid grid, ChooseGrid(settings, Bounds::Of(triangles), diameter));
+  HETD_RETURN_IF_ERROR(SetUnitsOfFile(settings.vessel.units, diameter, flow));
+  const double metres = MetresIn(flow.units.of_file);
+  const std::optional<Pulse> pulse = PulseOf(settings, diameter * metres);
+  const double needed = ResolutionFor(pulse);
+  HETD_ASSIGN_OR_RETURN(const Grid grid,
+                        ChooseGrid(settings, Bounds::Of(triangles), diameter, needed));
+  if (diameter / grid.spacing < 0.9 * needed) {
+    flow.warnings.push_back(absl::StrFormat(
+        "the pulse shears too thin a layer for these cells: its wall shear stress needs "
+        "--resolution %g",
+        needed));
+  }
   HETD_RETURN_IF_ERROR(SetSize({grid.extent.begin(), grid.extent.end()}, "--resolution", flow));
-  flow.units = {.length = grid.spacing * metres, .corner = Scaled(grid.corner, metres)};
+  flow.units.length = grid.spacing * metres;
+  flow.units.corner = Scaled(grid.corner, metres);
 
   HETD_ASSIGN_OR_RETURN(ClosedMesh mesh, ClosedMesh::Create(triangles, grid));
   const auto voxels = std::make_shared<const Voxels>(std::move(mesh), grid.extent, 3);
   flow.geometry.solid = voxels->Inside();
   for (uint8_t& cell : flow.geometry.solid) cell ^= 1;
-  HETD_ASSIGN_OR_RETURN(const Entrance inlet, AddOpenings(settings.vessel, voxels, flow));
+  CutThinWalls(*voxels, FluidSide::kInside, flow.name, grid, flow);
+  HETD_ASSIGN_OR_RETURN(const Course course, AddOpenings(settings.vessel, voxels, flow));
   WarnOfClosedEnds(voxels->mesh(), grid, flow);
   flow.wall = FindWall(flow.mask(), flow.geometry, *voxels);
-  return SetTimeStep(settings, inlet, flow);
+  if (pulse) {
+    for (WallPoint& point : flow.wall) point.slope = FitSlope(point, flow.mask());
+  }
+  return SetTimeStep(settings, course, pulse, flow);
 }
 
 }  // namespace

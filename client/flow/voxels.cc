@@ -32,6 +32,13 @@ Flat Voxels::Family::LineOf(const Cell& point) const {
   return {foot[(axis + 1) % 3], foot[(axis + 2) % 3]};
 }
 
+Cell Voxels::Family::FootOf(const Flat& line) const {
+  Cell foot = {};
+  foot[(axis + 1) % 3] = line[0];
+  foot[(axis + 2) % 3] = line[1];
+  return foot;
+}
+
 Voxels::Voxels(ClosedMesh mesh, const Cell& extent, int dimensions)
     : mesh_(std::move(mesh)), block_{extent} {
   const absl::Span<const Cell> directions = LatticeDirections(std::max(dimensions, 2));
@@ -114,13 +121,9 @@ std::optional<Voxels::Hit> Voxels::Cast(const Cell& cell, const Cell& step) cons
   if (first == end) return std::nullopt;
 
   const Piercing& nearest = from < to ? *first : *(end - 1);
-  const std::array<int, 3>& corners = mesh_.triangles[nearest.triangle];
-  const auto edge = [&](int i) {
-    return Moved(Moved(Vector3(), mesh_.points[corners[i]], 1.0), mesh_.points[corners[0]], -1.0);
-  };
-  const Vector3 normal = Cross(edge(1), edge(2));
+  const Vector3 normal = mesh_.NormalOf(nearest.triangle);
   return Hit{std::min(std::abs(nearest.at - from), 1.0),
-             Scaled(normal, (Dot(normal, step) < 0 ? 1 : -1) / Length(normal))};
+             Scaled(normal, Dot(normal, step) < 0 ? 1 : -1)};
 }
 
 }  // namespace hetd::flow

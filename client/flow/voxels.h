@@ -28,7 +28,6 @@ class Voxels {
   // The first on the link from `cell` to `cell + step`.
   std::optional<Hit> Cast(const Cell& cell, const Cell& step) const;
 
- private:
   struct Piercing {
     auto operator<=>(const Piercing&) const = default;
 
@@ -42,12 +41,16 @@ class Voxels {
   struct Family {
     // The two coordinates that stay the same along a line.
     std::array<int64_t, 2> LineOf(const Cell& point) const;
+    // The cell of a line at which `at` is 0.
+    Cell FootOf(const std::array<int64_t, 2>& line) const;
 
     Cell direction;
     int axis;
     std::vector<Piercing> piercings;  // Sorted.
   };
+  const std::vector<Family>& families() const { return families_; }
 
+ private:
   void Pierce(int triangle, Family& family) const;
 
   ClosedMesh mesh_;

@@ -14,7 +14,7 @@ std::vector<WallPoint> FindWall(const Mask& mask, const Geometry& geometry, cons
     std::optional<WallPoint> nearest;
     double least = std::numeric_limits<double>::infinity();
     for (const Cell& step : LatticeDirections(3)) {
-      if (mask.IsFluid(Moved(cell, step, 1))) continue;
+      if (mask.IsOpen(cell, step)) continue;
       Crossing crossing{cell, step, /*side=*/-1, /*surface=*/0, /*distance=*/-1};
       geometry.refine(crossing);
       const std::optional<Voxels::Hit> hit = voxels.Cast(cell, step);
@@ -30,9 +30,11 @@ std::vector<WallPoint> FindWall(const Mask& mask, const Geometry& geometry, cons
   return wall;
 }
 
+namespace {
+
 // Fits u = a h + b h² through two points along the normal. The nearer is far enough from the wall
 // for all the cells round it to be fluid. h² is interpolated as u is, so their errors cancel.
-Vector3 ShearRate(const WallPoint& point, const Mask& mask, const FlowField& field) {
+Vector3 SlopeOfParabola(const WallPoint& point, const Mask& mask, const FlowField& field) {
   constexpr double kHeights[] = {1.75, 3.5};
   Vector3 u[2] = {};
   double squares[2] = {};
@@ -46,8 +48,17 @@ Vector3 ShearRate(const WallPoint& point, const Mask& mask, const FlowField& fie
       u[i] = Moved(u[i], field(cell).velocity, weight);
     });
   }
-  const Vector3 slope = Scaled(Moved(Scaled(u[0], squares[1]), u[1], -squares[0]),
-                               1 / (kHeights[0] * squares[1] - kHeights[1] * squares[0]));
+  return Scaled(Moved(Scaled(u[0], squares[1]), u[1], -squares[0]),
+                1 / (kHeights[0] * squares[1] - kHeights[1] * squares[0]));
+}
+
+}  // namespace
+
+Vector3 ShearRate(const WallPoint& point, const Mask& mask, const FlowField& field) {
+  Vector3 slope = point.slope.empty() ? SlopeOfParabola(point, mask, field) : Vector3();
+  for (const auto& [offset, factor] : point.slope) {
+    slope = Moved(slope, field(Moved(point.cell, offset, 1)).velocity, factor);
+  }
   return Moved(slope, point.normal, -Dot(slope, point.normal));
 }
 

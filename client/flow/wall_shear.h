@@ -1,6 +1,8 @@
 // The shear stress on a curved wall.
 #pragma once
 
+#include <array>
+#include <cstdint>
 #include <vector>
 
 #include "client/flow/cells.h"
@@ -11,9 +13,16 @@ namespace hetd::flow {
 
 // The piece of wall that is nearest to a fluid cell.
 struct WallPoint {
+  struct Term {
+    std::array<int8_t, 3> offset;  // From `cell`.
+    float factor;
+  };
+
   Cell cell;
   Vector3 place;
   Vector3 normal;  // Into the fluid.
+  // If there are any, the slope of the velocity is this sum over cells: see wall_fit.h.
+  std::vector<Term> slope;
 };
 
 // One for each cell that has a link to the wall, in the cells' order.

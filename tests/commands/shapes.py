@@ -33,6 +33,12 @@ def sphere(radius, centre):
     return revolve(radius * np.sin(angle), -radius * np.cos(angle), 128, False) + centre
 
 
+def brick(low, high):
+    (x0, y0, z0), (x1, y1, z1) = low, high
+    outline = [(x0, y0), (x1, y0), (x1, y1), (x0, y1)]
+    return loft(np.array([[(x, y, z) for x, y in outline] for z in (z0, z1)], float))
+
+
 def elbow(radius, bend):
     """From the plane y = 0 round to the plane x = 0."""
     along = np.linspace(0, np.pi / 2, 33)[:, None]

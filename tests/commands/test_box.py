@@ -120,7 +120,106 @@ class SolidTest(NodeTest):
             assert_allclose(force * size**3 / stokes, hindrance, 0.02)
 
 
+class ThinWallTest(NodeTest):
+    def test_a_fin_between_centres_drags_as_one_that_covers_them(self):
+        """In a periodic row of fins, one that has moved half a cell is in the same flow."""
+        speeds = []
+        for middle in [20.5, 20]:
+            shapes.save_stl("f.stl", shapes.brick([middle - 0.15, 10, -1], [middle + 0.15, 30, 1]))
+            flags = "--size 40,40 --force 1e-6,0 --tau 0.8 --steady 1e-4 -o f.npy"
+            ran = self.lbm(f"--solid f.stl {flags}")
+            assert_allclose(ran["force"][0], 1e-6 * ran["fluid_cells"], 1e-3)
+            speeds.append(np.load("f.npy")[1].mean())
+        assert_allclose(speeds[1], speeds[0], 0.05)
+
+    def test_a_fin_sets_the_length_of_an_obstacle(self):
+        shapes.save_stl("f.stl", shapes.brick([19.85, 10, -1], [20.15, 20, 1]))
+        ran = self.lbm("cylinder --size 60,30 --solid f.stl --re 10 --steps 0")
+        assert_allclose(ran["tau"], 0.5 + 3 * 0.05 * 10 / 10)
+
+    def test_a_plate_or_a_sheet_is_a_channels_wall_where_it_lies(self):
+        for low, high in [(3.7, 4), (4.2, 4.2), (4.5, 4.5)]:
+            plate = shapes.brick([-1, low, -1], [5, high, 5])
+            if low == high:
+                plate = plate[[0, 4]]
+            shapes.save_stl("p.stl", plate)
+            for size in ["4,20", "4,20,3"]:
+                with self.subTest(low=low, size=size):
+                    force = "1e-6,0,0"[: len(size) + 2]
+                    flags = f"--size {size} --force {force} --tau 0.9 --steps 4000"
+                    self.lbm(f"--solid p.stl {flags} -o f.npy")
+                    u = np.load("f.npy")[1].reshape(-1, 20, 4)[0, 5:, 1]
+                    y = np.arange(5, 20) + 0.5
+                    exact = 1e-6 * (y - high) * (low + 20 - y) / (2 * 0.4 / 3)
+                    assert_allclose(u, exact, 0, 0.01 * exact.max())
+
+    def test_nothing_passes_an_oblique_sheet(self):
+        for low, high in [(8.3, 14.9), (8, 20)]:  # The second runs through centres.
+            sheet = np.array([[low, 0, -1], [high, 12, -1], [high, 12, 1], [low, 0, 1]])
+            shapes.save_stl("s.stl", sheet[[[0, 1, 2], [0, 2, 3]]])
+            self.assert_fails(2, "cylinder --size 30,12 --solid s.stl", "does not reach")
+            Path("c.toml").write_text('[sides]\nx_low = "wall"\nx_high = "wall"')
+            _, weights = directions(2)
+            y, x = np.indices((12, 30)) + 0.5
+            is_left = x < low + (high - low) * y / 12
+            np.save("in.npy", weights * np.where(is_left, 1.1, 1))
+            flags = "--case c.toml --force 0,0 --tau 0.8 --init in.npy --steps 200 -o f.npy"
+            self.lbm(f"channel --solid s.stl {flags}")
+            assert_allclose(np.load("f.npy")[0], np.where(is_left, 1.1, 1), 1e-12)
+
+    def test_a_part_that_no_link_meets_is_named(self):
+        wire = shapes.brick([3.6, 3.1, 0], [3.7, 3.2, 8])
+        shapes.save_stl("w.stl", np.r_[wire, shapes.sphere(2, [9, 4, 4])])
+        (warning,) = self.lbm("--size 12,8,8 --solid w.stl --steps 0")["warnings"]
+        self.assertIn("(3.65, 3.15, 4)", warning)
+
+
+class SinglePrecisionTest(NodeTest):
+    devices = "cpu,opencl"
+
+    def test_a_small_force_gives_a_slits_permeability(self):
+        for on, force in [("cpu", 1e-8), ("cpu", 1e-14), ("opencl", 1e-8)]:
+            flags = f"--force {force},0 --tau 1 --precision f32 --collision trt --on {on}"
+            ran = self.lbm(f"channel --size 4,12 {flags} -o f.npy --save-state s.npy")
+            self.assertTrue(ran["steady"])
+            # The centres of 12 cells sample a parabola whose mean is H²/12.
+            assert_allclose(np.load("f.npy")[1].mean() / 6 / force, 12 + 1 / 24, 1e-4)
+            state = np.load("s.npy")
+            self.assertEqual(state.dtype, "f4")
+            assert_allclose(state, np.broadcast_to(directions(2)[1], state.shape), 1e-5)
+
+    def test_a_small_drop_in_pressure_drives_the_flow_of_f64(self):
+        Path("c.toml").write_text("""
+            [sides]
+            x_low = { kind = "outlet", density = 1.0000001 }
+            x_high = "outlet"
+            y_low = "wall"
+            y_high = "wall"
+            [[obstacle]]
+            centre = [10, 6]
+            radius = 2.3
+        """)
+        flags = "--case c.toml --size 20,12 --steps 2000 --precision"
+        single, double = (self.lbm(f"{flags} {kind}")["force"][0] for kind in ["f32", "f64"])
+        assert_allclose(single, double, 1e-3)
+
+
 class CaseFileTest(NodeTest):
+    def test_choices_may_have_any_letter_case(self):
+        text = 'preset = "Channel"\ncollision = "TRT"\n[sides]\ny_low = { kind = "Wall" }\n'
+        Path("upper.toml").write_text(text)
+        Path("lower.toml").write_text(text.lower())
+        flags = "--steps 9 --precision F32 --on CPU --policy First-Free --class Normal"
+        self.lbm(f"--case upper.toml {flags} -o upper.npy")
+        self.lbm(f"--case lower.toml {flags.lower()} -o lower.npy")
+        self.assertEqual(Path("upper.npy").read_bytes(), Path("lower.npy").read_bytes())
+
+    def test_dots_outside_keys_are_not_limited(self):
+        dots = "." * 99
+        waveform = ", ".join(["1.5"] * 50_000)
+        Path("c.toml").write_text(f"# it's {dots}\n[inflow]\nperiod = 9e9\nwaveform = [{waveform}]")
+        self.assertEqual(self.lbm("cylinder --size 44,20 --case c.toml --steps 2")["steps"], 2)
+
     def test_a_moving_wall_shears_and_flags_win(self):
         Path("c.toml").write_text(
             "size = [3, 10]\ntau = 0.9\nsteps = 5\n"

@@ -59,6 +59,16 @@ class FilesTest(NodeTest):
             file.write(b"step,fx,fy,fz\n20,1.5,0,0\nend\n")
         self.assertEqual(self.lbm("cavity --re 1 --restart c --steps 42")["steps"], 42)
 
+    def test_a_restart_in_f32_keeps_the_digits_that_a_state_lacks(self):
+        flags = "channel --size 4,12 --force 1e-9,0 --tau 1 --precision f32"
+        self.lbm(f"{flags} --steps 101 -o whole.npy")
+        self.lbm(f"{flags} --steps 33 --checkpoint c --save-state s.npy")
+        assert_array_equal(np.load("c"), np.load("s.npy"))
+        self.lbm(f"{flags} --steps 101 --restart c -o parts.npy")
+        assert_array_equal(np.load("parts.npy"), np.load("whole.npy"))
+        Path("cut").write_bytes(Path("c").read_bytes()[:-9])
+        self.assert_fails(2, f"{flags} --restart cut", "truncated")
+
     def test_only_a_whole_checkpoint_of_the_same_case_restarts(self):
         self.lbm(f"{WAKE} --steps 50 --checkpoint c --save-state s.npy")
         self.assert_fails(2, f"{WAKE} --restart s.npy", "s.npy", "no checkpoint", "--init")

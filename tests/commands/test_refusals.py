@@ -36,7 +36,7 @@ class RefusalTest(NodeTest):
     def test_a_lattice_larger_than_memory(self):
         self.assert_fails(2, "cylinder --size 100000,100000,100000", "needs", "bytes", "memory")
         shapes.save_stl("p.stl", shapes.pipe(2, 20))
-        self.assert_fails(2, "--vessel p.stl --resolution 1e5", "p.stl", "needs", "memory")
+        self.assert_fails(2, "--vessel p.stl --units mm --resolution 1e5", "p.stl", "needs", "memory")
 
     def test_an_unstable_lattice(self):
         flags = "cavity --size 24,24 --velocity 0.5 --tau 0.5001 --steps 100000 -o f.npy"
@@ -89,6 +89,21 @@ class RefusalTest(NodeTest):
             with self.subTest(cause):
                 Path("s.stl").write_bytes(content)
                 self.assert_fails(2, "cavity --size 8,8,8 --solid s.stl", "s.stl", cause)
+
+    def test_case_files_that_would_exhaust_the_parser(self):
+        key = "a." * 200_000 + "a"
+        for content, cause in [
+            (f"{key} = 1", "line 1: a dotted key"),
+            (f"\n[{key}]", "line 2: a dotted key"),
+            (f"x = {{ {key} = 1 }}", "dotted key"),
+            ("'#' . " * 50_000 + "a = 1", "dotted key"),
+            (f'x = """\n"#\\""""" \n{key} = 1', "line 3: a dotted key"),
+            ("x = " + "[" * 200_000, "line 1"),
+            ("".join(f"a{i}.b=1\n" for i in range(300_000)), "100000 tables"),
+        ]:
+            with self.subTest(content[:20]):
+                Path("c.toml").write_text(content)
+                self.assert_fails(2, "cavity --case c.toml", "c.toml", cause)
 
     def test_case_files(self):
         for content, cause in {

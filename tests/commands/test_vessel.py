@@ -4,14 +4,17 @@ from pathlib import Path
 
 import numpy as np
 import shapes
+import womersley
 from node import NodeTest
 from numpy.testing import assert_allclose
+
+VESSEL = "--vessel v.stl --units mm"
 
 
 class VesselTest(NodeTest):
     def vessel(self, triangles, flags="--steps 0"):
         shapes.save_stl("v.stl", triangles)
-        return self.lbm(f"--vessel v.stl {flags}")
+        return self.lbm(f"{VESSEL} {flags}")
 
     def sides(self, triangles, flags=""):
         ran = self.vessel(triangles, f"--steps 0 {flags}")
@@ -19,7 +22,7 @@ class VesselTest(NodeTest):
 
     def test_it_says_what_it_will_do_first(self):
         shapes.save_stl("v.stl", shapes.pipe(2, 20))
-        said = self.node.run("lbm --vessel v.stl --flow-rate 1e-6 --steps 0").stderr
+        said = self.node.run(f"lbm {VESSEL} --flow-rate 1e-6 --steps 0").stderr
         for text in [
             "tau 0.5",
             "Mach 0.0",
@@ -32,12 +35,23 @@ class VesselTest(NodeTest):
 
     def test_millimetres_and_metres_give_one_lattice(self):
         flags = "--steps 0 --flow-rate 2e-6 --viscosity 4e-3 --density 1000"
-        for scale, more in [(1, ""), (1e-3, ""), (0.1, "--units cm")]:
-            ran = self.vessel(scale * (shapes.pipe(2, 20) + [5, 6, 7]), f"{flags} {more}")
+        for scale, more in [(1, "--units MM"), (1e-3, ""), (0.1, "--units cm")]:
+            shapes.save_stl("v.stl", scale * (shapes.pipe(2, 20) + [5, 6, 7]))
+            ran = self.lbm(f"--vessel v.stl {flags} {more}")
             assert_allclose(ran["reynolds"], 4 * 2e-6 * 1000 / (np.pi * 4e-3 * 4e-3), 0.01)
             assert_allclose(ran["openings"][0]["centre"], [5e-3, 6e-3, 7e-3], 0, 1e-4)
-        shapes.save_stl("v.stl", shapes.pipe(0.05, 1))
-        self.assert_fails(2, "--vessel v.stl", "v.stl", "--units")
+
+    def test_units_are_guessed_only_where_one_fits_and_then_stated(self):
+        for diameter in [0.06, 0.4, 4.9]:
+            shapes.save_stl("v.stl", diameter * shapes.pipe(0.5, 10))
+            self.assert_fails(2, "--vessel v.stl", "v.stl", "--units")
+        flags = "--vessel v.stl --resolution 6 --re 10 --steps 0"
+        for diameter, units, warnings in [(0.04, "m", 0), (6, "mm", 0), (400, "mm", 1)]:
+            shapes.save_stl("v.stl", diameter * shapes.pipe(0.5, 10))
+            self.assertIn(f"taken to be {units},", self.node.run(f"lbm {flags}").stderr)
+            ran = self.lbm(flags)
+            self.assertEqual((ran["units"], ran["units_guessed"]), (units, True))
+            self.assertEqual(len(ran["warnings"]), warnings)
 
     def test_walls_that_touch_the_box_are_no_openings(self):
         through = [("z_low", "inlet"), ("z_high", "outlet")]
@@ -56,7 +70,7 @@ class VesselTest(NodeTest):
         cone = shapes.revolve([1.5, 2], [0, 20])
         self.assertEqual(self.sides(cone), [("z_low", "outlet"), ("z_high", "inlet")])
         self.assertEqual(self.sides(cone, "--inlet 1"), [("z_low", "inlet"), ("z_high", "outlet")])
-        self.assert_fails(2, "--vessel v.stl --inlet 3", "2 openings")
+        self.assert_fails(2, f"{VESSEL} --inlet 3", "2 openings")
 
     def test_what_enters_a_bend_or_a_branch_leaves_it(self):
         branch = shapes.pipe(1.5, 8)[..., [2, 0, 1]] + [0, 0, 8]
@@ -80,7 +94,7 @@ class VesselTest(NodeTest):
         cos, sin = np.cos(0.5), np.sin(0.5)
         tilted = shapes.pipe(2, 20) @ [[cos, 0, -sin], [0, 1, 0], [sin, 0, cos]]
         shapes.save_stl("v.stl", tilted)
-        self.assert_fails(2, "--vessel v.stl", "no opening", "fluid and", "--box")
+        self.assert_fails(2, VESSEL, "no opening", "fluid and", "--box")
         sides = self.sides(tilted, "--box=-9,-9,2,99,9,15")
         self.assertEqual(sides, [("z_low", "inlet"), ("z_high", "outlet")])
 
@@ -92,12 +106,87 @@ class VesselTest(NodeTest):
 
     def test_pieces_that_do_not_join_are_refused(self):
         shapes.save_stl("v.stl", np.r_[shapes.pipe(2, 9), shapes.pipe(2, 9) + [0, 0, 11]])
-        self.assert_fails(2, "--vessel v.stl", "does not reach an outlet", "fluid and", "solid")
+        self.assert_fails(2, VESSEL, "does not reach an outlet", "fluid and", "solid")
 
-    def test_a_pulse_has_its_period_in_seconds(self):
-        Path("c.toml").write_text("flow_rate = 2e-7\n[inflow]\nperiod = 0.8\nwaveform = [0.5, 2]")
-        flags = "--case c.toml --resolution 10"
-        step = self.vessel(shapes.pipe(2, 10), f"{flags} --steps 0")["time_step"]
-        for seconds, factor in [(1.2, 2), (1.4, 1.25)]:
-            ran = self.lbm(f"--vessel v.stl {flags} --steps {round(seconds / step)}")
-            assert_allclose(ran["openings"][0]["inflow"], factor * 2e-7, 0.01)
+    def test_a_wall_thinner_than_a_cell_keeps_two_channels_apart(self):
+        left, right = shapes.brick([0, 0, 0], [2, 2, 9]), shapes.brick([2.03, 0, 0], [4, 2, 9])
+        ran = self.vessel(np.r_[left, right], "--size 16,8,36 --box=0,0,1,4,2,8 --re 5 -o f.npy")
+        self.assertEqual(len(ran["openings"]), 4)
+        inflows = sorted(opening["inflow"] for opening in ran["openings"])
+        assert_allclose(inflows, [-inflows[3], 0, 0, inflows[3]], 0, 1e-3 * inflows[3])
+
+    def test_a_sheet_in_the_fluid_is_a_wall_and_a_joint_is_none(self):
+        self.vessel(np.r_[shapes.pipe(2, 9), shapes.pipe(2, 9, sides=50) + [0, 0, 9]])
+        sheet = np.array([[-3, -3, 9.1], [9, -3, 9.1], [-3, 9, 9.1]])
+        shapes.save_stl("v.stl", np.r_[shapes.pipe(2, 18), [sheet]])
+        self.assert_fails(2, VESSEL, "does not reach an outlet")
+
+
+class PulseTest(NodeTest):
+    """A heartbeat. validate.py checks single harmonics at the usual resolution."""
+
+    phase = np.arange(24) * 2 * np.pi / 24
+    waveform = 1 + 0.7 * np.sin(phase) - 0.3 * np.cos(2 * phase) - 0.1 * np.sin(3 * phase)
+
+    def setUp(self):
+        super().setUp()
+        inflow = f"[inflow]\nperiod = 0.8\nwaveform = {self.waveform.round(3).tolist()}"
+        Path("c.toml").write_text(f"flow_rate = 3e-7\n{inflow}")
+
+    def test_a_long_pipe_does_not_resonate(self):
+        shapes.save_stl("v.stl", shapes.pipe(2, 40))
+        flags = f"{VESSEL} --case c.toml --resolution 11 --precision f32"
+        step = self.lbm(f"{flags} --steps 0")["time_step"]
+        every = round(0.8 / step / 40)
+        ran = self.lbm(f"{flags} --steps {55 * every} --every {every} -o f.npy")
+
+        times = np.arange(960) * 0.8 / 960
+        flows = 3e-7 * np.interp(times, self.phase * 0.4 / np.pi, self.waveform, period=0.8)
+        gradients, stresses = womersley.over_period(2e-3, 0.8, flows)
+        cell, steps = ran["cell_size"], every * np.arange(16, 56)
+        density, *_, u = np.stack([np.load(f"f_{at:08d}.npy") for at in steps], 1).astype(float)
+        for layer in [3, -4]:
+            carried = (density * u)[:, layer].sum(axis=(1, 2)) * cell**3 / step
+            assert_allclose(carried, np.interp(steps * step, times, flows, period=0.8), 0, 2e-8)
+        axis = density[:, :, 5, 5] / 3 * womersley.DENSITY * (cell / step) ** 2
+        ours = (axis[:, 3] - axis[:, -4]) / (axis.shape[1] - 7) / cell
+        assert_allclose([ours.min(), ours.max()], np.percentile(gradients, [0, 100]), 0, 0.05 * gradients.max())
+
+        assert_allclose([opening["inflow"] for opening in ran["openings"]], [3e-7, -3e-7], 0.01)
+        assert_allclose(ran["mean_wall_shear_stress"], abs(stresses).mean(), 0.05)
+
+    def test_the_means_are_those_of_one_run_after_a_restart(self):
+        shapes.save_stl("v.stl", shapes.pipe(2, 8))
+        flags = f"{VESSEL} --case c.toml --resolution 8 --precision f32"
+        period = round(0.8 / self.lbm(f"{flags} --steps 0")["time_step"])
+        part = self.lbm(f"{flags} --steps {period // 2}")
+        self.assertIn("% of a period", part["warnings"][-1])
+        self.lbm(f"{flags} --steps {period + 1} --checkpoint c")
+        ours, whole = (
+            self.lbm(f"{flags} --steps {3 * period // 2} {more}") for more in ["--restart c", ""]
+        )
+        for key in ["openings", "mean_wall_shear_stress", "warnings"]:
+            self.assertEqual(ours[key], whole[key])
+
+    def test_a_winding_vessel_gets_the_step_of_its_length(self):
+        steps = []
+        for triangles in [shapes.elbow(2, 40), shapes.pipe(2, 20 * np.pi)]:
+            shapes.save_stl("v.stl", triangles)
+            steps.append(self.lbm(f"{VESSEL} --case c.toml --resolution 8 --steps 0")["time_step"])
+        assert_allclose(steps[0], steps[1], 0.15)
+
+    def test_a_released_checkpoint_restarts_with_its_tau(self):
+        shapes.save_stl("v.stl", shapes.pipe(2, 100))
+        flags = f"{VESSEL} --case c.toml --resolution 6 --precision f32 --restart c --steps 40"
+        weights = np.repeat([1 / 3, 1 / 18, 1 / 36], [1, 6, 12]).reshape(-1, 1, 1, 1)
+        state = np.float32(weights * np.linspace(1, 1.01, 154).reshape(-1, 1, 1) * np.ones((6, 6)))
+        with open("c", "wb") as file:
+            np.save(file, state)
+            file.write(b"hetd-checkpoint 1 40 ")
+            file.write(b"596f6efe58369c0f1557386a3894653aabaeded6e4d5dff3e5c1b2c9d68f7162\n")
+            file.write(b"step,fx,fy,fz\nend\n")
+        self.assert_fails(2, flags, "time step has changed", "--tau 0.5051860006855001")
+        ran = self.lbm(f"{flags} --tau 0.5051860006855001 --save-state s.npy -o f.vti")
+        self.assertIn("sound crosses the vessel only", "".join(ran["warnings"]))
+        fluid = shapes.load_vti("f.vti")["solid"][..., 0] == 0
+        assert_allclose(np.load("s.npy")[:, fluid], state[:, fluid], 0, 0)

@@ -3,9 +3,11 @@
 import argparse
 import os
 import sys
+from pathlib import Path
 
 import numpy as np
 import shapes
+import womersley
 from node import ROOT, Node
 
 GHIA = ROOT.parent / "shared/data/ghia1982.csv"
@@ -75,7 +77,7 @@ def vessel(lbm, quick):
     radius, rate, viscosity, cells = 2e-3, 1e-6, 3.5e-3, 20 if quick else 40
     shapes.save_stl("pipe.stl", shapes.pipe(1e3 * radius, 20, sides=256))
     flags = f"--flow-rate {rate} --viscosity {viscosity} --density 1060 --resolution {cells}"
-    assert lbm(f"--vessel pipe.stl {flags} -o f.vti")["steady"]
+    assert lbm(f"--vessel pipe.stl --units mm {flags} -o f.vti")["steady"]
     image = shapes.load_vti("f.vti")
     spacing, fluid = image["spacing"][0], image["solid"][..., 0] == 0
     middle, what = len(fluid) // 2, f"Pipe, D = {fluid.shape[1]}"
@@ -92,17 +94,60 @@ def vessel(lbm, quick):
     yield relative(f"{what}: wall shear stress, worst cell", worst, exact, 0.05)
 
 
+def pulse(lbm, quick):
+    """A flow that swings to and fro in a pipe of 4 mm, with the default time step.
+
+    The figures are amplitudes in the middle of its length, and the errors include the phase.
+    """
+    radius, rate, frames = 2e-3, 1e-7, 6
+    shapes.save_stl("pipe.stl", shapes.pipe(1e3 * radius, 6 if quick else 12, sides=256))
+    waveform = np.sin(2 * np.pi * np.arange(64) / 64).tolist()
+    for number in [3, 10]:
+        frequency = (number / radius) ** 2 * womersley.VISCOSITY / womersley.DENSITY
+        period = 2 * np.pi / frequency
+        Path("c.toml").write_text(f"[inflow]\nperiod = {period}\nwaveform = {waveform}")
+        flags = f"--vessel pipe.stl --units mm --flow-rate {rate} --case c.toml"
+        if quick:
+            flags += " --precision f32" + (" --resolution 12" if number == 3 else "")
+        step = lbm(f"{flags} --steps 0")["time_step"]
+        every = round(period / step / frames)
+        last = (2 if quick else 3) * frames * every
+        lbm(f"{flags} --steps {last} --every {every} -o f.vti")
+
+        steps = last - every * np.arange(frames)
+        images = [shapes.load_vti(f"f_{at:08d}.vti") for at in steps]
+        turns = 2j / frames * np.exp(-1j * frequency * step * steps)
+        u, p, stress = (
+            np.tensordot(turns, [image[name][..., -1] for image in images], 1)
+            for name in ["velocity", "pressure", "wall_shear_stress"]
+        )
+        spacing, fluid = images[0]["spacing"][0], images[0]["solid"][0, ..., 0] == 0
+        middle, low, high = len(u) // 2, len(u) // 3, 2 * len(u) // 3
+        gradient = (p[low] - p[high])[fluid].mean() / (high - low) / spacing
+        exact_gradient, exact_stress = womersley.per_flow(radius, frequency)
+        for what, value, exact in [
+            ("flow rate", u[middle].sum() * spacing**2, rate),
+            ("pressure gradient", gradient, rate * exact_gradient),
+            ("wall shear stress", stress[middle][stress[middle] != 0].mean(), rate * exact_stress),
+        ]:
+            name = f"Womersley {number}, D = {len(fluid)}: {what}"
+            yield name, abs(value), abs(exact), abs(value / exact - 1), 0.05
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="use coarse lattices")
     parser.add_argument("--devices", default="cpu", help="the daemon's back ends")
+    parser.add_argument("--only", help="one case, such as cavity or pulse")
     options = parser.parse_args()
     node = Node(options.devices)
     os.chdir(node.folder)
     passed = True
     print("| Case | hetd | Reference | Error | Limit |\n|---|---|---|---|---|")
     try:
-        for case in [channel, taylor_green, cavity, cylinder, vessel]:
+        for case in [channel, taylor_green, cavity, cylinder, vessel, pulse]:
+            if options.only not in (None, case.__name__):
+                continue
             for what, value, reference, error, limit in case(node.lbm, options.quick):
                 verdict = "" if error <= limit else " MISSED"
                 passed &= not verdict
