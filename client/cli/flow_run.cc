@@ -28,8 +28,8 @@ int64_t EvenSteps(double steps) {
 
 // The steps between the readings for the means over a period, or 0 if there are none.
 int64_t ReadingInterval(const flow::Case& flow) {
-  if (!flow.given_waveform || !flow::Varies(flow.spec.inflow)) return 0;
-  const size_t count = std::clamp<size_t>(2 * flow.given_waveform->size(), 128, 2048);
+  if (!flow.given_inflow || !flow::Varies(flow.spec.inflow)) return 0;
+  const size_t count = std::clamp<size_t>(2 * flow.given_inflow->waveform.size(), 128, 2048);
   return EvenSteps(flow.spec.inflow.period / static_cast<double>(count));
 }
 

@@ -65,8 +65,8 @@ struct Case {
   Units units;
   std::vector<Port> ports;
   std::vector<WallPoint> wall;
-  // A vessel's, before its corners were rounded.
-  std::optional<std::vector<double>> given_waveform;
+  // A vessel's, before it was smoothed so as not to ring.
+  std::optional<Inflow> given_inflow;
   // What a vessel's speed alone allows. Older checkpoints have it in place of today's default.
   double tau_for_speed = 0;
   std::vector<std::string> warnings;

@@ -91,9 +91,10 @@ double Pulse::Error(double rings) const {
     miss = std::max({miss, std::abs(inflow[i] - flow[i]), std::abs(outflow[i] - flow[i]),
                      std::abs(outflow[i] - inflow[i])});
   }
-  // The true pressure jumps at each corner, so the reference is rounded too, though much less.
+  // The true pressure jumps at each corner, where its series would overshoot without a bell.
+  const double bell = std::max(4 * rings, 200.0);
   const std::vector<double> exact =
-      Response([&](double k) { return Kept(k, 4 * rings) * Impedance(k); });
+      Response([&](double k) { return std::exp(-std::pow(k / bell, 2)) * Impedance(k); });
   const auto [least, most] = std::ranges::minmax(Response([&](double k) {
     return k < rings ? Kept(k, rings) * Impedance(k) * std::tanh(gamma(k)) / gamma(k) : Complex();
   }));

@@ -1,9 +1,9 @@
 // How short a time step a pulsatile flow needs.
 //
 // Blood in a rigid vessel is incompressible, but a lattice carries sound at 1/√3 cells a step. So
-// the vessel rings like an organ pipe that is closed at the inlet, once in the time that sound takes
-// to run its length four times. The step must be short enough for a period of the waveform to last
-// many rings, and the waveform's corners must be rounded, or each would strike the pipe.
+// the vessel rings like an organ pipe that is closed at the inlet, once in the time that sound
+// takes to run its length four times. The step must be short enough for a period of the waveform to
+// last many rings, and the waveform's corners must be rounded, or each would strike the pipe.
 #pragma once
 
 #include <complex>

@@ -23,10 +23,10 @@ constexpr char kReading[] = "reading", kDifferences[] = "differences";
 // Of the physics that a restart must share. Checkpoints hold it, so it may never change.
 std::string Fingerprint(const Case& flow) {
   const LatticeSpec& spec = flow.spec;
-  std::string text =
-      absl::StrCat(spec.tau, spec.collision == Collision::kTrt ? " trt " : " bgk ",
-                   absl::StrJoin(spec.force, " "), " ", spec.inflow.period, " ", spec.inflow.ramp,
-                   " ", absl::StrJoin(flow.given_waveform.value_or(spec.inflow.waveform), " "));
+  const Inflow inflow = flow.given_inflow.value_or(spec.inflow);
+  std::string text = absl::StrCat(spec.tau, spec.collision == Collision::kTrt ? " trt " : " bgk ",
+                                  absl::StrJoin(spec.force, " "), " ", inflow.period, " ",
+                                  inflow.ramp, " ", absl::StrJoin(inflow.waveform, " "));
   for (const int side : flow.geometry.sides) {
     text += ";";
     if (side == Geometry::kPeriodic) continue;

@@ -21,11 +21,16 @@ double KinematicViscosity(const VesselSettings& vessel) {
   return vessel.viscosity.value_or(kBloodViscosity) / vessel.density.value_or(kBloodDensity);
 }
 
-// Rounds the waveform, unless the step is too long for that to help.
-void FitPulse(const Pulse& pulse, double ring, bool is_step_given, Case& flow) {
+// Rounds the waveform and starts it gently, unless the step is too long for that to help.
+void FitPulse(const Settings& settings, const Pulse& pulse, double ring, Case& flow) {
+  constexpr double kRingsInRamp = 3.5;
+  const bool is_step_given = settings.tau || settings.velocity;
   Inflow& inflow = flow.spec.inflow;
   const double rings = inflow.period / ring, error = pulse.Error(rings);
-  if (error <= kMostError || !is_step_given) inflow.waveform = pulse.Rounded(rings);
+  if (error <= kMostError || !is_step_given) {
+    inflow.waveform = pulse.Rounded(rings);
+    if (settings.inflow->ramp == 0) inflow.ramp = kRingsInRamp * ring;
+  }
   if (error <= kMostError) return;
   flow.warnings.push_back(absl::StrFormat(
       "sound crosses the vessel only %.3g times in a period, so the flow and the pressure may be "
@@ -83,8 +88,13 @@ absl::Status SetTimeStep(Settings settings, const Course& course, const std::opt
       flow.speed * pi / 4 * std::pow(flow.length, 2);
   inflow.period /= units.time;
   inflow.ramp = inflow.ramp > 0 ? inflow.ramp / units.time : QuietRamp(run);
-  flow.given_waveform = inflow.waveform;
-  if (pulse) FitPulse(*pulse, ring, settings.tau || settings.velocity, flow);
+  flow.given_inflow = inflow;
+  if (pulse) FitPulse(settings, *pulse, ring, flow);
+  if (flow.speed > speed_for_drop(kMostError, course.passage.length)) {
+    flow.warnings.emplace_back(
+        "the density falls by more than 5% along the vessel, and the speed rises as much; leave "
+        "out --tau and --velocity for a shorter step");
+  }
   if (const double cell_re = peak * re / flow.length; cell_re > kMostCellReynolds) {
     flow.warnings.push_back(absl::StrFormat(
         "tau is %.5g and the Reynolds number of a cell %.3g, so the run may go unstable; raise "

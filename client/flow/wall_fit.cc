@@ -9,7 +9,7 @@
 namespace hetd::flow {
 namespace {
 
-constexpr double kHeight = 7, kRadius = 2.1;  // Of the cylinder that holds the cells.
+constexpr double kHeight = 6, kRadius = 2.1;  // Of the cylinder that holds the cells.
 constexpr int kTerms = 17, kSlope = 1;
 using Terms = std::array<double, kTerms>;
 

@@ -8,7 +8,7 @@
 
 namespace hetd::flow {
 
-// Fits a polynomial to the fluid up to 7 cells from the wall, by least squares: quartic along the
+// Fits a polynomial to the fluid up to 6 cells from the wall, by least squares: quartic along the
 // normal, and quadratic across it. It is free at the wall, since the lattice slips there in
 // proportion to the profile's curvature. Empty if there are too few cells.
 std::vector<WallPoint::Term> FitSlope(const WallPoint& point, const Mask& mask);

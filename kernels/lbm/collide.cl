@@ -84,10 +84,14 @@ FUNCTION lanes Collide(lanes* f, const Relaxation* r, lanes* density) {
   const int has_datum = sizeof(real) == 4;
   const lanes excess = Moments(f, u), rho = has_datum ? excess + r->datum : excess;
   const lanes inverse = (lanes)((real)1) / rho;
+  if (r->is_forced) {
+    UNROLLED
+    for (int axis = 0; axis < kDimensions; ++axis) u[axis] = u[axis] + r->force[axis] / 2;
+  }
   UNROLLED
   for (int axis = 0; axis < kDimensions; ++axis) {
     force[axis] = r->force[axis];
-    u[axis] = (u[axis] + r->force[axis] / 2) * inverse;
+    u[axis] = u[axis] * inverse;
   }
   const lanes speed2 = Dot(u, u);
   const lanes even_rho = rho * r->even_rate, odd_rho = rho * r->odd_rate;

@@ -120,6 +120,7 @@ class SimulateTest(NodeTest):
             ('["cuda"]', '["cpu"]', "must be GPUs"),
             ("[[gpu]]", "[gpu]", "[[gpu]]"),
             (V100, "", "[cpu] is missing"),
+            ("cores = 40", "a." * 99 + "a = 1", "line 5", "dotted key"),
         ]:
             self.write(V100.replace(old, new))
             self.assert_fails(2, "node.toml", "node.toml", *texts)

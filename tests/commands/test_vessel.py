@@ -90,6 +90,10 @@ class VesselTest(NodeTest):
         ran = self.vessel(shapes.revolve(2 - np.exp(-((z - 6) ** 2) / 4), z), "--re 40 --steps 0")
         assert_allclose(ran["velocity"], 0.08 / 4, 0.1)
 
+    def test_a_step_too_long_for_the_length_is_warned_of(self):
+        ran = self.vessel(shapes.pipe(2, 100), "--resolution 6 --re 5 --tau 0.8 --steps 0")
+        self.assertIn("density falls", ran["warnings"][0])
+
     def test_a_box_cuts_ends_that_are_oblique(self):
         cos, sin = np.cos(0.5), np.sin(0.5)
         tilted = shapes.pipe(2, 20) @ [[cos, 0, -sin], [0, 1, 0], [sin, 0, cos]]
@@ -138,12 +142,12 @@ class PulseTest(NodeTest):
         flags = f"{VESSEL} --case c.toml --resolution 11 --precision f32"
         step = self.lbm(f"{flags} --steps 0")["time_step"]
         every = round(0.8 / step / 40)
-        ran = self.lbm(f"{flags} --steps {55 * every} --every {every} -o f.npy")
+        ran = self.lbm(f"{flags} --steps {60 * every} --every {every} -o f.npy")
 
         times = np.arange(960) * 0.8 / 960
         flows = 3e-7 * np.interp(times, self.phase * 0.4 / np.pi, self.waveform, period=0.8)
         gradients, stresses = womersley.over_period(2e-3, 0.8, flows)
-        cell, steps = ran["cell_size"], every * np.arange(16, 56)
+        cell, steps = ran["cell_size"], every * np.arange(21, 61)
         density, *_, u = np.stack([np.load(f"f_{at:08d}.npy") for at in steps], 1).astype(float)
         for layer in [3, -4]:
             carried = (density * u)[:, layer].sum(axis=(1, 2)) * cell**3 / step
