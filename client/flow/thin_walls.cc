@@ -55,7 +55,8 @@ class Cutter {
 
   // Other faces that coincide within the fluid are where two pieces of a vessel are joined.
   bool HasSheet(absl::Span<const Piercing> faces) const {
-    const auto cap = std::ranges::find_if(faces, [&](auto& face) { return IsCap(face); });
+    const Piercing* const cap =
+        std::ranges::find_if(faces, [&](auto& face) { return IsCap(face); });
     return cap != faces.end() && std::ranges::any_of(faces, [&](const Piercing& face) {
              return !IsCap(face) && mesh_.BodyOf(face.triangle) == mesh_.BodyOf(cap->triangle) &&
                     std::abs(Dot(mesh_.NormalOf(face.triangle), mesh_.NormalOf(cap->triangle))) >

@@ -114,7 +114,9 @@ class NumericsTest(NodeTest):
     def test_a_lattice_refuses_and_warns_as_het_does(self):
         with hetd.Job() as job:
             with self.assertWarnsRegex(hetd.FlowWarning, "Mach number reaches 0.52"):
-                hetd.Lattice(job, (4, 4), 1, sides={"y_low": hetd.Wall(), "y_high": hetd.Wall((0.3, 0))})
+                hetd.Lattice(
+                    job, (4, 4), 1, sides={"y_low": hetd.Wall(), "y_high": hetd.Wall((0.3, 0))}
+                )
             with self.assertRaisesRegex(hetd.InputError, r"NaN in cell \[0, 1\]"):
                 hetd.Lattice(job, (2, 1), 1, solid=[[0, np.nan]])
             lattice = hetd.Lattice(job, (2, 1), 1, solid=[[0, 1]])

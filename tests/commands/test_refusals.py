@@ -36,7 +36,9 @@ class RefusalTest(NodeTest):
     def test_a_lattice_larger_than_memory(self):
         self.assert_fails(2, "cylinder --size 100000,100000,100000", "needs", "bytes", "memory")
         shapes.save_stl("p.stl", shapes.pipe(2, 20))
-        self.assert_fails(2, "--vessel p.stl --units mm --resolution 1e5", "p.stl", "needs", "memory")
+        self.assert_fails(
+            2, "--vessel p.stl --units mm --resolution 1e5", "p.stl", "needs", "memory"
+        )
 
     def test_an_unstable_lattice(self):
         flags = "cavity --size 24,24 --velocity 0.5 --tau 0.5001 --steps 100000 -o f.npy"

@@ -154,7 +154,9 @@ class PulseTest(NodeTest):
             assert_allclose(carried, np.interp(steps * step, times, flows, period=0.8), 0, 2e-8)
         axis = density[:, :, 5, 5] / 3 * womersley.DENSITY * (cell / step) ** 2
         ours = (axis[:, 3] - axis[:, -4]) / (axis.shape[1] - 7) / cell
-        assert_allclose([ours.min(), ours.max()], np.percentile(gradients, [0, 100]), 0, 0.05 * gradients.max())
+        assert_allclose(
+            [ours.min(), ours.max()], np.percentile(gradients, [0, 100]), 0, 0.05 * gradients.max()
+        )
 
         assert_allclose([opening["inflow"] for opening in ran["openings"]], [3e-7, -3e-7], 0.01)
         assert_allclose(ran["mean_wall_shear_stress"], abs(stresses).mean(), 0.05)
