@@ -46,6 +46,8 @@ struct Kernel {
   bool needs_f64 = false;
   // It runs a user's code, which may crash or never end, so the runtime's Watcher is told of it.
   bool is_watched = false;
+  // A watched kernel that stays inside its tiles and ends, whatever they hold.
+  bool is_safe_on_any_data = false;
   // On the host, its variant shares a task among all the free cores.
   bool uses_team = false;
   // Tells apart, for the cost model, kernels of one name that are different code.

@@ -191,6 +191,7 @@ void TaskRunner::Conclude(Flight& flight) {
 bool TaskRunner::MayFollow(Task& task) {
   if (!task.call.kernel->is_watched) return true;
   if (!IsBrief(*task.call.kernel, task.follows)) return false;
+  if (task.call.kernel->is_safe_on_any_data) return true;
   const std::lock_guard lock(task.lock);
   return std::ranges::none_of(task.leads, &Flight::is_tentative);
 }

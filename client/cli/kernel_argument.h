@@ -23,6 +23,7 @@ class KernelArgument {
                                               const std::string& text);
 
   bool is_array() const { return !number_; }
+  bool is_empty() const { return is_array() && header_.data_bytes() == 0; }
 
   // Says now if the array does not suit the format of `path`.
   absl::Status CheckSavable(const std::string& path) const;

@@ -174,6 +174,11 @@ class KernelCommand : public Command {
       if (!arguments.contains(parameter.name)) {
         return Refuse(absl::StrCat("is given no value for ", parameter.name, takes));
       }
+      // Its buffer would have one element, which the bounds checks would allow.
+      if (arguments.at(parameter.name).is_empty() && std::ranges::count(range_, 0) == 0) {
+        return Refuse(absl::StrCat("is given no elements in ", parameter.name, ", so even ",
+                                   parameter.name, "[0] would be outside it"));
+      }
     }
     const auto check_array = [&](const std::string& name, const char* use) {
       if (arguments.contains(name) && arguments.at(name).is_array()) return absl::OkStatus();

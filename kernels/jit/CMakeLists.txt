@@ -2,6 +2,11 @@ include(${PROJECT_SOURCE_DIR}/cmake/Embed.cmake)
 
 hetd_library(hetd_disk_cache SOURCES disk_cache.cc memory_file.cc PUBLIC hetd_base)
 
-hetd_library(hetd_jit SOURCES entries.cc host_compiler.cc signature.cc source.cc tokens.cc
+hetd_library(hetd_jit
+  SOURCES
+    tokens.cc preprocessor.cc types.cc tree.cc
+    parser.cc parse_declarations.cc parse_expressions.cc typing.cc
+    terms.cc accesses.cc ranges.cc prover.cc
+    type_printer.cc printer.cc entries.cc host_compiler.cc signature.cc source.cc
   PUBLIC hetd_disk_cache hetd_scheduler)
-hetd_embed(hetd_jit device_dialect.cl host_dialect.inl)
+hetd_embed(hetd_jit checks.inl device_dialect.cl device_reduction.cl host_dialect.inl predefined.inl)

@@ -1,16 +1,9 @@
 // The kernel dialect behind a back end's prelude, in OpenCL C or in CUDA and HIP C++.
 
-#define IN(type) GLOBAL const type*
-#define OUT(type) GLOBAL type*
-#define INOUT(type) GLOBAL type*
-
-// A kernel is one iteration, which the generated entry calls.
-#undef KERNEL
-#define KERNEL FUNCTION
-
 #ifdef __OPENCL_VERSION__
 
 #define CONSTANT __constant
+#define HETD_IN_TABLE __constant
 #define HETD_ENTRY __kernel
 #define HETD_GROUP_SIZE(axis) ((INDEX)get_local_size(axis))
 #define HETD_GROUPS(axis) ((INDEX)get_num_groups(axis))
@@ -43,6 +36,7 @@ HETD_ADD_BY_EXCHANGE(double, long, atom_cmpxchg)
 #else
 
 #define CONSTANT static __device__ const
+#define HETD_IN_TABLE
 #define HETD_ENTRY extern "C" __global__
 #define HETD_AXIS(of, axis) ((INDEX)((axis) == 0 ? of.x : (axis) == 1 ? of.y : of.z))
 #define HETD_GROUP_SIZE(axis) HETD_AXIS(blockDim, axis)
@@ -137,38 +131,33 @@ HETD_IF_F64(HETD_COMPARISONS(double))
 #define HETD_PLACE(axis) (GROUP_ID(axis) * HETD_GROUP_SIZE(axis) + LOCAL_ID(axis))
 #define HETD_STEP(axis) (HETD_GROUPS(axis) * HETD_GROUP_SIZE(axis))
 
-#ifdef HETD_RESULT  // The type of a reduction.
+// A work-item's own Fault, as in kernels/jit/loop_values.h. It cannot stop at one, so it skips the
+// access, leaves its loops, and reports at its end.
+typedef struct {
+  int kind, line, array;
+  long index, first, end;
+} hetd_State;
 
-// The reductions are numbered as in kernels/jit/entries.h. A NaN wins both comparisons.
-FUNCTION HETD_RESULT hetd_combine(int reduction, HETD_RESULT a, HETD_RESULT b) {
-  if (reduction == 1) return a + b;
-  return (reduction == 2 ? b < a : b > a) || b != b ? b : a;
+#define HETD_GOES_ON (hetd_state->kind == 0)
+#define HETD_AFTER_FAULT(statement) statement
+#define HETD_RARELY(condition) (condition)
+
+FUNCTION void hetd_outside(hetd_State* state, long index, long first, long end, int array,
+                           int line) {
+  const hetd_State fault = {1, line, array, index, first, end};
+  if (state->kind == 0) *state = fault;
 }
 
-// Combines the group's values as a tree, and stores that at the group's own place in `results`.
-FUNCTION void hetd_store_group(int reduction, HETD_RESULT value, LOCAL HETD_RESULT* shared,
-                               GLOBAL HETD_RESULT* results) {
-  const int me =
-      (int)(LOCAL_ID(0) + HETD_GROUP_SIZE(0) * (LOCAL_ID(1) + HETD_GROUP_SIZE(1) * LOCAL_ID(2)));
-  shared[me] = value;
-  for (int width = HETD_GROUP_ITEMS / 2; width > 0; width /= 2) {
-    BARRIER();
-    if (me < width) shared[me] = hetd_combine(reduction, shared[me], shared[me + width]);
-  }
-  if (me == 0) {
-    results[GROUP_ID(0) + HETD_GROUPS(0) * (GROUP_ID(1) + HETD_GROUPS(1) * GROUP_ID(2))] =
-        shared[0];
-  }
-}
+// The ledger has the launch's Fault, a count of those who would write it, and the windows.
+#define HETD_LEDGER_COUNT(ledger) ((GLOBAL int*)(ledger + 6))
+#define HETD_LEDGER_WINDOW(ledger, number) (ledger + 8 + 3 * (number))
 
-HETD_ENTRY void hetd_finish(long count, GLOBAL const HETD_RESULT* values, long values_offset,
-                            int reduction, HETD_RESULT value, GLOBAL HETD_RESULT* result,
-                            long result_offset) {
-  LOCAL_ARRAY HETD_RESULT shared[HETD_GROUP_ITEMS];
-  for (long i = LOCAL_ID(0); i < count; i += HETD_GROUP_ITEMS) {
-    value = hetd_combine(reduction, value, values[values_offset + i]);
-  }
-  hetd_store_group(reduction, value, shared, result + result_offset);
+FUNCTION void hetd_report(hetd_State fault, GLOBAL long* ledger) {
+  if (fault.kind == 0 || hetd_atomic_add(HETD_LEDGER_COUNT(ledger), 1) != 0) return;
+  ledger[0] = fault.kind;
+  ledger[1] = fault.line;
+  ledger[2] = fault.array;
+  ledger[3] = fault.index;
+  ledger[4] = fault.first;
+  ledger[5] = fault.end;
 }
-
-#endif

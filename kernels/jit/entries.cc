@@ -1,24 +1,26 @@
-// What follows the user's text has only names that begin with hetd_, out of their macros' way.
 #include "kernels/jit/entries.h"
 
 #include <utility>
-#include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
 #include "absl/strings/substitute.h"
 
 namespace hetd::jit {
 namespace {
 
 using absl::Substitute;
-using List = std::vector<std::string>;
 
 constexpr char kHostDialect[] =
 #include "host_dialect.inl.inc"
     ;
 constexpr char kDeviceDialect[] =
 #include "device_dialect.cl.inc"
+    ;
+constexpr char kDeviceReduction[] =
+#include "device_reduction.cl.inc"
+    ;
+constexpr char kChecks[] =
+#include "checks.inl.inc"
     ;
 constexpr char kEntryLines[] = "#line 1 \"(the loop round the kernel)\"\n";
 
@@ -42,10 +44,6 @@ constexpr std::pair<const char*, const char*> kConstants[] = {
     {"DBL_MAX", "1.79769313486231570815e+308"},
     {"DBL_MIN", "2.22507385850720138309e-308"},
     {"DBL_EPSILON", "2.22044604925031308085e-16"},
-    {"INT_MAX", "2147483647"},
-    {"INT_MIN", "(-INT_MAX - 1)"},
-    {"LONG_MAX", "9223372036854775807L"},
-    {"LONG_MIN", "(-LONG_MAX - 1)"},
 };
 
 // OpenCL C lacks C's names for the f32 forms, and a driver may have any of these as a macro.
@@ -73,84 +71,132 @@ std::string DeviceMaths() {
   return code;
 }
 
-std::string TypeOf(const Parameter& parameter) {
-  const char* element = DialectName(parameter.type);
-  if (!parameter.access) return element;
-  return absl::StrCat(Writes(*parameter.access) ? "" : "const ", element, "*");
+bool HasIntegerResult(const Signature& kernel) { return kernel.result && !IsReal(*kernel.result); }
+
+// The type in which an entry takes parameter `i`.
+std::string BareType(const Source::Kernel& kernel, int i) {
+  return kernel.checked.parameter_types[i] + (kernel.signature.parameters[i].access ? "_Bare" : "");
 }
 
-std::string Commas(const List& items) { return absl::StrJoin(items, ", "); }
+// One iteration, from hetd_all, the state, and each hetd_iAXIS, hetd_pNUMBER and hetd_wNUMBER.
+std::string CallOf(const Source::Kernel& kernel) {
+  const Signature& signature = kernel.signature;
+  std::string call = absl::StrCat(kUserPrefix, signature.name, "(hetd_all, hetd_state");
+  for (int axis = 0; axis < signature.dimensions; ++axis) absl::StrAppend(&call, ", hetd_i", axis);
+  for (int i = 0; i < std::ssize(signature.parameters); ++i) {
+    call += !signature.parameters[i].access
+                ? Substitute(", hetd_p$0", i)
+                : Substitute(
+                      ", $1_make(hetd_p$0, 0, hetd_window_first(hetd_all, hetd_w$0, hetd_i$2), "
+                      "hetd_window_end(hetd_all, hetd_w$0, hetd_i$2), $0)",
+                      i, kernel.checked.parameter_types[i], signature.dimensions - 1);
+  }
+  return call + ")";
+}
 
 // The arrays can be `restrict`, since one that is written overlaps no other. A compiler heeds that
 // only on a function's own parameters, and so there are two functions.
-std::string HostEntryFor(const Signature& kernel) {
-  List declared, unpacked, passed;
-  for (int axis = 0; axis < kernel.dimensions; ++axis)
-    passed.push_back(Substitute("hetd_i$0", axis));
-  for (int i = 0; i < std::ssize(kernel.parameters); ++i) {
-    const bool is_array = kernel.parameters[i].access.has_value();
-    const std::string type = TypeOf(kernel.parameters[i]);
-    declared.push_back(Substitute(", $0$1 hetd_p$2", type, is_array ? " __restrict" : "", i));
-    unpacked.push_back(is_array ? Substitute(", ($0)hetd_arguments[$1]", type, i)
-                                : Substitute(", *($0*)hetd_arguments[$1]", type, i));
-    passed.push_back(Substitute("hetd_p$0", i));
+std::string HostEntryFor(const Source::Kernel& kernel) {
+  const Signature& signature = kernel.signature;
+  std::string declared, unpacked, windows;
+  for (int i = 0; i < std::ssize(signature.parameters); ++i) {
+    const bool is_array = signature.parameters[i].access.has_value();
+    const std::string type = BareType(kernel, i);
+    declared += Substitute(", $0$1 hetd_p$2", type, is_array ? " __restrict" : "", i);
+    unpacked += Substitute(
+        is_array ? ", ($0)hetd_launch->arguments[$1]" : ", *($0*)hetd_launch->arguments[$1]", type,
+        i);
+    if (is_array) windows += Substitute("const hetd_Window hetd_w$0 = hetd_windows[$0];\n", i);
   }
-  const std::string loop = kernel.result
-                               ? Substitute(
-                                     "hetd_reduce(hetd_box, hetd_from, hetd_to, hetd_reduction, "
-                                     "($0*)hetd_result",
-                                     DialectName(*kernel.result))
-                               : "hetd_for(hetd_box, hetd_from, hetd_to";
+  std::string loop = "hetd_for(hetd_box, hetd_from, hetd_to";
+  if (signature.result) {
+    // Several vectors, or for a loop that cannot vectorise, as many as registers hold.
+    const int64_t lanes = kernel.checked.always_checks ? 8 : 256 / SizeOf(*signature.result);
+    loop = Substitute(
+        "hetd_reduce<$0, hetd_all>(hetd_box, hetd_from, hetd_to, hetd_reduction, ($1*)hetd_result",
+        lanes, HasIntegerResult(signature) ? "__int128" : DialectName(*signature.result));
+  }
   return Substitute(R"(
-__attribute__((__noinline__, __flatten__)) static void $0_body(
-    hetd_Box hetd_box, long hetd_from, long hetd_to, int hetd_reduction, void* hetd_result$1) {
-  $2, [=](long hetd_i0, long hetd_i1, long hetd_i2) { return $3($4); });
+template <int hetd_all>
+__attribute__((__noinline__, __flatten__)) static void hetd_body(
+    hetd_Box hetd_box, long hetd_from, long hetd_to, int hetd_reduction, void* hetd_result,
+    const hetd_Window* hetd_windows, hetd_State* hetd_state$1) {
+  $2
+  $3, [=](long hetd_i0, long hetd_i1, long hetd_i2) { return $4; });
 }
-extern "C" void $0(const hetd_Box* hetd_box, long hetd_from, long hetd_to,
-                   void* const* hetd_arguments, int hetd_reduction, void* hetd_result) {
-  $0_body(*hetd_box, hetd_from, hetd_to, hetd_reduction, hetd_result$5);
+extern "C" void $0(const hetd_Launch* hetd_launch, long hetd_from, long hetd_to, int hetd_all,
+                   void* hetd_result, hetd_Fault* hetd_fault) {
+  hetd_State hetd_state;
+  hetd_state.fault = hetd_fault;
+  if (_setjmp(hetd_state.entry) != 0) return;
+  (hetd_all ? hetd_body<1> : hetd_body<0>)(
+      hetd_launch->box, hetd_from, hetd_to, hetd_launch->reduction, hetd_result,
+      (const hetd_Window*)hetd_launch->windows, &hetd_state$5);
 }
 )",
-                    EntryName(kernel), absl::StrJoin(declared, ""), loop, kernel.name,
-                    Commas(passed), absl::StrJoin(unpacked, ""));
+                    EntryName(signature), declared, windows, loop, CallOf(kernel), unpacked);
 }
 
-std::string DeviceEntryFor(const Signature& kernel) {
-  List declared, passed;
-  std::string nest;
-  for (int axis = 0; axis < kernel.dimensions; ++axis) {
-    declared.push_back(Substitute("long hetd_first$0, long hetd_end$0", axis));
-    passed.push_back(Substitute("hetd_i$0", axis));
+std::string PrepareEntry() {
+  std::string declared, stored;
+  for (int field = 0; field < 3 * kWindowsAtOnce; ++field) {
+    declared += Substitute(", long field$0", field);
+    stored += Substitute("  HETD_LEDGER_WINDOW(ledger, number)[$0] = field$0;\n", field);
+  }
+  return Substitute(R"(
+HETD_ENTRY void $0(GLOBAL long* ledger, int number$1) {
+  for (int i = 0; i < 6; ++i) ledger[i] = 0;
+  *HETD_LEDGER_COUNT(ledger) = 0;
+$2}
+)",
+                    kPrepareEntry, declared, stored);
+}
+
+std::string DeviceEntryFor(const Source::Kernel& kernel, Checks checks) {
+  const Signature& signature = kernel.signature;
+  const bool has_checks = checks == Checks::kAll || kernel.checked.always_checks;
+  std::string declared, nest;
+  for (int axis = 0; axis < signature.dimensions; ++axis) {
+    declared += Substitute("long hetd_first$0, long hetd_end$0, ", axis);
     const std::string start = Substitute("long hetd_i$0 = hetd_first$0 + HETD_PLACE($0);", axis);
-    if (kernel.result) {
+    if (signature.result) {
       nest.insert(0, Substitute("for ($1 hetd_i$0 < hetd_end$0; hetd_i$0 += HETD_STEP($0))\n", axis,
                                 start));
     } else {
       nest += Substitute("const $1 if (hetd_i$0 >= hetd_end$0) return;\n", axis, start);
     }
   }
-  for (int i = 0; i < std::ssize(kernel.parameters); ++i) {
-    const bool is_array = kernel.parameters[i].access.has_value();
-    const std::string type = TypeOf(kernel.parameters[i]);
-    declared.push_back(is_array ? Substitute("GLOBAL $0 hetd_p$1, long hetd_offset$1", type, i)
-                                : Substitute("$0 hetd_p$1", type, i));
-    passed.push_back(is_array ? Substitute("hetd_p$0 + hetd_offset$0", i)
-                              : Substitute("hetd_p$0", i));
+  std::string setup = Substitute(
+      "const int hetd_all = $0;\nhetd_State hetd_own = {0}, *const hetd_state = &hetd_own;\n",
+      static_cast<int>(checks));
+  for (int i = 0, arrays = 0; i < std::ssize(signature.parameters); ++i) {
+    declared += Substitute("$0 hetd_p$1, ", BareType(kernel, i), i);
+    if (!signature.parameters[i].access) continue;
+    declared += Substitute("long hetd_offset$0, ", i);
+    const std::string fields = Substitute(
+        "$0[0], $0[1], $0[2]", Substitute("HETD_LEDGER_WINDOW(hetd_ledger, $0)", arrays++));
+    setup += Substitute("hetd_p$0 += hetd_offset$0;\nconst hetd_Window hetd_w$0 = {$1};\n", i,
+                        has_checks ? fields : "0");
   }
-  const std::string call = Substitute("$0($1)", kernel.name, Commas(passed));
-  if (!kernel.result) {
-    return Substitute("HETD_ENTRY void $0($1) {\n$2$3;\n}\n", EntryName(kernel), Commas(declared),
-                      nest, call);
+  declared += "GLOBAL long* hetd_ledger";
+  const char* report = has_checks ? "hetd_report(hetd_own, hetd_ledger);" : "";
+  if (!signature.result) {
+    return Substitute("HETD_ENTRY void $0($1) {\n$2$3$4;\n$5\n}\n", EntryName(signature), declared,
+                      nest, setup, CallOf(kernel), report);
   }
   return Substitute(R"(
-HETD_ENTRY void $0($1, int hetd_reduction, HETD_RESULT hetd_value,
-                   GLOBAL HETD_RESULT* hetd_results, long hetd_offset) {
-  LOCAL_ARRAY HETD_RESULT hetd_shared[HETD_GROUP_ITEMS];
-  $2 hetd_value = hetd_combine(hetd_reduction, hetd_value, $3);
-  hetd_store_group(hetd_reduction, hetd_value, hetd_shared, hetd_results + hetd_offset);
+HETD_ENTRY void $0($1, int hetd_reduction, HETD_RESULT hetd_identity,
+                   GLOBAL char* hetd_results, long hetd_offset, int hetd_bytes) {
+  LOCAL_ARRAY hetd_Total hetd_shared[HETD_GROUP_ITEMS];
+  hetd_Total hetd_value = hetd_total(hetd_identity);
+  $2
+  $3 hetd_value = hetd_combine(hetd_reduction, hetd_value, hetd_total($4));
+  $5
+  hetd_store_group(hetd_reduction, hetd_value, hetd_shared, hetd_results + hetd_offset, hetd_bytes,
+                   hetd_ledger);
 }
 )",
-                    EntryName(kernel), Commas(declared), nest, call);
+                    EntryName(signature), declared, setup, nest, CallOf(kernel), report);
 }
 
 }  // namespace
@@ -158,16 +204,31 @@ HETD_ENTRY void $0($1, int hetd_reduction, HETD_RESULT hetd_value,
 std::string EntryName(const Signature& kernel) { return "hetd_loop_" + kernel.name; }
 
 std::string HostCode(const Source& source) {
-  std::string code = absl::StrCat(kHostDialect, source.Text(), kEntryLines);
-  for (const Signature& kernel : source.kernels()) code += HostEntryFor(kernel);
+  std::string code = absl::StrCat(kHostDialect, kChecks);
+  for (const Source::Kernel& kernel : source.kernels()) {
+    absl::StrAppend(&code, "namespace kernel_", kernel.signature.name, " {\n", kernel.checked.text,
+                    kEntryLines, HostEntryFor(kernel), "}\n");
+  }
   return code;
 }
 
-std::string DeviceCode(const Source& source, const Signature& kernel) {
-  std::string code = Substitute("#define HETD_GROUP_ITEMS $0\n", kGroupItems);
-  if (kernel.result) code += Substitute("#define HETD_RESULT $0\n", DialectName(*kernel.result));
-  absl::StrAppend(&code, kDeviceDialect, DeviceMaths(), source.TextFor(kernel), kEntryLines,
-                  DeviceEntryFor(kernel));
+bool UsesLedger(const Source::Kernel& kernel, Checks checks) {
+  return checks == Checks::kAll || kernel.checked.always_checks ||
+         HasIntegerResult(kernel.signature);
+}
+
+std::string DeviceCode(const Source::Kernel& kernel, Checks checks) {
+  const Signature& signature = kernel.signature;
+  std::string code = absl::StrCat(kDeviceDialect, kChecks);
+  if (UsesLedger(kernel, checks)) code += PrepareEntry();
+  if (signature.result) {
+    absl::StrAppend(&code, "#define HETD_GROUP_ITEMS ", kGroupItems, "\n#define HETD_RESULT ",
+                    DialectName(*signature.result), "\n",
+                    HasIntegerResult(signature) ? "#define HETD_HAS_INTEGER_RESULT\n" : "",
+                    kDeviceReduction);
+  }
+  absl::StrAppend(&code, DeviceMaths(), kernel.checked.text, kEntryLines,
+                  DeviceEntryFor(kernel, checks));
   return code;
 }
 

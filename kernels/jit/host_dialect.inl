@@ -2,14 +2,12 @@
 #include <float.h>
 #include <limits.h>
 #include <math.h>
+#include <setjmp.h>
 
-#define KERNEL static inline
 #define CONSTANT static const
 #define FUNCTION static inline
-#define INDEX long
-#define IN(type) const type*
-#define OUT(type) type*
-#define INOUT(type) type*
+#define GLOBAL
+#define HETD_IN_TABLE
 
 template <typename A, typename B>
 static inline auto min(A a, B b) -> decltype(a + b) {
@@ -36,10 +34,35 @@ static inline Real atomic_add(Real* place, decltype(Real()) value) {
   return seen;
 }
 
-// As in kernels/jit/entries.h.
+// As in kernels/jit/loop_values.h and entries.h.
 struct hetd_Box {
   long first[3], end[3];
 };
+struct hetd_Fault {
+  long kind, line, array, index, first, end;
+};
+struct hetd_Launch {
+  hetd_Box box;
+  void* const* arguments;
+  const void* windows;
+  int reduction;
+};
+
+// A fault jumps straight back to the entry, so a check costs a comparison and a branch.
+struct hetd_State {
+  hetd_Fault* fault;
+  jmp_buf entry;
+};
+
+#define HETD_GOES_ON 1
+#define HETD_AFTER_FAULT(statement)
+#define HETD_RARELY(condition) __builtin_expect(condition, 0)
+
+__attribute__((__noreturn__, __noinline__, __cold__)) static void hetd_outside(
+    hetd_State* state, long index, long first, long end, int array, int line) {
+  *state->fault = {1, line, array, index, first, end};
+  _longjmp(state->entry, 1);
+}
 
 // Calls row(first i, end i, j, k) for the box's iterations [from, to).
 template <typename Row>
@@ -63,9 +86,8 @@ static inline void hetd_for(const hetd_Box& box, long from, long to, Body body) 
 
 // Each lane takes every kLanes-th iteration of a row. The compiler can then use several vectors
 // without reordering anything, so the result does not depend on their width.
-template <typename T, typename Combine, typename Body>
+template <int kLanes, typename T, typename Combine, typename Body>
 static inline T hetd_fold(const hetd_Box& box, long from, long to, T identity, Combine combine, Body body) {
-  constexpr int kLanes = 256 / sizeof(T);
   T lanes[kLanes], total = identity;
   for (int lane = 0; lane < kLanes; ++lane) lanes[lane] = identity;
   hetd_rows(box, from, to, [&](long i, long end, long j, long k) {
@@ -80,14 +102,50 @@ static inline T hetd_fold(const hetd_Box& box, long from, long to, T identity, C
   return combine(total, lanes[0]);
 }
 
-// `*result` comes in as the reduction's identity. A NaN wins both comparisons.
-template <typename T, typename Body>
+// A NaN wins both comparisons.
+template <typename T>
+static inline T hetd_combine(int reduction, T a, T b) {
+  return reduction == 1 ? a + b : (reduction == 2 ? b < a : b > a) | (b != b) ? b : a;
+}
+
+// `*result` comes in as the reduction's identity. A loop with checks does not vectorise, so one
+// copy of it serves all the reductions, and compiles sooner.
+template <int kLanes, bool kHasAllChecks, typename T, typename Body>
 static inline void hetd_reduce(const hetd_Box& box, long from, long to, int reduction, T* result, Body body) {
-  if (reduction == 1) {
-    *result = hetd_fold(box, from, to, *result, [](T a, T b) { return a + b; }, body);
+  const auto fold = [&](auto combine) { *result = hetd_fold<kLanes>(box, from, to, *result, combine, body); };
+  if (kHasAllChecks) {
+    fold([=](T a, T b) { return hetd_combine(reduction, a, b); });
+  } else if (reduction == 1) {
+    fold([](T a, T b) { return hetd_combine(1, a, b); });
   } else if (reduction == 2) {
-    *result = hetd_fold(box, from, to, *result, [](T a, T b) { return (b < a) | (b != b) ? b : a; }, body);
+    fold([](T a, T b) { return hetd_combine(2, a, b); });
   } else {
-    *result = hetd_fold(box, from, to, *result, [](T a, T b) { return (b > a) | (b != b) ? b : a; }, body);
+    fold([](T a, T b) { return hetd_combine(3, a, b); });
   }
+}
+
+// A sum of integers is exact. The two halves of a long are added apart, in runs that are too short
+// to overflow, so the loop still vectorises.
+template <int kLanes, bool kHasAllChecks, typename Body>
+static inline void hetd_reduce(const hetd_Box& box, long from, long to, int reduction, __int128* result, Body body) {
+  typedef decltype(body(0, 0, 0)) T;
+  if (reduction != 1) {
+    T extreme = (T)*result;
+    hetd_reduce<kLanes, kHasAllChecks>(box, from, to, reduction == 2 ? 2 : 3, &extreme, body);
+    *result = extreme;
+    return;
+  }
+  __int128 total = 0;
+  hetd_rows(box, from, to, [&](long i, long end, long j, long k) {
+    while (i < end) {
+      long low = 0, high = 0;
+      for (const long stop = min(end, i + (1L << 30)); i < stop; ++i) {
+        const long value = body(i, j, k);
+        low += sizeof(T) == 4 ? value : value & 0xffffffff;
+        high += sizeof(T) == 4 ? 0 : value >> 32;
+      }
+      total += (__int128)high * (1L << 32) + low;
+    }
+  });
+  *result = total;
 }

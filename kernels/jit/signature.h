@@ -5,15 +5,13 @@
 #include <string>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
-#include "absl/strings/string_view.h"
-#include "absl/types/span.h"
-#include "kernels/jit/tokens.h"
 #include "scheduler/element_type.h"
 #include "scheduler/tile.h"
 
 namespace hetd::jit {
+
+struct Function;
 
 inline constexpr int kMaxDimensions = 3;
 // With the loop's own, they fit the 1024 bytes of arguments that every OpenCL device takes.
@@ -39,23 +37,6 @@ struct Signature {
 // "float", "double", "int" or "long".
 const char* DialectName(scheduler::ElementType type);
 
-// The dialect's four types, and the other names that a source gives them.
-class TypeNames {
- public:
-  explicit TypeNames(const Tokens& tokens);
-
-  // `tokens` are a type's name, perhaps with `const`.
-  absl::StatusOr<scheduler::ElementType> Resolve(absl::Span<const Token> tokens) const;
-
- private:
-  void Learn(absl::string_view name, absl::string_view meaning);
-
-  // Without a value for a name that has two meanings, as on both sides of an #if.
-  absl::flat_hash_map<absl::string_view, std::optional<scheduler::ElementType>> types_;
-};
-
-// `head` is what stands between KERNEL and the parenthesis, and `list` what stands inside that.
-absl::StatusOr<Signature> ParseSignature(absl::Span<const Token> head, absl::Span<const Token> list,
-                                         const TypeNames& types);
+absl::StatusOr<Signature> SignatureOf(const Function& kernel);
 
 }  // namespace hetd::jit

@@ -1,33 +1,22 @@
 #include "kernels/jit/source.h"
 
-#include <algorithm>
 #include <utility>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 #include "base/byte_count.h"
 #include "base/status_macros.h"
+#include "kernels/jit/parser.h"
+#include "kernels/jit/preprocessor.h"
 
 namespace hetd::jit {
 namespace {
 
-using TokenSpan = absl::Span<const Token>;
-
 constexpr absl::string_view kByteOrderMark = "\xEF\xBB\xBF";
-
-// The place of the bracket that closes the one at `open`, or the end.
-size_t Closing(TokenSpan tokens, size_t open, absl::string_view closer) {
-  int depth = 0;
-  size_t at = open;
-  for (; at < tokens.size(); ++at) {
-    if (tokens[at].text == tokens[open].text) ++depth;
-    if (tokens[at].text == closer && --depth == 0) break;
-  }
-  return at;
-}
+// Each kernel is printed with all the helpers that it reaches.
+constexpr size_t kMostPrintedBytes = 64 << 20;
 
 }  // namespace
 
@@ -37,7 +26,8 @@ std::string WithOwnLines(absl::string_view name, absl::string_view text) {
 }
 
 absl::Status InUsersTerms(const absl::Status& error) {
-  return {error.code(), absl::StrReplaceAll(error.message(), {{kUserPrefix, ""}})};
+  return {error.code(),
+          absl::StrReplaceAll(error.message(), {{kUserPrefix, ""}, {"(int, hetd_State*, ", "("}})};
 }
 
 absl::StatusOr<std::unique_ptr<const Source>> Source::Parse(std::string name, std::string text) {
@@ -49,114 +39,55 @@ absl::StatusOr<std::unique_ptr<const Source>> Source::Parse(std::string name, st
     return absl::InvalidArgumentError(name + ": it holds zero bytes; save it as UTF-8 text");
   }
   std::unique_ptr<Source> source(new Source(std::move(name), std::move(text)));
-  HETD_RETURN_IF_ERROR(source->FindFunctions());
+  if (const absl::Status status = source->Read(); !status.ok()) {
+    return absl::Status(status.code(), absl::StrCat(source->name_, ":", status.message()));
+  }
+  if (source->kernels_.empty()) {
+    return absl::InvalidArgumentError(source->name_ + ": it defines no KERNEL");
+  }
   return source;
 }
 
 Source::Source(std::string name, std::string text)
-    : name_(std::move(name)),
-      text_(std::move(text)),
-      tokens_(Tokenize(absl::StripPrefix(text_, kByteOrderMark))) {}
+    : name_(std::move(name)), text_(std::move(text)) {}
 
-absl::Status Source::Refuse(const Token& at, absl::string_view cause) const {
-  return absl::InvalidArgumentError(absl::StrCat(name_, ":", at.line, ": ", cause));
-}
-
-absl::Status Source::FindFunctions() {
-  for (const std::vector<Token>& directive : tokens_.directives) {
-    if (directive[0].text == "include") {
-      return Refuse(directive[0], "kernels cannot include files, and have C's maths without");
-    }
-    for (const Token& token : directive) outside_functions_.insert(token.text);
-  }
-  const TypeNames types(tokens_);
-  for (TokenSpan rest = tokens_.code; !rest.empty();) {
-    if (rest[0].text == "KERNEL" || rest[0].text == "FUNCTION") {
-      HETD_RETURN_IF_ERROR(ReadFunction(rest, types));
-    } else {
-      outside_functions_.insert(rest[0].text);
-      rest.remove_prefix(1);
+absl::Status Source::Read() {
+  HETD_ASSIGN_OR_RETURN(std::vector<Token> tokens,
+                        Preprocess(absl::StripPrefix(text_, kByteOrderMark), tree_.strings));
+  HETD_RETURN_IF_ERROR(Parser::Parse(std::move(tokens), tree_));
+  for (const Function& function : tree_.functions) {
+    if (!function.is_kernel || !function.is_defined) continue;
+    if (const absl::Status status = AddKernel(function); !status.ok()) {
+      return {status.code(),
+              absl::StrCat(function.line, ": kernel ", function.name, ": ", status.message())};
     }
   }
-  if (kernels_.empty()) return absl::InvalidArgumentError(name_ + ": it defines no KERNEL");
   return absl::OkStatus();
 }
 
-absl::Status Source::ReadFunction(TokenSpan& rest, const TypeNames& types) {
-  const size_t open = std::ranges::find(rest, "(", &Token::text) - rest.begin();
-  const size_t close = Closing(rest, open, ")");
-  if (open < 2 || !rest[open - 1].IsWord() || close + 1 >= rest.size() ||
-      (rest[close + 1].text != "{" && rest[close + 1].text != ";")) {
-    return Refuse(rest[0], absl::StrCat("expected a type, a name, parameters and a body after ",
-                                        rest[0].text));
+absl::Status Source::AddKernel(const Function& function) {
+  if (kernels_.size() == kMaxKernels) {
+    return absl::OutOfRangeError(
+        absl::StrCat("a source may hold at most ", kMaxKernels, " kernels"));
   }
-  const absl::string_view name = rest[open - 1].text;
-  const bool has_body = rest[close + 1].text == "{";
-  const size_t last = has_body ? Closing(rest, close + 1, "}") : close + 1;
-  if (last == rest.size()) return Refuse(rest[0], absl::StrCat(name, " has no closing brace"));
-
-  if (rest[0].text == "KERNEL" && has_body) {
-    const auto signature =
-        ParseSignature(rest.subspan(1, open - 1), rest.subspan(open + 1, close - open - 1), types);
-    if (!signature.ok()) {
-      return Refuse(rest[0], absl::StrCat("kernel ", name, ": ", signature.status().message()));
-    }
-    // The same kernel may stand on both sides of an #if.
-    const auto same = std::ranges::find(kernels_, name, &Signature::name);
-    if (same == kernels_.end()) {
-      kernels_.push_back(*signature);
-    } else if (*same != *signature) {
-      return Refuse(rest[0], absl::StrCat("there is another kernel named ", name));
+  HETD_ASSIGN_OR_RETURN(Signature signature, SignatureOf(function));
+  AccessPattern pattern = FindAccesses(function);
+  for (const ElementAccess& access : pattern.accesses) {
+    if (access.array < 0 || !access.writes) continue;
+    const Parameter& array = signature.parameters[access.array];
+    if (array.access == scheduler::Access::kRead) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("line ", access.site->line, " writes ", array.name, ", which is IN"));
     }
   }
-  functions_.push_back({name, rest.first(last + 1)});
-  rest.remove_prefix(last + 1);
+  CheckedKernel checked = Print(tree_, function, pattern, name_);
+  printed_bytes_ += checked.text.size();
+  if (printed_bytes_ > kMostPrintedBytes) {
+    return absl::OutOfRangeError("with their helpers and checks, the kernels take more than " +
+                                 ByteCount(kMostPrintedBytes));
+  }
+  kernels_.push_back({std::move(signature), std::move(pattern), std::move(checked)});
   return absl::OkStatus();
-}
-
-Source::Words Source::ReachedFrom(const Signature& kernel) const {
-  absl::flat_hash_map<absl::string_view, std::vector<TokenSpan>> definitions;
-  for (const Function& function : functions_) definitions[function.name].push_back(function.tokens);
-
-  std::vector<absl::string_view> unread(outside_functions_.begin(), outside_functions_.end());
-  unread.emplace_back(kernel.name);
-  Words reached;
-  while (!unread.empty()) {
-    const absl::string_view word = unread.back();
-    unread.pop_back();
-    if (!reached.insert(word).second) continue;
-    for (const TokenSpan tokens : definitions[word]) {
-      for (const Token& token : tokens) unread.push_back(token.text);
-    }
-  }
-  return reached;
-}
-
-std::string Source::Renamed(absl::string_view text) const {
-  std::string macros;
-  for (const Function& function : functions_) {
-    const absl::string_view name = function.name;
-    absl::StrAppend(&macros, "#undef ", name, "\n#define ", name, " ", kUserPrefix, name, "\n");
-  }
-  return macros + WithOwnLines(name_, text);
-}
-
-std::string Source::Text() const { return Renamed(text_); }
-
-std::string Source::TextFor(const Signature& kernel) const {
-  const Words reached = ReachedFrom(kernel);
-  std::string text = text_;
-  for (const Function& function : functions_) {
-    if (reached.contains(function.name)) continue;
-    for (const Token& token : function.tokens) {
-      std::fill_n(text.begin() + (token.text.data() - text_.data()), token.text.size(), ' ');
-    }
-  }
-  return Renamed(text);
-}
-
-bool Source::NeedsF64(const Signature& kernel) const {
-  return ReachedFrom(kernel).contains("double");
 }
 
 }  // namespace hetd::jit

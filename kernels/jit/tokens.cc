@@ -1,15 +1,26 @@
 #include "kernels/jit/tokens.h"
 
 #include <algorithm>
-#include <utility>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "absl/strings/strip.h"
 
 namespace hetd::jit {
 namespace {
 
-bool IsInWord(char c) { return absl::ascii_isalnum(c) || c == '_'; }
+// The longer come first.
+constexpr absl::string_view kPunctuators[] = {"<<=", ">>=", "...", "->", "++", "--", "<<", ">>",
+                                              "<=",  ">=",  "==",  "!=", "&&", "||", "+=", "-=",
+                                              "*=",  "/=",  "%=",  "&=", "|=", "^=", "##"};
+
+// Names may have letters in UTF-8.
+bool IsInWord(char c) { return absl::ascii_isalnum(c) || c == '_' || !absl::ascii_isascii(c); }
+
+bool StartsNumber(absl::string_view text) {
+  absl::ConsumePrefix(&text, ".");
+  return !text.empty() && absl::ascii_isdigit(text.front());
+}
 
 // The length of the line break at the front, or 0.
 size_t LineBreak(absl::string_view text) {
@@ -36,9 +47,24 @@ size_t Gap(absl::string_view text) {
   return absl::ascii_isspace(text.front()) ? std::max<size_t>(LineBreak(text), 1) : 0;
 }
 
+size_t NumberLength(absl::string_view text) {
+  size_t at = 1;
+  for (; at < text.size(); ++at) {
+    const bool is_exponents_sign =
+        (text[at] == '+' || text[at] == '-') && absl::StrContains("eEpP", text[at - 1]);
+    if (!IsInWord(text[at]) && text[at] != '.' && !is_exponents_sign) break;
+  }
+  return at;
+}
+
 size_t TokenLength(absl::string_view text) {
   if (text.front() == '"' || text.front() == '\'') return UpTo(text, text.front());
-  return std::max<size_t>(std::ranges::find_if_not(text, IsInWord) - text.begin(), 1);
+  if (StartsNumber(text)) return NumberLength(text);
+  if (IsInWord(text.front())) return std::ranges::find_if_not(text, IsInWord) - text.begin();
+  for (const absl::string_view punctuator : kPunctuators) {
+    if (absl::StartsWith(text, punctuator)) return punctuator.size();
+  }
+  return 1;
 }
 
 int CountLineBreaks(absl::string_view text) {
@@ -47,46 +73,22 @@ int CountLineBreaks(absl::string_view text) {
   return count;
 }
 
-// Follows the conditionals inside an `#if 0`. `depth` is 0 outside one.
-void FollowHidden(const std::vector<Token>& directive, int& depth) {
-  const absl::string_view word = directive[0].text;
-  if (depth == 0) {
-    if (word == "if" && directive.size() == 2 && directive[1].text == "0") depth = 1;
-  } else if (absl::StartsWith(word, "if")) {
-    ++depth;
-  } else if (word == "endif" || (depth == 1 && absl::StartsWith(word, "el"))) {
-    --depth;
-  }
-}
-
 }  // namespace
 
-bool Token::IsWord() const { return IsInWord(text.front()) && !absl::ascii_isdigit(text.front()); }
+bool Token::IsWord() const { return !text.empty() && IsInWord(text.front()) && !IsNumber(); }
+bool Token::IsNumber() const { return StartsNumber(text); }
 
-Tokens Tokenize(absl::string_view source) {
-  Tokens tokens;
-  std::vector<Token> current;  // The tokens of one line, with those that it is continued on.
-  int hidden = 0;
-  const auto end_line = [&] {
-    std::vector<Token> ended = std::exchange(current, {});
-    if (ended.empty()) return;
-    if (ended.front().text != "#") {
-      if (hidden == 0) tokens.code.insert(tokens.code.end(), ended.begin(), ended.end());
-    } else if (ended.size() > 1) {
-      ended.erase(ended.begin());
-      FollowHidden(ended, hidden);
-      if (hidden == 0) tokens.directives.push_back(std::move(ended));
-    }
-  };
-  for (int line = 1; !source.empty();) {
-    if (LineBreak(source) > 0) end_line();
+std::vector<Token> Tokenize(absl::string_view source) {
+  std::vector<Token> tokens;
+  for (Token next{.line = 1, .starts_line = true}; !source.empty();) {
     const size_t gap = Gap(source);
-    const absl::string_view piece = source.substr(0, gap > 0 ? gap : TokenLength(source));
-    if (gap == 0) current.push_back({piece, line});
-    line += CountLineBreaks(piece);
-    source.remove_prefix(piece.size());
+    next.text = source.substr(0, gap > 0 ? gap : TokenLength(source));
+    if (gap == 0) tokens.push_back(next);
+    next.starts_line = gap > 0 && (next.starts_line || LineBreak(source) > 0);
+    next.follows_gap = gap > 0;
+    next.line += CountLineBreaks(next.text);
+    source.remove_prefix(next.text.size());
   }
-  end_line();
   return tokens;
 }
 

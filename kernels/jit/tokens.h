@@ -1,4 +1,4 @@
-// Enough of C's lexical rules to find the declarations in a kernel's source.
+// C's lexical rules, for a kernel's source.
 #pragma once
 
 #include <vector>
@@ -9,17 +9,15 @@ namespace hetd::jit {
 
 struct Token {
   bool IsWord() const;
+  bool IsNumber() const;
 
-  absl::string_view text;  // A word, a number, a literal or one other character, in the source.
+  absl::string_view text;  // A word, a number, a quoted literal or a punctuator.
   int line = 0;
+  bool starts_line = false;  // A line that continues another does not count.
+  bool follows_gap = false;
 };
 
-struct Tokens {
-  std::vector<Token> code;
-  std::vector<std::vector<Token>> directives;  // Each without its '#', and never empty.
-};
-
-// Leaves out comments and what `#if 0` hides. It takes any bytes: mistakes are for the compiler.
-Tokens Tokenize(absl::string_view source);
+// Leaves out comments. It takes any bytes: mistakes are for the parser.
+std::vector<Token> Tokenize(absl::string_view source);
 
 }  // namespace hetd::jit

@@ -3,12 +3,15 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <initializer_list>
 #include <limits>
 #include <optional>
+#include <type_traits>
 #include <vector>
 
 #include "absl/types/span.h"
-#include "kernels/jit/entries.h"
+#include "kernels/jit/loop_values.h"
+#include "kernels/jit/types.h"
 #include "scheduler/call.h"
 
 namespace hetd::user {
@@ -33,27 +36,25 @@ struct Loop {
   scheduler::Tile result;  // Of a reduction.
 };
 
-// The scalars of a loop's call: the reduction, the box, and two for each parameter. The operands
+// The scalars of a loop's call: the reduction, the box, and four for each parameter. The operands
 // are the arrays in order, and then a reduction's result.
 class LoopScalars {
  public:
-  // A value is in `first`. An array has its Tiling in both, or zeros if it has none; in the call of
-  // a piece, `first` counts the elements that precede the operand.
-  struct Pair {
-    scheduler::Scalar first = scheduler::Scalar::Integer(0);
-    scheduler::Scalar second = scheduler::Scalar::Integer(0);
+  struct Parameter {
+    // In the call of a piece, an array's counts the elements that precede the operand.
+    scheduler::Scalar value = scheduler::Scalar::Integer(0);
+    jit::Window window;
   };
 
   static void Begin(jit::Reduction reduction, const jit::Box& box, scheduler::Call& call) {
-    call.scalars.push_back(scheduler::Scalar::Integer(static_cast<int64_t>(reduction)));
+    AppendIntegers({static_cast<int64_t>(reduction)}, call);
     for (int axis = 0; axis < jit::kMaxDimensions; ++axis) {
-      Append(
-          {scheduler::Scalar::Integer(box.first[axis]), scheduler::Scalar::Integer(box.end[axis])},
-          call);
+      AppendIntegers({box.first[axis], box.end[axis]}, call);
     }
   }
-  static void Append(const Pair& pair, scheduler::Call& call) {
-    call.scalars.insert(call.scalars.end(), {pair.first, pair.second});
+  static void Append(const Parameter& parameter, scheduler::Call& call) {
+    call.scalars.push_back(parameter.value);
+    AppendIntegers({parameter.window.size, parameter.window.part, parameter.window.margin}, call);
   }
 
   explicit LoopScalars(absl::Span<const scheduler::Scalar> scalars) : scalars_(scalars) {}
@@ -62,15 +63,33 @@ class LoopScalars {
   jit::Box box() const {
     jit::Box box;
     for (int axis = 0; axis < jit::kMaxDimensions; ++axis) {
-      box.first[axis] = At(axis).first.integer();
-      box.end[axis] = At(axis).second.integer();
+      box.first[axis] = IntegerAt(1 + 2 * axis);
+      box.end[axis] = IntegerAt(2 + 2 * axis);
     }
     return box;
   }
-  Pair parameter(size_t index) const { return At(jit::kMaxDimensions + index); }
+  Parameter parameter(size_t index) const {
+    const size_t at = kBeforeParameters + kForEachParameter * index;
+    return {scalars_[at], {IntegerAt(at + 1), IntegerAt(at + 2), IntegerAt(at + 3)}};
+  }
+  jit::LoopValues values() const {
+    jit::LoopValues values{box()};
+    for (size_t i = 0; i < (scalars_.size() - kBeforeParameters) / kForEachParameter; ++i) {
+      const auto [value, window] = parameter(i);
+      values.integers.push_back(value.is_integer() ? value.integer() : 0);
+      values.windows.push_back(window);
+    }
+    return values;
+  }
 
  private:
-  Pair At(size_t pair) const { return {scalars_[1 + 2 * pair], scalars_[2 + 2 * pair]}; }
+  static constexpr size_t kBeforeParameters = 1 + 2 * jit::kMaxDimensions, kForEachParameter = 4;
+
+  static void AppendIntegers(std::initializer_list<int64_t> integers, scheduler::Call& call) {
+    for (const int64_t integer : integers)
+      call.scalars.push_back(scheduler::Scalar::Integer(integer));
+  }
+  int64_t IntegerAt(size_t at) const { return scalars_[at].integer(); }
 
   absl::Span<const scheduler::Scalar> scalars_;
 };
@@ -83,6 +102,10 @@ auto WithType(scheduler::ElementType type, const Function& function) {
   if (type == scheduler::ElementType::kI64) return function(int64_t{});
   return function(double{});
 }
+
+// What a reduction of T is carried in until its end. No sum of integers can overflow it.
+template <typename T>
+using Total = std::conditional_t<std::is_integral_v<T>, jit::Int128, T>;
 
 template <typename T>
 T ValueAs(const scheduler::Scalar& value) {

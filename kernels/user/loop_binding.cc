@@ -12,7 +12,6 @@ namespace {
 
 using jit::Parameter;
 using scheduler::ElementType;
-using scheduler::Scalar;
 using scheduler::Tile;
 
 // Leaves room to round counts up.
@@ -77,12 +76,11 @@ absl::Status CheckArray(const Parameter& parameter, const Argument& argument) {
   return absl::OkStatus();
 }
 
-// The array's tiling with its elements filled in, or zeros.
-absl::StatusOr<Tiling> TilingOf(const Parameter& parameter, const Argument& argument,
-                                int64_t extent) {
-  if (!argument.tiling || extent == 0) return Tiling();
-  Tiling tiling = *argument.tiling;
+absl::StatusOr<jit::Window> WindowOf(const Parameter& parameter, const Argument& argument,
+                                     int64_t extent) {
   const int64_t size = argument.array.rect.size() * PartsIn(argument.array.type());
+  if (!argument.tiling || extent == 0) return jit::Window::Whole(size);
+  Tiling tiling = *argument.tiling;
   if (tiling.elements < 0 || tiling.halo < 0) {
     return Refusal(parameter.name, " has a negative halo or count of elements");
   }
@@ -94,8 +92,8 @@ absl::StatusOr<Tiling> TilingOf(const Parameter& parameter, const Argument& argu
                    " elements do not divide among the ", extent, " values of the last index");
   }
   if (tiling.elements == 0) tiling.elements = size / extent;
-  tiling.halo = std::min(tiling.halo, size / tiling.elements + 1);
-  return tiling;
+  const int64_t halo = std::min(tiling.halo, size / tiling.elements + 1);
+  return jit::Window{size, tiling.elements, halo * tiling.elements};
 }
 
 absl::Status CheckReduction(const jit::Signature& kernel, const Loop& loop) {
@@ -104,9 +102,32 @@ absl::Status CheckReduction(const jit::Signature& kernel, const Loop& loop) {
     return Refusal(reduces ? "it returns nothing to reduce"
                            : "it returns a value, so it is a reduction");
   }
-  if (reduces && (loop.result.rect.size() != 1 || loop.result.type() != kernel.result)) {
+  if (!reduces) return absl::OkStatus();
+  const bool widens = kernel.result == ElementType::kI32 && loop.result.type() == ElementType::kI64;
+  if (loop.result.rect.size() != 1 || (loop.result.type() != kernel.result && !widens)) {
     return Refusal("its result is one ", jit::DialectName(*kernel.result), ", unlike ",
                    loop.result.ToString(), " of ", jit::DialectName(loop.result.type()));
+  }
+  return absl::OkStatus();
+}
+
+// An OUT array keeps what is not written, so its old values are needed unless all of it is proved
+// to be. Nothing is known of a native variant.
+absl::Status SettleWrites(const LoopKernel& kernel, scheduler::Call& call) {
+  const std::vector<Parameter>& parameters = kernel.signature().parameters;
+  const jit::Proof proof = kernel.Prove(LoopScalars(call.scalars).values());
+  if (proof.race) {
+    return Refusal("at line ", proof.race->line,
+                   ", iterations that run at once read and write one element of ",
+                   parameters[proof.race->array].name,
+                   "; use atomic_add, a reduction, or a loop inside one iteration");
+  }
+  scheduler::Operand* array = call.operands.data();
+  for (size_t i = 0; i < parameters.size(); ++i) {
+    if (!parameters[i].access) continue;
+    const bool is_overwritten = proof.overwritten[i] && kernel.code().native.empty();
+    if (Writes(array->access) && !is_overwritten) array->access = scheduler::Access::kReadWrite;
+    ++array;
   }
   return absl::OkStatus();
 }
@@ -136,8 +157,9 @@ absl::Status BindLoop(const LoopKernel& kernel, const Loop& loop, scheduler::Cal
       continue;
     }
     HETD_RETURN_IF_ERROR(CheckArray(parameter, argument));
-    HETD_ASSIGN_OR_RETURN(const Tiling tiling, TilingOf(parameter, argument, loop.range.back()));
-    LoopScalars::Append({Scalar::Integer(tiling.elements), Scalar::Integer(tiling.halo)}, call);
+    HETD_ASSIGN_OR_RETURN(const jit::Window window,
+                          WindowOf(parameter, argument, loop.range.back()));
+    LoopScalars::Append({.window = window}, call);
     call.operands.push_back({{argument.array.buffer, argument.array.rect}, *parameter.access});
     names.push_back(parameter.name.c_str());
   }
@@ -145,7 +167,9 @@ absl::Status BindLoop(const LoopKernel& kernel, const Loop& loop, scheduler::Cal
     call.operands.push_back({loop.result, scheduler::Access::kWrite});
     names.push_back("the result");
   }
-  return scheduler::CheckOverlap(call, [&](size_t operand) { return names[operand]; });
+  HETD_RETURN_IF_ERROR(
+      scheduler::CheckOverlap(call, [&](size_t operand) { return names[operand]; }));
+  return SettleWrites(kernel, call);
 }
 
 }  // namespace hetd::user

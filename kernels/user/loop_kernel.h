@@ -5,11 +5,15 @@
 #include <array>
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <string>
+#include <utility>
 
 #include "absl/status/status.h"
 #include "absl/strings/string_view.h"
 #include "kernels/jit/entries.h"
+#include "kernels/jit/prover.h"
+#include "kernels/jit/source.h"
 #include "kernels/user/loop.h"
 #include "scheduler/kernel.h"
 
@@ -30,12 +34,12 @@ class LoopKernel {
  public:
   struct Code {
     jit::HostEntry host = nullptr;  // Null if the node has no compiler for the CPU.
-    DeviceProgram portable;
     std::map<std::string, DeviceProgram, std::less<>> native;  // By back end.
-    bool needs_f64 = false;
   };
 
-  LoopKernel(jit::Signature signature, Code code);
+  // `parsed` is one of the source's kernels.
+  LoopKernel(std::shared_ptr<const jit::Source> source, const jit::Source::Kernel& parsed,
+             Code code);
   LoopKernel(const LoopKernel&) = delete;
   LoopKernel& operator=(const LoopKernel&) = delete;
 
@@ -44,8 +48,16 @@ class LoopKernel {
     return *static_cast<const Stage*>(stage)->owner;
   }
 
-  const jit::Signature& signature() const { return signature_; }
+  const jit::Source::Kernel& parsed() const { return parsed_; }
+  const jit::Signature& signature() const { return parsed_.signature; }
   const Code& code() const { return code_; }
+  const DeviceProgram& portable(jit::Checks checks) const {
+    return checks == jit::Checks::kAll ? checked_ : proved_;
+  }
+
+  jit::Proof Prove(jit::LoopValues values) const { return prover_.Prove(std::move(values)); }
+  // The failure of a launch with those windows, or OK if the fault is none.
+  absl::Status Explain(const jit::Fault& fault, absl::Span<const jit::Window> windows) const;
 
   const scheduler::Kernel* loop() const { return &loop_; }
   const scheduler::Kernel* piece() const { return &piece_; }
@@ -57,8 +69,12 @@ class LoopKernel {
     const LoopKernel* owner;
   };
 
-  const jit::Signature signature_;
+  const std::shared_ptr<const jit::Source> source_;
+  const jit::Source::Kernel& parsed_;
   const Code code_;
+  const jit::Prover prover_;
+  const DeviceProgram proved_;
+  const DeviceProgram checked_;
   Stage loop_;
   Stage piece_;
   Stage finish_;
@@ -68,7 +84,7 @@ class LoopKernel {
 absl::Status BindLoop(const LoopKernel& kernel, const Loop& loop, scheduler::Call& call);
 
 // loop_pieces.cc. In a run with accelerators, a reduction's piece has one more operand: scratch for
-// kMostGroups values.
+// kMostGroups values. Values on their way to the result are Totals, so an integer takes two i64.
 scheduler::TaskStream ExpandLoop(const scheduler::Call& call, const scheduler::Machine& machine);
 inline constexpr int64_t kMostGroups = 2048;
 

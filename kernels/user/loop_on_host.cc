@@ -1,9 +1,11 @@
 // A piece on the CPU: chunks of iterations, which the leased workers share.
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <bit>
 #include <cmath>
 #include <cstring>
+#include <mutex>
 #include <type_traits>
 #include <vector>
 
@@ -32,7 +34,7 @@ class Arguments {
     const scheduler::PlacedTile* tile = launch.tiles.data();
     for (size_t i = 0; i < signature.parameters.size(); ++i) {
       const jit::Parameter& parameter = signature.parameters[i];
-      const scheduler::Scalar scalar = LoopScalars(launch.scalars).parameter(i).first;
+      const scheduler::Scalar scalar = LoopScalars(launch.scalars).parameter(i).value;
       if (parameter.access) {
         pointers_[i] = tile++->host - scalar.integer() * SizeOf(parameter.type);
         continue;
@@ -57,29 +59,100 @@ class Arguments {
   const scheduler::PlacedTile* after_arrays_;
 };
 
+// Runs a piece's iterations, from any thread, and keeps the fault of the earliest.
+class Runner {
+ public:
+  explicit Runner(const Launch& launch)
+      : kernel_(LoopKernel::Of(launch.kernel)),
+        values_(LoopScalars(launch.scalars).values()),
+        arguments_(kernel_.signature(), launch),
+        launch_{values_.box, arguments_.pointers(), values_.windows.data(),
+                LoopScalars(launch.scalars).reduction()} {
+    const jit::Box& box = values_.box;
+    const int axis = kernel_.signature().dimensions - 1;
+    const jit::Proof proof = kernel_.Prove(values_);
+    if (proof.first == proof.end) return;
+    const int64_t layer = box.size() / box.extent(axis);
+    proved_from_ = (proof.first - box.first[axis]) * layer;
+    proved_to_ = (proof.end - box.first[axis]) * layer;
+  }
+
+  const scheduler::PlacedTile& result() const { return arguments_.result(); }
+
+  // A reduction's order must not depend on what is proved, so its iterations stay together.
+  void Reduce(int64_t from, int64_t to, void* result) {
+    const bool is_proved = proved_from_ <= from && to <= proved_to_;
+    Run(from, to, is_proved ? jit::Checks::kUnforeseen : jit::Checks::kAll, result);
+  }
+  void For(int64_t from, int64_t to) {
+    const int64_t first = std::clamp(proved_from_, from, to),
+                  end = std::clamp(proved_to_, from, to);
+    Run(from, first, jit::Checks::kAll, nullptr);
+    Run(first, end, jit::Checks::kUnforeseen, nullptr);
+    Run(end, to, jit::Checks::kAll, nullptr);
+  }
+
+  // Once no thread is running.
+  absl::Status status() const { return kernel_.Explain(fault_, values_.windows); }
+
+ private:
+  void Run(int64_t from, int64_t to, jit::Checks checks, void* result) {
+    if (from == to || from > faulted_from_.load(std::memory_order_relaxed)) return;
+    jit::Fault fault;
+    kernel_.code().host(&launch_, from, to, checks, result, &fault);
+    if (fault.kind == jit::Fault::Kind::kNone) return;
+    const std::lock_guard lock(mutex_);
+    if (from > faulted_from_.load()) return;
+    faulted_from_ = from;
+    fault_ = fault;
+  }
+
+  const LoopKernel& kernel_;
+  const jit::LoopValues values_;
+  const Arguments arguments_;
+  const jit::HostLaunch launch_;
+  int64_t proved_from_ = 0;
+  int64_t proved_to_ = 0;
+
+  std::mutex mutex_;
+  std::atomic<int64_t> faulted_from_ = INT64_MAX;
+  jit::Fault fault_;
+};
+
 template <typename T>
 T Combine(Reduction reduction, T a, T b) {
-  if constexpr (std::is_integral_v<T>) {
-    using Bits = std::make_unsigned_t<T>;
-    if (reduction == Reduction::kSum)
-      return static_cast<T>(static_cast<Bits>(a) + static_cast<Bits>(b));
-  } else {
-    if (reduction == Reduction::kSum || std::isnan(a) || std::isnan(b)) return a + b;
+  if constexpr (std::is_floating_point_v<T>) {
+    if (std::isnan(a) || std::isnan(b)) return a + b;
   }
+  if (reduction == Reduction::kSum) return a + b;
   return reduction == Reduction::kMin ? std::min(a, b) : std::max(a, b);
 }
 
 // Pairwise, which keeps a long sum's rounding error small.
 template <typename T>
-T Fold(Reduction reduction, const T* values, int64_t count) {
-  constexpr int64_t kRun = 16;
-  if (count > kRun) {
-    return Combine(reduction, Fold(reduction, values, count / 2),
-                   Fold(reduction, values + count / 2, count - count / 2));
+Total<T> Fold(Reduction reduction, absl::Span<const Total<T>> values) {
+  constexpr size_t kRun = 16;
+  if (values.size() > kRun) {
+    return Combine(reduction, Fold<T>(reduction, values.first(values.size() / 2)),
+                   Fold<T>(reduction, values.subspan(values.size() / 2)));
   }
-  T total = Identity<T>(reduction);
-  for (int64_t i = 0; i < count; ++i) total = Combine(reduction, total, values[i]);
+  Total<T> total = Identity<T>(reduction);
+  for (const Total<T> value : values) total = Combine(reduction, total, value);
   return total;
+}
+
+// The tile is a Total, or a narrower integer.
+template <typename T>
+absl::Status Store(const LoopKernel& kernel, Total<T> total, const scheduler::PlacedTile& tile) {
+  const size_t bytes = tile.rows * SizeOf(tile.type);
+  if constexpr (std::is_integral_v<T>) {
+    if (bytes < sizeof(total) && jit::Wrap(total, jit::IntegerType(8 * bytes, true)) != total) {
+      return kernel.Explain({jit::Fault::Kind::kOverflow}, {});
+    }
+  }
+  static_assert(std::endian::native == std::endian::little);
+  std::memcpy(tile.host, &total, bytes);
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -87,35 +160,37 @@ T Fold(Reduction reduction, const T* values, int64_t count) {
 absl::Status RunPieceOnHost(const Launch& launch) {
   const LoopKernel& kernel = LoopKernel::Of(launch.kernel);
   const Reduction reduction = LoopScalars(launch.scalars).reduction();
-  const jit::Box box = LoopScalars(launch.scalars).box();
-  const Arguments arguments(kernel.signature(), launch);
-  const int64_t length = ChunkLength(box.size());
-  const int64_t chunks = (box.size() + length - 1) / length;
-  const auto run = [&](int64_t first, int64_t end, void* result) {
-    kernel.code().host(&box, first * length, std::min(end * length, box.size()),
-                       arguments.pointers(), reduction, result);
-  };
+  const int64_t size = LoopScalars(launch.scalars).box().size();
+  const int64_t length = ChunkLength(size);
+  const int64_t chunks = (size + length - 1) / length;
+  const auto start_of = [&](int64_t chunk) { return std::min(chunk * length, size); };
+  Runner runner(launch);
   if (reduction == Reduction::kNone) {
-    return launch.team->Share(chunks,
-                              [&](int64_t first, int64_t end) { run(first, end, nullptr); });
+    HETD_RETURN_IF_ERROR(launch.team->Share(
+        chunks, [&](int64_t first, int64_t end) { runner.For(start_of(first), start_of(end)); }));
+    return runner.status();
   }
-  return WithType(arguments.result().type, [&]<typename T>(T) {
-    std::vector<T> values(chunks, Identity<T>(reduction));
+  return WithType(*kernel.signature().result, [&]<typename T>(T) {
+    std::vector<Total<T>> values(chunks, Identity<T>(reduction));
     HETD_RETURN_IF_ERROR(launch.team->Share(chunks, [&](int64_t first, int64_t end) {
-      for (int64_t chunk = first; chunk < end; ++chunk) run(chunk, chunk + 1, &values[chunk]);
+      for (int64_t chunk = first; chunk < end; ++chunk) {
+        runner.Reduce(start_of(chunk), start_of(chunk + 1), &values[chunk]);
+      }
     }));
-    *reinterpret_cast<T*>(arguments.result().host) = Fold(reduction, values.data(), chunks);
-    return absl::OkStatus();
+    HETD_RETURN_IF_ERROR(runner.status());
+    return Store<T>(kernel, Fold<T>(reduction, values), runner.result());
   });
 }
 
 absl::Status FinishOnHost(const Launch& launch) {
-  const scheduler::PlacedTile& values = launch.tiles[0];
-  WithType(values.type, [&]<typename T>(T) {
-    *reinterpret_cast<T*>(launch.tiles[1].host) = Fold(
-        LoopScalars(launch.scalars).reduction(), reinterpret_cast<T*>(values.host), values.rows);
+  const LoopKernel& kernel = LoopKernel::Of(launch.kernel);
+  const scheduler::PlacedTile& tile = launch.tiles[0];
+  return WithType(*kernel.signature().result, [&]<typename T>(T) {
+    std::vector<Total<T>> values(tile.rows * SizeOf(tile.type) / sizeof(Total<T>));
+    std::memcpy(values.data(), tile.host, values.size() * sizeof(Total<T>));
+    return Store<T>(kernel, Fold<T>(LoopScalars(launch.scalars).reduction(), values),
+                    launch.tiles[1]);
   });
-  return absl::OkStatus();
 }
 
 }  // namespace hetd::user

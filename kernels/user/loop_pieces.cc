@@ -25,7 +25,7 @@ constexpr int64_t kMostPieceBytes = int64_t{1} << 30;
 
 int64_t CeilDivide(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
-// Calls visit(pair, operand or null) for each of the kernel's parameters.
+// Calls visit(its scalars, its operand or null) for each of the kernel's parameters.
 template <typename Visit>
 void ForEachParameter(const Call& loop, Visit visit) {
   const auto& parameters = LoopKernel::Of(loop.kernel).signature().parameters;
@@ -40,9 +40,9 @@ void ForEachParameter(const Call& loop, Visit visit) {
 int64_t PieceLength(const Call& loop, int64_t extent, const Machine& machine) {
   bool has_whole_array = false, writes_whole_array = false;
   int64_t tiled_bytes = 0, granule = 1;
-  ForEachParameter(loop, [&](const LoopScalars::Pair& tiling, const Operand* array) {
+  ForEachParameter(loop, [&](const LoopScalars::Parameter& parameter, const Operand* array) {
     if (array == nullptr) return;
-    const int64_t elements = tiling.first.integer();
+    const int64_t elements = parameter.window.part;
     const scheduler::Rect& rect = array->tile.rect;
     if (elements == 0) {
       has_whole_array = true;
@@ -83,20 +83,21 @@ Call Piece(const Call& loop, const jit::Box& box) {
   const bool is_whole = box.size() == LoopScalars(loop.scalars).box().size();
   Call piece{.kernel = kernel.piece()};
   LoopScalars::Begin(LoopScalars(loop.scalars).reduction(), box, piece);
-  ForEachParameter(loop, [&](const LoopScalars::Pair& pair, const Operand* array) {
+  ForEachParameter(loop, [&](const LoopScalars::Parameter& parameter, const Operand* array) {
     if (array == nullptr) {
-      LoopScalars::Append(pair, piece);
+      LoopScalars::Append(parameter, piece);
       return;
     }
-    const int64_t elements = pair.first.integer(), halo = pair.second.integer();
+    const jit::Window& window = parameter.window;
     const Tile& whole = array->tile;
-    const Tile slab = elements == 0 || is_whole ? whole
-                                                : Slab(whole, (box.first[axis] - halo) * elements,
-                                                       (box.end[axis] + halo) * elements);
+    const Tile slab = window.is_whole() || is_whole
+                          ? whole
+                          : Slab(whole, box.first[axis] * window.part - window.margin,
+                                 box.end[axis] * window.part + window.margin);
     piece.operands.push_back({slab, array->access});
     const int64_t before =
         slab.rect.row - whole.rect.row + (slab.rect.col - whole.rect.col) * whole.rect.rows;
-    LoopScalars::Append({Scalar::Integer(before * PartsIn(whole.type()))}, piece);
+    LoopScalars::Append({Scalar::Integer(before * PartsIn(whole.type())), window}, piece);
   });
   return piece;
 }
@@ -112,9 +113,14 @@ scheduler::TaskStream Pieces(Call loop, Machine machine) {
   const int64_t count = is_empty ? 1 : CeilDivide(whole.end[axis], length);
 
   std::shared_ptr<Buffer> values, groups;
-  if (type && count > 1) values = Buffer::Scratch("pieces' values", *type, count, 1);
-  if (type && machine.accelerators > 0) {
-    groups = Buffer::Scratch("groups' values", *type, kMostGroups, count);
+  const bool is_integer = type && !IsReal(*type);
+  const int64_t words = is_integer ? 2 : 1;
+  if (type) {
+    const scheduler::ElementType word = is_integer ? scheduler::ElementType::kI64 : *type;
+    if (count > 1) values = Buffer::Scratch("pieces' values", word, words * count, 1);
+    if (machine.accelerators > 0) {
+      groups = Buffer::Scratch("groups' values", word, words * kMostGroups, count);
+    }
   }
   for (int64_t i = 0; i < count; ++i) {
     jit::Box box = whole;
@@ -122,7 +128,7 @@ scheduler::TaskStream Pieces(Call loop, Machine machine) {
     box.end[axis] = std::min((i + 1) * length, whole.end[axis]);
     Call piece = Piece(loop, box);
     if (values) {
-      piece.operands.push_back({Tile::Of(*values).Rows(i, 1), Access::kWrite});
+      piece.operands.push_back({Tile::Of(*values).Rows(words * i, words), Access::kWrite});
     } else if (type) {
       piece.operands.push_back(loop.operands.back());
     }

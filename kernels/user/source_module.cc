@@ -17,7 +17,6 @@ namespace {
 constexpr std::pair<const char*, const char*> kBackendsByLanguage[] = {
     {"cuda", "cuda"}, {"hip", "hip"}, {"opencl", "opencl"}, {"opencl", "level-zero"}};
 constexpr int64_t kLargestGroup = 1024;
-constexpr size_t kMostKernels = 256;
 
 absl::Status NoSuchKernel(absl::string_view source, absl::string_view name,
                           const std::vector<std::string>& names) {
@@ -30,7 +29,7 @@ absl::Status NoSuchKernel(absl::string_view source, absl::string_view name,
 
 absl::Status CheckVariant(const NativeVariant& variant, const jit::Source& source) {
   std::vector<std::string> names;
-  for (const jit::Signature& kernel : source.kernels()) names.push_back(kernel.name);
+  for (const jit::Source::Kernel& kernel : source.kernels()) names.push_back(kernel.signature.name);
   if (std::ranges::count(names, variant.kernel) == 0 &&
       (!variant.kernel.empty() || names.size() > 1)) {
     return NoSuchKernel(source.name(), variant.kernel, names);
@@ -79,11 +78,8 @@ absl::StatusOr<SharedLibrary> CompileForHost(const jit::Source& source,
 absl::StatusOr<SourceModule> SourceModule::Create(std::string name, std::string text,
                                                   const std::vector<NativeVariant>& variants,
                                                   const jit::HostCompiler* compiler) {
-  HETD_ASSIGN_OR_RETURN(const auto source, jit::Source::Parse(std::move(name), std::move(text)));
-  if (source->kernels().size() > kMostKernels) {
-    return absl::OutOfRangeError(
-        absl::StrCat(source->name(), ": a source may hold at most ", kMostKernels, " kernels"));
-  }
+  HETD_ASSIGN_OR_RETURN(const std::shared_ptr<const jit::Source> source,
+                        jit::Source::Parse(std::move(name), std::move(text)));
   for (const NativeVariant& variant : variants)
     HETD_RETURN_IF_ERROR(CheckVariant(variant, *source));
   std::optional<SharedLibrary> library;
@@ -93,14 +89,11 @@ absl::StatusOr<SourceModule> SourceModule::Create(std::string name, std::string 
 
   SourceModule module;
   module.name_ = source->name();
-  for (const jit::Signature& kernel : source->kernels()) {
-    const std::string entry = jit::EntryName(kernel);
-    LoopKernel::Code code{
-        .portable = DeviceProgram::Of(jit::DeviceCode(*source, kernel), entry, {}),
-        .needs_f64 = source->NeedsF64(kernel)};
-    if (library) HETD_RETURN_IF_ERROR(library->Bind(entry, code.host));
-    AddVariants(variants, kernel, code);
-    module.kernels_.emplace_back(kernel, std::move(code));
+  for (const jit::Source::Kernel& kernel : source->kernels()) {
+    LoopKernel::Code code;
+    if (library) HETD_RETURN_IF_ERROR(library->Bind(jit::EntryName(kernel.signature), code.host));
+    AddVariants(variants, kernel.signature, code);
+    module.kernels_.emplace_back(source, kernel, std::move(code));
   }
   return module;
 }

@@ -252,8 +252,10 @@ void StepReader::ReadOutcome(const jit::Signature& kernel, user::Loop& loop, Ste
     return;
   }
   step.result = &Name();
+  // A sum of ints is returned as a long.
+  const scheduler::ElementType type = kernel.result.value_or(scheduler::ElementType::kF64);
   step.scratch = scheduler::Buffer::Scratch(
-      "result", kernel.result.value_or(scheduler::ElementType::kF64), 1, 1);
+      "result", IsReal(type) ? type : scheduler::ElementType::kI64, 1, 1);
   loop.result = scheduler::Tile::Of(*step.scratch);
 }
 

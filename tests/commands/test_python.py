@@ -90,6 +90,17 @@ class JobTest:
             hetd.parallel_reduce(DOT, 1000, x, x, reduce="max", job=self.job), (x * x).max()
         )
 
+    def test_a_loop_keeps_to_its_arrays_and_to_what_it_writes(self):
+        inner = "KERNEL void inner(INDEX i, OUT(double) y) { y[i + 1] = 0; }"
+        y = np.ones(4)
+        hetd.parallel_for(inner, 2, y, job=self.job)
+        np.testing.assert_array_equal(y, [1, 0, 0, 1])
+        with self.assertRaisesRegex(hetd.Error, r"kernel inner: y\[4\] is outside"):
+            hetd.parallel_for(inner, 4, y, job=self.job)
+        np.testing.assert_array_equal(y, [1, 0, 0, 1])
+        million = "KERNEL int million(INDEX i) { return 1000000; }"
+        self.assertEqual(hetd.parallel_reduce(million, 3000, job=self.job), 3 * 10**9)
+
     def test_a_graph_repeats_with_parameters(self):
         x, size = self.job.array(np.ones(4)), self.job.zeros(1)
         body, graph = hetd.Graph(), hetd.Graph()

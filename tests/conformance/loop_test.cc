@@ -9,8 +9,10 @@
 #include <numeric>
 #include <optional>
 #include <string>
+#include <tuple>
 #include <vector>
 
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "kernels/user/source_module.h"
 #include "tests/conformance/loops.h"
@@ -214,6 +216,111 @@ TEST_P(LoopTest, HasCsMathsWithTheHostsPromotions) {
   EXPECT_THAT(Values<double>(total), testing::ElementsAre(195));
 }
 
+TEST_P(LoopTest, HasCsDeclarationsStatementsAndPointers) {
+  const Argument y = Array(std::vector<int32_t>(10));
+  ASSERT_OK(For("language", {1}, {Array<float>({2, 20, 3}), y}));
+  EXPECT_THAT(Values<int32_t>(y), testing::ElementsAre(21, 7, 26, 8, 5, 128, 0x40, 25, 391, 8));
+}
+
+auto Strays(const std::string& where) {
+  return FailsWith(absl::StatusCode::kFailedPrecondition, where);
+}
+
+// A part of an array, so that its neighbours can be seen to stay as they are.
+Argument Part(const Argument& whole, int64_t first, int64_t count) {
+  return {.array = whole.array.Rows(first, count)};
+}
+
+TEST_P(LoopTest, AnIndexPastAnArrayFailsAndTouchesNothingOutside) {
+  constexpr int64_t kSize = 1024, kPad = 8;
+  const Argument ones = Array(std::vector<int32_t>(kSize + 1, 1));
+  for (const int64_t by : {int64_t{-1}, int64_t{1}, int64_t{1} << 61}) {
+    const Argument all = Array(std::vector<int32_t>(kSize + 2 * kPad, 5));
+    const int64_t index = by == 1 ? kSize : by, count = by > 1 ? 1 : kSize;
+    EXPECT_THAT(For("shift", {count}, {Whole(by), ones, Part(all, kPad, kSize)}),
+                Strays(absl::StrCat("kernel shift: y[", index,
+                                    "] is outside the array y, which has 1024 elements")));
+    EXPECT_THAT(Values<int32_t>(Part(all, 0, kPad)), testing::Each(5));
+    EXPECT_THAT(Values<int32_t>(Part(all, kPad + kSize, kPad)), testing::Each(5));
+  }
+  const Argument x = Array(std::vector<float>(kSize, 1));
+  EXPECT_THAT(Run("pick", {Reduction::kSum, {kSize + 1}, {x}, Array<float>({0}).array}),
+              Strays("mine.k:12: kernel pick: x[1024] is outside"));
+  EXPECT_EQ(Reduce<float>("pick", Reduction::kSum, {kSize}, {x}), kSize);
+}
+
+TEST_P(LoopTest, IndicesFromDataAreCheckedInHelpersPointersAndTables) {
+  const auto reach = [&](int32_t how, int32_t k) {
+    return For("reach", {1},
+               {Array<int32_t>({how, k}), Array<int32_t>({0, 0, 0, 3}), Array<int32_t>({0, 0})});
+  };
+  for (const auto& [how, inside, outside, where] :
+       std::initializer_list<std::tuple<int, int, int, const char*>>{
+           {0, 1, 2, "x[4] is outside the array x, which has 4"},
+           {0, -2, -3, "x[-1]"},
+           {1, 1, 2, "y[2] is outside the array y, which has 2"},
+           {2, 3, 4, "own[4]"},
+           {3, 2, 3, "kPrimes[3]"},
+           {4, 3, 2, "y[2]"},
+           {5, 3, 9, "x[4]"}}) {
+    EXPECT_OK(reach(how, inside)) << where;
+    EXPECT_THAT(reach(how, outside), Strays(absl::StrCat("kernel reach: ", where)));
+  }
+
+  std::vector<int32_t> at(700, 2);
+  const Argument x = Array<int32_t>({1, 2, 3});
+  EXPECT_EQ(Reduce<int32_t>("gather", Reduction::kSum, {700}, {Array(at), x}), 2100);
+  at[555] = -7;
+  EXPECT_THAT(Run("gather", {Reduction::kSum, {700}, {Array(at), x}, Array<int32_t>({0}).array}),
+              Strays("kernel gather: x[-7]"));
+}
+
+TEST_P(LoopTest, ThePromiseOfATileIsChecked) {
+  const auto gather = [&](const std::vector<int32_t>& at, int64_t halo) {
+    Argument x = Array(std::vector<int32_t>(8));
+    x.tiling = {.halo = halo};
+    return Run("gather", {Reduction::kSum, {4}, {Array(at), x}, Array<int32_t>({0}).array});
+  };
+  EXPECT_OK(gather({1, 2, 5, 7}, 0));
+  EXPECT_OK(gather({3, 0, 7, 4}, 1));
+  EXPECT_THAT(gather({1, 2, 3, 7}, 0), Strays("x[3] is outside its tile"));
+  EXPECT_THAT(gather({3, 0, 7, 3}, 1), Strays("touches only elements 4 to 7 of x"));
+  EXPECT_THAT(gather({3, 0, 7, 8}, 1), Strays("x[8] is outside the array x, which has 8"));
+
+  Argument y = Array(std::vector<int32_t>(8));
+  y.tiling.emplace();
+  EXPECT_THAT(For("shift", {4}, {Whole(0), Array<int32_t>({1, 2, 3, 4}), y}),
+              Strays("is outside its tile"));
+}
+
+TEST_P(LoopTest, AnOutArrayKeepsWhatIsNotWritten) {
+  const Argument x = Array<int32_t>({1, 2, 3, 4}), y = Array<int32_t>({5, 6, 7, 8});
+  ASSERT_OK(For("shift", {2}, {Whole(1), x, y}));
+  EXPECT_THAT(Values<int32_t>(y), testing::ElementsAre(5, 1, 2, 8));
+  ASSERT_OK(For("shift", {4}, {Whole(0), x, y}));
+  EXPECT_THAT(Values<int32_t>(y), testing::ElementsAre(1, 2, 3, 4));
+}
+
+TEST_P(LoopTest, ASumOfIntegersIsExactOrFails) {
+  const Argument x = Array<int32_t>({1'000'000, -1'000'000});
+  std::vector<int32_t> at(6000, 1);
+  std::fill_n(at.begin(), 3000, 0);
+  const std::vector<Argument> arguments = {Array(at), x};
+  EXPECT_EQ(Reduce<int64_t>("gather", Reduction::kSum, {3000}, arguments), 3'000'000'000);
+  EXPECT_EQ(Reduce<int32_t>("gather", Reduction::kSum, {5999}, arguments), 1'000'000);
+  EXPECT_EQ(Reduce<int64_t>("gather", Reduction::kMin, {6000}, arguments), -1'000'000);
+  EXPECT_THAT(Run("gather", {Reduction::kSum, {3000}, arguments, Array<int32_t>({0}).array}),
+              Strays("kernel gather: the sum overflows"));
+
+  constexpr int64_t kLowest = std::numeric_limits<int64_t>::min();
+  EXPECT_EQ(Reduce<int64_t>("weigh", Reduction::kSum, {2, 1}, {Whole(kLowest / 2)}), kLowest + 1);
+  for (const int64_t count : {3, 1024}) {
+    EXPECT_THAT(Run("weigh",
+                    {Reduction::kSum, {count, 1}, {Whole(kLowest / 2)}, Array<int64_t>({0}).array}),
+                Strays("the sum overflows"));
+  }
+}
+
 TEST_P(LoopTest, ACompileErrorHasTheUsersOwnLine) {
   absl::Status status = Use("\n\nKERNEL void f(INDEX i, OUT(int) x) {\n  x[i] = undeclared;\n}");
   if (status.ok()) status = For("f", {1}, {Array<int32_t>({0})});
@@ -241,6 +348,24 @@ __kernel void which(long first, long end, __global int* x, long offset) {
   const std::string& backend = device().info().backend;
   const int mark = backend == "cpu" ? 1 : backend == "cuda" ? 32 : backend == "hip" ? 64 : 16;
   EXPECT_THAT(Values<int32_t>(x), testing::Each(mark));
+}
+
+TEST_P(LoopTest, ANativeVariantsGroupsAreAddedExactly) {
+  constexpr char kCuda[] = R"(
+extern "C" __global__ void big(long first, long end, int how, int identity, int* sums, long offset) {
+  sums[offset + blockIdx.x] = 2000000000;
+})";
+  constexpr char kOpenCl[] = R"(
+__kernel void big(long first, long end, int how, int identity, __global int* sums, long offset) {
+  sums[offset + get_group_id(0)] = 2000000000;
+})";
+  ASSERT_OK(Use("KERNEL int big(INDEX i) { return 2000000000; }",
+                {{"", "cuda", "big.cu", kCuda, {1, 1, 1}},
+                 {"", "hip", "big.hip", kCuda, {1, 1, 1}},
+                 {"", "opencl", "big.cl", kOpenCl, {1, 1, 1}}}));
+  EXPECT_EQ(Reduce<int32_t>("big", Reduction::kSum, {1}, {}), 2'000'000'000);
+  EXPECT_EQ(Reduce<int64_t>("big", Reduction::kSum, {1}, {}), 2'000'000'000);
+  EXPECT_EQ(Reduce<int64_t>("big", Reduction::kSum, {3}, {}), 6'000'000'000);
 }
 
 HETD_RUN_ON_EVERY_TARGET(LoopTest);

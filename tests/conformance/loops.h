@@ -43,6 +43,85 @@ KERNEL void maths(INDEX i, float f, OUT(double) y, INOUT(double) total) {
          min(i, 3) + max(x, 1) + abs((int)i - 5) + floor(x) + atan2(1, x) + (isnan(NAN) ? 1 : 0);
   atomic_add(total, x);
 }
+
+#define SQUARE(a) ((a) * (a))
+#define NAMED(a, b) a##b
+#if defined(SQUARE) && SQUARE(3) > 8
+enum side { kLeft = -1, kMiddle, kRight };
+#endif
+typedef struct pair {
+  int key;
+  float parts[2];
+} pair;
+CONSTANT int kGrid[][3] = {{1, 2, 3}, 4, 5, 6};
+CONSTANT pair kPairs[] = {{7, {0.5f, 1.5f}}, {.key = 9}};
+FUNCTION void swap(int* a, int* b) {
+  const int local = *a;
+  *a = *b;
+  *b = local;
+}
+FUNCTION pair twice(pair p) {
+  p.key *= 2;
+  return p;
+}
+FUNCTION int trace(int m[][2]) { return m[0][0] + m[1][1]; }
+KERNEL void language(INDEX i, IN(float) x, OUT(int) y) {
+  int a = 1, b = 2, m[2][2] = {{1, 2}, {3, 4}}, NAMED(ex, ponent), *flat = &m[0][0];
+  OUT(int) out = y;
+  swap(&a, &b);
+  *out++ = 10 * a + b;
+  *out++ = kGrid[1][i + 2] + sizeof kGrid / sizeof kGrid[0] + kLeft;
+  pair own = twice(kPairs[i]), *p = &own;
+  *out++ = p->key + (int)(2 * p->parts[1]) + kPairs[1].key;
+  *out++ = trace(m) + flat[2];
+  frexp(x[1], &exponent);
+  *out++ = exponent;
+  union {
+    float real;
+    unsigned bits;
+  } pun = {x[0]};
+  *out++ = pun.bits >> 23;
+  *out++ = ((IN(unsigned char))x)[3];
+  float sum = 0;
+  for (IN(float) at = x; at != x + 3; ++at) sum += *at;
+  *out++ = (int)sum;
+  switch (a) {
+    case kRight:
+      b = -5;
+      break;
+    case 2:
+      b += 'a';
+    default:
+      ++b;
+  }
+#pragma unroll 2
+  for (int k = 0; k < 2; ++k) b -= -k;
+  do {
+    b <<= 1;
+  } while (b < 300);
+  if (b > 0) goto last;
+  b = 0;
+last:
+  out[0] = b - (a - 1) * SQUARE(a + 1);
+  out[1] = (int)(out - y);
+}
+
+// Each of these reaches as far as its arguments say.
+KERNEL void shift(INDEX i, long by, IN(int) x, OUT(int) y) { y[i + by] = x[i]; }
+KERNEL int gather(INDEX i, IN(int) at, IN(int) x) { return x[at[i]]; }
+FUNCTION void put(INOUT(int) row, int k) { row[k] = 7; }
+KERNEL void reach(INDEX i, IN(int) how, INOUT(int) x, INOUT(int) y) {
+  int own[4] = {0};
+  const int k = how[1];
+  if (how[0] == 0) put(x + 2, k);
+  if (how[0] == 1) atomic_add(&y[k], 1);
+  if (how[0] == 2) own[k] = 1;
+  if (how[0] == 3) x[0] = 6 / kPrimes[k] + own[0];
+  if (how[0] == 4) put(k % 2 ? x : y, k);
+  if (how[0] == 5) {
+    for (IN(int) p = x; *p != k;) ++p;
+  }
+}
 )";
 
 }  // namespace hetd::conformance

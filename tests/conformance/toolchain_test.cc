@@ -41,8 +41,9 @@ std::vector<std::string> PortableSources(bool with_f64 = true) {
   sources.push_back(fem::DeviceSource(widest, 4, {1, 1, 1, 1, 2}));
   sources.push_back(fem::DeviceSource(widest, 6, {0, 0, 0, 0, 0}));
   const auto loops = jit::Source::Parse("loops", kLoops).value();
-  for (const jit::Signature& kernel : loops->kernels()) {
-    if (with_f64 || !loops->NeedsF64(kernel)) sources.push_back(jit::DeviceCode(*loops, kernel));
+  for (const jit::Source::Kernel& kernel : loops->kernels()) {
+    if (!with_f64 && kernel.checked.needs_f64) continue;
+    sources.push_back(jit::DeviceCode(kernel, jit::Checks::kAll));
   }
   return sources;
 }

@@ -17,6 +17,8 @@ KERNEL void ramp(INDEX i, INDEX j, int n, float step, OUT(float) x) {
 KERNEL float pick(INDEX i, IN(float) x) { return x[i]; }
 KERNEL long large(INDEX i) { return (1L << 60) + i; }
 KERNEL void stray(INDEX i, long far, INOUT(int) x) { x[far] = 1; }
+KERNEL void inner(INDEX i, OUT(float) x) { if (i > 0 && i < 5) x[i] = -1; }
+KERNEL int million(INDEX i) { return 1000000; }
 KERNEL long divide(INDEX i, long by) { return i / by; }
 KERNEL void spin(INDEX i, INOUT(int) flag) { while (atomic_add(flag, 0) == 0) {} }
 )";
@@ -58,12 +60,21 @@ TEST_P(KernelTest, ACompileErrorHasTheFilesOwnLine) {
   EXPECT_THAT(Het({"kernel", broken, "f", "--range", "1"}), Fails(2, {"broken.k:3:", "oops"}));
 }
 
-TEST_P(KernelTest, AWildWriteEndsItsJobByName) {
+TEST_P(KernelTest, AWildWriteFailsWithItsArrayAndIndex) {
   EXPECT_THAT(Kernel({"stray", "--range", "1", "far=9007199254740992", "x=zeros:1", "--save",
                       "x=" + Path("never.npy")}),
-              Fails(1, {"stray"}));
+              Fails(1, {"kernel stray", "x[9007199254740992] is outside"}));
   EXPECT_THAT(Files(), ElementsAre("mine.k"));
   EXPECT_THAT(Ramp("x.npy"), Succeeds());
+}
+
+TEST_P(KernelTest, AnOutArrayKeepsItsEdgesAndASumOfIntsDoesNotWrap) {
+  ASSERT_THAT(Ramp("x.npy"), Succeeds());
+  ASSERT_THAT(
+      Kernel({"inner", "--range", "6", "x=" + Path("x.npy"), "--save", "x=" + Path("y.npy")}),
+      Succeeds());
+  EXPECT_THAT(ReadMatrix(Path("y.npy")).values, ElementsAre(0, -1, -1, -1, -1, 101));
+  EXPECT_EQ(Kernel({"million", "--range", "3000"}).Number("/result"), 3e9);
 }
 
 TEST_P(KernelTest, AnEndlessOneEndsItsJobByName) {
@@ -91,6 +102,7 @@ TEST_F(KernelCommandTest, RefusesWrongArgumentsByName) {
       {{"pick", "--range", "1,1", "x=zeros:1"}, "needs 1 extents"},
       {{"pick", "--range", "-1", "x=zeros:1"}, "--range"},
       {{"pick", "--range", "1", "x=3"}, "expected an array of float"},
+      {{"pick", "--range", "1", "x=zeros:0"}, "x[0] would be outside"},
       {{"pick", "--range", "1", "x=zeros:two"}, "expected a shape"},
       {{"pick", "--range", "1", "x=" + Path("absent.npy")}, "absent.npy"},
       {{"pick", "--range", "1", "x=zeros:1", "--save", "y=" + Path("y.npy")}, "no array \"y\""},

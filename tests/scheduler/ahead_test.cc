@@ -197,5 +197,30 @@ TEST_F(AheadTest, AUsersKernelNeverSeesWhatAFailedTaskLeft) {
   EXPECT_EQ(runs, 3);
 }
 
+TEST_F(AheadTest, OneThatIsSafeOnAnyDataIsQueuedBehindAnOpenCheck) {
+  static std::atomic<bool> has_run;
+  const scheduler::Kernel users{.name = "users",
+                                .takes_any_tiles = true,
+                                .is_watched = true,
+                                .is_safe_on_any_data = true,
+                                .variants = {{FakeDevice::kBackend, [](const Launch&) {
+                                                has_run = true;
+                                                return absl::OkStatus();
+                                              }}}};
+  // On a busy machine, its first run may be too slow for it to run ahead at all.
+  bool has_followed = false;
+  for (int attempt = 0; attempt < 20 && !has_followed; ++attempt) {
+    rig_.Run(Program(kernel_.Set(At(0), 0), Call{&users, {InOut(At(0))}}), kDevice);
+    has_run = false;
+    const RunReport report = rig_.Run(
+        Program(kernel_.FailLater({InOut(At(0))}, "planted"), Call{&users, {InOut(At(0))}}),
+        kDevice);
+    EXPECT_THAT(OutcomeOf(report), FailsWith(StatusCode::kDataLoss, "planted"));
+    EXPECT_EQ(report.tasks_skipped, 1);
+    has_followed = has_run;
+  }
+  EXPECT_TRUE(has_followed);
+}
+
 }  // namespace
 }  // namespace hetd::test

@@ -25,7 +25,7 @@ struct Range {
 
 // A promise that lets one loop spread over devices, each with only its part of the array: the
 // iterations whose last index is k touch only the elements from (k - halo) * elements up to
-// (k + 1 + halo) * elements.
+// (k + 1 + halo) * elements. A kernel that breaks it fails.
 struct ByTile {
   Tile array;
   int64_t halo = 0;      // Only for an array that is not written.
@@ -56,7 +56,7 @@ struct Loop {
   Kernel kernel;
   Range range;
   std::vector<Argument> arguments;
-  // For a reduction: a 1 x 1 tile of the kernel's type, or a name in the run's report.
+  // For a reduction: a 1 x 1 tile of the kernel's type (long will do for int), or a report's key.
   std::variant<std::monostate, Tile, std::string> result;
   Reduction reduction = Reduction::kSum;
 };

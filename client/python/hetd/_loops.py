@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from hetd import _native
-from hetd._buffer import READ, TYPES, WRITE, Array, Tile, type_code
+from hetd._buffer import READ, TYPES, Array, Tile, type_code
 from hetd._errors import InputError
 from hetd._graph import Devices, Extents, Graph, Kernel, Reduction, Scalar
 from hetd._job import Job, Report, given_or_new
@@ -45,7 +45,7 @@ def _run(
                 raise InputError(f"{parameter} is of {wanted}, and its array of {given.dtype}")
             if access != READ and not given.flags.writeable:
                 raise InputError(f"{parameter} is written, and its array is read-only")
-            buffer = job.zeros(given.shape, given.dtype) if access == WRITE else job.array(given)
+            buffer = job.array(given)
             placed.append(buffer)
             if access != READ:
                 results.append((given, buffer))

@@ -126,6 +126,8 @@ TEST_F(LoopTest, AWrongLoopIsRefusedWithItsWholeGraph) {
       {ParallelReduce(Named("count"), 1, {int64_t{1} << 31}, "sum"), "cannot hold"},
       {ParallelReduce(Named("count"), 1, {1}, y.tile().Block(0, 0, 1, 1)), "is one long"},
       {ParallelFor(Named("apxy"), 1, {}), "mine.k has no kernel 'apxy'; it has axpy, dot"},
+      {ParallelFor("KERNEL void f(INDEX i, INOUT(double) y) { y[0] += i; }", 2, {y}),
+       "read and write one element of y"},
       {ParallelFor(source_, 1, {}), "name one"},
       {ParallelFor("\nKERNEL void f(INDEX i) {\n  oops;\n}", 1, {}), "kernel:3:"},
   };
@@ -148,14 +150,19 @@ TEST_F(LoopTest, ALongLoopStopsAtItsTimeoutAndTheJobGoesOn) {
   EXPECT_EQ(ParallelReduce(*job_, Named("count"), 4, {3}).value(), 18);
 }
 
-TEST_F(LoopTest, AWildWriteOrAnEndlessIterationEndsOnlyItsOwnJob) {
+TEST_F(LoopTest, AWildWriteFailsItsRunAndTheJobGoesOn) {
+  EXPECT_THAT(ParallelFor(*job_, Named("stray"), 1, {int64_t{1} << 52, Number(0)}),
+              FailsWith(StatusCode::kFailedPrecondition, "kernel stray: x[4503599627370496]"));
+  EXPECT_OK(ParallelFor(*job_, Named("stray"), 1, {0, Number(0)}));
+}
+
+TEST_F(LoopTest, ACrashOrAnEndlessIterationEndsOnlyItsOwnJob) {
   const Buffer one = Number(1), count = Number(0);
   const hetd::Run bystander = job_->Submit(Endless(one, count));
 
   ASSERT_OK_AND_ASSIGN(const Job crashing, Job::Open({daemon_->address()}));
-  const Buffer x = crashing.CreateVector<double>(1).value();
-  EXPECT_THAT(ParallelFor(crashing, Named("stray"), 1, {int64_t{1} << 52, x}),
-              FailsWith(StatusCode::kAborted, "while running 'stray'"));
+  EXPECT_THAT(ParallelFor(crashing, "KERNEL void crash(INDEX i) { __builtin_trap(); }", 1, {}),
+              FailsWith(StatusCode::kAborted, "while running 'crash'"));
 
   ASSERT_OK_AND_ASSIGN(const Job hanging, Job::Open({daemon_->address()}));
   const Buffer flag = hanging.CreateVector<int32_t>(1).value();
@@ -203,6 +210,34 @@ TEST_F(SpreadLoopTest, AStencilByTileSpreadsOverDevicesWithItsHalos) {
     EXPECT_LT(LargestDifference(Load(a), expected), 1e-12);
     EXPECT_NEAR(run.report().results["square"] / DotOf(expected, expected), 1, 1e-12);
     EXPECT_EQ(run.report().tasks_by_device.size(), 2);
+  }
+}
+
+TEST_F(SpreadLoopTest, PiecesKeepToTheirTilesAndAddIntegersExactly) {
+  constexpr int64_t kWidth = 257, kHeight = 401;
+  const RunOptions spread = {.on = {"cpu0", "opencl0"}, .policy = "random"};
+  EXPECT_THAT(ParallelFor(*job_, Named("smooth"), {kWidth, kHeight},
+                          {kWidth, kHeight, ByTile{Store(Dense(kWidth, kHeight))},
+                           ByTile{Store(Dense(kWidth, kHeight))}},
+                          spread),
+              FailsWith(StatusCode::kFailedPrecondition, "is outside its tile"));
+  // Each half's sum is far beyond a long.
+  const Source halves("KERNEL long f(INDEX i) { return i < 50000 ? LONG_MAX : 1 - LONG_MAX; }");
+  for (const RunOptions& options : {spread, RunOptions{.on = {"opencl0", "opencl1"}}}) {
+    EXPECT_EQ(ParallelReduce<int64_t>(*job_, halves, 100'000, {}, Reduction::kSum, options).value(),
+              50'000);
+    EXPECT_THAT(ParallelReduce<int64_t>(*job_, halves, 99'999, {}, Reduction::kSum, options),
+                FailsWith(StatusCode::kFailedPrecondition, "overflows"));
+  }
+}
+
+TEST_F(SpreadLoopTest, OnlyAnOutArrayThatIsAllWrittenSkipsItsUpload) {
+  const Source ramp("KERNEL void f(INDEX i, OUT(double) y) { y[i] = i; }");
+  for (const auto& [count, bytes] : {std::pair{1000, 0}, {999, 8000}}) {
+    const hetd::Run run =
+        job_->Submit(ParallelFor(ramp, count, {Store(Dense(1000, 1))}), {.on = {"opencl0"}});
+    ASSERT_OK(run.Wait());
+    EXPECT_EQ(run.report().bytes_copied, bytes);
   }
 }
 

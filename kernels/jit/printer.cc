@@ -1,0 +1,454 @@
+#include "kernels/jit/printer.h"
+
+#include <algorithm>
+#include <ranges>
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
+#include "absl/strings/escaping.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/substitute.h"
+#include "kernels/jit/type_printer.h"
+
+namespace hetd::jit {
+namespace {
+
+using absl::StrAppend;
+using absl::StrCat;
+using absl::Substitute;
+using Kind = Expression::Kind;
+
+// Above that of every binary operator.
+constexpr int kUnaryPrecedence = 100;
+
+// An object, and the way to it.
+struct Place {
+  void Require(const std::string& check) {
+    StrAppend(&checks, checks.empty() ? "" : " && ", check);
+  }
+
+  std::string setup;   // Assignments to temporaries, each with its comma.
+  std::string checks;  // Empty, or whether the object exists.
+  std::string object;
+};
+
+std::string Literal(Int128 value, const Type* type) {
+  const char* suffix = type->bits < 32 ? "" : type->is_signed ? "" : "U";
+  const char* width = type->bits == 64 ? "L" : "";
+  if (value >= 0) return StrCat(static_cast<uint64_t>(value), suffix, width);
+  return StrCat("(-", static_cast<uint64_t>(-value - 1), width, " - 1)");
+}
+
+class Printer {
+ public:
+  Printer(const AccessPattern& pattern, absl::string_view file)
+      : pattern_(pattern), file_(absl::CEscape(file)) {}
+
+  CheckedKernel Run(const Tree& tree, const Function& kernel) {
+    for (const Variable* parameter : kernel.parameters) {
+      if (parameter->is_index) continue;
+      result_.parameter_types.push_back(types_.Name(parameter->type));
+      result_.arrays.emplace_back(parameter->name);
+    }
+    std::string prototypes, functions;
+    Reach(kernel);
+    while (!unprinted_.empty()) {
+      const Function& function = *unprinted_.back();
+      unprinted_.pop_back();
+      StrAppend(&prototypes, Line(function.line), Head(function), ";");
+      if (function.is_defined) functions += Definition(function);
+    }
+    // A table's values can only use earlier ones.
+    std::vector<std::string> tables;
+    for (const Variable& variable : std::views::reverse(tree.variables)) {
+      if (!tables_.contains(&variable)) continue;
+      tables.push_back(Line(variable.line) + "CONSTANT ");
+      tables.back() += Declaration(variable, {});
+    }
+    result_.text =
+        StrCat(types_.definitions(), "#line 1 \"", file_, "\"\n",
+               absl::StrJoin(tables.rbegin(), tables.rend(), ""), prototypes, functions, "\n");
+    result_.needs_f64 = types_.has_named_double();
+    return std::move(result_);
+  }
+
+ private:
+  // Names.
+
+  void Reach(const Function& function) {
+    if (reached_.insert(&function).second) unprinted_.push_back(&function);
+  }
+
+  // Tables from inside functions move out of them, where their names might meet.
+  std::string Name(const Variable& variable) {
+    if (variable.name.empty()) return StrCat("hetd_unnamed", variable.slot);
+    if (variable.slot >= 0) return StrCat(kUserPrefix, variable.name);
+    const size_t number = tables_.try_emplace(&variable, tables_.size()).first->second;
+    return StrCat("hetd_table", number, "_", variable.name);
+  }
+
+  std::string Temporary(const Type* type, absl::string_view initial = "") {
+    std::string name = StrCat("hetd_t", temporary_count_++);
+    StrAppend(&temporaries_, types_.Name(type), " ", name, initial, "; ");
+    return name;
+  }
+
+  std::string Line(int line) { return StrCat("\n#line ", line_ = line, "\n"); }
+
+  // The line breaks that bring the text to an expression's own line.
+  std::string BreaksBefore(const Expression& e) {
+    const int count = std::clamp(e.line - line_, 0, 100);
+    line_ += count;
+    return std::string(count, '\n');
+  }
+
+  // Declarations and statements.
+
+  std::string Head(const Function& function) {
+    std::string text = StrCat("FUNCTION ", types_.Name(function.result), " ", kUserPrefix,
+                              function.name, "(int hetd_all, hetd_State* hetd_state");
+    for (const Variable* parameter : function.parameters) {
+      StrAppend(&text, ", ", types_.Name(parameter->type, parameter->qualifiers), " ",
+                Name(*parameter));
+    }
+    return text + ")";
+  }
+
+  std::string Definition(const Function& function) {
+    temporaries_.clear();
+    leave_ = function.result == VoidType() ? "return;"
+                                           : StrCat("return ", StandIn(function.result), ";");
+    std::string body;
+    Write(function.body, body);
+    return StrCat(Line(function.line), Head(function), " { ", temporaries_, body,
+                  " HETD_AFTER_FAULT(", leave_, ") }");
+  }
+
+  std::string Declaration(const Variable& variable, Qualifiers qualifiers) {
+    std::string text = StrCat(types_.Name(variable.type, qualifiers), " ", Name(variable));
+    if (variable.initial != nullptr) return StrCat(text, " = ", Operand(*variable.initial), ";");
+    // A pointer that is given no value points to nothing.
+    if (!variable.type->holds_pointers) return text + ";";
+    if (variable.type->is_aggregate()) return text + " = {0};";
+    return StrCat(text, "; ", Name(variable), " = ", StandIn(variable.type), ";");
+  }
+
+  void Write(const Statement::List& list, std::string& out) {
+    for (const Statement* statement : list) Write(*statement, out);
+  }
+
+  void WriteBlock(const Statement::List& list, std::string& out) {
+    out += " {";
+    Write(list, out);
+    out += " }";
+  }
+
+  void Write(const Statement& s, std::string& out) {
+    if (!s.text.empty() && s.text[0] == '#') StrAppend(&out, "\n", s.text);
+    out += Line(s.line);
+    switch (s.kind) {
+      case Statement::Kind::kBlock:
+        return WriteBlock(s.body, out);
+      case Statement::Kind::kDeclaration:
+        return StrAppend(&out, Declaration(*s.variable, s.variable->qualifiers));
+      case Statement::Kind::kExpression:
+        return StrAppend(&out, Text(*s.value), ";");
+      case Statement::Kind::kIf:
+        return WriteIf(s, out);
+      case Statement::Kind::kFor:
+        StrAppend(&out, "for (; ", GoesOn(s.value), "; ");
+        StrAppend(&out, s.step != nullptr ? Text(*s.step) : "", ")");
+        return WriteBlock(s.body, out);
+      case Statement::Kind::kDo:
+        out += "do";
+        WriteBlock(s.body, out);
+        return StrAppend(&out, " while (", GoesOn(s.value), ");");
+      case Statement::Kind::kSwitch:
+        StrAppend(&out, "switch (", Text(*s.value), ")");
+        return WriteBlock(s.body, out);
+      case Statement::Kind::kCase:
+        return StrAppend(&out, s.value != nullptr ? "case " + Text(*s.value) : "default", ":;");
+      case Statement::Kind::kLabel:
+        return StrAppend(&out, kUserPrefix, s.text, ":;");
+      case Statement::Kind::kGoto:
+        return StrAppend(&out, "if (!HETD_GOES_ON) ", leave_, " goto ", kUserPrefix, s.text, ";");
+      case Statement::Kind::kBreak:
+        return StrAppend(&out, "break;");
+      case Statement::Kind::kContinue:
+        return StrAppend(&out, "continue;");
+      case Statement::Kind::kReturn:
+        return StrAppend(&out, "return ", s.value != nullptr ? Text(*s.value) : "", ";");
+    }
+  }
+
+  void WriteIf(const Statement& s, std::string& out) {
+    StrAppend(&out, "if (", Text(*s.value), ")");
+    WriteBlock(s.body, out);
+    if (s.otherwise.empty()) return;
+    out += " else";
+    // Compilers limit the depth of braces, and not the length of a chain of `else if`.
+    const bool is_chain = s.otherwise.size() == 1 && s.otherwise[0]->kind == Statement::Kind::kIf;
+    return is_chain ? Write(s.otherwise, out) : WriteBlock(s.otherwise, out);
+  }
+
+  // A device cannot leave a kernel at a fault, so its loops end instead.
+  std::string GoesOn(const Expression* condition) {
+    if (condition == nullptr) return "HETD_GOES_ON";
+    return StrCat("HETD_GOES_ON && (", Text(*condition), ")");
+  }
+
+  // Expressions.
+
+  // What a device uses in place of a value that does not exist. As a divisor, 1 does no harm.
+  std::string StandIn(const Type* type) {
+    if (type->is_record()) return Temporary(type, " = {0}");
+    if (!type->is_pointer()) return "1";
+    return types_.Name(type) + "_make(0, 0, 0, 0, 0)";
+  }
+
+  // In brackets, unless it binds at least that tightly. The default suits an argument.
+  std::string Operand(const Expression& e, int precedence = 1) {
+    const bool is_loose = e.kind == Kind::kBinary ? Precedence(e.text) < std::max(precedence, 2)
+                                                  : e.kind == Kind::kConditional && precedence > 1;
+    return is_loose && !e.constant ? StrCat("(", Text(e), ")") : Text(e);
+  }
+
+  std::string Text(const Expression& e) {
+    if (e.constant) return Literal(*e.constant, e.type);
+    switch (e.kind) {
+      case Kind::kLiteral:
+      case Kind::kForeign:
+        return StrCat(BreaksBefore(e), e.text);
+      case Kind::kVariable:
+      case Kind::kElement:
+      case Kind::kMember: {
+        const Place place = Locate(e);
+        return Guarded(place, place.object, e.type);
+      }
+      case Kind::kAddress:
+        return Address(e);
+      case Kind::kUnary:
+        return StrCat(e.text, " ", Operand(e[0], kUnaryPrecedence));
+      case Kind::kBinary:
+        return Chain(e);
+      case Kind::kAssign:
+      case Kind::kPostfix:
+        return Assignment(e);
+      case Kind::kConditional: {
+        std::string text = Operand(e[0], Precedence("||")) + " ? ";
+        text += Operand(e[1]) + " : ";
+        return text + Operand(e[2]);
+      }
+      case Kind::kConvert:
+        return Conversion(e);
+      case Kind::kCast:
+        return StrCat("(", types_.Name(e.type), ")",
+                      Bare(Operand(e[0], kUnaryPrecedence), e[0].type));
+      case Kind::kCall: {
+        Reach(*e.function);
+        std::string text = StrCat(kUserPrefix, e.text, "(hetd_all, hetd_state");
+        for (const Expression* argument : e.operands) StrAppend(&text, ", ", Operand(*argument));
+        return text + ")";
+      }
+      case Kind::kForeignCall:
+        return ForeignCall(e);
+      case Kind::kList:
+        return List(e);
+      case Kind::kCompound:
+        return StrCat("((", types_.Name(e.type), ")", List(e[0]), ")");
+    }
+    return "";
+  }
+
+  std::string Guarded(const Place& place, const std::string& action, const Type* type) {
+    if (place.checks.empty()) return action;
+    return StrCat("(", place.setup, place.checks, " ? ", action, " : ", StandIn(type), ")");
+  }
+
+  std::string Check(const Expression& site, const std::string& index, const std::string& bounds) {
+    std::string check = Substitute("hetd_inside(hetd_state, $0, $1, $2)", index, bounds, site.line);
+    if (pattern_.IsForeseen(&site)) return StrCat("(!hetd_all || ", check, ")");
+    result_.always_checks = true;
+    return check;
+  }
+
+  size_t NumberOfArray(absl::string_view name) {
+    const auto [place, is_new] = arrays_.try_emplace(name, result_.arrays.size());
+    if (is_new) result_.arrays.emplace_back(name);
+    return place->second;
+  }
+
+  // The name of something that holds the pointer, once `place` is set up.
+  std::string Hold(const Expression& pointer, Place& place) {
+    if (pointer.kind == Kind::kVariable && !pointer.variable->has_address) return Text(pointer);
+    std::string name = Temporary(pointer.type);
+    StrAppend(&place.setup, name, " = ", Operand(pointer), ", ");
+    return name;
+  }
+
+  // Only a compiler knows whether a foreign value is an integer, and it refuses `|` on any other.
+  std::string Count(const Expression& e) {
+    const std::string text = Operand(e, kUnaryPrecedence);
+    return e.type == ForeignType() ? StrCat("(", text, " | 0)") : text;
+  }
+
+  Place Locate(const Expression& e) {
+    if (e.kind == Kind::kVariable) return {.object = Name(*e.variable)};
+    if (e.kind == Kind::kMember) {
+      Place place = Locate(e[0]);
+      StrAppend(&place.object, ".", kUserPrefix, e.text);
+      return place;
+    }
+    if (e.kind != Kind::kElement) return {.object = StrCat("(", Text(e), ")")};
+    Place place;
+    std::string start, bounds;
+    if (e[0].type->is_array()) {
+      place = Locate(e[0]);
+      bounds = Substitute("0, $0, $1", e[0].type->length, NumberOfArray(e.text));
+    } else {
+      const std::string pointer = Hold(e[0], place);
+      place.object = pointer + ".base";
+      start = pointer + ".at + ";
+      bounds = Substitute("$0.first, $0.end, $0.array", pointer);
+    }
+    const std::string index = Temporary(LongType());
+    StrAppend(&place.setup, index, " = ", start, Count(e[1]), ", ");
+    place.Require(Check(e, index, bounds));
+    StrAppend(&place.object, "[", index, "]");
+    return place;
+  }
+
+  std::string Address(const Expression& e) {
+    const Place place = Locate(e[0]);
+    const bool is_one = e[0].type == e.type->element;
+    const std::string pointer =
+        Substitute("$0_make(($0_Bare)$1$2, 0, 0, $3, $4)", types_.Name(e.type), is_one ? "&" : "",
+                   place.object, is_one ? 1 : e[0].type->length, NumberOfArray(e.text));
+    return Guarded(place, pointer, e.type);
+  }
+
+  // A pointer as the machine has it. Anything else stays as it is.
+  std::string Bare(const std::string& value, const Type* type) {
+    if (!type->is_pointer()) return value;
+    return Substitute("($0 = $1, $0.base + $0.at)", Temporary(type), value);
+  }
+
+  std::string Chain(const Expression& e) {
+    const std::vector<const Expression*> spine = LeftSpine(e);
+    int precedence = kUnaryPrecedence;
+    std::string text = Operand((*spine.front())[0], precedence);
+    for (const Expression* link : spine) {
+      const Expression &left = (*link)[0], &right = (*link)[1];
+      const int before = std::exchange(precedence, Precedence(link->text));
+      if (before < precedence) text = StrCat("(", text, ")");
+      if (!left.type->is_pointer() || link->text == ",") {
+        StrAppend(&text, " ", link->text, " ", Operand(right, precedence + 1));
+      } else if (link->type->is_pointer()) {
+        text = Substitute("$0_add($1, $2(long)$3)", types_.Name(link->type), text, link->text,
+                          Count(right));
+      } else {
+        text = Bare(text, left.type);
+        StrAppend(&text, " ", link->text, " ", Bare(Operand(right), right.type));
+      }
+    }
+    return text;
+  }
+
+  std::string Assignment(const Expression& e) {
+    const Place place = Locate(e[0]);
+    const bool is_postfix = e.kind == Kind::kPostfix;
+    std::string action;
+    if (!e.type->is_pointer() || e.text == "=") {
+      action = StrCat("(", place.object, " ", e.text, " ", is_postfix ? "" : Operand(e[1]), ")");
+    } else if (is_postfix) {
+      action = Substitute("($0 = $1, $1.at$2, $0)", Temporary(e.type), place.object, e.text);
+    } else {
+      action = Substitute("($0.at $1 $2, $0)", place.object, e.text, Count(e[1]));
+    }
+    return Guarded(place, action, e.type);
+  }
+
+  std::string Conversion(const Expression& e) {
+    if (!e[0].type->is_pointer()) return StandIn(e.type);
+    Place place;
+    const std::string from = Hold(e[0], place), name = types_.Name(e.type);
+    const auto size = [](const Type* pointer) {
+      return std::max<int64_t>(pointer->element->bytes, 1);
+    };
+    if (size(e[0].type) % size(e.type) == 0) {
+      return Substitute(
+          "($0$1_make(($1_Bare)$2.base, $2.at * $3, $2.first * $3, $2.end * $3, $2.array))",
+          place.setup, name, from, size(e[0].type) / size(e.type));
+    }
+    // Larger elements are counted from where it points.
+    return Substitute("($0HETD_RECOUNT($1, $2, $3, $4))", place.setup, name, from, size(e[0].type),
+                      size(e.type));
+  }
+
+  std::string ForeignCall(const Expression& e) {
+    Place place;
+    std::string text = StrCat(e.text, "(");
+    text.insert(0, BreaksBefore(e));
+    for (const Expression* argument : e.operands) {
+      if (text.back() != '(') text += ", ";
+      if (!argument->type->is_pointer()) {
+        text += Operand(*argument);
+        continue;
+      }
+      const std::string pointer = Hold(*argument, place);
+      place.Require(Check(e, pointer + ".at", Substitute("$0.first, $0.end, $0.array", pointer)));
+      text += Substitute("$0.base + $0.at", pointer);
+    }
+    // sincos has no value.
+    const bool is_void = !place.checks.empty() && absl::StartsWith(e.text, "sincos");
+    return Guarded(place, is_void ? StrCat("(", text, "), 1)") : text + ")", e.type);
+  }
+
+  std::string List(const Expression& e) {
+    if (e.operands.empty()) return "{0}";
+    if (e.type->is_union && e.operands.size() > 1) {
+      return StrCat("{.", kUserPrefix, e.type->members[e.operands.size() - 1].name, " = ",
+                    Operand(*e.operands.back()), "}");
+    }
+    std::string text = "{";
+    for (size_t i = 0; i < e.operands.size(); ++i) {
+      const Type* type = e.type->is_array() ? e.type->element : e.type->members[i].type;
+      if (i > 0) text += ", ";
+      if (e.operands[i] == nullptr) {
+        text += type->is_number() ? "0" : "{0}";
+      } else if (type->is_number() && type != e[i].type) {
+        // C++ refuses to narrow in braces.
+        StrAppend(&text, "(", types_.Name(type), ")", Operand(e[i], kUnaryPrecedence));
+      } else {
+        text += Operand(e[i]);
+      }
+    }
+    return text + "}";
+  }
+
+  const AccessPattern& pattern_;
+  const std::string file_;
+  CheckedKernel result_;
+  TypePrinter types_;
+  absl::flat_hash_set<const Function*> reached_;
+  std::vector<const Function*> unprinted_;
+  absl::flat_hash_map<const Variable*, size_t> tables_;
+  absl::flat_hash_map<absl::string_view, size_t> arrays_;
+  int line_ = 0;
+  int temporary_count_ = 0;
+  // Of the function that is being printed.
+  std::string temporaries_;
+  std::string leave_;
+};
+
+}  // namespace
+
+CheckedKernel Print(const Tree& tree, const Function& kernel, const AccessPattern& pattern,
+                    absl::string_view file) {
+  return Printer(pattern, file).Run(tree, kernel);
+}
+
+}  // namespace hetd::jit

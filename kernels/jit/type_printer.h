@@ -1,0 +1,29 @@
+// Names the dialect's types in printed code, and collects the definitions that they need.
+#pragma once
+
+#include <string>
+
+#include "absl/container/flat_hash_map.h"
+#include "kernels/jit/types.h"
+
+namespace hetd::jit {
+
+class TypePrinter {
+ public:
+  // One word, or a number's own spelling.
+  std::string Name(const Type* type);
+  // With the qualifiers that an object of it may have.
+  std::string Name(const Type* type, Qualifiers qualifiers);
+
+  const std::string& definitions() const { return definitions_; }
+  bool has_named_double() const { return has_named_double_; }
+
+ private:
+  void Define(const Type& type, const std::string& name);
+
+  absl::flat_hash_map<const Type*, std::string> names_;
+  std::string definitions_;
+  bool has_named_double_ = false;
+};
+
+}  // namespace hetd::jit

@@ -1,0 +1,227 @@
+// What is proved of a kernel's subscripts before it runs, and that it is true.
+#include "kernels/jit/prover.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <memory>
+#include <random>
+#include <string>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/substitute.h"
+#include "kernels/jit/entries.h"
+#include "kernels/jit/host_compiler.h"
+#include "kernels/jit/memory_file.h"
+#include "tests/support/files.h"
+#include "tests/support/status_matchers.h"
+
+namespace hetd::jit {
+namespace {
+
+using absl::StrCat;
+using absl::Substitute;
+
+constexpr char kHelpers[] = R"(
+CONSTANT int kSteps[3] = {0, 1, -1};
+FUNCTION long wrap(long a, long n) {
+  if (a < 0) return a + n;
+  return a >= n ? a - n : a;
+}
+FUNCTION int left(IN(int) p) { return p[-1]; }
+)";
+
+std::string KernelOf(absl::string_view name, absl::string_view body) {
+  return StrCat("KERNEL void ", name,
+                "(INDEX i, INDEX j, int n, long m, IN(int) x, OUT(int) y) {\n",
+                "long at = i + n * j;\n", body, "\n}\n");
+}
+
+LoopValues Grid(int64_t n, int64_t m, Window x, Window y) {
+  return {{.end = {n, m, 1}}, {n, m, 0, 0}, {{}, {}, x, y}};
+}
+
+// Of a grid of 10 x 20, with arrays of its size.
+struct Outcome {
+  explicit Outcome(absl::string_view body, Window x = Window::Whole(200)) {
+    const auto source = Source::Parse("k", kHelpers + KernelOf("f", body)).value();
+    const Source::Kernel& kernel = source->kernels()[0];
+    proof = Prover(kernel.signature, kernel.pattern).Prove(Grid(10, 20, x, Window::Whole(200)));
+    is_unchecked = !kernel.checked.always_checks && proof.end - proof.first == 20;
+  }
+
+  Proof proof;
+  bool is_unchecked;
+};
+
+TEST(ProverTest, TheUsualStencilsNeedNoChecks) {
+  for (const char* body : {
+           "y[at] = x[n * m - 1 - at] + x[j + m * i] + x[at / 2] + x[at % 7] + x[at >> 1];",
+           "if (i == 0 || j == 0 || i == n - 1 || j == m - 1) return; y[at] = x[at - n - 1] + x[at "
+           "+ n + 1];",
+           "if (j >= 2 && j + 2 < m) y[at] = x[at - 2 * n] + x[at + 2 * n];",
+           "int edge = min(i, j) == 0 || max(i + 10, j) == 19; y[at] = edge ? 0 : x[at - n] + x[at "
+           "+ n];",
+           "bool inside = (j > 0) & (j < m - 1); if (inside) y[at] = x[at - n] + x[at + n];",
+           "y[at] = x[(i == 0 ? n - 1 : i - 1) + n * ((j + 1) % m)];",
+           "y[at] = x[i + n * wrap(j - 1, m)] + x[i + n * wrap(j + 1, m)];",
+           "y[at] = x[max(at - n, 0)] + x[min(at + n, n * m - 1)] + x[labs(at - 5)];",
+           "if (at > 0) y[at] = left(x + at);",
+           "int t[4]; for (int k = 0; k < 4; ++k) t[k] = x[k + n * j]; y[at] = t[3];",
+           "for (int k = n - 1; k >= 0; k = k - 1) y[at] += x[k * m + j];",
+           "for (size_t k = 0; k < 3; k++) y[at] += x[i + n * ((j + kSteps[k] + m) % m)];",
+           "for (int d = -2; d <= 2; ++d) { if (at + d < 0 || at + d >= n * m) continue; y[at] += "
+           "x[at + d]; }",
+           "if (n > 100) y[-1] = 0;",
+       }) {
+    EXPECT_TRUE(Outcome(body).is_unchecked) << body;
+  }
+}
+
+TEST(ProverTest, WhatMayStrayIsChecked) {
+  for (const char* body : {
+           "y[at + 1] = 0;",
+           "if (j > 0 || i > 0) y[at - 2] = 0;",
+           "y[x[at]] = 0;",
+           "y[(signed char)at] = 0;",
+           "if ((unsigned)(at - 1) > 5) y[at - 1] = 0;",
+           "for (int k = 0; k <= n; ++k) y[k + n * j] = 0;",
+           "for (int k = 0; k < n; ++k) { k -= x[0]; y[k] = 0; }",
+           "for (int k = 0; k < 2; ++k) y[at++] = 0;",
+           "long* p = &at; *p = -1; y[at] = 0;",
+           "switch (x[0]) { case 1: at = -1; default: y[at] = 0; }",
+           "again: y[at] = 0; at = -1; if (x[0]) goto again;",
+       }) {
+    EXPECT_FALSE(Outcome(body).is_unchecked) << body;
+  }
+}
+
+TEST(ProverTest, WhereDataGuardsAStencilItsInsideIsProved) {
+  const Proof proof = Outcome("if (x[at]) y[at] = x[at - n] + x[at + n];").proof;
+  EXPECT_EQ(proof.first, 1);
+  EXPECT_EQ(proof.end, 19);
+}
+
+TEST(ProverTest, HoldsAStencilToItsHalo) {
+  constexpr char kBody[] = "y[at] = x[i + n * max(j - 1, 0)] + (j < m - 1 ? x[at + n] : 0);";
+  EXPECT_TRUE(Outcome(kBody, {200, 10, 10}).is_unchecked);
+  EXPECT_FALSE(Outcome(kBody, {200, 10, 0}).is_unchecked);
+}
+
+TEST(ProverTest, KnowsWhenAllOfAnOutArrayIsWritten) {
+  for (const char* body : {"y[at] = 1;", "y[n * m - 1 - j - m * i] = 1;", "y[at] = 1; y[at] *= 2;",
+                           "if (x[at]) y[at] = 1; else if (i) y[at] = 2; else y[at] = 3;",
+                           "if (i == 0) { y[at] = 0; return; } y[at] = 1;"}) {
+    EXPECT_TRUE(Outcome(body).proof.overwritten[3]) << body;
+  }
+  for (const char* body :
+       {"if (i > 0) y[at] = 1;", "if (x[at]) y[at] = 1;", "y[at] += 1;", "y[i + 9 * j] = 1;",
+        "y[at / 2] = 1;", "for (int k = 0; k < x[0]; ++k) y[at] = 1;", "atomic_add(y + at, 1);",
+        "while (x[at]) return; y[at] = 1;", "y[at] = y[x[at]];"}) {
+    EXPECT_FALSE(Outcome(body).proof.overwritten[3]) << body;
+  }
+}
+
+TEST(ProverTest, FindsIterationsThatAllUpdateOneElement) {
+  for (const char* body : {"y[0] += x[at];", "y[i] = y[i] + x[at];", "y[j]++;"}) {
+    EXPECT_TRUE(Outcome(body).proof.race) << body;
+  }
+  for (const char* body : {"atomic_add(y, 1);", "if (at == 0) y[0] += 1;", "y[0] = 1;",
+                           "if (i == 0) y[j] += 1;", "y[at] += 1;"}) {
+    EXPECT_FALSE(Outcome(body).proof.race) << body;
+  }
+}
+
+// Integer programs with no undefined behaviour, whose subscripts are often just inside or outside.
+class RandomKernels {
+ public:
+  std::string Statements(int depth) {
+    if (depth == 0) return Pick({"y[$1] = 1;", "y[at] = x[$1] + 1;", "at = $1;", "y[at] = 1;"}, 0);
+    return Pick({"if ($0) { $2 }", "if ($0) { $2 } else { $3 }", "if ($0) return; $2", "$2 $3",
+                 "for (int k = -1; k < n; ++k) { if ($0) continue; $2 }",
+                 "for (int k = 2; k >= 0; --k) { $2 if ($0) break; }"},
+                depth);
+  }
+
+ private:
+  std::string Pick(const std::vector<const char*>& forms, int depth) {
+    const char* form = forms[random_() % forms.size()];
+    const std::string condition = Condition(), number = Number(2);
+    const std::string first = depth > 0 ? Statements(depth - 1) : "";
+    return Substitute(form, condition, number, first, depth > 0 ? Statements(depth - 1) : "");
+  }
+  std::string Condition() {
+    const std::string a = Number(1), b = Number(0), c = Number(0);
+    return Substitute(Any({"$0 < $1", "$0 == $1", "$0 != $1", "$0 >= $1 && $2", "!$2 || $0 > $1",
+                           "(unsigned)$0 < $1", "($0 <= $1) & !$2"}),
+                      a, b, c);
+  }
+  std::string Number(int depth) {
+    if (depth == 0) return Any({"i", "j", "k", "n", "m", "at", "at", "0", "1", "3", "(m - 1)"});
+    const std::string a = Number(depth - 1), b = Number(static_cast<int>(random_() % depth));
+    return Substitute(
+        Any({"($0 + $1)", "($0 - $1)", "($0 % 5 * n)", "($0 / m)", "($0 % n)", "min($0, $1)",
+             "max($0, $1)", "abs($0)", "($0 & $1)", "($0 ^ $1)", "($0 >> 1)", "($0 ? $1 : 0)",
+             "wrap($0, m)", "(~$0 + n)", "($0 < $1)", "(unsigned char)$0", "$0"}),
+        a, b);
+  }
+  const char* Any(const std::vector<const char*>& texts) { return texts[random_() % texts.size()]; }
+
+  std::mt19937 random_{1};
+};
+
+TEST(ProverTest, WhatItProvesOfRandomKernelsHoldsWhenTheyRun) {
+  const auto compiler = HostCompiler::Find(DiskCache(test::SharedKernelCache()));
+  if (!compiler.ok()) GTEST_SKIP() << compiler.status().message();
+  const bool is_exhaustive = std::getenv("HETD_EXHAUSTIVE") != nullptr;
+  RandomKernels kernels;
+  int proved = 0, strayed = 0;
+  for (int round = 0; round < (is_exhaustive ? 40 : 1); ++round) {
+    std::vector<std::string> bodies(24);
+    std::string text = kHelpers;
+    for (size_t i = 0; i < bodies.size(); ++i) {
+      bodies[i] = "int k = 2; " + kernels.Statements(1 + static_cast<int>(i % 2));
+      text += KernelOf(StrCat("f", i), bodies[i]);
+    }
+    ASSERT_OK_AND_ASSIGN(const auto source, Source::Parse("k", text));
+    ASSERT_OK_AND_ASSIGN(const std::string binary, compiler->Compile(HostCode(*source)));
+    ASSERT_OK_AND_ASSIGN(MemoryFile file, MemoryFile::Create(binary));
+    ASSERT_OK_AND_ASSIGN(const SharedLibrary library, std::move(file).LoadAsLibrary());
+    for (size_t i = 0; i < bodies.size(); ++i) {
+      const Source::Kernel& kernel = source->kernels()[i];
+      HostEntry entry = nullptr;
+      ASSERT_OK(library.Bind(EntryName(kernel.signature), entry));
+      const Prover prover(kernel.signature, kernel.pattern);
+      for (int shape = 0; shape < 5 * 9 * 3; ++shape) {
+        int32_t n = 1 + shape % 5;
+        int64_t m = 1 + shape / 5 % 9;
+        const int64_t size = n * m, tiling = shape / 45;
+        const LoopValues values = Grid(n, m, tiling == 1 ? Window{size, n, n} : Window::Whole(size),
+                                       tiling == 2 ? Window{size, n, 0} : Window::Whole(size));
+        std::vector<int32_t> x(size), y(size);
+        void* const arguments[] = {&n, &m, x.data(), y.data()};
+        const HostLaunch launch = {values.box, arguments, values.windows.data()};
+        const Proof proof = prover.Prove(values);
+        const auto is_safe = [&](int64_t first, int64_t end, Checks checks) {
+          Fault fault;
+          entry(&launch, first * n, end * n, checks, nullptr, &fault);
+          return fault.kind == Fault::Kind::kNone;
+        };
+        ASSERT_EQ(is_safe(proof.first, proof.end, Checks::kAll),
+                  is_safe(proof.first, proof.end, Checks::kUnforeseen))
+            << bodies[i] << " in shape " << shape;
+        proved += proof.end - proof.first == m ? 1 : 0;
+        if (!is_safe(0, m, Checks::kAll)) {
+          ++strayed;
+        } else if (proof.overwritten[3]) {
+          ASSERT_THAT(y, testing::Each(1)) << bodies[i] << " in shape " << shape;
+        }
+      }
+    }
+  }
+  EXPECT_GT(proved, 300);
+  EXPECT_GT(strayed, 300);
+}
+
+}  // namespace
+}  // namespace hetd::jit
