@@ -152,12 +152,17 @@ FUNCTION void hetd_outside(hetd_State* state, long index, long first, long end, 
 #define HETD_LEDGER_COUNT(ledger) ((GLOBAL int*)(ledger + 6))
 #define HETD_LEDGER_WINDOW(ledger, number) (ledger + 8 + 3 * (number))
 
-FUNCTION void hetd_report(hetd_State fault, GLOBAL long* ledger) {
-  if (fault.kind == 0 || hetd_atomic_add(HETD_LEDGER_COUNT(ledger), 1) != 0) return;
-  ledger[0] = fault.kind;
-  ledger[1] = fault.line;
-  ledger[2] = fault.array;
-  ledger[3] = fault.index;
-  ledger[4] = fault.first;
-  ledger[5] = fault.end;
+// Only the first to call it may write the fault.
+FUNCTION int hetd_claim(GLOBAL long* ledger) {
+  return hetd_atomic_add(HETD_LEDGER_COUNT(ledger), 1) == 0;
+}
+
+FUNCTION void hetd_report(const hetd_State* fault, GLOBAL long* ledger) {
+  if (fault->kind == 0 || !hetd_claim(ledger)) return;
+  ledger[0] = fault->kind;
+  ledger[1] = fault->line;
+  ledger[2] = fault->array;
+  ledger[3] = fault->index;
+  ledger[4] = fault->first;
+  ledger[5] = fault->end;
 }

@@ -38,8 +38,7 @@ FUNCTION void hetd_store(GLOBAL char* place, int bytes, hetd_Total total, GLOBAL
     if (bytes == 16) ((GLOBAL long*)place)[1] = total.high;
   }
   const hetd_Total kept = hetd_load(place, bytes);
-  const hetd_State overflow = {kept.low == total.low && kept.high == total.high ? 0 : 2};
-  hetd_report(overflow, ledger);
+  if ((kept.low != total.low || kept.high != total.high) && hetd_claim(ledger)) ledger[0] = 2;
 }
 
 #else

@@ -78,18 +78,22 @@ std::string BareType(const Source::Kernel& kernel, int i) {
   return kernel.checked.parameter_types[i] + (kernel.signature.parameters[i].access ? "_Bare" : "");
 }
 
-// One iteration, from hetd_all, the state, and each hetd_iAXIS, hetd_pNUMBER and hetd_wNUMBER.
-std::string CallOf(const Source::Kernel& kernel) {
+// One iteration, from hetd_all, the state, and each hetd_iAXIS and hetd_pNUMBER. If it has checks,
+// it also uses each array's window, hetd_wNUMBER.
+std::string CallOf(const Source::Kernel& kernel, bool has_checks) {
   const Signature& signature = kernel.signature;
   std::string call = absl::StrCat(kUserPrefix, signature.name, "(hetd_all, hetd_state");
   for (int axis = 0; axis < signature.dimensions; ++axis) absl::StrAppend(&call, ", hetd_i", axis);
   for (int i = 0; i < std::ssize(signature.parameters); ++i) {
-    call += !signature.parameters[i].access
-                ? Substitute(", hetd_p$0", i)
-                : Substitute(
-                      ", $1_make(hetd_p$0, 0, hetd_window_first(hetd_all, hetd_w$0, hetd_i$2), "
-                      "hetd_window_end(hetd_all, hetd_w$0, hetd_i$2), $0)",
-                      i, kernel.checked.parameter_types[i], signature.dimensions - 1);
+    if (!signature.parameters[i].access) {
+      call += Substitute(", hetd_p$0", i);
+      continue;
+    }
+    const std::string bounds =
+        Substitute("hetd_window_first($0), hetd_window_end($0)",
+                   Substitute("hetd_all, hetd_w$0, hetd_i$1", i, signature.dimensions - 1));
+    call += Substitute(", $1_make(hetd_p$0, 0, $2, $0)", i, kernel.checked.parameter_types[i],
+                       has_checks ? bounds : "0, 0");
   }
   return call + ")";
 }
@@ -108,7 +112,11 @@ std::string HostEntryFor(const Source::Kernel& kernel) {
         i);
     if (is_array) windows += Substitute("const hetd_Window hetd_w$0 = hetd_windows[$0];\n", i);
   }
-  std::string loop = "hetd_for(hetd_box, hetd_from, hetd_to";
+  constexpr size_t kFewAccesses = 8;
+  const bool unrolls =
+      kernel.checked.always_checks && kernel.pattern.accesses.size() <= kFewAccesses;
+  std::string loop =
+      Substitute("$0(hetd_box, hetd_from, hetd_to", unrolls ? "hetd_unrolled_for" : "hetd_for");
   if (signature.result) {
     // Several vectors, or for a loop that cannot vectorise, as many as registers hold.
     const int64_t lanes = kernel.checked.always_checks ? 8 : 256 / SizeOf(*signature.result);
@@ -134,7 +142,7 @@ extern "C" void $0(const hetd_Launch* hetd_launch, long hetd_from, long hetd_to,
       (const hetd_Window*)hetd_launch->windows, &hetd_state$5);
 }
 )",
-                    EntryName(signature), declared, windows, loop, CallOf(kernel), unpacked);
+                    EntryName(signature), declared, windows, loop, CallOf(kernel, true), unpacked);
 }
 
 std::string PrepareEntry() {
@@ -145,7 +153,7 @@ std::string PrepareEntry() {
   }
   return Substitute(R"(
 HETD_ENTRY void $0(GLOBAL long* ledger, int number$1) {
-  for (int i = 0; i < 6; ++i) ledger[i] = 0;
+  ledger[0] = 0;
   *HETD_LEDGER_COUNT(ledger) = 0;
 $2}
 )",
@@ -167,22 +175,23 @@ std::string DeviceEntryFor(const Source::Kernel& kernel, Checks checks) {
     }
   }
   std::string setup = Substitute(
-      "const int hetd_all = $0;\nhetd_State hetd_own = {0}, *const hetd_state = &hetd_own;\n",
+      "const int hetd_all = $0;\nhetd_State hetd_own, *const hetd_state = &hetd_own;\n"
+      "hetd_own.kind = 0;\n",
       static_cast<int>(checks));
   for (int i = 0, arrays = 0; i < std::ssize(signature.parameters); ++i) {
     declared += Substitute("$0 hetd_p$1, ", BareType(kernel, i), i);
     if (!signature.parameters[i].access) continue;
     declared += Substitute("long hetd_offset$0, ", i);
-    const std::string fields = Substitute(
-        "$0[0], $0[1], $0[2]", Substitute("HETD_LEDGER_WINDOW(hetd_ledger, $0)", arrays++));
-    setup += Substitute("hetd_p$0 += hetd_offset$0;\nconst hetd_Window hetd_w$0 = {$1};\n", i,
-                        has_checks ? fields : "0");
+    setup += Substitute("hetd_p$0 += hetd_offset$0;\n", i);
+    if (!has_checks) continue;
+    setup += Substitute("const hetd_Window hetd_w$0 = {$1[0], $1[1], $1[2]};\n", i,
+                        Substitute("HETD_LEDGER_WINDOW(hetd_ledger, $0)", arrays++));
   }
   declared += "GLOBAL long* hetd_ledger";
-  const char* report = has_checks ? "hetd_report(hetd_own, hetd_ledger);" : "";
+  const char* report = has_checks ? "hetd_report(hetd_state, hetd_ledger);" : "";
   if (!signature.result) {
     return Substitute("HETD_ENTRY void $0($1) {\n$2$3$4;\n$5\n}\n", EntryName(signature), declared,
-                      nest, setup, CallOf(kernel), report);
+                      nest, setup, CallOf(kernel, has_checks), report);
   }
   return Substitute(R"(
 HETD_ENTRY void $0($1, int hetd_reduction, HETD_RESULT hetd_identity,
@@ -196,7 +205,8 @@ HETD_ENTRY void $0($1, int hetd_reduction, HETD_RESULT hetd_identity,
                    hetd_ledger);
 }
 )",
-                    EntryName(signature), declared, setup, nest, CallOf(kernel), report);
+                    EntryName(signature), declared, setup, nest, CallOf(kernel, has_checks),
+                    report);
 }
 
 }  // namespace

@@ -84,6 +84,15 @@ static inline void hetd_for(const hetd_Box& box, long from, long to, Body body) 
   });
 }
 
+// For a short body with checks, which does not vectorise.
+template <typename Body>
+static inline void hetd_unrolled_for(const hetd_Box& box, long from, long to, Body body) {
+  hetd_rows(box, from, to, [=](long first, long end, long j, long k) {
+#pragma GCC unroll 4
+    for (long i = first; i < end; ++i) body(i, j, k);
+  });
+}
+
 // Each lane takes every kLanes-th iteration of a row. The compiler can then use several vectors
 // without reordering anything, so the result does not depend on their width.
 template <int kLanes, typename T, typename Combine, typename Body>

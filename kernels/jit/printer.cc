@@ -90,9 +90,9 @@ class Printer {
     return StrCat("hetd_table", number, "_", variable.name);
   }
 
-  std::string Temporary(const Type* type, absl::string_view initial = "") {
+  std::string Temporary(const Type* type) {
     std::string name = StrCat("hetd_t", temporary_count_++);
-    StrAppend(&temporaries_, types_.Name(type), " ", name, initial, "; ");
+    StrAppend(&temporaries_, types_.Name(type), " ", name, "; ");
     return name;
   }
 
@@ -204,7 +204,7 @@ class Printer {
 
   // What a device uses in place of a value that does not exist. As a divisor, 1 does no harm.
   std::string StandIn(const Type* type) {
-    if (type->is_record()) return Temporary(type, " = {0}");
+    if (type->is_record()) return types_.Name(type) + "_zero";
     if (!type->is_pointer()) return "1";
     return types_.Name(type) + "_make(0, 0, 0, 0, 0)";
   }

@@ -37,12 +37,13 @@ void TypePrinter::Define(const Type& type, const std::string& name) {
     // Its members may point to it.
     text = absl::StrCat(type.is_union ? "union " : "struct ", name);
     absl::StrAppend(&definitions_, "typedef ", text, " ", name, ";\n");
+    if (type.members.empty()) return;
     text += " {";
     for (const Type::Member& member : type.members) {
       absl::StrAppend(&text, " ", Name(member.type, member.qualifiers), " ", kUserPrefix,
                       member.name, ";");
     }
-    text += " };\n";
+    absl::StrAppend(&text, " };\nCONSTANT ", name, " ", name, "_zero = {0};\n");
   }
   definitions_ += text;
 }

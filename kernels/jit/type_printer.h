@@ -10,7 +10,7 @@ namespace hetd::jit {
 
 class TypePrinter {
  public:
-  // One word, or a number's own spelling.
+  // One word, or a number's own spelling. A record NAME comes with the constant NAME_zero.
   std::string Name(const Type* type);
   // With the qualifiers that an object of it may have.
   std::string Name(const Type* type, Qualifiers qualifiers);

@@ -111,7 +111,8 @@ KERNEL void shift(INDEX i, long by, IN(int) x, OUT(int) y) { y[i + by] = x[i]; }
 KERNEL int gather(INDEX i, IN(int) at, IN(int) x) { return x[at[i]]; }
 FUNCTION void put(INOUT(int) row, int k) { row[k] = 7; }
 KERNEL void reach(INDEX i, IN(int) how, INOUT(int) x, INOUT(int) y) {
-  int own[4] = {0};
+  int own[4];
+  own[0] = 0;
   const int k = how[1];
   if (how[0] == 0) put(x + 2, k);
   if (how[0] == 1) atomic_add(&y[k], 1);
