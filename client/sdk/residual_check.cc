@@ -15,6 +15,7 @@ namespace {
 
 constexpr int64_t kMostExactRows = 128;
 constexpr int64_t kSketchRows = 16;
+constexpr int64_t kBandRows = 2048;
 
 // The columns of `sizes_`. The last has ‖a‖∞ at its top.
 enum Size { kOfB, kOfX, kOfResidual, kOfA, kSizes };
@@ -78,15 +79,17 @@ absl::StatusOr<ResidualCheck> ResidualCheck::Create(const Job& job, const System
   const Tile &a = system.a, &b = *system.b;
   const bool is_exact = a.rows() <= kMostExactRows && a.cols() <= kMostExactRows;
   const int64_t rows = is_exact ? a.rows() : kSketchRows;
+  const int64_t band = std::min(a.rows(), kBandRows), bands = (a.rows() - 1) / band + 1;
   std::mt19937 random = FixedSequence();
   HETD_ASSIGN_OR_RETURN(
-      Buffer w, Filled(job, {a.type(), rows, a.rows(), {.name = "W"}}, [&](int64_t i, int64_t j) {
+      Buffer w, Filled(job, {a.type(), rows, band, {.name = "W"}}, [&](int64_t i, int64_t j) {
         if (is_exact) return i == j ? 1.0 : 0.0;
         return random() % 2 == 0 ? 1.0 : -1.0;
       }));
   HETD_ASSIGN_OR_RETURN(
       Buffer sketch,
-      job.CreateBuffer({a.type(), rows, a.cols() + b.cols(), {.scratch = true, .name = "sketch"}}));
+      job.CreateBuffer(
+          {a.type(), bands * rows, a.cols() + b.cols(), {.scratch = true, .name = "sketch"}}));
   HETD_ASSIGN_OR_RETURN(Buffer sizes,
                         job.CreateBuffer({PartOf(a.type()), b.cols(), kSizes, {.name = "sizes"}}));
   return ResidualCheck(system, std::move(w), std::move(sketch), std::move(sizes));
@@ -94,9 +97,15 @@ absl::StatusOr<ResidualCheck> ResidualCheck::Create(const Job& job, const System
 
 void ResidualCheck::AddBefore(Graph& graph, int64_t tile) const {
   const Tile b = system_.right_hand_sides();
-  graph.Add(TiledGemm(1, w_, system_.a, 0, w_a(), tile));
+  const TileGrid of_a(system_.a, w_.cols(), system_.a.cols()), of_b(b, w_.cols(), b.cols());
+  for (int64_t i = 0; i < of_a.rows(); ++i) {
+    const Tile w = w_.tile().Cols(0, of_a(i).rows());
+    graph.Add(TiledGemm(1, w, of_a(i), 0, Band(w_a(), i), tile));
+    ForEachBlock(b, tile, [&](int64_t first, int64_t count) {
+      graph.Add(Gemm(1, w, of_b(i).Cols(first, count), 0, Band(w_b(), i).Cols(first, count)));
+    });
+  }
   ForEachBlock(b, tile, [&](int64_t first, int64_t count) {
-    graph.Add(Gemm(1, w_, b.Cols(first, count), 0, w_b().Cols(first, count)));
     graph.Add(Maxima(b, sizes(kOfB), first, count));
   });
   graph.Add(TiledNorm1(system_.a.Transposed(), sizes(kOfA).Cols(0, 1), tile));
@@ -105,7 +114,9 @@ void ResidualCheck::AddBefore(Graph& graph, int64_t tile) const {
 void ResidualCheck::AddAfter(Graph& graph, int64_t tile) const {
   const Tile x = system_.solutions();
   ForEachBlock(x, tile, [&](int64_t first, int64_t count) {
-    graph.Add(Gemm(1, w_a(), x.Cols(first, count), -1, w_b().Cols(first, count)));
+    for (int64_t i = 0; i < sketch_.rows() / w_.rows(); ++i)
+      graph.Add(
+          Gemm(1, Band(w_a(), i), x.Cols(first, count), -1, Band(w_b(), i).Cols(first, count)));
     graph.Add(Maxima(w_b(), sizes(kOfResidual), first, count));
     graph.Add(Maxima(x, sizes(kOfX), first, count));
   });

@@ -2,8 +2,9 @@
 //
 // Before they are overwritten it keeps W a and W b, for a W of 16 rows of random signs. Then
 // (W a) x − W b is W r. Whatever the other signs, one of the two at r's largest element gives a
-// sum of at least ‖r‖∞, so ‖W r‖∞ ≥ ‖r‖∞ but for a chance of 2⁻¹⁶. It is seldom above 3 ‖r‖₂.
-// For a small system W is the identity.
+// sum of at least ‖r‖∞, so ‖W r‖∞ ≥ ‖r‖∞ but for a chance of 2⁻¹⁶.
+// It grows as the root of the number of rows, so each band of 2048 has a sketch of its own. For a
+// small system W is the identity.
 #pragma once
 
 #include <utility>
@@ -33,6 +34,7 @@ class ResidualCheck {
 
   Tile w_a() const { return sketch_.tile().Cols(0, system_.a.cols()); }
   Tile w_b() const { return sketch_.tile().Cols(system_.a.cols(), system_.b->cols()); }
+  Tile Band(const Tile& sketch, int64_t i) const { return sketch.Rows(i * w_.rows(), w_.rows()); }
   Tile sizes(int which) const { return sizes_.tile().Cols(which, 1).Transposed(); }
 
   System system_;

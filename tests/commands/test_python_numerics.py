@@ -80,7 +80,7 @@ class NumericsTest(NodeTest):
             (large, "cholesky", "not symmetric: (651, 601)"),
             (np.array([[4, 1], [1 + 1e-15, 5]]), "cholesky", None),
             (tiny_pivot(2), "lu-nopivot", "the residual is"),
-            (tiny_pivot(300), "lu-nopivot", "the residual is"),
+            (tiny_pivot(2100), "lu-nopivot", "the residual is"),
             (tiny_pivot(300), "lu", None),
             (growing(70), "lu", "the residual is"),
             (growing(200), "lu", "the residual is"),
