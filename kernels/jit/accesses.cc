@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <ranges>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
@@ -122,7 +123,7 @@ class Tracer {
     if (!Spend(variables.size())) return;
     for (const Variable* variable : variables) Set(*variable, {});
   }
-  std::vector<const Variable*> AssignedIn(const Statement& statement) {
+  std::vector<const Variable*> AssignedIn(const Statement& statement) const {
     const auto first = frame_.function->assignments.begin();
     return {first + static_cast<ptrdiff_t>(statement.first_assignment),
             first + static_cast<ptrdiff_t>(statement.end_assignment)};
@@ -180,8 +181,8 @@ class Tracer {
     Execute(function.body);
     std::optional<Value> result;
     if (guard() != Terms::kFalse) result = Value{};
-    for (auto way = frame_.returns.rbegin(); way != frame_.returns.rend(); ++way) {
-      result = result ? Select(way->first, way->second, *result) : way->second;
+    for (const auto& [condition, value] : std::views::reverse(frame_.returns)) {
+      result = result ? Select(condition, value, *result) : value;
     }
     frame_ = std::move(caller);
     return result.value_or(Value{});

@@ -151,36 +151,49 @@ class Printer {
     out += Line(s.line);
     switch (s.kind) {
       case Statement::Kind::kBlock:
-        return WriteBlock(s.body, out);
+        WriteBlock(s.body, out);
+        break;
       case Statement::Kind::kDeclaration:
-        return StrAppend(&out, Declaration(*s.variable, s.variable->qualifiers));
+        StrAppend(&out, Declaration(*s.variable, s.variable->qualifiers));
+        break;
       case Statement::Kind::kExpression:
-        return StrAppend(&out, Text(*s.value), ";");
+        StrAppend(&out, Text(*s.value), ";");
+        break;
       case Statement::Kind::kIf:
-        return WriteIf(s, out);
+        WriteIf(s, out);
+        break;
       case Statement::Kind::kFor:
         StrAppend(&out, "for (; ", GoesOn(s.value), "; ");
         StrAppend(&out, s.step != nullptr ? Text(*s.step) : "", ")");
-        return WriteBlock(s.body, out);
+        WriteBlock(s.body, out);
+        break;
       case Statement::Kind::kDo:
         out += "do";
         WriteBlock(s.body, out);
-        return StrAppend(&out, " while (", GoesOn(s.value), ");");
+        StrAppend(&out, " while (", GoesOn(s.value), ");");
+        break;
       case Statement::Kind::kSwitch:
         StrAppend(&out, "switch (", Text(*s.value), ")");
-        return WriteBlock(s.body, out);
+        WriteBlock(s.body, out);
+        break;
       case Statement::Kind::kCase:
-        return StrAppend(&out, s.value != nullptr ? "case " + Text(*s.value) : "default", ":;");
+        StrAppend(&out, s.value != nullptr ? "case " + Text(*s.value) : "default", ":;");
+        break;
       case Statement::Kind::kLabel:
-        return StrAppend(&out, kUserPrefix, s.text, ":;");
+        StrAppend(&out, kUserPrefix, s.text, ":;");
+        break;
       case Statement::Kind::kGoto:
-        return StrAppend(&out, "if (!HETD_GOES_ON) ", leave_, " goto ", kUserPrefix, s.text, ";");
+        StrAppend(&out, "if (!HETD_GOES_ON) ", leave_, " goto ", kUserPrefix, s.text, ";");
+        break;
       case Statement::Kind::kBreak:
-        return StrAppend(&out, "break;");
+        StrAppend(&out, "break;");
+        break;
       case Statement::Kind::kContinue:
-        return StrAppend(&out, "continue;");
+        StrAppend(&out, "continue;");
+        break;
       case Statement::Kind::kReturn:
-        return StrAppend(&out, "return ", s.value != nullptr ? Text(*s.value) : "", ";");
+        StrAppend(&out, "return ", s.value != nullptr ? Text(*s.value) : "", ";");
+        break;
     }
   }
 
@@ -190,8 +203,11 @@ class Printer {
     if (s.otherwise.empty()) return;
     out += " else";
     // Compilers limit the depth of braces, and not the length of a chain of `else if`.
-    const bool is_chain = s.otherwise.size() == 1 && s.otherwise[0]->kind == Statement::Kind::kIf;
-    return is_chain ? Write(s.otherwise, out) : WriteBlock(s.otherwise, out);
+    if (s.otherwise.size() == 1 && s.otherwise[0]->kind == Statement::Kind::kIf) {
+      Write(s.otherwise, out);
+    } else {
+      WriteBlock(s.otherwise, out);
+    }
   }
 
   // A device cannot leave a kernel at a fault, so its loops end instead.

@@ -145,8 +145,10 @@ class Prover::Attempt {
   Region guarded_;
 };
 
-Prover::Prover(const Signature& kernel, AccessPattern pattern)
-    : kernel_(kernel), pattern_(std::move(pattern)), relevant_integers_(IntegersIn(pattern_)) {
+Prover::Prover(Signature kernel, AccessPattern pattern)
+    : kernel_(std::move(kernel)),
+      pattern_(std::move(pattern)),
+      relevant_integers_(IntegersIn(pattern_)) {
   struct Subscript {
     std::vector<const ElementAccess*> writes;
     bool is_read_first = false;

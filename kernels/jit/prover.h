@@ -33,7 +33,7 @@ struct Proof {
 // Thread-safe.
 class Prover {
  public:
-  Prover(const Signature& kernel, AccessPattern pattern);
+  Prover(Signature kernel, AccessPattern pattern);
 
   // It remembers the last few, so a loop that is repeated is proved once.
   Proof Prove(LoopValues values) const;

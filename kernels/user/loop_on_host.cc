@@ -136,7 +136,7 @@ Total<T> Fold(Reduction reduction, absl::Span<const Total<T>> values) {
     return Combine(reduction, Fold<T>(reduction, values.first(values.size() / 2)),
                    Fold<T>(reduction, values.subspan(values.size() / 2)));
   }
-  Total<T> total = Identity<T>(reduction);
+  auto total = static_cast<Total<T>>(Identity<T>(reduction));
   for (const Total<T> value : values) total = Combine(reduction, total, value);
   return total;
 }

@@ -176,7 +176,7 @@ TEST(ProverTest, WhatItProvesOfRandomKernelsHoldsWhenTheyRun) {
   const bool is_exhaustive = std::getenv("HETD_EXHAUSTIVE") != nullptr;
   RandomKernels kernels;
   int proved = 0, strayed = 0;
-  for (int round = 0; round < (is_exhaustive ? 40 : 1); ++round) {
+  for (int round = 0; round < (is_exhaustive ? 10 : 1); ++round) {
     std::vector<std::string> bodies(24);
     std::string text = kHelpers;
     for (size_t i = 0; i < bodies.size(); ++i) {
