@@ -4,6 +4,7 @@
 
 #define CONSTANT __constant
 #define HETD_IN_TABLE __constant
+#define HETD_LITERAL(type) (type)
 #define HETD_ENTRY __kernel
 #define HETD_GROUP_SIZE(axis) ((INDEX)get_local_size(axis))
 #define HETD_GROUPS(axis) ((INDEX)get_num_groups(axis))
@@ -37,6 +38,7 @@ HETD_ADD_BY_EXCHANGE(double, long, atom_cmpxchg)
 
 #define CONSTANT static __device__ const
 #define HETD_IN_TABLE
+#define HETD_LITERAL(type) type
 #define HETD_ENTRY extern "C" __global__
 #define HETD_AXIS(of, axis) ((INDEX)((axis) == 0 ? of.x : (axis) == 1 ? of.y : of.z))
 #define HETD_GROUP_SIZE(axis) HETD_AXIS(blockDim, axis)

@@ -8,6 +8,7 @@
 #define FUNCTION static inline
 #define GLOBAL
 #define HETD_IN_TABLE
+#define HETD_LITERAL(type) (type)
 
 template <typename A, typename B>
 static inline auto min(A a, B b) -> decltype(a + b) {

@@ -274,7 +274,7 @@ class Printer {
       case Kind::kList:
         return List(e);
       case Kind::kCompound:
-        return StrCat("((", types_.Name(e.type), ")", List(e[0]), ")");
+        return StrCat("(HETD_LITERAL(", types_.Name(e.type), ")", List(e[0]), ")");
     }
     return "";
   }

@@ -61,8 +61,7 @@ FUNCTION void swap(int* a, int* b) {
   *b = local;
 }
 FUNCTION pair twice(pair p) {
-  p.key *= 2;
-  return p;
+  return (pair){2 * p.key, {p.parts[0], p.parts[1]}};
 }
 FUNCTION int trace(int m[][2]) { return m[0][0] + m[1][1]; }
 KERNEL void language(INDEX i, IN(float) x, OUT(int) y) {

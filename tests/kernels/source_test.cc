@@ -70,7 +70,7 @@ TEST(SourceTest, ExpandsMacrosAsCDoes) {
            {"#define F(a) a * G\n#define G(a) F(a)\nF(2)(9)", "2*9*G"},
            {"#define F(a, ...) a(__VA_ARGS__)\nF(g, (1, 2), 3) F(h) F", "g((1,2),3)h()F"},
            {"#define J(a, b) a ## b\n#define N 4\n#define x4 7\nJ(x, N) J(x, 4) J(, N)", "xN74"},
-           {"#define S(a) #a\nS(x  + \"y\")", "\"x + \\\"y\\\"\""},
+           {"#define S(a) #a\nS(x  + \"y\")", R"("x + \"y\"")"},
            {"#define F (a) \\\n b\nF\n#undef F\nF", "(a)bF"},
            {"#if 1 << 40 < 0\na\n#elif !defined X && -1 < Y\nb\n#else\nc\n#endif", "b"},
            {"#ifdef X\n#if (\n#else\n#error it's\n#endif\n#else\nb\n#endif", "b"}}) {
