@@ -4,10 +4,10 @@
 #include <ranges>
 #include <utility>
 
-#include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
+#include "base/text.h"
 #include "kernels/jit/preprocessor.h"
 
 namespace hetd::jit {
@@ -16,7 +16,7 @@ using Kind = Statement::Kind;
 
 std::string Excerpt(absl::string_view text) {
   constexpr size_t kLongest = 80;
-  return absl::StrCat("'", absl::Utf8SafeCHexEscape(text.substr(0, kLongest)), "'");
+  return Quoted(text, '\'', kLongest);
 }
 
 absl::Status Parser::Parse(std::vector<Token> tokens, Tree& tree) {

@@ -4,11 +4,11 @@
 #include <optional>
 #include <utility>
 
-#include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "base/byte_count.h"
 #include "base/status_macros.h"
+#include "base/text.h"
 #include "kernels/jit/memory_file.h"
 
 namespace hetd::user {
@@ -20,9 +20,8 @@ constexpr int64_t kLargestGroup = 1024;
 
 absl::Status NoSuchKernel(absl::string_view source, absl::string_view name,
                           const std::vector<std::string>& names) {
-  const std::string cause = name.empty()
-                                ? "has several kernels, so name one"
-                                : absl::StrCat("has no kernel '", absl::CHexEscape(name), "'");
+  const std::string cause =
+      name.empty() ? "has several kernels, so name one" : "has no kernel " + Quoted(name, '\'');
   return absl::InvalidArgumentError(
       absl::StrCat(source, " ", cause, "; it has ", absl::StrJoin(names, ", ")));
 }
