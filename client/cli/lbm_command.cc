@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdio>
+#include <filesystem>
 #include <iterator>
 #include <memory>
+#include <system_error>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -83,6 +85,44 @@ class LbmCommand : public Command {
 
   absl::StatusOr<Report> Execute(const ConnectOptions& connection) const override {
     HETD_ASSIGN_OR_RETURN(flow::Settings settings, Gather());
+    absl::StatusOr<Start> start = Prepare(settings, connection);
+    std::error_code ignored;
+    // Thin walls change an obstacle's length and a vessel's openings, so a checkpoint from before
+    // they were kept is of the case without them.
+    if (absl::IsInvalidArgument(start.status()) &&
+        std::filesystem::is_regular_file(restart_, ignored)) {
+      settings.omits_thin_walls = true;
+      absl::StatusOr<Start> older = Prepare(settings, connection);
+      // Its refusal has the right advice on the old time step.
+      const bool fits_neither =
+          flow::IsOfAnotherCase(start.status()) && flow::IsOfAnotherCase(older.status());
+      if (older.ok() || fits_neither) start = std::move(older);
+    }
+    HETD_RETURN_IF_ERROR(start.status());
+    auto& [flow, plan, job, lattice, history] = *start;
+    if (settings.omits_thin_walls) {
+      flow.warnings.push_back(
+          restart_ + ": its run had no walls thinner than a cell, and goes on without them; " +
+          "--init starts a new run from it that has them");
+    }
+
+    std::fputs(DescribeCase(flow).c_str(), stderr);
+    HETD_ASSIGN_OR_RETURN(const FlowResult result,
+                          RunFlow(job, flow, lattice, plan, std::move(history)));
+    return ReportFlow(flow, plan, result);
+  }
+
+ private:
+  // A run before its first step.
+  struct Start {
+    flow::Case flow;
+    FlowPlan plan;
+    Job job;
+    Lattice lattice;
+    flow::History history;
+  };
+
+  absl::StatusOr<Start> Prepare(flow::Settings settings, const ConnectOptions& connection) const {
     std::optional<flow::StateFile> state;
     if (const std::string& path = restart_.empty() ? init_ : restart_; !path.empty()) {
       HETD_ASSIGN_OR_RETURN(state, flow::StateFile::Open(path));
@@ -94,9 +134,9 @@ class LbmCommand : public Command {
       if (flow.geometry.solid.empty()) return absl::InvalidArgumentError("--forces needs a solid");
       flow.geometry.surfaces[flow::Case::kObstacle].is_measured = true;
     }
-    HETD_ASSIGN_OR_RETURN(const FlowPlan plan, Plan(settings, flow));
+    HETD_ASSIGN_OR_RETURN(FlowPlan plan, Plan(settings, flow));
 
-    HETD_ASSIGN_OR_RETURN(const Job job, Job::Open(connection));
+    HETD_ASSIGN_OR_RETURN(Job job, Job::Open(connection));
     absl::StatusOr<Lattice> created = Lattice::Create(job, flow.spec, flow.geometry);
     if (!created.ok()) return At(GeometrySource(flow), created.status());
     const Lattice& lattice = *created;
@@ -115,14 +155,10 @@ class LbmCommand : public Command {
                          plan.last_step, "; --steps counts from the start"));
       }
     }
-
-    std::fputs(DescribeCase(flow).c_str(), stderr);
-    HETD_ASSIGN_OR_RETURN(const FlowResult result,
-                          RunFlow(job, flow, lattice, plan, std::move(history)));
-    return ReportFlow(flow, plan, result);
+    return Start{std::move(flow), std::move(plan), std::move(job), *std::move(created),
+                 std::move(history)};
   }
 
- private:
   std::string GeometrySource(const flow::Case& flow) const {
     const char* const joint = case_.empty() || solid_.empty() ? "" : " with ";
     return flow.is_vessel() || case_.size() + solid_.size() == 0 ? flow.name

@@ -82,7 +82,9 @@ absl::Status AddPng(const std::string& path, Case& flow) {
   return absl::OkStatus();
 }
 
-absl::Status AddStl(const std::string& path, std::optional<double> fit, Case& flow) {
+absl::Status AddStl(const Settings& settings, Case& flow) {
+  const std::string& path = settings.solid;
+  const std::optional<double>& fit = settings.fit;
   HETD_ASSIGN_OR_RETURN(const std::vector<formats::Triangle> triangles, formats::ReadStl(path));
   const Bounds bounds = Bounds::Of(triangles);
   const int dimensions = flow.spec.dimensions();
@@ -111,7 +113,7 @@ absl::Status AddStl(const std::string& path, std::optional<double> fit, Case& fl
   };
   const auto covers = [&](const Cell& cell) { return inside[Block{grid.extent}.IndexOf(cell)]; };
   const bool covers_any = AddBody(covers, distance, flow);
-  CutThinWalls(*voxels, FluidSide::kOutside, path, grid, flow);
+  if (!settings.omits_thin_walls) CutThinWalls(*voxels, FluidSide::kOutside, path, grid, flow);
   if (covers_any || !flow.geometry.cuts.empty()) return absl::OkStatus();
   return absl::InvalidArgumentError(
       absl::StrFormat("%s: the surface encloses no cell and crosses no link. Its coordinates count "
@@ -135,7 +137,7 @@ absl::Status AddMask(const Settings& settings, Case& flow) {
 }
 
 absl::Status AddBodies(const Settings& settings, Case& flow) {
-  if (IsStl(settings.solid)) HETD_RETURN_IF_ERROR(AddStl(settings.solid, settings.fit, flow));
+  if (IsStl(settings.solid)) HETD_RETURN_IF_ERROR(AddStl(settings, flow));
   for (const Ball& ball : settings.balls) HETD_RETURN_IF_ERROR(AddBall(ball, flow));
   return absl::OkStatus();
 }

@@ -51,6 +51,7 @@ struct Settings {
   std::string solid;
   std::optional<double> fit;
   std::vector<Ball> balls;
+  bool omits_thin_walls = false;  // As the case of an older checkpoint does.
   std::array<std::optional<Side>, 6> sides;
   std::optional<Inflow> inflow;  // Its times are in seconds for a vessel.
   VesselSettings vessel;

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <optional>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
@@ -19,6 +20,7 @@ namespace {
 
 constexpr char kMagic[] = "hetd-checkpoint", kVersion[] = "1";
 constexpr char kReading[] = "reading", kDifferences[] = "differences";
+constexpr char kAnotherCase[] = "the checkpoint is of another case";
 
 // Of the physics that a restart must share. Checkpoints hold it, so it may never change.
 std::string Fingerprint(const Case& flow) {
@@ -78,18 +80,14 @@ std::string FormatReadings(absl::Span<const Reading> readings) {
 }
 
 std::string WhyAnotherCase(const Case& flow) {
-  std::string why =
-      "the checkpoint is of another case: give that run's flags again, or use --init to start a "
-      "new case from its state";
+  std::string why = absl::StrCat(
+      kAnotherCase,
+      ": give that run's flags again, or use --init to start a new case from its state");
   if (flow.is_vessel() && flow.tau_for_speed != flow.spec.tau) {
     absl::StrAppend(&why,
                     ". If an earlier version of hetd wrote it, the default time step has changed: "
                     "it restarts with its old --tau ",
                     formats::FormatReal(flow.tau_for_speed));
-  } else if (flow.frontal_area > 0 && !flow.geometry.cuts.empty()) {
-    why +=
-        ". If an earlier version of hetd wrote it, thin walls may have changed the default: it "
-        "restarts with its old --tau in place of --re";
   }
   return why;
 }
@@ -197,6 +195,10 @@ absl::StatusOr<History> StateFile::Resume(const Case& flow, const Lattice& latti
   HETD_ASSIGN_OR_RETURN(const View<int64_t> clock, lattice.clock().Overwrite<int64_t>());
   clock(0) = history.step;
   return history;
+}
+
+bool IsOfAnotherCase(const absl::Status& status) {
+  return absl::StrContains(status.message(), kAnotherCase);
 }
 
 absl::Status WriteState(const Lattice& lattice, formats::OutputFile& file) {

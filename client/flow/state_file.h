@@ -49,6 +49,9 @@ class StateFile {
   formats::NpyHeader header_;
 };
 
+// Whether it is that refusal of Resume's.
+bool IsOfAnotherCase(const absl::Status& status);
+
 // Neither commits `file`.
 absl::Status WriteState(const Lattice& lattice, formats::OutputFile& file);
 absl::Status WriteCheckpoint(const Case& flow, const Lattice& lattice, const History& history,

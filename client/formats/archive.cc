@@ -117,7 +117,8 @@ class Archive::Decoder {
     total += bytes;
     if (total <= limit_) return absl::OkStatus();
     return absl::InvalidArgumentError(absl::StrFormat(
-        "it unpacks to more than %d times its size, past the limit of %s; unpack it first",
+        "it unpacks to more than %d times its size, past the limit of %s; unpack it first, or "
+        "save it uncompressed",
         kMaxRatio, ByteCount(static_cast<double>(limit_))));
   }
 

@@ -105,6 +105,11 @@ class Table {
           "the first row may be data or pandas' numbers for the columns; save it with "
           "header=False, or write that row with decimal points");
     }
+    if (may_be_one_column_ && whole_numbers_ == std::ssize(values_)) {
+      return file_.Refuse(
+          "the heading names one column, so the commas may mark decimals or separate two columns; "
+          "save it with decimal points, or with a heading for each column");
+    }
     return MakeEntryReader(file_.path(), {.rows = rows, .cols = cols_, .rank = cols_ == 1 ? 1 : 2},
                            [values = std::move(values_), cols = cols_](EntryVisitor visit) {
                              int64_t at = 0;
@@ -122,7 +127,9 @@ class Table {
         absl::StartsWith(text, "#N/A") || absl::StartsWith(text, "#DIV/0!") ||
         absl::StartsWith(text, "#VALUE!") || absl::StartsWith(text, "#NUM!");
     if (text.empty() || (text.front() == '#' && !is_spreadsheet_error)) return absl::OkStatus();
-    if (cols_ == 0) separator_ = SeparatorOf(line);
+    // Below a heading with semicolons, "1,5" is one number.
+    if (cols_ == 0 && !(separator_ == ';' && IsNumber(absl::StripAsciiWhitespace(line))))
+      separator_ = SeparatorOf(line);
     const Cells cells = Split(line, separator_);
     if (cells.empty()) return absl::OkStatus();
     if (cols_ > 0) return TakeRow(cells);
@@ -130,6 +137,8 @@ class Table {
     if (IsHeading(cells)) {
       // pandas and R leave the corner above their row labels empty.
       has_labels_ = cells.front().empty();
+      heading_width_ = std::ssize(cells);
+      is_heading_quoted_ = text.front() == '"';
       if (++headings_ <= kMostTitleLines) return absl::OkStatus();
       return file_.RefuseLine("there is still no row of numbers");
     }
@@ -137,7 +146,11 @@ class Table {
       has_labels_ = true;
       if_not_a_label_ = RefuseCell(0, cells.front(), "is not a number");
     }
+    const bool is_wider = std::ssize(cells) == heading_width_ + 1;
+    // R's write.table quotes its names, and gives the column of row names no heading.
+    has_labels_ |= is_wider && is_heading_quoted_ && text.front() == '"' && text.back() != '"';
     if (cells.size() == 1) has_labels_ = false;
+    may_be_one_column_ = is_wider && heading_width_ == 1 && separator_ == ',' && !has_labels_;
     cols_ = std::ssize(cells) - (has_labels_ ? 1 : 0);
     opens_with_a_count_ = headings_ == 0 && IsCount(cells);
     return TakeRow(cells);
@@ -205,6 +218,9 @@ class Table {
   InputFile file_;
   char separator_ = ',';
   int64_t headings_ = 0;
+  int64_t heading_width_ = -1;  // Of the last one.
+  bool is_heading_quoted_ = false;
+  bool may_be_one_column_ = false;
   bool has_labels_ = false;
   absl::Status if_not_a_label_;  // Text at the top of a column of numbers is a mistake in them.
   int64_t cols_ = 0;

@@ -137,6 +137,25 @@ class ThinWallTest(NodeTest):
         ran = self.lbm("cylinder --size 60,30 --solid f.stl --re 10 --steps 0")
         assert_allclose(ran["tau"], 0.5 + 3 * 0.05 * 10 / 10)
 
+    def test_a_released_checkpoint_goes_on_without_the_fin_that_it_lacked(self):
+        body, fin = (
+            shapes.brick([8.3, 6.3, -1], [11.7, 9.7, 1]),  # No link crosses its corners.
+            shapes.brick([9.85, 12.2, -1], [10.15, 17, 1]),
+        )
+        shapes.save_stl("f.stl", np.r_[body, fin])
+        shapes.save_stl("body.stl", body)
+        with open("c", "wb") as file:
+            np.save(file, directions(2)[1] * np.ones((20, 30)))
+            file.write(b"hetd-checkpoint 1 0 ")
+            file.write(b"ec536fae8a4534286cf80d5668a3eb9859ad952fc61f30ef8aac537ce814af39\n")
+            file.write(b"step,fx,fy,fz\nend\n")
+        flags = "cylinder --size 30,20 --restart c --steps 50"
+        ran = self.lbm(f"{flags} --re 5 --solid f.stl -o f.npy")
+        self.assertIn("no walls thinner than a cell", "".join(ran["warnings"]))
+        self.lbm(f"{flags} --re 5 --solid body.stl -o body.npy")
+        assert_array_equal(np.load("f.npy"), np.load("body.npy"))
+        self.assert_fails(2, f"{flags} --re 6 --solid f.stl", "another case")
+
     def test_a_plate_or_a_sheet_is_a_channels_wall_where_it_lies(self):
         for low, high in [(3.7, 4), (4.2, 4.2), (4.5, 4.5)]:
             plate = shapes.brick([-1, low, -1], [5, high, 5])

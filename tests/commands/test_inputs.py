@@ -144,6 +144,7 @@ class MatrixTest(NodeTest):
             "MATLAB": table("   {}   {}   {}   {}\n"),
             "pandas": table("{i},{},{},{},{}\n", ",0,1,2,3\n"),
             "R": table('"{i}",{},{},{},{}\n', '"","V1","V2","V3","V4"\n'),
+            "R's write.table": table('"{i}" {} {} {} {}\n', '"V1" "V2" "V3" "V4"\n'),
             "labels": table("row {i}\t{}\t{}\t{}\t{}\n", "name\ta\tb\tc\td\n"),
             "spreadsheet": table("{};{};{};{};\r\n;;;;\r\n", "\ufeffRun 7;;;\r\n", ","),
             "quotes and bare CR": table('"{}", "{}", "{}", "{}"\r'),
@@ -153,8 +154,12 @@ class MatrixTest(NodeTest):
         Path("b.csv").write_text("load\n1\n2\n3\n4")
         self.het("a b.csv -o x.npy --method bicgstab")
         assert_allclose(np.load("x.npy"), np.linalg.solve(A, B), 1e-7)
+        Path("b.csv").write_text("sep=;\n0,5\n1\n1,5\n2")
+        self.het("a b.csv -o x.npy")
+        assert_allclose(2 * np.load("x.npy"), np.linalg.solve(A, B))
         self.assert_refused(
             [
+                (b"b\n1,5\n2,25\n3,75\n", "the heading names one column"),
                 (b"1,2\n3\n", "line 2: the row has 1 numbers"),
                 (b"1,2,3\n4,,6\n", 'line 2: column 2: "" is not a number'),
                 (b"1,x\n3,4\n", 'line 1: column 2: "x"'),
