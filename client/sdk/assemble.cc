@@ -143,8 +143,14 @@ absl::Status AssembledSystem::AddFlux(const Mesh& mesh, absl::Span<const int32_t
       !std::isfinite(flux)) {
     return absl::InvalidArgumentError("a flux must be finite, on faces of three or four nodes");
   }
-  HETD_RETURN_IF_ERROR(
-      internal::CheckIndices("faces", faces, std::min(mesh.node_count(), std::ssize(rhs))));
+  HETD_RETURN_IF_ERROR(internal::CheckIndices(
+      "faces", faces, std::min({mesh.node_count(), std::ssize(rhs), std::ssize(starts) - 1})));
+  for (const int32_t node : faces) {
+    if (starts[node + 1] - starts[node] == 1) {
+      return absl::InvalidArgumentError(
+          absl::StrFormat("a face with a flux has node %d, which lies on no cell", node));
+    }
+  }
   for (size_t at = 0; at < faces.size(); at += nodes_each) {
     const std::array nodes = {faces[at], faces[at + 1], faces[at + 2], faces[at + nodes_each - 1]};
     const std::array<double, 4> weights = FaceWeights(mesh, nodes);

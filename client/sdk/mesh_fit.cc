@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 #include <tuple>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/str_format.h"
@@ -51,35 +52,50 @@ struct Side {
   CellRef cell;
 };
 
+// A narrower gap counts as none. It is relative to the shortest edge nearby.
+constexpr double kGap = 1e-3;
+
 // A point just outside a face that only one cell has.
 struct Probe {
   Point point;
-  Point centre;  // Of the face.
+  Point place;  // On the face.
   Face face;
   CellRef cell;
+  int most_shared = 0;  // A cell with more of the face's nodes may hold the point.
 };
 
-Probe ProbeOf(const Mesh& mesh, int32_t least, const Side& side) {
-  constexpr double kGap = 1e-3;  // Of the face's shortest edge. A narrower gap counts as none.
+// One at the face's centre, and one near each corner.
+void AddProbes(const Mesh& mesh, int32_t least, const Side& side, std::vector<Probe>& probes) {
+  constexpr double kInset = 0.01;
   const Face face = {least, side.others[0], side.others[1], side.others[2]};
   const int count = face[3] < 0 ? 3 : 4;
   const auto at = [&](int i) { return PointOf(mesh, face[i % count]); };
-  const Point normal = Cross(Minus(at(2), at(0)), Minus(at(3), at(1)));
-  Point centre = {}, point;
+  Point centre = {};
   double shortest = HUGE_VAL;
   for (int i = 0; i < count; ++i) {
     const Point edge = Minus(at(i + 1), at(i));
     shortest = std::min(shortest, Dot(edge, edge));
     for (int m = 0; m < 3; ++m) centre[m] += at(i)[m] / count;
   }
-  const double square = Dot(normal, normal);
-  const double step =
-      square > 0 ? (side.is_reversed ? -kGap : kGap) * std::sqrt(shortest / square) : 0;
-  for (int m = 0; m < 3; ++m) point[m] = centre[m] + step * normal[m];
-  return {point, centre, face, side.cell};
+  const auto add = [&](const Point& place, const Point& normal, int most_shared) {
+    const double square = Dot(normal, normal);
+    const double step =
+        square > 0 ? (side.is_reversed ? -kGap : kGap) * std::sqrt(shortest / square) : 0;
+    Point point;
+    for (int m = 0; m < 3; ++m) point[m] = place[m] + step * normal[m];
+    probes.push_back({point, place, face, side.cell, most_shared});
+  };
+  // A quadrangle may meet two triangles on its own nodes.
+  add(centre, Cross(Minus(at(2), at(0)), Minus(at(3), at(1))), 2);
+  for (int i = 0; i < count; ++i) {
+    Point place = at(i);
+    const Point next = Minus(at(i + 1), place), last = Minus(at(i + count - 1), place);
+    for (int m = 0; m < 3; ++m) place[m] += kInset * (next[m] + last[m]);
+    add(place, Cross(next, last), 0);  // The other side of a sharp notch shares a node.
+  }
 }
 
-// Pairs the faces, which it sorts by their least nodes. Returns a probe for each that is left over.
+// Pairs the faces, which it sorts by their least nodes. Returns probes for those left over.
 absl::StatusOr<std::vector<Probe>> MatchFaces(const Mesh& mesh) {
   std::vector<int64_t> ends(mesh.node_count() + 1);
   ForEachCell(mesh, [&](CellRef cell) {
@@ -112,7 +128,7 @@ absl::StatusOr<std::vector<Probe>> MatchFaces(const Mesh& mesh) {
             own[i].cell.NameIn(mesh), own[i + 1].cell.NameIn(mesh)));
       }
       if (!has_next && (i == 0 || own[i - 1].others != own[i].others)) {
-        probes.push_back(ProbeOf(mesh, node, own[i]));
+        AddProbes(mesh, node, own[i], probes);
       }
     }
   }
@@ -179,12 +195,56 @@ class ProbeTree {
   std::vector<Box> boxes_;
 };
 
+std::string Describe(const Mesh& mesh, CellRef cell, const Probe& probe) {
+  const auto [x, y, z] = probe.place;
+  return absl::StrFormat(
+      "%s and %s touch or overlap near (%.4g, %.4g, %.4g) without sharing their nodes there, so "
+      "nothing flows between them",
+      cell.NameIn(mesh), probe.cell.NameIn(mesh), x, y, z);
+}
+
+// Describes a place with two nodes of the boundary, or is empty. Curved faces that are meshed
+// differently may meet nowhere else.
+std::string FindDoubleNode(const Mesh& mesh, absl::Span<const Probe> probes) {
+  std::vector<Probe> corners;  // The face of each is only its node.
+  std::vector<double> squares(mesh.node_count(),
+                              -1);  // Of the way to a corner's nearest neighbour.
+  for (const Probe& probe : probes) {
+    for (const int32_t node : probe.face) {
+      if (node < 0 || std::exchange(squares[node], HUGE_VAL) > 0) continue;
+      corners.push_back({PointOf(mesh, node), PointOf(mesh, node), {node}, probe.cell});
+    }
+  }
+  ForEachCell(mesh, [&](CellRef cell) {
+    for (const int32_t node : cell.NodesIn(mesh)) {
+      if (squares[node] < 0) continue;
+      for (const int32_t other : cell.NodesIn(mesh)) {
+        const Point edge = Minus(PointOf(mesh, other), PointOf(mesh, node));
+        if (other != node) squares[node] = std::min(squares[node], Dot(edge, edge));
+      }
+    }
+  });
+  const ProbeTree tree(corners);
+  for (const Probe& corner : corners) {
+    const double gap = kGap * std::sqrt(squares[corner.face[0]]);
+    if (gap == 0) continue;  // Its cell ties it to the other node.
+    const auto [x, y, z] = corner.point;
+    const Box box = {{x - gap, y - gap, z - gap}, {x + gap, y + gap, z + gap}};
+    const Probe* const twin = tree.Find(box, [&](const Probe& other) {
+      return other.face != corner.face && box.Meets({other.point, other.point});
+    });
+    if (twin != nullptr) return Describe(mesh, corner.cell, *twin);
+  }
+  return "";
+}
+
 }  // namespace
 
 absl::StatusOr<std::string> CheckFit(const Mesh& mesh) {
   HETD_ASSIGN_OR_RETURN(std::vector<Probe> probes, MatchFaces(mesh));
   std::string place;
   if (mesh.has_separate_bodies) return place;
+  const std::string double_node = FindDoubleNode(mesh, probes);
   const ProbeTree tree(std::move(probes));
   ForEachCell(mesh, [&](CellRef cell) {
     if (!place.empty()) return;
@@ -192,20 +252,14 @@ absl::StatusOr<std::string> CheckFit(const Mesh& mesh) {
     Box box;
     for (const int32_t node : nodes) box.Add(PointOf(mesh, node));
     const auto is_shared = [&](int32_t node) { return std::ranges::count(nodes, node) > 0; };
-    // A quadrangle may meet two triangles on its own nodes.
     const Probe* const inside = tree.Find(box, [&](const Probe& probe) {
       return box.Meets({probe.point, probe.point}) &&
-             std::ranges::count_if(probe.face, is_shared) < 3 &&
+             std::ranges::count_if(probe.face, is_shared) <= probe.most_shared &&
              CellContains(mesh, nodes, probe.point);
     });
-    if (inside == nullptr) return;
-    const auto [x, y, z] = inside->centre;
-    place = absl::StrFormat(
-        "%s and %s touch or overlap near (%.4g, %.4g, %.4g) without sharing their nodes there, so "
-        "nothing flows between them",
-        cell.NameIn(mesh), inside->cell.NameIn(mesh), x, y, z);
+    if (inside != nullptr) place = Describe(mesh, cell, *inside);
   });
-  return place;
+  return place.empty() ? double_node : place;
 }
 
 }  // namespace hetd::internal
