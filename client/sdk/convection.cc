@@ -36,6 +36,12 @@ double TimeScale(const Mesh& mesh, absl::Span<const int32_t> nodes, const double
   return c[0] > 0 ? std::min(tau, 1 / c[0]) : tau;
 }
 
+// An overshoot that is too small to mend.
+double SlackOf(absl::Span<const double> u) {
+  const auto [least, most] = std::ranges::minmax(u);
+  return 0.005 * (most - least) + 1e-14 * std::abs(most);
+}
+
 }  // namespace
 
 // The test function φ becomes φ + τ v·∇φ, which the coefficients can express.
@@ -81,29 +87,40 @@ namespace internal {
 Upwinder::Upwinder(const FemProblem& problem, std::vector<bool> is_touched)
     : fixed_(problem.fixed), is_touched_(std::move(is_touched)), candidates_(fixed_.size()) {
   is_touched_.resize(fixed_.size());
-  const auto admit = [&](double value) {
-    lowest_ = std::min(lowest_, value);
-    highest_ = std::max(highest_, value);
-  };
   for (const Flux& flux : problem.fluxes) {
-    if (flux.value != 0) admit(flux.value * HUGE_VAL);
+    if (flux.value != 0) bounds_.Admit(flux.value * HUGE_VAL);
   }
   bool may_overshoot = false;
   for (size_t first = 0; first < problem.coefficients.size(); first += kCoefficients) {
     const double* const c = &problem.coefficients[first];
     may_overshoot = may_overshoot || VelocityOf(c) != Point() || (c[0] > 0 && c[5] > 0);
-    if (c[0] < 0 ||
-        std::ranges::any_of(std::array{4, 8, 12, 17, 18, 19}, [&](int k) { return c[k] != 0; })) {
-      admit(HUGE_VAL);
-      admit(-HUGE_VAL);
+    if (c[0] > 0) unforced_bounds_.Admit(0);
+    if (c[0] < 0 || c[4] != 0 || c[8] != 0 || c[12] != 0) {
+      bounds_ = unforced_bounds_ = {-HUGE_VAL, HUGE_VAL};
+    } else if (c[kSource + 1] != 0 || c[kSource + 2] != 0 || c[kSource + 3] != 0) {
+      bounds_ = {-HUGE_VAL, HUGE_VAL};
     } else if (c[0] > 0 || c[kSource] != 0) {
-      admit(c[0] > 0 ? c[kSource] / c[0] : c[kSource] * HUGE_VAL);
+      bounds_.Admit(c[0] > 0 ? c[kSource] / c[0] : c[kSource] * HUGE_VAL);
     }
   }
   for (size_t node = 0; node < fixed_.size(); ++node) {
-    if (!std::isnan(fixed_[node])) admit(fixed_[node]);
     candidates_[node] = may_overshoot && std::isnan(fixed_[node]);
+    if (std::isnan(fixed_[node])) continue;
+    bounds_.Admit(fixed_[node]);
+    unforced_bounds_.Admit(fixed_[node]);
   }
+}
+
+bool Upwinder::NeedsUnforced(absl::Span<const double> u) const {
+  if (unforced_bounds_.lowest >= unforced_bounds_.highest) return false;  // It is a constant.
+  const double slack = SlackOf(u);
+  for (size_t node = 0; node < u.size(); ++node) {
+    if (candidates_[node] && unforced_bounds_.SideOf(u[node], slack) != 0 &&
+        bounds_.SideOf(u[node], slack) == 0) {
+      return true;
+    }
+  }
+  return false;
 }
 
 // Where sources leave u unbounded, a layer still shows: u is at or near an extreme, and jumps to a
@@ -128,15 +145,20 @@ bool Upwinder::IsBesideLayer(int64_t row, absl::Span<const double> u, const Asse
          push / jump > 1e-3 * size;
 }
 
-bool Upwinder::Mend(absl::Span<const double> u, AssembledSystem& system) {
-  const auto [least, most] = std::ranges::minmax(u);
-  const double slack = 0.005 * (most - least) + 1e-14 * std::abs(most);
+bool Upwinder::Mend(absl::Span<const double> u, absl::Span<const double> unforced,
+                    AssembledSystem& system) {
+  const double slack = SlackOf(u);
+  // The sources may cancel a layer of the unforced field, so both must be out on the same side.
+  const auto overshoots = [&](int64_t row) {
+    const int side = unforced.empty() ? 0 : unforced_bounds_.SideOf(unforced[row], slack);
+    return bounds_.SideOf(u[row], slack) != 0 ||
+           (side != 0 && side == unforced_bounds_.SideOf(u[row], slack));
+  };
   std::vector<int64_t> rows;
   for (int64_t row = 0; row < std::ssize(u); ++row) {
     const bool is_used = system.starts[row + 1] - system.starts[row] > 1;
     if (candidates_[row] && is_used &&
-        (u[row] < lowest_ - slack || u[row] > highest_ + slack ||
-         (is_touched_[row] && IsBesideLayer(row, u, system, 10 * slack)))) {
+        (overshoots(row) || (is_touched_[row] && IsBesideLayer(row, u, system, 10 * slack)))) {
       rows.push_back(row);
     }
   }

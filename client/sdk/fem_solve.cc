@@ -41,11 +41,18 @@ bool IsTooAnisotropic(const double* c) {
   return least < 1e-11 * most;
 }
 
+bool IsOneMaterialWithoutReaction(absl::Span<const double> coefficients) {
+  return !AnySet(coefficients, [&](const double* c) {
+    return c[0] != 0 || !std::equal(c, c + kSource, coefficients.begin());
+  });
+}
+
 // The equations of the free nodes, for u less `offset`. No digits then go on a value that all nodes
-// share, and the diagonal follows from the exact sum of its row.
+// share, and the diagonal follows from the exact sum of its row. Unless `is_forced`, they leave
+// out the sources and fluxes.
 struct FreeSystem {
   FreeSystem(const AssembledSystem& whole, absl::Span<const double> whole_sums,
-             absl::Span<const double> fixed) {
+             absl::Span<const double> fixed, bool is_forced) {
     double least = HUGE_VAL, most = -HUGE_VAL;
     std::vector<int32_t> numbers(fixed.size(), -1);
     for (int32_t node = 0; node < std::ssize(fixed); ++node) {
@@ -60,7 +67,7 @@ struct FreeSystem {
     system.starts = {0};
     for (const int32_t node : nodes) {
       double& sum = sums.emplace_back(whole_sums[node]);
-      double& rhs = system.rhs.emplace_back(whole.rhs[node] - offset * sum);
+      double& rhs = system.rhs.emplace_back((is_forced ? whole.rhs[node] : 0) - offset * sum);
       double others = 0;
       for (int64_t at = whole.starts[node]; at < whole.starts[node + 1]; ++at) {
         const int32_t column = whole.columns[at];
@@ -108,14 +115,20 @@ class FemSolver {
     solution_.method = options_.method.value_or(
         AnySet(coefficients_, IsUnfitForCg) ? Method::kBicgstab : Method::kCg);
     for (const double value : problem_.fixed) solution_.u.push_back(std::isnan(value) ? 0 : value);
-    HETD_RETURN_IF_ERROR(SolveOnce(/*has_guess=*/false));
+    HETD_RETURN_IF_ERROR(SolveOnce(solution_.u, /*has_guess=*/false));
     if (!options_.stabilise) return std::move(solution_);
 
     if (!stabilised) stabilised.emplace();
     solution_.stabilised_cells = stabilised->cells;
     internal::Upwinder upwinder(problem_, std::move(stabilised->is_touched));
-    for (int round = 0; round < kMostUpwindings && upwinder.Mend(solution_.u, system_); ++round) {
-      HETD_RETURN_IF_ERROR(SolveOnce(/*has_guess=*/true));
+    for (int round = 0; round < kMostUpwindings; ++round) {
+      std::vector<double> unforced;
+      if (upwinder.NeedsUnforced(solution_.u)) {
+        unforced = solution_.u;
+        HETD_RETURN_IF_ERROR(SolveUnforced(unforced));
+      }
+      if (!upwinder.Mend(solution_.u, unforced, system_)) break;
+      HETD_RETURN_IF_ERROR(SolveOnce(solution_.u, /*has_guess=*/true));
     }
     return std::move(solution_);
   }
@@ -188,29 +201,41 @@ class FemSolver {
     return internal::Floating(name);
   }
 
-  absl::Status SolveOnce(bool has_guess) {
-    const FreeSystem free(system_, sums_, problem_.fixed);
+  // Only its iterations go into the report.
+  absl::Status SolveUnforced(std::vector<double>& u) {
+    IterationReport report = solution_.iteration;
+    HETD_RETURN_IF_ERROR(SolveOnce(u, /*has_guess=*/true, /*is_forced=*/false));
+    report.iterations = solution_.iteration.iterations;
+    solution_.iteration = std::move(report);
+    return absl::OkStatus();
+  }
+
+  absl::Status SolveOnce(std::vector<double>& u, bool has_guess, bool is_forced = true) {
+    const FreeSystem free(system_, sums_, problem_.fixed, is_forced);
     if (free.nodes.empty()) return absl::OkStatus();
     const bool is_f32 = type_ == ElementType::kF32;
     HETD_ASSIGN_OR_RETURN(std::optional<SparseMatrix> a,
                           SparseMatrix::Create(job_, free.system.matrix(), type_));
     std::optional<internal::Islands> islands;
-    if (a->contrast().value_or(HUGE_VAL) > (is_f32 ? 1e3 : 1e5) &&
+    // Flat prisms and hexahedra hide the contrast, and their strong ties cancel among themselves.
+    // In one material, islands of them would only slow the iteration.
+    const bool is_plain =
+        !is_f32 && !a->contrast() && IsOneMaterialWithoutReaction(problem_.coefficients);
+    if (!is_plain && a->contrast().value_or(HUGE_VAL) > (is_f32 ? 1e3 : 1e5) &&
         !AnySet(coefficients_, IsTooAnisotropic)) {
       islands.emplace(free.system, free.sums);
     }
 
     std::vector<double> x(free.nodes.size());
     if (!islands || islands->empty()) {
-      for (size_t i = 0; i < x.size() && has_guess; ++i)
-        x[i] = solution_.u[free.nodes[i]] - free.offset;
+      for (size_t i = 0; i < x.size() && has_guess; ++i) x[i] = u[free.nodes[i]] - free.offset;
       HETD_RETURN_IF_ERROR(is_f32 ? Iterate<float>(*a, free.system.rhs, x)
                                   : Iterate<double>(*a, free.system.rhs, x));
     } else if (is_f32) {
       a.reset();
       type_ = ElementType::kF64;
       HETD_RETURN_IF_ERROR(Build());
-      return SolveOnce(has_guess);
+      return SolveOnce(u, has_guess, is_forced);
     } else {
       a.reset();
       const AssembledSystem system = islands->Transform(free.system, free.sums);
@@ -218,7 +243,7 @@ class FemSolver {
       HETD_RETURN_IF_ERROR(Iterate<double>(*a, system.rhs, x));
       x = islands->Restore(x);
     }
-    for (size_t i = 0; i < x.size(); ++i) solution_.u[free.nodes[i]] = free.offset + x[i];
+    for (size_t i = 0; i < x.size(); ++i) u[free.nodes[i]] = free.offset + x[i];
     return absl::OkStatus();
   }
 

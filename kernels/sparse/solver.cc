@@ -285,26 +285,27 @@ class Solver {
   }
 
   // Sets `*norm` to the least ‖W (b − c A 1)‖₂ over all c: what is left of b when a constant is
-  // taken from the solution. If nothing is left then x is that constant, and it is ‖W b‖₂.
-  TaskStream TakeVariation(double* norm) {
+  // taken from the solution. If nothing is left then x is that constant, and it is `*whole`, which
+  // is ‖W b‖₂.
+  TaskStream TakeVariation(double* norm, double* whole) {
     const Vectors& v = main_.v;
     const double scale = main_.scales.weighted;
     co_yield Group(Apply(kFill, With(v, kX, v[kP]), 1));
     co_yield Group(Multiply(kPlain, *v[kP], *v[kQ]));
     // Where most of b cancels, a second pass finds the rest.
-    double offset = 0, rest = 0, whole = 0;
+    double offset = 0, rest = 0;
     for (int pass = 0; pass < 2; ++pass) {
       co_yield Group(Sum(kOffset, v, offset, scale));
-      if (pass == 0) whole = std::sqrt(sum(0)) / scale;
+      if (pass == 0) *whole = std::sqrt(sum(0)) / scale;
       const double step = sum(2) > 0 ? sum(1) / sum(2) : 0;
       rest = sum(0) - step * sum(1);
       offset -= step / scale;
       if (rest > 1e-3 * sum(0)) break;
     }
     rest = std::sqrt(rest) / scale;
-    const double noise = precision_.epsilon * whole +
+    const double noise = precision_.epsilon * *whole +
                          kDouble.epsilon * std::abs(offset) * std::sqrt(problem_.a.rows);
-    *norm = rest > noise ? rest : whole;
+    *norm = rest > noise ? rest : *whole;
   }
 
   // Estimates ‖x − A⁻¹ b‖∞ / ‖x‖∞, with the entries of A taken as rounded. That is LAPACK's bound,
@@ -323,7 +324,11 @@ class Solver {
     // Rounding can tie a weakly held part to 0, where |x| would hide it. So no element counts as
     // small, unless the unknowns may have scales of their own.
     const double least = problem_.contrast > 0 ? 0.25 : std::sqrt(roundoff);
-    co_yield Group(Apply(kUncertainty, main_.v, scale, least));
+    // Unless A is positive definite, its diagonal may be far below the scale of its rows.
+    const bool weighs = problem_.method == Method::kBicgstab && v[kD].has_value();
+    if (weighs) co_yield Group(WeighRows(v));
+    const Vectors weighted = With(main_.v, kW, weighs ? v[kW] : main_.v[kW]);
+    co_yield Group(Apply(kUncertainty, weighted, scale, least));
     co_yield Group(Multiply(kMagnitudes, *v[kP], *v[kQ]));
     co_yield Group(Apply(kPerturbation, v, scale, 1 / roundoff));
     co_yield Group(Apply(kFill, v, 0));
@@ -343,11 +348,17 @@ class Solver {
     co_yield Group(TakeResidual(&main_));
   }
 
-  // For a matrix in which a small residual may go with a large error.
-  TaskStream Verify(Norms target) {
+  // For a matrix in which a small residual may go with a large error. Unless the estimate is small,
+  // the weighted residual must come down to `tightest`.
+  TaskStream Verify(Norms target, double tightest) {
     std::optional<double> error;
     if (!problem_.is_singular) co_yield Group(EstimateError(&error));
     const double wanted = kSlack * problem_.tolerance;
+    if (tightest < target.weighted && error.value_or(HUGE_VAL) > precision_.good_error / 10) {
+      target.weighted = tightest;
+      co_yield Group(Converge(target, 2));
+      if (is_well(main_)) co_yield Group(EstimateError(&error));
+    }
     if (error && *error > wanted && can_iterate(main_)) {
       target.weighted = main_.residual.weighted * std::max(wanted / *error, precision_.epsilon);
       co_yield Group(Converge(target, 1));
@@ -368,10 +379,8 @@ class Solver {
       machine_.Announce("solver.error_estimate", Scalar::Real(error.value_or(HUGE_VAL)));
   }
 
-  // Without Jacobi's diagonal, a row's scale is the sum of its magnitudes.
-  TaskStream WeighRows() {
-    Vectors& v = main_.v;
-    v[kW] = NewVector("weights");
+  // Takes a row's scale to be the sum of its magnitudes.
+  TaskStream WeighRows(Vectors v) {
     co_yield Group(Apply(kFill, With(v, kX, v[kP]), 1));
     co_yield Group(Multiply(kMagnitudes, *v[kP], *v[kQ]));
     co_yield Group(Apply(kInvert, v));
@@ -381,7 +390,10 @@ class Solver {
     const double tolerance = problem_.tolerance;
     co_yield Group(blocks_.Reserve(*main_.v[kP]));
     if (problem_.method == Method::kBicgstab) co_yield Group(blocks_.Reserve(*main_.v[kR]));
-    if (tolerance > 0 && !main_.v[kW]) co_yield Group(WeighRows());
+    if (tolerance > 0 && !main_.v[kW]) {
+      main_.v[kW] = NewVector("weights");
+      co_yield Group(WeighRows(main_.v));
+    }
     co_yield Group(Sum(kMeasure, main_.v));
     if (!std::isfinite(sum(0))) {
       main_.failure = absl::InvalidArgumentError("b holds NaN or infinity, or its norm overflows");
@@ -402,15 +414,23 @@ class Solver {
       co_return;
     }
 
-    Norms target = {tolerance * b.plain};
-    co_yield Group(TakeVariation(&target.weighted));
+    double variation = 0, whole = 0;
+    co_yield Group(TakeVariation(&variation, &whole));
     const double contrast = problem_.contrast > 0 ? problem_.contrast : kAssumedContrast;
-    target.weighted *= tolerance * std::clamp(kUsualContrast / contrast, precision_.epsilon, 1.0);
+    const bool is_mild = problem_.contrast > 0 && contrast <= precision_.safe_contrast;
+    const double tightest =
+        tolerance * variation * std::clamp(kUsualContrast / contrast, precision_.epsilon, 1.0);
+    // Verify tightens the test if its estimate asks. But that is relative to all of x, so it does
+    // not stand in for the contrast where most of x is a constant.
+    const bool defers = !is_mild && !problem_.is_singular && !is_f32() &&
+                        kSlack * tolerance < precision_.good_error && variation > 0;
+    const Norms target = {
+        tolerance * b.plain,
+        defers ? std::max(tightest, tolerance * variation * (variation / whole)) : tightest};
     co_yield Group(TakeResidual(&main_));
     co_yield Group(Converge(target, 2));
-    const bool is_safe = problem_.contrast > 0 && contrast <= precision_.safe_contrast &&
-                         relative_residual() <= std::max(kMostError, tolerance);
-    if (is_well(main_) && !is_safe) co_yield Group(Verify(target));
+    const bool is_safe = is_mild && relative_residual() <= std::max(kMostError, tolerance);
+    if (is_well(main_) && !is_safe) co_yield Group(Verify(target, tightest));
     if (tolerance < precision_.epsilon && relative_residual() > tolerance) {
       RefuseUnconverged(target, true);
     }

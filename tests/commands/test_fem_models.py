@@ -102,6 +102,24 @@ class FemModelTest(NodeTest):
                     assert_allclose(u[x < 0.7], x[x < 0.7], 0, 0.05)
                     self.assertLess((u - x).max(), 0.08)
 
+    def test_a_slight_source_or_flux_does_not_let_it_overshoot(self) -> None:
+        mesh = meshes.cube(12, [HEXAHEDRON], jitter=0)
+        centres = np.array([mesh.points[nodes].mean(axis=0) for _, nodes, _ in mesh.elements])
+        is_water = np.abs(centres[:, 1:] - 0.5).max(axis=1, keepdims=True) < 0.25
+        mesh.points *= [0.2, 0.02, 0.02]
+        table = np.where(is_water, coefficients(0.6, [4e5, 0, 0]), coefficients(400))
+        held = "--dirichlet x_low=300 --dirichlet y_low=350"
+        unforced = self.solve(mesh, table, held)
+        assert_allclose(unforced, 325, 0, 25.5)
+        for more in ["--neumann y_high=-1e-9", "--source=-1e-9", "--source=1e-9"]:
+            assert_allclose(self.solve(mesh, table, f"{held} {more}"), unforced, 0, 1e-4)
+
+    def test_a_thin_plate_takes_few_iterations(self) -> None:
+        mesh = meshes.cube(12, [HEXAHEDRON], jitter=0)
+        mesh.points[:, 2] *= 1e-2
+        assert_allclose(self.solve(mesh, coefficients(), ENDS), 1 + mesh.points[:, 0], 0, 1e-8)
+        self.assertLess(self.ran["iterations"], 1200)
+
     def test_flat_cells_do_not_overshoot_below_a_peclet_number_of_one(self) -> None:
         u = self.solve(meshes.bar(200, [TETRAHEDRON], width=1), coefficients(0.01, [1, 0, 0]), ENDS)
         self.assertEqual(self.ran["stabilised_cells"], 0)
@@ -187,6 +205,20 @@ class FemModelTest(NodeTest):
             assert_array_equal(u.round(8), 1 + (np.arange(len(u)) >= 27))
             mesh.points[27:, 0] += 1.01 - shift
             self.solve(mesh, coefficients(), ENDS)
+
+    def test_solids_that_touch_away_from_their_faces_centres_must_share_nodes(self) -> None:
+        def tube(radii: list[float], n: int) -> meshes.Mesh:
+            turns = np.exp(2j * np.pi * np.arange(n) / n)
+            points = [(p.real, p.imag, z) for z in [0, 0.3] for r in radii for p in r * turns]
+            quads = [[j, n + j, n + (j + 1) % n, (j + 1) % n] for j in range(n)]
+            cells = [(HEXAHEDRON, quad + [2 * n + i for i in quad], [1]) for quad in quads]
+            return meshes.Mesh(np.array(points), cells, np.arange(4 * n) + 1)
+
+        block, lapped = (meshes.cube(4, [HEXAHEDRON], jitter=0) for _ in range(2))
+        lapped.points += [1, 0.9, 0]
+        for pair in [(block, lapped), (tube([0.8, 1], 16), tube([1, 1.2], 48))]:
+            meshes.save("m.msh", meshes.joined(*pair))
+            self.assert_fails(2, "m.msh --dirichlet z_low=0", "not glued")
 
     def test_one_file_of_a_split_mesh_is_refused(self) -> None:
         text = meshes.gmsh(meshes.bar(2, [HEXAHEDRON]))

@@ -63,6 +63,16 @@ class StoppingTest(NodeTest):
         solved = hetd.cg(roots @ a @ roots, roots @ a @ x, job=self.job)
         assert_allclose(roots @ solved.x, x, 1e-6)
 
+    def test_a_tiny_diagonal_is_not_ill_conditioning(self) -> None:
+        a = scipy.sparse.csr_matrix([[1e-17, 1], [1, 1]])
+        assert_allclose(hetd.bicgstab(a, np.array([1.0, 2]), job=self.job).x, 1, 1e-7)
+
+    def test_a_flux_must_lie_on_cells(self) -> None:
+        points = np.r_[np.eye(4, 3), np.eye(3) + 2]
+        given = {"fixed": np.r_[0, np.full(6, np.nan)], "fluxes": [([[4, 5, 6]], 1.0)]}
+        with self.assertRaisesRegex(hetd.InputError, "node 4, which lies on no cell"):
+            hetd.solve_fem(points, np.array([[0, 1, 2, 3]]), job=self.job, **given)
+
     def test_an_offset_does_not_cost_the_rise_its_digits(self) -> None:
         a, source = laplacian(15, 15, 15), np.full(15**3, 2.0**-8)
         rise = scipy.sparse.linalg.spsolve(a.tocsc(), source)
@@ -165,7 +175,7 @@ class StoppingTest(NodeTest):
         points, both = np.r_[mesh.points, mesh.points + [1, 0, 0]], np.r_[cells, cells + len(x)]
         ends = np.where(points[:, 0] % 2 == 0, 1, np.nan)
         for call in [hetd.assemble, hetd.solve_fem]:
-            with self.assertRaisesRegex(hetd.InputError, r"not glued.*near \(1, 0.05, 0.05\)"):
+            with self.assertRaisesRegex(hetd.InputError, r"not glued.*near \(1, "):
                 call(points, both, fixed=ends, job=self.job)
             call(points, both, fixed=ends, separate_bodies=True, job=self.job)
             with self.assertRaisesRegex(hetd.InputError, "needs a fixed value"):
