@@ -294,9 +294,20 @@ class Tracer {
       if (step == kNoTerm) continue;
       // An unsigned one may wrap round.
       const Type* type = variable->type;
-      counters.emplace_back(variable, type->is_signed || terms_[start].is_from_data
-                                          ? terms_.Counter(start, step, type)
-                                          : terms_.Between(0, type->highest(), type));
+      if (!type->is_signed && !terms_[start].is_from_data) {
+        counters.emplace_back(variable, terms_.Between(0, type->highest(), type));
+        continue;
+      }
+      // By induction: no step overflows, if none does from a value that was reached without.
+      const TermId now = terms_.Counter(start, step, type);
+      const TermId goes_on = Unrecorded([&] {
+        Forget(assigned);
+        Set(*variable, {now});
+        return Holds(*loop.value);
+      });
+      const TermId next = terms_.Select(goes_on, terms_.Arithmetic(Op::kAdd, now, step, type),
+                                        terms_.Constant(0, type), type);
+      counters.emplace_back(variable, terms_.Counter(start, step, type, next));
     }
     return counters;
   }
@@ -366,8 +377,9 @@ class Tracer {
         const std::vector<ElementAccess> way = Locate(e[0]);
         Record(way, {true, true});
         // If a check on the way fails, the pointer is to nothing.
-        return {way.empty() ? Zero() : terms_.Data(LongType()), kOwnArray,
-                e[0].type == e.type->element ? 1 : e[0].type->length};
+        const auto [at, length] = ExtentOf(e);
+        return {way.empty() ? terms_.Constant(at, LongType()) : terms_.Data(LongType()), kOwnArray,
+                length};
       }
       case Kind::kUnary:
         return Unary(e);

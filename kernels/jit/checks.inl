@@ -21,12 +21,16 @@ FUNCTION long hetd_greater(long a, long b) { return a < b ? b : a; }
 FUNCTION long hetd_floor_divide(long a, long b) { return a / b - (a % b < 0); }
 
 // The pointer `p`, whose elements have `from` bytes, as one whose elements have `to` bytes.
-#define HETD_NEW_FIRST(p, from, to) -hetd_floor_divide((p.at - p.first) * from, to)
-#define HETD_RECOUNT(name, p, from, to)                                                     \
-  name##_make((name##_Bare)(p.base + p.at), 0, HETD_NEW_FIRST(p, from, to),                 \
-              hetd_greater(HETD_NEW_FIRST(p, from, to),                                     \
-                           hetd_floor_divide((p.end - p.at) * from, to)),                   \
-              p.array)
+// They are still numbered from the start of the array.
+#define HETD_NEW_AT(p, from, to) hetd_floor_divide(p.at * from, to)
+#define HETD_NEW_FIRST(p, from, to) \
+  (HETD_NEW_AT(p, from, to) - hetd_floor_divide((p.at - p.first) * from, to))
+#define HETD_NEW_END(p, from, to) \
+  (HETD_NEW_AT(p, from, to) + hetd_floor_divide((p.end - p.at) * from, to))
+#define HETD_RECOUNT(name, p, from, to)                                                          \
+  name##_make((name##_Bare)(p.base + p.at) - HETD_NEW_AT(p, from, to), HETD_NEW_AT(p, from, to), \
+              HETD_NEW_FIRST(p, from, to),                                                       \
+              hetd_greater(HETD_NEW_FIRST(p, from, to), HETD_NEW_END(p, from, to)), p.array)
 
 // As in kernels/jit/loop_values.h.
 typedef struct {

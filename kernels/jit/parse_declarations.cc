@@ -163,6 +163,12 @@ const Type* Parser::ReadRecord(bool is_union) {
   std::vector<Type::Member> members;
   while (ContinuesUntil("}")) {
     const Declared common = ReadSpecifiers();
+    const bool is_untagged = common.type->is_record() && common.type->name.empty();
+    if (is_untagged && tokens_[next_ - 1].text == "}" && Accept(";")) {
+      const absl::string_view number = tree_.strings.emplace_back(absl::StrCat(members.size()));
+      members.push_back({number, common.type, common.qualifiers, true});
+      continue;
+    }
     do {
       const Declared member = ReadDeclarator(common);
       if (member.name.empty()) FailExpecting("a member's name");
@@ -203,7 +209,13 @@ Parser::Declared Parser::ReadDeclarator(Declared declared) {
   }
   if (Peek().text == "&") FailAt(Peek().line, "the dialect has no references; use a pointer");
   if (Peek().text != "(" || Peek(1).text != "*") {
-    declared.name = Peek().IsWord() ? Take().text : "";
+    size_t brackets = 0;
+    while (Peek(brackets).text == "(") ++brackets;
+    if (Peek(brackets).IsWord() && (brackets == 0 || !StartsType(brackets))) {
+      next_ += brackets;
+      declared.name = Take().text;
+      for (; brackets > 0; --brackets) Expect(")");
+    }
     declared.type = ReadDimensions(declared.type);
     return declared;
   }
@@ -351,17 +363,25 @@ const Expression* Parser::ReadItem(const Type* type, const Expression* first) {
   return ReadItems(type, false, first);
 }
 
-// Without braces of its own, an inner list takes as many items as it has room for.
+// Without braces of its own, an inner list takes as many items as it has room for. One that
+// has no `first` either is of an anonymous member, and takes the designators that name its members.
 const Expression* Parser::ReadItems(const Type* type, bool has_braces, const Expression* first) {
+  const bool takes_designators = first == nullptr;
   Operands items;
   for (size_t at = 0; !AtEnd() && (first != nullptr || Peek().text != "}");) {
-    if (has_braces && (Peek().text == "." || Peek().text == "[")) at = ReadDesignator(type);
+    if (takes_designators && (Peek().text == "." || Peek().text == "[")) at = ReadDesignator(type);
     if (at >= Capacity(type)) return Invalid("there are too many initial values");
     items.resize(std::max(items.size(), at + 1));
     const Type* item = type->is_array() ? type->element : type->members[at].type;
-    items[at++] = ReadItem(item, std::exchange(first, nullptr));
+    if (type->is_record() && type->members[at].is_anonymous && !first && Peek().text == ".") {
+      if (items[at] != nullptr) return Invalid("an anonymous member's values must stand together");
+      items[at++] = ReadItems(item, false, nullptr);
+    } else {
+      items[at++] = ReadItem(item, std::exchange(first, nullptr));
+    }
     const absl::string_view after = Peek(1).text;
-    const bool is_over = at == Capacity(type) || after == "." || after == "[";
+    const bool is_over = after == "." ? !takes_designators || !type->FindMember(Peek(2).text)
+                                      : at == Capacity(type) || after == "[";
     if (type->is_union || after == "}" || (!has_braces && is_over) || !Accept(",")) break;
   }
   if (type->is_array() && type->length == 0) {
@@ -373,10 +393,13 @@ const Expression* Parser::ReadItems(const Type* type, bool has_braces, const Exp
 size_t Parser::ReadDesignator(const Type* type) {
   size_t at = 0;
   if (type->is_record()) {
+    const Type::Member* const member = type->FindMember(Peek(1).text);
+    if (member != nullptr) at = member - type->members.data();
+    // An anonymous member's own list reads it.
+    if (member != nullptr && member->is_anonymous && Peek().text == ".") return at;
     Expect(".");
     const absl::string_view name = TakeName();
-    at = std::ranges::find(type->members, name, &Type::Member::name) - type->members.begin();
-    if (at == type->members.size()) Fail("there is no member " + Excerpt(name));
+    if (member == nullptr) Fail("there is no member " + Excerpt(name));
   } else {
     Expect("[");
     const Int128 index = ReadConstant("a designator");

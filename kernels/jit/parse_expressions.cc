@@ -117,6 +117,15 @@ const Expression* Parser::ReadPostfix(const Expression* operand) {
 }
 
 const Expression* Parser::ReadPrimary() {
+  // `(f)(x)` calls f.
+  if (Peek().text == "(" && Peek(1).IsWord() && Peek(2).text == ")" && Peek(3).text == "(") {
+    const absl::string_view name = Peek(1).text;
+    const Symbol* symbol = Find(name);
+    if (symbol != nullptr ? symbol->function != nullptr : !absl::StartsWith(name, "hetd_")) {
+      next_ += 3;
+      return ReadCall(name, symbol != nullptr ? symbol->function : nullptr);
+    }
+  }
   if (Accept("(")) {
     const Expression* inside = ReadExpression();
     Expect(")");

@@ -8,6 +8,7 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
 #include "absl/types/span.h"
 #include "base/status_macros.h"
 #include "kernels/jit/parser.h"
@@ -55,6 +56,64 @@ Items ItemsOf(Line line) {
   items.reserve(line.size());
   for (const Token& token : line) items.push_back({token});
   return items;
+}
+
+// These change no result.
+constexpr absl::string_view kHintAttributes[] = {
+    "always_inline", "cold",    "const",    "deprecated",        "fallthrough",
+    "flatten",       "hot",     "leaf",     "maybe_unused",      "noclone",
+    "noinline",      "nonnull", "noreturn", "nothrow",           "opencl_unroll_hint",
+    "pure",          "unused",  "used",     "warn_unused_result"};
+// These change how a struct is laid out. Other pragmas are hints.
+constexpr absl::string_view kLayoutPragmas[] = {"pack", "ms_struct", "scalar_storage_order"};
+
+absl::Status CheckPragma(const Token& at, absl::string_view name) {
+  if (std::ranges::count(kLayoutPragmas, name) == 0) return absl::OkStatus();
+  return Refuse(at, "the dialect has no #pragma ", name, "; a struct has C's usual layout");
+}
+
+// `word` is `_Pragma` or `__attribute__`, and `inside` is what its brackets hold.
+absl::Status CheckHint(const Token& word, Line inside) {
+  int depth = 0;
+  for (const Token& token : inside) {
+    depth += token.text == "(" ? 1 : token.text == ")" ? -1 : 0;
+    if (word.text == "_Pragma") {
+      const std::vector<Token> words = Tokenize(absl::StripPrefix(token.text, "\""));
+      if (!words.empty()) HETD_RETURN_IF_ERROR(CheckPragma(word, words[0].text));
+    } else if (depth <= 1 && token.IsWord()) {
+      const absl::string_view name = absl::StripSuffix(absl::StripPrefix(token.text, "__"), "__");
+      if (std::ranges::count(kHintAttributes, name) == 0) {
+        return Refuse(token, "the dialect has no attribute ", Excerpt(name));
+      }
+    }
+  }
+  return absl::OkStatus();
+}
+
+// Leaves out the attributes and pragmas that are hints, and refuses the others.
+absl::StatusOr<std::vector<Token>> WithoutHints(Line tokens) {
+  std::vector<Token> kept;
+  kept.reserve(tokens.size());
+  for (size_t at = 0; at < tokens.size(); ++at) {
+    const Token& word = tokens[at];
+    if (word.text == "alignas" || word.text == "_Alignas") {
+      return Refuse(word, "the dialect has no ", Excerpt(word.text));
+    }
+    if (word.text != "__attribute__" && word.text != "_Pragma") {
+      kept.push_back(word);
+      continue;
+    }
+    const size_t open = at + 1;
+    int depth = 0;
+    do {
+      if (++at == tokens.size() || tokens[open].text != "(") {
+        return Refuse(word, Excerpt(word.text), " needs '(' and a closing ')'");
+      }
+      depth += tokens[at].text == "(" ? 1 : tokens[at].text == ")" ? -1 : 0;
+    } while (depth > 0);
+    HETD_RETURN_IF_ERROR(CheckHint(word, tokens.subspan(open + 1, at - open - 1)));
+  }
+  return kept;
 }
 
 class Preprocessor {
@@ -122,7 +181,8 @@ class Preprocessor {
   }
 
   absl::Status Pragma(Line words) {
-    if (words.empty() || words[0].text != "unroll") return absl::OkStatus();
+    if (words.empty()) return absl::OkStatus();
+    if (words[0].text != "unroll") return CheckPragma(words[0], words[0].text);
     HETD_ASSIGN_OR_RETURN(const Items count, Expand(ItemsOf(words.subspan(1)), 0));
     const absl::StatusOr<int64_t> value = Parser::Evaluate({count.begin(), count.end()});
     const std::string suffix = value.value_or(0) > 0 ? absl::StrCat(" ", *value) : "";
@@ -298,7 +358,7 @@ absl::StatusOr<std::vector<Token>> Preprocess(absl::string_view text,
   Preprocessor preprocessor(strings);
   HETD_RETURN_IF_ERROR(preprocessor.Read(predefined));
   HETD_RETURN_IF_ERROR(preprocessor.Read(own));
-  return preprocessor.TakeOutput();
+  return WithoutHints(preprocessor.TakeOutput());
 }
 
 }  // namespace hetd::jit

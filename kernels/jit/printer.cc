@@ -63,6 +63,7 @@ class Printer {
     }
     // A table's values can only use earlier ones.
     std::vector<std::string> tables;
+    is_in_table_ = true;
     for (const Variable& variable : std::views::reverse(tree.variables)) {
       if (!tables_.contains(&variable)) continue;
       tables.push_back(Line(variable.line) + "CONSTANT ");
@@ -82,10 +83,13 @@ class Printer {
     if (reached_.insert(&function).second) unprinted_.push_back(&function);
   }
 
-  // Tables from inside functions move out of them, where their names might meet.
+  // Tables from inside functions move out of them, where their names might meet. They take
+  // copies of the local constants that they use.
   std::string Name(const Variable& variable) {
     if (variable.name.empty()) return StrCat("hetd_unnamed", variable.slot);
-    if (variable.slot >= 0) return StrCat(kUserPrefix, variable.name);
+    const bool is_copy = is_in_table_ && variable.qualifiers.is_const &&
+                         variable.type->is_number() && variable.initial != nullptr;
+    if (variable.slot >= 0 && !is_copy) return StrCat(kUserPrefix, variable.name);
     const size_t number = tables_.try_emplace(&variable, tables_.size()).first->second;
     return StrCat("hetd_table", number, "_", variable.name);
   }
@@ -340,9 +344,10 @@ class Printer {
   std::string Address(const Expression& e) {
     const Place place = Locate(e[0]);
     const bool is_one = e[0].type == e.type->element;
+    const auto [at, length] = ExtentOf(e);
     const std::string pointer =
-        Substitute("$0_make(($0_Bare)$1$2, 0, 0, $3, $4)", types_.Name(e.type), is_one ? "&" : "",
-                   place.object, is_one ? 1 : e[0].type->length, NumberOfArray(e.text));
+        Substitute("$0_make(($0_Bare)$1$2 - $3, $3, 0, $4, $5)", types_.Name(e.type),
+                   is_one ? "&" : "", place.object, at, length, NumberOfArray(e.text));
     return Guarded(place, pointer, e.type);
   }
 
@@ -399,7 +404,7 @@ class Printer {
           "($0$1_make(($1_Bare)$2.base, $2.at * $3, $2.first * $3, $2.end * $3, $2.array))",
           place.setup, name, from, size(e[0].type) / size(e.type));
     }
-    // Larger elements are counted from where it points.
+    // Larger elements are laid out from where it points.
     return Substitute("($0HETD_RECOUNT($1, $2, $3, $4))", place.setup, name, from, size(e[0].type),
                       size(e.type));
   }
@@ -453,6 +458,7 @@ class Printer {
   std::vector<const Function*> unprinted_;
   absl::flat_hash_map<const Variable*, size_t> tables_;
   absl::flat_hash_map<absl::string_view, size_t> arrays_;
+  bool is_in_table_ = false;
   int line_ = 0;
   int temporary_count_ = 0;
   // Of the function that is being printed.

@@ -114,6 +114,17 @@ Range Arithmetic(const Term& term, const Range& a, const Range& b) {
   }
 }
 
+Range Undefined(const Type* type) {
+  Range range = Flat(ValuesOf(type));
+  range.may_wrap = range.is_undefined = true;
+  return range;
+}
+
+bool MustNotWrap(const Term& term) {
+  return term.type->is_signed &&
+         (term.op == Op::kAdd || term.op == Op::kSubtract || term.op == Op::kMultiply);
+}
+
 Interval* FactAbout(TermId id, Region& region) {
   for (auto& [term, values] : region.facts) {
     if (term == id) return &values;
@@ -175,6 +186,7 @@ Range RangeFinder::Find(TermId id, const Region& region) {
                 : is_logic
                     ? Flat({Where(id, false, region).is_empty, !Where(id, true, region).is_empty})
                     : Compute(term, region);
+  if (range.is_undefined) return Undefined(term.type);
   const auto is_modest = [](Int128 slope) { return kModest.Contains(Point(slope)); };
   if (!kModest.Contains(range.rest) || !std::ranges::all_of(range.slopes, is_modest)) {
     range = Flat(range.all);
@@ -185,6 +197,7 @@ Range RangeFinder::Find(TermId id, const Region& region) {
   };
   tighten(range.rest + Along(range.slopes, region));
   if (range.all.is_empty() || !ValuesOf(term.type).Contains(range.all)) {
+    if (MustNotWrap(term)) return Undefined(term.type);
     range = Flat(ValuesOf(term.type));
     range.may_wrap = true;
   }
@@ -204,7 +217,11 @@ Range RangeFinder::Compute(const Term& term, const Region& region) {
     return range;
   }
   Range range = Find(term.a, region);
-  if (term.op != Op::kConvert) range = Arithmetic(term, range, Find(term.b, region));
+  if (term.op != Op::kConvert && !range.is_undefined) {
+    const Range b = Find(term.b, region);
+    range = Arithmetic(term, range, b);
+    range.is_undefined = b.is_undefined || (term.c >= 0 && Find(term.c, region).is_undefined);
+  }
   range.may_wrap = false;
   return range;
 }
@@ -215,6 +232,7 @@ Range RangeFinder::Select(const Term& term, const Region& region) {
   if (yes.is_empty && no.is_empty) return Flat(kEverything);
   if (yes.is_empty || no.is_empty) return yes.is_empty ? Find(term.b, no) : Find(term.a, yes);
   const Range a = Find(term.a, yes), b = Find(term.b, no);
+  if (a.is_undefined || b.is_undefined) return Undefined(term.type);
   const Slopes slopes = a.slopes == Slopes{} ? b.slopes : a.slopes;
   return {Hull(a.all, b.all), slopes, Hull(RestWith(slopes, a, yes), RestWith(slopes, b, no))};
 }
@@ -238,6 +256,7 @@ Region RangeFinder::Where(TermId condition, bool value, Region region) {
 
 void RangeFinder::Compare(const Term& term, bool value, Region& region) {
   const Range a = Find(term.a, region), b = Find(term.b, region);
+  if (a.is_undefined || b.is_undefined) return;
   Interval difference = {0, 0};
   if (term.op == Op::kLess) {
     difference = value ? Interval{-kHuge, -1} : Interval{0, kHuge};
@@ -254,6 +273,7 @@ void RangeFinder::Compare(const Term& term, bool value, Region& region) {
 void RangeFinder::Narrow(TermId id, Interval limits, Region& region) {
   if (region.is_empty || IsSpent()) return;
   const Range range = Find(id, region);
+  if (range.is_undefined) return;
   limits = Meet(limits, range.all);
   region.is_empty = limits.is_empty();
   if (region.is_empty || limits == range.all) return;

@@ -33,6 +33,9 @@ struct Range {
   Slopes slopes = {};
   Interval rest;
   bool may_wrap = false;  // Its own operation may have overflowed.
+  // It comes from signed arithmetic that may have overflowed. Compilers assume that none does and
+  // may drop a test of it, so no test says anything.
+  bool is_undefined = false;
 };
 
 // A set of iterations, with what is known of some terms in them.

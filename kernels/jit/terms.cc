@@ -58,8 +58,8 @@ TermId Terms::Between(Int128 low, Int128 high, const Type* type) {
   return Add({.op = Op::kAny, .type = type, .low = low, .high = high});
 }
 
-TermId Terms::Counter(TermId start, TermId step, const Type* type) {
-  return Add({Op::kCounter, type, start, step});
+TermId Terms::Counter(TermId start, TermId step, const Type* type, TermId next) {
+  return Add({Op::kCounter, type, start, step, next});
 }
 
 TermId Terms::Convert(TermId a, const Type* type) {

@@ -20,7 +20,7 @@ struct Term {
     kIndex,      // The kernel's index number `low`
     kParameter,  // Its parameter number `low`
     kAny,        // Some one value from `low` to `high`
-    kCounter,    // a, after any number of steps of b
+    kCounter,    // a, after any number of steps of b. If there is a c, it overflows if a step does
     kConvert,    // a
     kAdd,
     kSubtract,
@@ -65,7 +65,7 @@ class Terms {
   // Each of these three is a new term, unrelated to any other.
   TermId Data(const Type* type);
   TermId Between(Int128 low, Int128 high, const Type* type);
-  TermId Counter(TermId start, TermId step, const Type* type);
+  TermId Counter(TermId start, TermId step, const Type* type, TermId next = -1);
 
   TermId Convert(TermId a, const Type* type);
   TermId Arithmetic(Term::Op op, TermId a, TermId b, const Type* type);

@@ -1,6 +1,7 @@
 #include "kernels/jit/tree.h"
 
 #include <algorithm>
+#include <iterator>
 #include <utility>
 
 namespace hetd::jit {
@@ -14,6 +15,22 @@ int Precedence(absl::string_view binary_operator) {
     if (text == binary_operator) return precedence;
   }
   return 0;
+}
+
+Extent ExtentOf(const Expression& address) {
+  const Expression& object = address[0];
+  if (object.type != address.type->element) return {.length = object.type->length};
+  if (object.kind != Expression::Kind::kMember || !object.type->is_number() ||
+      object[0].type->is_union) {
+    return {};
+  }
+  const std::vector<Type::Member>& members = object[0].type->members;
+  const auto own = std::ranges::find(members, object.text, &Type::Member::name);
+  const auto differs = [&](const Type::Member& member) {
+    return member.type != own->type || member.qualifiers != own->qualifiers;
+  };
+  const auto first = std::find_if(std::make_reverse_iterator(own), members.rend(), differs).base();
+  return {own - first, std::find_if(own, members.end(), differs) - first};
 }
 
 std::vector<const Expression*> LeftSpine(const Expression& binary) {

@@ -131,6 +131,15 @@ struct Tree {
 // How tightly a binary operator binds, from 1 for a comma upwards. 0 for any other text.
 int Precedence(absl::string_view binary_operator);
 
+// A pointer may reach `length` elements, and points to the one numbered `at`.
+struct Extent {
+  int64_t at = 0;
+  int64_t length = 1;
+};
+
+// Of a kAddress. Adjacent members of a struct that are numbers of one type count as an array.
+Extent ExtentOf(const Expression& address);
+
 // `a + b + c` leans to the left, and may be far too long to follow by recursion. This gives the
 // binary expressions down the left side of one, the innermost first.
 std::vector<const Expression*> LeftSpine(const Expression& binary);

@@ -4,48 +4,68 @@
 #include "kernels/jit/printer.h"
 
 namespace hetd::jit {
+namespace {
+
+// C++ cannot copy a volatile struct.
+std::string Spell(Qualifiers qualifiers, const Type* type) {
+  const bool is_volatile = qualifiers.is_volatile && !type->is_pointer() && !type->is_record();
+  return absl::StrCat(qualifiers.is_const ? "const " : "", is_volatile ? "volatile " : "");
+}
+
+const char* Keyword(const Type* record) { return record->is_union ? "union " : "struct "; }
+
+}  // namespace
 
 std::string TypePrinter::Name(const Type* type) {
-  has_named_double_ |= type == DoubleType();
-  if (!type->is_pointer() && !type->is_aggregate()) return std::string(type->name);
-  const auto [place, is_new] = names_.try_emplace(type, absl::StrCat("hetd_Type", names_.size()));
-  const std::string name = place->second;
-  if (is_new) Define(*type, name);
+  std::string name = Declare(type);
+  while (!undefined_.empty()) {
+    const Type* record = undefined_.back();
+    undefined_.pop_back();
+    Define(record);
+  }
   return name;
 }
 
-// C++ cannot copy a volatile struct.
 std::string TypePrinter::Name(const Type* type, Qualifiers qualifiers) {
-  const bool is_volatile = qualifiers.is_volatile && !type->is_pointer() && !type->is_record();
-  return absl::StrCat(qualifiers.is_const ? "const " : "", is_volatile ? "volatile " : "",
-                      Name(type));
+  return Spell(qualifiers, type) + Name(type);
 }
 
-void TypePrinter::Define(const Type& type, const std::string& name) {
+std::string TypePrinter::Declare(const Type* type) {
+  has_named_double_ |= type == DoubleType();
+  if (!type->is_pointer() && !type->is_aggregate()) return std::string(type->name);
+  const auto [place, is_new] = names_.try_emplace(type, absl::StrCat("hetd_Type", names_.size()));
+  std::string name = place->second;
+  if (!is_new) return name;
+
   std::string text;
-  if (type.is_array()) {
-    text = absl::StrCat("typedef ", Name(type.element), " ", name, "[", type.length, "];\n");
-  } else if (type.is_pointer()) {
-    const Space space = type.target.space;
-    const Type* element = type.element == VoidType() ? IntegerType(8, true) : type.element;
+  if (type->is_array()) {
+    text = absl::StrCat("typedef ", Define(type->element), " ", name, "[", type->length, "];\n");
+  } else if (type->is_pointer()) {
+    const Space space = type->target.space;
+    const Type* element = type->element == VoidType() ? IntegerType(8, true) : type->element;
     text = absl::StrCat("HETD_POINTER(", name, ", ",
                         space == Space::kGlobal     ? "GLOBAL "
                         : space == Space::kConstant ? "HETD_IN_TABLE "
                                                     : "",
-                        Name(element, type.target), ")\n");
+                        Spell(type->target, element), Declare(element), ")\n");
   } else {
-    // Its members may point to it.
-    text = absl::StrCat(type.is_union ? "union " : "struct ", name);
-    absl::StrAppend(&definitions_, "typedef ", text, " ", name, ";\n");
-    if (type.members.empty()) return;
-    text += " {";
-    for (const Type::Member& member : type.members) {
-      absl::StrAppend(&text, " ", Name(member.type, member.qualifiers), " ", kUserPrefix,
-                      member.name, ";");
-    }
-    absl::StrAppend(&text, " };\nCONSTANT ", name, " ", name, "_zero = {0};\n");
+    text = absl::StrCat("typedef ", Keyword(type), name, " ", name, ";\n");
+    undefined_.push_back(type);
   }
   definitions_ += text;
+  return name;
+}
+
+std::string TypePrinter::Define(const Type* type) {
+  std::string name = Declare(type);
+  if (type->members.empty() || !defined_.insert(type).second) return name;
+  std::string text = absl::StrCat(Keyword(type), name, " {");
+  for (const Type::Member& member : type->members) {
+    absl::StrAppend(&text, " ", Spell(member.qualifiers, member.type), Define(member.type), " ",
+                    kUserPrefix, member.name, ";");
+  }
+  absl::StrAppend(&definitions_, text, " };\nCONSTANT ", name, " ", name, "_zero = {0};\n");
+  return name;
 }
 
 }  // namespace hetd::jit

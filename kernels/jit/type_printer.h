@@ -2,8 +2,10 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "kernels/jit/types.h"
 
 namespace hetd::jit {
@@ -19,9 +21,13 @@ class TypePrinter {
   bool has_named_double() const { return has_named_double_; }
 
  private:
-  void Define(const Type& type, const std::string& name);
+  // Each gives the type's name. A record that is only declared is enough to point to.
+  std::string Declare(const Type* type);
+  std::string Define(const Type* type);
 
   absl::flat_hash_map<const Type*, std::string> names_;
+  std::vector<const Type*> undefined_;  // Records that have been declared.
+  absl::flat_hash_set<const Type*> defined_;
   std::string definitions_;
   bool has_named_double_ = false;
 };

@@ -17,6 +17,13 @@ int64_t RoundUp(int64_t bytes, int64_t unit) { return (bytes + unit - 1) / unit 
 
 }  // namespace
 
+const Type::Member* Type::FindMember(absl::string_view wanted) const {
+  const auto found = std::ranges::find_if(members, [&](const Member& member) {
+    return member.is_anonymous ? member.type->FindMember(wanted) != nullptr : member.name == wanted;
+  });
+  return found == members.end() ? nullptr : &*found;
+}
+
 const Type* VoidType() {
   static const Type* const kType = NewBasic(Kind::kVoid, "void");
   return kType;

@@ -35,7 +35,11 @@ struct Type {
     absl::string_view name;
     const Type* type;
     Qualifiers qualifiers;
+    bool is_anonymous = false;  // Its members count as the record's, and its name is a number.
   };
+
+  // The member of that name, or the anonymous one that holds it. Null if there is none.
+  const Member* FindMember(absl::string_view wanted) const;
 
   bool is_integer() const { return kind == Kind::kInteger; }
   bool is_number() const { return is_integer() || kind == Kind::kReal || kind == Kind::kForeign; }

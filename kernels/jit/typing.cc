@@ -1,7 +1,9 @@
 // Makes the nodes of expressions: gives each its type by C's rules, and folds integer constants.
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "kernels/jit/parser.h"
 
@@ -43,6 +45,31 @@ std::optional<Int128> Fold(absl::string_view op, Int128 a, Int128 b, const Type*
   if (op == "<" || op == ">=") return (a < b) == (op == "<");
   if (op == ">" || op == "<=") return (a > b) == (op == ">");
   return std::nullopt;
+}
+
+// The value of a real literal, which may have a sign.
+std::optional<double> RealOf(const Expression& e) {
+  if (e.type->kind != Type::Kind::kReal) return std::nullopt;
+  if (e.kind == Kind::kUnary) {
+    const std::optional<double> value = RealOf(e[0]);
+    return value && e.text == "-" ? -*value : value;
+  }
+  if (e.kind != Kind::kLiteral) return std::nullopt;
+  if (e.type == FloatType()) {
+    if (float value = 0; absl::SimpleAtof(e.text.substr(0, e.text.size() - 1), &value))
+      return value;
+  } else if (double value = 0; absl::SimpleAtod(e.text, &value)) {
+    return value;
+  }
+  return std::nullopt;
+}
+
+// Nothing, unless it is a literal that the integer type can hold.
+std::optional<Int128> Truncated(const Expression& real, const Type* type) {
+  const std::optional<double> value = RealOf(real);
+  if (!value || std::abs(*value) > 0x1p64) return std::nullopt;
+  const Int128 whole = type == BoolType() ? Int128{*value != 0} : static_cast<Int128>(*value);
+  return Wrap(whole, type) == whole ? std::optional(whole) : std::nullopt;
 }
 
 }  // namespace
@@ -114,7 +141,9 @@ const Expression* Parser::Cast(const Expression* operand, const Type* type) {
     return operand->type == type ? operand : New(Kind::kConvert, type, "", {operand});
   }
   Expression* cast = New(Kind::kCast, type, "", {operand});
-  if (operand->constant && type->is_integer()) cast->constant = Wrap(*operand->constant, type);
+  if (type->is_integer()) {
+    cast->constant = operand->constant ? Wrap(*operand->constant, type) : Truncated(*operand, type);
+  }
   return cast;
 }
 
@@ -133,11 +162,11 @@ const Expression* Parser::Element(const Expression* array, const Expression* ind
 }
 
 const Expression* Parser::Member(const Expression* record, absl::string_view name) {
-  const auto found = std::ranges::find(record->type->members, name, &Type::Member::name);
-  if (found == record->type->members.end()) return Invalid("there is no member " + Excerpt(name));
-  Expression* member = New(Kind::kMember, found->type, name, {record});
+  const Type::Member* const found = record->type->FindMember(name);
+  if (found == nullptr) return Invalid("there is no member " + Excerpt(name));
+  Expression* member = New(Kind::kMember, found->type, found->name, {record});
   member->qualifiers = Inside(record->qualifiers, found->qualifiers);
-  return member;
+  return found->is_anonymous ? Member(member, name) : member;
 }
 
 // A pointer into a row of a table may range over all of the table.

@@ -73,6 +73,12 @@ TEST(ProverTest, TheUsualStencilsNeedNoChecks) {
            "for (int d = -2; d <= 2; ++d) { if (at + d < 0 || at + d >= n * m) continue; y[at] += "
            "x[at + d]; }",
            "if (n > 100) y[-1] = 0;",
+           "int r = at, k = r * r; if (k >= 0 && k < n) y[k] = 1;",
+           "for (int k = i; k < n; k += 1000) y[k] = 1;",
+           "for (int k = 0; k < sizeof(long); ++k) y[k] = 1;",
+           "for (int a = 0, b = n - 1; a < b; ++a, --b) y[a] = x[b];",
+           "for (int a = 0; a < n; ++a) for (int b = a; b < n; ++b) for (int c = b; c < n; ++c) "
+           "y[c] = x[a + n * b];",
        }) {
     EXPECT_TRUE(Outcome(body).is_unchecked) << body;
   }
@@ -83,6 +89,10 @@ TEST(ProverTest, WhatMayStrayIsChecked) {
            "y[at + 1] = 0;",
            "if (j > 0 || i > 0) y[at - 2] = 0;",
            "y[x[at]] = 0;",
+           "int r = at + 46300, k = r * r; if (k >= 0 && k < n) y[k] = 1;",
+           "int r = at + 46300; y[min(max(r * r / 2, 0), n)] = 1;",
+           "for (int k = i; k < n; k += 2147483647) y[k] = 1;",
+           "for (int k = 0, p = 0; k < n; ++k, p += 1 << 30) if (p < n) y[p] = 1;",
            "y[(signed char)at] = 0;",
            "if ((unsigned)(at - 1) > 5) y[at - 1] = 0;",
            "for (int k = 0; k <= n; ++k) y[k + n * j] = 0;",
@@ -129,6 +139,63 @@ TEST(ProverTest, FindsIterationsThatAllUpdateOneElement) {
   for (const char* body : {"atomic_add(y, 1);", "if (at == 0) y[0] += 1;", "y[0] = 1;",
                            "if (i == 0) y[j] += 1;", "y[at] += 1;"}) {
     EXPECT_FALSE(Outcome(body).proof.race) << body;
+  }
+}
+
+TEST(ProverTest, CsLessUsualFormsRunAndAreChecked) {
+  const auto compiler = HostCompiler::Find(DiskCache(test::SharedKernelCache()));
+  if (!compiler.ok()) GTEST_SKIP() << compiler.status().message();
+  constexpr char kDeclarations[] = R"(
+typedef union { struct { int a, b, c; }; int v[3]; } Triple;
+struct Mixed { int first; union { int whole; float real; }; int last; };
+struct Point { long tag; int a, b, c; float weight; };
+struct Pair { int a, b; };
+struct Node { int value; struct Node* next; struct Holder* holder; };
+struct Holder { struct Node node; };
+__attribute__((always_inline, __unused__)) int (twice)(int (a)) { return 2 * a; }
+#if DBL_MANT_DIG != 53 || FLT_MAX_EXP != 128 || SHRT_MIN != -32768
+#error no limits
+#endif
+)";
+  struct Case {
+    const char* body;
+    int value;  // Of y[0], or the index that is outside.
+    bool strays = false;
+  };
+  constexpr Case kCases[] = {
+      {"static const double a = .5; const double b = 8 * a; static const double t[] = {-b, 0, a}; "
+       "y[0] = t[i] * b;",
+       -16},
+      {"char t[UCHAR_MAX + 1 + (int)1e1 + (int)-2.9f]; y[0] = sizeof t;", 264},
+      {"Triple t; t.a = 1; t.b = 2; t.c = 3; y[0] = t.v[i + 1];", 2},
+      {"Triple t = {.c = 3, .a = 1}; y[0] = 100 * t.v[0] + 10 * t.v[1] + t.v[2];", 103},
+      {"struct Mixed s = {.whole = 2, .last = 3}; y[0] = 10 * s.whole + s.last;", 23},
+      {"struct Point p = {0, 1, 2, 3}; y[0] = 10 * (&p.a)[i + 2] + (&p.b)[i - 1];", 31},
+      {"struct Point p = {0}; y[0] = (&p.b)[i + 2];", 3, true},
+      {"y[0] = ((IN(struct Pair))(x + 3))->b;", 14},
+      {"y[0] = ((IN(struct Pair))(x + 6))->b;", 3, true},
+      {"_Pragma(\"omp simd\") y[0] = (twice)((max)(n, 4));", 8},
+      {"struct Node* p; struct Node a = {1}, b = {2, &a}; p = &b; y[0] = p->next->value;", 1}};
+  std::string text = kDeclarations;
+  for (size_t i = 0; i < std::size(kCases); ++i) text += KernelOf(StrCat("f", i), kCases[i].body);
+  ASSERT_OK_AND_ASSIGN(const auto source, Source::Parse("k", text));
+  ASSERT_OK_AND_ASSIGN(const std::string binary, compiler->Compile(HostCode(*source)));
+  ASSERT_OK_AND_ASSIGN(MemoryFile file, MemoryFile::Create(binary));
+  ASSERT_OK_AND_ASSIGN(const SharedLibrary library, std::move(file).LoadAsLibrary());
+  for (size_t i = 0; i < std::size(kCases); ++i) {
+    const Source::Kernel& kernel = source->kernels()[i];
+    HostEntry entry = nullptr;
+    ASSERT_OK(library.Bind(EntryName(kernel.signature), entry));
+    int32_t n = 1, x[] = {10, 11, 12, 13, 14, 15}, y = 0;
+    int64_t m = 1;
+    const LoopValues values = Grid(n, m, Window::Whole(6), Window::Whole(1));
+    void* const arguments[] = {&n, &m, x, &y};
+    const HostLaunch launch = {values.box, arguments, values.windows.data()};
+    const Proof proof = Prover(kernel.signature, kernel.pattern).Prove(values);
+    Fault fault;
+    entry(&launch, 0, 1, proof.end > 0 ? Checks::kUnforeseen : Checks::kAll, nullptr, &fault);
+    EXPECT_EQ(fault.kind != Fault::Kind::kNone, kCases[i].strays) << kCases[i].body;
+    EXPECT_EQ(kCases[i].strays ? fault.index : y, kCases[i].value) << kCases[i].body;
   }
 }
 

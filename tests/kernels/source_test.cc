@@ -138,6 +138,13 @@ TEST(SourceTest, RefusesWithTheLineAndTheCause) {
            {WithBody("*(int*)i = 1;"), "a number cannot become a pointer"},
            {WithBody("memset(y, 0, 99);"), "'memset' is not declared"},
            {WithBody("static int calls;"), "shared by all iterations"},
+           {"struct __attribute__((unused, aligned(32))) V { int a; };", "attribute 'aligned'"},
+           {"\nstruct V { int a; } __attribute__((__packed__));",
+            "k:2: the dialect has no attribute 'packed'"},
+           {"#pragma pack(4)", "no #pragma pack"},
+           {"_Pragma(\"pack(push, 1)\")", "no #pragma pack"},
+           {"struct V { _Alignas(16) int a; };", "no '_Alignas'"},
+           {WithBody("int t[(int)1e30];"), "must be an integer constant"},
            {WithBody("auto k = i;"), "'auto' is not a type"},
            {"KERNEL void f(INDEX i) {}\nKERNEL int f(INDEX i) {}", "k:2: there is another kernel"},
            {many + ") {}", "the most is 48"}}) {
