@@ -49,6 +49,7 @@ FUNCTION long hetd_window_end(int all, hetd_Window window, long k) {
 
 // Each back end says what hetd_outside does.
 FUNCTION int hetd_inside(hetd_State* state, long index, long first, long end, int array, int line) {
+  HETD_HIDE(index);  // A compiler that assumes no overflow could otherwise drop the check.
   if ((unsigned long)index - first < (unsigned long)end - first) return 1;
   hetd_outside(state, index, first, end, array, line);
   return 0;

@@ -143,6 +143,7 @@ typedef struct {
 #define HETD_GOES_ON (hetd_state->kind == 0)
 #define HETD_AFTER_FAULT(statement) statement
 #define HETD_RARELY(condition) (condition)
+#define HETD_HIDE(value)
 
 FUNCTION void hetd_outside(hetd_State* state, long index, long first, long end, int array,
                            int line) {

@@ -58,6 +58,7 @@ struct hetd_State {
 #define HETD_GOES_ON 1
 #define HETD_AFTER_FAULT(statement)
 #define HETD_RARELY(condition) __builtin_expect(condition, 0)
+#define HETD_HIDE(value) __asm__("" : "+r"(value))
 
 __attribute__((__noreturn__, __noinline__, __cold__)) static void hetd_outside(
     hetd_State* state, long index, long first, long end, int array, int line) {

@@ -172,6 +172,8 @@ __attribute__((always_inline, __unused__)) int (twice)(int (a)) { return 2 * a; 
       {"struct Mixed s = {.whole = 2, .last = 3}; y[0] = 10 * s.whole + s.last;", 23},
       {"struct Point p = {0, 1, 2, 3}; y[0] = 10 * (&p.a)[i + 2] + (&p.b)[i - 1];", 31},
       {"struct Point p = {0}; y[0] = (&p.b)[i + 2];", 3, true},
+      {"int t[9] = {0}; for (int k = n; k < 9; k += INT_MAX) t[k] = 1; y[0] = t[n];", INT32_MIN,
+       true},
       {"y[0] = ((IN(struct Pair))(x + 3))->b;", 14},
       {"y[0] = ((IN(struct Pair))(x + 6))->b;", 3, true},
       {"_Pragma(\"omp simd\") y[0] = (twice)((max)(n, 4));", 8},
