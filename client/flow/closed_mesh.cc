@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
-#include <numeric>
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
+#include "base/disjoint_sets.h"
 #include "client/flow/cells.h"
 
 namespace hetd::flow {
@@ -16,23 +16,6 @@ using Edge = std::pair<int, int>;
 
 // In cells. Products of two coordinates then fit 128 bits, and a double holds one exactly.
 constexpr double kFarthest = 0x1p32;
-
-// Points, joined into sets.
-class Sets {
- public:
-  explicit Sets(size_t points) : parents_(points) {
-    std::iota(parents_.begin(), parents_.end(), 0);
-  }
-
-  int Root(int point) {
-    while (parents_[point] != point) point = parents_[point] = parents_[parents_[point]];
-    return point;
-  }
-  void Join(int a, int b) { parents_[Root(a)] = Root(b); }
-
- private:
-  std::vector<int> parents_;
-};
 
 // The edges that lack a partner running the other way, grouped by the hole that they border.
 std::map<int, std::vector<Edge>> FindRims(ClosedMesh& mesh) {
@@ -49,10 +32,10 @@ std::map<int, std::vector<Edge>> FindRims(ClosedMesh& mesh) {
     if (count % 2 != 0) edges.push_back(count > 0 ? edge : Edge(edge.second, edge.first));
   }
   std::ranges::sort(edges);  // The table's order differs from run to run.
-  Sets joined(mesh.points.size());
+  DisjointSets joined(mesh.points.size());
   for (const auto& [from, to] : edges) joined.Join(from, to);
   std::map<int, std::vector<Edge>> rims;
-  for (const Edge& edge : edges) rims[joined.Root(edge.first)].push_back(edge);
+  for (const Edge& edge : edges) rims[joined.Find(edge.first)].push_back(edge);
   return rims;
 }
 
@@ -73,14 +56,14 @@ void Cap(const std::vector<Edge>& rim, ClosedMesh& mesh) {
 }
 
 void NumberBodies(ClosedMesh& mesh) {
-  Sets joined(mesh.points.size());
+  DisjointSets joined(mesh.points.size());
   for (const auto& [a, b, c] : mesh.triangles) {
     joined.Join(b, a);
     joined.Join(c, a);
   }
   mesh.bodies.assign(mesh.points.size(), -1);
   for (int point = 0; point < std::ssize(mesh.points); ++point) {
-    int& body = mesh.bodies[joined.Root(point)];
+    int& body = mesh.bodies[joined.Find(point)];
     if (body < 0) body = mesh.body_count++;
     mesh.bodies[point] = body;
   }

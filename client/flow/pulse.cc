@@ -33,6 +33,11 @@ double Kept(double harmonic, double rings) {
   return (1 + std::cos(pi * fading)) / 2;
 }
 
+// The part of a harmonic's impedance that accelerates the fluid.
+Complex Inertia(double harmonic, double womersley) {
+  return {0, harmonic * womersley * womersley / 8};
+}
+
 double Peak(const std::vector<double>& values) {
   const auto [least, most] = std::ranges::minmax(values);
   return std::max(most, -least);
@@ -68,7 +73,7 @@ std::vector<double> Pulse::Response(const auto& gain) const {
 
 // Over Poiseuille's. It is within 4% of Womersley's, and needs no Bessel functions.
 Complex Pulse::Impedance(double harmonic) const {
-  const Complex inertia(0, harmonic * womersley_ * womersley_ / 8);
+  const Complex inertia = Inertia(harmonic, womersley_);
   return inertia + std::sqrt(1.0 + inertia / 2.0);
 }
 
@@ -80,7 +85,7 @@ std::vector<double> Pulse::Rounded(double rings) const {
 // the inflow over cosh γ, and the pressure drop is the incompressible one times tanh γ / γ.
 double Pulse::Error(double rings) const {
   const auto gamma = [&](double k) {
-    const Complex inertia(0, k * womersley_ * womersley_ / 8);
+    const Complex inertia = Inertia(k, womersley_);
     return Complex(0, pi / 2 * k / rings) * std::sqrt(Impedance(k) / inertia);
   };
   const std::vector<double> flow = Response([](double) { return 1.0; }), inflow = Rounded(rings);
@@ -123,7 +128,7 @@ double Pulse::WomersleyAtWall() const {
   constexpr int kHarmonics = 20;
   double total = norm(harmonics_[0]), weighted = 0;
   for (int k = 1; k <= kHarmonics; ++k) {
-    const Complex inertia(0, k * womersley_ * womersley_ / 8);
+    const Complex inertia = Inertia(k, womersley_);
     const double power = norm(harmonics_[k] * (Impedance(k) - inertia));
     total += power;
     weighted += power * k * k;

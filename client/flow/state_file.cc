@@ -173,21 +173,20 @@ absl::StatusOr<History> StateFile::Resume(const Case& flow, const Lattice& latti
   if (fields[1] != kVersion) {
     return file_.Refuse("the checkpoint has the unknown version " + formats::Quote(fields[1]));
   }
-  absl::Status damaged = Damaged();
-  if (fields.size() != 4) return damaged;
+  if (fields.size() != 4) return Damaged();
   History history{formats::ParseInteger(fields[2]).value_or(-1)};
-  if (history.step < 0) return damaged;
+  if (history.step < 0) return Damaged();
   const bool is_same = fields[3] == Fingerprint(flow);
 
   HETD_RETURN_IF_ERROR(ReadFields(',').status());  // The columns' names.
   while (true) {
     HETD_ASSIGN_OR_RETURN(fields, ReadFields(','));
     if (fields[0] == "end") break;
-    if (fields.size() != 4) return damaged;
+    if (fields.size() != 4) return Damaged();
     double values[4];
     for (int i = 0; i < 4; ++i) values[i] = formats::ParseReal(fields[i]).value_or(NAN);
     const std::optional<int64_t> step = formats::ExactInteger(values[0]);
-    if (!step || std::isnan(values[1] + values[2] + values[3])) return damaged;
+    if (!step || std::isnan(values[1] + values[2] + values[3])) return Damaged();
     history.forces.push_back({*step, {values[1], values[2], values[3]}});
   }
   if (!is_same) return file_.Refuse(WhyAnotherCase(flow));

@@ -6,8 +6,8 @@
 #include <numeric>
 #include <utility>
 
+#include "base/disjoint_sets.h"
 #include "base/status_macros.h"
-#include "client/sdk/disjoint_sets.h"
 #include "client/sdk/mesh_check.h"
 #include "client/sdk/mesh_fit.h"
 #include "hetd/fem.h"

@@ -7,7 +7,7 @@
 #include <tuple>
 
 #include "absl/container/inlined_vector.h"
-#include "client/sdk/disjoint_sets.h"
+#include "base/disjoint_sets.h"
 #include "client/sdk/mesh_check.h"
 
 namespace hetd::internal {

@@ -5,7 +5,7 @@
 #include <cmath>
 #include <limits>
 
-#include "client/sdk/disjoint_sets.h"
+#include "base/disjoint_sets.h"
 
 namespace hetd::internal {
 namespace {

@@ -5,7 +5,7 @@
 #include <numeric>
 #include <vector>
 
-namespace hetd::internal {
+namespace hetd {
 
 class DisjointSets {
  public:
@@ -28,4 +28,4 @@ class DisjointSets {
   std::vector<int32_t> parents_;
 };
 
-}  // namespace hetd::internal
+}  // namespace hetd
