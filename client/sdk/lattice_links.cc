@@ -7,6 +7,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
+#include "client/sdk/mask_lines.h"
 
 namespace hetd::internal {
 namespace {
@@ -38,12 +39,8 @@ class Linker {
         extent_(spec.extent()),
         directions_(LatticeDirections(dimensions_)) {
     for (const double sample : spec.inflow.waveform) peak_ = std::max(peak_, std::abs(sample));
-    for (const auto& [cell, step] : geometry.cuts) {
-      const Cell next = Neighbour(cell, step);
-      if (std::ranges::count(next, kOutside) > 0) continue;
-      cuts_[IndexOf(cell)] |= BitOf(step);
-      cuts_[IndexOf(next)] |= BitOf({-step[0], -step[1], -step[2]});
-    }
+    for (const Cut& cut : geometry.cuts) Block(cut.cell, cut.step);
+    for (const Cut& cut : CutsAlongLines(spec, geometry)) Block(cut.cell, cut.step);
   }
 
   absl::StatusOr<LinkedGeometry> Run(int32_t* words, int64_t pitch) {
@@ -99,6 +96,12 @@ class Linker {
   int32_t BitOf(const Cell& step) const {
     const Cell entering = {-step[0], -step[1], -step[2]};
     return 1 << (std::ranges::find(directions_, entering) - directions_.begin());
+  }
+  void Block(const Cell& cell, const Cell& step) {
+    const Cell next = Neighbour(cell, step);
+    if (std::ranges::count(next, kOutside) > 0) return;
+    cuts_[IndexOf(cell)] |= BitOf(step);
+    cuts_[IndexOf(next)] |= BitOf({-step[0], -step[1], -step[2]});
   }
   int32_t CutBits(const Cell& cell) const {
     if (cuts_.empty()) return 0;

@@ -186,6 +186,33 @@ class ThinWallTest(NodeTest):
             self.lbm(f"channel --solid s.stl {flags}")
             assert_allclose(np.load("f.npy")[0], np.where(is_left, 1.1, 1), 1e-12)
 
+    def test_nothing_passes_a_line_of_single_cells(self):
+        y, x = np.indices((40, 48))
+        k, j, i = np.indices((30, 30, 30))
+        for name, level in [
+            ("diagonal", x - y - 4),
+            ("shallow", y - np.round(0.3 * x + 9)),
+            ("ring", np.round(np.hypot(x - 20.3, y - 19.6)) - 14),
+            ("sheet", i + j + k - 44),
+        ]:
+            with self.subTest(name):
+                sides = [f'{a}_{end} = "wall"' for a in "xyz"[: level.ndim] for end in ("low", "high")]
+                Path("c.toml").write_text("\n".join(["[sides]", *sides]))
+                density = np.where(level < 0, 1.1, 1)
+                np.save("in.npy", directions(level.ndim)[1] * density)
+                np.save("wall.npy", level == 0)
+                self.lbm("--case c.toml --solid wall.npy --init in.npy --steps 50 -o f.npy")
+                assert_allclose(np.load("f.npy")[0][level != 0], density[level != 0], 1e-12)
+
+    def test_a_line_is_closed_through_periodic_sides(self):
+        y, x = np.indices((24, 24))
+        level = (x - y) % 24
+        density = np.where(level < 12, 1.1, 1)
+        np.save("in.npy", directions(2)[1] * density)
+        np.save("wall.npy", level % 12 == 0)
+        self.lbm("--solid wall.npy --init in.npy --steps 50 -o f.npy")
+        assert_allclose(np.load("f.npy")[0][level % 12 != 0], density[level % 12 != 0], 1e-12)
+
     def test_a_part_that_no_link_meets_is_named(self):
         wire = shapes.brick([3.6, 3.1, 0], [3.7, 3.2, 8])
         shapes.save_stl("w.stl", np.r_[wire, shapes.sphere(2, [9, 4, 4])])
