@@ -78,8 +78,9 @@ class JobTest:
                 escaped = [array[1:], np.asarray(memoryview(array))]
             with x.read() as array:
                 read = array[:]
-            for part in escaped:
-                part[...] = 7
+            with x.write():
+                for part in escaped:
+                    part[...] = 7
             with self.assertRaises(ValueError):
                 read.flags.writeable = True
             total = hetd.parallel_reduce(SUM, size, x, job=self.job)

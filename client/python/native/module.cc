@@ -2,6 +2,7 @@
 #include <complex>
 #include <optional>
 #include <string>
+#include <type_traits>
 
 #include "client/python/native/binding.h"
 #include "client/sdk/detachable_pages.h"
@@ -13,7 +14,7 @@ namespace {
 struct AnyView {
   template <typename T>
   explicit AnyView(View<T> view)
-      : data(view.data()),
+      : data(reinterpret_cast<std::byte*>(const_cast<std::remove_const_t<T>*>(view.data()))),
         shape{view.rows(), view.cols()},
         strides{view.row_stride() * int64_t{sizeof(T)}, view.col_stride() * int64_t{sizeof(T)}},
         hold(std::make_shared<View<T>>(std::move(view))) {}
@@ -23,7 +24,7 @@ struct AnyView {
     hold = nullptr;
   }
 
-  const void* data;
+  std::byte* data;
   std::vector<int64_t> shape, strides;
   std::shared_ptr<void> hold;
   std::optional<Buffer> buffer;
@@ -61,9 +62,9 @@ AnyView OpenView(const Buffer& buffer, const Handle& job, const Tile& tile, int 
   AnyView view = Open(buffer, job, tile, access);
   view.buffer = buffer;
   if (!may_escape) return view;
-  const bool writes = static_cast<Access>(access) != Access::kRead;
-  view.pages = Take(internal::DetachablePages::Map(buffer, tile, writes));
-  if (view.pages.data() != nullptr) view.data = view.pages.data();
+  view.pages =
+      Take(internal::DetachablePages::Map(buffer, tile, static_cast<Access>(access), view.data));
+  view.data = view.pages.data();
   return view;
 }
 
