@@ -1,7 +1,7 @@
 #include "base/text.h"
 
-#include <bit>
-#include <cstdint>
+#include <cwchar>
+#include <locale>
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
@@ -26,19 +26,16 @@ void MovePrintable(absl::string_view& text, std::string& out) {
 }  // namespace
 
 Character Character::Of(absl::string_view text) {
-  const auto lead = static_cast<uint8_t>(text.front());
-  const auto bytes = static_cast<size_t>(std::countl_one(lead));
-  if (bytes == 0) return {lead, 1, true};
-  if (bytes == 1 || bytes > 4 || bytes > text.size()) return {lead};
-  char32_t code = lead & (0x7FU >> bytes);
-  for (const char next : text.substr(1, bytes - 1)) {
-    if ((next & 0xC0) != 0x80) return {lead};
-    code = code << 6 | (next & 0x3F);
-  }
-  constexpr char32_t kLeastOfLength[] = {0, 0, 0x80, 0x800, 0x10000};
-  const bool is_surrogate = code >= 0xD800 && code <= 0xDFFF;
-  if (code < kLeastOfLength[bytes] || code > 0x10FFFF || is_surrogate) return {lead};
-  return {code, bytes, true};
+  using Utf8 = std::codecvt<char32_t, char8_t, std::mbstate_t>;
+  static const Utf8& utf8 = std::use_facet<Utf8>(std::locale::classic());
+  const auto* const first = reinterpret_cast<const char8_t*>(text.data());
+  const char8_t* next = first;
+  std::mbstate_t state = {};
+  char32_t code = 0, *written = &code;
+  utf8.in(state, first, first + text.size(), next, &code, &code + 1, written);
+  // GCC 12's library lets surrogates through.
+  if (written == &code || (code >= 0xD800 && code <= 0xDFFF)) return {*first};
+  return {code, static_cast<size_t>(next - first), true};
 }
 
 std::string Printable(absl::string_view text, absl::string_view kept) {

@@ -135,9 +135,8 @@ absl::StatusOr<Policy*> Policies::Find(std::string_view name) const {
     if (policy->name() == name) return policy.get();
   }
   constexpr size_t kMostQuoted = 64;
-  std::string message =
-      absl::StrCat("there is no policy \"", Printable(std::string(name.substr(0, kMostQuoted))),
-                   "\"; there are");
+  std::string message = absl::StrCat("there is no policy ",
+                                     Quoted(std::string(name), '"', kMostQuoted), "; there are");
   for (const auto& policy : all_) {
     absl::StrAppend(&message, policy == all_.front() ? " " : ", ", std::string(policy->name()));
   }

@@ -10,12 +10,13 @@
 #include "client/flow/settings.h"
 #include "client/formats/decimal.h"
 #include "client/formats/input_file.h"
+#include "client/sdk/cell_geometry.h"
 
 namespace hetd::cli {
 namespace {
 
 using formats::GmshMesh;
-using Face = std::array<int32_t, 4>;  // A triangle's last is −1.
+using internal::Face;
 
 const char* NameOf(int dimension) {
   return dimension == 0   ? "point"
@@ -24,22 +25,13 @@ const char* NameOf(int dimension) {
                           : "volume";
 }
 
-std::vector<Face> FacesOf(int kind) {
-  if (kind == GmshMesh::kTetrahedron)
-    return {{0, 1, 2, -1}, {0, 1, 3, -1}, {0, 2, 3, -1}, {1, 2, 3, -1}};
-  if (kind == GmshMesh::kPrism)
-    return {{0, 1, 2, -1}, {3, 4, 5, -1}, {0, 1, 4, 3}, {1, 2, 5, 4}, {2, 0, 3, 5}};
-  return {{0, 1, 2, 3}, {4, 5, 6, 7}, {0, 1, 5, 4}, {1, 2, 6, 5}, {2, 3, 7, 6}, {3, 0, 4, 7}};
-}
-
 // The faces that only one cell has, among those whose nodes all pass `is_on`.
 MeshPart OuterFaces(const GmshMesh& mesh, const auto& is_on) {
   absl::flat_hash_map<Face, Face> open;  // By their sorted nodes.
   for (const int kind : {GmshMesh::kTetrahedron, GmshMesh::kHexahedron, GmshMesh::kPrism}) {
     const std::vector<int32_t>& nodes = mesh.blocks[kind].nodes;
-    const std::vector<Face> faces = FacesOf(kind);
     for (size_t first = 0; first < nodes.size(); first += GmshMesh::kNodes[kind]) {
-      for (Face face : faces) {
+      for (Face face : internal::FacesOf(GmshMesh::kNodes[kind])) {
         for (int32_t& node : face) node = node < 0 ? node : nodes[first + node];
         if (!std::ranges::all_of(face, [&](int32_t node) { return node < 0 || is_on(node); }))
           continue;

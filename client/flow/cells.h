@@ -6,9 +6,12 @@
 #include <cstdint>
 #include <vector>
 
+#include "base/vector3.h"
 #include "hetd/geometry.h"
 
 namespace hetd::flow {
+
+using space::Bounds, space::Cross, space::Dot, space::Length;
 
 // a + scale b
 template <typename T>
@@ -16,11 +19,6 @@ std::array<T, 3> Moved(const std::array<T, 3>& a, const auto& b, auto scale) {
   return {a[0] + scale * b[0], a[1] + scale * b[1], a[2] + scale * b[2]};
 }
 inline Vector3 Scaled(const Vector3& a, double scale) { return Moved(Vector3(), a, scale); }
-inline double Dot(const auto& a, const auto& b) { return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]; }
-inline double Length(const Vector3& a) { return std::sqrt(Dot(a, a)); }
-inline Vector3 Cross(const Vector3& a, const Vector3& b) {
-  return {a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]};
-}
 
 inline Vector3 CentreOf(const Cell& cell) { return Moved(Vector3{0.5, 0.5, 0.5}, cell, 1.0); }
 

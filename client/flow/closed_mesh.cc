@@ -71,22 +71,13 @@ void NumberBodies(ClosedMesh& mesh) {
 
 }  // namespace
 
-Bounds Bounds::Of(absl::Span<const formats::Triangle> triangles) {
-  Bounds bounds = {triangles[0][0], triangles[0][0]};
+Bounds BoundsOf(absl::Span<const formats::Triangle> triangles) {
+  Bounds bounds;
   for (const formats::Triangle& triangle : triangles) {
     for (const Vector3& vertex : triangle) bounds.Add(vertex);
   }
   return bounds;
 }
-
-void Bounds::Add(const Vector3& point) {
-  for (int axis = 0; axis < 3; ++axis) {
-    low[axis] = std::min(low[axis], point[axis]);
-    high[axis] = std::max(high[axis], point[axis]);
-  }
-}
-
-double Bounds::longest() const { return std::max({side(0), side(1), side(2)}); }
 
 Grid Grid::Centred(const Bounds& bounds, double spacing, const Cell& extent) {
   const Vector3 middle = {bounds.middle(0), bounds.middle(1), bounds.middle(2)};

@@ -7,22 +7,13 @@
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
+#include "client/flow/cells.h"
 #include "client/formats/stl.h"
 #include "hetd/geometry.h"
 
 namespace hetd::flow {
 
-struct Bounds {
-  static Bounds Of(absl::Span<const formats::Triangle> triangles);
-
-  void Add(const Vector3& point);
-  double side(int axis) const { return high[axis] - low[axis]; }
-  double longest() const;
-  double middle(int axis) const { return low[axis] + side(axis) / 2; }
-
-  Vector3 low;
-  Vector3 high;
-};
+Bounds BoundsOf(absl::Span<const formats::Triangle> triangles);
 
 // A lattice's place among a surface's coordinates.
 struct Grid {

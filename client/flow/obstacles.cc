@@ -86,7 +86,7 @@ absl::Status AddStl(const Settings& settings, Case& flow) {
   const std::string& path = settings.solid;
   const std::optional<double>& fit = settings.fit;
   HETD_ASSIGN_OR_RETURN(const std::vector<formats::Triangle> triangles, formats::ReadStl(path));
-  const Bounds bounds = Bounds::Of(triangles);
+  const Bounds bounds = BoundsOf(triangles);
   const int dimensions = flow.spec.dimensions();
   Grid grid{.extent = flow.spec.extent()};
   if (fit) {

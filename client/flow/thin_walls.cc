@@ -95,8 +95,7 @@ class Cutter {
 
 // In lattice units.
 std::vector<Bounds> BoundsOfBodies(const ClosedMesh& mesh) {
-  std::vector<Bounds> bodies(mesh.body_count,
-                             {{INFINITY, INFINITY, INFINITY}, {-INFINITY, -INFINITY, -INFINITY}});
+  std::vector<Bounds> bodies(mesh.body_count);
   for (size_t i = 0; i < mesh.points.size(); ++i) {
     bodies[mesh.bodies[i]].Add(Moved(CentreOf({}), mesh.points[i], 1.0 / ClosedMesh::kUnit));
   }

@@ -36,7 +36,7 @@ Cell ExtentOf(const Bounds& bounds, double spacing) {
 // Four times the volume over the area: a long tube's diameter.
 absl::StatusOr<double> TypicalDiameter(const std::vector<Triangle>& triangles) {
   constexpr double kSamples = 1 << 21, kMostAlong = 1 << 12;
-  const Bounds bounds = Bounds::Of(triangles);
+  const Bounds bounds = BoundsOf(triangles);
   const double spacing =
       std::max(std::cbrt(bounds.side(0) * bounds.side(1) * bounds.side(2) / kSamples),
                bounds.longest() / kMostAlong);
@@ -216,7 +216,7 @@ absl::Status Build(const Settings& settings, const std::vector<Triangle>& triang
   const std::optional<Pulse> pulse = PulseOf(settings, diameter * metres);
   const double needed = ResolutionFor(pulse);
   HETD_ASSIGN_OR_RETURN(const Grid grid,
-                        ChooseGrid(settings, Bounds::Of(triangles), diameter, needed));
+                        ChooseGrid(settings, BoundsOf(triangles), diameter, needed));
   if (diameter / grid.spacing < 0.9 * needed) {
     flow.warnings.push_back(absl::StrFormat(
         "the pulse shears too thin a layer for these cells: its wall shear stress needs "

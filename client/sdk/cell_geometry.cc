@@ -50,6 +50,18 @@ std::array<Point, 4> MapAt(const Mesh& mesh, absl::Span<const int32_t> nodes, co
 
 }  // namespace
 
+absl::Span<const Face> FacesOf(size_t nodes) {
+  static constexpr Face kTetrahedron[] = {
+      {0, 2, 1, -1}, {0, 1, 3, -1}, {0, 3, 2, -1}, {1, 2, 3, -1}};
+  static constexpr Face kPrism[] = {
+      {0, 2, 1, -1}, {3, 4, 5, -1}, {0, 1, 4, 3}, {1, 2, 5, 4}, {2, 0, 3, 5}};
+  static constexpr Face kHexahedron[] = {{0, 3, 2, 1}, {4, 5, 6, 7}, {0, 1, 5, 4},
+                                         {1, 2, 6, 5}, {2, 3, 7, 6}, {3, 0, 4, 7}};
+  return nodes == 4   ? absl::MakeConstSpan(kTetrahedron)
+         : nodes == 6 ? absl::MakeConstSpan(kPrism)
+                      : absl::MakeConstSpan(kHexahedron);
+}
+
 std::string CellRef::NameIn(const Mesh& mesh) const {
   const absl::Span<const int64_t> tags = mesh.blocks[block].tags;
   return tags.empty() ? absl::StrFormat("cell %d of block %d", index, block)

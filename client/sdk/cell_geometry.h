@@ -6,24 +6,23 @@
 #include <string>
 
 #include "absl/types/span.h"
+#include "base/vector3.h"
 #include "hetd/fem.h"
 
 namespace hetd::internal {
 
-using Point = std::array<double, 3>;
+using Point = space::Vector3;
+using space::Cross, space::Dot, space::Minus;
 
 inline Point PointOf(const Mesh& mesh, int64_t node) {
   return {mesh.points[3 * node], mesh.points[3 * node + 1], mesh.points[3 * node + 2]};
 }
-inline Point Minus(const Point& a, const Point& b) {
-  return {a[0] - b[0], a[1] - b[1], a[2] - b[2]};
-}
-inline double Dot(const Point& a, const Point& b) {
-  return a[0] * b[0] + a[1] * b[1] + a[2] * b[2];
-}
-inline Point Cross(const Point& a, const Point& b) {
-  return {a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]};
-}
+
+// Nodes in order round it, anticlockwise from outside. A triangle's last is −1.
+using Face = std::array<int32_t, 4>;
+
+// Those of a cell that has so many nodes, by their places in it.
+absl::Span<const Face> FacesOf(size_t nodes);
 
 struct CellRef {
   absl::Span<const int32_t> NodesIn(const Mesh& mesh) const {

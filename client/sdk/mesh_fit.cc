@@ -14,20 +14,7 @@
 namespace hetd::internal {
 namespace {
 
-// Nodes in order round it, anticlockwise from outside. A triangle's last is −1.
-using Face = std::array<int32_t, 4>;
-
-absl::Span<const Face> FacesOf(size_t nodes) {
-  static constexpr Face kTetrahedron[] = {
-      {0, 2, 1, -1}, {0, 1, 3, -1}, {0, 3, 2, -1}, {1, 2, 3, -1}};
-  static constexpr Face kPrism[] = {
-      {0, 2, 1, -1}, {3, 4, 5, -1}, {0, 1, 4, 3}, {1, 2, 5, 4}, {2, 0, 3, 5}};
-  static constexpr Face kHexahedron[] = {{0, 3, 2, 1}, {4, 5, 6, 7}, {0, 1, 5, 4},
-                                         {1, 2, 6, 5}, {2, 3, 7, 6}, {3, 0, 4, 7}};
-  return nodes == 4   ? absl::MakeConstSpan(kTetrahedron)
-         : nodes == 6 ? absl::MakeConstSpan(kPrism)
-                      : absl::MakeConstSpan(kHexahedron);
-}
+using space::Bounds;
 
 // Calls `visit` on each face, which starts at its least node. A cell may have a node twice.
 void ForEachFace(absl::Span<const int32_t> nodes, const auto& visit) {
@@ -135,23 +122,6 @@ absl::StatusOr<std::vector<Probe>> MatchFaces(const Mesh& mesh) {
   return probes;
 }
 
-struct Box {
-  void Add(const Point& point) {
-    for (int m = 0; m < 3; ++m) {
-      low[m] = std::min(low[m], point[m]);
-      high[m] = std::max(high[m], point[m]);
-    }
-  }
-  bool Meets(const Box& other) const {
-    for (int m = 0; m < 3; ++m) {
-      if (low[m] > other.high[m] || high[m] < other.low[m]) return false;
-    }
-    return true;
-  }
-
-  Point low = {HUGE_VAL, HUGE_VAL, HUGE_VAL}, high = {-HUGE_VAL, -HUGE_VAL, -HUGE_VAL};
-};
-
 // A k-d tree. Node k has the children 2 k and 2 k + 1, with half of its probes each.
 class ProbeTree {
  public:
@@ -160,13 +130,15 @@ class ProbeTree {
   }
 
   // One of those in or near `box` that passes `test`, or null.
-  const Probe* Find(const Box& box, const auto& test) const { return Find(1, probes_, box, test); }
+  const Probe* Find(const Bounds& box, const auto& test) const {
+    return Find(1, probes_, box, test);
+  }
 
  private:
   static constexpr size_t kLeaf = 4;
 
   void Build(size_t k, absl::Span<Probe> probes) {
-    Box box;
+    Bounds box;
     for (const Probe& probe : probes) box.Add(probe.point);
     boxes_.resize(std::max(boxes_.size(), k + 1));
     boxes_[k] = box;
@@ -180,7 +152,7 @@ class ProbeTree {
     Build(2 * k + 1, probes.subspan(half));
   }
 
-  const Probe* Find(size_t k, absl::Span<const Probe> probes, const Box& box,
+  const Probe* Find(size_t k, absl::Span<const Probe> probes, const Bounds& box,
                     const auto& test) const {
     if (!box.Meets(boxes_[k])) return nullptr;
     if (probes.size() <= kLeaf) {
@@ -192,7 +164,7 @@ class ProbeTree {
   }
 
   std::vector<Probe> probes_;
-  std::vector<Box> boxes_;
+  std::vector<Bounds> boxes_;
 };
 
 std::string Describe(const Mesh& mesh, CellRef cell, const Probe& probe) {
@@ -229,7 +201,7 @@ std::string FindDoubleNode(const Mesh& mesh, absl::Span<const Probe> probes) {
     const double gap = kGap * std::sqrt(squares[corner.face[0]]);
     if (gap == 0) continue;  // Its cell ties it to the other node.
     const auto [x, y, z] = corner.point;
-    const Box box = {{x - gap, y - gap, z - gap}, {x + gap, y + gap, z + gap}};
+    const Bounds box = {{x - gap, y - gap, z - gap}, {x + gap, y + gap, z + gap}};
     const Probe* const twin = tree.Find(box, [&](const Probe& other) {
       return other.face != corner.face && box.Meets({other.point, other.point});
     });
@@ -249,7 +221,7 @@ absl::StatusOr<std::string> CheckFit(const Mesh& mesh) {
   ForEachCell(mesh, [&](CellRef cell) {
     if (!place.empty()) return;
     const absl::Span<const int32_t> nodes = cell.NodesIn(mesh);
-    Box box;
+    Bounds box;
     for (const int32_t node : nodes) box.Add(PointOf(mesh, node));
     const auto is_shared = [&](int32_t node) { return std::ranges::count(nodes, node) > 0; };
     const Probe* const inside = tree.Find(box, [&](const Probe& probe) {
