@@ -1,5 +1,5 @@
-// Fuzzes the Matrix Market reader: as a dense matrix, and as a stream, which also takes complex and
-// very large matrices.
+// Fuzzes the readers of Matrix Market files, packed or not, and of tables: as a dense matrix, and
+// as a stream, which also takes complex and very large matrices.
 
 #include <cstddef>
 #include <cstdint>

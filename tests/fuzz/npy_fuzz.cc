@@ -1,4 +1,4 @@
-// Fuzzes the .npy reader: as a matrix, and as a header of any rank.
+// Fuzzes the readers of .npy and .npz: as a matrix, and as a header of any rank.
 
 #include <cstddef>
 #include <cstdint>
