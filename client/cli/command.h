@@ -21,13 +21,6 @@ struct Usage {
   bool wraps_command = false;  // Then that begins at the first word that is no option, too.
 };
 
-// Every file that a command touches: enough to stage it for a run elsewhere.
-struct Files {
-  std::vector<std::string> inputs;
-  std::vector<std::string> matrix_outputs;  // Their names choose their formats.
-  std::vector<std::string> other_outputs;
-};
-
 class Command {
  public:
   virtual ~Command() = default;

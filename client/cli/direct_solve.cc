@@ -77,12 +77,13 @@ void DirectSolve::AddTo(std::vector<Option>& options) {
 }
 
 // The bar is wiped when the options go.
-SolveOptions DirectSolve::Options() const {
+SolveOptions DirectSolve::Options(std::function<absl::Status()> restore) const {
   SolveOptions options = {.method = *SolveMethodNamed(method),
                           .tile = tile,
                           .on = compute.on,
                           .timeout = compute.timeout,
-                          .record_dot = !dot.empty()};
+                          .record_dot = !dot.empty(),
+                          .restore = std::move(restore)};
   if (const auto bar = std::make_shared<ProgressBar>(); bar->enabled()) {
     options.on_progress = [bar](double fraction) { bar->Update(fraction); };
   }
@@ -119,8 +120,10 @@ absl::StatusOr<Report> DirectSolve::RunIn(const Job& job, SystemSource source) c
   HETD_ASSIGN_OR_RETURN(const auto system, LinearSystem<T>::Load(job, std::move(source)));
 
   const absl::Time start = absl::Now();
-  absl::StatusOr<SolveReport> solved = Solve(job, system.a(), system.b(), Options());
+  absl::StatusOr<SolveReport> solved =
+      Solve(job, system.a(), system.b(), Options([&] { return system.Restore(); }));
   HETD_RETURN_IF_ERROR(Advise(name, solved.status()));
+  const std::string used = solved->repeated_by_qr ? NameOf(SolveMethod::kQr) : method;
   const Tile top = system.b().tile().Rows(0, system.a().cols());
   HETD_ASSIGN_OR_RETURN(View<const T> x, system.b().template Read<T>({.tile = top}));
   const Work work = WorkSince(start, *solved, x.bytes_copied());
@@ -129,14 +132,13 @@ absl::StatusOr<Report> DirectSolve::RunIn(const Job& job, SystemSource source) c
   std::vector<Output> outputs;
   if (!output.empty()) outputs.push_back(MatrixOutput(output, std::move(x), rank));
   if (!dot.empty()) outputs.push_back(TextOutput(dot, solved->factorization.dot));
-  HETD_RETURN_IF_ERROR(WriteOutputs(outputs));
 
   // With its copy of A, het has the exact figure where the SDK has an estimate.
   if (residual.scaled >= kResidualLimit) {
     solved->residual = residual.scaled;
     solved->unstable = true;
   }
-  Report report = DescribeSystem(name, system.a(), method, *solved);
+  Report report = DescribeSystem(name, system.a(), used, *solved);
   report.json.SetReal("residual", residual.scaled);
   report.json.SetReal("residual_norm", residual.length);
   const bool is_fit = system.a().rows() > system.a().cols();
@@ -145,8 +147,9 @@ absl::StatusOr<Report> DirectSolve::RunIn(const Job& job, SystemSource source) c
                                  is_fit ? "of the normal equations" : "HPL's", kResidualLimit));
   if (is_fit)
     report.AddLine("misfit", absl::StrFormat("%.6g (the length of A x - b)", residual.length));
-  AddFactoring(system.a(), method, *solved, report);
+  AddFactoring(system.a(), used, *solved, report);
   report.AddWork(work);
+  HETD_RETURN_IF_ERROR(report.outputs.Write(outputs));
   return report;
 }
 
@@ -164,10 +167,10 @@ absl::StatusOr<Report> DirectSolve::Keep(const Job& job, SystemSource source,
   HETD_RETURN_IF_ERROR(Advise(source.a_name, made.status()));
   HETD_ASSIGN_OR_RETURN(const NameInfo kept, made->Keep(name, options));
   const Work work = WorkSince(start, made->report(), 0);
-  if (!dot.empty())
-    HETD_RETURN_IF_ERROR(WriteOutputs({TextOutput(dot, made->report().factorization.dot)}));
 
   Report report = DescribeSystem(source.a_name, a, method, made->report());
+  if (!dot.empty())
+    HETD_RETURN_IF_ERROR(report.outputs.Write({TextOutput(dot, made->report().factorization.dot)}));
   AddFactoring(a, method, made->report(), report);
   report.json.SetObject("kept", ToJson(kept));
   report.AddLine("kept", absl::StrCat("as ", kKept, Printable(kept.owner), "/", kept.name, ", for ",
@@ -194,7 +197,7 @@ absl::StatusOr<Report> DirectSolve::RunKept(const Job& job, const std::string& n
     HETD_ASSIGN_OR_RETURN(View<const T> x, right.Read<T>({.tile = right.tile().Rows(0, a.cols())}));
     report.AddWork(WorkSince(start, *solved, x.bytes_copied()));
     if (output.empty()) return absl::OkStatus();
-    return WriteOutputs({MatrixOutput(output, std::move(x), source.b_rank)});
+    return report.outputs.Write({MatrixOutput(output, std::move(x), source.b_rank)});
   }));
   return report;
 }

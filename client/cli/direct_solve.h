@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -39,7 +40,7 @@ class DirectSolve {
   template <typename T>
   absl::StatusOr<Report> RunIn(const Job& job, SystemSource source) const;
   ElementType TypeFor(const SystemSource& source) const;
-  SolveOptions Options() const;
+  SolveOptions Options(std::function<absl::Status()> restore = nullptr) const;
   absl::Status Advise(const std::string& a, const absl::Status& failure) const;
 };
 

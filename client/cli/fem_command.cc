@@ -129,7 +129,7 @@ class FemCommand : public Command {
     } else if (!u_.empty()) {
       outputs.push_back(VectorOutput(u_, solution.u));
     }
-    HETD_RETURN_IF_ERROR(WriteOutputs(outputs));
+    HETD_RETURN_IF_ERROR(report.outputs.Write(outputs));
     report.AddWork(work);
     return report;
   }

@@ -241,7 +241,7 @@ class Runner {
     return absl::OkStatus();
   }
 
-  absl::Status WriteResults() const {
+  absl::Status WriteResults() {
     std::vector<Output> outputs;
     outputs.reserve(plan_.fields.size());
     for (const std::string& path : plan_.fields)
@@ -253,7 +253,7 @@ class Runner {
     }
     const std::string forces = FormatForces(result_.history.forces);
     if (!plan_.forces.empty()) outputs.push_back(TextOutput(plan_.forces, forces));
-    return WriteOutputs(outputs);
+    return result_.outputs.Write(outputs);
   }
 
   const Job& job_;

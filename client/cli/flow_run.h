@@ -47,6 +47,7 @@ struct FlowResult {
   // A vessel's. With a waveform it is a mean, over this fraction of the last period.
   flow::Reading reading;
   double period_covered = 1;
+  PendingOutputs outputs;  // Those of the end of the run.
 };
 
 // `lattice` stands at the step of `history`.

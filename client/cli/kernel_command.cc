@@ -116,8 +116,9 @@ class KernelCommand : public Command {
       HETD_ASSIGN_OR_RETURN(outputs.emplace_back(), arguments.at(name).Save(path, bytes_copied));
     }
     const Work work = {absl::Now() - start, ran.tasks, ran.tasks_by_device, bytes_copied};
-    HETD_RETURN_IF_ERROR(WriteOutputs(outputs));
-    return Describe(ran, work);
+    Report report = Describe(ran, work);
+    HETD_RETURN_IF_ERROR(report.outputs.Write(outputs));
+    return report;
   }
 
  private:

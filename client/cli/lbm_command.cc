@@ -107,9 +107,10 @@ class LbmCommand : public Command {
     }
 
     std::fputs(DescribeCase(flow).c_str(), stderr);
-    HETD_ASSIGN_OR_RETURN(const FlowResult result,
-                          RunFlow(job, flow, lattice, plan, std::move(history)));
-    return ReportFlow(flow, plan, result);
+    HETD_ASSIGN_OR_RETURN(FlowResult result, RunFlow(job, flow, lattice, plan, std::move(history)));
+    Report report = ReportFlow(flow, plan, result);
+    report.outputs = std::move(result.outputs);
+    return report;
   }
 
  private:

@@ -173,6 +173,16 @@ absl::StatusOr<LinearSystem<T>> LinearSystem<T>::Load(const Job& job, SystemSour
 }
 
 template <typename T>
+absl::Status LinearSystem<T>::Restore() const {
+  HETD_ASSIGN_OR_RETURN(const View<T> a, a_.Overwrite<T>());
+  HETD_ASSIGN_OR_RETURN(const View<T> b, b_.Overwrite<T>());
+  if (generator_) generator_->Fill(AsMatrix(a));
+  std::ranges::copy(original_a_, a.data());
+  std::ranges::copy(original_b_, b.data());
+  return absl::OkStatus();
+}
+
+template <typename T>
 absl::StatusOr<Residual> LinearSystem<T>::Check(const formats::StridedMatrix<const T>& x) const {
   const formats::StridedMatrix<const T> b{original_b_.data(), a_.rows(), b_.cols(), 1, b_.rows()};
   if (!generator_)

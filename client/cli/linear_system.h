@@ -50,6 +50,8 @@ class LinearSystem {
   const Buffer& a() const { return a_; }
   const Buffer& b() const { return b_; }
 
+  // Puts the values back as they were loaded.
+  absl::Status Restore() const;
   // Of `x` in the system as it was loaded. May overwrite a().
   absl::StatusOr<Residual> Check(const formats::StridedMatrix<const T>& x) const;
 

@@ -6,28 +6,25 @@
 #include <utility>
 
 #include "base/status_macros.h"
-#include "client/cli/deferred_signals.h"
 #include "client/formats/matrix_writer.h"
 
 namespace hetd::cli {
 namespace {
 
-absl::Status WriteTogether(const std::vector<const Output*>& outputs) {
-  std::vector<formats::OutputFile> files;
-  for (const Output* output : outputs) {
-    HETD_ASSIGN_OR_RETURN(formats::OutputFile file, formats::OutputFile::Create(output->path));
-    HETD_RETURN_IF_ERROR(output->write(file));
-    if (DeferredSignals::IsPending()) return absl::CancelledError("interrupted");
-    // There may be more of them than a process can keep open.
-    HETD_RETURN_IF_ERROR(file.Close());
-    files.push_back(std::move(file));
-  }
-  return formats::OutputFile::CommitAll(absl::MakeSpan(files));
-}
-
 bool IsStream(const std::string& path) {
   std::error_code missing;
   return std::filesystem::is_other(path, missing);
+}
+
+// A pipe may block for ever, so signals must have their effect meanwhile.
+absl::Status WriteStreams(const std::vector<Output>& outputs) {
+  for (const Output& output : outputs) {
+    if (!IsStream(output.path)) continue;
+    HETD_ASSIGN_OR_RETURN(formats::OutputFile file, formats::OutputFile::Create(output.path));
+    HETD_RETURN_IF_ERROR(output.write(file));
+    HETD_RETURN_IF_ERROR(file.Commit());
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -56,20 +53,38 @@ Output TextOutput(std::string path, const std::string& text) {
   return {std::move(path), [&text](formats::OutputFile& file) { return file.Write(text); }};
 }
 
-absl::Status WriteOutputs(const std::vector<Output>& outputs) {
-  std::vector<const Output*> files;
-  for (const Output& output : outputs) {
-    // A pipe may block for ever, so signals must keep their effect meanwhile.
-    if (IsStream(output.path)) {
-      HETD_RETURN_IF_ERROR(WriteTogether({&output}));
-    } else {
-      files.push_back(&output);
-    }
-  }
+absl::Status PendingOutputs::Write(const std::vector<Output>& outputs) {
+  HETD_RETURN_IF_ERROR(WriteStreams(outputs));
+  return WriteFiles(outputs);
+}
+
+absl::Status PendingOutputs::WriteFiles(const std::vector<Output>& outputs) {
   // Past `ulimit -f`, a write should fail and clean up, not kill the process.
   std::signal(SIGXFSZ, SIG_IGN);
-  const DeferredSignals deferred;
-  return WriteTogether(files);
+  if (deferred_ == nullptr) deferred_ = std::make_unique<DeferredSignals>();
+  for (const Output& output : outputs) {
+    if (IsStream(output.path) || DeferredSignals::IsPending()) continue;
+    HETD_ASSIGN_OR_RETURN(formats::OutputFile file, formats::OutputFile::Create(output.path));
+    HETD_RETURN_IF_ERROR(output.write(file));
+    // There may be more of them than a process can keep open.
+    HETD_RETURN_IF_ERROR(file.Close());
+    files_.push_back(std::move(file));
+  }
+  return DeferredSignals::IsPending() ? absl::CancelledError("interrupted") : absl::OkStatus();
+}
+
+absl::Status PendingOutputs::Commit(const std::vector<Output>& last) {
+  HETD_RETURN_IF_ERROR(WriteFiles(last));
+  HETD_RETURN_IF_ERROR(formats::OutputFile::CommitAll(absl::MakeSpan(files_)));
+  files_.clear();
+  deferred_ = nullptr;
+  return WriteStreams(last);
+}
+
+absl::Status WriteOutputs(const std::vector<Output>& outputs) {
+  PendingOutputs pending;
+  HETD_RETURN_IF_ERROR(pending.Write(outputs));
+  return pending.Commit();
 }
 
 }  // namespace hetd::cli

@@ -10,6 +10,7 @@
 #include "absl/strings/string_view.h"
 #include "absl/time/time.h"
 #include "client/cli/json.h"
+#include "client/cli/outputs.h"
 #include "hetd/run.h"
 
 namespace hetd::cli {
@@ -39,6 +40,7 @@ struct Report {
   std::vector<std::string> early_warnings;  // Printed before the work began.
   // For a command whose report is worth having although it has failed.
   absl::Status failure;
+  PendingOutputs outputs;  // A computing command's, which appear together with its trace.
 };
 
 // Each prints the outcome and returns the exit status.

@@ -93,8 +93,9 @@ class RunCommand : public Command {
     const Work work = {absl::Now() - start, ran.tasks, ran.tasks_by_device, bytes_copied};
 
     if (!dot_.empty()) outputs.push_back(TextOutput(dot_, ran.dot));
-    HETD_RETURN_IF_ERROR(WriteOutputs(outputs));
-    return Describe(ran, work);
+    Report report = Describe(ran, work);
+    HETD_RETURN_IF_ERROR(report.outputs.Write(outputs));
+    return report;
   }
 
  private:

@@ -58,7 +58,7 @@ absl::Status ReportScheduling(const ComputeOptions& compute, const Journal& jour
   std::vector<Output> outputs;
   if (!trace.empty()) outputs.push_back(TextOutput(compute.trace, trace));
   if (!picture.empty()) outputs.push_back(TextOutput(compute.timeline, picture));
-  return WriteOutputs(outputs);
+  return report.outputs.Commit(outputs);
 }
 
 }  // namespace hetd::cli

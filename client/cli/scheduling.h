@@ -11,8 +11,8 @@ namespace hetd::cli {
 // Before the command: sets the policy and the journal.
 void PrepareScheduling(const ComputeOptions& compute, ConnectOptions& connection);
 
-// After it: writes the trace and the timeline, and adds each device's time and the explanation to
-// the report.
+// After it: commits the report's outputs with the trace and the timeline, and adds each device's
+// time and the explanation to the report.
 absl::Status ReportScheduling(const ComputeOptions& compute, const Journal& journal,
                               Report& report);
 

@@ -91,12 +91,12 @@ absl::StatusOr<Report> RunIn(const SparseSolve& solve, const Job& job, SystemSou
   const absl::Time start = absl::Now();
   HETD_ASSIGN_OR_RETURN(View<const T> solution, x.Read<T>());
   work.Add({.bytes_copied = solution.bytes_copied()}, absl::Now() - start);
-  if (!solve.output.empty()) {
-    HETD_RETURN_IF_ERROR(
-        WriteOutputs({MatrixOutput(solve.output, std::move(solution), source.b_rank)}));
-  }
 
   Report report;
+  if (!solve.output.empty()) {
+    HETD_RETURN_IF_ERROR(
+        report.outputs.Write({MatrixOutput(solve.output, std::move(solution), source.b_rank)}));
+  }
   report.json.SetInteger("n", source.n);
   report.json.SetText("method", solve.method);
   report.json.SetText("precision", solve.precision);

@@ -7,6 +7,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "absl/time/clock.h"
 #include "base/status_macros.h"
 #include "client/sdk/solver.h"
 #include "proto/wire.h"
@@ -35,6 +36,19 @@ absl::StatusOr<std::optional<Buffer>> AddColumn(const Job& job, System& system, 
   return column;
 }
 
+absl::StatusOr<SolveReport> SolveOnce(const Job& job, const Tile& a, const Tile& b,
+                                      const SolveOptions& options) {
+  System system{.method = options.method, .a = a, .b = b};
+  HETD_ASSIGN_OR_RETURN(const auto column, AddColumn(job, system, /*scratch=*/true));
+  if (options.method != SolveMethod::kMixed) return Solver::Run(job, system, options);
+  const ElementType half = IsComplex(a.type()) ? ElementType::kComplexF32 : ElementType::kF32;
+  HETD_ASSIGN_OR_RETURN(
+      const Buffer low,
+      job.CreateBuffer({half, a.rows(), a.cols(), {.scratch = true, .name = "low"}}));
+  system.low = low;
+  return Solver::Run(job, system, options);
+}
+
 }  // namespace
 
 const char* NameOf(SolveMethod method) { return kMethodNames.at(static_cast<size_t>(method)); }
@@ -52,6 +66,9 @@ std::vector<std::string> SolveReport::Warnings(const std::string& name_of_a) con
         "%s is singular to working precision (rcond %.3g): the solution may have no correct digit",
         name_of_a, rcond));
   }
+  if (repeated_by_qr) {
+    warnings.emplace_back("the residual is too large after LU, so it was solved again by QR");
+  }
   if (unstable) {
     warnings.push_back(absl::StrFormat(
         "the residual is %.3g, where a sound solution stays below %g", residual, kResidualLimit));
@@ -68,15 +85,17 @@ double FactorFlops(SolveMethod method, const Tile& a) {
 
 absl::StatusOr<SolveReport> Solve(const Job& job, const Tile& a, const Tile& b,
                                   const SolveOptions& options) {
-  System system{.method = options.method, .a = a, .b = b};
-  HETD_ASSIGN_OR_RETURN(const auto column, AddColumn(job, system, /*scratch=*/true));
-  if (options.method != SolveMethod::kMixed) return Solver::Run(job, system, options);
-  const ElementType half = IsComplex(a.type()) ? ElementType::kComplexF32 : ElementType::kF32;
-  HETD_ASSIGN_OR_RETURN(
-      const Buffer low,
-      job.CreateBuffer({half, a.rows(), a.cols(), {.scratch = true, .name = "low"}}));
-  system.low = low;
-  return Solver::Run(job, system, options);
+  const absl::Time deadline = absl::Now() + options.timeout;
+  HETD_ASSIGN_OR_RETURN(SolveReport report, SolveOnce(job, a, b, options));
+  const bool pivots = options.method == SolveMethod::kLu || options.method == SolveMethod::kMixed;
+  if (!report.unstable || !pivots || !options.restore) return report;
+  HETD_RETURN_IF_ERROR(options.restore());
+  SolveOptions again = options;
+  again.method = SolveMethod::kQr;
+  again.timeout = deadline - absl::Now();
+  HETD_ASSIGN_OR_RETURN(report, SolveOnce(job, a, b, again));
+  report.repeated_by_qr = true;
+  return report;
 }
 
 absl::StatusOr<Factorization> Factorization::Compute(const Job& job, const Buffer& a,

@@ -5,6 +5,7 @@ import gzip
 import io
 import lzma
 import os
+import resource
 import subprocess
 import tarfile
 import xml.etree.ElementTree as xml
@@ -235,6 +236,18 @@ class FlowTest(NodeTest):
         frames = [frame.get("file") for frame in xml.parse(f"{name}.pvd").iter("DataSet")]
         self.assertEqual(frames, [f"%01%09%FF<entrée_0000000{step}.vti" for step in (2, 4)])
         self.assertTrue(all(map(os.path.exists, frames)))
+
+    def test_a_trace_that_cannot_be_written_leaves_the_outputs(self) -> None:
+        Path("x.npy").write_text("old")
+        ran = subprocess.run(
+            self.node.command("solve random:40 --tile 4 -o x.npy --trace t.json"),
+            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (2048, 2048)),
+            capture_output=True,
+            text=True,
+            check=False,
+        )
+        self.assertIn("t.json: cannot be written", ran.stderr)
+        self.assertEqual((os.listdir(), Path("x.npy").read_text()), (["x.npy"], "old"))
 
     def test_messages_escape_only_control_characters(self) -> None:
         said = self.node.run("solve entrée\x1b[2J.mtx").stderr

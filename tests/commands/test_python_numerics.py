@@ -82,15 +82,15 @@ class NumericsTest(NodeTest):
             (tiny_pivot(2), "lu-nopivot", "the residual is"),
             (tiny_pivot(2100), "lu-nopivot", "the residual is"),
             (tiny_pivot(300), "lu", None),
-            (growing(70), "lu", "the residual is"),
-            (growing(200), "lu", "the residual is"),
+            (growing(70), "lu", "again by QR"),
+            (growing(200), "lu", "again by QR"),
             (growing(200), "qr", None),
         ]:
             with self.subTest(n=len(a), method=method):
                 b = RANDOM.random(len(a))
                 np.save(f"{folder}/a.npy", a)
                 np.save(f"{folder}/b.npy", b)
-                by_het = self.node.run(f"solve {folder}/a.npy {folder}/b.npy --method {method}")
+                by_het = self.node.run(f"solve {folder}/a.npy {folder}/b.npy --method {method} -o {folder}/x.npy")
                 with warnings.catch_warnings(record=True) as caught:
                     warnings.simplefilter("always")
                     try:
@@ -101,10 +101,12 @@ class NumericsTest(NodeTest):
                 self.assertEqual(status, by_het.returncode)
                 if text is None:
                     self.assertEqual(said + by_het.stderr, "")
-                    np.testing.assert_allclose(a @ x, b, atol=1e-11)
                 else:
                     self.assertIn(text, said)
                     self.assertIn(text, by_het.stderr)
+                if text in (None, "again by QR"):
+                    np.testing.assert_allclose(a @ x, b, atol=1e-11)
+                    np.testing.assert_allclose(a @ np.load(f"{folder}/x.npy"), b, atol=1e-11)
 
     def test_iterations_take_every_sparse_format(self):
         a = scipy.sparse.diags([-1, 2.5, -1], [-1, 0, 1], (500, 500))

@@ -45,6 +45,9 @@ struct SolveOptions {
   bool record_dot = false;  // Of the factorisation.
   // Called on the calling thread, about ten times a second, with the fraction done.
   std::function<void(double)> on_progress;
+  // Writes a and b as they were. Pivoting cannot keep some rare matrices from growing until x is
+  // wrong. Given this, Solve then starts again with kQr.
+  std::function<absl::Status()> restore;
 };
 
 struct SolveReport {
@@ -60,7 +63,9 @@ struct SolveReport {
   // The residual is kResidualLimit or more: x solves a system that is not close to this one.
   bool unstable = false;
 
-  // A sentence for the user for each of those two flags that is set, in their order.
+  bool repeated_by_qr = false;  // See SolveOptions::restore. The rest is then of that solve.
+
+  // A sentence for the user for each of those flags that is set. That for `unstable` is the last.
   std::vector<std::string> Warnings(const std::string& name_of_a = "the matrix") const;
 
   absl::Duration factor_time;  // At the client.

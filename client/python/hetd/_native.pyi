@@ -1,4 +1,4 @@
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -92,7 +92,7 @@ def compile(job: Job, source: Source, /) -> dict[str, list[tuple[str, int, int]]
 def submit(
     job: Job, graph: Graph, on: list[str], parameters: Mapping[str, _Number], seconds: float, /
 ) -> Run: ...
-def solve(job: Job, a: Tile, b: Tile, method: str, on: list[str], /) -> list[str]: ...
+def solve(job: Job, a: Tile, b: Tile, method: str, on: list[str], restore: Callable[[], None] | None, /) -> list[str]: ...
 def iterate(
     job: Job,
     a: SparseMatrix,

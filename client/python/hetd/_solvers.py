@@ -25,6 +25,11 @@ def _common_type(*dtypes: np.dtype[Any]) -> np.dtype[Any]:
     return np.result_type(*(t if t.kind in "fc" else np.float64 for t in dtypes), np.float32)
 
 
+def _fill(tile: Tile, values: object) -> None:
+    with tile._view(WRITE, may_escape=False) as array:
+        array[...] = values
+
+
 def solve(
     a: ArrayLike | Tile,
     b: ArrayLike | Tile,
@@ -46,19 +51,26 @@ def solve(
         raise InputError(f"a and b cannot have the shapes {matrix.shape} and {sides.shape}")
     rows, cols = matrix.shape
     dtype = _common_type(matrix.dtype, sides.dtype)
+    if not isinstance(sides, Tile) and len(sides) != rows:
+        raise InputError(f"a has {rows} rows, and b has {len(sides)}")
     with given_or_new(job) as job:
-        if not isinstance(matrix, Tile):
-            matrix = job.array(matrix, dtype)
-        if not isinstance(sides, Tile):
-            if len(sides) != rows:
-                raise InputError(f"a has {rows} rows, and b has {len(sides)}")
+        left = matrix if isinstance(matrix, Tile) else job.array(matrix, dtype)
+        if isinstance(sides, Tile):
+            right = sides
+        else:
             # The solution of a wide system is longer than its right-hand side.
-            values, sides = sides, job.zeros((max(rows, cols), *sides.shape[1:]), dtype, "F")
-            with sides[:rows]._view(WRITE, may_escape=False) as top:
-                top[...] = values
-        for message in _native.solve(job._job, matrix._part, sides._part, method, to_devices(on)):
+            right = job.zeros((max(rows, cols), *sides.shape[1:]), dtype, "F")
+            _fill(right[:rows], sides)
+
+        def restore() -> None:
+            _fill(left, matrix)
+            _fill(right, sides)
+
+        has_arrays = left is not matrix and right is not sides
+        arguments = left._part, right._part, method, to_devices(on)
+        for message in _native.solve(job._job, *arguments, restore if has_arrays else None):
             warnings.warn(message, ConditionWarning, stacklevel=2)
-        return sides[:cols].numpy()
+        return right[:cols].numpy()
 
 
 @dataclass(frozen=True)

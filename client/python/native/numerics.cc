@@ -22,18 +22,25 @@ Array<T> Copied(const std::vector<T>& values) {
   return Array<T>({std::ssize(values)}, {ssize_t{sizeof(T)}}, values.data());
 }
 
-// Returns the warnings.
+// Returns the warnings. `restore` is None, or as in SolveOptions.
 std::vector<std::string> SolveDense(const Handle& job, const Tile& a, const Tile& b,
-                                    const std::string& name, const std::vector<std::string>& on) {
+                                    const std::string& name, const std::vector<std::string>& on,
+                                    const py::object& restore) {
   const std::optional<SolveMethod> method = SolveMethodNamed(name);
   if (!method) {
     throw Failure(
         absl::InvalidArgumentError("the method is lu, lu-nopivot, cholesky, qr or mixed"));
   }
-  const SolveReport report =
-      Take(Solve(*job.job(), a, b,
-                 {.method = *method, .on = on, .on_progress = [](double) { CheckSignals(); }}));
-  return report.Warnings();
+  SolveOptions options = {
+      .method = *method, .on = on, .on_progress = [](double) { CheckSignals(); }};
+  if (!restore.is_none()) {
+    options.restore = [&] {
+      const py::gil_scoped_acquire locked;
+      restore();
+      return absl::OkStatus();
+    };
+  }
+  return Take(Solve(*job.job(), a, b, options)).Warnings();
 }
 
 SparseMatrix MakeSparse(const Handle& job, int type, int64_t cols, const Array<int64_t>& starts,
