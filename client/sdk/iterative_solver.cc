@@ -120,7 +120,8 @@ absl::Status IterativeSolver::CheckBalance(const Job& job, const Tile& b) const 
     sums[survey.floating_part[row]] += values[row];
     sizes[survey.floating_part[row]] += std::abs(values[row]);
   }
-  const double most = std::max(2 * options_.ToleranceIn(a_.type()), 100 * EpsilonOf(a_.type()));
+  const double most =
+      std::max({2 * options_.ToleranceIn(a_.type()), 100 * EpsilonOf(a_.type()), survey.noise});
   for (size_t row = 0; row < values.size(); ++row) {
     if (!(std::abs(sums[row]) > most * sizes[row])) continue;
     return absl::FailedPreconditionError(

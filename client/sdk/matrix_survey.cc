@@ -21,6 +21,7 @@ Level LevelOf(double value) {
 // The solver treats all contrasts below 100 alike.
 constexpr int kEvenEnough = 6 * kDoubling + kDoubling / 2;
 constexpr int kMostSweeps = 32;
+constexpr double kSixDigits = 5e-6;  // What printf's %g rounds away.
 
 template <typename T>
 class Surveyor {
@@ -29,24 +30,37 @@ class Surveyor {
       : a_(a), scales_(a.rows), holds_(a.rows), is_balanced_(a.rows) {}
 
   MatrixSurvey Run() && {
+    survey_.noise = (sizeof(T) == 4 ? 2 : 16) * std::numeric_limits<T>::epsilon();
     Ground();
+    // A file with few digits leaves slight sums of both signs, which a reaction would not.
+    if (slight_.IsMixed()) {
+      survey_.noise = 2 * largest_slight_;
+      Ground();
+    }
     Spread();
     if (std::ranges::min(holds_) == 0) FindFloatingParts();
     if (survey_.is_singular()) Spread();
     // Sums of both signs mean that the unknowns have different scales, and then a dominant diagonal
-    // ties nothing down.
-    if (std::ranges::min(holds_) > 0 && deficit_ <= excess_ / 4) {
+    // ties nothing down. Nor is it a network if a row's other entries dwarf its diagonal.
+    if (std::ranges::min(holds_) > 0 && !has_weak_diagonal_ && sums_.deficit <= sums_.excess / 4) {
       survey_.contrast = std::exp2(static_cast<double>(WorstGap()) / kDoubling);
     }
     return std::move(survey_);
   }
 
  private:
-  // Of a sum of a row's entries, relative to that of their magnitudes.
-  static constexpr double kNoise = (sizeof(T) == 4 ? 2 : 16) * std::numeric_limits<T>::epsilon();
+  // Of the rows' sums with the diagonal's sign and with the other, relative to their scales.
+  struct Totals {
+    void Add(double sum) { (sum > 0 ? excess : deficit) += std::abs(sum); }
+    bool IsMixed() const { return deficit > excess / 8 && excess > deficit / 8; }
+
+    double excess = 0, deficit = 0;
+  };
 
   // It is the first sweep too.
   void Ground() {
+    std::ranges::fill(holds_, 0);
+    sums_ = {};
     for (int64_t row = 0; row < a_.rows; ++row) {
       double diagonal = 0, others = 0, sum = 0;
       Level hold = 0;
@@ -60,15 +74,20 @@ class Surveyor {
         }
       });
       const double scale = std::max(std::abs(diagonal), others);
-      const double noise = kNoise * (std::abs(diagonal) + others),
+      const double noise = survey_.noise * (std::abs(diagonal) + others),
                    margin = std::abs(diagonal) - others;
       scales_[row] = LevelOf(scale);
+      has_weak_diagonal_ = has_weak_diagonal_ || others > 8 * std::abs(diagonal);
       holds_[row] = margin > others  ? kFirm
                     : margin > noise ? std::max(hold, LevelOf(margin))
                                      : hold;
       is_balanced_[row] = std::abs(sum) <= noise;
-      if (!is_balanced_[row])
-        ((sum > 0) == (diagonal > 0) ? excess_ : deficit_) += std::abs(sum) / scale;
+      if (is_balanced_[row]) continue;
+      const double relative = (diagonal > 0 ? sum : -sum) / (std::abs(diagonal) + others);
+      sums_.Add(relative);
+      if (std::abs(relative) > kSixDigits) continue;
+      slight_.Add(relative);
+      largest_slight_ = std::max(largest_slight_, std::abs(relative));
     }
   }
 
@@ -125,14 +144,17 @@ class Surveyor {
         sizes[column] += std::abs(value);
       });
     }
-    survey_.conserves = std::ranges::equal(
-        sums, sizes, [](double sum, double size) { return std::abs(sum) <= 4 * kNoise * size; });
+    survey_.conserves = std::ranges::equal(sums, sizes, [&](double sum, double size) {
+      return std::abs(sum) <= 4 * survey_.noise * size;
+    });
   }
 
   const SlicedRows<T>& a_;
   std::vector<Level> scales_, holds_;
-  std::vector<bool> is_balanced_;    // Whether a row sums to zero.
-  double excess_ = 0, deficit_ = 0;  // The rows' sums of each sign, relative to their scales.
+  std::vector<bool> is_balanced_;  // Whether a row sums to zero.
+  Totals sums_, slight_;  // Of all other rows, and of those that sum to zero to six digits.
+  double largest_slight_ = 0;
+  bool has_weak_diagonal_ = false;
   MatrixSurvey survey_;
 };
 

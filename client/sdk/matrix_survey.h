@@ -23,6 +23,8 @@ struct MatrixSurvey {
   // each row one row of its floating part, or −1.
   std::vector<int32_t> floating_part;
   bool conserves = false;  // The columns of the floating parts sum to zero too.
+  // Up to this, relative to that of their magnitudes, a sum of a row's entries counts as zero.
+  double noise = 0;
 };
 
 // It reads the entries once for most matrices, and at most a few dozen times.

@@ -335,7 +335,8 @@ class Solver {
     co_yield Group(Sum(kMeasure, v));
     probe_ = {.v = v, .scales = {ScaleForSum(sum(0)), 1}};
 
-    const Norms target = {HUGE_VAL, 0.5};
+    // A small matrix that is singular may come within a half of each element by chance.
+    const Norms target = {HUGE_VAL, std::min(0.5, 0.01 * std::sqrt(problem_.a.rows))};
     bool has_arrived = false;
     while (can_iterate(probe_) && !has_arrived) {
       co_yield Group(TakeResidual(&probe_));
