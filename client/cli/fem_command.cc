@@ -42,7 +42,7 @@ class FemCommand : public Command {
   Usage DeclareUsage() override {
     constexpr auto kRepeated = Option::Count::kRepeated;
     std::vector<Option> options = {
-        {"MESH", "", "A Gmsh file of version 2.2 or 4.1", SetText(flags_.mesh),
+        {"MESH", "", "A Gmsh file of version 2.2, 4.0 or 4.1", SetText(flags_.mesh),
          Option::Count::kRequired},
         {"--coefficients", "FILE", "A .npy of shape (20,) or (cells, 20) (default: unit diffusion)",
          SetText(flags_.coefficients)},
@@ -62,7 +62,7 @@ class FemCommand : public Command {
          "Of convection: auto (default), supg for --matrix and --rhs too, or none",
          SetChoice(stabilisation_, {"auto", "supg", "none"})},
         {"--separate-bodies", "",
-         "Accept solids that touch without sharing nodes, and one file of a split mesh",
+         "Accept solids that touch without sharing nodes, and a file with only part of a model",
          SetFlag(flags_.has_separate_bodies), Option::Count::kFlag},
         {"--matrix", "K", "Write the matrix before boundary conditions, as .mtx",
          SetPath(k_, {".mtx"})},
@@ -138,7 +138,15 @@ class FemCommand : public Command {
   ElementType type() const { return precision_ == "f32" ? ElementType::kF32 : ElementType::kF64; }
 
   absl::Status CheckWhole(const formats::GmshMesh& file) const {
-    if (file.lone_partition == 0 || flags_.has_separate_bodies) return absl::OkStatus();
+    if (flags_.has_separate_bodies) return absl::OkStatus();
+    if (file.absent_volume) {
+      return absl::InvalidArgumentError(absl::StrFormat(
+          "%s: volume %d borders the mesh but has no cells in the file, so it would count as a "
+          "void. Gmsh saves only the volumes that are in a physical group, so put it in one, or if "
+          "the void is meant, give --separate-bodies",
+          flags_.mesh, *file.absent_volume));
+    }
+    if (file.lone_partition == 0) return absl::OkStatus();
     return absl::InvalidArgumentError(absl::StrFormat(
         "%s: this is one file of a split mesh, with only partition %d, so its cuts would count as "
         "walls. Save the mesh whole, with Mesh.PartitionSplitMeshFiles = 0, or if that is meant, "

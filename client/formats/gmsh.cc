@@ -1,5 +1,6 @@
 #include "client/formats/gmsh.h"
 
+#include <algorithm>
 #include <cmath>
 #include <cstdlib>
 #include <map>
@@ -63,12 +64,26 @@ class Parser {
     if (!mesh.ok()) return file_.Refuse(mesh.status().message());
     if (partitions_.size() == 1 && partition_count_ != 1)
       mesh->lone_partition = *partitions_.begin();
+    if (partition_count_ == 0) mesh->absent_volume = FindAbsentVolume();
     return mesh;
   }
 
  private:
   void Repeat(int64_t count, const auto& read) {
     for (; count > 0 && in_.ok(); --count) read();
+  }
+
+  std::optional<int64_t> FindAbsentVolume() {
+    std::set<int64_t> borders;
+    for (const int64_t volume : meshed_volumes_)
+      borders.insert(surfaces_of_[volume].begin(), surfaces_of_[volume].end());
+    for (const auto& [volume, surfaces] : surfaces_of_) {
+      const bool borders_unnamed = std::ranges::any_of(surfaces, [&](int64_t surface) {
+        return borders.contains(surface) && groups_of_[{2, surface}].empty();
+      });
+      if (borders_unnamed && !meshed_volumes_.contains(volume)) return volume;
+    }
+    return std::nullopt;
   }
 
   void ReadFormat() {
@@ -95,10 +110,7 @@ class Parser {
   }
 
   // A sign only gives an orientation.
-  int64_t PhysicalTag() { return std::abs(std::max<int64_t>(in_.Int(), -INT64_MAX)); }
-  void SkipInts(int64_t count) {
-    Repeat(count, [&] { in_.Int(); });
-  }
+  int64_t UnsignedTag() { return std::abs(std::max<int64_t>(in_.Int(), -INT64_MAX)); }
   void SkipReals(int64_t count) {
     Repeat(count, [&] { in_.Real(); });
   }
@@ -127,11 +139,14 @@ class Parser {
         }
         SkipReals(dimension == 0 && !is_4_0_ ? 3 : 6);
         std::set<int64_t> tags;
-        Repeat(in_.Size(), [&] { tags.insert(PhysicalTag()); });
+        Repeat(in_.Size(), [&] { tags.insert(UnsignedTag()); });
         if (tags.size() > kMostGroups)
           in_.Fail(absl::StrCat("an entity is in more than the limit of ", kMostGroups, " groups"));
         if (!is_seam) groups.assign(tags.begin(), tags.end());
-        if (dimension > 0) SkipInts(in_.Size());
+        Repeat(dimension > 0 ? in_.Size() : 0, [&] {
+          const int64_t border = UnsignedTag();
+          if (dimension == 3) surfaces_of_[entity].push_back(border);
+        });
       });
     }
   }
@@ -221,7 +236,7 @@ class Parser {
       --in_run;
       const int64_t tag = in_.Int();
       if (!in_.is_binary()) type = in_.Int(), labels = in_.Int();
-      const int64_t group = labels > 0 ? PhysicalTag() : 0;
+      const int64_t group = labels > 0 ? UnsignedTag() : 0;
       for (int64_t i = 1; i < labels && in_.ok(); ++i) {
         const int64_t label = in_.Int();  // The entity, a count of partitions, and then its own.
         if (i == 3 && label > 0) partitions_.insert(label);
@@ -235,6 +250,7 @@ class Parser {
       const auto [dimension, entity] = ReadEntityOfBlock();
       const int64_t type = in_.Int(), count = in_.Size();
       const std::vector<int64_t>& groups = groups_of_[{dimension, entity}];
+      if (dimension == 3 && count > 0) meshed_volumes_.insert(entity);
       if (dimension == 3 && count > 0 && partition_of_.contains(entity))
         partitions_.insert(partition_of_[entity]);
       const bool is_kept = dimension != 3 || !ghosts_.contains(entity);
@@ -251,7 +267,9 @@ class Parser {
   int64_t partition_count_ = 0;              // Version 2 does not state it.
   std::set<int64_t> partitions_;             // Those that the file holds.
   std::map<int64_t, int64_t> partition_of_;  // By volume.
-  std::set<int64_t> ghosts_;                 // Entities that repeat the cells of other partitions.
+  std::set<int64_t> meshed_volumes_;
+  std::map<int64_t, std::vector<int64_t>> surfaces_of_;  // By volume.
+  std::set<int64_t> ghosts_;  // Entities that repeat the cells of other partitions.
   std::map<std::pair<int64_t, int64_t>, std::vector<int64_t>>
       groups_of_;  // By dimension and entity.
 };

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -45,6 +46,9 @@ struct GmshMesh {
   int64_t cells = 0;
   std::vector<Group> groups;   // The physical ones.
   int64_t lone_partition = 0;  // If the file holds just one of several partitions, its number.
+  // A volume that has no cells in the file, and meets those there are along a surface that is in no
+  // physical group. Only version 4 shows it.
+  std::optional<int64_t> absent_volume;
 };
 
 // Refuses any other kind of element by name, and a mesh with no cell.

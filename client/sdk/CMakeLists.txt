@@ -1,7 +1,8 @@
 add_library(hetd_sdk_objects OBJECT
   address.cc assemble.cc buffer.cc channel.cc chrome_trace.cc connection.cc graph.cc graph_encoder.cc
   integrate.cc iterative_solver.cc job.cc journal.cc lattice.cc lattice_links.cc mirror.cc module.cc
-  cell_geometry.cc convection.cc fem_solve.cc islands.cc matrix_survey.cc mesh_fit.cc
+  boundary_layers.cc cell_geometry.cc convection.cc fem_solve.cc islands.cc matrix_survey.cc
+  maximum_principle.cc mesh_fit.cc
   names.cc node.cc private_daemon.cc run.cc solve.cc solve_tasks.cc solver.cc sparse_matrix.cc
   detachable_pages.cc mask_lines.cc residual_check.cc
   status.cc store_client.cc timeline_svg.cc transport.cc)

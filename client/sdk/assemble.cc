@@ -6,8 +6,10 @@
 #include <numeric>
 #include <utility>
 
+#include "absl/strings/str_join.h"
 #include "base/disjoint_sets.h"
 #include "base/status_macros.h"
+#include "client/sdk/cell_geometry.h"
 #include "client/sdk/mesh_check.h"
 #include "client/sdk/mesh_fit.h"
 #include "hetd/fem.h"
@@ -97,6 +99,38 @@ std::array<double, 4> FaceWeights(const Mesh& mesh, const std::array<int32_t, 4>
   return weights;
 }
 
+// Of a face with a flux. Its nodes are in range.
+absl::Status CheckFace(const Mesh& mesh, const AssembledSystem& system,
+                       absl::Span<const int32_t> nodes) {
+  const auto refuse = [&](const std::string& cause) {
+    return absl::InvalidArgumentError(absl::StrFormat("the face with a flux on the nodes %s %s",
+                                                      absl::StrJoin(nodes, ", "), cause));
+  };
+  for (const int32_t node : nodes) {
+    if (system.starts[node + 1] - system.starts[node] == 1)
+      return refuse(absl::StrFormat("has node %d, which lies on no cell", node));
+  }
+  for (const int32_t node : nodes) {
+    const auto row = system.columns.begin() + system.starts[node];
+    const auto end = system.columns.begin() + system.starts[node + 1];
+    for (const int32_t other : nodes) {
+      if (!std::binary_search(row, end, other)) return refuse("is no face of a cell");
+    }
+  }
+  // One of a quadrangle's diagonals cuts it into halves that face the same way, unless it is
+  // crossed.
+  const auto is_folded_along = [&](int first) {
+    const auto edge = [&](int i) {
+      return space::Minus(internal::PointOf(mesh, nodes[(first + i) % 4]),
+                          internal::PointOf(mesh, nodes[first]));
+    };
+    return space::Dot(space::Cross(edge(1), edge(2)), space::Cross(edge(2), edge(3))) < 0;
+  };
+  return nodes.size() == 4 && is_folded_along(0) && is_folded_along(1)
+             ? refuse("does not have them in order round it")
+             : absl::OkStatus();
+}
+
 }  // namespace
 
 absl::StatusOr<AssembledSystem> Assemble(const Mesh& mesh, const Integrals& integrals) {
@@ -145,12 +179,8 @@ absl::Status AssembledSystem::AddFlux(const Mesh& mesh, absl::Span<const int32_t
   }
   HETD_RETURN_IF_ERROR(internal::CheckIndices(
       "faces", faces, std::min({mesh.node_count(), std::ssize(rhs), std::ssize(starts) - 1})));
-  for (const int32_t node : faces) {
-    if (starts[node + 1] - starts[node] == 1) {
-      return absl::InvalidArgumentError(
-          absl::StrFormat("a face with a flux has node %d, which lies on no cell", node));
-    }
-  }
+  for (size_t at = 0; at < faces.size(); at += nodes_each)
+    HETD_RETURN_IF_ERROR(CheckFace(mesh, *this, faces.subspan(at, nodes_each)));
   for (size_t at = 0; at < faces.size(); at += nodes_each) {
     const std::array nodes = {faces[at], faces[at + 1], faces[at + 2], faces[at + nodes_each - 1]};
     const std::array<double, 4> weights = FaceWeights(mesh, nodes);

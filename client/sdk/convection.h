@@ -1,55 +1,38 @@
-// What is left to do after Stabilise: SUPG still overshoots beside a layer that is thinner than the
-// cells, by up to 40% on tetrahedra. Upwinding the few nodes there stops that. It serves
-// for the layers of a strong reaction too.
+// Streamline upwinding for one cell. Stabilise, in hetd/fem.h, applies it to a mesh.
 #pragma once
 
-#include <algorithm>
-#include <cmath>
 #include <cstdint>
-#include <vector>
 
 #include "absl/types/span.h"
+#include "client/sdk/cell_geometry.h"
 #include "hetd/fem.h"
 
 namespace hetd::internal {
 
-class Upwinder {
- public:
-  // `is_touched` is Stabilised's, or empty. `problem` must outlive this object.
-  Upwinder(const FemProblem& problem, std::vector<bool> is_touched);
+// Places among a cell's coefficients.
+inline constexpr int kReaction = 0, kSource = 16;
+constexpr int DiffusionAt(int a, int b) { return 4 * (a + 1) + b + 1; }
 
-  // Sources and fluxes leave u unbounded, but not the unforced field, which solves the problem
-  // without them. Returns whether Mend needs that field to tell if `u` overshoots.
-  bool NeedsUnforced(absl::Span<const double> u) const;
+// The first column of C is convection too, in the form −∇·(w u).
+inline Point VelocityOf(const double* c) { return {c[1] - c[4], c[2] - c[8], c[3] - c[12]}; }
 
-  // Finds further nodes at which `u` overshoots, and adds the least diffusion along their edges
-  // that leaves no positive entry beside the diagonal. That conserves u, and keeps the rows' sums.
-  // Returns whether there were any. `unforced` may be empty.
-  bool Mend(absl::Span<const double> u, absl::Span<const double> unforced, AssembledSystem& system);
+// Calls visit(cell, its coefficients). They have passed CheckCoefficients.
+void ForEachCellWith(const Mesh& mesh, absl::Span<const double> coefficients, const auto& visit) {
+  int64_t place = 0;
+  ForEachCell(mesh, [&](CellRef cell) {
+    const absl::Span<const int32_t> sets = mesh.blocks[cell.block].sets;
+    const int64_t set = !sets.empty()                         ? sets[cell.index]
+                        : coefficients.size() > kCoefficients ? place
+                                                              : 0;
+    visit(cell, &coefficients[set * kCoefficients]);
+    ++place;
+  });
+}
 
- private:
-  // By the maximum principle.
-  struct Bounds {
-    void Admit(double value) {
-      lowest = std::min(lowest, value);
-      highest = std::max(highest, value);
-    }
-    // 1 above them, −1 below them, and otherwise 0.
-    int SideOf(double value, double slack) const {
-      return value > highest + slack ? 1 : value < lowest - slack ? -1 : 0;
-    }
+// A cell's length along a unit vector.
+double LengthAlong(const Mesh& mesh, absl::Span<const int32_t> nodes, const Point& along);
 
-    double lowest = HUGE_VAL, highest = -HUGE_VAL;
-  };
-
-  bool IsBesideLayer(int64_t row, absl::Span<const double> u, const AssembledSystem& system,
-                     double least_jump) const;
-
-  const absl::Span<const double> fixed_;
-  std::vector<bool> is_touched_;
-  std::vector<bool>
-      candidates_;  // With convection or reaction, the free nodes that are not yet upwinded.
-  Bounds bounds_, unforced_bounds_;
-};
+// Adds SUPG's terms for the cell that has the coefficients `c` to `sum`, if it needs any.
+void AddUpwinding(const Mesh& mesh, absl::Span<const int32_t> nodes, const double* c, double* sum);
 
 }  // namespace hetd::internal

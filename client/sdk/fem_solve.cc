@@ -1,15 +1,18 @@
 // A whole finite-element problem: from the mesh and its conditions to the field.
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <utility>
 
 #include "absl/strings/str_format.h"
 #include "absl/time/clock.h"
 #include "base/status_macros.h"
+#include "client/sdk/boundary_layers.h"
 #include "client/sdk/cell_geometry.h"
 #include "client/sdk/convection.h"
 #include "client/sdk/islands.h"
 #include "client/sdk/iteration_warnings.h"
+#include "client/sdk/maximum_principle.h"
 #include "client/sdk/mesh_check.h"
 #include "hetd/fem.h"
 
@@ -17,9 +20,7 @@ namespace hetd {
 namespace {
 
 using Method = IterationOptions::Method;
-
-constexpr int kSource = 16;
-constexpr int kMostUpwindings = 8;
+using internal::BoundaryLayers, internal::Equations, internal::kSource;
 
 bool AnySet(absl::Span<const double> coefficients, const auto& test) {
   for (size_t first = 0; first < coefficients.size(); first += kCoefficients) {
@@ -47,12 +48,22 @@ bool IsOneMaterialWithoutReaction(absl::Span<const double> coefficients) {
   });
 }
 
+template <typename Real>
+absl::Status AddLoads(const Mesh& mesh, const Integrals& integrals, std::vector<double>& sums) {
+  for (size_t i = 0; i < mesh.blocks.size(); ++i) {
+    if (!integrals.blocks[i]) continue;
+    HETD_ASSIGN_OR_RETURN(const auto loads, integrals.blocks[i]->loads.Read<Real>());
+    for (size_t at = 0; const int32_t node : mesh.blocks[i].nodes) sums[node] += loads.data()[at++];
+  }
+  return absl::OkStatus();
+}
+
 // The equations of the free nodes, for u less `offset`. No digits then go on a value that all nodes
 // share, and the diagonal follows from the exact sum of its row. Unless `is_forced`, they leave
 // out the sources and fluxes.
 struct FreeSystem {
-  FreeSystem(const AssembledSystem& whole, absl::Span<const double> whole_sums,
-             absl::Span<const double> fixed, bool is_forced) {
+  FreeSystem(const Equations& equations, absl::Span<const double> fixed, bool is_forced) {
+    const auto& [whole, whole_sums] = equations;
     double least = HUGE_VAL, most = -HUGE_VAL;
     std::vector<int32_t> numbers(fixed.size(), -1);
     for (int32_t node = 0; node < std::ssize(fixed); ++node) {
@@ -105,31 +116,27 @@ class FemSolver {
         std::ranges::any_of(problem_.fixed, [](double value) { return std::isinf(value); })) {
       return absl::InvalidArgumentError("each node needs a finite value or NaN");
     }
+    if (std::ranges::all_of(problem_.mesh.blocks, [](auto& block) { return block.nodes.empty(); }))
+      return absl::InvalidArgumentError("the mesh has no cells");
     std::optional<Stabilised> stabilised;
     if (options_.stabilise) {
       HETD_ASSIGN_OR_RETURN(stabilised, Stabilise(problem_.mesh, problem_.coefficients));
     }
     mesh_ = stabilised ? stabilised->mesh : problem_.mesh;
     coefficients_ = stabilised ? stabilised->coefficients : problem_.coefficients;
+    solution_.stabilised_cells = stabilised ? stabilised->cells : 0;
+    if (stabilised) layers_.emplace(problem_);
     HETD_RETURN_IF_ERROR(Build());
     solution_.method = options_.method.value_or(
         AnySet(coefficients_, IsUnfitForCg) ? Method::kBicgstab : Method::kCg);
-    for (const double value : problem_.fixed) solution_.u.push_back(std::isnan(value) ? 0 : value);
-    HETD_RETURN_IF_ERROR(SolveOnce(solution_.u, /*has_guess=*/false));
-    if (!options_.stabilise) return std::move(solution_);
-
-    if (!stabilised) stabilised.emplace();
-    solution_.stabilised_cells = stabilised->cells;
-    internal::Upwinder upwinder(problem_, std::move(stabilised->is_touched));
-    for (int round = 0; round < kMostUpwindings; ++round) {
-      std::vector<double> unforced;
-      if (upwinder.NeedsUnforced(solution_.u)) {
-        unforced = solution_.u;
-        HETD_RETURN_IF_ERROR(SolveUnforced(unforced));
-      }
-      if (!upwinder.Mend(solution_.u, unforced, system_)) break;
-      HETD_RETURN_IF_ERROR(SolveOnce(solution_.u, /*has_guess=*/true));
+    HETD_ASSIGN_OR_RETURN(solution_.u, SolveEquations(/*is_forced=*/true));
+    if (layers_ && layers_->AreOnlyError(solution_.u)) {
+      layers_.reset();
+      HETD_RETURN_IF_ERROR(Build());
+      HETD_ASSIGN_OR_RETURN(solution_.u, SolveEquations(/*is_forced=*/true));
     }
+    if (options_.stabilise) HETD_RETURN_IF_ERROR(KeepWithinBounds());
+    solution_.u.resize(problem_.fixed.size());
     return std::move(solution_);
   }
 
@@ -140,79 +147,116 @@ class FemSolver {
     return options;
   }
 
-  absl::StatusOr<Integrals> IntegrateWith(absl::Span<const double> coefficients) {
+  absl::StatusOr<Integrals> IntegrateOver(const Mesh& mesh, absl::Span<const double> coefficients) {
     HETD_ASSIGN_OR_RETURN(Integrals integrals,
-                          Integrate(job_, mesh_, coefficients, type_, run_options()));
+                          Integrate(job_, mesh, coefficients, type_, run_options()));
     solution_.runs.push_back(integrals.run);
     return integrals;
   }
 
-  absl::Status Build() {
+  absl::StatusOr<Equations> EquationsOf(const Mesh& mesh, absl::Span<const double> coefficients) {
+    Equations equations;
     {
-      HETD_ASSIGN_OR_RETURN(const Integrals integrals, IntegrateWith(coefficients_));
-      HETD_ASSIGN_OR_RETURN(system_, Assemble(mesh_, integrals));
+      HETD_ASSIGN_OR_RETURN(const Integrals integrals, IntegrateOver(mesh, coefficients));
+      HETD_ASSIGN_OR_RETURN(equations.system, Assemble(mesh, integrals));
     }
-    HETD_RETURN_IF_ERROR(internal::CheckGlued(system_));
-    for (const Flux& flux : problem_.fluxes) {
-      HETD_RETURN_IF_ERROR(system_.AddFlux(mesh_, flux.faces, flux.nodes_each, flux.value));
-    }
-    solution_.volume = system_.volume;
-    solution_.entries = std::ssize(system_.values);
-    HETD_RETURN_IF_ERROR(SumRows());
-    return CheckHeld();
-  }
-
-  // K 1 is the load that the first column of C gives in the place of d.
-  absl::Status SumRows() {
-    sums_.assign(system_.rhs.size(), 0);
-    if (!AnySet(coefficients_, [](const double* c) {
+    equations.sums.resize(mesh.node_count());
+    if (!AnySet(coefficients, [](const double* c) {
           return c[0] != 0 || c[4] != 0 || c[8] != 0 || c[12] != 0;
         })) {
-      return absl::OkStatus();
+      return equations;
     }
-    std::vector<double> columns(coefficients_.size());
+    // K 1 is the load that the first column of C gives in the place of d.
+    std::vector<double> columns(coefficients.size());
     for (size_t first = 0; first < columns.size(); first += kCoefficients) {
-      for (size_t a = 0; a < 4; ++a) columns[first + kSource + a] = coefficients_[first + 4 * a];
+      for (size_t a = 0; a < 4; ++a) columns[first + kSource + a] = coefficients[first + 4 * a];
     }
-    HETD_ASSIGN_OR_RETURN(const Integrals integrals, IntegrateWith(columns));
-    return type_ == ElementType::kF32 ? AddLoads<float>(integrals) : AddLoads<double>(integrals);
+    HETD_ASSIGN_OR_RETURN(const Integrals integrals, IntegrateOver(mesh, columns));
+    const auto add = type_ == ElementType::kF32 ? AddLoads<float> : AddLoads<double>;
+    HETD_RETURN_IF_ERROR(add(mesh, integrals, equations.sums));
+    return equations;
   }
 
-  template <typename Real>
-  absl::Status AddLoads(const Integrals& integrals) {
-    for (size_t i = 0; i < mesh_.blocks.size(); ++i) {
-      if (!integrals.blocks[i]) continue;
-      HETD_ASSIGN_OR_RETURN(const auto loads, integrals.blocks[i]->loads.Read<Real>());
-      for (size_t at = 0; const int32_t node : mesh_.blocks[i].nodes)
-        sums_[node] += loads.data()[at++];
+  absl::Status Build() {
+    HETD_ASSIGN_OR_RETURN(equations_, EquationsOf(mesh_, coefficients_));
+    AssembledSystem& system = equations_.system;
+    HETD_RETURN_IF_ERROR(internal::CheckGlued(system));
+    for (const Flux& flux : problem_.fluxes) {
+      HETD_RETURN_IF_ERROR(system.AddFlux(mesh_, flux.faces, flux.nodes_each, flux.value));
     }
+    solution_.volume = system.volume;
+    solution_.entries = std::ssize(system.values);
+    HETD_RETURN_IF_ERROR(CheckHeld());
+    return AddLayers();
+  }
+
+  absl::Status AddLayers() {
+    if (!layers_ || layers_->empty()) return absl::OkStatus();
+    std::array<Equations, BoundaryLayers::kTerms> terms;
+    for (int term = 0; term < BoundaryLayers::kTerms; ++term) {
+      HETD_ASSIGN_OR_RETURN(terms[term], EquationsOf(layers_->mesh(), layers_->coefficients(term)));
+    }
+    equations_ = layers_->Extend(equations_, terms);
     return absl::OkStatus();
+  }
+
+  // Of a cell that has the node.
+  std::string CellAt(int32_t node) const {
+    std::string name;
+    internal::ForEachCell(mesh_, [&](internal::CellRef cell) {
+      if (name.empty() && std::ranges::count(cell.NodesIn(mesh_), node) > 0)
+        name = cell.NameIn(mesh_);
+    });
+    return name;
   }
 
   absl::Status CheckHeld() const {
+    const AssembledSystem& system = equations_.system;
+    const auto is_fixed = [&](int32_t row) { return !std::isnan(problem_.fixed[row]); };
+    for (int32_t row = 0; row < std::ssize(system.rhs); ++row) {
+      const auto values = absl::MakeConstSpan(system.values.data() + system.starts[row],
+                                              system.values.data() + system.starts[row + 1]);
+      if (values.size() > 1 && !is_fixed(row) &&
+          std::ranges::all_of(values, [](double value) { return value == 0; })) {
+        return absl::InvalidArgumentError(
+            CellAt(row) + " and its neighbours have no diffusion, convection or reaction, so " +
+            "nothing determines u there");
+      }
+    }
     const std::optional<int32_t> node = internal::FindFloatingNode(
-        system_, [&](int32_t row) { return !std::isnan(problem_.fixed[row]) || sums_[row] != 0; });
-    if (!node) return absl::OkStatus();
-    std::string name;
-    internal::ForEachCell(mesh_, [&](internal::CellRef cell) {
-      if (name.empty() && std::ranges::count(cell.NodesIn(mesh_), *node) > 0)
-        name = cell.NameIn(mesh_);
-    });
-    return internal::Floating(name);
+        system, [&](int32_t row) { return is_fixed(row) || equations_.sums[row] != 0; });
+    return node ? internal::Floating(CellAt(*node)) : absl::OkStatus();
   }
 
-  // Only its iterations go into the report.
-  absl::Status SolveUnforced(std::vector<double>& u) {
-    IterationReport report = solution_.iteration;
-    HETD_RETURN_IF_ERROR(SolveOnce(u, /*has_guess=*/true, /*is_forced=*/false));
-    report.iterations = solution_.iteration.iterations;
-    solution_.iteration = std::move(report);
+  // A mesh that resolves the problem keeps the plain method's solution.
+  absl::Status KeepWithinBounds() {
+    const internal::MaximumPrinciple principle(problem_);
+    if (solution_.stabilised_cells == 0) {
+      if (!principle.IsBrokenBy(solution_.u)) return absl::OkStatus();
+      if (!layers_.emplace(problem_).has_coarse_cells()) return absl::OkStatus();
+      if (!layers_->empty()) {
+        HETD_RETURN_IF_ERROR(AddLayers());
+        HETD_ASSIGN_OR_RETURN(solution_.u, SolveEquations(/*is_forced=*/true));
+      }
+    }
+    std::vector<double> unforced;
+    if (principle.NeedsUnforced(solution_.u)) {
+      IterationReport report = solution_.iteration;  // Only the iterations are added to it.
+      HETD_ASSIGN_OR_RETURN(unforced, SolveEquations(/*is_forced=*/false));
+      report.iterations = solution_.iteration.iterations;
+      solution_.iteration = std::move(report);
+    }
+    principle.CutOff(unforced, solution_.u);
     return absl::OkStatus();
   }
 
-  absl::Status SolveOnce(std::vector<double>& u, bool has_guess, bool is_forced = true) {
-    const FreeSystem free(system_, sums_, problem_.fixed, is_forced);
-    if (free.nodes.empty()) return absl::OkStatus();
+  // For all their unknowns, of which the mesh's nodes are the first.
+  absl::StatusOr<std::vector<double>> SolveEquations(bool is_forced) {
+    std::vector<double> u(problem_.fixed.begin(), problem_.fixed.end());
+    u.resize(equations_.sums.size(), NAN);
+    const FreeSystem free(equations_, u, is_forced);
+    std::ranges::replace_if(u, [](double value) { return std::isnan(value); }, 0);
+    if (free.nodes.empty()) return u;
     const bool is_f32 = type_ == ElementType::kF32;
     HETD_ASSIGN_OR_RETURN(std::optional<SparseMatrix> a,
                           SparseMatrix::Create(job_, free.system.matrix(), type_));
@@ -228,14 +272,13 @@ class FemSolver {
 
     std::vector<double> x(free.nodes.size());
     if (!islands || islands->empty()) {
-      for (size_t i = 0; i < x.size() && has_guess; ++i) x[i] = u[free.nodes[i]] - free.offset;
       HETD_RETURN_IF_ERROR(is_f32 ? Iterate<float>(*a, free.system.rhs, x)
                                   : Iterate<double>(*a, free.system.rhs, x));
     } else if (is_f32) {
       a.reset();
       type_ = ElementType::kF64;
       HETD_RETURN_IF_ERROR(Build());
-      return SolveOnce(u, has_guess, is_forced);
+      return SolveEquations(is_forced);
     } else {
       a.reset();
       const AssembledSystem system = islands->Transform(free.system, free.sums);
@@ -244,7 +287,7 @@ class FemSolver {
       x = islands->Restore(x);
     }
     for (size_t i = 0; i < x.size(); ++i) u[free.nodes[i]] = free.offset + x[i];
-    return absl::OkStatus();
+    return u;
   }
 
   template <typename T>
@@ -285,8 +328,8 @@ class FemSolver {
   const absl::Time deadline_;
   Mesh mesh_;
   absl::Span<const double> coefficients_;
-  AssembledSystem system_;
-  std::vector<double> sums_;  // Of its rows, without the rounding of what cancels.
+  std::optional<BoundaryLayers> layers_;
+  Equations equations_;
   FemSolution solution_;
 };
 

@@ -114,6 +114,51 @@ class FemModelTest(NodeTest):
         for more in ["--neumann y_high=-1e-9", "--source=-1e-9", "--source=1e-9"]:
             assert_allclose(self.solve(mesh, table, f"{held} {more}"), unforced, 0, 1e-4)
 
+    def test_a_source_does_not_overshoot_along_walls(self) -> None:
+        walls = "--dirichlet x_low=0 --dirichlet y_low=0 --dirichlet y_high=0"
+        for kind in KINDS:
+            mesh = meshes.cube(8, [kind])
+            x, y, _ = mesh.points.T
+            u = self.solve(mesh, coefficients(1e-6, [1, 0, 0], source=1), walls)
+            assert_allclose(u, np.where(y % 1 == 0, 0, x), 0, 0.03)
+
+    def test_layers_are_right_on_flat_cells(self) -> None:
+        for kind in KINDS:
+            mesh = meshes.bar(20, [kind], across=3, width=1)
+            mesh.points[:, 2] *= 1e-3
+            x = mesh.points[:, 0]
+            for table, flags, rate in [
+                (coefficients(1, reaction=1e4), "", 100),
+                (coefficients(0.005, [1, 0, 0]), "--dirichlet x_low=0", 200),
+            ]:
+                with self.subTest(kind=kind, rate=rate):
+                    u = self.solve(mesh, table, f"--dirichlet x_high=1 {flags}")
+                    assert_allclose(u, np.exp(rate * (x - 1)), 0, 0.1)
+                    assert_allclose(u[x < 0.8], 0, 0, 0.01)
+
+    def test_a_flow_takes_on_the_value_of_a_sheet_or_a_slab_that_it_passes(self) -> None:
+        mesh = meshes.bar(10, [HEXAHEDRON])
+        x = mesh.points[:, 0]
+        sheet = (3, [5, 16, 38, 27], [77])
+        for group, elements, first in [(77, [*mesh.elements, sheet], 0.5), (5, mesh.elements, 0.4)]:
+            held = meshes.Mesh(mesh.points, elements, mesh.tags)
+            flags = f"--dirichlet x_low=0 --dirichlet {group}=1"
+            u = self.solve(held, coefficients(1e-4, [1, 0, 0]), flags)
+            assert_allclose(u, x > first - 0.01, 0, 1e-6)
+
+    def test_a_smooth_field_keeps_the_second_order_under_convection(self) -> None:
+        velocity, diffusion, errors = np.array([1, 0.5, 0]), 1e-3, []
+        wave = np.array([2, -1, 1.5])
+        for n in [6, 12]:
+            mesh = meshes.cube(n, [HEXAHEDRON], jitter=0)
+            phases = [mesh.points[nodes].mean(axis=0) @ wave for _, nodes, _ in mesh.elements]
+            sources = velocity @ wave * np.cos(phases) + diffusion * (wave @ wave) * np.sin(phases)
+            exact = np.sin(mesh.points @ wave)
+            np.save("exact.npy", exact)
+            table = [coefficients(diffusion, velocity, source=source) for source in sources]
+            errors.append(abs(self.solve(mesh, table, "--dirichlet boundary=exact.npy") - exact).max())
+        self.assertLess(errors[1], min(errors[0] / 3, 0.01))
+
     def test_a_thin_plate_takes_few_iterations(self) -> None:
         mesh = meshes.cube(12, [HEXAHEDRON], jitter=0)
         mesh.points[:, 2] *= 1e-2
@@ -192,6 +237,22 @@ class FemModelTest(NodeTest):
         mesh.elements[1] = (3, [2, 5, 11, 8], [7])
         meshes.save("m.msh", mesh)
         self.assert_fails(2, "m.msh --dirichlet 7=0", "a volume is missing", "physical group")
+
+    def test_a_volume_that_only_the_entities_list_is_refused(self) -> None:
+        def save(names_of_the_interface: str) -> None:
+            box = "0 0 0 1 1 1"
+            Path("m.msh").write_text(
+                "$MeshFormat\n4.1 0 8\n$EndMeshFormat\n$Entities\n0 0 1 2\n"
+                f"7 {box} {names_of_the_interface} 0\n1 {box} 1 1 1 7\n2 {box} 0 1 -7\n"
+                "$EndEntities\n$Nodes\n1 4 1 4\n3 1 0 4\n1\n2\n3\n4\n0 0 0\n1 0 0\n0 1 0\n0 0 1\n"
+                "$EndNodes\n$Elements\n1 1 1 1\n3 1 4 1\n1 1 2 3 4\n$EndElements\n"
+            )
+
+        save("0")
+        self.assert_fails(2, "m.msh --dirichlet x_low=1", "volume 2", "void", "physical group")
+        self.het("m.msh --dirichlet x_low=1 --separate-bodies")
+        save("1 3")
+        self.assertEqual(self.het("m.msh --dirichlet x_low=1")["max"], 1)
 
     def test_solids_that_touch_or_overlap_must_share_nodes(self) -> None:
         for kind, size, shift in [(HEXAHEDRON, 2, 1), (TETRAHEDRON, 3, 1), (PRISM, 3, 0.9)]:

@@ -151,6 +151,44 @@ class StoppingTest(NodeTest):
         with self.assertWarnsRegex(hetd.ConditionWarning, "one of many"):
             assert_allclose(a @ hetd.cg(a, b - b.mean(), job=self.job).x, b - b.mean(), 0, 1e-7)
 
+    def test_pure_neumann_is_seen_in_a_file_with_few_digits(self) -> None:
+        random = np.random.default_rng(1)
+        ties = -scipy.sparse.triu(laplacian(9, 9), 1)
+        ties.data *= random.uniform(1, 3, ties.nnz)
+        a = scipy.sparse.diags((ties + ties.T) @ np.ones(81)) - ties - ties.T
+        x = random.random(81)
+        np.save("good.npy", a @ x)
+        np.save("bad.npy", a @ x + 0.01)
+        for digits in [7, 10, 14]:
+            with self.subTest(digits):
+                scipy.io.mmwrite("a.mtx", a, precision=digits)
+                self.assert_fails(1, "a.mtx bad.npy --method cg", "singular", "incompatible")
+                ran = self.het("a.mtx good.npy --method cg --tolerance 1e-6 -o x.npy")
+                self.assertIn("one of many", ran["warnings"][0])
+                self.assertLess(np.ptp(np.load("x.npy") - x), 1e-4)
+
+    def test_a_singular_matrix_is_not_solved_in_silence(self) -> None:
+        a = scipy.sparse.csr_matrix([[1.0, 5, 7], [2, 10, -3], [5, 25, 1]])
+        with self.assertRaisesRegex((hetd.ConditionWarning, hetd.ConvergenceError), "ill-cond"):
+            hetd.bicgstab(a, a @ np.ones(3), job=self.job)
+
+    def test_python_refuses_a_model_that_het_could_not_be_given(self) -> None:
+        mesh = meshes.bar(10, [meshes.HEXAHEDRON])
+        cells = np.array([nodes for _, nodes, _ in mesh.elements])
+        fixed = np.where(mesh.points[:, 0] == 0, 0, np.nan)
+        for text, given in [
+            ("in order round it", {"fluxes": [([[10, 21, 32, 43]], 1.0)]}),
+            ("no face of a cell", {"fluxes": [([[11, 22, 43, 33]], 1.0)]}),
+            (r"not \(20, 10\)", {"coefficients": np.ones((20, 10))}),
+            ("complex", {"coefficients": 1j * meshes.coefficients()}),
+            ("nothing determines u", {"coefficients": np.zeros(20)}),
+            ("masked", {"fixed": np.ma.masked_invalid(fixed)}),
+        ]:
+            with self.assertRaisesRegex(hetd.InputError, text):
+                hetd.solve_fem(mesh.points, cells, **{"fixed": fixed, **given}, job=self.job)
+        with self.assertRaisesRegex(hetd.InputError, "no cells"):
+            hetd.solve_fem(mesh.points, fixed=fixed, job=self.job)
+
     def test_python_checks_and_solves_meshes_as_het_does(self) -> None:
         mesh = meshes.bar(10, [meshes.HEXAHEDRON])
         cells = np.array([nodes for _, nodes, _ in mesh.elements])

@@ -106,8 +106,7 @@ absl::StatusOr<AssembledSystem> Assemble(const Mesh& mesh, const Integrals& inte
 struct Stabilised {
   Mesh mesh;
   std::vector<double> coefficients;
-  int64_t cells = 0;             // How many have changed.
-  std::vector<bool> is_touched;  // For each node, whether one of those has it.
+  int64_t cells = 0;  // How many have changed.
 };
 
 // Adds streamline upwinding (SUPG) in each cell whose Péclet number is above 1. It is empty if

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hetd import _native
+from hetd._arrays import as_numbers
 from hetd._buffer import Array
 from hetd._errors import InputError
 from hetd._job import Job, given_or_new
@@ -30,8 +31,22 @@ class System:
     volume: float
 
 
+def _reals(name: str, values: ArrayLike) -> Array:
+    array = as_numbers(name, values)
+    if array.dtype.kind == "c":
+        raise InputError(f"{name} must be real, and not complex")
+    return array
+
+
+def _coefficients(coefficients: ArrayLike) -> Array:
+    table = _reals("coefficients", coefficients)
+    if table.ndim > 1 and table.shape[-1:] != (20,) and table.shape[-2:] != (5, 4):
+        raise InputError(f"coefficients have the shape (20,) or (cells, 20), and not {table.shape}")
+    return table
+
+
 def _points(points: ArrayLike) -> Array:
-    places = np.asarray(points)
+    places = _reals("points", points)
     if places.ndim != 2 or places.shape[1] != 3:
         raise InputError(f"points have the shape (N, 3), and not {places.shape}")
     return places
@@ -65,9 +80,11 @@ def assemble(
     places = _points(points)
     count = len(places)
     blocks = [_indices(block, count, "cell", (4, 6, 8)) for block in cells]
+    table = _coefficients(coefficients)
+    held = None if fixed is None else _reals("fixed", fixed)
     with given_or_new(job) as job:
         values, columns, starts, rhs, volume, unglued, convective = _native.assemble(
-            job._job, places, blocks, coefficients, fixed, bool(stabilise), separate_bodies
+            job._job, places, blocks, table, held, bool(stabilise), separate_bodies
         )
     if unglued:
         warnings.warn(f"the mesh is not glued: {unglued}", ModelWarning, stacklevel=2)
@@ -97,11 +114,12 @@ def solve_fem(
     count = len(places)
     blocks = [_indices(block, count, "cell", (4, 6, 8)) for block in cells]
     faces = [(_indices(block, count, "face", (3, 4)), flux) for block, flux in fluxes]
-    held = np.full(count, np.nan) if fixed is None else fixed
+    held = np.full(count, np.nan) if fixed is None else _reals("fixed", fixed)
+    table = _coefficients(coefficients)
     options = stabilise, separate_bodies, tolerance, max_iterations
     with given_or_new(job) as job:
         u, (*_, notes) = _native.solve_fem(
-            job._job, places, blocks, coefficients, held, faces, *options
+            job._job, places, blocks, table, held, faces, *options
         )
     for note in notes:
         warnings.warn(note, ConditionWarning, stacklevel=2)
