@@ -111,6 +111,10 @@ class JobTest:
             np.testing.assert_array_equal(back, x)
         with self.assertWarnsRegex(RuntimeWarning, "different orders"):
             hetd.parallel_for(move, 24, cube, np.zeros(cube.shape, order="F"), job=self.job)
+        square = self.job.zeros((3, 3))
+        for x in [self.job.array(np.eye(3).T), self.job.zeros((3, 3)).T, np.eye(3).T]:
+            with self.assertWarnsRegex(RuntimeWarning, "x and y have one shape"):
+                hetd.parallel_for(move, 9, x, square, job=self.job)
 
     def test_an_open_view_refuses_a_conflicting_run(self):
         x, graph = self.job.zeros(3), hetd.Graph()

@@ -72,13 +72,17 @@ def check_arguments(arrays: Mapping[str, Array], written: Collection[str]) -> No
                 f"{name} and {other_name} overlap, and an array that is written may overlap no "
                 "other argument"
             )
-        if array.shape == other.shape and _long_axes(array) != _long_axes(other):
+
+
+def warn_of_orders(layouts: Mapping[str, tuple[tuple[int, ...], Axes]]) -> None:
+    """The shapes of a kernel's arrays, and their axes in memory, by its parameters' names."""
+    first_of: dict[tuple[int, ...], tuple[str, list[int]]] = {}
+    for name, (shape, axes) in layouts.items():
+        order = [axis for axis in axes if shape[axis] > 1]
+        first, its_order = first_of.setdefault(shape, (name, order))
+        if order != its_order:
             message = (
-                f"{name} and {other_name} have one shape and different orders in memory, so one "
-                "index means different elements of them"
+                f"{first} and {name} have one shape and different orders in memory, so one index "
+                "means different elements of them"
             )
             warnings.warn(message, RuntimeWarning, stacklevel=4)
-
-
-def _long_axes(array: Array) -> list[int]:
-    return [axis for axis in axes_in_memory(array) if array.shape[axis] > 1]

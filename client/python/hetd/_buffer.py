@@ -43,11 +43,11 @@ class Tile:
         part: _native.Tile,
         shape: tuple[int, ...],
         dtype: np.dtype[Any],
+        axes: Axes,
     ) -> None:
         self._job, self._whole, self._part = job, whole, part
         self.shape, self.dtype = shape, dtype
-        # Of a buffer of more than two dimensions, which is flat in hetd: its axes, slowest first.
-        self._axes: Axes = tuple(range(len(shape)))
+        self._axes = axes  # In memory, slowest first.
 
     def _plane(self) -> tuple[int, int]:
         if len(self.shape) > 2:
@@ -58,19 +58,20 @@ class Tile:
         down, across = index if isinstance(index, tuple) else (index, slice(None))
         (row, rows), (col, cols) = map(_extent, (down, across), self._plane())
         part = self._part.block(row, col, rows, cols)
-        return Tile(self._job, self._whole, part, (rows, cols)[: len(self.shape)], self.dtype)
+        return Tile(self._job, self._whole, part, (rows, cols)[: len(self.shape)], self.dtype, self._axes)
 
     @property
     def T(self) -> Tile:
         """The transpose. Nothing moves."""
-        return Tile(
-            self._job, self._whole, self._part.transposed(), self._plane()[::-1], self.dtype
-        )
+        shape, axes = self._plane()[::-1], self._axes[::-1] if len(self.shape) == 2 else (0, 1)
+        return Tile(self._job, self._whole, self._part.transposed(), shape, self.dtype, axes)
 
     @property
     def H(self) -> Tile:
         """The conjugate transpose, for a built-in kernel to read."""
-        return Tile(self._job, self._whole, self.T._part.conjugated(), self.T.shape, self.dtype)
+        tile = self.T
+        tile._part = tile._part.conjugated()
+        return tile
 
     def read(self) -> AbstractContextManager[Array]:
         """Waits for the tasks that write it. The array is the shared pages, if the job is local."""
@@ -97,8 +98,9 @@ class Tile:
             plane = view.array(self.dtype)
             if access == READ:
                 plane.flags.writeable = False
-            stored = plane.reshape([self.shape[axis] for axis in self._axes])
-            array = stored.transpose(np.argsort(self._axes))
+            # A buffer of more than two dimensions is flat in hetd.
+            axes = self._axes if len(self.shape) > 2 else range(len(self.shape))
+            array = plane.reshape([self.shape[axis] for axis in axes]).transpose(np.argsort(axes))
             try:
                 yield array
             finally:
@@ -117,6 +119,5 @@ class Buffer(Tile):
             raise InputError(f"a buffer cannot have the shape {shape}")
         rows, cols = shape if len(shape) == 2 else (math.prod(shape), 1)
         whole = job.create(type_code(dtype), rows, cols, axes == (0, 1) and cols > 1)
-        super().__init__(job, whole, whole.tile(), shape or (1,), np.dtype(np.dtype(dtype).name))
-        if len(shape) > 2:
-            self._axes = axes
+        native = np.dtype(np.dtype(dtype).name)
+        super().__init__(job, whole, whole.tile(), shape or (1,), native, axes or (0,))

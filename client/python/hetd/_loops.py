@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from hetd import _native
-from hetd._arrays import Array, check_arguments
+from hetd._arrays import Array, check_arguments, warn_of_orders
 from hetd._buffer import READ, TYPES, Tile, type_code
 from hetd._errors import InputError
 from hetd._graph import Devices, Extents, Graph, Kernel, Reduction, Scalar, to_number
@@ -53,6 +53,8 @@ def _run(
             buffers[parameter] if isinstance(given, np.ndarray) else given
             for given, (parameter, _, _) in zip(arguments, kernels[name])
         ]
+        named = zip(placed, kernels[name])
+        warn_of_orders({key: (x.shape, x._axes) for x, (key, _, _) in named if isinstance(x, Tile)})
         graph = Graph()
         graph._loop(
             kernel, extents, placed, None if reduce is None else "result", reduce or "sum", ()
