@@ -114,9 +114,9 @@ class Runner {
     if (absl::IsDeadlineExceeded(status)) return plan_.compute.TimedOut();
     if (absl::IsFailedPrecondition(status) && flow_.speed > 0) {
       return absl::FailedPreconditionError(absl::StrFormat(
-          "%s. The case has Mach number %.3g; more cells, or a lower speed or Reynolds number, may "
-          "help",
-          status.message(), flow_.mach()));
+          "%s. The case has Mach number %.3g; %s may help", status.message(), flow_.mach(),
+          flow_.spec.tau > 1 ? "a lower speed"
+                             : "more cells, or a lower speed or Reynolds number,"));
     }
     HETD_RETURN_IF_ERROR(status);
     stepping_ += absl::Now() - start;

@@ -87,11 +87,11 @@ class LbmCommand : public Command {
     HETD_ASSIGN_OR_RETURN(flow::Settings settings, Gather());
     absl::StatusOr<Start> start = Prepare(settings, connection);
     std::error_code ignored;
-    // Thin walls change an obstacle's length and a vessel's openings, so a checkpoint from before
-    // they were kept is of the case without them.
+    // Thin walls change an obstacle's length and a vessel's openings, and a low Reynolds number a
+    // preset's speed. So the same flags once gave another case.
     if (absl::IsInvalidArgument(start.status()) &&
         std::filesystem::is_regular_file(restart_, ignored)) {
-      settings.omits_thin_walls = true;
+      settings.is_of_first_release = true;
       absl::StatusOr<Start> older = Prepare(settings, connection);
       // Its refusal has the right advice on the old time step.
       const bool fits_neither =
@@ -100,10 +100,11 @@ class LbmCommand : public Command {
     }
     HETD_RETURN_IF_ERROR(start.status());
     auto& [flow, plan, job, lattice, history] = *start;
-    if (settings.omits_thin_walls) {
+    if (settings.is_of_first_release) {
       flow.warnings.push_back(
-          restart_ + ": its run had no walls thinner than a cell, and goes on without them; " +
-          "--init starts a new run from it that has them");
+          restart_ +
+          ": it goes on as the earlier version of hetd began it, with no walls thinner than "
+          "a cell and the preset's usual speed at any Reynolds number; a new run would differ");
     }
 
     std::fputs(DescribeCase(flow).c_str(), stderr);

@@ -39,17 +39,44 @@ std::map<int, std::vector<Edge>> FindRims(ClosedMesh& mesh) {
   return rims;
 }
 
-void Cap(const std::vector<Edge>& rim, ClosedMesh& mesh) {
+Vector3 HubOf(const std::vector<Edge>& rim, const ClosedMesh& mesh) {
   Vector3 sum = {};
-  for (const auto& [from, to] : rim) {
+  for (const auto& [from, to] : rim)
     sum = Moved(Moved(sum, mesh.points[from], 0.5), mesh.points[to], 0.5);
-    mesh.triangles.push_back({to, from, static_cast<int>(mesh.points.size())});
+  return Scaled(sum, 1.0 / static_cast<double>(rim.size()));
+}
+
+// For each body, whether it has a single rim that is not flat, and that a cap of most of the body's
+// own area would take to close. No solid with a missing face looks like that.
+std::vector<bool> FindSheets(const std::map<int, std::vector<Edge>>& rims, const ClosedMesh& mesh) {
+  std::vector<double> areas(mesh.body_count);
+  for (int i = 0; i < mesh.first_cap; ++i) areas[mesh.BodyOf(i)] += Length(mesh.AreaOf(i));
+  std::vector<bool> is_sheet(mesh.body_count), has_rim(mesh.body_count);
+  for (const auto& [root, rim] : rims) {
+    const Vector3 hub = HubOf(rim, mesh);
+    Vector3 shadow = {};
+    double area = 0;
+    for (const auto& [from, to] : rim) {
+      const Vector3 twice =
+          Cross(Moved(hub, mesh.points[from], -1.0), Moved(hub, mesh.points[to], -1.0));
+      shadow = Moved(shadow, twice, 0.5);
+      area += Length(twice) / 2;
+    }
+    const int body = mesh.bodies[root];
+    is_sheet[body] = !has_rim[body] && Length(shadow) < 0.999 * area && area > 0.6 * areas[body];
+    has_rim[body] = true;
   }
-  const Vector3 hub = Scaled(sum, 1.0 / static_cast<double>(rim.size()));
+  return is_sheet;
+}
+
+void Cap(const std::vector<Edge>& rim, ClosedMesh& mesh) {
+  const Vector3 hub = HubOf(rim, mesh);
   double radius = 0;
-  for (const Edge& edge : rim) {
-    radius = std::max(radius, Length(Moved(hub, mesh.points[edge.first], -1.0)));
+  for (const auto& [from, to] : rim) {
+    mesh.triangles.push_back({to, from, static_cast<int>(mesh.points.size())});
+    radius = std::max(radius, Length(Moved(hub, mesh.points[from], -1.0)));
   }
+  mesh.bodies.push_back(mesh.bodies[rim[0].first]);
   mesh.points.push_back({std::llround(hub[0]), std::llround(hub[1]), std::llround(hub[2])});
   mesh.holes.push_back(
       {Moved(CentreOf({}), hub, 1.0 / ClosedMesh::kUnit), radius / ClosedMesh::kUnit});
@@ -85,7 +112,7 @@ Grid Grid::Centred(const Bounds& bounds, double spacing, const Cell& extent) {
 }
 
 absl::StatusOr<ClosedMesh> ClosedMesh::Create(absl::Span<const formats::Triangle> triangles,
-                                              const Grid& grid) {
+                                              const Grid& grid, bool keeps_sheets) {
   ClosedMesh mesh;
   absl::flat_hash_map<Point, int> numbers;
   for (const formats::Triangle& triangle : triangles) {
@@ -105,18 +132,31 @@ absl::StatusOr<ClosedMesh> ClosedMesh::Create(absl::Span<const formats::Triangle
     }
   }
   mesh.first_cap = static_cast<int>(mesh.triangles.size());
-  for (const auto& [root, rim] : FindRims(mesh)) Cap(rim, mesh);
   NumberBodies(mesh);
+  const std::map<int, std::vector<Edge>> rims = FindRims(mesh);
+  std::vector<bool> is_sheet(mesh.body_count);
+  if (keeps_sheets && mesh.is_oriented) is_sheet = FindSheets(rims, mesh);
+  for (const auto& [root, rim] : rims) {
+    if (!is_sheet[mesh.bodies[root]]) Cap(rim, mesh);
+  }
+  for (int i = 0; i < mesh.first_cap; ++i) {
+    const auto [a, b, c] = mesh.triangles[i];
+    if (is_sheet[mesh.BodyOf(i)]) mesh.triangles.push_back({a, c, b});
+  }
   return mesh;
 }
 
-Vector3 ClosedMesh::NormalOf(int triangle) const {
+Vector3 ClosedMesh::AreaOf(int triangle) const {
   const std::array<int, 3>& corners = triangles[triangle];
   const auto edge = [&](int i) {
     return Moved(Moved(Vector3(), points[corners[i]], 1.0), points[corners[0]], -1.0);
   };
-  const Vector3 normal = Cross(edge(1), edge(2));
-  return Scaled(normal, 1 / Length(normal));
+  return Scaled(Cross(edge(1), edge(2)), 0.5);
+}
+
+Vector3 ClosedMesh::NormalOf(int triangle) const {
+  const Vector3 area = AreaOf(triangle);
+  return Scaled(area, 1 / Length(area));
 }
 
 }  // namespace hetd::flow

@@ -30,11 +30,13 @@ struct ClosedMesh {
   static constexpr int64_t kUnit = 4096;
   using Point = std::array<int64_t, 3>;
 
-  // Joins the vertices that round to one point, and caps each hole with a fan.
+  // Joins the vertices that round to one point, and caps each hole with a fan. With `keeps_sheets`,
+  // a curved sheet is closed by its own reverse instead, and so encloses nothing.
   static absl::StatusOr<ClosedMesh> Create(absl::Span<const formats::Triangle> triangles,
-                                           const Grid& grid);
+                                           const Grid& grid, bool keeps_sheets = false);
 
   int BodyOf(int triangle) const { return bodies[triangles[triangle][0]]; }
+  Vector3 AreaOf(int triangle) const;    // Along its normal.
   Vector3 NormalOf(int triangle) const;  // Of length 1.
 
   struct Hole {

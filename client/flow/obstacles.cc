@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <filesystem>
 #include <memory>
 #include <utility>
 
@@ -21,8 +22,19 @@ namespace {
 // How far along a link a body is, if the link meets it.
 using Distance = std::function<std::optional<double>(const Crossing&)>;
 
-bool IsStl(const std::string& path) {
-  return absl::EndsWithIgnoreCase(formats::UnpackedName(path), ".stl");
+// ".npy", ".png", ".stl" or empty: by its name, or else by that of the file in its archive.
+absl::StatusOr<absl::string_view> FormatOf(const std::string& path) {
+  const auto ending_of = [](absl::string_view name) -> absl::string_view {
+    for (const absl::string_view ending : {".npy", ".png", ".stl"}) {
+      if (absl::EndsWithIgnoreCase(name, ending)) return ending;
+    }
+    return "";
+  };
+  const absl::string_view ending = ending_of(formats::UnpackedName(path));
+  std::error_code ignored;
+  if (!ending.empty() || !std::filesystem::is_regular_file(path, ignored)) return ending;
+  HETD_ASSIGN_OR_RETURN(const formats::InputFile file, formats::InputFile::Open(path));
+  return file.archive() == nullptr ? ending : ending_of((*file.archive()->MainMember())->name);
 }
 
 // Where a link meets several bodies, the nearest counts.
@@ -98,7 +110,8 @@ absl::Status AddStl(const Settings& settings, Case& flow) {
   } else if (dimensions == 2) {
     grid.corner[2] = bounds.middle(2) - 0.5;
   }
-  absl::StatusOr<ClosedMesh> mesh = ClosedMesh::Create(triangles, grid);
+  absl::StatusOr<ClosedMesh> mesh =
+      ClosedMesh::Create(triangles, grid, !settings.is_of_first_release);
   if (!mesh.ok()) {
     return absl::InvalidArgumentError(absl::StrCat(path, ": ", mesh.status().message()));
   }
@@ -113,7 +126,7 @@ absl::Status AddStl(const Settings& settings, Case& flow) {
   };
   const auto covers = [&](const Cell& cell) { return inside[Block{grid.extent}.IndexOf(cell)]; };
   const bool covers_any = AddBody(covers, distance, flow);
-  if (!settings.omits_thin_walls) CutThinWalls(*voxels, FluidSide::kOutside, path, grid, flow);
+  if (!settings.is_of_first_release) CutThinWalls(*voxels, FluidSide::kOutside, path, grid, flow);
   if (covers_any || !flow.geometry.cuts.empty()) return absl::OkStatus();
   return absl::InvalidArgumentError(
       absl::StrFormat("%s: the surface encloses no cell and crosses no link. Its coordinates count "
@@ -127,17 +140,19 @@ absl::Status AddStl(const Settings& settings, Case& flow) {
 
 absl::Status AddMask(const Settings& settings, Case& flow) {
   const std::string& path = settings.solid;
-  if (settings.fit && !IsStl(path)) {
+  HETD_ASSIGN_OR_RETURN(const absl::string_view format, FormatOf(path));
+  if (settings.fit && format != ".stl") {
     return absl::InvalidArgumentError("--fit needs --solid with an .stl file");
   }
-  if (path.empty() || IsStl(path)) return absl::OkStatus();
-  if (absl::EndsWithIgnoreCase(formats::UnpackedName(path), ".npy")) return AddNpy(path, flow);
-  if (absl::EndsWithIgnoreCase(path, ".png")) return AddPng(path, flow);
+  if (path.empty() || format == ".stl") return absl::OkStatus();
+  if (format == ".npy") return AddNpy(path, flow);
+  if (format == ".png") return AddPng(path, flow);
   return absl::InvalidArgumentError(path + ": the name of a solid must end in .npy, .png or .stl");
 }
 
 absl::Status AddBodies(const Settings& settings, Case& flow) {
-  if (IsStl(settings.solid)) HETD_RETURN_IF_ERROR(AddStl(settings, flow));
+  HETD_ASSIGN_OR_RETURN(const absl::string_view format, FormatOf(settings.solid));
+  if (format == ".stl") HETD_RETURN_IF_ERROR(AddStl(settings, flow));
   for (const Ball& ball : settings.balls) HETD_RETURN_IF_ERROR(AddBall(ball, flow));
   return absl::OkStatus();
 }

@@ -16,6 +16,17 @@ enum SideAt : uint8_t { kLeft, kRight, kBottom, kTop };
 
 double Extent(const Case& flow, int axis) { return static_cast<double>(flow.spec.extent()[axis]); }
 
+// Walls slip by about 48 (U / Re)² of the speed, whatever the number of cells. So a creeping flow
+// gets a lower speed than the usual one, though none that takes tau below 1.
+absl::Status SetSpeed(const Settings& settings, double usual_speed, double usual_re, Case& flow) {
+  constexpr double kMostSpeedOverRe = 1.0 / 200;
+  const double re = settings.re.value_or(usual_re);
+  const double most = re * std::max(kMostSpeedOverRe, 1 / (6 * flow.length));
+  const bool is_free = !settings.tau && !settings.is_of_first_release;
+  return SetViscosity(settings, is_free ? std::min(usual_speed, most) : usual_speed, usual_re,
+                      flow);
+}
+
 absl::Status Periodic(const Settings& settings, Case& flow, Sides&) {
   if (settings.re || settings.velocity) {
     return absl::InvalidArgumentError("--re and --velocity need a preset; without one, give --tau");
@@ -27,7 +38,7 @@ absl::Status Periodic(const Settings& settings, Case& flow, Sides&) {
 absl::Status Cavity(const Settings& settings, Case& flow, Sides& sides) {
   flow.length = Extent(flow, 0);
   flow.settles = true;
-  HETD_RETURN_IF_ERROR(SetViscosity(settings, 0.1, 100, flow));
+  HETD_RETURN_IF_ERROR(SetSpeed(settings, 0.1, 100, flow));
   std::fill_n(sides.begin(), 2 * flow.spec.dimensions(), Side{Surface()});
   sides[kTop]->surface->velocity[0] = flow.speed;
   return absl::OkStatus();
@@ -37,7 +48,9 @@ absl::Status Cavity(const Settings& settings, Case& flow, Sides& sides) {
 absl::Status Channel(const Settings& settings, Case& flow, Sides& sides) {
   flow.length = Extent(flow, 1);
   flow.settles = true;
-  HETD_RETURN_IF_ERROR(SetViscosity(settings, 0.05, 10, flow));
+  // With TRT, straight walls do not slip.
+  const auto set = flow.spec.collision == Collision::kTrt ? SetViscosity : SetSpeed;
+  HETD_RETURN_IF_ERROR(set(settings, 0.05, 10, flow));
   flow.spec.force[0] = 8 * flow.viscosity() * flow.speed / (flow.length * flow.length);
   if (!settings.force.empty() && settings.force[0] != 0) {
     flow.speed *= std::abs(settings.force[0]) / flow.spec.force[0];
@@ -59,19 +72,23 @@ absl::Status Cylinder(const Settings& settings, Case& flow, Sides& sides) {
     flow.frontal_area = shadow.area;
   }
   flow.geometry.surfaces[Case::kObstacle].is_measured = true;
-  HETD_RETURN_IF_ERROR(SetViscosity(settings, 0.05, 100, flow));
+  constexpr double kUsualSpeed = 0.05;
+  HETD_RETURN_IF_ERROR(SetSpeed(settings, kUsualSpeed, 100, flow));
   sides[kLeft] = {Surface{Surface::Kind::kInlet, {flow.speed, 0, 0}}, /*is_parabolic=*/true};
   sides[kRight] = {Surface{Surface::Kind::kOutlet}};
   sides[kBottom] = sides[kTop] = Side{Surface()};
   flow.spec.inflow.ramp = QuietRamp(Extent(flow, 0));
-  flow.usual_steps = flow.spec.inflow.ramp + 100 * flow.length / flow.speed;
+  // Viscosity settles a creeping flow long before the fluid has passed.
+  const bool is_slowed = flow.speed < kUsualSpeed && !settings.velocity && !settings.tau;
+  const double pace = std::max(flow.speed, is_slowed ? 5 * flow.viscosity() / flow.length : 0);
+  flow.usual_steps = flow.spec.inflow.ramp + 100 * flow.length / pace;
   return absl::OkStatus();
 }
 
 // One wave along each of x and y, with the pressure that belongs to it.
 absl::Status TaylorGreen(const Settings& settings, Case& flow, Sides&) {
   flow.length = Extent(flow, 0);
-  HETD_RETURN_IF_ERROR(SetViscosity(settings, 0.02, 20, flow));
+  HETD_RETURN_IF_ERROR(SetSpeed(settings, 0.02, 20, flow));
   const double kx = 2 * pi / Extent(flow, 0), ky = 2 * pi / Extent(flow, 1);
   flow.initial = [kx, ky, u = flow.speed, v = flow.speed * kx / ky](const Cell& cell) {
     const double x = kx * CentreOf(cell)[0], y = ky * CentreOf(cell)[1];

@@ -51,7 +51,8 @@ struct Settings {
   std::string solid;
   std::optional<double> fit;
   std::vector<Ball> balls;
-  bool omits_thin_walls = false;  // As the case of an older checkpoint does.
+  // For that release's checkpoints. It lost thin walls, and kept a preset's speed at any Re.
+  bool is_of_first_release = false;
   std::array<std::optional<Side>, 6> sides;
   std::optional<Inflow> inflow;  // Its times are in seconds for a vessel.
   VesselSettings vessel;

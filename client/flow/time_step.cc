@@ -37,7 +37,8 @@ void FitPulse(const Settings& settings, const Pulse& pulse, double ring, Case& f
       "off by %.0f%% or more; %s",
       4 * rings, 100 * std::min(error, 1.0),
       is_step_given ? "leave out --tau and --velocity for a shorter step"
-                    : "the waveform has jumps or noise, which need smoothing or a lower --tau"));
+                    : "the waveform has sharp corners, jumps or noise, which need smoothing or a "
+                      "lower --tau"));
 }
 
 }  // namespace

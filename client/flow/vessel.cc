@@ -231,7 +231,8 @@ absl::Status Build(const Settings& settings, const std::vector<Triangle>& triang
   const auto voxels = std::make_shared<const Voxels>(std::move(mesh), grid.extent, 3);
   flow.geometry.solid = voxels->Inside();
   for (uint8_t& cell : flow.geometry.solid) cell ^= 1;
-  if (!settings.omits_thin_walls) CutThinWalls(*voxels, FluidSide::kInside, flow.name, grid, flow);
+  if (!settings.is_of_first_release)
+    CutThinWalls(*voxels, FluidSide::kInside, flow.name, grid, flow);
   HETD_ASSIGN_OR_RETURN(const Course course, AddOpenings(settings.vessel, voxels, flow));
   WarnOfClosedEnds(voxels->mesh(), grid, flow);
   flow.wall = FindWall(flow.mask(), flow.geometry, *voxels);

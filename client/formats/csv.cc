@@ -1,6 +1,7 @@
 #include "client/formats/csv.h"
 
 #include <algorithm>
+#include <array>
 #include <deque>
 #include <optional>
 #include <string>
@@ -71,8 +72,12 @@ bool IsNumber(absl::string_view cell) { return ParseCell(cell).has_value(); }
 
 // Not a number, nor a mistyped or missing one.
 bool IsLabel(absl::string_view cell) {
+  const auto means_missing = [&](absl::string_view word) {
+    return absl::EqualsIgnoreCase(cell, word);
+  };
   return !cell.empty() && !IsNumber(cell) && !absl::StrContains("0123456789+-.#", cell.front()) &&
-         !absl::StartsWith(cell, "\u2212") && cell != "NA" && cell != "N/A";
+         !absl::StartsWith(cell, "\u2212") && cell != "NA" &&
+         std::ranges::none_of(std::array{"n/a", "null", "none"}, means_missing);
 }
 
 // As "1,234", and unlike "0,123" and "1,23".

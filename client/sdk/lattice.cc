@@ -182,6 +182,7 @@ absl::StatusOr<Lattice> Lattice::Create(const Job& job, const LatticeSpec& spec,
   lattice.fluid_cells_ = linked.fluid_cells;
   lattice.links_ = std::ssize(linked.links);
   lattice.fastest_ = linked.fastest;
+  lattice.wall_faces_ = linked.wall_faces;
   lattice.passage_ = linked.passage;
 
   const int64_t columns = std::max<int64_t>(lattice.links_, 1);  // A buffer is never empty.
@@ -213,6 +214,15 @@ std::vector<std::string> Lattice::Warnings(double speed) const {
         "sound takes %.0f steps from the inlet to an outlet, so with a period of %.0f steps the "
         "fluid resonates; an incompressible one needs a period of at least %.0f",
         crossing, spec_.inflow.period, kLeastCrossingsInPeriod * crossing));
+  }
+  // In a slit of width H, BGK adds (16 Λ − 3) / 2H² to the mean speed.
+  const double width = 2 * static_cast<double>(fluid_cells_) / static_cast<double>(wall_faces_);
+  const double slip = 8 * (std::pow(spec_.tau - 0.5, 2) - kMagic) / (width * width);
+  if (spec_.collision == Collision::kBgk && spec_.tau > 1.5 && slip > 0.05) {
+    warnings.push_back(absl::StrFormat(
+        "with tau = %.3g the fluid slips along walls, by about %.0f%% of its mean speed; use a tau "
+        "near 1, or TRT",
+        spec_.tau, 100 * slip));
   }
   return warnings;
 }

@@ -1,6 +1,7 @@
 #include "client/sdk/lattice_links.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <utility>
 
@@ -45,12 +46,14 @@ class Linker {
 
   absl::StatusOr<LinkedGeometry> Run(int32_t* words, int64_t pitch) {
     const bool is_plain = !geometry_.refine && std::ranges::all_of(geometry_.surfaces, IsPlain);
+    const uint32_t along_axes = (2U << 2 * dimensions_) - 2;
     for (int64_t z = 0; z < extent_[2]; ++z) {
       for (int64_t y = 0; y < extent_[1]; ++y, words += pitch) {
         MarkRow(y, z, words);
         std::fill(words + extent_[0], words + pitch, kSolid);
         for (int64_t x = 0; x < extent_[0]; ++x) {
           linked_.fluid_cells += words[x] != kSolid;
+          linked_.wall_faces += std::popcount(static_cast<uint32_t>(words[x]) & along_axes);
           if (!is_plain && words[x] > kSolid) HETD_RETURN_IF_ERROR(AddLinks({x, y, z}, words[x]));
         }
       }

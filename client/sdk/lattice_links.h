@@ -24,8 +24,9 @@ struct SpecialLink {
 struct LinkedGeometry {
   std::vector<SpecialLink> links;  // In the table's order.
   int64_t fluid_cells = 0;
-  double fastest = 0;   // Of the walls, and of the inlets at their waveform's peak.
-  int64_t passage = 0;  // The most cells from an inlet to its nearest outlet.
+  int64_t wall_faces = 0;  // Of fluid cells. Those of inlets and outlets count too.
+  double fastest = 0;      // Of the walls, and of the inlets at their waveform's peak.
+  int64_t passage = 0;     // The most cells from an inlet to its nearest outlet.
 };
 
 inline constexpr int32_t kSolidWord = 1;

@@ -1,5 +1,7 @@
 """Flows in a box: states, masks, solids and case files."""
 
+import gzip
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -66,6 +68,18 @@ class SolidTest(NodeTest):
     def solid(self, flags):
         self.lbm(f"{flags} --steps 0 -o f.vti")
         return shapes.load_vti("f.vti")["solid"][..., 0] == 1
+
+    def test_a_solid_may_come_in_an_archive_of_any_name(self):
+        mask = np.zeros((6, 8), bool)
+        mask[2:4, 3] = True
+        np.savez_compressed("m.npz", mask)
+        Image.fromarray(~mask[::-1]).save("m.png")
+        Path("m.png.gz").write_bytes(gzip.compress(Path("m.png").read_bytes()))
+        shapes.save_stl("part.stl", shapes.brick([3, 2, -1], [4, 4, 1]))
+        with zipfile.ZipFile("download.zip", "w") as archive:
+            archive.write("part.stl")
+        for name in ["m.npz", "m.png.gz", "download.zip"]:
+            assert_array_equal(self.solid(f"--size 8,6 --solid {name}")[0], mask)
 
     def test_a_picture_is_dark_where_solid_with_y_upward(self):
         dark = np.random.default_rng(2).random((6, 9)) < 0.4
@@ -213,6 +227,17 @@ class ThinWallTest(NodeTest):
         self.lbm("--solid wall.npy --init in.npy --steps 50 -o f.npy")
         assert_allclose(np.load("f.npy")[0][level % 12 != 0], density[level % 12 != 0], 1e-12)
 
+    def test_a_curved_sheet_is_not_filled(self):
+        turns = 16.2 + 12.1j + 7 * np.exp(1j * np.linspace(0.5, 1.5, 13) * np.pi)
+        low, high = ([(p.real, p.imag, z) for p in turns] for z in (-3, 3))
+        strip = [[low[i], low[i + 1], high[i + 1]] for i in range(12)]
+        strip += [[low[i], high[i + 1], high[i]] for i in range(12)]
+        shapes.save_stl("s.stl", np.array(strip))
+        ran = self.lbm("cylinder --size 48,24 --tau 0.8 --steps 600 --solid s.stl -o f.npy")
+        self.assertEqual((ran["fluid_cells"], ran["warnings"]), (48 * 24, []))
+        # The fluid just behind it stands still.
+        self.assertLess(abs(np.load("f.npy")[1, 12, 10]), 0.002)
+
     def test_a_part_that_no_link_meets_is_named(self):
         wire = shapes.brick([3.6, 3.1, 0], [3.7, 3.2, 8])
         shapes.save_stl("w.stl", np.r_[wire, shapes.sphere(2, [9, 4, 4])])
@@ -251,6 +276,27 @@ class SinglePrecisionTest(NodeTest):
 
 
 class CaseFileTest(NodeTest):
+    def test_a_creeping_flow_does_not_slip(self):
+        for re in [1, 0.01]:
+            ran = self.lbm(f"channel --size 2,32 --re {re} -o f.npy")
+            self.assertEqual(ran["warnings"], [])
+            assert_allclose([ran["reynolds"], np.load("f.npy")[1].max()], [re, ran["velocity"]], 2e-3)
+        # Stokes flow returns at 0.208 of the lid's speed.
+        ran = self.lbm("cavity --size 48,48 --re 1 -o f.npy")
+        assert_allclose(np.load("f.npy")[1, :, 24].min(), -0.208 * ran["velocity"], 0.04)
+        ran = self.lbm("channel --size 2,32 --re 1 --velocity 0.05")
+        self.assertIn("slips along walls, by about 18%", ran["warnings"][0])
+
+    def test_a_released_checkpoint_of_a_creeping_flow_keeps_its_speed(self):
+        with open("c", "wb") as file:
+            np.save(file, directions(2)[1] * np.ones((32, 2)))
+            file.write(b"hetd-checkpoint 1 0 ")
+            file.write(b"8efb999133fe071605dd912a49ba011fc790511342f6c9d9a72b198c37fa6795")
+            file.write(b"\nstep,fx,fy,fz\nend\n")
+        ran = self.lbm("channel --re 1 --restart c --steps 2")
+        self.assertEqual(ran["velocity"], 0.05)
+        self.assertIn("earlier version", "".join(ran["warnings"]))
+
     def test_choices_may_have_any_letter_case(self):
         text = 'preset = "Channel"\ncollision = "TRT"\n[sides]\ny_low = { kind = "Wall" }\n'
         Path("upper.toml").write_text(text)

@@ -17,7 +17,8 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     return 0;
   }
   const hetd::flow::Block block{{5, 4, 3}};
-  const auto mesh = hetd::flow::ClosedMesh::Create(*triangles, {.extent = block.extent});
+  const auto mesh =
+      hetd::flow::ClosedMesh::Create(*triangles, {.extent = block.extent}, /*keeps_sheets=*/true);
   if (!mesh.ok()) return 0;
   const hetd::flow::Voxels voxels(*mesh, block.extent, 3);
   const std::vector<uint8_t> inside = voxels.Inside();

@@ -150,7 +150,8 @@ class Lattice {
   int64_t fluid_cells_ = 0;
   int64_t links_ = 0;
   int64_t surfaces_ = 0;
-  double fastest_ = 0;          // Of the walls and inlets.
+  double fastest_ = 0;  // Of the walls and inlets.
+  int64_t wall_faces_ = 0;
   int64_t passage_ = 0;         // The most cells from an inlet to its nearest outlet.
   std::shared_ptr<Form> form_;  // Only in f32.
 };
