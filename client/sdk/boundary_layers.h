@@ -14,10 +14,12 @@
 #pragma once
 
 #include <array>
+#include <cmath>
 #include <cstdint>
 #include <vector>
 
 #include "absl/types/span.h"
+#include "client/sdk/cell_geometry.h"
 #include "hetd/fem.h"
 
 namespace hetd::internal {
@@ -35,6 +37,10 @@ class BoundaryLayers {
   // Whether convection or reaction outweighs diffusion across any cell.
   bool has_coarse_cells() const { return has_coarse_cells_; }
   bool empty() const { return nodes_.empty(); }
+  // Whether the flow leaves at every fixed node.
+  bool are_all_at_outlets() const { return are_all_at_outlets_; }
+  // Whether the fixed values of a node's neighbours, taken together, drive it away from themselves.
+  bool AnyRepels(const AssembledSystem& whole) const;
 
   // N, D, and the part of D that acts along the flow.
   enum Term : uint8_t { kTransport, kDiffusion, kStreamwise, kTerms };
@@ -51,14 +57,25 @@ class BoundaryLayers {
   bool AreOnlyError(absl::Span<const double> values) const;
 
  private:
-  void FindNodes();
-  void CollectCells();
+  // Those of the domain's cells that have a fixed node, with their coefficients.
+  struct Member {
+    CellRef cell;
+    const double* c;
+    bool has_free_node;
+  };
+
+  bool IsFixed(int32_t node) const { return !std::isnan(problem_.fixed[node]); }
+  void ForEachFixedFace(CellRef cell, const auto& visit) const;
+  std::vector<Member> FindDomain();
+  void FindNodes(absl::Span<const Member> domain);
+  void CollectCells(absl::Span<const Member> domain);
 
   const FemProblem& problem_;
   bool has_coarse_cells_ = false;
+  bool are_all_at_outlets_ = true;
   std::vector<int32_t> nodes_;               // Those with a layer.
   std::vector<int32_t> unknowns_;            // For each node, the number of its w, or −1.
-  std::vector<double> inflows_;              // For each node, the volume that enters there.
+  std::vector<double> inflows_;              // For each node, the net volume that enters there.
   std::vector<std::vector<int32_t>> cells_;  // Their nodes, for each of the problem's blocks.
   std::array<std::vector<double>, kTerms> coefficients_;
 };

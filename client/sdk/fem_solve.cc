@@ -20,7 +20,7 @@ namespace hetd {
 namespace {
 
 using Method = IterationOptions::Method;
-using internal::BoundaryLayers, internal::Equations, internal::kSource;
+using internal::BoundaryLayers, internal::Equations, internal::kSource, internal::MaximumPrinciple;
 
 bool AnySet(absl::Span<const double> coefficients, const auto& test) {
   for (size_t first = 0; first < coefficients.size(); first += kCoefficients) {
@@ -34,6 +34,15 @@ bool IsUnfitForCg(const double* c) {
     if (std::abs(c[k] - c[k % 4 * 4 + k / 4]) > 1e-12 * std::abs(c[k])) return true;
   }
   return c[0] < 0;
+}
+
+bool HasConvectionOrReaction(const double* c) {
+  return c[0] != 0 || internal::VelocityOf(c) != internal::Point();
+}
+
+// A reaction can, a solid that conducts upstream, and the inlet of convection's conservative form.
+bool CanHoldAgainstFlow(const double* c) {
+  return c[0] != 0 || !HasConvectionOrReaction(c) || c[4] != 0 || c[8] != 0 || c[12] != 0;
 }
 
 // Whether rounding loses a cell's weak ties among its strong ones.
@@ -125,17 +134,9 @@ class FemSolver {
     mesh_ = stabilised ? stabilised->mesh : problem_.mesh;
     coefficients_ = stabilised ? stabilised->coefficients : problem_.coefficients;
     solution_.stabilised_cells = stabilised ? stabilised->cells : 0;
-    if (stabilised) layers_.emplace(problem_);
-    HETD_RETURN_IF_ERROR(Build());
     solution_.method = options_.method.value_or(
         AnySet(coefficients_, IsUnfitForCg) ? Method::kBicgstab : Method::kCg);
-    HETD_ASSIGN_OR_RETURN(solution_.u, SolveEquations(/*is_forced=*/true));
-    if (layers_ && layers_->AreOnlyError(solution_.u)) {
-      layers_.reset();
-      HETD_RETURN_IF_ERROR(Build());
-      HETD_ASSIGN_OR_RETURN(solution_.u, SolveEquations(/*is_forced=*/true));
-    }
-    if (options_.stabilise) HETD_RETURN_IF_ERROR(KeepWithinBounds());
+    HETD_RETURN_IF_ERROR(stabilised ? SolveWithUpwinding() : SolveWithoutUpwinding());
     solution_.u.resize(problem_.fixed.size());
     return std::move(solution_);
   }
@@ -228,17 +229,46 @@ class FemSolver {
     return node ? internal::Floating(CellAt(*node)) : absl::OkStatus();
   }
 
-  // A mesh that resolves the problem keeps the plain method's solution.
-  absl::Status KeepWithinBounds() {
-    const internal::MaximumPrinciple principle(problem_);
-    if (solution_.stabilised_cells == 0) {
-      if (!principle.IsBrokenBy(solution_.u)) return absl::OkStatus();
-      if (!layers_.emplace(problem_).has_coarse_cells()) return absl::OkStatus();
-      if (!layers_->empty()) {
-        HETD_RETURN_IF_ERROR(AddLayers());
-        HETD_ASSIGN_OR_RETURN(solution_.u, SolveEquations(/*is_forced=*/true));
-      }
+  absl::Status SolveWithUpwinding() {
+    layers_.emplace(problem_);
+    HETD_RETURN_IF_ERROR(Build());
+    const MaximumPrinciple principle(problem_);
+    if (layers_->are_all_at_outlets() && !principle.allows_one_value() &&
+        !AnySet(problem_.coefficients, CanHoldAgainstFlow)) {
+      return absl::InvalidArgumentError(
+          "u is fixed only where the flow leaves, and diffusion is too weak to carry that "
+          "upstream, "
+          "so u must also be fixed where the flow enters");
     }
+    HETD_ASSIGN_OR_RETURN(solution_.u, SolveEquations(/*is_forced=*/true));
+    if (layers_->AreOnlyError(solution_.u)) {
+      layers_.reset();
+      HETD_RETURN_IF_ERROR(Build());
+      HETD_ASSIGN_OR_RETURN(solution_.u, SolveEquations(/*is_forced=*/true));
+    }
+    return KeepWithin(principle);
+  }
+
+  // A mesh that resolves the problem keeps the plain method's solution.
+  absl::Status SolveWithoutUpwinding() {
+    HETD_RETURN_IF_ERROR(Build());
+    HETD_ASSIGN_OR_RETURN(solution_.u, SolveEquations(/*is_forced=*/true));
+    if (!options_.stabilise || !AnySet(coefficients_, HasConvectionOrReaction) ||
+        !layers_.emplace(problem_).has_coarse_cells()) {
+      return absl::OkStatus();
+    }
+    const MaximumPrinciple principle(problem_);
+    if (!principle.IsBrokenBy(solution_.u) && !layers_->AnyRepels(equations_.system))
+      return absl::OkStatus();
+    if (!layers_->empty()) {
+      HETD_RETURN_IF_ERROR(AddLayers());
+      HETD_ASSIGN_OR_RETURN(std::vector<double> u, SolveEquations(/*is_forced=*/true));
+      if (!layers_->AreOnlyError(u)) solution_.u = std::move(u);
+    }
+    return KeepWithin(principle);
+  }
+
+  absl::Status KeepWithin(const MaximumPrinciple& principle) {
     std::vector<double> unforced;
     if (principle.NeedsUnforced(solution_.u)) {
       IterationReport report = solution_.iteration;  // Only the iterations are added to it.

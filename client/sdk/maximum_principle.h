@@ -17,6 +17,7 @@ class MaximumPrinciple {
   // `problem` has been checked.
   explicit MaximumPrinciple(const FemProblem& problem);
 
+  bool allows_one_value() const { return range_.lowest == range_.highest; }
   // Whether `u` overshoots by more than half a per cent of its range.
   bool IsBrokenBy(absl::Span<const double> u) const;
 

@@ -122,6 +122,23 @@ class FemModelTest(NodeTest):
             u = self.solve(mesh, coefficients(1e-6, [1, 0, 0], source=1), walls)
             assert_allclose(u, np.where(y % 1 == 0, 0, x), 0, 0.03)
 
+    def test_cells_in_a_ducts_edges_do_not_let_the_walls_value_in(self) -> None:
+        mesh = meshes.cube(6, [TETRAHEDRON])
+        walls = " ".join(f"--dirichlet {side}=1" for side in ["y_low", "y_high", "z_low", "z_high"])
+        u = self.solve(mesh, coefficients(1e-6, [1, 0, 0]), f"{walls} --dirichlet x_low=0")
+        assert_allclose(u[(mesh.points[:, 1:] % 1 != 0).all(axis=1)], 0, 0, 1e-3)
+
+    def test_a_reactions_layer_does_not_overshoot_within_the_bounds(self) -> None:
+        mesh, table = meshes.cube(6, [TETRAHEDRON]), coefficients(1e-6, reaction=1, source=300)
+        u = self.solve(mesh, table, "--dirichlet x_low=400 --dirichlet x_high=200")
+        assert_allclose(u[mesh.points[:, 0] % 1 != 0], 300, 0, 0.1)
+
+    def test_a_flow_needs_a_value_where_it_enters(self) -> None:
+        self.solve(meshes.bar(20, [HEXAHEDRON]), coefficients(1e-3, [1, 0, 0]), "--dirichlet x_high=1")
+        assert_allclose(np.load("u.npy"), 1)
+        flags = "m.msh --coefficients c.npy --dirichlet x_high=1 --source 1"
+        self.assert_fails(2, flags, "only where the flow leaves")
+
     def test_layers_are_right_on_flat_cells(self) -> None:
         for kind in KINDS:
             mesh = meshes.bar(20, [kind], across=3, width=1)
