@@ -101,9 +101,11 @@ Task IterativeSolver::Request(const Tile& b, const Tile& x) const {
   Task task = a_.Multiply(b, x);
   task.kernel = options_.method == IterationOptions::Method::kCg ? "cg" : "bicgstab";
   task.operands.insert(task.operands.end(), {{a_.buffers_.back()}, {work_}, {outcome_}});
-  task.scalars = {options_.ToleranceIn(a_.type()), options_.MostIterationsFor(a_.rows()),
-                  options_.jacobi ? 1 : 0, a_.survey_->contrast.value_or(0.0),
-                  a_.survey_->is_singular() ? 1 : 0};
+  // Below the rounding of its entries, a singular matrix is as likely indefinite as not.
+  const double least = a_.survey_->is_singular() && !options_.tolerance ? a_.survey_->noise : 0;
+  task.scalars = {std::max(options_.ToleranceIn(a_.type()), least),
+                  options_.MostIterationsFor(a_.rows()), options_.jacobi ? 1 : 0,
+                  a_.survey_->contrast.value_or(0.0), a_.survey_->is_singular() ? 1 : 0};
   return task;
 }
 

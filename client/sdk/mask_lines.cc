@@ -11,7 +11,7 @@
 namespace hetd::internal {
 namespace {
 
-// Random cells form a line that spans this many about once in three million.
+// Random cells form a line that spans this many about once in a million.
 constexpr int64_t kShortestLine = 16;
 
 using Plane = std::array<int, 2>;  // Its axes.
@@ -105,7 +105,10 @@ class LineFinder {
       ring = 2 * ring + (is_solid ? 1 : 0);
     }
     const int arcs = std::popcount(ring & ~unsigned{std::rotl(static_cast<uint8_t>(ring), 1)});
-    return solid.size() == 1 || (arcs == 2 && solid.size() <= 3) ? solid : Cells();
+    const unsigned corners = ring & 0x55;
+    const bool is_on_stairs = solid.size() == 4 && (corners == 0x11 || corners == 0x44);
+    return solid.size() == 1 || (arcs == 2 && (solid.size() <= 3 || is_on_stairs)) ? solid
+                                                                                   : Cells();
   }
 
   // A line along an axis does not count, since any mask that is drawn out along z is full of them.

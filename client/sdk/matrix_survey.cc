@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <bit>
+#include <charconv>
 #include <cmath>
 #include <limits>
 
+#include "absl/strings/ascii.h"
 #include "base/disjoint_sets.h"
 
 namespace hetd::internal {
@@ -32,8 +34,8 @@ class Surveyor {
   MatrixSurvey Run() && {
     survey_.noise = (sizeof(T) == 4 ? 2 : 16) * std::numeric_limits<T>::epsilon();
     Ground();
-    // A file with few digits leaves slight sums of both signs, which a reaction would not.
-    if (slight_.IsMixed()) {
+    // A file with few digits leaves slight sums of both signs, as a reaction seldom does.
+    if (slight_.IsMixed() && largest_slight_ <= RoundingOfEntries()) {
       survey_.noise = 2 * largest_slight_;
       Ground();
     }
@@ -89,6 +91,25 @@ class Surveyor {
       slight_.Add(relative);
       largest_slight_ = std::max(largest_slight_, std::abs(relative));
     }
+  }
+
+  // Relative to an entry, by the decimal or binary digits that a sample of them has.
+  double RoundingOfEntries() const {
+    constexpr int64_t kSampledRows = 1000;
+    int64_t digits = 0;
+    bool are_single = true;
+    for (int64_t row = 0; row < a_.rows; row += a_.rows / kSampledRows + 1) {
+      a_.ForEachIn(row, [&](int64_t, double value) {
+        char text[32];
+        char* const end = std::to_chars(text, std::end(text), static_cast<T>(value),
+                                        std::chars_format::scientific)
+                              .ptr;
+        digits = std::max<int64_t>(
+            digits, std::count_if(text, std::find(text, end, 'e'), absl::ascii_isdigit));
+        are_single = are_single && static_cast<float>(value) == value;
+      });
+    }
+    return std::max(5 * std::pow(10.0, -digits), are_single ? 0x1p-22 : 0);
   }
 
   int WorstGap() const {

@@ -206,6 +206,7 @@ class ThinWallTest(NodeTest):
         for name, level in [
             ("diagonal", x - y - 4),
             ("shallow", y - np.round(0.3 * x + 9)),
+            ("stairs", np.round((y - 0.9 * x + 1) / np.hypot(1, 0.9))),
             ("ring", np.round(np.hypot(x - 20.3, y - 19.6)) - 14),
             ("sheet", i + j + k - 44),
         ]:

@@ -167,6 +167,13 @@ class StoppingTest(NodeTest):
                 self.assertIn("one of many", ran["warnings"][0])
                 self.assertLess(np.ptp(np.load("x.npy") - x), 1e-4)
 
+    def test_a_slight_reaction_of_both_signs_is_not_rounding(self) -> None:
+        x = np.linspace(0, 1, 1000)
+        a = laplacian(1000)
+        a += scipy.sparse.diags(1e-6 * (1 + 3 * np.cos(2 * np.pi * x)) - a @ np.ones(1000))
+        expected = scipy.sparse.linalg.spsolve(a.tocsc(), x)
+        assert_allclose(hetd.cg(a, x, job=self.job).x, expected, 1e-6)
+
     def test_a_singular_matrix_is_not_solved_in_silence(self) -> None:
         a = scipy.sparse.csr_matrix([[1.0, 5, 7], [2, 10, -3], [5, 25, 1]])
         with self.assertRaisesRegex((hetd.ConditionWarning, hetd.ConvergenceError), "ill-cond"):
