@@ -43,6 +43,7 @@ struct Frame {
 struct Use {
   bool reads = false;
   bool writes = false;
+  bool only_updates = false;
 };
 
 std::optional<Op> ArithmeticOf(absl::string_view text) {
@@ -56,8 +57,11 @@ std::optional<Op> ArithmeticOf(absl::string_view text) {
   return std::nullopt;
 }
 
-bool IsFollowed(const Variable& variable) {
-  return variable.slot >= 0 && !variable.has_address && !variable.qualifiers.is_volatile;
+// The step of a `while` loop is its last statement.
+const Expression* StepIn(const Statement& loop) {
+  if (loop.step != nullptr || loop.body.empty()) return loop.step;
+  const Statement& last = *loop.body.back();
+  return last.kind == Statement::Kind::kExpression ? last.value : nullptr;
 }
 
 // Widens [low, high] to all the items of an initial value, and says whether they are constants.
@@ -115,7 +119,7 @@ class Tracer {
   TermId Holds(const Expression& condition) { return As(Evaluate(condition), BoolType()).term; }
 
   void Set(const Variable& variable, Value value) {
-    if (!IsFollowed(variable)) return;
+    if (!variable.IsFollowed()) return;
     frame_.path.variables[variable.slot] = As(value, variable.type);
     frame_.assigned.push_back(&variable);
   }
@@ -210,6 +214,7 @@ class Tracer {
         break;
       }
       case Statement::Kind::kExpression:
+        unused_ = statement.value;
         Evaluate(*statement.value);
         break;
       case Statement::Kind::kIf:
@@ -248,10 +253,13 @@ class Tracer {
     const auto counters = CountersOf(loop, assigned);
     Forget(assigned);
     for (const auto& [variable, counter] : counters) Set(*variable, {counter});
-    if (counters.empty()) {
-      pattern_.has_only_counted_loops = false;
-    } else if (terms_[Unrecorded([&] { return Holds(*loop.value); })].is_from_data) {
+    if (counters.empty() || loop.step == nullptr) {
+      pattern_.has_only_counted_loops = pattern_.ends_on_any_data = false;
+    }
+    if (!counters.empty() && terms_[Unrecorded([&] { return Holds(*loop.value); })].is_from_data) {
       Forget(assigned);
+      pattern_.ends_on_any_data = false;
+      pattern_.data_loops.push_back({&loop, assigned});
     }
 
     guard() = Perhaps(before);
@@ -275,14 +283,14 @@ class Tracer {
   std::vector<std::pair<const Variable*, TermId>> CountersOf(
       const Statement& loop, const std::vector<const Variable*>& assigned) {
     std::vector<std::pair<const Variable*, TermId>> counters;
-    if (loop.step == nullptr || loop.value == nullptr) return counters;
-    for (const Expression* rest = loop.step; rest != nullptr && Spend(assigned.size());) {
+    if (loop.kind != Statement::Kind::kFor || loop.value == nullptr) return counters;
+    for (const Expression* rest = StepIn(loop); rest != nullptr && Spend(assigned.size());) {
       const bool is_list = rest->kind == Kind::kBinary && rest->text == ",";
       const Expression& change = is_list ? (*rest)[1] : *rest;
       rest = is_list ? rest->operands[0] : nullptr;
       if (change.kind != Kind::kAssign && change.kind != Kind::kPostfix) continue;
       const Variable* variable = change[0].variable;
-      if (variable == nullptr || !IsFollowed(*variable) || !variable->type->is_integer() ||
+      if (variable == nullptr || !variable->IsFollowed() || !variable->type->is_integer() ||
           std::ranges::count(assigned, variable) != 1) {
         continue;
       }
@@ -292,6 +300,7 @@ class Tracer {
         return StepOf(change, *variable);
       });
       if (step == kNoTerm) continue;
+      pattern_.ends_on_any_data &= !terms_[step].is_from_data;
       // An unsigned one may wrap round.
       const Type* type = variable->type;
       if (!type->is_signed && !terms_[start].is_from_data) {
@@ -368,7 +377,7 @@ class Tracer {
   Value Compute(const Expression& e) {
     switch (e.kind) {
       case Kind::kVariable:
-        return IsFollowed(*e.variable) ? frame_.path.variables[e.variable->slot] : Value{};
+        return e.variable->IsFollowed() ? frame_.path.variables[e.variable->slot] : Value{};
       case Kind::kElement:
       case Kind::kMember:
         Record(Locate(e), {.reads = true});
@@ -386,7 +395,7 @@ class Tracer {
       case Kind::kBinary: {
         const std::vector<const Expression*> spine = LeftSpine(e);
         Value left = Evaluate((*spine.front())[0]);
-        for (const Expression* link : spine) left = As(Binary(*link, left), link->type);
+        for (const Expression* link : spine) left = Note(*link, Binary(*link, left));
         return left;
       }
       case Kind::kAssign:
@@ -440,6 +449,7 @@ class Tracer {
       access.guard = guard();
       access.reads = use.reads;
       access.writes = use.writes;
+      access.only_updates = use.only_updates;
       pattern_.accesses.push_back(access);
     }
   }
@@ -488,9 +498,21 @@ class Tracer {
     return {is_and ? terms_.And(first, second) : terms_.Or(first, second)};
   }
 
+  Value Note(const Expression& operation, Value result) {
+    result = As(result, operation.type);
+    pattern_.operators[&operation] |= result.term == kNoTerm || terms_[result.term].is_from_data;
+    return result;
+  }
+
+  void NoteDivision(const Type* left_type, const Value& divisor, const Type* type) {
+    if (left_type->kind == Type::Kind::kReal || type->kind == Type::Kind::kReal) return;
+    pattern_.ends_on_any_data &= divisor.term != kNoTerm && !terms_[divisor.term].is_from_data;
+  }
+
   Value Combine(absl::string_view text, const Value& left, const Type* left_type,
                 const Value& right, const Type* right_type) {
     const std::optional<Op> op = ArithmeticOf(text);
+    if (op == Op::kDivide || op == Op::kRemainder) NoteDivision(left_type, right, right_type);
     if (op && left_type->is_pointer() && !right_type->is_pointer()) return Offset(*op, left, right);
     if (!left_type->is_integer() || !right_type->is_integer()) return {};
     const bool is_shift = op == Op::kShiftLeft || op == Op::kShiftRight;
@@ -507,9 +529,11 @@ class Tracer {
     const Expression& object = e[0];
     const bool is_postfix = e.kind == Kind::kPostfix;
     if (object.kind != Kind::kVariable) {
+      const bool is_unused = &e == unused_;
       const std::vector<ElementAccess> way = Locate(object);
-      if (!is_postfix) EvaluateAfterCheck(e[1]);
-      Record(way, {.reads = e.text != "=", .writes = true});
+      const Value value = is_postfix ? Value{} : EvaluateAfterCheck(e[1]);
+      if (e.text == "/=" || e.text == "%=") NoteDivision(object.type, value, e[1].type);
+      Record(way, {.reads = e.text != "=", .writes = true, .only_updates = is_unused});
       return {};
     }
     Value value = is_postfix ? Value{terms_.Constant(1, IntType())} : Evaluate(e[1]);
@@ -518,7 +542,7 @@ class Tracer {
       value = Combine(e.text.substr(0, e.text.size() - 1), old, object.type, value,
                       is_postfix ? IntType() : e[1].type);
     }
-    Set(*object.variable, value);
+    Set(*object.variable, Note(e, value));
     return is_postfix ? old : Evaluate(object);
   }
 
@@ -544,6 +568,7 @@ class Tracer {
   AccessPattern& pattern_;
   Terms& terms_;
   Frame frame_;
+  const Expression* unused_ = nullptr;  // That of the latest statement, which drops its value.
   int64_t steps_ = 0;
   int depth_ = 0;
   bool is_lost_ = false;
@@ -554,7 +579,7 @@ class Tracer {
 AccessPattern FindAccesses(const Function& kernel) {
   AccessPattern pattern;
   if (!Tracer(pattern).Trace(kernel)) {
-    pattern = {.has_only_counted_loops = false};
+    pattern = {.has_only_counted_loops = false, .ends_on_any_data = false};
     pattern.accesses = {{.index = pattern.terms.Data(LongType()), .reads = true, .writes = true}};
     return pattern;
   }

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "kernels/jit/terms.h"
 #include "kernels/jit/tree.h"
@@ -24,6 +25,13 @@ struct ElementAccess {
   TermId guard = Terms::kTrue;
   bool reads = false;
   bool writes = false;
+  bool only_updates = false;  // What it reads goes nowhere else, as in the statement `y[i] += a;`.
+};
+
+// A loop whose counter starts or ends where the data says.
+struct DataLoop {
+  const Statement* statement;
+  std::vector<const Variable*> assigned;  // One for each assignment in it.
 };
 
 struct AccessPattern {
@@ -34,8 +42,13 @@ struct AccessPattern {
   // All that an iteration may do, in its order. A helper's site has one for each call.
   std::vector<ElementAccess> accesses;
   absl::flat_hash_set<const Expression*> foreseen;
+  // For each operator that was reached, whether its result may come from data.
+  absl::flat_hash_map<const Expression*, bool> operators;
   // Each loop counts towards a limit, so bad data is not likely to keep it from ending.
   bool has_only_counted_loops = true;
+  // No loop's length and no integer's divisor comes from data.
+  bool ends_on_any_data = true;
+  std::vector<DataLoop> data_loops;
 };
 
 // A kernel that has a goto, recurses or is too large to follow is taken to reach anything.

@@ -33,24 +33,42 @@ FUNCTION long hetd_floor_divide(long a, long b) { return a / b - (a % b < 0); }
               hetd_greater(HETD_NEW_FIRST(p, from, to), HETD_NEW_END(p, from, to)), p.array)
 
 // As in kernels/jit/loop_values.h.
-typedef struct {
+typedef struct hetd_Window {
   long size, part, margin;
 } hetd_Window;
 
 // The bounds of an array for the iterations whose last index is k. Without `all`, it has been
 // proved that they keep to their windows.
 FUNCTION long hetd_window_first(int all, hetd_Window window, long k) {
-  return all && HETD_RARELY(window.part != 0) ? hetd_greater(k * window.part - window.margin, 0) : 0;
+  return all ? hetd_greater(k * window.part - window.margin, 0) : 0;
 }
 FUNCTION long hetd_window_end(int all, hetd_Window window, long k) {
   const long end = (k + 1) * window.part + window.margin;
-  return all && HETD_RARELY(window.part != 0) && end < window.size ? end : window.size;
+  return all && end < window.size ? end : window.size;
 }
 
+// `a` and `b` have no side effects, and `wraps` is a constant.
+#define HETD_INT(wraps, a, op, b) (wraps ? (int)((unsigned)a op b) : a op b)
+
 // Each back end says what hetd_outside does.
-FUNCTION int hetd_inside(hetd_State* state, long index, long first, long end, int array, int line) {
-  HETD_HIDE(index);  // A compiler that assumes no overflow could otherwise drop the check.
-  if ((unsigned long)index - first < (unsigned long)end - first) return 1;
-  hetd_outside(state, index, first, end, array, line);
+//
+// A compiler takes it that nothing undefined happens, such as an overflow of a long. If it does,
+// the compiler may drop a check, or compute one index for the check and another for the access. So
+// both use the value that HETD_HIDE leaves, of which it knows nothing.
+FUNCTION int hetd_inside(hetd_State* hetd_state, long* index, long first, long end, int array,
+                         int line) {
+  HETD_HIDE(*index);
+  if ((unsigned long)*index - first < (unsigned long)end - first) return 1;
+  hetd_outside(hetd_state, *index, first, end, array, line);
   return 0;
+}
+
+// Checks p[k] for each k in [from, to), which are hidden and not equal.
+#define HETD_CHECK_RUN(p, from, to, line) \
+  hetd_check_run(hetd_state, from, to, p.at, p.first, p.end, p.array, line)
+FUNCTION void hetd_check_run(hetd_State* state, long from, long to, unsigned long at, long first,
+                             long end, int array, int line) {
+  if (from >= (long)(first - at) && to <= (long)(end - at)) return;
+  const long index = at + from;
+  hetd_outside(state, index < first ? index : hetd_greater(index, end), first, end, array, line);
 }

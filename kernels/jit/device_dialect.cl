@@ -138,21 +138,25 @@ HETD_IF_F64(HETD_COMPARISONS(double))
 typedef struct {
   int kind, line, array;
   long index, first, end;
+  long zero;  // From the ledger, so no compiler knows its value.
 } hetd_State;
 
 #define HETD_GOES_ON (hetd_state->kind == 0)
 #define HETD_AFTER_FAULT(statement) statement
-#define HETD_RARELY(condition) (condition)
-#define HETD_HIDE(value)
+#define HETD_UNROLL
+#define HETD_HIDE(value) ((value) ^= hetd_state->zero)
+#define HETD_CLAMP(is_int, state, index, first, end, array, line) \
+  hetd_inside(state, index, first, end, array, line)
 
 FUNCTION void hetd_outside(hetd_State* state, long index, long first, long end, int array,
                            int line) {
-  const hetd_State fault = {1, line, array, index, first, end};
+  const hetd_State fault = {1, line, array, index, first, end, state->zero};
   if (state->kind == 0) *state = fault;
 }
 
-// The ledger has the launch's Fault, a count of those who would write it, and the windows.
+// The ledger has the launch's Fault, a count of those who would write it, a zero, and the windows.
 #define HETD_LEDGER_COUNT(ledger) ((GLOBAL int*)(ledger + 6))
+#define HETD_LEDGER_ZERO(ledger) ledger[7]
 #define HETD_LEDGER_WINDOW(ledger, number) (ledger + 8 + 3 * (number))
 
 // Only the first to call it may write the fault.

@@ -13,6 +13,9 @@ using absl::Substitute;
 constexpr char kHostDialect[] =
 #include "host_dialect.inl.inc"
     ;
+constexpr char kHostLoops[] =
+#include "host_loops.inl.inc"
+    ;
 constexpr char kDeviceDialect[] =
 #include "device_dialect.cl.inc"
     ;
@@ -78,9 +81,9 @@ std::string BareType(const Source::Kernel& kernel, int i) {
   return kernel.checked.parameter_types[i] + (kernel.signature.parameters[i].access ? "_Bare" : "");
 }
 
-// One iteration, from hetd_all, the state, and each hetd_iAXIS and hetd_pNUMBER. If it has checks,
-// it also uses each array's window, hetd_wNUMBER.
-std::string CallOf(const Source::Kernel& kernel, bool has_checks) {
+// One iteration, from hetd_all, the state, and each hetd_iAXIS and hetd_pNUMBER. Its arrays' bounds
+// are those that each hetd_wNUMBER gives the last index `layer`, or none if that is empty.
+std::string CallOf(const Source::Kernel& kernel, absl::string_view layer) {
   const Signature& signature = kernel.signature;
   std::string call = absl::StrCat(kUserPrefix, signature.name, "(hetd_all, hetd_state");
   for (int axis = 0; axis < signature.dimensions; ++axis) absl::StrAppend(&call, ", hetd_i", axis);
@@ -89,20 +92,51 @@ std::string CallOf(const Source::Kernel& kernel, bool has_checks) {
       call += Substitute(", hetd_p$0", i);
       continue;
     }
-    const std::string bounds =
-        Substitute("hetd_window_first($0), hetd_window_end($0)",
-                   Substitute("hetd_all, hetd_w$0, hetd_i$1", i, signature.dimensions - 1));
+    const std::string bounds = Substitute("hetd_window_first($0), hetd_window_end($0)",
+                                          Substitute("hetd_all, hetd_w$0, $1", i, layer));
     call += Substitute(", $1_make(hetd_p$0, 0, $2, $0)", i, kernel.checked.parameter_types[i],
-                       has_checks ? bounds : "0, 0");
+                       layer.empty() ? "0, 0" : bounds);
   }
   return call + ")";
 }
 
+// The statement that runs a HostEntry's iterations.
+std::string HostLoopFor(const Source::Kernel& kernel, Checks checks) {
+  const Signature& signature = kernel.signature;
+  const bool branches = kernel.checked.branches;
+  std::string arguments = "hetd_box, hetd_from, hetd_to";
+  int64_t lanes = 0;
+  if (signature.result) {
+    // Several vectors, or for a loop that cannot vectorise, as many as registers hold.
+    lanes = branches ? 8 : 256 / SizeOf(*signature.result);
+    absl::StrAppend(&arguments, ", hetd_reduction, (",
+                    HasIntegerResult(signature) ? "__int128" : DialectName(*signature.result),
+                    "*)hetd_result");
+  }
+  if (checks == Checks::kAll) {
+    return Substitute(
+        "$0($1, hetd_is_tiled, [=](long hetd_i0, long hetd_i1, long hetd_i2, long hetd_layer) { "
+        "return $2; });",
+        Substitute(signature.result ? "hetd_checked_reduce<$0, $1>" : "hetd_checked_for<$0>",
+                   signature.dimensions, lanes),
+        arguments, CallOf(kernel, "hetd_layer"));
+  }
+  constexpr size_t kFewAccesses = 8;
+  const bool unrolls = branches && kernel.pattern.data_loops.empty() &&
+                       kernel.pattern.accesses.size() <= kFewAccesses;
+  const std::string loop = signature.result ? Substitute("hetd_reduce<$0>", lanes)
+                           : unrolls        ? "hetd_unrolled_for"
+                                            : "hetd_for";
+  return Substitute("$0($1, [=](long hetd_i0, long hetd_i1, long hetd_i2) { return $2; });", loop,
+                    arguments, CallOf(kernel, "0"));
+}
+
 // The arrays can be `restrict`, since one that is written overlaps no other. A compiler heeds that
-// only on a function's own parameters, and so there are two functions.
+// only on a function's own parameters, and so each loop has a function, which says whether it
+// clamped no index.
 std::string HostEntryFor(const Source::Kernel& kernel) {
   const Signature& signature = kernel.signature;
-  std::string declared, unpacked, windows;
+  std::string declared, unpacked, windows, parts = "0";
   for (int i = 0; i < std::ssize(signature.parameters); ++i) {
     const bool is_array = signature.parameters[i].access.has_value();
     const std::string type = BareType(kernel, i);
@@ -110,39 +144,37 @@ std::string HostEntryFor(const Source::Kernel& kernel) {
     unpacked += Substitute(
         is_array ? ", ($0)hetd_launch->arguments[$1]" : ", *($0*)hetd_launch->arguments[$1]", type,
         i);
-    if (is_array) windows += Substitute("const hetd_Window hetd_w$0 = hetd_windows[$0];\n", i);
+    if (!is_array) continue;
+    windows += Substitute("const hetd_Window hetd_w$0 = hetd_windows[$0];\n", i);
+    parts += Substitute(" | hetd_w$0.part", i);
   }
-  constexpr size_t kFewAccesses = 8;
-  const bool unrolls =
-      kernel.checked.always_checks && kernel.pattern.accesses.size() <= kFewAccesses;
-  std::string loop =
-      Substitute("$0(hetd_box, hetd_from, hetd_to", unrolls ? "hetd_unrolled_for" : "hetd_for");
-  if (signature.result) {
-    // Several vectors, or for a loop that cannot vectorise, as many as registers hold.
-    const int64_t lanes = kernel.checked.always_checks ? 8 : 256 / SizeOf(*signature.result);
-    loop = Substitute(
-        "hetd_reduce<$0, hetd_all>(hetd_box, hetd_from, hetd_to, hetd_reduction, ($1*)hetd_result",
-        lanes, HasIntegerResult(signature) ? "__int128" : DialectName(*signature.result));
-  }
-  return Substitute(R"(
-template <int hetd_all>
-__attribute__((__noinline__, __flatten__)) static void hetd_body(
+  std::string code;
+  for (const Checks checks : {Checks::kUnforeseen, Checks::kAll}) {
+    code +=
+        Substitute(R"(
+__attribute__((__noinline__, __flatten__)) static bool hetd_body$0(
     hetd_Box hetd_box, long hetd_from, long hetd_to, int hetd_reduction, void* hetd_result,
-    const hetd_Window* hetd_windows, hetd_State* hetd_state$1) {
-  $2
-  $3, [=](long hetd_i0, long hetd_i1, long hetd_i2) { return $4; });
-}
+    const hetd_Window* hetd_windows, hetd_Escape* hetd_way_out$1) {
+  const int hetd_all = $0;
+  hetd_State hetd_own = {hetd_way_out}, *const hetd_state = &hetd_own;
+  HETD_HIDE(hetd_own.zero);
+  $2 const bool hetd_is_tiled = $3;
+  $4
+  return (hetd_own.int_strays | hetd_own.long_strays) == 0;
+})",
+                   static_cast<int>(checks), declared, windows, parts, HostLoopFor(kernel, checks));
+  }
+  return code + Substitute(R"(
 extern "C" void $0(const hetd_Launch* hetd_launch, long hetd_from, long hetd_to, int hetd_all,
                    void* hetd_result, hetd_Fault* hetd_fault) {
-  hetd_State hetd_state;
-  hetd_state.fault = hetd_fault;
-  if (_setjmp(hetd_state.entry) != 0) return;
-  (hetd_all ? hetd_body<1> : hetd_body<0>)(
-      hetd_launch->box, hetd_from, hetd_to, hetd_launch->reduction, hetd_result,
-      (const hetd_Window*)hetd_launch->windows, &hetd_state$5);
+  if (!hetd_all && hetd_catch<$1>(hetd_body0, $2)) return;
+  if (!hetd_all) hetd_fault->kind = $3;  // Unless the checks find it.
+  hetd_catch<true>(hetd_body1, $2);
 }
 )",
-                    EntryName(signature), declared, windows, loop, CallOf(kernel, true), unpacked);
+                           EntryName(signature), kernel.checked.branches,
+                           "hetd_launch, hetd_from, hetd_to, hetd_result, hetd_fault" + unpacked,
+                           static_cast<int>(Fault::Kind::kUnrepeated));
 }
 
 std::string PrepareEntry() {
@@ -153,7 +185,7 @@ std::string PrepareEntry() {
   }
   return Substitute(R"(
 HETD_ENTRY void $0(GLOBAL long* ledger, int number$1) {
-  ledger[0] = 0;
+  ledger[0] = HETD_LEDGER_ZERO(ledger) = 0;
   *HETD_LEDGER_COUNT(ledger) = 0;
 $2}
 )",
@@ -176,8 +208,8 @@ std::string DeviceEntryFor(const Source::Kernel& kernel, Checks checks) {
   }
   std::string setup = Substitute(
       "const int hetd_all = $0;\nhetd_State hetd_own, *const hetd_state = &hetd_own;\n"
-      "hetd_own.kind = 0;\n",
-      static_cast<int>(checks));
+      "hetd_own.kind = 0;\nhetd_own.zero = $1;\n",
+      static_cast<int>(checks), has_checks ? "HETD_LEDGER_ZERO(hetd_ledger)" : "0");
   for (int i = 0, arrays = 0; i < std::ssize(signature.parameters); ++i) {
     declared += Substitute("$0 hetd_p$1, ", BareType(kernel, i), i);
     if (!signature.parameters[i].access) continue;
@@ -188,10 +220,12 @@ std::string DeviceEntryFor(const Source::Kernel& kernel, Checks checks) {
                         Substitute("HETD_LEDGER_WINDOW(hetd_ledger, $0)", arrays++));
   }
   declared += "GLOBAL long* hetd_ledger";
+  const std::string call =
+      CallOf(kernel, has_checks ? absl::StrCat("hetd_i", signature.dimensions - 1) : "");
   const char* report = has_checks ? "hetd_report(hetd_state, hetd_ledger);" : "";
   if (!signature.result) {
     return Substitute("HETD_ENTRY void $0($1) {\n$2$3$4;\n$5\n}\n", EntryName(signature), declared,
-                      nest, setup, CallOf(kernel, has_checks), report);
+                      nest, setup, call, report);
   }
   return Substitute(R"(
 HETD_ENTRY void $0($1, int hetd_reduction, HETD_RESULT hetd_identity,
@@ -205,8 +239,7 @@ HETD_ENTRY void $0($1, int hetd_reduction, HETD_RESULT hetd_identity,
                    hetd_ledger);
 }
 )",
-                    EntryName(signature), declared, setup, nest, CallOf(kernel, has_checks),
-                    report);
+                    EntryName(signature), declared, setup, nest, call, report);
 }
 
 }  // namespace
@@ -214,7 +247,7 @@ HETD_ENTRY void $0($1, int hetd_reduction, HETD_RESULT hetd_identity,
 std::string EntryName(const Signature& kernel) { return "hetd_loop_" + kernel.name; }
 
 std::string HostCode(const Source& source) {
-  std::string code = absl::StrCat(kHostDialect, kChecks);
+  std::string code = absl::StrCat(kHostDialect, kHostLoops, kChecks);
   for (const Source::Kernel& kernel : source.kernels()) {
     absl::StrAppend(&code, "namespace kernel_", kernel.signature.name, " {\n", kernel.checked.text,
                     kEntryLines, HostEntryFor(kernel), "}\n");
@@ -229,7 +262,8 @@ bool UsesLedger(const Source::Kernel& kernel, Checks checks) {
 
 std::string DeviceCode(const Source::Kernel& kernel, Checks checks) {
   const Signature& signature = kernel.signature;
-  std::string code = absl::StrCat(kDeviceDialect, kChecks);
+  std::string code = absl::StrCat("#define HETD_HAS_ALL_CHECKS ", static_cast<int>(checks), "\n",
+                                  kDeviceDialect, kChecks);
   if (UsesLedger(kernel, checks)) code += PrepareEntry();
   if (signature.result) {
     absl::StrAppend(&code, "#define HETD_GROUP_ITEMS ", kGroupItems, "\n#define HETD_RESULT ",

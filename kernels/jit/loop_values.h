@@ -47,7 +47,12 @@ struct LoopValues {
 
 // The first thing that went wrong.
 struct Fault {
-  enum class Kind : int64_t { kNone = 0, kOutside = 1, kOverflow = 2 };
+  enum class Kind : int64_t {
+    kNone = 0,
+    kOutside = 1,
+    kOverflow = 2,
+    kUnrepeated = 3,  // An index was clamped, and then was inside when the iterations ran again.
+  };
 
   Kind kind = Kind::kNone;
   // At `line`, `index` was not in [first, end) of CheckedKernel::arrays[array]. For a null

@@ -44,8 +44,8 @@ std::string Literal(Int128 value, const Type* type) {
 
 class Printer {
  public:
-  Printer(const AccessPattern& pattern, absl::string_view file)
-      : pattern_(pattern), file_(absl::CEscape(file)) {}
+  Printer(const CheckPlan& plan, absl::string_view file)
+      : plan_(plan), file_(absl::CEscape(file)) {}
 
   CheckedKernel Run(const Tree& tree, const Function& kernel) {
     for (const Variable* parameter : kernel.parameters) {
@@ -134,8 +134,9 @@ class Printer {
   std::string Declaration(const Variable& variable, Qualifiers qualifiers) {
     std::string text = StrCat(types_.Name(variable.type, qualifiers), " ", Name(variable));
     if (variable.initial != nullptr) return StrCat(text, " = ", Operand(*variable.initial), ";");
-    // A pointer that is given no value points to nothing.
-    if (!variable.type->holds_pointers) return text + ";";
+    // A pointer that is given no value points to nothing. An integer gets one too, or a compiler
+    // could take one value for its check and another for its use.
+    if (!variable.type->holds_pointers && !variable.type->is_integer()) return text + ";";
     if (variable.type->is_aggregate()) return text + " = {0};";
     return StrCat(text, "; ", Name(variable), " = ", StandIn(variable.type), ";");
   }
@@ -151,6 +152,7 @@ class Printer {
   }
 
   void Write(const Statement& s, std::string& out) {
+    const std::string condition = s.kind == Statement::Kind::kFor ? BeginFor(s, out) : "";
     if (!s.text.empty() && s.text[0] == '#') StrAppend(&out, "\n", s.text);
     out += Line(s.line);
     switch (s.kind) {
@@ -167,7 +169,7 @@ class Printer {
         WriteIf(s, out);
         break;
       case Statement::Kind::kFor:
-        StrAppend(&out, "for (; ", GoesOn(s.value), "; ");
+        StrAppend(&out, "for (; ", condition, "; ");
         StrAppend(&out, s.step != nullptr ? Text(*s.step) : "", ")");
         WriteBlock(s.body, out);
         break;
@@ -212,6 +214,24 @@ class Printer {
     } else {
       WriteBlock(s.otherwise, out);
     }
+  }
+
+  // Writes the checks that are hoisted out of a loop, and returns its condition.
+  std::string BeginFor(const Statement& loop, std::string& out) {
+    out += Line(loop.line);
+    const auto hoisted = plan_.hoisted.find(&loop);
+    if (hoisted == plan_.hoisted.end()) return GoesOn(loop.value);
+    const Expression& test = *loop.value;
+    const std::string counter = Text(test[0]), limit = Temporary(test[0].type);
+    out += Substitute("$1 = $2; HETD_HIDE($0); HETD_HIDE($1); if (!hetd_all && $0 < $1) {", counter,
+                      limit, Operand(test[1]));
+    for (const Expression* site : hoisted->second) {
+      out += Substitute(" HETD_CHECK_RUN($0, $1, $2, $3);", Text((*site)[0]), counter, limit,
+                        site->line);
+    }
+    out += " }";
+    if (loop.text.empty() && loop.body.size() == 1) out += " HETD_UNROLL";
+    return Substitute("HETD_GOES_ON && $0 < $1", counter, limit);
   }
 
   // A device cannot leave a kernel at a fault, so its loops end instead.
@@ -288,11 +308,18 @@ class Printer {
     return StrCat("(", place.setup, place.checks, " ? ", action, " : ", StandIn(type), ")");
   }
 
-  std::string Check(const Expression& site, const std::string& index, const std::string& bounds) {
-    std::string check = Substitute("hetd_inside(hetd_state, $0, $1, $2)", index, bounds, site.line);
-    if (pattern_.IsForeseen(&site)) return StrCat("(!hetd_all || ", check, ")");
-    result_.always_checks = true;
-    return check;
+  // `index` names a long. `is_int` is C for whether an int would hold it.
+  std::string Check(const Expression& site, const std::string& index, const std::string& bounds,
+                    const std::string& is_int = "0") {
+    const CheckKind kind = plan_.KindOf(&site);
+    if (kind == CheckKind::kNeedless) return "1";
+    result_.always_checks |= kind != CheckKind::kProved;
+    result_.branches |= kind == CheckKind::kHoisted || kind == CheckKind::kBranch;
+    const std::string arguments = Substitute("hetd_state, &$0, $1, $2", index, bounds, site.line);
+    if (kind == CheckKind::kClamped) return Substitute("HETD_CLAMP($0, $1)", is_int, arguments);
+    return Substitute(
+        kind == CheckKind::kBranch ? "hetd_inside($0)" : "(!hetd_all || hetd_inside($0))",
+        arguments);
   }
 
   size_t NumberOfArray(absl::string_view name) {
@@ -325,6 +352,8 @@ class Printer {
     if (e.kind != Kind::kElement) return {.object = StrCat("(", Text(e), ")")};
     Place place;
     std::string start, bounds;
+    const Type* type = e[1].type;
+    std::string is_int = type->is_integer() && CommonType(type, IntType()) == IntType() ? "1" : "0";
     if (e[0].type->is_array()) {
       place = Locate(e[0]);
       bounds = Substitute("0, $0, $1", e[0].type->length, NumberOfArray(e.text));
@@ -332,11 +361,12 @@ class Printer {
       const std::string pointer = Hold(e[0], place);
       place.object = pointer + ".base";
       start = pointer + ".at + ";
+      is_int += Substitute(" && HETD_IS_ZERO($0.at)", pointer);
       bounds = Substitute("$0.first, $0.end, $0.array", pointer);
     }
     const std::string index = Temporary(LongType());
     StrAppend(&place.setup, index, " = ", start, Count(e[1]), ", ");
-    place.Require(Check(e, index, bounds));
+    place.Require(Check(e, index, bounds, is_int));
     StrAppend(&place.object, "[", index, "]");
     return place;
   }
@@ -357,15 +387,34 @@ class Printer {
     return Substitute("($0 = $1, $0.base + $0.at)", Temporary(type), value);
   }
 
+  // Whether `op` on those types is arithmetic on ints that may overflow.
+  bool MayOverflow(absl::string_view op, const Type* a, const Type* b) const {
+    return !is_in_table_ && (op == "+" || op == "-" || op == "*") && a->is_integer() &&
+           b->is_integer() && CommonType(a, b) == IntType();
+  }
+
+  // Evaluates `b`, and then assigns the object `a` the result of `op` on the two.
+  std::string Update(const Expression& e, const std::string& a, absl::string_view op,
+                     const std::string& b) {
+    return Substitute("$0 = $1, $2 = HETD_INT($3, $2, $4, $0)", Temporary(IntType()), b, a,
+                      plan_.foreseen_operators.contains(&e) ? "HETD_HAS_ALL_CHECKS" : "1", op);
+  }
+
   std::string Chain(const Expression& e) {
     const std::vector<const Expression*> spine = LeftSpine(e);
     int precedence = kUnaryPrecedence;
     std::string text = Operand((*spine.front())[0], precedence);
+    std::string steps;  // In a list, since compilers limit the depth of brackets.
     for (const Expression* link : spine) {
       const Expression &left = (*link)[0], &right = (*link)[1];
       const int before = std::exchange(precedence, Precedence(link->text));
       if (before < precedence) text = StrCat("(", text, ")");
-      if (!left.type->is_pointer() || link->text == ",") {
+      if (MayOverflow(link->text, left.type, right.type)) {
+        const std::string result = Temporary(IntType());
+        StrAppend(&steps, result, " = ", text, ", ",
+                  Update(*link, result, link->text, Operand(right)), ", ");
+        text = result;
+      } else if (!left.type->is_pointer() || link->text == ",") {
         StrAppend(&text, " ", link->text, " ", Operand(right, precedence + 1));
       } else if (link->type->is_pointer()) {
         text = Substitute("$0_add($1, $2(long)$3)", types_.Name(link->type), text, link->text,
@@ -375,14 +424,19 @@ class Printer {
         StrAppend(&text, " ", link->text, " ", Bare(Operand(right), right.type));
       }
     }
-    return text;
+    return steps.empty() ? text : StrCat("(", steps, text, ")");
   }
 
   std::string Assignment(const Expression& e) {
     const Place place = Locate(e[0]);
     const bool is_postfix = e.kind == Kind::kPostfix;
     std::string action;
-    if (!e.type->is_pointer() || e.text == "=") {
+    const absl::string_view op = e.text.substr(0, 1);
+    if (MayOverflow(op, e.type, is_postfix ? IntType() : e[1].type)) {
+      const std::string update = Update(e, place.object, op, is_postfix ? "1" : Operand(e[1]));
+      action = is_postfix ? Substitute("($0 = $1, $2, $0)", Temporary(e.type), place.object, update)
+                          : StrCat("(", update, ")");
+    } else if (!e.type->is_pointer() || e.text == "=") {
       action = StrCat("(", place.object, " ", e.text, " ", is_postfix ? "" : Operand(e[1]), ")");
     } else if (is_postfix) {
       action = Substitute("($0 = $1, $1.at$2, $0)", Temporary(e.type), place.object, e.text);
@@ -420,8 +474,10 @@ class Printer {
         continue;
       }
       const std::string pointer = Hold(*argument, place);
-      place.Require(Check(e, pointer + ".at", Substitute("$0.first, $0.end, $0.array", pointer)));
-      text += Substitute("$0.base + $0.at", pointer);
+      const std::string index = Temporary(LongType());
+      StrAppend(&place.setup, index, " = ", pointer, ".at, ");
+      place.Require(Check(e, index, Substitute("$0.first, $0.end, $0.array", pointer)));
+      StrAppend(&text, pointer, ".base + ", index);
     }
     // sincos has no value.
     const bool is_void = !place.checks.empty() && absl::StartsWith(e.text, "sincos");
@@ -450,7 +506,7 @@ class Printer {
     return text + "}";
   }
 
-  const AccessPattern& pattern_;
+  const CheckPlan& plan_;
   const std::string file_;
   CheckedKernel result_;
   TypePrinter types_;
@@ -468,9 +524,9 @@ class Printer {
 
 }  // namespace
 
-CheckedKernel Print(const Tree& tree, const Function& kernel, const AccessPattern& pattern,
+CheckedKernel Print(const Tree& tree, const Function& kernel, const CheckPlan& plan,
                     absl::string_view file) {
-  return Printer(pattern, file).Run(tree, kernel);
+  return Printer(plan, file).Run(tree, kernel);
 }
 
 }  // namespace hetd::jit

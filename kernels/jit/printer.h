@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "absl/strings/string_view.h"
-#include "kernels/jit/accesses.h"
+#include "kernels/jit/check_plan.h"
 #include "kernels/jit/tree.h"
 
 namespace hetd::jit {
@@ -28,10 +28,11 @@ struct CheckedKernel {
   std::vector<std::string> arrays;
   bool needs_f64 = false;
   bool always_checks = false;  // Some site is not foreseen.
+  bool branches = false;       // One of those is not kClamped.
 };
 
 // `file` is the source's name, for the compilers' messages.
-CheckedKernel Print(const Tree& tree, const Function& kernel, const AccessPattern& pattern,
+CheckedKernel Print(const Tree& tree, const Function& kernel, const CheckPlan& plan,
                     absl::string_view file);
 
 }  // namespace hetd::jit

@@ -94,7 +94,9 @@ class Prover::Attempt {
     // Without all its checks, a kernel holds the other sites against the whole of their arrays.
     if (!prover_.pattern_.IsForeseen(access.site)) {
       if (access.array == kAnyArray) return std::ranges::all_of(values_.windows, &Window::is_whole);
-      return access.array == kOwnArray || values_.windows[access.array].is_whole();
+      if (access.array == kOwnArray) return true;
+      // An index cannot be clamped to an empty array.
+      return values_.windows[access.array].is_whole() && values_.windows[access.array].size > 0;
     }
     if (access.guard != guard_ || box != guarded_box_) {
       guarded_ = finder_.Where(guard_ = access.guard, true, Region::Of(guarded_box_ = box));

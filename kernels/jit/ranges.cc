@@ -83,7 +83,8 @@ Interval Bits(Op op, Interval a, Interval b) {
     return {0, std::min(a.low >= 0 ? a.high : kHuge, b.low >= 0 ? b.high : kHuge)};
   }
   if (a.low < 0 || b.low < 0) return kEverything;
-  return {0, (Int128{1} << std::bit_width(static_cast<uint64_t>(a.high | b.high))) - 1};
+  const auto [less, more] = std::minmax(a.high, b.high);
+  return {0, more | ((Int128{1} << std::bit_width(static_cast<uint64_t>(less))) - 1)};
 }
 
 Range Arithmetic(const Term& term, const Range& a, const Range& b) {
@@ -180,7 +181,10 @@ Interval RangeFinder::RestWith(const Slopes& slopes, const Range& range, const R
 Range RangeFinder::Find(TermId id, const Region& region) {
   const Term& term = terms_[id];
   if (term.op == Op::kConstant) return Flat(Point(term.low));
-  if (term.op == Op::kParameter) return Flat(Point(parameters_[static_cast<size_t>(term.low)]));
+  if (term.op == Op::kParameter) {
+    return Flat(parameters_.empty() ? ValuesOf(term.type)
+                                    : Point(parameters_[static_cast<size_t>(term.low)]));
+  }
   const bool is_logic = term.op >= Op::kLess;
   Range range = IsSpent() ? Flat(kEverything)
                 : is_logic

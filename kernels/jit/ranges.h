@@ -50,6 +50,7 @@ struct Region {
 // Every answer is safe. After a fixed amount of work, they all become the widest.
 class RangeFinder {
  public:
+  // Without `parameters`, each may have any value.
   RangeFinder(const Terms& terms, absl::Span<const int64_t> parameters)
       : terms_(terms), parameters_(parameters) {}
 

@@ -80,7 +80,7 @@ absl::Status Source::AddKernel(const Function& function) {
           absl::StrCat("line ", access.site->line, " writes ", array.name, ", which is IN"));
     }
   }
-  CheckedKernel checked = Print(tree_, function, pattern, name_);
+  CheckedKernel checked = Print(tree_, function, PlanChecks(signature, pattern), name_);
   printed_bytes_ += checked.text.size();
   if (printed_bytes_ > kMostPrintedBytes) {
     return absl::OutOfRangeError("with their helpers and checks, the kernels take more than " +

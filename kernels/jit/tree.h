@@ -19,6 +19,9 @@ struct Expression;
 struct Function;
 
 struct Variable {
+  // Only its own function's assignments change it.
+  bool IsFollowed() const { return slot >= 0 && !has_address && !qualifiers.is_volatile; }
+
   absl::string_view name;
   int line = 0;
   const Type* type = nullptr;

@@ -64,6 +64,12 @@ absl::Status LoopKernel::Explain(const jit::Fault& fault,
         kernel +
         "the sum overflows its result; an int's sum may go to a long, and a double holds more");
   }
+  if (fault.kind == jit::Fault::Kind::kUnrepeated) {
+    return absl::FailedPreconditionError(
+        kernel +
+        "an index was outside its array, and was inside when the iteration ran again; "
+        "it depends on rounding or an overflow, or an array changed during the run");
+  }
   const std::string place = absl::StrCat(source_->name(), ":", fault.line, ": ", kernel);
   const std::vector<std::string>& arrays = parsed_.checked.arrays;
   if ((fault.first == 0 && fault.end == 0) || fault.array < 0 ||

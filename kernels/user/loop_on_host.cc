@@ -77,6 +77,8 @@ class Runner {
     proved_to_ = (proof.end - box.first[axis]) * layer;
   }
 
+  int64_t size() const { return values_.box.size(); }
+  Reduction reduction() const { return launch_.reduction; }
   const scheduler::PlacedTile& result() const { return arguments_.result(); }
 
   // A reduction's order must not depend on what is proved, so its iterations stay together.
@@ -159,12 +161,12 @@ absl::Status Store(const LoopKernel& kernel, Total<T> total, const scheduler::Pl
 
 absl::Status RunPieceOnHost(const Launch& launch) {
   const LoopKernel& kernel = LoopKernel::Of(launch.kernel);
-  const Reduction reduction = LoopScalars(launch.scalars).reduction();
-  const int64_t size = LoopScalars(launch.scalars).box().size();
+  Runner runner(launch);
+  const Reduction reduction = runner.reduction();
+  const int64_t size = runner.size();
   const int64_t length = ChunkLength(size);
   const int64_t chunks = (size + length - 1) / length;
   const auto start_of = [&](int64_t chunk) { return std::min(chunk * length, size); };
-  Runner runner(launch);
   if (reduction == Reduction::kNone) {
     HETD_RETURN_IF_ERROR(launch.team->Share(
         chunks, [&](int64_t first, int64_t end) { runner.For(start_of(first), start_of(end)); }));

@@ -275,6 +275,35 @@ TEST_P(LoopTest, IndicesFromDataAreCheckedInHelpersPointersAndTables) {
               Strays("kernel gather: x[-7]"));
 }
 
+TEST_P(LoopTest, RowsThatTheDataDelimitsAreChecked) {
+  const Argument at = Array<int32_t>({0, 1, 2, 2, 3}), x = Array<int32_t>({1, 10, 100});
+  const auto add = [&](const std::vector<int32_t>& starts, const Argument& y) {
+    return For("add_rows", {2}, {Array(starts), at, x, y});
+  };
+  const auto fresh = [&] { return Array<int32_t>({7, 7}); };
+  const Argument sums = fresh();
+  ASSERT_OK(add({-1, 1, 3}, sums));
+  EXPECT_THAT(Values<int32_t>(sums), testing::ElementsAre(11, 200));
+  ASSERT_OK(add({99, 99, -5}, sums));
+  EXPECT_THAT(Values<int32_t>(sums), testing::Each(0));
+  EXPECT_THAT(add({0, 0, 4}, fresh()), Strays("kernel add_rows: x[3] is outside"));
+  EXPECT_THAT(add({-2, 0, 0}, fresh()), Strays("at[-1] is outside"));
+  EXPECT_THAT(add({0, 0, INT32_MAX}, fresh()), Strays("at[5] is outside"));
+  EXPECT_THAT(add({8, 9, 9}, fresh()), Strays("at[9] is outside"));
+}
+
+TEST_P(LoopTest, AnIndexThatOverflowsIsStillChecked) {
+  const auto overflow = [&](int how, int n) {
+    return For("overflow", {1}, {Whole(how), Whole(n), Array<int32_t>({n}), Array<int32_t>({0})});
+  };
+  for (int how = 0; how < 4; ++how) EXPECT_OK(overflow(how, 2));
+  EXPECT_THAT(overflow(0, 46'341), Strays("own[-2147479015] is outside"));
+  EXPECT_THAT(overflow(1, INT32_MAX), Strays("own[-2147483648] is outside"));
+  EXPECT_THAT(overflow(2, 46'341), Strays("own[-2147479015] is outside"));
+  // A long does not have to wrap, so the index differs between compilers.
+  EXPECT_THAT(overflow(3, INT32_MAX), Strays("is outside the array own"));
+}
+
 TEST_P(LoopTest, ThePromiseOfATileIsChecked) {
   const auto gather = [&](const std::vector<int32_t>& at, int64_t halo) {
     Argument x = Array(std::vector<int32_t>(8));

@@ -70,9 +70,10 @@ KERNEL void language(INDEX i, IN(float) x, OUT(int) y) {
   swap(&a, &b);
   *out++ = 10 * a + b;
   *out++ = kGrid[1][i + 2] + sizeof kGrid / sizeof kGrid[0] + kLeft;
-  pair own = twice(kPairs[i]), *p = &own;
+  pair own, *p = &own;
+  *p = twice(kPairs[i]);
   *out++ = p->key + (int)(2 * p->parts[1]) + kPairs[1].key;
-  *out++ = trace(m) + flat[2];
+  *out++ = trace(m) + flat[1] + flat[0];
   frexp(x[1], &exponent);
   *out++ = exponent;
   union {
@@ -121,6 +122,22 @@ KERNEL void reach(INDEX i, IN(int) how, INOUT(int) x, INOUT(int) y) {
   if (how[0] == 5) {
     for (IN(int) p = x; *p != k;) ++p;
   }
+}
+KERNEL void add_rows(INDEX i, IN(int) starts, IN(int) at, IN(int) x, OUT(int) y) {
+  IN(int) rest = at + 1;
+  int sum = 0;
+  for (int k = starts[i]; k < starts[i + 1]; ++k) sum += x[rest[k]];
+  y[i] = sum;
+}
+// A compiler may take it that a square is not negative, and that a counter only grows.
+KERNEL void overflow(INDEX i, int how, int n, IN(int) x, OUT(int) y) {
+  const int own[4] = {1, 2, 3, 4};
+  if (how == 0) y[0] = own[min(n * n, 3)];
+  if (how == 1 && n > 0) {
+    for (int k = 1; k < 4; k += n) y[0] += own[k];
+  }
+  if (how == 2) y[0] = own[min(x[0] * x[0], 3)];
+  if (how == 3) y[0] = own[(((long)n << 32 & LONG_MAX) + (1L << 62)) / (1L << 61)];
 }
 )";
 

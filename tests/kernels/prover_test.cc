@@ -10,6 +10,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/substitute.h"
+#include "kernels/jit/check_plan.h"
 #include "kernels/jit/entries.h"
 #include "kernels/jit/host_compiler.h"
 #include "kernels/jit/memory_file.h"
@@ -73,6 +74,8 @@ TEST(ProverTest, TheUsualStencilsNeedNoChecks) {
            "for (int d = -2; d <= 2; ++d) { if (at + d < 0 || at + d >= n * m) continue; y[at] += "
            "x[at + d]; }",
            "if (n > 100) y[-1] = 0;",
+           "y[at] = x[at ^ 4];",
+           "int k = 0; while (k < n) { y[at] += x[k + n * j]; k++; }",
            "int r = at, k = r * r; if (k >= 0 && k < n) y[k] = 1;",
            "for (int k = i; k < n; k += 1000) y[k] = 1;",
            "for (int k = 0; k < sizeof(long); ++k) y[k] = 1;",
@@ -89,6 +92,9 @@ TEST(ProverTest, WhatMayStrayIsChecked) {
            "y[at + 1] = 0;",
            "if (j > 0 || i > 0) y[at - 2] = 0;",
            "y[x[at]] = 0;",
+           "y[at ^ 8] = 0;",
+           "int k = 0; while (k < n) { ++k; y[k + n * j] = 0; k++; }",
+           "int k = 0; while (k < n) { int by = -1; y[k] = 0; k += by; }",
            "int r = at + 46300, k = r * r; if (k >= 0 && k < n) y[k] = 1;",
            "int r = at + 46300; y[min(max(r * r / 2, 0), n)] = 1;",
            "for (int k = i; k < n; k += 2147483647) y[k] = 1;",
@@ -103,6 +109,41 @@ TEST(ProverTest, WhatMayStrayIsChecked) {
            "again: y[at] = 0; at = -1; if (x[0]) goto again;",
        }) {
     EXPECT_FALSE(Outcome(body).is_unchecked) << body;
+  }
+}
+
+TEST(ProverTest, EachIndexFromDataGetsTheCheapestSoundCheck) {
+  using enum CheckKind;
+  // Each is the kind of the last subscript of x or t that the kernel reaches.
+  for (const auto& [body, kind] : std::initializer_list<std::pair<const char*, CheckKind>>{
+           {"int t[4]; for (int k = 0; k < 4; ++k) t[k] = k; y[at] = t[i & 3];", kNeedless},
+           {"int t[4] = {0}; y[at] = t[n];", kProved},
+           {"y[at] += x[x[at]];", kClamped},
+           {"for (int k = 0; k < n; ++k) y[at] += x[x[k]];", kClamped},
+           {"y[at] = x[y[at]];", kBranch},
+           {"y[at] = x[y[at]++];", kBranch},
+           {"y[at] = 6 / x[x[at]];", kBranch},
+           {"y[at] %= x[x[at]];", kBranch},
+           {"for (int k = 0; k < n; k += x[x[at]]) {}", kBranch},
+           {"for (int k = x[i]; k < x[i + 1]; ++k) y[at] += x[k];", kHoisted},
+           {"int end = x[i]; for (long k = 0; k < end; k++) { int a = x[k]; y[a] = 1; }", kHoisted},
+           {"for (int k = x[i]; k < m; ++k) y[at] += x[k];", kBranch},
+           {"for (int k = x[i]; k <= n; ++k) y[at] += x[k];", kBranch},
+           {"for (int k = x[i]; k < n; k += 2) y[at] += x[k];", kBranch},
+           {"for (int k = x[i]; k < y[0]; ++k) y[at] += x[k];", kBranch},
+           {"for (int k = x[i]; k < n; ++k) n += x[k];", kBranch},
+           {"for (int k = x[i]; k < n; ++k) { k += 1; y[at] += x[k]; }", kBranch},
+           {"for (int k = x[i]; k < n; ++k) y[at] += k < 3 && x[k];", kBranch},
+           {"for (int k = x[i]; k < n; ++k) { if (k > 3) break; y[at] += x[k]; }", kBranch},
+           {"for (int k = x[i]; k < n; ++k) { IN(int) p = x + k; y[at] += p[k]; }", kBranch}}) {
+    ASSERT_OK_AND_ASSIGN(const auto source, Source::Parse("k", KernelOf("f", body)));
+    const Source::Kernel& kernel = source->kernels()[0];
+    const Expression* site = nullptr;
+    for (const ElementAccess& access : kernel.pattern.accesses) {
+      if (access.array == 2 || access.array == kOwnArray) site = access.site;
+    }
+    ASSERT_NE(site, nullptr) << body;
+    EXPECT_EQ(PlanChecks(kernel.signature, kernel.pattern).KindOf(site), kind) << body;
   }
 }
 
@@ -174,6 +215,15 @@ __attribute__((always_inline, __unused__)) int (twice)(int (a)) { return 2 * a; 
       {"struct Point p = {0}; y[0] = (&p.b)[i + 2];", 3, true},
       {"int t[9] = {0}; for (int k = n; k < 9; k += INT_MAX) t[k] = 1; y[0] = t[n];", INT32_MIN,
        true},
+      {"int t[4] = {0}, r = x[0] + 46331, k = r * r; y[0] = k < 4 ? t[k] : 0;", -2147479015, true},
+      {"for (int k = 0; k < 6; ++k) y[0] += (k * 1000000000 ^ x[k]) & 1;", 3},
+      {"int k = 5, t[2] = {3, 4}; char c = 127; c++; t[k++ - 5] *= 2; t[1] -= --k; "
+       "y[0] = c + 2 * t[0] * 10 / 3 - (t[1] - k) * n;",
+       -82},
+      {"int t[2][2] = {{1, 2}, {3, 4}}, *flat = &t[0][0]; y[0] = flat[x[0] - 8];", 3},
+      {"y[0] += x[x[i] - 5];", 15},
+      {"y[0] = x[x[x[i] - 4]];", 6, true},
+      {"y[0] = x[x[i] - 10 - m];", -1, true},
       {"y[0] = ((IN(struct Pair))(x + 3))->b;", 14},
       {"y[0] = ((IN(struct Pair))(x + 6))->b;", 3, true},
       {"_Pragma(\"omp simd\") y[0] = (twice)((max)(n, 4));", 8},
@@ -205,7 +255,12 @@ __attribute__((always_inline, __unused__)) int (twice)(int (a)) { return 2 * a; 
 class RandomKernels {
  public:
   std::string Statements(int depth) {
-    if (depth == 0) return Pick({"y[$1] = 1;", "y[at] = x[$1] + 1;", "at = $1;", "y[at] = 1;"}, 0);
+    if (depth == 0) {
+      return Pick({"y[$1] = 1;", "y[at] = x[$1] + 1;", "at = $1;", "y[at] = 1;",
+                   "y[at] = x[x[at] + $1] + 1;",
+                   "for (long q = x[at] + $1; q < n + j; ++q) y[at] = x[q] + 1;"},
+                  0);
+    }
     return Pick({"if ($0) { $2 }", "if ($0) { $2 } else { $3 }", "if ($0) return; $2", "$2 $3",
                  "for (int k = -1; k < n; ++k) { if ($0) continue; $2 }",
                  "for (int k = 2; k >= 0; --k) { $2 if ($0) break; }"},
