@@ -22,12 +22,10 @@ namespace hetd::jit {
 namespace {
 
 // C++14's <math.h> compiles in a third of the time of C++17's. Nothing here reorders arithmetic.
-// GCC's aggressive loop optimisations take the exit out of a loop in which any int overflows, and
-// so its proved subscripts out of their arrays. The program is read from standard input.
+// The program is read from standard input.
 constexpr char kOptions[] =
     "-x c++ - -std=gnu++14 -O3 -march=native -fno-math-errno -fno-trapping-math -fno-exceptions "
-    "-fno-aggressive-loop-optimizations -Wno-narrowing -Werror=return-type -pipe -fPIC -shared -s "
-    "-Wl,-z,defs -o";
+    "-Wno-narrowing -Werror=return-type -pipe -fPIC -shared -s -Wl,-z,defs -o";
 
 constexpr size_t kLongestLog = 16 << 10;
 

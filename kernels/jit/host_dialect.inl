@@ -1,4 +1,11 @@
 // The kernel dialect in the host's C++.
+
+// GCC would take the exit out of a loop in which any int overflows, and so its proved subscripts
+// out of their arrays. Clang refuses this as an option.
+#ifndef __clang__
+#pragma GCC optimize("no-aggressive-loop-optimizations")
+#endif
+
 #include <float.h>
 #include <limits.h>
 #include <math.h>

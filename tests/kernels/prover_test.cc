@@ -58,11 +58,11 @@ struct Outcome {
 TEST(ProverTest, TheUsualStencilsNeedNoChecks) {
   for (const char* body : {
            "y[at] = x[n * m - 1 - at] + x[j + m * i] + x[at / 2] + x[at % 7] + x[at >> 1];",
-           "if (i == 0 || j == 0 || i == n - 1 || j == m - 1) return; y[at] = x[at - n - 1] + x[at "
-           "+ n + 1];",
+           ("if (i == 0 || j == 0 || i == n - 1 || j == m - 1) return; "
+            "y[at] = x[at - n - 1] + x[at + n + 1];"),
            "if (j >= 2 && j + 2 < m) y[at] = x[at - 2 * n] + x[at + 2 * n];",
-           "int edge = min(i, j) == 0 || max(i + 10, j) == 19; y[at] = edge ? 0 : x[at - n] + x[at "
-           "+ n];",
+           ("int edge = min(i, j) == 0 || max(i + 10, j) == 19; "
+            "y[at] = edge ? 0 : x[at - n] + x[at + n];"),
            "bool inside = (j > 0) & (j < m - 1); if (inside) y[at] = x[at - n] + x[at + n];",
            "y[at] = x[(i == 0 ? n - 1 : i - 1) + n * ((j + 1) % m)];",
            "y[at] = x[i + n * wrap(j - 1, m)] + x[i + n * wrap(j + 1, m)];",
@@ -71,8 +71,8 @@ TEST(ProverTest, TheUsualStencilsNeedNoChecks) {
            "int t[4]; for (int k = 0; k < 4; ++k) t[k] = x[k + n * j]; y[at] = t[3];",
            "for (int k = n - 1; k >= 0; k = k - 1) y[at] += x[k * m + j];",
            "for (size_t k = 0; k < 3; k++) y[at] += x[i + n * ((j + kSteps[k] + m) % m)];",
-           "for (int d = -2; d <= 2; ++d) { if (at + d < 0 || at + d >= n * m) continue; y[at] += "
-           "x[at + d]; }",
+           ("for (int d = -2; d <= 2; ++d) { if (at + d < 0 || at + d >= n * m) continue; "
+            "y[at] += x[at + d]; }"),
            "if (n > 100) y[-1] = 0;",
            "y[at] = x[at ^ 4];",
            "int k = 0; while (k < n) { y[at] += x[k + n * j]; k++; }",
@@ -80,8 +80,8 @@ TEST(ProverTest, TheUsualStencilsNeedNoChecks) {
            "for (int k = i; k < n; k += 1000) y[k] = 1;",
            "for (int k = 0; k < sizeof(long); ++k) y[k] = 1;",
            "for (int a = 0, b = n - 1; a < b; ++a, --b) y[a] = x[b];",
-           "for (int a = 0; a < n; ++a) for (int b = a; b < n; ++b) for (int c = b; c < n; ++c) "
-           "y[c] = x[a + n * b];",
+           ("for (int a = 0; a < n; ++a) for (int b = a; b < n; ++b) for (int c = b; c < n; ++c) "
+            "y[c] = x[a + n * b];"),
        }) {
     EXPECT_TRUE(Outcome(body).is_unchecked) << body;
   }
