@@ -52,6 +52,20 @@ bool CanClamp(const AccessPattern& pattern) {
   return pattern.ends_on_any_data && (loaded & written).none();
 }
 
+// For each term, whether the data decides more of it than where a counter starts, as in a CSR row.
+std::vector<bool> ScatteredTerms(const Terms& terms) {
+  std::vector<bool> is_scattered(terms.size());
+  for (TermId id = 0; id < terms.size(); ++id) {
+    using enum Term::Op;
+    const Term& term = terms[id];
+    if (!term.is_from_data || term.op == kCounter) continue;
+    const bool is_linear =
+        term.op == kConvert || term.op == kAdd || term.op == kSubtract || term.op == kMultiply;
+    is_scattered[id] = !is_linear || is_scattered[term.a] || (term.b >= 0 && is_scattered[term.b]);
+  }
+  return is_scattered;
+}
+
 bool HasJump(const Statement::List& list) {
   return std::ranges::any_of(list, [](const Statement* s) {
     using enum Statement::Kind;
@@ -161,6 +175,10 @@ CheckPlan PlanChecks(const Signature& kernel, const AccessPattern& pattern) {
   for (const auto& [operation, is_from_data] : pattern.operators) {
     if (!is_from_data) plan.foreseen_operators.insert(operation);
   }
+  const std::vector<bool> is_scattered = ScatteredTerms(pattern.terms);
+  plan.scattered = SitesWhere(pattern, [&](const ElementAccess& access) {
+    return access.array >= 0 && access.only_updates && is_scattered[access.index];
+  });
   return plan;
 }
 

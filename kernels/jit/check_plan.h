@@ -37,6 +37,9 @@ struct CheckPlan {
   // These operators do so only beside all the checks. Elsewhere the proof has shown that no index
   // depends on their overflowing, and compilers make better loops if they may assume as much.
   absl::flat_hash_set<const Expression*> foreseen_operators;
+  // The sites where the data says which of a parameter's elements a statement updates. Iterations
+  // may meet there, as in a histogram, so adding to them is atomic.
+  absl::flat_hash_set<const Expression*> scattered;
 };
 
 CheckPlan PlanChecks(const Signature& kernel, const AccessPattern& pattern);

@@ -50,7 +50,11 @@ FUNCTION long hetd_window_end(int all, hetd_Window window, long k) {
 // `a` and `b` have no side effects, and `wraps` is a constant.
 #define HETD_INT(wraps, a, op, b) (wraps ? (int)((unsigned)a op b) : a op b)
 
-// Each back end says what hetd_outside does.
+// As Fault::Kind.
+#define HETD_OUTSIDE 1
+#define HETD_ATOMIC_OVERFLOW 4
+
+// Each back end says what hetd_fail does.
 //
 // A compiler takes it that nothing undefined happens, such as an overflow of a long. If it does,
 // the compiler may drop a check, or compute one index for the check and another for the access. So
@@ -59,7 +63,7 @@ FUNCTION int hetd_inside(hetd_State* hetd_state, long* index, long first, long e
                          int line) {
   HETD_HIDE(*index);
   if ((unsigned long)*index - first < (unsigned long)end - first) return 1;
-  hetd_outside(hetd_state, *index, first, end, array, line);
+  hetd_fail(hetd_state, HETD_OUTSIDE, *index, first, end, array, line);
   return 0;
 }
 
@@ -70,5 +74,12 @@ FUNCTION void hetd_check_run(hetd_State* state, long from, long to, unsigned lon
                              long end, int array, int line) {
   if (from >= (long)(first - at) && to <= (long)(end - at)) return;
   const long index = at + from;
-  hetd_outside(state, index < first ? index : hetd_greater(index, end), first, end, array, line);
+  hetd_fail(state, HETD_OUTSIDE, index < first ? index : hetd_greater(index, end), first, end, array, line);
+}
+
+// `term` has been added atomically to an integer that was `old`, and that holds up to `most`.
+FUNCTION void hetd_check_sum(hetd_State* state, long old, long term, long most, long index,
+                             int array, int line) {
+  if (term > 0 ? old > most - term : old < -most - 1 - term)
+    hetd_fail(state, HETD_ATOMIC_OVERFLOW, index, index, index + 1, array, line);
 }

@@ -148,9 +148,9 @@ typedef struct {
 #define HETD_CLAMP(is_int, state, index, first, end, array, line) \
   hetd_inside(state, index, first, end, array, line)
 
-FUNCTION void hetd_outside(hetd_State* state, long index, long first, long end, int array,
-                           int line) {
-  const hetd_State fault = {1, line, array, index, first, end, state->zero};
+FUNCTION void hetd_fail(hetd_State* state, int kind, long index, long first, long end, int array,
+                        int line) {
+  const hetd_State fault = {kind, line, array, index, first, end, state->zero};
   if (state->kind == 0) *state = fault;
 }
 

@@ -94,11 +94,11 @@ static inline int hetd_clamp(long* index, Bits last, Bits zero, Bits& strays) {
   return 1;
 }
 
-__attribute__((__noreturn__, __noinline__, __cold__)) static void hetd_escape(hetd_Escape* escape,
+__attribute__((__noreturn__, __noinline__, __cold__)) static void hetd_escape(hetd_Escape* escape, int kind,
                                                                               long index,
                                                                               long first, long end,
                                                                               int array, int line) {
-  *escape->fault = {1, line, array, index, first, end};
+  *escape->fault = {kind, line, array, index, first, end};
   _longjmp(escape->entry, 1);
 }
-#define hetd_outside(state, ...) hetd_escape(state->escape, __VA_ARGS__)
+#define hetd_fail(state, ...) hetd_escape(state->escape, __VA_ARGS__)

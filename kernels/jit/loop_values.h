@@ -52,6 +52,7 @@ struct Fault {
     kOutside = 1,
     kOverflow = 2,
     kUnrepeated = 3,  // An index was clamped, and then was inside when the iterations ran again.
+    kAtomicOverflow = 4,  // Of element `index` of `array`.
   };
 
   Kind kind = Kind::kNone;

@@ -33,6 +33,7 @@ struct Place {
   std::string setup;   // Assignments to temporaries, each with its comma.
   std::string checks;  // Empty, or whether the object exists.
   std::string object;
+  std::string element;  // If a pointer leads to it: its index and its array's number, as arguments.
 };
 
 std::string Literal(Int128 value, const Type* type) {
@@ -351,7 +352,7 @@ class Printer {
     }
     if (e.kind != Kind::kElement) return {.object = StrCat("(", Text(e), ")")};
     Place place;
-    std::string start, bounds;
+    std::string start, bounds, array;
     const Type* type = e[1].type;
     std::string is_int = type->is_integer() && CommonType(type, IntType()) == IntType() ? "1" : "0";
     if (e[0].type->is_array()) {
@@ -361,6 +362,7 @@ class Printer {
       const std::string pointer = Hold(e[0], place);
       place.object = pointer + ".base";
       start = pointer + ".at + ";
+      array = pointer + ".array";
       is_int += Substitute(" && HETD_IS_ZERO($0.at)", pointer);
       bounds = Substitute("$0.first, $0.end, $0.array", pointer);
     }
@@ -368,6 +370,7 @@ class Printer {
     StrAppend(&place.setup, index, " = ", start, Count(e[1]), ", ");
     place.Require(Check(e, index, bounds, is_int));
     StrAppend(&place.object, "[", index, "]");
+    place.element = array.empty() ? "" : StrCat(index, ", ", array);
     return place;
   }
 
@@ -427,12 +430,36 @@ class Printer {
     return steps.empty() ? text : StrCat("(", steps, text, ")");
   }
 
+  // Its value is the element's old one. A sum of integers is checked.
+  std::string AtomicAdd(const Place& place, const Type* type, const std::string& term, int line) {
+    if (!type->is_integer() || !type->is_signed)
+      return Substitute("atomic_add(&$0, ($1)($2))", place.object, types_.Name(type), term);
+    result_.always_checks = result_.branches = true;
+    return Substitute(
+        "($0 = $2, $1 = atomic_add(&$3, $0), hetd_check_sum(hetd_state, $1, $0, $4, $5, $6), $1)",
+        Temporary(type), Temporary(type), term, place.object, Literal(type->highest(), LongType()),
+        place.element, line);
+  }
+
+  // Whether an assignment adds to a scattered element in a way that atomic_add can.
+  bool IsScatteredSum(const Expression& e) const {
+    const Type* type = e.type;
+    const bool is_real = type->kind == Type::Kind::kReal;
+    const bool has_whole_term = e.kind == Kind::kPostfix || e[1].type->is_integer();
+    return plan_.scattered.contains(e.operands[0]) && (e.text[0] == '+' || e.text[0] == '-') &&
+           (is_real || ((type == IntType() || type == LongType()) && has_whole_term));
+  }
+
   std::string Assignment(const Expression& e) {
     const Place place = Locate(e[0]);
     const bool is_postfix = e.kind == Kind::kPostfix;
     std::string action;
     const absl::string_view op = e.text.substr(0, 1);
-    if (MayOverflow(op, e.type, is_postfix ? IntType() : e[1].type)) {
+    if (IsScatteredSum(e)) {
+      const std::string term = is_postfix ? "1" : Operand(e[1], kUnaryPrecedence);
+      action =
+          AtomicAdd(place, e.type, Substitute("$0($1)$2", op, types_.Name(e.type), term), e.line);
+    } else if (MayOverflow(op, e.type, is_postfix ? IntType() : e[1].type)) {
       const std::string update = Update(e, place.object, op, is_postfix ? "1" : Operand(e[1]));
       action = is_postfix ? Substitute("($0 = $1, $2, $0)", Temporary(e.type), place.object, update)
                           : StrCat("(", update, ")");
@@ -478,6 +505,11 @@ class Printer {
       StrAppend(&place.setup, index, " = ", pointer, ".at, ");
       place.Require(Check(e, index, Substitute("$0.first, $0.end, $0.array", pointer)));
       StrAppend(&text, pointer, ".base + ", index);
+      if (e.text != "atomic_add" || e.operands.size() != 2 || argument != e.operands[0]) continue;
+      place.object = Substitute("$0.base[$1]", pointer, index);
+      place.element = Substitute("$0, $1.array", index, pointer);
+      return Guarded(place, AtomicAdd(place, argument->type->element, Operand(e[1]), e.line),
+                     e.type);
     }
     // sincos has no value.
     const bool is_void = !place.checks.empty() && absl::StartsWith(e.text, "sincos");

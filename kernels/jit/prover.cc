@@ -1,6 +1,7 @@
 #include "kernels/jit/prover.h"
 
 #include <algorithm>
+#include <bit>
 #include <map>
 #include <ranges>
 #include <set>
@@ -70,6 +71,7 @@ class Prover::Attempt {
     if (values_.box.size() == 0) return proof;
     std::tie(proof.first, proof.end) = ProvedPart();
     JudgeStores(proof);
+    if (!proof.race) proof.race = FindRaceBetweenNeighbours();
     return proof;
   }
 
@@ -112,7 +114,14 @@ class Prover::Attempt {
                                     RangeFinder::RestWith(promised, index, guarded_));
   }
 
-  // Looks at the stores that every iteration makes, at an index that is exactly linear.
+  // For each iteration to have its own. PlanChecks makes `+=` atomic where the index is from data.
+  bool HasTooFewElements(const ElementAccess& store, const Interval& index) const {
+    if (prover_.pattern_.IsForeseen(store.site))
+      return index.high - index.low + 1 < values_.box.size();
+    return !store.only_updates && values_.windows[store.array].size < values_.box.size();
+  }
+
+  // Looks at the stores that every iteration makes.
   void JudgeStores(Proof& proof) {
     const Box& box = values_.box;
     const Region all = Region::Of(box);
@@ -120,6 +129,8 @@ class Prover::Attempt {
     for (const ElementAccess& store : prover_.stores_) {
       if (!finder_.Where(store.guard, false, all).is_empty) continue;
       const Range index = finder_.Find(store.index, all);
+      if (store.reads && HasTooFewElements(store, index.all))
+        proof.race = {store.site->line, store.array};
       if (!index.rest.is_point()) continue;
       starts[{store.array, index.slopes}].insert(index.rest.low);
       for (int axis = 0; axis < kMaxDimensions; ++axis) {
@@ -135,6 +146,41 @@ class Prover::Attempt {
         proof.overwritten.set(array);
       }
     }
+  }
+
+  // Follows the iteration in the middle of the box, and the next along each axis. That finds a
+  // stencil in place, and not one whose colours keep neighbours apart.
+  std::optional<Proof::Race> FindRaceBetweenNeighbours() {
+    std::bitset<kMaxParameters> is_written;
+    for (const ElementAccess& store : prover_.stores_) is_written.set(store.array);
+    struct Use {
+      unsigned readers = 0, writers = 0;  // A bit for each of the iterations.
+    };
+    std::map<std::pair<int, Int128>, Use> uses;
+    for (int moved = 0; moved <= kMaxDimensions; ++moved) {
+      Box one = values_.box;
+      for (int axis = 0; axis < kMaxDimensions; ++axis) {
+        one.first[axis] += (one.extent(axis) - 1) / 2 + (axis == moved ? 1 : 0);
+        one.end[axis] = std::min(one.end[axis], one.first[axis] + 1);
+      }
+      if (one.size() == 0) continue;
+      const Region iteration = Region::Of(one);
+      for (const ElementAccess& access : prover_.pattern_.accesses) {
+        if (access.array < 0 || !is_written[access.array] ||
+            access.site->kind != Expression::Kind::kElement ||
+            !finder_.Where(access.guard, false, iteration).is_empty) {
+          continue;
+        }
+        const Interval index = finder_.Find(access.index, iteration).all;
+        if (!index.is_point()) continue;
+        auto& [readers, writers] = uses[{access.array, index.low}];
+        if (access.reads) readers |= 1U << moved;
+        if (access.writes) writers |= 1U << moved;
+        if (readers != 0 && writers != 0 && std::popcount(readers | writers) > 1)
+          return Proof::Race{access.site->line, access.array};
+      }
+    }
+    return std::nullopt;
   }
 
   const Prover& prover_;

@@ -16,7 +16,7 @@
 namespace hetd::jit {
 
 struct Proof {
-  // Several iterations are sure to read and then write one element, with no atomic operation.
+  // One iteration is sure to read an element that another writes, with no atomic operation.
   struct Race {
     int line;
     int array;

@@ -120,7 +120,7 @@ absl::Status SettleWrites(const LoopKernel& kernel, scheduler::Call& call) {
     return Refusal("at line ", proof.race->line,
                    ", iterations that run at once read and write one element of ",
                    parameters[proof.race->array].name,
-                   "; use atomic_add, a reduction, or a loop inside one iteration");
+                   "; write to another array, or use atomic_add or a reduction");
   }
   scheduler::Operand* array = call.operands.data();
   for (size_t i = 0; i < parameters.size(); ++i) {

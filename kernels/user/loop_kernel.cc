@@ -78,6 +78,11 @@ absl::Status LoopKernel::Explain(const jit::Fault& fault,
         absl::StrCat(place, "index ", fault.index, " is used with a pointer to no array"));
   }
   const std::string& array = arrays[fault.array];
+  if (fault.kind == jit::Fault::Kind::kAtomicOverflow) {
+    return absl::FailedPreconditionError(
+        absl::StrCat(place, "the sum in ", array, "[", fault.index,
+                     "] overflows; an array of a wider type holds more"));
+  }
   const std::string element = absl::StrCat(place, array, "[", fault.index, "] is outside ");
   const bool is_by_tile = fault.array < std::ssize(windows) && !windows[fault.array].is_whole();
   const int64_t size = is_by_tile ? windows[fault.array].size : fault.end - fault.first;

@@ -193,6 +193,25 @@ TEST_P(LoopTest, AddsAtomically) {
   EXPECT_THAT(Values<float>(c), testing::Each(500));
 }
 
+TEST_P(LoopTest, SumsAtIndicesFromDataLoseNothing) {
+  std::vector<int32_t> bins(30'000, 1);
+  std::fill_n(bins.begin(), 10, 0);
+  const Argument a = Array<int32_t>({0, 5}), b = Array<int64_t>({0, 0}), c = Array<float>({0, 0});
+  ASSERT_OK(For("scatter", {30'000}, {Array(bins), Whole(2), a, b, c}));
+  EXPECT_THAT(Values<int32_t>(a), testing::ElementsAre(20, 59'985));
+  EXPECT_THAT(Values<int64_t>(b), testing::ElementsAre(-5, -14'995));
+  EXPECT_THAT(Values<float>(c), testing::ElementsAre(-5, -14'995));
+}
+
+TEST_P(LoopTest, AnAtomicSumThatOverflowsFails) {
+  const auto zeros = [&]<typename T>(T) { return Array<T>({0, 0, 0}); };
+  const Argument bins = Array(std::vector<int32_t>(3000, 1));
+  EXPECT_THAT(For("scatter", {3000}, {bins, Whole(-1'000'000), zeros(0), zeros(0L), zeros(0.0F)}),
+              FailsWith(absl::StatusCode::kFailedPrecondition, "the sum in a[1] overflows"));
+  EXPECT_THAT(For("tally", {3}, {zeros(0), Array<int64_t>({0, 0, INT64_MAX}), zeros(0.0F)}),
+              FailsWith(absl::StatusCode::kFailedPrecondition, "the sum in b[2] overflows"));
+}
+
 TEST_P(LoopTest, HasTablesRowPointersAndCsRounding) {
   const Argument x = Array<float>({0.5, 1.25, -2.5});
   EXPECT_EQ(Reduce<int64_t>("rounds", Reduction::kSum, {3}, {x}),

@@ -30,6 +30,12 @@ KERNEL void tally(INDEX i, INOUT(int) a, INOUT(long) b, INOUT(float) c) {
   atomic_add(&c[i % 3], 0.5f);
 }
 
+KERNEL void scatter(INDEX i, IN(int) bin, int step, INOUT(int) a, INOUT(long) b, INOUT(float) c) {
+  a[bin[i]] += step;
+  if (i % 2 == 0) b[bin[i]]--;
+  c[bin[i]] -= 0.5f;
+}
+
 CONSTANT int kPrimes[3] = {2, 3, 5};
 FUNCTION float first(IN(float) row) { return *row; }
 KERNEL long rounds(INDEX i, IN(float) x) {

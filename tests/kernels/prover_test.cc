@@ -173,12 +173,15 @@ TEST(ProverTest, KnowsWhenAllOfAnOutArrayIsWritten) {
   }
 }
 
-TEST(ProverTest, FindsIterationsThatAllUpdateOneElement) {
-  for (const char* body : {"y[0] += x[at];", "y[i] = y[i] + x[at];", "y[j]++;"}) {
+TEST(ProverTest, FindsIterationsThatReadWhatOthersWrite) {
+  for (const char* body :
+       {"y[0] += x[at];", "y[i] = y[i] + x[at];", "y[j]++;", "y[at % 5] += 1;", "y[i + j] += 1;",
+        "if (i > 0) y[at] = y[at - 1];", "if (j > 0) y[at / 2] += y[0];"}) {
     EXPECT_TRUE(Outcome(body).proof.race) << body;
   }
   for (const char* body : {"atomic_add(y, 1);", "if (at == 0) y[0] += 1;", "y[0] = 1;",
-                           "if (i == 0) y[j] += 1;", "y[at] += 1;"}) {
+                           "if (i == 0) y[j] += 1;", "y[at] += 1;", "y[x[at]] += 1;",
+                           "if (i % 2 == 1) y[at] = y[at - 1];", "y[at] = x[0]; y[at] *= 2;"}) {
     EXPECT_FALSE(Outcome(body).proof.race) << body;
   }
 }
