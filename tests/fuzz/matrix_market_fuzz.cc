@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <utility>
 
 #include "client/formats/matrix_market_stream.h"
 #include "tests/fuzz/check_reader.h"
@@ -12,8 +13,9 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   const hetd::test::MemoryFile file({reinterpret_cast<const char*>(data), size});
   hetd::test::CheckMatrixReader(file);
 
-  auto stream =
-      hetd::formats::MatrixMarketStream::Open(hetd::formats::InputFile::Open(file.path()).value());
+  auto input = hetd::formats::InputFile::Open(file.path());
+  if (!input.ok()) return 0;
+  auto stream = hetd::formats::MatrixMarketStream::Open(*std::move(input));
   if (!stream.ok()) return 0;
   const hetd::formats::MatrixMarketHeader& header = stream->header();
   hetd::formats::MatrixMarketEntry entry;

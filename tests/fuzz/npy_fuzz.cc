@@ -10,9 +10,10 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   const hetd::test::MemoryFile file({reinterpret_cast<const char*>(data), size});
   hetd::test::CheckMatrixReader(file);
 
-  hetd::formats::InputFile input = hetd::formats::InputFile::Open(file.path()).value();
-  if (const auto header = hetd::formats::ReadNpyHeader(input); header.ok()) {
-    hetd::test::Require(header->data_bytes() >= 0 && header->data_bytes() <= input.remaining(),
+  auto input = hetd::formats::InputFile::Open(file.path());
+  if (!input.ok()) return 0;
+  if (const auto header = hetd::formats::ReadNpyHeader(*input); header.ok()) {
+    hetd::test::Require(header->data_bytes() >= 0 && header->data_bytes() <= input->remaining(),
                         "an accepted header describes data that the file holds");
   }
   return 0;
