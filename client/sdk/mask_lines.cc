@@ -20,6 +20,19 @@ constexpr std::array<Plane, 3> kPlanes = {{{0, 1}, {0, 2}, {1, 2}}};
 constexpr std::array<std::array<int, 2>, 8> kRing = {
     {{1, 0}, {1, 1}, {0, 1}, {-1, 1}, {-1, 0}, {-1, -1}, {0, -1}, {1, -1}}};
 
+// By the bits of a cell's ring: one neighbour, two arcs of at most three, or the four of a
+// staircase.
+constexpr std::array<bool, 256> kIsThin = [] {
+  std::array<bool, 256> is_thin = {};
+  for (unsigned ring = 0; ring < is_thin.size(); ++ring) {
+    const int count = std::popcount(ring);
+    const int arcs = std::popcount(ring & ~unsigned{std::rotl(static_cast<uint8_t>(ring), 1)});
+    const bool is_on_stairs = count == 4 && ((ring & 0xAA) == 0x22 || (ring & 0xAA) == 0x88);
+    is_thin[ring] = count == 1 || (arcs == 2 && (count <= 3 || is_on_stairs));
+  }
+  return is_thin;
+}();
+
 Cell Shifted(Cell cell, const Plane& plane, int64_t first, int64_t second) {
   cell[plane[0]] += first;
   cell[plane[1]] += second;
@@ -32,6 +45,8 @@ class LineFinder {
   LineFinder(const LatticeSpec& spec, const Geometry& geometry)
       : geometry_(geometry),
         extent_(spec.extent()),
+        strides_{1, extent_[0], extent_[0] * extent_[1]},
+        verdicts_(geometry.solid.size()),
         planes_(kPlanes.data(), spec.dimensions() == 2 ? 1 : 3) {}
 
   std::vector<Cut> Run() && {
@@ -44,7 +59,7 @@ class LineFinder {
   }
 
  private:
-  using Cells = absl::InlinedVector<Cell, kShortestLine>;
+  enum Verdict : uint8_t { kUnknown, kOff, kOn };
 
   std::optional<Cell> Wrapped(Cell cell) const {
     for (int axis = 0; axis < 3; ++axis) {
@@ -84,7 +99,10 @@ class LineFinder {
     const int shift = is_low_solid ? 0 : 1;
     // Where a sheet meets an edge of the box, its line is short in one plane but long in another.
     const auto is_on_line = [&](const Cell& cell) {
-      return std::ranges::any_of(planes_, [&](const Plane& any) { return IsOnLine(cell, any); });
+      Verdict& verdict = verdicts_[Find(cell) - geometry_.solid.data()];
+      const auto has_line = [&](const Plane& any) { return IsOnLine(cell, any); };
+      if (verdict == kUnknown) verdict = std::ranges::any_of(planes_, has_line) ? kOn : kOff;
+      return verdict == kOn;
     };
     if (!is_on_line(Shifted(low, plane, shift, 0)) &&
         !is_on_line(Shifted(low, plane, 1 - shift, 1)))
@@ -93,32 +111,33 @@ class LineFinder {
       cuts_.push_back({*fluid, Shifted({}, plane, 2 * shift - 1, 1)});
   }
 
-  // The solid neighbours of a cell that ends a thin line or has it on two sides. Otherwise none.
-  Cells NeighboursOnLine(const Cell& cell, const Plane& plane) const {
-    Cells solid;
-    unsigned ring = 0;
-    for (const auto& [first, second] : kRing) {
-      const Cell next = Shifted(cell, plane, first, second);
-      const uint8_t* const value = Find(next);
-      const bool is_solid = value != nullptr && *value != 0;
-      if (is_solid) solid.push_back(next);
-      ring = 2 * ring + (is_solid ? 1 : 0);
+  // A bit for each solid neighbour of a cell that ends a thin line or has it on two sides.
+  // Otherwise 0.
+  uint8_t NeighboursOnLine(const Cell& cell, const uint8_t* place, const Plane& plane) const {
+    const auto is_inner = [&](int axis) {
+      return cell[axis] > 0 && cell[axis] + 1 < extent_[axis];
+    };
+    const bool is_plain = is_inner(plane[0]) && is_inner(plane[1]);
+    uint8_t ring = 0;
+    for (int i = 0; i < 8; ++i) {
+      const auto [first, second] = kRing[i];
+      const uint8_t* const value =
+          is_plain ? place + first * strides_[plane[0]] + second * strides_[plane[1]]
+                   : Find(Shifted(cell, plane, first, second));
+      ring |= value != nullptr && *value != 0 ? 1 << i : 0;
     }
-    const int arcs = std::popcount(ring & ~unsigned{std::rotl(static_cast<uint8_t>(ring), 1)});
-    const unsigned corners = ring & 0x55;
-    const bool is_on_stairs = solid.size() == 4 && (corners == 0x11 || corners == 0x44);
-    return solid.size() == 1 || (arcs == 2 && (solid.size() <= 3 || is_on_stairs)) ? solid
-                                                                                   : Cells();
+    return kIsThin[ring] ? ring : 0;
   }
 
   // A line along an axis does not count, since any mask that is drawn out along z is full of them.
   bool IsOnLine(const Cell& start, const Plane& plane) const {
-    Cells seen = {start};
+    absl::InlinedVector<Cell, kShortestLine> cells = {start};
+    absl::InlinedVector<const uint8_t*, kShortestLine> places = {Find(start)};
     Cell low = start, high = start;
-    for (size_t next = 0; next < seen.size(); ++next) {
-      const Cell cell = seen[next];
-      const Cells neighbours = NeighboursOnLine(cell, plane);
-      if (neighbours.empty()) continue;
+    for (size_t next = 0; next < cells.size(); ++next) {
+      const Cell cell = cells[next];
+      unsigned ring = NeighboursOnLine(cell, places[next], plane);
+      if (ring == 0) continue;
       for (const int axis : plane) {
         low[axis] = std::min(low[axis], cell[axis]);
         high[axis] = std::max(high[axis], cell[axis]);
@@ -127,17 +146,21 @@ class LineFinder {
           std::minmax({high[plane[0]] - low[plane[0]], high[plane[1]] - low[plane[1]]});
       if (most + 1 >= kShortestLine && least > 0) return true;
       if (most >= 2 * kShortestLine) return false;
-      for (const Cell& neighbour : neighbours) {
+      for (; ring != 0; ring &= ring - 1) {
+        const auto [first, second] = kRing[std::countr_zero(ring)];
+        const Cell neighbour = Shifted(cell, plane, first, second);
         const uint8_t* const place = Find(neighbour);
-        if (std::ranges::none_of(seen, [&](const Cell& old) { return Find(old) == place; }))
-          seen.push_back(neighbour);
+        if (std::ranges::find(places, place) != places.end()) continue;
+        cells.push_back(neighbour);
+        places.push_back(place);
       }
     }
     return false;
   }
 
   const Geometry& geometry_;
-  const Cell extent_;
+  const Cell extent_, strides_;
+  std::vector<Verdict> verdicts_;  // For each cell, whether it lies on a line in any plane.
   const absl::Span<const Plane> planes_;
   std::vector<Cut> cuts_;
 };
