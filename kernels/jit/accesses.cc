@@ -44,6 +44,7 @@ struct Use {
   bool reads = false;
   bool writes = false;
   bool only_updates = false;
+  bool adds = false;
 };
 
 std::optional<Op> ArithmeticOf(absl::string_view text) {
@@ -450,6 +451,7 @@ class Tracer {
       access.reads = use.reads;
       access.writes = use.writes;
       access.only_updates = use.only_updates;
+      access.adds = use.adds;
       pattern_.accesses.push_back(access);
     }
   }
@@ -500,7 +502,7 @@ class Tracer {
 
   Value Note(const Expression& operation, Value result) {
     result = As(result, operation.type);
-    pattern_.operators[&operation] |= result.term == kNoTerm || terms_[result.term].is_from_data;
+    if (operation.type->is_integer()) pattern_.operators.emplace_back(&operation, result.term);
     return result;
   }
 
@@ -533,7 +535,10 @@ class Tracer {
       const std::vector<ElementAccess> way = Locate(object);
       const Value value = is_postfix ? Value{} : EvaluateAfterCheck(e[1]);
       if (e.text == "/=" || e.text == "%=") NoteDivision(object.type, value, e[1].type);
-      Record(way, {.reads = e.text != "=", .writes = true, .only_updates = is_unused});
+      Record(way, {.reads = e.text != "=",
+                   .writes = true,
+                   .only_updates = is_unused,
+                   .adds = e.text[0] == '+' || e.text[0] == '-'});
       return {};
     }
     Value value = is_postfix ? Value{terms_.Constant(1, IntType())} : Evaluate(e[1]);

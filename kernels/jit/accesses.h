@@ -3,9 +3,9 @@
 #pragma once
 
 #include <cstdint>
+#include <utility>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "kernels/jit/terms.h"
 #include "kernels/jit/tree.h"
@@ -26,6 +26,7 @@ struct ElementAccess {
   bool reads = false;
   bool writes = false;
   bool only_updates = false;  // What it reads goes nowhere else, as in the statement `y[i] += a;`.
+  bool adds = false;          // It is `+=`, `-=`, `++` or `--`.
 };
 
 // A loop whose counter starts or ends where the data says.
@@ -42,8 +43,8 @@ struct AccessPattern {
   // All that an iteration may do, in its order. A helper's site has one for each call.
   std::vector<ElementAccess> accesses;
   absl::flat_hash_set<const Expression*> foreseen;
-  // For each operator that was reached, whether its result may come from data.
-  absl::flat_hash_map<const Expression*, bool> operators;
+  // Each operator on integers that was reached, with its result. A helper's has one for each call.
+  std::vector<std::pair<const Expression*, TermId>> operators;
   // Each loop counts towards a limit, so bad data is not likely to keep it from ending.
   bool has_only_counted_loops = true;
   // No loop's length and no integer's divisor comes from data.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bitset>
+#include <utility>
 
 #include "absl/container/flat_hash_set.h"
 #include "kernels/jit/ranges.h"
@@ -52,18 +53,51 @@ bool CanClamp(const AccessPattern& pattern) {
   return pattern.ends_on_any_data && (loaded & written).none();
 }
 
-// For each term, whether the data decides more of it than where a counter starts, as in a CSR row.
-std::vector<bool> ScatteredTerms(const Terms& terms) {
-  std::vector<bool> is_scattered(terms.size());
+// For each term, whether iterations may well share its value. A counter that starts where the data
+// says is taken to be the iteration's own, as in a CSR row.
+std::vector<bool> SharedTerms(const Terms& terms, int dimensions) {
+  using enum Term::Op;
+  std::vector<bool> is_shared(terms.size());
+  std::vector<std::bitset<kMaxDimensions>> axes(terms.size());
   for (TermId id = 0; id < terms.size(); ++id) {
-    using enum Term::Op;
     const Term& term = terms[id];
-    if (!term.is_from_data || term.op == kCounter) continue;
+    if (term.op == kIndex) axes[id].set(static_cast<size_t>(term.low));
+    bool has_shared_data = false;
+    for (const TermId operand : {term.a, term.b, term.c}) {
+      if (operand < 0) continue;
+      axes[id] |= axes[operand];
+      has_shared_data |= terms[operand].is_from_data && is_shared[operand];
+    }
     const bool is_linear =
         term.op == kConvert || term.op == kAdd || term.op == kSubtract || term.op == kMultiply;
-    is_scattered[id] = !is_linear || is_scattered[term.a] || (term.b >= 0 && is_scattered[term.b]);
+    is_shared[id] = term.is_from_data ? term.op != kCounter && (!is_linear || has_shared_data)
+                                      : std::cmp_less(axes[id].count(), dimensions);
   }
-  return is_scattered;
+  return is_shared;
+}
+
+// Those that make a foreseen index or step one of its counters, so that its proof covers them. An
+// overflow in any other, such as a hash of the counter, would let a compiler drop the loop's exit.
+Sites ProvedOperators(const AccessPattern& pattern) {
+  const Terms& terms = pattern.terms;
+  std::vector<bool> is_in_index(terms.size());
+  for (const ElementAccess& access : pattern.accesses) {
+    if (pattern.IsForeseen(access.site)) is_in_index[access.index] = true;
+  }
+  for (TermId id = terms.size() - 1; id >= 0; --id) {
+    for (const TermId operand : {terms[id].a, terms[id].b}) {
+      if (is_in_index[id] && operand >= 0) is_in_index[operand] = true;
+    }
+  }
+  Sites proved, others;
+  for (const auto& [operation, id] : pattern.operators) {
+    const Term& term = terms[id];
+    const bool steps = operation->kind != Kind::kBinary && term.a >= 0 && !term.is_from_data &&
+                       terms[term.a].op == Term::Op::kCounter && is_in_index[term.a];
+    (is_in_index[id] || steps ? proved : others).insert(operation);
+  }
+  absl::erase_if(proved, [&](const Expression* operation) { return others.contains(operation); });
+  return proved;
 }
 
 bool HasJump(const Statement::List& list) {
@@ -172,13 +206,15 @@ CheckPlan PlanChecks(const Signature& kernel, const AccessPattern& pattern) {
       plan.foreseen_operators.insert(loop.statement->step);
     }
   }
-  for (const auto& [operation, is_from_data] : pattern.operators) {
-    if (!is_from_data) plan.foreseen_operators.insert(operation);
+  const Sites proved = ProvedOperators(pattern);
+  plan.foreseen_operators.insert(proved.begin(), proved.end());
+  const std::vector<bool> is_shared = SharedTerms(pattern.terms, kernel.dimensions);
+  for (const ElementAccess& access : pattern.accesses) {
+    if (access.adds && is_shared[access.index] &&
+        (access.array >= 0 || access.site->qualifiers.space == Space::kGlobal)) {
+      plan.shared.insert(access.site);
+    }
   }
-  const std::vector<bool> is_scattered = ScatteredTerms(pattern.terms);
-  plan.scattered = SitesWhere(pattern, [&](const ElementAccess& access) {
-    return access.array >= 0 && access.only_updates && is_scattered[access.index];
-  });
   return plan;
 }
 

@@ -29,17 +29,21 @@ struct CheckPlan {
     const auto found = sites.find(site);
     return found != sites.end() ? found->second : CheckKind::kBranch;
   }
+  // Of a kernel that could not be followed, any subscript of a parameter may be.
+  bool IsShared(const Expression* site) const {
+    return sites.contains(site) ? shared.contains(site) : site->qualifiers.space == Space::kGlobal;
+  }
 
   absl::flat_hash_map<const Expression*, CheckKind> sites;
   // The kHoisted sites of each loop that has any.
   absl::flat_hash_map<const Statement*, std::vector<const Expression*>> hoisted;
-  // Arithmetic on ints wraps round, so that an index that overflows is the same on every device.
-  // These operators do so only beside all the checks. Elsewhere the proof has shown that no index
-  // depends on their overflowing, and compilers make better loops if they may assume as much.
+  // Signed arithmetic wraps round, so that an index that overflows is the same on every device.
+  // These operators do so only beside all the checks. Elsewhere the proof has shown that they do
+  // not overflow, and compilers make better loops if they may assume as much.
   absl::flat_hash_set<const Expression*> foreseen_operators;
-  // The sites where the data says which of a parameter's elements a statement updates. Iterations
-  // may meet there, as in a histogram, so adding to them is atomic.
-  absl::flat_hash_set<const Expression*> scattered;
+  // Subscripts of parameters at which iterations may meet: the data gives the index, as in a
+  // histogram, or it leaves out one of the kernel's. Adding to them is atomic.
+  absl::flat_hash_set<const Expression*> shared;
 };
 
 CheckPlan PlanChecks(const Signature& kernel, const AccessPattern& pattern);

@@ -48,7 +48,7 @@ FUNCTION long hetd_window_end(int all, hetd_Window window, long k) {
 }
 
 // `a` and `b` have no side effects, and `wraps` is a constant.
-#define HETD_INT(wraps, a, op, b) (wraps ? (int)((unsigned)a op b) : a op b)
+#define HETD_SIGNED(type, wraps, a, op, b) (wraps ? (type)((unsigned type)a op b) : a op b)
 
 // As Fault::Kind.
 #define HETD_OUTSIDE 1
@@ -56,7 +56,7 @@ FUNCTION long hetd_window_end(int all, hetd_Window window, long k) {
 
 // Each back end says what hetd_fail does.
 //
-// A compiler takes it that nothing undefined happens, such as an overflow of a long. If it does,
+// A compiler takes it that nothing undefined happens, such as a shift that is too far. If it does,
 // the compiler may drop a check, or compute one index for the check and another for the access. So
 // both use the value that HETD_HIDE leaves, of which it knows nothing.
 FUNCTION int hetd_inside(hetd_State* hetd_state, long* index, long first, long end, int array,

@@ -33,7 +33,8 @@ struct Place {
   std::string setup;   // Assignments to temporaries, each with its comma.
   std::string checks;  // Empty, or whether the object exists.
   std::string object;
-  std::string element;  // If a pointer leads to it: its index and its array's number, as arguments.
+  std::string
+      element;  // The index and the array's number of the last pointer on the way, as arguments.
 };
 
 std::string Literal(Int128 value, const Type* type) {
@@ -370,7 +371,7 @@ class Printer {
     StrAppend(&place.setup, index, " = ", start, Count(e[1]), ", ");
     place.Require(Check(e, index, bounds, is_int));
     StrAppend(&place.object, "[", index, "]");
-    place.element = array.empty() ? "" : StrCat(index, ", ", array);
+    if (!array.empty()) place.element = StrCat(index, ", ", array);
     return place;
   }
 
@@ -390,17 +391,22 @@ class Printer {
     return Substitute("($0 = $1, $0.base + $0.at)", Temporary(type), value);
   }
 
-  // Whether `op` on those types is arithmetic on ints that may overflow.
-  bool MayOverflow(absl::string_view op, const Type* a, const Type* b) const {
-    return !is_in_table_ && (op == "+" || op == "-" || op == "*") && a->is_integer() &&
-           b->is_integer() && CommonType(a, b) == IntType();
+  // The type of `op` on those types, if that is signed arithmetic that may overflow. Otherwise
+  // null.
+  const Type* OverflowingType(absl::string_view op, const Type* a, const Type* b) const {
+    if (is_in_table_ || (op != "+" && op != "-" && op != "*") || !a->is_integer() ||
+        !b->is_integer())
+      return nullptr;
+    const Type* type = CommonType(a, b);
+    return type->is_signed ? type : nullptr;
   }
 
-  // Evaluates `b`, and then assigns the object `a` the result of `op` on the two.
-  std::string Update(const Expression& e, const std::string& a, absl::string_view op,
-                     const std::string& b) {
-    return Substitute("$0 = $1, $2 = HETD_INT($3, $2, $4, $0)", Temporary(IntType()), b, a,
-                      plan_.foreseen_operators.contains(&e) ? "HETD_HAS_ALL_CHECKS" : "1", op);
+  // Evaluates `b`, and then assigns the object `a` the result of `op` on the two, in `type`.
+  std::string Update(const Expression& e, const Type* type, const std::string& a,
+                     absl::string_view op, const std::string& b) {
+    return Substitute("$0 = $1, $2 = HETD_SIGNED($5, $3, $2, $4, $0)", Temporary(type), b, a,
+                      plan_.foreseen_operators.contains(&e) ? "HETD_HAS_ALL_CHECKS" : "1", op,
+                      types_.Name(type));
   }
 
   std::string Chain(const Expression& e) {
@@ -412,10 +418,10 @@ class Printer {
       const Expression &left = (*link)[0], &right = (*link)[1];
       const int before = std::exchange(precedence, Precedence(link->text));
       if (before < precedence) text = StrCat("(", text, ")");
-      if (MayOverflow(link->text, left.type, right.type)) {
-        const std::string result = Temporary(IntType());
+      if (const Type* type = OverflowingType(link->text, left.type, right.type)) {
+        const std::string result = Temporary(type);
         StrAppend(&steps, result, " = ", text, ", ",
-                  Update(*link, result, link->text, Operand(right)), ", ");
+                  Update(*link, type, result, link->text, Operand(right)), ", ");
         text = result;
       } else if (!left.type->is_pointer() || link->text == ",") {
         StrAppend(&text, " ", link->text, " ", Operand(right, precedence + 1));
@@ -430,24 +436,44 @@ class Printer {
     return steps.empty() ? text : StrCat("(", steps, text, ")");
   }
 
-  // Its value is the element's old one. A sum of integers is checked.
+  // Its value is the object's old one. A sum of signed integers is checked.
   std::string AtomicAdd(const Place& place, const Type* type, const std::string& term, int line) {
-    if (!type->is_integer() || !type->is_signed)
-      return Substitute("atomic_add(&$0, ($1)($2))", place.object, types_.Name(type), term);
+    const std::string name = types_.Name(type);
+    if (!type->is_integer())
+      return Substitute("atomic_add(&$0, ($1)($2))", place.object, name, term);
+    if (!type->is_signed) {
+      return Substitute("($0)atomic_add((GLOBAL $1*)&$2, ($1)($3))", name,
+                        types_.Name(IntegerType(type->bits, true)), place.object, term);
+    }
     result_.always_checks = result_.branches = true;
     return Substitute(
-        "($0 = $2, $1 = atomic_add(&$3, $0), hetd_check_sum(hetd_state, $1, $0, $4, $5, $6), $1)",
-        Temporary(type), Temporary(type), term, place.object, Literal(type->highest(), LongType()),
-        place.element, line);
+        "($0 = $2, $1 = atomic_add(&$3, ($7)$0), hetd_check_sum(hetd_state, $1, $0, $4, $5, $6), "
+        "$1)",
+        Temporary(LongType()), Temporary(type), term, place.object,
+        Literal(type->highest(), LongType()), place.element, line, name);
   }
 
-  // Whether an assignment adds to a scattered element in a way that atomic_add can.
-  bool IsScatteredSum(const Expression& e) const {
-    const Type* type = e.type;
-    const bool is_real = type->kind == Type::Kind::kReal;
+  // Whether an assignment adds to a shared element in a way that atomic_add can.
+  bool IsSharedSum(const Expression& e) const {
+    const Expression* site = e.operands[0];
+    while (site->kind == Kind::kMember ||
+           (site->kind == Kind::kElement && (*site)[0].type->is_array()))
+      site = site->operands[0];
     const bool has_whole_term = e.kind == Kind::kPostfix || e[1].type->is_integer();
-    return plan_.scattered.contains(e.operands[0]) && (e.text[0] == '+' || e.text[0] == '-') &&
-           (is_real || ((type == IntType() || type == LongType()) && has_whole_term));
+    const bool fits = e.type->is_integer() ? e.type->bits >= 32 && has_whole_term
+                                           : e.type->kind == Type::Kind::kReal;
+    return fits && (e.text[0] == '+' || e.text[0] == '-') && site->kind == Kind::kElement &&
+           !e[0].qualifiers.is_volatile && plan_.IsShared(site);
+  }
+
+  std::string SharedSum(const Expression& e, const Place& place) {
+    const bool is_postfix = e.kind == Kind::kPostfix;
+    const Type* wide = e.type->is_integer() && e.type->is_signed ? LongType() : e.type;
+    const std::string term = Temporary(wide);
+    const std::string old = AtomicAdd(place, e.type, term, e.line);
+    return Substitute("($0 = $1($2)$3, ($4)($5$6))", term, e.text.substr(0, 1), types_.Name(wide),
+                      is_postfix ? "1" : Operand(e[1], kUnaryPrecedence), types_.Name(e.type), old,
+                      is_postfix ? "" : " + " + term);
   }
 
   std::string Assignment(const Expression& e) {
@@ -455,12 +481,11 @@ class Printer {
     const bool is_postfix = e.kind == Kind::kPostfix;
     std::string action;
     const absl::string_view op = e.text.substr(0, 1);
-    if (IsScatteredSum(e)) {
-      const std::string term = is_postfix ? "1" : Operand(e[1], kUnaryPrecedence);
-      action =
-          AtomicAdd(place, e.type, Substitute("$0($1)$2", op, types_.Name(e.type), term), e.line);
-    } else if (MayOverflow(op, e.type, is_postfix ? IntType() : e[1].type)) {
-      const std::string update = Update(e, place.object, op, is_postfix ? "1" : Operand(e[1]));
+    if (IsSharedSum(e)) {
+      action = SharedSum(e, place);
+    } else if (const Type* type = OverflowingType(op, e.type, is_postfix ? IntType() : e[1].type)) {
+      const std::string update =
+          Update(e, type, place.object, op, is_postfix ? "1" : Operand(e[1]));
       action = is_postfix ? Substitute("($0 = $1, $2, $0)", Temporary(e.type), place.object, update)
                           : StrCat("(", update, ")");
     } else if (!e.type->is_pointer() || e.text == "=") {

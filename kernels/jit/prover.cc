@@ -1,7 +1,6 @@
 #include "kernels/jit/prover.h"
 
 #include <algorithm>
-#include <bit>
 #include <map>
 #include <ranges>
 #include <set>
@@ -118,7 +117,7 @@ class Prover::Attempt {
   bool HasTooFewElements(const ElementAccess& store, const Interval& index) const {
     if (prover_.pattern_.IsForeseen(store.site))
       return index.high - index.low + 1 < values_.box.size();
-    return !store.only_updates && values_.windows[store.array].size < values_.box.size();
+    return !store.adds && values_.windows[store.array].size < values_.box.size();
   }
 
   // Looks at the stores that every iteration makes.
@@ -148,36 +147,39 @@ class Prover::Attempt {
     }
   }
 
-  // Follows the iteration in the middle of the box, and the next along each axis. That finds a
-  // stencil in place, and not one whose colours keep neighbours apart.
+  // Takes the iteration in the middle of the box with the next along each axis, and looks for a
+  // stencil in place: both do the same, and each reads where the other writes. Colours that keep
+  // neighbours apart do not count, and nor does a pivot's row, which its own iterations leave as it
+  // is.
   std::optional<Proof::Race> FindRaceBetweenNeighbours() {
     std::bitset<kMaxParameters> is_written;
     for (const ElementAccess& store : prover_.stores_) is_written.set(store.array);
-    struct Use {
-      unsigned readers = 0, writers = 0;  // A bit for each of the iterations.
-    };
-    std::map<std::pair<int, Int128>, Use> uses;
-    for (int moved = 0; moved <= kMaxDimensions; ++moved) {
-      Box one = values_.box;
+    for (int along = 0; along < kMaxDimensions; ++along) {
+      Box box = values_.box;
+      if (box.extent(along) < 2) continue;
       for (int axis = 0; axis < kMaxDimensions; ++axis) {
-        one.first[axis] += (one.extent(axis) - 1) / 2 + (axis == moved ? 1 : 0);
-        one.end[axis] = std::min(one.end[axis], one.first[axis] + 1);
+        box.first[axis] += (box.extent(axis) - 1) / 2;
+        box.end[axis] = box.first[axis] + (axis == along ? 2 : 1);
       }
-      if (one.size() == 0) continue;
-      const Region iteration = Region::Of(one);
+      const Region pair = Region::Of(box);
+      std::set<std::tuple<int, Slopes, Int128>> written;
+      std::vector<std::pair<const ElementAccess*, Range>> reads;
       for (const ElementAccess& access : prover_.pattern_.accesses) {
         if (access.array < 0 || !is_written[access.array] ||
             access.site->kind != Expression::Kind::kElement ||
-            !finder_.Where(access.guard, false, iteration).is_empty) {
+            !finder_.Where(access.guard, false, pair).is_empty) {
           continue;
         }
-        const Interval index = finder_.Find(access.index, iteration).all;
-        if (!index.is_point()) continue;
-        auto& [readers, writers] = uses[{access.array, index.low}];
-        if (access.reads) readers |= 1U << moved;
-        if (access.writes) writers |= 1U << moved;
-        if (readers != 0 && writers != 0 && std::popcount(readers | writers) > 1)
-          return Proof::Race{access.site->line, access.array};
+        const Range index = finder_.Find(access.index, pair);
+        if (!index.rest.is_point() || index.slopes[along] == 0) continue;
+        if (access.writes) written.emplace(access.array, index.slopes, index.rest.low);
+        if (access.reads) reads.emplace_back(&access, index);
+      }
+      for (const auto& [read, index] : reads) {
+        for (const Int128 step : {-index.slopes[along], index.slopes[along]}) {
+          if (written.contains({read->array, index.slopes, index.rest.low + step}))
+            return Proof::Race{read->site->line, read->array};
+        }
       }
     }
     return std::nullopt;

@@ -203,6 +203,19 @@ TEST_P(LoopTest, SumsAtIndicesFromDataLoseNothing) {
   EXPECT_THAT(Values<float>(c), testing::ElementsAre(-5, -14'995));
 }
 
+TEST_P(LoopTest, SumsAreAtomicInMembersHelpersAndExpressions) {
+  constexpr int kCount = 30'000;
+  const auto zeros = [&](size_t count) { return Array(std::vector<int32_t>(count)); };
+  const Argument bins = zeros(3), mixed = zeros(kCount + 2), places = zeros(kCount);
+  ASSERT_OK(For("deal", {kCount}, {zeros(kCount), bins, mixed, places}));
+  EXPECT_THAT(Values<int32_t>(bins), testing::Each(kCount));
+  EXPECT_THAT(Values<int32_t>(places), testing::Each(1));
+  std::vector<int32_t> expected(kCount + 2, 1);
+  expected[0] = kCount;
+  expected[1] = -kCount;
+  EXPECT_EQ(Values<int32_t>(mixed), expected);
+}
+
 TEST_P(LoopTest, AnAtomicSumThatOverflowsFails) {
   const auto zeros = [&]<typename T>(T) { return Array<T>({0, 0, 0}); };
   const Argument bins = Array(std::vector<int32_t>(3000, 1));

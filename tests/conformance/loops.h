@@ -36,6 +36,16 @@ KERNEL void scatter(INDEX i, IN(int) bin, int step, INOUT(int) a, INOUT(long) b,
   c[bin[i]] -= 0.5f;
 }
 
+typedef struct { int count; unsigned parts[2]; } Bin;
+FUNCTION void bump(INOUT(int) p, long k) { p[k] += 1; }
+KERNEL void deal(INDEX i, IN(int) bin, INOUT(int) bins, INOUT(int) mixed, OUT(int) places) {
+  INOUT(Bin) own = (INOUT(Bin))bins + bin[i];
+  places[own->count++] = 1;
+  own->parts[i % 2] += 2, bump(mixed, i + 2);
+  bump(mixed, bin[i]);
+  if (bin[i] == 0) mixed[1] -= 1;
+}
+
 CONSTANT int kPrimes[3] = {2, 3, 5};
 FUNCTION float first(IN(float) row) { return *row; }
 KERNEL long rounds(INDEX i, IN(float) x) {

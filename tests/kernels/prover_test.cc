@@ -176,12 +176,15 @@ TEST(ProverTest, KnowsWhenAllOfAnOutArrayIsWritten) {
 TEST(ProverTest, FindsIterationsThatReadWhatOthersWrite) {
   for (const char* body :
        {"y[0] += x[at];", "y[i] = y[i] + x[at];", "y[j]++;", "y[at % 5] += 1;", "y[i + j] += 1;",
-        "if (i > 0) y[at] = y[at - 1];", "if (j > 0) y[at / 2] += y[0];"}) {
+        "if (i > 0) y[at] = y[at - 1];", "if (j < m - 1) y[at] = y[at + n];"}) {
     EXPECT_TRUE(Outcome(body).proof.race) << body;
   }
-  for (const char* body : {"atomic_add(y, 1);", "if (at == 0) y[0] += 1;", "y[0] = 1;",
-                           "if (i == 0) y[j] += 1;", "y[at] += 1;", "y[x[at]] += 1;",
-                           "if (i % 2 == 1) y[at] = y[at - 1];", "y[at] = x[0]; y[at] *= 2;"}) {
+  for (const char* body :
+       {"atomic_add(y, 1);", "if (at == 0) y[0] += 1;", "y[0] = 1;", "if (i == 0) y[j] += 1;",
+        "y[at] += 1;", "y[x[at]] += 1;", "if (i % 2 == 1) y[at] = y[at - 1];",
+        "y[at] = x[0]; y[at] *= 2;", "y[at] = min(y[at], y[i + n * 9] + y[4 + n * j]);",
+        "if (i > 0) y[at] = i % 2 ? y[at - 1] : y[at];",
+        "if (i == 0) return; int a = y[at - 1]; if (i % 2) y[at] = a;"}) {
     EXPECT_FALSE(Outcome(body).proof.race) << body;
   }
 }
@@ -220,6 +223,7 @@ __attribute__((always_inline, __unused__)) int (twice)(int (a)) { return 2 * a; 
        true},
       {"int t[4] = {0}, r = x[0] + 46331, k = r * r; y[0] = k < 4 ? t[k] : 0;", -2147479015, true},
       {"for (int k = 0; k < 6; ++k) y[0] += (k * 1000000000 ^ x[k]) & 1;", 3},
+      {"for (long k = 0; k < 6; ++k) y[0] += (k * 4000000000000000000L ^ x[k]) & 1;", 3},
       {"int k = 5, t[2] = {3, 4}; char c = 127; c++; t[k++ - 5] *= 2; t[1] -= --k; "
        "y[0] = c + 2 * t[0] * 10 / 3 - (t[1] - k) * n;",
        -82},
