@@ -34,7 +34,8 @@ Character Character::Of(absl::string_view text) {
   char32_t code = 0, *written = &code;
   utf8.in(state, first, first + text.size(), next, &code, &code + 1, written);
   // GCC 12's library lets surrogates through.
-  if (written == &code || (code >= 0xD800 && code <= 0xDFFF)) return {*first};
+  if (written == &code || (code >= 0xD800 && code <= 0xDFFF))
+    return {static_cast<char32_t>(*first)};
   return {code, static_cast<size_t>(next - first), true};
 }
 

@@ -211,7 +211,9 @@ class ThinWallTest(NodeTest):
             ("sheet", i + j + k - 44),
         ]:
             with self.subTest(name):
-                sides = [f'{a}_{end} = "wall"' for a in "xyz"[: level.ndim] for end in ("low", "high")]
+                sides = [
+                    f'{a}_{end} = "wall"' for a in "xyz"[: level.ndim] for end in ("low", "high")
+                ]
                 Path("c.toml").write_text("\n".join(["[sides]", *sides]))
                 density = np.where(level < 0, 1.1, 1)
                 np.save("in.npy", directions(level.ndim)[1] * density)
@@ -281,7 +283,9 @@ class CaseFileTest(NodeTest):
         for re in [1, 0.01]:
             ran = self.lbm(f"channel --size 2,32 --re {re} -o f.npy")
             self.assertEqual(ran["warnings"], [])
-            assert_allclose([ran["reynolds"], np.load("f.npy")[1].max()], [re, ran["velocity"]], 2e-3)
+            assert_allclose(
+                [ran["reynolds"], np.load("f.npy")[1].max()], [re, ran["velocity"]], 2e-3
+            )
         # Stokes flow returns at 0.208 of the lid's speed.
         ran = self.lbm("cavity --size 48,48 --re 1 -o f.npy")
         assert_allclose(np.load("f.npy")[1, :, 24].min(), -0.208 * ran["velocity"], 0.04)

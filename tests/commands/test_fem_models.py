@@ -134,7 +134,9 @@ class FemModelTest(NodeTest):
         assert_allclose(u[mesh.points[:, 0] % 1 != 0], 300, 0, 0.1)
 
     def test_a_flow_needs_a_value_where_it_enters(self) -> None:
-        self.solve(meshes.bar(20, [HEXAHEDRON]), coefficients(1e-3, [1, 0, 0]), "--dirichlet x_high=1")
+        self.solve(
+            meshes.bar(20, [HEXAHEDRON]), coefficients(1e-3, [1, 0, 0]), "--dirichlet x_high=1"
+        )
         assert_allclose(np.load("u.npy"), 1)
         flags = "m.msh --coefficients c.npy --dirichlet x_high=1 --source 1"
         self.assert_fails(2, flags, "only where the flow leaves")
@@ -173,7 +175,9 @@ class FemModelTest(NodeTest):
             exact = np.sin(mesh.points @ wave)
             np.save("exact.npy", exact)
             table = [coefficients(diffusion, velocity, source=source) for source in sources]
-            errors.append(abs(self.solve(mesh, table, "--dirichlet boundary=exact.npy") - exact).max())
+            errors.append(
+                abs(self.solve(mesh, table, "--dirichlet boundary=exact.npy") - exact).max()
+            )
         self.assertLess(errors[1], min(errors[0] / 3, 0.01))
 
     def test_a_thin_plate_takes_few_iterations(self) -> None:

@@ -90,7 +90,9 @@ class NumericsTest(NodeTest):
                 b = RANDOM.random(len(a))
                 np.save(f"{folder}/a.npy", a)
                 np.save(f"{folder}/b.npy", b)
-                by_het = self.node.run(f"solve {folder}/a.npy {folder}/b.npy --method {method} -o {folder}/x.npy")
+                by_het = self.node.run(
+                    f"solve {folder}/a.npy {folder}/b.npy --method {method} -o {folder}/x.npy"
+                )
                 with warnings.catch_warnings(record=True) as caught:
                     warnings.simplefilter("always")
                     try:

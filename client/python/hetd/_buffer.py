@@ -58,7 +58,9 @@ class Tile:
         down, across = index if isinstance(index, tuple) else (index, slice(None))
         (row, rows), (col, cols) = map(_extent, (down, across), self._plane())
         part = self._part.block(row, col, rows, cols)
-        return Tile(self._job, self._whole, part, (rows, cols)[: len(self.shape)], self.dtype, self._axes)
+        return Tile(
+            self._job, self._whole, part, (rows, cols)[: len(self.shape)], self.dtype, self._axes
+        )
 
     @property
     def T(self) -> Tile:

@@ -118,9 +118,7 @@ def solve_fem(
     table = _coefficients(coefficients)
     options = stabilise, separate_bodies, tolerance, max_iterations
     with given_or_new(job) as job:
-        u, (*_, notes) = _native.solve_fem(
-            job._job, places, blocks, table, held, faces, *options
-        )
+        u, (*_, notes) = _native.solve_fem(job._job, places, blocks, table, held, faces, *options)
     for note in notes:
         warnings.warn(note, ConditionWarning, stacklevel=2)
     return u

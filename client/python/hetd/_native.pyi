@@ -92,7 +92,9 @@ def compile(job: Job, source: Source, /) -> dict[str, list[tuple[str, int, int]]
 def submit(
     job: Job, graph: Graph, on: list[str], parameters: Mapping[str, _Number], seconds: float, /
 ) -> Run: ...
-def solve(job: Job, a: Tile, b: Tile, method: str, on: list[str], restore: Callable[[], None] | None, /) -> list[str]: ...
+def solve(
+    job: Job, a: Tile, b: Tile, method: str, on: list[str], restore: Callable[[], None] | None, /
+) -> list[str]: ...
 def iterate(
     job: Job,
     a: SparseMatrix,
