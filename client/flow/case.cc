@@ -56,7 +56,8 @@ absl::Status MakeBox(const Settings& settings, Case& flow) {
   const Preset& preset = FindPreset(settings.preset);
   flow.name = settings.preset.empty() ? "box" : settings.preset;
   if (!settings.size.empty()) HETD_RETURN_IF_ERROR(SetSize(settings.size, "--size", flow));
-  HETD_RETURN_IF_ERROR(AddMask(settings, flow));
+  HETD_ASSIGN_OR_RETURN(const absl::string_view format, SolidFormatOf(settings.solid));
+  HETD_RETURN_IF_ERROR(AddMask(settings, format, flow));
   if (flow.spec.size.empty()) {
     if (preset.size.empty()) {
       return absl::InvalidArgumentError(
@@ -64,7 +65,7 @@ absl::Status MakeBox(const Settings& settings, Case& flow) {
     }
     HETD_RETURN_IF_ERROR(SetSize(preset.size, flow.name, flow));
   }
-  HETD_RETURN_IF_ERROR(AddBodies(settings, flow));
+  HETD_RETURN_IF_ERROR(AddBodies(settings, format, flow));
 
   Sides sides;
   HETD_RETURN_IF_ERROR(preset.build(settings, flow, sides));

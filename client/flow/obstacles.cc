@@ -22,21 +22,6 @@ namespace {
 // How far along a link a body is, if the link meets it.
 using Distance = std::function<std::optional<double>(const Crossing&)>;
 
-// ".npy", ".png", ".stl" or empty: by its name, or else by that of the file in its archive.
-absl::StatusOr<absl::string_view> FormatOf(const std::string& path) {
-  const auto ending_of = [](absl::string_view name) -> absl::string_view {
-    for (const absl::string_view ending : {".npy", ".png", ".stl"}) {
-      if (absl::EndsWithIgnoreCase(name, ending)) return ending;
-    }
-    return "";
-  };
-  const absl::string_view ending = ending_of(formats::UnpackedName(path));
-  std::error_code ignored;
-  if (!ending.empty() || !std::filesystem::is_regular_file(path, ignored)) return ending;
-  HETD_ASSIGN_OR_RETURN(const formats::InputFile file, formats::InputFile::Open(path));
-  return file.archive() == nullptr ? ending : ending_of((*file.archive()->MainMember())->name);
-}
-
 // Where a link meets several bodies, the nearest counts.
 struct Bodies {
   void operator()(Crossing& crossing) const {
@@ -138,9 +123,22 @@ absl::Status AddStl(const Settings& settings, Case& flow) {
 
 }  // namespace
 
-absl::Status AddMask(const Settings& settings, Case& flow) {
+absl::StatusOr<absl::string_view> SolidFormatOf(const std::string& path) {
+  const auto ending_of = [](absl::string_view name) -> absl::string_view {
+    for (const absl::string_view ending : {".npy", ".png", ".stl"}) {
+      if (absl::EndsWithIgnoreCase(name, ending)) return ending;
+    }
+    return "";
+  };
+  const absl::string_view ending = ending_of(formats::UnpackedName(path));
+  std::error_code ignored;
+  if (!ending.empty() || !std::filesystem::is_regular_file(path, ignored)) return ending;
+  HETD_ASSIGN_OR_RETURN(const formats::InputFile file, formats::InputFile::Open(path));
+  return file.archive() == nullptr ? ending : ending_of((*file.archive()->MainMember())->name);
+}
+
+absl::Status AddMask(const Settings& settings, absl::string_view format, Case& flow) {
   const std::string& path = settings.solid;
-  HETD_ASSIGN_OR_RETURN(const absl::string_view format, FormatOf(path));
   if (settings.fit && format != ".stl") {
     return absl::InvalidArgumentError("--fit needs --solid with an .stl file");
   }
@@ -150,8 +148,7 @@ absl::Status AddMask(const Settings& settings, Case& flow) {
   return absl::InvalidArgumentError(path + ": the name of a solid must end in .npy, .png or .stl");
 }
 
-absl::Status AddBodies(const Settings& settings, Case& flow) {
-  HETD_ASSIGN_OR_RETURN(const absl::string_view format, FormatOf(settings.solid));
+absl::Status AddBodies(const Settings& settings, absl::string_view format, Case& flow) {
   if (format == ".stl") HETD_RETURN_IF_ERROR(AddStl(settings, flow));
   for (const Ball& ball : settings.balls) HETD_RETURN_IF_ERROR(AddBall(ball, flow));
   return absl::OkStatus();

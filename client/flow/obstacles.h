@@ -6,11 +6,14 @@
 
 namespace hetd::flow {
 
+// ".npy", ".png", ".stl" or empty: by its name, or else by that of the file in its archive.
+absl::StatusOr<absl::string_view> SolidFormatOf(const std::string& path);
+
 // Reads Settings::solid if it is a .npy or .png file, and takes the lattice's size from it.
-absl::Status AddMask(const Settings& settings, Case& flow);
+absl::Status AddMask(const Settings& settings, absl::string_view format, Case& flow);
 
 // Settings::solid if it is an .stl file, and Settings::balls. Their walls are interpolated.
-absl::Status AddBodies(const Settings& settings, Case& flow);
+absl::Status AddBodies(const Settings& settings, absl::string_view format, Case& flow);
 absl::Status AddBall(const Ball& ball, Case& flow);
 
 struct Shadow {
