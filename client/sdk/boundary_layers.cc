@@ -31,14 +31,9 @@ bool IsCoarse(const Mesh& mesh, absl::Span<const int32_t> nodes, const double* c
 // At most |v| h / 2, which cancels the pull of convection on the node downstream.
 void SetStreamwise(const Mesh& mesh, absl::Span<const int32_t> nodes, const double* c,
                    double* part) {
-  Point along = VelocityOf(c), flux;
-  const double speed = space::Length(along);
-  if (speed == 0) return;
-  for (double& component : along) component /= speed;
-  for (int a = 0; a < 3; ++a) flux[a] = Dot(&c[DiffusionAt(a, 0)], along);
-  const double diffusion = Dot(flux, along);
+  const auto [speed, length, flux, diffusion] = Streamline::Of(mesh, nodes, c);
   if (diffusion <= 0) return;
-  const double fraction = std::min(speed * LengthAlong(mesh, nodes, along) / (2 * diffusion), 1.0);
+  const double fraction = std::min(speed * length / (2 * diffusion), 1.0);
   for (int k = 0; k < 9; ++k)
     part[DiffusionAt(k / 3, k % 3)] = fraction * flux[k / 3] * flux[k % 3] / diffusion;
 }

@@ -12,27 +12,27 @@ namespace {
 
 // SUPG's τ: the least that keeps a one-dimensional solution monotone, h / 2|v| × (1 − 1 / Pe).
 double TimeScale(const Mesh& mesh, absl::Span<const int32_t> nodes, const double* c) {
-  Point along = VelocityOf(c);
-  if (along == Point()) return 0;
-  const double speed = std::hypot(along[0], along[1], along[2]);
-  for (double& part : along) part /= speed;
-  double diffusion = 0;
-  for (int k = 0; k < 9; ++k)
-    diffusion += along[k / 3] * c[DiffusionAt(k / 3, k % 3)] * along[k % 3];
-  const double tau = (LengthAlong(mesh, nodes, along) / 2 - diffusion / speed) / speed;
+  const Streamline line = Streamline::Of(mesh, nodes, c);
+  if (line.speed == 0) return 0;
+  const double tau = (line.length / 2 - line.diffusion / line.speed) / line.speed;
   return c[kReaction] > 0 ? std::min(tau, 1 / c[kReaction]) : tau;
 }
 
 }  // namespace
 
-double LengthAlong(const Mesh& mesh, absl::Span<const int32_t> nodes, const Point& along) {
+Streamline Streamline::Of(const Mesh& mesh, absl::Span<const int32_t> nodes, const double* c) {
+  Point along = VelocityOf(c), flux;
+  if (along == Point()) return {};
+  const double speed = std::hypot(along[0], along[1], along[2]);
+  for (double& part : along) part /= speed;
+  for (int a = 0; a < 3; ++a) flux[a] = Dot(&c[DiffusionAt(a, 0)], along);
   double low = 0, high = 0;
   for (const int32_t node : nodes) {
     const double at = Dot(along, Minus(PointOf(mesh, node), PointOf(mesh, nodes[0])));
     low = std::min(low, at);
     high = std::max(high, at);
   }
-  return high - low;
+  return {speed, high - low, flux, Dot(flux, along)};
 }
 
 // The test function φ becomes φ + τ v·∇φ, which the coefficients can express.

@@ -14,6 +14,7 @@ inline constexpr int kReaction = 0, kSource = 16;
 constexpr int DiffusionAt(int a, int b) { return 4 * (a + 1) + b + 1; }
 
 // The first column of C is convection too, in the form −∇·(w u).
+inline bool HasConservativeForm(const double* c) { return c[4] != 0 || c[8] != 0 || c[12] != 0; }
 inline Point VelocityOf(const double* c) { return {c[1] - c[4], c[2] - c[8], c[3] - c[12]}; }
 
 // Calls visit(cell, its coefficients). They have passed CheckCoefficients.
@@ -29,8 +30,15 @@ void ForEachCellWith(const Mesh& mesh, absl::Span<const double> coefficients, co
   });
 }
 
-// A cell's length along a unit vector.
-double LengthAlong(const Mesh& mesh, absl::Span<const int32_t> nodes, const Point& along);
+// A cell as the flow through it meets it. Without a flow, all is 0.
+struct Streamline {
+  static Streamline Of(const Mesh& mesh, absl::Span<const int32_t> nodes, const double* c);
+
+  double speed = 0;
+  double length = 0;     // Of the cell, along the flow.
+  Point flux = {};       // The diffusion times the flow's direction.
+  double diffusion = 0;  // Along the flow.
+};
 
 // Adds SUPG's terms for the cell that has the coefficients `c` to `sum`, if it needs any.
 void AddUpwinding(const Mesh& mesh, absl::Span<const int32_t> nodes, const double* c, double* sum);

@@ -42,7 +42,7 @@ bool HasConvectionOrReaction(const double* c) {
 
 // A reaction can, a solid that conducts upstream, and the inlet of convection's conservative form.
 bool CanHoldAgainstFlow(const double* c) {
-  return c[0] != 0 || !HasConvectionOrReaction(c) || c[4] != 0 || c[8] != 0 || c[12] != 0;
+  return c[0] != 0 || !HasConvectionOrReaction(c) || internal::HasConservativeForm(c);
 }
 
 // Whether rounding loses a cell's weak ties among its strong ones.
@@ -162,9 +162,8 @@ class FemSolver {
       HETD_ASSIGN_OR_RETURN(equations.system, Assemble(mesh, integrals));
     }
     equations.sums.resize(mesh.node_count());
-    if (!AnySet(coefficients, [](const double* c) {
-          return c[0] != 0 || c[4] != 0 || c[8] != 0 || c[12] != 0;
-        })) {
+    if (!AnySet(coefficients,
+                [](const double* c) { return c[0] != 0 || internal::HasConservativeForm(c); })) {
       return equations;
     }
     // K 1 is the load that the first column of C gives in the place of d.
@@ -237,8 +236,7 @@ class FemSolver {
         !AnySet(problem_.coefficients, CanHoldAgainstFlow)) {
       return absl::InvalidArgumentError(
           "u is fixed only where the flow leaves, and diffusion is too weak to carry that "
-          "upstream, "
-          "so u must also be fixed where the flow enters");
+          "upstream, so u must also be fixed where the flow enters");
     }
     HETD_ASSIGN_OR_RETURN(solution_.u, SolveEquations(/*is_forced=*/true));
     if (layers_->AreOnlyError(solution_.u)) {
@@ -300,10 +298,10 @@ class FemSolver {
       islands.emplace(free.system, free.sums);
     }
 
-    std::vector<double> x(free.nodes.size());
+    std::vector<double> x;
     if (!islands || islands->empty()) {
-      HETD_RETURN_IF_ERROR(is_f32 ? Iterate<float>(*a, free.system.rhs, x)
-                                  : Iterate<double>(*a, free.system.rhs, x));
+      HETD_ASSIGN_OR_RETURN(
+          x, is_f32 ? Iterate<float>(*a, free.system.rhs) : Iterate<double>(*a, free.system.rhs));
     } else if (is_f32) {
       a.reset();
       type_ = ElementType::kF64;
@@ -313,7 +311,7 @@ class FemSolver {
       a.reset();
       const AssembledSystem system = islands->Transform(free.system, free.sums);
       HETD_ASSIGN_OR_RETURN(a, SparseMatrix::Create(job_, system.matrix()));
-      HETD_RETURN_IF_ERROR(Iterate<double>(*a, system.rhs, x));
+      HETD_ASSIGN_OR_RETURN(x, Iterate<double>(*a, system.rhs));
       x = islands->Restore(x);
     }
     for (size_t i = 0; i < x.size(); ++i) u[free.nodes[i]] = free.offset + x[i];
@@ -321,12 +319,11 @@ class FemSolver {
   }
 
   template <typename T>
-  absl::Status Iterate(const SparseMatrix& a, const std::vector<double>& b,
-                       std::vector<double>& x) {
+  absl::StatusOr<std::vector<double>> Iterate(const SparseMatrix& a, const std::vector<double>& b) {
     HETD_ASSIGN_OR_RETURN(const auto vectors, job_.CreateBuffers({type_, a.rows()}, 2));
-    for (int i = 0; i < 2; ++i) {
-      HETD_ASSIGN_OR_RETURN(const View<T> view, vectors[i].template Overwrite<T>());
-      std::ranges::copy(i == 0 ? b : x, view.data());
+    {
+      HETD_ASSIGN_OR_RETURN(const View<T> view, vectors[0].template Overwrite<T>());
+      std::ranges::copy(b, view.data());
     }
     const double tolerance = options_.ToleranceIn(type_);
     IterationOptions options = {solution_.method, options_.jacobi, tolerance,
@@ -336,7 +333,6 @@ class FemSolver {
         IterationReport report,
         solver.Solve(job_, vectors[0], vectors[1], run_options(), options_.on_progress));
     HETD_ASSIGN_OR_RETURN(const View<const T> view, vectors[1].template Read<T>());
-    std::ranges::copy(view.flat(), x.begin());
     report.run.bytes_copied += view.bytes_copied();
     solution_.runs.push_back(report.run);
 
@@ -348,7 +344,7 @@ class FemSolver {
     }
     report.iterations += solution_.iteration.iterations;
     solution_.iteration = std::move(report);
-    return absl::OkStatus();
+    return std::vector<double>(view.flat().begin(), view.flat().end());
   }
 
   const Job& job_;

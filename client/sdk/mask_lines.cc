@@ -72,7 +72,7 @@ class LineFinder {
   // Null beyond a side that is not periodic.
   const uint8_t* Find(const Cell& cell) const {
     const std::optional<Cell> at = Wrapped(cell);
-    return at ? &geometry_.solid[(*at)[0] + extent_[0] * ((*at)[1] + extent_[1] * (*at)[2])]
+    return at ? &geometry_.solid[(*at)[0] + strides_[1] * (*at)[1] + strides_[2] * (*at)[2]]
               : nullptr;
   }
 

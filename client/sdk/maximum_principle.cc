@@ -14,7 +14,7 @@ MaximumPrinciple::MaximumPrinciple(const FemProblem& problem) {
     for (const int32_t node : cell.NodesIn(problem.mesh)) is_used[node] = true;
     const double reaction = c[kReaction], source = c[kSource];
     if (reaction > 0) unforced_range_.Admit(0);
-    if (reaction < 0 || c[DiffusionAt(0, 0)] < 0 || c[4] != 0 || c[8] != 0 || c[12] != 0) {
+    if (reaction < 0 || c[DiffusionAt(0, 0)] < 0 || HasConservativeForm(c)) {
       range_ = unforced_range_ = kUnbounded;
     } else if (c[kSource + 1] != 0 || c[kSource + 2] != 0 || c[kSource + 3] != 0) {
       range_ = kUnbounded;
