@@ -39,7 +39,8 @@ class CgTest(NodeTest):
             b = a @ np.ones(a.shape[0])
             residual = np.linalg.norm(b - a @ np.load("x.npy")) / np.linalg.norm(b)
             self.assertLess(residual, 1.001e-8)
-            assert_allclose(ran["relative_residual"], residual, 1e-3)
+            # SciPy sums the residual in f64, which rounds it by a few times 1e-16.
+            assert_allclose(ran["relative_residual"], residual, 1e-3, 2e-15)
 
     def test_a_sparse_file_stays_sparse(self):
         n = 300_000

@@ -142,6 +142,8 @@ class FemModelTest(NodeTest):
         self.assert_fails(2, flags, "only where the flow leaves")
 
     def test_layers_are_right_on_flat_cells(self) -> None:
+        # BiCGStab takes 5,000 to 50,000 iterations on these tetrahedra, as the rounding falls.
+        common = "--dirichlet x_high=1 --max-iterations 500000"
         for kind in KINDS:
             mesh = meshes.bar(20, [kind], across=3, width=1)
             mesh.points[:, 2] *= 1e-3
@@ -151,7 +153,7 @@ class FemModelTest(NodeTest):
                 (coefficients(0.005, [1, 0, 0]), "--dirichlet x_low=0", 200),
             ]:
                 with self.subTest(kind=kind, rate=rate):
-                    u = self.solve(mesh, table, f"--dirichlet x_high=1 {flags}")
+                    u = self.solve(mesh, table, f"{common} {flags}")
                     assert_allclose(u, np.exp(rate * (x - 1)), 0, 0.1)
                     assert_allclose(u[x < 0.8], 0, 0, 0.01)
 

@@ -51,7 +51,8 @@ class StoppingTest(NodeTest):
             for flags in ["", "--preconditioner none", "--precision f32"]:
                 with self.subTest(method=method, flags=flags):
                     ran = self.het(f"a.mtx b.npy --method {method} {flags} -o x.npy")
-                    assert_allclose(np.load("x.npy"), 1, 1e-4 if "f32" in flags else 1e-6)
+                    # The error may be the tolerance times the condition number, which is 1,000.
+                    assert_allclose(np.load("x.npy"), 1, 1e-3 if "f32" in flags else 1e-6)
                     self.assertEqual(ran["warnings"], [])
 
     def test_the_scales_of_rows_and_unknowns_do_not_matter(self) -> None:
