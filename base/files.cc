@@ -13,6 +13,11 @@
 #include "base/status_macros.h"
 
 namespace hetd {
+namespace {
+
+constexpr char kDiskFull[] = "hetd/disk-full", kFileTooLarge[] = "hetd/file-too-large";
+
+}  // namespace
 
 absl::StatusOr<std::string> ReadAt(int file, uint64_t offset, size_t most) {
   std::string bytes(most, '\0');
@@ -42,6 +47,24 @@ absl::StatusOr<std::string> ReadSmallFile(const std::string& path) {
     file.read(block, sizeof block);
   if (file.eof()) return bytes;
   return absl::ErrnoToStatus(file ? EFBIG : errno, path);
+}
+
+absl::Status DiskFullError(absl::string_view message) {
+  absl::Status status = absl::ResourceExhaustedError(message);
+  status.SetPayload(kDiskFull, {});
+  return status;
+}
+
+bool IsDiskFull(const absl::Status& status) { return status.GetPayload(kDiskFull).has_value(); }
+
+absl::Status FileTooLargeError(absl::string_view message) {
+  absl::Status status = DiskFullError(message);
+  status.SetPayload(kFileTooLarge, {});
+  return status;
+}
+
+bool IsFileTooLarge(const absl::Status& status) {
+  return status.GetPayload(kFileTooLarge).has_value();
 }
 
 absl::Status Sync(const std::string& path) {

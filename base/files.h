@@ -20,6 +20,13 @@ absl::Status WriteAt(int file, uint64_t offset, absl::string_view bytes);
 // Of a file with a key, a token or the like: at most 1 MiB. Errors name the path.
 absl::StatusOr<std::string> ReadSmallFile(const std::string& path);
 
+// A failure for want of room on a disk, which can be told from other shortages within a process.
+absl::Status DiskFullError(absl::string_view message);
+bool IsDiskFull(const absl::Status& status);
+// The kind of those for which a file has reached the process's limit on its size.
+absl::Status FileTooLargeError(absl::string_view message);
+bool IsFileTooLarge(const absl::Status& status);
+
 // Brings a file, or a folder's entries, to the disk.
 absl::Status Sync(const std::string& path);
 

@@ -4,6 +4,7 @@
 
 #include <array>
 #include <cerrno>
+#include <cstddef>
 #include <cstring>
 
 #include "absl/strings/str_cat.h"
@@ -21,9 +22,10 @@ absl::StatusOr<Descriptor> OpenSocket(const std::string& path, int type,
         "a socket path has 1 to ", sizeof(address.sun_path) - 1, " bytes, unlike '", path, "'"));
   }
   path.copy(address.sun_path, path.size());
+  // An abstract name, which starts with a null byte, ends only where its length says.
+  const socklen_t length = offsetof(sockaddr_un, sun_path) + path.size();
   Descriptor fd(socket(AF_UNIX, type | SOCK_CLOEXEC, 0));
-  if (!fd.valid() ||
-      attach(fd.get(), reinterpret_cast<const sockaddr*>(&address), sizeof(address)) != 0) {
+  if (!fd.valid() || attach(fd.get(), reinterpret_cast<const sockaddr*>(&address), length) != 0) {
     return absl::ErrnoToStatus(errno, path);
   }
   return fd;

@@ -15,8 +15,8 @@ set(CPACK_PACKAGE_DESCRIPTION "The daemon, the het command, the C++ SDK and the 
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION science)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-# What executors open or run.
-set(CPACK_DEBIAN_PACKAGE_DEPENDS "adduser, g++, init-system-helpers, libopenblas0-pthread")
+# What executors open or run, and what the scripts and the unit run. procps has /bin/kill.
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "adduser, g++, init-system-helpers, libopenblas0-pthread, procps")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libabsl-dev, libclblast1, ocl-icd-libopencl1")
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 foreach(file conffiles postinst postrm prerm)

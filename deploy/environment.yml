@@ -11,6 +11,7 @@ dependencies:
   - libgrpc
   - libhwloc
   - libhwy
+  - libmicrohttpd
   - libopenblas
   - libarchive
   - libpng

@@ -3,7 +3,8 @@ hetd_proto_library(hetd_messages
          hetd/v1/simulation.proto)
 hetd_proto_library(hetd_service GRPC PROTOS hetd/v1/hetd.proto PUBLIC hetd_messages gRPC::grpc++)
 set(remote hetd/v1/store.proto hetd/v1/transfer.proto)
-hetd_proto_library(hetd_remote_messages PROTOS ${remote} PUBLIC hetd_messages)
+hetd_proto_library(hetd_remote_messages PROTOS ${remote} hetd/v1/staged.proto
+  PUBLIC hetd_messages)
 hetd_proto_library(hetd_remote_services GRPC PROTOS ${remote}
   PUBLIC hetd_remote_messages gRPC::grpc++)
 hetd_proto_library(hetd_graph_file PROTOS hetd/v1/graph_file.proto)
@@ -13,4 +14,4 @@ hetd_library(hetd_chunks SOURCES chunks.cc PUBLIC hetd_base hetd_remote_messages
   PRIVATE PkgConfig::xxhash)
 
 install(DIRECTORY hetd DESTINATION ${CMAKE_INSTALL_DATADIR}/hetd/proto
-  PATTERN simulation.proto EXCLUDE)
+  PATTERN simulation.proto EXCLUDE PATTERN staged.proto EXCLUDE)

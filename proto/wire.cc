@@ -4,6 +4,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
+#include "absl/strings/str_cat.h"
 #include "base/text.h"
 
 namespace hetd::wire {
@@ -42,6 +43,14 @@ std::string AsUtf8(absl::string_view text) {
     text.remove_prefix(first.bytes);
   }
   return result;
+}
+
+absl::Status CheckJobName(const std::string& name) {
+  constexpr size_t kLongest = 64;
+  if (name.size() <= kLongest && std::ranges::none_of(name, absl::ascii_iscntrl))
+    return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      absl::StrCat("a job's name has at most ", kLongest, " bytes, and no control codes"));
 }
 
 std::string Quoted(absl::string_view text) {

@@ -15,6 +15,15 @@ inline constexpr size_t kMaxPayloadBytes = 63 << 20;
 // Of one packed graph, and of all the batches that a job has staged.
 inline constexpr size_t kMaxGraphBytes = size_t{1} << 31;
 
+// A job's runs and unanswered requests, at which the daemon stops taking more work from it. The
+// SDK waits at fewer, so that its request to cancel never stands behind one that is held up.
+inline constexpr int64_t kMaxPendingRequests = 32'768;
+inline constexpr int64_t kMaxUnfinishedRuns = 20'000;
+inline constexpr size_t kMaxUnfinishedGraphBytes = 256 << 20;
+
+// The message with which a daemon refuses a new job while it waits for the others.
+inline constexpr char kDraining[] = "the daemon is shutting down";
+
 inline std::string DescriptorSocketPath(const std::string& socket_path) {
   return socket_path + ".fd";
 }
@@ -45,6 +54,9 @@ bool IsUtf8(const std::string& text);
 // The text if it is UTF-8, as a compiler's or a user's may not be. Otherwise only ASCII is kept as
 // it is, and the other bytes are escaped.
 std::string AsUtf8(absl::string_view text);
+
+// Whether it can be a job's name in lists.
+absl::Status CheckJobName(const std::string& name);
 
 // A client's text as it may stand in a message or a log: escaped, quoted and cut short.
 std::string Quoted(absl::string_view text);

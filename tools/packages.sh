@@ -6,7 +6,7 @@ declare -rA packages_for=(
     libgrpc++-dev libgrpc-dev libprotobuf-dev protobuf-compiler protobuf-compiler-grpc libabsl-dev
     libhwloc-dev libhwy-dev opencl-c-headers libclblast-dev libseccomp-dev libssl-dev
     libcli11-dev libtomlplusplus-dev libspdlog-dev nlohmann-json3-dev libgtest-dev libgmock-dev
-    libze-dev libarchive-dev libpng-dev zlib1g-dev prometheus-cpp-dev
+    libze-dev libarchive-dev libpng-dev zlib1g-dev prometheus-cpp-dev libmicrohttpd-dev
     libsqlite3-dev libxxhash-dev pybind11-dev python3-dev libmpich-dev"
   [run]="libopenblas0-pthread ocl-icd-libopencl1 pocl-opencl-icd"
   [test]="python3-numpy python3-pil python3-scipy libamdhip64-dev intel-opencl-icd spirv-tools
@@ -16,6 +16,7 @@ declare -rA packages_for=(
   [bench]="libeigen3-dev starpu-examples python3-numpy"
   [format]="git clang-format-19"
   [lint]="clang-tidy-22 clang-tools-22 jq shellcheck python3-venv"
+  [vm]="qemu-system-x86 qemu-utils mmdebstrap e2fsprogs git python3"
   [fuzz]="clang-19 libclang-rt-19-dev"
 )
 

@@ -4,9 +4,11 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cerrno>
 #include <cstdio>
 #include <fstream>
+#include <mutex>
 #include <string>
 #include <thread>
 #include <vector>
@@ -70,7 +72,7 @@ absl::Status IfLost(const absl::Status& status) {
              : absl::OkStatus();
 }
 
-absl::Status ServeCall(const Job& job, Pool& pool) {
+absl::Status ServeCall(const Job& job, Pool& pool, std::atomic<bool>& is_computing) {
   Problem problem{};
   HETD_RETURN_IF_ERROR(Receive(problem));
   std::vector<Pool::Loan> loans;
@@ -88,19 +90,35 @@ absl::Status ServeCall(const Job& job, Pool& pool) {
   }
   Word word{};
   HETD_RETURN_IF_ERROR(Receive(word));
+  is_computing = true;
   const absl::Status solved = Solve(job, problem, loans);
+  is_computing = false;
   HETD_RETURN_IF_ERROR(IfLost(solved));
   HETD_RETURN_IF_ERROR(Send(solved.ok() ? Word::kDone : Word::kFailed));
   return Receive(word);
 }
 
-absl::Status Serve(const std::string& program) {
-  HETD_ASSIGN_OR_RETURN(const Job job,
-                        Job::Open({.name = "BLAS of " + program, .starts_daemon = false}));
-  for (Pool pool(job);;) {
+[[noreturn]] void Serve(const std::string& program) {
+  const absl::StatusOr<Job> job = Job::Open({.name = "BLAS of " + program, .starts_daemon = false});
+  if (!job.ok()) _exit(1);
+  // The job ends with the program, even in the middle of a call. A call that has failed was then
+  // made by the program's own library, so it is no failure of the job.
+  std::atomic<bool> is_computing = false;
+  const auto end = [&](const absl::Status& outcome) {
+    static std::mutex once;
+    once.lock();
+    job->Close(outcome);
+    _exit(0);
+  };
+  std::thread([&] {
+    Await(POLLRDHUP, -1);
+    end(is_computing ? absl::CancelledError("the program has gone") : absl::OkStatus());
+  }).detach();
+  for (Pool pool(*job);;) {
     pool.NextCall();
     if (!Await(POLLIN, kIdleMilliseconds)) pool.Trim();
-    HETD_RETURN_IF_ERROR(ServeCall(job, pool));
+    if (const absl::Status status = ServeCall(*job, pool, is_computing); !status.ok())
+      end(Await(POLLRDHUP, 0) ? absl::OkStatus() : status);
   }
 }
 
@@ -117,12 +135,7 @@ int main() {
   }
   if (fork() != 0) _exit(0);
   setsid();  // So that the terminal's signals are the program's alone.
-  // The job ends with the program, even in the middle of a call.
-  std::thread([] {
-    hetd::blas::Await(POLLRDHUP, -1);
-    _exit(0);
-  }).detach();
   std::string program;
   std::getline(std::ifstream(absl::StrCat("/proc/", peer->pid, "/comm")), program);
-  _exit(hetd::blas::Serve(program).ok() ? 0 : 1);
+  hetd::blas::Serve(program);
 }

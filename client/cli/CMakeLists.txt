@@ -10,6 +10,8 @@ add_executable(het
   exec_command.cc
   fem_command.cc
   fem_problem.cc
+  fetching.cc
+  flow_checkpoints.cc
   flow_options.cc
   flow_report.cc
   flow_run.cc
@@ -40,12 +42,13 @@ add_executable(het
   staging.cc
   status_report.cc
   stored_commands.cc
+  supervisor.cc
   tile_notation.cc
   top_command.cc
   tune_command.cc)
 target_link_libraries(het PRIVATE
   hetd_cli_numerics hetd_flow hetd_graph_file hetd_proto hetd_remote_messages hetd_sdk CLI11::CLI11
-  absl::synchronization nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus)
+  absl::cleanup absl::synchronization nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus)
 set_source_files_properties(main.cc PROPERTIES
   COMPILE_DEFINITIONS "HETD_VERSION=\"${PROJECT_VERSION}\"")
 set_source_files_properties(exec_command.cc PROPERTIES

@@ -2,12 +2,16 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "client/cli/option.h"
 #include "client/cli/report.h"
+#include "hetd/job.h"
 #include "hetd/node.h"
 
 namespace hetd::cli {
@@ -35,10 +39,31 @@ class Command {
   virtual absl::StatusOr<Report> Execute(const ConnectOptions& connection) const = 0;
 
   bool wants_json = false;  // Set before that.
+
+  // Tells the daemon how the command has ended, if it has opened a job.
+  void CloseJob(const absl::Status& outcome) const {
+    if (job_) job_->Close(outcome);
+  }
+
+ protected:
+  // Every call gives the same job, which stays open until the command's outcome is known.
+  absl::StatusOr<const Job*> OpenJob(const ConnectOptions& connection) const {
+    if (job_) return &*job_;
+    absl::StatusOr<Job> opened = Job::Open(connection);
+    if (!opened.ok()) return opened.status();
+    return &job_.emplace(*std::move(opened));
+  }
+
+ private:
+  mutable std::optional<Job> job_;
 };
 
 // A job's id, or the start of it.
 Option IdOption(std::string& id);
+Option IdsOption(std::vector<std::string>& ids);
+// The report of `act` for one id, or else all of theirs together, with the first failure.
+absl::StatusOr<Report> ForEachId(const std::vector<std::string>& ids,
+                                 absl::FunctionRef<absl::StatusOr<Report>(size_t index)> act);
 
 // Those that can be submitted.
 std::vector<std::unique_ptr<Command>> MakeComputingCommands();

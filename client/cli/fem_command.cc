@@ -94,7 +94,8 @@ class FemCommand : public Command {
     HETD_ASSIGN_OR_RETURN(const FemModel model, FemModel::Load(flags_));
     const bool solves = !u_.empty() || !flags_.dirichlet.empty() || !flags_.neumann.empty();
     if (solves) HETD_RETURN_IF_ERROR(CheckWhole(model.file()));
-    HETD_ASSIGN_OR_RETURN(const Job job, Job::Open(connection));
+    HETD_ASSIGN_OR_RETURN(const Job* const opened, OpenJob(connection));
+    const Job& job = *opened;
     Work work;
     FemSolution solution;
     if (solves) {

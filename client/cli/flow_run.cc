@@ -8,7 +8,9 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
 #include "base/status_macros.h"
+#include "client/cli/flow_checkpoints.h"
 #include "client/cli/progress_bar.h"
+#include "client/cli/supervisor.h"
 #include "client/flow/field_files.h"
 #include "client/formats/vtk.h"
 
@@ -51,6 +53,13 @@ double VelocityChange(const flow::Block& block, const FlowField& before, const F
   return change == 0 ? 0 : std::sqrt(change / size);
 }
 
+// In f32 it holds every population twice.
+int64_t CheckpointBytes(const Lattice& lattice) {
+  const auto [nx, ny, nz] = lattice.spec().extent();
+  return nx * ny * nz * std::ssize(LatticeDirections(lattice.spec().dimensions())) *
+         int64_t{sizeof(double)};
+}
+
 class Runner {
  public:
   Runner(const Job& job, const flow::Case& flow, const Lattice& lattice, const FlowPlan& plan,
@@ -66,16 +75,33 @@ class Runner {
                       : !plan.forces.empty() ? EvenSteps(SteadyInterval(flow) / 40.0)
                                              : 0),
         read_every_(ReadingInterval(flow)),
-        result_{.history = std::move(history)} {}
+        result_{.history = std::move(history)},
+        checkpoints_(plan.checkpoint, plan.checkpoint_every, CheckpointBytes(lattice),
+                     CheckpointOutput().write) {}
 
   absl::StatusOr<FlowResult> Run() && {
+    const absl::Status status = RunToEnd();
+    // Any other failure is the node's, and the flow can go on from its checkpoint.
+    if (status.ok() || absl::IsFailedPrecondition(status) || absl::IsDeadlineExceeded(status))
+      checkpoints_.DiscardUnasked();
+    HETD_RETURN_IF_ERROR(status);
+    return std::move(result_);
+  }
+
+ private:
+  absl::Status RunToEnd() {
     {
       ProgressBar bar(ProgressBar::kAlsoInLogs);
       while (step() < plan_.last_step && !is_steady()) {
         if (result_.work.time >= plan_.compute.timeout) {
-          HETD_RETURN_IF_ERROR(Checkpoint());
+          HETD_RETURN_IF_ERROR(checkpoints_.WriteIfAsked());
           return plan_.compute.TimedOut();
         }
+        if (supervisor::WantsSuspension()) {
+          checkpoints_.WriteLast();
+          return absl::CancelledError("the flow was suspended");
+        }
+        if (step() > first_step_) HETD_RETURN_IF_ERROR(checkpoints_.WriteIfDue());
         HETD_RETURN_IF_ERROR(Advance());
         HETD_RETURN_IF_ERROR(Observe());
         Show(bar);
@@ -85,11 +111,9 @@ class Runner {
     HETD_ASSIGN_OR_RETURN(result_.loads, lattice_.Loads());
     if (step() == first_step_) std::ranges::fill(result_.loads, Load{{NAN, NAN, NAN}, NAN});
     if (flow_.is_vessel()) SumUpReadings();
-    HETD_RETURN_IF_ERROR(WriteResults());
-    return std::move(result_);
+    return WriteResults();
   }
 
- private:
   int64_t step() const { return result_.history.step; }
   bool IsDue(int64_t interval) const { return interval > 0 && step() % interval == 0; }
   bool is_steady() const { return result_.change && *result_.change < *plan_.steady; }
@@ -142,8 +166,7 @@ class Runner {
     if (IsDue(check_every_) && static_cast<double>(step()) > flow_.spec.inflow.ramp) {
       HETD_RETURN_IF_ERROR(CheckSteadiness());
     }
-    if (IsDue(plan_.every)) HETD_RETURN_IF_ERROR(WriteFrame());
-    return absl::Now() - checkpointed_ >= plan_.checkpoint_every ? Checkpoint() : absl::OkStatus();
+    return IsDue(plan_.every) ? WriteFrame() : absl::OkStatus();
   }
 
   // Only the last period counts, unless it is not known which will be the last.
@@ -234,13 +257,6 @@ class Runner {
             }};
   }
 
-  absl::Status Checkpoint() {
-    if (plan_.checkpoint.empty()) return absl::OkStatus();
-    HETD_RETURN_IF_ERROR(WriteOutputs({CheckpointOutput()}));
-    checkpointed_ = absl::Now();
-    return absl::OkStatus();
-  }
-
   absl::Status WriteResults() {
     std::vector<Output> outputs;
     outputs.reserve(plan_.fields.size());
@@ -263,8 +279,8 @@ class Runner {
   const int64_t first_step_, check_every_, sample_every_, read_every_;
 
   FlowResult result_;
+  FlowCheckpoints checkpoints_;
   absl::Duration stepping_;
-  absl::Time checkpointed_ = absl::Now();
   std::optional<FlowField> checked_;
   std::optional<double> steady_at_;  // The step, as a forecast.
 };

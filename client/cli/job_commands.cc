@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "base/status_macros.h"
 #include "client/cli/command.h"
 #include "client/cli/status_report.h"
@@ -25,15 +26,41 @@ Report Describe(const JobStatus& job) {
 class JobsCommand : public Command {
  public:
   Usage DeclareUsage() override {
-    return {"jobs", "List your jobs: stored, open and lately ended"};
+    const Setter add_states = [this](const std::string& text) {
+      for (const absl::string_view state : absl::StrSplit(text, ','))
+        filter_.states.emplace_back(state);
+      return absl::OkStatus();
+    };
+    return {
+        "jobs",
+        "List your jobs: stored, open and lately ended",
+        {{"--state", "STATE,...", "Only those that are queued, running, done, failed or cancelled",
+          add_states, Option::Count::kRepeated},
+         {"--name", "PATTERN", "Only those whose name matches, such as 'sweep-*'",
+          SetText(filter_.name)},
+         {"--user", "USER", "For an administrator: only that user's", SetText(filter_.user)},
+         {"--last", "N", "Only the newest", SetInteger(filter_.last, 1)},
+         {"--ids", "", "Print only their ids, for another command", SetFlag(only_ids_),
+          Option::Count::kFlag}}};
   }
 
   absl::StatusOr<Report> Execute(const ConnectOptions& connection) const override {
-    HETD_ASSIGN_OR_RETURN(const NodeStatus status, GetStatus("", connection));
-    Report report{.text = JobTable(status)};
-    AddTo(report.json, status);
+    HETD_ASSIGN_OR_RETURN(const NodeStatus status, ListJobs(filter_, connection));
+    Report report;
+    if (wants_json) {
+      AddTo(report.json, status);
+    } else if (only_ids_) {
+      for (const JobStatus& job : status.jobs) absl::StrAppend(&report.text, job.id, "\n");
+    } else {
+      report.text = JobTable(status);
+    }
+    if (!status.store_error.empty()) report.warnings.push_back(status.store_error);
     return report;
   }
+
+ private:
+  JobFilter filter_;
+  bool only_ids_ = false;
 };
 
 class StatusCommand : public Command {
@@ -48,12 +75,21 @@ class StatusCommand : public Command {
     Report report = Describe(job);
     report.json.SetInteger("busy_jobs", status.busy_jobs);
     report.json.SetInteger("busy_users", status.busy_users);
+    if (!job.arguments.empty())
+      report.AddLine("command", Printable("het " + absl::StrJoin(job.arguments, " ")));
+    if (!job.progress_note.empty())
+      report.AddLine("progress", absl::StrFormat("%d%%: %s", static_cast<int>(100 * job.progress),
+                                                 Printable(job.progress_note)));
     if (!job.binding_limit.empty()) report.AddLine("limit", Printable(job.binding_limit));
     if (job.state == "queued" || job.state == "running") {
       report.AddLine("waits for", job.waits_for.empty() ? "nothing" : job.waits_for);
       report.AddLine("lease", absl::StrCat(job.cores, job.cores == 1 ? " core" : " cores",
                                            job.accelerators.empty() ? "" : ", ",
                                            absl::StrJoin(job.accelerators, ", ")));
+      report.AddLine("uses", absl::StrFormat("%.0f MiB of memory, %.0f of them in buffers; %.0f "
+                                             "MiB of disk; %d processes, %d threads",
+                                             job.memory_bytes / 0x1p20, job.buffer_bytes / 0x1p20,
+                                             job.disk_bytes / 0x1p20, job.processes, job.threads));
       report.AddLine("load", absl::StrFormat("busy on this node: %d jobs, of %d users",
                                              status.busy_jobs, status.busy_users));
     }
@@ -71,15 +107,20 @@ class StatusCommand : public Command {
 
 class CancelCommand : public Command {
  public:
-  Usage DeclareUsage() override { return {"cancel", "End a job at once", {IdOption(id_)}}; }
+  Usage DeclareUsage() override { return {"cancel", "End jobs at once", {IdsOption(ids_)}}; }
 
+  // The last go first, so that a queue's jobs do not start one after another, only to be ended.
   absl::StatusOr<Report> Execute(const ConnectOptions& connection) const override {
-    HETD_ASSIGN_OR_RETURN(const JobStatus job, CancelJob(id_, connection));
-    return Describe(job);
+    std::vector<absl::StatusOr<JobStatus>> jobs(ids_.size());
+    for (size_t i = ids_.size(); i-- > 0;) jobs[i] = CancelJob(ids_[i], connection);
+    return ForEachId(ids_, [&](size_t index) -> absl::StatusOr<Report> {
+      HETD_RETURN_IF_ERROR(jobs[index].status());
+      return Describe(*jobs[index]);
+    });
   }
 
  private:
-  std::string id_;
+  std::vector<std::string> ids_;
 };
 
 class DrainCommand : public Command {
@@ -112,6 +153,41 @@ Option IdOption(std::string& id) {
     return text.empty() ? Expected("a job's id", text) : absl::OkStatus();
   };
   return {"ID", "", "A job's id, or the start of it", set, Option::Count::kRequired};
+}
+
+Option IdsOption(std::vector<std::string>& ids) {
+  const Setter add = [&ids](const std::string& text) {
+    return IdOption(ids.emplace_back()).set(text);
+  };
+  return {"ID", "", "Jobs' ids, or the starts of them", add, Option::Count::kRepeated};
+}
+
+absl::StatusOr<Report> ForEachId(const std::vector<std::string>& ids,
+                                 absl::FunctionRef<absl::StatusOr<Report>(size_t index)> act) {
+  if (ids.empty()) return absl::InvalidArgumentError("ID is required");
+  if (ids.size() == 1) return act(0);
+  Report all;
+  std::vector<JsonObject> each;
+  each.reserve(ids.size());
+  int failures = 0;
+  for (size_t i = 0; i < ids.size(); ++i) {
+    absl::StatusOr<Report> acted = act(i);
+    const bool is_reported = acted.ok();
+    Report one = is_reported ? *std::move(acted) : Report{.failure = acted.status()};
+    if (!is_reported) one.json.SetText("id", ids[i]);
+    absl::StrAppend(&all.text, i == 0 ? "" : "\n", "== ", Printable(ids[i]), "\n", one.text);
+    all.warnings.insert(all.warnings.end(), one.warnings.begin(), one.warnings.end());
+    if (!one.failure.ok()) {
+      ++failures;
+      all.AddLine("error", one.failure.message());
+      all.failure.Update(At("job " + ids[i], one.failure));
+      SetError(one.failure, one.json);
+    }
+    each.push_back(std::move(one.json));
+  }
+  all.json.SetList("jobs", each);
+  all.failure = At(absl::StrCat(failures, " of ", ids.size(), " failed, first"), all.failure);
+  return all;
 }
 
 std::unique_ptr<Command> MakeJobsCommand() { return std::make_unique<JobsCommand>(); }

@@ -97,7 +97,8 @@ class KernelCommand : public Command {
 
   absl::StatusOr<Report> Execute(const ConnectOptions& connection) const override {
     HETD_ASSIGN_OR_RETURN(const Source source, ReadSources());
-    HETD_ASSIGN_OR_RETURN(const Job job, Job::Open(connection));
+    HETD_ASSIGN_OR_RETURN(const Job* const opened, OpenJob(connection));
+    const Job& job = *opened;
     absl::Time start = absl::Now();
     HETD_ASSIGN_OR_RETURN(const Signature kernel, Compile(job, source));
     const absl::Duration compiling = absl::Now() - start;

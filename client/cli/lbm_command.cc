@@ -10,9 +10,11 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
 #include "base/status_macros.h"
 #include "client/cli/case_file.h"
 #include "client/cli/command.h"
+#include "client/cli/flow_checkpoints.h"
 #include "client/cli/flow_options.h"
 #include "client/cli/flow_report.h"
 #include "client/cli/flow_run.h"
@@ -84,23 +86,18 @@ class LbmCommand : public Command {
   }
 
   absl::StatusOr<Report> Execute(const ConnectOptions& connection) const override {
-    HETD_ASSIGN_OR_RETURN(flow::Settings settings, Gather());
-    absl::StatusOr<Start> start = Prepare(settings, connection);
-    std::error_code ignored;
-    // Thin walls change an obstacle's length and a vessel's openings, and a low Reynolds number a
-    // preset's speed. So the same flags once gave another case.
-    if (absl::IsInvalidArgument(start.status()) &&
-        std::filesystem::is_regular_file(restart_, ignored)) {
-      settings.is_of_first_release = true;
-      absl::StatusOr<Start> older = Prepare(settings, connection);
-      // Its refusal has the right advice on the old time step.
-      const bool fits_neither =
-          flow::IsOfAnotherCase(start.status()) && flow::IsOfAnotherCase(older.status());
-      if (older.ok() || fits_neither) start = std::move(older);
+    HETD_ASSIGN_OR_RETURN(const flow::Settings settings, Gather());
+    const std::optional<std::string> resumed = CheckpointToResume();
+    absl::StatusOr<Start> start = Begin(settings, resumed, connection);
+    const bool starts_anew = resumed && absl::IsInvalidArgument(start.status());
+    if (starts_anew) {
+      absl::FPrintF(stderr, "het: warning: the flow starts anew: %s\n", start.status().message());
+      start = Begin(settings, std::nullopt, connection);
     }
     HETD_RETURN_IF_ERROR(start.status());
-    auto& [flow, plan, job, lattice, history] = *start;
-    if (settings.is_of_first_release) {
+    auto& [flow, plan, job, lattice, history, is_of_first_release] = *start;
+    const int64_t first_step = history.step;
+    if (is_of_first_release) {
       flow.warnings.push_back(
           restart_ +
           ": it goes on as the earlier version of hetd began it, with no walls thinner than "
@@ -108,9 +105,15 @@ class LbmCommand : public Command {
     }
 
     std::fputs(DescribeCase(flow).c_str(), stderr);
-    HETD_ASSIGN_OR_RETURN(FlowResult result, RunFlow(job, flow, lattice, plan, std::move(history)));
+    HETD_ASSIGN_OR_RETURN(FlowResult result,
+                          RunFlow(*job, flow, lattice, plan, std::move(history)));
     Report report = ReportFlow(flow, plan, result);
     report.outputs = std::move(result.outputs);
+    if (resumed && !starts_anew) {
+      report.json.SetInteger("resumed_at_step", first_step);
+      report.AddLine("resumed",
+                     absl::StrCat("at step ", first_step, ", from which the times count"));
+    }
     return report;
   }
 
@@ -119,12 +122,33 @@ class LbmCommand : public Command {
   struct Start {
     flow::Case flow;
     FlowPlan plan;
-    Job job;
+    const Job* job;
     Lattice lattice;
     flow::History history;
+    bool is_of_first_release;
   };
 
-  absl::StatusOr<Start> Prepare(flow::Settings settings, const ConnectOptions& connection) const {
+  // `resumed` is a checkpoint of this very run.
+  absl::StatusOr<Start> Begin(flow::Settings settings, const std::optional<std::string>& resumed,
+                              const ConnectOptions& connection) const {
+    absl::StatusOr<Start> start = Prepare(settings, resumed, connection);
+    std::error_code ignored;
+    // Thin walls change an obstacle's length and a vessel's openings, and a low Reynolds number a
+    // preset's speed. So the same flags once gave another case.
+    if (absl::IsInvalidArgument(start.status()) &&
+        std::filesystem::is_regular_file(restart_, ignored)) {
+      settings.is_of_first_release = true;
+      absl::StatusOr<Start> older = Prepare(settings, resumed, connection);
+      // Its refusal has the right advice on the old time step.
+      const bool fits_neither =
+          flow::IsOfAnotherCase(start.status()) && flow::IsOfAnotherCase(older.status());
+      if (older.ok() || fits_neither) start = std::move(older);
+    }
+    return start;
+  }
+
+  absl::StatusOr<Start> Prepare(flow::Settings settings, const std::optional<std::string>& resumed,
+                                const ConnectOptions& connection) const {
     std::optional<flow::StateFile> state;
     if (const std::string& path = restart_.empty() ? init_ : restart_; !path.empty()) {
       HETD_ASSIGN_OR_RETURN(state, flow::StateFile::Open(path));
@@ -138,27 +162,32 @@ class LbmCommand : public Command {
     }
     HETD_ASSIGN_OR_RETURN(FlowPlan plan, Plan(settings, flow));
 
-    HETD_ASSIGN_OR_RETURN(Job job, Job::Open(connection));
-    absl::StatusOr<Lattice> created = Lattice::Create(job, flow.spec, flow.geometry);
+    HETD_ASSIGN_OR_RETURN(const Job* const job, OpenJob(connection));
+    absl::StatusOr<Lattice> created = Lattice::Create(*job, flow.spec, flow.geometry);
     if (!created.ok()) return At(GeometrySource(flow), created.status());
     const Lattice& lattice = *created;
     std::ranges::move(lattice.Warnings(flow.speed), std::back_inserter(flow.warnings));
     flow::History history;
+    if (resumed) {
+      HETD_ASSIGN_OR_RETURN(state, flow::StateFile::Open(*resumed));
+    }
     if (state) {
       HETD_RETURN_IF_ERROR(state->ReadInto(flow, lattice));
     } else if (flow.initial) {
       HETD_RETURN_IF_ERROR(lattice.Initialise(flow.initial));
     }
-    if (!restart_.empty()) {
+    if (resumed || !restart_.empty()) {
       HETD_ASSIGN_OR_RETURN(history, state->Resume(flow, lattice));
       if (history.step > plan.last_step) {
         return absl::InvalidArgumentError(
             absl::StrCat(restart_, ": it is at step ", history.step, ", and the run is to stop at ",
                          plan.last_step, "; --steps counts from the start"));
       }
+    } else if (state) {
+      HETD_RETURN_IF_ERROR(state->Finish());
     }
-    return Start{std::move(flow), std::move(plan), std::move(job), *std::move(created),
-                 std::move(history)};
+    return Start{std::move(flow),     std::move(plan),    job,
+                 *std::move(created), std::move(history), settings.is_of_first_release};
   }
 
   std::string GeometrySource(const flow::Case& flow) const {

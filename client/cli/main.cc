@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "absl/synchronization/mutex.h"
+#include "base/files.h"
 #include "base/status_macros.h"
 #include "client/cli/command.h"
 #include "client/cli/command_line.h"
@@ -16,6 +17,8 @@
 #include "client/cli/report.h"
 #include "client/cli/scheduling.h"
 #include "client/cli/staging.h"
+#include "client/cli/supervisor.h"
+#include "hetd/v1/staged.pb.h"
 #include "proto/stored_jobs.h"
 #include "proto/wire.h"
 
@@ -53,7 +56,11 @@ absl::StatusOr<Report> Dispatch(absl::Span<const char* const> argv, bool is_stag
     HETD_RETURN_IF_ERROR(CheckStaged(line.DeclareFiles()));
     line.connection.address = wire::kStagedAddress;
   }
-  if (line.command != nullptr) return Execute(line, is_staged || WantsJson(argv));
+  if (line.command != nullptr) {
+    absl::StatusOr<Report> report = Execute(line, is_staged || WantsJson(argv));
+    line.command->CloseJob(report.ok() ? report->failure : report.status());
+    return report;
+  }
   Report report;
   report.text = line.version ? "het " HETD_VERSION "\n" : line.help;
   report.json.SetText(line.version ? "version" : "help", line.version ? HETD_VERSION : line.help);
@@ -64,8 +71,11 @@ absl::StatusOr<Report> Dispatch(absl::Span<const char* const> argv, bool is_stag
 
 // For the daemon, which keeps both forms of the report.
 int PrintStaged(const absl::StatusOr<Report>& report) {
-  v1::StoredJob outcome;
-  *outcome.mutable_error() = wire::ToError(report.ok() ? report->failure : report.status());
+  const absl::Status& failure = report.ok() ? report->failure : report.status();
+  v1::StagedOutcome outcome;
+  *outcome.mutable_error() = wire::ToError(failure);
+  outcome.set_lacks_disk(IsDiskFull(failure));
+  outcome.set_met_file_limit(IsFileTooLarge(failure));
   if (report.ok()) {
     report->PrintWarnings();
     outcome.set_report(report->json.ToString());
@@ -90,8 +100,10 @@ int main(int argc, char** argv) {
   // Debian's Abseil would look up every lock that gRPC takes in one graph, behind one spin lock.
   absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
   const absl::Span<const char* const> arguments(argv, argc);
-  if (argc > 1 && arguments[1] == std::string_view(hetd::wire::kStagedFlag))
+  if (argc > 1 && arguments[1] == std::string_view(hetd::wire::kStagedFlag)) {
+    hetd::cli::supervisor::Attach();
     return hetd::cli::PrintStaged(hetd::cli::Dispatch(arguments.subspan(1), /*is_staged=*/true));
+  }
   const bool as_json = hetd::cli::WantsJson(arguments);
   absl::StatusOr<hetd::cli::Report> report = hetd::cli::Dispatch(arguments, /*is_staged=*/false);
   return report.ok() ? hetd::cli::PrintReport(*std::move(report), as_json)

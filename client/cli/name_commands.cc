@@ -45,7 +45,8 @@ class FactorCommand : public Command {
   absl::StatusOr<Report> Execute(const ConnectOptions& connection) const override {
     HETD_ASSIGN_OR_RETURN(SystemSource source,
                           SystemSource::Open(a_, "", direct_.method, direct_.seed));
-    HETD_ASSIGN_OR_RETURN(const Job job, Job::Open(connection));
+    HETD_ASSIGN_OR_RETURN(const Job* const opened, OpenJob(connection));
+    const Job& job = *opened;
     PublishOptions options{.readers = absl::StrSplit(readers_, ',', absl::SkipEmpty()),
                            .is_public = is_public_};
     if (lifetime_ > absl::ZeroDuration()) options.lifetime = lifetime_;

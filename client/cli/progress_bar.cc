@@ -8,6 +8,7 @@
 
 #include "absl/strings/str_format.h"
 #include "absl/time/clock.h"
+#include "client/cli/supervisor.h"
 
 namespace hetd::cli {
 
@@ -22,10 +23,18 @@ ProgressBar::~ProgressBar() {
   if (drawn_columns_ > 0) std::fprintf(stderr, "\r%*s\r", drawn_columns_, "");
 }
 
+bool ProgressBar::enabled() const {
+  return is_terminal_ || reach_ == kAlsoInLogs || supervisor::IsAttached();
+}
+
 void ProgressBar::Update(double fraction, absl::string_view note) {
   constexpr int kWidth = 20;
   const absl::Time now = absl::Now();
-  if (!enabled() || now - start_ < absl::Milliseconds(500) ||
+  if (supervisor::IsAttached() && now - reported_ >= absl::Milliseconds(200)) {
+    reported_ = now;
+    supervisor::ReportProgress(fraction, note.empty() ? "computing" : note);
+  }
+  if ((!is_terminal_ && reach_ == kTerminalOnly) || now - start_ < absl::Milliseconds(500) ||
       now - shown_ < absl::Milliseconds(is_terminal_ ? 50 : 30'000)) {
     return;
   }

@@ -9,7 +9,7 @@
 namespace hetd::cli {
 
 // Draws nothing unless standard error is a terminal and half a second has passed since it was
-// made. Wipes itself on destruction.
+// made. Wipes itself on destruction. A stored job's progress goes to the daemon too.
 class ProgressBar {
  public:
   // With kAlsoInLogs, a standard error that is no terminal gets a line every half minute.
@@ -21,7 +21,7 @@ class ProgressBar {
   ~ProgressBar();
 
   // If not, the caller can spare itself asking for progress.
-  bool enabled() const { return is_terminal_ || reach_ == kAlsoInLogs; }
+  bool enabled() const;
 
   void Update(double fraction, absl::string_view note = "");
 
@@ -30,6 +30,7 @@ class ProgressBar {
   bool is_terminal_;
   absl::Time start_;
   absl::Time shown_;
+  absl::Time reported_ = absl::InfinitePast();
   int drawn_columns_ = 0;
 };
 

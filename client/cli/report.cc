@@ -33,14 +33,6 @@ ExitStatus ExitStatusOf(absl::StatusCode code) {
   }
 }
 
-void SetError(const absl::Status& failure, JsonObject& whole) {
-  JsonObject error;
-  error.SetText("code", absl::StatusCodeToString(failure.code()));
-  error.SetText("message", failure.message());
-  error.SetBool("retryable", absl::IsUnavailable(failure) || absl::IsResourceExhausted(failure));
-  whole.SetObject("error", error);
-}
-
 }  // namespace
 
 void Work::Add(const RunReport& run, absl::Duration took) {
@@ -83,6 +75,14 @@ void Report::PrintWarnings() const {
     absl::FPrintF(stderr, "het: warning: %s\n", Printable(warning, kLayout));
 }
 
+void SetError(const absl::Status& failure, JsonObject& whole) {
+  JsonObject error;
+  error.SetText("code", absl::StatusCodeToString(failure.code()));
+  error.SetText("message", failure.message());
+  error.SetBool("retryable", absl::IsUnavailable(failure) || absl::IsResourceExhausted(failure));
+  whole.SetObject("error", error);
+}
+
 int PrintReport(Report report, bool as_json) {
   report.PrintWarnings();
   if (!report.failure.ok()) SetError(report.failure, report.json);
@@ -105,8 +105,11 @@ int PrintFailure(const absl::Status& failure, bool as_json) {
 }
 
 absl::Status At(absl::string_view place, const absl::Status& status) {
-  return status.ok() ? status
-                     : absl::Status(status.code(), absl::StrCat(place, ": ", status.message()));
+  if (status.ok()) return status;
+  absl::Status placed(status.code(), absl::StrCat(place, ": ", status.message()));
+  status.ForEachPayload(
+      [&](absl::string_view type, const absl::Cord& payload) { placed.SetPayload(type, payload); });
+  return placed;
 }
 
 }  // namespace hetd::cli

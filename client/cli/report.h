@@ -43,6 +43,9 @@ struct Report {
   PendingOutputs outputs;  // A computing command's, which appear together with its trace.
 };
 
+// Adds the key `error`.
+void SetError(const absl::Status& failure, JsonObject& whole);
+
 // Each prints the outcome and returns the exit status.
 int PrintReport(Report report, bool as_json);
 int PrintFailure(const absl::Status& failure, bool as_json);

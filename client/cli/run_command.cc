@@ -74,7 +74,8 @@ class RunCommand : public Command {
     HETD_ASSIGN_OR_RETURN(GraphBuffers buffers,
                           InFile(PlanBuffers(file, parameters, inputs_, outputs_)));
 
-    HETD_ASSIGN_OR_RETURN(const Job job, Job::Open(connection));
+    HETD_ASSIGN_OR_RETURN(const Job* const opened, OpenJob(connection));
+    const Job& job = *opened;
     HETD_RETURN_IF_ERROR(At(path_, CreateBuffers(job, buffers)));
     HETD_ASSIGN_OR_RETURN(const Graph graph, InFile(BuildGraph(file, parameters, buffers)));
     for (auto& [name, buffer] : buffers) {

@@ -47,7 +47,8 @@ class SolveCommand : public Command {
   absl::StatusOr<Report> Execute(const ConnectOptions& connection) const override {
     HETD_RETURN_IF_ERROR(CheckFlags());
     if (is_kept()) {
-      HETD_ASSIGN_OR_RETURN(const Job job, Job::Open(connection));
+      HETD_ASSIGN_OR_RETURN(const Job* const opened, OpenJob(connection));
+      const Job& job = *opened;
       return direct_.RunKept(job, a_, b_);
     }
     HETD_ASSIGN_OR_RETURN(SystemSource source,
@@ -56,7 +57,8 @@ class SolveCommand : public Command {
       return absl::InvalidArgumentError(absl::StrCat("the system is complex, and ", direct_.method,
                                                      " is for real ones; use --method lu"));
     }
-    HETD_ASSIGN_OR_RETURN(const Job job, Job::Open(connection));
+    HETD_ASSIGN_OR_RETURN(const Job* const opened, OpenJob(connection));
+    const Job& job = *opened;
     if (!iterates()) return direct_.Run(job, std::move(source));
     const std::string precision = direct_.precision.empty() ? "f64" : direct_.precision;
     return SparseSolve{direct_.method, precision, direct_.output, iteration_, direct_.compute}.Run(

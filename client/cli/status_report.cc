@@ -40,6 +40,15 @@ JsonObject ToJson(const JobStatus& job) {
   json.SetInteger("memory_bytes", job.memory_bytes);
   json.SetInteger("device_bytes", job.device_bytes);
   json.SetInteger("executor_pid", job.executor_pid);
+  json.SetInteger("buffer_bytes", job.buffer_bytes);
+  json.SetInteger("disk_bytes", job.disk_bytes);
+  json.SetInteger("processes", job.processes);
+  json.SetInteger("threads", job.threads);
+  if (!job.arguments.empty()) json.SetList("arguments", job.arguments);
+  if (!job.progress_note.empty()) {
+    json.SetReal("progress", job.progress);
+    json.SetText("progress_note", job.progress_note);
+  }
   return json;
 }
 
@@ -59,6 +68,8 @@ void AddTo(JsonObject& json, const NodeStatus& status) {
   json.SetList("jobs", jobs);
   json.SetInteger("busy_jobs", status.busy_jobs);
   json.SetInteger("busy_users", status.busy_users);
+  json.SetInteger("queued_jobs", status.queued_jobs);
+  if (!status.store_error.empty()) json.SetText("store_error", status.store_error);
 }
 
 std::string DeviceTable(const NodeStatus& status, const NodeStatus* before, double seconds) {
@@ -79,9 +90,9 @@ std::string DeviceTable(const NodeStatus& status, const NodeStatus* before, doub
 }
 
 std::string JobTable(const NodeStatus& status, const NodeStatus* before, double seconds) {
-  std::string text = absl::StrFormat("%-8s  %-10s %-11s %-9s %5s %7s %8s %7s  %s\n", "ID", "USER",
-                                     "CLASS", "STATE", "CORES", before != nullptr ? "CPU" : "CPU s",
-                                     "QUEUED s", "MiB", "NAME");
+  std::string text = absl::StrFormat(
+      "%-8s  %-10s %-11s %-9s %5s %7s %8s %7s %8s %5s  %s\n", "ID", "USER", "CLASS", "STATE",
+      "CORES", before != nullptr ? "CPU" : "CPU s", "QUEUED s", "MiB", "DISK MiB", "PROCS", "NAME");
   for (const JobStatus& job : status.jobs) {
     std::string cpu = absl::StrFormat("%.1f", job.cpu_seconds);
     if (before != nullptr) {
@@ -90,9 +101,10 @@ std::string JobTable(const NodeStatus& status, const NodeStatus* before, double 
           job.cpu_seconds - (earlier != before->jobs.end() ? earlier->cpu_seconds : 0);
       cpu = absl::StrFormat("%.0f%%", 100 * used / seconds);
     }
-    absl::StrAppendFormat(&text, "%.8s  %-10s %-11s %-9s %5d %7s %8.1f %7.0f  %s\n", job.id,
-                          Printable(job.user), NameOf(job.job_class), job.state, job.cores, cpu,
-                          job.queued_seconds, job.memory_bytes / kMebibyte, Printable(job.name));
+    absl::StrAppendFormat(&text, "%.8s  %-10s %-11s %-9s %5d %7s %8.1f %7.0f %8.0f %5d  %s\n",
+                          job.id, Printable(job.user), NameOf(job.job_class), job.state, job.cores,
+                          cpu, job.queued_seconds, job.memory_bytes / kMebibyte,
+                          job.disk_bytes / kMebibyte, job.processes, Printable(job.name));
   }
   return text;
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdio>
 #include <filesystem>
+#include <map>
 #include <memory>
 #include <optional>
 #include <utility>
@@ -12,6 +13,7 @@
 #include "base/status_macros.h"
 #include "client/cli/command.h"
 #include "client/cli/deferred_signals.h"
+#include "client/cli/fetching.h"
 #include "client/cli/outputs.h"
 #include "client/cli/staging.h"
 #include "client/cli/status_report.h"
@@ -24,6 +26,8 @@ namespace {
 
 namespace fs = std::filesystem;
 using internal::StoreClient;
+
+constexpr absl::Duration kRestart = absl::Seconds(20);
 
 Report Identify(const v1::StoredJob& job) {
   Report report;
@@ -42,26 +46,18 @@ Report Outcome(const v1::StoredJob& job) {
   return report;
 }
 
-// All or none. `place` gives the path for a base name.
-absl::Status Fetch(const StoreClient& store, const v1::StoredJob& job,
-                   absl::FunctionRef<std::string(const std::string&)> place, Report& report) {
-  std::vector<Output> outputs;
-  std::vector<std::string> paths;
-  for (const v1::StoredFile& stored : job.outputs()) {
-    if (stored.name().empty() || fs::path(stored.name()).has_parent_path())
-      return absl::InternalError("hetd named an output that is no base name");
-    paths.push_back(place(stored.name()));
-    outputs.push_back({paths.back(), [&](formats::OutputFile& file) {
-                         return store.Fetch(stored.file(), [&](absl::string_view bytes) {
-                           return DeferredSignals::IsPending() ? absl::CancelledError("interrupted")
-                                                               : file.Write(bytes);
-                         });
-                       }});
+// Stands for a deleted job that `later` waited for, with the outputs that `later` took from it.
+absl::StatusOr<v1::StoredJob> Recall(const v1::StoredJob& later, const std::string& id) {
+  const auto& after = later.submission().after();
+  const auto whole =
+      std::ranges::find_if(after, [&](const auto& any) { return any.starts_with(id); });
+  if (whole == after.end()) return absl::NotFoundError("");
+  v1::StoredJob earlier;
+  earlier.set_id(*whole);
+  for (const v1::StoredFile& input : later.submission().inputs()) {
+    if (input.job() == *whole) earlier.mutable_submission()->add_outputs(input.name());
   }
-  HETD_RETURN_IF_ERROR(WriteOutputs(outputs));
-  report.json.SetList("outputs", paths);
-  for (const std::string& path : paths) report.AddLine("fetched", Printable(path));
-  return absl::OkStatus();
+  return earlier;
 }
 
 class SubmitCommand : public Command {
@@ -72,7 +68,10 @@ class SubmitCommand : public Command {
     };
     return {.name = "submit",
             .summary = "Store a computing command and its inputs, for the node to run",
-            .options = {{"--key", "K", "Makes a repeat of this submission give the same job",
+            .options = {{"--name", "NAME",
+                         "For lists of jobs, and for its folder when it is fetched with others",
+                         SetText(name_)},
+                        {"--key", "K", "Makes a repeat of this submission give the same job",
                          SetText(key_)},
                         {"--after", "ID", "Run once that job is done, and take its outputs by name",
                          add_earlier, Option::Count::kRepeated},
@@ -91,6 +90,7 @@ class SubmitCommand : public Command {
     HETD_ASSIGN_OR_RETURN(const std::vector<v1::StoredJob> earlier, Earlier(store, command));
     HETD_ASSIGN_OR_RETURN(Staged staged, Stage(command, earlier));
     staged.submission.set_key(wire::AsUtf8(key_));
+    staged.submission.set_name(wire::AsUtf8(name_));
 
     // A signal during an upload ends this process as usual, and leaves no job behind.
     std::optional<DeferredSignals> deferred;
@@ -114,8 +114,8 @@ class SubmitCommand : public Command {
       deferred.reset();  // With a signal pending, this is the end.
       HETD_RETURN_IF_ERROR(At("job " + id, job.status()));
       report = Outcome(*job);
-      HETD_RETURN_IF_ERROR(Fetch(
-          store, *job, [&](const std::string& name) { return Destination(staged, name); }, report));
+      const auto place = [&](const std::string& name) { return Destination(staged, name); };
+      HETD_RETURN_IF_ERROR(FetchOutputs(store, *job, place, OnClash::kOverwrite, report));
     }
     report.json.SetInteger("bytes_sent", static_cast<int64_t>(submitted.bytes_sent));
     report.warnings = staged.warnings;
@@ -128,12 +128,22 @@ class SubmitCommand : public Command {
     std::vector<v1::StoredJob> jobs;
     for (const std::vector<std::string>& ids : {after_, command.JobsNamed()}) {
       for (const std::string& id : ids) {
-        HETD_ASSIGN_OR_RETURN(v1::StoredJob job, store.Get(id));
+        HETD_ASSIGN_OR_RETURN(v1::StoredJob job, GetEarlier(store, id));
         if (std::ranges::count(jobs, job.id(), &v1::StoredJob::id) == 0)
           jobs.push_back(std::move(job));
       }
     }
     return jobs;
+  }
+
+  // A repeat of a submission must come out the same, even once the earlier job has been deleted.
+  absl::StatusOr<v1::StoredJob> GetEarlier(const StoreClient& store, const std::string& id) const {
+    absl::StatusOr<v1::StoredJob> job = store.Get(id);
+    if (!absl::IsNotFound(job.status()) || key_.empty()) return job;
+    const absl::StatusOr<v1::StoredJob> keyed = store.GetByKey(wire::AsUtf8(key_));
+    if (!keyed.ok()) return absl::IsNotFound(keyed.status()) ? job : keyed;
+    absl::StatusOr<v1::StoredJob> recalled = Recall(*keyed, id);
+    return recalled.ok() ? recalled : job;
   }
 
   // One that was not declared is a frame of a series, and goes beside the output that it extends.
@@ -148,7 +158,7 @@ class SubmitCommand : public Command {
                : fs::path(output->second).replace_filename(name).string();
   }
 
-  std::string key_;
+  std::string name_, key_;
   std::vector<std::string> after_, words_;
   bool waits_ = false;
 };
@@ -156,27 +166,33 @@ class SubmitCommand : public Command {
 class WaitCommand : public Command {
  public:
   Usage DeclareUsage() override {
-    return {
-        "wait",
-        "Wait for a stored job, and end as its command did",
-        {IdOption(id_),
-         {"--timeout", "SECONDS", "Give up, and leave the job as it is", SetSeconds(timeout_)}}};
+    return {"wait",
+            "Wait for stored jobs, and end as their commands did",
+            {IdsOption(ids_),
+             {"--timeout", "SECONDS", "Give up, and leave the jobs as they are",
+              SetSeconds(timeout_)}}};
   }
 
   absl::StatusOr<Report> Execute(const ConnectOptions& connection) const override {
-    HETD_ASSIGN_OR_RETURN(const StoreClient store, StoreClient::Connect(connection));
     const absl::Time deadline = absl::Now() + timeout_;
-    HETD_ASSIGN_OR_RETURN(const v1::StoredJob job,
-                          store.Await(id_, [&] { return absl::Now() < deadline; }));
-    Report report = Outcome(job);
-    if (!wire::HasEnded(job))
-      report.failure = absl::DeadlineExceededError(
-          absl::StrCat("the job is still ", job.state(), " (--timeout)"));
-    return report;
+    // The daemon may be restarting just now.
+    HETD_ASSIGN_OR_RETURN(const StoreClient store,
+                          StoreClient::Connect(connection, std::min(timeout_, kRestart)));
+    return ForEachId(ids_, [&](size_t index) -> absl::StatusOr<Report> {
+      HETD_ASSIGN_OR_RETURN(v1::StoredJob job, store.Get(ids_[index]));
+      if (!wire::HasEnded(job)) {
+        HETD_ASSIGN_OR_RETURN(job, store.Await(job.id(), [&] { return absl::Now() < deadline; }));
+      }
+      Report report = Outcome(job);
+      if (!wire::HasEnded(job))
+        report.failure = absl::DeadlineExceededError(
+            absl::StrCat("the job is still ", job.state(), " (--timeout)"));
+      return report;
+    });
   }
 
  private:
-  std::string id_;
+  std::vector<std::string> ids_;
   absl::Duration timeout_ = absl::InfiniteDuration();
 };
 
@@ -184,14 +200,36 @@ class FetchCommand : public Command {
  public:
   Usage DeclareUsage() override {
     return {"fetch",
-            "Write a stored job's outputs, under their base names",
-            {IdOption(id_),
-             {"--into", "DIR", "A folder, made if need be (default: this one)", SetText(folder_)}}};
+            "Write stored jobs' outputs: those of several in a folder for each",
+            {IdsOption(ids_),
+             {"--into", "DIR", "A folder, made if need be (default: this one)", SetText(folder_)},
+             {"--overwrite", "", "Replace a file that differs, and do not keep it as FILE.~1~",
+              SetFlag(overwrites_), Option::Count::kFlag}}};
   }
 
   absl::StatusOr<Report> Execute(const ConnectOptions& connection) const override {
     HETD_ASSIGN_OR_RETURN(const StoreClient store, StoreClient::Connect(connection));
-    HETD_ASSIGN_OR_RETURN(const v1::StoredJob job, store.Get(id_));
+    std::vector<absl::StatusOr<v1::StoredJob>> jobs;
+    jobs.reserve(ids_.size());
+    std::map<std::string, int> times_named;
+    for (const std::string& id : ids_) {
+      if (jobs.emplace_back(store.Get(id)).ok()) ++times_named[jobs.back()->submission().name()];
+    }
+    return ForEachId(ids_, [&](size_t index) -> absl::StatusOr<Report> {
+      HETD_RETURN_IF_ERROR(jobs[index].status());
+      const v1::StoredJob& job = *jobs[index];
+      const std::string& name = job.submission().name();
+      const bool is_apt = !name.empty() && name[0] != '.' && name.find('/') == std::string::npos &&
+                          times_named[name] == 1;
+      return Fetch(
+          store, job,
+          jobs.size() == 1 ? fs::path(folder_) : fs::path(folder_) / (is_apt ? name : job.id()));
+    });
+  }
+
+ private:
+  absl::StatusOr<Report> Fetch(const StoreClient& store, const v1::StoredJob& job,
+                               const fs::path& folder) const {
     Report report = Identify(job);
     if (!wire::HasEnded(job)) {
       report.failure = absl::FailedPreconditionError(
@@ -200,32 +238,36 @@ class FetchCommand : public Command {
     }
     report.failure = wire::ToStatus(job.error());
     std::error_code ignored;  // Writing names what is wrong.
-    if (job.outputs_size() > 0) fs::create_directories(folder_, ignored);
-    HETD_RETURN_IF_ERROR(Fetch(
-        store, job, [&](const std::string& name) { return fs::path(folder_) / name; }, report));
+    if (job.outputs_size() > 0) fs::create_directories(folder, ignored);
+    const auto place = [&](const std::string& name) { return (folder / name).string(); };
+    HETD_RETURN_IF_ERROR(FetchOutputs(
+        store, job, place, overwrites_ ? OnClash::kOverwrite : OnClash::kKeepAside, report));
     return report;
   }
 
- private:
-  std::string id_, folder_;
+  std::vector<std::string> ids_;
+  std::string folder_;
+  bool overwrites_ = false;
 };
 
 class RemoveCommand : public Command {
  public:
   Usage DeclareUsage() override {
-    return {"remove", "Delete a stored job that has ended, and its files", {IdOption(id_)}};
+    return {"remove", "Delete stored jobs that have ended, and their files", {IdsOption(ids_)}};
   }
 
   absl::StatusOr<Report> Execute(const ConnectOptions& connection) const override {
     HETD_ASSIGN_OR_RETURN(const StoreClient store, StoreClient::Connect(connection));
-    HETD_ASSIGN_OR_RETURN(const v1::StoredJob job, store.Remove(id_));
-    Report report = Identify(job);
-    report.AddLine("removed", job.id());
-    return report;
+    return ForEachId(ids_, [&](size_t index) -> absl::StatusOr<Report> {
+      HETD_ASSIGN_OR_RETURN(const v1::StoredJob job, store.Remove(ids_[index]));
+      Report report = Identify(job);
+      report.AddLine("removed", job.id());
+      return report;
+    });
   }
 
  private:
-  std::string id_;
+  std::vector<std::string> ids_;
 };
 
 }  // namespace

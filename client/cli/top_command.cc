@@ -47,19 +47,21 @@ class TopCommand : public Command {
 
   absl::StatusOr<Report> Execute(const ConnectOptions& connection) const override {
     const bool is_live = isatty(STDOUT_FILENO) != 0 && !wants_json;
-    HETD_ASSIGN_OR_RETURN(NodeStatus before, GetStatus("", connection));
+    HETD_ASSIGN_OR_RETURN(NodeStatus before, ListJobs({.only_live = true}, connection));
     double then = SteadySeconds();
     for (int64_t frame = 1;; ++frame) {
       absl::SleepFor(frame == 1 ? std::min(interval_, absl::Milliseconds(300)) : interval_);
-      HETD_ASSIGN_OR_RETURN(NodeStatus now, GetStatus("", connection));
+      HETD_ASSIGN_OR_RETURN(NodeStatus now, ListJobs({.only_live = true}, connection));
       const double seconds = SteadySeconds() - then;
       then += seconds;
       std::erase_if(now.jobs, [](const JobStatus& job) {
         return job.state != "queued" && job.state != "running";
       });
-      Report report{.text = absl::StrFormat("busy: %d jobs, of %d users\n\n%s\n%s", now.busy_jobs,
-                                            now.busy_users, DeviceTable(now, &before, seconds),
-                                            JobTable(now, &before, seconds))};
+      Report report{.text = absl::StrFormat(
+                        "busy: %d jobs, of %d users; stored and queued: %d\n%s\n%s\n%s",
+                        now.busy_jobs, now.busy_users, now.queued_jobs,
+                        now.store_error.empty() ? "" : Printable(now.store_error) + "\n",
+                        DeviceTable(now, &before, seconds), JobTable(now, &before, seconds))};
       if (is_live) Draw(std::exchange(report.text, ""));
       if (frame == frames_ || (frames_ == 0 && !is_live)) {
         AddTo(report.json, now);

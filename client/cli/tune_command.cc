@@ -27,7 +27,8 @@ class TuneCommand : public Command {
   }
 
   absl::StatusOr<Report> Execute(const ConnectOptions& connection) const override {
-    HETD_ASSIGN_OR_RETURN(const Job job, Job::Open(connection));
+    HETD_ASSIGN_OR_RETURN(const Job* const opened, OpenJob(connection));
+    const Job& job = *opened;
     const absl::Time start = absl::Now();
     const Run run = job.Submit(Task{"tune", {}, {absl::ToDoubleSeconds(budget_), only_ - 1}},
                                {.on = compute_.on});

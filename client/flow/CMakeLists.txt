@@ -1,6 +1,7 @@
 hetd_library(hetd_flow
   SOURCES
     case.cc
+    checksum.cc
     closed_mesh.cc
     field_files.cc
     obstacles.cc
@@ -18,4 +19,4 @@ hetd_library(hetd_flow
     wall_fit.cc
     wall_shear.cc
   PUBLIC hetd_formats hetd_sdk absl::flat_hash_map
-  PRIVATE absl::flat_hash_set)
+  PRIVATE absl::flat_hash_set PkgConfig::xxhash)

@@ -18,7 +18,8 @@
 namespace hetd::flow {
 namespace {
 
-constexpr char kMagic[] = "hetd-checkpoint", kVersion[] = "1";
+// The versions differ only in that the first has no checksum.
+constexpr char kMagic[] = "hetd-checkpoint", kFirstVersion[] = "1", kVersion[] = "2";
 constexpr char kReading[] = "reading", kDifferences[] = "differences";
 constexpr char kAnotherCase[] = "the checkpoint is of another case";
 
@@ -57,16 +58,25 @@ absl::Status ForEachLine(const Lattice& lattice, const View<T>& view, const auto
   return absl::OkStatus();
 }
 
+using Sink = absl::FunctionRef<absl::Status(absl::string_view)>;
+
 // Each is what the lattice stores, plus `datum` times its weight.
 template <typename T>
-absl::Status WritePopulations(const Lattice& lattice, double datum, formats::OutputFile& file) {
+absl::Status WritePopulations(const Lattice& lattice, double datum, Sink write) {
   HETD_ASSIGN_OR_RETURN(const View<const T> view, lattice.stored().Read<T>());
   std::vector<T> values(lattice.spec().size[0]);
   return ForEachLine(lattice, view, [&](int k, absl::Span<const T> line) {
     const double rest = datum * LatticeWeight(lattice.spec().dimensions(), k);
     std::ranges::transform(line, values.begin(), [&](T value) { return value + rest; });
-    return file.Write({reinterpret_cast<const char*>(values.data()), values.size() * sizeof(T)});
+    return write({reinterpret_cast<const char*>(values.data()), values.size() * sizeof(T)});
   });
+}
+
+absl::Status WriteArray(const Lattice& lattice, Sink write) {
+  const LatticeSpec& spec = lattice.spec();
+  HETD_RETURN_IF_ERROR(write(NpyHeaderFor(spec, std::ssize(LatticeDirections(spec.dimensions())))));
+  return spec.type == ElementType::kF32 ? WritePopulations<float>(lattice, lattice.datum(), write)
+                                        : WritePopulations<double>(lattice, lattice.datum(), write);
 }
 
 std::string FormatReadings(absl::Span<const Reading> readings) {
@@ -96,13 +106,15 @@ std::string WhyAnotherCase(const Case& flow) {
 
 absl::StatusOr<StateFile> StateFile::Open(const std::string& path) {
   HETD_ASSIGN_OR_RETURN(formats::InputFile file, formats::InputFile::Open(path));
+  const auto checksum = std::make_shared<Checksum>();
+  file.Tap([checksum](absl::string_view bytes) { checksum->Add(bytes); });
   HETD_ASSIGN_OR_RETURN(formats::NpyHeader header, formats::ReadNpyHeader(file));
   const std::vector<int64_t>& shape = header.shape;
   if (!(shape.size() == 3 && shape[0] == 9) && !(shape.size() == 4 && shape[0] == 19)) {
     return file.Refuse(absl::StrCat("a state has the shape (9, NY, NX) or (19, NZ, NY, NX), not (",
                                     absl::StrJoin(shape, ", "), ")"));
   }
-  return StateFile(std::move(file), std::move(header));
+  return StateFile(std::move(file), std::move(header), checksum);
 }
 
 template <typename T>
@@ -136,6 +148,23 @@ absl::Status StateFile::Damaged() const {
   return file_.Refuse("the end of the checkpoint is truncated or damaged");
 }
 
+absl::Status StateFile::Verify(bool needs_checksum) {
+  std::vector<char> block(1 << 16);
+  for (size_t count = block.size(); count == block.size();) {
+    HETD_ASSIGN_OR_RETURN(count, file_.Read(absl::MakeSpan(block)));
+  }
+  if (!checksum_->EndsWithLine()) return needs_checksum ? Damaged() : absl::OkStatus();
+  if (checksum_->Matches()) return absl::OkStatus();
+  return file_.Refuse("the checkpoint is damaged: it does not match its checksum");
+}
+
+absl::Status StateFile::Finish() {
+  const std::string start = absl::StrCat(kMagic, " ", kVersion);
+  HETD_ASSIGN_OR_RETURN(const absl::string_view next, file_.Peek(start.size()));
+  // Zeros are what a crash leaves in place of a file's last blocks.
+  return Verify(next == start || (!next.empty() && next[0] == '\0'));
+}
+
 // What may follow the line "end": readings, and then an f32 lattice's differences from rest.
 absl::Status StateFile::ReadAppendices(const Case& flow, const Lattice& lattice, History& history) {
   HETD_ASSIGN_OR_RETURN(std::vector<std::string> fields, ReadFields(','));
@@ -154,7 +183,7 @@ absl::Status StateFile::ReadAppendices(const Case& flow, const Lattice& lattice,
     }
     HETD_ASSIGN_OR_RETURN(fields, ReadFields(','));
   }
-  if (fields[0].empty()) return absl::OkStatus();
+  if (fields[0].empty() || fields[0].starts_with("checksum ")) return absl::OkStatus();
   if (fields[0] != kDifferences) return Damaged();
   if (lattice.datum() == 0) return absl::OkStatus();  // It goes on in f64.
   HETD_ASSIGN_OR_RETURN(const View<float> view, lattice.stored().Write<float>());
@@ -168,9 +197,11 @@ absl::Status StateFile::ReadAppendices(const Case& flow, const Lattice& lattice,
 absl::StatusOr<History> StateFile::Resume(const Case& flow, const Lattice& lattice) {
   HETD_ASSIGN_OR_RETURN(std::vector<std::string> fields, ReadFields(' '));
   if (fields.size() < 2 || fields[0] != kMagic) {
+    HETD_RETURN_IF_ERROR(Verify(/*needs_checksum=*/fields[0].starts_with('\0')));
     return file_.Refuse("this is a state, and no checkpoint; --init starts from it at step 0");
   }
-  if (fields[1] != kVersion) {
+  const bool has_checksum = fields[1] == kVersion;
+  if (!has_checksum && fields[1] != kFirstVersion) {
     return file_.Refuse("the checkpoint has the unknown version " + formats::Quote(fields[1]));
   }
   if (fields.size() != 4) return Damaged();
@@ -189,8 +220,9 @@ absl::StatusOr<History> StateFile::Resume(const Case& flow, const Lattice& latti
     if (!step || std::isnan(values[1] + values[2] + values[3])) return Damaged();
     history.forces.push_back({*step, {values[1], values[2], values[3]}});
   }
+  if (is_same) HETD_RETURN_IF_ERROR(ReadAppendices(flow, lattice, history));
+  HETD_RETURN_IF_ERROR(Verify(has_checksum));
   if (!is_same) return file_.Refuse(WhyAnotherCase(flow));
-  HETD_RETURN_IF_ERROR(ReadAppendices(flow, lattice, history));
   HETD_ASSIGN_OR_RETURN(const View<int64_t> clock, lattice.clock().Overwrite<int64_t>());
   clock(0) = history.step;
   return history;
@@ -201,22 +233,25 @@ bool IsOfAnotherCase(const absl::Status& status) {
 }
 
 absl::Status WriteState(const Lattice& lattice, formats::OutputFile& file) {
-  const LatticeSpec& spec = lattice.spec();
-  HETD_RETURN_IF_ERROR(
-      file.Write(NpyHeaderFor(spec, std::ssize(LatticeDirections(spec.dimensions())))));
-  return spec.type == ElementType::kF32 ? WritePopulations<float>(lattice, lattice.datum(), file)
-                                        : WritePopulations<double>(lattice, lattice.datum(), file);
+  return WriteArray(lattice, [&](absl::string_view bytes) { return file.Write(bytes); });
 }
 
 absl::Status WriteCheckpoint(const Case& flow, const Lattice& lattice, const History& history,
                              formats::OutputFile& file) {
-  HETD_RETURN_IF_ERROR(WriteState(lattice, file));
-  HETD_RETURN_IF_ERROR(file.Write(
+  Checksum checksum;
+  const auto write = [&](absl::string_view bytes) {
+    checksum.Add(bytes);
+    return file.Write(bytes);
+  };
+  HETD_RETURN_IF_ERROR(WriteArray(lattice, write));
+  HETD_RETURN_IF_ERROR(write(
       absl::StrFormat("%s %s %d %s\n%send\n%s", kMagic, kVersion, history.step, Fingerprint(flow),
                       FormatForces(history.forces), FormatReadings(history.readings))));
-  if (lattice.datum() == 0) return absl::OkStatus();
-  HETD_RETURN_IF_ERROR(file.Write(absl::StrCat(kDifferences, "\n")));
-  return WritePopulations<float>(lattice, /*datum=*/0, file);
+  if (lattice.datum() != 0) {
+    HETD_RETURN_IF_ERROR(write(absl::StrCat(kDifferences, "\n")));
+    HETD_RETURN_IF_ERROR(WritePopulations<float>(lattice, /*datum=*/0, write));
+  }
+  return file.Write(checksum.Line());
 }
 
 }  // namespace hetd::flow

@@ -3,11 +3,13 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "client/flow/case.h"
+#include "client/flow/checksum.h"
 #include "client/flow/readings.h"
 #include "client/flow/wake.h"
 #include "client/formats/input_file.h"
@@ -32,21 +34,26 @@ class StateFile {
 
   // Refuses another size than the lattice's, and a fluid cell's value that is not finite.
   absl::Status ReadInto(const Case& flow, const Lattice& lattice);
-  // Follows ReadInto, and sets the lattice's clock. Refuses the checkpoint of another case.
+  // One of these follows ReadInto, and refuses a checkpoint that is damaged. The first sets the
+  // lattice's clock, and refuses the checkpoint of another case. The second takes a mere state too.
   absl::StatusOr<History> Resume(const Case& flow, const Lattice& lattice);
+  absl::Status Finish();
 
  private:
-  StateFile(formats::InputFile file, formats::NpyHeader header)
-      : file_(std::move(file)), header_(std::move(header)) {}
+  StateFile(formats::InputFile file, formats::NpyHeader header, std::shared_ptr<Checksum> checksum)
+      : file_(std::move(file)), header_(std::move(header)), checksum_(std::move(checksum)) {}
 
   template <typename T>
   absl::Status Read(const Mask& mask, const Lattice& lattice);
   absl::StatusOr<std::vector<std::string>> ReadFields(char separator);
   absl::Status ReadAppendices(const Case& flow, const Lattice& lattice, History& history);
+  // Reads to the end.
+  absl::Status Verify(bool needs_checksum);
   absl::Status Damaged() const;
 
   formats::InputFile file_;
   formats::NpyHeader header_;
+  std::shared_ptr<Checksum> checksum_;
 };
 
 // Whether it is that refusal of Resume's.

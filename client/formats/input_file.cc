@@ -112,6 +112,7 @@ absl::StatusOr<size_t> InputFile::ReadSome(absl::Span<char> bytes) {
     count = TEMP_FAILURE_RETRY(read(descriptor_.get(), bytes.data(), bytes.size()));
     if (count < 0) return CannotRead(path_, errno);
   }
+  if (tap_) tap_({bytes.data(), static_cast<size_t>(count)});
   at_end_ = count == 0;
   if (unread_) *unread_ -= count;
   return static_cast<size_t>(count);

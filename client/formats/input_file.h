@@ -3,9 +3,11 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
+#include <utility>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
@@ -57,6 +59,12 @@ class InputFile {
   // The next line without its LF, or nothing at the end of the file. The CR of a CRLF stays.
   absl::StatusOr<std::optional<absl::string_view>> ReadLine();
 
+  // Shows `tap` every byte that has not been consumed yet, once and in order, as it is read.
+  void Tap(std::function<void(absl::string_view)> tap) {
+    tap_ = std::move(tap);
+    tap_(buffered());
+  }
+
   // "PATH: cause", and "PATH: line N: cause" for the last line read.
   absl::Status Refuse(absl::string_view cause) const;
   absl::Status RefuseLine(absl::string_view cause) const;
@@ -78,6 +86,7 @@ class InputFile {
   size_t begin_ = 0;
   size_t end_ = 0;
   int64_t line_ = 0;
+  std::function<void(absl::string_view)> tap_;
 };
 
 // All of a file. One of more than `limit` bytes is refused with `why_limited` as the cause.

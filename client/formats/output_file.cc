@@ -14,6 +14,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "base/files.h"
 #include "base/status_macros.h"
 
 namespace hetd::formats {
@@ -29,8 +30,8 @@ absl::Status Refuse(const std::string& path, absl::string_view cause) {
 
 absl::Status CannotWrite(const std::string& path, int error) {
   const absl::Status refusal = Refuse(path, std::generic_category().message(error));
-  const bool full = error == ENOSPC || error == EDQUOT || error == EFBIG;
-  return full ? absl::ResourceExhaustedError(refusal.message()) : refusal;
+  if (error == EFBIG) return FileTooLargeError(refusal.message());
+  return error == ENOSPC || error == EDQUOT ? DiskFullError(refusal.message()) : refusal;
 }
 
 // The file that the output replaces or creates. Empty if `path` is to be written in place.

@@ -5,7 +5,7 @@ add_library(hetd_sdk_objects OBJECT
   maximum_principle.cc mesh_fit.cc
   names.cc node.cc private_daemon.cc run.cc solve.cc solve_tasks.cc solver.cc sparse_matrix.cc
   detachable_pages.cc mask_lines.cc residual_check.cc
-  status.cc store_client.cc timeline_svg.cc transport.cc)
+  slurm.cc status.cc store_client.cc timeline_svg.cc transport.cc)
 hetd_expose_folder(hetd_sdk_objects PRIVATE)
 target_include_directories(hetd_sdk_objects PRIVATE ../include)
 set(sdk_public absl::function_ref absl::inlined_vector absl::span absl::status absl::statusor

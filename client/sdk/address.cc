@@ -12,6 +12,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
+#include "absl/time/clock.h"
 #include "base/status_macros.h"
 #include "base/unix_socket.h"
 #include "client/sdk/private_daemon.h"
@@ -23,6 +24,7 @@ namespace {
 
 constexpr const char* kSystemConfiguration = "/etc/hetd/client.toml";
 constexpr int kPrivateAttempts = 3;
+constexpr absl::Duration kLongestDrain = absl::Seconds(35);
 
 // Empty if there is none.
 absl::StatusOr<std::string> ConfiguredAddress(const ConnectOptions& options) {
@@ -85,15 +87,22 @@ absl::Status WithDaemon(const ConnectOptions& options,
     return greet(way);
   }
 
-  absl::Status status = absl::UnavailableError("");
-  for (int attempt = 0; attempt < kPrivateAttempts && absl::IsUnavailable(status); ++attempt) {
+  const absl::Time limit = absl::Now() + kLongestDrain;
+  for (int failures = 0;;) {
     auto daemon = ConnectToPrivateDaemon(options.starts_daemon);
-    status = daemon.status();
-    if (!status.ok()) continue;
-    Way way = LocalWay(daemon->path, std::move(daemon->socket));
-    status = greet(way);
+    absl::Status status = daemon.status();
+    if (status.ok()) {
+      Way way = LocalWay(daemon->path, std::move(daemon->socket));
+      status = greet(way);
+    }
+    if (!absl::IsUnavailable(status)) return status;
+    // One that is draining keeps its socket until its jobs have ended.
+    if (absl::StrContains(status.message(), wire::kDraining) && absl::Now() < limit) {
+      absl::SleepFor(absl::Milliseconds(50));
+    } else if (++failures == kPrivateAttempts) {
+      return status;
+    }
   }
-  return status;
 }
 
 }  // namespace hetd::internal

@@ -91,16 +91,16 @@ absl::StatusOr<Channel> Channel::Open(Way& way) {
 }
 
 absl::Status Channel::Persist(absl::FunctionRef<absl::Status()> attempt,
-                              absl::FunctionRef<bool()> is_wanted) const {
+                              absl::FunctionRef<bool()> is_wanted, absl::Duration patience) const {
   absl::Status status = attempt();
-  for (absl::Time limit = absl::Now() + kPatience;
+  for (absl::Time limit = absl::Now() + patience;
        is_remote && absl::IsUnavailable(status) && absl::Now() < limit && is_wanted();) {
     absl::SleepFor(kPause);
     // An attempt that had a connection and took long has lost the link anew.
     const bool is_connected = channel->GetState(/*try_to_connect=*/true) == GRPC_CHANNEL_READY;
     const absl::Time start = absl::Now();
     status = attempt();
-    if (is_connected && absl::Now() - start > absl::Seconds(1)) limit = absl::Now() + kPatience;
+    if (is_connected && absl::Now() - start > absl::Seconds(1)) limit = absl::Now() + patience;
   }
   return status;
 }

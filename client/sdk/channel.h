@@ -29,7 +29,8 @@ struct Channel {
   // It gives up sooner if `is_wanted` fails.
   absl::Status Persist(
       absl::FunctionRef<absl::Status()> attempt,
-      absl::FunctionRef<bool()> is_wanted = [] { return true; }) const;
+      absl::FunctionRef<bool()> is_wanted = [] { return true; },
+      absl::Duration patience = kPatience) const;
 
   std::shared_ptr<grpc::Channel> channel;
   bool is_remote;

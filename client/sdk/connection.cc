@@ -120,8 +120,15 @@ absl::StatusOr<Descriptor> Connection::FetchDescriptor(uint64_t segment) {
   request.set_segment(segment);
   std::array<char, 4096> packet{};
   std::vector<Descriptor> passed;
-  auto size = SendSome(descriptor_socket_.get(), request.SerializeAsString());
-  if (size.ok()) size = ReceiveSome(descriptor_socket_.get(), absl::MakeSpan(packet), &passed);
+  // A daemon that has refused the connection has left its reason there, behind an error if the
+  // request had reached it.
+  const bool is_sent = SendSome(descriptor_socket_.get(), request.SerializeAsString()).ok();
+  const auto receive = [&](int flags) {
+    return ReceiveSome(descriptor_socket_.get(), absl::MakeSpan(packet), &passed, flags);
+  };
+  absl::StatusOr<size_t> size = receive(is_sent ? 0 : MSG_DONTWAIT);
+  if (!size.ok()) size = receive(MSG_DONTWAIT);
+  if (!is_sent && size.value_or(1) == 0) size = absl::UnavailableError("a request was not sent");
   if (!size.ok()) return LostDaemon(size.status());
 
   v1::DescriptorReply reply;
@@ -166,10 +173,11 @@ void Connection::Upload(uint64_t view, wire::Chunks& copy) {
     transport_->Close({status.code(), absl::StrCat("a view was not uploaded: ", status.message())});
 }
 
-void Connection::Close() {
+void Connection::Close(const std::optional<absl::Status>& outcome) {
   if (IsForked()) return;
   v1::Request request;
-  request.mutable_close_job();
+  v1::CloseJob& close = *request.mutable_close_job();
+  if (outcome) *close.mutable_outcome() = wire::ToError(*outcome);
   Await(*Send(std::move(request)), absl::Now() + kCloseTimeout);
   transport_->Close(absl::CancelledError("the job was closed"));
   shutdown(descriptor_socket_.get(), SHUT_RDWR);

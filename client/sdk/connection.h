@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <memory>
 #include <mutex>
+#include <optional>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
@@ -60,7 +61,7 @@ class Connection {
   void Upload(uint64_t view, wire::Chunks& copy);
 
   // Ends the job, and waits briefly for its resources to be free again.
-  void Close();
+  void Close(const std::optional<absl::Status>& outcome = std::nullopt);
 
  private:
   Connection();

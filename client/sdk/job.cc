@@ -117,6 +117,8 @@ Job::~Job() {
   if (connection_ != nullptr) connection_->Close();
 }
 
+void Job::Close(const absl::Status& outcome) const { connection_->Close(outcome); }
+
 const std::string& Job::id() const { return connection_->id(); }
 const Inventory& Job::inventory() const { return connection_->inventory(); }
 int Job::executor_pid() const { return connection_->executor_pid(); }

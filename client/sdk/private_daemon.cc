@@ -8,11 +8,13 @@
 #include <sys/wait.h>
 
 #include <cerrno>
+#include <chrono>
 #include <cstdlib>
 #include <cstring>
 #include <filesystem>
 #include <fstream>
 #include <sstream>
+#include <thread>
 #include <utility>
 #include <vector>
 
@@ -21,11 +23,14 @@
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
 #include "base/unix_socket.h"
+#include "client/sdk/slurm.h"
 
 namespace hetd::internal {
 namespace {
 
 namespace fs = std::filesystem;
+
+constexpr char kSlurmPrefix[] = "slurm-";
 
 // Empty unless the variable names a folder of this user's: after `su`, it may be another's.
 fs::path OwnFolderFrom(const char* variable) {
@@ -79,11 +84,16 @@ std::string Program() {
 }
 
 // Returns when the daemon is ready, or has failed and said why in `log`.
-absl::Status Launch(const fs::path& socket, const fs::path& state, const fs::path& log) {
+absl::Status Launch(const fs::path& socket, const fs::path& state, const fs::path& log,
+                    const std::optional<SlurmStep>& slurm) {
   const char* idle = std::getenv("HETD_IDLE_EXIT");
-  std::vector<std::string> arguments = {
-      Program(), "--socket", socket,        "--state",
-      state,     "--detach", "--idle-exit", idle != nullptr ? idle : "60"};
+  // Nothing else would end a daemon whose Slurm job cannot be watched.
+  if (idle == nullptr || (slurm && slurm->leader == 0 && std::string_view(idle) == "0"))
+    idle = "60";
+  std::vector<std::string> arguments = {Program(),  "--socket",    socket, "--state",   state,
+                                        "--detach", "--idle-exit", idle,   "--reserve", "0"};
+  if (slurm && slurm->leader != 0)
+    arguments.insert(arguments.end(), {"--exit-with", absl::StrCat(slurm->leader)});
   std::vector<char*> argv(arguments.size() + 1);
   for (size_t i = 0; i < arguments.size(); ++i) argv[i] = arguments[i].data();
   std::vector<char*> environment;
@@ -102,7 +112,12 @@ absl::Status Launch(const fs::path& socket, const fs::path& state, const fs::pat
   posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
   posix_spawn_file_actions_addchdir_np(&actions, "/");
   pid_t pid = 0;
-  const int error = posix_spawnp(&pid, argv[0], &actions, nullptr, argv.data(), environment.data());
+  int error = 0;
+  // It inherits the cores of the thread that starts it.
+  std::thread([&] {
+    if (slurm && slurm->cpus) sched_setaffinity(0, sizeof(cpu_set_t), &*slurm->cpus);
+    error = posix_spawnp(&pid, argv[0], &actions, nullptr, argv.data(), environment.data());
+  }).join();
   posix_spawn_file_actions_destroy(&actions);
   if (error != 0) {
     return absl::UnavailableError(absl::StrCat("no address is configured, and ", argv[0],
@@ -112,10 +127,40 @@ absl::Status Launch(const fs::path& socket, const fs::path& state, const fs::pat
   return absl::OkStatus();
 }
 
+bool IsServed(const fs::path& folder) {
+  return ConnectToUnixSocket(folder / "socket", SOCK_STREAM).ok();
+}
+
+// Slurm kills a job's daemon before that can tidy up.
+void RemoveOldSlurmFolders(const fs::path& runtime) {
+  const auto long_ago = fs::file_time_type::clock::now() - std::chrono::hours(1);
+  std::error_code error, ignored;
+  for (fs::directory_iterator entry(runtime, error), end; entry != end; entry.increment(error)) {
+    if (entry->path().filename().native().starts_with(kSlurmPrefix) &&
+        entry->last_write_time(ignored) < long_ago && !IsServed(entry->path())) {
+      fs::remove_all(entry->path(), ignored);
+    }
+  }
+}
+
+// A step that has no daemon yet shares that of its job's script, if that is running. One that a
+// step has started ends with the step, so no other step may come to depend on it.
+fs::path FolderFor(const fs::path& runtime, const SlurmStep& slurm) {
+  fs::path folder = runtime / absl::StrCat(kSlurmPrefix, slurm.job);
+  if (!slurm.step.empty()) {
+    const fs::path own = folder.string() + "." + slurm.step;
+    if (IsServed(own) || !IsServed(folder)) folder = own;
+  }
+  if (mkdir(folder.c_str(), S_IRWXU) == 0) RemoveOldSlurmFolders(runtime);
+  return folder;
+}
+
 }  // namespace
 
 absl::StatusOr<PrivateDaemon> ConnectToPrivateDaemon(bool may_start) {
-  HETD_ASSIGN_OR_RETURN(const fs::path folder, RuntimeFolder());
+  HETD_ASSIGN_OR_RETURN(const fs::path runtime, RuntimeFolder());
+  const std::optional<SlurmStep> slurm = SlurmStep::OfThisProcess();
+  const fs::path folder = slurm ? FolderFor(runtime, *slurm) : runtime;
   const fs::path path = folder / "socket";
   const fs::path log = folder / "log";
 
@@ -127,7 +172,7 @@ absl::StatusOr<PrivateDaemon> ConnectToPrivateDaemon(bool may_start) {
   if (!socket.ok() && !may_start) {
     launched = absl::UnavailableError("no address is configured, and no private daemon is running");
   } else if (!socket.ok()) {
-    launched = Launch(path, StateFolder(folder), log);
+    launched = Launch(path, StateFolder(runtime), log, slurm);
     socket = ConnectToUnixSocket(path, SOCK_STREAM);
   }
   flock(turn.get(), LOCK_UN);  // A child forked meanwhile would otherwise keep it.

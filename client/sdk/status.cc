@@ -1,5 +1,7 @@
 #include "hetd/status.h"
 
+#include <algorithm>
+
 #include "client/sdk/ask.h"
 #include "proto/wire.h"
 
@@ -28,12 +30,21 @@ JobStatus FromWire(const v1::JobStatus& job) {
           .cpu_seconds = job.cpu_seconds(),
           .memory_bytes = static_cast<int64_t>(job.memory_bytes()),
           .device_bytes = static_cast<int64_t>(job.device_bytes()),
-          .executor_pid = job.executor_pid()};
+          .executor_pid = job.executor_pid(),
+          .buffer_bytes = static_cast<int64_t>(job.buffer_bytes()),
+          .disk_bytes = static_cast<int64_t>(job.disk_bytes()),
+          .processes = static_cast<int>(job.processes()),
+          .threads = static_cast<int>(job.threads()),
+          .arguments = {job.arguments().begin(), job.arguments().end()},
+          .progress = job.progress(),
+          .progress_note = job.progress_note()};
 }
 
 NodeStatus FromWire(const v1::NodeStatus& node) {
   NodeStatus status{.busy_jobs = static_cast<int>(node.busy_jobs()),
-                    .busy_users = static_cast<int>(node.busy_users())};
+                    .busy_users = static_cast<int>(node.busy_users()),
+                    .queued_jobs = static_cast<int64_t>(node.queued_jobs()),
+                    .store_error = node.store_error()};
   for (const v1::DeviceStatus& device : node.devices()) {
     status.devices.push_back({device.name(), device.hold(), device.busy_seconds(),
                               static_cast<int64_t>(device.bytes_in_use()),
@@ -48,6 +59,17 @@ NodeStatus FromWire(const v1::NodeStatus& node) {
 absl::StatusOr<NodeStatus> GetStatus(const std::string& job, const ConnectOptions& options) {
   v1::GetStatusRequest request;
   request.set_job(wire::AsUtf8(job));
+  HETD_ASSIGN_OR_RETURN(const v1::NodeStatus status, Ask(options, &Transport::GetStatus, request));
+  return FromWire(status);
+}
+
+absl::StatusOr<NodeStatus> ListJobs(const JobFilter& filter, const ConnectOptions& options) {
+  v1::GetStatusRequest request;
+  for (const std::string& state : filter.states) request.add_states(wire::AsUtf8(state));
+  request.set_user(wire::AsUtf8(filter.user));
+  request.set_name(wire::AsUtf8(filter.name));
+  request.set_last(std::clamp<int64_t>(filter.last, 0, UINT32_MAX));
+  request.set_only_live(filter.only_live);
   HETD_ASSIGN_OR_RETURN(const v1::NodeStatus status, Ask(options, &Transport::GetStatus, request));
   return FromWire(status);
 }

@@ -21,6 +21,7 @@ using Stub = v1::Store::Stub;
 
 // A file may be swept between its upload and the submission, or be damaged by the node's crash.
 constexpr int kMostRounds = 3;
+constexpr absl::Duration kWaitingPatience = absl::Minutes(15);
 constexpr absl::Duration kCallTimeout = absl::Seconds(30);
 
 v1::StoredJobRequest About(const std::string& id) {
@@ -42,16 +43,46 @@ absl::Status Call(const Channel& channel,
 
 }  // namespace
 
-absl::StatusOr<StoreClient> StoreClient::Connect(ConnectOptions options) {
+absl::StatusOr<StoreClient> StoreClient::Connect(ConnectOptions options, absl::Duration patience) {
   options.starts_daemon = false;
-  Channel channel;
-  HETD_RETURN_IF_ERROR(WithDaemon(options, [&](Way& way) -> absl::Status {
-    HETD_ASSIGN_OR_RETURN(channel, Channel::Open(way));
+  StoreClient client(std::move(options));
+  absl::Status status = client.Dial();
+  for (const absl::Time limit = absl::Now() + patience;
+       absl::IsUnavailable(status) && !wire::IsOutOfService(status) && absl::Now() < limit;
+       status = client.Dial()) {
+    absl::SleepFor(Channel::kPause);
+  }
+  HETD_RETURN_IF_ERROR(status);
+  return client;
+}
+
+absl::Status StoreClient::Dial() const {
+  return WithDaemon(options_, [&](Way& way) -> absl::Status {
+    HETD_ASSIGN_OR_RETURN(channel_, Channel::Open(way));
     v1::StoredJob none;
-    const absl::Status status = Call(channel, &Stub::GetJob, About(""), none);
+    const absl::Status status = Call(channel_, &Stub::GetJob, About(""), none);
     return absl::IsNotFound(status) ? absl::OkStatus() : status;
-  }));
-  return StoreClient(std::move(channel));
+  });
+}
+
+absl::Status StoreClient::Persist(absl::FunctionRef<absl::Status()> attempt,
+                                  absl::FunctionRef<bool()> is_wanted,
+                                  absl::Duration patience) const {
+  if (channel_.is_remote) return channel_.Persist(attempt, is_wanted, patience);
+  absl::Status status = attempt();
+  for (const absl::Time limit = absl::Now() + patience;
+       absl::IsUnavailable(status) && absl::Now() < limit && is_wanted();) {
+    absl::SleepFor(Channel::kPause);
+    status = Dial();
+    if (status.ok()) status = attempt();
+  }
+  return status;
+}
+
+absl::Status StoreClient::Persist(absl::FunctionRef<absl::Status()> attempt) const {
+  absl::Status last;
+  return Persist([&] { return last = attempt(); }, [&] { return !wire::IsOutOfService(last); },
+                 Channel::kPatience);
 }
 
 absl::Status StoreClient::Put(v1::FilePart part, int file, uint64_t& bytes_sent) const {
@@ -96,25 +127,32 @@ absl::StatusOr<StoreClient::Submitted> StoreClient::Submit(
     }
     return absl::InvalidArgumentError("an input has changed while it was being sent");
   };
-  HETD_RETURN_IF_ERROR(channel_.Persist(attempt));
+  HETD_RETURN_IF_ERROR(Persist(attempt));
   return submitted;
 }
 
 absl::StatusOr<v1::StoredJob> StoreClient::Get(const std::string& id) const {
   v1::StoredJob job;
-  HETD_RETURN_IF_ERROR(
-      channel_.Persist([&] { return Call(channel_, &Stub::GetJob, About(id), job); }));
+  HETD_RETURN_IF_ERROR(Persist([&] { return Call(channel_, &Stub::GetJob, About(id), job); }));
+  return job;
+}
+
+absl::StatusOr<v1::StoredJob> StoreClient::GetByKey(const std::string& key) const {
+  v1::StoredJobRequest request;
+  request.set_key(key);
+  v1::StoredJob job;
+  HETD_RETURN_IF_ERROR(Persist([&] { return Call(channel_, &Stub::GetJob, request, job); }));
   return job;
 }
 
 absl::StatusOr<v1::StoredJob> StoreClient::Await(const std::string& id,
                                                  absl::FunctionRef<bool()> is_wanted) const {
   v1::StoredJobRequest request = About(id);
-  request.set_wait_seconds(0.5);
+  request.set_wait_seconds(is_wanted() ? 0.5 : 0);
   v1::StoredJob job;
   do {
-    HETD_RETURN_IF_ERROR(
-        channel_.Persist([&] { return Call(channel_, &Stub::GetJob, request, job); }, is_wanted));
+    HETD_RETURN_IF_ERROR(Persist([&] { return Call(channel_, &Stub::GetJob, request, job); },
+                                 is_wanted, kWaitingPatience));
   } while (!wire::HasEnded(job) && is_wanted());
   return job;
 }
@@ -127,13 +165,13 @@ absl::StatusOr<v1::StoredJob> StoreClient::Remove(const std::string& id) const {
 
 absl::Status StoreClient::Fetch(const v1::FileName& file,
                                 absl::FunctionRef<absl::Status(absl::string_view)> take) const {
-  Stub stub(channel_.channel);
   Digester received;
   const auto attempt = [&]() -> absl::Status {
     v1::FilePart part;
     *part.mutable_file() = file;
     part.set_offset(received.bytes());
     grpc::ClientContext context;
+    Stub stub(channel_.channel);
     const auto reader = stub.GetFile(&context, part);
     while (reader->Read(&part)) {
       received.Add(part.data());
@@ -141,7 +179,7 @@ absl::Status StoreClient::Fetch(const v1::FileName& file,
     }
     return FromGrpc(reader->Finish());
   };
-  HETD_RETURN_IF_ERROR(channel_.Persist(attempt));
+  HETD_RETURN_IF_ERROR(Persist(attempt));
   if (received.Finish() == file.digest()) return absl::OkStatus();
   return absl::DataLossError(absl::StrCat("the node's copy of ", file.digest(), " is damaged"));
 }

@@ -1,4 +1,4 @@
-// A client of hetd.v1.Store. Every call goes on after a remote link has broken and come back.
+// A client of hetd.v1.Store. Every call goes on after a broken link or a restart of the daemon.
 #pragma once
 
 #include <map>
@@ -15,9 +15,10 @@ namespace hetd::internal {
 
 class StoreClient {
  public:
-  // It starts no private daemon, which would store nothing. A daemon that is out of reach now is an
-  // error at once.
-  static absl::StatusOr<StoreClient> Connect(ConnectOptions options);
+  // It starts no private daemon, which would store nothing. A daemon that is out of reach is an
+  // error after `patience`.
+  static absl::StatusOr<StoreClient> Connect(ConnectOptions options,
+                                             absl::Duration patience = absl::ZeroDuration());
 
   struct Submitted {
     v1::StoredJob job;
@@ -31,7 +32,9 @@ class StoreClient {
                                    absl::FunctionRef<void(bool may_store)> note) const;
 
   absl::StatusOr<v1::StoredJob> Get(const std::string& id) const;
-  // Until the job has ended, or `is_wanted` fails, which is asked twice a second.
+  absl::StatusOr<v1::StoredJob> GetByKey(const std::string& key) const;
+  // Until the job has ended, or `is_wanted` fails, which is asked twice a second. It rides out a
+  // reboot of the node.
   absl::StatusOr<v1::StoredJob> Await(const std::string& id,
                                       absl::FunctionRef<bool()> is_wanted) const;
   absl::StatusOr<v1::StoredJob> Remove(const std::string& id) const;
@@ -40,11 +43,17 @@ class StoreClient {
                      absl::FunctionRef<absl::Status(absl::string_view)> take) const;
 
  private:
-  explicit StoreClient(Channel channel) : channel_(std::move(channel)) {}
+  explicit StoreClient(ConnectOptions options) : options_(std::move(options)) {}
 
+  absl::Status Dial() const;
+  // As Channel::Persist, for a local daemon too. The second does not wait for a store's repair.
+  absl::Status Persist(absl::FunctionRef<absl::Status()> attempt,
+                       absl::FunctionRef<bool()> is_wanted, absl::Duration patience) const;
+  absl::Status Persist(absl::FunctionRef<absl::Status()> attempt) const;
   absl::Status Put(v1::FilePart part, int file, uint64_t& bytes_sent) const;
 
-  Channel channel_;
+  ConnectOptions options_;
+  mutable Channel channel_{};  // A local one cannot connect again, and is replaced.
 };
 
 }  // namespace hetd::internal

@@ -77,8 +77,14 @@ class GrpcTransport final : public Transport {
   std::shared_ptr<Reply> Send(v1::Request request) override {
     auto reply = std::make_shared<Reply>();
     std::unique_lock lock(mutex_);
+    const bool is_run = request.has_submit();
+    if (is_run || request.has_stage()) {
+      Drive(lock, absl::InfiniteFuture(), [this] { return HasRoomForRun() || !end_.ok(); });
+      staged_bytes_ += is_run ? request.submit().batch().size() : request.stage().batch().size();
+    }
     if (!end_.ok()) return reply;
     const uint64_t sequence = reply->sequence = Queue(std::move(request));
+    if (is_run) unfinished_bytes_ += unfinished_[sequence] = std::exchange(staged_bytes_, 0);
     awaited_[sequence] = reply;
     WriteNext();
     // Nothing moves unless somebody drives the queue, and the caller may not be back for a while.
@@ -138,6 +144,11 @@ class GrpcTransport final : public Transport {
       if (is_output && absl::Now() > deadline) break;  // There may be no end to it.
     }
     return done();
+  }
+
+  bool HasRoomForRun() const {
+    return std::ssize(unfinished_) < wire::kMaxUnfinishedRuns &&
+           unfinished_bytes_ < wire::kMaxUnfinishedGraphBytes;
   }
 
   void DriveToTheEnd() {
@@ -225,6 +236,8 @@ class GrpcTransport final : public Transport {
     if (response.sequence() == 0) end_.Update(status);
     // An answer may overtake the news that its request was written.
     if (outbox_.erase(response.sequence()) > 0) written_ = std::max(written_, response.sequence());
+    if (const auto run = unfinished_.extract(response.sequence()))
+      unfinished_bytes_ -= run.mapped();
     const auto entry = awaited_.extract(response.sequence());
     const std::shared_ptr<Reply> reply = entry.empty() ? nullptr : entry.mapped().lock();
     if (reply == nullptr || reply->answer) return;
@@ -260,6 +273,8 @@ class GrpcTransport final : public Transport {
   std::map<uint64_t, v1::Request> outbox_;  // Until they are written, or if it resumes, answered.
   absl::Time gives_up_at_ = absl::InfiniteFuture();
   absl::flat_hash_map<uint64_t, std::weak_ptr<Reply>> awaited_;
+  absl::flat_hash_map<uint64_t, size_t> unfinished_;  // The sizes of the runs' graphs.
+  size_t unfinished_bytes_ = 0, staged_bytes_ = 0;
   std::thread
       minder_;  // Keeps a remote job alive through a break while its client is busy elsewhere.
 };

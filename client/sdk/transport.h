@@ -42,7 +42,8 @@ class Transport {
   virtual absl::StatusOr<v1::OpenJobResponse> OpenJob(const v1::OpenJobRequest& request,
                                                       OnResponse on_response) = 0;
 
-  // Numbers the request, and returns when it is on its way.
+  // Numbers the request, and returns when it is on its way. A graph first waits for earlier runs,
+  // if those are very many or very large.
   virtual std::shared_ptr<Reply> Send(v1::Request request) = 0;
 
   // Whether the reply has its answer by the deadline. An operation's refusal, the job's end and the

@@ -6,15 +6,19 @@
 #include <sys/wait.h>
 
 #include <cerrno>
+#include <chrono>
 #include <cstdlib>
+#include <cstring>
 #include <filesystem>
 #include <fstream>
 #include <vector>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "base/descriptor.h"
+#include "base/overrun.h"
 #include "base/status_macros.h"
 #include "kernels/jit/memory_file.h"
 
@@ -28,6 +32,7 @@ constexpr char kOptions[] =
     "-Wno-narrowing -Werror=return-type -pipe -fPIC -shared -s -Wl,-z,defs -o";
 
 constexpr size_t kLongestLog = 16 << 10;
+constexpr uintmax_t kRoomToCompile = 256 << 10;
 
 // A cache may lie on a disk that nodes with other processors share.
 std::string ProcessorIdentity() {
@@ -80,7 +85,11 @@ absl::StatusOr<HostCompiler> HostCompiler::Find(DiskCache cache) {
 }
 
 absl::StatusOr<std::string> HostCompiler::Compile(absl::string_view code) const {
-  return cache_.Get({identity_, code}, [&] { return Run(code); });
+  return cache_.Get({identity_, code}, [&] {
+    return RetryThroughOverrun(
+        std::chrono::milliseconds(100), [&] { return Run(code); },
+        [](const auto& library) { return absl::IsResourceExhausted(library.status()); });
+  });
 }
 
 absl::StatusOr<std::string> HostCompiler::Run(absl::string_view code) const {
@@ -88,8 +97,11 @@ absl::StatusOr<std::string> HostCompiler::Run(absl::string_view code) const {
   HETD_ASSIGN_OR_RETURN(const MemoryFile log, MemoryFile::Create(""));
   // Linkers replace their output, so that has to be a real file.
   std::error_code error;
-  const std::filesystem::path output =
-      std::filesystem::temp_directory_path(error) / absl::StrCat("hetd-kernel-", gettid(), ".so");
+  const std::filesystem::path folder = std::filesystem::temp_directory_path(error);
+  if (error)
+    return absl::ResourceExhaustedError(
+        "the job has no temporary folder to compile in; the node's disk may be full");
+  const std::filesystem::path output = folder / absl::StrCat("hetd-kernel-", gettid(), ".so");
   std::vector<std::string> arguments = absl::StrSplit(kOptions, ' ');
   arguments.insert(arguments.begin(), program_);
   arguments.push_back(output);
@@ -99,6 +111,11 @@ absl::StatusOr<std::string> HostCompiler::Run(absl::string_view code) const {
   if (status == 0) return library;
 
   const std::string said = ReadWholeFile(log.path()).substr(0, kLongestLog);
+  // The room may have come back since.
+  if (absl::StrContains(said, strerrordesc_np(ENOSPC)) ||
+      std::filesystem::space(folder, error).available < kRoomToCompile) {
+    return absl::ResourceExhaustedError("the node's disk is full, so the compiler cannot work");
+  }
   return absl::InvalidArgumentError(
       absl::StrCat("it does not compile:\n", absl::StripAsciiWhitespace(said)));
 }

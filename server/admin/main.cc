@@ -1,5 +1,4 @@
-// hetd-admin: the daemon's certificate, and the credentials of its remote users.
-#include <grp.h>
+// hetd-admin: the daemon's certificate, the credentials of its remote users, and its store.
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -18,6 +17,8 @@
 #include "base/status_macros.h"
 #include "server/admin/certificate.h"
 #include "server/admin/credentials.h"
+#include "server/admin/owner.h"
+#include "server/admin/store_commands.h"
 #include "server/admin/users.h"
 
 namespace hetd::admin {
@@ -30,7 +31,7 @@ constexpr absl::Duration kCertificateLife = absl::Hours(24 * 3650);
 
 struct Flags {
   std::string state = "/var/lib/hetd";
-  std::string user, token_file, certificate, id;
+  std::string user, token_file, certificate, id, backup;
   std::vector<std::string> hosts;
   double days = 365;
 };
@@ -39,19 +40,6 @@ void Print(const Credential& credential) {
   absl::PrintF("%.12s  %-11s  %-12s  until %s\n", credential.digest, credential.kind,
                credential.user,
                absl::FormatTime("%F %T UTC", credential.expiry, absl::UTCTimeZone()));
-}
-
-// Root acts as the folder's owner, so that the daemon can read what is made, and so that a link
-// planted there leads nowhere that the owner could not go.
-absl::Status AsOwnerOf(const std::string& state, absl::FunctionRef<absl::Status()> act) {
-  struct stat folder{};
-  if (stat(state.c_str(), &folder) != 0) return absl::ErrnoToStatus(errno, state);
-  if (geteuid() != 0 || folder.st_uid == 0) return act();
-  if (setgroups(0, nullptr) != 0 || setegid(folder.st_gid) != 0 || seteuid(folder.st_uid) != 0)
-    return absl::ErrnoToStatus(errno, "cannot act as the owner of " + state);
-  absl::Status status = act();
-  if (seteuid(0) != 0) return absl::ErrnoToStatus(errno, "seteuid");
-  return status;
 }
 
 absl::Status Add(const Flags& flags, const Credential& credential) {
@@ -96,7 +84,7 @@ absl::Status MakeKeyPair(Flags flags) {
   });
 }
 
-absl::Status Run(const std::string& command, const Flags& flags) {
+absl::Status ManageCredentials(const std::string& command, const Flags& flags) {
   if (command == "init") return MakeToken(flags, [&] { return MakeKeyPair(flags); });
   if (command == "token") return MakeToken(flags, absl::OkStatus);
   if (command == "trust") {
@@ -113,19 +101,31 @@ absl::Status Run(const std::string& command, const Flags& flags) {
   });
 }
 
+// False if the store is not sound.
+absl::StatusOr<bool> Run(const std::string& command, const Flags& flags) {
+  if (command == "backup") return BackUpState(flags.state, flags.backup);
+  if (command == "check") return CheckStore(flags.state);
+  if (command == "repair") return RepairStore(flags.state);
+  HETD_RETURN_IF_ERROR(ManageCredentials(command, flags));
+  return true;
+}
+
 }  // namespace
 }  // namespace hetd::admin
 
 int main(int argc, char** argv) {
   hetd::admin::Flags flags;
-  CLI::App app("Lets users on other machines in, and shuts them out.", "hetd-admin");
+  CLI::App app("Lets users on other machines in, and looks after the stored jobs.", "hetd-admin");
   app.require_subcommand(1);
   auto* const init = app.add_subcommand("init", "Make the daemon's certificate and a first token");
   auto* const token = app.add_subcommand("token", "Make a token");
   auto* const trust = app.add_subcommand("trust", "Accept a client's certificate");
   auto* const list = app.add_subcommand("list", "List the tokens and certificates");
   auto* const revoke = app.add_subcommand("revoke", "Withdraw one, at once");
-  for (CLI::App* command : {init, token, trust, list, revoke})
+  auto* const backup = app.add_subcommand("backup", "Copy the state, even while the daemon runs");
+  auto* const check = app.add_subcommand("check", "Read the whole store, and say what is wrong");
+  auto* const repair = app.add_subcommand("repair", "Rebuild the store's database");
+  for (CLI::App* command : {init, token, trust, list, revoke, backup, check, repair})
     command->add_option("--state", flags.state, "The daemon's folder")->capture_default_str();
   for (CLI::App* command : {init, token, trust})
     command->add_option("--user", flags.user, "A login name or a uid, to act as")->required();
@@ -139,13 +139,15 @@ int main(int argc, char** argv) {
       ->delimiter(',');
   trust->add_option("CERTIFICATE", flags.certificate, "A file in PEM")->required();
   revoke->add_option("ID", flags.id, "As `list` shows it")->required();
+  backup->add_option("FOLDER,-o,--output", flags.backup, "A new folder")->required();
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : 2;
   }
-  const absl::Status status = hetd::admin::Run(app.get_subcommands()[0]->get_name(), flags);
-  if (status.ok()) return 0;
-  std::cerr << "hetd-admin: " << status.message() << '\n';
+  const absl::StatusOr<bool> is_sound =
+      hetd::admin::Run(app.get_subcommands()[0]->get_name(), flags);
+  if (is_sound.ok()) return *is_sound ? 0 : 1;
+  std::cerr << "hetd-admin: " << is_sound.status().message() << '\n';
   return 2;
 }

@@ -13,7 +13,8 @@
 #include "scheduler/device.h"
 #include "server/daemon/log.h"
 #include "server/daemon/shared_memory.h"
-#include "server/daemon/system.h"
+#include "server/limits/processes.h"
+#include "server/limits/shortage.h"
 
 namespace hetd::daemon {
 namespace {
@@ -36,6 +37,9 @@ constexpr double kIdleAllowance = 0.1;
 // The part of its cores that a job is charged for in any case. CPU clocks advance in steps, so 1
 // would overcharge.
 constexpr double kLeastUse = 0.5;
+// A job is active for so many seconds after it has opened, had work, or used this part of a core.
+constexpr double kActiveSeconds = 5;
+constexpr double kActiveUse = 0.01;
 
 double AllowedCores(const Seat& seat) {
   return seat.is_stopped ? 0 : kIdleAllowance + (seat.is_busy ? seat.cores_leased : 0);
@@ -92,20 +96,22 @@ void Arbiter::Run() {
       needed_.wait_for(lock, std::chrono::duration<double>(wait));
     } else {
       // Only a job's own code, or its compiler, starts processes.
-      const bool scans =
-          clock_() >= scanned_at + kIdleTick &&
-          std::ranges::any_of(seats_, [](const auto& seat) { return seat->has_own_code; });
+      std::set<pid_t> leaders;
+      if (clock_() >= scanned_at + kIdleTick) {
+        for (const auto& seat : seats_) {
+          if (seat->has_own_code) leaders.insert(seat->occupant.process);
+        }
+      }
       lock.unlock();
-      const std::map<pid_t, double> offspring =
-          scans ? CpuSecondsOfOffspring() : std::map<pid_t, double>();
+      const std::map<pid_t, double> offspring = limits::CpuSecondsOfOffspring(leaders);
       Tick();
       lock.lock();
-      if (scans) scanned_at = clock_();
+      if (!leaders.empty()) scanned_at = clock_();
       for (const auto& seat : seats_) {
         const auto found = offspring.find(seat->occupant.process);
         if (found == offspring.end()) continue;
         const double more = found->second - std::exchange(seat->offspring_seen, found->second);
-        seat->offspring_unbilled += std::max(more, 0.0);
+        seat->unbilled += std::max(more, 0.0);
       }
     }
   }
@@ -124,11 +130,13 @@ absl::StatusOr<Arbiter::Admitted> Arbiter::Admit(Account& account, v1::JobClass 
                                            std::move(demand));
   seat->quotas = account.quotas();
   seat->idle_since = seat->sampled_at = clock_();
+  seat->active_until = clock_() + kActiveSeconds;
   for (auto& bytes : seat->lease().shed_to) bytes = -1;
   seats_.push_back(seat);
   Lease(*seat);
   for (int device = 0; device < inventory_.devices_size(); ++device) DivideMemory(device, clock_());
   DivideQueues();
+  JudgeContention(clock_());
   if (seats_.size() == 1) needed_.notify_one();
   admitted.ticket = std::make_unique<Ticket>(*this, seat);
   return admitted;
@@ -151,6 +159,7 @@ void Arbiter::Tick() {
     for (int device = 0; device < inventory_.devices_size(); ++device) DivideMemory(device, now);
     CloseIdleDevices(now);
     DivideQueues();
+    JudgeContention(now);
     for (Seat* seat : busy_) seat->lease().Poke();
   }
   next_tick_ = now + (busy_.size() > 1 ? kContestedTick : busy_.empty() ? kIdleTick : kSurvey);
@@ -162,12 +171,15 @@ void Arbiter::Sample(Seat& seat, double now) {
   const double passed = now - std::exchange(seat.sampled_at, now);
   const uid_t user = seat.account.user();
   const link::DemandPage& demand = seat.demand();
-  double cpu = std::exchange(seat.offspring_unbilled, 0);
-  if (const double total = seat.occupant.process != 0 ? CpuSeconds(seat.occupant.process) : 0;
+  double cpu = std::exchange(seat.unbilled, 0);
+  if (const double total =
+          seat.occupant.process != 0 ? limits::CpuSeconds(seat.occupant.process) : 0;
       total > 0) {
     cpu += total - std::exchange(seat.cpu_seen, total);
   }
   seat.used.cpu += cpu;
+  if (seat.is_busy || cpu > kActiveUse * std::max(passed, kSurvey))
+    seat.active_until = now + kActiveSeconds;
   if (host_ >= 0) {
     const double held = seat.is_asleep ? 0 : kLeastUse * seat.cores * passed;
     shares_[host_].Charge(user, seat.number, std::max(cpu, held));
@@ -190,8 +202,22 @@ void Arbiter::Sample(Seat& seat, double now) {
                          demand.awake[device].load() > 0 || Has(demand.backlogged.load(), device);
     seat.uses = is_used ? seat.uses | Only(device) : seat.uses & ~Only(device);
   }
+  CountRunningTasks(seat, passed);
   seat.used.run += passed;
   if (seat.IsQueued()) seat.used.queued += passed;
+}
+
+// The executor counts a task when it ends, and one may never end. Its workers are awake meanwhile.
+void Arbiter::CountRunningTasks(Seat& seat, double seconds) const {
+  const std::array<double, 64> claimed = seat.Total().busy;
+  for (int device = 0; device < inventory_.devices_size(); ++device) {
+    const int workers =
+        device == host_ ? static_cast<int>(inventory_.devices(device).workers()) : 1;
+    const int awake =
+        seat.is_stopped ? 0 : std::clamp(seat.demand().awake[device].load(), 0, workers);
+    seat.used.busy[device] =
+        std::max(seat.used.busy[device] + seconds * awake / workers, claimed[device]);
+  }
 }
 
 bool Arbiter::Overruns(const Seat& seat) const {
@@ -202,9 +228,12 @@ void Arbiter::Enforce(Seat& seat) {
   const double unbilled = seat.used.run - std::exchange(seat.run_billed, seat.used.run);
   if (unbilled == 0) return;
   absl::Status status = seat.account.CountRunTime(unbilled, seat.sampled_at);
+  // Waiting would not help one that has used most of a day's time by itself.
+  if (!status.ok() && 2 * seat.used.run >= static_cast<double>(seat.quotas.daily_run_seconds))
+    status = limits::TooMuchError(status.message());
   if (seat.used.run >= static_cast<double>(seat.quotas.job_run_seconds)) {
-    status = absl::ResourceExhaustedError(absl::StrCat(
-        "the job has reached the limit job_run_seconds = ", seat.quotas.job_run_seconds));
+    status = limits::TooMuchError(absl::StrCat("the job has reached the limit job_run_seconds = ",
+                                               seat.quotas.job_run_seconds));
   }
   if (!status.ok()) seat.occupant.end(status);
 }
@@ -226,6 +255,7 @@ void Arbiter::SetBusy(Seat& seat, bool is_busy, double now) {
   seat.is_asleep = false;
   seat.turns = 0;
   seat.lease().should_close_devices = false;
+  if (std::exchange(seat.active_until, now + kActiveSeconds) <= now) JudgeContention(now);
   if (is_busy) {
     busy_.push_back(&seat);
     const double due = now + (busy_.size() > 1 ? kContestedTick : kSurvey);
@@ -322,7 +352,7 @@ std::string Arbiter::WaitsFor(const Seat& seat) const {
 }
 
 void Arbiter::Ticket::Occupy(Occupant occupant) {
-  const double cpu = CpuSeconds(occupant.process);
+  const double cpu = limits::CpuSeconds(occupant.process);
   const std::lock_guard lock(arbiter_.mutex_);
   seat_->occupant = std::move(occupant);
   seat_->cpu_seen = cpu;
@@ -331,7 +361,7 @@ void Arbiter::Ticket::Occupy(Occupant occupant) {
 void Arbiter::Ticket::NoteSubmission() {
   const std::lock_guard lock(arbiter_.mutex_);
   ++seat_->submissions;
-  if (seat_->quotas.queued_tasks != Quotas().queued_tasks) arbiter_.DivideQueues();
+  if (seat_->quotas.queued_tasks != Quotas::kNoLimit) arbiter_.DivideQueues();
   if (seat_->is_busy || seat_->has_left) return;
   arbiter_.SetBusy(*seat_, true, arbiter_.clock_());
   arbiter_.Divide();
@@ -340,6 +370,34 @@ void Arbiter::Ticket::NoteSubmission() {
 void Arbiter::Ticket::NoteOwnCode() {
   const std::lock_guard lock(arbiter_.mutex_);
   seat_->has_own_code = true;
+}
+
+void Arbiter::Ticket::Bill(double cpu_seconds) {
+  const std::lock_guard lock(arbiter_.mutex_);
+  seat_->unbilled += cpu_seconds;
+}
+
+bool Arbiter::Ticket::IsSqueezed() const {
+  const std::lock_guard lock(arbiter_.mutex_);
+  const Quotas& quotas = seat_->quotas;
+  if (seat_->lease().most_queued_tasks < std::min(quotas.job_queued_tasks, quotas.queued_tasks) &&
+      quotas.queued_tasks != Quotas::kNoLimit) {
+    return true;
+  }
+  for (int device = 0; device < arbiter_.inventory_.devices_size(); ++device) {
+    if (device == arbiter_.host_) continue;
+    const auto capacity = static_cast<int64_t>(arbiter_.inventory_.devices(device).memory_bytes());
+    const auto holds_some = [&](const auto& other) {
+      return other != seat_ && arbiter_.BytesOn(*other, device) > 0;
+    };
+    if (seat_->lease().most_bytes[device] <
+            std::min({capacity, quotas.job_device_memory, quotas.device_memory}) ||
+        (seat_->demand().refusals[device] > 0 &&
+         std::ranges::any_of(arbiter_.seats_, holds_some))) {
+      return true;
+    }
+  }
+  return false;
 }
 
 void Arbiter::Ticket::Review() {

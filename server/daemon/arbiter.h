@@ -40,6 +40,11 @@ class Arbiter {
     // Before a Submit goes to the executor, so that the lease is there when it arrives.
     void NoteSubmission();
     void NoteOwnCode();
+    // Charges it for the daemon's work on its behalf, as if its own process had done that.
+    void Bill(double cpu_seconds);
+    // Whether other jobs have lowered its limits on queued tasks or on device memory, or hold
+    // memory that a driver has refused it.
+    bool IsSqueezed() const;
     // After anything comes back: the job may have become idle.
     void Review();
     // The occupant is not called after this.
@@ -93,6 +98,7 @@ class Arbiter {
  private:
   // All with the lock held. arbiter.cc has the rounds,
   void Sample(Seat& seat, double now);
+  void CountRunningTasks(Seat& seat, double seconds) const;
   bool Overruns(const Seat& seat) const;
   void Enforce(Seat& seat);
   int64_t BytesOn(const Seat& seat, int device) const;
@@ -106,6 +112,7 @@ class Arbiter {
   void DivideMemory(int device, double now);
   void CloseIdleDevices(double now);
   void DivideQueues();
+  void JudgeContention(double now);
   void Lease(Seat& seat);
 
   const v1::Inventory inventory_;
@@ -124,6 +131,7 @@ class Arbiter {
   uint64_t in_service_ = 0;
   std::map<uid_t, Usage> of_ended_jobs_;
   double surveyed_at_ = 0;
+  double contended_until_ = 0;
 
   std::condition_variable needed_;
   double next_tick_ = 0;

@@ -1,4 +1,5 @@
-// The arbiter's division of cores, accelerators, device memory and queued tasks.
+// The arbiter's division of cores, accelerators, device memory and queued tasks, and whether
+// cores are left for carrying requests.
 #include <algorithm>
 #include <utility>
 
@@ -19,6 +20,8 @@ constexpr double kBackgroundWeight = 1.0 / 16;
 constexpr double kShortIdle = 1;
 // Some drivers promise more memory than they have, and refuse nothing.
 constexpr double kCrowded = 0.9;
+// In seconds. It bridges the gaps between a user's short jobs.
+constexpr double kContentionLasts = 0.5;
 
 FairShare::Claim ClaimOf(const Seat& seat, int wanted, int held) {
   const double of_class = seat.job_class == v1::JOB_CLASS_INTERACTIVE  ? kInteractiveWeight
@@ -54,7 +57,10 @@ void Arbiter::Divide() {
 void Arbiter::DivideCores() {
   std::vector<FairShare::Claim> claims;
   claims.reserve(busy_.size());
-  for (const Seat* seat : busy_) claims.push_back(ClaimOf(*seat, seat->cores_wanted, seat->cores));
+  for (const Seat* seat : busy_) {
+    claims.push_back(
+        ClaimOf(*seat, std::min(seat->cores_wanted, seat->occupant.most_cores), seat->cores));
+  }
   const int units = Has(in_service_, host_) ? static_cast<int>(owners_.size()) : 0;
   const std::vector<int> given = shares_[host_].Divide(units, claims);
   if (std::ranges::equal(busy_, given, {}, &Seat::cores)) return;
@@ -191,6 +197,20 @@ void Arbiter::DivideQueues() {
     seat->lease().most_queued_tasks =
         std::min(seat->quotas.job_queued_tasks, seat->quotas.queued_tasks - of_others);
   }
+}
+
+// A stream of requests keeps about two cores busy, between its client, the daemon and its executor.
+void Arbiter::JudgeContention(double now) {
+  const Account* first = nullptr;
+  bool has_several_users = false;
+  size_t active = 0;
+  for (const auto& seat : seats_) {
+    if (seat->active_until <= now) continue;
+    if (active++ == 0) first = &seat->account;
+    has_several_users |= &seat->account != first;
+  }
+  if (has_several_users && 2 * active > owners_.size()) contended_until_ = now + kContentionLasts;
+  for (const auto& seat : seats_) seat->lease().is_contended = now < contended_until_;
 }
 
 }  // namespace hetd::daemon

@@ -2,16 +2,19 @@
 
 #include <fcntl.h>
 #include <spawn.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 
 #include <algorithm>
 #include <cerrno>
 #include <csignal>
 #include <cstring>
+#include <fstream>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
+#include "server/daemon/log.h"
 
 namespace hetd::daemon {
 namespace {
@@ -21,11 +24,14 @@ absl::StatusOr<pid_t> Spawn(std::vector<std::string>& arguments,
   const int count = static_cast<int>(descriptors.size());
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
-  // By way of numbers above them all, so that none is overwritten before its turn.
-  const int spare = std::max(std::ranges::max(descriptors) + 1, count);
+  // By way of other numbers, so that none is overwritten before its turn.
+  std::vector<int> spare;
+  for (int number = count; std::ssize(spare) < count; ++number) {
+    if (std::ranges::count(descriptors, number) == 0) spare.push_back(number);
+  }
   for (int i = 0; i < count; ++i)
-    posix_spawn_file_actions_adddup2(&actions, descriptors[i], spare + i);
-  for (int i = 0; i < count; ++i) posix_spawn_file_actions_adddup2(&actions, spare + i, i);
+    posix_spawn_file_actions_adddup2(&actions, descriptors[i], spare[i]);
+  for (int i = 0; i < count; ++i) posix_spawn_file_actions_adddup2(&actions, spare[i], i);
   posix_spawn_file_actions_addclosefrom_np(&actions, count);
   posix_spawn_file_actions_addchdir_np(&actions, folder.c_str());
   posix_spawnattr_t attributes;
@@ -42,7 +48,9 @@ absl::StatusOr<pid_t> Spawn(std::vector<std::string>& arguments,
   posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&actions);
   if (error == 0) return pid;
-  return absl::UnavailableError(
+  const bool is_short = error == EAGAIN || error == ENOMEM || error == EMFILE || error == ENFILE;
+  return absl::Status(
+      is_short ? absl::StatusCode::kResourceExhausted : absl::StatusCode::kUnavailable,
       absl::StrCat("cannot start ", arguments[0], ": ", strerrordesc_np(error)));
 }
 
@@ -61,15 +69,76 @@ absl::Status Tether(pid_t group, std::array<Descriptor, 2>& tether) {
   return absl::OkStatus();
 }
 
+// The process could raise it again, which only the daemon's measurements would then catch.
+void SetSoftLimit(pid_t process, decltype(RLIMIT_FSIZE) resource, rlim_t most) {
+  rlimit limit{};
+  if (prlimit(process, resource, nullptr, &limit) != 0) return;
+  limit.rlim_cur = std::min(limit.rlim_max, most);
+  prlimit(process, resource, &limit, nullptr);
+}
+
+std::string Describe(int status) {
+  if (!WIFSIGNALED(status)) return absl::StrCat("exited with status ", WEXITSTATUS(status));
+  const char* name = sigabbrev_np(WTERMSIG(status));
+  return name != nullptr ? absl::StrCat("was killed by SIG", name)
+                         : absl::StrCat("was killed by signal ", WTERMSIG(status));
+}
+
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Child>> Child::Start(std::vector<std::string> arguments,
                                                     const std::vector<int>& descriptors,
-                                                    const std::string& folder) {
+                                                    const std::string& folder,
+                                                    const std::filesystem::path& cgroup_tree) {
+  constexpr rlim_t kMostOpenFiles = 8192;
   HETD_ASSIGN_OR_RETURN(const pid_t pid, Spawn(arguments, descriptors, folder));
   std::unique_ptr<Child> child(new Child(pid));
   HETD_RETURN_IF_ERROR(Tether(pid, child->tether_));
+  std::ofstream(absl::StrCat("/proc/", pid, "/oom_score_adj")) << 1000;
+  if (rlimit files{}; getrlimit(RLIMIT_NOFILE, &files) == 0 && files.rlim_max > kMostOpenFiles) {
+    files = {kMostOpenFiles, kMostOpenFiles};
+    prlimit(pid, RLIMIT_NOFILE, &files, nullptr);
+  }
+  if (cgroup_tree.empty()) return child;
+  absl::StatusOr<std::unique_ptr<limits::Cgroup>> cgroup = limits::Cgroup::Create(cgroup_tree, pid);
+  if (cgroup.ok()) {
+    child->cgroup_ = *std::move(cgroup);
+  } else {
+    Log(Severity::kWarning, "a process gets no cgroup", {{"error", cgroup.status().message()}});
+  }
   return child;
+}
+
+void Child::Limit(int64_t memory_bytes, int64_t threads) {
+  if (cgroup_ != nullptr) cgroup_->Limit(memory_bytes, threads);
+}
+
+void Child::LimitFileSize(int64_t bytes) {
+  const std::lock_guard lock(mutex_);
+  most_file_bytes_ = bytes;
+  if (!is_reaped_) SetSoftLimit(pid_, RLIMIT_FSIZE, bytes);
+}
+
+std::vector<pid_t> Child::Processes(const limits::ProcessGroups& groups) const {
+  return cgroup_ != nullptr ? cgroup_->Processes() : groups.MembersOf(pid_);
+}
+
+limits::ProcessUse Child::CountThreads(const limits::ProcessGroups& groups) const {
+  limits::ProcessUse use;
+  for (const pid_t process : Processes(groups)) use += limits::CountThreads(process);
+  return use;
+}
+
+int64_t Child::MeasureMemory(const limits::ProcessGroups& groups, int64_t mapped_bytes) {
+  // The buffers' pages are in the daemon's cgroup, since that made them.
+  return memory_seen_ = cgroup_ != nullptr ? cgroup_->MemoryBytes()
+                                           : limits::MemoryOf(Processes(groups), mapped_bytes);
+}
+
+limits::ProcessUse Child::MeasureUnnamedFiles(const limits::ProcessGroups& groups) {
+  limits::ProcessUse use = limits::MeasureUnnamedFiles(Processes(groups));
+  if (cgroup_ != nullptr) use.memory_bytes = 0;
+  return use;
 }
 
 void Child::Signal(int number) {
@@ -77,18 +146,31 @@ void Child::Signal(int number) {
   if (!is_reaped_) kill(-pid_, number);
 }
 
-int Child::Reap() {
-  Signal(SIGKILL);
-  if (const std::lock_guard lock(mutex_); std::exchange(is_reaped_, true)) return ending_;
-  TEMP_FAILURE_RETRY(waitpid(pid_, &ending_, 0));
-  return ending_;
+void Child::SetStopped(Stopper stopper, bool is_stopped) {
+  const std::lock_guard lock(mutex_);
+  stopped_by_[static_cast<size_t>(stopper)] = is_stopped;
+  if (!is_reaped_) kill(-pid_, stopped_by_.any() ? SIGSTOP : SIGCONT);
 }
 
-std::string Child::Describe(int ending) {
-  if (!WIFSIGNALED(ending)) return absl::StrCat("exited with status ", WEXITSTATUS(ending));
-  const char* name = sigabbrev_np(WTERMSIG(ending));
-  return name != nullptr ? absl::StrCat("was killed by SIG", name)
-                         : absl::StrCat("was killed by signal ", WTERMSIG(ending));
+Child::Ending Child::Reap() {
+  Signal(SIGKILL);
+  if (const std::lock_guard lock(mutex_); std::exchange(is_reaped_, true)) return ending_;
+  int status = 0;
+  TEMP_FAILURE_RETRY(waitpid(pid_, &status, 0));
+  ending_ = {.is_success = status == 0, .how = Describe(status), .bytes = memory_seen_};
+  const int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+  if (signal == SIGXFSZ) {
+    ending_.limit = Ending::Limit::kFileSize;
+    ending_.bytes = most_file_bytes_;
+  } else if (cgroup_ != nullptr && signal == SIGKILL && cgroup_->WasKilledForMemory()) {
+    ending_.limit =
+        cgroup_->HasMetMemoryLimit() ? Ending::Limit::kOwnMemory : Ending::Limit::kNodeMemory;
+  } else if (cgroup_ == nullptr && signal == SIGKILL &&
+             limits::OutOfMemoryKills() > kills_before_) {
+    ending_.limit = Ending::Limit::kNodeMemory;
+  }
+  cgroup_ = nullptr;
+  return ending_;
 }
 
 }  // namespace hetd::daemon

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <filesystem>
 #include <iostream>
+#include <limits>
 #include <utility>
 
 #include "CLI/CLI.hpp"
@@ -14,7 +15,7 @@
 #include "absl/strings/str_split.h"
 #include "base/files.h"
 #include "base/status_macros.h"
-#include "server/daemon/system.h"
+#include "server/limits/node_limits.h"
 
 namespace hetd::daemon {
 namespace {
@@ -111,11 +112,6 @@ void AddDeviceMemory(const std::string& setting, Config& config) {
   config.device_memory.insert_or_assign(name, std::stoull(size));
 }
 
-uint64_t MostOfPhysicalMemory() {
-  const auto node = static_cast<uint64_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);
-  return std::min(node, OwnCgroupLimits().memory_bytes) / 10 * 9;
-}
-
 // Empty paths mean the files that hetd-admin makes.
 absl::Status ReadKeyPair(std::string certificate, std::string key, Config& config) {
   if (config.listen_address.empty()) return absl::OkStatus();
@@ -154,7 +150,8 @@ void AddDeviceOptions(CLI::App& app, Config& config) {
 }  // namespace
 
 std::variant<Config, int> ParseConfig(int argc, char** argv) {
-  Config config{.memory_limit = MostOfPhysicalMemory()};
+  Config config{.memory_limit =
+                    static_cast<uint64_t>(limits::NodeLimits().memory_bytes() / 10 * 9)};
   std::string& state = config.state_directory;
   std::string certificate, key;
   CLI::App app("Runs kernels and task graphs on this node's devices, for many jobs at once.",
@@ -169,9 +166,18 @@ std::variant<Config, int> ParseConfig(int argc, char** argv) {
   app.add_option("--cache", config.cache_directory, "For compiled kernels (default: STATE/cache)");
   app.add_option("--blas-library", config.blas_library, "A CBLAS to use in place of OpenBLAS");
   app.add_option("--memory-limit", config.memory_limit,
-                 "For all buffers together, such as 64GiB (default: 90% of the node's memory)")
+                 "For all jobs together, such as 64GiB (default: 90% of the node's memory)")
       ->transform(CLI::AsSizeValue(/*kb_is_1000=*/true))
       ->transform(CLI::Validator(CheckWhole, ""));
+  int reserve = -1;
+  app.add_option("--reserve", reserve,
+                 "The part of the memory, disk and descriptors that each user leaves to the others "
+                 "(default: 10, or 0 with --idle-exit)")
+      ->type_name("PERCENT")
+      ->check(CLI::Range(0, 50));
+  app.add_option("--exit-with", config.exit_with, "Exit as soon as that process has ended")
+      ->type_name("PID")
+      ->check(CLI::Range(1, std::numeric_limits<pid_t>::max()));
   app.add_option("--idle-exit", config.idle_exit_seconds,
                  "Exit after this many seconds with no job and no name")
       ->check(CLI::Validator(
@@ -193,6 +199,8 @@ std::variant<Config, int> ParseConfig(int argc, char** argv) {
                  "Serve Prometheus metrics, as on 127.0.0.1:9464")
       ->type_name("HOST:PORT")
       ->check(CLI::Validator(CheckAddress, ""));
+  app.add_flag("--metrics-users", config.metrics_users,
+               "Give the metrics by user, whose names anyone who can connect then sees");
   app.add_option("--listen", config.listen_address, "Serve other machines too, with TLS")
       ->type_name("HOST:PORT")
       ->check(CLI::Validator(CheckAddress, ""));
@@ -207,6 +215,7 @@ std::variant<Config, int> ParseConfig(int argc, char** argv) {
     return app.exit(error) == 0 ? 0 : kUsageError;
   }
 
+  config.reserve = 0.01 * (reserve >= 0 ? reserve : config.idle_exit_seconds > 0 ? 0 : 10);
   if (const CLI::Option* file = app.get_config_ptr(); file->count() > 0) {
     config.path = fs::absolute(file->as<std::string>());
   }

@@ -27,14 +27,17 @@ struct Config {
   std::map<std::string, uint64_t> device_memory;    // Likewise.
   std::string blas_library;
   std::string cuda_home;      // Empty leaves executors the daemon's own CUDA_HOME.
-  uint64_t memory_limit = 0;  // For all jobs' buffers together.
+  uint64_t memory_limit = 0;  // For all jobs together.
+  double reserve = 0;         // The fraction of the node that each user leaves to the others.
   int idle_exit_seconds = 0;  // 0 for never.
+  pid_t exit_with = 0;        // A process that the daemon does not outlive, or 0.
   bool detach = false;
   int spare_executors = 8;
   int idle_release_seconds = 60;  // Until an idle job gives up its accelerators.
   bool share_gpus = false;        // With programs outside hetd.
   bool unconfined_code = false;   // Any user may bring code, even if the sandbox has large gaps.
   std::string metrics_address;    // Empty for none.
+  bool metrics_users = false;     // The metrics have a label with each user's name.
   std::string path;               // Of the configuration file, or empty.
   Rules rules;
 };

@@ -11,36 +11,60 @@
 #include "proto/wire.h"
 
 namespace hetd::daemon {
+namespace {
+
+// Set beside the socket's number, in the events of its client's pidfd.
+constexpr uint64_t kDeath = uint64_t{1} << 32;
+
+absl::StatusOr<size_t> SendReply(int socket, const absl::StatusOr<Descriptor>& segment) {
+  v1::DescriptorReply reply;
+  *reply.mutable_error() = wire::ToError(segment.status());
+  return SendSome(socket, reply.SerializeAsString(), segment.ok() ? segment->get() : -1);
+}
+
+}  // namespace
 
 void DescriptorDesk::Adopt(Descriptor socket) {
   const auto peer = PeerOf(socket.get());
   if (!peer.ok()) return;
-  if (std::ranges::count(connections_, peer->uid, &Connection::user) >=
-      node_.accounts().Of(peer->uid).quotas().connections) {
+  Account& account = node_.accounts().Of(peer->uid);
+  const int64_t most = account.quotas().connections;
+  absl::StatusOr<Budget::Charge> charge =
+      counts_[peer->uid] < most ? account.descriptors().Take(2) : LimitReached("connections", most);
+  if (!charge.ok()) {
+    SendReply(socket.get(), charge.status()).IgnoreError();
     return;
   }
   // It fails for a peer in another PID namespace, which leaves the socket to tell of its death.
   Descriptor process(static_cast<int>(syscall(SYS_pidfd_open, peer->pid, 0)));
-  connections_.push_back({std::move(socket), std::move(process), peer->uid});
+  Add({std::move(socket), std::move(process), peer->uid, *std::move(charge)});
 }
 
-void DescriptorDesk::Watch(std::vector<pollfd>& watched) const {
-  for (const Connection& connection : connections_) {
-    watched.push_back({connection.socket.get(), POLLIN});
-    watched.push_back({connection.process.get(), POLLIN});
-  }
+void DescriptorDesk::Add(Connection connection) {
+  const int socket = connection.socket.get();
+  epoll_event event{.events = EPOLLIN, .data = {.u64 = static_cast<uint64_t>(socket)}};
+  if (epoll_ctl(events_.get(), EPOLL_CTL_ADD, socket, &event) != 0) return;
+  event.data.u64 |= kDeath;
+  epoll_ctl(events_.get(), EPOLL_CTL_ADD, connection.process.get(), &event);
+  if (connection.descriptors != nullptr) ++counts_[connection.user];
+  connections_.emplace(socket, std::move(connection));
 }
 
-void DescriptorDesk::Serve(absl::Span<const pollfd> watched) {
-  for (size_t i = 0; i < connections_.size(); ++i) {
-    Connection& connection = connections_[i];
-    const bool has_died = watched[2 * i + 1].revents != 0;
-    if (!has_died && (watched[2 * i].revents == 0 || Reply(connection))) continue;
+void DescriptorDesk::Serve() {
+  std::array<epoll_event, 64> events{};
+  const int count = epoll_wait(events_.get(), events.data(), events.size(), /*timeout=*/0);
+  for (const epoll_event& event : absl::MakeSpan(events).first(std::max(count, 0))) {
+    const auto found = connections_.find(static_cast<int>(event.data.u64 & ~kDeath));
+    if (found == connections_.end()) continue;
+    Connection& connection = found->second;
+    if ((event.data.u64 & kDeath) == 0 && Reply(connection)) continue;
     if (connection.job != nullptr) connection.job->End(absl::CancelledError("the client has gone"));
-    connection.socket = {};
+    if (connection.descriptors != nullptr) --counts_[connection.user];
+    // A child between its fork and its exec holds copies, which would keep them in the set.
+    for (const Descriptor* watched : {&connection.socket, &connection.process})
+      epoll_ctl(events_.get(), EPOLL_CTL_DEL, watched->get(), nullptr);
+    connections_.erase(found);
   }
-  std::erase_if(connections_,
-                [](const Connection& connection) { return !connection.socket.valid(); });
 }
 
 bool DescriptorDesk::Reply(Connection& connection) {
@@ -53,11 +77,8 @@ bool DescriptorDesk::Reply(Connection& connection) {
       request.ParseFromArray(packet.data(), static_cast<int>(*size))
           ? Fetch(connection, request)
           : absl::InvalidArgumentError("the packet is not a DescriptorRequest");
-  v1::DescriptorReply reply;
-  *reply.mutable_error() = wire::ToError(segment.status());
   // A client that lets replies pile up until there is no room is not following the protocol.
-  const auto sent = SendSome(connection.socket.get(), reply.SerializeAsString(),
-                             segment.ok() ? segment->get() : -1);
+  const auto sent = SendReply(connection.socket.get(), segment);
   return sent.ok() && *sent > 0;
 }
 

@@ -2,15 +2,13 @@
 // proto/hetd/v1/descriptors.proto has the protocol.
 #pragma once
 
-#include <poll.h>
+#include <sys/epoll.h>
 #include <sys/types.h>
 
+#include <map>
 #include <memory>
 #include <string>
-#include <utility>
-#include <vector>
 
-#include "absl/types/span.h"
 #include "base/descriptor.h"
 #include "hetd/v1/descriptors.pb.h"
 #include "server/daemon/node.h"
@@ -24,13 +22,11 @@ class DescriptorDesk {
 
   // Takes a non-blocking connection: a client's, or one that the daemon has made for `user`.
   void Adopt(Descriptor socket);
-  void Adopt(Descriptor socket, uid_t user) {
-    connections_.push_back({std::move(socket), {}, user});
-  }
+  void Adopt(Descriptor socket, uid_t user) { Add({.socket = std::move(socket), .user = user}); }
 
-  // Appends what to wait for. Give Serve those entries back before the next Adopt.
-  void Watch(std::vector<pollfd>& watched) const;
-  void Serve(absl::Span<const pollfd> watched);
+  // Call Serve when this is readable.
+  int events() const { return events_.get(); }
+  void Serve();
 
  private:
   struct Connection {
@@ -38,16 +34,20 @@ class DescriptorDesk {
     // A pidfd, since a forked child may keep the socket open after its parent has died.
     Descriptor process;
     uid_t user;
+    Budget::Charge descriptors;  // Null for a stored job's, which has paid already.
     std::string job_id;
     std::shared_ptr<Job> job;
   };
 
+  void Add(Connection connection);
   // False once the connection is over.
   bool Reply(Connection& connection);
   absl::StatusOr<Descriptor> Fetch(Connection& connection, const v1::DescriptorRequest& request);
 
   Node& node_;
-  std::vector<Connection> connections_;
+  const Descriptor events_{epoll_create1(EPOLL_CLOEXEC)};
+  std::map<int, Connection> connections_;  // By socket.
+  std::map<uid_t, int64_t> counts_;
 };
 
 }  // namespace hetd::daemon

@@ -3,10 +3,11 @@
 
 #include <sys/types.h>
 
-#include <string>
+#include <filesystem>
 
 #include "absl/status/status.h"
 #include "hetd/internal/executor.pb.h"
+#include "server/daemon/child.h"
 
 namespace hetd::daemon {
 
@@ -18,6 +19,9 @@ class ExecutorLink {
   virtual ~ExecutorLink() = default;
 
   virtual pid_t pid() const = 0;
+  // Null for a double that has no process.
+  virtual Child* process() { return nullptr; }
+  virtual std::filesystem::path temporary_folder() const { return {}; }
 
   // If the executor has gone, the message is dropped, and the reader is the one to find out.
   virtual void Send(const internal::ToExecutor& message, int passed) = 0;
@@ -27,8 +31,8 @@ class ExecutorLink {
   virtual void SetStopped(bool is_stopped) = 0;
   // Kills it with all that it has started, and makes Read and Send return.
   virtual void Kill() = 0;
-  // Kills it and waits. Says how it ended, such as "was killed by SIGSEGV".
-  virtual std::string Reap() = 0;
+  // Kills it, waits, and deletes its temporary files.
+  virtual Child::Ending Reap() = 0;
 };
 
 }  // namespace hetd::daemon

@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include <array>
 #include <memory>
 #include <mutex>
 #include <string>
@@ -20,25 +21,39 @@ class ExecutorProcess final : public ExecutorLink {
  public:
   // Returns once the executor has entered its sandbox and found its devices. It is Aborted if
   // the executor crashed or hung first.
-  static absl::StatusOr<std::unique_ptr<ExecutorProcess>> Start(const std::string& program,
-                                                                const internal::Launch& launch);
+  static absl::StatusOr<std::unique_ptr<ExecutorProcess>> Start(
+      const std::string& program, const internal::Launch& launch,
+      const std::filesystem::path& cgroup_tree);
   ExecutorProcess(const ExecutorProcess&) = delete;
   ExecutorProcess& operator=(const ExecutorProcess&) = delete;
+  ~ExecutorProcess() override { Reap(); }
 
   const internal::Ready& ready() const { return ready_; }
-  // Whether it has ended, or said something. For one that should have done neither.
-  bool HasStirred() const;
+  // For one that has waited for a job: whether it has neither ended nor spoken, and still has the
+  // folders that its sandbox lets it write.
+  bool IsFit() const;
 
   pid_t pid() const override { return child_->pid(); }
+  Child* process() override { return child_.get(); }
+  std::filesystem::path temporary_folder() const override { return folders_[1].path; }
   void Send(const internal::ToExecutor& message, int passed) override;
   absl::Status Read(internal::FromExecutor& message) override { return reader_.Read(message); }
   void SetStopped(bool is_stopped) override;
   void Kill() override;
-  std::string Reap() override;
+  Child::Ending Reap() override;
 
  private:
-  ExecutorProcess(std::unique_ptr<Child> child, Descriptor socket);
+  struct Folder {
+    explicit Folder(std::string named);
+    bool IsStillThere() const;
 
+    std::string path;
+    ino_t inode;
+  };
+
+  ExecutorProcess(std::unique_ptr<Child> child, Descriptor socket, const internal::Launch& launch);
+
+  const std::array<Folder, 2> folders_;  // Its cache, and its temporary folder.
   const Descriptor socket_;
   const std::unique_ptr<Child> child_;
   link::MessageReader reader_;

@@ -18,13 +18,17 @@ namespace hetd::daemon {
 // Thread-safe.
 class Gate {
  public:
+  struct Caller {
+    uid_t user;
+    std::string connection;  // As Connections names it.
+    Budget::Charge call{};   // For its thread, where users share those.
+  };
+
   virtual ~Gate() = default;
 
-  virtual absl::StatusOr<uid_t> Admit(const grpc::ServerContext& context) = 0;
+  virtual absl::StatusOr<Caller> Admit(const grpc::ServerContext& context) = 0;
   // Later in a stream: the caller's credential may have been revoked.
   virtual absl::Status Recheck(const grpc::ServerContext& /*context*/) { return absl::OkStatus(); }
-  // Once, on the connection of a stored job's command: that job's id. Otherwise empty.
-  virtual std::string TakeJobId(const grpc::ServerContext& /*context*/) { return ""; }
 };
 
 // Both must outlive the service.
@@ -39,26 +43,35 @@ class Guarded : public Generated {
   Guarded(Node& node, Gate& gate) : node_(node), gate_(gate) {}
 
  protected:
+  // A user who is at the limit of connections can still find jobs and names, and end them.
+  enum class Purpose : uint8_t { kWork, kControl };
+
   static grpc::Status ToGrpc(const absl::Status& status) {
     return {static_cast<grpc::StatusCode>(status.code()), std::string(status.message())};
   }
 
   // Calls act(user).
   template <typename Act>
-  grpc::Status Serve(const grpc::ServerContext& context, const Act& act) {
-    const absl::StatusOr<uid_t> user = gate_.Admit(context);
-    return ToGrpc(user.ok() ? act(*user) : user.status());
+  grpc::Status Serve(const grpc::ServerContext& context, const Act& act,
+                     Purpose purpose = Purpose::kWork) {
+    const absl::StatusOr<Gate::Caller> caller = gate_.Admit(context);
+    absl::Status status = caller.status();
+    if (status.ok() && purpose == Purpose::kWork)
+      status = node_.connections().Check(caller->connection);
+    return ToGrpc(status.ok() ? act(caller->user) : status);
   }
 
   // The same, for an `answer` that returns the response. It counts as one of the user's requests.
   template <typename Response, typename Answer>
-  grpc::Status Serve(const grpc::ServerContext& context, Response& response, const Answer& answer) {
-    return Serve(context, [&](uid_t user) -> absl::Status {
+  grpc::Status Answering(const grpc::ServerContext& context, Response& response,
+                         const Answer& answer, Purpose purpose = Purpose::kWork) {
+    const auto act = [&](uid_t user) -> absl::Status {
       HETD_RETURN_IF_ERROR(node_.accounts().Of(user).CountRequest(SteadySeconds()));
       absl::StatusOr<Response> answered = answer(user);
       if (answered.ok()) response.Swap(&*answered);
       return answered.status();
-    });
+    };
+    return Serve(context, act, purpose);
   }
 
   Node& node_;

@@ -7,7 +7,7 @@
 
 #include "scheduler/device.h"
 #include "server/daemon/log.h"
-#include "server/daemon/system.h"
+#include "server/limits/processes.h"
 
 namespace hetd::daemon {
 namespace {
@@ -19,7 +19,7 @@ constexpr std::chrono::seconds kPause(10);
 // context and is not listed accounts for one process that is unknown.
 bool HasStrangers(const internal::GpuUsers::Processes& listed, const std::vector<pid_t>& ours) {
   const auto is_unlisted = [&](pid_t pid) { return std::ranges::count(listed.pids(), pid) == 0; };
-  return std::ranges::count_if(listed.pids(), std::not_fn(IsOffspring)) >
+  return std::ranges::count_if(listed.pids(), std::not_fn(limits::IsOffspring)) >
          std::ranges::count_if(ours, is_unlisted);
 }
 

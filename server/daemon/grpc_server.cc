@@ -1,6 +1,8 @@
 #include "server/daemon/grpc_server.h"
 
 #include <chrono>
+#include <map>
+#include <mutex>
 #include <utility>
 #include <vector>
 
@@ -13,12 +15,12 @@
 #include "grpcpp/health_check_service_interface.h"
 #include "grpcpp/security/auth_metadata_processor.h"
 #include "grpcpp/server_posix.h"
+#include "grpcpp/support/server_interceptor.h"
 #include "proto/wire.h"
 #include "server/admin/certificate.h"
 #include "server/admin/credentials.h"
-#include "server/daemon/connections.h"
 #include "server/daemon/gate.h"
-#include "server/daemon/log.h"
+#include "server/daemon/tcp_listener.h"
 
 namespace hetd::daemon {
 namespace {
@@ -60,32 +62,25 @@ class Serving {
   std::unique_ptr<grpc::Server> server_;
 };
 
-class LocalServer final : public UserServer, Gate {
+class LocalServer final : public GrpcServer, Gate {
  public:
-  LocalServer(Node& node, uid_t user)
-      : user_(user), connections_(node.accounts().Of(user)), serving_(node, *this) {}
+  LocalServer(Node& node, uid_t user) : user_(user), serving_(node, *this) {}
 
   bool Start() {
     return serving_.Start([](grpc::ServerBuilder&) {});
   }
 
-  void Adopt(Descriptor connection, const std::string& stored_job) override {
-    if (!connections_.Admit(connection.get(), stored_job)) return;
+  void Adopt(Descriptor connection) override {
     grpc::AddInsecureChannelFromFd(&serving_.server(), connection.Release());
   }
   void ReportDraining() override { serving_.health().SetServingStatus(false); }
 
  private:
-  absl::StatusOr<uid_t> Admit(const grpc::ServerContext& context) override {
-    HETD_RETURN_IF_ERROR(connections_.Check(context.peer()));
-    return user_;
-  }
-  std::string TakeJobId(const grpc::ServerContext& context) override {
-    return connections_.TakeJobId(context.peer());
+  absl::StatusOr<Caller> Admit(const grpc::ServerContext& context) override {
+    return Caller{user_, context.peer()};
   }
 
   const uid_t user_;
-  Connections connections_;
   Serving serving_;
 };
 
@@ -93,7 +88,11 @@ class LocalServer final : public UserServer, Gate {
 // only be kept with the connection, whose calls may differ in their tokens, so handlers ask again.
 class CredentialGate final : public Gate, public grpc::AuthMetadataProcessor {
  public:
-  explicit CredentialGate(const std::string& state) : credentials_(state) {}
+  explicit CredentialGate(Node& node)
+      : node_(node),
+        credentials_(node.config().state_directory),
+        calls_("the daemon's limit on remote calls", kMostCalls - kMostCalls / 8,
+               node.accounts().commons().reserve, "calls") {}
 
   bool IsBlocking() const override { return false; }
   grpc::Status Process(const InputMetadata& metadata, grpc::AuthContext* connection,
@@ -102,11 +101,24 @@ class CredentialGate final : public Gate, public grpc::AuthMetadataProcessor {
     return {static_cast<grpc::StatusCode>(status.code()), std::string(status.message())};
   }
 
-  absl::StatusOr<uid_t> Admit(const grpc::ServerContext& context) override {
-    HETD_ASSIGN_OR_RETURN(const std::string name,
-                          NameOfCaller(context.client_metadata(), *context.auth_context()));
+  // The connection then counts as the user's.
+  absl::StatusOr<Caller> Identify(const grpc::ServerContextBase& context,
+                                  const InputMetadata& metadata) {
+    HETD_ASSIGN_OR_RETURN(const std::string name, NameOfCaller(metadata, *context.auth_context()));
     const absl::StatusOr<uid_t> user = UserNamed(name);
-    return user.ok() ? user : absl::UnauthenticatedError(user.status().message());
+    if (!user.ok()) return absl::UnauthenticatedError(user.status().message());
+    Caller caller{*user, TcpPeer::NameFromGrpc(context.peer())};
+    node_.connections().Identify(caller.connection, node_.accounts().Of(*user));
+    return caller;
+  }
+
+  absl::StatusOr<Caller> Admit(const grpc::ServerContext& context) override {
+    HETD_ASSIGN_OR_RETURN(Caller caller, Identify(context, context.client_metadata()));
+    const std::lock_guard lock(mutex_);
+    Budget& own =
+        calls_by_user_.try_emplace(caller.user, "", Budget::kNoLimit, calls_).first->second;
+    HETD_ASSIGN_OR_RETURN(caller.call, own.Take(1));
+    return caller;
   }
   absl::Status Recheck(const grpc::ServerContext& context) override {
     return NameOfCaller(context.client_metadata(), *context.auth_context()).status();
@@ -128,23 +140,57 @@ class CredentialGate final : public Gate, public grpc::AuthMetadataProcessor {
     return credentials_.UserOf("certificate", facts.digest);
   }
 
+  Node& node_;
   const admin::Credentials credentials_;
+  Budget calls_;
+  std::mutex mutex_;
+  std::map<uid_t, Budget> calls_by_user_;
+};
+
+// gRPC's own services, for health and reflection, do not ask the gate.
+class Identifier final : public grpc::experimental::ServerInterceptorFactoryInterface {
+ public:
+  explicit Identifier(CredentialGate& gate) : gate_(gate) {}
+
+  grpc::experimental::Interceptor* CreateServerInterceptor(
+      grpc::experimental::ServerRpcInfo* call) override {
+    return absl::StartsWith(call->method(), "/grpc.") ? new Hook(gate_, *call) : nullptr;
+  }
+
+ private:
+  class Hook final : public grpc::experimental::Interceptor {
+   public:
+    Hook(CredentialGate& gate, grpc::experimental::ServerRpcInfo& call)
+        : gate_(gate), call_(call) {}
+
+    void Intercept(grpc::experimental::InterceptorBatchMethods* batch) override {
+      if (batch->QueryInterceptionHookPoint(
+              grpc::experimental::InterceptionHookPoints::POST_RECV_INITIAL_METADATA)) {
+        gate_.Identify(*call_.server_context(), *batch->GetRecvInitialMetadata()).IgnoreError();
+      }
+      batch->Proceed();
+    }
+
+   private:
+    CredentialGate& gate_;
+    grpc::experimental::ServerRpcInfo& call_;
+  };
+
+  CredentialGate& gate_;
 };
 
 class RemoteServer final : public GrpcServer {
  public:
-  RemoteServer(Node& node, const std::string& state)
-      : gate_(std::make_shared<CredentialGate>(state)), serving_(node, *gate_) {}
+  explicit RemoteServer(Node& node)
+      : gate_(std::make_shared<CredentialGate>(node)), serving_(node, *gate_) {}
 
-  absl::Status Start(const std::string& address, const admin::KeyPair& pair) {
+  bool Start(const admin::KeyPair& pair) {
     grpc::SslServerCredentialsOptions options(GRPC_SSL_REQUEST_CLIENT_CERTIFICATE_BUT_DONT_VERIFY);
     options.pem_key_cert_pairs = {{pair.key, pair.certificate}};
     const auto tls = grpc::SslServerCredentials(options);
     tls->SetAuthMetadataProcessor(gate_);
-    int port = 0;
-    const bool listens = serving_.Start([&](grpc::ServerBuilder& builder) {
-      for (const auto& [name, value] : {std::pair{GRPC_ARG_ALLOW_REUSEPORT, 0},
-                                        {GRPC_ARG_SERVER_HANDSHAKE_TIMEOUT_MS, 10'000},
+    return serving_.Start([&](grpc::ServerBuilder& builder) {
+      for (const auto& [name, value] : {std::pair{GRPC_ARG_SERVER_HANDSHAKE_TIMEOUT_MS, 10'000},
                                         {GRPC_ARG_MAX_CONNECTION_IDLE_MS, 60'000},
                                         // So that both ends notice a link that has gone silent.
                                         {GRPC_ARG_KEEPALIVE_TIME_MS, 20'000},
@@ -152,32 +198,38 @@ class RemoteServer final : public GrpcServer {
                                         {GRPC_ARG_HTTP2_MAX_PING_STRIKES, 0}}) {
         builder.AddChannelArgument(name, value);
       }
-      builder.AddListeningPort(address, tls, &port);
+      std::vector<std::unique_ptr<grpc::experimental::ServerInterceptorFactoryInterface>> hooks;
+      hooks.push_back(std::make_unique<Identifier>(*gate_));
+      builder.experimental().SetInterceptorCreators(std::move(hooks));
+      acceptor_ = builder.experimental().AddExternalConnectionAcceptor(
+          grpc::ServerBuilder::experimental_type::ExternalConnectionType::FROM_FD, tls);
     });
-    if (!listens) return absl::UnavailableError("cannot listen on " + address);
-    Log(Severity::kInfo, "listening", {{"address", address}, {"port", port}});
-    return absl::OkStatus();
   }
 
+  void Adopt(Descriptor connection) override {
+    grpc::experimental::ExternalConnectionAcceptor::NewConnectionParameters parameters;
+    parameters.fd = connection.Release();
+    acceptor_->HandleNewConnection(&parameters);
+  }
   void ReportDraining() override { serving_.health().SetServingStatus(false); }
 
  private:
   const std::shared_ptr<CredentialGate> gate_;
+  std::unique_ptr<grpc::experimental::ExternalConnectionAcceptor> acceptor_;
   Serving serving_;
 };
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<UserServer>> UserServer::Start(Node& node, uid_t user) {
+absl::StatusOr<std::unique_ptr<GrpcServer>> GrpcServer::StartLocal(Node& node, uid_t user) {
   auto server = std::make_unique<LocalServer>(node, user);
   if (!server->Start()) return absl::InternalError("gRPC's server did not start");
   return server;
 }
 
-absl::StatusOr<std::unique_ptr<GrpcServer>> GrpcServer::StartRemote(Node& node,
-                                                                    const Config& config) {
-  auto server = std::make_unique<RemoteServer>(node, config.state_directory);
-  HETD_RETURN_IF_ERROR(server->Start(config.listen_address, config.tls));
+absl::StatusOr<std::unique_ptr<GrpcServer>> GrpcServer::StartRemote(Node& node) {
+  auto server = std::make_unique<RemoteServer>(node);
+  if (!server->Start(node.config().tls)) return absl::InternalError("gRPC's server did not start");
   return server;
 }
 

@@ -2,13 +2,17 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
+#include <chrono>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "base/clock.h"
 #include "base/status_macros.h"
 #include "proto/wire.h"
+#include "scheduler/device.h"
+#include "server/limits/shortage.h"
 
 namespace hetd::daemon {
 namespace {
@@ -16,17 +20,23 @@ namespace {
 // An executor may have worded it.
 constexpr size_t kLongestRefusal = 1000;
 
+absl::Status Shortened(const v1::Error& error) {
+  const absl::Status status = wire::ToStatus(error);
+  return {status.code(), wire::AsUtf8(status.message().substr(0, kLongestRefusal))};
+}
+
 }  // namespace
 
 Job::Job(Parts parts)
     : executor_(std::move(parts.executor)),
       ticket_(std::move(parts.admitted.ticket)),
-      account_(*parts.permit),
+      account_(std::move(parts.account)),
       permit_(std::move(parts.permit)),
-      budget_("the job_memory limit", account_.quotas().job_memory, &account_.memory()),
-      memory_(std::make_unique<JobMemory>(budget_, parts.last_buffer_id, parts.pages)),
+      descriptors_(std::move(parts.descriptors)),
+      monitor_(parts.monitor),
+      memory_(std::make_unique<JobMemory>(*account_, parts.last_buffer_id, parts.pages)),
       names_(parts.names),
-      publisher_(names_, account_, *memory_, *executor_,
+      publisher_(names_, account_->user(), *memory_, *executor_,
                  [this](v1::Response response) { Answer(std::move(response)); }),
       may_load_(std::move(parts.may_load)),
       on_finished_(std::move(parts.on_finished)) {
@@ -37,7 +47,24 @@ Job::Job(Parts parts)
   Send(page, parts.admitted.lease_page.get());
   page.mutable_demand_page();
   Send(page, parts.admitted.demand_page.get());
+  if (monitor_ != nullptr) membership_ = JoinWatch(parts.accelerators);
   reader_ = std::thread(&Job::ServeExecutor, this);
+}
+
+JobWatch::Membership Job::JoinWatch(uint64_t accelerators) {
+  const auto accelerators_used = [this, accelerators] {
+    const link::DemandPage& demand = ticket_->seat().demand();
+    int count = 0;
+    for (const int device : scheduler::Each(accelerators))
+      count += demand.busy_time[device] > 0 || demand.awake[device] > 0 ? 1 : 0;
+    return count;
+  };
+  return monitor_->Watch(account_, {.process = *executor_->process(),
+                                    .end = [this](const absl::Status& cause) { End(cause); },
+                                    .temporary_folder = executor_->temporary_folder(),
+                                    .has_own_code = [this] { return has_own_code_.load(); },
+                                    .accelerators_used = accelerators_used,
+                                    .bytes_in_daemon = [this] { return ledger_.bytes_kept(); }});
 }
 
 Job::~Job() {
@@ -46,12 +73,29 @@ Job::~Job() {
 }
 
 absl::Status Job::Handle(v1::Request request, const std::shared_ptr<Recipient>& recipient) {
-  return ledger_.Enter(request.sequence(), recipient, [&] { Execute(request); });
+  return ledger_.Enter(request.sequence(), recipient, [&] {
+    AwaitRoom(request, *recipient);
+    Execute(request);
+  });
+}
+
+// Meanwhile the client's stream is not read, so its writes come to wait too.
+void Job::AwaitRoom(const v1::Request& request, Recipient& recipient) {
+  constexpr std::chrono::milliseconds kPause(2);
+  if (!request.has_submit() && !request.has_open_view() && !request.has_wait()) return;
+  const auto is_full = [this] {
+    // The executor may write any number there.
+    const uint64_t submitted = submissions_, ended = ticket_->seat().demand().submissions_ended;
+    const auto runs = static_cast<int64_t>(submitted - std::min(ended, submitted));
+    return std::max(runs, ledger_.open_requests() - 1) >= wire::kMaxPendingRequests;
+  };
+  while (is_full() && cause().ok() && !recipient.HasGone()) std::this_thread::sleep_for(kPause);
 }
 
 absl::StatusOr<Descriptor> Job::Segment(uint64_t id) {
   absl::StatusOr<Descriptor> segment = memory_->Duplicate(id);
   HETD_RETURN_IF_ERROR(cause());
+  account_->NoteRefusal(segment.status());
   return segment;
 }
 
@@ -68,39 +112,44 @@ absl::Status Job::Admit(const v1::Request& request) {
                      request.has_open_view() || request.has_get_model() || request.has_publish() ||
                      request.has_open_name() ||
                      (request.has_submit() && request.submit().staged().empty());
-  return takes ? account_.CountRequest(SteadySeconds()) : absl::OkStatus();
+  return takes ? account_->user().CountRequest(SteadySeconds()) : absl::OkStatus();
 }
 
 void Job::Answer(v1::Response response) {
-  const v1::Error& error = response.has_run() ? response.run().failure().error() : response.error();
-  if (error.code() == static_cast<int>(absl::StatusCode::kResourceExhausted)) {
-    const std::lock_guard lock(mutex_);
-    last_refusal_ = wire::AsUtf8(error.message().substr(0, kLongestRefusal));
-  }
+  NoteOutcome(response);
   ledger_.Answer(std::move(response));
+}
+
+void Job::NoteOutcome(const v1::Response& response) {
+  const v1::Error& error = response.has_run() ? response.run().failure().error() : response.error();
+  const bool is_refusal = error.code() == static_cast<int>(absl::StatusCode::kResourceExhausted);
+  if (!is_refusal && !response.run().done()) return;
+  const absl::Status status = Shortened(error);
+  const std::lock_guard lock(mutex_);
+  if (is_refusal) last_refusal_ = std::string(status.message());
+  if (response.run().done() && cause_.ok())
+    outcome_ = absl::IsCancelled(status) ? absl::OkStatus() : status;
 }
 
 // A job that is ending has lost its memory, which is not what its client needs to hear.
 void Job::Refuse(uint64_t sequence, const absl::Status& refusal) {
   absl::Status status = cause();
-  status.Update(refusal);
+  if (status.ok()) account_->NoteRefusal(status = refusal);
   Answer(wire::Answer(sequence, status));
 }
 
 void Job::Describe(v1::JobStatus& status) const {
   ticket_->Describe(status);
   status.set_executor_pid(executor_pid());
-  status.set_memory_bytes(budget_.used());
+  account_->Describe(status);
   const std::lock_guard lock(mutex_);
   if (status.binding_limit().empty()) status.set_binding_limit(last_refusal_);
   if (cause_.ok()) return;
-  // A job that its client closed has done what was asked of it.
-  const bool is_done = closing_request_.load() != 0 && absl::IsCancelled(cause_);
-  status.set_state(is_done ? "done" : absl::IsCancelled(cause_) ? "cancelled" : "failed");
+  const absl::Status& end = was_closed_ ? outcome_ : cause_;
+  status.set_state(end.ok() ? "done" : absl::IsCancelled(end) ? "cancelled" : "failed");
   status.clear_waits_for();
-  if (!is_done)
-    *status.mutable_error() =
-        wire::ToError({cause_.code(), cause_.message().substr(0, kLongestRefusal)});
+  if (!end.ok())
+    *status.mutable_error() = wire::ToError({end.code(), end.message().substr(0, kLongestRefusal)});
 }
 
 void Job::Execute(v1::Request& request) {
@@ -132,18 +181,24 @@ void Job::Execute(v1::Request& request) {
       ledger_.Answer(wire::Answer(request.sequence(), cause()));
       return;
     case v1::Request::kCloseJob:
+      if (const std::lock_guard lock(mutex_); cause_.ok()) {
+        if (request.close_job().has_outcome()) outcome_ = Shortened(request.close_job().outcome());
+        cause_ = absl::CancelledError("the job was closed");
+        was_closed_ = true;
+      }
       closing_request_.store(request.sequence());
-      End(absl::CancelledError("the job was closed"));
+      End(cause());
       return;
     case v1::Request::kFreeBuffer:
       last_free_.store(request.sequence());
       break;
     case v1::Request::kSubmit:
+      ++submissions_;
       ticket_->NoteSubmission();
+      if (monitor_ != nullptr) monitor_->Wake();
       break;
     case v1::Request::kLoad:
-      ticket_->NoteOwnCode();
-      RelayOutput();
+      PrepareForOwnCode(request.load());
       break;
     default:
       break;
@@ -155,7 +210,6 @@ void Job::Execute(v1::Request& request) {
 }
 
 absl::Status Job::CreateBuffers(const v1::CreateBuffers& request, v1::Response& response) {
-  budget_.set_limit(account_.quotas().job_memory);
   auto created = memory_->Create(request);
   if (absl::IsResourceExhausted(created.status())) {
     AwaitFrees();
@@ -167,7 +221,8 @@ absl::Status Job::CreateBuffers(const v1::CreateBuffers& request, v1::Response& 
 }
 
 absl::Status Job::OpenName(const v1::OpenName& request, v1::Response& response) {
-  HETD_ASSIGN_OR_RETURN(NameTable::Opened opened, names_.Open(account_.user(), request.name()));
+  HETD_ASSIGN_OR_RETURN(NameTable::Opened opened,
+                        names_.Open(account_->user().user(), request.name()));
   HETD_ASSIGN_OR_RETURN(auto adopted, memory_->Adopt(opened.buffers));
   *response.mutable_named()->mutable_name() = std::move(opened.name);
   for (JobMemory::Created& created : adopted) {
@@ -208,12 +263,24 @@ void Job::NoteAnswer(uint64_t sequence) {
   changed_.notify_all();
 }
 
+void Job::PrepareForOwnCode(const v1::Load& request) {
+  has_own_code_ = true;
+  ticket_->NoteOwnCode();
+  RelayOutput();
+  if (monitor_ == nullptr) return;
+  monitor_->Wake();
+  // A library is loaded from a file in memory, to which the limit applies too.
+  executor_->process()->LimitFileSize(
+      std::max<int64_t>({RoomForTemporaryFile(*account_, executor_->temporary_folder()),
+                         std::ssize(request.library()), 1 << 20}));
+}
+
 // Until a job has code of its own, what its executor prints goes to the daemon's log.
 void Job::RelayOutput() {
   if (const std::lock_guard lock(mutex_); relay_ != nullptr) return;
   std::array<Descriptor, 2> writers;
-  auto relay =
-      OutputRelay::Start([this](v1::Output output) { ledger_.Print(std::move(output)); }, writers);
+  auto relay = OutputRelay::Start([this](v1::Output output) { ledger_.Print(std::move(output)); },
+                                  [this](double seconds) { ticket_->Bill(seconds); }, writers);
   if (!relay.ok()) {
     End(relay.status());
     return;
@@ -236,14 +303,35 @@ void Job::FlushOutput() {
   if (relay != nullptr) relay->Flush();
 }
 
+// An executor knows nothing of the other jobs, so it cannot tell whether they are the cause.
+void Job::NoteExecutorsRefusal(const v1::Response& response) {
+  const v1::Error& error = response.has_run() ? response.run().failure().error() : response.error();
+  if (error.code() != static_cast<int>(absl::StatusCode::kResourceExhausted)) return;
+  const absl::Status refusal = Shortened(error);
+  const std::filesystem::path disk = executor_->temporary_folder().parent_path();
+  constexpr int64_t kRoomToCompile = 1 << 20;
+  if (has_own_code_ && limits::DiskSupply(disk).free < kRoomToCompile) {
+    account_->NoteNeeds({.temporary_bytes = kRoomToCompile});
+  } else if (ticket_->IsSqueezed()) {
+    account_->NoteNeeds({.solitude = true});
+  } else {
+    account_->NoteRefusal(limits::TooMuchError(refusal.message()));
+    return;
+  }
+  account_->NoteRefusal(refusal);
+}
+
 void Job::ServeExecutor() {
   absl::Status failure;
-  for (internal::FromExecutor message; (failure = executor_->Read(message)).ok();) {
+  limits::Pacer::Worker worker(pacer(), IsContended());
+  for (internal::FromExecutor message; (failure = executor_->Read(message)).ok();
+       worker.Rest(IsContended())) {
     ticket_->Review();
     if (message.has_response()) {
       if (publisher_.Take(message.response())) continue;
       NoteAnswer(message.response().sequence());
       windows_.NoteAnswer(message.response());
+      NoteExecutorsRefusal(message.response());
       FlushOutput();
       Answer(std::move(*message.mutable_response()));
     } else if (message.has_fatal()) {
@@ -259,11 +347,14 @@ void Job::ServeExecutor() {
     }
   }
   ticket_->Leave();  // While its CPU clock can still be read.
-  End(Inquest(failure));
+  account_->AddCpuSeconds(ticket_->seat().used.cpu);
+  membership_ = nullptr;
+  End(CauseOfDeath(failure));
   windows_.CloseAll();
   memory_->Close();
   publisher_.Close();
   permit_ = nullptr;
+  descriptors_ = nullptr;
   FlushOutput();
   ledger_.Answer(wire::Answer(closing_request_.load(), absl::OkStatus()));
   ledger_.Close(cause());
@@ -271,16 +362,20 @@ void Job::ServeExecutor() {
   on_finished_();
 }
 
-absl::Status Job::Inquest(const absl::Status& read_failure) {
-  std::string how = executor_->Reap();
-  if (absl::IsDataLoss(read_failure)) how = absl::StrCat("was stopped: ", read_failure.message());
+absl::Status Job::CauseOfDeath(const absl::Status& read_failure) {
+  const Child::Ending ending = executor_->Reap();
+  HETD_RETURN_IF_ERROR(cause());
+  HETD_RETURN_IF_ERROR(LimitMetBy(ending, *account_, executor_->temporary_folder()));
+  const std::string how = absl::IsDataLoss(read_failure)
+                              ? absl::StrCat("was stopped: ", read_failure.message())
+                              : ending.how;
   return absl::AbortedError(absl::StrCat("the job's executor ", how, ticket_->seat().Running()));
 }
 
 void Job::End(const absl::Status& cause) {
   {
     const std::lock_guard lock(mutex_);
-    cause_.Update(cause);
+    if (cause_.ok()) account_->NoteRefusal(cause_ = cause);
   }
   changed_.notify_all();
   executor_->Kill();

@@ -16,6 +16,7 @@
 #include "server/daemon/executor_link.h"
 #include "server/daemon/job_memory.h"
 #include "server/daemon/ledger.h"
+#include "server/daemon/monitor.h"
 #include "server/daemon/output_relay.h"
 #include "server/daemon/publisher.h"
 #include "server/daemon/windows.h"
@@ -29,12 +30,16 @@ class Job {
   struct Parts {
     std::unique_ptr<ExecutorLink> executor;
     Arbiter::Admitted admitted;
+    std::shared_ptr<JobAccount> account;
     Account::JobPermit permit;
     std::atomic<uint64_t>& last_buffer_id;
     NameTable& names;
     absl::Status may_load;              // Whether it may bring code of its own.
     std::function<void()> on_finished;  // Called from the job's thread, as its last act.
     PageSupplier* pages = nullptr;
+    Monitor* monitor = nullptr;
+    Budget::Charge descriptors{};  // For its executor and the relay of its output.
+    uint64_t accelerators = 0;     // The node's, as a set of devices.
   };
 
   explicit Job(Parts parts);
@@ -48,6 +53,9 @@ class Job {
   void Describe(v1::JobStatus& status) const;
   // The devices that its executor says it has lost.
   uint64_t lost_devices() const { return ticket_->seat().demand().lost_devices.load(); }
+  // While the node is contended, the threads that carry its requests keep to its user's pace.
+  limits::Pacer& pacer() const { return account_->user().pacer(); }
+  bool IsContended() const { return ticket_->seat().lease().is_contended.load(); }
 
   // See Ledger::Enter.
   absl::Status Handle(v1::Request request, const std::shared_ptr<Recipient>& recipient);
@@ -69,7 +77,9 @@ class Job {
 
  private:
   absl::Status Admit(const v1::Request& request);
+  void AwaitRoom(const v1::Request& request, Recipient& recipient);
   void Answer(v1::Response response);
+  void NoteOutcome(const v1::Response& response);
   void Refuse(uint64_t sequence, const absl::Status& refusal);
   void Execute(v1::Request& request);
   absl::Status CreateBuffers(const v1::CreateBuffers& request, v1::Response& response);
@@ -80,16 +90,21 @@ class Job {
   }
   void AwaitFrees();
   void NoteAnswer(uint64_t sequence);
+  void PrepareForOwnCode(const v1::Load& request);
   void RelayOutput();
   void FlushOutput();
+  void NoteExecutorsRefusal(const v1::Response& response);
   void ServeExecutor();
-  absl::Status Inquest(const absl::Status& read_failure);
+  absl::Status CauseOfDeath(const absl::Status& read_failure);
+  JobWatch::Membership JoinWatch(uint64_t accelerators);
 
   const std::unique_ptr<ExecutorLink> executor_;
   const std::unique_ptr<Arbiter::Ticket> ticket_;
-  Account& account_;
-  Account::JobPermit permit_;  // Until it has ended.
-  MemoryBudget budget_;
+  const std::shared_ptr<JobAccount> account_;
+  // Both until it has ended.
+  Account::JobPermit permit_;
+  Budget::Charge descriptors_;
+  Monitor* const monitor_;
   const std::unique_ptr<JobMemory> memory_;
   Windows windows_{*memory_};
   NameTable& names_;
@@ -101,13 +116,18 @@ class Job {
   mutable std::mutex mutex_;
   std::condition_variable changed_;
   absl::Status cause_;
+  bool was_closed_ = false;             // By its client, before anything else ended it.
+  absl::Status outcome_;                // Of its last run, or as its client has given it.
   std::string last_refusal_;            // For a limit.
   std::unique_ptr<OutputRelay> relay_;  // From the first Load on.
   // Sequence numbers of requests.
   std::atomic<uint64_t> last_free_ = 0;
   uint64_t last_free_answered_ = 0;
   std::atomic<uint64_t> closing_request_ = 0;
+  std::atomic<uint64_t> submissions_ = 0;
+  std::atomic<bool> has_own_code_ = false;
   std::atomic<bool> finished_ = false;
+  JobWatch::Membership membership_;
   std::thread reader_;
 };
 

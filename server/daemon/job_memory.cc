@@ -12,6 +12,7 @@
 #include "base/status_macros.h"
 #include "proto/chunks.h"
 #include "server/daemon/shared_memory.h"
+#include "server/limits/shortage.h"
 #include "server/messages/buffer_shape.h"
 
 namespace hetd::daemon {
@@ -55,7 +56,7 @@ absl::StatusOr<double> Normalize(v1::BufferSpec& spec) {
 absl::Status Ended() { return absl::AbortedError("the job has ended"); }
 
 absl::Status TooMany(size_t most, const char* what) {
-  return absl::ResourceExhaustedError(absl::StrCat("a job may have at most ", most, " ", what));
+  return limits::TooMuchError(absl::StrCat("a job may have at most ", most, " ", what));
 }
 
 }  // namespace
@@ -65,7 +66,7 @@ absl::StatusOr<JobMemory::Created> JobMemory::Create(const v1::CreateBuffers& re
   v1::BufferSpec& spec = *created.buffers.mutable_spec() = request.spec();
   const uint64_t count = std::max(request.count(), 1U);
   HETD_ASSIGN_OR_RETURN(const double bytes, Normalize(spec));
-  HETD_RETURN_IF_ERROR(budget_.CheckPossible(bytes * static_cast<double>(count)));
+  HETD_RETURN_IF_ERROR(account_.CheckPossible(bytes * static_cast<double>(count)));
   created.buffers.set_bytes(static_cast<uint64_t>(bytes));
   if (const std::lock_guard lock(mutex_); buffers_.size() + count > kMaxBuffers) {
     return TooMany(kMaxBuffers, "buffers");
@@ -82,14 +83,27 @@ v1::Placement& JobMemory::Record(Buffer buffer, Created& created) {
   return placement;
 }
 
+void JobMemory::Add(uint64_t id, Segment segment) {
+  account_.NoteSegments(segment_bytes_ += segment.bytes());
+  segments_.emplace(id, std::move(segment));
+}
+
+// Without the lock, since closing it frees its pages.
+void JobMemory::Discard(Segment segment) const {
+  if (segment.charge == nullptr) return;
+  Account& user = account_.user();
+  user.commons().leftovers.Follow(std::move(segment.memory), user.memory());
+}
+
 absl::Status JobMemory::PlaceScratch(uint64_t count, Created& created) {
-  std::vector<MemoryBudget::Charge> charges(count);
-  for (MemoryBudget::Charge& charge : charges) {
-    HETD_ASSIGN_OR_RETURN(charge, budget_.Take(created.buffers.bytes()));
+  std::vector<Budget::Charge> charges(count);
+  for (Budget::Charge& charge : charges) {
+    HETD_ASSIGN_OR_RETURN(charge,
+                          account_.TakeMemory(static_cast<int64_t>(created.buffers.bytes())));
   }
   const std::lock_guard lock(mutex_);
   if (closed_) return Ended();
-  for (MemoryBudget::Charge& charge : charges) Record({.scratch = std::move(charge)}, created);
+  for (Budget::Charge& charge : charges) Record({.scratch = std::move(charge)}, created);
   return absl::OkStatus();
 }
 
@@ -125,7 +139,7 @@ absl::Status JobMemory::PlaceShared(uint64_t count, Created& created) {
     internal::Segment& announced = created.segments.emplace_back();
     announced.set_id(++last_segment_);
     announced.set_bytes(slot_bytes * slots);
-    segments_.emplace(announced.id(), std::move(segment));
+    Add(announced.id(), std::move(segment));
     open.insert(announced.id());
   }
   for (uint64_t i = 0; i < count; ++i) {
@@ -145,7 +159,8 @@ absl::Status JobMemory::PlaceShared(uint64_t count, Created& created) {
 absl::StatusOr<JobMemory::Segment> JobMemory::MakeSegment(const v1::BufferSpec& spec,
                                                           uint64_t slot_bytes, uint32_t slots) {
   Segment segment{.slot_bytes = slot_bytes, .slots = slots};
-  HETD_ASSIGN_OR_RETURN(segment.charge, budget_.Take(slot_bytes * slots));
+  HETD_ASSIGN_OR_RETURN(segment.descriptor, account_.TakeDescriptors(1));
+  HETD_ASSIGN_OR_RETURN(segment.charge, account_.TakeMemory(segment.bytes()));
   const auto shape = slots == 1 ? std::optional(messages::ShapeOf(spec)) : std::nullopt;
   HETD_ASSIGN_OR_RETURN(segment.memory,
                         CreateSharedMemory("hetd-buffers", slot_bytes * slots, supplier_, shape));
@@ -167,7 +182,7 @@ absl::StatusOr<std::vector<JobMemory::Created>> JobMemory::Adopt(const FrozenBuf
     announced.set_id(++last_segment_);
     announced.set_bytes(buffer->bytes);
     announced.set_read_only(true);
-    segments_.emplace(announced.id(), Segment{.slots = 1, .frozen = buffer});
+    Add(announced.id(), {.slot_bytes = buffer->bytes, .slots = 1, .frozen = buffer});
     *created.buffers.mutable_spec() = buffer->spec;
     created.buffers.set_bytes(buffer->bytes);
     Record({announced.id()}, created).set_segment_bytes(buffer->bytes);
@@ -189,14 +204,13 @@ absl::StatusOr<JobMemory::Site> JobMemory::Locate(uint64_t buffer) {
   return Site{found.shape, found.segment, found.slot * segment.slot_bytes, segment.slots == 1};
 }
 
-MemoryBudget::Charge JobMemory::TakeCharge(uint64_t segment) {
+Budget::Charge JobMemory::TakeCharge(uint64_t segment) {
   const std::lock_guard lock(mutex_);
   return std::move(segments_.at(segment).charge);
 }
 
 std::optional<uint64_t> JobMemory::Release(uint64_t buffer) {
-  Segment gone;  // Closed after the lock is released.
-  const std::lock_guard lock(mutex_);
+  std::unique_lock lock(mutex_);
   const auto released = buffers_.extract(buffer);
   if (released.empty() || released.mapped().segment == 0) return std::nullopt;
 
@@ -210,7 +224,10 @@ std::optional<uint64_t> JobMemory::Release(uint64_t buffer) {
     if (segment.free_slots.size() < segment.slots || open.size() == 1) return std::nullopt;
     open.erase(id);
   }
-  gone = std::move(segments_.extract(id).mapped());
+  Segment gone = std::move(segments_.extract(id).mapped());
+  segment_bytes_ -= gone.bytes();
+  lock.unlock();
+  Discard(std::move(gone));
   return id;
 }
 
@@ -245,11 +262,14 @@ absl::StatusOr<JobMemory::Pages> JobMemory::PagesOf(uint64_t buffer) {
 
 void JobMemory::Close() {
   decltype(segments_) gone;
-  const std::lock_guard lock(mutex_);
-  closed_ = true;
-  gone.swap(segments_);
-  buffers_ = {};
-  with_room_.clear();
+  {
+    const std::lock_guard lock(mutex_);
+    closed_ = true;
+    gone.swap(segments_);
+    buffers_ = {};
+    with_room_.clear();
+  }
+  for (auto& [id, segment] : gone) Discard(std::move(segment));
 }
 
 }  // namespace hetd::daemon

@@ -14,7 +14,7 @@
 #include "absl/status/statusor.h"
 #include "base/descriptor.h"
 #include "hetd/internal/executor.pb.h"
-#include "server/daemon/memory_budget.h"
+#include "server/daemon/job_account.h"
 #include "server/daemon/name_table.h"
 #include "server/daemon/page_supplier.h"
 
@@ -37,8 +37,8 @@ class JobMemory {
 
   // Buffer ids come from `last_id`, which all jobs share, so that another job's id is an error.
   // `supplier` may be null.
-  JobMemory(MemoryBudget& budget, std::atomic<uint64_t>& last_id, PageSupplier* supplier = nullptr)
-      : budget_(budget), last_id_(last_id), supplier_(supplier) {}
+  JobMemory(JobAccount& account, std::atomic<uint64_t>& last_id, PageSupplier* supplier = nullptr)
+      : account_(account), last_id_(last_id), supplier_(supplier) {}
 
   // Checks the request, and makes all of the buffers or none.
   absl::StatusOr<Created> Create(const v1::CreateBuffers& request);
@@ -55,7 +55,7 @@ class JobMemory {
   };
   absl::StatusOr<Site> Locate(uint64_t buffer);
   // What pays for a segment that is about to be released, and whose pages live on.
-  MemoryBudget::Charge TakeCharge(uint64_t segment);
+  Budget::Charge TakeCharge(uint64_t segment);
 
   // The executor has done with a buffer. Returns its segment if that has gone too.
   std::optional<uint64_t> Release(uint64_t buffer);
@@ -75,8 +75,10 @@ class JobMemory {
 
  private:
   struct Segment {
+    int64_t bytes() const { return static_cast<int64_t>(slot_bytes * slots); }
+
     Descriptor memory;
-    MemoryBudget::Charge charge;
+    Budget::Charge charge, descriptor;
     uint64_t slot_bytes = 0;
     uint32_t slots = 0;
     std::vector<uint32_t> free_slots;
@@ -85,7 +87,7 @@ class JobMemory {
   struct Buffer {
     uint64_t segment = 0;
     uint32_t slot = 0;
-    MemoryBudget::Charge scratch;
+    Budget::Charge scratch;
     std::shared_ptr<const Shape> shape;  // Null unless it could be published.
   };
 
@@ -94,14 +96,17 @@ class JobMemory {
   absl::StatusOr<Segment> MakeSegment(const v1::BufferSpec& spec, uint64_t slot_bytes,
                                       uint32_t slots);
   v1::Placement& Record(Buffer buffer, Created& created);
+  void Add(uint64_t id, Segment segment);
+  void Discard(Segment segment) const;
 
-  MemoryBudget& budget_;
+  JobAccount& account_;
   std::atomic<uint64_t>& last_id_;
   PageSupplier* const supplier_;
 
   std::mutex mutex_;
   bool closed_ = false;
   uint64_t last_segment_ = 0;
+  int64_t segment_bytes_ = 0;
   absl::flat_hash_map<uint64_t, Segment> segments_;
   std::map<uint64_t, std::set<uint64_t>> with_room_;  // Segments with free slots, by slot size.
   absl::flat_hash_map<uint64_t, Buffer> buffers_;

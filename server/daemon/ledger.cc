@@ -107,6 +107,16 @@ void Ledger::Print(v1::Output output) {
   for (const auto& recipient : listeners) recipient->Notify(notice);
 }
 
+int64_t Ledger::open_requests() {
+  const std::lock_guard lock(mutex_);
+  return std::ssize(open_);
+}
+
+int64_t Ledger::bytes_kept() {
+  const std::lock_guard lock(mutex_);
+  return static_cast<int64_t>(kept_bytes_ + unheard_bytes_);
+}
+
 void Ledger::AbortWrites() {
   std::unique_lock lock(mutex_);
   const Recipients subscribers = subscribers_;

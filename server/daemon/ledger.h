@@ -26,6 +26,8 @@ class Recipient {
   // Only subscribers are told this: a response that answers no request.
   virtual void Notify(const v1::Response& /*notice*/) {}
   virtual void JobEnded(const absl::Status& cause) = 0;
+  // Only for the thread that has entered a request with it.
+  virtual bool HasGone() { return false; }
   // From any thread, without blocking: makes a call that is blocked return.
   virtual void AbortWrite() {}
 };
@@ -55,6 +57,10 @@ class Ledger {
 
   // Goes to the subscribers. If there is none, it goes with the next answer.
   void Print(v1::Output output);
+
+  // The requests that have no answer yet, and the bytes of the answers and output that it keeps.
+  int64_t open_requests();
+  int64_t bytes_kept();
 
   // Calls AbortWrite on the subscribers.
   void AbortWrites();

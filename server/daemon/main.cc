@@ -10,6 +10,7 @@
 #include "absl/synchronization/mutex.h"
 #include "base/descriptor.h"
 #include "server/daemon/config.h"
+#include "server/daemon/process_one.h"
 #include "server/daemon/server.h"
 
 namespace {
@@ -48,6 +49,7 @@ int main(int argc, char** argv) {
   // Executors inherit it.
   if (!config.cuda_home.empty()) setenv("CUDA_HOME", config.cuda_home.c_str(), /*replace=*/1);
 
+  hetd::daemon::LeaveReaperIfProcessOne();
   hetd::Descriptor parent = config.detach ? Detach() : hetd::Descriptor();
   const absl::Status status = hetd::daemon::Serve(config, [&parent] {
     if (parent.valid() && write(parent.get(), "", 1) == 1) parent = {};

@@ -2,14 +2,31 @@
 #pragma once
 
 #include <memory>
-#include <string>
 
 #include "absl/status/statusor.h"
+#include "base/descriptor.h"
 #include "server/daemon/node.h"
+#include "server/daemon/tcp_listener.h"
+
+struct MHD_Daemon;
 
 namespace hetd::daemon {
 
-// Serves /metrics for as long as the result lives, which the node must outlast.
-absl::StatusOr<std::shared_ptr<void>> ServeMetrics(const std::string& address, Node& node);
+// Answers GET /metrics, on a thread of its own for which no connection can wait.
+class MetricsServer {
+ public:
+  // The node must outlive it.
+  static absl::StatusOr<std::unique_ptr<MetricsServer>> Start(Node& node);
+  MetricsServer(const MetricsServer&) = delete;
+  MetricsServer& operator=(const MetricsServer&) = delete;
+  ~MetricsServer();
+
+  void Adopt(Descriptor connection, const TcpPeer& peer);
+
+ private:
+  explicit MetricsServer(MHD_Daemon* http) : http_(http) {}
+
+  MHD_Daemon* const http_;
+};
 
 }  // namespace hetd::daemon

@@ -7,6 +7,7 @@
 #include "base/status_macros.h"
 #include "proto/wire.h"
 #include "server/daemon/log.h"
+#include "server/limits/shortage.h"
 
 namespace hetd::daemon {
 namespace {
@@ -37,7 +38,7 @@ absl::StatusOr<double> LifetimeOf(const v1::Publish& request, const Quotas& quot
   const auto most = static_cast<double>(quotas.name_seconds);
   if (!(asked >= 0)) return absl::InvalidArgumentError("the lifetime is negative, or not a number");
   if (most == 0 || (asked > most && quotas.name_seconds != Quotas::kNoLimit)) {
-    return absl::ResourceExhaustedError(
+    return limits::TooMuchError(
         absl::StrCat("the lifetime is beyond the limit name_seconds = ", quotas.name_seconds));
   }
   return asked == 0 ? std::min(kUsualLifetime, most) : std::min(asked, kForEver);
@@ -91,8 +92,7 @@ absl::StatusOr<NameTable::Reservation> NameTable::Reserve(uid_t owner, const v1:
   }
   if (std::ranges::count(entries_, owner, [](const auto& any) { return any.first.first; }) >=
       quotas.names) {
-    return absl::ResourceExhaustedError(
-        absl::StrCat("the user has reached the limit names = ", quotas.names));
+    return LimitReached("names", quotas.names);
   }
   entries_.emplace(key, std::move(entry));
   return Reservation(this, {std::move(key)});

@@ -25,7 +25,7 @@ struct FrozenBuffer {
   v1::BufferSpec spec;
   uint64_t bytes = 0;
   Descriptor memory;
-  MemoryBudget::Charge charge;  // Its owner's, for as long as a name or a job holds it.
+  Budget::Charge charge, descriptor;  // Its owner's, for as long as a name or a job holds it.
 };
 using FrozenBuffers = std::vector<std::shared_ptr<const FrozenBuffer>>;
 

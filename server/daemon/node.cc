@@ -1,16 +1,17 @@
 #include "server/daemon/node.h"
 
 #include <sys/eventfd.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <bit>
 #include <cerrno>
-#include <filesystem>
+#include <chrono>
 #include <utility>
 #include <vector>
 
 #include "absl/cleanup/cleanup.h"
-#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "base/clock.h"
 #include "base/random_id.h"
@@ -19,109 +20,174 @@
 #include "scheduler/device.h"
 #include "server/daemon/log.h"
 #include "server/daemon/probe.h"
-#include "server/daemon/system.h"
 
 namespace hetd::daemon {
 namespace {
 
 constexpr uint32_t kDefaultExpirySeconds = 60;
 constexpr uint32_t kLongestExpirySeconds = 24 * 60 * 60;
-constexpr std::chrono::seconds kWatchPeriod(1);
-constexpr std::chrono::seconds kDiagnosisLife(10);
+constexpr double kWatchPeriod = 1;
+constexpr double kDiagnosisLife = 10;
 constexpr size_t kEndingsKept = 256;
-constexpr size_t kLongestName = 64;
+constexpr size_t kLongestCause = 1000;
+// What a job takes of the daemon's before it has any buffer: descriptors for its executor and its
+// output, and about as many threads and as much memory as its executor starts with.
+constexpr int64_t kJobDescriptors = 8, kJobThreads = 16, kJobBytes = 16 << 20;
 
-absl::Status Draining() { return absl::UnavailableError("the daemon is shutting down"); }
-
-// Each user has a cache folder, so that nobody can plant compiled code for another.
-absl::StatusOr<internal::Launch> LaunchFor(const Config& config, const std::string& cache_name) {
-  namespace fs = std::filesystem;
-  const fs::path cache = fs::path(config.cache_directory) / cache_name;
-  std::error_code error;
-  if (fs::create_directories(cache, error)) fs::permissions(cache, fs::perms::owner_all, error);
-  if (error) {
-    return absl::UnavailableError(
-        absl::StrCat("cannot make ", cache.string(), ": ", error.message()));
-  }
-  internal::Launch launch;
-  launch.mutable_backends()->Assign(config.backends.begin(), config.backends.end());
-  launch.set_blas_library(config.blas_library);
-  launch.set_cache_directory(cache);
-  return launch;
-}
+absl::Status Draining() { return absl::UnavailableError(wire::kDraining); }
 
 absl::Status CheckRequest(const v1::OpenJobRequest& request) {
-  if (!v1::JobClass_IsValid(request.job_class())) {
-    return absl::InvalidArgumentError("a job's class is interactive, normal or background");
+  if (v1::JobClass_IsValid(request.job_class())) return wire::CheckJobName(request.name());
+  return absl::InvalidArgumentError("a job's class is interactive, normal or background");
+}
+
+// Every large buffer takes a descriptor.
+int64_t RaiseDescriptorLimit() {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+  return sysconf(_SC_OPEN_MAX);
+}
+
+// The rest are for the daemon's own files, for spare executors, and for the pools of Connections.
+int64_t DescriptorsForUsers(int64_t most) { return most - std::clamp<int64_t>(most / 4, 48, 2048); }
+
+uint64_t AcceleratorsOf(const v1::Inventory& inventory) {
+  uint64_t accelerators = 0;
+  for (int i = 0; i < inventory.devices_size(); ++i) {
+    if (!inventory.devices(i).is_host()) accelerators |= scheduler::Only(i);
   }
-  if (request.name().size() > kLongestName ||
-      std::ranges::any_of(request.name(), absl::ascii_iscntrl)) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("a job's name has at most ", kLongestName, " bytes, and no control codes"));
-  }
-  return absl::OkStatus();
+  return accelerators;
+}
+
+JobWatch::NodeFacts FactsOf(const v1::Inventory& inventory) {
+  const auto host = std::ranges::find_if(inventory.devices(), &v1::Device::is_host);
+  return {.cores = host == inventory.devices().end() ? 1 : static_cast<int>(host->workers()),
+          .accelerators = std::popcount(AcceleratorsOf(inventory))};
 }
 
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Node>> Node::Create(const Config& config) {
-  HETD_ASSIGN_OR_RETURN(internal::Launch launch, LaunchFor(config, "probe"));
-  HETD_ASSIGN_OR_RETURN(const v1::Inventory inventory, ProbeDevices(config, std::move(launch)));
+  const int64_t most_descriptors = RaiseDescriptorLimit();
+  auto launcher = std::make_unique<Launcher>(config);
+  HETD_ASSIGN_OR_RETURN(const v1::Inventory inventory, ProbeDevices(*launcher));
   if (inventory.devices().empty()) return absl::NotFoundError("there is no device to run on");
 
   Descriptor changes(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
   if (!changes.valid()) return absl::ErrnoToStatus(errno, "eventfd");
-  std::unique_ptr<Node> node(new Node(config, inventory, std::move(changes)));
+  std::unique_ptr<Node> node(
+      new Node(std::move(launcher), inventory, std::move(changes), most_descriptors));
   // Private daemons on several nodes may share a home folder, and none stays to run a queue.
-  if (config.idle_exit_seconds > 0) return node;
-  HETD_ASSIGN_OR_RETURN(
-      node->store_, store::Store::Open(config.state_directory + "/store",
-                                       [&accounts = node->accounts_](uid_t user) {
-                                         const Quotas quotas = accounts.Of(user).quotas();
-                                         return store::Allowance{quotas.disk, quotas.stored_jobs,
-                                                                 quotas.retention_seconds};
-                                       }));
+  if (config.idle_exit_seconds == 0 && config.exit_with == 0)
+    HETD_RETURN_IF_ERROR(node->OpenStore());
   return node;
+}
+
+absl::Status Node::OpenStore() {
+  store::Store::Hooks hooks;
+  hooks.allowance_of = [this](uid_t user) {
+    Account& account = accounts_.Of(user);
+    const Quotas quotas = account.quotas();
+    const Account::Measured& measured = account.measured();
+    return store::Allowance{
+        quotas.disk,      quotas.stored_jobs,    quotas.retention_seconds,
+        config().reserve, measured.output_bytes, measured.temporary_bytes + measured.cache_bytes};
+  };
+  hooks.on_ended = [this](const store::Record& record) {
+    const v1::StoredJob& job = record.job();
+    Account& account = accounts_.Of(record.user());
+    account.CountEnd(job.state());
+    Log(job.state() == "failed" ? Severity::kWarning : Severity::kInfo, "job ended",
+        {{"job", job.id()},
+         {"user", account.name()},
+         {"state", job.state()},
+         {"cause", job.error().message()},
+         {"cpu_seconds", job.cpu_seconds()},
+         {"queued_seconds", job.queued_seconds()}});
+  };
+  hooks.on_usage = [this](uid_t user, int64_t bytes) {
+    accounts_.Of(user).measured().stored_bytes = bytes;
+  };
+  hooks.on_damaged_file = [](const absl::Status& damage) {
+    Log(Severity::kError, "a stored file was set aside", {{"error", damage.message()}});
+  };
+  hooks.on_health_change = [](const absl::Status& health) {
+    if (health.ok()) {
+      Log(Severity::kInfo, "the store is healthy again");
+    } else {
+      Log(Severity::kError, "the store is not healthy", {{"error", health.message()}});
+    }
+  };
+  HETD_ASSIGN_OR_RETURN(store_,
+                        store::Store::Open(config().state_directory + "/store", std::move(hooks)));
+  if (const int64_t files = store_->unaccounted_files(); files > 0) {
+    Log(Severity::kWarning,
+        "the store has files that its database knows nothing of, which stay; see hetd-admin check",
+        {{"files", files}});
+  }
+  const auto serve = [this](StagedClient client) {
+    const std::lock_guard lock(mutex_);
+    staged_.push_back(std::move(client));
+    NoteChange();
+  };
+  runner_ = std::make_unique<Runner>(
+      StoredJobHost{*store_, accounts_, arbiter_, monitor_, *launcher_, serve});
+  return absl::OkStatus();
+}
+
+std::vector<StagedClient> Node::TakeStagedClients() {
+  const std::lock_guard lock(mutex_);
+  return std::exchange(staged_, {});
 }
 
 absl::StatusOr<store::Store*> Node::store() const {
   if (store_ != nullptr) return store_.get();
   return absl::PermissionDeniedError(
-      "this daemon exits when idle, so it stores no jobs; start a hetd that stays, and give its "
+      "this daemon exits by itself, so it stores no jobs; start a hetd that stays, and give its "
       "address");
 }
 
-Node::Node(Config config, v1::Inventory inventory, Descriptor changes)
-    : config_(std::move(config)),
+Node::Node(std::unique_ptr<Launcher> launcher, v1::Inventory inventory, Descriptor changes,
+           int64_t most_descriptors)
+    : launcher_(std::move(launcher)),
       inventory_(std::move(inventory)),
       changes_(std::move(changes)),
-      accounts_(config_.rules, config_.memory_limit),
+      accounts_(
+          config().rules,
+          {static_cast<int64_t>(std::min<uint64_t>(config().memory_limit, uint64_t{1} << 62)),
+           DescriptorsForUsers(most_descriptors), config().reserve, FactsOf(inventory_).cores}),
+      connections_(most_descriptors),
       names_(accounts_, [this] { NoteChange(); }),
-      arbiter_(inventory_,
-               {OwnCgroupLimits().cores, static_cast<double>(config_.idle_release_seconds)}),
-      pages_(inventory_, OwnCgroupLimits().cores),
-      spares_(config_.spare_executors,
-              [this](uid_t user) -> Spares::Started {
-                HETD_ASSIGN_OR_RETURN(internal::Launch launch,
-                                      LaunchFor(config_, absl::StrCat(user)));
+      arbiter_(inventory_, {accounts_.commons().node.cores(),
+                            static_cast<double>(config().idle_release_seconds)}),
+      monitor_(accounts_,
+               {.node = FactsOf(inventory_),
+                .cache_of = [this](uid_t user) { return launcher_->CacheOf(absl::StrCat(user)); },
+                .is_any_job_busy = [this] { return arbiter_.AnyBusy(); }}),
+      pages_(inventory_, accounts_.commons().node.cores()),
+      spares_(config().spare_executors,
+              [this](uid_t user) {
+                internal::Launch launch;
                 *launch.mutable_inventory() = inventory_;
-                return ExecutorProcess::Start(config_.executor_path, launch);
+                return launcher_->Start(absl::StrCat(user), std::move(launch));
               }),
       guard_(arbiter_, [this] { return FailingDevices(); }) {
   arbiter_.Start();
-  if (config_.share_gpus ||
+  if (config().share_gpus ||
       std::ranges::count(inventory_.devices(), "cuda", &v1::Device::backend) == 0)
     return;
-  gpu_watch_.emplace(arbiter_, inventory_.devices_size(), [this]() -> Spares::Started {
-    HETD_ASSIGN_OR_RETURN(internal::Launch launch, LaunchFor(config_, "probe"));
+  gpu_watch_.emplace(arbiter_, inventory_.devices_size(), [this] {
+    internal::Launch launch;
     *launch.mutable_inventory() = inventory_;
     launch.set_watch(true);
-    return ExecutorProcess::Start(config_.executor_path, launch);
+    return launcher_->Start(kProbe, std::move(launch));
   });
 }
 
 void Node::Reload() {
-  absl::StatusOr<Rules> rules = Rules::Read(config_.path);
+  absl::StatusOr<Rules> rules = Rules::Read(config().path);
   if (!rules.ok()) {
     Log(Severity::kError, "weights and quotas not reloaded", {{"error", rules.status().message()}});
     return;
@@ -131,7 +197,7 @@ void Node::Reload() {
 }
 
 absl::Status Node::MayLoad(uid_t user) const {
-  if (inventory_.is_confined() || user == geteuid() || config_.unconfined_code)
+  if (inventory_.is_confined() || user == geteuid() || config().unconfined_code)
     return absl::OkStatus();
   return absl::PermissionDeniedError(
       "this node's kernel lacks Landlock or seccomp, so only the daemon's own user may bring code; "
@@ -163,31 +229,49 @@ void Node::HoldAbsentDevices(const v1::Inventory& of_executor) {
 
 absl::StatusOr<v1::Inventory> Node::Diagnose(uid_t user) {
   const std::lock_guard lock(diagnosis_mutex_);
-  if (Clock::now() < diagnosis_expiry_ && !accounts_.IsAdministrator(user)) return diagnosis_;
-  HETD_ASSIGN_OR_RETURN(internal::Launch launch, LaunchFor(config_, "probe"));
-  diagnosis_ = DiagnoseDevices(config_, std::move(launch), inventory_);
-  diagnosis_expiry_ = Clock::now() + kDiagnosisLife;
+  if (SteadySeconds() < diagnosis_expiry_ && !accounts_.IsAdministrator(user)) return diagnosis_;
+  diagnosis_ = DiagnoseDevices(*launcher_, inventory_);
+  diagnosis_expiry_ = SteadySeconds() + kDiagnosisLife;
   return diagnosis_;
 }
 
 void Node::NoteChange() const { eventfd_write(changes_.get(), 1); }
 
-absl::StatusOr<v1::OpenJobResponse> Node::OpenJob(uid_t user, const v1::OpenJobRequest& request,
-                                                  std::string id) {
-  HETD_RETURN_IF_ERROR(CheckRequest(request));
-  Account& account = accounts_.Of(user);
-  HETD_RETURN_IF_ERROR(account.CountRunTime(0, SteadySeconds()));
+void Node::TakeChanges() const {
+  eventfd_t ignored = 0;
+  eventfd_read(changes_.get(), &ignored);
+}
+
+absl::StatusOr<std::shared_ptr<Job>> Node::StartJob(std::shared_ptr<JobAccount> account,
+                                                    v1::JobClass job_class) {
+  Account& user = account->user();
+  HETD_RETURN_IF_ERROR(user.CountRequest(SteadySeconds()));
+  HETD_RETURN_IF_ERROR(user.CountRunTime(0, SteadySeconds()));
+  HETD_RETURN_IF_ERROR(user.CheckFreeMemory(kJobBytes));
+  HETD_RETURN_IF_ERROR(user.threads().Take(kJobThreads).status());
   Job::Parts parts{.last_buffer_id = last_buffer_id_,
                    .names = names_,
-                   .may_load = MayLoad(user),
+                   .may_load = MayLoad(user.user()),
                    .on_finished = [this] { NoteChange(); },
-                   .pages = &pages_};
-  HETD_ASSIGN_OR_RETURN(parts.permit, account.OpenJob());
+                   .pages = &pages_,
+                   .monitor = &monitor_,
+                   .accelerators = AcceleratorsOf(inventory_)};
+  HETD_ASSIGN_OR_RETURN(parts.permit, user.OpenJob());
+  HETD_ASSIGN_OR_RETURN(parts.descriptors, account->TakeDescriptors(kJobDescriptors));
+  HETD_ASSIGN_OR_RETURN(std::unique_ptr<ExecutorProcess> executor, spares_.Take(user.user()));
+  HoldAbsentDevices(executor->ready().inventory());
+  parts.executor = std::move(executor);
+  HETD_ASSIGN_OR_RETURN(parts.admitted, arbiter_.Admit(user, job_class));
+  parts.account = std::move(account);
+  return std::make_shared<Job>(std::move(parts));
+}
+
+absl::StatusOr<v1::OpenJobResponse> Node::OpenJob(uid_t user, const v1::OpenJobRequest& request,
+                                                  std::optional<StoredJobRef> stored) {
+  HETD_RETURN_IF_ERROR(CheckRequest(request));
   {
     const std::lock_guard lock(mutex_);
     if (refusing_) return Draining();
-    // A stored job's last attempt may still be winding up.
-    if (jobs_.contains(id)) id.clear();
     ++starting_;
   }
   const absl::Cleanup started = [this] {
@@ -195,14 +279,13 @@ absl::StatusOr<v1::OpenJobResponse> Node::OpenJob(uid_t user, const v1::OpenJobR
     --starting_;
     NoteChange();
   };
-  if (id.empty()) {
-    HETD_ASSIGN_OR_RETURN(id, UnguessableId());
-  }
-  HETD_ASSIGN_OR_RETURN(std::unique_ptr<ExecutorProcess> executor, spares_.Take(user));
-  HoldAbsentDevices(executor->ready().inventory());
-  parts.executor = std::move(executor);
-  HETD_ASSIGN_OR_RETURN(parts.admitted, arbiter_.Admit(account, request.job_class()));
-  const auto job = std::make_shared<Job>(std::move(parts));
+  HETD_ASSIGN_OR_RETURN(const std::string id, UnguessableId());
+  Account& account = accounts_.Of(user);
+  const auto opened = StartJob(stored ? stored->account : std::make_shared<JobAccount>(account),
+                               request.job_class());
+  if (stored) stored->account->NoteRefusal(opened.status());
+  HETD_RETURN_IF_ERROR(opened.status());
+  const std::shared_ptr<Job>& job = *opened;
 
   v1::OpenJobResponse response;
   response.set_job(id);
@@ -212,20 +295,20 @@ absl::StatusOr<v1::OpenJobResponse> Node::OpenJob(uid_t user, const v1::OpenJobR
   *response.mutable_inventory() = inventory_;
   response.set_executor_pid(job->executor_pid());
   v1::JobStatus label;
-  label.set_id(id);
+  label.set_id(stored ? stored->id : id);
   label.set_name(request.name());
   label.set_user(account.name());
   label.set_job_class(request.job_class());
   Log(Severity::kInfo, "job opened",
-      {{"job", id},
+      {{"job", label.id()},
        {"user", account.name()},
        {"name", request.name()},
        {"executor", job->executor_pid()}});
 
   const std::lock_guard lock(mutex_);
   if (refusing_) return Draining();
-  jobs_.emplace(
-      id, Entry{user, job, std::chrono::seconds(response.expiry_seconds()), std::move(label)});
+  jobs_.emplace(id, Entry{user, stored.has_value(), job,
+                          static_cast<double>(response.expiry_seconds()), std::move(label)});
   return response;
 }
 
@@ -237,7 +320,7 @@ absl::StatusOr<std::shared_ptr<Job>> Node::Use(uid_t user, const std::string& id
     return std::shared_ptr<Job>(job.get(), [this, id, job](Job*) { LetGo(id); });
   }
   for (const Ended& ended : ended_) {
-    if (ended.status.id() == id && ended.user == user) return ended.cause;
+    if (ended.handle == id && ended.user == user) return ended.cause;
   }
   return absl::NotFoundError("there is no such job");
 }
@@ -246,15 +329,12 @@ void Node::LetGo(const std::string& id) {
   const std::lock_guard lock(mutex_);
   const auto entry = jobs_.find(id);
   if (entry == jobs_.end() || --entry->second.holders > 0) return;
-  entry->second.last_held = Clock::now();
+  entry->second.last_held = SteadySeconds();
   NoteChange();
 }
 
-Node::Clock::time_point Node::Sweep() {
-  eventfd_t ignored = 0;
-  eventfd_read(changes_.get(), &ignored);
-
-  Clock::time_point next = names_.Sweep();
+double Node::Sweep() {
+  double next = std::chrono::duration<double>(names_.Sweep().time_since_epoch()).count();
   std::vector<std::shared_ptr<Job>> finished;  // Destroyed after the lock is released.
   const std::lock_guard lock(mutex_);
   for (auto position = jobs_.begin(); position != jobs_.end();) {
@@ -262,19 +342,19 @@ Node::Clock::time_point Node::Sweep() {
     const bool is_finished = entry.job->finished();
     NoteLosses(entry);
     // Nothing tells when a job loses a device, or when its client holds up its end.
-    next = std::min(next, Clock::now() + kWatchPeriod);
+    next = std::min(next, SteadySeconds() + kWatchPeriod);
     if (is_finished) {
-      Remember(entry);
+      Remember(position->first, entry);
       finished.push_back(std::move(entry.job));
       position = jobs_.erase(position);
       continue;
     }
-    if (!entry.ending_since && !entry.job->cause().ok()) entry.ending_since = Clock::now();
-    if (entry.ending_since && Clock::now() >= *entry.ending_since + kWatchPeriod)
+    if (!entry.ending_since && !entry.job->cause().ok()) entry.ending_since = SteadySeconds();
+    if (entry.ending_since && SteadySeconds() >= *entry.ending_since + kWatchPeriod)
       entry.job->DropDeafClients();
     if (entry.holders == 0) {
-      const Clock::time_point due = entry.last_held + entry.expiry;
-      if (due > Clock::now()) {
+      const double due = entry.last_held + entry.expiry_seconds;
+      if (due > SteadySeconds()) {
         next = std::min(next, due);
       } else {
         entry.job->End(absl::DeadlineExceededError("the job expired"));
@@ -291,18 +371,26 @@ void Node::NoteLosses(Entry& entry) {
   guard_.Suspect(lost & ~std::exchange(entry.lost_devices, lost));
 }
 
-void Node::Remember(const Entry& entry) {
+// How a stored job has ended is for the store to say.
+void Node::Remember(const std::string& handle, const Entry& entry) {
   v1::JobStatus status = Describe(entry);
-  absl::Status cause = status.has_error() ? wire::ToStatus(status.error()) : entry.job->cause();
-  Log(status.state() == "failed" ? Severity::kWarning : Severity::kInfo, "job ended",
-      {{"job", status.id()},
-       {"user", status.user()},
-       {"state", status.state()},
-       {"cause", cause.message()},
-       {"cpu_seconds", status.cpu_seconds()},
-       {"queued_seconds", status.queued_seconds()}});
-  ++endings_[{status.user(), status.state()}];
-  ended_.push_back({entry.user, std::move(cause), std::move(status)});
+  if (!entry.is_stored) {
+    accounts_.Of(entry.user).CountEnd(status.state());
+    Log(status.state() == "failed" ? Severity::kWarning : Severity::kInfo, "job ended",
+        {{"job", status.id()},
+         {"user", status.user()},
+         {"state", status.state()},
+         {"cause", status.error().message()},
+         {"cpu_seconds", status.cpu_seconds()},
+         {"queued_seconds", status.queued_seconds()}});
+  }
+  const absl::Status cause = entry.job->cause();
+  ended_.push_back({handle,
+                    entry.user,
+                    entry.is_stored,
+                    entry.opened,
+                    {cause.code(), wire::AsUtf8(cause.message().substr(0, kLongestCause))},
+                    std::move(status)});
   if (ended_.size() > kEndingsKept) ended_.pop_front();
   if (!refusing_) spares_.Hasten(entry.user);
 }

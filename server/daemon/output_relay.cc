@@ -11,6 +11,8 @@
 #include <string>
 #include <utility>
 
+#include "server/limits/processes.h"
+
 namespace hetd::daemon {
 namespace {
 
@@ -20,9 +22,9 @@ constexpr int kLargestPipe = 1 << 20;
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<OutputRelay>> OutputRelay::Start(
-    Deliver deliver, std::array<Descriptor, 2>& writers) {
+    Deliver deliver, Bill bill, std::array<Descriptor, 2>& writers) {
   const auto failure = [] { return absl::ErrnoToStatus(errno, "cannot make a pipe for output"); };
-  std::unique_ptr<OutputRelay> relay(new OutputRelay(std::move(deliver)));
+  std::unique_ptr<OutputRelay> relay(new OutputRelay(std::move(deliver), std::move(bill)));
   relay->stop_ = Descriptor(eventfd(0, EFD_CLOEXEC));
   if (!relay->stop_.valid()) return failure();
   for (size_t i = 0; i < writers.size(); ++i) {
@@ -60,10 +62,12 @@ void OutputRelay::Flush() {
 void OutputRelay::Follow() {
   std::array<pollfd, 3> watched = {
       {{stop_.get(), POLLIN}, {readers_[0].get(), POLLIN}, {readers_[1].get(), POLLIN}}};
-  for (;;) {
+  for (double billed = 0;;) {
     poll(watched.data(), watched.size(), -1);
     if (watched[0].revents != 0) return;
     Flush();
+    const double spent = limits::ThreadCpuSeconds();
+    bill_(spent - std::exchange(billed, spent));
     for (pollfd& pipe : watched) {
       if (pipe.revents == POLLHUP) pipe.fd = -1;  // Closed, and empty.
     }

@@ -19,8 +19,11 @@ class OutputRelay {
  public:
   using Deliver = std::function<void(v1::Output)>;
 
-  // `writers` are set to the ends for standard output and standard error.
-  static absl::StatusOr<std::unique_ptr<OutputRelay>> Start(Deliver deliver,
+  using Bill = std::function<void(double cpu_seconds)>;
+
+  // `writers` are set to the ends for standard output and standard error. `bill` is told what each
+  // delivery has cost the daemon.
+  static absl::StatusOr<std::unique_ptr<OutputRelay>> Start(Deliver deliver, Bill bill,
                                                             std::array<Descriptor, 2>& writers);
   OutputRelay(const OutputRelay&) = delete;
   OutputRelay& operator=(const OutputRelay&) = delete;
@@ -30,11 +33,12 @@ class OutputRelay {
   void Flush();
 
  private:
-  explicit OutputRelay(Deliver deliver) : deliver_(std::move(deliver)) {}
+  OutputRelay(Deliver deliver, Bill bill) : deliver_(std::move(deliver)), bill_(std::move(bill)) {}
 
   void Follow();
 
   const Deliver deliver_;
+  const Bill bill_;
   std::array<Descriptor, 2> readers_;
   // Stops the thread. The pipes' end would not, if a process that escaped the job held one.
   Descriptor stop_;

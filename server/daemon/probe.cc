@@ -5,7 +5,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
-#include "server/daemon/executor_process.h"
 #include "server/daemon/log.h"
 
 namespace hetd::daemon {
@@ -24,15 +23,15 @@ UnavailableBackend Unavailable(const std::string& backend, const std::string& de
   return entry;
 }
 
-absl::StatusOr<v1::Inventory> RunOnce(const Config& config, const internal::Launch& launch) {
-  HETD_ASSIGN_OR_RETURN(const auto probe, ExecutorProcess::Start(config.executor_path, launch));
+absl::StatusOr<v1::Inventory> RunOnce(const Launcher& launcher, const internal::Launch& launch) {
+  HETD_ASSIGN_OR_RETURN(const auto probe, launcher.Start(kProbe, launch));
   return probe->ready().inventory();
 }
 
 // If the probe dies, one for each back end finds those to go without.
-absl::StatusOr<v1::Inventory> Run(const Config& config, internal::Launch launch) {
+absl::StatusOr<v1::Inventory> Run(const Launcher& launcher, internal::Launch launch) {
   launch.set_probe(true);
-  absl::StatusOr<v1::Inventory> inventory = RunOnce(config, launch);
+  absl::StatusOr<v1::Inventory> inventory = RunOnce(launcher, launch);
   if (!absl::IsAborted(inventory.status())) return inventory;
 
   for (const std::string backend : kBackendNames) {
@@ -40,12 +39,12 @@ absl::StatusOr<v1::Inventory> Run(const Config& config, internal::Launch launch)
     for (const std::string other : kBackendNames) {
       if (other != backend) alone.add_skipped()->set_backend(other);
     }
-    const absl::Status status = RunOnce(config, alone).status();
+    const absl::Status status = RunOnce(launcher, alone).status();
     if (!absl::IsAborted(status)) continue;
     *launch.add_skipped() = Unavailable(backend, "", UnavailableBackend::CAUSE_DRIVER,
                                         absl::StrCat("with its driver, ", status.message()));
   }
-  return RunOnce(config, launch);
+  return RunOnce(launcher, launch);
 }
 
 // By a device's name or a back end's.
@@ -86,10 +85,12 @@ bool IsAbout(const UnavailableBackend& entry, const v1::Device& device) {
                                 : entry.device() == device.name();
 }
 
-absl::StatusOr<v1::Inventory> ProbeDevices(const Config& config, internal::Launch launch) {
+absl::StatusOr<v1::Inventory> ProbeDevices(const Launcher& launcher) {
+  const Config& config = launcher.config();
+  internal::Launch launch;
   launch.mutable_memory_modes()->insert(config.memory_modes.begin(), config.memory_modes.end());
   launch.mutable_device_memory()->insert(config.device_memory.begin(), config.device_memory.end());
-  HETD_ASSIGN_OR_RETURN(v1::Inventory inventory, Run(config, launch));
+  HETD_ASSIGN_OR_RETURN(v1::Inventory inventory, Run(launcher, launch));
   for (const std::string& gap : inventory.sandbox_gaps()) {
     Log(Severity::kWarning, "sandbox gap", {{"gap", gap}});
   }
@@ -118,15 +119,16 @@ absl::StatusOr<v1::Inventory> ProbeDevices(const Config& config, internal::Launc
   return inventory;
 }
 
-absl::StatusOr<v1::Inventory> DiagnoseDevices(const Config& config, internal::Launch launch,
+absl::StatusOr<v1::Inventory> DiagnoseDevices(const Launcher& launcher,
                                               const v1::Inventory& in_use) {
+  internal::Launch launch;
   launch.set_diagnose(true);
   for (const v1::Device& device : in_use.devices()) {
     (*launch.mutable_memory_modes())[device.name()] = device.memory_mode();
   }
-  HETD_ASSIGN_OR_RETURN(v1::Inventory now, Run(config, launch));
+  HETD_ASSIGN_OR_RETURN(v1::Inventory now, Run(launcher, launch));
   launch.set_unconfined(true);
-  HETD_ASSIGN_OR_RETURN(const v1::Inventory outside, Run(config, launch));
+  HETD_ASSIGN_OR_RETURN(const v1::Inventory outside, Run(launcher, launch));
   BlameSandbox(outside, now);
 
   for (const v1::Device& device : now.devices()) {

@@ -3,18 +3,19 @@
 #pragma once
 
 #include "absl/status/statusor.h"
-#include "hetd/internal/executor.pb.h"
-#include "server/daemon/config.h"
+#include "server/daemon/launcher.h"
 
 namespace hetd::daemon {
 
+// The owner of the probes' cache folder, which no job can write.
+inline constexpr char kProbe[] = "probe";
+
 // Finds the devices, chooses their memory modes, and logs both.
-absl::StatusOr<v1::Inventory> ProbeDevices(const Config& config, internal::Launch launch);
+absl::StatusOr<v1::Inventory> ProbeDevices(const Launcher& launcher);
 
 // The devices of `in_use`, with what is wrong now. A second probe, which is given nothing from any
-// client, tries the drivers outside the sandbox. So `launch` must name a cache folder that no job
-// can write.
-absl::StatusOr<v1::Inventory> DiagnoseDevices(const Config& config, internal::Launch launch,
+// client, tries the drivers outside the sandbox.
+absl::StatusOr<v1::Inventory> DiagnoseDevices(const Launcher& launcher,
                                               const v1::Inventory& in_use);
 
 // Whether the entry names the device, or all of its back end.

@@ -108,15 +108,22 @@ absl::Status Publisher::Freeze(Part& part) {
   HETD_ASSIGN_OR_RETURN(const Descriptor memory, memory_.Duplicate(site.segment));
   absl::StatusOr<Descriptor> sealed;
   if (site.is_alone) {
-    frozen.charge = MemoryBudget::HandUp(memory_.TakeCharge(site.segment));
+    frozen.charge = Budget::HandUp(memory_.TakeCharge(site.segment));
+    frozen.descriptor = account_.descriptors().Force(1);  // In place of the segment's.
     sealed = daemon::Freeze(memory);
   } else {
-    HETD_ASSIGN_OR_RETURN(frozen.charge, account_.memory().Take(frozen.bytes));
+    HETD_ASSIGN_OR_RETURN(frozen.charge,
+                          account_.memory().Take(static_cast<int64_t>(frozen.bytes)));
+    HETD_ASSIGN_OR_RETURN(frozen.descriptor, account_.descriptors().Take(1));
   }
+
   // A child that the client has forked may still have the pages mapped.
   if (!sealed.ok()) sealed = FrozenCopy(memory, site.offset, frozen.bytes);
   HETD_ASSIGN_OR_RETURN(frozen.memory, std::move(sealed));
-  part.frozen = std::make_shared<const FrozenBuffer>(std::move(frozen));
+  part.frozen = {new FrozenBuffer(std::move(frozen)), [&account = account_](FrozenBuffer* last) {
+                   account.commons().leftovers.Follow(std::move(last->memory), account.memory());
+                   delete last;
+                 }};
   return absl::OkStatus();
 }
 

@@ -3,6 +3,7 @@
 #include <toml++/toml.h>
 
 #include <algorithm>
+#include <thread>
 
 #include "CLI/CLI.hpp"
 #include "absl/strings/numbers.h"
@@ -22,6 +23,10 @@ constexpr Limit kLimits[] = {{"memory", &Quotas::memory, true},
                              {"job_memory", &Quotas::job_memory, true},
                              {"device_memory", &Quotas::device_memory, true},
                              {"job_device_memory", &Quotas::job_device_memory, true},
+                             {"job_processes", &Quotas::job_processes, false},
+                             {"job_threads", &Quotas::job_threads, false},
+                             {"job_disk", &Quotas::job_disk, true},
+                             {"cache", &Quotas::cache, true},
                              {"jobs", &Quotas::jobs, false},
                              {"queued_tasks", &Quotas::queued_tasks, false},
                              {"job_queued_tasks", &Quotas::job_queued_tasks, false},
@@ -105,6 +110,13 @@ absl::Status ReadUsers(const toml::node& node, Rules& rules) {
 }
 
 }  // namespace
+
+// While Linux kills a process, each of its threads stalls two cores for a few microseconds. So a
+// small node allows few.
+int64_t Quotas::UsualJobThreads() {
+  static const int64_t kThreads = 256 + 16 * int64_t{std::thread::hardware_concurrency()};
+  return kThreads;
+}
 
 absl::StatusOr<Rules> Rules::Read(const std::string& path) {
   Rules rules;

@@ -1,4 +1,4 @@
-// Each user's weight and limits, from the configuration file. docs/sharing.md describes them.
+// Each user's weight and limits, from the configuration file. docs/limits.md describes them.
 #pragma once
 
 #include <sys/types.h>
@@ -16,12 +16,17 @@ namespace hetd::daemon {
 
 struct Quotas {
   static constexpr int64_t kNoLimit = std::numeric_limits<int64_t>::max();
+  static int64_t UsualJobThreads();
 
   double weight = 1;
   int64_t memory = kNoLimit;
   int64_t job_memory = kNoLimit;
   int64_t device_memory = kNoLimit;  // On each device.
   int64_t job_device_memory = kNoLimit;
+  int64_t job_processes = 128;
+  int64_t job_threads = UsualJobThreads();
+  int64_t job_disk = int64_t{4} << 30;
+  int64_t cache = int64_t{2} << 30;
   int64_t jobs = 1024;
   int64_t queued_tasks = kNoLimit;
   int64_t job_queued_tasks = kNoLimit;

@@ -32,7 +32,8 @@ bool Seat::IsQueued() const {
 Usage Seat::Total() const {
   Usage total = used;
   const link::DemandPage& page = demand();
-  for (size_t i = 0; i < total.busy.size(); ++i) total.busy[i] = 1e-6 * Claimed(page.busy_time[i]);
+  for (size_t i = 0; i < total.busy.size(); ++i)
+    total.busy[i] = std::max(used.busy[i], 1e-6 * Claimed(page.busy_time[i]));
   total.compiling = 1e-6 * (Claimed(page.loading_time) + Claimed(page.first_use_time));
   total.copying = 1e-6 * Claimed(page.copying_time);
   total.bytes_copied = Claimed(page.bytes_copied);

@@ -22,6 +22,7 @@ struct Occupant {
   pid_t process = 0;  // The leader of its group, or 0.
   std::function<void(bool is_stopped)> stop = [](bool) {};
   std::function<void(const absl::Status&)> end = [](const absl::Status&) {};
+  int most_cores = link::kMaxCores;  // That it could use.
 };
 
 // Counters of one job, or of all a user's. Times are in seconds.
@@ -31,7 +32,7 @@ struct Usage {
   double queued = 0;
   double run = 0;  // With work to do, queued or not.
   double cpu = 0;
-  // The executor's claims.
+  // The executor's claims, of which the first includes the tasks that are under way.
   std::array<double, 64> busy = {};
   double compiling = 0;
   double copying = 0;
@@ -69,10 +70,11 @@ struct Seat {
   bool is_busy = false;
   bool has_left = false;
   double idle_since = 0;
+  double active_until = 0;  // Unless it submits a run or uses the CPU again.
   double sampled_at = 0;
   double cpu_seen = 0;
   double offspring_seen = 0;
-  double offspring_unbilled = 0;
+  double unbilled = 0;  // CPU seconds of its offspring, and of the daemon on its behalf.
   double run_billed = 0;
   Usage used;
 

@@ -2,181 +2,140 @@
 
 #include <malloc.h>
 #include <poll.h>
-#include <sys/resource.h>
 #include <sys/signalfd.h>
+#include <sys/syscall.h>
 
 #include <algorithm>
 #include <cerrno>
+#include <cmath>
 #include <csignal>
 #include <cstdlib>
-#include <map>
+#include <limits>
 #include <memory>
-#include <mutex>
-#include <optional>
-#include <thread>
 #include <utility>
 #include <vector>
 
+#include "base/clock.h"
 #include "base/status_macros.h"
 #include "base/unix_socket.h"
-#include "server/daemon/descriptor_desk.h"
-#include "server/daemon/grpc_server.h"
-#include "server/daemon/listener.h"
+#include "server/daemon/front_door.h"
 #include "server/daemon/log.h"
-#include "server/daemon/metrics.h"
 #include "server/daemon/node.h"
-#include "server/daemon/runner.h"
 
 namespace hetd::daemon {
 namespace {
 
-using Clock = Node::Clock;
-using std::chrono::milliseconds;
-using std::chrono::seconds;
-
+constexpr double kNever = std::numeric_limits<double>::infinity();
 // A drain ends when no job is left, when none has run anything for a while, or at its limit.
-constexpr seconds kDrainLimit(30);
-constexpr seconds kDrainQuiet(1);
-constexpr milliseconds kDrainCheck(20);
-
-Descriptor Accept(int listener) {
-  Descriptor connection(accept4(listener, nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
-  if (!connection.valid() && (errno == EMFILE || errno == ENFILE)) {
-    Log(Severity::kWarning, "out of file descriptors: a connection has to wait");
-    std::this_thread::sleep_for(milliseconds(100));  // It stays readable.
-  }
-  return connection;
-}
+constexpr double kDrainLimit = 30;
+constexpr double kDrainQuiet = 1;
+constexpr double kDrainCheck = 0.02;
+// A sweep looks at every job, so a burst of changes shares one.
+constexpr double kRestPerSweep = 10;
+constexpr double kQuietBeforeTrim = 0.1;
 
 void TellSystemd(absl::string_view state) {
-  const char* const path = std::getenv("NOTIFY_SOCKET");
-  if (path == nullptr) return;
+  const char* const variable = std::getenv("NOTIFY_SOCKET");
+  if (variable == nullptr) return;
+  std::string path = variable;
+  if (path.starts_with('@')) path[0] = '\0';
   if (const auto manager = ConnectToUnixSocket(path, SOCK_DGRAM); manager.ok())
     SendSome(manager->get(), state).IgnoreError();
 }
 
 class Server {
  public:
-  // `remote` may be null.
-  Server(Node* node, std::unique_ptr<Listener> listener, std::unique_ptr<GrpcServer> remote,
-         Descriptor signals, const std::filesystem::path& programs)
-      : node_(node),
-        listener_(std::move(listener)),
-        signals_(std::move(signals)),
-        desk_(*node_),
-        remote_(std::move(remote)) {
-    if (!node_->store().ok()) return;
-    runner_.emplace(**node_->store(), node_->accounts(), programs, [this](StagedClient client) {
-      const std::lock_guard lock(staged_mutex_);
-      staged_.push_back(std::move(client));
-      node_->NoteChange();
-    });
-  }
+  // `leader` is a pidfd, or is not valid.
+  Server(Node& node, FrontDoor& door, Descriptor signals, Descriptor leader)
+      : node_(node), door_(door), signals_(std::move(signals)), leader_(std::move(leader)) {}
 
-  void Run(seconds idle_exit) {
+  void Run(double idle_exit) {
     while (stop_signals_ == 0) {
-      const bool may_exit = idle_exit.count() > 0 && !node_->HasJobs() && node_->names().empty();
-      if (may_exit && Clock::now() >= last_activity_ + idle_exit) break;
-      Step(may_exit ? last_activity_ + idle_exit : Clock::time_point::max());
+      const bool may_exit = idle_exit > 0 && !node_.HasJobs() && node_.names().empty();
+      if (may_exit && SteadySeconds() >= last_activity_ + idle_exit) break;
+      Step(may_exit ? last_activity_ + idle_exit : kNever);
     }
     Drain();
   }
 
  private:
   // Waits for something to happen, until `deadline` at the latest, and sees to it.
-  void Step(Clock::time_point deadline) {
-    enum : size_t { kSignals, kChanges, kCalls, kDescriptors, kDesk };
-    std::vector<pollfd> watched = {{signals_.get(), POLLIN},
-                                   {node_->changes(), POLLIN},
-                                   {listener_ ? listener_->calls() : -1, POLLIN},
-                                   {listener_ ? listener_->descriptors() : -1, POLLIN}};
-    desk_.Watch(watched);
-    const auto wait = std::chrono::ceil<milliseconds>(std::clamp<Clock::duration>(
-        std::min(deadline, next_sweep_) - Clock::now(), {}, seconds(3600)));
-    if (poll(watched.data(), watched.size(), static_cast<int>(wait.count())) > 0) {
-      last_activity_ = Clock::now();
+  void Step(double deadline) {
+    enum : size_t { kSignals, kLeader, kChanges, kDoor };
+    std::vector<pollfd> watched = {
+        {signals_.get(), POLLIN}, {leader_.get(), POLLIN}, {node_.changes(), POLLIN}};
+    const double due = std::min({deadline, next_sweep_, trim_at_, door_.Watch(watched)});
+    const double wait = std::ceil(1e3 * std::clamp(due - SteadySeconds(), 0.0, 3600.0));
+    if (poll(watched.data(), watched.size(), static_cast<int>(wait)) > 0) {
+      last_activity_ = SteadySeconds();
+      trim_at_ = last_activity_ + kQuietBeforeTrim;
     }
 
-    desk_.Serve(absl::MakeSpan(watched).subspan(kDesk));
-    if (watched[kCalls].revents != 0) Adopt(Accept(listener_->calls()));
-    if (watched[kDescriptors].revents != 0) desk_.Adopt(Accept(listener_->descriptors()));
-    if (signalfd_siginfo signal{};
-        watched[kSignals].revents != 0 && read(signals_.get(), &signal, sizeof(signal)) > 0) {
-      if (signal.ssi_signo == SIGHUP) {
-        node_->Reload();
-      } else {
-        ++stop_signals_;
-      }
+    if (watched[kSignals].revents != 0) TakeSignal();
+    if (watched[kLeader].revents != 0) {
+      Log(Severity::kInfo, "the process that the daemon belongs to has ended");
+      leader_ = {};
+      stop_signals_ = 2;
     }
-    next_sweep_ = node_->Sweep();
-    AdoptStaged();  // After the sweep, which takes the notice of them.
-    // The heap would otherwise stay as large as it has ever been.
-    if (!node_->HasJobs()) malloc_trim(0);
-  }
-
-  void Adopt(Descriptor connection) {
-    if (const auto peer = PeerOf(connection.get()); peer.ok())
-      Adopt(std::move(connection), peer->uid, "");
-  }
-
-  void AdoptStaged() {
-    const std::lock_guard lock(staged_mutex_);
-    for (StagedClient& client : std::exchange(staged_, {})) {
-      desk_.Adopt(std::move(client.descriptors), client.user);
-      Adopt(std::move(client.calls), client.user, client.job);
+    if (watched[kChanges].revents != 0) {
+      node_.TakeChanges();
+      next_sweep_ = std::min(next_sweep_, rested_at_);
+    }
+    door_.Serve(absl::MakeSpan(watched).subspan(kDoor));
+    if (const double start = SteadySeconds(); start >= next_sweep_) {
+      next_sweep_ = node_.Sweep();
+      rested_at_ = SteadySeconds() + std::min(kRestPerSweep * (SteadySeconds() - start), 0.01);
+    }
+    if (SteadySeconds() >= trim_at_) {
+      trim_at_ = kNever;
+      // The heap would otherwise stay as large as it has ever been.
+      if (!node_.HasJobs()) malloc_trim(0);
     }
   }
 
-  void Adopt(Descriptor connection, uid_t user, const std::string& stored_job) {
-    std::unique_ptr<UserServer>& server = servers_[user];
-    if (server == nullptr) {
-      auto started = UserServer::Start(*node_, user);
-      if (!started.ok()) {
-        Log(Severity::kError, "cannot serve a user",
-            {{"uid", user}, {"error", started.status().message()}});
-        servers_.erase(user);
-        return;
-      }
-      server = *std::move(started);
+  void TakeSignal() {
+    signalfd_siginfo signal{};
+    if (read(signals_.get(), &signal, sizeof(signal)) <= 0) return;
+    if (signal.ssi_signo == SIGHUP) {
+      node_.Reload();
+    } else {
+      ++stop_signals_;
     }
-    server->Adopt(std::move(connection), stored_job);
   }
 
-  // Jobs go on while they have work. A second signal cuts that short.
+  // Jobs go on while they have work, and all calls but those for new jobs are served. A second
+  // signal cuts that short.
   void Drain() {
     Log(Severity::kInfo, "draining");
     TellSystemd("STOPPING=1");
-    if (runner_) runner_->Drain();
-    node_->RefuseNewJobs();
-    listener_ = nullptr;
-    for (const auto& [user, server] : servers_) server->ReportDraining();
-    if (remote_ != nullptr) remote_->ReportDraining();
+    Runner* const runner = node_.runner();
+    if (runner != nullptr) runner->Drain();
+    node_.RefuseNewJobs();
+    door_.ReportDraining();
 
-    const Clock::time_point limit = Clock::now() + kDrainLimit;
-    for (Clock::time_point quiet = Clock::now() + kDrainQuiet;
-         (node_->HasJobs() || (runner_ && runner_->HasRuns())) && stop_signals_ < 2 &&
-         Clock::now() < std::min(limit, quiet);) {
-      Step(Clock::now() + kDrainCheck);
-      if (node_->IsBusy()) quiet = Clock::now() + kDrainQuiet;
+    const double limit = SteadySeconds() + kDrainLimit;
+    for (double quiet = SteadySeconds() + kDrainQuiet;
+         (node_.HasJobs() || (runner != nullptr && runner->HasAttempts())) && stop_signals_ < 2 &&
+         SteadySeconds() < std::min(limit, quiet);) {
+      Step(SteadySeconds() + kDrainCheck);
+      if (node_.IsBusy() || (runner != nullptr && runner->IsAnySuspending()))
+        quiet = SteadySeconds() + kDrainQuiet;
     }
-    node_->EndAllJobs(absl::UnavailableError("the daemon has shut down"));
+    door_.Close();
+    if (runner != nullptr) runner->Stop();
+    node_.EndAllJobs(absl::UnavailableError("the daemon has shut down"));
     // Clients hear of that, unless they have stopped reading.
-    for (const auto last = Clock::now() + kDrainQuiet; node_->HasJobs() && Clock::now() < last;) {
+    for (const double last = SteadySeconds() + kDrainQuiet;
+         node_.HasJobs() && SteadySeconds() < last;)
       Step(last);
-    }
   }
 
-  Node* const node_;
-  std::unique_ptr<Listener> listener_;
+  Node& node_;
+  FrontDoor& door_;
   const Descriptor signals_;
-  DescriptorDesk desk_;
-  std::map<uid_t, std::unique_ptr<UserServer>> servers_;
-  const std::unique_ptr<GrpcServer> remote_;
-  std::mutex staged_mutex_;
-  std::vector<StagedClient> staged_;
-  std::optional<Runner> runner_;
-  Clock::time_point last_activity_ = Clock::now();
-  Clock::time_point next_sweep_ = Clock::time_point::max();
+  Descriptor leader_;
+  double last_activity_ = SteadySeconds();
+  double next_sweep_ = kNever, rested_at_ = 0, trim_at_ = kNever;
   int stop_signals_ = 0;
 };
 
@@ -194,36 +153,28 @@ absl::StatusOr<Descriptor> CatchSignals() {
   return reader;
 }
 
-// Every large buffer takes a descriptor.
-void RaiseDescriptorLimit() {
-  if (rlimit limit{}; getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-    limit.rlim_cur = limit.rlim_max;
-    setrlimit(RLIMIT_NOFILE, &limit);
-  }
+absl::StatusOr<Descriptor> WatchLeader(pid_t process) {
+  if (process == 0) return Descriptor();
+  Descriptor watched(static_cast<int>(syscall(SYS_pidfd_open, process, 0)));
+  if (watched.valid()) return watched;
+  if (errno == ESRCH) return absl::NotFoundError("--exit-with names no process");
+  Log(Severity::kWarning, "--exit-with needs Linux 5.3, and is ignored");
+  return watched;
 }
 
 }  // namespace
 
 absl::Status Serve(const Config& config, const std::function<void()>& on_ready) {
   StartLog();
-  RaiseDescriptorLimit();
   HETD_ASSIGN_OR_RETURN(Descriptor signals, CatchSignals());
+  HETD_ASSIGN_OR_RETURN(Descriptor leader, WatchLeader(config.exit_with));
   HETD_ASSIGN_OR_RETURN(const std::unique_ptr<Node> node, Node::Create(config));
-  std::shared_ptr<void> metrics;
-  if (!config.metrics_address.empty()) {
-    HETD_ASSIGN_OR_RETURN(metrics, ServeMetrics(config.metrics_address, *node));
-  }
-  std::unique_ptr<GrpcServer> remote;
-  if (!config.listen_address.empty()) {
-    HETD_ASSIGN_OR_RETURN(remote, GrpcServer::StartRemote(*node, config));
-  }
-  HETD_ASSIGN_OR_RETURN(std::unique_ptr<Listener> listener, Listener::Open(config.socket_path));
+  HETD_ASSIGN_OR_RETURN(const std::unique_ptr<FrontDoor> door, FrontDoor::Open(*node));
   Log(Severity::kInfo, "serving", {{"socket", config.socket_path}});
   on_ready();
   TellSystemd("READY=1");
-  Server(node.get(), std::move(listener), std::move(remote), std::move(signals),
-         std::filesystem::path(config.executor_path).parent_path())
-      .Run(seconds(config.idle_exit_seconds));
+  if (node->runner() != nullptr) node->runner()->Start();
+  Server(*node, *door, std::move(signals), std::move(leader)).Run(config.idle_exit_seconds);
   return absl::OkStatus();
 }
 

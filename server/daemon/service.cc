@@ -7,6 +7,7 @@
 #include "hetd/v1/hetd.grpc.pb.h"
 #include "proto/wire.h"
 #include "server/daemon/gate.h"
+#include "server/limits/pacer.h"
 
 namespace hetd::daemon {
 namespace {
@@ -55,6 +56,9 @@ class Outstanding : public Recipient {
 
 class CallRecipient final : public Outstanding {
  public:
+  explicit CallRecipient(const grpc::ServerContext& context) : context_(context) {}
+
+  bool HasGone() override { return context_.IsCancelled(); }
   void Deliver(const v1::Response& response) override {
     response_ = response;
     NoteDelivered();
@@ -63,6 +67,7 @@ class CallRecipient final : public Outstanding {
   v1::Response Take() { return std::move(response_); }
 
  private:
+  const grpc::ServerContext& context_;  // Only for the handler's own thread.
   v1::Response response_;
 };
 
@@ -81,6 +86,7 @@ class StreamRecipient final : public Outstanding {
     Write(wire::Answer(0, cause));
     Outstanding::JobEnded(cause);
   }
+  bool HasGone() override { return context_->IsCancelled(); }
   void AbortWrite() override {
     const std::lock_guard lock(context_mutex_);
     if (context_ != nullptr && is_writing_.load()) context_->TryCancel();
@@ -114,44 +120,53 @@ class HetdService final : public Guarded<v1::Hetd::Service> {
 
   grpc::Status ListDevices(grpc::ServerContext* context, const v1::ListDevicesRequest* request,
                            v1::Inventory* response) override {
-    return Serve(*context, *response, [&](uid_t user) {
+    return Answering(*context, *response, [&](uid_t user) {
       return request->diagnose() ? node_.Diagnose(user) : node_.inventory();
     });
   }
 
   grpc::Status OpenJob(grpc::ServerContext* context, const v1::OpenJobRequest* request,
                        v1::OpenJobResponse* response) override {
-    return Serve(*context, *response, [&](uid_t user) {
-      return node_.OpenJob(user, *request, gate_.TakeJobId(*context));
+    return Serve(*context, [&](uid_t user) -> absl::Status {
+      HETD_ASSIGN_OR_RETURN(
+          *response,
+          node_.OpenJob(user, *request, node_.connections().TakeStoredJob(context->peer())));
+      return absl::OkStatus();
     });
   }
 
   grpc::Status GetStatus(grpc::ServerContext* context, const v1::GetStatusRequest* request,
                          v1::NodeStatus* response) override {
-    return Serve(*context, *response,
-                 [&](uid_t user) { return node_.GetStatus(user, request->job()); });
+    return Answering(
+        *context, *response, [&](uid_t user) { return node_.GetStatus(user, *request); },
+        Purpose::kControl);
   }
 
   grpc::Status CancelJob(grpc::ServerContext* context, const v1::CancelJobRequest* request,
                          v1::JobStatus* response) override {
-    return Serve(*context, *response,
-                 [&](uid_t user) { return node_.CancelJob(user, request->job()); });
+    return Answering(
+        *context, *response, [&](uid_t user) { return node_.CancelJob(user, request->job()); },
+        Purpose::kControl);
   }
 
   grpc::Status SetDrained(grpc::ServerContext* context, const v1::SetDrainedRequest* request,
                           v1::NodeStatus* response) override {
-    return Serve(*context, *response, [&](uid_t user) { return node_.SetDrained(user, *request); });
+    return Answering(*context, *response,
+                     [&](uid_t user) { return node_.SetDrained(user, *request); });
   }
 
   grpc::Status ListNames(grpc::ServerContext* context, const v1::ListNamesRequest*,
                          v1::Names* response) override {
-    return Serve(*context, *response, [&](uid_t user) { return node_.names().List(user); });
+    return Answering(
+        *context, *response, [&](uid_t user) { return node_.names().List(user); },
+        Purpose::kControl);
   }
 
   grpc::Status RemoveName(grpc::ServerContext* context, const v1::RemoveNameRequest* request,
                           v1::Name* response) override {
-    return Serve(*context, *response,
-                 [&](uid_t user) { return node_.names().Remove(user, request->name()); });
+    return Answering(
+        *context, *response,
+        [&](uid_t user) { return node_.names().Remove(user, request->name()); }, Purpose::kControl);
   }
 
   grpc::Status Call(grpc::ServerContext* context, const v1::Request* request,
@@ -172,9 +187,11 @@ class HetdService final : public Guarded<v1::Hetd::Service> {
   absl::Status ServeCall(uid_t user, const grpc::ServerContext& context, const v1::Request& request,
                          v1::Response& response) {
     HETD_ASSIGN_OR_RETURN(const std::shared_ptr<Job> job, node_.Use(user, request.job()));
-    const auto recipient = std::make_shared<CallRecipient>();
+    const auto recipient = std::make_shared<CallRecipient>(context);
+    limits::Pacer::Worker worker(job->pacer(), job->IsContended());
     recipient->Expect();
     HETD_RETURN_IF_ERROR(job->Handle(request, recipient));
+    worker.Rest(job->IsContended());
     HETD_RETURN_IF_ERROR(recipient->Await(context));
     response = recipient->Take();
     return absl::OkStatus();
@@ -187,6 +204,7 @@ class HetdService final : public Guarded<v1::Hetd::Service> {
     const std::string id = request.job();
     HETD_ASSIGN_OR_RETURN(const std::shared_ptr<Job> job, node_.Use(user, id));
     job->Subscribe(recipient);
+    limits::Pacer::Worker worker(job->pacer(), job->IsContended());
     do {
       if (!request.job().empty() && request.job() != id) {
         return absl::InvalidArgumentError("a stream serves one job");
@@ -194,6 +212,7 @@ class HetdService final : public Guarded<v1::Hetd::Service> {
       HETD_RETURN_IF_ERROR(gate_.Recheck(context));
       recipient->Expect();
       HETD_RETURN_IF_ERROR(job->Handle(std::exchange(request, {}), recipient));
+      worker.Rest(job->IsContended());
     } while (stream.Read(&request));
     // A client that has only finished writing still gets its answers.
     return context.IsCancelled() ? absl::CancelledError() : recipient->Await(context);

@@ -31,7 +31,7 @@ Spares::Started Spares::Take(uid_t user) {
     spare = std::exchange(places_[user], {.due = Clock::now() + kDelay}).spare;
     changed_.notify_all();
   }
-  if (spare != nullptr && !spare->HasStirred()) return spare;
+  if (spare != nullptr && spare->IsFit()) return spare;
   return start_(user);
 }
 

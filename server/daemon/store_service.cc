@@ -21,7 +21,7 @@ class StoreService final : public Guarded<v1::Store::Service> {
 
   grpc::Status Submit(grpc::ServerContext* context, const v1::Submission* submission,
                       v1::Submitted* response) override {
-    return Serve(*context, *response, [&](uid_t user) -> absl::StatusOr<v1::Submitted> {
+    return Answering(*context, *response, [&](uid_t user) -> absl::StatusOr<v1::Submitted> {
       HETD_ASSIGN_OR_RETURN(Store* const store, node_.store());
       HETD_RETURN_IF_ERROR(node_.MayLoad(user));
       return store->Submit(user, *submission);
@@ -30,8 +30,10 @@ class StoreService final : public Guarded<v1::Store::Service> {
 
   grpc::Status PutFile(grpc::ServerContext* context, grpc::ServerReader<v1::FilePart>* reader,
                        v1::FileName* response) override {
-    return Serve(*context, *response, [&](uid_t user) -> absl::StatusOr<v1::FileName> {
+    return Answering(*context, *response, [&](uid_t user) -> absl::StatusOr<v1::FileName> {
       HETD_ASSIGN_OR_RETURN(Store* const store, node_.store());
+      HETD_ASSIGN_OR_RETURN(const Budget::Charge descriptor,
+                            node_.accounts().Of(user).descriptors().Take(1));
       v1::FilePart part;
       reader->Read(&part);
       v1::FileName file = part.file();
@@ -53,6 +55,8 @@ class StoreService final : public Guarded<v1::Store::Service> {
                        grpc::ServerWriter<v1::FilePart>* writer) override {
     return Serve(*context, [&](uid_t user) -> absl::Status {
       HETD_ASSIGN_OR_RETURN(const Store* const store, node_.store());
+      HETD_ASSIGN_OR_RETURN(const Budget::Charge descriptor,
+                            node_.accounts().Of(user).descriptors().Take(1));
       HETD_ASSIGN_OR_RETURN(const Descriptor file, store->OpenFile(user, request->file()));
       v1::FilePart part;
       for (uint64_t offset = request->offset();; offset += part.data().size()) {
@@ -67,24 +71,32 @@ class StoreService final : public Guarded<v1::Store::Service> {
   grpc::Status GetJob(grpc::ServerContext* context, const v1::StoredJobRequest* request,
                       v1::StoredJob* response) override {
     const double deadline = SteadySeconds() + std::min(kLongestWait, request->wait_seconds());
-    return Serve(*context, *response, [&](uid_t user) -> absl::StatusOr<v1::StoredJob> {
-      HETD_ASSIGN_OR_RETURN(Store* const store, node_.store());
-      for (;;) {
-        const double left = std::clamp(deadline - SteadySeconds(), 0.0, kCancellationCheck);
-        HETD_ASSIGN_OR_RETURN(v1::StoredJob job,
-                              store->Get(user, request->id(), Store::Duration(left)));
-        HETD_RETURN_IF_ERROR(gate_.Recheck(*context));
-        if (wire::HasEnded(job) || left == 0 || context->IsCancelled()) return job;
-      }
-    });
+    return Answering(
+        *context, *response,
+        [&](uid_t user) -> absl::StatusOr<v1::StoredJob> {
+          HETD_ASSIGN_OR_RETURN(Store* const store, node_.store());
+          HETD_ASSIGN_OR_RETURN(const std::string id, request->key().empty()
+                                                          ? request->id()
+                                                          : store->IdOfKey(user, request->key()));
+          for (;;) {
+            const double left = std::clamp(deadline - SteadySeconds(), 0.0, kCancellationCheck);
+            HETD_ASSIGN_OR_RETURN(v1::StoredJob job, store->Get(user, id, Store::Duration(left)));
+            HETD_RETURN_IF_ERROR(gate_.Recheck(*context));
+            if (wire::HasEnded(job) || left == 0 || context->IsCancelled()) return job;
+          }
+        },
+        Purpose::kControl);
   }
 
   grpc::Status RemoveJob(grpc::ServerContext* context, const v1::StoredJobRequest* request,
                          v1::StoredJob* response) override {
-    return Serve(*context, *response, [&](uid_t user) -> absl::StatusOr<v1::StoredJob> {
-      HETD_ASSIGN_OR_RETURN(Store* const store, node_.store());
-      return store->Remove(user, request->id());
-    });
+    return Answering(
+        *context, *response,
+        [&](uid_t user) -> absl::StatusOr<v1::StoredJob> {
+          HETD_ASSIGN_OR_RETURN(Store* const store, node_.store());
+          return store->Remove(user, request->id());
+        },
+        Purpose::kControl);
   }
 };
 

@@ -54,7 +54,7 @@ absl::Status Executor::Serve(link::MessageReader& reader) {
       return status;
     }
     // Waking is a third of a small task's round trip. While there is work, workers need the cores.
-    if (runs_.IsIdle()) reader.Spin(kSpinForRequest);
+    if (!tenancy_.IsContended() && runs_.IsIdle()) reader.Spin(kSpinForRequest);
   }
   return absl::OkStatus();
 }

@@ -37,13 +37,14 @@ absl::StatusOr<sandbox::Report> EnterSandbox(const internal::Launch& launch) {
   PrepareDrivers(launch);
   backends::BackendPaths paths = PathsOfBackends(launch);
   paths.writable.push_back(launch.cache_directory());
+  paths.writable.push_back(launch.temporary_directory());
   if (const char* folders = std::getenv("LD_LIBRARY_PATH")) {
     for (const absl::string_view folder : absl::StrSplit(folders, ':', absl::SkipEmpty())) {
       // A relative folder would mean the root here.
       if (folder.front() == '/') paths.readable.emplace_back(folder);
     }
   }
-  setenv("TMPDIR", launch.cache_directory().c_str(), /*replace=*/1);
+  setenv("TMPDIR", launch.temporary_directory().c_str(), /*replace=*/1);
   if (launch.probe() && launch.unconfined()) return sandbox::Report{};
   return sandbox::Enter({std::move(paths.readable), std::move(paths.writable), paths.listens});
 }

@@ -38,6 +38,7 @@ class Tenancy final : public scheduler::Lease {
   absl::Status BeginRun(scheduler::Runtime& runtime, int64_t steps) const;
   void EndRun(scheduler::Runtime& runtime, int64_t steps, const scheduler::RunReport& report) const;
 
+  bool IsContended() const { return lease_.is_contended.load(); }
   link::DemandPage& demand() const { return demand_; }
 
  private:

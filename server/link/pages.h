@@ -35,6 +35,8 @@ struct LeasePage {
   ByDevice<int64_t> shed_to;     // What to bring those down to now, or below 0.
   std::atomic<int64_t> most_queued_tasks;
   std::atomic<bool> should_close_devices;
+  // Several users' jobs are active, and the node has too few cores for each to spin on one.
+  std::atomic<bool> is_contended;
 };
 
 // What the job wants and does. The executor writes it, so the daemon takes it for a claim. Any

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <climits>
+#include <filesystem>
 #include <set>
 #include <vector>
 
@@ -34,11 +35,13 @@ absl::Status CheckName(const std::string& name, size_t most_parts) {
 
 }  // namespace
 
+bool IsDigest(const std::string& text) {
+  return text.size() == kDigestLength &&
+         text.find_first_not_of("0123456789abcdef") == std::string::npos;
+}
+
 absl::Status Check(const v1::FileName& file) {
-  if (file.digest().size() == kDigestLength && file.bytes() < kMostFileBytes &&
-      file.digest().find_first_not_of("0123456789abcdef") == std::string::npos) {
-    return absl::OkStatus();
-  }
+  if (IsDigest(file.digest()) && file.bytes() < kMostFileBytes) return absl::OkStatus();
   return absl::InvalidArgumentError("a file is named by its size and its SHA-256, in lower case");
 }
 
@@ -47,6 +50,7 @@ absl::Status Check(const v1::Submission& submission) {
     return absl::OutOfRangeError(
         absl::StrCat("a submission has at most 1 MiB, and its key ", kLongestKey, " bytes"));
   }
+  HETD_RETURN_IF_ERROR(wire::CheckJobName(submission.name()));
   const auto& arguments = submission.arguments();
   if (arguments.empty() || std::ranges::count(kCommands, arguments[0]) == 0 ||
       std::ranges::any_of(arguments, HasNull)) {
@@ -71,6 +75,42 @@ absl::Status Check(const v1::Submission& submission) {
   }
   for (const std::string& output : submission.outputs()) HETD_RETURN_IF_ERROR(CheckName(output, 1));
   return absl::OkStatus();
+}
+
+std::vector<const v1::StoredFile*> FilesOf(const v1::StoredJob& job) {
+  std::vector<const v1::StoredFile*> all;
+  for (const auto* files : {&job.submission().inputs(), &job.outputs()}) {
+    for (const v1::StoredFile& stored : *files) {
+      if (stored.has_file()) all.push_back(&stored);
+    }
+  }
+  return all;
+}
+
+void Fail(v1::StoredJob& job, const absl::Status& cause) {
+  job.set_state(absl::IsCancelled(cause) ? "cancelled" : "failed");
+  *job.mutable_error() = wire::ToError(cause);
+}
+
+void Inherit(const v1::StoredJob& earlier, v1::StoredJob& job) {
+  const auto fail = [&](const std::string& deed) {
+    Fail(job, absl::FailedPreconditionError(
+                  absl::StrCat("job ", earlier.id(), ", which it waited for, ", deed)));
+  };
+  if (earlier.state() != "done") {
+    fail(earlier.state() == "failed" ? "failed" : "was cancelled");
+    return;
+  }
+  for (v1::StoredFile& input : *job.mutable_submission()->mutable_inputs()) {
+    if (input.job() != earlier.id()) continue;
+    const std::string name = std::filesystem::path(input.name()).filename();
+    const auto output = std::ranges::find(earlier.outputs(), name, &v1::StoredFile::name);
+    if (output == earlier.outputs().end()) {
+      fail("wrote no " + wire::Quoted(name));
+    } else {
+      *input.mutable_file() = output->file();
+    }
+  }
 }
 
 }  // namespace hetd::store

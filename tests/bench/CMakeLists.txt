@@ -5,7 +5,7 @@ add_executable(hetd-bench
   starpu.cc tasks.cc workloads.cc)
 target_compile_options(hetd-bench PRIVATE -O2) # The client's side is timed too.
 target_link_libraries(hetd-bench PRIVATE
-  hetd_cpu hetd_daemon hetd_dense_cpu hetd_gpu hetd_probe hetd_remote_services hetd_sdk hetd_service
+  hetd_cpu hetd_limits hetd_dense_cpu hetd_gpu hetd_probe hetd_remote_services hetd_sdk hetd_service
   hetd_test_daemon hetd_test_reference CLI11::CLI11 nlohmann_json::nlohmann_json PkgConfig::hwloc)
 target_include_directories(hetd-bench PRIVATE ${PROJECT_SOURCE_DIR}/client/examples)
 add_library(hetd_any_maker MODULE any_maker.cc)

@@ -14,7 +14,7 @@
 #include <thread>
 
 #include "base/clock.h"
-#include "server/daemon/system.h"
+#include "server/limits/node_limits.h"
 #include "tests/bench/measure.h"
 
 namespace hetd::bench {
@@ -56,7 +56,7 @@ absl::StatusOr<Cores> Cores::All() {
        core = core->next_cousin) {
     cores.processors_.push_back(hwloc_bitmap_first(core->cpuset));
   }
-  return cores.First(daemon::OwnCgroupLimits().cores);
+  return cores.First(limits::NodeLimits().cores());
 }
 
 Cores Cores::First(int count) const {

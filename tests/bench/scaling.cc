@@ -11,7 +11,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "base/status_macros.h"
-#include "server/daemon/system.h"
+#include "server/limits/node_limits.h"
 #include "tests/bench/benchmarks.h"
 #include "tests/bench/cores.h"
 #include "tests/bench/het.h"
@@ -22,10 +22,7 @@ namespace hetd::bench {
 namespace {
 
 // Half of what the machine or the cgroup has.
-double UsableBytes() {
-  const auto physical = static_cast<uint64_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);
-  return static_cast<double>(std::min(physical, daemon::OwnCgroupLimits().memory_bytes)) / 2;
-}
+double UsableBytes() { return static_cast<double>(limits::NodeLimits().memory_bytes()) / 2; }
 
 int64_t RoundDown(double value, int64_t step) {
   return std::max(static_cast<int64_t>(value) / step, int64_t{1}) * step;

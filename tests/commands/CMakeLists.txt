@@ -7,6 +7,7 @@ foreach(suite test_box test_cg test_dense.DenseTest test_dense.OnBothTest test_d
               test_drop_in test_fem test_fem_models test_files test_gmsh test_inputs test_methods
               test_netlib test_refusals
               test_cut_link test_package test_remote test_scheduling test_sharing test_simulate
+              test_limits test_operating test_resuming test_shortages test_store_upkeep
               test_stored test_topology test_vessel ${with_package})
   add_test(NAME commands.${suite} COMMAND ${python} -m unittest -v ${suite}
     WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})

@@ -4,10 +4,9 @@ import contextlib
 import os
 import re
 import socket
-import subprocess
 import threading
 
-from node import PROGRAMS, Node
+from node import Node
 
 
 class RemoteNode(Node):
@@ -25,14 +24,8 @@ class RemoteNode(Node):
             os.environ["HETD_TOKEN_FILE"] = str(self.folder / "token")
             os.environ["no_grpc_proxy"] = self.host
         super().launch()
-        self.port = int(re.search(r'port="?(\d+)', self.log())[1])
+        self.port = int(re.search(r"listening.* port=(\d+)", self.log())[1])
         self.address = self.argv[-1] = f"{self.host}:{self.port}"
-
-    def admin(self, words, status=0):
-        command = [PROGRAMS / "hetd-admin", *words.split(), "--state", self.folder / "state"]
-        ran = subprocess.run(command, capture_output=True, text=True)
-        assert ran.returncode == status, ran.stderr
-        return ran.stdout + ran.stderr
 
 
 class Relay:

@@ -223,6 +223,17 @@ class JobTest:
 
 
 class LocalTest(JobTest, NodeTest):
+    def test_a_block_fails_its_job_if_it_raises(self):
+        with self.assertRaises(KeyError), hetd.Job(self.node.address) as raised:
+            raised_id = raised.id
+            raise KeyError("é")
+        with hetd.Job(self.node.address) as coped, self.assertRaises(hetd.ComputeError):
+            coped_id = coped.id
+            hetd.solve(np.zeros((3, 3)), np.ones(3), job=coped)
+        ends = [self.node.het(f"status {job}") for job in (raised_id, coped_id)]
+        self.assertEqual([end["state"] for end in ends], ["failed", "done"])
+        self.assertIn("KeyError", ends[0]["cause"])
+
     def test_an_array_is_the_shared_pages(self):
         with self.job.zeros((1000, 1000)).write() as array:
             address = array.ctypes.data

@@ -2,21 +2,16 @@
 
 import json
 import os
-import re
 import signal
 import subprocess
 import time
-import unittest
-import urllib.request
 from pathlib import Path
 
 import numpy as np
-from node import PROGRAMS, Node, NodeTest
+from node import ONE, OTHER, PROGRAMS, Node, NodeTest, as_root
 
 ENDLESS = "lbm cavity --steps 1000000000"
 SMALL = "solve random:64"
-ONE, OTHER = 60001, 60002
-as_root = unittest.skipUnless(os.geteuid() == 0, "only root can act as several users")
 
 
 def wait_for(condition):
@@ -178,11 +173,8 @@ class SharingTest(NodeTest):
     def test_metrics_and_top_count_the_work(self):
         self.node.het(SMALL)
         _, job = self.start_endless()
-        port = re.search(r"port=(\d+)", self.node.log())[1]
-        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        with opener.open(f"http://127.0.0.1:{port}/metrics") as page:
-            text = page.read().decode()
-        self.assertRegex(text, r'hetd_jobs_ended_total\{.*state="done".*\} 1\n')
-        self.assertGreater(float(re.search(r"hetd_cpu_seconds_total\{.*\} (.*)", text)[1]), 0.2)
+        metrics = self.node.metrics()
+        self.assertEqual(metrics['hetd_jobs_ended_total{state="done"}'], 1)
+        self.assertGreater(metrics["hetd_cpu_seconds_total"], 0.2)
         top = self.node.run("top --json")
         self.assertIn(job["id"], [shown["id"] for shown in json.loads(top.stdout)["jobs"]])

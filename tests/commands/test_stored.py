@@ -10,9 +10,7 @@ from contextlib import closing
 from pathlib import Path
 
 import numpy as np
-from node import PROGRAMS, Node, NodeTest, eventually
-
-ENDLESS = "lbm taylor-green --size 64,64 --steps 1000000000"
+from node import ENDLESS, PROGRAMS, Node, NodeTest, eventually
 
 
 class StoredTest(NodeTest):
@@ -222,29 +220,59 @@ class StoredTest(NodeTest):
         self.het("resume cpu0")
         self.assertEqual([self.het(f"wait {job}")["n"] for job in jobs], [5, 6, 7, 8])
 
-    def test_a_full_disk_is_a_clean_refusal(self):
-        node = self.own_node()
-        node.kill()
-        store = node.folder / "state/store"
-        small = [
-            "unshare",
-            "--mount",
-            "sh",
-            "-c",
-            'mount -t tmpfs -o size=3m none "$0" && exec "$@"',
-            store,
+    def test_a_key_outlives_the_job_that_was_waited_for(self):
+        first = self.het("submit solve a.npy b.npy -o x.npy")["id"]
+        both = [
+            f"submit --key bare --after {first[:8]} solve a.npy x.npy -o y.npy",
+            f"submit --key named solve a.npy job:{first[:9]}/x.npy -o y.npy",
         ]
-        if subprocess.run([*small, "true"], capture_output=True).returncode != 0:
-            self.skipTest("no file system can be mounted")
-        node.argv = [*small, *node.argv]
-        node.launch()
-        np.save("large.npy", np.eye(800))
-        self.assert_fails(3, "submit solve large.npy", "disk is full")
-        self.assert_fails(
-            3, "submit --wait lbm cavity --size 400,400 --steps 1 -o f.npy", "No space"
-        )
-        self.het("submit --wait solve a.npy b.npy -o x.npy")
-        self.assert_solved("x.npy")
+        jobs = [self.het(words)["id"] for words in both]
+        self.het(f"wait {' '.join(jobs)}")
+        self.het(f"remove {first}")
+        self.assertEqual([self.het(words)["id"] for words in both], jobs)
+        self.assert_fails(2, f"{both[0]} --method qr", jobs[0])
+        self.assert_fails(2, both[0].replace("bare", "new"), "no stored job")
+
+    def test_a_sweep_is_named_listed_and_fetched(self):
+        self.own_node()
+        jobs = [self.het(f"submit --name n={n} solve random:{n} -o x.npy")["id"] for n in (3, 4)]
+        jobs.append(self.het("submit --name ../up solve a.npy b.npy -o x.npy")["id"])
+        np.save("zero.npy", np.zeros((3, 3)))
+        failed = self.het("submit --name n=0 solve zero.npy")["id"]
+        ran = self.node.run(f"wait {failed} {' '.join(jobs)} --json")
+        self.assertEqual(ran.returncode, 1)
+        self.assertIn("1 of 4 failed", ran.stderr)
+        waited = json.loads(ran.stdout)["jobs"]
+        self.assertEqual([job.get("n") for job in waited], [None, 3, 4, 200])
+        self.assertIn("zero pivot", waited[0]["error"]["message"])
+
+        def listed(words):
+            return self.node.run(f"jobs --ids {words}").stdout.split()
+
+        self.assertEqual(listed("--name n=*"), [*jobs[:2], failed])
+        self.assertEqual(listed("--state done --last 2"), jobs[1:])
+        self.assertEqual(listed(f"--state failed,running --user {os.getuid()}"), [failed])
+        self.assert_fails(2, "jobs --state lost", "queued, running")
+        status = self.het(f"status {jobs[0]}")
+        self.assertEqual((status["name"], status["arguments"][:2]), ("n=3", ["solve", "random:3"]))
+
+        self.het(f"fetch {' '.join(jobs)} --into all")
+        self.assertEqual([len(np.load(f"all/n={n}/x.npy")) for n in (3, 4)], [3, 4])
+        self.assert_solved(f"all/{jobs[2]}/x.npy")
+        ran = self.node.run(f"fetch 12345 {jobs[0]}")
+        self.assertEqual((ran.returncode, len(np.load("n=3/x.npy"))), (2, 3))
+        self.assertGreater(self.het(f"status {jobs[0]}")["cpu_seconds"], 0)
+        self.het(f"remove {failed} {' '.join(jobs)}")
+        self.assertEqual(listed(""), [])
+
+    def test_fetching_loses_no_file(self):
+        jobs = [self.het(f"submit solve random:{n} -o x.npy")["id"] for n in (3, 4, 5)]
+        self.het(f"wait {' '.join(jobs)}")
+        said = [self.node.run(f"fetch {job}").stderr for job in (jobs[0], *jobs)]
+        self.assertEqual(["is now x.npy.~" in text for text in said], [False, False, True, True])
+        self.het(f"fetch {jobs[0]} --overwrite")
+        sizes = {path.name: len(np.load(path)) for path in Path().glob("x.*")}
+        self.assertEqual(sizes, {"x.npy": 3, "x.npy.~1~": 3, "x.npy.~2~": 4})
 
     def test_a_damaged_result_is_not_fetched(self):
         self.own_node()
@@ -258,10 +286,10 @@ class StoredTest(NodeTest):
         node = self.own_node()
         node.kill()
         with closing(sqlite3.connect(node.folder / "state/store/jobs.db")) as database:
-            self.assertEqual(database.execute("PRAGMA user_version").fetchall(), [(1,)])
-            database.execute("PRAGMA user_version = 2")
+            self.assertEqual(database.execute("PRAGMA user_version").fetchall(), [(2,)])
+            database.execute("PRAGMA user_version = 3")
         self.assertIn(
-            "format version 2", subprocess.run(node.argv, capture_output=True, text=True).stderr
+            "format version 3", subprocess.run(node.argv, capture_output=True, text=True).stderr
         )
 
     def test_a_private_daemon_is_neither_started_nor_used(self):

@@ -25,7 +25,7 @@ class ScriptedExecutor final : public ExecutorLink {
   absl::Status Read(internal::FromExecutor& message) override { return reader_.Read(message); }
   void SetStopped(bool) override {}
   void Kill() override {}
-  std::string Reap() override { return "has ended"; }
+  Child::Ending Reap() override { return {.how = "has ended"}; }
 
  private:
   link::MessageReader reader_;
@@ -85,8 +85,8 @@ void Serve(absl::string_view bytes, Accounts& accounts) {
   Arbiter::Admitted admitted = arbiter.Admit(account, v1::JOB_CLASS_NORMAL).value();
   Scribble(bytes, admitted.demand_page);
   Job job({std::make_unique<ScriptedExecutor>(ours.get()), std::move(admitted),
-           account.OpenJob().value(), last_id, names, absl::OkStatus(),
-           [&finished] { finished.set_value(); }});
+           std::make_shared<JobAccount>(account), account.OpenJob().value(), last_id, names,
+           absl::OkStatus(), [&finished] { finished.set_value(); }});
   const auto client = std::make_shared<Client>();
   for (v1::Request& request : Requests())
     Require(job.Handle(std::move(request), client).ok(), "it is taken");
@@ -111,9 +111,10 @@ void Serve(absl::string_view bytes, Accounts& accounts) {
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   spdlog::set_level(spdlog::level::off);
-  hetd::daemon::Accounts accounts({}, 8 << 20);
+  hetd::daemon::Accounts accounts({}, {8 << 20});
   hetd::daemon::Serve({reinterpret_cast<const char*>(data), size}, accounts);
-  hetd::test::Require(accounts.memory().used() == 0 && accounts.Of(1).jobs() == 0,
+  hetd::test::Require(accounts.commons().memory.used() == 0 &&
+                          accounts.commons().descriptors.used() == 0 && accounts.Of(1).jobs() == 0,
                       "all is given back");
   return 0;
 }

@@ -70,10 +70,11 @@ class Checks {
   }
 
   const v1::Inventory inventory_ = OneCpu();
-  daemon::Accounts accounts_{{}, 4 << 20};
+  daemon::Accounts accounts_{{}, {4 << 20}};
   daemon::NameTable names_{accounts_, [] {}};
   std::atomic<uint64_t> last_id_ = 0;
-  daemon::JobMemory memory_{accounts_.Of(1).memory(), last_id_};
+  daemon::JobAccount account_{accounts_.Of(1)};
+  daemon::JobMemory memory_{account_, last_id_};
 
   const Descriptor socket_ = BrokenSocket();
   executor::Outbox outbox_{socket_.get()};

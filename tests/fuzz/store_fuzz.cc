@@ -14,6 +14,7 @@
 #include "base/status_macros.h"
 #include "google/protobuf/util/delimited_message_util.h"
 #include "proto/stored_jobs.h"
+#include "server/store/maintenance.h"
 #include "server/store/store.h"
 #include "tests/fuzz/check_reader.h"
 
@@ -61,6 +62,7 @@ class Calls {
   }
 
   void CheckDisk() const {
+    Require(store::Check({folder_}).value().notes.empty(), "the store is sound");
     for (const fs::directory_entry& shelf : fs::directory_iterator(folder_ / "files")) {
       int64_t bytes = 0;
       for (const fs::directory_entry& file : fs::directory_iterator(shelf)) {
@@ -119,14 +121,15 @@ class Calls {
     HETD_ASSIGN_OR_RETURN(const v1::StoredJob job, store_->Get(user, known ? known->id : name));
     Require(known == nullptr || known->user == user, "another user's job is not found");
     if (removes) return store_->Remove(user, job.id()).status();
-    HETD_RETURN_IF_ERROR(store_->Cancel(job.id(), absl::CancelledError("by its owner")));
+    HETD_RETURN_IF_ERROR(
+        store_->Cancel(user, job.id(), absl::CancelledError("by its owner")).status());
     Require(wire::HasEnded(store_->Get(user, job.id()).value()), "a cancelled job has ended");
     return absl::OkStatus();
   }
 
   const fs::path folder_ = NewFolder();
   const std::unique_ptr<store::Store> store_ =
-      store::Store::Open(folder_, [](uid_t) { return kAllowance; }).value();
+      store::Store::Open(folder_, {[](uid_t) { return kAllowance; }}).value();
   std::vector<Known> jobs_;
 };
 

@@ -87,9 +87,10 @@ class Transfers {
   // With the buffers before this one, and the start of the next.
   std::string Segment() const { return ReadAt(pages_.segment.get(), 0, pages_.end + 64).value(); }
 
-  daemon::Accounts accounts_{{}, 4 << 20};
+  daemon::Accounts accounts_{{}, {4 << 20}};
   std::atomic<uint64_t> last_id_ = 0;
-  daemon::JobMemory memory_{accounts_.Of(1).memory(), last_id_};
+  daemon::JobAccount account_{accounts_.Of(1)};
+  daemon::JobMemory memory_{account_, last_id_};
   daemon::Windows windows_{memory_};
   daemon::JobMemory::Pages pages_;
   v1::Tile tile_;

@@ -1,7 +1,7 @@
 add_subdirectory(sandbox)
 
 hetd_test(daemon_test
-  SOURCES arbiter_test.cc chunks_test.cc daemon_parts_test.cc store_test.cc
+  SOURCES arbiter_test.cc chunks_test.cc daemon_parts_test.cc limits_test.cc store_test.cc
   LIBRARIES hetd_daemon hetd_scheduler)
 
 hetd_test(executor_test

@@ -64,7 +64,7 @@ class ArbiterTest : public testing::Test {
   }
 
   double now_ = 1000;
-  MemoryBudget node_{"the node", 100};
+  Commons node_{{.memory_bytes = 100}};
   Account light_{1, {}, node_};
   Account heavy_{2, {.weight = 3}, node_};
   Arbiter arbiter_{CpuAndGpu(), {.clock = [this] { return now_; }}};
@@ -93,6 +93,30 @@ TEST_F(ArbiterTest, BusyJobsSplitTheCoresAndALoneOneHoldsThemAll) {
   EXPECT_EQ(b.Cores(), 112);
   b.End();
   EXPECT_FALSE(arbiter_.AnyBusy());
+}
+
+TEST_F(ArbiterTest, TheNodeIsContendedWhileSeveralUsersJobsLeaveFewCores) {
+  std::list<Tenant> own;
+  for (int job = 0; job < 57; ++job) own.emplace_back(arbiter_, light_);
+  const auto is_contended = [&] { return own.front().page().is_contended.load(); };
+  EXPECT_FALSE(is_contended());
+  const Tenant other(arbiter_, heavy_);
+  EXPECT_TRUE(is_contended());
+
+  for (const Tenant& tenant : own) tenant.Submit();
+  Tick(6);
+  EXPECT_FALSE(is_contended());
+  other.Submit();
+  EXPECT_TRUE(is_contended());
+  other.End();
+  own.pop_back();
+  Tick(1);
+  EXPECT_TRUE(is_contended());
+  own.pop_back();
+  Tick(0.2);
+  EXPECT_TRUE(is_contended());
+  Tick(1);
+  EXPECT_FALSE(is_contended());
 }
 
 TEST_F(ArbiterTest, UsersTakeTurnsOnAnAcceleratorByWeight) {
@@ -228,7 +252,7 @@ TEST_P(TopologyTest, JobsThatComeAndGoLeaveNoFragments) {
 TEST_P(TopologyTest, SharesAreFairCompactAndSteady) {
   const Cores cores = GetParam();
   double now = 1000;
-  MemoryBudget node("the node", 100);
+  Commons node({.memory_bytes = 100});
   std::list<Account> accounts;
   Arbiter arbiter(cores.Inventory(), {.clock = [&] { return now; }});
   constexpr std::array kWeights = {1.0, 2.0, 4.0};
@@ -266,7 +290,7 @@ TEST_P(TopologyTest, SharesAreFairCompactAndSteady) {
 }
 
 TEST(AccountTest, RatesRefuseAndThenRecover) {
-  MemoryBudget node("the node", 100);
+  Commons node({.memory_bytes = 100});
   Account account(1, {.daily_run_seconds = 100, .requests_per_second = 2}, node);
   for (int i = 0; i < 19; ++i) EXPECT_OK(account.CountRequest(5));
   account.CountRequest(5).IgnoreError();

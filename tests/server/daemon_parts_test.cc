@@ -37,9 +37,10 @@ class JobMemoryTest : public testing::Test {
     return created.buffers.buffers();
   }
 
-  MemoryBudget budget_{"the daemon's memory limit", 8 << 20};
+  Accounts accounts_{{}, {.memory_bytes = 8 << 20}};
+  JobAccount account_{accounts_.Of(1)};
   std::atomic<uint64_t> last_id_ = 0;
-  JobMemory memory_{budget_, last_id_};
+  JobMemory memory_{account_, last_id_};
 };
 
 TEST_F(JobMemoryTest, SmallBuffersShareSealedSegmentsWithoutOverlap) {
@@ -68,7 +69,7 @@ TEST_F(JobMemoryTest, ARequestIsMetWholeOrNotAtAll) {
   EXPECT_THAT(Create(2 << 20, 3), FailsWith(StatusCode::kResourceExhausted, "are needed"));
   EXPECT_OK(Create(5 << 20, 1));
   memory_.Close();
-  EXPECT_OK(budget_.Take(8 << 20));
+  EXPECT_OK(account_.TakeMemory(8 << 20));
 }
 
 struct Inbox final : Recipient {

@@ -1,8 +1,10 @@
-// What the store charges for files that are announced and never sent.
+// What the store charges for files that are announced and never sent, and which jobs it finds.
 #include "server/store/store.h"
 
 #include <memory>
+#include <set>
 #include <string>
+#include <vector>
 
 #include "base/digest.h"
 #include "gmock/gmock.h"
@@ -14,6 +16,8 @@ namespace hetd::store {
 namespace {
 
 using test::FailsWith;
+using testing::ElementsAre;
+using testing::IsEmpty;
 
 class StoreTest : public testing::Test {
  protected:
@@ -31,9 +35,35 @@ class StoreTest : public testing::Test {
     return store_->Submit(1, submission).status();
   }
 
+  static v1::Submission After(const std::vector<std::string>& earlier) {
+    v1::Submission submission;
+    submission.add_arguments("solve");
+    submission.mutable_after()->Add(earlier.begin(), earlier.end());
+    return submission;
+  }
+
+  std::string Add(const v1::Submission& submission = After({})) {
+    return store_->Submit(1, submission).value().job().id();
+  }
+
+  std::vector<std::string> Ready(const std::set<std::string>& but = {}) {
+    const std::vector<Record> records = store_->Ready(1, 10, but).value();
+    std::vector<std::string> ids;
+    ids.reserve(records.size());
+    for (const Record& record : records) ids.push_back(record.job().id());
+    return ids;
+  }
+
+  absl::Status Finish(const std::string& id) {
+    v1::StoredJob ended;
+    ended.set_id(id);
+    ended.set_state("done");
+    return store_->End(1, ended);
+  }
+
   const test::TemporaryDirectory folder_;
   const std::unique_ptr<Store> store_ =
-      Store::Open(folder_ / "store", [](uid_t) { return Allowance{kDisk, 10, 60}; }).value();
+      Store::Open(folder_ / "store", {[](uid_t) { return Allowance{kDisk, 10, 60}; }}).value();
 };
 
 TEST_F(StoreTest, SizesThatOverflowTogetherDoNotLiftTheQuota) {
@@ -47,6 +77,50 @@ TEST_F(StoreTest, SizesThatOverflowTogetherDoNotLiftTheQuota) {
 TEST_F(StoreTest, EmptyFilesTakeRoomToo) {
   EXPECT_OK(Announce(256, 0));
   EXPECT_THAT(Announce(257, 0), FailsWith(absl::StatusCode::kResourceExhausted, "limit disk"));
+}
+
+TEST_F(StoreTest, ASearchThatFoundNothingHidesNoJobLater) {
+  const std::string first = Add(), second = Add(After({first}));
+  EXPECT_THAT(Ready({first}), IsEmpty());
+  EXPECT_THAT(Ready(), ElementsAre(first));
+
+  EXPECT_THAT(Ready({first}), IsEmpty());
+  const std::string third = Add();
+  EXPECT_THAT(Ready({first}), ElementsAre(third));
+
+  EXPECT_THAT(Ready({first, third}), IsEmpty());
+  EXPECT_OK(Finish(first));
+  EXPECT_THAT(Ready({first, third}), ElementsAre(second));
+}
+
+TEST_F(StoreTest, AJobThatGetsTheNumberOfARemovedOneIsFound) {
+  const std::string first = Add(), second = Add();
+  EXPECT_THAT(Ready({first, second}), IsEmpty());
+  EXPECT_OK(Finish(second));
+  EXPECT_OK(store_->Remove(1, second));
+  const std::string third = Add();
+  EXPECT_THAT(Ready({first, second}), ElementsAre(third));
+}
+
+TEST_F(StoreTest, TheStartOfAnIdNamesNoEarlierJobAndHarmsNothing) {
+  const std::string first = Add();
+  EXPECT_THAT(store_->Submit(1, After({first.substr(0, 8)})),
+              FailsWith(absl::StatusCode::kInvalidArgument, "whole ids"));
+  EXPECT_OK(store_->health());
+  EXPECT_THAT(Ready(), ElementsAre(first));
+}
+
+TEST_F(StoreTest, TheLastJobsAreCountedAmongThoseThatMatch) {
+  std::vector<std::string> ids;
+  ids.reserve(4);
+  for (const char* name : {"a1", "a2", "a3", "b1"}) {
+    v1::Submission submission = After({});
+    submission.set_name(name);
+    ids.push_back(Add(submission));
+  }
+  const auto is = [&](int number) { return testing::Field(&Store::Summary::id, ids[number]); };
+  EXPECT_THAT(store_->List({.last = 2}).value(), ElementsAre(is(2), is(3)));
+  EXPECT_THAT(store_->List({.name = "a*", .last = 2}).value(), ElementsAre(is(1), is(2)));
 }
 
 }  // namespace

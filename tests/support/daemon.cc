@@ -18,18 +18,31 @@ absl::StatusOr<std::unique_ptr<Daemon>> Daemon::Start(std::vector<std::string> e
       ProgramPath("hetd"),          "--socket", daemon->socket_path(), "--state",
       daemon->directory_ / "state", "--cache",  SharedKernelCache()};
   for (std::string& flag : extra_flags) argv.push_back(std::move(flag));
-  HETD_ASSIGN_OR_RETURN(daemon->process_, Process::Spawn(argv, environment));
-
-  const absl::Time deadline = absl::Now() + absl::Minutes(2);
-  while (!ConnectToUnixSocket(daemon->socket_path(), SOCK_STREAM).ok()) {
-    if (const std::optional<int> code = daemon->process_->WaitFor(absl::Milliseconds(2))) {
-      return absl::UnavailableError(absl::StrCat("hetd exited with ", *code, ": ", daemon->log()));
-    }
-    if (absl::Now() > deadline) {
-      return absl::DeadlineExceededError("hetd is not listening: " + daemon->log());
-    }
-  }
+  HETD_RETURN_IF_ERROR(daemon->Launch(argv, environment));
   return daemon;
+}
+
+absl::StatusOr<std::unique_ptr<Daemon>> Daemon::StartAt(const std::string& state,
+                                                        std::vector<std::string> launcher,
+                                                        const std::vector<std::string>& flags) {
+  auto daemon = absl::WrapUnique(new Daemon);
+  launcher.insert(launcher.end(),
+                  {ProgramPath("hetd"), "--socket", daemon->socket_path(), "--state", state});
+  launcher.insert(launcher.end(), flags.begin(), flags.end());
+  HETD_RETURN_IF_ERROR(daemon->Launch(launcher, {}));
+  return daemon;
+}
+
+absl::Status Daemon::Launch(const std::vector<std::string>& argv, const Environment& environment) {
+  HETD_ASSIGN_OR_RETURN(process_, Process::Spawn(argv, environment));
+  const absl::Time deadline = absl::Now() + absl::Minutes(2);
+  while (!ConnectToUnixSocket(socket_path(), SOCK_STREAM).ok()) {
+    if (const std::optional<int> code = process_->WaitFor(absl::Milliseconds(2)))
+      return absl::UnavailableError(absl::StrCat("hetd exited with ", *code, ": ", log()));
+    if (absl::Now() > deadline)
+      return absl::DeadlineExceededError("hetd is not listening: " + log());
+  }
+  return absl::OkStatus();
 }
 
 int Daemon::Stop() {

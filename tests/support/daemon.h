@@ -20,6 +20,10 @@ class Daemon {
   // Returns once the socket accepts connections. An error carries the daemon's log.
   static absl::StatusOr<std::unique_ptr<Daemon>> Start(std::vector<std::string> extra_flags = {},
                                                        const Environment& environment = {});
+  // With a cache of its own in `state`. `launcher` is a command that becomes the one after it.
+  static absl::StatusOr<std::unique_ptr<Daemon>> StartAt(const std::string& state,
+                                                         std::vector<std::string> launcher,
+                                                         const std::vector<std::string>& flags);
   ~Daemon() { Stop(); }
 
   std::string address() const { return "unix:" + socket_path(); }
@@ -36,6 +40,7 @@ class Daemon {
 
  private:
   Daemon() = default;
+  absl::Status Launch(const std::vector<std::string>& argv, const Environment& environment);
 
   TemporaryDirectory directory_;
   std::unique_ptr<Process> process_;

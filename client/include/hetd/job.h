@@ -37,6 +37,10 @@ class Job {
   }
   ~Job();
 
+  // Ends the job now, and says how its work went, for lists of jobs and the node's metrics. A job
+  // that is only destroyed counts as failed if the last of its runs that ended did.
+  void Close(const absl::Status& outcome) const;
+
   const std::string& id() const;
   const Inventory& inventory() const;
   // For profilers and debuggers.
@@ -67,8 +71,9 @@ class Job {
   // "NAME" for one's own, or "OWNER/NAME". The buffers are the published pages, and not a copy.
   absl::StatusOr<Named> OpenName(const std::string& name) const;
 
-  // Returns without waiting. Runs and views take effect in the order of these calls. A graph that
-  // is refused runs not at all, and Wait says why.
+  // Returns without waiting, unless the job has 20,000 unfinished runs or 256 MiB of their graphs.
+  // Runs and views take effect in the order of these calls. A graph that is refused runs not at
+  // all, and Wait says why.
   Run Submit(const Graph& graph, const RunOptions& options = {}) const;
   Run Submit(const Task& task, const RunOptions& options = {}) const;
   Run Submit(const Loop& loop, const RunOptions& options = {}) const;

@@ -32,9 +32,18 @@ struct JobStatus {
   double copying_seconds = 0;
   double computing_seconds = 0;
   double cpu_seconds = 0;
-  int64_t memory_bytes = 0;
+  int64_t memory_bytes = 0;  // Its buffers, and all else that its processes hold.
   int64_t device_bytes = 0;
   int executor_pid = 0;
+  int64_t buffer_bytes = 0;
+  int64_t disk_bytes = 0;  // Its temporary files, and a stored job's outputs so far.
+  int processes = 0;
+  int threads = 0;
+
+  // Of a stored job. The arguments come only when one job is asked for.
+  std::vector<std::string> arguments;
+  double progress = 0;        // From 0 to 1.
+  std::string progress_note;  // Empty if the command has reported no progress.
 };
 
 struct DeviceStatus {
@@ -51,11 +60,24 @@ struct NodeStatus {
   std::vector<JobStatus> jobs;
   int busy_jobs = 0;  // Of all users.
   int busy_users = 0;
+  int64_t queued_jobs = 0;  // Stored jobs that the caller may see, and that are not running.
+  std::string store_error;  // Why stored jobs are missing from the list, or empty.
+};
+
+// Each member that is set shortens a list of jobs.
+struct JobFilter {
+  std::vector<std::string> states{};
+  std::string user{};  // A login name or a uid.
+  std::string name{};  // A pattern, in which *, ? and [...] mean what they do to a shell.
+  int64_t last = 0;    // Only so many of the newest.
+  bool only_live =
+      false;  // Open jobs, and stored ones that have had their turn and have not ended.
 };
 
 // A job is named by its id, or by the start of that. With none, the status has every job.
 absl::StatusOr<NodeStatus> GetStatus(const std::string& job = "",
                                      const ConnectOptions& options = {});
+absl::StatusOr<NodeStatus> ListJobs(const JobFilter& filter, const ConnectOptions& options = {});
 // Ends a job at once. Another user's is NotFound, except to an administrator.
 absl::StatusOr<JobStatus> CancelJob(const std::string& job, const ConnectOptions& options = {});
 // For administrators. Tasks that are running end, and others go elsewhere or wait.

@@ -92,12 +92,13 @@ class Job:
     def __enter__(self) -> Job:
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self.close()
+    def __exit__(self, _kind: object, error: BaseException | None, _trace: object) -> None:
+        """The node's lists and metrics count the job as failed if the block has raised."""
+        self._job.close(ascii(error) if isinstance(error, Exception) else "")
 
     def close(self) -> None:
         """Ends the job, with whatever it is running."""
-        self._job.close()
+        self._job.close(None)
 
     def zeros(
         self,

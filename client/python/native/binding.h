@@ -8,6 +8,8 @@
 
 #include <atomic>
 #include <memory>
+#include <optional>
+#include <string>
 #include <utility>
 
 #include "hetd/hetd.h"
@@ -37,15 +39,31 @@ using Unlocked = py::call_guard<py::gil_scoped_release>;
 // A job that can be closed while other threads use it. It ends when they have returned.
 class Handle {
  public:
-  explicit Handle(Job job) : job_(std::make_shared<const Job>(std::move(job))) {}
+  explicit Handle(Job job)
+      : job_(std::shared_ptr<const Job>(
+            new Job(std::move(job)), [outcome = outcome_](const Job* last) {
+              if (const std::shared_ptr<const absl::Status> given = outcome->load())
+                last->Close(*given);
+              delete last;
+            })) {}
 
   std::shared_ptr<const Job> job() const {
     if (auto job = job_.load()) return job;
     throw Failure(absl::FailedPreconditionError("the job is closed"));
   }
-  void Close() { job_.store(nullptr); }
+  // `failure` is empty for a job that is done, and nothing leaves that to the job's last run.
+  void Close(const std::optional<std::string>& failure) {
+    if (failure) {
+      outcome_->store(std::make_shared<const absl::Status>(
+          failure->empty() ? absl::OkStatus() : absl::UnknownError(*failure)));
+    }
+    job_.store(nullptr);
+  }
 
  private:
+  using Outcome = std::atomic<std::shared_ptr<const absl::Status>>;
+
+  const std::shared_ptr<Outcome> outcome_ = std::make_shared<Outcome>();
   std::atomic<std::shared_ptr<const Job>> job_;
 };
 

@@ -153,7 +153,7 @@ TEST_F(LifetimeTest, SigtermLetsRunningWorkFinish) {
   const hetd::Run run = job_->Submit(Endless(one, count));
   ASSERT_TRUE(Eventually([&] { return run.Progress().value().tasks > 0; }));
   daemon_->process().Signal(SIGTERM);
-  ASSERT_TRUE(Eventually([&] { return !std::filesystem::exists(daemon_->socket_path()); }));
+  ASSERT_TRUE(Eventually([&] { return !Job::Open({daemon_->address()}).ok(); }));
   EXPECT_FALSE(daemon_->process().WaitFor(absl::Milliseconds(1500)));
   EXPECT_EQ(ValueOf(Number(3)), 3);
 

@@ -33,8 +33,12 @@ class NamesTest : public SdkTest {
  protected:
   std::vector<std::string> Flags() const override { return {"--devices", "cpu,opencl"}; }
   void NextJob() { job_ = Job::Open({daemon_->address()}).value(); }
+  // Less what jobs' processes take besides their buffers.
   int64_t BytesInUse() const {
-    return GetStatus("", {daemon_->address()})->devices[0].bytes_in_use;
+    const NodeStatus status = GetStatus("", {daemon_->address()}).value();
+    int64_t bytes = status.devices[0].bytes_in_use;
+    for (const JobStatus& job : status.jobs) bytes -= job.memory_bytes - job.buffer_bytes;
+    return bytes;
   }
 
   const Dense large_ = Dense::Random(300, 300, 1);

@@ -1,0 +1,35 @@
+// Measuring and emptying folders in which a job's own code may have made anything.
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <ctime>
+#include <filesystem>
+#include <vector>
+
+namespace hetd::limits {
+
+struct FolderContents {
+  struct File {
+    std::filesystem::path path;
+    int64_t bytes;
+    time_t modified;
+  };
+
+  std::vector<File> files;
+  int64_t bytes = 0;  // On the disk, with a block at least for each file and folder.
+  // It has more entries than were asked for, or they lie deeper than any sound program makes them.
+  bool is_excessive = false;
+};
+
+FolderContents ListFolder(const std::filesystem::path& folder, int64_t most_entries);
+
+// With all that is in it, whatever the modes of its folders and however deep they lie.
+void RemoveFolder(const std::filesystem::path& folder);
+
+// Deletes files until a folder of caches is within both limits: any that takes a quarter of it, and
+// then the oldest. Returns the bytes that are left.
+int64_t TrimFolder(const std::filesystem::path& folder, int64_t most_bytes, int64_t most_entries);
+
+}  // namespace hetd::limits
