@@ -1,6 +1,5 @@
 #include "tests/soak/soak.h"
 
-#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -18,7 +17,7 @@
 #include "absl/time/clock.h"
 #include "base/status_macros.h"
 #include "hetd/hetd.h"
-#include "tests/support/daemon.h"
+#include "tests/soak/site.h"
 
 namespace hetd::soak {
 namespace {
@@ -47,8 +46,8 @@ struct Footprint {
 
 class Driver {
  public:
-  Driver(test::Daemon& daemon, int clients, uint64_t seed)
-      : daemon_(daemon), clients_(clients), random_(seed) {}
+  Driver(Site& site, int clients, uint64_t seed)
+      : site_(site), daemon_(site.daemon()), clients_(clients), random_(seed) {}
 
   absl::Status Run(int jobs) {
     const int goal = events_["begun"] + jobs;
@@ -62,7 +61,14 @@ class Driver {
         if (client.process == nullptr)
           HETD_RETURN_IF_ERROR(Start(i, goal - events_["begun"] - Promised()));
       }
-      if (Promised() == 0) return absl::OkStatus();
+      if (mistaken_ != nullptr && mistaken_->WaitFor(absl::ZeroDuration())) {
+        mistaken_ = nullptr;
+        progress = absl::Now();
+      }
+      // Each is made once at least, so that the warm-up has seen them all.
+      const bool is_over = Promised() == 0 && mistakes_made_ >= site_.mistakes().size();
+      if (is_over && mistaken_ == nullptr) return absl::OkStatus();
+      if (!is_over) HETD_RETURN_IF_ERROR(KeepMistaking());
       absl::SleepFor(absl::Milliseconds(random_() % 200));
       HETD_RETURN_IF_ERROR(Harm());
     }
@@ -95,6 +101,14 @@ class Driver {
     return job.state == "running" || job.state == "queued";
   }
 
+  absl::Status KeepMistaking() {
+    if (mistaken_ != nullptr || site_.mistakes().empty()) return absl::OkStatus();
+    ++events_["mistakes"];
+    HETD_ASSIGN_OR_RETURN(
+        mistaken_, site_.Begin(site_.mistakes()[mistakes_made_++ % site_.mistakes().size()]));
+    return absl::OkStatus();
+  }
+
   int Promised() const {
     int jobs = 0;
     for (const Client& client : clients_) jobs += client.jobs;
@@ -105,14 +119,9 @@ class Driver {
     if (most_jobs <= 0) return absl::OkStatus();
     Client& client = clients_[number];
     client.jobs = std::min(most_jobs, kJobsEach);
-    const uid_t user = geteuid() == 0 ? 60'001 + number % kUsers : 0;
-    // LeakSanitizer cannot trace a process that has changed its user.
     HETD_ASSIGN_OR_RETURN(
-        client.process,
-        test::Process::Spawn({test::ProgramPath("hetd-soak"), "--client-of", options_.address,
-                              "--jobs", absl::StrCat(client.jobs), "--seed",
-                              absl::StrCat(random_()), "--user", absl::StrCat(user)},
-                             {{"LSAN_OPTIONS", "detect_leaks=0"}}));
+        client.process, site_.Spawn(60'001 + number % kUsers, {"--jobs", absl::StrCat(client.jobs),
+                                                               "--seed", absl::StrCat(random_())}));
     return absl::OkStatus();
   }
 
@@ -142,27 +151,34 @@ class Driver {
       ++events_["clients killed"];
       return absl::OkStatus();
     }
-    HETD_ASSIGN_OR_RETURN(NodeStatus status, GetStatus("", options_));
-    std::erase_if(status.jobs, std::not_fn(IsOpen));
+    HETD_ASSIGN_OR_RETURN(NodeStatus status, ListJobs({.only_live = true}, options_));
+    std::erase_if(status.jobs, [](const JobStatus& job) {
+      return !IsOpen(job) || job.user == absl::StrCat(kMistakenUser);
+    });
     if (status.jobs.empty()) return absl::OkStatus();
     const JobStatus& job = status.jobs[random_() % status.jobs.size()];
     targets_.insert(job.id);
     if (choice == 1) {
       ++events_["jobs cancelled"];
-      return CancelJob(job.id, options_).status();
+      // A stored job may have been removed since.
+      const absl::Status cancelled = CancelJob(job.id, options_).status();
+      return absl::IsNotFound(cancelled) ? absl::OkStatus() : cancelled;
     }
     // While the job is still open after this, the descriptor is of its executor and no other
     // process.
     const Descriptor executor(static_cast<int>(syscall(SYS_pidfd_open, job.executor_pid, 0)));
-    HETD_ASSIGN_OR_RETURN(const NodeStatus later, GetStatus(job.id, options_));
-    if (IsOpen(later.jobs[0]) &&
+    const absl::StatusOr<NodeStatus> later = GetStatus(job.id, options_);
+    if (later.ok() && IsOpen(later->jobs[0]) && later->jobs[0].processes > 0 &&
         syscall(SYS_pidfd_send_signal, executor.get(), SIGKILL, nullptr, 0) == 0) {
       ++events_["executors killed"];
     }
     return absl::OkStatus();
   }
 
+  const Site& site_;
   test::Daemon& daemon_;
+  std::unique_ptr<test::Process> mistaken_;
+  size_t mistakes_made_ = 0;
   const ConnectOptions options_{daemon_.address()};
   std::vector<Client> clients_;
   std::mt19937_64 random_;
@@ -173,15 +189,11 @@ class Driver {
 }  // namespace
 
 absl::Status Soak(int jobs, int clients, uint64_t seed) {
-  const test::TemporaryDirectory folder;
-  test::WriteFile(folder / "config", kQuotas);
-  // glibc keeps up to 240 kB of freed blocks for each thread. Those fill long after any warm-up,
-  // and would look like a leak.
-  HETD_ASSIGN_OR_RETURN(const auto daemon,
-                        test::Daemon::Start({"--devices", "cpu", "--config", folder / "config"},
-                                            {{"GLIBC_TUNABLES", "glibc.malloc.tcache_count=0"}}));
-  chmod(fs::path(daemon->socket_path()).parent_path().c_str(), 0755);
-  Driver driver(*daemon, clients, seed);
+  HETD_ASSIGN_OR_RETURN(const std::unique_ptr<Site> site, Site::Start());
+  test::Daemon* const daemon = &site->daemon();
+  if (site->mistakes().empty())
+    std::cout << "No mistakes are made: only root can act as several users.\n";
+  Driver driver(*site, clients, seed);
   const auto phase = [&](int count) -> absl::StatusOr<Footprint> {
     driver.TakeEvents();
     absl::Status status = driver.Run(count);
