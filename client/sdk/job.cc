@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/functional/function_ref.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "base/byte_count.h"
@@ -90,6 +91,47 @@ absl::StatusOr<std::shared_ptr<Reply>> SendGraph(Connection& connection,
   return connection.Send(std::move(last));
 }
 
+// A request for buffers, which need not be answered before the next is sent.
+class BufferRequest {
+ public:
+  BufferRequest(std::shared_ptr<Connection> connection, BufferSpec spec, int count)
+      : connection_(std::move(connection)), spec_(std::move(spec)) {
+    const bool row_major = spec_.options.layout == Layout::kRowMajor;
+    if (spec_.options.stride == 0) spec_.options.stride = row_major ? spec_.cols : spec_.rows;
+    v1::Request request;
+    request.mutable_create_buffers()->set_count(count);
+    v1::BufferSpec& wanted = *request.mutable_create_buffers()->mutable_spec();
+    wanted.set_type(static_cast<v1::ElementType>(spec_.type));
+    wanted.set_rows(spec_.rows);
+    wanted.set_cols(spec_.cols);
+    wanted.set_row_major(row_major);
+    wanted.set_stride(spec_.options.stride);
+    wanted.set_scratch(spec_.options.scratch);
+    wanted.set_name(spec_.options.name);
+    reply_ = connection_->Send(std::move(request));
+  }
+
+  // Every buffer gets its owner even after a failure, so that all are freed.
+  absl::Status Await(absl::FunctionRef<void(std::shared_ptr<internal::BufferState>)> own) const {
+    const absl::StatusOr<v1::Response>& answer =
+        *connection_->Await(*reply_, absl::InfiniteFuture());
+    HETD_RETURN_IF_ERROR(answer.status());
+    absl::Status status;
+    for (const v1::Placement& placement : answer->buffers().placements()) {
+      auto state = std::make_shared<internal::BufferState>(connection_, spec_, placement);
+      if (status.ok() && !spec_.options.scratch && !connection_->is_remote())
+        status = state->Map().status();
+      own(std::move(state));
+    }
+    return status;
+  }
+
+ private:
+  std::shared_ptr<Connection> connection_;
+  BufferSpec spec_;
+  std::shared_ptr<Reply> reply_;
+};
+
 Signature FromWire(const v1::Signature& kernel) {
   Signature signature{kernel.name(), static_cast<int>(kernel.dimensions())};
   if (kernel.result() != v1::ELEMENT_TYPE_UNSPECIFIED) {
@@ -133,31 +175,21 @@ absl::StatusOr<std::vector<Buffer>> Job::CreateBuffers(const BufferSpec& spec, i
   std::vector<Buffer> buffers;
   if (count == 0) return buffers;
   HETD_RETURN_IF_ERROR(CheckText(spec.options.name));
-
-  const bool row_major = spec.options.layout == Layout::kRowMajor;
-  BufferSpec made = spec;
-  if (made.options.stride == 0) made.options.stride = row_major ? spec.cols : spec.rows;
-  v1::Request request;
-  request.mutable_create_buffers()->set_count(count);
-  v1::BufferSpec& wanted = *request.mutable_create_buffers()->mutable_spec();
-  wanted.set_type(static_cast<v1::ElementType>(spec.type));
-  wanted.set_rows(spec.rows);
-  wanted.set_cols(spec.cols);
-  wanted.set_row_major(row_major);
-  wanted.set_stride(made.options.stride);
-  wanted.set_scratch(spec.options.scratch);
-  wanted.set_name(spec.options.name);
-  HETD_ASSIGN_OR_RETURN(const v1::Response response, connection_->Call(std::move(request)));
-
-  // Every buffer gets its owner, so that all are freed if one cannot be mapped.
-  absl::Status status;
   buffers.reserve(count);
-  for (const v1::Placement& placement : response.buffers().placements()) {
-    auto state = std::make_shared<internal::BufferState>(connection_, made, placement);
-    if (status.ok() && !spec.options.scratch && !connection_->is_remote())
-      status = state->Map().status();
-    buffers.push_back(Buffer(std::move(state)));
-  }
+  const auto own = [&](auto state) { buffers.push_back(Buffer(std::move(state))); };
+  HETD_RETURN_IF_ERROR(BufferRequest(connection_, spec, count).Await(own));
+  return buffers;
+}
+
+absl::StatusOr<std::vector<Buffer>> Job::CreateBuffers(const std::vector<BufferSpec>& specs) const {
+  for (const BufferSpec& spec : specs) HETD_RETURN_IF_ERROR(CheckText(spec.options.name));
+  std::vector<BufferRequest> requests;
+  requests.reserve(specs.size());
+  for (const BufferSpec& spec : specs) requests.emplace_back(connection_, spec, 1);
+  std::vector<Buffer> buffers;
+  const auto own = [&](auto state) { buffers.push_back(Buffer(std::move(state))); };
+  absl::Status status;
+  for (const BufferRequest& request : requests) status.Update(request.Await(own));
   HETD_RETURN_IF_ERROR(status);
   return buffers;
 }

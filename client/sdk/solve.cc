@@ -25,27 +25,10 @@ constexpr char kMethod[] = "hetd.factorization";
 constexpr char kRcond[] = "hetd.rcond";
 constexpr char kResidual[] = "hetd.residual";
 
-// Checks the system, and gives it its column, which lasts as long as the result.
-absl::StatusOr<std::optional<Buffer>> AddColumn(const Job& job, System& system, bool scratch) {
-  HETD_RETURN_IF_ERROR(system.Check());
-  std::optional<BufferSpec> spec = System::ColumnFor(system.method, system.a);
-  if (!spec) return std::nullopt;
-  spec->options.scratch = scratch;
-  HETD_ASSIGN_OR_RETURN(Buffer column, job.CreateBuffer(*spec));
-  system.column = column;
-  return column;
-}
-
 absl::StatusOr<SolveReport> SolveOnce(const Job& job, const Tile& a, const Tile& b,
                                       const SolveOptions& options) {
-  System system{.method = options.method, .a = a, .b = b};
-  HETD_ASSIGN_OR_RETURN(const auto column, AddColumn(job, system, /*scratch=*/true));
-  if (options.method != SolveMethod::kMixed) return Solver::Run(job, system, options);
-  const ElementType half = IsComplex(a.type()) ? ElementType::kComplexF32 : ElementType::kF32;
-  HETD_ASSIGN_OR_RETURN(
-      const Buffer low,
-      job.CreateBuffer({half, a.rows(), a.cols(), {.scratch = true, .name = "low"}}));
-  system.low = low;
+  const System system{.method = options.method, .a = a, .b = b};
+  HETD_RETURN_IF_ERROR(system.Check());
   return Solver::Run(job, system, options);
 }
 
@@ -102,7 +85,11 @@ absl::StatusOr<Factorization> Factorization::Compute(const Job& job, const Buffe
                                                      const SolveOptions& options) {
   Factorization made(job, options.method, a);
   System system{.method = options.method, .a = a};
-  HETD_ASSIGN_OR_RETURN(made.column_, AddColumn(job, system, /*scratch=*/false));
+  HETD_RETURN_IF_ERROR(system.Check());
+  if (const std::optional<BufferSpec> column = System::ColumnFor(system.method, a)) {
+    HETD_ASSIGN_OR_RETURN(made.column_, job.CreateBuffer(*column));
+    system.column = made.column_;
+  }
   // Elimination can lose the matrix to the growth of its entries, which later solves cannot see.
   std::optional<Buffer> trial;
   if (options.method == SolveMethod::kLu || options.method == SolveMethod::kLuNoPivot) {

@@ -15,27 +15,32 @@ namespace hetd::internal {
 
 absl::StatusOr<SolveReport> Solver::Run(const Job& job, const System& system,
                                         const SolveOptions& options, const SolveReport& factored) {
-  HETD_ASSIGN_OR_RETURN(
-      Buffer scalars,
-      job.CreateBuffer({PartOf(system.a.type()), 3, 1, {.scratch = true, .name = "scalars"}}));
-  Solver solver(job, system, options, std::move(scalars));
+  Solver solver(job, system, options);
   solver.report_.rcond = factored.rcond;
   solver.report_.residual = factored.residual;
-  if (!system.is_factored && system.b && system.a.rows() <= system.a.cols()) {
-    HETD_ASSIGN_OR_RETURN(solver.check_, ResidualCheck::Create(job, system));
-  }
+  HETD_RETURN_IF_ERROR(solver.Prepare());
   HETD_RETURN_IF_ERROR(solver.Measure());
   if (!system.is_factored) HETD_RETURN_IF_ERROR(solver.Factor());
   HETD_RETURN_IF_ERROR(solver.Finish());
   return std::move(solver.report_);
 }
 
-Solver::Solver(const Job& job, const System& system, const SolveOptions& options, Buffer scalars)
-    : job_(job),
-      system_(system),
-      options_(options),
-      scalars_(std::move(scalars)),
-      deadline_(absl::Now() + options.timeout) {}
+Solver::Solver(const Job& job, const System& system, const SolveOptions& options)
+    : job_(job), system_(system), options_(options), deadline_(absl::Now() + options.timeout) {}
+
+absl::Status Solver::Prepare() {
+  const Tile& a = system_.a;
+  if (const auto spec = System::ColumnFor(system_.method, a); spec && !system_.column)
+    workspace_.AddScratch(*spec, system_.column);
+  if (system_.method == SolveMethod::kMixed) {
+    const ElementType half = IsComplex(a.type()) ? ElementType::kComplexF32 : ElementType::kF32;
+    workspace_.AddScratch({half, a.rows(), a.cols(), {.name = "low"}}, system_.low);
+  }
+  workspace_.AddScratch({PartOf(a.type()), 3, 1, {.name = "scalars"}}, scalars_);
+  if (!system_.is_factored && system_.b && a.rows() <= a.cols())
+    check_.emplace(system_, workspace_);
+  return workspace_.Create(job_);
+}
 
 // The estimate needs ‖a‖₁ from before a is overwritten, and a norm shows up NaN and infinity.
 absl::Status Solver::Measure() {
@@ -50,7 +55,7 @@ absl::Status Solver::Measure() {
     graph.Add(TiledNorm1(system_.right_hand_sides(), b_norm(), options_.tile));
     graph.AddResult("b", b_norm());
   }
-  if (check_) check_->AddBefore(graph, options_.tile);
+  if (check_) HETD_RETURN_IF_ERROR(check_->AddBefore(job_, graph, options_.tile));
   HETD_ASSIGN_OR_RETURN(const RunReport norms, Complete(graph));
   if (!system_.is_factored && !std::isfinite(norms.results.at("a"))) {
     return absl::InvalidArgumentError(
@@ -94,9 +99,7 @@ absl::Status Solver::Finish() {
   }
   if (check_) check_->AddAfter(graph, options_.tile);
   HETD_ASSIGN_OR_RETURN(const RunReport finished, Complete(graph));
-  if (check_) {
-    HETD_ASSIGN_OR_RETURN(report_.residual, check_->Read(report_.bytes_copied));
-  }
+  if (check_) report_.residual = finished.results.at("residual");
   report_.unstable = report_.residual >= kResidualLimit;
   if (!system_.is_factored) report_.rcond = finished.results.at("rcond");
   // Single-precision factors cannot tell such a matrix from a singular one.

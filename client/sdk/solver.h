@@ -7,36 +7,39 @@
 #include "absl/status/statusor.h"
 #include "client/sdk/residual_check.h"
 #include "client/sdk/solve_tasks.h"
+#include "client/sdk/workspace.h"
 #include "hetd/solve.h"
 
 namespace hetd::internal {
 
 class Solver {
  public:
-  // The system has passed its Check. One that is factored has the condition and the residual
-  // of `factored`.
+  // The system has passed its Check. It gets scratch for the `column` and `low` that it needs and
+  // lacks. One that is factored has the condition and the residual of `factored`.
   static absl::StatusOr<SolveReport> Run(const Job& job, const System& system,
                                          const SolveOptions& options,
                                          const SolveReport& factored = {});
 
  private:
-  Solver(const Job& job, const System& system, const SolveOptions& options, Buffer scalars);
+  Solver(const Job& job, const System& system, const SolveOptions& options);
 
+  absl::Status Prepare();
   absl::Status Measure();
   absl::Status Factor();
   absl::Status Finish();
   absl::StatusOr<RunReport> Complete(const Graph& graph, bool record_dot = false);
   absl::StatusOr<bool> IsFinite(const Tile& b, const RunReport& measured);
 
-  Tile a_norm() const { return scalars_.tile().Rows(0, 1); }
-  Tile b_norm() const { return scalars_.tile().Rows(1, 1); }
-  Tile rcond() const { return scalars_.tile().Rows(2, 1); }
+  Tile a_norm() const { return scalars_->Rows(0, 1); }
+  Tile b_norm() const { return scalars_->Rows(1, 1); }
+  Tile rcond() const { return scalars_->Rows(2, 1); }
 
   const Job& job_;
   System system_;
   const SolveOptions& options_;
-  const Buffer scalars_;
   const absl::Time deadline_;
+  Workspace workspace_;
+  std::optional<Tile> scalars_;
   std::optional<ResidualCheck> check_;
   double flops_done_ = 0;
   SolveReport report_;

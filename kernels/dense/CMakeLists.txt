@@ -7,6 +7,7 @@ hetd_library(hetd_dense_variants
 
 hetd_library(hetd_dense
   SOURCES algorithms.cc batches.cc blas.cc cholesky.cc core_sweep.cc counts.cc hermitian.cc level1.cc
-    lu.cc mixed.cc panel_task.cc qr.cc rcond.cc shapes.cc sweep.cc tile_kernels.cc tiling.cc
+    lu.cc mixed.cc panel_task.cc qr.cc rcond.cc residual.cc shapes.cc sweep.cc tile_kernels.cc
+    tiling.cc
   PUBLIC hetd_scheduler
   PRIVATE hetd_dense_variants)

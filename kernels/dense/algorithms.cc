@@ -16,6 +16,7 @@
 #include "kernels/dense/mixed.h"
 #include "kernels/dense/qr.h"
 #include "kernels/dense/rcond.h"
+#include "kernels/dense/residual.h"
 #include "kernels/dense/shapes.h"
 
 namespace hetd::dense {
@@ -61,6 +62,13 @@ absl::Status CheckRcond(const Call& call) {
   HETD_RETURN_IF_ERROR(CheckSystem(call, 0));
   HETD_RETURN_IF_ERROR(CheckShape(call, 1, 1, 1));
   return CheckShape(call, 2, 1, 1);
+}
+
+absl::Status CheckNorms(const Call& call) {
+  if (IsComplex(call.tile(0).type())) return absl::InvalidArgumentError("norms cannot be complex");
+  if (const int64_t n = call.scalars[0].integer(); n < 1)
+    return absl::InvalidArgumentError(absl::StrCat("a system's order cannot be ", n));
+  return CheckShape(call, 0, call.tile(0).rows(), 4);
 }
 
 absl::Status CheckSquareProduct(const Call& call) {
@@ -174,6 +182,15 @@ std::vector<Kernel> DefineLevel1() {
        .flops = flops::PerElement<1>,
        .expand = [](const Call& c,
                     const Machine& m) { return TiledNorm1(c.tile(0), c.tile(1), Edge(c, m)); }},
+      {.name = "worst_residual",
+       .tiles = {{"norms", kRead}},
+       .scalars = {{"n", true}},
+       .check = All<CheckTypes, CheckNorms>,
+       .flops = flops::PerElement<0>,
+       .expand =
+           [](const Call& c, const Machine& m) {
+             return WorstResidual(c.tile(0), c.scalars[0].integer(), m);
+           }},
   };
 }
 

@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "kernels/backends/cpu/backend.h"
-#include "kernels/dense/block.h"
+#include "kernels/dense/host_block.h"
 #include "scheduler/kernel.h"
 
 namespace hetd::dense {
@@ -78,11 +78,6 @@ Call SearchTask(const Tile& a, int64_t first_col, const Tile& place) {
   return {.kernel = kKernel,
           .operands = {{a, Access::kRead}, {place, Access::kWrite}},
           .scalars = {Scalar::Integer(first_col)}};
-}
-
-Block OnHostAt(const Tile& a, std::byte* address) {
-  const Block stored{a.type(), a.rows(), a.cols(), 1, a.buffer->stride(), false, address};
-  return a.transposed ? stored.Transposed() : stored;
 }
 
 }  // namespace

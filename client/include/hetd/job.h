@@ -49,6 +49,8 @@ class Job {
   absl::StatusOr<Buffer> CreateBuffer(const BufferSpec& spec) const;
   // Many alike, in one request: all or none.
   absl::StatusOr<std::vector<Buffer>> CreateBuffers(const BufferSpec& spec, int count) const;
+  // One of each, in one round trip: all or none.
+  absl::StatusOr<std::vector<Buffer>> CreateBuffers(const std::vector<BufferSpec>& specs) const;
 
   template <typename T>
   absl::StatusOr<Buffer> CreateMatrix(int64_t rows, int64_t cols,

@@ -43,6 +43,21 @@ TEST_F(BufferTest, AHundredThousandSmallBuffersWork) {
   EXPECT_EQ(ValueOf(Number(1)), 1);
 }
 
+TEST_F(BufferTest, BuffersOfSeveralShapesAreMadeTogetherOrNotAtAll) {
+  std::vector<BufferSpec> specs = {{ElementType::kF64, 300, 400}, {ElementType::kI32, 5}};
+  ASSERT_OK_AND_ASSIGN(std::vector<Buffer> buffers, job_->CreateBuffers(specs));
+  ASSERT_EQ(buffers.size(), 2);
+  EXPECT_EQ(buffers[0].Read<double>().value().cols(), 400);
+  EXPECT_EQ(buffers[1].Read<int32_t>().value().rows(), 5);
+  buffers.clear();
+
+  // A job may have 4,096 of those that are so large, so none may be left behind.
+  specs = {{ElementType::kF64, -1}, {ElementType::kF64, 33'000}};
+  for (int i = 0; i < 4200; ++i)
+    ASSERT_TRUE(absl::IsInvalidArgument(job_->CreateBuffers(specs).status()));
+  EXPECT_OK(job_->CreateBuffer(specs[1]));
+}
+
 TEST_F(BufferTest, ABufferAboveTwoGigabytesWorks) {
   constexpr int64_t kSize = (int64_t{1} << 28) + 1000;
   const auto x = job_->CreateVector<double>(kSize);

@@ -160,6 +160,18 @@ TEST_F(SolveTest, FactorsThatHaveLostTheMatrixSaySoInEverySolve) {
   }
 }
 
+TEST_F(SolveTest, TheResidualIsThatOfTheWorstRightHandSide) {
+  Dense norms(3, 4);
+  norms.values = {1, 2, 1, 1, 3, 1, 0x1p-53, 77 * 0x1p-53, INFINITY, 4, 0, 0};
+  const Buffer stored = Store(norms);
+  const hetd::Run run = job_->Submit(Task{"worst_residual", {In(stored)}, {int64_t{11}}});
+  ASSERT_OK(run.Wait());
+  EXPECT_DOUBLE_EQ(run.report().results.at("residual"), 77.0 / (4 * 3 + 2) / 11);
+  EXPECT_THAT(
+      job_->Submit(Task{"worst_residual", {In(stored.tile().Cols(0, 3))}, {int64_t{11}}}).Wait(),
+      FailsWith(StatusCode::kInvalidArgument, "norms is 3 x 3, not 3 x 4"));
+}
+
 TEST_F(SolveTest, ReportsProgressAndHonoursItsTimeout) {
   // Tiles of one element make billions of tasks.
   const Buffer a = Store(Dense::Random(2000, 2000, 1, 2000)), b = Store(Dense(2000, 1));

@@ -1,0 +1,16 @@
+// A tile as a stream sees it when it inspects one.
+#pragma once
+
+#include <cstddef>
+
+#include "kernels/dense/block.h"
+#include "scheduler/tile.h"
+
+namespace hetd::dense {
+
+inline Block OnHostAt(const scheduler::Tile& a, std::byte* address) {
+  const Block stored{a.type(), a.rect.rows, a.rect.cols, 1, a.buffer->stride(), false, address};
+  return a.transposed ? stored.Transposed() : stored;
+}
+
+}  // namespace hetd::dense

@@ -1,0 +1,44 @@
+#include "kernels/dense/residual.h"
+
+#include <cmath>
+#include <limits>
+
+#include "kernels/dense/host_block.h"
+
+namespace hetd::dense {
+namespace {
+
+using scheduler::Scalar;
+
+template <typename Real>
+double Worst(const Block& norms, int64_t n) {
+  using Limits = std::numeric_limits<Real>;
+  const auto at = [&](int64_t i, int64_t j) -> long double {
+    return reinterpret_cast<const Real*>(norms.host)[i * norms.row_stride + j * norms.col_stride];
+  };
+  const auto order = static_cast<long double>(n);
+  const long double a = at(0, 3);
+  double worst = 0;
+  for (int64_t i = 0; i < norms.rows; ++i) {
+    const long double b = at(i, 0), x = at(i, 1);
+    // What underflow may have left in r is no error of the solve.
+    const long double r = at(i, 2) - order * Limits::min() * (1 + x);
+    const auto scaled = static_cast<double>(r / (a * x + b) / (order * Limits::epsilon() / 2));
+    if (std::isfinite(r) && scaled > worst) worst = scaled;
+  }
+  return worst;
+}
+
+}  // namespace
+
+scheduler::TaskStream WorstResidual(scheduler::Tile norms, int64_t n, scheduler::Machine machine) {
+  const auto worst = norms.type() == ElementType::kF32 ? Worst<float> : Worst<double>;
+  double found = 0;
+  const auto read = [&](const absl::StatusOr<std::byte*>& address) {
+    if (address.ok()) found = worst(OnHostAt(norms, *address), n);
+  };
+  co_yield Inspect(norms, read);
+  machine.Announce("residual", Scalar::Real(found));
+}
+
+}  // namespace hetd::dense
