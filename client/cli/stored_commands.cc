@@ -179,10 +179,8 @@ class WaitCommand : public Command {
     HETD_ASSIGN_OR_RETURN(const StoreClient store,
                           StoreClient::Connect(connection, std::min(timeout_, kRestart)));
     return ForEachId(ids_, [&](size_t index) -> absl::StatusOr<Report> {
-      HETD_ASSIGN_OR_RETURN(v1::StoredJob job, store.Get(ids_[index]));
-      if (!wire::HasEnded(job)) {
-        HETD_ASSIGN_OR_RETURN(job, store.Await(job.id(), [&] { return absl::Now() < deadline; }));
-      }
+      HETD_ASSIGN_OR_RETURN(const v1::StoredJob job,
+                            store.Await(ids_[index], [&] { return absl::Now() < deadline; }));
       Report report = Outcome(job);
       if (!wire::HasEnded(job))
         report.failure = absl::DeadlineExceededError(

@@ -33,12 +33,13 @@ v1::StoredJobRequest About(const std::string& id) {
 template <typename Request, typename Response>
 absl::Status Call(const Channel& channel,
                   grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&, Response*),
-                  const Request& request, Response& response) {
+                  const Request& request, Response& response,
+                  absl::Duration timeout = kCallTimeout) {
   grpc::ClientContext context;
-  context.set_deadline(absl::ToChronoTime(absl::Now() + kCallTimeout));
+  context.set_deadline(absl::ToChronoTime(absl::Now() + timeout));
   absl::Status status = FromGrpc((Stub(channel.channel).*method)(&context, request, &response));
   if (!absl::IsDeadlineExceeded(status)) return status;
-  return absl::UnavailableError("hetd did not answer in " + absl::FormatDuration(kCallTimeout));
+  return absl::UnavailableError("hetd did not answer in " + absl::FormatDuration(timeout));
 }
 
 }  // namespace
@@ -68,14 +69,17 @@ absl::Status StoreClient::Dial() const {
 absl::Status StoreClient::Persist(absl::FunctionRef<absl::Status()> attempt,
                                   absl::FunctionRef<bool()> is_wanted,
                                   absl::Duration patience) const {
-  if (channel_.is_remote) return channel_.Persist(attempt, is_wanted, patience);
-  absl::Status status = attempt();
-  for (const absl::Time limit = absl::Now() + patience;
-       absl::IsUnavailable(status) && absl::Now() < limit && is_wanted();) {
+  const absl::Time start = absl::Now();
+  patience -= outage_;
+  absl::Status status =
+      channel_.is_remote ? channel_.Persist(attempt, is_wanted, patience) : attempt();
+  while (!channel_.is_remote && absl::IsUnavailable(status) && absl::Now() < start + patience &&
+         is_wanted()) {
     absl::SleepFor(Channel::kPause);
     status = Dial();
     if (status.ok()) status = attempt();
   }
+  outage_ = absl::IsUnavailable(status) ? outage_ + (absl::Now() - start) : absl::ZeroDuration();
   return status;
 }
 
@@ -150,16 +154,23 @@ absl::StatusOr<v1::StoredJob> StoreClient::Await(const std::string& id,
   v1::StoredJobRequest request = About(id);
   request.set_wait_seconds(is_wanted() ? 0.5 : 0);
   v1::StoredJob job;
+  absl::Status last;
+  bool has_seen = false;
   do {
-    HETD_RETURN_IF_ERROR(Persist([&] { return Call(channel_, &Stub::GetJob, request, job); },
-                                 is_wanted, kWaitingPatience));
+    HETD_RETURN_IF_ERROR(
+        Persist([&] { return last = Call(channel_, &Stub::GetJob, request, job); },
+                [&] { return is_wanted() && (has_seen || !wire::IsOutOfService(last)); },
+                kWaitingPatience));
+    has_seen = true;
+    request.set_id(job.id());
   } while (!wire::HasEnded(job) && is_wanted());
   return job;
 }
 
 absl::StatusOr<v1::StoredJob> StoreClient::Remove(const std::string& id) const {
   v1::StoredJob job;
-  HETD_RETURN_IF_ERROR(Call(channel_, &Stub::RemoveJob, About(id), job));
+  // The node first tells the jobs that wait for it, which may be very many.
+  HETD_RETURN_IF_ERROR(Call(channel_, &Stub::RemoveJob, About(id), job, kWaitingPatience));
   return job;
 }
 

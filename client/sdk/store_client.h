@@ -34,7 +34,7 @@ class StoreClient {
   absl::StatusOr<v1::StoredJob> Get(const std::string& id) const;
   absl::StatusOr<v1::StoredJob> GetByKey(const std::string& key) const;
   // Until the job has ended, or `is_wanted` fails, which is asked twice a second. It rides out a
-  // reboot of the node.
+  // reboot of the node, and once it has seen the job, a repair of the store.
   absl::StatusOr<v1::StoredJob> Await(const std::string& id,
                                       absl::FunctionRef<bool()> is_wanted) const;
   absl::StatusOr<v1::StoredJob> Remove(const std::string& id) const;
@@ -47,6 +47,7 @@ class StoreClient {
 
   absl::Status Dial() const;
   // As Channel::Persist, for a local daemon too. The second does not wait for a store's repair.
+  // An outage that has outlasted one call counts against the patience of the next.
   absl::Status Persist(absl::FunctionRef<absl::Status()> attempt,
                        absl::FunctionRef<bool()> is_wanted, absl::Duration patience) const;
   absl::Status Persist(absl::FunctionRef<absl::Status()> attempt) const;
@@ -54,6 +55,7 @@ class StoreClient {
 
   ConnectOptions options_;
   mutable Channel channel_{};  // A local one cannot connect again, and is replaced.
+  mutable absl::Duration outage_;
 };
 
 }  // namespace hetd::internal

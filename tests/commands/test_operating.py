@@ -113,6 +113,16 @@ class OperatingTest(OwnNodeTest):
         node.launch()
         self.assertEqual(self.het(f"wait {later}")["n"], 4)
 
+    def test_waiting_for_many_jobs_ends_at_its_timeout_though_the_daemon_has_gone(self):
+        node = self.start("running_stored_jobs = 0")
+        jobs = [self.submit("solve random:3") for _ in range(20)]
+        # One connection is the reader's of the metrics.
+        eventually(lambda: node.metrics()["hetd_connections"] == 1)
+        waiter = self.keep(node.start(f"wait {' '.join(jobs)} --timeout 3"))
+        eventually(lambda: node.metrics()["hetd_connections"] > 1 or waiter.poll())
+        node.kill()
+        eventually(waiter.poll)
+
     def test_the_cache_can_be_deleted_at_any_time(self):
         node = self.start()
         for number in range(3):
