@@ -73,7 +73,7 @@ bool Runner::IsAnySuspending() {
 }
 
 void Runner::Dispatch() {
-  for (double next_sweep = 0;; host_.store.AwaitChange(kPeriod)) {
+  for (double next_sweep = 0;; Rest()) {
     const bool sweeps = SteadySeconds() >= next_sweep;
     if (sweeps) {
       host_.store.Sweep();
@@ -89,6 +89,14 @@ void Runner::Dispatch() {
       }
     }
     for (const uid_t user : host_.store.Users().value_or(std::vector<uid_t>())) StartFor(user);
+  }
+}
+
+void Runner::Rest() {
+  if (host_.store.CatchUp()) {
+    std::this_thread::sleep_for(store::Store::kPauseBetweenPieces);
+  } else {
+    host_.store.AwaitChange(kPeriod);
   }
 }
 
@@ -109,9 +117,13 @@ void Runner::StartFor(uid_t user) {
 void Runner::StartRun(store::Record record) {
   host_.store.Claim(record.job().id(), /*is_running=*/record.ended() == 0);
   Run& run = runs_.emplace_back(std::move(record));
-  // One that has ended has only its folder to be seen to.
-  run.is_cancelled = run.record.job().state() == "cancelled" && run.record.job().outputs().empty();
-  if (run.record.ended() != 0) run.wish = Wish::kCancel;
+  // One that has ended has only its folder to be seen to. A repair that has failed a flow has left
+  // that as a cancellation does.
+  if (const v1::StoredJob& job = run.record.job(); run.record.ended() != 0) {
+    run.wish = Wish::kCancel;
+    run.is_cancelled = job.outputs().empty() && (job.state() == "cancelled" ||
+                                                 HasCheckpoint(host_.store.WorkFolderOf(job.id())));
+  }
   run.thread = std::jthread(&Runner::Carry, this, std::ref(run));
 }
 

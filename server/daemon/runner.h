@@ -72,6 +72,8 @@ class Runner {
   bool MayAttempt(const Run& run) const;
 
   void Dispatch();
+  // Between the rounds of that.
+  void Rest();
   void Carry(Run& run);
   // Null if the run is no longer wanted.
   std::shared_ptr<JobAccount> AwaitRoom(Run& run, const Obstacle& obstacle);

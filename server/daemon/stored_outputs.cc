@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/files.h"
 #include "base/status_macros.h"
+#include "proto/stored_jobs.h"
 #include "proto/wire.h"
 #include "server/limits/shortage.h"
 
@@ -25,7 +26,12 @@ StoredOutputs::StoredOutputs(const store::Store& store, const store::Record& rec
     : folder_(store.WorkFolderOf(record.job().id())), submission_(record.job().submission()) {
   for (const v1::StoredFile& input : submission_.inputs()) {
     const fs::path stored = store.PathOf(record.user(), input.file());
-    if (struct stat info{}; stat(stored.c_str(), &info) == 0) inputs_.insert(info.st_ino);
+    std::error_code missing;
+    if (struct stat info{}; stat(stored.c_str(), &info) == 0 && S_ISREG(info.st_mode)) {
+      inputs_.insert(info.st_ino);
+    } else if (!fs::equivalent(folder_ / input.name(), folder_ / wire::kResumeFile, missing)) {
+      suspects_.insert(input.name());
+    }
   }
 }
 
@@ -58,7 +64,8 @@ absl::Status StoredOutputs::AddTo(v1::StoredJob& outcome) const {
   for (const auto& [name, info] : files) {
     const bool is_unfinished =
         name.starts_with(".het-") && std::ranges::count(submission_.outputs(), name) == 0;
-    if (is_unfinished || !wire::IsUtf8(name)) continue;
+    const bool is_suspect = suspects_.contains(name) && outcome.state() != "done";
+    if (is_unfinished || is_suspect || !wire::IsUtf8(name)) continue;
     const Descriptor file(open((folder_ / name).c_str(), O_RDONLY | O_NOFOLLOW | O_CLOEXEC));
     if (!file.valid() || fsync(file.get()) != 0)
       return absl::ErrnoToStatus(errno, "cannot keep an output");

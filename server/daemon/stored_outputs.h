@@ -31,6 +31,8 @@ class StoredOutputs {
   const std::filesystem::path folder_;
   const v1::Submission& submission_;
   std::set<ino_t> inputs_;
+  // Files with the names of inputs that the store has lost. They may be what is left of those.
+  std::set<std::string> suspects_;
 };
 
 }  // namespace hetd::daemon

@@ -59,6 +59,10 @@ absl::StatusOr<Descriptor> Layout::Lock() const {
   return LockFile(root / "lock", LOCK_EX | LOCK_NB);
 }
 
+absl::StatusOr<Descriptor> Layout::LockRecords(bool waits) const {
+  return LockFile(root / "records.lock", waits ? LOCK_EX : LOCK_EX | LOCK_NB);
+}
+
 absl::StatusOr<Descriptor> Layout::PinFiles() const {
   if (access(root.c_str(), W_OK) != 0 && errno == EROFS) return Descriptor();
   return LockFile(root / "files.lock", LOCK_SH);

@@ -37,6 +37,9 @@ struct Layout {
 
   // Keeps all other daemons and repairs out, while the result lives. AlreadyExists if one is in.
   absl::StatusOr<Descriptor> Lock() const;
+  // For writing records while the store is out of service: a repair waits for it, and a
+  // cancellation gets AlreadyExists.
+  absl::StatusOr<Descriptor> LockRecords(bool waits) const;
   // Keeps every stored file from being deleted, while the result lives.
   absl::StatusOr<Descriptor> PinFiles() const;
   // To be held while deleting some. It is not valid while they are pinned.

@@ -40,9 +40,15 @@ class Repairer {
         aside_(store.root /
                absl::FormatTime("damaged-%Y%m%d-%H%M%E3S", absl::Now(), absl::UTCTimeZone())) {}
 
-  absl::StatusOr<Findings> Run() && {
+  // The first part, which may take hours. A daemon can still cancel jobs meanwhile.
+  absl::Status Gather() {
     HETD_RETURN_IF_ERROR(GatherRecords());
-    HETD_RETURN_IF_ERROR(GatherFiles());
+    return GatherFiles();
+  }
+
+  // The second, with the records locked.
+  absl::StatusOr<Findings> Rebuild() && {
+    HETD_RETURN_IF_ERROR(GatherCancellations());
     for (auto& [id, record] : records_) order_.push_back(&record);
     std::ranges::sort(order_, {}, [](const Record* record) {
       return std::pair(record->number(), record->submitted());
@@ -101,6 +107,17 @@ class Repairer {
       Note("job ", id, " is lost");
       HETD_RETURN_IF_ERROR(
           SetAside(store_.records() / (id + (listing.at(id) ? ".ended" : ".queued"))));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status GatherCancellations() {
+    const RecordCopies copies(store_);
+    HETD_ASSIGN_OR_RETURN(const RecordCopies::Listing listing, copies.List());
+    for (const auto& [id, has_ended] : listing) {
+      const auto known = records_.find(id);
+      if (!has_ended || known == records_.end() || known->second.ended() != 0) continue;
+      if (absl::StatusOr<Record> record = copies.Read(id); record.ok()) Offer(*std::move(record));
     }
     return absl::OkStatus();
   }
@@ -257,11 +274,15 @@ class Repairer {
 }  // namespace
 
 absl::StatusOr<Findings> Repair(const Layout& store) {
+  Descriptor records_lock;  // It goes last, so that a daemon which gets it can enter the store.
   const absl::StatusOr<Descriptor> lock = store.Lock();
   if (absl::IsAlreadyExists(lock.status()))
     return absl::FailedPreconditionError("a daemon has the store in service; stop that first");
   HETD_RETURN_IF_ERROR(lock.status());
-  return Repairer(store).Run();
+  Repairer repairer(store);
+  HETD_RETURN_IF_ERROR(repairer.Gather());
+  HETD_ASSIGN_OR_RETURN(records_lock, store.LockRecords(/*waits=*/true));
+  return std::move(repairer).Rebuild();
 }
 
 }  // namespace hetd::store

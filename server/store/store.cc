@@ -4,6 +4,7 @@
 #include <fnmatch.h>
 
 #include <algorithm>
+#include <thread>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
@@ -21,6 +22,11 @@ using Row = Database::Row;
 using wire::HasEnded;
 
 constexpr int64_t kMostVerifiedInCall = int64_t{2} << 30;
+
+#define HETD_LIST_JOBS(condition, order)                                                       \
+  "SELECT user, id, state, name, command, error, ifnull(ended, ?3) - submitted, "              \
+  "ended IS NULL AND EXISTS(SELECT 1 FROM waits WHERE job = id), submitted, number FROM jobs " \
+  "WHERE " condition " AND (?4 = '' OR instr(?4, state)) ORDER BY " order " DESC LIMIT ?5"
 
 std::string ShownName(const std::string& name, const std::string& command) {
   return name.empty() ? "het submit " + command : name;
@@ -85,6 +91,8 @@ absl::StatusOr<Record> Store::Insert(uid_t user, const v1::Submission& submissio
     }
   }
   InsertJob(*database_, record);
+  // It may have got the number of one that was removed.
+  if (record.number() <= searched_[user].up_to) searched_.erase(user);
   for (const std::string& id : awaited)
     database_->Query("INSERT OR IGNORE INTO waits VALUES(?, ?)", {job.id(), id});
   Save(record);
@@ -180,17 +188,17 @@ absl::StatusOr<std::string> Store::IdOfKey(uid_t user, const std::string& key) {
 }
 
 absl::StatusOr<std::vector<Store::Summary>> Store::List(const Filter& filter) {
+  // Each has an index, so that one user's list does not take longer for the jobs of others.
+  const char* const query =
+      !filter.prefix.empty()
+          ? HETD_LIST_JOBS("id >= ?1 AND id < ?1 || 'g' AND ?2 IN (-1, user)", "+number")
+      : filter.user ? HETD_LIST_JOBS("user = ?2", "+number")
+                    : HETD_LIST_JOBS("TRUE", "number");
   std::vector<Row> rows;
   HETD_RETURN_IF_ERROR(Transact(Intent::kRead, [&] {
-    rows = database_->Query(
-        "SELECT user, id, state, name, command, error, ifnull(ended, ?3) - submitted, "
-        "ended IS NULL AND EXISTS(SELECT 1 FROM waits WHERE job = id), submitted, number "
-        "FROM jobs "
-        "WHERE id >= ?1 AND id < ?1 || 'g' AND ?2 IN (-1, user) AND (?4 = '' OR instr(?4, state)) "
-        "ORDER BY +number DESC LIMIT ?5",
-        {filter.prefix, filter.user ? int64_t{*filter.user} : -1, began_,
-         absl::StrJoin(filter.states, " "),
-         filter.name.empty() && filter.last > 0 ? filter.last : -1});
+    rows = database_->Query(query, {filter.prefix, filter.user ? int64_t{*filter.user} : -1, began_,
+                                    absl::StrJoin(filter.states, " "),
+                                    filter.name.empty() && filter.last > 0 ? filter.last : -1});
     return absl::OkStatus();
   }));
   std::vector<Summary> jobs;
@@ -213,23 +221,10 @@ absl::StatusOr<std::vector<Store::Summary>> Store::List(const Filter& filter) {
   return jobs;
 }
 
-// A failure goes down the whole chain of jobs that wait.
 void Store::Conclude(Record& record) {
-  const uid_t user = record.user();
   Save(record);
-  for (std::vector<v1::StoredJob> ended = {record.job()}; !ended.empty();) {
-    const v1::StoredJob earlier = std::move(ended.back());
-    ended.pop_back();
-    database_->Query("DELETE FROM waits WHERE job = ?", {earlier.id()});
-    for (const Row& row :
-         database_->Query("DELETE FROM waits WHERE earlier = ? RETURNING job", {earlier.id()})) {
-      absl::StatusOr<Record> later = Find(user, row[0].text);
-      if (!later.ok() || later->ended() != 0) continue;
-      Inherit(earlier, *later->mutable_job());
-      Save(*later);
-      if (later->ended() != 0) ended.push_back(later->job());
-    }
-  }
+  database_->Query("DELETE FROM waits WHERE job = ?", {record.job().id()});
+  TellWaiters(record);
 }
 
 absl::Status Store::End(uid_t user, const v1::StoredJob& ended) {
@@ -258,6 +253,12 @@ absl::Status Store::End(uid_t user, const v1::StoredJob& ended) {
 
 absl::StatusOr<Record> Store::Cancel(uid_t user, const std::string& id, const absl::Status& cause) {
   const std::lock_guard lock(mutex_);
+  // With this, a repair has either ended, or has yet to look for cancellations.
+  const absl::StatusOr<Descriptor> records_lock =
+      database_ ? Descriptor() : layout_.LockRecords(/*waits=*/false);
+  if (absl::IsAlreadyExists(records_lock.status()))
+    return absl::UnavailableError("the store's repair is about to end; cancel the job again then");
+  EnterIfChanged();
   Record record;
   absl::Status status = TransactLocked(Intent::kLetGo, [&]() -> absl::Status {
     HETD_ASSIGN_OR_RETURN(record, Find(user, id));
@@ -288,13 +289,21 @@ absl::Status Store::DeleteTraces(const std::vector<Row>& ids) {
 
 absl::StatusOr<v1::StoredJob> Store::Remove(uid_t user, const std::string& id) {
   Record record;
-  HETD_RETURN_IF_ERROR(Transact(Intent::kLetGo, [&]() -> absl::Status {
+  bool is_awaited = false;
+  const auto remove = [&]() -> absl::Status {
     HETD_ASSIGN_OR_RETURN(record, Find(user, id));
     const std::string& whole = record.job().id();
     if (record.ended() == 0 || claimed_.contains(whole))
       return absl::InvalidArgumentError(absl::StrCat("job ", whole, " has not ended; cancel it"));
+    TellWaiters(record);
+    is_awaited = IsAwaited(whole);
+    if (is_awaited) return absl::OkStatus();
     return DeleteTraces(database_->Query("DELETE FROM jobs WHERE id = ? RETURNING id", {whole}));
-  }));
+  };
+  do {
+    if (is_awaited) std::this_thread::sleep_for(kPauseBetweenPieces);
+    HETD_RETURN_IF_ERROR(Transact(Intent::kLetGo, remove));
+  } while (is_awaited);
   HETD_RETURN_IF_ERROR(SweepFiles());
   return record.job();
 }

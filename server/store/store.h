@@ -101,6 +101,10 @@ class Store {
   absl::StatusOr<v1::StoredJob> Remove(uid_t user, const std::string& id);
   // Deletes what is past its time, or else tries to come back into service.
   void Sweep();
+  // Does a piece of the work that is too long for one call, so that others wait only for that
+  // piece. Returns whether there is more, which should follow after kPauseBetweenPieces.
+  bool CatchUp();
+  static constexpr std::chrono::milliseconds kPauseBetweenPieces{5};
 
   // Why it is out of service, or else the last failure of the database if none has worked since.
   absl::Status health();
@@ -138,6 +142,8 @@ class Store {
   absl::StatusOr<Descriptor> OpenFile(uid_t user, const v1::FileName& file) const;
 
  private:
+  static constexpr int64_t kJobsInPiece = 32;
+
   struct Arrival;
   // What a transaction does to the disk. One that lets go of something may use up the ballast, and
   // one that adds needs it whole.
@@ -150,6 +156,7 @@ class Store {
   absl::Status Transact(Intent intent, Body body);
   absl::Status TransactLocked(Intent intent, Body body);
   absl::Status Enter();
+  void EnterIfChanged();
   absl::Status Reconcile();
   void SetHealth(const absl::Status& status);
   void NoteChange();
@@ -164,9 +171,17 @@ class Store {
   // The work folders and the copies of the records, of jobs whose rows are being deleted.
   absl::Status DeleteTraces(const std::vector<Database::Row>& ids);
 
+  // store_backlog.cc, likewise. Each does at most a piece.
+  bool IsAwaited(const std::string& id);
+  void TellWaiters(const Record& ended);
+  absl::Status DeleteExpired();
+  absl::Status CheckCopies();
+
   // store_files.cc, likewise.
   void Reserve(uid_t user, const v1::FileName& file);
   int64_t BytesUsed(uid_t user);
+  // For the reserve, which also has to count the copies of records.
+  int64_t BytesOnDisk(uid_t user);
   int64_t DiskRoom(uid_t user, int64_t used, int64_t coming) const;
   absl::Status CheckDisk(uid_t user, int64_t used, int64_t coming) const;
   // For what has been reserved, of which `coming` has yet to be written.
@@ -203,10 +218,16 @@ class Store {
   int64_t began_ = 0;
   std::vector<Record> saved_, ended_;
 
+  // What is left for CatchUp: jobs that have ended while others still wait for them; whether more
+  // are past their time; and the number up to which the copies of records have been read.
+  std::set<std::string> untold_;
+  bool has_expired_jobs_ = false;
+  std::optional<int64_t> checked_up_to_;
+
   std::map<std::string, bool> claimed_;  // Whether each is running.
   std::map<std::pair<uid_t, std::string>, std::weak_ptr<Arrival>> arriving_;  // By digest.
-  // Until one of a user's jobs ends, none up to this number is ready, apart from `but`. So a long
-  // queue that waits for another job is not searched again at every change.
+  // Until a job that they wait for is done, none up to this number is ready, apart from `but`. So a
+  // long queue that waits for another job is not searched again at every change.
   struct Searched {
     int64_t up_to = 0;
     std::set<std::string> but;

@@ -57,6 +57,13 @@ int64_t Store::BytesUsed(uid_t user) {
   return rows.empty() ? 0 : rows[0][0].number;
 }
 
+int64_t Store::BytesOnDisk(uid_t user) {
+  constexpr int64_t kOfRecord = 16 << 10;  // The part of a disk for which ext4 makes one inode.
+  const auto rows =
+      database_->Query("SELECT bytes + jobs * ? FROM usage WHERE user = ?", {kOfRecord, user});
+  return rows.empty() ? 0 : rows[0][0].number;
+}
+
 int64_t Store::DiskRoom(uid_t user, int64_t used, int64_t coming) const {
   const Allowance allowance = hooks_.allowance_of(user);
   limits::Supply disk = limits::DiskSupply(layout_.root);
@@ -77,7 +84,7 @@ absl::Status Store::CheckDisk(uid_t user, int64_t used, int64_t coming) const {
 // Files that no job uses give way, but for those that this transaction has reserved.
 absl::Status Store::CheckRoom(uid_t user, int64_t coming) {
   const int64_t most = hooks_.allowance_of(user).bytes;
-  if (BytesUsed(user) > most || DiskRoom(user, BytesUsed(user), coming) < 0)
+  if (BytesUsed(user) > most || DiskRoom(user, BytesOnDisk(user), coming) < 0)
     DropUnused(user, began_ + kUnusedLife);
   const int64_t used = BytesUsed(user);
   if (used > most) {
@@ -85,14 +92,15 @@ absl::Status Store::CheckRoom(uid_t user, int64_t coming) {
                                               ", past the limit disk = ", ByteCount(most),
                                               "; `het remove` makes room")));
   }
-  return CheckDisk(user, used, coming);
+  return CheckDisk(user, BytesOnDisk(user), coming);
 }
 
 absl::StatusOr<Store::Room> Store::RoomFor(uid_t user, const v1::StoredJob& job, int64_t written) {
-  int64_t used = 0, unused = 0;
+  int64_t used = 0, on_disk = 0, unused = 0;
   bool may_overdraw = false;
   HETD_RETURN_IF_ERROR(Transact(Intent::kRead, [&] {
     used = BytesUsed(user);
+    on_disk = BytesOnDisk(user);
     for (const Database::Row& row :
          database_->Query("SELECT sum(bytes) FROM files WHERE user = ? AND kept_until > 0", {user}))
       unused = row[0].number;
@@ -118,7 +126,7 @@ absl::StatusOr<Store::Room> Store::RoomFor(uid_t user, const v1::StoredJob& job,
   const int64_t of_others =
       used - unused - inputs + std::max<int64_t>(allowance.output_bytes - written, 0);
   const int64_t by_quota = allowance.bytes - inputs - (may_overdraw ? 0 : of_others);
-  const int64_t by_disk = DiskRoom(user, used, 0) + written;
+  const int64_t by_disk = DiskRoom(user, on_disk, 0) + written;
   // The records, the database and the caches take a little of each.
   const int64_t whole = limits::DiskSupply(layout_.root).total;
   const int64_t at_best = std::min(allowance.bytes - allowance.bytes / 128,
@@ -203,7 +211,7 @@ absl::StatusOr<std::shared_ptr<Store::Arrival>> Store::Expect(uid_t user,
   const auto reserve = [&]() -> absl::Status {
     Reserve(user, file);
     HETD_RETURN_IF_ERROR(CheckRoom(user, static_cast<int64_t>(file.bytes() - lack->offset())));
-    used = BytesUsed(user);
+    used = BytesOnDisk(user);
     return absl::OkStatus();
   };
   HETD_RETURN_IF_ERROR(TransactLocked(Intent::kAdd, reserve));

@@ -64,10 +64,17 @@ absl::Status Store::Enter() {
     return status;
   }
   lock_ = std::move(lock);
-  layout_.TryLockFiles();  // Makes the lock's file while there is room.
+  // These make the locks' files while there is room.
+  layout_.TryLockFiles();
+  layout_.LockRecords(/*waits=*/false).IgnoreError();
+  checked_up_to_ = 0;
   ballast_.Fill().IgnoreError();
   NoteChange();
   return absl::OkStatus();
+}
+
+void Store::EnterIfChanged() {
+  if (!database_ && damaged_files_ != StampOf(layout_)) SetHealth(Enter());
 }
 
 // Brings the copies of records into line with the database, unless they show
@@ -83,6 +90,9 @@ absl::Status Store::Reconcile() {
     HETD_RETURN_IF_ERROR(CheckNotBehind(jobs, copies, copies_));
     for (const Database::Row& row : database_->Query("SELECT user, digest FROM files"))
       known.emplace(row[0].number, row[1].text);
+    for (const Database::Row& row : database_->Query("SELECT DISTINCT earlier FROM waits JOIN jobs "
+                                                     "ON id = earlier WHERE ended IS NOT NULL"))
+      untold_.insert(row[0].text);
     return absl::OkStatus();
   };
   HETD_RETURN_IF_ERROR(database_->Transact(compare));
@@ -169,10 +179,7 @@ absl::Status Store::TransactLocked(Intent intent, Body body) {
   if (!status.ok()) return status;
   if (intent == Intent::kAdd) SetHealth(absl::OkStatus());
   for (const Record& record : saved_) copies_.Write(record).IgnoreError();
-  for (const Record& record : ended_) {
-    searched_.erase(record.user());
-    hooks_.on_ended(record);
-  }
+  for (const Record& record : ended_) hooks_.on_ended(record);
   if (intent != Intent::kRead) {
     for (const Database::Row& row : database_->Salvage("SELECT user, bytes FROM usage"))
       hooks_.on_usage(row[0].number, row[1].number);
@@ -185,19 +192,10 @@ absl::Status Store::TransactLocked(Intent intent, Body body) {
 
 void Store::Sweep() {
   if (const std::lock_guard lock(mutex_); !database_) {
-    if (damaged_files_ != StampOf(layout_)) SetHealth(Enter());
+    EnterIfChanged();
     return;
   }
-  const std::vector<uid_t> users = Users().value_or(std::vector<uid_t>());
-  absl::Status status = Transact(Intent::kLetGo, [&]() -> absl::Status {
-    for (const uid_t user : users) {
-      const int64_t seconds = std::min(hooks_.allowance_of(user).seconds, began_ / 1000);
-      HETD_RETURN_IF_ERROR(DeleteTraces(
-          database_->Query("DELETE FROM jobs WHERE user = ? AND ended < ? RETURNING id",
-                           {user, began_ - 1000 * seconds})));
-    }
-    return absl::OkStatus();
-  });
+  absl::Status status = Transact(Intent::kLetGo, [&] { return DeleteExpired(); });
   if (status.ok()) status = SweepFiles();
   const std::lock_guard lock(mutex_);
   if (!status.ok() || !database_) return;

@@ -78,9 +78,11 @@ class Node:
         assert ran.returncode == 0, ran.stderr
         return json.loads(ran.stdout)
 
+    def admin_command(self, words):
+        return [PROGRAMS / "hetd-admin", *words.split(), "--state", self.state]
+
     def admin(self, words, status=0):
-        command = [PROGRAMS / "hetd-admin", *words.split(), "--state", self.state]
-        ran = subprocess.run(command, capture_output=True, text=True)
+        ran = subprocess.run(self.admin_command(words), capture_output=True, text=True)
         assert ran.returncode == status, ran.stdout + ran.stderr
         return ran.stdout + ran.stderr
 

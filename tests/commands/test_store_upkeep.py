@@ -1,14 +1,22 @@
 """A store that is damaged, and hetd-admin's backup, check and repair."""
 
+import fcntl
 import shutil
+import signal
 import sqlite3
+import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import numpy as np
 from node import ENDLESS, OwnNodeTest, eventually
+
+
+def is_records_lock(descriptor):
+    with suppress(FileNotFoundError):
+        return descriptor.readlink().name == "records.lock"
 
 
 class UpkeepTest(OwnNodeTest):
@@ -64,6 +72,12 @@ class UpkeepTest(OwnNodeTest):
             file.seek(4096 * (page - 1))
             file.write(bytes(4096))
 
+    def damage_the_store_beside(self, flows):
+        eventually(lambda: all(self.status(flow).get("progress_note") for flow in flows))
+        with closing(sqlite3.connect(self.database)) as database, database:
+            database.execute("UPDATE jobs SET record = x'ffff' WHERE id = ?", [self.jobs[0]])
+        self.assert_fails(3, f"wait {self.jobs[0]}", "jobs.db is damaged")
+
     def make_it_the_first_format(self):
         with closing(sqlite3.connect(self.database)) as database:
             database.executescript("ALTER TABLE jobs DROP COLUMN name; PRAGMA user_version = 1")
@@ -110,21 +124,55 @@ class UpkeepTest(OwnNodeTest):
     def test_damage_that_shows_while_stored_jobs_run(self):
         running = self.submit(ENDLESS)
         later = self.submit(f"--after {running} solve random:3")
-        eventually(lambda: self.status(running).get("progress_note"))
-        with closing(sqlite3.connect(self.database)) as database, database:
-            database.execute("UPDATE jobs SET record = x'ffff' WHERE id = ?", [self.jobs[0]])
-        self.assert_fails(3, f"wait {self.jobs[0]}", "jobs.db is damaged")
+        self.damage_the_store_beside([running])
         self.assertEqual([job["id"] for job in self.het("jobs")["jobs"]], [running])
         self.assertEqual(self.het(f"cancel {running}")["state"], "cancelled")
         self.assertEqual(self.het("top")["jobs"], [])
         self.node.kill()
         self.node.admin("repair")
         self.node.launch()
-        self.assertEqual(
-            [self.status(job)["state"] for job in (running, later)], ["cancelled", "failed"]
-        )
         eventually(lambda: f"checkpoint-{running[:8]}" in self.node.run(f"fetch {running}").stdout)
+        eventually(lambda: self.status(running)["state"] == "cancelled")
+        self.assertEqual(self.status(later)["state"], "failed")
         self.assert_all_there()
+
+    def test_a_cancellation_during_a_repair_or_just_after_it_stands(self):
+        during, after = self.submit(ENDLESS), self.submit(ENDLESS)
+        self.damage_the_store_beside([during, after])
+        # This holds the repair up once it has read the records and the files.
+        lock = self.enterContext(open(self.store / "records.lock"))
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        repair = self.keep(subprocess.Popen(self.node.admin_command("repair"), stdout=subprocess.PIPE))
+        descriptors = Path(f"/proc/{repair.pid}/fd")
+        eventually(lambda: any(map(is_records_lock, descriptors.iterdir())))
+        self.assert_fails(3, f"cancel {during}", "repair is about to end")
+        repair.send_signal(signal.SIGSTOP)
+        eventually(lambda: "(stopped)" in Path(f"/proc/{repair.pid}/status").read_text())
+        lock.close()
+        self.assertEqual(self.het(f"cancel {during}")["state"], "cancelled")
+        repair.send_signal(signal.SIGCONT)
+        self.assertEqual(repair.wait(), 0)
+        self.assertEqual(self.het(f"cancel {after}")["state"], "cancelled")
+        self.assertEqual(self.node.metrics()["hetd_store_healthy"], 1)
+        for job in (during, after):
+            self.assert_fails(1, f"wait {job}", "cancelled")
+        self.assert_all_there()
+
+    def test_a_flow_that_has_lost_its_input_keeps_its_checkpoint(self):
+        for repairs in (False, True):
+            self.het(f"lbm taylor-green --size 64,64 --steps {1 + repairs} --checkpoint start.npy")
+            good = Path("start.npy").read_bytes()
+            job = self.submit(f"{ENDLESS} --restart start.npy")
+            eventually(lambda job=job: self.status(job).get("progress_note"))
+            self.stop()
+            (stored,) = [p for p in self.store.glob("files/*/*") if p.read_bytes() == good]
+            stored.write_bytes(good[:-1] + b"!")
+            if repairs:
+                self.assertIn("has lost 'start.npy'", self.node.admin("repair"))
+            self.node.launch()
+            eventually(lambda job=job: not (self.store / "work" / job).exists())
+            self.assertEqual(self.node.run(f"fetch {job} --into {job}").returncode, 1)
+            self.assertEqual([p.name for p in Path(job).iterdir()], [f"checkpoint-{job[:8]}.npy"])
 
     def test_the_first_format_opens_whole(self):
         self.stop()

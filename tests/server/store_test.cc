@@ -23,6 +23,30 @@ class StoreTest : public testing::Test {
  protected:
   static constexpr int64_t kDisk = 1 << 20;
 
+  void SetUp() override { Reopen(); }
+
+  void Reopen() {
+    store_ = nullptr;
+    const auto allowance = [this](uid_t) { return Allowance{kDisk, 1000, retention_seconds_}; };
+    store_ = Store::Open(folder_ / "store", {allowance}).value();
+  }
+
+  void CatchUp() {
+    while (store_->CatchUp()) {
+    }
+  }
+
+  size_t Count(const std::string& state) {
+    return store_->List({.states = {state}}).value().size();
+  }
+
+  // Returns the first of 301 jobs: 150 wait for that, and the others each for the one before.
+  std::string AddFanAndChain() {
+    std::string first = Add(), last;
+    for (int i = 0; i < 300; ++i) last = Add(After({i < 150 ? first : last}));
+    return first;
+  }
+
   absl::Status Announce(int files, uint64_t bytes_each) {
     v1::Submission submission;
     submission.add_arguments("solve");
@@ -62,8 +86,8 @@ class StoreTest : public testing::Test {
   }
 
   const test::TemporaryDirectory folder_;
-  const std::unique_ptr<Store> store_ =
-      Store::Open(folder_ / "store", {[](uid_t) { return Allowance{kDisk, 10, 60}; }}).value();
+  int64_t retention_seconds_ = 600;
+  std::unique_ptr<Store> store_;
 };
 
 TEST_F(StoreTest, SizesThatOverflowTogetherDoNotLiftTheQuota) {
@@ -100,6 +124,43 @@ TEST_F(StoreTest, AJobThatGetsTheNumberOfARemovedOneIsFound) {
   EXPECT_OK(store_->Remove(1, second));
   const std::string third = Add();
   EXPECT_THAT(Ready({first, second}), ElementsAre(third));
+}
+
+TEST_F(StoreTest, AFailureReachesALongQueueInPiecesAndThroughACrash) {
+  ASSERT_OK(store_->Cancel(1, AddFanAndChain(), absl::CancelledError("by its owner")));
+  EXPECT_GT(Count("queued"), 200);
+  EXPECT_TRUE(store_->CatchUp());
+  EXPECT_GT(Count("queued"), 150);
+  EXPECT_THAT(Ready(), IsEmpty());
+  Reopen();
+  CatchUp();
+  EXPECT_EQ(Count("failed"), 300);
+}
+
+TEST_F(StoreTest, AJobIsRemovedOnlyWhenThoseThatWaitForItHaveBeenTold) {
+  const std::string first = AddFanAndChain();
+  ASSERT_OK(Finish(first));
+  ASSERT_OK(store_->Remove(1, first));
+  Reopen();
+  EXPECT_EQ(store_->Ready(1, 1000, {}).value().size(), 150);
+}
+
+TEST_F(StoreTest, JobsExpireInPiecesAndNotBeforeThoseThatWaitForThemHaveBeenTold) {
+  ASSERT_OK(store_->Cancel(1, AddFanAndChain(), absl::CancelledError("by its owner")));
+  retention_seconds_ = -1;
+  store_->Sweep();
+  EXPECT_EQ(Count("cancelled"), 1);
+  EXPECT_GT(Count("queued"), 200);
+  CatchUp();
+  EXPECT_THAT(store_->List({}).value(), IsEmpty());
+}
+
+TEST_F(StoreTest, ATornCopyOfARecordIsWrittenAgain) {
+  const std::string id = Add();
+  test::WriteFile(folder_ / ("store/records/" + id + ".queued"), "");
+  Reopen();
+  CatchUp();
+  EXPECT_OK(RecordCopies({folder_ / "store"}).Read(id));
 }
 
 TEST_F(StoreTest, TheStartOfAnIdNamesNoEarlierJobAndHarmsNothing) {
