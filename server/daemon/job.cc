@@ -36,7 +36,7 @@ Job::Job(Parts parts)
       monitor_(parts.monitor),
       memory_(std::make_unique<JobMemory>(*account_, parts.last_buffer_id, parts.pages)),
       names_(parts.names),
-      publisher_(names_, account_->user(), *memory_, *executor_,
+      publisher_(names_, *account_, *memory_, *executor_,
                  [this](v1::Response response) { Answer(std::move(response)); }),
       may_load_(std::move(parts.may_load)),
       on_finished_(std::move(parts.on_finished)) {

@@ -17,7 +17,8 @@ constexpr int64_t kLarge = 16 << 20;
 JobAccount::JobAccount(Account& account)
     : account_(account),
       memory_("the job_memory limit", account.quotas().job_memory, account.memory()),
-      descriptors_("", Budget::kNoLimit, account.descriptors()) {}
+      descriptors_("", Budget::kNoLimit, account.descriptors()),
+      threads_("", Budget::kNoLimit, account.threads()) {}
 
 JobAccount::~JobAccount() {
   NoteUse({}, 0);

@@ -32,6 +32,8 @@ class JobAccount {
 
   Account& user() const { return account_; }
   Budget& memory() { return memory_; }
+  Budget& descriptors() { return descriptors_; }
+  Budget& threads() { return threads_; }
 
   // For buffers. Unlike the budget alone, it knows of reloaded quotas and of the node's free
   // memory.
@@ -63,8 +65,7 @@ class JobAccount {
 
  private:
   Account& account_;
-  Budget memory_;
-  Budget descriptors_;
+  Budget memory_, descriptors_, threads_;
   std::atomic<int64_t> most_mapped_ = 0;
   std::atomic<double> cpu_seconds_ = 0;
 

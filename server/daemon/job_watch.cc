@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 #include <thread>
+#include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "base/byte_count.h"
@@ -107,13 +108,12 @@ JobWatch::Membership JobWatch::Add(Member member) {
             const std::lock_guard leaving(self->mutex_);
             if (place->has_own_code()) self->user().measured().is_cache_stale = true;
             self->members_.erase(place);
-            if (self->is_paused_) self->Pause(absl::OkStatus());
-            self->last_ = {};
+            if (!self->pause_.ok()) self->Pause(absl::OkStatus());
             self->memory_ = nullptr;
             self->threads_ = nullptr;
             self->files_ = {};
             self->cpu_seen_ = -1;
-            self->account_->NoteUse({}, 0);
+            self->NoteUse({});
           }};
 }
 
@@ -127,8 +127,12 @@ bool JobWatch::Review(const limits::ProcessGroups& groups) {
   }
   const bool has_run = std::exchange(cpu_seen_, cpu) != cpu || has_offspring;
   RaiseFileSizeLimit();
-  if (is_paused_ && !IsCrowdedOut(kLeastAllowance)) Pause(absl::OkStatus());
-  if (members_.empty() || (!has_run && !files_are_stale_)) return is_paused_;
+  if (!pause_.ok() && !IsCrowdedOut(kLeastAllowance)) Pause(absl::OkStatus());
+  if (!pause_.ok() && user().measured().must_give_way.exchange(false)) {
+    account_->NoteNeeds({.memory_bytes = account_->memory().used() + charged() / 4});
+    End(pause_);
+  }
+  if (members_.empty() || (!has_run && !files_are_stale_)) return !pause_.ok();
 
   // Counting comes first, since it is quick even where there are too many to measure.
   ProcessUse counted;
@@ -137,38 +141,60 @@ bool JobWatch::Review(const limits::ProcessGroups& groups) {
   absl::Status status = EnforceThreads(counted);
   if (status.ok()) status = MeasureAndEnforce(groups, use);
   use += counted;
-  last_ = use;
-  account_->NoteUse(use, charged());
-  if (status.ok()) return true;
-  account_->NoteRefusal(status);
-  for (const Member& member : members_) member.end(status);
+  NoteUse(use);
+  if (!status.ok()) End(status);
   return true;
 }
 
-int64_t JobWatch::Allowance() const {
-  const int64_t fixed = at_start_ + accelerators_used_ * kAcceleratorAllowance;
-  // What it has had stays, whatever the user's other jobs have taken since.
-  const int64_t had = std::max<int64_t>(last_.memory_bytes - charged() - fixed, 0);
-  const int64_t left = std::max<int64_t>(kAllowanceOfUser - user().measured().uncharged_memory, 0);
-  return fixed + std::clamp(had + left, kLeastAllowance, kAllowance);
+void JobWatch::End(const absl::Status& cause) {
+  account_->NoteRefusal(cause);
+  for (const Member& member : members_) member.end(cause);
 }
 
-// Whether only the node lacks the room, and another user holds more of it. That one's jobs are
-// ended if they grow, so the shortage cannot become a deadlock.
+void JobWatch::NoteUse(const ProcessUse& use) {
+  last_ = use;
+  account_->NoteUse(use, charged());
+  const int64_t pooled = std::max<int64_t>(use.memory_bytes - charged() - FixedAllowance(), 0);
+  user().measured().pooled_memory += pooled - std::exchange(pooled_, pooled);
+}
+
+int64_t JobWatch::FixedAllowance() const {
+  return at_start_ + accelerators_used_ * kAcceleratorAllowance;
+}
+
+int64_t JobWatch::Allowance() const {
+  // What it has had stays, whatever the user's other jobs have taken since.
+  const int64_t left = std::max<int64_t>(kAllowanceOfUser - user().measured().pooled_memory, 0);
+  return FixedAllowance() + std::clamp(pooled_ + left, kLeastAllowance, kAllowance);
+}
+
+// Whether only the node lacks the room, and it is for another user to make some. That is one who
+// holds more, and whose jobs are ended if they grow, so the shortage cannot become a deadlock. Or
+// else it is one whose processes have grown further and are stopped, which is then told to.
 bool JobWatch::IsCrowdedOut(int64_t more) const {
   Budget& job = account_->memory();
   const Budget& own = user().memory();
   if (job.used() + more > job.limit() || own.used() + more > own.limit() || job.Take(more).ok())
     return false;
-  return std::ranges::any_of(
-      accounts_.All(), [&](Account* other) { return other->memory().used() > own.used() + more; });
+  const std::vector<Account*> users = accounts_.All();
+  if (std::ranges::any_of(
+          users, [&](Account* other) { return other->memory().used() > own.used() + more; }))
+    return true;
+  const auto grown = std::ranges::find_if(users, [&](Account* other) {
+    return other != &user() && other->measured().paused_memory > charged() + more;
+  });
+  if (grown != users.end()) (*grown)->measured().must_give_way = true;
+  return grown != users.end();
 }
 
 void JobWatch::Pause(const absl::Status& cause) {
-  is_paused_ = !cause.ok();
-  account_->NotePause(cause);
+  Account::Measured& measured = user().measured();
+  const int64_t paused = cause.ok() ? 0 : charged();
+  if ((measured.paused_memory += paused - std::exchange(paused_, paused)) == 0)
+    measured.must_give_way = false;
+  account_->NotePause(pause_ = cause);
   for (const Member& member : members_)
-    member.process.SetStopped(Child::Stopper::kMonitor, is_paused_);
+    member.process.SetStopped(Child::Stopper::kMonitor, !cause.ok());
 }
 
 // The disk may have had little room when the job's code was loaded.
@@ -230,7 +256,14 @@ absl::Status JobWatch::EnforceMemory(int64_t bytes) {
                                  " of memory besides its buffers: "),
                     refusal);
     if (!IsCrowdedOut(excess - charged())) {
-      account_->NoteNeeds({.memory_bytes = budget.used() - charged() + WithHeadroom(excess)});
+      const int64_t buffers = budget.used() - charged();
+      const int64_t excess_alone = std::max<int64_t>(bytes - FixedAllowance() - kAllowance, 0);
+      if (!limits::IsShortage(cause) && buffers + excess_alone <= budget.most()) {
+        // The user's other jobs have taken its allowance.
+        account_->NoteNeeds({.solitude = true});
+        return absl::ResourceExhaustedError(cause.message());
+      }
+      account_->NoteNeeds({.memory_bytes = buffers + WithHeadroom(excess)});
       return cause;
     }
     memory_ = budget.Force(excess);
@@ -254,11 +287,11 @@ absl::Status JobWatch::EnforceThreads(const ProcessUse& use) {
         absl::StrCat("the job has ", use.threads,
                      " threads, past the limit job_threads = ", quotas.job_threads));
   }
-  const absl::Status refusal = user().threads().Resize(threads_, use.threads);
+  const absl::Status refusal = account_->threads().Resize(threads_, use.threads);
   if (refusal.ok()) return absl::OkStatus();
   if (use.threads > node_.cores + kFewThreads)
     return WithContext(absl::StrCat("the job has ", use.threads, " threads: "), refusal);
-  threads_ = user().threads().Force(use.threads);
+  threads_ = account_->threads().Force(use.threads);
   return absl::OkStatus();
 }
 

@@ -45,9 +45,12 @@ class JobWatch : public std::enable_shared_from_this<JobWatch> {
   bool Review(const limits::ProcessGroups& groups);
 
  private:
+  int64_t FixedAllowance() const;
   int64_t Allowance() const;
+  void NoteUse(const limits::ProcessUse& use);
   int64_t charged() const { return memory_ == nullptr ? 0 : memory_.get_deleter().amount; }
   bool IsCrowdedOut(int64_t more) const;
+  void End(const absl::Status& cause);
   void Pause(const absl::Status& cause);
   void RaiseFileSizeLimit();
   absl::Status MeasureAndEnforce(const limits::ProcessGroups& groups, limits::ProcessUse& use);
@@ -66,7 +69,8 @@ class JobWatch : public std::enable_shared_from_this<JobWatch> {
   int64_t at_start_ = 0;  // The members' memory when they joined, which is their drivers'.
   int accelerators_used_ = 0;
   double cpu_seen_ = -1;
-  bool is_paused_ = false;
+  absl::Status pause_;               // Its cause, while the processes are stopped.
+  int64_t pooled_ = 0, paused_ = 0;  // Its parts of the user's figures.
   limits::ProcessUse last_;
   Budget::Charge memory_, threads_;
 

@@ -248,7 +248,7 @@ absl::StatusOr<std::shared_ptr<Job>> Node::StartJob(std::shared_ptr<JobAccount> 
   HETD_RETURN_IF_ERROR(user.CountRequest(SteadySeconds()));
   HETD_RETURN_IF_ERROR(user.CountRunTime(0, SteadySeconds()));
   HETD_RETURN_IF_ERROR(user.CheckFreeMemory(kJobBytes));
-  HETD_RETURN_IF_ERROR(user.threads().Take(kJobThreads).status());
+  HETD_RETURN_IF_ERROR(account->threads().Take(kJobThreads).status());
   Job::Parts parts{.last_buffer_id = last_buffer_id_,
                    .names = names_,
                    .may_load = MayLoad(user.user()),

@@ -16,8 +16,8 @@ constexpr int kMostBuffers = 16;
 
 absl::Status Publisher::Begin(uint64_t sequence, const v1::Publish& request) {
   if (request.only_check()) {
-    const absl::Status status = names_.Reserve(account_.user(), request).status();
-    answer_(wire::Answer(sequence, status));
+    HETD_RETURN_IF_ERROR(names_.Reserve(account_.user().user(), request).status());
+    answer_(wire::Answer(sequence, absl::OkStatus()));
     return absl::OkStatus();
   }
   if (request.buffers().empty() || request.buffers_size() > kMostBuffers) {
@@ -41,7 +41,7 @@ absl::Status Publisher::Begin(uint64_t sequence, const v1::Publish& request) {
     whole.set_cols(site.shape->spec.cols());
     publication.parts.push_back({buffer, std::move(site), view.sequence()});
   }
-  HETD_ASSIGN_OR_RETURN(publication.reservation, names_.Reserve(account_.user(), request));
+  HETD_ASSIGN_OR_RETURN(publication.reservation, names_.Reserve(account_.user().user(), request));
   {
     const std::lock_guard lock(mutex_);
     publications_.push_back(std::move(publication));
@@ -109,18 +109,19 @@ absl::Status Publisher::Freeze(Part& part) {
   absl::StatusOr<Descriptor> sealed;
   if (site.is_alone) {
     frozen.charge = Budget::HandUp(memory_.TakeCharge(site.segment));
-    frozen.descriptor = account_.descriptors().Force(1);  // In place of the segment's.
+    frozen.descriptor = account_.user().descriptors().Force(1);  // In place of the segment's.
     sealed = daemon::Freeze(memory);
   } else {
     HETD_ASSIGN_OR_RETURN(frozen.charge,
-                          account_.memory().Take(static_cast<int64_t>(frozen.bytes)));
-    HETD_ASSIGN_OR_RETURN(frozen.descriptor, account_.descriptors().Take(1));
+                          account_.memory().TakeAbove(static_cast<int64_t>(frozen.bytes)));
+    HETD_ASSIGN_OR_RETURN(frozen.descriptor, account_.descriptors().TakeAbove(1));
   }
 
   // A child that the client has forked may still have the pages mapped.
   if (!sealed.ok()) sealed = FrozenCopy(memory, site.offset, frozen.bytes);
   HETD_ASSIGN_OR_RETURN(frozen.memory, std::move(sealed));
-  part.frozen = {new FrozenBuffer(std::move(frozen)), [&account = account_](FrozenBuffer* last) {
+  part.frozen = {new FrozenBuffer(std::move(frozen)),
+                 [&account = account_.user()](FrozenBuffer* last) {
                    account.commons().leftovers.Follow(std::move(last->memory), account.memory());
                    delete last;
                  }};
@@ -128,6 +129,7 @@ absl::Status Publisher::Freeze(Part& part) {
 }
 
 void Publisher::FinishIfDone(Position publication) {
+  account_.NoteRefusal(publication->status);
   v1::Response response = wire::Answer(publication->sequence, publication->status);
   if (publication->status.ok()) {
     FrozenBuffers buffers;

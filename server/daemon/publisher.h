@@ -23,7 +23,7 @@ namespace hetd::daemon {
 class Publisher {
  public:
   // All must outlive it.
-  Publisher(NameTable& names, Account& account, JobMemory& memory, ExecutorLink& executor,
+  Publisher(NameTable& names, JobAccount& account, JobMemory& memory, ExecutorLink& executor,
             std::function<void(v1::Response)> answer)
       : names_(names),
         account_(account),
@@ -69,7 +69,7 @@ class Publisher {
   void Send(v1::Request request);
 
   NameTable& names_;
-  Account& account_;
+  JobAccount& account_;
   JobMemory& memory_;
   ExecutorLink& executor_;
   const std::function<void(v1::Response)> answer_;

@@ -75,6 +75,12 @@ absl::StatusOr<Budget::Charge> Budget::Take(int64_t amount) {
   return charge;
 }
 
+absl::StatusOr<Budget::Charge> Budget::TakeAbove(int64_t amount) {
+  absl::StatusOr<Charge> charge = parent_->Take(amount);
+  if (charge.ok() || amount > parent_->most() - used()) return charge;
+  return absl::ResourceExhaustedError(charge.status().message());
+}
+
 Budget::Charge Budget::Force(int64_t amount) {
   const std::lock_guard lock(root_.mutex_);
   Add(amount);

@@ -39,6 +39,9 @@ class Budget {
   absl::Status CheckPossible(double amount) const;
 
   absl::StatusOr<Charge> Take(int64_t amount);
+  // From the parent, for what outlives this budget. The parent's other children can make a
+  // shortage of it, but not too much.
+  absl::StatusOr<Charge> TakeAbove(int64_t amount);
   // For what is in use whether or not there is room.
   Charge Force(int64_t amount);
   // `charge` is null or of this budget. After a refusal it is as it was.

@@ -22,9 +22,12 @@ Supply DiskSupply(const std::filesystem::path& path) {
     return static_cast<int64_t>(std::min<uint64_t>(blocks, kEndless / disk.f_frsize) *
                                 disk.f_frsize);
   };
-  // A file system that has run out of inodes is as full as one that has run out of blocks.
-  const bool lacks_inodes = disk.f_files > 0 && disk.f_favail == 0;
-  return {lacks_inodes ? 0 : bytes(disk.f_bavail), bytes(disk.f_blocks)};
+  // No larger a part of it is free than of its inodes.
+  const int64_t total = bytes(disk.f_blocks);
+  const double inodes =
+      disk.f_files == 0 ? 1
+                        : static_cast<double>(disk.f_favail) / static_cast<double>(disk.f_files);
+  return {std::min(bytes(disk.f_bavail), Part(std::min(inodes, 1.0), total)), total};
 }
 
 int64_t RoomFor(int64_t held, Supply supply, double reserve) {

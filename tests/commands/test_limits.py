@@ -108,10 +108,14 @@ class LimitsTest(OwnNodeTest):
 
     def test_submitting_waits_for_a_job_that_is_far_behind(self):
         self.start()
-        flood = self.keep(self.node.mistake("flood", 30_000, seconds=3))
-        out, error = flood.communicate()
-        self.assertEqual(flood.returncode, 0, error)
-        self.assertLess(int(out.split()[1]), 20_000)
+        # The first run must last until the client has filled the queue behind it.
+        for seconds in (3, 15, 60):
+            flood = self.keep(self.node.mistake("flood", 30_000, seconds))
+            out, error = flood.communicate()
+            self.assertEqual(flood.returncode, 0, error)
+            if (behind_it := int(out.split()[1])) >= 19_999:
+                break
+        self.assertEqual(behind_it, 19_999)
 
     def test_the_relaying_of_output_is_charged_to_the_job(self):
         self.start()
@@ -140,6 +144,14 @@ class LimitsTest(OwnNodeTest):
             # Whoever is at a limit can still see and end their jobs.
             node.het(f"cancel {node.het('jobs --state running', ONE)['jobs'][0]['id']}", ONE)
             holder.kill()
+            eventually(lambda: node.metrics()["hetd_descriptors"] < 100)
+
+    @as_root
+    def test_no_user_takes_the_last_inodes(self):
+        node = self.start(disk="32m,nr_inodes=1000")
+        self.assertIn(self.hold("queue", 2000, user=ONE)[1], range(800, 900))
+        for _ in range(10):
+            self.assertEqual(node.het("submit --wait solve random:9 -o x.npy", OTHER)["n"], 9)
 
     def test_a_private_daemon_keeps_no_reserve(self):
         self.start("", "--memory-limit", "200MiB", "--idle-exit", "600")

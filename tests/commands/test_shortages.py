@@ -62,6 +62,15 @@ class ShortagesTest(OwnNodeTest):
         holders = [self.hold("hold_memory", 0)[0] for _ in range(4)]
         self.assert_delayed_by(holders[0], "solve random:9", "limit jobs = 4")
 
+    def test_the_quota_of_names(self):
+        self.start("names = 1")
+        self.het("factor random:9 first")
+        job = self.submit("factor random:9 second")
+        eventually(lambda: "limit names = 1" in self.status(job)["waits_for"])
+        self.het("forget first")
+        self.het(f"wait {job}")
+        self.assertEqual([name["name"] for name in self.het("names")["names"]], ["second"])
+
     def test_the_quota_of_disk(self):
         self.start("disk = '1MB'")
         np.save("a.npy", np.eye(300))
@@ -112,6 +121,28 @@ class ShortagesTest(OwnNodeTest):
         holder.kill()
         self.assertEqual(grower.wait(), 0)
 
+    @as_root
+    def test_a_stopped_leak_gives_way_to_the_user_who_holds_more(self):
+        node = self.start("", "--memory-limit", "512MiB")
+        self.hold("hold_memory", 260, user=ONE)
+        leak = self.keep(node.mistake("leak", 1000, user=OTHER))
+        eventually(lambda: "shortage" in str(node.het("jobs", OTHER)["jobs"]))
+        self.assertEqual(self.keep(node.mistake("leak", 200, seconds=1, user=ONE)).wait(), 0)
+        self.assertIn("the daemon's memory limit", leak.communicate()[1])
+
+    def test_an_allowance_that_their_owners_other_jobs_have_taken(self):
+        node = self.start("job_memory = '16MiB'")
+        holders = [self.keep(node.mistake("leak", 100)) for _ in range(5)]
+        eventually(lambda: node.metrics()["hetd_memory_bytes"] > 500 << 20)
+        # The command gathers all the entries before it sums them.
+        header = "%%MatrixMarket matrix coordinate real general\n1 1 3000000\n"
+        Path("a.mtx").write_text(header + "1 1 1\n" * 3_000_000)
+        job = self.submit("solve a.mtx --method cg")
+        eventually(lambda: "job_memory" in self.status(job)["waits_for"])
+        for holder in holders:
+            holder.kill()
+        self.assertEqual(self.het(f"wait {job}")["n"], 1)
+
     def test_a_submission_outlasts_a_moment_without_room(self):
         node = self.start(disk="32m")
         np.save("a.npy", np.eye(300))
@@ -128,7 +159,7 @@ class ShortagesTest(OwnNodeTest):
         self.fill_disk()
         client = self.keep(node.start("kernel k.c k --range 5 --json"))
         eventually(lambda: self.het("jobs --last 1")["jobs"][0].get("waits_for") == "the compiler")
-        time.sleep(1)  # For the first attempt to fail.
+        time.sleep(0.5)  # For the first attempt to fail.
         (node.state / "junk").unlink()
         self.assertEqual(json.loads(client.communicate()[0]).get("result"), 10)
 

@@ -16,6 +16,7 @@
 #include "server/daemon/job_memory.h"
 #include "server/daemon/ledger.h"
 #include "server/daemon/shared_memory.h"
+#include "server/limits/shortage.h"
 #include "tests/support/status_matchers.h"
 
 namespace hetd::daemon {
@@ -62,6 +63,15 @@ TEST_F(JobMemoryTest, SmallBuffersShareSealedSegmentsWithoutOverlap) {
   }
   EXPECT_EQ(dropped, 2);
   EXPECT_OK(Create(7 << 20, 1));
+}
+
+TEST(JobAccountTest, ThreadsThatItsUsersOtherJobsHoldAreAShortage) {
+  Accounts accounts({}, {.memory_bytes = 1});
+  accounts.commons().threads.set_limit(100);
+  JobAccount holder(accounts.Of(1)), job(accounts.Of(1));
+  ASSERT_OK_AND_ASSIGN(const Budget::Charge held, holder.threads().Take(90));
+  EXPECT_TRUE(limits::IsShortage(job.threads().Take(100).status()));
+  EXPECT_FALSE(limits::IsShortage(job.threads().Take(101).status()));
 }
 
 TEST_F(JobMemoryTest, ARequestIsMetWholeOrNotAtAll) {

@@ -96,6 +96,15 @@ TEST_F(BudgetTest, AShortageIsWhatTheJobWouldNotMeetAlone) {
   EXPECT_TRUE(absl::IsOutOfRange(job.CheckPossible(1001)));
 }
 
+TEST_F(BudgetTest, WhatOutlivesAJobIsShortBesideItsUsersOtherJobs) {
+  Budget job("the job", 100, first_), other("another job", Budget::kNoLimit, first_);
+  ASSERT_OK_AND_ASSIGN(const Budget::Charge own, job.Take(100));
+  ASSERT_OK_AND_ASSIGN(const Budget::Charge others, other.Take(700));
+  EXPECT_OK(job.TakeAbove(100));
+  EXPECT_TRUE(IsShortage(job.TakeAbove(800).status()));
+  EXPECT_FALSE(IsShortage(job.TakeAbove(801).status()));
+}
+
 TEST_F(BudgetTest, ADepositIsKeptFromOthersUntilItIsUsedOrTheJobEnds) {
   {
     Budget job("the job", Budget::kNoLimit, first_);
