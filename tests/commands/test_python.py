@@ -233,6 +233,14 @@ class LocalTest(JobTest, NodeTest):
         ends = [self.node.het(f"status {job}") for job in (raised_id, coped_id)]
         self.assertEqual([end["state"] for end in ends], ["failed", "done"])
         self.assertIn("KeyError", ends[0]["cause"])
+        for error, state in [
+            (KeyboardInterrupt(), "failed"),
+            (SystemExit(1), "failed"),
+            (SystemExit(0), "done"),
+        ]:
+            with self.assertRaises(type(error)), hetd.Job(self.node.address) as job:
+                raise error
+            self.assertEqual(self.node.het(f"status {job.id}")["state"], state)
 
     def test_an_array_is_the_shared_pages(self):
         with self.job.zeros((1000, 1000)).write() as array:

@@ -94,7 +94,10 @@ class Job:
 
     def __exit__(self, _kind: object, error: BaseException | None, _trace: object) -> None:
         """The node's lists and metrics count the job as failed if the block has raised."""
-        self._job.close(ascii(error) if isinstance(error, Exception) else "")
+        is_exit = isinstance(error, GeneratorExit) or (
+            isinstance(error, SystemExit) and not error.code
+        )
+        self._job.close("" if error is None or is_exit else ascii(error))
 
     def close(self) -> None:
         """Ends the job, with whatever it is running."""
