@@ -69,17 +69,23 @@ absl::Status StoreClient::Dial() const {
 absl::Status StoreClient::Persist(absl::FunctionRef<absl::Status()> attempt,
                                   absl::FunctionRef<bool()> is_wanted,
                                   absl::Duration patience) const {
-  const absl::Time start = absl::Now();
+  // The first attempt may have been sending or fetching for a long time.
+  absl::Time first_ended = absl::InfiniteFuture();
+  const auto timed = [&] {
+    absl::Status status = attempt();
+    first_ended = std::min(first_ended, absl::Now());
+    return status;
+  };
   patience -= outage_;
-  absl::Status status =
-      channel_.is_remote ? channel_.Persist(attempt, is_wanted, patience) : attempt();
-  while (!channel_.is_remote && absl::IsUnavailable(status) && absl::Now() < start + patience &&
-         is_wanted()) {
+  absl::Status status = channel_.Persist(timed, is_wanted, patience);
+  while (!channel_.is_remote && absl::IsUnavailable(status) &&
+         absl::Now() < first_ended + patience && is_wanted()) {
     absl::SleepFor(Channel::kPause);
     status = Dial();
     if (status.ok()) status = attempt();
   }
-  outage_ = absl::IsUnavailable(status) ? outage_ + (absl::Now() - start) : absl::ZeroDuration();
+  outage_ =
+      absl::IsUnavailable(status) ? outage_ + (absl::Now() - first_ended) : absl::ZeroDuration();
   return status;
 }
 
