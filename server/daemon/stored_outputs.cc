@@ -26,12 +26,15 @@ StoredOutputs::StoredOutputs(const store::Store& store, const store::Record& rec
     : folder_(store.WorkFolderOf(record.job().id())), submission_(record.job().submission()) {
   for (const v1::StoredFile& input : submission_.inputs()) {
     const fs::path stored = store.PathOf(record.user(), input.file());
-    std::error_code missing;
-    if (struct stat info{}; stat(stored.c_str(), &info) == 0 && S_ISREG(info.st_mode)) {
-      inputs_.insert(info.st_ino);
-    } else if (!fs::equivalent(folder_ / input.name(), folder_ / wire::kResumeFile, missing)) {
-      suspects_.insert(input.name());
-    }
+    struct stat info{};
+    const bool is_stored = stat(stored.c_str(), &info) == 0 && S_ISREG(info.st_mode);
+    if (is_stored) inputs_.insert(info.st_ino);
+    const fs::path path = folder_ / input.name();
+    if (std::error_code missing; fs::equivalent(path, folder_ / wire::kResumeFile, missing))
+      continue;
+    // One that was found damaged has been moved aside, and may have been uploaded again.
+    if (lstat(path.c_str(), &info) == 0 && info.st_nlink > 1) inputs_.insert(info.st_ino);
+    if (!is_stored) suspects_.insert(input.name());
   }
 }
 

@@ -142,7 +142,9 @@ class UpkeepTest(OwnNodeTest):
         # This holds the repair up once it has read the records and the files.
         lock = self.enterContext(open(self.store / "records.lock"))
         fcntl.flock(lock, fcntl.LOCK_EX)
-        repair = self.keep(subprocess.Popen(self.node.admin_command("repair"), stdout=subprocess.PIPE))
+        repair = self.keep(
+            subprocess.Popen(self.node.admin_command("repair"), stdout=subprocess.PIPE)
+        )
         descriptors = Path(f"/proc/{repair.pid}/fd")
         eventually(lambda: any(map(is_records_lock, descriptors.iterdir())))
         self.assert_fails(3, f"cancel {during}", "repair is about to end")
@@ -157,6 +159,25 @@ class UpkeepTest(OwnNodeTest):
         for job in (during, after):
             self.assert_fails(1, f"wait {job}", "cancelled")
         self.assert_all_there()
+
+    def test_an_input_that_is_damaged_during_a_run_does_not_come_back(self):
+        self.het("drain cpu0")
+        waiter = self.keep(self.node.start("submit --wait solve a.npy -o y.npy"))
+        eventually(
+            lambda: any(
+                job["executor_pid"]
+                for job in self.het("jobs --last 1")["jobs"]
+                if job["state"] != "done"
+            )
+        )
+        (link,) = self.store.glob("work/*/a.npy")
+        with open(link, "r+b") as file:
+            file.seek(1024)
+            file.write(bytes(512))
+        self.assertGreater(self.het("submit solve a.npy")["bytes_sent"], 0)
+        self.het("resume cpu0")
+        waiter.wait()
+        np.testing.assert_array_equal(np.load("a.npy"), self.a)
 
     def test_a_flow_that_has_lost_its_input_keeps_its_checkpoint(self):
         for repairs in (False, True):
