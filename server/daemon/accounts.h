@@ -59,9 +59,7 @@ class Account {
     }
 
     std::atomic<int64_t> uncharged_memory = 0;  // Of processes, within their jobs' allowances.
-    std::atomic<int64_t> pooled_memory = 0;   // The part of that which the user's jobs compete for.
-    std::atomic<int64_t> paused_memory = 0;   // Charged for processes that wait for more.
-    std::atomic<bool> must_give_way = false;  // Another user's job needs what those hold.
+    std::atomic<int64_t> pooled_memory = 0;  // The part of that which the user's jobs compete for.
     std::atomic<int64_t> stored_bytes = 0, output_bytes = 0, temporary_bytes = 0, cache_bytes = 0;
     std::atomic<bool> is_cache_stale = false;  // A job with code of its own has run since.
   };

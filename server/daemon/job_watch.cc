@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <chrono>
 #include <thread>
-#include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "base/byte_count.h"
@@ -117,8 +116,9 @@ JobWatch::Membership JobWatch::Add(Member member) {
           }};
 }
 
-bool JobWatch::Review(const limits::ProcessGroups& groups) {
+bool JobWatch::Review(const limits::ProcessGroups& groups, JobWatch* rival) {
   const std::lock_guard lock(mutex_);
+  rival_ = rival;
   double cpu = 0;
   bool has_offspring = last_.processes > std::ssize(members_);
   for (const Member& member : members_) {
@@ -128,7 +128,7 @@ bool JobWatch::Review(const limits::ProcessGroups& groups) {
   const bool has_run = std::exchange(cpu_seen_, cpu) != cpu || has_offspring;
   RaiseFileSizeLimit();
   if (!pause_.ok() && !IsCrowdedOut(kLeastAllowance)) Pause(absl::OkStatus());
-  if (!pause_.ok() && user().measured().must_give_way.exchange(false)) {
+  if (!pause_.ok() && must_give_way_) {
     account_->NoteNeeds({.memory_bytes = account_->memory().used() + charged() / 4});
     End(pause_);
   }
@@ -170,28 +170,24 @@ int64_t JobWatch::Allowance() const {
 
 // Whether only the node lacks the room, and it is for another user to make some. That is one who
 // holds more, and whose jobs are ended if they grow, so the shortage cannot become a deadlock. Or
-// else it is one whose processes have grown further and are stopped, which is then told to.
+// else it is a job that has grown further and is stopped, which this tells to give way.
 bool JobWatch::IsCrowdedOut(int64_t more) const {
   Budget& job = account_->memory();
   const Budget& own = user().memory();
   if (job.used() + more > job.limit() || own.used() + more > own.limit() || job.Take(more).ok())
     return false;
-  const std::vector<Account*> users = accounts_.All();
-  if (std::ranges::any_of(
-          users, [&](Account* other) { return other->memory().used() > own.used() + more; }))
-    return true;
-  const auto grown = std::ranges::find_if(users, [&](Account* other) {
-    return other != &user() && other->measured().paused_memory > charged() + more;
-  });
-  if (grown != users.end()) (*grown)->measured().must_give_way = true;
-  return grown != users.end();
+  const auto holds_more = [&](Account* other) {
+    return other->memory().used() > own.used() + more;
+  };
+  if (std::ranges::any_of(accounts_.All(), holds_more)) return true;
+  if (rival_ == nullptr || rival_->paused_bytes() <= charged() + more) return false;
+  rival_->must_give_way_ = true;
+  return true;
 }
 
 void JobWatch::Pause(const absl::Status& cause) {
-  Account::Measured& measured = user().measured();
-  const int64_t paused = cause.ok() ? 0 : charged();
-  if ((measured.paused_memory += paused - std::exchange(paused_, paused)) == 0)
-    measured.must_give_way = false;
+  paused_bytes_ = cause.ok() ? 0 : charged();
+  must_give_way_ = false;
   account_->NotePause(pause_ = cause);
   for (const Member& member : members_)
     member.process.SetStopped(Child::Stopper::kMonitor, !cause.ok());

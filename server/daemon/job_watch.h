@@ -1,6 +1,7 @@
 // Holds one job's processes to its limits on memory, processes and files, by measuring them.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <filesystem>
 #include <functional>
@@ -41,8 +42,11 @@ class JobWatch : public std::enable_shared_from_this<JobWatch> {
   bool HasOwnCode();
 
   Membership Add(Member member);
-  // Ends the job if it is past a limit. Returns whether it has run since the last call.
-  bool Review(const limits::ProcessGroups& groups);
+  // Ends the job if it is past a limit. Returns whether it has run since the last call. `rival`
+  // is null, or else the job of another user's that has the most paused_bytes.
+  bool Review(const limits::ProcessGroups& groups, JobWatch* rival);
+  // What its processes are charged while they are stopped for lack of memory, and else 0.
+  int64_t paused_bytes() const { return paused_bytes_.load(); }
 
  private:
   int64_t FixedAllowance() const;
@@ -69,8 +73,11 @@ class JobWatch : public std::enable_shared_from_this<JobWatch> {
   int64_t at_start_ = 0;  // The members' memory when they joined, which is their drivers'.
   int accelerators_used_ = 0;
   double cpu_seen_ = -1;
-  absl::Status pause_;               // Its cause, while the processes are stopped.
-  int64_t pooled_ = 0, paused_ = 0;  // Its parts of the user's figures.
+  absl::Status pause_;  // Its cause, while the processes are stopped.
+  std::atomic<int64_t> paused_bytes_ = 0;
+  std::atomic<bool> must_give_way_ = false;
+  JobWatch* rival_ = nullptr;  // Valid only during a review.
+  int64_t pooled_ = 0;         // Its part of the user's pooled_memory.
   limits::ProcessUse last_;
   Budget::Charge memory_, threads_;
 

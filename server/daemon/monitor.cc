@@ -23,6 +23,15 @@ constexpr int64_t kMostCachedFiles = 50'000;
 // What a user's cache may keep even where the disk has no room for that user.
 constexpr int64_t kSmallCache = 4 << 20;
 
+JobWatch* RivalOf(const JobWatch& job, const std::vector<JobWatch*>& paused) {
+  JobWatch* rival = nullptr;
+  for (JobWatch* const other : paused) {
+    if (&other->user() == &job.user()) continue;
+    if (rival == nullptr || other->paused_bytes() > rival->paused_bytes()) rival = other;
+  }
+  return rival;
+}
+
 }  // namespace
 
 Monitor::Monitor(Accounts& accounts, Options options)
@@ -93,9 +102,13 @@ bool Monitor::Review(const std::vector<std::shared_ptr<JobWatch>>& watches) {
   accounts_.commons().leftovers.Sweep();
   // Only a job's own code, or its compiler, starts processes.
   if (std::ranges::any_of(watches, &JobWatch::HasOwnCode)) groups_.Refresh();
+  std::vector<JobWatch*> paused;
+  for (const std::shared_ptr<JobWatch>& watch : watches) {
+    if (watch->paused_bytes() > 0) paused.push_back(watch.get());
+  }
   bool has_any_run = false;
   for (const std::shared_ptr<JobWatch>& watch : watches) {
-    if (!watch->Review(groups_)) continue;
+    if (!watch->Review(groups_, RivalOf(*watch, paused))) continue;
     has_any_run = true;
     if (watch->HasOwnCode()) watch->user().measured().is_cache_stale = true;
   }
