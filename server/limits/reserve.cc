@@ -22,12 +22,11 @@ Supply DiskSupply(const std::filesystem::path& path) {
     return static_cast<int64_t>(std::min<uint64_t>(blocks, kEndless / disk.f_frsize) *
                                 disk.f_frsize);
   };
-  // No larger a part of it is free than of its inodes.
-  const int64_t total = bytes(disk.f_blocks);
-  const double inodes =
-      disk.f_files == 0 ? 1
-                        : static_cast<double>(disk.f_favail) / static_cast<double>(disk.f_files);
-  return {std::min(bytes(disk.f_bavail), Part(std::min(inodes, 1.0), total)), total};
+  const Supply blocks{bytes(disk.f_bavail), bytes(disk.f_blocks)};
+  // Once inodes are scarce, no larger a part of it is free than of those.
+  if (disk.f_favail >= disk.f_files / 4) return blocks;
+  const double inodes = static_cast<double>(disk.f_favail) / static_cast<double>(disk.f_files);
+  return {std::min(blocks.free, Part(inodes, blocks.total)), blocks.total};
 }
 
 int64_t RoomFor(int64_t held, Supply supply, double reserve) {

@@ -29,7 +29,8 @@ void Store::TellWaiters(const Record& ended) {
       Inherit(earlier, *later->mutable_job());
       Save(*later);
       if (later->ended() == 0) {
-        searched_.erase(ended.user());
+        if (database_->Query("SELECT 1 FROM waits WHERE job = ? LIMIT 1", {id}).empty())
+          searched_.erase(ended.user());
         continue;
       }
       database_->Query("DELETE FROM waits WHERE job = ?", {id});

@@ -151,8 +151,13 @@ TEST_F(StoreTest, JobsExpireInPiecesAndNotBeforeThoseThatWaitForThemHaveBeenTold
   store_->Sweep();
   EXPECT_EQ(Count("cancelled"), 1);
   EXPECT_GT(Count("queued"), 200);
+  retention_seconds_ = 600;
   CatchUp();
-  EXPECT_THAT(store_->List({}).value(), IsEmpty());
+  retention_seconds_ = -1;
+  store_->Sweep();
+  EXPECT_GT(Count("failed"), 200);
+  CatchUp();
+  EXPECT_EQ(store_->List({}).value().size(), 0);
 }
 
 TEST_F(StoreTest, ATornCopyOfARecordIsWrittenAgain) {
