@@ -247,7 +247,7 @@ absl::Status JobWatch::EnforceMemory(int64_t bytes) {
   Budget& budget = account_->memory();
   if (excess > 0) budget.set_limit(user().quotas().job_memory);
   if (const absl::Status refusal = budget.Resize(memory_, excess); !refusal.ok()) {
-    const absl::Status cause =
+    absl::Status cause =
         WithContext(absl::StrCat("the job's processes have grown to ", ByteCount(bytes),
                                  " of memory besides its buffers: "),
                     refusal);
