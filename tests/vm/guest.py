@@ -148,7 +148,8 @@ def check_linux_stops_a_leak_that_the_daemon_does_not_see():
     finally:
         os.kill(pid, signal.SIGCONT)
     said = task.communicate()[0]
-    assert "past its memory limit" in said, said
+    # If the daemon was stopped within a measurement, it reports that one.
+    assert "past its memory limit" in said or "the user's memory limit" in said, said
 
 
 def check_executors_die_before_the_daemon():
