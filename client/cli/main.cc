@@ -10,6 +10,7 @@
 
 #include "absl/synchronization/mutex.h"
 #include "base/files.h"
+#include "base/leak_sanitizer.h"
 #include "base/status_macros.h"
 #include "client/cli/command.h"
 #include "client/cli/command_line.h"

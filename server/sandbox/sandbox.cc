@@ -11,17 +11,11 @@
 #include <cerrno>
 #include <cstdint>
 
+#include "base/leak_sanitizer.h"
 #include "base/status_macros.h"
 #include "server/sandbox/baseline.h"
 #include "server/sandbox/landlock.h"
 #include "server/sandbox/seccomp.h"
-
-#ifdef __SANITIZE_ADDRESS__
-// LeakSanitizer stops the threads with ptrace, and turns a refusal into a failing exit status.
-extern "C" int __lsan_is_turned_off() {
-  return syscall(SYS_ptrace, -1, 0, 0, 0) != 0 && errno == EPERM;
-}
-#endif
 
 namespace hetd::sandbox {
 namespace {
