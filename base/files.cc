@@ -40,10 +40,10 @@ absl::Status WriteAt(int file, uint64_t offset, absl::string_view bytes) {
 }
 
 absl::StatusOr<std::string> ReadSmallFile(const std::string& path) {
-  constexpr size_t kMostBytes = 1 << 20;
+  constexpr size_t kMaxBytes = 1 << 20;
   std::ifstream file(path);
   std::string bytes;
-  for (char block[4096]; file && bytes.size() <= kMostBytes; bytes.append(block, file.gcount()))
+  for (char block[4096]; file && bytes.size() <= kMaxBytes; bytes.append(block, file.gcount()))
     file.read(block, sizeof block);
   if (file.eof()) return bytes;
   return absl::ErrnoToStatus(file ? EFBIG : errno, path);

@@ -52,10 +52,10 @@ std::string Printable(absl::string_view text, absl::string_view kept) {
   return out;
 }
 
-std::string Quoted(absl::string_view text, char quote, size_t most_bytes) {
+std::string Quoted(absl::string_view text, char quote, size_t max_bytes) {
   std::string out(1, quote);
   const size_t size = text.size();
-  while (!text.empty() && size - text.size() + Character::Of(text).bytes <= most_bytes) {
+  while (!text.empty() && size - text.size() + Character::Of(text).bytes <= max_bytes) {
     if (text.front() == quote || text.front() == '\\') out += '\\';
     MovePrintable(text, out);
   }

@@ -23,7 +23,7 @@ struct Character {
 std::string Printable(absl::string_view text, absl::string_view kept = "");
 
 // Printable, between two of `quote`. That and the backslash are escaped too. Text of more than
-// `most_bytes` is cut between characters, and ends in "...".
-std::string Quoted(absl::string_view text, char quote, size_t most_bytes = absl::string_view::npos);
+// `max_bytes` is cut between characters, and ends in "...".
+std::string Quoted(absl::string_view text, char quote, size_t max_bytes = absl::string_view::npos);
 
 }  // namespace hetd

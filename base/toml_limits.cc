@@ -8,8 +8,8 @@
 namespace hetd {
 namespace {
 
-constexpr int kMostParts = 16;
-constexpr int kMostTables = 100'000;
+constexpr int kMaxParts = 16;
+constexpr int kMaxTables = 100'000;
 
 // The place of the last quote of the string that opens at `at`.
 size_t EndOfString(absl::string_view text, size_t at) {
@@ -41,12 +41,11 @@ absl::Status CheckTomlLimits(absl::string_view text) {
     if (c == '=' || c == ']') tables += dots;
     if (c == '[' && (at == 0 || text[at - 1] != '[')) ++tables;
     if (absl::StrContains("\n,=[]{}", c)) dots = 0;
-    if (dots < kMostParts && tables <= kMostTables) continue;
+    if (dots < kMaxParts && tables <= kMaxTables) continue;
     return absl::InvalidArgumentError(absl::StrCat(
         "line ", 1 + std::ranges::count(text.substr(0, at), '\n'), ": ",
-        dots < kMostParts
-            ? absl::StrCat("a file may have at most ", kMostTables, " tables and lists")
-            : absl::StrCat("a dotted key may have at most ", kMostParts, " parts")));
+        dots < kMaxParts ? absl::StrCat("a file may have at most ", kMaxTables, " tables and lists")
+                         : absl::StrCat("a dotted key may have at most ", kMaxParts, " parts")));
   }
   return absl::OkStatus();
 }

@@ -23,6 +23,7 @@ function(hetd_proto_library name)
   endforeach()
   add_library(${name} STATIC ${sources})
   target_compile_options(${name} PRIVATE -w)
+  set_target_properties(${name} PROPERTIES UNITY_BUILD OFF) # Each file has the same private names.
   target_include_directories(${name} SYSTEM PUBLIC $<BUILD_INTERFACE:${out}>)
   target_link_libraries(${name} PUBLIC protobuf::libprotobuf ${ARG_PUBLIC})
 endfunction()

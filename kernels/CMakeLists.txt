@@ -9,5 +9,5 @@ add_subdirectory(user)
 hetd_library(hetd_probe SOURCES core_probe.cc probe.cc PUBLIC hetd_cpu hetd_dense)
 
 hetd_library(hetd_kernels SOURCES catalog.cc tune.cc
-  PUBLIC hetd_cpu hetd_dense hetd_fem hetd_gpu hetd_lbm hetd_level_zero hetd_opencl hetd_sparse
+  PUBLIC hetd_backend_registry hetd_dense hetd_fem hetd_lbm hetd_sparse
   PRIVATE hetd_dense_cpu)

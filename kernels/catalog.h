@@ -5,7 +5,7 @@
 
 #include "absl/container/btree_map.h"
 #include "absl/strings/string_view.h"
-#include "scheduler/kernel.h"
+#include "scheduler/operation/kernel.h"
 
 namespace hetd::kernels {
 

@@ -11,8 +11,8 @@
 
 #include "base/clock.h"
 #include "kernels/dense/tile_kernels.h"
-#include "scheduler/gang.h"
-#include "scheduler/launch.h"
+#include "scheduler/operation/gang.h"
+#include "scheduler/operation/launch.h"
 
 namespace hetd::kernels {
 namespace {

@@ -3,9 +3,9 @@
 
 #include <optional>
 
-#include "scheduler/call.h"
-#include "scheduler/device.h"
-#include "scheduler/rates.h"
+#include "scheduler/device/device.h"
+#include "scheduler/device/rates.h"
+#include "scheduler/operation/call.h"
 
 namespace hetd::kernels {
 

@@ -24,7 +24,7 @@ constexpr double kEnoughSeconds = 1e-3;
 constexpr int kTimings = 3;
 
 // One core cannot show the limit that all share. Few nodes have more.
-constexpr double kMostHostBytes = 4e11;
+constexpr double kMaxHostBytes = 4e11;
 
 // Vendors' libraries take about this long to load, which the probe does not time.
 constexpr double kLibrarySeconds = 0.3;
@@ -177,7 +177,7 @@ Rates ProbeHost(cpu::CpuDevice& host) {
       std::memcpy(pages->data(), pages->data() + kHalf, bytes);
       return absl::OkStatus();
     };
-    rates.memory_bytes = std::min(cores * 2 * kHalf / *LeastSeconds(copy, kHalf), kMostHostBytes);
+    rates.memory_bytes = std::min(cores * 2 * kHalf / *LeastSeconds(copy, kHalf), kMaxHostBytes);
   }
   rates.core = ProbeCore(host);
   return rates;

@@ -3,8 +3,8 @@
 
 #include "absl/status/statusor.h"
 #include "kernels/backends/cpu/cpu_device.h"
-#include "scheduler/device.h"
-#include "scheduler/rates.h"
+#include "scheduler/device/device.h"
+#include "scheduler/device/rates.h"
 
 namespace hetd::kernels {
 

@@ -4,10 +4,11 @@
 
 #include "absl/strings/str_cat.h"
 #include "kernels/backends/cpu/backend.h"
-#include "kernels/dense/cpu/contest.h"
+#include "kernels/dense/cpu/tuning.h"
 #include "kernels/fem/variants.h"
-#include "scheduler/shares.h"
-#include "scheduler/tuner.h"
+#include "scheduler/operation/autotuner.h"
+#include "scheduler/placement/machine.h"
+#include "scheduler/placement/shares.h"
 
 namespace hetd::kernels {
 namespace {
@@ -55,7 +56,7 @@ scheduler::TaskStream Tune(Scalar seconds, int64_t only, scheduler::Machine mach
       co_yield std::move(call);
       absl::StatusOr<double> ended;
       co_yield Fetch(scheduler::Tile::Of(*token), &ended);
-      for (const scheduler::Tuner::Trial& trial : machine.tuner->Trials(tunable, device)) {
+      for (const scheduler::Autotuner::Trial& trial : machine.tuner->Trials(tunable, device)) {
         machine.Announce(absl::StrCat(device.info().name, "/", tunable.name, "/", trial.tuning, "/",
                                       kVerdicts[static_cast<int>(trial.verdict)]),
                          Scalar::Real(trial.seconds));

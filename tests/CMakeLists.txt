@@ -4,6 +4,8 @@ include(GoogleTest)
 # Tests are many and none is timed, so they are compiled for a quick build.
 set(CMAKE_CXX_FLAGS_RELEASE "-O1 -DNDEBUG")
 
+add_custom_target(exhaustive)
+
 add_subdirectory(support)
 add_subdirectory(doubles)
 add_subdirectory(scheduler)
@@ -14,5 +16,5 @@ add_subdirectory(client)
 add_subdirectory(e2e)
 add_subdirectory(commands)
 add_subdirectory(fuzz)
-add_subdirectory(bench)
+add_subdirectory(bench EXCLUDE_FROM_ALL)
 add_subdirectory(soak)

@@ -1,6 +1,6 @@
 # It is loaded into other people's programs, so it brings no library with it but libc and libm, and
 # shows no symbol but the routines'.
-add_library(hetd-blas SHARED call.cc copy.cc ledger.cc link.cc own.cc symbols.cc)
+add_library(hetd-blas SHARED call.cc copy.cc settings.cc link.cc own.cc symbols.cc)
 hetd_expose_folder(hetd-blas PRIVATE)
 target_include_directories(hetd-blas PRIVATE ../include)
 target_include_directories(hetd-blas PRIVATE
@@ -16,7 +16,8 @@ set_target_properties(hetd-blas PROPERTIES
 
 add_executable(hetd-blas-relay graphs.cc pool.cc relay.cc)
 hetd_expose_folder(hetd-blas-relay PRIVATE)
-target_link_libraries(hetd-blas-relay PRIVATE hetd_proto hetd_sdk hetd_service absl::synchronization)
+target_link_libraries(hetd-blas-relay PRIVATE
+  hetd_formats hetd_proto hetd_sdk hetd_service absl::synchronization)
 add_dependencies(hetd-blas hetd-blas-relay)
 
 install(TARGETS hetd-blas hetd-blas-relay)

@@ -5,14 +5,14 @@
 #include <cstdint>
 
 #include "client/blas/copy.h"
-#include "client/blas/ledger.h"
 #include "client/blas/protocol.h"
+#include "client/blas/settings.h"
 
 namespace hetd::blas {
 
 struct Call {
   // The three extents of its arithmetic.
-  int64_t least_extent() const { return std::min(m, n < k ? n : k); }
+  int64_t min_extent() const { return std::min(m, n < k ? n : k); }
 
   Operation operation;
   ElementType type;

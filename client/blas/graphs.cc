@@ -42,7 +42,7 @@ void AddLeastSquares(const Operation& op, const Tile& a, const Tile& tau, const 
 
 }  // namespace
 
-Graph GraphOf(const Operation& operation, const std::array<Tile, kMostOperands>& operands) {
+Graph GraphOf(const Operation& operation, const std::array<Tile, kMaxOperands>& operands) {
   const auto& [a, second, third] = operands;
   const Routine routine = operation.routine;
   const bool is_upper = operation.uplo == 'U';

@@ -9,6 +9,6 @@
 namespace hetd::blas {
 
 // A factorisation goes on past a bad pivot, which it leaves on the diagonal.
-Graph GraphOf(const Operation& operation, const std::array<Tile, kMostOperands>& operands);
+Graph GraphOf(const Operation& operation, const std::array<Tile, kMaxOperands>& operands);
 
 }  // namespace hetd::blas

@@ -22,7 +22,7 @@
 #include <vector>
 
 #include "base/descriptor.h"
-#include "client/blas/ledger.h"
+#include "client/blas/settings.h"
 
 namespace hetd::blas {
 namespace {

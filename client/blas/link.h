@@ -9,7 +9,7 @@
 
 namespace hetd::blas {
 
-using Pooled = std::array<Array, kMostOperands>;
+using Pooled = std::array<Array, kMaxOperands>;
 using Fill = std::function<void(const Pooled&)>;
 // It may decline the results, if it has touched nothing.
 using Take = std::function<bool(const Pooled&)>;

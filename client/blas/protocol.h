@@ -15,7 +15,7 @@
 namespace hetd::blas {
 
 inline constexpr int kRelaySocket = 3;  // The relay's descriptor for its end.
-inline constexpr int kMostOperands = 3;
+inline constexpr int kMaxOperands = 3;
 inline constexpr int kPoolSlots = 12;
 
 // Their operands are in the order of LAPACK's, with tau after a in kGels.
@@ -57,7 +57,7 @@ struct Extent {
 struct Problem {
   Operation operation;
   int count = 0;
-  std::array<Extent, kMostOperands> operands;
+  std::array<Extent, kMaxOperands> operands;
 };
 
 // Where an operand's columns lie. When a slot has a new buffer, its segment's descriptor comes with

@@ -19,7 +19,7 @@
 #include "base/unix_socket.h"
 #include "client/blas/graphs.h"
 #include "client/blas/pool.h"
-#include "client/cli/views.h"
+#include "client/formats/views.h"
 
 namespace hetd::blas {
 namespace {
@@ -56,7 +56,7 @@ absl::Status Touch(const Pool::Loan& loan, Access access) {
 }
 
 absl::Status Solve(const Job& job, const Problem& problem, const std::vector<Pool::Loan>& loans) {
-  std::array<Tile, kMostOperands> tiles;
+  std::array<Tile, kMaxOperands> tiles;
   for (int i = 0; i < problem.count; ++i) tiles[i] = loans[i].tile;
   HETD_RETURN_IF_ERROR(job.Submit(GraphOf(problem.operation, tiles)).Wait());
   for (int i = 0; i < problem.count; ++i) {

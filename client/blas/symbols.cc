@@ -78,21 +78,21 @@ Function* Own(std::atomic<Function*>& known, const char* name) {
 
 // A small call costs two comparisons and a jump. `call` is an expression of the parameters, and
 // `after` is a statement for when it has been offloaded.
-#define HETD_ROUTINE(name, parameters, arguments, call, after)                                  \
-  namespace {                                                                                   \
-  constinit std::atomic<void(*) parameters> own_##name = nullptr;                               \
-  [[gnu::noinline]] void Weigh_##name parameters {                                              \
-    if (Offload(call)) {                                                                        \
-      after;                                                                                    \
-    } else {                                                                                    \
-      Own(own_##name, #name) arguments;                                                         \
-    }                                                                                           \
-  }                                                                                             \
-  }                                                                                             \
-  extern "C" [[gnu::visibility("default")]] void name parameters {                              \
-    auto* const own = own_##name.load(std::memory_order_acquire);                               \
-    const bool is_small = (call).least_extent() < unseen_below.load(std::memory_order_relaxed); \
-    (is_small && own != nullptr ? own : Weigh_##name) arguments;                                \
+#define HETD_ROUTINE(name, parameters, arguments, call, after)                                \
+  namespace {                                                                                 \
+  constinit std::atomic<void(*) parameters> own_##name = nullptr;                             \
+  [[gnu::noinline]] void Weigh_##name parameters {                                            \
+    if (Offload(call)) {                                                                      \
+      after;                                                                                  \
+    } else {                                                                                  \
+      Own(own_##name, #name) arguments;                                                       \
+    }                                                                                         \
+  }                                                                                           \
+  }                                                                                           \
+  extern "C" [[gnu::visibility("default")]] void name parameters {                            \
+    auto* const own = own_##name.load(std::memory_order_acquire);                             \
+    const bool is_small = (call).min_extent() < unseen_below.load(std::memory_order_relaxed); \
+    (is_small && own != nullptr ? own : Weigh_##name) arguments;                              \
   }
 
 #define HETD_GEMM(p, T)                                                                       \

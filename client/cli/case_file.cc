@@ -19,7 +19,7 @@
 namespace hetd::cli {
 namespace {
 
-constexpr size_t kMostSamples = 100'000;
+constexpr size_t kMaxSamples = 100'000;
 
 absl::Status Refuse(const toml::node& node, absl::string_view cause) {
   return absl::InvalidArgumentError(absl::StrCat("line ", node.source().begin.line, ": ", cause));
@@ -104,7 +104,7 @@ absl::Status ReadInflow(const toml::node& node, flow::Settings& settings) {
   Inflow& inflow = settings.inflow.emplace();
   std::optional<double> period, ramp;
   HETD_RETURN_IF_ERROR(
-      ReadTable(node, {Value("waveform", SetReals(inflow.waveform, 1, kMostSamples)),
+      ReadTable(node, {Value("waveform", SetReals(inflow.waveform, 1, kMaxSamples)),
                        Value("period", SetPositive(period)), Value("ramp", SetPositive(ramp))}));
   if (inflow.waveform.size() > 1 && !period) return Refuse(node, "a waveform needs a period");
   inflow.period = period.value_or(0);

@@ -10,8 +10,8 @@
 #include "base/status_macros.h"
 #include "client/cli/matrix_files.h"
 #include "client/cli/report.h"
-#include "client/cli/views.h"
 #include "client/formats/element.h"
+#include "client/formats/views.h"
 
 namespace hetd::cli {
 namespace {

@@ -10,11 +10,11 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "base/status_macros.h"
-#include "client/cli/views.h"
 #include "client/formats/decimal.h"
 #include "client/formats/dense_size.h"
 #include "client/formats/matrix_writer.h"
 #include "client/formats/npy_flat.h"
+#include "client/formats/views.h"
 
 namespace hetd::cli {
 namespace {

@@ -24,7 +24,7 @@ namespace hetd::cli {
 namespace {
 
 constexpr double kUsualTolerance = 1e-5;
-constexpr int64_t kMostIntervals = 2000;  // Without --steps, in which to become steady.
+constexpr int64_t kMaxIntervals = 2000;  // Without --steps, in which to become steady.
 
 Setter AddFieldFile(std::vector<std::string>& paths) {
   return [&paths](const std::string& path) {
@@ -214,7 +214,7 @@ class LbmCommand : public Command {
       plan.last_step = *settings.steps;
     } else if (settings.steady || flow.settles) {
       plan.steady = settings.steady.value_or(kUsualTolerance);
-      plan.last_step = kMostIntervals * SteadyInterval(flow);
+      plan.last_step = kMaxIntervals * SteadyInterval(flow);
     } else if (flow.usual_steps > 0) {
       plan.last_step = std::llround(std::min(flow.usual_steps, 0x1p60));
     } else {

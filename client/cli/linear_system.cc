@@ -13,8 +13,8 @@
 #include "base/status_macros.h"
 #include "client/cli/matrix_files.h"
 #include "client/cli/report.h"
-#include "client/cli/views.h"
 #include "client/formats/element.h"
+#include "client/formats/views.h"
 
 namespace hetd::cli {
 namespace {
@@ -40,10 +40,10 @@ absl::Status OpenA(uint64_t seed, SystemSource& source) {
 // A file of a few bytes may declare a matrix of gigabytes. If it has too few entries to fill its
 // rows, the outcome is known without that memory.
 absl::Status CheckEntries(const SystemSource& source) {
-  constexpr int64_t kLeastBytes = int64_t{16} << 20;
+  constexpr int64_t kMinBytes = int64_t{16} << 20;
   const formats::MatrixHeader& header = source.a_file->header();
   const int64_t bytes = header.rows * header.cols * 8, rank = std::min(header.rows, header.cols);
-  if (bytes < kLeastBytes || header.entries.value_or(rank) >= rank) return absl::OkStatus();
+  if (bytes < kMinBytes || header.entries.value_or(rank) >= rank) return absl::OkStatus();
   return absl::InvalidArgumentError(absl::StrFormat(
       "%s: the matrix is singular: it is %d x %d, which needs %s if dense, and its entries "
       "fill at most %d rows",

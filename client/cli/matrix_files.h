@@ -11,9 +11,9 @@
 #include "base/byte_count.h"
 #include "base/status_macros.h"
 #include "client/cli/outputs.h"
-#include "client/cli/views.h"
 #include "client/formats/matrix_reader.h"
 #include "client/formats/matrix_writer.h"
+#include "client/formats/views.h"
 #include "hetd/view.h"
 
 namespace hetd::cli {

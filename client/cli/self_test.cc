@@ -10,7 +10,7 @@
 #include "absl/strings/substitute.h"
 #include "base/status_macros.h"
 #include "client/cli/residual.h"
-#include "client/cli/views.h"
+#include "client/formats/views.h"
 #include "hetd/dense.h"
 #include "hetd/solve.h"
 

@@ -32,7 +32,7 @@ namespace hetd::cli {
 namespace {
 
 constexpr int64_t kLargestOrder = 500'000;
-constexpr size_t kMostNodeBytes = 1 << 20;
+constexpr size_t kMaxNodeBytes = 1 << 20;
 
 // The simulator holds the scheduler and the algorithms, which a client should not have to load.
 absl::StatusOr<v1::SimulationResponse> AskSimulator(const v1::SimulationRequest& request) {
@@ -134,7 +134,7 @@ class SimulateCommand : public Command {
     request.set_node(wire::AsUtf8(is_file() ? node_ : absl::AsciiStrToLower(node_)));
     if (is_file()) {
       HETD_ASSIGN_OR_RETURN(*request.mutable_toml(),
-                            formats::ReadWhole(node_, kMostNodeBytes, "a description is smaller"));
+                            formats::ReadWhole(node_, kMaxNodeBytes, "a description is smaller"));
     } else if (request.node() == "here") {
       HETD_ASSIGN_OR_RETURN(const Job job, Job::Open(connection));
       HETD_ASSIGN_OR_RETURN(const std::string model, job.ExportModel());

@@ -38,7 +38,7 @@ KERNEL void turn(INDEX i, IN(double) rr, IN(double) next_rr, IN(double) r, INOUT
 
 struct PlainCg {
   // Takes pairs of iterations from x = 0, until r·r is below `limit`.
-  hetd::Graph Solve(uint64_t most_pairs, double limit) const {
+  hetd::Graph Solve(uint64_t max_pairs, double limit) const {
     const hetd::Source source(kCgKernels);
     const int64_t n = b.rows();
     const hetd::Tile r = work.Cols(0, 1), p = work.Cols(1, 1), q = work.Cols(2, 1);
@@ -51,7 +51,7 @@ struct PlainCg {
       pair.Add(hetd::ParallelFor({source, "turn"}, n, {rr[now], rr[1 - now], r, p}));
     }
     graph.Add(hetd::ParallelReduce({source, "start"}, n, {b, x, r, p}, rr[0]));
-    graph.Repeat(pair, most_pairs, hetd::Until::Below(rr[0], limit));
+    graph.Repeat(pair, max_pairs, hetd::Until::Below(rr[0], limit));
     return graph;
   }
 

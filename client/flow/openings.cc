@@ -14,9 +14,9 @@ namespace hetd::flow {
 namespace {
 
 // Behind a wall that grazes a face, the cross-section grows by more than this within kDepth layers.
-constexpr double kMostGrowth = 1.5;
+constexpr double kMaxGrowth = 1.5;
 constexpr int64_t kDepth = 3;
-constexpr size_t kLeastCells = 4;
+constexpr size_t kMinCells = 4;
 
 std::array<Cell, 4> StepsAlong(int side) {
   const int next = side / 2 * 2 + 2;
@@ -52,7 +52,7 @@ bool EndsFlat(const Opening& patch, const Mask& mask) {
   for (Cell& cell : behind) cell = Moved(cell, Outward(patch.side), -kDepth);
   absl::flat_hash_set<Cell> seen;
   const auto area = static_cast<double>(Flood(mask, patch.side, behind, seen).size());
-  return area < kMostGrowth * static_cast<double>(patch.cells.size());
+  return area < kMaxGrowth * static_cast<double>(patch.cells.size());
 }
 
 }  // namespace
@@ -66,7 +66,7 @@ std::vector<Opening> FindOpenings(const Mask& mask, const Voxels& voxels) {
     face.ForEach([&](Cell cell) {
       cell[side / 2] = side % 2 * (mask.extent[side / 2] - 1);
       Opening patch{side, Flood(mask, side, {cell}, seen)};
-      if (patch.cells.size() >= kLeastCells && (RunsOn(patch, voxels) || EndsFlat(patch, mask))) {
+      if (patch.cells.size() >= kMinCells && (RunsOn(patch, voxels) || EndsFlat(patch, mask))) {
         patches.push_back(std::move(patch));
       }
     });
@@ -151,7 +151,7 @@ Passage MeasurePassage(const Mask& mask, const std::vector<Opening>& openings, i
 
 // Solves −∇²u = 1 with u = 0 on the wall, by over-relaxation.
 absl::flat_hash_map<Cell, double> DevelopedProfile(const Opening& opening, const Voxels& voxels) {
-  constexpr double kLeastDistance = 1e-3;
+  constexpr double kMinDistance = 1e-3;
   const std::vector<Cell>& cells = opening.cells;
   std::vector<std::vector<size_t>> neighbours(cells.size());
   std::vector<double> diagonal(cells.size()), u(cells.size());
@@ -164,7 +164,7 @@ absl::flat_hash_map<Cell, double> DevelopedProfile(const Opening& opening, const
       } else {
         neighbours[i].push_back(found.begin() - cells.begin());
       }
-      diagonal[i] += 1 / std::max(distance, kLeastDistance);
+      diagonal[i] += 1 / std::max(distance, kMinDistance);
     }
   }
   const double across = std::sqrt(static_cast<double>(cells.size()));

@@ -19,9 +19,9 @@ double Extent(const Case& flow, int axis) { return static_cast<double>(flow.spec
 // Walls slip by about 48 (U / Re)² of the speed, whatever the number of cells. So a creeping flow
 // gets a lower speed than the usual one, though none that takes tau below 1.
 absl::Status SetSpeed(const Settings& settings, double usual_speed, double usual_re, Case& flow) {
-  constexpr double kMostSpeedOverRe = 1.0 / 200;
+  constexpr double kMaxSpeedOverRe = 1.0 / 200;
   const double re = settings.re.value_or(usual_re);
-  const double most = re * std::max(kMostSpeedOverRe, 1 / (6 * flow.length));
+  const double most = re * std::max(kMaxSpeedOverRe, 1 / (6 * flow.length));
   const bool is_free = !settings.tau && !settings.is_of_first_release;
   return SetViscosity(settings, is_free ? std::min(usual_speed, most) : usual_speed, usual_re,
                       flow);

@@ -13,9 +13,9 @@ namespace {
 using std::numbers::pi;
 
 constexpr double kBloodViscosity = 3.5e-3, kBloodDensity = 1060, kUsualRe = 100;
-constexpr double kMostError = 0.05;
+constexpr double kMaxError = 0.05;
 // The peak of the mean speed over the viscosity, in lattice units.
-constexpr double kMostCellReynolds = 12;
+constexpr double kMaxCellReynolds = 12;
 
 double KinematicViscosity(const VesselSettings& vessel) {
   return vessel.viscosity.value_or(kBloodViscosity) / vessel.density.value_or(kBloodDensity);
@@ -27,11 +27,11 @@ void FitPulse(const Settings& settings, const Pulse& pulse, double ring, Case& f
   const bool is_step_given = settings.tau || settings.velocity;
   Inflow& inflow = flow.spec.inflow;
   const double rings = inflow.period / ring, error = pulse.Error(rings);
-  if (error <= kMostError || !is_step_given) {
+  if (error <= kMaxError || !is_step_given) {
     inflow.waveform = pulse.Rounded(rings);
     if (settings.inflow->ramp == 0) inflow.ramp = kRingsInRamp * ring;
   }
-  if (error <= kMostError) return;
+  if (error <= kMaxError) return;
   flow.warnings.push_back(absl::StrFormat(
       "sound crosses the vessel only %.3g times in a period, so the flow and the pressure may be "
       "off by %.0f%% or more; %s",
@@ -91,12 +91,12 @@ absl::Status SetTimeStep(Settings settings, const Course& course, const std::opt
   inflow.ramp = inflow.ramp > 0 ? inflow.ramp / units.time : QuietRamp(run);
   flow.given_inflow = inflow;
   if (pulse) FitPulse(settings, *pulse, ring, flow);
-  if (flow.speed > speed_for_drop(kMostError, course.passage.length)) {
+  if (flow.speed > speed_for_drop(kMaxError, course.passage.length)) {
     flow.warnings.emplace_back(
         "the density falls by more than 5% along the vessel, and the speed rises as much; leave "
         "out --tau and --velocity for a shorter step");
   }
-  if (const double cell_re = peak * re / flow.length; cell_re > kMostCellReynolds) {
+  if (const double cell_re = peak * re / flow.length; cell_re > kMaxCellReynolds) {
     flow.warnings.push_back(absl::StrFormat(
         "tau is %.5g and the Reynolds number of a cell %.3g, so the run may go unstable; raise "
         "--resolution",

@@ -35,11 +35,11 @@ Cell ExtentOf(const Bounds& bounds, double spacing) {
 
 // Four times the volume over the area: a long tube's diameter.
 absl::StatusOr<double> TypicalDiameter(const std::vector<Triangle>& triangles) {
-  constexpr double kSamples = 1 << 21, kMostAlong = 1 << 12;
+  constexpr double kSamples = 1 << 21, kMaxAlong = 1 << 12;
   const Bounds bounds = BoundsOf(triangles);
   const double spacing =
       std::max(std::cbrt(bounds.side(0) * bounds.side(1) * bounds.side(2) / kSamples),
-               bounds.longest() / kMostAlong);
+               bounds.longest() / kMaxAlong);
   double volume = 0, area = 0;
   if (std::isnormal(spacing)) {
     const Grid grid = Grid::Centred(bounds, spacing, ExtentOf(bounds, spacing));

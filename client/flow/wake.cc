@@ -11,12 +11,12 @@ namespace hetd::flow {
 
 std::optional<Shedding> FindShedding(absl::Span<const ForceSample> samples) {
   constexpr int kSwings = 3;
-  constexpr double kMostJitter = 0.05, kLeastSwing = 0.01;
+  constexpr double kMaxJitter = 0.05, kMinSwing = 0.01;
   if (samples.empty()) return std::nullopt;
   const auto lift = [](const ForceSample& sample) { return sample.force[1]; };
   const auto [least, most] = std::ranges::minmax(samples.subspan(samples.size() * 7 / 8), {}, lift);
   const double middle = (lift(least) + lift(most)) / 2;
-  if (lift(most) - middle <= kLeastSwing * std::abs(samples.back().force[0])) return std::nullopt;
+  if (lift(most) - middle <= kMinSwing * std::abs(samples.back().force[0])) return std::nullopt;
 
   // The times at which the lift rises through its middle, from the last one back.
   std::vector<double> rises;
@@ -33,8 +33,7 @@ std::optional<Shedding> FindShedding(absl::Span<const ForceSample> samples) {
   if (rises.size() <= kSwings) return std::nullopt;
   shedding.period = (rises.front() - rises.back()) / kSwings;
   for (int i = 0; i < kSwings; ++i) {
-    if (std::abs((rises[i] - rises[i + 1]) / shedding.period - 1) > kMostJitter)
-      return std::nullopt;
+    if (std::abs((rises[i] - rises[i + 1]) / shedding.period - 1) > kMaxJitter) return std::nullopt;
   }
   return shedding;
 }

@@ -83,7 +83,7 @@ Terms SlopeRow(const std::vector<Sample>& samples) {
 }  // namespace
 
 std::vector<WallPoint::Term> FitSlope(const WallPoint& point, const Mask& mask) {
-  constexpr double kMostGain = 8;  // Of noise. It is 2 to 4 at a smooth wall.
+  constexpr double kMaxGain = 8;  // Of noise. It is 2 to 4 at a smooth wall.
   const std::vector<Sample> samples = Gather(point, mask);
   if (std::ssize(samples) < 2 * kTerms) return {};
   const Terms row = SlopeRow(samples);
@@ -98,7 +98,7 @@ std::vector<WallPoint::Term> FitSlope(const WallPoint& point, const Mask& mask) 
                       static_cast<int8_t>(offset[2])},
                      static_cast<float>(factor)});
   }
-  if (!(squares < kMostGain * kMostGain)) return {};
+  if (!(squares < kMaxGain * kMaxGain)) return {};
   return terms;
 }
 

@@ -1,29 +1,4 @@
 hetd_library(hetd_formats
-  SOURCES
-    archive.cc
-    csv.cc
-    decimal.cc
-    entry_reader.cc
-    gmsh.cc
-    gmsh_builder.cc
-    gmsh_scanner.cc
-    input_file.cc
-    matrix_market_dense.cc
-    matrix_market_header.cc
-    matrix_market_line.cc
-    matrix_market_stream.cc
-    matrix_reader.cc
-    matrix_writer.cc
-    npy_dense.cc
-    npy_dictionary.cc
-    npy_flat.cc
-    npy_header.cc
-    npz_sparse.cc
-    output_file.cc
-    png.cc
-    sparse_rows.cc
-    stl.cc
-    vtk.cc
   PUBLIC hetd_base absl::function_ref
   PRIVATE absl::cleanup absl::flat_hash_map absl::flat_hash_set LibArchive::LibArchive PNG::PNG
           ZLIB::ZLIB)

@@ -23,7 +23,7 @@
 namespace hetd::formats {
 namespace {
 
-constexpr size_t kBlockBytes = size_t{64} << 10;
+constexpr size_t kArchiveBlockBytes = size_t{64} << 10;
 constexpr absl::string_view kGzipMagic = "\x1F\x8B\x08";
 
 absl::Status Damaged(const char* why) {
@@ -63,7 +63,7 @@ class Archive::Decoder {
     if (pread(file, magic.data(), magic.size(), 0) < 0 || lseek(file, 0, SEEK_SET) != 0)
       return absl::ErrnoToStatus(errno, "cannot be read");
     if (absl::string_view(magic.data(), magic.size()) != kGzipMagic)
-      return Check(archive_read_open_fd(reader, file, kBlockBytes));
+      return Check(archive_read_open_fd(reader, file, kArchiveBlockBytes));
     // libarchive's own gzip filter does not verify the checksum, so a flipped bit would be a
     // number.
     gzip_.reset(gzdopen(fcntl(file, F_DUPFD_CLOEXEC, 0), "rb"));
@@ -99,7 +99,7 @@ class Archive::Decoder {
   static la_ssize_t Inflate(archive* /*reader*/, void* self, const void** block) {
     Decoder& decoder = *static_cast<Decoder*>(self);
     *block = decoder.block_.data();
-    const int count = gzread(decoder.gzip_.get(), decoder.block_.data(), kBlockBytes);
+    const int count = gzread(decoder.gzip_.get(), decoder.block_.data(), kArchiveBlockBytes);
     int error = Z_OK;
     gzerror(decoder.gzip_.get(), &error);
     decoder.gzip_status_.Update(error == Z_OK          ? decoder.Charge(decoder.inflated_, count)
@@ -126,7 +126,7 @@ class Archive::Decoder {
   int64_t inflated_ = 0;
   int64_t unpacked_ = 0;
   absl::Status gzip_status_;
-  std::array<char, kBlockBytes> block_{};
+  std::array<char, kArchiveBlockBytes> block_{};
   std::unique_ptr<gzFile_s, int (*)(gzFile)> gzip_{nullptr, gzclose};
   const std::unique_ptr<archive, int (*)(archive*)> reader_{archive_read_new(), archive_read_free};
 };
@@ -159,7 +159,7 @@ absl::Status Archive::Rewind() {
 
 absl::Status Archive::List() {
   HETD_RETURN_IF_ERROR(Rewind());
-  std::vector<char> block(kBlockBytes);
+  std::vector<char> block(kArchiveBlockBytes);
   for (int64_t position = 0; std::cmp_less_equal(position, kMaxMembers); ++position) {
     HETD_ASSIGN_OR_RETURN(archive_entry* const entry, decoder_->Next());
     if (entry == nullptr) return decoder_->Finish();
@@ -192,13 +192,13 @@ absl::StatusOr<const Archive::Member*> Archive::MainMember() const {
       })) {
     return shortest;
   }
-  constexpr size_t kMostNamed = 5;
+  constexpr size_t kMaxNamed = 5;
   std::string names;
-  for (size_t i = 0; i < std::min(data.size(), kMostNamed); ++i)
+  for (size_t i = 0; i < std::min(data.size(), kMaxNamed); ++i)
     absl::StrAppend(&names, i == 0 ? "" : ", ", Quote(data[i]->name));
   return absl::InvalidArgumentError(
       absl::StrFormat("the archive holds %d files (%s%s); unpack the one that is meant",
-                      data.size(), names, data.size() > kMostNamed ? ", ..." : ""));
+                      data.size(), names, data.size() > kMaxNamed ? ", ..." : ""));
 }
 
 absl::Status Archive::Select(const Member& member) {

@@ -23,8 +23,7 @@ namespace {
 
 using Cells = std::vector<absl::string_view>;
 
-constexpr absl::string_view kByteOrderMark = "\xEF\xBB\xBF";
-constexpr int64_t kMostTitleLines = 100;
+constexpr int64_t kMaxTitleLines = 100;
 
 // For absl::StrSplit: a character that is not between quotes.
 struct Unquoted {
@@ -144,7 +143,7 @@ class Table {
       has_labels_ = cells.front().empty();
       heading_width_ = std::ssize(cells);
       is_heading_quoted_ = text.front() == '"';
-      if (++headings_ <= kMostTitleLines) return absl::OkStatus();
+      if (++headings_ <= kMaxTitleLines) return absl::OkStatus();
       return file_.RefuseLine("there is still no row of numbers");
     }
     if (!has_labels_ && headings_ > 0 && IsLabel(cells.front())) {

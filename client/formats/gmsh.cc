@@ -17,7 +17,7 @@ namespace hetd::formats {
 namespace {
 
 // Each element is listed in each of its entity's groups.
-constexpr size_t kMostGroups = 256;
+constexpr size_t kMaxGroups = 256;
 
 std::string WhyUnsupported(int64_t type) {
   constexpr const char* kSecondOrder[] = {
@@ -140,8 +140,8 @@ class Parser {
         SkipReals(dimension == 0 && !is_4_0_ ? 3 : 6);
         std::set<int64_t> tags;
         Repeat(in_.Size(), [&] { tags.insert(UnsignedTag()); });
-        if (tags.size() > kMostGroups)
-          in_.Fail(absl::StrCat("an entity is in more than the limit of ", kMostGroups, " groups"));
+        if (tags.size() > kMaxGroups)
+          in_.Fail(absl::StrCat("an entity is in more than the limit of ", kMaxGroups, " groups"));
         if (!is_seam) groups.assign(tags.begin(), tags.end());
         Repeat(dimension > 0 ? in_.Size() : 0, [&] {
           const int64_t border = UnsignedTag();

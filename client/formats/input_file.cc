@@ -97,8 +97,8 @@ std::optional<int64_t> InputFile::remaining() const {
 }
 
 absl::StatusOr<bool> InputFile::EndsWithin(int64_t bytes) {
-  constexpr int64_t kMostLookahead = int64_t{16} << 20;
-  if (!unread_) HETD_RETURN_IF_ERROR(Peek(std::min(bytes, kMostLookahead)).status());
+  constexpr int64_t kMaxLookahead = int64_t{16} << 20;
+  if (!unread_) HETD_RETURN_IF_ERROR(Peek(std::min(bytes, kMaxLookahead)).status());
   return remaining().value_or(bytes) < bytes;
 }
 

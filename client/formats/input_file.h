@@ -17,6 +17,9 @@
 
 namespace hetd::formats {
 
+// Some editors begin a text file with it.
+inline constexpr absl::string_view kByteOrderMark = "\xEF\xBB\xBF";
+
 class Archive;
 
 // Text from a file as it may appear in a message: in quotes, escaped and cut short.

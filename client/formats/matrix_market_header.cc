@@ -25,7 +25,6 @@ using Layout = MatrixMarketHeader::Layout;
 using Symmetry = MatrixMarketHeader::Symmetry;
 
 absl::string_view WithoutLeadingBlanks(absl::string_view text) {
-  constexpr absl::string_view kByteOrderMark = "\xEF\xBB\xBF";
   return absl::StripLeadingAsciiWhitespace(absl::StripPrefix(text, kByteOrderMark));
 }
 

@@ -71,9 +71,9 @@ absl::StatusOr<bool> MatrixMarketStream::Next(MatrixMarketEntry& entry) {
 
 absl::StatusOr<bool> MatrixMarketStream::IsTooShort() {
   // Each word has a digit, and each but the last a blank after it.
-  const auto least_bytes = static_cast<int64_t>(2 * (index_words_ + value_words_));
-  const int64_t entries = std::min(header_.entries - entries_read_, INT64_MAX / least_bytes);
-  return file_.EndsWithin(std::max<int64_t>(entries * least_bytes - 1, 0));
+  const auto min_bytes = static_cast<int64_t>(2 * (index_words_ + value_words_));
+  const int64_t entries = std::min(header_.entries - entries_read_, INT64_MAX / min_bytes);
+  return file_.EndsWithin(std::max<int64_t>(entries * min_bytes - 1, 0));
 }
 
 int64_t MatrixMarketStream::FirstStoredRow(int64_t col) const {

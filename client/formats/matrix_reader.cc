@@ -34,9 +34,9 @@ std::optional<std::string> WhyTooLargeToRead(const MatrixHeader& header) {
 // The caller is about to take memory for the declared size, which a file that is cut short must not
 // make it do. Such a file is read to its first mistake.
 absl::Status RefuseIfTooShort(MatrixMarketStream& stream, const MatrixHeader& header) {
-  constexpr int64_t kLeastBytes = int64_t{1} << 20;
+  constexpr int64_t kMinBytes = int64_t{1} << 20;
   const int64_t bytes = header.rows * header.cols * header.element_bytes;
-  if (bytes < kLeastBytes) return absl::OkStatus();
+  if (bytes < kMinBytes) return absl::OkStatus();
   HETD_ASSIGN_OR_RETURN(const bool is_too_short, stream.IsTooShort());
   if (!is_too_short) return absl::OkStatus();
   MatrixMarketEntry entry;

@@ -29,7 +29,7 @@ ElementKind KindOf() {
   return std::is_integral_v<T> ? ElementKind::kInteger : ElementKind::kReal;
 }
 
-constexpr int kMostCharacters = 31;  // Of one number.
+constexpr int kMaxCharacters = 31;  // Of one number.
 
 // A float gets the digits of the equal double, so a reader gets the same value in either type.
 template <typename T>
@@ -40,7 +40,7 @@ char* Spell(T value, char* text) {
     return Spell(value.imag(), text);
   } else {
     using Wide = std::conditional_t<std::is_integral_v<T>, int64_t, double>;
-    return std::to_chars(text, text + kMostCharacters, Wide{value}).ptr;
+    return std::to_chars(text, text + kMaxCharacters, Wide{value}).ptr;
   }
 }
 
@@ -51,7 +51,7 @@ absl::Status WriteMatrixMarket(const StridedMatrix<const T>& matrix, OutputFile&
       absl::StrFormat("%%%%MatrixMarket matrix array %s general\n%d %d\n",
                       std::is_integral_v<T> ? "integer" : fractions, matrix.rows, matrix.cols)));
   if (matrix.empty()) return absl::OkStatus();
-  std::array<char, 2 * (kMostCharacters + 1)> text{};
+  std::array<char, 2 * (kMaxCharacters + 1)> text{};
   for (int64_t j = 0; j < matrix.cols; ++j) {
     for (int64_t i = 0; i < matrix.rows; ++i) {
       char* end = Spell(matrix(i, j), text.data());

@@ -1,11 +1,5 @@
-add_library(hetd_sdk_objects OBJECT
-  address.cc assemble.cc buffer.cc channel.cc chrome_trace.cc connection.cc graph.cc graph_encoder.cc
-  integrate.cc iterative_solver.cc job.cc journal.cc lattice.cc lattice_links.cc mirror.cc module.cc
-  boundary_layers.cc cell_geometry.cc convection.cc fem_solve.cc islands.cc matrix_survey.cc
-  maximum_principle.cc mesh_fit.cc
-  names.cc node.cc private_daemon.cc run.cc solve.cc solve_tasks.cc solver.cc sparse_matrix.cc
-  detachable_pages.cc mask_lines.cc residual_check.cc
-  slurm.cc status.cc store_client.cc timeline_svg.cc transport.cc)
+file(GLOB sources CONFIGURE_DEPENDS *.cc)
+add_library(hetd_sdk_objects OBJECT ${sources})
 hetd_expose_folder(hetd_sdk_objects PRIVATE)
 target_include_directories(hetd_sdk_objects PRIVATE ../include)
 set(sdk_public absl::function_ref absl::inlined_vector absl::span absl::status absl::statusor
@@ -28,6 +22,8 @@ foreach(library hetd_sdk hetd_shared)
   target_compile_features(${library} PUBLIC cxx_std_20)
   target_link_libraries(${library} PUBLIC ${sdk_public} PRIVATE ${sdk_private})
 endforeach()
+
+hetd_expose_folder(hetd_sdk PUBLIC)
 
 add_library(hetd::hetd ALIAS hetd_shared)
 set_target_properties(hetd_shared PROPERTIES

@@ -193,7 +193,7 @@ Mesh BoundaryLayers::mesh() const {
 }
 
 bool BoundaryLayers::AreOnlyError(absl::Span<const double> values) const {
-  constexpr double kNegligible = 1e-3, kLeastLayer = 0.05;
+  constexpr double kNegligible = 1e-3, kMinLayer = 0.05;
   double jump = 0, least = HUGE_VAL, most = -HUGE_VAL;
   for (const int32_t node : nodes_)
     jump = std::max(jump, std::abs(values[unknowns_[node]] - values[node]));
@@ -203,7 +203,7 @@ bool BoundaryLayers::AreOnlyError(absl::Span<const double> values) const {
       most = std::max(most, values[node]);
     }
   });
-  return jump > kNegligible * (most - least) && jump < kLeastLayer * (most - least);
+  return jump > kNegligible * (most - least) && jump < kMinLayer * (most - least);
 }
 
 // The terms have one pattern, which is part of that of `whole`.

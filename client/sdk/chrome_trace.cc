@@ -12,7 +12,7 @@ namespace hetd::internal {
 namespace {
 
 // Shorter waits for a task's tiles are bookkeeping, and no copy.
-constexpr double kLeastWait = 5e-6;
+constexpr double kMinWait = 5e-6;
 
 std::string Quoted(const std::string& text) {
   return nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
@@ -60,7 +60,7 @@ std::string ChromeTraceOf(const Timeline& timeline, const std::string& title) {
         event(R"("copy")", "copy", launch, launch + span.run, "bytes", span.number);
         continue;
       }
-      if (span.wait >= kLeastWait) {
+      if (span.wait >= kMinWait) {
         event(R"("wait for tiles")", "wait", span.start, launch, "task", span.number);
       }
       event(kernels[span.kernel], "task", launch, launch + span.run, "task", span.number);

@@ -14,7 +14,7 @@ namespace hetd::internal {
 namespace {
 
 // By how much an island's strongest tie exceeds the strongest that leaves it.
-constexpr double kLeastContrast = 100;
+constexpr double kMinContrast = 100;
 
 // Calls visit(i, j, A[i][j], A[j][i]) for each i < j.
 void ForEachPair(const AssembledSystem& system, const auto& visit) {
@@ -63,7 +63,7 @@ Islands::Islands(const AssembledSystem& system, absl::Span<const double> sums)
     const auto [low, high] = std::minmax({groups.Find(i), groups.Find(j)});
     if (low == high) continue;
     for (const int32_t root : {low, high}) {
-      if (root == ground || strongest[root] <= kLeastContrast * strength) continue;
+      if (root == ground || strongest[root] <= kMinContrast * strength) continue;
       for (int32_t node = next[root]; node != root; node = next[node]) bases_[node] = root;
       next[root] = root;
       strongest[root] = 0;

@@ -11,12 +11,12 @@ namespace hetd {
 namespace internal {
 namespace {
 
-constexpr size_t kMostLines = 1000;
+constexpr size_t kMaxLines = 1000;
 
 void AddLines(const google::protobuf::RepeatedPtrField<std::string>& lines,
               std::vector<std::string>& to) {
   for (const std::string& line : lines) {
-    if (to.size() < kMostLines && std::ranges::count(to, line) == 0) to.push_back(line);
+    if (to.size() < kMaxLines && std::ranges::count(to, line) == 0) to.push_back(line);
   }
 }
 

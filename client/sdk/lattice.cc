@@ -30,10 +30,10 @@ constexpr Cell kDirections3d[] = {{0, 0, 0},   {1, 0, 0},  {-1, 0, 0},  {0, 1, 0
 constexpr double kMagic = 3.0 / 16;
 
 // The errors from compressibility are about 5% at these.
-constexpr double kMostMach = 0.3;
-constexpr double kLeastCrossingsInPeriod = 20;  // Of sound, from an inlet to an outlet.
+constexpr double kMaxMach = 0.3;
+constexpr double kMinCrossingsInPeriod = 20;  // Of sound, from an inlet to an outlet.
 
-enum BufferAt : uint8_t { kPopulations, kWords, kLinks, kValues, kWaveform, kClock, kForm };
+enum BufferAt : uint8_t { kPopulations, kWords, kLinks, kValueTable, kWaveform, kClock, kForm };
 enum LinkValue : uint8_t { kDistance, kAmount, kLeft, kEntered, kLinkValues };
 
 // A buffer's column is a layer: a plane of rows in three dimensions, and one row in two.
@@ -65,10 +65,10 @@ template <typename T>
 constexpr double kDatum = std::is_same_v<T, float> ? 1 : 0;
 
 std::vector<std::string> WarnOfMach(double mach) {
-  if (mach <= kMostMach) return {};
+  if (mach <= kMaxMach) return {};
   return {
       absl::StrFormat("the Mach number reaches %.3g: above %g the fluid is far from incompressible",
-                      mach, kMostMach)};
+                      mach, kMaxMach)};
 }
 
 template <typename T>
@@ -123,10 +123,10 @@ double LatticeWeight(int dimensions, int direction) {
 }
 
 absl::StatusOr<double> Lattice::BytesFor(const LatticeSpec& spec) {
-  constexpr int64_t kMostIndex = std::numeric_limits<int32_t>::max();
+  constexpr int64_t kMaxIndex = std::numeric_limits<int32_t>::max();
   const auto is_finite = [](double value) { return std::isfinite(value); };
   if (spec.dimensions() < 2 || spec.dimensions() > 3 || std::ranges::min(spec.size) < 1 ||
-      std::ranges::max(spec.size) > kMostIndex) {
+      std::ranges::max(spec.size) > kMaxIndex) {
     return absl::InvalidArgumentError(
         absl::StrCat("a lattice has two or three extents from 1 to 2^31 - 1, unlike ",
                      absl::StrJoin(spec.size, " x ")));
@@ -196,7 +196,7 @@ absl::StatusOr<Lattice> Lattice::Create(const Job& job, const LatticeSpec& spec,
   }
   HETD_RETURN_IF_ERROR(InPrecision(spec.type, [&]<typename T>(T) {
     return StoreLinks<T>(linked.links, geometry, spec.dimensions(), lattice.buffers_[kLinks],
-                         lattice.buffers_[kValues]);
+                         lattice.buffers_[kValueTable]);
   }));
   HETD_ASSIGN_OR_RETURN(const auto waveform, lattice.buffers_[kWaveform].Overwrite<double>());
   std::ranges::copy(spec.inflow.waveform, waveform.data());
@@ -209,11 +209,11 @@ std::vector<std::string> Lattice::Warnings(double speed) const {
   std::vector<std::string> warnings = WarnOfMach(std::max(speed, fastest_) * sqrt3);
   const double crossing = static_cast<double>(passage_) * sqrt3;
   const auto [least, most] = std::ranges::minmax(spec_.inflow.waveform);
-  if (least < most && spec_.inflow.period < kLeastCrossingsInPeriod * crossing) {
+  if (least < most && spec_.inflow.period < kMinCrossingsInPeriod * crossing) {
     warnings.push_back(absl::StrFormat(
         "sound takes %.0f steps from the inlet to an outlet, so with a period of %.0f steps the "
         "fluid resonates; an incompressible one needs a period of at least %.0f",
-        crossing, spec_.inflow.period, kLeastCrossingsInPeriod * crossing));
+        crossing, spec_.inflow.period, kMinCrossingsInPeriod * crossing));
   }
   // In a slit of width H, BGK adds (16 Λ − 3) / 2H² to the mean speed.
   const double width = 2 * static_cast<double>(fluid_cells_) / static_cast<double>(wall_faces_);
@@ -275,8 +275,9 @@ Task Lattice::Request(const char* name, std::initializer_list<Tile> more_tiles) 
 }
 
 Task Lattice::Steps(int64_t count) const {
-  Task task = Request(form_ != nullptr ? "lbm_relative_steps" : "lbm_steps",
-                      {buffers_[kLinks], buffers_[kValues], buffers_[kWaveform], buffers_[kClock]});
+  Task task =
+      Request(form_ != nullptr ? "lbm_relative_steps" : "lbm_steps",
+              {buffers_[kLinks], buffers_[kValueTable], buffers_[kWaveform], buffers_[kClock]});
   if (form_ != nullptr) task.operands.push_back({buffers_[kForm]});
   const double odd_tau =
       spec_.collision == Collision::kTrt ? 0.5 + kMagic / (spec_.tau - 0.5) : spec_.tau;
@@ -296,7 +297,7 @@ absl::Status Lattice::Initialise(const std::function<Flow(const Cell&)>& flow) c
   const int64_t pitch = Shape(spec_).pitch;
   const double offset = datum();
   return InPrecision(spec_.type, [&]<typename T>(T) -> absl::Status {
-    HETD_RETURN_IF_ERROR(buffers_[kValues].Write<T>().status());
+    HETD_RETURN_IF_ERROR(buffers_[kValueTable].Write<T>().status());
     HETD_ASSIGN_OR_RETURN(const View<T> f, stored().Overwrite<T>());
     const LatticeLayout place = layout();
     const Cell extent = spec_.extent();
@@ -360,7 +361,7 @@ absl::StatusOr<FlowField> Lattice::Fields(const Job& job, const RunOptions& opti
 absl::StatusOr<std::vector<Load>> Lattice::Loads() const {
   return InPrecision(spec_.type, [&]<typename T>(T) -> absl::StatusOr<std::vector<Load>> {
     HETD_ASSIGN_OR_RETURN(const auto places, buffers_[kLinks].Read<int32_t>());
-    HETD_ASSIGN_OR_RETURN(const auto values, buffers_[kValues].Read<T>());
+    HETD_ASSIGN_OR_RETURN(const auto values, buffers_[kValueTable].Read<T>());
     std::vector<Load> loads(surfaces_);
     for (int64_t i = 0; i < links_; ++i) {
       const int k = places(3, i) % (1 << SpecialLink::kKindShift);

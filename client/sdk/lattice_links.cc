@@ -283,8 +283,8 @@ absl::Status CheckGeometry(const LatticeSpec& spec, const Geometry& geometry) {
   if (!geometry.solid.empty() && std::ssize(geometry.solid) != cells) {
     return Refusal("the mask has ", geometry.solid.size(), " cells, and the lattice ", cells);
   }
-  if (surfaces == 0 || surfaces > SpecialLink::kMostSurfaces) {
-    return Refusal("a geometry has from 1 to ", SpecialLink::kMostSurfaces, " surfaces");
+  if (surfaces == 0 || surfaces > SpecialLink::kMaxSurfaces) {
+    return Refusal("a geometry has from 1 to ", SpecialLink::kMaxSurfaces, " surfaces");
   }
   for (int side = 0; side < 6; ++side) {
     const int surface = geometry.sides[side];

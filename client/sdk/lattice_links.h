@@ -11,7 +11,7 @@
 namespace hetd::internal {
 
 struct SpecialLink {
-  static constexpr int kKindShift = 8, kSurfaceShift = 16, kMostSurfaces = 1 << 15;
+  static constexpr int kKindShift = 8, kSurfaceShift = 16, kMaxSurfaces = 1 << 15;
 
   Cell cell;
   int direction;  // That of the population that enters the cell.

@@ -22,7 +22,7 @@ Level LevelOf(double value) {
 
 // The solver treats all contrasts below 100 alike.
 constexpr int kEvenEnough = 6 * kDoubling + kDoubling / 2;
-constexpr int kMostSweeps = 32;
+constexpr int kMaxSweeps = 32;
 constexpr double kSixDigits = 5e-6;  // What printf's %g rounds away.
 
 template <typename T>
@@ -121,7 +121,7 @@ class Surveyor {
   // Sweeps to and fro. Stopping early can only overstate the contrast.
   void Spread() {
     bool has_changed = true;
-    for (int sweep = 0; sweep < kMostSweeps && has_changed && WorstGap() > kEvenEnough; ++sweep) {
+    for (int sweep = 0; sweep < kMaxSweeps && has_changed && WorstGap() > kEvenEnough; ++sweep) {
       has_changed = false;
       for (int64_t i = 0; i < a_.rows; ++i) {
         const int64_t row = sweep % 2 == 0 ? a_.rows - 1 - i : i;

@@ -48,7 +48,7 @@ struct Probe {
   Point place;  // On the face.
   Face face;
   CellRef cell;
-  int most_shared = 0;  // A cell with more of the face's nodes may hold the point.
+  int max_shared = 0;  // A cell with more of the face's nodes may hold the point.
 };
 
 // One at the face's centre, and one near each corner.
@@ -64,13 +64,13 @@ void AddProbes(const Mesh& mesh, int32_t least, const Side& side, std::vector<Pr
     shortest = std::min(shortest, Dot(edge, edge));
     for (int m = 0; m < 3; ++m) centre[m] += at(i)[m] / count;
   }
-  const auto add = [&](const Point& place, const Point& normal, int most_shared) {
+  const auto add = [&](const Point& place, const Point& normal, int max_shared) {
     const double square = Dot(normal, normal);
     const double step =
         square > 0 ? (side.is_reversed ? -kGap : kGap) * std::sqrt(shortest / square) : 0;
     Point point;
     for (int m = 0; m < 3; ++m) point[m] = place[m] + step * normal[m];
-    probes.push_back({point, place, face, side.cell, most_shared});
+    probes.push_back({point, place, face, side.cell, max_shared});
   };
   // A quadrangle may meet two triangles on its own nodes.
   add(centre, Cross(Minus(at(2), at(0)), Minus(at(3), at(1))), 2);
@@ -226,7 +226,7 @@ absl::StatusOr<std::string> CheckFit(const Mesh& mesh) {
     const auto is_shared = [&](int32_t node) { return std::ranges::count(nodes, node) > 0; };
     const Probe* const inside = tree.Find(box, [&](const Probe& probe) {
       return box.Meets({probe.point, probe.point}) &&
-             std::ranges::count_if(probe.face, is_shared) <= probe.most_shared &&
+             std::ranges::count_if(probe.face, is_shared) <= probe.max_shared &&
              CellContains(mesh, nodes, probe.point);
     });
     if (inside != nullptr) place = Describe(mesh, cell, *inside);

@@ -11,7 +11,7 @@
 namespace hetd::internal {
 namespace {
 
-constexpr int64_t kMostExactRows = 128;
+constexpr int64_t kMaxExactRows = 128;
 constexpr int64_t kSketchRows = 16;
 constexpr int64_t kBandRows = 2048;
 
@@ -57,7 +57,7 @@ Task Maxima(const Tile& x, const Tile& row, int64_t first, int64_t count) {
 
 ResidualCheck::ResidualCheck(const System& system, Workspace& workspace)
     : system_(system),
-      is_exact_(std::max(system.a.rows(), system.a.cols()) <= kMostExactRows),
+      is_exact_(std::max(system.a.rows(), system.a.cols()) <= kMaxExactRows),
       w_rows_(is_exact_ ? system.a.rows() : kSketchRows) {
   const Tile &a = system.a, &b = *system.b;
   const int64_t bands = (a.rows() - 1) / kBandRows + 1;

@@ -17,7 +17,7 @@ using internal::kUnitWords;
 using enum internal::MatrixBuffer;
 using enum internal::SliceWord;
 
-constexpr int64_t kMostIndex = std::numeric_limits<int32_t>::max();
+constexpr int64_t kMaxIndex = std::numeric_limits<int32_t>::max();
 
 // The rows of one slice at a time.
 class SliceReader {
@@ -142,7 +142,7 @@ absl::Status SparseMatrix::CheckStarts(int64_t rows, absl::FunctionRef<int64_t(i
 
 absl::StatusOr<SparseMatrix> SparseMatrix::Create(const Job& job, ElementType type, int64_t rows,
                                                   int64_t cols, Rows source) {
-  if (std::min(rows, cols) < 1 || std::max(rows, cols) > kMostIndex ||
+  if (std::min(rows, cols) < 1 || std::max(rows, cols) > kMaxIndex ||
       (type != ElementType::kF32 && type != ElementType::kF64)) {
     return absl::InvalidArgumentError(
         absl::StrFormat("a sparse matrix holds f32 or f64, and has from 1 to 2^31 - 1 rows and "
@@ -163,7 +163,7 @@ absl::StatusOr<SparseMatrix> SparseMatrix::Create(const Job& job, ElementType ty
                       &table(0, i));
     steps += reader.steps;
     units += reader.units();
-    if (units > kMostIndex) return absl::OutOfRangeError("the matrix has over 2^34 entries");
+    if (units > kMaxIndex) return absl::OutOfRangeError("the matrix has over 2^34 entries");
   }
   HETD_ASSIGN_OR_RETURN(const Buffer values,
                         job.CreateBuffer({type, kSlice, steps, {.name = "values"}}));

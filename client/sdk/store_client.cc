@@ -20,7 +20,7 @@ namespace {
 using Stub = v1::Store::Stub;
 
 // A file may be swept between its upload and the submission, or be damaged by the node's crash.
-constexpr int kMostRounds = 3;
+constexpr int kMaxRounds = 3;
 constexpr absl::Duration kWaitingPatience = absl::Minutes(15);
 constexpr absl::Duration kCallTimeout = absl::Seconds(30);
 
@@ -121,7 +121,7 @@ absl::StatusOr<StoreClient::Submitted> StoreClient::Submit(
   }
   Submitted submitted;
   const auto attempt = [&]() -> absl::Status {
-    for (int round = 0; round <= kMostRounds; ++round) {
+    for (int round = 0; round <= kMaxRounds; ++round) {
       v1::Submitted answer;
       note(true);
       HETD_RETURN_IF_ERROR(Call(channel_, &Stub::Submit, submission, answer));

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "scheduler/device.h"
+#include "scheduler/device/device.h"
 
 namespace hetd::backends {
 

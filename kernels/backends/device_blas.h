@@ -6,8 +6,8 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "scheduler/device.h"
-#include "scheduler/element_type.h"
+#include "scheduler/device/device.h"
+#include "scheduler/device/element_type.h"
 
 namespace hetd::backends {
 

@@ -11,7 +11,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
-#include "scheduler/device.h"
+#include "scheduler/device/device.h"
 
 namespace hetd::backends {
 

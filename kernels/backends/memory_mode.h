@@ -8,7 +8,7 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "absl/time/time.h"
-#include "scheduler/device.h"
+#include "scheduler/device/device.h"
 
 namespace hetd::backends {
 

@@ -12,7 +12,7 @@
 #include <utility>
 
 #include "absl/status/statusor.h"
-#include "scheduler/device.h"
+#include "scheduler/device/device.h"
 
 namespace hetd::backends {
 

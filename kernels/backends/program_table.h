@@ -10,7 +10,7 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "base/status_macros.h"
-#include "scheduler/device.h"
+#include "scheduler/device/device.h"
 
 namespace hetd::backends {
 

@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "scheduler/element_type.h"
+#include "scheduler/device/element_type.h"
 
 namespace hetd::backends {
 

@@ -18,6 +18,7 @@
 #include "kernels/dense/rcond.h"
 #include "kernels/dense/residual.h"
 #include "kernels/dense/shapes.h"
+#include "scheduler/placement/machine.h"
 
 namespace hetd::dense {
 namespace {
@@ -246,7 +247,7 @@ std::vector<Kernel> DefineLu() {
   return {
       {.name = "tiled_lu",
        .tiles = {{"a", kReadWrite}, {"pivots", kWrite}},
-       .scalars = {Optional("tile"), Optional("goes_on")},
+       .scalars = {Optional("tile"), Optional("ignores_bad_pivots")},
        .check = Checked<CheckDiagonal>,
        .flops = flops::Lu,
        .expand =
@@ -318,7 +319,7 @@ std::vector<Kernel> DefineCholeskyAndQr() {
        .expand = [](const Call& c, const Machine& m) { return FindAsymmetry(c.tile(0), m); }},
       {.name = "tiled_cholesky",
        .tiles = {{"a", kReadWrite}},
-       .scalars = {Optional("tile"), Optional("goes_on")},
+       .scalars = {Optional("tile"), Optional("ignores_bad_pivots")},
        .check = Checked<CheckSquare<0>>,
        .flops = flops::Cholesky,
        .expand =

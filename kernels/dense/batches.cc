@@ -9,6 +9,7 @@
 #include "kernels/dense/flops.h"
 #include "kernels/dense/shapes.h"
 #include "kernels/dense/variants.h"
+#include "scheduler/placement/machine.h"
 
 namespace hetd::dense {
 namespace {
@@ -87,7 +88,7 @@ Batch Define(const std::string& name, std::vector<Kernel::TileParameter> tiles,
     return Parts({call.kernel, call.operands, call.scalars}, machine);
   };
   batch.part.name += "_part";
-  batch.part.variants = {{cpu::kBackendName, variant}, {Kernel::kPortable, variant}};
+  batch.part.variants = {{hetd::cpu::kBackendName, variant}, {Kernel::kPortable, variant}};
   return batch;
 }
 

@@ -5,7 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "kernels/dense/tiling.h"
-#include "scheduler/layout.h"
+#include "scheduler/placement/layout.h"
 
 namespace hetd::dense {
 namespace {

@@ -4,8 +4,9 @@
 #include <cstdint>
 
 #include "kernels/dense/tile_kernels.h"
-#include "scheduler/plan.h"
-#include "scheduler/task_stream.h"
+#include "scheduler/operation/task_stream.h"
+#include "scheduler/placement/machine.h"
+#include "scheduler/placement/plan.h"
 
 namespace hetd::dense {
 

@@ -12,8 +12,8 @@
 #include "kernels/dense/cpu/arena.h"
 #include "kernels/dense/cpu/product.h"
 #include "kernels/dense/panel_task.h"
-#include "scheduler/cost_model.h"
-#include "scheduler/worker_tuning.h"
+#include "scheduler/memory/page_homes.h"
+#include "scheduler/placement/cost_model.h"
 
 namespace hetd::dense {
 namespace {
@@ -25,12 +25,12 @@ using scheduler::Work;
 
 // Each core gets at least so many of a step's updates, so that steps can overlap.
 constexpr int64_t kUpdatesEach = 2;
-constexpr int64_t kLeastBlockFlops = 4'000'000;
+constexpr int64_t kMinBlockFlops = 4'000'000;
 // A panel should take at most this part of a step's time, since its gang gathers only as the
 // running updates end.
 constexpr double kPanelShare = 0.8;
 constexpr double kWakingSeconds = 5e-5;  // For each doubling of a gang.
-constexpr double kLeastGain = 1.02;      // That a larger gang must promise.
+constexpr double kMinGain = 1.02;        // That a larger gang must promise.
 // The critical path runs from panel to panel, or through updates, so a step waits for only part of
 // each. These are fitted to simulations.
 constexpr double kPanelOnPath = 0.6;
@@ -56,7 +56,7 @@ Blocking BlockingOf(const Steps& steps, int64_t k, const Machine& machine) {
   // A triangle's blocks are fewer than they seem, so its count is rounded up.
   const int64_t wanted =
       steps.form() == Steps::Form::kTriangle ? CeilDiv(tasks, left) : (tasks + left / 2) / left;
-  const int64_t least = std::max(edge, kLeastBlockFlops / (2 * edge * edge));
+  const int64_t least = std::max(edge, kMinBlockFlops / (2 * edge * edge));
   return {static_cast<int64_t>(std::bit_floor<uint64_t>(std::max<int64_t>(widest, 1))),
           CeilDiv(rows, std::max<int64_t>(std::min(wanted, rows / least), 1))};
 }
@@ -88,10 +88,10 @@ Tile Below(const Steps& steps, int64_t k) {
 // The elements of panel k's packed copy, or 0 if packing ahead would not pay. A matrix stored by
 // rows has its panel on the right.
 int64_t PackedSize(const Steps& steps, int64_t k) {
-  constexpr int64_t kLeastUpdates = 3, kLeastElements = 1 << 15;
+  constexpr int64_t kMinUpdates = 3, kMinElements = 1 << 15;
   const Tile below = Below(steps, k);
-  const bool pays = !below.transposed && steps.count() - k - 1 >= kLeastUpdates &&
-                    below.rect.size() >= kLeastElements;
+  const bool pays = !below.transposed && steps.count() - k - 1 >= kMinUpdates &&
+                    below.rect.size() >= kMinElements;
   return pays ? cpu::PackedElements(below.type(), below.rows(), below.cols()) : 0;
 }
 
@@ -145,7 +145,7 @@ int GangFor(const Work& panel, double others, const Machine& machine) {
     const double seconds =
         GangSeconds(panel, rates, 1.0 / machine.cores, cores) + kWakingSeconds * std::log2(cores);
     const double step = std::max(seconds / kPanelShare, (others + cores * seconds) / machine.cores);
-    if (step * kLeastGain < least) {
+    if (step * kMinGain < least) {
       least = step;
       best = cores;
     }
@@ -187,9 +187,9 @@ bool SuitsCores(const Tile& a, int64_t edge) {
   // Below the first, a task's fixed costs rule. A core's products gain nothing beyond the second,
   // and a gang would share a panel's square top badly.
   constexpr int64_t kNarrowest = 64, kWidest = 512;
-  constexpr int64_t kMostPanels = 160, kLeastPanels = 10;
-  return edge >= std::clamp(a.cols() / kMostPanels, kNarrowest, kWidest) &&
-         edge <= std::clamp(std::max(a.rows(), a.cols()) / kLeastPanels, kNarrowest, kWidest);
+  constexpr int64_t kMaxPanels = 160, kMinPanels = 10;
+  return edge >= std::clamp(a.cols() / kMaxPanels, kNarrowest, kWidest) &&
+         edge <= std::clamp(std::max(a.rows(), a.cols()) / kMinPanels, kNarrowest, kWidest);
 }
 
 TaskStream SweepOnCores(const Steps* steps, Machine machine) {

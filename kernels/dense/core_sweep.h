@@ -3,8 +3,8 @@
 #pragma once
 
 #include "kernels/dense/steps.h"
-#include "scheduler/machine.h"
-#include "scheduler/plan.h"
+#include "scheduler/placement/machine.h"
+#include "scheduler/placement/plan.h"
 
 namespace hetd::dense {
 

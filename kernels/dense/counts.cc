@@ -6,7 +6,7 @@
 #include "kernels/dense/cpu/columns.h"
 #include "kernels/dense/cpu/product.h"
 #include "kernels/dense/flops.h"
-#include "scheduler/kernel.h"
+#include "scheduler/operation/kernel.h"
 
 namespace hetd::dense::counts {
 namespace {

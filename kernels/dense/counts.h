@@ -2,8 +2,8 @@
 // Kernel::refine.
 #pragma once
 
-#include "scheduler/call.h"
-#include "scheduler/work.h"
+#include "scheduler/operation/call.h"
+#include "scheduler/operation/work.h"
 
 namespace hetd::dense::counts {
 

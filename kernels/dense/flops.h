@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "scheduler/call.h"
+#include "scheduler/operation/call.h"
 
 namespace hetd::dense::flops {
 

@@ -9,7 +9,7 @@
 
 #include "kernels/backends/cpu/backend.h"
 #include "kernels/dense/host_block.h"
-#include "scheduler/kernel.h"
+#include "scheduler/operation/kernel.h"
 
 namespace hetd::dense {
 namespace {
@@ -74,7 +74,7 @@ Call SearchTask(const Tile& a, int64_t first_col, const Tile& place) {
   static const auto* const kKernel =
       new scheduler::Kernel{.name = "find_asymmetry",
                             .tiles = {{"a", Access::kRead}, {"place", Access::kWrite}},
-                            .variants = {{cpu::kBackendName, kRun}}};
+                            .variants = {{hetd::cpu::kBackendName, kRun}}};
   return {.kernel = kKernel,
           .operands = {{a, Access::kRead}, {place, Access::kWrite}},
           .scalars = {Scalar::Integer(first_col)}};

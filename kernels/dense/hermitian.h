@@ -1,9 +1,9 @@
 // The test that a matrix is Hermitian. Cholesky reads one triangle, so it needs that to be so.
 #pragma once
 
-#include "scheduler/machine.h"
-#include "scheduler/task_stream.h"
-#include "scheduler/tile.h"
+#include "scheduler/memory/tile.h"
+#include "scheduler/operation/task_stream.h"
+#include "scheduler/placement/machine.h"
 
 namespace hetd::dense {
 

@@ -3,8 +3,8 @@
 
 #include <cstddef>
 
-#include "kernels/dense/block.h"
-#include "scheduler/tile.h"
+#include "kernels/dense/primitives/block.h"
+#include "scheduler/memory/tile.h"
 
 namespace hetd::dense {
 

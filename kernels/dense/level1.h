@@ -3,8 +3,8 @@
 #pragma once
 
 #include "kernels/dense/tile_kernels.h"
-#include "scheduler/machine.h"
-#include "scheduler/task_stream.h"
+#include "scheduler/operation/task_stream.h"
+#include "scheduler/placement/machine.h"
 
 namespace hetd::dense {
 

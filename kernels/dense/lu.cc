@@ -8,7 +8,7 @@
 #include "kernels/dense/blas.h"
 #include "kernels/dense/sweep.h"
 #include "kernels/dense/tiling.h"
-#include "scheduler/layout.h"
+#include "scheduler/placement/layout.h"
 
 namespace hetd::dense {
 namespace {

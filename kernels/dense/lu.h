@@ -5,9 +5,10 @@
 #include <optional>
 
 #include "kernels/dense/tile_kernels.h"
-#include "scheduler/kernel.h"
-#include "scheduler/plan.h"
-#include "scheduler/task_stream.h"
+#include "scheduler/operation/kernel.h"
+#include "scheduler/operation/task_stream.h"
+#include "scheduler/placement/machine.h"
+#include "scheduler/placement/plan.h"
 
 namespace hetd::dense {
 

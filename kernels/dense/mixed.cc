@@ -20,7 +20,7 @@ using scheduler::Group;
 using scheduler::Machine;
 using scheduler::Scalar;
 
-constexpr int64_t kMostRefinements = 30;
+constexpr int64_t kMaxRefinements = 30;
 constexpr double kUnitRoundoff = 0x1p-53;
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
@@ -56,7 +56,7 @@ TaskStream Refine(MixedSystem system, Tile x, double tolerance, int64_t edge, Ma
   };
 
   co_yield Fill(x, 0);
-  for (int64_t refinements = 0; refinements <= kMostRefinements; ++refinements) {
+  for (int64_t refinements = 0; refinements <= kMaxRefinements; ++refinements) {
     // x += (L U)⁻¹ r
     co_yield Group(CopyColumns(refinements == 0 ? b : r, d, edge));
     co_yield Group(LuSolve(system.low, system.pivots, /*transposed=*/false, d, edge));

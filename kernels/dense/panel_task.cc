@@ -7,8 +7,8 @@
 #include "base/status_macros.h"
 #include "kernels/backends/cpu/backend.h"
 #include "kernels/dense/counts.h"
-#include "scheduler/gang.h"
-#include "scheduler/launch.h"
+#include "scheduler/operation/gang.h"
+#include "scheduler/operation/launch.h"
 
 namespace hetd::dense {
 namespace {
@@ -108,7 +108,7 @@ PanelKernel Define(absl::string_view update, const char* factor) {
            .version = "gang",
            .flops = Flops,
            .refine = Refine,
-           .variants = {{cpu::kBackendName, Run}}},
+           .variants = {{hetd::cpu::kBackendName, Run}}},
           {named(update), named(factor), Pack({}, {}).kernel}};
 }
 

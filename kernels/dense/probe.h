@@ -4,7 +4,7 @@
 #include <cmath>
 #include <limits>
 
-#include "scheduler/call.h"
+#include "scheduler/operation/call.h"
 
 namespace hetd::dense {
 

@@ -73,8 +73,8 @@ scheduler::Plan PlanQr(const Tile& a, int64_t edge, const scheduler::Machine& ma
 
 TaskStream QrApply(Tile qr, Tile tau, bool adjoint, Tile b, int64_t edge) {
   // Coupling a panel costs as much as applying it to a quarter of its width.
-  constexpr int64_t kLeastWidth = 32;
-  const int64_t width = std::min(edge, std::max(b.cols(), kLeastWidth));
+  constexpr int64_t kMinWidth = 32;
+  const int64_t width = std::min(edge, std::max(b.cols(), kMinWidth));
   const auto couplings = Couplings(tau, width);
   const QrSteps steps(qr, tau, Tile::Of(*couplings), width);
   const Grid columns(b, b.rows(), edge);

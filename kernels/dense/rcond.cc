@@ -16,7 +16,7 @@ namespace {
 using scheduler::Buffer;
 using scheduler::Group;
 
-constexpr int kMostAscents = 5;
+constexpr int kMaxAscents = 5;
 
 // x = m x, or mᴴ x.
 using Operator = std::function<TaskStream(const Tile& x, bool adjoint)>;
@@ -63,7 +63,7 @@ class Estimator {
       co_yield probe_.Read(size);
       if (probe_.value() <= best_) break;
       best_ = probe_.value();
-      if (std::isinf(best_) || ascent == kMostAscents) break;
+      if (std::isinf(best_) || ascent == kMaxAscents) break;
 
       co_yield Sign(x, scale);
       co_yield Group((*m)(x, /*adjoint=*/true));

@@ -5,7 +5,7 @@
 #include <cstdint>
 
 #include "kernels/dense/tile_kernels.h"
-#include "scheduler/task_stream.h"
+#include "scheduler/operation/task_stream.h"
 
 namespace hetd::dense {
 

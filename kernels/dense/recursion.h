@@ -5,7 +5,7 @@
 
 #include <optional>
 
-#include "kernels/dense/primitives.h"
+#include "kernels/dense/primitives/primitives.h"
 
 namespace hetd::dense {
 

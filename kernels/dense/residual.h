@@ -3,9 +3,9 @@
 
 #include <cstdint>
 
-#include "scheduler/machine.h"
-#include "scheduler/task_stream.h"
-#include "scheduler/tile.h"
+#include "scheduler/memory/tile.h"
+#include "scheduler/operation/task_stream.h"
+#include "scheduler/placement/machine.h"
 
 namespace hetd::dense {
 

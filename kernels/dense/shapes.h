@@ -4,7 +4,7 @@
 #include <cstdint>
 
 #include "absl/status/status.h"
-#include "scheduler/call.h"
+#include "scheduler/operation/call.h"
 
 namespace hetd::dense {
 

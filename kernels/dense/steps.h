@@ -8,7 +8,7 @@
 
 #include "absl/types/span.h"
 #include "kernels/dense/tile_kernels.h"
-#include "scheduler/task_stream.h"
+#include "scheduler/operation/task_stream.h"
 
 namespace hetd::dense {
 

@@ -7,8 +7,8 @@
 
 #include "absl/functional/function_ref.h"
 #include "kernels/dense/steps.h"
-#include "scheduler/machine.h"
-#include "scheduler/plan.h"
+#include "scheduler/placement/machine.h"
+#include "scheduler/placement/plan.h"
 
 namespace hetd::dense {
 

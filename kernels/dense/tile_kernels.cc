@@ -64,7 +64,7 @@ Kernel Define(const char* name, std::vector<Kernel::TileParameter> tiles,
           .check = check,
           .flops = count,
           .refine = refine,
-          .variants = {{cpu::kBackendName, TileVariants().*variant},
+          .variants = {{hetd::cpu::kBackendName, TileVariants().*variant},
                        {Kernel::kPortable, TileVariants().*variant}}};
 }
 
@@ -114,16 +114,16 @@ struct Definitions {
   Kernel getrf = Define("getrf", {{"a", kReadWrite}}, {}, Checked<CheckSquare<0>>, flops::Lu,
                         &Variants::getrf, counts::Lu);
   Kernel getrf_panel = Define("getrf_panel", {{"a", kReadWrite}, {"pivots", kWrite}},
-                              {Optional("first_row"), Optional("goes_on")}, Checked<CheckPanel>,
-                              flops::Lu, &Variants::getrf_panel, counts::Lu);
+                              {Optional("first_row"), Optional("ignores_bad_pivots")},
+                              Checked<CheckPanel>, flops::Lu, &Variants::getrf_panel, counts::Lu);
   Kernel laswp = Define("laswp", {{"pivots", kRead}, {"a", kReadWrite}},
                         {Optional("first_row"), Optional("reverse")}, Checked<CheckLaswp>,
                         flops::PerElement<0>, &Variants::laswp, counts::Laswp);
   Kernel lu_update = Define("lu_update", {{"panel", kRead}, {"pivots", kRead}, {"a", kReadWrite}},
                             {Optional("first_row")}, Checked<CheckPanel, CheckHeight<2>>,
                             flops::LuUpdate, &Variants::lu_update, counts::LuUpdate);
-  Kernel potrf = Define("potrf", {{"a", kReadWrite}}, {Optional("goes_on")}, Checked<CheckTall>,
-                        flops::Cholesky, &Variants::potrf, counts::Cholesky);
+  Kernel potrf = Define("potrf", {{"a", kReadWrite}}, {Optional("ignores_bad_pivots")},
+                        Checked<CheckTall>, flops::Cholesky, &Variants::potrf, counts::Cholesky);
   Kernel geqrf = Define("geqrf", {{"a", kReadWrite}, {"tau", kWrite}, {"s", kWrite}}, {},
                         Checked<CheckReflectors>, flops::Qr, &Variants::geqrf, counts::Qr);
   Kernel larft = Define("larft", {{"v", kRead}, {"tau", kRead}, {"s", kWrite}}, {},
@@ -136,7 +136,7 @@ struct Definitions {
                  .tiles = {{"a", kRead}, {"packed", kWrite}},
                  .flops = flops::PerElement<0>,
                  .refine = counts::Pack,
-                 .variants = {{cpu::kBackendName, TileVariants().pack}}};
+                 .variants = {{hetd::cpu::kBackendName, TileVariants().pack}}};
   // Nor can they name this part of larfb.
   Kernel larfb_top =
       Define("larfb_top",

@@ -7,10 +7,10 @@
 #include <optional>
 #include <vector>
 
-#include "kernels/dense/operations.h"
-#include "scheduler/call.h"
-#include "scheduler/kernel.h"
-#include "scheduler/tile.h"
+#include "kernels/dense/primitives/operations.h"
+#include "scheduler/memory/tile.h"
+#include "scheduler/operation/call.h"
+#include "scheduler/operation/kernel.h"
 
 namespace hetd::dense {
 

@@ -5,8 +5,9 @@
 #include <cstdint>
 #include <vector>
 
-#include "scheduler/kernel.h"
-#include "scheduler/tile.h"
+#include "scheduler/memory/tile.h"
+#include "scheduler/operation/kernel.h"
+#include "scheduler/placement/machine.h"
 
 namespace hetd::dense {
 

@@ -63,9 +63,9 @@ absl::Status Single(const Launch& launch) {
 // A device takes each step in all the matrices at once. A core ends one while it is in its cache.
 template <Body kBody>
 absl::Status Batched(const Launch& launch) {
-  constexpr int64_t kMostAtOnce = 1 << 15;  // Within every driver's limit on groups along y.
+  constexpr int64_t kMaxAtOnce = 1 << 15;  // Within every driver's limit on groups along y.
   const int64_t matrices = launch.scalars[0].integer();
-  const int64_t step = launch.device.info().is_host ? 1 : kMostAtOnce;
+  const int64_t step = launch.device.info().is_host ? 1 : kMaxAtOnce;
   for (int64_t first = 0; first < matrices; first += step) {
     HETD_RETURN_IF_ERROR(Run(kBody, {launch, matrices, first, std::min(step, matrices - first)}));
   }

@@ -6,8 +6,8 @@
 #include <cstdint>
 
 #include "absl/status/status.h"
-#include "kernels/dense/operations.h"
-#include "scheduler/launch.h"
+#include "kernels/dense/primitives/operations.h"
+#include "scheduler/operation/launch.h"
 
 namespace hetd::dense {
 
@@ -63,9 +63,10 @@ struct Variants {
   // getrf(a): the square a = L U without pivoting, L having a unit diagonal. Fails with BadPivot()
   // at the first pivot that is zero or not finite.
   Variant getrf;
-  // getrf_panel(a, pivots; first_row, goes_on): P a = L U with partial pivoting, for a with at
-  // least as many rows as columns. `pivots` is an i32 column with an entry per column of a: row j
-  // was exchanged with row pivots[j] - 1 - first_row. Fails as getrf does, unless `goes_on`.
+  // getrf_panel(a, pivots; first_row, ignores_bad_pivots): P a = L U with partial pivoting, for a
+  // with at least as many rows as columns. `pivots` is an i32 column with an entry per column of a:
+  // row j was exchanged with row pivots[j] - 1 - first_row. Fails as getrf does, unless
+  // `ignores_bad_pivots`.
   Variant getrf_panel;
   // laswp(pivots, a; first_row, reverse): makes those exchanges in a, last first if `reverse`.
   // Fails with BadPivotIndex() rather than touch a row outside a.
@@ -74,8 +75,8 @@ struct Variants {
   // on the columns a, which are at least as tall as `panel`. Given only the top of a factored
   // panel, it leaves the rows below that for gemm.
   Variant lu_update;
-  // potrf(a; goes_on): FactorCholesky. Fails with BadPivot() at the first pivot that is not
-  // positive and finite, unless `goes_on`.
+  // potrf(a; ignores_bad_pivots): FactorCholesky. Fails with BadPivot() at the first pivot that is
+  // not positive and finite, unless `ignores_bad_pivots`.
   Variant potrf;
   // geqrf(a, tau, s): FactorQr.
   Variant geqrf;

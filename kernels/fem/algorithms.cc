@@ -8,6 +8,7 @@
 #include "base/status_macros.h"
 #include "kernels/backends/cpu/backend.h"
 #include "kernels/fem/variants.h"
+#include "scheduler/placement/machine.h"
 
 namespace hetd::fem {
 namespace {
@@ -23,7 +24,7 @@ using enum scheduler::Access;
 // From this many cells on, a request is worth tuning for.
 constexpr int64_t kLarge = 500'000;
 // A device with several batches in flight copies one while it computes another.
-constexpr int64_t kBatchesForEachDevice = 16, kLeastBatch = 2048, kMostBatch = 1 << 17;
+constexpr int64_t kBatchesForEachDevice = 16, kMinBatch = 2048, kMaxBatch = 1 << 17;
 
 double Flops(const Call& call) {
   const auto nodes = static_cast<double>(call.tile(kLoads).rows());
@@ -93,7 +94,7 @@ scheduler::TaskStream Batches(Call request, Machine machine) {
   const int64_t size =
       machine.accelerators == 0
           ? cells
-          : std::clamp(cells / batches / kLeastBatch * kLeastBatch, kLeastBatch, kMostBatch);
+          : std::clamp(cells / batches / kMinBatch * kMinBatch, kMinBatch, kMaxBatch);
   for (int64_t first = 0; first < cells; first += size) {
     Call batch = Batch(request, first, std::min(size, cells - first));
     Call home = BringHome(batch);

@@ -35,7 +35,9 @@ const std::vector<Tunable>& Tunables() {
         all.push_back(
             {absl::StrCat("integrate ", cell, " ", NameOf(type)), type == ElementType::kF64,
              [nodes](const scheduler::DeviceInfo& device) { return KnobsOf(device, nodes); },
-             [type, nodes](const Launch& launch) { return PrepareContest(launch, type, nodes); }});
+             [type, nodes](const Launch& launch) {
+               return PrepareTuningProblem(launch, type, nodes);
+             }});
         nodes += 2;
       }
     }

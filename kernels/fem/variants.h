@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "scheduler/tuner.h"
+#include "scheduler/operation/autotuner.h"
 
 namespace hetd::fem {
 
@@ -32,13 +32,12 @@ const std::vector<scheduler::Tunable>& Tunables();
 // The kernel's variant for any device. Its scalar says whether the request is large.
 absl::Status IntegrateBatch(const scheduler::Launch& launch);
 
-// on_host.cc, on_device.cc and contest.cc.
+// on_host.cc, on_device.cc and problem.cc.
 absl::Status IntegrateOnHost(const scheduler::Launch& launch, const scheduler::Tuning& tuning);
 absl::Status IntegrateOnDevice(const scheduler::Launch& launch, const scheduler::Tuning& tuning);
 std::string DeviceSource(scheduler::ElementType type, int nodes, const scheduler::Tuning& tuning);
-absl::StatusOr<std::unique_ptr<scheduler::Contest>> PrepareContest(const scheduler::Launch& launch,
-                                                                   scheduler::ElementType type,
-                                                                   int nodes);
+absl::StatusOr<std::unique_ptr<scheduler::TuningProblem>> PrepareTuningProblem(
+    const scheduler::Launch& launch, scheduler::ElementType type, int nodes);
 
 inline absl::Status Integrate(const scheduler::Launch& launch, const scheduler::Tuning& tuning) {
   return (launch.device.info().is_host ? IntegrateOnHost : IntegrateOnDevice)(launch, tuning);

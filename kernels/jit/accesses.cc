@@ -14,8 +14,8 @@ namespace {
 using Kind = Expression::Kind;
 using Op = Term::Op;
 
-constexpr int64_t kMostSteps = 1 << 20;
-constexpr int kDeepest = 1000;
+constexpr int64_t kMaxTraceSteps = 1 << 20;
+constexpr int kMaxTraceDepth = 1000;
 constexpr TermId kNoTerm = -1;
 
 // An integer, or a pointer: an offset in an array. Anything else has no term.
@@ -109,7 +109,7 @@ class Tracer {
 
   bool Spend(size_t steps) {
     steps_ += static_cast<int64_t>(steps);
-    is_lost_ |= steps_ > kMostSteps || depth_ > kDeepest;
+    is_lost_ |= steps_ > kMaxTraceSteps || depth_ > kMaxTraceDepth;
     return !is_lost_;
   }
 
@@ -310,12 +310,12 @@ class Tracer {
       }
       // By induction: no step overflows, if none does from a value that was reached without.
       const TermId now = terms_.Counter(start, step, type);
-      const TermId goes_on = Unrecorded([&] {
+      const TermId continues = Unrecorded([&] {
         Forget(assigned);
         Set(*variable, {now});
         return Holds(*loop.value);
       });
-      const TermId next = terms_.Select(goes_on, terms_.Arithmetic(Op::kAdd, now, step, type),
+      const TermId next = terms_.Select(continues, terms_.Arithmetic(Op::kAdd, now, step, type),
                                         terms_.Constant(0, type), type);
       counters.emplace_back(variable, terms_.Counter(start, step, type, next));
     }

@@ -14,9 +14,9 @@ namespace {
 using scheduler::Access;
 using Words = std::vector<absl::string_view>;
 
-constexpr int64_t kMostObjectBytes = int64_t{1} << 30;
+constexpr int64_t kMaxObjectBytes = int64_t{1} << 30;
 // A designator makes a place for each element before its own.
-constexpr int64_t kMostDesignated = 1 << 16;
+constexpr int64_t kMaxDesignated = 1 << 16;
 
 constexpr absl::string_view kBasicWords[] = {"void",   "bool",   "char",    "short",
                                              "int",    "long",   "INDEX",   "float",
@@ -242,7 +242,7 @@ const Type* Parser::ReadDimensions(const Type* element) {
   Expect("]");
   element = ReadDimensions(element);
   if (element->bytes == 0) Fail("an array's elements need a size");
-  if (is_given && (length < 1 || length * element->bytes > kMostObjectBytes)) {
+  if (is_given && (length < 1 || length * element->bytes > kMaxObjectBytes)) {
     Fail("an array must have an element, and may take at most 1 GiB");
   }
   if (!status_.ok()) return IntType();
@@ -256,10 +256,10 @@ const Type* Parser::ReadTypeName() {
 }
 
 const Type* Parser::Checked(const Type* type) {
-  if (type->depth > kMostBrackets) {
-    Fail(absl::StrCat("types nest more than ", kMostBrackets, " deep"));
+  if (type->depth > kMaxBrackets) {
+    Fail(absl::StrCat("types nest more than ", kMaxBrackets, " deep"));
   }
-  if (type->bytes > kMostObjectBytes) Fail("a type may take at most 1 GiB");
+  if (type->bytes > kMaxObjectBytes) Fail("a type may take at most 1 GiB");
   return status_.ok() ? type : IntType();
 }
 
@@ -403,7 +403,7 @@ size_t Parser::ReadDesignator(const Type* type) {
   } else {
     Expect("[");
     const Int128 index = ReadConstant("a designator");
-    if (index < 0 || index >= kMostDesignated) Fail("a designator must be from 0 to 65535");
+    if (index < 0 || index >= kMaxDesignated) Fail("a designator must be from 0 to 65535");
     if (status_.ok()) at = static_cast<size_t>(index);
     Expect("]");
   }

@@ -53,9 +53,9 @@ const Expression* Parser::ReadConditional() {
   return Choice(condition, chosen, ReadAssignment());
 }
 
-const Expression* Parser::ReadBinary(int least_precedence) {
+const Expression* Parser::ReadBinary(int min_precedence) {
   const Expression* left = ReadUnary();
-  while (Precedence(Peek().text) >= least_precedence) {
+  while (Precedence(Peek().text) >= min_precedence) {
     const absl::string_view op = Take().text;
     left = Binary(op, left, ReadBinary(Precedence(op) + 1));
   }

@@ -12,8 +12,6 @@
 
 namespace hetd::jit {
 
-using Kind = Statement::Kind;
-
 std::string Excerpt(absl::string_view text) {
   constexpr size_t kLongest = 80;
   return Quoted(text, '\'', kLongest);
@@ -43,16 +41,16 @@ Parser::Parser(std::vector<Token> tokens, Tree& tree)
   int depth = 0;
   for (const Token& token : tokens_) {
     if (token.text == ")" || token.text == "]" || token.text == "}") --depth;
-    if ((token.text == "(" || token.text == "[" || token.text == "{") && ++depth > kMostBrackets) {
-      FailAt(token.line, absl::StrCat("brackets nest more than ", kMostBrackets, " deep"));
+    if ((token.text == "(" || token.text == "[" || token.text == "{") && ++depth > kMaxBrackets) {
+      FailAt(token.line, absl::StrCat("brackets nest more than ", kMaxBrackets, " deep"));
       break;
     }
   }
 }
 
 void Parser::CheckNesting(int levels) {
-  if (levels > kMostNesting) {
-    Fail(absl::StrCat("statements and operators nest more than ", kMostNesting, " deep"));
+  if (levels > kMaxNesting) {
+    Fail(absl::StrCat("statements and operators nest more than ", kMaxNesting, " deep"));
   }
 }
 
@@ -106,7 +104,7 @@ const Parser::Symbol* Parser::Find(absl::string_view name) const {
   return nullptr;
 }
 
-Statement& Parser::NewStatement(Kind kind, Statement::List& list) {
+Statement& Parser::NewStatement(Statement::Kind kind, Statement::List& list) {
   Statement& statement = tree_.statements.emplace_back(Statement{kind, Peek().line});
   list.push_back(&statement);
   return statement;
@@ -120,9 +118,9 @@ void Parser::ReadStatement(Statement::List& list) {
   const absl::string_view word = Peek().text;
   if (AtEnd() || word == "}" || Accept(";") || ReadJump(list)) return;
   if (word == "{") {
-    ReadBody(NewStatement(Kind::kBlock, list).body);
+    ReadBody(NewStatement(Statement::Kind::kBlock, list).body);
   } else if (Accept("if")) {
-    Statement& statement = NewStatement(Kind::kIf, list);
+    Statement& statement = NewStatement(Statement::Kind::kIf, list);
     statement.value = ReadCondition();
     ReadBody(statement.body);
     if (Accept("else")) ReadBody(statement.otherwise);
@@ -135,7 +133,7 @@ void Parser::ReadStatement(Statement::List& list) {
   } else if (Peek().IsWord() && Peek(1).IsWord() && Find(word) == nullptr && word != "sizeof") {
     FailAt(Peek().line, Excerpt(word) + " is not a type of the dialect");
   } else {
-    Statement& statement = NewStatement(Kind::kExpression, list);
+    Statement& statement = NewStatement(Statement::Kind::kExpression, list);
     statement.value = Value(ReadExpression());
     Expect(";");
   }
@@ -143,11 +141,11 @@ void Parser::ReadStatement(Statement::List& list) {
 
 bool Parser::ReadLabel(Statement::List& list) {
   if (Peek().text == "case" || Peek().text == "default") {
-    Statement& label = NewStatement(Kind::kCase, list);
+    Statement& label = NewStatement(Statement::Kind::kCase, list);
     if (Take().text == "case") label.value = Integer(ReadConstant("a case"), LongType());
     function_->has_jumps |= &list != cases_;
   } else if (Peek().IsWord() && Peek(1).text == ":") {
-    Statement& label = NewStatement(Kind::kLabel, list);
+    Statement& label = NewStatement(Statement::Kind::kLabel, list);
     label.text = Take().text;
   } else {
     return false;
@@ -158,15 +156,15 @@ bool Parser::ReadLabel(Statement::List& list) {
 
 bool Parser::ReadJump(Statement::List& list) {
   if (Accept("break")) {
-    NewStatement(Kind::kBreak, list);
+    NewStatement(Statement::Kind::kBreak, list);
   } else if (Accept("continue")) {
-    NewStatement(Kind::kContinue, list);
+    NewStatement(Statement::Kind::kContinue, list);
   } else if (Accept("goto")) {
-    Statement& jump = NewStatement(Kind::kGoto, list);
+    Statement& jump = NewStatement(Statement::Kind::kGoto, list);
     jump.text = TakeName();
     function_->has_jumps = true;
   } else if (Accept("return")) {
-    Statement& jump = NewStatement(Kind::kReturn, list);
+    Statement& jump = NewStatement(Statement::Kind::kReturn, list);
     if (Peek().text != ";") jump.value = Converted(ReadExpression(), function_->result);
   } else {
     return false;
@@ -200,11 +198,12 @@ void Parser::ReadLoop(Statement::List& list, absl::string_view pragma) {
   const absl::string_view word = Take().text;
   scopes_.emplace_back();
   if (word == "for") {
-    around = &NewStatement(Kind::kBlock, list).body;
+    around = &NewStatement(Statement::Kind::kBlock, list).body;
     Expect("(");
     ReadStatement(*around);
   }
-  Statement& loop = NewStatement(word == "do" ? Kind::kDo : Kind::kFor, *around);
+  Statement& loop =
+      NewStatement(word == "do" ? Statement::Kind::kDo : Statement::Kind::kFor, *around);
   loop.text = pragma;
   loop.first_assignment = function_->assignments.size();
   if (word == "for") {
@@ -226,7 +225,7 @@ void Parser::ReadLoop(Statement::List& list, absl::string_view pragma) {
 }
 
 void Parser::ReadSwitch(Statement::List& list) {
-  Statement& statement = NewStatement(Kind::kSwitch, list);
+  Statement& statement = NewStatement(Statement::Kind::kSwitch, list);
   statement.value = ReadCondition();
   statement.first_assignment = function_->assignments.size();
   const Statement::List* const outer = std::exchange(cases_, &statement.body);

@@ -18,9 +18,9 @@
 namespace hetd::jit {
 
 // Compilers crash or crawl on deep nests, and so would the passes over the tree.
-inline constexpr int kMostBrackets = 256;
+inline constexpr int kMaxBrackets = 256;
 // Counts what nests without brackets too, such as each `else if`.
-inline constexpr int kMostNesting = 1024;
+inline constexpr int kMaxNesting = 1024;
 
 // The start of some of a user's text, in quotes, for a message.
 std::string Excerpt(absl::string_view text);
@@ -121,7 +121,7 @@ class Parser {
   const Expression* ReadExpression();
   const Expression* ReadAssignment();
   const Expression* ReadConditional();
-  const Expression* ReadBinary(int least_precedence);
+  const Expression* ReadBinary(int min_precedence);
   const Expression* ReadUnary();
   const Expression* ReadCast();
   const Expression* ReadSizeOf();

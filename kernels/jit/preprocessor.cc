@@ -21,7 +21,7 @@ constexpr char kPredefined[] =
     ;
 
 // What macros may read and write in all. A few lines could otherwise double a text without end.
-constexpr int64_t kMostExpandedBytes = 8 << 20;
+constexpr int64_t kMaxExpandedBytes = 8 << 20;
 
 struct Item : Token {
   bool is_final = false;    // A macro's name that was met inside that macro.
@@ -253,7 +253,7 @@ class Preprocessor {
         done.push_back(item);
         continue;
       }
-      if (depth == kMostBrackets) return Refuse(item, "macros nest more than ", depth, " deep");
+      if (depth == kMaxBrackets) return Refuse(item, "macros nest more than ", depth, " deep");
       std::vector<Items> arguments;
       if (macro->is_function) {
         HETD_ASSIGN_OR_RETURN(arguments, TakeArguments(item, *macro, pending));
@@ -338,8 +338,8 @@ class Preprocessor {
   absl::Status Spend(const Token& at, size_t bytes) {
     constexpr int64_t kForEachToken = 4;
     spent_ += kForEachToken + static_cast<int64_t>(bytes);
-    if (spent_ <= kMostExpandedBytes) return absl::OkStatus();
-    return Refuse(at, "macros expand to more than ", kMostExpandedBytes >> 20, " MiB");
+    if (spent_ <= kMaxExpandedBytes) return absl::OkStatus();
+    return Refuse(at, "macros expand to more than ", kMaxExpandedBytes >> 20, " MiB");
   }
 
   std::deque<std::string>& strings_;

@@ -8,7 +8,7 @@ namespace {
 
 using Op = Term::Op;
 
-constexpr int64_t kMostSteps = 1 << 20;
+constexpr int64_t kMaxSteps = 1 << 20;
 // Beyond the values of every type, and far from overflowing in a few sums.
 constexpr Int128 kHuge = Int128{1} << 124;
 constexpr Interval kEverything = {-kHuge, kHuge};
@@ -170,7 +170,7 @@ Region Region::Of(const Box& box) {
   return region;
 }
 
-bool RangeFinder::IsSpent() { return ++steps_ > kMostSteps; }
+bool RangeFinder::IsSpent() { return ++steps_ > kMaxSteps; }
 
 Interval RangeFinder::RestWith(const Slopes& slopes, const Range& range, const Region& region) {
   Slopes change;

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "scheduler/element_type.h"
-#include "scheduler/tile.h"
+#include "scheduler/device/element_type.h"
+#include "scheduler/memory/tile.h"
 
 namespace hetd::jit {
 

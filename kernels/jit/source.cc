@@ -16,7 +16,7 @@ namespace {
 
 constexpr absl::string_view kByteOrderMark = "\xEF\xBB\xBF";
 // Each kernel is printed with all the helpers that it reaches.
-constexpr size_t kMostPrintedBytes = 64 << 20;
+constexpr size_t kMaxPrintedBytes = 64 << 20;
 
 }  // namespace
 
@@ -82,9 +82,9 @@ absl::Status Source::AddKernel(const Function& function) {
   }
   CheckedKernel checked = Print(tree_, function, PlanChecks(signature, pattern), name_);
   printed_bytes_ += checked.text.size();
-  if (printed_bytes_ > kMostPrintedBytes) {
+  if (printed_bytes_ > kMaxPrintedBytes) {
     return absl::OutOfRangeError("with their helpers and checks, the kernels take more than " +
-                                 ByteCount(kMostPrintedBytes));
+                                 ByteCount(kMaxPrintedBytes));
   }
   kernels_.push_back({std::move(signature), std::move(pattern), std::move(checked)});
   return absl::OkStatus();

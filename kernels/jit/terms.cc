@@ -8,7 +8,7 @@ namespace {
 using Op = Term::Op;
 
 // Proofs recurse through terms. A deeper one counts as data.
-constexpr int kDeepest = 200;
+constexpr int kMaxTermDepth = 200;
 
 }  // namespace
 
@@ -21,7 +21,7 @@ TermId Terms::Add(Term term) {
   for (const TermId operand : {term.a, term.b, term.c}) {
     if (operand >= 0) term.depth = std::max(term.depth, terms_[operand].depth + 1);
   }
-  if (term.depth > kDeepest) return Data(term.type);
+  if (term.depth > kMaxTermDepth) return Data(term.type);
   // Whichever way a selection goes, and however far a counter, their operands bound them.
   term.is_from_data |= term.a >= 0 && terms_[term.a].is_from_data;
   term.is_from_data |= term.b >= 0 && terms_[term.b].is_from_data && term.op != Op::kCounter;

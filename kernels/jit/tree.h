@@ -11,7 +11,7 @@
 
 #include "absl/strings/string_view.h"
 #include "kernels/jit/types.h"
-#include "scheduler/tile.h"
+#include "scheduler/memory/tile.h"
 
 namespace hetd::jit {
 

@@ -6,9 +6,8 @@
 namespace hetd::jit {
 namespace {
 
-using Kind = Type::Kind;
-
-const Type* NewBasic(Kind kind, absl::string_view name, int bits = 0, bool is_signed = false) {
+const Type* NewBasic(Type::Kind kind, absl::string_view name, int bits = 0,
+                     bool is_signed = false) {
   const int bytes = (bits + 7) / 8;
   return new Type{kind, name, bytes, std::max(bytes, 1), bits, is_signed};
 }
@@ -25,22 +24,22 @@ const Type::Member* Type::FindMember(absl::string_view wanted) const {
 }
 
 const Type* VoidType() {
-  static const Type* const kType = NewBasic(Kind::kVoid, "void");
+  static const Type* const kType = NewBasic(Type::Kind::kVoid, "void");
   return kType;
 }
 
 const Type* ForeignType() {
-  static const Type* const kType = NewBasic(Kind::kForeign, "");
+  static const Type* const kType = NewBasic(Type::Kind::kForeign, "");
   return kType;
 }
 
 const Type* BoolType() {
-  static const Type* const kType = NewBasic(Kind::kInteger, "bool", 1);
+  static const Type* const kType = NewBasic(Type::Kind::kInteger, "bool", 1);
   return kType;
 }
 
 const Type* IntegerType(int bits, bool is_signed) {
-  constexpr Kind kInteger = Kind::kInteger;
+  constexpr Type::Kind kInteger = Type::Kind::kInteger;
   static const Type* const kTypes[][2] = {
       {NewBasic(kInteger, "unsigned char", 8), NewBasic(kInteger, "signed char", 8, true)},
       {NewBasic(kInteger, "unsigned short", 16), NewBasic(kInteger, "short", 16, true)},
@@ -50,12 +49,12 @@ const Type* IntegerType(int bits, bool is_signed) {
 }
 
 const Type* FloatType() {
-  static const Type* const kType = NewBasic(Kind::kReal, "float", 32);
+  static const Type* const kType = NewBasic(Type::Kind::kReal, "float", 32);
   return kType;
 }
 
 const Type* DoubleType() {
-  static const Type* const kType = NewBasic(Kind::kReal, "double", 64);
+  static const Type* const kType = NewBasic(Type::Kind::kReal, "double", 64);
   return kType;
 }
 
@@ -75,7 +74,7 @@ Int128 Wrap(Int128 value, const Type* type) {
 }
 
 const Type* TypeTable::PointerTo(const Type* element, Qualifiers target) {
-  const Type pointer{.kind = Kind::kPointer,
+  const Type pointer{.kind = Type::Kind::kPointer,
                      .bytes = 8,
                      .alignment = 8,
                      .holds_pointers = true,
@@ -86,7 +85,7 @@ const Type* TypeTable::PointerTo(const Type* element, Qualifiers target) {
 }
 
 const Type* TypeTable::ArrayOf(const Type* element, int64_t length) {
-  const Type array{.kind = Kind::kArray,
+  const Type array{.kind = Type::Kind::kArray,
                    .bytes = element->bytes * length,
                    .alignment = element->alignment,
                    .holds_pointers = element->holds_pointers,
@@ -97,7 +96,8 @@ const Type* TypeTable::ArrayOf(const Type* element, int64_t length) {
 }
 
 Type* TypeTable::NewRecord(absl::string_view tag, bool is_union) {
-  return &records_.emplace_back(Type{.kind = Kind::kRecord, .name = tag, .is_union = is_union});
+  return &records_.emplace_back(
+      Type{.kind = Type::Kind::kRecord, .name = tag, .is_union = is_union});
 }
 
 void TypeTable::LayOut(Type& record) {

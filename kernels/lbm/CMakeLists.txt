@@ -1,8 +1,7 @@
 include(${PROJECT_SOURCE_DIR}/cmake/Embed.cmake)
 
 hetd_library(hetd_lbm
-  SOURCES algorithms.cc on_device.cc on_host.cc pass.cc request.cc rows.cc slabs.cc
-  PUBLIC hetd_scheduler
+  PUBLIC hetd_placement
   PRIVATE hetd_cpu hwy::hwy)
 hetd_embed(hetd_lbm collide.cl device.cl links.cl)
 # The source says where it wants an FMA, so a cell's result is the same on every path to it.

@@ -15,6 +15,7 @@
 #include "kernels/lbm/pass.h"
 #include "kernels/lbm/request.h"
 #include "kernels/lbm/slabs.h"
+#include "scheduler/placement/machine.h"
 
 namespace hetd::lbm {
 namespace {
@@ -29,8 +30,8 @@ using Address = absl::StatusOr<std::byte*>;
 using enum scheduler::Access;
 
 // A ring's task takes many passes for the cost of one task, and must still end soon.
-constexpr int64_t kMostRingSteps = 64;
-constexpr int64_t kMostRingUpdates = int64_t{1} << 28;
+constexpr int64_t kMaxRingSteps = 64;
+constexpr int64_t kMaxRingUpdates = int64_t{1} << 28;
 // After this many rounds of tasks the stream waits, to learn of a failure or of new timings.
 constexpr uint64_t kRoundsBetweenChecks = 64;
 // A check empties an accelerator's queues, so one that has the whole lattice first takes so many
@@ -38,8 +39,8 @@ constexpr uint64_t kRoundsBetweenChecks = 64;
 constexpr int64_t kStepsBeforeDoubting = 64;
 // Rounding whole populations to f32 changes a cell's momentum by about 1e-8. That is harmless now
 // and then, but not each time that the force has added less than this.
-constexpr double kLeastImpulse = 5e-7;
-constexpr int64_t kMostShortRequests = 100;
+constexpr double kMinImpulse = 5e-7;
+constexpr int64_t kMaxShortRequests = 100;
 
 double FlopsOf(const Shape& shape, double layers, double steps) {
   return 10.0 * shape.directions * static_cast<double>(shape.cells_in_layer()) * layers * steps;
@@ -111,9 +112,9 @@ class Stepper {
       is_whole_ = form.is_whole != 0;
       const double impulse = force() * static_cast<double>(steps());
       if (!is_whole_ || impulse == 0) return;
-      const int64_t before = std::min(form.short_requests, kMostShortRequests);
-      form.short_requests = impulse < kLeastImpulse ? before + 1 : 0;
-      loses_force_ = form.short_requests > kMostShortRequests;
+      const int64_t before = std::min(form.short_requests, kMaxShortRequests);
+      form.short_requests = impulse < kMinImpulse ? before + 1 : 0;
+      loses_force_ = form.short_requests > kMaxShortRequests;
     });
     call.operands.front().access = kReadWrite;
     return call;
@@ -125,7 +126,7 @@ class Stepper {
     return absl::FailedPreconditionError(absl::StrFormat(
         "a force of %g is lost when populations() is rounded to f32 after every %d step(s): use "
         "f64, or take at least %.0f steps in each request",
-        force(), steps(), std::ceil(kLeastImpulse / force())));
+        force(), steps(), std::ceil(kMinImpulse / force())));
   }
 
   Call ReadWaveform() {
@@ -248,7 +249,7 @@ TaskStream Steps(Call request, Machine machine) {
   Slabs slabs = SlabsOf(request, machine);
   const Tile populations = request.tile(kPopulations);
   const int64_t cells = ShapeOf(request).cells_in_layer() * populations.cols();
-  const int64_t ring_steps = 2 * std::clamp(kMostRingUpdates / cells / 2, 1L, kMostRingSteps / 2);
+  const int64_t ring_steps = 2 * std::clamp(kMaxRingUpdates / cells / 2, 1L, kMaxRingSteps / 2);
   const bool is_relative = IsRelative(request);
   Stepper stepper(std::move(request), slabs);
   if (is_relative) co_yield stepper.ReadForm();

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "scheduler/kernel.h"
+#include "scheduler/operation/kernel.h"
 
 namespace hetd::lbm {
 

@@ -15,7 +15,7 @@
 #include <array>
 #include <cstdint>
 
-#include "scheduler/element_type.h"
+#include "scheduler/device/element_type.h"
 
 namespace hetd::lbm {
 

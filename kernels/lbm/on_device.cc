@@ -19,7 +19,7 @@ using scheduler::PlacedTile;
 using Arguments = std::vector<scheduler::LaunchArgument>;
 
 constexpr int64_t kGroupSize = 128;
-constexpr int64_t kMostLayers = 65535;  // In one launch: CUDA's limit on the second axis.
+constexpr int64_t kMaxLayers = 65535;  // In one launch: CUDA's limit on the second axis.
 constexpr int32_t kFar = 0, kNear = ~0;
 
 constexpr const char* kFiles[] = {
@@ -96,7 +96,7 @@ class Launcher {
     for (int64_t first = layers.first, end = 0; first < layers.end; first = end) {
       const Part& part = parts_[first / each];
       const int64_t own = first % each;
-      end = std::min({layers.end, first - own + each, first + kMostLayers});
+      end = std::min({layers.end, first - own + each, first + kMaxLayers});
       Arguments arguments;
       for (const int64_t layer : {first, first - 1, end}) AppendLayer(layer, arguments);
       const Shape& shape = pass_.shape;

@@ -26,7 +26,7 @@ int64_t StripBytes() {
   static const int64_t bytes = std::max(sysconf(_SC_LEVEL2_CACHE_SIZE), 1L << 20) / 8;
   return bytes;
 }
-constexpr int64_t kLeastStripRows = 12;
+constexpr int64_t kMinStripRows = 12;
 constexpr int32_t kAllBlocked = ~kSolid;
 
 // Differences from rest fade through the subnormal numbers ahead of a wave, and x86 is a hundred
@@ -323,7 +323,7 @@ absl::Status WithSweeper(const Launch& launch, Work work) {
 
 int64_t StripsOf(const Shape& shape) {
   const int64_t row_bytes = shape.directions * shape.pitch() * SizeOf(shape.type);
-  return std::max<int64_t>(shape.rows / std::max(StripBytes() / row_bytes, kLeastStripRows), 1);
+  return std::max<int64_t>(shape.rows / std::max(StripBytes() / row_bytes, kMinStripRows), 1);
 }
 
 absl::Status PassOnHost(const Launch& launch) {

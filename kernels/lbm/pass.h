@@ -14,8 +14,8 @@
 #include "absl/status/status.h"
 #include "absl/types/span.h"
 #include "kernels/lbm/lattice.h"
-#include "scheduler/call.h"
-#include "scheduler/launch.h"
+#include "scheduler/operation/call.h"
+#include "scheduler/operation/launch.h"
 
 namespace hetd::lbm {
 

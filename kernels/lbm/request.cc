@@ -16,7 +16,7 @@ using scheduler::Kernel;
 using scheduler::Tile;
 using enum scheduler::Access;
 
-constexpr int64_t kMostIndex = std::numeric_limits<int32_t>::max() - 1024;
+constexpr int64_t kMaxIndex = std::numeric_limits<int32_t>::max() - 1024;
 
 template <typename... Parts>
 absl::Status Require(bool holds, const Parts&... cause) {
@@ -41,7 +41,7 @@ absl::Status CheckLattice(const Call& call) {
   HETD_RETURN_IF_ERROR(Require(shape.width > 0 && shape.rows > 0, "the lattice has no cells"));
   HETD_RETURN_IF_ERROR(Require(directions == 19 || shape.rows == 1, "a 2-D layer has one row"));
   HETD_RETURN_IF_ERROR(
-      Require(shape.width < kMostIndex && shape.rows <= kMostIndex / (directions * shape.pitch()),
+      Require(shape.width < kMaxIndex && shape.rows <= kMaxIndex / (directions * shape.pitch()),
               "a layer may hold at most 2^31 populations"));
   HETD_RETURN_IF_ERROR(Require(call.scalars[kSlabsAt].integer() >= 0, "slabs cannot be negative"));
   for (const double force : FluidOf(call).force) {

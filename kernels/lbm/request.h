@@ -6,7 +6,7 @@
 
 #include "absl/status/status.h"
 #include "kernels/lbm/lattice.h"
-#include "scheduler/kernel.h"
+#include "scheduler/operation/kernel.h"
 
 namespace hetd::lbm {
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "scheduler/cost_model.h"
-#include "scheduler/shares.h"
+#include "scheduler/placement/cost_model.h"
+#include "scheduler/placement/shares.h"
 
 namespace hetd::lbm {
 namespace {
@@ -15,15 +15,15 @@ constexpr int64_t kThick = 32;
 constexpr int64_t kFair = 16;
 constexpr int64_t kThin = 8;
 
-constexpr int64_t kMostForACore = 4;
-constexpr int64_t kLeastCells = 4096;  // Fewer take less time than a task's own costs.
+constexpr int64_t kMaxForACore = 4;
+constexpr int64_t kMinCells = 4096;  // Fewer take less time than a task's own costs.
 
 // Enough for devices' shares to follow their speeds closely.
 constexpr int64_t kPartsForEachDevice = 8;
 // An accelerator with neighbours works on some of its slabs while the others' halos travel.
-constexpr int64_t kMostForAnAccelerator = 4;
+constexpr int64_t kMaxForAnAccelerator = 4;
 // A launch on so many keeps the fastest GPU for about 200 µs, which hides its start and its tail.
-constexpr int64_t kLeastAcceleratorCells = 1 << 22;
+constexpr int64_t kMinAcceleratorCells = 1 << 22;
 
 int64_t CeilDiv(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
@@ -35,10 +35,10 @@ int64_t CeilDiv(int64_t a, int64_t b) { return (a + b - 1) / b; }
 int64_t SlabsForCores(const Shape& shape, int64_t layers, int64_t cores) {
   const int64_t strips = StripsOf(shape);
   const int64_t thick =
-      std::min(cores * std::clamp(layers / cores / kVeryThick, 1L, kMostForACore), layers / kThick);
+      std::min(cores * std::clamp(layers / cores / kVeryThick, 1L, kMaxForACore), layers / kThick);
   const int64_t ample = strips > 1 ? std::min(CeilDiv(2 * cores, strips), layers / kFair) : 0;
   const int64_t wanted = std::max({thick, ample, CeilDiv(cores, strips)});
-  return std::max(std::min({wanted, layers / kThin, layers * shape.cells_in_layer() / kLeastCells}),
+  return std::max(std::min({wanted, layers / kThin, layers * shape.cells_in_layer() / kMinCells}),
                   1L);
 }
 
@@ -65,7 +65,7 @@ int64_t Slabs::FewestThatFit(int64_t layers, int device) const {
 int64_t Slabs::UsualParts() const {
   const int64_t devices = std::ssize(devices_);
   int64_t count = std::min({devices > 1 ? kPartsForEachDevice * devices : 1, layers_ / kThin,
-                            layers_ * shape_.cells_in_layer() / kLeastCells});
+                            layers_ * shape_.cells_in_layer() / kMinCells});
   count = std::max(count, devices);
   for (const int device : devices_) count = std::max(count, FewestThatFit(layers_, device));
   return count;
@@ -74,7 +74,7 @@ int64_t Slabs::UsualParts() const {
 int64_t Slabs::SlabsFor(int64_t layers, int device) const {
   if (device == machine_.model->host()) return SlabsForCores(shape_, layers, machine_.cores);
   const int64_t overlapping =
-      std::min(layers * shape_.cells_in_layer() / kLeastAcceleratorCells, kMostForAnAccelerator);
+      std::min(layers * shape_.cells_in_layer() / kMinAcceleratorCells, kMaxForAnAccelerator);
   const int64_t count = std::max(FewestThatFit(layers, device), layers < layers_ ? overlapping : 1);
   return std::max(std::min(count, layers / (2 * kHalo)), 1L);
 }

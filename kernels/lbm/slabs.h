@@ -7,7 +7,8 @@
 
 #include "kernels/lbm/lattice.h"
 #include "kernels/lbm/pass.h"
-#include "scheduler/kernel.h"
+#include "scheduler/operation/kernel.h"
+#include "scheduler/placement/machine.h"
 
 namespace hetd::lbm {
 

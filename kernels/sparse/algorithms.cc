@@ -2,6 +2,7 @@
 
 #include "base/status_macros.h"
 #include "kernels/sparse/solver.h"
+#include "scheduler/placement/machine.h"
 
 namespace hetd::sparse {
 namespace {

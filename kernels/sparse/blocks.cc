@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "kernels/backends/cpu/backend.h"
-#include "scheduler/cost_model.h"
-#include "scheduler/shares.h"
+#include "scheduler/placement/cost_model.h"
+#include "scheduler/placement/shares.h"
 
 namespace hetd::sparse {
 namespace {
@@ -18,7 +18,7 @@ using Address = absl::StatusOr<std::byte*>;
 using enum scheduler::Access;
 
 // With fewer entries, waiting for a second device costs more than it can save.
-constexpr int64_t kLeastToSpread = 1 << 18;
+constexpr int64_t kMinToSpread = 1 << 18;
 constexpr int64_t kPiecesForEachDevice = 16;
 // Nobody knows how long an iteration will go on.
 constexpr double kUsualProducts = 200;
@@ -71,7 +71,7 @@ Blocks::Blocks(const SlicedMatrix& matrix, scheduler::Machine machine)
                .is_f64 = matrix.values.type() == scheduler::ElementType::kF64},
       devices_(UsefulDevices(machine_, ProductKernel(), product_)) {
   // The host is first, if the run has it.
-  if (matrix.values.rect.size() < kLeastToSpread && devices_.size() > 1) devices_.resize(1);
+  if (matrix.values.rect.size() < kMinToSpread && devices_.size() > 1) devices_.resize(1);
 }
 
 void Blocks::Cut(absl::Span<const Slice> slices) {

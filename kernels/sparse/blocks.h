@@ -10,7 +10,8 @@
 
 #include "kernels/sparse/steering.h"
 #include "kernels/sparse/tasks.h"
-#include "scheduler/kernel.h"
+#include "scheduler/operation/kernel.h"
+#include "scheduler/placement/machine.h"
 
 namespace hetd::sparse {
 

@@ -40,11 +40,11 @@ TaskStream Krylov::Start(double scale, int64_t most_iterations) {
   state_[kResidualNorm] = 1;
   state_[kScale] = scale;
   state_[kFirstNorm] = std::sqrt(blocks_.sums()[0]);
-  state_[kMostIterations] = static_cast<double>(most_iterations);
+  state_[kMaxIterations] = static_cast<double>(most_iterations);
 }
 
 TaskStream Krylov::Continue(double least) {
-  state_[kLeastNorm] = least;
+  state_[kMinNorm] = least;
   state_[kEnded] = state_[kSkips] = 0;
   while (is_running()) {
     if (!blocks_.CanSteer()) {
@@ -57,7 +57,7 @@ TaskStream Krylov::Continue(double least) {
     }
     const int64_t before = iterations();
     const int64_t left =
-        static_cast<int64_t>(std::min<double>(state_[kMostIterations] - before, kBatch));
+        static_cast<int64_t>(std::min<double>(state_[kMaxIterations] - before, kBatch));
     for (int64_t i = 0; i < (numbers_ ? left : 1); ++i) {
       // GCC 12 miscompiles a conditional inside co_yield.
       TaskStream iteration = method_ == Method::kCg ? ConjugateGradients() : Bicgstab();

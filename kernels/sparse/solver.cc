@@ -28,14 +28,14 @@ constexpr double kAssumedContrast = 1e5;
 // An answer is refined if its error may be this many times the tolerance.
 constexpr double kSlack = 100;
 // An answer that may be off by more than this, relative to its largest element, is none.
-constexpr double kMostError = 1e-2;
+constexpr double kMaxError = 1e-2;
 
 struct Precision {
   double epsilon;
-  int range;               // Of the exponents of scales.
-  double least_reduction;  // Below it, the squares in a cycle would underflow.
-  double safe_contrast;    // Up to it, rounding cannot spoil an answer.
-  double good_error;       // An estimate that is not worth making sharper.
+  int range;             // Of the exponents of scales.
+  double min_reduction;  // Below it, the squares in a cycle would underflow.
+  double safe_contrast;  // Up to it, rounding cannot spoil an answer.
+  double good_error;     // An estimate that is not worth making sharper.
 };
 constexpr Precision kSingle = {std::numeric_limits<float>::epsilon(), 120, 1e-13, 1e3, 1e-3};
 constexpr Precision kDouble = {std::numeric_limits<double>::epsilon(), 1000, 1e-60, 1e6, 1e-4};
@@ -207,12 +207,12 @@ class Solver {
     Norms norms = system->residual;
     for (double margin = 1; can_iterate(*system) && !*has_arrived; margin = 0.5) {
       const double least = std::min(margin / norms.Over(target), 0.9) * krylov.reduction();
-      co_yield Group(krylov.Continue(std::max(least, precision_.least_reduction)));
+      co_yield Group(krylov.Continue(std::max(least, precision_.min_reduction)));
       system->iterations = first + krylov.iterations();
       NoteTrouble(krylov, *system);
       if (!is_well(*system) || problem_.tolerance == 0) break;
       co_yield Group(TakeNorms(system, kR, &norms, scale, left));
-      const bool is_spent = krylov.reduction() <= precision_.least_reduction;
+      const bool is_spent = krylov.reduction() <= precision_.min_reduction;
       *has_arrived = norms.Over(target) <= 1;
       if (is_spent || krylov.breakdown() != kNoBreakdown) break;
     }
@@ -368,7 +368,7 @@ class Solver {
     // For want of an estimate, the contrast and the residual each give the least that it could be.
     const double least =
         std::max(problem_.contrast * precision_.epsilon * kUsualContrast, relative_residual());
-    if (error.value_or(least) > std::max(kMostError, wanted)) {
+    if (error.value_or(least) > std::max(kMaxError, wanted)) {
       const std::string size = error ? absl::StrFormat("%.2g times", *error) : "as much as";
       Refuse(
           main_,
@@ -430,7 +430,7 @@ class Solver {
         defers ? std::max(tightest, tolerance * variation * (variation / whole)) : tightest};
     co_yield Group(TakeResidual(&main_));
     co_yield Group(Converge(target, 2));
-    const bool is_safe = is_mild && relative_residual() <= std::max(kMostError, tolerance);
+    const bool is_safe = is_mild && relative_residual() <= std::max(kMaxError, tolerance);
     if (is_well(main_) && !is_safe) co_yield Group(Verify(target, tightest));
     if (tolerance < precision_.epsilon && relative_residual() > tolerance) {
       RefuseUnconverged(target, true);

@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "kernels/sparse/krylov.h"
+#include "scheduler/placement/machine.h"
 
 namespace hetd::sparse {
 

@@ -7,7 +7,7 @@
 #include "base/status_macros.h"
 #include "kernels/backends/cpu/backend.h"
 #include "kernels/backends/real_prelude.h"
-#include "scheduler/kernel.h"
+#include "scheduler/operation/kernel.h"
 
 namespace hetd::sparse {
 namespace {
@@ -23,7 +23,7 @@ using std::sqrt;
 #include "kernels/sparse/steering.cl"
 #undef FUNCTION
 
-constexpr const char* kFiles[] = {
+constexpr const char* kSteeringFiles[] = {
 #include "steering.cl.inc"
     ,
 #include "steering_entry.cl.inc"
@@ -106,7 +106,7 @@ std::string SteeringSource(ElementType type) {
            HETD_CONSTANT(kFields) HETD_NUMBERS(HETD_CONSTANT) HETD_FIELDS(HETD_CONSTANT)
                HETD_BREAKDOWNS(HETD_CONSTANT) HETD_UPDATES(HETD_CONSTANT)});
 #undef HETD_CONSTANT
-  for (const char* file : kFiles) source += file;
+  for (const char* file : kSteeringFiles) source += file;
   return source;
 }
 

@@ -8,8 +8,8 @@ FUNCTION int IsFinite(double x) { return fabs(x) <= 1.7976931348623157e308; }
 FUNCTION void CountIteration(const double* sum, double* s) {
   s[kIterations] += 1;
   s[kResidualNorm] = sqrt(sum[0]) / s[kFirstNorm];
-  if (!IsFinite(s[kResidualNorm]) || s[kResidualNorm] <= s[kLeastNorm] ||
-      s[kIterations] >= s[kMostIterations]) {
+  if (!IsFinite(s[kResidualNorm]) || s[kResidualNorm] <= s[kMinNorm] ||
+      s[kIterations] >= s[kMaxIterations]) {
     s[kEnded] = 1;
   }
 }

@@ -8,7 +8,7 @@
 #include <string>
 
 #include "kernels/sparse/tasks.h"
-#include "scheduler/call.h"
+#include "scheduler/operation/call.h"
 
 namespace hetd::sparse {
 
@@ -19,7 +19,7 @@ namespace hetd::sparse {
   X(kAlpha)            \
   X(kOmega)            \
   X(kIterations)       \
-  X(kResidualNorm) X(kBreakdown) X(kScale) X(kFirstNorm) X(kLeastNorm) X(kMostIterations)
+  X(kResidualNorm) X(kBreakdown) X(kScale) X(kFirstNorm) X(kMinNorm) X(kMaxIterations)
 #define HETD_BREAKDOWNS(X) X(kNoBreakdown) X(kIndefinite) X(kBadDiagonal) X(kNoStep)
 
 #define HETD_NAME(name) name,

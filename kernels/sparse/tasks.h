@@ -11,7 +11,7 @@
 #include <string>
 
 #include "absl/status/status.h"
-#include "scheduler/launch.h"
+#include "scheduler/operation/launch.h"
 
 namespace hetd::sparse {
 
@@ -35,16 +35,16 @@ struct Slice {
 
 // A task's rows are cut into parts, each of which leaves kSums partial sums. The cuts depend on the
 // size alone, so the sums do not depend on how many workers took part.
-inline constexpr int kSums = 3, kMostParts = 1024, kPartRows = 256;
+inline constexpr int kSums = 3, kMaxParts = 1024, kPartRows = 256;
 constexpr int64_t PartsOf(int64_t rows) {
-  return std::min<int64_t>((rows - 1) / kPartRows + 1, kMostParts);
+  return std::min<int64_t>((rows - 1) / kPartRows + 1, kMaxParts);
 }
 
 // The CPU's workers take a task's parts in chunks of at least this many elements of vectors or
 // entries of the matrix. That is several microseconds, of which handing it out is a small part.
-inline constexpr int64_t kLeastChunk = 1 << 14;
+inline constexpr int64_t kMinChunk = 1 << 14;
 constexpr int64_t ChunksOf(int64_t rows, int64_t elements) {
-  return std::clamp<int64_t>(elements / kLeastChunk, 1, PartsOf(rows));
+  return std::clamp<int64_t>(elements / kMinChunk, 1, PartsOf(rows));
 }
 
 // A task that was queued before its scalars were known takes them from a last tile, of reals: an

@@ -9,7 +9,5 @@ install(TARGETS hetd_task_function EXPORT hetdTargets)
 install(DIRECTORY include/hetd TYPE INCLUDE)
 
 hetd_library(hetd_user_kernels
-  SOURCES library.cc loop_binding.cc loop_kernel.cc loop_on_device.cc loop_on_host.cc loop_pieces.cc
-          source_module.cc
   PUBLIC hetd_jit hetd_task_function absl::node_hash_map
   PRIVATE hetd_cpu)

@@ -10,7 +10,7 @@
 #include "absl/strings/string_view.h"
 #include "base/shared_library.h"
 #include "hetd/task_function.h"
-#include "scheduler/kernel.h"
+#include "scheduler/operation/kernel.h"
 
 namespace hetd::user {
 

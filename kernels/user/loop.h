@@ -12,7 +12,7 @@
 #include "absl/types/span.h"
 #include "kernels/jit/loop_values.h"
 #include "kernels/jit/types.h"
-#include "scheduler/call.h"
+#include "scheduler/operation/call.h"
 
 namespace hetd::user {
 

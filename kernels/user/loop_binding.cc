@@ -15,7 +15,7 @@ using scheduler::ElementType;
 using scheduler::Tile;
 
 // Leaves room to round counts up.
-constexpr int64_t kMostIterations = int64_t{1} << 60;
+constexpr int64_t kMaxIterations = int64_t{1} << 60;
 
 template <typename... Parts>
 absl::Status Refusal(const Parts&... parts) {
@@ -28,7 +28,7 @@ absl::StatusOr<jit::Box> BoxOf(const jit::Signature& kernel, const std::vector<i
                    range.size(), " extents");
   }
   jit::Box box;
-  int64_t most = kMostIterations;
+  int64_t most = kMaxIterations;
   for (int axis = 0; axis < kernel.dimensions; ++axis) {
     if (range[axis] < 0 || range[axis] > most) {
       return Refusal("the range ", absl::StrJoin(range, " x "), " is negative, or above 2^60");

@@ -15,7 +15,8 @@
 #include "kernels/jit/prover.h"
 #include "kernels/jit/source.h"
 #include "kernels/user/loop.h"
-#include "scheduler/kernel.h"
+#include "scheduler/operation/kernel.h"
+#include "scheduler/placement/machine.h"
 
 namespace hetd::user {
 
@@ -84,9 +85,9 @@ class LoopKernel {
 absl::Status BindLoop(const LoopKernel& kernel, const Loop& loop, scheduler::Call& call);
 
 // loop_pieces.cc. In a run with accelerators, a reduction's piece has one more operand: scratch for
-// kMostGroups values. Values on their way to the result are Totals, so an integer takes two i64.
+// kMaxGroups values. Values on their way to the result are Totals, so an integer takes two i64.
 scheduler::TaskStream ExpandLoop(const scheduler::Call& call, const scheduler::Machine& machine);
-inline constexpr int64_t kMostGroups = 2048;
+inline constexpr int64_t kMaxGroups = 2048;
 
 // The variants: loop_on_host.cc and loop_on_device.cc.
 absl::Status RunPieceOnHost(const scheduler::Launch& launch);

@@ -23,7 +23,7 @@ using Arguments = std::vector<LaunchArgument>;
 using Triple = std::array<int64_t, 3>;
 
 // What CUDA, HIP and Level Zero all take in one launch, for groups of up to 1024.
-constexpr Triple kMostGroupsAlong = {(1 << 22) - 1, 65535, 65535};
+constexpr Triple kMaxGroupsAlong = {(1 << 22) - 1, 65535, 65535};
 
 absl::StatusOr<scheduler::Program*> Load(const Launch& launch, const DeviceProgram& program) {
   auto loaded = launch.device.Load(program.key, program.code);
@@ -194,7 +194,7 @@ class Piece {
     LaunchShape shape{.group_size = size_};
     for (int axis = 0; axis < jit::kMaxDimensions; ++axis) {
       shape.groups[axis] = GroupsAlong(box, size_, axis);
-      if (shape.groups[axis] <= kMostGroupsAlong[axis]) continue;
+      if (shape.groups[axis] <= kMaxGroupsAlong[axis]) continue;
       Box front = box, back = box;
       front.end[axis] = back.first[axis] = box.first[axis] + shape.groups[axis] / 2 * size_[axis];
       HETD_RETURN_IF_ERROR(Cover(front));
@@ -206,13 +206,13 @@ class Piece {
   absl::Status Reduce() const {
     const Box box = scalars_.box();
     const Results result = Results::In(launch_.tiles[launch_.tiles.size() - 2], 1);
-    Results values = Results::In(launch_.tiles.back(), kMostGroups);
+    Results values = Results::In(launch_.tiles.back(), kMaxGroups);
     if (is_native()) values.bytes_each = static_cast<int32_t>(SizeOf(*signature_.result));
     LaunchShape shape{.group_size = size_};
     int64_t groups = 1;
     for (int axis = 0; axis < jit::kMaxDimensions; ++axis) {
       shape.groups[axis] =
-          std::clamp<int64_t>(GroupsAlong(box, size_, axis), 1, kMostGroups / groups);
+          std::clamp<int64_t>(GroupsAlong(box, size_, axis), 1, kMaxGroups / groups);
       groups *= shape.groups[axis];
     }
     Arguments arguments = ArgumentsFor(box);

@@ -21,16 +21,16 @@ using scheduler::Launch;
 // By size alone, so that a reduction's order is fixed. An iteration may take any time, so a short
 // loop has short chunks. Workers claim many at once where they turn out to be quick.
 int64_t ChunkLength(int64_t iterations) {
-  constexpr uint64_t kUsualCount = 256, kUsualLength = 8192, kMostCount = 1 << 16;
+  constexpr uint64_t kUsualCount = 256, kUsualLength = 8192, kMaxCount = 1 << 16;
   const auto count = static_cast<uint64_t>(iterations);
   return static_cast<int64_t>(
-      std::bit_ceil(std::max(std::min(count / kUsualCount, kUsualLength), count / kMostCount)));
+      std::bit_ceil(std::max(std::min(count / kUsualCount, kUsualLength), count / kMaxCount)));
 }
 
 // What a jit::HostEntry takes for the kernel's parameters.
-class Arguments {
+class HostArguments {
  public:
-  Arguments(const jit::Signature& signature, const Launch& launch) {
+  HostArguments(const jit::Signature& signature, const Launch& launch) {
     const scheduler::PlacedTile* tile = launch.tiles.data();
     for (size_t i = 0; i < signature.parameters.size(); ++i) {
       const jit::Parameter& parameter = signature.parameters[i];
@@ -47,8 +47,8 @@ class Arguments {
     }
     after_arrays_ = tile;
   }
-  Arguments(const Arguments&) = delete;
-  Arguments& operator=(const Arguments&) = delete;
+  HostArguments(const HostArguments&) = delete;
+  HostArguments& operator=(const HostArguments&) = delete;
 
   void* const* pointers() const { return pointers_.data(); }
   const scheduler::PlacedTile& result() const { return *after_arrays_; }
@@ -111,7 +111,7 @@ class Runner {
 
   const LoopKernel& kernel_;
   const jit::LoopValues values_;
-  const Arguments arguments_;
+  const HostArguments arguments_;
   const jit::HostLaunch launch_;
   int64_t proved_from_ = 0;
   int64_t proved_to_ = 0;

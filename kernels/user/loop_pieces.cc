@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "kernels/user/loop_kernel.h"
+#include "scheduler/placement/machine.h"
 
 namespace hetd::user {
 namespace {
@@ -19,9 +20,9 @@ using scheduler::Tile;
 
 // With a few for each device, a faster one takes more.
 constexpr int64_t kPiecesEach = 4;
-constexpr int64_t kLeastIterations = 4096;
+constexpr int64_t kMinIterations = 4096;
 // Lets arrays that are larger than a device pass through it.
-constexpr int64_t kMostPieceBytes = int64_t{1} << 30;
+constexpr int64_t kMaxPieceBytes = int64_t{1} << 30;
 
 int64_t CeilDivide(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
@@ -64,8 +65,8 @@ int64_t PieceLength(const Call& loop, int64_t extent, const Machine& machine) {
   const int64_t devices = machine.accelerators + (machine.cores > 0 ? 1 : 0);
   const int64_t iterations = LoopScalars(loop.scalars).box().size();
   const int64_t pieces =
-      std::max({devices > 1 ? std::min(kPiecesEach * devices, iterations / kLeastIterations) : 1,
-                CeilDivide(tiled_bytes, kMostPieceBytes), int64_t{1}});
+      std::max({devices > 1 ? std::min(kPiecesEach * devices, iterations / kMinIterations) : 1,
+                CeilDivide(tiled_bytes, kMaxPieceBytes), int64_t{1}});
   return CeilDivide(CeilDivide(extent, pieces), granule) * granule;
 }
 
@@ -77,7 +78,7 @@ Tile Slab(const Tile& array, int64_t first, int64_t end) {
   return array.Cols(first / array.rows(), CeilDivide(end, array.rows()) - first / array.rows());
 }
 
-Call Piece(const Call& loop, const jit::Box& box) {
+Call PieceOf(const Call& loop, const jit::Box& box) {
   const LoopKernel& kernel = LoopKernel::Of(loop.kernel);
   const int axis = kernel.signature().dimensions - 1;
   const bool is_whole = box.size() == LoopScalars(loop.scalars).box().size();
@@ -119,14 +120,14 @@ scheduler::TaskStream Pieces(Call loop, Machine machine) {
     const scheduler::ElementType word = is_integer ? scheduler::ElementType::kI64 : *type;
     if (count > 1) values = Buffer::Scratch("pieces' values", word, words * count, 1);
     if (machine.accelerators > 0) {
-      groups = Buffer::Scratch("groups' values", word, words * kMostGroups, count);
+      groups = Buffer::Scratch("groups' values", word, words * kMaxGroups, count);
     }
   }
   for (int64_t i = 0; i < count; ++i) {
     jit::Box box = whole;
     box.first[axis] = i * length;
     box.end[axis] = std::min((i + 1) * length, whole.end[axis]);
-    Call piece = Piece(loop, box);
+    Call piece = PieceOf(loop, box);
     if (values) {
       piece.operands.push_back({Tile::Of(*values).Rows(words * i, words), Access::kWrite});
     } else if (type) {

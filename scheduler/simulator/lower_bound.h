@@ -5,9 +5,9 @@
 #include <map>
 #include <memory>
 
-#include "scheduler/call.h"
-#include "scheduler/cost_model.h"
-#include "scheduler/rect_map.h"
+#include "scheduler/memory/rect_map.h"
+#include "scheduler/operation/call.h"
+#include "scheduler/placement/cost_model.h"
 
 namespace hetd::simulator {
 

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "scheduler/cost_model.h"
-#include "scheduler/device.h"
+#include "scheduler/device/device.h"
+#include "scheduler/placement/cost_model.h"
 
 namespace hetd::simulator {
 

@@ -12,7 +12,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
-#include "scheduler/core.h"
+#include "scheduler/runtime/core.h"
 #include "scheduler/simulator/virtual_device.h"
 #include "scheduler/simulator/virtual_gang.h"
 
@@ -29,7 +29,7 @@ using scheduler::Task;
 
 constexpr double kOutlierFactor = 100;
 // So many take a few minutes.
-constexpr int64_t kMostTasks = 5'000'000;
+constexpr int64_t kMaxTasks = 5'000'000;
 
 // Addresses with no memory behind them.
 absl::StatusOr<std::shared_ptr<Buffer>> HollowBuffer(const char* name, const Buffer::Shape& shape) {
@@ -163,9 +163,9 @@ class Simulation final : scheduler::Lease {
       Call* call = run_->expander->Next();
       if (call == nullptr) {
         run_->expander.reset();
-      } else if (run_->tasks_added >= kMostTasks) {
-        status_.Update(absl::OutOfRangeError(absl::StrCat(
-            "a simulation may have at most ", kMostTasks, " tasks; use a larger tile")));
+      } else if (run_->tasks_added >= kMaxTasks) {
+        status_.Update(absl::OutOfRangeError(absl::StrCat("a simulation may have at most ",
+                                                          kMaxTasks, " tasks; use a larger tile")));
         return;
       } else {
         finder_.Add(*call);

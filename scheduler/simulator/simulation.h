@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "scheduler/kernel.h"
-#include "scheduler/run.h"
+#include "scheduler/graph/run.h"
+#include "scheduler/operation/kernel.h"
 #include "scheduler/simulator/lower_bound.h"
 #include "scheduler/simulator/node.h"
 

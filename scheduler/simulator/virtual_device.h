@@ -5,7 +5,7 @@
 #include <memory>
 #include <vector>
 
-#include "scheduler/device.h"
+#include "scheduler/device/device.h"
 #include "scheduler/simulator/network.h"
 #include "scheduler/simulator/node.h"
 

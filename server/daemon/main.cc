@@ -9,9 +9,9 @@
 
 #include "absl/synchronization/mutex.h"
 #include "base/descriptor.h"
-#include "server/daemon/config.h"
-#include "server/daemon/process_one.h"
+#include "server/daemon/config/config.h"
 #include "server/daemon/server.h"
+#include "server/daemon/system/process_one.h"
 
 namespace {
 

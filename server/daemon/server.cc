@@ -18,9 +18,9 @@
 #include "base/clock.h"
 #include "base/status_macros.h"
 #include "base/unix_socket.h"
-#include "server/daemon/front_door.h"
-#include "server/daemon/log.h"
-#include "server/daemon/node.h"
+#include "server/daemon/node/node.h"
+#include "server/daemon/rpc/acceptor.h"
+#include "server/daemon/system/log.h"
 
 namespace hetd::daemon {
 namespace {
@@ -46,8 +46,11 @@ void TellSystemd(absl::string_view state) {
 class Server {
  public:
   // `leader` is a pidfd, or is not valid.
-  Server(Node& node, FrontDoor& door, Descriptor signals, Descriptor leader)
-      : node_(node), door_(door), signals_(std::move(signals)), leader_(std::move(leader)) {}
+  Server(Node& node, Acceptor& acceptor, Descriptor signals, Descriptor leader)
+      : node_(node),
+        acceptor_(acceptor),
+        signals_(std::move(signals)),
+        leader_(std::move(leader)) {}
 
   void Run(double idle_exit) {
     while (stop_signals_ == 0) {
@@ -61,10 +64,10 @@ class Server {
  private:
   // Waits for something to happen, until `deadline` at the latest, and sees to it.
   void Step(double deadline) {
-    enum : size_t { kSignals, kLeader, kChanges, kDoor };
+    enum : size_t { kSignals, kLeader, kChanges, kCallSocket };
     std::vector<pollfd> watched = {
         {signals_.get(), POLLIN}, {leader_.get(), POLLIN}, {node_.changes(), POLLIN}};
-    const double due = std::min({deadline, next_sweep_, trim_at_, door_.Watch(watched)});
+    const double due = std::min({deadline, next_sweep_, trim_at_, acceptor_.Watch(watched)});
     const double wait = std::ceil(1e3 * std::clamp(due - SteadySeconds(), 0.0, 3600.0));
     if (poll(watched.data(), watched.size(), static_cast<int>(wait)) > 0) {
       last_activity_ = SteadySeconds();
@@ -81,7 +84,7 @@ class Server {
       node_.TakeChanges();
       next_sweep_ = std::min(next_sweep_, rested_at_);
     }
-    door_.Serve(absl::MakeSpan(watched).subspan(kDoor));
+    acceptor_.Serve(absl::MakeSpan(watched).subspan(kCallSocket));
     if (const double start = SteadySeconds(); start >= next_sweep_) {
       next_sweep_ = node_.Sweep();
       rested_at_ = SteadySeconds() + std::min(kRestPerSweep * (SteadySeconds() - start), 0.01);
@@ -111,7 +114,7 @@ class Server {
     Runner* const runner = node_.runner();
     if (runner != nullptr) runner->Drain();
     node_.RefuseNewJobs();
-    door_.ReportDraining();
+    acceptor_.ReportDraining();
 
     const double limit = SteadySeconds() + kDrainLimit;
     for (double quiet = SteadySeconds() + kDrainQuiet;
@@ -121,7 +124,7 @@ class Server {
       if (node_.IsBusy() || (runner != nullptr && runner->IsAnySuspending()))
         quiet = SteadySeconds() + kDrainQuiet;
     }
-    door_.Close();
+    acceptor_.Close();
     if (runner != nullptr) runner->Stop();
     node_.EndAllJobs(absl::UnavailableError("the daemon has shut down"));
     // Clients hear of that, unless they have stopped reading.
@@ -131,7 +134,7 @@ class Server {
   }
 
   Node& node_;
-  FrontDoor& door_;
+  Acceptor& acceptor_;
   const Descriptor signals_;
   Descriptor leader_;
   double last_activity_ = SteadySeconds();
@@ -169,12 +172,12 @@ absl::Status Serve(const Config& config, const std::function<void()>& on_ready) 
   HETD_ASSIGN_OR_RETURN(Descriptor signals, CatchSignals());
   HETD_ASSIGN_OR_RETURN(Descriptor leader, WatchLeader(config.exit_with));
   HETD_ASSIGN_OR_RETURN(const std::unique_ptr<Node> node, Node::Create(config));
-  HETD_ASSIGN_OR_RETURN(const std::unique_ptr<FrontDoor> door, FrontDoor::Open(*node));
+  HETD_ASSIGN_OR_RETURN(const std::unique_ptr<Acceptor> acceptor, Acceptor::Open(*node));
   Log(Severity::kInfo, "serving", {{"socket", config.socket_path}});
   on_ready();
   TellSystemd("READY=1");
   if (node->runner() != nullptr) node->runner()->Start();
-  Server(*node, *door, std::move(signals), std::move(leader)).Run(config.idle_exit_seconds);
+  Server(*node, *acceptor, std::move(signals), std::move(leader)).Run(config.idle_exit_seconds);
   return absl::OkStatus();
 }
 

@@ -4,7 +4,7 @@
 #include <functional>
 
 #include "absl/status/status.h"
-#include "server/daemon/config.h"
+#include "server/daemon/config/config.h"
 
 namespace hetd::daemon {
 

@@ -1,7 +1,7 @@
 hetd_library(hetd_executor
-  SOURCES buffer_table.cc devices.cc executor.cc gpu_users.cc last_words.cc model_store.cc
-          module_table.cc outbox.cc program.cc run_table.cc step_reader.cc suspects.cc
-          tenancy.cc view_table.cc watchdog.cc
+  SOURCES buffer_table.cc devices.cc executor.cc gpu_users.cc crash_handler.cc model_store.cc
+          module_table.cc outbox.cc program.cc run_table.cc step_reader.cc user_code_tracker.cc
+          lease_holder.cc view_table.cc watchdog.cc
   PUBLIC hetd_kernels hetd_link hetd_memory_mode hetd_probe hetd_server_messages hetd_user_kernels
   PRIVATE hetd_gpu)
 

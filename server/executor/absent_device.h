@@ -7,7 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "hetd/v1/hetd.pb.h"
-#include "scheduler/device.h"
+#include "scheduler/device/device.h"
 
 namespace hetd::executor {
 

@@ -10,8 +10,8 @@
 #include "base/descriptor.h"
 #include "base/mapping.h"
 #include "hetd/internal/executor.pb.h"
-#include "scheduler/buffer.h"
-#include "scheduler/tile.h"
+#include "scheduler/memory/buffer.h"
+#include "scheduler/memory/tile.h"
 #include "server/executor/outbox.h"
 
 namespace hetd::executor {

@@ -10,7 +10,7 @@
 #include "base/status_macros.h"
 #include "kernels/backends/driver_files.h"
 #include "kernels/backends/memory_mode.h"
-#include "kernels/backends/registry.h"
+#include "kernels/backends/registry/registry.h"
 #include "kernels/probe.h"
 #include "server/executor/absent_device.h"
 #include "server/messages/model.h"

@@ -6,7 +6,7 @@
 #include "absl/status/statusor.h"
 #include "hetd/internal/executor.pb.h"
 #include "kernels/backends/backend.h"
-#include "scheduler/device.h"
+#include "scheduler/device/device.h"
 
 namespace hetd::executor {
 

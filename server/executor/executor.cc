@@ -23,17 +23,17 @@ Executor::Executor(std::vector<scheduler::Device*> devices, v1::Inventory invent
                    const std::string& cache_directory)
     : inventory_(std::move(inventory)),
       cache_(cache_directory),
-      tenancy_(lease, demand, inventory_),
+      lease_holder_(lease, demand, inventory_),
       outbox_(socket),
-      suspects_(demand, outbox_),
-      modules_(inventory_, cache_, suspects_),
+      user_code_(demand, outbox_),
+      modules_(inventory_, cache_, user_code_),
       tunings_(cache_),
       models_(cache_directory, inventory_),
-      runtime_(std::move(devices), {.lease = &tenancy_,
-                                    .watcher = &suspects_,
+      runtime_(std::move(devices), {.lease = &lease_holder_,
+                                    .watcher = &user_code_,
                                     .tunings = &tunings_,
                                     .knowledge = models_.knowledge()}),
-      watchdog_(runtime_, suspects_, outbox_),
+      watchdog_(runtime_, user_code_, outbox_),
       buffers_(outbox_),
       views_(runtime_, buffers_, outbox_, {inventory_.devices(), began_}),
       runs_({runtime_,
@@ -43,7 +43,7 @@ Executor::Executor(std::vector<scheduler::Device*> devices, v1::Inventory invent
              modules_,
              watchdog_,
              outbox_,
-             tenancy_,
+             lease_holder_,
              models_,
              {inventory_.devices(), began_}}) {}
 
@@ -54,7 +54,7 @@ absl::Status Executor::Serve(link::MessageReader& reader) {
       return status;
     }
     // Waking is a third of a small task's round trip. While there is work, workers need the cores.
-    if (!tenancy_.IsContended() && runs_.IsIdle()) reader.Spin(kSpinForRequest);
+    if (!lease_holder_.IsContended() && runs_.IsIdle()) reader.Spin(kSpinForRequest);
   }
   return absl::OkStatus();
 }
@@ -132,7 +132,7 @@ void Executor::Handle(v1::Request& request) {
 
 absl::Status Executor::Load(uint64_t sequence, const v1::Load& request) {
   v1::Response response = wire::Answer(sequence, absl::OkStatus());
-  link::DemandPage& demand = tenancy_.demand();
+  link::DemandPage& demand = lease_holder_.demand();
   const double start = SteadySeconds();
   has_library_ |= request.code_case() == v1::Load::kLibrary;
   demand.is_compiling = 1;

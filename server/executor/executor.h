@@ -7,14 +7,14 @@
 #include "absl/status/status.h"
 #include "base/clock.h"
 #include "hetd/internal/executor.pb.h"
-#include "scheduler/runtime.h"
+#include "scheduler/runtime/runtime.h"
 #include "server/executor/buffer_table.h"
+#include "server/executor/lease_holder.h"
 #include "server/executor/model_store.h"
 #include "server/executor/module_table.h"
 #include "server/executor/outbox.h"
 #include "server/executor/run_table.h"
-#include "server/executor/suspects.h"
-#include "server/executor/tenancy.h"
+#include "server/executor/user_code_tracker.h"
 #include "server/executor/view_table.h"
 #include "server/executor/watchdog.h"
 #include "server/link/channel.h"
@@ -34,9 +34,9 @@ class Executor {
   // Returns when the daemon hangs up, or with the reason that the job cannot go on.
   absl::Status Serve(link::MessageReader& reader);
 
-  // See Tenancy::Follow.
+  // See LeaseHolder::Follow.
   [[noreturn]] void FollowLease() {
-    tenancy_.Follow(runtime_, [this] { CloseDevices(); });
+    lease_holder_.Follow(runtime_, [this] { CloseDevices(); });
   }
 
  private:
@@ -62,9 +62,9 @@ class Executor {
   const v1::Inventory inventory_;
   const double began_ = SteadySeconds();
   const jit::DiskCache cache_;
-  const Tenancy tenancy_;
+  const LeaseHolder lease_holder_;
   Outbox outbox_;
-  Suspects suspects_;
+  UserCodeTracker user_code_;
   ModuleTable modules_;
   const CachedTunings tunings_;
   ModelStore models_;

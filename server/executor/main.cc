@@ -13,12 +13,12 @@
 #include "base/mapping.h"
 #include "base/status_macros.h"
 #include "base/unix_socket.h"
-#include "kernels/backends/registry.h"
+#include "kernels/backends/registry/registry.h"
 #include "proto/wire.h"
+#include "server/executor/crash_handler.h"
 #include "server/executor/devices.h"
 #include "server/executor/executor.h"
 #include "server/executor/gpu_users.h"
-#include "server/executor/last_words.h"
 #include "server/link/channel.h"
 #include "server/sandbox/sandbox.h"
 
@@ -80,7 +80,7 @@ absl::Status Run(int socket) {
                         ReceivePage<link::LeasePage>(reader, Mapping::Protection::kReadOnly));
   HETD_ASSIGN_OR_RETURN(const Mapping demand,
                         ReceivePage<link::DemandPage>(reader, Mapping::Protection::kReadWrite));
-  LeaveLastWordsOn(*reinterpret_cast<link::DemandPage*>(demand.data()));
+  InstallCrashHandler(*reinterpret_cast<link::DemandPage*>(demand.data()));
   std::vector<scheduler::Device*> devices;
   devices.reserve(found.devices.size());
   for (const auto& device : found.devices) devices.push_back(device.get());

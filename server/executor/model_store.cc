@@ -28,8 +28,8 @@ using Lesson = v1::Model::Lesson;
 
 constexpr absl::string_view kMark = "hetd-model ";
 constexpr int kVersion = 1;
-constexpr int kMostLessons = 1000;
-constexpr uintmax_t kMostBytes = 16 << 20;
+constexpr int kMaxLessons = 1000;
+constexpr uintmax_t kMaxBytes = 16 << 20;
 
 // Of computing: before the first write, and at most between two.
 constexpr double kFirstSave = 0.02;
@@ -85,7 +85,7 @@ v1::Model Merge(const v1::Model& old, const std::vector<scheduler::Lesson>& less
   *merged.mutable_devices() = old.devices();
   std::set<std::tuple<std::string, std::string, bool>> known;
   const auto add = [&](const Lesson& lesson) {
-    if (merged.lessons_size() < kMostLessons &&
+    if (merged.lessons_size() < kMaxLessons &&
         known.emplace(lesson.subject(), lesson.device(), lesson.is_f64()).second) {
       *merged.add_lessons() = lesson;
     }
@@ -113,7 +113,7 @@ v1::Model ModelStore::Read(const v1::Model& devices) {
   std::error_code error;
   const uintmax_t bytes = fs::file_size(path_, error);
   if (error) return model;
-  const absl::StatusOr<v1::Model> stored = bytes <= kMostBytes
+  const absl::StatusOr<v1::Model> stored = bytes <= kMaxBytes
                                                ? Parse(jit::ReadWholeFile(path_))
                                                : absl::DataLossError("it is too large");
   if (absl::IsUnimplemented(stored.status())) {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "hetd/v1/hetd.pb.h"
-#include "scheduler/cost_model.h"
+#include "scheduler/placement/cost_model.h"
 
 namespace hetd::executor {
 

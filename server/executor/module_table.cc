@@ -12,7 +12,7 @@ namespace hetd::executor {
 namespace {
 
 // Each keeps a descriptor and a few mappings.
-constexpr size_t kMostModules = 1024;
+constexpr size_t kMaxModules = 1024;
 constexpr size_t kLongestId = 64;
 constexpr size_t kLongestName = 4096;
 
@@ -21,7 +21,7 @@ constexpr scheduler::RunId kNoRun = 0;
 
 absl::Status TooManyModules() {
   return absl::OutOfRangeError(
-      absl::StrCat("a job may load at most ", kMostModules, " sources and libraries"));
+      absl::StrCat("a job may load at most ", kMaxModules, " sources and libraries"));
 }
 
 v1::ElementType ToWire(scheduler::ElementType type) {
@@ -52,7 +52,7 @@ absl::StatusOr<v1::Module> ModuleTable::Load(const v1::Load& request) {
   // No other thread changes the map, so reading it needs no lock.
   auto entry = modules_.find(request.module());
   if (entry == modules_.end()) {
-    if (modules_.size() == kMostModules) return TooManyModules();
+    if (modules_.size() == kMaxModules) return TooManyModules();
     absl::StatusOr<Module> made = Make(request);
     const std::lock_guard lock(mutex_);
     entry = modules_.emplace(request.module(), std::move(made)).first;
@@ -73,9 +73,9 @@ absl::StatusOr<ModuleTable::Module> ModuleTable::Make(const v1::Load& request) {
   if (request.code_case() != v1::Load::kLibrary) {
     return absl::InvalidArgumentError("a module is a source or a library");
   }
-  suspects_.Add(kNoRun, name);  // Its constructors run now.
+  user_code_.Add(kNoRun, name);  // Its constructors run now.
   auto library = user::Library::Load(name, request.library());
-  suspects_.Remove(kNoRun, name);
+  user_code_.Remove(kNoRun, name);
   HETD_RETURN_IF_ERROR(library.status());
   return Module(*std::move(library));
 }
@@ -111,7 +111,7 @@ template <typename Kind>
 absl::StatusOr<Kind*> ModuleTable::Find(const std::string& module, const char* kind) {
   const auto entry = modules_.find(module);
   if (entry == modules_.end()) {
-    if (modules_.size() == kMostModules) return TooManyModules();
+    if (modules_.size() == kMaxModules) return TooManyModules();
     return absl::NotFoundError(absl::StrCat("no module ", wire::Quoted(module), " was loaded"));
   }
   HETD_RETURN_IF_ERROR(entry->second.status());

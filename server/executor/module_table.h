@@ -12,15 +12,15 @@
 #include "kernels/jit/disk_cache.h"
 #include "kernels/user/library.h"
 #include "kernels/user/source_module.h"
-#include "server/executor/suspects.h"
+#include "server/executor/user_code_tracker.h"
 
 namespace hetd::executor {
 
 // One thread loads, and any may find. What is found lives as long as the table.
 class ModuleTable {
  public:
-  ModuleTable(const v1::Inventory& inventory, jit::DiskCache cache, Suspects& suspects)
-      : inventory_(inventory), cache_(std::move(cache)), suspects_(suspects) {}
+  ModuleTable(const v1::Inventory& inventory, jit::DiskCache cache, UserCodeTracker& user_code)
+      : inventory_(inventory), cache_(std::move(cache)), user_code_(user_code) {}
 
   absl::StatusOr<v1::Module> Load(const v1::Load& request);
 
@@ -41,7 +41,7 @@ class ModuleTable {
 
   const v1::Inventory& inventory_;
   const jit::DiskCache cache_;
-  Suspects& suspects_;
+  UserCodeTracker& user_code_;
   std::optional<absl::StatusOr<jit::HostCompiler>> compiler_;
 
   std::mutex mutex_;

@@ -5,8 +5,8 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
-#include "scheduler/kernel.h"
-#include "scheduler/task.h"
+#include "scheduler/graph/task.h"
+#include "scheduler/operation/kernel.h"
 
 namespace hetd::executor {
 namespace {

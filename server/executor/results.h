@@ -7,7 +7,7 @@
 #include <string>
 
 #include "hetd/v1/hetd.pb.h"
-#include "scheduler/call.h"
+#include "scheduler/operation/call.h"
 
 namespace hetd::executor {
 

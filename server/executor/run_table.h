@@ -14,13 +14,13 @@
 #include "hetd/v1/graph.pb.h"
 #include "hetd/v1/hetd.pb.h"
 #include "kernels/catalog.h"
-#include "scheduler/runtime.h"
+#include "scheduler/runtime/runtime.h"
 #include "server/executor/buffer_table.h"
+#include "server/executor/lease_holder.h"
 #include "server/executor/model_store.h"
 #include "server/executor/module_table.h"
 #include "server/executor/outbox.h"
 #include "server/executor/results.h"
-#include "server/executor/tenancy.h"
 #include "server/executor/view_table.h"
 #include "server/executor/watchdog.h"
 
@@ -37,7 +37,7 @@ class RunTable {
     ModuleTable& modules;
     Watchdog& watchdog;
     Outbox& outbox;
-    const Tenancy& tenancy;
+    const LeaseHolder& tenancy;
     ModelStore& models;
     messages::TraceFrame frame;
   };

@@ -6,7 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "google/protobuf/wire_format_lite.h"
-#include "scheduler/kernel.h"
+#include "scheduler/operation/kernel.h"
 #include "server/messages/model.h"
 
 namespace hetd::executor {

@@ -13,7 +13,7 @@
 #include "hetd/v1/graph.pb.h"
 #include "kernels/catalog.h"
 #include "proto/wire.h"
-#include "scheduler/call.h"
+#include "scheduler/operation/call.h"
 #include "server/executor/buffer_table.h"
 #include "server/executor/module_table.h"
 

@@ -8,7 +8,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/status.h"
 #include "hetd/v1/hetd.pb.h"
-#include "scheduler/runtime.h"
+#include "scheduler/runtime/runtime.h"
 #include "server/executor/buffer_table.h"
 #include "server/executor/outbox.h"
 #include "server/messages/report.h"

@@ -49,7 +49,7 @@ void Watchdog::Patrol() {
 }
 
 void Watchdog::Sound(scheduler::RunId run, const Alarm& alarm) {
-  const std::string running = suspects_.Of(run);
+  const std::string running = user_code_.Of(run);
   const std::string timeout = absl::StrCat("timeout of ", alarm.seconds, " s");
   if (!alarm.has_cancelled) {
     const std::string where = running.empty() ? "" : " while running " + wire::Quoted(running);

@@ -7,9 +7,9 @@
 #include <thread>
 
 #include "absl/container/flat_hash_map.h"
-#include "scheduler/runtime.h"
+#include "scheduler/runtime/runtime.h"
 #include "server/executor/outbox.h"
-#include "server/executor/suspects.h"
+#include "server/executor/user_code_tracker.h"
 
 namespace hetd::executor {
 
@@ -17,8 +17,8 @@ namespace hetd::executor {
 // a task, so if the job's own code is still running after a grace period, it ends the job.
 class Watchdog {
  public:
-  Watchdog(scheduler::Runtime& runtime, Suspects& suspects, Outbox& outbox)
-      : runtime_(runtime), suspects_(suspects), outbox_(outbox) {}
+  Watchdog(scheduler::Runtime& runtime, UserCodeTracker& user_code, Outbox& outbox)
+      : runtime_(runtime), user_code_(user_code), outbox_(outbox) {}
 
   void Watch(scheduler::RunId run, double seconds);
   void Forget(scheduler::RunId run);
@@ -35,7 +35,7 @@ class Watchdog {
   void Sound(scheduler::RunId run, const Alarm& alarm);
 
   scheduler::Runtime& runtime_;
-  Suspects& suspects_;
+  UserCodeTracker& user_code_;
   Outbox& outbox_;
 
   std::once_flag started_;  // Most jobs never need the thread.

@@ -92,9 +92,9 @@ Cgroup::~Cgroup() {
 
 // Should these fail, the daemon's measurements still hold the job to its limits.
 void Cgroup::Limit(int64_t memory_bytes, int64_t threads) const {
-  constexpr int64_t kMostPids = 4 << 20;
+  constexpr int64_t kMaxPids = 4 << 20;
   Set(path_ / "memory.max", memory_bytes).IgnoreError();
-  Set(path_ / "pids.max", std::min(threads, kMostPids)).IgnoreError();
+  Set(path_ / "pids.max", std::min(threads, kMaxPids)).IgnoreError();
 }
 
 std::vector<pid_t> Cgroup::Processes() const { return WordsIn<pid_t>(path_ / "cgroup.procs"); }

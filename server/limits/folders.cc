@@ -58,7 +58,7 @@ void EmptyFolder(const fs::path& top) {
 
 }  // namespace
 
-FolderContents ListFolder(const fs::path& folder, int64_t most_entries) {
+FolderContents ListFolder(const fs::path& folder, int64_t max_entries) {
   FolderContents contents;
   for (std::vector<fs::path> pending = {folder}; !pending.empty() && !contents.is_excessive;) {
     const fs::path next = std::move(pending.back());
@@ -71,7 +71,7 @@ FolderContents ListFolder(const fs::path& folder, int64_t most_entries) {
       } else {
         contents.files.push_back({path, bytes, info.st_mtime});
       }
-      contents.is_excessive = --most_entries < 0 || path.native().size() > kLongestPath;
+      contents.is_excessive = --max_entries < 0 || path.native().size() > kLongestPath;
       return !contents.is_excessive;
     });
   }
@@ -85,8 +85,8 @@ void RemoveFolder(const fs::path& folder) {
   rmdir(folder.c_str());
 }
 
-int64_t TrimFolder(const fs::path& folder, int64_t most_bytes, int64_t most_entries) {
-  FolderContents contents = ListFolder(folder, most_entries);
+int64_t TrimFolder(const fs::path& folder, int64_t max_bytes, int64_t max_entries) {
+  FolderContents contents = ListFolder(folder, max_entries);
   if (contents.is_excessive) {
     // What is worth keeping lies at the top, and is small.
     std::vector<fs::path> entries;
@@ -94,19 +94,19 @@ int64_t TrimFolder(const fs::path& folder, int64_t most_bytes, int64_t most_entr
       entries.push_back(path);
       return true;
     });
-    const bool is_crowded = std::ssize(entries) > most_entries / 2;
+    const bool is_crowded = std::ssize(entries) > max_entries / 2;
     for (const fs::path& entry : entries) {
       if (!is_crowded || unlink(entry.c_str()) != 0) RemoveFolder(entry);
     }
-    contents = ListFolder(folder, most_entries);
+    contents = ListFolder(folder, max_entries);
   }
-  if (contents.bytes <= most_bytes) return contents.bytes;
+  if (contents.bytes <= max_bytes) return contents.bytes;
   std::ranges::sort(contents.files, {}, [&](const FolderContents::File& file) {
     return std::pair(file.bytes < contents.bytes / 4, file.modified);
   });
   for (const FolderContents::File& file : contents.files) {
     // With some slack, so that the next file does not bring it back.
-    if (contents.bytes <= most_bytes - most_bytes / 4) break;
+    if (contents.bytes <= max_bytes - max_bytes / 4) break;
     if (unlink(file.path.c_str()) == 0) contents.bytes -= file.bytes;
   }
   return contents.bytes;

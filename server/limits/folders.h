@@ -23,13 +23,13 @@ struct FolderContents {
   bool is_excessive = false;
 };
 
-FolderContents ListFolder(const std::filesystem::path& folder, int64_t most_entries);
+FolderContents ListFolder(const std::filesystem::path& folder, int64_t max_entries);
 
 // With all that is in it, whatever the modes of its folders and however deep they lie.
 void RemoveFolder(const std::filesystem::path& folder);
 
 // Deletes files until a folder of caches is within both limits: any that takes a quarter of it, and
 // then the oldest. Returns the bytes that are left.
-int64_t TrimFolder(const std::filesystem::path& folder, int64_t most_bytes, int64_t most_entries);
+int64_t TrimFolder(const std::filesystem::path& folder, int64_t max_bytes, int64_t max_entries);
 
 }  // namespace hetd::limits

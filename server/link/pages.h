@@ -31,9 +31,9 @@ struct LeasePage {
   std::atomic<uint64_t> in_service;  // The devices on which jobs take turns.
   std::array<std::atomic<uint64_t>, kMaxCores / 64> cores;
 
-  ByDevice<int64_t> most_bytes;  // Of replicas.
-  ByDevice<int64_t> shed_to;     // What to bring those down to now, or below 0.
-  std::atomic<int64_t> most_queued_tasks;
+  ByDevice<int64_t> max_bytes;  // Of replicas.
+  ByDevice<int64_t> shed_to;    // What to bring those down to now, or below 0.
+  std::atomic<int64_t> max_queued_tasks;
   std::atomic<bool> should_close_devices;
   // Several users' jobs are active, and the node has too few cores for each to spin on one.
   std::atomic<bool> is_contended;

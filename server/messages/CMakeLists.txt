@@ -1,3 +1,2 @@
 hetd_library(hetd_server_messages
-  SOURCES buffer_shape.cc model.cc report.cc
-  PUBLIC hetd_proto hetd_scheduler)
+  PUBLIC hetd_proto hetd_runtime)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "hetd/v1/hetd.pb.h"
-#include "scheduler/buffer.h"
+#include "scheduler/memory/buffer.h"
 
 namespace hetd::messages {
 

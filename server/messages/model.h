@@ -5,7 +5,7 @@
 
 #include "absl/status/statusor.h"
 #include "hetd/v1/hetd.pb.h"
-#include "scheduler/cost_model.h"
+#include "scheduler/placement/cost_model.h"
 
 namespace hetd::messages {
 

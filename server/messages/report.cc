@@ -8,7 +8,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "proto/wire.h"
-#include "scheduler/kernel.h"
+#include "scheduler/operation/kernel.h"
 
 namespace hetd::messages {
 namespace {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "hetd/v1/hetd.pb.h"
-#include "scheduler/run.h"
+#include "scheduler/graph/run.h"
 #include "server/messages/model.h"
 
 namespace hetd::messages {

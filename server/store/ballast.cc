@@ -13,7 +13,7 @@ namespace hetd::store {
 namespace {
 
 constexpr int64_t kLeast = 4 << 20, kMost = 1 << 30;
-constexpr int64_t kLeastPart = 128 << 10;
+constexpr int64_t kMinPart = 128 << 10;
 
 int64_t SizeOf(const std::filesystem::path& path) {
   std::error_code missing;
@@ -42,7 +42,7 @@ absl::Status Ballast::Fill() {
 bool Ballast::Shed() {
   filled_ = 0;
   const int64_t held = SizeOf(layout_.ballast());
-  const int64_t kept = std::max<int64_t>(held - std::max(held / 8, kLeastPart), 0);
+  const int64_t kept = std::max<int64_t>(held - std::max(held / 8, kMinPart), 0);
   // Some file systems free blocks only as they commit.
   return held > 0 && truncate(layout_.ballast().c_str(), kept) == 0 && Sync(layout_.ballast()).ok();
 }

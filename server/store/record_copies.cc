@@ -38,10 +38,9 @@ absl::StatusOr<Record> RecordCopies::Read(const std::string& id) const {
   Descriptor file(open(PathOf(id, true).c_str(), O_RDONLY | O_CLOEXEC));
   if (!file.valid()) file = Descriptor(open(PathOf(id, false).c_str(), O_RDONLY | O_CLOEXEC));
   if (!file.valid()) return absl::ErrnoToStatus(errno, "the record of job " + id);
-  constexpr off_t kMostBytes = 64 << 20;
-  HETD_ASSIGN_OR_RETURN(
-      const std::string bytes,
-      ReadAt(file.get(), 0, std::min(lseek(file.get(), 0, SEEK_END), kMostBytes)));
+  constexpr off_t kMaxBytes = 64 << 20;
+  HETD_ASSIGN_OR_RETURN(const std::string bytes,
+                        ReadAt(file.get(), 0, std::min(lseek(file.get(), 0, SEEK_END), kMaxBytes)));
   const std::string message = bytes.substr(std::min(bytes.size(), kDigestLength));
   Record record;
   if (bytes.starts_with(Digest(message)) && record.ParseFromString(message) &&

@@ -25,7 +25,7 @@ namespace {
 namespace fs = std::filesystem;
 using FileKey = std::pair<uid_t, std::string>;
 
-constexpr int kMostRecoveredPerJob = 10'000;
+constexpr int kMaxRecoveredPerJob = 10'000;
 
 // Each of these reads other pages, so one of them names the rows that a damaged page hides from a
 // scan.
@@ -201,7 +201,7 @@ class Repairer {
     for (const auto& [key, file] : whole_) {
       if (used_.contains(key)) continue;
       if (holder == nullptr || holder->user() != key.first ||
-          holder->job().outputs_size() == kMostRecoveredPerJob) {
+          holder->job().outputs_size() == kMaxRecoveredPerJob) {
         HETD_ASSIGN_OR_RETURN(const std::string id, UnguessableId());
         holder = order_.emplace_back(&records_[id]);
         holder->set_user(key.first);

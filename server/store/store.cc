@@ -21,7 +21,7 @@ namespace {
 using Row = Database::Row;
 using wire::HasEnded;
 
-constexpr int64_t kMostVerifiedInCall = int64_t{2} << 30;
+constexpr int64_t kMaxVerifiedInCall = int64_t{2} << 30;
 
 #define HETD_LIST_JOBS(condition, order)                                                       \
   "SELECT user, id, state, name, command, error, ifnull(ended, ?3) - submitted, "              \
@@ -147,7 +147,7 @@ absl::StatusOr<v1::Submitted> Store::Submit(uid_t user, const v1::Submission& su
   };
   // So that the client replaces a damaged copy. What is too large to be read within its call is
   // checked when the job starts.
-  int64_t unread = kMostVerifiedInCall;
+  int64_t unread = kMaxVerifiedInCall;
   for (const v1::StoredFile& input : submission.inputs()) {
     unread -= static_cast<int64_t>(input.file().bytes());
     if (input.has_file() && unread >= 0) Verify(user, input.file()).IgnoreError();

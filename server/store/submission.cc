@@ -16,20 +16,20 @@
 namespace hetd::store {
 namespace {
 
-constexpr size_t kMostBytes = 1 << 20;
+constexpr size_t kMaxBytes = 1 << 20;
 constexpr size_t kLongestKey = 256;
 // A sum that overflowed in SQLite would become a real number, and pass for no use of the disk.
-constexpr uint64_t kMostFileBytes = uint64_t{1} << 56;
+constexpr uint64_t kMaxFileBytes = uint64_t{1} << 56;
 constexpr absl::string_view kCommands[] = {"solve", "factor", "kernel", "run", "lbm", "fem"};
 
 bool HasNull(absl::string_view text) { return std::ranges::count(text, '\0') > 0; }
 
-absl::Status CheckName(const std::string& name, size_t most_parts) {
+absl::Status CheckName(const std::string& name, size_t max_parts) {
   const std::vector<absl::string_view> parts = absl::StrSplit(name, '/');
   const auto is_odd = [](absl::string_view part) {
     return part.empty() || part == "." || part == ".." || part.size() > NAME_MAX || HasNull(part);
   };
-  if (parts.size() <= most_parts && std::ranges::none_of(parts, is_odd)) return absl::OkStatus();
+  if (parts.size() <= max_parts && std::ranges::none_of(parts, is_odd)) return absl::OkStatus();
   return absl::InvalidArgumentError(wire::Quoted(name) + " is no name for a stored job's file");
 }
 
@@ -41,12 +41,12 @@ bool IsDigest(const std::string& text) {
 }
 
 absl::Status Check(const v1::FileName& file) {
-  if (IsDigest(file.digest()) && file.bytes() < kMostFileBytes) return absl::OkStatus();
+  if (IsDigest(file.digest()) && file.bytes() < kMaxFileBytes) return absl::OkStatus();
   return absl::InvalidArgumentError("a file is named by its size and its SHA-256, in lower case");
 }
 
 absl::Status Check(const v1::Submission& submission) {
-  if (submission.ByteSizeLong() > kMostBytes || submission.key().size() > kLongestKey) {
+  if (submission.ByteSizeLong() > kMaxBytes || submission.key().size() > kLongestKey) {
     return absl::OutOfRangeError(
         absl::StrCat("a submission has at most 1 MiB, and its key ", kLongestKey, " bytes"));
   }
@@ -67,7 +67,7 @@ absl::Status Check(const v1::Submission& submission) {
     if (input.job().empty()) {
       HETD_RETURN_IF_ERROR(Check(input.file()));
       bytes += input.file().bytes();
-      if (bytes >= kMostFileBytes) return absl::OutOfRangeError("the inputs take 64 PiB or more");
+      if (bytes >= kMaxFileBytes) return absl::OutOfRangeError("the inputs take 64 PiB or more");
     } else if (input.has_file() || !earlier.contains(input.job())) {
       return absl::InvalidArgumentError(wire::Quoted(input.name()) +
                                         " must be a file, or come from a job in `after`");

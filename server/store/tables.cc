@@ -12,7 +12,7 @@ namespace hetd::store {
 namespace {
 
 // Even an empty file takes an inode and rows of the database.
-constexpr int64_t kLeastCharge = 4096;
+constexpr int64_t kMinCharge = 4096;
 
 // Each leads from one format version to the next, and the first from nothing. Times are in
 // milliseconds since 1970. `record` is a hetd.v1.StoredJob, of which `state`, `command`, `name` and
@@ -153,8 +153,7 @@ void InsertFile(Database& database, uid_t user, const v1::FileName& file, int64_
   database.Query(
       "INSERT INTO files VALUES(?1, ?2, ?3, ?4) "
       "ON CONFLICT(user, digest) DO UPDATE SET bytes = max(bytes, ?3), kept_until = ?4",
-      {user, file.digest(), std::max(static_cast<int64_t>(file.bytes()), kLeastCharge),
-       kept_until});
+      {user, file.digest(), std::max(static_cast<int64_t>(file.bytes()), kMinCharge), kept_until});
 }
 
 }  // namespace hetd::store

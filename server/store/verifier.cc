@@ -16,12 +16,12 @@ namespace fs = std::filesystem;
 
 constexpr double kTrustSeconds = 600;
 // Smaller files cost little to read each time.
-constexpr off_t kLeastTrusted = 1 << 20;
+constexpr off_t kMinTrusted = 1 << 20;
 
 // Empty for a file that is small or missing.
 std::string StampOf(const fs::path& path) {
   struct stat info{};
-  if (stat(path.c_str(), &info) != 0 || info.st_size < kLeastTrusted) return "";
+  if (stat(path.c_str(), &info) != 0 || info.st_size < kMinTrusted) return "";
   return absl::StrCat(path.string(), " ", info.st_ino, " ", info.st_mtim.tv_sec, ".",
                       info.st_mtim.tv_nsec);
 }

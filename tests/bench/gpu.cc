@@ -48,7 +48,7 @@ std::string FirstVisibleGpu() {
 }
 
 // Each comparison has a job of its own, and gives all its memory back.
-struct Contest {
+struct Race {
   absl::Status Run(const auto& step) const { return job.Submit(step, {.on = {"cuda0"}}).Wait(); }
 
   absl::Status Vectors() const;
@@ -69,7 +69,7 @@ struct Contest {
   const Job job;
 };
 
-absl::Status Contest::Vectors() const {
+absl::Status Race::Vectors() const {
   const auto n = static_cast<int>(setup.gpu_elements);
   const Dense x = Dense::Random(n, 1, 1), y = Dense::Random(n, 1, 2);
   HETD_ASSIGN_OR_RETURN(const Buffer our_x, Store(job, x));
@@ -121,7 +121,7 @@ absl::Status Contest::Vectors() const {
 }
 
 // There and back: a kernel of one iteration needs the array, and then a view does.
-absl::Status Contest::Transfers() const {
+absl::Status Race::Transfers() const {
   const int64_t n = setup.gpu_elements;
   Dense x = Dense::Random(n, 1, 1);
   HETD_ASSIGN_OR_RETURN(const Buffer buffer, Store(job, x));
@@ -154,7 +154,7 @@ absl::Status Contest::Transfers() const {
   return absl::InternalError("a transfer changed the array");
 }
 
-absl::Status Contest::AgainstCopies(absl::FunctionRef<absl::Status(Side)> race) const {
+absl::Status Race::AgainstCopies(absl::FunctionRef<absl::Status(Side)> race) const {
   const int64_t n = setup.gpu_elements;
   HETD_ASSIGN_OR_RETURN(const Array from, peer.OnDevice<double>(n));
   HETD_ASSIGN_OR_RETURN(const Array to, peer.OnDevice<double>(n));
@@ -169,7 +169,7 @@ absl::Status Contest::AgainstCopies(absl::FunctionRef<absl::Status(Side)> race) 
   return race(copy);
 }
 
-absl::Status Contest::Lattices() const {
+absl::Status Race::Lattices() const {
   return AgainstCopies([&](Side copy) {
     const LatticeRace race{setup, job, /*steps=*/setup.lattice_edge, copy};
     HETD_RETURN_IF_ERROR(race.Run(3, /*has_walls=*/false, 0.85));
@@ -177,17 +177,17 @@ absl::Status Contest::Lattices() const {
   });
 }
 
-absl::Status Contest::Prisms() const {
+absl::Status Race::Prisms() const {
   return AgainstCopies([&](Side copy) { return PrismsAgainstCopy(setup, job, copy); });
 }
 
-absl::Status Contest::Cg() const {
+absl::Status Race::Cg() const {
   return AgainstCopies([&](Side copy) { return CgAgainstCopy(setup, job, copy, 0.8); });
 }
 
 // Every round starts from memory that no driver has seen, as a program's one factorisation does. So
 // each side pays for pinning, and neither for a context, for loading code or for device memory.
-absl::Status Contest::Factor(Routine routine, double target) const {
+absl::Status Race::Factor(Routine routine, double target) const {
   // Both sides keep the matrix on the device. cuSOLVER's LU has a workspace as large, and the mixed
   // solves have a copy in f32 each.
   const double copies = routine == Routine::kMixedSolve ? 4.5 : routine == Routine::kLu ? 3.3 : 2.3;
@@ -255,17 +255,17 @@ absl::Status Gpu(const Setup& setup) {
   HETD_ASSIGN_OR_RETURN(const Inventory inventory, ListDevices({daemon->address()}));
   Heading(absl::StrFormat("%s, in f64, with vectors of %d", inventory.devices.front().model,
                           setup.gpu_elements));
-  for (const auto& [part, compare] : {std::pair("vectors", &Contest::Vectors),
-                                      {"transfers", &Contest::Transfers},
-                                      {"lattices", &Contest::Lattices},
-                                      {"prisms", &Contest::Prisms},
-                                      {"cg", &Contest::Cg},
-                                      {"lu", &Contest::Lu},
-                                      {"cholesky", &Contest::Cholesky},
-                                      {"mixed", &Contest::Mixed}}) {
+  for (const auto& [part, compare] : {std::pair("vectors", &Race::Vectors),
+                                      {"transfers", &Race::Transfers},
+                                      {"lattices", &Race::Lattices},
+                                      {"prisms", &Race::Prisms},
+                                      {"cg", &Race::Cg},
+                                      {"lu", &Race::Lu},
+                                      {"cholesky", &Race::Cholesky},
+                                      {"mixed", &Race::Mixed}}) {
     if (!setup.Wants(part)) continue;
     HETD_ASSIGN_OR_RETURN(Job job, Job::Open({daemon->address()}));
-    HETD_RETURN_IF_ERROR((Contest{setup, **peer, std::move(job)}.*compare)());
+    HETD_RETURN_IF_ERROR((Race{setup, **peer, std::move(job)}.*compare)());
   }
   return absl::OkStatus();
 }

@@ -11,7 +11,7 @@
 #include "kernels/dense/cpu/arena.h"
 #include "kernels/dense/cpu/product.h"
 #include "kernels/dense/tile_kernels.h"
-#include "scheduler/work.h"
+#include "scheduler/operation/work.h"
 #include "tests/bench/benchmarks.h"
 #include "tests/bench/open_mp.h"
 
@@ -79,7 +79,7 @@ class Core {
   }
 
  private:
-  static constexpr int64_t kOrder = 8008, kMostDepth = 520;
+  static constexpr int64_t kOrder = 8008, kMaxDepth = 520;
 
   dense::Tile Packed(int64_t rows, int64_t cols) const {
     return dense::Tile::Of(*packed_).Rows(0, dense::cpu::PackedElements(kF64, rows, cols));
@@ -94,8 +94,8 @@ class Core {
 
   scheduler::Device& host_;
   const Storage matrix_ = Random(kOrder, kOrder);
-  const Storage right_ = Random(kMostDepth, kOrder);
-  const Storage packed_ = Random((kOrder + dense::cpu::kSliverMultiple) * kMostDepth, 1);
+  const Storage right_ = Random(kMaxDepth, kOrder);
+  const Storage packed_ = Random((kOrder + dense::cpu::kSliverMultiple) * kMaxDepth, 1);
   int64_t next_ = 0;
   std::minstd_rand random_;
 };

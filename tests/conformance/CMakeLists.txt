@@ -30,3 +30,4 @@ foreach(folder IN ITEMS ${CUDA_INCLUDE_DIR} ${HIP_INCLUDE_DIR})
   endif()
 endforeach()
 target_compile_definitions(toolchain_test PRIVATE __HIP_PLATFORM_AMD__ __HIP_DISABLE_CPP_FUNCTIONS__)
+hetd_compile_alone(cuda_abi_test.cc hip_abi_test.cc) # The vendors' headers clash.

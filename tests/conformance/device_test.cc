@@ -1,4 +1,4 @@
-// The contract of scheduler/device.h.
+// The contract of scheduler/device/device.h.
 #include <algorithm>
 #include <cmath>
 #include <cstdint>

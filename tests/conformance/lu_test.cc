@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "kernels/dense/primitives.h"
+#include "kernels/dense/primitives/primitives.h"
 #include "tests/conformance/variant_fixture.h"
 #include "tests/support/status_matchers.h"
 
@@ -17,7 +17,6 @@ namespace {
 using dense::Variants;
 using test::FailsWith;
 
-constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr int64_t kFirstRow = 50;
 

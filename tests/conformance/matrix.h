@@ -2,11 +2,14 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
 #include <vector>
 
 #include "gtest/gtest.h"
 
 namespace hetd::conformance {
+
+inline constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
 
 class Matrix {
  public:

@@ -13,8 +13,6 @@ namespace {
 
 using dense::Variants;
 
-constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
-
 class MatrixTest : public VariantTest {
  protected:
   void CheckGemm(int64_t m, int64_t n, int64_t k, scheduler::Queue* on = nullptr) {

@@ -14,7 +14,6 @@ namespace {
 
 using dense::Variants;
 
-constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
 constexpr std::pair<int64_t, int64_t> kShapes[] = {{1, 1},  {7, 1},    {1, 9},    {5, 3},
                                                    {3, 70}, {4099, 1}, {1, 4111}, {259, 19}};
 

@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "scheduler/launch.h"
+#include "scheduler/operation/launch.h"
 
 namespace hetd::conformance {
 

@@ -1,10 +1,14 @@
+hetd_library(hetd_e2e_fixture SOURCES fixture.cc targets.cc
+  PUBLIC hetd_formats hetd_gpu_double_setup hetd_level_zero_double_setup hetd_sdk hetd_test_daemon
+         hetd_test_reference nlohmann_json::nlohmann_json)
+
+hetd_test(bench_test EXHAUSTIVE SOURCES bench_test.cc LIBRARIES hetd_e2e_fixture NEEDS hetd-bench)
+
 hetd_test(e2e_test
   SOURCES
-    bench_test.cc
     command_line_test.cc
     doctor_test.cc
     fem_test.cc
-    fixture.cc
     gpu_start_test.cc
     gpu_test.cc
     kernel_test.cc
@@ -16,10 +20,8 @@ hetd_test(e2e_test
     public_matrices_test.cc
     run_test.cc
     solve_test.cc
-    targets.cc
-  LIBRARIES hetd_formats hetd_gpu_double_setup hetd_level_zero_double_setup hetd_sdk
-    hetd_test_daemon hetd_test_reference nlohmann_json::nlohmann_json
-  NEEDS het hetd hetd-bench hetd-executor hetd-simulate hetd_examples hetd_faulty_blas hetd_faulty_icd
+  LIBRARIES hetd_e2e_fixture
+  NEEDS het hetd hetd-executor hetd-simulate hetd_examples hetd_faulty_blas hetd_faulty_icd
     hetd_user_library)
 
 add_library(hetd_user_library MODULE user_library.cc)

@@ -6,7 +6,7 @@
 #include <array>
 #include <future>
 
-#include "server/daemon/job.h"
+#include "server/daemon/jobs/job.h"
 #include "server/link/channel.h"
 #include "spdlog/spdlog.h"
 #include "tests/fuzz/check_reader.h"

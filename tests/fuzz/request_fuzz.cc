@@ -6,7 +6,7 @@
 
 #include "base/status_macros.h"
 #include "google/protobuf/util/delimited_message_util.h"
-#include "server/daemon/job_memory.h"
+#include "server/daemon/jobs/job_memory.h"
 #include "server/executor/program.h"
 #include "server/messages/model.h"
 #include "tests/fuzz/check_reader.h"
@@ -79,9 +79,9 @@ class Checks {
   const Descriptor socket_ = BrokenSocket();
   executor::Outbox outbox_{socket_.get()};
   link::DemandPage demand_{};
-  executor::Suspects suspects_{demand_, outbox_};
+  executor::UserCodeTracker user_code_{demand_, outbox_};
   const kernels::Catalog catalog_;
-  executor::ModuleTable modules_{inventory_, jit::DiskCache(""), suspects_};
+  executor::ModuleTable modules_{inventory_, jit::DiskCache(""), user_code_};
   scheduler::Runtime runtime_{{}};
   executor::BufferTable buffers_{outbox_};
   executor::ViewTable views_{runtime_, buffers_, outbox_, {inventory_.devices(), 0}};

@@ -8,8 +8,8 @@
 #include "base/files.h"
 #include "base/status_macros.h"
 #include "google/protobuf/util/delimited_message_util.h"
-#include "server/daemon/accounts.h"
-#include "server/daemon/windows.h"
+#include "server/daemon/accounts/accounts.h"
+#include "server/daemon/jobs/remote_views.h"
 #include "tests/fuzz/check_reader.h"
 
 namespace hetd {
@@ -40,11 +40,11 @@ class Transfers {
     v1::Request request;
     request.set_sequence(kView);
     *request.mutable_open_view() = view;
-    windows_.NoteRequest(request);
+    remote_views_.NoteRequest(request);
     v1::Response grant;
     grant.set_sequence(kView);
     grant.mutable_view();
-    windows_.NoteAnswer(grant);
+    remote_views_.NoteAnswer(grant);
     HETD_ASSIGN_OR_RETURN(pages_, memory_.PagesOf(view.tile().buffer()));
     tile_ = view.tile();
     expected_ = Segment();
@@ -53,7 +53,7 @@ class Transfers {
 
   // A chunk without a checksum is made sound: it gets its length by repeating its data.
   absl::Status Upload(v1::Chunk chunk) {
-    return windows_.With(kView, true, [&](Chunks& chunks) -> absl::Status {
+    return remote_views_.With(kView, true, [&](Chunks& chunks) -> absl::Status {
       if (chunk.checksum().empty() && !chunk.data().empty() && chunk.index() < chunks.count())
         MakeSound(chunks, chunk);
       HETD_RETURN_IF_ERROR(chunks.Write(chunk));
@@ -91,7 +91,7 @@ class Transfers {
   std::atomic<uint64_t> last_id_ = 0;
   daemon::JobAccount account_{accounts_.Of(1)};
   daemon::JobMemory memory_{account_, last_id_};
-  daemon::Windows windows_{memory_};
+  daemon::RemoteViews remote_views_{memory_};
   daemon::JobMemory::Pages pages_;
   v1::Tile tile_;
   std::string expected_;

@@ -7,8 +7,9 @@
 #include "gtest/gtest.h"
 #include "kernels/lbm/slabs.h"
 #include "kernels/sparse/tasks.h"
-#include "scheduler/coherence.h"
-#include "scheduler/cost_model.h"
+#include "scheduler/memory/coherence.h"
+#include "scheduler/placement/cost_model.h"
+#include "scheduler/placement/machine.h"
 #include "tests/scheduler/fake_device.h"
 
 namespace hetd::test {

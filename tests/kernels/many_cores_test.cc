@@ -12,7 +12,7 @@
 #include "gtest/gtest.h"
 #include "kernels/backends/cpu/cpu_device.h"
 #include "kernels/catalog.h"
-#include "kernels/dense/cpu/contest.h"
+#include "kernels/dense/cpu/tuning.h"
 #include "tests/scheduler/rig.h"
 #include "tests/support/status_matchers.h"
 
@@ -220,7 +220,7 @@ TEST(LibraryProductTest, TheTeamSharesIt) {
                         .host = reinterpret_cast<std::byte*>(f.a.data())};
   };
   const LibraryWins store;
-  scheduler::Tuner tuner(&store);
+  scheduler::Autotuner tuner(&store);
   Backwards team;
   const auto queue = device.CreateQueue().value();
   ASSERT_OK(dense::cpu::MultiplyByWinner({{}, {}, device, *queue, nullptr, &team, &tuner},

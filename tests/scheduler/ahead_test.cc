@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "gtest/gtest.h"
+#include "tests/scheduler/mask_lease.h"
 #include "tests/scheduler/rig.h"
 #include "tests/scheduler/scripted_kernel.h"
 #include "tests/support/status_matchers.h"
@@ -20,13 +21,7 @@ using scheduler::Only;
 using scheduler::RunReport;
 using scheduler::Tile;
 
-constexpr scheduler::DeviceSet kHost = Only(0), kDevice = Only(1);
-
-struct DeviceLease final : scheduler::Lease {
-  bool Holds(int device, int) const override { return scheduler::Has(devices.load(), device); }
-
-  std::atomic<scheduler::DeviceSet> devices = scheduler::kAllDevices;
-};
+constexpr scheduler::DeviceSet kOnHost = Only(0), kDevice = Only(1);
 
 class AheadTest : public testing::Test {
  protected:
@@ -90,7 +85,7 @@ TEST_F(AheadTest, AGraphIsQueuedWhileItsFirstTaskRuns) {
 }
 
 TEST_F(AheadTest, OnlySoMuchIsQueued) {
-  constexpr int64_t kMost = 2 * scheduler::Pipeline::kMostUnawaited;  // For two workers.
+  constexpr int64_t kMost = 2 * scheduler::Pipeline::kMaxUnawaited;  // For two workers.
   auto run = rig_.Start(Chain(3 * kMost), kDevice);
   AwaitLaunches(kMost - 1);
   rig_.runtime().Cancel(run.id);
@@ -120,7 +115,7 @@ TEST_F(AheadTest, ALateFailureNamesItsTaskAndReachesWhatRanBehindIt) {
 TEST_F(AheadTest, TheHostsTaskWaitsForTheEnd) {
   std::vector<Call> calls = Chain(10);
   for (Call& call : calls) call.order.devices = kDevice;
-  calls.emplace_back(Add(At(0), At(1))).order.devices = kHost;
+  calls.emplace_back(Add(At(0), At(1))).order.devices = kOnHost;
   calls.emplace_back(Add(At(1), At(0))).order.devices = kDevice;
   auto run = rig_.Start(std::move(calls));
   AwaitLaunches(10);
@@ -132,7 +127,7 @@ TEST_F(AheadTest, TheHostsTaskWaitsForTheEnd) {
 TEST_F(AheadTest, WhatIsQueuedEndsWhenTheLeaseDoesAndTheRestMoves) {
   std::vector<Call> calls = Chain(20);
   calls[10] = kernel_.Do({InOut(At(0))}, [this](const Launch&) {
-    lease_.devices = kHost;
+    lease_.devices = kOnHost;
     opened_.count_down();
     return absl::OkStatus();
   });

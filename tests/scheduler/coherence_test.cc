@@ -182,7 +182,7 @@ TEST_F(CoherenceTest, InPlaceABufferThatCannotBeAttachedGetsReplicas) {
 
 // Every call to a driver has another thread take the lock, which it could not if the caller had it.
 TEST(CoherenceLockTest, IsHeldAcrossNoCallToADriver) {
-  constexpr int64_t kRows = scheduler::Attachments::kLeastTraffic / 8;
+  constexpr int64_t kRows = scheduler::Attachments::kMinTraffic / 8;
   std::mutex mutex;
   std::set<std::string> calls, under_the_lock;
   std::vector<std::future<void>> lookers;
@@ -238,7 +238,7 @@ class PinningTest : public CoherenceTest {
   using Kind = scheduler::Buffer::Kind;
   static constexpr int64_t kPiece = scheduler::Attachments::kPieceBytes;
   // Columns straddle the pieces, and one is more than worth pinning for.
-  static constexpr int64_t kRows = 3 * scheduler::Attachments::kLeastTraffic / 8, kCols = 24;
+  static constexpr int64_t kRows = 3 * scheduler::Attachments::kMinTraffic / 8, kCols = 24;
 
   PinningTest() {
     first_->on_attach = [this](const std::byte*) {

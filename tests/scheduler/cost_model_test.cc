@@ -1,9 +1,10 @@
-#include "scheduler/cost_model.h"
+#include "scheduler/placement/cost_model.h"
 
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
-#include "scheduler/core.h"
-#include "scheduler/shares.h"
+#include "scheduler/placement/machine.h"
+#include "scheduler/placement/shares.h"
+#include "scheduler/runtime/core.h"
 #include "tests/scheduler/fake_device.h"
 
 namespace hetd::scheduler {

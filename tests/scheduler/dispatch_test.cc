@@ -2,6 +2,7 @@
 #include <atomic>
 
 #include "gtest/gtest.h"
+#include "tests/scheduler/mask_lease.h"
 #include "tests/scheduler/rig.h"
 #include "tests/scheduler/scripted_kernel.h"
 #include "tests/support/status_matchers.h"
@@ -13,12 +14,6 @@ using scheduler::Call;
 using scheduler::Launch;
 using scheduler::Only;
 using scheduler::Tile;
-
-struct DeviceLease final : scheduler::Lease {
-  bool Holds(int device, int) const override { return scheduler::Has(devices.load(), device); }
-
-  std::atomic<scheduler::DeviceSet> devices = scheduler::kAllDevices;
-};
 
 class DispatchTest : public testing::Test {
  protected:

@@ -1,4 +1,4 @@
-#include "scheduler/fair_share.h"
+#include "scheduler/placement/fair_share.h"
 
 #include <algorithm>
 #include <numeric>

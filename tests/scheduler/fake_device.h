@@ -8,8 +8,8 @@
 #include <memory>
 #include <string>
 
-#include "scheduler/device.h"
-#include "scheduler/launch.h"
+#include "scheduler/device/device.h"
+#include "scheduler/operation/launch.h"
 
 namespace hetd::test {
 

@@ -1,4 +1,4 @@
-#include "scheduler/gang.h"
+#include "scheduler/operation/gang.h"
 
 #include <atomic>
 #include <thread>

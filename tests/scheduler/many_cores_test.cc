@@ -14,8 +14,8 @@
 #include <vector>
 
 #include "kernels/backends/cpu/topology.h"
-#include "scheduler/worker_queues.h"
-#include "scheduler/worker_tuning.h"
+#include "scheduler/workers/worker_queues.h"
+#include "scheduler/workers/worker_tuning.h"
 #include "tests/scheduler/rig.h"
 #include "tests/scheduler/scripted_kernel.h"
 #include "tests/support/status_matchers.h"
@@ -152,7 +152,7 @@ TEST_P(ManyCoresTest, AThiefRobsItsCacheThenItsNodeAndThenTheRest) {
 
 // Against one sorted set for the whole device.
 TEST_P(ManyCoresTest, AnyWorkerTakesTheHighestPriorityRoughlyInProgramOrder) {
-  const int64_t slack = std::max(kOrderSlackPerWorker * count_, kLeastOrderSlack);
+  const int64_t slack = std::max(kOrderSlackPerWorker * count_, kMinOrderSlack);
   std::vector<Task> tasks(10'000);
   std::vector<int> priorities(tasks.size());
   std::set<std::pair<int, int64_t>> queued;
@@ -183,15 +183,15 @@ TEST_P(ManyCoresTest, LocksAndVisitsForEachTaskDoNotGrowWithTheWorkers) {
     const char* name;
     int burst;   // Tasks that one worker releases at once. With 0 each task releases one.
     int urgent;  // One in so many has a higher priority, or none.
-    double most_locks, most_queues, most_summaries;
+    double max_locks, max_queues, max_summaries;
     double flops = 0;
   };
   constexpr Load kLoads[] = {{"chains", 0, 0, 2.5, 6, 8},
                              {"bursts", 2048, 0, 2.5, 6, 8},
                              {"bursts with urgent tasks", 2048, 16, 2.5, 6, 8},
-                             {"lone tasks", 1, 0, 10, 3 * kMostChildren + 4, 40},
-                             {"chains of long tasks", 0, 0, 4, 2 * kMostChildren, 20, 1e9},
-                             {"bursts of long tasks", 2048, 0, 4, 2 * kMostChildren, 20, 1e9}};
+                             {"lone tasks", 1, 0, 10, 3 * kMaxChildren + 4, 40},
+                             {"chains of long tasks", 0, 0, 4, 2 * kMaxChildren, 20, 1e9},
+                             {"bursts of long tasks", 2048, 0, 4, 2 * kMaxChildren, 20, 1e9}};
   Task task;
   for (const Load& load : kLoads) {
     task.work.flops = load.flops;
@@ -220,9 +220,9 @@ TEST_P(ManyCoresTest, LocksAndVisitsForEachTaskDoNotGrowWithTheWorkers) {
     const auto each = [&](int64_t total) { return static_cast<double>(total) / pushed; };
     std::cout << count_ << " cores, " << load.name << ": " << each(effort.locks) << " locks, "
               << each(effort.queues) << " queues and " << each(effort.summaries) << " summaries\n";
-    EXPECT_LE(each(effort.locks), load.most_locks) << load.name;
-    EXPECT_LE(each(effort.queues), load.most_queues) << load.name;
-    EXPECT_LE(each(effort.summaries), load.most_summaries) << load.name;
+    EXPECT_LE(each(effort.locks), load.max_locks) << load.name;
+    EXPECT_LE(each(effort.queues), load.max_queues) << load.name;
+    EXPECT_LE(each(effort.summaries), load.max_summaries) << load.name;
   }
 }
 

@@ -1,4 +1,4 @@
-#include "scheduler/page_homes.h"
+#include "scheduler/memory/page_homes.h"
 
 #include <algorithm>
 #include <random>
@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "gtest/gtest.h"
-#include "scheduler/worker_tuning.h"
+#include "scheduler/workers/worker_tuning.h"
 
 namespace hetd::scheduler {
 namespace {
@@ -70,7 +70,7 @@ TEST(PageHomesTest, PiecesHomesAndChunksAgreeForAnyShape) {
     ASSERT_EQ(covered, chunks);
 
     const std::vector<PageHomes::Piece> pieces = homes.Pieces();
-    ASSERT_LE(std::ssize(pieces), kMostHomePieces);
+    ASSERT_LE(std::ssize(pieces), kMaxHomePieces);
     int node = kNoHome;
     for (const auto& [bytes, home] : pieces) {
       const int64_t at = 8 * (row + col * shape.stride);

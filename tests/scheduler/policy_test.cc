@@ -1,4 +1,4 @@
-#include "scheduler/policy.h"
+#include "scheduler/placement/policy.h"
 
 #include <set>
 #include <vector>

@@ -1,4 +1,4 @@
-#include "scheduler/rect_map.h"
+#include "scheduler/memory/rect_map.h"
 
 #include <random>
 #include <vector>

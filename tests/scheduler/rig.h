@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "scheduler/runtime.h"
+#include "scheduler/runtime/runtime.h"
 
 namespace hetd::test {
 

@@ -7,7 +7,7 @@
 
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
-#include "scheduler/task.h"
+#include "scheduler/graph/task.h"
 #include "tests/scheduler/mask_lease.h"
 #include "tests/scheduler/rig.h"
 #include "tests/scheduler/scripted_kernel.h"

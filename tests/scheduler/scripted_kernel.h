@@ -8,8 +8,8 @@
 #include <utility>
 #include <vector>
 
-#include "scheduler/buffer.h"
-#include "scheduler/kernel.h"
+#include "scheduler/memory/buffer.h"
+#include "scheduler/operation/kernel.h"
 #include "tests/scheduler/fake_device.h"
 
 namespace hetd::test {

@@ -1,4 +1,4 @@
-#include "scheduler/shares.h"
+#include "scheduler/placement/shares.h"
 
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"

@@ -9,7 +9,7 @@
 #include <thread>
 #include <vector>
 
-#include "scheduler/gang.h"
+#include "scheduler/operation/gang.h"
 #include "tests/scheduler/mask_lease.h"
 #include "tests/scheduler/rig.h"
 #include "tests/scheduler/scripted_kernel.h"

@@ -1,10 +1,10 @@
-#include "scheduler/worker_queues.h"
+#include "scheduler/workers/worker_queues.h"
 
 #include <array>
 #include <vector>
 
 #include "gtest/gtest.h"
-#include "scheduler/task.h"
+#include "scheduler/graph/task.h"
 #include "tests/scheduler/fake_device.h"
 
 namespace hetd::scheduler {

@@ -1,4 +1,4 @@
-#include "server/daemon/arbiter.h"
+#include "server/daemon/arbiter/arbiter.h"
 
 #include <sys/mman.h>
 #include <unistd.h>
@@ -20,9 +20,9 @@ namespace {
 using test::FailsWith;
 constexpr auto kExhausted = absl::StatusCode::kResourceExhausted;
 
-// An executor's side of a seat.
-struct Tenant {
-  Tenant(Arbiter& arbiter, Account& account)
+// An executor's side of a tenant.
+struct FakeJob {
+  FakeJob(Arbiter& arbiter, Account& account)
       : admitted(arbiter.Admit(account, v1::JOB_CLASS_NORMAL).value()),
         lease(Mapping::Shared(admitted.lease_page.get(), sizeof(link::LeasePage),
                               Mapping::Protection::kReadOnly)
@@ -71,7 +71,7 @@ class ArbiterTest : public testing::Test {
 };
 
 TEST_F(ArbiterTest, BusyJobsSplitTheCoresAndALoneOneHoldsThemAll) {
-  const Tenant a(arbiter_, light_), b(arbiter_, light_), idle(arbiter_, heavy_);
+  const FakeJob a(arbiter_, light_), b(arbiter_, light_), idle(arbiter_, heavy_);
   a.Submit();
   EXPECT_EQ(a.Cores(), 112);
   b.Submit();
@@ -96,14 +96,14 @@ TEST_F(ArbiterTest, BusyJobsSplitTheCoresAndALoneOneHoldsThemAll) {
 }
 
 TEST_F(ArbiterTest, TheNodeIsContendedWhileSeveralUsersJobsLeaveFewCores) {
-  std::list<Tenant> own;
+  std::list<FakeJob> own;
   for (int job = 0; job < 57; ++job) own.emplace_back(arbiter_, light_);
   const auto is_contended = [&] { return own.front().page().is_contended.load(); };
   EXPECT_FALSE(is_contended());
-  const Tenant other(arbiter_, heavy_);
+  const FakeJob other(arbiter_, heavy_);
   EXPECT_TRUE(is_contended());
 
-  for (const Tenant& tenant : own) tenant.Submit();
+  for (const FakeJob& tenant : own) tenant.Submit();
   Tick(6);
   EXPECT_FALSE(is_contended());
   other.Submit();
@@ -120,8 +120,8 @@ TEST_F(ArbiterTest, TheNodeIsContendedWhileSeveralUsersJobsLeaveFewCores) {
 }
 
 TEST_F(ArbiterTest, UsersTakeTurnsOnAnAcceleratorByWeight) {
-  const Tenant a(arbiter_, light_), b(arbiter_, heavy_);
-  for (const Tenant* tenant : {&a, &b}) {
+  const FakeJob a(arbiter_, light_), b(arbiter_, heavy_);
+  for (const FakeJob* tenant : {&a, &b}) {
     tenant->Submit();
     tenant->claims().awake[1] = 1;
   }
@@ -135,7 +135,7 @@ TEST_F(ArbiterTest, UsersTakeTurnsOnAnAcceleratorByWeight) {
 }
 
 TEST_F(ArbiterTest, ShortRunsTakeTurnsOnAnAcceleratorToo) {
-  const Tenant brief(arbiter_, light_), steady(arbiter_, heavy_);
+  const FakeJob brief(arbiter_, light_), steady(arbiter_, heavy_);
   steady.Submit();
   brief.Submit();
   steady.claims().awake[1] = brief.claims().awake[1] = 1;
@@ -153,7 +153,7 @@ TEST_F(ArbiterTest, ShortRunsTakeTurnsOnAnAcceleratorToo) {
 }
 
 TEST_F(ArbiterTest, AJobThatWaitsForAnAcceleratorIsQueuedAndLendsItsCore) {
-  const Tenant waiting(arbiter_, heavy_), working(arbiter_, light_);
+  const FakeJob waiting(arbiter_, heavy_), working(arbiter_, light_);
   arbiter_.SetHold(1, "drained", true);
   waiting.Submit();
   waiting.claims().backlogged = 0b10;
@@ -168,7 +168,7 @@ TEST_F(ArbiterTest, AJobThatWaitsForAnAcceleratorIsQueuedAndLendsItsCore) {
 }
 
 TEST_F(ArbiterTest, AnIdleJobGivesUpDeviceMemoryWhenAnotherIsRefused) {
-  const Tenant idle(arbiter_, light_), busy(arbiter_, heavy_);
+  const FakeJob idle(arbiter_, light_), busy(arbiter_, heavy_);
   idle.claims().bytes[1] = 700;
   busy.Submit();
   busy.claims().awake[1] = 1;
@@ -181,7 +181,7 @@ TEST_F(ArbiterTest, AnIdleJobGivesUpDeviceMemoryWhenAnotherIsRefused) {
 }
 
 TEST_F(ArbiterTest, AnExecutorCannotWriteItsLease) {
-  const Tenant tenant(arbiter_, light_);
+  const FakeJob tenant(arbiter_, light_);
   const int page = tenant.admitted.lease_page.get();
   EXPECT_FALSE(Mapping::Shared(page, 4096, Mapping::Protection::kReadWrite).ok());
   EXPECT_EQ(pwrite(page, "x", 1, 0), -1);
@@ -256,7 +256,7 @@ TEST_P(TopologyTest, SharesAreFairCompactAndSteady) {
   std::list<Account> accounts;
   Arbiter arbiter(cores.Inventory(), {.clock = [&] { return now; }});
   constexpr std::array kWeights = {1.0, 2.0, 4.0};
-  std::vector<Tenant> tenants;
+  std::vector<FakeJob> tenants;
   for (const double weight : kWeights) {
     Account& account = accounts.emplace_back(accounts.size() + 1, Quotas{.weight = weight}, node);
     tenants.emplace_back(arbiter, account).Submit();

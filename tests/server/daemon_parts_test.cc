@@ -13,9 +13,9 @@
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "proto/wire.h"
-#include "server/daemon/job_memory.h"
-#include "server/daemon/ledger.h"
-#include "server/daemon/shared_memory.h"
+#include "server/daemon/jobs/job_memory.h"
+#include "server/daemon/jobs/request_sequencer.h"
+#include "server/daemon/system/shared_memory.h"
 #include "server/limits/shortage.h"
 #include "tests/support/status_matchers.h"
 
@@ -89,47 +89,47 @@ struct Inbox final : Recipient {
   absl::Status end;
 };
 
-class LedgerTest : public testing::Test {
+class RequestSequencerTest : public testing::Test {
  protected:
-  absl::Status Enter(Ledger& ledger, uint64_t sequence) {
-    return ledger.Enter(sequence, inbox_, [&] { executed_.push_back(sequence); });
+  absl::Status Enter(RequestSequencer& sequencer, uint64_t sequence) {
+    return sequencer.Enter(sequence, inbox_, [&] { executed_.push_back(sequence); });
   }
-  static void Answer(Ledger& ledger, uint64_t sequence) {
-    ledger.Answer(wire::Answer(sequence, absl::OkStatus()));
+  static void Answer(RequestSequencer& sequencer, uint64_t sequence) {
+    sequencer.Answer(wire::Answer(sequence, absl::OkStatus()));
   }
 
   std::shared_ptr<Inbox> inbox_ = std::make_shared<Inbox>();
   std::vector<uint64_t> executed_;
 };
 
-TEST_F(LedgerTest, RequestsTakeEffectInSequenceHoweverTheyCome) {
-  Ledger ledger({.wait_for_turn = std::chrono::minutes(5)});
+TEST_F(RequestSequencerTest, RequestsTakeEffectInSequenceHoweverTheyCome) {
+  RequestSequencer sequencer({.wait_for_turn = std::chrono::minutes(5)});
   {
     std::vector<std::jthread> callers;
     for (const uint64_t sequence : {4, 2, 3, 2, 1}) {
-      callers.emplace_back([&, sequence] { EXPECT_OK(Enter(ledger, sequence)); });
+      callers.emplace_back([&, sequence] { EXPECT_OK(Enter(sequencer, sequence)); });
     }
   }
   EXPECT_THAT(executed_, ElementsAre(1, 2, 3, 4));
 }
 
-TEST_F(LedgerTest, ARepeatGetsTheAnswerAndNotTheEffect) {
-  Ledger ledger({.wait_for_turn = std::chrono::milliseconds(1), .answers_kept = 1});
-  EXPECT_THAT(Enter(ledger, 2), FailsWith(StatusCode::kFailedPrecondition, "request 1 has not"));
-  ASSERT_OK(Enter(ledger, 1));
-  Answer(ledger, 1);
-  Answer(ledger, 99);
-  ASSERT_OK(Enter(ledger, 1));
-  ASSERT_OK(Enter(ledger, 2));
-  Answer(ledger, 2);
-  EXPECT_THAT(Enter(ledger, 1), FailsWith(StatusCode::kFailedPrecondition, "no longer kept"));
+TEST_F(RequestSequencerTest, ARepeatGetsTheAnswerAndNotTheEffect) {
+  RequestSequencer sequencer({.wait_for_turn = std::chrono::milliseconds(1), .answers_kept = 1});
+  EXPECT_THAT(Enter(sequencer, 2), FailsWith(StatusCode::kFailedPrecondition, "request 1 has not"));
+  ASSERT_OK(Enter(sequencer, 1));
+  Answer(sequencer, 1);
+  Answer(sequencer, 99);
+  ASSERT_OK(Enter(sequencer, 1));
+  ASSERT_OK(Enter(sequencer, 2));
+  Answer(sequencer, 2);
+  EXPECT_THAT(Enter(sequencer, 1), FailsWith(StatusCode::kFailedPrecondition, "no longer kept"));
   EXPECT_THAT(executed_, ElementsAre(1, 2));
   EXPECT_THAT(inbox_->answers, ElementsAre(1, 1, 2));
 
-  ASSERT_OK(Enter(ledger, 3));
-  ledger.Close(absl::AbortedError("gone"));
+  ASSERT_OK(Enter(sequencer, 3));
+  sequencer.Close(absl::AbortedError("gone"));
   EXPECT_EQ(inbox_->end, absl::AbortedError("gone"));
-  EXPECT_EQ(Enter(ledger, 4), absl::AbortedError("gone"));
+  EXPECT_EQ(Enter(sequencer, 4), absl::AbortedError("gone"));
 }
 
 v1::Inventory WithCoresOn(const std::vector<int>& nodes) {
@@ -143,7 +143,7 @@ v1::Inventory WithCoresOn(const std::vector<int>& nodes) {
 
 TEST(SharedMemoryTest, LargeBuffersAreInterleavedOverTheNumaNodes) {
   constexpr uint64_t kBytes = 2 * Mapping::kHugePage + 4096;
-  PageSupplier supplier(WithCoresOn({0}), /*most_cores=*/1);
+  PageSupplier supplier(WithCoresOn({0}), /*max_cores=*/1);
   ASSERT_OK_AND_ASSIGN(const Descriptor memory, CreateSharedMemory("test", kBytes, &supplier));
   EXPECT_EQ(lseek(memory.get(), 0, SEEK_END), kBytes);
   ASSERT_OK_AND_ASSIGN(const Mapping mapping,
@@ -160,7 +160,7 @@ class StripesTest : public testing::TestWithParam<int> {};
 INSTANTIATE_TEST_SUITE_P(UsableCores, StripesTest, testing::Values(4, 2));
 
 TEST_P(StripesTest, AMatrixIsReservedAndZeroedOnTheNodesOfTheUsableCores) {
-  PageSupplier supplier(WithCoresOn({0, 0, 1000, 1000}), /*most_cores=*/GetParam());
+  PageSupplier supplier(WithCoresOn({0, 0, 1000, 1000}), /*max_cores=*/GetParam());
   constexpr int64_t kRows = 4096, kCols = 2049, kColumnBytes = 8 * kRows;
   constexpr int64_t kBytes = kCols * kColumnBytes;
   ASSERT_OK_AND_ASSIGN(const Descriptor memory,

@@ -5,7 +5,7 @@
 #include "base/digest.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
-#include "scheduler/kernel.h"
+#include "scheduler/operation/kernel.h"
 #include "server/messages/model.h"
 #include "tests/scheduler/fake_device.h"
 #include "tests/support/files.h"

@@ -8,5 +8,4 @@ set_target_properties(hetd_mistakes PROPERTIES
 add_executable(hetd-soak client.cc latency.cc main.cc mistakes.cc site.cc soak.cc)
 target_link_libraries(hetd-soak PRIVATE hetd_proto hetd_remote_messages hetd_sdk hetd_test_daemon
                       hetd_test_reference CLI11::CLI11 nlohmann_json::nlohmann_json)
-target_include_directories(hetd-soak PRIVATE ${PROJECT_BINARY_DIR}/layers/client)
 add_dependencies(hetd-soak het hetd hetd-admin hetd_mistakes)

@@ -15,7 +15,7 @@ namespace hetd::soak {
 namespace {
 
 constexpr uid_t kBystander = 60'001;
-constexpr int kLeastRequests = 500;
+constexpr int kMinRequests = 500;
 
 // In milliseconds, sorted: of the LUs, and of the solves.
 using Times = std::array<std::vector<double>, 2>;
@@ -27,7 +27,7 @@ absl::StatusOr<Times> TimesBeside(const Site& site, const Mistake* mistake) {
   const Descriptor input(ends[0]);
   Descriptor lifeline(ends[1]);
   HETD_ASSIGN_OR_RETURN(const auto probe, site.Spawn(kBystander, {"--probe"}, input.get()));
-  while (std::ranges::count(probe->out(), '\n') < kLeastRequests &&
+  while (std::ranges::count(probe->out(), '\n') < kMinRequests &&
          !probe->WaitFor(mistake == nullptr ? absl::Seconds(1) : absl::ZeroDuration())) {
     if (mistake == nullptr) continue;
     HETD_ASSIGN_OR_RETURN(const auto mistaken, site.Begin(*mistake));

@@ -27,7 +27,7 @@ namespace fs = std::filesystem;
 constexpr int kUsers = 3;
 constexpr int kJobsEach = 25;
 // The daemon remembers the last 256 jobs that ended.
-constexpr int kMostWarmUp = 1000;
+constexpr int kMaxWarmUp = 1000;
 constexpr absl::Duration kPatience = absl::Minutes(2);
 // Where the allocator's free lists happen to stand.
 constexpr double kMemorySlack = 1.1;
@@ -115,10 +115,10 @@ class Driver {
     return jobs;
   }
 
-  absl::Status Start(size_t number, int most_jobs) {
-    if (most_jobs <= 0) return absl::OkStatus();
+  absl::Status Start(size_t number, int max_jobs) {
+    if (max_jobs <= 0) return absl::OkStatus();
     Client& client = clients_[number];
-    client.jobs = std::min(most_jobs, kJobsEach);
+    client.jobs = std::min(max_jobs, kJobsEach);
     HETD_ASSIGN_OR_RETURN(
         client.process, site_.Spawn(60'001 + number % kUsers, {"--jobs", absl::StrCat(client.jobs),
                                                                "--seed", absl::StrCat(random_())}));
@@ -204,7 +204,7 @@ absl::Status Soak(int jobs, int clients, uint64_t seed) {
   };
   HETD_ASSIGN_OR_RETURN(
       const Footprint before,
-      phase(std::clamp(jobs / 2, clients * kJobsEach, std::max(kMostWarmUp, clients * kJobsEach))));
+      phase(std::clamp(jobs / 2, clients * kJobsEach, std::max(kMaxWarmUp, clients * kJobsEach))));
   const absl::Time start = absl::Now();
   HETD_ASSIGN_OR_RETURN(const Footprint after, phase(jobs));
 

@@ -17,8 +17,9 @@
 
 namespace hetd {
 namespace internal {
+class BorrowedJob;
 class Connection;
-}
+}  // namespace internal
 
 // Thread-safe. The job ends, with whatever it is running, when this object is destroyed or the
 // process dies. In a forked child, every call fails with FailedPrecondition.
@@ -90,6 +91,8 @@ class Job {
   absl::StatusOr<std::string> ExportModel() const;
 
  private:
+  friend class internal::BorrowedJob;
+
   explicit Job(std::shared_ptr<internal::Connection> connection);
 
   std::shared_ptr<internal::Connection> connection_;

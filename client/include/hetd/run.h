@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -32,6 +33,9 @@ struct RunOptions {
   std::string policy{};
   // Fills RunReport::explanation.
   bool explain = false;
+  // A call that makes runs and waits for them, such as a solve, asks this about ten times a second.
+  // Once it returns true, the call cancels its run and fails as Cancelled.
+  std::function<bool()> is_cancelled{};
 };
 
 // Seconds are those of the whole device: one of two cores that computes for a second counts half.

@@ -5,8 +5,8 @@
 
 #include "kernels/backends/cpu/blas.h"
 #include "kernels/backends/cpu/topology.h"
-#include "scheduler/device.h"
-#include "scheduler/launch.h"
+#include "scheduler/device/device.h"
+#include "scheduler/operation/launch.h"
 
 namespace hetd::cpu {
 

@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "scheduler/launch.h"
+#include "scheduler/operation/launch.h"
 
 namespace hetd::cpu {
 

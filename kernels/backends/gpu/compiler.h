@@ -8,6 +8,7 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "kernels/jit/disk_cache.h"
+#include "scheduler/placement/machine.h"
 
 // As X(ours, the name after "nvrtc", after "hiprtc", parameters). Each returns 0 for success.
 #define HETD_COMPILER_FUNCTIONS(X)                                       \

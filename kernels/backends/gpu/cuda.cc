@@ -218,7 +218,7 @@ absl::StatusOr<Started> StartDriver(const Folders& folders) {
   return started;
 }
 
-backends::BackendPaths Paths(const backends::BackendOptions&) {
+backends::BackendPaths CudaPaths(const backends::BackendOptions&) {
   backends::BackendPaths paths = backends::NvidiaPaths();
   for (const std::string& folder : CudaFolders()) {
     if (!folder.empty()) paths.readable.push_back(folder);
@@ -226,7 +226,7 @@ backends::BackendPaths Paths(const backends::BackendOptions&) {
   return paths;
 }
 
-absl::StatusOr<backends::Devices> Discover(const backends::BackendOptions& options) {
+absl::StatusOr<backends::Devices> DiscoverCuda(const backends::BackendOptions& options) {
   backends::MoveDriverCache("CUDA_CACHE_PATH", options, "cuda");
   // Streams beyond this number share the hardware's queues, and wait for each other's work.
   setenv("CUDA_DEVICE_MAX_CONNECTIONS", "16", /*replace=*/0);
@@ -236,7 +236,9 @@ absl::StatusOr<backends::Devices> Discover(const backends::BackendOptions& optio
 
 }  // namespace
 
-backends::Backend CudaBackend() { return {.name = "cuda", .paths = Paths, .discover = Discover}; }
+backends::Backend CudaBackend() {
+  return {.name = "cuda", .paths = CudaPaths, .discover = DiscoverCuda};
+}
 
 const Folders& CudaFolders() {
   static const Folders& folders = *new Folders(

@@ -10,7 +10,7 @@
 #include "kernels/backends/gpu/platform.h"
 #include "kernels/backends/pool.h"
 #include "kernels/backends/program_table.h"
-#include "scheduler/device.h"
+#include "scheduler/device/device.h"
 
 namespace hetd::gpu {
 

@@ -106,7 +106,7 @@ absl::StatusOr<Driver> Bind(const SharedLibrary& library) {
   return driver;
 }
 
-backends::BackendPaths Paths(const backends::BackendOptions&) {
+backends::BackendPaths HipPaths(const backends::BackendOptions&) {
   backends::BackendPaths paths = backends::AmdPaths();
   // The compiler reads headers and bitcode from all over the installation.
   for (const std::filesystem::path folder : HipFolders()) {
@@ -115,7 +115,7 @@ backends::BackendPaths Paths(const backends::BackendOptions&) {
   return paths;
 }
 
-absl::StatusOr<backends::Devices> Discover(const backends::BackendOptions& options) {
+absl::StatusOr<backends::Devices> DiscoverHip(const backends::BackendOptions& options) {
   backends::MoveDriverCache("AMD_COMGR_CACHE_DIR", options, "hip");
   HETD_ASSIGN_OR_RETURN(Vendor vendor, OpenHip());
   return FindDevices(std::move(vendor), options);
@@ -123,7 +123,9 @@ absl::StatusOr<backends::Devices> Discover(const backends::BackendOptions& optio
 
 }  // namespace
 
-backends::Backend HipBackend() { return {.name = "hip", .paths = Paths, .discover = Discover}; }
+backends::Backend HipBackend() {
+  return {.name = "hip", .paths = HipPaths, .discover = DiscoverHip};
+}
 
 const Folders& HipFolders() {
   static const Folders& folders =

@@ -8,7 +8,7 @@ namespace hetd::gpu {
 namespace {
 
 // Far more contexts than a GPU has memory for.
-constexpr unsigned kMostProcesses = 4096;
+constexpr unsigned kMaxProcesses = 4096;
 
 }  // namespace
 
@@ -35,7 +35,7 @@ absl::StatusOr<std::vector<pid_t>> Nvml::ProcessesOn(const std::string& uuid) co
   int code = find_device_(("GPU-" + uuid).c_str(), &device);
   if (code != 0) code = find_device_(("MIG-" + uuid).c_str(), &device);
   HETD_RETURN_IF_ERROR(Check(code, "finding the GPU in NVML"));
-  unsigned count = kMostProcesses;
+  unsigned count = kMaxProcesses;
   std::vector<Process> processes(count);
   HETD_RETURN_IF_ERROR(
       Check(list_processes_(device, &count, processes.data()), "listing processes"));

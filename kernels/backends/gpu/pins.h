@@ -10,7 +10,7 @@
 #include "absl/status/statusor.h"
 #include "kernels/backends/gpu/context.h"
 #include "kernels/backends/host_ranges.h"
-#include "scheduler/device.h"
+#include "scheduler/device/device.h"
 
 namespace hetd::gpu {
 

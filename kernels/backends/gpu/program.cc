@@ -17,7 +17,7 @@
 namespace hetd::gpu {
 namespace {
 
-constexpr std::array<int64_t, 3> kMostGroups = {std::numeric_limits<int32_t>::max(), 65535, 65535};
+constexpr std::array<int64_t, 3> kMaxGroups = {std::numeric_limits<int32_t>::max(), 65535, 65535};
 
 // Arguments as a kernel receives them, each at its natural alignment.
 class PackedArguments {
@@ -60,7 +60,7 @@ absl::Status CheckShape(absl::string_view entry, const scheduler::LaunchShape& s
                                                      absl::StrJoin(shape.group_size, " x ")));
     }
     room /= size;
-    const int64_t most = std::min(kMostGroups[axis], longest_axis / size);
+    const int64_t most = std::min(kMaxGroups[axis], longest_axis / size);
     if (shape.groups[axis] < 1 || shape.groups[axis] > most) {
       return absl::InvalidArgumentError(absl::StrCat(
           entry, " takes 1 to ", most, " groups along axis ", axis, ", not ", shape.groups[axis]));

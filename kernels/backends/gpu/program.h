@@ -13,7 +13,8 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "kernels/backends/gpu/context.h"
-#include "scheduler/device.h"
+#include "scheduler/device/device.h"
+#include "scheduler/placement/machine.h"
 
 namespace hetd::gpu {
 

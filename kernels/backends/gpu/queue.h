@@ -9,7 +9,7 @@
 #include "kernels/backends/gpu/context.h"
 #include "kernels/backends/gpu/pins.h"
 #include "kernels/backends/gpu/stream.h"
-#include "scheduler/device.h"
+#include "scheduler/device/device.h"
 
 namespace hetd::gpu {
 

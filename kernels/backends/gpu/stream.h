@@ -6,7 +6,7 @@
 
 #include "absl/status/statusor.h"
 #include "kernels/backends/gpu/context.h"
-#include "scheduler/device.h"
+#include "scheduler/device/device.h"
 
 namespace hetd::gpu {
 

@@ -7,7 +7,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "base/status_macros.h"
-#include "scheduler/device.h"
+#include "scheduler/device/device.h"
 
 namespace hetd::level_zero {
 

@@ -14,7 +14,7 @@
 #include "kernels/backends/pool.h"
 #include "kernels/backends/program_table.h"
 #include "kernels/jit/disk_cache.h"
-#include "scheduler/device.h"
+#include "scheduler/device/device.h"
 
 namespace hetd::level_zero {
 

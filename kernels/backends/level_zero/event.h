@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "kernels/backends/level_zero/driver.h"
-#include "scheduler/device.h"
+#include "scheduler/device/device.h"
 
 namespace hetd::level_zero {
 

@@ -8,7 +8,7 @@
 #include "kernels/backends/level_zero/compiler.h"
 #include "kernels/backends/level_zero/driver.h"
 #include "kernels/jit/disk_cache.h"
-#include "scheduler/device.h"
+#include "scheduler/device/device.h"
 
 namespace hetd::level_zero {
 

@@ -15,7 +15,7 @@ using scheduler::Extent;
 using scheduler::HostRegion;
 
 // A smaller copy stays on the list that is at work, and saves two events.
-constexpr int64_t kLeastForCopyEngine = 64 << 10;
+constexpr int64_t kMinForCopyEngine = 64 << 10;
 
 std::byte* AddressOf(DeviceRegion region) {
   return static_cast<std::byte*>(region.memory->native()) + region.offset;
@@ -137,7 +137,7 @@ absl::StatusOr<std::shared_ptr<Event>> Queue::Signal() {
 absl::Status Queue::Transfer(const StridedCopy& copy, HostRegion host) {
   const auto [column_bytes, columns] = copy.extent;
   ze_command_list_handle_t list = last_ != nullptr ? last_ : compute_.get();
-  if (copy_ != nullptr && column_bytes * columns >= kLeastForCopyEngine) list = copy_.get();
+  if (copy_ != nullptr && column_bytes * columns >= kMinForCopyEngine) list = copy_.get();
   // For a region of pageable memory, Intel's driver pins width × height bytes, whatever the pitch.
   const bool regions = columns == 1 || host.pitch == column_bytes ||
                        driver_.Knows(host.data, (columns - 1) * host.pitch + column_bytes);

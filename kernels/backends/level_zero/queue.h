@@ -13,7 +13,7 @@
 #include "kernels/backends/level_zero/copy_pieces.h"
 #include "kernels/backends/level_zero/driver.h"
 #include "kernels/backends/level_zero/event.h"
-#include "scheduler/device.h"
+#include "scheduler/device/device.h"
 
 namespace hetd::level_zero {
 

@@ -10,8 +10,6 @@ target_compile_definitions(hetd_opencl_headers INTERFACE
   CL_TARGET_OPENCL_VERSION=200 CL_USE_DEPRECATED_OPENCL_1_2_APIS)
 
 hetd_library(hetd_opencl
-  SOURCES api.cc backend.cc clblast.cc describe.cc device.cc driver_cache.cc health.cc program.cc
-          queue.cc svm_copier.cc turnstile.cc
   PUBLIC hetd_backend
   PRIVATE hetd_opencl_headers)
 hetd_embed(hetd_opencl prelude.cl)

@@ -14,10 +14,10 @@ namespace {
 using backends::Matrices;
 
 // It pads a thinner product to the block of its kernel.
-constexpr int64_t kLeastWidth = 5;
+constexpr int64_t kMinWidth = 5;
 // It compiles for many seconds for each type, and again for batches. Single real products are in
 // nearly every job. The others repay that only from this many multiplications on.
-constexpr double kLeastToCompileFor = 1 << 27;
+constexpr double kMinToCompileFor = 1 << 27;
 
 CLBlastTranspose OperationOn(const Matrices& x) {
   if (x.conjugated) return CLBlastTransposeConjugate;
@@ -65,9 +65,9 @@ absl::Status ClBlast::Bind(const std::string& library) {
 }
 
 bool ClBlast::TakesGemm(const Matrices& c, int64_t depth) const {
-  if (!absence_.ok() || depth == 0 || std::min(c.rows, c.cols) < kLeastWidth) return false;
+  if (!absence_.ok() || depth == 0 || std::min(c.rows, c.cols) < kMinWidth) return false;
   const double size = static_cast<double>(c.rows * c.cols) * static_cast<double>(depth * c.count);
-  return (IsReal(c.type) && c.count == 1) || size >= kLeastToCompileFor;
+  return (IsReal(c.type) && c.count == 1) || size >= kMinToCompileFor;
 }
 
 absl::Status ClBlast::Gemm(cl_command_queue queue, std::complex<double> alpha, const Matrices& a,

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "kernels/backends/opencl/api.h"
-#include "scheduler/device.h"
+#include "scheduler/device/device.h"
 
 namespace hetd::opencl {
 

@@ -16,7 +16,7 @@
 #include "kernels/backends/opencl/program.h"
 #include "kernels/backends/opencl/turnstile.h"
 #include "kernels/backends/program_table.h"
-#include "scheduler/device.h"
+#include "scheduler/device/device.h"
 
 namespace hetd::opencl {
 

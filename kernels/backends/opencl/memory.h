@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "kernels/backends/opencl/api.h"
-#include "scheduler/device.h"
+#include "scheduler/device/device.h"
 
 namespace hetd::opencl {
 

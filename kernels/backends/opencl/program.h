@@ -9,7 +9,7 @@
 #include "kernels/backends/opencl/api.h"
 #include "kernels/backends/opencl/driver_cache.h"
 #include "kernels/jit/disk_cache.h"
-#include "scheduler/device.h"
+#include "scheduler/device/device.h"
 
 namespace hetd::opencl {
 

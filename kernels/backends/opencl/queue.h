@@ -13,7 +13,7 @@
 #include "kernels/backends/opencl/health.h"
 #include "kernels/backends/opencl/svm_copier.h"
 #include "kernels/backends/opencl/turnstile.h"
-#include "scheduler/device.h"
+#include "scheduler/device/device.h"
 
 namespace hetd::opencl {
 

@@ -9,7 +9,7 @@
 #include "absl/status/status.h"
 #include "kernels/backends/opencl/api.h"
 #include "kernels/backends/opencl/health.h"
-#include "scheduler/device.h"
+#include "scheduler/device/device.h"
 
 namespace hetd::opencl {
 

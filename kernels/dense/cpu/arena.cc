@@ -9,7 +9,7 @@
 #include <new>
 #include <vector>
 
-#include "kernels/dense/block.h"
+#include "kernels/dense/primitives/block.h"
 
 namespace hetd::dense::cpu {
 namespace {
@@ -37,14 +37,14 @@ class SpareBlocks {
   void Give(void* pages, int64_t bytes) {
     const std::lock_guard lock(mutex_);
     blocks_.push_back({pages, bytes});
-    for (total_ += bytes; total_ > kMostBytes; blocks_.pop_front()) {
+    for (total_ += bytes; total_ > kMaxBytes; blocks_.pop_front()) {
       std::free(blocks_.front().pages);
       total_ -= blocks_.front().bytes;
     }
   }
 
  private:
-  static constexpr int64_t kMostBytes = 48 << 20;
+  static constexpr int64_t kMaxBytes = 48 << 20;
 
   struct Block {
     void* pages;

@@ -12,9 +12,9 @@
 namespace hetd::dense::cpu {
 namespace {
 
-constexpr int64_t kLeastDepth = 256;  // Of a partial sum.
-constexpr int64_t kMostSums = 128;
-constexpr int64_t kMostSumBytes = 16 << 20;  // Of them all, which then fit in the arena.
+constexpr int64_t kMinDepth = 256;  // Of a partial sum.
+constexpr int64_t kMaxSums = 128;
+constexpr int64_t kMaxSumBytes = 16 << 20;  // Of them all, which then fit in the arena.
 
 int64_t FlopsOf(const Product& product) {
   return (IsComplex(product.c.type) ? 8 : 2) * product.c.rows * product.c.cols * product.a.cols;
@@ -93,8 +93,8 @@ absl::Status MultiplyDeep(const Product& product, int64_t count, scheduler::Team
 absl::Status MultiplyInGang(const Product& product, scheduler::Team& gang) {
   const Block& c = product.c;
   if (c.empty()) return absl::OkStatus();
-  const int64_t sums = std::min({product.a.cols / kLeastDepth, kMostSums,
-                                 kMostSumBytes / (c.rows * c.cols * SizeOf(c.type))});
+  const int64_t sums = std::min(
+      {product.a.cols / kMinDepth, kMaxSums, kMaxSumBytes / (c.rows * c.cols * SizeOf(c.type))});
   if (sums > 1 && product.a.cols > 2 * std::max(c.rows, c.cols)) {
     return MultiplyDeep(product, sums, gang);
   }

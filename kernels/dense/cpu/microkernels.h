@@ -13,9 +13,9 @@ enum class Divisors : uint8_t { kOnes, kReciprocals, kThemselves };
 // Packed, each lies in memory one step of the inner dimension after another.
 template <typename Real>
 struct Microkernels {
-  static constexpr int64_t kMostVectors = 3;
+  static constexpr int64_t kMaxVectors = 3;
   static constexpr int64_t kAheadParts = 4;
-  static constexpr int64_t kMostElements = kMostVectors * 64 / sizeof(Real) * 8;
+  static constexpr int64_t kMaxElements = kMaxVectors * 64 / sizeof(Real) * 8;
 
   // c = alpha a b + beta c, for `width` columns. With beta = 0, c is not read. The columns of a are
   // `a_step` apart, and the rows of b `b_step`. Meanwhile it fetches `depth * width / kAheadParts`
@@ -30,7 +30,7 @@ struct Microkernels {
   int64_t height;  // An even number of elements, in whole vectors.
   int64_t width;
 
-  Multiply multiply[kMostVectors];  // For a c that is one vector high, two, and so on.
+  Multiply multiply[kMaxVectors];  // For a c that is one vector high, two, and so on.
 
   // Solves for the unknowns [depth, depth + width) of `height` right-hand sides, given the earlier
   // ones. Unknown i of them all lies at x + i * x_step, and t is those rows of a lower triangle,

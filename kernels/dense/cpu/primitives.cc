@@ -1,4 +1,4 @@
-#include "kernels/dense/primitives.h"
+#include "kernels/dense/primitives/primitives.h"
 
 #include <algorithm>
 #include <utility>
@@ -6,11 +6,11 @@
 #include "kernels/backends/cpu/cpu_device.h"
 #include "kernels/dense/cpu/arena.h"
 #include "kernels/dense/cpu/columns.h"
-#include "kernels/dense/cpu/contest.h"
 #include "kernels/dense/cpu/gang_product.h"
 #include "kernels/dense/cpu/leaves.h"
 #include "kernels/dense/cpu/share.h"
 #include "kernels/dense/cpu/substitution.h"
+#include "kernels/dense/cpu/tuning.h"
 #include "kernels/dense/cpu/vectors.h"
 
 namespace hetd::dense {

@@ -208,7 +208,7 @@ class Multiplier {
                    reinterpret_cast<Real*>(&c_(row, col)), kParts<T> * c_.col_stride, ahead);
           continue;
         }
-        alignas(64) Real sums[Microkernels<Real>::kMostElements];
+        alignas(64) Real sums[Microkernels<Real>::kMaxElements];
         multiply(band.step(), sliver, left.column_step, right.data, right.row_step, alpha, 0, sums,
                  kernels_.height, ahead);
         for (int64_t j = col; j <= last; ++j) {

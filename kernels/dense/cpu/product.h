@@ -5,8 +5,8 @@
 #include <cstdint>
 
 #include "absl/status/status.h"
-#include "kernels/dense/primitives.h"
-#include "scheduler/team.h"
+#include "kernels/dense/primitives/primitives.h"
+#include "scheduler/operation/team.h"
 
 namespace hetd::dense::cpu {
 

@@ -5,7 +5,7 @@
 #include <cstdint>
 
 #include "absl/status/status.h"
-#include "scheduler/team.h"
+#include "scheduler/operation/team.h"
 
 namespace hetd::dense::cpu {
 

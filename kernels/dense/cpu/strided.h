@@ -7,7 +7,7 @@
 #include <limits>
 #include <type_traits>
 
-#include "kernels/dense/block.h"
+#include "kernels/dense/primitives/block.h"
 
 namespace hetd::dense::cpu {
 

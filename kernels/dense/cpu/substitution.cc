@@ -10,12 +10,12 @@
 namespace hetd::dense::cpu {
 namespace {
 
-constexpr int64_t kMostInRegisters = 512;  // The packed triangle stays in the second-level cache.
-constexpr int64_t kMostPlain = 16;
-constexpr int64_t kLeastInRegisters = 4;  // Right-hand sides.
+constexpr int64_t kMaxInRegisters = 512;  // The packed triangle stays in the second-level cache.
+constexpr int64_t kMaxPlain = 16;
+constexpr int64_t kMinInRegisters = 4;  // Right-hand sides.
 
 bool FitsRegisters(const Triangular& t, const Block& b) {
-  return t.inverse && IsReal(b.type) && b.cols >= kLeastInRegisters;
+  return t.inverse && IsReal(b.type) && b.cols >= kMinInRegisters;
 }
 
 template <typename Real>
@@ -105,7 +105,7 @@ class PlainTriangle {
 
   template <int kSides>
   void Apply(bool inverse, const Strided<T>& b) const {
-    T x[kMostPlain][kSides];
+    T x[kMaxPlain][kSides];
     for (int64_t step = 0; step < n_; ++step) {
       for (int j = 0; j < kSides; ++j) x[step][j] = b(step, j);
     }
@@ -139,7 +139,7 @@ class PlainTriangle {
 
   int64_t n_;
   bool unit_;
-  T t_[kMostPlain][kMostPlain];
+  T t_[kMaxPlain][kMaxPlain];
 };
 
 template <typename T>
@@ -161,7 +161,7 @@ absl::Status SubstitutePlainly(const Triangular& triangle, Strided<T> b, schedul
 }  // namespace
 
 bool CanSubstitute(const Triangular& t, const Block& b) {
-  return b.rows <= (FitsRegisters(t, b) ? kMostInRegisters : kMostPlain);
+  return b.rows <= (FitsRegisters(t, b) ? kMaxInRegisters : kMaxPlain);
 }
 
 absl::Status Substitute(const Triangular& t, const Block& b, scheduler::Team* team) {

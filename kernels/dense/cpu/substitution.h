@@ -2,8 +2,8 @@
 #pragma once
 
 #include "absl/status/status.h"
-#include "kernels/dense/primitives.h"
-#include "scheduler/team.h"
+#include "kernels/dense/primitives/primitives.h"
+#include "scheduler/operation/team.h"
 
 namespace hetd::dense::cpu {
 

@@ -6,7 +6,7 @@
 
 #include "kernels/backends/cpu/blas.h"
 #include "kernels/dense/cpu/strided.h"
-#include "kernels/dense/primitives.h"
+#include "kernels/dense/primitives/primitives.h"
 
 namespace hetd::dense::cpu {
 

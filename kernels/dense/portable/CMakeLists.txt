@@ -1,7 +1,6 @@
 include(${PROJECT_SOURCE_DIR}/cmake/Embed.cmake)
 
 hetd_library(hetd_dense_portable
-  SOURCES launcher.cc leaves.cc library.cc primitives.cc program.cc redo.cc
-  PUBLIC hetd_backend)
+  PUBLIC hetd_backend hetd_dense_primitives)
 hetd_embed(hetd_dense_portable
   cholesky.cl common.cl element.cl library.cl lu.cl product.cl qr.cl redo.cl solve.cl vector.cl)

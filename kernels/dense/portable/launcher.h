@@ -7,10 +7,10 @@
 #include "absl/container/inlined_vector.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
-#include "kernels/dense/block.h"
 #include "kernels/dense/portable/program.h"
-#include "kernels/dense/primitives.h"
-#include "scheduler/launch.h"
+#include "kernels/dense/primitives/block.h"
+#include "kernels/dense/primitives/primitives.h"
+#include "scheduler/operation/launch.h"
 
 namespace hetd::dense::portable {
 

@@ -11,7 +11,7 @@
 #include "absl/status/status.h"
 #include "kernels/backends/device_blas.h"
 #include "kernels/dense/portable/launcher.h"
-#include "kernels/dense/primitives.h"
+#include "kernels/dense/primitives/primitives.h"
 
 namespace hetd::dense::portable {
 

@@ -1,6 +1,6 @@
 // The primitives on any device that loads portable programs. They leave what they can to the back
 // end's library, and never wait for the queue.
-#include "kernels/dense/primitives.h"
+#include "kernels/dense/primitives/primitives.h"
 
 #include <algorithm>
 #include <cstring>
@@ -21,10 +21,10 @@ namespace {
 constexpr int64_t kFewColumns = 4;
 
 // A product that would have too few groups to fill a device is split along its depth, into parts
-// of at least kPartDepth terms, if that gives kLeastParts or more.
+// of at least kPartDepth terms, if that gives kMinParts or more.
 constexpr int64_t kEnoughGroups = 512;
 constexpr int64_t kPartDepth = 1024;
-constexpr int64_t kLeastParts = 8;
+constexpr int64_t kMinParts = 8;
 
 // One launch of ours factors it sooner than the several that go round a library's call.
 bool IsTiny(const Block& a) { return a.count == 1 && a.cols <= kLanes && a.rows <= 1024; }
@@ -188,7 +188,7 @@ class DevicePrimitives final : public Primitives {
     const int64_t groups = has_few ? CeilDiv(c.rows, kLanes) * c.cols
                                    : CeilDiv(c.rows, kGemmBlock) * CeilDiv(c.cols, kGemmBlock);
     const int64_t parts = c.count == 1 ? std::min(depth / kPartDepth, kEnoughGroups / groups) : 1;
-    if (parts >= kLeastParts && MultiplyInParts(product, parts)) return;
+    if (parts >= kMinParts && MultiplyInParts(product, parts)) return;
     if (has_few) {
       Run(c, "gemv", groups, c.rows, c.cols, depth, alpha, a, b, beta, c);
     } else {

@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "kernels/dense/operations.h"
 #include "kernels/dense/portable/constants.h"
+#include "kernels/dense/primitives/operations.h"
 
 namespace hetd::dense::portable {
 namespace {

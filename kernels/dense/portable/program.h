@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <string>
 
-#include "kernels/dense/block.h"
+#include "kernels/dense/primitives/block.h"
 
 namespace hetd::dense::portable {
 

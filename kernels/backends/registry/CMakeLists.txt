@@ -1,0 +1,1 @@
+hetd_library(hetd_backend_registry PUBLIC hetd_cpu hetd_gpu hetd_level_zero hetd_opencl)

@@ -1,0 +1,1 @@
+hetd_library(hetd_dense_primitives PUBLIC hetd_operation)

@@ -1,0 +1,1 @@
+hetd_library(hetd_graph PUBLIC hetd_placement)

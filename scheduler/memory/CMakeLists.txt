@@ -1,0 +1,1 @@
+hetd_library(hetd_memory PUBLIC hetd_trace)

@@ -1,0 +1,1 @@
+hetd_library(hetd_operation PUBLIC hetd_memory)

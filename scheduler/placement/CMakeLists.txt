@@ -1,0 +1,1 @@
+hetd_library(hetd_placement PUBLIC hetd_operation)

@@ -1,0 +1,1 @@
+hetd_library(hetd_runtime PUBLIC hetd_workers)

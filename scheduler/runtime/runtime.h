@@ -1,0 +1,138 @@
+// Runs streams of calls on a set of devices, with the result of running them in program order.
+//
+// There is no scheduler thread on the common path. Submit expands the first window of a run, and
+// the worker that finishes half of it expands the next. Finishing a task takes no lock wider than
+// one task and one worker's queue.
+#pragma once
+
+#include <condition_variable>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <thread>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/inlined_vector.h"
+#include "scheduler/device/device.h"
+#include "scheduler/device/lease.h"
+#include "scheduler/graph/admission.h"
+#include "scheduler/graph/run.h"
+#include "scheduler/runtime/core.h"
+#include "scheduler/runtime/task_runner.h"
+#include "scheduler/workers/worker_pool.h"
+
+namespace hetd::scheduler {
+
+struct RuntimeOptions {
+  int64_t window = kUsualWindow;
+  // Waking a worker costs more than a tiny task does, so Submit runs the first few of those itself,
+  // up to this many flops or elements in all.
+  double caller_budget = 32768;
+  // Null holds everything.
+  const Lease* lease = nullptr;
+  Watcher* watcher = nullptr;
+  const TuningStore* tunings = nullptr;
+  Knowledge knowledge;
+};
+
+class Runtime {
+ public:
+  // At most kMaxDevices, of which at most one is the host. They must outlive the runtime.
+  explicit Runtime(std::vector<Device*> devices, const RuntimeOptions& options = {});
+  Runtime(const Runtime&) = delete;
+  Runtime& operator=(const Runtime&) = delete;
+  // Waits for running tasks and drops the rest, unreported.
+  ~Runtime();
+
+  // Program order is the order of these calls, so one thread at a time makes them. Each takes a
+  // bounded time, however long the run.
+  void Submit(RunId id, RunSpec spec);
+
+  // The run is reported once its running tasks have finished. What its other tasks would have
+  // written fails; for the part not yet expanded, that is the written hulls of its footprint.
+  void Cancel(RunId id, absl::Status cause = absl::CancelledError("the run was cancelled"));
+
+  // The figures so far, or nothing if the run has been reported.
+  std::optional<RunReport> Progress(RunId id);
+
+  void LeaseGrew();
+
+  // Unless a run is in progress, brings every tile home and closes the accelerators. `buffers` are
+  // all that the caller holds. Not at the same time as Submit or Coherence::Shed.
+  void CloseDevices(absl::Span<Buffer* const> buffers);
+  // Those that it would close.
+  DeviceSet open_devices() const;
+
+  const Policies& policies() const { return core_.policies; }
+  CostModel& model() { return core_.model; }
+  Coherence& coherence() { return core_.coherence; }
+  // The devices that tasks are queued for.
+  DeviceSet backlogged() const { return core_.dispatcher.backlogged(); }
+  Totals totals();
+
+ private:
+  // What one thread has to see to before it goes back to its own work.
+  struct Agenda {
+    int worker = kNoWorker;
+    bool will_pop = false;  // It is about to ask for a task, so its first task needs no wake-up.
+    double budget = 0;      // What is left of caller_budget.
+    TaskList released;      // Ready, and not yet placed.
+    TaskList own;           // Ready, for this thread to settle.
+    absl::InlinedVector<RunId, 2> due;
+    std::vector<std::pair<std::function<void(RunReport)>, RunReport>> reports;
+  };
+
+  // With no lock held: runtime.cc.
+  void Execute(Task* task, int worker);
+  void Settle(Task* task, TaskRunner::WorkerContext* context, Agenda& agenda);
+  void LetGo(Task* task, int device, Agenda& agenda);
+  void Drain(Agenda& agenda);
+  void Oversee();
+  std::unique_lock<std::mutex> Lock();
+  // With or without it.
+  void Place(Task* task, Agenda& agenda);
+  void Wake(Dispatcher::Target target, Agenda& agenda);
+  bool IsForCaller(const Task& task, Agenda& agenda);
+
+  // With no lock held: runtime_accelerators.cc.
+  void Feed(Task* task, int worker);
+  bool MayPop(int worker) const;
+  std::optional<Pipeline::Ticket> Issue(Task* task, int worker);
+  bool MustWaitForContext(int device);
+  void PutBack(Task* task, int device, Agenda& agenda);
+  void Complete(Pipeline::Ticket ticket, int worker, bool will_pop);
+
+  // With the lock held: runtime_expansion.cc.
+  void Advance(RunId id, Agenda& agenda);
+  void Expand(Run& run, Agenda& agenda);
+  int64_t AddTask(Run& run, Call&& call, Agenda& agenda);
+  void EndExpansion(Run& run);
+  void LeaveLine(Run& run, Agenda& agenda);
+
+  const std::vector<Device*> devices_;
+  const RuntimeOptions options_;
+  Core core_;
+  TaskRunner runner_;
+  std::vector<TaskRunner::WorkerContext> contexts_;  // By worker.
+  TaskRunner::WorkerContext caller_;
+
+  std::mutex turnstile_;
+  std::mutex mutex_;  // Whoever holds it owns the graph.
+  Admission admission_;
+  absl::flat_hash_map<RunId, std::unique_ptr<Run>> runs_;
+
+  // The overseer expands the runs that a thread passed on, rather than be kept from its own work
+  // for ever. While devices have backlogs, it also has the dispatcher review them.
+  std::mutex overseer_mutex_;
+  std::condition_variable overseer_needed_;
+  std::vector<RunId> passed_on_;
+  std::atomic<bool> is_reviewing_ = false;
+  std::atomic<bool> stopping_ = false;
+
+  WorkerPool pool_;
+  std::thread overseer_;
+};
+
+}  // namespace hetd::scheduler

@@ -1,0 +1,1 @@
+hetd_library(hetd_trace PUBLIC hetd_device)

@@ -1,0 +1,1 @@
+hetd_library(hetd_workers PUBLIC hetd_graph)

@@ -1,0 +1,105 @@
+#include "scheduler/workers/shared_loops.h"
+
+#include <algorithm>
+#include <chrono>
+
+#include "scheduler/workers/worker_tuning.h"
+
+namespace hetd::scheduler {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+}  // namespace
+
+SharedLoop::SharedLoop(Kind kind, absl::Span<const PageHomes::Range> parts, int workers,
+                       Team::Body body, const std::atomic<bool>& stop)
+    : kind_(kind), workers_(workers), body_(body), stop_(stop), parts_(parts.size()) {
+  for (size_t i = 0; i < parts.size(); ++i) {
+    parts_[i].next.store(parts[i].first, std::memory_order_relaxed);
+    parts_[i].end = parts[i].end;
+  }
+}
+
+int64_t SharedLoop::Unclaimed() const {
+  int64_t left = 0;
+  for (const Part& part : parts_) left += std::max<int64_t>(part.end - part.next.load(), 0);
+  return left;
+}
+
+void SharedLoop::Work(int node, absl::FunctionRef<bool()> may_go_on) {
+  Clock::time_point before = Clock::now();
+  int64_t wanted = 1;
+  for (size_t i = 0; i < parts_.size(); ++i) {
+    Part& part = parts_[(node + i) % parts_.size()];
+    for (int64_t left; (left = part.end - part.next.load(std::memory_order_relaxed)) > 0;) {
+      if (stop_.load() || !may_go_on()) return;
+      // Claims shrink towards the end, so that the workers finish together.
+      const int64_t count = std::clamp<int64_t>(left / (2 * workers_), 1, wanted);
+      const int64_t first = part.next.fetch_add(count);
+      if (first >= part.end) break;
+      body_(first, std::min(first + count, part.end));
+      if (kind_ == kUrgent) continue;
+
+      const Clock::time_point now = Clock::now();
+      wanted = now - before < kClaimTime ? 2 * count : std::max<int64_t>(count / 2, 1);
+      before = now;
+    }
+  }
+}
+
+SharedLoops::SharedLoops(const WorkerTree& tree)
+    : tree_(tree),
+      slots_(tree.workers()),
+      offered_{WorkerSet(tree.workers()), WorkerSet(tree.workers())} {}
+
+bool SharedLoops::Offer(int owner, SharedLoop& loop) {
+  Slot& slot = slots_[owner][loop.kind()];
+  if (slot.loop.load(std::memory_order_relaxed) != nullptr) return false;
+  slot.loop.store(&loop, std::memory_order_release);
+  offered_[loop.kind()].Insert(owner);
+  return true;
+}
+
+// The owner empties the slot and then reads the count, while a helper counts itself and then reads
+// the slot. So one of the two sees the other.
+void SharedLoops::Withdraw(int owner, const SharedLoop& loop) {
+  Slot& slot = slots_[owner][loop.kind()];
+  offered_[loop.kind()].Erase(owner);
+  slot.loop.store(nullptr);
+  Clock::time_point limit;
+  for (int helpers; (helpers = slot.helpers.load()) != 0;) {
+    const Clock::time_point now = Clock::now();
+    if (limit == Clock::time_point()) limit = now + kSpinForHelpers;
+    if (now >= limit) slot.helpers.wait(helpers);
+  }
+}
+
+SharedLoops::Visit SharedLoops::Join(int worker, SharedLoop::Kind kind) {
+  for (int owner; (owner = tree_.Nearest(worker, offered_[kind])) != kNoWorker;) {
+    Slot& slot = slots_[owner][kind];
+    slot.helpers.fetch_add(1);
+    SharedLoop* const loop = slot.loop.load();
+    if (loop == nullptr) {
+      Release(slot);
+    } else if (loop->HasWork()) {
+      return {loop, owner};
+    } else {
+      Leave({loop, owner});
+    }
+  }
+  return {};
+}
+
+// The owner cannot offer another loop until this helper has gone, so the bit is still this loop's.
+void SharedLoops::Leave(const Visit& visit) {
+  const SharedLoop::Kind kind = visit.loop->kind();
+  if (!visit.loop->HasWork()) offered_[kind].Erase(visit.owner);
+  Release(slots_[visit.owner][kind]);
+}
+
+void SharedLoops::Release(Slot& slot) {
+  if (slot.helpers.fetch_sub(1) == 1) slot.helpers.notify_one();
+}
+
+}  // namespace hetd::scheduler

@@ -1,0 +1,40 @@
+// The Team that a task is given: the workers of its device.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+#include "absl/status/status.h"
+#include "scheduler/graph/task.h"
+#include "scheduler/operation/team.h"
+#include "scheduler/workers/worker_pool.h"
+
+namespace hetd::scheduler {
+
+// Any thread that runs one of the task's chunks may call it.
+class WorkerTeam final : public Team {
+ public:
+  // `worker` runs the task. It is kNoWorker for a tiny task on the thread that submitted it, which
+  // then runs its loops alone.
+  WorkerTeam(WorkerPool& pool, int worker, const Task& task)
+      : pool_(pool), worker_(worker), task_(task) {}
+
+  absl::Status Share(int64_t chunks, Body body) override;
+  absl::Status Recruit(int64_t chunks, Body body) override;
+  bool MayGoOn() const override;
+  int size() const override { return pool_.tree().WorkersOf(task_.device).size(); }
+
+  // The time that other workers have given to Recruit.
+  double recruited_seconds() const { return recruited_seconds_.load(std::memory_order_relaxed); }
+
+ private:
+  bool IsAlone() const { return worker_ == kNoWorker || pool_.CurrentWorker() == kNoWorker; }
+  absl::Status OutcomeOf(const SharedLoop& loop) const;
+
+  WorkerPool& pool_;
+  const int worker_;
+  const Task& task_;
+  std::atomic<double> recruited_seconds_ = 0;
+};
+
+}  // namespace hetd::scheduler

@@ -1,0 +1,1 @@
+hetd_library(hetd_daemon_accounts PUBLIC hetd_daemon_config hetd_store)

@@ -1,0 +1,1 @@
+hetd_library(hetd_daemon_arbiter PUBLIC hetd_daemon_accounts hetd_workers)

@@ -1,0 +1,1 @@
+hetd_library(hetd_daemon_devices PUBLIC hetd_daemon_arbiter hetd_daemon_processes)

@@ -1,0 +1,2 @@
+hetd_library(hetd_daemon_jobs
+  PUBLIC hetd_chunks hetd_daemon_arbiter hetd_daemon_processes PRIVATE hetd_server_messages)

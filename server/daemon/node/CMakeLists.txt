@@ -1,0 +1,1 @@
+hetd_library(hetd_daemon_node PUBLIC hetd_daemon_devices hetd_daemon_jobs hetd_daemon_stored)

@@ -1,0 +1,1 @@
+hetd_library(hetd_daemon_processes PUBLIC hetd_daemon_accounts)

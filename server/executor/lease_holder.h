@@ -1,0 +1,60 @@
+// The executor's end of the two shared pages: it keeps to the lease and the limits, and tells the
+// daemon what the job wants and has used.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+#include "hetd/v1/hetd.pb.h"
+#include "scheduler/device/lease.h"
+#include "scheduler/runtime/runtime.h"
+#include "server/link/pages.h"
+
+namespace hetd::executor {
+
+// Thread-safe.
+class LeaseHolder final : public scheduler::Lease {
+ public:
+  // All must outlive it.
+  LeaseHolder(const link::LeasePage& lease, link::DemandPage& demand,
+              const v1::Inventory& inventory);
+
+  bool Holds(int device, int worker) const override {
+    return device == host_ ? lease_.HoldsCore(worker % link::kMaxCores)
+                           : lease_.HoldsAccelerator(device) && !IsRefused(device);
+  }
+  bool Expects(int device) const override {
+    return scheduler::Has(lease_.in_service.load(), device) && !IsRefused(device);
+  }
+  void NoteAwake(int device, bool is_awake) const override;
+  bool WaitForContext(int device) const override;
+
+  // Answers the daemon's calls. It takes a thread of its own.
+  [[noreturn]] void Follow(scheduler::Runtime& runtime,
+                           absl::FunctionRef<void()> close_devices) const;
+
+  // Before a run with so many steps, from one thread at a time. A refusal names the limit.
+  absl::Status BeginRun(scheduler::Runtime& runtime, int64_t steps) const;
+  void EndRun(scheduler::Runtime& runtime, int64_t steps, const scheduler::RunReport& report) const;
+
+  bool IsContended() const { return lease_.is_contended.load(); }
+  link::DemandPage& demand() const { return demand_; }
+
+ private:
+  bool IsRefused(int device) const {
+    return scheduler::Has(demand_.refused_devices.load(), device);
+  }
+  void RetryRefusedDevices(scheduler::Runtime& runtime) const;
+  void ApplyLimits(scheduler::Runtime& runtime) const;
+  void Publish(scheduler::Runtime& runtime) const;
+
+  const link::LeasePage& lease_;
+  link::DemandPage& demand_;
+  const v1::Inventory& inventory_;
+  int host_ = scheduler::kNoDevice;
+  mutable std::atomic<double> refused_at_ = 0;
+};
+
+}  // namespace hetd::executor
