@@ -1,5 +1,6 @@
 add_subdirectory(jit)
 add_subdirectory(backends)
+add_subdirectory(prepared)
 add_subdirectory(dense)
 add_subdirectory(fem)
 add_subdirectory(lbm)

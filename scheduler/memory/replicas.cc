@@ -7,6 +7,7 @@
 #include "base/status_macros.h"
 #include "scheduler/memory/coherence.h"
 #include "scheduler/memory/eviction.h"
+#include "scheduler/memory/prepared.h"
 
 namespace hetd::scheduler {
 namespace {
@@ -105,7 +106,12 @@ bool Coherence::Vacate(absl::Span<Buffer* const> buffers) {
     if (UseOf(device).bytes > 0) return false;
   }
   // Eviction has seen every transfer end, so no event is left.
-  for (Buffer* buffer : buffers) buffer->attachments_.DetachAll();
+  for (Buffer* buffer : buffers) {
+    buffer->attachments_.DetachAll();
+    if (const std::shared_ptr<Prepared> object = buffer->prepared()) {
+      for (const auto& owned : object->buffers()) owned->attachments_.DetachAll();
+    }
+  }
   for (Space& space : spaces_) {
     space.uploads.queue.reset();
     space.downloads.queue.reset();

@@ -5,6 +5,8 @@
 #include <ranges>
 #include <utility>
 
+#include "absl/container/flat_hash_set.h"
+#include "scheduler/memory/prepared.h"
 #include "scheduler/placement/machine.h"
 
 namespace hetd::scheduler {
@@ -28,7 +30,14 @@ Core::Core(absl::Span<Device* const> devices, Knowledge knowledge, const Lease* 
 
 void Core::WeighData(const Footprint& footprint, Run& run) const {
   int64_t bytes = 0, room = 0;
-  for (const auto& [key, use] : footprint.uses()) bytes += Tile::Of(*use.buffer).bytes();
+  absl::flat_hash_set<std::shared_ptr<Buffer>> owned;  // By objects, which may share some.
+  for (const auto& [key, use] : footprint.uses()) {
+    bytes += Tile::Of(*use.buffer).bytes();
+    if (const std::shared_ptr<Prepared> object = use.buffer->prepared()) {
+      for (const auto& buffer : object->buffers()) owned.insert(buffer);
+    }
+  }
+  for (const auto& buffer : owned) bytes += Tile::Of(*buffer).bytes();
   for (const int device : Each(run.devices)) {
     if (model.SpaceOf(device) == kHostSpace) continue;
     // Tiles that several replicas hold can take up more than their buffers do.
@@ -62,7 +71,8 @@ std::unique_ptr<Run> Core::MakeRun(RunId id, RunSpec& spec, Autotuner* tuner) {
                         .coherence = &coherence,
                         .tuner = tuner,
                         .explanation = run->explanation.get(),
-                        .on_figure = &run->on_figure};
+                        .on_figure = &run->on_figure,
+                        .warnings = &run->report.warnings};
   run->expander.emplace(std::move(spec.stream), machine);
   return run;
 }

@@ -198,7 +198,11 @@ void StepReader::ReadArguments(scheduler::Call& call) {
   for (uint64_t left = Count(kMaxArguments, "scalars"); left > 0 && status_.ok(); --left) {
     call.scalars.push_back(ReadScalar());
   }
-  if (status_.ok()) status_ = BindAsStated(call);
+  if (!status_.ok()) return;
+  // A handle may have been given an object that does not fit since the graph was accepted. The
+  // algorithm then fails when its turn comes, and the steps after it must still be read.
+  const absl::Status bound = BindAsStated(call);
+  if (scope_.table != nullptr) status_ = bound;
 }
 
 void StepReader::ReadLoop(Step& step) {

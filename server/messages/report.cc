@@ -98,6 +98,7 @@ v1::RunReport ToWire(scheduler::RunReport report, const Devices& devices) {
   out.set_flops_done(report.flops);
   out.set_seconds(report.seconds);
   out.set_dot(std::move(report.dot));
+  for (const std::string& line : report.warnings) out.add_warnings(wire::AsUtf8(line));
   for (const std::string& line : report.explanation) out.add_explanation(wire::AsUtf8(line));
   return out;
 }

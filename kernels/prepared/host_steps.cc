@@ -1,0 +1,124 @@
+#include "kernels/prepared/host_steps.h"
+
+#include <cstring>
+#include <utility>
+
+#include "kernels/backends/cpu/backend.h"
+#include "scheduler/operation/kernel.h"
+
+namespace hetd::prepared {
+namespace {
+
+using scheduler::Access;
+using scheduler::Call;
+using scheduler::HostAction;
+using scheduler::Team;
+using scheduler::Tile;
+using Address = absl::StatusOr<std::byte*>;
+
+// A task can be given only tiles and scalars. So its first tile is a token that holds the address
+// of this, which lies in the frame of the stream that waits for the task.
+struct PendingStep {
+  HostSteps::Work work;
+  absl::Status status;
+};
+
+void RunPendingStep(const std::byte* token, Team& team) {
+  void* address = nullptr;
+  std::memcpy(&address, token, sizeof address);
+  PendingStep& step = *static_cast<PendingStep*>(address);
+  step.status = step.work(team);
+}
+
+const scheduler::Kernel& StepKernel() {
+  constexpr auto kRun = [](const scheduler::Launch& launch) {
+    RunPendingStep(launch.tiles.front().host, *launch.team);
+    return absl::OkStatus();
+  };
+  static const auto& kernel = *new scheduler::Kernel{
+      .name = "host_step", .uses_team = true, .variants = {{cpu::kBackendName, kRun}}};
+  return kernel;
+}
+
+bool MayUseCpu(const scheduler::Machine& machine) {
+  for (const int device : scheduler::Each(machine.usable)) {
+    if (VariantFor(StepKernel(), machine.devices[device]->info()) != nullptr) return true;
+  }
+  return false;
+}
+
+class OneThread final : public Team {
+ public:
+  absl::Status Share(int64_t chunks, Body body) override {
+    body(0, chunks);
+    return absl::OkStatus();
+  }
+  absl::Status Recruit(int64_t chunks, Body body) override {
+    for (int64_t chunk = 0; chunk < chunks; ++chunk) body(chunk, chunk + 1);
+    return absl::OkStatus();
+  }
+  bool MayGoOn() const override { return true; }
+  int size() const override { return 1; }
+};
+
+void RunOnOneThread(const Address& token) {
+  OneThread team;
+  if (token.ok()) RunPendingStep(*token, team);
+}
+
+}  // namespace
+
+scheduler::TaskStream HostSteps::Run(std::vector<scheduler::Operand> operands, Work work) {
+  if (!ok()) co_return;
+  PendingStep step{std::move(work)};
+  const auto buffer = scheduler::Buffer::Scratch("step", scheduler::ElementType::kI64, 1, 1);
+  const Tile token = Tile::Of(*buffer);
+  const void* const address = &step;
+  std::memcpy(buffer->At(token.rect), &address, sizeof address);
+
+  Call call;
+  call.operands.push_back({token, Access::kReadWrite});
+  call.operands.insert(call.operands.end(), operands.begin(), operands.end());
+  if (MayUseCpu(machine_)) {
+    call.kernel = &StepKernel();
+  } else {
+    call.action = std::make_unique<HostAction>();
+    call.action->run = RunOnOneThread;
+  }
+  co_yield std::move(call);
+  Call wait = Read(token, [this, &step](const std::byte*) { Update(step.status); });
+  co_yield std::move(wait);
+}
+
+Call HostSteps::Read(const Tile& tile, std::function<void(const std::byte*)> read) {
+  return Inspect(tile, [this, tile, read = std::move(read)](const Address& address) {
+    if (address.ok()) {
+      read(*address);
+    } else if (ok()) {
+      status_ = address.status();
+      failed_ = tile.buffer->shared_from_this();
+      failed_rect_ = tile.rect;
+    }
+  });
+}
+
+Call HostSteps::Keep(const Tile& handle, std::shared_ptr<scheduler::Prepared> object) {
+  if (!ok()) return Fail(handle);
+  const auto keep = [buffer = handle.buffer, object = std::move(object)](const Address& address) {
+    if (address.ok() && buffer->prepared() == nullptr) buffer->set_prepared(object);
+  };
+  return {.operands = {{handle, Access::kWrite}},
+          .action = std::make_unique<HostAction>(HostAction{.run = keep, .clears_failure = true})};
+}
+
+Call HostSteps::Fail(const Tile& output) const {
+  // A failure that the algorithm has found takes the place of any that the output held. One of an
+  // earlier task is passed on through its tile, so that the report can name that task.
+  Call call{.operands = {{output, Access::kReadWrite}},
+            .action = std::make_unique<HostAction>(
+                HostAction{.clears_failure = failed_ == nullptr, .failure = status_})};
+  if (failed_ != nullptr) call.operands.push_back({{failed_.get(), failed_rect_}, Access::kRead});
+  return call;
+}
+
+}  // namespace hetd::prepared
