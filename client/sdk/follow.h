@@ -9,17 +9,24 @@
 
 namespace hetd::internal {
 
-// At the deadline it cancels the run, and returns DeadlineExceeded.
+// It cancels the run at the deadline, and returns DeadlineExceeded. It also does so once
+// `is_cancelled` is true, and returns Cancelled.
 inline absl::Status Follow(const Run& run, absl::Time deadline,
-                           const std::function<void(const RunReport&)>& on_progress = {}) {
-  constexpr absl::Duration kProgressPeriod = absl::Milliseconds(100);
+                           const std::function<void(const RunReport&)>& on_progress = {},
+                           const std::function<bool()>& is_cancelled = {}) {
+  const absl::Duration period =
+      on_progress || is_cancelled ? absl::Milliseconds(100) : absl::InfiniteDuration();
   for (;;) {
-    absl::Status status =
-        run.WaitUntil(on_progress ? std::min(absl::Now() + kProgressPeriod, deadline) : deadline);
+    absl::Status status = run.WaitUntil(std::min(absl::Now() + period, deadline));
     if (!absl::IsDeadlineExceeded(status)) return status;
     if (run.done()) return run.Wait();
     if (absl::Now() >= deadline) break;
-    if (const auto progress = run.Progress(); progress.ok() && on_progress) on_progress(*progress);
+    if (is_cancelled && is_cancelled()) {
+      run.Cancel();
+      return absl::CancelledError("interrupted");
+    }
+    if (!on_progress) continue;
+    if (const auto progress = run.Progress(); progress.ok()) on_progress(*progress);
   }
   run.Cancel();
   return absl::DeadlineExceededError("the computation timed out");

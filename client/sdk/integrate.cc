@@ -35,7 +35,8 @@ class Integrator {
       before += block.size();
     }
     const hetd::Run run = job_.Submit(graph_, {.on = options.on, .record_dot = options.record_dot});
-    const absl::Status status = internal::Follow(run, absl::Now() + options.timeout);
+    const absl::Status status =
+        internal::Follow(run, absl::Now() + options.timeout, {}, options.is_cancelled);
     if (absl::IsInvalidArgument(status) && run.report().tasks > 0)
       HETD_RETURN_IF_ERROR(NameBadCell(integrals));
     HETD_RETURN_IF_ERROR(status);

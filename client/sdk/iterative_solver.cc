@@ -179,7 +179,8 @@ absl::StatusOr<IterationReport> IterativeSolver::Solve(const Job& job, const Til
     };
   }
   const Run run = job.Submit(graph, {.on = options.on, .record_dot = options.record_dot});
-  const absl::Status status = internal::Follow(run, absl::Now() + options.timeout, tell);
+  const absl::Status status =
+      internal::Follow(run, absl::Now() + options.timeout, tell, options.is_cancelled);
   if (absl::IsFailedPrecondition(status)) {
     if (tell) tell(run.report());
     return Explained(status);

@@ -66,23 +66,6 @@ fs::path StateFolder(const fs::path& runtime) {
   return home.empty() ? runtime / "state" : home / ".local/state/hetd";
 }
 
-// The hetd of this build or installation, or else the one on PATH.
-std::string Program() {
-  std::error_code ignored;
-  std::vector<fs::path> folders = {fs::read_symlink("/proc/self/exe", ignored).parent_path()};
-  if (Dl_info self{}; dladdr(reinterpret_cast<void*>(&Program), &self) != 0) {
-    const fs::path library = self.dli_fname;
-    if (library.filename().string().starts_with("libhetd.")) {
-      folders.push_back(library.parent_path() / HETD_LIB_TO_BIN);
-    }
-  }
-  for (const fs::path& folder : folders) {
-    if (fs::is_regular_file(folder / "hetd", ignored))
-      return fs::absolute(folder / "hetd", ignored);
-  }
-  return "hetd";
-}
-
 // Returns when the daemon is ready, or has failed and said why in `log`.
 absl::Status Launch(const fs::path& socket, const fs::path& state, const fs::path& log,
                     const std::optional<SlurmStep>& slurm) {
@@ -90,8 +73,9 @@ absl::Status Launch(const fs::path& socket, const fs::path& state, const fs::pat
   // Nothing else would end a daemon whose Slurm job cannot be watched.
   if (idle == nullptr || (slurm && slurm->leader == 0 && std::string_view(idle) == "0"))
     idle = "60";
-  std::vector<std::string> arguments = {Program(),  "--socket",    socket, "--state",   state,
-                                        "--detach", "--idle-exit", idle,   "--reserve", "0"};
+  std::vector<std::string> arguments = {
+      FindProgram("hetd"), "--socket",    socket, "--state",   state,
+      "--detach",          "--idle-exit", idle,   "--reserve", "0"};
   if (slurm && slurm->leader != 0)
     arguments.insert(arguments.end(), {"--exit-with", absl::StrCat(slurm->leader)});
   std::vector<char*> argv(arguments.size() + 1);
@@ -156,6 +140,21 @@ fs::path FolderFor(const fs::path& runtime, const SlurmStep& slurm) {
 }
 
 }  // namespace
+
+std::string FindProgram(const std::string& name) {
+  std::error_code ignored;
+  std::vector<fs::path> folders = {fs::read_symlink("/proc/self/exe", ignored).parent_path()};
+  if (Dl_info self{}; dladdr(reinterpret_cast<void*>(&FindProgram), &self) != 0) {
+    const fs::path library = self.dli_fname;
+    if (library.filename().string().starts_with("libhetd.")) {
+      folders.push_back(library.parent_path() / HETD_LIB_TO_BIN);
+    }
+  }
+  for (const fs::path& folder : folders) {
+    if (fs::is_regular_file(folder / name, ignored)) return fs::absolute(folder / name, ignored);
+  }
+  return name;
+}
 
 absl::StatusOr<PrivateDaemon> ConnectToPrivateDaemon(bool may_start) {
   HETD_ASSIGN_OR_RETURN(const fs::path runtime, RuntimeFolder());

@@ -8,6 +8,9 @@
 
 namespace hetd::internal {
 
+// The path of a program of this build or installation, or else its name, to be found on PATH.
+std::string FindProgram(const std::string& name);
+
 struct PrivateDaemon {
   std::string path;
   Descriptor socket;

@@ -132,7 +132,7 @@ absl::StatusOr<RunReport> Solver::Complete(const Graph& graph, bool record_dot) 
       options_.on_progress(std::min((flops_done_ + so_far.flops_done) / system_.flops(), 1.0));
     };
   }
-  const absl::Status status = Follow(run, deadline_, tell);
+  const absl::Status status = Follow(run, deadline_, tell, options_.is_cancelled);
   if (absl::IsDeadlineExceeded(status)) {
     return absl::DeadlineExceededError(
         absl::StrCat("the solve timed out after ", absl::FormatDuration(options_.timeout)));

@@ -48,6 +48,7 @@ struct SolveOptions {
   // Writes a and b as they were. Pivoting cannot keep some rare matrices from growing until x is
   // wrong. Given this, Solve then starts again with kQr.
   std::function<absl::Status()> restore;
+  std::function<bool()> is_cancelled{};  // As in RunOptions.
 };
 
 struct SolveReport {
