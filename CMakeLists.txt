@@ -14,6 +14,7 @@ include(cmake/Toolchain.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/Targets.cmake)
 include(cmake/Protobuf.cmake)
+include(cmake/Operations.cmake)
 
 add_subdirectory(base)
 add_subdirectory(proto)

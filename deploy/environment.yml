@@ -26,6 +26,7 @@ dependencies:
   - openssl
   - pkg-config
   - prometheus-cpp
+  - python>=3.11
   - spdlog
   - tomlplusplus
   - xxhash

@@ -1,6 +1,8 @@
 add_subdirectory(jit)
 add_subdirectory(backends)
 add_subdirectory(prepared)
+add_subdirectory(control)
+add_subdirectory(declared)
 add_subdirectory(dense)
 add_subdirectory(fem)
 add_subdirectory(lbm)
@@ -9,6 +11,7 @@ add_subdirectory(user)
 
 hetd_library(hetd_probe SOURCES core_probe.cc probe.cc PUBLIC hetd_cpu hetd_dense)
 
-hetd_library(hetd_kernels SOURCES catalog.cc tune.cc
+hetd_library(hetd_kernels SOURCES catalog.cc
   PUBLIC hetd_backend_registry hetd_dense hetd_fem hetd_lbm hetd_sparse
-  PRIVATE hetd_dense_cpu)
+  PRIVATE hetd_control)
+target_include_directories(hetd_kernels SYSTEM PRIVATE ${HETD_OPERATIONS_DIR}/catalog)

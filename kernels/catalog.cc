@@ -1,46 +1,26 @@
 #include "kernels/catalog.h"
 
-#include <vector>
-
 #include "absl/strings/str_join.h"
-#include "kernels/backends/cpu/backend.h"
-#include "kernels/dense/algorithms.h"
-#include "kernels/dense/tile_kernels.h"
+#include "kernels/domains.h"
 #include "kernels/fem/algorithms.h"
 #include "kernels/lbm/algorithms.h"
 #include "kernels/sparse/algorithms.h"
-#include "kernels/tune.h"
 
 namespace hetd::kernels {
-namespace {
 
 using scheduler::Kernel;
 
-// It sets no element, so what it claims to write must keep its value wherever it runs.
-absl::Status KeepWritten(scheduler::Call& call) {
-  for (scheduler::Operand& operand : call.operands) {
-    if (Writes(operand.access)) operand.access = scheduler::Access::kReadWrite;
-  }
-  return absl::OkStatus();
-}
-
-// "noop" computes nothing. Its tiles are ordered and moved as for any task.
-std::vector<const Kernel*> ControlKernels() {
-  constexpr auto kNothing = [](const scheduler::Launch&) { return absl::OkStatus(); };
-  static const auto* const kNoop =
-      new Kernel{.name = "noop",
-                 .takes_any_tiles = true,
-                 .check = KeepWritten,
-                 .flops = [](const scheduler::Call&) { return 0.0; },
-                 .variants = {{cpu::kBackendName, kNothing}, {Kernel::kPortable, kNothing}}};
-  return {kNoop};
-}
-
-}  // namespace
-
 Catalog::Catalog() {
-  for (const auto family : {ControlKernels, dense::TileKernels, dense::Algorithms, fem::Algorithms,
-                            lbm::Algorithms, sparse::Algorithms, TuningKernels}) {
+  for (const auto operations : kDomains) {
+    for (const Kernel* kernel : operations()) kernels_.emplace(kernel->name, kernel);
+  }
+  for (const auto family : {
+           fem::Algorithms,
+           // Each goes once its domain is declared.
+           lbm::Algorithms,
+           //
+           sparse::Algorithms,
+       }) {
     for (const Kernel* kernel : family()) kernels_.emplace(kernel->name, kernel);
   }
 }

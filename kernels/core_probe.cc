@@ -130,7 +130,8 @@ double ColumnSeconds(Device& host) {
   std::minstd_rand random;
   std::generate_n(reinterpret_cast<double*>(a->At(a->bounds())), kRows * kColumns,
                   [&] { return 1e-9 * static_cast<double>(random()) - 1; });
-  const Call call = dense::GetrfPanel(Tile::Of(*a), Tile::Of(*pivots), 0, dense::OnBadPivot::kGoOn);
+  const Call call =
+      dense::GetrfPanel(Tile::Of(*a), Tile::Of(*pivots), 0, dense::OnBadPivot::kIgnore);
   double least = HUGE_VAL;
   for (int i = 0; i < 3; ++i) {
     least = std::min(least, TimeCall(host, call, /*as_gang=*/true).serial_seconds);

@@ -13,5 +13,5 @@ hetd_library(hetd_proto SOURCES wire.cc PUBLIC hetd_base hetd_messages)
 hetd_library(hetd_chunks SOURCES chunks.cc PUBLIC hetd_base hetd_remote_messages
   PRIVATE PkgConfig::xxhash)
 
-install(DIRECTORY hetd DESTINATION ${CMAKE_INSTALL_DATADIR}/hetd/proto
+install(DIRECTORY hetd operations DESTINATION ${CMAKE_INSTALL_DATADIR}/hetd/proto
   PATTERN simulation.proto EXCLUDE PATTERN staged.proto EXCLUDE)

@@ -14,21 +14,14 @@ Tile After(char trans, const Tile& a) {
 
 Triangle TriangleOf(bool upper) { return upper ? Triangle::kUpper : Triangle::kLower; }
 
-// With the scalar that follows `tile`, for which the typed helpers have no parameter.
-Task With(const Scalar& scalar, Task task) {
-  task.scalars.push_back(scalar);
-  return task;
-}
-Task GoingOn(const Task& factorisation) { return With(true, factorisation); }
-
 // b t = (tᵀ bᵀ)ᵀ
 Task Triangular(const Operation& op, const Tile& a, const Tile& b) {
   const bool is_right = op.side == 'R';
   const Tile t = After(op.trans_a, a);
   const Triangle triangle = TriangleOf(((op.uplo == 'U') != (op.trans_a != 'N')) != is_right);
   const auto apply = op.routine == kTrsm ? TiledTrsm : TiledTrmm;
-  return With(op.alpha, apply(triangle, op.diag == 'U' ? Diagonal::kUnit : Diagonal::kStored,
-                              is_right ? t.Transposed() : t, is_right ? b.Transposed() : b, 0));
+  return apply(triangle, op.diag == 'U' ? Diagonal::kUnit : Diagonal::kStored,
+               is_right ? t.Transposed() : t, is_right ? b.Transposed() : b, 0, op.alpha);
 }
 
 // A wide a gets LAPACK's LQ, which is the conjugate of the QR of aᵀ.
@@ -65,7 +58,7 @@ Graph GraphOf(const Operation& operation, const std::array<Tile, kMaxOperands>& 
     case kGetrf:
     case kGetrs:
     case kGesv:
-      if (routine != kGetrs) graph.Add(GoingOn(TiledLu(a, second)));
+      if (routine != kGetrs) graph.Add(TiledLu(a, second, 0, OnBadPivot::kIgnore));
       if (routine == kGetrf) break;
       graph.Add(operation.trans_a == 'N'
                     ? TiledLuSolve(a, second, third)
@@ -74,7 +67,8 @@ Graph GraphOf(const Operation& operation, const std::array<Tile, kMaxOperands>& 
     case kPotrf:
     case kPotrs:
     case kPosv:
-      if (routine != kPotrs) graph.Add(GoingOn(TiledCholesky(is_upper ? a.Transposed() : a)));
+      if (routine != kPotrs)
+        graph.Add(TiledCholesky(is_upper ? a.Transposed() : a, 0, OnBadPivot::kIgnore));
       if (routine != kPotrf) graph.Add(TiledCholeskySolve(is_upper ? a.Adjoint() : a, second));
       break;
     case kGeqrf:

@@ -1,12 +1,16 @@
 #include "client/cli/graph_steps.h"
 
+#include <algorithm>
 #include <map>
 #include <optional>
 #include <set>
 #include <string>
+#include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "base/status_context.h"
 #include "base/status_macros.h"
 #include "client/cli/report.h"
 #include "client/cli/tile_notation.h"
@@ -18,6 +22,41 @@ namespace {
 using Step = v1::GraphFile::Step;
 using Steps = google::protobuf::RepeatedPtrField<Step>;
 using StepIds = std::map<std::string, StepId>;
+
+struct DeclaredArgument {
+  absl::string_view operation;
+  absl::string_view name;
+  bool is_tile;
+  bool is_optional;
+  double fallback;  // Of an optional scalar.
+};
+
+// Each operation's arguments stand together, in their order.
+constexpr DeclaredArgument kDeclaredArguments[] = {
+#include "operation_signatures.inc"
+};
+
+// The declared arguments of the step's operation, if the step names no others.
+absl::StatusOr<std::vector<DeclaredArgument>> SignatureOf(const Step& step) {
+  std::vector<DeclaredArgument> signature;
+  std::vector<absl::string_view> names;
+  for (const DeclaredArgument& argument : kDeclaredArguments) {
+    if (argument.operation != step.kernel()) continue;
+    signature.push_back(argument);
+    names.push_back(argument.name);
+  }
+  if (signature.empty()) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        "there is no kernel ", formats::Quote(step.kernel()), " that takes named arguments"));
+  }
+  for (const auto& [name, value] : step.arguments()) {
+    if (std::ranges::count(names, absl::string_view(name)) > 0) continue;
+    return absl::InvalidArgumentError(absl::StrCat(step.kernel(), " has no argument ",
+                                                   formats::Quote(name), "; it takes ",
+                                                   absl::StrJoin(names, ", ")));
+  }
+  return signature;
+}
 
 class GraphBuilder {
  public:
@@ -46,6 +85,10 @@ class GraphBuilder {
     if (!step.kernel().empty() + step.has_repeat() + !step.result().empty() != 1) {
       return Refuse("a step has exactly one of kernel, repeat and result");
     }
+    if (!step.arguments().empty() &&
+        (step.kernel().empty() || !step.tiles().empty() || !step.scalars().empty())) {
+      return Refuse("arguments go with a kernel, in place of tiles and scalars");
+    }
     if (ids.contains(step.id()))
       return Refuse("the id " + formats::Quote(step.id()) + " is given twice");
     StepOptions options = {.priority = step.priority(), .on = {step.on().begin(), step.on().end()}};
@@ -66,6 +109,7 @@ class GraphBuilder {
 
   absl::StatusOr<StepId> AddTask(const Step& step, const StepOptions& options, Graph& graph) const {
     Task task = {.kernel = step.kernel()};
+    if (!step.arguments().empty()) HETD_RETURN_IF_ERROR(AddNamedArguments(step, task));
     for (const std::string& text : step.tiles()) {
       HETD_ASSIGN_OR_RETURN(const Operand operand, ParseOperand(text, buffers_));
       task.operands.push_back(operand);
@@ -76,6 +120,40 @@ class GraphBuilder {
       task.scalars.push_back(*scalar);
     }
     return graph.Add(task, options);
+  }
+
+  absl::Status AddNamedArguments(const Step& step, Task& task) const {
+    HETD_ASSIGN_OR_RETURN(const std::vector<DeclaredArgument> signature, SignatureOf(step));
+    for (const DeclaredArgument& declared : signature) {
+      const auto given = step.arguments().find(std::string(declared.name));
+      if (given != step.arguments().end()) {
+        HETD_RETURN_IF_ERROR(WithContext(absl::StrCat("arguments.", declared.name),
+                                         AddArgument(declared, given->second, task)));
+      } else if (!declared.is_optional) {
+        return Refuse(absl::StrCat(step.kernel(), " needs the argument ", declared.name));
+      } else if (declared.is_tile) {
+        task.operands.emplace_back();
+      } else {
+        google::protobuf::Value fallback;
+        fallback.set_number_value(declared.fallback);
+        HETD_RETURN_IF_ERROR(AddArgument(declared, fallback, task));
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status AddArgument(const DeclaredArgument& declared, const google::protobuf::Value& value,
+                           Task& task) const {
+    if (!declared.is_tile) {
+      HETD_ASSIGN_OR_RETURN(const Scalar scalar, parameters_.Evaluate(value));
+      task.scalars.push_back(scalar);
+    } else if (value.has_string_value()) {
+      HETD_ASSIGN_OR_RETURN(const Operand operand, ParseOperand(value.string_value(), buffers_));
+      task.operands.push_back(operand);
+    } else {
+      return Refuse("expected a tile, in quotes");
+    }
+    return absl::OkStatus();
   }
 
   absl::StatusOr<StepId> AddResult(const Step& step, const StepOptions& options, Graph& graph) {

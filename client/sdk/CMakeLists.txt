@@ -1,7 +1,7 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
 add_library(hetd_sdk_objects OBJECT ${sources})
 hetd_expose_folder(hetd_sdk_objects PRIVATE)
-target_include_directories(hetd_sdk_objects PRIVATE ../include)
+target_include_directories(hetd_sdk_objects PRIVATE ../include ${HETD_OPERATIONS_DIR}/include)
 set(sdk_public absl::function_ref absl::inlined_vector absl::span absl::status absl::statusor
                absl::time)
 set(sdk_private hetd_chunks hetd_proto hetd_remote_services hetd_service absl::flat_hash_map
@@ -18,6 +18,7 @@ add_library(hetd_shared SHARED $<TARGET_OBJECTS:hetd_sdk_objects>)
 foreach(library hetd_sdk hetd_shared)
   target_include_directories(${library} PUBLIC
     $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/client/include>
+    $<BUILD_INTERFACE:${HETD_OPERATIONS_DIR}/include>
     $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
   target_compile_features(${library} PUBLIC cxx_std_20)
   target_link_libraries(${library} PUBLIC ${sdk_public} PRIVATE ${sdk_private})
@@ -34,7 +35,7 @@ include(CMakePackageConfigHelpers)
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/hetd)
 write_basic_package_version_file(hetdConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 install(TARGETS hetd_shared EXPORT hetdTargets)
-install(DIRECTORY ../include/hetd TYPE INCLUDE)
+install(DIRECTORY ../include/hetd ${HETD_OPERATIONS_DIR}/include/hetd TYPE INCLUDE)
 install(EXPORT hetdTargets NAMESPACE hetd:: DESTINATION ${package_dir})
 install(FILES hetdConfig.cmake ${CMAKE_CURRENT_BINARY_DIR}/hetdConfigVersion.cmake
   DESTINATION ${package_dir})

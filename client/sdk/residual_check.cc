@@ -50,7 +50,7 @@ void ForEachBlock(const Tile& b, int64_t tile, absl::FunctionRef<void(int64_t, i
 
 // The largest element of each of these columns.
 Task Maxima(const Tile& x, const Tile& row, int64_t first, int64_t count) {
-  return {"amax", {In(x.Cols(first, count)), Out(row.Cols(first, count))}, {}};
+  return Amax(x.Cols(first, count), row.Cols(first, count));
 }
 
 }  // namespace
@@ -107,7 +107,7 @@ void ResidualCheck::AddAfter(Graph& graph, int64_t tile) const {
     graph.Add(Maxima(w_b(), norms(kOfResidual), first, count));
     graph.Add(Maxima(x, norms(kOfX), first, count));
   });
-  graph.Add(Task{"worst_residual", {In(*norms_)}, {system_.a.cols()}});
+  graph.Add(WorstResidual(*norms_, system_.a.cols()));
 }
 
 absl::StatusOr<Buffer> TrialRightHandSide(const Job& job, const Tile& a) {

@@ -48,8 +48,7 @@ absl::Status Solver::Measure() {
   if (!system_.is_factored) {
     graph.Add(TiledNorm1(system_.a, a_norm(), options_.tile));
     graph.AddResult("a", a_norm());
-    if (system_.method == SolveMethod::kCholesky)
-      graph.Add(Task{"tiled_find_asymmetry", {In(system_.a)}, {}});
+    if (system_.method == SolveMethod::kCholesky) graph.Add(TiledFindAsymmetry(system_.a));
   }
   if (system_.b) {
     graph.Add(TiledNorm1(system_.right_hand_sides(), b_norm(), options_.tile));

@@ -4,6 +4,9 @@
 #include <optional>
 
 #include "absl/strings/str_cat.h"
+#include "kernels/dense/cpu/product.h"
+#include "kernels/dense/lu.h"
+#include "kernels/dense/recursion.h"
 #include "kernels/dense/tiling.h"
 #include "scheduler/placement/layout.h"
 
@@ -31,30 +34,7 @@ int64_t RowAt(Triangle triangle, int64_t step, int64_t count) {
   return triangle == Triangle::kLower ? step : count - 1 - step;
 }
 
-}  // namespace
-
-TaskStream TiledGemm(TiledProduct product, int64_t edge, scheduler::Machine machine) {
-  const Grid left(product.a, edge, kProductDepth);
-  const Grid right(product.b, kProductDepth, edge);
-  const Grid c(product.c, edge);
-  const Triangle triangle = product.shape == kUpperPart ? Triangle::kUpper : Triangle::kLower;
-  const scheduler::Layout layout(machine, product.c.type(), c.rows(), c.cols());
-  const auto block = [&](int64_t i, int64_t j, int64_t k) {
-    const Complex beta = k == 0 ? product.beta : 1;
-    if (i != j || product.shape == kWhole)
-      return Gemm(product.alpha, left(i, k), right(k, j), beta, c(i, j));
-    return Gemmt(triangle, product.hermitian, product.alpha, left(i, k), right(k, j), beta,
-                 c(i, j));
-  };
-  for (int64_t k = 0; k < left.cols(); ++k) {
-    for (int64_t j = 0; j < c.cols(); ++j) {
-      const int64_t end = product.shape == kUpperPart ? j + 1 : c.rows();
-      for (int64_t i = product.shape == kLowerPart ? j : 0; i < end; ++i)
-        co_yield layout.At(i, j, block(i, j, k));
-    }
-  }
-}
-
+// The edge and the devices for a product. `edge` is 0 to leave it open.
 scheduler::Plan PlanGemm(const TiledProduct& product, int64_t edge,
                          const scheduler::Machine& machine) {
   const Tile &a = product.a, &b = product.b, &c = product.c;
@@ -78,6 +58,41 @@ scheduler::Plan PlanGemm(const TiledProduct& product, int64_t edge,
   };
   return ChoosePlan(machine, absl::StrCat("GEMM of ", c.rows(), " x ", c.cols(), " x ", a.cols()),
                     EdgesFor(std::max(c.rows(), c.cols()), edge), outline);
+}
+
+TaskStream PlannedGemm(const TiledProduct& product, int64_t edge, const Machine& machine) {
+  const scheduler::Plan plan = PlanGemm(product, edge, machine);
+  return Follow(plan, machine, TiledGemm(product, plan.tile, machine.With(plan.devices)));
+}
+
+Shape ShapeOf(Triangle triangle) { return triangle == Triangle::kUpper ? kUpperPart : kLowerPart; }
+
+Triangular TriangleOf(const Block& t, Triangle triangle, Diagonal diagonal, bool inverse) {
+  return {t, triangle == Triangle::kUpper, diagonal == Diagonal::kUnit, inverse};
+}
+
+}  // namespace
+
+TaskStream TiledGemm(TiledProduct product, int64_t edge, scheduler::Machine machine) {
+  const Grid left(product.a, edge, kProductDepth);
+  const Grid right(product.b, kProductDepth, edge);
+  const Grid c(product.c, edge);
+  const Triangle triangle = product.shape == kUpperPart ? Triangle::kUpper : Triangle::kLower;
+  const scheduler::Layout layout(machine, product.c.type(), c.rows(), c.cols());
+  const auto block = [&](int64_t i, int64_t j, int64_t k) {
+    const Complex beta = k == 0 ? product.beta : 1;
+    if (i != j || product.shape == kWhole)
+      return Gemm(product.alpha, left(i, k), right(k, j), beta, c(i, j));
+    return Gemmt(product.alpha, left(i, k), right(k, j), beta, c(i, j), triangle,
+                 product.hermitian);
+  };
+  for (int64_t k = 0; k < left.cols(); ++k) {
+    for (int64_t j = 0; j < c.cols(); ++j) {
+      const int64_t end = product.shape == kUpperPart ? j + 1 : c.rows();
+      for (int64_t i = product.shape == kLowerPart ? j : 0; i < end; ++i)
+        co_yield layout.At(i, j, block(i, j, k));
+    }
+  }
 }
 
 TaskStream TiledTrsm(Triangle triangle, Diagonal diagonal, Tile t, Tile b, int64_t edge,
@@ -118,6 +133,58 @@ TaskStream TiledTrmm(Triangle triangle, Diagonal diagonal, Tile t, Tile b, int64
       co_yield WithPriority(1, Trmm(triangle, diagonal, factor(k, k), x(k, j)));
     }
   }
+}
+
+TaskStream Expand(TiledGemmArgs args, Machine machine) {
+  return PlannedGemm({args.alpha, args.a, args.b, args.beta, args.c}, args.tile, machine);
+}
+
+TaskStream Expand(TiledGemmtArgs args, Machine machine) {
+  return PlannedGemm(
+      {args.alpha, args.a, args.b, args.beta, args.c, ShapeOf(args.triangle), args.hermitian},
+      args.tile, machine);
+}
+
+TaskStream Expand(TiledTrsmArgs args, Machine machine) {
+  const int64_t edge = EdgeLike(PlanLu, args.t, args.tile, machine);
+  return TiledTrsm(args.triangle, args.diagonal, args.t, args.b, edge, args.alpha);
+}
+
+TaskStream Expand(TiledTrmmArgs args, Machine machine) {
+  const int64_t edge = EdgeLike(PlanLu, args.t, args.tile, machine);
+  return TiledTrmm(args.triangle, args.diagonal, args.t, args.b, edge, args.alpha);
+}
+
+// The tile kernels.
+
+void Run(const GemmArgs& args, Primitives& on) {
+  on.Multiply({args.alpha, args.a, args.b, args.beta, args.c, kWhole,
+               PackedCopy(args.packed, args.first_packed_row)});
+}
+
+void Run(const GemmtArgs& args, Primitives& on) {
+  const bool is_hermitian = args.hermitian && IsComplex(args.c.type);
+  // What the imaginary parts held must not reach the real ones, even as 0 x NaN.
+  if (is_hermitian) on.Map(kRealPart, 0, args.c.Diagonal());
+  on.Multiply({args.alpha, args.a, args.b, args.beta, args.c, ShapeOf(args.triangle),
+               PackedCopy(args.packed, args.first_packed_row)});
+  if (is_hermitian) on.Map(kRealPart, 0, args.c.Diagonal());
+}
+
+void Run(const TrsmArgs& args, Primitives& on) {
+  Apply(on, TriangleOf(args.t, args.triangle, args.diagonal, /*inverse=*/true), args.b);
+}
+
+void Run(const TrmmArgs& args, Primitives& on) {
+  Apply(on, TriangleOf(args.t, args.triangle, args.diagonal, /*inverse=*/false), args.b);
+}
+
+absl::Status Run(const PackArgs& args, const scheduler::Launch& launch) {
+  return cpu::PackLeft(Block::Of(args.a), args.packed.host, launch.team);
+}
+
+void Run(const BatchGemmArgs& args, Primitives& on) {
+  on.Multiply({args.alpha, args.a, args.b, args.beta, args.c});
 }
 
 }  // namespace hetd::dense

@@ -4,13 +4,9 @@
 #include <cstdint>
 
 #include "kernels/dense/tile_kernels.h"
-#include "scheduler/operation/task_stream.h"
 #include "scheduler/placement/machine.h"
-#include "scheduler/placement/plan.h"
 
 namespace hetd::dense {
-
-using scheduler::TaskStream;
 
 // c = alpha a b + beta c, within a shape of c, which is square unless that is kWhole.
 struct TiledProduct {
@@ -24,9 +20,6 @@ struct TiledProduct {
 };
 
 TaskStream TiledGemm(TiledProduct product, int64_t edge, scheduler::Machine machine);
-// The edge and the devices for that. `edge` is 0 to leave it open.
-scheduler::Plan PlanGemm(const TiledProduct& product, int64_t edge,
-                         const scheduler::Machine& machine);
 
 // b = alpha t⁻¹ b, and b = alpha t b.
 TaskStream TiledTrsm(Triangle triangle, Diagonal diagonal, Tile t, Tile b, int64_t edge,

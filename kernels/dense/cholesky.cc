@@ -1,9 +1,11 @@
-#include "kernels/dense/cholesky.h"
-
+// Cholesky factorisation and its solves: the algorithms, and the tile kernels that they emit.
 #include <memory>
 
 #include "kernels/dense/blas.h"
+#include "kernels/dense/rcond.h"
+#include "kernels/dense/recursion.h"
 #include "kernels/dense/sweep.h"
+#include "kernels/dense/tiling.h"
 
 namespace hetd::dense {
 namespace {
@@ -33,14 +35,12 @@ class CholeskySteps final : public Steps {
   // `target` begins at A(j, j).
   Call UpdateFromDiagonal(int64_t k, int64_t j, const Tile& target) const {
     const Tile l = Columns(j, k, 1).Rows(0, target.rows());
-    return Gemmt(Triangle::kLower, /*hermitian=*/true, -1, l, l.Rows(0, target.cols()).Adjoint(), 1,
-                 target, Start(j) - Start(k + 1));
+    return Gemmt(-1, l, l.Rows(0, target.cols()).Adjoint(), 1, target, Triangle::kLower,
+                 /*hermitian=*/true, Start(j) - Start(k + 1));
   }
 
   OnBadPivot on_bad_pivot_;
 };
-
-}  // namespace
 
 TaskStream Cholesky(Tile a, OnBadPivot on_bad_pivot, int64_t edge, scheduler::Machine machine) {
   const CholeskySteps steps(a, edge, on_bad_pivot);
@@ -53,9 +53,47 @@ scheduler::Plan PlanCholesky(const Tile& a, int64_t edge, const scheduler::Machi
   });
 }
 
+// b = (L Lᴴ)⁻¹ b
 TaskStream CholeskySolve(Tile l, Tile b, int64_t edge) {
   co_yield Group(TiledTrsm(Triangle::kLower, Diagonal::kStored, l, b, edge));
   co_yield Group(TiledTrsm(Triangle::kUpper, Diagonal::kStored, l.Adjoint(), b, edge));
+}
+
+}  // namespace
+
+TaskStream Expand(TiledCholeskyArgs args, Machine machine) {
+  const scheduler::Plan plan = PlanCholesky(args.a, args.tile, machine);
+  return Follow(plan, machine,
+                Cholesky(args.a, args.on_bad_pivot, plan.tile, machine.With(plan.devices)));
+}
+
+TaskStream Expand(TiledCholeskySolveArgs args, Machine machine) {
+  return CholeskySolve(args.l, args.b, EdgeLike(PlanCholesky, args.l, args.tile, machine));
+}
+
+TaskStream Expand(TiledCholeskyRcondArgs args, Machine machine) {
+  const int64_t edge = EdgeLike(PlanCholesky, args.l, args.tile, machine);
+  const auto inverse = [l = args.l, edge](const Tile& x, bool) {
+    return CholeskySolve(l, x, edge);
+  };
+  return EstimateRcond(inverse, args.l, args.norm, args.rcond);
+}
+
+// The tile kernels.
+
+void Run(const PotrfArgs& args, Primitives& on) {
+  FactorCholesky(on, args.a);
+  if (args.on_bad_pivot == OnBadPivot::kFail) CheckPivots(on, args.a, kPositive);
+}
+
+void Run(const BatchCholeskyArgs& args, Primitives& on) {
+  FactorCholesky(on, args.a);
+  on.FindBadPivot(args.a.Diagonal(), kPositive, args.info);
+}
+
+void Run(const BatchCholeskySolveArgs& args, Primitives& on) {
+  Apply(on, {.t = args.l, .inverse = true}, args.b);
+  Apply(on, {.t = args.l.Adjoint(), .upper = true, .inverse = true}, args.b);
 }
 
 }  // namespace hetd::dense

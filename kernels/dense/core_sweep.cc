@@ -19,7 +19,6 @@ namespace hetd::dense {
 namespace {
 
 using scheduler::Buffer;
-using scheduler::Machine;
 using scheduler::Outline;
 using scheduler::Work;
 

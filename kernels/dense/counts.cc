@@ -5,16 +5,14 @@
 
 #include "kernels/dense/cpu/columns.h"
 #include "kernels/dense/cpu/product.h"
-#include "kernels/dense/flops.h"
-#include "scheduler/operation/kernel.h"
 
 namespace hetd::dense::counts {
 namespace {
 
-using flops::Cols;
-using flops::Rows;
-
 constexpr double kLineBytes = 64;
+
+double Rows(const Tile& tile) { return static_cast<double>(tile.rows()); }
+double Cols(const Tile& tile) { return static_cast<double>(tile.cols()); }
 
 // How often `size` must be halved to be at most `leaf`.
 double Levels(double size, double leaf) { return std::max(std::log2(size / leaf), 0.0); }
@@ -22,14 +20,14 @@ double Levels(double size, double leaf) { return std::max(std::log2(size / leaf)
 // Where a product finds an operand.
 enum class Source : uint8_t { kMemory, kCache, kPacked };
 
-Source LeftSource(const Call& call, size_t tiles) {
-  return call.operands.size() > tiles ? Source::kPacked : Source::kMemory;
+Source LeftSource(const std::optional<Tile>& packed) {
+  return packed ? Source::kPacked : Source::kMemory;
 }
 
 // Follows the host's primitives through a kernel.
 class Counter {
  public:
-  Counter(const scheduler::Tile& tile, Work& work)
+  Counter(const Tile& tile, Work& work)
       : reals_(IsComplex(tile.type()) ? 2 : 1),
         bytes_(SizeOf(tile.type())),
         counts_(work.on_cores.emplace()) {}
@@ -67,7 +65,7 @@ class Counter {
   }
 
   // In a matrix stored by columns, each far row costs a cache line, unless it shares one.
-  void Exchange(double count, const scheduler::Tile& a) {
+  void Exchange(double count, const Tile& a) {
     const double lines = static_cast<double>(a.rows()) * bytes_ / kLineBytes;
     const double near = count * bytes_;
     const double far = a.transposed ? near : -std::expm1(-count / lines) * lines * kLineBytes;
@@ -111,91 +109,90 @@ class Counter {
 
 // On an accelerator, a factorisation goes column by column, and each level of its recursion passes
 // over the tile.
-void FactorOnDevice(const Call& call, Work& work) {
-  work.steps = Cols(call, 0);
+void FactorOnDevice(const Tile& a, Work& work) {
+  work.steps = Cols(a);
   work.bytes *= std::max(std::log2(work.steps / 4), 1.0);
 }
 
 // And a triangular solve goes by blocks of rows.
-void SolveOnDevice(const Call& call, Work& work) { work.steps = Cols(call, 0) / 32; }
+void SolveOnDevice(const Tile& t, Work& work) { work.steps = Cols(t) / 32; }
 
 }  // namespace
 
-void Product(const Call& call, Work& work) {
+void Product(const Tile& a, const Tile& c, const std::optional<Tile>& packed, Work& work) {
   // The host turns a product whose result is stored by rows.
-  const bool turns = call.tile(2).transposed;
-  const double m = Rows(call, 2), n = Cols(call, 2), k = Cols(call, 0);
-  Counter(call.tile(2), work)
-      .Multiply(turns ? n : m, turns ? m : n, k, LeftSource(call, 3), Source::kMemory,
-                call.kernel->flops(call) / (2 * m * n * k));
+  const bool turns = c.transposed;
+  const double m = Rows(c), n = Cols(c), k = Cols(a);
+  Counter(c, work).Multiply(turns ? n : m, turns ? m : n, k, LeftSource(packed), Source::kMemory,
+                            work.flops / (IsComplex(c.type()) ? 4 : 1) / (2 * m * n * k));
 }
 
-void Triangle(const Call& call, Work& work) {
-  SolveOnDevice(call, work);
-  Counter(call.tile(0), work).Substitute(Cols(call, 0), Cols(call, 1), Source::kMemory);
+void Triangle(const Tile& t, const Tile& b, Work& work) {
+  SolveOnDevice(t, work);
+  Counter(t, work).Substitute(Cols(t), Cols(b), Source::kMemory);
 }
 
-void Pack(const Call& call, Work& work) {
-  Counter counter(call.tile(0), work);
-  counter.Pack(Rows(call, 0) * Cols(call, 0));
-  counter.Move(Rows(call, 1));
+void Pack(const Tile& a, const Tile& packed, Work& work) {
+  Counter counter(a, work);
+  counter.Pack(Rows(a) * Cols(a));
+  counter.Move(Rows(packed));
   counter.Serialise(0, 1);
 }
 
-void Lu(const Call& call, Work& work) {
-  FactorOnDevice(call, work);
-  Counter counter(call.tile(0), work);
-  counter.Factor(Rows(call, 0), Cols(call, 0), /*products=*/1, /*slowness=*/1);
-  counter.Serialise(Cols(call, 0), 1.3 * Cols(call, 0));
-  counter.ShareTop(Cols(call, 0), 12);
+void Lu(const Tile& a, Work& work) {
+  FactorOnDevice(a, work);
+  Counter counter(a, work);
+  counter.Factor(Rows(a), Cols(a), /*products=*/1, /*slowness=*/1);
+  counter.Serialise(Cols(a), 1.3 * Cols(a));
+  counter.ShareTop(Cols(a), 12);
 }
 
 // An exchange touches a cache line in each of two rows, however tall the tile.
-void Laswp(const Call& call, Work& work) {
-  work.bytes *= std::min(8 * Rows(call, 0) / Rows(call, 1), 1.0);
-  Counter(call.tile(1), work).Exchange(Rows(call, 0), call.tile(1));
+void Laswp(const Tile& pivots, const Tile& a, Work& work) {
+  work.bytes *= std::min(8 * Rows(pivots) / Rows(a), 1.0);
+  Counter(a, work).Exchange(Rows(pivots), a);
 }
 
-void LuUpdate(const Call& call, Work& work) {
-  SolveOnDevice(call, work);
-  const double order = Cols(call, 0), cols = Cols(call, 2);
-  Counter counter(call.tile(0), work);
-  counter.Exchange(order, call.tile(2));
+void LuUpdate(const Tile& panel, const Tile& a, const std::optional<Tile>& packed, Work& work) {
+  SolveOnDevice(panel, work);
+  const double order = Cols(panel), cols = Cols(a);
+  Counter counter(panel, work);
+  counter.Exchange(order, a);
   counter.Substitute(order, cols, Source::kCache);
-  counter.Multiply(Rows(call, 0) - order, cols, order, LeftSource(call, 3), Source::kCache);
+  counter.Multiply(Rows(panel) - order, cols, order, LeftSource(packed), Source::kCache);
 }
 
 // Below its square top, a Cholesky panel is one triangular solve.
-void Cholesky(const Call& call, Work& work) {
-  const double order = Cols(call, 0);
+void Cholesky(const Tile& a, Work& work) {
+  const double order = Cols(a);
   work.steps = order / 8;
-  Counter counter(call.tile(0), work);
-  counter.Substitute(order, Rows(call, 0), Source::kMemory);
+  Counter counter(a, work);
+  counter.Substitute(order, Rows(a), Source::kMemory);
   counter.Serialise(2 * order / 3, order / 32);
   counter.ShareTop(order, 8);
 }
 
-void Qr(const Call& call, Work& work) {
-  FactorOnDevice(call, work);
-  Counter counter(call.tile(0), work);
-  counter.Factor(Rows(call, 0), Cols(call, 0), /*products=*/3, /*slowness=*/10);
-  counter.Serialise(5 * Cols(call, 0), 3.5 * Cols(call, 0));
-  counter.ShareTop(Cols(call, 0), 48);
+void Qr(const Tile& a, Work& work) {
+  FactorOnDevice(a, work);
+  Counter counter(a, work);
+  counter.Factor(Rows(a), Cols(a), /*products=*/3, /*slowness=*/10);
+  counter.Serialise(5 * Cols(a), 3.5 * Cols(a));
+  counter.ShareTop(Cols(a), 48);
   work.on_cores->extra_flops += work.flops / 2;  // To couple the reflectors.
 }
 
-void Reflection(const Call& call, Work& work) {
-  SolveOnDevice(call, work);
-  const double rows = Rows(call, 0), order = Cols(call, 0), cols = Cols(call, 3);
-  Counter counter(call.tile(0), work);
+void Reflection(const Tile& v, const Tile& a, const std::optional<Tile>& packed, Work& work) {
+  SolveOnDevice(v, work);
+  const double rows = Rows(v), order = Cols(v), cols = Cols(a);
+  Counter counter(v, work);
   counter.Multiply(order, cols, rows, Source::kMemory, Source::kMemory);
   counter.Substitute(order, cols, Source::kCache);
-  counter.Multiply(rows, cols, order, LeftSource(call, 4), Source::kCache);
+  counter.Multiply(rows, cols, order, LeftSource(packed), Source::kCache);
 }
 
-void TopReflection(const Call& call, Work& work) {
-  Reflection(call, work);
-  work.on_cores->moved_bytes += static_cast<double>(call.tile(4).bytes());
+void TopReflection(const Tile& v, const Tile& a, const Tile& sums, Work& work) {
+  Reflection(v, a, std::nullopt, work);
+  work.on_cores->moved_bytes += static_cast<double>(sums.bytes());
 }
 
 }  // namespace hetd::dense::counts

@@ -1,23 +1,17 @@
-#include "kernels/dense/hermitian.h"
-
+// The test that a matrix is Hermitian, for factorisations that read only one triangle.
 #include <algorithm>
 #include <cmath>
 #include <complex>
 #include <cstring>
 #include <limits>
-#include <utility>
 
-#include "kernels/backends/cpu/backend.h"
 #include "kernels/dense/host_block.h"
-#include "scheduler/operation/kernel.h"
+#include "kernels/dense/tile_kernels.h"
 
 namespace hetd::dense {
 namespace {
 
-using scheduler::Access;
-using scheduler::Call;
 using scheduler::Scalar;
-using scheduler::Tile;
 
 constexpr int64_t kStripeCols = 256;
 // Places count down the columns, from 0.
@@ -65,31 +59,23 @@ int64_t Search(const Block& a, int64_t first_col) {
   }
 }
 
-Call SearchTask(const Tile& a, int64_t first_col, const Tile& place) {
-  constexpr auto kRun = [](const scheduler::Launch& launch) {
-    const int64_t found = Search(Block::Of(launch.tiles[0]), launch.scalars[0].integer());
-    std::memcpy(launch.tiles[1].host, &found, sizeof found);
-    return absl::OkStatus();
-  };
-  static const auto* const kKernel =
-      new scheduler::Kernel{.name = "find_asymmetry",
-                            .tiles = {{"a", Access::kRead}, {"place", Access::kWrite}},
-                            .variants = {{hetd::cpu::kBackendName, kRun}}};
-  return {.kernel = kKernel,
-          .operands = {{a, Access::kRead}, {place, Access::kWrite}},
-          .scalars = {Scalar::Integer(first_col)}};
-}
-
 }  // namespace
 
-scheduler::TaskStream FindAsymmetry(Tile a, scheduler::Machine machine) {
+absl::Status Run(const FindAsymmetryArgs& args, const scheduler::Launch&) {
+  const int64_t found = Search(Block::Of(args.a), args.first_col);
+  std::memcpy(args.place.host, &found, sizeof found);
+  return absl::OkStatus();
+}
+
+TaskStream Expand(TiledFindAsymmetryArgs args, Machine machine) {
+  const Tile& a = args.a;
   const int64_t n = a.rows(), stripes = CeilDiv(n, kStripeCols);
   int64_t found = kNowhere;
   if (machine.cores > 0) {
     const auto buffer = scheduler::Buffer::Scratch("asymmetries", ElementType::kI64, stripes, 1);
     const Tile places = Tile::Of(*buffer);
     for (int64_t k = 0; k < stripes; ++k)
-      co_yield SearchTask(a, k * kStripeCols, places.Rows(k, 1));
+      co_yield FindAsymmetry(a, k * kStripeCols, places.Rows(k, 1));
     const auto gather = [&](const absl::StatusOr<std::byte*>& address) {
       if (!address.ok()) return;
       const auto* const first = reinterpret_cast<const int64_t*>(*address);

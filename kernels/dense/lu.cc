@@ -6,6 +6,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "kernels/dense/blas.h"
+#include "kernels/dense/rcond.h"
+#include "kernels/dense/recursion.h"
 #include "kernels/dense/sweep.h"
 #include "kernels/dense/tiling.h"
 #include "scheduler/placement/layout.h"
@@ -15,7 +17,6 @@ namespace {
 
 using scheduler::Group;
 using scheduler::Layout;
-using scheduler::Machine;
 using scheduler::Outline;
 
 class LuSteps final : public Steps {
@@ -60,24 +61,13 @@ Outline OutlineLuNoPivot(const Tile& a, int64_t edge) {
   });
 }
 
-}  // namespace
-
-TaskStream Lu(Tile a, Tile pivots, OnBadPivot on_bad_pivot, int64_t edge, Machine machine) {
-  const LuSteps steps(a, pivots, edge, on_bad_pivot);
-  co_yield Group(Sweep(&steps, machine));
-  // Nothing reads L again, so each block column takes the later exchanges together. On many cores
-  // the last steps leave some idle, and those can make the earlier exchanges meanwhile.
-  const int64_t panels = steps.panels();
-  const int64_t early = IsOnCores(machine) && machine.cores >= 8 ? panels * 3 / 4 : 0;
-  for (const auto& [from, to] : {std::pair<int64_t, int64_t>(0, early), {early, panels}}) {
-    for (int64_t j = 0; j + 1 < to; ++j) {
-      const int64_t k = std::max(from, j + 1), row = steps.Start(k);
-      co_yield WithPriority(
-          kTidying, Laswp(pivots.Rows(row, steps.Start(to) - row), steps.Columns(k, j, 1), row));
-    }
-  }
+scheduler::Plan PlanLuNoPivot(const Tile& a, int64_t edge, const Machine& machine) {
+  return ChoosePlan(machine, absl::StrCat("LU of order ", a.cols(), " without pivoting"),
+                    EdgesFor(a.cols(), edge),
+                    [&](int64_t tile, const Machine&) { return OutlineLuNoPivot(a, tile); });
 }
 
+// a = L U in place, on square tiles.
 TaskStream LuNoPivot(Tile a, int64_t edge, scheduler::Machine machine) {
   const Grid tile(a, edge);
   const int64_t count = tile.rows();
@@ -106,16 +96,28 @@ TaskStream LuNoPivot(Tile a, int64_t edge, scheduler::Machine machine) {
   }
 }
 
+}  // namespace
+
+TaskStream Lu(Tile a, Tile pivots, OnBadPivot on_bad_pivot, int64_t edge, Machine machine) {
+  const LuSteps steps(a, pivots, edge, on_bad_pivot);
+  co_yield Group(Sweep(&steps, machine));
+  // Nothing reads L again, so each block column takes the later exchanges together. On many cores
+  // the last steps leave some idle, and those can make the earlier exchanges meanwhile.
+  const int64_t panels = steps.panels();
+  const int64_t early = IsOnCores(machine) && machine.cores >= 8 ? panels * 3 / 4 : 0;
+  for (const auto& [from, to] : {std::pair<int64_t, int64_t>(0, early), {early, panels}}) {
+    for (int64_t j = 0; j + 1 < to; ++j) {
+      const int64_t k = std::max(from, j + 1), row = steps.Start(k);
+      co_yield WithPriority(
+          kTidying, Laswp(pivots.Rows(row, steps.Start(to) - row), steps.Columns(k, j, 1), row));
+    }
+  }
+}
+
 scheduler::Plan PlanLu(const Tile& a, int64_t edge, const Machine& machine) {
   return PlanSweep("LU", a, edge, machine, [](const Tile& rest, int64_t tile) {
     return std::make_unique<LuSteps>(rest, rest.Cols(0, 1), tile);
   });
-}
-
-scheduler::Plan PlanLuNoPivot(const Tile& a, int64_t edge, const Machine& machine) {
-  return ChoosePlan(machine, absl::StrCat("LU of order ", a.cols(), " without pivoting"),
-                    EdgesFor(a.cols(), edge),
-                    [&](int64_t tile, const Machine&) { return OutlineLuNoPivot(a, tile); });
 }
 
 TaskStream LuSolve(Tile lu, std::optional<Tile> pivots, bool transposed, Tile b, int64_t edge) {
@@ -133,6 +135,68 @@ TaskStream LuSolve(Tile lu, std::optional<Tile> pivots, bool transposed, Tile b,
     co_yield Group(TiledTrsm(Triangle::kLower, Diagonal::kUnit, lu, b, edge));
     co_yield Group(TiledTrsm(Triangle::kUpper, Diagonal::kStored, lu, b, edge));
   }
+}
+
+TaskStream Expand(TiledLuArgs args, Machine machine) {
+  const scheduler::Plan plan = PlanLu(args.a, args.tile, machine);
+  return Follow(plan, machine,
+                Lu(args.a, args.pivots, args.on_bad_pivot, plan.tile, machine.With(plan.devices)));
+}
+
+TaskStream Expand(TiledLuNopivotArgs args, Machine machine) {
+  const scheduler::Plan plan = PlanLuNoPivot(args.a, args.tile, machine);
+  return Follow(plan, machine, LuNoPivot(args.a, plan.tile, machine.With(plan.devices)));
+}
+
+TaskStream Expand(TiledLuSolveArgs args, Machine machine) {
+  const int64_t edge = EdgeLike(PlanLu, args.lu, args.tile, machine);
+  return LuSolve(args.lu, args.pivots, args.transposed, args.b, edge);
+}
+
+TaskStream Expand(TiledLuNopivotSolveArgs args, Machine machine) {
+  const int64_t edge = EdgeLike(PlanLuNoPivot, args.lu, args.tile, machine);
+  return LuSolve(args.lu, std::nullopt, args.transposed, args.b, edge);
+}
+
+// It needs no pivots: they only reorder the columns of a⁻¹.
+TaskStream Expand(TiledLuRcondArgs args, Machine machine) {
+  const int64_t edge = EdgeLike(PlanLu, args.lu, args.tile, machine);
+  const auto inverse = [lu = args.lu, edge](const Tile& x, bool adjoint) {
+    return LuSolve(adjoint ? lu.Conjugated() : lu, std::nullopt, adjoint, x, edge);
+  };
+  return EstimateRcond(inverse, args.lu, args.norm, args.rcond);
+}
+
+// The tile kernels.
+
+void Run(const GetrfArgs& args, Primitives& on) {
+  FactorLu(on, args.a, std::nullopt);
+  CheckPivots(on, args.a, kNonzero);
+}
+
+void Run(const GetrfPanelArgs& args, Primitives& on) {
+  FactorLu(on, args.a, Pivots{args.pivots, args.first_row});
+  if (args.on_bad_pivot == OnBadPivot::kFail) CheckPivots(on, args.a, kNonzero);
+}
+
+void Run(const LaswpArgs& args, Primitives& on) {
+  on.Exchange({args.pivots, args.first_row}, args.reverse, args.a);
+}
+
+void Run(const LuUpdateArgs& args, Primitives& on) {
+  on.Exchange({args.pivots, args.first_row}, /*reverse=*/false, args.a);
+  Eliminate(on, args.panel, args.a.Rows(0, args.panel.rows), PackedCopy(args.packed));
+}
+
+void Run(const BatchLuArgs& args, Primitives& on) {
+  FactorLu(on, args.a, Pivots{args.pivots});
+  on.FindBadPivot(args.a.Diagonal(), kNonzero, args.info);
+}
+
+void Run(const BatchLuSolveArgs& args, Primitives& on) {
+  on.Exchange({args.pivots}, /*reverse=*/false, args.b);
+  Apply(on, {.t = args.lu, .unit = true, .inverse = true}, args.b);
+  Apply(on, {.t = args.lu, .upper = true, .inverse = true}, args.b);
 }
 
 }  // namespace hetd::dense

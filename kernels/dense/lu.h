@@ -5,26 +5,18 @@
 #include <optional>
 
 #include "kernels/dense/tile_kernels.h"
-#include "scheduler/operation/kernel.h"
-#include "scheduler/operation/task_stream.h"
 #include "scheduler/placement/machine.h"
 #include "scheduler/placement/plan.h"
 
 namespace hetd::dense {
-
-using scheduler::TaskStream;
 
 // P a = L U in place, on block columns, with partial pivoting. The result is that of LAPACK's
 // getrf.
 TaskStream Lu(Tile a, Tile pivots, OnBadPivot on_bad_pivot, int64_t edge,
               scheduler::Machine machine);
 
-// a = L U in place, on square tiles.
-TaskStream LuNoPivot(Tile a, int64_t edge, scheduler::Machine machine);
-
 // The edge and the devices for factoring a. `edge` is 0 to leave that open.
 scheduler::Plan PlanLu(const Tile& a, int64_t edge, const scheduler::Machine& machine);
-scheduler::Plan PlanLuNoPivot(const Tile& a, int64_t edge, const scheduler::Machine& machine);
 
 // b = (Pᵀ L U)⁻¹ b, or the same for its transpose.
 TaskStream LuSolve(Tile lu, std::optional<Tile> pivots, bool transposed, Tile b, int64_t edge);

@@ -1,5 +1,9 @@
-#include "kernels/dense/mixed.h"
-
+// A solve to f64 accuracy from factors in f32. It factors `low` and refines x until, in every
+// column,
+//
+//   ‖b - a x‖∞ ≤ √n ε ‖a‖∞ ‖x‖∞
+//
+// If the residual stops halving before that, it factors a itself, in place, and solves with that.
 #include <algorithm>
 #include <cmath>
 #include <cstring>
@@ -7,7 +11,6 @@
 #include <memory>
 
 #include "kernels/dense/blas.h"
-#include "kernels/dense/level1.h"
 #include "kernels/dense/lu.h"
 #include "kernels/dense/probe.h"
 #include "kernels/dense/tiling.h"
@@ -17,7 +20,6 @@ namespace {
 
 using scheduler::Buffer;
 using scheduler::Group;
-using scheduler::Machine;
 using scheduler::Scalar;
 
 constexpr int64_t kMaxRefinements = 30;
@@ -43,8 +45,8 @@ TaskStream CopyColumns(Tile x, Tile y, int64_t edge) {
 }
 
 // Leaves the solution in `x` and sets `*converged`, unless it gives up.
-TaskStream Refine(MixedSystem system, Tile x, double tolerance, int64_t edge, Machine machine,
-                  bool* converged) {
+TaskStream Refine(TiledMixedSolveArgs system, Tile x, double tolerance, int64_t edge,
+                  Machine machine, bool* converged) {
   const Tile& b = system.b;
   const auto residual = Buffer::Scratch("residual", b.type(), b.rows(), b.cols());
   const auto correction = Buffer::Scratch("correction", system.low.type(), b.rows(), b.cols());
@@ -66,8 +68,8 @@ TaskStream Refine(MixedSystem system, Tile x, double tolerance, int64_t edge, Ma
     co_yield Group(CopyColumns(b, r, edge));
     co_yield Group(TiledGemm({-1, system.a, x, 1, r},
                              std::max(edge, b.rows() / (2 * std::max(machine.cores, 1))), machine));
-    co_yield Size(kLargest, r, norms.Cols(0, b.cols()));
-    co_yield Size(kLargest, x, norms.Cols(b.cols(), b.cols()));
+    co_yield Amax(r, norms.Cols(0, b.cols()));
+    co_yield Amax(x, norms.Cols(b.cols(), b.cols()));
     co_yield Inspect(norms, judge);
     machine.Announce("solver.refinements", Scalar::Integer(refinements));
     *converged = ratio <= tolerance;
@@ -76,14 +78,13 @@ TaskStream Refine(MixedSystem system, Tile x, double tolerance, int64_t edge, Ma
   }
 }
 
-}  // namespace
-
-TaskStream MixedSolve(MixedSystem system, int64_t edge, Machine machine) {
+TaskStream MixedSolve(TiledMixedSolveArgs system, int64_t edge, Machine machine) {
   const Tile &a = system.a, &low = system.low, &pivots = system.pivots, &b = system.b;
   machine.Announce("solver.refinements", Scalar::Integer(0));
   const auto size = Buffer::Scratch("norm", PartOf(low.type()), 1, 1);
   co_yield Group(CopyColumns(a, low, edge));
-  co_yield Group(TiledNorm1(low.Transposed(), Tile::Of(*size), 4 * edge));
+  const TiledNorm1Args row_sums{.a = low.Transposed(), .size = Tile::Of(*size), .tile = 4 * edge};
+  co_yield Group(Expand(row_sums, machine));
   Probe norm;
   co_yield norm.Read(Tile::Of(*size));
 
@@ -93,7 +94,7 @@ TaskStream MixedSolve(MixedSystem system, int64_t edge, Machine machine) {
   if (std::isnormal(static_cast<float>(norm.value()))) {
     const double tolerance =
         std::sqrt(static_cast<double>(a.rows())) * kUnitRoundoff * norm.value();
-    co_yield Group(Lu(low, pivots, OnBadPivot::kGoOn, edge, machine));
+    co_yield Group(Lu(low, pivots, OnBadPivot::kIgnore, edge, machine));
     co_yield Group(Refine(system, Tile::Of(*solution), tolerance, edge, machine, &converged));
   }
   machine.Announce("solver.fell_back", Scalar::Integer(converged ? 0 : 1));
@@ -103,6 +104,13 @@ TaskStream MixedSolve(MixedSystem system, int64_t edge, Machine machine) {
     co_yield Group(Lu(a, pivots, OnBadPivot::kFail, edge, machine));
     co_yield Group(LuSolve(a, pivots, /*transposed=*/false, b, edge));
   }
+}
+
+}  // namespace
+
+TaskStream Expand(TiledMixedSolveArgs args, Machine machine) {
+  const scheduler::Plan plan = PlanLu(args.low, args.tile, machine);
+  return Follow(plan, machine, MixedSolve(args, plan.tile, machine.With(plan.devices)));
 }
 
 }  // namespace hetd::dense

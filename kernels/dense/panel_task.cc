@@ -5,7 +5,6 @@
 
 #include "absl/container/inlined_vector.h"
 #include "base/status_macros.h"
-#include "kernels/backends/cpu/backend.h"
 #include "kernels/dense/counts.h"
 #include "scheduler/operation/gang.h"
 #include "scheduler/operation/launch.h"
@@ -84,7 +83,7 @@ void Refine(const Call& call, Work& work) {
   }
 }
 
-absl::Status Run(const Launch& launch) {
+absl::Status RunParts(const Launch& launch) {
   const auto cores = static_cast<int>(launch.scalars[0].integer());
   return scheduler::Gang::Run(*launch.team, cores, [&](scheduler::Gang& gang) {
     for (const Part& part : PartsOf(*launch.kernel, launch.scalars)) {
@@ -99,22 +98,19 @@ absl::Status Run(const Launch& launch) {
   });
 }
 
-PanelKernel Define(absl::string_view update, const char* factor) {
-  const std::vector<const Kernel*> kernels = TileKernels();
-  const auto named = [&](absl::string_view name) {
-    return *std::ranges::find(kernels, name, &Kernel::name);
-  };
-  return {{.name = factor,
+PanelKernel DefinePanel(const Kernel& update, const Kernel& factor) {
+  return {{.name = factor.name,
            .version = "gang",
            .flops = Flops,
            .refine = Refine,
-           .variants = {{hetd::cpu::kBackendName, Run}}},
-          {named(update), named(factor), Pack({}, {}).kernel}};
+           .variants = declared::OnHost(RunParts)},
+          {&update, &factor, &PackKernel()}};
 }
 
 const PanelKernel& KernelFor(const Kernel* factor) {
   static const auto* const kKernels = new std::array{
-      Define("lu_update", "getrf_panel"), Define("gemmt", "potrf"), Define("larfb", "geqrf")};
+      DefinePanel(LuUpdateKernel(), GetrfPanelKernel()), DefinePanel(GemmtKernel(), PotrfKernel()),
+      DefinePanel(LarfbKernel(), GeqrfKernel())};
   return *std::ranges::find(*kKernels, factor, [](const PanelKernel& k) { return k.parts[1]; });
 }
 

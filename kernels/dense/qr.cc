@@ -1,9 +1,9 @@
-#include "kernels/dense/qr.h"
-
+// Householder QR and its solves: the algorithms, and the tile kernels that they emit.
 #include <algorithm>
 #include <memory>
 
 #include "kernels/dense/blas.h"
+#include "kernels/dense/recursion.h"
 #include "kernels/dense/sweep.h"
 #include "kernels/dense/tiling.h"
 
@@ -57,8 +57,6 @@ std::shared_ptr<Buffer> Couplings(const Tile& tau, int64_t edge) {
   return Buffer::Scratch("couplings", tau.type(), std::min(edge, tau.rows()), tau.rows());
 }
 
-}  // namespace
-
 TaskStream Qr(Tile a, Tile tau, int64_t edge, scheduler::Machine machine) {
   const auto couplings = Couplings(tau, edge);
   const QrSteps steps(a, tau, Tile::Of(*couplings), edge);
@@ -71,6 +69,7 @@ scheduler::Plan PlanQr(const Tile& a, int64_t edge, const scheduler::Machine& ma
   });
 }
 
+// b = Q b, or Qᴴ b.
 TaskStream QrApply(Tile qr, Tile tau, bool adjoint, Tile b, int64_t edge) {
   // Coupling a panel costs as much as applying it to a quarter of its width.
   constexpr int64_t kMinWidth = 32;
@@ -88,10 +87,28 @@ TaskStream QrApply(Tile qr, Tile tau, bool adjoint, Tile b, int64_t edge) {
   }
 }
 
-TaskStream QrSolve(Tile qr, Tile tau, bool adjoint, Tile b, int64_t edge) {
+Reflectors WithNewCoupling(Primitives& on, const Block& v, const Block& tau) {
+  return {v, tau, on.NewBlock(v.type, v.cols, v.cols, v.count)};
+}
+
+}  // namespace
+
+TaskStream Expand(TiledQrArgs args, Machine machine) {
+  const scheduler::Plan plan = PlanQr(args.a, args.tile, machine);
+  return Follow(plan, machine, Qr(args.a, args.tau, plan.tile, machine.With(plan.devices)));
+}
+
+TaskStream Expand(TiledQrApplyArgs args, Machine machine) {
+  const int64_t edge = EdgeLike(PlanQr, args.qr, args.tile, machine);
+  return QrApply(args.qr, args.tau, args.adjoint, args.b, edge);
+}
+
+TaskStream Expand(TiledQrSolveArgs args, Machine machine) {
+  const Tile &qr = args.qr, &tau = args.tau, &b = args.b;
+  const int64_t edge = EdgeLike(PlanQr, qr, args.tile, machine);
   const int64_t n = qr.cols();
   const Tile r = qr.Rows(0, n), top = b.Rows(0, n);
-  if (adjoint) {
+  if (args.adjoint) {
     // x = Q [R⁻ᴴ b; 0]
     co_yield Group(TiledTrsm(Triangle::kLower, Diagonal::kStored, r.Adjoint(), top, edge));
     if (b.rows() > n) co_yield Fill(b.Rows(n, b.rows() - n), 0);
@@ -101,6 +118,38 @@ TaskStream QrSolve(Tile qr, Tile tau, bool adjoint, Tile b, int64_t edge) {
     co_yield Group(QrApply(qr, tau, /*adjoint=*/true, b, edge));
     co_yield Group(TiledTrsm(Triangle::kUpper, Diagonal::kStored, r, top, edge));
   }
+}
+
+// The tile kernels.
+
+void Run(const GeqrfArgs& args, Primitives& on) { FactorQr(on, {args.a, args.tau, args.s}); }
+
+void Run(const LarftArgs& args, Primitives& on) { Couple(on, {args.v, args.tau, args.s}); }
+
+void Run(const LarfbArgs& args, Primitives& on) {
+  Reflect(on, {args.v, args.tau, args.s}, args.adjoint, args.a, PackedCopy(args.packed));
+}
+
+void Run(const LarfbTopArgs& args, Primitives& on) {
+  const Block w = args.sums.Rows(0, args.a.rows);
+  for (int64_t row = w.rows; row < args.sums.rows; row += w.rows) {
+    on.Map(kAxpy, 1, 0, args.sums.Rows(row, w.rows), w);
+  }
+  ReflectTop(on, {args.v, args.tau, args.s}, args.a, w);
+}
+
+void Run(const BatchQrArgs& args, Primitives& on) {
+  if (!on.TryQr(args.a, args.tau)) FactorQr(on, WithNewCoupling(on, args.a, args.tau));
+}
+
+void Run(const BatchQrSolveArgs& args, Primitives& on) {
+  if (!on.TryLibraryReflect(args.qr, args.tau, /*adjoint=*/true, args.b)) {
+    const Reflectors q = WithNewCoupling(on, args.qr, args.tau);
+    Couple(on, q);
+    Reflect(on, q, /*adjoint=*/true, args.b);
+  }
+  const int64_t n = args.qr.cols;
+  Apply(on, {.t = args.qr.Rows(0, n), .upper = true, .inverse = true}, args.b.Rows(0, n));
 }
 
 }  // namespace hetd::dense

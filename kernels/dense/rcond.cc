@@ -2,13 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
-#include <functional>
 #include <memory>
 
 #include "kernels/dense/blas.h"
-#include "kernels/dense/cholesky.h"
 #include "kernels/dense/lu.h"
 #include "kernels/dense/probe.h"
+#include "kernels/dense/tiling.h"
 
 namespace hetd::dense {
 namespace {
@@ -17,9 +16,6 @@ using scheduler::Buffer;
 using scheduler::Group;
 
 constexpr int kMaxAscents = 5;
-
-// x = m x, or mᴴ x.
-using Operator = std::function<TaskStream(const Tile& x, bool adjoint)>;
 
 class Estimator {
  public:
@@ -59,7 +55,7 @@ class Estimator {
     co_yield Fill(x, scale / n);
     for (int ascent = 1;; ++ascent) {
       co_yield Group((*m)(x, /*adjoint=*/false));
-      co_yield Size(kSumOfModuli, x, size);
+      co_yield Norm1(x, size);
       co_yield probe_.Read(size);
       if (probe_.value() <= best_) break;
       best_ = probe_.value();
@@ -79,7 +75,7 @@ class Estimator {
     // A vector of alternating signs catches the matrices on which the climb stalls.
     co_yield Alternate(x, scale / (1.5 * n));
     co_yield Group((*m)(x, /*adjoint=*/false));
-    co_yield Size(kSumOfModuli, x, size);
+    co_yield Norm1(x, size);
     co_yield probe_.Read(size);
     best_ = std::max(best_, probe_.value());
   }
@@ -95,33 +91,26 @@ class Estimator {
 
 }  // namespace
 
-TaskStream LuRcond(Tile lu, Tile norm, Tile rcond, int64_t edge) {
-  const Operator inverse = [&](const Tile& x, bool adjoint) {
-    return LuSolve(adjoint ? lu.Conjugated() : lu, std::nullopt, adjoint, x, edge);
-  };
-  Estimator estimator(lu);
+TaskStream EstimateRcond(Operator inverse, Tile factors, Tile norm, Tile rcond) {
+  Estimator estimator(factors);
   co_yield Group(estimator.ReadNorm(norm));
   co_yield Group(estimator.Rcond(&inverse, rcond));
 }
 
-TaskStream CholeskyRcond(Tile l, Tile norm, Tile rcond, int64_t edge) {
-  const Operator inverse = [&](const Tile& x, bool) { return CholeskySolve(l, x, edge); };
-  Estimator estimator(l);
-  co_yield Group(estimator.ReadNorm(norm));
-  co_yield Group(estimator.Rcond(&inverse, rcond));
-}
-
-TaskStream TriangleRcond(Triangle triangle, Diagonal diagonal, Tile t, Tile rcond, int64_t edge) {
-  const Triangle other = triangle == Triangle::kLower ? Triangle::kUpper : Triangle::kLower;
+// The triangle's own norm is estimated too.
+TaskStream Expand(TiledTriangleRcondArgs args, Machine machine) {
+  const int64_t edge = EdgeLike(PlanLu, args.t, args.tile, machine);
+  const Triangle other = args.triangle == Triangle::kLower ? Triangle::kUpper : Triangle::kLower;
   const auto by = [&](decltype(TiledTrsm)* operation) -> Operator {
     return [=](const Tile& x, bool adjoint) {
-      return operation(adjoint ? other : triangle, diagonal, adjoint ? t.Adjoint() : t, x, edge, 1);
+      return operation(adjoint ? other : args.triangle, args.diagonal,
+                       adjoint ? args.t.Adjoint() : args.t, x, edge, 1);
     };
   };
   const Operator matrix = by(TiledTrmm), inverse = by(TiledTrsm);
-  Estimator estimator(t);
+  Estimator estimator(args.t);
   co_yield Group(estimator.EstimateNorm(&matrix));
-  co_yield Group(estimator.Rcond(&inverse, rcond));
+  co_yield Group(estimator.Rcond(&inverse, args.rcond));
 }
 
 }  // namespace hetd::dense

@@ -1,9 +1,9 @@
-#include "kernels/dense/residual.h"
-
+// The measure by which HPL judges a solution, taken in the executor so that no view is needed.
 #include <cmath>
 #include <limits>
 
 #include "kernels/dense/host_block.h"
+#include "kernels/dense/tile_kernels.h"
 
 namespace hetd::dense {
 namespace {
@@ -31,11 +31,12 @@ double Worst(const Block& norms, int64_t n) {
 
 }  // namespace
 
-scheduler::TaskStream WorstResidual(scheduler::Tile norms, int64_t n, scheduler::Machine machine) {
+TaskStream Expand(WorstResidualArgs args, Machine machine) {
+  const Tile& norms = args.norms;
   const auto worst = norms.type() == ElementType::kF32 ? Worst<float> : Worst<double>;
   double found = 0;
   const auto read = [&](const absl::StatusOr<std::byte*>& address) {
-    if (address.ok()) found = worst(OnHostAt(norms, *address), n);
+    if (address.ok()) found = worst(OnHostAt(norms, *address), args.n);
   };
   co_yield Inspect(norms, read);
   machine.Announce("residual", Scalar::Real(found));

@@ -12,8 +12,6 @@
 
 namespace hetd::dense {
 
-using scheduler::TaskStream;
-
 // Priorities. The next panel, and what it waits for, overtake the rest of a step's updates: that is
 // the look-ahead.
 inline constexpr int64_t kPanel = 2;

@@ -12,7 +12,6 @@
 namespace hetd::dense {
 namespace {
 
-using scheduler::Machine;
 using scheduler::Outline;
 
 // So that an accelerator works on the columns that it has while the next are uploaded. Updates stay

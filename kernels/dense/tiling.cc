@@ -1,13 +1,21 @@
 #include "kernels/dense/tiling.h"
 
 #include <bit>
+#include <limits>
+#include <utility>
 
 namespace hetd::dense {
+namespace {
+
+// No side of a matrix is longer, and sums of such edges cannot overflow.
+constexpr int64_t kMaxEdge = std::numeric_limits<int32_t>::max();
+
+}  // namespace
 
 std::vector<int64_t> EdgesFor(int64_t n, int64_t wanted) {
   // Multiples of the register blocks of common GEMM kernels.
   constexpr int64_t kEdges[] = {64, 96, 128, 192, 256, 384, 512, 768, 1024, 1536, 2048, 3072, 4096};
-  if (wanted > 0) return {wanted};
+  if (wanted > 0) return {std::min(wanted, kMaxEdge)};
   std::vector<int64_t> edges;
   // For a device with little memory. In a small matrix, waking workers would
   // dominate.
@@ -17,6 +25,19 @@ std::vector<int64_t> EdgesFor(int64_t n, int64_t wanted) {
     if (edge >= n) break;
   }
   return edges;
+}
+
+int64_t EdgeLike(Planner planner, const scheduler::Tile& a, int64_t wanted,
+                 scheduler::Machine machine) {
+  machine.explanation = nullptr;
+  return wanted > 0 ? std::min(wanted, kMaxEdge) : planner(a, 0, machine).tile;
+}
+
+scheduler::TaskStream Follow(scheduler::Plan plan, scheduler::Machine machine,
+                             scheduler::TaskStream stream) {
+  machine.Announce("plan.tile", scheduler::Scalar::Integer(plan.tile));
+  scheduler::Group group(std::move(stream), {.preferred = plan.devices});
+  co_yield std::move(group);
 }
 
 int64_t ChunkElements(int64_t size, const scheduler::Machine& machine) {

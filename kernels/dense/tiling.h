@@ -6,8 +6,9 @@
 #include <vector>
 
 #include "scheduler/memory/tile.h"
-#include "scheduler/operation/kernel.h"
+#include "scheduler/operation/task_stream.h"
 #include "scheduler/placement/machine.h"
+#include "scheduler/placement/plan.h"
 
 namespace hetd::dense {
 
@@ -35,6 +36,19 @@ class Grid {
 
 // The edges worth weighing for a matrix of order n, or just `wanted` if that is not 0.
 std::vector<int64_t> EdgesFor(int64_t n, int64_t wanted);
+
+// Chooses the edge and the devices for factoring a. `edge` is 0 to leave that open.
+using Planner = scheduler::Plan (*)(const scheduler::Tile& a, int64_t edge,
+                                    const scheduler::Machine& machine);
+
+// `wanted`, or if that is 0 the edge that a's factorisation would choose. The tiles of what goes
+// with that factorisation then lie within the same replicas.
+int64_t EdgeLike(Planner planner, const scheduler::Tile& a, int64_t wanted,
+                 scheduler::Machine machine);
+
+// Announces the plan's edge as "plan.tile", and runs the stream on the plan's devices.
+scheduler::TaskStream Follow(scheduler::Plan plan, scheduler::Machine machine,
+                             scheduler::TaskStream stream);
 
 // How many of a vector's `size` elements one task takes. It does not depend on the number of cores,
 // so neither does the order of a sum.

@@ -15,6 +15,25 @@ absl::Status WrongCount(const char* what, const std::vector<Parameter>& wanted, 
                                                  given));
 }
 
+bool IsLeftOut(const Operand& operand) { return operand.tile.buffer == nullptr; }
+
+// Gives each operand its declared access. Those that are left out at the end are dropped, so that
+// a task, of which only the last tile can be optional, has none without a buffer.
+absl::Status BindTiles(Call& call) {
+  const auto& wanted = call.kernel->tiles;
+  const size_t given = call.operands.size();
+  if (given > wanted.size()) return WrongCount("tiles", wanted, given);
+  for (size_t i = 0; i < wanted.size(); ++i) {
+    if (i < given) {
+      call.operands[i].access = wanted[i].access;
+    } else if (!wanted[i].is_optional) {
+      return WrongCount("tiles", wanted, given);
+    }
+  }
+  while (!call.operands.empty() && IsLeftOut(call.operands.back())) call.operands.pop_back();
+  return absl::OkStatus();
+}
+
 absl::Status BindScalars(Call& call) {
   const auto& wanted = call.kernel->scalars;
   const size_t given = call.scalars.size();
@@ -36,6 +55,7 @@ absl::Status CheckComplex(const Call& call) {
   const bool is_built_in = !call.kernel->takes_any_tiles;
   bool has_complex_tile = false;
   for (const Operand& operand : call.operands) {
+    if (IsLeftOut(operand)) continue;
     has_complex_tile |= IsComplex(operand.tile.type());
     if (operand.tile.conjugated && (!is_built_in || Writes(operand.access))) {
       return absl::InvalidArgumentError(
@@ -56,7 +76,7 @@ absl::Status CheckComplex(const Call& call) {
 absl::Status CheckOverlap(const Call& call, absl::FunctionRef<std::string(size_t)> name_of) {
   for (size_t i = 0; i < call.operands.size(); ++i) {
     for (size_t j = 0; j < i; ++j) {
-      if (!Conflict(call.operands[i], call.operands[j])) continue;
+      if (IsLeftOut(call.operands[i]) || !Conflict(call.operands[i], call.operands[j])) continue;
       return absl::InvalidArgumentError(
           absl::StrCat(name_of(j), " = ", call.tile(j).ToString(), " overlaps ", name_of(i), " = ",
                        call.tile(i).ToString(), ", and one is written"));
@@ -73,10 +93,7 @@ absl::Status Bind(Call& call) {
     return kernel.check != nullptr ? kernel.check(call) : absl::OkStatus();
   }
 
-  if (call.operands.size() != kernel.tiles.size()) {
-    return WrongCount("tiles", kernel.tiles, call.operands.size());
-  }
-  for (size_t i = 0; i < kernel.tiles.size(); ++i) call.operands[i].access = kernel.tiles[i].access;
+  HETD_RETURN_IF_ERROR(BindTiles(call));
   HETD_RETURN_IF_ERROR(CheckComplex(call));
   if (kernel.check != nullptr) HETD_RETURN_IF_ERROR(kernel.check(call));
   return CheckOverlap(call, [&](size_t i) { return kernel.tiles[i].name; });

@@ -70,6 +70,7 @@ absl::StatusOr<Program::Summary> Program::Check(const v1::Body& body, const View
 
 absl::Status Program::CheckStep(const Step& step, const ViewTable& views, Summary& summary) {
   for (const scheduler::Operand& operand : step.call.operands) {
+    if (operand.tile.buffer == nullptr) continue;  // It is optional, and left out.
     HETD_RETURN_IF_ERROR(views.CheckFree(operand));
     summary.footprint.Add(operand);
   }

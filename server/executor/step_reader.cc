@@ -36,7 +36,7 @@ absl::Status BindAsStated(scheduler::Call& call) {
     stated.push_back(operand.access);
   }
   if (absl::Status status = Bind(call); !status.ok() || call.kernel->takes_any_tiles) return status;
-  for (size_t i = 0; i < stated.size(); ++i) {
+  for (size_t i = 0; i < call.operands.size(); ++i) {
     const Access needed = call.operands[i].access;
     if (stated[i] == kUnstated || stated[i] == needed || stated[i] == Access::kReadWrite) continue;
     return absl::InvalidArgumentError(absl::StrCat(call.kernel->tiles[i].name, " is given as ",
@@ -130,7 +130,7 @@ const ClientBuffer* StepReader::FindBuffer(uint64_t id) {
   return nullptr;
 }
 
-scheduler::Tile StepReader::ReadTile() {
+scheduler::Tile StepReader::ReadTile(bool is_optional) {
   const uint64_t id = Number();
   const uint64_t row = Number();
   const uint64_t col = Number();
@@ -138,6 +138,7 @@ scheduler::Tile StepReader::ReadTile() {
   const uint64_t cols = Number();
   const uint64_t form = Number();
   if (form > (wire::kTransposed | wire::kConjugated)) FailMalformed();
+  if (is_optional && id == 0) return {};
   const ClientBuffer* buffer = status_.ok() ? FindBuffer(id) : nullptr;
   if (buffer == nullptr) return {};
   const auto tile = buffer->Cut(row, col, rows, cols);
@@ -190,10 +191,13 @@ void StepReader::ReadFunction(scheduler::Call& call) {
 }
 
 void StepReader::ReadArguments(scheduler::Call& call) {
+  const auto& declared = call.kernel->tiles;
   for (uint64_t left = Count(kMaxArguments, "tiles"); left > 0 && status_.ok(); --left) {
     const uint64_t access = Number();
     if (access > v1::ACCESS_READ_WRITE) FailMalformed();
-    call.operands.push_back({ReadTile(), static_cast<Access>(access)});
+    const size_t place = call.operands.size();
+    const bool is_optional = place < declared.size() && declared[place].is_optional;
+    call.operands.push_back({ReadTile(is_optional), static_cast<Access>(access)});
   }
   for (uint64_t left = Count(kMaxArguments, "scalars"); left > 0 && status_.ok(); --left) {
     call.scalars.push_back(ReadScalar());

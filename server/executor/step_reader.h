@@ -66,7 +66,7 @@ class StepReader {
   uint64_t Count(uint64_t most, const char* what);
   const std::string& Name();
   scheduler::Scalar ReadScalar();
-  scheduler::Tile ReadTile();
+  scheduler::Tile ReadTile(bool is_optional = false);  // One that is left out has no buffer.
   const ClientBuffer* FindBuffer(uint64_t id);
   void Fail(absl::Status status);
   void FailMalformed();

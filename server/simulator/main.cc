@@ -10,7 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
 #include "hetd/v1/simulation.pb.h"
-#include "kernels/dense/algorithms.h"
+#include "kernels/dense/declared.h"
 #include "proto/wire.h"
 #include "scheduler/simulator/simulation.h"
 #include "server/messages/report.h"
@@ -57,24 +57,22 @@ void SetWork(const v1::SimulationRequest& request, Scenario& scenario) {
   const int64_t n = request.order();
   const scheduler::Buffer::Shape square{request.is_f32() ? ElementType::kF32 : ElementType::kF64, n,
                                         n, n};
-  const char* name = "tiled_lu_nopivot";
+  scenario.algorithm = &dense::TiledLuNopivotKernel();
   scenario.shapes = {square};
   if (request.method() == "lu") {
-    name = "tiled_lu";
+    scenario.algorithm = &dense::TiledLuKernel();
     scenario.shapes.push_back({ElementType::kI32, n, 1, n});
   } else if (request.method() == "cholesky") {
-    name = "tiled_cholesky";
+    scenario.algorithm = &dense::TiledCholeskyKernel();
   } else if (request.method() == "qr") {
-    name = "tiled_qr";
+    scenario.algorithm = &dense::TiledQrKernel();
     scenario.shapes.push_back({square.type, n, 1, n});
   } else if (request.method() == "gemm") {
-    name = "tiled_gemm";
+    scenario.algorithm = &dense::TiledGemmKernel();
     scenario.shapes.resize(3, square);
     scenario.scalars = {Scalar::Real(1), Scalar::Real(1)};
   }
   scenario.scalars.push_back(Scalar::Integer(request.tile()));
-  const std::vector<const scheduler::Kernel*> algorithms = dense::Algorithms();
-  scenario.algorithm = *std::ranges::find(algorithms, name, &scheduler::Kernel::name);
 }
 
 // A million tasks take about half a minute.

@@ -152,7 +152,7 @@ void MeasureCosts(scheduler::Device& host, Core& core, Rates& rates, int rounds)
   const Storage pivots = scheduler::Buffer::Scratch("p", scheduler::ElementType::kI32, 64, 1);
   const auto [panel, panel_seconds] = Best(core, rounds, [&] {
     return dense::GetrfPanel(core.Fresh(2000, 64, 0), dense::Tile::Of(*pivots), 0,
-                             dense::OnBadPivot::kGoOn);
+                             dense::OnBadPivot::kIgnore);
   });
   costs.panel_flops = Solve(rates, &CoreCosts::panel_flops, panel, panel_seconds);
 
@@ -203,15 +203,15 @@ void ComparePanel(Core& core, const Rates& rates, int rounds, CallMaker make) {
 }
 
 void ComparePanels(Core& core, const Rates& rates, int rounds, int64_t rows, int64_t cols) {
-  constexpr auto kGoOn = dense::OnBadPivot::kGoOn;
+  constexpr auto kIgnore = dense::OnBadPivot::kIgnore;
   const Storage pivots = scheduler::Buffer::Scratch("p", scheduler::ElementType::kI32, cols, 1);
   const Storage scratch = scheduler::Buffer::Scratch("s", kF64, cols, cols + 1);
   const dense::Tile s = dense::Tile::Of(*scratch);
   ComparePanel(core, rates, rounds, [&] {
-    return dense::GetrfPanel(core.Fresh(rows, cols, 0), dense::Tile::Of(*pivots), 0, kGoOn);
+    return dense::GetrfPanel(core.Fresh(rows, cols, 0), dense::Tile::Of(*pivots), 0, kIgnore);
   });
   ComparePanel(core, rates, rounds,
-               [&] { return dense::Potrf(core.Fresh(rows, cols, 1e6), kGoOn); });
+               [&] { return dense::Potrf(core.Fresh(rows, cols, 1e6), kIgnore); });
   ComparePanel(core, rates, rounds, [&] {
     return dense::Geqrf(core.Fresh(rows, cols, 0), s.Cols(cols, 1), s.Cols(0, cols));
   });

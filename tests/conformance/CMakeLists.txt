@@ -3,7 +3,7 @@ hetd_test(conformance_test
     matrix.cc opencl_quirks.cc targets.cc typed_fixture.cc variant_fixture.cc
     device_test.cc library_test.cc loop_test.cc lu_test.cc matrix_test.cc vector_test.cc
     gpu_start_test.cc gpu_test.cc level_zero_test.cc opencl_test.cc
-  LIBRARIES hetd_cpu hetd_dense_variants hetd_gpu_double_setup
+  LIBRARIES hetd_cpu hetd_dense hetd_gpu_double_setup
     hetd_level_zero_double_setup hetd_opencl hetd_opencl_headers hetd_probe hetd_test_runtime
     hetd_user_kernels)
 

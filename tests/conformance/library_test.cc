@@ -12,7 +12,7 @@
 namespace hetd::conformance {
 namespace {
 
-using dense::Variants;
+using dense::OnBatch;
 using scheduler::PlacedTile;
 using M = ComplexMatrix;
 
@@ -28,7 +28,7 @@ PlacedTile Mirrored(PlacedTile tile, int64_t cols, bool conjugates) {
 }
 
 absl::Status BadPivot(int64_t col, dense::PivotRule rule, bool is_finite) {
-  return dense::BadPivot({.origin_col = kOriginColumn}, col, rule, is_finite);
+  return dense::BadPivot(kOriginColumn + col, rule, is_finite);
 }
 
 // LAPACK's choice of rows, counted from 1.
@@ -85,7 +85,7 @@ class LibraryTest : public TypedTest {
 
   void CheckLu(const M& a, bool transposed, double scale = 1) {
     const PlacedTile lu = Store(scale * a, transposed), pivots = Indices(a.cols, 1, transposed);
-    ASSERT_OK(Run(&Variants::getrf_panel, {lu, pivots}));
+    ASSERT_OK(Run(dense::GetrfPanelKernel(), {lu, pivots}));
     ASSERT_EQ(Load(pivots).values, PivotsOf(a).values);
     EXPECT_TRUE(IsClose(FromLu(Load(lu), Load(pivots)), scale * a));
   }
@@ -94,7 +94,7 @@ class LibraryTest : public TypedTest {
   void CheckCholesky(const M& a, int64_t rows, bool transposed) {
     const M given = M::Of(rows, a.cols, [&](int64_t i, int64_t j) { return a(i % a.rows, j); });
     const PlacedTile l = Store(given.Triangle(false, false, NAN), transposed);
-    ASSERT_OK(Run(&Variants::potrf, {l}));
+    ASSERT_OK(Run(dense::PotrfKernel(), {l}));
     const M factor = Load(l).Triangle(/*upper=*/false);
     EXPECT_TRUE(IsClose(Load(l), factor.Triangle(false, false, NAN)));
     EXPECT_TRUE(IsClose(factor * factor.Part(0, 0, a.cols, a.cols).Adjoint(), given));
@@ -104,9 +104,9 @@ class LibraryTest : public TypedTest {
   void CheckQr(const M& a, bool transposed) {
     const PlacedTile qr = Store(a, transposed), tau = Blank(a.cols, 1, transposed);
     const PlacedTile s = Blank(a.cols, a.cols), again = Store(a);
-    ASSERT_OK(Run(&Variants::geqrf, {qr, tau, s}));
+    ASSERT_OK(Run(dense::GeqrfKernel(), {qr, tau, s}));
     EXPECT_TRUE(IsClose(FromQr(Load(qr), Load(tau)), a));
-    ASSERT_OK(Run(&Variants::larfb, {qr, tau, s, again}, {Flag(true)}));
+    ASSERT_OK(Run(dense::LarfbKernel(), {qr, tau, s, again}, {Flag(true)}));
     EXPECT_TRUE(IsClose(Load(again), Load(qr).Triangle(/*upper=*/true)));
   }
 
@@ -123,7 +123,7 @@ TEST_P(LibraryTest, Gemm) {
       const M a = Random(m, 5, 1), b = Random(5, n, 2), c = Random(m, n, 3);
       const Complex alpha = Number(0.5, -2), beta = Number(-1.5, 0.25);
       const PlacedTile result = Store(c, Bit(layout, 0));
-      ASSERT_OK(Run(&Variants::gemm,
+      ASSERT_OK(Run(dense::GemmKernel(),
                     {Store(a, Bit(layout, 1), Bit(layout, 2)),
                      Store(b, Bit(layout, 3), Bit(layout, 4)), result},
                     {ScalarOf(alpha), ScalarOf(beta)}));
@@ -138,7 +138,7 @@ TEST_P(LibraryTest, AProductTimesZeroIsNotRead) {
   ForEachType(1, [&](int) {
     const M c = Random(9, 7, 1);
     const PlacedTile result = Store(c);
-    ASSERT_OK(Run(&Variants::gemm, {Blank(9, 5), Blank(5, 7), result}, {Real(0), Real(0.5)}));
+    ASSERT_OK(Run(dense::GemmKernel(), {Blank(9, 5), Blank(5, 7), result}, {Real(0), Real(0.5)}));
     EXPECT_TRUE(IsClose(Load(result), 0.5 * c));
   });
 }
@@ -154,7 +154,7 @@ TEST_P(LibraryTest, SyrkAndHerk) {
     const PlacedTile left = Store(a, Bit(layout, 2), Bit(layout, 3));
     for (const Complex alpha : {Complex(-1), Number(0.5, 2)}) {
       const PlacedTile result = Store(c.Triangle(upper, false, 7), Bit(layout, 4));
-      ASSERT_OK(Run(&Variants::gemmt, {left, Mirrored(left, 11, conjugates), result},
+      ASSERT_OK(Run(dense::GemmtKernel(), {left, Mirrored(left, 11, conjugates), result},
                     {ScalarOf(alpha), Real(0.5), Flag(upper)}));
       EXPECT_TRUE(IsClose(Load(result), (alpha * (a * b) + 0.5 * c).Triangle(upper, false, 7)));
     }
@@ -166,7 +166,8 @@ TEST_P(LibraryTest, ATriangleOfAnyProduct) {
   ForEachType(2, [&](int upper) {
     const M a = Random(270, 3, 1), b = Random(3, 261, 2);
     const PlacedTile result = Blank(270, 261);
-    ASSERT_OK(Run(&Variants::gemmt, {Store(a), Store(b), result}, {Real(2), Real(0), Flag(upper)}));
+    ASSERT_OK(
+        Run(dense::GemmtKernel(), {Store(a), Store(b), result}, {Real(2), Real(0), Flag(upper)}));
     EXPECT_TRUE(IsClose(Load(result), (2 * (a * b)).Triangle(upper, false, NAN)));
   });
 }
@@ -180,7 +181,7 @@ TEST_P(LibraryTest, Trsm) {
       for (int64_t i = 0; i < t.rows; ++i) t(i, i) = unit ? NAN : scale * Number(2, 1);
       const M x = Random(35, 3, 2);
       const PlacedTile b = Store(t.Triangle(upper, unit) * x, Bit(layout, 2));
-      ASSERT_OK(Run(&Variants::trsm,
+      ASSERT_OK(Run(dense::TrsmKernel(),
                     {Store(t.Triangle(upper, false, NAN), Bit(layout, 3), Bit(layout, 4)), b},
                     {Flag(upper), Flag(unit)}));
       EXPECT_TRUE(IsClose(Load(b), x)) << "scaled by " << scale;
@@ -224,10 +225,10 @@ TEST_P(LibraryTest, WhatALibraryMakesOfAnOrdinaryMatrixIsKept) {
     };
     const PlacedTile lu = starting(49, 49), l = starting(49 * 49, 49), qr = starting(0, 49);
     const PlacedTile x = starting(49, 0);
-    ASSERT_OK(Run(&Variants::getrf_panel, {lu, Indices(35, 1)}));
-    ASSERT_OK(Run(&Variants::potrf, {l}));
-    ASSERT_OK(Run(&Variants::trsm, {starting(49, 0), x}));
-    ASSERT_OK(Run(&Variants::geqrf, {qr, Blank(35, 1), Blank(35, 35)}));
+    ASSERT_OK(Run(dense::GetrfPanelKernel(), {lu, Indices(35, 1)}));
+    ASSERT_OK(Run(dense::PotrfKernel(), {l}));
+    ASSERT_OK(Run(dense::TrsmKernel(), {starting(49, 0), x}));
+    ASSERT_OK(Run(dense::GeqrfKernel(), {qr, Blank(35, 1), Blank(35, 35)}));
     const Complex one = has_doubles_libraries() ? 49 * (1.0 / 49) : 1;
     EXPECT_THAT((std::vector{Load(lu)(1, 0), Load(l)(1, 0), Load(qr)(1, 0), Load(x)(0, 0)}),
                 testing::Each(one));
@@ -254,11 +255,11 @@ TEST_P(LibraryTest, TheFirstBadPivotIsNamed) {
       for (const double bad : {0.0, -1.0, double{NAN}}) {
         M a = Definite(n, 1);
         a(col, col) = bad;
-        EXPECT_EQ(Run(&Variants::potrf, {Store(a)}),
+        EXPECT_EQ(Run(dense::PotrfKernel(), {Store(a)}),
                   BadPivot(col, dense::kPositive, !std::isnan(bad)));
         if (bad < 0 || (n > 20 && bad != 0)) continue;
         for (int64_t i = 0; i < n; ++i) a(i, col) = bad;
-        EXPECT_EQ(Run(&Variants::getrf_panel, {Store(a), Indices(n, 1)}),
+        EXPECT_EQ(Run(dense::GetrfPanelKernel(), {Store(a), Indices(n, 1)}),
                   BadPivot(col, dense::kNonzero, !std::isnan(bad)));
       }
     }
@@ -269,7 +270,7 @@ TEST_P(LibraryTest, BatchGemm) {
   ForEachType(8, [&](int layout) {
     const M a = Random(6, 15, 1), b = Random(5, 21, 2);
     const PlacedTile c = Blank(6, 21, Bit(layout, 0));
-    ASSERT_OK(Run(&Variants::batch_gemm,
+    ASSERT_OK(Run(OnBatch::TaskKernelOf(dense::BatchGemmKernel()),
                   {Store(a, Bit(layout, 1), /*conjugated=*/true), Store(b, Bit(layout, 2)), c},
                   {Integer(3), Real(1), Real(0)}));
     for (int64_t k = 0; k < 3; ++k) {
@@ -299,11 +300,15 @@ TEST_P(LibraryTest, BatchLuAndCholesky) {
       const PlacedTile b = Store(SideBySide(sides), transposed);
       const PlacedTile pivots = Indices(n, count, transposed), info = Indices(1, count);
       if (is_lu) {
-        ASSERT_OK(Run(&Variants::batch_lu, {factors, pivots, info}, {Integer(count)}));
-        ASSERT_OK(Run(&Variants::batch_lu_solve, {factors, pivots, b}, {Integer(count)}));
+        ASSERT_OK(Run(OnBatch::TaskKernelOf(dense::BatchLuKernel()), {factors, pivots, info},
+                      {Integer(count)}));
+        ASSERT_OK(Run(OnBatch::TaskKernelOf(dense::BatchLuSolveKernel()), {factors, pivots, b},
+                      {Integer(count)}));
       } else {
-        ASSERT_OK(Run(&Variants::batch_cholesky, {factors, info}, {Integer(count)}));
-        ASSERT_OK(Run(&Variants::batch_cholesky_solve, {factors, b}, {Integer(count)}));
+        ASSERT_OK(Run(OnBatch::TaskKernelOf(dense::BatchCholeskyKernel()), {factors, info},
+                      {Integer(count)}));
+        ASSERT_OK(Run(OnBatch::TaskKernelOf(dense::BatchCholeskySolveKernel()), {factors, b},
+                      {Integer(count)}));
         EXPECT_EQ(Load(factors)(0, n * count - 1), 7.0);
       }
       EXPECT_EQ(Load(info).values,
@@ -325,8 +330,9 @@ TEST_P(LibraryTest, BatchQr) {
     }
     const PlacedTile qr = Store(SideBySide(a), transposed), tau = Blank(20, count, transposed);
     const PlacedTile b = Store(SideBySide(sides), transposed);
-    ASSERT_OK(Run(&Variants::batch_qr, {qr, tau}, {Integer(count)}));
-    ASSERT_OK(Run(&Variants::batch_qr_solve, {qr, tau, b}, {Integer(count)}));
+    ASSERT_OK(Run(OnBatch::TaskKernelOf(dense::BatchQrKernel()), {qr, tau}, {Integer(count)}));
+    ASSERT_OK(
+        Run(OnBatch::TaskKernelOf(dense::BatchQrSolveKernel()), {qr, tau, b}, {Integer(count)}));
     for (int64_t k = 0; k < count; ++k) {
       EXPECT_TRUE(
           IsClose(FromQr(Load(qr).Part(0, 20 * k, rows, 20), Load(tau).Part(0, k, 20, 1)), a[k]));

@@ -14,7 +14,6 @@
 namespace hetd::conformance {
 namespace {
 
-using dense::Variants;
 using test::FailsWith;
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
@@ -45,20 +44,20 @@ auto AreRowsOf(const Matrix& a) {
 }
 
 absl::Status BadPivot(int64_t col, bool is_zero) {
-  return dense::BadPivot({.origin_col = kOriginColumn}, col, dense::kNonzero, is_zero);
+  return dense::BadPivot(kOriginColumn + col, dense::kNonzero, is_zero);
 }
 
 class LuTest : public VariantTest {
  protected:
   absl::Status FactorPanel(Matrix& a, Matrix& pivots) {
     pivots = Matrix(a.cols(), 1, kFirstRow + 1);
-    return Run(&Variants::getrf_panel, {Out(a), IndexOut(pivots)}, {Integer(kFirstRow)});
+    return Run(dense::GetrfPanelKernel(), {Out(a), IndexOut(pivots)}, {Integer(kFirstRow)});
   }
 
   // With and without pivoting.
   void ExpectBothFail(const Matrix& a, const absl::Status& expected) {
     Matrix factors = a;
-    EXPECT_EQ(Run(&Variants::getrf, {Out(factors)}), expected);
+    EXPECT_EQ(Run(dense::GetrfKernel(), {Out(factors)}), expected);
     factors = a;
     Matrix pivots(0, 0);
     EXPECT_EQ(FactorPanel(factors, pivots), expected);
@@ -71,7 +70,7 @@ TEST_P(LuTest, Getrf) {
     for (const int64_t n : {1, 2, 16, 17, 83}) {
       const Matrix a = Dominant(n);
       Matrix factors = a;
-      ASSERT_OK(Run(&Variants::getrf, {Out(factors)}));
+      ASSERT_OK(Run(dense::GetrfKernel(), {Out(factors)}));
       EXPECT_TRUE(IsNear(Multiplied(factors), a, 32 * a(0, 0) * epsilon())) << "n = " << n;
     }
   });
@@ -107,7 +106,7 @@ TEST_P(LuTest, TinyPivotsAreNotZero) {
       EXPECT_THAT(pivots.values(), testing::ElementsAre(kFirstRow + 2, kFirstRow + 2));
 
       a = Matrix::FromRows({{tiny, tiny}, {2 * tiny, 4 * tiny}});
-      ASSERT_OK(Run(&Variants::getrf, {Out(a)}));
+      ASSERT_OK(Run(dense::GetrfKernel(), {Out(a)}));
       EXPECT_TRUE(IsEqual(a, Matrix::FromRows({{tiny, tiny}, {2, 2 * tiny}})));
     }
   });
@@ -153,8 +152,8 @@ TEST_P(LuTest, Laswp) {
         const Matrix pivots = RandomPivots(count, rows, 1);
         Matrix a = Matrix::Random(rows, cols, 2);
         const Matrix expected = Exchanged(a, pivots, kFirstRow, reverse);
-        ASSERT_OK(
-            Run(&Variants::laswp, {IndexIn(pivots), Out(a)}, {Integer(kFirstRow), Flag(reverse)}));
+        ASSERT_OK(Run(dense::LaswpKernel(), {IndexIn(pivots), Out(a)},
+                      {Integer(kFirstRow), Flag(reverse)}));
         EXPECT_TRUE(IsEqual(a, expected)) << rows << " rows, reverse " << reverse;
       }
     }
@@ -172,10 +171,11 @@ TEST_P(LuTest, PivotIndicesOutsideTheTileAreRefused) {
       Matrix pivots = RandomPivots(5, kRows, 1);
       pivots(3, 0) = static_cast<double>(outside);
       Matrix a = Matrix::Random(kRows, 3, 2);
-      EXPECT_EQ(Run(&Variants::laswp, {IndexIn(pivots), Out(a)}, {Integer(kFirstRow), Flag(false)}),
-                dense::BadPivotIndex());
       EXPECT_EQ(
-          Run(&Variants::lu_update, {In(Matrix::Random(kRows, 5, 3)), IndexIn(pivots), Out(a)},
+          Run(dense::LaswpKernel(), {IndexIn(pivots), Out(a)}, {Integer(kFirstRow), Flag(false)}),
+          dense::BadPivotIndex());
+      EXPECT_EQ(
+          Run(dense::LuUpdateKernel(), {In(Matrix::Random(kRows, 5, 3)), IndexIn(pivots), Out(a)},
               {Integer(kFirstRow)}),
           dense::BadPivotIndex());
     }
@@ -193,7 +193,7 @@ TEST_P(LuTest, LuUpdate) {
       const Matrix pivots = RandomPivots(width, rows, 2);
       const Matrix a = Matrix::Random(rows, cols, 3);
       Matrix updated = a;
-      ASSERT_OK(Run(&Variants::lu_update, {In(panel), IndexIn(pivots), Out(updated)},
+      ASSERT_OK(Run(dense::LuUpdateKernel(), {In(panel), IndexIn(pivots), Out(updated)},
                     {Integer(kFirstRow)}));
 
       // P a = [L₁ 0; L₂ I] updated

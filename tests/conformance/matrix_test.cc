@@ -11,8 +11,6 @@
 namespace hetd::conformance {
 namespace {
 
-using dense::Variants;
-
 class MatrixTest : public VariantTest {
  protected:
   void CheckGemm(int64_t m, int64_t n, int64_t k, scheduler::Queue* on = nullptr) {
@@ -22,13 +20,13 @@ class MatrixTest : public VariantTest {
     const Matrix product = Product(a, b);
 
     Matrix c(m, n, kNaN);
-    ASSERT_OK(Run(&Variants::gemm, {In(a), In(b), Out(c)}, {Real(1), Real(0)}, on));
+    ASSERT_OK(Run(dense::GemmKernel(), {In(a), In(b), Out(c)}, {Real(1), Real(0)}, on));
     EXPECT_TRUE(IsEqual(c, product)) << "with beta = 0";
 
     c = Matrix::SmallIntegers(m, n, 3);
     const Matrix expected =
         Matrix::Of(m, n, [&](int64_t i, int64_t j) { return -2 * product(i, j) + 0.5 * c(i, j); });
-    ASSERT_OK(Run(&Variants::gemm, {In(a), In(b), Out(c)}, {Real(-2), Real(0.5)}, on));
+    ASSERT_OK(Run(dense::GemmKernel(), {In(a), In(b), Out(c)}, {Real(-2), Real(0.5)}, on));
     EXPECT_TRUE(IsEqual(c, expected));
   }
 
@@ -42,7 +40,7 @@ class MatrixTest : public VariantTest {
     });
     const Matrix b = Matrix::Random(n, cols, 2);
     Matrix x = b;
-    ASSERT_OK(Run(&Variants::trsm, {In(t), Out(x)}, {Flag(upper), Flag(unit)}));
+    ASSERT_OK(Run(dense::TrsmKernel(), {In(t), Out(x)}, {Flag(upper), Flag(unit)}));
     EXPECT_TRUE(IsNear(Product(Triangle(t, upper, unit), x), b, 64 * epsilon()));
   }
 };
@@ -90,7 +88,7 @@ TEST_P(MatrixTest, TrsmDividesByADiagonalWhoseReciprocalOverflows) {
       const Matrix t = Triangle(Matrix(35, 35, tiny), upper, /*unit=*/false);
       const Matrix expected = Matrix::SmallIntegers(35, 5, 1);
       Matrix x = Product(t, expected);
-      ASSERT_OK(Run(&Variants::trsm, {In(t), Out(x)}, {Flag(upper), Flag(false)}));
+      ASSERT_OK(Run(dense::TrsmKernel(), {In(t), Out(x)}, {Flag(upper), Flag(false)}));
       EXPECT_TRUE(IsEqual(x, expected)) << "upper " << upper;
     }
   });

@@ -225,8 +225,7 @@ ComplexMatrix TypedTest::Load(const PlacedTile& tile) {
   return values;
 }
 
-absl::Status TypedTest::Run(dense::Variant dense::Variants::* variant,
-                            const std::vector<PlacedTile>& tiles,
+absl::Status TypedTest::Run(const scheduler::Kernel& kernel, const std::vector<PlacedTile>& tiles,
                             const std::vector<scheduler::Scalar>& scalars) {
   const std::vector<std::string> waits = {"cuEventQuery",        "cuEventSynchronize",
                                           "cuStreamSynchronize", "hipEventQuery",
@@ -236,11 +235,11 @@ absl::Status TypedTest::Run(dense::Variant dense::Variants::* variant,
   const int64_t products_before = CallsOf(engine(), products);
 
   PatientEpilogue epilogue(device(), queue(), room_);
-  const absl::Status status = (dense::TileVariants().*variant)({.tiles = tiles,
-                                                                .scalars = scalars,
-                                                                .device = device(),
-                                                                .queue = queue(),
-                                                                .epilogue = &epilogue});
+  const absl::Status status = VariantFor(kernel, device().info())({.tiles = tiles,
+                                                                   .scalars = scalars,
+                                                                   .device = device(),
+                                                                   .queue = queue(),
+                                                                   .epilogue = &epilogue});
   EXPECT_EQ(CallsOf(engine(), waits), waits_before) << "the variant waited for its queue";
   if (has_doubles_libraries() && room_ == INT64_MAX) {
     EXPECT_EQ(CallsOf(engine(), products), products_before) << "it launched a product of ours";

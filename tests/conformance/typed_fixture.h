@@ -12,7 +12,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "kernels/dense/variants.h"
+#include "kernels/dense/declared.h"
 #include "tests/conformance/pages.h"
 #include "tests/conformance/targets.h"
 #include "tests/doubles/engine/driver.h"
@@ -69,8 +69,7 @@ class TypedTest : public TargetTest {
   // Fails the test if a guard has changed.
   ComplexMatrix Load(const scheduler::PlacedTile& tile);
 
-  absl::Status Run(dense::Variant dense::Variants::* variant,
-                   const std::vector<scheduler::PlacedTile>& tiles,
+  absl::Status Run(const scheduler::Kernel& kernel, const std::vector<scheduler::PlacedTile>& tiles,
                    const std::vector<scheduler::Scalar>& scalars = {});
 
   // Null unless the target is a double.

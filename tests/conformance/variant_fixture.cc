@@ -138,8 +138,7 @@ void VariantTest::ForEachLayout(int operands, const std::function<void()>& body)
   }
 }
 
-absl::Status VariantTest::Run(dense::Variant dense::Variants::* variant,
-                              const std::vector<Operand>& operands,
+absl::Status VariantTest::Run(const scheduler::Kernel& kernel, const std::vector<Operand>& operands,
                               const std::vector<scheduler::Scalar>& scalars, scheduler::Queue* on) {
   scheduler::Queue& chosen = on != nullptr ? *on : queue();
   std::vector<GuardedTile> guarded;
@@ -152,11 +151,11 @@ absl::Status VariantTest::Run(dense::Variant dense::Variants::* variant,
   }
 
   WaitingEpilogue epilogue(device(), chosen);
-  absl::Status status = (dense::TileVariants().*variant)({.tiles = tiles,
-                                                          .scalars = scalars,
-                                                          .device = device(),
-                                                          .queue = chosen,
-                                                          .epilogue = &epilogue});
+  absl::Status status = VariantFor(kernel, device().info())({.tiles = tiles,
+                                                             .scalars = scalars,
+                                                             .device = device(),
+                                                             .queue = chosen,
+                                                             .epilogue = &epilogue});
   for (GuardedTile& tile : guarded) status.Update(tile.Retrieve(chosen));
   status = epilogue.Finish(status);
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "kernels/dense/variants.h"
+#include "kernels/dense/declared.h"
 #include "tests/conformance/matrix.h"
 #include "tests/conformance/targets.h"
 
@@ -33,7 +33,7 @@ class VariantTest : public TargetTest {
 
   // Runs a variant to its end in the current layout. Fails the test if anything changes but the
   // elements of written tiles. Thread-safe, given a queue for each thread.
-  absl::Status Run(dense::Variant dense::Variants::* variant, const std::vector<Operand>& operands,
+  absl::Status Run(const scheduler::Kernel& kernel, const std::vector<Operand>& operands,
                    const std::vector<scheduler::Scalar>& scalars = {},
                    scheduler::Queue* on = nullptr);
 

@@ -12,8 +12,6 @@
 namespace hetd::conformance {
 namespace {
 
-using dense::Variants;
-
 constexpr std::pair<int64_t, int64_t> kShapes[] = {{1, 1},  {7, 1},    {1, 9},    {5, 3},
                                                    {3, 70}, {4099, 1}, {1, 4111}, {259, 19}};
 
@@ -28,11 +26,11 @@ class VectorTest : public VariantTest {
     });
   }
 
-  // The one element that `variant` writes after `operands`.
-  double Reduced(dense::Variant Variants::* variant, std::vector<Operand> operands) {
+  // The one element that `kernel` writes after `operands`.
+  double Reduced(const scheduler::Kernel& kernel, std::vector<Operand> operands) {
     Matrix result(1, 1, -99);
-    operands.push_back(variant == &Variants::argmax ? IndexOut(result) : Out(result));
-    EXPECT_OK(Run(variant, operands));
+    operands.push_back(&kernel == &dense::ArgmaxKernel() ? IndexOut(result) : Out(result));
+    EXPECT_OK(Run(kernel, operands));
     return result(0, 0);
   }
 };
@@ -40,12 +38,12 @@ class VectorTest : public VariantTest {
 TEST_P(VectorTest, FillAndCopyOverwriteAnything) {
   ForEachShape(2, [&](int64_t rows, int64_t cols) {
     Matrix y(rows, cols, kNaN);
-    ASSERT_OK(Run(&Variants::fill, {Out(y)}, {Real(-2.5)}));
+    ASSERT_OK(Run(dense::FillKernel(), {Out(y)}, {Real(-2.5)}));
     EXPECT_TRUE(IsEqual(y, Matrix(rows, cols, -2.5)));
 
     const Matrix x = Matrix::Random(rows, cols, 1);
     y = Matrix(rows, cols, kNaN);
-    ASSERT_OK(Run(&Variants::copy, {In(x), Out(y)}));
+    ASSERT_OK(Run(dense::CopyKernel(), {In(x), Out(y)}));
     EXPECT_TRUE(IsEqual(y, x));
   });
 }
@@ -56,7 +54,7 @@ TEST_P(VectorTest, Axpy) {
     Matrix y = Matrix::SmallIntegers(rows, cols, 2);
     const Matrix expected =
         Matrix::Of(rows, cols, [&](int64_t i, int64_t j) { return y(i, j) - 1.5 * x(i, j); });
-    ASSERT_OK(Run(&Variants::axpy, {In(x), Out(y)}, {Real(-1.5)}));
+    ASSERT_OK(Run(dense::AxpyKernel(), {In(x), Out(y)}, {Real(-1.5)}));
     EXPECT_TRUE(IsEqual(y, expected));
   });
 }
@@ -67,7 +65,7 @@ TEST_P(VectorTest, SignTakesZeroAsPositive) {
     x(0, 0) = -0.0;
     const Matrix expected =
         Matrix::Of(rows, cols, [&](int64_t i, int64_t j) { return x(i, j) < 0 ? -0.25 : 0.25; });
-    ASSERT_OK(Run(&Variants::sign, {Out(x)}, {Real(0.25)}));
+    ASSERT_OK(Run(dense::SignKernel(), {Out(x)}, {Real(0.25)}));
     EXPECT_TRUE(IsEqual(x, expected));
   });
 }
@@ -80,7 +78,7 @@ TEST_P(VectorTest, Alternate) {
         return (i % 2 == 0 ? 0.5 : -0.5) * (1 + static_cast<double>(i) / last);
       });
       Matrix x(n, 1, kNaN);
-      ASSERT_OK(Run(&Variants::alternate, {Out(x)}, {Real(0.5)}));
+      ASSERT_OK(Run(dense::AlternateKernel(), {Out(x)}, {Real(0.5)}));
       EXPECT_TRUE(IsNear(x, expected, 4 * epsilon())) << "n = " << n;
     }
   });
@@ -91,9 +89,9 @@ TEST_P(VectorTest, DotAndSum) {
     const Matrix x = Matrix::SmallIntegers(rows, cols, 1);
     const Matrix y = Matrix::SmallIntegers(rows, cols, 2);
     const std::vector<double>& xs = x.values();
-    EXPECT_EQ(Reduced(&Variants::dot, {In(x), In(y)}),
+    EXPECT_EQ(Reduced(dense::DotKernel(), {In(x), In(y)}),
               std::inner_product(xs.begin(), xs.end(), y.values().begin(), 0.0));
-    EXPECT_EQ(Reduced(&Variants::sum, {In(x)}), std::accumulate(xs.begin(), xs.end(), 0.0));
+    EXPECT_EQ(Reduced(dense::SumKernel(), {In(x)}), std::accumulate(xs.begin(), xs.end(), 0.0));
   });
 }
 
@@ -101,7 +99,8 @@ TEST_P(VectorTest, ASumRepeatsBitForBit) {
   const Matrix x = Matrix::Random(301, 37, 1);
   const Matrix y = Matrix::Random(301, 37, 2);
   const auto sums = [&] {
-    return std::pair(Reduced(&Variants::dot, {In(x), In(y)}), Reduced(&Variants::sum, {In(x)}));
+    return std::pair(Reduced(dense::DotKernel(), {In(x), In(y)}),
+                     Reduced(dense::SumKernel(), {In(x)}));
   };
   ForEachLayout(2, [&] { EXPECT_EQ(sums(), sums()); });
 }
@@ -115,10 +114,10 @@ TEST_P(VectorTest, Norm1) {
       for (int64_t i = 0; i < rows; ++i) sum += std::abs(a(i, j));
       expected = std::max(expected, sum);
     }
-    EXPECT_EQ(Reduced(&Variants::norm1, {In(a)}), expected);
+    EXPECT_EQ(Reduced(dense::Norm1Kernel(), {In(a)}), expected);
 
     a(rows / 2, cols / 2) = kNaN;
-    EXPECT_TRUE(std::isnan(Reduced(&Variants::norm1, {In(a)})));
+    EXPECT_TRUE(std::isnan(Reduced(dense::Norm1Kernel(), {In(a)})));
   });
 }
 
@@ -126,15 +125,15 @@ TEST_P(VectorTest, ArgmaxFindsTheFirstLargestAndAlwaysARow) {
   ForEachLayout(1, [&] {
     for (const int64_t n : {1, 2, 255, 1031}) {
       SCOPED_TRACE(n);
-      EXPECT_EQ(Reduced(&Variants::argmax, {In(Matrix(n, 1, 0))}), 0);
+      EXPECT_EQ(Reduced(dense::ArgmaxKernel(), {In(Matrix(n, 1, 0))}), 0);
 
       Matrix x = Matrix::Random(n, 1, 1);
       x(n - 1, 0) = 2;
-      EXPECT_EQ(Reduced(&Variants::argmax, {In(x)}), n - 1);
+      EXPECT_EQ(Reduced(dense::ArgmaxKernel(), {In(x)}), n - 1);
       x(n / 5, 0) = -2;
-      EXPECT_EQ(Reduced(&Variants::argmax, {In(x)}), n / 5);
+      EXPECT_EQ(Reduced(dense::ArgmaxKernel(), {In(x)}), n / 5);
 
-      EXPECT_THAT(Reduced(&Variants::argmax, {In(Matrix(n, 1, kNaN))}),
+      EXPECT_THAT(Reduced(dense::ArgmaxKernel(), {In(Matrix(n, 1, kNaN))}),
                   testing::AllOf(testing::Ge(0), testing::Lt(n)));
     }
   });
@@ -145,13 +144,13 @@ TEST_P(VectorTest, ArgmaxOfALongColumnKeepsTheFirstOfEquals) {
   ForEachLayout(0, [&] {
     Matrix x = Matrix::Random(8200, 1, 1);
     x(8199, 0) = 2;
-    EXPECT_EQ(Reduced(&Variants::argmax, {In(x)}), 8199);
+    EXPECT_EQ(Reduced(dense::ArgmaxKernel(), {In(x)}), 8199);
     x(4096, 0) = x(4352, 0) = -2;
-    EXPECT_EQ(Reduced(&Variants::argmax, {In(x)}), 4096);
+    EXPECT_EQ(Reduced(dense::ArgmaxKernel(), {In(x)}), 4096);
     x(8192, 0) = kNaN;
-    EXPECT_EQ(Reduced(&Variants::argmax, {In(x)}), 8192);
+    EXPECT_EQ(Reduced(dense::ArgmaxKernel(), {In(x)}), 8192);
     x(4095, 0) = std::numeric_limits<double>::infinity();
-    EXPECT_EQ(Reduced(&Variants::argmax, {In(x)}), 4095);
+    EXPECT_EQ(Reduced(dense::ArgmaxKernel(), {In(x)}), 4095);
   });
 }
 

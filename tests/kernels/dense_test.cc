@@ -273,6 +273,20 @@ TYPED_TEST(DenseTest, BadCallsAreRefusedByName) {
   EXPECT_THAT(this->Do("trsm", {a, b}), refused("b is 3 x 2, not 4 x 2"));
   EXPECT_THAT(this->Do("getrf", {this->Pivots(1)}),
               refused("a is i32, not f32, f64, cf32 or cf64"));
+  EXPECT_THAT(this->Do("geqrf", {b.Transposed(), this->Make(3, 1), this->Make(3, 3)}),
+              refused("a is 2 x 3, and needs at least as many rows as columns"));
+  EXPECT_THAT(this->Do("asum", {a, this->Make(1, 3)}), refused("size is 1 x 3, not 1 x 4"));
+  EXPECT_THAT(this->Do("copy", {a, this->Make(4, 4, false, ElementType::kComplexF64)}),
+              refused("y is cf64, not f32 or f64"));
+  EXPECT_THAT(this->Do("laswp", {this->Pivots(4), b}), refused("4 pivots are too many for 3 rows"));
+  EXPECT_THAT(this->Do("laswp", {this->Pivots(4), a}, {Int(-1)}),
+              refused("first_row cannot be -1"));
+  EXPECT_THAT(this->Do("batch_cholesky", {a, this->Pivots(2).Transposed()}, {Int(2)}),
+              refused("in each problem, a is 4 x 2, not 4 x 4"));
+  // Only algorithms may give a packed copy.
+  EXPECT_THAT(this->Do("gemm", {a, a, this->Make(4, 4), a}, {Int(1), Int(0)}),
+              refused("it takes 3 tiles (a, b, c), not 4"));
+  EXPECT_EQ(this->catalog_.Find("pack"), nullptr);
   EXPECT_THAT(this->Do("tiled_lu_solve", {a, this->Pivots(4), this->Make(4, 1)}),
               FailsWith(StatusCode::kFailedPrecondition, "outside the matrix"));
 }

@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "gtest/gtest.h"
-#include "kernels/dense/algorithms.h"
+#include "kernels/dense/declared.h"
 #include "scheduler/simulator/network.h"
 #include "scheduler/simulator/simulation.h"
 #include "server/simulator/node_file.h"
@@ -48,8 +48,7 @@ TEST(NetworkTest, CopiesDivideWhatTheyShare) {
 }
 
 Scenario Lu(int64_t n, int64_t tile) {
-  const auto algorithms = dense::Algorithms();
-  return {.algorithm = *std::ranges::find(algorithms, "tiled_lu_nopivot", &scheduler::Kernel::name),
+  return {.algorithm = &dense::TiledLuNopivotKernel(),
           .shapes = {{scheduler::ElementType::kF64, n, n, n}},
           .scalars = {scheduler::Scalar::Integer(tile)}};
 }

@@ -14,6 +14,7 @@
 #include "hetd/loop.h"
 #include "hetd/names.h"
 #include "hetd/node.h"
+#include "hetd/operations.h"
 #include "hetd/parallel.h"
 #include "hetd/run.h"
 #include "hetd/simulate.h"

@@ -53,8 +53,8 @@ inline Operand In(const Tile& tile) { return {tile, Access::kRead}; }
 inline Operand Out(const Tile& tile) { return {tile, Access::kWrite}; }
 inline Operand InOut(const Tile& tile) { return {tile, Access::kReadWrite}; }
 
-// dense.h has a typed helper for each built-in kernel. A tile that a task writes may not overlap
-// another of its tiles.
+// hetd/operations.h has a typed helper for each built-in operation. A tile that a task writes may
+// not overlap another of its tiles. A default Tile stands for an optional one that is left out.
 struct Task {
   std::string kernel;
   absl::InlinedVector<Operand, 3> operands;

@@ -1,9 +1,10 @@
 """Kernels, task graphs and solvers on a node's CPUs and GPUs, through hetd."""
 
+from hetd import ops
 from hetd._buffer import Buffer, Tile
 from hetd._errors import ComputeError, Error, InputError, RefusedError
 from hetd._fem import ModelWarning, System, assemble, solve_fem
-from hetd._graph import Graph, Kernel, Parameter
+from hetd._graph import Graph, Kernel, Parameter, Task
 from hetd._job import Device, Job, Report
 from hetd._lattice import FlowWarning, Inlet, Lattice, Outlet, Wall
 from hetd._loops import parallel_for, parallel_reduce
@@ -30,11 +31,13 @@ __all__ = [
     "RefusedError",
     "Report",
     "System",
+    "Task",
     "Tile",
     "Wall",
     "assemble",
     "bicgstab",
     "cg",
+    "ops",
     "parallel_for",
     "parallel_reduce",
     "solve",

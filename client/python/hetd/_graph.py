@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import numbers
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -41,6 +41,25 @@ def to_devices(on: Devices) -> list[str]:
     return on.split(",") if isinstance(on, str) else list(on)
 
 
+class Task:
+    """A built-in operation with its arguments, as a function of `hetd.ops` returns it."""
+
+    def __init__(
+        self,
+        kernel: str,
+        tiles: Mapping[str, Tile | None],
+        scalars: Mapping[str, Scalar],
+        optional: Collection[str] = (),
+    ) -> None:
+        for name, tile in tiles.items():
+            if not isinstance(tile, Tile) and not (tile is None and name in optional):
+                raise InputError(f"{kernel}: {name} must be a tile, not {type(tile).__name__}")
+        for name, scalar in scalars.items():
+            if not isinstance(scalar, numbers.Complex | Parameter):
+                raise InputError(f"{kernel}: {name} must be a number, not {type(scalar).__name__}")
+        self.kernel, self.tiles, self.scalars = kernel, dict(tiles), dict(scalars)
+
+
 class Kernel:
     """Source in the kernel dialect. `name` chooses among several kernels."""
 
@@ -62,10 +81,18 @@ class Graph:
         self._kept.add(tile._whole)
         return tile._part
 
-    def add(self, kernel: str, *arguments: Tile | Scalar, on: Devices = ()) -> None:
-        """A built-in kernel or algorithm, with its tiles and its scalars, each in their order."""
-        tiles = [self._use(x) for x in arguments if isinstance(x, Tile)]
-        scalars = [to_number(x) for x in arguments if not isinstance(x, Tile)]
+    def add(self, kernel: Task | str, *arguments: Tile | Scalar, on: Devices = ()) -> None:
+        """A task from `hetd.ops`, or an operation's name with its tiles and scalars in order."""
+        tiles: list[_native.Tile | None]
+        if isinstance(kernel, str):
+            tiles = [self._use(x) for x in arguments if isinstance(x, Tile)]
+            scalars = [to_number(x) for x in arguments if not isinstance(x, Tile)]
+        elif arguments:
+            raise InputError(f"the task {kernel.kernel} has its arguments already")
+        else:
+            tiles = [None if x is None else self._use(x) for x in kernel.tiles.values()]
+            scalars = [to_number(x) for x in kernel.scalars.values()]
+            kernel = kernel.kernel
         self._graph.add(_native.Task(kernel, tiles, scalars), to_devices(on))
 
     def parallel_for(

@@ -31,7 +31,9 @@ class Source:
     def __init__(self, text: str, /) -> None: ...
 
 class Task:
-    def __init__(self, kernel: str, tiles: list[Tile], scalars: list[_Number], /) -> None: ...
+    def __init__(
+        self, kernel: str, tiles: Sequence[Tile | None], scalars: list[_Number], /
+    ) -> None: ...
 
 class Loop:
     def __init__(

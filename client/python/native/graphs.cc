@@ -26,9 +26,10 @@ Scalar ToScalar(const Number& number) {
       number);
 }
 
-Task MakeTask(const std::string& kernel, const std::vector<Tile>& tiles, const Numbers& scalars) {
+Task MakeTask(const std::string& kernel, const std::vector<std::optional<Tile>>& tiles,
+              const Numbers& scalars) {
   Task task{kernel};
-  for (const Tile& tile : tiles) task.operands.push_back({tile});
+  for (const auto& tile : tiles) task.operands.push_back({tile.value_or(Tile())});
   for (const Number& number : scalars) task.scalars.push_back(ToScalar(number));
   return task;
 }

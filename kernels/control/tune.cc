@@ -1,21 +1,19 @@
-#include "kernels/tune.h"
-
+// The operation "tune", which times the variants of every tunable kernel on each device.
 #include <memory>
 
 #include "absl/strings/str_cat.h"
-#include "kernels/backends/cpu/backend.h"
+#include "kernels/control/declared.h"
 #include "kernels/dense/cpu/tuning.h"
 #include "kernels/fem/variants.h"
 #include "scheduler/operation/autotuner.h"
 #include "scheduler/placement/machine.h"
 #include "scheduler/placement/shares.h"
 
-namespace hetd::kernels {
+namespace hetd::control {
 namespace {
 
 using scheduler::Call;
 using scheduler::ElementType;
-using scheduler::Kernel;
 using scheduler::Scalar;
 using scheduler::Tunable;
 
@@ -31,28 +29,31 @@ const std::vector<const Tunable*>& Tunables() {
   return *kTunables;
 }
 
-absl::Status Search(const scheduler::Launch& launch) {
-  return launch.tuner->Search(*Tunables()[launch.scalars[0].integer()], launch,
-                              launch.scalars[1].real());
+}  // namespace
+
+absl::Status CheckTunable(int64_t number) {
+  if (number < std::ssize(Tunables())) return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      absl::StrCat("there are only ", Tunables().size(), " tunable kernels"));
+}
+
+absl::Status Run(const TuneSearchArgs& args, const scheduler::Launch& launch) {
+  return launch.tuner->Search(*Tunables()[args.tunable], launch, args.seconds);
 }
 
 // One search at a time, since devices share the memory's bandwidth.
-scheduler::TaskStream Tune(Scalar seconds, int64_t only, scheduler::Machine machine) {
-  static const auto& search =
-      *new Kernel{.name = "tune_search",
-                  .variants = {{cpu::kBackendName, Search}, {Kernel::kPortable, Search}}};
+scheduler::TaskStream Expand(TuneArgs args, scheduler::Machine machine) {
   constexpr const char* kVerdicts[] = {"right", "chosen", "wrong", "failed"};
   for (const int index : AbleDevices(machine, ElementType::kF32)) {
     const scheduler::Device& device = *machine.devices[index];
     for (int64_t i = 0; i < std::ssize(Tunables()); ++i) {
       const Tunable& tunable = *Tunables()[i];
-      if ((only >= 0 && i != only) || (tunable.needs_f64 && !device.info().has_f64)) continue;
+      if ((args.only >= 0 && i != args.only) || (tunable.needs_f64 && !device.info().has_f64))
+        continue;
       if (tunable.knobs(device.info()).empty()) continue;
       const auto token = scheduler::Buffer::Scratch("token", ElementType::kI32, 1, 1);
-      Call call{.kernel = &search, .order = {.devices = scheduler::Only(index)}};
-      call.operands.push_back({scheduler::Tile::Of(*token), scheduler::Access::kReadWrite});
-      call.scalars.push_back(Scalar::Integer(i));
-      call.scalars.push_back(seconds);
+      Call call = TuneSearch(scheduler::Tile::Of(*token), i, args.seconds);
+      call.order.devices = scheduler::Only(index);
       co_yield std::move(call);
       absl::StatusOr<double> ended;
       co_yield Fetch(scheduler::Tile::Of(*token), &ended);
@@ -65,24 +66,4 @@ scheduler::TaskStream Tune(Scalar seconds, int64_t only, scheduler::Machine mach
   }
 }
 
-}  // namespace
-
-std::vector<const Kernel*> TuningKernels() {
-  static const auto* const kTune = new Kernel{
-      .name = "tune",
-      .scalars = {{"seconds", false, Scalar::Real(30)}, {"only", true, Scalar::Integer(-1)}},
-      .check =
-          [](Call& call) {
-            return call.scalars[1].integer() < std::ssize(Tunables())
-                       ? absl::OkStatus()
-                       : absl::InvalidArgumentError(absl::StrCat(
-                             "there are only ", Tunables().size(), " tunable kernels"));
-          },
-      .expand =
-          [](const Call& call, const scheduler::Machine& machine) {
-            return Tune(call.scalars[0], call.scalars[1].integer(), machine);
-          }};
-  return {kTune};
-}
-
-}  // namespace hetd::kernels
+}  // namespace hetd::control

@@ -1,0 +1,1 @@
+hetd_library(hetd_declared PUBLIC hetd_placement PRIVATE hetd_cpu)
