@@ -12,6 +12,6 @@ add_subdirectory(user)
 hetd_library(hetd_probe SOURCES core_probe.cc probe.cc PUBLIC hetd_cpu hetd_dense)
 
 hetd_library(hetd_kernels SOURCES catalog.cc
-  PUBLIC hetd_backend_registry hetd_dense hetd_fem hetd_lbm hetd_sparse
+  PUBLIC hetd_backends hetd_dense hetd_fem hetd_lbm hetd_sparse
   PRIVATE hetd_control)
 target_include_directories(hetd_kernels SYSTEM PRIVATE ${HETD_OPERATIONS_DIR}/catalog)

@@ -10,4 +10,4 @@ install(DIRECTORY include/hetd TYPE INCLUDE)
 
 hetd_library(hetd_user_kernels
   PUBLIC hetd_jit hetd_task_function absl::node_hash_map
-  PRIVATE hetd_cpu)
+  PRIVATE hetd_backend_registry hetd_cpu)

@@ -9,18 +9,13 @@
 #include "base/digest.h"
 #include "base/status_macros.h"
 #include "base/text.h"
+#include "kernels/backends/registry/registry.h"
 #include "kernels/jit/memory_file.h"
 
 namespace hetd::user {
 namespace {
 
 using scheduler::ElementType;
-
-constexpr std::pair<const char*, const char*> kSuffixByBackend[] = {{"cpu", ""},
-                                                                    {"cuda", "_cuda"},
-                                                                    {"hip", "_hip"},
-                                                                    {"opencl", "_opencl"},
-                                                                    {"level-zero", "_level_zero"}};
 
 static_assert(static_cast<int>(ElementType::kF32) + 1 == HETD_F32 &&
               static_cast<int>(ElementType::kF64) + 1 == HETD_F64 &&
@@ -71,12 +66,12 @@ absl::StatusOr<const scheduler::Kernel*> Library::Find(const std::string& functi
                   .is_watched = true,
                   .version = digest_,
                   .check = CheckTiles}};
-  for (const auto& [backend, suffix] : kSuffixByBackend) {
+  for (const backends::Traits& backend : backends::kTraits) {
+    const std::string symbol = function + backend.function_suffix;
     hetd_task_function* entry = nullptr;
-    if (!library_.Bind(function + suffix, entry).ok() || !library_.Defines(function + suffix))
-      continue;
-    found.by_backend[backend] = entry;
-    found.variants.push_back({backend, Run});
+    if (!library_.Bind(symbol, entry).ok() || !library_.Defines(symbol)) continue;
+    found.by_backend[backend.name] = entry;
+    found.variants.push_back({backend.name, Run});
   }
   if (!found.variants.empty()) return &(functions_[function] = std::move(found));
   return absl::InvalidArgumentError(

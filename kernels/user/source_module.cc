@@ -9,14 +9,17 @@
 #include "base/byte_count.h"
 #include "base/status_macros.h"
 #include "base/text.h"
+#include "kernels/backends/registry/registry.h"
 #include "kernels/jit/memory_file.h"
 
 namespace hetd::user {
 namespace {
 
-constexpr std::pair<const char*, const char*> kBackendsByLanguage[] = {
-    {"cuda", "cuda"}, {"hip", "hip"}, {"opencl", "opencl"}, {"opencl", "level-zero"}};
 constexpr int64_t kLargestGroup = 1024;
+
+bool Compiles(const backends::Traits& backend, const NativeVariant& variant) {
+  return backend.language != nullptr && backend.language == variant.language;
+}
 
 absl::Status NoSuchKernel(absl::string_view source, absl::string_view name,
                           const std::vector<std::string>& names) {
@@ -36,8 +39,8 @@ absl::Status CheckVariant(const NativeVariant& variant, const jit::Source& sourc
   const auto refuse = [&](absl::string_view cause) {
     return absl::InvalidArgumentError(absl::StrCat(variant.name, ": ", cause));
   };
-  if (std::ranges::none_of(kBackendsByLanguage,
-                           [&](const auto& entry) { return entry.first == variant.language; })) {
+  if (std::ranges::none_of(backends::kTraits,
+                           [&](const auto& backend) { return Compiles(backend, variant); })) {
     return refuse("a variant's language is cuda, hip or opencl");
   }
   if (variant.source.size() > jit::kMaxSourceBytes) {
@@ -55,11 +58,11 @@ void AddVariants(const std::vector<NativeVariant>& variants, const jit::Signatur
                  LoopKernel::Code& code) {
   for (const NativeVariant& variant : variants) {
     if (!variant.kernel.empty() && variant.kernel != kernel.name) continue;
-    for (const auto& [language, backend] : kBackendsByLanguage) {
-      if (variant.language != language) continue;
+    for (const backends::Traits& backend : backends::kTraits) {
+      if (!Compiles(backend, variant)) continue;
       code.native.insert_or_assign(
-          backend, DeviceProgram::Of(jit::WithOwnLines(variant.name, variant.source), kernel.name,
-                                     variant.group_size));
+          backend.name, DeviceProgram::Of(jit::WithOwnLines(variant.name, variant.source),
+                                          kernel.name, variant.group_size));
     }
   }
 }

@@ -263,11 +263,11 @@ absl::StatusOr<Discovery> FindAgain(const internal::Launch& launch,
 }  // namespace
 
 void PrepareDrivers(const internal::Launch& launch) {
-  const auto drives_nvidia = [](const std::string& name) {
-    return name == "cuda" || name == "opencl";
+  const auto drives_nvidia = [&](const backends::Traits& backend) {
+    return backend.may_drive_nvidia &&
+           (launch.backends().empty() || std::ranges::count(launch.backends(), backend.name) > 0);
   };
-  if (launch.probe() &&
-      (launch.backends().empty() || std::ranges::any_of(launch.backends(), drives_nvidia))) {
+  if (launch.probe() && std::ranges::any_of(backends::kTraits, drives_nvidia)) {
     backends::MakeNvidiaNodes();
   }
 }

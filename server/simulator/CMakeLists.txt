@@ -1,5 +1,6 @@
 hetd_library(hetd_node_file SOURCES node_file.cc
-  PUBLIC hetd_server_messages hetd_simulator PRIVATE hetd_probe tomlplusplus::tomlplusplus)
+  PUBLIC hetd_server_messages hetd_simulator
+  PRIVATE hetd_backend_registry hetd_probe tomlplusplus::tomlplusplus)
 file(GLOB nodes RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} nodes/*.toml)
 hetd_embed(hetd_node_file ${nodes})
 

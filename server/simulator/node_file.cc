@@ -11,6 +11,7 @@
 #include "absl/strings/str_join.h"
 #include "base/status_macros.h"
 #include "base/toml_limits.h"
+#include "kernels/backends/registry/registry.h"
 #include "kernels/core_probe.h"
 #include "proto/wire.h"
 #include "server/messages/model.h"
@@ -162,8 +163,10 @@ void AddCpu(const Table& cpu, Node& node) {
 }
 
 void AddGpus(const Table& gpu, Node& node) {
+  std::vector<std::string> accelerators = backends::Names();
+  std::erase(accelerators, "cpu");
   scheduler::DeviceInfo info{
-      .backend = gpu.Text("backend", "cuda", {"cuda", "hip", "level-zero", "opencl"}),
+      .backend = gpu.Text("backend", "cuda", accelerators),
       .model = gpu.Text("model", absl::StrCat("GPU ", node.devices.size())),
       .memory_bytes = static_cast<int64_t>(gpu.Real("memory_gib") * (1 << 30)),
       .workers = gpu.Count("queues", 64, 4)};

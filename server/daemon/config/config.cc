@@ -15,6 +15,7 @@
 #include "absl/strings/str_split.h"
 #include "base/files.h"
 #include "base/status_macros.h"
+#include "kernels/backends/registry/registry.h"
 #include "server/limits/node_limits.h"
 
 namespace hetd::daemon {
@@ -89,7 +90,7 @@ std::string CheckAddress(const std::string& text) {
 std::pair<std::string, std::string> ForDevice(const std::string& setting, const char* what) {
   std::pair<std::string, std::string> parts = absl::StrSplit(setting, absl::MaxSplits('=', 1));
   const std::string backend = parts.first.substr(0, parts.first.find_last_not_of("0123456789") + 1);
-  if (parts.second.empty() || std::ranges::count(kBackendNames, backend) == 0) {
+  if (parts.second.empty() || std::ranges::count(backends::Names(), backend) == 0) {
     throw CLI::ValidationError(absl::StrCat(setting, " is not a device or back end and ", what));
   }
   return parts;
@@ -129,7 +130,7 @@ absl::Status ReadKeyPair(std::string certificate, std::string key, Config& confi
 void AddDeviceOptions(CLI::App& app, Config& config) {
   app.add_option("--devices", config.backends, "The back ends to use (default: all that are found)")
       ->delimiter(',')
-      ->check(CLI::IsMember(std::vector<std::string>(kBackendNames.begin(), kBackendNames.end())));
+      ->check(CLI::IsMember(backends::Names()));
   app.add_option("--cuda-home", config.cuda_home,
                  "A CUDA toolkit, or a Python or conda environment that has its libraries")
       ->check(CLI::ExistingDirectory);

@@ -1,7 +1,6 @@
 // The daemon's settings, from its command line and its configuration file.
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <map>
 #include <string>
@@ -12,8 +11,6 @@
 #include "server/daemon/config/quotas.h"
 
 namespace hetd::daemon {
-
-inline constexpr std::array kBackendNames = {"cpu", "opencl", "cuda", "hip", "level-zero"};
 
 struct Config {
   std::string socket_path;

@@ -1,1 +1,2 @@
-hetd_library(hetd_daemon_devices PUBLIC hetd_daemon_arbiter hetd_daemon_processes)
+hetd_library(hetd_daemon_devices PUBLIC hetd_daemon_arbiter hetd_daemon_processes
+  PRIVATE hetd_backend_registry)

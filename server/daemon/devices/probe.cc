@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
+#include "kernels/backends/registry/registry.h"
 #include "server/daemon/system/log.h"
 
 namespace hetd::daemon {
@@ -34,9 +35,9 @@ absl::StatusOr<v1::Inventory> Run(const Launcher& launcher, internal::Launch lau
   absl::StatusOr<v1::Inventory> inventory = RunOnce(launcher, launch);
   if (!absl::IsAborted(inventory.status())) return inventory;
 
-  for (const std::string backend : kBackendNames) {
+  for (const std::string& backend : backends::Names()) {
     internal::Launch alone = launch;
-    for (const std::string other : kBackendNames) {
+    for (const std::string& other : backends::Names()) {
       if (other != backend) alone.add_skipped()->set_backend(other);
     }
     const absl::Status status = RunOnce(launcher, alone).status();
@@ -60,7 +61,7 @@ int64_t CountOf(const v1::Inventory& inventory, const std::string& backend) {
 
 // A driver that the sandbox stops may look broken or absent, or just offer fewer devices.
 void BlameSandbox(const v1::Inventory& outside, v1::Inventory& inside) {
-  for (const std::string backend : kBackendNames) {
+  for (const std::string& backend : backends::Names()) {
     const int64_t hidden = CountOf(outside, backend) - CountOf(inside, backend);
     if (hidden <= 0) continue;
     bool is_explained = false;
