@@ -1,4 +1,4 @@
-# All that hetd needs to build and run, without root. docs/operations.md has the commands.
+# All that hetd needs to build and run, without root. docs/installing.md has the commands.
 name: hetd
 channels:
   - conda-forge

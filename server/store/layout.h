@@ -1,4 +1,4 @@
-// Where things lie in a store's folder, and the locks on it. docs/operations.md describes both.
+// Where things lie in a store's folder, and the locks on it. docs/administration.md describes both.
 #pragma once
 
 #include <sys/types.h>

@@ -1,5 +1,5 @@
-// Stored jobs and their files, in a folder that outlives the daemon. docs/operations.md has its
-// layout, and hetd.v1.Store the rules.
+// Stored jobs and their files, in a folder that outlives the daemon. docs/administration.md has
+// its layout, and hetd.v1.Store the rules.
 //
 // That a job is running is known only in memory, so after a crash it is simply queued. A file has
 // its row before it has its name, so one without a row is no leftover, and is never deleted.

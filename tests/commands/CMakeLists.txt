@@ -1,7 +1,9 @@
 # het against NumPy and SciPy, through a real daemon.
 set(python /usr/bin/python3 -B)
 if(HETD_PYTHON)
-  set(with_package test_operations test_python test_python_numerics test_stopping test_workflows)
+  include(manual.cmake)
+  set(with_package test_manual
+                   test_operations test_python test_python_numerics test_stopping test_workflows)
 endif()
 foreach(suite test_box test_cg test_dense.DenseTest test_dense.OnBothTest test_dense.OnOpenClTest
               test_drop_in test_fem test_fem_models test_files test_gmsh test_inputs test_methods
