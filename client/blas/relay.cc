@@ -49,7 +49,7 @@ bool Await(int16_t events, int milliseconds) {
 // The library touches the pages only while this process has no request under way, so a view need
 // not stay open: it is there to invalidate the replicas, or to bring a result back.
 absl::Status Touch(const Pool::Loan& loan, Access access) {
-  return cli::WithElementType(loan.tile.type(), [&]<typename T>(T) {
+  return formats::WithElementType(loan.tile.type(), [&]<typename T>(T) {
     return access == Access::kRead ? loan.buffer.Read<T>({loan.tile}).status()
                                    : loan.buffer.Overwrite<T>({loan.tile}).status();
   });

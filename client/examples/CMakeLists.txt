@@ -7,7 +7,7 @@ if(CMAKE_SOURCE_DIR STREQUAL CMAKE_CURRENT_SOURCE_DIR)
 endif()
 
 add_custom_target(hetd_examples)
-foreach(example axpy heat own_code plain_lattice poisson porous_flow solve tiled_lu)
+foreach(example axpy from_files heat own_code plain_lattice poisson porous_flow solve tiled_lu)
   add_executable(example_${example} ${example}.cc)
   target_compile_features(example_${example} PRIVATE cxx_std_20)
   target_link_libraries(example_${example} PRIVATE hetd::hetd)
@@ -15,6 +15,7 @@ foreach(example axpy heat own_code plain_lattice poisson porous_flow solve tiled
     OUTPUT_NAME ${example} RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
   add_dependencies(hetd_examples example_${example})
 endforeach()
+target_link_libraries(example_from_files PRIVATE hetd::flow hetd::linear)
 
 # What own_code sends to the node.
 add_library(own_tasks MODULE own_tasks.cc)

@@ -1,3 +1,3 @@
-hetd_library(hetd_flow
-  PUBLIC hetd_formats hetd_sdk absl::flat_hash_map
-  PRIVATE absl::flat_hash_set PkgConfig::xxhash)
+hetd_installed_library(hetd_flow AS flow USES hetd_formats
+  PUBLIC absl::flat_hash_map
+  PRIVATE absl::flat_hash_set PkgConfig::xxhash tomlplusplus::tomlplusplus)

@@ -11,7 +11,9 @@
 #include "base/status_macros.h"
 #include "client/flow/obstacles.h"
 #include "client/flow/presets.h"
+#include "client/flow/setting_options.h"
 #include "client/flow/vessel.h"
+#include "client/formats/side_names.h"
 
 namespace hetd::flow {
 namespace {
@@ -29,7 +31,7 @@ absl::Status AddSides(const Sides& sides, Case& flow) {
     Surface surface = *sides[side]->surface;
     if (dimensions == 2 && (side >= 4 || surface.velocity[2] != 0)) {
       return absl::InvalidArgumentError(
-          absl::StrCat(kSideNames[side], ": a lattice of two dimensions has no z"));
+          absl::StrCat(formats::kSideNames[side], ": a lattice of two dimensions has no z"));
     }
     if (sides[side]->is_parabolic) {
       surface.profile = [is_closed, side, extent = flow.spec.extent()](const Vector3& point) {
@@ -137,6 +139,34 @@ absl::StatusOr<Case> MakeCase(const Settings& settings) {
     flow.usual_steps = std::max(flow.usual_steps, inflow.ramp + kPeriods * inflow.period);
   }
   return flow;
+}
+
+Description Describe(const Case& flow) {
+  Description description = {
+      .name = flow.name,
+      .spec = flow.spec,
+      .fluid_cells = flow.mask().cells() - std::ranges::count(flow.geometry.solid, 1),
+      .memory_bytes = Lattice::BytesFor(flow.spec).value_or(0),
+      .speed = flow.speed,
+      .mach = flow.mach(),
+      .units = flow.units,
+      .warnings = flow.warnings};
+  if (flow.length > 0) description.reynolds = flow.reynolds();
+  description.openings.reserve(flow.ports.size());
+  for (const Port& port : flow.ports) {
+    description.openings.push_back(
+        {formats::kSideNames[port.side],
+         flow.geometry.surfaces[port.surface].kind == Surface::Kind::kInlet,
+         Moved(flow.units.corner, port.centre, flow.units.length),
+         port.diameter * flow.units.length});
+  }
+  return description;
+}
+
+absl::StatusOr<Voxelised> Voxelise(const Settings& settings) {
+  HETD_RETURN_IF_ERROR(CheckSettings(settings));
+  HETD_ASSIGN_OR_RETURN(Case flow, MakeCase(settings));
+  return Voxelised{Describe(flow), std::move(flow.geometry), std::move(flow.initial)};
 }
 
 }  // namespace hetd::flow

@@ -11,25 +11,11 @@
 
 #include "absl/status/statusor.h"
 #include "client/flow/cells.h"
-#include "client/flow/settings.h"
 #include "client/flow/wall_shear.h"
+#include "hetd/flow/voxelise.h"
 #include "hetd/lattice.h"
 
 namespace hetd::flow {
-
-// What one lattice unit is worth: in SI units for a vessel, and otherwise 1.
-struct Units {
-  double speed() const { return length / time; }
-  double stress() const { return density * speed() * speed(); }
-  double flow_rate() const { return length * length * speed(); }
-
-  double length = 1;
-  double time = 1;
-  double density = 1;
-  Vector3 corner = {};
-  std::string of_file;  // The name of the unit of a vessel's coordinates.
-  bool are_guessed = false;
-};
 
 // Where a vessel meets a face of the box, in lattice units.
 struct Port {
@@ -79,6 +65,8 @@ inline bool Varies(const Inflow& inflow) {
 // Reads the files that `settings` names. A lattice that is too large for this machine is refused
 // before anything of its size is allocated.
 absl::StatusOr<Case> MakeCase(const Settings& settings);
+
+Description Describe(const Case& flow);
 
 // Gives the lattice a size that `source` implies, unless it has another or the memory is too small.
 absl::Status SetSize(const std::vector<int64_t>& size, const std::string& source, Case& flow);

@@ -8,7 +8,7 @@
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "client/flow/cells.h"
-#include "client/formats/stl.h"
+#include "hetd/formats/stl.h"
 #include "hetd/geometry.h"
 
 namespace hetd::flow {

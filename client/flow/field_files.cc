@@ -6,6 +6,7 @@
 #include "absl/strings/match.h"
 #include "base/status_macros.h"
 #include "client/formats/npy_header.h"
+#include "client/formats/option.h"
 #include "client/formats/vtk.h"
 
 namespace hetd::flow {
@@ -62,9 +63,11 @@ absl::Status WriteVti(const Case& flow, const FlowField& field, formats::OutputF
 
 }  // namespace
 
-bool IsFieldFile(const std::string& path) {
-  return EndsWithIgnoreCase(path, ".npy") || EndsWithIgnoreCase(path, ".vti") ||
-         EndsWithIgnoreCase(path, ".png");
+absl::Status CheckFieldPath(const std::string& path) {
+  const bool is_known = EndsWithIgnoreCase(path, ".npy") || EndsWithIgnoreCase(path, ".vti") ||
+                        EndsWithIgnoreCase(path, ".png");
+  return is_known ? absl::OkStatus()
+                  : formats::Expected("a name that ends in .vti, .png or .npy", path);
 }
 
 absl::Status WriteFields(const Case& flow, const FlowField& field, Quantity pictured,

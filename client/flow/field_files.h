@@ -10,7 +10,7 @@
 
 namespace hetd::flow {
 
-bool IsFieldFile(const std::string& path);
+absl::Status CheckFieldPath(const std::string& path);
 
 // Does not commit `file`. Only .vti is in the case's units.
 absl::Status WriteFields(const Case& flow, const FlowField& field, Quantity pictured,

@@ -1,4 +1,4 @@
-hetd_library(hetd_formats
-  PUBLIC hetd_base absl::function_ref
-  PRIVATE absl::cleanup absl::flat_hash_map absl::flat_hash_set LibArchive::LibArchive PNG::PNG
-          ZLIB::ZLIB)
+hetd_installed_library(hetd_formats AS formats
+  PRIVATE absl::cleanup absl::flat_hash_map absl::flat_hash_set LibArchive::LibArchive
+          nlohmann_json::nlohmann_json PNG::PNG ZLIB::ZLIB)
+install(FILES ../include/hetd/control.h DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/hetd)

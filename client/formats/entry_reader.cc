@@ -54,16 +54,21 @@ class EntryReader final : public MatrixReader {
     return std::visit(fill, destination);
   }
 
-  absl::StatusOr<SparseRows> ReadEntries() override {
-    if (const auto cause = Triplets::WhyTooWide(header().rows, header().cols))
-      return Refuse(*cause);
-    Triplets triplets;
-    HETD_RETURN_IF_ERROR(ForEach([&](int64_t i, int64_t j, Complex value) {
-      triplets.Add(i, j, value.real());
-      return std::isfinite(value.real()) ? std::nullopt
-                                         : std::optional(WhyUnfit<double>(value.real()));
+  absl::StatusOr<SparseRows> ReadEntries() override { return Compress<double>(); }
+  absl::StatusOr<ComplexSparseRows> ReadComplexEntries() override { return Compress<Complex>(); }
+
+  template <typename T>
+  absl::StatusOr<BasicSparseRows<T>> Compress() {
+    if (const auto cause = WhyTooWide(header().rows, header().cols)) return Refuse(*cause);
+    Triplets<T> triplets;
+    HETD_RETURN_IF_ERROR(ForEach([&](int64_t i, int64_t j, Complex given) {
+      T value = given.real();
+      if constexpr (kIsComplex<T>) value = given;
+      triplets.Add(i, j, value);
+      return Fits<T>(value, /*require_finite=*/true) ? std::nullopt
+                                                     : std::optional(WhyUnfit<T>(value));
     }));
-    absl::StatusOr<SparseRows> matrix = std::move(triplets).Compress(header().rows);
+    auto matrix = std::move(triplets).Compress(header().rows);
     if (!matrix.ok()) return Refuse(matrix.status().message());
     return matrix;
   }

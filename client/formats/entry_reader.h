@@ -8,7 +8,7 @@
 #include <string>
 
 #include "absl/functional/function_ref.h"
-#include "client/formats/matrix_reader.h"
+#include "hetd/formats/matrix.h"
 
 namespace hetd::formats {
 

@@ -1,5 +1,3 @@
-#include "client/formats/gmsh.h"
-
 #include <algorithm>
 #include <cmath>
 #include <cstdlib>
@@ -12,6 +10,7 @@
 #include "base/status_macros.h"
 #include "client/formats/gmsh_builder.h"
 #include "client/formats/gmsh_scanner.h"
+#include "hetd/formats/mesh.h"
 
 namespace hetd::formats {
 namespace {

@@ -9,7 +9,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
-#include "client/formats/gmsh.h"
+#include "hetd/formats/mesh.h"
 
 namespace hetd::formats {
 

@@ -3,7 +3,7 @@
 
 #include "absl/status/status.h"
 #include "client/formats/matrix_market_stream.h"
-#include "client/formats/matrix_reader.h"
+#include "hetd/formats/matrix.h"
 
 namespace hetd::formats {
 

@@ -1,5 +1,3 @@
-#include "client/formats/matrix_reader.h"
-
 #include <algorithm>
 #include <array>
 #include <optional>
@@ -22,6 +20,7 @@
 #include "client/formats/npy_header.h"
 #include "client/formats/npz_sparse.h"
 #include "client/formats/sparse_rows.h"
+#include "hetd/formats/matrix.h"
 
 namespace hetd::formats {
 namespace {
@@ -50,14 +49,13 @@ absl::Status RefuseIfTooShort(MatrixMarketStream& stream, const MatrixHeader& he
 class MatrixMarketReader final : public MatrixReader {
  public:
   static absl::StatusOr<std::unique_ptr<MatrixReader>> Create(InputFile file) {
-    using Field = MatrixMarketHeader::Field;
     std::string path = file.path();
     HETD_ASSIGN_OR_RETURN(MatrixMarketStream stream, MatrixMarketStream::Open(std::move(file)));
     MatrixHeader header{.rows = stream.header().rows, .cols = stream.header().cols};
-    if (stream.header().field == Field::kComplex) {
+    if (stream.header().field == MatrixMarketHeader::Field::kComplex) {
       header.kind = ElementKind::kComplex;
       header.element_bytes = 16;
-    } else if (stream.header().field != Field::kReal) {
+    } else if (stream.header().field != MatrixMarketHeader::Field::kReal) {
       header.kind = ElementKind::kInteger;
     }
     if (const auto cause = WhyTooLargeToRead(header)) return stream.Refuse(*cause);
@@ -77,7 +75,10 @@ class MatrixMarketReader final : public MatrixReader {
                           const ReadOptions& options) override {
     return ReadDense(stream_, destination, options);
   }
-  absl::StatusOr<SparseRows> ReadEntries() override { return formats::ReadSparse(stream_); }
+  absl::StatusOr<SparseRows> ReadEntries() override { return formats::ReadSparse<double>(stream_); }
+  absl::StatusOr<ComplexSparseRows> ReadComplexEntries() override {
+    return formats::ReadSparse<std::complex<double>>(stream_);
+  }
 
   MatrixMarketStream stream_;
 };
@@ -175,7 +176,38 @@ absl::Status MatrixReader::Consume(bool takes_complex) {
 
 absl::StatusOr<SparseRows> MatrixReader::ReadSparse() {
   HETD_RETURN_IF_ERROR(Consume(/*takes_complex=*/false));
+  HETD_RETURN_IF_ERROR(CheckWorthCompressing());
   return ReadEntries();
+}
+
+absl::StatusOr<ComplexSparseRows> MatrixReader::ReadComplexSparse() {
+  HETD_RETURN_IF_ERROR(Consume(/*takes_complex=*/true));
+  HETD_RETURN_IF_ERROR(CheckWorthCompressing());
+  return ReadComplexEntries();
+}
+
+// Each row takes memory even if it is empty, and a file of a few bytes can declare billions.
+absl::Status MatrixReader::CheckWorthCompressing() const {
+  constexpr int64_t kAlwaysAllowedRows = int64_t{1} << 25, kRowsPerEntry = 1000;
+  const int64_t entries = header_.entries.value_or(header_.rows * header_.cols);
+  if (header_.rows <= kAlwaysAllowedRows || header_.rows / kRowsPerEntry <= entries)
+    return absl::OkStatus();
+  return absl::InvalidArgumentError(absl::StrFormat(
+      "%s: it declares %d rows for at most %d entries, and the limit is %d rows for each", path_,
+      header_.rows, entries, kRowsPerEntry));
+}
+
+absl::StatusOr<ComplexSparseRows> MatrixReader::ReadComplexEntries() {
+  if (const auto cause = WhyTooWide(header_.rows, header_.cols))
+    return absl::InvalidArgumentError(absl::StrFormat("%s: %s", path_, *cause));
+  std::vector<std::complex<double>> values(header_.rows * header_.cols);
+  const auto dense = RowMajor(values.data(), header_.rows, header_.cols);
+  HETD_RETURN_IF_ERROR(ReadValues(dense, {.require_finite = true}));
+  Triplets<std::complex<double>> triplets;
+  for (int64_t i = 0; i < dense.rows; ++i) {
+    for (int64_t j = 0; j < dense.cols; ++j) triplets.Add(i, j, dense(i, j));
+  }
+  return std::move(triplets).Compress(dense.rows);
 }
 
 absl::Status MatrixReader::Read(const MatrixDestination& destination, const ReadOptions& options) {

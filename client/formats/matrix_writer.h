@@ -5,7 +5,7 @@
 
 #include "absl/status/status.h"
 #include "client/formats/output_file.h"
-#include "client/formats/strided_matrix.h"
+#include "hetd/formats/strided_matrix.h"
 
 namespace hetd::formats {
 

@@ -5,8 +5,8 @@
 #include "absl/status/status.h"
 #include "absl/types/span.h"
 #include "client/formats/input_file.h"
-#include "client/formats/matrix_reader.h"
 #include "client/formats/npy_header.h"
+#include "hetd/formats/matrix.h"
 
 namespace hetd::formats {
 

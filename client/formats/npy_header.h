@@ -10,7 +10,7 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "client/formats/input_file.h"
-#include "client/formats/matrix_reader.h"
+#include "hetd/formats/matrix.h"
 
 namespace hetd::formats {
 

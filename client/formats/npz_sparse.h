@@ -5,7 +5,7 @@
 
 #include "absl/status/statusor.h"
 #include "client/formats/input_file.h"
-#include "client/formats/matrix_reader.h"
+#include "hetd/formats/matrix.h"
 
 namespace hetd::formats {
 

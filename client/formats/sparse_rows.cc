@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 #include <numeric>
+#include <tuple>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -15,54 +16,67 @@
 namespace hetd::formats {
 namespace {
 
-struct Entry {
-  auto operator<=>(const Entry&) const = default;
+template <typename T>
+struct RowEntry {
+  // The values decide among equal columns, so that a sum does not depend on the file's order.
+  auto key() const { return std::tuple(column, is_mirrored, std::real(value), std::imag(value)); }
 
   int32_t column;
   bool is_mirrored;
-  double value;
+  T value;
 };
+
+template <typename T>
+T ImageOf(T value, MatrixMarketHeader::Symmetry symmetry) {
+  using enum MatrixMarketHeader::Symmetry;
+  if constexpr (kIsComplex<T>) {
+    if (symmetry == kHermitian) return std::conj(value);
+  }
+  return symmetry == kSkewSymmetric ? -value : value;
+}
 
 }  // namespace
 
-std::optional<std::string> Triplets::WhyTooWide(int64_t rows, int64_t cols) {
+std::optional<std::string> WhyTooWide(int64_t rows, int64_t cols) {
   if (std::max(rows, cols) <= std::numeric_limits<int32_t>::max()) return std::nullopt;
   return "a sparse matrix has at most 2^31 - 1 rows and columns";
 }
 
-absl::StatusOr<SparseRows> Triplets::Compress(int64_t rows, double mirror) && {
+template <typename T>
+absl::StatusOr<BasicSparseRows<T>> Triplets<T>::Compress(int64_t rows, Symmetry symmetry) && {
+  const bool mirrors = symmetry != Symmetry::kGeneral;
   std::vector<int64_t> ends(rows + 1);
   for (const auto& [row, column, value] : triplets_) {
     ++ends[row + 1];
-    if (mirror != 0 && row != column) ++ends[column + 1];
+    if (mirrors && row != column) ++ends[column + 1];
   }
   std::partial_sum(ends.begin(), ends.end(), ends.begin());
-  std::vector<Entry> entries(ends.back());
+  std::vector<RowEntry<T>> entries(ends.back());
   for (; !triplets_.empty(); triplets_.pop_front()) {
     const auto& [row, column, value] = triplets_.front();
     entries[ends[row]++] = {column, false, value};
-    if (mirror != 0 && row != column) entries[ends[column]++] = {row, true, mirror * value};
+    if (mirrors && row != column) entries[ends[column]++] = {row, true, ImageOf(value, symmetry)};
   }
 
-  SparseRows matrix{.starts = {0}};
+  BasicSparseRows<T> matrix{.starts = {0}};
   matrix.columns.reserve(entries.size());
   matrix.values.reserve(entries.size());
   auto next = entries.begin();
   for (int64_t row = 0; row < rows; ++row) {
     const auto end = entries.begin() + ends[row];
-    std::sort(next, end);
+    std::sort(next, end, [](const auto& a, const auto& b) { return a.key() < b.key(); });
     while (next != end) {
-      Entry sum = *next++;
+      RowEntry<T> sum = *next++;
       for (; next != end && next->column == sum.column; ++next) {
         sum.value += next->value;
         if (next->is_mirrored == sum.is_mirrored) continue;
         return absl::InvalidArgumentError(WhyBothTriangles(row, sum.column));
       }
-      if (!std::isfinite(sum.value)) {
+      if (!Fits<T>(sum.value, /*require_finite=*/true)) {
         return absl::InvalidArgumentError(absl::StrFormat(
             "the sum of the entries at (%d, %d) overflows f64", row + 1, sum.column + 1));
       }
-      if (sum.value == 0) continue;
+      if (sum.value == T()) continue;
       matrix.columns.push_back(sum.column);
       matrix.values.push_back(sum.value);
     }
@@ -71,29 +85,35 @@ absl::StatusOr<SparseRows> Triplets::Compress(int64_t rows, double mirror) && {
   return matrix;
 }
 
-absl::StatusOr<SparseRows> ReadSparse(MatrixMarketStream& stream) {
-  using enum MatrixMarketHeader::Symmetry;
+template class Triplets<double>;
+template class Triplets<std::complex<double>>;
+
+template <typename T>
+absl::StatusOr<BasicSparseRows<T>> ReadSparse(MatrixMarketStream& stream) {
   const MatrixMarketHeader& header = stream.header();
-  if (const auto cause = Triplets::WhyTooWide(header.rows, header.cols))
-    return stream.Refuse(*cause);
-  Triplets triplets;
+  if (const auto cause = WhyTooWide(header.rows, header.cols)) return stream.Refuse(*cause);
+  Triplets<T> triplets;
   for (MatrixMarketEntry entry;;) {
     HETD_ASSIGN_OR_RETURN(const bool found, stream.Next(entry));
     if (!found) break;
-    if (!std::isfinite(entry.real)) return stream.Refuse(WhyUnfit<double>(entry.real));
-    triplets.Add(entry.row, entry.col, entry.real);
+    T value = entry.real;
+    if constexpr (kIsComplex<T>) value.imag(entry.imaginary);
+    if (!Fits<T>(value, /*require_finite=*/true)) return stream.Refuse(WhyUnfit<T>(value));
+    triplets.Add(entry.row, entry.col, value);
   }
-  const int mirror = header.symmetry == kGeneral ? 0 : header.symmetry == kSkewSymmetric ? -1 : 1;
-  absl::StatusOr<SparseRows> matrix = std::move(triplets).Compress(header.rows, mirror);
+  auto matrix = std::move(triplets).Compress(header.rows, header.symmetry);
   if (!matrix.ok()) return stream.file().Refuse(matrix.status().message());
   return matrix;
 }
 
+template absl::StatusOr<SparseRows> ReadSparse(MatrixMarketStream&);
+template absl::StatusOr<ComplexSparseRows> ReadSparse(MatrixMarketStream&);
+
 absl::StatusOr<SparseRows> ReadSparse(InputFile& file, const NpyHeader& header) {
   std::vector<int64_t> shape = header.shape;
   shape.resize(2, 1);
-  if (const auto cause = Triplets::WhyTooWide(shape[0], shape[1])) return file.Refuse(*cause);
-  Triplets triplets;
+  if (const auto cause = WhyTooWide(shape[0], shape[1])) return file.Refuse(*cause);
+  Triplets<double> triplets;
   HETD_RETURN_IF_ERROR(
       ReadElements(file, header, [&](absl::Span<const int64_t> index, double value) {
         const auto at = [&](size_t axis) { return axis < index.size() ? index[axis] : 0; };

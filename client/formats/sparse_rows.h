@@ -12,42 +12,41 @@
 #include "client/formats/matrix_market_stream.h"
 #include "client/formats/npy_header.h"
 #include "client/formats/output_file.h"
+#include "hetd/formats/matrix.h"
 
 namespace hetd::formats {
 
-// Each row's columns ascend, and its values are finite and not zero.
-struct SparseRows {
-  std::vector<int64_t> starts;
-  std::vector<int32_t> columns;
-  std::vector<double> values;
-};
+// Why SparseRows cannot hold a matrix of this shape, if so.
+std::optional<std::string> WhyTooWide(int64_t rows, int64_t cols);
 
-// Entries in any order, on their way to SparseRows.
+// Entries in any order, on their way to compressed rows. T is double or its complex.
+template <typename T>
 class Triplets {
  public:
-  static std::optional<std::string> WhyTooWide(int64_t rows, int64_t cols);
+  using Symmetry = MatrixMarketHeader::Symmetry;
 
-  void Add(int64_t row, int64_t column, double value) {
-    if (value != 0)
+  void Add(int64_t row, int64_t column, T value) {
+    if (value != T())
       triplets_.push_back({static_cast<int32_t>(row), static_cast<int32_t>(column), value});
   }
 
-  // Sums repeated entries. `mirror` is the factor of an entry's image across the diagonal, or 0.
-  // Errors name no file.
-  absl::StatusOr<SparseRows> Compress(int64_t rows, double mirror = 0) &&;
+  // Sums repeated entries, and adds the images that `symmetry` implies. Errors name no file.
+  absl::StatusOr<BasicSparseRows<T>> Compress(int64_t rows,
+                                              Symmetry symmetry = Symmetry::kGeneral) &&;
 
  private:
   struct Triplet {
     int32_t row;
     int32_t column;
-    double value;
+    T value;
   };
 
   std::deque<Triplet> triplets_;
 };
 
-// Memory goes with the rows and the entries that are not zero. Neither is for a complex file.
-absl::StatusOr<SparseRows> ReadSparse(MatrixMarketStream& stream);
+// Memory goes with the rows and the entries that are not zero. A complex file needs a complex T.
+template <typename T>
+absl::StatusOr<BasicSparseRows<T>> ReadSparse(MatrixMarketStream& stream);
 absl::StatusOr<SparseRows> ReadSparse(InputFile& file, const NpyHeader& header);
 
 // A square matrix as `coordinate real general`. Does not commit `file`.

@@ -1,4 +1,4 @@
-#include "client/formats/stl.h"
+#include "hetd/formats/stl.h"
 
 #include <algorithm>
 #include <bit>

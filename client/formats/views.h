@@ -4,11 +4,11 @@
 #include <complex>
 #include <cstdint>
 
-#include "client/formats/strided_matrix.h"
+#include "hetd/formats/strided_matrix.h"
 #include "hetd/tile.h"
 #include "hetd/view.h"
 
-namespace hetd::cli {
+namespace hetd::formats {
 
 // Valid while the view is open.
 template <typename T>
@@ -37,4 +37,4 @@ auto WithElementType(ElementType type, const Function& function) {
   return WithNumberType(type, function);
 }
 
-}  // namespace hetd::cli
+}  // namespace hetd::formats

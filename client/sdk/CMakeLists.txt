@@ -35,7 +35,9 @@ include(CMakePackageConfigHelpers)
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/hetd)
 write_basic_package_version_file(hetdConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 install(TARGETS hetd_shared EXPORT hetdTargets)
-install(DIRECTORY ../include/hetd ${HETD_OPERATIONS_DIR}/include/hetd TYPE INCLUDE)
+# The libraries above it install their own headers.
+install(DIRECTORY ../include/hetd ${HETD_OPERATIONS_DIR}/include/hetd TYPE INCLUDE
+  REGEX "include/hetd/(control.h|diagnostics|fem|flow|formats|graphs|linear)$" EXCLUDE)
 install(EXPORT hetdTargets NAMESPACE hetd:: DESTINATION ${package_dir})
 install(FILES hetdConfig.cmake ${CMAKE_CURRENT_BINARY_DIR}/hetdConfigVersion.cmake
   DESTINATION ${package_dir})

@@ -1,3 +1,3 @@
 add_subdirectory(formats)
-add_subdirectory(cli)
+add_subdirectory(linear)
 add_subdirectory(sdk)

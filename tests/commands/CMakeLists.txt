@@ -2,8 +2,8 @@
 set(python /usr/bin/python3 -B)
 if(HETD_PYTHON)
   include(manual.cmake)
-  set(with_package test_manual
-                   test_operations test_python test_python_numerics test_stopping test_workflows)
+  set(with_package test_manual test_operations test_python test_python_commands test_python_files
+                   test_python_numerics test_stopping test_workflows)
 endif()
 foreach(suite test_box test_cg test_dense.DenseTest test_dense.OnBothTest test_dense.OnOpenClTest
               test_drop_in test_fem test_fem_models test_files test_gmsh test_inputs test_methods
@@ -19,7 +19,8 @@ if(HETD_PYTHON)
   # ./dev test names an interpreter that has NumPy 2.
   add_test(NAME commands.numpy_2
     COMMAND sh -c [["${HETD_NUMPY_2:-false}" -V || exit 77; exec "$HETD_NUMPY_2" -B "$@"]] sh
-            -m unittest -v test_python.LocalTest test_python_numerics
+            -m unittest -v test_python.LocalTest test_python_commands test_python_files
+            test_python_numerics
     WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
   set_tests_properties(commands.numpy_2 PROPERTIES SKIP_RETURN_CODE 77)
   list(APPEND tests commands.numpy_2)

@@ -22,7 +22,8 @@ hetd_test(e2e_test
     solve_test.cc
   LIBRARIES hetd_e2e_fixture
   NEEDS het hetd hetd-executor hetd-simulate hetd_examples hetd_faulty_blas hetd_faulty_icd
-    hetd_user_library)
+    hetd_user_library hetd_diagnostics_shared hetd_fem_models_shared hetd_graphs_shared)
+add_subdirectory(outside)
 
 add_library(hetd_user_library MODULE user_library.cc)
 target_link_libraries(hetd_user_library PRIVATE hetd::task_function ${CMAKE_DL_LIBS})

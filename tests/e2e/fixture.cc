@@ -10,7 +10,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
-#include "client/formats/matrix_reader.h"
+#include "hetd/formats/matrix.h"
 
 namespace hetd::test {
 namespace {

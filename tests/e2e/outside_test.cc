@@ -16,6 +16,7 @@ using OutsideTest = HetTest;
 TEST_F(OutsideTest, TheExamplesCheckTheirOwnResults) {
   StartDaemonWithOpenCl();
   for (const auto& [name, says] : {std::pair{"axpy", "y = 2 x + 1"},
+                                   {"from_files", "the cavity is steady"},
                                    {"heat", "of the exact one"},
                                    {"own_code", "sorting on cpu0\nall 64 columns"},
                                    {"plain_lattice", "viscosity 0.1"},
@@ -37,13 +38,14 @@ TEST_F(OutsideTest, AnInstalledCopyServesAProgramBuiltByFindPackage) {
     return Outcome(RunProgram(arguments, {{"DESTDIR", ""}}));
   };
   ASSERT_THAT(cmake({"--install", BuildDirectory(), "--prefix", Path("prefix")}), Succeeds());
-  ASSERT_THAT(cmake({"-S", SourceDirectory() / "client/examples", "-B", Path("build"), "-G",
+  ASSERT_THAT(cmake({"-S", SourceDirectory() / "tests/e2e/outside", "-B", Path("build"), "-G",
                      HETD_CMAKE_GENERATOR, absl::StrCat("-DCMAKE_CXX_COMPILER=", HETD_COMPILER),
                      absl::StrCat("-DCMAKE_CXX_FLAGS=", HETD_SANITIZER_FLAGS),
                      "-DCMAKE_PREFIX_PATH=" + Path("prefix")}),
               Succeeds());
-  ASSERT_THAT(cmake({"--build", Path("build"), "--target", "example_solve", "own_tasks"}),
-              Succeeds());
+  ASSERT_THAT(
+      cmake({"--build", Path("build"), "--target", "example_solve", "own_tasks", "use_libraries"}),
+      Succeeds());
 
   ASSERT_OK_AND_ASSIGN(const auto installed,
                        Process::Spawn({Path("prefix/bin/hetd"), "--socket", Path("s"), "--state",
@@ -54,7 +56,10 @@ TEST_F(OutsideTest, AnInstalledCopyServesAProgramBuiltByFindPackage) {
     ASSERT_FALSE(installed->WaitFor(absl::Milliseconds(20))) << installed->err();
   }
   EXPECT_THAT(listed.out, HasSubstr("cpu0")) << listed.err;
-  EXPECT_THAT(Outcome(RunProgram({Path("build/solve")}, environment)), Succeeds());
+  EXPECT_THAT(Outcome(RunProgram({Path("build/examples/solve")}, environment)), Succeeds());
+  const ProgramResult used = RunProgram({Path("build/use_libraries"), Path(".")}, environment);
+  EXPECT_EQ(used.err, "");
+  EXPECT_EQ(used.out, "all is right\n");
 }
 
 TEST_F(OutsideTest, SolveAgreesWithNumPy) {

@@ -12,7 +12,7 @@
 
 #include "absl/strings/match.h"
 #include "base/text.h"
-#include "client/formats/matrix_reader.h"
+#include "hetd/formats/matrix.h"
 
 namespace hetd::test {
 namespace {

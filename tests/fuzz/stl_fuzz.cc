@@ -4,7 +4,7 @@
 #include <cstdint>
 
 #include "client/flow/voxels.h"
-#include "client/formats/stl.h"
+#include "hetd/formats/stl.h"
 #include "hetd/lattice.h"
 #include "tests/fuzz/check_reader.h"
 

@@ -4,11 +4,39 @@ from hetd import ops
 from hetd._buffer import Buffer, Tile
 from hetd._errors import ComputeError, Error, InputError, RefusedError
 from hetd._fem import ModelWarning, System, assemble, solve_fem
+from hetd._fem_files import FemResult, run_fem
+from hetd._files import Group, Mesh, MeshPart, read_matrix, read_mesh, write_matrix
+from hetd._flows import FlowCase, FlowResult, FlowSettings, Opening, Voxelised, run_flow, voxelise
 from hetd._graph import Graph, Kernel, Parameter, Task
+from hetd._graph_files import GraphResult, run_graph_file, run_kernel_file
 from hetd._job import Device, Job, Report
+from hetd._journal import Journal
 from hetd._lattice import FlowWarning, Inlet, Lattice, Outlet, Wall
 from hetd._loops import parallel_for, parallel_reduce
+from hetd._node import (
+    Diagnosis,
+    Inventory,
+    JobStatus,
+    Name,
+    NodeStatus,
+    Prediction,
+    Tuning,
+    cancel,
+    devices,
+    doctor,
+    drain,
+    forget,
+    jobs,
+    names,
+    resume,
+    simulate,
+    status,
+    tune,
+)
+from hetd._results import Result
 from hetd._solvers import ConditionWarning, ConvergenceError, Iterated, bicgstab, cg, solve
+from hetd._store import Store, StoredJob
+from hetd._systems import Factored, Solution, factor_file, solve_files
 
 __all__ = [
     "Buffer",
@@ -16,30 +44,74 @@ __all__ = [
     "ConditionWarning",
     "ConvergenceError",
     "Device",
+    "Diagnosis",
     "Error",
+    "Factored",
+    "FemResult",
+    "FlowCase",
+    "FlowResult",
+    "FlowSettings",
     "FlowWarning",
     "Graph",
+    "GraphResult",
+    "Group",
     "Inlet",
     "InputError",
+    "Inventory",
     "Iterated",
     "Job",
+    "JobStatus",
+    "Journal",
     "Kernel",
     "Lattice",
+    "Mesh",
+    "MeshPart",
     "ModelWarning",
+    "Name",
+    "NodeStatus",
+    "Opening",
     "Outlet",
     "Parameter",
+    "Prediction",
     "RefusedError",
     "Report",
+    "Result",
+    "Solution",
+    "Store",
+    "StoredJob",
     "System",
     "Task",
     "Tile",
+    "Tuning",
+    "Voxelised",
     "Wall",
     "assemble",
     "bicgstab",
+    "cancel",
     "cg",
+    "devices",
+    "doctor",
+    "drain",
+    "factor_file",
+    "forget",
+    "jobs",
+    "names",
     "ops",
     "parallel_for",
     "parallel_reduce",
+    "read_matrix",
+    "read_mesh",
+    "resume",
+    "run_fem",
+    "run_flow",
+    "run_graph_file",
+    "run_kernel_file",
+    "simulate",
     "solve",
     "solve_fem",
+    "solve_files",
+    "status",
+    "tune",
+    "voxelise",
+    "write_matrix",
 ]

@@ -20,6 +20,7 @@ from hetd._arrays import Axes, as_numbers, axes_in_memory, copy_numbers
 from hetd._buffer import WRITE, Buffer
 from hetd._errors import Error, choose
 from hetd._graph import Devices, Graph, to_devices, to_number
+from hetd._journal import Journal
 
 JobClass = Literal["normal", "interactive", "background"]
 
@@ -76,16 +77,24 @@ def _settle(run: _native.Run, future: Future[Report]) -> None:
 class Job:
     """A tenancy on a node, which ends with its `with` block. Threads may share it.
 
-    `address` is unix:PATH or HOST:PORT. The default is that of `het`.
+    `address` is unix:PATH or HOST:PORT. The default is that of `het`. `policy` is as for --policy.
     """
 
     def __init__(
-        self, address: str = "", *, job_class: JobClass = "normal", name: str = ""
+        self,
+        address: str = "",
+        *,
+        job_class: JobClass = "normal",
+        name: str = "",
+        policy: str = "",
+        journal: Journal | None = None,
     ) -> None:
         number = choose(
             "a job's class", job_class, {"normal": 0, "interactive": 1, "background": 2}
         )
-        self._job = _native.Job(address, number, name)
+        self._job = _native.Job(
+            address, number, name, policy, journal._journal if journal else None
+        )
         self.id = self._job.id()
         self.devices = [Device(*fields) for fields in self._job.devices()]
 

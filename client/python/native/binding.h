@@ -82,7 +82,10 @@ inline void AwaitTasks(const Handle& job, const Operand& operand) {
   while (absl::IsDeadlineExceeded(run.Wait(kSignalCheck)) && !run.done()) CheckSignals();
 }
 
+void BindComputations(py::module_& module);
+void BindFiles(py::module_& module);
 void BindGraphs(py::module_& module);
+void BindNode(py::module_& module);
 void BindNumerics(py::module_& module);
 
 }  // namespace hetd::python

@@ -95,10 +95,14 @@ void BindData(py::module_& module) {
 }
 
 void BindJobs(py::module_& module) {
-  const auto open = [](const std::string& address, int job_class, const std::string& name) {
+  const auto open = [](const std::string& address, int job_class, const std::string& name,
+                       const std::string& policy, const std::optional<Journal>& journal) {
     const py::gil_scoped_release unlocked;
-    return std::make_unique<Handle>(Take(Job::Open(
-        {.address = address, .job_class = static_cast<JobClass>(job_class), .name = name})));
+    return std::make_unique<Handle>(Take(Job::Open({.address = address,
+                                                    .policy = policy,
+                                                    .journal = journal,
+                                                    .job_class = static_cast<JobClass>(job_class),
+                                                    .name = name})));
   };
   const auto create = [](const Handle& job, int type, int64_t rows, int64_t cols, bool by_rows) {
     return Take(
@@ -130,4 +134,7 @@ PYBIND11_MODULE(_native, module) {  // NOLINT: the macro's own names.
   hetd::python::BindJobs(module);
   hetd::python::BindGraphs(module);
   hetd::python::BindNumerics(module);
+  hetd::python::BindFiles(module);
+  hetd::python::BindComputations(module);
+  hetd::python::BindNode(module);
 }

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "client/formats/matrix_reader.h"
+#include "hetd/formats/matrix.h"
 #include "tests/support/files.h"
 #include "tests/support/status_matchers.h"
 

@@ -1,0 +1,1 @@
+hetd_library(hetd_cli_output PUBLIC hetd_reports PRIVATE hetd_proto hetd_remote_messages)

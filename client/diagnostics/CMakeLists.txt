@@ -1,0 +1,1 @@
+hetd_installed_library(hetd_diagnostics AS diagnostics USES hetd_linear)

@@ -1,0 +1,177 @@
+#include "hetd/flow/simulation.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cmath>
+#include <filesystem>
+#include <iterator>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "base/status_context.h"
+#include "base/status_macros.h"
+#include "client/flow/field_files.h"
+#include "client/flow/runner.h"
+#include "client/flow/setting_options.h"
+#include "client/flow/summary.h"
+
+namespace hetd::flow {
+namespace {
+
+using Start = Simulation::Start;
+using JobSource = Simulation::JobSource;
+
+absl::Status CheckRunOptions(const Options& options) {
+  for (const std::string& path : options.outputs)
+    HETD_RETURN_IF_ERROR(WithContext("--output", CheckFieldPath(path)));
+  HETD_RETURN_IF_ERROR(formats::CheckChoice("--picture", options.picture, kPictures));
+  HETD_RETURN_IF_ERROR(formats::CheckAtLeast("--every", options.every, 0));
+  if (options.checkpoint_every <= absl::ZeroDuration())
+    return absl::InvalidArgumentError("--checkpoint-every: expected a number of seconds above 0");
+  return formats::CheckPath("--save-state", options.save_state, {".npy"});
+}
+
+absl::StatusOr<StopRule> StopRuleOf(const Settings& settings, const Case& flow) {
+  constexpr double kUsualTolerance = 1e-5;
+  constexpr int64_t kMaxIntervals = 2000;  // Without --steps, in which to become steady.
+  if (settings.steps) return StopRule{*settings.steps, settings.steady};
+  if (settings.steady || flow.settles)
+    return StopRule{kMaxIntervals * SteadyInterval(flow),
+                    settings.steady.value_or(kUsualTolerance)};
+  if (flow.usual_steps > 0) return StopRule{std::llround(std::min(flow.usual_steps, 0x1p60))};
+  return absl::InvalidArgumentError("say how long to run: --steps or --steady");
+}
+
+// What to blame for a geometry that the lattice refuses.
+std::string GeometrySource(const Settings& settings, const Case& flow) {
+  const std::string &file = settings.case_file, &solid = settings.solid;
+  if (flow.is_vessel() || (file.empty() && solid.empty())) return flow.name;
+  return absl::StrCat(file, file.empty() || solid.empty() ? "" : " with ", solid);
+}
+
+// `state` is the file of --init or --restart, if there is one.
+absl::Status LoadFirstState(std::optional<StateFile> state, Start& start) {
+  const Options& options = start.options;
+  if (start.is_resumed) {
+    HETD_ASSIGN_OR_RETURN(state, StateFile::Open(options.recovery->latest));
+  }
+  if (!state)
+    return start.flow.initial ? start.lattice.Initialise(start.flow.initial) : absl::OkStatus();
+  HETD_RETURN_IF_ERROR(state->ReadInto(start.flow, start.lattice));
+  if (!start.is_resumed && options.restart.empty()) return state->Finish();
+  HETD_ASSIGN_OR_RETURN(start.history, state->Resume(start.flow, start.lattice));
+  if (start.history.step <= start.stop.last_step) return absl::OkStatus();
+  return absl::InvalidArgumentError(absl::StrCat(
+      options.restart, ": it is at step ", start.history.step, ", and the run is to stop at ",
+      start.stop.last_step, "; --steps counts from the start"));
+}
+
+absl::StatusOr<std::unique_ptr<Start>> Prepare(JobSource open_job, Settings settings,
+                                               const Options& options, bool resumes) {
+  std::optional<StateFile> state;
+  if (const std::string& path = options.restart.empty() ? options.init : options.restart;
+      !path.empty()) {
+    HETD_ASSIGN_OR_RETURN(state, StateFile::Open(path));
+    settings.state_size = state->size();
+    if (settings.size.empty() && settings.vessel.path.empty()) settings.size = state->size();
+  }
+  HETD_ASSIGN_OR_RETURN(Case flow, MakeCase(settings));
+  if (!options.forces.empty()) {
+    if (flow.geometry.solid.empty()) return absl::InvalidArgumentError("--forces needs a solid");
+    flow.geometry.surfaces[Case::kObstacle].is_measured = true;
+  }
+  if (options.every > 0 && options.outputs.empty())
+    return absl::InvalidArgumentError("--every needs -o");
+  HETD_ASSIGN_OR_RETURN(const StopRule stop, StopRuleOf(settings, flow));
+
+  HETD_ASSIGN_OR_RETURN(const Job& job, open_job());
+  absl::StatusOr<Lattice> lattice = Lattice::Create(job, flow.spec, flow.geometry);
+  if (!lattice.ok()) return WithContext(GeometrySource(settings, flow), lattice.status());
+  std::ranges::move(lattice->Warnings(flow.speed), std::back_inserter(flow.warnings));
+  if (settings.is_of_first_release) {
+    flow.warnings.push_back(
+        options.restart +
+        ": it goes on as the earlier version of hetd began it, with no walls thinner than "
+        "a cell and the preset's usual speed at any Reynolds number; a new run would differ");
+  }
+  auto start = std::make_unique<Start>(Start{.job = job,
+                                             .flow = std::move(flow),
+                                             .lattice = *std::move(lattice),
+                                             .stop = stop,
+                                             .options = options,
+                                             .is_resumed = resumes});
+  HETD_RETURN_IF_ERROR(LoadFirstState(std::move(state), *start));
+  start->description = Describe(start->flow);
+  return start;
+}
+
+// Thin walls change an obstacle's length and a vessel's openings, and a low Reynolds number a
+// preset's speed. So a checkpoint of the first release is of another case, for the same settings.
+absl::StatusOr<std::unique_ptr<Start>> PrepareEitherRelease(JobSource open_job, Settings settings,
+                                                            const Options& options, bool resumes) {
+  auto start = Prepare(open_job, settings, options, resumes);
+  std::error_code ignored;
+  if (!absl::IsInvalidArgument(start.status()) ||
+      !std::filesystem::is_regular_file(options.restart, ignored)) {
+    return start;
+  }
+  settings.is_of_first_release = true;
+  auto older = Prepare(open_job, settings, options, resumes);
+  // Its refusal has the right advice on the old time step.
+  const bool fits_neither = IsOfAnotherCase(start.status()) && IsOfAnotherCase(older.status());
+  return older.ok() || fits_neither ? std::move(older) : std::move(start);
+}
+
+}  // namespace
+
+formats::Files Options::files(const Settings& settings) const {
+  formats::Files all{.other_outputs = outputs};
+  for (const std::string& path :
+       {settings.case_file, settings.solid, settings.vessel.path, init, restart}) {
+    if (!path.empty()) all.inputs.push_back(path);
+  }
+  for (const std::string& path : {forces, save_state, checkpoint}) {
+    if (!path.empty()) all.other_outputs.push_back(path);
+  }
+  for (const std::string& path : outputs) {
+    const std::optional<std::string> collection = CollectionPath(path);
+    if (collection && every > 0) all.other_outputs.push_back(*collection);
+  }
+  return all;
+}
+
+Simulation::Simulation(std::unique_ptr<Start> start) : start_(std::move(start)) {}
+Simulation::Simulation(Simulation&& other) noexcept = default;
+Simulation::~Simulation() = default;
+
+absl::StatusOr<Simulation> Simulation::Create(const Job& job, const Settings& settings,
+                                              const Options& options) {
+  return Create([&] { return absl::StatusOr<std::reference_wrapper<const Job>>(std::cref(job)); },
+                settings, options);
+}
+
+absl::StatusOr<Simulation> Simulation::Create(JobSource open_job, const Settings& settings,
+                                              const Options& options) {
+  HETD_RETURN_IF_ERROR(CheckSettings(settings));
+  HETD_RETURN_IF_ERROR(CheckRunOptions(options));
+  HETD_RETURN_IF_ERROR(CheckOutputs(options.files(settings)));
+  const bool resumes = options.recovery && access(options.recovery->latest.c_str(), F_OK) == 0;
+  auto start = PrepareEitherRelease(open_job, settings, options, resumes);
+  if (resumes && absl::IsInvalidArgument(start.status())) {
+    if (options.recovery->on_restart) options.recovery->on_restart(start.status());
+    start = PrepareEitherRelease(open_job, settings, options, /*resumes=*/false);
+  }
+  HETD_RETURN_IF_ERROR(start.status());
+  return Simulation(*std::move(start));
+}
+
+const Description& Simulation::description() const { return start_->description; }
+const Lattice& Simulation::lattice() const { return start_->lattice; }
+
+absl::StatusOr<Result> Simulation::Run(const Control& control) && {
+  HETD_ASSIGN_OR_RETURN(const Measurements measured, RunToEnd(*start_, control));
+  return SumUp(*start_, measured);
+}
+
+}  // namespace hetd::flow

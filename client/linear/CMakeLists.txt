@@ -1,0 +1,1 @@
+hetd_installed_library(hetd_linear AS linear USES hetd_formats)

@@ -1,0 +1,130 @@
+"""Linear systems from files or generators, as `het solve` and `het factor` take them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from hetd import _native
+from hetd._arrays import Array
+from hetd._errors import InputError
+from hetd._graph import Devices, to_devices
+from hetd._job import Job, given_or_new
+from hetd._node import Name
+from hetd._results import Path, Precision, Progress, Result, finish, from_json, parse, to_paths
+from hetd._solvers import ConditionWarning, Method
+
+
+@dataclass(frozen=True, kw_only=True)
+class Solution(Result):
+    """A field is None if the method has no such figure."""
+
+    x: Array = field(repr=False)
+    n: int
+    method: str
+    precision: str
+    rcond: float | None = None
+    residual: float | None = None
+    residual_norm: float | None = None
+    factor_seconds: float | None = None
+    gflops: float | None = None
+    tile: int | None = None
+    refinements: int | None = None
+    fell_back: bool | None = None
+    entries: int | None = None
+    iterations: int | None = None
+    relative_residual: float | None = None
+    error_estimate: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Factored(Result):
+    kept: Name
+    n: int
+    method: str
+    precision: str
+    rcond: float | None
+    factor_seconds: float
+    gflops: float | None
+    tile: int
+
+
+def solve_files(
+    a: Path,
+    b: Path | None = None,
+    *,
+    output: Path | None = None,
+    method: Method | Literal["cg", "bicgstab"] = "lu",
+    precision: Precision | None = None,
+    tile: int | None = None,
+    seed: int = 0,
+    dot: Path | None = None,
+    preconditioner: Literal["jacobi", "none"] | None = None,
+    tolerance: float | None = None,
+    max_iterations: int | None = None,
+    job: Job | None = None,
+    on: Devices = (),
+    timeout: float | None = None,
+    progress: Progress | None = None,
+) -> Solution:
+    """As `het solve`. `a` is a file, a generator such as "random:1000", or "kept:NAME".
+
+    Without `b`, the right-hand side is A's row sums.
+    """
+    keywords = {
+        **to_paths(a=a, b=b, output=output, dot=dot),
+        "method": method,
+        "precision": precision,
+        "tile": tile,
+        "seed": seed,
+        "preconditioner": preconditioner,
+        "tolerance": tolerance,
+        "max_iterations": max_iterations,
+        "on": to_devices(on),
+        "timeout": timeout,
+        "progress": progress,
+    }
+    with given_or_new(job) as job:
+        report, x, rank = _native.solve_files(job._job, keywords)
+    values = parse(report)
+    values["x"] = x.reshape((values["n"], -1)[:rank], order="F")
+    return finish(Solution, values, ConditionWarning)
+
+
+def factor_file(
+    a: Path,
+    name: str,
+    *,
+    method: Literal["lu", "lu-nopivot", "cholesky", "qr"] = "lu",
+    lifetime: float | None = None,
+    readers: Sequence[str] = (),
+    public: bool = False,
+    precision: Precision | None = None,
+    tile: int | None = None,
+    seed: int = 0,
+    dot: Path | None = None,
+    job: Job | None = None,
+    on: Devices = (),
+    timeout: float | None = None,
+    progress: Progress | None = None,
+) -> Factored:
+    """As `het factor`: keeps the factors for `lifetime` seconds, for `solve_files("kept:NAME", b)`."""
+    if not name:
+        raise InputError("the name is empty")
+    keywords = {
+        **to_paths(a=a, dot=dot),
+        "name": name,
+        "method": method,
+        "lifetime": lifetime,
+        "readers": readers,
+        "public": public,
+        "precision": precision,
+        "tile": tile,
+        "seed": seed,
+        "on": to_devices(on),
+        "timeout": timeout,
+        "progress": progress,
+    }
+    with given_or_new(job) as job:
+        values = parse(_native.solve_files(job._job, keywords)[0])
+    values["kept"] = from_json(Name, values["kept"])
+    return finish(Factored, values, ConditionWarning)

@@ -1,0 +1,219 @@
+// hetd._native: the libraries' computations on files.
+#include "client/reports/computations.h"
+
+#include <map>
+#include <variant>
+
+#include "base/status_macros.h"
+#include "client/formats/views.h"
+#include "client/python/native/library_call.h"
+#include "hetd/graphs/kernel_file.h"
+
+namespace hetd::python {
+namespace {
+
+void GetIteration(const py::dict& keywords, linear::IterationSettings& settings) {
+  Get(keywords, "preconditioner", settings.preconditioner);
+  Get(keywords, "tolerance", settings.tolerance);
+  Get(keywords, "max_iterations", settings.max_iterations);
+}
+
+// Its first `rows`, by columns.
+py::array ValuesOf(const Buffer& buffer, int64_t rows) {
+  return formats::WithNumberType(buffer.type(), [&]<typename T>(T) {
+    const View<const T> view = Take(buffer.Read<T>());
+    std::vector<T> values(rows * view.cols());
+    for (int64_t j = 0; j < view.cols(); ++j) std::copy_n(&view(0, j), rows, &values[j * rows]);
+    return Owning(std::move(values));
+  });
+}
+
+// The report, X or None, and its rank.
+py::tuple SolveFiles(const Handle& handle, const py::dict& keywords) {
+  linear::Options options;
+  Get(keywords, "a", options.a);
+  Get(keywords, "b", options.b);
+  Get(keywords, "output", options.output);
+  Get(keywords, "method", options.method);
+  Get(keywords, "precision", options.precision);
+  Get(keywords, "seed", options.seed);
+  Get(keywords, "tile", options.tile);
+  Get(keywords, "dot", options.dot);
+  GetIteration(keywords, options.iteration);
+  Get(keywords, "name", options.keep_as);
+  Get(keywords, "readers", options.publish.readers);
+  Get(keywords, "public", options.publish.is_public);
+  absl::Duration lifetime;
+  Get(keywords, "lifetime", lifetime);
+  if (lifetime > absl::ZeroDuration()) options.publish.lifetime = lifetime;
+
+  const auto job = handle.job();
+  const linear::Solution solution =
+      CallLibrary(keywords, [&](const Control& control) -> absl::StatusOr<linear::Solution> {
+        HETD_ASSIGN_OR_RETURN(linear::System system, linear::System::Open(options));
+        return std::move(system).Run(*job, control);
+      });
+  py::object x = py::none();
+  if (solution.x) x = ValuesOf(*solution.x, solution.cols);
+  return py::make_tuple(ToPython(reports::OfSolution(solution)), x, solution.rank);
+}
+
+// Text, a number, or an array of doubles.
+fem::Values FemValuesOf(py::handle given) {
+  if (py::isinstance<py::bytes>(given)) return given.cast<std::string>();
+  if (py::isinstance<py::float_>(given)) return given.cast<double>();
+  const auto array = given.cast<py::array_t<double, py::array::c_style | py::array::forcecast>>();
+  return std::vector<double>(array.data(), array.data() + array.size());
+}
+
+std::vector<fem::GroupValues> GroupValuesOf(const py::dict& given) {
+  std::vector<fem::GroupValues> all;
+  all.reserve(given.size());
+  for (const auto& [group, values] : given)
+    all.push_back({group.cast<std::string>(), FemValuesOf(values)});
+  return all;
+}
+
+// The report; u or None; and the system's values, columns, starts and right-hand side, or None.
+py::tuple RunFem(const Handle& handle, const py::dict& keywords) {
+  fem::Options options = {.materials = GroupValuesOf(keywords["materials"]),
+                          .dirichlet = GroupValuesOf(keywords["dirichlet"]),
+                          .neumann = GroupValuesOf(keywords["neumann"])};
+  if (!keywords["coefficients"].is_none())
+    options.coefficients = FemValuesOf(keywords["coefficients"]);
+  Get(keywords, "mesh", options.mesh);
+  Get(keywords, "source", options.source);
+  Get(keywords, "separate_bodies", options.separate_bodies);
+  Get(keywords, "solve", options.solve);
+  Get(keywords, "stabilisation", options.stabilisation);
+  Get(keywords, "precision", options.precision);
+  Get(keywords, "method", options.method);
+  GetIteration(keywords, options.iteration);
+  Get(keywords, "output", options.output);
+  Get(keywords, "wedges", options.wedges);
+  Get(keywords, "matrix", options.matrix);
+  Get(keywords, "rhs", options.rhs);
+
+  const auto job = handle.job();
+  std::optional<fem::Model> model;
+  fem::Result result =
+      CallLibrary(keywords, [&](const Control& control) -> absl::StatusOr<fem::Result> {
+        HETD_ASSIGN_OR_RETURN(model, fem::Model::Load(std::move(options)));
+        return model->Run(*job, control);
+      });
+  const py::tuple report = ToPython(reports::OfFem(*model, result));
+  py::object u = py::none(), system = py::none();
+  if (result.solution) u = Owning(std::move(result.solution->u));
+  if (std::optional<AssembledSystem>& made = result.system) {
+    system = py::make_tuple(Owning(std::move(made->values)), Owning(std::move(made->columns)),
+                            Owning(std::move(made->starts)), Owning(std::move(made->rhs)));
+  }
+  return py::make_tuple(report, u, system);
+}
+
+// `keywords["settings"]` has the text of a case file's keys, which outranks the file.
+flow::Settings FlowSettingsOf(const py::dict& keywords) {
+  flow::Settings settings;
+  std::string case_file;
+  std::map<std::string, std::string> keys;
+  Get(keywords, "case", case_file);
+  Get(keywords, "solid", settings.solid);
+  Get(keywords, "vessel", settings.vessel.path);
+  Get(keywords, "settings", keys);
+  if (!case_file.empty()) Take(ReadCaseFile(case_file, settings));
+  for (const auto& [key, text] : keys) Take(Set(key, text, settings));
+  return settings;
+}
+
+// The report, and a byte for each cell that is not 0 if it is solid. There are none if none is.
+py::tuple VoxeliseCase(const py::dict& keywords) {
+  const flow::Settings settings = FlowSettingsOf(keywords);
+  flow::Voxelised made = CallLibrary(keywords, [&](const Control&) { return Voxelise(settings); });
+  return py::make_tuple(ToPython(reports::OfCase(made.description)),
+                        Owning(std::move(made.geometry.solid)));
+}
+
+// The report; and for each cell the density, then for each the first component, and so on.
+py::tuple RunFlow(const Handle& handle, const py::dict& keywords) {
+  const flow::Settings settings = FlowSettingsOf(keywords);
+  flow::Options options;
+  Get(keywords, "init", options.init);
+  Get(keywords, "restart", options.restart);
+  Get(keywords, "output", options.outputs);
+  Get(keywords, "picture", options.picture);
+  Get(keywords, "every", options.every);
+  Get(keywords, "forces", options.forces);
+  Get(keywords, "save_state", options.save_state);
+  Get(keywords, "checkpoint", options.checkpoint);
+  Get(keywords, "checkpoint_every", options.checkpoint_every);
+
+  const auto job = handle.job();
+  const flow::Result result =
+      CallLibrary(keywords, [&](const Control& control) -> absl::StatusOr<flow::Result> {
+        HETD_ASSIGN_OR_RETURN(auto simulation, flow::Simulation::Create(*job, settings, options));
+        return std::move(simulation).Run(control);
+      });
+  const LatticeSpec& spec = result.description.spec;
+  const auto [nx, ny, nz] = spec.extent();
+  const int64_t cells = nx * ny * nz;
+  std::vector<double> fields((1 + spec.dimensions()) * cells);
+  for (int64_t i = 0; i < cells; ++i) {
+    const Flow at = result.field({i % nx, i / nx % ny, i / nx / ny});
+    fields[i] = at.density;
+    for (int k = 0; k < spec.dimensions(); ++k) fields[i + (k + 1) * cells] = at.velocity[k];
+  }
+  return py::make_tuple(ToPython(reports::OfFlow(result)), Owning(std::move(fields)));
+}
+
+// The report, and the results, which its JSON cannot hold if they are not finite.
+py::tuple RunGraphFile(const Handle& handle, const py::dict& keywords) {
+  graphs::GraphOptions options;
+  Get(keywords, "path", options.path);
+  Get(keywords, "inputs", options.inputs);
+  Get(keywords, "outputs", options.outputs);
+  Get(keywords, "parameters", options.parameters);
+  Get(keywords, "dot", options.dot);
+  const auto job = handle.job();
+  const graphs::Outcome outcome =
+      CallLibrary(keywords, [&](const Control& control) -> absl::StatusOr<graphs::Outcome> {
+        HETD_ASSIGN_OR_RETURN(graphs::GraphFile file, graphs::GraphFile::Open(options));
+        return std::move(file).Run(*job, control);
+      });
+  return py::make_tuple(ToPython(reports::OfGraph(outcome)), outcome.results,
+                        outcome.integer_results);
+}
+
+// Likewise.
+py::tuple RunKernelFile(const Handle& handle, const py::dict& keywords) {
+  graphs::KernelOptions options;
+  Get(keywords, "path", options.path);
+  Get(keywords, "name", options.name);
+  Get(keywords, "range", options.range);
+  Get(keywords, "arguments", options.arguments);
+  Get(keywords, "reduce", options.reduce);
+  Get(keywords, "save", options.save);
+  Get(keywords, "by_tile", options.by_tile);
+  Get(keywords, "variants", options.variants);
+  Get(keywords, "group_size", options.group_size);
+  const auto job = handle.job();
+  const graphs::Outcome outcome =
+      CallLibrary(keywords, [&](const Control& control) -> absl::StatusOr<graphs::Outcome> {
+        HETD_ASSIGN_OR_RETURN(const graphs::KernelFile file, graphs::KernelFile::Open(options));
+        return file.Run(*job, control);
+      });
+  return py::make_tuple(ToPython(reports::OfKernel(outcome)), outcome.results,
+                        outcome.integer_results);
+}
+
+}  // namespace
+
+void BindComputations(py::module_& module) {
+  module.def("solve_files", SolveFiles);
+  module.def("run_fem", RunFem);
+  module.def("voxelise", VoxeliseCase);
+  module.def("run_flow", RunFlow);
+  module.def("run_graph_file", RunGraphFile);
+  module.def("run_kernel_file", RunKernelFile);
+}
+
+}  // namespace hetd::python

@@ -1,0 +1,240 @@
+#include "client/reports/computations.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "client/formats/decimal.h"
+#include "client/formats/input_file.h"
+#include "client/reports/node.h"
+
+namespace hetd::reports {
+namespace {
+
+void AddConvergence(const linear::Convergence& convergence, Report& report) {
+  const auto& [iterations, relative_residual, error_estimate] = convergence;
+  if (error_estimate && std::isfinite(*error_estimate))
+    report.json.SetReal("error_estimate", *error_estimate);
+  report.json.SetInteger("iterations", iterations);
+  report.json.SetReal("relative_residual", relative_residual);
+  report.AddLine("residual", absl::StrFormat("%.3g of the right-hand side, after %d iterations",
+                                             relative_residual, iterations));
+}
+
+void AddIterativeSolve(const linear::Solution& solution, Report& report) {
+  report.json.SetInteger("n", solution.cols);
+  report.json.SetText("method", solution.method);
+  report.json.SetText("precision", NameOf(solution.type));
+  report.json.SetInteger("entries", solution.entries);
+  report.AddLine("system", absl::StrFormat("%s: n = %d with %d entries, %s in %s", solution.name,
+                                           solution.cols, solution.entries, solution.method,
+                                           NameOf(solution.type)));
+  AddConvergence(*solution.convergence, report);
+}
+
+void AddResidual(const linear::Residual& residual, bool is_fit, Report& report) {
+  report.json.SetReal("residual", residual.scaled);
+  report.json.SetReal("residual_norm", residual.length);
+  report.AddLine("residual",
+                 absl::StrFormat("%.3g (%s: passes below %g)", residual.scaled,
+                                 is_fit ? "of the normal equations" : "HPL's", kResidualLimit));
+  if (is_fit)
+    report.AddLine("misfit", absl::StrFormat("%.6g (the length of A x - b)", residual.length));
+}
+
+void AddFactoring(const linear::Solution& solution, Report& report) {
+  const SolveReport& solved = *solution.direct;
+  const double seconds = absl::ToDoubleSeconds(solved.factor_time);
+  const double gflops = *solution.factor_flops / seconds / 1e9;
+  report.json.SetReal("factor_seconds", seconds);
+  report.json.SetReal("gflops", gflops);
+  report.json.SetInteger("factor_tasks", solved.factorization.tasks);
+  report.json.SetInteger("tile", solved.factorization.integer_results.at("plan.tile"));
+  report.AddLine("factored", absl::StrFormat("in %.3g s, at %.1f GFLOP/s", seconds, gflops));
+  if (solution.method != "mixed") return;
+  report.json.SetInteger("refinements", solved.refinements);
+  report.json.SetBool("fell_back", solved.fell_back);
+  report.AddLine("refined", solved.fell_back
+                                ? "in vain, so it was factored again in f64"
+                                : absl::StrCat(solved.refinements, " times, from factors in f32"));
+}
+
+void AddDirectSolve(const linear::Solution& solution, Report& report) {
+  report.json.SetInteger("n", solution.cols);
+  report.json.SetInteger("rows", solution.rows);
+  report.json.SetText("method", solution.method);
+  report.json.SetText("type", NameOf(solution.type));
+  report.json.SetText("precision", NameOf(PartOf(solution.type)));
+  report.json.SetReal("rcond", solution.direct->rcond);
+  const std::string size = solution.rows == solution.cols
+                               ? absl::StrCat("n = ", solution.cols)
+                               : absl::StrCat(solution.rows, " x ", solution.cols);
+  report.AddLine("system", absl::StrFormat("%s: %s, %s in %s", solution.name, size, solution.method,
+                                           NameOf(solution.type)));
+  report.AddLine("rcond", absl::StrFormat("%.3g", solution.direct->rcond));
+  if (solution.residual) {
+    AddResidual(*solution.residual, solution.rows > solution.cols, report);
+  } else if (solution.x) {
+    report.json.SetReal("residual", NAN);  // Only A's factors were kept.
+  }
+  if (solution.factor_flops) AddFactoring(solution, report);
+  if (const std::optional<NameInfo>& kept = solution.kept) {
+    report.json.SetObject("kept", ToJson(*kept));
+    report.AddLine("kept", absl::StrCat("as ", linear::kKept, Printable(kept->owner), "/",
+                                        kept->name, ", for ", TimeLeft(*kept)));
+  }
+}
+
+void AddMesh(const fem::Model& model, double volume, int64_t entries, Report& report) {
+  const formats::GmshMesh& file = model.mesh();
+  const Mesh cells = file.AsMesh();
+  report.json.SetInteger("nodes", cells.node_count());
+  report.json.SetInteger("cells", file.cells);
+  report.json.SetReal("volume", volume);
+  report.json.SetInteger("entries", entries);
+  std::vector<JsonObject> groups;
+  for (const formats::GmshMesh::Group& group : file.groups) {
+    groups.emplace_back().SetInteger("number", group.tag);
+    groups.back().SetText("name", group.name);
+    groups.back().SetInteger("dimension", group.dimension);
+  }
+  report.json.SetList("groups", groups);
+  report.AddLine("mesh",
+                 absl::StrFormat("%s: %d nodes; %d tetrahedra, %d prisms, %d hexahedra",
+                                 model.options().mesh, cells.node_count(), cells.blocks[0].size(),
+                                 cells.blocks[1].size(), cells.blocks[2].size()));
+  report.AddLine("groups", ListGroups(file));
+  report.AddLine("volume", absl::StrFormat("%.10g", volume));
+}
+
+void AddField(const FemSolution& solution, Report& report) {
+  const auto [low, high] = std::ranges::minmax(solution.u);
+  const char* const method = solution.method == IterationOptions::Method::kCg ? "cg" : "bicgstab";
+  report.json.SetText("method", method);
+  report.json.SetReal("min", low);
+  report.json.SetReal("max", high);
+  report.json.SetInteger("stabilised_cells", solution.stabilised_cells);
+  report.AddLine("solution", absl::StrFormat("from %.6g to %.6g, by %s", low, high, method));
+  if (solution.stabilised_cells > 0) {
+    report.AddLine("upwinding", absl::StrFormat("in %d cells, where convection dominates",
+                                                solution.stabilised_cells));
+  }
+  const IterationReport& last = solution.iteration;
+  AddConvergence({last.iterations, last.relative_residual, last.error_estimate}, report);
+}
+
+}  // namespace
+
+Report OfSolution(const linear::Solution& solution) {
+  Report report{.warnings = solution.warnings};
+  (solution.direct ? AddDirectSolve : AddIterativeSolve)(solution, report);
+  report.AddWork(solution.work);
+  return report;
+}
+
+Report OfFem(const fem::Model& model, const fem::Result& result) {
+  Report report{.warnings = result.warnings};
+  if (result.solution) {
+    AddMesh(model, result.solution->volume, result.solution->entries, report);
+    AddField(*result.solution, report);
+  } else {
+    AddMesh(model, result.system->volume, std::ssize(result.system->values), report);
+  }
+  report.AddWork(result.work);
+  return report;
+}
+
+Report OfGraph(const graphs::Outcome& outcome) {
+  Report report{.warnings = outcome.warnings};
+  JsonObject results;
+  for (const auto& [name, value] : outcome.results) {
+    results.SetReal(name, value);
+    absl::StrAppend(&report.text, name, " = ", formats::FormatReal(value), "\n");
+  }
+  for (const auto& [name, value] : outcome.integer_results) {
+    results.SetInteger(name, value);
+    absl::StrAppend(&report.text, name, " = ", value, "\n");
+  }
+  report.json.SetObject("results", results);
+  report.AddWork(outcome.work);
+  return report;
+}
+
+Report OfKernel(const graphs::Outcome& outcome) {
+  Report report;
+  for (const auto& [name, value] : outcome.results) {
+    report.json.SetReal(name, value);
+    report.AddLine(name, formats::FormatReal(value));
+  }
+  for (const auto& [name, value] : outcome.integer_results) {
+    report.json.SetInteger(name, value);
+    report.AddLine(name, absl::StrCat(value));
+  }
+  report.AddWork(outcome.work);
+  return report;
+}
+
+Report OfTuning(const diagnostics::Tuning& tuning) {
+  Report report{.failure = tuning.failure};
+  std::vector<JsonObject> trials;
+  std::string heading;
+  for (const diagnostics::Trial& trial : tuning.trials) {
+    JsonObject& json = trials.emplace_back();
+    json.SetText("device", trial.device);
+    json.SetText("kernel", trial.kernel);
+    json.SetText("variant", trial.variant);
+    json.SetText("verdict", trial.verdict);
+    json.SetReal("seconds_each", trial.seconds_each);
+    const std::string own = trial.kernel + " on " + trial.device + "\n";
+    if (std::exchange(heading, own) != own) report.text += own;
+    absl::StrAppendFormat(&report.text, "  %-6s %9.2f ns  %s\n",
+                          trial.verdict == "right" ? "" : trial.verdict, 1e9 * trial.seconds_each,
+                          trial.variant);
+  }
+  report.json.SetList("trials", trials);
+  report.AddWork(tuning.work);
+  return report;
+}
+
+Report OfPrediction(const SimulateOptions& options, const Prediction& prediction) {
+  const RunReport& run = prediction.run;
+  const double bound = std::max(
+      {prediction.work_seconds, prediction.critical_path_seconds, prediction.link_seconds});
+  const double flops = run.flops_done / run.seconds;
+  const std::string node = formats::Quote(prediction.node);
+  Report report{.title = absl::StrFormat("simulated: %s of order %d on %s", options.method,
+                                         options.order, node)};
+  report.json.SetBool("simulated", true);
+  report.json.SetText("node", prediction.node);
+  report.json.SetList("devices", prediction.devices);
+  report.json.SetInteger("n", options.order);
+  report.json.SetText("method", options.method);
+  report.json.SetText("precision", options.precision);
+  report.json.SetInteger("tile", prediction.tile);
+  report.json.SetReal("gflops", flops / 1e9);
+  report.json.SetReal("peak_gflops", prediction.peak_flops / 1e9);
+  JsonObject bounds;
+  bounds.SetReal("seconds", bound);
+  bounds.SetReal("work", prediction.work_seconds);
+  bounds.SetReal("critical_path", prediction.critical_path_seconds);
+  bounds.SetReal("links", prediction.link_seconds);
+  report.json.SetObject("lower_bound", bounds);
+
+  report.AddLine("SIMULATED", absl::StrCat("on ", node, "; nothing was computed"));
+  report.AddLine("work", absl::StrFormat("%s in %s, n = %d, tile %d", options.method,
+                                         options.precision, options.order, prediction.tile));
+  report.AddLine("speed", absl::StrFormat("%.1f GFLOP/s, %.0f%% of the enabled devices' peak",
+                                          flops / 1e9, 100 * flops / prediction.peak_flops));
+  report.AddLine("bound",
+                 absl::StrFormat("%.3g s (work %.3g, critical path %.3g, links %.3g)", bound,
+                                 prediction.work_seconds, prediction.critical_path_seconds,
+                                 prediction.link_seconds));
+  Work work;
+  work.Add(run, absl::Seconds(run.seconds));
+  report.AddWork(work);
+  return report;
+}
+
+}  // namespace hetd::reports

@@ -1,1 +1,0 @@
-hetd_test(cli_test SOURCES numerics_test.cc LIBRARIES hetd_cli_numerics)
