@@ -117,6 +117,15 @@ void FactorOnDevice(const Tile& a, Work& work) {
 // And a triangular solve goes by blocks of rows.
 void SolveOnDevice(const Tile& t, Work& work) { work.steps = Cols(t) / 32; }
 
+void Reflect(const Tile& v, const Tile& a, Source reflectors, Work& work) {
+  SolveOnDevice(v, work);
+  const double rows = Rows(v), order = Cols(v), cols = Cols(a);
+  Counter counter(v, work);
+  counter.Multiply(order, cols, rows, Source::kMemory, Source::kMemory);
+  counter.Substitute(order, cols, Source::kCache);
+  counter.Multiply(rows, cols, order, reflectors, Source::kCache);
+}
+
 }  // namespace
 
 void Product(const Tile& a, const Tile& c, const std::optional<Tile>& packed, Work& work) {
@@ -182,16 +191,12 @@ void Qr(const Tile& a, Work& work) {
 }
 
 void Reflection(const Tile& v, const Tile& a, const std::optional<Tile>& packed, Work& work) {
-  SolveOnDevice(v, work);
-  const double rows = Rows(v), order = Cols(v), cols = Cols(a);
-  Counter counter(v, work);
-  counter.Multiply(order, cols, rows, Source::kMemory, Source::kMemory);
-  counter.Substitute(order, cols, Source::kCache);
-  counter.Multiply(rows, cols, order, LeftSource(packed), Source::kCache);
+  Reflect(v, a, LeftSource(packed), work);
 }
 
+// The square top costs little to pack, so that is not counted.
 void TopReflection(const Tile& v, const Tile& a, const Tile& sums, Work& work) {
-  Reflection(v, a, std::nullopt, work);
+  Reflect(v, a, Source::kPacked, work);
   work.on_cores->moved_bytes += static_cast<double>(sums.bytes());
 }
 

@@ -27,7 +27,7 @@ PlacedTile Mirrored(PlacedTile tile, int64_t cols, bool conjugates) {
   return tile;
 }
 
-absl::Status BadPivot(int64_t col, dense::PivotRule rule, bool is_finite) {
+absl::Status BadPivotInTile(int64_t col, dense::PivotRule rule, bool is_finite) {
   return dense::BadPivot(kOriginColumn + col, rule, is_finite);
 }
 
@@ -256,11 +256,11 @@ TEST_P(LibraryTest, TheFirstBadPivotIsNamed) {
         M a = Definite(n, 1);
         a(col, col) = bad;
         EXPECT_EQ(Run(dense::PotrfKernel(), {Store(a)}),
-                  BadPivot(col, dense::kPositive, !std::isnan(bad)));
+                  BadPivotInTile(col, dense::kPositive, !std::isnan(bad)));
         if (bad < 0 || (n > 20 && bad != 0)) continue;
         for (int64_t i = 0; i < n; ++i) a(i, col) = bad;
         EXPECT_EQ(Run(dense::GetrfPanelKernel(), {Store(a), Indices(n, 1)}),
-                  BadPivot(col, dense::kNonzero, !std::isnan(bad)));
+                  BadPivotInTile(col, dense::kNonzero, !std::isnan(bad)));
       }
     }
   });

@@ -37,7 +37,7 @@ constexpr ElementType kTypeOf =
                           : (sizeof(T) == 4 ? ElementType::kF32 : ElementType::kF64);
 
 Argument Whole(int64_t value) { return {.value = Scalar::Integer(value)}; }
-Argument Real(double value) { return {.value = Scalar::Real(value)}; }
+Argument Number(double value) { return {.value = Scalar::Real(value)}; }
 
 class LoopTest : public TargetTest {
  protected:
@@ -171,12 +171,13 @@ TEST_P(LoopTest, ADotInF64RepeatsBitForBitOrIsRefused) {
   }
   const Argument x = Array(values);
   if (!device().info().has_f64) {
-    EXPECT_THAT(Run("dot", {Reduction::kSum, {kSize}, {Real(0.1), x, x}, Array<double>({0}).array}),
-                FailsWith(absl::StatusCode::kInvalidArgument, "no device of this run"));
+    EXPECT_THAT(
+        Run("dot", {Reduction::kSum, {kSize}, {Number(0.1), x, x}, Array<double>({0}).array}),
+        FailsWith(absl::StatusCode::kInvalidArgument, "no device of this run"));
     return;
   }
   const auto dot = [&] {
-    return Reduce<double>("dot", Reduction::kSum, {kSize}, {Real(0.1), x, x});
+    return Reduce<double>("dot", Reduction::kSum, {kSize}, {Number(0.1), x, x});
   };
   EXPECT_NEAR(dot(), expected, 1e-11);
   EXPECT_EQ(dot(), dot());
@@ -235,7 +236,7 @@ TEST_P(LoopTest, HasCsMathsWithTheHostsPromotions) {
   if (!device().info().has_f64) GTEST_SKIP() << "the device has no f64";
   constexpr int kSize = 40;
   const Argument y = Array(std::vector<double>(kSize)), total = Array<double>({0});
-  ASSERT_OK(For("maths", {kSize}, {Real(2), y, total}));
+  ASSERT_OK(For("maths", {kSize}, {Number(2), y, total}));
   std::vector<double> expected;
   for (int i = 0; i < kSize; ++i) {
     const double x = 0.25 * i;
