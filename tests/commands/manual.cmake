@@ -7,5 +7,5 @@ add_executable(manual_examples manual_examples.cc)
 set_target_properties(manual_examples PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
 target_compile_options(manual_examples PRIVATE -O0)
-target_link_libraries(manual_examples PRIVATE hetd::hetd)
+target_link_libraries(manual_examples PRIVATE hetd::fem hetd::hetd)
 add_dependencies(manual_examples own_tasks)
