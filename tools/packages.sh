@@ -13,9 +13,9 @@ declare -rA packages_for=(
     oclgrind libblas-test liblapack-test iproute2 mpich openssl python3-distributed snakemake
     python3-venv"
   [package]="dpkg-dev file"
-  [bench]="libeigen3-dev starpu-examples python3-numpy"
+  [bench]="libeigen3-dev libstarpu-dev python3-numpy python3-venv"
   [format]="git clang-format-19"
-  [lint]="clang-tidy-22 clang-tools-22 jq shellcheck python3-venv"
+  [lint]="clang-tidy-22 clang-tools-22 jq shellcheck python3-venv libstarpu-dev"
   [vm]="qemu-system-x86 qemu-utils mmdebstrap e2fsprogs git python3"
   [fuzz]="clang-19 libclang-rt-19-dev"
 )
@@ -49,7 +49,9 @@ need_packages() {
   # One unreachable repository need not stop the installation.
   "${sudo[@]}" apt-get update -qq >&2 || :
   "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends \
-    -o DPkg::Lock::Timeout=300 "${missing[@]}" >&2
+    -o DPkg::Lock::Timeout=300 "${missing[@]}" >&2 || return
+  # So that CMake runs again, and finds the optional ones.
+  rm -f build*/dev-arguments
 }
 
 # Debian 12 has no ruff, and its mypy is too old for NumPy's types, so wheels go in the user's cache.
@@ -65,17 +67,24 @@ need_wheels() {
   shift
   if [[ -f $folder/wheels && $(<"$folder/wheels") == "$*" ]]; then return; fi
   echo "dev: installing with pip, in $folder: $*" >&2
-  /usr/bin/python3 -m venv "$folder"
-  "$folder/bin/pip" install --quiet "$@" >&2
+  /usr/bin/python3 -m venv "$folder" || return
+  "$folder/bin/pip" install --quiet "$@" >&2 || return
   echo "$*" >"$folder/wheels"
 }
 
 need_python_tools() { need_wheels "$python_tools" "${python_wheels[@]}"; }
 need_numpy_2() { need_wheels "$numpy_2" numpy==2.2.6 scipy==1.15.3; }
 
-# Prints the paths of conda-forge's OpenBLAS and MKL, which go in the user's cache.
+# Puts conda-forge's OpenBLAS and MKL, and lbmpy, in the user's cache. Prints the options that name
+# them to hetd-bench, a line each.
 need_peers() {
-  local peer package folder
+  local peer package folder=${python_tools%/*}/lbmpy
+  # Without py-cpuinfo, pystencils finds no vector instructions.
+  if need_wheels "$folder" lbmpy==2.0 pystencils==2.0 py-cpuinfo==9.0.0 numpy==2.4.6 sympy==1.14.0; then
+    echo "--lbmpy=$folder/bin/python"
+  else
+    echo "dev: lbmpy is left out of the peers" >&2
+  fi
   for peer in libopenblas:libopenblas.so.0 mkl:libmkl_rt.so; do
     package=${peer%:*}
     folder=${XDG_CACHE_HOME:-$HOME/.cache}/hetd/conda-$package
@@ -86,6 +95,6 @@ need_peers() {
         continue
       fi
     fi
-    echo "$folder/lib/${peer#*:}"
+    echo "--peer=$folder/lib/${peer#*:}"
   done
 }

@@ -18,7 +18,7 @@ namespace hetd::bench {
 
 struct Setup {
   const test::Daemon* daemon = nullptr;
-  std::string blas = "libopenblas.so.0";  // The daemon's too.
+  std::string blas = "libopenblas.so.0";  // The daemon's.
   std::vector<int64_t> sizes = {2000, 8000};
   int64_t tile = 0;
   std::vector<Routine> routines = {Routine::kLu, Routine::kCholesky, Routine::kQr, Routine::kGemm};
@@ -29,11 +29,11 @@ struct Setup {
   int64_t grid_edge = 100;     // Of CG's grid. There are as many prisms as it has points.
   int64_t gpu_elements = int64_t{1} << 27;
   int64_t gpu_order = 32'768;
-  int rounds = 0;  // 0 leaves it to each benchmark.
-  bool starpu = true;
-  std::vector<std::string> parts;     // Of Scaling and Gpu. Empty for all.
+  int rounds = 0;                     // 0 leaves it to each benchmark.
+  std::string lbmpy;                  // A Python that has it, or empty.
+  std::vector<std::string> parts;     // Of Scaling, Gpu, Lbm and Cg. Empty for all.
   std::vector<int> cores;             // For Scaling. Empty for CoreCounts().
-  double scale = 1;                   // Of the edges of its problems.
+  double scale = 1;                   // Of the edges of the problems in Scaling, Tasks and Crowd.
   std::vector<std::string> expected;  // Back ends for Devices. Empty to go by `pci_devices`.
   std::string pci_devices = "/sys/bus/pci/devices";
 
@@ -63,8 +63,8 @@ absl::Status Tiles(const Setup& setup);
 absl::Status Simulated(const Setup& setup);
 absl::Status Sharing(const Setup& setup);
 absl::Status Crowd(const Setup& setup);
-// One of its programs.
-absl::Status FactorInCrowd(const std::string& blas, const std::string& address, uint64_t seed);
+// One of its programs, as a Timekeeper. `solver` is a library, or the daemon's address.
+absl::Status ServeInCrowd(const std::string& solver, int64_t n, uint64_t seed);
 absl::Status Upload(const Setup& setup);
 absl::Status Python(const Setup& setup);
 absl::Status Gpu(const Setup& setup);

@@ -1,22 +1,22 @@
-// CG on HPCCG's matrix with its values perturbed, against Eigen and against plain loops; and the
-// memory of a very long system.
+// CG against MKL, Eigen and a user's own loops; and the memory of a very long system.
 #include <algorithm>
 #include <cmath>
-#include <numeric>
+#include <filesystem>
+#include <memory>
 
 #include "absl/strings/str_format.h"
 #include "base/status_macros.h"
 #include "plain_cg.h"
 #include "tests/bench/benchmarks.h"
+#include "tests/bench/mkl_cg.h"
 #include "tests/bench/open_mp.h"
+#include "tests/bench/stencil.h"
 
 namespace hetd::bench {
 namespace {
 
-constexpr int64_t kIterations = 50;
-
 // Row-major with both triangles is the form that Eigen multiplies by in parallel.
-constexpr char kPeer[] = R"(
+constexpr char kEigenCg[] = R"(
 #include <Eigen/Sparse>
 extern "C" void eigen_cg(int n, const int* starts, const int* columns, const double* values,
                          const double* b, double* x, int iterations) {
@@ -27,110 +27,76 @@ extern "C" void eigen_cg(int n, const int* starts, const int* columns, const dou
   Eigen::Map<Eigen::VectorXd>(x, n) = cg.solve(Eigen::Map<const Eigen::VectorXd>(b, n));
 })";
 
-struct Stencil : AssembledSystem {
-  explicit Stencil(int64_t edge) {
-    const int64_t n = edge * edge * edge;
-    const test::Dense noise = test::Dense::Random(n, 1, 1);
-    starts = {0};
-    for (int64_t row = 0; row < n; ++row) {
-      for (int k = 0; k < 27; ++k) {
-        const int64_t x = row % edge + k % 3 - 1, y = row / edge % edge + k / 3 % 3 - 1;
-        const int64_t z = row / edge / edge + k / 9 - 1, column = x + edge * (y + edge * z);
-        if (std::min({x, y, z}) < 0 || std::max({x, y, z}) >= edge) continue;
-        columns.push_back(static_cast<int32_t>(column));
-        values.push_back((column == row ? 27 : -1) +
-                         0.01 * noise.values[row] * noise.values[column]);
-      }
-      rhs.push_back(std::accumulate(values.begin() + starts.back(), values.end(), 0.0));
-      starts.push_back(std::ssize(values));
-    }
-  }
+// Each of these returns a runner that checks its solution. The job and the system must outlive it.
 
-  // The solution is all ones.
-  absl::Status Check(const char* whose, const double* x) const {
-    if (std::all_of(x, x + rhs.size(), [](double value) { return std::abs(value - 1) < 1e-5; }))
-      return absl::OkStatus();
-    return absl::InternalError(absl::StrFormat("%s solution is wrong", whose));
-  }
-};
-
-// Returns the pairs of seconds. `bytes` becomes what an iteration must move.
-absl::StatusOr<Pairs> Race(const Setup& setup, const Job& job, const Stencil& system, Side theirs,
-                           double& bytes) {
+// `bytes` becomes what an iteration must move.
+absl::StatusOr<Runner> BuiltIn(const Job& job, const Stencil& system, double& bytes) {
   HETD_ASSIGN_OR_RETURN(const auto a, SparseMatrix::Create(job, system.matrix()));
   HETD_ASSIGN_OR_RETURN(const Buffer b, CopyToBuffer(job, system.rhs));
   HETD_ASSIGN_OR_RETURN(const Buffer x, job.CreateVector<double>(a.rows()));
   HETD_ASSIGN_OR_RETURN(
       const auto solver,
       IterativeSolver::Create(job, a,
-                              {.jacobi = false, .tolerance = 0, .most_iterations = kIterations}));
+                              {.jacobi = false, .tolerance = 0, .most_iterations = kCgIterations}));
   bytes = static_cast<double>(a.bytes() + 10 * 8 * a.rows());
-  const auto ours = [&]() -> absl::StatusOr<double> {
+  const auto time = [=, &job, &system]() -> absl::StatusOr<double> {
     Settle();
     const Stopwatch watch;
     job.Submit(Fill(x, 0.0));
     HETD_RETURN_IF_ERROR(solver.Solve(job, b, x).status());
-    return watch.seconds();
+    const double seconds = watch.seconds();
+    HETD_ASSIGN_OR_RETURN(const auto solution, x.Read<double>());
+    HETD_RETURN_IF_ERROR(system.Check("hetd's", solution.data()));
+    return seconds;
   };
-  HETD_ASSIGN_OR_RETURN(Pairs seconds, InTurn(setup.RoundsOr(11), ours, theirs));
-  HETD_ASSIGN_OR_RETURN(const auto solution, x.Read<double>());
-  HETD_RETURN_IF_ERROR(system.Check("hetd's", solution.data()));
-  return seconds;
+  return Runner{"hetd", time};
 }
 
-std::string Milliseconds(const Pairs& seconds) {
-  return absl::StrFormat("%.2f, %.2f ms an iteration", 1e3 * Median(seconds.ours) / kIterations,
-                         1e3 * Median(seconds.theirs) / kIterations);
-}
-
-absl::Status RaceEigen(const Setup& setup, const Job& job, const Stencil& system) {
-  HETD_ASSIGN_OR_RETURN(const OpenMp peer, OpenMp::Build(kPeer));
-  void (*solve)(int, const int*, const int*, const double*, const double*, double*, int) = nullptr;
-  HETD_RETURN_IF_ERROR(peer.library.Bind("eigen_cg", solve));
-  const std::vector<int> starts(system.starts.begin(), system.starts.end());
-  const HugeArray values = AllocateHuge(starts.back()), words = AllocateHuge(starts.back() / 2 + 1);
-  int* const columns = reinterpret_cast<int*>(words.get());
-  std::ranges::copy(system.values, values.get());
-  std::ranges::copy(system.columns, columns);
-  std::vector<double> x(system.rhs.size());
-  const auto theirs = [&] {
-    Settle();
-    return peer.OnItsCore([&] {
-      const Stopwatch watch;
-      solve(static_cast<int>(x.size()), starts.data(), columns, values.get(), system.rhs.data(),
-            x.data(), kIterations);
-      return absl::StatusOr<double>(watch.seconds());
-    });
-  };
-  double bytes = 0;
-  HETD_ASSIGN_OR_RETURN(const Pairs seconds, Race(setup, job, system, theirs, bytes));
-  Figure("hetd, Eigen", Milliseconds(seconds));
-  Figure("hetd moves",
-         absl::StrFormat("%.1f GB/s", 1e-9 * bytes * kIterations / Median(seconds.ours)));
-  Verdict("speed over Eigen's", Ratios(seconds.theirs, seconds.ours), Bound::kAtLeast, 1.25);
-  return system.Check("Eigen's", x.data());
-}
-
-absl::Status RacePlainLoops(const Setup& setup, const Job& job, const Stencil& system) {
+absl::StatusOr<Runner> FromPlainLoops(const Job& job, const Stencil& system) {
   HETD_ASSIGN_OR_RETURN(const Buffer starts, CopyToBuffer(job, system.starts));
   HETD_ASSIGN_OR_RETURN(const Buffer columns, CopyToBuffer(job, system.columns));
   HETD_ASSIGN_OR_RETURN(const Buffer values, CopyToBuffer(job, system.values));
   HETD_ASSIGN_OR_RETURN(const Buffer b, CopyToBuffer(job, system.rhs));
   HETD_ASSIGN_OR_RETURN(const Buffer work, job.CreateMatrix<double>(b.rows(), 4));
   HETD_ASSIGN_OR_RETURN(const Buffer scalars, job.CreateVector<double>(3));
-  const Graph graph =
-      PlainCg{starts, columns, values, b, work.tile().Cols(0, 1), work.tile().Cols(1, 3), scalars}
-          .Solve(kIterations / 2, 0);
-  const auto theirs = [&]() -> absl::StatusOr<double> {
+  const PlainCg cg{starts, columns, values, b, work.tile().Cols(0, 1), work.tile().Cols(1, 3),
+                   scalars};
+  const Graph graph = cg.Solve(kCgIterations / 2, 0);
+  const std::vector<Buffer> operands = {starts, columns, values, b, scalars};
+  const auto time = [graph, work, operands, &job, &system]() -> absl::StatusOr<double> {
+    Settle();
     const Stopwatch watch;
     HETD_RETURN_IF_ERROR(job.Submit(graph).Wait());
-    return watch.seconds();
+    const double seconds = watch.seconds();
+    HETD_ASSIGN_OR_RETURN(const auto x, work.Read<double>());
+    HETD_RETURN_IF_ERROR(system.Check("the plain loops'", x.data()));
+    return seconds;
   };
-  double bytes = 0;
-  HETD_ASSIGN_OR_RETURN(const Pairs seconds, Race(setup, job, system, theirs, bytes));
-  Figure("built in, as ParallelFor and ParallelReduce", Milliseconds(seconds));
-  HETD_ASSIGN_OR_RETURN(const auto x, work.Read<double>());
-  return system.Check("the plain loops'", x.data());
+  return Runner{"hetd, from ParallelFor and ParallelReduce", time};
+}
+
+absl::StatusOr<Runner> InEigen(const Stencil& system) {
+  HETD_ASSIGN_OR_RETURN(const OpenMp peer, OpenMp::Build(kEigenCg));
+  void (*solve)(int, const int*, const int*, const double*, const double*, double*, int) = nullptr;
+  HETD_RETURN_IF_ERROR(peer.library.Bind("eigen_cg", solve));
+  const auto a = std::make_shared<const PeerMatrix>(system, /*only_upper_triangle=*/false);
+  const auto time = [=, &system]() -> absl::StatusOr<double> {
+    std::vector<double> x(a->rows);
+    Settle();
+    const double seconds = peer.OnItsCore([&] {
+      const Stopwatch watch;
+      solve(a->rows, a->starts.data(), a->columns(), a->values.get(), system.rhs.data(), x.data(),
+            kCgIterations);
+      return watch.seconds();
+    });
+    HETD_RETURN_IF_ERROR(system.Check("Eigen's", x.data()));
+    return seconds;
+  };
+  return Runner{"Eigen", time};
+}
+
+std::string PerIteration(double seconds) {
+  return absl::StrFormat("%.2f ms an iteration", 1e3 * seconds / kCgIterations);
 }
 
 absl::Status MeasureLongSystem(const Setup& setup) {
@@ -155,25 +121,41 @@ absl::Status MeasureLongSystem(const Setup& setup) {
 
 absl::Status CgAgainstCopy(const Setup& setup, const Job& job, Side copy,
                            std::optional<double> target) {
+  const Stencil system(setup.grid_edge);
   double bytes = 0;
-  HETD_ASSIGN_OR_RETURN(const Pairs seconds,
-                        Race(setup, job, Stencil(setup.grid_edge), copy, bytes));
+  HETD_ASSIGN_OR_RETURN(const Runner ours, BuiltIn(job, system, bytes));
+  HETD_ASSIGN_OR_RETURN(const Pairs seconds, InTurn(setup.RoundsOr(11), ours.time, copy));
   Figure(absl::StrFormat("CG, %d^3 rows: an iteration, its floor", setup.grid_edge),
-         absl::StrFormat("%.3f, %.3f ms", 1e3 * Median(seconds.ours) / kIterations,
+         absl::StrFormat("%.3f, %.3f ms", 1e3 * Median(seconds.ours) / kCgIterations,
                          1e3 * bytes * Median(seconds.theirs)));
   Samples fractions = Ratios(seconds.theirs, seconds.ours);
-  for (double& fraction : fractions) fraction *= bytes * kIterations;
+  for (double& fraction : fractions) fraction *= bytes * kCgIterations;
   Verdict("  over the roofline", fractions, Bound::kAtLeast, target);
   return absl::OkStatus();
 }
 
 absl::Status Cg(const Setup& setup) {
   Heading(absl::StrFormat("CG on hpccg:%1$d,%1$d,%1$d, perturbed", setup.grid_edge));
-  HETD_RETURN_IF_ERROR(MeasureLongSystem(setup));
+  if (setup.Wants("memory")) HETD_RETURN_IF_ERROR(MeasureLongSystem(setup));
+  if (!setup.Wants("cg")) return absl::OkStatus();
   const Stencil system(setup.grid_edge);
   HETD_ASSIGN_OR_RETURN(const Job job, Job::Open({setup.daemon->address()}));
-  HETD_RETURN_IF_ERROR(RaceEigen(setup, job, system));
-  return RacePlainLoops(setup, job, system);
+  std::vector<Runner> runners;
+  double bytes = 0;
+  HETD_ASSIGN_OR_RETURN(runners.emplace_back(), BuiltIn(job, system, bytes));
+  HETD_RETURN_IF_ERROR(AddMklCg(setup, runners));
+  if (std::filesystem::exists("/usr/include/eigen3")) {
+    HETD_ASSIGN_OR_RETURN(runners.emplace_back(), InEigen(system));
+  } else {
+    LeaveOut("Eigen", "libeigen3-dev is not installed");
+  }
+  HETD_ASSIGN_OR_RETURN(runners.emplace_back(), FromPlainLoops(job, system));
+  HETD_RETURN_IF_ERROR(InTurn(setup.RoundsOr(11), runners));
+  Judge(absl::MakeSpan(runners).first(runners.size() - 1), PerIteration, 1);
+  Figure("hetd moves",
+         absl::StrFormat("%.1f GB/s", 1e-9 * bytes * kCgIterations / Median(runners[0].seconds)));
+  Figure(runners.back().name, PerIteration(Median(runners.back().seconds)));
+  return absl::OkStatus();
 }
 
 }  // namespace hetd::bench

@@ -13,7 +13,7 @@ namespace {
 constexpr int kScalarsOnHost = 0;
 constexpr int kScalarsOnDevice = 1;
 
-constexpr int kLower = 0;  // cublasFillMode_t.
+constexpr int kFillLower = 0;  // cublasFillMode_t.
 
 absl::Status LibraryStatus(int code, const char* action) {
   if (code == 0) return absl::OkStatus();
@@ -105,7 +105,7 @@ absl::StatusOr<CudaPeer::System> CudaPeer::Prepare(Routine routine, int n) const
   } else {
     code = routine == Routine::kLu
                ? vendor_.libraries->solver()->f64.getrf_work(solver_, n, n, a, n, &elements)
-               : potrf_work_(solver_, kLower, n, a, n, &elements);
+               : potrf_work_(solver_, kFillLower, n, a, n, &elements);
     system.work_size = elements;
   }
   HETD_RETURN_IF_ERROR(LibraryStatus(code, "sizing cuSOLVER's workspace"));
@@ -126,7 +126,7 @@ absl::Status CudaPeer::Solve(const System& system) const {
   }
   if (system.routine == Routine::kCholesky) {
     return LibraryStatus(
-        potrf_(solver_, kLower, n, a, n, work, static_cast<int>(system.work_size), info),
+        potrf_(solver_, kFillLower, n, a, n, work, static_cast<int>(system.work_size), info),
         "cusolverDnDpotrf");
   }
   int iterations = 0;

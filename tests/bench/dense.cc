@@ -41,13 +41,9 @@ absl::Status AgainstPeers(const Setup& setup, const OpenMp& loops, Routine routi
   HETD_ASSIGN_OR_RETURN(const Job job, Job::Open({setup.daemon->address()}));
   HETD_ASSIGN_OR_RETURN(InHetd ours, InHetd::Create(job, problem, setup.tile));
   std::vector<Runner> runners = {{"hetd", [&] { return ours.Time(); }}};
-  std::vector<Timekeeper> peers;
   for (const std::string& library : setup.peers) {
-    HETD_ASSIGN_OR_RETURN(Timekeeper peer, StartPeer(library));
-    runners.push_back({NameOfPeer(library), [&, index = peers.size()] {
-                         return peers[index].Ask(WholeCall(routine, n));
-                       }});
-    peers.push_back(std::move(peer));
+    HETD_ASSIGN_OR_RETURN(const Timekeeper peer, StartPeer(library));
+    runners.push_back(peer.AsRunner(NameOfPeer(library), WholeCall(routine, n)));
   }
   // As the time that the routine's operations would take.
   runners.push_back({"peak", [&]() -> absl::StatusOr<double> {
@@ -59,7 +55,7 @@ absl::Status AgainstPeers(const Setup& setup, const OpenMp& loops, Routine routi
 
   const bool is_factorisation = routine == kLu || routine == kCholesky;
   const double higher = n >= kLarge ? 1.2 : 1.1;
-  Judge(absl::MakeSpan(runners).first(runners.size() - 1), problem.gigaflops(),
+  Judge(absl::MakeSpan(runners).first(runners.size() - 1), InGigaflops(problem.gigaflops()),
         is_factorisation ? higher : 1);
   const Samples shares = Ratios(runners.back().seconds, runners[0].seconds);
   Figure("FMA peak; hetd's share of it; its tile",
@@ -121,15 +117,12 @@ absl::Status Mixed(const Setup& setup) {
 absl::Status DropIn(const Setup& setup) {
   const int64_t n = setup.numpy_order;
   Heading(absl::StrCat("numpy.linalg.solve, n = ", n));
-  std::vector<Timekeeper> programs;
   std::vector<Runner> runners;
   const auto add = [&](const std::string& name,
                        const test::Environment& environment) -> absl::Status {
-    HETD_ASSIGN_OR_RETURN(Timekeeper program,
+    HETD_ASSIGN_OR_RETURN(const Timekeeper program,
                           Timekeeper::Start({"/usr/bin/python3", "-c", kNumPySolve}, environment));
-    runners.push_back(
-        {name, [&, index = programs.size()] { return programs[index].Ask(absl::StrCat(n)); }});
-    programs.push_back(std::move(program));
+    runners.push_back(program.AsRunner(name, absl::StrCat(n)));
     return absl::OkStatus();
   };
   // Its own BLAS is Debian's on one thread, so a call that stayed local would not be mistaken.
@@ -142,8 +135,9 @@ absl::Status DropIn(const Setup& setup) {
     HETD_RETURN_IF_ERROR(add(NameOfPeer(library), environment));
   }
   HETD_RETURN_IF_ERROR(InTurn(setup.RoundsOr(11), runners));
-  const size_t fastest = Judge(runners, 2e-9 / 3 * static_cast<double>(n * n * n), 1.05);
-  programs.clear();
+  const size_t fastest =
+      Judge(runners, InGigaflops(2e-9 / 3 * static_cast<double>(n * n * n)), 1.05);
+  runners.clear();
   return SmallCallsStayQuick(setup, setup.peers[fastest]);
 }
 

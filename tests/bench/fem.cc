@@ -1,5 +1,5 @@
-// Integrating prisms with coefficients of their own: against the plain loop nest, against the
-// floors, and in each memory mode.
+// Integrating prisms with coefficients of their own: against an equally factorised loop in OpenMP,
+// against the floors, and in each memory mode.
 #include <algorithm>
 #include <cmath>
 
@@ -15,57 +15,11 @@ namespace {
 using test::Dense;
 
 // A cell's coefficients, matrix, load, volume, nodes' numbers and half a point.
-constexpr double kBytes = 8 * (20 + 36 + 6 + 1 + 3 + 1.5);
+constexpr double kBytesPerPrism = 8 * (20 + 36 + 6 + 1 + 3 + 1.5);
 // The arithmetic instructions in the compiled sum factorisation, each as costly as an FMA.
 constexpr double kOperations = 1400;
 
 constexpr int kPrismInF64 = 4;  // Among the tunable kernels.
-
-constexpr char kPeer[] = R"(
-extern "C" void prisms(long count, const double* points, const int* cells, const double* table,
-                       double* matrices, double* loads) {
-  double shape[6][4][6];
-  for (int q = 0; q < 6; ++q) {
-    const double s = q % 3 == 1 ? 2. / 3 : 1. / 6, t = q % 3 == 2 ? 2. / 3 : 1. / 6;
-    const double z = (q < 3 ? -1 : 1) / __builtin_sqrt(3.);
-    const double flat[3][3] = {{1 - s - t, s, t}, {-1, 1, 0}, {-1, 0, 1}};
-    for (int i = 0; i < 6; ++i) {
-      const double up = i < 3 ? -.5 : .5;
-      for (int a = 0; a < 3; ++a) shape[q][a][i] = flat[a][i % 3] * (.5 + up * z);
-      shape[q][3][i] = flat[0][i % 3] * up;
-    }
-  }
-#pragma omp parallel for
-  for (long cell = 0; cell < count; ++cell) {
-    const double* c = table + 20 * cell;
-    double k[6][6] = {}, f[6] = {};
-    for (int q = 0; q < 6; ++q) {
-      double j[3][3] = {}, inverse[3][3], d[4][6] = {};
-      for (int i = 0; i < 6; ++i)
-        for (int a = 0; a < 3; ++a)
-          for (int m = 0; m < 3; ++m) j[a][m] += shape[q][a + 1][i] * points[3 * cells[6 * cell + i] + m];
-      for (int a = 0; a < 3; ++a)
-        for (int m = 0; m < 3; ++m)
-          inverse[m][a] = j[(a + 1) % 3][(m + 1) % 3] * j[(a + 2) % 3][(m + 2) % 3] -
-                          j[(a + 1) % 3][(m + 2) % 3] * j[(a + 2) % 3][(m + 1) % 3];
-      const double det = j[0][0] * inverse[0][0] + j[0][1] * inverse[1][0] + j[0][2] * inverse[2][0];
-      const double over = 1 / det, weight = det / 6;
-      for (int i = 0; i < 6; ++i) {
-        d[0][i] = shape[q][0][i];
-        for (int m = 0; m < 3; ++m)
-          for (int a = 0; a < 3; ++a) d[m + 1][i] += inverse[m][a] * over * shape[q][a + 1][i];
-      }
-      for (int i = 0; i < 6; ++i) {
-        for (int l = 0; l < 6; ++l)
-          for (int a = 0; a < 4; ++a)
-            for (int b = 0; b < 4; ++b) k[i][l] += weight * c[4 * a + b] * d[a][i] * d[b][l];
-        for (int a = 0; a < 4; ++a) f[i] += weight * c[16 + a] * d[a][i];
-      }
-    }
-    memcpy(matrices + 36 * cell, k, sizeof k);
-    memcpy(loads + 6 * cell, f, sizeof f);
-  }
-})";
 
 struct Prisms {
   explicit Prisms(const Setup& setup)
@@ -73,13 +27,15 @@ struct Prisms {
         table(Dense::Random(20, std::ssize(mesh.nodes) / 6, 1)) {}
 
   // A sample of the cells, against the tests' reference.
-  absl::Status Check(const char* whose, const double* matrices, const double* loads) const {
+  absl::Status Check(const char* whose, const double* matrices, const double* loads,
+                     const double* volumes) const {
     for (int64_t cell = 0; cell < count; cell += 997) {
       const test::CellIntegrals expected =
           test::IntegratePlainly(mesh, cell, &table.values[20 * cell]);
       for (int k = 0; k < 36; ++k) {
         if (std::abs(matrices[36 * cell + k] - expected.matrix[k]) < 1e-12 &&
-            std::abs(loads[6 * cell + k % 6] - expected.load[k % 6]) < 1e-12)
+            std::abs(loads[6 * cell + k % 6] - expected.load[k % 6]) < 1e-12 &&
+            std::abs(volumes[cell] - expected.volume) < 1e-12)
           continue;
         return absl::InternalError(
             absl::StrFormat("%s integrals of cell %d are wrong", whose, cell));
@@ -142,7 +98,8 @@ struct Resident {
   absl::Status Check() const {
     HETD_ASSIGN_OR_RETURN(const auto matrices, out.matrices.Read<double>());
     HETD_ASSIGN_OR_RETURN(const auto loads, out.loads.Read<double>());
-    return prisms.Check("hetd's", matrices.data(), loads.data());
+    HETD_ASSIGN_OR_RETURN(const auto volumes, out.volumes.Read<double>());
+    return prisms.Check("hetd's", matrices.data(), loads.data(), volumes.data());
   }
 
   const Job& job;
@@ -196,49 +153,53 @@ absl::Status PrismsAgainstCopy(const Setup& setup, const Job& job, Side copy) {
                         InTurn(setup.RoundsOr(5), [&] { return resident.Time(); }, copy));
   HETD_RETURN_IF_ERROR(resident.Check());
   HETD_ASSIGN_OR_RETURN(const double kernel, resident.TimeKernel());
-  Figure("Prisms: to the host, kernel, bandwidth floor",
-         absl::StrFormat("%s, %s, %.2f ns a cell", Nanoseconds(Median(seconds.ours), prisms),
-                         Nanoseconds(kernel, prisms), 1e9 * kBytes * Median(seconds.theirs)));
+  Figure(
+      "Prisms: to the host, kernel, bandwidth floor",
+      absl::StrFormat("%s, %s, %.2f ns a cell", Nanoseconds(Median(seconds.ours), prisms),
+                      Nanoseconds(kernel, prisms), 1e9 * kBytesPerPrism * Median(seconds.theirs)));
   return absl::OkStatus();
 }
 
 absl::Status Fem(const Setup& setup) {
   const Prisms prisms(setup);
-  Heading(absl::StrFormat("%d prisms in f64, in ns a cell", prisms.count));
-  HETD_ASSIGN_OR_RETURN(const OpenMp peer, OpenMp::Build(kPeer));
-  void (*plain)(int64_t, const double*, const int32_t*, const double*, double*, double*) = nullptr;
-  HETD_RETURN_IF_ERROR(peer.library.Bind("prisms", plain));
-  HETD_ASSIGN_OR_RETURN(const HugeArray table, peer.Copy(prisms.table));
-  const HugeArray matrices = AllocateHuge(36 * prisms.count),
-                  loads = AllocateHuge(6 * prisms.count);
+  const int64_t count = prisms.count;
+  Heading(absl::StrFormat("%d prisms in f64", count));
   HETD_ASSIGN_OR_RETURN(const Job job, Job::Open({setup.daemon->address()}));
   HETD_ASSIGN_OR_RETURN(const Resident resident, Resident::Create(job, prisms));
+  std::vector<Runner> runners = {{"hetd", [&] { return Settle(), resident.Time(); }}};
 
-  Samples arithmetic, bandwidth;
-  const auto theirs = [&]() -> absl::StatusOr<double> {
-    HETD_ASSIGN_OR_RETURN(const double fma, peer.TimeFma());
-    arithmetic.push_back(1e9 * kOperations * fma);
-    HETD_ASSIGN_OR_RETURN(const double per_byte,
-                          peer.TimeCopy(20 * prisms.count, table.get(), matrices.get()));
-    bandwidth.push_back(1e9 * kBytes * per_byte);
-    return peer.OnItsCore([&] {
+  HETD_ASSIGN_OR_RETURN(const OpenMp peer, OpenMp::BuildPeer("prisms.cc"));
+  void (*integrate)(int64_t, const double*, const int32_t*, const double*, bool, double*, double*,
+                    double*) = nullptr;
+  HETD_RETURN_IF_ERROR(peer.library.Bind("IntegratePrisms", integrate));
+  HETD_ASSIGN_OR_RETURN(const HugeArray table, peer.Copy(prisms.table));
+  const HugeArray matrices = AllocateHuge(36 * count), loads = AllocateHuge(6 * count),
+                  volumes = AllocateHuge(count);
+  const auto time_peer = [&](bool streams) -> absl::StatusOr<double> {
+    Settle();
+    const double seconds = peer.OnItsCore([&] {
       const Stopwatch watch;
-      plain(prisms.count, prisms.mesh.points.data(), prisms.mesh.nodes.data(), table.get(),
-            matrices.get(), loads.get());
+      integrate(count, prisms.mesh.points.data(), prisms.mesh.nodes.data(), table.get(), streams,
+                matrices.get(), loads.get(), volumes.get());
       return watch.seconds();
     });
+    HETD_RETURN_IF_ERROR(prisms.Check("the peer's", matrices.get(), loads.get(), volumes.get()));
+    return seconds;
   };
+  runners.push_back({"OpenMP, streaming stores", [&] { return time_peer(true); }});
+  runners.push_back({"OpenMP, plain stores", [&] { return time_peer(false); }});
+  HETD_RETURN_IF_ERROR(InTurn(setup.RoundsOr(21), runners));
+  Judge(runners, [&](double seconds) { return Nanoseconds(seconds, prisms) + " ns a cell"; }, 1);
+
   HETD_ASSIGN_OR_RETURN(
-      const Pairs seconds,
-      InTurn(setup.RoundsOr(15), [&] { return Settle(), resident.Time(); }, theirs));
-  Figure("hetd, the plain loop nest", Nanoseconds(Median(seconds.ours), prisms) + ", " +
-                                          Nanoseconds(Median(seconds.theirs), prisms));
+      const Pairs floors,
+      InTurn(
+          setup.RoundsOr(3), [&] { return peer.TimeFma(); },
+          [&] { return peer.TimeCopy(20 * count, table.get(), matrices.get()); }));
   Figure("floors: arithmetic, bandwidth",
-         absl::StrFormat("%.1f, %.1f", Median(arithmetic), Median(bandwidth)));
-  Verdict("speed over the plain loop nest's", Ratios(seconds.theirs, seconds.ours), Bound::kAtLeast,
-          10);
-  HETD_RETURN_IF_ERROR(resident.Check());
-  return prisms.Check("the peer's", matrices.get(), loads.get());
+         absl::StrFormat("%.1f, %.1f ns a cell", 1e9 * kOperations * Median(floors.ours),
+                         1e9 * kBytesPerPrism * Median(floors.theirs)));
+  return resident.Check();
 }
 
 absl::Status Modes(const Setup& setup) {

@@ -29,8 +29,8 @@ absl::StatusOr<double> Time(Work work) {
 }
 
 // `amount` is in billions, of what `unit` counts each second.
-absl::Status Race(const std::string& name, const char* peer, double target, double amount,
-                  const char* unit, const absl::StatusOr<Pairs>& seconds) {
+absl::Status RaceOnGpu(const std::string& name, const char* peer, double target, double amount,
+                       const char* unit, const absl::StatusOr<Pairs>& seconds) {
   HETD_RETURN_IF_ERROR(seconds.status());
   Figure(absl::StrFormat("%s: hetd, %s", name, peer),
          absl::StrFormat("%.1f, %.1f %s", amount / Median(seconds->ours),
@@ -48,7 +48,7 @@ std::string FirstVisibleGpu() {
 }
 
 // Each comparison has a job of its own, and gives all its memory back.
-struct Race {
+struct GpuTrial {
   absl::Status Run(const auto& step) const { return job.Submit(step, {.on = {"cuda0"}}).Wait(); }
 
   absl::Status Vectors() const;
@@ -69,7 +69,7 @@ struct Race {
   const Job job;
 };
 
-absl::Status Race::Vectors() const {
+absl::Status GpuTrial::Vectors() const {
   const auto n = static_cast<int>(setup.gpu_elements);
   const Dense x = Dense::Random(n, 1, 1), y = Dense::Random(n, 1, 2);
   HETD_ASSIGN_OR_RETURN(const Buffer our_x, Store(job, x));
@@ -91,7 +91,7 @@ absl::Status Race::Vectors() const {
       for (int i = 0; i < kPassesInTurn; ++i) HETD_RETURN_IF_ERROR(call());
       return peer.Finish();
     };
-    return Race(
+    return RaceOnGpu(
         name, "cuBLAS", 0.95, 8e-9 * arrays * n * kPassesInTurn, "GB/s",
         InTurn(
             rounds, [&] { return Time([&] { return Run(turn); }); }, [&] { return Time(theirs); }));
@@ -121,7 +121,7 @@ absl::Status Race::Vectors() const {
 }
 
 // There and back: a kernel of one iteration needs the array, and then a view does.
-absl::Status Race::Transfers() const {
+absl::Status GpuTrial::Transfers() const {
   const int64_t n = setup.gpu_elements;
   Dense x = Dense::Random(n, 1, 1);
   HETD_ASSIGN_OR_RETURN(const Buffer buffer, Store(job, x));
@@ -144,8 +144,8 @@ absl::Status Race::Transfers() const {
   };
   const int rounds = setup.RoundsOr(15);
   HETD_RETURN_IF_ERROR(
-      Race("Transfers", "cuMemcpy", 0.9, 16e-9 * static_cast<double>(n), "GB/s",
-           InTurn(rounds, [&] { return Time(ours); }, [&] { return Time(theirs); })));
+      RaceOnGpu("Transfers", "cuMemcpy", 0.9, 16e-9 * static_cast<double>(n), "GB/s",
+                InTurn(rounds, [&] { return Time(ours); }, [&] { return Time(theirs); })));
 
   const bool are_theirs_whole = std::equal(x.values.begin(), x.values.end(), pinned.get());
   x(0, 0) += rounds + 1;
@@ -154,7 +154,7 @@ absl::Status Race::Transfers() const {
   return absl::InternalError("a transfer changed the array");
 }
 
-absl::Status Race::AgainstCopies(absl::FunctionRef<absl::Status(Side)> race) const {
+absl::Status GpuTrial::AgainstCopies(absl::FunctionRef<absl::Status(Side)> race) const {
   const int64_t n = setup.gpu_elements;
   HETD_ASSIGN_OR_RETURN(const Array from, peer.OnDevice<double>(n));
   HETD_ASSIGN_OR_RETURN(const Array to, peer.OnDevice<double>(n));
@@ -169,7 +169,7 @@ absl::Status Race::AgainstCopies(absl::FunctionRef<absl::Status(Side)> race) con
   return race(copy);
 }
 
-absl::Status Race::Lattices() const {
+absl::Status GpuTrial::Lattices() const {
   return AgainstCopies([&](Side copy) {
     const LatticeRace race{setup, job, /*steps=*/setup.lattice_edge, copy};
     HETD_RETURN_IF_ERROR(race.Run(3, /*has_walls=*/false, 0.85));
@@ -177,17 +177,17 @@ absl::Status Race::Lattices() const {
   });
 }
 
-absl::Status Race::Prisms() const {
+absl::Status GpuTrial::Prisms() const {
   return AgainstCopies([&](Side copy) { return PrismsAgainstCopy(setup, job, copy); });
 }
 
-absl::Status Race::Cg() const {
+absl::Status GpuTrial::Cg() const {
   return AgainstCopies([&](Side copy) { return CgAgainstCopy(setup, job, copy, 0.8); });
 }
 
 // Every round starts from memory that no driver has seen, as a program's one factorisation does. So
 // each side pays for pinning, and neither for a context, for loading code or for device memory.
-absl::Status Race::Factor(Routine routine, double target) const {
+absl::Status GpuTrial::Factor(Routine routine, double target) const {
   // Both sides keep the matrix on the device. cuSOLVER's LU has a workspace as large, and the mixed
   // solves have a copy in f32 each.
   const double copies = routine == Routine::kMixedSolve ? 4.5 : routine == Routine::kLu ? 3.3 : 2.3;
@@ -233,8 +233,8 @@ absl::Status Race::Factor(Routine routine, double target) const {
   Figure("cuSOLVER: in all, of which pinning; unpinned",
          absl::StrFormat("%.3f, %.3f; %.3f s", Median(seconds.theirs), Median(pinning), unpinned));
   for (double& each : seconds.theirs) each = std::min(each, unpinned);
-  return Race(absl::StrFormat("%s, n = %d", NameOf(routine), n), "cuSOLVER", target,
-              problem.gigaflops(), "GFLOP/s", seconds);
+  return RaceOnGpu(absl::StrFormat("%s, n = %d", NameOf(routine), n), "cuSOLVER", target,
+                   problem.gigaflops(), "GFLOP/s", seconds);
 }
 
 }  // namespace
@@ -255,17 +255,17 @@ absl::Status Gpu(const Setup& setup) {
   HETD_ASSIGN_OR_RETURN(const Inventory inventory, ListDevices({daemon->address()}));
   Heading(absl::StrFormat("%s, in f64, with vectors of %d", inventory.devices.front().model,
                           setup.gpu_elements));
-  for (const auto& [part, compare] : {std::pair("vectors", &Race::Vectors),
-                                      {"transfers", &Race::Transfers},
-                                      {"lattices", &Race::Lattices},
-                                      {"prisms", &Race::Prisms},
-                                      {"cg", &Race::Cg},
-                                      {"lu", &Race::Lu},
-                                      {"cholesky", &Race::Cholesky},
-                                      {"mixed", &Race::Mixed}}) {
+  for (const auto& [part, compare] : {std::pair("vectors", &GpuTrial::Vectors),
+                                      {"transfers", &GpuTrial::Transfers},
+                                      {"lattices", &GpuTrial::Lattices},
+                                      {"prisms", &GpuTrial::Prisms},
+                                      {"cg", &GpuTrial::Cg},
+                                      {"lu", &GpuTrial::Lu},
+                                      {"cholesky", &GpuTrial::Cholesky},
+                                      {"mixed", &GpuTrial::Mixed}}) {
     if (!setup.Wants(part)) continue;
     HETD_ASSIGN_OR_RETURN(Job job, Job::Open({daemon->address()}));
-    HETD_RETURN_IF_ERROR((Race{setup, **peer, std::move(job)}.*compare)());
+    HETD_RETURN_IF_ERROR((GpuTrial{setup, **peer, std::move(job)}.*compare)());
   }
   return absl::OkStatus();
 }

@@ -29,7 +29,7 @@ class Echo final : public v1::Hetd::Service {
 
 // The median of a turn's trips. `trip` says whether its answer was right.
 template <typename Trip>
-absl::StatusOr<double> Turn(const char* whose, Trip trip) {
+absl::StatusOr<double> TimeTrips(const char* whose, Trip trip) {
   Samples seconds(kTripsInTurn);
   for (double& time : seconds) {
     const Stopwatch watch;
@@ -87,8 +87,8 @@ absl::Status Latency(const Setup& setup) {
 
   Samples ours, echoes;
   for (int round = 0; round < setup.RoundsOr(31); ++round) {
-    HETD_ASSIGN_OR_RETURN(ours.emplace_back(), Turn("hetd's", task));
-    HETD_ASSIGN_OR_RETURN(echoes.emplace_back(), Turn("the echo's", echo));
+    HETD_ASSIGN_OR_RETURN(ours.emplace_back(), TimeTrips("hetd's", task));
+    HETD_ASSIGN_OR_RETURN(echoes.emplace_back(), TimeTrips("the echo's", echo));
   }
   context.TryCancel();
   stream->Finish();

@@ -102,19 +102,26 @@ int64_t LatticeRace::Edge(int dimensions) const {
   return std::llround(std::pow(setup.lattice_edge, 3.0 / dimensions));
 }
 
-absl::StatusOr<Samples> LatticeRace::Time(const std::string& name, int dimensions, int64_t updates,
-                                          Side ours) const {
-  HETD_ASSIGN_OR_RETURN(const Pairs seconds, InTurn(setup.RoundsOr(11), ours, copy));
-  Figure(name, absl::StrFormat("%.0f MLUP/s, with copies at %.1f GB/s",
-                               1e-6 * static_cast<double>(updates) / Median(seconds.ours),
-                               1e-9 / Median(seconds.theirs)));
-  Samples fractions = Ratios(seconds.theirs, seconds.ours);
+absl::Status LatticeRace::Time(int dimensions, int64_t updates, std::vector<Runner> runners,
+                               std::optional<double> target) const {
+  runners.push_back({"copy", copy});
+  HETD_RETURN_IF_ERROR(InTurn(setup.RoundsOr(11), runners));
+  const auto speed = [&](double seconds) {
+    return absl::StrFormat("%.0f MLUP/s", 1e-6 * static_cast<double>(updates) / seconds);
+  };
+  Judge(absl::MakeSpan(runners).first(runners.size() - 1), speed, 1);
+  const Samples& per_byte = runners.back().seconds;
+  Samples fractions = Ratios(per_byte, runners[0].seconds);
   const int64_t bytes = updates * (dimensions == 3 ? 2 * 19 * 4 : 2 * 9 * 8);
   for (double& fraction : fractions) fraction *= static_cast<double>(bytes);
-  return fractions;
+  Verdict(
+      absl::StrFormat("  over the roofline of one step a pass, %.1f GB/s", 1e-9 / Median(per_byte)),
+      fractions, Bound::kAtLeast, target);
+  return absl::OkStatus();
 }
 
-absl::Status LatticeRace::Run(int dimensions, bool has_walls, std::optional<double> target) const {
+absl::Status LatticeRace::Run(int dimensions, bool has_walls, std::optional<double> target,
+                              const std::vector<Runner>& peers) const {
   const LatticeSpec spec{.size = std::vector(dimensions, Edge(dimensions)),
                          .type = dimensions == 3 ? ElementType::kF32 : ElementType::kF64,
                          .tau = 0.6,
@@ -129,18 +136,19 @@ absl::Status LatticeRace::Run(int dimensions, bool has_walls, std::optional<doub
     return Flow{1 + noise(), {noise(), noise(), dimensions == 3 ? noise() : 0}};
   }));
 
-  const std::string name =
-      absl::StrFormat("%s, %s%s", dimensions == 3 ? "D3Q19 f32" : "D2Q9 f64",
-                      absl::StrJoin(spec.size, "x"), has_walls ? ", walls" : "");
+  const bool is_on_cpu = job.inventory().devices.front().is_host;
+  const std::string name = absl::StrFormat(
+      "%s, %s%s%s", dimensions == 3 ? "D3Q19 f32" : "D2Q9 f64", absl::StrJoin(spec.size, "x"),
+      has_walls ? ", walls" : "", is_on_cpu ? ", two steps a pass" : "");
   const auto ours = [&]() -> absl::StatusOr<double> {
     Settle();
     const Stopwatch watch;
     HETD_RETURN_IF_ERROR(job.Submit(lattice.Steps(steps)).Wait());
     return watch.seconds();
   };
-  HETD_ASSIGN_OR_RETURN(const Samples fractions,
-                        Time(name, dimensions, steps * lattice.fluid_cells(), ours));
-  Verdict("  over the roofline", fractions, Bound::kAtLeast, target);
+  std::vector<Runner> runners = {{name, ours}};
+  runners.insert(runners.end(), peers.begin(), peers.end());
+  HETD_RETURN_IF_ERROR(Time(dimensions, steps * lattice.fluid_cells(), runners, target));
   return (dimensions == 3 ? CheckWindow<float> : CheckWindow<double>)(job, lattice,
                                                                       has_walls ? &ball : nullptr);
 }

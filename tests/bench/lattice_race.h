@@ -1,9 +1,10 @@
-// A lattice's steps in turn with a plain copy, whose bandwidth sets the roofline.
+// A lattice's steps in turn with its peers', and with a plain copy that sets the roofline.
 #pragma once
 
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "hetd/hetd.h"
 #include "tests/bench/benchmarks.h"
@@ -13,11 +14,13 @@ namespace hetd::bench {
 
 struct LatticeRace {
   // D3Q19 in f32, or D2Q9 in f64. It is periodic, or a forced duct round a ball with curved walls.
-  absl::Status Run(int dimensions, bool has_walls, std::optional<double> target) const;
+  // `target` is a fraction of the roofline. A peer's turn is as many steps on a like lattice.
+  absl::Status Run(int dimensions, bool has_walls, std::optional<double> target,
+                   const std::vector<Runner>& peers = {}) const;
 
-  // Prints the speed, and returns it as fractions of the roofline. `ours` makes `updates`.
-  absl::StatusOr<Samples> Time(const std::string& name, int dimensions, int64_t updates,
-                               Side ours) const;
+  // Prints the speeds. The first runner is hetd, and each turn makes `updates`.
+  absl::Status Time(int dimensions, int64_t updates, std::vector<Runner> runners,
+                    std::optional<double> target) const;
   int64_t Edge(int dimensions) const;
 
   const Setup& setup;

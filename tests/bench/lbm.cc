@@ -1,20 +1,21 @@
-// Lattice-Boltzmann steps on the CPU: their memory, and their speed against the roofline.
+// Lattice-Boltzmann steps on the CPU: their memory, and their speed against lbmpy and the roofline.
 #include <unistd.h>
 
 #include <algorithm>
 #include <cmath>
 
-#include "absl/strings/str_format.h"
+#include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
 #include "d2q9_kernel.h"
 #include "tests/bench/lattice_race.h"
 #include "tests/bench/open_mp.h"
+#include "tests/bench/timekeeper.h"
 #include "tests/support/lattice_reference.h"
 
 namespace hetd::bench {
 namespace {
 
-constexpr int64_t kSteps = 20;
+constexpr int64_t kStepsPerTurn = 20;
 
 absl::Status MeasureMemory(const Setup& setup) {
   const auto pss = [](pid_t pid) { return ProcessBytes(pid, "smaps_rollup", "Pss:"); };
@@ -23,7 +24,7 @@ absl::Status MeasureMemory(const Setup& setup) {
   HETD_ASSIGN_OR_RETURN(
       const Lattice lattice,
       Lattice::Create(job, {std::vector(3, setup.lattice_edge), ElementType::kF32}));
-  const Run run = job.Submit(lattice.Steps(kSteps));
+  const Run run = job.Submit(lattice.Steps(kStepsPerTurn));
   double peak = 0;
   do {
     peak = std::max(peak, pss(getpid()) + pss(setup.daemon->pid()) + pss(job.executor_pid()));
@@ -31,6 +32,27 @@ absl::Status MeasureMemory(const Setup& setup) {
   Verdict("D3Q19 f32: peak PSS, in bytes a cell",
           {(peak - before) / static_cast<double>(lattice.fluid_cells())}, Bound::kAtMost, 100);
   return run.Wait();
+}
+
+// lbmpy with the fastest of its streaming patterns, or nothing if it is not installed. All but
+// "pull" stream in place, and that one stores past the cache.
+absl::StatusOr<std::vector<Runner>> StartLbmpy(const LatticeRace& race, int dimensions) {
+  if (race.setup.lbmpy.empty()) {
+    LeaveOut("lbmpy", "--lbmpy names no Python that has it");
+    return std::vector<Runner>();
+  }
+  HETD_ASSIGN_OR_RETURN(
+      const Timekeeper lbmpy,
+      Timekeeper::Start(
+          {race.setup.lbmpy, "-B", PeerSource("lbmpy_steps.py"), absl::StrCat(dimensions),
+           absl::StrCat(race.Edge(dimensions)), absl::StrCat(kStepsPerTurn)},
+          {{"OMP_PLACES", "cores"}, {"OMP_PROC_BIND", "close"}, {"OPENBLAS_NUM_THREADS", "1"}}));
+  std::vector<Runner> candidates;
+  for (const char* pattern : {"aa", "esotwist", "pull"})
+    candidates.push_back(
+        lbmpy.AsRunner(absl::StrCat("lbmpy, ", pattern, ", one step a pass"), pattern));
+  HETD_ASSIGN_OR_RETURN(const size_t fastest, FindFastest(candidates, /*rounds=*/1));
+  return std::vector{candidates[fastest]};
 }
 
 // The start repeats a random patch, so that the reference has to step only that.
@@ -52,17 +74,16 @@ absl::Status RaceParallelFor(const LatticeRace& race) {
   for (const int from : {0, 1}) {
     pair.Add(ParallelFor({source, "d2q9"}, {n, n}, {n, n, plain.tau, f[from], f[1 - from]}));
   }
-  turn.Repeat(pair, kSteps / 2);
+  turn.Repeat(pair, kStepsPerTurn / 2);
   const auto ours = [&]() -> absl::StatusOr<double> {
-    for (int64_t i = 0; i < kSteps; ++i) plain.Step();
+    for (int64_t i = 0; i < kStepsPerTurn; ++i) plain.Step();
     Settle();
     const Stopwatch watch;
     HETD_RETURN_IF_ERROR(race.job.Submit(turn).Wait());
     return watch.seconds();
   };
-  HETD_ASSIGN_OR_RETURN(const Samples fractions,
-                        race.Time("D2Q9 f64 as a plain ParallelFor", 2, kSteps * n * n, ours));
-  Figure("  over the roofline", absl::StrFormat("%.3g", Median(fractions)));
+  HETD_RETURN_IF_ERROR(race.Time(2, kStepsPerTurn * n * n,
+                                 {{"D2Q9 f64 as a plain ParallelFor", ours}}, std::nullopt));
   HETD_ASSIGN_OR_RETURN(const View<const double> end, f[0].Read<double>());
   for (int64_t at = 0; at < 9 * n * n; ++at) {
     if (!(std::abs(end.data()[at] - expected(at)) < 1e-12)) {
@@ -75,8 +96,10 @@ absl::Status RaceParallelFor(const LatticeRace& race) {
 }  // namespace
 
 absl::Status Lbm(const Setup& setup) {
-  Heading("Lattice Boltzmann");
-  HETD_RETURN_IF_ERROR(MeasureMemory(setup));
+  Heading(
+      "Lattice Boltzmann. hetd takes two steps in each pass over memory, so it can beat the "
+      "roofline");
+  if (setup.Wants("memory")) HETD_RETURN_IF_ERROR(MeasureMemory(setup));
 
   // Each array is as large as a lattice.
   HETD_ASSIGN_OR_RETURN(const OpenMp peer, OpenMp::Build());
@@ -87,12 +110,18 @@ absl::Status Lbm(const Setup& setup) {
   const auto copy = [&] { return peer.TimeCopy(n, from.get(), to.get()); };
 
   HETD_ASSIGN_OR_RETURN(const Job job, Job::Open({setup.daemon->address()}));
-  const LatticeRace race{setup, job, kSteps, copy};
+  const LatticeRace race{setup, job, kStepsPerTurn, copy};
   for (const int dimensions : {3, 2}) {
-    HETD_RETURN_IF_ERROR(race.Run(dimensions, /*has_walls=*/false, 0.9));
-    HETD_RETURN_IF_ERROR(race.Run(dimensions, /*has_walls=*/true, 0.75));
+    if (!setup.Wants(dimensions == 3 ? "d3q19" : "d2q9")) continue;
+    HETD_ASSIGN_OR_RETURN(const std::vector<Runner> lbmpy, StartLbmpy(race, dimensions));
+    HETD_RETURN_IF_ERROR(race.Run(dimensions, /*has_walls=*/false, 0.9, lbmpy));
   }
-  HETD_RETURN_IF_ERROR(RaceParallelFor(race));
+  if (setup.Wants("walls")) {
+    for (const int dimensions : {3, 2})
+      HETD_RETURN_IF_ERROR(race.Run(dimensions, /*has_walls=*/true, 0.75));
+  }
+  if (setup.Wants("loop")) HETD_RETURN_IF_ERROR(RaceParallelFor(race));
+  HETD_RETURN_IF_ERROR(copy().status());
   if (std::equal(values.values.begin(), values.values.end(), to.get())) return absl::OkStatus();
   return absl::InternalError("the copy differs from its source");
 }

@@ -11,6 +11,7 @@
 #include "base/status_macros.h"
 #include "hetd/node.h"
 #include "tests/bench/benchmarks.h"
+#include "tests/bench/mkl_cg.h"
 #include "tests/bench/peer.h"
 
 namespace hetd::bench {
@@ -48,13 +49,13 @@ int main(int argc, char** argv) {
   hetd::bench::Setup setup;
   std::vector<std::string> names, chosen;
   for (const auto& benchmark : hetd::bench::kBenchmarks) names.emplace_back(benchmark.first);
-  std::string echo_address, sink_folder, crowd_address, peer;
+  std::string echo_address, sink_folder, crowd_solver, peer, mkl;
   std::vector<std::string> more_peers;
   uint64_t seed = 0;
 
   CLI::App app("Times hetd against its peers. Run it on a quiet machine.", "hetd-bench");
   app.add_option("benchmarks", chosen, "Which to run (default: all)")->check(CLI::IsMember(names));
-  app.add_option("--blas", setup.blas, "The BLAS and LAPACK for both hetd and dgetrf");
+  app.add_option("--blas", setup.blas, "The daemon's BLAS");
   app.add_option("--sizes", setup.sizes, "The orders of dense matrices")
       ->delimiter(',')
       ->check(CLI::PositiveNumber);
@@ -64,8 +65,10 @@ int main(int argc, char** argv) {
   app.add_option("--routines", setup.routines, "Which of dense's to run")
       ->delimiter(',')
       ->transform(CLI::CheckedTransformer(routines, CLI::ignore_case));
-  app.add_option("--peer", more_peers, "One more BLAS and LAPACK for dense, drop-in and scaling")
+  app.add_option("--peer", more_peers, "One more BLAS and LAPACK to race. MKL also races in cg")
       ->allow_extra_args(false);
+  app.add_option("--lbmpy", setup.lbmpy, "A Python that has lbmpy, for lbm")
+      ->check(CLI::ExistingFile);
   app.add_option("--numpy-order", setup.numpy_order, "The order of NumPy's solve")
       ->check(CLI::PositiveNumber);
   app.add_option("--loop-sizes", setup.loop_sizes, "The elements in AXPY and DOT on the CPU")
@@ -79,14 +82,15 @@ int main(int argc, char** argv) {
       ->check(CLI::Range(1, std::numeric_limits<int>::max()));
   app.add_option("--gpu-order", setup.gpu_order, "LU's order on the GPU")
       ->check(CLI::Range(1, 46'340));  // cuSOLVER counts its workspace in an int.
-  app.add_option("--parts", setup.parts, "Which of scaling's and gpu's to run")
+  app.add_option("--parts", setup.parts, "Which parts of scaling, gpu, lbm and cg to run")
       ->delimiter(',')
       ->check(CLI::IsMember({"lu", "cholesky", "mixed", "tasks", "lattices", "cg", "prisms",
-                             "vectors", "transfers"}));
+                             "vectors", "transfers", "memory", "d3q19", "d2q9", "walls", "loop"}));
   app.add_option("--cores", setup.cores, "For scaling (default: 1, 2, 4 and so on, and all)")
       ->delimiter(',')
       ->check(CLI::PositiveNumber);
-  app.add_option("--scale", setup.scale, "A factor for the edges of scaling's problems")
+  app.add_option("--scale", setup.scale,
+                 "A factor for the problems' edges in scaling, tasks and crowd")
       ->check(CLI::Range(0.01, 2.0));
   bool lists_cores = false;
   app.add_flag("--list-cores", lists_cores, "Print the default of --cores, and exit");
@@ -96,10 +100,10 @@ int main(int argc, char** argv) {
       ->check(CLI::IsMember({"cpu", "opencl", "cuda", "hip", "level-zero"}));
   app.add_option("--pci-devices", setup.pci_devices)->group("");
   app.add_option("--rounds", setup.rounds, "How many pairs to time");
-  app.add_flag("!--no-starpu", setup.starpu, "Leave StarPU out");
   app.add_option("--serve-echo", echo_address)->group("");
   app.add_option("--serve-sink", sink_folder)->group("");
-  app.add_option("--factor-for", crowd_address)->group("");
+  app.add_option("--serve-crowd", crowd_solver)->group("");
+  app.add_option("--serve-mkl-cg", mkl)->group("");
   app.add_option("--serve-peer", peer)->group("");
   app.add_option("--seed", seed)->group("");
   CLI11_PARSE(app, argc, argv);
@@ -116,8 +120,10 @@ int main(int argc, char** argv) {
     const auto counts = hetd::bench::CoreCounts();
     status = counts.status();
     if (counts.ok()) std::cout << absl::StrJoin(*counts, "\n") << '\n';
-  } else if (!crowd_address.empty()) {
-    status = hetd::bench::FactorInCrowd(setup.blas, crowd_address, seed);
+  } else if (!crowd_solver.empty()) {
+    status = hetd::bench::ServeInCrowd(crowd_solver, setup.sizes.front(), seed);
+  } else if (!mkl.empty()) {
+    status = hetd::bench::ServeMklCg(mkl, setup.grid_edge);
   } else {
     status = hetd::bench::RunBenchmarks(setup, chosen);
   }

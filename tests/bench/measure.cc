@@ -8,6 +8,7 @@
 #include <fstream>
 #include <thread>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
@@ -28,6 +29,11 @@ size_t ConfidenceRank(size_t n) {
     tail += term;
   }
   return k;
+}
+
+size_t IndexOfFastest(absl::Span<const Runner> runners) {
+  const auto median = [](const Runner& runner) { return Median(runner.seconds); };
+  return std::ranges::min_element(runners, {}, median) - runners.begin();
 }
 
 }  // namespace
@@ -65,6 +71,11 @@ absl::Status InTurn(int rounds, std::vector<Runner>& runners) {
   return absl::OkStatus();
 }
 
+absl::StatusOr<size_t> FindFastest(std::vector<Runner> candidates, int rounds) {
+  HETD_RETURN_IF_ERROR(InTurn(rounds, candidates));
+  return IndexOfFastest(candidates);
+}
+
 void Settle() { std::this_thread::sleep_for(std::chrono::milliseconds(150)); }
 
 std::vector<pid_t> ChildrenOf(pid_t pid) {
@@ -93,8 +104,12 @@ void Heading(const std::string& text) {
 }
 
 void Figure(const std::string& what, const std::string& value) {
-  absl::PrintF("  %-46s %s\n", what, value);
+  absl::PrintF("  %-56s %s\n", what, value);
   std::fflush(stdout);
+}
+
+void LeaveOut(const std::string& peer, const std::string& reason) {
+  Figure(peer, "left out: " + reason);
 }
 
 void Verdict(const std::string& what, Samples samples, Bound bound, std::optional<double> target) {
@@ -115,15 +130,24 @@ void Verdict(const std::string& what, Samples samples, Bound bound, std::optiona
                                met ? "met" : "MISSED"));
 }
 
-size_t Judge(absl::Span<const Runner> runners, double gigaflops, std::optional<double> target) {
-  for (const Runner& runner : runners)
-    Figure(runner.name, absl::StrFormat("%.1f GFLOP/s", gigaflops / Median(runner.seconds)));
+Unit InGigaflops(double gigaflops) {
+  return [=](double seconds) { return absl::StrFormat("%.1f GFLOP/s", gigaflops / seconds); };
+}
+
+size_t Judge(absl::Span<const Runner> runners, const Unit& unit, std::optional<double> target) {
+  const Runner& ours = runners[0];
   const absl::Span<const Runner> peers = runners.subspan(1);
-  const auto* const fastest =
-      std::ranges::min_element(peers, {}, [](const Runner& one) { return Median(one.seconds); });
-  Verdict("speed over the fastest peer's", Ratios(fastest->seconds, runners[0].seconds),
-          Bound::kAtLeast, target);
-  return fastest - peers.begin();
+  Figure(ours.name, unit(Median(ours.seconds)));
+  if (peers.empty()) return 0;
+  for (const Runner& peer : peers) {
+    Figure(peer.name,
+           absl::StrFormat("%s; hetd has %.3g times its speed", unit(Median(peer.seconds)),
+                           Median(Ratios(peer.seconds, ours.seconds))));
+  }
+  const size_t fastest = IndexOfFastest(peers);
+  Verdict(absl::StrCat("over the fastest peer, ", absl::StripAsciiWhitespace(peers[fastest].name)),
+          Ratios(peers[fastest].seconds, ours.seconds), Bound::kAtLeast, target);
+  return fastest;
 }
 
 }  // namespace hetd::bench

@@ -47,6 +47,8 @@ struct Runner {
 };
 // The same for any number of sides.
 absl::Status InTurn(int rounds, std::vector<Runner>& runners);
+// Tries a peer's settings in turn, before the race, and returns the index of the fastest.
+absl::StatusOr<size_t> FindFastest(std::vector<Runner> candidates, int rounds);
 
 // Long enough for the other side's spinning threads to have gone to sleep.
 void Settle();
@@ -57,11 +59,19 @@ double CpuSeconds(pid_t pid);
 
 void Heading(const std::string& text);
 void Figure(const std::string& what, const std::string& value);
+// For a peer that is not installed.
+void LeaveOut(const std::string& peer, const std::string& reason);
 
 enum class Bound { kAtLeast, kAtMost };
 // The median, with its 95% confidence interval if there are enough samples, beside the target.
 void Verdict(const std::string& what, Samples samples, Bound bound, std::optional<double> target);
-// The first runner is hetd, and the peers follow. Returns the index of the fastest of those.
-size_t Judge(absl::Span<const Runner> runners, double gigaflops, std::optional<double> target);
+
+// Words the seconds of a turn as the figure that the report shows.
+using Unit = std::function<std::string(double seconds)>;
+Unit InGigaflops(double gigaflops);
+// Prints each runner's figure, and hetd's speed over each peer's. The last line is the headline,
+// and names the fastest peer. hetd is the first runner. Returns the index of the fastest peer among
+// the peers, or 0 if there is none.
+size_t Judge(absl::Span<const Runner> runners, const Unit& unit, std::optional<double> target);
 
 }  // namespace hetd::bench

@@ -86,8 +86,8 @@ absl::StatusOr<OpenMp> OpenMp::Build(const std::string& more) {
   const test::TemporaryDirectory folder;
   test::WriteFile(folder / "peer.cc", kPeer + more);
   const test::ProgramResult built = test::RunProgram(
-      {"c++", "-O3", "-march=native", "-fopenmp", "-DNDEBUG", "-I/usr/include/eigen3", "-fPIC",
-       "-shared", folder / "peer.cc", "-o", folder / "peer.so"});
+      {"c++", "-std=c++20", "-O3", "-march=native", "-fopenmp", "-DNDEBUG", "-I/usr/include/eigen3",
+       "-fPIC", "-shared", folder / "peer.cc", "-o", folder / "peer.so"});
   if (built.exit_code != 0) return absl::InternalError("c++ -fopenmp failed: " + built.err);
   setenv("OMP_PLACES", "cores", /*replace=*/0);
   setenv("OMP_PROC_BIND", "close", /*replace=*/0);
@@ -97,6 +97,10 @@ absl::StatusOr<OpenMp> OpenMp::Build(const std::string& more) {
   static const cpu_set_t bound = Affinity();  // A later load finds the runtime started.
   sched_setaffinity(0, sizeof(free), &free);
   return OpenMp{std::move(library), free, bound};
+}
+
+absl::StatusOr<OpenMp> OpenMp::BuildPeer(const std::string& file) {
+  return Build("\n#include \"" + PeerSource(file) + "\"\n");
 }
 
 absl::StatusOr<HugeArray> OpenMp::Copy(const test::Dense& values) const {

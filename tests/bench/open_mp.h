@@ -15,6 +15,8 @@ namespace hetd::bench {
 struct OpenMp {
   // With `more` source, whose functions are in `library` too.
   static absl::StatusOr<OpenMp> Build(const std::string& more = "");
+  // With one of the files in peers/.
+  static absl::StatusOr<OpenMp> BuildPeer(const std::string& file);
 
   template <typename Body>
   auto OnItsCore(const Body& body) const {

@@ -1,22 +1,15 @@
 #include "tests/bench/peer.h"
 
-#include <sys/socket.h>
-#include <unistd.h>
-
 #include <algorithm>
-#include <array>
 #include <cstdlib>
 #include <filesystem>
 #include <optional>
 #include <sstream>
 
 #include "absl/strings/match.h"
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
 #include "base/shared_library.h"
 #include "base/status_macros.h"
-#include "base/unix_socket.h"
 #include "tests/bench/measure.h"
 #include "tests/bench/workloads.h"
 #include "tests/support/files.h"
@@ -109,35 +102,19 @@ double TimeSmall(const Bench& bench, const Lapack& lapack, int n) {
 
 }  // namespace
 
-absl::StatusOr<Timekeeper> Timekeeper::Start(const std::vector<std::string>& argv,
-                                             const test::Environment& environment) {
-  std::array ends = {-1, -1};
-  socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data());
-  Timekeeper keeper;
-  keeper.socket_ = Descriptor(ends[0]);
-  const Descriptor theirs(ends[1]);
-  HETD_ASSIGN_OR_RETURN(keeper.process_, test::Process::Spawn(argv, environment, -1, theirs.get()));
-  return keeper;
-}
-
-absl::StatusOr<double> Timekeeper::Ask(const std::string& request) const {
-  std::array<char, 64> answer{};
-  absl::StatusOr<size_t> size = SendSome(socket_.get(), request);
-  if (size.ok()) size = ReceiveSome(socket_.get(), absl::MakeSpan(answer));
-  if (double seconds = 0; size.ok() && absl::SimpleAtod({answer.data(), *size}, &seconds))
-    return seconds;
-  process_->Wait();
-  return absl::InternalError("a peer failed: " + process_->err());
-}
-
-test::Environment BestSettings(const std::string& library) {
+test::Environment BestSettings(const std::string& library, int threads) {
   // Debian's build needs its kernels named on a processor that is newer than it.
   const bool needs_naming = !absl::StrContains(library, '/') &&
                             absl::StrContains(test::ReadFile("/proc/cpuinfo"), "avx512vl");
-  return {{"OPENBLAS_CORETYPE", needs_naming ? "SkylakeX" : ""},
-          {"OPENBLAS_L2_SIZE", ""},
-          {"KMP_AFFINITY", "compact"},
-          {"LD_PRELOAD", test::BuildDirectory() / "tests/bench/libhetd_any_maker.so"}};
+  test::Environment environment = {
+      {"OPENBLAS_CORETYPE", needs_naming ? "SkylakeX" : ""},
+      {"OPENBLAS_L2_SIZE", ""},
+      {"KMP_AFFINITY", "compact"},
+      {"LD_PRELOAD", test::BuildDirectory() / "tests/bench/libhetd_any_maker.so"}};
+  for (const char* variable : {"OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OMP_NUM_THREADS"}) {
+    if (threads > 0) environment[variable] = absl::StrCat(threads);
+  }
+  return environment;
 }
 
 std::string DropInLibrary() { return HETD_DROP_IN; }
@@ -148,11 +125,8 @@ std::string NameOfPeer(const std::string& library) {
 }
 
 absl::StatusOr<Timekeeper> StartPeer(const std::string& library, int threads) {
-  test::Environment environment = BestSettings(library);
-  for (const char* variable : {"OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OMP_NUM_THREADS"}) {
-    if (threads > 0) environment[variable] = absl::StrCat(threads);
-  }
-  return Timekeeper::Start({test::ProgramPath("hetd-bench"), "--serve-peer", library}, environment);
+  return Timekeeper::Start({test::ProgramPath("hetd-bench"), "--serve-peer", library},
+                           BestSettings(library, threads));
 }
 
 std::string WholeCall(Routine routine, int64_t n) {
@@ -168,15 +142,11 @@ absl::Status ServePeer(const std::string& library) {
   HETD_ASSIGN_OR_RETURN(const SharedLibrary opened, SharedLibrary::Open(library));
   HETD_RETURN_IF_ERROR(direct.Bind(opened));
   std::optional<Bench> bench;
-  for (std::array<char, 64> packet{};;) {
-    HETD_ASSIGN_OR_RETURN(const size_t size, ReceiveSome(STDIN_FILENO, absl::MakeSpan(packet)));
+  return AnswerRequests([&](const std::string& request) -> absl::StatusOr<double> {
+    if (request == kCountThreads) return ThreadsOf(opened);
     std::string way;
     int number = 0, n = 0;
-    std::istringstream(std::string(packet.data(), size)) >> way >> number >> n;
-    if (way == kCountThreads) {
-      HETD_RETURN_IF_ERROR(SendSome(STDIN_FILENO, absl::StrCat(ThreadsOf(opened))).status());
-      continue;
-    }
+    std::istringstream(request) >> way >> number >> n;
     if (const auto routine = static_cast<Routine>(number); !bench || !bench->Is(routine, n))
       bench.emplace(routine, n);
     if (way == "through" && through.gemm == nullptr) {
@@ -187,8 +157,8 @@ absl::Status ServePeer(const std::string& library) {
                                ? TimeWhole(*bench, direct)
                                : TimeSmall(*bench, way == "direct" ? direct : through, n);
     HETD_RETURN_IF_ERROR(bench->Check());
-    HETD_RETURN_IF_ERROR(SendSome(STDIN_FILENO, absl::StrFormat("%.9g", seconds)).status());
-  }
+    return seconds;
+  });
 }
 
 }  // namespace hetd::bench

@@ -13,7 +13,7 @@
 #include "hetd/hetd.h"
 #include "hetd/v1/transfer.grpc.pb.h"
 #include "tests/bench/benchmarks.h"
-#include "tests/bench/peer.h"
+#include "tests/bench/timekeeper.h"
 #include "tests/bench/workloads.h"
 
 namespace hetd::bench {
@@ -21,9 +21,9 @@ namespace {
 
 using test::Dense;
 
-constexpr int64_t kElements = int64_t{1} << 26;
-constexpr double kBytes = kElements * sizeof(double);
-constexpr int64_t kOrder = 4000;
+constexpr int64_t kUploadElements = int64_t{1} << 26;
+constexpr double kUploadBytes = kUploadElements * sizeof(double);
+constexpr int64_t kPythonOrder = 4000;
 
 constexpr char kPythonSolve[] = R"(
 import os, time, numpy as np, hetd
@@ -49,7 +49,8 @@ class Sink final : public v1::Transfer::Service {
                       v1::Uploaded*) override {
     double bytes = 0;
     for (v1::Chunk chunk; reader->Read(&chunk);) bytes += chunk.data().size();
-    return bytes == kBytes ? grpc::Status::OK : grpc::Status(grpc::DATA_LOSS, "bytes are missing");
+    return bytes == kUploadBytes ? grpc::Status::OK
+                                 : grpc::Status(grpc::DATA_LOSS, "bytes are missing");
   }
 };
 
@@ -60,7 +61,7 @@ absl::StatusOr<double> TimeBare(v1::Transfer::Stub& stub, const Dense& values, s
   v1::Uploaded uploaded;
   const auto writer = stub.Upload(&context, &uploaded);
   v1::Chunk chunk;
-  for (size_t done = 0; done < kElements * sizeof(double); done += chunk_bytes) {
+  for (size_t done = 0; done < kUploadElements * sizeof(double); done += chunk_bytes) {
     chunk.mutable_data()->assign(bytes + done, chunk_bytes);
     writer->Write(chunk);
   }
@@ -75,7 +76,7 @@ absl::StatusOr<double> TimeUpload(const Job& job, const Buffer& buffer, const De
                                   double shift) {
   HETD_ASSIGN_OR_RETURN(View<double> view, buffer.Overwrite<double>());
   double expected = 0;
-  for (int64_t i = 0; i < kElements; ++i) {
+  for (int64_t i = 0; i < kUploadElements; ++i) {
     view(i) = values.values[i] + shift;
     expected += view(i) * view(i);
   }
@@ -83,14 +84,14 @@ absl::StatusOr<double> TimeUpload(const Job& job, const Buffer& buffer, const De
   view.Close();
   const double seconds = watch.seconds();
   const char* const square = "KERNEL double k(INDEX i, IN(double) x) { return x[i] * x[i]; }";
-  HETD_ASSIGN_OR_RETURN(const double sum, ParallelReduce(job, square, kElements, {buffer}));
+  HETD_ASSIGN_OR_RETURN(const double sum, ParallelReduce(job, square, kUploadElements, {buffer}));
   if (std::abs(sum / expected - 1) < 1e-9) return seconds;
   return absl::InternalError("the node holds other values than were sent");
 }
 
 absl::StatusOr<double> TimeSolve(const Job& job, const Dense& a) {
   HETD_ASSIGN_OR_RETURN(const Buffer matrix, Store(job, a));
-  Dense ones(kOrder, 1);
+  Dense ones(kPythonOrder, 1);
   std::ranges::fill(ones.values, 1);
   HETD_ASSIGN_OR_RETURN(const Buffer b, Store(job, Multiply(a, ones)));
   Settle();
@@ -143,7 +144,7 @@ absl::Status Upload(const Setup& setup) {
   v1::Transfer::Stub stub(grpc::CreateChannel(absl::StrCat("127.0.0.1:", sink_port),
                                               grpc::SslCredentials({test::ReadFile(certificate)})));
 
-  const Dense values = Dense::Random(kElements, 1, 1);
+  const Dense values = Dense::Random(kUploadElements, 1, 1);
   std::pair<double, size_t> best(HUGE_VAL, 0);
   for (const size_t kibibytes : {64, 128, 256, 512, 1024, 2048}) {
     HETD_ASSIGN_OR_RETURN(const double seconds, TimeBare(stub, values, kibibytes << 10));
@@ -153,7 +154,7 @@ absl::Status Upload(const Setup& setup) {
   const auto peak = [](pid_t process) { return ProcessBytes(process, "status", "VmHWM:"); };
   test::WriteFile("/proc/self/clear_refs", "5");  // Resets the peak.
   const double before = peak(getpid()) + peak(daemon->pid());
-  HETD_ASSIGN_OR_RETURN(const Buffer buffer, job.CreateVector<double>(kElements));
+  HETD_ASSIGN_OR_RETURN(const Buffer buffer, job.CreateVector<double>(kUploadElements));
   double shift = 0;
   HETD_ASSIGN_OR_RETURN(
       const Pairs seconds,
@@ -161,28 +162,29 @@ absl::Status Upload(const Setup& setup) {
           setup.RoundsOr(15), [&] { return TimeUpload(job, buffer, values, ++shift); },
           [&] { return TimeBare(stub, values, best.second); }));
   Figure(absl::StrCat("hetd; a bare stream of ", best.second >> 10, " KiB messages"),
-         absl::StrFormat("%.0f; %.0f MB/s", 1e-6 * kBytes / Median(seconds.ours),
-                         1e-6 * kBytes / Median(seconds.theirs)));
+         absl::StrFormat("%.0f; %.0f MB/s", 1e-6 * kUploadBytes / Median(seconds.ours),
+                         1e-6 * kUploadBytes / Median(seconds.theirs)));
   Verdict("speed over the bare stream's", Ratios(seconds.theirs, seconds.ours), Bound::kAtLeast,
           0.8);
   Figure("both ends' peaks, beyond the buffer at each",
-         absl::StrFormat("%.0f MB",
-                         1e-6 * (peak(getpid()) + peak(daemon->pid()) - before - 2 * kBytes)));
+         absl::StrFormat(
+             "%.0f MB", 1e-6 * (peak(getpid()) + peak(daemon->pid()) - before - 2 * kUploadBytes)));
   return absl::OkStatus();
 }
 
 absl::Status Python(const Setup& setup) {
-  Heading(absl::StrCat("A local solve from Python, n = ", kOrder));
+  Heading(absl::StrCat("A local solve from Python, n = ", kPythonOrder));
   HETD_ASSIGN_OR_RETURN(const Timekeeper python,
                         Timekeeper::Start({"/usr/bin/python3", "-B", "-c", kPythonSolve},
                                           {{"HETD_ADDRESS", setup.daemon->address()},
                                            {"PYTHONPATH", test::BuildDirectory() / "python"}}));
   HETD_ASSIGN_OR_RETURN(const Job job, Job::Open({setup.daemon->address()}));
-  const Dense a = Dense::Random(kOrder, kOrder, 1);
-  HETD_ASSIGN_OR_RETURN(const Pairs seconds,
-                        InTurn(
-                            setup.RoundsOr(21), [&] { return python.Ask(absl::StrCat(kOrder)); },
-                            [&] { return TimeSolve(job, a); }));
+  const Dense a = Dense::Random(kPythonOrder, kPythonOrder, 1);
+  HETD_ASSIGN_OR_RETURN(
+      const Pairs seconds,
+      InTurn(
+          setup.RoundsOr(21), [&] { return python.Ask(absl::StrCat(kPythonOrder)); },
+          [&] { return TimeSolve(job, a); }));
   Figure("Python; C++",
          absl::StrFormat("%.3f; %.3f s", Median(seconds.ours), Median(seconds.theirs)));
   Verdict("time over C++'s", Ratios(seconds.ours, seconds.theirs), Bound::kAtMost, 1.05);

@@ -90,23 +90,20 @@ absl::Status Trial::Factor(Routine routine) const {
   HETD_ASSIGN_OR_RETURN(InHetd ours, InHetd::Create(job, problem, setup.tile));
   std::vector<Runner> runners = {{absl::StrFormat("%s in f64, n = %d: hetd", NameOf(routine), n),
                                   [&] { return ours.Time(); }}};
-  std::vector<Timekeeper> peers;
   bool has_fair_peer = false;
   for (const std::string& library : setup.peers) {
-    HETD_ASSIGN_OR_RETURN(peers.emplace_back(), StartPeerHere(library));
-    HETD_ASSIGN_OR_RETURN(const double threads, peers.back().Ask(kCountThreads));
+    HETD_ASSIGN_OR_RETURN(const Timekeeper peer, StartPeerHere(library));
+    HETD_ASSIGN_OR_RETURN(const double threads, peer.Ask(kCountThreads));
     if (threads > 0 && threads < cores.size()) {
       Figure(NameOfPeer(library),
              absl::StrFormat("HAS ONLY %.0f THREADS: name another library with --peer", threads));
     } else {
       has_fair_peer = true;
     }
-    runners.push_back({"  " + NameOfPeer(library), [&, index = peers.size() - 1] {
-                         return peers[index].Ask(WholeCall(routine, n));
-                       }});
+    runners.push_back(peer.AsRunner("  " + NameOfPeer(library), WholeCall(routine, n)));
   }
   HETD_RETURN_IF_ERROR(InTurn(setup.RoundsOr(n > 10'000 ? 3 : 7), runners));
-  Judge(runners, problem.gigaflops(), has_fair_peer ? OnAllCores(1) : std::nullopt);
+  Judge(runners, InGigaflops(problem.gigaflops()), has_fair_peer ? OnAllCores(1) : std::nullopt);
   const double seconds = Median(runners[0].seconds);
   const int64_t tile = ours.last().integer_results.at("plan.tile");
   Figure("  hetd on each core; its tile",

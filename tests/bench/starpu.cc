@@ -1,112 +1,88 @@
 #include "tests/bench/starpu.h"
 
-#include <glob.h>
-
 #include <algorithm>
-#include <limits>
-#include <sstream>
+#include <filesystem>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
 #include "base/status_macros.h"
+#include "tests/bench/peer.h"
 #include "tests/support/files.h"
-#include "tests/support/process.h"
 
 namespace hetd::bench {
 namespace {
 
-absl::StatusOr<std::string> Output(const StarPuRun& run) {
-  glob_t found{};
-  const std::string pattern = "/usr/lib/*/starpu/examples/" + run.program;
-  std::vector<std::string> argv;
-  if (glob(pattern.c_str(), 0, nullptr, &found) == 0) argv.emplace_back(found.gl_pathv[0]);
-  globfree(&found);
-  if (argv.empty()) return absl::NotFoundError("install starpu-examples, or pass --no-starpu");
-  argv.insert(argv.end(), run.arguments.begin(), run.arguments.end());
+// The others need models of the kernels' times, and are meant for unlike devices.
+constexpr const char* kSchedulers[] = {"lws", "ws", "eager", "prio"};
 
-  // Its workers take the cores, so its BLAS is single-threaded and nothing else competes.
-  const test::ProgramResult result =
-      test::RunProgram(argv, {{"STARPU_HOME", test::BuildDirectory() / "tests/starpu"},
-                              {"STARPU_SCHED", run.scheduler},
-                              {"STARPU_NOPENCL", "0"},
-                              {"OPENBLAS_NUM_THREADS", "1"}});
-  if (result.exit_code == 0) return result.out + result.err;
-  return absl::InternalError(absl::StrCat(run.ToString(), " failed: ", result.err));
+struct Settings {
+  std::string scheduler;
+  std::string label;
+  test::Environment environment{};
+  std::string request = "stream";  // peers/starpu_lu.cc lists them.
+  std::string library{};           // Empty for empty tasks.
+};
+
+absl::StatusOr<Runner> StartStarPu(const std::string& program, const Settings& settings, int64_t n,
+                                   int64_t tile) {
+  test::Environment environment = settings.environment;
+  environment.insert({{"STARPU_HOME", test::BuildDirectory() / "tests/starpu"},
+                      {"STARPU_SCHED", settings.scheduler},
+                      {"STARPU_NOPENCL", "0"},
+                      // Otherwise each turn would fault in the memory of its tasks anew.
+                      {"MALLOC_TRIM_THRESHOLD_", "4000000000"}});
+  HETD_ASSIGN_OR_RETURN(
+      const Timekeeper starpu,
+      Timekeeper::Start({program, absl::StrCat(n), absl::StrCat(tile), settings.library},
+                        environment));
+  return starpu.AsRunner(absl::StrCat("StarPU, ", settings.scheduler, ", ", settings.label),
+                         settings.request);
 }
 
-// The number that comes `skip` numbers after `label`.
-absl::StatusOr<double> NumberAfter(const std::string& output, const std::string& label,
-                                   int skip = 0) {
-  const size_t at = output.find(label);
-  std::istringstream rest(at == std::string::npos ? "" : output.substr(at + label.size()));
-  double number = 0;
-  for (int i = 0; i <= skip; ++i) rest >> number;
-  if (rest) return number;
-  return absl::InternalError(absl::StrCat("StarPU printed no '", label, "': ", output));
-}
-
-// Each is judged by the best of its repeats.
-absl::StatusOr<StarPuRun> Fastest(const std::vector<StarPuRun>& candidates, int repeats) {
-  StarPuRun best;
-  double least = std::numeric_limits<double>::infinity();
-  for (const StarPuRun& candidate : candidates) {
-    for (int i = 0; i < repeats; ++i) {
-      HETD_ASSIGN_OR_RETURN(const double seconds, candidate.Seconds());
-      if (seconds < least) best = candidate;
-      least = std::min(least, seconds);
-    }
+// The candidates are compared on a matrix of order `trial_n`.
+absl::Status AddFastest(const std::vector<Settings>& candidates, int64_t trial_n, int64_t n,
+                        int64_t tile, std::vector<Runner>& runners) {
+  const std::string program = test::ProgramPath("hetd-bench-starpu");
+  if (!std::filesystem::exists(program)) {
+    LeaveOut("StarPU", "this build did not find libstarpu-dev");
+    return absl::OkStatus();
   }
-  return best;
+  std::vector<Runner> trials;
+  for (const Settings& settings : candidates) {
+    HETD_ASSIGN_OR_RETURN(trials.emplace_back(), StartStarPu(program, settings, trial_n, tile));
+  }
+  HETD_ASSIGN_OR_RETURN(const size_t fastest, FindFastest(std::move(trials), /*rounds=*/2));
+  HETD_ASSIGN_OR_RETURN(runners.emplace_back(), StartStarPu(program, candidates[fastest], n, tile));
+  return absl::OkStatus();
 }
 
 }  // namespace
 
-absl::StatusOr<double> StarPuRun::Seconds() const {
-  HETD_ASSIGN_OR_RETURN(const std::string output, Output(*this));
-  const bool is_lu = program.starts_with("lu_");
-  HETD_ASSIGN_OR_RETURN(const double time, is_lu ? NumberAfter(output, "GFlop/s", 1)
-                                                 : NumberAfter(output, "Per task:"));
-  return time * (is_lu ? 1e-3 : 1e-6);
+absl::Status AddStarPuWithEmptyTasks(int64_t n, int64_t tile, std::vector<Runner>& runners) {
+  std::vector<Settings> candidates;
+  for (const char* scheduler : kSchedulers) {
+    candidates.insert(candidates.end(),
+                      {{scheduler, "all cores"},
+                       {scheduler, "a core for submitting", {{"STARPU_RESERVE_NCPU", "1"}}},
+                       {scheduler,
+                        "a window of tasks",
+                        {{"STARPU_LIMIT_MIN_SUBMITTED_TASKS", "2048"},
+                         {"STARPU_LIMIT_MAX_SUBMITTED_TASKS", "4096"}}},
+                       {scheduler, "submitting first", {}, "batch"}});
+  }
+  return AddFastest(candidates, n, n, tile, runners);
 }
 
-std::string StarPuRun::ToString() const {
-  return absl::StrCat(program, " ", absl::StrJoin(arguments, " "), ", ", scheduler);
-}
-
-absl::StatusOr<StarPuRun> BestStarPuLu(int64_t n) {
-  const int repeats = n > 4000 ? 1 : 3;
-  // First the blocks, which must divide n; then the program and the scheduler.
-  std::vector<StarPuRun> candidates;
-  for (const int blocks : {5, 8, 10, 16, 20, 25, 32}) {
-    if (n % blocks != 0 || n / blocks < 100) continue;
-    candidates.push_back({"lu_implicit_example_double",
-                          "lws",
-                          {"-size", absl::StrCat(n), "-nblocks", absl::StrCat(blocks)}});
+absl::Status AddStarPu(int64_t n, int64_t tile, const std::vector<std::string>& libraries,
+                       std::vector<Runner>& runners) {
+  std::vector<Settings> candidates;
+  for (const std::string& library : libraries) {
+    test::Environment environment = BestSettings(library, /*threads=*/1);
+    environment["KMP_AFFINITY"] = "";  // StarPU binds its workers itself.
+    for (const char* scheduler : kSchedulers)
+      candidates.push_back({scheduler, NameOfPeer(library), environment, "stream", library});
   }
-  if (candidates.empty()) return absl::InvalidArgumentError("no grid of StarPU's divides this n");
-  HETD_ASSIGN_OR_RETURN(StarPuRun best, Fastest(candidates, repeats));
-  candidates.clear();
-  for (const char* program : {"lu_implicit_example_double", "lu_example_double"}) {
-    for (const char* scheduler : {"lws", "prio"}) {
-      candidates.push_back({program, scheduler, best.arguments});
-    }
-  }
-  HETD_ASSIGN_OR_RETURN(best, Fastest(candidates, repeats));
-
-  StarPuRun checked = best;
-  checked.arguments.emplace_back("-check");
-  HETD_ASSIGN_OR_RETURN(const std::string output, Output(checked));
-  HETD_ASSIGN_OR_RETURN(const double residual, NumberAfter(output, "(||A||*N) :"));
-  if (residual < 30 * 0x1p-53) return best;
-  return absl::InternalError(absl::StrCat("StarPU's factors are wrong: ", output));
-}
-
-absl::StatusOr<StarPuRun> BestStarPuOverhead(int64_t tasks) {
-  std::vector<StarPuRun> candidates;
-  for (const char* scheduler : {"lws", "ws", "eager", "prio"}) {
-    candidates.push_back({"tasks_overhead", scheduler, {"-b", "3", "-i", absl::StrCat(tasks)}});
-  }
-  return Fastest(candidates, 2);
+  return AddFastest(candidates, std::min(n, 5 * tile), n, tile, runners);
 }
 
 }  // namespace hetd::bench

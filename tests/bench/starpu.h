@@ -1,4 +1,4 @@
-// StarPU's example programs as peers, from Debian's starpu-examples. They time themselves.
+// StarPU as a peer, on the graph of lu_graph.h. peers/starpu_lu.cc is the program that it runs in.
 #pragma once
 
 #include <cstdint>
@@ -6,24 +6,15 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "tests/bench/measure.h"
 
 namespace hetd::bench {
 
-struct StarPuRun {
-  std::string program;
-  std::string scheduler;
-  std::vector<std::string> arguments;
-
-  // For LU, the factorisation's. For tasks_overhead, the time per task.
-  absl::StatusOr<double> Seconds() const;
-  std::string ToString() const;
-};
-
-// The fastest settings of those tried, whose result has been checked. This LU does not pivot, which
-// is in StarPU's favour.
-absl::StatusOr<StarPuRun> BestStarPuLu(int64_t n);
-
-// Empty tasks with three buffers each, under the fastest scheduler.
-absl::StatusOr<StarPuRun> BestStarPuOverhead(int64_t tasks);
+// Each tries StarPU's schedulers and adds the fastest to `runners`, or prints that StarPU is left
+// out. With empty tasks, it also tries several ways to share the cores between submitting and
+// running. With real ones, it tries each of `libraries` as the BLAS.
+absl::Status AddStarPuWithEmptyTasks(int64_t n, int64_t tile, std::vector<Runner>& runners);
+absl::Status AddStarPu(int64_t n, int64_t tile, const std::vector<std::string>& libraries,
+                       std::vector<Runner>& runners);
 
 }  // namespace hetd::bench

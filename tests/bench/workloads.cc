@@ -8,6 +8,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
+#include "tests/support/files.h"
 
 namespace hetd::bench {
 
@@ -19,6 +20,10 @@ HugeArray AllocateHuge(int64_t elements) {
   HugeArray array(static_cast<double*>(std::aligned_alloc(kHugePage, bytes)), std::free);
   madvise(array.get(), bytes, MADV_HUGEPAGE);
   return array;
+}
+
+std::string PeerSource(const std::string& file) {
+  return test::SourceDirectory() / "tests/bench/peers" / file;
 }
 
 absl::StatusOr<Buffer> Store(const Job& job, const Dense& values) {

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <cstdlib>
 #include <memory>
+#include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -15,6 +16,9 @@ namespace hetd::bench {
 // A peer's array, in huge pages where the system has them.
 using HugeArray = std::unique_ptr<double[], decltype(&std::free)>;
 HugeArray AllocateHuge(int64_t elements);
+
+// The path of a file in peers/.
+std::string PeerSource(const std::string& file);
 
 absl::StatusOr<Buffer> Store(const Job& job, const test::Dense& values);
 

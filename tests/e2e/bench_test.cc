@@ -1,4 +1,4 @@
-// The benchmarks that the bundle runs. They check their own results. Their times mean nothing here.
+// The benchmarks on small problems. They check their own results. Their times mean nothing here.
 
 #include <filesystem>
 #include <string>
@@ -11,6 +11,7 @@ namespace {
 
 using doubles::GpuDouble;
 using testing::AllOf;
+using testing::ContainsRegex;
 using testing::HasSubstr;
 
 class BenchTest : public HetTest {
@@ -38,9 +39,35 @@ TEST_F(BenchTest, ScalingRunsOnOneCore) {
   const ProgramResult ran =
       Bench({"scaling", "--cores", "1", "--scale", "0.1", "--rounds", "1", "--parts", "lu,cg"});
   EXPECT_EQ(ran.exit_code, 0) << ran.err;
+  EXPECT_THAT(ran.out, AllOf(HasSubstr("On 1 of"), HasSubstr("LU in f64, n = 300"),
+                             ContainsRegex("SIMULATED.* s; .* s; "), HasSubstr("roofline")));
+}
+
+TEST_F(BenchTest, AHeadlineNamesTheFastestPeer) {
+  const ProgramResult ran =
+      Bench({"fem", "crowd", "--grid-edge", "11", "--scale", "0.05", "--rounds", "1"});
+  EXPECT_EQ(ran.exit_code, 0) << ran.err;
+  EXPECT_THAT(ran.out, AllOf(HasSubstr("over the fastest peer, OpenMP"),
+                             HasSubstr("single-threaded libopenblas.so.0"),
+                             ContainsRegex("over the fastest peer, (single-)?threaded")));
+}
+
+TEST_F(BenchTest, StarPuRunsTheSameGraphs) {
+  if (!std::filesystem::exists(ProgramPath("hetd-bench-starpu")))
+    GTEST_SKIP() << "this build did not find libstarpu-dev";
+  const ProgramResult ran =
+      Bench({"lu", "tasks", "--sizes", "250", "--tile", "64", "--scale", "0.1", "--rounds", "1"});
+  EXPECT_EQ(ran.exit_code, 0) << ran.err;
   EXPECT_THAT(ran.out,
-              AllOf(HasSubstr("On 1 of"), HasSubstr("LU in f64, n = 300"),
-                    testing::ContainsRegex("SIMULATED.* s; .* s; "), HasSubstr("roofline")));
+              ContainsRegex("fastest peer, StarPU.*140 empty tasks.*fastest peer, StarPU"));
+}
+
+TEST_F(BenchTest, APeerThatIsNotInstalledIsLeftOutInALine) {
+  const ProgramResult ran = Bench({"lbm", "cg", "--parts", "d3q19,cg", "--lattice-edge", "16",
+                                   "--grid-edge", "20", "--rounds", "1"});
+  EXPECT_EQ(ran.exit_code, 0) << ran.err;
+  EXPECT_THAT(ran.out, AllOf(ContainsRegex("lbmpy +left out"), ContainsRegex("MKL +left out"),
+                             HasSubstr("two steps a pass"), HasSubstr("ms an iteration")));
 }
 
 TEST_F(BenchTest, DevicesFailsIfAGpuIsPresentAndItsBackEndDoesNotWork) {
