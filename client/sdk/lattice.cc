@@ -3,66 +3,43 @@
 #include <algorithm>
 #include <atomic>
 #include <cmath>
-#include <limits>
 #include <mutex>
 #include <numbers>
+#include <optional>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "absl/strings/str_join.h"
+#include "base/lattice_arrays.h"
+#include "base/lattice_model.h"
 #include "base/status_macros.h"
-#include "client/sdk/lattice_links.h"
+#include "client/sdk/lattice_geometry.h"
+#include "client/sdk/prepared.h"
+#include "hetd/operations/lbm.h"
 
 namespace hetd {
 namespace {
 
-using internal::SpecialLink;
-
-constexpr Cell kDirections2d[] = {{0, 0}, {1, 0},   {-1, 0}, {0, 1}, {0, -1},
-                                  {1, 1}, {-1, -1}, {1, -1}, {-1, 1}};
-constexpr Cell kDirections3d[] = {{0, 0, 0},   {1, 0, 0},  {-1, 0, 0},  {0, 1, 0},   {0, -1, 0},
-                                  {0, 0, 1},   {0, 0, -1}, {1, 1, 0},   {-1, -1, 0}, {1, 0, 1},
-                                  {-1, 0, -1}, {0, 1, 1},  {0, -1, -1}, {1, -1, 0},  {-1, 1, 0},
-                                  {1, 0, -1},  {-1, 0, 1}, {0, 1, -1},  {0, -1, 1}};
-
-// Λ = (τ⁺ − ½)(τ⁻ − ½), which puts a straight wall exactly halfway.
-constexpr double kMagic = 3.0 / 16;
+using internal::BorrowedJob;
 
 // The errors from compressibility are about 5% at these.
 constexpr double kMaxMach = 0.3;
 constexpr double kMinCrossingsInPeriod = 20;  // Of sound, from an inlet to an outlet.
 
-enum BufferAt : uint8_t { kPopulations, kWords, kLinks, kValueTable, kWaveform, kClock, kForm };
-enum LinkValue : uint8_t { kDistance, kAmount, kLeft, kEntered, kLinkValues };
+// Initialise sends about this many cells' flows at a time, and fills the next while those are used.
+constexpr int64_t kCellsInBatch = 1 << 16;
 
-// A buffer's column is a layer: a plane of rows in three dimensions, and one row in two.
-struct Shape {
-  explicit Shape(const LatticeSpec& spec)
-      : directions(std::ssize(LatticeDirections(spec.dimensions()))),
-        element_bytes(spec.type == ElementType::kF32 ? 4 : 8),
-        aligned(64 / element_bytes),
-        pitch((spec.size[0] + 2 + aligned - 1) / aligned * aligned),
-        rows(spec.dimensions() == 3 ? spec.size[1] : 1),
-        layers(spec.size.back()) {}
+lbm::PopulationLayout PopulationLayoutOf(const LatticeSpec& spec) {
+  return {.element_bytes = SizeOf(spec.type),
+          .directions = std::ssize(LatticeDirections(spec.dimensions())),
+          .width = spec.size[0],
+          .rows = spec.dimensions() == 3 ? spec.size[1] : 1};
+}
 
-  int64_t populations_in_layer() const { return rows * directions * pitch + aligned; }
-
-  int64_t directions, element_bytes, aligned, pitch, rows, layers;
-};
-
+// Given the strides of a row within a layer, of a layer, and of `k`.
 LatticeLayout LayoutOf(int dimensions, int64_t row, int64_t layer, int64_t k) {
   return dimensions == 3 ? LatticeLayout{row, layer, k} : LatticeLayout{layer, 0, k};
 }
-
-template <typename Work>
-auto InPrecision(ElementType type, const Work& work) {
-  return type == ElementType::kF32 ? work(float{}) : work(double{});
-}
-
-// Of the links' values, and at first of the populations.
-template <typename T>
-constexpr double kDatum = std::is_same_v<T, float> ? 1 : 0;
 
 std::vector<std::string> WarnOfMach(double mach) {
   if (mach <= kMaxMach) return {};
@@ -71,23 +48,14 @@ std::vector<std::string> WarnOfMach(double mach) {
                       mach, kMaxMach)};
 }
 
-template <typename T>
-absl::Status StoreLinks(const std::vector<SpecialLink>& links, const Geometry& geometry,
-                        int dimensions, const Buffer& table, const Buffer& numbers) {
-  HETD_ASSIGN_OR_RETURN(const View<int32_t> places, table.Write<int32_t>());
-  HETD_ASSIGN_OR_RETURN(const View<T> values, numbers.Write<T>());
-  for (int64_t i = 0; i < std::ssize(links); ++i) {
-    const SpecialLink& link = links[i];
-    const Surface::Kind kind = geometry.surfaces[link.surface].kind;
-    places(0, i) = link.cell[0];
-    places(1, i) = dimensions == 3 ? link.cell[1] : 0;
-    places(2, i) = link.cell[dimensions - 1];
-    places(3, i) = link.direction | static_cast<int>(kind) << SpecialLink::kKindShift |
-                   link.surface << SpecialLink::kSurfaceShift;
-    values(kDistance, i) = link.distance;
-    values(kAmount, i) = link.amount - (kind == Surface::Kind::kOutlet ? kDatum<T> : 0);
-    values(kLeft, i) = values(kEntered, i) =
-        (1 - kDatum<T>)*LatticeWeight(dimensions, link.direction);
+// Sets each column of `flows` from the callback, with x running fastest from `cell` on.
+absl::Status FillFlows(const std::function<Flow(const Cell&)>& flow, const Cell& extent, Cell cell,
+                       const Buffer& buffer, const Tile& flows) {
+  HETD_ASSIGN_OR_RETURN(const View<double> view, buffer.Overwrite<double>({.tile = flows}));
+  for (lbm::FlowRecord& record : internal::RecordsOf<lbm::FlowRecord>(view)) {
+    const auto [density, velocity] = flow(cell);
+    record = {density, velocity};
+    for (int axis = 0; axis < 3 && ++cell[axis] == extent[axis]; ++axis) cell[axis] = 0;
   }
   return absl::OkStatus();
 }
@@ -112,47 +80,29 @@ double FlowField::PeakMach() const {
 
 std::vector<std::string> FlowField::Warnings() const { return WarnOfMach(PeakMach()); }
 
-absl::Span<const Cell> LatticeDirections(int dimensions) {
-  return dimensions == 2 ? absl::MakeConstSpan(kDirections2d) : absl::MakeConstSpan(kDirections3d);
-}
+absl::Span<const Cell> LatticeDirections(int dimensions) { return lbm::DirectionsOf(dimensions); }
 
-double LatticeWeight(int dimensions, int direction) {
-  if (direction > 2 * dimensions) return 1.0 / 36;
-  if (dimensions == 2) return direction == 0 ? 4.0 / 9 : 1.0 / 9;
-  return direction == 0 ? 1.0 / 3 : 1.0 / 18;
-}
+double LatticeWeight(int dimensions, int direction) { return lbm::WeightOf(dimensions, direction); }
 
 absl::StatusOr<double> Lattice::BytesFor(const LatticeSpec& spec) {
-  constexpr int64_t kMaxIndex = std::numeric_limits<int32_t>::max();
-  const auto is_finite = [](double value) { return std::isfinite(value); };
-  if (spec.dimensions() < 2 || spec.dimensions() > 3 || std::ranges::min(spec.size) < 1 ||
-      std::ranges::max(spec.size) > kMaxIndex) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("a lattice has two or three extents from 1 to 2^31 - 1, unlike ",
-                     absl::StrJoin(spec.size, " x ")));
-  }
+  HETD_RETURN_IF_ERROR(lbm::CheckSize(spec.size));
   if (spec.type != ElementType::kF32 && spec.type != ElementType::kF64) {
     return absl::InvalidArgumentError("a lattice holds f32 or f64");
   }
-  if (!(spec.tau > 0.5) || !is_finite(spec.tau)) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("tau is ", spec.tau, ", and must be above 1/2 for a positive viscosity"));
-  }
-  if (!std::ranges::all_of(spec.force, is_finite) ||
-      (spec.dimensions() == 2 && spec.force[2] != 0)) {
-    return absl::InvalidArgumentError("the force must be finite, and lie in the lattice's axes");
-  }
-  if (spec.inflow.waveform.empty() || !std::ranges::all_of(spec.inflow.waveform, is_finite)) {
-    return absl::InvalidArgumentError(
-        "the inflow's waveform needs at least one sample, all finite");
-  }
-  if (spec.inflow.waveform.size() > 1 && !(spec.inflow.period > 0)) {
-    return absl::InvalidArgumentError("a waveform needs a period");
-  }
-  const Shape shape(spec);
-  return static_cast<double>(shape.layers) * static_cast<double>(shape.rows * shape.pitch) *
-         static_cast<double>(shape.directions * shape.element_bytes + sizeof(int32_t));
+  HETD_RETURN_IF_ERROR(lbm::CheckPhysics(spec.dimensions(), spec.tau, spec.force,
+                                         spec.inflow.waveform, spec.inflow.period));
+  // Beside its populations, each cell has 32 bits of flags.
+  const lbm::PopulationLayout layout = PopulationLayoutOf(spec);
+  return static_cast<double>(spec.size.back()) * static_cast<double>(layout.rows * layout.pitch()) *
+         static_cast<double>(layout.directions * layout.element_bytes + sizeof(int32_t));
 }
+
+Lattice::Lattice(LatticeSpec spec, Buffer handle, Buffer populations, Buffer clock)
+    : spec_(std::move(spec)),
+      handle_(std::move(handle)),
+      populations_(std::move(populations)),
+      clock_(std::move(clock)),
+      form_(spec_.type == ElementType::kF32 ? std::make_shared<Form>() : nullptr) {}
 
 absl::StatusOr<Lattice> Lattice::Create(const Job& job, const LatticeSpec& spec,
                                         const Geometry& geometry) {
@@ -160,54 +110,41 @@ absl::StatusOr<Lattice> Lattice::Create(const Job& job, const LatticeSpec& spec,
   if (bytes > 0x1p62) {
     return absl::OutOfRangeError(absl::StrCat("the lattice needs ", bytes, " bytes"));
   }
-  HETD_RETURN_IF_ERROR(internal::CheckGeometry(spec, geometry));
-  const Shape shape(spec);
-  Lattice lattice;
-  lattice.spec_ = spec;
-  lattice.surfaces_ = std::ssize(geometry.surfaces);
-  const auto add = [&](const char* name, ElementType type, int64_t rows, int64_t cols) {
-    auto buffer = job.CreateBuffer({type, rows, cols, {.name = name}});
-    if (buffer.ok()) lattice.buffers_.push_back(*buffer);
-    return buffer.status();
-  };
-  // The largest comes first, so that a lattice which does not fit is refused before any other.
-  HETD_RETURN_IF_ERROR(add("populations", spec.type, shape.populations_in_layer(), shape.layers));
-  HETD_RETURN_IF_ERROR(add("words", ElementType::kI32, shape.rows * shape.pitch, shape.layers));
-  internal::LinkedGeometry linked;
-  {
-    HETD_ASSIGN_OR_RETURN(const auto words, lattice.buffers_[kWords].Overwrite<int32_t>());
-    HETD_ASSIGN_OR_RETURN(linked,
-                          internal::LinkGeometry(spec, geometry, words.data(), shape.pitch));
-  }
-  lattice.fluid_cells_ = linked.fluid_cells;
-  lattice.links_ = std::ssize(linked.links);
-  lattice.fastest_ = linked.fastest;
-  lattice.wall_faces_ = linked.wall_faces;
-  lattice.passage_ = linked.passage;
+  // The largest comes first, so that a lattice which does not fit is refused before any work.
+  HETD_ASSIGN_OR_RETURN(const Buffer populations,
+                        job.CreateBuffer({spec.type,
+                                          PopulationLayoutOf(spec).layer_size(),
+                                          spec.size.back(),
+                                          {.name = "populations"}}));
+  HETD_ASSIGN_OR_RETURN(const Buffer clock, job.CreateVector<int64_t>(1, {.name = "clock"}));
+  HETD_ASSIGN_OR_RETURN(const Buffer handle, internal::CreateHandle(job, "lattice"));
+  HETD_ASSIGN_OR_RETURN(const Buffer waveform,
+                        internal::CreateCopy<double>(job, "waveform", spec.inflow.waveform));
+  HETD_ASSIGN_OR_RETURN(const internal::PreparedGeometry prepared,
+                        internal::PrepareGeometry(job, spec.size, geometry));
 
-  const int64_t columns = std::max<int64_t>(lattice.links_, 1);  // A buffer is never empty.
-  HETD_RETURN_IF_ERROR(add("links", ElementType::kI32, 4, columns));
-  HETD_RETURN_IF_ERROR(add("link values", spec.type, kLinkValues, columns));
-  HETD_RETURN_IF_ERROR(add("waveform", ElementType::kF64, std::ssize(spec.inflow.waveform), 1));
-  HETD_RETURN_IF_ERROR(add("clock", ElementType::kI64, 1, 1));
-  if (spec.type == ElementType::kF32) {
-    HETD_RETURN_IF_ERROR(add("form", ElementType::kI64, 2, 1));
-    lattice.form_ = std::make_shared<Form>();
-  }
-  HETD_RETURN_IF_ERROR(InPrecision(spec.type, [&]<typename T>(T) {
-    return StoreLinks<T>(linked.links, geometry, spec.dimensions(), lattice.buffers_[kLinks],
-                         lattice.buffers_[kValueTable]);
-  }));
-  HETD_ASSIGN_OR_RETURN(const auto waveform, lattice.buffers_[kWaveform].Overwrite<double>());
-  std::ranges::copy(spec.inflow.waveform, waveform.data());
-  HETD_RETURN_IF_ERROR(lattice.Initialise([](const Cell&) { return Flow(); }));
+  Graph graph;
+  graph.Add(LbmLattice(handle, prepared.handle, prepared.boundary, waveform, spec.tau,
+                       spec.type == ElementType::kF32, spec.collision == Collision::kTrt,
+                       spec.force[0], spec.force[1], spec.force[2], spec.inflow.period,
+                       spec.inflow.ramp, spec.slabs));
+  graph.Add(LbmInitialise(handle, populations, clock));
+  const Run run = job.Submit(graph);
+  HETD_RETURN_IF_ERROR(run.Wait());
+  const RunReport report = run.report();
+  Lattice lattice(spec, handle, populations, clock);
+  lattice.surfaces_ = std::ssize(geometry.surfaces);
+  lattice.fluid_cells_ = report.integer_results.at("lbm.fluid_cells");
+  lattice.wall_faces_ = report.integer_results.at("lbm.wall_faces");
+  lattice.max_speed_ = report.results.at("lbm.max_speed");
+  lattice.path_length_ = report.integer_results.at("lbm.path_length");
   return lattice;
 }
 
 std::vector<std::string> Lattice::Warnings(double speed) const {
   using std::numbers::sqrt3;
-  std::vector<std::string> warnings = WarnOfMach(std::max(speed, fastest_) * sqrt3);
-  const double crossing = static_cast<double>(passage_) * sqrt3;
+  std::vector<std::string> warnings = WarnOfMach(std::max(speed, max_speed_) * sqrt3);
+  const double crossing = static_cast<double>(path_length_) * sqrt3;
   const auto [least, most] = std::ranges::minmax(spec_.inflow.waveform);
   if (least < most && spec_.inflow.period < kMinCrossingsInPeriod * crossing) {
     warnings.push_back(absl::StrFormat(
@@ -217,7 +154,7 @@ std::vector<std::string> Lattice::Warnings(double speed) const {
   }
   // In a slit of width H, BGK adds (16 Λ − 3) / 2H² to the mean speed.
   const double width = 2 * static_cast<double>(fluid_cells_) / static_cast<double>(wall_faces_);
-  const double slip = 8 * (std::pow(spec_.tau - 0.5, 2) - kMagic) / (width * width);
+  const double slip = 8 * (std::pow(spec_.tau - 0.5, 2) - lbm::kMagicParameter) / (width * width);
   if (spec_.collision == Collision::kBgk && spec_.tau > 1.5 && slip > 0.05) {
     warnings.push_back(absl::StrFormat(
         "with tau = %.3g the fluid slips along walls, by about %.0f%% of its mean speed; use a tau "
@@ -227,122 +164,59 @@ std::vector<std::string> Lattice::Warnings(double speed) const {
   return warnings;
 }
 
-const Buffer& Lattice::clock() const { return buffers_[kClock]; }
-
 double Lattice::datum() const { return form_ != nullptr && !form_->is_whole ? 1 : 0; }
 
 const Buffer& Lattice::populations() const {
-  // It can fail only with the job, and then so does each use of the buffer.
-  if (form_ != nullptr) std::call_once(form_->conversion, [this] { MakeWhole().IgnoreError(); });
-  return stored();
-}
-
-// Requests find the form in a buffer, so that those which were made before this stay right.
-absl::Status Lattice::MakeWhole() const {
-  HETD_ASSIGN_OR_RETURN(const View<int64_t> form, buffers_[kForm].Write<int64_t>());
-  form(0) = 1;
-  form_->is_whole = true;
-  // Writing would hide that the steps have failed.
-  HETD_RETURN_IF_ERROR(stored().Read<float>().status());
-  HETD_ASSIGN_OR_RETURN(const View<float> f, stored().Write<float>());
-  const LatticeLayout place = layout();
-  const auto [nx, ny, nz] = spec_.extent();
-  for (int64_t row = 0; row < ny * nz; ++row) {
-    for (int k = 0; k < std::ssize(LatticeDirections(spec_.dimensions())); ++k) {
-      const double weight = LatticeWeight(spec_.dimensions(), k);
-      for (float& value : absl::MakeSpan(f.data() + place({0, row % ny, row / ny}, k), nx)) {
-        value = static_cast<float>(value + weight);
-      }
-    }
-  }
-  return absl::OkStatus();
+  if (form_ == nullptr) return populations_;
+  std::call_once(form_->conversion, [this] {
+    // If it fails, so does each use of the buffer.
+    BorrowedJob(handle_)->Submit(LbmMakeWhole(handle_, populations_)).Wait().IgnoreError();
+    form_->is_whole = true;
+  });
+  return populations_;
 }
 
 LatticeLayout Lattice::layout() const {
-  const Shape shape(spec_);
-  return LayoutOf(spec_.dimensions(), shape.directions * shape.pitch, shape.populations_in_layer(),
-                  shape.pitch);
+  const lbm::PopulationLayout layout = PopulationLayoutOf(spec_);
+  return LayoutOf(spec_.dimensions(), layout.directions * layout.pitch(), layout.layer_size(),
+                  layout.pitch());
 }
 
-Task Lattice::Request(const char* name, std::initializer_list<Tile> more_tiles) const {
-  const Shape shape(spec_);
-  Task task{name,
-            {{buffers_[kPopulations]}, {buffers_[kWords]}},
-            {shape.directions, spec_.size[0], shape.rows, spec_.slabs, spec_.force[0],
-             spec_.force[1], spec_.force[2]}};
-  for (const Tile& tile : more_tiles) task.operands.push_back({tile});
-  return task;
-}
-
-Task Lattice::Steps(int64_t count) const {
-  Task task =
-      Request(form_ != nullptr ? "lbm_relative_steps" : "lbm_steps",
-              {buffers_[kLinks], buffers_[kValueTable], buffers_[kWaveform], buffers_[kClock]});
-  if (form_ != nullptr) task.operands.push_back({buffers_[kForm]});
-  const double odd_tau =
-      spec_.collision == Collision::kTrt ? 0.5 + kMagic / (spec_.tau - 0.5) : spec_.tau;
-  task.scalars.insert(task.scalars.end(),
-                      {count, spec_.tau, odd_tau, links_, spec_.inflow.period, spec_.inflow.ramp});
-  return task;
-}
+Task Lattice::Steps(int64_t count) const { return LbmSteps(handle_, populations_, clock_, count); }
 
 absl::Status Lattice::Initialise(const std::function<Flow(const Cell&)>& flow) const {
-  // Stepping again after a failure needs all that steps write to be sound.
-  HETD_RETURN_IF_ERROR(clock().Write<int64_t>().status());
-  if (form_ != nullptr) {
-    HETD_ASSIGN_OR_RETURN(const View<int64_t> form, buffers_[kForm].Write<int64_t>());
-    form(1) = 0;
+  const BorrowedJob job(handle_);
+  const int64_t layers = spec_.size.back();
+  const int64_t cells_in_layer = spec_.size[0] * PopulationLayoutOf(spec_).rows;
+  const int64_t batch = std::clamp<int64_t>(kCellsInBatch / cells_in_layer, 1, layers);
+  HETD_ASSIGN_OR_RETURN(const std::vector<Buffer> buffers,
+                        job->CreateBuffers({ElementType::kF64,
+                                            lbm::kRowsOf<lbm::FlowRecord, double>,
+                                            batch * cells_in_layer,
+                                            {.name = "flows"}},
+                                           batch < layers ? 2 : 1));
+  std::optional<Run> previous;
+  for (int64_t layer = 0; layer < layers; layer += batch) {
+    const Buffer& buffer = buffers[layer / batch % 2];
+    const Tile flows = buffer.tile().Cols(0, std::min(batch, layers - layer) * cells_in_layer);
+    Cell first = {};
+    first[spec_.dimensions() - 1] = layer;
+    HETD_RETURN_IF_ERROR(FillFlows(flow, spec_.extent(), first, buffer, flows));
+    if (previous) HETD_RETURN_IF_ERROR(previous->Wait());
+    previous = job->Submit(LbmInitialise(handle_, populations_, clock_, flows, layer));
   }
-  HETD_ASSIGN_OR_RETURN(const View<const int32_t> words, buffers_[kWords].Read<int32_t>());
-  const int64_t pitch = Shape(spec_).pitch;
-  const double offset = datum();
-  return InPrecision(spec_.type, [&]<typename T>(T) -> absl::Status {
-    HETD_RETURN_IF_ERROR(buffers_[kValueTable].Write<T>().status());
-    HETD_ASSIGN_OR_RETURN(const View<T> f, stored().Overwrite<T>());
-    const LatticeLayout place = layout();
-    const Cell extent = spec_.extent();
-    const absl::Span<const Cell> directions = LatticeDirections(spec_.dimensions());
-    const auto dot = [](const auto& a, const Vector3& b) {
-      return a[0] * b[0] + a[1] * b[1] + a[2] * b[2];
-    };
-    std::vector<Flow> flows(extent[0]);
-    for (int64_t row = 0; row < extent[1] * extent[2]; ++row) {
-      const Cell first = {0, row % extent[1], row / extent[1]};
-      for (int64_t x = 0; x < extent[0]; ++x) {
-        const auto& [density, u] = flows[x] = flow({x, first[1], first[2]});
-        if (density > 0 && std::isfinite(density + dot(u, u))) continue;
-        if (words.data()[row * pitch + x] == internal::kSolidWord) continue;
-        return absl::InvalidArgumentError(absl::StrCat(
-            "the flow must be finite and its density above 0, unlike that of cell ", x, ", ",
-            first[1], spec_.dimensions() == 3 ? absl::StrCat(", ", first[2]) : ""));
-      }
-      for (int k = 0; k < std::ssize(directions); ++k) {
-        const Cell c = directions[k];
-        const double w = LatticeWeight(spec_.dimensions(), k);
-        // After a collision the momentum is half a force ahead of the velocity.
-        const double pushed = 1.5 * dot(c, spec_.force);
-        T* line = f.data() + place(first, k);
-        for (const auto& [density, u] : flows) {
-          const double cu = dot(c, u);
-          *line++ =
-              w * (density * (1 + 3 * cu + 4.5 * cu * cu - 1.5 * dot(u, u)) - offset + pushed);
-        }
-      }
-    }
-    return absl::OkStatus();
-  });
+  return previous->Wait();
 }
 
 absl::StatusOr<FlowField> Lattice::Fields(const Job& job, const RunOptions& options) const {
-  const Shape shape(spec_);
-  const int64_t cells = shape.rows * spec_.size[0], values = (1 + spec_.dimensions()) * cells;
-  HETD_ASSIGN_OR_RETURN(const Buffer buffer,
-                        job.CreateBuffer({spec_.type, values, shape.layers, {.name = "fields"}}));
-  FlowField field;
-  field.datum_ = datum();
-  const Run run = job.Submit(
-      Request(field.datum_ != 0 ? "lbm_relative_fields" : "lbm_fields", {buffer}), options);
+  const int64_t cells = spec_.size[0] * PopulationLayoutOf(spec_).rows;
+  const int64_t values = (1 + spec_.dimensions()) * cells;
+  HETD_ASSIGN_OR_RETURN(
+      const Buffer buffer,
+      job.CreateBuffer({spec_.type, values, spec_.size.back(), {.name = "fields"}}));
+  const Run run = job.Submit(LbmFields(handle_, populations_, buffer), options);
   HETD_RETURN_IF_ERROR(run.Wait());
+  FlowField field;
   field.extent_ = spec_.extent();
   field.layout_ = LayoutOf(spec_.dimensions(), spec_.size[0], values, cells);
   field.dimensions_ = spec_.dimensions();
@@ -359,22 +233,19 @@ absl::StatusOr<FlowField> Lattice::Fields(const Job& job, const RunOptions& opti
 }
 
 absl::StatusOr<std::vector<Load>> Lattice::Loads() const {
-  return InPrecision(spec_.type, [&]<typename T>(T) -> absl::StatusOr<std::vector<Load>> {
-    HETD_ASSIGN_OR_RETURN(const auto places, buffers_[kLinks].Read<int32_t>());
-    HETD_ASSIGN_OR_RETURN(const auto values, buffers_[kValueTable].Read<T>());
-    std::vector<Load> loads(surfaces_);
-    for (int64_t i = 0; i < links_; ++i) {
-      const int k = places(3, i) % (1 << SpecialLink::kKindShift);
-      Load& load = loads.at(places(3, i) >> SpecialLink::kSurfaceShift);
-      const double left = values(kLeft, i), entered = values(kEntered, i);
-      const double momentum =
-          left + entered - 2 * (1 - kDatum<T>)*LatticeWeight(spec_.dimensions(), k);
-      const Cell& c = LatticeDirections(spec_.dimensions())[k];
-      for (int axis = 0; axis < 3; ++axis) load.force[axis] -= momentum * c[axis];
-      load.inflow += values(kDistance, i) == 0.5 ? entered - left : values(kAmount, i);
-    }
-    return loads;
-  });
+  const BorrowedJob job(handle_);
+  HETD_ASSIGN_OR_RETURN(const Buffer buffer,
+                        job->CreateMatrix<double>(lbm::kRowsOf<lbm::LoadRecord, double>, surfaces_,
+                                                  {.name = "loads"}));
+  const Run run = job->Submit(LbmLoads(handle_, clock_, buffer));
+  HETD_ASSIGN_OR_RETURN(const View<const double> view, buffer.Read<double>());
+  HETD_RETURN_IF_ERROR(run.Wait());  // A run that is refused leaves the buffer sound.
+  std::vector<Load> loads;
+  loads.reserve(surfaces_);
+  for (const auto& [force, inflow] : internal::RecordsOf<const lbm::LoadRecord>(view)) {
+    loads.push_back({force, inflow});
+  }
+  return loads;
 }
 
 }  // namespace hetd

@@ -1,9 +1,11 @@
 include(${PROJECT_SOURCE_DIR}/cmake/Embed.cmake)
 
 hetd_library(hetd_lbm
-  PUBLIC hetd_placement
+  PUBLIC hetd_placement hetd_prepared
   PRIVATE hetd_cpu hwy::hwy)
+hetd_implement(hetd_lbm lbm)
 hetd_embed(hetd_lbm collide.cl device.cl links.cl)
 # The source says where it wants an FMA, so a cell's result is the same on every path to it.
 target_compile_options(hetd_lbm PRIVATE -ffp-contract=off)
-set_source_files_properties(on_host.cc rows.cc PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
+set_source_files_properties(geometry.cc oblique_walls.cc on_host.cc rows.cc PROPERTIES
+  COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)

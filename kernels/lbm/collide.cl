@@ -1,6 +1,6 @@
 // One cell's mathematics, for every back end. `lanes` is `real` on an accelerator, and a vector of
-// neighbouring cells on the CPU. Ahead of this file come kDirections, kDimensions, kUpX, kUpY,
-// kUpZ, Fma and UNROLLED. Every loop is unrolled, so that the tests on directions fold away.
+// neighbouring cells on the CPU. Ahead of this file come the constants of HETD_LBM_CONSTANTS, Fma
+// and UNROLLED. Every loop is unrolled, so that the tests on directions fold away.
 //
 // A population is stored as fₖ − datum wₖ. With a datum of 1 that is its difference from the fluid
 // at rest, which keeps the digits of a slow flow. Only f32 needs that, and in f64 the datum is 0.
@@ -15,7 +15,9 @@ FUNCTION int Velocity(int k, int axis) {
 }
 
 // Of a direction that moves.
-FUNCTION real Weight(int k) { return (real)1 / (k > 2 * kDimensions ? 36 : 9 * (kDimensions - 1)); }
+FUNCTION real Weight(int k) {
+  return (real)1 / (k > 2 * kDimensions ? (int)kInverseDiagonalWeight : (int)kInverseAxisWeight);
+}
 
 // cₖ·v for the first of a pair, whose first component that is not zero is 1.
 FUNCTION lanes Along(int k, const lanes* v) {
@@ -64,7 +66,8 @@ typedef struct {
   real shift;  // That, less the datum of what it writes.
 } Relaxation;
 
-// The velocity that a cell had when it collided into `f`, which is spoilt. Returns as Moments does.
+// The velocity that a cell had when it collided into `f`. It overwrites `f`, and returns the
+// density less the datum.
 FUNCTION lanes Flow(lanes* f, real datum, const real* force, lanes* u) {
   const lanes excess = Moments(f, u), density = excess + datum;
   UNROLLED

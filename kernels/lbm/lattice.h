@@ -1,85 +1,115 @@
-// A lattice's directions, and how its buffers are laid out. docs/lattice-sdk.md gives the same to
-// clients.
-//
-// There is one copy of the populations, streamed in place by the AA pattern (Bailey et al., 2009).
-// At rest, slot k of a cell holds its post-collision population k. A pass takes two steps:
-//
-//   far   Population k comes from slot k of the cell at x − cₖ. After the collision the opposite
-//         population goes to that same place, so no two cells share a slot.
-//   near  Each cell now finds population k in its own opposite slot, and puts all back at rest.
-//
-// A link that a wall blocks uses the cell's own opposite slot in both, which is halfway
-// bounce-back. A pass of one step has `swap` in place of `far`: it streams, and does not collide.
+// A lattice that is ready to step: its fluid, and the flags and links that were built from its
+// geometry. The populations and the clock are the client's buffers, and come with each operation.
 #pragma once
 
-#include <array>
 #include <cstdint>
+#include <memory>
+#include <optional>
+#include <vector>
 
-#include "scheduler/device/element_type.h"
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "base/lattice_arrays.h"
+#include "kernels/lbm/geometry.h"
+#include "kernels/lbm/layout.h"
+#include "scheduler/memory/buffer.h"
+#include "scheduler/memory/prepared.h"
+#include "scheduler/memory/tile.h"
+#include "scheduler/operation/team.h"
 
 namespace hetd::lbm {
 
-// Direction 0 is rest. Then come pairs of opposites, of which these are the first.
-inline constexpr int kPairs2d[][3] = {{1, 0}, {0, 1}, {1, 1}, {1, -1}};
-inline constexpr int kPairs3d[][3] = {{1, 0, 0}, {0, 1, 0},  {0, 0, 1},  {1, 1, 0}, {1, 0, 1},
-                                      {0, 1, 1}, {1, -1, 0}, {1, 0, -1}, {0, 1, -1}};
+struct BuiltLinks;
 
-// A bit for each direction that goes up `axis`.
-constexpr int32_t Upward(int directions, int axis) {
-  int32_t bits = 0;
-  for (int pair = 0; pair < directions / 2; ++pair) {
-    const int step = (directions == 9 ? kPairs2d : kPairs3d)[pair][axis];
-    if (step != 0) bits |= 1 << (2 * pair + (step > 0 ? 1 : 2));
+// The factor of the inlets' velocities, over time.
+struct Inflow {
+  // The waveform repeats, and is linear between its samples. The ramp is half a cosine.
+  double FactorAt(int64_t step) const;
+
+  std::vector<double> waveform = {1};
+  double period = 0;  // In steps, as is the ramp.
+  double ramp = 0;
+};
+
+class Lattice : public scheduler::Prepared {
+ public:
+  struct Parameters {
+    scheduler::ElementType type = scheduler::ElementType::kF64;
+    double tau = 1;
+    bool is_trt = false;
+    Vector3 force = {};
+    Inflow inflow;
+    int64_t slabs = 0;  // 0 leaves the number open.
+  };
+
+  // What the client is told, for its reports and warnings.
+  struct Summary {
+    int64_t fluid_cells = 0;
+    int64_t wall_faces = 0;
+    double max_speed = 0;     // Of the walls, and of the inlets at their waveform's peak.
+    int64_t path_length = 0;  // The most cells from an inlet to its nearest outlet.
+  };
+
+  // Whether an f32 lattice has given up the differences from rest between requests, so that the
+  // client's own code can use the populations. Operations read and change it as they expand, which
+  // for those on the same populations is in program order.
+  struct Rounding {
+    bool is_whole = false;
+    // How many requests in a row have been too short for the force to outweigh that rounding.
+    int64_t short_requests = 0;
+  };
+
+  static absl::StatusOr<std::shared_ptr<Lattice>> Create(const Geometry& geometry,
+                                                         absl::Span<const BoundaryRecord> boundary,
+                                                         Parameters parameters,
+                                                         scheduler::Team& team);
+
+  std::vector<std::shared_ptr<scheduler::Buffer>> buffers() const override {
+    return {flags_, links_, link_values_};
   }
-  return bits;
-}
 
-// A cell's word has bit k set if population k comes from a wall. A solid cell's is kSolid alone.
-inline constexpr int32_t kSolid = 1;
+  const Shape& shape() const { return shape_; }
+  scheduler::ElementType type() const { return shape_.type; }
+  int64_t layers() const { return std::ssize(first_link_) - 1; }
+  int64_t population_rows() const { return shape_.populations_in_layer(); }
+  int64_t field_rows() const { return shape_.fields_in_layer(); }
+  int64_t surfaces() const { return surfaces_; }
+  const Parameters& parameters() const { return parameters_; }
+  const Summary& summary() const { return summary_; }
+  Fluid fluid() const;
 
-// A blocked link that needs more than halfway bounce-back from a wall at rest. They are sorted by
-// layer, row and x, and a cell's outlets come before its other links.
-struct Link {
-  int32_t x;
-  int32_t row;
-  int32_t layer;
-  int32_t rule;  // The direction that enters the cell, plus 256 times its kind. The rest is free.
-};
-enum LinkKind : int32_t { kWall, kInlet, kOutlet };
+  // A stored population is less the datum times its weight: see collide.cl. The links' values, and
+  // the populations within a request, have the first of these.
+  double datum() const { return type() == scheduler::ElementType::kF32 ? 1 : 0; }
+  double datum_between_requests() const { return rounding_.is_whole ? 0 : datum(); }
+  Rounding& rounding() { return rounding_; }
 
-// Each link has these reals too. A step sets the last two.
-enum LinkValue : int32_t {
-  kDistance,  // To the wall, as a fraction of the link.
-  kAmount,    // What the wall's motion adds, 6 w c·u; or an outlet's density.
-  kLeft,      // The population that went towards the wall.
-  kEntered,   // The one that came back.
-  kLinkValues
-};
+  // Tasks take parts of these as operands, so they move between devices like any tile. Only steps
+  // write, and only to the values. The last two have a column for each link, or one if there is
+  // none.
+  scheduler::Tile flags() const { return scheduler::Tile::Of(*flags_); }
+  scheduler::Tile links() const { return scheduler::Tile::Of(*links_); }
+  scheduler::Tile link_values() const { return scheduler::Tile::Of(*link_values_); }
+  Range LinksIn(Range layers) const { return {first_link_[layers.first], first_link_[layers.end]}; }
+  int64_t link_count() const { return first_link_.back(); }
 
-// A layer is a buffer's column: one z in three dimensions, and one y, as a single row, in two. A
-// row has a line of `pitch` elements for each direction, or one line of cells' words.
-struct Shape {
-  static constexpr int64_t kAlignment = 64;
+ private:
+  Lattice() = default;
 
-  int dimensions() const { return directions == 9 ? 2 : 3; }
-  int64_t aligned() const { return kAlignment / SizeOf(type); }
-  // A line has room for a ghost after its own last cell and before the next line's first.
-  int64_t pitch() const { return (width + 2 + aligned() - 1) / aligned() * aligned(); }
-  int64_t populations_in_layer() const { return rows * directions * pitch() + aligned(); }
-  int64_t words_in_layer() const { return rows * pitch(); }
-  int64_t cells_in_layer() const { return rows * width; }
+  template <typename Real>
+  absl::Status StoreLinks(const BuiltLinks& built, int64_t layers, scheduler::Team& team);
 
-  scheduler::ElementType type;
-  int directions;
-  int64_t width;
-  int64_t rows;
+  Shape shape_ = {};
+  int64_t surfaces_ = 0;
+  Parameters parameters_;
+  Summary summary_;
+  Rounding rounding_;
+  std::shared_ptr<scheduler::Buffer> flags_, links_, link_values_;
+  std::vector<int64_t> first_link_;  // Of each layer, and then the count.
 };
 
-// The rates at which the parts of a pair that are even and odd in cₖ relax, and the body force.
-struct Fluid {
-  double even_rate = 1;
-  double odd_rate = 1;
-  std::array<double, 3> force = {};
-};
+// Whether `flows`, with a column for each cell, are those of whole layers from `first_layer` on.
+absl::Status CheckFlows(const Lattice& lattice, const std::optional<scheduler::Tile>& flows,
+                        int64_t first_layer);
 
 }  // namespace hetd::lbm

@@ -20,7 +20,8 @@ using Arguments = std::vector<scheduler::LaunchArgument>;
 
 constexpr int64_t kGroupSize = 128;
 constexpr int64_t kMaxLayers = 65535;  // In one launch: CUDA's limit on the second axis.
-constexpr int32_t kFar = 0, kNear = ~0;
+// The links that each step takes as blocked, besides those of the walls.
+constexpr int32_t kStreaming = 0, kLocal = ~0;
 
 constexpr const char* kFiles[] = {
 #include "collide.cl.inc"
@@ -47,20 +48,20 @@ class Launcher {
   absl::Status TakeSteps() const {
     const int64_t layers = std::ssize(parts_) * parts_[0].layers();
     const Range all = {0, layers}, inner = {1, layers - 1};
-    const Span span = pass_.kind == Pass::Kind::kBody   ? Span::Body(0, layers)
-                      : pass_.kind == Pass::Kind::kSeam ? Span{{}, inner, all}
-                                                        : Span{all, all, all};
+    const Stages stages = pass_.kind == Pass::Kind::kBody   ? Stages::Body(0, layers)
+                          : pass_.kind == Pass::Kind::kSeam ? Stages{{}, inner, all}
+                                                            : Stages{all, all, all};
     for (int64_t step = 0; step < pass_.steps(); ++step) {
-      HETD_RETURN_IF_ERROR(Reflect(span.reflect, kNear, step));
+      HETD_RETURN_IF_ERROR(StartReflection(stages.reflect, kLocal, step));
       if (step + 1 == pass_.steps()) {
-        HETD_RETURN_IF_ERROR(OnCells("swap_pairs", span.far, {}));
+        HETD_RETURN_IF_ERROR(OnCells("swap_pairs", stages.streaming, {}));
       } else {
-        HETD_RETURN_IF_ERROR(Collide(span.far, kFar, step++));
-        HETD_RETURN_IF_ERROR(Reflect(span.far, kFar, step));
+        HETD_RETURN_IF_ERROR(Collide(stages.streaming, kStreaming, step++));
+        HETD_RETURN_IF_ERROR(StartReflection(stages.streaming, kStreaming, step));
       }
-      HETD_RETURN_IF_ERROR(Collide(span.near, kNear, step));
+      HETD_RETURN_IF_ERROR(Collide(stages.local, kLocal, step));
     }
-    return CheckAlarm();
+    return CheckStabilityLater();
   }
 
   absl::Status Measure() const {
@@ -70,7 +71,7 @@ class Launcher {
       AppendForce(arguments);
       arguments.insert(arguments.end(),
                        {fields.memory, fields.offset + run.first * fields.stride, fields.stride});
-      return Start("measure", pass_.shape.words_in_layer(), run.end - run.first, arguments);
+      return Start("measure", pass_.shape.flags_in_layer(), run.end - run.first, arguments);
     });
   }
 
@@ -89,7 +90,8 @@ class Launcher {
     arguments.insert(arguments.end(), {tile.memory, tile.offset + layer % each * tile.stride});
   }
 
-  // Calls visit(part, its layers, LAYERS) on runs that make up `layers`.
+  // Cuts `layers` into runs that lie in one part and fit one launch. For each it calls
+  // visit(part, the run's layers within the part, the arguments that device.cl calls LAYERS).
   template <typename Visit>
   absl::Status ForEachRun(Range layers, const Visit& visit) const {
     const int64_t each = parts_[0].layers();
@@ -101,8 +103,8 @@ class Launcher {
       for (const int64_t layer : {first, first - 1, end}) AppendLayer(layer, arguments);
       const Shape& shape = pass_.shape;
       arguments.insert(arguments.end(),
-                       {part.populations->stride, part.words->memory,
-                        part.words->offset + own * part.words->stride, part.words->stride,
+                       {part.populations->stride, part.flags->memory,
+                        part.flags->offset + own * part.flags->stride, part.flags->stride,
                         end - first, static_cast<int32_t>(shape.rows),
                         static_cast<int32_t>(shape.width), static_cast<int32_t>(shape.pitch())});
       HETD_RETURN_IF_ERROR(visit(part, Range{own, own + end - first}, arguments));
@@ -120,7 +122,7 @@ class Launcher {
   absl::Status OnCells(const char* entry, Range layers, const Arguments& more) const {
     return ForEachRun(layers, [&](const Part&, Range run, Arguments& arguments) {
       arguments.insert(arguments.end(), more.begin(), more.end());
-      return Start(entry, pass_.shape.words_in_layer(), run.end - run.first, arguments);
+      return Start(entry, pass_.shape.flags_in_layer(), run.end - run.first, arguments);
     });
   }
 
@@ -135,31 +137,34 @@ class Launcher {
     });
   }
 
-  absl::Status Reflect(Range layers, int32_t also_blocked, int64_t step) const {
-    const auto drive = static_cast<Real>(pass_.drives[step]);
-    return OnLinks("reflect", layers, {also_blocked, drive, Datum(step), Offset(step)});
+  absl::Status StartReflection(Range layers, int32_t also_blocked, int64_t step) const {
+    const auto inflow_factor = static_cast<Real>(pass_.inflow_factors[step]);
+    return OnLinks("start_reflection", layers,
+                   {also_blocked, inflow_factor, Datum(step), Offset(step)});
   }
 
   absl::Status Collide(Range layers, int32_t also_blocked, int64_t step) const {
-    HETD_RETURN_IF_ERROR(OnLinks("admit", layers, {also_blocked, Offset(step)}));
+    HETD_RETURN_IF_ERROR(OnLinks("finish_reflection", layers, {also_blocked, Offset(step)}));
     Arguments more = {also_blocked, static_cast<Real>(pass_.fluid.even_rate),
                       static_cast<Real>(pass_.fluid.odd_rate), Datum(step),
                       Datum(step) - Datum(step + 1)};
     AppendForce(more);
-    const PlacedTile& alarm = launch_.tiles[0];
-    more.insert(more.end(), {alarm.memory, alarm.offset, static_cast<int32_t>(step + 1)});
+    const PlacedTile& instability = launch_.tiles[0];
+    more.insert(more.end(),
+                {instability.memory, instability.offset, static_cast<int32_t>(step + 1)});
     return OnCells("collide", layers, more);
   }
 
-  absl::Status CheckAlarm() const {
+  absl::Status CheckStabilityLater() const {
     const PlacedTile& tile = launch_.tiles[0];
-    using Reals = std::array<Real, Alarm::kReals>;
+    using Reals = std::array<Real, Instability::kReals>;
     return launch_.epilogue->CheckLater(
         *tile.memory, tile.offset * sizeof(Real), sizeof(Reals),
         [pass = pass_](const std::byte* bytes) {
-          Reals alarm;
-          std::memcpy(alarm.data(), bytes, sizeof alarm);
-          return pass.Judge({static_cast<int64_t>(alarm[0]), alarm[1], alarm[2]});
+          Reals instability;
+          std::memcpy(instability.data(), bytes, sizeof instability);
+          return pass.StatusOf(
+              {static_cast<int64_t>(instability[0]), instability[1], instability[2]});
         });
   }
 
@@ -179,22 +184,22 @@ absl::Status WithLauncher(const Launch& launch, Work work) {
 
 }  // namespace
 
+#define HETD_LBM_NAMED(name, value) {#name, value},
+
 std::string DeviceSource(ElementType type, int directions) {
   std::string source =
-      backends::RealPrelude(type, {{"kDirections", directions},
-                                   {"kDimensions", Shape{type, directions}.dimensions()},
-                                   {"kUpX", Upward(directions, 0)},
-                                   {"kUpY", Upward(directions, 1)},
-                                   {"kUpZ", Upward(directions, 2)},
-                                   {"kGroupSize", kGroupSize},
+      backends::RealPrelude(type, {{"kGroupSize", kGroupSize},
                                    {"kSolid", kSolid},
                                    {"kInlet", kInlet},
                                    {"kOutlet", kOutlet},
                                    {"kDistance", kDistance},
                                    {"kAmount", kAmount},
-                                   {"kLeft", kLeft},
-                                   {"kEntered", kEntered},
-                                   {"kLinkValues", kLinkValues}});
+                                   {"kOutgoing", kOutgoing},
+                                   {"kIncoming", kIncoming},
+                                   {"kLinkValues", kLinkValues},
+                                   {"kKindShift", kKindShift},
+                                   {"kLinkInts", kLinkInts},
+                                   HETD_LBM_CONSTANTS(HETD_LBM_NAMED, directions)});
   for (const char* file : kFiles) source += file;
   return source;
 }

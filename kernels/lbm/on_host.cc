@@ -1,7 +1,7 @@
 // A pass on the CPU. Its stages follow each other through the layers as a wavefront, so that the
-// near step finds in the cache what the far step left. In three dimensions a few layers are too
-// large for that, so the rows are cut into bodies and seams as well, which the leased workers
-// share.
+// local step finds in the cache what the streaming step left. In three dimensions even a few layers
+// are too large for that, so their rows are cut into strips, with bodies and seams of their own.
+// The leased workers share the strips.
 #include <unistd.h>
 #ifdef __SSE__
 #include <xmmintrin.h>
@@ -47,12 +47,11 @@ class FlushSubnormals {
 };
 
 template <typename Real, int kQ>
-struct Scalars {
+struct OneCell {
   // NOLINTBEGIN(readability-identifier-naming): C, for every back end.
   using real = Real;
   using lanes = Real;
-  static constexpr int kDirections = kQ, kDimensions = kQ == 9 ? 2 : 3;
-  static constexpr int kUpX = Upward(kQ, 0), kUpY = Upward(kQ, 1), kUpZ = Upward(kQ, 2);
+  HETD_LBM_CONSTANTS(HETD_LBM_MEMBER, kQ)
   static Real Fma(Real a, Real b, Real c) { return a * b + c; }
 #define FUNCTION [[gnu::always_inline]] static
 #define UNROLLED _Pragma("GCC unroll 19")
@@ -68,7 +67,7 @@ T* Column(const PlacedTile& tile, int64_t col) {
   return reinterpret_cast<T*>(tile.host) + col * tile.stride;
 }
 
-// Finds a row's links, at once if the rows are asked for in order.
+// Finds a row's links, with no search if the rows are asked for in order.
 class LinkCursor {
  public:
   // Their places in the part's tiles.
@@ -107,12 +106,14 @@ class Sweeper {
   }
 
   absl::Status TakeSteps() {
-    for (step_ = 0; step_ < pass_.steps() && alarm_.step == 0; step_ += 2) {
-      if (pass_.kind != Pass::Kind::kSeam) HETD_RETURN_IF_ERROR(Cover(Span::Body(0, layers_)));
+    for (step_ = 0; step_ < pass_.steps() && instability_.step == 0; step_ += 2) {
+      if (pass_.kind != Pass::Kind::kSeam)
+        HETD_RETURN_IF_ERROR(SweepStrips(Stages::Body(0, layers_)));
       if (pass_.kind == Pass::Kind::kBody) continue;
-      HETD_RETURN_IF_ERROR(Cover(Span::Seam(pass_.kind == Pass::Kind::kSeam ? kHalo : 0, layers_)));
+      HETD_RETURN_IF_ERROR(
+          SweepStrips(Stages::Seam(pass_.kind == Pass::Kind::kSeam ? kHalo : 0, layers_)));
     }
-    return pass_.Judge(alarm_);
+    return pass_.StatusOf(instability_);
   }
 
   absl::Status Measure(const PlacedTile& fields) {
@@ -123,21 +124,23 @@ class Sweeper {
         const Site site = SiteOf(i / rows_, i % rows_);
         Real* const out = Column<Real>(fields, site.layer) + site.row * width_;
         for (int x = 0; x < width_; ++x) {
-          Cell::Measure(&site.place, x, site.words[x], pass_.datum, force, out + x, rows_ * width_);
+          Pointwise::Measure(&site.around, x, site.flags[x], pass_.datum, force, out + x,
+                             rows_ * width_);
         }
       }
     });
   }
 
  private:
-  using Cell = Scalars<Real, kQ>;
+  using Pointwise = OneCell<Real, kQ>;
 
+  // A row of cells, and where its data lie.
   struct Site {
     const Part& part;
     int64_t layer;  // In the part.
     int64_t row;
-    typename Cell::Place place;
-    const int32_t* words;
+    typename Pointwise::Neighbourhood around;
+    const int32_t* flags;
   };
 
   // Sweeps ask only for a few laps of a ring, so this is quicker than a division.
@@ -159,21 +162,22 @@ class Sweeper {
   Site SiteOf(int64_t layer, int64_t row) const {
     const auto [part, own] = Locate(layer);
     row = Wrapped(row, rows_);
-    return {
-        part, own, row,
-        Cell::PlaceOf(Layer(layer - 1), Layer(layer), Layer(layer + 1), row, rows_, width_, pitch_),
-        Column<const int32_t>(*part.words, own) + row * pitch_};
+    return {part, own, row,
+            Pointwise::NeighbourhoodOf(Layer(layer - 1), Layer(layer), Layer(layer + 1), row, rows_,
+                                       width_, pitch_),
+            Column<const int32_t>(*part.flags, own) + row * pitch_};
   }
 
-  absl::Status Cover(const Span& layers) {
+  // Sweeps the bodies of all strips of rows, and then the seams between them.
+  absl::Status SweepStrips(const Stages& layers) {
     const int64_t strips = StripsOf(pass_.shape);
     const auto edge = [&](int64_t strip) { return strip * rows_ / strips; };
     for (const bool is_seam : {false, true}) {
       const auto sweep = [&](int64_t first, int64_t end) {
         [[maybe_unused]] const FlushSubnormals flush;
         for (int64_t strip = first; strip < end; ++strip) {
-          Sweep(layers, is_seam ? Span::Seam(edge(strip), rows_)
-                                : Span::Body(edge(strip), edge(strip + 1)));
+          Sweep(layers, is_seam ? Stages::Seam(edge(strip), rows_)
+                                : Stages::Body(edge(strip), edge(strip + 1)));
         }
       };
       if (strips == 1) {
@@ -185,33 +189,35 @@ class Sweeper {
     return absl::OkStatus();
   }
 
-  // The places of the far step, with room for the other stages to lead and to trail it.
-  static Range Course(const Span& span) {
-    return {span.far.first - 2, std::max(span.far.end, span.near.end + span.lag)};
+  // What a sweep runs over: the range of the streaming step, with room for the other stages to lead
+  // and to trail it.
+  static Range SweepRange(const Stages& stages) {
+    return {stages.streaming.first - 2,
+            std::max(stages.streaming.end, stages.local.end + stages.lag)};
   }
 
-  void Sweep(const Span& layers, const Span& rows) {
+  void Sweep(const Stages& layers, const Stages& rows) {
     const bool is_single = step_ + 1 == pass_.steps();
-    const Range zs = Course(layers), ys = Course(rows);
-    LinkCursor resting, far, near;
+    const Range zs = SweepRange(layers), ys = SweepRange(rows);
+    LinkCursor reflected, streaming, local;
     for (int64_t z = zs.first; z < zs.end; ++z) {
       for (int64_t y = ys.first; y < ys.end; ++y) {
         if (pass_.has_links[0] && layers.reflect.Has(z + 1) && rows.reflect.Has(y + 1)) {
           const Site site = SiteOf(z + 1, y + 1);
-          Reflect(site, LinksOf(site, resting), kAllBlocked, step_);
+          StartReflection(site, LinksOf(site, reflected), kAllBlocked, step_);
         }
-        // The far and the near step each fetch half of a row that the next layer will need.
+        // The streaming and the local step each fetch half of a row that the next layer will need.
         const auto ahead = [&](int64_t row, int k) {
           return Layer(z + 2) + (Wrapped(row, rows_) * kQ + k) * pitch_;
         };
-        if (layers.far.Has(z) && rows.far.Has(y)) {
+        if (layers.streaming.Has(z) && rows.streaming.Has(y)) {
           const Site site = SiteOf(z, y);
-          if (!Far(site, is_single, LinksOf(site, far), ahead(y, 0))) return;
+          if (!StreamingStep(site, is_single, LinksOf(site, streaming), ahead(y, 0))) return;
         }
-        if (layers.near.Has(z - layers.lag) && rows.near.Has(y - rows.lag)) {
+        if (layers.local.Has(z - layers.lag) && rows.local.Has(y - rows.lag)) {
           const Site site = SiteOf(z - layers.lag, y - rows.lag);
           const int64_t step = is_single ? step_ : step_ + 1;
-          if (!Near(site, step, LinksOf(site, near), ahead(y - rows.lag, kQ / 2))) return;
+          if (!LocalStep(site, step, LinksOf(site, local), ahead(y - rows.lag, kQ / 2))) return;
         }
       }
     }
@@ -221,29 +227,30 @@ class Sweeper {
     return site.part.links != nullptr ? cursor.Seek(site.part, site.layer, site.row) : Range();
   }
 
-  void Reflect(const Site& site, Range links, int32_t also_blocked, int64_t step) const {
-    const Real drive = pass_.drives[step];
+  void StartReflection(const Site& site, Range links, int32_t also_blocked, int64_t step) const {
+    const Real inflow_factor = pass_.inflow_factors[step];
     const Real datum = pass_.DatumBefore(step), offset = pass_.OffsetBefore(step);
     for (int64_t i = links.first; i < links.end;) {
       const auto* link = Column<const int32_t>(*site.part.links, i);
-      i += Cell::Reflect(&site.place, site.words[link[0]] | also_blocked, link,
-                         Column<Real>(*site.part.values, i), links.end - i, drive, datum, offset);
+      i += Pointwise::StartReflection(&site.around, site.flags[link[0]] | also_blocked, link,
+                                      Column<Real>(*site.part.values, i), links.end - i,
+                                      inflow_factor, datum, offset);
     }
   }
 
-  void Admit(const Site& site, Range links, int32_t also_blocked, int64_t step) const {
+  void FinishReflection(const Site& site, Range links, int32_t also_blocked, int64_t step) const {
     const Real offset = pass_.OffsetBefore(step);
     for (int64_t i = links.first; i < links.end;) {
       const auto* link = Column<const int32_t>(*site.part.links, i);
-      i += Cell::Admit(&site.place, site.words[link[0]] | also_blocked, link,
-                       Column<Real>(*site.part.values, i), links.end - i, offset);
+      i += Pointwise::FinishReflection(&site.around, site.flags[link[0]] | also_blocked, link,
+                                       Column<Real>(*site.part.values, i), links.end - i, offset);
     }
   }
 
-  Row<Real> RowOf(const Site& site, int32_t word_mask, const Real* ahead) const {
+  Row<Real> RowOf(const Site& site, int32_t flag_mask, const Real* ahead) const {
     Row<Real> row;  // NOLINT(cppcoreguidelines-pro-type-member-init): the caller sets the slots.
-    std::tie(row.own, row.words, row.word_mask, row.width, row.pitch, row.ahead) =
-        std::tuple(Cell::OwnLine(&site.place, 0), site.words, word_mask, width_, pitch_, ahead);
+    std::tie(row.own, row.flags, row.flag_mask, row.width, row.pitch, row.ahead) = std::tuple(
+        Pointwise::OwnLine(&site.around, 0), site.flags, flag_mask, width_, pitch_, ahead);
     return row;
   }
 
@@ -253,23 +260,23 @@ class Sweeper {
   [[gnu::always_inline]] void ForEachWrap(const Site& site, bool is_single, Visit visit) const {
     UNROLLED
     for (int k = 1; k < kQ; ++k) {
-      const int step = Cell::Velocity(k, 0);
+      const int step = Pointwise::Velocity(k, 0);
       const int64_t x = step > 0 ? 0 : width_ - 1;
-      if (step == 0 || (is_single && k % 2 == 0) || (site.words[x] & (kSolid | 1 << k)) != 0) {
+      if (step == 0 || (is_single && k % 2 == 0) || (site.flags[x] & (kSolid | 1 << k)) != 0) {
         continue;
       }
-      Real* const line = Cell::SourceLine(&site.place, k);
+      Real* const line = Pointwise::SourceLine(&site.around, k);
       visit(line[x - step], line[width_ - 1 - x]);
     }
   }
 
-  bool Far(const Site& site, bool is_single, Range links, const Real* ahead) {
+  bool StreamingStep(const Site& site, bool is_single, Range links, const Real* ahead) {
     Row<Real> row = RowOf(site, ~0, ahead);
     UNROLLED
     for (int k = 0; k < kQ; ++k) {
-      row.slots[k] = Cell::SourceLine(&site.place, k) - Cell::Velocity(k, 0);
+      row.slots[k] = Pointwise::SourceLine(&site.around, k) - Pointwise::Velocity(k, 0);
     }
-    if (!is_single) Admit(site, links, 0, step_);
+    if (!is_single) FinishReflection(site, links, 0, step_);
     ForEachWrap(site, is_single, [](Real& ghost, Real& slot) { ghost = slot; });
     if (is_single) {
       kernels_.swap_pairs(row);
@@ -277,25 +284,26 @@ class Sweeper {
       return false;
     }
     ForEachWrap(site, is_single, [](Real& ghost, Real& slot) { slot = ghost; });
-    if (!is_single) Reflect(site, links, 0, step_ + 1);
+    if (!is_single) StartReflection(site, links, 0, step_ + 1);
     return true;
   }
 
-  bool Near(const Site& site, int64_t step, Range links, const Real* ahead) {
+  bool LocalStep(const Site& site, int64_t step, Range links, const Real* ahead) {
     Row<Real> row = RowOf(site, kSolid, ahead);
     UNROLLED
-    for (int k = 0; k < kQ; ++k) row.slots[k] = Cell::OwnLine(&site.place, Cell::Opposite(k));
-    Admit(site, links, kAllBlocked, step);
+    for (int k = 0; k < kQ; ++k)
+      row.slots[k] = Pointwise::OwnLine(&site.around, Pointwise::Opposite(k));
+    FinishReflection(site, links, kAllBlocked, step);
     return Collide(row, step);
   }
 
   bool Collide(Row<Real>& row, int64_t step) {
     row.datum = pass_.DatumBefore(step);
     row.shift = row.datum - pass_.DatumBefore(step + 1);
-    Alarm alarm{.step = step + 1};
-    if (kernels_.collide(row, pass_.fluid, alarm)) return true;
+    Instability instability{.step = step + 1};
+    if (kernels_.collide(row, pass_.fluid, instability)) return true;
     const std::lock_guard lock(mutex_);
-    if (alarm_.step == 0 || alarm.step < alarm_.step) alarm_ = alarm;
+    if (instability_.step == 0 || instability.step < instability_.step) instability_ = instability;
     return false;
   }
 
@@ -306,7 +314,7 @@ class Sweeper {
   RowKernels<Real> kernels_{};
   int64_t step_ = 0;  // The first of the pass in progress.
   std::mutex mutex_;
-  Alarm alarm_;
+  Instability instability_;
 };
 
 template <typename Work>

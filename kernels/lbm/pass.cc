@@ -18,7 +18,8 @@ void Pass::AppendTo(scheduler::Call& call) const {
        {fluid.even_rate, fluid.odd_rate, fluid.force[0], fluid.force[1], fluid.force[2], datum}) {
     call.scalars.push_back(Scalar::Real(value));
   }
-  for (const double drive : drives) call.scalars.push_back(Scalar::Real(drive));
+  for (const double inflow_factor : inflow_factors)
+    call.scalars.push_back(Scalar::Real(inflow_factor));
 }
 
 Pass Pass::Of(scheduler::ElementType type, absl::Span<const Scalar> scalars) {
@@ -33,16 +34,17 @@ Pass Pass::Of(scheduler::ElementType type, absl::Span<const Scalar> scalars) {
   pass.writes_whole = integer() != 0;
   pass.fluid = {real(), real(), {real(), real(), real()}};
   pass.datum = real();
-  while (next != scalars.end()) pass.drives.push_back(real());
+  while (next != scalars.end()) pass.inflow_factors.push_back(real());
   return pass;
 }
 
-absl::Status Pass::Judge(const Alarm& alarm) const {
-  if (alarm.step == 0) return absl::OkStatus();
+absl::Status Pass::StatusOf(const Instability& instability) const {
+  if (instability.step == 0) return absl::OkStatus();
   return absl::FailedPreconditionError(absl::StrFormat(
       "the lattice went unstable at step %d, with tau = %.6g: a cell has density %.3g and Mach "
       "number %.3g",
-      steps_before + alarm.step, 1 / fluid.even_rate, alarm.density, std::sqrt(3 * alarm.speed2)));
+      steps_before + instability.step, 1 / fluid.even_rate, instability.density,
+      std::sqrt(3 * instability.speed2)));
 }
 
 Parts PartsOf(const Pass& pass, const scheduler::Launch& launch) {

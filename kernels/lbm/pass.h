@@ -1,19 +1,21 @@
-// The tasks of a lattice, as its algorithms make them and as their variants read them.
+// The tasks of a lattice, as steps.cc makes them and as their variants read them.
 //
-// A pass over a slab is its body. Its far step cannot reach the outermost layers, nor its near step
-// the two outermost. A seam then catches up those four layers between two slabs. So a task takes
-// two steps on data that it loads once, and only seams reach into a neighbour. A lattice of one
-// slab is a ring, which needs neither, and can take many passes in one task.
+// A "body" task takes one pass over a slab. Its streaming step has to leave out the outermost layer
+// on each side, and its local step the outermost two. A "seam" task then catches up the four layers
+// where two slabs meet. So a task takes two steps on data that it loads once, and only seams reach
+// into a neighbour. A lattice of one slab is its own neighbour, and one "ring" task can take many
+// passes over it.
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <string>
 
 #include "absl/container/inlined_vector.h"
 #include "absl/status/status.h"
 #include "absl/types/span.h"
-#include "kernels/lbm/lattice.h"
+#include "kernels/lbm/layout.h"
 #include "scheduler/operation/call.h"
 #include "scheduler/operation/launch.h"
 
@@ -22,7 +24,7 @@ namespace hetd::lbm {
 inline constexpr int64_t kHalo = 2;  // The layers that a seam takes from each side.
 
 // The first step of a task in which a cell's density was not positive, or its speed not below 1.
-struct Alarm {
+struct Instability {
   static constexpr int64_t kReals = 3;
 
   int64_t step = 0;  // From 1, or 0 for none.
@@ -30,23 +32,23 @@ struct Alarm {
   double speed2 = 0;
 };
 
-// A task's scalars. Its operands are a tile for an Alarm and then, for each part, the populations,
-// the words and, if it has links, those and their values. A seam has two parts, and the others one.
+// A task's scalars. Its first operand is a tile for an Instability, and the rest are those of its
+// Parts. A seam has two parts, and the other tasks one.
 struct Pass {
   enum class Kind : uint8_t { kBody, kSeam, kRing };
 
   static Pass Of(scheduler::ElementType type, absl::Span<const scheduler::Scalar> scalars);
   void AppendTo(scheduler::Call& call) const;
 
-  int64_t steps() const { return std::ssize(drives); }
-  // Of the populations that a step reads, and so of those that the one before it writes.
+  int64_t steps() const { return std::ssize(inflow_factors); }
+  // The datum of the populations that a step reads, and so of those that the one before it writes.
   double DatumBefore(int64_t step) const {
     return (step == 0 && reads_whole) || (step == steps() && writes_whole) ? 0 : datum;
   }
   // By how much the datum of the links' values is higher than that.
   double OffsetBefore(int64_t step) const { return datum - DatumBefore(step); }
-  // OK unless the alarm was raised.
-  absl::Status Judge(const Alarm& alarm) const;
+  // The failure that names the step, or OK if there was no instability.
+  absl::Status StatusOf(const Instability& instability) const;
 
   Shape shape;
   Fluid fluid;
@@ -58,35 +60,28 @@ struct Pass {
   Kind kind = Kind::kRing;
   std::array<bool, 2> has_links = {};
   int64_t steps_before = 0;
-  absl::InlinedVector<double, 2> drives;  // For each step, the factor of the inlets' velocities.
+  absl::InlinedVector<double, 2> inflow_factors;  // One for each step.
 };
 
+// The operands for a run of adjacent layers. The last two are there only if it has links.
 struct Part {
   int64_t layers() const { return populations->cols; }
 
   const scheduler::PlacedTile* populations;
-  const scheduler::PlacedTile* words;
+  const scheduler::PlacedTile* flags;
   const scheduler::PlacedTile* links = nullptr;
   const scheduler::PlacedTile* values = nullptr;
 };
 using Parts = absl::InlinedVector<Part, 2>;
 Parts PartsOf(const Pass& pass, const scheduler::Launch& launch);
 
-// Layers or rows. They count round a ring, so `end` may pass its extent.
-struct Range {
-  bool Has(int64_t index) const { return first <= index && index < end; }
-
-  int64_t first = 0;
-  int64_t end = 0;
-};
-
 // Where each stage of a pass applies, along one axis.
-struct Span {
-  static Span Body(int64_t first, int64_t end) {
+struct Stages {
+  static Stages Body(int64_t first, int64_t end) {
     return {{first, end}, {first + 1, end - 1}, {first + 2, end - 2}, 1};
   }
   // Before index `at`, on a ring of `extent`.
-  static Span Seam(int64_t at, int64_t extent) {
+  static Stages Seam(int64_t at, int64_t extent) {
     const int64_t first = at + extent - kHalo;
     return {{},
             {first + 1, first + 1 + std::min(kHalo, extent)},
@@ -94,17 +89,17 @@ struct Span {
             3};
   }
 
-  Range reflect;  // The links' rules on the lattice at rest.
-  Range far;
-  Range near;
-  int64_t lag;  // In a sweep, how far the near step must stay behind the far one.
+  Range reflect;  // The links' rules, on the populations that the last pass left.
+  Range streaming;
+  Range local;
+  int64_t lag;  // In a sweep, how far the local step must stay behind the streaming one.
 };
 
 // How many strips the CPU cuts a layer's rows into. The workers share those of one task.
 int64_t StripsOf(const Shape& shape);
 
 // The variants: on_host.cc and on_device.cc. A measurement has a Pass of no steps, and its fields
-// in the place of the alarm.
+// in the place of the instability.
 absl::Status PassOnHost(const scheduler::Launch& launch);
 absl::Status MeasureOnHost(const scheduler::Launch& launch);
 absl::Status PassOnDevice(const scheduler::Launch& launch);

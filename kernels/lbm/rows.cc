@@ -18,36 +18,36 @@ template <typename Real, int kQ>
 struct Vectors {
   // NOLINTBEGIN(readability-identifier-naming): C, for every back end.
   HETD_LANES_PRELUDE(Real)
-  static constexpr int kDirections = kQ, kDimensions = kQ == 9 ? 2 : 3;
-  static constexpr int kUpX = Upward(kQ, 0), kUpY = Upward(kQ, 1), kUpZ = Upward(kQ, 2);
+  HETD_LBM_CONSTANTS(HETD_LBM_MEMBER, kQ)
 #include "kernels/lbm/collide.cl"
   // NOLINTEND(readability-identifier-naming)
 
   using Tag = hn::ScalableTag<Real>;
-  using WordTag = hn::RebindToSigned<Tag>;
-  using Words = hn::Vec<WordTag>;
+  using FlagTag = hn::RebindToSigned<Tag>;
+  using Flags = hn::Vec<FlagTag>;
   using Mask = hn::Mask<Tag>;
   static constexpr int64_t kLanes = hn::MaxLanes(Tag());
 
-  FUNCTION Words LoadWords(const int32_t* from, int32_t mask) {
+  FUNCTION Flags LoadFlags(const int32_t* from, int32_t mask) {
     const hn::Rebind<int32_t, Tag> narrow;
-    const auto words = hn::And(hn::LoadU(narrow, from), hn::Set(narrow, mask));
+    const auto flags = hn::And(hn::LoadU(narrow, from), hn::Set(narrow, mask));
     if constexpr (sizeof(Real) == sizeof(int32_t)) {
-      return words;
+      return flags;
     } else {
-      return hn::PromoteTo(WordTag(), words);
+      return hn::PromoteTo(FlagTag(), flags);
     }
   }
-  FUNCTION Mask HasBit(Words words, int bit) {
-    return hn::RebindMask(Tag(), hn::TestBit(words, hn::Set(WordTag(), 1 << bit)));
+  FUNCTION Mask HasBit(Flags flags, int bit) {
+    return hn::RebindMask(Tag(), hn::TestBit(flags, hn::Set(FlagTag(), 1 << bit)));
   }
 
-  static HWY_NOINLINE void Raise(Mask wrong, lanes density, lanes speed2, Alarm& alarm) {
-    alarm.density = hn::GetLane(hn::Compress(density.v, wrong));
-    alarm.speed2 = hn::GetLane(hn::Compress(speed2.v, wrong));
+  static HWY_NOINLINE void RecordFirst(Mask unstable, lanes density, lanes speed2,
+                                       Instability& instability) {
+    instability.density = hn::GetLane(hn::Compress(density.v, unstable));
+    instability.speed2 = hn::GetLane(hn::Compress(speed2.v, unstable));
   }
 
-  static bool CollideRow(const Row<Real>& given, const Fluid& fluid, Alarm& alarm) {
+  static bool CollideRow(const Row<Real>& given, const Fluid& fluid, Instability& instability) {
     const Tag d;
     const Row<Real> row = given;  // A copy, which the stores cannot alias.
     const auto [fx, fy, fz] = fluid.force;
@@ -59,19 +59,19 @@ struct Vectors {
         row.datum,
         row.shift};
     for (int64_t x = 0; x < row.width; x += kLanes) {
-      const Words words = LoadWords(row.words + x, row.word_mask);
-      const Mask solid = HasBit(words, 0);
+      const Flags flags = LoadFlags(row.flags + x, row.flag_mask);
+      const Mask solid = HasBit(flags, 0);
       if (hn::AllTrue(d, solid)) continue;
-      const bool is_plain = hn::AllTrue(WordTag(), hn::Eq(words, hn::Zero(WordTag())));
+      const bool is_bulk = hn::AllTrue(FlagTag(), hn::Eq(flags, hn::Zero(FlagTag())));
       const auto own = [&](int k) { return row.own + Opposite(k) * row.pitch + x; };
 
       lanes f[kQ], density;
       UNROLLED
       for (int k = 0; k < kQ; ++k) f[k] = hn::LoadU(d, row.slots[k] + x);
-      if (HWY_UNLIKELY(!is_plain)) {
+      if (HWY_UNLIKELY(!is_bulk)) {
         UNROLLED
         for (int k = 1; k < kQ; ++k) {
-          f[k] = hn::IfThenElse(HasBit(words, k), hn::LoadU(d, own(k)), f[k].v);
+          f[k] = hn::IfThenElse(HasBit(flags, k), hn::LoadU(d, own(k)), f[k].v);
         }
       }
       UNROLLED
@@ -79,20 +79,20 @@ struct Vectors {
 
       const lanes speed2 = Collide(f, &relaxation, &density);
 
-      const Mask sound =
+      const Mask stable =
           hn::Or(solid, hn::And(hn::Lt(speed2.v, hn::Set(d, 1)), hn::Gt(density.v, hn::Zero(d))));
-      if (HWY_UNLIKELY(!hn::AllTrue(d, sound))) {
-        Raise(hn::Not(sound), density, speed2, alarm);
+      if (HWY_UNLIKELY(!hn::AllTrue(d, stable))) {
+        RecordFirst(hn::Not(stable), density, speed2, instability);
         return false;
       }
-      if (HWY_LIKELY(is_plain)) {
+      if (HWY_LIKELY(is_bulk)) {
         UNROLLED
         for (int k = 0; k < kQ; ++k) hn::StoreU(f[Opposite(k)].v, d, row.slots[k] + x);
         continue;
       }
       UNROLLED
       for (int k = 0; k < kQ; ++k) {
-        const Mask blocked = HasBit(words, k);
+        const Mask blocked = HasBit(flags, k);
         hn::BlendedStore(f[Opposite(k)].v, hn::Not(hn::Or(blocked, solid)), d, row.slots[k] + x);
         if (k > 0) hn::BlendedStore(f[Opposite(k)].v, blocked, d, own(k));
       }
@@ -103,14 +103,14 @@ struct Vectors {
   static void SwapPairs(const Row<Real>& row) {
     const Tag d;
     for (int64_t x = 0; x < row.width; x += kLanes) {
-      const Words words = LoadWords(row.words + x, row.word_mask);
-      const Mask solid = HasBit(words, 0);
+      const Flags flags = LoadFlags(row.flags + x, row.flag_mask);
+      const Mask solid = HasBit(flags, 0);
       if (hn::AllTrue(d, solid)) continue;
       UNROLLED
       for (int k = 1; k < kQ; k += 2) {
         Real* const theirs = row.slots[k] + x;
         Real* const own = row.own + (k + 1) * row.pitch + x;
-        const Mask open = hn::Not(hn::Or(HasBit(words, k), solid));
+        const Mask open = hn::Not(hn::Or(HasBit(flags, k), solid));
         const auto arriving = hn::LoadU(d, theirs), leaving = hn::LoadU(d, own);
         hn::BlendedStore(leaving, open, d, theirs);
         hn::BlendedStore(arriving, open, d, own);

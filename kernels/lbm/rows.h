@@ -4,7 +4,7 @@
 #include <array>
 #include <cstdint>
 
-#include "kernels/lbm/lattice.h"
+#include "kernels/lbm/layout.h"
 #include "kernels/lbm/pass.h"
 
 namespace hetd::lbm {
@@ -15,8 +15,8 @@ struct Row {
   // Vectors run past the row's end, and change nothing there.
   std::array<Real*, 19> slots;
   Real* own;  // The row's first line.
-  const int32_t* words;
-  int32_t word_mask;  // The bits that count.
+  const int32_t* flags;
+  int32_t flag_mask;  // The bits of the flags that count.
   int64_t width;
   int64_t pitch;
   Real datum, shift;  // As in a Relaxation.
@@ -26,8 +26,8 @@ struct Row {
 
 template <typename Real>
 struct RowKernels {
-  // Returns false, having set the alarm's density and speed, if a cell goes wrong.
-  bool (*collide)(const Row<Real>& row, const Fluid& fluid, Alarm& alarm);
+  // Returns false, having set the density and the speed in `instability`, if a cell is unstable.
+  bool (*collide)(const Row<Real>& row, const Fluid& fluid, Instability& instability);
   void (*swap_pairs)(const Row<Real>& row);
 };
 

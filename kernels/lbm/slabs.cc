@@ -1,7 +1,6 @@
 #include "kernels/lbm/slabs.h"
 
 #include <algorithm>
-#include <utility>
 
 #include "scheduler/placement/cost_model.h"
 #include "scheduler/placement/shares.h"
@@ -12,7 +11,7 @@ namespace {
 // Each seam loads four layers a second time, so slabs should be thick. These are in layers.
 constexpr int64_t kVeryThick = 128;
 constexpr int64_t kThick = 32;
-constexpr int64_t kFair = 16;
+constexpr int64_t kFairlyThick = 16;
 constexpr int64_t kThin = 8;
 
 constexpr int64_t kMaxForACore = 4;
@@ -22,22 +21,24 @@ constexpr int64_t kMinCells = 4096;  // Fewer take less time than a task's own c
 constexpr int64_t kPartsForEachDevice = 8;
 // An accelerator with neighbours works on some of its slabs while the others' halos travel.
 constexpr int64_t kMaxForAnAccelerator = 4;
-// A launch on so many keeps the fastest GPU for about 200 µs, which hides its start and its tail.
+// A launch on this many cells keeps the fastest GPU for about 200 µs, which hides its start and its
+// tail.
 constexpr int64_t kMinAcceleratorCells = 1 << 22;
 
 int64_t CeilDiv(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
 }  // namespace
 
-// Cores share the strips of one slab, so slabs get thin only as far as that leaves some core with
-// no strip. Cores that go from one slab's strips to another's are given twice as many if that is
-// cheap, since the last strip of a slab keeps its neighbours waiting.
+// Cores share the strips of a slab, so thin slabs are made only if some core would otherwise have
+// no strip. While slabs stay fairly thick, it aims at two strips for each core, since the last
+// strip of a slab keeps the neighbouring slabs waiting.
 int64_t SlabsForCores(const Shape& shape, int64_t layers, int64_t cores) {
   const int64_t strips = StripsOf(shape);
   const int64_t thick =
       std::min(cores * std::clamp(layers / cores / kVeryThick, 1L, kMaxForACore), layers / kThick);
-  const int64_t ample = strips > 1 ? std::min(CeilDiv(2 * cores, strips), layers / kFair) : 0;
-  const int64_t wanted = std::max({thick, ample, CeilDiv(cores, strips)});
+  const int64_t for_two_strips =
+      strips > 1 ? std::min(CeilDiv(2 * cores, strips), layers / kFairlyThick) : 0;
+  const int64_t wanted = std::max({thick, for_two_strips, CeilDiv(cores, strips)});
   return std::max(std::min({wanted, layers / kThin, layers * shape.cells_in_layer() / kMinCells}),
                   1L);
 }
@@ -49,13 +50,13 @@ Slabs::Slabs(const Shape& shape, int64_t layers, int64_t wanted, const scheduler
       shape_(shape),
       layers_(layers),
       layer_bytes_(shape.populations_in_layer() * SizeOf(shape.type) +
-                   shape.words_in_layer() * int64_t{sizeof(int32_t)}),
+                   shape.flags_in_layer() * int64_t{sizeof(int32_t)}),
       work_{.flops = flops,
             .bytes = 2.0 * static_cast<double>(layers * layer_bytes_),
             .is_f64 = shape.type == scheduler::ElementType::kF64},
       devices_(UsefulDevices(machine, pass, work_)),
       parts_are_slabs_(wanted > 0) {
-  parts_ = std::clamp<int64_t>(wanted > 0 ? wanted : UsualParts(), 1, most());
+  parts_ = std::clamp<int64_t>(wanted > 0 ? wanted : UsualParts(), 1, max_count());
 }
 
 int64_t Slabs::FewestThatFit(int64_t layers, int device) const {
@@ -83,11 +84,11 @@ bool Slabs::AreOnOneAccelerator() const {
   return place(0) == place(count() - 1) && (place(0) & ~machine_.model->accelerators()) == 0;
 }
 
-bool Slabs::Place(double passes) {
-  const std::vector<Slab> before = std::exchange(slabs_, {});
+void Slabs::Place(double passes) {
+  slabs_.clear();
   if (devices_.empty()) {
     slabs_.push_back({{0, layers_}, scheduler::kAllDevices});
-    return before.empty();
+    return;
   }
   const int64_t part_bytes = (layers_ / parts_ + 1) * layer_bytes_;
   PlaceParts(
@@ -103,8 +104,6 @@ bool Slabs::Place(double passes) {
                         scheduler::Only(device)});
     }
   }
-  const auto end_of = [](const Slab& slab) { return slab.layers.end; };
-  return !std::ranges::equal(before, slabs_, {}, end_of, end_of);
 }
 
 }  // namespace hetd::lbm

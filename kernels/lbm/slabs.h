@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "kernels/lbm/lattice.h"
+#include "kernels/lbm/layout.h"
 #include "kernels/lbm/pass.h"
 #include "scheduler/operation/kernel.h"
 #include "scheduler/placement/machine.h"
@@ -26,12 +26,12 @@ class Slabs {
 
   bool has_choice() const { return devices_.size() > 1; }
   bool AreOnOneAccelerator() const;
-  // That any placement can have.
-  int64_t most() const { return std::max<int64_t>(layers_ / (2 * kHalo), 1); }
+  // The most slabs that any placement can have.
+  int64_t max_count() const { return std::max<int64_t>(layers_ / (2 * kHalo), 1); }
 
   // Shares the layers out for so many passes, by the cost model. A device's slabs are adjacent.
-  // Returns whether the cuts have changed. It comes before the rest.
-  bool Place(double passes);
+  // Call it before the accessors below.
+  void Place(double passes);
 
   int64_t count() const { return std::ssize(slabs_); }
   Range layers(int64_t slab) const { return slabs_[slab].layers; }

@@ -8,12 +8,12 @@
 #include <string>
 #include <vector>
 
+#include "base/lattice_arrays.h"
 #include "base/mapping.h"
 #include "base/status_macros.h"
 #include "gtest/gtest.h"
 #include "kernels/backends/cpu/backend.h"
 #include "kernels/catalog.h"
-#include "kernels/lbm/lattice.h"
 #include "kernels/sparse/tasks.h"
 #include "tests/doubles/gpu/setup.h"
 #include "tests/scheduler/rig.h"
@@ -175,34 +175,39 @@ class LatticeWaitsTest : public WaitsTest {
  protected:
   static constexpr int64_t kSteps = 256;
 
+  absl::Status Prepare(const char* name, const std::vector<Tile>& tiles,
+                       const std::vector<Scalar>& scalars) {
+    Call call{.kernel = catalog_.Find(name), .scalars = {scalars.begin(), scalars.end()}};
+    for (const Tile& tile : tiles) call.operands.push_back({tile});
+    HETD_RETURN_IF_ERROR(Bind(call));
+    return OutcomeOf(rig_.Run(Program(std::move(call))));
+  }
+
   // With no walls, each step adds the force to every cell's momentum.
   absl::Status Accelerate(int64_t slabs) {
     constexpr int64_t kLayers = 12;
     constexpr double kForce = 1e-6;
-    constexpr lbm::Shape kShape{kF64, 9, 6, 1};
-    const Tile f = Make(kF64, kShape.populations_in_layer(), kLayers);
-    const Tile words = Make(kI32, kShape.words_in_layer(), kLayers);
+    constexpr lbm::PopulationLayout kLayout{sizeof(double), 9, 6, 1};
+    const Tile geometry = Make(kI64, 1), lattice = Make(kI64, 1), wall = Make(kF64, 9);
+    At<lbm::SurfaceRecord>(wall, 0).density = 1;
+    HETD_RETURN_IF_ERROR(
+        Prepare("lbm_geometry", {geometry, wall}, {Int(kLayout.width), Int(kLayers)}));
+    HETD_RETURN_IF_ERROR(Prepare("lbm_lattice", {lattice, geometry},
+                                 {Scalar::Real(0.8), Int(0), Int(0), Scalar::Real(kForce), Int(0),
+                                  Int(0), Int(0), Int(0), Int(slabs)}));
+    const Tile f = Make(kF64, kLayout.layer_size(), kLayers);
     const auto population = [&](int64_t layer, int64_t x, int k) -> double& {
-      return At(f, k * kShape.pitch() + x, layer);
+      return At(f, k * kLayout.pitch() + x, layer);
     };
-    for (int64_t i = 0; i < kLayers * kShape.pitch(); ++i) {
-      const int64_t layer = i / kShape.pitch(), x = i % kShape.pitch();
-      At<int32_t>(words, x, layer) = x < kShape.width ? 0 : lbm::kSolid;
+    for (int64_t i = 0; i < kLayers * kLayout.width; ++i) {
       for (int k = 0; k < 9; ++k) {
-        population(layer, x, k) = k == 0 ? 4. / 9 : k < 5 ? 1. / 9 : 1. / 36;
+        population(i / kLayout.width, i % kLayout.width, k) = lbm::WeightOf(2, k);
       }
     }
-    HETD_RETURN_IF_ERROR(
-        Do("lbm_steps",
-           {f, words, Make(kI32, 4), Make(kF64, lbm::kLinkValues), Make(kF64, 1), Make(kI64, 1)},
-           {Int(9), Int(kShape.width), Int(1), Int(slabs), Scalar::Real(kForce), Int(0), Int(0),
-            Int(kSteps), Scalar::Real(0.8), Scalar::Real(0.8), Int(0), Int(0), Int(0)}));
+    HETD_RETURN_IF_ERROR(Do("lbm_steps", {lattice, f, Make(kI64, 1)}, {Int(kSteps)}));
     for (int64_t layer = 0; layer < kLayers; ++layer) {
       double momentum = 0;
-      for (int pair = 0; pair < 4; ++pair) {
-        momentum += lbm::kPairs2d[pair][0] *
-                    (population(layer, 2, 2 * pair + 1) - population(layer, 2, 2 * pair + 2));
-      }
+      for (int k = 0; k < 9; ++k) momentum += lbm::kD2Q9[k][0] * population(layer, 2, k);
       EXPECT_NEAR(momentum, kSteps * kForce, 1e-12);
     }
     return absl::OkStatus();

@@ -316,6 +316,56 @@ TEST_F(MixedLatticeTest, MassIsConservedInACavityWithSolids) {
   EXPECT_NEAR(plain.Mass() / before, 1, 1e-13);
 }
 
+TEST_F(MixedLatticeTest, AProfileIsAskedAtItsOwnSurfaceAlone) {
+  const Job job = Open();
+  std::vector<Vector3> points;
+  const auto profile = [&](const Vector3& point) { return points.emplace_back(point)[1]; };
+  Geometry geometry{.sides = {0, 0, 0, 0, -1, -1}};
+  geometry.sides[0] = geometry.Add({Surface::Kind::kInlet, {0.01}, profile});
+  geometry.sides[1] = geometry.Add({Surface::Kind::kOutlet});
+  ASSERT_OK_AND_ASSIGN(const Lattice lattice, Lattice::Create(job, {.size = {6, 2}}, geometry));
+  EXPECT_EQ(points, (std::vector<Vector3>{{0, 0.5, 0.5},
+                                          {0, 0, 0.5},
+                                          {0, 1, 0.5},  //
+                                          {0, 1.5, 0.5},
+                                          {0, 1, 0.5},
+                                          {0, 2, 0.5}}));
+  job.Submit(lattice.Steps(1));
+  // The integral of 0.01 y from 0 to 2, for which the lattice's weights are Simpson's rule.
+  EXPECT_NEAR(lattice.Loads().value()[1].inflow, 0.02, 1e-15);
+}
+
+TEST_F(MixedLatticeTest, ALargeLatticeIsInitialisedInBatches) {
+  const Job job = Open();
+  const auto flow = [](const Cell& cell) {
+    return Flow{1 + 1e-3 * cell[0], {1e-3 * cell[1], 1e-3 * cell[2], 0}};
+  };
+  ASSERT_OK_AND_ASSIGN(const Lattice lattice, Lattice::Create(job, {.size = {50, 60, 47}}));
+  ASSERT_OK(lattice.Initialise(flow));
+  ASSERT_OK_AND_ASSIGN(const FlowField field, lattice.Fields(job));
+  for (int64_t z = 0; z < 47; ++z) {
+    const Cell cell = {z, 59 - z, z};
+    EXPECT_NEAR(field(cell).density, flow(cell).density, 1e-14);
+    EXPECT_THAT(field(cell).velocity,
+                testing::Pointwise(testing::DoubleNear(1e-14), flow(cell).velocity));
+  }
+  EXPECT_THAT(
+      lattice.Initialise([](const Cell& cell) { return Flow{cell[2] + cell[1] > 89 ? 0. : 1}; }),
+      FailsWith(StatusCode::kInvalidArgument, "cell 0, 59, 31"));
+}
+
+TEST_F(MixedLatticeTest, ACancelledLatticeHasNoLoadsUntilItStartsAgain) {
+  const Job job = Open();
+  ASSERT_OK_AND_ASSIGN(const Lattice lattice,
+                       Lattice::Create(job, {.size = {8, 8}}, {{{.is_measured = true}}, {}}));
+  const hetd::Run run = job.Submit(lattice.Steps(int64_t{1} << 50));
+  run.Cancel();
+  EXPECT_EQ(lattice.Loads().status().code(), StatusCode::kCancelled);
+  ASSERT_OK(lattice.Initialise([](const Cell&) { return Flow(); }));
+  EXPECT_OK(job.Submit(lattice.Steps(2)).Wait());
+  EXPECT_OK(lattice.Loads());
+}
+
 TEST_F(MixedLatticeTest, WarnsOfAFlowThatIsFarFromIncompressible) {
   const Job job = Open();
   const auto warnings = [&](double speed, double period) {
@@ -349,13 +399,20 @@ TEST_F(MixedLatticeTest, RefusesWhatCannotBeStepped) {
   EXPECT_THAT(Lattice::Create(job, {.size = {4, 4}}, {.cuts = {{{4, 0, 0}, {1, 0, 0}}}}),
               refused("a cut needs"));
 
+  EXPECT_THAT(Lattice::Create(job, {.size = {4, 4}}, {.surfaces = {}}), refused("from 1 to 32768"));
+  EXPECT_THAT(Lattice::Create(job, {.size = {4, 4}},
+                              {.sides = {}, .refine = [](Crossing& link) { link.surface = 1; }}),
+              refused("a crossing needs"));
+
   ASSERT_OK_AND_ASSIGN(const Lattice lattice, Lattice::Create(job, {.size = {4, 4}}));
   EXPECT_THAT(lattice.Initialise([](const Cell& cell) { return Flow{cell[1] == 2 ? NAN : 1}; }),
               refused("cell 0, 2"));
   EXPECT_THAT(job.Submit(lattice.Steps(-1)).Wait(), refused("steps cannot be -1"));
+  EXPECT_OK(job.Submit(lattice.Steps(1)).Wait()) << "a refusal leaves the lattice sound";
+  ASSERT_OK_AND_ASSIGN(const Lattice wider, Lattice::Create(job, {.size = {40, 4}}));
   Task task = lattice.Steps(1);
-  task.scalars[1] = 40;
-  EXPECT_THAT(job.Submit(task).Wait(), refused("populations must be"));
+  task.operands[1].tile = wider.populations();
+  EXPECT_THAT(job.Submit(task).Wait(), refused("populations is 440 x 4, not 80 x 4"));
 }
 
 }  // namespace

@@ -49,14 +49,17 @@ class CutsTest : public testing::TestWithParam<int> {
     const scheduler::Kernel pass{.name = "pass", .uses_team = true};
     lbm::Slabs slabs(shape, layers, 0, pass, 380.0 * layers * shape.cells_in_layer(),
                      machine.With(model.all()));
-    EXPECT_TRUE(slabs.Place(1e6));
-    EXPECT_FALSE(slabs.Place(1e6));
+    slabs.Place(1e6);
+    const lbm::Slabs at_first = slabs;
+    slabs.Place(1e6);
+    EXPECT_EQ(slabs.count(), at_first.count());
 
     std::vector<std::vector<int64_t>> cuts(devices.size());
     int64_t next = 0;
     for (int64_t slab = 0; slab < slabs.count(); ++slab) {
       const auto [first, end] = slabs.layers(slab);
       EXPECT_EQ(first, std::exchange(next, end));
+      EXPECT_EQ(end, at_first.layers(std::min(slab, at_first.count() - 1)).end);
       cuts[*scheduler::Each{slabs.place(slab)}].push_back(end - first);
     }
     EXPECT_EQ(next, layers);

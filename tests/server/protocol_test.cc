@@ -6,15 +6,20 @@
 
 #include <array>
 #include <atomic>
+#include <bit>
 #include <csignal>
+#include <map>
 #include <random>
 #include <thread>
+#include <variant>
 
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "base/mapping.h"
 #include "base/unix_socket.h"
 #include "gmock/gmock.h"
+#include "google/protobuf/io/coded_stream.h"
+#include "google/protobuf/io/zero_copy_stream_impl_lite.h"
 #include "google/protobuf/text_format.h"
 #include "grpcpp/create_channel_posix.h"
 #include "grpcpp/generic/generic_stub.h"
@@ -171,6 +176,111 @@ TEST_F(ProtocolTest, AWholeJobInUnaryCallsOverSeveralConnections) {
   EXPECT_THAT(Call(""), FailsWith(StatusCode::kUnimplemented, "no operation"));
   EXPECT_OK(Call("close_job {}"));
   EXPECT_THAT(Call("keep_alive {}"), FailsWith(StatusCode::kCancelled, "closed"));
+}
+
+// A client that knows the protocol's documents and nothing of how a lattice is stored.
+class LatticeProtocolTest : public ProtocolTest {
+ protected:
+  struct Array {
+    v1::Placement placement;
+    uint64_t rows = 0, cols = 0;
+  };
+
+  void SetUp() override {
+    ProtocolTest::SetUp();
+    Open();
+    ASSERT_OK_AND_ASSIGN(socket_, ConnectForDescriptors());
+  }
+
+  Array Create(const char* type, uint64_t rows, uint64_t cols, bool is_scratch = false) {
+    const std::string text =
+        absl::StrCat("create_buffers { spec { type: ELEMENT_TYPE_", type, " rows: ", rows,
+                     " cols: ", cols, " scratch: ", is_scratch, " } }");
+    return {Call(Parse(text)).value().buffers().placements(0), rows, cols};
+  }
+
+  // Calls use(first element) within a view.
+  template <typename T>
+  void View(const Array& array, const auto& use) {
+    const v1::Placement& at = array.placement;
+    ASSERT_OK_AND_ASSIGN(const Descriptor memory, Fetch(socket_, at.segment()));
+    ASSERT_OK_AND_ASSIGN(const Mapping mapping, Mapping::Shared(memory.get(), at.segment_bytes(),
+                                                                Mapping::Protection::kReadWrite));
+    ASSERT_OK(Call(
+        Parse(absl::StrCat("open_view { access: ACCESS_READ_WRITE tile { buffer: ", at.buffer(),
+                           " rows: ", array.rows, " cols: ", array.cols, " } }"))));
+    use(reinterpret_cast<T*>(mapping.data() + at.offset()));
+    ASSERT_OK(Call(Parse(absl::StrCat("close_view { view: ", sequence_, " }"))));
+  }
+
+  // Runs one step, packed as graph.proto says, and returns its integer results.
+  std::map<std::string, int64_t> Do(const char* name, const std::vector<Array>& tiles,
+                                    const std::vector<std::variant<int, double>>& scalars) {
+    v1::TaskBatch batch;
+    batch.add_names(name);
+    {
+      google::protobuf::io::StringOutputStream stream(batch.mutable_code());
+      google::protobuf::io::CodedOutputStream code(&stream);
+      const auto put = [&](std::initializer_list<uint64_t> numbers) {
+        for (const uint64_t number : numbers) code.WriteVarint64(number);
+      };
+      put({1, 0, 0, 0, tiles.size()});
+      for (const auto& [at, rows, cols] : tiles) put({0, at.buffer(), 0, 0, rows, cols, 0});
+      put({scalars.size()});
+      for (const auto& scalar : scalars) {
+        if (const int* integer = std::get_if<int>(&scalar)) {
+          put({1, static_cast<uint64_t>(*integer < 0 ? -2 * *integer - 1 : 2 * *integer)});
+        } else {
+          put({0});
+          code.WriteLittleEndian64(std::bit_cast<uint64_t>(std::get<double>(scalar)));
+        }
+      }
+    }
+    v1::Request submit = Parse("submit { wait: true }");
+    submit.mutable_submit()->set_batch(batch.SerializeAsString());
+    const absl::StatusOr<v1::Response> response = Call(submit);
+    EXPECT_OK(response);
+    const v1::RunReport report = response.value_or(v1::Response()).run();
+    EXPECT_FALSE(report.has_failure()) << report.DebugString();
+    std::map<std::string, int64_t> results;
+    for (const v1::NamedScalar& result : report.results()) {
+      results[result.name()] = result.value().integer();
+    }
+    return results;
+  }
+
+  Descriptor socket_;  // The job ends when it is closed.
+};
+
+TEST_F(LatticeProtocolTest, AMaskOfASlitGivesPoiseuillesFlow) {
+  constexpr int kWidth = 3, kHeight = 10;
+  constexpr double kForce = 1e-6, kTau = 1, kViscosity = (kTau - 0.5) / 3;
+  const Array solid = Create("I32", kWidth, kHeight), wall = Create("F64", 9, 1);
+  View<int32_t>(solid, [&](int32_t* cells) { std::fill_n(cells, kWidth, 1); });
+  View<double>(wall, [](double* surface) { surface[4] = surface[7] = 1; });  // Density; measured.
+  const Array geometry = Create("I64", 1, 1, true), lattice = Create("I64", 1, 1, true);
+  Do("lbm_geometry", {geometry, wall, solid}, {kWidth, kHeight});
+  auto results = Do("lbm_lattice", {lattice, geometry}, {kTau, /*f32=*/0, /*trt=*/1, kForce});
+  ASSERT_EQ(results["lbm.fluid_cells"], kWidth * (kHeight - 1));
+
+  const Array populations =
+      Create("F64", results["lbm.population_rows"], results["lbm.layers"], true);
+  const Array clock = Create("I64", 1, 1);
+  const Array fields = Create("F64", 3 * kWidth, kHeight), loads = Create("F64", 4, 1);
+  Do("lbm_initialise", {lattice, populations, clock}, {});
+  Do("lbm_steps", {lattice, populations, clock}, {2000});
+  Do("lbm_fields", {lattice, populations, fields}, {});
+  Do("lbm_loads", {lattice, clock, loads}, {});
+  // The box is periodic, so the solid row makes walls at y = 1 and at y = kHeight.
+  View<double>(fields, [&](const double* values) {
+    for (int j = 1; j < kHeight; ++j) {
+      const double y = j + 0.5, exact = kForce / (2 * kViscosity) * (y - 1) * (kHeight - y);
+      EXPECT_NEAR(values[(3 * j + 1) * kWidth], exact, 1e-13) << "in row " << j;
+    }
+  });
+  View<double>(loads, [&](const double* load) {
+    EXPECT_NEAR(load[0], kForce * kWidth * (kHeight - 1), 1e-13);
+  });
 }
 
 TEST_F(ProtocolTest, AJobThatNobodyHoldsExpires) {

@@ -68,7 +68,7 @@ class FlowField {
     const auto at = [&](int k) {
       return f32_ != nullptr ? double{f32_[layout_(cell, k)]} : f64_[layout_(cell, k)];
     };
-    return {datum_ + at(0), {at(1), at(2), dimensions_ == 3 ? at(3) : 0}};
+    return {1 + at(0), {at(1), at(2), dimensions_ == 3 ? at(3) : 0}};
   }
 
   // Of the fastest cell.
@@ -83,12 +83,12 @@ class FlowField {
   friend class Lattice;
 
   std::shared_ptr<const void> view_;
+  // One of these is set. The first component is the density less 1.
   const float* f32_ = nullptr;
   const double* f64_ = nullptr;
   LatticeLayout layout_;
   Cell extent_ = {};
   int dimensions_ = 0;
-  double datum_ = 0;
   RunReport report_;
 };
 
@@ -98,10 +98,11 @@ struct Load {
   double inflow = 0;   // The mass that came into the fluid.
 };
 
-// A handle on a lattice's buffers. They stay on the devices that step them.
+// A shared handle on a lattice in the executor. Its data stay on the devices that step it.
 class Lattice {
  public:
-  // Starts at rest, with density 1. Refuses a geometry in which an inlet reaches no outlet.
+  // Starts at rest, with density 1. Refuses a geometry in which an inlet reaches no outlet. The
+  // geometry's callbacks run on the calling thread, and are not kept.
   static absl::StatusOr<Lattice> Create(const Job& job, const LatticeSpec& spec,
                                         const Geometry& geometry = {});
   // The memory that a lattice needs apart from its special links, or what is wrong with `spec`.
@@ -133,26 +134,23 @@ class Lattice {
   LatticeLayout layout() const;
   // The same buffer without that conversion, to save or restore a lattice exactly. It holds each
   // population less datum() times its weight. The datum is 1 or 0.
-  const Buffer& stored() const { return buffers_[0]; }
+  const Buffer& stored() const { return populations_; }
   double datum() const;
   // One int64_t: the steps so far, from which the inflow takes its time.
-  const Buffer& clock() const;
+  const Buffer& clock() const { return clock_; }
 
  private:
   struct Form;
 
-  Lattice() = default;
-  absl::Status MakeWhole() const;
-  Task Request(const char* name, std::initializer_list<Tile> more_tiles) const;
+  Lattice(LatticeSpec spec, Buffer handle, Buffer populations, Buffer clock);
 
   LatticeSpec spec_;
-  std::vector<Buffer> buffers_;  // In the order that a request for steps takes them.
-  int64_t fluid_cells_ = 0;
-  int64_t links_ = 0;
+  Buffer handle_, populations_, clock_;
   int64_t surfaces_ = 0;
-  double fastest_ = 0;  // Of the walls and inlets.
+  int64_t fluid_cells_ = 0;
   int64_t wall_faces_ = 0;
-  int64_t passage_ = 0;         // The most cells from an inlet to its nearest outlet.
+  double max_speed_ = 0;        // Of the walls and inlets.
+  int64_t path_length_ = 0;     // The most cells from an inlet to its nearest outlet.
   std::shared_ptr<Form> form_;  // Only in f32.
 };
 

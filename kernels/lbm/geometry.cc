@@ -1,0 +1,248 @@
+#include "kernels/lbm/geometry.h"
+
+#include <algorithm>
+#include <bit>
+#include <limits>
+#include <numeric>
+#include <string>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "base/status_macros.h"
+#include "kernels/lbm/oblique_walls.h"
+
+namespace hetd::lbm {
+namespace {
+
+using scheduler::Team;
+
+template <typename... Parts>
+absl::Status Invalid(const Parts&... parts) {
+  return absl::InvalidArgumentError(absl::StrCat(parts...));
+}
+
+absl::StatusOr<Mask> EmptyBox(const std::vector<int64_t>& size) {
+  // Kernels index a layer with an int, and a launch may run a little past its end.
+  constexpr int64_t kMaxLayerSize = std::numeric_limits<int32_t>::max() - 1024;
+  constexpr int64_t kMaxCells = int64_t{1} << 40;
+  HETD_RETURN_IF_ERROR(CheckSize(size));
+  Mask mask{.dimensions = static_cast<int>(size.size())};
+  std::ranges::copy(size, mask.extent.begin());
+  // Lines have the most padding in f32.
+  const Shape shape = Shape::Of(scheduler::ElementType::kF32, mask.dimensions, mask.extent);
+  if (shape.rows > kMaxLayerSize / (shape.directions * shape.pitch())) {
+    return Invalid("a layer may hold at most 2^31 populations");
+  }
+  if (mask.cells() > kMaxCells) {
+    return absl::OutOfRangeError(
+        absl::StrCat("a lattice has at most 2^40 cells, unlike ", absl::StrJoin(size, " x ")));
+  }
+  return mask;
+}
+
+absl::StatusOr<Surface> SurfaceOf(SurfaceRecord record, int dimensions) {
+  if (record.kind != 0 && record.kind != 1 && record.kind != 2) {
+    return Invalid("a surface's kind is 0 (wall), 1 (inlet) or 2 (outlet), unlike ", record.kind);
+  }
+  Surface surface{.kind = static_cast<LinkKind>(record.kind),
+                  .velocity = record.velocity,
+                  .density = record.density,
+                  .is_measured = record.is_measured != 0,
+                  .is_listed = record.is_listed != 0};
+  if (record.has_flow_rate != 0) surface.flow_rate = record.flow_rate;
+  if (!(surface.density > 0)) return Invalid("an outlet's density must be above 0");
+  if (dimensions == 2 && surface.velocity[2] != 0) {
+    return Invalid("a surface moves in z, and a lattice of two dimensions has no z");
+  }
+  if (surface.kind == kOutlet && surface.moves()) {
+    return Invalid("an outlet has a density, and no velocity");
+  }
+  return surface;
+}
+
+// Where a link meets two surfaces, the higher counts. A lid that has the corners too gives and
+// takes equal mass, and an inlet gets its whole area.
+int Precedence(const Surface& surface) {
+  return surface.kind == kInlet ? 3 : surface.kind == kOutlet ? 0 : surface.moves() ? 2 : 1;
+}
+
+}  // namespace
+
+absl::StatusOr<std::shared_ptr<Geometry>> Geometry::Create(const Input& input, Team& team) {
+  std::shared_ptr<Geometry> geometry(new Geometry);
+  HETD_RETURN_IF_ERROR(geometry->Read(input, team));
+  return geometry;
+}
+
+absl::Status Geometry::Read(const Input& input, Team& team) {
+  HETD_ASSIGN_OR_RETURN(mask_, EmptyBox(input.size));
+  HETD_RETURN_IF_ERROR(CopyMask(input.solid, team));
+  HETD_RETURN_IF_ERROR(CheckSurfaceCount(std::ssize(input.surfaces)));
+  surfaces_.resize(input.surfaces.size());
+  HETD_RETURN_IF_ERROR(SetSides(input.sides));
+  for (size_t i = 0; i < input.surfaces.size(); ++i) {
+    HETD_ASSIGN_OR_RETURN(surfaces_[i], SurfaceOf(input.surfaces[i], mask_.dimensions));
+  }
+  for (const CutRecord& cut : input.cuts) HETD_RETURN_IF_ERROR(AddCut(cut));
+  HETD_ASSIGN_OR_RETURN(const auto oblique, CutsAlongObliqueWalls(mask_, team));
+  for (const CutRecord& cut : oblique) HETD_RETURN_IF_ERROR(AddCut(cut));
+  std::ranges::sort(cuts_, {}, &CutBits::cell_index);
+  return CountListed(team);
+}
+
+absl::Status Geometry::CopyMask(absl::Span<const int32_t> solid, Team& team) {
+  if (solid.empty()) return absl::OkStatus();
+  if (std::ssize(solid) != mask_.cells()) {
+    return Invalid("the mask has ", solid.size(), " cells, and the lattice ", mask_.cells());
+  }
+  solid_ = std::make_unique_for_overwrite<uint8_t[]>(solid.size());
+  mask_.solid = solid_.get();
+  return mask_.ForEachBlock(team, [&](int64_t block) {
+    const int64_t first = mask_.FirstRowOf(block) * mask_.extent[0];
+    const int64_t end = mask_.FirstRowOf(block + 1) * mask_.extent[0];
+    std::transform(solid.data() + first, solid.data() + end, solid_.get() + first,
+                   [](int32_t value) { return value != 0; });
+  });
+}
+
+absl::Status Geometry::SetSides(const std::array<int64_t, 6>& sides) {
+  for (int side = 0; side < 6; ++side) {
+    const int64_t surface = sides[side];
+    if (surface < kPeriodic || surface >= std::ssize(surfaces_)) {
+      return Invalid("there is no surface ", surface, " for side ", side);
+    }
+    if ((surface == kPeriodic) != (sides[side ^ 1] == kPeriodic)) {
+      return Invalid("only one side in ", std::string(1, "xyz"[side / 2]), " is periodic");
+    }
+    sides_[side] = static_cast<int>(surface);
+    mask_.is_periodic[side / 2] = surface == kPeriodic;
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Geometry::AddCut(CutRecord cut) {
+  const absl::Span<const Cell> directions = DirectionsOf(mask_.dimensions);
+  const auto k = static_cast<int>(std::ranges::find(directions, cut.step) - directions.begin());
+  bool is_valid = k > 0 && k < std::ssize(directions);
+  for (int axis = 0; axis < 3; ++axis) {
+    is_valid &= cut.cell[axis] >= 0 && cut.cell[axis] < mask_.extent[axis];
+  }
+  if (!is_valid) return Invalid("a cut needs one of the lattice's cells, and one of its steps");
+  if (const std::optional<Cell> beyond = mask_.Neighbour(cut.cell, cut.step)) {
+    cuts_.push_back({mask_.IndexOf(cut.cell), 1 << OppositeOf(k)});
+    cuts_.push_back({mask_.IndexOf(*beyond), 1 << k});
+  }
+  return absl::OkStatus();
+}
+
+void Geometry::FlagRow(int64_t row, int32_t* flags) const {
+  const int64_t width = mask_.extent[0], first = row * width;
+  const uint8_t* const own = mask_.solid != nullptr ? mask_.solid + first : nullptr;
+  if (own != nullptr && std::ranges::all_of(own, own + width, std::identity())) {
+    std::fill_n(flags, width, kSolid);
+    return;
+  }
+  std::fill_n(flags, width, 0);
+  const absl::Span<const Cell> directions = DirectionsOf(mask_.dimensions);
+  const Cell start = mask_.RowStart(row);
+  for (int k = 1; k < std::ssize(directions); ++k) {
+    const auto [cx, cy, cz] = directions[k];
+    const std::optional<Cell> source = mask_.Neighbour(start, {0, -cy, -cz});
+    if (!source) {
+      for (int64_t x = 0; x < width; ++x) flags[x] |= 1 << k;
+      continue;
+    }
+    // One end of the row takes this population from beyond the box.
+    if (const int64_t end = cx > 0 ? 0 : width - 1; cx != 0) {
+      const std::optional<Cell> wrapped = mask_.Wrap({end - cx, (*source)[1], (*source)[2]});
+      if (!wrapped || mask_.IsSolid(*wrapped)) flags[end] |= 1 << k;
+    }
+    if (own == nullptr) continue;
+    const uint8_t* const solid = mask_.solid + mask_.IndexOf(*source);
+    for (int64_t x = cx > 0 ? 1 : 0, end = cx < 0 ? width - 1 : width; x < end; ++x) {
+      flags[x] |= solid[x - cx] << k;
+    }
+  }
+  for (auto cut = std::ranges::lower_bound(cuts_, first, {}, &CutBits::cell_index);
+       cut != cuts_.end() && cut->cell_index < first + width; ++cut) {
+    flags[cut->cell_index - first] |= cut->bits;
+  }
+  if (own == nullptr) return;
+  for (int64_t x = 0; x < width; ++x) flags[x] = own[x] != 0 ? kSolid : flags[x];
+}
+
+Crossing Geometry::CrossingOf(const Cell& cell, int direction) const {
+  Crossing crossing{cell, direction, /*side=*/-1, /*surface=*/0, /*can_interpolate=*/false};
+  const Cell& c = DirectionsOf(mask_.dimensions)[direction];
+  int precedence = -1;
+  Cell inside = cell;  // As far as the link gets within the box.
+  for (int axis = 0; axis < mask_.dimensions; ++axis) {
+    if (const std::optional<int64_t> at = mask_.Wrap(axis, cell[axis] - c[axis])) {
+      inside[axis] = *at;
+      continue;
+    }
+    const int side = 2 * axis + (c[axis] < 0 ? 1 : 0);
+    if (Precedence(surfaces_[sides_[side]]) <= precedence) continue;
+    crossing.side = side;
+    crossing.surface = sides_[side];
+    precedence = Precedence(surfaces_[crossing.surface]);
+  }
+  // Solid cells and cuts are made of the first surface.
+  if (crossing.side >= 0 && mask_.IsSolid(inside) && Precedence(surfaces_[0]) > precedence) {
+    crossing.surface = 0;
+  }
+  return crossing;
+}
+
+void Geometry::ForEachCrossing(int64_t row, const int32_t* flags,
+                               absl::FunctionRef<void(const Crossing&)> visit) const {
+  for (Cell cell = mask_.RowStart(row); cell[0] < mask_.extent[0]; ++cell[0]) {
+    const auto blocked = static_cast<uint32_t>(flags[cell[0]] & ~kSolid);
+    for (uint32_t left = blocked; left != 0; left &= left - 1) {
+      Crossing crossing = CrossingOf(cell, std::countr_zero(left));
+      crossing.can_interpolate = (blocked >> OppositeOf(crossing.direction) & 1) == 0;
+      visit(crossing);
+    }
+  }
+}
+
+void Geometry::ForEachListed(int64_t block, absl::FunctionRef<void(const Crossing&)> visit) const {
+  std::vector<int32_t> flags(mask_.extent[0]);
+  for (int64_t row = mask_.FirstRowOf(block); row < mask_.FirstRowOf(block + 1); ++row) {
+    FlagRow(row, flags.data());
+    ForEachCrossing(row, flags.data(), [&](const Crossing& crossing) {
+      if (surfaces_[crossing.surface].is_listed) visit(crossing);
+    });
+  }
+}
+
+absl::Status Geometry::CountListed(Team& team) {
+  if (std::ranges::none_of(surfaces_, &Surface::is_listed)) return absl::OkStatus();
+  first_listed_.resize(mask_.blocks() + 1);
+  HETD_RETURN_IF_ERROR(mask_.ForEachBlock(team, [&](int64_t block) {
+    int64_t count = 0;
+    ForEachListed(block, [&](const Crossing&) { ++count; });
+    first_listed_[block + 1] = count;
+  }));
+  std::partial_sum(first_listed_.begin(), first_listed_.end(), first_listed_.begin());
+  return absl::OkStatus();
+}
+
+absl::Status Geometry::ListCrossings(CrossingRecord* records, Team& team) const {
+  return mask_.ForEachBlock(team, [&](int64_t block) {
+    if (FirstListedIn(block) == FirstListedIn(block + 1)) return;
+    CrossingRecord* record = records + FirstListedIn(block);
+    ForEachListed(block, [&](const Crossing& crossing) {
+      for (int axis = 0; axis < 3; ++axis) {
+        record->cell[axis] = crossing.cell[axis];
+        record->step[axis] = -DirectionsOf(mask_.dimensions)[crossing.direction][axis];
+      }
+      record->side = crossing.side;
+      record->surface = crossing.surface;
+      record->can_interpolate = crossing.can_interpolate;
+      ++record;
+    });
+  });
+}
+
+}  // namespace hetd::lbm

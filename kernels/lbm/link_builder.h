@@ -1,0 +1,39 @@
+// Turns a geometry into what a lattice steps with: flags for each cell, and the links that need
+// more than halfway bounce-back. No result depends on the number of cores.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "base/lattice_arrays.h"
+#include "kernels/lbm/geometry.h"
+#include "kernels/lbm/layout.h"
+#include "scheduler/operation/team.h"
+
+namespace hetd::lbm {
+
+struct BuiltLink {
+  Link link;
+  double distance;  // As kDistance and kAmount in LinkValue.
+  double amount;
+  double speed;  // Of the surface there.
+};
+
+struct BuiltLinks {
+  std::vector<std::vector<BuiltLink>> blocks;  // By the mask's blocks, and in the table's order.
+  int64_t fluid_cells = 0;
+  int64_t wall_faces = 0;   // Of fluid cells. Those at inlets and outlets count too.
+  double wall_speed = 0;    // Of the fastest wall.
+  double inlet_speed = 0;   // Of the fastest inlet, before the waveform multiplies it.
+  int64_t path_length = 0;  // The most cells from an inlet to its nearest outlet.
+};
+
+// Sets `flags`, which has `pitch` for each row of cells. `boundary` has a record for each listed
+// crossing, and each is read only once. Refuses a geometry in which an inlet reaches no outlet.
+absl::StatusOr<BuiltLinks> BuildLinks(const Geometry& geometry,
+                                      absl::Span<const BoundaryRecord> boundary, int32_t* flags,
+                                      int64_t pitch, scheduler::Team& team);
+
+}  // namespace hetd::lbm

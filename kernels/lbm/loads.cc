@@ -1,0 +1,79 @@
+// "lbm_loads": the force and the mass flow at each surface, by the exchange along its links.
+#include <algorithm>
+#include <vector>
+
+#include "base/status_macros.h"
+#include "kernels/lbm/declared.h"
+#include "kernels/lbm/tables.h"
+#include "kernels/prepared/host_steps.h"
+
+namespace hetd::lbm {
+namespace {
+
+using prepared::HostSteps;
+using scheduler::Access;
+using scheduler::Team;
+
+template <typename Real>
+void AddLinks(const Lattice& lattice, Range range, LoadRecord* loads) {
+  const Link* const links = RecordsOf<const Link>(lattice.links()).data();
+  const Real* const all_values = RecordsOf<const Real>(lattice.link_values()).data();
+  const int dimensions = lattice.shape().dimensions();
+  const double stored_rest = 2 * (1 - lattice.datum());
+  for (int64_t i = range.first; i < range.end; ++i) {
+    const Real* const values = all_values + i * kLinkValues;
+    const int k = links[i].direction();
+    const double outgoing = values[kOutgoing], incoming = values[kIncoming];
+    // A fluid at rest exchanges twice the weight, which is only the ambient pressure.
+    const double momentum = outgoing + incoming - stored_rest * WeightOf(dimensions, k);
+    const Cell& c = DirectionsOf(dimensions)[k];
+    LoadRecord& load = loads[links[i].surface()];
+    for (int axis = 0; axis < 3; ++axis) load.force[axis] -= momentum * c[axis];
+    // What interpolation makes or loses is given back to the cell: see links.cl.
+    load.inflow += values[kDistance] == 0.5 ? incoming - outgoing : values[kAmount];
+  }
+}
+
+// The chunks depend on the lattice alone, and their sums are added in order. So the result does
+// not depend on the number of cores.
+absl::Status SumLoads(const Lattice& lattice, absl::Span<LoadRecord> loads, Team& team) {
+  const int64_t surfaces = lattice.surfaces(), count = lattice.link_count();
+  const int64_t each = std::max<int64_t>(1 << 15, 16 * surfaces);
+  const int64_t chunks = std::max<int64_t>((count + each - 1) / each, 1);
+  const auto add =
+      lattice.type() == scheduler::ElementType::kF32 ? AddLinks<float> : AddLinks<double>;
+  std::vector<std::vector<LoadRecord>> sums(chunks);
+  HETD_RETURN_IF_ERROR(team.Share(chunks, [&](int64_t first, int64_t end) {
+    for (int64_t chunk = first; chunk < end; ++chunk) {
+      sums[chunk].resize(surfaces);
+      add(lattice, {chunk * each, std::min((chunk + 1) * each, count)}, sums[chunk].data());
+    }
+  }));
+  for (int64_t surface = 0; surface < surfaces; ++surface) {
+    LoadRecord total = {};
+    for (const std::vector<LoadRecord>& sum : sums) {
+      for (int axis = 0; axis < 3; ++axis) total.force[axis] += sum[surface].force[axis];
+      total.inflow += sum[surface].inflow;
+    }
+    loads[surface] = total;
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+scheduler::TaskStream Expand(LbmLoadsArgs args, scheduler::Machine machine) {
+  HostSteps steps(machine);
+  // Steps write the clock, so reading it orders this among them and brings it their cancellation.
+  const std::vector<scheduler::Operand> operands = {{args.clock, Access::kRead},
+                                                    {args.lattice->links(), Access::kRead},
+                                                    {args.lattice->link_values(), Access::kRead},
+                                                    {args.loads, Access::kWrite}};
+  const HostSteps::Work sum = [&](Team& team) {
+    return SumLoads(*args.lattice, RecordsOf<LoadRecord>(args.loads), team);
+  };
+  co_yield scheduler::Group(steps.Run(operands, sum));
+  if (!steps.ok()) co_yield steps.Fail(args.loads);
+}
+
+}  // namespace hetd::lbm
