@@ -6,6 +6,7 @@
 #include "client/formats/controlled.h"
 #include "client/formats/option.h"
 #include "client/sdk/follow.h"
+#include "hetd/operations/control.h"
 
 namespace hetd::diagnostics {
 
@@ -14,9 +15,8 @@ absl::StatusOr<Tuning> Tune(const Job& job, const TuneOptions& options, const Co
   if (options.budget <= absl::ZeroDuration())
     return absl::InvalidArgumentError("--budget: expected a number of seconds above 0");
   const absl::Time start = absl::Now();
-  const Run run =
-      job.Submit(Task{"tune", {}, {absl::ToDoubleSeconds(options.budget), options.only - 1}},
-                 {.on = control.on});
+  const Run run = job.Submit(hetd::Tune(absl::ToDoubleSeconds(options.budget), options.only - 1),
+                             {.on = control.on});
   Tuning tuning{.failure =
                     internal::Follow(run, start + control.timeout, {}, control.is_cancelled)};
   if (absl::IsDeadlineExceeded(tuning.failure)) return formats::TimedOut(control);

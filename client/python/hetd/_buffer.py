@@ -120,6 +120,6 @@ class Buffer(Tile):
         if min(shape, default=1) < 1:
             raise InputError(f"a buffer cannot have the shape {shape}")
         rows, cols = shape if len(shape) == 2 else (math.prod(shape), 1)
-        whole = job.create(type_code(dtype), rows, cols, axes == (0, 1) and cols > 1)
+        whole = job.create(type_code(dtype), rows, cols, axes == (0, 1) and cols > 1, False)
         native = np.dtype(np.dtype(dtype).name)
         super().__init__(job, whole, whole.tile(), shape or (1,), native, axes or (0,))

@@ -17,7 +17,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from hetd import _native
 from hetd._arrays import Axes, as_numbers, axes_in_memory, copy_numbers
-from hetd._buffer import WRITE, Buffer
+from hetd._buffer import WRITE, Buffer, Tile, type_code
 from hetd._errors import Error, choose
 from hetd._graph import Devices, Graph, to_devices, to_number
 from hetd._journal import Journal
@@ -134,6 +134,14 @@ class Job:
         with buffer._view(WRITE, may_escape=False) as array:
             copy_numbers(array, given)
         return buffer
+
+    def handle(self) -> Tile:
+        """An empty handle, for a task of `hetd.ops` that prepares an object in the executor.
+
+        The object, such as a sparse matrix, is freed with the handle.
+        """
+        whole = self._job.create(type_code(np.int64), 1, 1, False, True)
+        return Tile(self._job, whole, whole.tile(), (1,), np.dtype(np.int64), (0,))
 
     def run(
         self,

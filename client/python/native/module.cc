@@ -104,12 +104,13 @@ void BindJobs(py::module_& module) {
                                                     .job_class = static_cast<JobClass>(job_class),
                                                     .name = name})));
   };
-  const auto create = [](const Handle& job, int type, int64_t rows, int64_t cols, bool by_rows) {
-    return Take(
-        job.job()->CreateBuffer({static_cast<ElementType>(type),
-                                 rows,
-                                 cols,
-                                 {.layout = by_rows ? Layout::kRowMajor : Layout::kColumnMajor}}));
+  const auto create = [](const Handle& job, int type, int64_t rows, int64_t cols, bool by_rows,
+                         bool scratch) {
+    return Take(job.job()->CreateBuffer(
+        {static_cast<ElementType>(type),
+         rows,
+         cols,
+         {.layout = by_rows ? Layout::kRowMajor : Layout::kColumnMajor, .scratch = scratch}}));
   };
   const auto devices = [](const Handle& handle) {
     std::vector<std::tuple<std::string, std::string, std::string, int64_t>> all;
