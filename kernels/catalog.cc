@@ -3,7 +3,6 @@
 #include "absl/strings/str_join.h"
 #include "kernels/domains.h"
 #include "kernels/fem/algorithms.h"
-#include "kernels/sparse/algorithms.h"
 
 namespace hetd::kernels {
 
@@ -17,7 +16,6 @@ Catalog::Catalog() {
            fem::Algorithms,
            // Each goes once its domain is declared.
            //
-           sparse::Algorithms,
        }) {
     for (const Kernel* kernel : family()) kernels_.emplace(kernel->name, kernel);
   }

@@ -11,7 +11,6 @@
 #include "client/sdk/cell_geometry.h"
 #include "client/sdk/convection.h"
 #include "client/sdk/islands.h"
-#include "client/sdk/iteration_warnings.h"
 #include "client/sdk/maximum_principle.h"
 #include "client/sdk/mesh_check.h"
 #include "hetd/fem.h"
@@ -326,8 +325,8 @@ class FemSolver {
       std::ranges::copy(b, view.data());
     }
     const double tolerance = options_.ToleranceIn(type_);
-    IterationOptions options = {solution_.method, options_.jacobi, tolerance,
-                                options_.most_iterations};
+    const IterationOptions options = {solution_.method, options_.jacobi, tolerance,
+                                      options_.most_iterations};
     HETD_ASSIGN_OR_RETURN(const auto solver, IterativeSolver::Create(job_, a, options));
     HETD_ASSIGN_OR_RETURN(
         IterationReport report,
@@ -336,8 +335,10 @@ class FemSolver {
     report.run.bytes_copied += view.bytes_copied();
     solution_.runs.push_back(report.run);
 
-    options.tolerance = options_.tolerance;
-    report.warnings = internal::WarningsFor(report, options, type_);
+    // Only a user's own tolerance is worth a word whenever rounding keeps the residual above it.
+    if (!options_.tolerance && report.relative_residual <= 1e-5) {
+      std::erase_if(report.warnings, [](auto& text) { return text.starts_with("rounding in"); });
+    }
     if (type_ != options_.type) {
       report.warnings.emplace_back(
           "the contrast between the cells is too high for f32, so it was solved in f64");

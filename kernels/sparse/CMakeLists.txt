@@ -1,7 +1,6 @@
 include(${PROJECT_SOURCE_DIR}/cmake/Embed.cmake)
 
-hetd_library(hetd_sparse
-  PUBLIC hetd_placement
-  PRIVATE hetd_cpu hwy::hwy)
-hetd_embed(hetd_sparse device.cl steering.cl steering_entry.cl updates.cl)
+hetd_library(hetd_sparse PUBLIC hetd_prepared PRIVATE hetd_cpu hwy::hwy)
+hetd_implement(hetd_sparse sparse)
 hetd_compile_alone(on_host.cc)
+hetd_embed(hetd_sparse device.cl pointwise.cl steering.cl steering_entry.cl)

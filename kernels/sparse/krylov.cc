@@ -2,120 +2,151 @@
 
 #include <algorithm>
 #include <bit>
-#include <cmath>
 #include <cstring>
-#include <utility>
 
 namespace hetd::sparse {
 namespace {
 
 using scheduler::Buffer;
+using scheduler::Call;
 using scheduler::Group;
 using scheduler::TaskStream;
-using scheduler::Tile;
 
-constexpr uint64_t kFirstPlacement = 4, kUsualPlacement = 256;
+constexpr uint64_t kFirstRebalance = 4, kUsualRebalance = 256;
 // The iterations that are queued at once on an accelerator that steers. The host waits about three
 // times for each batch, and the tasks that follow the last iteration cost a launch each.
 constexpr int64_t kBatch = 48;
+// For an operator or a preconditioner that cannot be told to do nothing after the last.
+constexpr int64_t kShortBatch = 4;
 
-// Whether the blocks are placed anew somewhere after `before` iterations, up to `after`.
-bool PassesPlacement(uint64_t before, uint64_t after) {
-  return after >= kFirstPlacement && (std::bit_width(before) != std::bit_width(after) ||
-                                      before / kUsualPlacement != after / kUsualPlacement);
+// Whether the rows are placed anew somewhere after `before` iterations, up to `after`.
+bool IsTimeToRebalance(uint64_t before, uint64_t after) {
+  return after >= kFirstRebalance && (std::bit_width(before) != std::bit_width(after) ||
+                                      before / kUsualRebalance != after / kUsualRebalance);
 }
 
 }  // namespace
 
-Krylov::Krylov(Method method, Blocks& blocks, const Blocks::Vectors& vectors,
-               std::function<void(const Krylov&)> on_progress)
-    : method_(method), blocks_(blocks), v_(vectors), on_progress_(std::move(on_progress)) {}
+const Breakdown* Krylov::breakdown() const {
+  const auto code = static_cast<size_t>(state_[kBreakdown]);
+  return code != 0 ? &setup_.method.breakdowns[code - 1] : nullptr;
+}
 
-TaskStream Krylov::Start(double scale, int64_t most_iterations) {
-  const Update start = method_ == Method::kCg ? kStartCg : kStartBicgstab;
-  co_yield Group(blocks_.Apply(start, &v_, scale, 0));
-  co_yield blocks_.Total();
-  state_ = {};
-  state_[kRho] = blocks_.sums()[1];
-  state_[kResidualNorm] = 1;
+const FusedMethod::Part& Krylov::Iteration(int64_t number) const {
+  return setup_.method.iterations[number % setup_.method.iterations.size()];
+}
+
+scheduler::Tile Krylov::VectorAt(int place) const {
+  return place == Recording::kSolution ? setup_.x : setup_.work.Cols(place - 1, 1);
+}
+
+TaskStream Krylov::Start(double scale, int64_t max_iterations) {
+  state_ = setup_.method.state;
+  state_[kReduction] = 1;
   state_[kScale] = scale;
-  state_[kFirstNorm] = std::sqrt(blocks_.sums()[0]);
-  state_[kMaxIterations] = static_cast<double>(most_iterations);
+  state_[kMaxIterations] = static_cast<double>(max_iterations);
+  return Run(&setup_.method.start);
 }
 
-TaskStream Krylov::Continue(double least) {
-  state_[kMinNorm] = least;
+TaskStream Krylov::Continue(double min_reduction) {
+  state_[kMinReduction] = min_reduction;
   state_[kEnded] = state_[kSkips] = 0;
-  while (is_running()) {
-    if (!blocks_.CanSteer()) {
-      numbers_ = nullptr;
-    } else if (numbers_ == nullptr) {
-      numbers_ = Buffer::Scratch("numbers", v_[kR]->type(), kNumbers, 1);
-      device_state_ = Buffer::Scratch("state", scheduler::ElementType::kF64, kFields, 1);
-      scheduler::Call store = Store(Tile::Of(*device_state_), {state_.begin(), state_.end()});
-      co_yield std::move(store);
-    }
+  const prepared::HostSteps& steps = setup_.space.steps();
+  while (steps.ok() && state_[kEnded] == 0) {
     const int64_t before = iterations();
-    const int64_t left =
-        static_cast<int64_t>(std::min<double>(state_[kMaxIterations] - before, kBatch));
-    for (int64_t i = 0; i < (numbers_ ? left : 1); ++i) {
-      // GCC 12 miscompiles a conditional inside co_yield.
-      TaskStream iteration = method_ == Method::kCg ? ConjugateGradients() : Bicgstab();
-      co_yield Group(std::move(iteration));
+    const std::optional<int> device = setup_.space.SteeringDevice();
+    if (device && state_.size() <= kMaxDeviceState) {
+      co_yield Group(IterateOnDevice(*device));
+    } else {
+      on_device_.reset();
+      co_yield Group(Run(&Iteration(before)));
     }
-    if (numbers_) {
-      scheduler::Call read = blocks_.Read(Tile::Of(*device_state_), [this](const std::byte* bytes) {
-        std::memcpy(state_.data(), bytes, sizeof state_);
-      });
-      co_yield std::move(read);
+    if (!steps.ok()) break;
+    if (setup_.on_progress) setup_.on_progress(*this);
+    if (IsTimeToRebalance(before, iterations())) setup_.a.Rebalance();
+  }
+  on_device_.reset();
+}
+
+TaskStream Krylov::End() {
+  if (iterations() == 0) co_return;
+  state_[kEnded] = state_[kSkips] = 0;
+  co_yield Group(Run(&setup_.method.endings[(iterations() - 1) % setup_.method.endings.size()]));
+}
+
+// Queues a batch of iterations, and waits for the state that they leave.
+TaskStream Krylov::IterateOnDevice(int device) {
+  if (!on_device_) {
+    on_device_.emplace();
+    on_device_->state =
+        Buffer::Scratch("state", scheduler::ElementType::kF64, std::ssize(state_), 1);
+    on_device_->numbers = Buffer::Scratch("numbers", setup_.space.type(), setup_.method.numbers, 1);
+    Call store = Store(Tile::Of(*on_device_->state), state_);
+    co_yield std::move(store);
+  }
+  on_device_->device = device;
+  const bool can_skip = setup_.a.can_fuse() && !std::holds_alternative<LinearMap*>(setup_.m);
+  const auto count = static_cast<int64_t>(std::min<double>(
+      state_[kMaxIterations] - state_[kIterations], can_skip ? kBatch : kShortBatch));
+  for (int64_t i = 0; i < count; ++i) co_yield Group(Run(&Iteration(iterations() + i)));
+  Call read = setup_.space.steps().Read(Tile::Of(*on_device_->state), [this](const std::byte* at) {
+    std::memcpy(state_.data(), at, state_.size() * sizeof(double));
+  });
+  co_yield std::move(read);
+}
+
+TaskStream Krylov::Run(const FusedMethod::Part* part) {
+  VectorSpace& space = setup_.space;
+  // Until its first numbers are computed, an iteration has only the flag that the last one left.
+  Field flag = kEnded;
+  for (const FusedMethod::Step& step : *part) {
+    if (!space.steps().ok() || state_[flag] != 0) break;
+    if (const auto* pass = std::get_if<FusedMethod::PassStep>(&step)) {
+      co_yield Group(Run(*pass, flag));
+    } else if (const auto* map = std::get_if<FusedMethod::MapStep>(&step)) {
+      co_yield Group(Run(*map, flag));
+    } else if (on_device_) {
+      Call call = SteeringTask(std::get<ScalarStep>(step), space.partial_sums(),
+                               Tile::Of(*on_device_->state), Tile::Of(*on_device_->numbers));
+      call.order.preferred = scheduler::Only(on_device_->device);
+      co_yield std::move(call);
+      flag = kSkips;
+    } else {
+      if (std::get<ScalarStep>(step).takes_sums) co_yield space.Total();
+      Advance(std::get<ScalarStep>(step), space.sums(), state_);
+      flag = kSkips;
     }
-    if (blocks_.failed()) break;
-    if (on_progress_) on_progress_(*this);
-    if (PassesPlacement(before, iterations())) blocks_.Place();
   }
-  numbers_ = nullptr;
 }
 
-TaskStream Krylov::ConjugateGradients() {
-  co_yield Group(Multiply(kP, kQ, kP));
-  co_yield Group(Step(kResidual));   // r −= α q
-  co_yield Group(Step(kDirection));  // x += α p, p = z + β p
-}
-
-// Preconditioned on the left, so that with Jacobi the iterates do not depend on the rows' scales.
-TaskStream Krylov::Bicgstab() {
-  co_yield Group(Multiply(kP, kQ, kShadow));
-  co_yield Group(Step(kHalfStep));  // x += α p, r −= α q
-  co_yield Group(Multiply(kR, kT, kR));
-  co_yield Group(Step(kFullStep));  // x += ω r, r −= ω t
-  co_yield Group(Step(kSearch));    // p = r + β (p − ω q)
-}
-
-std::optional<Tile> Krylov::numbers() const {
-  return numbers_ ? std::optional(Tile::Of(*numbers_)) : std::nullopt;
-}
-
-TaskStream Krylov::Multiply(Vector in, Vector out, Vector against) {
-  if (!is_running()) co_return;
-  Blocks::Factors factors{kPlain, *v_[in], *v_[out], v_[against]};
-  if (method_ == Method::kBicgstab && v_[kD]) {
-    factors.kind = kScaled;
-    factors.scales = v_[kD];
-  }
-  co_yield Group(blocks_.Multiply(factors, numbers()));
-}
-
-// Steers by the latest sums, and updates the vectors.
-TaskStream Krylov::Step(Update which) {
-  if (!is_running()) co_return;
-  if (numbers_) {
-    co_yield blocks_.Steer(which, Tile::Of(*device_state_), Tile::Of(*numbers_));
+TaskStream Krylov::Run(const FusedMethod::PassStep& step, Field flag) {
+  Pass pass = step.pass;
+  std::optional<Tile> numbers;
+  if (on_device_) {
+    numbers = Tile::Of(*on_device_->numbers);
+    pass.skip_at = flag;
   } else {
-    co_yield blocks_.Total();
-    Advance(which, blocks_.sums(), state_);
-    if (blocks_.failed() || state_[kSkips] != 0) co_return;
+    for (Pass::Update& update : pass.updates) {
+      if (update.factor_at >= 0) update.factor = state_[std::exchange(update.factor_at, -1)];
+    }
   }
-  co_yield Group(blocks_.Apply(which, &v_, state_[kNumberA], state_[kNumberB], numbers()));
+  operands_.clear();
+  for (const auto& [vector, access] : step.vectors) operands_.push_back({VectorAt(vector), access});
+  return setup_.space.Run(pass, operands_, step.uses_diagonal ? DiagonalOf(setup_.m) : std::nullopt,
+                          numbers);
+}
+
+TaskStream Krylov::Run(const FusedMethod::MapStep& step, Field flag) {
+  const Tile in = VectorAt(step.in), out = VectorAt(step.out);
+  if (step.map == Recording::MapKind::kPreconditioner)
+    return std::get<LinearMap*>(setup_.m)->Apply(in, out);
+  if (!setup_.a.can_fuse()) return setup_.a.Apply(in, out);
+  FusedWork work;
+  if (step.is_scaled) work.scales = DiagonalOf(setup_.m);
+  if (step.against != Recording::kNone) work.against = VectorAt(step.against);
+  if (step.has_sums) work.partial_sums = setup_.space.partial_sums();
+  if (on_device_) work.steered = {Tile::Of(*on_device_->numbers), flag};
+  return setup_.a.ApplyFused(in, out, work);
 }
 
 }  // namespace hetd::sparse

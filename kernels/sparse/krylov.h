@@ -1,56 +1,70 @@
-// Conjugate gradients and BiCGStab, as loops that emit tasks. steering.h has the numbers that steer
-// them, and solver.h decides when they stop.
+// Runs a fused method from one residual on. It can pause, and go on as if it had not. stopping.h
+// decides how far.
 #pragma once
 
 #include <cstdint>
 #include <functional>
 #include <memory>
 #include <optional>
+#include <utility>
+#include <vector>
 
-#include "kernels/sparse/blocks.h"
+#include "kernels/sparse/fusion.h"
+#include "kernels/sparse/vector_space.h"
 
 namespace hetd::sparse {
 
-enum class Method : uint8_t { kCg, kBicgstab };
-
-// A method's recurrences, from one residual on. They can pause and go on as if they had not.
 class Krylov {
  public:
-  // `blocks` and `vectors` must outlive it. `on_progress` is called after each iteration, or each
-  // batch of them.
-  Krylov(Method method, Blocks& blocks, const Blocks::Vectors& vectors,
-         std::function<void(const Krylov&)> on_progress = {});
+  using Tile = scheduler::Tile;
+
+  // What it refers to must outlive it.
+  struct Setup {
+    const FusedMethod& method;
+    Operator& a;
+    const Preconditioner& m;
+    VectorSpace& space;
+    Tile x;
+    Tile work;  // A column for each of the method's other vectors, of which r is the first.
+    // Called after each iteration, or each batch of them.
+    std::function<void(const Krylov&)> on_progress;
+  };
+
+  explicit Krylov(Setup setup) : setup_(std::move(setup)) {}
 
   // Starts from the residual in r, and multiplies it by `scale`: a power of two that keeps its
-  // square in range. BiCGStab also multiplies it by the inverse diagonal.
-  scheduler::TaskStream Start(double scale, int64_t most_iterations);
-  // Iterates until reduction() is at most `least`, or not finite, or the iterations are used up, or
-  // the method breaks down.
-  scheduler::TaskStream Continue(double least);
+  // square in range.
+  scheduler::TaskStream Start(double scale, int64_t max_iterations);
+  // Iterates until reduction() is at most `min_reduction`, or is not finite, or the iterations are
+  // used up, or the method breaks down.
+  scheduler::TaskStream Continue(double min_reduction);
+  // Brings x up to date. It comes last.
+  scheduler::TaskStream End();
 
-  // The norm of r, relative to the first.
-  double reduction() const { return state_[kResidualNorm]; }
+  // The norm of the method's residual, relative to the first.
+  double reduction() const { return state_[kReduction]; }
   int64_t iterations() const { return static_cast<int64_t>(state_[kIterations]); }
-  Breakdown breakdown() const {
-    return static_cast<Breakdown>(static_cast<int>(state_[kBreakdown]));
-  }
+  // Null if there has been none.
+  const Breakdown* breakdown() const;
 
  private:
-  scheduler::TaskStream ConjugateGradients();
-  scheduler::TaskStream Bicgstab();
-  scheduler::TaskStream Multiply(Vector in, Vector out, Vector against);
-  scheduler::TaskStream Step(Update which);
-  bool is_running() const { return !blocks_.failed() && state_[kEnded] == 0; }
-  std::optional<scheduler::Tile> numbers() const;
+  // While an accelerator steers, it has the state, and `state_` is as it was before the batch.
+  struct OnDevice {
+    int device;
+    std::shared_ptr<scheduler::Buffer> state, numbers;
+  };
 
-  const Method method_;
-  Blocks& blocks_;
-  const Blocks::Vectors& v_;
-  const std::function<void(const Krylov&)> on_progress_;
-  State state_ = {};
-  // While an accelerator steers, `state_` is as it was before the batch.
-  std::shared_ptr<scheduler::Buffer> device_state_;
-  std::shared_ptr<scheduler::Buffer> numbers_;
+  scheduler::TaskStream IterateOnDevice(int device);
+  scheduler::TaskStream Run(const FusedMethod::Part* part);
+  scheduler::TaskStream Run(const FusedMethod::PassStep& step, Field flag);
+  scheduler::TaskStream Run(const FusedMethod::MapStep& step, Field flag);
+  const FusedMethod::Part& Iteration(int64_t number) const;
+  Tile VectorAt(int place) const;
+
+  const Setup setup_;
+  State state_;
+  std::optional<OnDevice> on_device_;
+  std::vector<scheduler::Operand> operands_;  // Of the pass that is being emitted.
 };
 
 }  // namespace hetd::sparse

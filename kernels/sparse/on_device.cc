@@ -12,85 +12,121 @@ namespace {
 using scheduler::ElementType;
 using scheduler::Launch;
 using scheduler::PlacedTile;
-using Arguments = std::vector<scheduler::LaunchArgument>;
 
-constexpr const char* kFiles[] = {
-#include "updates.cl.inc"
+constexpr const char* kDeviceFiles[] = {
+#include "pointwise.cl.inc"
     ,
 #include "device.cl.inc"
 };
 
-absl::Status Start(const Launch& launch, const char* entry, int64_t rows, Arguments arguments) {
-  static const auto& sources =
-      *new std::array{DeviceSource(ElementType::kF32), DeviceSource(ElementType::kF64)};
-  const bool is_f64 = launch.tiles[0].type == ElementType::kF64;
-  HETD_ASSIGN_OR_RETURN(scheduler::Program* const program,
-                        launch.device.Load(is_f64 ? "sparse.f64" : "sparse.f32", sources[is_f64]));
-  arguments.insert(arguments.begin(), {rows, PartsOf(rows)});
-  return launch.queue.Launch(*program, entry, {{PartsOf(rows), 1, 1}, {kPartRows, 1, 1}},
-                             arguments);
-}
+// The arguments of an entry in device.cl, and its launch. The task's first tile is a vector.
+class Entry {
+ public:
+  explicit Entry(const Launch& launch) : launch_(launch), first_(launch.tiles.front()) {
+    arguments_.reserve(kMaxArguments);
+    arguments_.insert(arguments_.end(), {first_.rows, PartsOf(first_.rows)});
+  }
+
+  // The tile begins `before` elements into the array that the entry indexes.
+  void AddTile(int role, int64_t before = 0) {
+    const PlacedTile* const tile = role >= 0 ? TileInRole(launch_, role) : nullptr;
+    arguments_.emplace_back((tile != nullptr ? *tile : first_).memory);
+    arguments_.emplace_back(tile != nullptr ? tile->offset - before : int64_t{-1});
+  }
+  void AddInt(int64_t value) { arguments_.emplace_back(static_cast<int32_t>(value)); }
+  void AddReal(double value) {
+    arguments_.push_back(is_f64() ? scheduler::LaunchArgument(value) : static_cast<float>(value));
+  }
+  void AddInput(Pass::Input input) {
+    AddTile(input.role);
+    AddInt(input.is_scaled ? 1 : 0);
+  }
+
+  absl::Status Start(const char* name) const {
+    static const auto& sources =
+        *new std::array{DeviceSource(ElementType::kF32), DeviceSource(ElementType::kF64)};
+    HETD_ASSIGN_OR_RETURN(
+        scheduler::Program* const program,
+        launch_.device.Load(is_f64() ? "sparse.f64" : "sparse.f32", sources[is_f64()]));
+    return launch_.queue.Launch(*program, name, {{PartsOf(first_.rows), 1, 1}, {kPartRows, 1, 1}},
+                                arguments_);
+  }
+
+ private:
+  static constexpr size_t kMaxArguments = 64;
+
+  bool is_f64() const { return first_.type == ElementType::kF64; }
+
+  const Launch& launch_;
+  const PlacedTile& first_;
+  std::vector<scheduler::LaunchArgument> arguments_;
+};
 
 }  // namespace
 
 std::string DeviceSource(ElementType type) {
+  static_assert(Pass::kMaxUpdates == 3 && kSums == 3 && kPointwiseVectors == 4,
+                "device.cl spells out the arguments for each");
 #define HETD_CONSTANT(name, ...) {#name, name},
   std::string source = backends::RealPrelude(
       type, {{"kSliceWords", Slice::kWords},
              {"kUnitWords", Slice::kUnitWords},
-             HETD_CONSTANT(kSlice) HETD_CONSTANT(kSums) HETD_CONSTANT(kPartRows)
-                 HETD_CONSTANT(kVectors) HETD_VECTORS(HETD_CONSTANT) HETD_UPDATES(HETD_CONSTANT)
-                     HETD_NUMBERS(HETD_CONSTANT) HETD_PRODUCTS(HETD_CONSTANT)});
+             HETD_CONSTANT(kSlice) HETD_CONSTANT(kSums) HETD_CONSTANT(kPartRows) HETD_CONSTANT(
+                 kPointwiseVectors) HETD_POINTWISE(HETD_CONSTANT) HETD_PRODUCTS(HETD_CONSTANT)});
 #undef HETD_CONSTANT
-  for (const char* file : kFiles) source += file;
+  for (const char* file : kDeviceFiles) source += file;
   return source;
 }
 
 absl::Status ProductOnDevice(const Launch& launch) {
-  std::array<int64_t, kScales + 1> before = {};
-  before[kOffsets] = launch.scalars[kUnitBase].integer() * Slice::kUnitWords;
-  before[kValues] = launch.scalars[kStepBase].integer() * kSlice;
-  before[kIn] = launch.scalars[kColumnBase].integer();
-  const auto kind = static_cast<int32_t>(launch.scalars[kKind].integer());
-  const PlacedTile* const numbers = NumbersOfProduct(launch);
-  Arguments arguments;
-  const auto add = [&](const PlacedTile* tile, int64_t shift) {
-    arguments.insert(arguments.end(), {(tile != nullptr ? *tile : launch.tiles[kIn]).memory,
-                                       tile != nullptr ? tile->offset - shift : int64_t{-1}});
-  };
-  for (size_t i = 0; i <= kAgainst; ++i) {
-    add(i < launch.tiles.size() ? &launch.tiles[i] : nullptr, before[i]);
+  const auto scalar = [&](ProductScalar at) { return launch.scalars[at].integer(); };
+  Entry entry(launch);
+  entry.AddTile(kOut);
+  entry.AddTile(kSlices);
+  entry.AddTile(kOffsets, scalar(kUnitBase) * Slice::kUnitWords);
+  entry.AddTile(kValues, scalar(kStepBase) * kSlice);
+  entry.AddTile(kIn, scalar(kColumnBase));
+  entry.AddTile(kAgainst);
+  if (scalar(kKind) != kPlain) {
+    entry.AddInt(scalar(kKind));
+    return entry.Start("careful_product");
   }
-  const int64_t rows = launch.tiles[kOut].rows;
-  if (kind >= kRemainder) {
-    arguments.emplace_back(kind);
-    return Start(launch, "careful_product", rows, std::move(arguments));
-  }
-  add(kind == kScaled ? &launch.tiles[kScales] : nullptr, 0);
-  add(numbers, 0);
-  return Start(launch, "product", rows, std::move(arguments));
+  for (const int role : {kScales, kProductSums, kFlags}) entry.AddTile(role);
+  entry.AddInt(scalar(kSkipAt));
+  return entry.Start("product");
 }
 
-absl::Status UpdateOnDevice(const Launch& launch) {
-  const auto which = static_cast<int32_t>(launch.scalars[kWhich].integer());
-  const auto present = static_cast<int32_t>(launch.scalars[kPresent].integer());
-  const PlacedTile* const sums = launch.tiles.data();
-  Arguments arguments = {which, kUses[which].reads & present, kUses[which].writes};
-  for (const int at : {kFirst, kSecond}) {
-    const double number = launch.scalars[at].real();
-    arguments.push_back(sums->type == ElementType::kF64 ? scheduler::LaunchArgument(number)
-                                                        : static_cast<float>(number));
+absl::Status PassOnDevice(const Launch& launch) {
+  const Pass pass = Pass::Of(launch);
+  Entry entry(launch);
+  for (const int role : {Pass::kDiagonal, Pass::kPartialSums, Pass::kNumbers}) entry.AddTile(role);
+  entry.AddInt(pass.skip_at);
+  entry.AddInt(pass.update_count);
+  entry.AddInt(pass.dot_count);
+  for (const Pass::Update& update : pass.updates) {
+    entry.AddTile(update.out);
+    entry.AddReal(update.factor);
+    entry.AddInt(update.factor_at);
+    entry.AddInput(update.x);
+    entry.AddInput(update.y);
   }
-  arguments.insert(arguments.end(), {sums->memory, sums->offset});
-  const PlacedTile* last = sums;
-  for (int vector = 0; vector < kVectors; ++vector) {
-    const PlacedTile* const tile = (present >> vector & 1) != 0 ? ++last : sums;
-    arguments.insert(arguments.end(), {tile->memory, tile->offset});
+  for (const Pass::Dot& dot : pass.dots) {
+    entry.AddInput(dot.x);
+    entry.AddInput(dot.y);
   }
-  const PlacedTile* const numbers = NumbersOf(launch);
-  arguments.insert(arguments.end(), {numbers != nullptr ? numbers->memory : sums->memory,
-                                     numbers != nullptr ? numbers->offset : int64_t{-1}});
-  return Start(launch, "update", last->rows, std::move(arguments));
+  return entry.Start("fused_pass");
+}
+
+absl::Status PointwiseOnDevice(const Launch& launch) {
+  const int64_t which = launch.scalars[kWhich].integer();
+  Entry entry(launch);
+  for (int role = 0; role <= kPointwiseSums; ++role) entry.AddTile(role);
+  entry.AddInt(which);
+  entry.AddInt(kPointwiseUses[which].reads);
+  entry.AddInt(kPointwiseUses[which].writes);
+  entry.AddReal(launch.scalars[kFirstNumber].real());
+  entry.AddReal(launch.scalars[kSecondNumber].real());
+  return entry.Start("pointwise");
 }
 
 }  // namespace hetd::sparse

@@ -1,40 +1,74 @@
-// An iterative solve as a whole: when it stops, and whether its answer can be trusted.
-// docs/sparse.md states the test for users.
+// A method and a preconditioner for one matrix, as a prepared object. It adds to stopping.h all
+// that the matrix's entries tell: checks before a solve, and explanations and warnings after it.
 #pragma once
 
 #include <cstdint>
+#include <memory>
+#include <mutex>
 #include <optional>
+#include <string>
+#include <vector>
 
-#include "kernels/sparse/krylov.h"
-#include "scheduler/placement/machine.h"
+#include "absl/status/statusor.h"
+#include "kernels/prepared/host_steps.h"
+#include "kernels/sparse/matrix.h"
+#include "kernels/sparse/method.h"
+#include "kernels/sparse/operator.h"
 
 namespace hetd::sparse {
 
-// The columns of a request's `work`.
-constexpr int WorkVectors(Method method) { return method == Method::kCg ? 3 : 6; }
+enum class Preconditioning : uint8_t { kNone, kJacobi };
 
-struct Problem {
-  Method method;
-  SlicedMatrix a;
-  std::optional<scheduler::Tile> inverse_diagonal;  // For Jacobi's preconditioner.
-  scheduler::Tile b;
-  scheduler::Tile x;        // Starts as the guess.
-  scheduler::Tile work;     // A column for each work vector.
-  scheduler::Tile outcome;  // In f64: the iterations, and ‖b − A x‖₂ / ‖b‖₂.
-  double tolerance;
-  int64_t most_iterations;
-  // By how much a row's diagonal can exceed the weakest link that holds the row in place. An error
-  // shows that much less in the residual. It is 0 if it is not known.
-  double contrast;
-  bool is_singular;    // Known to be, so that any solution will do.
-  bool keeps_iterate;  // If it finds no answer, x is the last iterate, and only the outcome fails.
+struct Limits {
+  // 1e-8 by default, and 1e-5 in f32. With 0 it takes every iteration allowed.
+  std::optional<double> tolerance;
+  // 10 n by default, and with a tolerance at least 10,000.
+  std::optional<int64_t> max_iterations;
+  // Another default, for a caller that has its own. Only a user's own tolerance is worth a warning
+  // whenever rounding keeps the residual above it.
+  std::optional<double> default_tolerance;
 };
 
-// Unless it finds the answer, it fails x and the outcome.
-scheduler::TaskStream Iterate(Problem problem, scheduler::Machine machine);
+struct Outcome {
+  int64_t iterations = 0;
+  double relative_residual = 0;
+  std::optional<double> error_estimate;  // As in Convergence.
+  std::vector<std::string> warnings;     // For the user, where rounding limits the answer.
+};
 
-// y = A x
-scheduler::TaskStream Multiply(SlicedMatrix a, scheduler::Tile x, scheduler::Tile y,
-                               scheduler::Machine machine);
+// Thread-safe. A failed or cancelled solve leaves it as good as before.
+class Solver final : public scheduler::Prepared {
+ public:
+  // Refuses a matrix that is not square, or whose diagonal rules the two out.
+  static absl::StatusOr<std::shared_ptr<Solver>> Create(std::shared_ptr<const Matrix> matrix,
+                                                        const Method& method,
+                                                        Preconditioning preconditioning);
+  // Use Create.
+  Solver(std::shared_ptr<const Matrix> matrix, const Method& method, Preconditioner preconditioner);
+
+  std::vector<std::shared_ptr<scheduler::Buffer>> buffers() const override;
+  scheduler::ElementType type() const { return matrix_->type(); }
+  int64_t rows() const { return matrix_->rows(); }
+
+  // Improves x, starting from what it holds. b and x are columns of the matrix's type and order.
+  // Finding no answer is a FailedPrecondition in `steps`, and leaves the last iterate in x. It is
+  // for the caller to fail any tile. The solver must outlive the stream.
+  scheduler::TaskStream Solve(scheduler::Tile b, scheduler::Tile x, Limits limits,
+                              prepared::HostSteps* steps, Outcome* outcome) const;
+
+ private:
+  absl::Status CheckBalance(const scheduler::Tile& b, double tolerance) const;
+  absl::Status Explain(const absl::Status& failure) const;
+  std::vector<std::string> WarningsFor(const Outcome& outcome, const Limits& limits) const;
+  double ToleranceOf(const Limits& limits) const;
+
+  const std::shared_ptr<const Matrix> matrix_;
+  const Method& method_;
+  const Preconditioner preconditioner_;
+
+  // The work vectors of the last solve, which the next takes, wherever they lie.
+  mutable std::mutex mutex_;
+  mutable std::shared_ptr<scheduler::Buffer> spare_work_;
+};
 
 }  // namespace hetd::sparse

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstring>
 
 #include "base/status_macros.h"
 #include "kernels/backends/cpu/backend.h"
@@ -16,12 +15,24 @@ using scheduler::ElementType;
 using scheduler::Kernel;
 using scheduler::Launch;
 using scheduler::PlacedTile;
+
+// The names that steering.cl uses, and its functions.
+namespace portable {
+
 using std::fabs;
 using std::sqrt;
+constexpr int kWords = Instruction::kWords;
+#define HETD_OPCODE(name) constexpr int name = static_cast<int>(Opcode::name);
+HETD_OPCODES(HETD_OPCODE)
+#undef HETD_OPCODE
 
 #define FUNCTION
+#define LOCAL
 #include "kernels/sparse/steering.cl"
 #undef FUNCTION
+#undef LOCAL
+
+}  // namespace portable
 
 constexpr const char* kSteeringFiles[] = {
 #include "steering.cl.inc"
@@ -32,20 +43,27 @@ constexpr const char* kSteeringFiles[] = {
 constexpr int kItems = 64;
 constexpr int kChunk = 256 * kSums;
 
-enum SteeringTile : uint8_t { kPartialSums, kState, kNumbersOut };
+enum SteeringTile : uint8_t { kSumsIn, kState, kNumbersOut };
 
+ScalarStep StepOf(const Launch& launch) {
+  const auto scalar = [&](int at) { return static_cast<int>(launch.scalars[at].integer()); };
+  return {scalar(0), scalar(1), scalar(2) != 0, scalar(3) != 0};
+}
+
+void AdvanceAt(const ScalarStep& step, const Sums& sums, double* state) {
+  std::ranges::copy(sums, state + kLatestSums);
+  portable::Steer(step.first, step.end, step.opens_iteration, state);
+}
+
+// For when the job has lost its accelerator's lease.
 absl::Status SteerOnHost(const Launch& launch) {
-  const PlacedTile& partial = launch.tiles[kPartialSums];
-  State state;
-  std::memcpy(state.data(), launch.tiles[kState].host, sizeof state);
-  Advance(static_cast<Update>(launch.scalars[0].integer()),
-          AddUp(partial.type, partial.host, partial.rows), state);
-  std::memcpy(launch.tiles[kState].host, state.data(), sizeof state);
-  std::byte* const numbers = launch.tiles[kNumbersOut].host;
+  const PlacedTile &partial = launch.tiles[kSumsIn], &numbers = launch.tiles[kNumbersOut];
+  auto* const state = reinterpret_cast<double*>(launch.tiles[kState].host);
+  AdvanceAt(StepOf(launch), AddUp(partial.type, partial.host, partial.rows), state);
   if (partial.type == ElementType::kF32) {
-    std::copy_n(state.begin(), kNumbers, reinterpret_cast<float*>(numbers));
+    std::copy_n(state, numbers.rows, reinterpret_cast<float*>(numbers.host));
   } else {
-    std::copy_n(state.begin(), kNumbers, reinterpret_cast<double*>(numbers));
+    std::copy_n(state, numbers.rows, reinterpret_cast<double*>(numbers.host));
   }
   return absl::OkStatus();
 }
@@ -53,16 +71,18 @@ absl::Status SteerOnHost(const Launch& launch) {
 absl::Status SteerOnDevice(const Launch& launch) {
   static const auto& sources =
       *new std::array{SteeringSource(ElementType::kF32), SteeringSource(ElementType::kF64)};
-  const PlacedTile &partial = launch.tiles[kPartialSums], &state = launch.tiles[kState],
+  const PlacedTile &partial = launch.tiles[kSumsIn], &state = launch.tiles[kState],
                    &numbers = launch.tiles[kNumbersOut];
   const bool is_f64 = partial.type == ElementType::kF64;
   HETD_ASSIGN_OR_RETURN(
       scheduler::Program* const program,
       launch.device.Load(is_f64 ? "steering.f64" : "steering.f32", sources[is_f64]));
+  const ScalarStep step = StepOf(launch);
   return launch.queue.Launch(
       *program, "steer", {.group_size = {kItems, 1, 1}},
-      {static_cast<int32_t>(launch.scalars[0].integer()), partial.memory, partial.offset,
-       partial.rows, state.memory, state.offset, numbers.memory, numbers.offset});
+      {step.first, step.end, int32_t{step.opens_iteration}, partial.memory, partial.offset,
+       step.takes_sums ? partial.rows : 0, state.memory, state.offset, state.rows, numbers.memory,
+       numbers.offset, numbers.rows});
 }
 
 }  // namespace
@@ -82,30 +102,33 @@ Sums AddUp(ElementType type, const std::byte* partial, int64_t count) {
   return sums;
 }
 
-void Advance(Update next, const Sums& sums, State& state) {
-  Steer(next, sums.data(), state.data());
+void Advance(const ScalarStep& step, const Sums& sums, State& state) {
+  AdvanceAt(step, sums, state.data());
 }
 
-scheduler::Call SteeringTask(Update next, const scheduler::Tile& partial_sums,
+scheduler::Call SteeringTask(const ScalarStep& step, const scheduler::Tile& partial_sums,
                              const scheduler::Tile& state, const scheduler::Tile& numbers) {
   static const auto& kernel = *new Kernel{
       .name = "sparse_steering",
-      .flops = [](const scheduler::Call& call) { return 1.0 * call.tile(kPartialSums).rows(); },
+      .flops = [](const scheduler::Call& call) { return 1.0 * call.tile(kSumsIn).rows(); },
       .variants = {{cpu::kBackendName, SteerOnHost}, {Kernel::kPortable, SteerOnDevice}}};
   using enum scheduler::Access;
+  constexpr auto kInteger = scheduler::Scalar::Integer;
   return {&kernel,
           {{partial_sums, kRead}, {state, kReadWrite}, {numbers, kWrite}},
-          {scheduler::Scalar::Integer(next)}};
+          {kInteger(step.first), kInteger(step.end), kInteger(step.takes_sums),
+           kInteger(step.opens_iteration)}};
 }
 
 std::string SteeringSource(ElementType type) {
-#define HETD_CONSTANT(name, ...) {#name, name},
-  std::string source = backends::RealPrelude(
-      type,
-      {HETD_CONSTANT(kItems) HETD_CONSTANT(kChunk) HETD_CONSTANT(kSums) HETD_CONSTANT(kNumbers)
-           HETD_CONSTANT(kFields) HETD_NUMBERS(HETD_CONSTANT) HETD_FIELDS(HETD_CONSTANT)
-               HETD_BREAKDOWNS(HETD_CONSTANT) HETD_UPDATES(HETD_CONSTANT)});
+#define HETD_CONSTANT(name) {#name, name},
+#define HETD_PORTABLE(name) {#name, portable::name},
+  std::string source =
+      backends::RealPrelude(type, {HETD_CONSTANT(kItems) HETD_CONSTANT(kChunk) HETD_CONSTANT(kSums)
+                                       HETD_CONSTANT(kMaxDeviceState) HETD_FIELDS(HETD_CONSTANT)
+                                           HETD_PORTABLE(kWords) HETD_OPCODES(HETD_PORTABLE)});
 #undef HETD_CONSTANT
+#undef HETD_PORTABLE
   for (const char* file : kSteeringFiles) source += file;
   return source;
 }

@@ -1,49 +1,44 @@
-// The scalar half of an iteration, for the host and for devices alike: from the latest sums, the
-// numbers `a` and `b` of the next update, and whether to go on. steering.h describes the state `s`.
-// It has no product that feeds a sum, so every compiler rounds it the same way.
+// Runs an iteration's scalar instructions, for the host and for devices alike. steering.h describes
+// the state `s`. Each instruction rounds once, so every compiler gives the same bits.
 
 FUNCTION int IsFinite(double x) { return fabs(x) <= 1.7976931348623157e308; }
 
-// An iteration that ends here is whole, so the recurrences can be taken up again.
-FUNCTION void CountIteration(const double* sum, double* s) {
+FUNCTION double Compute(int opcode, double a, double b) {
+  if (opcode == kCopy) return a;
+  if (opcode == kNegate) return -a;
+  if (opcode == kRoot) return sqrt(a);
+  if (opcode == kAdd) return a + b;
+  if (opcode == kSubtract) return a - b;
+  if (opcode == kMultiply) return a * b;
+  return opcode == kDivide || b > 0 ? a / b : 0;
+}
+
+FUNCTION int IsMet(int requirement, double a) {
+  if (requirement == kRequirePositive) return a > 0;
+  return IsFinite(a) && (requirement == kRequireFinite || a != 0);
+}
+
+// The rest of an iteration that ends here is still done, so the method can be taken up again.
+FUNCTION void CountIteration(double norm, LOCAL double* s) {
   s[kIterations] += 1;
-  s[kResidualNorm] = sqrt(sum[0]) / s[kFirstNorm];
-  if (!IsFinite(s[kResidualNorm]) || s[kResidualNorm] <= s[kMinNorm] ||
+  s[kReduction] = norm / s[kFirstNorm];
+  if (!IsFinite(s[kReduction]) || s[kReduction] <= s[kMinReduction] ||
       s[kIterations] >= s[kMaxIterations]) {
     s[kEnded] = 1;
   }
 }
 
-FUNCTION void BreakDown(int cause, double* s) {
-  s[kBreakdown] = cause;
-  s[kEnded] = s[kSkips] = 1;
-}
-
-// `next` is the update that follows.
-FUNCTION void Steer(int next, const double* sum, double* s) {
-  const double rho = s[kRho];
-  if (s[kEnded] != 0) {
-    s[kSkips] = 1;
-  } else if (next == kResidual) {  // α = r'z / p'Ap
-    if (!(sum[0] > 0 && rho > 0)) BreakDown(rho > 0 ? kIndefinite : kBadDiagonal, s);
-    s[kNumberA] = s[kAlpha] = rho / sum[0];
-  } else if (next == kDirection) {  // β = r'z over the last r'z. It also adds the last step to x.
-    s[kRho] = sum[1];
-    s[kNumberA] = s[kAlpha] / s[kScale];
-    s[kNumberB] = sum[1] / rho;
-    CountIteration(sum, s);
-  } else if (next == kHalfStep) {  // α = ρ / r̂'q
-    s[kNumberA] = s[kAlpha] = rho / sum[0];
-    s[kNumberB] = s[kAlpha] / s[kScale];
-    if (!IsFinite(s[kAlpha])) BreakDown(kNoStep, s);
-  } else if (next == kFullStep) {  // ω = t'r / t't
-    s[kNumberA] = s[kOmega] = sum[1] > 0 ? sum[0] / sum[1] : 0;
-    s[kNumberB] = s[kOmega] / s[kScale];
-  } else {  // β = ρ over the last ρ, times α / ω
-    s[kRho] = sum[1];
-    s[kNumberA] = sum[1] / rho * s[kAlpha] / s[kOmega];
-    s[kNumberB] = s[kOmega];
-    CountIteration(sum, s);
-    if (s[kNumberA] == 0 || !IsFinite(s[kNumberA])) BreakDown(kNoStep, s);
+FUNCTION void Steer(int first, int end, int opens_iteration, LOCAL double* s) {
+  if (opens_iteration != 0 && s[kEnded] != 0) s[kSkips] = 1;
+  for (int at = first; at < end && s[kSkips] == 0; at += kWords) {
+    const int opcode = s[at], result = s[at + 1], a = s[at + 2], b = s[at + 3];
+    if (opcode < kCountIteration) {
+      s[result] = Compute(opcode, s[a], s[b]);
+    } else if (opcode == kCountIteration) {
+      CountIteration(s[a], s);
+    } else if (!IsMet(opcode, s[a])) {
+      s[kBreakdown] = result;
+      s[kEnded] = s[kSkips] = 1;
+    }
   }
 }

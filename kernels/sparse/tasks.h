@@ -1,37 +1,19 @@
-// The sliced form of a sparse matrix, and the two kinds of task that iterations are made of.
-// docs/sparse.md gives the same format to clients.
-//
-// A slice is kSlice rows, padded with zeros to the length of its longest. A step holds the next
-// entry of each row, so vectors and work-items read a slice's values in order.
+// The three kinds of task that work on vectors, as their callers and their variants both see them:
+// a matrix's product, a fused pass of an iteration, and a pointwise step of the stopping test.
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cstdint>
+#include <cstring>
 #include <string>
 
 #include "absl/status/status.h"
+#include "kernels/sparse/slices.h"
 #include "scheduler/operation/launch.h"
 
 namespace hetd::sparse {
-
-inline constexpr int kSlice = 16;
-
-// A column of the table of slices. A step's columns are offsets from `least`: one unit of 16-bit
-// ones if that is enough, and otherwise two units of 32-bit ones.
-struct Slice {
-  static constexpr int kWords = 5, kUnitWords = 8;
-
-  bool is_narrow() const { return most - least < 1 << 16; }
-  int64_t end_step() const { return int64_t{first_step} + steps; }
-  int64_t end_unit() const { return first_unit + int64_t{steps} * (is_narrow() ? 1 : 2); }
-
-  int32_t first_step;
-  int32_t first_unit;
-  int32_t steps;
-  int32_t least;
-  int32_t most;
-};
 
 // A task's rows are cut into parts, each of which leaves kSums partial sums. The cuts depend on the
 // size alone, so the sums do not depend on how many workers took part.
@@ -47,93 +29,120 @@ constexpr int64_t ChunksOf(int64_t rows, int64_t elements) {
   return std::clamp<int64_t>(elements / kMinChunk, 1, PartsOf(rows));
 }
 
-// A task that was queued before its scalars were known takes them from a last tile, of reals: an
-// update's two numbers, whether to skip an update, and whether to skip a product.
-#define HETD_NUMBERS(X) X(kNumberA) X(kNumberB) X(kSkips) X(kEnded)
+// Each tile of a task has a role, and some roles may be left out. The first scalar has a bit for
+// each role that is there, and the tiles come in the order of their roles.
+inline void AddInRole(scheduler::Call& call, int role, const scheduler::Operand& operand) {
+  call.scalars[0] = scheduler::Scalar::Integer(call.scalars[0].integer() | int64_t{1} << role);
+  call.operands.push_back(operand);
+}
+// Null if the role is left out.
+inline const scheduler::PlacedTile* TileInRole(const scheduler::Launch& launch, int role) {
+  const auto present = static_cast<uint64_t>(launch.scalars[0].integer());
+  const uint64_t bit = uint64_t{1} << role;
+  return (present & bit) != 0 ? &launch.tiles[std::popcount(present & (bit - 1))] : nullptr;
+}
 
-// What a product puts in `out`. The first two are an iteration's, and their sums are out·against
-// and out·out. The others come once in a while, and have no sums.
-//   kPlain       A in
-//   kScaled      A in, with each row times its element of `scales`
+#define HETD_NAME(name, ...) name,
+
+// What a product puts in `out`:
+//   kPlain       A in, times `scales` row by row. Its sums are out·against and out·out
 //   kRemainder   against − A in, summed in twice the precision
 //   kMagnitudes  |A| |in|
-#define HETD_PRODUCTS(X) X(kPlain) X(kScaled) X(kRemainder) X(kMagnitudes)
+#define HETD_PRODUCTS(X) X(kPlain) X(kRemainder) X(kMagnitudes)
+enum ProductKind : uint8_t { HETD_PRODUCTS(HETD_NAME) };
 
-// The tiles from `against` on may be left out. Only kScaled has `scales`. The numbers come last.
-enum ProductTile : uint8_t {
+// Those after kIn may be left out. It does nothing if the element kSkipAt of kFlags is not zero.
+enum ProductRole : uint8_t {
   kOut,
   kSlices,
   kOffsets,
   kValues,
   kIn,
-  kProductSums,
   kAgainst,
-  kScales
+  kScales,
+  kProductSums,
+  kFlags,
+  kProductRoles
 };
-// Its scalars are where its tiles begin (the first step and unit, and the first column in `in`),
-// and its kind.
-enum ProductScalar : uint8_t { kStepBase, kUnitBase, kColumnBase, kKind };
+// The bases are the first step, unit and column that its tiles hold.
+enum ProductScalar : uint8_t { kKind = 1, kStepBase, kUnitBase, kColumnBase, kSkipAt };
 
-// The vectors of an iteration: b, the solution, the residual, A times a direction, the inverse of
-// the diagonal, the direction; for BiCGStab the shadow residual and a second product; and the
-// weights of the rows in the stopping test.
-#define HETD_VECTORS(X) X(kB) X(kX) X(kR) X(kQ) X(kD) X(kP) X(kShadow) X(kT) X(kW)
-// updates.cl says what each computes. The masks give the vectors that it reads, and that it writes.
-#define HETD_UPDATES(X)                                  \
-  X(kStartCg, Bits(kR, kD), Bits(kR, kP))                \
-  X(kResidual, Bits(kR, kQ, kD), Bits(kR))               \
-  X(kDirection, Bits(kX, kR, kD, kP), Bits(kX, kP))      \
-  X(kStartBicgstab, Bits(kR, kD), Bits(kR, kP, kShadow)) \
-  X(kHalfStep, Bits(kX, kR, kQ, kP), Bits(kX, kR))       \
-  X(kFullStep, Bits(kX, kR, kShadow, kT), Bits(kX, kR))  \
-  X(kSearch, Bits(kR, kQ, kP), Bits(kP))                 \
-  X(kFill, 0, Bits(kX))                                  \
-  X(kCorrect, Bits(kX, kP), Bits(kX))                    \
-  X(kInvert, Bits(kQ), Bits(kW))                         \
-  X(kMeasure, Bits(kB, kW), 0)                           \
-  X(kNorms, Bits(kR, kD, kW), 0)                         \
-  X(kOffset, Bits(kB, kQ, kW), 0)                        \
-  X(kUncertainty, Bits(kX, kR, kW), Bits(kP))            \
-  X(kPerturbation, Bits(kR, kQ), Bits(kB, kW))
+// A few updates of vectors and then a few inner products, in one pass over the rows. Its scalars
+// after the first are the bytes of this.
+struct Pass {
+  static constexpr int kMaxUpdates = 3;
+  // The roles of its tiles. The vectors come first.
+  static constexpr int kMaxVectors = 3 * kMaxUpdates + 2 * kSums;
+  enum Role : uint8_t { kDiagonal = kMaxVectors, kPartialSums, kNumbers };
 
-#define HETD_NAME(name, ...) name,
-enum Product : uint8_t { HETD_PRODUCTS(HETD_NAME) kProducts };
-enum Vector : uint8_t { HETD_VECTORS(HETD_NAME) kVectors };
-enum Update : uint8_t { HETD_UPDATES(HETD_NAME) kUpdates };
-enum Number : uint8_t { HETD_NUMBERS(HETD_NAME) kNumbers };
+  struct Input {
+    int8_t role = -1;        // Or none, which counts as zeros.
+    bool is_scaled = false;  // Each element is taken times the diagonal's.
+  };
+  // out = factor x + y
+  struct Update {
+    double factor = 1;
+    int32_t factor_at = -1;  // Where in the numbers to find the factor instead.
+    Input x, y;
+    int8_t out = -1;
+  };
+  struct Dot {
+    Input x, y;
+  };
+
+  static Pass Of(const scheduler::Launch& launch) {
+    std::array<int64_t, sizeof(Pass) / sizeof(int64_t)> words;
+    for (size_t i = 0; i < words.size(); ++i) words[i] = launch.scalars[1 + i].integer();
+    return std::bit_cast<Pass>(words);
+  }
+  void AppendTo(scheduler::Call& call) const {
+    std::array<int64_t, sizeof(Pass) / sizeof(int64_t)> words;
+    std::memcpy(words.data(), this, sizeof words);
+    call.scalars.reserve(1 + words.size());
+    for (const int64_t word : words) call.scalars.push_back(scheduler::Scalar::Integer(word));
+  }
+
+  std::array<Update, kMaxUpdates> updates;
+  std::array<Dot, kSums> dots;
+  int8_t update_count = 0;
+  int8_t dot_count = 0;
+  int16_t skip_at = -1;  // It does nothing if this element of the numbers is not zero.
+};
+
+// pointwise.cl says what each computes. The masks give the vectors that it reads and that it
+// writes, with the first as the lowest bit. One that it reads may be left out, and then counts as
+// ones.
+#define HETD_POINTWISE(X)      \
+  X(kFill, 0b0, 0b1)           \
+  X(kAccumulate, 0b11, 0b01)   \
+  X(kInvert, 0b10, 0b01)       \
+  X(kMeasure, 0b11, 0)         \
+  X(kNorms, 0b111, 0)          \
+  X(kOffset, 0b111, 0)         \
+  X(kUncertainty, 0b1110, 0b1) \
+  X(kPerturbation, 0b1100, 0b11)
+enum Pointwise : uint8_t { HETD_POINTWISE(HETD_NAME) kPointwiseKinds };
 #undef HETD_NAME
 
-constexpr int Bits(auto... vectors) { return ((1 << vectors) | ...); }
-
-struct Use {
+struct VectorUse {
   int reads;
   int writes;
 };
 #define HETD_USE(name, reads, writes) {reads, writes},
-inline constexpr Use kUses[] = {HETD_UPDATES(HETD_USE)};
+inline constexpr VectorUse kPointwiseUses[] = {HETD_POINTWISE(HETD_USE)};
 #undef HETD_USE
 
-// An update's tiles are its sums and then, in order, the vectors of the mask kPresent, and perhaps
-// the numbers. A vector that it reads and that is absent counts as ones.
-enum UpdateScalar : uint8_t { kWhich, kPresent, kFirst, kSecond };
-
-// An update's tile of numbers, or null.
-inline const scheduler::PlacedTile* NumbersOf(const scheduler::Launch& update) {
-  const auto present = static_cast<uint64_t>(update.scalars[kPresent].integer());
-  return std::ssize(update.tiles) > 1 + std::popcount(present) ? &update.tiles.back() : nullptr;
-}
-
-// A product's tile of numbers, or null.
-inline const scheduler::PlacedTile* NumbersOfProduct(const scheduler::Launch& product) {
-  const int before = kScales + (product.scalars[kKind].integer() == kScaled ? 1 : 0);
-  return std::ssize(product.tiles) > before ? &product.tiles.back() : nullptr;
-}
+// Its vectors' roles are their places, and the partial sums come after them.
+inline constexpr int kPointwiseVectors = 4, kPointwiseSums = kPointwiseVectors;
+enum PointwiseScalar : uint8_t { kWhich = 1, kFirstNumber, kSecondNumber };
 
 // The variants: on_host.cc and on_device.cc.
 absl::Status ProductOnHost(const scheduler::Launch& launch);
-absl::Status UpdateOnHost(const scheduler::Launch& launch);
+absl::Status PassOnHost(const scheduler::Launch& launch);
+absl::Status PointwiseOnHost(const scheduler::Launch& launch);
 absl::Status ProductOnDevice(const scheduler::Launch& launch);
-absl::Status UpdateOnDevice(const scheduler::Launch& launch);
+absl::Status PassOnDevice(const scheduler::Launch& launch);
+absl::Status PointwiseOnDevice(const scheduler::Launch& launch);
 
 std::string DeviceSource(scheduler::ElementType type);
 

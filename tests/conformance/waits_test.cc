@@ -14,7 +14,6 @@
 #include "gtest/gtest.h"
 #include "kernels/backends/cpu/backend.h"
 #include "kernels/catalog.h"
-#include "kernels/sparse/tasks.h"
 #include "tests/doubles/gpu/setup.h"
 #include "tests/scheduler/rig.h"
 #include "tests/support/files.h"
@@ -99,32 +98,41 @@ class WaitsTest : public testing::Test {
 // A tridiagonal system, which takes about as many iterations as it has rows.
 class SolverWaitsTest : public WaitsTest {
  protected:
-  static constexpr int64_t kRows = 336, kSlices = kRows / sparse::kSlice;
+  static constexpr int64_t kRows = 336;
 
   SolverWaitsTest() { devices_ = kGpu; }  // So small a matrix would stay on the CPU.
 
   void Build(double below, double middle, double above) {
     stencil_ = {below, middle, above};
+    const Tile starts = Make(kI32, kRows + 1), columns = Make(kI64, 3 * kRows),
+               values = Make(kF64, 3 * kRows);
     std::mt19937 random(1);
     for (int64_t row = 0; row < kRows; ++row) {
-      const auto slice = static_cast<int32_t>(row / sparse::kSlice);
-      At<sparse::Slice>(table_, 0, slice) = {3 * slice, 3 * slice, 3, 0, kRows - 1};
-      for (int64_t step = 0; step < 3; ++step) {
-        const int64_t col = row + step - 1, inside = std::clamp<int64_t>(col, 0, kRows - 1);
-        (&At<uint16_t>(offsets_, 0, 3 * slice + step))[row % sparse::kSlice] = inside;
-        At(values_, row % sparse::kSlice, 3 * slice + step) = col == inside ? stencil_[step] : 0;
+      At<int32_t>(starts, row + 1) = static_cast<int32_t>(3 * (row + 1));
+      for (int64_t k = 0; k < 3; ++k) {
+        const int64_t col = row + k - 1, inside = std::clamp<int64_t>(col, 0, kRows - 1);
+        At<int64_t>(columns, 3 * row + k) = inside;
+        At(values, 3 * row + k) = col == inside ? stencil_[k] : 0;
       }
       At(b_, row) = std::uniform_real_distribution(-1.0, 1.0)(random);
     }
+    EXPECT_OK(
+        Prepare({catalog_.Find("pack_csr"), {{a_}, {starts}, {columns}, {values}}, {Int(kRows)}}));
+  }
+
+  // With no CPU in the run, as on a node that offers only its GPUs.
+  absl::Status Prepare(Call call) {
+    HETD_RETURN_IF_ERROR(Bind(call));
+    return OutcomeOf(rig_.Run(Program(std::move(call)), kGpu));
   }
 
   // x, and then the iterations and the residual.
   absl::StatusOr<std::vector<double>> Solve(const std::string& method, const char* policy = "") {
     const Tile x = Make(kF64, kRows), outcome = Make(kF64, 2);
-    HETD_RETURN_IF_ERROR(Do(method,
-                            {table_, offsets_, values_, b_, x, Make(kF64, kRows),
-                             Make(kF64, kRows, method == "cg" ? 3 : 6), outcome},
-                            {Scalar::Real(1e-9), Int(2000), Int(0), Scalar::Real(4)}, policy));
+    const Tile solver = Make(kI64, 1);
+    HETD_RETURN_IF_ERROR(Prepare({catalog_.Find(method), {{a_}, {solver}}, {Int(0)}}));
+    HETD_RETURN_IF_ERROR(
+        Do("iterative_solve", {solver, b_, x, outcome}, {Scalar::Real(1e-9), Int(2000)}, policy));
     std::vector<double> result(&At(x, 0), &At(x, 0) + kRows);
     result.insert(result.end(), {At(outcome, 0), At(outcome, 1)});
     return result;
@@ -148,9 +156,7 @@ class SolverWaitsTest : public WaitsTest {
   }
 
   std::vector<double> stencil_;
-  const Tile table_ = Make(kI32, sparse::Slice::kWords, kSlices);
-  const Tile offsets_ = Make(kI32, sparse::Slice::kUnitWords, 3 * kSlices);
-  const Tile values_ = Make(kF64, sparse::kSlice, 3 * kSlices);
+  const Tile a_ = Make(kI64, 1);
   const Tile b_ = Make(kF64, kRows);
 };
 

@@ -17,6 +17,7 @@ hetd_test(e2e_test
     library_test.cc
     memory_mode_test.cc
     outside_test.cc
+    prepared_test.cc
     public_matrices_test.cc
     run_test.cc
     solve_test.cc

@@ -178,8 +178,8 @@ TEST_F(ProtocolTest, AWholeJobInUnaryCallsOverSeveralConnections) {
   EXPECT_THAT(Call("keep_alive {}"), FailsWith(StatusCode::kCancelled, "closed"));
 }
 
-// A client that knows the protocol's documents and nothing of how a lattice is stored.
-class LatticeProtocolTest : public ProtocolTest {
+// A client that knows the protocol's documents and nothing of how a matrix or a lattice is stored.
+class PlainClientTest : public ProtocolTest {
  protected:
   struct Array {
     v1::Placement placement;
@@ -213,9 +213,16 @@ class LatticeProtocolTest : public ProtocolTest {
     ASSERT_OK(Call(Parse(absl::StrCat("close_view { view: ", sequence_, " }"))));
   }
 
-  // Runs one step, packed as graph.proto says, and returns its integer results.
-  std::map<std::string, int64_t> Do(const char* name, const std::vector<Array>& tiles,
-                                    const std::vector<std::variant<int, double>>& scalars) {
+  template <typename T>
+  Array Column(const char* type, const std::vector<T>& values) {
+    Array array = Create(type, values.size(), 1);
+    View<T>(array, [&](T* elements) { std::ranges::copy(values, elements); });
+    return array;
+  }
+
+  // Runs one step, packed as graph.proto says.
+  v1::RunReport Submit(const char* name, const std::vector<Array>& tiles,
+                       const std::vector<std::variant<int, double>>& scalars) {
     v1::TaskBatch batch;
     batch.add_names(name);
     {
@@ -240,7 +247,13 @@ class LatticeProtocolTest : public ProtocolTest {
     submit.mutable_submit()->set_batch(batch.SerializeAsString());
     const absl::StatusOr<v1::Response> response = Call(submit);
     EXPECT_OK(response);
-    const v1::RunReport report = response.value_or(v1::Response()).run();
+    return response.value_or(v1::Response()).run();
+  }
+
+  // The same for a step that must succeed. It returns the integer results.
+  std::map<std::string, int64_t> Do(const char* name, const std::vector<Array>& tiles,
+                                    const std::vector<std::variant<int, double>>& scalars) {
+    const v1::RunReport report = Submit(name, tiles, scalars);
     EXPECT_FALSE(report.has_failure()) << report.DebugString();
     std::map<std::string, int64_t> results;
     for (const v1::NamedScalar& result : report.results()) {
@@ -252,7 +265,7 @@ class LatticeProtocolTest : public ProtocolTest {
   Descriptor socket_;  // The job ends when it is closed.
 };
 
-TEST_F(LatticeProtocolTest, AMaskOfASlitGivesPoiseuillesFlow) {
+TEST_F(PlainClientTest, AMaskOfASlitGivesPoiseuillesFlow) {
   constexpr int kWidth = 3, kHeight = 10;
   constexpr double kForce = 1e-6, kTau = 1, kViscosity = (kTau - 0.5) / 3;
   const Array solid = Create("I32", kWidth, kHeight), wall = Create("F64", 9, 1);
@@ -281,6 +294,26 @@ TEST_F(LatticeProtocolTest, AMaskOfASlitGivesPoiseuillesFlow) {
   View<double>(loads, [&](const double* load) {
     EXPECT_NEAR(load[0], kForce * kWidth * (kHeight - 1), 1e-13);
   });
+}
+
+TEST_F(PlainClientTest, CsrIsPackedAndSolvedWithTheChecksAndWarningsThatTheSdkGets) {
+  // [2 -2; -2 2] is singular.
+  const Array a = Create("I64", 1, 1, true), solver = Create("I64", 1, 1, true);
+  Do("pack_csr",
+     {a, Column<int32_t>("I32", {0, 2, 4}), Column<int32_t>("I32", {0, 1, 1, 0}),
+      Column<double>("F64", {2, -2, 2, -2})},
+     {/*cols=*/2});
+  Do("cg", {a, solver}, {});
+  const Array x = Create("F64", 2, 1), outcome = Create("F64", 2, 1);
+  const auto solve = [&](double b0, double b1) {
+    return Submit("iterative_solve", {solver, Column<double>("F64", {b0, b1}), x, outcome}, {});
+  };
+  const v1::RunReport solved = solve(12, -12);
+  ASSERT_OK(wire::ToStatus(solved.failure().error()));
+  View<double>(x, [](const double* values) { EXPECT_NEAR(values[0] - values[1], 6, 1e-12); });
+  EXPECT_THAT(solved.warnings(), testing::ElementsAre(HasSubstr("one of many solutions")));
+  EXPECT_THAT(wire::ToStatus(solve(12, -11).failure().error()),
+              FailsWith(StatusCode::kFailedPrecondition, "b is incompatible with it"));
 }
 
 TEST_F(ProtocolTest, AJobThatNobodyHoldsExpires) {

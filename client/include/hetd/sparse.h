@@ -1,13 +1,14 @@
-// Sparse matrices and iterative solvers. docs/sparse.md has the methods and the format.
+// Sparse matrices and iterative solvers. docs/sparse.md has the methods.
 #pragma once
 
 #include <algorithm>
 #include <concepts>
 #include <cstdint>
 #include <functional>
-#include <memory>
 #include <optional>
 #include <string>
+#include <type_traits>
+#include <utility>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
@@ -19,9 +20,6 @@
 #include "hetd/task.h"
 
 namespace hetd {
-namespace internal {
-struct MatrixSurvey;
-}  // namespace internal
 
 // Compressed sparse rows, in arrays of your own. Row i is the entries from starts[i] up to
 // starts[i + 1], in any order. Entries in one place add up.
@@ -39,8 +37,9 @@ struct SparseEntry {
   double value;
 };
 
-// A handle on a matrix's buffers, in the form that devices multiply by. It never changes, and stays
-// on the devices that use it. Creating one refuses an index out of range or a value that is not
+// A shared handle on a matrix that the job's executor has packed, on the job's cores, into the form
+// that devices multiply by. It never changes, stays on the devices that use it, and is freed with
+// its last handle and solver. Creating one refuses an index out of range or a value that is not
 // finite, with its position.
 class SparseMatrix {
  public:
@@ -53,46 +52,69 @@ class SparseMatrix {
   template <typename Start = int64_t, typename Index = int32_t, typename Real = double>
   static absl::StatusOr<SparseMatrix> Create(const Job& job, const CsrView<Start, Index, Real>& csr,
                                              ElementType type = ElementTypeOf<Real>()) {
-    const auto start = [&](int64_t row) { return static_cast<int64_t>(csr.starts[row]); };
-    const int64_t rows = std::ssize(csr.starts) - 1;
-    absl::Status status = CheckStarts(rows, start, std::ssize(csr.columns), std::ssize(csr.values));
+    absl::Status status = CheckSize(type, std::ssize(csr.starts) - 1, csr.cols);
     if (!status.ok()) return status;
-    return Create(job, type, rows, csr.cols, [&](int64_t row, std::vector<SparseEntry>& entries) {
-      for (int64_t at = start(row); at < start(row + 1); ++at) {
-        entries.push_back({static_cast<int64_t>(csr.columns[at]), csr.values[at]});
-      }
-    });
+    Arrays arrays;
+    status = Upload(job, "starts", csr.starts, arrays.starts);
+    if (status.ok()) status = Upload(job, "columns", csr.columns, arrays.columns);
+    if (status.ok()) status = Upload(job, "values", csr.values, arrays.values);
+    if (!status.ok()) return status;
+    return Pack(job, type, csr.cols, arrays);
   }
 
-  ElementType type() const { return buffers_[2].type(); }
+  ElementType type() const { return type_; }
   int64_t rows() const { return rows_; }
   int64_t cols() const { return cols_; }
   int64_t entries() const { return entries_; }
   // What a product reads of it, padding included.
-  int64_t bytes() const;
+  int64_t bytes() const { return bytes_; }
 
   // How many times a row's diagonal can exceed the weakest link that holds the row in place: about
   // 10 for a stencil, and 1e6 times that round an inclusion which conducts 1e6 times as well as its
   // surroundings. It is infinite if nothing holds a row, and empty if the entries do not tell.
-  std::optional<double> contrast() const;
+  std::optional<double> contrast() const { return contrast_; }
 
   // y = A x, for vectors of the matrix's type.
   Task Multiply(const Tile& x, const Tile& y) const;
 
+  // What names it in an operation of hetd/operations/sparse.h.
+  const Buffer& handle() const { return handle_; }
+
  private:
-  friend class IterativeSolver;
+  // Plain CSR in the job's buffers. An array that is empty has none.
+  struct Arrays {
+    std::optional<Buffer> starts, columns, values;
+  };
 
-  SparseMatrix() = default;
-  static absl::Status CheckStarts(int64_t rows, absl::FunctionRef<int64_t(int64_t)> start,
-                                  int64_t columns, int64_t values);
+  explicit SparseMatrix(Buffer handle) : handle_(std::move(handle)) {}
 
-  std::vector<Buffer> buffers_;  // The slices, the offsets, the values and the inverse diagonal.
+  static absl::Status CheckSize(ElementType type, int64_t rows, int64_t cols);
+  static absl::StatusOr<SparseMatrix> Pack(const Job& job, ElementType type, int64_t cols,
+                                           const Arrays& arrays);
+
+  // Copies numbers to a new buffer of the narrowest type that holds any of them.
+  template <typename From>
+  static absl::Status Upload(const Job& job, const char* name, absl::Span<const From> numbers,
+                             std::optional<Buffer>& buffer) {
+    using Integer =
+        std::conditional_t<sizeof(From) < 4 || std::is_same_v<From, int32_t>, int32_t, int64_t>;
+    using Real = std::conditional_t<std::is_same_v<From, float>, float, double>;
+    using To = std::conditional_t<std::is_integral_v<From>, Integer, Real>;
+    if (numbers.empty()) return absl::OkStatus();
+    absl::StatusOr<Buffer> created = job.CreateVector<To>(std::ssize(numbers), {.name = name});
+    if (!created.ok()) return created.status();
+    const absl::StatusOr<View<To>> view = buffer.emplace(*std::move(created)).Overwrite<To>();
+    if (view.ok()) std::copy(numbers.begin(), numbers.end(), view->data());
+    return view.status();
+  }
+
+  Buffer handle_;
+  ElementType type_ = ElementType::kF64;
   int64_t rows_ = 0;
   int64_t cols_ = 0;
   int64_t entries_ = 0;
-  // The first rows whose diagonal has no finite inverse, and whose diagonal is not positive.
-  std::optional<int64_t> singular_row_, indefinite_row_;
-  std::shared_ptr<const internal::MatrixSurvey> survey_;
+  int64_t bytes_ = 0;
+  std::optional<double> contrast_;
 };
 
 struct IterationOptions {
@@ -126,7 +148,8 @@ struct IterationReport {
   RunReport run;
 };
 
-// A handle on a matrix and the vectors that a method works in. Its solves take turns.
+// A shared handle on a method and a preconditioner that the executor has prepared for a matrix. Its
+// solves take turns. One that fails or is cancelled does no harm to the next.
 class IterativeSolver {
  public:
   static absl::StatusOr<IterativeSolver> Create(const Job& job, const SparseMatrix& a,
@@ -145,18 +168,17 @@ class IterativeSolver {
 
   // The same as one step of a graph. It leaves the iterations and the relative residual in
   // outcome(). If it finds no answer, both that and x fail.
-  Task Request(const Tile& b, const Tile& x) const;
+  Task Request(const Tile& b, const Tile& x) const { return Request(b, x, false); }
   const Buffer& outcome() const { return outcome_; }
 
  private:
-  IterativeSolver(SparseMatrix a, const IterationOptions& options, Buffer work, Buffer outcome);
+  IterativeSolver(const IterationOptions& options, Buffer handle, Buffer outcome)
+      : options_(options), handle_(std::move(handle)), outcome_(std::move(outcome)) {}
 
-  absl::Status CheckBalance(const Job& job, const Tile& b) const;
-  absl::Status Explained(const absl::Status& failure) const;
+  Task Request(const Tile& b, const Tile& x, bool keeps_iterate) const;
 
-  SparseMatrix a_;
   IterationOptions options_;
-  Buffer work_;
+  Buffer handle_;
   Buffer outcome_;
 };
 

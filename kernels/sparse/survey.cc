@@ -1,15 +1,17 @@
-#include "client/sdk/matrix_survey.h"
+#include "kernels/sparse/survey.h"
 
 #include <algorithm>
 #include <bit>
 #include <charconv>
 #include <cmath>
 #include <limits>
+#include <utility>
 
 #include "absl/strings/ascii.h"
 #include "base/disjoint_sets.h"
+#include "base/status_macros.h"
 
-namespace hetd::internal {
+namespace hetd::sparse {
 namespace {
 
 // A magnitude's leading bits: its logarithm, in 16 steps to each factor of two.
@@ -24,73 +26,109 @@ Level LevelOf(double value) {
 constexpr int kEvenEnough = 6 * kDoubling + kDoubling / 2;
 constexpr int kMaxSweeps = 32;
 constexpr double kSixDigits = 5e-6;  // What printf's %g rounds away.
+// The first sweep takes bands of this many rows, each on its own, so that cores can share them.
+constexpr int64_t kBandRows = 1 << 15;
+
+// Of rows' sums with the diagonal's sign and with the other, relative to the rows' scales.
+struct SignedTotals {
+  void Add(double sum) { (sum > 0 ? excess : deficit) += std::abs(sum); }
+  void Add(const SignedTotals& other) {
+    excess += other.excess;
+    deficit += other.deficit;
+  }
+  bool IsMixed() const { return deficit > excess / 8 && excess > deficit / 8; }
+
+  double excess = 0, deficit = 0;
+};
+
+// What the first sweep finds of some rows.
+struct RowSums {
+  void Add(const RowSums& other) {
+    all.Add(other.all);
+    slight.Add(other.slight);
+    largest_slight = std::max(largest_slight, other.largest_slight);
+    has_weak_diagonal = has_weak_diagonal || other.has_weak_diagonal;
+  }
+
+  // Of the rows that do not sum to zero, and of those among them that do to six digits.
+  SignedTotals all, slight;
+  double largest_slight = 0;
+  bool has_weak_diagonal = false;
+};
 
 template <typename T>
 class Surveyor {
  public:
-  explicit Surveyor(const SlicedRows<T>& a)
-      : a_(a), scales_(a.rows), holds_(a.rows), is_balanced_(a.rows) {}
+  Surveyor(const SlicedRows<T>& a, scheduler::Team& team)
+      : a_(a), team_(team), scales_(a.rows), holds_(a.rows), is_balanced_(a.rows) {}
 
-  MatrixSurvey Run() && {
+  absl::StatusOr<Survey> Run() && {
     survey_.noise = (sizeof(T) == 4 ? 2 : 16) * std::numeric_limits<T>::epsilon();
-    Ground();
+    HETD_ASSIGN_OR_RETURN(RowSums found, Ground());
     // A file with few digits leaves slight sums of both signs, as a reaction seldom does.
-    if (slight_.IsMixed() && largest_slight_ <= RoundingOfEntries()) {
-      survey_.noise = 2 * largest_slight_;
-      Ground();
+    if (found.slight.IsMixed() && found.largest_slight <= RoundingOfEntries()) {
+      survey_.noise = 2 * found.largest_slight;
+      HETD_ASSIGN_OR_RETURN(found, Ground());
     }
-    Spread();
+    // Ground has swept forwards, but only within each band.
+    Spread(/*is_forwards=*/a_.rows > kBandRows);
     if (std::ranges::min(holds_) == 0) FindFloatingParts();
-    if (survey_.is_singular()) Spread();
+    if (survey_.is_singular()) Spread(/*is_forwards=*/false);
     // Sums of both signs mean that the unknowns have different scales, and then a dominant diagonal
     // ties nothing down. Nor is it a network if a row's other entries dwarf its diagonal.
-    if (std::ranges::min(holds_) > 0 && !has_weak_diagonal_ && sums_.deficit <= sums_.excess / 4) {
+    if (std::ranges::min(holds_) > 0 && !found.has_weak_diagonal &&
+        found.all.deficit <= found.all.excess / 4) {
       survey_.contrast = std::exp2(static_cast<double>(WorstGap()) / kDoubling);
     }
     return std::move(survey_);
   }
 
  private:
-  // Of the rows' sums with the diagonal's sign and with the other, relative to their scales.
-  struct Totals {
-    void Add(double sum) { (sum > 0 ? excess : deficit) += std::abs(sum); }
-    bool IsMixed() const { return deficit > excess / 8 && excess > deficit / 8; }
+  // Finds what ties each row to the ground. It is the first sweep too.
+  absl::StatusOr<RowSums> Ground() {
+    std::vector<RowSums> bands((a_.rows - 1) / kBandRows + 1);
+    const auto ground_bands = [&](int64_t first, int64_t end) {
+      for (int64_t band = first; band < end; ++band)
+        bands[band] = GroundBand(band * kBandRows, std::min((band + 1) * kBandRows, a_.rows));
+    };
+    HETD_RETURN_IF_ERROR(team_.Share(std::ssize(bands), ground_bands));
+    RowSums all;
+    for (const RowSums& band : bands) all.Add(band);
+    return all;
+  }
 
-    double excess = 0, deficit = 0;
-  };
-
-  // It is the first sweep too.
-  void Ground() {
-    std::ranges::fill(holds_, 0);
-    sums_ = {};
-    for (int64_t row = 0; row < a_.rows; ++row) {
+  RowSums GroundBand(int64_t first, int64_t end) {
+    RowSums found;
+    for (int64_t row = first; row < end; ++row) {
       double diagonal = 0, others = 0, sum = 0;
       Level hold = 0;
       a_.ForEachIn(row, [&](int64_t column, double value) {
         sum += value;
         if (column == row) {
           diagonal += value;
-        } else {
-          others += std::abs(value);
-          hold = std::max(hold, std::min(LevelOf(value), holds_[column]));
+          return;
         }
+        others += std::abs(value);
+        if (column >= first && column < row)
+          hold = std::max(hold, std::min(LevelOf(value), holds_[column]));
       });
       const double scale = std::max(std::abs(diagonal), others);
       const double noise = survey_.noise * (std::abs(diagonal) + others),
                    margin = std::abs(diagonal) - others;
       scales_[row] = LevelOf(scale);
-      has_weak_diagonal_ = has_weak_diagonal_ || others > 8 * std::abs(diagonal);
+      found.has_weak_diagonal = found.has_weak_diagonal || others > 8 * std::abs(diagonal);
       holds_[row] = margin > others  ? kFirm
                     : margin > noise ? std::max(hold, LevelOf(margin))
                                      : hold;
       is_balanced_[row] = std::abs(sum) <= noise;
       if (is_balanced_[row]) continue;
       const double relative = (diagonal > 0 ? sum : -sum) / (std::abs(diagonal) + others);
-      sums_.Add(relative);
+      found.all.Add(relative);
       if (std::abs(relative) > kSixDigits) continue;
-      slight_.Add(relative);
-      largest_slight_ = std::max(largest_slight_, std::abs(relative));
+      found.slight.Add(relative);
+      found.largest_slight = std::max(found.largest_slight, std::abs(relative));
     }
+    return found;
   }
 
   // Relative to an entry, by the decimal or binary digits that a sample of them has.
@@ -119,12 +157,12 @@ class Surveyor {
   }
 
   // Sweeps to and fro. Stopping early can only overstate the contrast.
-  void Spread() {
+  void Spread(bool is_forwards) {
     bool has_changed = true;
     for (int sweep = 0; sweep < kMaxSweeps && has_changed && WorstGap() > kEvenEnough; ++sweep) {
       has_changed = false;
       for (int64_t i = 0; i < a_.rows; ++i) {
-        const int64_t row = sweep % 2 == 0 ? a_.rows - 1 - i : i;
+        const int64_t row = is_forwards ? i : a_.rows - 1 - i;
         Level hold = holds_[row];
         if (scales_[row] - hold <= 3 * kDoubling) continue;
         a_.ForEachIn(row, [&](int64_t column, double value) {
@@ -133,6 +171,7 @@ class Surveyor {
         has_changed = has_changed || hold != holds_[row];
         holds_[row] = hold;
       }
+      is_forwards = !is_forwards;
     }
   }
 
@@ -171,19 +210,17 @@ class Surveyor {
   }
 
   const SlicedRows<T>& a_;
+  scheduler::Team& team_;
   std::vector<Level> scales_, holds_;
-  std::vector<bool> is_balanced_;  // Whether a row sums to zero.
-  Totals sums_, slight_;  // Of all other rows, and of those that sum to zero to six digits.
-  double largest_slight_ = 0;
-  bool has_weak_diagonal_ = false;
-  MatrixSurvey survey_;
+  std::vector<uint8_t> is_balanced_;  // Whether a row sums to zero.
+  Survey survey_;
 };
 
 }  // namespace
 
 template <typename T>
-MatrixSurvey Survey(const SlicedRows<T>& a) {
-  return Surveyor<T>(a).Run();
+absl::StatusOr<Survey> TakeSurvey(const SlicedRows<T>& a, scheduler::Team& team) {
+  return Surveyor<T>(a, team).Run();
 }
 
 // Compares A v with Aᵀ v, for an irregular v.
@@ -204,9 +241,9 @@ bool IsSymmetric(const SlicedRows<T>& a) {
   });
 }
 
-template MatrixSurvey Survey(const SlicedRows<float>&);
-template MatrixSurvey Survey(const SlicedRows<double>&);
+template absl::StatusOr<Survey> TakeSurvey(const SlicedRows<float>&, scheduler::Team&);
+template absl::StatusOr<Survey> TakeSurvey(const SlicedRows<double>&, scheduler::Team&);
 template bool IsSymmetric(const SlicedRows<float>&);
 template bool IsSymmetric(const SlicedRows<double>&);
 
-}  // namespace hetd::internal
+}  // namespace hetd::sparse

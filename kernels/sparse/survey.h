@@ -10,11 +10,13 @@
 #include <optional>
 #include <vector>
 
-#include "client/sdk/sliced_rows.h"
+#include "absl/status/statusor.h"
+#include "kernels/sparse/slices.h"
+#include "scheduler/operation/team.h"
 
-namespace hetd::internal {
+namespace hetd::sparse {
 
-struct MatrixSurvey {
+struct Survey {
   bool is_singular() const { return !floating_part.empty(); }
 
   // The greatest ratio of a row's scale to the link that holds it.
@@ -27,12 +29,14 @@ struct MatrixSurvey {
   double noise = 0;
 };
 
-// It reads the entries once for most matrices, and at most a few dozen times.
+// Of a square matrix. For most that takes one pass over the entries, which the team shares. Rows
+// that it leaves weakly held take up to a few dozen more on one core. The result does not depend on
+// the team, and the only failure is a cancellation.
 template <typename T>
-MatrixSurvey Survey(const SlicedRows<T>& a);
+absl::StatusOr<Survey> TakeSurvey(const SlicedRows<T>& a, scheduler::Team& team);
 
 // To about six digits.
 template <typename T>
 bool IsSymmetric(const SlicedRows<T>& a);
 
-}  // namespace hetd::internal
+}  // namespace hetd::sparse

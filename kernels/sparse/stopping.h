@@ -1,0 +1,44 @@
+// An iterative solve as a whole, for any method, operator and preconditioner: when it stops, and
+// whether its answer can be trusted. docs/sparse.md states the test for users.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+
+#include "kernels/prepared/host_steps.h"
+#include "kernels/sparse/method.h"
+#include "kernels/sparse/operator.h"
+
+namespace hetd::sparse {
+
+// What it points to must outlive the solve.
+struct Problem {
+  const Method* method;
+  Operator* a;
+  Preconditioner m;
+  scheduler::Tile b;
+  scheduler::Tile x;  // Starts as the guess, and ends as the last iterate.
+  double tolerance;   // With 0, it takes every iteration allowed.
+  int64_t max_iterations;
+  // By how much a row's diagonal can exceed the weakest link that holds the row in place. An error
+  // shows that much less in the residual. It is 0 if it is not known.
+  double contrast = 0;
+  bool is_singular = false;  // Known to be, so that any solution will do.
+};
+
+struct Convergence {
+  absl::Status failure;  // Why there is no answer.
+  int64_t iterations = 0;
+  double relative_residual = 0;  // ‖b − A x‖₂ / ‖b‖₂, computed afresh from x.
+  // About the most that x can be off, relative to its largest element, where that was in doubt. It
+  // is infinite if the iterations that estimate it did not converge.
+  std::optional<double> error_estimate;
+};
+
+// `*work` is null, and is then allocated, or is as an earlier solve of the same method, operator
+// and preconditioner left it. A task's failure goes to `steps`, and `result` then means nothing.
+scheduler::TaskStream Iterate(Problem problem, std::shared_ptr<scheduler::Buffer>* work,
+                              prepared::HostSteps* steps, Convergence* result);
+
+}  // namespace hetd::sparse

@@ -1,0 +1,267 @@
+// The Krylov methods on an operator and a preconditioner that they have never heard of, and what
+// fusion makes of them.
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <functional>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "gtest/gtest.h"
+#include "kernels/backends/cpu/backend.h"
+#include "kernels/sparse/fusion.h"
+#include "kernels/sparse/stopping.h"
+#include "tests/scheduler/rig.h"
+#include "tests/support/status_matchers.h"
+
+namespace hetd::sparse {
+namespace {
+
+using prepared::ElementsOf;
+using prepared::HostSteps;
+using scheduler::TaskStream;
+using scheduler::Tile;
+
+// GMRES(kRestart) with Givens rotations, preconditioned on the right.
+void Gmres(Recorder& gmres) {
+  constexpr int kRestart = 6;
+  const Map a = gmres.a, m = gmres.m;
+  std::vector<VectorVariable> v;
+  std::vector<NumberVariable> g, cosine, sine;
+  std::array<std::vector<NumberVariable>, kRestart> h;  // By columns.
+  for (int i = 0; i <= kRestart; ++i) {
+    v.emplace_back(gmres.r);
+    for (auto* list : {&g, &cosine, &sine}) list->emplace_back(gmres.Constant(0));
+    for (auto& column : h) column.emplace_back(gmres.Constant(0));
+  }
+  const auto restart = [&] {
+    g[0] = Norm(gmres.r);
+    v[0] = gmres.Constant(1) / g[0] * gmres.r;
+  };
+  // Adds the best combination of the first j + 1 directions to x, and returns it.
+  const auto update = [&](int j) {
+    for (int i = j; i >= 0; --i) {
+      for (int k = i + 1; k <= j; ++k) g[i] = g[i] - h[k][i] * g[k];
+      g[i] = g[i] / h[i][i];
+    }
+    v[0] = g[0] * v[0];
+    for (int i = 1; i <= j; ++i) v[0] += g[i] * v[i];
+    const Vector step = m * v[0];
+    gmres.x += gmres.Constant(1) * step;
+    return step;
+  };
+
+  restart();
+  gmres.SetFirstNorm(g[0]);
+  for (int j = 0; j < kRestart; ++j) {
+    const auto iteration = [&] {
+      VectorVariable& w = v[j + 1];
+      w = a * (m * v[j]);
+      for (int i = 0; i <= j; ++i) {
+        h[j][i] = Dot(v[i], w);
+        w -= h[j][i] * v[i];
+      }
+      const Number below = Norm(w);
+      w = DivideOrZero(gmres.Constant(1), below) * w;
+      for (int i = 0; i < j; ++i) {
+        const Number upper = h[j][i], lower = h[j][i + 1];
+        h[j][i] = cosine[i] * upper + sine[i] * lower;
+        h[j][i + 1] = cosine[i] * lower - sine[i] * upper;
+      }
+      const Number length = Sqrt(h[j][j] * h[j][j] + below * below);
+      cosine[j] = h[j][j] / length;
+      sine[j] = below / length;
+      h[j][j] = length;
+      g[j + 1] = -sine[j] * g[j];
+      g[j] = cosine[j] * g[j];
+      gmres.CountIteration(Sqrt(g[j + 1] * g[j + 1]));
+      if (j + 1 < kRestart) return;
+      const Vector product = a * update(j);
+      gmres.r -= gmres.Constant(1) * product;
+      restart();
+    };
+    gmres.Iterate(iteration, [&] {
+      if (j + 1 < kRestart) update(j);
+    });
+  }
+}
+const Method kGmres = {Gmres, Method::Residual::kStale, /*needs_positive_definite=*/false};
+
+constexpr int64_t kNodes = 301, kUnknowns = 2 * kNodes;
+using Block = std::array<std::array<double, 2>, 2>;
+
+// Of node i with itself. The two unknowns are tied more strongly than any two nodes.
+Block OwnBlock(int64_t i) {
+  const double tie = 10 + 7 * static_cast<double>(i % 11);
+  return {{{4 + tie, -tie}, {-tie, 4 + tie}}};
+}
+constexpr Block kNextBlock = {{{-1, 0.25}, {-0.125, -1}}};
+
+// A block-tridiagonal matrix that is never stored. Unless it drifts, it is symmetric.
+double Entry(int64_t row, int64_t col, double drift) {
+  const int64_t node = row / 2, other = col / 2;
+  if (node == other) return OwnBlock(node)[row % 2][col % 2];
+  return other > node ? (1 - drift) * kNextBlock[row % 2][col % 2] : kNextBlock[col % 2][row % 2];
+}
+
+// Calls visit(column) on the row's entries.
+void ForEachColumn(int64_t row, const auto& visit) {
+  const int64_t first = std::max<int64_t>(row / 2 * 2 - 2, 0);
+  for (int64_t col = first; col < std::min(row / 2 * 2 + 4, kUnknowns); ++col) visit(col);
+}
+
+// A task that sets each element of `out` from its row and all of `in`.
+TaskStream MapRows(HostSteps& steps, std::vector<Tile> inputs, Tile out,
+                   const std::function<double(int64_t)>& element) {
+  std::vector<scheduler::Operand> operands = {{out, scheduler::Access::kWrite}};
+  for (const Tile& input : inputs) operands.push_back({input});
+  return steps.Run(operands, [=](scheduler::Team&) {
+    for (int64_t row = 0; row < kUnknowns; ++row) ElementsOf<double>(out)[row] = element(row);
+    return absl::OkStatus();
+  });
+}
+
+class BlockStencil final : public Operator {
+ public:
+  BlockStencil(HostSteps& steps, double drift, bool can_fuse = false)
+      : steps_(steps), drift_(drift), can_fuse_(can_fuse) {
+    for (const int64_t nodes : {int64_t{101}, kNodes - 101}) AddBlock(blocks_, 2 * nodes);
+  }
+
+  const std::vector<RowBlock>& blocks() const override { return blocks_; }
+  bool can_fuse() const override { return can_fuse_; }
+
+  TaskStream Apply(Tile x, Tile y) override {
+    return MapRows(steps_, {x}, y, [this, x](int64_t row) { return RowTimes(row, x); });
+  }
+  TaskStream Residual(Tile b, Tile x, Tile r) override {
+    return MapRows(steps_, {b, x}, r, [this, b, x](int64_t row) {
+      return ElementsOf<double>(b)[row] - RowTimes(row, x);
+    });
+  }
+  TaskStream Magnitudes(Tile x, Tile y) override {
+    return MapRows(steps_, {x}, y, [this, x](int64_t row) { return RowTimes(row, x, true); });
+  }
+
+ private:
+  long double RowTimes(int64_t row, const Tile& x, bool by_magnitudes = false) const {
+    long double sum = 0;
+    ForEachColumn(row, [&](int64_t col) {
+      const long double term = 1.0L * Entry(row, col, drift_) * ElementsOf<double>(x)[col];
+      sum += by_magnitudes ? std::abs(term) : term;
+    });
+    return sum;
+  }
+
+  HostSteps& steps_;
+  const double drift_;
+  const bool can_fuse_;
+  std::vector<RowBlock> blocks_;
+};
+
+class BlockJacobi final : public LinearMap {
+ public:
+  explicit BlockJacobi(HostSteps& steps) : steps_(steps) {}
+
+  TaskStream Apply(Tile r, Tile z) override {
+    return MapRows(steps_, {r}, z, [r](int64_t row) {
+      const Block d = OwnBlock(row / 2);
+      const int64_t i = row % 2, j = 1 - i;
+      return (d[j][j] * ElementsOf<double>(r)[row] - d[i][j] * ElementsOf<double>(r)[row ^ 1]) /
+             (d[0][0] * d[1][1] - d[0][1] * d[1][0]);
+    });
+  }
+
+ private:
+  HostSteps& steps_;
+};
+
+enum class Inverse : uint8_t { kNone, kOfDiagonal, kOfBlocks };
+
+struct BlockTrial {
+  const Method* method;
+  double drift;
+  Inverse inverse;
+  Tile vectors;  // b, x and the inverse of the diagonal.
+  Convergence result;
+};
+
+TaskStream SolveTrial(BlockTrial* trial, scheduler::Machine machine) {
+  HostSteps steps(machine);
+  BlockStencil a(steps, trial->drift);
+  BlockJacobi blocks(steps);
+  Problem problem = {
+      trial->method, &a,   Identity(),     trial->vectors.Cols(0, 1), trial->vectors.Cols(1, 1),
+      1e-11,         5000, /*contrast=*/50};
+  if (trial->inverse == Inverse::kOfDiagonal)
+    problem.m = DiagonalScaling{trial->vectors.Cols(2, 1)};
+  if (trial->inverse == Inverse::kOfBlocks) problem.m = &blocks;
+  std::shared_ptr<scheduler::Buffer> work;
+  co_yield scheduler::Group(Iterate(problem, &work, &steps, &trial->result));
+  trial->result.failure.Update(steps.status());
+}
+
+// Returns the iterations that it took to find cos(i).
+int64_t IterationsFor(const Method& method, double drift, Inverse inverse) {
+  static BlockTrial trial;
+  static const auto& algorithm = *new scheduler::Kernel{
+      .name = "trial", .expand = [](const scheduler::Call&, const scheduler::Machine& machine) {
+        return SolveTrial(&trial, machine);
+      }};
+  test::Rig rig(cpu::CpuBackend().discover({}).value());
+  const auto buffer =
+      scheduler::Buffer::Scratch("vectors", scheduler::ElementType::kF64, kUnknowns, 3);
+  trial = {&method, drift, inverse, Tile::Of(*buffer)};
+  const auto column = [&](int k) { return ElementsOf<double>(trial.vectors.Cols(k, 1)); };
+  for (int64_t row = 0; row < kUnknowns; ++row) {
+    ForEachColumn(row,
+                  [&](int64_t col) { column(0)[row] += Entry(row, col, drift) * std::cos(col); });
+    column(2)[row] = 1 / Entry(row, row, drift);
+  }
+  EXPECT_OK(test::OutcomeOf(rig.Run(test::Program(scheduler::Call{.kernel = &algorithm}))));
+  EXPECT_OK(trial.result.failure);
+  double error = 0;
+  for (int64_t row = 0; row < kUnknowns; ++row) error += std::abs(column(1)[row] - std::cos(row));
+  EXPECT_LT(error / kUnknowns, 1e-9);
+  return trial.result.iterations;
+}
+
+TEST(KrylovTest, EachMethodSolvesThroughAnotherOperatorAndABlockPreconditioner) {
+  for (const auto& [method, drift] : {std::pair(&kCg, 0.0), {&kBicgstab, 0.5}, {&kGmres, 0.5}}) {
+    const int64_t with_blocks = IterationsFor(*method, drift, Inverse::kOfBlocks);
+    // M⁻¹ A has a condition number of about 3, and A one of about 80.
+    EXPECT_LT(with_blocks, 35);
+    EXPECT_LT(2 * with_blocks, IterationsFor(*method, drift, Inverse::kOfDiagonal));
+    EXPECT_LT(2 * with_blocks, IterationsFor(*method, drift, Inverse::kNone));
+  }
+}
+
+// A for a product and M for a preconditioner, a digit for a pass over so many vectors, and a dot
+// for a wait for sums.
+std::string StepsOf(const Method& method, const Preconditioner& m) {
+  HostSteps steps({});
+  const FusedMethod fused = Fuse(method, BlockStencil(steps, 0, /*can_fuse=*/true), m);
+  std::string text;
+  for (const FusedMethod::Step& step : fused.iterations.front()) {
+    if (const auto* pass = std::get_if<FusedMethod::PassStep>(&step)) {
+      text += std::to_string(pass->vectors.size());
+    } else if (const auto* map = std::get_if<FusedMethod::MapStep>(&step)) {
+      text += map->map == Recording::MapKind::kOperator ? 'A' : 'M';
+    } else {
+      text += '.';
+    }
+  }
+  return text + " in " + std::to_string(fused.vectors);
+}
+
+TEST(KrylovTest, FusionLeavesNoPassOrVectorThatAHandWrittenLoopWouldSave) {
+  for (const Preconditioner& m : {Preconditioner(Identity()), Preconditioner(DiagonalScaling())}) {
+    EXPECT_EQ(StepsOf(kCg, m), "A.2.3 in 4");
+    EXPECT_EQ(StepsOf(kBicgstab, m), "A.2A.5.3 in 6");
+  }
+}
+
+}  // namespace
+}  // namespace hetd::sparse
