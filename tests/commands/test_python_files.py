@@ -104,6 +104,8 @@ class FilesTest(unittest.TestCase):
                 read("absent")
             with self.assertRaisesRegex(hetd.InputError, "not a file's name"):
                 read("a.mtx\0")
+            with self.assertRaisesRegex(hetd.InputError, "a file's name, not ndarray"):
+                read(np.eye(2))
 
     def test_a_mesh_has_its_points_cells_and_groups(self):
         made = meshes.cube(2, [PRISM, HEXAHEDRON])

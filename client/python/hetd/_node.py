@@ -166,8 +166,11 @@ def simulate(
     """
     name, toml = os.fspath(node), None
     if "." in name or "/" in name:
-        with open(name, "rb") as file:
-            toml = file.read()
+        try:
+            with open(name, "rb") as file:
+                toml = file.read()
+        except OSError as error:
+            raise InputError(f"{name}: {error.strerror}", "NOT_FOUND") from None
     keywords = {
         "node": os.fsencode(name),
         "toml": toml,

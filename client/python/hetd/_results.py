@@ -40,6 +40,8 @@ class Result(Described):
 
 
 def to_path(path: Path) -> bytes:
+    if not isinstance(path, str | bytes | os.PathLike):
+        raise InputError(f"expected a file's name, not {type(path).__name__}")
     encoded = os.fsencode(path)
     if not encoded or b"\0" in encoded:
         raise InputError(f"{path!r} is not a file's name")
