@@ -85,8 +85,8 @@ absl::Status MakeBox(const Settings& settings, Case& flow) {
   if (std::ranges::count(flow.geometry.surfaces, Surface::Kind::kInlet, &Surface::kind) == 0) {
     return absl::InvalidArgumentError("[inflow] needs an inlet");
   }
-  const double usual_ramp = std::exchange(flow.spec.inflow, *settings.inflow).ramp;
-  if (flow.spec.inflow.ramp == 0) flow.spec.inflow.ramp = usual_ramp;
+  const double default_ramp = std::exchange(flow.spec.inflow, *settings.inflow).ramp;
+  if (flow.spec.inflow.ramp == 0) flow.spec.inflow.ramp = default_ramp;
   return absl::OkStatus();
 }
 
@@ -111,11 +111,11 @@ absl::Status SetSize(const std::vector<int64_t>& size, const std::string& source
                                             ByteCount(memory)));
 }
 
-absl::Status SetViscosity(const Settings& settings, double usual_speed, double usual_re,
+absl::Status SetViscosity(const Settings& settings, double default_speed, double default_re,
                           Case& flow) {
-  flow.speed = settings.velocity.value_or(usual_speed);
+  flow.speed = settings.velocity.value_or(default_speed);
   flow.spec.tau =
-      settings.tau.value_or(0.5 + 3 * flow.speed * flow.length / settings.re.value_or(usual_re));
+      settings.tau.value_or(0.5 + 3 * flow.speed * flow.length / settings.re.value_or(default_re));
   if (!settings.tau || !settings.re) return absl::OkStatus();
   if (settings.velocity) {
     return absl::InvalidArgumentError(
@@ -135,8 +135,8 @@ absl::StatusOr<Case> MakeCase(const Settings& settings) {
   HETD_RETURN_IF_ERROR(Lattice::BytesFor(flow.spec).status());
   if (const Inflow& inflow = flow.spec.inflow; inflow.waveform.size() > 1) {
     constexpr int kPeriods = 3;
-    flow.settles = false;
-    flow.usual_steps = std::max(flow.usual_steps, inflow.ramp + kPeriods * inflow.period);
+    flow.runs_until_steady = false;
+    flow.default_steps = std::max(flow.default_steps, inflow.ramp + kPeriods * inflow.period);
   }
   return flow;
 }

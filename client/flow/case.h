@@ -45,8 +45,8 @@ struct Case {
   double length = 0;
   double frontal_area = 0;  // Of an obstacle in a stream, or 0.
   // How long to run unless the user says: this many steps, or to a steady state.
-  double usual_steps = 0;
-  bool settles = false;
+  double default_steps = 0;
+  bool runs_until_steady = false;
 
   Units units;
   std::vector<Port> ports;
@@ -73,7 +73,7 @@ absl::Status SetSize(const std::vector<int64_t>& size, const std::string& source
 
 // Sets the reference speed and tau from two of the speed, the Reynolds number and tau. Those that
 // are missing take the given values, in that order.
-absl::Status SetViscosity(const Settings& settings, double usual_speed, double usual_re,
+absl::Status SetViscosity(const Settings& settings, double default_speed, double default_re,
                           Case& flow);
 
 // The steps over which an inflow should start in a duct of this length. Sound rings between an

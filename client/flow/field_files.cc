@@ -74,7 +74,7 @@ absl::Status WriteFields(const Case& flow, const FlowField& field, Quantity pict
                          formats::OutputFile& file) {
   if (EndsWithIgnoreCase(file.path(), ".vti")) return WriteVti(flow, field, file);
   if (EndsWithIgnoreCase(file.path(), ".png")) {
-    return formats::WriteColourPng(Paint(pictured, flow.mask(), field), file);
+    return formats::WriteColourPng(RenderSlice(pictured, flow.mask(), field), file);
   }
   return flow.spec.type == ElementType::kF32 ? WriteNpy<float>(flow.spec, field, file)
                                              : WriteNpy<double>(flow.spec, field, file);

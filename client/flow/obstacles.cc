@@ -180,14 +180,14 @@ absl::Status AddBall(const Ball& ball, Case& flow) {
                       ball.centre[0], ball.centre[1]));
 }
 
-Shadow ShadowAlongX(const Mask& mask) {
+Silhouette SilhouetteAlongX(const Mask& mask) {
   // A thin wall counts as covering the cells on its low side.
   const Block rows{{1, mask.extent[1], mask.extent[2]}};
   std::vector<bool> is_cut(rows.cells()), has_solid(mask.extent[1]);
   for (const auto& [cell, step] : mask.cuts) {
     if (Dot(step, step) == 1 && step > Cell()) is_cut[rows.IndexOf({0, cell[1], cell[2]})] = true;
   }
-  Shadow shadow;
+  Silhouette shadow;
   rows.ForEach([&](const Cell& first) {
     const auto row = mask.solid.begin() + mask.IndexOf(first);
     const bool is_clear = std::count(row, row + mask.extent[0], 0) == mask.extent[0];

@@ -16,10 +16,10 @@ absl::Status AddMask(const Settings& settings, absl::string_view format, Case& f
 absl::Status AddBodies(const Settings& settings, absl::string_view format, Case& flow);
 absl::Status AddBall(const Ball& ball, Case& flow);
 
-struct Shadow {
+struct Silhouette {
   double height = 0;  // Along y.
   double area = 0;
 };
-Shadow ShadowAlongX(const Mask& mask);
+Silhouette SilhouetteAlongX(const Mask& mask);
 
 }  // namespace hetd::flow

@@ -89,7 +89,7 @@ std::vector<Opening> FindOpenings(const Mask& mask, const Voxels& voxels) {
 
 // A front moves through the fluid a layer at a time. Where it lies askew it has fewer cells than
 // the cross-section, by at most √3, which errs on the safe side.
-int64_t Throat(const Mask& mask, const std::vector<Opening>& openings, int64_t from) {
+int64_t NarrowestSection(const Mask& mask, const std::vector<Opening>& openings, int64_t from) {
   enum State : uint8_t { kAhead, kBehind, kEnd };
   std::vector<State> states(mask.cells());
   for (const Opening& opening : openings) {

@@ -19,7 +19,7 @@ struct Opening {
 std::vector<Opening> FindOpenings(const Mask& mask, const Voxels& voxels);
 
 // About the least cross-section, in cells, on the way from one opening to the nearest other.
-int64_t Throat(const Mask& mask, const std::vector<Opening>& openings, int64_t from);
+int64_t NarrowestSection(const Mask& mask, const std::vector<Opening>& openings, int64_t from);
 
 // How far the fluid is from the outlets, in cells.
 struct Passage {

@@ -35,7 +35,7 @@ double Derivative(const Mask& mask, const FlowField& field, const Cell& cell, in
 
 }  // namespace
 
-formats::Picture Paint(Quantity quantity, const Mask& mask, const FlowField& field) {
+formats::Picture RenderSlice(Quantity quantity, const Mask& mask, const FlowField& field) {
   const auto shortest = std::min_element(mask.extent.rbegin(), mask.extent.rend());
   const auto normal = static_cast<int>(mask.extent.rend() - shortest - 1);
   const int right = normal == 0 ? 1 : 0, up = normal == 2 ? 1 : 2;

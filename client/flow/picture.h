@@ -10,6 +10,6 @@ namespace hetd::flow {
 enum class Quantity : uint8_t { kSpeed, kVorticity };
 
 // Shows the middle layer across the shortest axis, which is z if there is a tie. Solids are grey.
-formats::Picture Paint(Quantity quantity, const Mask& mask, const FlowField& field);
+formats::Picture RenderSlice(Quantity quantity, const Mask& mask, const FlowField& field);
 
 }  // namespace hetd::flow

@@ -18,12 +18,13 @@ double Extent(const Case& flow, int axis) { return static_cast<double>(flow.spec
 
 // Walls slip by about 48 (U / Re)² of the speed, whatever the number of cells. So a creeping flow
 // gets a lower speed than the usual one, though none that takes tau below 1.
-absl::Status SetSpeed(const Settings& settings, double usual_speed, double usual_re, Case& flow) {
+absl::Status SetSpeed(const Settings& settings, double default_speed, double default_re,
+                      Case& flow) {
   constexpr double kMaxSpeedOverRe = 1.0 / 200;
-  const double re = settings.re.value_or(usual_re);
+  const double re = settings.re.value_or(default_re);
   const double most = re * std::max(kMaxSpeedOverRe, 1 / (6 * flow.length));
   const bool is_free = !settings.tau && !settings.is_of_first_release;
-  return SetViscosity(settings, is_free ? std::min(usual_speed, most) : usual_speed, usual_re,
+  return SetViscosity(settings, is_free ? std::min(default_speed, most) : default_speed, default_re,
                       flow);
 }
 
@@ -37,7 +38,7 @@ absl::Status Periodic(const Settings& settings, Case& flow, Sides&) {
 
 absl::Status Cavity(const Settings& settings, Case& flow, Sides& sides) {
   flow.length = Extent(flow, 0);
-  flow.settles = true;
+  flow.runs_until_steady = true;
   HETD_RETURN_IF_ERROR(SetSpeed(settings, 0.1, 100, flow));
   std::fill_n(sides.begin(), 2 * flow.spec.dimensions(), Side{Surface()});
   sides[kTop]->surface->velocity[0] = flow.speed;
@@ -47,7 +48,7 @@ absl::Status Cavity(const Settings& settings, Case& flow, Sides& sides) {
 // The reference speed is the peak, F H² / (8 ρ ν).
 absl::Status Channel(const Settings& settings, Case& flow, Sides& sides) {
   flow.length = Extent(flow, 1);
-  flow.settles = true;
+  flow.runs_until_steady = true;
   // With TRT, straight walls do not slip.
   const auto set = flow.spec.collision == Collision::kTrt ? SetViscosity : SetSpeed;
   HETD_RETURN_IF_ERROR(set(settings, 0.05, 10, flow));
@@ -66,7 +67,7 @@ absl::Status Cylinder(const Settings& settings, Case& flow, Sides& sides) {
     flow.frontal_area = flow.length * Extent(flow, 2);
     HETD_RETURN_IF_ERROR(AddBall({{2 * flow.length, 2 * flow.length}, flow.length / 2}, flow));
   } else {
-    const Shadow shadow = ShadowAlongX(flow.mask());
+    const Silhouette shadow = SilhouetteAlongX(flow.mask());
     if (shadow.area == 0) return absl::InvalidArgumentError("the mask has no solid cell");
     flow.length = shadow.height;
     flow.frontal_area = shadow.area;
@@ -81,7 +82,7 @@ absl::Status Cylinder(const Settings& settings, Case& flow, Sides& sides) {
   // Viscosity settles a creeping flow long before the fluid has passed.
   const bool is_slowed = flow.speed < kUsualSpeed && !settings.velocity && !settings.tau;
   const double pace = std::max(flow.speed, is_slowed ? 5 * flow.viscosity() / flow.length : 0);
-  flow.usual_steps = flow.spec.inflow.ramp + 100 * flow.length / pace;
+  flow.default_steps = flow.spec.inflow.ramp + 100 * flow.length / pace;
   return absl::OkStatus();
 }
 
@@ -95,7 +96,7 @@ absl::Status TaylorGreen(const Settings& settings, Case& flow, Sides&) {
     return Flow{1 - 0.75 * (u * u * std::cos(2 * x) + v * v * std::cos(2 * y)),
                 {-u * std::cos(x) * std::sin(y), v * std::sin(x) * std::cos(y), 0}};
   };
-  flow.usual_steps = 1 / (flow.viscosity() * (kx * kx + ky * ky));  // It decays by a factor e.
+  flow.default_steps = 1 / (flow.viscosity() * (kx * kx + ky * ky));  // It decays by a factor e.
   return absl::OkStatus();
 }
 

@@ -13,7 +13,7 @@
 
 namespace hetd::flow {
 
-inline double StepsInRing(double length) { return 4 * length * std::numbers::sqrt3; }
+inline double StepsPerAcousticPeriod(double length) { return 4 * length * std::numbers::sqrt3; }
 
 // A waveform that enters a rigid pipe. `rings` is always the number in one of its periods.
 class Pulse {

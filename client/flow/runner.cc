@@ -105,7 +105,7 @@ class Runner {
     HETD_ASSIGN_OR_RETURN(result_.field, Fields());
     HETD_ASSIGN_OR_RETURN(result_.loads, lattice_.Loads());
     if (step() == first_step_) std::ranges::fill(result_.loads, Load{{NAN, NAN, NAN}, NAN});
-    if (flow_.is_vessel()) SumUpReadings();
+    if (flow_.is_vessel()) AverageReadings();
     return WriteResults();
   }
 
@@ -198,7 +198,7 @@ class Runner {
     return absl::OkStatus();
   }
 
-  void SumUpReadings() {
+  void AverageReadings() {
     std::vector<Reading> readings = result_.history.readings;
     if (readings.empty() || (readings.back().step < step() && step() > first_step_)) {
       readings.push_back(TakeReading(flow_, step(), result_.field, result_.loads));

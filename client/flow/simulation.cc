@@ -33,13 +33,13 @@ absl::Status CheckRunOptions(const Options& options) {
 }
 
 absl::StatusOr<StopRule> StopRuleOf(const Settings& settings, const Case& flow) {
-  constexpr double kUsualTolerance = 1e-5;
+  constexpr double kDefaultTolerance = 1e-5;
   constexpr int64_t kMaxIntervals = 2000;  // Without --steps, in which to become steady.
   if (settings.steps) return StopRule{*settings.steps, settings.steady};
-  if (settings.steady || flow.settles)
+  if (settings.steady || flow.runs_until_steady)
     return StopRule{kMaxIntervals * SteadyInterval(flow),
-                    settings.steady.value_or(kUsualTolerance)};
-  if (flow.usual_steps > 0) return StopRule{std::llround(std::min(flow.usual_steps, 0x1p60))};
+                    settings.steady.value_or(kDefaultTolerance)};
+  if (flow.default_steps > 0) return StopRule{std::llround(std::min(flow.default_steps, 0x1p60))};
   return absl::InvalidArgumentError("say how long to run: --steps or --steady");
 }
 
@@ -171,7 +171,7 @@ const Lattice& Simulation::lattice() const { return start_->lattice; }
 
 absl::StatusOr<Result> Simulation::Run(const Control& control) && {
   HETD_ASSIGN_OR_RETURN(const Measurements measured, RunToEnd(*start_, control));
-  return SumUp(*start_, measured);
+  return Summarise(*start_, measured);
 }
 
 }  // namespace hetd::flow

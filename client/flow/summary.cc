@@ -43,7 +43,7 @@ ObstacleLoad LoadOnObstacle(const Case& flow, const Measurements& measured) {
 
 }  // namespace
 
-Result SumUp(const Simulation::Start& start, const Measurements& measured) {
+Result Summarise(const Simulation::Start& start, const Measurements& measured) {
   const Case& flow = start.flow;
   Result result = {.description = start.description,
                    .steps = measured.history.step,

@@ -5,6 +5,6 @@
 
 namespace hetd::flow {
 
-Result SumUp(const Simulation::Start& start, const Measurements& measured);
+Result Summarise(const Simulation::Start& start, const Measurements& measured);
 
 }  // namespace hetd::flow

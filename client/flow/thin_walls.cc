@@ -10,8 +10,8 @@
 namespace hetd::flow {
 namespace {
 
-using Piercing = Voxels::Piercing;
-using Family = Voxels::Family;
+using Intersection = Voxels::Intersection;
+using LineFamily = Voxels::LineFamily;
 
 // In cells. Faces that coincide part by less than this when their vertices are rounded.
 constexpr double kTouching = 1.0 / 256;
@@ -21,7 +21,7 @@ class Cutter {
  public:
   Cutter(const Voxels& voxels, FluidSide side, const Mask& mask)
       : mesh_(voxels.mesh()), side_(side), mask_(mask), has_wall_(mesh_.body_count) {
-    for (const Family& family : voxels.families()) Follow(family);
+    for (const LineFamily& family : voxels.families()) Follow(family);
   }
 
   const std::vector<Cut>& cuts() const { return cuts_; }
@@ -29,8 +29,8 @@ class Cutter {
 
  private:
   // Takes together the faces that a line pierces at one place.
-  void Follow(const Family& family) {
-    const absl::Span<const Piercing> all = family.piercings;
+  void Follow(const LineFamily& family) {
+    const absl::Span<const Intersection> all = family.intersections;
     int winding = 0;
     for (size_t first = 0, end = 0; first < all.size(); first = end) {
       if (first > 0 && all[first].line != all[first - 1].line) winding = 0;
@@ -39,32 +39,32 @@ class Cutter {
         winding = mesh_.is_oriented ? winding + all[end].sense : 1 - winding;
       } while (++end < all.size() && all[end].line == all[first].line &&
                all[end].at - all[end - 1].at < kTouching);
-      const absl::Span<const Piercing> faces = all.subspan(first, end - first);
+      const absl::Span<const Intersection> faces = all.subspan(first, end - first);
       // The cap of a flat sheet lies on the sheet, or where its own triangles cancel.
       const bool are_caps = std::ranges::all_of(faces, [&](auto& face) { return IsCap(face); });
       const bool is_wall = (before == 0) != (winding == 0) ||
                            (side_ == FluidSide::kOutside ? !are_caps : HasSheet(faces));
-      for (const Piercing& face : faces) {
+      for (const Intersection& face : faces) {
         if (is_wall && (are_caps || !IsCap(face))) CutAt(family, face);
         if (is_wall) has_wall_[mesh_.BodyOf(face.triangle)] = true;
       }
     }
   }
 
-  bool IsCap(const Piercing& face) const { return face.triangle >= mesh_.first_cap; }
+  bool IsCap(const Intersection& face) const { return face.triangle >= mesh_.first_cap; }
 
   // Other faces that coincide within the fluid are where two pieces of a vessel are joined.
-  bool HasSheet(absl::Span<const Piercing> faces) const {
-    const Piercing* const cap =
+  bool HasSheet(absl::Span<const Intersection> faces) const {
+    const Intersection* const cap =
         std::ranges::find_if(faces, [&](auto& face) { return IsCap(face); });
-    return cap != faces.end() && std::ranges::any_of(faces, [&](const Piercing& face) {
+    return cap != faces.end() && std::ranges::any_of(faces, [&](const Intersection& face) {
              return !IsCap(face) && mesh_.BodyOf(face.triangle) == mesh_.BodyOf(cap->triangle) &&
                     std::abs(Dot(mesh_.NormalOf(face.triangle), mesh_.NormalOf(cap->triangle))) >
                         0.99;
            });
   }
 
-  void CutAt(const Family& family, const Piercing& face) {
+  void CutAt(const LineFamily& family, const Intersection& face) {
     const Cell& step = family.direction;
     const Cell foot = family.FootOf(face.line);
     const Vector3 place = Moved(CentreOf(foot), step, face.at);

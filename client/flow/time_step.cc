@@ -50,12 +50,12 @@ std::optional<Pulse> PulseOf(const Settings& settings, double diameter) {
                diameter / 2 * std::sqrt(frequency / KinematicViscosity(settings.vessel)));
 }
 
-absl::Status SetTimeStep(Settings settings, const Course& course, const std::optional<Pulse>& pulse,
+absl::Status SetTimeStep(Settings settings, const FlowPath& path, const std::optional<Pulse>& pulse,
                          Case& flow) {
   Units& units = flow.units;
   units.density = settings.vessel.density.value_or(kBloodDensity);
   const double viscosity = KinematicViscosity(settings.vessel);
-  flow.length = course.inlet.diameter;
+  flow.length = path.inlet.diameter;
   if (const std::optional<double> rate = settings.vessel.flow_rate) {
     if (settings.re) return absl::InvalidArgumentError("give either --flow-rate or --re");
     settings.re = 4 * *rate / (pi * flow.length * units.length * viscosity);
@@ -71,13 +71,13 @@ absl::Status SetTimeStep(Settings settings, const Course& course, const std::opt
   const auto speed_for_drop = [&](double drop, double length) {
     return std::sqrt(drop * re * flow.length / (96 * length * peak));
   };
-  double speed = std::min({0.04 / peak, 0.08 / peak / course.narrowing, speed_for_drop(0.01, run),
-                           re / flow.length / 6});
+  double speed = std::min(
+      {0.04 / peak, 0.08 / peak / path.narrowing, speed_for_drop(0.01, run), re / flow.length / 6});
   flow.tau_for_speed = 0.5 + 3 * speed * flow.length / re;
 
   // Then the drop along a winding vessel, and the rings of sound in a period, may ask for less.
-  speed = std::min(speed, speed_for_drop(0.02, course.passage.length));
-  const double ring = StepsInRing(course.passage.acoustic_length);
+  speed = std::min(speed, speed_for_drop(0.02, path.passage.length));
+  const double ring = StepsPerAcousticPeriod(path.passage.acoustic_length);
   if (pulse) {
     const double seconds = inflow.period / (pulse->RingsNeeded() * ring);
     speed = std::min(speed, re / flow.length * viscosity * seconds / std::pow(units.length, 2));
@@ -85,13 +85,13 @@ absl::Status SetTimeStep(Settings settings, const Course& course, const std::opt
   HETD_RETURN_IF_ERROR(SetViscosity(settings, speed, re, flow));
 
   units.time = flow.viscosity() * units.length * units.length / viscosity;
-  flow.geometry.surfaces[course.inlet.surface].flow_rate =
+  flow.geometry.surfaces[path.inlet.surface].flow_rate =
       flow.speed * pi / 4 * std::pow(flow.length, 2);
   inflow.period /= units.time;
   inflow.ramp = inflow.ramp > 0 ? inflow.ramp / units.time : QuietRamp(run);
   flow.given_inflow = inflow;
   if (pulse) FitPulse(settings, *pulse, ring, flow);
-  if (flow.speed > speed_for_drop(kMaxError, course.passage.length)) {
+  if (flow.speed > speed_for_drop(kMaxError, path.passage.length)) {
     flow.warnings.emplace_back(
         "the density falls by more than 5% along the vessel, and the speed rises as much; leave "
         "out --tau and --velocity for a shorter step");

@@ -14,7 +14,7 @@ namespace hetd::flow {
 std::optional<Pulse> PulseOf(const Settings& settings, double diameter);
 
 // The way from the inlet to the outlets.
-struct Course {
+struct FlowPath {
   Port inlet;
   double narrowing;  // The inlet's area over the least one downstream.
   Passage passage;
@@ -22,7 +22,7 @@ struct Course {
 
 // Sets tau, the units of time and density, and the inflow. The reference of the Reynolds number is
 // the mean speed through the inlet, and the inlet's diameter.
-absl::Status SetTimeStep(Settings settings, const Course& course, const std::optional<Pulse>& pulse,
+absl::Status SetTimeStep(Settings settings, const FlowPath& path, const std::optional<Pulse>& pulse,
                          Case& flow);
 
 }  // namespace hetd::flow

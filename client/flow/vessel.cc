@@ -156,8 +156,8 @@ struct Router {
   absl::flat_hash_map<std::pair<int, Cell>, int> surfaces;  // Of the openings' sides and cells.
 };
 
-absl::StatusOr<Course> AddOpenings(const VesselSettings& settings,
-                                   const std::shared_ptr<const Voxels>& voxels, Case& flow) {
+absl::StatusOr<FlowPath> AddOpenings(const VesselSettings& settings,
+                                     const std::shared_ptr<const Voxels>& voxels, Case& flow) {
   const std::vector<Opening> openings = FindOpenings(flow.mask(), *voxels);
   const int64_t count = std::ssize(openings);
   if (count < 2) {
@@ -187,9 +187,9 @@ absl::StatusOr<Course> AddOpenings(const VesselSettings& settings,
   }
   flow.geometry.sides.fill(Case::kObstacle);
   flow.geometry.refine = std::move(router);
-  const auto throat = static_cast<double>(Throat(flow.mask(), openings, inlet));
-  return Course{flow.ports[inlet], static_cast<double>(area(openings[inlet])) / throat,
-                MeasurePassage(flow.mask(), openings, inlet)};
+  const auto throat = static_cast<double>(NarrowestSection(flow.mask(), openings, inlet));
+  return FlowPath{flow.ports[inlet], static_cast<double>(area(openings[inlet])) / throat,
+                  MeasurePassage(flow.mask(), openings, inlet)};
 }
 
 void WarnOfClosedEnds(const ClosedMesh& mesh, const Grid& grid, Case& flow) {
@@ -233,7 +233,7 @@ absl::Status Build(const Settings& settings, const std::vector<Triangle>& triang
   for (uint8_t& cell : flow.geometry.solid) cell ^= 1;
   if (!settings.is_of_first_release)
     CutThinWalls(*voxels, FluidSide::kInside, flow.name, grid, flow);
-  HETD_ASSIGN_OR_RETURN(const Course course, AddOpenings(settings.vessel, voxels, flow));
+  HETD_ASSIGN_OR_RETURN(const FlowPath course, AddOpenings(settings.vessel, voxels, flow));
   WarnOfClosedEnds(voxels->mesh(), grid, flow);
   flow.wall = FindWall(flow.mask(), flow.geometry, *voxels);
   if (pulse) {
@@ -251,7 +251,7 @@ absl::Status MakeVessel(const Settings& settings, Case& flow) {
     return absl::InvalidArgumentError("--vessel goes with no preset, solid, force or sides");
   }
   flow.name = settings.vessel.path;
-  flow.settles = true;
+  flow.runs_until_steady = true;
   HETD_ASSIGN_OR_RETURN(const std::vector<Triangle> triangles, formats::ReadStl(flow.name));
   const absl::Status status = Build(settings, triangles, flow);
   return status.ok() ? status

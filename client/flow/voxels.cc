@@ -27,12 +27,12 @@ int SideOf(__int128 area, const Flat& a, const Flat& b) {
 
 }  // namespace
 
-Flat Voxels::Family::LineOf(const Cell& point) const {
+Flat Voxels::LineFamily::LineOf(const Cell& point) const {
   const Cell foot = Moved(point, direction, -point[axis]);
   return {foot[(axis + 1) % 3], foot[(axis + 2) % 3]};
 }
 
-Cell Voxels::Family::FootOf(const Flat& line) const {
+Cell Voxels::LineFamily::FootOf(const Flat& line) const {
   Cell foot = {};
   foot[(axis + 1) % 3] = line[0];
   foot[(axis + 2) % 3] = line[1];
@@ -45,13 +45,13 @@ Voxels::Voxels(ClosedMesh mesh, const Cell& extent, int dimensions)
   for (size_t k = 1; k < (dimensions == 1 ? 2 : directions.size()); k += 2) {
     const Cell& direction = directions[k];
     const auto axis = static_cast<int>(std::ranges::find(direction, 1) - direction.begin());
-    Family& family = families_.emplace_back(Family{direction, axis});
-    for (int i = 0; i < std::ssize(mesh_.triangles); ++i) Pierce(i, family);
-    std::sort(family.piercings.begin(), family.piercings.end());
+    LineFamily& family = families_.emplace_back(LineFamily{direction, axis});
+    for (int i = 0; i < std::ssize(mesh_.triangles); ++i) Intersect(i, family);
+    std::sort(family.intersections.begin(), family.intersections.end());
   }
 }
 
-void Voxels::Pierce(int triangle, Family& family) const {
+void Voxels::Intersect(int triangle, LineFamily& family) const {
   Flat corners[3];
   double heights[3];
   for (int i = 0; i < 3; ++i) {
@@ -83,7 +83,7 @@ void Voxels::Pierce(int triangle, Family& family) const {
         rise += static_cast<double>(part) * (heights[i] - heights[0]);
       }
       if (i < 3) continue;
-      family.piercings.push_back(
+      family.intersections.push_back(
           {{u, v}, heights[0] + rise / static_cast<double>(whole), triangle, sense});
     }
   }
@@ -91,36 +91,36 @@ void Voxels::Pierce(int triangle, Family& family) const {
 
 std::vector<uint8_t> Voxels::Inside() const {
   std::vector<uint8_t> inside(block_.cells());
-  const std::vector<Piercing>& piercings = families_[0].piercings;
-  const auto column = [&](const Piercing& piercing) {
-    const auto x = static_cast<int64_t>(std::ceil(piercing.at));
+  const std::vector<Intersection>& intersections = families_[0].intersections;
+  const auto column = [&](const Intersection& intersection) {
+    const auto x = static_cast<int64_t>(std::ceil(intersection.at));
     return inside.begin() + block_.IndexOf({std::clamp<int64_t>(x, 0, block_.extent[0]),
-                                            piercing.line[0], piercing.line[1]});
+                                            intersection.line[0], intersection.line[1]});
   };
   int winding = 0;
-  for (size_t i = 0; i + 1 < piercings.size(); ++i) {
-    winding = mesh_.is_oriented ? winding + piercings[i].sense : 1 - winding;
-    if (piercings[i + 1].line != piercings[i].line) winding = 0;
-    if (winding != 0) std::fill(column(piercings[i]), column(piercings[i + 1]), 1);
+  for (size_t i = 0; i + 1 < intersections.size(); ++i) {
+    winding = mesh_.is_oriented ? winding + intersections[i].sense : 1 - winding;
+    if (intersections[i + 1].line != intersections[i].line) winding = 0;
+    if (winding != 0) std::fill(column(intersections[i]), column(intersections[i + 1]), 1);
   }
   return inside;
 }
 
 std::optional<Voxels::Hit> Voxels::Cast(const Cell& cell, const Cell& step) const {
   constexpr double kSlack = 1e-9;
-  const Family& family = *std::ranges::find_if(families_, [&](const Family& other) {
+  const LineFamily& family = *std::ranges::find_if(families_, [&](const LineFamily& other) {
     return other.direction == step || other.direction == Moved(Cell(), step, -1);
   });
   const auto from = static_cast<double>(cell[family.axis]);
   const auto to = static_cast<double>(cell[family.axis] + step[family.axis]);
   const auto find = [&](double at) {
-    return std::lower_bound(family.piercings.begin(), family.piercings.end(),
-                            Piercing{family.LineOf(cell), at});
+    return std::lower_bound(family.intersections.begin(), family.intersections.end(),
+                            Intersection{family.LineOf(cell), at});
   };
   const auto first = find(std::min(from, to) - kSlack), end = find(std::max(from, to) + kSlack);
   if (first == end) return std::nullopt;
 
-  const Piercing& nearest = from < to ? *first : *(end - 1);
+  const Intersection& nearest = from < to ? *first : *(end - 1);
   const Vector3 normal = mesh_.NormalOf(nearest.triangle);
   return Hit{std::min(std::abs(nearest.at - from), 1.0),
              Scaled(normal, Dot(normal, step) < 0 ? 1 : -1)};

@@ -28,8 +28,8 @@ class Voxels {
   // The first on the link from `cell` to `cell + step`.
   std::optional<Hit> Cast(const Cell& cell, const Cell& step) const;
 
-  struct Piercing {
-    auto operator<=>(const Piercing&) const = default;
+  struct Intersection {
+    auto operator<=>(const Intersection&) const = default;
 
     std::array<int64_t, 2> line;
     double at;  // The coordinate along the family's axis.
@@ -38,7 +38,7 @@ class Voxels {
   };
 
   // All the lines of one direction, whose first component that is not zero is 1.
-  struct Family {
+  struct LineFamily {
     // The two coordinates that stay the same along a line.
     std::array<int64_t, 2> LineOf(const Cell& point) const;
     // The cell of a line at which `at` is 0.
@@ -46,16 +46,16 @@ class Voxels {
 
     Cell direction;
     int axis;
-    std::vector<Piercing> piercings;  // Sorted.
+    std::vector<Intersection> intersections;  // Sorted.
   };
-  const std::vector<Family>& families() const { return families_; }
+  const std::vector<LineFamily>& families() const { return families_; }
 
  private:
-  void Pierce(int triangle, Family& family) const;
+  void Intersect(int triangle, LineFamily& family) const;
 
   ClosedMesh mesh_;
   Block block_;
-  std::vector<Family> families_;
+  std::vector<LineFamily> families_;
 };
 
 }  // namespace hetd::flow

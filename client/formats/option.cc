@@ -19,16 +19,18 @@ namespace {
 
 // `parse` gives nothing for an item that is not one of `what`.
 template <typename T, typename Parse>
-Setter SetList(std::vector<T>& target, size_t fewest, size_t most, std::string what, Parse parse) {
-  what = absl::StrCat(fewest, fewest == most ? "" : absl::StrCat(" to ", most), " ", what);
+Setter SetList(std::vector<T>& target, size_t min_count, size_t max_count, std::string what,
+               Parse parse) {
+  what = absl::StrCat(min_count, min_count == max_count ? "" : absl::StrCat(" to ", max_count), " ",
+                      what);
   return [=, &target](const std::string& text) {
     target.clear();
     for (const absl::string_view item : absl::StrSplit(text, ',')) {
       const std::optional<T> value = parse(absl::StripAsciiWhitespace(item));
-      if (!value || target.size() == most) return Expected(what, text);
+      if (!value || target.size() == max_count) return Expected(what, text);
       target.push_back(*value);
     }
-    return target.size() < fewest ? Expected(what, text) : absl::OkStatus();
+    return target.size() < min_count ? Expected(what, text) : absl::OkStatus();
   };
 }
 
@@ -59,20 +61,20 @@ Setter SetText(std::string& target) {
   };
 }
 
-Setter SetInteger(int64_t& target, int64_t least) {
-  return [&target, least](const std::string& text) {
+Setter SetInteger(int64_t& target, int64_t min_value) {
+  return [&target, min_value](const std::string& text) {
     const std::optional<int64_t> value = ParseInteger(text);
-    if (!value || *value < least) {
-      return Expected(absl::StrCat("a whole number from ", least, " up"), text);
+    if (!value || *value < min_value) {
+      return Expected(absl::StrCat("a whole number from ", min_value, " up"), text);
     }
     target = *value;
     return absl::OkStatus();
   };
 }
 
-Setter SetOptionalInteger(std::optional<int64_t>& target, int64_t least) {
-  return [&target, least](const std::string& text) {
-    return SetInteger(target.emplace(), least)(text);
+Setter SetOptionalInteger(std::optional<int64_t>& target, int64_t min_value) {
+  return [&target, min_value](const std::string& text) {
+    return SetInteger(target.emplace(), min_value)(text);
   };
 }
 
@@ -103,16 +105,18 @@ Setter SetSeconds(absl::Duration& target) {
   };
 }
 
-Setter SetIntegers(std::vector<int64_t>& target, size_t fewest, size_t most, int64_t least) {
-  return SetList(target, fewest, most, absl::StrCat("whole numbers from ", least, " up"),
-                 [least](absl::string_view item) {
+Setter SetIntegers(std::vector<int64_t>& target, size_t min_count, size_t max_count,
+                   int64_t min_value) {
+  return SetList(target, min_count, max_count,
+                 absl::StrCat("whole numbers from ", min_value, " up"),
+                 [min_value](absl::string_view item) {
                    const std::optional<int64_t> value = ParseInteger(item);
-                   return value >= least ? value : std::nullopt;
+                   return value >= min_value ? value : std::nullopt;
                  });
 }
 
-Setter SetReals(std::vector<double>& target, size_t fewest, size_t most) {
-  return SetList(target, fewest, most, "finite numbers", ParseFinite);
+Setter SetReals(std::vector<double>& target, size_t min_count, size_t max_count) {
+  return SetList(target, min_count, max_count, "finite numbers", ParseFinite);
 }
 
 Setter SetChoice(std::string& target, std::vector<std::string> choices) {
@@ -150,9 +154,9 @@ absl::Status CheckPath(absl::string_view flag, const std::string& path,
   return path.empty() ? absl::OkStatus() : WithContext(flag, SetPath(unused, endings)(path));
 }
 
-absl::Status CheckAtLeast(absl::string_view flag, int64_t value, int64_t least) {
+absl::Status CheckAtLeast(absl::string_view flag, int64_t value, int64_t min_value) {
   int64_t unused = 0;
-  return WithContext(flag, SetInteger(unused, least)(absl::StrCat(value)));
+  return WithContext(flag, SetInteger(unused, min_value)(absl::StrCat(value)));
 }
 
 }  // namespace hetd::formats

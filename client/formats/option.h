@@ -36,14 +36,15 @@ absl::Status Expected(absl::string_view what, absl::string_view text);
 // Each target must outlive its setter.
 Setter SetFlag(bool& target);
 Setter SetText(std::string& target);
-Setter SetInteger(int64_t& target, int64_t least);
-Setter SetOptionalInteger(std::optional<int64_t>& target, int64_t least);
+Setter SetInteger(int64_t& target, int64_t min_value);
+Setter SetOptionalInteger(std::optional<int64_t>& target, int64_t min_value);
 Setter SetPath(std::string& target, std::vector<std::string> endings);
 Setter SetPositive(std::optional<double>& target);
 Setter SetSeconds(absl::Duration& target);
-// From `fewest` to `most` numbers, between commas.
-Setter SetIntegers(std::vector<int64_t>& target, size_t fewest, size_t most, int64_t least);
-Setter SetReals(std::vector<double>& target, size_t fewest, size_t most);
+// From `min_count` to `max_count` numbers, between commas.
+Setter SetIntegers(std::vector<int64_t>& target, size_t min_count, size_t max_count,
+                   int64_t min_value);
+Setter SetReals(std::vector<double>& target, size_t min_count, size_t max_count);
 Setter SetChoice(std::string& target, std::vector<std::string> choices);
 // For NAME=VALUE, once per name.
 Setter AddAssignment(std::map<std::string, std::string>& target);
@@ -53,6 +54,6 @@ absl::Status CheckChoice(absl::string_view flag, const std::string& value,
                          const std::vector<std::string>& choices);
 absl::Status CheckPath(absl::string_view flag, const std::string& path,
                        const std::vector<std::string>& endings);
-absl::Status CheckAtLeast(absl::string_view flag, int64_t value, int64_t least);
+absl::Status CheckAtLeast(absl::string_view flag, int64_t value, int64_t min_value);
 
 }  // namespace hetd::formats

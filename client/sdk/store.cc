@@ -136,7 +136,7 @@ absl::StatusOr<Staged> Stage(const Submission& command, const std::vector<v1::St
 }
 
 // Stands for a deleted job that `later` waited for, with the outputs that `later` took from it.
-absl::StatusOr<v1::StoredJob> Recall(const v1::StoredJob& later, const std::string& id) {
+absl::StatusOr<v1::StoredJob> StandInFor(const v1::StoredJob& later, const std::string& id) {
   const auto& after = later.submission().after();
   const auto whole =
       std::ranges::find_if(after, [&](const auto& any) { return any.starts_with(id); });
@@ -156,8 +156,8 @@ absl::StatusOr<v1::StoredJob> GetEarlier(const StoreClient& store, const std::st
   if (!absl::IsNotFound(job.status()) || key.empty()) return job;
   const absl::StatusOr<v1::StoredJob> keyed = store.GetByKey(wire::AsUtf8(key));
   if (!keyed.ok()) return absl::IsNotFound(keyed.status()) ? job : keyed;
-  absl::StatusOr<v1::StoredJob> recalled = Recall(*keyed, id);
-  return recalled.ok() ? recalled : job;
+  absl::StatusOr<v1::StoredJob> stand_in = StandInFor(*keyed, id);
+  return stand_in.ok() ? stand_in : job;
 }
 
 // Those that it comes after, and those that its inputs name.

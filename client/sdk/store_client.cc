@@ -47,17 +47,17 @@ absl::Status Call(const Channel& channel,
 absl::StatusOr<StoreClient> StoreClient::Connect(ConnectOptions options, absl::Duration patience) {
   options.starts_daemon = false;
   StoreClient client(std::move(options));
-  absl::Status status = client.Dial();
+  absl::Status status = client.Reconnect();
   for (const absl::Time limit = absl::Now() + patience;
        absl::IsUnavailable(status) && !wire::IsOutOfService(status) && absl::Now() < limit;
-       status = client.Dial()) {
+       status = client.Reconnect()) {
     absl::SleepFor(Channel::kPause);
   }
   HETD_RETURN_IF_ERROR(status);
   return client;
 }
 
-absl::Status StoreClient::Dial() const {
+absl::Status StoreClient::Reconnect() const {
   return WithDaemon(options_, [&](Way& way) -> absl::Status {
     HETD_ASSIGN_OR_RETURN(channel_, Channel::Open(way));
     v1::StoredJob none;
@@ -66,9 +66,9 @@ absl::Status StoreClient::Dial() const {
   });
 }
 
-absl::Status StoreClient::Persist(absl::FunctionRef<absl::Status()> attempt,
-                                  absl::FunctionRef<bool()> is_wanted,
-                                  absl::Duration patience) const {
+absl::Status StoreClient::Retry(absl::FunctionRef<absl::Status()> attempt,
+                                absl::FunctionRef<bool()> is_wanted,
+                                absl::Duration patience) const {
   // The first attempt may have been sending or fetching for a long time.
   absl::Time first_ended = absl::InfiniteFuture();
   const auto timed = [&] {
@@ -81,7 +81,7 @@ absl::Status StoreClient::Persist(absl::FunctionRef<absl::Status()> attempt,
   while (!channel_.is_remote && absl::IsUnavailable(status) &&
          absl::Now() < first_ended + patience && is_wanted()) {
     absl::SleepFor(Channel::kPause);
-    status = Dial();
+    status = Reconnect();
     if (status.ok()) status = attempt();
   }
   outage_ =
@@ -89,10 +89,10 @@ absl::Status StoreClient::Persist(absl::FunctionRef<absl::Status()> attempt,
   return status;
 }
 
-absl::Status StoreClient::Persist(absl::FunctionRef<absl::Status()> attempt) const {
+absl::Status StoreClient::Retry(absl::FunctionRef<absl::Status()> attempt) const {
   absl::Status last;
-  return Persist([&] { return last = attempt(); }, [&] { return !wire::IsOutOfService(last); },
-                 Channel::kPatience);
+  return Retry([&] { return last = attempt(); }, [&] { return !wire::IsOutOfService(last); },
+               Channel::kPatience);
 }
 
 absl::Status StoreClient::Put(v1::FilePart part, int file, uint64_t& bytes_sent) const {
@@ -137,13 +137,13 @@ absl::StatusOr<StoreClient::Submitted> StoreClient::Submit(
     }
     return absl::InvalidArgumentError("an input has changed while it was being sent");
   };
-  HETD_RETURN_IF_ERROR(Persist(attempt));
+  HETD_RETURN_IF_ERROR(Retry(attempt));
   return submitted;
 }
 
 absl::StatusOr<v1::StoredJob> StoreClient::Get(const std::string& id) const {
   v1::StoredJob job;
-  HETD_RETURN_IF_ERROR(Persist([&] { return Call(channel_, &Stub::GetJob, About(id), job); }));
+  HETD_RETURN_IF_ERROR(Retry([&] { return Call(channel_, &Stub::GetJob, About(id), job); }));
   return job;
 }
 
@@ -151,7 +151,7 @@ absl::StatusOr<v1::StoredJob> StoreClient::GetByKey(const std::string& key) cons
   v1::StoredJobRequest request;
   request.set_key(key);
   v1::StoredJob job;
-  HETD_RETURN_IF_ERROR(Persist([&] { return Call(channel_, &Stub::GetJob, request, job); }));
+  HETD_RETURN_IF_ERROR(Retry([&] { return Call(channel_, &Stub::GetJob, request, job); }));
   return job;
 }
 
@@ -164,9 +164,9 @@ absl::StatusOr<v1::StoredJob> StoreClient::Await(const std::string& id,
   bool has_seen = false;
   do {
     HETD_RETURN_IF_ERROR(
-        Persist([&] { return last = Call(channel_, &Stub::GetJob, request, job); },
-                [&] { return is_wanted() && (has_seen || !wire::IsOutOfService(last)); },
-                kWaitingPatience));
+        Retry([&] { return last = Call(channel_, &Stub::GetJob, request, job); },
+              [&] { return is_wanted() && (has_seen || !wire::IsOutOfService(last)); },
+              kWaitingPatience));
     has_seen = true;
     request.set_id(job.id());
   } while (!wire::HasEnded(job) && is_wanted());
@@ -196,7 +196,7 @@ absl::Status StoreClient::Fetch(const v1::FileName& file,
     }
     return FromGrpc(reader->Finish());
   };
-  HETD_RETURN_IF_ERROR(Persist(attempt));
+  HETD_RETURN_IF_ERROR(Retry(attempt));
   if (received.Finish() == file.digest()) return absl::OkStatus();
   return absl::DataLossError(absl::StrCat("the node's copy of ", file.digest(), " is damaged"));
 }

@@ -45,12 +45,12 @@ class StoreClient {
  private:
   explicit StoreClient(ConnectOptions options) : options_(std::move(options)) {}
 
-  absl::Status Dial() const;
+  absl::Status Reconnect() const;
   // As Channel::Persist, for a local daemon too. The second does not wait for a store's repair.
   // An outage that has outlasted one call counts against the patience of the next.
-  absl::Status Persist(absl::FunctionRef<absl::Status()> attempt,
-                       absl::FunctionRef<bool()> is_wanted, absl::Duration patience) const;
-  absl::Status Persist(absl::FunctionRef<absl::Status()> attempt) const;
+  absl::Status Retry(absl::FunctionRef<absl::Status()> attempt, absl::FunctionRef<bool()> is_wanted,
+                     absl::Duration patience) const;
+  absl::Status Retry(absl::FunctionRef<absl::Status()> attempt) const;
   absl::Status Put(v1::FilePart part, int file, uint64_t& bytes_sent) const;
 
   ConnectOptions options_;

@@ -12,8 +12,8 @@
 
 namespace hetd::cli {
 
-ProgressBar::ProgressBar(Reach reach)
-    : reach_(reach),
+ProgressBar::ProgressBar(Visibility visibility)
+    : visibility_(visibility),
       is_terminal_(isatty(STDERR_FILENO) == 1),
       start_(absl::Now()),
       shown_(start_) {}
@@ -24,7 +24,7 @@ ProgressBar::~ProgressBar() {
 }
 
 bool ProgressBar::enabled() const {
-  return is_terminal_ || reach_ == kAlsoInLogs || supervisor::IsAttached();
+  return is_terminal_ || visibility_ == kAlsoInLogs || supervisor::IsAttached();
 }
 
 void ProgressBar::Update(double fraction, absl::string_view note) {
@@ -34,7 +34,7 @@ void ProgressBar::Update(double fraction, absl::string_view note) {
     reported_ = now;
     supervisor::ReportProgress(fraction, note.empty() ? "computing" : note);
   }
-  if ((!is_terminal_ && reach_ == kTerminalOnly) || now - start_ < absl::Milliseconds(500) ||
+  if ((!is_terminal_ && visibility_ == kTerminalOnly) || now - start_ < absl::Milliseconds(500) ||
       now - shown_ < absl::Milliseconds(is_terminal_ ? 50 : 30'000)) {
     return;
   }

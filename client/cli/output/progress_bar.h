@@ -13,9 +13,9 @@ namespace hetd::cli {
 class ProgressBar {
  public:
   // With kAlsoInLogs, a standard error that is no terminal gets a line every half minute.
-  enum Reach : uint8_t { kTerminalOnly, kAlsoInLogs };
+  enum Visibility : uint8_t { kTerminalOnly, kAlsoInLogs };
 
-  explicit ProgressBar(Reach reach = kTerminalOnly);
+  explicit ProgressBar(Visibility visibility = kTerminalOnly);
   ProgressBar(const ProgressBar&) = delete;
   ProgressBar& operator=(const ProgressBar&) = delete;
   ~ProgressBar();
@@ -26,7 +26,7 @@ class ProgressBar {
   void Update(double fraction, absl::string_view note = "");
 
  private:
-  Reach reach_;
+  Visibility visibility_;
   bool is_terminal_;
   absl::Time start_;
   absl::Time shown_;
