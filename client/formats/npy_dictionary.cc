@@ -10,9 +10,9 @@
 namespace hetd::formats {
 namespace {
 
-class Parser {
+class DictionaryParser {
  public:
-  explicit Parser(absl::string_view text) : rest_(absl::StripAsciiWhitespace(text)) {}
+  explicit DictionaryParser(absl::string_view text) : rest_(absl::StripAsciiWhitespace(text)) {}
 
   absl::StatusOr<NpyDictionary> Parse() {
     if (!Take("{")) return Expected("'{'");
@@ -90,7 +90,7 @@ class Parser {
 }  // namespace
 
 absl::StatusOr<NpyDictionary> ParseNpyDictionary(absl::string_view text) {
-  return Parser(text).Parse();
+  return DictionaryParser(text).Parse();
 }
 
 }  // namespace hetd::formats
