@@ -15,7 +15,7 @@ declare -rA packages_for=(
   [package]="dpkg-dev file"
   [bench]="libeigen3-dev libstarpu-dev python3-numpy python3-venv"
   [format]="git clang-format-19"
-  [lint]="clang-tidy-22 clang-tools-22 jq shellcheck python3-venv libstarpu-dev"
+  [lint]="clang-tidy-22 clang-tools-22 shellcheck python3-venv libstarpu-dev"
   [vm]="qemu-system-x86 qemu-utils mmdebstrap e2fsprogs git python3"
   [fuzz]="clang-19 libclang-rt-19-dev"
 )

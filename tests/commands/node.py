@@ -14,6 +14,10 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAMS = Path(os.environ.get("HETD_PROGRAMS", ROOT / "build/bin"))
 
+# As in tests/support/files.h.
+KERNEL_CACHE = PROGRAMS.parent / "tests/kernel-cache"
+IS_EXHAUSTIVE = "HETD_EXHAUSTIVE" in os.environ
+
 ENDLESS = "lbm taylor-green --size 64,64 --steps 1000000000"
 ONE, OTHER = 60001, 60002
 as_root = unittest.skipUnless(os.geteuid() == 0, "only root can act as several users")
@@ -123,10 +127,12 @@ class NodeTest(unittest.TestCase):
     devices = "cpu"
     flags = ()
     command = "lbm"
+    shares_cache = True  # With other suites, if OpenCL has kernels to compile.
 
     @classmethod
     def setUpClass(cls):
-        cls.node = cls.kind(cls.devices, *cls.flags)
+        cache = ["--cache", KERNEL_CACHE] if cls.shares_cache and "opencl" in cls.devices else []
+        cls.node = cls.kind(cls.devices, *cls.flags, *cache)
         cls.addClassCleanup(cls.node.close)
         cls.lbm = cls.node.lbm
 

@@ -2,17 +2,15 @@
 
 import itertools
 import json
-import os
 from pathlib import Path
 
 import numpy as np
 import scipy.linalg
-from node import NodeTest
+from node import IS_EXHAUSTIVE, NodeTest
 from numpy.testing import assert_array_equal
 
 TYPES = {"f32": np.float32, "f64": np.float64, "cf32": np.complex64, "cf64": np.complex128}
 NAMES = {np.dtype(dtype): name for name, dtype in {**TYPES, "i32": np.int32}.items()}
-IS_EXHAUSTIVE = "HETD_EXHAUSTIVE" in os.environ
 
 
 def adjoint(a):

@@ -1,6 +1,7 @@
 """Netlib's own test programs, with every call that computes sent through the drop-in library.
 
-HETD_NETLIB=full runs their inputs as they come. Otherwise the lists of sizes are cut.
+HETD_NETLIB=full runs their inputs as they come. Otherwise the lists of sizes are cut, and only the
+exhaustive tests have all four types.
 """
 
 import json
@@ -10,10 +11,11 @@ import subprocess
 import sysconfig
 from pathlib import Path
 
-from node import NodeTest
+from node import IS_EXHAUSTIVE, NodeTest
 
 LIBRARIES = Path("/usr/lib") / sysconfig.get_config_var("MULTIARCH")
 IS_FULL = os.environ.get("HETD_NETLIB") == "full"
+TYPES = "sdcz" if IS_FULL or IS_EXHAUSTIVE else "dc"
 
 
 def with_list(text, name, values):
@@ -51,7 +53,7 @@ class NetlibTest(NodeTest):
         return output
 
     def test_level_3(self):
-        for p in "sdcz":
+        for p in TYPES:
             text = with_list((LIBRARIES / f"blas/{p}blat3.in").read_text(), "N", [0, 2, 35])
             output = self.run_program(LIBRARIES / f"blas/xblat3{p}", text)
             routines = 6 if p in "sd" else 9
@@ -59,7 +61,7 @@ class NetlibTest(NodeTest):
             self.assertEqual(output.count("PASSED THE TESTS OF ERROR-EXITS"), routines)
 
     def test_level_3_of_cblas(self):
-        for p in "sdcz":
+        for p in TYPES:
             text = with_list((LIBRARIES / f"blas/{p}in3").read_text(), "N", [2, 9])
             output = self.run_program(LIBRARIES / f"blas/x{p}cblat3", text)
             for layout in ["COLUMN-MAJOR", "ROW-MAJOR"]:
@@ -67,7 +69,7 @@ class NetlibTest(NodeTest):
                 self.assertEqual(len(passed), 6 if p in "sd" else 9)
 
     def test_lapack(self):
-        for p in "sdcz":
+        for p in TYPES:
             text = (LIBRARIES / f"lapack/{p}test.in").read_text()
             for name, values in [("M", [0, 3, 18]), ("N", [0, 3, 18]), ("NRHS", [2]), ("NB", [3])]:
                 text = with_list(text, name, values)

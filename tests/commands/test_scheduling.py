@@ -17,6 +17,7 @@ N = 512
 
 class SchedulingTest(NodeTest):
     devices = "cpu,opencl"
+    shares_cache = False  # The cost model is kept there.
     flags = ("--memory-mode", "opencl=copy", "--device-memory", f"opencl0={N * N * 8 // 4}")
     command = "solve"
 

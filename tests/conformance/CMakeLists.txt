@@ -10,9 +10,14 @@ hetd_test(conformance_test
 hetd_test(waits_test SOURCES waits_test.cc
   LIBRARIES hetd_gpu_double_setup hetd_kernels hetd_test_runtime)
 
+# These repeat the conformance suite in a simulator, where the last two take a minute.
 foreach(suite IN ITEMS Device Accelerator Loop Vector Matrix Lu)
+  if(suite STREQUAL Matrix)
+    set(tier CONFIGURATIONS exhaustive)
+  endif()
   add_test(NAME Oclgrind.${suite}Test
-    COMMAND ${PROJECT_SOURCE_DIR}/tools/oclgrind.sh $<TARGET_FILE:conformance_test> ${suite}Test)
+    COMMAND ${PROJECT_SOURCE_DIR}/tools/oclgrind.sh $<TARGET_FILE:conformance_test> ${suite}Test
+    ${tier})
   set_tests_properties(Oclgrind.${suite}Test PROPERTIES
     LABELS oclgrind SKIP_RETURN_CODE 77 TIMEOUT 1200)
 endforeach()

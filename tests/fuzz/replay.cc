@@ -4,6 +4,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <cstdlib>
 #include <filesystem>
 #include <fstream>
 #include <iterator>
@@ -47,12 +48,13 @@ void Mutate(std::string& bytes, std::mt19937& random) {
 int main(int argc, char** argv) {
   hetd::test::Require(argc == 2 && !std::filesystem::is_empty(argv[1]),
                       "the argument is a folder of seeds");
+  const int rounds = std::getenv("HETD_EXHAUSTIVE") != nullptr ? 2000 : 400;
   for (const auto& entry : std::filesystem::directory_iterator(argv[1])) {
     std::ifstream file(entry.path(), std::ios::binary);
     const std::string seed(std::istreambuf_iterator<char>(file), {});
     for (size_t size = 0; size <= seed.size(); ++size) Run(seed.substr(0, size));
     std::mt19937 random(seed.size());
-    for (int round = 0; round < 2000; ++round) {
+    for (int round = 0; round < rounds; ++round) {
       std::string bytes = seed;
       for (int edit = 0; edit <= round % 3; ++edit) Mutate(bytes, random);
       Run(bytes);

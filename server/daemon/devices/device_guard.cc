@@ -28,23 +28,23 @@ DeviceGuard::~DeviceGuard() {
 void DeviceGuard::Suspect(uint64_t devices) {
   if (devices == 0) return;
   const std::lock_guard lock(mutex_);
-  user_code_ |= devices;
+  suspects_ |= devices;
   changed_.notify_one();
 }
 
 void DeviceGuard::Run() {
   std::unique_lock lock(mutex_);
   for (;;) {
-    changed_.wait(lock, [this] { return stopping_ || user_code_ != 0; });
+    changed_.wait(lock, [this] { return stopping_ || suspects_ != 0; });
     if (stopping_) return;
-    const uint64_t tried = std::exchange(user_code_, 0);
+    const uint64_t tried = std::exchange(suspects_, 0);
     lock.unlock();
     const uint64_t failing = tried & probe_();
     for (const int device : scheduler::Each(tried)) {
       arbiter_.SetHold(device, "failing", scheduler::Has(failing, device));
     }
     lock.lock();
-    user_code_ |= failing;
+    suspects_ |= failing;
     changed_.wait_for(lock, kProbeInterval, [this] { return stopping_; });
   }
 }

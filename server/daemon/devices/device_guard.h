@@ -31,7 +31,7 @@ class DeviceGuard {
   const std::function<uint64_t()> probe_;
   std::mutex mutex_;
   std::condition_variable changed_;
-  uint64_t user_code_ = 0;
+  uint64_t suspects_ = 0;
   bool stopping_ = false;
   std::thread thread_;
 };

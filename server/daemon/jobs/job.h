@@ -1,4 +1,4 @@
-// One client's tenancy: its executor, its memory, its lease and its requests.
+// One client's job: its executor, its memory, its lease and its requests.
 #pragma once
 
 #include <sys/types.h>

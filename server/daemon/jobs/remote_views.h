@@ -1,4 +1,4 @@
-// A job's open views, as remote_views through which a client without shared memory reaches their
+// A job's open views, as windows through which a client without shared memory reaches their
 // bytes.
 #pragma once
 

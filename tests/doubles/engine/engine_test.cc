@@ -101,7 +101,8 @@ TEST_F(EngineTest, RunsGroupsInEachDialect) {
   })";
   for (const auto& [source, dialect] :
        {std::pair<const char*, Dialect>(kCuda, Dialect::kCuda), {kOpenCl, Dialect::kOpenCl}}) {
-    ASSERT_OK_AND_ASSIGN(const Module module, Module::Compile(source, dialect));
+    ASSERT_OK_AND_ASSIGN(const std::string binary, Module::Compile(source, dialect));
+    ASSERT_OK_AND_ASSIGN(const Module module, Module::Load(binary));
     ASSERT_OK_AND_ASSIGN(const Kernel kernel, module.Find("mirror"));
     std::array values = {1, 2, 3, 4, 5, 6, 7, 8, 0};
     ASSERT_OK_AND_ASSIGN(void* const x, driver_.Allocate(0, sizeof values));

@@ -8,6 +8,7 @@
 #include <mutex>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
@@ -90,7 +91,8 @@ absl::StatusOr<std::string> RunCompiler(const char* option, const std::string& i
   return absl::FailedPreconditionError(absl::StrCat("a double needs c++ on PATH. ", result.err));
 }
 
-absl::StatusOr<std::string> Build(absl::string_view text, const test::TemporaryDirectory& scratch) {
+absl::StatusOr<std::string> Build(absl::string_view text) {
+  const test::TemporaryDirectory scratch;
   HETD_ASSIGN_OR_RETURN(const std::string expanded,
                         RunCompiler("-E", scratch / "in.cc", text, scratch / "in.ii"));
   return RunCompiler("-pipe", scratch / "out.ii", ExportEntries(DeclareLocalMemory(expanded)),
@@ -134,29 +136,28 @@ void Kernel::Run(const Grid& grid, void* const* arguments) const {
   }
 }
 
-absl::StatusOr<Module> Module::Compile(absl::string_view source, Dialect dialect,
-                                       const std::vector<std::string>& macros) {
-  std::string text = kCommonShim + ShimFor(dialect);
-  for (const std::string& macro : macros) {
-    const std::pair<std::string, std::string> parts =
-        absl::StrSplit(macro, absl::MaxSplits('=', 1));
-    absl::StrAppend(&text, "#define ", parts.first, " ", parts.first == macro ? "1" : parts.second,
-                    "\n");
-  }
-  absl::StrAppend(&text, "#line 1 \"program\"\n", source, "\n");
+absl::StatusOr<std::string> Module::Compile(absl::string_view source, Dialect dialect) {
+  const std::string text =
+      absl::StrCat(kCommonShim, ShimFor(dialect), "#line 1 \"program\"\n", source, "\n");
+  HETD_ASSIGN_OR_RETURN(
+      const std::string code,
+      jit::DiskCache(CacheFolder()).Get({text, kCompiler}, [&] { return Build(text); }));
+  return absl::Base64Escape(code);
+}
+
+absl::StatusOr<Module> Module::Load(absl::string_view binary) {
+  std::string code;
+  if (!absl::Base64Unescape(binary, &code)) return absl::InvalidArgumentError("a damaged binary");
 
   static auto& mutex = *new std::mutex;
   static auto& loaded = *new std::map<std::string, Module>;
   const std::lock_guard lock(mutex);
-  if (const auto found = loaded.find(text); found != loaded.end()) return found->second;
+  if (const auto found = loaded.find(code); found != loaded.end()) return found->second;
 
   const test::TemporaryDirectory scratch;
-  HETD_ASSIGN_OR_RETURN(
-      const std::string binary,
-      jit::DiskCache(CacheFolder()).Get({text, kCompiler}, [&] { return Build(text, scratch); }));
-  test::WriteFile(scratch / "module.so", binary);
+  test::WriteFile(scratch / "module.so", code);
   HETD_ASSIGN_OR_RETURN(SharedLibrary library, SharedLibrary::Open(scratch / "module.so"));
-  return loaded.emplace(std::move(text), Module(std::move(library))).first->second;
+  return loaded.emplace(std::move(code), Module(std::move(library))).first->second;
 }
 
 absl::StatusOr<Kernel> Module::Find(const std::string& name) const {

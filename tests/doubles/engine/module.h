@@ -41,12 +41,11 @@ class Kernel {
 // A value, good for the life of the process.
 class Module {
  public:
-  // A bad source is InvalidArgument, with the compiler's log as the whole message. Results are kept
-  // in the process and under TMPDIR, so a compiler's double can call this to find errors, pass the
-  // source on as its binary, and leave the driver's double to call it again. `macros` are NAME or
-  // NAME=VALUE.
-  static absl::StatusOr<Module> Compile(absl::string_view source, Dialect dialect,
-                                        const std::vector<std::string>& macros = {});
+  // Machine code as text, for a compiler's double to return. A bad source is InvalidArgument, with
+  // the compiler's log as the whole message. Results are kept under TMPDIR.
+  static absl::StatusOr<std::string> Compile(absl::string_view source, Dialect dialect);
+  // For a driver's double.
+  static absl::StatusOr<Module> Load(absl::string_view binary);
 
   // NotFound also for a CUDA or HIP kernel that is not extern "C", as on a real driver.
   absl::StatusOr<Kernel> Find(const std::string& name) const;

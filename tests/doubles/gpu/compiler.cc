@@ -34,9 +34,10 @@ int Destroy(Program** program) {
 int Compile(const Gpu& self, Program& program, int count, const char** options) {
   const char* target = self.is_cuda() ? "--gpu-architecture=sm_" : "--offload-arch=gfx";
   if (count != 1 || !absl::StartsWith(options[0], target)) return kInvalidOption;
-  const absl::Status status = Module::Compile(program.source, self.dialect()).status();
+  const absl::StatusOr<std::string> code = Module::Compile(program.source, self.dialect());
+  const absl::Status& status = code.status();
   program.log = std::string(status.message());
-  if (status.ok()) program.binary = kBinaryMark + program.source;
+  if (code.ok()) program.binary = kBinaryMark + *code;
   if (absl::IsInvalidArgument(status)) return gpu::Compiler::kCompilationError;
   return status.ok() ? 0 : kInternalError;
 }

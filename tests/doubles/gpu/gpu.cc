@@ -212,9 +212,9 @@ Code Gpu::Wait(gpu::EventHandle handle) const {
 }
 
 Code Gpu::LoadModule(gpu::ModuleHandle* handle, const void* image) {
-  absl::string_view source = static_cast<const char*>(image);
-  if (!absl::ConsumePrefix(&source, kBinaryMark)) return kInvalidImage;
-  const absl::StatusOr<Module> module = Module::Compile(source, dialect_);
+  absl::string_view binary = static_cast<const char*>(image);
+  if (!absl::ConsumePrefix(&binary, kBinaryMark)) return kInvalidImage;
+  const absl::StatusOr<Module> module = Module::Load(binary);
   if (!module.ok()) return kInvalidImage;
   modules_.Add(std::make_shared<Loaded>(Loaded{current(), *module}), handle);
   return kSuccess;

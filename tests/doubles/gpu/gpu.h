@@ -19,7 +19,7 @@ namespace hetd::doubles {
 
 using gpu::Code;
 
-// What a compiler's double puts before the source, to make its "machine code".
+// What a compiler's double puts before its machine code.
 inline constexpr char kBinaryMark[] = "compiled by the double\n";
 
 // Objects that a caller knows by address. One that was never given out, or has been taken back, is

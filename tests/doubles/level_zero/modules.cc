@@ -53,13 +53,11 @@ ze_result_t CreateModule(ze_context_handle_t context, ze_device_handle_t,
   }
   const std::pair<std::string, std::string> parts =
       absl::StrSplit(binary, absl::MaxSplits('\n', 1));
-  const auto& [flags, source] = parts;
+  const auto& [flags, spirv] = parts;
   if (!flags.starts_with("native ")) return ZE_RESULT_ERROR_INVALID_NATIVE_BINARY;
-  if (!absl::StartsWith(source, kSpirvMark)) return ZE_RESULT_ERROR_MODULE_BUILD_FAILURE;
+  if (!absl::StartsWith(spirv, kSpirvMark)) return ZE_RESULT_ERROR_MODULE_BUILD_FAILURE;
 
-  absl::StatusOr<Module> compiled =
-      Module::Compile(source.substr(kSpirvMark.size()),
-                      Engine().settings().has_f64 ? Dialect::kOpenCl : Dialect::kOpenClWithoutF64);
+  absl::StatusOr<Module> compiled = Module::Load(spirv.substr(kSpirvMark.size()));
   log->text = std::string(compiled.status().message());
   if (!compiled.ok()) return ZE_RESULT_ERROR_MODULE_BUILD_FAILURE;
   return Give(

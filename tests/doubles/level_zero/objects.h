@@ -25,7 +25,7 @@ namespace hetd::doubles::ze {
 // The PCI ids of a device with f64 and of one without.
 inline constexpr uint32_t kPonteVecchio = 0x0bd5;
 inline constexpr uint32_t kAlchemist = 0x56a0;
-// What the double of libocloc puts ahead of a source, to make its "SPIR-V".
+// What the double of libocloc puts before machine code, to make its "SPIR-V".
 inline constexpr absl::string_view kSpirvMark = "// SPIR-V\n";
 
 inline Driver& Engine() { return Driver::Of("LEVEL_ZERO"); }

@@ -43,9 +43,10 @@ Outcome Invoke(const std::vector<std::string>& words, absl::string_view name,
   source.remove_suffix(1);
 
   if (const int fault = Engine().Enter("oclocInvoke")) return {fault, "stdout.log", "A fault"};
-  const absl::Status status =
-      Module::Compile(source, has_f64 ? Dialect::kOpenCl : Dialect::kOpenClWithoutF64).status();
-  if (status.ok()) return {0, "program_double.spv", absl::StrCat(kSpirvMark, source)};
+  const absl::StatusOr<std::string> code =
+      Module::Compile(source, has_f64 ? Dialect::kOpenCl : Dialect::kOpenClWithoutF64);
+  if (code.ok()) return {0, "program_double.spv", absl::StrCat(kSpirvMark, *code)};
+  const absl::Status& status = code.status();
   return {absl::IsInvalidArgument(status) ? -11 : -5152, "stdout.log",
           std::string(status.message())};
 }
