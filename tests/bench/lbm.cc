@@ -34,8 +34,8 @@ absl::Status MeasureMemory(const Setup& setup) {
   return run.Wait();
 }
 
-// lbmpy with the fastest of its streaming patterns, or nothing if it is not installed. All but
-// "pull" stream in place, and that one stores past the cache.
+// lbmpy with the faster of two patterns that stream in place, or nothing if it is not installed.
+// Its patterns with two arrays are slower, since it does not store past the cache.
 absl::StatusOr<std::vector<Runner>> StartLbmpy(const LatticeRace& race, int dimensions) {
   if (race.setup.lbmpy.empty()) {
     LeaveOut("lbmpy", "--lbmpy names no Python that has it");
@@ -48,7 +48,7 @@ absl::StatusOr<std::vector<Runner>> StartLbmpy(const LatticeRace& race, int dime
            absl::StrCat(race.Edge(dimensions)), absl::StrCat(kStepsPerTurn)},
           {{"OMP_PLACES", "cores"}, {"OMP_PROC_BIND", "close"}, {"OPENBLAS_NUM_THREADS", "1"}}));
   std::vector<Runner> candidates;
-  for (const char* pattern : {"aa", "esotwist", "pull"})
+  for (const char* pattern : {"aa", "esotwist"})
     candidates.push_back(
         lbmpy.AsRunner(absl::StrCat("lbmpy, ", pattern, ", one step a pass"), pattern));
   HETD_ASSIGN_OR_RETURN(const size_t fastest, FindFastest(candidates, /*rounds=*/1));

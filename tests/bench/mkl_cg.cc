@@ -1,6 +1,7 @@
 #include "tests/bench/mkl_cg.h"
 
 #include <algorithm>
+#include <filesystem>
 #include <map>
 
 #include "absl/strings/match.h"
@@ -94,13 +95,19 @@ class MklProduct {
 absl::Status AddMklCg(const Setup& setup, std::vector<Runner>& runners) {
   const auto mkl = std::ranges::find_if(
       setup.peers, [](const std::string& path) { return absl::StrContains(path, "libmkl_rt"); });
-  if (mkl == setup.peers.end()) {
-    LeaveOut("MKL", "no --peer names its libmkl_rt.so");
+  const std::filesystem::path open_mp =
+      mkl == setup.peers.end() ? "" : std::filesystem::path(*mkl).replace_filename("libiomp5.so");
+  if (!std::filesystem::exists(open_mp)) {
+    LeaveOut("MKL", "no --peer names a libmkl_rt.so that has libiomp5.so beside it");
     return absl::OkStatus();
   }
+  // MKL's product is far slower on GNU's OpenMP than on Intel's, so the vector operations run on
+  // Intel's too. GNU's is still loaded, and must not confine the process to its first core.
   test::Environment environment = BestSettings(*mkl);
-  // It must share its threads with the vector operations, which g++ compiles.
-  environment["MKL_THREADING_LAYER"] = "GNU";
+  environment["LD_PRELOAD"] += " " + open_mp.string();
+  environment["OMP_PROC_BIND"] = "false";
+  environment["KMP_BLOCKTIME"] = "20";                       // Its threads sleep by hetd's turn.
+  environment["GLIBC_TUNABLES"] = "glibc.malloc.hugetlb=1";  // For its repacked matrix.
   HETD_ASSIGN_OR_RETURN(const Timekeeper peer,
                         Timekeeper::Start({test::ProgramPath("hetd-bench"), "--serve-mkl-cg", *mkl,
                                            "--grid-edge", absl::StrCat(setup.grid_edge)},
@@ -108,7 +115,7 @@ absl::Status AddMklCg(const Setup& setup, std::vector<Runner>& runners) {
   std::vector<Runner> candidates;
   for (const char* product : kProducts)
     candidates.push_back(peer.AsRunner(absl::StrCat("MKL, ", product), product));
-  HETD_ASSIGN_OR_RETURN(const size_t fastest, FindFastest(candidates, /*rounds=*/2));
+  HETD_ASSIGN_OR_RETURN(const size_t fastest, FindFastest(candidates, /*rounds=*/3));
   runners.push_back(candidates[fastest]);
   return absl::OkStatus();
 }
@@ -126,7 +133,7 @@ absl::Status ServeMklCg(const std::string& library, int64_t edge) {
   const int64_t n = std::ssize(system.rhs);
   const HugeArray x = AllocateHuge(n), work = AllocateHuge(3 * n);
   std::map<std::string, MklProduct> products;
-  const auto answer = [&](const std::string& name) -> absl::StatusOr<double> {
+  return AnswerRequests([&](const std::string& name) -> absl::StatusOr<double> {
     MklProduct& product = products.try_emplace(name, mkl, system, name).first->second;
     HETD_RETURN_IF_ERROR(product.Inspect());
     Settle();
@@ -135,8 +142,7 @@ absl::Status ServeMklCg(const std::string& library, int64_t edge) {
     const double seconds = watch.seconds();
     HETD_RETURN_IF_ERROR(system.Check("MKL's", x.get()));
     return seconds;
-  };
-  return loops.OnItsCore([&] { return AnswerRequests(answer); });
+  });
 }
 
 }  // namespace hetd::bench

@@ -1,7 +1,7 @@
 """lbmpy's steps on a periodic lattice with BGK, as a Timekeeper (see timekeeper.h).
 
 Usage: lbmpy_steps.py DIMENSIONS EDGE STEPS, for D2Q9 in f64 or D3Q19 in f32, with an even STEPS.
-A request is the name of a streaming pattern. Only the generated kernels are timed: lbmpy copies
+A request is the name of an in-place streaming pattern. Only the kernels are timed: lbmpy copies
 its periodic ghost layers with NumPy on one thread, which a simulation in C++ would do faster.
 """
 
@@ -13,7 +13,7 @@ import numpy as np
 import pystencils as ps
 from lbmpy import LBMConfig, LBMOptimisation, LBStencil, Method, Stencil
 from lbmpy.advanced_streaming import LBMPeriodicityHandling
-from lbmpy.advanced_streaming.utility import AccessPdfValues, get_timesteps, is_inplace
+from lbmpy.advanced_streaming.utility import AccessPdfValues, get_timesteps
 from lbmpy.creationfunctions import create_lb_update_rule
 from pystencils.jit.cpu import CpuJit, GccInfo
 
@@ -43,12 +43,11 @@ class Lattice:
         self.weights = np.array(by_length)[np.abs(self.directions).sum(axis=1)]
         self.random = np.random.default_rng(1)
         self.data = ps.create_data_handling((edge,) * dimensions, periodicity=True)
-        self.fields = [
-            self.data.add_array(name, self.stencil.Q, self.type, layout="fzyx", alignment=64)
-            for name in ("f", "spare")
-        ]
-        self.data.cpu_arrays["spare"].fill(0)
-        for values in self.data.cpu_arrays["f"].T:
+        self.field = self.data.add_array(
+            "f", self.stencil.Q, self.type, layout="fzyx", alignment=64
+        )
+        self.f = self.data.cpu_f
+        for values in self.f.T:
             values[...] = (self.random.random(values.shape, self.type) - 0.5) * 0.004
 
 
@@ -61,19 +60,13 @@ class Stepper:
         self.exchange = LBMPeriodicityHandling(lattice.stencil, lattice.data, "f", pattern)
 
         config = ps.CreateKernelConfig(target=ps.Target.CurrentCPU, default_dtype=lattice.type)
-        config.ghost_layers = 1
+        config.ghost_layers = 1  # Or a step that reads no neighbour would update those too.
         # Otherwise the compiler finds the headers of the system's NumPy first.
         config.jit = CpuJit(GccInfo(extra_cxxflags=[f"-I{np.get_include()}"]))
         config.cpu.openmp.enable = True
         config.cpu.vectorize.enable = True
         config.cpu.vectorize.assume_inner_stride_one = True
-        config.cpu.vectorize.assume_aligned = True
-        config.cpu.vectorize.use_nontemporal_stores = not is_inplace(pattern)
-        optimisation = LBMOptimisation(
-            symbolic_field=lattice.fields[0],
-            symbolic_temporary_field=lattice.fields[1],
-            cse_global=True,
-        )
+        optimisation = LBMOptimisation(symbolic_field=lattice.field, cse_global=True)
         self.kernels = []
         for timestep in self.timesteps:
             method = LBMConfig(
@@ -99,8 +92,6 @@ class Stepper:
             start = time.perf_counter()
             self.lattice.data.run_kernel(self.kernels[timestep.idx])
             seconds += time.perf_counter() - start
-            if not is_inplace(self.pattern):
-                self.lattice.data.swap("f", "spare")
         return seconds
 
     def window(self) -> tuple[np.ndarray, ...]:
@@ -116,13 +107,13 @@ class Stepper:
     def check(self) -> None:
         """Stirs the window, and holds two more steps there against the reference."""
         lattice, window = self.lattice, self.window()
-        arrays, weights = lattice.data.cpu_arrays, lattice.weights
-        arrays["f"][window] = weights * lattice.random.uniform(-0.1, 0.1, arrays["f"][window].shape)
-        expected = arrays["f"][window] + weights
+        f, weights = lattice.f, lattice.weights
+        f[window] = weights * lattice.random.uniform(-0.1, 0.1, f[window].shape)
+        expected = f[window] + weights
         for _ in range(2):
             expected = reference_step(expected, lattice.directions, weights)
         self.step(2)
-        errors = np.abs(arrays["f"][window] + weights - expected)
+        errors = np.abs(f[window] + weights - expected)
         worst = errors[(slice(2, -2),) * lattice.stencil.D].max()
         if not worst < (1e-12 if lattice.type is np.float64 else 1e-6):
             sys.exit(f"lbmpy's {self.pattern} differs from the reference by {worst}")
