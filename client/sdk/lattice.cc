@@ -62,9 +62,14 @@ absl::Status FillFlows(const std::function<Flow(const Cell&)>& flow, const Cell&
 
 }  // namespace
 
-struct Lattice::Form {
+// What the copies of a Lattice have in common, besides their buffers.
+struct Lattice::Shared {
   std::once_flag conversion;
   std::atomic<bool> is_whole = false;
+
+  // A flow may read its loads every few steps, so their buffer is made only once.
+  std::mutex loads_mutex;
+  std::optional<Buffer> loads;
 };
 
 double FlowField::PeakMach() const {
@@ -102,7 +107,7 @@ Lattice::Lattice(LatticeSpec spec, Buffer handle, Buffer populations, Buffer clo
       handle_(std::move(handle)),
       populations_(std::move(populations)),
       clock_(std::move(clock)),
-      form_(spec_.type == ElementType::kF32 ? std::make_shared<Form>() : nullptr) {}
+      shared_(std::make_shared<Shared>()) {}
 
 absl::StatusOr<Lattice> Lattice::Create(const Job& job, const LatticeSpec& spec,
                                         const Geometry& geometry) {
@@ -164,14 +169,16 @@ std::vector<std::string> Lattice::Warnings(double speed) const {
   return warnings;
 }
 
-double Lattice::datum() const { return form_ != nullptr && !form_->is_whole ? 1 : 0; }
+double Lattice::datum() const {
+  return spec_.type == ElementType::kF32 && !shared_->is_whole ? 1 : 0;
+}
 
 const Buffer& Lattice::populations() const {
-  if (form_ == nullptr) return populations_;
-  std::call_once(form_->conversion, [this] {
+  if (datum() == 0) return populations_;
+  std::call_once(shared_->conversion, [this] {
     // If it fails, so does each use of the buffer.
     BorrowedJob(handle_)->Submit(LbmMakeWhole(handle_, populations_)).Wait().IgnoreError();
-    form_->is_whole = true;
+    shared_->is_whole = true;
   });
   return populations_;
 }
@@ -234,15 +241,20 @@ absl::StatusOr<FlowField> Lattice::Fields(const Job& job, const RunOptions& opti
 
 absl::StatusOr<std::vector<Load>> Lattice::Loads() const {
   const BorrowedJob job(handle_);
-  HETD_ASSIGN_OR_RETURN(const Buffer buffer,
-                        job->CreateMatrix<double>(lbm::kRowsOf<lbm::LoadRecord, double>, surfaces_,
-                                                  {.name = "loads"}));
-  const Run run = job->Submit(LbmLoads(handle_, clock_, buffer));
-  HETD_ASSIGN_OR_RETURN(const View<const double> view, buffer.Read<double>());
-  HETD_RETURN_IF_ERROR(run.Wait());  // A run that is refused leaves the buffer sound.
+  const std::lock_guard lock(shared_->loads_mutex);
+  std::optional<Buffer>& buffer = shared_->loads;
+  if (!buffer) {
+    HETD_ASSIGN_OR_RETURN(buffer, job->CreateMatrix<double>(lbm::kRowsOf<lbm::LoadRecord, double>,
+                                                            surfaces_, {.name = "loads"}));
+  }
+  // The view is asked for before the run has ended, which saves a round trip.
+  const Run run = job->Submit(LbmLoads(handle_, clock_, *buffer));
+  const absl::StatusOr<View<const double>> view = buffer->Read<double>();
+  HETD_RETURN_IF_ERROR(run.Wait());
+  HETD_RETURN_IF_ERROR(view.status());
   std::vector<Load> loads;
   loads.reserve(surfaces_);
-  for (const auto& [force, inflow] : internal::RecordsOf<const lbm::LoadRecord>(view)) {
+  for (const auto& [force, inflow] : internal::RecordsOf<const lbm::LoadRecord>(*view)) {
     loads.push_back({force, inflow});
   }
   return loads;

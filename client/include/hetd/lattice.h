@@ -140,7 +140,7 @@ class Lattice {
   const Buffer& clock() const { return clock_; }
 
  private:
-  struct Form;
+  struct Shared;
 
   Lattice(LatticeSpec spec, Buffer handle, Buffer populations, Buffer clock);
 
@@ -149,9 +149,9 @@ class Lattice {
   int64_t surfaces_ = 0;
   int64_t fluid_cells_ = 0;
   int64_t wall_faces_ = 0;
-  double max_speed_ = 0;        // Of the walls and inlets.
-  int64_t path_length_ = 0;     // The most cells from an inlet to its nearest outlet.
-  std::shared_ptr<Form> form_;  // Only in f32.
+  double max_speed_ = 0;     // Of the walls and inlets.
+  int64_t path_length_ = 0;  // The most cells from an inlet to its nearest outlet.
+  std::shared_ptr<Shared> shared_;
 };
 
 }  // namespace hetd
