@@ -66,6 +66,11 @@ void RunOnOneThread(const Address& token) {
   if (token.ok()) RunPendingStep(*token, team);
 }
 
+Call ClearFailure(const scheduler::Operand& written) {
+  return {.operands = {written},
+          .action = std::make_unique<HostAction>(HostAction{.clears_failure = true})};
+}
+
 }  // namespace
 
 scheduler::TaskStream HostSteps::Run(std::vector<scheduler::Operand> operands, Work work) {
@@ -82,6 +87,10 @@ scheduler::TaskStream HostSteps::Run(std::vector<scheduler::Operand> operands, W
   if (MayUseCpu(machine_)) {
     call.kernel = &StepKernel();
   } else {
+    // An action, unlike a kernel, would inherit the failure of a tile that it only writes.
+    for (const scheduler::Operand& operand : operands) {
+      if (!Reads(operand.access)) co_yield ClearFailure(operand);
+    }
     call.action = std::make_unique<HostAction>();
     call.action->run = RunOnOneThread;
   }
