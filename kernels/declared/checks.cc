@@ -32,15 +32,13 @@ std::string Alternatives(TypeSet types) {
 
 }  // namespace
 
-absl::Status CheckType(const Call& call, size_t tile, TypeSet wanted) {
+absl::Status WrongType(const Call& call, size_t tile, TypeSet wanted) {
   const ElementType given = call.tile(tile).type();
-  if (wanted.contains(given)) return absl::OkStatus();
   return Refuse(call, tile, " is ", NameOf(given), ", not ", Alternatives(wanted));
 }
 
-absl::Status CheckShape(const Call& call, size_t tile, int64_t rows, int64_t cols) {
+absl::Status WrongShape(const Call& call, size_t tile, int64_t rows, int64_t cols) {
   const Tile& given = call.tile(tile);
-  if (given.rows() == rows && given.cols() == cols) return absl::OkStatus();
   return Refuse(call, tile, " is ", ShapeOf(given.rows(), given.cols()), ", not ",
                 ShapeOf(rows, cols));
 }

@@ -42,8 +42,20 @@ constexpr int64_t Either(int64_t given, int64_t first, int64_t second) {
   return given == first ? first : second;
 }
 
-absl::Status CheckType(const scheduler::Call& call, size_t tile, TypeSet wanted);
-absl::Status CheckShape(const scheduler::Call& call, size_t tile, int64_t rows, int64_t cols);
+absl::Status WrongType(const scheduler::Call& call, size_t tile, TypeSet wanted);
+absl::Status WrongShape(const scheduler::Call& call, size_t tile, int64_t rows, int64_t cols);
+
+// Every task passes these two for each of its tiles, so they are inline.
+inline absl::Status CheckType(const scheduler::Call& call, size_t tile, TypeSet wanted) {
+  return wanted.contains(call.tile(tile).type()) ? absl::OkStatus() : WrongType(call, tile, wanted);
+}
+inline absl::Status CheckShape(const scheduler::Call& call, size_t tile, int64_t rows,
+                               int64_t cols) {
+  const scheduler::Tile& given = call.tile(tile);
+  return given.rows() == rows && given.cols() == cols ? absl::OkStatus()
+                                                      : WrongShape(call, tile, rows, cols);
+}
+
 // It has at least as many rows as columns.
 absl::Status CheckTall(const scheduler::Call& call, size_t tile);
 // It is stored by columns, with no gaps between them.

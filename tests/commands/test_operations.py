@@ -90,6 +90,28 @@ class PythonTest(NodeTest):
         assert_allclose(x.numpy(), np.linalg.solve(np.tril(T), B))
         assert_allclose(y.numpy(), np.linalg.solve(np.triu(T), 3 * B))
 
+    def test_a_handle_carries_an_object_and_optional_tiles_may_be_left_out(self) -> None:
+        job, graph = self.job, hetd.Graph()
+        a, empty = job.handle(), job.handle()
+        x, y, z = job.array(B[0]), job.zeros(2), job.array([1.0, 1.0])
+        columns, values = job.array([2, 0, 1]), job.array([5.0, 6.0, 7.0])
+        graph.add(hetd.ops.pack_csr(a, job.array([0, 1, 3]), 3, columns=columns, values=values))
+        graph.add(hetd.ops.pack_csr(empty, job.array([0, 0, 0]), 3, precision=64))
+        graph.add(hetd.ops.spmv(a, x, y))
+        graph.add(hetd.ops.spmv(empty, x, z))
+        job.run(graph)
+        assert_allclose(y.numpy(), np.array([[0, 0, 5], [6, 7, 0]]) @ B[0])
+        assert_allclose(z.numpy(), 0)
+        with self.assertRaisesRegex(hetd.InputError, "x is 2 x 1, not 3 x 1"):
+            self.run_task(hetd.ops.spmv(a, z, y))
+        with self.assertRaisesRegex(hetd.InputError, "x must be column-major and with no gaps"):
+            self.run_task(hetd.ops.spmv(a, job.array(B.T, order="C")[:, :1], y))
+        with self.assertRaisesRegex(hetd.InputError, "geometry is not a lattice's geometry"):
+            self.run_task(hetd.ops.lbm_lattice(job.handle(), a, 0.8))
+        # Leaving out a tile does not move a later one into its place.
+        with self.assertRaisesRegex(hetd.InputError, "values is i64, not f32 or f64"):
+            self.run_task(hetd.ops.pack_csr(job.handle(), job.array([0, 3]), 3, values=columns))
+
     def test_mistakes_name_the_argument(self) -> None:
         t, b = self.job.array(T), self.job.array(B)
         with self.assertRaisesRegex(hetd.InputError, "axpy: x must be a tile, not ndarray"):
@@ -133,6 +155,22 @@ class GraphFileTest(NodeTest):
         self.het("g.json --out x=x.npy --out y=y.npy")
         assert_allclose(np.load("x.npy"), np.linalg.solve(np.tril(T), B))
         assert_allclose(np.load("y.npy"), np.linalg.solve(np.triu(T.T), 3 * B))
+
+    def test_a_scratch_buffer_is_a_handle(self) -> None:
+        buffers = {
+            "a": {"type": "i64", "shape": [1], "scratch": True},
+            "starts": {"type": "i32", "values": [0, 0, 0]},
+            "x": {"values": [1, 2, 3]},
+            "y": {"values": [4, 5]},
+        }
+        pack = {"a": "a", "starts": "starts", "cols": 3, "precision": 64}
+        steps = [
+            {"kernel": "pack_csr", "arguments": pack},
+            {"kernel": "spmv", "arguments": {"a": "a", "x": "x", "y": "y"}},
+        ]
+        Path("g.json").write_text(json.dumps({"buffers": buffers, "steps": steps}))
+        self.het("g.json --out y=y.npy")
+        assert_allclose(np.load("y.npy"), [0, 0])
 
     def test_mistakes_name_the_argument(self) -> None:
         for step, cause in [

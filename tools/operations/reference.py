@@ -95,7 +95,8 @@ def _section(section: Section, domain: Domain) -> list[str]:
 
 def page(domains: list[Domain]) -> str:
     lines = [f"<!-- {cpp.NOTICE} -->", INTRODUCTION.rstrip()]
-    for domain in domains:
-        for section in domain.sections:
-            lines += _section(section, domain) if section.for_clients() else []
+    sections = [(x, domain) for domain in domains for x in domain.sections if x.for_clients()]
+    lines += ["", *(f"- [{x.title}](#{x.title.lower().replace(' ', '-')})" for x, _ in sections)]
+    for section, domain in sections:
+        lines += _section(section, domain)
     return "\n".join([*lines, ""])
