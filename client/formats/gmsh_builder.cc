@@ -1,6 +1,7 @@
 #include "client/formats/gmsh_builder.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 #include <limits>
 
@@ -40,6 +41,26 @@ class NodeFinder {
   std::vector<int32_t> table_;
   absl::flat_hash_map<int64_t, int32_t> map_;
 };
+
+// For each element, whether another may have the same nodes. Few pass this filter, which fits in the
+// cache, and it spares the rest a look-up in a large table.
+std::vector<bool> FindPossibleRepeats(absl::Span<const int32_t> nodes, size_t nodes_each) {
+  const size_t elements = nodes.size() / nodes_each, slots = std::bit_ceil(16 * elements);
+  const auto slot_of = [&](size_t element) {
+    size_t sum = 0;
+    for (const int32_t node : nodes.subspan(element * nodes_each, nodes_each))
+      sum += absl::HashOf(node);
+    return absl::HashOf(sum) & (slots - 1);
+  };
+  std::vector<bool> has_one(slots), has_two(slots), may_repeat(elements);
+  for (size_t element = 0; element < elements; ++element) {
+    const size_t slot = slot_of(element);
+    (has_one[slot] ? has_two : has_one)[slot] = true;
+  }
+  for (size_t element = 0; element < elements; ++element)
+    may_repeat[element] = has_two[slot_of(element)];
+  return may_repeat;
+}
 
 }  // namespace
 
@@ -115,24 +136,27 @@ void GmshBuilder::MergeRepeats(Kind kind, std::vector<bool>& is_repeat) {
   };
   const auto hash = [&](int32_t element) { return absl::HashOf(key(element)); };
   const auto same = [&](int32_t a, int32_t b) { return key(a) == key(b); };
-  absl::flat_hash_set<int32_t, decltype(hash), decltype(same)> kept(block.tags.size() * 8 / 7 + 1,
-                                                                    hash, same);
+  absl::flat_hash_set<int32_t, decltype(hash), decltype(same)> kept(0, hash, same);
+  const std::vector<bool> may_repeat = FindPossibleRepeats(block.nodes, count);
   std::vector<int32_t> numbers(block.tags.size());
+  int32_t next = 0;
   for (size_t element = 0; element < numbers.size(); ++element) {
-    const size_t next = kept.size();
     std::memmove(&block.nodes[next * count], &block.nodes[element * count],
                  count * sizeof(int32_t));
     block.tags[next] = block.tags[element];
-    numbers[element] = *kept.insert(static_cast<int32_t>(next)).first;
-    if (!IsCell(kind)) continue;
-    is_repeat[block.places[element]] = kept.size() == next;
-    block.places[next] = block.places[element];
+    numbers[element] = may_repeat[element] ? *kept.insert(next).first : next;
+    if (IsCell(kind)) {
+      is_repeat[block.places[element]] = numbers[element] != next;
+      block.places[next] = block.places[element];
+    }
+    if (numbers[element] == next) ++next;
   }
-  block.nodes.resize(kept.size() * count);
-  block.tags.resize(kept.size());
-  block.places.resize(IsCell(kind) ? kept.size() : 0);
+  if (next == std::ssize(numbers)) return;
+  block.nodes.resize(next * count);
+  block.tags.resize(next);
+  block.places.resize(IsCell(kind) ? next : 0);
   for (auto& [name, group] : groups_) {
-    std::vector<bool> is_member(group.members[kind].empty() ? 0 : kept.size());
+    std::vector<bool> is_member(group.members[kind].empty() ? 0 : next);
     for (const int32_t member : std::exchange(group.members[kind], {})) {
       if (!is_member[numbers[member]]) group.members[kind].push_back(numbers[member]);
       is_member[numbers[member]] = true;

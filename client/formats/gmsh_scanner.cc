@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <charconv>
 #include <optional>
 #include <utility>
 
@@ -105,6 +106,16 @@ void GmshScanner::BecomeBinary(int size_bytes) {
 }
 
 int64_t GmshScanner::TextInteger() {
+  // Most of a file is plain integers after one space, which need only this one pass.
+  if (line_.size() > 1 && line_[0] == ' ' && ok()) {
+    int64_t plain = 0;
+    const char* const end = line_.data() + line_.size();
+    const auto [next, error] = std::from_chars(line_.data() + 1, end, plain);
+    if (error == std::errc() && (next == end || absl::ascii_isspace(*next))) {
+      line_.remove_prefix(next - line_.data());
+      return plain;
+    }
+  }
   const absl::string_view word = Word();
   const std::optional<int64_t> value = ParseInteger(word);
   if (!value) Fail("expected a whole number, not " + Quote(word));
