@@ -2,7 +2,6 @@
 
 #include "absl/strings/str_join.h"
 #include "kernels/domains.h"
-#include "kernels/fem/algorithms.h"
 
 namespace hetd::kernels {
 
@@ -11,13 +10,6 @@ using scheduler::Kernel;
 Catalog::Catalog() {
   for (const auto operations : kDomains) {
     for (const Kernel* kernel : operations()) kernels_.emplace(kernel->name, kernel);
-  }
-  for (const auto family : {
-           fem::Algorithms,
-           // Each goes once its domain is declared.
-           //
-       }) {
-    for (const Kernel* kernel : family()) kernels_.emplace(kernel->name, kernel);
   }
 }
 

@@ -49,26 +49,31 @@ absl::Status WithAdvice(const absl::Status& failure, const Model& model, const C
   return WithContext(model.options().mesh, absl::Status(failure.code(), message));
 }
 
-absl::Status AddSystem(const Job& job, const Model& model, const Control& control, Result& result) {
+absl::StatusOr<PreparedMesh> Prepare(const Job& job, const Model& model, const Control& control,
+                                     Result& result) {
   const absl::Time start = absl::Now();
-  FemProblem problem = model.problem();
-  std::optional<Stabilised> stabilised;
-  if (model.options().stabilisation == "supg") {
-    HETD_ASSIGN_OR_RETURN(stabilised, Stabilise(problem.mesh, problem.coefficients));
-  }
-  if (stabilised) problem = {stabilised->mesh, stabilised->coefficients};
-  HETD_ASSIGN_OR_RETURN(
-      const Integrals integrals,
-      Integrate(job, problem.mesh, problem.coefficients, PrecisionOf(model.options()),
-                formats::RunOptionsFor(control, result.work)));
-  HETD_ASSIGN_OR_RETURN(result.system, Assemble(problem.mesh, integrals));
-  result.work.Add(integrals.run, absl::Now() - start);
+  HETD_ASSIGN_OR_RETURN(PreparedMesh mesh,
+                        PreparedMesh::Create(job, model.problem().mesh,
+                                             formats::RunOptionsFor(control, result.work)));
+  result.work.Add(mesh.run(), absl::Now() - start);
+  return mesh;
+}
+
+absl::Status AddSystem(const PreparedMesh& mesh, const Model& model, const Control& control,
+                       Result& result) {
+  const absl::Time start = absl::Now();
+  const AssemblyOptions options = {.type = PrecisionOf(model.options()),
+                                   .stabilise = model.options().stabilisation == "supg",
+                                   .run = formats::RunOptionsFor(control, result.work)};
+  HETD_ASSIGN_OR_RETURN(Assembly assembly, mesh.Assemble(model.problem().coefficients, options));
+  result.system = std::move(assembly.system);
+  result.work.Add(assembly.run, absl::Now() - start);
   if (!result.system->unglued.empty())
     result.warnings.push_back("the mesh is not glued: " + result.system->unglued);
   return absl::OkStatus();
 }
 
-absl::Status AddSolution(const Job& job, const Model& model, const Control& control,
+absl::Status AddSolution(const PreparedMesh& mesh, const Model& model, const Control& control,
                          Result& result) {
   const Options& given = model.options();
   const IterationOptions iteration = OptionsOf(given.iteration, given.method);
@@ -83,7 +88,8 @@ absl::Status AddSolution(const Job& job, const Model& model, const Control& cont
   options.on_progress = linear::ProgressOf(control, options.ToleranceIn(options.type),
                                            iteration.MostIterationsFor(problem.mesh.node_count()));
   const absl::Time start = absl::Now();
-  HETD_ASSIGN_OR_RETURN(result.solution, SolveFem(job, problem, options));
+  HETD_ASSIGN_OR_RETURN(result.solution,
+                        mesh.Solve(problem.coefficients, problem.fixed, problem.fluxes, options));
   for (const RunReport& run : result.solution->runs) result.work.Add(run, absl::ZeroDuration());
   result.work.time += absl::Now() - start;
   result.warnings = result.solution->iteration.warnings;
@@ -151,10 +157,13 @@ FemProblem Model::problem() const { return inputs_->problem(); }
 
 absl::StatusOr<Result> Model::Run(const Job& job, const Control& control) const {
   Result result;
+  const absl::StatusOr<PreparedMesh> prepared = Prepare(job, *this, control, result);
+  HETD_RETURN_IF_ERROR(WithAdvice(prepared.status(), *this, control));
   if (options_.solves())
-    HETD_RETURN_IF_ERROR(WithAdvice(AddSolution(job, *this, control, result), *this, control));
+    HETD_RETURN_IF_ERROR(
+        WithAdvice(AddSolution(*prepared, *this, control, result), *this, control));
   if (!options_.solves() || !options_.matrix.empty() || !options_.rhs.empty())
-    HETD_RETURN_IF_ERROR(WithAdvice(AddSystem(job, *this, control, result), *this, control));
+    HETD_RETURN_IF_ERROR(WithAdvice(AddSystem(*prepared, *this, control, result), *this, control));
   HETD_RETURN_IF_ERROR(formats::Deliver(OutputsOf(*this, result), control));
   return result;
 }

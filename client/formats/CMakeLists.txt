@@ -1,4 +1,4 @@
 hetd_installed_library(hetd_formats AS formats
-  PRIVATE absl::cleanup absl::flat_hash_map absl::flat_hash_set LibArchive::LibArchive
+  PRIVATE hetd_fem_base absl::cleanup absl::flat_hash_map absl::flat_hash_set LibArchive::LibArchive
           nlohmann_json::nlohmann_json PNG::PNG ZLIB::ZLIB)
 install(FILES ../include/hetd/control.h DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/hetd)

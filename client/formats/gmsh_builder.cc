@@ -42,8 +42,8 @@ class NodeFinder {
   absl::flat_hash_map<int64_t, int32_t> map_;
 };
 
-// For each element, whether another may have the same nodes. Few pass this filter, which fits in the
-// cache, and it spares the rest a look-up in a large table.
+// For each element, whether another may have the same nodes. Few pass this filter, which fits in
+// the cache, and it spares the rest a look-up in a large table.
 std::vector<bool> FindPossibleRepeats(absl::Span<const int32_t> nodes, size_t nodes_each) {
   const size_t elements = nodes.size() / nodes_each, slots = std::bit_ceil(16 * elements);
   const auto slot_of = [&](size_t element) {

@@ -2,21 +2,22 @@
 
 #include <algorithm>
 #include <cmath>
+#include <random>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "base/fem/cell.h"
 #include "base/status_macros.h"
 #include "client/formats/decimal.h"
 #include "client/formats/input_file.h"
 #include "client/formats/side_names.h"
-#include "client/sdk/cell_geometry.h"
 #include "hetd/formats/mesh.h"
 
 namespace hetd::formats {
 namespace {
 
-using internal::Face;
+using fem::Face;
 
 const char* NameOfDimension(int dimension) {
   return dimension == 0   ? "point"
@@ -25,22 +26,27 @@ const char* NameOfDimension(int dimension) {
                           : "volume";
 }
 
+void ForEachFace(const GmshMesh& mesh, const auto& visit) {
+  for (const int kind : {GmshMesh::kTetrahedron, GmshMesh::kHexahedron, GmshMesh::kPrism}) {
+    const std::vector<int32_t>& nodes = mesh.blocks[kind].nodes;
+    const absl::Span<const Face> faces = fem::FacesOf(GmshMesh::kNodes[kind]);
+    for (size_t first = 0; first < nodes.size(); first += GmshMesh::kNodes[kind]) {
+      const int32_t* const cell = &nodes[first];
+      for (const auto [a, b, c, d] : faces)
+        visit(Face{cell[a], cell[b], cell[c], d < 0 ? -1 : cell[d]});
+    }
+  }
+}
+
 // The faces that only one cell has, among those whose nodes all pass `is_on`.
 MeshPart OuterFaces(const GmshMesh& mesh, const auto& is_on) {
   absl::flat_hash_map<Face, Face> open;  // By their sorted nodes.
-  for (const int kind : {GmshMesh::kTetrahedron, GmshMesh::kHexahedron, GmshMesh::kPrism}) {
-    const std::vector<int32_t>& nodes = mesh.blocks[kind].nodes;
-    for (size_t first = 0; first < nodes.size(); first += GmshMesh::kNodes[kind]) {
-      for (Face face : internal::FacesOf(GmshMesh::kNodes[kind])) {
-        for (int32_t& node : face) node = node < 0 ? node : nodes[first + node];
-        if (!std::ranges::all_of(face, [&](int32_t node) { return node < 0 || is_on(node); }))
-          continue;
-        Face key = face;
-        std::ranges::sort(key);
-        if (const auto [entry, is_new] = open.try_emplace(key, face); !is_new) open.erase(entry);
-      }
-    }
-  }
+  ForEachFace(mesh, [&](const Face& face) {
+    if (!std::ranges::all_of(fem::CornersOf(face), is_on)) return;
+    Face key = face;
+    std::ranges::sort(key);
+    if (const auto [entry, is_new] = open.try_emplace(key, face); !is_new) open.erase(entry);
+  });
   std::vector<Face> faces;
   faces.reserve(open.size());
   for (const auto& [key, face] : open) faces.push_back(face);
@@ -51,6 +57,20 @@ MeshPart OuterFaces(const GmshMesh& mesh, const auto& is_on) {
     nodes.insert(nodes.end(), face.begin(), face.end() - (face[3] < 0 ? 1 : 0));
   }
   return part;
+}
+
+// Each node gathers the hashes of its faces, where those that two cells have cancel. What is left
+// shows the outer nodes, but for a chance of 2⁻⁶⁴, and so the inner faces need no look-up.
+MeshPart Boundary(const GmshMesh& mesh) {
+  std::vector<uint64_t> labels(mesh.node_tags.size()), unpaired(labels.size());
+  std::ranges::generate(labels, std::mt19937_64());
+  ForEachFace(mesh, [&](const Face& face) {
+    uint64_t sum = 0;
+    for (const int32_t node : fem::CornersOf(face)) sum += labels[node];
+    const uint64_t hash = absl::HashOf(sum);
+    for (const int32_t node : fem::CornersOf(face)) unpaired[node] ^= hash;
+  });
+  return OuterFaces(mesh, [&](int32_t node) { return unpaired[node] != 0; });
 }
 
 MeshPart SideOfBox(const GmshMesh& mesh, int side) {
@@ -158,7 +178,7 @@ absl::StatusOr<MeshPart> FindPart(const GmshMesh& mesh, const std::string& name,
     HETD_ASSIGN_OR_RETURN(const GmshMesh::Group* const group, FindGroup(mesh, name, dimensions));
     return PartOf(mesh, *group);
   }
-  MeshPart part = side < 6 ? SideOfBox(mesh, side) : OuterFaces(mesh, [](int32_t) { return true; });
+  MeshPart part = side < 6 ? SideOfBox(mesh, side) : Boundary(mesh);
   if (part != MeshPart()) return part;
   return absl::InvalidArgumentError(
       absl::StrCat("no face of the mesh lies on the side ", name, " of its bounding box"));

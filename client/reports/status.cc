@@ -138,7 +138,10 @@ void AddJournal(const Journal::Summary& summary, bool explains, Report& report) 
   for (const std::string& line : summary.explanation) {
     report.AddLine(&line == summary.explanation.data() ? "choices" : "", line);
   }
-  report.warnings.insert(report.warnings.end(), summary.warnings.begin(), summary.warnings.end());
+  for (const std::string& warning : summary.warnings) {
+    // A solver's warnings are in its result too.
+    if (std::ranges::count(report.warnings, warning) == 0) report.warnings.push_back(warning);
+  }
   if (summary.spans_dropped > 0) {
     report.warnings.push_back(absl::StrCat("the trace is full, and lacks the last ",
                                            summary.spans_dropped, " tasks and copies"));

@@ -4,7 +4,7 @@ hetd_expose_folder(hetd_sdk_objects PRIVATE)
 target_include_directories(hetd_sdk_objects PRIVATE ../include ${HETD_OPERATIONS_DIR}/include)
 set(sdk_public absl::function_ref absl::inlined_vector absl::span absl::status absl::statusor
                absl::time)
-set(sdk_private hetd_chunks hetd_proto hetd_remote_services hetd_service absl::flat_hash_map
+set(sdk_private hetd_chunks hetd_fem_base hetd_proto hetd_remote_services hetd_service absl::flat_hash_map
                 absl::flat_hash_set tomlplusplus::tomlplusplus
                 ${CMAKE_DL_LIBS})
 target_link_libraries(hetd_sdk_objects PRIVATE ${sdk_public} ${sdk_private}

@@ -1,10 +1,9 @@
 // Puts a caller's mesh in buffers, and has its cells integrated.
 #include <algorithm>
-#include <cmath>
 
-#include "absl/strings/str_format.h"
+#include "base/fem/cell.h"
+#include "base/fem/checks.h"
 #include "base/status_macros.h"
-#include "client/sdk/cell_geometry.h"
 #include "client/sdk/follow.h"
 #include "client/sdk/mesh_check.h"
 #include "hetd/fem.h"
@@ -19,8 +18,8 @@ class Integrator {
       : job_(job), mesh_(mesh), coefficients_(coefficients) {}
 
   absl::StatusOr<Integrals> Run(const RunOptions& options) {
-    HETD_RETURN_IF_ERROR(CheckFinite("points", mesh_.points));
-    HETD_RETURN_IF_ERROR(CheckFinite("coefficients", coefficients_));
+    HETD_RETURN_IF_ERROR(fem::CheckFinite("points", mesh_.points, sizeof(Real) == 4));
+    HETD_RETURN_IF_ERROR(fem::CheckFinite("coefficients", coefficients_, sizeof(Real) == 4));
     // Only differences count, and in f32 those of a mesh far from the origin would lose digits.
     HETD_ASSIGN_OR_RETURN(
         const Tile points,
@@ -45,15 +44,6 @@ class Integrator {
   }
 
  private:
-  static absl::Status CheckFinite(const char* name, absl::Span<const double> values) {
-    const auto* const bad = std::ranges::find_if(
-        values, [](double value) { return !std::isfinite(static_cast<Real>(value)); });
-    if (bad == values.end()) return absl::OkStatus();
-    return absl::InvalidArgumentError(absl::StrFormat("%s[%d] is %g, which is not finite in f%d",
-                                                      name, bad - values.begin(), *bad,
-                                                      8 * sizeof(Real)));
-  }
-
   template <typename T>
   absl::StatusOr<Tile> Store(const char* name, int64_t rows, int64_t cols, const auto& at) {
     HETD_ASSIGN_OR_RETURN(const Buffer buffer, job_.CreateMatrix<T>(rows, cols, {.name = name}));
@@ -107,8 +97,8 @@ class Integrator {
                                         [](Real volume) { return !(volume > 0); }) -
                            volumes.data();
       if (cell == volumes.cols()) continue;
-      const internal::CellRef bad = {static_cast<int32_t>(i), static_cast<int32_t>(cell)};
-      return absl::InvalidArgumentError(bad.NameIn(mesh_) + " is tangled or flat");
+      return absl::InvalidArgumentError(fem::CellName(i, cell, mesh_.blocks[i].tags) +
+                                        " is tangled or flat");
     }
     return absl::OkStatus();
   }
@@ -125,8 +115,7 @@ class Integrator {
 absl::StatusOr<Integrals> Integrate(const Job& job, const Mesh& mesh,
                                     absl::Span<const double> coefficients, ElementType type,
                                     const RunOptions& options) {
-  HETD_RETURN_IF_ERROR(internal::CheckMesh(mesh));
-  HETD_RETURN_IF_ERROR(internal::CheckCoefficients(mesh, coefficients));
+  HETD_RETURN_IF_ERROR(internal::CheckMesh(mesh, coefficients));
   if (type == ElementType::kF32) return Integrator<float>(job, mesh, coefficients).Run(options);
   if (type == ElementType::kF64) return Integrator<double>(job, mesh, coefficients).Run(options);
   return absl::InvalidArgumentError("cells are integrated in f32 or f64");

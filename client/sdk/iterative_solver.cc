@@ -2,7 +2,7 @@
 #include <utility>
 
 #include "base/status_macros.h"
-#include "client/sdk/follow.h"
+#include "client/sdk/follow_iterations.h"
 #include "client/sdk/prepared.h"
 #include "hetd/operations/sparse.h"
 #include "hetd/sparse.h"
@@ -34,20 +34,8 @@ absl::StatusOr<IterationReport> IterativeSolver::Solve(const Job& job, const Til
   graph.Add(Request(b, x, /*keeps_iterate=*/true));
   graph.AddResult("iterations", outcome_.tile().Rows(0, 1));
   graph.AddResult("residual", outcome_.tile().Rows(1, 1));
-  std::function<void(const RunReport&)> tell;
-  if (on_progress) {
-    tell = [&](const RunReport& so_far) {
-      if (!so_far.results.contains("solver.relative_residual")) return;
-      on_progress(so_far.integer_results.at("solver.iterations"),
-                  so_far.results.at("solver.relative_residual"));
-    };
-  }
-  const Run run = job.Submit(graph, {.on = options.on, .record_dot = options.record_dot});
-  const absl::Status status =
-      internal::Follow(run, absl::Now() + options.timeout, tell, options.is_cancelled);
-  if (absl::IsFailedPrecondition(status) && tell) tell(run.report());
-  HETD_RETURN_IF_ERROR(status);
-  IterationReport report{.run = run.report()};
+  IterationReport report;
+  HETD_ASSIGN_OR_RETURN(report.run, internal::RunToEnd(job, graph, options, on_progress));
   report.iterations = static_cast<int64_t>(report.run.results.at("iterations"));
   report.relative_residual = report.run.results.at("residual");
   if (const auto found = report.run.results.find("solver.error_estimate");

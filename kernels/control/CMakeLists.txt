@@ -1,2 +1,2 @@
-hetd_library(hetd_control PRIVATE hetd_dense_cpu hetd_fem)
+hetd_library(hetd_control PRIVATE hetd_dense_cpu hetd_fem_integration)
 hetd_implement(hetd_control control)

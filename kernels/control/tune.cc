@@ -4,7 +4,7 @@
 #include "absl/strings/str_cat.h"
 #include "kernels/control/declared.h"
 #include "kernels/dense/cpu/tuning.h"
-#include "kernels/fem/variants.h"
+#include "kernels/fem/integration/variants.h"
 #include "scheduler/operation/autotuner.h"
 #include "scheduler/placement/machine.h"
 #include "scheduler/placement/shares.h"

@@ -7,7 +7,7 @@
 #include "kernels/backends/gpu/hip.h"
 #include "kernels/backends/level_zero/compiler.h"
 #include "kernels/dense/portable/program.h"
-#include "kernels/fem/variants.h"
+#include "kernels/fem/integration/variants.h"
 #include "kernels/jit/entries.h"
 #include "kernels/lbm/pass.h"
 #include "kernels/sparse/steering.h"

@@ -141,6 +141,49 @@ TEST_P(FemTest, AMirroredCellIsIntegratedAndATangledOrFlatOneIsNamed) {
               FailsWith(StatusCode::kInvalidArgument, "cell 9 of"));
 }
 
+// The mesh is large enough to be assembled in two slabs.
+TEST_P(FemTest, APreparedMeshAssemblesWhatTheStagesDo) {
+  const CellMesh cells = BoxOfCells(6, {30, 25, 24});
+  Mesh mesh = MeshOf(cells);
+  std::vector<int32_t> sets(mesh.blocks[0].size());
+  for (size_t cell = 0; cell < sets.size(); ++cell) sets[cell] = cell % 3;
+  mesh.blocks[0].sets = sets;
+  mesh.blocks.insert(mesh.blocks.begin(), {CellType::kHexahedron, {}});
+  std::vector<double> table = Dense::Random(20, 3, 1).values;
+  for (const int k : {5, 10, 15}) table[k] = 100;  // Only the other sets need upwinding.
+  const ElementType type = has_f64() ? ElementType::kF64 : ElementType::kF32;
+  ASSERT_OK_AND_ASSIGN(const auto prepared, PreparedMesh::Create(*job_, mesh));
+  ASSERT_OK_AND_ASSIGN(const auto upwinded, Stabilise(mesh, table));
+  ASSERT_TRUE(upwinded.has_value());
+  for (const bool stabilise : {false, true}) {
+    ASSERT_OK_AND_ASSIGN(const Assembly whole, prepared.Assemble(table, {type, stabilise}));
+    ASSERT_OK_AND_ASSIGN(const Integrals integrals,
+                         stabilise ? Integrate(*job_, upwinded->mesh, upwinded->coefficients, type)
+                                   : Integrate(*job_, mesh, table, type));
+    ASSERT_OK_AND_ASSIGN(const AssembledSystem staged, Assemble(mesh, integrals));
+    EXPECT_EQ(whole.convective_cells, upwinded->cells);
+    EXPECT_EQ(whole.system.volume, staged.volume);
+    EXPECT_TRUE(whole.system.starts == staged.starts && whole.system.columns == staged.columns);
+    EXPECT_TRUE(whole.system.values == staged.values && whole.system.rhs == staged.rhs);
+  }
+}
+
+TEST_P(FemTest, APreparedMeshSolvesSeveralProblems) {
+  const CellMesh cells = BoxOfCells(6, {6, 5, 4});
+  ASSERT_OK_AND_ASSIGN(const auto mesh, PreparedMesh::Create(*job_, MeshOf(cells)));
+  const ElementType type = has_f64() ? ElementType::kF64 : ElementType::kF32;
+  std::vector<double> c(20), fixed(mesh.node_count(), NAN);
+  c[5] = c[10] = c[15] = 1;
+  EXPECT_THAT(mesh.Solve(c, fixed, {}, {type}),
+              FailsWith(StatusCode::kInvalidArgument, "needs a fixed value"));
+  c[0] = 2;
+  for (const double level : {3, -5}) {
+    c[16] = c[0] * level;
+    ASSERT_OK_AND_ASSIGN(const FemSolution solution, mesh.Solve(c, fixed, {}, {type}));
+    EXPECT_THAT(solution.u, testing::Each(testing::DoubleNear(level, 1e-3)));
+  }
+}
+
 TEST_P(FemTest, AStrayIndexInABufferFailsTheResults) {
   ASSERT_OK_AND_ASSIGN(const Buffer cells, job_->CreateMatrix<int32_t>(6, 1));
   cells.Write<int32_t>().value()(2, 0) = -5;
@@ -217,6 +260,43 @@ TEST_F(FemMixTest, ACallersMistakesHaveTheirPositions) {
   EXPECT_THAT(Integrate(job, MeshOf(cells), std::vector<double>(20)),
               refused("blocks[0].nodes[5] is -1"));
   EXPECT_THAT(Assemble(MeshOf(cells), {}), refused("blocks[0].nodes[5] is -1"));
+  EXPECT_THAT(PreparedMesh::Create(job, MeshOf(cells)), refused("blocks[0].nodes[5] is -1"));
+}
+
+// A client of the protocol has no SDK to check its arrays first.
+TEST_F(FemMixTest, TheExecutorChecksThePlainArraysItself) {
+  ASSERT_OK_AND_ASSIGN(const Job job, Job::Open({daemon().address()}));
+  const auto refused = [](const char* text) {
+    return FailsWith(StatusCode::kInvalidArgument, text);
+  };
+  const auto column = [&]<typename T>(const std::vector<T>& values) {
+    Buffer buffer = job.CreateVector<T>(std::ssize(values)).value();
+    std::ranges::copy(values, buffer.Overwrite<T>().value().data());
+    return buffer;
+  };
+  const Buffer points = job.CreateMatrix<double>(3, 4).value();
+  const Buffer nodes = column(std::vector{0, 1, 2, 3});
+  const auto prepare = [&](const std::vector<int64_t>& block) {
+    const Buffer handle = job.CreateVector<int64_t>(1, {.scratch = true}).value();
+    const Buffer blocks = column(block);
+    return job.Submit(PrepareMeshTask(handle, points, blocks, nodes)).Wait();
+  };
+  EXPECT_OK(prepare({4, 1, 0, 0}));
+  EXPECT_THAT(prepare({0, 1, 0, 0}), refused("4, 6 or 8 nodes, not 0"));
+  EXPECT_THAT(prepare({4, int64_t{1} << 62, 0, 0}), refused("do not hold its"));
+  EXPECT_THAT(prepare({4, 1, 1, 0}), refused("do not hold its 1 cells"));
+  EXPECT_THAT(prepare({4, 0, 0, 0}), refused("more cells than the blocks"));
+
+  const CellMesh cells = BoxOfCells(8, {1, 1, 1});
+  ASSERT_OK_AND_ASSIGN(const auto mesh, PreparedMesh::Create(job, MeshOf(cells)));
+  const Buffer table = column(std::vector(20, 1.0)), fixed = column(std::vector(8, 0.0));
+  const Buffer u = column(std::vector(8, 0.0)), face = column(std::vector{0, 1, 8, -1});
+  const Buffer flux = column(std::vector{1.0});
+  EXPECT_THAT(job.Submit(SolveFemTask(mesh.handle(), table, fixed, u, face, flux)).Wait(),
+              refused("flux 0: faces[2] is 8"));
+  EXPECT_THAT(u.Read<double>(), refused("faces[2] is 8"));
+  EXPECT_THAT(job.Submit(SolveFemTask(mesh.handle(), table, flux, u)).Wait(),
+              refused("each node needs"));
 }
 
 }  // namespace

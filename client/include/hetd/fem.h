@@ -1,16 +1,19 @@
 // Finite elements for scalar convection, diffusion and reaction, on arrays of your own: stage by
-// stage, or all at once by SolveFem. docs/finite-elements.md has the mathematics.
+// stage, or all at once by SolveFem, or many times over on a PreparedMesh. The work is done by the
+// job's executor. docs/finite-elements.md has the mathematics.
 #pragma once
 
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "hetd/buffer.h"
 #include "hetd/job.h"
+#include "hetd/operations/fem.h"
 #include "hetd/sparse.h"
 #include "hetd/task.h"
 
@@ -70,10 +73,9 @@ absl::StatusOr<Integrals> Integrate(const Job& job, const Mesh& mesh,
 // each cell.
 inline Task IntegrateCells(const Tile& points, const Tile& cells, const Tile& coefficients,
                            const Elements& out, const std::optional<Tile>& sets = {}) {
-  Task task{sets ? "integrate_by_set" : "integrate",
-            {{out.matrices}, {out.loads}, {out.volumes}, {points}, {cells}, {coefficients}}};
-  if (sets) task.operands.push_back({*sets});
-  return task;
+  const auto& [matrices, loads, volumes] = out;
+  return sets ? IntegrateBySetTask(matrices, loads, volumes, points, cells, coefficients, *sets)
+              : IntegrateTask(matrices, loads, volumes, points, cells, coefficients);
 }
 
 // K u = f, with a row for each node and each row's columns ascending.
@@ -98,8 +100,9 @@ struct AssembledSystem {
   std::string unglued;  // Where cells touch without sharing their nodes, for a person; or empty.
 };
 
-// Each sum is taken in f64, in the order of the cells, so the result repeats bit for bit. Refuses
-// cells that are folded over their neighbours, and integrals that have overflowed.
+// Runs in the job that has the integrals. Each sum is taken in f64, in the order of the cells, so
+// the result repeats bit for bit on any number of cores. Refuses cells that are folded over their
+// neighbours, and integrals that have overflowed.
 absl::StatusOr<AssembledSystem> Assemble(const Mesh& mesh, const Integrals& integrals);
 
 // What to integrate in the place of a mesh and its coefficients. The mesh points into the caller's.
@@ -159,5 +162,60 @@ struct FemSolution {
 // contrast between materials.
 absl::StatusOr<FemSolution> SolveFem(const Job& job, const FemProblem& problem,
                                      const FemOptions& options = {});
+
+struct AssemblyOptions {
+  ElementType type = ElementType::kF64;  // Of the integration.
+  bool stabilise = false;                // As Stabilise does.
+  RunOptions run = {};
+};
+
+struct Assembly {
+  AssembledSystem system;
+  int64_t convective_cells = 0;  // Those whose Péclet number is above 1.
+  RunReport run;
+};
+
+// A handle on the executor's copy of a mesh, which has been checked and has its sparsity pattern.
+// It never changes. Keep it to assemble or solve several problems on one mesh.
+class PreparedMesh {
+ public:
+  // Refuses an index out of range or a point that is not finite, with its position. Cells that are
+  // flat, tangled or folded are refused when the mesh is used.
+  static absl::StatusOr<PreparedMesh> Create(const Job& job, const Mesh& mesh,
+                                             const RunOptions& options = {});
+
+  int64_t node_count() const { return node_count_; }
+  // Of its matrices.
+  int64_t entries() const { return entries_; }
+  // Where cells touch without sharing their nodes, for a person; or empty.
+  const std::string& unglued() const { return unglued_; }
+  // The run that prepared it.
+  const RunReport& run() const { return run_; }
+  // For the operations in hetd/operations/fem.h.
+  const Buffer& handle() const { return handle_; }
+
+  // Integrate and then Assemble, but quicker, and without all element matrices in memory at once.
+  absl::StatusOr<Assembly> Assemble(absl::Span<const double> coefficients,
+                                    const AssemblyOptions& options = {}) const;
+
+  // SolveFem on this mesh.
+  absl::StatusOr<FemSolution> Solve(absl::Span<const double> coefficients,
+                                    absl::Span<const double> fixed,
+                                    const std::vector<Flux>& fluxes = {},
+                                    const FemOptions& options = {}) const;
+
+ private:
+  explicit PreparedMesh(Buffer handle) : handle_(std::move(handle)) {}
+
+  absl::StatusOr<Buffer> UploadCoefficients(const Job& job,
+                                            absl::Span<const double> coefficients) const;
+
+  Buffer handle_;
+  int64_t node_count_ = 0;
+  int64_t cell_count_ = 0;
+  int64_t entries_ = 0;
+  std::string unglued_;
+  RunReport run_;
+};
 
 }  // namespace hetd

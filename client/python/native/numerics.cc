@@ -93,20 +93,18 @@ py::tuple AssembleMesh(const Handle& job, const Array<double>& points,
                        const std::vector<Array<int32_t>>& blocks, const Array<double>& coefficients,
                        const std::optional<Array<double>>& fixed, bool stabilise,
                        bool has_separate_bodies) {
-  FemProblem problem{MeshOf(points, blocks, has_separate_bodies), Flat(coefficients)};
-  AssembledSystem system;
-  std::optional<Stabilised> stabilised;
+  const Mesh mesh = MeshOf(points, blocks, has_separate_bodies);
+  Assembly assembly;
+  AssembledSystem& system = assembly.system;
   {
     const py::gil_scoped_release unlocked;
-    if (stabilise || fixed) stabilised = Take(Stabilise(problem.mesh, problem.coefficients));
-    if (stabilise && stabilised) problem = {stabilised->mesh, stabilised->coefficients};
-    system = Take(
-        Assemble(problem.mesh, Take(Integrate(*job.job(), problem.mesh, problem.coefficients))));
+    assembly = Take(Take(PreparedMesh::Create(*job.job(), mesh))
+                        .Assemble(Flat(coefficients), {.stabilise = stabilise}));
     if (fixed) Take(system.Fix(Flat(*fixed)));
   }
   return py::make_tuple(Copied(system.values), Copied(system.columns), Copied(system.starts),
                         Copied(system.rhs), system.volume, system.unglued,
-                        stabilised ? stabilised->cells : 0);
+                        fixed ? assembly.convective_cells : 0);
 }
 
 std::pair<Array<double>, Iterated> SolveMesh(

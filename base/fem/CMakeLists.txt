@@ -1,0 +1,1 @@
+hetd_library(hetd_fem_base PUBLIC hetd_base absl::function_ref)

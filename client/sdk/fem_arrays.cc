@@ -1,0 +1,100 @@
+// The calls of hetd/fem.h that need no job. Each makes one pass over a caller's own arrays, which
+// costs less than sending them to the executor and back. Their mathematics is in base/fem/.
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "base/fem/coefficients.h"
+#include "base/fem/conditions.h"
+#include "base/status_macros.h"
+#include "client/sdk/mesh_check.h"
+#include "hetd/fem.h"
+
+namespace hetd {
+namespace {
+
+static_assert(kCoefficients == fem::kCoefficients);
+
+// Calls visit(cell, its coefficients).
+void ForEachCell(const Mesh& mesh, absl::Span<const double> coefficients, const auto& visit) {
+  for (int64_t number = 0; const CellBlock& block : mesh.blocks) {
+    const int count = block.nodes_each();
+    for (int64_t index = 0; index < block.size(); ++index) {
+      visit(fem::Cell{mesh.points.data(), block.nodes.subspan(index * count, count)},
+            fem::SetOf(coefficients, block.sets, index, number++));
+    }
+  }
+}
+
+}  // namespace
+
+bool IsMirrored(const Mesh& mesh, absl::Span<const int32_t> nodes) {
+  return fem::Cell{mesh.points.data(), nodes}.IsMirrored();
+}
+
+absl::StatusOr<std::optional<Stabilised>> Stabilise(const Mesh& mesh,
+                                                    absl::Span<const double> coefficients) {
+  HETD_RETURN_IF_ERROR(internal::CheckMesh(mesh, coefficients));
+  Stabilised result{mesh};
+  ForEachCell(mesh, coefficients, [&](const fem::Cell& cell, const double* c) {
+    result.cells += fem::NeedsUpwinding(cell, c) ? 1 : 0;
+  });
+  if (result.cells == 0) return std::nullopt;
+
+  for (CellBlock& block : result.mesh.blocks) block.sets = {};
+  result.coefficients.reserve(internal::CellCount(mesh) * kCoefficients);
+  ForEachCell(mesh, coefficients, [&](const fem::Cell& cell, const double* c) {
+    const auto own = result.coefficients.insert(result.coefficients.end(), c, c + kCoefficients);
+    fem::AddUpwinding(cell, c, &*own);
+  });
+  return result;
+}
+
+absl::Status AssembledSystem::AddFlux(const Mesh& mesh, absl::Span<const int32_t> faces,
+                                      int nodes_each, double flux) {
+  const fem::Pattern pattern = {starts, columns};
+  HETD_RETURN_IF_ERROR(fem::CheckFlux(
+      faces, nodes_each, flux, std::min({mesh.node_count(), std::ssize(rhs), pattern.rows()})));
+  const double* const points = mesh.points.data();
+  for (size_t at = 0; at < faces.size(); at += nodes_each)
+    HETD_RETURN_IF_ERROR(fem::CheckFace(points, pattern, faces.subspan(at, nodes_each)));
+  for (size_t at = 0; at < faces.size(); at += nodes_each)
+    fem::AddFaceLoad(points, faces.subspan(at, nodes_each), flux, absl::MakeSpan(rhs));
+  return absl::OkStatus();
+}
+
+absl::Status AssembledSystem::Fix(absl::Span<const double> fixed) {
+  if (fixed.size() != rhs.size() || starts.size() != rhs.size() + 1)
+    return absl::InvalidArgumentError("each node needs a value or NaN");
+  HETD_RETURN_IF_ERROR(fem::CheckGlued(unglued));
+  const fem::Pattern pattern = {starts, columns};
+  const auto is_held = [&](int32_t row) {
+    double sum = 0, size = 0;
+    for (int64_t at = starts[row]; at < starts[row + 1]; ++at) {
+      sum += values[at];
+      size += std::abs(values[at]);
+    }
+    return !std::isnan(fixed[row]) || std::abs(sum) > 1e-14 * size;
+  };
+  HETD_RETURN_IF_ERROR(fem::CheckEveryPartHeld(
+      pattern, is_held, [](int32_t node) { return absl::StrCat("node ", node); }));
+  for (int64_t row = 0; row < pattern.rows(); ++row) {
+    const bool is_fixed = !std::isnan(fixed[row]) || pattern.IsUnused(row);
+    for (int64_t at = starts[row]; at < starts[row + 1]; ++at) {
+      const double known = fixed[columns[at]];
+      if (is_fixed && columns[at] == row) {
+        // The row keeps its scale, which suits a solver that has no preconditioner.
+        values[at] = values[at] != 0 ? std::abs(values[at]) : 1;
+        rhs[row] = std::isnan(known) ? 0 : values[at] * known;
+      } else if (is_fixed) {
+        values[at] = 0;
+      } else if (!std::isnan(known)) {
+        rhs[row] -= std::exchange(values[at], 0) * known;
+      }
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace hetd

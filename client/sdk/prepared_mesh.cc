@@ -1,0 +1,244 @@
+// Sends a mesh and a problem to the executor as plain arrays, and fetches the results.
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+#include "absl/strings/strip.h"
+#include "absl/time/clock.h"
+#include "base/status_macros.h"
+#include "client/sdk/follow_iterations.h"
+#include "client/sdk/mesh_check.h"
+#include "client/sdk/prepared.h"
+#include "hetd/fem.h"
+
+namespace hetd {
+namespace {
+
+using internal::BorrowedJob;
+using internal::RunToEnd;
+using Method = IterationOptions::Method;
+
+// The parts one after another, in columns of `rows`. There is no buffer if they are all empty.
+template <typename T>
+absl::StatusOr<std::optional<Buffer>> Upload(const Job& job, const char* name,
+                                             const std::vector<absl::Span<const T>>& parts,
+                                             std::optional<int64_t> rows = {}) {
+  int64_t size = 0;
+  for (const absl::Span<const T> part : parts) size += std::ssize(part);
+  if (size == 0) return std::nullopt;
+  HETD_ASSIGN_OR_RETURN(
+      Buffer buffer,
+      job.CreateMatrix<T>(rows.value_or(size), rows ? size / *rows : 1, {.name = name}));
+  HETD_ASSIGN_OR_RETURN(const View<T> view, buffer.Overwrite<T>());
+  for (T* to = view.data(); const absl::Span<const T> part : parts)
+    to = std::ranges::copy(part, to).out;
+  return buffer;
+}
+
+std::optional<Tile> TileOf(const std::optional<Buffer>& buffer) {
+  return buffer ? std::optional(buffer->tile()) : std::nullopt;
+}
+
+template <typename T>
+absl::Status Download(const Buffer& buffer, std::vector<T>& values) {
+  HETD_ASSIGN_OR_RETURN(const View<const T> view, buffer.Read<T>());
+  values.assign(view.flat().begin(), view.flat().end());
+  return absl::OkStatus();
+}
+
+absl::Status CheckReal(ElementType type) {
+  if (type == ElementType::kF32 || type == ElementType::kF64) return absl::OkStatus();
+  return absl::InvalidArgumentError("cells are integrated in f32 or f64");
+}
+
+// The buffers that a system is assembled in, and the graph that does it.
+struct Assembler {
+  static absl::StatusOr<Assembler> Create(const Job& job, const PreparedMesh& mesh) {
+    using enum ElementType;
+    HETD_ASSIGN_OR_RETURN(const std::vector<Buffer> made,
+                          job.CreateBuffers({{kI64, mesh.node_count() + 1, 1, {.name = "starts"}},
+                                             {kI32, mesh.entries(), 1, {.name = "columns"}},
+                                             {kF64, mesh.entries(), 1, {.name = "values"}},
+                                             {kF64, mesh.node_count(), 1, {.name = "rhs"}}}));
+    Assembler assembler{made[0], made[1], made[2], made[3]};
+    assembler.graph.Add(MeshPatternTask(mesh.handle(), made[0], made[1]));
+    return assembler;
+  }
+
+  absl::StatusOr<Assembly> Run(const Job& job, const PreparedMesh& mesh,
+                               const RunOptions& options) const {
+    Assembly result{{.unglued = mesh.unglued()}};
+    HETD_ASSIGN_OR_RETURN(result.run, RunToEnd(job, graph, options));
+    result.system.volume = result.run.results.at("fem.volume");
+    HETD_RETURN_IF_ERROR(Download(starts, result.system.starts));
+    HETD_RETURN_IF_ERROR(Download(columns, result.system.columns));
+    HETD_RETURN_IF_ERROR(Download(values, result.system.values));
+    HETD_RETURN_IF_ERROR(Download(rhs, result.system.rhs));
+    return result;
+  }
+
+  Buffer starts, columns, values, rhs;
+  Graph graph = {};
+};
+
+// With no cells there are no integrals, and so no job to ask.
+AssembledSystem ZeroSystem(int64_t nodes) {
+  AssembledSystem system{std::vector<int64_t>(nodes + 1), std::vector<int32_t>(nodes),
+                         std::vector<double>(nodes), std::vector<double>(nodes)};
+  std::iota(system.starts.begin(), system.starts.end(), 0);
+  std::iota(system.columns.begin(), system.columns.end(), 0);
+  return system;
+}
+
+bool AreOf(const CellBlock& block, const Elements& elements) {
+  const int64_t nodes = block.nodes_each(), cells = block.size();
+  return elements.matrices.rows() == nodes * nodes && elements.loads.rows() == nodes &&
+         elements.matrices.cols() == cells && elements.loads.cols() == cells &&
+         elements.volumes.cols() == cells;
+}
+
+}  // namespace
+
+absl::StatusOr<PreparedMesh> PreparedMesh::Create(const Job& job, const Mesh& mesh,
+                                                  const RunOptions& options) {
+  HETD_RETURN_IF_ERROR(internal::CheckSizes(mesh));
+  std::vector<int64_t> table;
+  std::vector<absl::Span<const int32_t>> node_parts, set_parts;
+  std::vector<absl::Span<const int64_t>> tag_parts;
+  for (const CellBlock& block : mesh.blocks) {
+    table.insert(table.end(), {block.nodes_each(), block.size(), block.sets.empty() ? 0 : 1,
+                               block.tags.empty() ? 0 : 1});
+    node_parts.push_back(block.nodes);
+    set_parts.push_back(block.sets);
+    tag_parts.push_back(block.tags);
+  }
+  HETD_ASSIGN_OR_RETURN(const auto points, Upload<double>(job, "points", {mesh.points}, 3));
+  HETD_ASSIGN_OR_RETURN(const auto blocks, Upload<int64_t>(job, "blocks", {table}, 4));
+  HETD_ASSIGN_OR_RETURN(const auto nodes, Upload(job, "nodes", node_parts));
+  HETD_ASSIGN_OR_RETURN(const auto sets, Upload(job, "sets", set_parts));
+  HETD_ASSIGN_OR_RETURN(const auto tags, Upload(job, "tags", tag_parts));
+  HETD_ASSIGN_OR_RETURN(Buffer handle, internal::CreateHandle(job, "mesh"));
+  Graph graph;
+  graph.Add(PrepareMeshTask(handle, *points, TileOf(blocks), TileOf(nodes), TileOf(sets),
+                            TileOf(tags), mesh.has_separate_bodies));
+
+  PreparedMesh prepared(std::move(handle));
+  prepared.node_count_ = mesh.node_count();
+  prepared.cell_count_ = internal::CellCount(mesh);
+  HETD_ASSIGN_OR_RETURN(prepared.run_, RunToEnd(job, graph, options));
+  prepared.entries_ = prepared.run_.integer_results.at("mesh.entries");
+  std::erase_if(prepared.run_.warnings, [&](absl::string_view warning) {
+    if (!absl::ConsumePrefix(&warning, "the mesh is not glued: ")) return false;
+    prepared.unglued_ = std::string(warning);
+    return true;
+  });
+  return prepared;
+}
+
+absl::StatusOr<Buffer> PreparedMesh::UploadCoefficients(
+    const Job& job, absl::Span<const double> coefficients) const {
+  // A buffer cannot be empty, so the executor could not tell.
+  if (coefficients.empty()) HETD_RETURN_IF_ERROR(fem::CheckSets(0, cell_count_, 0, {}));
+  return internal::CreateCopy(job, "coefficients", coefficients);
+}
+
+absl::StatusOr<Assembly> PreparedMesh::Assemble(absl::Span<const double> coefficients,
+                                                const AssemblyOptions& options) const {
+  HETD_RETURN_IF_ERROR(CheckReal(options.type));
+  const BorrowedJob job(handle_);
+  HETD_ASSIGN_OR_RETURN(const Buffer table, UploadCoefficients(*job, coefficients));
+  HETD_ASSIGN_OR_RETURN(Assembler assembler, Assembler::Create(*job, *this));
+  assembler.graph.Add(AssembleTask(handle_, table, assembler.values, assembler.rhs,
+                                   options.type == ElementType::kF32, options.stabilise));
+  HETD_ASSIGN_OR_RETURN(Assembly assembly, assembler.Run(*job, *this, options.run));
+  assembly.convective_cells = assembly.run.integer_results.at("fem.convective_cells");
+  return assembly;
+}
+
+absl::StatusOr<FemSolution> PreparedMesh::Solve(absl::Span<const double> coefficients,
+                                                absl::Span<const double> fixed,
+                                                const std::vector<Flux>& fluxes,
+                                                const FemOptions& options) const {
+  HETD_RETURN_IF_ERROR(CheckReal(options.type));
+  if (!(options.tolerance.value_or(0) >= 0) || options.most_iterations.value_or(0) < 0)
+    return absl::InvalidArgumentError("the tolerance and the most iterations cannot be negative");
+  std::vector<int32_t> corners;
+  std::vector<double> inflows;
+  for (const auto& [nodes, each, value] : fluxes) {
+    HETD_RETURN_IF_ERROR(fem::CheckFlux(nodes, each, value, node_count_));
+    for (size_t at = 0; at < nodes.size(); at += each) {
+      corners.insert(corners.end(),
+                     {nodes[at], nodes[at + 1], nodes[at + 2], each == 4 ? nodes[at + 3] : -1});
+      inflows.push_back(value);
+    }
+  }
+  const BorrowedJob job(handle_);
+  HETD_ASSIGN_OR_RETURN(const Buffer table, UploadCoefficients(*job, coefficients));
+  HETD_ASSIGN_OR_RETURN(const Buffer known, internal::CreateCopy(*job, "fixed", fixed));
+  HETD_ASSIGN_OR_RETURN(const auto faces, Upload<int32_t>(*job, "faces", {corners}, 4));
+  HETD_ASSIGN_OR_RETURN(const auto values, Upload<double>(*job, "fluxes", {inflows}));
+  HETD_ASSIGN_OR_RETURN(const Buffer u, job->CreateVector<double>(node_count_, {.name = "u"}));
+  const int method = !options.method ? 0 : options.method == Method::kCg ? 1 : 2;
+  Graph graph;
+  graph.Add(SolveFemTask(handle_, table, known, u, TileOf(faces), TileOf(values),
+                         options.type == ElementType::kF32, options.stabilise, method,
+                         options.jacobi, options.tolerance.value_or(-1),
+                         options.most_iterations.value_or(-1)));
+  HETD_ASSIGN_OR_RETURN(RunReport run, RunToEnd(*job, graph, options.run, options.on_progress));
+
+  FemSolution solution{
+      .volume = run.results.at("fem.volume"),
+      .entries = entries_,
+      .stabilised_cells = run.integer_results.at("fem.convective_cells"),
+      .method = run.integer_results.at("fem.method") == 1 ? Method::kCg : Method::kBicgstab,
+      .iteration = {.iterations = run.integer_results.at("fem.iterations"),
+                    .relative_residual = run.results.at("fem.relative_residual"),
+                    .warnings = std::exchange(run.warnings, {})}};
+  if (const auto found = run.results.find("fem.error_estimate"); found != run.results.end())
+    solution.iteration.error_estimate = found->second;
+  solution.iteration.run = run;
+  solution.runs.push_back(std::move(run));
+  HETD_RETURN_IF_ERROR(Download(u, solution.u));
+  return solution;
+}
+
+absl::StatusOr<AssembledSystem> Assemble(const Mesh& mesh, const Integrals& integrals) {
+  HETD_RETURN_IF_ERROR(internal::CheckMesh(mesh));
+  std::vector<int64_t> blocks;  // Those that have cells.
+  for (int64_t i = 0; i < std::ssize(mesh.blocks); ++i) {
+    if (mesh.blocks[i].size() == 0) continue;
+    if (i >= std::ssize(integrals.blocks) || !integrals.blocks[i] ||
+        !AreOf(mesh.blocks[i], *integrals.blocks[i])) {
+      return absl::InvalidArgumentError("the integrals are of another mesh");
+    }
+    blocks.push_back(i);
+  }
+  if (blocks.empty()) return ZeroSystem(mesh.node_count());
+
+  const BorrowedJob job(integrals.blocks[blocks.front()]->matrices);
+  HETD_ASSIGN_OR_RETURN(const PreparedMesh prepared, PreparedMesh::Create(*job, mesh));
+  HETD_ASSIGN_OR_RETURN(Assembler assembler, Assembler::Create(*job, prepared));
+  HETD_ASSIGN_OR_RETURN(const Buffer volume, job->CreateVector<double>(1, {.name = "volume"}));
+  for (const int64_t i : blocks) {
+    const auto& [matrices, loads, volumes] = *integrals.blocks[i];
+    assembler.graph.Add(AddElementsTask(prepared.handle(), matrices, loads, volumes,
+                                        assembler.values, assembler.rhs, volume, i));
+  }
+  assembler.graph.AddResult("fem.volume", volume);
+  HETD_ASSIGN_OR_RETURN(Assembly assembly, assembler.Run(*job, prepared, {}));
+  return std::move(assembly.system);
+}
+
+absl::StatusOr<FemSolution> SolveFem(const Job& job, const FemProblem& problem,
+                                     const FemOptions& options) {
+  const absl::Time deadline = absl::Now() + options.run.timeout;
+  HETD_ASSIGN_OR_RETURN(const auto mesh, PreparedMesh::Create(job, problem.mesh, options.run));
+  FemOptions rest = options;
+  rest.run.timeout = deadline - absl::Now();
+  HETD_ASSIGN_OR_RETURN(FemSolution solution,
+                        mesh.Solve(problem.coefficients, problem.fixed, problem.fluxes, rest));
+  solution.runs.insert(solution.runs.begin(), mesh.run());
+  return solution;
+}
+
+}  // namespace hetd

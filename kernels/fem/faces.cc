@@ -1,0 +1,149 @@
+#include "kernels/fem/faces.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_format.h"
+#include "base/status_macros.h"
+
+namespace hetd::fem {
+namespace {
+
+// Two cells on the same side of a face.
+using Fold = std::pair<int32_t, int32_t>;
+
+// What a chunk of nodes finds.
+struct Findings {
+  std::vector<Side> boundary;
+  std::optional<Fold> fold;
+};
+
+// Pairs the faces whose least node is a given one. Both sides of such a face lie among the cells
+// round that node, so nodes are independent, and each needs only a small hash table.
+class FaceMatcher {
+ public:
+  FaceMatcher(const Mesh& mesh, absl::Span<const uint8_t> is_mirrored)
+      : mesh_(mesh), is_mirrored_(is_mirrored) {}
+
+  void Match(int32_t node, Findings& findings) {
+    ListSides(node);
+    const int bits = std::bit_width(sides_.size()) + 1;
+    slots_.assign(size_t{1} << bits, -1);
+    partners_.assign(sides_.size(), -1);
+    for (int32_t i = 0; i < std::ssize(sides_); ++i) {
+      const Side& side = sides_[i];
+      size_t slot = HashNode(HashNode(side.face[1], 32) + side.face[2], bits);
+      while (slots_[slot] >= 0 && !HaveOneFace(sides_[slots_[slot]], side))
+        slot = (slot + 1) & (slots_.size() - 1);
+      const int32_t other = slots_[slot];
+      if (other < 0) {
+        slots_[slot] = i;
+      } else if (sides_[other].is_reversed != side.is_reversed && partners_[other] < 0) {
+        partners_[other] = i;
+        partners_[i] = other;
+      } else {
+        const bool is_other = sides_[other].is_reversed == side.is_reversed;
+        findings.fold = {sides_[is_other ? other : partners_[other]].cell, side.cell};
+        return;
+      }
+    }
+    const int64_t before = std::ssize(findings.boundary);
+    for (size_t i = 0; i < sides_.size(); ++i) {
+      if (partners_[i] < 0) findings.boundary.push_back(sides_[i]);
+    }
+    std::ranges::sort(findings.boundary.begin() + before, findings.boundary.end(), {}, &Side::face);
+  }
+
+ private:
+  static bool HaveOneFace(const Side& a, const Side& b) {
+    return ((a.face[1] ^ b.face[1]) | (a.face[2] ^ b.face[2]) | (a.face[3] ^ b.face[3])) == 0;
+  }
+
+  void ListSides(int32_t node) {
+    mesh_.PrefetchCellsAhead(node);
+    sides_.clear();
+    for (const int32_t cell : mesh_.CellsAround(node)) {
+      const absl::Span<const int32_t> nodes = mesh_.cell(cell).nodes;
+      if (nodes.size() != nodes_each_) LearnShape(nodes.size());
+      uint32_t with_node = 0, with_lesser = 0;  // A bit for each face.
+      for (size_t i = 0; i < nodes.size(); ++i) {
+        with_node |= faces_at_[i] & -static_cast<uint32_t>(nodes[i] == node);
+        with_lesser |= faces_at_[i] & -static_cast<uint32_t>(nodes[i] < node);
+      }
+      for (uint32_t left = with_node & ~with_lesser; left != 0; left &= left - 1)
+        AddSide(node, cell, nodes, faces_[std::countr_zero(left)]);
+    }
+  }
+
+  void LearnShape(size_t nodes_each) {
+    nodes_each_ = nodes_each;
+    faces_ = FacesOf(nodes_each);
+    faces_at_.assign(nodes_each, 0);
+    for (size_t face = 0; face < faces_.size(); ++face) {
+      for (const int32_t corner : CornersOf(faces_[face])) faces_at_[corner] |= 1U << face;
+    }
+  }
+
+  // In a collapsed cell, a quadrangle may be a triangle, and a face may have no area at all.
+  void AddSide(int32_t least, int32_t cell, absl::Span<const int32_t> nodes, const Face& corners) {
+    Face ring;
+    int count = 0, start = 0;
+    for (int32_t last = nodes[CornersOf(corners).back()]; const int32_t at : CornersOf(corners)) {
+      ring[count] = nodes[at];
+      if (std::exchange(last, nodes[at]) == nodes[at]) continue;
+      start = nodes[at] == least ? count : start;
+      ++count;
+    }
+    if (count < 3) return;
+    const auto after = [&](int i) { return ring[start + i - (start + i < count ? 0 : count)]; };
+    const int32_t next = after(1), previous = after(count - 1);
+    const int32_t low = std::min(next, previous), high = std::max(next, previous);
+    sides_.push_back({count == 3 ? Face{least, low, high, -1} : Face{least, low, after(2), high},
+                      (next > previous) != (is_mirrored_[cell] != 0), cell});
+  }
+
+  const Mesh& mesh_;
+  const absl::Span<const uint8_t> is_mirrored_;
+
+  // Of the type of cell that it met last.
+  size_t nodes_each_ = 0;
+  absl::Span<const Face> faces_;
+  std::vector<uint32_t> faces_at_;  // For each corner, a bit for each face that has it.
+
+  std::vector<Side> sides_;
+  std::vector<int32_t> partners_;  // For each side, the other side of its face, or −1.
+  std::vector<int32_t> slots_;     // The first side of each face, by open addressing.
+};
+
+}  // namespace
+
+absl::StatusOr<LargeVector<Side>> FindBoundary(Team& team, const Mesh& mesh) {
+  LargeVector<uint8_t> is_mirrored(mesh.cell_count());
+  HETD_RETURN_IF_ERROR(
+      ForEachChunk(team, mesh.cell_count(), kChunkCells, [&](int64_t first, int64_t end) {
+        for (int64_t i = first; i < end; ++i) is_mirrored[i] = mesh.cell(i).IsMirrored() ? 1 : 0;
+      }));
+  const auto match = [&](int64_t first, int64_t end, Findings& findings) {
+    FaceMatcher matcher(mesh, is_mirrored);
+    for (auto node = static_cast<int32_t>(first); node < end && !findings.fold; ++node)
+      matcher.Match(node, findings);
+  };
+  HETD_ASSIGN_OR_RETURN(const auto parts,
+                        MapChunks<Findings>(team, mesh.node_count(), kChunkRows, match));
+  LargeVector<Side> boundary;
+  for (const auto& [sides, fold] : parts) {
+    if (fold) {
+      return absl::InvalidArgumentError(absl::StrFormat(
+          "the mesh is tangled: %s and %s lie on the same side of a face that they share",
+          mesh.NameOf(fold->first), mesh.NameOf(fold->second)));
+    }
+    boundary.insert(boundary.end(), sides.begin(), sides.end());
+  }
+  return boundary;
+}
+
+}  // namespace hetd::fem

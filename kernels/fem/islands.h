@@ -1,0 +1,45 @@
+// A change of unknowns that takes the contrast out of a system.
+//
+// An island is a group of nodes that are tied far more strongly to each other than to anything
+// else, such as copper in an insulator. Its level is set by the weak ties, which the diagonal's
+// rounding loses. So one of its nodes, the base, keeps its value as its unknown, and the others
+// take their difference from that one. The strong ties then drop out of the base's equation
+// exactly. Islands may nest.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "absl/container/inlined_vector.h"
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "kernels/fem/csr.h"
+
+namespace hetd::fem {
+
+// A default one is empty, and changes nothing.
+class Islands {
+ public:
+  // The pattern of `system` must be symmetric, and its values finite.
+  static absl::StatusOr<Islands> Find(Team& team, const Equations& system);
+
+  bool empty() const { return bases_.empty(); }
+
+  // The same system in the new unknowns, without `sums`. It is symmetric if the old one was.
+  // Requires !empty().
+  absl::StatusOr<Equations> Transform(Team& team, const Equations& system) const;
+  // From the new unknowns to the old, in place.
+  void Restore(absl::Span<double> values) const;
+
+ private:
+  // A node, its base, that one's base, and so on.
+  using Chain = absl::InlinedVector<int32_t, 16>;
+  class Row;
+
+  Chain ChainOf(int32_t node) const;
+  void AddEquation(const Equations& system, int32_t i, Row& row) const;
+
+  std::vector<int32_t> bases_;  // The node that each is measured from, or −1.
+};
+
+}  // namespace hetd::fem

@@ -1,0 +1,240 @@
+// The operations on meshes that proto/operations/fem.toml declares. Each reads a client's plain
+// arrays, calls the numerics, and writes the results.
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <memory>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_format.h"
+#include "base/fem/checks.h"
+#include "base/status_macros.h"
+#include "kernels/fem/assembly.h"
+#include "kernels/fem/declared.h"
+#include "kernels/fem/problem.h"
+#include "kernels/fem/solve.h"
+#include "kernels/prepared/host_steps.h"
+
+namespace hetd::fem {
+namespace {
+
+using prepared::ElementsOf;
+using prepared::HostSteps;
+using scheduler::ElementType;
+using scheduler::Group;
+using scheduler::Machine;
+using scheduler::Operand;
+using scheduler::Scalar;
+using scheduler::TaskStream;
+using scheduler::Tile;
+using enum scheduler::Access;
+
+template <typename T>
+absl::Span<const T> ElementsOrNone(const std::optional<Tile>& tile) {
+  return tile ? ElementsOf<const T>(*tile) : absl::Span<const T>();
+}
+
+// Runs `work` as a step that reads `inputs`, of which some may be left out.
+TaskStream RunOn(HostSteps& steps, std::initializer_list<std::optional<Tile>> inputs,
+                 HostSteps::Work work) {
+  std::vector<Operand> operands;
+  for (const std::optional<Tile>& tile : inputs) {
+    if (tile) operands.push_back({*tile, kRead});
+  }
+  return steps.Run(std::move(operands), std::move(work));
+}
+
+// The last step of an operation. If it or any earlier one fails, so do the tiles that it writes.
+TaskStream Finish(HostSteps* steps, std::vector<Operand> operands, HostSteps::Work work) {
+  co_yield Group(steps->Run(operands, work));
+  for (const Operand& operand : operands) {
+    if (!steps->ok() && Writes(operand.access)) co_yield steps->Fail(operand.tile);
+  }
+}
+
+// Cuts the arrays of all cells into those of each block.
+absl::StatusOr<std::vector<BlockArrays>> ReadBlocks(const PrepareMeshArgs& args) {
+  const absl::Span<const int64_t> table = ElementsOrNone<int64_t>(args.blocks);
+  absl::Span<const int32_t> nodes = ElementsOrNone<int32_t>(args.nodes);
+  absl::Span<const int32_t> sets = ElementsOrNone<int32_t>(args.sets);
+  absl::Span<const int64_t> tags = ElementsOrNone<int64_t>(args.tags);
+  const auto take = [](auto& rest, int64_t count) {
+    return std::exchange(rest, rest.subspan(count)).first(count);
+  };
+  std::vector<BlockArrays> blocks(table.size() / 4);
+  for (size_t i = 0; i < blocks.size(); ++i) {
+    std::array<int64_t, 4> column;
+    std::copy_n(&table[4 * i], 4, column.begin());
+    const auto [nodes_each, cells, has_sets, has_tags] = column;
+    if (!IsCellSize(nodes_each)) {
+      return absl::InvalidArgumentError(
+          absl::StrFormat("blocks[%d]: a cell has 4, 6 or 8 nodes, not %d", i, nodes_each));
+    }
+    if (cells < 0 || cells > std::ssize(nodes) / nodes_each ||
+        (has_sets != 0 && cells > std::ssize(sets)) ||
+        (has_tags != 0 && cells > std::ssize(tags))) {
+      return absl::InvalidArgumentError(
+          absl::StrFormat("blocks[%d]: the arrays do not hold its %d cells", i, cells));
+    }
+    blocks[i] = {static_cast<int>(nodes_each), take(nodes, cells * nodes_each),
+                 take(sets, has_sets != 0 ? cells : 0), take(tags, has_tags != 0 ? cells : 0)};
+  }
+  if (nodes.empty() && sets.empty() && tags.empty()) return blocks;
+  return absl::InvalidArgumentError("the arrays hold more cells than the blocks");
+}
+
+absl::Status ReadConditions(const SolveFemArgs& args, Problem& problem) {
+  const absl::Span<const double> fixed = ElementsOf<const double>(args.fixed);
+  problem.fixed.assign(fixed.begin(), fixed.end());
+  if (std::ssize(fixed) != problem.mesh.node_count() ||
+      std::ranges::any_of(problem.fixed, [](double value) { return std::isinf(value); })) {
+    return absl::InvalidArgumentError("each node needs a finite value or NaN");
+  }
+  if (problem.mesh.cell_count() == 0) return absl::InvalidArgumentError("the mesh has no cells");
+  const absl::Span<const int32_t> faces = ElementsOrNone<int32_t>(args.faces);
+  const absl::Span<const double> values = ElementsOrNone<double>(args.fluxes);
+  problem.fluxes.resize(values.size());
+  for (size_t i = 0; i < values.size(); ++i) {
+    Flux& flux = problem.fluxes[i];
+    std::copy_n(&faces[4 * i], 4, flux.face.begin());
+    flux.value = values[i];
+    const absl::Span<const int32_t> nodes = CornersOf(flux.face);
+    const absl::Status status = CheckFlux(nodes, std::ssize(nodes), flux.value, std::ssize(fixed));
+    if (!status.ok())
+      return absl::InvalidArgumentError(absl::StrFormat("flux %d: %s", i, status.message()));
+  }
+  return absl::OkStatus();
+}
+
+SolveOptions OptionsOf(const SolveFemArgs& args) {
+  const std::array<const sparse::Method*, 3> methods = {nullptr, &sparse::kCg, &sparse::kBicgstab};
+  SolveOptions options = {
+      args.in_f32 ? ElementType::kF32 : ElementType::kF64, args.stabilise, methods[args.method],
+      args.jacobi ? sparse::Preconditioning::kJacobi : sparse::Preconditioning::kNone};
+  if (args.tolerance >= 0) options.limits.tolerance = args.tolerance;
+  if (args.max_iterations >= 0) options.limits.max_iterations = args.max_iterations;
+  return options;
+}
+
+void AnnounceAssembly(const Machine& machine, double volume, int64_t convective_cells) {
+  machine.Announce("fem.volume", Scalar::Real(volume));
+  machine.Announce("fem.convective_cells", Scalar::Integer(convective_cells));
+}
+
+void AnnounceSolution(const Machine& machine, const Solution& solution) {
+  const sparse::Outcome& outcome = solution.outcome;
+  AnnounceAssembly(machine, solution.volume, solution.upwinded_cells);
+  machine.Announce("fem.method", Scalar::Integer(solution.method == &sparse::kCg ? 1 : 2));
+  machine.Announce("fem.iterations", Scalar::Integer(outcome.iterations));
+  machine.Announce("fem.relative_residual", Scalar::Real(outcome.relative_residual));
+  if (outcome.error_estimate)
+    machine.Announce("fem.error_estimate", Scalar::Real(*outcome.error_estimate));
+  for (const std::string& warning : outcome.warnings) machine.Warn(warning);
+}
+
+}  // namespace
+
+TaskStream Expand(PrepareMeshArgs args, Machine machine) {
+  HostSteps steps(machine);
+  std::shared_ptr<PreparedMesh> result;
+  const HostSteps::Work prepare = [&](Team& team) -> absl::Status {
+    HETD_ASSIGN_OR_RETURN(const std::vector<BlockArrays> blocks, ReadBlocks(args));
+    HETD_ASSIGN_OR_RETURN(Mesh mesh,
+                          Mesh::Create(team, ElementsOf<const double>(args.points), blocks));
+    HETD_ASSIGN_OR_RETURN(result,
+                          PreparedMesh::Create(team, std::move(mesh), args.separate_bodies));
+    return absl::OkStatus();
+  };
+  TaskStream step =
+      RunOn(steps, {args.points, args.blocks, args.nodes, args.sets, args.tags}, prepare);
+  co_yield Group(std::move(step));
+  if (steps.ok()) {
+    machine.Announce("mesh.entries", Scalar::Integer(result->entries()));
+    if (!result->unglued().empty()) machine.Warn("the mesh is not glued: " + result->unglued());
+  }
+  co_yield steps.Keep(args.mesh_handle, result);
+}
+
+TaskStream Expand(MeshPatternArgs args, Machine machine) {
+  HostSteps steps(machine);
+  const HostSteps::Work write = [&](Team& team) -> absl::Status {
+    const Pattern pattern = args.mesh->mesh().pattern();
+    HETD_RETURN_IF_ERROR(Copy(team, pattern.starts, ElementsOf<int64_t>(args.starts).data()));
+    return Copy(team, pattern.columns, ElementsOf<int32_t>(args.columns).data());
+  };
+  const std::vector<Operand> outputs = {{args.starts, kWrite}, {args.columns, kWrite}};
+  co_yield Group(Finish(&steps, outputs, write));
+}
+
+TaskStream Expand(AssembleArgs args, Machine machine) {
+  HostSteps steps(machine);
+  const Problem problem = {args.mesh->mesh(), ElementsOf<const double>(args.coefficients)};
+  Traits traits;
+  const HostSteps::Work survey = [&](Team& team) -> absl::Status {
+    HETD_ASSIGN_OR_RETURN(traits, SurveyCoefficients(team, problem, args.in_f32, /*upwinds=*/true));
+    return absl::OkStatus();
+  };
+  TaskStream step = RunOn(steps, {args.coefficients}, survey);
+  co_yield Group(std::move(step));
+
+  const bool upwinds = args.stabilise && traits.upwinded_cells > 0;
+  const Integrand integrand = {
+      args.in_f32 ? ElementType::kF32 : ElementType::kF64,
+      [&](int64_t cell, double* c) { problem.CoefficientsOf(cell, upwinds, c); }};
+  Equations equations;
+  double volume = 0;
+  co_yield Group(Assemble(&steps, &problem.mesh, integrand, &equations, &volume));
+  steps.Update(args.mesh->folds());
+  if (steps.ok()) AnnounceAssembly(machine, volume, traits.upwinded_cells);
+
+  const HostSteps::Work write = [&](Team& team) -> absl::Status {
+    std::ranges::copy(equations.rhs, ElementsOf<double>(args.rhs).begin());
+    return Copy<double>(team, equations.values, ElementsOf<double>(args.values).data());
+  };
+  const std::vector<Operand> outputs = {{args.values, kWrite}, {args.rhs, kWrite}};
+  co_yield Group(Finish(&steps, outputs, write));
+}
+
+TaskStream Expand(AddElementsArgs args, Machine machine) {
+  HostSteps steps(machine);
+  const HostSteps::Work add = [&](Team& team) -> absl::Status {
+    const Mesh& mesh = args.mesh->mesh();
+    HETD_RETURN_IF_ERROR(args.mesh->folds());
+    const absl::Span<const Block> blocks = mesh.blocks();
+    const Block* const block = std::ranges::find(blocks, args.block, &Block::index);
+    if (block == blocks.end() || args.loads.rows() != block->nodes_each ||
+        args.loads.cols() != block->size()) {
+      return absl::InvalidArgumentError("the integrals are of another mesh");
+    }
+    return AddElements(team, mesh, {block->first, args.matrices, args.loads, args.volumes},
+                       {ElementsOf<double>(args.values), ElementsOf<double>(args.rhs),
+                        ElementsOf<double>(args.volume).data()});
+  };
+  const std::vector<Operand> operands = {{args.matrices, kRead}, {args.loads, kRead},
+                                         {args.volumes, kRead},  {args.values, kReadWrite},
+                                         {args.rhs, kReadWrite}, {args.volume, kReadWrite}};
+  co_yield Group(Finish(&steps, operands, add));
+}
+
+TaskStream Expand(SolveFemArgs args, Machine machine) {
+  HostSteps steps(machine);
+  Problem problem = {args.mesh->mesh(), ElementsOf<const double>(args.coefficients)};
+  const HostSteps::Work read = [&](Team&) { return ReadConditions(args, problem); };
+  TaskStream step = RunOn(steps, {args.coefficients, args.fixed, args.faces, args.fluxes}, read);
+  co_yield Group(std::move(step));
+
+  const SolveOptions options = OptionsOf(args);
+  Solution solution;
+  co_yield Group(Solve(&steps, args.mesh.get(), &problem, options, &solution));
+  if (steps.ok()) AnnounceSolution(machine, solution);
+
+  const HostSteps::Work write = [&](Team& team) {
+    return Copy<double>(team, solution.u, ElementsOf<double>(args.u).data());
+  };
+  const std::vector<Operand> outputs = {{args.u, kWrite}};
+  co_yield Group(Finish(&steps, outputs, write));
+}
+
+}  // namespace hetd::fem

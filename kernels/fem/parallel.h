@@ -1,0 +1,169 @@
+// Parallel loops over a mesh's cells, nodes or rows. Their chunks depend on the size alone, and
+// their results are put together in the chunks' order, so none depends on the number of cores.
+// They fail only if the run is cancelled.
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <cstdint>
+#include <numeric>
+#include <utility>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "base/large_vector.h"
+#include "base/status_macros.h"
+#include "scheduler/operation/team.h"
+
+namespace hetd::fem {
+
+using scheduler::Team;
+
+// Each gives a chunk about 100 µs of work.
+inline constexpr int64_t kChunkCells = 4096, kChunkRows = 256, kChunkElements = 1 << 16;
+
+constexpr int64_t ChunkCount(int64_t count, int64_t grain) { return (count + grain - 1) / grain; }
+
+// Calls body(first, end) on each chunk of `grain` numbers from 0 to `count`.
+inline absl::Status ForEachChunk(Team& team, int64_t count, int64_t grain,
+                                 absl::FunctionRef<void(int64_t, int64_t)> body) {
+  if (count == 0) return absl::OkStatus();
+  return team.Share(ChunkCount(count, grain), [&](int64_t first, int64_t end) {
+    for (int64_t chunk = first; chunk < end; ++chunk)
+      body(chunk * grain, std::min((chunk + 1) * grain, count));
+  });
+}
+
+// Converts each element to the type of `to`.
+template <typename From, typename To>
+absl::Status Copy(Team& team, absl::Span<const From> from, To* to) {
+  return ForEachChunk(team, std::ssize(from), kChunkElements, [&](int64_t first, int64_t end) {
+    std::copy(from.data() + first, from.data() + end, to + first);
+  });
+}
+
+// Returns a T for each chunk, which fill(first, end, T&) has set.
+template <typename T>
+absl::StatusOr<std::vector<T>> MapChunks(Team& team, int64_t count, int64_t grain,
+                                         const auto& fill) {
+  std::vector<T> results(ChunkCount(count, grain));
+  HETD_RETURN_IF_ERROR(ForEachChunk(team, count, grain, [&](int64_t first, int64_t end) {
+    T own;  // Neighbours in `results` share cache lines.
+    fill(first, end, own);
+    results[first / grain] = std::move(own);
+  }));
+  return results;
+}
+
+// Returns what append(i, std::vector<T>&) adds for each i below `count`, in that order.
+template <typename T>
+absl::StatusOr<LargeVector<T>> Collect(Team& team, int64_t count, int64_t grain,
+                                       const auto& append) {
+  const auto fill = [&](int64_t first, int64_t end, std::vector<T>& part) {
+    for (int64_t i = first; i < end; ++i) append(i, part);
+  };
+  HETD_ASSIGN_OR_RETURN(const auto parts, MapChunks<std::vector<T>>(team, count, grain, fill));
+  std::vector<int64_t> starts(parts.size() + 1);
+  for (size_t i = 0; i < parts.size(); ++i) starts[i + 1] = starts[i] + std::ssize(parts[i]);
+  LargeVector<T> all(starts.back());
+  HETD_RETURN_IF_ERROR(ForEachChunk(team, std::ssize(parts), 1, [&](int64_t i, int64_t) {
+    std::ranges::copy(parts[i], all.begin() + starts[i]);
+  }));
+  return all;
+}
+
+// The least i below `count` that passes `test`, or else `count`.
+absl::StatusOr<int64_t> FindFirst(Team& team, int64_t count, int64_t grain, const auto& test) {
+  std::atomic<int64_t> least = count;
+  HETD_RETURN_IF_ERROR(ForEachChunk(team, count, grain, [&](int64_t i, int64_t end) {
+    if (i > least.load()) return;
+    while (i < end && !test(i)) ++i;
+    for (int64_t seen = least.load(); i < end && i < seen;) least.compare_exchange_weak(seen, i);
+  }));
+  return least.load();
+}
+
+// A list of numbers for each key.
+struct Groups {
+  absl::Span<const int32_t> operator[](int64_t key) const {
+    return absl::MakeConstSpan(members.data() + starts[key], members.data() + starts[key + 1]);
+  }
+
+  LargeVector<int64_t> starts;
+  LargeVector<int32_t> members;
+};
+
+// Lists the items below `items` under their keys, in ascending order. keys_of(item, add) calls
+// add(key) for each key of an item, and is called twice.
+//
+// It is a counting sort in two rounds, first by a key's high bits and then by the rest. So it needs
+// no atomic operation, and writes to few pages at a time however the keys are scattered.
+absl::StatusOr<Groups> GroupByKey(Team& team, int64_t items, int64_t keys, const auto& keys_of) {
+  constexpr int64_t kMaxBuckets = 1024, kMaxChunks = 1024;
+  int low_bits = 10;
+  while ((keys >> low_bits) >= kMaxBuckets) ++low_bits;
+  const int64_t buckets = (keys >> low_bits) + 1;
+  const int64_t grain = std::max(kChunkCells, ChunkCount(items, kMaxChunks));
+
+  // For each chunk and bucket, first a count and then the next position.
+  using Cursors = std::vector<int64_t>;
+  const auto count = [&](int64_t first, int64_t end, Cursors& counts) {
+    counts.resize(buckets);
+    for (int64_t item = first; item < end; ++item)
+      keys_of(item, [&](int32_t key) { ++counts[key >> low_bits]; });
+  };
+  HETD_ASSIGN_OR_RETURN(auto cursors, MapChunks<Cursors>(team, items, grain, count));
+  std::vector<int64_t> bucket_starts(buckets + 1);
+  int64_t total = 0;
+  for (int64_t bucket = 0; bucket < buckets; ++bucket) {
+    for (Cursors& own : cursors) total += std::exchange(own[bucket], total);
+    bucket_starts[bucket + 1] = total;
+  }
+
+  struct Pair {
+    int32_t key, item;
+  };
+  LargeVector<Pair> pairs(total);
+  HETD_RETURN_IF_ERROR(ForEachChunk(team, items, grain, [&](int64_t first, int64_t end) {
+    Cursors& own = cursors[first / grain];
+    for (auto item = static_cast<int32_t>(first); item < end; ++item)
+      keys_of(item, [&](int32_t key) { pairs[own[key >> low_bits]++] = {key, item}; });
+  }));
+
+  Groups groups{LargeVector<int64_t>(keys + 1), LargeVector<int32_t>(total)};
+  groups.starts[keys] = total;
+  HETD_RETURN_IF_ERROR(ForEachChunk(team, keys, 1 << low_bits, [&](int64_t first, int64_t end) {
+    const int64_t* const bounds = &bucket_starts[first >> low_bits];
+    const absl::Span<const Pair> own(pairs.data() + bounds[0], bounds[1] - bounds[0]);
+    Cursors next(end - first);
+    for (const Pair& pair : own) ++next[pair.key - first];
+    std::exclusive_scan(next.begin(), next.end(), &groups.starts[first], bounds[0]);
+    std::copy_n(&groups.starts[first], next.size(), next.begin());
+    for (const Pair& pair : own) groups.members[next[pair.key - first]++] = pair.item;
+  }));
+  return groups;
+}
+
+// A merge sort. No two elements may be equivalent unless they are equal.
+template <typename T>
+absl::Status Sort(Team& team, LargeVector<T>& values, const auto& is_before) {
+  constexpr int64_t kRun = 4096;
+  const int64_t count = std::ssize(values);
+  HETD_RETURN_IF_ERROR(ForEachChunk(team, count, kRun, [&](int64_t first, int64_t end) {
+    std::sort(values.data() + first, values.data() + end, is_before);
+  }));
+  LargeVector<T> merged(count);
+  for (int64_t run = kRun; run < count; run *= 2) {
+    HETD_RETURN_IF_ERROR(ForEachChunk(team, count, 2 * run, [&](int64_t first, int64_t end) {
+      const T* const from = values.data();
+      const int64_t middle = std::min(first + run, end);
+      std::merge(from + first, from + middle, from + middle, from + end, &merged[first], is_before);
+    }));
+    values.swap(merged);
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace hetd::fem

@@ -1,0 +1,37 @@
+// A whole problem, from its coefficients and boundary conditions to the field.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "kernels/fem/prepared_mesh.h"
+#include "kernels/fem/problem.h"
+#include "kernels/prepared/host_steps.h"
+#include "kernels/sparse/solver.h"
+#include "scheduler/operation/task_stream.h"
+
+namespace hetd::fem {
+
+struct SolveOptions {
+  scheduler::ElementType type;  // Of the integration and the iterations.
+  bool stabilises;
+  const sparse::Method* method;  // If it is null, the coefficients decide.
+  sparse::Preconditioning preconditioning;
+  sparse::Limits limits;
+};
+
+struct Solution {
+  std::vector<double> u;
+  double volume = 0;
+  int64_t upwinded_cells = 0;
+  const sparse::Method* method = nullptr;
+  sparse::Outcome outcome;  // Of the system that gave u, with the iterations of all.
+};
+
+// `problem` is on the mesh of `prepared`, and its faces' nodes are in range. Beyond assembling and
+// solving, it keeps convection from overshooting, and keeps the answer's digits whatever the
+// boundary's values and the contrast between materials. A failure goes to `steps`.
+scheduler::TaskStream Solve(prepared::HostSteps* steps, const PreparedMesh* prepared,
+                            const Problem* problem, SolveOptions options, Solution* solution);
+
+}  // namespace hetd::fem

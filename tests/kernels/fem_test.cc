@@ -1,0 +1,207 @@
+// The executor's work on meshes, against plain serial references and on teams of several sizes.
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <functional>
+#include <map>
+#include <numeric>
+#include <random>
+#include <set>
+#include <thread>
+#include <utility>
+#include <vector>
+
+#include "gmock/gmock.h"
+#include "gtest/gtest.h"
+#include "kernels/fem/assembly.h"
+#include "kernels/fem/faces.h"
+#include "kernels/fem/point_tree.h"
+#include "kernels/fem/prepared_mesh.h"
+#include "tests/support/status_matchers.h"
+
+namespace hetd::fem {
+namespace {
+
+using prepared::ElementsOf;
+using scheduler::Buffer;
+using scheduler::Tile;
+
+// Its threads take the chunks in turn, from the last.
+class BackwardTeam final : public Team {
+ public:
+  explicit BackwardTeam(int size) : size_(size) {}
+
+  absl::Status Share(int64_t chunks, Body body) override {
+    std::vector<std::jthread> threads(size_);
+    for (int i = 0; i < size_; ++i) {
+      threads[i] = std::jthread([&, i] {
+        for (int64_t chunk = chunks - 1 - i; chunk >= 0; chunk -= size_) body(chunk, chunk + 1);
+      });
+    }
+    return absl::OkStatus();
+  }
+  absl::Status Recruit(int64_t, Body) override { return absl::UnimplementedError("Recruit"); }
+  bool MayGoOn() const override { return true; }
+  int size() const override { return size_; }
+
+ private:
+  int size_;
+};
+
+// A cube of n³ cubes, with its nodes numbered at random. Columns along x are hexahedra, pairs of
+// prisms, and such pairs written as collapsed hexahedra. The last node lies on no cell.
+struct Box {
+  explicit Box(int n) : numbers((n + 1) * (n + 1) * (n + 1)), points(3 * numbers.size() + 3) {
+    std::iota(numbers.begin(), numbers.end(), 0);
+    std::ranges::shuffle(numbers, std::mt19937(1));
+    for (int i = 0; i < std::ssize(numbers); ++i) {
+      const std::array at = {i % (n + 1), i / (n + 1) % (n + 1), i / (n + 1) / (n + 1)};
+      std::ranges::copy(at, &points[3L * numbers[i]]);
+      if (std::ranges::max(at) == n) continue;
+      const auto add = [&](std::vector<int32_t>& to, std::initializer_list<int> corners) {
+        for (const int c : corners)
+          to.push_back(numbers[i + c % 2 + (n + 1) * (c / 2 % 2 + (n + 1) * (c / 4))]);
+      };
+      if (at[0] % 3 == 0) add(hexahedra, {0, 1, 3, 2, 4, 5, 7, 6});
+      if (at[0] % 3 == 1) add(prisms, {0, 1, 2, 4, 5, 6, 7, 6, 5, 3, 2, 1});  // One is mirrored.
+      if (at[0] % 3 == 2) add(hexahedra, {0, 1, 2, 2, 4, 5, 6, 6, 3, 3, 2, 1, 7, 7, 6, 5});
+    }
+  }
+
+  absl::StatusOr<Mesh> MeshOn(Team& team) const {
+    return Mesh::Create(team, points, {{6, prisms}, {4, {}}, {8, hexahedra}});
+  }
+
+  std::vector<int32_t> numbers;
+  std::vector<double> points;
+  std::vector<int32_t> prisms, hexahedra;
+};
+
+class FemTest : public testing::TestWithParam<int> {
+ protected:
+  BackwardTeam team_{GetParam()};
+};
+
+TEST_P(FemTest, SumsAreThoseOfASerialLoopBitForBit) {
+  ASSERT_OK_AND_ASSIGN(const Mesh mesh, Box(15).MeshOn(team_));
+  std::map<std::pair<int32_t, int32_t>, double> expected;
+  for (int32_t node = 0; node < mesh.node_count(); ++node) expected[{node, node}] = 0;
+  std::vector<double> expected_rhs(mesh.node_count()), rhs = expected_rhs;
+  std::vector<double> values(mesh.pattern().columns.size());
+  double expected_volume = 0, volume = 0;
+  std::mt19937 random(2);
+  std::lognormal_distribution<double> draw(0, 8);  // Any other order would round differently.
+  for (const Block& block : mesh.blocks()) {
+    const int n = block.nodes_each;
+    const auto make = [&](int rows) {
+      auto buffer = Buffer::Scratch("", scheduler::ElementType::kF64, rows, block.size());
+      for (double& value : ElementsOf<double>(Tile::Of(*buffer))) value = draw(random);
+      return buffer;
+    };
+    const auto matrices = make(n * n), loads = make(n), volumes = make(1);
+    const double* entry = ElementsOf<double>(Tile::Of(*matrices)).data();
+    const double* load = ElementsOf<double>(Tile::Of(*loads)).data();
+    for (int64_t cell = block.first; cell < block.end; ++cell) {
+      for (const int32_t row : block.NodesOf(cell)) {
+        for (const int32_t column : block.NodesOf(cell)) expected[{row, column}] += *entry++;
+        expected_rhs[row] += *load++;
+      }
+    }
+    for (const double part : ElementsOf<double>(Tile::Of(*volumes))) expected_volume += part;
+    for (const auto& [first, count] : {std::pair(0L, 777L), std::pair(777L, block.size() - 777)}) {
+      const Elements slab = {block.first + first, Tile::Of(*matrices).Cols(first, count),
+                             Tile::Of(*loads).Cols(first, count),
+                             Tile::Of(*volumes).Cols(first, count)};
+      ASSERT_OK(
+          AddElements(team_, mesh, slab, {absl::MakeSpan(values), absl::MakeSpan(rhs), &volume}));
+    }
+  }
+  ASSERT_EQ(values.size(), expected.size());
+  auto next = expected.begin();
+  for (int32_t row = 0; row < mesh.node_count(); ++row) {
+    for (int64_t at = mesh.pattern().starts[row]; at < mesh.pattern().starts[row + 1]; ++at) {
+      ASSERT_EQ(std::pair(row, mesh.pattern().columns[at]), next->first);
+      ASSERT_EQ(values[at], next++->second) << row;
+    }
+  }
+  EXPECT_TRUE(rhs == expected_rhs);
+  EXPECT_EQ(volume, expected_volume);
+}
+
+TEST_P(FemTest, TheBoundaryIsTheOutsideAndFacesOutward) {
+  constexpr int kEdge = 9;
+  ASSERT_OK_AND_ASSIGN(const Mesh mesh, Box(kEdge).MeshOn(team_));
+  ASSERT_OK_AND_ASSIGN(const LargeVector<Side> boundary, FindBoundary(team_, mesh));
+  EXPECT_TRUE(std::ranges::is_sorted(boundary, {}, &Side::face));
+  double area = 0, volume = 0;  // The latter by the divergence theorem.
+  for (const auto& [face, is_reversed, cell] : boundary) {
+    const Point a = mesh.point(face[0]), last = mesh.point(face[face[3] < 0 ? 0 : 3]);
+    const Point twice = Cross(Minus(mesh.point(face[2]), a), Minus(last, mesh.point(face[1])));
+    area += space::Length(twice) / 2;
+    volume += Dot(a, twice) / (is_reversed ? -6 : 6);
+  }
+  EXPECT_EQ(area, 6 * kEdge * kEdge);
+  EXPECT_NEAR(volume, kEdge * kEdge * kEdge, 1e-9);
+}
+
+TEST_P(FemTest, AFoldAndALooseCellAreFoundAmongManyCells) {
+  const auto prepare = [&](const Box& box) {
+    return PreparedMesh::Create(team_, box.MeshOn(team_).value(), false).value();
+  };
+  const Box whole(15);
+  EXPECT_OK(prepare(whole)->folds());
+  EXPECT_EQ(prepare(whole)->unglued(), "");
+
+  Box doubled = whole;
+  doubled.prisms.insert(doubled.prisms.end(), &whole.prisms[6 * 1000], &whole.prisms[6 * 1001]);
+  EXPECT_THAT(prepare(doubled)->folds().message(),
+              testing::HasSubstr("cell 1000 of block 0 and cell 2250 of block 0 lie on the same"));
+
+  // A small cell deep inside another, far from the boundary.
+  Box loose = whole;
+  for (int corner = 0; corner < 6; ++corner) {
+    loose.prisms.push_back(static_cast<int32_t>(loose.points.size() / 3));
+    loose.points.insert(loose.points.end(), {corner % 3 == 1 ? 6.6 : 6.4,
+                                             corner % 3 == 2 ? 7.6 : 7.4, corner < 3 ? 8.4 : 8.6});
+  }
+  EXPECT_THAT(prepare(loose)->unglued(),
+              testing::HasSubstr("of block 2 and cell 2250 of block 0 touch or overlap near (6."));
+}
+
+TEST_P(FemTest, ThePointTreeFindsWhatAScanFinds) {
+  std::mt19937 random(3);
+  std::normal_distribution<double> draw;
+  for (const int count : {0, 1, 5, 9000}) {
+    LargeVector<PointTree::Entry> entries(count);
+    for (int i = 0; i < count; ++i) entries[i] = {{draw(random), draw(random), 2}, i};
+    ASSERT_OK_AND_ASSIGN(const PointTree tree, PointTree::Create(team_, entries));
+    for (int query = 0; query < 100; ++query) {
+      const double x = 2 * draw(random), y = draw(random), z = query % 4, side = query / 50.0;
+      const space::Bounds box = {{x, y, z}, {x + side, y + side, z + side}};
+      std::set<int64_t> expected, found;
+      for (const auto& [point, id] : entries) {
+        if (box.Meets({point, point})) expected.insert(id);
+      }
+      tree.Find(box, [&](const PointTree::Entry& entry) { return !found.insert(entry.id).second; });
+      ASSERT_EQ(found, expected) << count << " points, query " << query;
+    }
+  }
+}
+
+TEST_P(FemTest, SortingAgreesWithTheStandardLibrary) {
+  std::mt19937 random(4);
+  for (const int count : {0, 4096, 20'001}) {
+    LargeVector<uint32_t> values(count);
+    for (uint32_t& value : values) value = random() % 5000;
+    std::vector<uint32_t> expected(values.begin(), values.end());
+    std::ranges::sort(expected, std::greater());
+    ASSERT_OK(Sort(team_, values, std::greater()));
+    EXPECT_TRUE(std::ranges::equal(values, expected)) << count;
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Threads, FemTest, testing::Values(1, 7));
+
+}  // namespace
+}  // namespace hetd::fem
