@@ -20,9 +20,9 @@ absl::Status TooLarge(const scheduler::Call& call, size_t tile, const char* what
 }  // namespace
 
 absl::Status OnPrimitives::Start(const scheduler::Launch& launch, Body body) {
-  absl::InlinedVector<PlacedBlock, 5> blocks;
-  for (const scheduler::PlacedTile& tile : launch.tiles) {
-    blocks.push_back({Block::Of(tile), tile.origin_col});
+  absl::InlinedVector<PlacedBlock, 5> blocks(launch.tiles.size());
+  for (size_t i = 0; i < blocks.size(); ++i) {
+    blocks[i] = {Block::Of(launch.tiles[i]), launch.tiles[i].origin_col};
   }
   return StartOn(blocks, launch, body);
 }

@@ -61,7 +61,8 @@ void StepReader::Fail(absl::Status status) {
 
 void StepReader::FailMalformed() { Fail(absl::InvalidArgumentError("its code is malformed")); }
 
-uint64_t StepReader::Number() {
+// A task has some thirty numbers, and most take one byte.
+[[gnu::always_inline]] inline uint64_t StepReader::Number() {
   uint64_t number = 0;
   if (code_.ReadVarint64(&number)) [[likely]] {
     return number;
