@@ -85,6 +85,7 @@ struct LoadRecord {
 
 // The rows of a table of `Record`s, whose elements are `Element`s.
 template <typename Record, typename Element>
+// NOLINTNEXTLINE(bugprone-sizeof-expression): a mask's record is a single element.
 inline constexpr int64_t kRowsOf = sizeof(Record) / sizeof(Element);
 
 }  // namespace hetd::lbm

@@ -53,12 +53,12 @@ FUNCTION int ShareCell(GLOBAL const int* a, GLOBAL const int* b) {
   return a[0] == b[0] && a[1] == b[1] && a[2] == b[2];
 }
 
-// Turns what a cell sends along its links into what comes back. `link` is the cell's first, of
-// `available` in the table, and the result is how many it has.
+// Turns what a cell sends along its links into what comes back. `link` is the cell's first link,
+// and the table has `available` from there on. Returns how many links the cell has.
 //
-// A wall interpolates linearly (Bouzidi, Firdaouss and Lallemand, 2001), and an inlet is a wall
-// that moves at `inflow_factor` times its velocity. An outlet sets the pressure by
-// anti-bounce-back.
+// A wall at the fraction q of its link interpolates linearly (Bouzidi, Firdaouss and Lallemand,
+// 2001). An inlet is a wall that moves at `inflow_factor` times its velocity. An outlet sets the
+// pressure by anti-bounce-back.
 FUNCTION int StartReflection(const Neighbourhood* p, int blocked, GLOBAL const int* link,
                              GLOBAL real* values, INDEX available, real inflow_factor, real datum,
                              real offset) {
@@ -77,17 +77,17 @@ FUNCTION int StartReflection(const Neighbourhood* p, int blocked, GLOBAL const i
   for (; count < available && ShareCell(link, first); ++count) {
     const int k = DirectionOf(link);
     GLOBAL real* const slot = OwnLine(p, Opposite(k)) + x;
-    const real outgoing = *slot, twice = 2 * values[kDistance];
+    const real outgoing = *slot, two_q = 2 * values[kDistance];
     const real amount = KindOf(link) == kInlet ? inflow_factor * values[kAmount] : values[kAmount];
     values[kOutgoing] = outgoing;
     if (KindOf(link) == kOutlet) {
       const real cu = Velocity(k, 0) * u[0] + Velocity(k, 1) * u[1] + Velocity(k, 2) * u[2];
       const real excess = amount + offset, density = excess + datum;
       *slot = 2 * Weight(k) * (excess + density * (4.5f * cu * cu - 1.5f * Dot(u, u))) - outgoing;
-    } else if (twice <= 1) {
-      *slot = twice * outgoing + amount;
+    } else if (two_q <= 1) {
+      *slot = two_q * outgoing + amount;
     } else {
-      *slot = (outgoing + amount + (twice - 1) * *Slot(p, x, blocked, Opposite(k))) / twice;
+      *slot = (outgoing + amount + (two_q - 1) * *Slot(p, x, blocked, Opposite(k))) / two_q;
     }
     link += kLinkInts;
     values += kLinkValues;
@@ -107,10 +107,10 @@ FUNCTION int FinishReflection(const Neighbourhood* p, int blocked, GLOBAL const 
   for (; count < available && ShareCell(link, first); ++count) {
     const int k = DirectionOf(link);
     GLOBAL real* const slot = OwnLine(p, Opposite(k)) + x;
-    const real twice = 2 * values[kDistance];
-    if (twice < 1) *slot += (1 - twice) * *Slot(p, x, blocked, Opposite(k));
+    const real two_q = 2 * values[kDistance];
+    if (two_q < 1) *slot += (1 - two_q) * *Slot(p, x, blocked, Opposite(k));
     values[kIncoming] = *slot;
-    if (twice != 1) gained += *slot - values[kOutgoing] - values[kAmount];
+    if (two_q != 1) gained += *slot - values[kOutgoing] - values[kAmount];
     if (offset != 0) {
       values[kOutgoing] -= offset * Weight(k);
       values[kIncoming] -= offset * Weight(k);

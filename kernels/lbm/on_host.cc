@@ -143,13 +143,13 @@ class Sweeper {
     const int32_t* flags;
   };
 
-  // Sweeps ask only for a few laps of a ring, so this is quicker than a division.
+  // An index is never more than a few extents out of range, so this is quicker than a division.
   static int64_t Wrapped(int64_t index, int64_t extent) {
     while (index >= extent) index -= extent;
     while (index < 0) index += extent;
     return index;
   }
-  // A seam's two parts are of one size.
+  // The part that has one of the task's layers, and its index there. Both parts are of one size.
   std::pair<const Part&, int64_t> Locate(int64_t layer) const {
     layer = Wrapped(layer, layers_);
     const int64_t each = parts_[0].layers();
@@ -197,7 +197,8 @@ class Sweeper {
   }
 
   void Sweep(const Stages& layers, const Stages& rows) {
-    const bool is_single = step_ + 1 == pass_.steps();
+    // The last step of an odd count streams without colliding, and collides in the local step.
+    const bool only_swaps = step_ + 1 == pass_.steps();
     const Range zs = SweepRange(layers), ys = SweepRange(rows);
     LinkCursor reflected, streaming, local;
     for (int64_t z = zs.first; z < zs.end; ++z) {
@@ -212,11 +213,11 @@ class Sweeper {
         };
         if (layers.streaming.Has(z) && rows.streaming.Has(y)) {
           const Site site = SiteOf(z, y);
-          if (!StreamingStep(site, is_single, LinksOf(site, streaming), ahead(y, 0))) return;
+          if (!StreamingStep(site, only_swaps, LinksOf(site, streaming), ahead(y, 0))) return;
         }
         if (layers.local.Has(z - layers.lag) && rows.local.Has(y - rows.lag)) {
           const Site site = SiteOf(z - layers.lag, y - rows.lag);
-          const int64_t step = is_single ? step_ : step_ + 1;
+          const int64_t step = only_swaps ? step_ : step_ + 1;
           if (!LocalStep(site, step, LinksOf(site, local), ahead(y - rows.lag, kQ / 2))) return;
         }
       }
@@ -255,14 +256,14 @@ class Sweeper {
   }
 
   // Calls visit(ghost, slot) for each link that leaves one end of the row and enters the other.
-  // Vectors reach the ghost, so the population has to wait there.
+  // Vectors cannot wrap round, so the population is copied to a ghost cell for the step.
   template <typename Visit>
-  [[gnu::always_inline]] void ForEachWrap(const Site& site, bool is_single, Visit visit) const {
+  [[gnu::always_inline]] void ForEachWrap(const Site& site, bool only_swaps, Visit visit) const {
     UNROLLED
     for (int k = 1; k < kQ; ++k) {
       const int step = Pointwise::Velocity(k, 0);
       const int64_t x = step > 0 ? 0 : width_ - 1;
-      if (step == 0 || (is_single && k % 2 == 0) || (site.flags[x] & (kSolid | 1 << k)) != 0) {
+      if (step == 0 || (only_swaps && k % 2 == 0) || (site.flags[x] & (kSolid | 1 << k)) != 0) {
         continue;
       }
       Real* const line = Pointwise::SourceLine(&site.around, k);
@@ -270,21 +271,22 @@ class Sweeper {
     }
   }
 
-  bool StreamingStep(const Site& site, bool is_single, Range links, const Real* ahead) {
+  // This and the next two return false if a cell is unstable.
+  bool StreamingStep(const Site& site, bool only_swaps, Range links, const Real* ahead) {
     Row<Real> row = RowOf(site, ~0, ahead);
     UNROLLED
     for (int k = 0; k < kQ; ++k) {
       row.slots[k] = Pointwise::SourceLine(&site.around, k) - Pointwise::Velocity(k, 0);
     }
-    if (!is_single) FinishReflection(site, links, 0, step_);
-    ForEachWrap(site, is_single, [](Real& ghost, Real& slot) { ghost = slot; });
-    if (is_single) {
+    if (!only_swaps) FinishReflection(site, links, 0, step_);
+    ForEachWrap(site, only_swaps, [](Real& ghost, Real& slot) { ghost = slot; });
+    if (only_swaps) {
       kernels_.swap_pairs(row);
     } else if (!Collide(row, step_)) {
       return false;
     }
-    ForEachWrap(site, is_single, [](Real& ghost, Real& slot) { slot = ghost; });
-    if (!is_single) StartReflection(site, links, 0, step_ + 1);
+    ForEachWrap(site, only_swaps, [](Real& ghost, Real& slot) { slot = ghost; });
+    if (!only_swaps) StartReflection(site, links, 0, step_ + 1);
     return true;
   }
 

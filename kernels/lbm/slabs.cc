@@ -14,13 +14,13 @@ constexpr int64_t kThick = 32;
 constexpr int64_t kFairlyThick = 16;
 constexpr int64_t kThin = 8;
 
-constexpr int64_t kMaxForACore = 4;
-constexpr int64_t kMinCells = 4096;  // Fewer take less time than a task's own costs.
+constexpr int64_t kMaxSlabsPerCore = 4;
+constexpr int64_t kMinSlabCells = 4096;  // Fewer take less time than a task's own costs.
 
 // Enough for devices' shares to follow their speeds closely.
-constexpr int64_t kPartsForEachDevice = 8;
+constexpr int64_t kUnitsForEachDevice = 8;
 // An accelerator with neighbours works on some of its slabs while the others' halos travel.
-constexpr int64_t kMaxForAnAccelerator = 4;
+constexpr int64_t kMaxSlabsPerAccelerator = 4;
 // A launch on this many cells keeps the fastest GPU for about 200 µs, which hides its start and its
 // tail.
 constexpr int64_t kMinAcceleratorCells = 1 << 22;
@@ -34,13 +34,13 @@ int64_t CeilDiv(int64_t a, int64_t b) { return (a + b - 1) / b; }
 // strip of a slab keeps the neighbouring slabs waiting.
 int64_t SlabsForCores(const Shape& shape, int64_t layers, int64_t cores) {
   const int64_t strips = StripsOf(shape);
-  const int64_t thick =
-      std::min(cores * std::clamp(layers / cores / kVeryThick, 1L, kMaxForACore), layers / kThick);
+  const int64_t thick = std::min(
+      cores * std::clamp(layers / cores / kVeryThick, 1L, kMaxSlabsPerCore), layers / kThick);
   const int64_t for_two_strips =
       strips > 1 ? std::min(CeilDiv(2 * cores, strips), layers / kFairlyThick) : 0;
   const int64_t wanted = std::max({thick, for_two_strips, CeilDiv(cores, strips)});
-  return std::max(std::min({wanted, layers / kThin, layers * shape.cells_in_layer() / kMinCells}),
-                  1L);
+  return std::max(
+      std::min({wanted, layers / kThin, layers * shape.cells_in_layer() / kMinSlabCells}), 1L);
 }
 
 Slabs::Slabs(const Shape& shape, int64_t layers, int64_t wanted, const scheduler::Kernel& pass,
@@ -55,33 +55,34 @@ Slabs::Slabs(const Shape& shape, int64_t layers, int64_t wanted, const scheduler
             .bytes = 2.0 * static_cast<double>(layers * layer_bytes_),
             .is_f64 = shape.type == scheduler::ElementType::kF64},
       devices_(UsefulDevices(machine, pass, work_)),
-      parts_are_slabs_(wanted > 0) {
-  parts_ = std::clamp<int64_t>(wanted > 0 ? wanted : UsualParts(), 1, max_count());
+      units_are_slabs_(wanted > 0) {
+  units_ = std::clamp<int64_t>(wanted > 0 ? wanted : DefaultUnits(), 1, max_count());
 }
 
-int64_t Slabs::FewestThatFit(int64_t layers, int device) const {
+int64_t Slabs::FewestSlabsThatFit(int64_t layers, int device) const {
   return CeilDiv(layers * layer_bytes_, MostBytesInAPart(machine_, device));
 }
 
-int64_t Slabs::UsualParts() const {
-  const int64_t devices = std::ssize(devices_);
-  int64_t count = std::min({devices > 1 ? kPartsForEachDevice * devices : 1, layers_ / kThin,
-                            layers_ * shape_.cells_in_layer() / kMinCells});
-  count = std::max(count, devices);
-  for (const int device : devices_) count = std::max(count, FewestThatFit(layers_, device));
+int64_t Slabs::DefaultUnits() const {
+  const int64_t device_count = std::ssize(devices_);
+  int64_t count = std::min({device_count > 1 ? kUnitsForEachDevice * device_count : 1,
+                            layers_ / kThin, layers_ * shape_.cells_in_layer() / kMinSlabCells});
+  count = std::max(count, device_count);
+  for (const int device : devices_) count = std::max(count, FewestSlabsThatFit(layers_, device));
   return count;
 }
 
 int64_t Slabs::SlabsFor(int64_t layers, int device) const {
   if (device == machine_.model->host()) return SlabsForCores(shape_, layers, machine_.cores);
   const int64_t overlapping =
-      std::min(layers * shape_.cells_in_layer() / kMinAcceleratorCells, kMaxForAnAccelerator);
-  const int64_t count = std::max(FewestThatFit(layers, device), layers < layers_ ? overlapping : 1);
+      std::min(layers * shape_.cells_in_layer() / kMinAcceleratorCells, kMaxSlabsPerAccelerator);
+  const int64_t count =
+      std::max(FewestSlabsThatFit(layers, device), layers < layers_ ? overlapping : 1);
   return std::max(std::min(count, layers / (2 * kHalo)), 1L);
 }
 
 bool Slabs::AreOnOneAccelerator() const {
-  return place(0) == place(count() - 1) && (place(0) & ~machine_.model->accelerators()) == 0;
+  return devices(0) == devices(count() - 1) && (devices(0) & ~machine_.model->accelerators()) == 0;
 }
 
 void Slabs::Place(double passes) {
@@ -90,15 +91,16 @@ void Slabs::Place(double passes) {
     slabs_.push_back({{0, layers_}, scheduler::kAllDevices});
     return;
   }
-  const int64_t part_bytes = (layers_ / parts_ + 1) * layer_bytes_;
+  const int64_t unit_bytes = (layers_ / units_ + 1) * layer_bytes_;
   PlaceParts(
-      {parts_, part_bytes, pass_, work_, passes, static_cast<double>(2 * kHalo * layer_bytes_)},
-      devices_, machine_, places_);
-  for (int64_t part = 0, end = 0; part < parts_; part = end) {
-    const int device = places_[part];
-    for (end = part + 1; !parts_are_slabs_ && end < parts_ && places_[end] == device;) ++end;
-    const int64_t first = part * layers_ / parts_, layers = end * layers_ / parts_ - first;
-    const int64_t count = parts_are_slabs_ ? 1 : SlabsFor(layers, device);
+      {units_, unit_bytes, pass_, work_, passes, static_cast<double>(2 * kHalo * layer_bytes_)},
+      devices_, machine_, device_of_unit_);
+  for (int64_t unit = 0, end = 0; unit < units_; unit = end) {
+    const int device = device_of_unit_[unit];
+    for (end = unit + 1; !units_are_slabs_ && end < units_ && device_of_unit_[end] == device;)
+      ++end;
+    const int64_t first = unit * layers_ / units_, layers = end * layers_ / units_ - first;
+    const int64_t count = units_are_slabs_ ? 1 : SlabsFor(layers, device);
     for (int64_t i = 0; i < count; ++i) {
       slabs_.push_back({{first + i * layers / count, first + (i + 1) * layers / count},
                         scheduler::Only(device)});

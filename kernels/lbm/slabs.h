@@ -12,11 +12,12 @@
 
 namespace hetd::lbm {
 
-// How many slabs the CPU makes of so many layers.
+// How many slabs the CPU cuts `layers` layers into.
 int64_t SlabsForCores(const Shape& shape, int64_t layers, int64_t cores);
 
-// The layers are dealt to the devices in equal parts, and each device's share is then cut to suit
-// it. The same shares give the same cuts, so that replicas serve the next request too.
+// The layers are first divided into equal units, and each device is given a run of those. Each run
+// is then cut into slabs that suit its device. The same runs give the same slabs, so that the
+// devices' copies serve the next request too.
 class Slabs {
  public:
   // `wanted` is 0 to leave the number open. A slab has at least 2 * kHalo layers, or all.
@@ -24,27 +25,27 @@ class Slabs {
   Slabs(const Shape& shape, int64_t layers, int64_t wanted, const scheduler::Kernel& pass,
         double flops, const scheduler::Machine& machine);
 
-  bool has_choice() const { return devices_.size() > 1; }
+  bool has_several_devices() const { return devices_.size() > 1; }
   bool AreOnOneAccelerator() const;
   // The most slabs that any placement can have.
   int64_t max_count() const { return std::max<int64_t>(layers_ / (2 * kHalo), 1); }
 
-  // Shares the layers out for so many passes, by the cost model. A device's slabs are adjacent.
+  // Shares the layers out for this many passes, by the cost model. A device's slabs are adjacent.
   // Call it before the accessors below.
   void Place(double passes);
 
   int64_t count() const { return std::ssize(slabs_); }
   Range layers(int64_t slab) const { return slabs_[slab].layers; }
-  scheduler::DeviceSet place(int64_t slab) const { return slabs_[slab].place; }
+  scheduler::DeviceSet devices(int64_t slab) const { return slabs_[slab].devices; }
 
  private:
   struct Slab {
     Range layers;
-    scheduler::DeviceSet place;
+    scheduler::DeviceSet devices;
   };
 
-  int64_t UsualParts() const;
-  int64_t FewestThatFit(int64_t layers, int device) const;
+  int64_t DefaultUnits() const;
+  int64_t FewestSlabsThatFit(int64_t layers, int device) const;
   int64_t SlabsFor(int64_t layers, int device) const;
 
   scheduler::Machine machine_;
@@ -54,9 +55,9 @@ class Slabs {
   int64_t layer_bytes_;
   scheduler::Work work_;
   std::vector<int> devices_;  // Those that are worth having slabs.
-  bool parts_are_slabs_;
-  int64_t parts_;
-  std::vector<int> places_;  // Of the parts.
+  bool units_are_slabs_;      // The client has chosen their number.
+  int64_t units_;
+  std::vector<int> device_of_unit_;
   std::vector<Slab> slabs_;
 };
 

@@ -133,7 +133,7 @@ class Stepper {
 
   Call Body(int64_t slab) {
     return Task(slabs_.count() == 1 ? Pass::Kind::kRing : Pass::Kind::kBody, instability(2 * slab),
-                {slabs_.layers(slab)}, {.preferred = slabs_.place(slab)});
+                {slabs_.layers(slab)}, {.preferred = slabs_.devices(slab)});
   }
 
   // After `slab`. Two bodies wait for it, and its halos may have far to go, so it is urgent.
@@ -142,7 +142,7 @@ class Stepper {
     const int64_t first = slabs_.layers((slab + 1) % slabs_.count()).first;
     return Task(Pass::Kind::kSeam, instability(2 * slab + 1),
                 {{end - kHalo, end}, {first, first + kHalo}},
-                {.priority = 1, .preferred = slabs_.place(slab)});
+                {.priority = 1, .preferred = slabs_.devices(slab)});
   }
 
  private:
@@ -196,7 +196,7 @@ TaskStream Expand(LbmStepsArgs args, Machine machine) {
   uint64_t round = 0;
   for (int64_t done = 0, count = 0; done < args.steps; done += count, ++round) {
     // With several devices the first checks come early, since the shares are then a guess.
-    const bool is_early_check = slabs.has_choice() && std::has_single_bit(round) &&
+    const bool is_early_check = slabs.has_several_devices() && std::has_single_bit(round) &&
                                 (done >= kStepsBeforeFirstCheck || !slabs.AreOnOneAccelerator());
     if (round % kRoundsBetweenChecks == 0 || is_early_check) {
       if (round > 0) co_yield Fetch(stepper.instability(0), &checked);
@@ -218,7 +218,7 @@ TaskStream Expand(LbmFieldsArgs args, Machine machine) {
   slabs.Place(1);
   for (int64_t slab = 0; slab < slabs.count(); ++slab) {
     const Range layers = slabs.layers(slab);
-    Call call{.kernel = &MeasureKernel(), .order = {.preferred = slabs.place(slab)}};
+    Call call{.kernel = &MeasureKernel(), .order = {.preferred = slabs.devices(slab)}};
     call.operands.push_back({Columns(args.fields, layers), kWrite});
     call.operands.push_back({Columns(args.populations, layers), kRead});
     call.operands.push_back({Columns(lattice.flags(), layers), kRead});

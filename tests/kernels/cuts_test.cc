@@ -60,7 +60,7 @@ class CutsTest : public testing::TestWithParam<int> {
       const auto [first, end] = slabs.layers(slab);
       EXPECT_EQ(first, std::exchange(next, end));
       EXPECT_EQ(end, at_first.layers(std::min(slab, at_first.count() - 1)).end);
-      cuts[*scheduler::Each{slabs.place(slab)}].push_back(end - first);
+      cuts[*scheduler::Each{slabs.devices(slab)}].push_back(end - first);
     }
     EXPECT_EQ(next, layers);
     return cuts;
