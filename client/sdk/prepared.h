@@ -20,9 +20,10 @@ inline absl::StatusOr<Buffer> CreateHandle(const Job& job, std::string name) {
 
 // A column of `values`. Since no buffer is empty, it holds one zero if there are none.
 template <typename T>
-absl::StatusOr<Buffer> CreateCopy(const Job& job, std::string name, absl::Span<const T> values) {
-  HETD_ASSIGN_OR_RETURN(Buffer buffer, job.CreateVector<T>(std::max<int64_t>(values.size(), 1),
-                                                           {.name = std::move(name)}));
+absl::StatusOr<Buffer> CreateCopy(const Job& job, const std::string& name,
+                                  absl::Span<const T> values) {
+  HETD_ASSIGN_OR_RETURN(Buffer buffer,
+                        job.CreateVector<T>(std::max<int64_t>(values.size(), 1), {.name = name}));
   HETD_ASSIGN_OR_RETURN(const View<T> view, buffer.Overwrite<T>());
   std::ranges::copy(values, view.data());
   return buffer;
