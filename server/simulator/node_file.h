@@ -1,4 +1,4 @@
-// Where a simulated node comes from. docs/scheduling.md gives the format of a description.
+// Where a simulated node comes from. docs/simulator.md gives the format of a description.
 #pragma once
 
 #include <string>

@@ -1,5 +1,5 @@
 // Predicts how a factorisation would go on a node that is only described, as `het simulate` does.
-// docs/scheduling.md has the model.
+// docs/simulator.md has the model.
 #pragma once
 
 #include <cstdint>

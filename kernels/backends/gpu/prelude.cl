@@ -1,4 +1,4 @@
-// What portable source may assume, in CUDA C++ and HIP. docs/devices.md gives the contract.
+// What portable source may assume, in CUDA C++ and HIP. docs/development.md gives the contract.
 
 // The bound keeps a kernel's registers few enough for a group of 256.
 #define KERNEL extern "C" __global__ __launch_bounds__(256)

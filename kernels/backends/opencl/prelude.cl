@@ -1,4 +1,4 @@
-// What portable source may assume, in OpenCL C. docs/devices.md gives the contract.
+// What portable source may assume, in OpenCL C. docs/development.md gives the contract.
 
 #ifdef cl_khr_fp64
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
