@@ -82,11 +82,15 @@ absl::StatusOr<Solution> SolveIterativelyIn(const Job& job, const Sources& sourc
         absl::StrFormat("%s: %d rows need at least %s, more than this machine has", source.a_name,
                         source.n, ByteCount(least)));
   }
-  const auto vectors =
-      job.CreateBuffers({ElementTypeOf<T>(), source.n, source.right_hand_sides}, 2);
-  if (!vectors.ok()) return WithContext(source.a_name, vectors.status());
-  const Buffer &b = (*vectors)[0], &x = (*vectors)[1];
+  const auto create = [&]() -> absl::StatusOr<Buffer> {
+    auto vectors = job.CreateMatrix<T>(source.n, source.right_hand_sides);
+    if (!vectors.ok()) return WithContext(source.a_name, vectors.status());
+    return vectors;
+  };
+  HETD_ASSIGN_OR_RETURN(const Buffer b, create());
   HETD_ASSIGN_OR_RETURN(const SparseMatrix a, LoadSparse<T>(job, source, b));
+  // Only now, since memory is at its peak while the matrix is being packed.
+  HETD_ASSIGN_OR_RETURN(const Buffer x, create());
 
   Solution solution = {.name = source.a_name,
                        .method = options.method,

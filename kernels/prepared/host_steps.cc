@@ -111,7 +111,7 @@ Call HostSteps::Read(const Tile& tile, std::function<void(const std::byte*)> rea
   });
 }
 
-Call HostSteps::Keep(const Tile& handle, std::shared_ptr<scheduler::Prepared> object) {
+Call HostSteps::Keep(const Tile& handle, std::shared_ptr<scheduler::Prepared> object) const {
   if (!ok()) return Fail(handle);
   const auto keep = [buffer = handle.buffer, object = std::move(object)](const Address& address) {
     if (address.ok() && buffer->prepared() == nullptr) buffer->set_prepared(object);

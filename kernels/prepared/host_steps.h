@@ -62,7 +62,8 @@ class HostSteps {
   scheduler::Call Read(const scheduler::Tile& tile, std::function<void(const std::byte*)> read);
 
   // Gives `handle` its object or, after a failure, fails it.
-  scheduler::Call Keep(const scheduler::Tile& handle, std::shared_ptr<scheduler::Prepared> object);
+  scheduler::Call Keep(const scheduler::Tile& handle,
+                       std::shared_ptr<scheduler::Prepared> object) const;
 
   // Requires !ok(). Fails `output` with the first cause, worded as it was.
   scheduler::Call Fail(const scheduler::Tile& output) const;

@@ -48,8 +48,8 @@ bool CanReadInPlace(absl::Span<const Statement> later, int result, int source, b
 // Fuses one part of a method, and appends its instructions to the method's state.
 class Fuser {
  public:
-  Fuser(const Operator& a, const Preconditioner& m, int variables, FusedMethod& method)
-      : a_(a), m_(m), method_(method), next_vector_(variables) {}
+  Fuser(bool fuses_products, const Preconditioner& m, int variables, FusedMethod& method)
+      : fuses_products_(fuses_products), m_(m), method_(method), next_vector_(variables) {}
 
   FusedMethod::Part Fuse(absl::Span<const Statement> statements) && {
     for (size_t i = 0; i < statements.size(); ++i) {
@@ -124,7 +124,7 @@ class Fuser {
   // The last step, if it is a product that can take on more work.
   MapStep* OpenProduct() {
     MapStep* const step = steps_.empty() ? nullptr : std::get_if<MapStep>(&steps_.back());
-    return step != nullptr && step->map == MapKind::kOperator && a_.can_fuse() ? step : nullptr;
+    return step != nullptr && step->map == MapKind::kOperator && fuses_products_ ? step : nullptr;
   }
 
   // Places the waiting instructions as early as they can be: after the latest sums.
@@ -219,7 +219,7 @@ class Fuser {
     return true;
   }
 
-  const Operator& a_;
+  const bool fuses_products_;
   const Preconditioner& m_;
   FusedMethod& method_;
   int next_vector_;                          // Each part uses the same places for its results.
@@ -232,13 +232,14 @@ class Fuser {
 
 }  // namespace
 
-FusedMethod Fuse(const Method& method, const Operator& a, const Preconditioner& m) {
+FusedMethod Fuse(const Method& method, bool fuses_products, const Preconditioner& m) {
   Recording recording = Recorder::Record(method.record);
-  FusedMethod fused{.numbers = static_cast<int>(recording.numbers.size()),
+  FusedMethod fused{.source = method,
+                    .numbers = static_cast<int>(recording.numbers.size()),
                     .state = std::move(recording.numbers),
                     .breakdowns = std::move(recording.breakdowns)};
   const auto fuse = [&](const Recording::Part& part) {
-    return Fuser(a, m, recording.variables, fused).Fuse(part);
+    return Fuser(fuses_products, m, recording.variables, fused).Fuse(part);
   };
   fused.start = fuse(recording.start);
   std::ranges::transform(recording.iterations, std::back_inserter(fused.iterations), fuse);

@@ -34,6 +34,7 @@ struct FusedMethod {
   using Step = std::variant<PassStep, MapStep, ScalarStep>;
   using Part = std::vector<Step>;
 
+  Method source;
   Part start;
   std::vector<Part> iterations, endings;
   int vectors = 0;
@@ -42,6 +43,7 @@ struct FusedMethod {
   std::vector<Breakdown> breakdowns;
 };
 
-FusedMethod Fuse(const Method& method, const Operator& a, const Preconditioner& m);
+// For operators whose can_fuse() is `fuses_products`, and preconditioners of the same kind as `m`.
+FusedMethod Fuse(const Method& method, bool fuses_products, const Preconditioner& m);
 
 }  // namespace hetd::sparse

@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "base/status_macros.h"
 #include "kernels/sparse/matrix_operator.h"
 #include "kernels/sparse/stopping.h"
 
@@ -28,29 +29,45 @@ absl::StatusOr<std::shared_ptr<Solver>> Solver::Create(std::shared_ptr<const Mat
     return absl::InvalidArgumentError(
         absl::StrCat("the matrix is ", a.rows(), " x ", a.cols(), ", and must be square"));
   }
-  if (preconditioning == Preconditioning::kNone)
-    return std::make_shared<Solver>(std::move(matrix), method, Identity());
-
+  const bool is_jacobi = preconditioning == Preconditioning::kJacobi;
   const bool must_be_positive = method.needs_positive_definite;
   const std::optional<int64_t> row =
       a.zero_diagonal() || !must_be_positive ? a.zero_diagonal() : a.negative_diagonal();
-  if (row) {
+  if (is_jacobi && row) {
     return absl::FailedPreconditionError(absl::StrCat(
         must_be_positive ? "the matrix is not positive definite" : "Jacobi's preconditioner fails",
         ": the diagonal is ", a.zero_diagonal() ? "zero" : "negative", " in column ", *row + 1));
   }
-  return std::make_shared<Solver>(std::move(matrix), method, DiagonalScaling{a.inverse_diagonal()});
+  const Preconditioner m =
+      is_jacobi ? Preconditioner(DiagonalScaling{a.inverse_diagonal()}) : Identity();
+  auto solver = std::make_shared<Solver>(std::move(matrix), method, m);
+  // So that the first solve's run is weighed with them.
+  HETD_ASSIGN_OR_RETURN(solver->spare_work_, solver->TakeWork());
+  return solver;
 }
 
 Solver::Solver(std::shared_ptr<const Matrix> matrix, const Method& method,
                Preconditioner preconditioner)
-    : matrix_(std::move(matrix)), method_(method), preconditioner_(preconditioner) {}
+    : matrix_(std::move(matrix)),
+      method_(Fuse(method, /*fuses_products=*/true, preconditioner)),
+      preconditioner_(preconditioner) {}
 
 std::vector<std::shared_ptr<scheduler::Buffer>> Solver::buffers() const {
   std::vector<std::shared_ptr<scheduler::Buffer>> all = matrix_->buffers();
   const std::lock_guard lock(mutex_);
   if (spare_work_ != nullptr) all.push_back(spare_work_);
   return all;
+}
+
+absl::StatusOr<std::shared_ptr<scheduler::Buffer>> Solver::TakeWork() const {
+  const std::lock_guard lock(mutex_);
+  if (spare_work_ != nullptr) return std::exchange(spare_work_, nullptr);
+  return AllocateWork(method_, type(), rows());
+}
+
+void Solver::ReturnWork(std::shared_ptr<scheduler::Buffer> work) const {
+  const std::lock_guard lock(mutex_);
+  work.swap(spare_work_);
 }
 
 double Solver::ToleranceOf(const Limits& limits) const {
@@ -62,16 +79,15 @@ scheduler::TaskStream Solver::Solve(Tile b, Tile x, Limits limits, HostSteps* st
                                     Outcome* outcome) const {
   const Survey& survey = matrix_->survey();
   const double tolerance = ToleranceOf(limits);
-  if (!(tolerance >= 0) || limits.max_iterations.value_or(0) < 0) {
-    steps->Update(
-        absl::InvalidArgumentError("the tolerance and the most iterations cannot be negative"));
-  }
   if (tolerance > 0 && survey.is_singular() && survey.conserves) {
     const std::vector<scheduler::Operand> operands = {{b}};
     const HostSteps::Work check = [&](scheduler::Team&) { return CheckBalance(b, tolerance); };
     co_yield Group(steps->Run(operands, check));
   }
   if (!steps->ok()) co_return;
+  const absl::StatusOr<std::shared_ptr<scheduler::Buffer>> work = TakeWork();
+  steps->Update(work.status());
+  if (!work.ok()) co_return;
 
   // Below the rounding of its entries, a singular matrix is as likely indefinite as not.
   const bool may_loosen = survey.is_singular() && !limits.tolerance && !limits.default_tolerance;
@@ -81,23 +97,16 @@ scheduler::TaskStream Solver::Solve(Tile b, Tile x, Limits limits, HostSteps* st
                         .m = preconditioner_,
                         .b = b,
                         .x = x,
+                        .work = Tile::Of(**work),
                         .tolerance = std::max(tolerance, may_loosen ? survey.noise : 0),
                         .max_iterations = limits.max_iterations.value_or(
                             std::max<int64_t>(10 * matrix_->rows(), tolerance > 0 ? 10'000 : 0)),
                         .contrast = survey.contrast.value_or(0),
                         .is_singular = survey.is_singular()};
-  std::shared_ptr<scheduler::Buffer> work;
-  {
-    const std::lock_guard lock(mutex_);
-    work.swap(spare_work_);
-  }
   Convergence found;
-  co_yield Group(Iterate(problem, &work, steps, &found));
+  co_yield Group(Iterate(problem, steps, &found));
   if (!steps->ok()) co_return;  // The work vectors may hold a failure, so they go.
-  {
-    const std::lock_guard lock(mutex_);
-    work.swap(spare_work_);
-  }
+  ReturnWork(*work);
 
   if (absl::IsFailedPrecondition(found.failure)) {
     const HostSteps::Work explain = [&](scheduler::Team&) { return Explain(found.failure); };
@@ -140,7 +149,7 @@ absl::Status Solver::CheckBalance(const Tile& b, double tolerance) const {
 absl::Status Solver::Explain(const absl::Status& failure) const {
   const double contrast = matrix_->contrast().value_or(0);
   std::string cause;
-  if (method_.needs_positive_definite && !matrix_->IsSymmetric()) {
+  if (method_.source.needs_positive_definite && !matrix_->IsSymmetric()) {
     cause = "; the matrix is not symmetric, so use the method bicgstab or lu";
   } else if (matrix_->survey().is_singular()) {
     cause =

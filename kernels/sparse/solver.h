@@ -11,9 +11,8 @@
 
 #include "absl/status/statusor.h"
 #include "kernels/prepared/host_steps.h"
+#include "kernels/sparse/fusion.h"
 #include "kernels/sparse/matrix.h"
-#include "kernels/sparse/method.h"
-#include "kernels/sparse/operator.h"
 
 namespace hetd::sparse {
 
@@ -43,30 +42,32 @@ class Solver final : public scheduler::Prepared {
   static absl::StatusOr<std::shared_ptr<Solver>> Create(std::shared_ptr<const Matrix> matrix,
                                                         const Method& method,
                                                         Preconditioning preconditioning);
-  // Use Create.
+  // It checks nothing. A preconditioner that is a LinearMap must outlive it.
   Solver(std::shared_ptr<const Matrix> matrix, const Method& method, Preconditioner preconditioner);
 
   std::vector<std::shared_ptr<scheduler::Buffer>> buffers() const override;
   scheduler::ElementType type() const { return matrix_->type(); }
   int64_t rows() const { return matrix_->rows(); }
 
-  // Improves x, starting from what it holds. b and x are columns of the matrix's type and order.
-  // Finding no answer is a FailedPrecondition in `steps`, and leaves the last iterate in x. It is
-  // for the caller to fail any tile. The solver must outlive the stream.
+  // Improves x, starting from what it holds. No limit is negative. b and x are columns of the
+  // matrix's type and order. Finding no answer is a FailedPrecondition in `steps`, and leaves the
+  // last iterate in x. It is for the caller to fail any tile. The solver must outlive the stream.
   scheduler::TaskStream Solve(scheduler::Tile b, scheduler::Tile x, Limits limits,
                               prepared::HostSteps* steps, Outcome* outcome) const;
 
  private:
+  absl::StatusOr<std::shared_ptr<scheduler::Buffer>> TakeWork() const;
+  void ReturnWork(std::shared_ptr<scheduler::Buffer> work) const;
   absl::Status CheckBalance(const scheduler::Tile& b, double tolerance) const;
   absl::Status Explain(const absl::Status& failure) const;
   std::vector<std::string> WarningsFor(const Outcome& outcome, const Limits& limits) const;
   double ToleranceOf(const Limits& limits) const;
 
   const std::shared_ptr<const Matrix> matrix_;
-  const Method& method_;
+  const FusedMethod method_;
   const Preconditioner preconditioner_;
 
-  // The work vectors of the last solve, which the next takes, wherever they lie.
+  // The work vectors, while no solve has them. They stay on the devices where the last left them.
   mutable std::mutex mutex_;
   mutable std::shared_ptr<scheduler::Buffer> spare_work_;
 };

@@ -40,9 +40,10 @@ namespace hetd::sparse {
   X(kDivideOrZero) X(kCountIteration) X(kRequirePositive) X(kRequireFinite) X(kRequireNonzero)
 
 #define HETD_NAME(name) name,
-enum Field : uint8_t { HETD_FIELDS(HETD_NAME) kFields = kLatestSums + kSums };
+enum Field : uint8_t { HETD_FIELDS(HETD_NAME) };
 enum class Opcode : uint8_t { HETD_OPCODES(HETD_NAME) };
 #undef HETD_NAME
+inline constexpr int kFields = kLatestSums + kSums;
 
 // The three are places among the numbers. For a requirement, `result` is the code of its breakdown.
 struct Instruction {

@@ -72,19 +72,17 @@ class StoppingTest {
   // The work vectors that it uses itself. All but r are the method's to use within a cycle.
   static constexpr int kWorkVectors = 3;
 
-  StoppingTest(const Problem& problem, const FusedMethod& method, const Tile& work,
-               prepared::HostSteps& steps)
+  StoppingTest(const Problem& problem, prepared::HostSteps& steps)
       : problem_(problem),
-        method_(method),
+        method_(*problem.method),
         a_(*problem.a),
         diagonal_(DiagonalOf(problem.m)),
         steps_(steps),
         space_(problem.b.type(), a_, steps),
         precision_(is_f32() ? kSingle : kDouble),
-        work_(work),
-        r_(work.Cols(0, 1)),
-        p_(work.Cols(1, 1)),
-        q_(work.Cols(2, 1)),
+        r_(problem.work.Cols(0, 1)),
+        p_(problem.work.Cols(1, 1)),
+        q_(problem.work.Cols(2, 1)),
         main_{problem.b, problem.x, diagonal_} {}
 
   TaskStream Solve(Convergence* result) {
@@ -141,7 +139,7 @@ class StoppingTest {
       }
     }
     for (int place = Recording::kResidual; place < method_.vectors; ++place) {
-      if (is_factor[place]) co_yield Group(a_.Reserve(work_.Cols(place - 1, 1)));
+      if (is_factor[place]) co_yield Group(a_.Reserve(problem_.work.Cols(place - 1, 1)));
     }
   }
 
@@ -186,8 +184,8 @@ class StoppingTest {
     const auto announce = [&](const Krylov& now) {
       if (system == &main_) Announce(first + now.iterations(), first_residual * now.reduction());
     };
-    Krylov krylov({method_, a_, problem_.m, space_, system->x, work_, announce});
-    const Method::Residual kept = problem_.method->residual;
+    Krylov krylov({method_, a_, problem_.m, space_, system->x, problem_.work, announce});
+    const Method::Residual kept = method_.source.residual;
     const bool is_preconditioned = kept == Method::Residual::kPreconditioned;
     const std::optional<Tile> left = is_preconditioned ? diagonal_ : std::nullopt;
     // Where r does not give b − A x, both norms are taken to fall as the method's own does.
@@ -320,7 +318,7 @@ class StoppingTest {
     // small, unless the unknowns may have scales of their own.
     const double least = problem_.contrast > 0 ? 0.25 : std::sqrt(roundoff);
     // Unless A is positive definite, its diagonal may be far below the scale of its rows.
-    const bool weighs = !problem_.method->needs_positive_definite && diagonal_.has_value();
+    const bool weighs = !method_.source.needs_positive_definite && diagonal_.has_value();
     if (weighs) co_yield Group(WeighRows(*probe_.weights));
     const std::optional<Tile> weights = weighs ? probe_.weights : main_.weights;
     co_yield Apply(kUncertainty, scale, least, p_, main_.x, r_, weights);
@@ -452,7 +450,7 @@ class StoppingTest {
   prepared::HostSteps& steps_;
   VectorSpace space_;
   const Precision precision_;
-  const Tile work_, r_, p_, q_;
+  const Tile r_, p_, q_;
   System main_;
   System probe_;  // That of EstimateError. It shares the work vectors.
   double b_norm_ = 0;
@@ -463,17 +461,14 @@ class StoppingTest {
 
 }  // namespace
 
-TaskStream Iterate(Problem problem, std::shared_ptr<Buffer>* work, prepared::HostSteps* steps,
-                   Convergence* result) {
-  const FusedMethod method = Fuse(*problem.method, *problem.a, problem.m);
-  if (*work == nullptr) {
-    const int count = std::max(method.vectors - 1, StoppingTest::kWorkVectors);
-    const auto allocated = prepared::Allocate("work", problem.b.type(), problem.b.rows(), count);
-    steps->Update(allocated.status());
-    *work = allocated.value_or(nullptr);
-  }
-  if (!steps->ok()) co_return;
-  StoppingTest test(problem, method, Tile::Of(**work), *steps);
+absl::StatusOr<std::shared_ptr<Buffer>> AllocateWork(const FusedMethod& method,
+                                                     scheduler::ElementType type, int64_t rows) {
+  return prepared::Allocate("work", type, rows,
+                            std::max(method.vectors - 1, StoppingTest::kWorkVectors));
+}
+
+TaskStream Iterate(Problem problem, prepared::HostSteps* steps, Convergence* result) {
+  StoppingTest test(problem, *steps);
   co_yield Group(test.Solve(result));
 }
 

@@ -7,19 +7,20 @@
 #include <optional>
 
 #include "kernels/prepared/host_steps.h"
-#include "kernels/sparse/method.h"
+#include "kernels/sparse/fusion.h"
 #include "kernels/sparse/operator.h"
 
 namespace hetd::sparse {
 
 // What it points to must outlive the solve.
 struct Problem {
-  const Method* method;
+  const FusedMethod* method;
   Operator* a;
   Preconditioner m;
   scheduler::Tile b;
-  scheduler::Tile x;  // Starts as the guess, and ends as the last iterate.
-  double tolerance;   // With 0, it takes every iteration allowed.
+  scheduler::Tile x;     // Starts as the guess, and ends as the last iterate.
+  scheduler::Tile work;  // From AllocateWork. What it holds does not matter.
+  double tolerance;      // With 0, it takes every iteration allowed.
   int64_t max_iterations;
   // By how much a row's diagonal can exceed the weakest link that holds the row in place. An error
   // shows that much less in the residual. It is 0 if it is not known.
@@ -36,9 +37,11 @@ struct Convergence {
   std::optional<double> error_estimate;
 };
 
-// `*work` is null, and is then allocated, or is as an earlier solve of the same method, operator
-// and preconditioner left it. A task's failure goes to `steps`, and `result` then means nothing.
-scheduler::TaskStream Iterate(Problem problem, std::shared_ptr<scheduler::Buffer>* work,
-                              prepared::HostSteps* steps, Convergence* result);
+absl::StatusOr<std::shared_ptr<scheduler::Buffer>> AllocateWork(const FusedMethod& method,
+                                                                scheduler::ElementType type,
+                                                                int64_t rows);
+
+// A task's failure goes to `steps`, and `result` then means nothing.
+scheduler::TaskStream Iterate(Problem problem, prepared::HostSteps* steps, Convergence* result);
 
 }  // namespace hetd::sparse

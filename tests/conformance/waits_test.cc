@@ -14,6 +14,8 @@
 #include "gtest/gtest.h"
 #include "kernels/backends/cpu/backend.h"
 #include "kernels/catalog.h"
+#include "kernels/prepared/handle.h"
+#include "kernels/sparse/solver.h"
 #include "tests/doubles/gpu/setup.h"
 #include "tests/scheduler/rig.h"
 #include "tests/support/files.h"
@@ -128,9 +130,12 @@ class SolverWaitsTest : public WaitsTest {
 
   // x, and then the iterations and the residual.
   absl::StatusOr<std::vector<double>> Solve(const std::string& method, const char* policy = "") {
-    const Tile x = Make(kF64, kRows), outcome = Make(kF64, 2);
     const Tile solver = Make(kI64, 1);
     HETD_RETURN_IF_ERROR(Prepare({catalog_.Find(method), {{a_}, {solver}}, {Int(0)}}));
+    return SolveWith(solver, policy);
+  }
+  absl::StatusOr<std::vector<double>> SolveWith(const Tile& solver, const char* policy = "") {
+    const Tile x = Make(kF64, kRows), outcome = Make(kF64, 2);
     HETD_RETURN_IF_ERROR(
         Do("iterative_solve", {solver, b_, x, outcome}, {Scalar::Real(1e-9), Int(2000)}, policy));
     std::vector<double> result(&At(x, 0), &At(x, 0) + kRows);
@@ -168,6 +173,26 @@ TEST_F(SolverWaitsTest, CgWaitsOnceInEightIterationsAtMost) {
 TEST_F(SolverWaitsTest, BicgstabDoesToo) {
   Build(-1.01, 2, -0.99);
   ExpectFewWaitsAndTheSameBits("bicgstab");
+}
+
+TEST_F(SolverWaitsTest, APreconditionerOfTasksIsQueuedAheadToo) {
+  // M = I, in a form that fusion can neither see into nor tell to do nothing.
+  struct Copier final : sparse::LinearMap {
+    scheduler::TaskStream Apply(Tile x, Tile y) override {
+      Call call{copy, {{x}, {y}}};
+      EXPECT_OK(Bind(call));
+      return StreamOf(std::move(call));
+    }
+    const scheduler::Kernel* copy = nullptr;
+  } copier;
+  copier.copy = catalog_.Find("copy");
+  Build(-1, 2.01, -1);
+  const Tile solver = Make(kI64, 1);
+  solver.buffer->set_prepared(std::make_shared<sparse::Solver>(
+      prepared::ObjectOf<sparse::Matrix>(a_), sparse::kCg, &copier));
+  ASSERT_OK_AND_ASSIGN(const std::vector<double> plain, Solve("cg"));
+  EXPECT_EQ(SolveWith(solver).value(), plain);
+  EXPECT_LT(waits_, 1.5 * plain[kRows]) << "the host would wait twice in each iteration";
 }
 
 TEST_F(SolverWaitsTest, ABreakdownInABatchIsFoundAtItsOwnIteration) {

@@ -101,14 +101,18 @@ TEST_F(PreparedTest, WhatIsNotTheRightHandleIsRefused) {
   EXPECT_THAT(Do(Spmv(Column<int64_t>({0}), x, y)), Refused("is not a handle"));
   EXPECT_THAT(Do(Spmv(a, Column<double>({1}), y)), Refused("x is 1 x 1, not 2 x 1"));
   EXPECT_THAT(Do(PackSmall(a)), Refused("has an object already"));
+  const Buffer solver = Handle();
+  ASSERT_OK(Do(PrepareCg(a, solver)));
+  EXPECT_THAT(Do(IterativeSolve(solver, x, y, Column<double>({0, 0}), -2.0)),
+              Refused("cannot be negative"));
   ExpectValues(y, 0, 0);  // None of those has run.
 
   // These show only when their turn comes.
-  const Buffer empty = Handle(), solver = Handle();
+  const Buffer empty = Handle(), late = Handle();
   EXPECT_THAT(Do(Spmv(empty, x, y)), Refused("nothing has prepared"));
   Graph graph;
-  graph.Add(PrepareCg(a, solver));
-  graph.Add(Spmv(solver, x, y));
+  graph.Add(PrepareCg(a, late));
+  graph.Add(Spmv(late, x, y));
   graph.Add(Spmv(a, x, Column<double>({0, 0})));
   EXPECT_THAT(job_->Submit(graph).Wait(), Refused("is not a sparse matrix"));
   EXPECT_THAT(y.Read<double>(), Refused("is not a sparse matrix"));

@@ -113,7 +113,7 @@ void ForEachColumn(int64_t row, const auto& visit) {
 }
 
 // A task that sets each element of `out` from its row and all of `in`.
-TaskStream MapRows(HostSteps& steps, std::vector<Tile> inputs, Tile out,
+TaskStream MapRows(HostSteps& steps, const std::vector<Tile>& inputs, Tile out,
                    const std::function<double(int64_t)>& element) {
   std::vector<scheduler::Operand> operands = {{out, scheduler::Access::kWrite}};
   for (const Tile& input : inputs) operands.push_back({input});
@@ -125,13 +125,11 @@ TaskStream MapRows(HostSteps& steps, std::vector<Tile> inputs, Tile out,
 
 class BlockStencil final : public Operator {
  public:
-  BlockStencil(HostSteps& steps, double drift, bool can_fuse = false)
-      : steps_(steps), drift_(drift), can_fuse_(can_fuse) {
+  BlockStencil(HostSteps& steps, double drift) : steps_(steps), drift_(drift) {
     for (const int64_t nodes : {int64_t{101}, kNodes - 101}) AddBlock(blocks_, 2 * nodes);
   }
 
   const std::vector<RowBlock>& blocks() const override { return blocks_; }
-  bool can_fuse() const override { return can_fuse_; }
 
   TaskStream Apply(Tile x, Tile y) override {
     return MapRows(steps_, {x}, y, [this, x](int64_t row) { return RowTimes(row, x); });
@@ -157,7 +155,6 @@ class BlockStencil final : public Operator {
 
   HostSteps& steps_;
   const double drift_;
-  const bool can_fuse_;
   std::vector<RowBlock> blocks_;
 };
 
@@ -192,14 +189,21 @@ TaskStream SolveTrial(BlockTrial* trial, scheduler::Machine machine) {
   HostSteps steps(machine);
   BlockStencil a(steps, trial->drift);
   BlockJacobi blocks(steps);
-  Problem problem = {
-      trial->method, &a,   Identity(),     trial->vectors.Cols(0, 1), trial->vectors.Cols(1, 1),
-      1e-11,         5000, /*contrast=*/50};
-  if (trial->inverse == Inverse::kOfDiagonal)
-    problem.m = DiagonalScaling{trial->vectors.Cols(2, 1)};
-  if (trial->inverse == Inverse::kOfBlocks) problem.m = &blocks;
-  std::shared_ptr<scheduler::Buffer> work;
-  co_yield scheduler::Group(Iterate(problem, &work, &steps, &trial->result));
+  Preconditioner m;
+  if (trial->inverse == Inverse::kOfDiagonal) m = DiagonalScaling{trial->vectors.Cols(2, 1)};
+  if (trial->inverse == Inverse::kOfBlocks) m = &blocks;
+  const FusedMethod method = Fuse(*trial->method, a.can_fuse(), m);
+  const auto work = AllocateWork(method, scheduler::ElementType::kF64, kUnknowns).value();
+  const Problem problem = {.method = &method,
+                           .a = &a,
+                           .m = m,
+                           .b = trial->vectors.Cols(0, 1),
+                           .x = trial->vectors.Cols(1, 1),
+                           .work = Tile::Of(*work),
+                           .tolerance = 1e-11,
+                           .max_iterations = 5000,
+                           .contrast = 50};
+  co_yield scheduler::Group(Iterate(problem, &steps, &trial->result));
   trial->result.failure.Update(steps.status());
 }
 
@@ -241,8 +245,7 @@ TEST(KrylovTest, EachMethodSolvesThroughAnotherOperatorAndABlockPreconditioner) 
 // A for a product and M for a preconditioner, a digit for a pass over so many vectors, and a dot
 // for a wait for sums.
 std::string StepsOf(const Method& method, const Preconditioner& m) {
-  HostSteps steps({});
-  const FusedMethod fused = Fuse(method, BlockStencil(steps, 0, /*can_fuse=*/true), m);
+  const FusedMethod fused = Fuse(method, /*fuses_products=*/true, m);
   std::string text;
   for (const FusedMethod::Step& step : fused.iterations.front()) {
     if (const auto* pass = std::get_if<FusedMethod::PassStep>(&step)) {
