@@ -2,6 +2,9 @@
 file(RELATIVE_PATH HETD_LIB_TO_BIN ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_BINDIR})
 file(RELATIVE_PATH HETD_BIN_TO_LIB ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 
+# Builds every library that the function below installs, for the Debian package.
+add_custom_target(hetd_libraries)
+
 # hetd_installed_library(name AS short [USES libraries...] [PUBLIC ...] [PRIVATE ...])
 # Declares the folder's library twice, as the SDK is. This project's programs link the static `name`.
 # Others link the shared hetd::short, whose headers are in include/hetd/short. USES names others of
@@ -19,6 +22,7 @@ function(hetd_installed_library name)
   set_target_properties(${name}_shared PROPERTIES
     OUTPUT_NAME hetd-${ARG_AS} EXPORT_NAME ${ARG_AS} INSTALL_RPATH $ORIGIN
     VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+  add_dependencies(hetd_libraries ${name}_shared)
   install(TARGETS ${name}_shared EXPORT hetdTargets)
   install(DIRECTORY ../include/hetd/${ARG_AS} DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/hetd)
 endfunction()

@@ -15,7 +15,6 @@ dependencies:
   - libopenblas
   - libarchive
   - libpng
-  - zlib
   - libprotobuf
   - libseccomp
   - libsqlite
