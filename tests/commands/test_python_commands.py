@@ -138,6 +138,8 @@ class CommandsTest(NodeTest):
         )
         assert_array_equal(np.load("x.npy"), a * 0.1)
         self.assertEqual(ran.results, {"result": a.max() * 0.1})
+        with self.assertRaisesRegex(hetd.InputError, "x: expected a number or a file's name"):
+            hetd.run_kernel_file("k.cl", "k", 6, {"s": 0.1, "x": a})
 
     def test_refusals_are_hets_own(self):
         np.save("zero.npy", np.zeros((3, 3)))
@@ -253,6 +255,7 @@ class CommandsTest(NodeTest):
         ]
         self.assertGreaterEqual(len(spans), solved.tasks)
         self.assertIn("LU of order 64", " ".join(journal.explanation))
+        self.assertEqual(journal.warnings, [])
         with self.assertRaisesRegex(hetd.InputError, "lottery"), hetd.Job(policy="lottery") as job:
             hetd.solve_files("random:4", job=job)
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from hetd import _native
+from hetd._errors import InputError
 from hetd._graph import Devices, Reduction, to_devices
 from hetd._job import Job, given_or_new
 from hetd._results import Path, Progress, Result, finish, parse, to_path, to_paths
@@ -19,14 +20,16 @@ class GraphResult(Result):
     results: dict[str, float | int]
 
 
-def _text(value: Path | float) -> bytes:
+def _text(name: str, value: Path | float) -> bytes:
     if isinstance(value, str | os.PathLike):
         return to_path(value)
+    if not isinstance(value, numbers.Real):
+        raise InputError(f"{name}: expected a number or a file's name, not {type(value).__name__}")
     return repr(int(value) if isinstance(value, numbers.Integral) else float(value)).encode()
 
 
 def _each(values: Mapping[str, Path | float] | None) -> dict[str, bytes]:
-    return {name: _text(value) for name, value in (values or {}).items()}
+    return {name: _text(name, value) for name, value in (values or {}).items()}
 
 
 def run_graph_file(

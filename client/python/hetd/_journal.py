@@ -22,6 +22,11 @@ class Journal:
     def explanation(self) -> list[str]:
         return list(parse(self._journal.report())["explanation"])
 
+    @property
+    def warnings(self) -> list[str]:
+        """Those of all the runs, and one if the trace is full and lacks the last tasks."""
+        return list(parse(self._journal.report())["warnings"])
+
     def write_trace(self, path: Path, title: str = "hetd") -> None:
         """In Chrome's trace format, which Perfetto opens."""
         self._journal.write(to_path(path), title, False)

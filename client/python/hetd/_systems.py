@@ -110,12 +110,14 @@ def factor_file(
     """As `het factor`: keeps the factors for `lifetime` seconds, for `solve_files("kept:NAME", b)`."""
     if not name:
         raise InputError("the name is empty")
+    if isinstance(readers, str):
+        readers = [reader for reader in readers.split(",") if reader]
     keywords = {
         **to_paths(a=a, dot=dot),
         "name": name,
         "method": method,
         "lifetime": lifetime,
-        "readers": readers.split(",") if isinstance(readers, str) else readers,
+        "readers": readers,
         "public": public,
         "precision": precision,
         "tile": tile,
