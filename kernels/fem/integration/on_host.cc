@@ -96,7 +96,8 @@ struct Cells {
     const auto set_count = static_cast<uint32_t>(launch.tiles[kTable].cols);
     const int32_t* const sets =
         launch.tiles.size() > kSets ? Column<int32_t>(launch, kSets, 0) : nullptr;
-    hwy::MakeSigned<Real> places[kNodes][kLanes];
+    // Scalar loads, since a gather instruction takes several times as long on AMD's processors.
+    Real coordinates[kNodes][3][kLanes];
     const Real* records[kLanes];
     uint32_t strays = 0;
     for (int lane = 0; lane < kLanes; ++lane) {
@@ -106,18 +107,20 @@ struct Cells {
       bool is_stray = set >= set_count;
       UNROLLED
       for (int i = 0; i < kNodes; ++i) {
-        is_stray |= nodes[i] >= point_count;
-        places[i][lane] = 3 * std::min(nodes[i], point_count - 1);
+        const uint32_t node = nodes[i];
+        is_stray |= node >= point_count;
+        const Real* const point = points + size_t{3} * std::min(node, point_count - 1);
+        UNROLLED
+        for (int m = 0; m < 3; ++m) coordinates[i][m][lane] = point[m];
       }
       strays |= (is_stray ? 1U : 0U) << lane;
       records[lane] = Column<Real>(launch, kTable, std::min(set, set_count - 1));
     }
     UNROLLED
     for (int i = 0; i < kNodes; ++i) {
-      const auto place = hn::LoadU(hn::RebindToSigned<Tag>(), places[i]);
       UNROLLED
       for (int m = 0; m < 3; ++m) {
-        const lanes x = hn::GatherIndex(Tag(), points + m, place);
+        const lanes x = hn::LoadU(Tag(), coordinates[i][m]);
         inputs.edges[i][m] = i == 0 ? x : x - inputs.edges[0][m];
       }
     }
