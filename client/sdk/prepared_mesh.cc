@@ -1,5 +1,6 @@
 // Sends a mesh and a problem to the executor as plain arrays, and fetches the results.
 #include <algorithm>
+#include <functional>
 #include <numeric>
 #include <utility>
 
@@ -18,22 +19,45 @@ using internal::BorrowedJob;
 using internal::RunToEnd;
 using Method = IterationOptions::Method;
 
-// The parts one after another, in columns of `rows`. There is no buffer if they are all empty.
-template <typename T>
-absl::StatusOr<std::optional<Buffer>> Upload(const Job& job, const char* name,
-                                             const std::vector<absl::Span<const T>>& parts,
-                                             std::optional<int64_t> rows = {}) {
-  int64_t size = 0;
-  for (const absl::Span<const T> part : parts) size += std::ssize(part);
-  if (size == 0) return std::nullopt;
-  HETD_ASSIGN_OR_RETURN(
-      Buffer buffer,
-      job.CreateMatrix<T>(rows.value_or(size), rows ? size / *rows : 1, {.name = name}));
-  HETD_ASSIGN_OR_RETURN(const View<T> view, buffer.Overwrite<T>());
-  for (T* to = view.data(); const absl::Span<const T> part : parts)
-    to = std::ranges::copy(part, to).out;
-  return buffer;
-}
+// The buffers of one call. They are asked for together, since on a small mesh the round trips take
+// longer than the work.
+class BufferBatch {
+ public:
+  // Create will set `buffer`.
+  void Add(BufferSpec spec, std::optional<Buffer>& buffer) {
+    specs_.push_back(std::move(spec));
+    buffers_.push_back(&buffer);
+  }
+
+  // Create will copy the parts into it in turn, as one column or in columns of `rows`. If they are
+  // all empty, there is no buffer.
+  template <typename T>
+  void AddCopy(const char* name, std::vector<absl::Span<const T>> parts,
+               std::optional<Buffer>& buffer, std::optional<int64_t> rows = {}) {
+    int64_t size = 0;
+    for (const absl::Span<const T> part : parts) size += std::ssize(part);
+    if (size == 0) return;
+    Add({ElementTypeOf<T>(), rows.value_or(size), rows ? size / *rows : 1, {.name = name}}, buffer);
+    copies_.push_back([&buffer, parts = std::move(parts)]() -> absl::Status {
+      HETD_ASSIGN_OR_RETURN(const View<T> view, buffer->Overwrite<T>());
+      for (T* to = view.data(); const absl::Span<const T> part : parts)
+        to = std::ranges::copy(part, to).out;
+      return absl::OkStatus();
+    });
+  }
+
+  absl::Status Create(const Job& job) const {
+    HETD_ASSIGN_OR_RETURN(std::vector<Buffer> made, job.CreateBuffers(specs_));
+    for (size_t i = 0; i < made.size(); ++i) *buffers_[i] = std::move(made[i]);
+    for (const auto& copy : copies_) HETD_RETURN_IF_ERROR(copy());
+    return absl::OkStatus();
+  }
+
+ private:
+  std::vector<BufferSpec> specs_;
+  std::vector<std::optional<Buffer>*> buffers_;
+  std::vector<std::function<absl::Status()>> copies_;
+};
 
 std::optional<Tile> TileOf(const std::optional<Buffer>& buffer) {
   return buffer ? std::optional(buffer->tile()) : std::nullopt;
@@ -46,39 +70,39 @@ absl::Status Download(const Buffer& buffer, std::vector<T>& values) {
   return absl::OkStatus();
 }
 
-absl::Status CheckReal(ElementType type) {
-  if (type == ElementType::kF32 || type == ElementType::kF64) return absl::OkStatus();
-  return absl::InvalidArgumentError("cells are integrated in f32 or f64");
+// What a request cannot carry: another type, or an empty buffer. The executor checks the rest.
+absl::Status CheckRequest(ElementType type, absl::Span<const double> coefficients, int64_t cells) {
+  if (type != ElementType::kF32 && type != ElementType::kF64)
+    return absl::InvalidArgumentError("cells are integrated in f32 or f64");
+  if (!coefficients.empty()) return absl::OkStatus();
+  return cells == 0 ? absl::InvalidArgumentError("the mesh has no cells")
+                    : fem::CheckSets(0, cells, 0, {});
 }
 
-// The buffers that a system is assembled in, and the graph that does it.
-struct Assembler {
-  static absl::StatusOr<Assembler> Create(const Job& job, const PreparedMesh& mesh) {
-    using enum ElementType;
-    HETD_ASSIGN_OR_RETURN(const std::vector<Buffer> made,
-                          job.CreateBuffers({{kI64, mesh.node_count() + 1, 1, {.name = "starts"}},
-                                             {kI32, mesh.entries(), 1, {.name = "columns"}},
-                                             {kF64, mesh.entries(), 1, {.name = "values"}},
-                                             {kF64, mesh.node_count(), 1, {.name = "rhs"}}}));
-    Assembler assembler{made[0], made[1], made[2], made[3]};
-    assembler.graph.Add(MeshPatternTask(mesh.handle(), made[0], made[1]));
-    return assembler;
+// The buffers that a system is assembled in.
+struct SystemBuffers {
+  void AddTo(BufferBatch& batch, const PreparedMesh& mesh) {
+    batch.Add({ElementType::kI64, mesh.node_count() + 1, 1, {.name = "starts"}}, starts);
+    batch.Add({ElementType::kI32, mesh.entries(), 1, {.name = "columns"}}, columns);
+    batch.Add({ElementType::kF64, mesh.entries(), 1, {.name = "values"}}, values);
+    batch.Add({ElementType::kF64, mesh.node_count(), 1, {.name = "rhs"}}, rhs);
   }
 
-  absl::StatusOr<Assembly> Run(const Job& job, const PreparedMesh& mesh,
-                               const RunOptions& options) const {
+  // `graph` sets the values, the right-hand side and the result "fem.volume".
+  absl::StatusOr<Assembly> Fill(const Job& job, const PreparedMesh& mesh, Graph graph,
+                                const RunOptions& options) const {
+    graph.Add(MeshPatternTask(mesh.handle(), *starts, *columns));
     Assembly result{{.unglued = mesh.unglued()}};
     HETD_ASSIGN_OR_RETURN(result.run, RunToEnd(job, graph, options));
     result.system.volume = result.run.results.at("fem.volume");
-    HETD_RETURN_IF_ERROR(Download(starts, result.system.starts));
-    HETD_RETURN_IF_ERROR(Download(columns, result.system.columns));
-    HETD_RETURN_IF_ERROR(Download(values, result.system.values));
-    HETD_RETURN_IF_ERROR(Download(rhs, result.system.rhs));
+    HETD_RETURN_IF_ERROR(Download(*starts, result.system.starts));
+    HETD_RETURN_IF_ERROR(Download(*columns, result.system.columns));
+    HETD_RETURN_IF_ERROR(Download(*values, result.system.values));
+    HETD_RETURN_IF_ERROR(Download(*rhs, result.system.rhs));
     return result;
   }
 
-  Buffer starts, columns, values, rhs;
-  Graph graph = {};
+  std::optional<Buffer> starts, columns, values, rhs;
 };
 
 // With no cells there are no integrals, and so no job to ask.
@@ -112,17 +136,20 @@ absl::StatusOr<PreparedMesh> PreparedMesh::Create(const Job& job, const Mesh& me
     set_parts.push_back(block.sets);
     tag_parts.push_back(block.tags);
   }
-  HETD_ASSIGN_OR_RETURN(const auto points, Upload<double>(job, "points", {mesh.points}, 3));
-  HETD_ASSIGN_OR_RETURN(const auto blocks, Upload<int64_t>(job, "blocks", {table}, 4));
-  HETD_ASSIGN_OR_RETURN(const auto nodes, Upload(job, "nodes", node_parts));
-  HETD_ASSIGN_OR_RETURN(const auto sets, Upload(job, "sets", set_parts));
-  HETD_ASSIGN_OR_RETURN(const auto tags, Upload(job, "tags", tag_parts));
-  HETD_ASSIGN_OR_RETURN(Buffer handle, internal::CreateHandle(job, "mesh"));
+  std::optional<Buffer> handle, points, blocks, nodes, sets, tags;
+  BufferBatch batch;
+  batch.Add({ElementType::kI64, 1, 1, {.scratch = true, .name = "mesh"}}, handle);
+  batch.AddCopy<double>("points", {mesh.points}, points, 3);
+  batch.AddCopy<int64_t>("blocks", {table}, blocks, 4);
+  batch.AddCopy("nodes", std::move(node_parts), nodes);
+  batch.AddCopy("sets", std::move(set_parts), sets);
+  batch.AddCopy("tags", std::move(tag_parts), tags);
+  HETD_RETURN_IF_ERROR(batch.Create(job));
   Graph graph;
-  graph.Add(PrepareMeshTask(handle, *points, TileOf(blocks), TileOf(nodes), TileOf(sets),
+  graph.Add(PrepareMeshTask(*handle, *points, TileOf(blocks), TileOf(nodes), TileOf(sets),
                             TileOf(tags), mesh.has_separate_bodies));
 
-  PreparedMesh prepared(std::move(handle));
+  PreparedMesh prepared(*std::move(handle));
   prepared.node_count_ = mesh.node_count();
   prepared.cell_count_ = internal::CellCount(mesh);
   HETD_ASSIGN_OR_RETURN(prepared.run_, RunToEnd(job, graph, options));
@@ -135,22 +162,20 @@ absl::StatusOr<PreparedMesh> PreparedMesh::Create(const Job& job, const Mesh& me
   return prepared;
 }
 
-absl::StatusOr<Buffer> PreparedMesh::UploadCoefficients(
-    const Job& job, absl::Span<const double> coefficients) const {
-  // A buffer cannot be empty, so the executor could not tell.
-  if (coefficients.empty()) HETD_RETURN_IF_ERROR(fem::CheckSets(0, cell_count_, 0, {}));
-  return internal::CreateCopy(job, "coefficients", coefficients);
-}
-
 absl::StatusOr<Assembly> PreparedMesh::Assemble(absl::Span<const double> coefficients,
                                                 const AssemblyOptions& options) const {
-  HETD_RETURN_IF_ERROR(CheckReal(options.type));
+  HETD_RETURN_IF_ERROR(CheckRequest(options.type, coefficients, cell_count_));
   const BorrowedJob job(handle_);
-  HETD_ASSIGN_OR_RETURN(const Buffer table, UploadCoefficients(*job, coefficients));
-  HETD_ASSIGN_OR_RETURN(Assembler assembler, Assembler::Create(*job, *this));
-  assembler.graph.Add(AssembleTask(handle_, table, assembler.values, assembler.rhs,
-                                   options.type == ElementType::kF32, options.stabilise));
-  HETD_ASSIGN_OR_RETURN(Assembly assembly, assembler.Run(*job, *this, options.run));
+  std::optional<Buffer> table;
+  SystemBuffers system;
+  BufferBatch batch;
+  batch.AddCopy<double>("coefficients", {coefficients}, table);
+  system.AddTo(batch, *this);
+  HETD_RETURN_IF_ERROR(batch.Create(*job));
+  Graph graph;
+  graph.Add(AssembleTask(handle_, *table, *system.values, *system.rhs,
+                         options.type == ElementType::kF32, options.stabilise));
+  HETD_ASSIGN_OR_RETURN(Assembly assembly, system.Fill(*job, *this, std::move(graph), options.run));
   assembly.convective_cells = assembly.run.integer_results.at("fem.convective_cells");
   return assembly;
 }
@@ -159,7 +184,8 @@ absl::StatusOr<FemSolution> PreparedMesh::Solve(absl::Span<const double> coeffic
                                                 absl::Span<const double> fixed,
                                                 const std::vector<Flux>& fluxes,
                                                 const FemOptions& options) const {
-  HETD_RETURN_IF_ERROR(CheckReal(options.type));
+  HETD_RETURN_IF_ERROR(CheckRequest(options.type, coefficients, cell_count_));
+  if (fixed.empty()) return absl::InvalidArgumentError("each node needs a finite value or NaN");
   if (!(options.tolerance.value_or(0) >= 0) || options.most_iterations.value_or(0) < 0)
     return absl::InvalidArgumentError("the tolerance and the most iterations cannot be negative");
   std::vector<int32_t> corners;
@@ -173,14 +199,17 @@ absl::StatusOr<FemSolution> PreparedMesh::Solve(absl::Span<const double> coeffic
     }
   }
   const BorrowedJob job(handle_);
-  HETD_ASSIGN_OR_RETURN(const Buffer table, UploadCoefficients(*job, coefficients));
-  HETD_ASSIGN_OR_RETURN(const Buffer known, internal::CreateCopy(*job, "fixed", fixed));
-  HETD_ASSIGN_OR_RETURN(const auto faces, Upload<int32_t>(*job, "faces", {corners}, 4));
-  HETD_ASSIGN_OR_RETURN(const auto values, Upload<double>(*job, "fluxes", {inflows}));
-  HETD_ASSIGN_OR_RETURN(const Buffer u, job->CreateVector<double>(node_count_, {.name = "u"}));
+  std::optional<Buffer> u, table, known, faces, values;
+  BufferBatch batch;
+  batch.Add({ElementType::kF64, node_count_, 1, {.name = "u"}}, u);
+  batch.AddCopy<double>("coefficients", {coefficients}, table);
+  batch.AddCopy<double>("fixed", {fixed}, known);
+  batch.AddCopy<int32_t>("faces", {corners}, faces, 4);
+  batch.AddCopy<double>("fluxes", {inflows}, values);
+  HETD_RETURN_IF_ERROR(batch.Create(*job));
   const int method = !options.method ? 0 : options.method == Method::kCg ? 1 : 2;
   Graph graph;
-  graph.Add(SolveFemTask(handle_, table, known, u, TileOf(faces), TileOf(values),
+  graph.Add(SolveFemTask(handle_, *table, *known, *u, TileOf(faces), TileOf(values),
                          options.type == ElementType::kF32, options.stabilise, method,
                          options.jacobi, options.tolerance.value_or(-1),
                          options.most_iterations.value_or(-1)));
@@ -198,7 +227,7 @@ absl::StatusOr<FemSolution> PreparedMesh::Solve(absl::Span<const double> coeffic
     solution.iteration.error_estimate = found->second;
   solution.iteration.run = run;
   solution.runs.push_back(std::move(run));
-  HETD_RETURN_IF_ERROR(Download(u, solution.u));
+  HETD_RETURN_IF_ERROR(Download(*u, solution.u));
   return solution;
 }
 
@@ -217,15 +246,20 @@ absl::StatusOr<AssembledSystem> Assemble(const Mesh& mesh, const Integrals& inte
 
   const BorrowedJob job(integrals.blocks[blocks.front()]->matrices);
   HETD_ASSIGN_OR_RETURN(const PreparedMesh prepared, PreparedMesh::Create(*job, mesh));
-  HETD_ASSIGN_OR_RETURN(Assembler assembler, Assembler::Create(*job, prepared));
-  HETD_ASSIGN_OR_RETURN(const Buffer volume, job->CreateVector<double>(1, {.name = "volume"}));
+  std::optional<Buffer> volume;
+  SystemBuffers system;
+  BufferBatch batch;
+  batch.Add({ElementType::kF64, 1, 1, {.name = "volume"}}, volume);
+  system.AddTo(batch, prepared);
+  HETD_RETURN_IF_ERROR(batch.Create(*job));
+  Graph graph;
   for (const int64_t i : blocks) {
     const auto& [matrices, loads, volumes] = *integrals.blocks[i];
-    assembler.graph.Add(AddElementsTask(prepared.handle(), matrices, loads, volumes,
-                                        assembler.values, assembler.rhs, volume, i));
+    graph.Add(AddElementsTask(prepared.handle(), matrices, loads, volumes, *system.values,
+                              *system.rhs, *volume, i));
   }
-  assembler.graph.AddResult("fem.volume", volume);
-  HETD_ASSIGN_OR_RETURN(Assembly assembly, assembler.Run(*job, prepared, {}));
+  graph.AddResult("fem.volume", *volume);
+  HETD_ASSIGN_OR_RETURN(Assembly assembly, system.Fill(*job, prepared, std::move(graph), {}));
   return std::move(assembly.system);
 }
 

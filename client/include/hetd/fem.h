@@ -207,9 +207,6 @@ class PreparedMesh {
  private:
   explicit PreparedMesh(Buffer handle) : handle_(std::move(handle)) {}
 
-  absl::StatusOr<Buffer> UploadCoefficients(const Job& job,
-                                            absl::Span<const double> coefficients) const;
-
   Buffer handle_;
   int64_t node_count_ = 0;
   int64_t cell_count_ = 0;
