@@ -35,7 +35,7 @@ class TimingGang final : public scheduler::Team {
     return absl::OkStatus();
   }
   absl::Status Recruit(int64_t chunks, Body body) override { return Share(chunks, body); }
-  bool MayGoOn() const override { return true; }
+  bool MayContinue() const override { return true; }
   int size() const override { return 2; }
   bool is_standing_by() const override { return true; }
 
@@ -57,7 +57,7 @@ class FarPair final : public scheduler::Team {
     return absl::OkStatus();
   }
   absl::Status Share(int64_t chunks, Body body) override { return Recruit(chunks, body); }
-  bool MayGoOn() const override { return true; }
+  bool MayContinue() const override { return true; }
   int size() const override { return 2; }
 
  private:

@@ -50,7 +50,7 @@ KERNEL void chains(int links, GLOBAL real* out) {
 using Trial = absl::FunctionRef<absl::Status(int64_t size)>;
 
 // Whatever disturbs a timing makes it longer.
-absl::StatusOr<double> LeastSeconds(Trial trial, int64_t size) {
+absl::StatusOr<double> MinSeconds(Trial trial, int64_t size) {
   double least = std::numeric_limits<double>::infinity();
   for (int i = 0; i < kTimings; ++i) {
     const double start = SteadySeconds();
@@ -63,7 +63,7 @@ absl::StatusOr<double> LeastSeconds(Trial trial, int64_t size) {
 // Units of size for each second, at the first size that takes long enough.
 absl::StatusOr<double> RateOf(Trial trial, int64_t size, int64_t most) {
   for (size = std::min(size, most);; size = std::min(4 * size, most)) {
-    HETD_ASSIGN_OR_RETURN(const double seconds, LeastSeconds(trial, size));
+    HETD_ASSIGN_OR_RETURN(const double seconds, MinSeconds(trial, size));
     if (seconds >= kEnoughSeconds || size == most) return static_cast<double>(size) / seconds;
   }
 }
@@ -80,8 +80,8 @@ double GemmFlops(const cpu::Blas& blas) {
     return absl::OkStatus();
   };
   // The first ones wake the vector units.
-  LeastSeconds(trial, 1).IgnoreError();
-  return 2.0 * kEdge * kEdge * kEdge / *LeastSeconds(trial, 1);
+  MinSeconds(trial, 1).IgnoreError();
+  return 2.0 * kEdge * kEdge * kEdge / *MinSeconds(trial, 1);
 }
 
 class AcceleratorProbe {
@@ -130,8 +130,8 @@ class AcceleratorProbe {
       for (int64_t i = 0; i < launches; ++i) status.Update(Launch(1, 0));
       return Finish(status);
     };
-    HETD_ASSIGN_OR_RETURN(const double one, LeastSeconds(trial, 1));
-    HETD_ASSIGN_OR_RETURN(const double many, LeastSeconds(trial, kMany));
+    HETD_ASSIGN_OR_RETURN(const double one, MinSeconds(trial, 1));
+    HETD_ASSIGN_OR_RETURN(const double many, MinSeconds(trial, kMany));
     rates.task_seconds = 2 * one;  // A worker has to be woken as well.
     rates.step_seconds = many / kMany;
     return absl::OkStatus();
@@ -147,7 +147,7 @@ class AcceleratorProbe {
     const auto upload = [&](int64_t bytes) {
       return Finish(queue_.Upload({pages.data(), bytes}, {&first_, 0, bytes}, {bytes, 1}));
     };
-    HETD_ASSIGN_OR_RETURN(rates.link_seconds, LeastSeconds(upload, 8));
+    HETD_ASSIGN_OR_RETURN(rates.link_seconds, MinSeconds(upload, 8));
     HETD_ASSIGN_OR_RETURN(rates.link_bytes, RateOf(upload, 1 << 20, most));
     rates.peer_bytes = 2 * rates.link_bytes;  // Timing it would take a second context.
     return absl::OkStatus();
@@ -177,7 +177,7 @@ Rates ProbeHost(cpu::CpuDevice& host) {
       std::memcpy(pages->data(), pages->data() + kHalf, bytes);
       return absl::OkStatus();
     };
-    rates.memory_bytes = std::min(cores * 2 * kHalf / *LeastSeconds(copy, kHalf), kMaxHostBytes);
+    rates.memory_bytes = std::min(cores * 2 * kHalf / *MinSeconds(copy, kHalf), kMaxHostBytes);
   }
   rates.core = ProbeCore(host);
   return rates;

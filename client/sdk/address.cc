@@ -42,12 +42,12 @@ absl::StatusOr<std::string> ConfiguredAddress(const ConnectOptions& options) {
   }
 }
 
-Way LocalWay(const std::string& path, Descriptor calls) {
+Route LocalWay(const std::string& path, Descriptor calls) {
   return {std::move(calls),
           [path] { return ConnectToUnixSocket(wire::DescriptorSocketPath(path), SOCK_SEQPACKET); }};
 }
 
-absl::StatusOr<Way> WayToSocket(const std::string& path) {
+absl::StatusOr<Route> WayToSocket(const std::string& path) {
   auto socket = ConnectToUnixSocket(path, SOCK_STREAM);
   if (socket.ok()) return LocalWay(path, *std::move(socket));
   const absl::StatusCode code = socket.status().code();
@@ -67,12 +67,13 @@ bool IsHostAndPort(absl::string_view address) {
          absl::SimpleAtoi(address.substr(colon + 1), &port) && port > 0 && port <= 65535;
 }
 
-absl::StatusOr<Way> WayTo(absl::string_view address) {
+absl::StatusOr<Route> WayTo(absl::string_view address) {
   if (absl::ConsumePrefix(&address, "unix://") || absl::ConsumePrefix(&address, "unix:"))
     return WayToSocket(std::string(address));
-  if (IsHostAndPort(address)) return Way{.host_and_port = std::string(address)};
+  if (IsHostAndPort(address)) return Route{.host_and_port = std::string(address)};
   if (address == wire::kStagedAddress)
-    return Way{Descriptor(wire::kStagedCalls), [] { return Descriptor(wire::kStagedDescriptors); }};
+    return Route{Descriptor(wire::kStagedCalls),
+                 [] { return Descriptor(wire::kStagedDescriptors); }};
   return absl::InvalidArgumentError(
       absl::StrCat("the address ", wire::Quoted(address), " is not unix:PATH or HOST:PORT"));
 }
@@ -80,10 +81,10 @@ absl::StatusOr<Way> WayTo(absl::string_view address) {
 }  // namespace
 
 absl::Status WithDaemon(const ConnectOptions& options,
-                        absl::FunctionRef<absl::Status(Way&)> greet) {
+                        absl::FunctionRef<absl::Status(Route&)> greet) {
   HETD_ASSIGN_OR_RETURN(const std::string address, ConfiguredAddress(options));
   if (!address.empty()) {
-    HETD_ASSIGN_OR_RETURN(Way way, WayTo(address));
+    HETD_ASSIGN_OR_RETURN(Route way, WayTo(address));
     return greet(way);
   }
 
@@ -92,7 +93,7 @@ absl::Status WithDaemon(const ConnectOptions& options,
     auto daemon = ConnectToPrivateDaemon(options.starts_daemon);
     absl::Status status = daemon.status();
     if (status.ok()) {
-      Way way = LocalWay(daemon->path, std::move(daemon->socket));
+      Route way = LocalWay(daemon->path, std::move(daemon->socket));
       status = greet(way);
     }
     if (!absl::IsUnavailable(status)) return status;

@@ -12,7 +12,7 @@
 namespace hetd::internal {
 
 // A connection to a daemon on this node, or the address of one elsewhere.
-struct Way {
+struct Route {
   bool is_remote() const { return !host_and_port.empty(); }
 
   Descriptor calls;
@@ -23,6 +23,7 @@ struct Way {
 // Calls `greet` with the way to the daemon that `options` or the configuration names, or else to
 // the user's private one. That one may be leaving just then, so for it an Unavailable greeting is
 // tried again.
-absl::Status WithDaemon(const ConnectOptions& options, absl::FunctionRef<absl::Status(Way&)> greet);
+absl::Status WithDaemon(const ConnectOptions& options,
+                        absl::FunctionRef<absl::Status(Route&)> greet);
 
 }  // namespace hetd::internal

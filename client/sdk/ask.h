@@ -12,7 +12,7 @@ absl::StatusOr<Response> Ask(const ConnectOptions& options,
                              absl::StatusOr<Response> (Transport::*call)(Parameter),
                              const Request& request) {
   Response response;
-  HETD_RETURN_IF_ERROR(WithDaemon(options, [&](Way& way) -> absl::Status {
+  HETD_RETURN_IF_ERROR(WithDaemon(options, [&](Route& way) -> absl::Status {
     HETD_ASSIGN_OR_RETURN(const Channel channel, Channel::Open(way));
     HETD_ASSIGN_OR_RETURN(response, (*Transport::Create(channel).*call)(request));
     return absl::OkStatus();

@@ -63,7 +63,7 @@ pid_t StartGrpc() {
 
 }  // namespace
 
-absl::StatusOr<Channel> Channel::Open(Way& way) {
+absl::StatusOr<Channel> Channel::Open(Route& way) {
   static const pid_t kStartedIn = StartGrpc();
   if (getpid() != kStartedIn) {
     return absl::FailedPreconditionError(

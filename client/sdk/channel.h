@@ -23,7 +23,7 @@ struct Channel {
 
   // Takes `way.calls`. Fails in a child that was forked after gRPC had started, where gRPC cannot
   // work. A remote one connects on its first call.
-  static absl::StatusOr<Channel> Open(Way& way);
+  static absl::StatusOr<Channel> Open(Route& way);
 
   // Tries again while a remote daemon is Unavailable, so `attempt` must be harmless to repeat.
   // It gives up sooner if `is_wanted` fails.

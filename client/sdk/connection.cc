@@ -46,11 +46,11 @@ bool Connection::IsForked() const { return getpid() != owner_; }
 absl::StatusOr<std::shared_ptr<Connection>> Connection::Open(const ConnectOptions& options) {
   std::shared_ptr<Connection> connection(new Connection);
   HETD_RETURN_IF_ERROR(
-      WithDaemon(options, [&](Way& way) { return connection->Greet(way, options); }));
+      WithDaemon(options, [&](Route& way) { return connection->Greet(way, options); }));
   return connection;
 }
 
-absl::Status Connection::Greet(Way& way, const ConnectOptions& options) {
+absl::Status Connection::Greet(Route& way, const ConnectOptions& options) {
   HETD_ASSIGN_OR_RETURN(channel_, Channel::Open(way));
   transport_ = Transport::Create(channel_);
   auto second = is_remote() ? Descriptor() : way.connect_for_descriptors();

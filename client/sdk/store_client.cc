@@ -58,7 +58,7 @@ absl::StatusOr<StoreClient> StoreClient::Connect(ConnectOptions options, absl::D
 }
 
 absl::Status StoreClient::Reconnect() const {
-  return WithDaemon(options_, [&](Way& way) -> absl::Status {
+  return WithDaemon(options_, [&](Route& way) -> absl::Status {
     HETD_ASSIGN_OR_RETURN(channel_, Channel::Open(way));
     v1::StoredJob none;
     const absl::Status status = Call(channel_, &Stub::GetJob, About(""), none);

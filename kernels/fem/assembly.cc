@@ -161,9 +161,9 @@ class Slab {
                                                                            kMinSlabCells),
                                                                   kChunkCells))) {}
 
-  absl::Status Allocate() {
+  absl::Status Allocate(const scheduler::Lease* lease) {
     const auto allocate = [&](const char* name, int rows) {
-      return prepared::Allocate(name, integrand_.type, rows, capacity_);
+      return prepared::Allocate(lease, name, integrand_.type, rows, capacity_);
     };
     HETD_ASSIGN_OR_RETURN(table_, allocate("coefficients", kCoefficients));
     HETD_ASSIGN_OR_RETURN(matrices_, allocate("matrices", block_.nodes_each * block_.nodes_each));
@@ -213,7 +213,7 @@ TaskStream AddCells(HostSteps* steps, const Mesh* mesh, Tile points, const Integ
                     Totals totals) {
   for (const Block& block : mesh->blocks()) {
     Slab slab(*mesh, block, *integrand);
-    if (steps->ok()) steps->Update(slab.Allocate());
+    if (steps->ok()) steps->Update(slab.Allocate(steps->machine().lease));
     const HostSteps::Work fill = [&](Team& team) {
       return integrand->type == ElementType::kF32 ? slab.FillTable<float>(team)
                                                   : slab.FillTable<double>(team);
@@ -237,7 +237,8 @@ TaskStream AddCells(HostSteps* steps, const Mesh* mesh, Tile points, const Integ
 // Only differences count, and in f32 those of a mesh far from the origin would lose digits.
 absl::StatusOr<std::shared_ptr<Buffer>> PointsIn(Team& team, const Mesh& mesh, ElementType type) {
   if (type == ElementType::kF64) return mesh.point_buffer();
-  HETD_ASSIGN_OR_RETURN(auto buffer, prepared::Allocate("points", type, 3, mesh.node_count()));
+  HETD_ASSIGN_OR_RETURN(auto buffer,
+                        prepared::Allocate(team.lease(), "points", type, 3, mesh.node_count()));
   const absl::Span<const double> from = mesh.points();
   const absl::Span<float> to = ElementsOf<float>(Tile::Of(*buffer));
   HETD_RETURN_IF_ERROR(

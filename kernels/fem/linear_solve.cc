@@ -42,8 +42,8 @@ absl::Status LinearSolve::Pack(Team& team, const Equations& equations) {
   const sparse::Csr csr = {pattern.rows(), pattern.starts, pattern.columns,
                            absl::MakeConstSpan(equations.values)};
   HETD_ASSIGN_OR_RETURN(a_, sparse::Matrix::Pack(csr, type_, team));
-  HETD_ASSIGN_OR_RETURN(b_, prepared::Allocate("b", type_, pattern.rows()));
-  HETD_ASSIGN_OR_RETURN(x_, prepared::Allocate("x", type_, pattern.rows()));
+  HETD_ASSIGN_OR_RETURN(b_, prepared::Allocate(team.lease(), "b", type_, pattern.rows()));
+  HETD_ASSIGN_OR_RETURN(x_, prepared::Allocate(team.lease(), "x", type_, pattern.rows()));
   const absl::Span<const double> rhs = equations.rhs;
   return type_ == ElementType::kF32 ? Copy(team, rhs, ElementsOf<float>(Tile::Of(*b_)).data())
                                     : Copy(team, rhs, ElementsOf<double>(Tile::Of(*b_)).data());

@@ -22,8 +22,9 @@ absl::StatusOr<Mesh> Mesh::Create(Team& team, absl::Span<const double> points,
   for (const BlockArrays& block : blocks) cells += std::ssize(block.nodes) / block.nodes_each;
   HETD_RETURN_IF_ERROR(CheckCounts(std::ssize(points), cells));
   Mesh mesh;
-  HETD_ASSIGN_OR_RETURN(mesh.point_buffer_,
-                        prepared::Allocate("points", ElementType::kF64, 3, std::ssize(points) / 3));
+  HETD_ASSIGN_OR_RETURN(
+      mesh.point_buffer_,
+      prepared::Allocate(team.lease(), "points", ElementType::kF64, 3, std::ssize(points) / 3));
   auto* const copy = ElementsOf<double>(Tile::Of(*mesh.point_buffer_)).data();
   HETD_RETURN_IF_ERROR(Copy(team, points, copy));
   mesh.points_ = {copy, points.size()};
@@ -83,8 +84,8 @@ absl::Status Mesh::AddBlock(Team& team, int64_t index, const BlockArrays& arrays
               .end = cell_count() + size,
               .sets = LargeVector<int32_t>(arrays.sets.size()),
               .tags = LargeVector<int64_t>(arrays.tags.size())};
-  HETD_ASSIGN_OR_RETURN(block.buffer,
-                        prepared::Allocate("cells", ElementType::kI32, arrays.nodes_each, size));
+  HETD_ASSIGN_OR_RETURN(block.buffer, prepared::Allocate(team.lease(), "cells", ElementType::kI32,
+                                                         arrays.nodes_each, size));
   auto* const nodes = ElementsOf<int32_t>(Tile::Of(*block.buffer)).data();
   block.nodes = nodes;
   HETD_RETURN_IF_ERROR(Copy(team, arrays.nodes, nodes));

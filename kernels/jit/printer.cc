@@ -178,7 +178,7 @@ class Printer {
       case Statement::Kind::kDo:
         out += "do";
         WriteBlock(s.body, out);
-        StrAppend(&out, " while (", GoesOn(s.value), ");");
+        StrAppend(&out, " while (", LoopCondition(s.value), ");");
         break;
       case Statement::Kind::kSwitch:
         StrAppend(&out, "switch (", Text(*s.value), ")");
@@ -222,7 +222,7 @@ class Printer {
   std::string BeginFor(const Statement& loop, std::string& out) {
     out += Line(loop.line);
     const auto hoisted = plan_.hoisted.find(&loop);
-    if (hoisted == plan_.hoisted.end()) return GoesOn(loop.value);
+    if (hoisted == plan_.hoisted.end()) return LoopCondition(loop.value);
     const Expression& test = *loop.value;
     const std::string counter = Text(test[0]), limit = Temporary(test[0].type);
     out += Substitute("$1 = $2; HETD_HIDE($0); HETD_HIDE($1); if (!hetd_all && $0 < $1) {", counter,
@@ -237,7 +237,7 @@ class Printer {
   }
 
   // A device cannot leave a kernel at a fault, so its loops end instead.
-  std::string GoesOn(const Expression* condition) {
+  std::string LoopCondition(const Expression* condition) {
     if (condition == nullptr) return "HETD_GOES_ON";
     return StrCat("HETD_GOES_ON && (", Text(*condition), ")");
   }

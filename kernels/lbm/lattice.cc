@@ -55,7 +55,7 @@ absl::StatusOr<std::shared_ptr<Lattice>> Lattice::Create(const Geometry& geometr
   std::shared_ptr<Lattice> lattice(new Lattice);
   lattice->shape_ = Shape::Of(parameters.type, mask.dimensions, mask.extent);
   lattice->surfaces_ = std::ssize(geometry.surfaces());
-  HETD_ASSIGN_OR_RETURN(lattice->flags_, Allocate("flags", ElementType::kI32,
+  HETD_ASSIGN_OR_RETURN(lattice->flags_, Allocate(team.lease(), "flags", ElementType::kI32,
                                                   lattice->shape_.flags_in_layer(), layers));
   HETD_ASSIGN_OR_RETURN(const BuiltLinks built,
                         BuildLinks(geometry, boundary, RecordsOf<int32_t>(lattice->flags()).data(),
@@ -79,8 +79,10 @@ absl::Status Lattice::StoreLinks(const BuiltLinks& built, int64_t layers, Team& 
     starts[i + 1] = starts[i] + std::ssize(built.blocks[i]);
   }
   const int64_t columns = std::max<int64_t>(starts.back(), 1);  // A buffer is never empty.
-  HETD_ASSIGN_OR_RETURN(links_, Allocate("links", ElementType::kI32, kLinkInts, columns));
-  HETD_ASSIGN_OR_RETURN(link_values_, Allocate("link values", type(), kLinkValues, columns));
+  HETD_ASSIGN_OR_RETURN(links_,
+                        Allocate(team.lease(), "links", ElementType::kI32, kLinkInts, columns));
+  HETD_ASSIGN_OR_RETURN(link_values_,
+                        Allocate(team.lease(), "link values", type(), kLinkValues, columns));
 
   Link* const table = RecordsOf<Link>(links()).data();
   Real* const all_values = RecordsOf<Real>(link_values()).data();

@@ -125,16 +125,25 @@ const Kernel* DeclareWithHandles(Kernel algorithm, std::vector<int> handles) {
   return new AlgorithmWithHandles{std::move(guarded), std::move(algorithm), std::move(handles)};
 }
 
-absl::StatusOr<std::shared_ptr<Buffer>> Allocate(std::string name, ElementType type, int64_t rows,
-                                                 int64_t cols) {
+absl::StatusOr<std::shared_ptr<Buffer>> Allocate(const scheduler::Lease* lease, std::string name,
+                                                 ElementType type, int64_t rows, int64_t cols) {
   const double bytes = static_cast<double>(rows) * static_cast<double>(cols) * SizeOf(type);
   if (std::min(rows, cols) < 1 || bytes > 0x1p62) {
     return absl::OutOfRangeError(absl::StrCat(name, " cannot be ", rows, " x ", cols));
   }
   if (bytes < Mapping::kHugePage) return Buffer::Scratch(std::move(name), type, rows, cols);
-  HETD_ASSIGN_OR_RETURN(Mapping zeros, Mapping::Private(rows * cols * SizeOf(type)));
-  const auto mapping = std::make_shared<Mapping>(std::move(zeros));
-  return Buffer::Over(std::move(name), {type, rows, cols, rows}, {mapping, mapping->data()},
+
+  struct Pages {
+    std::shared_ptr<void> charge;
+    Mapping mapping;
+  };
+  const auto pages = std::make_shared<Pages>();
+  const int64_t size = rows * cols * SizeOf(type);
+  if (lease != nullptr) {
+    HETD_ASSIGN_OR_RETURN(pages->charge, lease->ChargeMemory(size));
+  }
+  HETD_ASSIGN_OR_RETURN(pages->mapping, Mapping::Private(size));
+  return Buffer::Over(std::move(name), {type, rows, cols, rows}, {pages, pages->mapping.data()},
                       Buffer::Kind::kScratch);
 }
 

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "scheduler/device/lease.h"
 #include "scheduler/memory/prepared.h"
 #include "scheduler/operation/kernel.h"
 
@@ -31,9 +32,10 @@ std::shared_ptr<T> ObjectOf(const scheduler::Tile& handle) {
 // Otherwise the check is made when they do, and fails the outputs, as a failed handle does.
 const scheduler::Kernel* DeclareWithHandles(scheduler::Kernel algorithm, std::vector<int> handles);
 
-// A compact buffer of zeros in the executor's own memory, for an object or an algorithm to own. A
-// large one takes memory as it is touched, and the daemon counts that against the job's quota.
-absl::StatusOr<std::shared_ptr<scheduler::Buffer>> Allocate(std::string name,
+// A compact buffer of zeros in the executor's own memory, for an object or an algorithm to own.
+// Refuses one that the job's quota cannot hold. `lease` is a Team's or a Machine's.
+absl::StatusOr<std::shared_ptr<scheduler::Buffer>> Allocate(const scheduler::Lease* lease,
+                                                            std::string name,
                                                             scheduler::ElementType type,
                                                             int64_t rows, int64_t cols = 1);
 

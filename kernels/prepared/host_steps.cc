@@ -49,6 +49,8 @@ bool MayUseCpu(const scheduler::Machine& machine) {
 
 class OneThread final : public Team {
  public:
+  explicit OneThread(const scheduler::Lease* lease) : lease_(lease) {}
+
   absl::Status Share(int64_t chunks, Body body) override {
     body(0, chunks);
     return absl::OkStatus();
@@ -57,14 +59,13 @@ class OneThread final : public Team {
     for (int64_t chunk = 0; chunk < chunks; ++chunk) body(chunk, chunk + 1);
     return absl::OkStatus();
   }
-  bool MayGoOn() const override { return true; }
+  bool MayContinue() const override { return true; }
   int size() const override { return 1; }
-};
+  const scheduler::Lease* lease() const override { return lease_; }
 
-void RunOnOneThread(const Address& token) {
-  OneThread team;
-  if (token.ok()) RunPendingStep(*token, team);
-}
+ private:
+  const scheduler::Lease* const lease_;
+};
 
 Call ClearFailure(const scheduler::Operand& written) {
   return {.operands = {written},
@@ -92,7 +93,10 @@ scheduler::TaskStream HostSteps::Run(std::vector<scheduler::Operand> operands, W
       if (!Reads(operand.access)) co_yield ClearFailure(operand);
     }
     call.action = std::make_unique<HostAction>();
-    call.action->run = RunOnOneThread;
+    call.action->run = [lease = machine_.lease](const Address& place) {
+      OneThread team(lease);
+      if (place.ok()) RunPendingStep(*place, team);
+    };
   }
   co_yield std::move(call);
   Call wait = Read(token, [this, &step](const std::byte*) { Update(step.status); });

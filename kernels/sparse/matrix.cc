@@ -54,9 +54,9 @@ class Packer {
     HETD_RETURN_IF_ERROR(CheckSizes(type));
     matrix_.cols_ = csr_.cols;
     matrix_.entries_ = entries_;
-    HETD_ASSIGN_OR_RETURN(
-        matrix_.slices_,
-        prepared::Allocate("slices", ElementType::kI32, Slice::kWords, (rows_ - 1) / kSlice + 1));
+    HETD_ASSIGN_OR_RETURN(matrix_.slices_,
+                          prepared::Allocate(team_.lease(), "slices", ElementType::kI32,
+                                             Slice::kWords, (rows_ - 1) / kSlice + 1));
     slices_ = {ElementsOf<Slice>(matrix_.slices()).data(),
                static_cast<size_t>(matrix_.slices().cols())};
     HETD_RETURN_IF_ERROR(ForEachSlice([&](int64_t slice) { return Measure(slice); }));
@@ -147,10 +147,13 @@ class Packer {
       units = slice.end_unit();
       if (units >= kMaxIndex) return absl::OutOfRangeError("the matrix has over 2^34 entries");
     }
-    HETD_ASSIGN_OR_RETURN(matrix_.values_, prepared::Allocate("values", type, kSlice, steps));
-    HETD_ASSIGN_OR_RETURN(matrix_.offsets_, prepared::Allocate("offsets", ElementType::kI32,
-                                                               Slice::kUnitWords, units));
-    HETD_ASSIGN_OR_RETURN(matrix_.inverse_diagonal_, prepared::Allocate("diagonal", type, rows_));
+    HETD_ASSIGN_OR_RETURN(matrix_.values_,
+                          prepared::Allocate(team_.lease(), "values", type, kSlice, steps));
+    HETD_ASSIGN_OR_RETURN(
+        matrix_.offsets_,
+        prepared::Allocate(team_.lease(), "offsets", ElementType::kI32, Slice::kUnitWords, units));
+    HETD_ASSIGN_OR_RETURN(matrix_.inverse_diagonal_,
+                          prepared::Allocate(team_.lease(), "diagonal", type, rows_));
     return absl::OkStatus();
   }
 

@@ -69,7 +69,7 @@ void MatrixOperator::CutIntoPieces() {
   const int64_t bytes = (steps + 4 * table.cols()) * kSlice * (SizeOf(matrix_->type()) + 4);
   int64_t count = devices_.size() > 1 ? kPiecesForEachDevice * std::ssize(devices_) : 1;
   for (const int device : devices_) {
-    count = std::max(count, bytes / MostBytesInAPart(machine_, device) + 1);
+    count = std::max(count, bytes / MaxPartBytes(machine_, device) + 1);
   }
   piece_bytes_ = bytes / count + 1;
 
@@ -107,7 +107,7 @@ void MatrixOperator::Rebalance() {
   extents_.clear();
   for (int64_t i = 0; i < count;) {
     const int place = places_[i];
-    const int64_t end = i + std::max<int64_t>(MostBytesInAPart(machine_, place) / piece_bytes_, 1);
+    const int64_t end = i + std::max<int64_t>(MaxPartBytes(machine_, place) / piece_bytes_, 1);
     Extent& extent = extents_.emplace_back(pieces_[i]);
     for (++i; i < std::min(end, count) && places_[i] == place; ++i) extent.Append(pieces_[i]);
     const int64_t end_row = std::min(extent.slices.end * kSlice, matrix_->rows());

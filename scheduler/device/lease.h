@@ -1,5 +1,10 @@
-// The cores and accelerators that a job may use right now.
+// The cores, accelerators and memory that a job may use right now.
 #pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "absl/status/statusor.h"
 
 namespace hetd::scheduler {
 
@@ -17,6 +22,11 @@ class Lease {
   // The device has no room for this job's context. Returns true if the lease now leaves the device
   // out, and will grow again when it has. Otherwise the task that needed the device fails.
   virtual bool WaitForContext(int /*device*/) const { return false; }
+  // Counts host memory that an algorithm is about to allocate, until the result is destroyed.
+  // Refuses what the job's quota cannot hold.
+  virtual absl::StatusOr<std::shared_ptr<void>> ChargeMemory(int64_t /*bytes*/) const {
+    return nullptr;
+  }
 };
 
 }  // namespace hetd::scheduler

@@ -47,7 +47,7 @@ absl::Status Gang::Run(Team& team, int size, absl::FunctionRef<absl::Status(Gang
 }
 
 void Gang::Part::Run(const Team& team) {
-  for (; first < end && team.MayGoOn(); ++first) (*body)(first, first + 1);
+  for (; first < end && team.MayContinue(); ++first) (*body)(first, first + 1);
 }
 
 void Gang::Mailbox::TryToRun(const Team& team) {
@@ -60,7 +60,7 @@ void Gang::Mailbox::TryToRun(const Team& team) {
 void Gang::Follow(Mailbox& mailbox) {
   mailbox.is_attended.store(true, std::memory_order_relaxed);
   for (Spinner spinner; !is_over_.load(std::memory_order_relaxed);) {
-    if (!MayGoOn()) {
+    if (!MayContinue()) {
       is_over_.store(true, std::memory_order_relaxed);
     } else if (mailbox.state.load(std::memory_order_relaxed) == State::kPosted) {
       mailbox.TryToRun(team_);

@@ -26,7 +26,7 @@ class Gang final : public Team {
 
   absl::Status Share(int64_t chunks, Body body) override;
   absl::Status Recruit(int64_t chunks, Body body) override;
-  bool MayGoOn() const override { return team_.MayGoOn(); }
+  bool MayContinue() const override { return team_.MayContinue(); }
   int size() const override { return static_cast<int>(mailboxes_.size()) + 1; }
   bool is_standing_by() const override { return true; }
 

@@ -8,6 +8,8 @@
 
 namespace hetd::scheduler {
 
+class Lease;
+
 class Team {
  public:
   using Body = absl::FunctionRef<void(int64_t first, int64_t end)>;
@@ -27,9 +29,11 @@ class Team {
 
   // Whether the job still holds the calling thread's core, and the run has not been cancelled. It
   // only reads, so a chunk that spins can poll it, and should return when it is false.
-  virtual bool MayGoOn() const = 0;
+  virtual bool MayContinue() const = 0;
   // The device's workers, leased or not.
   virtual int size() const = 0;
+  // The job's, to charge memory to. Null if there is no limit.
+  virtual const Lease* lease() const { return nullptr; }
   // Whether its helpers are already spinning for this task, so that even a short loop is worth
   // sharing.
   virtual bool is_standing_by() const { return false; }

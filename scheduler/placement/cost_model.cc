@@ -23,7 +23,7 @@ constexpr double kUseResolution = 1e-3;
 
 }  // namespace
 
-CostModel::CostModel(absl::Span<Device* const> devices, Knowledge knowledge)
+CostModel::CostModel(absl::Span<Device* const> devices, ModelData knowledge)
     : devices_(devices.size()) {
   knowledge.rates.resize(devices.size());
   for (int device = 0; device < std::ssize(devices); ++device) {
@@ -41,7 +41,7 @@ CostModel::CostModel(absl::Span<Device* const> devices, Knowledge knowledge)
     }
     SetLeased(device, own.workers);
   }
-  for (Lesson& lesson : knowledge.lessons) {
+  for (MeasuredCurve& lesson : knowledge.lessons) {
     std::string subject = lesson.subject;
     stored_.emplace(std::move(subject), std::move(lesson));
   }
@@ -56,7 +56,7 @@ CostModel::Costs& CostModel::Named(const std::string& subject, Curve::Statistic 
   if (!is_new) return entry->second;
   for (Curve& curve : entry->second.curves_) curve.set_statistic(statistic);
   while (const auto stored = stored_.extract(subject)) {
-    const Lesson& lesson = stored.mapped();
+    const MeasuredCurve& lesson = stored.mapped();
     for (const Curve::Class& saved : lesson.classes) {
       entry->second.curve(lesson.device, lesson.is_f64).Restore(saved);
     }
@@ -223,9 +223,9 @@ int CostModel::SpaceOf(int device) const {
   return device == host_ || info(device).memory_mode == MemoryMode::kInPlace ? kHostSpace : device;
 }
 
-std::vector<Lesson> CostModel::NewLessons() {
+std::vector<MeasuredCurve> CostModel::NewMeasurements() {
   const std::lock_guard lock(mutex_);
-  std::vector<Lesson> lessons;
+  std::vector<MeasuredCurve> lessons;
   for (auto& [subject, costs] : costs_) {
     for (const int device : Each(all_)) {
       for (const bool is_f64 : {false, true}) {

@@ -20,7 +20,7 @@ namespace hetd::scheduler {
 struct Kernel;
 
 // What has been learned of one kernel or link on one device, in a form that can be stored.
-struct Lesson {
+struct MeasuredCurve {
   std::string subject;
   int device;
   bool is_f64;
@@ -28,9 +28,9 @@ struct Lesson {
 };
 
 // All that a model is made from.
-struct Knowledge {
+struct ModelData {
   std::vector<Rates> rates;  // By device. Those that are missing take the defaults.
-  std::vector<Lesson> lessons;
+  std::vector<MeasuredCurve> lessons;
 };
 
 // Thread-safe. It reads no clock, and all times are in seconds.
@@ -50,7 +50,7 @@ class CostModel {
   };
 
   // The devices must outlive it.
-  CostModel(absl::Span<Device* const> devices, Knowledge knowledge);
+  CostModel(absl::Span<Device* const> devices, ModelData knowledge);
 
   Costs& Of(const Kernel& kernel);
 
@@ -104,7 +104,7 @@ class CostModel {
     return 1e-9 * static_cast<double>(spent_nanoseconds_.load(std::memory_order_relaxed));
   }
   // The curves that have had samples since the model was made.
-  std::vector<Lesson> NewLessons();
+  std::vector<MeasuredCurve> NewMeasurements();
 
  private:
   struct Record {
@@ -137,7 +137,7 @@ class CostModel {
   alignas(64) std::atomic<int64_t> spent_nanoseconds_ = 0;
 
   std::mutex mutex_;
-  std::multimap<std::string, Lesson> stored_;  // Until their subject comes up.
+  std::multimap<std::string, MeasuredCurve> stored_;  // Until their subject comes up.
   std::map<std::string, Costs> costs_;
   Costs* uploads_ = nullptr;
   Costs* downloads_ = nullptr;

@@ -13,7 +13,7 @@ constexpr double kMinSeconds = 1e-7;
 constexpr int kFarthestClass = 4;
 
 // A lone sample may be an outlier, so it is believed only this far above what was expected.
-constexpr double kMaxSurprise = 3;
+constexpr double kMaxFirstRatio = 3;
 
 // A full ring's median moves slowly, and finding it is most of a sample's cost.
 constexpr uint32_t kSamplesBetweenMedians = 4;
@@ -63,7 +63,7 @@ void Curve::Add(int size, float ratio, double expected) {
   const uint32_t count = std::min<uint32_t>(ring.count, kSamples);
   auto* const middle = ratios.begin() + (statistic_ == Statistic::kMedian ? (count - 1) / 2 : 0);
   std::nth_element(ratios.begin(), middle, ratios.begin() + count);
-  double most = count == 1 ? kMaxSurprise * std::max(expected, 1.0) : *middle;
+  double most = count == 1 ? kMaxFirstRatio * std::max(expected, 1.0) : *middle;
   // Until the ring is full, all may have been slowed alike.
   if (statistic_ == Statistic::kLeast && count < kSamples) most = expected > 0 ? expected : 1;
   answers_[size].store(std::min(*middle, static_cast<float>(most)), std::memory_order_relaxed);

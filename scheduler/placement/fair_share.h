@@ -35,7 +35,7 @@ class FairShare {
   void Forget(uint64_t user, uint64_t job);
 
  private:
-  struct Standing {
+  struct Contender {
     // What its time would be with one more unit for a slice.
     double Bid() const { return time + (given + (given < held ? 0 : 1)) * kSlice / weight; }
     void CatchUp(double pace);
@@ -46,10 +46,10 @@ class FairShare {
     int held = 0;
     int given = 0;
   };
-  struct User : Standing {
-    std::map<uint64_t, Standing> jobs;
+  struct User : Contender {
+    std::map<uint64_t, Contender> jobs;
     double pace = 0;  // Among its jobs, as `pace_` is among users.
-    std::vector<Standing*> claimants;
+    std::vector<Contender*> claimants;
   };
 
   std::map<uint64_t, User> users_;

@@ -14,6 +14,7 @@ namespace hetd::scheduler {
 class Coherence;
 class CostModel;
 class Explanation;
+class Lease;
 class Autotuner;
 
 // Coroutines take it by value, which GCC 12 gets right only for a trivially copyable type.
@@ -48,6 +49,7 @@ struct Machine {
   Explanation* explanation = nullptr;  // Null unless the client asked for one.
   const std::function<void(const std::string&, Scalar)>* on_figure = nullptr;
   std::vector<std::string>* warnings = nullptr;
+  const Lease* lease = nullptr;  // Only for its memory. Null if there is no limit.
 };
 
 }  // namespace hetd::scheduler

@@ -76,7 +76,7 @@ std::vector<int> UsefulDevices(const Machine& machine, const Kernel& kernel, con
   return devices;
 }
 
-int64_t MostBytesInAPart(const Machine& machine, int device) {
+int64_t MaxPartBytes(const Machine& machine, int device) {
   const int64_t room = machine.RoomOn(device);
   return device == machine.model->host() ? room
                                          : std::clamp<int64_t>(room / 4, 1, int64_t{2} << 30);

@@ -20,7 +20,7 @@ std::vector<int> UsefulDevices(const Machine& machine, const Kernel& kernel, con
 
 // The most that a part should take. OpenCL limits an allocation, and data that a device cannot hold
 // has to pass through it.
-int64_t MostBytesInAPart(const Machine& machine, int device);
+int64_t MaxPartBytes(const Machine& machine, int device);
 
 // What placement knows of one device.
 struct Candidate {

@@ -17,7 +17,7 @@ constexpr int64_t kMinViewInParts = 8 << 20;
 
 }  // namespace
 
-Core::Core(absl::Span<Device* const> devices, Knowledge knowledge, const Lease* lease,
+Core::Core(absl::Span<Device* const> devices, ModelData knowledge, const Lease* lease,
            const std::function<double()>& clock)
     : model(devices, std::move(knowledge)),
       coherence(devices),
@@ -25,6 +25,7 @@ Core::Core(absl::Span<Device* const> devices, Knowledge knowledge, const Lease* 
       dispatcher(devices, model, coherence, lease, clock),
       totals{std::vector<DeviceUse>(devices.size())},
       devices_(devices),
+      lease_(lease),
       clock_(clock),
       bindings_(model) {}
 
@@ -72,7 +73,8 @@ std::unique_ptr<Run> Core::MakeRun(RunId id, RunSpec& spec, Autotuner* tuner) {
                         .tuner = tuner,
                         .explanation = run->explanation.get(),
                         .on_figure = &run->on_figure,
-                        .warnings = &run->report.warnings};
+                        .warnings = &run->report.warnings,
+                        .lease = lease_};
   run->expander.emplace(std::move(spec.stream), machine);
   return run;
 }

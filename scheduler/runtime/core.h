@@ -33,7 +33,7 @@ class Core {
   using Ready = absl::FunctionRef<void(Task*)>;
 
   // The devices and the lease, which may be null, must outlive it.
-  Core(absl::Span<Device* const> devices, Knowledge knowledge, const Lease* lease,
+  Core(absl::Span<Device* const> devices, ModelData knowledge, const Lease* lease,
        const std::function<double()>& clock);
 
   // Uses up all of the spec but its footprint. `tuner` may be null.
@@ -66,6 +66,7 @@ class Core {
   void WeighData(const Footprint& footprint, Run& run) const;
 
   absl::Span<Device* const> devices_;
+  const Lease* const lease_;
   const std::function<double()> clock_;
   Bindings bindings_;
 };

@@ -76,9 +76,9 @@ void Runtime::Submit(RunId id, RunSpec spec) {
   }
   pool_.WakeAll(core_.dispatcher.Review());
 
-  Agenda agenda;
+  PendingWork pending;
   if (caller_.device != kNoDevice && Has(core_.model.leased(), caller_.device)) {
-    agenda.budget = options_.caller_budget;
+    pending.budget = options_.caller_budget;
   }
   {
     const auto lock = Lock();
@@ -86,13 +86,13 @@ void Runtime::Submit(RunId id, RunSpec spec) {
       run->phase = Run::Phase::kExpanding;
     }
     runs_.emplace(id, std::move(run));
-    Advance(id, agenda);
+    Advance(id, pending);
   }
-  Drain(agenda);
+  Drain(pending);
 }
 
 void Runtime::Cancel(RunId id, absl::Status cause) {
-  Agenda agenda;
+  PendingWork pending;
   {
     const auto lock = Lock();
     const auto entry = runs_.find(id);
@@ -101,9 +101,9 @@ void Runtime::Cancel(RunId id, absl::Status cause) {
     run.cancellation = std::make_shared<const Failure>(Failure{
         .status = std::move(cause), .run = id, .serial = std::numeric_limits<uint64_t>::max()});
     run.cancelled.store(true);
-    Advance(id, agenda);
+    Advance(id, pending);
   }
-  Drain(agenda);
+  Drain(pending);
 }
 
 std::optional<RunReport> Runtime::Progress(RunId id) {
@@ -145,10 +145,10 @@ DeviceSet Runtime::open_devices() const {
 }
 
 // Whether the task is tiny and would run on the host, where its tiles are.
-bool Runtime::IsForCaller(const Task& task, Agenda& agenda) {
-  if (agenda.budget <= 0) return false;
-  agenda.budget -= CostOf(task);
-  if (agenda.budget < 0) return false;
+bool Runtime::IsForCaller(const Task& task, PendingWork& pending) {
+  if (pending.budget <= 0) return false;
+  pending.budget -= CostOf(task);
+  if (pending.budget < 0) return false;
   const DeviceSet devices = task.candidates & task.call.order.preferred;
   if (!Has(devices, caller_.device) ||
       (devices != Only(caller_.device) && !task.run->policy->predicts()) ||
@@ -161,11 +161,11 @@ bool Runtime::IsForCaller(const Task& task, Agenda& agenda) {
   return true;
 }
 
-void Runtime::Place(Task* task, Agenda& agenda) {
+void Runtime::Place(Task* task, PendingWork& pending) {
   if (task->follows != kNoDevice) {
     if (!task->run->cancelled.load() && runner_.MayFollow(*task)) {
-      if (const auto target = core_.dispatcher.Follow(*task, agenda.worker)) {
-        Wake(*target, agenda);
+      if (const auto target = core_.dispatcher.Follow(*task, pending.worker)) {
+        Wake(*target, pending);
         return;
       }
     }
@@ -178,16 +178,16 @@ void Runtime::Place(Task* task, Agenda& agenda) {
         *task, kNoDevice,
         absl::InvalidArgumentError("no device of this run has the kernel for these types"));
   }
-  if (!runs_kernel || task->candidates == 0 || IsForCaller(*task, agenda)) {
-    agenda.own.push_back(task);
+  if (!runs_kernel || task->candidates == 0 || IsForCaller(*task, pending)) {
+    pending.own.push_back(task);
     return;
   }
-  Wake(core_.dispatcher.Push(*task, agenda.worker), agenda);
+  Wake(core_.dispatcher.Push(*task, pending.worker), pending);
 }
 
-void Runtime::Wake(Dispatcher::Target target, Agenda& agenda) {
+void Runtime::Wake(Dispatcher::Target target, PendingWork& pending) {
   const auto [worker, devices] = target;
-  if (worker != agenda.worker || !std::exchange(agenda.will_pop, false)) {
+  if (worker != pending.worker || !std::exchange(pending.will_pop, false)) {
     pool_.WakeOne(worker, devices);
   }
   if (core_.dispatcher.has_backlog() && !is_reviewing_.load() && !is_reviewing_.exchange(true)) {
@@ -201,22 +201,22 @@ void Runtime::Execute(Task* task, int worker) {
     Feed(task, worker);
     return;
   }
-  Agenda agenda{.worker = worker, .will_pop = true};
+  PendingWork pending{.worker = worker, .will_pop = true};
   // The device's next task may start beside this one, or have its tiles fetched.
   if (const int device = contexts_[worker].device; core_.dispatcher.HasWorkFor(device)) {
     pool_.WakeOne(worker, Only(device));
   }
   task->is_lent.wait(true);
   if (Graph::LeadsOf(*task, kNoDevice)) {
-    Settle(task, &contexts_[worker], agenda);
+    Settle(task, &contexts_[worker], pending);
   } else {
-    PutBack(task, caller_.device, agenda);  // It has been moved away from its leads.
+    PutBack(task, caller_.device, pending);  // It has been moved away from its leads.
   }
-  Drain(agenda);
+  Drain(pending);
 }
 
 // Runs the task, or skips it, and lets go of it. `context` is null unless the dispatcher gave it.
-void Runtime::Settle(Task* task, TaskRunner::WorkerContext* context, Agenda& agenda) {
+void Runtime::Settle(Task* task, TaskRunner::WorkerContext* context, PendingWork& pending) {
   Run& run = *task->run;
   const HostAction* action = task->call.action.get();
 
@@ -226,57 +226,57 @@ void Runtime::Settle(Task* task, TaskRunner::WorkerContext* context, Agenda& age
   if (action != nullptr) {
     runner_.RunAction(*task);
   } else if (task->call.kernel != nullptr && task->failure == nullptr) {
-    WorkerTeam team(pool_, agenda.worker, *task);
+    WorkerTeam team(pool_, pending.worker, *task);
     runner_.RunKernel(*task, context != nullptr ? *context : caller_, team);
     task->busy += team.recruited_seconds() / team.size();
   }
-  LetGo(task, context != nullptr ? context->device : kNoDevice, agenda);
+  LetGo(task, context != nullptr ? context->device : kNoDevice, pending);
 }
 
 // Finishes a task that counts in its run's `executing`. `device` is the dispatcher's, if any.
-void Runtime::LetGo(Task* task, int device, Agenda& agenda) {
+void Runtime::LetGo(Task* task, int device, PendingWork& pending) {
   Run& run = *task->run;
   const bool resumes_stream = task->call.action != nullptr && task->call.action->suspends_stream;
   if (resumes_stream) run.suspended.store(false);
   if (device != kNoDevice) pool_.WakeAll(core_.dispatcher.Ended(*task, device));
-  core_.Finish(task, agenda.released);
+  core_.Finish(task, pending.released);
 
   const bool last_to_stop = run.executing.fetch_sub(1) == 1 && run.cancelled.load();
   const RunId id = run.id;
   const int64_t left = run.unfinished.fetch_sub(1) - 1;
   const bool is_due = left == 0 || left == options_.window / 2 || resumes_stream || last_to_stop;
-  if (is_due && (agenda.due.empty() || agenda.due.back() != id)) agenda.due.push_back(id);
+  if (is_due && (pending.due.empty() || pending.due.back() != id)) pending.due.push_back(id);
 }
 
-void Runtime::Drain(Agenda& agenda) {
+void Runtime::Drain(PendingWork& pending) {
   for (int rounds = 0;; ++rounds) {
     // Successors go to the other workers before this thread takes on anything slower.
-    while (!agenda.released.empty() || !agenda.own.empty()) {
-      for (Task* task : agenda.released) Place(task, agenda);
-      agenda.released.clear();
-      if (agenda.own.empty()) break;
-      Task* task = agenda.own.back();
-      agenda.own.pop_back();
-      Settle(task, nullptr, agenda);
+    while (!pending.released.empty() || !pending.own.empty()) {
+      for (Task* task : pending.released) Place(task, pending);
+      pending.released.clear();
+      if (pending.own.empty()) break;
+      Task* task = pending.own.back();
+      pending.own.pop_back();
+      Settle(task, nullptr, pending);
     }
-    for (auto& [on_done, report] : agenda.reports) on_done(std::move(report));
-    agenda.reports.clear();
-    if (agenda.due.empty()) return;
+    for (auto& [on_done, report] : pending.reports) on_done(std::move(report));
+    pending.reports.clear();
+    if (pending.due.empty()) return;
     if (rounds == kRoundsPerVisit) break;
 
-    const auto due = std::move(agenda.due);
-    agenda.due.clear();
+    const auto due = std::move(pending.due);
+    pending.due.clear();
     const auto lock = Lock();
-    for (const RunId id : due) Advance(id, agenda);
+    for (const RunId id : due) Advance(id, pending);
   }
   const std::lock_guard lock(overseer_mutex_);
-  passed_on_.insert(passed_on_.end(), agenda.due.begin(), agenda.due.end());
+  passed_on_.insert(passed_on_.end(), pending.due.begin(), pending.due.end());
   overseer_needed_.notify_one();
 }
 
 void Runtime::Oversee() {
   for (;;) {
-    Agenda agenda;
+    PendingWork pending;
     {
       std::unique_lock lock(overseer_mutex_);
       const auto is_needed = [this] { return stopping_ || !passed_on_.empty(); };
@@ -284,7 +284,7 @@ void Runtime::Oversee() {
       overseer_needed_.wait_for(lock, kReviewInterval, is_needed);
       if (stopping_) return;
       std::ranges::sort(passed_on_);
-      agenda.due.assign(passed_on_.begin(), std::unique(passed_on_.begin(), passed_on_.end()));
+      pending.due.assign(passed_on_.begin(), std::unique(passed_on_.begin(), passed_on_.end()));
       passed_on_.clear();
     }
     // Place queues and then reads the flag, so either it sees this or this sees its task.
@@ -292,7 +292,7 @@ void Runtime::Oversee() {
       pool_.WakeAll(core_.dispatcher.Review());
       if (core_.dispatcher.has_backlog()) is_reviewing_.store(true);
     }
-    Drain(agenda);
+    Drain(pending);
   }
 }
 

@@ -34,7 +34,7 @@ struct RuntimeOptions {
   const Lease* lease = nullptr;
   Watcher* watcher = nullptr;
   const TuningStore* tunings = nullptr;
-  Knowledge knowledge;
+  ModelData knowledge;
 };
 
 class Runtime {
@@ -74,7 +74,7 @@ class Runtime {
 
  private:
   // What one thread has to see to before it goes back to its own work.
-  struct Agenda {
+  struct PendingWork {
     int worker = kNoWorker;
     bool will_pop = false;  // It is about to ask for a task, so its first task needs no wake-up.
     double budget = 0;      // What is left of caller_budget.
@@ -86,30 +86,30 @@ class Runtime {
 
   // With no lock held: runtime.cc.
   void Execute(Task* task, int worker);
-  void Settle(Task* task, TaskRunner::WorkerContext* context, Agenda& agenda);
-  void LetGo(Task* task, int device, Agenda& agenda);
-  void Drain(Agenda& agenda);
+  void Settle(Task* task, TaskRunner::WorkerContext* context, PendingWork& pending);
+  void LetGo(Task* task, int device, PendingWork& pending);
+  void Drain(PendingWork& pending);
   void Oversee();
   std::unique_lock<std::mutex> Lock();
   // With or without it.
-  void Place(Task* task, Agenda& agenda);
-  void Wake(Dispatcher::Target target, Agenda& agenda);
-  bool IsForCaller(const Task& task, Agenda& agenda);
+  void Place(Task* task, PendingWork& pending);
+  void Wake(Dispatcher::Target target, PendingWork& pending);
+  bool IsForCaller(const Task& task, PendingWork& pending);
 
   // With no lock held: runtime_accelerators.cc.
   void Feed(Task* task, int worker);
   bool MayPop(int worker) const;
   std::optional<Pipeline::Ticket> Issue(Task* task, int worker);
   bool MustWaitForContext(int device);
-  void PutBack(Task* task, int device, Agenda& agenda);
+  void PutBack(Task* task, int device, PendingWork& pending);
   void Complete(Pipeline::Ticket ticket, int worker, bool will_pop);
 
   // With the lock held: runtime_expansion.cc.
-  void Advance(RunId id, Agenda& agenda);
-  void Expand(Run& run, Agenda& agenda);
-  int64_t AddTask(Run& run, Call&& call, Agenda& agenda);
+  void Advance(RunId id, PendingWork& pending);
+  void Expand(Run& run, PendingWork& pending);
+  int64_t AddTask(Run& run, Call&& call, PendingWork& pending);
   void EndExpansion(Run& run);
-  void LeaveLine(Run& run, Agenda& agenda);
+  void LeaveLine(Run& run, PendingWork& pending);
 
   const std::vector<Device*> devices_;
   const RuntimeOptions options_;

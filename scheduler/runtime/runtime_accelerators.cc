@@ -35,7 +35,7 @@ bool Runtime::MayPop(int worker) const {
 
 // Launches the task, skips it or puts it back. Returns a ticket if this worker must wait for it.
 std::optional<Pipeline::Ticket> Runtime::Issue(Task* task, int worker) {
-  Agenda agenda{.worker = worker, .will_pop = true};
+  PendingWork pending{.worker = worker, .will_pop = true};
   const int device = contexts_[worker].device;
   // The device's next task may start beside this one, or have its tiles fetched.
   if (core_.dispatcher.HasWorkFor(device)) pool_.WakeOne(worker, Only(device));
@@ -50,17 +50,17 @@ std::optional<Pipeline::Ticket> Runtime::Issue(Task* task, int worker) {
   std::optional<Pipeline::Ticket> ticket;
   if (leads && leads->empty() && (is_cancelled || task->failure != nullptr)) {
     if (is_cancelled) KeepFirst(task->failure, run.cancellation);
-    LetGo(task, device, agenda);
+    LetGo(task, device, pending);
   } else if (!leads || (leads->empty() && MustWaitForContext(device))) {
-    if (run.executing.fetch_sub(1) == 1 && run.cancelled.load()) agenda.due.push_back(run.id);
-    PutBack(task, device, agenda);
+    if (run.executing.fetch_sub(1) == 1 && run.cancelled.load()) pending.due.push_back(run.id);
+    PutBack(task, device, pending);
   } else {
     WorkerTeam team(pool_, worker, *task);
     const auto complete = [&](Pipeline::Ticket other) { Complete(other, worker, false); };
-    ticket = runner_.Launch(*task, device, *std::move(leads), team, complete, agenda.released);
-    if (agenda.released.size() > 1) Core::SortByUrgency(absl::MakeSpan(agenda.released));
+    ticket = runner_.Launch(*task, device, *std::move(leads), team, complete, pending.released);
+    if (pending.released.size() > 1) Core::SortByUrgency(absl::MakeSpan(pending.released));
   }
-  Drain(agenda);
+  Drain(pending);
   if (is_assigned) core_.dispatcher.MarkIssued(device);
   return ticket;
 }
@@ -72,23 +72,23 @@ bool Runtime::MustWaitForContext(int device) {
 }
 
 // As when a device goes out of service: its tasks go to others, or stay queued for it.
-void Runtime::PutBack(Task* task, int device, Agenda& agenda) {
+void Runtime::PutBack(Task* task, int device, PendingWork& pending) {
   const DeviceSet fed = core_.dispatcher.Ended(*task, device);
   pool_.WakeAll(fed | core_.dispatcher.Review());
-  agenda.will_pop = false;
-  if (task->follows == kNoDevice || Graph::Decline(task)) Place(task, agenda);
+  pending.will_pop = false;
+  if (task->follows == kNoDevice || Graph::Decline(task)) Place(task, pending);
 }
 
 void Runtime::Complete(Pipeline::Ticket ticket, int worker, bool will_pop) {
   const int device = contexts_[worker].device;
   // Another worker goes on launching meanwhile.
   if (core_.dispatcher.HasWorkFor(device)) pool_.WakeOne(worker, Only(device));
-  Agenda agenda{.worker = worker, .will_pop = will_pop};
+  PendingWork pending{.worker = worker, .will_pop = will_pop};
   runner_.pipeline(device).Complete(ticket, [&](Flight& flight) {
     runner_.Conclude(flight);
-    LetGo(&flight.watch.task, device, agenda);
+    LetGo(&flight.watch.task, device, pending);
   });
-  Drain(agenda);
+  Drain(pending);
 }
 
 }  // namespace hetd::scheduler

@@ -25,14 +25,14 @@ Call OverwriteHulls(const Footprint& footprint) {
 
 }  // namespace
 
-void Runtime::Advance(RunId id, Agenda& agenda) {
+void Runtime::Advance(RunId id, PendingWork& pending) {
   const auto entry = runs_.find(id);
   if (entry == runs_.end()) return;
   Run& run = *entry->second;
 
   if (run.phase == Run::Phase::kExpanding) {
     core_.RetireFinished();  // Refills the pool.
-    Expand(run, agenda);
+    Expand(run, pending);
   }
   // These are read before retiring, so that the report has every task that they have let go of.
   const bool expanded = run.phase == Run::Phase::kExpanded;
@@ -41,23 +41,23 @@ void Runtime::Advance(RunId id, Agenda& agenda) {
   core_.RetireFinished();
 
   const bool crowded = core_.graph.unretired() > kCrowdedWindows * options_.window;
-  if (run.footprint && (ended || (expanded && !crowded))) LeaveLine(run, agenda);
+  if (run.footprint && (ended || (expanded && !crowded))) LeaveLine(run, pending);
 
   // A cancelled run need not wait to be reported until its skipped tasks have had their turn.
   if (run.on_done && (ended || stopped)) {
     RunReport report = core_.FinalReport(run);
     if (!ended) KeepFirst(report.failure, run.cancellation);
-    agenda.reports.emplace_back(std::exchange(run.on_done, nullptr), std::move(report));
+    pending.reports.emplace_back(std::exchange(run.on_done, nullptr), std::move(report));
   }
   if (ended) runs_.erase(entry);
 }
 
-void Runtime::Expand(Run& run, Agenda& agenda) {
+void Runtime::Expand(Run& run, PendingWork& pending) {
   const int64_t room = options_.window - run.unfinished.fetch_add(kExpanding);
   int64_t added = 0;
   if (run.cancelled.load()) {
     // Like any task of a cancelled run this one is skipped, which fails what it writes.
-    added += AddTask(run, OverwriteHulls(*run.footprint), agenda);
+    added += AddTask(run, OverwriteHulls(*run.footprint), pending);
     EndExpansion(run);
   }
   while (run.phase == Run::Phase::kExpanding && added < room && !run.suspended.load()) {
@@ -67,23 +67,23 @@ void Runtime::Expand(Run& run, Agenda& agenda) {
       run.expander.reset();
       break;
     }
-    added += AddTask(run, std::move(*call), agenda);
+    added += AddTask(run, std::move(*call), pending);
   }
-  core_.Rank(run, [&](Task* task) { Place(task, agenda); });
+  core_.Rank(run, [&](Task* task) { Place(task, pending); });
   const int64_t unfinished = run.unfinished.fetch_add(added - kExpanding) + added - kExpanding;
   if (run.phase == Run::Phase::kExpanding && unfinished <= options_.window / 2 &&
       !run.suspended.load()) {
-    agenda.due.push_back(run.id);
+    pending.due.push_back(run.id);
   }
 }
 
-int64_t Runtime::AddTask(Run& run, Call&& call, Agenda& agenda) {
+int64_t Runtime::AddTask(Run& run, Call&& call, PendingWork& pending) {
   if (const bool record = run.dot != nullptr && !run.dot->full(); record != run.recording) {
     run.recording = record;
     core_.graph.KeepHistory(record);
   }
   if (call.action != nullptr && call.action->suspends_stream) run.suspended.store(true);
-  return core_.Add(run, std::move(call), [&](Task* task) { Place(task, agenda); });
+  return core_.Add(run, std::move(call), [&](Task* task) { Place(task, pending); });
 }
 
 void Runtime::EndExpansion(Run& run) {
@@ -91,10 +91,10 @@ void Runtime::EndExpansion(Run& run) {
   if (std::exchange(run.recording, false)) core_.graph.KeepHistory(false);
 }
 
-void Runtime::LeaveLine(Run& run, Agenda& agenda) {
+void Runtime::LeaveLine(Run& run, PendingWork& pending) {
   for (const RunId next : admission_.Leave(run.id, *run.footprint)) {
     runs_.at(next)->phase = Run::Phase::kExpanding;
-    agenda.due.push_back(next);
+    pending.due.push_back(next);
   }
   run.footprint.reset();
 }

@@ -26,7 +26,7 @@ struct Node {
   std::vector<scheduler::DeviceInfo> devices;
   // A task takes as long as a cost model with this knowledge predicts. A copy goes no faster than
   // its device's rates say, nor than its share of any link on its way.
-  scheduler::Knowledge knowledge;
+  scheduler::ModelData knowledge;
   std::vector<HostLink> host_links;
   std::vector<Fabric> fabrics;
 };

@@ -51,6 +51,7 @@ class WorkerPool {
     return lease_ == nullptr || lease_->Holds(of.device, of.index_in_device);
   }
   const WorkerTree& tree() const { return tree_; }
+  const Lease* lease() const { return lease_; }
 
  private:
   struct alignas(64) Worker {

@@ -145,9 +145,9 @@ int WorkerQueues::ChooseWorker(const ReadyTask& task, int releaser) {
   return worker != kNoWorker ? worker : FirstWorker(device);
 }
 
-int WorkerQueues::Push(const ReadyTask& task, int releaser, Effort* effort) {
-  Effort unasked;
-  Effort& spent = effort != nullptr ? *effort : unasked;
+int WorkerQueues::Push(const ReadyTask& task, int releaser, Counters* effort) {
+  Counters unasked;
+  Counters& spent = effort != nullptr ? *effort : unasked;
   const int worker = ChooseWorker(task, releaser);
   ++spent.locks;
   ++spent.queues;
@@ -167,7 +167,7 @@ int WorkerQueues::Push(const ReadyTask& task, int releaser, Effort* effort) {
   return worker;
 }
 
-WorkerQueues::Offer WorkerQueues::Look(int domain, Effort& effort) const {
+WorkerQueues::Offer WorkerQueues::Look(int domain, Counters& effort) const {
   ++(domain < tree_.workers() ? effort.queues : effort.summaries);
   const Offer offer = summaries_[domain].Load();
   return offer.devices != 0 ? offer : Offer();
@@ -175,7 +175,7 @@ WorkerQueues::Offer WorkerQueues::Look(int domain, Effort& effort) const {
 
 // Lower sets its flag and then reads the children. This comes after writing a child, and reads the
 // flag. So either Lower sees the task, or this sees the flag or what Lower has left.
-void WorkerQueues::Raise(int domain, const Offer& offer, Effort& effort) {
+void WorkerQueues::Raise(int domain, const Offer& offer, Counters& effort) {
   Summary& summary = summaries_[domain];
   if (!summary.is_being_lowered.load()) {
     if (const Offer shown = Look(domain, effort); shown.With(offer) == shown) return;
@@ -186,7 +186,7 @@ void WorkerQueues::Raise(int domain, const Offer& offer, Effort& effort) {
 }
 
 // Makes the summary what its children show, and so on upwards.
-void WorkerQueues::Lower(int domain, Effort& effort) {
+void WorkerQueues::Lower(int domain, Counters& effort) {
   for (; domain != WorkerTree::kNoParent; domain = tree_.domain(domain).parent) {
     Summary& summary = summaries_[domain];
     ++effort.locks;
@@ -208,7 +208,7 @@ void WorkerQueues::Lower(int domain, Effort& effort) {
 // Follows the best offers that will do down to a queue. If a summary has promised too much, it
 // lowers that and returns kNoWorker.
 template <typename Test>
-int WorkerQueues::Descend(int domain, const Test& will_do, Effort& effort) {
+int WorkerQueues::Descend(int domain, const Test& will_do, Counters& effort) {
   while (domain >= tree_.workers()) {
     int chosen = kNoWorker;
     Offer best;
@@ -227,7 +227,7 @@ int WorkerQueues::Descend(int domain, const Test& will_do, Effort& effort) {
   return domain;
 }
 
-WorkerQueues::Victim WorkerQueues::Find(int worker, int64_t least, Effort& effort) {
+WorkerQueues::Victim WorkerQueues::Find(int worker, int64_t least, Counters& effort) {
   const int device = DeviceOf(worker);
   const int root = tree_.RootOf(device);
   const uint64_t workers = tree_.WorkersOf(device).size();
@@ -250,7 +250,7 @@ WorkerQueues::Victim WorkerQueues::Find(int worker, int64_t least, Effort& effor
 }
 
 // A summary's priority may be that of a task which this device cannot run, so here it only guides.
-WorkerQueues::Victim WorkerQueues::FindElsewhere(int device, int64_t least, Effort& effort) {
+WorkerQueues::Victim WorkerQueues::FindElsewhere(int device, int64_t least, Counters& effort) {
   const auto will_do = [device](const Offer& offer) { return Has(offer.devices, device); };
   for (;;) {
     int chosen = kNoDevice;
@@ -282,9 +282,9 @@ Task* WorkerQueues::Take(Victim victim, int device) {
   return task;
 }
 
-Task* WorkerQueues::Pop(int worker, int64_t least, Effort* effort) {
-  Effort unasked;
-  Effort& spent = effort != nullptr ? *effort : unasked;
+Task* WorkerQueues::Pop(int worker, int64_t least, Counters* effort) {
+  Counters unasked;
+  Counters& spent = effort != nullptr ? *effort : unasked;
   for (;;) {
     const Victim victim = Find(worker, least, spent);
     if (victim.queue == kNoWorker) return nullptr;
@@ -300,7 +300,7 @@ Task* WorkerQueues::Pop(int worker, int64_t least, Effort* effort) {
 }
 
 bool WorkerQueues::HasTaskFor(int worker) {
-  Effort unasked;
+  Counters unasked;
   return Find(worker, kAnyPriority, unasked).queue != kNoWorker;
 }
 

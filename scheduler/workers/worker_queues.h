@@ -43,7 +43,7 @@ class WorkerQueues {
   static constexpr int64_t kAnyPriority = std::numeric_limits<int64_t>::min();
 
   // What operations have cost, for whoever asks.
-  struct Effort {
+  struct Counters {
     int64_t locks = 0;
     int64_t queues = 0;     // Looked at, with or without their lock.
     int64_t summaries = 0;  // Likewise.
@@ -52,9 +52,9 @@ class WorkerQueues {
   explicit WorkerQueues(absl::Span<Device* const> devices);
 
   // Returns the worker that had best run it. Any other that may run it can Pop it too.
-  int Push(const ReadyTask& task, int releaser, Effort* effort = nullptr);
+  int Push(const ReadyTask& task, int releaser, Counters* effort = nullptr);
   // The worker's next task, or null if it may run none of at least that priority.
-  Task* Pop(int worker, int64_t least = kAnyPriority, Effort* effort = nullptr);
+  Task* Pop(int worker, int64_t least = kAnyPriority, Counters* effort = nullptr);
   bool HasTaskFor(int worker);
 
   // Notes which of the device's workers the lease holds, and returns how many. Null holds all.
@@ -127,13 +127,13 @@ class WorkerQueues {
   int ChooseWorker(const ReadyTask& task, int releaser);
   int Deal(Dealer& dealer, int device, int home, int releaser);
 
-  Offer Look(int domain, Effort& effort) const;
-  void Raise(int domain, const Offer& offer, Effort& effort);
-  void Lower(int domain, Effort& effort);
+  Offer Look(int domain, Counters& effort) const;
+  void Raise(int domain, const Offer& offer, Counters& effort);
+  void Lower(int domain, Counters& effort);
   template <typename Test>
-  int Descend(int domain, const Test& will_do, Effort& effort);
-  Victim Find(int worker, int64_t least, Effort& effort);
-  Victim FindElsewhere(int device, int64_t least, Effort& effort);
+  int Descend(int domain, const Test& will_do, Counters& effort);
+  Victim Find(int worker, int64_t least, Counters& effort);
+  Victim FindElsewhere(int device, int64_t least, Counters& effort);
   Task* Take(Victim victim, int device);
 
   const WorkerTree tree_;

@@ -43,7 +43,7 @@ absl::Status WorkerTeam::Recruit(int64_t chunks, Body body) {
   return OutcomeOf(loop);
 }
 
-bool WorkerTeam::MayGoOn() const {
+bool WorkerTeam::MayContinue() const {
   return IsAlone() || (pool_.IsLeased(pool_.CurrentWorker()) &&
                        !task_.run->cancelled.load(std::memory_order_relaxed));
 }

@@ -21,8 +21,9 @@ class WorkerTeam final : public Team {
 
   absl::Status Share(int64_t chunks, Body body) override;
   absl::Status Recruit(int64_t chunks, Body body) override;
-  bool MayGoOn() const override;
+  bool MayContinue() const override;
   int size() const override { return pool_.tree().WorkersOf(task_.device).size(); }
+  const Lease* lease() const override { return pool_.lease(); }
 
   // The time that other workers have given to Recruit.
   double recruited_seconds() const { return recruited_seconds_.load(std::memory_order_relaxed); }

@@ -48,7 +48,12 @@ absl::Status BufferTable::AddSegment(const internal::Segment& segment, const Des
 
 absl::StatusOr<std::shared_ptr<std::byte>> BufferTable::Storage(
     const internal::AddBuffers& request, const v1::Placement& placement) const {
-  const auto report = [outbox = &outbox_, id = placement.buffer()] {
+  // A named buffer counts against its owner.
+  const bool is_own = request.spec().scratch() || !segments_.at(placement.segment()).is_read_only;
+  const int64_t bytes = is_own ? static_cast<int64_t>(request.bytes()) : 0;
+  lease_.CountMemory(bytes);
+  const auto report = [outbox = &outbox_, lease = &lease_, bytes, id = placement.buffer()] {
+    lease->CountMemory(-bytes);
     internal::FromExecutor message;
     message.set_released_buffer(id);
     outbox->Send(message);

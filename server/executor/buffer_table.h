@@ -12,6 +12,7 @@
 #include "hetd/internal/executor.pb.h"
 #include "scheduler/memory/buffer.h"
 #include "scheduler/memory/tile.h"
+#include "server/executor/lease_holder.h"
 #include "server/executor/outbox.h"
 
 namespace hetd::executor {
@@ -30,7 +31,7 @@ struct ClientBuffer {
 class BufferTable {
  public:
   // The daemon is told through `outbox` when the last user of a freed buffer lets go.
-  explicit BufferTable(Outbox& outbox) : outbox_(outbox) {}
+  BufferTable(Outbox& outbox, const LeaseHolder& lease) : outbox_(outbox), lease_(lease) {}
 
   absl::Status AddSegment(const internal::Segment& segment, const Descriptor& memory);
   void DropSegment(uint64_t id) { segments_.erase(id); }
@@ -52,6 +53,7 @@ class BufferTable {
                                                      const v1::Placement& placement) const;
 
   Outbox& outbox_;
+  const LeaseHolder& lease_;
   absl::flat_hash_map<uint64_t, Segment> segments_;
   absl::flat_hash_map<uint64_t, ClientBuffer> buffers_;
 };

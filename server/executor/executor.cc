@@ -34,7 +34,7 @@ Executor::Executor(std::vector<scheduler::Device*> devices, v1::Inventory invent
                                     .tunings = &tunings_,
                                     .knowledge = models_.knowledge()}),
       watchdog_(runtime_, user_code_, outbox_),
-      buffers_(outbox_),
+      buffers_(outbox_, lease_holder_),
       views_(runtime_, buffers_, outbox_, {inventory_.devices(), began_}),
       runs_({runtime_,
              inventory_,

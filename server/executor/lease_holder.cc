@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "base/byte_count.h"
 #include "base/clock.h"
 
 namespace hetd::executor {
@@ -57,6 +58,22 @@ void LeaseHolder::Follow(scheduler::Runtime& runtime,
     Publish(runtime);
     lease_.AwaitCall(calls);
   }
+}
+
+absl::StatusOr<std::shared_ptr<void>> LeaseHolder::ChargeMemory(int64_t bytes) const {
+  // Half of what the daemon lets a job's processes hold outside its quota.
+  constexpr int64_t kAllowance = 64 << 20;
+  const int64_t limit = lease_.max_memory.load();
+  for (int64_t used = memory_.load();;) {
+    if (used + bytes - kAllowance > limit) {
+      return absl::ResourceExhaustedError(
+          absl::StrCat(ByteCount(static_cast<double>(bytes)),
+                       " are needed, and the job_memory and memory limits", " leave the job ",
+                       ByteCount(static_cast<double>(std::max<int64_t>(limit - used, 0)))));
+    }
+    if (memory_.compare_exchange_weak(used, used + bytes)) break;
+  }
+  return std::shared_ptr<void>(nullptr, [this, bytes](void*) { memory_ -= bytes; });
 }
 
 absl::Status LeaseHolder::BeginRun(scheduler::Runtime& runtime, int64_t steps) const {

@@ -4,6 +4,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <memory>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
@@ -30,6 +31,10 @@ class LeaseHolder final : public scheduler::Lease {
   }
   void NoteAwake(int device, bool is_awake) const override;
   bool WaitForContext(int device) const override;
+  // The daemon measures this memory too, but can only end a job that has too much.
+  absl::StatusOr<std::shared_ptr<void>> ChargeMemory(int64_t bytes) const override;
+  // For buffers, which the daemon has granted. A negative number gives them back.
+  void CountMemory(int64_t bytes) const { memory_ += bytes; }
 
   // Answers the daemon's calls. It takes a thread of its own.
   [[noreturn]] void Follow(scheduler::Runtime& runtime,
@@ -55,6 +60,7 @@ class LeaseHolder final : public scheduler::Lease {
   const v1::Inventory& inventory_;
   int host_ = scheduler::kNoDevice;
   mutable std::atomic<double> refused_at_ = 0;
+  mutable std::atomic<int64_t> memory_ = 0;
 };
 
 }  // namespace hetd::executor

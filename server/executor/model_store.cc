@@ -24,11 +24,11 @@ namespace hetd::executor {
 namespace {
 
 namespace fs = std::filesystem;
-using Lesson = v1::Model::Lesson;
+using MeasuredCurve = v1::Model::Lesson;
 
 constexpr absl::string_view kMark = "hetd-model ";
 constexpr int kVersion = 1;
-constexpr int kMaxLessons = 1000;
+constexpr int kMaxCurves = 1000;
 constexpr uintmax_t kMaxBytes = 16 << 20;
 
 // Of computing: before the first write, and at most between two.
@@ -70,9 +70,9 @@ bool StillHolds(const v1::Device& stored, const v1::Device& now) {
          now.rates().f32_flops() < kBetterProbe * stored.rates().f32_flops();
 }
 
-void DropSlowClasses(Lesson& lesson) {
+void DropSlowClasses(MeasuredCurve& lesson) {
   auto& classes = *lesson.mutable_classes();
-  const auto is_slow = [](const Lesson::SizeClass& size) {
+  const auto is_slow = [](const MeasuredCurve::SizeClass& size) {
     return 2 * std::ranges::count_if(size.ratios(), [](float r) { return r > kSlow; }) >
            size.ratios_size();
   };
@@ -80,22 +80,22 @@ void DropSlowClasses(Lesson& lesson) {
 }
 
 // The latest lessons come first.
-v1::Model Merge(const v1::Model& old, const std::vector<scheduler::Lesson>& lessons) {
+v1::Model Merge(const v1::Model& old, const std::vector<scheduler::MeasuredCurve>& lessons) {
   v1::Model merged;
   *merged.mutable_devices() = old.devices();
   std::set<std::tuple<std::string, std::string, bool>> known;
-  const auto add = [&](const Lesson& lesson) {
-    if (merged.lessons_size() < kMaxLessons &&
+  const auto add = [&](const MeasuredCurve& lesson) {
+    if (merged.lessons_size() < kMaxCurves &&
         known.emplace(lesson.subject(), lesson.device(), lesson.is_f64()).second) {
       *merged.add_lessons() = lesson;
     }
   };
-  for (const scheduler::Lesson& lesson : lessons) {
-    Lesson message = messages::ToWire(lesson, old.devices());
+  for (const scheduler::MeasuredCurve& lesson : lessons) {
+    MeasuredCurve message = messages::ToWire(lesson, old.devices());
     message.set_unix_seconds(std::time(nullptr));
     add(message);
   }
-  for (const Lesson& lesson : old.lessons()) add(lesson);
+  for (const MeasuredCurve& lesson : old.lessons()) add(lesson);
   return merged;
 }
 
@@ -134,23 +134,24 @@ v1::Model ModelStore::Read(const v1::Model& devices) {
         stored->devices(), [&](const v1::Device& old) { return StillHolds(old, device); });
     if (same == stored->devices().end()) continue;
     device.mutable_rates()->MergeFrom(same->rates());
-    for (const Lesson& lesson : stored->lessons()) {
+    for (const MeasuredCurve& lesson : stored->lessons()) {
       if (lesson.device() != device.name()) continue;
-      Lesson& kept = *model.add_lessons() = lesson;
+      MeasuredCurve& kept = *model.add_lessons() = lesson;
       if (!device.is_host() && lesson.unix_seconds() < std::time(nullptr) - kGrudge) {
         DropSlowClasses(kept);
       }
     }
   }
   std::ranges::sort(model.mutable_lessons()->pointer_begin(),
-                    model.mutable_lessons()->pointer_end(), std::greater(), &Lesson::unix_seconds);
+                    model.mutable_lessons()->pointer_end(), std::greater(),
+                    &MeasuredCurve::unix_seconds);
   return model;
 }
 
-scheduler::Knowledge ModelStore::knowledge() const { return messages::KnowledgeOf(first_); }
+scheduler::ModelData ModelStore::knowledge() const { return messages::KnowledgeOf(first_); }
 
 v1::Model ModelStore::Current(scheduler::CostModel& model) const {
-  return Merge(first_, model.NewLessons());
+  return Merge(first_, model.NewMeasurements());
 }
 
 void ModelStore::SaveIfDue(scheduler::CostModel& model) {
@@ -163,7 +164,7 @@ void ModelStore::SaveIfDue(scheduler::CostModel& model) {
   v1::Model stored = Read(first_);
   *stored.mutable_devices() = first_.devices();
   if (!is_writable_) return;
-  const std::string body = Merge(stored, model.NewLessons()).SerializeAsString();
+  const std::string body = Merge(stored, model.NewMeasurements()).SerializeAsString();
   const fs::path draft = absl::StrCat(path_.string(), ".", getpid());
   std::error_code ignored;
   if (std::ofstream(draft, std::ios::binary) << kMark << kVersion << '\n'

@@ -19,7 +19,7 @@ class ModelStore {
   ModelStore(const std::filesystem::path& cache_directory, const v1::Inventory& inventory);
 
   // What the job starts from.
-  scheduler::Knowledge knowledge() const;
+  scheduler::ModelData knowledge() const;
   // That, with all that `model` has learned since.
   v1::Model Current(scheduler::CostModel& model) const;
 

@@ -26,9 +26,9 @@ std::string Budget::Format(double amount) const {
                           : absl::StrCat(static_cast<int64_t>(amount), " ", unit_);
 }
 
-int64_t Budget::Most() const {
+int64_t Budget::Capacity() const {
   if (parent_ == nullptr) return RoomFor(0, {limit_, limit_}, reserve_);
-  return std::min(limit_, parent_->Most());
+  return std::min(limit_, parent_->Capacity());
 }
 
 void Budget::Add(int64_t amount) {
@@ -48,8 +48,8 @@ absl::Status Budget::CheckPossible(double amount) const {
     if (amount > static_cast<double>(level->limit_))
       return TooMuchError(beyond(*level, "", level->limit_));
   }
-  if (amount <= static_cast<double>(root_.Most())) return absl::OkStatus();
-  return TooMuchError(beyond(root_, kLessReserve, root_.Most()));
+  if (amount <= static_cast<double>(root_.Capacity())) return absl::OkStatus();
+  return TooMuchError(beyond(root_, kLessReserve, root_.Capacity()));
 }
 
 absl::Status Budget::CheckRoom(int64_t amount) const {
@@ -64,7 +64,8 @@ absl::Status Budget::CheckRoom(int64_t amount) const {
         absl::StrCat(Format(static_cast<double>(amount)), " are needed, and ", level->name_,
                      room < free ? kLessReserve : "", " has ",
                      Format(static_cast<double>(std::max<int64_t>(room, 0) + deposit)), " left");
-    return amount > Most() - used_ ? TooMuchError(message) : absl::ResourceExhaustedError(message);
+    return amount > Capacity() - used_ ? TooMuchError(message)
+                                       : absl::ResourceExhaustedError(message);
   }
   return absl::OkStatus();
 }
@@ -77,7 +78,7 @@ absl::StatusOr<Budget::Charge> Budget::Take(int64_t amount) {
 
 absl::StatusOr<Budget::Charge> Budget::TakeAbove(int64_t amount) {
   absl::StatusOr<Charge> charge = parent_->Take(amount);
-  if (charge.ok() || amount > parent_->most() - used()) return charge;
+  if (charge.ok() || amount > parent_->capacity() - used()) return charge;
   return absl::ResourceExhaustedError(charge.status().message());
 }
 
@@ -138,9 +139,9 @@ int64_t Budget::used() const {
   return used_;
 }
 
-int64_t Budget::most() const {
+int64_t Budget::capacity() const {
   const std::lock_guard lock(root_.mutex_);
-  return Most();
+  return Capacity();
 }
 
 }  // namespace hetd::limits

@@ -58,11 +58,11 @@ class Budget {
   int64_t limit() const;
   int64_t used() const;
   // What it could have if nobody else had any.
-  int64_t most() const;
+  int64_t capacity() const;
 
  private:
   // With the root's lock held.
-  int64_t Most() const;
+  int64_t Capacity() const;
   absl::Status CheckRoom(int64_t amount) const;
   void Add(int64_t amount);
 

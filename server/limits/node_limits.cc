@@ -17,7 +17,7 @@ namespace fs = std::filesystem;
 
 int64_t PhysicalMemory() { return sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE); }
 
-int64_t MostThreadsOfUser() {
+int64_t MaxThreadsOfUser() {
   int64_t most = std::numeric_limits<int32_t>::max();
   for (const char* file : {"/proc/sys/kernel/pid_max", "/proc/sys/kernel/threads-max"})
     most = std::min(most, NumberIn(file).value_or(most));
@@ -42,7 +42,7 @@ NodeLimits::NodeLimits()
 NodeLimits::NodeLimits(const std::string& membership, const fs::path& mounts)
     : cores_(std::numeric_limits<int>::max()),
       memory_bytes_(PhysicalMemory()),
-      threads_(MostThreadsOfUser()) {
+      threads_(MaxThreadsOfUser()) {
   for (const absl::string_view line : absl::StrSplit(membership, '\n')) {
     const std::vector<std::string> fields = absl::StrSplit(line, absl::MaxSplits(':', 2));
     if (fields.size() != 3) continue;

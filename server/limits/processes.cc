@@ -48,13 +48,13 @@ double CpuSeconds(pid_t process) {
 
 double ThreadCpuSeconds() { return SecondsOn(CLOCK_THREAD_CPUTIME_ID); }
 
-bool IsOffspring(pid_t process) {
+bool IsDescendant(pid_t process) {
   const pid_t leader = process > 0 ? getsid(process) : -1;
   siginfo_t ignored{};
   return leader > 0 && waitid(P_PID, leader, &ignored, WEXITED | WNOHANG | WNOWAIT) == 0;
 }
 
-std::map<pid_t, double> CpuSecondsOfOffspring(const std::set<pid_t>& leaders) {
+std::map<pid_t, double> CpuSecondsOfDescendants(const std::set<pid_t>& leaders) {
   // In /proc/PID/stat after the name, which may hold any byte: the user and system time, and those
   // of the children that it has waited for.
   constexpr size_t kOwn = 11, kOfChildren = 13, kEnd = 15;

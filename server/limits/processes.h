@@ -17,10 +17,10 @@ double CpuSeconds(pid_t process);
 double ThreadCpuSeconds();
 
 // Whether the process is in a session that a child of this one leads, as every executor does.
-bool IsOffspring(pid_t process);
+bool IsDescendant(pid_t process);
 
 // For each of these process groups, the CPU seconds of all that its leader has started.
-std::map<pid_t, double> CpuSecondsOfOffspring(const std::set<pid_t>& leaders);
+std::map<pid_t, double> CpuSecondsOfDescendants(const std::set<pid_t>& leaders);
 
 // Which processes each group has besides its leader.
 class ProcessGroups {

@@ -34,6 +34,7 @@ struct LeasePage {
   ByDevice<int64_t> max_bytes;  // Of replicas.
   ByDevice<int64_t> shed_to;    // What to bring those down to now, or below 0.
   std::atomic<int64_t> max_queued_tasks;
+  std::atomic<int64_t> max_memory;  // What the job could have on the host, if it were alone.
   std::atomic<bool> should_close_devices;
   // Several users' jobs are active, and the node has too few cores for each to spin on one.
   std::atomic<bool> is_contended;

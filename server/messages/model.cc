@@ -82,7 +82,7 @@ scheduler::Rates FromWire(const v1::Rates& rates) {
           .core = CoreCostsOf(rates)};
 }
 
-v1::Model::Lesson ToWire(const scheduler::Lesson& lesson, const Devices& devices) {
+v1::Model::Lesson ToWire(const scheduler::MeasuredCurve& lesson, const Devices& devices) {
   v1::Model::Lesson out;
   out.set_subject(wire::AsUtf8(lesson.subject));
   out.set_device(devices[lesson.device].name());
@@ -112,15 +112,15 @@ absl::Status Check(const v1::Model& model) {
   return absl::OkStatus();
 }
 
-scheduler::Knowledge KnowledgeOf(const v1::Model& model) {
-  scheduler::Knowledge knowledge;
+scheduler::ModelData KnowledgeOf(const v1::Model& model) {
+  scheduler::ModelData knowledge;
   for (const v1::Device& device : model.devices()) {
     knowledge.rates.push_back(FromWire(device.rates()));
   }
   for (const v1::Model::Lesson& lesson : model.lessons()) {
     const auto device = std::ranges::find(model.devices(), lesson.device(), &v1::Device::name);
     if (device == model.devices().end()) continue;
-    scheduler::Lesson& added = knowledge.lessons.emplace_back(
+    scheduler::MeasuredCurve& added = knowledge.lessons.emplace_back(
         lesson.subject(), static_cast<int>(device - model.devices().begin()), lesson.is_f64());
     for (const v1::Model::Lesson::SizeClass& size : lesson.classes()) {
       added.classes.push_back(

@@ -14,12 +14,12 @@ using Names = google::protobuf::RepeatedPtrField<std::string>;
 
 v1::Rates ToWire(const scheduler::Rates& rates);
 scheduler::Rates FromWire(const v1::Rates& rates);
-v1::Model::Lesson ToWire(const scheduler::Lesson& lesson, const Devices& devices);
+v1::Model::Lesson ToWire(const scheduler::MeasuredCurve& lesson, const Devices& devices);
 
 // Refuses figures that no measurement gives.
 absl::Status Check(const v1::Model& model);
 // For a model that passes that.
-scheduler::Knowledge KnowledgeOf(const v1::Model& model);
+scheduler::ModelData KnowledgeOf(const v1::Model& model);
 
 // The devices that a device's or a back end's name stands for. An error lists the node's.
 absl::StatusOr<scheduler::DeviceSet> DevicesNamed(const v1::Inventory& inventory,

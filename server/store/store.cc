@@ -155,8 +155,8 @@ absl::StatusOr<v1::Submitted> Store::Submit(uid_t user, const v1::Submission& su
   const auto repeat_or_add = [&]() -> absl::Status {
     answer.Clear();
     const std::lock_guard lock(mutex_);
-    HETD_RETURN_IF_ERROR(TransactLocked(Intent::kRead, repeat));
-    return answer.has_job() ? absl::OkStatus() : TransactLocked(Intent::kAdd, add);
+    HETD_RETURN_IF_ERROR(TransactLocked(DiskEffect::kRead, repeat));
+    return answer.has_job() ? absl::OkStatus() : TransactLocked(DiskEffect::kAdd, add);
   };
   HETD_RETURN_IF_ERROR(OutlastOverrun(repeat_or_add));
   return answer;
@@ -167,7 +167,7 @@ absl::StatusOr<v1::StoredJob> Store::Get(uid_t user, const std::string& id, Dura
   std::unique_lock lock(mutex_);
   v1::StoredJob job;
   do {
-    HETD_RETURN_IF_ERROR(TransactLocked(Intent::kRead, [&]() -> absl::Status {
+    HETD_RETURN_IF_ERROR(TransactLocked(DiskEffect::kRead, [&]() -> absl::Status {
       HETD_ASSIGN_OR_RETURN(const Record record, Find(user, id));
       job = AsSeen(record);
       return absl::OkStatus();
@@ -179,7 +179,7 @@ absl::StatusOr<v1::StoredJob> Store::Get(uid_t user, const std::string& id, Dura
 
 absl::StatusOr<std::string> Store::IdOfKey(uid_t user, const std::string& key) {
   std::vector<Row> rows;
-  HETD_RETURN_IF_ERROR(Transact(Intent::kRead, [&] {
+  HETD_RETURN_IF_ERROR(Transact(DiskEffect::kRead, [&] {
     rows = database_->Query("SELECT id FROM jobs WHERE user = ? AND key = ?", {user, key});
     return absl::OkStatus();
   }));
@@ -195,7 +195,7 @@ absl::StatusOr<std::vector<Store::Summary>> Store::List(const Filter& filter) {
       : filter.user ? HETD_LIST_JOBS("user = ?2", "+number")
                     : HETD_LIST_JOBS("TRUE", "number");
   std::vector<Row> rows;
-  HETD_RETURN_IF_ERROR(Transact(Intent::kRead, [&] {
+  HETD_RETURN_IF_ERROR(Transact(DiskEffect::kRead, [&] {
     rows = database_->Query(query, {filter.prefix, filter.user ? int64_t{*filter.user} : -1, began_,
                                     absl::StrJoin(filter.states, " "),
                                     filter.name.empty() && filter.last > 0 ? filter.last : -1});
@@ -231,9 +231,9 @@ absl::Status Store::End(uid_t user, const v1::StoredJob& ended) {
   // A file of the same name that is there already would be kept in place of the output.
   for (const v1::StoredFile& output : ended.outputs()) Verify(user, output.file()).IgnoreError();
   const std::lock_guard lock(mutex_);
-  const Intent intent = ended.state() == "cancelled" ? Intent::kLetGo : Intent::kAdd;
-  HETD_RETURN_IF_ERROR(ShelveOutputs(user, ended, intent));
-  HETD_RETURN_IF_ERROR(TransactLocked(intent, [&]() -> absl::Status {
+  const DiskEffect effect = ended.state() == "cancelled" ? DiskEffect::kRelease : DiskEffect::kAdd;
+  HETD_RETURN_IF_ERROR(ShelveOutputs(user, ended, effect));
+  HETD_RETURN_IF_ERROR(TransactLocked(effect, [&]() -> absl::Status {
     HETD_ASSIGN_OR_RETURN(Record record, Find(user, ended.id()));
     if (record.ended() == 0) {
       record.mutable_job()->MergeFrom(ended);
@@ -260,7 +260,7 @@ absl::StatusOr<Record> Store::Cancel(uid_t user, const std::string& id, const ab
     return absl::UnavailableError("the store's repair is about to end; cancel the job again then");
   EnterIfChanged();
   Record record;
-  absl::Status status = TransactLocked(Intent::kLetGo, [&]() -> absl::Status {
+  absl::Status status = TransactLocked(DiskEffect::kRelease, [&]() -> absl::Status {
     HETD_ASSIGN_OR_RETURN(record, Find(user, id));
     if (record.ended() != 0) return absl::OkStatus();
     Fail(*record.mutable_job(), cause);
@@ -302,7 +302,7 @@ absl::StatusOr<v1::StoredJob> Store::Remove(uid_t user, const std::string& id) {
   };
   do {
     if (is_awaited) std::this_thread::sleep_for(kPauseBetweenPieces);
-    HETD_RETURN_IF_ERROR(Transact(Intent::kLetGo, remove));
+    HETD_RETURN_IF_ERROR(Transact(DiskEffect::kRelease, remove));
   } while (is_awaited);
   HETD_RETURN_IF_ERROR(SweepFiles());
   return record.job();
@@ -310,7 +310,7 @@ absl::StatusOr<v1::StoredJob> Store::Remove(uid_t user, const std::string& id) {
 
 absl::StatusOr<std::map<uid_t, int64_t>> Store::CountUnfinished() {
   std::map<uid_t, int64_t> counts;
-  HETD_RETURN_IF_ERROR(Transact(Intent::kRead, [&] {
+  HETD_RETURN_IF_ERROR(Transact(DiskEffect::kRead, [&] {
     for (const Row& row : database_->Query(
              "SELECT user, (SELECT count(*) FROM jobs WHERE user = u.user AND ended IS NULL) "
              "FROM usage u")) {
@@ -323,7 +323,7 @@ absl::StatusOr<std::map<uid_t, int64_t>> Store::CountUnfinished() {
 
 absl::StatusOr<std::vector<uid_t>> Store::Users() {
   std::vector<uid_t> users;
-  HETD_RETURN_IF_ERROR(Transact(Intent::kRead, [&] {
+  HETD_RETURN_IF_ERROR(Transact(DiskEffect::kRead, [&] {
     for (const Row& row : database_->Query("SELECT user FROM usage WHERE jobs > 0"))
       users.push_back(row[0].number);
     return absl::OkStatus();
@@ -334,7 +334,7 @@ absl::StatusOr<std::vector<uid_t>> Store::Users() {
 absl::StatusOr<std::vector<Record>> Store::Ready(uid_t user, int64_t most,
                                                  const std::set<std::string>& but) {
   std::vector<Record> ready;
-  HETD_RETURN_IF_ERROR(Transact(Intent::kRead, [&]() -> absl::Status {
+  HETD_RETURN_IF_ERROR(Transact(DiskEffect::kRead, [&]() -> absl::Status {
     Searched& searched = searched_[user];
     if (!std::ranges::includes(but, searched.but)) searched = {};
     for (const Row& row : database_->Query(
@@ -356,7 +356,7 @@ absl::StatusOr<std::vector<Record>> Store::Ready(uid_t user, int64_t most,
 absl::StatusOr<std::vector<Record>> Store::Abandoned() {
   HETD_ASSIGN_OR_RETURN(const std::vector<std::string> ids, NamesIn(layout_.work()));
   std::vector<Record> abandoned;
-  HETD_RETURN_IF_ERROR(Transact(Intent::kRead, [&]() -> absl::Status {
+  HETD_RETURN_IF_ERROR(Transact(DiskEffect::kRead, [&]() -> absl::Status {
     for (const std::string& id : ids) {
       for (const Row& row :
            database_->Query(HETD_SELECT_RECORDS "WHERE id = ? AND ended IS NOT NULL", {id})) {

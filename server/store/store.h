@@ -147,14 +147,14 @@ class Store {
   struct Arrival;
   // What a transaction does to the disk. One that lets go of something may use up the ballast, and
   // one that adds needs it whole.
-  enum class Intent : uint8_t { kRead, kAdd, kLetGo };
+  enum class DiskEffect : uint8_t { kRead, kAdd, kRelease };
   using Body = absl::FunctionRef<absl::Status()>;
 
   Store(Layout layout, Hooks hooks) : layout_(std::move(layout)), hooks_(std::move(hooks)) {}
 
   // store_health.cc. The first takes the lock, and the others need it held. A body may be repeated.
-  absl::Status Transact(Intent intent, Body body);
-  absl::Status TransactLocked(Intent intent, Body body);
+  absl::Status Transact(DiskEffect effect, Body body);
+  absl::Status TransactLocked(DiskEffect effect, Body body);
   absl::Status Enter();
   void EnterIfChanged();
   absl::Status Reconcile();
@@ -194,7 +194,7 @@ class Store {
   absl::Status Verify(uid_t user, const v1::FileName& file);
   static absl::Status OutlastOverrun(absl::FunctionRef<absl::Status()> attempt);
   absl::Status MakeShelf(uid_t user) const;
-  absl::Status ShelveOutputs(uid_t user, const v1::StoredJob& ended, Intent intent);
+  absl::Status ShelveOutputs(uid_t user, const v1::StoredJob& ended, DiskEffect effect);
   // Null if the file is whole already.
   absl::StatusOr<std::shared_ptr<Arrival>> Expect(uid_t user, const v1::FileName& file);
   // Keeps a file that has arrived, or drops one that has failed.

@@ -73,7 +73,7 @@ bool Store::CatchUp() {
   const std::lock_guard lock(mutex_);
   if (!untold_.empty()) {
     const std::string id = untold_.extract(untold_.begin()).value();
-    const absl::Status status = TransactLocked(Intent::kLetGo, [&]() -> absl::Status {
+    const absl::Status status = TransactLocked(DiskEffect::kRelease, [&]() -> absl::Status {
       // The transaction that noted it may have failed.
       for (const Row& row :
            database_->Query(HETD_SELECT_RECORDS "WHERE id = ? AND ended IS NOT NULL", {id})) {
@@ -86,8 +86,8 @@ bool Store::CatchUp() {
     return status.ok();
   }
   if (has_expired_jobs_)
-    return TransactLocked(Intent::kLetGo, [&] { return DeleteExpired(); }).ok();
-  return checked_up_to_ && TransactLocked(Intent::kRead, [&] { return CheckCopies(); }).ok();
+    return TransactLocked(DiskEffect::kRelease, [&] { return DeleteExpired(); }).ok();
+  return checked_up_to_ && TransactLocked(DiskEffect::kRead, [&] { return CheckCopies(); }).ok();
 }
 
 }  // namespace hetd::store

@@ -98,7 +98,7 @@ absl::Status Store::CheckRoom(uid_t user, int64_t coming) {
 absl::StatusOr<Store::Room> Store::RoomFor(uid_t user, const v1::StoredJob& job, int64_t written) {
   int64_t used = 0, on_disk = 0, unused = 0;
   bool may_overdraw = false;
-  HETD_RETURN_IF_ERROR(Transact(Intent::kRead, [&] {
+  HETD_RETURN_IF_ERROR(Transact(DiskEffect::kRead, [&] {
     used = BytesUsed(user);
     on_disk = BytesOnDisk(user);
     for (const Database::Row& row :
@@ -159,9 +159,9 @@ absl::Status Store::MakeShelf(uid_t user) const {
 }
 
 // They are linked and not moved, so that all of this can be repeated.
-absl::Status Store::ShelveOutputs(uid_t user, const v1::StoredJob& ended, Intent intent) {
+absl::Status Store::ShelveOutputs(uid_t user, const v1::StoredJob& ended, DiskEffect effect) {
   if (ended.outputs().empty()) return absl::OkStatus();
-  HETD_RETURN_IF_ERROR(TransactLocked(intent, [&]() -> absl::Status {
+  HETD_RETURN_IF_ERROR(TransactLocked(effect, [&]() -> absl::Status {
     for (const v1::StoredFile& output : ended.outputs()) Reserve(user, output.file());
     // The job was held to its room while it wrote them.
     if (BytesUsed(user) > hooks_.allowance_of(user).bytes) DropUnused(user, began_ + kUnusedLife);
@@ -214,7 +214,7 @@ absl::StatusOr<std::shared_ptr<Store::Arrival>> Store::Expect(uid_t user,
     used = BytesOnDisk(user);
     return absl::OkStatus();
   };
-  HETD_RETURN_IF_ERROR(TransactLocked(Intent::kAdd, reserve));
+  HETD_RETURN_IF_ERROR(TransactLocked(DiskEffect::kAdd, reserve));
   std::erase_if(arriving_, [](const auto& entry) { return entry.second.expired(); });
   std::weak_ptr<Arrival>& shared = arriving_[{user, file.digest()}];
   if (std::shared_ptr<Arrival> begun = shared.lock()) return begun;
@@ -333,7 +333,7 @@ void Store::DropUnused(int64_t user, int64_t kept_before) {
 }
 
 absl::Status Store::SweepFiles() {
-  return Transact(Intent::kLetGo, [&] {
+  return Transact(DiskEffect::kRelease, [&] {
     DropUnused(-1, began_);
     return absl::OkStatus();
   });

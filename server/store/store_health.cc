@@ -147,14 +147,14 @@ int64_t Store::unaccounted_files() {
   return unaccounted_files_;
 }
 
-absl::Status Store::Transact(Intent intent, Body body) {
+absl::Status Store::Transact(DiskEffect effect, Body body) {
   const std::lock_guard lock(mutex_);
-  return TransactLocked(intent, body);
+  return TransactLocked(effect, body);
 }
 
-absl::Status Store::TransactLocked(Intent intent, Body body) {
+absl::Status Store::TransactLocked(DiskEffect effect, Body body) {
   if (!database_) return health_;
-  absl::Status status = intent == Intent::kAdd ? ballast_.Fill() : absl::OkStatus();
+  absl::Status status = effect == DiskEffect::kAdd ? ballast_.Fill() : absl::OkStatus();
   if (!status.ok()) {
     SetHealth(status);
     return status;
@@ -169,7 +169,7 @@ absl::Status Store::TransactLocked(Intent intent, Body body) {
   };
   // A log that has been checkpointed is written again from its start.
   for (bool is_first = true; attempt(); is_first = false) {
-    if (!is_first && (intent != Intent::kLetGo || !ballast_.Shed())) break;
+    if (!is_first && (effect != DiskEffect::kRelease || !ballast_.Shed())) break;
     database_->Checkpoint().IgnoreError();
   }
   if (absl::IsDataLoss(status) || status != of_body) {
@@ -177,10 +177,10 @@ absl::Status Store::TransactLocked(Intent intent, Body body) {
     return health_;
   }
   if (!status.ok()) return status;
-  if (intent == Intent::kAdd) SetHealth(absl::OkStatus());
+  if (effect == DiskEffect::kAdd) SetHealth(absl::OkStatus());
   for (const Record& record : saved_) copies_.Write(record).IgnoreError();
   for (const Record& record : ended_) hooks_.on_ended(record);
-  if (intent != Intent::kRead) {
+  if (effect != DiskEffect::kRead) {
     for (const Database::Row& row : database_->Salvage("SELECT user, bytes FROM usage"))
       hooks_.on_usage(row[0].number, row[1].number);
   }
@@ -195,7 +195,7 @@ void Store::Sweep() {
     EnterIfChanged();
     return;
   }
-  absl::Status status = Transact(Intent::kLetGo, [&] { return DeleteExpired(); });
+  absl::Status status = Transact(DiskEffect::kRelease, [&] { return DeleteExpired(); });
   if (status.ok()) status = SweepFiles();
   const std::lock_guard lock(mutex_);
   if (!status.ok() || !database_) return;

@@ -113,8 +113,9 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   spdlog::set_level(spdlog::level::off);
   hetd::daemon::Accounts accounts({}, {8 << 20});
   hetd::daemon::Serve({reinterpret_cast<const char*>(data), size}, accounts);
-  hetd::test::Require(accounts.commons().memory.used() == 0 &&
-                          accounts.commons().descriptors.used() == 0 && accounts.Of(1).jobs() == 0,
+  hetd::test::Require(accounts.resources().memory.used() == 0 &&
+                          accounts.resources().descriptors.used() == 0 &&
+                          accounts.Of(1).jobs() == 0,
                       "all is given back");
   return 0;
 }

@@ -78,12 +78,14 @@ class Checks {
 
   const Descriptor socket_ = BrokenSocket();
   executor::Outbox outbox_{socket_.get()};
+  const link::LeasePage lease_{};
   link::DemandPage demand_{};
+  const executor::LeaseHolder lease_holder_{lease_, demand_, inventory_};
   executor::UserCodeTracker user_code_{demand_, outbox_};
   const kernels::Catalog catalog_;
   executor::ModuleTable modules_{inventory_, jit::DiskCache(""), user_code_};
   scheduler::Runtime runtime_{{}};
-  executor::BufferTable buffers_{outbox_};
+  executor::BufferTable buffers_{outbox_, lease_holder_};
   executor::ViewTable views_{runtime_, buffers_, outbox_, {inventory_.devices(), 0}};
   uint64_t last_view_ = 0;
 };

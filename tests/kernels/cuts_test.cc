@@ -30,7 +30,7 @@ class CutsTest : public testing::TestWithParam<int> {
   static std::vector<std::vector<int64_t>> Cut(const lbm::Shape& shape, int64_t layers, int gpus) {
     std::vector<std::unique_ptr<FakeDevice>> owned;
     owned.push_back(FakeDevice::Host(cores()));
-    scheduler::Knowledge knowledge{{{.f32_flops = 1e13, .memory_bytes = 3e11}}};
+    scheduler::ModelData knowledge{{{.f32_flops = 1e13, .memory_bytes = 3e11}}};
     for (int i = 0; i < gpus; ++i) {
       owned.push_back(FakeDevice::Accelerator(i, int64_t{80} << 30));
       owned.back()->is_linked = true;

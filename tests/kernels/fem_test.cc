@@ -42,7 +42,7 @@ class BackwardTeam final : public Team {
     return absl::OkStatus();
   }
   absl::Status Recruit(int64_t, Body) override { return absl::UnimplementedError("Recruit"); }
-  bool MayGoOn() const override { return true; }
+  bool MayContinue() const override { return true; }
   int size() const override { return size_; }
 
  private:

@@ -202,7 +202,7 @@ struct Backwards final : scheduler::Team {
     return absl::OkStatus();
   }
   absl::Status Recruit(int64_t chunks, Body body) override { return Share(chunks, body); }
-  bool MayGoOn() const override { return true; }
+  bool MayContinue() const override { return true; }
   int size() const override { return 16; }
 
   std::vector<int64_t> loops;

@@ -28,7 +28,7 @@ class ScriptedTeam final : public scheduler::Team {
     return absl::OkStatus();
   }
   absl::Status Recruit(int64_t chunks, Body body) override { return Share(chunks, body); }
-  bool MayGoOn() const override { return true; }
+  bool MayContinue() const override { return true; }
   int size() const override { return 1; }
 
   std::function<void()> after_first_loop;

@@ -20,7 +20,7 @@ class CostModelTest : public testing::Test {
   static constexpr int kCpu = 0, kGpu = 1, kTwin = 2, kDriver = 3;
   static constexpr Work kWork{.flops = 1e9, .is_f64 = true};
 
-  static Knowledge Probed(std::vector<Lesson> lessons = {}) {
+  static ModelData Probed(std::vector<MeasuredCurve> lessons = {}) {
     const Rates gpu{
         .f64_flops = 1e12, .memory_bytes = 1e12, .task_seconds = 0, .start_seconds = 0.5};
     return {
@@ -94,15 +94,15 @@ TEST_F(CostModelTest, ALinkIsAsFastAsItsBestCopies) {
 
 TEST_F(CostModelTest, LessonsCarryOver) {
   Teach(kGpu, 0.004, 20);
-  CostModel next(devices_, Probed(model_.NewLessons()));
+  CostModel next(devices_, Probed(model_.NewMeasurements()));
   EXPECT_NEAR(next.Seconds(next.Of(kernel_), kWork, kGpu), 0.004, 1e-8);
   EXPECT_NEAR(next.Seconds(next.Of({.name = "k", .version = "2"}), kWork, kGpu), 0.001, 1e-8);
-  EXPECT_TRUE(next.NewLessons().empty());
+  EXPECT_TRUE(next.NewMeasurements().empty());
 }
 
 TEST_F(CostModelTest, TheNextJobInheritsTheMeanOfPassingSpeedsAndALastingChange) {
   const auto inherited = [&] {
-    CostModel next(devices_, Probed(model_.NewLessons()));
+    CostModel next(devices_, Probed(model_.NewMeasurements()));
     return next.Seconds(next.Of(kernel_), kWork, kGpu);
   };
   for (int spell = 0; spell < 20; ++spell) Teach(kGpu, spell % 2 == 0 ? 0.002 : 0.003, 20);

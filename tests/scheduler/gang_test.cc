@@ -29,7 +29,7 @@ class Threads final : public Team {
     body(0, chunks);
     return absl::OkStatus();
   }
-  bool MayGoOn() const override { return is_leased; }
+  bool MayContinue() const override { return is_leased; }
   int size() const override { return 16; }
 
   std::atomic<bool> is_leased = true;

@@ -196,7 +196,7 @@ TEST_P(ManyCoresTest, LocksAndVisitsForEachTaskDoNotGrowWithTheWorkers) {
   for (const Load& load : kLoads) {
     task.work.flops = load.flops;
     WorkerQueues queues({&cores_});
-    WorkerQueues::Effort effort;
+    WorkerQueues::Counters effort;
     uint64_t pushed = 0;
     const auto push = [&](int releaser) {
       const int priority = load.urgent != 0 && Any(load.urgent) == 0 ? 1 : 0;

@@ -136,14 +136,14 @@ TEST_F(TeamTest, AFollowerSeesThatItsOwnCoreIsLost) {
     return launch.team->Recruit(2, [&](int64_t chunk, int64_t) {
       if (chunk == 1) {
         has_joined.count_down();
-        while (launch.team->MayGoOn()) std::this_thread::yield();
+        while (launch.team->MayContinue()) std::this_thread::yield();
         has_left.count_down();
         return;
       }
       has_joined.wait();
       lease_.workers = 0b0001;  // The first worker is the one that a lone task wakes.
       has_left.wait();
-      EXPECT_TRUE(launch.team->MayGoOn());
+      EXPECT_TRUE(launch.team->MayContinue());
     });
   };
   EXPECT_OK(OutcomeOf(rig_.Run(Program(kernel_.Do({}, lead)))));

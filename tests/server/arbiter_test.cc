@@ -64,7 +64,7 @@ class ArbiterTest : public testing::Test {
   }
 
   double now_ = 1000;
-  Commons node_{{.memory_bytes = 100}};
+  NodeResources node_{{.memory_bytes = 100}};
   Account light_{1, {}, node_};
   Account heavy_{2, {.weight = 3}, node_};
   Arbiter arbiter_{CpuAndGpu(), {.clock = [this] { return now_; }}};
@@ -252,7 +252,7 @@ TEST_P(TopologyTest, JobsThatComeAndGoLeaveNoFragments) {
 TEST_P(TopologyTest, SharesAreFairCompactAndSteady) {
   const Cores cores = GetParam();
   double now = 1000;
-  Commons node({.memory_bytes = 100});
+  NodeResources node({.memory_bytes = 100});
   std::list<Account> accounts;
   Arbiter arbiter(cores.Inventory(), {.clock = [&] { return now; }});
   constexpr std::array kWeights = {1.0, 2.0, 4.0};
@@ -290,7 +290,7 @@ TEST_P(TopologyTest, SharesAreFairCompactAndSteady) {
 }
 
 TEST(AccountTest, RatesRefuseAndThenRecover) {
-  Commons node({.memory_bytes = 100});
+  NodeResources node({.memory_bytes = 100});
   Account account(1, {.daily_run_seconds = 100, .requests_per_second = 2}, node);
   for (int i = 0; i < 19; ++i) EXPECT_OK(account.CountRequest(5));
   account.CountRequest(5).IgnoreError();

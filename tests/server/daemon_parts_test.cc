@@ -67,7 +67,7 @@ TEST_F(JobMemoryTest, SmallBuffersShareSealedSegmentsWithoutOverlap) {
 
 TEST(JobAccountTest, ThreadsThatItsUsersOtherJobsHoldAreAShortage) {
   Accounts accounts({}, {.memory_bytes = 1});
-  accounts.commons().threads.set_limit(100);
+  accounts.resources().threads.set_limit(100);
   JobAccount holder(accounts.Of(1)), job(accounts.Of(1));
   ASSERT_OK_AND_ASSIGN(const Budget::Charge held, holder.threads().Take(90));
   EXPECT_TRUE(limits::IsShortage(job.threads().Take(100).status()));

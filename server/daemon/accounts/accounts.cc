@@ -23,7 +23,7 @@ absl::Status LimitReached(const char* key, int64_t value) {
   return value == 0 ? limits::TooMuchError(message) : absl::ResourceExhaustedError(message);
 }
 
-Commons::Commons(const Sizes& sizes)
+NodeResources::NodeResources(const Sizes& sizes)
     : reserve(sizes.reserve),
       cores(std::min(sizes.cores, node.cores())),
       memory("the daemon's memory limit", sizes.memory_bytes, reserve),
@@ -31,20 +31,20 @@ Commons::Commons(const Sizes& sizes)
       threads("Linux's limit on threads", node.threads() - node.threads() / 8, reserve, "threads") {
 }
 
-Account::Account(uid_t user, const Quotas& quotas, Commons& commons)
+Account::Account(uid_t user, const Quotas& quotas, NodeResources& resources)
     : user_(user),
       name_(NameOf(user)),
-      commons_(commons),
-      memory_("the user's memory limit", quotas.memory, commons.memory),
-      descriptors_("", Budget::kNoLimit, commons.descriptors),
-      threads_("", Budget::kNoLimit, commons.threads),
-      pacer_(kPacedPart * commons.cores),
+      resources_(resources),
+      memory_("the user's memory limit", quotas.memory, resources.memory),
+      descriptors_("", Budget::kNoLimit, resources.descriptors),
+      threads_("", Budget::kNoLimit, resources.threads),
+      pacer_(kPacedPart * resources.cores),
       quotas_(quotas) {}
 
 absl::Status Account::CheckFreeMemory(int64_t bytes) const {
-  const limits::Supply supply = commons_.node.Memory();
+  const limits::Supply supply = resources_.node.Memory();
   const int64_t room =
-      limits::RoomFor(memory_.used() + measured_.uncharged_memory, supply, commons_.reserve);
+      limits::RoomFor(memory_.used() + measured_.uncharged_memory, supply, resources_.reserve);
   if (bytes <= room) return absl::OkStatus();
   return absl::ResourceExhaustedError(
       absl::StrCat(ByteCount(bytes), " are needed, and the node's free memory",
@@ -54,7 +54,7 @@ absl::Status Account::CheckFreeMemory(int64_t bytes) const {
 
 int64_t Account::DiskRoom(const std::filesystem::path& path, int64_t unmeasured) const {
   const int64_t held = measured_.disk_bytes() + unmeasured;
-  return limits::RoomFor(held, limits::DiskSupply(path), commons_.reserve);
+  return limits::RoomFor(held, limits::DiskSupply(path), resources_.reserve);
 }
 
 void Account::CountEnd(const std::string& state) {
@@ -117,14 +117,14 @@ double Account::RunTimeLeft(double now) {
   return most - run_time_.level;
 }
 
-Accounts::Accounts(Rules rules, const Commons::Sizes& sizes)
-    : commons_(sizes), rules_(std::move(rules)) {
+Accounts::Accounts(Rules rules, const NodeResources::Sizes& sizes)
+    : resources_(sizes), rules_(std::move(rules)) {
   for (const auto& [user, quotas] : rules_.users) Of(user);
 }
 
 Account& Accounts::Of(uid_t user) {
   const std::lock_guard lock(mutex_);
-  return accounts_.try_emplace(user, user, rules_.For(user), commons_).first->second;
+  return accounts_.try_emplace(user, user, rules_.For(user), resources_).first->second;
 }
 
 std::vector<Account*> Accounts::All() {

@@ -27,14 +27,14 @@ using limits::Budget;
 absl::Status LimitReached(const char* key, int64_t value);
 
 // What all users draw on.
-struct Commons {
+struct NodeResources {
   struct Sizes {
     int64_t memory_bytes;
     int64_t descriptors = Budget::kNoLimit;
     double reserve = 0;  // As limits::RoomFor takes it.
     int cores = 1;
   };
-  explicit Commons(const Sizes& sizes);
+  explicit NodeResources(const Sizes& sizes);
 
   const limits::NodeLimits node;
   const double reserve;
@@ -64,13 +64,13 @@ class Account {
     std::atomic<bool> is_cache_stale = false;  // A job with code of its own has run since.
   };
 
-  Account(uid_t user, const Quotas& quotas, Commons& commons);
+  Account(uid_t user, const Quotas& quotas, NodeResources& resources);
 
   uid_t user() const { return user_; }
   const std::string& name() const { return name_; }
   Quotas quotas() const;
   void set_quotas(const Quotas& quotas);
-  Commons& commons() const { return commons_; }
+  NodeResources& resources() const { return resources_; }
   Budget& memory() { return memory_; }
   Budget& descriptors() { return descriptors_; }
   Budget& threads() { return threads_; }
@@ -108,7 +108,7 @@ class Account {
 
   const uid_t user_;
   const std::string name_;
-  Commons& commons_;
+  NodeResources& resources_;
   Budget memory_, descriptors_, threads_;
   limits::Pacer pacer_;
   Measured measured_;
@@ -125,20 +125,20 @@ class Account {
 class Accounts {
  public:
   // Users whom the rules name have their accounts from the start.
-  Accounts(Rules rules, const Commons::Sizes& sizes);
+  Accounts(Rules rules, const NodeResources::Sizes& sizes);
   Accounts(const Accounts&) = delete;
   Accounts& operator=(const Accounts&) = delete;
-  ~Accounts() { commons_.retained.Clear(); }
+  ~Accounts() { resources_.retained.Clear(); }
 
   Account& Of(uid_t user);
   std::vector<Account*> All();
   bool IsAdministrator(uid_t user);
   void Apply(Rules rules);
 
-  Commons& commons() { return commons_; }
+  NodeResources& resources() { return resources_; }
 
  private:
-  Commons commons_;
+  NodeResources resources_;
   std::mutex mutex_;
   Rules rules_;
   std::map<uid_t, Account> accounts_;

@@ -25,7 +25,7 @@ constexpr double kShortestStay = 0.25;
 }  // namespace
 
 Connections::Connections(int64_t max_descriptors)
-    : max_strangers_(std::clamp<int64_t>(max_descriptors / 64, 4, 64)),
+    : max_unauthenticated_(std::clamp<int64_t>(max_descriptors / 64, 4, 64)),
       max_refused_(std::clamp<int64_t>(max_descriptors / 256, 2, 16)),
       events_(epoll_create1(EPOLL_CLOEXEC)) {}
 
@@ -105,12 +105,12 @@ bool Connections::AdmitStaged(int socket, const std::string& peer, StoredJobRef 
   return true;
 }
 
-bool Connections::AdmitStranger(int socket, const std::string& peer, const std::string& host,
-                                int pool) {
+bool Connections::AdmitUnauthenticated(int socket, const std::string& peer, const std::string& host,
+                                       int pool) {
   const std::lock_guard lock(mutex_);
   ReadHangUps();
-  Pool& strangers = strangers_[pool];
-  if (strangers.size() >= max_strangers_) {
+  Pool& strangers = unauthenticated_[pool];
+  if (strangers.size() >= max_unauthenticated_) {
     // The one to go is the oldest of those that came with nothing to say, or else of the host that
     // has the most.
     absl::flat_hash_map<absl::string_view, int> by_host;
@@ -158,7 +158,7 @@ double Connections::Sweep() {
     while (!pool.empty() && pool.front()->since + kLongestStay <= now) Drop(*pool.front());
     if (!pool.empty()) next = std::min(next, pool.front()->since + kLongestStay);
   };
-  for (auto& [number, pool] : strangers_) expire(pool);
+  for (auto& [number, pool] : unauthenticated_) expire(pool);
   for (auto& [account, pool] : refused_) expire(pool);
   std::erase_if(refused_, [](const auto& entry) { return entry.second.empty(); });
   return next;

@@ -32,7 +32,7 @@ class Connections {
   bool AdmitLocal(int socket, const std::string& peer, Account& account);
   bool AdmitStaged(int socket, const std::string& peer, StoredJobRef job);
   // One from the network. `pool` keeps the ports from crowding each other out.
-  bool AdmitStranger(int socket, const std::string& peer, const std::string& host, int pool);
+  bool AdmitUnauthenticated(int socket, const std::string& peer, const std::string& host, int pool);
   // A stranger has shown a credential, and is that user's from now on.
   void Identify(const std::string& peer, Account& account);
 
@@ -68,13 +68,13 @@ class Connections {
   void Drop(Entry& entry);
   void ReadHangUps();
 
-  const size_t max_strangers_, max_refused_;
+  const size_t max_unauthenticated_, max_refused_;
   const Descriptor events_;
   std::mutex mutex_;
   std::map<int, Entry> entries_;  // By twin.
   absl::flat_hash_map<std::string, Entry*> by_peer_;
   absl::flat_hash_map<const Account*, int64_t> counts_;
-  std::map<int, Pool> strangers_;
+  std::map<int, Pool> unauthenticated_;
   std::map<const Account*, Pool> refused_;
 };
 

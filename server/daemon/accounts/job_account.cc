@@ -34,7 +34,7 @@ absl::StatusOr<Budget::Charge> JobAccount::TakeMemory(int64_t bytes) {
   absl::Status status = bytes >= kLarge ? account_.CheckFreeMemory(bytes) : absl::OkStatus();
   Budget::Charge charge;
   if (absl::Status of_budget = memory_.Resize(charge, bytes); !of_budget.ok()) {
-    account_.commons().retained.Sweep();
+    account_.resources().retained.Sweep();
     of_budget = memory_.Resize(charge, bytes);
     if (!of_budget.ok()) status = of_budget;
   }
@@ -52,11 +52,11 @@ absl::StatusOr<Budget::Charge> JobAccount::TakeDescriptors(int64_t count) {
 
 absl::Status JobAccount::Deposit(const Needs& needs) {
   // If a quota has been lowered since, the attempt is to meet it and fail.
-  const int64_t bytes = std::min(needs.memory_bytes, memory_.most());
+  const int64_t bytes = std::min(needs.memory_bytes, memory_.capacity());
   if (bytes >= kLarge) HETD_RETURN_IF_ERROR(account_.CheckFreeMemory(bytes));
   HETD_RETURN_IF_ERROR(memory_.Deposit(bytes));
   NoteNeeds({needs.memory_bytes, needs.descriptors, needs.temporary_bytes});
-  return descriptors_.Deposit(std::min(needs.descriptors, descriptors_.most()));
+  return descriptors_.Deposit(std::min(needs.descriptors, descriptors_.capacity()));
 }
 
 void JobAccount::NoteRefusal(const absl::Status& refusal) {
@@ -74,7 +74,7 @@ void JobAccount::NoteNeeds(const Needs& more) {
   const std::lock_guard lock(mutex_);
   for (const auto field : {&Needs::memory_bytes, &Needs::descriptors, &Needs::temporary_bytes})
     needs_.*field = std::max(needs_.*field, more.*field);
-  needs_.solitude |= more.solitude;
+  needs_.must_run_alone |= more.must_run_alone;
 }
 
 Needs JobAccount::needs() const {

@@ -19,7 +19,7 @@ struct Needs {
   int64_t memory_bytes = 0;
   int64_t descriptors = 0;
   int64_t temporary_bytes = 0;
-  bool solitude = false;  // No other stored job of its user's may run beside it.
+  bool must_run_alone = false;  // No other stored job of its user's may run beside it.
 };
 
 // Thread-safe.

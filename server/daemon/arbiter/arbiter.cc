@@ -103,14 +103,14 @@ void Arbiter::Run() {
         }
       }
       lock.unlock();
-      const std::map<pid_t, double> offspring = limits::CpuSecondsOfOffspring(leaders);
+      const std::map<pid_t, double> offspring = limits::CpuSecondsOfDescendants(leaders);
       Tick();
       lock.lock();
       if (!leaders.empty()) scanned_at = clock_();
       for (const auto& tenant : tenants_) {
         const auto found = offspring.find(tenant->control.process);
         if (found == offspring.end()) continue;
-        const double more = found->second - std::exchange(tenant->offspring_seen, found->second);
+        const double more = found->second - std::exchange(tenant->descendants_seen, found->second);
         tenant->unbilled += std::max(more, 0.0);
       }
     }
@@ -135,7 +135,7 @@ absl::StatusOr<Arbiter::Admitted> Arbiter::Admit(Account& account, v1::JobClass 
   tenants_.push_back(tenant);
   Lease(*tenant);
   for (int device = 0; device < inventory_.devices_size(); ++device) DivideMemory(device, clock_());
-  DivideQueues();
+  PublishLimits();
   JudgeContention(clock_());
   if (tenants_.size() == 1) needed_.notify_one();
   admitted.ticket = std::make_unique<Ticket>(*this, tenant);
@@ -158,7 +158,7 @@ void Arbiter::Tick() {
     for (const auto& tenant : tenants_) tenant->quotas = tenant->account.quotas();
     for (int device = 0; device < inventory_.devices_size(); ++device) DivideMemory(device, now);
     CloseIdleDevices(now);
-    DivideQueues();
+    PublishLimits();
     JudgeContention(now);
     for (Tenant* tenant : busy_) tenant->lease().Poke();
   }
@@ -351,7 +351,7 @@ std::string Arbiter::WaitsFor(const Tenant& tenant) const {
   return "";
 }
 
-void Arbiter::Ticket::Occupy(JobControl control) {
+void Arbiter::Ticket::Attach(JobControl control) {
   const double cpu = limits::CpuSeconds(control.process);
   const std::lock_guard lock(arbiter_.mutex_);
   tenant_->control = std::move(control);
@@ -361,7 +361,7 @@ void Arbiter::Ticket::Occupy(JobControl control) {
 void Arbiter::Ticket::NoteSubmission() {
   const std::lock_guard lock(arbiter_.mutex_);
   ++tenant_->submissions;
-  if (tenant_->quotas.queued_tasks != Quotas::kNoLimit) arbiter_.DivideQueues();
+  if (tenant_->quotas.queued_tasks != Quotas::kNoLimit) arbiter_.PublishLimits();
   if (tenant_->is_busy || tenant_->has_left) return;
   arbiter_.SetBusy(*tenant_, true, arbiter_.clock_());
   arbiter_.Divide();
@@ -377,7 +377,7 @@ void Arbiter::Ticket::Bill(double cpu_seconds) {
   tenant_->unbilled += cpu_seconds;
 }
 
-bool Arbiter::Ticket::IsSqueezed() const {
+bool Arbiter::Ticket::IsLimitedByOtherJobs() const {
   const std::lock_guard lock(arbiter_.mutex_);
   const Quotas& quotas = tenant_->quotas;
   if (tenant_->lease().max_queued_tasks < std::min(quotas.job_queued_tasks, quotas.queued_tasks) &&

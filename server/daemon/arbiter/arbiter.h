@@ -36,7 +36,7 @@ class Arbiter {
     Ticket& operator=(const Ticket&) = delete;
     ~Ticket() { Leave(); }
 
-    void Occupy(JobControl control);
+    void Attach(JobControl control);
     // Before a Submit goes to the executor, so that the lease is there when it arrives.
     void NoteSubmission();
     void NoteOwnCode();
@@ -44,7 +44,7 @@ class Arbiter {
     void Bill(double cpu_seconds);
     // Whether other jobs have lowered its limits on queued tasks or on device memory, or hold
     // memory that a driver has refused it.
-    bool IsSqueezed() const;
+    bool IsLimitedByOtherJobs() const;
     // After anything comes back: the job may have become idle.
     void Review();
     // The control is not called after this.
@@ -111,7 +111,7 @@ class Arbiter {
   void DivideAccelerator(int device);
   void DivideMemory(int device, double now);
   void CloseIdleDevices(double now);
-  void DivideQueues();
+  void PublishLimits();
   void JudgeContention(double now);
   void Lease(Tenant& tenant);
 

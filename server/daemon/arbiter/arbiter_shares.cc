@@ -187,7 +187,7 @@ void Arbiter::CloseIdleDevices(double now) {
   }
 }
 
-void Arbiter::DivideQueues() {
+void Arbiter::PublishLimits() {
   const auto queued = [](const Tenant& tenant) {
     return std::clamp<int64_t>(tenant.demand().queued_tasks.load(), 0, int64_t{1} << 40);
   };
@@ -198,6 +198,8 @@ void Arbiter::DivideQueues() {
         std::max<int64_t>(by_user[tenant->account.user()] - queued(*tenant), 0);
     tenant->lease().max_queued_tasks =
         std::min(tenant->quotas.job_queued_tasks, tenant->quotas.queued_tasks - of_others);
+    tenant->lease().max_memory =
+        std::min(tenant->quotas.job_memory, tenant->account.memory().capacity());
   }
 }
 

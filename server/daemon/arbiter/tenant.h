@@ -73,7 +73,7 @@ struct Tenant {
   double active_until = 0;  // Unless it submits a run or uses the CPU again.
   double sampled_at = 0;
   double cpu_seen = 0;
-  double offspring_seen = 0;
+  double descendants_seen = 0;
   double unbilled = 0;  // CPU seconds of its offspring, and of the daemon on its behalf.
   double run_billed = 0;
   Usage used;

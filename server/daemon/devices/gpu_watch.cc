@@ -17,9 +17,10 @@ constexpr std::chrono::seconds kWatchInterval(10);
 
 // In a container NVML gives the host's process ids, which tell nothing. So each executor that has a
 // context and is not listed accounts for one process that is unknown.
-bool HasStrangers(const internal::GpuUsers::Processes& listed, const std::vector<pid_t>& ours) {
+bool HasUnauthenticated(const internal::GpuUsers::Processes& listed,
+                        const std::vector<pid_t>& ours) {
   const auto is_unlisted = [&](pid_t pid) { return std::ranges::count(listed.pids(), pid) == 0; };
-  return std::ranges::count_if(listed.pids(), std::not_fn(limits::IsOffspring)) >
+  return std::ranges::count_if(listed.pids(), std::not_fn(limits::IsDescendant)) >
          std::ranges::count_if(ours, is_unlisted);
 }
 
@@ -68,7 +69,8 @@ void GpuWatch::Follow(ExecutorProcess& watcher) {
   for (internal::FromExecutor message; watcher.Read(message).ok();) {
     uint64_t now = 0;
     for (const auto& [device, listed] : message.gpu_users().by_device()) {
-      if (device >= 0 && device < devices_ && HasStrangers(listed, arbiter_.ControlsOf(device))) {
+      if (device >= 0 && device < devices_ &&
+          HasUnauthenticated(listed, arbiter_.ControlsOf(device))) {
         now |= scheduler::Only(device);
       }
     }

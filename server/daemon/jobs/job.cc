@@ -40,7 +40,7 @@ Job::Job(Parts parts)
                  [this](v1::Response response) { Answer(std::move(response)); }),
       may_load_(std::move(parts.may_load)),
       on_finished_(std::move(parts.on_finished)) {
-  ticket_->Occupy({executor_->pid(), [this](bool is_stopped) { executor_->SetStopped(is_stopped); },
+  ticket_->Attach({executor_->pid(), [this](bool is_stopped) { executor_->SetStopped(is_stopped); },
                    [this](const absl::Status& cause) { End(cause); }});
   internal::ToExecutor page;
   page.mutable_lease_page();
@@ -313,8 +313,8 @@ void Job::NoteExecutorsRefusal(const v1::Response& response) {
   constexpr int64_t kRoomToCompile = 1 << 20;
   if (has_own_code_ && limits::DiskSupply(disk).free < kRoomToCompile) {
     account_->NoteNeeds({.temporary_bytes = kRoomToCompile});
-  } else if (ticket_->IsSqueezed()) {
-    account_->NoteNeeds({.solitude = true});
+  } else if (ticket_->IsLimitedByOtherJobs()) {
+    account_->NoteNeeds({.must_run_alone = true});
   } else {
     account_->NoteRefusal(limits::TooMuchError(refusal.message()));
     return;

@@ -92,7 +92,7 @@ void JobMemory::Add(uint64_t id, Segment segment) {
 void JobMemory::Discard(Segment segment) const {
   if (segment.charge == nullptr) return;
   Account& user = account_.user();
-  user.commons().retained.Follow(std::move(segment.memory), user.memory());
+  user.resources().retained.Follow(std::move(segment.memory), user.memory());
 }
 
 absl::Status JobMemory::PlaceScratch(uint64_t count, Created& created) {

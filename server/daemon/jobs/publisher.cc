@@ -122,7 +122,7 @@ absl::Status Publisher::Freeze(Part& part) {
   HETD_ASSIGN_OR_RETURN(frozen.memory, std::move(sealed));
   part.frozen = {new FrozenBuffer(std::move(frozen)),
                  [&account = account_.user()](FrozenBuffer* last) {
-                   account.commons().retained.Follow(std::move(last->memory), account.memory());
+                   account.resources().retained.Follow(std::move(last->memory), account.memory());
                    delete last;
                  }};
   return absl::OkStatus();

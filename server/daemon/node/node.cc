@@ -160,13 +160,13 @@ Node::Node(std::unique_ptr<Launcher> launcher, v1::Inventory inventory, Descript
            DescriptorsForUsers(max_descriptors), config().reserve, FactsOf(inventory_).cores}),
       connections_(max_descriptors),
       names_(accounts_, [this] { NoteChange(); }),
-      arbiter_(inventory_, {accounts_.commons().node.cores(),
+      arbiter_(inventory_, {accounts_.resources().node.cores(),
                             static_cast<double>(config().idle_release_seconds)}),
       monitor_(accounts_,
                {.node = FactsOf(inventory_),
                 .cache_of = [this](uid_t user) { return launcher_->CacheOf(absl::StrCat(user)); },
                 .is_any_job_busy = [this] { return arbiter_.AnyBusy(); }}),
-      pages_(inventory_, accounts_.commons().node.cores()),
+      pages_(inventory_, accounts_.resources().node.cores()),
       spares_(config().spare_executors,
               [this](uid_t user) {
                 internal::Launch launch;

@@ -220,12 +220,12 @@ absl::StatusOr<v1::NodeStatus> Node::GetStatus(uid_t user, const v1::GetStatusRe
   }
   v1::NodeStatus status;
   arbiter_.Describe(status);
-  int64_t memory = accounts_.commons().memory.used();
+  int64_t memory = accounts_.resources().memory.used();
   for (Account* account : accounts_.All()) memory += account->measured().uncharged_memory;
   for (int i = 0; i < inventory_.devices_size(); ++i) {
     if (!inventory_.devices(i).is_host()) continue;
     status.mutable_devices(i)->set_bytes_in_use(memory);
-    status.mutable_devices(i)->set_memory_bytes(accounts_.commons().memory.limit());
+    status.mutable_devices(i)->set_memory_bytes(accounts_.resources().memory.limit());
   }
 
   Listing listing(*this, owner, request);

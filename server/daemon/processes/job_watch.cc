@@ -49,7 +49,7 @@ absl::Status TooManyTemporaryBytes(JobAccount& account, const fs::path& folder, 
       absl::StrCat(taken, ByteCount(bytes), ", and the node's disk has no more room for this user");
   const int64_t whole = limits::DiskSupply(folder.parent_path()).total;
   if (WithHeadroom(bytes) >
-      limits::RoomFor(0, {whole, whole}, account.user().commons().reserve) - whole / 8)
+      limits::RoomFor(0, {whole, whole}, account.user().resources().reserve) - whole / 8)
     return TooMuchError(message);
   account.NoteNeeds({.temporary_bytes = WithHeadroom(bytes)});
   return absl::ResourceExhaustedError(message);
@@ -60,7 +60,7 @@ absl::Status NodeOutOfMemory(JobAccount& account, int64_t own_bytes) {
       absl::StrCat("the node has run out of memory, of which the job's processes took ",
                    ByteCount(own_bytes), " besides its buffers");
   // Otherwise one that leaks would wait for ever for more than there is.
-  if (WithHeadroom(own_bytes) > account.memory().most()) return TooMuchError(message);
+  if (WithHeadroom(own_bytes) > account.memory().capacity()) return TooMuchError(message);
   account.NoteNeeds({.memory_bytes = account.memory().used() + own_bytes / 4});
   return absl::ResourceExhaustedError(message);
 }
@@ -84,7 +84,7 @@ absl::Status LimitMetBy(const Child::Ending& ending, JobAccount& account, const 
       break;
   }
   return TooMuchError(absl::StrCat("the job's processes have grown past its memory limit of ",
-                                   ByteCount(account.memory().most())));
+                                   ByteCount(account.memory().capacity())));
 }
 
 bool JobWatch::HasOwnCode() {
@@ -97,8 +97,8 @@ JobWatch::Membership JobWatch::Add(Member member) {
   const int64_t at_start = member.process.MeasureMemory({}, 0);
   // Linux stops what grows too fast to be measured in time, at what the job could never pass.
   const auto max_threads = std::min<int64_t>(quotas.job_threads, 1 << 30);
-  member.process.Limit(std::min<int64_t>(account_->memory().most(), int64_t{1} << 60) + at_start +
-                           2 * kAllowance + node_.accelerators * kAcceleratorAllowance,
+  member.process.Limit(std::min<int64_t>(account_->memory().capacity(), int64_t{1} << 60) +
+                           at_start + 2 * kAllowance + node_.accelerators * kAcceleratorAllowance,
                        max_threads + kFewThreads);
   const std::lock_guard lock(mutex_);
   if (!member.temporary_folder.empty()) at_start_ = at_start;
@@ -120,12 +120,12 @@ bool JobWatch::Review(const limits::ProcessGroups& groups, JobWatch* rival) {
   const std::lock_guard lock(mutex_);
   rival_ = rival;
   double cpu = 0;
-  bool has_offspring = last_.processes > std::ssize(members_);
+  bool has_descendants = last_.processes > std::ssize(members_);
   for (const Member& member : members_) {
     cpu += limits::CpuSeconds(member.process.pid());
-    has_offspring |= groups.MembersOf(member.process.pid()).size() > 1;
+    has_descendants |= groups.MembersOf(member.process.pid()).size() > 1;
   }
-  const bool has_run = std::exchange(cpu_seen_, cpu) != cpu || has_offspring;
+  const bool has_run = std::exchange(cpu_seen_, cpu) != cpu || has_descendants;
   RaiseFileSizeLimit();
   if (!pause_.ok() && !IsCrowdedOut(kMinAllowance)) Pause(absl::OkStatus());
   if (!pause_.ok() && must_give_way_) {
@@ -254,9 +254,9 @@ absl::Status JobWatch::EnforceMemory(int64_t bytes) {
     if (!IsCrowdedOut(excess - charged())) {
       const int64_t buffers = budget.used() - charged();
       const int64_t excess_alone = std::max<int64_t>(bytes - FixedAllowance() - kAllowance, 0);
-      if (!limits::IsShortage(cause) && buffers + excess_alone <= budget.most()) {
+      if (!limits::IsShortage(cause) && buffers + excess_alone <= budget.capacity()) {
         // The user's other jobs have taken its allowance.
-        account_->NoteNeeds({.solitude = true});
+        account_->NoteNeeds({.must_run_alone = true});
         return absl::ResourceExhaustedError(cause.message());
       }
       account_->NoteNeeds({.memory_bytes = buffers + WithHeadroom(excess)});
@@ -266,7 +266,7 @@ absl::Status JobWatch::EnforceMemory(int64_t bytes) {
     Pause(cause);
   }
   if (excess == 0 || bytes <= last_.memory_bytes) return absl::OkStatus();
-  const limits::Supply node = user().commons().node.Memory();
+  const limits::Supply node = user().resources().node.Memory();
   return node.free < node.total / kLastPart && bytes > node.free ? NodeOutOfMemory(*account_, bytes)
                                                                  : absl::OkStatus();
 }

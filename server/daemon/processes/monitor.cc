@@ -99,7 +99,7 @@ void Monitor::Run() {
 }
 
 bool Monitor::Review(const std::vector<std::shared_ptr<JobWatch>>& watches) {
-  accounts_.commons().retained.Sweep();
+  accounts_.resources().retained.Sweep();
   // Only a job's own code, or its compiler, starts processes.
   if (std::ranges::any_of(watches, &JobWatch::HasOwnCode)) groups_.Refresh();
   std::vector<JobWatch*> paused;

@@ -33,15 +33,15 @@ absl::StatusOr<std::unique_ptr<Acceptor>> Acceptor::Open(Node& node) {
     HETD_RETURN_IF_ERROR(acceptor->Listen(config.listen_address, Kind::kRemote, "listening"));
   }
   HETD_ASSIGN_OR_RETURN(acceptor->local_, Listener::Open(config.socket_path));
-  acceptor->entrances_.push_back({acceptor->local_->calls(), Kind::kCalls});
-  acceptor->entrances_.push_back({acceptor->local_->descriptors(), Kind::kDescriptors});
+  acceptor->endpoints_.push_back({acceptor->local_->calls(), Kind::kCalls});
+  acceptor->endpoints_.push_back({acceptor->local_->descriptors(), Kind::kDescriptors});
   return acceptor;
 }
 
 absl::Status Acceptor::Listen(const std::string& address, Kind kind, const char* message) {
   HETD_ASSIGN_OR_RETURN(TcpListener listener, TcpListener::Open(address));
   for (Descriptor& socket : listener.sockets) {
-    entrances_.push_back({socket.get(), kind});
+    endpoints_.push_back({socket.get(), kind});
     ports_.push_back(std::move(socket));
   }
   Log(Severity::kInfo, message, {{"address", address}, {"port", listener.port}});
@@ -54,8 +54,8 @@ double Acceptor::Watch(std::vector<pollfd>& watched) const {
   const double now = SteadySeconds();
   if (now < paused_until_) return std::min(sweep_at_, paused_until_);
   const bool ports_rest = now < ports_rest_until_;
-  for (const Entrance& entrance : entrances_)
-    watched.push_back({ports_rest && entrance.is_port() ? -1 : entrance.socket, POLLIN});
+  for (const Endpoint& endpoint : endpoints_)
+    watched.push_back({ports_rest && endpoint.is_port() ? -1 : endpoint.socket, POLLIN});
   return ports_rest ? std::min(sweep_at_, ports_rest_until_) : sweep_at_;
 }
 
@@ -63,10 +63,10 @@ void Acceptor::Serve(absl::Span<const pollfd> watched) {
   if (watched[kDescriptorSocket].revents != 0) descriptors_.Serve();
   for (size_t i = kEntrances; i < watched.size(); ++i) {
     if (watched[i].revents == 0) continue;
-    const Entrance& entrance = entrances_[i - kEntrances];
-    limits::Pacer::Worker worker(pacer_, entrance.is_port());
-    Accept(entrance);
-    if (entrance.is_port()) ports_rest_until_ = SteadySeconds() + worker.RestOwed(true);
+    const Endpoint& endpoint = endpoints_[i - kEntrances];
+    limits::Pacer::Worker worker(pacer_, endpoint.is_port());
+    Accept(endpoint);
+    if (endpoint.is_port()) ports_rest_until_ = SteadySeconds() + worker.RestOwed(true);
   }
   for (StagedClient& client : node_.TakeStagedClients()) {
     const uid_t user = client.job.account->user().user();
@@ -82,8 +82,8 @@ void Acceptor::Serve(absl::Span<const pollfd> watched) {
   sweep_at_ = node_.connections().Sweep();
 }
 
-void Acceptor::Accept(const Entrance& entrance) {
-  Descriptor connection(accept4(entrance.socket, nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
+void Acceptor::Accept(const Endpoint& endpoint) {
+  Descriptor connection(accept4(endpoint.socket, nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
   if (!connection.valid()) {
     if (errno != EMFILE && errno != ENFILE && errno != ENOMEM && errno != ENOBUFS) return;
     const absl::Status error = absl::ErrnoToStatus(errno, "accept");
@@ -94,9 +94,9 @@ void Acceptor::Accept(const Entrance& entrance) {
     return;
   }
   Connections& connections = node_.connections();
-  if (entrance.kind == Kind::kDescriptors) {
+  if (endpoint.kind == Kind::kDescriptors) {
     descriptors_.Adopt(std::move(connection));
-  } else if (entrance.kind == Kind::kCalls) {
+  } else if (endpoint.kind == Kind::kCalls) {
     const absl::StatusOr<ucred> peer = PeerOf(connection.get());
     GrpcServer* const server = peer.ok() ? ServerOf(peer->uid) : nullptr;
     if (server != nullptr &&
@@ -105,9 +105,9 @@ void Acceptor::Accept(const Entrance& entrance) {
       server->Adopt(std::move(connection));
     }
   } else if (const absl::StatusOr<TcpPeer> peer = TcpPeer::Of(connection.get());
-             peer.ok() && connections.AdmitStranger(connection.get(), peer->name, peer->host,
-                                                    static_cast<int>(entrance.kind))) {
-    if (entrance.kind == Kind::kRemote) {
+             peer.ok() && connections.AdmitUnauthenticated(connection.get(), peer->name, peer->host,
+                                                           static_cast<int>(endpoint.kind))) {
+    if (endpoint.kind == Kind::kRemote) {
       remote_->Adopt(std::move(connection));
     } else {
       metrics_->Adopt(std::move(connection), *peer);
@@ -134,7 +134,7 @@ void Acceptor::ReportDraining() {
 }
 
 void Acceptor::Close() {
-  entrances_.clear();
+  endpoints_.clear();
   ports_.clear();
   local_ = nullptr;
 }

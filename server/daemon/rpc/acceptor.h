@@ -34,7 +34,7 @@ class Acceptor {
 
  private:
   enum class Kind : uint8_t { kCalls, kDescriptors, kRemote, kMetrics };
-  struct Entrance {
+  struct Endpoint {
     bool is_port() const { return kind == Kind::kRemote || kind == Kind::kMetrics; }
 
     int socket;
@@ -44,14 +44,14 @@ class Acceptor {
   explicit Acceptor(Node& node) : node_(node), descriptors_(node) {}
 
   absl::Status Listen(const std::string& address, Kind kind, const char* message);
-  void Accept(const Entrance& entrance);
+  void Accept(const Endpoint& endpoint);
   // Null if it cannot be started.
   GrpcServer* ServerOf(uid_t user);
 
   Node& node_;
   std::unique_ptr<Listener> local_;
   std::vector<Descriptor> ports_;
-  std::vector<Entrance> entrances_;
+  std::vector<Endpoint> endpoints_;
   double paused_until_ = 0, warned_at_ = 0;
   double sweep_at_ = 0;
   // Anyone can flood a port, and admitting them must not take the daemon's time from its users.

@@ -28,13 +28,13 @@ namespace {
 constexpr int kMaxCalls = 4096;
 
 // The services, behind one authenticator.
-class Serving {
+class Services {
  public:
-  Serving(Node& node, Authenticator& authenticator) {
+  Services(Node& node, Authenticator& authenticator) {
     for (const auto make : {MakeHetdService, MakeTransferService, MakeStoreService})
       services_.push_back(make(node, authenticator));
   }
-  ~Serving() {
+  ~Services() {
     if (server_ != nullptr) server_->Shutdown(std::chrono::system_clock::now());
   }
 
@@ -64,16 +64,16 @@ class Serving {
 
 class LocalServer final : public GrpcServer, Authenticator {
  public:
-  LocalServer(Node& node, uid_t user) : user_(user), serving_(node, *this) {}
+  LocalServer(Node& node, uid_t user) : user_(user), services_(node, *this) {}
 
   bool Start() {
-    return serving_.Start([](grpc::ServerBuilder&) {});
+    return services_.Start([](grpc::ServerBuilder&) {});
   }
 
   void Adopt(Descriptor connection) override {
-    grpc::AddInsecureChannelFromFd(&serving_.server(), connection.Release());
+    grpc::AddInsecureChannelFromFd(&services_.server(), connection.Release());
   }
-  void ReportDraining() override { serving_.health().SetServingStatus(false); }
+  void ReportDraining() override { services_.health().SetServingStatus(false); }
 
  private:
   absl::StatusOr<Caller> Admit(const grpc::ServerContext& context) override {
@@ -81,7 +81,7 @@ class LocalServer final : public GrpcServer, Authenticator {
   }
 
   const uid_t user_;
-  Serving serving_;
+  Services services_;
 };
 
 // gRPC asks it about every call, those of health and reflection too. What it learns there could
@@ -92,7 +92,7 @@ class CredentialAuthenticator final : public Authenticator, public grpc::AuthMet
       : node_(node),
         credentials_(node.config().state_directory),
         calls_("the daemon's limit on remote calls", kMaxCalls - kMaxCalls / 8,
-               node.accounts().commons().reserve, "calls") {}
+               node.accounts().resources().reserve, "calls") {}
 
   bool IsBlocking() const override { return false; }
   grpc::Status Process(const InputMetadata& metadata, grpc::AuthContext* connection,
@@ -184,14 +184,14 @@ class RemoteServer final : public GrpcServer {
  public:
   explicit RemoteServer(Node& node)
       : authenticator_(std::make_shared<CredentialAuthenticator>(node)),
-        serving_(node, *authenticator_) {}
+        services_(node, *authenticator_) {}
 
   bool Start(const admin::KeyPair& pair) {
     grpc::SslServerCredentialsOptions options(GRPC_SSL_REQUEST_CLIENT_CERTIFICATE_BUT_DONT_VERIFY);
     options.pem_key_cert_pairs = {{pair.key, pair.certificate}};
     const auto tls = grpc::SslServerCredentials(options);
     tls->SetAuthMetadataProcessor(authenticator_);
-    return serving_.Start([&](grpc::ServerBuilder& builder) {
+    return services_.Start([&](grpc::ServerBuilder& builder) {
       for (const auto& [name, value] : {std::pair{GRPC_ARG_SERVER_HANDSHAKE_TIMEOUT_MS, 10'000},
                                         {GRPC_ARG_MAX_CONNECTION_IDLE_MS, 60'000},
                                         // So that both ends notice a link that has gone silent.
@@ -213,12 +213,12 @@ class RemoteServer final : public GrpcServer {
     parameters.fd = connection.Release();
     acceptor_->HandleNewConnection(&parameters);
   }
-  void ReportDraining() override { serving_.health().SetServingStatus(false); }
+  void ReportDraining() override { services_.health().SetServingStatus(false); }
 
  private:
   const std::shared_ptr<CredentialAuthenticator> authenticator_;
   std::unique_ptr<grpc::experimental::ExternalConnectionAcceptor> acceptor_;
-  Serving serving_;
+  Services services_;
 };
 
 }  // namespace

@@ -91,9 +91,10 @@ class Collector {
   }
 
   void AddNode() {
-    const Commons& commons = node_.accounts().commons();
-    Add("memory_limit_bytes", "The daemon's memory limit.", {}, commons.memory.limit());
-    Add("descriptor_limit", "The open files that users may hold.", {}, commons.descriptors.limit());
+    const NodeResources& resources = node_.accounts().resources();
+    Add("memory_limit_bytes", "The daemon's memory limit.", {}, resources.memory.limit());
+    Add("descriptor_limit", "The open files that users may hold.", {},
+        resources.descriptors.limit());
     Add("connections", "Connections that are open.", {}, node_.connections().size());
     const limits::Supply disk = limits::DiskSupply(node_.config().state_directory);
     Add("disk_free_bytes", "Free on the disk of the state folder.", {}, disk.free);

@@ -100,7 +100,7 @@ absl::Status Attempt::Start(Command& command) {
     End(cause);
     process.Signal(SIGKILL);
   };
-  command.ticket->Occupy(
+  command.ticket->Attach(
       {.process = process.pid(),
        .stop = [&process](
                    bool is_stopped) { process.SetStopped(Child::Stopper::kArbiter, is_stopped); },
@@ -116,7 +116,7 @@ absl::Status Attempt::Start(Command& command) {
   return absl::OkStatus();
 }
 
-absl::Status Attempt::Follow(Command& command, const std::atomic<Wish>& wish) {
+absl::Status Attempt::Follow(Command& command, const std::atomic<StopRequest>& stop_request) {
   constexpr double kRestPerWork = 20;
   // Both streams end only as the process does.
   std::array<pollfd, 3> watched = {
@@ -130,12 +130,13 @@ absl::Status Attempt::Follow(Command& command, const std::atomic<Wish>& wish) {
     if ((watched[2].revents & POLLIN) != 0) TakeProgress(command.control);
     if ((watched[2].revents & POLLHUP) != 0) watched[2].fd = -1;
 
-    const Wish wished = wish.load();
+    const StopRequest requested = stop_request.load();
     const double now = SteadySeconds();
-    if (wished == Wish::kCancel)
+    if (requested == StopRequest::kCancel)
       kill_at = std::min(kill_at, now + (can_suspend_ ? kCancelSeconds : 0));
-    if (wished == Wish::kKill || now >= kill_at) return absl::CancelledError("it was cut short");
-    if (wished != Wish::kGoOn) shutdown(command.control.get(), SHUT_WR);
+    if (requested == StopRequest::kKill || now >= kill_at)
+      return absl::CancelledError("it was cut short");
+    if (requested != StopRequest::kNone) shutdown(command.control.get(), SHUT_WR);
     if (now < check_at) continue;
 
     const double before = limits::ThreadCpuSeconds();
@@ -176,10 +177,10 @@ void Attempt::End(const absl::Status& cause) {
   end_.Update(cause);
 }
 
-Attempt::Result Attempt::Run(const std::atomic<Wish>& wish) {
+Attempt::Result Attempt::Run(const std::atomic<StopRequest>& stop_request) {
   Command command;
   absl::Status cause = Start(command);
-  if (cause.ok()) cause = Follow(command, wish);
+  if (cause.ok()) cause = Follow(command, stop_request);
   command.membership = nullptr;
   if (command.ticket != nullptr) {
     command.ticket->Leave();

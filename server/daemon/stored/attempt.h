@@ -39,8 +39,8 @@ struct StoredJobHost {
 class Attempt {
  public:
   // Each is more urgent than the one before.
-  enum class Wish : uint8_t {
-    kGoOn,
+  enum class StopRequest : uint8_t {
+    kNone,
     kSuspend,  // Write a checkpoint and end, if it is a command that can.
     kCancel,   // The same, but end soon in any case.
     kKill
@@ -59,7 +59,7 @@ class Attempt {
           std::shared_ptr<JobAccount> account)
       : host_(host), record_(record), account_(std::move(account)), outputs_(host.store, record) {}
 
-  Result Run(const std::atomic<Wish>& wish);
+  Result Run(const std::atomic<StopRequest>& stop_request);
 
   bool can_suspend() const { return can_suspend_.load(); }
   // Adds its use and its progress to those of its job on the node, if it has one.
@@ -69,7 +69,7 @@ class Attempt {
   struct Command;
 
   absl::Status Start(Command& command);
-  absl::Status Follow(Command& command, const std::atomic<Wish>& wish);
+  absl::Status Follow(Command& command, const std::atomic<StopRequest>& stop_request);
   absl::Status CheckOutputs(Command& command);
   void TakeProgress(const Descriptor& control);
   void End(const absl::Status& cause);

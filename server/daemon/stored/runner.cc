@@ -18,7 +18,7 @@ namespace hetd::daemon {
 namespace {
 
 using Seconds = std::chrono::duration<double>;
-using Wish = Attempt::Wish;
+using StopRequest = Attempt::StopRequest;
 
 // Between sweeps, and until quotas that have been reloaded take effect.
 constexpr Seconds kPeriod(5);
@@ -41,16 +41,16 @@ void Runner::Start() { thread_ = std::thread(&Runner::Dispatch, this); }
 
 void Runner::Drain() {
   const std::lock_guard lock(mutex_);
-  wish_ = Wish::kSuspend;
-  for (Run& run : runs_) run.wish = std::max(run.wish.load(), wish_);
+  stop_request_ = StopRequest::kSuspend;
+  for (Run& run : runs_) run.stop_request = std::max(run.stop_request.load(), stop_request_);
   changed_.notify_all();
 }
 
 void Runner::Stop() {
   {
     const std::lock_guard lock(mutex_);
-    wish_ = Wish::kKill;
-    for (Run& run : runs_) run.wish = wish_;
+    stop_request_ = StopRequest::kKill;
+    for (Run& run : runs_) run.stop_request = stop_request_;
     changed_.notify_all();
   }
   host_.store.Release("");  // Wakes the thread.
@@ -80,9 +80,9 @@ void Runner::Dispatch() {
       next_sweep = SteadySeconds() + kPeriod.count();
     }
     const std::lock_guard lock(mutex_);
-    if (wish_ == Wish::kKill) return;
+    if (stop_request_ == StopRequest::kKill) return;
     runs_.remove_if([](const Run& run) { return run.is_over; });
-    if (wish_ != Wish::kGoOn) continue;
+    if (stop_request_ != StopRequest::kNone) continue;
     if (sweeps) {
       for (store::Record& record : host_.store.Abandoned().value_or(std::vector<store::Record>())) {
         if (Find(record.job().id()) == nullptr) StartRun(std::move(record));
@@ -120,7 +120,7 @@ void Runner::StartRun(store::Record record) {
   // One that has ended has only its folder to be seen to. A repair that has failed a flow has left
   // that as a cancellation does.
   if (const v1::StoredJob& job = run.record.job(); run.record.ended() != 0) {
-    run.wish = Wish::kCancel;
+    run.stop_request = StopRequest::kCancel;
     run.is_cancelled = job.outputs().empty() && (job.state() == "cancelled" ||
                                                  HasCheckpoint(host_.store.WorkFolderOf(job.id())));
   }
@@ -138,9 +138,9 @@ absl::Status Runner::Cancel(uid_t user, const std::string& id, const absl::Statu
   HETD_ASSIGN_OR_RETURN(store::Record record, host_.store.Cancel(user, id, cause));
   if (Run* const run = Find(id)) {
     if (run->record.ended() == 0 && record.job().state() == "cancelled") run->is_cancelled = true;
-    run->wish = std::max(run->wish.load(), Wish::kCancel);
+    run->stop_request = std::max(run->stop_request.load(), StopRequest::kCancel);
     changed_.notify_all();
-  } else if (wish_ != Wish::kKill && HasCheckpoint(host_.store.WorkFolderOf(id))) {
+  } else if (stop_request_ != StopRequest::kKill && HasCheckpoint(host_.store.WorkFolderOf(id))) {
     StartRun(std::move(record));
   }
   changed_.wait_for(lock, kCancelPatience, [&] { return Find(id) == nullptr; });
@@ -150,7 +150,7 @@ absl::Status Runner::Cancel(uid_t user, const std::string& id, const absl::Statu
 std::string Runner::WhatQueueWaitsFor(uid_t user) {
   std::string turn = "its turn among the user's running_stored_jobs";
   const std::lock_guard lock(mutex_);
-  if (wish_ != Wish::kGoOn) return "the daemon to start again";
+  if (stop_request_ != StopRequest::kNone) return "the daemon to start again";
   for (const Run& run : runs_) {
     if (!run.is_over && run.record.user() == user && !run.waits_for.empty())
       return turn + ", of which one waits for " + run.waits_for;
@@ -188,7 +188,7 @@ void Runner::Carry(Run& run) {
   for (Obstacle obstacle; !has_ended && (account = AwaitRoom(run, obstacle)) != nullptr;) {
     Attempt attempt(host_, run.record, account);
     std::unique_lock lock(mutex_);
-    run.wants_solitude = obstacle.needs.solitude;
+    run.wants_to_run_alone = obstacle.needs.must_run_alone;
     if (!MayAttempt(run)) {
       lock.unlock();
       account = nullptr;
@@ -202,10 +202,10 @@ void Runner::Carry(Run& run) {
     host_.store.Claim(id, /*is_running=*/true);
     kept.NoteOutputs(0);
     const double start = SteadySeconds();
-    const Attempt::Result result = attempt.Run(run.wish);
+    const Attempt::Result result = attempt.Run(run.stop_request);
     lock.lock();
     run.attempt = nullptr;
-    run.wants_solitude = false;
+    run.wants_to_run_alone = false;
     changed_.notify_all();
     lock.unlock();
 
@@ -216,7 +216,7 @@ void Runner::Carry(Run& run) {
     const std::optional<Obstacle> met =
         ObstacleOf(result, account->needs(), obstacle, SteadySeconds() - start);
     if (met || result.disk_room) host_.store.TidyWorkFolder(id);
-    has_ended = !outcome.has_error() || (run.wish == Wish::kGoOn && !met);
+    has_ended = !outcome.has_error() || (run.stop_request == StopRequest::kNone && !met);
     if (has_ended) break;
     account = nullptr;
     if (!met) break;
@@ -249,7 +249,7 @@ std::optional<Runner::Obstacle> Runner::ObstacleOf(const Attempt::Result& result
     // Nothing tells how much it lacked, so it waits for a good deal more than was too little.
     obstacle.output_bytes = std::min(room->now + room->now / 8 + (64 << 10), room->at_best);
     has_learned = obstacle.output_bytes > last.output_bytes;
-    obstacle.needs.solitude = true;
+    obstacle.needs.must_run_alone = true;
     obstacle.what =
         room->is_by_quota
             ? "room for its outputs under the user's limit disk, which `het remove` makes"
@@ -267,7 +267,7 @@ std::optional<Runner::Obstacle> Runner::ObstacleOf(const Attempt::Result& result
 bool Runner::MayAttempt(const Run& run) const {
   return std::ranges::none_of(runs_, [&](const Run& other) {
     if (&other == &run || other.is_over || other.record.user() != run.record.user()) return false;
-    return run.wants_solitude ? other.attempt != nullptr : other.wants_solitude.load();
+    return run.wants_to_run_alone ? other.attempt != nullptr : other.wants_to_run_alone.load();
   });
 }
 
@@ -291,12 +291,12 @@ bool Runner::HasRoom(const Run& run, const Obstacle& obstacle, JobAccount& accou
 }
 
 std::shared_ptr<JobAccount> Runner::AwaitRoom(Run& run, const Obstacle& obstacle) {
-  while (run.wish == Wish::kGoOn) {
+  while (run.stop_request == StopRequest::kNone) {
     auto account = std::make_shared<JobAccount>(host_.accounts.Of(run.record.user()));
     if (HasRoom(run, obstacle, *account)) return account;
     account = nullptr;
     // It holds the user's other jobs back only while they are all that it waits for.
-    run.wants_solitude = false;
+    run.wants_to_run_alone = false;
     Pause(run, obstacle.what, kLookSeconds);
   }
   return nullptr;
@@ -307,8 +307,8 @@ bool Runner::Pause(Run& run, const std::string& waits_for, double seconds) {
   std::unique_lock lock(mutex_);
   if (std::exchange(run.waits_for, waits_for).empty())
     host_.store.Claim(run.record.job().id(), /*is_running=*/false);
-  if (run.wish == Wish::kGoOn) changed_.wait_for(lock, Seconds(seconds));
-  return run.wish == Wish::kGoOn;
+  if (run.stop_request == StopRequest::kNone) changed_.wait_for(lock, Seconds(seconds));
+  return run.stop_request == StopRequest::kNone;
 }
 
 // It keeps its place meanwhile, so that a full disk does not make it run again and again.
@@ -337,7 +337,7 @@ bool Runner::Record(Run& run, v1::StoredJob outcome) {
       continue;
     }
     const bool is_wanted = Pause(run, "room for its result: " + wire::AsUtf8(status.message()), 1);
-    if (!is_wanted && (is_cancelled || run.wish != Wish::kCancel)) return false;
+    if (!is_wanted && (is_cancelled || run.stop_request != StopRequest::kCancel)) return false;
   }
 }
 

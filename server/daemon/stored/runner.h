@@ -47,8 +47,8 @@ class Runner {
  private:
   struct Run {
     const store::Record record;
-    std::atomic<Attempt::Wish> wish = Attempt::Wish::kGoOn;
-    std::atomic<bool> is_cancelled = false, wants_solitude = false;
+    std::atomic<Attempt::StopRequest> stop_request = Attempt::StopRequest::kNone;
+    std::atomic<bool> is_cancelled = false, wants_to_run_alone = false;
     // The runner's lock guards these.
     const Attempt* attempt = nullptr;
     std::string waits_for;
@@ -90,7 +90,7 @@ class Runner {
   std::mutex mutex_;
   std::condition_variable changed_;
   std::list<Run> runs_;
-  Attempt::Wish wish_ = Attempt::Wish::kGoOn;  // For all.
+  Attempt::StopRequest stop_request_ = Attempt::StopRequest::kNone;  // For all.
   std::thread thread_;
 };
 

@@ -176,6 +176,20 @@ TEST_F(SharingTest, DeviceMemoryIsHeldToTheQuota) {
   }
 }
 
+// Each slice of 16 rows is padded to its longest, so this packs to 16 times its size.
+TEST_F(SharingTest, APreparedObjectPastTheQuotaIsRefusedAndTheJobGoesOn) {
+  Start("[users.default]\njob_memory = '64MiB'");
+  const auto create = [&](int64_t length) {
+    const auto rows = [&](int64_t row, std::vector<SparseEntry>& entries) {
+      for (int64_t j = 0; row == 0 && j < length; ++j) entries.push_back({j, 1});
+    };
+    return SparseMatrix::Create(*job_, ElementType::kF64, 16, length, rows).status();
+  };
+  EXPECT_THAT(create(1'500'000), FailsWith(StatusCode::kResourceExhausted, "job_memory"));
+  // Each of these takes a third of what the job may have, and gives it back.
+  for (int round = 0; round < 6; ++round) EXPECT_OK(create(200'000));
+}
+
 TEST_F(SharingTest, QueuedTasksCountOverAUsersJobs) {
   Start("[users.default]\nqueued_tasks = 5");
   const hetd::Run endless = job_->Submit(Endless(Number(1), Number(0)));
