@@ -99,18 +99,6 @@ absl::Status Bind(Call& call) {
   return CheckOverlap(call, [&](size_t i) { return kernel.tiles[i].name; });
 }
 
-absl::Status CheckCompact(const Call& call, int index, ElementType type, int64_t rows,
-                          int64_t cols) {
-  const Tile& tile = call.tile(index);
-  if (tile.type() == type && !tile.transposed && tile.rows() == rows && tile.cols() == cols &&
-      (cols == 1 || tile.buffer->stride() == rows)) {
-    return absl::OkStatus();
-  }
-  return absl::InvalidArgumentError(absl::StrCat(
-      call.kernel->tiles[index].name, " must be ", rows, " x ", cols, " ", NameOf(type),
-      ", column-major and with no gaps, unlike ", tile.ToString(), " of ", NameOf(tile.type())));
-}
-
 Kernel::Function VariantFor(const Kernel& kernel, const DeviceInfo& device) {
   Kernel::Function portable = nullptr;
   for (const Kernel::Variant& variant : kernel.variants) {

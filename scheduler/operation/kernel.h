@@ -76,10 +76,6 @@ absl::Status Bind(Call& call);
 // they might not.
 absl::Status CheckOverlap(const Call& call, absl::FunctionRef<std::string(size_t)> name_of);
 
-// Refuses a tile that is not `rows` x `cols` of `type`, with its columns adjacent in memory.
-absl::Status CheckCompact(const Call& call, int index, ElementType type, int64_t rows,
-                          int64_t cols);
-
 // The kernel's variant for a device, or null.
 Kernel::Function VariantFor(const Kernel& kernel, const DeviceInfo& device);
 
