@@ -10,6 +10,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "absl/time/clock.h"
 #include "base/lattice_arrays.h"
 #include "base/lattice_model.h"
 #include "base/status_macros.h"
@@ -176,8 +177,15 @@ double Lattice::datum() const {
 const Buffer& Lattice::populations() const {
   if (datum() == 0) return populations_;
   std::call_once(shared_->conversion, [this] {
-    // If it fails, so does each use of the buffer.
-    BorrowedJob(handle_)->Submit(LbmMakeWhole(handle_, populations_)).Wait().IgnoreError();
+    // If it fails, so does each use of the buffer. But a request that is refused changes nothing,
+    // so it is repeated until the limit on queued tasks or on requests lets it through.
+    const auto is_refused = [this] {
+      const BorrowedJob job(handle_);
+      const Run run = job->Submit(LbmMakeWhole(handle_, populations_));
+      const absl::Status status = run.Wait();
+      return absl::IsResourceExhausted(status) && !run.report().cause && job.IsAlive();
+    };
+    while (is_refused()) absl::SleepFor(absl::Milliseconds(20));
     shared_->is_whole = true;
   });
   return populations_;

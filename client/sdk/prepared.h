@@ -9,6 +9,7 @@
 #include "absl/types/span.h"
 #include "base/status_macros.h"
 #include "client/sdk/buffer_state.h"
+#include "client/sdk/connection.h"
 #include "hetd/job.h"
 
 namespace hetd::internal {
@@ -40,6 +41,13 @@ class BorrowedJob {
 
   const Job& operator*() const { return job_; }
   const Job* operator->() const { return &job_; }
+
+  // Asks the daemon.
+  bool IsAlive() const {
+    v1::Request request;
+    request.mutable_keep_alive();
+    return job_.connection_->Call(std::move(request)).ok();
+  }
 
  private:
   Job job_;

@@ -64,6 +64,8 @@ absl::StatusOr<NodeStatus> GetStatus(const std::string& job, const ConnectOption
 }
 
 absl::StatusOr<NodeStatus> ListJobs(const JobFilter& filter, const ConnectOptions& options) {
+  if (filter.last < 0)
+    return absl::InvalidArgumentError("--last: expected a whole number from 1 up");
   v1::GetStatusRequest request;
   for (const std::string& state : filter.states) request.add_states(wire::AsUtf8(state));
   request.set_user(wire::AsUtf8(filter.user));

@@ -64,7 +64,8 @@ TaskStream LinearSolve::Iterate(HostSteps* steps, const sparse::Method* method,
   if (!steps->ok()) co_return;
   std::vector<Operand> solved;
   if (a_ != nullptr) {
-    const auto solver = sparse::Solver::Create(a_, *method, preconditioning);
+    const auto solver =
+        sparse::Solver::Create(a_, *method, preconditioning, steps->machine().lease);
     steps->Update(solver.status());
     if (!steps->ok()) co_return;
     limits.default_tolerance = type_ == ElementType::kF32 ? 1e-5 : 1e-10;

@@ -60,7 +60,7 @@ Slabs::Slabs(const Shape& shape, int64_t layers, int64_t wanted, const scheduler
 }
 
 int64_t Slabs::FewestSlabsThatFit(int64_t layers, int device) const {
-  return CeilDiv(layers * layer_bytes_, MostBytesInAPart(machine_, device));
+  return CeilDiv(layers * layer_bytes_, MaxPartBytes(machine_, device));
 }
 
 int64_t Slabs::DefaultUnits() const {

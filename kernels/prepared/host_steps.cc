@@ -5,6 +5,7 @@
 
 #include "kernels/backends/cpu/backend.h"
 #include "scheduler/operation/kernel.h"
+#include "scheduler/placement/cost_model.h"
 
 namespace hetd::prepared {
 namespace {
@@ -41,7 +42,10 @@ const scheduler::Kernel& StepKernel() {
 }
 
 bool MayUseCpu(const scheduler::Machine& machine) {
-  for (const int device : scheduler::Each(machine.usable)) {
+  // A run that can go on elsewhere does not wait for a CPU that is out of service.
+  const scheduler::DeviceSet in_service =
+      machine.model != nullptr ? machine.usable & machine.model->leased() : 0;
+  for (const int device : scheduler::Each(in_service != 0 ? in_service : machine.usable)) {
     if (VariantFor(StepKernel(), machine.devices[device]->info()) != nullptr) return true;
   }
   return false;

@@ -41,8 +41,8 @@ absl::StatusOr<std::shared_ptr<Matrix>> Pack(const PackCsrArgs& args, scheduler:
 TaskStream PrepareSolver(std::shared_ptr<const Matrix> a, const Method* method,
                          int64_t preconditioner, Tile handle, Machine machine) {
   HostSteps steps(machine);
-  const absl::StatusOr<std::shared_ptr<Solver>> solver =
-      Solver::Create(std::move(a), *method, static_cast<Preconditioning>(preconditioner));
+  const absl::StatusOr<std::shared_ptr<Solver>> solver = Solver::Create(
+      std::move(a), *method, static_cast<Preconditioning>(preconditioner), machine.lease);
   steps.Update(solver.status());
   scheduler::Call keep = steps.Keep(handle, solver.value_or(nullptr));
   co_yield std::move(keep);

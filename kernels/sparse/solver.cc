@@ -23,7 +23,8 @@ using scheduler::Tile;
 
 absl::StatusOr<std::shared_ptr<Solver>> Solver::Create(std::shared_ptr<const Matrix> matrix,
                                                        const Method& method,
-                                                       Preconditioning preconditioning) {
+                                                       Preconditioning preconditioning,
+                                                       const scheduler::Lease* lease) {
   const Matrix& a = *matrix;
   if (a.rows() != a.cols()) {
     return absl::InvalidArgumentError(
@@ -42,7 +43,7 @@ absl::StatusOr<std::shared_ptr<Solver>> Solver::Create(std::shared_ptr<const Mat
       is_jacobi ? Preconditioner(DiagonalScaling{a.inverse_diagonal()}) : Identity();
   auto solver = std::make_shared<Solver>(std::move(matrix), method, m);
   // So that the first solve's run is weighed with them.
-  HETD_ASSIGN_OR_RETURN(solver->spare_work_, solver->TakeWork());
+  HETD_ASSIGN_OR_RETURN(solver->spare_work_, solver->TakeWork(lease));
   return solver;
 }
 
@@ -59,10 +60,11 @@ std::vector<std::shared_ptr<scheduler::Buffer>> Solver::buffers() const {
   return all;
 }
 
-absl::StatusOr<std::shared_ptr<scheduler::Buffer>> Solver::TakeWork() const {
+absl::StatusOr<std::shared_ptr<scheduler::Buffer>> Solver::TakeWork(
+    const scheduler::Lease* lease) const {
   const std::lock_guard lock(mutex_);
   if (spare_work_ != nullptr) return std::exchange(spare_work_, nullptr);
-  return AllocateWork(method_, type(), rows());
+  return AllocateWork(method_, type(), rows(), lease);
 }
 
 void Solver::ReturnWork(std::shared_ptr<scheduler::Buffer> work) const {
@@ -85,7 +87,7 @@ scheduler::TaskStream Solver::Solve(Tile b, Tile x, Limits limits, HostSteps* st
     co_yield Group(steps->Run(operands, check));
   }
   if (!steps->ok()) co_return;
-  const absl::StatusOr<std::shared_ptr<scheduler::Buffer>> work = TakeWork();
+  const absl::StatusOr<std::shared_ptr<scheduler::Buffer>> work = TakeWork(steps->machine().lease);
   steps->Update(work.status());
   if (!work.ok()) co_return;
 
@@ -115,7 +117,10 @@ scheduler::TaskStream Solver::Solve(Tile b, Tile x, Limits limits, HostSteps* st
   }
   steps->Update(found.failure);
   *outcome = {found.iterations, found.relative_residual, found.error_estimate};
-  if (steps->ok() && tolerance > 0) outcome->warnings = WarningsFor(*outcome, limits);
+  // A caller with a tolerance of its own wants an answer, and not only so many iterations.
+  if (steps->ok() && (tolerance > 0 || limits.default_tolerance)) {
+    outcome->warnings = WarningsFor(*outcome, limits);
+  }
 }
 
 // A part whose rows and columns all sum to zero can only produce a b that sums to zero there.

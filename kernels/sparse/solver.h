@@ -41,7 +41,8 @@ class Solver final : public scheduler::Prepared {
   // Refuses a matrix that is not square, or whose diagonal rules the two out.
   static absl::StatusOr<std::shared_ptr<Solver>> Create(std::shared_ptr<const Matrix> matrix,
                                                         const Method& method,
-                                                        Preconditioning preconditioning);
+                                                        Preconditioning preconditioning,
+                                                        const scheduler::Lease* lease);
   // It checks nothing. A preconditioner that is a LinearMap must outlive it.
   Solver(std::shared_ptr<const Matrix> matrix, const Method& method, Preconditioner preconditioner);
 
@@ -56,7 +57,7 @@ class Solver final : public scheduler::Prepared {
                               prepared::HostSteps* steps, Outcome* outcome) const;
 
  private:
-  absl::StatusOr<std::shared_ptr<scheduler::Buffer>> TakeWork() const;
+  absl::StatusOr<std::shared_ptr<scheduler::Buffer>> TakeWork(const scheduler::Lease* lease) const;
   void ReturnWork(std::shared_ptr<scheduler::Buffer> work) const;
   absl::Status CheckBalance(const scheduler::Tile& b, double tolerance) const;
   absl::Status Explain(const absl::Status& failure) const;

@@ -462,8 +462,9 @@ class StoppingTest {
 }  // namespace
 
 absl::StatusOr<std::shared_ptr<Buffer>> AllocateWork(const FusedMethod& method,
-                                                     scheduler::ElementType type, int64_t rows) {
-  return prepared::Allocate("work", type, rows,
+                                                     scheduler::ElementType type, int64_t rows,
+                                                     const scheduler::Lease* lease) {
+  return prepared::Allocate(lease, "work", type, rows,
                             std::max(method.vectors - 1, StoppingTest::kWorkVectors));
 }
 

@@ -39,7 +39,8 @@ struct Convergence {
 
 absl::StatusOr<std::shared_ptr<scheduler::Buffer>> AllocateWork(const FusedMethod& method,
                                                                 scheduler::ElementType type,
-                                                                int64_t rows);
+                                                                int64_t rows,
+                                                                const scheduler::Lease* lease);
 
 // A task's failure goes to `steps`, and `result` then means nothing.
 scheduler::TaskStream Iterate(Problem problem, prepared::HostSteps* steps, Convergence* result);

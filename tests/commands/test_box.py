@@ -40,6 +40,11 @@ def step(f, solid, tau):
 class StateTest(NodeTest):
     devices = "cpu,opencl"
 
+    def test_a_flow_on_a_device_does_not_wait_for_a_drained_cpu(self):
+        self.node.het("drain cpu0")
+        self.addCleanup(self.node.het, "resume cpu0")
+        self.assertEqual(self.lbm("cavity --size 16,16 --steps 2 --on opencl")["steps"], 2)
+
     def test_agrees_with_numpy(self):
         random = np.random.default_rng(1)
         for shape, steps, stored in [((19, 23), 7, ">f8"), ((17, 5, 11), 4, "<f8")]:

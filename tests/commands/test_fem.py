@@ -35,6 +35,13 @@ class FemTest(NodeTest):
         single, _ = self.matrix("--coefficients drift.npy --precision f32 --on cpu")
         assert_allclose(single, drift, atol=1e-7)
 
+    def test_a_solve_that_was_cut_short_warns(self):
+        meshes.save("m.msh", meshes.cube(6, [HEXAHEDRON]))
+        ran = self.het(
+            "m.msh --dirichlet x_low=0 --source 1 --tolerance 0 --max-iterations 2 --on cpu"
+        )
+        self.assertIn("relative residual", " ".join(ran["warnings"]))
+
     def test_the_patch_test(self):
         np.save("c.npy", coefficients(np.array([[2, 1, 0], [1, 3, 1], [0, 1, 4]])))
         for kinds in MIXES:

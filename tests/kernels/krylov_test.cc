@@ -193,7 +193,7 @@ TaskStream SolveTrial(BlockTrial* trial, scheduler::Machine machine) {
   if (trial->inverse == Inverse::kOfDiagonal) m = DiagonalScaling{trial->vectors.Cols(2, 1)};
   if (trial->inverse == Inverse::kOfBlocks) m = &blocks;
   const FusedMethod method = Fuse(*trial->method, a.can_fuse(), m);
-  const auto work = AllocateWork(method, scheduler::ElementType::kF64, kUnknowns).value();
+  const auto work = AllocateWork(method, scheduler::ElementType::kF64, kUnknowns, nullptr).value();
   const Problem problem = {.method = &method,
                            .a = &a,
                            .m = m,

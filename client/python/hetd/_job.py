@@ -55,6 +55,8 @@ def _finish(run: _native.Run) -> Report:
     while not run.wait(_SECONDS_BETWEEN_SIGNALS):
         pass
     ran = run.report()
+    for message in ran.warnings:
+        warnings.warn(message, RuntimeWarning, stacklevel=3)
     results = {**ran.results, **ran.integer_results}
     if passes := results.pop("loop.unmet_after", None):
         message = f"a loop ended after its {passes} passes without meeting its `until` condition"

@@ -66,6 +66,7 @@ class RunReport:
     tasks: int
     tasks_by_device: dict[str, int]
     bytes_copied: int
+    warnings: list[str]
     results: dict[str, float]
     integer_results: dict[str, int]
 

@@ -105,6 +105,7 @@ void BindGraphs(py::module_& module) {
       .def_readonly("tasks", &RunReport::tasks)
       .def_readonly("tasks_by_device", &RunReport::tasks_by_device)
       .def_readonly("bytes_copied", &RunReport::bytes_copied)
+      .def_readonly("warnings", &RunReport::warnings)
       .def_readonly("results", &RunReport::results)
       .def_readonly("integer_results", &RunReport::integer_results);
   py::class_<Run>(module, "Run")
