@@ -46,7 +46,7 @@ class Lattice:
         self.field = self.data.add_array(
             "f", self.stencil.Q, self.type, layout="fzyx", alignment=64
         )
-        self.f = self.data.cpu_f
+        self.f = self.data.cpu_arrays["f"]
         for values in self.f.T:
             values[...] = (self.random.random(values.shape, self.type) - 0.5) * 0.004
 
