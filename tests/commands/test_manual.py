@@ -7,6 +7,7 @@ import os
 import pkgutil
 import re
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -53,16 +54,22 @@ class ExamplesTest(unittest.TestCase):
             "sh": ["bash", "-e", "-o", "pipefail", "-c", block.code],
             "cpp": [BUILD / "tests/bin/manual_examples", block.place],
         }
-        ran = subprocess.run(
+        with subprocess.Popen(
             commands[block.language],
             env={**os.environ, "HOME": os.getcwd()},
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,
-            timeout=600,
-        )
-        self.assertEqual(ran.returncode, int(block.marks.get("status", 0)), ran.stdout)
-        return ran.stdout
+            start_new_session=True,
+        ) as example:
+            try:
+                printed, _ = example.communicate(timeout=600)
+            finally:
+                # One that fails may leave a daemon of its own behind.
+                with contextlib.suppress(ProcessLookupError):
+                    os.killpg(example.pid, signal.SIGKILL)
+        self.assertEqual(example.returncode, int(block.marks.get("status", 0)), printed)
+        return printed
 
     def test_each_runs_and_prints_what_its_page_says(self) -> None:
         for page in PAGES:
