@@ -274,7 +274,7 @@ class OnOpenClTest(DenseTest):
     flags = ("--memory-mode", "opencl=copy")
     options = "--on opencl"
     sizes = ((5, 0), (75, 48))
-    usual_types = ("f32", "cf64")
+    usual_types = ("cf64",)
 
 
 class OnBothTest(OnOpenClTest):

@@ -1,7 +1,5 @@
 """het fem against exact solutions, and het tune."""
 
-from pathlib import Path
-
 import meshes
 import numpy as np
 import scipy.io
@@ -152,11 +150,16 @@ class FemTest(NodeTest):
         flags = "--dirichlet x_low=0 --source 1 --max-iterations 2 -o u.vtu --matrix k.mtx"
         self.assert_fails(1, f"m.msh {flags} --on cpu", "no convergence", "after 2 iterations")
 
+
+class TuningTest(NodeTest):
+    devices = "cpu,opencl"
+    shares_cache = False  # What it chooses is kept there.
+
     def test_every_variant_is_right_and_one_is_stored(self):
         for device, variants in [("cpu0", 4), ("opencl0", 8)]:
             trials = self.node.het(f"tune --on {device} --budget 500 --only 5")["trials"]
             verdicts = sorted(trial["verdict"] for trial in trials)
             self.assertEqual(verdicts, ["chosen"] + ["right"] * (variants - 1))
             (chosen,) = [trial["variant"] for trial in trials if trial["verdict"] == "chosen"]
-            stored = Path(self.node.folder, "state").glob("**/programs/*")
+            stored = self.node.state.glob("**/programs/*")
             self.assertIn(chosen.encode(), [entry.read_bytes()[64:] for entry in stored])

@@ -5,14 +5,15 @@ hetd_test(conformance_test
     gpu_start_test.cc gpu_test.cc level_zero_test.cc opencl_test.cc
   LIBRARIES hetd_cpu hetd_dense hetd_gpu_double_setup
     hetd_level_zero_double_setup hetd_opencl hetd_opencl_headers hetd_probe hetd_test_runtime
-    hetd_user_kernels)
+    hetd_user_kernels
+  FIRST */opencl:*/cuda_double:*/level_zero_double)
 
 hetd_test(waits_test SOURCES waits_test.cc
   LIBRARIES hetd_gpu_double_setup hetd_kernels hetd_test_runtime)
 
-# These repeat the conformance suite in a simulator, where the last two take a minute.
-foreach(suite IN ITEMS Device Accelerator Loop Vector Matrix Lu)
-  if(suite STREQUAL Matrix)
+# These repeat the conformance suite in a simulator, where all but the first two are slow.
+foreach(suite IN ITEMS Accelerator Loop Device Vector Matrix Lu)
+  if(suite STREQUAL Device)
     set(tier CONFIGURATIONS exhaustive)
   endif()
   add_test(NAME Oclgrind.${suite}Test

@@ -161,12 +161,17 @@ TEST_F(PreparedTest, ItsMemoryShowsAndGoesWithItsHandleAndCountsAgainstTheQuota)
   Await([&] { return memory() < bytes / 2; });
   EXPECT_LT(memory(), bytes / 2);
 
-  // The first 128 MiB outside buffers count against no limit.
-  for (int i = 0; i < 5; ++i) {
-    if (const auto next = CreateLarge(); next.ok()) matrices.push_back(*next);
+  // Some memory outside buffers counts against no limit, so the first few fit.
+  absl::Status refusal;
+  while (refusal.ok() && matrices.size() < 5) {
+    const absl::StatusOr<SparseMatrix> next = CreateLarge();
+    refusal = next.status();
+    if (next.ok()) matrices.push_back(*next);
   }
-  Await([&] { return !Do(Noop({})).ok(); });
-  EXPECT_THAT(Do(Noop({})), FailsWith(absl::StatusCode::kResourceExhausted, "job_memory"));
+  EXPECT_THAT(refusal, FailsWith(absl::StatusCode::kResourceExhausted, "job_memory"));
+  matrices.clear();
+  Await([&] { return memory() < bytes / 2; });
+  EXPECT_OK(CreateLarge());
 }
 
 }  // namespace
