@@ -107,7 +107,7 @@ std::vector<uint8_t> Voxels::Inside() const {
 }
 
 std::optional<Voxels::Hit> Voxels::Cast(const Cell& cell, const Cell& step) const {
-  constexpr double kSlack = 1e-9;
+  constexpr double kRounding = 1e-9;
   const LineFamily& family = *std::ranges::find_if(families_, [&](const LineFamily& other) {
     return other.direction == step || other.direction == Moved(Cell(), step, -1);
   });
@@ -117,7 +117,8 @@ std::optional<Voxels::Hit> Voxels::Cast(const Cell& cell, const Cell& step) cons
     return std::lower_bound(family.intersections.begin(), family.intersections.end(),
                             Intersection{family.LineOf(cell), at});
   };
-  const auto first = find(std::min(from, to) - kSlack), end = find(std::max(from, to) + kSlack);
+  const auto first = find(std::min(from, to) - kRounding),
+             end = find(std::max(from, to) + kRounding);
   if (first == end) return std::nullopt;
 
   const Intersection& nearest = from < to ? *first : *(end - 1);

@@ -75,8 +75,7 @@ void WorkerPool::Work(int index) {
 }
 
 Task* WorkerPool::Poll(int index) {
-  using Clock = std::chrono::steady_clock;
-  for (Clock::time_point deadline;;) {
+  for (std::chrono::steady_clock::time_point deadline;;) {
     if (!IsLeased(index)) {
       dispatcher_.Review();
       WakeAll();  // Tasks may have been left for this worker, with nobody else woken for them.
@@ -95,8 +94,8 @@ Task* WorkerPool::Poll(int index) {
       continue;
     }
     if (dispatcher_.Prefetch(workers_[index].device)) continue;
-    const Clock::time_point now = Clock::now();
-    if (deadline == Clock::time_point()) deadline = now + kSpinTime;
+    const std::chrono::steady_clock::time_point now = std::chrono::steady_clock::now();
+    if (deadline == std::chrono::steady_clock::time_point()) deadline = now + kSpinTime;
     if (now >= deadline) return nullptr;
     std::this_thread::yield();  // The client or the daemon may be waiting for this core.
   }

@@ -7,8 +7,6 @@
 
 namespace hetd::store {
 
-using Row = Database::Row;
-
 bool Store::IsAwaited(const std::string& id) {
   return !database_->Query("SELECT 1 FROM waits WHERE earlier = ? LIMIT 1", {id}).empty();
 }
@@ -19,8 +17,8 @@ void Store::TellWaiters(const Record& ended) {
   for (int64_t left = kJobsInPiece; left > 0 && !awaited.empty();) {
     const v1::StoredJob earlier = std::move(awaited.back());
     awaited.pop_back();
-    for (const Row& row : database_->Query("SELECT job FROM waits WHERE earlier = ? LIMIT ?",
-                                           {earlier.id(), left})) {
+    for (const Database::Row& row : database_->Query(
+             "SELECT job FROM waits WHERE earlier = ? LIMIT ?", {earlier.id(), left})) {
       const std::string& id = row[0].text;
       --left;
       database_->Query("DELETE FROM waits WHERE job = ? AND earlier = ?", {id, earlier.id()});
@@ -43,10 +41,10 @@ void Store::TellWaiters(const Record& ended) {
 
 absl::Status Store::DeleteExpired() {
   has_expired_jobs_ = false;
-  for (const Row& row : database_->Query("SELECT user FROM usage WHERE jobs > 0")) {
+  for (const Database::Row& row : database_->Query("SELECT user FROM usage WHERE jobs > 0")) {
     const auto user = static_cast<uid_t>(row[0].number);
     const int64_t seconds = std::min(hooks_.allowance_of(user).seconds, began_ / 1000);
-    const std::vector<Row> ids = database_->Query(
+    const std::vector<Database::Row> ids = database_->Query(
         "DELETE FROM jobs WHERE number IN (SELECT number FROM jobs WHERE user = ? AND ended < ? "
         "AND NOT EXISTS(SELECT 1 FROM waits WHERE earlier = id) LIMIT ?) RETURNING id",
         {user, began_ - 1000 * seconds, kJobsInPiece});
@@ -58,10 +56,10 @@ absl::Status Store::DeleteExpired() {
 
 // Copies are not synchronised one by one, so a power cut may have torn some.
 absl::Status Store::CheckCopies() {
-  const std::vector<Row> rows =
+  const std::vector<Database::Row> rows =
       database_->Query(HETD_SELECT_RECORDS "WHERE number > ? ORDER BY number LIMIT ?",
                        {std::exchange(checked_up_to_, std::nullopt).value_or(0), kJobsInPiece});
-  for (const Row& row : rows) {
+  for (const Database::Row& row : rows) {
     HETD_ASSIGN_OR_RETURN(const Record record, RecordOf(row));
     if (!copies_.Read(record.job().id()).ok()) copies_.Write(record).IgnoreError();
     checked_up_to_ = record.number();
@@ -75,7 +73,7 @@ bool Store::CatchUp() {
     const std::string id = untold_.extract(untold_.begin()).value();
     const absl::Status status = TransactLocked(DiskEffect::kRelease, [&]() -> absl::Status {
       // The transaction that noted it may have failed.
-      for (const Row& row :
+      for (const Database::Row& row :
            database_->Query(HETD_SELECT_RECORDS "WHERE id = ? AND ended IS NOT NULL", {id})) {
         HETD_ASSIGN_OR_RETURN(const Record record, RecordOf(row));
         TellWaiters(record);
