@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/mapping.h"
+#include "base/status_context.h"
 #include "base/status_macros.h"
 #include "kernels/prepared/host_steps.h"
 
@@ -99,11 +100,7 @@ scheduler::TaskStream ExpandInTurn(Call call, scheduler::Machine machine) {
   HostSteps steps(machine);
   const std::vector<int> handles = HandlesOf(call);
   for (const int place : handles) co_yield AwaitHandle(call.operands[place], steps);
-  if (steps.ok()) {
-    const absl::Status status = CheckAll(call);
-    if (!status.ok())
-      steps.Update({status.code(), absl::StrCat(call.kernel->name, ": ", status.message())});
-  }
+  if (steps.ok()) steps.Update(WithContext(call.kernel->name, CheckAll(call)));
   if (steps.ok()) {
     co_yield scheduler::Group(DeclaredBy(call).expand(call, machine));
     co_return;

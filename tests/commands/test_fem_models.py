@@ -1,6 +1,5 @@
 """het fem on models with offsets, contrast and convection, and on models that are not whole."""
 
-import os
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +9,10 @@ import numpy as np
 import scipy.io
 import shapes
 from meshes import HEXAHEDRON, PRISM, TETRAHEDRON, coefficients
-from node import NodeTest
+from node import IS_EXHAUSTIVE, NodeTest
 from numpy.testing import assert_allclose, assert_array_equal
 
-SEEDS = 100 if os.environ.get("HETD_EXHAUSTIVE") else 6
+SEEDS = 100 if IS_EXHAUSTIVE else 6
 KINDS = [TETRAHEDRON, PRISM, HEXAHEDRON]
 ENDS = "--dirichlet x_low=1 --dirichlet x_high=2"
 

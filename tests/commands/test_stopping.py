@@ -11,12 +11,12 @@ import numpy as np
 import scipy.io
 import scipy.sparse
 import scipy.sparse.linalg
-from node import NodeTest
+from node import IS_EXHAUSTIVE, NodeTest
 from numpy.testing import assert_allclose
 
 import hetd
 
-SEEDS = 100 if os.environ.get("HETD_EXHAUSTIVE") else 10
+SEEDS = 100 if IS_EXHAUSTIVE else 10
 METHODS = [hetd.cg, hetd.bicgstab]
 
 
