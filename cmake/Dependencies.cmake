@@ -16,6 +16,11 @@ pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
 if(HETD_LIBRARIES)
   find_package(LibArchive REQUIRED)
   find_package(PNG REQUIRED)
+  find_package(Freetype REQUIRED)
+  find_file(HETD_TYPEFACE NAMES DejaVuSans.ttf DejaVuSansMono.ttf REQUIRED
+    DOC "The TrueType font that figures are lettered in"
+    PATH_SUFFIXES fonts share/fonts/truetype/dejavu share/fonts/truetype share/fonts/dejavu
+                  share/fonts/dejavu-sans-fonts share/fonts/TTF)
   find_package(ZLIB REQUIRED)
 endif()
 

@@ -7,6 +7,8 @@ dependencies:
   - cli11
   - cmake
   - cxx-compiler
+  - font-ttf-dejavu-sans-mono
+  - freetype
   - libabseil
   - libgrpc
   - libhwloc

@@ -7,7 +7,8 @@ declare -rA packages_for=(
     libhwloc-dev libhwy-dev opencl-c-headers libclblast-dev libseccomp-dev libssl-dev
     libcli11-dev libtomlplusplus-dev libspdlog-dev nlohmann-json3-dev libgtest-dev libgmock-dev
     libze-dev libarchive-dev libpng-dev zlib1g-dev prometheus-cpp-dev libmicrohttpd-dev
-    libsqlite3-dev libxxhash-dev pybind11-dev python3-dev libmpich-dev"
+    libsqlite3-dev libxxhash-dev pybind11-dev python3-dev libmpich-dev libfreetype-dev
+    fonts-dejavu-core"
   [run]="libopenblas0-pthread ocl-icd-libopencl1 pocl-opencl-icd"
   [test]="python3-numpy python3-pil python3-scipy libamdhip64-dev intel-opencl-icd spirv-tools
     oclgrind libblas-test liblapack-test iproute2 mpich openssl python3-distributed snakemake

@@ -52,6 +52,27 @@ Key Value(const std::string& name, Setter set) {
           }};
 }
 
+// An option that may be repeated takes a list of its values, or for N=VALUE a table of them.
+Key Repeated(const std::string& name, const Setter& set) {
+  return {name, [name, set](const toml::node& node) -> absl::Status {
+            const Key one = Value(name, set);
+            if (const toml::table* table = node.as_table()) {
+              for (const auto& [key, value] : *table) {
+                const auto assign = [&, &key = key](const std::string& text) {
+                  return set(absl::StrCat(std::string(key.str()), "=", text));
+                };
+                HETD_RETURN_IF_ERROR(Value(name, assign).read(value));
+              }
+              return absl::OkStatus();
+            }
+            const toml::array* list = node.as_array();
+            if (list == nullptr || (!list->empty() && list->front().is_number()))
+              return one.read(node);
+            for (const toml::node& entry : *list) HETD_RETURN_IF_ERROR(one.read(entry));
+            return absl::OkStatus();
+          }};
+}
+
 absl::Status ReadTable(const toml::node& node, const std::vector<Key>& keys) {
   if (!node.is_table()) return Refuse(node, "expected a table");
   for (const auto& [key, value] : *node.as_table()) {
@@ -71,7 +92,8 @@ absl::Status ReadSide(const toml::node& node, Side& side) {
   std::string kind = "wall", profile;
   std::vector<double> velocity;
   std::optional<double> density;
-  const Key kind_key = Value("kind", SetChoice(kind, {"wall", "inlet", "outlet", "periodic"}));
+  const Key kind_key =
+      Value("kind", SetChoice(kind, {"wall", "slip", "inlet", "outlet", "periodic"}));
   HETD_RETURN_IF_ERROR(
       node.is_table()
           ? ReadTable(node, {kind_key, Value("velocity", SetReals(velocity, 2, 3)),
@@ -86,6 +108,7 @@ absl::Status ReadSide(const toml::node& node, Side& side) {
   if (kind == "periodic") return absl::OkStatus();
   using enum Surface::Kind;
   side.surface = Surface{.kind = kind == "wall"    ? kWall
+                                 : kind == "slip"  ? kSlip
                                  : kind == "inlet" ? kInlet
                                                    : kOutlet,
                          .density = density.value_or(1)};
@@ -131,14 +154,35 @@ absl::Status ReadObstacles(const toml::node& node, Settings& settings) {
   return absl::OkStatus();
 }
 
+absl::Status ReadOpenings(const toml::node& node, Settings& settings) {
+  if (!node.is_array()) return Refuse(node, "each opening begins with [[opening]]");
+  for (const toml::node& entry : *node.as_array()) {
+    OpeningSettings& opening = settings.vessel.openings.emplace_back();
+    std::vector<double> centre, normal;
+    HETD_RETURN_IF_ERROR(ReadTable(
+        entry, {Value("centre", SetReals(centre, 3, 3)), Value("normal", SetReals(normal, 3, 3)),
+                Value("role", SetChoice(opening.role, kOpeningRoles)),
+                Value("pressure", SetPressure(opening.outlet)),
+                Value("resistance", SetResistance(opening.outlet)),
+                Value("windkessel", SetWindkessel(opening.outlet))}));
+    if (centre.empty()) return Refuse(entry, "an opening needs a centre");
+    std::ranges::copy(centre, opening.centre.begin());
+    if (!normal.empty()) std::ranges::copy(normal, opening.normal.emplace().begin());
+  }
+  return absl::OkStatus();
+}
+
 std::vector<Key> KeysOf(Settings& settings) {
   std::vector<Key> keys = {
       {"sides", [&](const toml::node& node) { return ReadSides(node, settings); }},
       {"inflow", [&](const toml::node& node) { return ReadInflow(node, settings); }},
-      {"obstacle", [&](const toml::node& node) { return ReadObstacles(node, settings); }}};
+      {"obstacle", [&](const toml::node& node) { return ReadObstacles(node, settings); }},
+      {"opening", [&](const toml::node& node) { return ReadOpenings(node, settings); }}};
   for (const formats::Option& option : OptionsOf(settings)) {
-    keys.push_back(Value(absl::StrReplaceAll(absl::StripPrefix(option.names, "--"), {{"-", "_"}}),
-                         option.set));
+    const std::string name =
+        absl::StrReplaceAll(absl::StripPrefix(option.names, "--"), {{"-", "_"}});
+    keys.push_back(option.count == formats::Option::Count::kRepeated ? Repeated(name, option.set)
+                                                                     : Value(name, option.set));
   }
   return keys;
 }
@@ -160,7 +204,7 @@ absl::Status ReadCaseFile(const std::string& path, Settings& settings) {
 }
 
 absl::Status Set(const std::string& key, const std::string& value, Settings& settings) {
-  if (key != "sides" && key != "inflow" && key != "obstacle")
+  if (!value.starts_with('{') && !value.starts_with('['))
     return ReadTable(toml::table{{key, value}}, KeysOf(settings));
   const std::string text = absl::StrCat(key, " = ", value);
   HETD_RETURN_IF_ERROR(WithContext(key, CheckTomlLimits(text)));

@@ -6,12 +6,14 @@
 #include <cstdint>
 #include <vector>
 
+#include "base/cell_set.h"
 #include "base/vector3.h"
 #include "hetd/geometry.h"
 
 namespace hetd::flow {
 
-using space::Bounds, space::Cross, space::Dot, space::Length;
+using lbm::CellSet;
+using space::Bounds, space::Minus, space::Cross, space::Dot, space::Length;
 
 // a + scale b
 template <typename T>
@@ -20,6 +22,18 @@ std::array<T, 3> Moved(const std::array<T, 3>& a, const auto& b, auto scale) {
 }
 inline Vector3 Scaled(const Vector3& a, double scale) { return Moved(Vector3(), a, scale); }
 
+inline Vector3 Unit(const Vector3& a) { return Scaled(a, 1 / Length(a)); }
+// Some vector of length 1 at right angles to one.
+inline Vector3 Across(const Vector3& unit) {
+  return Unit(Cross(unit, std::abs(unit[0]) < 0.5 ? Vector3{1, 0, 0} : Vector3{0, 1, 0}));
+}
+
+inline Cell CellAround(const Vector3& point) {
+  const auto whole = [](double x) {
+    return static_cast<int64_t>(std::clamp(std::floor(x), -1e18, 1e18));
+  };
+  return {whole(point[0]), whole(point[1]), whole(point[2])};
+}
 inline Vector3 CentreOf(const Cell& cell) { return Moved(Vector3{0.5, 0.5, 0.5}, cell, 1.0); }
 
 // The step that leaves the box through a side.
@@ -40,6 +54,28 @@ void ForEachNeighbour(const Vector3& point, const auto& visit) {
       weight *= 1 - std::abs(point[axis] - 0.5 - at);
     }
     visit(cell, weight);
+  }
+}
+
+// Calls visit(a point, the area that it stands for) on points of a triangle, about `spacing` apart.
+// They lie in rows along its shortest side, so that a sliver has few.
+void ForEachSampleOf(std::array<Vector3, 3> corners, double spacing, const auto& visit) {
+  const auto side = [&](int from, int to) { return Minus(corners[to], corners[from]); };
+  for (int turn = 0;
+       turn < 2 && Length(side(1, 2)) > std::min(Length(side(0, 1)), Length(side(0, 2))); ++turn)
+    std::ranges::rotate(corners, corners.begin() + 1);
+  const double area = Length(Cross(side(0, 1), side(0, 2))) / 2;
+  const auto count = [&](double length) {
+    return static_cast<int>(std::clamp(length / spacing, 0.0, 1e5)) + 1;
+  };
+  const int rows = count(Length(side(0, 1)));
+  for (int row = 0; row < rows; ++row) {
+    const double part = (row + 1.0 / (3 * row + 1.5) / 4 + 0.5) / rows;  // The row's centroid.
+    const int points = count(part * Length(side(1, 2)));
+    for (int i = 0; i < points; ++i) {
+      visit(Moved(Moved(corners[0], side(0, 1), part), side(1, 2), part * (i + 0.5) / points),
+            area * (2 * row + 1) / rows / rows / points);
+    }
   }
 }
 
@@ -68,9 +104,18 @@ struct Block {
   Cell extent;
 };
 
-// A view of Geometry::solid and of its cuts, which are sorted and listed from both ends.
+// Calls visit on a cell and the 26 round it.
+void ForEachAround(const Cell& cell, const auto& visit) {
+  Block{{3, 3, 3}}.ForEach([&](const Cell& at) {
+    visit(Cell{cell[0] + at[0] - 1, cell[1] + at[1] - 1, cell[2] + at[2] - 1});
+  });
+}
+
+// A view of Geometry::solid or a vessel's fluid, and of the cuts, which are sorted and listed from
+// both ends.
 struct Mask : Block {
   bool IsFluid(const Cell& cell) const {
+    if (fluid != nullptr) return fluid->IndexOf(cell) != CellSet::kAbsent;
     return Has(cell) && (solid.empty() || solid[IndexOf(cell)] == 0);
   }
   // Whether fluid passes from a fluid cell to `cell + step`.
@@ -80,6 +125,7 @@ struct Mask : Block {
 
   const std::vector<uint8_t>& solid;
   const std::vector<Cut>& cuts;
+  const CellSet* fluid = nullptr;  // A vessel's, in the order of z, y and x.
 };
 
 }  // namespace hetd::flow

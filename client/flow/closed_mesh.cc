@@ -78,8 +78,10 @@ void Cap(const std::vector<Edge>& rim, ClosedMesh& mesh) {
   }
   mesh.bodies.push_back(mesh.bodies[rim[0].first]);
   mesh.points.push_back({std::llround(hub[0]), std::llround(hub[1]), std::llround(hub[2])});
-  mesh.holes.push_back(
-      {Moved(CentreOf({}), hub, 1.0 / ClosedMesh::kUnit), radius / ClosedMesh::kUnit});
+  mesh.holes.push_back({Moved(CentreOf({}), hub, 1.0 / ClosedMesh::kUnit),
+                        radius / ClosedMesh::kUnit,
+                        static_cast<int>(mesh.triangles.size() - rim.size()),
+                        static_cast<int>(mesh.triangles.size())});
 }
 
 void NumberBodies(ClosedMesh& mesh) {

@@ -20,6 +20,12 @@ struct Grid {
   // With its middle at that of `bounds`.
   static Grid Centred(const Bounds& bounds, double spacing, const Cell& extent);
 
+  // Between the surface's coordinates and lattice units.
+  Vector3 ToLattice(const Vector3& place) const {
+    return Scaled(Minus(place, corner), 1 / spacing);
+  }
+  Vector3 FromLattice(const Vector3& place) const { return Moved(corner, place, spacing); }
+
   Vector3 corner = {};
   double spacing = 1;
   Cell extent = {};
@@ -36,12 +42,19 @@ struct ClosedMesh {
                                            const Grid& grid, bool keeps_sheets = false);
 
   int BodyOf(int triangle) const { return bodies[triangles[triangle][0]]; }
+  // In lattice units.
+  Vector3 PlaceOf(int point) const { return Moved(CentreOf({}), points[point], 1.0 / kUnit); }
+  std::array<Vector3, 3> CornersOf(int triangle) const {
+    const auto [a, b, c] = triangles[triangle];
+    return {PlaceOf(a), PlaceOf(b), PlaceOf(c)};
+  }
   Vector3 AreaOf(int triangle) const;    // Along its normal.
   Vector3 NormalOf(int triangle) const;  // Of length 1.
 
   struct Hole {
     Vector3 centre;  // In lattice units.
     double radius;
+    int first_triangle, end_triangle;  // Of its cap.
   };
 
   std::vector<Point> points;

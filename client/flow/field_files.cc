@@ -5,6 +5,8 @@
 
 #include "absl/strings/match.h"
 #include "base/status_macros.h"
+#include "client/flow/picture.h"
+#include "client/flow/wall_file.h"
 #include "client/formats/npy_header.h"
 #include "client/formats/option.h"
 #include "client/formats/vtk.h"
@@ -32,7 +34,8 @@ absl::Status WriteNpy(const LatticeSpec& spec, const FlowField& field, formats::
   return absl::OkStatus();
 }
 
-absl::Status WriteVti(const Case& flow, const FlowField& field, formats::OutputFile& file) {
+absl::Status WriteVti(const Snapshot& now, formats::OutputFile& file) {
+  const Case& flow = now.flow;
   const Mask mask = flow.mask();
   const Units& units = flow.units;
   formats::VtkImage image{mask.extent, Moved(units.corner, CentreOf({}), units.length),
@@ -43,18 +46,18 @@ absl::Status WriteVti(const Case& flow, const FlowField& field, formats::OutputF
          flow.spec.type == ElementType::kF32 ? VtkArray::Type::kFloat32 : VtkArray::Type::kFloat64,
          components, mask.cells(), [&mask, at](int64_t i) { return Vector3{at(mask.CellAt(i))}; }});
   };
-  add("velocity", 3, [&](const Cell& cell) { return Scaled(field(cell).velocity, units.speed()); });
+  add("velocity", 3, [&](const Cell& cell) { return now.VelocityAt(cell); });
   add("pressure", 1,
-      [&](const Cell& cell) { return (field(cell).density - 1) / 3 * units.stress(); });
+      [&](const Cell& cell) { return mask.IsFluid(cell) ? now.PressureAt(cell) : 0; });
   if (flow.is_vessel()) {
     add("wall_shear_stress", 3, [&](const Cell& cell) {
       if (!mask.IsFluid(cell)) return Vector3();
       const auto found = std::ranges::equal_range(
           flow.wall, mask.IndexOf(cell), {}, [&](auto& point) { return mask.IndexOf(point.cell); });
-      return found.empty() ? Vector3() : WallShearStress(flow, field, found.front());
+      return found.empty() ? Vector3() : now.StressAt(found.front());
     });
   } else {
-    add("density", 1, [&](const Cell& cell) { return field(cell).density; });
+    add("density", 1, [&](const Cell& cell) { return now.field(cell).density * units.density; });
   }
   add("solid", 1, [&](const Cell& cell) { return mask.IsFluid(cell) ? 0.0 : 1.0; });
   image.point_data.back().type = VtkArray::Type::kUInt8;
@@ -65,24 +68,22 @@ absl::Status WriteVti(const Case& flow, const FlowField& field, formats::OutputF
 
 absl::Status CheckFieldPath(const std::string& path) {
   const bool is_known = EndsWithIgnoreCase(path, ".npy") || EndsWithIgnoreCase(path, ".vti") ||
-                        EndsWithIgnoreCase(path, ".png");
+                        EndsWithIgnoreCase(path, ".png") || EndsWithIgnoreCase(path, ".vtp");
   return is_known ? absl::OkStatus()
-                  : formats::Expected("a name that ends in .vti, .png or .npy", path);
+                  : formats::Expected("a name that ends in .vti, .vtp, .png or .npy", path);
 }
 
-absl::Status WriteFields(const Case& flow, const FlowField& field, Quantity pictured,
+absl::Status WriteFields(const Snapshot& now, const std::string& pictured,
                          formats::OutputFile& file) {
-  if (EndsWithIgnoreCase(file.path(), ".vti")) return WriteVti(flow, field, file);
+  if (EndsWithIgnoreCase(file.path(), ".vti")) return WriteVti(now, file);
+  if (EndsWithIgnoreCase(file.path(), ".vtp")) return WriteWall(now, file);
   if (EndsWithIgnoreCase(file.path(), ".png")) {
-    return formats::WriteColourPng(RenderSlice(pictured, flow.mask(), field), file);
+    HETD_ASSIGN_OR_RETURN(const formats::Picture picture, DrawFlow(pictured, now));
+    return formats::WriteColourPng(picture, file);
   }
-  return flow.spec.type == ElementType::kF32 ? WriteNpy<float>(flow.spec, field, file)
-                                             : WriteNpy<double>(flow.spec, field, file);
-}
-
-Vector3 WallShearStress(const Case& flow, const FlowField& field, const WallPoint& point) {
-  return Scaled(ShearRate(point, flow.mask(), field),
-                field(point.cell).density * flow.viscosity() * flow.units.stress());
+  const LatticeSpec& spec = now.flow.spec;
+  return spec.type == ElementType::kF32 ? WriteNpy<float>(spec, now.field, file)
+                                        : WriteNpy<double>(spec, now.field, file);
 }
 
 std::string NpyHeaderFor(const LatticeSpec& spec, int64_t planes) {

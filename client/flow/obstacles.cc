@@ -82,7 +82,10 @@ absl::Status AddPng(const std::string& path, Case& flow) {
 
 absl::Status AddStl(const Settings& settings, Case& flow) {
   const std::string& path = settings.solid;
-  const std::optional<double>& fit = settings.fit;
+  // A body with units is not drawn in cells.
+  constexpr double kUsualFit = 0.25;
+  const std::string& units = settings.vessel.units;
+  const std::optional<double> fit = settings.fit || units.empty() ? settings.fit : kUsualFit;
   HETD_ASSIGN_OR_RETURN(const std::vector<formats::Triangle> triangles, formats::ReadStl(path));
   const Bounds bounds = BoundsOf(triangles);
   const int dimensions = flow.spec.dimensions();
@@ -96,6 +99,11 @@ absl::Status AddStl(const Settings& settings, Case& flow) {
   } else if (dimensions == 2) {
     grid.corner[2] = bounds.middle(2) - 0.5;
   }
+  if (!units.empty()) {
+    flow.units.of_file = units;
+    flow.units.length = grid.spacing * MetresIn(units);
+    flow.units.corner = Scaled(grid.corner, MetresIn(units));
+  }
   absl::StatusOr<ClosedMesh> mesh =
       ClosedMesh::Create(triangles, grid, !settings.is_of_first_release);
   HETD_RETURN_IF_ERROR(WithContext(path, mesh.status()));
@@ -103,7 +111,9 @@ absl::Status AddStl(const Settings& settings, Case& flow) {
   if (holes > 0) flow.warnings.push_back(absl::StrCat(path, ": capped ", holes, " hole(s)"));
 
   const auto voxels = std::make_shared<Voxels>(*std::move(mesh), grid.extent, dimensions);
-  const std::vector<uint8_t> inside = voxels->Inside();
+  std::vector<uint8_t> inside(Block{grid.extent}.cells());
+  for (const auto& [z, y, x, length] : voxels->Inside())
+    std::fill_n(inside.begin() + Block{grid.extent}.IndexOf({x, y, z}), length, 1);
   const auto distance = [voxels](const Crossing& crossing) {
     const std::optional<Voxels::Hit> hit = voxels->Cast(crossing.cell, crossing.step);
     return hit ? std::optional(hit->distance) : std::nullopt;

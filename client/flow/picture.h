@@ -1,15 +1,20 @@
-// A flow as a picture with a pixel for each cell.
+// A flow as a figure.
 #pragma once
 
-#include "client/flow/cells.h"
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "client/flow/snapshot.h"
 #include "client/formats/png.h"
-#include "hetd/lattice.h"
 
 namespace hetd::flow {
 
-enum class Quantity : uint8_t { kSpeed, kVorticity };
+// Refuses a name among kPictures that the case has no picture of.
+absl::Status CheckPicture(const std::string& name, const Case& flow);
 
-// Shows the middle layer across the shortest axis, which is z if there is a tie. Solids are grey.
-formats::Picture RenderSlice(Quantity quantity, const Mask& mask, const FlowField& field);
+// It looks along the box's shortest axis, which is z if there is a tie. A box shows its middle
+// layer. A vessel shows its wall, or the fastest cell on each line of sight, so that no branch is
+// missed.
+absl::StatusOr<formats::Picture> DrawFlow(const std::string& name, const Snapshot& now);
 
 }  // namespace hetd::flow

@@ -20,7 +20,7 @@ double Extent(const Case& flow, int axis) { return static_cast<double>(flow.spec
 absl::Status SetSpeed(const Settings& settings, double default_speed, double default_re,
                       Case& flow) {
   constexpr double kMaxSpeedOverRe = 1.0 / 200;
-  const double re = settings.re.value_or(default_re);
+  const double re = ReynoldsOf(settings, flow).value_or(default_re);
   const double most = re * std::max(kMaxSpeedOverRe, 1 / (6 * flow.length));
   const bool is_free = !settings.tau && !settings.is_of_first_release;
   return SetViscosity(settings, is_free ? std::min(default_speed, most) : default_speed, default_re,
@@ -59,12 +59,13 @@ absl::Status Channel(const Settings& settings, Case& flow, Sides& sides) {
   return absl::OkStatus();
 }
 
-// Schäfer and Turek's case 2D-2. The user's obstacles take the cylinder's place.
-absl::Status Cylinder(const Settings& settings, Case& flow, Sides& sides) {
+// From an inlet at low x, past the user's obstacles or else `ball`, to an outlet.
+absl::Status Stream(const Settings& settings, const Ball& ball, Case& flow, Sides& sides) {
   if (flow.geometry.solid.empty()) {
-    flow.length = Extent(flow, 1) / 4.1;
-    flow.frontal_area = flow.length * Extent(flow, 2);
-    HETD_RETURN_IF_ERROR(AddBall({{2 * flow.length, 2 * flow.length}, flow.length / 2}, flow));
+    flow.length = 2 * ball.radius;
+    flow.frontal_area =
+        flow.length * (ball.centre.size() == 2 ? Extent(flow, 2) : pi / 4 * flow.length);
+    HETD_RETURN_IF_ERROR(AddBall(ball, flow));
   } else {
     const Silhouette shadow = SilhouetteAlongX(flow.mask());
     if (shadow.area == 0) return absl::InvalidArgumentError("the mask has no solid cell");
@@ -74,14 +75,33 @@ absl::Status Cylinder(const Settings& settings, Case& flow, Sides& sides) {
   flow.geometry.surfaces[Case::kObstacle].is_measured = true;
   constexpr double kUsualSpeed = 0.05;
   HETD_RETURN_IF_ERROR(SetSpeed(settings, kUsualSpeed, 100, flow));
-  sides[kLeft] = {Surface{Surface::Kind::kInlet, {flow.speed, 0, 0}}, /*is_parabolic=*/true};
+  sides[kLeft] = {Surface{Surface::Kind::kInlet, {flow.speed, 0, 0}}};
   sides[kRight] = {Surface{Surface::Kind::kOutlet}};
-  sides[kBottom] = sides[kTop] = Side{Surface()};
   flow.spec.inflow.ramp = QuietRamp(Extent(flow, 0));
   // Viscosity settles a creeping flow long before the fluid has passed.
   const bool is_slowed = flow.speed < kUsualSpeed && !settings.velocity && !settings.tau;
   const double pace = std::max(flow.speed, is_slowed ? 5 * flow.viscosity() / flow.length : 0);
   flow.default_steps = flow.spec.inflow.ramp + 100 * flow.length / pace;
+  return absl::OkStatus();
+}
+
+// Schäfer and Turek's case 2D-2.
+absl::Status Cylinder(const Settings& settings, Case& flow, Sides& sides) {
+  const double diameter = Extent(flow, 1) / 4.1;
+  HETD_RETURN_IF_ERROR(Stream(settings, {{2 * diameter, 2 * diameter}, diameter / 2}, flow, sides));
+  sides[kLeft]->is_parabolic = true;
+  sides[kBottom] = sides[kTop] = Side{Surface()};
+  return absl::OkStatus();
+}
+
+// A body in a uniform stream. The ball lies a little off the middle, so that its wake can swing.
+absl::Status Tunnel(const Settings& settings, Case& flow, Sides& sides) {
+  const double diameter = Extent(flow, 1) / 8;
+  Ball ball = {{Extent(flow, 0) / 4, Extent(flow, 1) / 2 + diameter / 50}, diameter / 2};
+  if (flow.spec.dimensions() == 3) ball.centre.push_back(Extent(flow, 2) / 2);
+  HETD_RETURN_IF_ERROR(Stream(settings, ball, flow, sides));
+  std::fill_n(sides.begin() + kBottom, 2 * flow.spec.dimensions() - 2,
+              Side{Surface{Surface::Kind::kSlip}});
   return absl::OkStatus();
 }
 
@@ -99,12 +119,31 @@ absl::Status TaylorGreen(const Settings& settings, Case& flow, Sides&) {
   return absl::OkStatus();
 }
 
+// The vortex that breaks down into turbulence. Its box is 2π reference lengths wide.
+absl::Status TaylorGreen3d(const Settings& settings, Case& flow, Sides&) {
+  if (flow.spec.size != std::vector(3, flow.spec.size[0]))
+    return absl::InvalidArgumentError("taylor-green-3d needs a --size of three equal extents");
+  flow.length = Extent(flow, 0) / (2 * pi);
+  HETD_RETURN_IF_ERROR(SetSpeed(settings, 0.05, 1600, flow));
+  flow.initial = [length = flow.length, u = flow.speed](const Cell& cell) {
+    const auto [x, y, z] = Scaled(CentreOf(cell), 1 / length);
+    return Flow{1 + 3 * u * u / 16 * (std::cos(2 * x) + std::cos(2 * y)) * (std::cos(2 * z) + 2),
+                {u * std::sin(x) * std::cos(y) * std::cos(z),
+                 -u * std::cos(x) * std::sin(y) * std::cos(z), 0}};
+  };
+  flow.default_steps = 20 * flow.length / flow.speed;
+  return absl::OkStatus();
+}
+
 const std::vector<Preset>& Presets() {
-  static const auto& presets = *new std::vector<Preset>{{"", {}, Periodic},
-                                                        {"cavity", {128, 128}, Cavity},
-                                                        {"channel", {64, 32}, Channel},
-                                                        {"cylinder", {660, 123}, Cylinder},
-                                                        {"taylor-green", {128, 128}, TaylorGreen}};
+  static const auto& presets =
+      *new std::vector<Preset>{{"", {}, Periodic},
+                               {"cavity", {128, 128}, Cavity},
+                               {"channel", {64, 32}, Channel},
+                               {"cylinder", {660, 123}, Cylinder},
+                               {"taylor-green", {128, 128}, TaylorGreen},
+                               {"taylor-green-3d", {128, 128, 128}, TaylorGreen3d},
+                               {"tunnel", {640, 256}, Tunnel}};
   return presets;
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <filesystem>
+#include <tuple>
 #include <utility>
 
 #include "absl/strings/match.h"
@@ -24,18 +25,10 @@ using formats::OutputFile;
 constexpr size_t kExtension = 4;  // Of every file of fields.
 // A request lasts about this long, so that progress shows and checkpoints are on time.
 constexpr double kRequestSeconds = 0.5;
-
-// Pairs of steps cost least.
-int64_t EvenSteps(double steps) {
-  return 2 * static_cast<int64_t>(std::clamp(steps / 2, 1.0, 0x1p40));
-}
-
-// The steps between the readings for the means over a period, or 0 if there are none.
-int64_t ReadingInterval(const Case& flow) {
-  if (!flow.given_inflow || !Varies(flow.spec.inflow)) return 0;
-  const size_t count = std::clamp<size_t>(2 * flow.given_inflow->waveform.size(), 128, 2048);
-  return EvenSteps(flow.spec.inflow.period / static_cast<double>(count));
-}
+// A flow that changes by more than this, and for so many intervals no less than it did, is
+// turbulent or sheds vortices.
+constexpr double kUnsettled = 0.01;
+constexpr int kPatience = 30;
 
 std::string FramePath(const std::string& path, int64_t step) {
   const size_t dot = path.size() - kExtension;
@@ -45,21 +38,14 @@ std::string FramePath(const std::string& path, int64_t step) {
 }
 
 // ‖after − before‖₂ / ‖after‖₂
-double VelocityChange(const Block& block, const FlowField& before, const FlowField& after) {
+double VelocityChange(const FlowField& before, const FlowField& after) {
   double change = 0, size = 0;
-  block.ForEach([&](const Cell& cell) {
-    const Vector3 u = after(cell).velocity, step = Moved(u, before(cell).velocity, -1.0);
+  after.ForEach([&](const Cell& cell, const Flow& flow) {
+    const Vector3 &u = flow.velocity, step = Minus(u, before(cell).velocity);
     change += Dot(step, step);
     size += Dot(u, u);
   });
   return change == 0 ? 0 : std::sqrt(change / size);
-}
-
-// In f32 it holds every population twice.
-int64_t CheckpointBytes(const Lattice& lattice) {
-  const auto [nx, ny, nz] = lattice.spec().extent();
-  return nx * ny * nz * std::ssize(LatticeDirections(lattice.spec().dimensions())) *
-         int64_t{sizeof(double)};
 }
 
 class Runner {
@@ -77,9 +63,10 @@ class Runner {
         sample_every_(flow_.frontal_area > 0     ? EvenSteps(flow_.length / flow_.speed / 40)
                       : !options_.forces.empty() ? EvenSteps(SteadyInterval(flow_) / 40.0)
                                                  : 0),
-        read_every_(ReadingInterval(flow_)),
-        result_{.history = start.history},
-        checkpoints_(options_, CheckpointBytes(lattice_), [this](const std::string& path) {
+        result_{.history = start.history, .last = {flow_}},
+        recorder_(flow_, !options_.series.empty(),
+                  stop_.steady ? std::nullopt : std::optional(stop_.last_step), result_.history),
+        checkpoints_(options_, CheckpointBytes(flow_), [this](const std::string& path) {
           return WriteOutputs({CheckpointOutput(path)}, control_.guard_writes);
         }) {}
 
@@ -95,17 +82,18 @@ class Runner {
  private:
   absl::Status StepAndWrite() {
     if (options_.recovery && options_.recovery->on_started) options_.recovery->on_started();
-    while (step() < stop_.last_step && !is_steady()) {
+    while (step() < stop_.last_step && !is_steady() && !result_.is_unsettled) {
       HETD_RETURN_IF_ERROR(StopIfAsked());
       if (step() > first_step_) HETD_RETURN_IF_ERROR(checkpoints_.WriteIfDue());
       HETD_RETURN_IF_ERROR(Advance());
       HETD_RETURN_IF_ERROR(Observe());
       if (control_.on_progress) ReportProgress();
     }
-    HETD_ASSIGN_OR_RETURN(result_.field, Fields());
-    HETD_ASSIGN_OR_RETURN(result_.loads, lattice_.Loads());
-    if (step() == first_step_) std::ranges::fill(result_.loads, Load{{NAN, NAN, NAN}, NAN});
-    if (flow_.is_vessel()) AverageReadings();
+    checked_.reset();
+    Snapshot& last = result_.last;
+    HETD_RETURN_IF_ERROR(Take(last, /*with_field=*/true));
+    if (step() == first_step_) std::ranges::fill(last.loads, Load{{NAN, NAN, NAN}, NAN, NAN});
+    result_.summary = recorder_.Finish(last, step() > first_step_);
     return WriteResults();
   }
 
@@ -137,7 +125,8 @@ class Runner {
         std::min(stop_.last_step - step(),
                  EvenSteps(step() == first_step_ ? 2e7 / static_cast<double>(lattice_.fluid_cells())
                                                  : kRequestSeconds * steps_per_second()));
-    for (const int64_t interval : {options_.every, check_every_, sample_every_, read_every_}) {
+    for (const int64_t interval :
+         {options_.every, check_every_, sample_every_, recorder_.interval()}) {
       if (interval > 0) count = std::min(count, interval - step() % interval);
     }
     const absl::Time start = absl::Now();
@@ -149,17 +138,37 @@ class Runner {
                                control_.is_cancelled)
             : run.Wait();
     if (absl::IsDeadlineExceeded(status)) return formats::TimedOut(control_);
-    if (absl::IsFailedPrecondition(status) && flow_.speed > 0) {
-      return absl::FailedPreconditionError(absl::StrFormat(
-          "%s. The case has Mach number %.3g; %s may help", status.message(), flow_.mach(),
-          flow_.spec.tau > 1 ? "a lower speed"
-                             : "more cells, or a lower speed or Reynolds number,"));
-    }
+    if (absl::IsFailedPrecondition(status)) return WithAdvice(status);
     HETD_RETURN_IF_ERROR(status);
     stepping_ += absl::Now() - start;
     result_.work.Add(run.report(), absl::Now() - start);
     result_.history.step += count;
     result_.mlups = 1e-6 * steps_per_second() * static_cast<double>(lattice_.fluid_cells());
+    return absl::OkStatus();
+  }
+
+  absl::Status WithAdvice(const absl::Status& instability) const {
+    const bool is_robust = flow_.spec.collision == Collision::kCumulant;
+    if (flow_.speed == 0 && (is_robust || flow_.spec.tau > 1)) return instability;
+    std::string text = absl::StrCat(instability.message(), ". ");
+    if (flow_.speed > 0)
+      absl::StrAppendFormat(&text, "The case has Mach number %.3g; ", flow_.mach());
+    absl::StrAppend(&text,
+                    flow_.spec.tau > 1 ? "a lower speed"
+                    : is_robust
+                        ? "more cells, or a lower speed,"
+                        : "--collision cumulant, more cells, or a lower speed or Reynolds number,",
+                    " may help");
+    return absl::FailedPreconditionError(text);
+  }
+
+  absl::Status Take(Snapshot& now, bool with_field) {
+    now.step = step();
+    if (with_field) {
+      HETD_ASSIGN_OR_RETURN(now.field, Fields());
+    }
+    HETD_ASSIGN_OR_RETURN(now.loads, lattice_.Loads());
+    HETD_ASSIGN_OR_RETURN(now.level, lattice_.PressureLevel());
     return absl::OkStatus();
   }
 
@@ -175,45 +184,21 @@ class Runner {
       HETD_ASSIGN_OR_RETURN(const std::vector<Load> loads, lattice_.Loads());
       result_.history.forces.push_back({step(), loads[Case::kObstacle].force});
     }
-    if (IsDue(read_every_)) HETD_RETURN_IF_ERROR(Read());
+    if (IsDue(recorder_.interval()) && recorder_.Wants(step())) {
+      Snapshot now{flow_};
+      HETD_RETURN_IF_ERROR(Take(now, recorder_.NeedsFieldAt(step())));
+      recorder_.Record(now);
+    }
     if (IsDue(check_every_) && static_cast<double>(step()) > flow_.spec.inflow.ramp) {
       HETD_RETURN_IF_ERROR(CheckSteadiness());
     }
     return IsDue(options_.every) ? WriteFrame() : absl::OkStatus();
   }
 
-  // Only the last period counts, unless it is not known which will be the last.
-  absl::Status Read() {
-    const double span = flow_.spec.inflow.period + static_cast<double>(read_every_);
-    std::vector<Reading>& readings = result_.history.readings;
-    if (!stop_.steady && static_cast<double>(stop_.last_step - step()) > span) {
-      readings.clear();
-      return absl::OkStatus();
-    }
-    std::erase_if(readings,
-                  [&](auto& old) { return static_cast<double>(step() - old.step) > span; });
-    HETD_ASSIGN_OR_RETURN(const FlowField field, Fields());
-    HETD_ASSIGN_OR_RETURN(const std::vector<Load> loads, lattice_.Loads());
-    readings.push_back(TakeReading(flow_, step(), field, loads));
-    return absl::OkStatus();
-  }
-
-  void AverageReadings() {
-    std::vector<Reading> readings = result_.history.readings;
-    if (readings.empty() || (readings.back().step < step() && step() > first_step_)) {
-      readings.push_back(TakeReading(flow_, step(), result_.field, result_.loads));
-    }
-    const double period = flow_.spec.inflow.period;
-    result_.reading = MeanOf(readings, period);
-    if (read_every_ == 0 || step() == 0) return;
-    const int64_t covered = step() - readings.front().step + 2 * read_every_;
-    result_.period_covered = std::min(static_cast<double>(covered) / period, 1.0);
-  }
-
   absl::Status CheckSteadiness() {
     HETD_ASSIGN_OR_RETURN(FlowField field, Fields());
     if (checked_) {
-      const double change = VelocityChange(flow_.mask(), *checked_, field);
+      const double change = VelocityChange(*checked_, field);
       // The change falls by about the same factor in each interval.
       const double factor = change / result_.change.value_or(change);
       steady_at_.reset();
@@ -221,6 +206,10 @@ class Runner {
         steady_at_ = step() + check_every_ * std::log(*stop_.steady / change) / std::log(factor);
       }
       result_.change = change;
+      if (change < 0.9 * least_change_)
+        std::tie(least_change_, checks_since_least_) = std::pair(change, 0);
+      result_.is_unsettled =
+          stop_.stops_unsettled && ++checks_since_least_ > kPatience && change > kUnsettled;
     }
     checked_ = std::move(field);
     return absl::OkStatus();
@@ -236,20 +225,18 @@ class Runner {
                                          absl::FormatDuration(Ceil(left, absl::Seconds(1)))));
   }
 
-  Output FieldOutput(std::string path, const FlowField& field) const {
-    return {std::move(path), [this, &field](OutputFile& file) {
-              return WriteFields(
-                  flow_, field,
-                  options_.picture == "vorticity" ? Quantity::kVorticity : Quantity::kSpeed, file);
-            }};
+  Output FieldOutput(std::string path, const Snapshot& now) const {
+    return {std::move(path),
+            [this, &now](OutputFile& file) { return WriteFields(now, options_.picture, file); }};
   }
 
   // A collection is written anew with each frame, so that it can be opened during the run.
   absl::Status WriteFrame() {
-    HETD_ASSIGN_OR_RETURN(const FlowField field, Fields());
+    Snapshot now{flow_};
+    HETD_RETURN_IF_ERROR(Take(now, /*with_field=*/true));
     std::vector<Output> outputs;
     for (const std::string& path : options_.outputs) {
-      outputs.push_back(FieldOutput(FramePath(path, step()), field));
+      outputs.push_back(FieldOutput(FramePath(path, step()), now));
       const std::optional<std::string> collection = CollectionPath(path);
       if (!collection) continue;
       std::vector<formats::VtkFrame> frames;
@@ -277,14 +264,17 @@ class Runner {
     std::vector<Output> outputs;
     outputs.reserve(options_.outputs.size());
     for (const std::string& path : options_.outputs)
-      outputs.push_back(FieldOutput(path, result_.field));
+      outputs.push_back(FieldOutput(path, result_.last));
     if (!options_.checkpoint.empty()) outputs.push_back(CheckpointOutput(options_.checkpoint));
     if (!options_.save_state.empty()) {
-      outputs.push_back(
-          {options_.save_state, [this](OutputFile& file) { return WriteState(lattice_, file); }});
+      outputs.push_back({options_.save_state,
+                         [this](OutputFile& file) { return WriteState(flow_, lattice_, file); }});
     }
-    const std::string forces = FormatForces(result_.history.forces);
+    const std::string forces =
+        FormatForces(result_.history.forces, flow_.units.force(flow_.spec.dimensions()));
     if (!options_.forces.empty()) outputs.push_back(formats::TextOutput(options_.forces, forces));
+    const std::string series = FormatSeries(flow_, result_.summary.series);
+    if (!options_.series.empty()) outputs.push_back(formats::TextOutput(options_.series, series));
     return formats::Deliver(outputs, control_);
   }
 
@@ -294,27 +284,24 @@ class Runner {
   const Options& options_;
   const StopRule stop_;
   const Control& control_;
-  const int64_t first_step_, check_every_, sample_every_, read_every_;
+  const int64_t first_step_, check_every_, sample_every_;
 
   Measurements result_;
+  Recorder recorder_;
   Checkpoints checkpoints_;
   absl::Duration stepping_;
   std::optional<FlowField> checked_;
   std::optional<double> steady_at_;  // The step, as a forecast.
+  double least_change_ = HUGE_VAL;
+  int checks_since_least_ = 0;
 };
 
 }  // namespace
 
 std::optional<std::string> CollectionPath(const std::string& fields) {
-  if (!absl::EndsWithIgnoreCase(fields, ".vti")) return std::nullopt;
-  return fields.substr(0, fields.size() - kExtension) + ".pvd";
-}
-
-int64_t SteadyInterval(const Case& flow) {
-  if (flow.length == 0) return 1000;
-  // In a creeping flow, viscosity crosses the length long before the fluid does.
-  const double speed = std::max(flow.speed, 10 * flow.viscosity() / flow.length);
-  return EvenSteps(std::max(flow.length / speed, 100.0));
+  const bool is_wall = absl::EndsWithIgnoreCase(fields, ".vtp");
+  if (!is_wall && !absl::EndsWithIgnoreCase(fields, ".vti")) return std::nullopt;
+  return fields.substr(0, fields.size() - kExtension) + (is_wall ? "-wall.pvd" : ".pvd");
 }
 
 absl::StatusOr<Measurements> RunToEnd(const Simulation::Start& start, const Control& control) {

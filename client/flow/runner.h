@@ -7,6 +7,7 @@
 
 #include "absl/status/statusor.h"
 #include "client/flow/case.h"
+#include "client/flow/recorder.h"
 #include "client/flow/state_file.h"
 #include "hetd/flow/simulation.h"
 
@@ -15,6 +16,7 @@ namespace hetd::flow {
 struct StopRule {
   int64_t last_step = 0;
   std::optional<double> steady;  // A tolerance, to stop sooner.
+  bool stops_unsettled = false;  // Also once the flow shows that it will never be steady.
 };
 
 // A run before its first step. The lattice stands at the step of `history`.
@@ -29,11 +31,8 @@ struct Simulation::Start {
   bool is_resumed = false;
 };
 
-// The collection that lists a series of .vti files, or nothing for another format.
+// The collection that lists a series of .vti or .vtp files, or nothing for another format.
 std::optional<std::string> CollectionPath(const std::string& fields);
-
-// The steps over which the velocity's change is measured: about the time to pass the flow's length.
-int64_t SteadyInterval(const Case& flow);
 
 // What a run has measured, before it is summed up.
 struct Measurements {
@@ -41,11 +40,9 @@ struct Measurements {
   Work work;
   double mlups = 0;
   std::optional<double> change;  // Of the velocity over the last interval, as a fraction.
-  FlowField field;
-  std::vector<Load> loads;  // Not numbers if no step was taken.
-  // A vessel's. With a waveform it is a mean, over this fraction of the last period.
-  Reading reading;
-  double period_covered = 1;
+  bool is_unsettled = false;     // It has stopped for that.
+  Snapshot last;                 // Its loads are not numbers if no step was taken.
+  Recorder::Summary summary{};
 };
 
 absl::StatusOr<Measurements> RunToEnd(const Simulation::Start& start, const Control& control);

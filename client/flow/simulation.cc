@@ -1,11 +1,13 @@
 #include "hetd/flow/simulation.h"
 
+#include <malloc.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cmath>
 #include <filesystem>
 #include <iterator>
+#include <numbers>
 #include <utility>
 
 #include "absl/strings/match.h"
@@ -13,7 +15,9 @@
 #include "absl/strings/str_format.h"
 #include "base/status_context.h"
 #include "base/status_macros.h"
+#include "client/flow/collision.h"
 #include "client/flow/field_files.h"
+#include "client/flow/picture.h"
 #include "client/flow/runner.h"
 #include "client/flow/setting_options.h"
 
@@ -33,13 +37,31 @@ absl::Status CheckRunOptions(const Options& options) {
   return formats::CheckPath("--save-state", options.save_state, {".npy"});
 }
 
+// Of those that depend on the case.
+absl::Status CheckOutputsOf(const Case& flow, const Options& options) {
+  if (options.every > 0 && options.outputs.empty())
+    return absl::InvalidArgumentError("--every needs -o");
+  for (const std::string& path : options.outputs) {
+    if (!flow.is_vessel() && absl::EndsWithIgnoreCase(path, ".vtp"))
+      return absl::InvalidArgumentError(path +
+                                        ": a .vtp file is of a vessel's wall, and needs --vessel");
+  }
+  return CheckPicture(options.picture, flow);
+}
+
 absl::StatusOr<StopRule> StopRuleOf(const Settings& settings, const Case& flow) {
   constexpr double kDefaultTolerance = 1e-5;
   constexpr int64_t kMaxIntervals = 2000;  // Without --steps, in which to become steady.
+  if (settings.time && (settings.steps || !flow.units.are_si))
+    return absl::InvalidArgumentError("--time needs a flow in SI units, and goes with no --steps");
+  if (settings.time)
+    return StopRule{std::llround(std::min(*settings.time / flow.units.time, 0x1p60)),
+                    settings.steady};
   if (settings.steps) return StopRule{*settings.steps, settings.steady};
   if (settings.steady || flow.runs_until_steady)
     return StopRule{kMaxIntervals * SteadyInterval(flow),
-                    settings.steady.value_or(kDefaultTolerance)};
+                    settings.steady.value_or(kDefaultTolerance),
+                    /*stops_unsettled=*/flow.spec.collision == Collision::kCumulant};
   if (flow.default_steps > 0) return StopRule{std::llround(std::min(flow.default_steps, 0x1p60))};
   return absl::InvalidArgumentError("say how long to run: --steps or --steady");
 }
@@ -68,6 +90,29 @@ absl::Status LoadFirstState(std::optional<StateFile> state, Start& start) {
       start.stop.last_step, "; --steps counts from the start"));
 }
 
+template <typename T>
+absl::Status CopyState(const Lattice& from, const Lattice& to) {
+  HETD_ASSIGN_OR_RETURN(const View<const T> source, from.stored().Read<T>());
+  HETD_ASSIGN_OR_RETURN(const View<T> target, to.stored().Overwrite<T>());
+  std::ranges::copy(source.flat(), target.data());
+  return absl::OkStatus();
+}
+
+// A state may be faster than anything that the settings tell of.
+absl::Status FitCollisionToState(const Settings& settings, Start& start) {
+  Case& flow = start.flow;
+  if (settings.collision != "auto" || flow.spec.collision == Collision::kCumulant)
+    return absl::OkStatus();
+  HETD_ASSIGN_OR_RETURN(const FlowField field, start.lattice.Fields(start.job));
+  if (!SwitchToCumulant(field.PeakMach() / std::numbers::sqrt3, flow)) return absl::OkStatus();
+  HETD_ASSIGN_OR_RETURN(Lattice lattice, Lattice::Create(start.job, flow.spec, flow.geometry));
+  HETD_RETURN_IF_ERROR((flow.spec.type == ElementType::kF32
+                            ? CopyState<float>
+                            : CopyState<double>)(start.lattice, lattice));
+  start.lattice = std::move(lattice);
+  return absl::OkStatus();
+}
+
 absl::StatusOr<std::unique_ptr<Start>> Prepare(JobSource open_job, Settings settings,
                                                const Options& options, bool resumes) {
   std::optional<StateFile> state;
@@ -79,11 +124,11 @@ absl::StatusOr<std::unique_ptr<Start>> Prepare(JobSource open_job, Settings sett
   }
   HETD_ASSIGN_OR_RETURN(Case flow, MakeCase(settings));
   if (!options.forces.empty()) {
-    if (flow.geometry.solid.empty()) return absl::InvalidArgumentError("--forces needs a solid");
+    if (flow.geometry.solid.empty() && !flow.is_vessel())
+      return absl::InvalidArgumentError("--forces needs a solid");
     flow.geometry.surfaces[Case::kObstacle].is_measured = true;
   }
-  if (options.every > 0 && options.outputs.empty())
-    return absl::InvalidArgumentError("--every needs -o");
+  HETD_RETURN_IF_ERROR(CheckOutputsOf(flow, options));
   HETD_ASSIGN_OR_RETURN(const StopRule stop, StopRuleOf(settings, flow));
 
   HETD_ASSIGN_OR_RETURN(const Job& job, open_job());
@@ -94,7 +139,8 @@ absl::StatusOr<std::unique_ptr<Start>> Prepare(JobSource open_job, Settings sett
     flow.warnings.push_back(
         options.restart +
         ": it goes on as the earlier version of hetd began it, with no walls thinner than "
-        "a cell and the preset's usual speed at any Reynolds number; a new run would differ");
+        "a cell, no oblique openings, and the preset's usual speed and BGK at any Reynolds number; "
+        "a new run would differ");
   }
   auto start = std::make_unique<Start>(Start{.job = job,
                                              .flow = std::move(flow),
@@ -103,7 +149,12 @@ absl::StatusOr<std::unique_ptr<Start>> Prepare(JobSource open_job, Settings sett
                                              .options = options,
                                              .is_resumed = resumes});
   HETD_RETURN_IF_ERROR(LoadFirstState(std::move(state), *start));
+  if (!options.init.empty() && start->history.step == 0)
+    HETD_RETURN_IF_ERROR(FitCollisionToState(settings, *start));
   start->description = Describe(start->flow);
+  // The surface's intersections with the lattice have served, and are as large as its links.
+  start->flow.geometry.refine = nullptr;
+  malloc_trim(0);
   return start;
 }
 
@@ -112,6 +163,12 @@ absl::StatusOr<std::unique_ptr<Start>> Prepare(JobSource open_job, Settings sett
 absl::StatusOr<std::unique_ptr<Start>> PrepareEitherRelease(JobSource open_job, Settings settings,
                                                             const Options& options, bool resumes) {
   auto start = Prepare(open_job, settings, options, resumes);
+  // A run that began from a state may have got its collision from that.
+  if (IsOfAnotherCase(start.status()) && settings.collision == "auto") {
+    Settings robust = settings;
+    robust.collision = "cumulant";
+    if (auto again = Prepare(open_job, robust, options, resumes); again.ok()) return again;
+  }
   std::error_code ignored;
   if (!absl::IsInvalidArgument(start.status()) ||
       !std::filesystem::is_regular_file(options.restart, ignored)) {
@@ -124,14 +181,19 @@ absl::StatusOr<std::unique_ptr<Start>> PrepareEitherRelease(JobSource open_job, 
   return older.ok() || fits_neither ? std::move(older) : std::move(start);
 }
 
-void AddSteadiness(const Case& flow, double tolerance, std::optional<double> change,
+void AddSteadiness(const Case& flow, double tolerance, const Measurements& measured,
                    Result& result) {
+  const std::optional<double> change = measured.change;
   result.steadiness = {change.value_or(NAN) < tolerance, change, SteadyInterval(flow)};
   if (result.steadiness->is_steady) return;
   result.warnings.push_back("the flow is not steady: " +
                             (change ? absl::StrFormat("the velocity changes by %.2g in %d steps",
                                                       *change, result.steadiness->interval)
                                     : "it has run too few steps to tell"));
+  if (!measured.is_unsettled) return;
+  result.warnings.back() += flow.is_vessel()
+                                ? ", and does not settle; --time and --average give its means"
+                                : ", and does not settle";
 }
 
 // A high Mach number is not mentioned twice.
@@ -144,11 +206,12 @@ void AddFieldWarnings(const Case& flow, Result& result) {
 }
 
 ObstacleLoad LoadOnObstacle(const Case& flow, const Measurements& measured) {
-  ObstacleLoad load{.force = measured.loads[Case::kObstacle].force};
+  const Vector3& force = measured.last.loads[Case::kObstacle].force;
+  ObstacleLoad load{.force = Scaled(force, flow.units.force(flow.spec.dimensions()))};
   if (flow.frontal_area == 0) return load;
   const double dynamic = flow.speed * flow.speed * flow.frontal_area / 2;
-  load.drag = load.force[0] / dynamic;
-  load.lift = load.force[1] / dynamic;
+  load.drag = force[0] / dynamic;
+  load.lift = force[1] / dynamic;
   if (const std::optional<Shedding> shedding = FindShedding(measured.history.forces)) {
     load.shedding = {flow.length / flow.speed / shedding->period, shedding->peak_drag / dynamic,
                      shedding->peak_lift / dynamic};
@@ -156,26 +219,38 @@ ObstacleLoad LoadOnObstacle(const Case& flow, const Measurements& measured) {
   return load;
 }
 
+VesselFlow FlowInVessel(const Case& flow, const Reading& reading) {
+  VesselFlow vessel{.is_mean = flow.averaged_steps > 0,
+                    .mean_wall_shear_stress = std::max(reading.shear, 0.0)};
+  for (size_t i = 0; i < flow.ports.size(); ++i) {
+    vessel.inflows.push_back(reading.values[2 * i]);
+    vessel.pressures.push_back(reading.values[2 * i + 1]);
+  }
+  return vessel;
+}
+
 Result Summarise(const Start& start, const Measurements& measured) {
   const Case& flow = start.flow;
   Result result = {.description = start.description,
                    .steps = measured.history.step,
                    .mlups = measured.mlups,
-                   .field = measured.field,
-                   .peak_mach = measured.field.PeakMach(),
-                   .work = measured.work};
+                   .field = measured.last.field,
+                   .peak_mach = measured.last.field.PeakMach(),
+                   .work = measured.work,
+                   .probes = ProbesOf(measured.last),
+                   .pressure_level = measured.last.level + flow.base_pressure};
   if (start.is_resumed) result.resumed_at_step = start.history.step;
-  if (start.stop.steady) AddSteadiness(flow, *start.stop.steady, measured.change, result);
+  if (start.stop.steady) AddSteadiness(flow, *start.stop.steady, measured, result);
   AddFieldWarnings(flow, result);
   if (flow.is_vessel()) {
-    result.vessel = {Varies(flow.spec.inflow), measured.reading.inflows, measured.reading.shear};
+    result.vessel = FlowInVessel(flow, measured.summary.reading);
   } else if (flow.geometry.surfaces[Case::kObstacle].is_measured) {
     result.obstacle = LoadOnObstacle(flow, measured);
   }
-  if (measured.period_covered < 1) {
+  if (measured.summary.covered < 1) {
     result.warnings.push_back(absl::StrFormat(
         "the mean flows and wall shear stress cover only %.0f%% of a period; take more --steps",
-        std::floor(100 * measured.period_covered)));
+        std::floor(100 * measured.summary.covered)));
   }
   return result;
 }
@@ -184,11 +259,11 @@ Result Summarise(const Start& start, const Measurements& measured) {
 
 formats::Files Options::files(const Settings& settings) const {
   formats::Files all{.other_outputs = outputs};
-  for (const std::string& path :
-       {settings.case_file, settings.solid, settings.vessel.path, init, restart}) {
+  for (const std::string& path : {settings.case_file, settings.solid, settings.vessel.path,
+                                  settings.vessel.waveform, init, restart}) {
     if (!path.empty()) all.inputs.push_back(path);
   }
-  for (const std::string& path : {forces, save_state, checkpoint}) {
+  for (const std::string& path : {forces, series, save_state, checkpoint}) {
     if (!path.empty()) all.other_outputs.push_back(path);
   }
   for (const std::string& path : outputs) {

@@ -1,5 +1,6 @@
 // A lattice's populations as a .npy array of shape (Q, [NZ,] NY, NX). A checkpoint is such a file
-// with more after the array, which NumPy ignores. docs/lattices.md gives both.
+// with more after the array, which NumPy ignores. That of a vessel in a vast box has the shape
+// (19, N), for its fluid alone. docs/flow-results.md gives both.
 #pragma once
 
 #include <cstdint>
@@ -22,7 +23,8 @@ namespace hetd::flow {
 struct History {
   int64_t step = 0;
   std::vector<ForceSample> forces;
-  std::vector<Reading> readings;  // Of a vessel with a waveform, for about the last period.
+  std::vector<Reading> readings;  // Those of a series, or of about the last period.
+  WallMeans wall;
 };
 
 class StateFile {
@@ -30,7 +32,10 @@ class StateFile {
   // Reads the header.
   static absl::StatusOr<StateFile> Open(const std::string& path);
 
-  std::vector<int64_t> size() const { return {header_.shape.rbegin(), header_.shape.rend() - 1}; }
+  // Empty if it has only a vessel's fluid.
+  std::vector<int64_t> size() const {
+    return {header_.shape.rbegin() + (is_compact() ? 1 : 0), header_.shape.rend() - 1};
+  }
 
   // Refuses another size than the lattice's, and a fluid cell's value that is not finite.
   absl::Status ReadInto(const Case& flow, const Lattice& lattice);
@@ -43,9 +48,14 @@ class StateFile {
   StateFile(formats::InputFile file, formats::NpyHeader header, std::shared_ptr<Checksum> checksum)
       : file_(std::move(file)), header_(std::move(header)), checksum_(std::move(checksum)) {}
 
+  bool is_compact() const { return header_.shape.size() == 2; }
   template <typename T>
   absl::Status Read(const Mask& mask, const Lattice& lattice);
   absl::StatusOr<std::vector<std::string>> ReadFields(char separator);
+  absl::Status ReadBytes(void* to, size_t count);
+  absl::Status ReadReading(absl::Span<const double> numbers, const Case& flow,
+                           History& history) const;
+  absl::Status ReadDifferences(const Case& flow, const Lattice& lattice);
   absl::Status ReadAppendices(const Case& flow, const Lattice& lattice, History& history);
   // Reads to the end.
   absl::Status Verify(bool needs_checksum);
@@ -59,8 +69,11 @@ class StateFile {
 // Whether it is that refusal of Resume's.
 bool IsOfAnotherCase(const absl::Status& status);
 
+// About the size of a checkpoint.
+int64_t CheckpointBytes(const Case& flow);
+
 // Neither commits `file`.
-absl::Status WriteState(const Lattice& lattice, formats::OutputFile& file);
+absl::Status WriteState(const Case& flow, const Lattice& lattice, formats::OutputFile& file);
 absl::Status WriteCheckpoint(const Case& flow, const Lattice& lattice, const History& history,
                              formats::OutputFile& file);
 

@@ -96,7 +96,7 @@ class Cutter {
 std::vector<Bounds> BoundsOfBodies(const ClosedMesh& mesh) {
   std::vector<Bounds> bodies(mesh.body_count);
   for (size_t i = 0; i < mesh.points.size(); ++i) {
-    bodies[mesh.bodies[i]].Add(Moved(CentreOf({}), mesh.points[i], 1.0 / ClosedMesh::kUnit));
+    bodies[mesh.bodies[i]].Add(mesh.PlaceOf(static_cast<int>(i)));
   }
   return bodies;
 }

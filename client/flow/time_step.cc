@@ -14,11 +14,69 @@ using std::numbers::pi;
 
 constexpr double kBloodViscosity = 3.5e-3, kBloodDensity = 1060, kUsualRe = 100;
 constexpr double kMaxError = 0.05;
-// The peak of the mean speed over the viscosity, in lattice units.
-constexpr double kMaxCellReynolds = 12;
+// η₀, η∞, λ, a and n, as HemeLB has them for blood.
+constexpr double kThinningBlood[] = {0.16, kBloodViscosity, 8.2, 0.64, 0.2128};
+// Far past any artery's, and so a mistake in a unit.
+constexpr double kMaxReynolds = 1e6;
+
+// In Pa s, at the highest shear rates.
+double DynamicViscosity(const VesselSettings& vessel) {
+  return vessel.carreau_yasuda.empty() ? vessel.viscosity.value_or(kBloodViscosity)
+                                       : vessel.carreau_yasuda[1];
+}
 
 double KinematicViscosity(const VesselSettings& vessel) {
-  return vessel.viscosity.value_or(kBloodViscosity) / vessel.density.value_or(kBloodDensity);
+  return DynamicViscosity(vessel) / vessel.density.value_or(kBloodDensity);
+}
+
+// Its time is in seconds.
+std::optional<CarreauYasuda> RheologyOf(const VesselSettings& vessel) {
+  if (vessel.rheology != "carreau-yasuda" && vessel.carreau_yasuda.empty()) return std::nullopt;
+  const double* const given =
+      vessel.carreau_yasuda.empty() ? kThinningBlood : vessel.carreau_yasuda.data();
+  return CarreauYasuda{given[0] / DynamicViscosity(vessel), given[2], given[3], given[4]};
+}
+
+// What the outlets and the rheology make of a flow, in SI units.
+struct Estimate {
+  double re;          // At the inlet.
+  double thickening;  // At the inlet's wall.
+  double resistance;  // The vessel's own.
+  double narrowing;
+  double surge;  // The most flow in any branch, over the inflow.
+};
+
+absl::StatusOr<Estimate> EstimateFlow(const Settings& settings, const FlowPath& path,
+                                      double inlets_area, const Case& flow) {
+  const VesselSettings& vessel = settings.vessel;
+  if (vessel.flow_rate && settings.re)
+    return absl::InvalidArgumentError("give either --flow-rate or --re");
+  const double cell = flow.units.length, diameter = flow.length * cell,
+               viscosity = KinematicViscosity(vessel);
+  const double area = pi / 4 * diameter * diameter,
+               share = pi / 4 * flow.length * flow.length / inlets_area;
+  const auto re_of = [&](double rate) { return 4 * rate * share / (pi * diameter * viscosity); };
+  const std::optional<CarreauYasuda> rheology = RheologyOf(vessel);
+  Estimate estimate{.re = vessel.flow_rate ? re_of(*vessel.flow_rate)
+                                           : settings.re.value_or(kUsualRe)};
+  // Pressures drive a flow that depends on the viscosity, and so on itself.
+  for (int i = 0; i < 20; ++i) {
+    estimate.thickening =
+        rheology ? Thickening(*rheology, 8 * estimate.re * viscosity / diameter / diameter) : 1;
+    estimate.resistance = path.passage.resistance * estimate.thickening * DynamicViscosity(vessel) /
+                          std::pow(cell, 3);
+    const OutletFlows flows =
+        EstimateFlows(path.outlets, estimate.resistance, area / path.narrowing, flow);
+    if (path.outlets.are_driving()) estimate.re = re_of(flows.driven);
+    estimate.narrowing = std::max(path.narrowing / share, flows.narrowing / share);
+    estimate.surge = path.outlets.are_driving() ? 1 : 1 + re_of(flows.driven) / estimate.re;
+  }
+  const double peak = estimate.re * estimate.surge * PeakOf(flow.spec.inflow);
+  if (peak <= kMaxReynolds && estimate.re > 0) return estimate;
+  return absl::InvalidArgumentError(absl::StrFormat(
+      "the flow would have a Reynolds number of %.3g, which no vessel's lattice can follow. Flows "
+      "are in m^3/s and pressures in Pa, and the inlet is taken to be %.3g mm wide",
+      peak, 1e3 * diameter));
 }
 
 // Rounds the waveform and starts it gently, unless the step is too long for that to help.
@@ -43,6 +101,18 @@ void FitPulse(const Settings& settings, const Pulse& pulse, double ring, Case& f
 
 }  // namespace
 
+absl::Status CheckRheology(const VesselSettings& vessel) {
+  if (!vessel.carreau_yasuda.empty() && (vessel.viscosity || vessel.rheology == "newtonian"))
+    return absl::InvalidArgumentError(
+        "--carreau-yasuda goes with no --viscosity and no --rheology newtonian");
+  const std::optional<CarreauYasuda> fluid = RheologyOf(vessel);
+  if (!fluid || (DynamicViscosity(vessel) > 0 && fluid->ratio >= 1 && fluid->time > 0 &&
+                 fluid->a > 0 && fluid->n > 0 && fluid->n <= 1))
+    return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      "a Carreau-Yasuda fluid needs ETA0 >= ETAINF > 0, LAMBDA > 0, A > 0 and 0 < N <= 1");
+}
+
 std::optional<Pulse> PulseOf(const Settings& settings, double diameter) {
   if (!settings.inflow || !Varies(*settings.inflow)) return std::nullopt;
   const double frequency = 2 * pi / settings.inflow->period;
@@ -55,24 +125,23 @@ absl::Status SetTimeStep(Settings settings, const FlowPath& path, const std::opt
   Units& units = flow.units;
   units.density = settings.vessel.density.value_or(kBloodDensity);
   const double viscosity = KinematicViscosity(settings.vessel);
-  flow.length = path.inlet.diameter;
-  if (const std::optional<double> rate = settings.vessel.flow_rate) {
-    if (settings.re) return absl::InvalidArgumentError("give either --flow-rate or --re");
-    settings.re = 4 * *rate / (pi * flow.length * units.length * viscosity);
-  }
-  const double re = *(settings.re = settings.re.value_or(kUsualRe));
+  Inflow& inflow = flow.spec.inflow = settings.inflow.value_or(Inflow());
+  flow.length = flow.ports[path.outlets.inlet].diameter;
+  const auto area_of = [](const Port& port) { return pi / 4 * port.diameter * port.diameter; };
+  double inlets_area = 0;
+  for (const Port& port : flow.ports) inlets_area += port.is_inlet ? area_of(port) : 0;
+  HETD_ASSIGN_OR_RETURN(const Estimate estimate, EstimateFlow(settings, path, inlets_area, flow));
+  const double re = *(settings.re = estimate.re), viscous_re = re / estimate.thickening;
 
   // As fast as these allow: a low Mach number at the peak, a density that Poiseuille's pressure
   // drop changes by 1% across the box, and a tau of 1.
-  Inflow& inflow = flow.spec.inflow = settings.inflow.value_or(Inflow());
-  const auto [least, most] = std::ranges::minmax(inflow.waveform);
-  const double peak = std::max({most, -least, 1.0});
+  const double peak = std::max(PeakOf(inflow), 1.0) * estimate.surge;
   const auto run = static_cast<double>(std::ranges::max(flow.spec.size));
   const auto speed_for_drop = [&](double drop, double length) {
-    return std::sqrt(drop * re * flow.length / (96 * length * peak));
+    return std::sqrt(drop * viscous_re * flow.length / (96 * length * peak));
   };
-  double speed = std::min(
-      {0.04 / peak, 0.08 / peak / path.narrowing, speed_for_drop(0.01, run), re / flow.length / 6});
+  double speed = std::min({0.04 / peak, 0.08 / peak / estimate.narrowing, speed_for_drop(0.01, run),
+                           viscous_re / flow.length / 6});
   flow.tau_for_speed = 0.5 + 3 * speed * flow.length / re;
 
   // Then the drop along a winding vessel, and the rings of sound in a period, may ask for less.
@@ -85,8 +154,15 @@ absl::Status SetTimeStep(Settings settings, const FlowPath& path, const std::opt
   HETD_RETURN_IF_ERROR(SetViscosity(settings, speed, re, flow));
 
   units.time = flow.viscosity() * units.length * units.length / viscosity;
-  flow.geometry.surfaces[path.inlet.surface].flow_rate =
-      flow.speed * pi / 4 * std::pow(flow.length, 2);
+  flow.peak_speed = 2 * flow.speed * peak * estimate.narrowing;
+  flow.spec.rheology = RheologyOf(settings.vessel);
+  if (flow.spec.rheology) flow.spec.rheology->time /= units.time;
+  // Several inlets have the same mean speed.
+  for (const Port& port : flow.ports) {
+    Surface& surface = flow.geometry.surfaces[port.surface];
+    if (surface.kind == Surface::Kind::kInlet)
+      surface.flow_rate = flow.speed * pi / 4 * std::pow(port.diameter, 2);
+  }
   inflow.period /= units.time;
   inflow.ramp = inflow.ramp > 0 ? inflow.ramp / units.time : QuietRamp(run);
   flow.given_inflow = inflow;
@@ -96,12 +172,11 @@ absl::Status SetTimeStep(Settings settings, const FlowPath& path, const std::opt
         "the density falls by more than 5% along the vessel, and the speed rises as much; leave "
         "out --tau and --velocity for a shorter step");
   }
-  if (const double cell_re = peak * re / flow.length; cell_re > kMaxCellReynolds) {
-    flow.warnings.push_back(absl::StrFormat(
-        "tau is %.5g and the Reynolds number of a cell %.3g, so the run may go unstable; raise "
-        "--resolution",
-        flow.spec.tau, cell_re));
-  }
+  SetOutlets(path.outlets, estimate.resistance, flow);
+  flow.averaged_steps = settings.vessel.average
+                            ? std::max(*settings.vessel.average / units.time, 2.0)
+                        : Varies(inflow) ? inflow.period
+                                         : 0;
   return absl::OkStatus();
 }
 

@@ -3,27 +3,25 @@
 #include <algorithm>
 #include <cmath>
 #include <memory>
-#include <numbers>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "base/status_context.h"
 #include "base/status_macros.h"
+#include "client/flow/inlet_profile.h"
 #include "client/flow/openings.h"
+#include "client/flow/router.h"
 #include "client/flow/thin_walls.h"
 #include "client/flow/time_step.h"
 #include "client/flow/voxels.h"
-#include "client/flow/wall_fit.h"
 
 namespace hetd::flow {
 namespace {
 
 using formats::Triangle;
-using std::numbers::pi;
 
 constexpr double kUsualResolution = 24;
-constexpr char kCutAdvice[] = "--box cuts the vessel so that its ends lie on faces";
 
 // The cells that fit, so that the ends' caps lie on the lattice's faces or just beyond.
 Cell ExtentOf(const Bounds& bounds, double spacing) {
@@ -36,23 +34,40 @@ Cell ExtentOf(const Bounds& bounds, double spacing) {
 
 // Four times the volume over the area: a long tube's diameter.
 absl::StatusOr<double> TypicalDiameter(const std::vector<Triangle>& triangles) {
-  constexpr double kSamples = 1 << 21, kMaxAlong = 1 << 12;
+  constexpr double kSamples = 1 << 21, kMaxAlong = 1 << 12, kFewestAcross = 3;
   const Bounds bounds = BoundsOf(triangles);
-  const double spacing =
-      std::max(std::cbrt(bounds.side(0) * bounds.side(1) * bounds.side(2) / kSamples),
-               bounds.longest() / kMaxAlong);
-  double volume = 0, area = 0;
-  if (std::isnormal(spacing)) {
+  double spacing = std::max(std::cbrt(bounds.side(0) * bounds.side(1) * bounds.side(2) / kSamples),
+                            bounds.longest() / kMaxAlong);
+  double area = 0, diameter = 0;
+  for (const auto& [a, b, c] : triangles) area += Length(Cross(Minus(b, a), Minus(c, a))) / 2;
+  // A thin vessel that crosses a large box needs finer samples.
+  for (; std::isnormal(spacing); spacing /= 4) {
     const Grid grid = Grid::Centred(bounds, spacing, ExtentOf(bounds, spacing));
     HETD_ASSIGN_OR_RETURN(ClosedMesh mesh, ClosedMesh::Create(triangles, grid));
-    const std::vector<uint8_t> inside = Voxels(std::move(mesh), grid.extent, 1).Inside();
-    volume = static_cast<double>(std::ranges::count(inside, 1)) * std::pow(spacing, 3);
+    double cells = 0;
+    for (const lbm::RunRecord& run : Voxels(std::move(mesh), grid.extent, 1).Inside())
+      cells += run.length;
+    diameter = 4 * (cells * std::pow(spacing, 3)) / area;
+    if (diameter >= kFewestAcross * spacing || area > kSamples / 4 * spacing * spacing ||
+        bounds.longest() > 8 * kMaxAlong * spacing)
+      break;
   }
-  for (const auto& [a, b, c] : triangles) {
-    area += Length(Cross(Moved(b, a, -1.0), Moved(c, a, -1.0))) / 2;
-  }
-  if (std::isnormal(volume / area)) return 4 * volume / area;
+  if (std::isnormal(diameter)) return diameter;
   return absl::InvalidArgumentError("the surface encloses no volume");
+}
+
+// Of what lies within a grid, in cells. The rest is pressed flat on its sides.
+double AreaWithin(const std::vector<Triangle>& triangles, const Grid& grid) {
+  const Bounds box = {grid.corner, Moved(grid.corner, grid.extent, grid.spacing)};
+  double area = 0;
+  for (Triangle triangle : triangles) {
+    for (Vector3& corner : triangle) {
+      for (int axis = 0; axis < 3; ++axis)
+        corner[axis] = std::clamp(corner[axis], box.low[axis], box.high[axis]);
+    }
+    area += Length(Cross(Minus(triangle[1], triangle[0]), Minus(triangle[2], triangle[0]))) / 2;
+  }
+  return area / (grid.spacing * grid.spacing);
 }
 
 // A vessel 0.4 wide may be an arteriole in millimetres or an artery in centimetres. Outside the
@@ -75,10 +90,6 @@ absl::Status SetUnitsOfFile(const std::string& given, double diameter, Case& flo
                         flow.name, diameter));
   }
   return absl::OkStatus();
-}
-
-double MetresIn(const std::string& unit) {
-  return unit == "m" ? 1 : unit == "cm" ? 1e-2 : unit == "mm" ? 1e-3 : 1e-6;
 }
 
 // A pulse shears a layer at the wall that is the thinner, the higher Womersley's number.
@@ -113,101 +124,68 @@ absl::StatusOr<Grid> ChooseGrid(const Settings& settings, Bounds bounds, double 
   return Grid::Centred(bounds, spacing, ExtentOf(bounds, spacing));
 }
 
-Port PortOf(const Opening& opening) {
-  const auto area = static_cast<double>(opening.cells.size());
-  Vector3 centre = Moved(Vector3(), Outward(opening.side), 0.5);
-  for (const Cell& cell : opening.cells) centre = Moved(centre, CentreOf(cell), 1 / area);
-  return {opening.side, /*surface=*/0, centre, std::sqrt(4 * area / pi)};
-}
-
-Surface InletOf(const Opening& opening, const Voxels& voxels) {
-  Surface inlet{Surface::Kind::kInlet, Moved(Vector3(), Outward(opening.side), -1.0)};
-  inlet.profile = [speeds = DevelopedProfile(opening, voxels),
-                   inward = inlet.velocity](const Vector3& point) {
-    double speed = 0;
-    ForEachNeighbour(Moved(point, inward, 0.5), [&](const Cell& cell, double weight) {
-      if (const auto found = speeds.find(cell); found != speeds.end()) {
-        speed += weight * found->second;
-      }
-    });
-    return speed;
-  };
-  return inlet;
-}
-
-// Sends a link through an opening, or measures it to the wall.
-struct Router {
-  void operator()(Crossing& crossing) const {
-    Cell step = crossing.step;
-    for (int side = 0; side < 6; ++side) {
-      if (Dot(step, Outward(side)) <= 0) continue;
-      const auto own = surfaces.find({side, crossing.cell});
-      if (own == surfaces.end()) continue;
-      // Beyond an opening the wall is taken to run straight on.
-      step[side / 2] = 0;
-      if (surfaces.contains({side, Moved(crossing.cell, step, 1)})) {
-        crossing.surface = own->second;
-        return;
-      }
-    }
-    if (const auto hit = voxels->Cast(crossing.cell, step)) crossing.distance = hit->distance;
-  }
-
-  std::shared_ptr<const Voxels> voxels;
-  absl::flat_hash_map<std::pair<int, Cell>, int> surfaces;  // Of the openings' sides and cells.
-};
-
-absl::StatusOr<FlowPath> AddOpenings(const VesselSettings& settings,
-                                     const std::shared_ptr<const Voxels>& voxels, Case& flow) {
-  const std::vector<Opening> openings = FindOpenings(flow.mask(), *voxels);
-  const int64_t count = std::ssize(openings);
-  if (count < 2) {
-    const int64_t solid = std::ranges::count(flow.geometry.solid, 1);
+absl::Status CheckOpenings(const std::vector<Opening>& openings, Case& flow) {
+  constexpr double kFewestAcross = 6;
+  if (openings.size() < 2) {
     return absl::InvalidArgumentError(absl::StrFormat(
-        "no inlet reaches an outlet: the vessel has %s on the box's faces (%d fluid and %d solid "
-        "cells); %s",
-        count == 0 ? "no opening" : "only one opening", flow.mask().cells() - solid, solid,
-        kCutAdvice));
+        "no inlet reaches an outlet: the vessel has %s (%d fluid and %d solid cells). An end needs "
+        "an open rim or a flat cap; otherwise cut it with --box, or with an [[opening]] in a case "
+        "file",
+        openings.empty() ? "no opening" : "only one opening", flow.fluid_cells(),
+        flow.mask().cells() - flow.fluid_cells()));
   }
-  // Ends of one size differ by a few cells, and then the first is the inlet.
-  const auto area = [](const Opening& opening) { return std::ssize(opening.cells); };
-  const int64_t largest = area(std::ranges::max(openings, {}, area));
-  const auto is_large = [&](const Opening& opening) { return 20 * area(opening) >= 19 * largest; };
-  const int64_t inlet = settings.inlet
-                            ? *settings.inlet - 1
-                            : std::ranges::find_if(openings, is_large) - openings.begin();
-  if (inlet >= count) {
-    return absl::InvalidArgumentError(absl::StrCat("--inlet: there are ", count, " openings"));
+  const auto smallest = std::ranges::min_element(openings, {}, &Opening::area);
+  if (smallest->diameter() < kFewestAcross - 0.5) {
+    flow.warnings.push_back(absl::StrFormat(
+        "opening %d is only %.1f cells wide, so its flow may be off by a tenth; raise --resolution",
+        smallest - openings.begin() + 1, smallest->diameter()));
   }
-  Router router{voxels};
-  for (int64_t i = 0; i < count; ++i) {
-    Port& port = flow.ports.emplace_back(PortOf(openings[i]));
-    port.surface = flow.geometry.Add(i == inlet ? InletOf(openings[i], *voxels)
-                                                : Surface{Surface::Kind::kOutlet});
-    for (const Cell& cell : openings[i].cells) router.surfaces[{port.side, cell}] = port.surface;
+  return absl::OkStatus();
+}
+
+void AddPorts(const std::vector<Opening>& openings, const Outlets& outlets, const Voxels& voxels,
+              Case& flow) {
+  for (const Opening& opening : openings) {
+    const bool has_flow = opening.is_inlet && !outlets.are_driving();
+    const int surface = flow.geometry.Add(
+        has_flow ? Surface{Surface::Kind::kInlet, opening.normal, DevelopedProfile(opening, voxels)}
+                 : Surface{Surface::Kind::kOutlet});
+    flow.ports.push_back({opening.side, surface, opening.centre, opening.diameter(), opening.normal,
+                          opening.is_inlet});
   }
   flow.geometry.sides.fill(Case::kObstacle);
-  flow.geometry.refine = std::move(router);
-  const auto throat = static_cast<double>(NarrowestSection(flow.mask(), openings, inlet));
-  return FlowPath{flow.ports[inlet], static_cast<double>(area(openings[inlet])) / throat,
-                  MeasurePassage(flow.mask(), openings, inlet)};
 }
 
-void WarnOfClosedEnds(const ClosedMesh& mesh, const Grid& grid, Case& flow) {
-  for (const ClosedMesh::Hole& hole : mesh.holes) {
-    const auto is_near = [&](const Port& port) {
-      return Length(Moved(port.centre, hole.centre, -1.0)) < hole.radius;
-    };
-    bool is_at_wall = false;  // And not inside another body, or cut away.
-    ForEachNeighbour(hole.centre, [&](const Cell& cell, double) {
-      is_at_wall |= flow.mask().Has(cell) && !flow.mask().IsFluid(cell);
-    });
-    if (hole.radius < 2 || !is_at_wall || std::ranges::any_of(flow.ports, is_near)) continue;
-    const auto [x, y, z] = Moved(grid.corner, hole.centre, grid.spacing);
-    flow.warnings.push_back(absl::StrFormat(
-        "%s: the hole at (%.4g, %.4g, %.4g) is on no face of the box, and counts as closed; %s",
-        flow.name, x, y, z, kCutAdvice));
-  }
+// Gives the case its fluid, its walls and its ports. `width` is the typical diameter, in cells.
+absl::StatusOr<FlowPath> Fill(const Settings& settings, const std::vector<Triangle>& triangles,
+                              const Grid& grid, double width, bool has_thin_layer, Case& flow) {
+  HETD_ASSIGN_OR_RETURN(ClosedMesh mesh, ClosedMesh::Create(triangles, grid));
+  const auto voxels = std::make_shared<const Voxels>(std::move(mesh), grid.extent, 3);
+  HETD_ASSIGN_OR_RETURN(CellSet fluid, CellSet::Create(grid.extent, lbm::Axes(), voxels->Inside()));
+  flow.fluid = std::make_shared<const CellSet>(std::move(fluid));
+  if (!settings.is_of_first_release)
+    CutThinWalls(*voxels, FluidSide::kInside, flow.name, grid, flow);
+  HETD_ASSIGN_OR_RETURN(std::vector<Opening> openings,
+                        FindOpenings(settings, *voxels, grid, width, flow));
+  HETD_RETURN_IF_ERROR(CheckOpenings(openings, flow));
+  HETD_ASSIGN_OR_RETURN(Outlets outlets, AssignRoles(settings, openings));
+  AddPorts(openings, outlets, *voxels, flow);
+
+  const Mask mask = flow.mask();
+  const int64_t inlet = outlets.inlet;
+  FlowPath path{
+      std::move(outlets),
+      std::max(openings[inlet].area / static_cast<double>(NarrowestSection(mask, openings, inlet)),
+               1.0),
+      MeasurePassage(mask, openings, inlet)};
+  const auto router = std::make_shared<const Router>(voxels, std::move(openings));
+  flow.geometry.refine = [router](Crossing& crossing) { router->Route(crossing); };
+  flow.geometry.fluid.reserve(flow.fluid->runs().size());
+  for (const auto& [z, y, x, length] : flow.fluid->runs())
+    flow.geometry.fluid.push_back({{x, y, z}, length});
+  flow.wall = FindWall(mask, *router, has_thin_layer);
+  flow.surface = WallSurface::Of(triangles, voxels->mesh(), grid, *router);
+  return path;
 }
 
 absl::Status Build(const Settings& settings, const std::vector<Triangle>& triangles, Case& flow) {
@@ -224,22 +202,18 @@ absl::Status Build(const Settings& settings, const std::vector<Triangle>& triang
         "--resolution %g",
         needed));
   }
-  HETD_RETURN_IF_ERROR(SetSize({grid.extent.begin(), grid.extent.end()}, "--resolution", flow));
+  const double width = diameter / grid.spacing;
+  flow.spec.size.assign(grid.extent.begin(), grid.extent.end());
+  flow.spec.storage = settings.storage == "box" ? Storage::kBox : Storage::kFluid;
+  const double box_cells = static_cast<double>(grid.extent[0]) * grid.extent[1] * grid.extent[2];
+  HETD_RETURN_IF_ERROR(CheckMemory(
+      flow.spec, std::min(AreaWithin(triangles, grid) * width / 4, box_cells), "--resolution"));
+  flow.units.are_si = true;
   flow.units.length = grid.spacing * metres;
   flow.units.corner = Scaled(grid.corner, metres);
 
-  HETD_ASSIGN_OR_RETURN(ClosedMesh mesh, ClosedMesh::Create(triangles, grid));
-  const auto voxels = std::make_shared<const Voxels>(std::move(mesh), grid.extent, 3);
-  flow.geometry.solid = voxels->Inside();
-  for (uint8_t& cell : flow.geometry.solid) cell ^= 1;
-  if (!settings.is_of_first_release)
-    CutThinWalls(*voxels, FluidSide::kInside, flow.name, grid, flow);
-  HETD_ASSIGN_OR_RETURN(const FlowPath course, AddOpenings(settings.vessel, voxels, flow));
-  WarnOfClosedEnds(voxels->mesh(), grid, flow);
-  flow.wall = FindWall(flow.mask(), flow.geometry, *voxels);
-  if (pulse) {
-    for (WallPoint& point : flow.wall) point.slope = FitSlope(point, flow.mask());
-  }
+  HETD_ASSIGN_OR_RETURN(const FlowPath course,
+                        Fill(settings, triangles, grid, width, pulse.has_value(), flow));
   return SetTimeStep(settings, course, pulse, flow);
 }
 
@@ -247,10 +221,12 @@ absl::Status Build(const Settings& settings, const std::vector<Triangle>& triang
 
 absl::Status MakeVessel(const Settings& settings, Case& flow) {
   if (!settings.preset.empty() || !settings.solid.empty() || !settings.force.empty() ||
-      settings.fit || !settings.balls.empty() ||
+      settings.speed || settings.length || settings.fit || !settings.balls.empty() ||
       std::ranges::any_of(settings.sides, [](const auto& side) { return side.has_value(); })) {
-    return absl::InvalidArgumentError("--vessel goes with no preset, solid, force or sides");
+    return absl::InvalidArgumentError(
+        "--vessel goes with no preset, solid, force, sides, --speed or --length");
   }
+  HETD_RETURN_IF_ERROR(CheckRheology(settings.vessel));
   flow.name = settings.vessel.path;
   flow.runs_until_steady = true;
   HETD_ASSIGN_OR_RETURN(const std::vector<Triangle> triangles, formats::ReadStl(flow.name));

@@ -6,8 +6,7 @@
 
 namespace hetd::flow {
 
-// Completes a case that has only its type, collision and slabs. One opening becomes the inlet, and
-// the others outlets at one pressure.
+// Completes a case that has only its type, collision and slabs.
 absl::Status MakeVessel(const Settings& settings, Case& flow);
 
 }  // namespace hetd::flow

@@ -25,6 +25,22 @@ int SideOf(__int128 area, const Flat& a, const Flat& b) {
   return std::pair(b[1], b[0]) > std::pair(a[1], a[0]) ? 1 : -1;
 }
 
+// Bounds on the second coordinate of the lines with the first coordinate `u` that pierce a
+// triangle. A long oblique one covers little of its own bounds.
+Flat SpanAt(const Flat (&corners)[3], int64_t u) {
+  double low = 0x1p40, high = -0x1p40;
+  for (int i = 0; i < 3; ++i) {
+    const Flat &a = corners[i], &b = corners[(i + 1) % 3];
+    if (a[0] == b[0] || u * kUnit < std::min(a[0], b[0]) || u * kUnit > std::max(a[0], b[0]))
+      continue;
+    const double part = static_cast<double>(u * kUnit - a[0]) / static_cast<double>(b[0] - a[0]);
+    const double v = std::lerp(a[1], b[1], part) / kUnit;
+    low = std::min(low, v);
+    high = std::max(high, v);
+  }
+  return {static_cast<int64_t>(low) - 1, static_cast<int64_t>(high) + 1};
+}
+
 }  // namespace
 
 Flat Voxels::LineFamily::LineOf(const Cell& point) const {
@@ -48,6 +64,7 @@ Voxels::Voxels(ClosedMesh mesh, const Cell& extent, int dimensions)
     LineFamily& family = families_.emplace_back(LineFamily{direction, axis});
     for (int i = 0; i < std::ssize(mesh_.triangles); ++i) Intersect(i, family);
     std::sort(family.intersections.begin(), family.intersections.end());
+    family.intersections.shrink_to_fit();
   }
 }
 
@@ -73,7 +90,8 @@ void Voxels::Intersect(int triangle, LineFamily& family) const {
     last[i] = std::min(high / kUnit, block_.extent[axis] - 1 + std::max<int64_t>(shear, 0));
   }
   for (int64_t u = first[0]; u <= last[0]; ++u) {
-    for (int64_t v = first[1]; v <= last[1]; ++v) {
+    const auto [low, high] = SpanAt(corners, u);
+    for (int64_t v = std::max(first[1], low); v <= std::min(last[1], high); ++v) {
       double rise = 0;
       int i = 0;
       for (; i < 3; ++i) {
@@ -89,20 +107,23 @@ void Voxels::Intersect(int triangle, LineFamily& family) const {
   }
 }
 
-std::vector<uint8_t> Voxels::Inside() const {
-  std::vector<uint8_t> inside(block_.cells());
+std::vector<lbm::RunRecord> Voxels::Inside() const {
+  std::vector<lbm::RunRecord> inside;
   const std::vector<Intersection>& intersections = families_[0].intersections;
   const auto column = [&](const Intersection& intersection) {
-    const auto x = static_cast<int64_t>(std::ceil(intersection.at));
-    return inside.begin() + block_.IndexOf({std::clamp<int64_t>(x, 0, block_.extent[0]),
-                                            intersection.line[0], intersection.line[1]});
+    return static_cast<int32_t>(
+        std::clamp<double>(std::ceil(intersection.at), 0, block_.extent[0]));
   };
   int winding = 0;
   for (size_t i = 0; i + 1 < intersections.size(); ++i) {
     winding = mesh_.is_oriented ? winding + intersections[i].sense : 1 - winding;
     if (intersections[i + 1].line != intersections[i].line) winding = 0;
-    if (winding != 0) std::fill(column(intersections[i]), column(intersections[i + 1]), 1);
+    const int32_t first = column(intersections[i]), end = column(intersections[i + 1]);
+    const auto [y, z] = intersections[i].line;
+    if (winding != 0 && first < end)
+      inside.push_back({static_cast<int32_t>(z), static_cast<int32_t>(y), first, end - first});
   }
+  std::sort(inside.begin(), inside.end());
   return inside;
 }
 
@@ -124,7 +145,7 @@ std::optional<Voxels::Hit> Voxels::Cast(const Cell& cell, const Cell& step) cons
   const Intersection& nearest = from < to ? *first : *(end - 1);
   const Vector3 normal = mesh_.NormalOf(nearest.triangle);
   return Hit{std::min(std::abs(nearest.at - from), 1.0),
-             Scaled(normal, Dot(normal, step) < 0 ? 1 : -1)};
+             Scaled(normal, Dot(normal, step) < 0 ? 1 : -1), nearest.triangle};
 }
 
 }  // namespace hetd::flow

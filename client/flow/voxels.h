@@ -18,12 +18,13 @@ class Voxels {
 
   const ClosedMesh& mesh() const { return mesh_; }
 
-  // 1 for each cell whose centre is inside. Bodies that overlap are united.
-  std::vector<uint8_t> Inside() const;
+  // The cells whose centres are inside, in the order of z, y and x. Bodies that overlap are united.
+  std::vector<lbm::RunRecord> Inside() const;
 
   struct Hit {
     double distance;  // As a fraction of the link.
     Vector3 normal;   // Of length 1, towards the cell.
+    int triangle;
   };
   // The first on the link from `cell` to `cell + step`.
   std::optional<Hit> Cast(const Cell& cell, const Cell& step) const;

@@ -38,11 +38,12 @@ std::optional<Shedding> FindShedding(absl::Span<const ForceSample> samples) {
   return shedding;
 }
 
-std::string FormatForces(absl::Span<const ForceSample> samples) {
+std::string FormatForces(absl::Span<const ForceSample> samples, double unit) {
   std::string text = "step,fx,fy,fz\n";
   for (const ForceSample& sample : samples) {
     absl::StrAppend(&text, sample.step);
-    for (const double part : sample.force) absl::StrAppend(&text, ",", formats::FormatReal(part));
+    for (const double part : sample.force)
+      absl::StrAppend(&text, ",", formats::FormatReal(unit * part));
     text += '\n';
   }
   return text;

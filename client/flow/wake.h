@@ -24,7 +24,7 @@ struct Shedding {
 // From the last few swings of the lift. None unless they are regular.
 std::optional<Shedding> FindShedding(absl::Span<const ForceSample> samples);
 
-// As CSV, with a header.
-std::string FormatForces(absl::Span<const ForceSample> samples);
+// As CSV, with a header. `unit` is what a force of 1 is worth.
+std::string FormatForces(absl::Span<const ForceSample> samples, double unit = 1);
 
 }  // namespace hetd::flow

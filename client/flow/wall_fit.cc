@@ -23,9 +23,7 @@ struct Sample {
 std::vector<Sample> Gather(const WallPoint& point, const Mask& mask) {
   constexpr int64_t kReach = 10, kEdge = 2 * kReach + 1;
   const Vector3& normal = point.normal;
-  Vector3 across = Cross(normal, std::abs(normal[0]) < 0.5 ? Vector3{1, 0, 0} : Vector3{0, 1, 0});
-  across = Scaled(across, 1 / Length(across));
-  const Vector3 along = Cross(normal, across);
+  const Vector3 across = Across(normal), along = Cross(normal, across);
 
   std::vector<Sample> samples;
   std::bitset<kEdge * kEdge * kEdge> seen;

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "client/flow/cells.h"
-#include "client/flow/voxels.h"
+#include "client/flow/router.h"
 #include "hetd/lattice.h"
 
 namespace hetd::flow {
@@ -19,14 +19,15 @@ struct WallPoint {
   };
 
   Cell cell;
-  Vector3 place;
+  Vector3 place;   // Where the slope is taken. Next to an oblique opening it lies further in.
   Vector3 normal;  // Into the fluid.
   // If there are any, the slope of the velocity is this sum over cells: see wall_fit.h.
   std::vector<Term> slope;
 };
 
-// One for each cell that has a link to the wall, in the cells' order.
-std::vector<WallPoint> FindWall(const Mask& mask, const Geometry& geometry, const Voxels& voxels);
+// One for each cell that has a link to the wall, in the cells' order. With `has_thin_layer`, as in
+// a pulse, their slopes are fitted.
+std::vector<WallPoint> FindWall(const Mask& mask, const Router& router, bool has_thin_layer);
 
 // The derivative of the tangential velocity along the normal.
 Vector3 ShearRate(const WallPoint& point, const Mask& mask, const FlowField& field);

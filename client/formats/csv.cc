@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <deque>
+#include <limits>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -86,12 +87,12 @@ bool MayMarkThousands(absl::string_view number) {
          std::ranges::all_of(digits.substr(comma + 1), absl::ascii_isdigit);
 }
 
-class Table {
+class TableReader {
  public:
-  explicit Table(InputFile file) : file_(std::move(file)) {}
+  explicit TableReader(InputFile file) : file_(std::move(file)) {}
 
-  absl::StatusOr<std::unique_ptr<MatrixReader>> Read() && {
-    while (true) {
+  absl::StatusOr<Table> Read(int64_t max_values) && {
+    while (std::ssize(values_) <= max_values) {
       HETD_ASSIGN_OR_RETURN(const std::optional<absl::string_view> text, file_.ReadLine());
       if (!text) break;
       HETD_RETURN_IF_ERROR(TakeLine(absl::StripPrefix(*text, kByteOrderMark)));
@@ -109,22 +110,35 @@ class Table {
           "the heading names one column, so the commas may mark decimals or separate two columns; "
           "save it with decimal points, or with a heading for each column");
     }
-    return MakeEntryReader(file_.path(), {.rows = rows, .cols = cols_, .rank = cols_ == 1 ? 1 : 2},
-                           [values = std::move(values_), cols = cols_](EntryVisitor visit) {
-                             int64_t at = 0;
-                             for (const double value : values) {
-                               visit(at / cols, at % cols, value);
-                               ++at;
-                             }
-                           });
+    return Table{cols_, std::move(values_), Headings()};
   }
 
  private:
+  // Between blanks, a unit in brackets belongs to the name before it.
+  std::vector<std::string> Headings() const {
+    std::vector<std::string> headings;
+    const absl::string_view line =
+        absl::StripPrefix(absl::StripAsciiWhitespace(last_heading_), "#");
+    const char separator = SeparatorOf(line);
+    for (const absl::string_view cell : Split(line, separator)) {
+      if (separator == ' ' && !headings.empty() && absl::StrContains("([", cell.front())) {
+        absl::StrAppend(&headings.back(), " ", cell);
+      } else {
+        headings.emplace_back(cell);
+      }
+    }
+    if (has_labels_ && std::ssize(headings) == cols_ + 1) headings.erase(headings.begin());
+    if (std::ssize(headings) != cols_) headings.clear();
+    return headings;
+  }
+
   absl::Status TakeLine(absl::string_view line) {
     const absl::string_view text = absl::StripLeadingAsciiWhitespace(line);
     const bool is_spreadsheet_error =
         absl::StartsWith(text, "#N/A") || absl::StartsWith(text, "#DIV/0!") ||
         absl::StartsWith(text, "#VALUE!") || absl::StartsWith(text, "#NUM!");
+    if (cols_ == 0 && headings_ == 0 && absl::StartsWith(text, "#"))
+      last_heading_ = std::string(text);
     if (text.empty() || (text.front() == '#' && !is_spreadsheet_error)) return absl::OkStatus();
     // Below a heading with semicolons, "1,5" is one number.
     if (cols_ == 0 && !(separator_ == ';' && IsNumber(absl::StripAsciiWhitespace(line))))
@@ -137,6 +151,7 @@ class Table {
       // pandas and R leave the corner above their row labels empty.
       has_labels_ = cells.front().empty();
       heading_width_ = std::ssize(cells);
+      last_heading_ = std::string(line);
       is_heading_quoted_ = text.front() == '"';
       if (++headings_ <= kMaxTitleLines) return absl::OkStatus();
       return file_.RefuseLine("there is still no row of numbers");
@@ -218,6 +233,7 @@ class Table {
   char separator_ = ',';
   int64_t headings_ = 0;
   int64_t heading_width_ = -1;  // Of the last one.
+  std::string last_heading_;    // Or else the last comment above the numbers, as NumPy writes it.
   bool is_heading_quoted_ = false;
   bool may_be_one_column_ = false;
   bool has_labels_ = false;
@@ -245,7 +261,22 @@ bool LooksLikeCsv(absl::string_view start) {
 }
 
 absl::StatusOr<std::unique_ptr<MatrixReader>> ReadCsv(InputFile file) {
-  return Table(std::move(file)).Read();
+  const std::string path = file.path();
+  HETD_ASSIGN_OR_RETURN(Table table,
+                        ReadTable(std::move(file), std::numeric_limits<int64_t>::max()));
+  const int64_t cols = table.columns, rows = std::ssize(table.values) / cols;
+  return MakeEntryReader(path, {.rows = rows, .cols = cols, .rank = cols == 1 ? 1 : 2},
+                         [values = std::move(table.values), cols](EntryVisitor visit) {
+                           int64_t at = 0;
+                           for (const double value : values) {
+                             visit(at / cols, at % cols, value);
+                             ++at;
+                           }
+                         });
+}
+
+absl::StatusOr<Table> ReadTable(InputFile file, int64_t max_values) {
+  return TableReader(std::move(file)).Read(max_values);
 }
 
 }  // namespace hetd::formats

@@ -102,6 +102,26 @@ class Appendix {
   uint64_t offset_ = 0;
 };
 
+// A whole file of one `type`, whose `count` cells are in the element `kind`. `data` has their
+// arrays and the points'.
+absl::Status WritePiece(const char* type, const char* kind, int64_t count,
+                        absl::Span<const VtkArray> topology, absl::Span<const VtkArray> places,
+                        const auto& data, OutputFile& file) {
+  Appendix appendix;
+  std::string xml;
+  const auto prepend = [&](const char* element, absl::Span<const VtkArray> arrays) {
+    xml.insert(0, absl::StrFormat("<%1$s>\n%2$s</%1$s>\n", element, appendix.Add(arrays)));
+  };
+  prepend(kind, topology);
+  prepend("Points", places);
+  prepend("CellData", data.cell_data);
+  prepend("PointData", data.point_data);
+  HETD_RETURN_IF_ERROR(file.Write(absl::StrFormat(
+      "%1$s<%2$s>\n<Piece NumberOfPoints=\"%3$d\" NumberOf%4$s=\"%5$d\">\n%6$s</Piece>\n</%2$s>\n",
+      Opening(type), type, places[0].tuples, kind, count, xml)));
+  return appendix.Write(file);
+}
+
 }  // namespace
 
 absl::Status WriteVtk(const VtkImage& image, OutputFile& file) {
@@ -138,20 +158,19 @@ absl::Status WriteVtk(const VtkMesh& mesh, OutputFile& file) {
       VtkScalars("offsets", kInt64, cells, [&](int64_t i) { return ends[i]; }),
       VtkScalars("types", kUInt8, cells, [&](int64_t i) { return types[mesh.sizes[i] / 2 - 2]; })};
 
-  Appendix appendix;
-  std::string xml;
-  const auto prepend = [&](const char* element, absl::Span<const VtkArray> arrays) {
-    xml.insert(0, absl::StrFormat("<%1$s>\n%2$s</%1$s>\n", element, appendix.Add(arrays)));
-  };
-  prepend("Cells", topology);
-  prepend("Points", places);
-  prepend("CellData", mesh.cell_data);
-  prepend("PointData", mesh.point_data);
-  HETD_RETURN_IF_ERROR(
-      file.Write(absl::StrFormat("%s<UnstructuredGrid>\n<Piece NumberOfPoints=\"%d\" "
-                                 "NumberOfCells=\"%d\">\n%s</Piece>\n</UnstructuredGrid>\n",
-                                 Opening("UnstructuredGrid"), points, cells, xml)));
-  return appendix.Write(file);
+  return WritePiece("UnstructuredGrid", "Cells", cells, topology, places, mesh, file);
+}
+
+absl::Status WriteVtk(const VtkSurface& surface, OutputFile& file) {
+  using enum VtkArray::Type;
+  const int64_t triangles = std::ssize(surface.corners) / 3;
+  const VtkArray places[] = {{"points", kFloat64, 3, std::ssize(surface.points),
+                              [&](int64_t i) { return surface.points[i]; }}};
+  const VtkArray topology[] = {
+      VtkScalars("connectivity", kInt64, 3 * triangles,
+                 [&](int64_t i) { return surface.corners[i]; }),
+      VtkScalars("offsets", kInt64, triangles, [](int64_t i) { return 3 * (i + 1); })};
+  return WritePiece("PolyData", "Polys", triangles, topology, places, surface, file);
 }
 
 std::string VtkFramePath(const std::string& path) {

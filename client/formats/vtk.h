@@ -50,8 +50,16 @@ struct VtkMesh {
   VtkWedges wedges = VtkWedges::kLagrange;
 };
 
-// As .vti, and as .vtu. Neither commits `file`.
+struct VtkSurface {
+  std::vector<std::array<double, 3>> points;
+  std::vector<int32_t> corners;  // Of each triangle in turn.
+  std::vector<VtkArray> point_data;
+  std::vector<VtkArray> cell_data;
+};
+
+// As .vti, .vtp and .vtu. None commits `file`.
 absl::Status WriteVtk(const VtkImage& image, OutputFile& file);
+absl::Status WriteVtk(const VtkSurface& surface, OutputFile& file);
 absl::Status WriteVtk(const VtkMesh& mesh, OutputFile& file);
 
 struct VtkFrame {

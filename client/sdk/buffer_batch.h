@@ -35,16 +35,16 @@ class BufferBatch {
 
   // Create will copy the parts into it in turn, as one column or in columns of `rows`. If they are
   // all empty, there is no buffer.
-  template <typename T>
-  void AddCopy(const char* name, std::vector<absl::Span<const T>> parts, std::optional<Tile>& tile,
-               std::optional<int64_t> rows = {}) {
+  template <typename T, typename Target>
+  void AddCopy(const char* name, std::vector<absl::Span<const T>> parts,
+               std::optional<Target>& target, std::optional<int64_t> rows = {}) {
     int64_t size = 0;
     for (const absl::Span<const T> part : parts) size += std::ssize(part);
     if (size == 0) return;
     specs_.push_back(
         {ElementTypeOf<T>(), rows.value_or(size), rows ? size / *rows : 1, {.name = name}});
-    uses_.emplace_back([&tile, parts = std::move(parts)](const Buffer& made) -> absl::Status {
-      tile = made.tile();
+    uses_.emplace_back([&target, parts = std::move(parts)](const Buffer& made) -> absl::Status {
+      target.emplace(made);
       HETD_ASSIGN_OR_RETURN(const View<T> view, made.Overwrite<T>());
       for (T* to = view.data(); const absl::Span<const T> part : parts)
         to = std::ranges::copy(part, to).out;

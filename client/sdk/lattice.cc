@@ -14,6 +14,7 @@
 #include "base/lattice_arrays.h"
 #include "base/lattice_model.h"
 #include "base/status_macros.h"
+#include "base/vector3.h"
 #include "client/sdk/buffer_batch.h"
 #include "client/sdk/lattice_geometry.h"
 #include "client/sdk/prepared.h"
@@ -50,16 +51,37 @@ std::vector<std::string> WarnOfMach(double mach) {
                       mach, kMaxMach)};
 }
 
-// Sets each column of `flows` from the callback, with x running fastest from `cell` on.
-absl::Status FillFlows(const std::function<Flow(const Cell&)>& flow, const Cell& extent, Cell cell,
-                       const Buffer& buffer, const Tile& flows) {
-  HETD_ASSIGN_OR_RETURN(const View<double> view, buffer.Overwrite<double>({.tile = flows}));
-  for (lbm::FlowRecord& record : internal::RecordsOf<lbm::FlowRecord>(view)) {
-    const auto [density, velocity] = flow(cell);
-    record = {density, velocity};
-    for (int axis = 0; axis < 3 && ++cell[axis] == extent[axis]; ++axis) cell[axis] = 0;
+// Calls visit(cell) on each cell of some layers that a lattice stores, in its order.
+void ForEachStored(const Cell& extent, int dimensions, const internal::StoredFluid* fluid,
+                   int64_t first_layer, int64_t end_layer, const auto& visit) {
+  const lbm::Axes axes = fluid != nullptr ? fluid->cells.axes() : lbm::Axes::OfBox(dimensions);
+  const auto visit_run = [&](int64_t layer, int64_t row, int64_t first, int64_t end) {
+    for (int64_t at = first; at < end; ++at) visit(axes.CellOf({at, row, layer}));
+  };
+  if (fluid == nullptr) {
+    for (int64_t layer = first_layer; layer < end_layer; ++layer) {
+      for (int64_t row = 0; row < extent[axes.row]; ++row) visit_run(layer, row, 0, extent[0]);
+    }
+    return;
   }
-  return absl::OkStatus();
+  const lbm::CellSet& cells = fluid->cells;
+  for (int64_t i = cells.FirstRunOfLayer(first_layer); i < cells.FirstRunOfLayer(end_layer); ++i) {
+    const lbm::RunRecord& run = cells.runs()[i];
+    visit_run(run.layer, run.row, run.first, run.end());
+  }
+}
+
+// The Windkessels at the start, or nothing if there are none.
+std::vector<double> FirstCircuit(const Geometry& geometry) {
+  constexpr int64_t kRows = lbm::kRowsOf<lbm::CircuitRecord, double>;
+  std::vector<double> values;
+  for (size_t i = 0; i < geometry.surfaces.size(); ++i) {
+    const Windkessel& windkessel = geometry.surfaces[i].windkessel;
+    if (windkessel.proximal == 0 && windkessel.distal == 0) continue;
+    values.resize(kRows * (geometry.surfaces.size() + 1));
+    reinterpret_cast<lbm::CircuitRecord*>(values.data())[i].stored = windkessel.initial;
+  }
+  return values;
 }
 
 }  // namespace
@@ -68,20 +90,32 @@ absl::Status FillFlows(const std::function<Flow(const Cell&)>& flow, const Cell&
 struct Lattice::Shared {
   std::once_flag conversion;
   std::atomic<bool> is_whole = false;
+  std::optional<Buffer> refusal;  // Stands for the populations() that a sparse lattice lacks.
 
   // A flow may read its loads every few steps, so their buffer is made only once.
   std::mutex loads_mutex;
   std::optional<Buffer> loads;
 };
 
+Flow FlowField::OfFluid(const Cell& cell) const {
+  const int64_t index = fluid_->cells.IndexOf(cell);
+  return index == lbm::CellSet::kAbsent ? Flow() : At(index * (1 + dimensions_));
+}
+
+void FlowField::ForEach(absl::FunctionRef<void(const Cell&, const Flow&)> visit) const {
+  if (dimensions_ == 0) return;
+  const int64_t layers = fluid_ != nullptr ? fluid_->cells.layers() : extent_[dimensions_ - 1];
+  int64_t index = 0;
+  ForEachStored(extent_, dimensions_, fluid_.get(), 0, layers, [&](const Cell& cell) {
+    visit(cell, At(fluid_ != nullptr ? index++ * (1 + dimensions_) : layout_(cell)));
+  });
+}
+
 double FlowField::PeakMach() const {
   double peak = 0;
-  for (int64_t row = 0; row < extent_[1] * extent_[2]; ++row) {
-    for (Cell cell = {0, row % extent_[1], row / extent_[1]}; cell[0] < extent_[0]; ++cell[0]) {
-      const auto [ux, uy, uz] = (*this)(cell).velocity;
-      peak = std::max(peak, ux * ux + uy * uy + uz * uz);
-    }
-  }
+  ForEach([&](const Cell&, const Flow& flow) {
+    peak = std::max(peak, space::Dot(flow.velocity, flow.velocity));
+  });
   return std::sqrt(3 * peak);
 }
 
@@ -91,15 +125,19 @@ absl::Span<const Cell> LatticeDirections(int dimensions) { return lbm::Direction
 
 double LatticeWeight(int dimensions, int direction) { return lbm::WeightOf(dimensions, direction); }
 
-absl::StatusOr<double> Lattice::BytesFor(const LatticeSpec& spec) {
+absl::StatusOr<double> Lattice::BytesFor(const LatticeSpec& spec, double fluid_cells) {
   HETD_RETURN_IF_ERROR(lbm::CheckSize(spec.size));
   if (spec.type != ElementType::kF32 && spec.type != ElementType::kF64) {
     return absl::InvalidArgumentError("a lattice holds f32 or f64");
   }
   HETD_RETURN_IF_ERROR(lbm::CheckPhysics(spec.dimensions(), spec.tau, spec.force,
                                          spec.inflow.waveform, spec.inflow.period));
-  // Beside its populations, each cell has 32 bits of flags.
+  // Beside its populations, each cell has 32 bits of flags. A vessel's cells also need about
+  // four times as much to find their neighbours and walls.
   const lbm::PopulationLayout layout = PopulationLayoutOf(spec);
+  if (spec.storage == Storage::kFluid)
+    return fluid_cells *
+           static_cast<double>(layout.directions * layout.element_bytes + 5 * sizeof(int32_t));
   return static_cast<double>(spec.size.back()) * static_cast<double>(layout.rows * layout.pitch()) *
          static_cast<double>(layout.directions * layout.element_bytes + sizeof(int32_t));
 }
@@ -118,28 +156,44 @@ absl::StatusOr<Lattice> Lattice::Create(const Job& job, const LatticeSpec& spec,
     return absl::OutOfRangeError(absl::StrCat("the lattice needs ", bytes, " bytes"));
   }
   // The buffers come first, so that a lattice which does not fit is refused before any work.
-  std::optional<Buffer> populations, clock, handle;
-  std::optional<Tile> waveform;
+  HETD_ASSIGN_OR_RETURN(const auto fluid, internal::FluidToStore(spec, geometry));
+  std::optional<Buffer> populations, clock, handle, circuit, refusal;
+  std::optional<Tile> waveform, rheology;
   internal::BufferBatch batch;
-  const int64_t layer_size = PopulationLayoutOf(spec).layer_size();
-  batch.Add({spec.type, layer_size, spec.size.back(), {.name = "populations"}}, populations);
+  batch.Add({spec.type,
+             fluid ? lbm::SparseLayout::kChunk : PopulationLayoutOf(spec).layer_size(),
+             fluid ? fluid->layout.columns() : spec.size.back(),
+             {.name = "populations"}},
+            populations);
+  if (fluid) batch.Add({spec.type, 1, 1, {.name = "populations"}}, refusal);
   batch.Add({ElementType::kI64, 1, 1, {.name = "clock"}}, clock);
   batch.Add(internal::HandleSpec("lattice"), handle);
   batch.AddCopy<double>("waveform", {spec.inflow.waveform}, waveform);
+  const auto [ratio, time, a, n] = spec.rheology.value_or(CarreauYasuda());
+  const double thinning[] = {ratio, time, a, n};
+  if (spec.rheology) batch.AddCopy<double>("rheology", {thinning}, rheology);
+  const std::vector<double> first_circuit = FirstCircuit(geometry);
+  batch.AddCopy<double>("circuit", {first_circuit}, circuit,
+                        lbm::kRowsOf<lbm::CircuitRecord, double>);
   HETD_RETURN_IF_ERROR(batch.Create(job));
-  HETD_ASSIGN_OR_RETURN(const internal::PreparedGeometry prepared,
-                        internal::PrepareGeometry(job, spec.size, geometry));
 
-  Graph graph;
-  graph.Add(LbmLattice(*handle, prepared.handle, prepared.boundary, waveform, spec.tau,
-                       spec.type == ElementType::kF32, spec.collision == Collision::kTrt,
-                       spec.force[0], spec.force[1], spec.force[2], spec.inflow.period,
-                       spec.inflow.ramp, spec.slabs));
-  graph.Add(LbmInitialise(*handle, *populations, *clock));
-  const Run run = job.Submit(graph);
-  HETD_RETURN_IF_ERROR(run.Wait());
-  const RunReport report = run.report();
+  // What the geometry needed is freed before the populations' pages are touched.
+  HETD_ASSIGN_OR_RETURN(const RunReport report, [&]() -> absl::StatusOr<RunReport> {
+    HETD_ASSIGN_OR_RETURN(const internal::PreparedGeometry prepared,
+                          internal::PrepareGeometry(job, spec, geometry, fluid.get()));
+    const Run run = job.Submit(LbmLattice(
+        *handle, prepared.handle, prepared.boundary, waveform, rheology, spec.tau,
+        spec.type == ElementType::kF32, static_cast<int64_t>(spec.collision), spec.force[0],
+        spec.force[1], spec.force[2], spec.inflow.period, spec.inflow.ramp, spec.slabs,
+        spec.cell_size, spec.corner[0], spec.corner[1], spec.corner[2]));
+    HETD_RETURN_IF_ERROR(run.Wait());
+    return run.report();
+  }());
+  HETD_RETURN_IF_ERROR(job.Submit(LbmInitialise(*handle, *populations, *clock)).Wait());
   Lattice lattice(spec, *handle, *populations, *clock);
+  lattice.circuit_ = circuit;
+  lattice.fluid_ = fluid;
+  lattice.shared_->refusal = refusal;
   lattice.surfaces_ = std::ssize(geometry.surfaces);
   lattice.fluid_cells_ = report.integer_results.at("lbm.fluid_cells");
   lattice.wall_faces_ = report.integer_results.at("lbm.wall_faces");
@@ -176,20 +230,21 @@ double Lattice::datum() const {
 }
 
 const Buffer& Lattice::populations() const {
-  if (datum() == 0) return populations_;
-  std::call_once(shared_->conversion, [this] {
+  const Buffer& buffer = fluid_ != nullptr ? *shared_->refusal : populations_;
+  if (datum() == 0 && fluid_ == nullptr) return buffer;
+  std::call_once(shared_->conversion, [&] {
     // If it fails, so does each use of the buffer. But a request that is refused changes nothing,
     // so it is repeated until the limit on queued tasks or on requests lets it through.
-    const auto is_refused = [this] {
+    const auto is_refused = [&] {
       const BorrowedJob job(handle_);
-      const Run run = job->Submit(LbmMakeWhole(handle_, populations_));
+      const Run run = job->Submit(LbmMakeWhole(handle_, buffer));
       const absl::Status status = run.Wait();
       return absl::IsResourceExhausted(status) && !run.report().cause && job.IsAlive();
     };
     while (is_refused()) absl::SleepFor(absl::Milliseconds(20));
-    shared_->is_whole = true;
+    shared_->is_whole = fluid_ == nullptr;
   });
-  return populations_;
+  return buffer;
 }
 
 LatticeLayout Lattice::layout() const {
@@ -198,41 +253,69 @@ LatticeLayout Lattice::layout() const {
                   layout.pitch());
 }
 
-Task Lattice::Steps(int64_t count) const { return LbmSteps(handle_, populations_, clock_, count); }
+int64_t Lattice::StoredAt(const Cell& cell, int k) const {
+  if (fluid_ == nullptr) return layout()(cell, k);
+  const int64_t index = fluid_->cells.IndexOf(cell);
+  if (index == lbm::CellSet::kAbsent) return -1;
+  return fluid_->layout.PlaceOf(cell[fluid_->cells.axes().layer], index, k);
+}
+
+Task Lattice::Steps(int64_t count) const {
+  return LbmSteps(handle_, populations_, clock_, circuit_, count);
+}
 
 absl::Status Lattice::Initialise(const std::function<Flow(const Cell&)>& flow) const {
   const BorrowedJob job(handle_);
-  const int64_t layers = spec_.size.back();
-  const int64_t cells_in_layer = spec_.size[0] * PopulationLayoutOf(spec_).rows;
-  const int64_t batch = std::clamp<int64_t>(kCellsInBatch / cells_in_layer, 1, layers);
-  HETD_ASSIGN_OR_RETURN(const std::vector<Buffer> buffers,
-                        job->CreateBuffers({ElementType::kF64,
-                                            lbm::kRowsOf<lbm::FlowRecord, double>,
-                                            batch * cells_in_layer,
-                                            {.name = "flows"}},
-                                           batch < layers ? 2 : 1));
+  const int64_t layers = fluid_ != nullptr ? fluid_->cells.layers() : spec_.size.back();
+  const auto cells_before = [&](int64_t layer) {
+    return fluid_ != nullptr ? fluid_->cells.FirstCellOfLayer(layer)
+                             : layer * spec_.size[0] * PopulationLayoutOf(spec_).rows;
+  };
+  std::vector<int64_t> edges = {0};  // Of the batches, none of which is empty.
+  int64_t most = 0;
+  for (int64_t layer = 1; layer <= layers; ++layer) {
+    const int64_t count = cells_before(layer) - cells_before(edges.back());
+    if (layer < layers && (count < kCellsInBatch || cells_before(layer) == cells_before(layers)))
+      continue;
+    edges.push_back(layer);
+    most = std::max(most, count);
+  }
+  HETD_ASSIGN_OR_RETURN(
+      const std::vector<Buffer> buffers,
+      job->CreateBuffers(
+          {ElementType::kF64, lbm::kRowsOf<lbm::FlowRecord, double>, most, {.name = "flows"}},
+          edges.size() > 2 ? 2 : 1));
   std::optional<Run> previous;
-  for (int64_t layer = 0; layer < layers; layer += batch) {
-    const Buffer& buffer = buffers[layer / batch % 2];
-    const Tile flows = buffer.tile().Cols(0, std::min(batch, layers - layer) * cells_in_layer);
-    Cell first = {};
-    first[spec_.dimensions() - 1] = layer;
-    HETD_RETURN_IF_ERROR(FillFlows(flow, spec_.extent(), first, buffer, flows));
+  for (size_t i = 1; i < edges.size(); ++i) {
+    const Buffer& buffer = buffers[(i - 1) % 2];
+    const Tile flows = buffer.tile().Cols(0, cells_before(edges[i]) - cells_before(edges[i - 1]));
+    HETD_ASSIGN_OR_RETURN(View<double> view, buffer.Overwrite<double>({.tile = flows}));
+    lbm::FlowRecord* record = internal::RecordsOf<lbm::FlowRecord>(view).data();
+    ForEachStored(spec_.extent(), spec_.dimensions(), fluid_.get(), edges[i - 1], edges[i],
+                  [&](const Cell& cell) {
+                    const auto [density, velocity] = flow(cell);
+                    *record++ = {density, velocity};
+                  });
+    view.Close();
     if (previous) HETD_RETURN_IF_ERROR(previous->Wait());
-    previous = job->Submit(LbmInitialise(handle_, populations_, clock_, flows, layer));
+    previous = job->Submit(LbmInitialise(handle_, populations_, clock_, flows, edges[i - 1]));
   }
   return previous->Wait();
 }
 
 absl::StatusOr<FlowField> Lattice::Fields(const Job& job, const RunOptions& options) const {
-  const int64_t cells = spec_.size[0] * PopulationLayoutOf(spec_).rows;
-  const int64_t values = (1 + spec_.dimensions()) * cells;
+  const int64_t cells = fluid_ != nullptr ? 1 : spec_.size[0] * PopulationLayoutOf(spec_).rows;
+  const int64_t values = (1 + spec_.dimensions()) * cells;  // In a column.
   HETD_ASSIGN_OR_RETURN(
       const Buffer buffer,
-      job.CreateBuffer({spec_.type, values, spec_.size.back(), {.name = "fields"}}));
+      job.CreateBuffer({spec_.type,
+                        values,
+                        fluid_ != nullptr ? fluid_->cells.size() : spec_.size.back(),
+                        {.name = "fields"}}));
   const Run run = job.Submit(LbmFields(handle_, populations_, buffer), options);
   HETD_RETURN_IF_ERROR(run.Wait());
   FlowField field;
+  field.fluid_ = fluid_;
   field.extent_ = spec_.extent();
   field.layout_ = LayoutOf(spec_.dimensions(), spec_.size[0], values, cells);
   field.dimensions_ = spec_.dimensions();
@@ -263,10 +346,16 @@ absl::StatusOr<std::vector<Load>> Lattice::Loads() const {
   HETD_RETURN_IF_ERROR(view.status());
   std::vector<Load> loads;
   loads.reserve(surfaces_);
-  for (const auto& [force, inflow] : internal::RecordsOf<const lbm::LoadRecord>(*view)) {
-    loads.push_back({force, inflow});
+  for (const auto& [force, inflow, pressure] : internal::RecordsOf<const lbm::LoadRecord>(*view)) {
+    loads.push_back({force, inflow, pressure});
   }
   return loads;
+}
+
+absl::StatusOr<double> Lattice::PressureLevel() const {
+  if (!circuit_) return 0;
+  HETD_ASSIGN_OR_RETURN(const View<const double> view, circuit_->Read<double>());
+  return internal::RecordsOf<const lbm::CircuitRecord>(view).back().pressure;
 }
 
 }  // namespace hetd

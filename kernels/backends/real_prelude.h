@@ -20,6 +20,7 @@ typedef real lanes;
 FUNCTION real Fma(real a, real b, real c) { return fma(a, b, c); }
 FUNCTION real Fms(real a, real b, real c) { return fma(a, b, -c); }
 FUNCTION real Abs(real a) { return fabs(a); }
+FUNCTION real Sqrt(real a) { return sqrt(a); }
 FUNCTION real IfAbove(real a, real b, real then) { return a > b ? then : 0; }
 #define UNROLLED _Pragma("unroll")
 )");

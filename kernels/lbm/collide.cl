@@ -1,64 +1,8 @@
-// One cell's mathematics, for every back end. `lanes` is `real` on an accelerator, and a vector of
-// neighbouring cells on the CPU. Ahead of this file come the constants of HETD_LBM_CONSTANTS, Fma
-// and UNROLLED. Every loop is unrolled, so that the tests on directions fold away.
-//
-// A population is stored as fₖ − datum wₖ. With a datum of 1 that is its difference from the fluid
-// at rest, which keeps the digits of a slow flow. Only f32 needs that, and in f64 the datum is 0.
+// One cell's collision. It follows moments.cl, and the constants of fluid.h.
 // NOLINTBEGIN(google-readability-casting,modernize-avoid-c-style-cast): this is C.
 
-FUNCTION int Opposite(int k) { return k == 0 ? 0 : ((k - 1) ^ 1) + 1; }
-
-// A component of cₖ.
-FUNCTION int Velocity(int k, int axis) {
-  const int up = axis == 0 ? (int)kUpX : axis == 1 ? (int)kUpY : (int)kUpZ;
-  return ((up >> k) & 1) - ((up >> Opposite(k)) & 1);
-}
-
-// Of a direction that moves.
-FUNCTION real Weight(int k) {
-  return (real)1 / (k > 2 * kDimensions ? (int)kInverseDiagonalWeight : (int)kInverseAxisWeight);
-}
-
-// cₖ·v for the first of a pair, whose first component that is not zero is 1.
-FUNCTION lanes Along(int k, const lanes* v) {
-  const int first = Velocity(k, 0) != 0 ? 0 : Velocity(k, 1) != 0 ? 1 : 2;
-  lanes sum = v[first];
-  UNROLLED
-  for (int axis = 1; axis < kDimensions; ++axis) {
-    if (axis > first && Velocity(k, axis) > 0) sum = sum + v[axis];
-    if (axis > first && Velocity(k, axis) < 0) sum = sum - v[axis];
-  }
-  return sum;
-}
-
-FUNCTION lanes Dot(const lanes* a, const lanes* b) {
-  const lanes sum = Fma(a[1], b[1], a[0] * b[0]);
-  return kDimensions == 2 ? sum : Fma(a[2], b[2], sum);
-}
-
-// Replaces each pair by its sum and its difference. Returns the density less the datum.
-FUNCTION lanes Moments(lanes* f, lanes* momentum) {
-  lanes density = f[0];
-  UNROLLED
-  for (int k = 1; k < kDirections; k += 2) {
-    const lanes sum = f[k] + f[k + 1], difference = f[k] - f[k + 1];
-    f[k] = sum;
-    f[k + 1] = difference;
-    density = density + sum;
-    UNROLLED
-    for (int axis = 0; axis < kDimensions; ++axis) {
-      if (k == 2 * axis + 1) {
-        momentum[axis] = difference;
-      } else if (Velocity(k, axis) != 0) {
-        momentum[axis] =
-            Velocity(k, axis) > 0 ? momentum[axis] + difference : momentum[axis] - difference;
-      }
-    }
-  }
-  return density;
-}
-
 typedef struct {
+  GLOBAL const real* fluid;  // The table of FluidValue.
   real even_rate, odd_rate;
   real force[3];
   int is_forced;
@@ -66,14 +10,23 @@ typedef struct {
   real shift;  // That, less the datum of what it writes.
 } Relaxation;
 
-// The velocity that a cell had when it collided into `f`. It overwrites `f`, and returns the
-// density less the datum.
-FUNCTION lanes Flow(lanes* f, real datum, const real* force, lanes* u) {
-  const lanes excess = Moments(f, u), density = excess + datum;
-  UNROLLED
-  for (int axis = 0; axis < kDimensions; ++axis) u[axis] = (u[axis] - force[axis] / 2) / density;
-  return excess;
+FUNCTION Relaxation RelaxationOf(GLOBAL const real* fluid, real datum, real shift) {
+  Relaxation r;
+  r.fluid = fluid;
+  r.even_rate = fluid[kEvenRate];
+  r.odd_rate = fluid[kOddRate];
+  for (int axis = 0; axis < 3; ++axis) r.force[axis] = fluid[kForce + axis];
+  r.is_forced = r.force[0] != 0 || r.force[1] != 0 || r.force[2] != 0;
+  r.datum = datum;
+  r.shift = shift;
+  return r;
 }
+
+// What both collisions know of a cell. `excess` is the density less the datum.
+typedef struct {
+  lanes excess, density, inverse;
+  lanes u[3];
+} Bulk;
 
 // Two relaxation times, of which BGK is the case of equal rates, with Guo's forcing. For a pair:
 //
@@ -81,43 +34,123 @@ FUNCTION lanes Flow(lanes* f, real datum, const real* force, lanes* u) {
 //          + (1 − ω⁺/2) w (9 c·u c·F − 3 u·F)
 //   odd  = (1 − ω⁻) (fₖ − f₋ₖ)/2 + ω⁻ w ρ 3 c·u + (1 − ω⁻/2) w 3 c·F
 //
-// and then fₖ = even + odd and f₋ₖ = even − odd. Returns u², and sets `density`.
-FUNCTION lanes Collide(lanes* f, const Relaxation* r, lanes* density) {
-  lanes u[3], force[3];
-  const int has_datum = sizeof(real) == 4;
-  const lanes excess = Moments(f, u), rho = has_datum ? excess + r->datum : excess;
-  const lanes inverse = (lanes)((real)1) / rho;
-  if (r->is_forced) {
-    UNROLLED
-    for (int axis = 0; axis < kDimensions; ++axis) u[axis] = u[axis] + r->force[axis] / 2;
-  }
-  UNROLLED
-  for (int axis = 0; axis < kDimensions; ++axis) {
-    force[axis] = r->force[axis];
-    u[axis] = u[axis] * inverse;
-  }
-  const lanes speed2 = Dot(u, u);
-  const lanes even_rho = rho * r->even_rate, odd_rho = rho * r->odd_rate;
-  const lanes isotropic =
-      has_datum ? Fma(speed2, even_rho * (real)-1.5f, Fma(excess, r->even_rate, r->shift))
-                : even_rho * Fma(speed2, (real)-1.5f, (real)1);
+// It sets f[k] and f[k + 1] to these, from the sum and the difference.
+FUNCTION void RelaxPairs(lanes* f, const Bulk* cell, lanes speed2, lanes even_rate, lanes odd_rate,
+                         const Relaxation* r) {
+  const lanes even_rho = cell->density * even_rate, odd_rho = cell->density * odd_rate;
+  const lanes even_kept = Fma(even_rate, (real)-0.5f, (real)0.5f);
+  const lanes odd_kept = Fma(odd_rate, (real)-0.5f, (real)0.5f);
+  const lanes isotropic = sizeof(real) == 4 ? Fma(speed2, even_rho * (real)-1.5f,
+                                                  Fma(cell->excess, even_rate, r->shift))
+                                            : even_rho * Fma(speed2, (real)-1.5f, (real)1);
   UNROLLED
   for (int k = 1; k < kDirections; k += 2) {
     const real w = Weight(k);
-    const lanes cu = Along(k, u);
-    const lanes even = Fma(cu * (even_rho * (4.5f * w)), cu, isotropic * w);
-    f[k] = Fma(f[k], (1 - r->even_rate) / 2, even);
-    f[k + 1] = Fma(f[k + 1], (1 - r->odd_rate) / 2, cu * (odd_rho * (3 * w)));
+    const lanes cu = Along(k, cell->u);
+    f[k] = Fma(f[k], even_kept, Fma(cu * (even_rho * (4.5f * w)), cu, isotropic * w));
+    f[k + 1] = Fma(f[k + 1], odd_kept, cu * (odd_rho * (3 * w)));
   }
-  if (r->is_forced) {
-    const lanes work = Dot(u, force) * ((real)-1 / 3);
+  if (!r->is_forced) return;
+  lanes force[3];
+  UNROLLED
+  for (int axis = 0; axis < kDimensions; ++axis) force[axis] = r->force[axis];
+  const lanes work = Dot(cell->u, force) * ((real)-1 / 3);
+  UNROLLED
+  for (int k = 1; k < kDirections; k += 2) {
+    const lanes cf = Along(k, force);
+    f[k] = Fma(Fma(Along(k, cell->u), cf, work), (even_kept + (real)0.5f) * (9 * Weight(k)), f[k]);
+    f[k + 1] = Fma(cf, (odd_kept + (real)0.5f) * (3 * Weight(k)), f[k + 1]);
+  }
+}
+
+// The cumulant collision (Geier, Schönherr, Pasquali and Krafczyk, 2015), with every rate 1 but the
+// viscosity's. The cell leaves with the moments of a Gaussian, whose mean is u and whose covariance
+// is 1/3 plus `kept` times the deviator. With p = ⟨c²⟩ along an axis and s the covariance of two:
+//
+//   ⟨cₐ c_b⟩ = s + uₐ u_b       ⟨cₐ² c_b⟩ = pₐ u_b + 2 s uₐ
+//   ⟨cₐ² c_b²⟩ = pₐ p_b + 2 s (s + 2 uₐ u_b)
+//
+// It sets each pair to its even and odd parts, which these moments determine.
+FUNCTION void RelaxCumulants(lanes* f, const Bulk* cell, const Deviator* deviator, lanes kept,
+                             const Relaxation* r) {
+  const real third = (real)1 / 3;
+  const lanes rho = cell->density, quarter = rho * (real)0.25f, rest = cell->excess + r->shift;
+  lanes u[3], over[3], p[3];  // `over` is p less 1/3, which keeps its digits.
+  UNROLLED
+  for (int axis = 0; axis < kDimensions; ++axis) {
+    u[axis] = r->is_forced ? Fma(cell->inverse, r->force[axis] / 2, cell->u[axis]) : cell->u[axis];
+    over[axis] = Fma(u[axis], u[axis], kept * deviator->normal[axis]);
+    p[axis] = over[axis] + third;
+    f[2 * axis + 1] = Fma(rho * (real)0.5f, over[axis], rest * (third / 2));
+    f[2 * axis + 2] = rho * (real)0.5f * u[axis];
+  }
+  UNROLLED
+  for (int plane = 0; plane < kPlanes; ++plane) {
+    const int a = FirstAxisOf(plane), b = SecondAxisOf(plane);
+    const lanes s = kept * deviator->shear[plane], twice = s + s, both = u[a] * u[b];
+    const lanes second = s + both;
+    const lanes fourth = Fma(twice, second + both, Fma(over[a], p[b], over[b] * third));
+    const lanes even = Fma(quarter, fourth, rest * ((real)1 / 36));
+    const lanes odd_a = quarter * Fma(p[b], u[a], twice * u[b]);
+    const lanes odd_b = quarter * Fma(p[a], u[b], twice * u[a]);
+    f[RisingIn(plane)] = Fma(quarter, second, even);
+    f[RisingIn(plane) + 1] = odd_a + odd_b;
+    f[FallingIn(plane)] = even - quarter * second;
+    f[FallingIn(plane) + 1] = odd_a - odd_b;
+    f[2 * a + 1] = Fma(even, (real)-2, f[2 * a + 1]);
+    f[2 * b + 1] = Fma(even, (real)-2, f[2 * b + 1]);
+    f[2 * a + 2] = Fma(odd_a, (real)-2, f[2 * a + 2]);
+    f[2 * b + 2] = Fma(odd_b, (real)-2, f[2 * b + 2]);
+  }
+}
+
+// τ − ½ in a cell whose deviator has this sum of squares: see fluid.h.
+FUNCTION lanes ViscousTime(lanes squares, GLOBAL const real* fluid) {
+  lanes time = fluid[kViscousTime];
+  if (fluid[kCurveScale] > 0) {
+    const lanes root = Sqrt(Sqrt(Sqrt(squares)));
+    const lanes x = (root - fluid[kCurveScale]) / (root + fluid[kCurveScale]), twice = x + x;
+    lanes last = (real)0, before = (real)0;
     UNROLLED
-    for (int k = 1; k < kDirections; k += 2) {
-      const lanes cf = Along(k, force);
-      f[k] = Fma(Fma(Along(k, u), cf, work), 9 * Weight(k) * (1 - r->even_rate / 2), f[k]);
-      f[k + 1] = Fma(cf, 3 * Weight(k) * (1 - r->odd_rate / 2), f[k + 1]);
+    for (int i = kCurveTerms - 1; i > 0; --i) {  // Clenshaw's recurrence.
+      const lanes next = Fma(twice, last, (lanes)fluid[kCurve + i] - before);
+      before = last;
+      last = next;
     }
+    time = Fma(x, last, (lanes)fluid[kCurve] - before);
+    time = time * time;
   }
+  return fluid[kSubgrid] > 0 ? Sqrt(Fma(squares, fluid[kSubgrid], time * time)) : time;
+}
+
+// Returns u², and sets `density`. `has_local_rates` is a constant, and is as in Fluid.
+FUNCTION lanes Collide(lanes* f, const Relaxation* r, int has_local_rates, lanes* density) {
+  Bulk cell;
+  cell.excess = Moments(f, cell.u);
+  cell.density = sizeof(real) == 4 ? cell.excess + r->datum : cell.excess;
+  cell.inverse = (lanes)((real)1) / cell.density;
+  if (r->is_forced) {
+    UNROLLED
+    for (int axis = 0; axis < kDimensions; ++axis) cell.u[axis] = cell.u[axis] + r->force[axis] / 2;
+  }
+  UNROLLED
+  for (int axis = 0; axis < kDimensions; ++axis) cell.u[axis] = cell.u[axis] * cell.inverse;
+  const lanes speed2 = Dot(cell.u, cell.u);
+
+  if (has_local_rates) {
+    Deviator deviator;
+    const lanes time = ViscousTime(FindDeviator(f, cell.inverse, cell.u, &deviator), r->fluid);
+    const lanes rate = (lanes)((real)1) / (time + (real)0.5f);
+    if (r->fluid[kSubgrid] > 0) {
+      RelaxCumulants(f, &cell, &deviator, (lanes)((real)1) - rate, r);
+    } else {
+      const real magic = r->fluid[kMagic];
+      RelaxPairs(f, &cell, speed2, rate, magic > 0 ? time / Fma(time, (real)0.5f, magic) : rate, r);
+    }
+  } else {
+    RelaxPairs(f, &cell, speed2, r->even_rate, r->odd_rate, r);
+  }
+
   // The rest population takes what is left, or the rounding of the weights would drain the mass.
   lanes evens = f[1];
   UNROLLED
@@ -127,8 +160,8 @@ FUNCTION lanes Collide(lanes* f, const Relaxation* r, lanes* density) {
     f[k] = even + odd;
     f[k + 1] = even - odd;
   }
-  f[0] = Fma(evens, (real)-2, has_datum ? excess + r->shift : excess);
-  *density = rho;
+  f[0] = Fma(evens, (real)-2, sizeof(real) == 4 ? cell.excess + r->shift : cell.excess);
+  *density = cell.density;
   return speed2;
 }
 // NOLINTEND(google-readability-casting,modernize-avoid-c-style-cast)

@@ -67,10 +67,12 @@ class Flood {
   }
 
   void ReachNeighbours(const Cell& cell, std::vector<Cell>& reached) {
-    const int32_t blocked = flags_[(cell[1] + mask_.extent[1] * cell[2]) * pitch_ + cell[0]];
+    const int32_t blocked = flags_[mask_.FlagIndexOf(cell, pitch_)];
     for (int k = 1; k <= 2 * mask_.dimensions; ++k) {
       if ((blocked >> OppositeOf(k) & 1) != 0) continue;
-      Reach(*mask_.Neighbour(cell, DirectionsOf(mask_.dimensions)[k]), reached);
+      // A link through a slip wall is open, and leads nowhere new.
+      if (const auto next = mask_.Neighbour(cell, DirectionsOf(mask_.dimensions)[k]))
+        Reach(*next, reached);
     }
   }
 

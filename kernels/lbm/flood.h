@@ -12,7 +12,7 @@
 namespace hetd::lbm {
 
 // For each of `targets`, the number of cells on the shortest path to it from any of `sources`,
-// or 0 if there is none. `flags` are those of the mask's cells, with `pitch` for each row.
+// or 0 if there is none. `flags` are those of the mask's cells, as Mask::FlagIndexOf has them.
 absl::StatusOr<std::vector<int64_t>> PathLengths(const Mask& mask, const int32_t* flags,
                                                  int64_t pitch, absl::Span<const Cell> sources,
                                                  absl::Span<const Cell> targets,

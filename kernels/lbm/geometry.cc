@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <limits>
 #include <numeric>
 #include <string>
@@ -22,13 +23,15 @@ absl::Status Invalid(const Parts&... parts) {
   return absl::InvalidArgumentError(absl::StrCat(parts...));
 }
 
-absl::StatusOr<Mask> EmptyBox(const std::vector<int64_t>& size) {
+absl::StatusOr<Mask> EmptyBox(const std::vector<int64_t>& size, bool is_dense) {
   // Kernels index a layer with an int, and a launch may run a little past its end.
   constexpr int64_t kMaxLayerSize = std::numeric_limits<int32_t>::max() - 1024;
   constexpr int64_t kMaxCells = int64_t{1} << 40;
   HETD_RETURN_IF_ERROR(CheckSize(size));
   Mask mask{.dimensions = static_cast<int>(size.size())};
   std::ranges::copy(size, mask.extent.begin());
+  mask.axes = Axes::OfBox(mask.dimensions);
+  if (!is_dense) return mask;
   // Lines have the most padding in f32.
   const Shape shape = Shape::Of(scheduler::ElementType::kF32, mask.dimensions, mask.extent);
   if (shape.rows > kMaxLayerSize / (shape.directions * shape.pitch())) {
@@ -42,14 +45,18 @@ absl::StatusOr<Mask> EmptyBox(const std::vector<int64_t>& size) {
 }
 
 absl::StatusOr<Surface> SurfaceOf(SurfaceRecord record, int dimensions) {
-  if (record.kind != 0 && record.kind != 1 && record.kind != 2) {
-    return Invalid("a surface's kind is 0 (wall), 1 (inlet) or 2 (outlet), unlike ", record.kind);
+  if (record.kind != 0 && record.kind != 1 && record.kind != 2 && record.kind != 3) {
+    return Invalid("a surface's kind is 0 (wall), 1 (inlet), 2 (outlet) or 3 (slip wall), unlike ",
+                   record.kind);
   }
   Surface surface{.kind = static_cast<LinkKind>(record.kind),
                   .velocity = record.velocity,
                   .density = record.density,
                   .is_measured = record.is_measured != 0,
-                  .is_listed = record.is_listed != 0};
+                  .is_listed = record.is_listed != 0,
+                  .proximal_resistance = record.proximal_resistance,
+                  .compliance = record.compliance,
+                  .distal_resistance = record.distal_resistance};
   if (record.has_flow_rate != 0) surface.flow_rate = record.flow_rate;
   if (!(surface.density > 0)) return Invalid("an outlet's density must be above 0");
   if (dimensions == 2 && surface.velocity[2] != 0) {
@@ -58,12 +65,19 @@ absl::StatusOr<Surface> SurfaceOf(SurfaceRecord record, int dimensions) {
   if (surface.kind == kOutlet && surface.moves()) {
     return Invalid("an outlet has a density, and no velocity");
   }
+  if (surface.kind == kSlip && surface.moves()) return Invalid("a slip wall has no velocity");
+  for (const double value :
+       {surface.proximal_resistance, surface.compliance, surface.distal_resistance}) {
+    if (value == 0 || (value > 0 && std::isfinite(value) && surface.kind == kOutlet)) continue;
+    return Invalid("only an outlet has a Windkessel, whose values are finite and not negative");
+  }
   return surface;
 }
 
 // Where a link meets two surfaces, the higher counts. A lid that has the corners too gives and
 // takes equal mass, and an inlet gets its whole area.
 int Precedence(const Surface& surface) {
+  if (surface.kind == kSlip) return -1;
   return surface.kind == kInlet ? 3 : surface.kind == kOutlet ? 0 : surface.moves() ? 2 : 1;
 }
 
@@ -76,16 +90,18 @@ absl::StatusOr<std::shared_ptr<Geometry>> Geometry::Create(const Input& input, T
 }
 
 absl::Status Geometry::Read(const Input& input, Team& team) {
-  HETD_ASSIGN_OR_RETURN(mask_, EmptyBox(input.size));
+  HETD_ASSIGN_OR_RETURN(mask_, EmptyBox(input.size, input.fluid.empty() || !input.solid.empty()));
   HETD_RETURN_IF_ERROR(CopyMask(input.solid, team));
   HETD_RETURN_IF_ERROR(CheckSurfaceCount(std::ssize(input.surfaces)));
   surfaces_.resize(input.surfaces.size());
-  HETD_RETURN_IF_ERROR(SetSides(input.sides));
   for (size_t i = 0; i < input.surfaces.size(); ++i) {
     HETD_ASSIGN_OR_RETURN(surfaces_[i], SurfaceOf(input.surfaces[i], mask_.dimensions));
   }
-  for (const CutRecord& cut : input.cuts) HETD_RETURN_IF_ERROR(AddCut(cut));
+  if (surfaces_[0].kind == kSlip) return Invalid("only a side of the box can be a slip wall");
+  HETD_RETURN_IF_ERROR(SetSides(input.sides));
   HETD_ASSIGN_OR_RETURN(const auto oblique, CutsAlongObliqueWalls(mask_, team));
+  if (!input.fluid.empty()) HETD_RETURN_IF_ERROR(KeepOnlyFluid(input));
+  for (const CutRecord& cut : input.cuts) HETD_RETURN_IF_ERROR(AddCut(cut));
   for (const CutRecord& cut : oblique) HETD_RETURN_IF_ERROR(AddCut(cut));
   std::ranges::sort(cuts_, {}, &CutBits::cell_index);
   return CountListed(team);
@@ -115,7 +131,23 @@ absl::Status Geometry::SetSides(const std::array<int64_t, 6>& sides) {
     }
     sides_[side] = static_cast<int>(surface);
     mask_.is_periodic[side / 2] = surface == kPeriodic;
+    if (surface == kPeriodic || surfaces_[surface].kind != kSlip || side / 2 >= mask_.dimensions)
+      continue;
+    slips_ |= 1 << (side / 2 == mask_.dimensions - 1 ? 4 + side % 2 : side);
   }
+  return absl::OkStatus();
+}
+
+absl::Status Geometry::KeepOnlyFluid(const Input& input) {
+  if (slips_ != 0) return Invalid("a lattice with slip walls must store its full box");
+  if (input.layer_axis < 0 || input.layer_axis >= mask_.dimensions)
+    return Invalid("the layers cannot count along axis ", input.layer_axis);
+  mask_.axes = Axes::WithLayersAlong(mask_.dimensions, static_cast<int>(input.layer_axis));
+  HETD_ASSIGN_OR_RETURN(CellSet cells, CellSet::Create(mask_.extent, mask_.axes, input.fluid));
+  fluid_ = std::make_shared<const CellSet>(std::move(cells));
+  mask_.fluid = fluid_.get();
+  mask_.solid = nullptr;
+  solid_ = LargeVector<uint8_t>();
   return absl::OkStatus();
 }
 
@@ -127,15 +159,59 @@ absl::Status Geometry::AddCut(CutRecord cut) {
     is_valid &= cut.cell[axis] >= 0 && cut.cell[axis] < mask_.extent[axis];
   }
   if (!is_valid) return Invalid("a cut needs one of the lattice's cells, and one of its steps");
-  if (const std::optional<Cell> beyond = mask_.Neighbour(cut.cell, cut.step)) {
+  const std::optional<Cell> beyond = mask_.Neighbour(cut.cell, cut.step);
+  if (beyond && !mask_.IsSolid(cut.cell) && !mask_.IsSolid(*beyond)) {
     cuts_.push_back({mask_.IndexOf(cut.cell), 1 << OppositeOf(k)});
     cuts_.push_back({mask_.IndexOf(*beyond), 1 << k});
   }
   return absl::OkStatus();
 }
 
-void Geometry::FlagRow(int64_t row, int32_t* flags) const {
-  const int64_t width = mask_.extent[0], first = row * width;
+void Geometry::FlagRun(const Run& run, int32_t* flags) const {
+  if (fluid_ != nullptr) {
+    FlagRunOfFluid(run, flags);
+  } else {
+    FlagRowOfBox(run, flags);
+  }
+  for (auto cut = std::ranges::lower_bound(cuts_, run.first, {}, &CutBits::cell_index);
+       cut != cuts_.end() && cut->cell_index < run.first + run.length; ++cut) {
+    flags[cut->cell_index - run.first] |= cut->bits;
+  }
+  if (slips_ != 0) OpenSlipWalls(run, flags);
+}
+
+void Geometry::FlagRunOfFluid(const Run& run, int32_t* flags) const {
+  const auto directions = static_cast<int>(DirectionsOf(mask_.dimensions).size());
+  std::fill_n(flags, run.length, (1 << directions) - 2);
+  for (int k = 1; k < directions; ++k) {
+    mask_.ForEachSource(run, k, [&](Range cells, int64_t) {
+      for (int64_t i = cells.first; i < cells.end; ++i) flags[i] &= ~(1 << k);
+    });
+  }
+}
+
+// A population that a slip wall reflects has moved along the wall, so it is blocked only if that
+// movement is.
+void Geometry::OpenSlipWalls(const Run& row, int32_t* flags) const {
+  const absl::Span<const Cell> directions = DirectionsOf(mask_.dimensions);
+  for (Cell cell = row.start; cell[0] < row.length; ++cell[0]) {
+    int32_t& own = flags[cell[0]];
+    for (uint32_t left = own & ~kSolid; left != 0; left &= left - 1) {
+      const int k = std::countr_zero(left);
+      Cell along = directions[k];
+      for (int axis = 0; axis < mask_.dimensions; ++axis) {
+        const int side = sides_[2 * axis + (along[axis] < 0 ? 1 : 0)];
+        if (!mask_.Wrap(axis, cell[axis] - along[axis]) && surfaces_[side].kind == kSlip)
+          along[axis] = 0;
+      }
+      const auto moved = std::ranges::find(directions, along) - directions.begin();
+      if ((own >> moved & 1) == 0) own &= ~(1 << k);
+    }
+  }
+}
+
+void Geometry::FlagRowOfBox(const Run& row, int32_t* flags) const {
+  const auto& [start, width, first] = row;
   const uint8_t* const own = mask_.solid != nullptr ? mask_.solid + first : nullptr;
   if (own != nullptr && std::ranges::all_of(own, own + width, std::identity())) {
     std::fill_n(flags, width, kSolid);
@@ -143,7 +219,6 @@ void Geometry::FlagRow(int64_t row, int32_t* flags) const {
   }
   std::fill_n(flags, width, 0);
   const absl::Span<const Cell> directions = DirectionsOf(mask_.dimensions);
-  const Cell start = mask_.RowStart(row);
   for (int k = 1; k < std::ssize(directions); ++k) {
     const auto [cx, cy, cz] = directions[k];
     const std::optional<Cell> source = mask_.Neighbour(start, {0, -cy, -cz});
@@ -161,10 +236,6 @@ void Geometry::FlagRow(int64_t row, int32_t* flags) const {
     for (int64_t x = cx > 0 ? 1 : 0, end = cx < 0 ? width - 1 : width; x < end; ++x) {
       flags[x] |= solid[x - cx] << k;
     }
-  }
-  for (auto cut = std::ranges::lower_bound(cuts_, first, {}, &CutBits::cell_index);
-       cut != cuts_.end() && cut->cell_index < first + width; ++cut) {
-    flags[cut->cell_index - first] |= cut->bits;
   }
   if (own == nullptr) return;
   for (int64_t x = 0; x < width; ++x) flags[x] = own[x] != 0 ? kSolid : flags[x];
@@ -193,10 +264,11 @@ Crossing Geometry::CrossingOf(const Cell& cell, int direction) const {
   return crossing;
 }
 
-void Geometry::ForEachCrossing(int64_t row, const int32_t* flags,
+void Geometry::ForEachCrossing(const Run& run, const int32_t* flags,
                                absl::FunctionRef<void(const Crossing&)> visit) const {
-  for (Cell cell = mask_.RowStart(row); cell[0] < mask_.extent[0]; ++cell[0]) {
-    const auto blocked = static_cast<uint32_t>(flags[cell[0]] & ~kSolid);
+  Cell cell = run.start;
+  for (int64_t i = 0; i < run.length; ++i, ++cell[mask_.axes.along]) {
+    const auto blocked = static_cast<uint32_t>(flags[i] & ~kSolid);
     for (uint32_t left = blocked; left != 0; left &= left - 1) {
       Crossing crossing = CrossingOf(cell, std::countr_zero(left));
       crossing.can_interpolate = (blocked >> OppositeOf(crossing.direction) & 1) == 0;
@@ -205,11 +277,13 @@ void Geometry::ForEachCrossing(int64_t row, const int32_t* flags,
   }
 }
 
-void Geometry::ForEachListed(Range rows, absl::FunctionRef<void(const Crossing&)> visit) const {
-  std::vector<int32_t> flags(mask_.extent[0]);
-  for (int64_t row = rows.first; row < rows.end; ++row) {
-    FlagRow(row, flags.data());
-    ForEachCrossing(row, flags.data(), [&](const Crossing& crossing) {
+void Geometry::ForEachListed(int64_t block, absl::FunctionRef<void(const Crossing&)> visit) const {
+  std::vector<int32_t> flags;
+  for (auto [number, end] = mask_.RunsOfBlock(block); number < end; ++number) {
+    const Run run = mask_.RunAt(number);
+    flags.resize(run.length);
+    FlagRun(run, flags.data());
+    ForEachCrossing(run, flags.data(), [&](const Crossing& crossing) {
       if (surfaces_[crossing.surface].is_listed) visit(crossing);
     });
   }
@@ -217,11 +291,11 @@ void Geometry::ForEachListed(Range rows, absl::FunctionRef<void(const Crossing&)
 
 absl::Status Geometry::CountListed(Team& team) {
   if (std::ranges::none_of(surfaces_, &Surface::is_listed)) return absl::OkStatus();
-  const auto count_block = [&](int64_t first, int64_t end, int64_t& count) {
-    ForEachListed({first, end}, [&](const Crossing&) { ++count; });
+  const auto count_block = [&](int64_t block, int64_t, int64_t& count) {
+    ForEachListed(block, [&](const Crossing&) { ++count; });
   };
-  HETD_ASSIGN_OR_RETURN(first_listed_, prepared::MapChunks<int64_t>(
-                                           team, mask_.rows(), mask_.rows_in_block(), count_block));
+  HETD_ASSIGN_OR_RETURN(first_listed_,
+                        prepared::MapChunks<int64_t>(team, mask_.blocks(), 1, count_block));
   first_listed_.push_back(0);
   std::exclusive_scan(first_listed_.begin(), first_listed_.end(), first_listed_.begin(),
                       int64_t{0});
@@ -229,11 +303,10 @@ absl::Status Geometry::CountListed(Team& team) {
 }
 
 absl::Status Geometry::ListCrossings(CrossingRecord* records, Team& team) const {
-  const int64_t each = mask_.rows_in_block();
-  return prepared::ForEachChunk(team, mask_.rows(), each, [&](int64_t first, int64_t end) {
-    if (FirstListedFrom(first) == FirstListedFrom(first + each)) return;
-    CrossingRecord* record = records + FirstListedFrom(first);
-    ForEachListed({first, end}, [&](const Crossing& crossing) {
+  return prepared::ForEach(team, mask_.blocks(), 1, [&](int64_t block) {
+    if (FirstListedIn(block) == FirstListedIn(block + 1)) return;
+    CrossingRecord* record = records + FirstListedIn(block);
+    ForEachListed(block, [&](const Crossing& crossing) {
       for (int axis = 0; axis < 3; ++axis) {
         record->cell[axis] = crossing.cell[axis];
         record->step[axis] = -DirectionsOf(mask_.dimensions)[crossing.direction][axis];

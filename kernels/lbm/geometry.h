@@ -24,6 +24,7 @@ struct Surface {
   bool moves() const { return velocity != Vector3(); }
   // Whether halfway bounce-back is all that it needs.
   bool is_plain() const { return kind == kWall && !moves() && !is_measured; }
+  bool has_resistance() const { return proximal_resistance + distal_resistance > 0; }
 
   LinkKind kind = kWall;
   Vector3 velocity = {};
@@ -31,6 +32,7 @@ struct Surface {
   std::optional<double> flow_rate;
   bool is_measured = false;
   bool is_listed = false;
+  double proximal_resistance = 0, compliance = 0, distal_resistance = 0;
 };
 
 // A blocked link of a fluid cell.
@@ -54,6 +56,8 @@ class Geometry : public scheduler::Prepared {
     absl::Span<const SurfaceRecord> surfaces;
     absl::Span<const int32_t> solid;  // Not 0 for a solid cell. Empty if there is none.
     absl::Span<const CutRecord> cuts;
+    absl::Span<const RunRecord> fluid;  // Empty for a full box.
+    int64_t layer_axis = 1;             // Of those runs.
   };
   static absl::StatusOr<std::shared_ptr<Geometry>> Create(const Input& input,
                                                           scheduler::Team& team);
@@ -63,17 +67,21 @@ class Geometry : public scheduler::Prepared {
   const Mask& mask() const { return mask_; }
   const std::vector<Surface>& surfaces() const { return surfaces_; }
 
-  // Sets the flags of each cell of a row.
-  void FlagRow(int64_t row, int32_t* flags) const;
-  // Visits the crossings of a row whose flags are given, by x and then by direction.
-  void ForEachCrossing(int64_t row, const int32_t* flags,
+  // As in Shape.
+  int32_t slips() const { return slips_; }
+  // Null for a full box.
+  const std::shared_ptr<const CellSet>& fluid() const { return fluid_; }
+
+  // Sets the flags of each cell of a run.
+  void FlagRun(const Run& run, int32_t* flags) const;
+  // Visits the crossings of a run whose flags are given, by cell and then by direction.
+  void ForEachCrossing(const Run& run, const int32_t* flags,
                        absl::FunctionRef<void(const Crossing&)> visit) const;
 
-  // The crossings of the listed surfaces are numbered in that order, row after row.
+  // The crossings of the listed surfaces are numbered in that order, run after run.
   int64_t listed_crossings() const { return first_listed_.empty() ? 0 : first_listed_.back(); }
-  // In the block that starts at `row`.
-  int64_t FirstListedFrom(int64_t row) const {
-    return first_listed_.empty() ? 0 : first_listed_[row / mask_.rows_in_block()];
+  int64_t FirstListedIn(int64_t block) const {
+    return first_listed_.empty() ? 0 : first_listed_[block];
   }
   // Writes listed_crossings() records.
   absl::Status ListCrossings(CrossingRecord* records, scheduler::Team& team) const;
@@ -90,13 +98,20 @@ class Geometry : public scheduler::Prepared {
   absl::Status Read(const Input& input, scheduler::Team& team);
   absl::Status SetSides(const std::array<int64_t, 6>& sides);
   absl::Status CopyMask(absl::Span<const int32_t> solid, scheduler::Team& team);
+  absl::Status KeepOnlyFluid(const Input& input);
   absl::Status AddCut(CutRecord cut);
   absl::Status CountListed(scheduler::Team& team);
+  void FlagRowOfBox(const Run& row, int32_t* flags) const;
+  void FlagRunOfFluid(const Run& run, int32_t* flags) const;
+  void OpenSlipWalls(const Run& row, int32_t* flags) const;
   Crossing CrossingOf(const Cell& cell, int direction) const;
-  void ForEachListed(Range rows, absl::FunctionRef<void(const Crossing&)> visit) const;
+  void ForEachListed(int64_t block, absl::FunctionRef<void(const Crossing&)> visit) const;
 
   Mask mask_;
-  LargeVector<uint8_t> solid_;  // What `mask_` points to.
+  // What `mask_` points to.
+  LargeVector<uint8_t> solid_;
+  std::shared_ptr<const CellSet> fluid_;
+  int32_t slips_ = 0;
   std::array<int, 6> sides_ = {};
   std::vector<Surface> surfaces_;
   std::vector<CutBits> cuts_;          // By cell.

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "base/rounding.h"
 #include "base/status_macros.h"
 #include "kernels/prepared/handle.h"
 #include "kernels/prepared/host_steps.h"
@@ -18,11 +19,12 @@ using prepared::Allocate;
 using prepared::ElementsOf;
 using scheduler::ElementType;
 using scheduler::Team;
+using scheduler::Tile;
 
 absl::Status Check(const Lattice::Parameters& parameters, const Geometry& geometry) {
   const Inflow& inflow = parameters.inflow;
-  HETD_RETURN_IF_ERROR(CheckPhysics(geometry.mask().dimensions, parameters.tau, parameters.force,
-                                    inflow.waveform, inflow.period));
+  HETD_RETURN_IF_ERROR(CheckPhysics(geometry.mask().dimensions, parameters.fluid.tau,
+                                    parameters.fluid.force, inflow.waveform, inflow.period));
   if (inflow.waveform.size() > 1 &&
       std::ranges::count(geometry.surfaces(), kInlet, &Surface::kind) == 0) {
     return absl::InvalidArgumentError("a waveform needs an inlet");
@@ -47,29 +49,71 @@ double Inflow::FactorAt(int64_t step) const {
   return time < ramp ? value * (1 - std::cos(std::numbers::pi * time / ramp)) / 2 : value;
 }
 
+double Inflow::peak() const {
+  const auto [least, most] = std::ranges::minmax(waveform);
+  return std::max(most, -least);
+}
+
 absl::StatusOr<std::shared_ptr<Lattice>> Lattice::Create(const Geometry& geometry,
                                                          absl::Span<const BoundaryRecord> boundary,
                                                          Parameters parameters, Team& team) {
   HETD_RETURN_IF_ERROR(Check(parameters, geometry));
   const Mask& mask = geometry.mask();
-  const int64_t layers = mask.extent[mask.dimensions - 1];
+  const int64_t layers = mask.extent[mask.axes.layer];
+  const bool is_f32 = parameters.type == ElementType::kF32;
   std::shared_ptr<Lattice> lattice(new Lattice);
   lattice->shape_ = Shape::Of(parameters.type, mask.dimensions, mask.extent);
-  lattice->surfaces_ = std::ssize(geometry.surfaces());
-  HETD_ASSIGN_OR_RETURN(lattice->flags_, Allocate(team.lease(), "flags", ElementType::kI32,
-                                                  lattice->shape_.flags_in_layer(), layers));
-  double peak = 0;
-  for (const double sample : parameters.inflow.waveform) peak = std::max(peak, std::abs(sample));
-  HETD_ASSIGN_OR_RETURN(
-      const BuiltLinks built,
-      BuildLinks(geometry, boundary, peak, ElementsOf<int32_t>(lattice->flags()).data(),
-                 lattice->shape_.pitch(), team));
-  HETD_RETURN_IF_ERROR(parameters.type == ElementType::kF32
-                           ? lattice->StoreLinks<float>(built, layers, team)
-                           : lattice->StoreLinks<double>(built, layers, team));
-  lattice->summary_ = built.summary;
+  lattice->axes_ = mask.axes;
+  lattice->surfaces_ = geometry.surfaces();
   lattice->parameters_ = std::move(parameters);
+  HETD_RETURN_IF_ERROR(is_f32 ? lattice->StoreFluid<float>(team)
+                              : lattice->StoreFluid<double>(team));
+  HETD_ASSIGN_OR_RETURN(const BuiltLinks built, mask.fluid != nullptr
+                                                    ? lattice->BuildSparse(geometry, boundary, team)
+                                                    : lattice->BuildBox(geometry, boundary, team));
+  HETD_RETURN_IF_ERROR(is_f32 ? lattice->StoreLinks<float>(built, layers, team)
+                              : lattice->StoreLinks<double>(built, layers, team));
+  lattice->summary_ = built.summary;
+  lattice->circuit_ =
+      Circuit(mask.dimensions, lattice->surfaces_,
+              ElementsOf<const Link>(lattice->links()).first(lattice->link_count()));
   return lattice;
+}
+
+absl::StatusOr<BuiltLinks> Lattice::BuildBox(const Geometry& geometry,
+                                             absl::Span<const BoundaryRecord> boundary,
+                                             Team& team) {
+  shape_.slips = geometry.slips();
+  HETD_ASSIGN_OR_RETURN(flags_,
+                        Allocate(team.lease(), "flags", ElementType::kI32, shape_.flags_in_layer(),
+                                 geometry.mask().extent[axes_.layer]));
+  return BuildLinks(geometry, boundary, parameters_.inflow.peak(),
+                    ElementsOf<int32_t>(Tile::Of(*flags_)).data(), shape_.pitch(), team);
+}
+
+absl::StatusOr<BuiltLinks> Lattice::BuildSparse(const Geometry& geometry,
+                                                absl::Span<const BoundaryRecord> boundary,
+                                                Team& team) {
+  const CellSet& cells = *geometry.fluid();
+  shape_.width = CeilDiv(cells.size(), cells.layers());
+  shape_.rows = 1;
+  shape_.is_sparse = true;
+  HETD_RETURN_IF_ERROR(SparseIndex::CheckLayers(cells));
+  HETD_ASSIGN_OR_RETURN(const auto scratch,
+                        Allocate(team.lease(), "flags", ElementType::kI32, cells.size()));
+  int32_t* const flags = ElementsOf<int32_t>(Tile::Of(*scratch)).data();
+  HETD_ASSIGN_OR_RETURN(BuiltLinks built, BuildLinks(geometry, boundary, parameters_.inflow.peak(),
+                                                     flags, /*pitch=*/0, team));
+  HETD_ASSIGN_OR_RETURN(sparse_, SparseIndex::Create(geometry, flags, built, team));
+  return built;
+}
+
+template <typename Real>
+absl::Status Lattice::StoreFluid(Team& team) {
+  HETD_ASSIGN_OR_RETURN(const auto table, parameters_.fluid.Table());
+  HETD_ASSIGN_OR_RETURN(fluid_, Allocate(team.lease(), "fluid", type(), kFluidValues));
+  std::ranges::copy(table, ElementsOf<Real>(fluid()).begin());
+  return absl::OkStatus();
 }
 
 template <typename Real>
@@ -106,22 +150,62 @@ absl::Status Lattice::StoreLinks(const BuiltLinks& built, int64_t layers, Team& 
   return absl::OkStatus();
 }
 
-Fluid Lattice::fluid() const {
-  const double tau = parameters_.tau;
-  const double odd_tau = parameters_.is_trt ? 0.5 + kMagicParameter / (tau - 0.5) : tau;
-  return {1 / tau, 1 / odd_tau, parameters_.force};
+std::vector<std::shared_ptr<scheduler::Buffer>> Lattice::buffers() const {
+  std::vector all = sparse_ ? sparse_->buffers() : std::vector{flags_};
+  all.insert(all.end(), {fluid_, links_, link_values_});
+  return all;
 }
 
-absl::Status CheckFlows(const Lattice& lattice, const std::optional<scheduler::Tile>& flows,
+Range Lattice::CellsIn(Range layers) const {
+  const auto first_of = [&](int64_t layer) {
+    return sparse_ ? sparse_->cells().FirstCellOfLayer(layer) : layer * shape_.cells_in_layer();
+  };
+  return {first_of(layers.first), first_of(layers.end)};
+}
+
+Range Lattice::PopulationColumnsOf(Range layers) const {
+  if (!sparse_) return layers;
+  const SparseLayout& layout = sparse_->layout();
+  return {layout.Start(layers.first) / kChunk, layout.Start(layers.end) / kChunk};
+}
+
+Tile Lattice::FlagsOf(Range layers) const {
+  return sparse_ ? sparse_->IndexOf(layers) : Tile::Of(*flags_).Cols(layers.first, layers.size());
+}
+
+Range LayersOfFlows(const Lattice& lattice, int64_t cells, int64_t first_layer) {
+  Range layers = {first_layer, first_layer};
+  while (layers.end < lattice.layers() &&
+         lattice.CellsIn({first_layer, layers.end + 1}).size() <= cells)
+    ++layers.end;
+  return layers;
+}
+
+absl::Status CheckFlows(const Lattice& lattice, const std::optional<Tile>& flows,
                         int64_t first_layer) {
-  const int64_t each = lattice.shape().cells_in_layer();
-  const int64_t cells = flows ? flows->cols() : each * lattice.layers();
-  if (cells % each == 0 && first_layer >= 0 && first_layer <= lattice.layers() - cells / each) {
+  const int64_t cells = flows ? flows->cols() : lattice.CellsIn({0, lattice.layers()}).size();
+  if (first_layer >= 0 && first_layer < lattice.layers() &&
+      lattice.CellsIn(LayersOfFlows(lattice, cells, first_layer)).size() == cells) {
     return absl::OkStatus();
   }
-  return absl::InvalidArgumentError(
-      absl::StrCat(cells, " cells from layer ", first_layer, " on are not whole layers of the ",
-                   "lattice, which has ", lattice.layers(), " layers of ", each, " cells"));
+  return absl::InvalidArgumentError(absl::StrCat(
+      cells, " cells from layer ", first_layer,
+      " on are not whole layers of the lattice, which has ", lattice.layers(), " layers of ",
+      lattice.sparse() != nullptr ? "about " : "", lattice.shape().cells_in_layer(), " cells"));
+}
+
+absl::Status CheckCircuit(const Lattice& lattice, const std::optional<Tile>& circuit) {
+  if (circuit || lattice.circuit().empty()) return absl::OkStatus();
+  return absl::InvalidArgumentError("an outlet has a resistance, so the steps need a circuit");
+}
+
+absl::Status CheckBoxPopulations(const Lattice& lattice, const Tile& populations) {
+  if (lattice.sparse() != nullptr || (populations.rows() == lattice.population_rows() &&
+                                      populations.cols() == lattice.population_columns())) {
+    return absl::OkStatus();
+  }
+  return absl::InvalidArgumentError(absl::StrCat(
+      "the populations must be ", lattice.population_rows(), " by ", lattice.population_columns()));
 }
 
 }  // namespace hetd::lbm

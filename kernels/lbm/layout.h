@@ -1,7 +1,7 @@
 // How the executor stores a lattice. Clients see only the populations: see base/lattice_arrays.h.
 //
 // There is one copy of the populations, streamed in place by the AA pattern (Bailey et al., 2009).
-// Between passes, slot k of a cell holds its post-collision population k. A pass takes two steps:
+// Between passes, slot k of a cell holds its post-collision population k. Steps go in pairs:
 //
 //   streaming  Population k comes from slot k of the cell at x − cₖ. After the collision the
 //              opposite population goes to that same place, so no two cells share a slot.
@@ -9,7 +9,9 @@
 //              puts each population in its own slot again.
 //
 // A link that a wall blocks uses the cell's own opposite slot in both, which is halfway
-// bounce-back. In a pass of one step, the streaming step only swaps and does not collide.
+// bounce-back. For a step that is left over, the streaming step only swaps and does not collide.
+//
+// A lattice is a full box, or is sparse and stores only its fluid: see sparse_index.h.
 #pragma once
 
 #include <cstdint>
@@ -33,10 +35,11 @@ constexpr int32_t Upward(int directions, int axis) {
   return bits;
 }
 
-// Calls X(name, value) on each constant by which collide.cl knows the directions and the weights.
+// Calls X(name, value) on each constant by which moments.cl knows the directions and the weights.
 #define HETD_LBM_CONSTANTS(X, directions)                             \
   X(kDirections, directions)                                          \
   X(kDimensions, DimensionsOf(directions))                            \
+  X(kPlanes, DimensionsOf(directions) == 2 ? 1 : 3)                   \
   X(kUpX, Upward(directions, 0))                                      \
   X(kUpY, Upward(directions, 1))                                      \
   X(kUpZ, Upward(directions, 2))                                      \
@@ -48,21 +51,23 @@ constexpr int32_t Upward(int directions, int axis) {
 // A cell's flags have bit k set if population k comes from a wall. A solid cell's are kSolid alone.
 inline constexpr int32_t kSolid = 1;
 
-enum LinkKind : int32_t { kWall, kInlet, kOutlet };
+// A slip wall is a side of the box, and has no links.
+enum LinkKind : int32_t { kWall, kInlet, kOutlet, kSlip };
 
 // Of the fields of Link::rule, whose lowest byte is the direction.
 inline constexpr int kKindShift = 8, kSurfaceShift = 16;
 
 // A blocked link that needs more than halfway bounce-back from a wall at rest. Links are sorted by
 // layer, row and x, and a cell's outlets come before its other links. links.cl reads them as ints.
+// In a sparse lattice, `x` is the cell's number in its layer, and `row` that of its chunk.
 struct Link {
-  static Link Of(int dimensions, const Cell& cell, int direction, LinkKind kind, int surface) {
-    return {static_cast<int32_t>(cell[0]), static_cast<int32_t>(dimensions == 3 ? cell[1] : 0),
-            static_cast<int32_t>(cell[dimensions - 1]),
+  static Link Of(Axes axes, const Cell& cell, int direction, LinkKind kind, int surface) {
+    const auto [x, row, layer] = axes.Order(cell);
+    return {static_cast<int32_t>(x), static_cast<int32_t>(row), static_cast<int32_t>(layer),
             direction | kind << kKindShift | surface << kSurfaceShift};
   }
 
-  Cell cell(int dimensions) const { return dimensions == 3 ? Cell{x, row, layer} : Cell{x, layer}; }
+  Cell cell(Axes axes) const { return axes.CellOf({x, row, layer}); }
   // Of the population that enters the cell.
   int direction() const { return rule & 255; }
   LinkKind kind() const { return static_cast<LinkKind>(rule >> kKindShift & 255); }
@@ -88,7 +93,8 @@ enum LinkValue : int32_t {
 };
 
 // Of one layer, which is a column of the populations, the flags or the fields. In the flags, each
-// row has one line of `pitch` elements, whose padding counts as solid.
+// row has one line of `pitch` elements, whose padding counts as solid. A sparse lattice's
+// layers differ, and its shape is that of a single row with their mean number of cells.
 struct Shape {
   static constexpr Shape Of(scheduler::ElementType type, int dimensions, const Cell& extent) {
     return {type, static_cast<int>(DirectionsOf(dimensions).size()), extent[0],
@@ -111,6 +117,10 @@ struct Shape {
   int directions;
   int64_t width;
   int64_t rows;
+  // A bit for each slip wall: the low and the high side along x, across the rows and across the
+  // layers.
+  int32_t slips = 0;
+  bool is_sparse = false;
 };
 
 // Layers, rows or links. Layers and rows count round a ring, so `end` may pass their extent.
@@ -120,13 +130,6 @@ struct Range {
 
   int64_t first = 0;
   int64_t end = 0;
-};
-
-// The rates at which the parts of a pair that are even and odd in cₖ relax, and the body force.
-struct Fluid {
-  double even_rate = 1;
-  double odd_rate = 1;
-  Vector3 force = {};
 };
 
 // For messages: "3, 4" or "3, 4, 5".

@@ -17,7 +17,7 @@ namespace {
 
 using scheduler::Team;
 
-// What one block of rows has.
+// What one block of runs has.
 struct Block {
   std::vector<BuiltLink> links;
   int64_t fluid_cells = 0;
@@ -39,7 +39,7 @@ class LinkBuilder {
 
   absl::StatusOr<BuiltLinks> Build(double waveform_peak, Team& team) {
     HETD_ASSIGN_OR_RETURN(
-        auto blocks, prepared::MapChunks<Block>(team, mask_.rows(), mask_.rows_in_block(),
+        auto blocks, prepared::MapChunks<Block>(team, mask_.blocks(), 1,
                                                 std::bind_front(&LinkBuilder::BuildBlock, this)));
     BuiltLinks built;
     built.blocks.reserve(blocks.size());
@@ -57,20 +57,22 @@ class LinkBuilder {
   }
 
  private:
-  void BuildBlock(int64_t first_row, int64_t end_row, Block& block) const {
-    const int64_t width = mask_.extent[0];
+  void BuildBlock(int64_t number, int64_t /*end*/, Block& block) const {
     const uint32_t along_axes = (2U << 2 * mask_.dimensions) - 2;
-    const BoundaryRecord* next_listed = boundary_.data() + geometry_.FirstListedFrom(first_row);
-    for (int64_t row = first_row; row < end_row; ++row) {
-      int32_t* const flags = flags_ + row * pitch_;
-      geometry_.FlagRow(row, flags);
-      std::fill(flags + width, flags + pitch_, kSolid);
+    const BoundaryRecord* next_listed = boundary_.data() + geometry_.FirstListedIn(number);
+    block.links.reserve(geometry_.FirstListedIn(number + 1) - geometry_.FirstListedIn(number));
+    for (auto [i, end] = mask_.RunsOfBlock(number); i < end; ++i) {
+      const Run run = mask_.RunAt(i);
+      const int64_t width = run.length;
+      int32_t* const flags = flags_ + mask_.FlagIndexOf(run.start, pitch_);
+      geometry_.FlagRun(run, flags);
+      if (mask_.fluid == nullptr) std::fill(flags + width, flags + pitch_, kSolid);
       block.fluid_cells += width - std::count(flags, flags + width, kSolid);
       for (int64_t x = 0; x < width; ++x) {
         if (flags[x] > kSolid) block.wall_faces += std::popcount(flags[x] & along_axes);
       }
       if (!needs_links_) continue;
-      geometry_.ForEachCrossing(row, flags, [&](const Crossing& crossing) {
+      geometry_.ForEachCrossing(run, flags, [&](const Crossing& crossing) {
         const BoundaryRecord halfway = {static_cast<double>(crossing.surface), 0.5, 1};
         const bool is_listed = surfaces_[crossing.surface].is_listed;
         block.status.Update(AddLink(crossing, is_listed ? *next_listed++ : halfway, block.links));
@@ -88,6 +90,8 @@ class LinkBuilder {
     }
     const auto surface_index = static_cast<int>(given.surface);
     const Surface& surface = surfaces_[surface_index];
+    if (surface.kind == kSlip)
+      return absl::InvalidArgumentError("only a whole side of the box can be a slip wall");
     const double distance =
         surface.kind == kWall && crossing.can_interpolate ? given.distance : 0.5;
     if (surface.is_plain() && distance == 0.5) return absl::OkStatus();
@@ -104,7 +108,7 @@ class LinkBuilder {
       return absl::InvalidArgumentError("a surface's velocity or density is not finite");
     }
     const auto [ux, uy, uz] = surface.velocity;
-    const Link link = Link::Of(mask_.dimensions, crossing.cell, k, surface.kind, surface_index);
+    const Link link = Link::Of(mask_.axes, crossing.cell, k, surface.kind, surface_index);
     // A cell's outlets go before its other links.
     auto place = links.end();
     while (surface.kind == kOutlet && place != links.begin() &&
@@ -119,25 +123,24 @@ class LinkBuilder {
     if (built.link.kind() == kInlet) {
       inlets_.push_back(&built);
     } else if (built.link.kind() == kOutlet) {
-      outlet_cells_.push_back(built.link.cell(mask_.dimensions));
+      outlet_cells_.push_back(built.link.cell(mask_.axes));
     } else {
       summary_.max_speed = std::max(summary_.max_speed, std::abs(built.speed));
     }
   }
 
   absl::Status WithCounts(const std::string& cause) const {
-    return absl::InvalidArgumentError(absl::StrCat(cause, " (", summary_.fluid_cells, " fluid and ",
-                                                   mask_.cells() - summary_.fluid_cells,
-                                                   " solid cells)"));
+    const int64_t solid = mask_.extent[0] * mask_.rows() - summary_.fluid_cells;
+    return absl::InvalidArgumentError(
+        absl::StrCat(cause, " (", summary_.fluid_cells, " fluid and ", solid, " solid cells)"));
   }
 
   // Fluid that is pumped into a closed pocket would build up without end.
   absl::Status CheckInletsDrain(Team& team) {
     if (std::ranges::count(surfaces_, kInlet, &Surface::kind) == 0) return absl::OkStatus();
     std::vector<Cell> cells(inlets_.size());
-    std::ranges::transform(inlets_, cells.begin(), [&](const BuiltLink* inlet) {
-      return inlet->link.cell(mask_.dimensions);
-    });
+    std::ranges::transform(inlets_, cells.begin(),
+                           [&](const BuiltLink* inlet) { return inlet->link.cell(mask_.axes); });
     HETD_ASSIGN_OR_RETURN(const std::vector<int64_t> lengths,
                           PathLengths(mask_, flags_, pitch_, outlet_cells_, cells, team));
     std::vector<bool> touches_fluid(surfaces_.size());

@@ -34,7 +34,7 @@ struct BuiltLinks {
   Summary summary;
 };
 
-// Sets `flags`, which has `pitch` for each row of cells. `boundary` has a record for each listed
+// Sets `flags`, as Mask::FlagIndexOf has them. `boundary` has a record for each listed
 // crossing, and each is read only once. Refuses a geometry in which an inlet reaches no outlet.
 absl::StatusOr<BuiltLinks> BuildLinks(const Geometry& geometry,
                                       absl::Span<const BoundaryRecord> boundary,

@@ -1,8 +1,11 @@
-// "lbm_loads": the force and the mass flow at each surface, by the exchange along its links.
+// "lbm_loads": the force, the mass flow and the pressure at each surface, by the exchange along its
+// links.
 #include <algorithm>
+#include <cmath>
 #include <vector>
 
 #include "base/status_macros.h"
+#include "base/vector3.h"
 #include "kernels/lbm/declared.h"
 #include "kernels/prepared/host_steps.h"
 #include "kernels/prepared/parallel.h"
@@ -15,8 +18,24 @@ using prepared::HostSteps;
 using scheduler::Access;
 using scheduler::Team;
 
+// The pressure is a weighted sum until all links are in.
+struct Sum : LoadRecord {
+  double weight;
+};
+
+// A link's two populations add up to twice their equilibrium's even part. Weighted by the area that
+// each link stands for, the viscous stress cancels.
+void AddInletPressure(const Surface& inlet, const Cell& c, double w, double sum, double difference,
+                      Sum& load) {
+  const double cosine = std::abs(space::Dot(c, inlet.velocity)) / space::Length(inlet.velocity);
+  if (!(cosine > 1e-3)) return;
+  const double cu = difference / (6 * w), speed = cu / cosine;
+  load.pressure += w * cosine * (sum / (2 * w) - 4.5 * cu * cu + 1.5 * speed * speed) / 3;
+  load.weight += w * cosine;
+}
+
 template <typename Real>
-void AddLinks(const Lattice& lattice, Range range, LoadRecord* loads) {
+void AddLinks(const Lattice& lattice, Range range, Sum* loads) {
   const Link* const links = ElementsOf<const Link>(lattice.links()).data();
   const Real* const all_values = ElementsOf<const Real>(lattice.link_values()).data();
   const int dimensions = lattice.shape().dimensions();
@@ -28,10 +47,17 @@ void AddLinks(const Lattice& lattice, Range range, LoadRecord* loads) {
     // A fluid at rest exchanges twice the weight, which is only the ambient pressure.
     const double momentum = outgoing + incoming - stored_rest * WeightOf(dimensions, k);
     const Cell& c = DirectionsOf(dimensions)[k];
-    LoadRecord& load = loads[links[i].surface()];
+    Sum& load = loads[links[i].surface()];
     for (int axis = 0; axis < 3; ++axis) load.force[axis] -= momentum * c[axis];
     // What interpolation makes or loses is given back to the cell: see links.cl.
     load.inflow += values[kDistance] == 0.5 ? incoming - outgoing : values[kAmount];
+    if (links[i].kind() == kInlet) {
+      AddInletPressure(lattice.surface(links[i].surface()), c, WeightOf(dimensions, k), momentum,
+                       incoming - outgoing, load);
+    } else if (links[i].kind() == kOutlet) {
+      load.pressure += (values[kAmount] - (1 - lattice.datum())) / 3;
+      ++load.weight;
+    }
   }
 }
 
@@ -39,19 +65,22 @@ absl::Status SumLoads(const Lattice& lattice, absl::Span<LoadRecord> loads, Team
   const int64_t surfaces = lattice.surfaces(), grain = std::max<int64_t>(1 << 15, 16 * surfaces);
   const auto add =
       lattice.type() == scheduler::ElementType::kF32 ? AddLinks<float> : AddLinks<double>;
-  const auto sum_chunk = [&](int64_t first, int64_t end, std::vector<LoadRecord>& sum) {
+  const auto sum_chunk = [&](int64_t first, int64_t end, std::vector<Sum>& sum) {
     sum.resize(surfaces);
     add(lattice, {first, end}, sum.data());
   };
-  HETD_ASSIGN_OR_RETURN(const auto sums, prepared::MapChunks<std::vector<LoadRecord>>(
+  HETD_ASSIGN_OR_RETURN(const auto sums, prepared::MapChunks<std::vector<Sum>>(
                                              team, lattice.link_count(), grain, sum_chunk));
   for (int64_t surface = 0; surface < surfaces; ++surface) {
-    LoadRecord total = {};
-    for (const std::vector<LoadRecord>& sum : sums) {
+    Sum total = {};
+    for (const std::vector<Sum>& sum : sums) {
       for (int axis = 0; axis < 3; ++axis) total.force[axis] += sum[surface].force[axis];
       total.inflow += sum[surface].inflow;
+      total.pressure += sum[surface].pressure;
+      total.weight += sum[surface].weight;
     }
-    loads[surface] = total;
+    if (total.weight > 0) total.pressure /= total.weight;
+    loads[surface] = {total.force, total.inflow, total.pressure};
   }
   return absl::OkStatus();
 }

@@ -21,23 +21,52 @@ using Arguments = std::vector<scheduler::LaunchArgument>;
 
 constexpr int64_t kGroupSize = 128;
 constexpr int64_t kMaxLayers = 65535;  // In one launch: CUDA's limit on the second axis.
-// The links that each step takes as blocked, besides those of the walls.
-constexpr int32_t kStreaming = 0, kLocal = ~0;
 
-constexpr const char* kFiles[] = {
+constexpr char kMoments[] =
+#include "moments.cl.inc"
+    ;
+constexpr char kCollide[] =
 #include "collide.cl.inc"
-    ,
+    ;
+constexpr char kWorkItems[] =
+#include "work_items.cl.inc"
+    ;
+constexpr char kLinks[] =
 #include "links.cl.inc"
+    ;
+constexpr char kStepKernels[] =
+#include "step_kernels.cl.inc"
+    ;
+// Where cells lie, and how work-items find them.
+constexpr const char* kBox[] = {
+#include "box.cl.inc"
     ,
-#include "device.cl.inc"
+#include "box_kernels.cl.inc"
+};
+constexpr const char* kSparse[] = {
+#include "sparse.cl.inc"
+    ,
+#include "sparse_kernels.cl.inc"
 };
 
-absl::StatusOr<scheduler::Program*> Load(const Launch& launch, const Shape& shape) {
-  static const auto& sources =
-      *new std::array{DeviceSource(ElementType::kF32, 9), DeviceSource(ElementType::kF32, 19),
-                      DeviceSource(ElementType::kF64, 9), DeviceSource(ElementType::kF64, 19)};
-  const int kind = (shape.type == ElementType::kF64 ? 2 : 0) + (shape.directions == 19 ? 1 : 0);
+absl::StatusOr<scheduler::Program*> Load(const Launch& launch, const Pass& pass) {
+  static const auto& sources = *[] {
+    auto* const all = new std::array<std::string, 16>;
+    for (int kind = 0; kind < std::ssize(*all); ++kind) {
+      (*all)[kind] = DeviceSource((kind & 2) != 0 ? ElementType::kF64 : ElementType::kF32,
+                                  (kind & 1) != 0 ? 19 : 9, (kind & 4) != 0, (kind & 8) != 0);
+    }
+    return all;
+  }();
+  const Shape& shape = pass.shape;
+  const int kind = (shape.directions == 19 ? 1 : 0) + (shape.type == ElementType::kF64 ? 2 : 0) +
+                   (shape.is_sparse ? 4 : 0) + (pass.has_local_rates ? 8 : 0);
   return launch.device.Load(absl::StrCat("lbm.", kind), sources[kind]);
+}
+
+// The offset that the first column of the tile's buffer would have.
+int64_t OffsetOfOrigin(const PlacedTile& tile) {
+  return tile.offset - tile.origin_col * tile.stride;
 }
 
 template <typename Real>
@@ -48,67 +77,115 @@ class Launcher {
 
   absl::Status TakeSteps() const {
     const int64_t layers = std::ssize(parts_) * parts_[0].layers();
-    const Range all = {0, layers}, inner = {1, layers - 1};
-    const Stages stages = pass_.kind == Pass::Kind::kBody   ? Stages::Body(0, layers)
-                          : pass_.kind == Pass::Kind::kSeam ? Stages{{}, inner, all}
-                                                            : Stages{all, all, all};
-    for (int64_t step = 0; step < pass_.steps(); ++step) {
-      HETD_RETURN_IF_ERROR(StartReflection(stages.reflect, kLocal, step));
-      if (step + 1 == pass_.steps()) {
-        HETD_RETURN_IF_ERROR(OnCells("swap_pairs", stages.streaming, {}));
-      } else {
-        HETD_RETURN_IF_ERROR(Collide(stages.streaming, kStreaming, step++));
-        HETD_RETURN_IF_ERROR(StartReflection(stages.streaming, kStreaming, step));
-      }
-      HETD_RETURN_IF_ERROR(Collide(stages.local, kLocal, step));
-    }
+    const Region region = pass_.kind == Pass::Kind::kBody   ? Region::Body({0, layers})
+                          : pass_.kind == Pass::Kind::kSeam ? Region::Seam(layers / 2, layers)
+                                                            : Region::Whole(layers);
+    // A ring needs no seam here, so all its steps are one pass.
+    for (int64_t number = 0; number <= Stage::CountFor(pass_.steps()); ++number)
+      HETD_RETURN_IF_ERROR(TakeStage(Stage::Of(number, 0, pass_.steps()), region.At(number)));
     return CheckStabilityLater();
   }
 
   absl::Status Measure() const {
     const PlacedTile& fields = launch_.tiles[0];
     return ForEachRun({0, parts_[0].layers()}, [&](const Part&, Range run, Arguments& arguments) {
-      arguments.emplace_back(Datum(0));
-      AppendForce(arguments);
-      arguments.insert(arguments.end(),
-                       {fields.memory, fields.offset + run.first * fields.stride, fields.stride});
-      return Start("measure", pass_.shape.flags_in_layer(), run.end - run.first, arguments);
+      const int64_t offset = pass_.shape.is_sparse ? OffsetOfOrigin(fields)
+                                                   : fields.offset + run.first * fields.stride;
+      arguments.insert(arguments.end(), {fluid().memory, fluid().offset, Datum(0), fields.memory,
+                                         offset, fields.stride});
+      return Start("measure", items_in_layer(), run.size(), arguments);
     });
   }
 
  private:
   Real Datum(int64_t step) const { return pass_.DatumBefore(step); }
   Real Offset(int64_t step) const { return pass_.OffsetBefore(step); }
-  void AppendForce(Arguments& arguments) const {
-    for (const double force : pass_.fluid.force) arguments.emplace_back(static_cast<Real>(force));
+  const PlacedTile& fluid() const { return launch_.tiles[1]; }
+  int64_t items_in_layer() const {
+    return pass_.shape.is_sparse ? kChunk * pass_.limits.chunks : pass_.shape.flags_in_layer();
   }
 
-  // Counts the task's layers round the ring.
-  void AppendLayer(int64_t layer, Arguments& arguments) const {
-    const int64_t each = parts_[0].layers(), layers = std::ssize(parts_) * each;
-    layer = (layer + layers) % layers;
-    const PlacedTile& tile = *parts_[layer / each].populations;
-    arguments.insert(arguments.end(), {tile.memory, tile.offset + layer % each * tile.stride});
+  absl::Status TakeStage(const Stage& stage, Range layers) const {
+    if (stage.kind == Stage::Kind::kSwap)
+      return OnLayers("swap_pairs", items_in_layer(), layers, {});
+    if (stage.collides()) {
+      const int64_t step = stage.step;
+      const PlacedTile& report = launch_.tiles[0];
+      HETD_RETURN_IF_ERROR(
+          OnLinks("finish_reflection", layers, {stage.also_blocked(), Offset(step)}));
+      HETD_RETURN_IF_ERROR(Interpolate(stage, layers, /*is_far=*/false));
+      HETD_RETURN_IF_ERROR(
+          OnLayers(stage.is_local() ? "local_step" : "streaming_step", items_in_layer(), layers,
+                   {fluid().memory, fluid().offset, Datum(step), Datum(step) - Datum(step + 1),
+                    report.memory, report.offset, static_cast<int32_t>(step + 1)}));
+    }
+    const int64_t next = stage.reflects_for;
+    if (next == Stage::kNone) return absl::OkStatus();
+    const auto inflow_factor = static_cast<Real>(pass_.inflow_factors[next]);
+    HETD_RETURN_IF_ERROR(OnLinks("start_reflection", layers,
+                                 {stage.also_blocked(), inflow_factor, Datum(next), Offset(next)}));
+    return Interpolate(stage, layers, /*is_far=*/true);
+  }
+
+  absl::Status Interpolate(const Stage& stage, Range layers, bool is_far) const {
+    if (pass_.limits.walls == 0) return absl::OkStatus();
+    return OnLayers("interpolate", pass_.limits.walls, layers,
+                    {int32_t{stage.is_local()}, int32_t{is_far}});
+  }
+
+  // What box_kernels.cl calls LAYERS, for some layers of a part.
+  Arguments LayersOfBox(size_t index, Range run) const {
+    const Part& part = parts_[index];
+    const int64_t each = part.layers(), layers = std::ssize(parts_) * each;
+    Arguments arguments;
+    for (const int64_t own : {run.first, run.first - 1, run.end}) {
+      const int64_t layer = (static_cast<int64_t>(index) * each + own + layers) % layers;
+      const PlacedTile& tile = *parts_[layer / each].populations;
+      arguments.insert(arguments.end(), {tile.memory, tile.offset + layer % each * tile.stride});
+    }
+    const Shape& shape = pass_.shape;
+    arguments.insert(
+        arguments.end(),
+        {part.flags->memory, part.flags->offset + run.first * part.flags->stride, run.size(),
+         part.first_layer() + run.first, part.populations->stride, part.flags->stride, pass_.layers,
+         static_cast<int32_t>(shape.rows), static_cast<int32_t>(shape.width),
+         static_cast<int32_t>(shape.pitch()), shape.slips});
+    return arguments;
+  }
+
+  // The same for sparse_kernels.cl. On a ring of one or two parts, the other lies on both sides.
+  Arguments LayersOfSparse(size_t index, Range run) const {
+    const Part& part = parts_[index];
+    const PlacedTile& other = *parts_[parts_.size() - 1 - index].populations;
+    return {part.populations->memory,
+            OffsetOfOrigin(*part.populations),
+            other.memory,
+            other.offset + other.cols * other.stride,
+            other.memory,
+            other.offset,
+            part.flags->memory,
+            OffsetOfOrigin(*part.flags),
+            run.size(),
+            part.first_layer() + run.first,
+            part.directory->memory,
+            part.directory->offset,
+            run.first,
+            part.layers(),
+            int32_t{pass_.axes.layer}};
   }
 
   // Cuts `layers` into runs that lie in one part and fit one launch. For each it calls
-  // visit(part, the run's layers within the part, the arguments that device.cl calls LAYERS).
+  // visit(part, the run's layers within the part, the arguments that begin every entry).
   template <typename Visit>
   absl::Status ForEachRun(Range layers, const Visit& visit) const {
     const int64_t each = parts_[0].layers();
     for (int64_t first = layers.first, end = 0; first < layers.end; first = end) {
-      const Part& part = parts_[first / each];
-      const int64_t own = first % each;
+      const int64_t index = first / each, own = first % each;
       end = std::min({layers.end, first - own + each, first + kMaxLayers});
-      Arguments arguments;
-      for (const int64_t layer : {first, first - 1, end}) AppendLayer(layer, arguments);
-      const Shape& shape = pass_.shape;
-      arguments.insert(arguments.end(),
-                       {part.populations->stride, part.flags->memory,
-                        part.flags->offset + own * part.flags->stride, part.flags->stride,
-                        end - first, static_cast<int32_t>(shape.rows),
-                        static_cast<int32_t>(shape.width), static_cast<int32_t>(shape.pitch())});
-      HETD_RETURN_IF_ERROR(visit(part, Range{own, own + end - first}, arguments));
+      const Range run = {own, own + end - first};
+      Arguments arguments =
+          pass_.shape.is_sparse ? LayersOfSparse(index, run) : LayersOfBox(index, run);
+      HETD_RETURN_IF_ERROR(visit(parts_[index], run, arguments));
     }
     return absl::OkStatus();
   }
@@ -120,40 +197,23 @@ class Launcher {
                                 arguments);
   }
 
-  absl::Status OnCells(const char* entry, Range layers, const Arguments& more) const {
+  absl::Status OnLayers(const char* entry, int64_t items, Range layers,
+                        const Arguments& more) const {
     return ForEachRun(layers, [&](const Part&, Range run, Arguments& arguments) {
       arguments.insert(arguments.end(), more.begin(), more.end());
-      return Start(entry, pass_.shape.flags_in_layer(), run.end - run.first, arguments);
+      return Start(entry, items, run.size(), arguments);
     });
   }
 
   absl::Status OnLinks(const char* entry, Range layers, const Arguments& more) const {
-    return ForEachRun(layers, [&](const Part& part, Range run, Arguments& arguments) {
+    return ForEachRun(layers, [&](const Part& part, Range, Arguments& arguments) {
       if (part.links == nullptr) return absl::OkStatus();
-      arguments.insert(arguments.end(), {part.links->memory, part.links->offset,
-                                         part.values->memory, part.values->offset, part.links->cols,
-                                         part.populations->origin_col + run.first});
+      arguments.insert(arguments.end(),
+                       {part.links->memory, part.links->offset, part.values->memory,
+                        part.values->offset, part.links->cols});
       arguments.insert(arguments.end(), more.begin(), more.end());
       return Start(entry, part.links->cols, 1, arguments);
     });
-  }
-
-  absl::Status StartReflection(Range layers, int32_t also_blocked, int64_t step) const {
-    const auto inflow_factor = static_cast<Real>(pass_.inflow_factors[step]);
-    return OnLinks("start_reflection", layers,
-                   {also_blocked, inflow_factor, Datum(step), Offset(step)});
-  }
-
-  absl::Status Collide(Range layers, int32_t also_blocked, int64_t step) const {
-    HETD_RETURN_IF_ERROR(OnLinks("finish_reflection", layers, {also_blocked, Offset(step)}));
-    Arguments more = {also_blocked, static_cast<Real>(pass_.fluid.even_rate),
-                      static_cast<Real>(pass_.fluid.odd_rate), Datum(step),
-                      Datum(step) - Datum(step + 1)};
-    AppendForce(more);
-    const PlacedTile& instability = launch_.tiles[0];
-    more.insert(more.end(),
-                {instability.memory, instability.offset, static_cast<int32_t>(step + 1)});
-    return OnCells("collide", layers, more);
   }
 
   absl::Status CheckStabilityLater() const {
@@ -162,10 +222,10 @@ class Launcher {
     return launch_.epilogue->CheckLater(
         *tile.memory, tile.offset * sizeof(Real), sizeof(Reals),
         [pass = pass_](const std::byte* bytes) {
-          Reals instability;
-          std::memcpy(instability.data(), bytes, sizeof instability);
-          return pass.StatusOf(
-              {static_cast<int64_t>(instability[0]), instability[1], instability[2]});
+          Reals report;
+          std::memcpy(report.data(), bytes, sizeof report);
+          const auto whole = [&](int i) { return static_cast<int64_t>(report[i]); };
+          return pass.StatusOf({whole(0), report[1], report[2], {whole(3), whole(4), whole(5)}});
         });
   }
 
@@ -178,7 +238,7 @@ class Launcher {
 template <typename Work>
 absl::Status WithLauncher(const Launch& launch, Work work) {
   const Pass pass = Pass::Of(launch.tiles[0].type, launch.scalars);
-  HETD_ASSIGN_OR_RETURN(scheduler::Program* const program, Load(launch, pass.shape));
+  HETD_ASSIGN_OR_RETURN(scheduler::Program* const program, Load(launch, pass));
   return pass.shape.type == ElementType::kF32 ? work(Launcher<float>(launch, pass, *program))
                                               : work(Launcher<double>(launch, pass, *program));
 }
@@ -186,23 +246,61 @@ absl::Status WithLauncher(const Launch& launch, Work work) {
 }  // namespace
 
 #define HETD_LBM_NAMED(name, value) {#name, value},
+#define HETD_LBM_SAME(name) {#name, name}
 
-std::string DeviceSource(ElementType type, int directions) {
-  std::string source =
-      backends::RealPrelude(type, {{"kGroupSize", kGroupSize},
-                                   {"kSolid", kSolid},
-                                   {"kInlet", kInlet},
-                                   {"kOutlet", kOutlet},
-                                   {"kDistance", kDistance},
-                                   {"kAmount", kAmount},
-                                   {"kOutgoing", kOutgoing},
-                                   {"kIncoming", kIncoming},
-                                   {"kLinkValues", kLinkValues},
-                                   {"kKindShift", kKindShift},
-                                   {"kLinkInts", kLinkInts},
-                                   HETD_LBM_CONSTANTS(HETD_LBM_NAMED, directions)});
-  for (const char* file : kFiles) source += file;
-  return source;
+std::string DeviceSource(ElementType type, int directions, bool is_sparse, bool has_local_rates) {
+  const std::string prelude = backends::RealPrelude(
+      type, {
+                HETD_LBM_CONSTANTS(HETD_LBM_NAMED, directions){"kHasLocalRates", has_local_rates},
+                {"kChunkInts", ChunkInts(directions)},
+                HETD_LBM_SAME(kGroupSize),
+                HETD_LBM_SAME(kSolid),
+                HETD_LBM_SAME(kInlet),
+                HETD_LBM_SAME(kOutlet),
+                HETD_LBM_SAME(kDistance),
+                HETD_LBM_SAME(kAmount),
+                HETD_LBM_SAME(kOutgoing),
+                HETD_LBM_SAME(kIncoming),
+                HETD_LBM_SAME(kLinkValues),
+                HETD_LBM_SAME(kKindShift),
+                HETD_LBM_SAME(kLinkInts),
+                HETD_LBM_SAME(kEvenRate),
+                HETD_LBM_SAME(kOddRate),
+                HETD_LBM_SAME(kForce),
+                HETD_LBM_SAME(kViscousTime),
+                HETD_LBM_SAME(kMagic),
+                HETD_LBM_SAME(kSubgrid),
+                HETD_LBM_SAME(kCurveScale),
+                HETD_LBM_SAME(kCurve),
+                HETD_LBM_SAME(kCurveTerms),
+                HETD_LBM_SAME(kChunk),
+                HETD_LBM_SAME(kChunkFirst),
+                HETD_LBM_SAME(kChunkCells),
+                HETD_LBM_SAME(kChunkAlong),
+                HETD_LBM_SAME(kChunkRow),
+                HETD_LBM_SAME(kChunkSources),
+                HETD_LBM_SAME(kWallLink),
+                HETD_LBM_SAME(kWallSource),
+                HETD_LBM_SAME(kWallWeight),
+                HETD_LBM_SAME(kWallInts),
+                HETD_LBM_SAME(kWallCellShift),
+                HETD_LBM_SAME(kWholeWeight),
+                HETD_LBM_SAME(kStart),
+                HETD_LBM_SAME(kPitch),
+                HETD_LBM_SAME(kFirstCell),
+                HETD_LBM_SAME(kCellCount),
+                HETD_LBM_SAME(kFlags),
+                HETD_LBM_SAME(kChunks),
+                HETD_LBM_SAME(kChunkCount),
+                HETD_LBM_SAME(kNearWalls),
+                HETD_LBM_SAME(kNearCount),
+                HETD_LBM_SAME(kFarWalls),
+                HETD_LBM_SAME(kFarCount),
+                HETD_LBM_SAME(kEntryValues),
+            });
+  const auto& [places, finders] = is_sparse ? kSparse : kBox;
+  return absl::StrCat(prelude, kMoments, kCollide, places, kLinks, kWorkItems, finders,
+                      kStepKernels);
 }
 
 absl::Status PassOnDevice(const Launch& launch) {

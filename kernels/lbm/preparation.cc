@@ -1,5 +1,6 @@
 // The operations that prepare a lattice: "lbm_geometry", "lbm_crossings" and "lbm_lattice".
 #include <memory>
+#include <utility>
 #include <vector>
 
 #include "base/status_macros.h"
@@ -25,19 +26,25 @@ Geometry::Input InputOf(const LbmGeometryArgs& args) {
       .sides = {args.x_low, args.x_high, args.y_low, args.y_high, args.z_low, args.z_high},
       .surfaces = ElementsOf<const SurfaceRecord>(args.surfaces),
       .solid = ElementsOf<const int32_t>(args.solid),
-      .cuts = ElementsOf<const CutRecord>(args.cuts)};
+      .cuts = ElementsOf<const CutRecord>(args.cuts),
+      .fluid = ElementsOf<const RunRecord>(args.fluid),
+      .layer_axis = args.layer_axis};
   if (args.nz != 0) input.size.push_back(args.nz);
   return input;
 }
 
-Lattice::Parameters ParametersOf(const LbmLatticeArgs& args) {
+absl::StatusOr<Lattice::Parameters> ParametersOf(const LbmLatticeArgs& args) {
+  if (args.collision < 0 || args.collision > static_cast<int64_t>(Collision::kCumulant))
+    return absl::InvalidArgumentError("the collision is 0 (BGK), 1 (TRT) or 2 (cumulant)");
   Lattice::Parameters parameters{
       .type = args.f32 ? scheduler::ElementType::kF32 : scheduler::ElementType::kF64,
-      .tau = args.tau,
-      .is_trt = args.trt,
-      .force = {args.force_x, args.force_y, args.force_z},
+      .fluid = {.tau = args.tau,
+                .collision = static_cast<Collision>(args.collision),
+                .force = {args.force_x, args.force_y, args.force_z}},
       .inflow = {.period = args.period, .ramp = args.ramp},
-      .slabs = args.slabs};
+      .slabs = args.slabs,
+      .scale = {args.cell_size, {args.corner_x, args.corner_y, args.corner_z}}};
+  if (args.rheology) parameters.fluid.rheology = ElementsOf<const RheologyRecord>(args.rheology)[0];
   if (const auto samples = ElementsOf<const double>(args.waveform); !samples.empty()) {
     parameters.inflow.waveform.assign(samples.begin(), samples.end());
   }
@@ -47,7 +54,7 @@ Lattice::Parameters ParametersOf(const LbmLatticeArgs& args) {
 void Announce(const Lattice& lattice, const Machine& machine) {
   const Summary& summary = lattice.summary();
   machine.Announce("lbm.population_rows", Scalar::Integer(lattice.population_rows()));
-  machine.Announce("lbm.layers", Scalar::Integer(lattice.layers()));
+  machine.Announce("lbm.population_columns", Scalar::Integer(lattice.population_columns()));
   machine.Announce("lbm.fluid_cells", Scalar::Integer(summary.fluid_cells));
   machine.Announce("lbm.wall_faces", Scalar::Integer(summary.wall_faces));
   machine.Announce("lbm.max_speed", Scalar::Real(summary.max_speed));
@@ -63,7 +70,8 @@ TaskStream Expand(LbmGeometryArgs args, Machine machine) {
     HETD_ASSIGN_OR_RETURN(geometry, Geometry::Create(InputOf(args), team));
     return absl::OkStatus();
   };
-  const std::vector<Operand> inputs = prepared::Inputs({args.surfaces, args.solid, args.cuts});
+  const std::vector<Operand> inputs =
+      prepared::Inputs({args.surfaces, args.solid, args.cuts, args.fluid});
   co_yield Group(steps.Run(inputs, create));
   if (steps.ok()) machine.Announce("lbm.crossings", Scalar::Integer(geometry->listed_crossings()));
   co_yield steps.Keep(args.geometry_handle, geometry);
@@ -82,12 +90,14 @@ TaskStream Expand(LbmLatticeArgs args, Machine machine) {
   HostSteps steps(machine);
   std::shared_ptr<Lattice> lattice;
   const HostSteps::Work create = [&](Team& team) -> absl::Status {
+    HETD_ASSIGN_OR_RETURN(Lattice::Parameters parameters, ParametersOf(args));
     HETD_ASSIGN_OR_RETURN(
         lattice, Lattice::Create(*args.geometry, ElementsOf<const BoundaryRecord>(args.boundary),
-                                 ParametersOf(args), team));
+                                 std::move(parameters), team));
     return absl::OkStatus();
   };
-  const std::vector<Operand> inputs = prepared::Inputs({args.boundary, args.waveform});
+  const std::vector<Operand> inputs =
+      prepared::Inputs({args.boundary, args.waveform, args.rheology});
   co_yield Group(steps.Run(inputs, create));
   if (steps.ok()) Announce(*lattice, machine);
   co_yield steps.Keep(args.lattice_handle, lattice);

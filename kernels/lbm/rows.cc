@@ -1,5 +1,12 @@
 #include "kernels/lbm/rows.h"
 
+#include <algorithm>
+#include <cmath>
+
+#include "kernels/lbm/fluid.h"
+#include "kernels/lbm/layout.h"
+#include "kernels/lbm/sparse_index.h"
+
 #define HWY_DISABLED_TARGETS (HWY_SSSE3 | HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128 | HWY_RVV)
 
 // Highway includes this file again for each instruction set.
@@ -8,17 +15,27 @@
 #include "hwy/foreach_target.h"
 #include "kernels/backends/cpu/lanes.h"
 
+#define GLOBAL
+
 HWY_BEFORE_NAMESPACE();
 namespace hetd::lbm::HWY_NAMESPACE {  // NOLINT(readability-identifier-naming)
 namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
-template <typename Real, int kQ>
-struct Vectors {
+template <typename Real, int kQ, bool kHasLocalRates>
+class Vectors {
+ public:
+  static RowKernels<Real> Kernels() {
+    return {LocalStep, StreamingStep, StreamingChunks, SwapPairs};
+  }
+
+ private:
   // NOLINTBEGIN(readability-identifier-naming): C, for every back end.
   HETD_LANES_PRELUDE(Real)
   HETD_LBM_CONSTANTS(HETD_LBM_MEMBER, kQ)
+#include "kernels/lbm/moments.cl"
+  // This needs the one before it.
 #include "kernels/lbm/collide.cl"
   // NOLINTEND(readability-identifier-naming)
 
@@ -28,73 +45,146 @@ struct Vectors {
   using Mask = hn::Mask<Tag>;
   static constexpr int64_t kLanes = hn::MaxLanes(Tag());
 
-  FUNCTION Flags LoadFlags(const int32_t* from, int32_t mask) {
-    const hn::Rebind<int32_t, Tag> narrow;
-    const auto flags = hn::And(hn::LoadU(narrow, from), hn::Set(narrow, mask));
+  FUNCTION Flags LoadFlags(const int32_t* from) {
+    const auto flags = hn::LoadU(hn::Rebind<int32_t, Tag>(), from);
     if constexpr (sizeof(Real) == sizeof(int32_t)) {
       return flags;
     } else {
       return hn::PromoteTo(FlagTag(), flags);
     }
   }
+  FUNCTION Mask HasAny(Flags flags, int bits) {
+    const FlagTag d;
+    return hn::RebindMask(Tag(), hn::Ne(hn::And(flags, hn::Set(d, bits)), hn::Zero(d)));
+  }
   FUNCTION Mask HasBit(Flags flags, int bit) {
     return hn::RebindMask(Tag(), hn::TestBit(flags, hn::Set(FlagTag(), 1 << bit)));
   }
 
-  static HWY_NOINLINE void RecordFirst(Mask unstable, lanes density, lanes speed2,
-                                       Instability& instability) {
-    instability.density = hn::GetLane(hn::Compress(density.v, unstable));
-    instability.speed2 = hn::GetLane(hn::Compress(speed2.v, unstable));
+  // Before AVX-512, a masked store takes AMD's processors about 20 cycles.
+  FUNCTION void StoreWhere(Mask mask, lanes value, Real* to) {
+    if constexpr (HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3) {
+      hn::BlendedStore(value.v, mask, Tag(), to);
+    } else {
+      hn::StoreU(hn::IfThenElse(mask, value.v, hn::LoadU(Tag(), to)), Tag(), to);
+    }
   }
 
-  static bool CollideRow(const Row<Real>& given, const Fluid& fluid, Instability& instability) {
-    const Tag d;
-    const Row<Real> row = given;  // A copy, which the stores cannot alias.
-    const auto [fx, fy, fz] = fluid.force;
-    const Relaxation relaxation = {
-        static_cast<Real>(fluid.even_rate),
-        static_cast<Real>(fluid.odd_rate),
-        {static_cast<Real>(fx), static_cast<Real>(fy), static_cast<Real>(fz)},
-        fx != 0 || fy != 0 || fz != 0,
-        row.datum,
-        row.shift};
-    for (int64_t x = 0; x < row.width; x += kLanes) {
-      const Flags flags = LoadFlags(row.flags + x, row.flag_mask);
-      const Mask solid = HasBit(flags, 0);
-      if (hn::AllTrue(d, solid)) continue;
-      const bool is_bulk = hn::AllTrue(FlagTag(), hn::Eq(flags, hn::Zero(FlagTag())));
-      const auto own = [&](int k) { return row.own + Opposite(k) * row.pitch + x; };
+  // A Collider's state, in locals that the stores cannot alias.
+  class Stepper {
+   public:
+    HWY_INLINE explicit Stepper(Collider<Real>& collider)
+        : collider_(collider),
+          relaxation_(RelaxationOf(collider.fluid, collider.datum, collider.shift)),
+          ahead_(collider.ahead),
+          ahead_end_(collider.ahead_end),
+          stride_(static_cast<int64_t>(collider.bytes_for_each_cell * kLanes / kLine + 0.99) *
+                  kLine) {}
+    Stepper(const Stepper&) = delete;
+    Stepper& operator=(const Stepper&) = delete;
+    HWY_INLINE ~Stepper() { collider_.ahead = ahead_; }
 
+    // Collides the cells from number `cell` on, and returns false if one is unstable. slot(k) holds
+    // their population k and is to hold its opposite, unless `flags` block the link: then own(k).
+    template <bool kStreams>
+    HWY_INLINE bool Step(int64_t cell, Flags flags, const auto& slot, const auto& own) {
+      const Tag d;
+      const Mask solid = HasBit(flags, 0);
+      const bool is_bulk = kStreams ? hn::AllTrue(FlagTag(), hn::Eq(flags, hn::Zero(FlagTag())))
+                                    : hn::AllFalse(d, solid);
+      if (!is_bulk && hn::AllTrue(d, solid)) return true;
       lanes f[kQ], density;
       UNROLLED
-      for (int k = 0; k < kQ; ++k) f[k] = hn::LoadU(d, row.slots[k] + x);
-      if (HWY_UNLIKELY(!is_bulk)) {
+      for (int k = 0; k < kQ; ++k) f[k] = hn::LoadU(d, slot(k));
+      if (kStreams && !is_bulk) {
         UNROLLED
-        for (int k = 1; k < kQ; ++k) {
+        for (int k = 1; k < kQ; ++k)
           f[k] = hn::IfThenElse(HasBit(flags, k), hn::LoadU(d, own(k)), f[k].v);
-        }
       }
-      UNROLLED
-      for (int k = 0; k <= kQ / 2; ++k) __builtin_prefetch(row.ahead + k * row.pitch + x, 0, 2);
+      for (const std::byte* const end = std::min(ahead_ + stride_, ahead_end_); ahead_ < end;
+           ahead_ += kLine) {
+        __builtin_prefetch(ahead_, 0, 2);
+      }
 
-      const lanes speed2 = Collide(f, &relaxation, &density);
+      const lanes speed2 = Collide(f, &relaxation_, kHasLocalRates, &density);
 
       const Mask stable =
           hn::Or(solid, hn::And(hn::Lt(speed2.v, hn::Set(d, 1)), hn::Gt(density.v, hn::Zero(d))));
       if (HWY_UNLIKELY(!hn::AllTrue(d, stable))) {
-        RecordFirst(hn::Not(stable), density, speed2, instability);
+        RecordFirst(hn::Not(stable), cell, density, speed2, collider_);
         return false;
       }
       if (HWY_LIKELY(is_bulk)) {
         UNROLLED
-        for (int k = 0; k < kQ; ++k) hn::StoreU(f[Opposite(k)].v, d, row.slots[k] + x);
-        continue;
+        for (int k = 0; k < kQ; ++k) hn::StoreU(f[Opposite(k)].v, d, slot(k));
+        return true;
       }
       UNROLLED
       for (int k = 0; k < kQ; ++k) {
-        const Mask blocked = HasBit(flags, k);
-        hn::BlendedStore(f[Opposite(k)].v, hn::Not(hn::Or(blocked, solid)), d, row.slots[k] + x);
-        if (k > 0) hn::BlendedStore(f[Opposite(k)].v, blocked, d, own(k));
+        StoreWhere(hn::Not(kStreams ? HasAny(flags, kSolid | 1 << k) : solid), f[Opposite(k)],
+                   slot(k));
+      }
+      UNROLLED
+      for (int k = 1; k < (kStreams ? kQ : 0); ++k)
+        StoreWhere(HasBit(flags, k), f[Opposite(k)], own(k));
+      return true;
+    }
+
+   private:
+    static constexpr int64_t kLine = 64;
+
+    Collider<Real>& collider_;
+    const Relaxation relaxation_;
+    const std::byte* ahead_;
+    const std::byte* const ahead_end_;
+    const int64_t stride_;
+  };
+
+  static HWY_NOINLINE void RecordFirst(Mask unstable, int64_t cell, lanes density, lanes speed2,
+                                       Collider<Real>& collider) {
+    collider.cell = cell + hn::FindFirstTrue(Tag(), unstable);
+    collider.density = hn::GetLane(hn::Compress(density.v, unstable));
+    collider.speed2 = hn::GetLane(hn::Compress(speed2.v, unstable));
+  }
+
+  static bool LocalStep(const Row<Real>& row, Collider<Real>& collider) {
+    Real* const lines = row.own;
+    const int32_t* const flags = row.flags;
+    const int64_t width = row.width, pitch = row.pitch;
+    Stepper stepper(collider);
+    for (int64_t x = 0; x < width; x += kLanes) {
+      const auto own = [&](int k) { return lines + Opposite(k) * pitch + x; };
+      if (!stepper.template Step<false>(x, LoadFlags(flags + x), own, own)) return false;
+    }
+    return true;
+  }
+
+  static bool StreamingStep(const Row<Real>& given, Collider<Real>& collider) {
+    const Row<Real> row = given;
+    Stepper stepper(collider);
+    for (int64_t x = 0; x < row.width; x += kLanes) {
+      const auto slot = [&](int k) { return row.slots[k] + x; };
+      const auto own = [&](int k) { return row.own + Opposite(k) * row.pitch + x; };
+      if (!stepper.template Step<true>(x, LoadFlags(row.flags + x), slot, own)) return false;
+    }
+    return true;
+  }
+
+  static bool StreamingChunks(const Row<Real>& given, const int32_t* chunk, int64_t count,
+                              Collider<Real>& collider) {
+    const Row<Real> layer = given;
+    const FlagTag d;
+    Stepper stepper(collider);
+    for (; count > 0; --count, chunk += ChunkInts(kQ)) {
+      const int64_t end = chunk[kChunkFirst] + chunk[kChunkCells];
+      for (int64_t x = chunk[kChunkFirst]; x < end; x += kLanes) {
+        const Flags flags =
+            hn::IfThenElse(hn::FirstN(d, end - x), LoadFlags(layer.flags + x), hn::Set(d, kSolid));
+        const auto own = [&](int k) { return layer.own + Opposite(k) * layer.pitch + x; };
+        const auto slot = [&](int k) {
+          return k == 0 ? own(0) : layer.slots[k] + (chunk[kChunkSources + k - 1] + x);
+        };
+        if (!stepper.template Step<true>(x, flags, slot, own)) return false;
       }
     }
     return true;
@@ -103,31 +193,34 @@ struct Vectors {
   static void SwapPairs(const Row<Real>& row) {
     const Tag d;
     for (int64_t x = 0; x < row.width; x += kLanes) {
-      const Flags flags = LoadFlags(row.flags + x, row.flag_mask);
-      const Mask solid = HasBit(flags, 0);
-      if (hn::AllTrue(d, solid)) continue;
+      const Flags flags = LoadFlags(row.flags + x);
+      if (hn::AllTrue(d, HasBit(flags, 0))) continue;
       UNROLLED
       for (int k = 1; k < kQ; k += 2) {
         Real* const theirs = row.slots[k] + x;
         Real* const own = row.own + (k + 1) * row.pitch + x;
-        const Mask open = hn::Not(hn::Or(HasBit(flags, k), solid));
+        const Mask open = hn::Not(HasAny(flags, kSolid | 1 << k));
         const auto arriving = hn::LoadU(d, theirs), leaving = hn::LoadU(d, own);
-        hn::BlendedStore(leaving, open, d, theirs);
-        hn::BlendedStore(arriving, open, d, own);
-        __builtin_prefetch(row.ahead + k / 2 * row.pitch + x, 0, 2);
+        StoreWhere(open, leaving, theirs);
+        StoreWhere(open, arriving, own);
       }
     }
   }
 };
 
 template <typename Real>
-RowKernels<Real> KernelsFor(int directions) {
-  if (directions == 9) return {Vectors<Real, 9>::CollideRow, Vectors<Real, 9>::SwapPairs};
-  return {Vectors<Real, 19>::CollideRow, Vectors<Real, 19>::SwapPairs};
+RowKernels<Real> KernelsFor(int directions, bool has_local_rates) {
+  if (directions == 9)
+    return has_local_rates ? Vectors<Real, 9, true>::Kernels() : Vectors<Real, 9, false>::Kernels();
+  return has_local_rates ? Vectors<Real, 19, true>::Kernels() : Vectors<Real, 19, false>::Kernels();
 }
 
-RowKernels<float> KernelsF32(int directions) { return KernelsFor<float>(directions); }
-RowKernels<double> KernelsF64(int directions) { return KernelsFor<double>(directions); }
+RowKernels<float> KernelsF32(int directions, bool has_local_rates) {
+  return KernelsFor<float>(directions, has_local_rates);
+}
+RowKernels<double> KernelsF64(int directions, bool has_local_rates) {
+  return KernelsFor<double>(directions, has_local_rates);
+}
 
 }  // namespace
 }  // namespace hetd::lbm::HWY_NAMESPACE
@@ -139,11 +232,11 @@ namespace hetd::lbm {
 HWY_EXPORT(KernelsF32);
 HWY_EXPORT(KernelsF64);
 
-void ChooseKernels(int directions, RowKernels<float>& kernels) {
-  kernels = HWY_DYNAMIC_DISPATCH(KernelsF32)(directions);
+void ChooseKernels(int directions, bool has_local_rates, RowKernels<float>& kernels) {
+  kernels = HWY_DYNAMIC_DISPATCH(KernelsF32)(directions, has_local_rates);
 }
-void ChooseKernels(int directions, RowKernels<double>& kernels) {
-  kernels = HWY_DYNAMIC_DISPATCH(KernelsF64)(directions);
+void ChooseKernels(int directions, bool has_local_rates, RowKernels<double>& kernels) {
+  kernels = HWY_DYNAMIC_DISPATCH(KernelsF64)(directions, has_local_rates);
 }
 
 }  // namespace hetd::lbm

@@ -1,37 +1,55 @@
-// A row of cells on the CPU, in vectors as wide as the processor has.
+// Rows of cells on the CPU, in vectors as wide as the processor has.
 #pragma once
 
 #include <array>
+#include <cstddef>
 #include <cstdint>
-
-#include "kernels/lbm/layout.h"
-#include "kernels/lbm/pass.h"
 
 namespace hetd::lbm {
 
+// A row of a full box, or a layer of a sparse lattice.
 template <typename Real>
 struct Row {
-  // For each direction, where the cell at x = 0 finds that population if no wall is in the way.
-  // Vectors run past the row's end, and change nothing there.
+  // For each direction, where the cell at x = 0 finds that population in a streaming step if no
+  // wall is in the way. In a sparse lattice each chunk adds its own offsets. Vectors run past the
+  // last cell and change nothing there, but no other thread may be using those elements.
   std::array<Real*, 19> slots;
-  Real* own;  // The row's first line.
+  Real* own;  // The first line.
   const int32_t* flags;
-  int32_t flag_mask;  // The bits of the flags that count.
   int64_t width;
   int64_t pitch;
-  Real datum, shift;  // As in a Relaxation.
-  // Lines to prefetch meanwhile: half of a row's, from this one on.
-  const Real* ahead;
+};
+
+// What a thread's collisions share.
+template <typename Real>
+struct Collider {
+  // Has the next `cells` collisions prefetch `count` elements, evenly.
+  void Fetch(const Real* first, int64_t count, int64_t cells) {
+    ahead = reinterpret_cast<const std::byte*>(first);
+    ahead_end = reinterpret_cast<const std::byte*>(first + count);
+    bytes_for_each_cell = cells > 0 ? static_cast<double>(ahead_end - ahead) / cells : 0;
+  }
+
+  const Real* fluid = nullptr;
+  Real datum = 0, shift = 0;  // As in a Relaxation.
+  const std::byte *ahead = nullptr, *ahead_end = nullptr;
+  double bytes_for_each_cell = 0;
+
+  // A step that returns false leaves these, of a cell that is unstable.
+  int64_t cell = 0;
+  double density = 0, speed2 = 0;
 };
 
 template <typename Real>
 struct RowKernels {
-  // Returns false, having set the density and the speed in `instability`, if a cell is unstable.
-  bool (*collide)(const Row<Real>& row, const Fluid& fluid, Instability& instability);
+  bool (*local_step)(const Row<Real>& row, Collider<Real>& collider);
+  bool (*streaming_step)(const Row<Real>& row, Collider<Real>& collider);
+  bool (*streaming_chunks)(const Row<Real>& layer, const int32_t* chunks, int64_t count,
+                           Collider<Real>& collider);
   void (*swap_pairs)(const Row<Real>& row);
 };
 
-void ChooseKernels(int directions, RowKernels<float>& kernels);
-void ChooseKernels(int directions, RowKernels<double>& kernels);
+void ChooseKernels(int directions, bool has_local_rates, RowKernels<float>& kernels);
+void ChooseKernels(int directions, bool has_local_rates, RowKernels<double>& kernels);
 
 }  // namespace hetd::lbm

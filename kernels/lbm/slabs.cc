@@ -32,7 +32,7 @@ constexpr int64_t kMinAcceleratorCells = 1 << 22;
 // no strip. While slabs stay fairly thick, it aims at two strips for each core, since the last
 // strip of a slab keeps the neighbouring slabs waiting.
 int64_t SlabsForCores(const Shape& shape, int64_t layers, int64_t cores) {
-  const int64_t strips = StripsOf(shape);
+  const int64_t strips = StripsOf(shape, kMinDepth);
   const int64_t thick = std::min(
       cores * std::clamp(layers / cores / kVeryThick, 1L, kMaxSlabsPerCore), layers / kThick);
   const int64_t for_two_strips =
@@ -43,10 +43,11 @@ int64_t SlabsForCores(const Shape& shape, int64_t layers, int64_t cores) {
 }
 
 Slabs::Slabs(const Shape& shape, int64_t layers, int64_t wanted, const scheduler::Kernel& pass,
-             double flops, const scheduler::Machine& machine)
+             double flops, const scheduler::Machine& machine, const CellSet* cells)
     : machine_(machine),
       pass_(pass),
       shape_(shape),
+      cells_(cells),
       layers_(layers),
       layer_bytes_(shape.populations_in_layer() * SizeOf(shape.type) +
                    shape.flags_in_layer() * int64_t{sizeof(int32_t)}),
@@ -56,6 +57,33 @@ Slabs::Slabs(const Shape& shape, int64_t layers, int64_t wanted, const scheduler
       devices_(UsefulDevices(machine, pass, work_)),
       units_are_slabs_(wanted > 0) {
   units_ = std::clamp<int64_t>(wanted > 0 ? wanted : DefaultUnits(), 1, max_count());
+}
+
+// Where to cut some layers into `count` parts of equal work, with both ends.
+std::vector<int64_t> Slabs::EdgesOf(Range layers, int64_t count) const {
+  const auto cells_before = [&](int64_t layer) {
+    return cells_ != nullptr ? cells_->FirstCellOfLayer(layer) : layer;
+  };
+  const int64_t first = cells_before(layers.first), cells = cells_before(layers.end) - first;
+  std::vector<int64_t> edges = {layers.first};
+  for (int64_t i = 1; i < count; ++i) {
+    int64_t edge = edges.back() + 2 * kMinDepth;
+    const int64_t last = layers.end - (count - i) * 2 * kMinDepth;
+    while (edge < last && cells_before(edge + 1) <= first + i * cells / count) ++edge;
+    edges.push_back(edge);
+  }
+  edges.push_back(layers.end);
+  return edges;
+}
+
+int64_t Slabs::ChooseDepth() const {
+  static const int64_t tune = getenv("HETD_DEPTH") ? atoi(getenv("HETD_DEPTH")) : 4;
+  int64_t depth = tune;
+  for (const Slab& slab : slabs_) {
+    if ((slab.devices & machine_.model->accelerators()) != 0) return kMinDepth;
+    depth = std::min(depth, slab.layers.size() / 8 * 2);
+  }
+  return std::max(depth, kMinDepth);
 }
 
 int64_t Slabs::FewestSlabsThatFit(int64_t layers, int device) const {
@@ -71,13 +99,20 @@ int64_t Slabs::DefaultUnits() const {
   return count;
 }
 
-int64_t Slabs::SlabsFor(int64_t layers, int device) const {
-  if (device == machine_.model->host()) return SlabsForCores(shape_, layers, machine_.cores);
+int64_t Slabs::SlabsFor(Range share, int device) const {
+  // A sparse lattice's share has as many cells as this many of its mean layers.
+  const int64_t layers =
+      cells_ == nullptr
+          ? share.size()
+          : CeilDiv(cells_->FirstCellOfLayer(share.end) - cells_->FirstCellOfLayer(share.first),
+                    shape_.cells_in_layer());
   const int64_t overlapping =
       std::min(layers * shape_.cells_in_layer() / kMinAcceleratorCells, kMaxSlabsPerAccelerator);
   const int64_t count =
-      std::max(FewestSlabsThatFit(layers, device), layers < layers_ ? overlapping : 1);
-  return std::max(std::min(count, layers / (2 * kHalo)), 1L);
+      device == machine_.model->host()
+          ? SlabsForCores(shape_, layers, machine_.cores)
+          : std::max(FewestSlabsThatFit(layers, device), share.size() < layers_ ? overlapping : 1);
+  return std::max(std::min(count, share.size() / (2 * kMinDepth)), 1L);
 }
 
 bool Slabs::AreOnOneAccelerator() const {
@@ -92,19 +127,20 @@ void Slabs::Place(double passes) {
   }
   const int64_t unit_bytes = (layers_ / units_ + 1) * layer_bytes_;
   PlaceParts(
-      {units_, unit_bytes, pass_, work_, passes, static_cast<double>(2 * kHalo * layer_bytes_)},
+      {units_, unit_bytes, pass_, work_, passes, static_cast<double>(2 * kMinDepth * layer_bytes_)},
       devices_, machine_, device_of_unit_);
+  const std::vector<int64_t> units = EdgesOf({0, layers_}, units_);
   for (int64_t unit = 0, end = 0; unit < units_; unit = end) {
     const int device = device_of_unit_[unit];
     for (end = unit + 1; !units_are_slabs_ && end < units_ && device_of_unit_[end] == device;)
       ++end;
-    const int64_t first = unit * layers_ / units_, layers = end * layers_ / units_ - first;
-    const int64_t count = units_are_slabs_ ? 1 : SlabsFor(layers, device);
-    for (int64_t i = 0; i < count; ++i) {
-      slabs_.push_back({{first + i * layers / count, first + (i + 1) * layers / count},
-                        scheduler::Only(device)});
-    }
+    const Range share = {units[unit], units[end]};
+    const std::vector<int64_t> edges =
+        EdgesOf(share, units_are_slabs_ ? 1 : SlabsFor(share, device));
+    for (size_t i = 1; i < edges.size(); ++i)
+      slabs_.push_back({{edges[i - 1], edges[i]}, scheduler::Only(device)});
   }
+  depth_ = ChooseDepth();
 }
 
 }  // namespace hetd::lbm

@@ -11,6 +11,7 @@
 #include "kernels/lbm/declared.h"
 #include "kernels/lbm/pass.h"
 #include "kernels/lbm/slabs.h"
+#include "kernels/prepared/host_steps.h"
 #include "scheduler/placement/machine.h"
 
 namespace hetd::lbm {
@@ -37,15 +38,30 @@ constexpr int64_t kStepsBeforeFirstCheck = 64;
 constexpr double kMinImpulse = 5e-7;
 constexpr int64_t kMaxShortRequests = 100;
 
+// By the task's cells, of which a body's stages leave out as many as a seam's take.
 double PassFlops(const Call& call) {
   const Pass pass = Pass::Of(call.tile(0).type(), call.scalars);
-  // A seam has two layers of the streaming step and four of the local one.
-  constexpr int64_t kSeamLayers = 3;
-  const int64_t layers = call.tile(1).cols();
-  return pass.shape.FlopsOf(pass.kind == Pass::Kind::kSeam   ? kSeamLayers
-                            : pass.kind == Pass::Kind::kBody ? layers - kSeamLayers
-                                                             : layers,
-                            pass.steps());
+  const Shape& shape = pass.shape;
+  const Tile& populations = call.tile(2);
+  const double layers = shape.is_sparse
+                            ? static_cast<double>(populations.rect.size()) /
+                                  static_cast<double>(shape.directions * shape.cells_in_layer())
+                            : static_cast<double>(populations.cols());
+  const auto in_seam = static_cast<double>(Stage::CountFor(pass.steps()) + 1);
+  const double stepped = pass.kind == Pass::Kind::kSeam   ? in_seam
+                         : pass.kind == Pass::Kind::kBody ? std::max(layers - in_seam, 1.0)
+                                                          : layers;
+  return stepped * shape.FlopsOf(1, pass.steps());
+}
+
+absl::Status PassOnHost(const scheduler::Launch& launch) {
+  const Pass pass = Pass::Of(launch.tiles[0].type, launch.scalars);
+  return (pass.shape.is_sparse ? SparsePassOnHost : BoxPassOnHost)(launch, pass);
+}
+
+absl::Status MeasureOnHost(const scheduler::Launch& launch) {
+  const Pass pass = Pass::Of(launch.tiles[0].type, launch.scalars);
+  return (pass.shape.is_sparse ? SparseMeasureOnHost : BoxMeasureOnHost)(launch, pass);
 }
 
 const Kernel& PassKernel() {
@@ -65,22 +81,21 @@ const Kernel& MeasureKernel() {
   return kernel;
 }
 
-Tile Columns(const Tile& tile, Range range) { return tile.Cols(range.first, range.size()); }
-
 Slabs SlabsOf(const Lattice& lattice, const Machine& machine) {
   return {lattice.shape(),
           lattice.layers(),
           lattice.parameters().slabs,
           PassKernel(),
           lattice.shape().FlopsOf(lattice.layers(), 2),
-          machine};
+          machine,
+          lattice.sparse() != nullptr ? &lattice.sparse()->cells() : nullptr};
 }
 
 // Counts a request, and refuses it if the rounding at the ends of requests has swallowed the force
 // for too long.
 absl::Status CheckForceSurvives(Lattice& lattice, int64_t steps) {
   Lattice::Rounding& rounding = lattice.rounding();
-  const auto [fx, fy, fz] = lattice.parameters().force;
+  const auto [fx, fy, fz] = lattice.parameters().fluid.force;
   const double force = std::hypot(fx, fy, fz), impulse = force * static_cast<double>(steps);
   if (!rounding.is_whole || impulse == 0) return absl::OkStatus();
   rounding.short_requests = impulse < kMinImpulse ? rounding.short_requests + 1 : 0;
@@ -100,7 +115,7 @@ class Stepper {
         slabs_(slabs),
         instabilities_(Buffer::Scratch("instabilities", lattice_.type(), Instability::kReals,
                                        2 * slabs.max_count())),
-        pass_{lattice_.shape(), lattice_.fluid(), lattice_.datum()},
+        pass_(Pass::Of(lattice_)),
         is_whole_(lattice_.datum_between_requests() != lattice_.datum()) {}
 
   // Where a slab's body, at twice its index, or the seam after it reports an instability.
@@ -120,8 +135,36 @@ class Stepper {
     return call;
   }
 
+  // The steps after `done` of the request's until the outlets' pressures next change.
+  int64_t StepsToCoupling(int64_t done) const {
+    return Circuit::kInterval - (*clock_ + done) % Circuit::kInterval;
+  }
+
+  // Gives the outlets their pressures, having first moved the circuit on if it `advances`.
+  Call Couple(bool advances) const {
+    const Tile values = lattice_.link_values();
+    Call call{.operands = {{*request_.circuit, kReadWrite}, {values, kReadWrite}},
+              .action = std::make_unique<scheduler::HostAction>()};
+    call.action->run = [lattice = request_.lattice, values,
+                        advances](const absl::StatusOr<std::byte*>& address) {
+      if (!address.ok()) return;
+      auto* const state = reinterpret_cast<CircuitRecord*>(*address);
+      const auto couple = [&]<typename Real>(Real* links) {
+        if (advances) lattice->circuit().Advance(links, state);
+        lattice->circuit().Apply(state, lattice->datum(), links);
+      };
+      if (lattice->type() == scheduler::ElementType::kF32) {
+        couple(prepared::ElementsOf<float>(values).data());
+      } else {
+        couple(prepared::ElementsOf<double>(values).data());
+      }
+    };
+    return call;
+  }
+
   // The next tasks take `count` steps, after `done` of the request's.
   void Begin(int64_t done, int64_t count) {
+    pass_.depth = slabs_.depth();
     pass_.steps_before = *clock_ + done;
     pass_.reads_whole = is_whole_ && done == 0;
     pass_.writes_whole = is_whole_ && done + count == request_.steps;
@@ -140,27 +183,21 @@ class Stepper {
   Call Seam(int64_t slab) {
     const int64_t end = slabs_.layers(slab).end;
     const int64_t first = slabs_.layers((slab + 1) % slabs_.count()).first;
+    const int64_t halo = Stage::CountFor(pass_.steps());
     return Task(Pass::Kind::kSeam, instability(2 * slab + 1),
-                {{end - kHalo, end}, {first, first + kHalo}},
+                {{end - halo, end}, {first, first + halo}},
                 {.priority = 1, .preferred = slabs_.devices(slab)});
   }
 
  private:
   Call Task(Pass::Kind kind, const Tile& report, std::initializer_list<Range> parts,
             scheduler::Order order) {
-    Call call{
-        .kernel = &PassKernel(), .operands = {{report, kReadWrite}}, .order = std::move(order)};
+    Call call{.kernel = &PassKernel(),
+              .operands = {{report, kReadWrite}, {lattice_.fluid(), kRead}},
+              .order = std::move(order)};
     pass_.kind = kind;
-    bool* has_links = pass_.has_links.data();
-    for (const Range layers : parts) {
-      call.operands.push_back({Columns(request_.populations, layers), kReadWrite});
-      call.operands.push_back({Columns(lattice_.flags(), layers), kRead});
-      const Range links = lattice_.LinksIn(layers);
-      *has_links++ = links.size() > 0;
-      if (links.size() == 0) continue;
-      call.operands.push_back({Columns(lattice_.links(), links), kRead});
-      call.operands.push_back({Columns(lattice_.link_values(), links), kReadWrite});
-    }
+    for (const Range layers : parts)
+      pass_.AppendPart(lattice_, {request_.populations, kReadWrite}, layers, call);
     pass_.AppendTo(call);
     return call;
   }
@@ -190,6 +227,9 @@ TaskStream Expand(LbmStepsArgs args, Machine machine) {
     co_return;
   }
 
+  const bool is_coupled = !lattice.circuit().empty();
+  if (is_coupled) co_yield stepper.Couple(/*advances=*/false);
+
   const int64_t cells = lattice.shape().cells_in_layer() * lattice.layers();
   const int64_t ring_steps = 2 * std::clamp(kMaxRingUpdates / cells / 2, 1L, kMaxRingSteps / 2);
   absl::StatusOr<double> checked;
@@ -203,25 +243,30 @@ TaskStream Expand(LbmStepsArgs args, Machine machine) {
       if (round > 0 && !checked.ok()) co_return;
       slabs.Place(static_cast<double>(args.steps - done) / 2);
     }
-    count = std::min(slabs.count() > 1 ? 2 : ring_steps, args.steps - done);
+    count = std::min(slabs.count() > 1 ? slabs.depth() : ring_steps, args.steps - done);
+    if (is_coupled) count = std::min(count, stepper.StepsToCoupling(done));
     stepper.Begin(done, count);
     for (int64_t slab = 0; slab < slabs.count(); ++slab) co_yield stepper.Body(slab);
-    if (slabs.count() == 1) continue;
-    for (int64_t slab = 0; slab < slabs.count(); ++slab) co_yield stepper.Seam(slab);
+    for (int64_t slab = 0; slab < slabs.count() && slabs.count() > 1; ++slab)
+      co_yield stepper.Seam(slab);
+    if (is_coupled && count == stepper.StepsToCoupling(done))
+      co_yield stepper.Couple(/*advances=*/true);
   }
 }
 
 TaskStream Expand(LbmFieldsArgs args, Machine machine) {
   const Lattice& lattice = *args.lattice;
-  const Pass pass{lattice.shape(), lattice.fluid(), lattice.datum_between_requests()};
+  Pass pass = Pass::Of(lattice);
+  pass.datum = lattice.datum_between_requests();
   Slabs slabs = SlabsOf(lattice, machine);
   slabs.Place(1);
   for (int64_t slab = 0; slab < slabs.count(); ++slab) {
-    const Range layers = slabs.layers(slab);
+    const Range layers = slabs.layers(slab), columns = lattice.FieldColumnsOf(layers);
+    if (columns.size() == 0) continue;
     Call call{.kernel = &MeasureKernel(), .order = {.preferred = slabs.devices(slab)}};
-    call.operands.push_back({Columns(args.fields, layers), kWrite});
-    call.operands.push_back({Columns(args.populations, layers), kRead});
-    call.operands.push_back({Columns(lattice.flags(), layers), kRead});
+    call.operands.push_back({args.fields.Cols(columns.first, columns.size()), kWrite});
+    call.operands.push_back({lattice.fluid(), kRead});
+    pass.AppendPart(lattice, {args.populations, kRead}, layers, call);
     pass.AppendTo(call);
     co_yield std::move(call);
   }

@@ -36,8 +36,11 @@ std::vector<std::string> PortableSources(bool with_f64 = true) {
       sources.push_back(dense::portable::Source(type));
   }
   for (const int directions : {9, 19}) {
-    sources.push_back(lbm::DeviceSource(scheduler::ElementType::kF32, directions));
-    if (with_f64) sources.push_back(lbm::DeviceSource(scheduler::ElementType::kF64, directions));
+    // Each storage meets each kind of rate, in each number of dimensions or each type.
+    const bool is_3d = directions == 19;
+    sources.push_back(lbm::DeviceSource(kF32, directions, /*is_sparse=*/is_3d, true));
+    sources.push_back(lbm::DeviceSource(with_f64 ? scheduler::ElementType::kF64 : kF32, directions,
+                                        /*is_sparse=*/!is_3d, false));
   }
   const auto widest = with_f64 ? scheduler::ElementType::kF64 : scheduler::ElementType::kF32;
   sources.push_back(sparse::DeviceSource(widest));

@@ -30,7 +30,7 @@ PlainLattice Plain(const Triple& size, double solid_fraction = 0) {
 // Takes steps on both sides, request by request, and compares after each.
 template <typename T>
 RunReport Compare(const Job& job, PlainLattice& plain, const Lattice& lattice,
-                  std::initializer_list<int> requests = {1, 2, 5}) {
+                  std::initializer_list<int> requests = {1, 2, 5}, double f64_tolerance = 1e-12) {
   SCOPED_TRACE(
       absl::StrFormat("%s, in %d slabs", absl::StrJoin(plain.size, " x "), lattice.spec().slabs));
   EXPECT_OK(Upload<T>(plain, lattice));
@@ -40,22 +40,26 @@ RunReport Compare(const Job& job, PlainLattice& plain, const Lattice& lattice,
     for (int i = 0; i < steps; ++i) plain.Step();
     EXPECT_OK(run.Wait());
     report = run.report();
-    EXPECT_LT(Distance<T>(plain, lattice).value_or(NAN), sizeof(T) == 8 ? 1e-12 : 2e-6)
+    EXPECT_LT(Distance<T>(plain, lattice).value_or(NAN),
+              sizeof(T) == 8 ? f64_tolerance : std::max(f64_tolerance, 2e-6))
         << "after " << plain.steps << " steps";
   }
   return report;
 }
 
 template <typename T>
-RunReport Compare(const Job& job, PlainLattice plain, int64_t slabs) {
+RunReport Compare(const Job& job, PlainLattice plain, int64_t slabs,
+                  Storage storage = Storage::kBox) {
   LatticeSpec spec = SpecOf(plain, ElementTypeOf<T>());
+  spec.storage = storage;
   spec.slabs = slabs;
   return Compare<T>(job, plain, Lattice::Create(job, spec, GeometryOf(plain)).value());
 }
 
 // Flow along `axis`, from a pulsating inlet to an outlet, under a moving lid and past rough solids.
 template <typename T>
-void CompareOpenBox(const Job& job, const Triple& size, int axis, int64_t slabs) {
+void CompareOpenBox(const Job& job, const Triple& size, int axis, int64_t slabs,
+                    Storage storage = Storage::kBox, bool is_measured = true) {
   constexpr double kRamp = 3, kOutletDensity = 1.02;
   PlainLattice plain = Plain(size, 0.1);
   const int across = (axis + 1) % plain.dimensions;
@@ -93,7 +97,7 @@ void CompareOpenBox(const Job& job, const Triple& size, int axis, int64_t slabs)
   // No pocket of fluid may be shut in with the inlet.
   for (int64_t i = 0; i < plain.cells(); ++i) plain.solid[i] &= plain.CellAt(i)[axis] > 1;
   Geometry geometry = GeometryOf(plain);
-  geometry.surfaces[0].is_measured = true;
+  geometry.surfaces[0].is_measured = is_measured;
   geometry.sides[2 * axis] = geometry.Add({.kind = Surface::Kind::kInlet, .velocity = along});
   geometry.sides[2 * axis + 1] =
       geometry.Add({.kind = Surface::Kind::kOutlet, .density = kOutletDensity});
@@ -105,8 +109,10 @@ void CompareOpenBox(const Job& job, const Triple& size, int axis, int64_t slabs)
   LatticeSpec spec = SpecOf(plain, ElementTypeOf<T>());
   spec.inflow = {.waveform = {1, 1.5}, .period = 4, .ramp = kRamp};
   spec.slabs = slabs;
+  spec.storage = storage;
   ASSERT_OK_AND_ASSIGN(const Lattice lattice, Lattice::Create(job, spec, geometry));
-  Compare<T>(job, plain, lattice);
+  // A sparse lattice keeps a plain wall's distance to 30 bits.
+  Compare<T>(job, plain, lattice, {1, 2, 5}, is_measured ? 1e-12 : 1e-10);
 
   const double mass = plain.Mass();
   plain.Step();
@@ -118,8 +124,10 @@ void CompareOpenBox(const Job& job, const Triple& size, int axis, int64_t slabs)
     total.inflow += load.inflow;
   }
   const double tolerance = sizeof(T) == 8 ? 1e-11 : 1e-4;
-  EXPECT_NEAR(total.force[axis], plain.momentum_lost[axis], tolerance);
-  EXPECT_NEAR(total.inflow, plain.Mass() - mass, tolerance + 1e-15 * mass);
+  if (is_measured) {
+    EXPECT_NEAR(total.force[axis], plain.momentum_lost[axis], tolerance);
+  }
+  EXPECT_NEAR(total.inflow, plain.Mass() - mass, (is_measured ? 1 : 10) * tolerance + 1e-15 * mass);
 }
 
 class LatticeTest : public TargetTest {
@@ -182,6 +190,145 @@ TEST_P(LatticeTest, AgreesAtInletsOutletsAndMovingAndCurvedWalls) {
 // Rows this many and this long are cut into strips on the CPU.
 TEST_P(LatticeTest, AgreesOnWideLayers) {
   InBestPrecision([&]<typename T>(T) { CompareOpenBox<T>(*job_, {290, 49, 8}, 0, 2); });
+}
+
+// Slabs and strips this thick take more than two steps in a pass on the CPU.
+TEST_P(LatticeTest, AgreesInDeepPasses) {
+  InBestPrecision([&]<typename T>(T) {
+    for (const int64_t slabs : {1, 2}) {
+      CompareOpenBox<T>(*job_, {9, 70}, 1, slabs);
+      CompareOpenBox<T>(*job_, {5, 3, 70}, 2, slabs, Storage::kFluid, /*is_measured=*/false);
+    }
+    CompareOpenBox<T>(*job_, {20, 67, 50}, 1, 1);
+  });
+}
+
+TEST_P(LatticeTest, AgreesWhenItStoresOnlyItsFluid) {
+  InBestPrecision([&]<typename T>(T) {
+    // The layers lie across the longest axis, and each is that in turn.
+    for (const Triple size : {Triple{1, 1},
+                              {2, 3},
+                              {37, 23},
+                              {35, 40},
+                              {1, 1, 1},
+                              {3, 2, 3},
+                              {19, 18, 4},
+                              {18, 19, 5}}) {
+      for (const int64_t slabs : {1, 3, 99}) {
+        for (const double solids : {0.0, 0.2})
+          Compare<T>(*job_, Plain(size, solids), slabs, Storage::kFluid);
+      }
+    }
+    for (const bool is_measured : {false, true}) {
+      for (const int axis : {0, 1, 2}) {
+        CompareOpenBox<T>(*job_, {11, 7, 13}, axis, axis + 1, Storage::kFluid, is_measured);
+      }
+      CompareOpenBox<T>(*job_, {21, 14}, 0, 3, Storage::kFluid, is_measured);
+    }
+    PlainLattice hollow = Plain({4, 3, 24}, 0.1);  // One of its slabs has no fluid.
+    std::fill(hollow.solid.begin() + 4 * 3 * 2, hollow.solid.end() - 4 * 3, 1);
+    Compare<T>(*job_, hollow, 6, Storage::kFluid);
+  });
+}
+
+TEST_P(LatticeTest, AgreesAtSlipWalls) {
+  InBestPrecision([&]<typename T>(T) {
+    for (const Triple size : {Triple{19, 13}, {1, 2}, {17, 5, 9}}) {
+      for (const int slips : {0b111111, 0b000011, 0b111100, 0b100110}) {
+        PlainLattice plain = Plain(size, 0.1);
+        for (int side = 0; side < 2 * plain.dimensions; ++side)
+          plain.is_closed[side / 2] |= plain.is_slip[side] = (slips >> side & 1) != 0;
+        Compare<T>(*job_, plain, 2);
+      }
+    }
+  });
+}
+
+TEST_P(LatticeTest, AgreesWithTheCumulantCollisionAndAShearThinningFluid) {
+  const auto test = [&]<typename T>(T, const Triple& size, Storage storage) {
+    for (const Collision collision : {Collision::kBgk, Collision::kTrt, Collision::kCumulant}) {
+      PlainLattice plain = Plain(size, 0.1);
+      plain.tau = 0.52;
+      plain.is_trt = collision == Collision::kTrt;
+      plain.is_cumulant = collision == Collision::kCumulant;
+      plain.force = {1e-3, -2e-3, plain.dimensions == 3 ? 3e-3 : 0};
+      if (plain.is_cumulant) Compare<T>(*job_, plain, 2, storage);
+
+      LatticeSpec spec = SpecOf(plain, ElementTypeOf<T>());
+      spec.storage = storage;
+      spec.rheology = {.ratio = 45, .time = 2000, .a = 0.64, .n = 0.21};
+      plain.thickening = [](double rate) {
+        return 1 + 44 * std::pow(1 + std::pow(2000 * rate, 0.64), -0.79 / 0.64);
+      };
+      // The lattice has the viscosity from a series.
+      Compare<T>(*job_, plain, Lattice::Create(*job_, spec, GeometryOf(plain)).value(), {1, 2},
+                 1e-5);
+    }
+  };
+  test(float{}, {7, 6, 9}, Storage::kFluid);
+  InBestPrecision([&]<typename T>(T) { test(T{}, {19, 9}, Storage::kBox); });
+}
+
+// Two channels side by side share an inlet, and end in loads far above their own resistance.
+TEST_P(LatticeTest, ResistancesDivideAFlowAndKeepTheirLevelOffTheLattice) {
+  constexpr double kFlow = 0.05, kFirst = 30, kSecond = 90;
+  Geometry geometry{.sides = {0, 0, 0, 0, -1, -1}, .solid = std::vector<uint8_t>(13 * 16)};
+  for (int64_t y = 4; y < 16; ++y) geometry.solid[6 + 13 * y] = 1;
+  const int inlet = geometry.sides[2] =
+      geometry.Add({.kind = Surface::Kind::kInlet, .velocity = {0, 1}, .flow_rate = kFlow});
+  const int first = geometry.sides[3] =
+      geometry.Add({.kind = Surface::Kind::kOutlet, .windkessel = {.proximal = kFirst}});
+  const int second = geometry.Add(
+      {.kind = Surface::Kind::kOutlet, .windkessel = {10, /*compliance=*/0.5, kSecond - 10}});
+  geometry.refine = [&](Crossing& crossing) {
+    if (crossing.surface == first && crossing.cell[0] > 6) crossing.surface = second;
+  };
+  const LatticeSpec spec{
+      .size = {13, 16}, .type = ElementType::kF32, .tau = 0.8, .inflow = {.ramp = 100}, .slabs = 2};
+  ASSERT_OK_AND_ASSIGN(const Lattice lattice, Lattice::Create(*job_, spec, geometry));
+  for (const int steps : {3, 997}) job_->Submit(lattice.Steps(steps));
+  ASSERT_OK_AND_ASSIGN(const std::vector<Load> loads, lattice.Loads());
+  ASSERT_OK_AND_ASSIGN(const double level, lattice.PressureLevel());
+  EXPECT_NEAR(loads[first].inflow, -0.75 * kFlow, 0.005 * kFlow);
+  EXPECT_NEAR(level + loads[first].pressure, -kFirst * loads[first].inflow, 1e-3);
+  EXPECT_NEAR(level + loads[second].pressure, -kSecond * loads[second].inflow, 1e-3);
+  EXPECT_GT(loads[inlet].pressure, loads[first].pressure);
+  EXPECT_NEAR(lattice.Fields(*job_).value()({3, 8, 0}).density, 1, 0.02) << "and not 4.4";
+}
+
+TEST_P(LatticeTest, AnInstabilityNamesItsCell) {
+  for (const Storage storage : {Storage::kBox, Storage::kFluid}) {
+    const LatticeSpec spec{.size = {21, 9},
+                           .type = ElementType::kF32,
+                           .slabs = 2,
+                           .storage = storage,
+                           .cell_size = 0.002,
+                           .corner = {1, 0, 0}};
+    ASSERT_OK_AND_ASSIGN(const Lattice lattice,
+                         Lattice::Create(*job_, spec, {.solid = std::vector<uint8_t>(21 * 9)}));
+    lattice.stored().Write<float>()->data()[lattice.StoredAt({18, 6, 0}, 0)] = -3;
+    EXPECT_THAT(job_->Submit(lattice.Steps(1)).Wait(),
+                FailsWith(StatusCode::kFailedPrecondition, "cell (18, 6), at (1037, 13) mm,"));
+  }
+}
+
+TEST_P(LatticeTest, FieldsFindTheCellsOfALatticeThatStoresOnlyItsFluid) {
+  const LatticeSpec spec{
+      .size = {900, 500, 800}, .type = ElementType::kF32, .slabs = 3, .storage = Storage::kFluid};
+  Geometry geometry;
+  for (int64_t z = 0; z < 800; ++z) geometry.fluid.push_back({{z, z / 2, z}, 3});
+  ASSERT_OK_AND_ASSIGN(const Lattice lattice, Lattice::Create(*job_, spec, geometry));
+  ASSERT_OK(lattice.Initialise([](const Cell& cell) {
+    return Flow{1 + 1e-4 * cell[0], {1e-4 * cell[1], 0.02, -1e-4 * cell[2]}};
+  }));
+  ASSERT_OK_AND_ASSIGN(const FlowField field, lattice.Fields(*job_));
+  EXPECT_NEAR(field({702, 350, 700}).density, 1.0702, 1e-6);
+  EXPECT_THAT(field({702, 350, 700}).velocity,
+              testing::Pointwise(testing::DoubleNear(1e-6), Vector3{0.035, 0.02, -0.07}));
+  EXPECT_EQ(field({703, 350, 700}).velocity, Vector3());
+  EXPECT_THAT(lattice.populations().Read<float>(),
+              FailsWith(StatusCode::kFailedPrecondition, "stores only its fluid"));
+  EXPECT_OK(job_->Submit(lattice.Steps(2)).Wait());
 }
 
 TEST_P(LatticeTest, FieldsGiveBackTheFlowThatItStartedWith) {
@@ -250,8 +397,7 @@ TEST_P(LatticeTest, AnUnstableLatticeStopsAndCanStartAgain) {
     ASSERT_OK_AND_ASSIGN(const Lattice lattice, Lattice::Create(*job_, spec));
     ASSERT_OK(job_->Submit(lattice.Steps(3)).Wait());
     EXPECT_THAT(job_->Submit(lattice.Steps(int64_t{1} << 50)).Wait(),
-                FailsWith(StatusCode::kFailedPrecondition,
-                          "at step 7, with tau = 0.8: a cell has density 1 and Mach number 1.82"));
+                FailsWith(StatusCode::kFailedPrecondition, "at step 7, with tau = 0.8: cell ("));
     EXPECT_THAT(lattice.Fields(*job_), FailsWith(StatusCode::kFailedPrecondition, "unstable"));
     ASSERT_OK(lattice.Initialise([](const Cell&) { return Flow(); }));
     EXPECT_OK(job_->Submit(lattice.Steps(3)).Wait());
@@ -314,7 +460,7 @@ TEST_F(MixedLatticeTest, MassIsConservedInACavityWithSolids) {
   const double before = plain.Mass();
   job.Submit(lattice.Steps(2001));
   ASSERT_OK_AND_ASSIGN(const auto view, lattice.populations().Read<double>());
-  Pair(lattice, view, plain, [](double ours, double& theirs) { theirs = ours; });
+  Pair(lattice, view, plain, [](double ours, double& theirs, double) { theirs = ours; });
   EXPECT_NEAR(plain.Mass() / before, 1, 1e-13);
 }
 

@@ -99,15 +99,15 @@ std::vector<std::string> FlowThroughRoughDuct(int cores) {
   EXPECT_EQ(lattice->summary().fluid_cells, std::ranges::count(solid, 0));
   EXPECT_GE(lattice->summary().path_length, kLength);
   const Tile populations = node.Make(kF64, lattice->population_rows(), kLength);
-  const Tile loads = node.Make(kF64, 4, 3);
+  const Tile loads = node.Make(kF64, 5, 3);
   EXPECT_OK(node.Do("lbm_initialise", {handle, populations, clock}));
   EXPECT_OK(node.Do("lbm_steps", {handle, populations, clock}, {2}));
   EXPECT_OK(node.Do("lbm_loads", {handle, clock, loads}));
   EXPECT_NEAR(ElementsOf<lbm::LoadRecord>(loads)[1].inflow, 30, 1e-9);
 
   std::vector<std::string> bytes;
-  for (const Tile& tile :
-       {crossings, lattice->flags(), lattice->links(), lattice->link_values(), loads}) {
+  for (const Tile& tile : {crossings, lattice->FlagsOf({0, kLength}), lattice->links(),
+                           lattice->link_values(), loads}) {
     bytes.emplace_back(ElementsOf<char>(tile).data(), tile.bytes());
   }
   return bytes;

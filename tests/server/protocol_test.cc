@@ -270,18 +270,18 @@ class PlainClientTest : public ProtocolTest {
 TEST_F(PlainClientTest, AMaskOfASlitGivesPoiseuillesFlow) {
   constexpr int kWidth = 3, kHeight = 10;
   constexpr double kForce = 1e-6, kTau = 1, kViscosity = (kTau - 0.5) / 3;
-  const Array solid = Create("I32", kWidth, kHeight), wall = Create("F64", 9, 1);
+  const Array solid = Create("I32", kWidth, kHeight), wall = Create("F64", 12, 1);
   View<int32_t>(solid, [&](int32_t* cells) { std::fill_n(cells, kWidth, 1); });
   View<double>(wall, [](double* surface) { surface[4] = surface[7] = 1; });  // Density; measured.
   const Array geometry = Create("I64", 1, 1, true), lattice = Create("I64", 1, 1, true);
   Do("lbm_geometry", {geometry, wall, solid}, {kWidth, kHeight});
-  auto results = Do("lbm_lattice", {lattice, geometry}, {kTau, /*f32=*/0, /*trt=*/1, kForce});
+  auto results = Do("lbm_lattice", {lattice, geometry}, {kTau, /*f32=*/0, /*collision=*/1, kForce});
   ASSERT_EQ(results["lbm.fluid_cells"], kWidth * (kHeight - 1));
 
   const Array populations =
-      Create("F64", results["lbm.population_rows"], results["lbm.layers"], true);
+      Create("F64", results["lbm.population_rows"], results["lbm.population_columns"], true);
   const Array clock = Create("I64", 1, 1);
-  const Array fields = Create("F64", 3 * kWidth, kHeight), loads = Create("F64", 4, 1);
+  const Array fields = Create("F64", 3 * kWidth, kHeight), loads = Create("F64", 5, 1);
   Do("lbm_initialise", {lattice, populations, clock}, {});
   Do("lbm_steps", {lattice, populations, clock}, {2000});
   Do("lbm_fields", {lattice, populations, fields}, {});

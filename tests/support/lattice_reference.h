@@ -35,8 +35,12 @@ struct PlainLattice {
   Triple size = {1, 1, 1};
   double tau = 1;
   bool is_trt = false;
+  bool is_cumulant = false;
+  // If set, the viscosity's factor at a shear rate.
+  std::function<double(double)> thickening;
   Vector force = {};
   std::array<bool, 3> is_closed = {};
+  std::array<bool, 6> is_slip = {};  // By closed side.
   // Given the cell and where the population would have come from. Null for a plain wall everywhere.
   std::function<Wall(const Triple& cell, const Triple& source)> wall;
 

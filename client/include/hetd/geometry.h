@@ -15,8 +15,20 @@ namespace hetd {
 using Cell = std::array<int64_t, 3>;
 using Vector3 = std::array<double, 3>;
 
+// What lies behind an outlet. With Q the mass that leaves in a step, it raises the outlet's
+// pressure by `proximal` Q + S, where `compliance` dS/dt = Q − S / `distal`.
+struct Windkessel {
+  bool operator==(const Windkessel&) const = default;
+
+  double proximal = 0;
+  double compliance = 0;
+  double distal = 0;
+  double initial = 0;  // S at the start.
+};
+
 struct Surface {
-  enum class Kind : uint8_t { kWall, kInlet, kOutlet };
+  // A slip wall has no friction. It is a whole side of the box.
+  enum class Kind : uint8_t { kWall, kInlet, kOutlet, kSlip };
 
   Kind kind = Kind::kWall;
   // Of a wall, or through an inlet. The lattice's Inflow varies an inlet's in time.
@@ -28,6 +40,7 @@ struct Surface {
   double density = 1;  // At an outlet. The pressure is a third of it.
   // Lattice::Loads covers it even if it is a wall at rest. That costs 48 bytes a link.
   bool is_measured = false;
+  Windkessel windkessel = {};
 };
 
 // Where the link from a fluid cell towards `cell + step` meets a surface.
@@ -45,6 +58,12 @@ struct Cut {
 
   Cell cell;
   Cell step;  // One of the lattice's directions.
+};
+
+// Neighbouring cells along x.
+struct CellRun {
+  Cell first;
+  int64_t length;
 };
 
 struct Geometry {
@@ -68,6 +87,8 @@ struct Geometry {
   std::function<void(Crossing&)> refine;
   // Each blocks its link both ways, and is made of the first surface.
   std::vector<Cut> cuts;
+  // In place of `solid`, for a box that is mostly solid: all its fluid, in the order of z, y and x.
+  std::vector<CellRun> fluid;
 };
 
 }  // namespace hetd

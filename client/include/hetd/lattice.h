@@ -4,9 +4,11 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "hetd/buffer.h"
@@ -15,8 +17,25 @@
 #include "hetd/task.h"
 
 namespace hetd {
+namespace internal {
+struct StoredFluid;
+}
 
-enum class Collision : uint8_t { kBgk, kTrt };
+// The cumulant collision has a subgrid model, and stays stable where the cells are too coarse for
+// the others.
+enum class Collision : uint8_t { kBgk, kTrt, kCumulant };
+
+// Which cells a lattice stores and steps. Only a full box has populations() and slip walls.
+enum class Storage : uint8_t { kBox, kFluid };
+
+// A shear-thinning fluid. At the shear rate γ, its viscosity is that of the lattice's tau times
+// 1 + (ratio − 1) (1 + (time γ)^a)^((n − 1) / a).
+struct CarreauYasuda {
+  double ratio = 1;
+  double time = 1;
+  double a = 2;
+  double n = 1;
+};
 
 // The factor of the inlets' velocities, over time.
 struct Inflow {
@@ -39,7 +58,15 @@ struct LatticeSpec {
   Inflow inflow;
   // 0 leaves it to the executor. There are at most a quarter as many as cells along the last axis.
   int64_t slabs = 0;
+  Storage storage = Storage::kBox;
+  std::optional<CarreauYasuda> rheology = {};
+  // If a cell has a size, in metres, the message on an instability also gives its place from here.
+  double cell_size = 0;
+  Vector3 corner = {};
 };
+
+// The one that takes less time and memory, for a program that does not need populations().
+Storage BestStorage(const LatticeSpec& spec, const Geometry& geometry);
 
 // The directions cₖ, and their weights.
 absl::Span<const Cell> LatticeDirections(int dimensions);
@@ -65,11 +92,10 @@ struct Flow {
 class FlowField {
  public:
   Flow operator()(const Cell& cell) const {
-    const auto at = [&](int k) {
-      return f32_ != nullptr ? double{f32_[layout_(cell, k)]} : f64_[layout_(cell, k)];
-    };
-    return {1 + at(0), {at(1), at(2), dimensions_ == 3 ? at(3) : 0}};
+    return fluid_ != nullptr ? OfFluid(cell) : At(layout_(cell));
   }
+  // Visits each cell that the lattice stores.
+  void ForEach(absl::FunctionRef<void(const Cell&, const Flow&)> visit) const;
 
   // Of the fastest cell.
   double PeakMach() const;
@@ -82,6 +108,16 @@ class FlowField {
  private:
   friend class Lattice;
 
+  Flow At(int64_t place) const {
+    const auto at = [&](int k) {
+      const int64_t index = place + k * layout_.k_stride;
+      return f32_ != nullptr ? double{f32_[index]} : f64_[index];
+    };
+    return {1 + at(0), {at(1), at(2), dimensions_ == 3 ? at(3) : 0}};
+  }
+  Flow OfFluid(const Cell& cell) const;
+
+  std::shared_ptr<const internal::StoredFluid> fluid_;  // Null for a full box.
   std::shared_ptr<const void> view_;
   // One of these is set. The first component is the density less 1.
   const float* f32_ = nullptr;
@@ -96,6 +132,8 @@ class FlowField {
 struct Load {
   Vector3 force = {};  // On the surface, without that of the ambient pressure.
   double inflow = 0;   // The mass that came into the fluid.
+  // The mean on an inlet or an outlet, above that of density 1. See also Lattice::PressureLevel.
+  double pressure = 0;
 };
 
 // A shared handle on a lattice in the executor. Its data stay on the devices that step it.
@@ -106,7 +144,8 @@ class Lattice {
   static absl::StatusOr<Lattice> Create(const Job& job, const LatticeSpec& spec,
                                         const Geometry& geometry = {});
   // The memory that a lattice needs apart from its special links, or what is wrong with `spec`.
-  static absl::StatusOr<double> BytesFor(const LatticeSpec& spec);
+  // `fluid_cells` counts only with Storage::kFluid.
+  static absl::StatusOr<double> BytesFor(const LatticeSpec& spec, double fluid_cells = 0);
 
   const LatticeSpec& spec() const { return spec_; }
   int64_t fluid_cells() const { return fluid_cells_; }
@@ -114,8 +153,8 @@ class Lattice {
   // known to reach, apart from those of its walls and inlets.
   std::vector<std::string> Warnings(double speed = 0) const;
 
-  // One request, for a job or a graph. An even count costs least. It fails, naming the step, if a
-  // cell's density ceases to be positive or its speed reaches 1.
+  // One request, for a job or a graph. An even count costs least. It fails, naming the step and
+  // the cell, if a cell's density ceases to be positive or its speed reaches 1.
   Task Steps(int64_t count) const;
   // Sets each cell to the equilibrium of its flow, which in a fluid cell must be finite.
   absl::Status Initialise(const std::function<Flow(const Cell&)>& flow) const;
@@ -124,18 +163,27 @@ class Lattice {
   absl::StatusOr<FlowField> Fields(const Job& job, const RunOptions& options = {}) const;
   // By surface. Of a wall at rest, only one that is measured has its whole load.
   absl::StatusOr<std::vector<Load>> Loads() const;
+  // What to add to every pressure. It is 0 unless an outlet has a resistance: then the lattice has
+  // only the differences between its outlets, so that their common level does not compress it.
+  absl::StatusOr<double> PressureLevel() const;
 
   // The post-collision populations, for views and for your own kernels between steps. What lies
   // between the cells' places, and in solid cells, means nothing.
   //
   // Until the first call, an f32 lattice keeps differences from rest, which have more digits. That
   // call waits for its steps and converts it, and from then on each request ends by rounding.
+  //
+  // They need Storage::kBox. Otherwise each use of this buffer fails, and says so.
   const Buffer& populations() const;
   LatticeLayout layout() const;
   // The same buffer without that conversion, to save or restore a lattice exactly. It holds each
   // population less datum() times its weight. The datum is 1 or 0.
   const Buffer& stored() const { return populations_; }
   double datum() const;
+  // Where population k of a cell lies in that buffer, or -1 if the cell is not stored.
+  int64_t StoredAt(const Cell& cell, int k) const;
+  // If an outlet has a resistance: the f64 state of the Windkessels, to save and restore.
+  const std::optional<Buffer>& circuit() const { return circuit_; }
   // One int64_t: the steps so far, from which the inflow takes its time.
   const Buffer& clock() const { return clock_; }
 
@@ -146,6 +194,8 @@ class Lattice {
 
   LatticeSpec spec_;
   Buffer handle_, populations_, clock_;
+  std::optional<Buffer> circuit_;
+  std::shared_ptr<const internal::StoredFluid> fluid_;  // Null for a full box.
   int64_t surfaces_ = 0;
   int64_t fluid_cells_ = 0;
   int64_t wall_faces_ = 0;

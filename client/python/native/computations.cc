@@ -116,6 +116,7 @@ flow::Settings FlowSettingsOf(const py::dict& keywords) {
   Get(keywords, "case", case_file);
   Get(keywords, "solid", settings.solid);
   Get(keywords, "vessel", settings.vessel.path);
+  Get(keywords, "waveform", settings.vessel.waveform);
   Get(keywords, "settings", keys);
   if (!case_file.empty()) Take(ReadCaseFile(case_file, settings));
   for (const auto& [key, text] : keys) Take(Set(key, text, settings));
@@ -140,6 +141,7 @@ py::tuple RunFlow(const Handle& handle, const py::dict& keywords) {
   Get(keywords, "picture", options.picture);
   Get(keywords, "every", options.every);
   Get(keywords, "forces", options.forces);
+  Get(keywords, "series", options.series);
   Get(keywords, "save_state", options.save_state);
   Get(keywords, "checkpoint", options.checkpoint);
   Get(keywords, "checkpoint_every", options.checkpoint_every);

@@ -45,6 +45,7 @@ struct Lanes {
   FUNCTION lanes Fma(lanes a, lanes b, lanes c) { return hn::MulAdd(a.v, b.v, c.v); } \
   FUNCTION lanes Fms(lanes a, lanes b, lanes c) { return hn::MulSub(a.v, b.v, c.v); } \
   FUNCTION lanes Abs(lanes a) { return hn::Abs(a.v); }                                \
+  FUNCTION lanes Sqrt(lanes a) { return hn::Sqrt(a.v); }                              \
   FUNCTION lanes IfAbove(lanes a, lanes b, lanes then) {                              \
     return hn::IfThenElseZero(hn::Gt(a.v, b.v), then.v);                              \
   }

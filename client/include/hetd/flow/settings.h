@@ -4,6 +4,7 @@
 
 #include <array>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -25,6 +26,26 @@ struct Ball {
   double radius = 0;
 };
 
+// What lies behind an outlet, in SI units. Its pressure is `pressure`, plus that of its resistance
+// or its Windkessel.
+struct OutletSettings {
+  bool operator==(const OutletSettings&) const = default;
+
+  std::optional<double> pressure, resistance;
+  std::vector<double> windkessel;  // Rp, C and Rd.
+};
+
+// Adds an opening, or overrides the one that is found at its centre.
+struct OpeningSettings {
+  bool operator==(const OpeningSettings&) const = default;
+
+  Vector3 centre = {};            // In the vessel's coordinates.
+  std::optional<Vector3> normal;  // Into the fluid.
+  std::string role;               // "inlet", "outlet", "wall", or empty.
+  OutletSettings outlet;
+};
+
+// `units`, `viscosity` and `density` also serve a preset in SI units.
 struct VesselSettings {
   bool operator==(const VesselSettings&) const = default;
 
@@ -34,15 +55,21 @@ struct VesselSettings {
   std::optional<double> resolution;                     // Cells across its typical diameter.
   std::optional<double> viscosity, density, flow_rate;  // In SI units.
   std::optional<int64_t> inlet;                         // An opening's number, from 1.
+  std::vector<OpeningSettings> openings;
+  std::map<int64_t, OutletSettings> outlets;  // By an opening's number.
+  std::string waveform;                       // A table of time and flow.
+  std::string rheology;                       // "newtonian" or "carreau-yasuda".
+  std::vector<double> carreau_yasuda;         // η₀, η∞, λ, a and n.
+  std::optional<double> average;              // The seconds at the end that the means cover.
 };
 
-// The members are named after the options of `het lbm`, and messages call them by those. All but a
-// vessel's are in lattice units.
+// The members are named after the options of `het lbm`, and messages call them by those. They are
+// in lattice units, except for a vessel or with a `speed`.
 struct Settings {
-  std::string preset;  // "cavity", "channel", "cylinder" or "taylor-green"; or a periodic box.
+  std::string preset;  // Such as "cavity" or "cylinder"; or empty for a periodic box.
   std::vector<int64_t> size;
   std::string precision = "f64";
-  std::string collision = "bgk";
+  std::string collision = "auto";
   std::optional<double> re, velocity, tau;  // Any two determine the third.
   std::vector<double> force;
   int64_t slabs = 0;
@@ -56,9 +83,17 @@ struct Settings {
   std::optional<Inflow> inflow;              // Its times are in seconds for a vessel.
   VesselSettings vessel;
 
+  // A preset's reference speed and length, in SI units.
+  std::optional<double> speed, length;
+  std::optional<double> time;  // To stop at, in seconds.
+  // In a vessel's or a body's own coordinates, and otherwise in the units of the results.
+  std::vector<std::vector<double>> probes;
+  std::string storage = "auto";  // Or "box", which has Lattice::populations(), or "fluid".
+
   std::string case_file;  // Set by ReadCaseFile, for messages.
   // These two are set by a Simulation that starts from a file. The first release lost thin walls
-  // and kept a preset's speed at any Reynolds number, and its checkpoints go on in that way.
+  // and oblique ends, kept a preset's speed at any Reynolds number, and always chose BGK. Its
+  // checkpoints go on in that way.
   std::vector<int64_t> state_size;
   bool is_of_first_release = false;
 };
@@ -67,7 +102,7 @@ struct Settings {
 absl::Status ReadCaseFile(const std::string& path, Settings& settings);
 
 // Sets one key of a case file. The value is text as it would follow the option, such as "64,64";
-// or for `sides`, `inflow` and `obstacle`, an inline value in TOML.
+// or for a table or an option that may be repeated, an inline value in TOML.
 absl::Status Set(const std::string& key, const std::string& value, Settings& settings);
 
 }  // namespace hetd::flow

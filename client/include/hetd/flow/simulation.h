@@ -20,7 +20,8 @@
 
 namespace hetd::flow {
 
-inline const std::vector<std::string> kPictures = {"speed", "vorticity"};
+inline const std::vector<std::string> kPictures = {"speed", "vorticity", "pressure",
+                                                   "wall-shear-stress", "osi"};
 
 // For a run that a supervisor may stop and start again, as the daemon does a stored job's. Such a
 // run writes checkpoints unasked, in a small part of its time, and goes on from the latest.
@@ -42,7 +43,7 @@ struct Options {
 
   std::string init{};                  // Populations to start from.
   std::string restart{};               // A checkpoint of the same case, to go on from.
-  std::vector<std::string> outputs{};  // The fields, each as .vti, .png or .npy.
+  std::vector<std::string> outputs{};  // The fields, each as .vti, .vtp, .png or .npy.
   std::string picture{};               // What a .png shows: by default the speed.
   int64_t every = 0;         // Writes the outputs as a series too, at every so many steps.
   std::string forces{};      // The force on the obstacle over time, as CSV.
@@ -51,6 +52,7 @@ struct Options {
   std::string checkpoint{};
   absl::Duration checkpoint_every = absl::Minutes(10);
   std::optional<Recovery> recovery{};
+  std::string series{};  // The openings and the probes over time, as CSV.
 };
 
 struct Steadiness {
@@ -67,16 +69,24 @@ struct ObstacleLoad {
     double peak_lift;
   };
 
-  Vector3 force = {};                // In lattice units. It is NaN if no step was taken.
+  Vector3 force = {};                // In the case's units. It is NaN if no step was taken.
   std::optional<double> drag, lift;  // Coefficients, for an obstacle in a stream.
   std::optional<Shedding> shedding;  // If the lift swings regularly.
 };
 
 // In SI units.
 struct VesselFlow {
-  bool is_mean = false;         // Over the last period of a waveform.
+  bool is_mean = false;         // Over the last period of a waveform, or the time to average.
   std::vector<double> inflows;  // By opening. They are negative for an outlet.
   double mean_wall_shear_stress = 0;
+  std::vector<double> pressures;  // By opening.
+};
+
+// At the last step, in the case's units.
+struct Probe {
+  Vector3 place = {};
+  Vector3 velocity = {};
+  double pressure = 0;
 };
 
 struct Result {
@@ -91,6 +101,8 @@ struct Result {
   std::optional<VesselFlow> vessel;
   std::vector<std::string> warnings;  // Besides those of the description.
   Work work;
+  std::vector<Probe> probes{};
+  double pressure_level = 0;  // To add to the field's pressures: see Lattice::PressureLevel.
 };
 
 class Simulation {

@@ -14,26 +14,31 @@
 
 namespace hetd::flow {
 
-// What one lattice unit is worth: in SI units for a vessel, and otherwise 1.
+// What one lattice unit is worth: in SI units if `are_si`, and otherwise 1.
 struct Units {
   double speed() const { return length / time; }
   double stress() const { return density * speed() * speed(); }
   double flow_rate() const { return length * length * speed(); }
 
+  // In two dimensions it is for each unit of depth.
+  double force(int dimensions) const { return stress() * length * (dimensions == 3 ? length : 1); }
+
+  bool are_si = false;
   double length = 1;
   double time = 1;
   double density = 1;
   Vector3 corner = {};  // Where the lattice begins.
-  std::string of_file;  // The name of the unit of a vessel's coordinates.
+  std::string of_file;  // The name of the unit of an STL file's coordinates.
   bool are_guessed = false;
 };
 
-// Where a vessel meets a side of its box. Lengths are in metres.
+// An end of a vessel. Lengths are in metres.
 struct VesselOpening {
-  std::string side;  // Such as "x_low".
+  std::string side;  // Of the box, such as "x_low"; or "interior".
   bool is_inlet = false;
   Vector3 centre = {};
   double diameter = 0;  // Of a circle with its area.
+  Vector3 normal = {};  // Into the fluid.
 };
 
 // What the settings have come to.
@@ -51,9 +56,12 @@ struct Description {
   Units units;
   std::vector<VesselOpening> openings;
   std::vector<std::string> warnings;
+  std::string why_collision;     // If "auto" has chosen another than BGK.
+  std::optional<double> period;  // Of a waveform, in the units of time.
 };
 
 // Lattice::Create takes `description.spec` and `geometry`, and Lattice::Initialise takes `initial`.
+// The storage is a full box, unless the settings say otherwise: see BestStorage.
 struct Voxelised {
   Description description;
   Geometry geometry;

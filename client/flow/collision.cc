@@ -1,0 +1,55 @@
+#include "client/flow/collision.h"
+
+#include "absl/strings/str_format.h"
+
+namespace hetd::flow {
+namespace {
+
+// Of the peak speed over the viscosity, in lattice units. BGK fails from about one and a half times
+// this, first at the inlets and outlets.
+constexpr double kMaxCellReynolds = 16;
+
+}  // namespace
+
+Collision CollisionNamed(const std::string& name) {
+  return name == "trt"        ? Collision::kTrt
+         : name == "cumulant" ? Collision::kCumulant
+                              : Collision::kBgk;
+}
+
+bool SwitchToCumulant(double peak_speed, Case& flow) {
+  const double cell_re = peak_speed / flow.viscosity();
+  if (!(cell_re > kMaxCellReynolds)) return false;
+  flow.spec.collision = Collision::kCumulant;
+  flow.why_collision =
+      absl::StrFormat("the Reynolds number of a cell reaches %.3g, and BGK is safe up to %g",
+                      cell_re, kMaxCellReynolds);
+  return true;
+}
+
+absl::Status ChooseCollision(const Settings& settings, Case& flow) {
+  if (flow.peak_speed >= 1) {
+    return absl::InvalidArgumentError(absl::StrFormat(
+        "the fluid would move %.3g cells in a step, and a lattice needs well below 1; lower "
+        "--velocity or --tau",
+        flow.peak_speed));
+  }
+  const double cell_re = flow.peak_speed / flow.viscosity();
+  const bool is_coarse = cell_re > kMaxCellReynolds;
+  if (settings.collision != "auto" || settings.is_of_first_release) {
+    if (is_coarse && flow.spec.collision != Collision::kCumulant && flow.is_vessel()) {
+      flow.warnings.push_back(absl::StrFormat(
+          "the Reynolds number of a cell reaches %.3g, so the run may go unstable; raise "
+          "--resolution, or use --collision auto",
+          cell_re));
+    }
+    return absl::OkStatus();
+  }
+  if (!SwitchToCumulant(flow.peak_speed, flow) && flow.spec.rheology) {
+    flow.spec.collision = Collision::kTrt;
+    flow.why_collision = "BGK's walls would move with the viscosity";
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace hetd::flow
