@@ -1,5 +1,8 @@
 #include "client/flow/collision.h"
 
+#include <algorithm>
+#include <cmath>
+
 #include "absl/strings/str_format.h"
 
 namespace hetd::flow {
@@ -7,7 +10,17 @@ namespace {
 
 // Of the peak speed over the viscosity, in lattice units. BGK fails from about one and a half times
 // this, first at the inlets and outlets.
-constexpr double kMaxCellReynolds = 16;
+constexpr double kMaxCellReynolds = 14;
+
+// Only an outlet with the lowest pressure, or with a load behind it, is surely meant to let fluid out.
+void StopBackflow(Case& flow) {
+  double least = HUGE_VAL;
+  for (const Surface& surface : flow.geometry.surfaces) {
+    if (surface.kind == Surface::Kind::kOutlet) least = std::min(least, surface.density);
+  }
+  for (Surface& surface : flow.geometry.surfaces)
+    surface.stops_backflow = surface.density == least || surface.windkessel != Windkessel();
+}
 
 }  // namespace
 
@@ -21,6 +34,7 @@ bool SwitchToCumulant(double peak_speed, Case& flow) {
   const double cell_re = peak_speed / flow.viscosity();
   if (!(cell_re > kMaxCellReynolds)) return false;
   flow.spec.collision = Collision::kCumulant;
+  StopBackflow(flow);
   flow.why_collision =
       absl::StrFormat("the Reynolds number of a cell reaches %.3g, and BGK is safe up to %g",
                       cell_re, kMaxCellReynolds);
@@ -37,6 +51,7 @@ absl::Status ChooseCollision(const Settings& settings, Case& flow) {
   const double cell_re = flow.peak_speed / flow.viscosity();
   const bool is_coarse = cell_re > kMaxCellReynolds;
   if (settings.collision != "auto" || settings.is_of_first_release) {
+    if (flow.spec.collision == Collision::kCumulant) StopBackflow(flow);
     if (is_coarse && flow.spec.collision != Collision::kCumulant && flow.is_vessel()) {
       flow.warnings.push_back(absl::StrFormat(
           "the Reynolds number of a cell reaches %.3g, so the run may go unstable; raise "

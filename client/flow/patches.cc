@@ -11,6 +11,8 @@ namespace {
 
 // The cosine of the most that a triangle leans from its patch. A mesher's caps are not quite flat.
 constexpr double kMinAlignment = 0.906;  // 25°
+constexpr double kMinAlignmentOfBump = 0.6;  // 53°
+constexpr double kBumpArea = 0.02, kBumpHeight = 0.05;  // Over the patch's area, and its root.
 constexpr int kNone = -1;
 
 class PatchFinder {
@@ -76,20 +78,33 @@ class PatchFinder {
         Moved(patch.normal, areas_[triangle], Dot(patch.normal, areas_[triangle]) < 0 ? -1.0 : 1.0);
   }
 
-  void Grow(int seed) {
-    Patch& patch = patches_.emplace_back();
-    Add(seed, patch);
+  // Spreads the patch over the neighbours that lean from it by less than `alignment` says, and fit.
+  void Spread(Patch& patch, double alignment, const auto& fits) {
     for (size_t done = 0; done < patch.triangles.size(); ++done) {
       for (int corner = 0; corner < 3; ++corner) {
         const int side = 3 * patch.triangles[done] + corner, other = partner_[side];
         if (other == kNone || patch_of_[other / 3] != kNone) continue;
         const Vector3& area = areas_[other / 3];
         const bool is_folded = Dot(Inward(side), Inward(other)) > 0;
-        if (!is_folded && std::abs(Dot(area, patch.normal)) >=
-                              kMinAlignment * Length(area) * Length(patch.normal))
+        if (!is_folded && std::abs(Dot(area, patch.normal)) >= alignment * Length(area) * Length(patch.normal) && fits(other / 3))
           Add(other / 3, patch);
       }
     }
+  }
+
+  void Grow(int seed) {
+    Patch& patch = patches_.emplace_back();
+    Add(seed, patch);
+    Spread(patch, kMinAlignment, [](int) { return true; });
+    // A small bump on a cap is part of it, however steep.
+    const Vector3 normal = Unit(patch.normal), origin = mesh_.PlaceOf(mesh_.triangles[seed][0]);
+    const double area = Length(patch.normal), reach = kBumpHeight * std::sqrt(area);
+    Spread(patch, kMinAlignmentOfBump, [&](int triangle) {
+      return Length(areas_[triangle]) < kBumpArea * area &&
+             std::ranges::all_of(mesh_.CornersOf(triangle), [&](const Vector3& corner) {
+               return std::abs(Dot(Minus(corner, origin), normal)) < reach;
+             });
+    });
   }
 
   void Measure(Patch& patch) const {

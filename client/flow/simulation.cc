@@ -212,9 +212,11 @@ ObstacleLoad LoadOnObstacle(const Case& flow, const Measurements& measured) {
   const double dynamic = flow.speed * flow.speed * flow.frontal_area / 2;
   load.drag = force[0] / dynamic;
   load.lift = force[1] / dynamic;
-  if (const std::optional<Shedding> shedding = FindShedding(measured.history.forces)) {
+  std::optional<Shedding> shedding = FindShedding(measured.history.forces);
+  if (!shedding && flow.spec.collision == Collision::kCumulant) shedding = FindIrregularShedding(measured.history.forces);
+  if (shedding) {
     load.shedding = {flow.length / flow.speed / shedding->period, shedding->peak_drag / dynamic,
-                     shedding->peak_lift / dynamic};
+                     shedding->peak_lift / dynamic, shedding->is_regular};
   }
   return load;
 }

@@ -149,7 +149,7 @@ void AddPorts(const std::vector<Opening>& openings, const Outlets& outlets, cons
     const bool has_flow = opening.is_inlet && !outlets.are_driving();
     const int surface = flow.geometry.Add(
         has_flow ? Surface{Surface::Kind::kInlet, opening.normal, DevelopedProfile(opening, voxels)}
-                 : Surface{Surface::Kind::kOutlet});
+                 : Surface{.kind = Surface::Kind::kOutlet, .keeps_shear = true});
     flow.ports.push_back({opening.side, surface, opening.centre, opening.diameter(), opening.normal,
                           opening.is_inlet});
   }

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <complex>
+#include <numbers>
+#include <tuple>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
@@ -35,6 +38,30 @@ std::optional<Shedding> FindShedding(absl::Span<const ForceSample> samples) {
   for (int i = 0; i < kSwings; ++i) {
     if (std::abs((rises[i] - rises[i + 1]) / shedding.period - 1) > kMaxJitter) return std::nullopt;
   }
+  return shedding;
+}
+
+std::optional<Shedding> FindIrregularShedding(absl::Span<const ForceSample> samples) {
+  constexpr double kFewestSwings = 5, kFewestSamplesInSwing = 20, kStep = 0.25, kMinSwing = 0.02;
+  constexpr size_t kMaxSamples = 8192;
+  samples = samples.last(std::min(samples.size() / 2, kMaxSamples));
+  const auto count = static_cast<double>(samples.size());
+  Shedding shedding{0, -HUGE_VAL, -HUGE_VAL, /*is_regular=*/false};
+  double mean = 0;
+  for (const ForceSample& sample : samples) {
+    mean += sample.force[1] / count;
+    shedding.peak_drag = std::max(shedding.peak_drag, sample.force[0]);
+    shedding.peak_lift = std::max(shedding.peak_lift, sample.force[1]);
+  }
+  double strongest = 0, best = 0;
+  for (int i = 1; i * kStep * kFewestSamplesInSwing < count; ++i) {
+    std::complex<double> sum;
+    for (size_t n = 0; n < samples.size(); ++n)
+      sum += std::polar(1.0, 2 * std::numbers::pi * i * kStep * n / count) * (samples[n].force[1] - mean);
+    if (2 * std::abs(sum) / count > strongest) std::tie(strongest, best) = std::pair(2 * std::abs(sum) / count, i * kStep);
+  }
+  if (best < kFewestSwings || strongest <= kMinSwing * std::abs(shedding.peak_drag)) return std::nullopt;
+  shedding.period = static_cast<double>(samples[1].step - samples[0].step) * count / best;
   return shedding;
 }
 

@@ -19,10 +19,15 @@ struct Shedding {
   double period;     // In steps.
   double peak_drag;  // Along x.
   double peak_lift;  // Along y.
+  bool is_regular = true;
 };
 
 // From the last few swings of the lift. None unless they are regular.
 std::optional<Shedding> FindShedding(absl::Span<const ForceSample> samples);
+
+// For a turbulent wake: the strongest frequency of the lift, and the peaks, in the second half of
+// the samples. None unless the lift swings.
+std::optional<Shedding> FindIrregularShedding(absl::Span<const ForceSample> samples);
 
 // As CSV, with a header. `unit` is what a force of 1 is worth.
 std::string FormatForces(absl::Span<const ForceSample> samples, double unit = 1);

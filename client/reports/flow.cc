@@ -81,12 +81,13 @@ void AddObstacle(const flow::ObstacleLoad& load, const Description& flow, Report
   report.AddLine("drag",
                  absl::StrFormat("coefficient %.4g, and of lift %.4g", *load.drag, *load.lift));
   if (!load.shedding) return;
-  const auto [strouhal, peak_drag, peak_lift] = *load.shedding;
+  const auto [strouhal, peak_drag, peak_lift, is_regular] = *load.shedding;
   report.json.SetReal("strouhal", strouhal);
   report.json.SetReal("peak_drag", peak_drag);
   report.json.SetReal("peak_lift", peak_lift);
-  report.AddLine("shedding", absl::StrFormat("Strouhal number %.4g, peak drag %.4g, peak lift %.4g",
-                                             strouhal, peak_drag, peak_lift));
+  report.json.SetBool("sheds_regularly", is_regular);
+  report.AddLine("shedding", absl::StrFormat("%sStrouhal number %.4g, peak drag %.4g, peak lift %.4g",
+                                   is_regular ? "" : "irregular, with ", strouhal, peak_drag, peak_lift));
 }
 
 void AddVessel(const Description& flow, const flow::VesselFlow& vessel, Report& report) {

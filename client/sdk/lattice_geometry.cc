@@ -37,7 +37,9 @@ lbm::SurfaceRecord RecordOf(const Surface& surface, const Geometry& geometry) {
           .is_listed = flag(geometry.refine || surface.profile),
           .proximal_resistance = surface.windkessel.proximal,
           .compliance = surface.windkessel.compliance,
-          .distal_resistance = surface.windkessel.distal};
+          .distal_resistance = surface.windkessel.distal,
+.keeps_shear = flag(surface.keeps_shear),
+.stops_backflow = flag(surface.stops_backflow)};
 }
 
 // The executor refuses a crossing that `refine` has spoilt, so no profile need see it.

@@ -17,8 +17,10 @@ struct BoxCell {
   // NOLINTBEGIN(readability-identifier-naming): C, for every back end.
   HETD_LBM_ONE_CELL(Real, kQ)
 #include "kernels/lbm/moments.cl"
-  // Each of these needs the one before it.
+  // These need the one before them,
 #include "kernels/lbm/box.cl"
+#include "kernels/lbm/collide.cl"
+  // and this needs them.
 #include "kernels/lbm/links.cl"
   // NOLINTEND(readability-identifier-naming)
 };

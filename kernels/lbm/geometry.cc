@@ -56,7 +56,9 @@ absl::StatusOr<Surface> SurfaceOf(SurfaceRecord record, int dimensions) {
                   .is_listed = record.is_listed != 0,
                   .proximal_resistance = record.proximal_resistance,
                   .compliance = record.compliance,
-                  .distal_resistance = record.distal_resistance};
+                  .distal_resistance = record.distal_resistance,
+.keeps_shear = record.keeps_shear != 0,
+.stops_backflow = record.stops_backflow != 0};
   if (record.has_flow_rate != 0) surface.flow_rate = record.flow_rate;
   if (!(surface.density > 0)) return Invalid("an outlet's density must be above 0");
   if (dimensions == 2 && surface.velocity[2] != 0) {

@@ -54,8 +54,8 @@ inline constexpr int32_t kSolid = 1;
 // A slip wall is a side of the box, and has no links.
 enum LinkKind : int32_t { kWall, kInlet, kOutlet, kSlip };
 
-// Of the fields of Link::rule, whose lowest byte is the direction.
-inline constexpr int kKindShift = 8, kSurfaceShift = 16;
+// Of the fields of Link::rule, whose lowest bits are the direction. The two flags are an outlet's.
+inline constexpr int kKeepsShear = 32, kStopsBackflow = 64, kKindShift = 8, kSurfaceShift = 16;
 
 // A blocked link that needs more than halfway bounce-back from a wall at rest. Links are sorted by
 // layer, row and x, and a cell's outlets come before its other links. links.cl reads them as ints.
@@ -69,7 +69,7 @@ struct Link {
 
   Cell cell(Axes axes) const { return axes.CellOf({x, row, layer}); }
   // Of the population that enters the cell.
-  int direction() const { return rule & 255; }
+  int direction() const { return rule & (kKeepsShear - 1); }
   LinkKind kind() const { return static_cast<LinkKind>(rule >> kKindShift & 255); }
   int surface() const { return rule >> kSurfaceShift; }
   bool SharesCellWith(const Link& other) const {

@@ -108,7 +108,8 @@ class LinkBuilder {
       return absl::InvalidArgumentError("a surface's velocity or density is not finite");
     }
     const auto [ux, uy, uz] = surface.velocity;
-    const Link link = Link::Of(mask_.axes, crossing.cell, k, surface.kind, surface_index);
+    Link link = Link::Of(mask_.axes, crossing.cell, k, surface.kind, surface_index);
+    if (surface.kind == kOutlet) link.rule |= (surface.keeps_shear ? kKeepsShear : 0) | (surface.stops_backflow ? kStopsBackflow : 0);
     // A cell's outlets go before its other links.
     auto place = links.end();
     while (surface.kind == kOutlet && place != links.begin() &&

@@ -1,15 +1,82 @@
-// The rules for a cell's special links, and what else is done a cell at a time. It follows box.cl
-// or sparse.cl, and the constants of layout.h.
+// The rules for a cell's special links, and what else is done a cell at a time. It follows collide.cl,
+// box.cl or sparse.cl, and the constants of layout.h.
 //
 // A rule has two halves, each of which touches only the slots that the cell's collision does. So it
 // adds no dependency between cells: StartReflection follows a collision, and FinishReflection
 // precedes the next. `datum` is that of the populations. The links' values have one that is higher
 // by `offset`.
 
-FUNCTION int DirectionOf(GLOBAL const int* link) { return link[3] & 255; }
+FUNCTION int DirectionOf(GLOBAL const int* link) { return link[3] & (kKeepsShear - 1); }
 FUNCTION int KindOf(GLOBAL const int* link) { return (link[3] >> kKindShift) & 255; }
 FUNCTION int ShareCell(GLOBAL const int* a, GLOBAL const int* b) {
   return a[0] == b[0] && a[1] == b[1] && a[2] == b[2];
+}
+
+// How many of a cell's links are outlets, which come first. The table has `available` from `link` on.
+FUNCTION int CountOutlets(GLOBAL const int* link, INDEX available) {
+  int count = 0;
+  while (count < available && ShareCell(link + count * kLinkInts, link) &&
+         KindOf(link + count * kLinkInts) == kOutlet) {
+    ++count;
+  }
+  return count;
+}
+
+// Fluid that comes back through an outlet brings kinetic energy that nothing limits. So the outlet's
+// rule is not told of the velocity that goes inward, as far as the cell's links say where that is.
+FUNCTION void DropBackflow(GLOBAL const int* link, INDEX available, real* u) {
+  real inward[3];
+  inward[0] = inward[1] = inward[2] = 0;
+  for (int i = CountOutlets(link, available) - 1; i >= 0; --i) {
+    for (int axis = 0; axis < kDimensions; ++axis)
+      inward[axis] += Velocity(DirectionOf(link + i * kLinkInts), axis);
+  }
+  const real back = Dot(u, inward);
+  for (int axis = 0; axis < kDimensions && back > 0; ++axis)
+    u[axis] -= back / Dot(inward, inward) * inward[axis];
+}
+
+// What the velocity adds to the even part of an equilibrium, over the weight and the density. The
+// cumulant collision's differs in three dimensions, by the axes that the direction does not move on.
+FUNCTION real Kinetic(int k, const real* u, GLOBAL const real* fluid) {
+  real cu = 0, aside = 0;
+  for (int axis = 0; axis < kDimensions; ++axis) {
+    cu += Velocity(k, axis) * u[axis];
+    aside += Velocity(k, axis) == 0 ? u[axis] * u[axis] : 0;
+  }
+  const real usual = 4.5f * cu * cu - 1.5f * Dot(u, u);
+  if (kDimensions == 2 || fluid[kSubgrid] == 0) return usual;
+  return usual + (k > 2 * kDimensions ? 1.5f : -1.5f) * aside;
+}
+
+// Anti-bounce-back takes the flow to be uniform, and so drags at a profile as it leaves. This adds
+// what it lacks, from the cell's own strain: the viscous stress, and the change of the kinetic term
+// between the cell and the middle of the link, for a flow that does not change along itself.
+FUNCTION void KeepShear(const Place* p, GLOBAL const int* link, INDEX available, real datum,
+                        GLOBAL const real* fluid) {
+  real f[kDirections], u[3];
+  UNROLLED
+  for (int k = 0; k < kDirections; ++k) f[k] = *Slot(p, k);
+  const real inverse = 1 / (Moments(f, u) + datum);
+  for (int axis = 0; axis < kDimensions; ++axis) u[axis] *= inverse;
+  Deviator deviator;
+  const real rate = 1 / (ViscousTime(FindDeviator(f, inverse, u, &deviator), fluid) + 0.5f);
+  for (int i = CountOutlets(link, available) - 1; i >= 0; --i) {
+    const int k = DirectionOf(link + i * kLinkInts);
+    real c[3], dc[3];
+    UNROLLED
+    for (int axis = 0; axis < kDimensions; ++axis) {
+      c[axis] = Velocity(k, axis);
+      dc[axis] = deviator.normal[axis] * c[axis];
+    }
+    UNROLLED
+    for (int plane = 0; plane < kPlanes; ++plane) {
+      dc[FirstAxisOf(plane)] += deviator.shear[plane] * c[SecondAxisOf(plane)];
+      dc[SecondAxisOf(plane)] += deviator.shear[plane] * c[FirstAxisOf(plane)];
+    }
+    *OwnSlot(p, Opposite(k)) +=
+        4.5f * Weight(k) * ((2 - rate) * Dot(c, dc) + rate * (3 * Dot(c, u) * Dot(c, dc) - 2 * Dot(u, dc)));
+  }
 }
 
 // Turns what a cell sends along its links into what comes back. `link` is the cell's first link,
@@ -19,7 +86,8 @@ FUNCTION int ShareCell(GLOBAL const int* a, GLOBAL const int* b) {
 // 2001). An inlet is a wall that moves at `inflow_factor` times its velocity. An outlet sets the
 // pressure by anti-bounce-back.
 FUNCTION int StartReflection(const Place* p, GLOBAL const int* link, GLOBAL real* values,
-                             INDEX available, real inflow_factor, real datum, real offset) {
+                             INDEX available, real inflow_factor, real datum, real offset,
+                             GLOBAL const real* fluid) {
   GLOBAL const int* const first = link;
   real u[3];
   u[0] = u[1] = u[2] = 0;
@@ -29,6 +97,7 @@ FUNCTION int StartReflection(const Place* p, GLOBAL const int* link, GLOBAL real
     for (int k = 0; k < kDirections; ++k) f[k] = *Slot(p, Opposite(k));
     const real inverse = 1 / (Moments(f, u) + datum);
     for (int axis = 0; axis < kDimensions; ++axis) u[axis] *= inverse;
+    if (link[3] & kStopsBackflow) DropBackflow(link, available, u);
   }
   int count = 0;
   for (; count < available && ShareCell(link, first); ++count) {
@@ -38,9 +107,8 @@ FUNCTION int StartReflection(const Place* p, GLOBAL const int* link, GLOBAL real
     const real amount = KindOf(link) == kInlet ? inflow_factor * values[kAmount] : values[kAmount];
     values[kOutgoing] = outgoing;
     if (KindOf(link) == kOutlet) {
-      const real cu = Velocity(k, 0) * u[0] + Velocity(k, 1) * u[1] + Velocity(k, 2) * u[2];
       const real excess = amount + offset, density = excess + datum;
-      *slot = 2 * Weight(k) * (excess + density * (4.5f * cu * cu - 1.5f * Dot(u, u))) - outgoing;
+      *slot = 2 * Weight(k) * (excess + density * Kinetic(k, u, fluid)) - outgoing;
     } else if (two_q <= 1) {
       *slot = two_q * outgoing + amount;
     } else {
@@ -56,8 +124,9 @@ FUNCTION int StartReflection(const Place* p, GLOBAL const int* link, GLOBAL real
 // needs what the cell behind has just sent. Interpolation makes or loses a little mass, which in a
 // closed domain would add up without end, so the rest population makes up for it.
 FUNCTION int FinishReflection(const Place* p, GLOBAL const int* link, GLOBAL real* values,
-                              INDEX available, real offset) {
+                              INDEX available, real datum, real offset, GLOBAL const real* fluid) {
   GLOBAL const int* const first = link;
+  if (link[3] & kKeepsShear) KeepShear(p, link, available, datum, fluid);
   real gained = 0;
   int count = 0;
   for (; count < available && ShareCell(link, first); ++count) {

@@ -25,12 +25,19 @@ struct Sum : LoadRecord {
 
 // A link's two populations add up to twice their equilibrium's even part. Weighted by the area that
 // each link stands for, the viscous stress cancels.
-void AddInletPressure(const Surface& inlet, const Cell& c, double w, double sum, double difference,
-                      Sum& load) {
-  const double cosine = std::abs(space::Dot(c, inlet.velocity)) / space::Length(inlet.velocity);
+void AddInletPressure(const Lattice& lattice, const Link& link, double sum, double difference, Sum& load) {
+  const int dimensions = lattice.shape().dimensions();
+  const Vector3& velocity = lattice.surface(link.surface()).velocity;
+  const Cell& c = DirectionsOf(dimensions)[link.direction()];
+  const double w = WeightOf(dimensions, link.direction());
+  const double cosine = std::abs(space::Dot(c, velocity)) / space::Length(velocity);
   if (!(cosine > 1e-3)) return;
-  const double cu = difference / (6 * w), speed = cu / cosine;
-  load.pressure += w * cosine * (sum / (2 * w) - 4.5 * cu * cu + 1.5 * speed * speed) / 3;
+  // As Kinetic in links.cl, for a speed of 1.
+  double kinetic = 4.5 * cosine * cosine - 1.5;
+  for (int axis = 0; axis < 3 && dimensions == 3 && lattice.parameters().fluid.collision == Collision::kCumulant; ++axis) {
+    if (c[axis] == 0) kinetic += (space::Dot(c, c) > 1 ? 1.5 : -1.5) * std::pow(velocity[axis] / space::Length(velocity), 2);
+  }
+  load.pressure += w * cosine * (sum / (2 * w) - kinetic * std::pow(difference / (6 * w * cosine), 2)) / 3;
   load.weight += w * cosine;
 }
 
@@ -52,8 +59,7 @@ void AddLinks(const Lattice& lattice, Range range, Sum* loads) {
     // What interpolation makes or loses is given back to the cell: see links.cl.
     load.inflow += values[kDistance] == 0.5 ? incoming - outgoing : values[kAmount];
     if (links[i].kind() == kInlet) {
-      AddInletPressure(lattice.surface(links[i].surface()), c, WeightOf(dimensions, k), momentum,
-                       incoming - outgoing, load);
+      AddInletPressure(lattice, links[i], momentum, incoming - outgoing, load);
     } else if (links[i].kind() == kOutlet) {
       load.pressure += (values[kAmount] - (1 - lattice.datum())) / 3;
       ++load.weight;

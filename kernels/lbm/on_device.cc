@@ -112,7 +112,7 @@ class Launcher {
       const int64_t step = stage.step;
       const PlacedTile& report = launch_.tiles[0];
       HETD_RETURN_IF_ERROR(
-          OnLinks("finish_reflection", layers, {stage.also_blocked(), Offset(step)}));
+          OnLinks("finish_reflection", layers, {stage.also_blocked(), Datum(step), Offset(step)}));
       HETD_RETURN_IF_ERROR(Interpolate(stage, layers, /*is_far=*/false));
       HETD_RETURN_IF_ERROR(
           OnLayers(stage.is_local() ? "local_step" : "streaming_step", items_in_layer(), layers,
@@ -128,8 +128,8 @@ class Launcher {
   }
 
   absl::Status Interpolate(const Stage& stage, Range layers, bool is_far) const {
-    if (pass_.limits.walls == 0) return absl::OkStatus();
-    return OnLayers("interpolate", pass_.limits.walls, layers,
+    if (!pass_.limits.has_walls) return absl::OkStatus();
+    return OnLayers("interpolate", kGroupSize, layers,
                     {int32_t{stage.is_local()}, int32_t{is_far}});
   }
 
@@ -210,7 +210,7 @@ class Launcher {
       if (part.links == nullptr) return absl::OkStatus();
       arguments.insert(arguments.end(),
                        {part.links->memory, part.links->offset, part.values->memory,
-                        part.values->offset, part.links->cols});
+                        part.values->offset, part.links->cols, fluid().memory, fluid().offset});
       arguments.insert(arguments.end(), more.begin(), more.end());
       return Start(entry, part.links->cols, 1, arguments);
     });
@@ -262,7 +262,7 @@ std::string DeviceSource(ElementType type, int directions, bool is_sparse, bool 
                 HETD_LBM_SAME(kOutgoing),
                 HETD_LBM_SAME(kIncoming),
                 HETD_LBM_SAME(kLinkValues),
-                HETD_LBM_SAME(kKindShift),
+                HETD_LBM_SAME(kKindShift), HETD_LBM_SAME(kKeepsShear), HETD_LBM_SAME(kStopsBackflow),
                 HETD_LBM_SAME(kLinkInts),
                 HETD_LBM_SAME(kEvenRate),
                 HETD_LBM_SAME(kOddRate),

@@ -174,8 +174,8 @@ absl::StatusOr<std::unique_ptr<SparseIndex>> SparseIndex::Create(const Geometry&
     entry[kFarWalls] = entry[kNearWalls] + std::ssize(near_walls);
     entry[kFarCount] = std::ssize(far_walls) / kWallInts;
     made->first_column_[layer + 1] = CeilDiv(entry[kFarWalls] + std::ssize(far_walls), kChunk);
-    made->limits_ = {std::max(made->limits_.chunks, entry[kChunkCount]),
-                     std::max({made->limits_.walls, entry[kNearCount], entry[kFarCount]})};
+    made->limits_.chunks = std::max(made->limits_.chunks, entry[kChunkCount]);
+    made->limits_.has_walls |= !near_walls.empty() || !far_walls.empty();
   }
 
   HETD_ASSIGN_OR_RETURN(

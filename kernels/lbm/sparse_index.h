@@ -62,10 +62,10 @@ enum EntryValue : int32_t {
   kEntryValues
 };
 
-// The most that any layer has.
+// What an accelerator's launches must allow for.
 struct LayerLimits {
-  int64_t chunks = 0;
-  int64_t walls = 0;  // Of either kind.
+  int64_t chunks = 0;      // The most in any layer.
+  bool has_walls = false;  // Plain curved ones.
 };
 
 // Immutable, and so thread-safe.

@@ -50,19 +50,27 @@ FUNCTION Place PlaceOf(Layers layers, GLOBAL const int* chunk, int cell, int blo
   const int along = chunk[kChunkAlong] + lane, across = chunk[kChunkRow];       \
   const Place place = PLACE_AT(layer, number, chunk[kChunkFirst] + lane, also_blocked)
 
-// The work-item of a cell's first wall takes all that cell's walls of the kind.
+// A group takes a layer.
 KERNEL void interpolate(LAYERS, int is_local, int is_far) {
+  LOCAL_ARRAY real sums[kGroupSize];
+  const int me = LOCAL_ID(0);
   const INDEX layer = GROUP_ID(1), count = ENTRY(layer, is_far ? kFarCount : kNearCount);
-  INDEX i = MyItem();
-  if (i >= count) return;
-  GLOBAL const int* wall = TABLE(layer, is_far ? kFarWalls : kNearWalls) + i * kWallInts;
-  const int cell = wall[kWallLink] >> kWallCellShift;
-  if (i > 0 && wall[kWallLink - kWallInts] >> kWallCellShift == cell) return;
+  GLOBAL const int* const walls = TABLE(layer, is_far ? kFarWalls : kNearWalls);
   const Layers around = LAYERS_AT(layer);
-  for (; i < count && wall[kWallLink] >> kWallCellShift == cell; ++i, wall += kWallInts) {
+  real made = 0;
+  for (INDEX i = me; i < count; i += kGroupSize) {
+    GLOBAL const int* const wall = walls + i * kWallInts;
     const int k = wall[kWallLink] & ((1 << kWallCellShift) - 1);
-    Interpolate(&around, wall, is_local ? 0 : SourceLayer(&around, k));
+    made += Interpolate(&around, wall, is_local ? 0 : SourceLayer(&around, k));
   }
+  sums[me] = made;
+  for (int width = kGroupSize / 2; width > 0; width /= 2) {
+    BARRIER();
+    if (me < width) sums[me] += sums[me + width];
+  }
+  BARRIER();
+  const INDEX cells = count > 0 ? ENTRY(layer, kCellCount) : 0;
+  for (INDEX i = me; i < cells; i += kGroupSize) OwnLine(&around, 0)[i] -= sums[0] / (real)cells;
 }
 
 // `fields_offset` is that which the lattice's first cell would have.

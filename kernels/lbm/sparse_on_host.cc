@@ -13,9 +13,11 @@ struct SparseCell {
   // NOLINTBEGIN(readability-identifier-naming): C, for every back end.
   HETD_LBM_ONE_CELL(Real, kQ)
 #include "kernels/lbm/moments.cl"
-  // Each of these needs the one before it.
-#include "kernels/lbm/links.cl"
+  // These need the one before them,
 #include "kernels/lbm/sparse.cl"
+#include "kernels/lbm/collide.cl"
+  // and this needs them.
+#include "kernels/lbm/links.cl"
   // NOLINTEND(readability-identifier-naming)
 };
 
@@ -131,15 +133,18 @@ class SparseSweeper : Wavefront<Real> {
     const typename Pointwise::Layers around = layer.around;  // Which the stores cannot alias.
     const int32_t* wall = layer.Table(walls);
     const int32_t* const end = wall + layer.entry[count] * kWallInts;
+    if (wall == end) return;
+    Real made = 0;
     if (stage.is_local()) {
-      for (; wall < end; wall += kWallInts) Pointwise::Interpolate(&around, wall, nullptr);
-      return;
+      for (; wall < end; wall += kWallInts) made += Pointwise::Interpolate(&around, wall, nullptr);
     }
     for (; wall < end; wall += kWallInts) {
       Real* const source = cells.slots[wall[kWallLink] & ((1 << kWallCellShift) - 1)];
       if (source == nullptr) __builtin_unreachable();
-      Pointwise::Interpolate(&around, wall, source);
+      made += Pointwise::Interpolate(&around, wall, source);
     }
+    const Real share = made / static_cast<Real>(cells.width);
+    for (Real& rest : absl::MakeSpan(cells.own, cells.width)) rest -= share;
   }
 
   static void SwapPairs(const Layer& layer) {

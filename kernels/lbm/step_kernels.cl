@@ -74,14 +74,14 @@ KERNEL void swap_pairs(LAYERS) {
   if (layer < 0 || layer >= layers || (i > 0 && ShareCell(link, link - kLinkInts))) return; \
   const Place place = PLACE_AT(layer, link[1], link[0], also_blocked)
 
-KERNEL void start_reflection(LAYERS, LINKS, int also_blocked, real inflow_factor, real datum,
+KERNEL void start_reflection(LAYERS, LINKS, FLUID, int also_blocked, real inflow_factor, real datum,
                              real offset) {
   FIND_LINK;
   StartReflection(&place, link, values + (values_offset + kLinkValues * i), count - i,
-                  inflow_factor, datum, offset);
+                  inflow_factor, datum, offset, fluid + fluid_offset);
 }
 
-KERNEL void finish_reflection(LAYERS, LINKS, int also_blocked, real offset) {
+KERNEL void finish_reflection(LAYERS, LINKS, FLUID, int also_blocked, real datum, real offset) {
   FIND_LINK;
-  FinishReflection(&place, link, values + (values_offset + kLinkValues * i), count - i, offset);
+  FinishReflection(&place, link, values + (values_offset + kLinkValues * i), count - i, datum, offset, fluid + fluid_offset);
 }

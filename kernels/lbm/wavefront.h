@@ -7,6 +7,7 @@
 #endif
 
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <mutex>
 #include <utility>
@@ -15,7 +16,7 @@
 #include "kernels/lbm/pass.h"
 #include "kernels/lbm/rows.h"
 
-// What the .cl files need, besides these macros, comes with OneCell.
+// What the .cl files need, besides these macros, comes with HETD_LBM_ONE_CELL.
 #define FUNCTION [[gnu::always_inline]] static
 #define UNROLLED _Pragma("GCC unroll 19")
 #define GLOBAL
@@ -25,7 +26,8 @@
   using lanes = Real;                                           \
   HETD_LBM_CONSTANTS(HETD_LBM_MEMBER, directions)               \
   static Real Fma(Real a, Real b, Real c) { return a * b + c; } \
-  static Real Fms(Real a, Real b, Real c) { return a * b - c; }
+  static Real Fms(Real a, Real b, Real c) { return a * b - c; } \
+  static Real Sqrt(Real a) { return std::sqrt(a); }
 
 namespace hetd::lbm {
 
@@ -148,17 +150,16 @@ class Wavefront {
       const auto* link = Column<const int32_t>(*part.links, i);
       const auto place = place_of(link);
       i += Pointwise::StartReflection(&place, link, Column<Real>(*part.values, i), links.end - i,
-                                      inflow_factor, datum, offset);
+                                      inflow_factor, datum, offset, fluid_);
     }
   }
   template <typename Pointwise>
   void FinishReflections(const Part& part, Range links, int64_t step, const auto& place_of) const {
-    const Real offset = pass_.OffsetBefore(step);
+    const Real datum = pass_.DatumBefore(step), offset = pass_.OffsetBefore(step);
     for (int64_t i = links.first; i < links.end;) {
       const auto* link = Column<const int32_t>(*part.links, i);
       const auto place = place_of(link);
-      i += Pointwise::FinishReflection(&place, link, Column<Real>(*part.values, i), links.end - i,
-                                       offset);
+      i += Pointwise::FinishReflection(&place, link, Column<Real>(*part.values, i), links.end - i, datum, offset, fluid_);
     }
   }
 

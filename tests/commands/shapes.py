@@ -48,6 +48,20 @@ def elbow(radius, bend):
     return loft(np.stack([r * np.cos(along), r * np.sin(along), z], axis=2))
 
 
+def along(direction, triangles):
+    """Turned so that the z axis points that way."""
+    w = np.asarray(direction) / np.linalg.norm(direction)
+    u = np.cross([0.3, 0.9, 0.1], w)
+    u /= np.linalg.norm(u)
+    return triangles @ np.array([u, np.cross(w, u), w])
+
+
+def fork(radius, length, directions, capped=True):
+    """Pipes that run from a ball at the origin."""
+    pipes = [along(way, pipe(radius, length, capped=capped)) for way in directions]
+    return np.concatenate([sphere(1.02 * radius, 0), *pipes])
+
+
 def binary_stl(triangles, comment=b""):
     records = np.zeros(len(triangles), [("normal", "<f4", 3), ("at", "<f4", (3, 3)), ("", "<u2")])
     records["at"] = triangles
@@ -84,6 +98,15 @@ def load_vtu(path):
     """Arrays by name."""
     root, values = load_vtk(path)
     return {array.get("Name"): values(array).squeeze() for array in root.iter("DataArray")}
+
+
+def load_vtp(path):
+    """The triangles, and their arrays by name."""
+    root, values = load_vtk(path)
+    points = values(root.find(".//Points/DataArray"))
+    corners = values(root.find(".//Polys/DataArray[@Name='connectivity']")).reshape(-1, 3)
+    arrays = root.find(".//CellData")
+    return points[corners], {array.get("Name"): values(array).squeeze() for array in arrays}
 
 
 def load_vti(path):

@@ -3,18 +3,13 @@
 import argparse
 import os
 import sys
-from pathlib import Path
 
 import numpy as np
-import shapes
-import womersley
+import validate_vessels
 from node import ROOT, Node
+from validate_vessels import relative
 
 GHIA = ROOT.parent / "shared/data/ghia1982.csv"
-
-
-def relative(what, value, reference, limit):
-    return what, value, reference, abs(value / reference - 1), limit
 
 
 def channel(lbm, quick):
@@ -72,66 +67,26 @@ def cylinder(lbm, quick):
         yield relative(f"{what}: peak lift", ran["peak_lift"], 1, 0.05)
 
 
-def vessel(lbm, quick):
-    """An artery of 4 mm at Re 96. The figures are from the middle of its length."""
-    radius, rate, viscosity, cells = 2e-3, 1e-6, 3.5e-3, 20 if quick else 40
-    shapes.save_stl("pipe.stl", shapes.pipe(1e3 * radius, 20, sides=256))
-    flags = f"--flow-rate {rate} --viscosity {viscosity} --density 1060 --resolution {cells}"
-    assert lbm(f"--vessel pipe.stl --units mm {flags} -o f.vti")["steady"]
-    image = shapes.load_vti("f.vti")
-    spacing, fluid = image["spacing"][0], image["solid"][..., 0] == 0
-    middle, what = len(fluid) // 2, f"Pipe, D = {fluid.shape[1]}"
-    carried = image["velocity"][middle, ..., 2].sum() * spacing**2
-    yield relative(f"{what}: flow rate", carried, rate, 0.05)
-    low, high = middle // 2, 3 * middle // 2
-    drop = (image["pressure"][low] - image["pressure"][high])[fluid[low]].mean()
-    exact = 8 * viscosity * rate / (np.pi * radius**4)
-    yield relative(f"{what}: pressure gradient", drop / (high - low) / spacing, exact, 0.05)
-    stress = image["wall_shear_stress"][middle, ..., 2]
-    stress, exact = stress[stress != 0], exact * radius / 2
-    yield relative(f"{what}: wall shear stress, mean", stress.mean(), exact, 0.05)
-    worst = stress[np.argmax(abs(stress - exact))]
-    yield relative(f"{what}: wall shear stress, worst cell", worst, exact, 0.05)
+def turbulent_cylinder(lbm, quick):
+    """Far past the Reynolds numbers that its cells resolve, it must still shed vortices."""
+    flags = "--size 330,62 --precision f32" if quick else ""
+    ran = lbm(f"cylinder --re 1e5 {flags}")
+    yield "Cylinder, Re 10⁵: Strouhal number", ran["strouhal"], 0.35, abs(ran["strouhal"] - 0.35), 0.1
 
 
-def pulse(lbm, quick):
-    """A flow that swings to and fro in a pipe of 4 mm, with the default time step.
-
-    The figures are amplitudes in the middle of its length, and the errors include the phase.
-    """
-    radius, rate, frames = 2e-3, 1e-7, 6
-    shapes.save_stl("pipe.stl", shapes.pipe(1e3 * radius, 6 if quick else 12, sides=256))
-    waveform = np.sin(2 * np.pi * np.arange(64) / 64).tolist()
-    for number in [3, 10]:
-        frequency = (number / radius) ** 2 * womersley.VISCOSITY / womersley.DENSITY
-        period = 2 * np.pi / frequency
-        Path("c.toml").write_text(f"[inflow]\nperiod = {period}\nwaveform = {waveform}")
-        flags = f"--vessel pipe.stl --units mm --flow-rate {rate} --case c.toml"
-        if quick:
-            flags += " --precision f32" + (" --resolution 12" if number == 3 else "")
-        step = lbm(f"{flags} --steps 0")["time_step"]
-        every = round(period / step / frames)
-        last = (2 if quick else 3) * frames * every
-        lbm(f"{flags} --steps {last} --every {every} -o f.vti")
-
-        steps = last - every * np.arange(frames)
-        images = [shapes.load_vti(f"f_{at:08d}.vti") for at in steps]
-        turns = 2j / frames * np.exp(-1j * frequency * step * steps)
-        u, p, stress = (
-            np.tensordot(turns, [image[name][..., -1] for image in images], 1)
-            for name in ["velocity", "pressure", "wall_shear_stress"]
-        )
-        spacing, fluid = images[0]["spacing"][0], images[0]["solid"][0, ..., 0] == 0
-        middle, low, high = len(u) // 2, len(u) // 3, 2 * len(u) // 3
-        gradient = (p[low] - p[high])[fluid].mean() / (high - low) / spacing
-        exact_gradient, exact_stress = womersley.per_flow(radius, frequency)
-        for what, value, exact in [
-            ("flow rate", u[middle].sum() * spacing**2, rate),
-            ("pressure gradient", gradient, rate * exact_gradient),
-            ("wall shear stress", stress[middle][stress[middle] != 0].mean(), rate * exact_stress),
-        ]:
-            name = f"Womersley {number}, D = {len(fluid)}: {what}"
-            yield name, abs(value), abs(exact), abs(value / exact - 1), 0.05
+def turbulence(lbm, quick):
+    """The Taylor-Green vortex in three dimensions, at Re 1600."""
+    size = 64 if quick else 128
+    steps = round(12 * size / (2 * np.pi) / 0.05)
+    ran = lbm(f"taylor-green-3d --size {size},{size},{size} --precision f32 --steps {steps} --series s.csv")
+    series = np.genfromtxt("s.csv", delimiter=",", names=True)
+    time = series["time"] * ran["velocity"] * 2 * np.pi / size
+    # Sound makes the energy ripple, so its slope is taken over half a unit of time.
+    energy = series["kinetic_energy"] / ran["velocity"] ** 2
+    slopes = (energy[:-5] - energy[5:]) / (time[5:] - time[:-5])
+    what, peak = f"Taylor-Green, Re 1600, {size}³", np.argmax(slopes)
+    yield relative(f"{what}: peak dissipation", slopes[peak], 0.0128, 0.3 if quick else 0.15)
+    yield relative(f"{what}: its time", time[peak : peak + 6].mean(), 9, 0.3 if quick else 0.15)
 
 
 def main():
@@ -145,7 +100,8 @@ def main():
     passed = True
     print("| Case | hetd | Reference | Error | Limit |\n|---|---|---|---|---|")
     try:
-        for case in [channel, taylor_green, cavity, cylinder, vessel, pulse]:
+        boxes = [channel, taylor_green, cavity, cylinder, turbulent_cylinder, turbulence]
+        for case in boxes + validate_vessels.CASES:
             if options.only not in (None, case.__name__):
                 continue
             for what, value, reference, error, limit in case(node.lbm, options.quick):

@@ -151,8 +151,8 @@ std::vector<double> WithGaussianMoments(const Model& model, const Vector& mean,
   return f;
 }
 
-// Adds to `leak` the mass that interpolation makes.
-double Pull(PlainLattice& lattice, const Model& model, int64_t i, int k, double& leak) {
+// Adds the mass that interpolation makes to the cell's own leak, or to the one that it shares.
+double Pull(PlainLattice& lattice, const Model& model, int64_t i, int k, double& leak, double& shared) {
   const Triple cell = lattice.CellAt(i), source = Moved(cell, model.c(k), -1);
   if (const auto arriving = Arriving(lattice, model, cell, k)) return *arriving;
 
@@ -172,7 +172,7 @@ double Pull(PlainLattice& lattice, const Model& model, int64_t i, int k, double&
   } else {
     in = out / (2 * q) + (2 * q - 1) / (2 * q) * lattice.at(k, i) + push / (2 * q);
   }
-  if (q != 0.5) leak += in - out - push;
+  if (q != 0.5) (lattice.leaks_across >= 0 && wall.velocity == Vector() ? shared : leak) += in - out - push;
   for (int axis = 0; axis < 3; ++axis) {
     lattice.momentum_lost[axis] -= (in + out - 2 * model.w(k)) * model.c(k)[axis];
   }
@@ -198,12 +198,20 @@ void PlainLattice::Step() {
   const Model model{dimensions - 2, directions()};
   std::vector<double> next = f;
   ++steps;
+  const int axis = std::max(leaks_across, 0);
+  std::vector<double> shared(size[axis]), sharers(size[axis]);
+  for (int64_t i = 0; i < cells() && leaks_across >= 0; ++i) {
+    if (solid[i] != 0) continue;
+    double own = 0;
+    for (int k = 0; k < directions(); ++k) Pull(*this, model, i, k, own, shared[CellAt(i)[axis]]);
+    ++sharers[CellAt(i)[axis]];
+  }
   momentum_lost = {};
   for (int64_t i = 0; i < cells(); ++i) {
     if (solid[i] != 0) continue;
-    double g[19], change[19], source[19], leak = 0;
-    for (int k = 0; k < directions(); ++k) g[k] = Pull(*this, model, i, k, leak);
-    g[0] -= leak;
+    double g[19], change[19], source[19], leak = 0, counted = 0;
+    for (int k = 0; k < directions(); ++k) g[k] = Pull(*this, model, i, k, leak, counted);
+    g[0] -= leak + (leaks_across >= 0 ? shared[CellAt(i)[axis]] / sharers[CellAt(i)[axis]] : 0);
     const auto [density, u] = model.Moments(g, {force[0] / 2, force[1] / 2, force[2] / 2});
     Matrix deviator = is_cumulant || thickening ? DeviatorOf(model, g, density, u) : Matrix();
     const double own_tau = LocalTau(*this, deviator);

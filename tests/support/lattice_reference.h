@@ -41,6 +41,8 @@ struct PlainLattice {
   Vector force = {};
   std::array<bool, 3> is_closed = {};
   std::array<bool, 6> is_slip = {};  // By closed side.
+  // If it is an axis, the cells of a layer across it share the mass that walls at rest make there.
+  int leaks_across = -1;
   // Given the cell and where the population would have come from. Null for a plain wall everywhere.
   std::function<Wall(const Triple& cell, const Triple& source)> wall;
 

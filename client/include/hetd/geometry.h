@@ -40,7 +40,10 @@ struct Surface {
   double density = 1;  // At an outlet. The pressure is a third of it.
   // Lattice::Loads covers it even if it is a wall at rest. That costs 48 bytes a link.
   bool is_measured = false;
+  // These are an outlet's.
   Windkessel windkessel = {};
+  bool keeps_shear = false;     // It lets a developed profile leave unchanged.
+  bool stops_backflow = false;  // It resists fluid that comes back in, as in a vortex.
 };
 
 // Where the link from a fluid cell towards `cell + step` meets a surface.

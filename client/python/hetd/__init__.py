@@ -6,12 +6,21 @@ from hetd._errors import ComputeError, Error, InputError, RefusedError
 from hetd._fem import ModelWarning, System, assemble, solve_fem
 from hetd._fem_files import FemResult, run_fem
 from hetd._files import Group, Mesh, MeshPart, read_matrix, read_mesh, read_stl, write_matrix
-from hetd._flows import FlowCase, FlowResult, FlowSettings, Opening, Voxelised, run_flow, voxelise
+from hetd._flows import (
+    FlowCase,
+    FlowProbe,
+    FlowResult,
+    FlowSettings,
+    Opening,
+    Voxelised,
+    run_flow,
+    voxelise,
+)
 from hetd._graph import Graph, Kernel, Parameter, Task
 from hetd._graph_files import GraphResult, run_graph_file, run_kernel_file
 from hetd._job import Device, Job, Report
 from hetd._journal import Journal
-from hetd._lattice import FlowWarning, Inlet, Lattice, Outlet, Wall
+from hetd._lattice import FlowWarning, Inlet, Lattice, Outlet, SlipWall, Wall
 from hetd._loops import parallel_for, parallel_reduce
 from hetd._node import (
     Diagnosis,
@@ -49,6 +58,7 @@ __all__ = [
     "Factored",
     "FemResult",
     "FlowCase",
+    "FlowProbe",
     "FlowResult",
     "FlowSettings",
     "FlowWarning",
@@ -76,6 +86,7 @@ __all__ = [
     "RefusedError",
     "Report",
     "Result",
+    "SlipWall",
     "Solution",
     "Store",
     "StoredJob",

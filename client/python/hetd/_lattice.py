@@ -27,6 +27,11 @@ class Wall:
 
 
 @dataclass(frozen=True)
+class SlipWall:
+    """A wall with no friction."""
+
+
+@dataclass(frozen=True)
 class Inlet:
     velocity: Sequence[float]
 
@@ -59,10 +64,10 @@ class Lattice:
         size: Sequence[int],
         tau: float,
         *,
-        sides: Mapping[str, Wall | Inlet | Outlet] | None = None,
+        sides: Mapping[str, Wall | SlipWall | Inlet | Outlet] | None = None,
         solid: ArrayLike | None = None,
         force: Sequence[float] = (),
-        collision: Literal["bgk", "trt"] = "bgk",
+        collision: Literal["bgk", "trt", "cumulant"] = "bgk",
         dtype: DTypeLike = np.float64,
     ) -> None:
         self._job, self.shape = job, tuple(size)[::-1]
@@ -72,6 +77,8 @@ class Lattice:
             place = choose("a side", name, _SIDES)
             if isinstance(side, Outlet):
                 surfaces[place] = 2, [0, 0, 0], side.density
+            elif isinstance(side, SlipWall):
+                surfaces[place] = 3, [0, 0, 0], 1
             else:
                 surfaces[place] = (
                     int(isinstance(side, Inlet)),
@@ -87,7 +94,7 @@ class Lattice:
             list(size),
             type_code(dtype),
             tau,
-            choose("the collision", collision.lower(), {"bgk": False, "trt": True}),
+            choose("the collision", collision.lower(), {"bgk": 0, "trt": 1, "cumulant": 2}),
             _vector(force, dimensions),
             surfaces,
             np.asarray([] if solid is None else solid) != 0,

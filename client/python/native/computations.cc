@@ -127,11 +127,31 @@ flow::Settings FlowSettingsOf(const py::dict& keywords) {
 py::tuple VoxeliseCase(const py::dict& keywords) {
   const flow::Settings settings = FlowSettingsOf(keywords);
   flow::Voxelised made = CallLibrary(keywords, [&](const Control&) { return Voxelise(settings); });
-  return py::make_tuple(ToPython(reports::OfCase(made.description)),
-                        Owning(std::move(made.geometry.solid)));
+  std::vector<uint8_t>& solid = made.geometry.solid;
+  const auto [nx, ny, nz] = made.description.spec.extent();
+  if (!made.geometry.fluid.empty()) solid.assign(nx * ny * nz, 1);
+  for (const auto& [first, length] : made.geometry.fluid)
+    std::fill_n(solid.begin() + first[0] + nx * (first[1] + ny * first[2]), length, 0);
+  return py::make_tuple(ToPython(reports::OfCase(made.description)), Owning(std::move(solid)));
 }
 
-// The report, and the fields.
+// The fields of the cells that the lattice stores, and their places in the box unless they are all.
+py::tuple StoredFields(const flow::Result& result) {
+  const LatticeSpec& spec = result.description.spec;
+  std::vector<int64_t> places;
+  if (spec.storage == Storage::kBox) return py::make_tuple(Owning(FieldsOf(result.field, spec)), Owning(std::move(places)));
+  const int64_t count = result.description.fluid_cells;
+  const Cell extent = spec.extent();
+  std::vector<double> values((1 + spec.dimensions()) * count);
+  result.field.ForEach([&](const Cell& cell, const Flow& flow) {
+    values[places.size()] = flow.density;
+    for (int k = 0; k < spec.dimensions(); ++k) values[places.size() + (k + 1) * count] = flow.velocity[k];
+    places.push_back(cell[0] + extent[0] * (cell[1] + extent[1] * cell[2]));
+  });
+  return py::make_tuple(Owning(std::move(values)), Owning(std::move(places)));
+}
+
+// The report, and those fields.
 py::tuple RunFlow(const Handle& handle, const py::dict& keywords) {
   const flow::Settings settings = FlowSettingsOf(keywords);
   flow::Options options;
@@ -153,7 +173,7 @@ py::tuple RunFlow(const Handle& handle, const py::dict& keywords) {
         return std::move(simulation).Run(control);
       });
   return py::make_tuple(ToPython(reports::OfFlow(result)),
-                        Owning(FieldsOf(result.field, result.description.spec)));
+                        StoredFields(result));
 }
 
 // The report, and the results, which its JSON cannot hold if they are not finite.

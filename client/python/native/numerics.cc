@@ -119,20 +119,20 @@ std::pair<py::array, Iterated> SolveMesh(
 using Side = std::optional<std::tuple<int, Vector3, double>>;  // A kind, a velocity and a density.
 
 Lattice MakeLattice(const Handle& job, const std::vector<int64_t>& size, int type, double tau,
-                    bool is_trt, const Vector3& force, const std::array<Side, 6>& sides,
+                    int collision, const Vector3& force, const std::array<Side, 6>& sides,
                     const Array<uint8_t>& solid) {
   Geometry geometry{.solid = {Flat(solid).begin(), Flat(solid).end()}};
   for (size_t i = 0; i < sides.size(); ++i) {
     if (!sides[i]) continue;
     const auto& [kind, velocity, density] = *sides[i];
     geometry.sides[i] = geometry.Add(
-        {.kind = static_cast<Surface::Kind>(kind), .velocity = velocity, .density = density});
+        {.kind = static_cast<Surface::Kind>(kind), .velocity = velocity, .density = density,
+.stops_backflow = static_cast<Collision>(collision) == Collision::kCumulant && density == 1});
   }
   const py::gil_scoped_release unlocked;
-  return Take(Lattice::Create(*job.job(),
-                              {size, static_cast<ElementType>(type), tau,
-                               is_trt ? Collision::kTrt : Collision::kBgk, force},
-                              geometry));
+  LatticeSpec spec = {size, static_cast<ElementType>(type), tau, static_cast<Collision>(collision), force};
+  spec.storage = BestStorage(spec, geometry);
+  return Take(Lattice::Create(*job.job(), spec, geometry));
 }
 
 // `fields` has the shape (4, NZ, NY, NX): the density, and then the velocity.

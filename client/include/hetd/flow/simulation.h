@@ -67,11 +67,12 @@ struct ObstacleLoad {
     double strouhal;
     double peak_drag;
     double peak_lift;
+    bool is_regular;  // Otherwise it is the strongest frequency of a turbulent wake.
   };
 
   Vector3 force = {};                // In the case's units. It is NaN if no step was taken.
   std::optional<double> drag, lift;  // Coefficients, for an obstacle in a stream.
-  std::optional<Shedding> shedding;  // If the lift swings regularly.
+  std::optional<Shedding> shedding;  // If the lift swings.
 };
 
 // In SI units.
