@@ -12,14 +12,14 @@ namespace {
 // this, first at the inlets and outlets.
 constexpr double kMaxCellReynolds = 14;
 
-// Only an outlet with the lowest pressure, or with a load behind it, is surely meant to let fluid out.
+// Only an outlet with the lowest pressure is surely meant to let fluid out.
 void StopBackflow(Case& flow) {
   double least = HUGE_VAL;
   for (const Surface& surface : flow.geometry.surfaces) {
     if (surface.kind == Surface::Kind::kOutlet) least = std::min(least, surface.density);
   }
   for (Surface& surface : flow.geometry.surfaces)
-    surface.stops_backflow = surface.density == least || surface.windkessel != Windkessel();
+    surface.stops_backflow |= surface.density == least;
 }
 
 }  // namespace

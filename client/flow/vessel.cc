@@ -143,13 +143,13 @@ absl::Status CheckOpenings(const std::vector<Opening>& openings, Case& flow) {
   return absl::OkStatus();
 }
 
-void AddPorts(const std::vector<Opening>& openings, const Outlets& outlets, const Voxels& voxels,
-              Case& flow) {
+void AddPorts(const std::vector<Opening>& openings, const Outlets& outlets, const Voxels& voxels, Case& flow) {
+  const bool has_pressures = std::ranges::any_of(outlets.by_opening, [](auto& own) { return own.pressure.has_value(); });
   for (const Opening& opening : openings) {
-    const bool has_flow = opening.is_inlet && !outlets.are_driving();
-    const int surface = flow.geometry.Add(
-        has_flow ? Surface{Surface::Kind::kInlet, opening.normal, DevelopedProfile(opening, voxels)}
-                 : Surface{.kind = Surface::Kind::kOutlet, .keeps_shear = true});
+    // SetOutlets completes those that have a pressure.
+    Surface made{opening.is_inlet ? Surface::Kind::kInlet : Surface::Kind::kOutlet, opening.normal};
+    if (opening.is_inlet || has_pressures) made.profile = DevelopedProfile(opening, voxels);
+    const int surface = flow.geometry.Add(made);
     flow.ports.push_back({opening.side, surface, opening.centre, opening.diameter(), opening.normal,
                           opening.is_inlet});
   }

@@ -39,7 +39,8 @@ lbm::SurfaceRecord RecordOf(const Surface& surface, const Geometry& geometry) {
           .compliance = surface.windkessel.compliance,
           .distal_resistance = surface.windkessel.distal,
 .keeps_shear = flag(surface.keeps_shear),
-.stops_backflow = flag(surface.stops_backflow)};
+.stops_backflow = flag(surface.stops_backflow),
+.holds_pressure = flag(surface.holds_pressure)};
 }
 
 // The executor refuses a crossing that `refine` has spoilt, so no profile need see it.

@@ -14,40 +14,59 @@ namespace {
 constexpr double kDamperResistance = 0.25;
 // The part of the way to the outlet's pressure that the damper goes in an interval. With more, the
 // lag would outweigh its resistance.
-constexpr double kDamperRate = 0.25;
+constexpr double kDamperRate = 0.5;
 // Stands for no resistance, over Z, in the weights of the level.
 constexpr double kLeastResistance = 1e-9;
 
 }  // namespace
 
-Circuit::Circuit(int dimensions, absl::Span<const Surface> surfaces, absl::Span<const Link> links)
-    : surfaces_(std::ssize(surfaces)) {
-  if (std::ranges::none_of(surfaces, &Surface::has_resistance)) return;
-  std::vector<Outlet> by_surface;
-  by_surface.reserve(surfaces.size());
-  for (const Surface& surface : surfaces) {
+Circuit::Circuit(int dimensions, absl::Span<const Surface> surfaces, absl::Span<const InletGauge> gauges, const BuiltLinks& built)
+    : dimensions_(dimensions), surfaces_(std::ssize(surfaces)) {
+  if (std::ranges::none_of(surfaces, &Surface::needs_circuit)) return;
+  for (int i = 0; i < surfaces_; ++i) {
+    const Surface& surface = surfaces[i];
     const double time = surface.compliance * surface.distal_resistance;
-    const double lost = time > 0 ? -std::expm1(-kInterval / time) : 1;
-    by_surface.push_back({static_cast<int>(by_surface.size()), (surface.density - 1) / 3,
-                          surface.proximal_resistance, 1 - lost, surface.distal_resistance * lost});
+    const double lost = time > 0 ? -std::expm1(-kInterval / time) : 1, pressure = (surface.density - 1) / 3;
+    outlets_.push_back({i, pressure, surface.proximal_resistance, 1 - lost, surface.distal_resistance * lost});
+    sources_.push_back({i, pressure, gauges[i]});
   }
-  std::vector<double> areas(surfaces.size());
-  for (int64_t i = 0; i < std::ssize(links); ++i) {
-    if (links[i].kind() != kOutlet) continue;
-    by_surface[links[i].surface()].links.push_back(i);
-    areas[links[i].surface()] += 6 * WeightOf(dimensions, links[i].direction());
+  std::vector<double> areas(surfaces_), flows(surfaces_);
+  int64_t number = 0;
+  for (const std::vector<BuiltLink>& block : built.blocks) {
+    for (const BuiltLink& one : block) {
+      const int surface = one.link.surface();
+      areas[surface] += 6 * WeightOf(dimensions, one.link.direction());
+      flows[surface] += one.amount;
+      if (one.link.kind() == kOutlet) outlets_[surface].links.push_back(number);
+      if (surfaces[surface].holds_pressure) sources_[surface].inlets.push_back({number, one.link.direction(), one.amount});
+      ++number;
+    }
   }
-  for (Outlet& outlet : by_surface) {
-    if (outlet.links.empty()) continue;
-    outlet.impedance = std::numbers::inv_sqrt3 / areas[outlet.surface];
-    outlets_.push_back(std::move(outlet));
+  for (int i = 0; i < surfaces_; ++i) {
+    outlets_[i].impedance = sources_[i].impedance = std::numbers::inv_sqrt3 / areas[i];
+    for (Source::Inlet& inlet : sources_[i].inlets) inlet.share /= flows[i];
   }
+  std::erase_if(outlets_, [](const Outlet& outlet) { return outlet.links.empty(); });
+  std::erase_if(sources_, [](const Source& source) { return source.inlets.empty(); });
+}
+
+// Its state has the flow in the place of the pressure, and the inertia's part of it as the damper.
+template <typename Real>
+void Circuit::Steer(const Source& source, const Real* values, double datum, double level, CircuitRecord& state) const {
+  double weighted = 0, weights = 0;
+  for (const auto& [link, k, share] : source.inlets) {
+    const double in = values[link * kLinkValues + kIncoming], out = values[link * kLinkValues + kOutgoing];
+    weighted += source.gauge.Weighted(k, in + out - 2 * (1 - datum) * WeightOf(dimensions_, k), in - out);
+    weights += source.gauge.WeightOfLink(k);
+  }
+  state.pressure = state.damper + kDamperResistance * (source.pressure - level - weighted / weights) / source.impedance;
+  state.damper += kDamperRate * (state.pressure - state.damper);
 }
 
 // Over an interval, an outlet's load is a source E behind a resistance R, and its damper a source D
 // behind r. With the lattice's pressure p, the outflow is Q = (level + p − E) / R + (p − D) / r.
 template <typename Real>
-void Circuit::Advance(const Real* values, CircuitRecord* state) const {
+void Circuit::Advance(const Real* values, double datum, CircuitRecord* state) const {
   struct Branch {
     double source, resistance;
     double parallel;  // Of R and r.
@@ -72,7 +91,8 @@ void Circuit::Advance(const Real* values, CircuitRecord* state) const {
     weighted += weight * (branch.source + resistance * branch.drive);
     weights += weight;
   }
-  const double level = state[surfaces_].pressure = weighted / weights;
+  const double level = state[surfaces_].pressure = sources_.empty() ? weighted / weights : sources_[0].pressure;
+  for (const Source& source : sources_) Steer(source, values, datum, level, state[source.surface]);
   for (size_t i = 0; i < outlets_.size(); ++i) {
     const Outlet& outlet = outlets_[i];
     const Branch& branch = branches[i];
@@ -91,10 +111,14 @@ void Circuit::Apply(const CircuitRecord* state, double datum, Real* values) cons
     const Real amount = 3 * state[outlet.surface].pressure + (1 - datum);
     for (const int64_t link : outlet.links) values[link * kLinkValues + kAmount] = amount;
   }
+  for (const Source& source : sources_) {
+    for (const Source::Inlet& inlet : source.inlets)
+      values[inlet.link * kLinkValues + kAmount] = inlet.share * state[source.surface].pressure;
+  }
 }
 
-template void Circuit::Advance(const float*, CircuitRecord*) const;
-template void Circuit::Advance(const double*, CircuitRecord*) const;
+template void Circuit::Advance(const float*, double, CircuitRecord*) const;
+template void Circuit::Advance(const double*, double, CircuitRecord*) const;
 template void Circuit::Apply(const CircuitRecord*, double, float*) const;
 template void Circuit::Apply(const CircuitRecord*, double, double*) const;
 

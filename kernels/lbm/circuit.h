@@ -13,6 +13,10 @@
 // A resistance is far above the impedance Z of the lattice's sound, so a pressure that followed the
 // last flow would swing ever wider. A damper therefore lies beside each load: a small compliance
 // behind a part of Z. It carries no steady flow, and stores as much as a few more layers of cells.
+//
+// An inlet may hold a pressure too, since fluid that enters by an outlet's rule comes in as a plug
+// and is unstable. Its flow is then what changes, through the damper's dual: a small inertia beside a
+// part of 1/Z. The level is then its pressure.
 #pragma once
 
 #include <cstdint>
@@ -20,11 +24,10 @@
 
 #include "absl/types/span.h"
 #include "base/lattice_arrays.h"
-#include "kernels/lbm/layout.h"
+#include "kernels/lbm/inlet_gauge.h"
+#include "kernels/lbm/link_builder.h"
 
 namespace hetd::lbm {
-
-struct Surface;
 
 // Immutable, and so thread-safe.
 class Circuit {
@@ -33,15 +36,15 @@ class Circuit {
   static constexpr int64_t kInterval = 4;
 
   Circuit() = default;
-  Circuit(int dimensions, absl::Span<const Surface> surfaces, absl::Span<const Link> links);
+  Circuit(int dimensions, absl::Span<const Surface> surfaces, absl::Span<const InletGauge> gauges, const BuiltLinks& built);
 
-  // Whether no outlet has a resistance.
+  // Whether no outlet has a resistance, and no inlet holds a pressure.
   bool empty() const { return outlets_.empty(); }
 
   // Moves `state` on by an interval, from the flows that the last step left in the links' values.
   template <typename Real>
-  void Advance(const Real* values, CircuitRecord* state) const;
-  // Gives the outlets' links the pressures of `state`.
+  void Advance(const Real* values, double datum, CircuitRecord* state) const;
+  // Gives the links the pressures and the flows of `state`.
   template <typename Real>
   void Apply(const CircuitRecord* state, double datum, Real* values) const;
 
@@ -56,7 +59,26 @@ class Circuit {
     std::vector<int64_t> links{};
   };
 
+  struct Source {
+    struct Inlet {
+      int64_t link;
+      int direction;
+      double share;  // Of the flow.
+    };
+
+    int surface;
+    double pressure;
+    InletGauge gauge;
+    double impedance = 0;
+    std::vector<Inlet> inlets{};
+  };
+
+  template <typename Real>
+  void Steer(const Source& source, const Real* values, double datum, double level, CircuitRecord& state) const;
+
   std::vector<Outlet> outlets_;
+  std::vector<Source> sources_;
+  int dimensions_ = 0;
   int64_t surfaces_ = 0;
 };
 

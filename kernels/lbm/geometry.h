@@ -24,7 +24,7 @@ struct Surface {
   bool moves() const { return velocity != Vector3(); }
   // Whether halfway bounce-back is all that it needs.
   bool is_plain() const { return kind == kWall && !moves() && !is_measured; }
-  bool has_resistance() const { return proximal_resistance + distal_resistance > 0; }
+  bool needs_circuit() const { return holds_pressure || proximal_resistance + distal_resistance > 0; }
 
   LinkKind kind = kWall;
   Vector3 velocity = {};
@@ -33,7 +33,7 @@ struct Surface {
   bool is_measured = false;
   bool is_listed = false;
   double proximal_resistance = 0, compliance = 0, distal_resistance = 0;
-  bool keeps_shear = false, stops_backflow = false;
+  bool keeps_shear = false, stops_backflow = false, holds_pressure = false;
 };
 
 // A blocked link of a fluid cell.

@@ -64,7 +64,9 @@ absl::StatusOr<std::shared_ptr<Lattice>> Lattice::Create(const Geometry& geometr
   std::shared_ptr<Lattice> lattice(new Lattice);
   lattice->shape_ = Shape::Of(parameters.type, mask.dimensions, mask.extent);
   lattice->axes_ = mask.axes;
-  lattice->surfaces_ = geometry.surfaces();
+  lattice->gauges_.reserve(geometry.surfaces().size());
+  for (const Surface& surface : geometry.surfaces())
+    lattice->gauges_.emplace_back(mask.dimensions, parameters.fluid.collision, surface.velocity);
   lattice->parameters_ = std::move(parameters);
   HETD_RETURN_IF_ERROR(is_f32 ? lattice->StoreFluid<float>(team)
                               : lattice->StoreFluid<double>(team));
@@ -74,9 +76,7 @@ absl::StatusOr<std::shared_ptr<Lattice>> Lattice::Create(const Geometry& geometr
   HETD_RETURN_IF_ERROR(is_f32 ? lattice->StoreLinks<float>(built, layers, team)
                               : lattice->StoreLinks<double>(built, layers, team));
   lattice->summary_ = built.summary;
-  lattice->circuit_ =
-      Circuit(mask.dimensions, lattice->surfaces_,
-              ElementsOf<const Link>(lattice->links()).first(lattice->link_count()));
+  lattice->circuit_ = Circuit(mask.dimensions, geometry.surfaces(), lattice->gauges_, built);
   return lattice;
 }
 
@@ -196,7 +196,7 @@ absl::Status CheckFlows(const Lattice& lattice, const std::optional<Tile>& flows
 
 absl::Status CheckCircuit(const Lattice& lattice, const std::optional<Tile>& circuit) {
   if (circuit || lattice.circuit().empty()) return absl::OkStatus();
-  return absl::InvalidArgumentError("an outlet has a resistance, so the steps need a circuit");
+  return absl::InvalidArgumentError("a surface has a resistance or holds its pressure, so the steps need a circuit");
 }
 
 absl::Status CheckBoxPopulations(const Lattice& lattice, const Tile& populations) {

@@ -70,8 +70,8 @@ class Lattice : public scheduler::Prepared {
   Axes axes() const { return axes_; }
   scheduler::ElementType type() const { return shape_.type; }
   int64_t layers() const { return std::ssize(first_link_) - 1; }
-  int64_t surfaces() const { return std::ssize(surfaces_); }
-  const Surface& surface(int64_t index) const { return surfaces_[index]; }
+  int64_t surfaces() const { return std::ssize(gauges_); }
+  const InletGauge& gauge(int64_t surface) const { return gauges_[surface]; }
   const Parameters& parameters() const { return parameters_; }
   const Summary& summary() const { return summary_; }
   const Circuit& circuit() const { return circuit_; }
@@ -123,7 +123,7 @@ class Lattice : public scheduler::Prepared {
 
   Shape shape_ = {};
   Axes axes_;
-  std::vector<Surface> surfaces_;
+  std::vector<InletGauge> gauges_;  // By surface.
   Parameters parameters_;
   Summary summary_;
   Rounding rounding_;
@@ -140,7 +140,7 @@ Range LayersOfFlows(const Lattice& lattice, int64_t cells, int64_t first_layer);
 // Whether `flows`, with a column for each cell, are those of whole layers from `first_layer` on.
 absl::Status CheckFlows(const Lattice& lattice, const std::optional<scheduler::Tile>& flows,
                         int64_t first_layer);
-// Whether there is one, if an outlet has a resistance.
+// Whether there is one, if the lattice needs it.
 absl::Status CheckCircuit(const Lattice& lattice, const std::optional<scheduler::Tile>& circuit);
 // Whether they have the shape of the lattice's, if it is a full box.
 absl::Status CheckBoxPopulations(const Lattice& lattice, const scheduler::Tile& populations);

@@ -54,8 +54,9 @@ inline constexpr int32_t kSolid = 1;
 // A slip wall is a side of the box, and has no links.
 enum LinkKind : int32_t { kWall, kInlet, kOutlet, kSlip };
 
-// Of the fields of Link::rule, whose lowest bits are the direction. The two flags are an outlet's.
-inline constexpr int kKeepsShear = 32, kStopsBackflow = 64, kKindShift = 8, kSurfaceShift = 16;
+// Of the fields of Link::rule, whose lowest bits are the direction. The flags are a Surface's.
+inline constexpr int kKeepsShear = 32, kStopsBackflow = 64, kHoldsPressure = 128;
+inline constexpr int kKindShift = 8, kSurfaceShift = 16;
 
 // A blocked link that needs more than halfway bounce-back from a wall at rest. Links are sorted by
 // layer, row and x, and a cell's outlets come before its other links. links.cl reads them as ints.

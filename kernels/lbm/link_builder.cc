@@ -110,6 +110,7 @@ class LinkBuilder {
     const auto [ux, uy, uz] = surface.velocity;
     Link link = Link::Of(mask_.axes, crossing.cell, k, surface.kind, surface_index);
     if (surface.kind == kOutlet) link.rule |= (surface.keeps_shear ? kKeepsShear : 0) | (surface.stops_backflow ? kStopsBackflow : 0);
+    if (surface.holds_pressure) link.rule |= kHoldsPressure;
     // A cell's outlets go before its other links.
     auto place = links.end();
     while (surface.kind == kOutlet && place != links.begin() &&

@@ -104,7 +104,8 @@ FUNCTION int StartReflection(const Place* p, GLOBAL const int* link, GLOBAL real
     const int k = DirectionOf(link);
     GLOBAL real* const slot = OwnSlot(p, Opposite(k));
     const real outgoing = *slot, two_q = 2 * values[kDistance];
-    const real amount = KindOf(link) == kInlet ? inflow_factor * values[kAmount] : values[kAmount];
+    const int follows_inflow = KindOf(link) == kInlet && !(link[3] & kHoldsPressure);
+    const real amount = follows_inflow ? inflow_factor * values[kAmount] : values[kAmount];
     values[kOutgoing] = outgoing;
     if (KindOf(link) == kOutlet) {
       const real excess = amount + offset, density = excess + datum;

@@ -1,11 +1,9 @@
 // "lbm_loads": the force, the mass flow and the pressure at each surface, by the exchange along its
 // links.
 #include <algorithm>
-#include <cmath>
 #include <vector>
 
 #include "base/status_macros.h"
-#include "base/vector3.h"
 #include "kernels/lbm/declared.h"
 #include "kernels/prepared/host_steps.h"
 #include "kernels/prepared/parallel.h"
@@ -22,24 +20,6 @@ using scheduler::Team;
 struct Sum : LoadRecord {
   double weight;
 };
-
-// A link's two populations add up to twice their equilibrium's even part. Weighted by the area that
-// each link stands for, the viscous stress cancels.
-void AddInletPressure(const Lattice& lattice, const Link& link, double sum, double difference, Sum& load) {
-  const int dimensions = lattice.shape().dimensions();
-  const Vector3& velocity = lattice.surface(link.surface()).velocity;
-  const Cell& c = DirectionsOf(dimensions)[link.direction()];
-  const double w = WeightOf(dimensions, link.direction());
-  const double cosine = std::abs(space::Dot(c, velocity)) / space::Length(velocity);
-  if (!(cosine > 1e-3)) return;
-  // As Kinetic in links.cl, for a speed of 1.
-  double kinetic = 4.5 * cosine * cosine - 1.5;
-  for (int axis = 0; axis < 3 && dimensions == 3 && lattice.parameters().fluid.collision == Collision::kCumulant; ++axis) {
-    if (c[axis] == 0) kinetic += (space::Dot(c, c) > 1 ? 1.5 : -1.5) * std::pow(velocity[axis] / space::Length(velocity), 2);
-  }
-  load.pressure += w * cosine * (sum / (2 * w) - kinetic * std::pow(difference / (6 * w * cosine), 2)) / 3;
-  load.weight += w * cosine;
-}
 
 template <typename Real>
 void AddLinks(const Lattice& lattice, Range range, Sum* loads) {
@@ -59,7 +39,9 @@ void AddLinks(const Lattice& lattice, Range range, Sum* loads) {
     // What interpolation makes or loses is given back to the cell: see links.cl.
     load.inflow += values[kDistance] == 0.5 ? incoming - outgoing : values[kAmount];
     if (links[i].kind() == kInlet) {
-      AddInletPressure(lattice, links[i], momentum, incoming - outgoing, load);
+      const InletGauge& gauge = lattice.gauge(links[i].surface());
+      load.pressure += gauge.Weighted(k, momentum, incoming - outgoing);
+      load.weight += gauge.WeightOfLink(k);
     } else if (links[i].kind() == kOutlet) {
       load.pressure += (values[kAmount] - (1 - lattice.datum())) / 3;
       ++load.weight;

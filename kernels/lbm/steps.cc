@@ -150,7 +150,7 @@ class Stepper {
       if (!address.ok()) return;
       auto* const state = reinterpret_cast<CircuitRecord*>(*address);
       const auto couple = [&]<typename Real>(Real* links) {
-        if (advances) lattice->circuit().Advance(links, state);
+        if (advances) lattice->circuit().Advance(links, lattice->datum(), state);
         lattice->circuit().Apply(state, lattice->datum(), links);
       };
       if (lattice->type() == scheduler::ElementType::kF32) {

@@ -216,7 +216,7 @@ class LatticeWaitsTest : public WaitsTest {
     constexpr int64_t kLayers = 12;
     constexpr double kForce = 1e-6;
     constexpr lbm::PopulationLayout kLayout{sizeof(double), 9, 6, 1};
-    const Tile geometry = Make(kI64, 1), lattice = Make(kI64, 1), wall = Make(kF64, 14);
+    const Tile geometry = Make(kI64, 1), lattice = Make(kI64, 1), wall = Make(kF64, 15);
     At<lbm::SurfaceRecord>(wall, 0).density = 1;
     HETD_RETURN_IF_ERROR(
         Prepare("lbm_geometry", {geometry, wall}, {Int(kLayout.width), Int(kLayers)}));

@@ -270,7 +270,7 @@ class PlainClientTest : public ProtocolTest {
 TEST_F(PlainClientTest, AMaskOfASlitGivesPoiseuillesFlow) {
   constexpr int kWidth = 3, kHeight = 10;
   constexpr double kForce = 1e-6, kTau = 1, kViscosity = (kTau - 0.5) / 3;
-  const Array solid = Create("I32", kWidth, kHeight), wall = Create("F64", 14, 1);
+  const Array solid = Create("I32", kWidth, kHeight), wall = Create("F64", 15, 1);
   View<int32_t>(solid, [&](int32_t* cells) { std::fill_n(cells, kWidth, 1); });
   View<double>(wall, [](double* surface) { surface[4] = surface[7] = 1; });  // Density; measured.
   const Array geometry = Create("I64", 1, 1, true), lattice = Create("I64", 1, 1, true);

@@ -44,6 +44,8 @@ struct Surface {
   Windkessel windkessel = {};
   bool keeps_shear = false;     // It lets a developed profile leave unchanged.
   bool stops_backflow = false;  // It resists fluid that comes back in, as in a vortex.
+  // An inlet keeps its profile, and lets in or out whatever flow gives it `density`.
+  bool holds_pressure = false;
 };
 
 // Where the link from a fluid cell towards `cell + step` meets a surface.

@@ -182,7 +182,7 @@ class Lattice {
   double datum() const;
   // Where population k of a cell lies in that buffer, or -1 if the cell is not stored.
   int64_t StoredAt(const Cell& cell, int k) const;
-  // If an outlet has a resistance: the f64 state of the Windkessels, to save and restore.
+  // If a surface has a resistance or holds its pressure: their state in f64, to save and restore.
   const std::optional<Buffer>& circuit() const { return circuit_; }
   // One int64_t: the steps so far, from which the inflow takes its time.
   const Buffer& clock() const { return clock_; }
