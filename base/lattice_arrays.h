@@ -76,7 +76,7 @@ struct SurfaceRecord {
   double is_listed;  // "lbm_crossings" lists its crossings, and each needs a BoundaryRecord.
   // An outlet's Windkessel.
   double proximal_resistance, compliance, distal_resistance;
-  double keeps_shear, stops_backflow, holds_pressure;  // As in hetd::Surface.
+  double keeps_shear, stabilises_backflow, holds_pressure;  // As in hetd::Surface.
 };
 
 inline absl::Status CheckSurfaceCount(int64_t count) {

@@ -13,13 +13,13 @@ namespace {
 constexpr double kMaxCellReynolds = 14;
 
 // Only an outlet with the lowest pressure is surely meant to let fluid out.
-void StopBackflow(Case& flow) {
+void StabiliseBackflow(Case& flow) {
   double least = HUGE_VAL;
   for (const Surface& surface : flow.geometry.surfaces) {
     if (surface.kind == Surface::Kind::kOutlet) least = std::min(least, surface.density);
   }
   for (Surface& surface : flow.geometry.surfaces)
-    surface.stops_backflow |= surface.density == least;
+    surface.stabilises_backflow |= surface.kind == Surface::Kind::kInlet || surface.density == least;
 }
 
 }  // namespace
@@ -34,7 +34,7 @@ bool SwitchToCumulant(double peak_speed, Case& flow) {
   const double cell_re = peak_speed / flow.viscosity();
   if (!(cell_re > kMaxCellReynolds)) return false;
   flow.spec.collision = Collision::kCumulant;
-  StopBackflow(flow);
+  StabiliseBackflow(flow);
   flow.why_collision =
       absl::StrFormat("the Reynolds number of a cell reaches %.3g, and BGK is safe up to %g",
                       cell_re, kMaxCellReynolds);
@@ -51,7 +51,7 @@ absl::Status ChooseCollision(const Settings& settings, Case& flow) {
   const double cell_re = flow.peak_speed / flow.viscosity();
   const bool is_coarse = cell_re > kMaxCellReynolds;
   if (settings.collision != "auto" || settings.is_of_first_release) {
-    if (flow.spec.collision == Collision::kCumulant) StopBackflow(flow);
+    if (flow.spec.collision == Collision::kCumulant) StabiliseBackflow(flow);
     if (is_coarse && flow.spec.collision != Collision::kCumulant && flow.is_vessel()) {
       flow.warnings.push_back(absl::StrFormat(
           "the Reynolds number of a cell reaches %.3g, so the run may go unstable; raise "
@@ -60,7 +60,14 @@ absl::Status ChooseCollision(const Settings& settings, Case& flow) {
     }
     return absl::OkStatus();
   }
-  if (!SwitchToCumulant(flow.peak_speed, flow) && flow.spec.rheology) {
+  if (SwitchToCumulant(flow.peak_speed, flow)) return absl::OkStatus();
+  const auto may_go_either_way = [&](const Port& port) {
+    return !port.is_inlet && flow.geometry.surfaces[port.surface].holds_pressure;
+  };
+  if (std::ranges::any_of(flow.ports, may_go_either_way)) {
+    flow.spec.collision = Collision::kCumulant;
+    flow.why_collision = "an outlet's pressure may turn its flow round, and BGK's cells would ring there";
+  } else if (flow.spec.rheology) {
     flow.spec.collision = Collision::kTrt;
     flow.why_collision = "BGK's walls would move with the viscosity";
   }

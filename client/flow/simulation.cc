@@ -61,7 +61,7 @@ absl::StatusOr<StopRule> StopRuleOf(const Settings& settings, const Case& flow) 
   if (settings.steady || flow.runs_until_steady)
     return StopRule{kMaxIntervals * SteadyInterval(flow),
                     settings.steady.value_or(kDefaultTolerance),
-                    /*stops_unsettled=*/flow.spec.collision == Collision::kCumulant};
+                    /*stops_unsettled=*/flow.is_vessel() || flow.spec.collision == Collision::kCumulant};
   if (flow.default_steps > 0) return StopRule{std::llround(std::min(flow.default_steps, 0x1p60))};
   return absl::InvalidArgumentError("say how long to run: --steps or --steady");
 }

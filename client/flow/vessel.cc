@@ -148,6 +148,7 @@ void AddPorts(const std::vector<Opening>& openings, const Outlets& outlets, cons
   for (const Opening& opening : openings) {
     // SetOutlets completes those that have a pressure.
     Surface made{opening.is_inlet ? Surface::Kind::kInlet : Surface::Kind::kOutlet, opening.normal};
+    made.stabilises_backflow = true;
     if (opening.is_inlet || has_pressures) made.profile = DevelopedProfile(opening, voxels);
     const int surface = flow.geometry.Add(made);
     flow.ports.push_back({opening.side, surface, opening.centre, opening.diameter(), opening.normal,

@@ -39,7 +39,7 @@ lbm::SurfaceRecord RecordOf(const Surface& surface, const Geometry& geometry) {
           .compliance = surface.windkessel.compliance,
           .distal_resistance = surface.windkessel.distal,
 .keeps_shear = flag(surface.keeps_shear),
-.stops_backflow = flag(surface.stops_backflow),
+.stabilises_backflow = flag(surface.stabilises_backflow),
 .holds_pressure = flag(surface.holds_pressure)};
 }
 

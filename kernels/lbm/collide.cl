@@ -123,6 +123,20 @@ FUNCTION lanes ViscousTime(lanes squares, GLOBAL const real* fluid) {
   return fluid[kSubgrid] > 0 ? Sqrt(Fma(squares, fluid[kSubgrid], time * time)) : time;
 }
 
+// Turns each pair's even and odd parts into its populations. The rest population takes what is left
+// of `excess`, or the rounding of the weights would drain the mass.
+FUNCTION void JoinPairs(lanes* f, lanes excess) {
+  lanes evens = f[1];
+  UNROLLED
+  for (int k = 1; k < kDirections; k += 2) {
+    const lanes even = f[k], odd = f[k + 1];
+    if (k > 1) evens = evens + even;
+    f[k] = even + odd;
+    f[k + 1] = even - odd;
+  }
+  f[0] = Fma(evens, (real)-2, excess);
+}
+
 // Returns u², and sets `density`. `has_local_rates` is a constant, and is as in Fluid.
 FUNCTION lanes Collide(lanes* f, const Relaxation* r, int has_local_rates, lanes* density) {
   Bulk cell;
@@ -151,16 +165,7 @@ FUNCTION lanes Collide(lanes* f, const Relaxation* r, int has_local_rates, lanes
     RelaxPairs(f, &cell, speed2, r->even_rate, r->odd_rate, r);
   }
 
-  // The rest population takes what is left, or the rounding of the weights would drain the mass.
-  lanes evens = f[1];
-  UNROLLED
-  for (int k = 1; k < kDirections; k += 2) {
-    const lanes even = f[k], odd = f[k + 1];
-    if (k > 1) evens = evens + even;
-    f[k] = even + odd;
-    f[k + 1] = even - odd;
-  }
-  f[0] = Fma(evens, (real)-2, sizeof(real) == 4 ? cell.excess + r->shift : cell.excess);
+  JoinPairs(f, sizeof(real) == 4 ? cell.excess + r->shift : cell.excess);
   *density = cell.density;
   return speed2;
 }

@@ -58,7 +58,7 @@ absl::StatusOr<Surface> SurfaceOf(SurfaceRecord record, int dimensions) {
                   .compliance = record.compliance,
                   .distal_resistance = record.distal_resistance,
 .keeps_shear = record.keeps_shear != 0,
-.stops_backflow = record.stops_backflow != 0,
+.stabilises_backflow = record.stabilises_backflow != 0,
 .holds_pressure = record.holds_pressure != 0 && record.kind == 1};
   if (record.has_flow_rate != 0) surface.flow_rate = record.flow_rate;
   if (!(surface.density > 0)) return Invalid("an outlet's density must be above 0");

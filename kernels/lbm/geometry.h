@@ -33,7 +33,7 @@ struct Surface {
   bool is_measured = false;
   bool is_listed = false;
   double proximal_resistance = 0, compliance = 0, distal_resistance = 0;
-  bool keeps_shear = false, stops_backflow = false, holds_pressure = false;
+  bool keeps_shear = false, stabilises_backflow = false, holds_pressure = false;
 };
 
 // A blocked link of a fluid cell.

@@ -55,7 +55,7 @@ inline constexpr int32_t kSolid = 1;
 enum LinkKind : int32_t { kWall, kInlet, kOutlet, kSlip };
 
 // Of the fields of Link::rule, whose lowest bits are the direction. The flags are a Surface's.
-inline constexpr int kKeepsShear = 32, kStopsBackflow = 64, kHoldsPressure = 128;
+inline constexpr int kKeepsShear = 32, kStabilisesBackflow = 64, kHoldsPressure = 128;
 inline constexpr int kKindShift = 8, kSurfaceShift = 16;
 
 // A blocked link that needs more than halfway bounce-back from a wall at rest. Links are sorted by

@@ -109,7 +109,8 @@ class LinkBuilder {
     }
     const auto [ux, uy, uz] = surface.velocity;
     Link link = Link::Of(mask_.axes, crossing.cell, k, surface.kind, surface_index);
-    if (surface.kind == kOutlet) link.rule |= (surface.keeps_shear ? kKeepsShear : 0) | (surface.stops_backflow ? kStopsBackflow : 0);
+    if (surface.kind == kOutlet && surface.keeps_shear) link.rule |= kKeepsShear;
+    if (surface.kind != kWall && surface.stabilises_backflow) link.rule |= kStabilisesBackflow;
     if (surface.holds_pressure) link.rule |= kHoldsPressure;
     // A cell's outlets go before its other links.
     auto place = links.end();

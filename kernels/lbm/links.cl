@@ -22,18 +22,18 @@ FUNCTION int CountOutlets(GLOBAL const int* link, INDEX available) {
   return count;
 }
 
-// Fluid that comes back through an outlet brings kinetic energy that nothing limits. So the outlet's
-// rule is not told of the velocity that goes inward, as far as the cell's links say where that is.
-FUNCTION void DropBackflow(GLOBAL const int* link, INDEX available, real* u) {
+// Fluid that comes back through an outlet brings kinetic energy, which viscosity limits only up to a
+// speed of 3ν. So the outlet's rule is not told of any more that goes inward, as far as the cell's
+// links say where that is.
+FUNCTION void DropBackflow(GLOBAL const int* link, INDEX available, GLOBAL const real* fluid, real* u) {
   real inward[3];
   inward[0] = inward[1] = inward[2] = 0;
   for (int i = CountOutlets(link, available) - 1; i >= 0; --i) {
     for (int axis = 0; axis < kDimensions; ++axis)
       inward[axis] += Velocity(DirectionOf(link + i * kLinkInts), axis);
   }
-  const real back = Dot(u, inward);
-  for (int axis = 0; axis < kDimensions && back > 0; ++axis)
-    u[axis] -= back / Dot(inward, inward) * inward[axis];
+  const real length = Sqrt(Dot(inward, inward)), excess = Dot(u, inward) - fluid[kViscousTime] * length;
+  for (int axis = 0; axis < kDimensions && excess > 0; ++axis) u[axis] -= excess / length * inward[axis] / length;
 }
 
 // What the velocity adds to the even part of an equilibrium, over the weight and the density. The
@@ -79,6 +79,37 @@ FUNCTION void KeepShear(const Place* p, GLOBAL const int* link, INDEX available,
   }
 }
 
+// Where fluid leaves through an inlet, the given velocity meets the fluid's own in a layer that is
+// thinner than a cell, and the cell rings. So it is rebuilt from its stress, with as much viscosity
+// as an upwind scheme would give it.
+FUNCTION void DampBackflow(const Place* p, real datum, GLOBAL const real* fluid) {
+  real f[kDirections];
+  UNROLLED
+  for (int k = 0; k < kDirections; ++k) f[k] = *Slot(p, Opposite(k));
+  Bulk cell;
+  cell.excess = Moments(f, cell.u);
+  cell.density = cell.excess + datum;
+  cell.inverse = 1 / cell.density;
+  for (int axis = 0; axis < kDimensions; ++axis) cell.u[axis] *= cell.inverse;
+  const real own = fluid[kViscousTime], wanted = 1.5f * Sqrt(Dot(cell.u, cell.u));
+  if (own >= wanted || wanted >= 0.5f) return;
+  Deviator deviator;
+  FindDeviator(f, cell.inverse, cell.u, &deviator);
+  Relaxation relaxation = RelaxationOf(fluid, datum, 0);
+  relaxation.is_forced = 0;
+  // A collision keeps (τ − 1) / τ of the stress.
+  const real kept = (wanted - 0.5f) / (wanted + 0.5f) * (own + 0.5f) / (own - 0.5f);
+  RelaxCumulants(f, &cell, &deviator, kept, &relaxation);
+  JoinPairs(f, cell.excess);
+  UNROLLED
+  for (int k = 0; k < kDirections; ++k) *Slot(p, Opposite(k)) = f[k];
+}
+
+FUNCTION real AmountOf(GLOBAL const int* link, GLOBAL const real* values, real inflow_factor) {
+  const int follows_inflow = KindOf(link) == kInlet && !(link[3] & kHoldsPressure);
+  return follows_inflow ? inflow_factor * values[kAmount] : values[kAmount];
+}
+
 // Turns what a cell sends along its links into what comes back. `link` is the cell's first link,
 // and the table has `available` from there on. Returns how many links the cell has.
 //
@@ -97,15 +128,16 @@ FUNCTION int StartReflection(const Place* p, GLOBAL const int* link, GLOBAL real
     for (int k = 0; k < kDirections; ++k) f[k] = *Slot(p, Opposite(k));
     const real inverse = 1 / (Moments(f, u) + datum);
     for (int axis = 0; axis < kDimensions; ++axis) u[axis] *= inverse;
-    if (link[3] & kStopsBackflow) DropBackflow(link, available, u);
+    if (link[3] & kStabilisesBackflow) DropBackflow(link, available, fluid, u);
+  } else if ((link[3] & kStabilisesBackflow) && AmountOf(link, values, inflow_factor) < 0) {
+    DampBackflow(p, datum, fluid);
   }
   int count = 0;
   for (; count < available && ShareCell(link, first); ++count) {
     const int k = DirectionOf(link);
     GLOBAL real* const slot = OwnSlot(p, Opposite(k));
     const real outgoing = *slot, two_q = 2 * values[kDistance];
-    const int follows_inflow = KindOf(link) == kInlet && !(link[3] & kHoldsPressure);
-    const real amount = follows_inflow ? inflow_factor * values[kAmount] : values[kAmount];
+    const real amount = AmountOf(link, values, inflow_factor);
     values[kOutgoing] = outgoing;
     if (KindOf(link) == kOutlet) {
       const real excess = amount + offset, density = excess + datum;

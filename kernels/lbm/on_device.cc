@@ -262,7 +262,7 @@ std::string DeviceSource(ElementType type, int directions, bool is_sparse, bool 
                 HETD_LBM_SAME(kOutgoing),
                 HETD_LBM_SAME(kIncoming),
                 HETD_LBM_SAME(kLinkValues),
-                HETD_LBM_SAME(kKindShift), HETD_LBM_SAME(kKeepsShear), HETD_LBM_SAME(kStopsBackflow), HETD_LBM_SAME(kHoldsPressure),
+                HETD_LBM_SAME(kKindShift), HETD_LBM_SAME(kKeepsShear), HETD_LBM_SAME(kStabilisesBackflow), HETD_LBM_SAME(kHoldsPressure),
                 HETD_LBM_SAME(kLinkInts),
                 HETD_LBM_SAME(kEvenRate),
                 HETD_LBM_SAME(kOddRate),

@@ -40,10 +40,11 @@ struct Surface {
   double density = 1;  // At an outlet. The pressure is a third of it.
   // Lattice::Loads covers it even if it is a wall at rest. That costs 48 bytes a link.
   bool is_measured = false;
-  // These are an outlet's.
   Windkessel windkessel = {};
-  bool keeps_shear = false;     // It lets a developed profile leave unchanged.
-  bool stops_backflow = false;  // It resists fluid that comes back in, as in a vortex.
+  bool keeps_shear = false;  // An outlet lets a developed profile leave unchanged.
+  // An inlet or an outlet stays stable when the flow goes through it the wrong way, at the cost of a
+  // little pressure while it does.
+  bool stabilises_backflow = false;
   // An inlet keeps its profile, and lets in or out whatever flow gives it `density`.
   bool holds_pressure = false;
 };
