@@ -19,7 +19,8 @@ void StabiliseBackflow(Case& flow) {
     if (surface.kind == Surface::Kind::kOutlet) least = std::min(least, surface.density);
   }
   for (Surface& surface : flow.geometry.surfaces)
-    surface.stabilises_backflow |= surface.kind == Surface::Kind::kInlet || surface.density == least;
+    surface.stabilises_backflow |=
+        surface.kind == Surface::Kind::kInlet || surface.density == least;
 }
 
 }  // namespace
@@ -66,7 +67,8 @@ absl::Status ChooseCollision(const Settings& settings, Case& flow) {
   };
   if (std::ranges::any_of(flow.ports, may_go_either_way)) {
     flow.spec.collision = Collision::kCumulant;
-    flow.why_collision = "an outlet's pressure may turn its flow round, and BGK's cells would ring there";
+    flow.why_collision =
+        "an outlet's pressure may turn its flow round, and BGK's cells would ring there";
   } else if (flow.spec.rheology) {
     flow.spec.collision = Collision::kTrt;
     flow.why_collision = "BGK's walls would move with the viscosity";

@@ -221,8 +221,12 @@ OutletFlows EstimateFlows(const Outlets& outlets, double resistance, double thro
 void SetOutlets(const Outlets& outlets, double resistance, Case& flow) {
   const Units& units = flow.units;
   const double resistance_unit = units.stress() / units.flow_rate();
-  const auto has_pressure = [&](size_t i) { return !flow.ports[i].is_inlet || outlets.are_driving(); };
-  const auto pressure_of = [&](size_t i) { return outlets.by_opening[i].pressure.value_or(0) / units.stress(); };
+  const auto has_pressure = [&](size_t i) {
+    return !flow.ports[i].is_inlet || outlets.are_driving();
+  };
+  const auto pressure_of = [&](size_t i) {
+    return outlets.by_opening[i].pressure.value_or(0) / units.stress();
+  };
   double inflow = 0, highest = -HUGE_VAL;
   flow.base_pressure = HUGE_VAL;
   for (size_t i = 0; i < flow.ports.size(); ++i) {
@@ -238,15 +242,27 @@ void SetOutlets(const Outlets& outlets, double resistance, Case& flow) {
     const double excess = pressure_of(i) - flow.base_pressure;
     const Windkessel own = WindkesselOf(outlets.by_opening[i]);
     // An opening whose pressure will drive fluid in gets the profile of developed flow.
-    const double inside = outlets.are_driving() ? (highest - flow.base_pressure) / 2 : inflow * resistance / resistance_unit;
+    const double inside = outlets.are_driving() ? (highest - flow.base_pressure) / 2
+                                                : inflow * resistance / resistance_unit;
     const bool may_feed = own == Windkessel() && excess > inside;
     if (may_feed) {
-      surface = {.kind = Surface::Kind::kInlet, .velocity = flow.ports[i].normal, .profile = surface.profile,
-                 .flow_rate = flow.speed * pi / 4 * std::pow(flow.ports[i].diameter, 2), .density = 1 + 3 * excess, .stabilises_backflow = true, .holds_pressure = true};
+      surface = {.kind = Surface::Kind::kInlet,
+                 .velocity = flow.ports[i].normal,
+                 .profile = surface.profile,
+                 .flow_rate = flow.speed * pi / 4 * std::pow(flow.ports[i].diameter, 2),
+                 .density = 1 + 3 * excess,
+                 .stabilises_backflow = true,
+                 .holds_pressure = true};
     } else {
-      surface = {.kind = Surface::Kind::kOutlet, .density = 1 + 3 * excess,
-                 .windkessel = {own.proximal / resistance_unit, Varies(flow.spec.inflow) ? own.compliance * resistance_unit / units.time : 0, own.distal / resistance_unit},
-                 .keeps_shear = true, .stabilises_backflow = true};
+      surface = {
+          .kind = Surface::Kind::kOutlet,
+          .density = 1 + 3 * excess,
+          .windkessel = {own.proximal / resistance_unit,
+                         Varies(flow.spec.inflow) ? own.compliance * resistance_unit / units.time
+                                                  : 0,
+                         own.distal / resistance_unit},
+          .keeps_shear = true,
+          .stabilises_backflow = true};
     }
     surfaces.push_back(&surface);
   }

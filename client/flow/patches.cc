@@ -10,8 +10,8 @@ namespace hetd::flow {
 namespace {
 
 // The cosine of the most that a triangle leans from its patch. A mesher's caps are not quite flat.
-constexpr double kMinAlignment = 0.906;  // 25°
-constexpr double kMinAlignmentOfBump = 0.6;  // 53°
+constexpr double kMinAlignment = 0.906;                 // 25°
+constexpr double kMinAlignmentOfBump = 0.6;             // 53°
 constexpr double kBumpArea = 0.02, kBumpHeight = 0.05;  // Over the patch's area, and its root.
 constexpr int kNone = -1;
 
@@ -86,7 +86,9 @@ class PatchFinder {
         if (other == kNone || patch_of_[other / 3] != kNone) continue;
         const Vector3& area = areas_[other / 3];
         const bool is_folded = Dot(Inward(side), Inward(other)) > 0;
-        if (!is_folded && std::abs(Dot(area, patch.normal)) >= alignment * Length(area) * Length(patch.normal) && fits(other / 3))
+        if (!is_folded &&
+            std::abs(Dot(area, patch.normal)) >= alignment * Length(area) * Length(patch.normal) &&
+            fits(other / 3))
           Add(other / 3, patch);
       }
     }
@@ -101,9 +103,11 @@ class PatchFinder {
     const double area = Length(patch.normal), reach = kBumpHeight * std::sqrt(area);
     Spread(patch, kMinAlignmentOfBump, [&](int triangle) {
       return Length(areas_[triangle]) < kBumpArea * area &&
-             std::ranges::all_of(mesh_.CornersOf(triangle), [&](const Vector3& corner) {
-               return std::abs(Dot(Minus(corner, origin), normal)) < reach;
-             });
+             std::ranges::all_of(
+                 mesh_.CornersOf(triangle),
+                 [&](const Vector3& corner) {
+                   return std::abs(Dot(Minus(corner, origin), normal)) < reach;
+                 });
     });
   }
 

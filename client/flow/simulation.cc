@@ -59,9 +59,9 @@ absl::StatusOr<StopRule> StopRuleOf(const Settings& settings, const Case& flow) 
                     settings.steady};
   if (settings.steps) return StopRule{*settings.steps, settings.steady};
   if (settings.steady || flow.runs_until_steady)
-    return StopRule{kMaxIntervals * SteadyInterval(flow),
-                    settings.steady.value_or(kDefaultTolerance),
-                    /*stops_unsettled=*/flow.is_vessel() || flow.spec.collision == Collision::kCumulant};
+    return StopRule{
+        kMaxIntervals * SteadyInterval(flow), settings.steady.value_or(kDefaultTolerance),
+        /*stops_unsettled=*/flow.is_vessel() || flow.spec.collision == Collision::kCumulant};
   if (flow.default_steps > 0) return StopRule{std::llround(std::min(flow.default_steps, 0x1p60))};
   return absl::InvalidArgumentError("say how long to run: --steps or --steady");
 }
@@ -132,6 +132,7 @@ absl::StatusOr<std::unique_ptr<Start>> Prepare(JobSource open_job, Settings sett
   HETD_ASSIGN_OR_RETURN(const StopRule stop, StopRuleOf(settings, flow));
 
   HETD_ASSIGN_OR_RETURN(const Job& job, open_job());
+  malloc_trim(0);  // Voxelising has left many small blocks free, which the allocator would keep.
   absl::StatusOr<Lattice> lattice = Lattice::Create(job, flow.spec, flow.geometry);
   if (!lattice.ok()) return WithContext(GeometrySource(settings, flow), lattice.status());
   std::ranges::move(lattice->Warnings(flow.speed), std::back_inserter(flow.warnings));
@@ -213,7 +214,8 @@ ObstacleLoad LoadOnObstacle(const Case& flow, const Measurements& measured) {
   load.drag = force[0] / dynamic;
   load.lift = force[1] / dynamic;
   std::optional<Shedding> shedding = FindShedding(measured.history.forces);
-  if (!shedding && flow.spec.collision == Collision::kCumulant) shedding = FindIrregularShedding(measured.history.forces);
+  if (!shedding && flow.spec.collision == Collision::kCumulant)
+    shedding = FindIrregularShedding(measured.history.forces);
   if (shedding) {
     load.shedding = {flow.length / flow.speed / shedding->period, shedding->peak_drag / dynamic,
                      shedding->peak_lift / dynamic, shedding->is_regular};

@@ -143,8 +143,10 @@ absl::Status CheckOpenings(const std::vector<Opening>& openings, Case& flow) {
   return absl::OkStatus();
 }
 
-void AddPorts(const std::vector<Opening>& openings, const Outlets& outlets, const Voxels& voxels, Case& flow) {
-  const bool has_pressures = std::ranges::any_of(outlets.by_opening, [](auto& own) { return own.pressure.has_value(); });
+void AddPorts(const std::vector<Opening>& openings, const Outlets& outlets, const Voxels& voxels,
+              Case& flow) {
+  const bool has_pressures =
+      std::ranges::any_of(outlets.by_opening, [](auto& own) { return own.pressure.has_value(); });
   for (const Opening& opening : openings) {
     // SetOutlets completes those that have a pressure.
     Surface made{opening.is_inlet ? Surface::Kind::kInlet : Surface::Kind::kOutlet, opening.normal};

@@ -12,6 +12,11 @@ namespace {
 using Flat = std::array<int64_t, 2>;
 constexpr int64_t kUnit = ClosedMesh::kUnit;
 
+// Of a line that passes through the lattice.
+std::array<int32_t, 2> Narrow(const Flat& line) {
+  return {static_cast<int32_t>(line[0]), static_cast<int32_t>(line[1])};
+}
+
 // Twice the signed area of a triangle, exactly.
 __int128 Area(const Flat& a, const Flat& b, const Flat& c) {
   return static_cast<__int128>(b[0] - a[0]) * (c[1] - a[1]) -
@@ -48,7 +53,7 @@ Flat Voxels::LineFamily::LineOf(const Cell& point) const {
   return {foot[(axis + 1) % 3], foot[(axis + 2) % 3]};
 }
 
-Cell Voxels::LineFamily::FootOf(const Flat& line) const {
+Cell Voxels::LineFamily::FootOf(const std::array<int32_t, 2>& line) const {
   Cell foot = {};
   foot[(axis + 1) % 3] = line[0];
   foot[(axis + 2) % 3] = line[1];
@@ -102,7 +107,7 @@ void Voxels::Intersect(int triangle, LineFamily& family) const {
       }
       if (i < 3) continue;
       family.intersections.push_back(
-          {{u, v}, heights[0] + rise / static_cast<double>(whole), triangle, sense});
+          {Narrow({u, v}), heights[0] + rise / static_cast<double>(whole), triangle, sense});
     }
   }
 }
@@ -120,8 +125,7 @@ std::vector<lbm::RunRecord> Voxels::Inside() const {
     if (intersections[i + 1].line != intersections[i].line) winding = 0;
     const int32_t first = column(intersections[i]), end = column(intersections[i + 1]);
     const auto [y, z] = intersections[i].line;
-    if (winding != 0 && first < end)
-      inside.push_back({static_cast<int32_t>(z), static_cast<int32_t>(y), first, end - first});
+    if (winding != 0 && first < end) inside.push_back({z, y, first, end - first});
   }
   std::sort(inside.begin(), inside.end());
   return inside;
@@ -136,7 +140,7 @@ std::optional<Voxels::Hit> Voxels::Cast(const Cell& cell, const Cell& step) cons
   const auto to = static_cast<double>(cell[family.axis] + step[family.axis]);
   const auto find = [&](double at) {
     return std::lower_bound(family.intersections.begin(), family.intersections.end(),
-                            Intersection{family.LineOf(cell), at});
+                            Intersection{Narrow(family.LineOf(cell)), at});
   };
   const auto first = find(std::min(from, to) - kRounding),
              end = find(std::max(from, to) + kRounding);

@@ -32,7 +32,7 @@ class Voxels {
   struct Intersection {
     auto operator<=>(const Intersection&) const = default;
 
-    std::array<int64_t, 2> line;
+    std::array<int32_t, 2> line;
     double at;  // The coordinate along the family's axis.
     int triangle;
     int sense;
@@ -43,7 +43,7 @@ class Voxels {
     // The two coordinates that stay the same along a line.
     std::array<int64_t, 2> LineOf(const Cell& point) const;
     // The cell of a line at which `at` is 0.
-    Cell FootOf(const std::array<int64_t, 2>& line) const;
+    Cell FootOf(const std::array<int32_t, 2>& line) const;
 
     Cell direction;
     int axis;

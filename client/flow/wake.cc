@@ -57,10 +57,13 @@ std::optional<Shedding> FindIrregularShedding(absl::Span<const ForceSample> samp
   for (int i = 1; i * kStep * kFewestSamplesInSwing < count; ++i) {
     std::complex<double> sum;
     for (size_t n = 0; n < samples.size(); ++n)
-      sum += std::polar(1.0, 2 * std::numbers::pi * i * kStep * n / count) * (samples[n].force[1] - mean);
-    if (2 * std::abs(sum) / count > strongest) std::tie(strongest, best) = std::pair(2 * std::abs(sum) / count, i * kStep);
+      sum += std::polar(1.0, 2 * std::numbers::pi * i * kStep * n / count) *
+             (samples[n].force[1] - mean);
+    if (2 * std::abs(sum) / count > strongest)
+      std::tie(strongest, best) = std::pair(2 * std::abs(sum) / count, i * kStep);
   }
-  if (best < kFewestSwings || strongest <= kMinSwing * std::abs(shedding.peak_drag)) return std::nullopt;
+  if (best < kFewestSwings || strongest <= kMinSwing * std::abs(shedding.peak_drag))
+    return std::nullopt;
   shedding.period = static_cast<double>(samples[1].step - samples[0].step) * count / best;
   return shedding;
 }

@@ -81,22 +81,23 @@ Terms SlopeRow(const std::vector<Sample>& samples) {
 }  // namespace
 
 std::vector<WallPoint::Term> FitSlope(const WallPoint& point, const Mask& mask) {
-  constexpr double kMaxGain = 8;  // Of noise. It is 2 to 4 at a smooth wall.
+  constexpr double kMaxGain = 7.9;  // Of noise. It is 2 to 4 at a smooth wall.
   const std::vector<Sample> samples = Gather(point, mask);
   if (std::ssize(samples) < 2 * kTerms) return {};
   const Terms row = SlopeRow(samples);
   std::vector<WallPoint::Term> terms;
   terms.reserve(samples.size());
-  double squares = 0;
+  double squares = 0, owed = 0;
   for (const auto& [offset, weight, own] : samples) {
     double factor = 0;
     for (int i = 0; i < kTerms; ++i) factor += weight * row[i] * own[i];
-    squares += factor * factor;
-    terms.push_back({{static_cast<int8_t>(offset[0]), static_cast<int8_t>(offset[1]),
-                      static_cast<int8_t>(offset[2])},
-                     static_cast<float>(factor)});
+    if (!((squares += factor * factor) < kMaxGain * kMaxGain)) return {};
+    // Each makes up for the rounding of the one before it, so that they still sum to 0.
+    const double wanted = factor / WallPoint::Term::kUnit + owed, rounded = std::round(wanted);
+    owed = wanted - rounded;
+    terms.push_back({static_cast<int32_t>(offset[0]), static_cast<int32_t>(offset[1]),
+                     static_cast<int32_t>(offset[2]), static_cast<int32_t>(rounded)});
   }
-  if (!(squares < kMaxGain * kMaxGain)) return {};
   return terms;
 }
 

@@ -73,8 +73,9 @@ std::vector<WallPoint> FindWall(const Mask& mask, const Router& router, bool has
 
 Vector3 ShearRate(const WallPoint& point, const Mask& mask, const FlowField& field) {
   Vector3 slope = point.slope.empty() ? SlopeOfParabola(point, mask, field) : Vector3();
-  for (const auto& [offset, factor] : point.slope) {
-    slope = Moved(slope, field(Moved(point.cell, offset, 1)).velocity, factor);
+  for (const WallPoint::Term& term : point.slope) {
+    slope = Moved(slope, field(Moved(point.cell, term.offset(), 1)).velocity,
+                  term.factor * WallPoint::Term::kUnit);
   }
   return Moved(slope, point.normal, -Dot(slope, point.normal));
 }

@@ -13,9 +13,14 @@ namespace hetd::flow {
 
 // The piece of wall that is nearest to a fluid cell.
 struct WallPoint {
+  // A wall has a hundred of these for each of its cells, so they are small.
   struct Term {
-    std::array<int8_t, 3> offset;  // From `cell`.
-    float factor;
+    static constexpr double kUnit = 1.0 / 8192;
+
+    Cell offset() const { return {x, y, z}; }  // From `cell`.
+
+    int32_t x : 5, y : 5, z : 5;
+    int32_t factor : 17;  // In kUnit.
   };
 
   Cell cell;

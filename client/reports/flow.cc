@@ -86,8 +86,10 @@ void AddObstacle(const flow::ObstacleLoad& load, const Description& flow, Report
   report.json.SetReal("peak_drag", peak_drag);
   report.json.SetReal("peak_lift", peak_lift);
   report.json.SetBool("sheds_regularly", is_regular);
-  report.AddLine("shedding", absl::StrFormat("%sStrouhal number %.4g, peak drag %.4g, peak lift %.4g",
-                                   is_regular ? "" : "irregular, with ", strouhal, peak_drag, peak_lift));
+  report.AddLine(
+      "shedding",
+      absl::StrFormat("%sStrouhal number %.4g, peak drag %.4g, peak lift %.4g",
+                      is_regular ? "" : "irregular, with ", strouhal, peak_drag, peak_lift));
 }
 
 void AddVessel(const Description& flow, const flow::VesselFlow& vessel, Report& report) {

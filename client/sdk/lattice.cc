@@ -77,7 +77,8 @@ std::vector<double> FirstCircuit(const Geometry& geometry) {
   std::vector<double> values;
   for (size_t i = 0; i < geometry.surfaces.size(); ++i) {
     const Windkessel& windkessel = geometry.surfaces[i].windkessel;
-    if (windkessel.proximal == 0 && windkessel.distal == 0 && !geometry.surfaces[i].holds_pressure) continue;
+    if (windkessel.proximal == 0 && windkessel.distal == 0 && !geometry.surfaces[i].holds_pressure)
+      continue;
     values.resize(kRows * (geometry.surfaces.size() + 1));
     reinterpret_cast<lbm::CircuitRecord*>(values.data())[i].stored = windkessel.initial;
   }

@@ -38,9 +38,9 @@ lbm::SurfaceRecord RecordOf(const Surface& surface, const Geometry& geometry) {
           .proximal_resistance = surface.windkessel.proximal,
           .compliance = surface.windkessel.compliance,
           .distal_resistance = surface.windkessel.distal,
-.keeps_shear = flag(surface.keeps_shear),
-.stabilises_backflow = flag(surface.stabilises_backflow),
-.holds_pressure = flag(surface.holds_pressure)};
+          .keeps_shear = flag(surface.keeps_shear),
+          .stabilises_backflow = flag(surface.stabilises_backflow),
+          .holds_pressure = flag(surface.holds_pressure)};
 }
 
 // The executor refuses a crossing that `refine` has spoilt, so no profile need see it.

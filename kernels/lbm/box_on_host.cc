@@ -2,7 +2,6 @@
 // cache, so their rows are cut into strips, with bodies and seams of their own. The leased workers
 // share the strips.
 #include <algorithm>
-#include <cstdlib>
 
 #include "kernels/lbm/wavefront.h"
 
@@ -89,7 +88,7 @@ class BoxSweeper : Wavefront<Real> {
 
   // Sweeps the bodies of all strips of rows, and then the seams between them.
   absl::Status SweepStrips(const Region& layers) {
-    const int64_t strips = StripsOf(pass_.shape, pass_.depth);
+    const int64_t strips = StripsOf(pass_.shape);
     if (strips == 1) {
       SweepStrip(layers, Region::Whole(rows_));
       return absl::OkStatus();
@@ -208,9 +207,12 @@ class BoxSweeper : Wavefront<Real> {
 
 }  // namespace
 
-int64_t StripsOf(const Shape& shape, int64_t depth) {
-  static const int64_t tune = getenv("HETD_STRIP") ? atoi(getenv("HETD_STRIP")) : 32;
-  return std::max<int64_t>(shape.rows / std::max(tune, 2 * depth), 1);
+int64_t StripsOf(const Shape& shape) {
+  // A pass has five layers of a strip in use at a time, which should fit a core's part of the last
+  // cache. Each strip's seam loads eight rows a second time.
+  constexpr int64_t kLayerBytes = 400 << 10, kMinRows = 16;
+  const int64_t row_bytes = shape.directions * shape.pitch() * SizeOf(shape.type);
+  return std::max<int64_t>(shape.rows / std::max(kLayerBytes / row_bytes, kMinRows), 1);
 }
 
 absl::Status BoxPassOnHost(const Launch& launch, const Pass& pass) {

@@ -20,14 +20,17 @@ constexpr double kLeastResistance = 1e-9;
 
 }  // namespace
 
-Circuit::Circuit(int dimensions, absl::Span<const Surface> surfaces, absl::Span<const InletGauge> gauges, const BuiltLinks& built)
+Circuit::Circuit(int dimensions, absl::Span<const Surface> surfaces,
+                 absl::Span<const InletGauge> gauges, const BuiltLinks& built)
     : dimensions_(dimensions), surfaces_(std::ssize(surfaces)) {
   if (std::ranges::none_of(surfaces, &Surface::needs_circuit)) return;
   for (int i = 0; i < surfaces_; ++i) {
     const Surface& surface = surfaces[i];
     const double time = surface.compliance * surface.distal_resistance;
-    const double lost = time > 0 ? -std::expm1(-kInterval / time) : 1, pressure = (surface.density - 1) / 3;
-    outlets_.push_back({i, pressure, surface.proximal_resistance, 1 - lost, surface.distal_resistance * lost});
+    const double lost = time > 0 ? -std::expm1(-kInterval / time) : 1,
+                 pressure = (surface.density - 1) / 3;
+    outlets_.push_back(
+        {i, pressure, surface.proximal_resistance, 1 - lost, surface.distal_resistance * lost});
     sources_.push_back({i, pressure, gauges[i]});
   }
   std::vector<double> areas(surfaces_), flows(surfaces_);
@@ -38,7 +41,8 @@ Circuit::Circuit(int dimensions, absl::Span<const Surface> surfaces, absl::Span<
       areas[surface] += 6 * WeightOf(dimensions, one.link.direction());
       flows[surface] += one.amount;
       if (one.link.kind() == kOutlet) outlets_[surface].links.push_back(number);
-      if (surfaces[surface].holds_pressure) sources_[surface].inlets.push_back({number, one.link.direction(), one.amount});
+      if (surfaces[surface].holds_pressure)
+        sources_[surface].inlets.push_back({number, one.link.direction(), one.amount});
       ++number;
     }
   }
@@ -52,14 +56,19 @@ Circuit::Circuit(int dimensions, absl::Span<const Surface> surfaces, absl::Span<
 
 // Its state has the flow in the place of the pressure, and the inertia's part of it as the damper.
 template <typename Real>
-void Circuit::Steer(const Source& source, const Real* values, double datum, double level, CircuitRecord& state) const {
+void Circuit::Steer(const Source& source, const Real* values, double datum, double level,
+                    CircuitRecord& state) const {
   double weighted = 0, weights = 0;
   for (const auto& [link, k, share] : source.inlets) {
-    const double in = values[link * kLinkValues + kIncoming], out = values[link * kLinkValues + kOutgoing];
-    weighted += source.gauge.Weighted(k, in + out - 2 * (1 - datum) * WeightOf(dimensions_, k), in - out);
+    const double in = values[link * kLinkValues + kIncoming],
+                 out = values[link * kLinkValues + kOutgoing];
+    weighted +=
+        source.gauge.Weighted(k, in + out - 2 * (1 - datum) * WeightOf(dimensions_, k), in - out);
     weights += source.gauge.WeightOfLink(k);
   }
-  state.pressure = state.damper + kDamperResistance * (source.pressure - level - weighted / weights) / source.impedance;
+  state.pressure = state.damper + kDamperResistance *
+                                      (source.pressure - level - weighted / weights) /
+                                      source.impedance;
   state.damper += kDamperRate * (state.pressure - state.damper);
 }
 
@@ -91,7 +100,8 @@ void Circuit::Advance(const Real* values, double datum, CircuitRecord* state) co
     weighted += weight * (branch.source + resistance * branch.drive);
     weights += weight;
   }
-  const double level = state[surfaces_].pressure = sources_.empty() ? weighted / weights : sources_[0].pressure;
+  const double level = state[surfaces_].pressure =
+      sources_.empty() ? weighted / weights : sources_[0].pressure;
   for (const Source& source : sources_) Steer(source, values, datum, level, state[source.surface]);
   for (size_t i = 0; i < outlets_.size(); ++i) {
     const Outlet& outlet = outlets_[i];

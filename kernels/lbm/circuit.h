@@ -15,8 +15,8 @@
 // behind a part of Z. It carries no steady flow, and stores as much as a few more layers of cells.
 //
 // An inlet may hold a pressure too, since fluid that enters by an outlet's rule comes in as a plug
-// and is unstable. Its flow is then what changes, through the damper's dual: a small inertia beside a
-// part of 1/Z. The level is then its pressure.
+// and is unstable. Its flow is then what changes, through the damper's dual: a small inertia beside
+// a part of 1/Z. The level is then its pressure.
 #pragma once
 
 #include <cstdint>
@@ -36,7 +36,8 @@ class Circuit {
   static constexpr int64_t kInterval = 4;
 
   Circuit() = default;
-  Circuit(int dimensions, absl::Span<const Surface> surfaces, absl::Span<const InletGauge> gauges, const BuiltLinks& built);
+  Circuit(int dimensions, absl::Span<const Surface> surfaces, absl::Span<const InletGauge> gauges,
+          const BuiltLinks& built);
 
   // Whether no outlet has a resistance, and no inlet holds a pressure.
   bool empty() const { return outlets_.empty(); }
@@ -74,7 +75,8 @@ class Circuit {
   };
 
   template <typename Real>
-  void Steer(const Source& source, const Real* values, double datum, double level, CircuitRecord& state) const;
+  void Steer(const Source& source, const Real* values, double datum, double level,
+             CircuitRecord& state) const;
 
   std::vector<Outlet> outlets_;
   std::vector<Source> sources_;

@@ -5,7 +5,8 @@ typedef struct {
   GLOBAL const real* fluid;  // The table of FluidValue.
   real even_rate, odd_rate;
   real force[3];
-  int is_forced;
+  real viscous_time, subgrid;
+  int is_forced, is_cumulant, is_thinning;
   real datum;  // Of what a collision reads.
   real shift;  // That, less the datum of what it writes.
 } Relaxation;
@@ -17,6 +18,10 @@ FUNCTION Relaxation RelaxationOf(GLOBAL const real* fluid, real datum, real shif
   r.odd_rate = fluid[kOddRate];
   for (int axis = 0; axis < 3; ++axis) r.force[axis] = fluid[kForce + axis];
   r.is_forced = r.force[0] != 0 || r.force[1] != 0 || r.force[2] != 0;
+  r.viscous_time = fluid[kViscousTime];
+  r.subgrid = fluid[kSubgrid];
+  r.is_cumulant = r.subgrid > 0;
+  r.is_thinning = fluid[kCurveScale] > 0;
   r.datum = datum;
   r.shift = shift;
   return r;
@@ -25,7 +30,7 @@ FUNCTION Relaxation RelaxationOf(GLOBAL const real* fluid, real datum, real shif
 // What both collisions know of a cell. `excess` is the density less the datum.
 typedef struct {
   lanes excess, density, inverse;
-  lanes u[3];
+  lanes momentum[3], u[3];  // With half of the force.
 } Bulk;
 
 // Two relaxation times, of which BGK is the case of equal rates, with Guo's forcing. For a pair:
@@ -34,21 +39,22 @@ typedef struct {
 //          + (1 − ω⁺/2) w (9 c·u c·F − 3 u·F)
 //   odd  = (1 − ω⁻) (fₖ − f₋ₖ)/2 + ω⁻ w ρ 3 c·u + (1 − ω⁻/2) w 3 c·F
 //
-// It sets f[k] and f[k + 1] to these, from the sum and the difference.
-FUNCTION void RelaxPairs(lanes* f, const Bulk* cell, lanes speed2, lanes even_rate, lanes odd_rate,
+// It sets f[k] and f[k + 1] to these, from the sum and the difference. They are written with the
+// momentum, so that only the last operation of the even part waits for the division.
+FUNCTION void RelaxPairs(lanes* f, const Bulk* cell, lanes even_rate, lanes odd_rate,
                          const Relaxation* r) {
-  const lanes even_rho = cell->density * even_rate, odd_rho = cell->density * odd_rate;
   const lanes even_kept = Fma(even_rate, (real)-0.5f, (real)0.5f);
   const lanes odd_kept = Fma(odd_rate, (real)-0.5f, (real)0.5f);
-  const lanes isotropic = sizeof(real) == 4 ? Fma(speed2, even_rho * (real)-1.5f,
-                                                  Fma(cell->excess, even_rate, r->shift))
-                                            : even_rho * Fma(speed2, (real)-1.5f, (real)1);
+  const lanes isotropic = Dot(cell->momentum, cell->momentum) * ((real)-1 / 3);
+  const lanes at_rest =
+      sizeof(real) == 4 ? Fma(cell->excess, even_rate, r->shift) : cell->excess * even_rate;
   UNROLLED
   for (int k = 1; k < kDirections; k += 2) {
     const real w = Weight(k);
-    const lanes cu = Along(k, cell->u);
-    f[k] = Fma(f[k], even_kept, Fma(cu * (even_rho * (4.5f * w)), cu, isotropic * w));
-    f[k + 1] = Fma(f[k + 1], odd_kept, cu * (odd_rho * (3 * w)));
+    const lanes cj = Along(k, cell->momentum);
+    f[k] = Fma(Fma(cj, cj, isotropic), cell->inverse * (even_rate * (4.5f * w)),
+               Fma(f[k], even_kept, at_rest * w));
+    f[k + 1] = Fma(f[k + 1], odd_kept, cj * (odd_rate * (3 * w)));
   }
   if (!r->is_forced) return;
   lanes force[3];
@@ -105,9 +111,10 @@ FUNCTION void RelaxCumulants(lanes* f, const Bulk* cell, const Deviator* deviato
 }
 
 // τ − ½ in a cell whose deviator has this sum of squares: see fluid.h.
-FUNCTION lanes ViscousTime(lanes squares, GLOBAL const real* fluid) {
-  lanes time = fluid[kViscousTime];
-  if (fluid[kCurveScale] > 0) {
+FUNCTION lanes ViscousTime(lanes squares, const Relaxation* r) {
+  lanes time = r->viscous_time;
+  if (r->is_thinning) {
+    GLOBAL const real* const fluid = r->fluid;
     const lanes root = Sqrt(Sqrt(Sqrt(squares)));
     const lanes x = (root - fluid[kCurveScale]) / (root + fluid[kCurveScale]), twice = x + x;
     lanes last = (real)0, before = (real)0;
@@ -120,53 +127,55 @@ FUNCTION lanes ViscousTime(lanes squares, GLOBAL const real* fluid) {
     time = Fma(x, last, (lanes)fluid[kCurve] - before);
     time = time * time;
   }
-  return fluid[kSubgrid] > 0 ? Sqrt(Fma(squares, fluid[kSubgrid], time * time)) : time;
+  return r->is_cumulant ? Sqrt(Fma(squares, r->subgrid, time * time)) : time;
 }
 
 // Turns each pair's even and odd parts into its populations. The rest population takes what is left
 // of `excess`, or the rounding of the weights would drain the mass.
 FUNCTION void JoinPairs(lanes* f, lanes excess) {
-  lanes evens = f[1];
+  const lanes evens = SumOfFirsts(f);
   UNROLLED
   for (int k = 1; k < kDirections; k += 2) {
     const lanes even = f[k], odd = f[k + 1];
-    if (k > 1) evens = evens + even;
     f[k] = even + odd;
     f[k + 1] = even - odd;
   }
   f[0] = Fma(evens, (real)-2, excess);
 }
 
-// Returns u², and sets `density`. `has_local_rates` is a constant, and is as in Fluid.
-FUNCTION lanes Collide(lanes* f, const Relaxation* r, int has_local_rates, lanes* density) {
+FUNCTION Bulk BulkOf(lanes* f, const Relaxation* r) {
   Bulk cell;
-  cell.excess = Moments(f, cell.u);
+  cell.excess = Moments(f, cell.momentum);
   cell.density = sizeof(real) == 4 ? cell.excess + r->datum : cell.excess;
   cell.inverse = (lanes)((real)1) / cell.density;
-  if (r->is_forced) {
-    UNROLLED
-    for (int axis = 0; axis < kDimensions; ++axis) cell.u[axis] = cell.u[axis] + r->force[axis] / 2;
-  }
   UNROLLED
-  for (int axis = 0; axis < kDimensions; ++axis) cell.u[axis] = cell.u[axis] * cell.inverse;
-  const lanes speed2 = Dot(cell.u, cell.u);
+  for (int axis = 0; axis < kDimensions; ++axis) {
+    if (r->is_forced) cell.momentum[axis] = cell.momentum[axis] + r->force[axis] / 2;
+    cell.u[axis] = cell.momentum[axis] * cell.inverse;
+  }
+  return cell;
+}
 
+// Returns the square of the momentum, and sets `density`. `has_local_rates` is a constant, and is
+// as in Fluid.
+FUNCTION lanes Collide(lanes* f, const Relaxation* r, int has_local_rates, lanes* density) {
+  const Bulk cell = BulkOf(f, r);
   if (has_local_rates) {
     Deviator deviator;
-    const lanes time = ViscousTime(FindDeviator(f, cell.inverse, cell.u, &deviator), r->fluid);
+    const lanes time = ViscousTime(FindDeviator(f, cell.inverse, cell.u, &deviator), r);
     const lanes rate = (lanes)((real)1) / (time + (real)0.5f);
-    if (r->fluid[kSubgrid] > 0) {
+    if (r->is_cumulant) {
       RelaxCumulants(f, &cell, &deviator, (lanes)((real)1) - rate, r);
     } else {
       const real magic = r->fluid[kMagic];
-      RelaxPairs(f, &cell, speed2, rate, magic > 0 ? time / Fma(time, (real)0.5f, magic) : rate, r);
+      RelaxPairs(f, &cell, rate, magic > 0 ? time / Fma(time, (real)0.5f, magic) : rate, r);
     }
   } else {
-    RelaxPairs(f, &cell, speed2, r->even_rate, r->odd_rate, r);
+    RelaxPairs(f, &cell, r->even_rate, r->odd_rate, r);
   }
 
   JoinPairs(f, sizeof(real) == 4 ? cell.excess + r->shift : cell.excess);
   *density = cell.density;
-  return speed2;
+  return Dot(cell.momentum, cell.momentum);
 }
 // NOLINTEND(google-readability-casting,modernize-avoid-c-style-cast)

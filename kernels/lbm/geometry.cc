@@ -57,9 +57,9 @@ absl::StatusOr<Surface> SurfaceOf(SurfaceRecord record, int dimensions) {
                   .proximal_resistance = record.proximal_resistance,
                   .compliance = record.compliance,
                   .distal_resistance = record.distal_resistance,
-.keeps_shear = record.keeps_shear != 0,
-.stabilises_backflow = record.stabilises_backflow != 0,
-.holds_pressure = record.holds_pressure != 0 && record.kind == 1};
+                  .keeps_shear = record.keeps_shear != 0,
+                  .stabilises_backflow = record.stabilises_backflow != 0,
+                  .holds_pressure = record.holds_pressure != 0 && record.kind == 1};
   if (record.has_flow_rate != 0) surface.flow_rate = record.flow_rate;
   if (!(surface.density > 0)) return Invalid("an outlet's density must be above 0");
   if (dimensions == 2 && surface.velocity[2] != 0) {

@@ -24,7 +24,9 @@ struct Surface {
   bool moves() const { return velocity != Vector3(); }
   // Whether halfway bounce-back is all that it needs.
   bool is_plain() const { return kind == kWall && !moves() && !is_measured; }
-  bool needs_circuit() const { return holds_pressure || proximal_resistance + distal_resistance > 0; }
+  bool needs_circuit() const {
+    return holds_pressure || proximal_resistance + distal_resistance > 0;
+  }
 
   LinkKind kind = kWall;
   Vector3 velocity = {};

@@ -1,7 +1,8 @@
 // The pressure on an inlet, from what its links exchange.
 //
 // A link's two populations add up to twice their equilibrium's even part, and differ by the inlet's
-// speed. In a mean that is weighted by the area that each link stands for, the viscous stress cancels.
+// speed. In a mean that is weighted by the area that each link stands for, the viscous stress
+// cancels.
 #pragma once
 
 #include <array>

@@ -196,7 +196,8 @@ absl::Status CheckFlows(const Lattice& lattice, const std::optional<Tile>& flows
 
 absl::Status CheckCircuit(const Lattice& lattice, const std::optional<Tile>& circuit) {
   if (circuit || lattice.circuit().empty()) return absl::OkStatus();
-  return absl::InvalidArgumentError("a surface has a resistance or holds its pressure, so the steps need a circuit");
+  return absl::InvalidArgumentError(
+      "a surface has a resistance or holds its pressure, so the steps need a circuit");
 }
 
 absl::Status CheckBoxPopulations(const Lattice& lattice, const Tile& populations) {

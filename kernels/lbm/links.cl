@@ -1,5 +1,5 @@
-// The rules for a cell's special links, and what else is done a cell at a time. It follows collide.cl,
-// box.cl or sparse.cl, and the constants of layout.h.
+// The rules for a cell's special links, and what else is done a cell at a time. It follows
+// collide.cl, box.cl or sparse.cl, and the constants of layout.h.
 //
 // A rule has two halves, each of which touches only the slots that the cell's collision does. So it
 // adds no dependency between cells: StartReflection follows a collision, and FinishReflection
@@ -12,7 +12,8 @@ FUNCTION int ShareCell(GLOBAL const int* a, GLOBAL const int* b) {
   return a[0] == b[0] && a[1] == b[1] && a[2] == b[2];
 }
 
-// How many of a cell's links are outlets, which come first. The table has `available` from `link` on.
+// How many of a cell's links are outlets, which come first. The table has `available` from `link`
+// on.
 FUNCTION int CountOutlets(GLOBAL const int* link, INDEX available) {
   int count = 0;
   while (count < available && ShareCell(link + count * kLinkInts, link) &&
@@ -22,22 +23,26 @@ FUNCTION int CountOutlets(GLOBAL const int* link, INDEX available) {
   return count;
 }
 
-// Fluid that comes back through an outlet brings kinetic energy, which viscosity limits only up to a
-// speed of 3ν. So the outlet's rule is not told of any more that goes inward, as far as the cell's
-// links say where that is.
-FUNCTION void DropBackflow(GLOBAL const int* link, INDEX available, GLOBAL const real* fluid, real* u) {
+// Fluid that comes back through an outlet brings kinetic energy, which viscosity limits only up to
+// a speed of 3ν. So the outlet's rule is not told of any more that goes inward, as far as the
+// cell's links say where that is.
+FUNCTION void DropBackflow(GLOBAL const int* link, INDEX available, GLOBAL const real* fluid,
+                           real* u) {
   real inward[3];
   inward[0] = inward[1] = inward[2] = 0;
   for (int i = CountOutlets(link, available) - 1; i >= 0; --i) {
     for (int axis = 0; axis < kDimensions; ++axis)
       inward[axis] += Velocity(DirectionOf(link + i * kLinkInts), axis);
   }
-  const real length = Sqrt(Dot(inward, inward)), excess = Dot(u, inward) - fluid[kViscousTime] * length;
-  for (int axis = 0; axis < kDimensions && excess > 0; ++axis) u[axis] -= excess / length * inward[axis] / length;
+  const real length = Sqrt(Dot(inward, inward)),
+             excess = Dot(u, inward) - fluid[kViscousTime] * length;
+  for (int axis = 0; axis < kDimensions && excess > 0; ++axis)
+    u[axis] -= excess / length * inward[axis] / length;
 }
 
 // What the velocity adds to the even part of an equilibrium, over the weight and the density. The
-// cumulant collision's differs in three dimensions, by the axes that the direction does not move on.
+// cumulant collision's differs in three dimensions, by the axes that the direction does not move
+// on.
 FUNCTION real Kinetic(int k, const real* u, GLOBAL const real* fluid) {
   real cu = 0, aside = 0;
   for (int axis = 0; axis < kDimensions; ++axis) {
@@ -60,7 +65,8 @@ FUNCTION void KeepShear(const Place* p, GLOBAL const int* link, INDEX available,
   const real inverse = 1 / (Moments(f, u) + datum);
   for (int axis = 0; axis < kDimensions; ++axis) u[axis] *= inverse;
   Deviator deviator;
-  const real rate = 1 / (ViscousTime(FindDeviator(f, inverse, u, &deviator), fluid) + 0.5f);
+  const Relaxation relaxation = RelaxationOf(fluid, datum, 0);
+  const real rate = 1 / (ViscousTime(FindDeviator(f, inverse, u, &deviator), &relaxation) + 0.5f);
   for (int i = CountOutlets(link, available) - 1; i >= 0; --i) {
     const int k = DirectionOf(link + i * kLinkInts);
     real c[3], dc[3];
@@ -75,7 +81,8 @@ FUNCTION void KeepShear(const Place* p, GLOBAL const int* link, INDEX available,
       dc[SecondAxisOf(plane)] += deviator.shear[plane] * c[FirstAxisOf(plane)];
     }
     *OwnSlot(p, Opposite(k)) +=
-        4.5f * Weight(k) * ((2 - rate) * Dot(c, dc) + rate * (3 * Dot(c, u) * Dot(c, dc) - 2 * Dot(u, dc)));
+        4.5f * Weight(k) *
+        ((2 - rate) * Dot(c, dc) + rate * (3 * Dot(c, u) * Dot(c, dc) - 2 * Dot(u, dc)));
   }
 }
 
@@ -86,17 +93,13 @@ FUNCTION void DampBackflow(const Place* p, real datum, GLOBAL const real* fluid)
   real f[kDirections];
   UNROLLED
   for (int k = 0; k < kDirections; ++k) f[k] = *Slot(p, Opposite(k));
-  Bulk cell;
-  cell.excess = Moments(f, cell.u);
-  cell.density = cell.excess + datum;
-  cell.inverse = 1 / cell.density;
-  for (int axis = 0; axis < kDimensions; ++axis) cell.u[axis] *= cell.inverse;
+  Relaxation relaxation = RelaxationOf(fluid, datum, 0);
+  relaxation.is_forced = 0;
+  const Bulk cell = BulkOf(f, &relaxation);
   const real own = fluid[kViscousTime], wanted = 1.5f * Sqrt(Dot(cell.u, cell.u));
   if (own >= wanted || wanted >= 0.5f) return;
   Deviator deviator;
   FindDeviator(f, cell.inverse, cell.u, &deviator);
-  Relaxation relaxation = RelaxationOf(fluid, datum, 0);
-  relaxation.is_forced = 0;
   // A collision keeps (τ − 1) / τ of the stress.
   const real kept = (wanted - 0.5f) / (wanted + 0.5f) * (own + 0.5f) / (own - 0.5f);
   RelaxCumulants(f, &cell, &deviator, kept, &relaxation);

@@ -39,34 +39,41 @@ FUNCTION lanes Dot(const lanes* a, const lanes* b) {
   return kDimensions == 2 ? sum : Fma(a[2], b[2], sum);
 }
 
-// Replaces each pair by its sum and its difference. Returns the density less the datum.
-FUNCTION lanes Moments(lanes* f, lanes* momentum) {
-  lanes density = f[0];
-  UNROLLED
-  for (int k = 1; k < kDirections; k += 2) {
-    const lanes sum = f[k] + f[k + 1], difference = f[k] - f[k + 1];
-    f[k] = sum;
-    f[k + 1] = difference;
-    density = density + sum;
-    UNROLLED
-    for (int axis = 0; axis < kDimensions; ++axis) {
-      if (k == 2 * axis + 1) {
-        momentum[axis] = difference;
-      } else if (Velocity(k, axis) != 0) {
-        momentum[axis] =
-            Velocity(k, axis) > 0 ? momentum[axis] + difference : momentum[axis] - difference;
-      }
-    }
-  }
-  return density;
-}
-
 // The second moments Σ cₐ c_b f are indexed by these two. The planes are xy, xz and yz, and each
 // has a pair of directions along (1, 1) and another along (1, −1).
 FUNCTION int FirstAxisOf(int plane) { return plane / 2; }
 FUNCTION int SecondAxisOf(int plane) { return plane == 0 ? 1 : 2; }
 FUNCTION int RisingIn(int plane) { return 2 * kDimensions + 1 + 2 * plane; }
 FUNCTION int FallingIn(int plane) { return RisingIn(plane) + 2 * kPlanes; }
+
+// Of f[k] for the first k of each pair. A collision waits for its sums, so three run side by side.
+FUNCTION lanes SumOfFirsts(const lanes* f) {
+  lanes sums[3];
+  UNROLLED
+  for (int i = 0; i < kDirections / 2; ++i)
+    sums[i % 3] = i < 3 ? f[2 * i + 1] : sums[i % 3] + f[2 * i + 1];
+  return sums[0] + (sums[1] + sums[2]);
+}
+
+// Replaces each pair by its sum and its difference. Returns the density less the datum.
+FUNCTION lanes Moments(lanes* f, lanes* momentum) {
+  UNROLLED
+  for (int k = 1; k < kDirections; k += 2) {
+    const lanes sum = f[k] + f[k + 1];
+    f[k + 1] = f[k] - f[k + 1];
+    f[k] = sum;
+  }
+  UNROLLED
+  for (int axis = 0; axis < kDimensions; ++axis) momentum[axis] = f[2 * axis + 2];
+  UNROLLED
+  for (int plane = 0; plane < kPlanes; ++plane) {
+    const int a = FirstAxisOf(plane), b = SecondAxisOf(plane);
+    const lanes rising = f[RisingIn(plane) + 1], falling = f[FallingIn(plane) + 1];
+    momentum[a] = momentum[a] + (rising + falling);
+    momentum[b] = momentum[b] + (rising - falling);
+  }
+  return SumOfFirsts(f) + f[0];
+}
 
 // The covariance of a cell's velocities, less its trace. It is −2τ/3 times the rate of strain.
 typedef struct {

@@ -15,9 +15,9 @@ void ForEachScalar(auto& pass, const auto& visit) {
   const auto each = [&](auto&... members) { (visit(members), ...); };
   each(pass.shape.directions, pass.shape.width, pass.shape.rows, pass.shape.slips,
        pass.shape.is_sparse, pass.layers, pass.axes.along, pass.axes.row, pass.axes.layer,
-       pass.limits.chunks, pass.limits.has_walls, pass.has_local_rates, pass.tau, pass.scale.cell_size,
-       pass.scale.corner[0], pass.scale.corner[1], pass.scale.corner[2], pass.datum,
-       pass.reads_whole, pass.writes_whole, pass.kind, pass.depth, pass.has_links[0],
+       pass.limits.chunks, pass.limits.has_walls, pass.has_local_rates, pass.tau,
+       pass.scale.cell_size, pass.scale.corner[0], pass.scale.corner[1], pass.scale.corner[2],
+       pass.datum, pass.reads_whole, pass.writes_whole, pass.kind, pass.depth, pass.has_links[0],
        pass.has_links[1], pass.steps_before);
 }
 

@@ -141,7 +141,7 @@ struct Region {
 };
 
 // How many strips the CPU cuts a layer's rows into. The workers share those of one task.
-int64_t StripsOf(const Shape& shape, int64_t depth);
+int64_t StripsOf(const Shape& shape);
 
 // The variants. A measurement has a Pass of no steps, and its fields in the place of the
 // instability.

@@ -1,4 +1,6 @@
 // The operations that prepare a lattice: "lbm_geometry", "lbm_crossings" and "lbm_lattice".
+#include <malloc.h>
+
 #include <memory>
 #include <utility>
 #include <vector>
@@ -94,6 +96,7 @@ TaskStream Expand(LbmLatticeArgs args, Machine machine) {
     HETD_ASSIGN_OR_RETURN(
         lattice, Lattice::Create(*args.geometry, ElementsOf<const BoundaryRecord>(args.boundary),
                                  std::move(parameters), team));
+    malloc_trim(0);  // The links were built in many small blocks, which the allocator would keep.
     return absl::OkStatus();
   };
   const std::vector<Operand> inputs =

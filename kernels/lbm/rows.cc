@@ -7,7 +7,8 @@
 #include "kernels/lbm/layout.h"
 #include "kernels/lbm/sparse_index.h"
 
-#define HWY_DISABLED_TARGETS (HWY_SSSE3 | HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128 | HWY_RVV)
+#define HWY_DISABLED_TARGETS \
+  (HWY_SSSE3 | HWY_SSE4 | HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128 | HWY_RVV)
 
 // Highway includes this file again for each instruction set.
 #undef HWY_TARGET_INCLUDE
@@ -23,7 +24,7 @@ namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
-template <typename Real, int kQ, bool kHasLocalRates>
+template <typename Real, int kQ, Variant kVariant>
 class Vectors {
  public:
   static RowKernels<Real> Kernels() {
@@ -70,12 +71,22 @@ class Vectors {
     }
   }
 
+  // The compiler then knows which way the branches go, and keeps a collision in one block of code.
+  FUNCTION Relaxation RelaxationFor(const Collider<Real>& collider) {
+    Relaxation relaxation = RelaxationOf(collider.fluid, collider.datum, collider.shift);
+    if (kVariant == Variant::kOtherLocalRates) return relaxation;
+    relaxation.is_forced = kVariant == Variant::kForced;
+    relaxation.is_cumulant = kVariant == Variant::kCumulant;
+    relaxation.is_thinning = false;
+    return relaxation;
+  }
+
   // A Collider's state, in locals that the stores cannot alias.
   class Stepper {
    public:
     HWY_INLINE explicit Stepper(Collider<Real>& collider)
         : collider_(collider),
-          relaxation_(RelaxationOf(collider.fluid, collider.datum, collider.shift)),
+          relaxation_(RelaxationFor(collider)),
           ahead_(collider.ahead),
           ahead_end_(collider.ahead_end),
           stride_(static_cast<int64_t>(collider.bytes_for_each_cell * kLanes / kLine + 0.99) *
@@ -106,12 +117,11 @@ class Vectors {
         __builtin_prefetch(ahead_, 0, 2);
       }
 
-      const lanes speed2 = Collide(f, &relaxation_, kHasLocalRates, &density);
+      const lanes momentum2 = Collide(f, &relaxation_, kVariant >= Variant::kCumulant, &density);
 
-      const Mask stable =
-          hn::Or(solid, hn::And(hn::Lt(speed2.v, hn::Set(d, 1)), hn::Gt(density.v, hn::Zero(d))));
+      const Mask stable = hn::Or(solid, hn::Lt(momentum2.v, (density * Abs(density)).v));
       if (HWY_UNLIKELY(!hn::AllTrue(d, stable))) {
-        RecordFirst(hn::Not(stable), cell, density, speed2, collider_);
+        RecordFirst(hn::Not(stable), cell, density, momentum2, collider_);
         return false;
       }
       if (HWY_LIKELY(is_bulk)) {
@@ -140,11 +150,12 @@ class Vectors {
     const int64_t stride_;
   };
 
-  static HWY_NOINLINE void RecordFirst(Mask unstable, int64_t cell, lanes density, lanes speed2,
+  static HWY_NOINLINE void RecordFirst(Mask unstable, int64_t cell, lanes density, lanes momentum2,
                                        Collider<Real>& collider) {
     collider.cell = cell + hn::FindFirstTrue(Tag(), unstable);
     collider.density = hn::GetLane(hn::Compress(density.v, unstable));
-    collider.speed2 = hn::GetLane(hn::Compress(speed2.v, unstable));
+    collider.speed2 =
+        hn::GetLane(hn::Compress(momentum2.v, unstable)) / std::pow(collider.density, 2);
   }
 
   static bool LocalStep(const Row<Real>& row, Collider<Real>& collider) {
@@ -208,18 +219,24 @@ class Vectors {
   }
 };
 
-template <typename Real>
-RowKernels<Real> KernelsFor(int directions, bool has_local_rates) {
-  if (directions == 9)
-    return has_local_rates ? Vectors<Real, 9, true>::Kernels() : Vectors<Real, 9, false>::Kernels();
-  return has_local_rates ? Vectors<Real, 19, true>::Kernels() : Vectors<Real, 19, false>::Kernels();
+template <typename Real, int kQ>
+RowKernels<Real> KernelsOf(Variant variant) {
+  return variant == Variant::kPlain      ? Vectors<Real, kQ, Variant::kPlain>::Kernels()
+         : variant == Variant::kForced   ? Vectors<Real, kQ, Variant::kForced>::Kernels()
+         : variant == Variant::kCumulant ? Vectors<Real, kQ, Variant::kCumulant>::Kernels()
+                                         : Vectors<Real, kQ, Variant::kOtherLocalRates>::Kernels();
 }
 
-RowKernels<float> KernelsF32(int directions, bool has_local_rates) {
-  return KernelsFor<float>(directions, has_local_rates);
+template <typename Real>
+RowKernels<Real> KernelsFor(int directions, Variant variant) {
+  return directions == 9 ? KernelsOf<Real, 9>(variant) : KernelsOf<Real, 19>(variant);
 }
-RowKernels<double> KernelsF64(int directions, bool has_local_rates) {
-  return KernelsFor<double>(directions, has_local_rates);
+
+RowKernels<float> KernelsF32(int directions, Variant variant) {
+  return KernelsFor<float>(directions, variant);
+}
+RowKernels<double> KernelsF64(int directions, Variant variant) {
+  return KernelsFor<double>(directions, variant);
 }
 
 }  // namespace
@@ -232,11 +249,11 @@ namespace hetd::lbm {
 HWY_EXPORT(KernelsF32);
 HWY_EXPORT(KernelsF64);
 
-void ChooseKernels(int directions, bool has_local_rates, RowKernels<float>& kernels) {
-  kernels = HWY_DYNAMIC_DISPATCH(KernelsF32)(directions, has_local_rates);
+void ChooseKernels(int directions, Variant variant, RowKernels<float>& kernels) {
+  kernels = HWY_DYNAMIC_DISPATCH(KernelsF32)(directions, variant);
 }
-void ChooseKernels(int directions, bool has_local_rates, RowKernels<double>& kernels) {
-  kernels = HWY_DYNAMIC_DISPATCH(KernelsF64)(directions, has_local_rates);
+void ChooseKernels(int directions, Variant variant, RowKernels<double>& kernels) {
+  kernels = HWY_DYNAMIC_DISPATCH(KernelsF64)(directions, variant);
 }
 
 }  // namespace hetd::lbm

@@ -49,7 +49,11 @@ struct RowKernels {
   void (*swap_pairs)(const Row<Real>& row);
 };
 
-void ChooseKernels(int directions, bool has_local_rates, RowKernels<float>& kernels);
-void ChooseKernels(int directions, bool has_local_rates, RowKernels<double>& kernels);
+// The collision is compiled for each of these. The last two have rates that vary from cell to cell,
+// and only the last may have a force too or thin with shear.
+enum class Variant : uint8_t { kPlain, kForced, kCumulant, kOtherLocalRates };
+
+void ChooseKernels(int directions, Variant variant, RowKernels<float>& kernels);
+void ChooseKernels(int directions, Variant variant, RowKernels<double>& kernels);
 
 }  // namespace hetd::lbm

@@ -32,7 +32,7 @@ constexpr int64_t kMinAcceleratorCells = 1 << 22;
 // no strip. While slabs stay fairly thick, it aims at two strips for each core, since the last
 // strip of a slab keeps the neighbouring slabs waiting.
 int64_t SlabsForCores(const Shape& shape, int64_t layers, int64_t cores) {
-  const int64_t strips = StripsOf(shape, kMinDepth);
+  const int64_t strips = StripsOf(shape);
   const int64_t thick = std::min(
       cores * std::clamp(layers / cores / kVeryThick, 1L, kMaxSlabsPerCore), layers / kThick);
   const int64_t for_two_strips =
@@ -76,9 +76,12 @@ std::vector<int64_t> Slabs::EdgesOf(Range layers, int64_t count) const {
   return edges;
 }
 
+// On the CPU, four steps in a pass leave memory's speed behind. Small layers take more, as long as
+// they fit a core's own cache, which makes their tasks fewer. An accelerator takes one step in a
+// launch, and would gain nothing.
 int64_t Slabs::ChooseDepth() const {
-  static const int64_t tune = getenv("HETD_DEPTH") ? atoi(getenv("HETD_DEPTH")) : 4;
-  int64_t depth = tune;
+  constexpr int64_t kUsualDepth = 4, kMaxDepth = 8, kCacheBytes = 512 << 10;
+  int64_t depth = (kMaxDepth + 1) * layer_bytes_ <= kCacheBytes ? kMaxDepth : kUsualDepth;
   for (const Slab& slab : slabs_) {
     if ((slab.devices & machine_.model->accelerators()) != 0) return kMinDepth;
     depth = std::min(depth, slab.layers.size() / 8 * 2);

@@ -22,12 +22,13 @@ FUNCTION GLOBAL real* OwnLine(const Layers* layers, int k) {
 
 // Linear interpolation at a wall (Bouzidi, Firdaouss and Lallemand, 2001). What returns along a
 // link is what went out, moved part of the way towards the cell's other population on that line.
-// A near wall's rule precedes the collision, and a far one's follows it. `source` is the SourceLayer
-// of the direction towards the wall, or null if the step is local.
+// A near wall's rule precedes the collision, and a far one's follows it. `source` is the
+// SourceLayer of the direction towards the wall, or null if the step is local.
 //
-// It returns the mass that it has made. Along an oblique wall, most of that stands for the flow past
-// the steps of the cells, and cancels within a few cells. Taking it from the cell itself would
-// roughen the wall, and lower its shear stress by 2%. So the layer's rest populations share the sum.
+// It returns the mass that it has made. Along an oblique wall, most of that stands for the flow
+// past the steps of the cells, and cancels within a few cells. Taking it from the cell itself would
+// roughen the wall, and lower its shear stress by 2%. So the layer's rest populations share the
+// sum.
 FUNCTION real Interpolate(const Layers* layers, GLOBAL const int* wall, GLOBAL real* source) {
   const int cell = wall[kWallLink] >> kWallCellShift;
   const int k = wall[kWallLink] & ((1 << kWallCellShift) - 1);

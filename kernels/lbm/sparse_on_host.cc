@@ -14,8 +14,8 @@ struct SparseCell {
   HETD_LBM_ONE_CELL(Real, kQ)
 #include "kernels/lbm/moments.cl"
   // These need the one before them,
-#include "kernels/lbm/sparse.cl"
 #include "kernels/lbm/collide.cl"
+#include "kernels/lbm/sparse.cl"
   // and this needs them.
 #include "kernels/lbm/links.cl"
   // NOLINTEND(readability-identifier-naming)

@@ -10,16 +10,16 @@
 #define COLLIDE(g)                                                                \
   const Relaxation relaxation = RelaxationOf(fluid + fluid_offset, datum, shift); \
   real density;                                                                   \
-  const real speed2 = Collide(g, &relaxation, kHasLocalRates, &density);          \
-  if (!(speed2 < 1 && density > 0))                                               \
-  Report(report + report_offset, step, density, speed2, along, across, origin + GROUP_ID(1))
+  const real momentum2 = Collide(g, &relaxation, kHasLocalRates, &density);       \
+  if (!(momentum2 < density * density && density > 0))                            \
+  Report(report + report_offset, step, density, momentum2, along, across, origin + GROUP_ID(1))
 
-FUNCTION void Report(GLOBAL real* report, int step, real density, real speed2, int along,
+FUNCTION void Report(GLOBAL real* report, int step, real density, real momentum2, int along,
                      int across, INDEX layer) {
   if (report[0] != 0) return;
   report[0] = step;
   report[1] = density;
-  report[2] = speed2;
+  report[2] = momentum2 / (density * density);
   report[3] = along;
   report[4] = across;
   report[5] = layer;
@@ -83,5 +83,6 @@ KERNEL void start_reflection(LAYERS, LINKS, FLUID, int also_blocked, real inflow
 
 KERNEL void finish_reflection(LAYERS, LINKS, FLUID, int also_blocked, real datum, real offset) {
   FIND_LINK;
-  FinishReflection(&place, link, values + (values_offset + kLinkValues * i), count - i, datum, offset, fluid + fluid_offset);
+  FinishReflection(&place, link, values + (values_offset + kLinkValues * i), count - i, datum,
+                   offset, fluid + fluid_offset);
 }

@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <functional>
 #include <mutex>
 #include <utility>
 
@@ -71,7 +72,7 @@ class Wavefront {
         fluid_(Column<const Real>(launch.tiles[1], 0)),
         parts_(PartsOf(pass, launch)),
         layers_(std::ssize(parts_) * parts_[0].layers()) {
-    ChooseKernels(pass.shape.directions, pass.has_local_rates, kernels_);
+    ChooseKernels(pass.shape.directions, VariantOfFluid(), kernels_);
   }
 
  protected:
@@ -159,7 +160,8 @@ class Wavefront {
     for (int64_t i = links.first; i < links.end;) {
       const auto* link = Column<const int32_t>(*part.links, i);
       const auto place = place_of(link);
-      i += Pointwise::FinishReflection(&place, link, Column<Real>(*part.values, i), links.end - i, datum, offset, fluid_);
+      i += Pointwise::FinishReflection(&place, link, Column<Real>(*part.values, i), links.end - i,
+                                       datum, offset, fluid_);
     }
   }
 
@@ -185,6 +187,13 @@ class Wavefront {
   // NOLINTEND(misc-non-private-member-variables-in-classes)
 
  private:
+  Variant VariantOfFluid() const {
+    const bool is_forced =
+        std::ranges::any_of(fluid_ + kForce, fluid_ + kForce + 3, std::identity());
+    if (!pass_.has_local_rates) return is_forced ? Variant::kForced : Variant::kPlain;
+    return is_forced || fluid_[kCurveScale] > 0 ? Variant::kOtherLocalRates : Variant::kCumulant;
+  }
+
   int64_t first_step_ = 0;  // Of the pass in progress.
   std::mutex mutex_;
   Instability instability_;

@@ -64,7 +64,8 @@ void CompareOpenBox(const Job& job, const Triple& size, int axis, int64_t slabs,
   PlainLattice plain = Plain(size, 0.1);
   const int across = (axis + 1) % plain.dimensions;
   plain.is_closed[axis] = plain.is_closed[across] = true;
-  if (!is_measured) plain.leaks_across = static_cast<int>(std::ranges::max_element(size) - size.begin());
+  if (!is_measured)
+    plain.leaks_across = static_cast<int>(std::ranges::max_element(size) - size.begin());
   Vector3 along = {};
   along[axis] = 0.05;
   const auto roughness = [](const Triple& cell, const Triple& source) {

@@ -82,11 +82,11 @@ TEST_P(CutsTest, CoresGetThickSlabsAndAStripEach) {
   for (const auto& [edge, least] : {std::pair(512, 32), std::pair(1024, 32)}) {
     const std::vector<int64_t> slabs = Cut(Cube(edge), edge, 0)[0];
     EXPECT_THAT(slabs, Each(Ge(least))) << edge;
-    EXPECT_GE(std::ssize(slabs) * lbm::StripsOf(Cube(edge), lbm::kMinDepth), 2 * cores()) << edge;
+    EXPECT_GE(std::ssize(slabs) * lbm::StripsOf(Cube(edge)), 2 * cores()) << edge;
   }
   const std::vector<int64_t> slabs = Cut(Cube(256), 256, 0)[0];
   EXPECT_THAT(slabs, Each(Ge(16)));
-  EXPECT_GE(std::ssize(slabs) * lbm::StripsOf(Cube(256), lbm::kMinDepth), cores());
+  EXPECT_GE(std::ssize(slabs) * lbm::StripsOf(Cube(256)), cores());
 }
 
 TEST_P(CutsTest, APlaneHasASlabForEachCoreUnlessItIsTooSmall) {

@@ -152,7 +152,8 @@ std::vector<double> WithGaussianMoments(const Model& model, const Vector& mean,
 }
 
 // Adds the mass that interpolation makes to the cell's own leak, or to the one that it shares.
-double Pull(PlainLattice& lattice, const Model& model, int64_t i, int k, double& leak, double& shared) {
+double Pull(PlainLattice& lattice, const Model& model, int64_t i, int k, double& leak,
+            double& shared) {
   const Triple cell = lattice.CellAt(i), source = Moved(cell, model.c(k), -1);
   if (const auto arriving = Arriving(lattice, model, cell, k)) return *arriving;
 
@@ -172,7 +173,8 @@ double Pull(PlainLattice& lattice, const Model& model, int64_t i, int k, double&
   } else {
     in = out / (2 * q) + (2 * q - 1) / (2 * q) * lattice.at(k, i) + push / (2 * q);
   }
-  if (q != 0.5) (lattice.leaks_across >= 0 && wall.velocity == Vector() ? shared : leak) += in - out - push;
+  if (q != 0.5)
+    (lattice.leaks_across >= 0 && wall.velocity == Vector() ? shared : leak) += in - out - push;
   for (int axis = 0; axis < 3; ++axis) {
     lattice.momentum_lost[axis] -= (in + out - 2 * model.w(k)) * model.c(k)[axis];
   }

@@ -42,8 +42,8 @@ struct Surface {
   bool is_measured = false;
   Windkessel windkessel = {};
   bool keeps_shear = false;  // An outlet lets a developed profile leave unchanged.
-  // An inlet or an outlet stays stable when the flow goes through it the wrong way, at the cost of a
-  // little pressure while it does.
+  // An inlet or an outlet stays stable when the flow goes through it the wrong way, at the cost of
+  // a little pressure while it does.
   bool stabilises_backflow = false;
   // An inlet keeps its profile, and lets in or out whatever flow gives it `density`.
   bool holds_pressure = false;

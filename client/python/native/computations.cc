@@ -139,13 +139,15 @@ py::tuple VoxeliseCase(const py::dict& keywords) {
 py::tuple StoredFields(const flow::Result& result) {
   const LatticeSpec& spec = result.description.spec;
   std::vector<int64_t> places;
-  if (spec.storage == Storage::kBox) return py::make_tuple(Owning(FieldsOf(result.field, spec)), Owning(std::move(places)));
+  if (spec.storage == Storage::kBox)
+    return py::make_tuple(Owning(FieldsOf(result.field, spec)), Owning(std::move(places)));
   const int64_t count = result.description.fluid_cells;
   const Cell extent = spec.extent();
   std::vector<double> values((1 + spec.dimensions()) * count);
   result.field.ForEach([&](const Cell& cell, const Flow& flow) {
     values[places.size()] = flow.density;
-    for (int k = 0; k < spec.dimensions(); ++k) values[places.size() + (k + 1) * count] = flow.velocity[k];
+    for (int k = 0; k < spec.dimensions(); ++k)
+      values[places.size() + (k + 1) * count] = flow.velocity[k];
     places.push_back(cell[0] + extent[0] * (cell[1] + extent[1] * cell[2]));
   });
   return py::make_tuple(Owning(std::move(values)), Owning(std::move(places)));
@@ -172,8 +174,7 @@ py::tuple RunFlow(const Handle& handle, const py::dict& keywords) {
         HETD_ASSIGN_OR_RETURN(auto simulation, flow::Simulation::Create(*job, settings, options));
         return std::move(simulation).Run(control);
       });
-  return py::make_tuple(ToPython(reports::OfFlow(result)),
-                        StoredFields(result));
+  return py::make_tuple(ToPython(reports::OfFlow(result)), StoredFields(result));
 }
 
 // The report, and the results, which its JSON cannot hold if they are not finite.

@@ -126,11 +126,15 @@ Lattice MakeLattice(const Handle& job, const std::vector<int64_t>& size, int typ
     if (!sides[i]) continue;
     const auto& [kind, velocity, density] = *sides[i];
     geometry.sides[i] = geometry.Add(
-        {.kind = static_cast<Surface::Kind>(kind), .velocity = velocity, .density = density,
-.stabilises_backflow = static_cast<Collision>(collision) == Collision::kCumulant && density == 1});
+        {.kind = static_cast<Surface::Kind>(kind),
+         .velocity = velocity,
+         .density = density,
+         .stabilises_backflow =
+             static_cast<Collision>(collision) == Collision::kCumulant && density == 1});
   }
   const py::gil_scoped_release unlocked;
-  LatticeSpec spec = {size, static_cast<ElementType>(type), tau, static_cast<Collision>(collision), force};
+  LatticeSpec spec = {size, static_cast<ElementType>(type), tau, static_cast<Collision>(collision),
+                      force};
   spec.storage = BestStorage(spec, geometry);
   return Take(Lattice::Create(*job.job(), spec, geometry));
 }

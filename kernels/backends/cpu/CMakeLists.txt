@@ -1,3 +1,3 @@
 hetd_library(hetd_cpu
   PUBLIC hetd_backend
-  PRIVATE PkgConfig::hwloc)
+  PRIVATE PkgConfig::hwloc hwy::hwy)
