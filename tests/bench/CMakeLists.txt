@@ -6,10 +6,10 @@ add_executable(hetd-bench
   cached.cc cg.cc cores.cc crowd.cc cuda_peer.cc dense.cc dense_problem.cc devices.cc fem.cc gpu.cc
   het.cc idle.cc latency.cc lattice_race.cc lbm.cc loops.cc lu.cc main.cc matrices.cc memory.cc
   mkl_cg.cc model.cc open_mp.cc peer.cc remote.cc scaling.cc scheduling.cc sharing.cc simulated.cc
-  starpu.cc stencil.cc tasks.cc)
+  starpu.cc stencil.cc tasks.cc vessel_race.cc)
 target_compile_options(hetd-bench PRIVATE -O2) # The client's side is timed too.
 target_link_libraries(hetd-bench PRIVATE
-  hetd_cpu hetd_limits hetd_dense_cpu hetd_gpu hetd_probe hetd_remote_services hetd_sdk hetd_service
+  hetd_cpu hetd_limits hetd_dense_cpu hetd_flow hetd_gpu hetd_probe hetd_remote_services hetd_sdk hetd_service
   hetd_bench_support CLI11::CLI11 nlohmann_json::nlohmann_json PkgConfig::hwloc)
 target_include_directories(hetd-bench PRIVATE ${PROJECT_SOURCE_DIR}/client/examples)
 add_library(hetd_any_maker MODULE any_maker.cc)

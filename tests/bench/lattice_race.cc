@@ -136,10 +136,9 @@ absl::Status LatticeRace::Run(int dimensions, bool has_walls, std::optional<doub
     return Flow{1 + noise(), {noise(), noise(), dimensions == 3 ? noise() : 0}};
   }));
 
-  const bool is_on_cpu = job.inventory().devices.front().is_host;
-  const std::string name = absl::StrFormat(
-      "%s, %s%s%s", dimensions == 3 ? "D3Q19 f32" : "D2Q9 f64", absl::StrJoin(spec.size, "x"),
-      has_walls ? ", walls" : "", is_on_cpu ? ", two steps a pass" : "");
+  const std::string name =
+      absl::StrFormat("%s, %s%s", dimensions == 3 ? "D3Q19 f32" : "D2Q9 f64",
+                      absl::StrJoin(spec.size, "x"), has_walls ? ", walls" : "");
   const auto ours = [&] {
     Settle();
     return Timed([&] { return job.Submit(lattice.Steps(steps)).Wait(); });

@@ -18,6 +18,9 @@ struct LatticeRace {
   absl::Status Run(int dimensions, bool has_walls, std::optional<double> target,
                    const std::vector<Runner>& peers = {}) const;
 
+  // The public aorta in f32, with only its fluid stored. Its peer is the same vessel in a full box.
+  absl::Status RunVessel(std::optional<double> target) const;
+
   // Prints the speeds. The first runner is hetd, and each turn makes `updates`.
   absl::Status Time(int dimensions, int64_t updates, std::vector<Runner> runners,
                     std::optional<double> target) const;

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdlib>
 
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
@@ -16,6 +17,14 @@ namespace hetd::bench {
 namespace {
 
 constexpr int64_t kStepsPerTurn = 20;
+
+bool HasAvx512() {
+#ifdef __x86_64__
+  return __builtin_cpu_supports("avx512f") != 0 && std::getenv("HETD_VECTORS") == nullptr;
+#else
+  return false;
+#endif
+}
 
 absl::Status MeasureMemory(const Setup& setup) {
   // What other benchmarks have left in this process.
@@ -92,7 +101,7 @@ absl::Status RaceParallelFor(const LatticeRace& race) {
 
 absl::Status Lbm(const Setup& setup) {
   Heading(
-      "Lattice Boltzmann. hetd takes two steps in each pass over memory, so it can beat the "
+      "Lattice Boltzmann. hetd takes four steps in each pass over memory, so it can beat the "
       "roofline");
   if (setup.Wants("memory")) HETD_RETURN_IF_ERROR(MeasureMemory(setup));
 
@@ -106,10 +115,12 @@ absl::Status Lbm(const Setup& setup) {
 
   HETD_ASSIGN_OR_RETURN(const Job job, Job::Open({setup.daemon->address()}));
   const LatticeRace race{setup, job, kStepsPerTurn, copy};
+  // First, while the executor has held nothing else.
+  if (setup.Wants("vessel")) HETD_RETURN_IF_ERROR(race.RunVessel(0.6));
   for (const int dimensions : {3, 2}) {
     if (!setup.Wants(dimensions == 3 ? "d3q19" : "d2q9")) continue;
     HETD_ASSIGN_OR_RETURN(const std::vector<Runner> lbmpy, StartLbmpy(race, dimensions));
-    HETD_RETURN_IF_ERROR(race.Run(dimensions, /*has_walls=*/false, 0.9, lbmpy));
+    HETD_RETURN_IF_ERROR(race.Run(dimensions, /*has_walls=*/false, HasAvx512() ? 1.5 : 1.1, lbmpy));
   }
   if (setup.Wants("walls")) {
     for (const int dimensions : {3, 2})

@@ -84,8 +84,9 @@ int main(int argc, char** argv) {
       ->check(CLI::Range(1, 46'340));  // cuSOLVER counts its workspace in an int.
   app.add_option("--parts", setup.parts, "Which parts of scaling, gpu, lbm and cg to run")
       ->delimiter(',')
-      ->check(CLI::IsMember({"lu", "cholesky", "mixed", "tasks", "lattices", "cg", "prisms",
-                             "vectors", "transfers", "memory", "d3q19", "d2q9", "walls", "loop"}));
+      ->check(
+          CLI::IsMember({"lu", "cholesky", "mixed", "tasks", "lattices", "cg", "prisms", "vectors",
+                         "transfers", "memory", "d3q19", "d2q9", "walls", "vessel", "loop"}));
   app.add_option("--cores", setup.cores, "For scaling (default: 1, 2, 4 and so on, and all)")
       ->delimiter(',')
       ->check(CLI::PositiveNumber);

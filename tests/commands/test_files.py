@@ -17,6 +17,14 @@ WAKE = "cylinder --size 88,41 --re 20"
 ENDLESS = "--steps 1000000000000"
 
 
+def colours_of_cells(path, nx, ny):
+    """The colours at the cells' centres in a figure, by y and x."""
+    plot = np.array(Image.open(path), float)[56:-168, 104:-48][::-1]
+    rows = (np.arange(ny) + 0.5) * plot.shape[0] / ny
+    columns = (np.arange(nx) + 0.5) * plot.shape[1] / nx
+    return plot[np.ix_(rows.astype(int), columns.astype(int))]
+
+
 class FilesTest(NodeTest):
     def test_the_formats_show_one_flow(self):
         self.lbm(f"{WAKE} --steps 1500 -o f.npy -o f.vti -o f.png")
@@ -26,13 +34,13 @@ class FilesTest(NodeTest):
         assert_allclose(image["pressure"][0, ..., 0], (density - 1) / 3)
         assert_array_equal(image["origin"], 0.5)
         fluid = image["solid"][0, ..., 0] == 0
-        pixels = np.array(Image.open("f.png"), float)[::-1]
+        pixels = colours_of_cells("f.png", 88, 41)
         self.assertGreater(np.corrcoef(pixels[fluid, 1], np.hypot(u, v)[fluid])[0, 1], 0.99)
         assert_array_equal(pixels[~fluid], 110)
 
     def test_vorticity_is_red_anticlockwise(self):
         self.lbm("channel --size 40,16 --picture vorticity -o f.png")
-        red, _, blue = np.array(Image.open("f.png"), int)[:, 0].T
+        red, _, blue = colours_of_cells("f.png", 40, 16)[:, 20].T
         assert_array_equal(red > blue, np.arange(16) < 8)
 
     def test_a_restart_changes_no_bit_and_goes_on_with_the_series(self):

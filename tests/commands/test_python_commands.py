@@ -9,6 +9,7 @@ from unittest import mock
 
 import meshes
 import numpy as np
+import shapes
 import scipy.io
 from meshes import HEXAHEDRON, PRISM
 from node import ENDLESS, PROGRAMS, ROOT, NodeTest, eventually
@@ -118,6 +119,30 @@ class CommandsTest(NodeTest):
         hetd.run_flow(case="case.toml", tau=0.7, steps=20, checkpoint="c.npy")
         resumed = hetd.run_flow(case="case.toml", tau=0.7, steps=60, restart="c.npy")
         assert_array_equal(resumed.fields, ran.fields)
+
+    def test_a_vessel_runs_as_het_runs_it(self):
+        shapes.save_stl("v.stl", shapes.fork(1, 3, [(0, 0, -1), (1, 0, 1), (-1, 0, 1)]))
+        Path("q.csv").write_text("time,flow\n0,1e-7\n0.2,2e-7\n0.4,1e-7\n")
+        case = {"vessel": "v.stl", "units": "mm", "resolution": 7, "waveform": "q.csv"}
+        ran = hetd.run_flow(
+            **case,
+            windkessel={2: (1e9, 1e-10, 1e10)},
+            opening=[{"centre": (2.1, 0, 2.1), "resistance": 1e10}],
+            probe=np.array([[0, 0, -1]]),
+            rheology="carreau-yasuda",
+            time=0.5,
+            series="ours.csv",
+            output="ours.vtp",
+        )
+        words = "lbm --vessel v.stl --units mm --resolution 7 --waveform q.csv --time 0.5"
+        words += " --windkessel 2=1e9,1e-10,1e10 --resistance 3=1e10 --probe 0,0,-1"
+        words += " --rheology carreau-yasuda --series its.csv -o its.vtp -o its.npy"
+        self.assert_agrees(ran, words, "steps", "collision", "period", "mean_wall_shear_stress")
+        self.assert_same_files("ours.csv", "its.csv")
+        self.assert_same_files("ours.vtp", "its.vtp")
+        assert_array_equal(ran.fields, np.load("its.npy"))
+        self.assertGreater(ran.probes[0].pressure, ran.openings[1].pressure / 2)
+        self.assertEqual((~hetd.voxelise(**case).solid).sum(), ran.fluid_cells)
 
     def test_graph_and_kernel_files_run(self):
         a = RANDOM.random((3, 2))

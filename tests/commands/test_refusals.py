@@ -21,7 +21,7 @@ class RefusalTest(NodeTest):
             "cavity --flow-rate 1": "need --vessel",
             "cavity --fit 1": ".stl",
             "cavity --forces f.csv": "needs a solid",
-            "cavity -o f.txt": ".vti, .png or .npy",
+            "cavity -o f.txt": ".vti, .vtp, .png or .npy",
             "cavity -o no/f.vti": "folder",
             "cavity --solid m.jpg": ".npy, .png or .stl",
             "cavity --solid m.npy": "m.npy",

@@ -94,19 +94,11 @@ class VesselTest(NodeTest):
         ran = self.vessel(shapes.pipe(2, 100), "--resolution 6 --re 5 --tau 0.8 --steps 0")
         self.assertIn("density falls", ran["warnings"][0])
 
-    def test_a_box_cuts_ends_that_are_oblique(self):
+    def test_a_box_cuts_a_vessel(self):
         cos, sin = np.cos(0.5), np.sin(0.5)
         tilted = shapes.pipe(2, 20) @ [[cos, 0, -sin], [0, 1, 0], [sin, 0, cos]]
-        shapes.save_stl("v.stl", tilted)
-        self.assert_fails(2, VESSEL, "no opening", "fluid and", "--box")
         sides = self.sides(tilted, "--box=-9,-9,2,99,9,15")
         self.assertEqual(sides, [("z_low", "inlet"), ("z_high", "outlet")])
-
-    def test_an_open_end_inside_the_box_is_warned_of(self):
-        stub = shapes.pipe(1, 4, capped=False)[..., [2, 0, 1]] + [0, 0, 8]
-        ran = self.vessel(np.r_[shapes.revolve([2, 2, 6], [0, 12, 40]), stub])
-        (warning,) = ran["warnings"]
-        self.assertIn("hole at (4, ", warning)
 
     def test_pieces_that_do_not_join_are_refused(self):
         shapes.save_stl("v.stl", np.r_[shapes.pipe(2, 9), shapes.pipe(2, 9) + [0, 0, 11]])

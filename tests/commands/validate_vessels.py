@@ -187,6 +187,24 @@ def windkessels(lbm, quick):
     yield relative("Two resistances: pressure", ran["openings"][1]["pressure"], share * 1e3, 0.03)
 
 
+def fast_aorta(lbm, quick):
+    """A heartbeat with a peak Reynolds number of 4000 and a backflow, into two Windkessels."""
+    if quick or is_missing("vessels/aorta3d.stl"):
+        return
+    times = np.linspace(0, 0.8, 81)
+    beat = np.exp(-(((times - 0.2) / 0.08) ** 2)) - 0.2 * np.exp(-(((times - 0.4) / 0.05) ** 2))
+    flags = f"--vessel {DATA}/vessels/aorta3d.stl --precision f32"
+    diameter = max(opening["diameter"] for opening in lbm(f"{flags} --steps 0")["openings"])
+    peak = 4000 * np.pi * diameter * womersley.VISCOSITY / (4 * womersley.DENSITY)
+    np.savetxt("q.csv", np.c_[times, peak * beat], delimiter=",", fmt="%.9g")
+    loads = "--windkessel 1=5e7,2e-9,8e8 --windkessel 2=5e7,2e-9,8e8"
+    ran = lbm(f"{flags} --waveform q.csv {loads} --resolution 24 --time 1.2")
+    first, second, inlet = ran["openings"]
+    what, mean = "Aorta at a peak Re of 4000", peak * beat[:-1].mean()
+    yield relative(f"{what}: outflow", -first["inflow"] - second["inflow"], mean, 0.01)
+    yield relative(f"{what}: mean pressure", inlet["pressure"], mean * 8.5e8 / 2, 0.03)
+
+
 def nozzle(lbm, quick):
     """The FDA's nozzle at a throat Reynolds number of 500, against five laboratories' measurements.
 
@@ -207,4 +225,4 @@ def nozzle(lbm, quick):
         yield what, speed, station["mean_m_per_s"], abs(speed - middle) / (high - middle), 1
 
 
-CASES = [vessel, oblique, branches, pulse, shear_thinning, windkessels, nozzle]
+CASES = [vessel, oblique, branches, pulse, shear_thinning, windkessels, fast_aorta, nozzle]

@@ -1,7 +1,9 @@
 // Fuzzes the STL reader, and the voxeliser on what it accepts.
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <vector>
 
 #include "client/flow/voxels.h"
 #include "hetd/formats/stl.h"
@@ -21,7 +23,9 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
       hetd::flow::ClosedMesh::Create(*triangles, {.extent = block.extent}, /*keeps_sheets=*/true);
   if (!mesh.ok()) return 0;
   const hetd::flow::Voxels voxels(*mesh, block.extent, 3);
-  const std::vector<uint8_t> inside = voxels.Inside();
+  std::vector<bool> inside(block.cells());
+  for (const auto& [z, y, x, length] : voxels.Inside())
+    std::fill_n(inside.begin() + block.IndexOf({x, y, z}), length, true);
   block.ForEach([&](const hetd::Cell& cell) {
     for (const hetd::Cell& step : hetd::LatticeDirections(3).subspan(1)) {
       const auto hit = voxels.Cast(cell, step);

@@ -1,0 +1,190 @@
+"""Waveforms, outlets, and a vessel's results over time. validate.py checks their physics finely."""
+
+from pathlib import Path
+
+import numpy as np
+import shapes
+import womersley
+from node import NodeTest
+from numpy.testing import assert_allclose, assert_array_equal
+from PIL import Image
+
+VESSEL = "--vessel v.stl --units mm --precision f32"
+TIMES = np.arange(40) * 0.02
+FLOWS = 1e-7 * (0.6 + np.sin(2 * np.pi * TIMES / 0.8))
+
+
+def table(heading, times=TIMES, flows=FLOWS, separator=","):
+    return heading + "".join(f"{t:.9g}{separator}{q:.9g}\n" for t, q in zip(times, flows))
+
+
+class WaveformTest(NodeTest):
+    def setUp(self):
+        super().setUp()
+        shapes.save_stl("v.stl", shapes.pipe(1, 4))
+        self.flags = f"{VESSEL} --resolution 6 --waveform q.csv"
+
+    def inflows(self, text, more=""):
+        Path("q.csv").write_bytes(text if isinstance(text, bytes) else text.encode())
+        ran = self.lbm(f"{self.flags} --time 1.6 --series s.csv {more}")
+        series = np.genfromtxt("s.csv", delimiter=",", names=True)
+        assert_allclose(ran["period"], 0.8, 1e-6)
+        return np.interp(0.8 + TIMES, series["time"], series["inflow_1"])
+
+    def test_a_table_gives_its_flow_however_it_was_saved(self):
+        uneven = np.r_[0:0.4:0.01, 0.4:0.801:0.02]
+        for name, text in {
+            "plain": table("time,flow\n"),
+            "no heading": table("", separator=" "),
+            "closed": table("t,q\n", np.r_[TIMES, 0.8], np.r_[FLOWS, FLOWS[0]]),
+            "units": table("Time (ms),Flow (mL/s)\n", 1e3 * TIMES, 1e6 * FLOWS),
+            "NumPy": table("# time [s] flow [L/min]\n", TIMES, 6e4 * FLOWS, " "),
+            "snake": table("t_s,q_cm3_per_s\n", TIMES, 1e6 * FLOWS),
+            "Excel": table("Zeit;Fluss (m³/s)\n", separator=";").replace(".", ",").replace("\n", "\r\n").encode("utf-8-sig"),
+            "later": table("", TIMES + 2.6, np.roll(FLOWS, -10)),
+            "uneven": table("", uneven, np.interp(uneven, TIMES, FLOWS, period=0.8)),
+        }.items():
+            with self.subTest(name):
+                assert_allclose(self.inflows(text), FLOWS, 0, 2e-9)
+
+    def test_a_flow_rate_scales_a_shape(self):
+        assert_allclose(self.inflows(table("", flows=-7e7 * FLOWS), "--flow-rate 6e-8"), FLOWS, 0, 2e-9)
+
+    def test_a_table_that_is_in_doubt_is_refused(self):
+        for text, cause in {
+            table("", flows=1e6 * FLOWS): "flow (mL/s)",
+            table("", 1e3 * TIMES): "time (ms)",
+            table("", flows=-FLOWS): "negative",
+            table("", TIMES[::-1]): "must rise",
+            table("time,speed (cm/s)\n"): "no unit of flow",
+            "0,1e-7,3\n0.5,1e-7,4\n": "two columns",
+            "0,0\n0.5,0\n": "every flow is 0",
+            "0,1e-7\n0.5,nan\n": "row 2",
+            "0,1e-7\n0.5,x\n": "line 2",
+        }.items():
+            Path("q.csv").write_text(text)
+            self.assert_fails(2, self.flags, "q.csv", cause)
+
+
+class OutletTest(NodeTest):
+    devices = "cpu,opencl"
+
+    def setUp(self):
+        super().setUp()
+        shapes.save_stl("v.stl", shapes.fork(1, 3, [(0, 0, -1), (1, 0, 1), (-1, 0.2, 1)]))
+        Path("q.csv").write_text(table("time,flow\n"))
+        self.flags = f"{VESSEL} --resolution 7"
+
+    def test_one_windkessel_is_periodic_from_its_second_beat(self):
+        shapes.save_stl("v.stl", shapes.pipe(1, 4))
+        proximal, compliance, distal = 1e10, 1e-11, 2e11
+        load = f"--windkessel 2={proximal},{compliance},{distal} --pressure 2=1000"
+        ran = self.lbm(f"{self.flags} --waveform q.csv {load} --time 1.6 --series s.csv --probe 0,0,3.7 --on cpu")
+        series = np.genfromtxt("s.csv", delimiter=",", names=True)
+        last = series[series["time"] > 0.8]
+        turn = 2j * np.pi / 0.8
+        impedance = proximal + distal / (1 + turn * distal * compliance)
+        mean = 1000 + 6e-8 * (proximal + distal)
+        exact = mean + (1e-7 * impedance * np.exp(turn * last["time"])).imag
+        assert_allclose([last["pressure_2"], last["probe_1_pressure"]], [exact, exact], 0.005)
+        assert_allclose(ran["openings"][1]["pressure"], mean, 0.005)
+
+    def test_a_restart_changes_no_result(self):
+        loads = "--windkessel 2=1e10,1e-11,2e11 --resistance 3=1e11 --probe 0,0,-1"
+        flags = f"{self.flags} --waveform q.csv {loads} --on cpu --time"
+        self.lbm(f"{flags} 1 --series first.csv --checkpoint c")
+        resumed = self.lbm(f"{flags} 2 --series a.csv -o a.vtp -o a.npy --restart c")
+        whole = self.lbm(f"{flags} 2 --series b.csv -o b.vtp -o b.npy")
+        for key in ["openings", "mean_wall_shear_stress", "probes", "warnings"]:
+            self.assertEqual(resumed[key], whole[key])
+        for kind in ["csv", "vtp", "npy"]:
+            self.assertEqual(Path(f"a.{kind}").read_bytes(), Path(f"b.{kind}").read_bytes())
+        self.assert_fails(2, f"{flags} 2 --restart c --resistance 3=2e11", "another case")
+
+    def test_devices_and_storages_agree(self):
+        loads = "--pressure 1=13000 --resistance 2=1e11 --resistance 3=2e11"
+        flags = f"{self.flags} {loads} --rheology carreau-yasuda --collision cumulant --steps 301"
+        self.lbm(f"{flags} --on cpu -o cpu.npy")
+        expected = np.load("cpu.npy")
+        ran = self.lbm(f"{flags} --slabs 3 --policy first-free -o both.npy")
+        self.assertEqual(len(ran["tasks_by_device"]), 2)
+        assert_allclose(np.load("both.npy"), expected, 0, 1e-6)
+        ran = self.lbm(f"{flags} --on cpu --storage box -o box.npy")
+        self.assertEqual(ran["storage"], "box")
+        assert_allclose(np.load("box.npy")[1:], expected[1:], 0, 0.05 * abs(expected[1:]).max())
+
+    def test_a_flow_that_runs_backwards_or_from_an_outlet_stays_stable(self):
+        Path("c.toml").write_text("[inflow]\nwaveform = [-1]")
+        ran = self.lbm(f"{self.flags} --case c.toml --re 2000 --steps 4000 --on cpu")
+        self.assertLess(ran["openings"][0]["inflow"], 0)
+        ran = self.lbm(f"{self.flags} --re 20 --pressure 2=50 --on cpu")
+        self.assertTrue(ran["steady"])
+        self.assertGreater(ran["openings"][1]["inflow"], ran["openings"][0]["inflow"])
+        assert_allclose([one["pressure"] for one in ran["openings"][1:]], [50, 0], 0, 0.05)
+
+    def test_a_case_that_cannot_work_is_refused_before_it_runs(self):
+        for flags, cause in {
+            "--resistance 4=1e9": "there are 3 openings",
+            "--resistance 1=1e9": "opening 1 is an inlet",
+            "--resistance 2=-1": "from 0 up",
+            "--resistance 1e9": "an opening's number",
+            "--windkessel 2=1,2": "RP,C,RD",
+            "--windkessel 2=1,2,3 --resistance 2=1": "either a resistance or a Windkessel",
+            "--pressure 1=10 --flow-rate 1e-7": "no flow rate",
+            "--pressure 1=0": "nothing flows",
+            "--flow-rate 80": "Reynolds number of 1",
+            "--velocity 0.9": "cells in a step",
+            "--probe 5,5,5": "not in the fluid",
+            "--probe 0,0": "3 coordinates",
+            "--carreau-yasuda 0.001,0.0035,8,0.6,0.2": "ETA0 >= ETAINF",
+            "--time 1 --steps 5": "no --steps",
+        }.items():
+            with self.subTest(flags):
+                self.assert_fails(2, f"{self.flags} {flags}", cause)
+        for flags in ["-o w.vtp", "--picture osi -o w.png", "--resistance 2=1", "--waveform q.csv"]:
+            self.assert_fails(2, f"cavity {flags}", "--vessel")
+
+    def test_a_case_file_has_the_options(self):
+        Path("c.toml").write_text(
+            "probe = [[0, 0, -1], [0, 0, 0]]\nresistance = { 2 = 1e9 }\npressure = ['3=20']\n"
+            "rheology = 'Carreau-Yasuda'\n[windkessel]\n3 = [1e8, 1e-10, 2e9]"
+        )
+        flags = "--probe 0,0,-1 --probe 0,0,0 --resistance 2=1e9 --pressure 3=20"
+        flags += " --windkessel 3=1e8,1e-10,2e9 --rheology carreau-yasuda"
+        ours, theirs = (self.lbm(f"{self.flags} --steps 50 --on cpu {more}") for more in ["--case c.toml", flags])
+        self.assertEqual([ours["openings"], ours["probes"]], [theirs["openings"], theirs["probes"]])
+
+
+class WallTest(NodeTest):
+    def test_the_means_on_the_walls_own_triangles_are_womersleys(self):
+        triangles = shapes.along((1, 2, 3), shapes.revolve(np.full(7, 1.0), np.arange(7), sides=48))
+        shapes.save_stl("v.stl", triangles)
+        Path("q.csv").write_text(table("time,flow\n"))
+        ran = self.lbm(f"{VESSEL} --resolution 14 --waveform q.csv --time 1.3 -o w.vtp")
+        wall, values = shapes.load_vtp("w.vtp")
+        assert_allclose(1e3 * wall, np.float32(triangles[:-96]), 0, 1e-9)
+
+        _, stresses = womersley.over_period(1e-3, 0.8, np.interp(np.arange(800) / 1000, TIMES, FLOWS, period=0.8))
+        middle = abs(1e3 * wall.mean(axis=1) @ [1, 2, 3] / 14**0.5 - 3) < 1
+        assert_allclose(values["time_averaged_wall_shear_stress"][middle], abs(stresses).mean(), 0.05)
+        index = (1 - stresses.mean() / abs(stresses).mean()) / 2
+        assert_allclose(values["oscillatory_shear_index"][middle], index, 0, 0.01)
+        assert_allclose(ran["mean_wall_shear_stress"], abs(stresses).mean(), 0.05)
+        now = values["wall_shear_stress"][middle].mean(axis=0)
+        assert_allclose(now, stresses[500] * np.array([1, 2, 3]) / 14**0.5, 0, 0.05 * stresses.max())
+
+    def test_a_figure_has_a_scale_and_shows_every_branch(self):
+        shapes.save_stl("v.stl", shapes.fork(1, 6, [(0, 0, -1), (1, 0.3, 1), (-1, -0.3, 1)]))
+        pictures = []
+        for name in ["speed", "pressure", "wall-shear-stress"]:
+            self.lbm(f"{VESSEL} --resolution 8 --re 20 --picture {name} -o f.png")
+            pictures.append(np.array(Image.open("f.png"), int))
+        self.assertGreater(pictures[0].shape[1], 900)
+        shown = [np.ptp(picture[56:-170, 105:-49], axis=2) > 20 for picture in pictures]
+        # Three pipes of 2 x 6 mm, less what they share, in a plot of 9.7 x 10.9 mm.
+        assert_allclose([part.mean() for part in shown], 0.32, 0.1)
+        for picture in pictures:
+            bar = picture[-82, 105:-49]
+            bar = bar[np.ptp(bar, axis=1) > 20].sum(axis=1)
+            self.assertGreater(len(bar), 500)
+            assert_array_equal(np.diff(bar) >= -1, True)
