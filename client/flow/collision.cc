@@ -53,7 +53,8 @@ absl::Status ChooseCollision(const Settings& settings, Case& flow) {
   const bool is_coarse = cell_re > kMaxCellReynolds;
   if (settings.collision != "auto" || settings.is_of_first_release) {
     if (flow.spec.collision == Collision::kCumulant) StabiliseBackflow(flow);
-    if (is_coarse && flow.spec.collision != Collision::kCumulant && flow.is_vessel()) {
+    if (is_coarse && flow.spec.collision != Collision::kCumulant && flow.is_vessel() &&
+        settings.collision != "auto") {
       flow.warnings.push_back(absl::StrFormat(
           "the Reynolds number of a cell reaches %.3g, so the run may go unstable; raise "
           "--resolution, or use --collision auto",

@@ -39,6 +39,40 @@ int64_t NarrowestSection(const Mask& mask, const std::vector<Opening>& openings,
   return least;
 }
 
+std::vector<int64_t> StrandedOpenings(const Mask& mask, const std::vector<Opening>& openings) {
+  std::vector<bool> is_reached(mask.fluid->size());
+  std::vector<Cell> front;
+  const auto reach = [&](const Cell& cell) {
+    const int64_t index = mask.fluid->IndexOf(cell);
+    if (!is_reached[index]) front.push_back(cell);
+    is_reached[index] = true;
+  };
+  const auto is_stranded = [&](const Opening& opening) {
+    return std::ranges::none_of(
+        opening.cells, [&](const Cell& cell) { return is_reached[mask.fluid->IndexOf(cell)]; });
+  };
+  // The links along the axes almost always suffice.
+  for (const size_t directions : {6, 18}) {
+    if (std::ranges::none_of(openings, is_stranded)) break;
+    is_reached.assign(is_reached.size(), false);
+    for (const Opening& opening : openings) {
+      if (opening.is_inlet) std::ranges::for_each(opening.cells, reach);
+    }
+    while (!front.empty()) {
+      for (const Cell& cell : std::exchange(front, {})) {
+        for (const Cell& step : LatticeDirections(3).subspan(1, directions)) {
+          if (mask.IsOpen(cell, step)) reach(Moved(cell, step, 1));
+        }
+      }
+    }
+  }
+  std::vector<int64_t> stranded;
+  for (int64_t i = 0; i < std::ssize(openings); ++i) {
+    if (is_stranded(openings[i])) stranded.push_back(i);
+  }
+  return stranded;
+}
+
 // A front moves in from the outlets, and its areas A make the vessel a chain of masses and springs.
 // By Dunkerley's bound, its lowest note has c²/ω² ≤ ∫ A(s) ∫₀ˢ dt/A(t) ds, which is L²/2 in a pipe.
 Passage MeasurePassage(const Mask& mask, const std::vector<Opening>& openings, int64_t inlet) {

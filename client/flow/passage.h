@@ -11,6 +11,9 @@ namespace hetd::flow {
 // About the least cross-section on the way from one opening to the nearest outlet.
 int64_t NarrowestSection(const Mask& mask, const std::vector<Opening>& openings, int64_t from);
 
+// The openings that are in other pieces of the fluid than any inlet.
+std::vector<int64_t> StrandedOpenings(const Mask& mask, const std::vector<Opening>& openings);
+
 // How far the fluid is from the outlets.
 struct Passage {
   double length;  // The farthest, along the vessel.

@@ -12,6 +12,7 @@ namespace {
 // The cosine of the most that a triangle leans from its patch. A mesher's caps are not quite flat.
 constexpr double kMinAlignment = 0.906;                 // 25°
 constexpr double kMinAlignmentOfBump = 0.6;             // 53°
+constexpr double kMinAlignmentOfFold = 0.996;           // 5°
 constexpr double kBumpArea = 0.02, kBumpHeight = 0.05;  // Over the patch's area, and its root.
 constexpr int kNone = -1;
 
@@ -27,7 +28,10 @@ class PatchFinder {
   std::vector<Patch> Find() && {
     for (const ClosedMesh::Hole& hole : mesh_.holes) {
       Patch& patch = patches_.emplace_back(Patch{.is_hole = true});
-      for (int i = hole.first_triangle; i < hole.end_triangle; ++i) Add(i, patch);
+      for (int i = hole.first_triangle; i < hole.end_triangle; ++i) {
+        patch_of_[i] = static_cast<int>(patches_.size()) - 1;
+        if (!BacksLooseCap(i)) Add(i, patch);
+      }
     }
     std::vector<int> seeds(mesh_.first_cap);
     std::iota(seeds.begin(), seeds.end(), 0);
@@ -68,6 +72,12 @@ class PatchFinder {
     if (areas_[side / 3] == Vector3()) return {};
     return Unit(Cross(areas_[side / 3],
                       Minus(mesh_.PlaceOf(PointOf(side, 1)), mesh_.PlaceOf(PointOf(side, 0)))));
+  }
+
+  // A cap that is not joined to its rim has a rim of its own, and what closes that lies on the cap.
+  bool BacksLooseCap(int closing_triangle) const {
+    const int rim = 3 * closing_triangle;
+    return partner_[rim] != kNone && Dot(Inward(rim), Inward(partner_[rim])) > kMinAlignmentOfFold;
   }
 
   // Triangles may be wound either way, so each counts as facing the patch's side.

@@ -143,6 +143,26 @@ absl::Status CheckOpenings(const std::vector<Opening>& openings, Case& flow) {
   return absl::OkStatus();
 }
 
+// The box may well cut a piece off a branch that leaves it and comes back. A piece with an end of
+// its own is more likely a branch that the scan or the cells have broken.
+absl::Status CheckJoined(const std::vector<Opening>& openings, const Grid& grid, Case& flow) {
+  for (const int64_t i : StrandedOpenings(flow.mask(), openings)) {
+    const Opening& opening = openings[i];
+    const std::string text = absl::StrFormat("no inlet reaches opening %d", i + 1);
+    if (opening.is_on_side() || opening.given != nullptr) {
+      flow.warnings.push_back(text + ", which is on a separate piece of the vessel");
+      continue;
+    }
+    const auto [x, y, z] = grid.FromLattice(opening.centre);
+    return absl::InvalidArgumentError(absl::StrFormat(
+        "%s, since the vessel is in pieces. If a narrow part joins them, raise --resolution. "
+        "Otherwise close it with role = \"wall\", in an [[opening]] of a case file that has "
+        "centre = [%.6g, %.6g, %.6g]",
+        text, x, y, z));
+  }
+  return absl::OkStatus();
+}
+
 void AddPorts(const std::vector<Opening>& openings, const Outlets& outlets, const Voxels& voxels,
               Case& flow) {
   const bool has_pressures =
@@ -172,6 +192,7 @@ absl::StatusOr<FlowPath> Fill(const Settings& settings, const std::vector<Triang
                         FindOpenings(settings, *voxels, grid, width, flow));
   HETD_RETURN_IF_ERROR(CheckOpenings(openings, flow));
   HETD_ASSIGN_OR_RETURN(Outlets outlets, AssignRoles(settings, openings));
+  HETD_RETURN_IF_ERROR(CheckJoined(openings, grid, flow));
   AddPorts(openings, outlets, *voxels, flow);
 
   const Mask mask = flow.mask();

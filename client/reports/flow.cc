@@ -99,6 +99,7 @@ void AddVessel(const Description& flow, const flow::VesselFlow& vessel, Report& 
   AddOpenings(flow, &vessel, report.json);
   for (size_t i = 0; i < vessel.inflows.size(); ++i) {
     const double inflow = vessel.inflows[i];
+    if (std::isnan(inflow)) continue;  // There was no step.
     report.AddLine(absl::StrCat("opening ", i + 1),
                    absl::StrFormat("%.4g m^3/s %s at %.5g Pa%s", std::abs(inflow),
                                    inflow < 0 ? "out" : "in", vessel.pressures[i], when));

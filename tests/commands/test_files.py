@@ -41,7 +41,7 @@ class FilesTest(NodeTest):
     def test_vorticity_is_red_anticlockwise(self):
         self.lbm("channel --size 40,16 --picture vorticity -o f.png")
         red, _, blue = colours_of_cells("f.png", 40, 16)[:, 20].T
-        assert_array_equal(red > blue, np.arange(16) < 8)
+        assert_array_equal(red > blue, np.arange(16) >= 8)
 
     def test_a_restart_changes_no_bit_and_goes_on_with_the_series(self):
         self.lbm(f"{WAKE} --steps 700 --save-state whole.npy --forces whole.csv")

@@ -166,7 +166,9 @@ class WallTest(NodeTest):
 
         _, stresses = womersley.over_period(1e-3, 0.8, np.interp(np.arange(800) / 1000, TIMES, FLOWS, period=0.8))
         middle = abs(1e3 * wall.mean(axis=1) @ [1, 2, 3] / 14**0.5 - 3) < 1
-        assert_allclose(values["time_averaged_wall_shear_stress"][middle], abs(stresses).mean(), 0.05)
+        means = values["time_averaged_wall_shear_stress"][middle]
+        assert_allclose(means.mean(), abs(stresses).mean(), 0.04)
+        assert_allclose(means, abs(stresses).mean(), 0.08)  # Single cells scatter.
         index = (1 - stresses.mean() / abs(stresses).mean()) / 2
         assert_allclose(values["oscillatory_shear_index"][middle], index, 0, 0.01)
         assert_allclose(ran["mean_wall_shear_stress"], abs(stresses).mean(), 0.05)

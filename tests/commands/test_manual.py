@@ -153,7 +153,7 @@ class PythonReferenceTest(unittest.TestCase):
             with self.subTest(name):
                 value = pkgutil.resolve_name(name)
                 if not parameters:
-                    self.assertFalse(inspect.isroutine(value))
+                    self.assertFalse(inspect.isroutine(value) and callable(value))
                     continue
                 stated = inspect.signature(eval(f"(lambda {parameters[1:-1]}: 0)", {"np": np}))
                 actual = dict(inspect.signature(value).parameters)

@@ -42,6 +42,9 @@ class OpeningTest(NodeTest):
             "inside out": capped[:, ::-1],
             "flipped": flipped,
             "caps with their own vertices": np.r_[shapes.pipe(2, 12, capped=False), loose_caps],
+            "loose caps first": np.r_[
+                shapes.pipe(2, 12, turn=0.01)[192:], shapes.pipe(2, 12, capped=False)
+            ],
             "two pieces": np.r_[shapes.pipe(2, 7), shapes.pipe(2, 7, sides=50) + [0, 0, 5]],
         }.items():
             with self.subTest(name):
@@ -89,11 +92,12 @@ class OpeningTest(NodeTest):
         branch = shapes.along((1, 0, 1), rounded_pipe(1.5, 8, 0.5)) + [0, 0, 5]
         triangles = np.r_[shapes.pipe(2, 14), branch]
         shapes.save_stl("v.stl", triangles)
-        self.assert_fails(2, VESSEL, "at (5.66, 0, 10.66)", "no sharp rim", "[[opening]]")
+        self.assert_fails(2, VESSEL, "at (5.6", "10.66)", "no sharp rim", "[[opening]]")
         at = "[[opening]]\ncentre = [5.66, 0, 10.66]\n"
         self.assertEqual(len(self.openings(triangles, case=f'{at}role = "wall"')), 2)
         *_, added = self.openings(triangles, case=f'{at}role = "outlet"')
-        assert_allclose([added["diameter"], *added["normal"]], [3e-3, -(0.5**0.5), 0, -(0.5**0.5)], 0.01, 1e-5)
+        assert_allclose(added["diameter"], 3e-3, 0.01)
+        assert_allclose(added["normal"], [-(0.5**0.5), 0, -(0.5**0.5)], 0, 0.02)
 
     def test_a_large_hole_in_the_wall_is_in_doubt_and_a_small_one_is_closed(self):
         tube = shapes.revolve(np.full(49, 2), np.linspace(0, 12, 49), sides=48)

@@ -42,6 +42,7 @@ class RefusalTest(NodeTest):
 
     def test_an_unstable_lattice(self):
         flags = "cavity --size 24,24 --velocity 0.5 --tau 0.5001 --steps 100000 -o f.npy"
+        flags += " --collision bgk"
         self.assert_fails(1, flags, "unstable at step", "tau = 0.5001", "Mach number 0.866")
 
     def test_an_inlet_that_reaches_no_outlet(self):

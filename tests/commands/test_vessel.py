@@ -102,7 +102,7 @@ class VesselTest(NodeTest):
 
     def test_pieces_that_do_not_join_are_refused(self):
         shapes.save_stl("v.stl", np.r_[shapes.pipe(2, 9), shapes.pipe(2, 9) + [0, 0, 11]])
-        self.assert_fails(2, VESSEL, "does not reach an outlet", "fluid and", "solid")
+        self.assert_fails(2, VESSEL, "no inlet reaches opening 4", "in pieces", ", 11]")
 
     def test_a_wall_thinner_than_a_cell_keeps_two_channels_apart(self):
         left, right = shapes.brick([0, 0, 0], [2, 2, 9]), shapes.brick([2.03, 0, 0], [4, 2, 9])
