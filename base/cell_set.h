@@ -51,7 +51,7 @@ class CellSet {
   // Refuses runs that are empty, out of order, overlapping or outside the box. Joins those that
   // touch.
   static absl::StatusOr<CellSet> Create(const Cell& extent, Axes axes,
-                                        absl::Span<const RunRecord> runs);
+                                        absl::Span<const RunRecord> given);
 
   // The same cells in another order.
   CellSet Reordered(Axes axes) const;

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <memory>
+#include <ranges>
 #include <string>
 #include <tuple>
 #include <utility>
@@ -62,7 +64,9 @@ class OpeningFinder {
     for (const Opening& opening : openings) {
       if (opening.cells.empty()) return Doubt({opening, kTiny});
     }
-    std::ranges::stable_sort(openings, {}, [&](const Opening& one) { return RankOf(one); });
+    std::multimap<std::tuple<int, Cell>, Opening> ranked;
+    for (Opening& opening : openings) ranked.emplace(RankOf(opening), std::move(opening));
+    std::ranges::move(ranked | std::views::values, openings.begin());
     return openings;
   }
 
@@ -266,7 +270,7 @@ class OpeningFinder {
     const char* const remedy = candidate.kind == kClipped ? "Move the box, or"
                                : candidate.kind == kTiny
                                    ? "Raise --resolution, or"
-                                   : "Open it with role = \"outlet\" or \"inlet\", or";
+                                   : R"(Open it with role = "outlet" or "inlet", or)";
     return absl::InvalidArgumentError(
         absl::StrFormat("%s. %s close it with role = \"wall\", in an [[opening]] of a case file "
                         "that has centre = %s",

@@ -5,6 +5,7 @@
 #include <numbers>
 #include <numeric>
 #include <tuple>
+#include <utility>
 
 namespace hetd::flow {
 namespace {
@@ -35,8 +36,7 @@ class PatchFinder {
     }
     std::vector<int> seeds(mesh_.first_cap);
     std::iota(seeds.begin(), seeds.end(), 0);
-    std::ranges::stable_sort(seeds, std::greater(),
-                             [&](int i) { return Dot(areas_[i], areas_[i]); });
+    std::ranges::sort(seeds, {}, [&](int i) { return std::pair(-Dot(areas_[i], areas_[i]), i); });
     for (const int seed : seeds) {
       if (patch_of_[seed] == kNone && areas_[seed] != Vector3()) Grow(seed);
     }

@@ -212,9 +212,8 @@ absl::StatusOr<formats::Picture> DrawFlow(const std::string& name, const Snapsho
   title += flow.units.are_si ? absl::StrFormat(" at %.4g s", now.time())
                              : absl::StrFormat(" at step %d", now.step);
   if (flow.spec.dimensions() == 3 && !IsOfWall(name)) {
-    absl::StrAppendFormat(
-        &title, flow.is_vessel() ? ", in the fastest cell along %c" : ", in the middle of %c",
-        "xyz"[view.depth]);
+    title += flow.is_vessel() ? ", in the fastest cell along " : ", in the middle of ";
+    title += "xyz"[view.depth];
   }
   return DrawFigure(plot, title, ScaleOf(name, now), /*is_on_solid=*/!flow.is_vessel());
 }

@@ -40,7 +40,7 @@ Recorder::Recorder(const Case& flow, bool keeps_series, std::optional<int64_t> l
 // A reading stands for the steps since the one before it.
 void Recorder::AddToMeans(int64_t step, absl::Span<const Vector3> stresses,
                           WallMeans& means) const {
-  const auto before = static_cast<double>((step - 1) / interval_ * interval_);
+  const auto before = static_cast<double>(step - 1 - (step - 1) % interval_);
   means.Add(stresses, static_cast<double>(step) - std::max(before, first_averaged_),
             flow_.averaged_steps);
 }

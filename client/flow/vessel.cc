@@ -41,7 +41,7 @@ absl::StatusOr<double> TypicalDiameter(const std::vector<Triangle>& triangles) {
   double area = 0, diameter = 0;
   for (const auto& [a, b, c] : triangles) area += Length(Cross(Minus(b, a), Minus(c, a))) / 2;
   // A thin vessel that crosses a large box needs finer samples.
-  for (; std::isnormal(spacing); spacing /= 4) {
+  while (std::isnormal(spacing)) {
     const Grid grid = Grid::Centred(bounds, spacing, ExtentOf(bounds, spacing));
     HETD_ASSIGN_OR_RETURN(ClosedMesh mesh, ClosedMesh::Create(triangles, grid));
     double cells = 0;
@@ -51,6 +51,7 @@ absl::StatusOr<double> TypicalDiameter(const std::vector<Triangle>& triangles) {
     if (diameter >= kFewestAcross * spacing || area > kSamples / 4 * spacing * spacing ||
         bounds.longest() > 8 * kMaxAlong * spacing)
       break;
+    spacing /= 4;
   }
   if (std::isnormal(diameter)) return diameter;
   return absl::InvalidArgumentError("the surface encloses no volume");

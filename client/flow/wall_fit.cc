@@ -91,7 +91,8 @@ std::vector<WallPoint::Term> FitSlope(const WallPoint& point, const Mask& mask) 
   for (const auto& [offset, weight, own] : samples) {
     double factor = 0;
     for (int i = 0; i < kTerms; ++i) factor += weight * row[i] * own[i];
-    if (!((squares += factor * factor) < kMaxGain * kMaxGain)) return {};
+    squares += factor * factor;
+    if (!(squares < kMaxGain * kMaxGain)) return {};
     // Each makes up for the rounding of the one before it, so that they still sum to 0.
     const double wanted = factor / WallPoint::Term::kUnit + owed, rounded = std::round(wanted);
     owed = wanted - rounded;

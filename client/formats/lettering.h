@@ -8,8 +8,10 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 
+// NOLINTBEGIN(readability-identifier-naming): FreeType names them.
 struct FT_LibraryRec_;
 struct FT_FaceRec_;
+// NOLINTEND(readability-identifier-naming)
 
 namespace hetd::formats {
 

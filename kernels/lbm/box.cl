@@ -1,5 +1,5 @@
 // Where one cell's populations lie in a full box. It follows moments.cl, with `lanes` being `real`.
-// NOLINTBEGIN(google-readability-casting,modernize-avoid-c-style-cast): this is C.
+// NOLINTBEGIN(google-readability-casting,modernize-*): this is C.
 
 typedef struct {
   GLOBAL real *below, *here, *above;  // Layers.
@@ -84,4 +84,4 @@ FUNCTION GLOBAL real* Slot(const Place* p, int k) {
 // For a cell that touches no wall, Slot needs no test.
 FUNCTION int IsInBulk(const Place* p) { return (p->blocked | p->slips) == 0; }
 FUNCTION GLOBAL real* BulkSlot(const Place* p, int k) { return SourceSlot(p, k, k); }
-// NOLINTEND(google-readability-casting,modernize-avoid-c-style-cast)
+// NOLINTEND(google-readability-casting,modernize-*)

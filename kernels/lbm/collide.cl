@@ -1,5 +1,5 @@
 // One cell's collision. It follows moments.cl, and the constants of fluid.h.
-// NOLINTBEGIN(google-readability-casting,modernize-avoid-c-style-cast): this is C.
+// NOLINTBEGIN(google-readability-casting,modernize-*): this is C.
 
 typedef struct {
   GLOBAL const real* fluid;  // The table of FluidValue.
@@ -178,4 +178,4 @@ FUNCTION lanes Collide(lanes* f, const Relaxation* r, int has_local_rates, lanes
   *density = cell.density;
   return Dot(cell.momentum, cell.momentum);
 }
-// NOLINTEND(google-readability-casting,modernize-avoid-c-style-cast)
+// NOLINTEND(google-readability-casting,modernize-*)

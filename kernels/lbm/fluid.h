@@ -28,13 +28,15 @@ enum FluidValue : int32_t {
   kEvenRate,
   kOddRate,
   kForce,
-  kViscousTime = kForce + 3,  // τ − ½
-  kMagic,                     // TRT's Λ, or 0.
-  kSubgrid,                   // (3 νₛ)² / N for the cumulant collision, or 0.
-  kCurveScale,                // Or 0 for a Newtonian fluid.
+  kForceY,
+  kForceZ,
+  kViscousTime,  // τ − ½
+  kMagic,        // TRT's Λ, or 0.
+  kSubgrid,      // (3 νₛ)² / N for the cumulant collision, or 0.
+  kCurveScale,   // Or 0 for a Newtonian fluid.
   kCurve,
-  kFluidValues = kCurve + kCurveTerms
 };
+inline constexpr int kFluidValues = kCurve + kCurveTerms;
 
 struct Fluid {
   bool has_local_rates() const { return collision == Collision::kCumulant || rheology; }

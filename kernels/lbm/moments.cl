@@ -5,7 +5,7 @@
 //
 // A population is stored as fₖ − datum wₖ. With a datum of 1 that is its difference from the fluid
 // at rest, which keeps the digits of a slow flow. Only f32 needs that, and in f64 the datum is 0.
-// NOLINTBEGIN(google-readability-casting,modernize-avoid-c-style-cast): this is C.
+// NOLINTBEGIN(google-readability-casting,modernize-*): this is C.
 
 FUNCTION int Opposite(int k) { return k == 0 ? 0 : ((k - 1) ^ 1) + 1; }
 
@@ -108,4 +108,4 @@ FUNCTION lanes FindDeviator(const lanes* f, lanes inverse, const lanes* u, Devia
   }
   return squares;
 }
-// NOLINTEND(google-readability-casting,modernize-avoid-c-style-cast)
+// NOLINTEND(google-readability-casting,modernize-*)

@@ -1,7 +1,7 @@
 // Where one cell's populations lie in a lattice that stores only its fluid, and the rule for its
 // plain curved walls. It follows moments.cl, with `lanes` being `real`, and the constants of
 // sparse_index.h.
-// NOLINTBEGIN(google-readability-casting,modernize-avoid-c-style-cast): this is C.
+// NOLINTBEGIN(google-readability-casting,modernize-*): this is C.
 
 // The index gives a place in the layer below from that layer's end, and any other from its start.
 typedef struct {
@@ -70,4 +70,4 @@ FUNCTION int IsInBulk(const Place* p) {
   (void)p;
   return 0;
 }
-// NOLINTEND(google-readability-casting,modernize-avoid-c-style-cast)
+// NOLINTEND(google-readability-casting,modernize-*)

@@ -80,14 +80,14 @@ class SparseSweeper : Wavefront<Real> {
 
   absl::Span<Real> PopulationsOf(int64_t layer) const {
     const auto [part, own] = this->Locate(layer);
-    const int64_t* const entry = Column<const int64_t>(*part.directory, own);
+    const auto* const entry = Column<const int64_t>(*part.directory, own);
     const PlacedTile& tile = *part.populations;
     return absl::MakeSpan(Column<Real>(tile, entry[kStart] / kChunk - tile.origin_col),
                           SizeOf(entry));
   }
   Layer LayerAt(int64_t layer) const {
     const auto [part, own] = this->Locate(layer);
-    const int64_t* const entry = Column<const int64_t>(*part.directory, own);
+    const auto* const entry = Column<const int64_t>(*part.directory, own);
     return {
         part,
         own,

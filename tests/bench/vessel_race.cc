@@ -55,7 +55,7 @@ absl::Status LatticeRace::RunVessel(std::optional<double> target) const {
   const double before = ProcessBytes(getpid(), "smaps_rollup", "Pss:");
   HETD_ASSIGN_OR_RETURN(const Lattice fluid, MakeAorta(job, settings, Storage::kFluid));
   malloc_trim(0);
-  const Run first = job.Submit(fluid.Steps(steps));
+  const hetd::Run first = job.Submit(fluid.Steps(steps));
   HETD_ASSIGN_OR_RETURN(const double peak, PeakBytes(setup.daemon->pid(), job, first));
   Verdict("Aorta: peak PSS, in bytes a fluid cell",
           {(peak - before) / static_cast<double>(fluid.fluid_cells())}, Bound::kAtMost, 200);

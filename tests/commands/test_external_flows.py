@@ -23,17 +23,23 @@ class StreamTest(NodeTest):
         plain = self.lbm(f"{flags} --re 20 --probe 50,30")
         air = "--speed 0.3 --length 1e-3 --density 1.2 --viscosity 1.8e-5"
         ran = self.lbm(f"{flags} {air} --probe 6.25e-3,3.75e-3")
-        assert_allclose([ran["reynolds"], ran["cell_size"], ran["drag"]], [20, 1e-3 / 8, plain["drag"]])
+        assert_allclose(
+            [ran["reynolds"], ran["cell_size"], ran["drag"]], [20, 1e-3 / 8, plain["drag"]]
+        )
         assert_allclose(ran["force"][0], ran["drag"] * 1.2 / 2 * 0.3**2 * 1e-3)
         assert_allclose(np.loadtxt("f.csv", delimiter=",", skiprows=1)[-1, 1], ran["force"][0])
-        assert_allclose(ran["probes"][0]["velocity"], np.array(plain["probes"][0]["velocity"]) * 6, 1e-6)
+        assert_allclose(
+            ran["probes"][0]["velocity"], np.array(plain["probes"][0]["velocity"]) * 6, 1e-6
+        )
         assert_allclose(np.loadtxt("s.csv", delimiter=",", skiprows=1)[-1, 0], 600 * 1e-3 / 8 / 6)
         assert_allclose(shapes.load_vti("f.vti")["spacing"], 1e-3 / 8)
 
     def test_a_body_keeps_its_own_coordinates(self):
         shapes.save_stl("b.stl", shapes.brick([100, 20, -5], [110, 30, 5]))
         water = "--speed 0.01 --density 1000 --viscosity 1e-3"
-        ran = self.lbm(f"tunnel --size 120,40 --solid b.stl --units mm {water} --time 0.01 -o f.vti")
+        ran = self.lbm(
+            f"tunnel --size 120,40 --solid b.stl --units mm {water} --time 0.01 -o f.vti"
+        )
         assert_allclose([ran["reynolds"], ran["cell_size"], ran["steps"]], [100, 1e-3, 2])
         image = shapes.load_vti("f.vti")
         cells = np.argwhere(image["solid"][0, ..., 0])[:, ::-1]
@@ -65,7 +71,10 @@ class CollisionTest(NodeTest):
         self.assertEqual(self.lbm("--init in.npy --tau 0.6 --steps 0")["collision"], "bgk")
         ran = self.lbm("--init in.npy --tau 0.501 --steps 0 --checkpoint c -o f.npy")
         assert_allclose(np.load("f.npy")[1], u, 0, 1e-15)
-        self.assertEqual([ran["collision"], self.lbm("--restart c --tau 0.501 --steps 2")["collision"]], ["cumulant"] * 2)
+        self.assertEqual(
+            [ran["collision"], self.lbm("--restart c --tau 0.501 --steps 2")["collision"]],
+            ["cumulant"] * 2,
+        )
 
     def test_a_checkpoint_of_bgk_goes_on_with_it(self):
         flags = "cylinder --size 44,20 --re 1000 --steps"
@@ -73,8 +82,12 @@ class CollisionTest(NodeTest):
         self.assertEqual(self.lbm(f"{flags} 20 --restart c")["collision"], "bgk")
 
     def test_an_instability_names_its_place_and_the_remedy(self):
-        flags = "cylinder --size 110,20 --re 5000 --collision bgk --speed 1 --length 0.01 --density 1"
-        self.assert_fails(1, flags, "went unstable at step", "cell (", ") mm,", "--collision cumulant")
+        flags = (
+            "cylinder --size 110,20 --re 5000 --collision bgk --speed 1 --length 0.01 --density 1"
+        )
+        self.assert_fails(
+            1, flags, "went unstable at step", "cell (", ") mm,", "--collision cumulant"
+        )
 
     def test_a_mask_that_is_mostly_solid_stores_only_its_fluid(self):
         y, x = np.indices((60, 40))

@@ -40,7 +40,10 @@ class WaveformTest(NodeTest):
             "units": table("Time (ms),Flow (mL/s)\n", 1e3 * TIMES, 1e6 * FLOWS),
             "NumPy": table("# time [s] flow [L/min]\n", TIMES, 6e4 * FLOWS, " "),
             "snake": table("t_s,q_cm3_per_s\n", TIMES, 1e6 * FLOWS),
-            "Excel": table("Zeit;Fluss (m³/s)\n", separator=";").replace(".", ",").replace("\n", "\r\n").encode("utf-8-sig"),
+            "Excel": table("Zeit;Fluss (m³/s)\n", separator=";")
+            .replace(".", ",")
+            .replace("\n", "\r\n")
+            .encode("utf-8-sig"),
             "later": table("", TIMES + 2.6, np.roll(FLOWS, -10)),
             "uneven": table("", uneven, np.interp(uneven, TIMES, FLOWS, period=0.8)),
         }.items():
@@ -48,7 +51,9 @@ class WaveformTest(NodeTest):
                 assert_allclose(self.inflows(text), FLOWS, 0, 2e-9)
 
     def test_a_flow_rate_scales_a_shape(self):
-        assert_allclose(self.inflows(table("", flows=-7e7 * FLOWS), "--flow-rate 6e-8"), FLOWS, 0, 2e-9)
+        assert_allclose(
+            self.inflows(table("", flows=-7e7 * FLOWS), "--flow-rate 6e-8"), FLOWS, 0, 2e-9
+        )
 
     def test_a_table_that_is_in_doubt_is_refused(self):
         for text, cause in {
@@ -79,7 +84,9 @@ class OutletTest(NodeTest):
         shapes.save_stl("v.stl", shapes.pipe(1, 4))
         proximal, compliance, distal = 1e10, 1e-11, 2e11
         load = f"--windkessel 2={proximal},{compliance},{distal} --pressure 2=1000"
-        ran = self.lbm(f"{self.flags} --waveform q.csv {load} --time 1.6 --series s.csv --probe 0,0,3.7 --on cpu")
+        ran = self.lbm(
+            f"{self.flags} --waveform q.csv {load} --time 1.6 --series s.csv --probe 0,0,3.7 --on cpu"
+        )
         series = np.genfromtxt("s.csv", delimiter=",", names=True)
         last = series[series["time"] > 0.8]
         turn = 2j * np.pi / 0.8
@@ -151,7 +158,10 @@ class OutletTest(NodeTest):
         )
         flags = "--probe 0,0,-1 --probe 0,0,0 --resistance 2=1e9 --pressure 3=20"
         flags += " --windkessel 3=1e8,1e-10,2e9 --rheology carreau-yasuda"
-        ours, theirs = (self.lbm(f"{self.flags} --steps 50 --on cpu {more}") for more in ["--case c.toml", flags])
+        ours, theirs = (
+            self.lbm(f"{self.flags} --steps 50 --on cpu {more}")
+            for more in ["--case c.toml", flags]
+        )
         self.assertEqual([ours["openings"], ours["probes"]], [theirs["openings"], theirs["probes"]])
 
 
@@ -164,7 +174,9 @@ class WallTest(NodeTest):
         wall, values = shapes.load_vtp("w.vtp")
         assert_allclose(1e3 * wall, np.float32(triangles[:-96]), 0, 1e-9)
 
-        _, stresses = womersley.over_period(1e-3, 0.8, np.interp(np.arange(800) / 1000, TIMES, FLOWS, period=0.8))
+        _, stresses = womersley.over_period(
+            1e-3, 0.8, np.interp(np.arange(800) / 1000, TIMES, FLOWS, period=0.8)
+        )
         middle = abs(1e3 * wall.mean(axis=1) @ [1, 2, 3] / 14**0.5 - 3) < 1
         means = values["time_averaged_wall_shear_stress"][middle]
         assert_allclose(means.mean(), abs(stresses).mean(), 0.04)
@@ -173,7 +185,9 @@ class WallTest(NodeTest):
         assert_allclose(values["oscillatory_shear_index"][middle], index, 0, 0.01)
         assert_allclose(ran["mean_wall_shear_stress"], abs(stresses).mean(), 0.05)
         now = values["wall_shear_stress"][middle].mean(axis=0)
-        assert_allclose(now, stresses[500] * np.array([1, 2, 3]) / 14**0.5, 0, 0.05 * stresses.max())
+        assert_allclose(
+            now, stresses[500] * np.array([1, 2, 3]) / 14**0.5, 0, 0.05 * stresses.max()
+        )
 
     def test_a_figure_has_a_scale_and_shows_every_branch(self):
         shapes.save_stl("v.stl", shapes.fork(1, 6, [(0, 0, -1), (1, 0.3, 1), (-1, -0.3, 1)]))

@@ -27,7 +27,9 @@ class OpeningTest(NodeTest):
         return ran["openings"]
 
     def assert_ends(self, openings, centres, normals, diameter=4, tolerance=0.02):
-        assert_allclose([1e3 * np.array(one["centre"]) for one in openings], centres, 0, 5 * tolerance)
+        assert_allclose(
+            [1e3 * np.array(one["centre"]) for one in openings], centres, 0, 5 * tolerance
+        )
         assert_allclose([one["normal"] for one in openings], normals, 0, tolerance)
         assert_allclose([1e3 * one["diameter"] for one in openings], diameter, tolerance)
 
@@ -127,8 +129,12 @@ class OpeningTest(NodeTest):
             ran = self.lbm(f"{VESSEL} --case c.toml --flow-rate 1e-7 --precision f32")
             self.assert_ends(ran["openings"], [3 * WAY, 13 * WAY], [WAY, -WAY])
             outlet, inlet = ran["openings"]
-            assert_allclose([inlet["inflow"], outlet["inflow"], outlet["pressure"]], [1e-7, -1e-7, 5], 1e-3)
-            assert_allclose(inlet["pressure"] - 5, 8 * 3.5e-3 * 1e-7 * 0.01 / (np.pi * 2e-3**4), 0.04)
+            assert_allclose(
+                [inlet["inflow"], outlet["inflow"], outlet["pressure"]], [1e-7, -1e-7, 5], 1e-3
+            )
+            assert_allclose(
+                inlet["pressure"] - 5, 8 * 3.5e-3 * 1e-7 * 0.01 / (np.pi * 2e-3**4), 0.04
+            )
 
     def test_an_inflow_follows_the_normal_that_is_given(self):
         case = "[[opening]]\ncentre = [0, 0, 0]\nnormal = [-1, 0, -2]"
@@ -139,8 +145,12 @@ class OpeningTest(NodeTest):
         assert_allclose(ux / uz, 0.45, 0.15)
 
     def test_two_inlets_share_the_flow_by_their_areas(self):
-        triangles = np.r_[shapes.pipe(2, 12), shapes.along((1, 0, -1), shapes.pipe(1, 6)) + [0, 0, 7]]
-        case = "".join(f'[[opening]]\ncentre = {at}\nrole = "inlet"\n' for at in [[0, 0, 0], [4.24, 0, 2.76]])
+        triangles = np.r_[
+            shapes.pipe(2, 12), shapes.along((1, 0, -1), shapes.pipe(1, 6)) + [0, 0, 7]
+        ]
+        case = "".join(
+            f'[[opening]]\ncentre = {at}\nrole = "inlet"\n' for at in [[0, 0, 0], [4.24, 0, 2.76]]
+        )
         self.openings(triangles, case=case)
         ran = self.lbm(f"{VESSEL} --case c.toml --flow-rate 1e-7 --precision f32")
         assert_allclose([one["inflow"] for one in ran["openings"]], [8e-8, -1e-7, 2e-8], 0.03)
@@ -167,6 +177,8 @@ class OpeningTest(NodeTest):
         self.assertGreater(np.prod(first["size"]), 1e9)
         self.assertLess(first["memory_bytes"], 100 * first["fluid_cells"])
         self.assertEqual(np.load("c.npy").shape, (19, first["fluid_cells"]))
-        resumed, whole = (self.lbm(f"{flags} --steps 80 {more}") for more in ["--restart c.npy", ""])
+        resumed, whole = (
+            self.lbm(f"{flags} --steps 80 {more}") for more in ["--restart c.npy", ""]
+        )
         self.assertEqual(resumed["probes"], whole["probes"])
         self.assertGreater(whole["probes"][0]["pressure"], 0)

@@ -71,14 +71,22 @@ def turbulent_cylinder(lbm, quick):
     """Far past the Reynolds numbers that its cells resolve, it must still shed vortices."""
     flags = "--size 330,62 --precision f32" if quick else ""
     ran = lbm(f"cylinder --re 1e5 {flags}")
-    yield "Cylinder, Re 10⁵: Strouhal number", ran["strouhal"], 0.35, abs(ran["strouhal"] - 0.35), 0.1
+    yield (
+        "Cylinder, Re 10⁵: Strouhal number",
+        ran["strouhal"],
+        0.35,
+        abs(ran["strouhal"] - 0.35),
+        0.1,
+    )
 
 
 def turbulence(lbm, quick):
     """The Taylor-Green vortex in three dimensions, at Re 1600."""
     size = 64 if quick else 128
     steps = round(12 * size / (2 * np.pi) / 0.05)
-    ran = lbm(f"taylor-green-3d --size {size},{size},{size} --precision f32 --steps {steps} --series s.csv")
+    ran = lbm(
+        f"taylor-green-3d --size {size},{size},{size} --precision f32 --steps {steps} --series s.csv"
+    )
     series = np.genfromtxt("s.csv", delimiter=",", names=True)
     time = series["time"] * ran["velocity"] * 2 * np.pi / size
     # Sound makes the energy ripple, so its slope is taken over half a unit of time.

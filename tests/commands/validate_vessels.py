@@ -105,8 +105,12 @@ def oblique(lbm, quick):
     yield relative("Oblique pipe: pressure drop", drop_of(ran), drop, 0.03)
     stress = drop * RADIUS / (2 * length)
     yield relative("Oblique pipe: wall shear stress", ran["mean_wall_shear_stress"], stress, 0.03)
-    ran = lbm(f"{PIPE} --pressure 1={12000 + drop / 4} --pressure 2=12000 {'--resolution 16' * quick}")
-    yield relative("Oblique pipe, by pressure: flow rate", ran["openings"][0]["inflow"], rate / 4, 0.03)
+    ran = lbm(
+        f"{PIPE} --pressure 1={12000 + drop / 4} --pressure 2=12000 {'--resolution 16' * quick}"
+    )
+    yield relative(
+        "Oblique pipe, by pressure: flow rate", ran["openings"][0]["inflow"], rate / 4, 0.03
+    )
 
 
 def branches(lbm, quick):
@@ -151,7 +155,9 @@ def windkessels(lbm, quick):
     ways = [(0, 0, -1), (1, 0.3, 1), (-1, 0, 1.2)]
     shapes.save_stl("pipe.stl", shapes.fork(1, 1e3 * length, ways))
     times = np.linspace(0, period, 81)
-    flows = 1e-7 * (1 + 0.8 * np.sin(2 * np.pi * times / period) + 0.3 * np.cos(4 * np.pi * times / period))
+    flows = 1e-7 * (
+        1 + 0.8 * np.sin(2 * np.pi * times / period) + 0.3 * np.cos(4 * np.pi * times / period)
+    )
     np.savetxt("q.csv", np.c_[times, flows], delimiter=",", header="time,flow", comments="")
     proximal, compliance, distal = loads = np.array([[1e10, 3e10], [6e-12, 2e-12], [2e11, 3e11]])
     flags = " ".join(f"--windkessel {n + 2}={','.join(map(str, loads[:, n]))}" for n in (0, 1))
@@ -159,7 +165,9 @@ def windkessels(lbm, quick):
     series = np.genfromtxt("s.csv", delimiter=",", names=True)
     series = series[series["time"] > series["time"][-1] - period]
 
-    own = 8 * womersley.VISCOSITY * (length - 1e-3) / (np.pi * 1e-12)  # Of a branch: a thousandth of all.
+    own = (
+        8 * womersley.VISCOSITY * (length - 1e-3) / (np.pi * 1e-12)
+    )  # Of a branch: a thousandth of all.
 
     def outflows(time, stored):
         inflow = np.interp(time, times, flows, period=period)
@@ -170,7 +178,9 @@ def windkessels(lbm, quick):
         return (outflows(time, stored) - stored / distal) / compliance
 
     # Long enough to forget its start.
-    solved = solve_ivp(charging, (-20 * period, 5 * period), [0, 0], dense_output=True, max_step=0.01)
+    solved = solve_ivp(
+        charging, (-20 * period, 5 * period), [0, 0], dense_output=True, max_step=0.01
+    )
     stored = solved.sol(series["time"]).T
     exact = np.array([outflows(*state) for state in zip(series["time"], stored)])
     for what, ours, theirs in [
@@ -217,7 +227,9 @@ def nozzle(lbm, quick):
     stations = np.genfromtxt(DATA / "fda-nozzle-re500.csv", delimiter=",", names=True)
     probes = " ".join(f"--probe 0,0,{1e3 * z}" for z in stations["z_m"])
     fluid = "--flow-rate 5.20624e-6 --density 1056 --viscosity 0.0035"
-    ran = lbm(f"--vessel n.stl --units mm {fluid} --precision f32 --resolution 32 --time 2 {probes}")
+    ran = lbm(
+        f"--vessel n.stl --units mm {fluid} --precision f32 --resolution 32 --time 2 {probes}"
+    )
     for station, probe in zip(stations, ran["probes"]):
         low, high = 0.95 * station["least_m_per_s"], 1.05 * station["greatest_m_per_s"]
         speed, middle = probe["velocity"][2], (low + high) / 2
