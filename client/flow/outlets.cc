@@ -168,8 +168,8 @@ absl::StatusOr<Outlets> AssignRoles(const Settings& settings, std::vector<Openin
     if (openings[i].is_inlet &&
         (own.resistance || !own.windkessel.empty() || (own.pressure && i != *inlet))) {
       return Invalid("opening ", i + 1,
-                     " is an inlet, and only an outlet has a resistance, a "
-                     "Windkessel or a pressure; --inlet chooses another");
+                     " is an inlet. Only an outlet has a resistance or a Windkessel, and only a "
+                     "single inlet a pressure; --inlet chooses another");
     }
   }
   if (outlets.are_driving()) HETD_RETURN_IF_ERROR(CheckDriving(settings, outlets, inlets));
@@ -185,7 +185,18 @@ OutletFlows EstimateFlows(const Outlets& outlets, double resistance, double thro
   for (size_t i = 0; i < flow.ports.size(); ++i) {
     if (!flow.ports[i].is_inlet || outlets.are_driving()) ends.push_back(i);
   }
+  const auto pressure_of = [&](size_t i) { return outlets.by_opening[i].pressure.value_or(0); };
   OutletFlows flows;
+  // The drop is viscous, and beyond a throat the jet's excess speed is lost too.
+  const auto drive = [&](size_t from, double drop, double load, double exit_area) {
+    if (drop <= 0) return;
+    const double linear = resistance + load;
+    const double quadratic =
+        flow.units.density / 2 *
+        std::pow(std::max(1 / std::min(throat, exit_area) - 1 / area_of(from), 0.0), 2);
+    flows.driven = std::max(
+        flows.driven, 2 * drop / (linear + std::sqrt(linear * linear + 4 * quadratic * drop)));
+  };
   // A pulse passes the distal resistances by, and a steady flow does not.
   for (const double distal_part : {0.0, 1.0}) {
     const auto load_of = [&](size_t i) {
@@ -193,26 +204,25 @@ OutletFlows EstimateFlows(const Outlets& outlets, double resistance, double thro
       return own.proximal +
              (own.compliance > 0 && Varies(flow.spec.inflow) ? distal_part : 1) * own.distal;
     };
-    double conductance = 0;
-    for (const size_t i : ends)
-      conductance += flow.ports[i].is_inlet ? 0 : 1 / (resistance + load_of(i));
+    double conductance = 0, weighted_pressure = 0, area = 0;
+    for (const size_t i : ends) {
+      if (flow.ports[i].is_inlet) continue;
+      conductance += 1 / (resistance + load_of(i));
+      weighted_pressure += pressure_of(i) / (resistance + load_of(i));
+      area += area_of(i);
+    }
+    // The inlet feeds all the outlets side by side.
+    if (outlets.are_driving()) {
+      drive(outlets.inlet, pressure_of(outlets.inlet) - weighted_pressure / conductance,
+            std::max(1 / conductance - resistance, 0.0), area);
+    }
     for (const size_t i : ends) {
       if (!flow.ports[i].is_inlet && std::ranges::any_of(ends, load_of)) {
         flows.narrowing = std::max(flows.narrowing, area_of(outlets.inlet) / area_of(i) /
                                                         (resistance + load_of(i)) / conductance);
       }
-      for (const size_t j : ends) {
-        // The drop is viscous, and beyond a throat the jet's excess speed is lost too.
-        const double drop =
-            outlets.by_opening[i].pressure.value_or(0) - outlets.by_opening[j].pressure.value_or(0);
-        if (drop <= 0) continue;
-        const double linear = resistance + load_of(i) + load_of(j);
-        const double quadratic =
-            flow.units.density / 2 *
-            std::pow(std::max(1 / std::min(throat, area_of(j)) - 1 / area_of(i), 0.0), 2);
-        flows.driven = std::max(
-            flows.driven, 2 * drop / (linear + std::sqrt(linear * linear + 4 * quadratic * drop)));
-      }
+      for (const size_t j : ends)
+        drive(i, pressure_of(i) - pressure_of(j), load_of(i) + load_of(j), area_of(j));
     }
   }
   return flows;

@@ -83,6 +83,8 @@ Recorder::Summary Recorder::Finish(Snapshot& last, bool has_stepped) const {
   const double of_wall =
       std::max(means.whole.steps, means.open.steps + 2 * static_cast<double>(interval_));
   summary.covered = std::min(std::min(covered, of_wall) / flow_.averaged_steps, 1.0);
+  if (means.whole.steps > 0 && means.open.steps > 2 * static_cast<double>(interval_))
+    summary.lag = means.open.steps;
   return summary;
 }
 

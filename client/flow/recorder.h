@@ -33,6 +33,7 @@ class Recorder {
   struct Summary {
     Reading reading;     // The means, or the last instant's.
     double covered = 1;  // The part of the time to average over that the means cover.
+    double lag = 0;      // The steps since the end of the wall's means, if a restart has left any.
     std::vector<Reading> series;
   };
   // Gives `last` its means. It leaves the history as a longer run would have it.

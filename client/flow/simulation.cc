@@ -251,6 +251,12 @@ Result Summarise(const Start& start, const Measurements& measured) {
   } else if (flow.geometry.surfaces[Case::kObstacle].is_measured) {
     result.obstacle = LoadOnObstacle(flow, measured);
   }
+  if (measured.summary.lag > 0) {
+    result.warnings.push_back(absl::StrFormat(
+        "the wall's time-averaged stress and oscillatory index are of a period that ended %.3g s "
+        "before the run did; give a --time that is a whole period past the start or the restart",
+        measured.summary.lag * flow.units.time));
+  }
   if (measured.summary.covered < 1) {
     result.warnings.push_back(absl::StrFormat(
         "the mean flows and wall shear stress cover only %.0f%% of a period; take more --steps",

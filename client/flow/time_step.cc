@@ -17,7 +17,7 @@ constexpr double kMaxError = 0.05;
 // η₀, η∞, λ, a and n, as HemeLB has them for blood.
 constexpr double kThinningBlood[] = {0.16, kBloodViscosity, 8.2, 0.64, 0.2128};
 // Far past any artery's, and so a mistake in a unit.
-constexpr double kMaxReynolds = 1e6;
+constexpr double kMaxReynolds = 1e6, kMaxDrivenReynolds = 5e4;
 
 // In Pa s, at the highest shear rates.
 double DynamicViscosity(const VesselSettings& vessel) {
@@ -72,6 +72,12 @@ absl::StatusOr<Estimate> EstimateFlow(const Settings& settings, const FlowPath& 
     estimate.surge = path.outlets.are_driving() ? 1 : 1 + re_of(flows.driven) / estimate.re;
   }
   const double peak = estimate.re * estimate.surge * PeakOf(flow.spec.inflow);
+  if (path.outlets.are_driving() && peak > kMaxDrivenReynolds) {
+    return absl::InvalidArgumentError(absl::StrFormat(
+        "the pressures would drive a flow with a Reynolds number of %.3g. An outlet is at 0 Pa, "
+        "unless it has a --pressure, a --resistance or a --windkessel",
+        peak));
+  }
   if (peak <= kMaxReynolds && estimate.re > 0) return estimate;
   return absl::InvalidArgumentError(absl::StrFormat(
       "the flow would have a Reynolds number of %.3g, which no vessel's lattice can follow. Flows "

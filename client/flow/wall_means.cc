@@ -14,7 +14,9 @@ void WallMeans::Add(absl::Span<const Vector3> stresses, double steps, double per
     open.sums[i].vector = Moved(open.sums[i].vector, stresses[i], steps);
     open.sums[i].magnitude += steps * Length(stresses[i]);
   }
-  if (open.steps >= period * (1 - 1e-9)) whole = std::exchange(open, {});
+  if (open.steps < period * (1 - 1e-9)) return;
+  whole = std::exchange(open, {});
+  whole.steps = period;
 }
 
 std::vector<MeanStress> WallMeans::Means() const {

@@ -78,6 +78,10 @@ absl::StatusOr<Curve> CurveOf(const formats::Table& table, bool is_scaled) {
         kMaxRows, table.columns, rows));
   }
   const bool has_headings = table.headings.size() == 2;
+  if (has_headings && std::ranges::count(WordsOf(table.headings[1]), "time") > 0 &&
+      std::ranges::count(WordsOf(table.headings[0]), "time") == 0) {
+    return absl::InvalidArgumentError("the time must be the first column, and the flow the second");
+  }
   // Only the shape counts if the mean is given.
   const absl::StatusOr<std::optional<double>> flow_unit =
       UnitOfFlow(has_headings && !is_scaled ? table.headings[1] : "");

@@ -21,9 +21,15 @@ constexpr double kLeastResistance = 1e-9;
 }  // namespace
 
 Circuit::Circuit(int dimensions, absl::Span<const Surface> surfaces,
-                 absl::Span<const InletGauge> gauges, const BuiltLinks& built)
+                 absl::Span<const InletGauge> gauges, const BuiltLinks& built, bool is_steady)
     : dimensions_(dimensions), surfaces_(std::ssize(surfaces)) {
   if (std::ranges::none_of(surfaces, &Surface::needs_circuit)) return;
+  // The flow through an inlet that holds its pressure feeds the vessel's lowest note. A steady flow
+  // can afford the inertia whose impedance is Z at that note, and which therefore damps it.
+  const double inertia =
+      2 * std::numbers::sqrt3 / std::numbers::pi * static_cast<double>(built.summary.path_length);
+  source_rate_ =
+      is_steady ? std::min(kInterval / kDamperResistance / inertia, kDamperRate) : kDamperRate;
   for (int i = 0; i < surfaces_; ++i) {
     const Surface& surface = surfaces[i];
     const double time = surface.compliance * surface.distal_resistance;
@@ -56,7 +62,7 @@ Circuit::Circuit(int dimensions, absl::Span<const Surface> surfaces,
 
 // Its state has the flow in the place of the pressure, and the inertia's part of it as the damper.
 template <typename Real>
-void Circuit::Steer(const Source& source, const Real* values, double datum, double level,
+void Circuit::Steer(const Source& source, const Real* values, double datum, double wanted,
                     CircuitRecord& state) const {
   double weighted = 0, weights = 0;
   for (const auto& [link, k, share] : source.inlets) {
@@ -66,16 +72,18 @@ void Circuit::Steer(const Source& source, const Real* values, double datum, doub
         source.gauge.Weighted(k, in + out - 2 * (1 - datum) * WeightOf(dimensions_, k), in - out);
     weights += source.gauge.WeightOfLink(k);
   }
-  state.pressure = state.damper + kDamperResistance *
-                                      (source.pressure - level - weighted / weights) /
-                                      source.impedance;
-  state.damper += kDamperRate * (state.pressure - state.damper);
+  state.pressure =
+      state.damper + kDamperResistance * (wanted - weighted / weights) / source.impedance;
+  state.damper += source_rate_ * (state.pressure - state.damper);
 }
 
 // Over an interval, an outlet's load is a source E behind a resistance R, and its damper a source D
 // behind r. With the lattice's pressure p, the outflow is Q = (level + p − E) / R + (p − D) / r.
 template <typename Real>
-void Circuit::Advance(const Real* values, double datum, CircuitRecord* state) const {
+void Circuit::Advance(const Real* values, double datum, double risen, CircuitRecord* state) const {
+  const auto ramped = [&](double pressure) {
+    return sources_.empty() ? pressure : std::lerp(sources_[0].pressure, pressure, risen);
+  };
   struct Branch {
     double source, resistance;
     double parallel;  // Of R and r.
@@ -93,7 +101,7 @@ void Circuit::Advance(const Real* values, double datum, CircuitRecord* state) co
     const double resistance =
         std::max(outlet.proximal + outlet.charging, kLeastResistance * outlet.impedance);
     const Branch& branch = branches.emplace_back(
-        Branch{outlet.base_pressure + outlet.decay * own.stored, resistance,
+        Branch{ramped(outlet.base_pressure) + outlet.decay * own.stored, resistance,
                1 / (1 / resistance + 1 / damping), outflow + own.damper / damping});
     // The level makes Σ p / R vanish.
     const double weight = branch.parallel / resistance / resistance;
@@ -102,7 +110,8 @@ void Circuit::Advance(const Real* values, double datum, CircuitRecord* state) co
   }
   const double level = state[surfaces_].pressure =
       sources_.empty() ? weighted / weights : sources_[0].pressure;
-  for (const Source& source : sources_) Steer(source, values, datum, level, state[source.surface]);
+  for (const Source& source : sources_)
+    Steer(source, values, datum, ramped(source.pressure) - level, state[source.surface]);
   for (size_t i = 0; i < outlets_.size(); ++i) {
     const Outlet& outlet = outlets_[i];
     const Branch& branch = branches[i];
@@ -127,8 +136,8 @@ void Circuit::Apply(const CircuitRecord* state, double datum, Real* values) cons
   }
 }
 
-template void Circuit::Advance(const float*, double, CircuitRecord*) const;
-template void Circuit::Advance(const double*, double, CircuitRecord*) const;
+template void Circuit::Advance(const float*, double, double, CircuitRecord*) const;
+template void Circuit::Advance(const double*, double, double, CircuitRecord*) const;
 template void Circuit::Apply(const CircuitRecord*, double, float*) const;
 template void Circuit::Apply(const CircuitRecord*, double, double*) const;
 

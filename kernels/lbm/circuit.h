@@ -37,14 +37,16 @@ class Circuit {
 
   Circuit() = default;
   Circuit(int dimensions, absl::Span<const Surface> surfaces, absl::Span<const InletGauge> gauges,
-          const BuiltLinks& built);
+          const BuiltLinks& built, bool is_steady);
 
   // Whether no outlet has a resistance, and no inlet holds a pressure.
   bool empty() const { return outlets_.empty(); }
 
   // Moves `state` on by an interval, from the flows that the last step left in the links' values.
+  // If an inlet holds a pressure, the others differ from it by only the part `risen` of what they
+  // should, since a sudden difference would make the vessel ring.
   template <typename Real>
-  void Advance(const Real* values, double datum, CircuitRecord* state) const;
+  void Advance(const Real* values, double datum, double risen, CircuitRecord* state) const;
   // Gives the links the pressures and the flows of `state`.
   template <typename Real>
   void Apply(const CircuitRecord* state, double datum, Real* values) const;
@@ -75,11 +77,12 @@ class Circuit {
   };
 
   template <typename Real>
-  void Steer(const Source& source, const Real* values, double datum, double level,
+  void Steer(const Source& source, const Real* values, double datum, double wanted,
              CircuitRecord& state) const;
 
   std::vector<Outlet> outlets_;
   std::vector<Source> sources_;
+  double source_rate_ = 0;  // The part of a change in its flow that an inlet keeps, each interval.
   int dimensions_ = 0;
   int64_t surfaces_ = 0;
 };

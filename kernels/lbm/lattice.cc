@@ -46,7 +46,12 @@ double Inflow::FactorAt(int64_t step) const {
   const auto sample = static_cast<size_t>(place);
   const double value =
       std::lerp(waveform[sample % size], waveform[(sample + 1) % size], place - sample);
-  return time < ramp ? value * (1 - std::cos(std::numbers::pi * time / ramp)) / 2 : value;
+  return value * RampAt(step);
+}
+
+double Inflow::RampAt(int64_t step) const {
+  const auto time = static_cast<double>(step);
+  return time < ramp ? (1 - std::cos(std::numbers::pi * time / ramp)) / 2 : 1;
 }
 
 double Inflow::peak() const {
@@ -76,7 +81,8 @@ absl::StatusOr<std::shared_ptr<Lattice>> Lattice::Create(const Geometry& geometr
   HETD_RETURN_IF_ERROR(is_f32 ? lattice->StoreLinks<float>(built, layers, team)
                               : lattice->StoreLinks<double>(built, layers, team));
   lattice->summary_ = built.summary;
-  lattice->circuit_ = Circuit(mask.dimensions, geometry.surfaces(), lattice->gauges_, built);
+  lattice->circuit_ = Circuit(mask.dimensions, geometry.surfaces(), lattice->gauges_, built,
+                              /*is_steady=*/lattice->parameters_.inflow.waveform.size() == 1);
   return lattice;
 }
 

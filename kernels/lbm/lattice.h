@@ -27,6 +27,7 @@ namespace hetd::lbm {
 struct Inflow {
   // The waveform repeats, and is linear between its samples. The ramp is half a cosine.
   double FactorAt(int64_t step) const;
+  double RampAt(int64_t step) const;
   double peak() const;
 
   std::vector<double> waveform = {1};

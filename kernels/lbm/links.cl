@@ -23,21 +23,25 @@ FUNCTION int CountOutlets(GLOBAL const int* link, INDEX available) {
   return count;
 }
 
-// Fluid that comes back through an outlet brings kinetic energy, which viscosity limits only up to
-// a speed of 3ν. So the outlet's rule is not told of any more that goes inward, as far as the
-// cell's links say where that is.
-FUNCTION void DropBackflow(GLOBAL const int* link, INDEX available, GLOBAL const real* fluid,
-                           real* u) {
+// Twice the speed out of an outlet. A cell's links say only roughly where that is, so for fluid
+// that is leaving this is seldom less than its whole speed.
+FUNCTION real TwiceOutward(GLOBAL const int* link, INDEX available, const real* u) {
   real inward[3];
   inward[0] = inward[1] = inward[2] = 0;
   for (int i = CountOutlets(link, available) - 1; i >= 0; --i) {
     for (int axis = 0; axis < kDimensions; ++axis)
       inward[axis] += Velocity(DirectionOf(link + i * kLinkInts), axis);
   }
-  const real length = Sqrt(Dot(inward, inward)),
-             excess = Dot(u, inward) - fluid[kViscousTime] * length;
-  for (int axis = 0; axis < kDimensions && excess > 0; ++axis)
-    u[axis] -= excess / length * inward[axis] / length;
+  const real length = Sqrt(Dot(inward, inward));
+  return length > 0 ? -2 * Dot(u, inward) / length : 0;
+}
+
+// Fluid that comes back through an outlet, or runs along it, gains kinetic energy from the outlet's
+// rule, which viscosity limits only up to a speed of 3ν. So the rule is told of no more.
+FUNCTION void DropBackflow(real twice_outward, GLOBAL const real* fluid, real* u) {
+  const real speed = Sqrt(Dot(u, u)),
+             most = twice_outward > fluid[kViscousTime] ? twice_outward : fluid[kViscousTime];
+  for (int axis = 0; axis < kDimensions && speed > most; ++axis) u[axis] *= most / speed;
 }
 
 // What the velocity adds to the even part of an equilibrium, over the weight and the density. The
@@ -67,6 +71,11 @@ FUNCTION void KeepShear(const Place* p, GLOBAL const int* link, INDEX available,
   Deviator deviator;
   const Relaxation relaxation = RelaxationOf(fluid, datum, 0);
   const real rate = 1 / (ViscousTime(FindDeviator(f, inverse, u, &deviator), &relaxation) + 0.5f);
+  // On the steps of an oblique outlet, the stress would feed an eddy that only runs along it.
+  const real outward = TwiceOutward(link, available, u), speed = Sqrt(Dot(u, u));
+  const real through = outward < 0 ? -outward : outward,
+             share = through < speed ? through / speed : 1;
+  if (link[3] & kStabilisesBackflow) DropBackflow(outward, fluid, u);
   for (int i = CountOutlets(link, available) - 1; i >= 0; --i) {
     const int k = DirectionOf(link + i * kLinkInts);
     real c[3], dc[3];
@@ -81,7 +90,7 @@ FUNCTION void KeepShear(const Place* p, GLOBAL const int* link, INDEX available,
       dc[SecondAxisOf(plane)] += deviator.shear[plane] * c[FirstAxisOf(plane)];
     }
     *OwnSlot(p, Opposite(k)) +=
-        4.5f * Weight(k) *
+        4.5f * Weight(k) * share *
         ((2 - rate) * Dot(c, dc) + rate * (3 * Dot(c, u) * Dot(c, dc) - 2 * Dot(u, dc)));
   }
 }
@@ -131,7 +140,7 @@ FUNCTION int StartReflection(const Place* p, GLOBAL const int* link, GLOBAL real
     for (int k = 0; k < kDirections; ++k) f[k] = *Slot(p, Opposite(k));
     const real inverse = 1 / (Moments(f, u) + datum);
     for (int axis = 0; axis < kDimensions; ++axis) u[axis] *= inverse;
-    if (link[3] & kStabilisesBackflow) DropBackflow(link, available, fluid, u);
+    if (link[3] & kStabilisesBackflow) DropBackflow(TwiceOutward(link, available, u), fluid, u);
   } else if ((link[3] & kStabilisesBackflow) && AmountOf(link, values, inflow_factor) < 0) {
     DampBackflow(p, datum, fluid);
   }

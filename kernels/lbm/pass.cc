@@ -84,8 +84,9 @@ absl::Status Pass::StatusOf(const Instability& instability) const {
   const Cell cell = axes.CellOf(instability.cell);
   std::string place = absl::StrFormat("cell (%s)", CellName(shape.dimensions(), cell));
   for (int axis = 0; axis < shape.dimensions() && scale.cell_size > 0; ++axis) {
+    const double metres = scale.corner[axis] + (cell[axis] + 0.5) * scale.cell_size;
     absl::StrAppendFormat(&place, "%s%.4g%s", axis == 0 ? ", at (" : ", ",
-                          1e3 * (scale.corner[axis] + (cell[axis] + 0.5) * scale.cell_size),
+                          std::abs(metres) < 1e-3 * scale.cell_size ? 0 : 1e3 * metres,
                           axis == shape.dimensions() - 1 ? ") mm," : "");
   }
   return absl::FailedPreconditionError(absl::StrFormat(

@@ -140,17 +140,19 @@ class Stepper {
     return Circuit::kInterval - (*clock_ + done) % Circuit::kInterval;
   }
 
-  // Gives the outlets their pressures, having first moved the circuit on if it `advances`.
-  Call Couple(bool advances) const {
+  // Gives the outlets their pressures, after `done` of the request's steps. If there were any, it
+  // first moves the circuit on.
+  Call Couple(int64_t done) const {
     const Tile values = lattice_.link_values();
     Call call{.operands = {{*request_.circuit, kReadWrite}, {values, kReadWrite}},
               .action = std::make_unique<scheduler::HostAction>()};
-    call.action->run = [lattice = request_.lattice, values,
-                        advances](const absl::StatusOr<std::byte*>& address) {
+    call.action->run = [lattice = request_.lattice, values, done,
+                        risen = lattice_.parameters().inflow.RampAt(*clock_ + done)](
+                           const absl::StatusOr<std::byte*>& address) {
       if (!address.ok()) return;
       auto* const state = reinterpret_cast<CircuitRecord*>(*address);
       const auto couple = [&]<typename Real>(Real* links) {
-        if (advances) lattice->circuit().Advance(links, lattice->datum(), state);
+        if (done > 0) lattice->circuit().Advance(links, lattice->datum(), risen, state);
         lattice->circuit().Apply(state, lattice->datum(), links);
       };
       if (lattice->type() == scheduler::ElementType::kF32) {
@@ -228,7 +230,7 @@ TaskStream Expand(LbmStepsArgs args, Machine machine) {
   }
 
   const bool is_coupled = !lattice.circuit().empty();
-  if (is_coupled) co_yield stepper.Couple(/*advances=*/false);
+  if (is_coupled) co_yield stepper.Couple(0);
 
   const int64_t cells = lattice.shape().cells_in_layer() * lattice.layers();
   const int64_t ring_steps = 2 * std::clamp(kMaxRingUpdates / cells / 2, 1L, kMaxRingSteps / 2);
@@ -249,8 +251,7 @@ TaskStream Expand(LbmStepsArgs args, Machine machine) {
     for (int64_t slab = 0; slab < slabs.count(); ++slab) co_yield stepper.Body(slab);
     for (int64_t slab = 0; slab < slabs.count() && slabs.count() > 1; ++slab)
       co_yield stepper.Seam(slab);
-    if (is_coupled && count == stepper.StepsToCoupling(done))
-      co_yield stepper.Couple(/*advances=*/true);
+    if (is_coupled && count == stepper.StepsToCoupling(done)) co_yield stepper.Couple(done + count);
   }
 }
 

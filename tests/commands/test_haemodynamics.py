@@ -107,6 +107,29 @@ class OutletTest(NodeTest):
         for kind in ["csv", "vtp", "npy"]:
             self.assertEqual(Path(f"a.{kind}").read_bytes(), Path(f"b.{kind}").read_bytes())
         self.assert_fails(2, f"{flags} 2 --restart c --resistance 3=2e11", "another case")
+        (warning,) = set(self.lbm(f"{flags} 1.2 --restart c")["warnings"]) - set(whole["warnings"])
+        self.assertRegex(warning, r"a period that ended 0\.(19|2)\d* s before")
+
+    def test_an_oblique_outlet_that_hardly_flows_stays_stable(self):
+        shapes.save_stl("y.stl", shapes.fork(1, 6, [(0, 0, -1), (1, 0, 1), (-1, 0, 1)]))
+        flags = "--resolution 16 --resistance 2=1e11 --re 300 --precision f32 --steps 16000"
+        ran = self.lbm(f"--vessel y.stl --units mm {flags}")
+        closed = ran["openings"][1]
+        assert_allclose(-1e11 * closed["inflow"], closed["pressure"], 0.01)
+        self.assertLess(ran["peak_mach"], 0.2)
+
+    def test_an_arterial_pressure_drives_resistances_side_by_side(self):
+        loads = "--pressure 1=13332 --resistance 2=1e11 --resistance 3=1e11"
+        ran = self.lbm(f"{self.flags} {loads}")
+        inlet = ran["openings"][0]
+        assert_allclose(inlet["inflow"], 2 * 13332 / 1e11, 0.01)
+        reynolds = 4 * inlet["inflow"] * 1060 / (np.pi * inlet["diameter"] * 0.0035)
+        assert_allclose(ran["reynolds"], reynolds, 0.05)
+        shapes.save_stl("p.stl", shapes.pipe(2, 12))
+        flags = "--vessel p.stl --units mm --precision f32 --pressure 1=13332"
+        ran = self.lbm(f"{flags} --resistance 2=1e10 --steps 6000")
+        assert_allclose(ran["openings"][0]["inflow"], 1.3332e-6, 0.01)
+        self.assert_fails(2, flags, "would drive", "--resistance")
 
     def test_devices_and_storages_agree(self):
         loads = "--pressure 1=13000 --resistance 2=1e11 --resistance 3=2e11"
