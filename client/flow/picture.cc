@@ -13,8 +13,6 @@ namespace {
 
 using formats::Plot;
 
-bool IsOfWall(const std::string& name) { return name == "wall-shear-stress" || name == "osi"; }
-
 // The lattice's axes as the figure has them. A vessel lies along its longer one.
 struct View {
   explicit View(const Case& flow) : extent(flow.spec.extent()) {
@@ -197,6 +195,8 @@ formats::ColourScale ScaleOf(const std::string& name, const Snapshot& now) {
 }
 
 }  // namespace
+
+bool IsOfWall(const std::string& name) { return name == "wall-shear-stress" || name == "osi"; }
 
 absl::Status CheckPicture(const std::string& name, const Case& flow) {
   if (flow.is_vessel() || !IsOfWall(name)) return absl::OkStatus();

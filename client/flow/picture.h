@@ -9,6 +9,9 @@
 
 namespace hetd::flow {
 
+// Whether that picture shows a vessel's wall, rather than the fluid.
+bool IsOfWall(const std::string& name);
+
 // Refuses a name among kPictures that the case has no picture of.
 absl::Status CheckPicture(const std::string& name, const Case& flow);
 

@@ -251,7 +251,11 @@ Result Summarise(const Start& start, const Measurements& measured) {
   } else if (flow.geometry.surfaces[Case::kObstacle].is_measured) {
     result.obstacle = LoadOnObstacle(flow, measured);
   }
-  if (measured.summary.lag > 0) {
+  const auto shows_wall = [&](const std::string& path) {
+    return absl::EndsWithIgnoreCase(path, ".vtp") ||
+           (absl::EndsWithIgnoreCase(path, ".png") && IsOfWall(start.options.picture));
+  };
+  if (measured.summary.lag > 0 && std::ranges::any_of(start.options.outputs, shows_wall)) {
     result.warnings.push_back(absl::StrFormat(
         "the wall's time-averaged stress and oscillatory index are of a period that ended %.3g s "
         "before the run did; give a --time that is a whole period past the start or the restart",

@@ -107,7 +107,8 @@ class OutletTest(NodeTest):
         for kind in ["csv", "vtp", "npy"]:
             self.assertEqual(Path(f"a.{kind}").read_bytes(), Path(f"b.{kind}").read_bytes())
         self.assert_fails(2, f"{flags} 2 --restart c --resistance 3=2e11", "another case")
-        (warning,) = set(self.lbm(f"{flags} 1.2 --restart c")["warnings"]) - set(whole["warnings"])
+        short = self.lbm(f"{flags} 1.2 --restart c -o a.vtp")
+        (warning,) = set(short["warnings"]) - set(whole["warnings"])
         self.assertRegex(warning, r"a period that ended 0\.(19|2)\d* s before")
 
     def test_an_oblique_outlet_that_hardly_flows_stays_stable(self):
