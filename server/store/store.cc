@@ -302,13 +302,22 @@ absl::StatusOr<v1::StoredJob> Store::Remove(uid_t user, const std::string& id) {
   return record.job();
 }
 
-absl::StatusOr<std::map<uid_t, int64_t>> Store::CountUnfinished() {
-  HETD_ASSIGN_OR_RETURN(
-      const std::vector<Row> rows,
-      Select("SELECT user, (SELECT count(*) FROM jobs WHERE user = u.user AND ended IS NULL) "
-             "FROM usage u"));
+absl::StatusOr<std::map<uid_t, int64_t>> Store::CountQueued() {
   std::map<uid_t, int64_t> counts;
-  for (const Row& row : rows) counts[row[0].number] = row[1].number;
+  HETD_RETURN_IF_ERROR(Transact(DiskEffect::kRead, [&] {
+    for (const Row& row : database_->Query(
+             "SELECT user, (SELECT count(*) FROM jobs WHERE user = u.user AND ended IS NULL) "
+             "FROM usage u")) {
+      counts[row[0].number] = row[1].number;
+    }
+    for (const auto& [id, is_running] : claimed_) {
+      if (!is_running) continue;
+      for (const Row& row :
+           database_->Query("SELECT user FROM jobs WHERE id = ? AND ended IS NULL", {id}))
+        --counts[row[0].number];
+    }
+    return absl::OkStatus();
+  }));
   return counts;
 }
 
@@ -361,6 +370,11 @@ absl::StatusOr<std::vector<Record>> Store::Abandoned() {
 void Store::Claim(const std::string& id, bool is_running) {
   const std::lock_guard lock(mutex_);
   claimed_[id] = is_running;
+}
+
+bool Store::IsClaimed(const std::string& id) {
+  const std::lock_guard lock(mutex_);
+  return claimed_.contains(id);
 }
 
 void Store::Release(const std::string& id) {

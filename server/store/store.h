@@ -110,8 +110,8 @@ class Store {
   absl::Status health();
   // Those that were there at the start, and that the database knows nothing of.
   int64_t unaccounted_files();
-  // How many of each user's jobs have not ended.
-  absl::StatusOr<std::map<uid_t, int64_t>> CountUnfinished();
+  // How many of each user's jobs have not ended and are not running.
+  absl::StatusOr<std::map<uid_t, int64_t>> CountQueued();
 
   // For whoever runs the jobs. The oldest that wait for no other, running or not.
   absl::StatusOr<std::vector<Record>> Ready(uid_t user, int64_t most,
@@ -121,6 +121,7 @@ class Store {
   absl::StatusOr<std::vector<Record>> Abandoned();
   // A claimed job has not ended before End or Release, even if it is cancelled meanwhile.
   void Claim(const std::string& id, bool is_running);
+  bool IsClaimed(const std::string& id);
   void Release(const std::string& id);
   // Returns after `patience` at the latest, and at once if any job has come, ended or been released
   // since the last call, or if Wake has been called. It takes a repaired store back into service.

@@ -134,7 +134,8 @@ class OperatingTest(OwnNodeTest):
             )
             self.assertTrue(list(node.state.glob("cache/*/programs/*")))
             for name in ("cache", "tmp"):
-                shutil.rmtree(node.state / name)
+                # The daemon may be making or removing an executor's folder meanwhile.
+                shutil.rmtree(node.state / name, ignore_errors=True)
 
     def test_the_service_manager_may_have_an_abstract_socket(self):
         manager = self.enterContext(socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM))

@@ -163,15 +163,14 @@ class UpkeepTest(OwnNodeTest):
     def test_an_input_that_is_damaged_during_a_run_does_not_come_back(self):
         self.het("drain cpu0")
         waiter = self.keep(self.node.start("submit --wait solve a.npy -o y.npy"))
-        eventually(
-            lambda: any(
-                job["executor_pid"]
+        (job,) = eventually(
+            lambda: [
+                job
                 for job in self.het("jobs --last 1")["jobs"]
-                if job["state"] != "done"
-            )
+                if job["executor_pid"] and job["state"] != "done"
+            ]
         )
-        (link,) = self.store.glob("work/*/a.npy")
-        with open(link, "r+b") as file:
+        with open(self.store / "work" / job["id"] / "a.npy", "r+b") as file:
             file.seek(1024)
             file.write(bytes(512))
         self.assertGreater(self.het("submit solve a.npy")["bytes_sent"], 0)

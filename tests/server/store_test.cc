@@ -122,6 +122,21 @@ TEST_F(StoreTest, ASearchThatFoundNothingHidesNoJobLater) {
   EXPECT_THAT(Ready({first, third}), ElementsAre(second));
 }
 
+TEST_F(StoreTest, ARunThatHasEndedOrIsStoppingTakesNothingFromTheQueue) {
+  const std::string done = Add(), cancelled = Add(), delayed = Add();
+  Add();
+  store_->Claim(done, /*is_running=*/true);
+  store_->Claim(cancelled, /*is_running=*/true);
+  store_->Claim(delayed, /*is_running=*/false);
+  EXPECT_EQ(store_->CountQueued().value()[1], 2);
+
+  EXPECT_OK(Finish(done));
+  EXPECT_OK(store_->Cancel(1, cancelled, absl::CancelledError("by its owner")));
+  EXPECT_EQ(store_->CountQueued().value()[1], 2);
+  EXPECT_FALSE(store_->IsClaimed(done));
+  EXPECT_TRUE(store_->IsClaimed(cancelled));
+}
+
 TEST_F(StoreTest, AJobThatGetsTheNumberOfARemovedOneIsFound) {
   const std::string first = Add(), second = Add();
   EXPECT_THAT(Ready({first, second}), IsEmpty());

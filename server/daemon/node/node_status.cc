@@ -194,17 +194,12 @@ std::optional<uid_t> Node::ScopeOf(uid_t user) {
 std::map<uid_t, Node::Queue> Node::Queues() {
   std::map<uid_t, Queue> queues;
   if (store_ == nullptr) return queues;
-  for (const auto& [user, count] : store_->CountUnfinished().value_or(std::map<uid_t, int64_t>()))
+  for (const auto& [user, count] : store_->CountQueued().value_or(std::map<uid_t, int64_t>()))
     queues[user].queued = count;
   runner_->ForEachRun([&](const store::Record& record, Runner::Describe describe) {
     v1::JobStatus status;
     describe(status);
-    Queue& queue = queues[record.user()];
-    if (status.state() == "queued") {
-      ++queue.delayed;
-    } else {
-      queue.queued = std::max<int64_t>(queue.queued - 1, 0);
-    }
+    if (status.state() == "queued") ++queues[record.user()].delayed;
   });
   return queues;
 }

@@ -161,7 +161,8 @@ std::string Runner::WhatQueueWaitsFor(uid_t user) {
 void Runner::ForEachRun(absl::FunctionRef<void(const store::Record&, Describe)> visit) {
   const std::lock_guard lock(mutex_);
   for (const Run& run : runs_) {
-    if (run.is_over) continue;
+    // A run tidies its folder after the store has told those who wait that the job has ended.
+    if (run.is_over || !host_.store.IsClaimed(run.record.job().id())) continue;
     visit(run.record, [&](v1::JobStatus& status) {
       const bool waits = !run.waits_for.empty();
       if (waits) status.Clear();
