@@ -6,7 +6,7 @@ typedef struct {
   real even_rate, odd_rate;
   real force[3];
   real viscous_time, subgrid;
-  int is_forced, is_cumulant, is_thinning;
+  int has_two_rates, is_forced, is_cumulant, is_thinning;
   real datum;  // Of what a collision reads.
   real shift;  // That, less the datum of what it writes.
 } Relaxation;
@@ -20,6 +20,7 @@ FUNCTION Relaxation RelaxationOf(GLOBAL const real* fluid, real datum, real shif
   r.is_forced = r.force[0] != 0 || r.force[1] != 0 || r.force[2] != 0;
   r.viscous_time = fluid[kViscousTime];
   r.subgrid = fluid[kSubgrid];
+  r.has_two_rates = fluid[kMagic] > 0;
   r.is_cumulant = r.subgrid > 0;
   r.is_thinning = fluid[kCurveScale] > 0;
   r.datum = datum;
@@ -27,46 +28,71 @@ FUNCTION Relaxation RelaxationOf(GLOBAL const real* fluid, real datum, real shif
   return r;
 }
 
-// What both collisions know of a cell. `excess` is the density less the datum.
+// What a collision has to know of the whole cell. After that it can take the pairs one by one.
 typedef struct {
-  lanes excess, density, inverse;
-  lanes momentum[3], u[3];  // With half of the force.
+  lanes excess;       // The density less the datum.
+  lanes inverse;      // Of the density.
+  lanes momentum[3];  // With half of the force.
+  lanes time;         // τ − ½
+  lanes even_rate, odd_rate;
+  Deviator deviator;  // Only if the rates vary from cell to cell.
 } Bulk;
 
-// Two relaxation times, of which BGK is the case of equal rates, with Guo's forcing. For a pair:
+FUNCTION lanes DensityOf(const Bulk* cell, const Relaxation* r) {
+  return sizeof(real) == 4 ? cell->excess + r->datum : cell->excess;
+}
+
+FUNCTION void FindVelocity(const Bulk* cell, lanes* u) {
+  UNROLLED
+  for (int axis = 0; axis < kDimensions; ++axis) u[axis] = cell->momentum[axis] * cell->inverse;
+}
+
+// Two relaxation times, of which BGK is the case of equal rates, with Guo's forcing. A pair becomes
+// (1 − ω⁻) fₖ + even + odd and (1 − ω⁻) f₋ₖ + even − odd. With the momentum j, and p = j + 2 (τ −
+// ½) F:
 //
-//   even = (1 − ω⁺) (fₖ + f₋ₖ)/2 + ω⁺ w ρ (1 − 1.5 u² + 4.5 (c·u)²)
-//          + (1 − ω⁺/2) w (9 c·u c·F − 3 u·F)
-//   odd  = (1 − ω⁻) (fₖ − f₋ₖ)/2 + ω⁻ w ρ 3 c·u + (1 − ω⁻/2) w 3 c·F
+//   even = ω⁺ w (ρ + 4.5 (c·j c·p − j·p/3) / ρ) + (ω⁻ − ω⁺) (fₖ + f₋ₖ)/2
+//   odd  = 3 w (ω⁻ c·j + (1 − ω⁻/2) c·F)
 //
-// It sets f[k] and f[k + 1] to these, from the sum and the difference. They are written with the
-// momentum, so that only the last operation of the even part waits for the division.
-FUNCTION void RelaxPairs(lanes* f, const Bulk* cell, lanes even_rate, lanes odd_rate,
-                         const Relaxation* r) {
-  const lanes even_kept = Fma(even_rate, (real)-0.5f, (real)0.5f);
-  const lanes odd_kept = Fma(odd_rate, (real)-0.5f, (real)0.5f);
-  const lanes isotropic = Dot(cell->momentum, cell->momentum) * ((real)-1 / 3);
+// It returns `even`. The compiler shares what does not depend on k.
+FUNCTION lanes RelaxPair(lanes* f, int k, const Bulk* cell, const Relaxation* r) {
+  const real w = Weight(k);
+  const lanes even_rate = cell->even_rate, odd_rate = cell->odd_rate;
+  lanes force[3], pushed[3];
+  UNROLLED
+  for (int axis = 0; axis < kDimensions; ++axis) {
+    force[axis] = r->force[axis];
+    pushed[axis] = cell->momentum[axis];
+    if (r->is_forced) pushed[axis] = Fma(cell->time, 2 * r->force[axis], pushed[axis]);
+  }
+  const lanes isotropic = Dot(cell->momentum, pushed) * ((real)-1 / 3);
   const lanes at_rest =
       sizeof(real) == 4 ? Fma(cell->excess, even_rate, r->shift) : cell->excess * even_rate;
-  UNROLLED
-  for (int k = 1; k < kDirections; k += 2) {
-    const real w = Weight(k);
-    const lanes cj = Along(k, cell->momentum);
-    f[k] = Fma(Fma(cj, cj, isotropic), cell->inverse * (even_rate * (4.5f * w)),
-               Fma(f[k], even_kept, at_rest * w));
-    f[k + 1] = Fma(f[k + 1], odd_kept, cj * (odd_rate * (3 * w)));
+  const lanes cj = Along(k, cell->momentum), odd_scale = odd_rate * (3 * w);
+  lanes even = Fma(Fma(cj, Along(k, pushed), isotropic), cell->inverse * (even_rate * (4.5f * w)),
+                   at_rest * w);
+  if (r->has_two_rates) {
+    const lanes more = (odd_rate - even_rate) * (real)0.5f;
+    even = Fma(f[k], more, Fma(f[k + 1], more, even));
   }
-  if (!r->is_forced) return;
-  lanes force[3];
-  UNROLLED
-  for (int axis = 0; axis < kDimensions; ++axis) force[axis] = r->force[axis];
-  const lanes work = Dot(cell->u, force) * ((real)-1 / 3);
-  UNROLLED
-  for (int k = 1; k < kDirections; k += 2) {
-    const lanes cf = Along(k, force);
-    f[k] = Fma(Fma(Along(k, cell->u), cf, work), (even_kept + (real)0.5f) * (9 * Weight(k)), f[k]);
-    f[k + 1] = Fma(cf, (odd_kept + (real)0.5f) * (3 * Weight(k)), f[k + 1]);
-  }
+  const lanes odd = r->is_forced
+                        ? Fma(cj, odd_scale, Along(k, force) * Fma(odd_rate, -1.5f * w, 3 * w))
+                        : cj * odd_scale;
+  const lanes kept = (lanes)((real)1) - odd_rate;
+  f[k] = Fma(f[k], kept, even + odd);
+  f[k + 1] = Fma(f[k + 1], kept, even - odd);
+  return even;
+}
+
+// What the density leaves once each pair has had twice its even part. Giving that to the rest
+// population keeps the rounding of the weights from draining the mass.
+FUNCTION lanes LeftBy(lanes evens, const Bulk* cell, const Relaxation* r) {
+  return Fma(evens, (real)-2, sizeof(real) == 4 ? cell->excess + r->shift : cell->excess);
+}
+
+// The new rest population. `evens` is the sum of what RelaxPair has returned.
+FUNCTION lanes RelaxRest(lanes rest, lanes evens, const Bulk* cell, const Relaxation* r) {
+  return Fma(rest - cell->excess, (lanes)((real)1) - cell->odd_rate, LeftBy(evens, cell, r));
 }
 
 // The cumulant collision (Geier, Schönherr, Pasquali and Krafczyk, 2015), with every rate 1 but the
@@ -76,15 +102,16 @@ FUNCTION void RelaxPairs(lanes* f, const Bulk* cell, lanes even_rate, lanes odd_
 //   ⟨cₐ c_b⟩ = s + uₐ u_b       ⟨cₐ² c_b⟩ = pₐ u_b + 2 s uₐ
 //   ⟨cₐ² c_b²⟩ = pₐ p_b + 2 s (s + 2 uₐ u_b)
 //
-// It sets each pair to its even and odd parts, which these moments determine.
-FUNCTION void RelaxCumulants(lanes* f, const Bulk* cell, const Deviator* deviator, lanes kept,
-                             const Relaxation* r) {
+// These determine the even and the odd part of each pair. It sets all of `f`, and reads none.
+FUNCTION void RelaxCumulants(lanes* f, const Bulk* cell, lanes kept, const Relaxation* r) {
+  const Deviator* const deviator = &cell->deviator;
   const real third = (real)1 / 3;
-  const lanes rho = cell->density, quarter = rho * (real)0.25f, rest = cell->excess + r->shift;
+  const lanes rho = DensityOf(cell, r), quarter = rho * (real)0.25f, rest = cell->excess + r->shift;
   lanes u[3], over[3], p[3];  // `over` is p less 1/3, which keeps its digits.
+  FindVelocity(cell, u);
   UNROLLED
   for (int axis = 0; axis < kDimensions; ++axis) {
-    u[axis] = r->is_forced ? Fma(cell->inverse, r->force[axis] / 2, cell->u[axis]) : cell->u[axis];
+    if (r->is_forced) u[axis] = Fma(cell->inverse, r->force[axis] / 2, u[axis]);
     over[axis] = Fma(u[axis], u[axis], kept * deviator->normal[axis]);
     p[axis] = over[axis] + third;
     f[2 * axis + 1] = Fma(rho * (real)0.5f, over[axis], rest * (third / 2));
@@ -108,6 +135,13 @@ FUNCTION void RelaxCumulants(lanes* f, const Bulk* cell, const Deviator* deviato
     f[2 * a + 2] = Fma(odd_a, (real)-2, f[2 * a + 2]);
     f[2 * b + 2] = Fma(odd_b, (real)-2, f[2 * b + 2]);
   }
+  f[0] = LeftBy(SumOfFirsts(f), cell, r);
+  UNROLLED
+  for (int k = 1; k < kDirections; k += 2) {
+    const lanes even = f[k], odd = f[k + 1];
+    f[k] = even + odd;
+    f[k + 1] = even - odd;
+  }
 }
 
 // τ − ½ in a cell whose deviator has this sum of squares: see fluid.h.
@@ -130,52 +164,50 @@ FUNCTION lanes ViscousTime(lanes squares, const Relaxation* r) {
   return r->is_cumulant ? Sqrt(Fma(squares, r->subgrid, time * time)) : time;
 }
 
-// Turns each pair's even and odd parts into its populations. The rest population takes what is left
-// of `excess`, or the rounding of the weights would drain the mass.
-FUNCTION void JoinPairs(lanes* f, lanes excess) {
-  const lanes evens = SumOfFirsts(f);
+// Sets all of `cell` but its deviator, with the rates of `r`. `pairs` gets each pair's sum and
+// difference.
+FUNCTION void FindBulk(const lanes* f, const Relaxation* r, lanes* pairs, Bulk* cell) {
   UNROLLED
-  for (int k = 1; k < kDirections; k += 2) {
-    const lanes even = f[k], odd = f[k + 1];
-    f[k] = even + odd;
-    f[k + 1] = even - odd;
-  }
-  f[0] = Fma(evens, (real)-2, excess);
-}
-
-FUNCTION Bulk BulkOf(lanes* f, const Relaxation* r) {
-  Bulk cell;
-  cell.excess = Moments(f, cell.momentum);
-  cell.density = sizeof(real) == 4 ? cell.excess + r->datum : cell.excess;
-  cell.inverse = (lanes)((real)1) / cell.density;
+  for (int k = 0; k < kDirections; ++k) pairs[k] = f[k];
+  cell->excess = Moments(pairs, cell->momentum);
+  cell->inverse = (lanes)((real)1) / DensityOf(cell, r);
   UNROLLED
   for (int axis = 0; axis < kDimensions; ++axis) {
-    if (r->is_forced) cell.momentum[axis] = cell.momentum[axis] + r->force[axis] / 2;
-    cell.u[axis] = cell.momentum[axis] * cell.inverse;
+    if (r->is_forced) cell->momentum[axis] = cell->momentum[axis] + r->force[axis] / 2;
   }
-  return cell;
+  cell->time = r->viscous_time;
+  cell->even_rate = r->even_rate;
+  cell->odd_rate = r->odd_rate;
 }
 
-// Returns the square of the momentum, and sets `density`. `has_local_rates` is a constant, and is
-// as in Fluid.
-FUNCTION lanes Collide(lanes* f, const Relaxation* r, int has_local_rates, lanes* density) {
-  const Bulk cell = BulkOf(f, r);
-  if (has_local_rates) {
-    Deviator deviator;
-    const lanes time = ViscousTime(FindDeviator(f, cell.inverse, cell.u, &deviator), r);
-    const lanes rate = (lanes)((real)1) / (time + (real)0.5f);
-    if (r->is_cumulant) {
-      RelaxCumulants(f, &cell, &deviator, (lanes)((real)1) - rate, r);
-    } else {
-      const real magic = r->fluid[kMagic];
-      RelaxPairs(f, &cell, rate, magic > 0 ? time / Fma(time, (real)0.5f, magic) : rate, r);
-    }
-  } else {
-    RelaxPairs(f, &cell, r->even_rate, r->odd_rate, r);
-  }
+// The first half of a collision. `has_local_rates` is a constant, and is as in Fluid.
+FUNCTION void Survey(const lanes* f, const Relaxation* r, int has_local_rates, Bulk* cell) {
+  lanes pairs[kDirections], u[3];
+  FindBulk(f, r, pairs, cell);
+  if (!has_local_rates) return;
+  FindVelocity(cell, u);
+  const lanes time = ViscousTime(FindDeviator(pairs, cell->inverse, u, &cell->deviator), r);
+  const real magic = r->fluid[kMagic];
+  cell->time = time;
+  cell->even_rate = (lanes)((real)1) / (time + (real)0.5f);
+  if (!r->is_cumulant)
+    cell->odd_rate = magic > 0 ? time / Fma(time, (real)0.5f, magic) : cell->even_rate;
+}
 
-  JoinPairs(f, sizeof(real) == 4 ? cell.excess + r->shift : cell.excess);
-  *density = cell.density;
+// A whole collision. It returns the square of the momentum, and sets `density`. On the CPU, rows.cc
+// takes the same steps with loads and stores between them.
+FUNCTION lanes Collide(lanes* f, const Relaxation* r, int has_local_rates, lanes* density) {
+  Bulk cell;
+  Survey(f, r, has_local_rates, &cell);
+  if (has_local_rates && r->is_cumulant) {
+    RelaxCumulants(f, &cell, (lanes)((real)1) - cell.even_rate, r);
+  } else {
+    lanes evens = RelaxPair(f, 1, &cell, r);
+    UNROLLED
+    for (int k = 3; k < kDirections; k += 2) evens = evens + RelaxPair(f, k, &cell, r);
+    f[0] = RelaxRest(f[0], evens, &cell, r);
+  }
+  *density = DensityOf(&cell, r);
   return Dot(cell.momentum, cell.momentum);
 }
 // NOLINTEND(google-readability-casting,modernize-*)

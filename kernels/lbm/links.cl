@@ -104,15 +104,16 @@ FUNCTION void DampBackflow(const Place* p, real datum, GLOBAL const real* fluid)
   for (int k = 0; k < kDirections; ++k) f[k] = *Slot(p, Opposite(k));
   Relaxation relaxation = RelaxationOf(fluid, datum, 0);
   relaxation.is_forced = 0;
-  const Bulk cell = BulkOf(f, &relaxation);
-  const real own = fluid[kViscousTime], wanted = 1.5f * Sqrt(Dot(cell.u, cell.u));
+  Bulk cell;
+  real pairs[kDirections], u[3];
+  FindBulk(f, &relaxation, pairs, &cell);
+  FindVelocity(&cell, u);
+  const real own = fluid[kViscousTime], wanted = 1.5f * Sqrt(Dot(u, u));
   if (own >= wanted || wanted >= 0.5f) return;
-  Deviator deviator;
-  FindDeviator(f, cell.inverse, cell.u, &deviator);
+  FindDeviator(pairs, cell.inverse, u, &cell.deviator);
   // A collision keeps (τ − 1) / τ of the stress.
   const real kept = (wanted - 0.5f) / (wanted + 0.5f) * (own + 0.5f) / (own - 0.5f);
-  RelaxCumulants(f, &cell, &deviator, kept, &relaxation);
-  JoinPairs(f, cell.excess);
+  RelaxCumulants(f, &cell, kept, &relaxation);
   UNROLLED
   for (int k = 0; k < kDirections; ++k) *Slot(p, Opposite(k)) = f[k];
 }

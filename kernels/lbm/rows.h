@@ -49,9 +49,10 @@ struct RowKernels {
   void (*swap_pairs)(const Row<Real>& row);
 };
 
-// The collision is compiled for each of these. The last two have rates that vary from cell to cell,
-// and only the last may have a force too or thin with shear.
-enum class Variant : uint8_t { kPlain, kForced, kCumulant, kOtherLocalRates };
+// The collision is compiled for each of these. The second may have a force or two rates. The last
+// two have rates that vary from cell to cell, and only the last may have a force or thin with
+// shear.
+enum class Variant : uint8_t { kBgk, kOtherFixedRates, kCumulant, kOtherLocalRates };
 
 void ChooseKernels(int directions, Variant variant, RowKernels<float>& kernels);
 void ChooseKernels(int directions, Variant variant, RowKernels<double>& kernels);

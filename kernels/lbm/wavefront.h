@@ -190,7 +190,8 @@ class Wavefront {
   Variant VariantOfFluid() const {
     const bool is_forced =
         std::ranges::any_of(fluid_ + kForce, fluid_ + kForce + 3, std::identity());
-    if (!pass_.has_local_rates) return is_forced ? Variant::kForced : Variant::kPlain;
+    if (!pass_.has_local_rates)
+      return is_forced || fluid_[kMagic] > 0 ? Variant::kOtherFixedRates : Variant::kBgk;
     return is_forced || fluid_[kCurveScale] > 0 ? Variant::kOtherLocalRates : Variant::kCumulant;
   }
 
