@@ -23,6 +23,18 @@ void StabiliseBackflow(Case& flow) {
         surface.kind == Surface::Kind::kInlet || surface.density == least;
 }
 
+void KeepCollision(Case& flow) {
+  const double cell_re = flow.peak_speed / flow.viscosity();
+  if (flow.spec.collision == Collision::kCumulant) {
+    StabiliseBackflow(flow);
+  } else if (cell_re > kMaxCellReynolds && flow.is_vessel()) {
+    flow.warnings.push_back(absl::StrFormat(
+        "the Reynolds number of a cell reaches %.3g, so the run may go unstable; raise "
+        "--resolution, or use --collision auto",
+        cell_re));
+  }
+}
+
 }  // namespace
 
 Collision CollisionNamed(const std::string& name) {
@@ -49,19 +61,11 @@ absl::Status ChooseCollision(const Settings& settings, Case& flow) {
         "--velocity or --tau",
         flow.peak_speed));
   }
-  const double cell_re = flow.peak_speed / flow.viscosity();
-  const bool is_coarse = cell_re > kMaxCellReynolds;
-  if (settings.collision != "auto" || settings.is_of_first_release) {
-    if (flow.spec.collision == Collision::kCumulant) StabiliseBackflow(flow);
-    if (is_coarse && flow.spec.collision != Collision::kCumulant && flow.is_vessel() &&
-        settings.collision != "auto") {
-      flow.warnings.push_back(absl::StrFormat(
-          "the Reynolds number of a cell reaches %.3g, so the run may go unstable; raise "
-          "--resolution, or use --collision auto",
-          cell_re));
-    }
+  if (settings.collision != "auto") {
+    KeepCollision(flow);
     return absl::OkStatus();
   }
+  if (settings.is_of_first_release) return absl::OkStatus();
   if (SwitchToCumulant(flow.peak_speed, flow)) return absl::OkStatus();
   const auto may_go_either_way = [&](const Port& port) {
     return !port.is_inlet && flow.geometry.surfaces[port.surface].holds_pressure;

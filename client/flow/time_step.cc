@@ -105,6 +105,19 @@ void FitPulse(const Settings& settings, const Pulse& pulse, double ring, Case& f
                       "lower --tau"));
 }
 
+// D3Q19 lacks some moments of the fourth order. In a vessel that lies askew, their error stirs
+// rolls which grow with the Reynolds number of a cell, and add to the friction.
+void WarnOfRolls(double re, Case& flow) {
+  constexpr double kMaxCellReynolds = 25;
+  const double cell_re = re / flow.length;
+  if (cell_re <= kMaxCellReynolds) return;
+  flow.warnings.push_back(absl::StrFormat(
+      "at Re %.4g these cells may overstate the pressure drop by a tenth, and by far more in a "
+      "long "
+      "straight vessel that lies askew; a --resolution %.2g times as high avoids that",
+      re, cell_re / (0.8 * kMaxCellReynolds)));
+}
+
 }  // namespace
 
 absl::Status CheckRheology(const VesselSettings& vessel) {
@@ -178,6 +191,7 @@ absl::Status SetTimeStep(Settings settings, const FlowPath& path, const std::opt
         "the density falls by more than 5% along the vessel, and the speed rises as much; leave "
         "out --tau and --velocity for a shorter step");
   }
+  WarnOfRolls(viscous_re, flow);
   SetOutlets(path.outlets, estimate.resistance, flow);
   flow.averaged_steps = settings.vessel.average
                             ? std::max(*settings.vessel.average / units.time, 2.0)

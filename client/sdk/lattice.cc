@@ -156,17 +156,20 @@ absl::StatusOr<Lattice> Lattice::Create(const Job& job, const LatticeSpec& spec,
   if (bytes > 0x1p62) {
     return absl::OutOfRangeError(absl::StrCat("the lattice needs ", bytes, " bytes"));
   }
-  // The buffers come first, so that a lattice which does not fit is refused before any work.
   HETD_ASSIGN_OR_RETURN(const auto fluid, internal::FluidToStore(spec, geometry));
   std::optional<Buffer> populations, clock, handle, circuit, refusal;
   std::optional<Tile> waveform, rheology;
   internal::BufferBatch batch;
-  batch.Add({spec.type,
-             fluid ? lbm::SparseLayout::kChunk : PopulationLayoutOf(spec).layer_size(),
-             fluid ? fluid->layout.columns() : spec.size.back(),
-             {.name = "populations"}},
-            populations);
-  if (fluid) batch.Add({spec.type, 1, 1, {.name = "populations"}}, refusal);
+  // A full box comes first, so that one which does not fit is refused before any work.
+  if (fluid) {
+    batch.Add({spec.type, 1, 1, {.name = "populations"}}, refusal);
+  } else {
+    batch.Add({spec.type,
+               PopulationLayoutOf(spec).layer_size(),
+               spec.size.back(),
+               {.name = "populations"}},
+              populations);
+  }
   batch.Add({ElementType::kI64, 1, 1, {.name = "clock"}}, clock);
   batch.Add(internal::HandleSpec("lattice"), handle);
   batch.AddCopy<double>("waveform", {spec.inflow.waveform}, waveform);
@@ -178,7 +181,6 @@ absl::StatusOr<Lattice> Lattice::Create(const Job& job, const LatticeSpec& spec,
                         lbm::kRowsOf<lbm::CircuitRecord, double>);
   HETD_RETURN_IF_ERROR(batch.Create(job));
 
-  // What the geometry needed is freed before the populations' pages are touched.
   HETD_ASSIGN_OR_RETURN(const RunReport report, [&]() -> absl::StatusOr<RunReport> {
     HETD_ASSIGN_OR_RETURN(const internal::PreparedGeometry prepared,
                           internal::PrepareGeometry(job, spec, geometry, fluid.get()));
@@ -190,6 +192,13 @@ absl::StatusOr<Lattice> Lattice::Create(const Job& job, const LatticeSpec& spec,
     HETD_RETURN_IF_ERROR(run.Wait());
     return run.report();
   }());
+  // A vessel's geometry needs half as much as its populations, and has been freed by now.
+  if (fluid) {
+    HETD_ASSIGN_OR_RETURN(populations, job.CreateBuffer({spec.type,
+                                                         lbm::SparseLayout::kChunk,
+                                                         fluid->layout.columns(),
+                                                         {.name = "populations"}}));
+  }
   HETD_RETURN_IF_ERROR(job.Submit(LbmInitialise(*handle, *populations, *clock)).Wait());
   Lattice lattice(spec, *handle, *populations, *clock);
   lattice.circuit_ = circuit;
