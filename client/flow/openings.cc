@@ -9,6 +9,7 @@
 #include <tuple>
 #include <utility>
 
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "base/status_context.h"
 #include "base/status_macros.h"
@@ -272,13 +273,11 @@ class OpeningFinder {
                                    ? "Raise --resolution, or"
                                    : R"(Open it with role = "outlet" or "inlet", or)";
     return absl::InvalidArgumentError(
-        absl::StrFormat("%s. %s close it with role = \"wall\", in an [[opening]] of a case file "
-                        "that has centre = %s",
-                        why, remedy, Triple(grid_.FromLattice(opening.centre), "[]")));
+        absl::StrCat(why, ". ", remedy, " ", HowToClose(opening, grid_)));
   }
 
-  static std::string Triple(const Vector3& v, const char* brackets = "()") {
-    return absl::StrFormat("%c%.6g, %.6g, %.6g%c", brackets[0], v[0], v[1], v[2], brackets[1]);
+  static std::string Triple(const Vector3& v) {
+    return absl::StrFormat("(%.6g, %.6g, %.6g)", v[0], v[1], v[2]);
   }
   // In the file's coordinates, to a hundredth of a cell.
   std::string Text(const Vector3& place) const {
@@ -299,6 +298,14 @@ class OpeningFinder {
 };
 
 }  // namespace
+
+std::string HowToClose(const Opening& opening, const Grid& grid) {
+  const auto [x, y, z] = grid.FromLattice(opening.centre);
+  return absl::StrFormat(
+      "close it with role = \"wall\", in an [[opening]] of a case file that has "
+      "centre = [%.6g, %.6g, %.6g]",
+      x, y, z);
+}
 
 absl::StatusOr<std::vector<Opening>> FindOpenings(const Settings& settings, const Voxels& voxels,
                                                   const Grid& grid, double width, Case& flow) {

@@ -1,6 +1,7 @@
 // All of a vessel's openings: those that are found, with what the case file says of them.
 #pragma once
 
+#include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -15,5 +16,8 @@ namespace hetd::flow {
 // cells.
 absl::StatusOr<std::vector<Opening>> FindOpenings(const Settings& settings, const Voxels& voxels,
                                                   const Grid& grid, double width, Case& flow);
+
+// The end of a message, with the lines of a case file that make an opening a wall.
+std::string HowToClose(const Opening& opening, const Grid& grid);
 
 }  // namespace hetd::flow

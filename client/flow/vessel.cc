@@ -154,12 +154,11 @@ absl::Status CheckJoined(const std::vector<Opening>& openings, const Grid& grid,
       flow.warnings.push_back(text + ", which is on a separate piece of the vessel");
       continue;
     }
-    const auto [x, y, z] = grid.FromLattice(opening.centre);
-    return absl::InvalidArgumentError(absl::StrFormat(
-        "%s, since the vessel is in pieces. If a narrow part joins them, raise --resolution. "
-        "Otherwise close it with role = \"wall\", in an [[opening]] of a case file that has "
-        "centre = [%.6g, %.6g, %.6g]",
-        text, x, y, z));
+    return absl::InvalidArgumentError(
+        absl::StrCat(text,
+                     ", since the vessel is in pieces. If a narrow part joins them, raise "
+                     "--resolution. Otherwise ",
+                     HowToClose(opening, grid)));
   }
   return absl::OkStatus();
 }

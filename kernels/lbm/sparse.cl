@@ -20,21 +20,26 @@ FUNCTION GLOBAL real* OwnLine(const Layers* layers, int k) {
   return layers->here + (kChunk + k * layers->pitch);
 }
 
+FUNCTION int SizeOfLayer(int pitch) { return kDirections * pitch + 2 * kChunk; }
+
+// What a step finds at a WallValue's place.
+FUNCTION real ValueAt(const Layers* layers, int place) {
+  const int size = SizeOfLayer(layers->pitch);
+  return *(place < 0      ? layers->below + place
+           : place < size ? layers->here + place
+                          : layers->above + (place - size));
+}
+
 // Linear interpolation at a wall (Bouzidi, Firdaouss and Lallemand, 2001). What returns along a
-// link is what went out, moved part of the way towards the cell's other population on that line.
-// A near wall's rule precedes the collision, and a far one's follows it. `source` is the
-// SourceLayer of the direction towards the wall, or null if the step is local.
+// link is what went out, moved part of the way towards the cell's `other` population on that line.
+// A near wall's rule precedes the collision, and a far one's follows it.
 //
 // It returns the mass that it has made. Along an oblique wall, most of that stands for the flow
 // past the steps of the cells, and cancels within a few cells. Taking it from the cell itself would
 // roughen the wall, and lower its shear stress by 2%. So the layer's rest populations share the
 // sum.
-FUNCTION real Interpolate(const Layers* layers, GLOBAL const int* wall, GLOBAL real* source) {
-  const int cell = wall[kWallLink] >> kWallCellShift;
-  const int k = wall[kWallLink] & ((1 << kWallCellShift) - 1);
-  GLOBAL real* const slot = OwnLine(layers, k) + cell;
-  const real other =
-      source != 0 ? source[wall[kWallSource]] : OwnLine(layers, ((k - 1) ^ 1) + 1)[cell];
+FUNCTION real Interpolate(GLOBAL real* layer, GLOBAL const int* wall, real other) {
+  GLOBAL real* const slot = layer + wall[kWallSlot];
   const real change = (real)wall[kWallWeight] * ((real)1 / (int)kWholeWeight) * (other - *slot);
   *slot += change;
   return change;

@@ -109,9 +109,15 @@ class LayerIndexer {
     const int towards = OppositeOf(built.link.direction());
     const double two_q = 2 * built.distance, weight = two_q < 1 ? 1 - two_q : 1 - 1 / two_q;
     std::vector<int32_t>& walls = two_q < 1 ? tables_.near_walls : tables_.far_walls;
-    walls.insert(walls.end(), {built.link.x << kWallCellShift | towards,
-                               ChunkAt(built.link.row)[kChunkSources + towards - 1] + built.link.x,
-                               static_cast<int32_t>(std::lround(weight * kWholeWeight))});
+    const auto own = [&](int k) {
+      return layout_.PlaceOf(layer_, first_cell_ + built.link.x, k) - layout_.Start(layer_);
+    };
+    const bool is_above = directions_[towards][mask_.axes.layer] < 0;
+    const int64_t source = ChunkAt(built.link.row)[kChunkSources + towards - 1] + built.link.x +
+                           (is_above ? layout_.Start(layer_ + 1) - layout_.Start(layer_) : 0);
+    for (const int64_t value : {own(towards), own(built.link.direction()), source,
+                                int64_t{std::llround(weight * kWholeWeight)}})
+      walls.push_back(static_cast<int32_t>(value));
   }
 
   const Geometry& geometry_;
@@ -134,9 +140,8 @@ SparseIndex::SparseIndex(std::shared_ptr<const CellSet> cells, int64_t direction
 
 absl::Status SparseIndex::CheckLayers(const CellSet& cells) {
   for (int64_t layer = 0; layer < cells.layers(); ++layer) {
-    if (cells.FirstCellOfLayer(layer + 1) - cells.FirstCellOfLayer(layer) >
-        int64_t{1} << (31 - kWallCellShift)) {
-      return absl::InvalidArgumentError("a layer may hold at most 2^26 cells of fluid");
+    if (cells.FirstCellOfLayer(layer + 1) - cells.FirstCellOfLayer(layer) > int64_t{1} << 25) {
+      return absl::InvalidArgumentError("a layer may hold at most 2^25 cells of fluid");
     }
   }
   return absl::OkStatus();

@@ -5,7 +5,7 @@
 // each direction are consecutive too. A chunk lists where those begin. It costs 7 bytes a cell,
 // where a list of each cell's neighbours costs 72, and vectors load it without gathering.
 //
-// Curved walls are most of a vessel's links. Those that are at rest and not measured take 12 bytes
+// Curved walls are most of a vessel's links. Those that are at rest and not measured take 16 bytes
 // here, and have a rule of their own in sparse.cl.
 #pragma once
 
@@ -36,14 +36,17 @@ enum ChunkValue : int32_t {
 };
 constexpr int ChunkInts(int directions) { return kChunkSources + directions - 1; }
 
-// The ints of a plain curved wall's link.
+// The ints of a plain curved wall's link. Its places count from the layer's start, as if the layers
+// below and above lay next to it.
 enum WallValue : int32_t {
-  kWallLink,    // The cell's number in the layer, and below it the direction towards the wall.
-  kWallSource,  // The place from which a streaming step takes the population of that direction.
+  kWallSlot,  // The cell's own, of the direction towards the wall.
+  // Where a local step, and where a streaming step, finds the population of that direction.
+  kWallLocalSource,
+  kWallSource,
   kWallWeight,  // Of that population, as a part of kWholeWeight.
   kWallInts
 };
-inline constexpr int kWallCellShift = 5, kWholeWeight = 1 << 30;
+inline constexpr int kWholeWeight = 1 << 30;
 
 // A layer's entry in the directory. Places count from the start of the whole buffer.
 enum EntryValue : int32_t {

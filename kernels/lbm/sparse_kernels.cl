@@ -19,7 +19,7 @@ FUNCTION Layers LayersOf(GLOBAL real* here, int pitch, int axis, GLOBAL real* be
   Layers around;
   around.below = layer == 0 ? before : here;
   around.here = here;
-  around.above = layer == layers - 1 ? after : here + (kDirections * pitch + 2 * kChunk);
+  around.above = layer == layers - 1 ? after : here + SizeOfLayer(pitch);
   around.pitch = pitch;
   around.axis = axis;
   return around;
@@ -60,8 +60,8 @@ KERNEL void interpolate(LAYERS, int is_local, int is_far) {
   real made = 0;
   for (INDEX i = me; i < count; i += kGroupSize) {
     GLOBAL const int* const wall = walls + i * kWallInts;
-    const int k = wall[kWallLink] & ((1 << kWallCellShift) - 1);
-    made += Interpolate(&around, wall, is_local ? 0 : SourceLayer(&around, k));
+    made += Interpolate(around.here, wall,
+                        ValueAt(&around, wall[is_local ? kWallLocalSource : kWallSource]));
   }
   sums[me] = made;
   for (int width = kGroupSize / 2; width > 0; width /= 2) {

@@ -76,7 +76,9 @@ class SparseSweeper : Wavefront<Real> {
     typename Pointwise::Layers around;
   };
 
-  static int64_t SizeOf(const int64_t* entry) { return kQ * entry[kPitch] + 2 * kChunk; }
+  static int64_t SizeOf(const int64_t* entry) {
+    return Pointwise::SizeOfLayer(static_cast<int>(entry[kPitch]));
+  }
 
   absl::Span<Real> PopulationsOf(int64_t layer) const {
     const auto [part, own] = this->Locate(layer);
@@ -135,14 +137,16 @@ class SparseSweeper : Wavefront<Real> {
     const int32_t* const end = wall + layer.entry[count] * kWallInts;
     if (wall == end) return;
     Real made = 0;
-    if (stage.is_local()) {
-      for (; wall < end; wall += kWallInts) made += Pointwise::Interpolate(&around, wall, nullptr);
+    const bool is_contiguous =
+        around.below == around.here && around.above == around.here + SizeOf(layer.entry);
+    if (stage.is_local() || is_contiguous) {
+      const int source = stage.is_local() ? kWallLocalSource : kWallSource;
+      for (; wall < end; wall += kWallInts)
+        made += Pointwise::Interpolate(around.here, wall, around.here[wall[source]]);
     }
-    for (; wall < end; wall += kWallInts) {
-      Real* const source = cells.slots[wall[kWallLink] & ((1 << kWallCellShift) - 1)];
-      if (source == nullptr) __builtin_unreachable();
-      made += Pointwise::Interpolate(&around, wall, source);
-    }
+    for (; wall < end; wall += kWallInts)
+      made +=
+          Pointwise::Interpolate(around.here, wall, Pointwise::ValueAt(&around, wall[kWallSource]));
     const Real share = made / static_cast<Real>(cells.width);
     for (Real& rest : absl::MakeSpan(cells.own, cells.width)) rest -= share;
   }
