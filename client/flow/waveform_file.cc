@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -19,7 +20,7 @@
 namespace hetd::flow {
 namespace {
 
-constexpr int64_t kMaxRows = 100'000;
+constexpr int64_t kMaxNumbers = 200'000;
 constexpr size_t kSamples = 4096;  // For a table whose times are uneven.
 
 struct Curve {
@@ -70,33 +71,55 @@ absl::StatusOr<std::optional<double>> UnitOfFlow(absl::string_view heading) {
       formats::Quote(heading)));
 }
 
+// The one column that has any of these words in its heading, if there is just one.
+std::optional<int64_t> ColumnNamed(const formats::Table& table,
+                                   const std::vector<std::string>& names) {
+  const auto is_named = [&](const std::string& heading) {
+    const std::vector<std::string> words = WordsOf(heading);
+    return std::ranges::find_first_of(words, names) != words.end();
+  };
+  if (std::ranges::count_if(table.headings, is_named) != 1) return std::nullopt;
+  return std::ranges::find_if(table.headings, is_named) - table.headings.begin();
+}
+
+// Those of the time and of the flow.
+absl::StatusOr<std::pair<int64_t, int64_t>> ChooseColumns(const formats::Table& table) {
+  const std::optional<int64_t> time = ColumnNamed(table, {"time", "t"});
+  const std::optional<int64_t> flow = ColumnNamed(table, {"flow", "flowrate", "inflow", "q"});
+  if (time && flow && time != flow) return std::pair(*time, *flow);
+  if (table.columns == 2) return time == 1 ? std::pair(1, 0) : std::pair(0, 1);
+  return absl::InvalidArgumentError(absl::StrFormat(
+      "a waveform has two columns, of time and flow, unlike %d. Among more, just one must be "
+      "headed \"time\" and just one \"flow\"",
+      table.columns));
+}
+
 absl::StatusOr<Curve> CurveOf(const formats::Table& table, bool is_scaled) {
   const int64_t rows = std::ssize(table.values) / table.columns;
-  if (table.columns != 2 || rows < 2 || rows > kMaxRows) {
-    return absl::InvalidArgumentError(absl::StrFormat(
-        "a waveform has two columns, of time and flow, and from 2 to %d rows, unlike %d and %d",
-        kMaxRows, table.columns, rows));
+  HETD_ASSIGN_OR_RETURN(const auto columns, ChooseColumns(table));
+  const auto [of_time, of_flow] = columns;
+  if (rows < 2 || std::ssize(table.values) > kMaxNumbers) {
+    return absl::InvalidArgumentError(
+        absl::StrFormat("a waveform of %d columns has from 2 to %d rows", table.columns,
+                        kMaxNumbers / table.columns));
   }
-  const bool has_headings = table.headings.size() == 2;
-  if (has_headings && std::ranges::count(WordsOf(table.headings[1]), "time") > 0 &&
-      std::ranges::count(WordsOf(table.headings[0]), "time") == 0) {
-    return absl::InvalidArgumentError("the time must be the first column, and the flow the second");
-  }
+  const bool has_headings = !table.headings.empty();
   // Only the shape counts if the mean is given.
   const absl::StatusOr<std::optional<double>> flow_unit =
-      UnitOfFlow(has_headings && !is_scaled ? table.headings[1] : "");
+      UnitOfFlow(has_headings && !is_scaled ? table.headings[of_flow] : "");
   HETD_RETURN_IF_ERROR(flow_unit.status());
-  const double time_unit = has_headings ? UnitOfTime(table.headings[0]) : 1;
+  const double time_unit = has_headings ? UnitOfTime(table.headings[of_time]) : 1;
   Curve curve;
   for (int64_t row = 0; row < rows; ++row) {
-    const double time = table.values[2 * row] * time_unit, flow = table.values[2 * row + 1];
+    const double time = table.values[row * table.columns + of_time] * time_unit;
+    const double flow = table.values[row * table.columns + of_flow];
     if (!std::isfinite(time + flow))
       return absl::InvalidArgumentError(
           absl::StrFormat("row %d of the numbers is not finite", row + 1));
     if (row > 0 && time <= curve.times.back()) {
-      return absl::InvalidArgumentError(absl::StrFormat(
-          "the first column is the time, which must rise, unlike in row %d of the numbers",
-          row + 1));
+      return absl::InvalidArgumentError(
+          absl::StrFormat("column %d is the time, which must rise, unlike in row %d of the numbers",
+                          of_time + 1, row + 1));
     }
     curve.times.push_back(time);
     curve.flows.push_back(flow * flow_unit->value_or(1));
@@ -192,7 +215,7 @@ absl::Status ApplyWaveformFile(Settings& settings) {
   const std::string path = settings.vessel.waveform;
   HETD_ASSIGN_OR_RETURN(formats::InputFile file, formats::InputFile::Open(path));
   HETD_ASSIGN_OR_RETURN(const formats::Table table,
-                        formats::ReadTable(std::move(file), 2 * kMaxRows));
+                        formats::ReadTable(std::move(file), kMaxNumbers));
   return WithContext(path, Apply(table, settings));
 }
 

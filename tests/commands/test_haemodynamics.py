@@ -44,6 +44,8 @@ class WaveformTest(NodeTest):
             .replace(".", ",")
             .replace("\n", "\r\n")
             .encode("utf-8-sig"),
+            "swapped": table("Flow (mL/s),Time (ms)\n", 1e6 * FLOWS, 1e3 * TIMES),
+            "among others": table("time,pressure (mm/Hg),flow\n", separator=",90,"),
             "later": table("", TIMES + 2.6, np.roll(FLOWS, -10)),
             "uneven": table("", uneven, np.interp(uneven, TIMES, FLOWS, period=0.8)),
         }.items():
@@ -63,6 +65,8 @@ class WaveformTest(NodeTest):
             table("", TIMES[::-1]): "must rise",
             table("time,speed (cm/s)\n"): "no unit of flow",
             "0,1e-7,3\n0.5,1e-7,4\n": "two columns",
+            table("time,flow 1,flow 2\n", separator=",0,"): "just one",
+            table("t,p,q\n", np.arange(70_000) * 1e-5, np.full(70_000, 1e-7), ",0,"): "66666 rows",
             "0,0\n0.5,0\n": "every flow is 0",
             "0,1e-7\n0.5,nan\n": "row 2",
             "0,1e-7\n0.5,x\n": "line 2",

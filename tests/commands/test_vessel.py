@@ -94,6 +94,12 @@ class VesselTest(NodeTest):
         ran = self.vessel(shapes.pipe(2, 100), "--resolution 6 --re 5 --tau 0.8 --steps 0")
         self.assertIn("density falls", ran["warnings"][0])
 
+    def test_cells_too_coarse_for_the_friction_are_warned_of(self):
+        shapes.save_stl("v.stl", shapes.pipe(2, 20))
+        for flags, count in [("--re 500", 0), ("--re 1000", 1), ("--re 1000 --resolution 50", 0)]:
+            warnings = self.lbm(f"--vessel v.stl --units mm {flags} --steps 0")["warnings"]
+            self.assertEqual(sum("pressure drop" in text for text in warnings), count, flags)
+
     def test_a_box_cuts_a_vessel(self):
         cos, sin = np.cos(0.5), np.sin(0.5)
         tilted = shapes.pipe(2, 20) @ [[cos, 0, -sin], [0, 1, 0], [sin, 0, cos]]
