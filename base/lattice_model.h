@@ -7,6 +7,7 @@
 #include <cmath>
 #include <cstdint>
 #include <limits>
+#include <numbers>
 
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
@@ -58,6 +59,11 @@ inline absl::Status CheckSize(absl::Span<const int64_t> size) {
   return absl::InvalidArgumentError(
       absl::StrCat("a lattice has two or three extents from 1 to 2^31 - 1, unlike ",
                    absl::StrJoin(size, " x ")));
+}
+
+// The part of an inflow that has risen by `time`, if it takes `ramp` to rise from nothing.
+inline double RisenPart(double time, double ramp) {
+  return time < ramp ? (1 - std::cos(std::numbers::pi * time / ramp)) / 2 : 1;
 }
 
 inline absl::Status CheckPhysics(int dimensions, double tau, const Vector3& force,

@@ -5,6 +5,7 @@
 #include <numbers>
 
 #include "absl/strings/str_cat.h"
+#include "base/lattice_model.h"
 #include "base/status_macros.h"
 
 namespace hetd::flow {
@@ -81,8 +82,7 @@ class Network {
       const double time = (i + 0.5) * end / steps, phase = std::fmod(time / waveform_.period, 1);
       const double factor =
           waveform_.waveform[static_cast<size_t>(phase * waveform_.waveform.size())];
-      Advance(factor * (time < ramp ? (1 - std::cos(pi * time / ramp)) / 2 : 1), end / steps,
-              stored);
+      Advance(factor * lbm::RisenPart(time, ramp), end / steps, stored);
     }
   }
 

@@ -1,5 +1,7 @@
 #include "client/flow/wall_file.h"
 
+#include <cmath>
+
 #include "client/formats/vtk.h"
 
 namespace hetd::flow {
@@ -22,6 +24,28 @@ struct Blend {
   WallValues sum;
   double weight = 0;
 };
+
+// The cells on the steps of an oblique opening have pressures far above and below their mean. So a
+// point next to one takes that of the fluid a little further in.
+double PressureOn(const WallPoint& point, const Snapshot& now) {
+  constexpr double kClearance = 2.5, kFromWall = 1.5;
+  for (const Port& port : now.flow.ports) {
+    const Vector3 offset = Minus(point.place, port.centre);
+    const double height = Dot(offset, port.normal);
+    if (port.side >= 0 || std::abs(height) >= kClearance || Length(offset) > port.diameter)
+      continue;
+    double sum = 0, weights = 0;
+    ForEachNeighbour(
+        Moved(Moved(point.place, port.normal, kClearance - height), point.normal, kFromWall),
+        [&, mask = now.flow.mask()](const Cell& cell, double weight) {
+          if (!mask.IsFluid(cell)) return;
+          sum += weight * now.PressureAt(cell);
+          weights += weight;
+        });
+    if (weights > 0) return sum / weights;
+  }
+  return now.PressureAt(point.cell);
+}
 
 std::vector<VtkArray> ArraysOf(const std::vector<WallValues>& all) {
   constexpr VtkArray::Type kType = VtkArray::Type::kFloat64;
@@ -51,7 +75,7 @@ std::vector<WallValues> WallValuesOf(const Snapshot& now) {
   for (size_t i = 0; i < all.size(); ++i) {
     const Vector3 stress = now.StressAt(now.flow.wall[i]);
     const MeanStress mean = now.means.empty() ? MeanStress{stress, Length(stress)} : now.means[i];
-    all[i] = {stress, Length(stress), now.PressureAt(now.flow.wall[i].cell), mean.magnitude,
+    all[i] = {stress, Length(stress), PressureOn(now.flow.wall[i], now), mean.magnitude,
               mean.oscillatory_index()};
   }
   return all;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numbers>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -49,10 +48,7 @@ double Inflow::FactorAt(int64_t step) const {
   return value * RampAt(step);
 }
 
-double Inflow::RampAt(int64_t step) const {
-  const auto time = static_cast<double>(step);
-  return time < ramp ? (1 - std::cos(std::numbers::pi * time / ramp)) / 2 : 1;
-}
+double Inflow::RampAt(int64_t step) const { return RisenPart(static_cast<double>(step), ramp); }
 
 double Inflow::peak() const {
   const auto [least, most] = std::ranges::minmax(waveform);

@@ -217,6 +217,15 @@ class WallTest(NodeTest):
             now, stresses[500] * np.array([1, 2, 3]) / 14**0.5, 0, 0.05 * stresses.max()
         )
 
+    def test_the_pressure_is_even_round_the_rim_of_an_oblique_inlet(self):
+        shapes.save_stl("v.stl", shapes.along((1, 2, 3), shapes.pipe(1, 12)))
+        ran = self.lbm(f"{VESSEL} --resolution 12 --re 20 --inlet 1 -o w.vtp")
+        root, values = shapes.load_vtk("w.vtp")
+        pressures = values(root.find(".//PointData/DataArray[@Name='pressure']")).ravel()
+        is_at_inlet = values(root.find(".//Points/DataArray")) @ [1, 2, 3] < 0.01
+        self.assertGreater(is_at_inlet.sum(), 10)
+        assert_allclose(pressures[is_at_inlet], ran["openings"][0]["pressure"], 0.06)
+
     def test_a_figure_has_a_scale_and_shows_every_branch(self):
         shapes.save_stl("v.stl", shapes.fork(1, 6, [(0, 0, -1), (1, 0.3, 1), (-1, -0.3, 1)]))
         pictures = []
