@@ -42,6 +42,7 @@ struct Case {
   Mask mask() const { return {{spec.extent()}, geometry.solid, geometry.cuts, fluid.get()}; }
   int64_t fluid_cells() const;
   bool is_vessel() const { return !ports.empty(); }
+  bool is_averaged_over_period() const { return averaged_steps == spec.inflow.period; }
   double viscosity() const { return (spec.tau - 0.5) / 3; }
   // A shear-thinning fluid's is higher at any finite rate of shear.
   double ViscosityAt(double shear_rate) const {

@@ -11,6 +11,9 @@ namespace {
 // Of the peak speed over the viscosity, in lattice units. BGK fails from about one and a half times
 // this, first at the inlets and outlets.
 constexpr double kMaxCellReynolds = 14;
+// TRT's odd rate falls to nothing with the viscosity, and then an inlet's profile overshoots. That
+// costs 1% of a pipe's pressure drop at the first of these, and 3% at the second.
+constexpr double kBestForTrt = 1, kMaxForTrt = 5;
 
 // Only an outlet with the lowest pressure is surely meant to let fluid out.
 void StabiliseBackflow(Case& flow) {
@@ -27,11 +30,12 @@ void KeepCollision(Case& flow) {
   const double cell_re = flow.peak_speed / flow.viscosity();
   if (flow.spec.collision == Collision::kCumulant) {
     StabiliseBackflow(flow);
-  } else if (cell_re > kMaxCellReynolds && flow.is_vessel()) {
+  } else if (const bool is_trt = flow.spec.collision == Collision::kTrt;
+             flow.is_vessel() && cell_re > (is_trt ? kMaxForTrt : kMaxCellReynolds)) {
     flow.warnings.push_back(absl::StrFormat(
-        "the Reynolds number of a cell reaches %.3g, so the run may go unstable; raise "
+        "the Reynolds number of a cell reaches %.3g, so the run may %sgo unstable; raise "
         "--resolution, or use --collision auto",
-        cell_re));
+        cell_re, is_trt ? "be inaccurate or " : ""));
   }
 }
 
@@ -74,7 +78,7 @@ absl::Status ChooseCollision(const Settings& settings, Case& flow) {
     flow.spec.collision = Collision::kCumulant;
     flow.why_collision =
         "an outlet's pressure may turn its flow round, and BGK's cells would ring there";
-  } else if (flow.spec.rheology) {
+  } else if (flow.spec.rheology && flow.peak_speed <= kBestForTrt * flow.viscosity()) {
     flow.spec.collision = Collision::kTrt;
     flow.why_collision = "BGK's walls would move with the viscosity";
   }

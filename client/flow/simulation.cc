@@ -37,6 +37,17 @@ absl::Status CheckRunOptions(const Options& options) {
   return formats::CheckPath("--save-state", options.save_state, {".npy"});
 }
 
+// A state or a checkpoint may replace the one that the run began with, but a table has no such use.
+absl::Status CheckTablesSpare(const std::vector<std::string>& inputs, const Options& options) {
+  for (const std::string& input : inputs) {
+    for (const std::string& table : {options.series, options.forces}) {
+      if (std::error_code missing; std::filesystem::equivalent(input, table, missing))
+        return absl::InvalidArgumentError(table + ": it is an input too, and would be overwritten");
+    }
+  }
+  return absl::OkStatus();
+}
+
 // Of those that depend on the case.
 absl::Status CheckOutputsOf(const Case& flow, const Options& options) {
   if (options.every > 0 && options.outputs.empty())
@@ -120,6 +131,7 @@ absl::StatusOr<std::unique_ptr<Start>> Prepare(JobSource open_job, Settings sett
       !path.empty()) {
     HETD_ASSIGN_OR_RETURN(state, StateFile::Open(path));
     settings.state_size = state->size();
+    settings.is_in_motion = !options.init.empty() && !settings.is_of_first_release;
     if (settings.size.empty() && settings.vessel.path.empty()) settings.size = state->size();
   }
   HETD_ASSIGN_OR_RETURN(Case flow, MakeCase(settings));
@@ -225,7 +237,8 @@ ObstacleLoad LoadOnObstacle(const Case& flow, const Measurements& measured) {
 
 VesselFlow FlowInVessel(const Case& flow, const Reading& reading) {
   VesselFlow vessel{.is_mean = flow.averaged_steps > 0,
-                    .mean_wall_shear_stress = std::max(reading.shear, 0.0)};
+                    .mean_wall_shear_stress = std::max(reading.shear, 0.0),
+                    .is_of_period = flow.is_averaged_over_period()};
   for (size_t i = 0; i < flow.ports.size(); ++i) {
     vessel.inflows.push_back(reading.values[2 * i]);
     vessel.pressures.push_back(reading.values[2 * i + 1]);
@@ -263,8 +276,9 @@ Result Summarise(const Start& start, const Measurements& measured) {
   }
   if (measured.summary.covered < 1) {
     result.warnings.push_back(absl::StrFormat(
-        "the mean flows and wall shear stress cover only %.0f%% of a period; take more --steps",
-        std::floor(100 * measured.summary.covered)));
+        "the mean flows and wall shear stress cover only %.0f%% of %s; take more --steps",
+        std::floor(100 * measured.summary.covered),
+        flow.is_averaged_over_period() ? "a period" : "the time to average"));
   }
   return result;
 }
@@ -301,7 +315,9 @@ absl::StatusOr<Simulation> Simulation::Create(JobSource open_job, const Settings
                                               const Options& options) {
   HETD_RETURN_IF_ERROR(CheckSettings(settings));
   HETD_RETURN_IF_ERROR(CheckRunOptions(options));
-  HETD_RETURN_IF_ERROR(CheckOutputs(options.files(settings)));
+  const formats::Files files = options.files(settings);
+  HETD_RETURN_IF_ERROR(CheckOutputs(files));
+  HETD_RETURN_IF_ERROR(CheckTablesSpare(files.inputs, options));
   const bool resumes = options.recovery && access(options.recovery->latest.c_str(), F_OK) == 0;
   auto start = PrepareEitherRelease(open_job, settings, options, resumes);
   if (resumes && absl::IsInvalidArgument(start.status())) {

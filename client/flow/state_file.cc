@@ -154,13 +154,13 @@ absl::Status WriteAppendices(const Case& flow, const Lattice& lattice, const His
   return WritePopulations<float>(flow, lattice, IsInVastBox(flow), /*datum=*/0, write);
 }
 
-std::string WhyAnotherCase(const Case& flow) {
+std::string WhyAnotherCase(const Case& flow, bool is_first_version) {
   std::string why = absl::StrCat(
       kAnotherCase,
       ": give that run's flags again, or use --init to start a new case from its state");
-  if (flow.is_vessel() && flow.tau_for_speed != flow.spec.tau) {
+  if (is_first_version && flow.is_vessel() && flow.tau_for_speed != flow.spec.tau) {
     absl::StrAppend(&why,
-                    ". If an earlier version of hetd wrote it, the default time step has changed: "
+                    ". An earlier version of hetd wrote it, and the default time step has changed: "
                     "it restarts with its old --tau ",
                     formats::FormatReal(flow.tau_for_speed));
   }
@@ -331,7 +331,7 @@ absl::StatusOr<History> StateFile::Resume(const Case& flow, const Lattice& latti
   }
   if (is_same) HETD_RETURN_IF_ERROR(ReadAppendices(flow, lattice, history));
   HETD_RETURN_IF_ERROR(Verify(has_checksum));
-  if (!is_same) return file_.Refuse(WhyAnotherCase(flow));
+  if (!is_same) return file_.Refuse(WhyAnotherCase(flow, /*is_first_version=*/!has_checksum));
   HETD_ASSIGN_OR_RETURN(const View<int64_t> clock, lattice.clock().Overwrite<int64_t>());
   clock(0) = history.step;
   return history;

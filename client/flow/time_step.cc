@@ -14,6 +14,7 @@ using std::numbers::pi;
 
 constexpr double kBloodViscosity = 3.5e-3, kBloodDensity = 1060, kUsualRe = 100;
 constexpr double kMaxError = 0.05;
+constexpr double kMaxKinematicViscosity = 2e-3;  // Twice glycerol's.
 // η₀, η∞, λ, a and n, as HemeLB has them for blood.
 constexpr double kThinningBlood[] = {0.16, kBloodViscosity, 8.2, 0.64, 0.2128};
 // Far past any artery's, and so a mistake in a unit.
@@ -144,6 +145,11 @@ absl::Status SetTimeStep(Settings settings, const FlowPath& path, const std::opt
   Units& units = flow.units;
   units.density = settings.vessel.density.value_or(kBloodDensity);
   const double viscosity = KinematicViscosity(settings.vessel);
+  if (viscosity > kMaxKinematicViscosity) {
+    flow.warnings.push_back(absl::StrFormat(
+        "the viscosity over the density is %.3g times blood's; they are in Pa s and kg/m^3",
+        viscosity / (kBloodViscosity / kBloodDensity)));
+  }
   Inflow& inflow = flow.spec.inflow = settings.inflow.value_or(Inflow());
   flow.length = flow.ports[path.outlets.inlet].diameter;
   const auto area_of = [](const Port& port) { return pi / 4 * port.diameter * port.diameter; };
@@ -165,6 +171,10 @@ absl::Status SetTimeStep(Settings settings, const FlowPath& path, const std::opt
 
   // Then the drop along a winding vessel, and the rings of sound in a period, may ask for less.
   speed = std::min(speed, speed_for_drop(0.02, path.passage.length));
+  // A fluid that is much thicker than this at rest has too abrupt a curve for the collision.
+  constexpr double kMaxViscosityAtRest = 1.25;
+  if (const std::optional<CarreauYasuda> rheology = RheologyOf(settings.vessel))
+    speed = std::min(speed, re / flow.length * kMaxViscosityAtRest / rheology->ratio);
   const double ring = StepsPerAcousticPeriod(path.passage.acoustic_length);
   if (pulse) {
     const double seconds = inflow.period / (pulse->RingsNeeded() * ring);
@@ -186,6 +196,8 @@ absl::Status SetTimeStep(Settings settings, const FlowPath& path, const std::opt
   inflow.ramp = inflow.ramp > 0 ? inflow.ramp / units.time : QuietRamp(run);
   flow.given_inflow = inflow;
   if (pulse) FitPulse(settings, *pulse, ring, flow);
+  const bool is_ramp_given = settings.inflow && settings.inflow->ramp > 0;
+  if (settings.is_in_motion && !is_ramp_given) inflow.ramp = 0;
   if (flow.speed > speed_for_drop(kMaxError, path.passage.length)) {
     flow.warnings.emplace_back(
         "the density falls by more than 5% along the vessel, and the speed rises as much; leave "

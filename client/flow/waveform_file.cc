@@ -128,15 +128,18 @@ absl::StatusOr<Curve> CurveOf(const formats::Table& table, bool is_scaled) {
 }
 
 // The last row ends the period if it is back at the first flow. Otherwise the period ends a row
-// later.
+// later. A flow that rests at both ends fits either, and then the rounder period is the one meant.
 double PeriodOf(const Curve& curve) {
   const auto& [times, flows] = curve;
   const auto [least, most] = std::ranges::minmax(flows);
+  const double closed = times.back() - times[0], open = closed + times.back() - times.end()[-2];
+  const double gap = std::abs(flows.back() - flows[0]);
   const double beside =
       std::min(std::abs(flows[1] - flows[0]), std::abs(flows.back() - flows.end()[-2]));
-  const bool is_closed =
-      std::abs(flows.back() - flows[0]) <= std::max(beside / 2, 1e-6 * (most - least));
-  return times.back() - times[0] + (is_closed ? 0 : times.back() - times.end()[-2]);
+  const auto digits = [](double period) { return absl::StrFormat("%g", period).size(); };
+  if (std::max(gap, beside) <= 0.01 * (most - least) && digits(closed) != digits(open))
+    return digits(closed) < digits(open) ? closed : open;
+  return gap <= std::max(beside / 2, 1e-6 * (most - least)) ? closed : open;
 }
 
 // From time 0, which need not be the table's first.

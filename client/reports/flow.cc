@@ -93,9 +93,9 @@ void AddObstacle(const flow::ObstacleLoad& load, const Description& flow, Report
 }
 
 void AddVessel(const Description& flow, const flow::VesselFlow& vessel, Report& report) {
-  const char* const when = !vessel.is_mean ? ""
-                           : flow.period   ? ", over the last period"
-                                           : ", as a mean over time";
+  const char* const when = !vessel.is_mean       ? ""
+                           : vessel.is_of_period ? ", over the last period"
+                                                 : ", as a mean over time";
   AddOpenings(flow, &vessel, report.json);
   for (size_t i = 0; i < vessel.inflows.size(); ++i) {
     const double inflow = vessel.inflows[i];

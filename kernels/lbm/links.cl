@@ -171,17 +171,20 @@ FUNCTION int StartReflection(const Place* p, GLOBAL const int* link, GLOBAL real
 // closed domain would add up without end, so the rest population makes up for it.
 FUNCTION int FinishReflection(const Place* p, GLOBAL const int* link, GLOBAL real* values,
                               INDEX available, real datum, real offset, GLOBAL const real* fluid) {
-  GLOBAL const int* const first = link;
+  int count = 0;
+  for (; count < available && ShareCell(link + count * kLinkInts, link); ++count) {
+    const int k = DirectionOf(link + count * kLinkInts);
+    const real two_q = 2 * values[count * kLinkValues + kDistance];
+    if (two_q < 1) *OwnSlot(p, Opposite(k)) += (1 - two_q) * *Slot(p, Opposite(k));
+  }
+  // Only now are the cell's populations whole, and its strain known.
   if (link[3] & kKeepsShear) KeepShear(p, link, available, datum, fluid);
   real gained = 0;
-  int count = 0;
-  for (; count < available && ShareCell(link, first); ++count) {
+  for (int i = 0; i < count; ++i) {
     const int k = DirectionOf(link);
-    GLOBAL real* const slot = OwnSlot(p, Opposite(k));
-    const real two_q = 2 * values[kDistance];
-    if (two_q < 1) *slot += (1 - two_q) * *Slot(p, Opposite(k));
-    values[kIncoming] = *slot;
-    if (two_q != 1) gained += *slot - values[kOutgoing] - values[kAmount];
+    values[kIncoming] = *OwnSlot(p, Opposite(k));
+    if (2 * values[kDistance] != 1)
+      gained += values[kIncoming] - values[kOutgoing] - values[kAmount];
     if (offset != 0) {
       values[kOutgoing] -= offset * Weight(k);
       values[kIncoming] -= offset * Weight(k);

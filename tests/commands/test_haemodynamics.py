@@ -52,10 +52,28 @@ class WaveformTest(NodeTest):
             with self.subTest(name):
                 assert_allclose(self.inflows(text), FLOWS, 0, 2e-9)
 
+    def test_a_beat_that_rests_at_both_ends_has_its_period_with_or_without_a_last_row(self):
+        for rows in (80, 81):
+            times = 0.01 * np.arange(rows)
+            for middle in (0.2, 0.4):
+                beat = 1e-7 * np.exp(-(((times - middle) / 0.08) ** 2))
+                Path("q.csv").write_text(table("", times, beat))
+                assert_allclose(self.lbm(f"{self.flags} --steps 0")["period"], 0.8, 1e-6)
+
     def test_a_flow_rate_scales_a_shape(self):
         assert_allclose(
             self.inflows(table("", flows=-7e7 * FLOWS), "--flow-rate 6e-8"), FLOWS, 0, 2e-9
         )
+
+    def test_a_series_may_not_replace_the_waveform(self):
+        Path("q.csv").write_text(table(""))
+        self.assert_fails(2, f"{self.flags} --series ./q.csv", "q.csv", "overwritten")
+        self.assertEqual(Path("q.csv").read_text(), table(""))
+
+    def test_means_say_what_they_cover(self):
+        Path("q.csv").write_text(table(""))
+        for more, text in [("", "over the last period"), ("--average 0.3", "as a mean over time")]:
+            self.assertIn(text, self.node.run(f"lbm {self.flags} --time 1 {more}").stdout)
 
     def test_a_table_that_is_in_doubt_is_refused(self):
         for text, cause in {
@@ -224,7 +242,8 @@ class WallTest(NodeTest):
         pressures = values(root.find(".//PointData/DataArray[@Name='pressure']")).ravel()
         is_at_inlet = values(root.find(".//Points/DataArray")) @ [1, 2, 3] < 0.01
         self.assertGreater(is_at_inlet.sum(), 10)
-        assert_allclose(pressures[is_at_inlet], ran["openings"][0]["pressure"], 0.06)
+        # They are taken 2.5 cells into the 70 of the pipe.
+        assert_allclose(pressures[is_at_inlet], 0.96 * ran["openings"][0]["pressure"], 0.03)
 
     def test_a_figure_has_a_scale_and_shows_every_branch(self):
         shapes.save_stl("v.stl", shapes.fork(1, 6, [(0, 0, -1), (1, 0.3, 1), (-1, -0.3, 1)]))

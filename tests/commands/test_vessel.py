@@ -100,6 +100,25 @@ class VesselTest(NodeTest):
             warnings = self.lbm(f"--vessel v.stl --units mm {flags} --steps 0")["warnings"]
             self.assertEqual(sum("pressure drop" in text for text in warnings), count, flags)
 
+    def test_a_viscosity_in_centipoise_is_warned_of(self):
+        ran = self.vessel(shapes.pipe(2, 20), "--viscosity 3.5 --re 10 --steps 0")
+        self.assertIn("Pa s", ran["warnings"][0])
+
+    def test_a_steady_state_stays_steady_as_the_start_of_another_run(self):
+        first = self.vessel(shapes.pipe(2, 12), "--re 30 --save-state s.npy")
+        self.vessel(shapes.pipe(2, 12), "--re 30 --init s.npy --steps 200 --series s.csv")
+        series = np.genfromtxt("s.csv", delimiter=",", names=True)[1:]
+        assert_allclose(series["inflow_1"], first["openings"][0]["inflow"], 1e-3)
+        assert_allclose(series["pressure_1"], first["openings"][0]["pressure"], 0.01)
+
+    def test_a_full_box_has_no_jet_at_the_rim_of_an_oblique_outlet(self):
+        shapes.save_stl("v.stl", shapes.along((1, 2, 3), shapes.pipe(2, 16)))
+        for storage in ("box", "fluid"):
+            flags = f"--resolution 9 --re 20 --storage {storage} -o {storage}.npy"
+            self.lbm(f"--vessel v.stl --units mm {flags}")
+        box, fluid = np.load("box.npy")[1:], np.load("fluid.npy")[1:]
+        assert_allclose(box, fluid, 0, 0.05 * fluid.max())
+
     def test_a_box_cuts_a_vessel(self):
         cos, sin = np.cos(0.5), np.sin(0.5)
         tilted = shapes.pipe(2, 20) @ [[cos, 0, -sin], [0, 1, 0], [sin, 0, cos]]

@@ -137,6 +137,13 @@ def shear_thinning(lbm, quick):
         part = (np.arange(4000) + 0.5) / 4000
         return np.pi * RADIUS**3 * np.mean(part**2 * np.interp(part * wall_stress, stresses, rates))
 
+    shapes.save_stl("fast.stl", shapes.pipe(1e3 * RADIUS, 12))
+    fast = lbm(
+        "--vessel fast.stl --units mm --precision f32 --flow-rate 1.6e-6 --rheology carreau-yasuda"
+    )
+    drop = 2 * brentq(lambda guess: flow(guess) - 1.6e-6, 1e-3, 10) / RADIUS * 12e-3
+    yield relative("Carreau-Yasuda, Re 150: pressure drop", drop_of(fast), drop, 0.03)
+
     stress = brentq(lambda guess: flow(guess) - rate, 1e-3, 10)
     probes = " ".join(f"--probe {z},{2 * z},{3 * z}" for z in np.array([6, 12]) / 14**0.5)
     flags = f"--flow-rate {rate} --rheology carreau-yasuda {probes} -o w.vtp"

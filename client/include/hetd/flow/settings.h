@@ -91,11 +91,12 @@ struct Settings {
   std::string storage = "auto";  // Or "box", which has Lattice::populations(), or "fluid".
 
   std::string case_file;  // Set by ReadCaseFile, for messages.
-  // These two are set by a Simulation that starts from a file. The first release lost thin walls
+  // These three are set by a Simulation that starts from a file. The first release lost thin walls
   // and oblique ends, kept a preset's speed at any Reynolds number, and always chose BGK. Its
   // checkpoints go on in that way.
   std::vector<int64_t> state_size;
   bool is_of_first_release = false;
+  bool is_in_motion = false;  // So a vessel's inflow does not rise from nothing.
 };
 
 // Changes only what the file names. A refusal gives the line and the key.

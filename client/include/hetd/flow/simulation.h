@@ -81,6 +81,7 @@ struct VesselFlow {
   std::vector<double> inflows;  // By opening. They are negative for an outlet.
   double mean_wall_shear_stress = 0;
   std::vector<double> pressures;  // By opening.
+  bool is_of_period = false;      // Which of the two the means cover.
 };
 
 // At the last step, in the case's units.
