@@ -216,10 +216,11 @@ def fast_aorta(lbm, quick):
     np.savetxt("q.csv", np.c_[times, peak * beat], delimiter=",", fmt="%.9g")
     loads = "--windkessel 1=5e7,2e-9,8e8 --windkessel 2=5e7,2e-9,8e8"
     ran = lbm(f"{flags} --waveform q.csv {loads} --resolution 24 --time 1.2")
-    first, second, inlet = ran["openings"]
+    first, second, _ = ran["openings"]
     what, mean = "Aorta at a peak Re of 4000", peak * beat[:-1].mean()
     yield relative(f"{what}: outflow", -first["inflow"] - second["inflow"], mean, 0.01)
-    yield relative(f"{what}: mean pressure", inlet["pressure"], mean * 8.5e8 / 2, 0.03)
+    pressure = (first["pressure"] + second["pressure"]) / 2
+    yield relative(f"{what}: the outlets' mean pressure", pressure, mean * 8.5e8 / 2, 0.03)
 
 
 def nozzle(lbm, quick):
