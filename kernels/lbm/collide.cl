@@ -48,9 +48,9 @@ FUNCTION void FindVelocity(const Bulk* cell, lanes* u) {
 }
 
 // Two relaxation times, of which BGK is the case of equal rates, with Guo's forcing. A pair becomes
-// (1 − ω⁻) fₖ + even + odd and (1 − ω⁻) f₋ₖ + even − odd. With the momentum j, and p = j + 2 (τ −
-// ½) F:
+// (1 − ω⁻) fₖ + even + odd and (1 − ω⁻) f₋ₖ + even − odd. With j for the momentum:
 //
+//   p    = j + (2τ − 1) F
 //   even = ω⁺ w (ρ + 4.5 (c·j c·p − j·p/3) / ρ) + (ω⁻ − ω⁺) (fₖ + f₋ₖ)/2
 //   odd  = 3 w (ω⁻ c·j + (1 − ω⁻/2) c·F)
 //
