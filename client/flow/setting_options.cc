@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 #include <string>
 #include <utility>
 
@@ -29,14 +30,17 @@ formats::Setter SetTau(std::optional<double>& tau) {
   };
 }
 
-// For N=VALUE. `setter` gives the one for the value, of opening N's outlet.
+// For N=VALUE. `setter` gives the one for the value, of opening N's outlet. It takes each N once,
+// and replaces what the settings had before, as from a case file.
 formats::Setter SetOfOutlet(VesselSettings& vessel, formats::Setter (*setter)(OutletSettings&)) {
-  return [&vessel, setter](const std::string& text) {
+  return [&vessel, setter, seen = std::set<int64_t>()](const std::string& text) mutable {
     const size_t equals = text.find('=');
     const std::optional<int64_t> number =
         formats::ParseInteger(absl::StripAsciiWhitespace(text.substr(0, equals)));
     if (equals == std::string::npos || !number || *number < 1)
       return formats::Expected("an opening's number from 1, an = and a value", text);
+    if (!seen.insert(*number).second)
+      return absl::InvalidArgumentError(absl::StrCat("opening ", *number, " is given twice"));
     return setter(vessel.outlets[*number])(text.substr(equals + 1));
   };
 }

@@ -128,7 +128,7 @@ class OutletTest(NodeTest):
             self.assertEqual(resumed[key], whole[key])
         for kind in ["csv", "vtp", "npy"]:
             self.assertEqual(Path(f"a.{kind}").read_bytes(), Path(f"b.{kind}").read_bytes())
-        self.assert_fails(2, f"{flags} 2 --restart c --resistance 3=2e11", "another case")
+        self.assert_fails(2, f"{flags} 2 --restart c".replace("3=1e11", "3=2e11"), "another case")
         short = self.lbm(f"{flags} 1.2 --restart c -o a.vtp")
         (warning,) = set(short["warnings"]) - set(whole["warnings"])
         self.assertRegex(warning, r"a period that ended 0\.(19|2)\d* s before")
@@ -181,6 +181,7 @@ class OutletTest(NodeTest):
             "--resistance 1=1e9": "opening 1 is an inlet",
             "--resistance 2=-1": "from 0 up",
             "--resistance 1e9": "an opening's number",
+            "--resistance 2=1e9 --resistance 2=2e9": "opening 2 is given twice",
             "--windkessel 2=1,2": "RP,C,RD",
             "--windkessel 2=1,2,3 --resistance 2=1": "either a resistance or a Windkessel",
             "--pressure 1=10 --flow-rate 1e-7": "no flow rate",
@@ -197,16 +198,16 @@ class OutletTest(NodeTest):
         for flags in ["-o w.vtp", "--picture osi -o w.png", "--resistance 2=1", "--waveform q.csv"]:
             self.assert_fails(2, f"cavity {flags}", "--vessel")
 
-    def test_a_case_file_has_the_options(self):
+    def test_a_case_file_has_the_options_and_a_flag_overrides_it(self):
         Path("c.toml").write_text(
-            "probe = [[0, 0, -1], [0, 0, 0]]\nresistance = { 2 = 1e9 }\npressure = ['3=20']\n"
+            "probe = [[0, 0, -1], [0, 0, 0]]\nresistance = { 2 = 1e9 }\npressure = ['3=50']\n"
             "rheology = 'Carreau-Yasuda'\n[windkessel]\n3 = [1e8, 1e-10, 2e9]"
         )
         flags = "--probe 0,0,-1 --probe 0,0,0 --resistance 2=1e9 --pressure 3=20"
         flags += " --windkessel 3=1e8,1e-10,2e9 --rheology carreau-yasuda"
         ours, theirs = (
             self.lbm(f"{self.flags} --steps 50 --on cpu {more}")
-            for more in ["--case c.toml", flags]
+            for more in ["--case c.toml --pressure 3=20", flags]
         )
         self.assertEqual([ours["openings"], ours["probes"]], [theirs["openings"], theirs["probes"]])
 
