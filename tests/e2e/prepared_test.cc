@@ -4,10 +4,10 @@
 #include <optional>
 #include <vector>
 
-#include "absl/time/clock.h"
 #include "hetd/hetd.h"
 #include "hetd/operations/sparse.h"
 #include "tests/e2e/fixture.h"
+#include "tests/support/eventually.h"
 #include "tests/support/status_matchers.h"
 
 namespace hetd::test {
@@ -48,9 +48,6 @@ class PreparedTest : public HetTest {
   }
   static auto Refused(const char* text) {
     return FailsWith(absl::StatusCode::kInvalidArgument, text);
-  }
-  static void Await(absl::FunctionRef<bool()> condition) {
-    for (int i = 0; i < 6000 && !condition(); ++i) absl::SleepFor(absl::Milliseconds(10));
   }
 
   std::optional<Job> job_;
@@ -147,7 +144,8 @@ TEST_F(PreparedTest, AfterACancellationAHandleHasItsObjectOrCanBePreparedAgain) 
   graph.Repeat(body, uint64_t{1} << 60);
   graph.Add(PrepareCg(a, late));
   const hetd::Run run = job_->Submit(graph);
-  Await([&] { return run.Progress().value().results.contains("solver.relative_residual"); });
+  ASSERT_TRUE(Eventually(
+      [&] { return run.Progress().value().results.contains("solver.relative_residual"); }));
   run.Cancel();
   EXPECT_TRUE(absl::IsCancelled(run.Wait()));
 
@@ -172,17 +170,16 @@ TEST_F(PreparedTest, ItsMemoryShowsAndGoesWithItsHandleAndCountsAgainstTheQuota)
   StartDaemon({"--devices", "cpu", "--config",
                Write("hetd.toml", "[users.default]\njob_memory = '16MiB'")});
   OpenJob();
-  // The daemon measures it a few times a second.
+  // The daemon measures what lies outside buffers a few times a second.
   const auto memory = [&] {
-    return GetStatus(job_->id(), {daemon().address()}).value().jobs.front().memory_bytes;
+    const auto job = GetStatus(job_->id(), {daemon().address()}).value().jobs.front();
+    return job.memory_bytes - job.buffer_bytes;
   };
   std::vector<SparseMatrix> matrices = {CreateLarge().value(), CreateLarge().value()};
   const int64_t bytes = 2 * matrices.front().bytes();
-  Await([&] { return memory() > bytes; });
-  EXPECT_GT(memory(), bytes);
+  EXPECT_TRUE(Eventually([&] { return memory() > bytes; })) << memory();
   matrices.clear();
-  Await([&] { return memory() < bytes / 2; });
-  EXPECT_LT(memory(), bytes / 2);
+  EXPECT_TRUE(Eventually([&] { return memory() < bytes / 2; })) << memory();
 
   // Some memory outside buffers counts against no limit, so the first few fit.
   absl::Status refusal;
@@ -193,7 +190,7 @@ TEST_F(PreparedTest, ItsMemoryShowsAndGoesWithItsHandleAndCountsAgainstTheQuota)
   }
   EXPECT_THAT(refusal, FailsWith(absl::StatusCode::kResourceExhausted, "job_memory"));
   matrices.clear();
-  Await([&] { return memory() < bytes / 2; });
+  ASSERT_TRUE(Eventually([&] { return memory() < bytes / 2; }));
   EXPECT_OK(CreateLarge());
 }
 

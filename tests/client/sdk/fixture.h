@@ -1,13 +1,11 @@
 // A real daemon and a job on it, for tests of the SDK.
 #pragma once
 
-#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "absl/time/clock.h"
 #include "gtest/gtest.h"
 #include "hetd/hetd.h"
 #include "tests/support/daemon.h"
@@ -17,15 +15,6 @@
 namespace hetd::test {
 
 inline constexpr uint64_t kForever = ~uint64_t{0};
-
-// For what happens in other processes. The limit only keeps a failure from hanging.
-inline bool Eventually(const std::function<bool()>& condition) {
-  for (const absl::Time limit = absl::Now() + absl::Seconds(60); absl::Now() < limit;) {
-    if (condition()) return true;
-    absl::SleepFor(absl::Milliseconds(5));
-  }
-  return false;
-}
 
 inline auto IsInvalid(const char* text) {
   return FailsWith(absl::StatusCode::kInvalidArgument, text);

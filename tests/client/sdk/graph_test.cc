@@ -1,6 +1,7 @@
 #include <thread>
 
 #include "tests/client/sdk/fixture.h"
+#include "tests/support/eventually.h"
 
 namespace hetd::test {
 namespace {

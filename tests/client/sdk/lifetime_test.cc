@@ -9,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/synchronization/mutex.h"
 #include "tests/client/sdk/fixture.h"
+#include "tests/support/eventually.h"
 
 namespace hetd::test {
 namespace {

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "tests/client/sdk/fixture.h"
+#include "tests/support/eventually.h"
 
 namespace hetd::test {
 namespace {

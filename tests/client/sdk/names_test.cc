@@ -9,6 +9,7 @@
 #include <sstream>
 
 #include "tests/client/sdk/fixture.h"
+#include "tests/support/eventually.h"
 
 namespace hetd::test {
 namespace {

@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "tests/client/sdk/fixture.h"
 #include "tests/doubles/gpu/setup.h"
+#include "tests/support/eventually.h"
 
 namespace hetd::test {
 namespace {
