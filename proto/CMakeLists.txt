@@ -9,7 +9,8 @@ hetd_proto_library(hetd_remote_services GRPC PROTOS ${remote}
   PUBLIC hetd_remote_messages gRPC::grpc++)
 hetd_proto_library(hetd_graph_file PROTOS hetd/v1/graph_file.proto)
 
-hetd_library(hetd_proto SOURCES wire.cc PUBLIC hetd_base hetd_messages)
+add_subdirectory(lane)
+hetd_library(hetd_proto SOURCES wire.cc PUBLIC hetd_base hetd_lane hetd_messages)
 hetd_library(hetd_chunks SOURCES chunks.cc PUBLIC hetd_base hetd_remote_messages
   PRIVATE PkgConfig::xxhash)
 

@@ -40,6 +40,11 @@ std::string AsUtf8(absl::string_view text) {
   return result;
 }
 
+absl::Status CheckName(const std::string& name) {
+  if (IsUtf8(name)) return absl::OkStatus();
+  return absl::InvalidArgumentError(absl::StrCat("the name ", Quoted(name), " is not UTF-8"));
+}
+
 absl::Status CheckJobName(const std::string& name) {
   constexpr size_t kLongest = 64;
   if (name.size() <= kLongest && std::ranges::none_of(name, absl::ascii_iscntrl))

@@ -40,7 +40,7 @@ int64_t BytesOf(const BufferSpec& spec) {
 void Pool::Free(Slot& slot) {
   if (!slot.buffer) return;
   const BufferState& state = BufferState::Of(*slot.buffer);
-  if (const auto segment = state.connection->OpenSegment(state.placement); segment.ok()) {
+  if (const auto segment = state.OpenSegment(); segment.ok()) {
     const int64_t end_gap = (state.spec.options.stride - state.spec.rows) * SizeOf(state.spec.type);
     fallocate(segment->get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
               static_cast<off_t>(state.placement.offset()), BytesOf(state.spec) - end_gap);
@@ -82,7 +82,7 @@ absl::StatusOr<Pool::Loan> Pool::Lend(const Extent& extent) {
     }
     HETD_RETURN_IF_ERROR(made.status());
     const BufferState& state = BufferState::Of(*made);
-    HETD_ASSIGN_OR_RETURN(segment, state.connection->OpenSegment(state.placement));
+    HETD_ASSIGN_OR_RETURN(segment, state.OpenSegment());
     slot->buffer = *std::move(made);
   }
   slot->call = call_;

@@ -1,5 +1,6 @@
 #include "hetd/buffer.h"
 
+#include <cstring>
 #include <optional>
 #include <utility>
 
@@ -15,19 +16,22 @@ using internal::BufferState;
 
 // Closes a view that has been asked for, whether or not it was granted.
 struct ViewCloser {
-  ViewCloser(std::shared_ptr<BufferState> of, uint64_t sequence)
-      : buffer(std::move(of)), view(sequence) {}
+  ViewCloser(std::shared_ptr<BufferState> of, const Tile& tile, Access access)
+      : buffer(std::move(of)), view{buffer->views, tile, access} {}
   ViewCloser(const ViewCloser&) = delete;
   ViewCloser& operator=(const ViewCloser&) = delete;
   ~ViewCloser() {
-    if (changes) buffer->connection->Upload(view, *changes);
-    v1::Request request;
-    request.mutable_close_view()->set_view(view);
-    buffer->connection->Send(std::move(request));
+    internal::Connection& connection = *buffer->connection;
+    if (changes) connection.Upload(view.sequence, *changes);
+    if (internal::OpenViews* const views = connection.views()) {
+      views->Close(view);
+    } else {
+      connection.Send(internal::CloseViewRequest(view.sequence));
+    }
   }
 
   std::shared_ptr<BufferState> buffer;
-  uint64_t view;
+  internal::OpenViews::View view;
   std::shared_ptr<std::byte> pages;
   std::optional<wire::Chunks> changes;  // Of a remote view for writing.
 };
@@ -42,37 +46,71 @@ absl::Status MirrorView(const v1::OpenView& request, ViewCloser& view) {
   wire::Chunks copy(view.pages.get(), layout, request.tile());
   const bool is_blank = buffer.is_blank.exchange(false);
   if (request.access() != v1::ACCESS_WRITE)
-    HETD_RETURN_IF_ERROR(buffer.connection->Download(view.view, copy, is_blank));
+    HETD_RETURN_IF_ERROR(buffer.connection->Download(view.view.sequence, copy, is_blank));
   if (request.access() != v1::ACCESS_READ) view.changes = std::move(copy);
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::shared_ptr<Mapping>> CopyFor(const BufferSpec& spec) {
-  const bool by_rows = spec.options.layout == Layout::kRowMajor;
-  const int64_t elements = by_rows ? (spec.rows - 1) * spec.options.stride + spec.cols
-                                   : (spec.cols - 1) * spec.options.stride + spec.rows;
-  HETD_ASSIGN_OR_RETURN(Mapping copy, Mapping::Private(elements * SizeOf(spec.type)));
-  return std::make_shared<Mapping>(std::move(copy));
+// Returns the bytes that were copied for it.
+absl::StatusOr<int64_t> AskForView(ViewCloser& closer, absl::Duration timeout) {
+  internal::Connection& connection = *closer.buffer->connection;
+  const v1::Request request = internal::OpenViewRequest(closer.view.tile, closer.view.access);
+  const auto reply = connection.Send(request);
+  closer.view.sequence = reply->sequence;
+  const auto* answer = connection.Await(*reply, absl::Now() + timeout);
+  if (answer == nullptr) {
+    return absl::DeadlineExceededError("the tasks that the view waits for have not finished");
+  }
+  HETD_RETURN_IF_ERROR(answer->status());
+  HETD_ASSIGN_OR_RETURN(closer.pages, closer.buffer->Map());
+  if (connection.is_remote()) HETD_RETURN_IF_ERROR(MirrorView(request.open_view(), closer));
+  return static_cast<int64_t>((*answer)->view().bytes_copied());
 }
 
-v1::Request OpenViewRequest(const Tile& tile, Access access) {
-  v1::Request request;
-  request.mutable_open_view()->set_access(static_cast<v1::Access>(access));
-  v1::Tile& wanted = *request.mutable_open_view()->mutable_tile();
-  wanted.set_buffer(tile.buffer_id());
-  wanted.set_row(tile.region().row);
-  wanted.set_col(tile.region().col);
-  wanted.set_rows(tile.region().rows);
-  wanted.set_cols(tile.region().cols);
-  return request;
+absl::StatusOr<std::shared_ptr<Mapping>> CopyFor(const BufferSpec& spec) {
+  HETD_ASSIGN_OR_RETURN(Mapping copy, Mapping::Private(internal::BytesOf(spec)));
+  return std::make_shared<Mapping>(std::move(copy));
 }
 
 }  // namespace
 
 BufferState::~BufferState() {
+  internal::BufferPool* const pool = connection->pool();
+  const bool may_pool = pool != nullptr && !spec.options.scratch && !may_be_published_ &&
+                        !is_mapped_elsewhere_ && protection_ == Mapping::Protection::kReadWrite;
+  if (may_pool && pool->Put({spec, placement, std::move(first_)})) return;
   v1::Request request;
   request.mutable_free_buffer()->set_buffer(placement.buffer());
   connection->Send(std::move(request));
+}
+
+std::shared_ptr<BufferState> BufferState::FromPool(const std::shared_ptr<Connection>& connection,
+                                                   const BufferSpec& spec) {
+  internal::BufferPool* const pool = connection->pool();
+  std::optional<internal::BufferPool::Entry> entry = pool ? pool->Take(spec) : std::nullopt;
+  if (!entry) return nullptr;
+  auto state = std::make_shared<BufferState>(connection, std::move(entry->spec),
+                                             std::move(entry->placement));
+  state->first_ = std::move(entry->first);
+  const absl::StatusOr<std::shared_ptr<std::byte>> first = state->Map();
+  if (!first.ok()) return nullptr;
+  std::memset(first->get(), 0, internal::BytesOf(spec));
+  return state;
+}
+
+absl::StatusOr<Descriptor> BufferState::OpenSegment() const {
+  is_mapped_elsewhere_ = true;
+  return connection->OpenSegment(placement);
+}
+
+bool BufferState::IsPlainView(const Tile& tile, Access access) const {
+  const auto fits = [](int64_t first, int64_t count, int64_t size) {
+    return first >= 0 && count > 0 && count <= size && first <= size - count;
+  };
+  const Tile::Region& region = tile.region();
+  return fits(region.row, region.rows, spec.rows) && fits(region.col, region.cols, spec.cols) &&
+         !spec.options.scratch && !may_be_published_ &&
+         (access == Access::kRead || protection_ == Mapping::Protection::kReadWrite);
 }
 
 absl::StatusOr<std::shared_ptr<std::byte>> BufferState::Map() {
@@ -90,6 +128,7 @@ bool BufferState::Unmap() {
   const std::lock_guard lock(mutex_);
   if (first_.use_count() > 1) return false;
   first_ = nullptr;
+  may_be_published_ = true;
   return true;
 }
 
@@ -110,17 +149,14 @@ absl::StatusOr<internal::OpenView> Buffer::OpenAs(ElementType type, Access acces
     return absl::InvalidArgumentError(
         absl::StrCat("a buffer of ", NameOf(whole_.type()), " cannot be viewed as ", NameOf(type)));
   }
-  internal::Connection& connection = *state_->connection;
-  const v1::Request request = OpenViewRequest(tile, access);
-  const auto reply = connection.Send(request);
-  auto closer = std::make_shared<ViewCloser>(state_, reply->sequence);
-  const auto* answer = connection.Await(*reply, absl::Now() + options.timeout);
-  if (answer == nullptr) {
-    return absl::DeadlineExceededError("the tasks that the view waits for have not finished");
+  auto closer = std::make_shared<ViewCloser>(state_, tile, access);
+  int64_t bytes_copied = 0;
+  internal::OpenViews* const views = state_->connection->views();
+  if (views != nullptr && views->Open(closer->view, state_->IsPlainView(tile, access))) {
+    HETD_ASSIGN_OR_RETURN(closer->pages, state_->Map());
+  } else {
+    HETD_ASSIGN_OR_RETURN(bytes_copied, AskForView(*closer, options.timeout));
   }
-  HETD_RETURN_IF_ERROR(answer->status());
-  HETD_ASSIGN_OR_RETURN(closer->pages, state_->Map());
-  if (connection.is_remote()) HETD_RETURN_IF_ERROR(MirrorView(request.open_view(), *closer));
 
   const BufferOptions& layout = spec().options;
   int64_t row_stride = layout.layout == Layout::kRowMajor ? layout.stride : 1;
@@ -128,13 +164,8 @@ absl::StatusOr<internal::OpenView> Buffer::OpenAs(ElementType type, Access acces
   const int64_t first = tile.region().row * row_stride + tile.region().col * col_stride;
   if (tile.transposed()) std::swap(row_stride, col_stride);
   std::byte* const data = closer->pages.get() + first * SizeOf(type);
-  return internal::OpenView{std::move(closer),
-                            data,
-                            tile.rows(),
-                            tile.cols(),
-                            row_stride,
-                            col_stride,
-                            static_cast<int64_t>((*answer)->view().bytes_copied())};
+  return internal::OpenView{std::move(closer), data,       tile.rows(), tile.cols(),
+                            row_stride,        col_stride, bytes_copied};
 }
 
 }  // namespace hetd

@@ -1,9 +1,11 @@
 #include "client/sdk/connection.h"
 
-#include <unistd.h>
+#include <pthread.h>
 
 #include <array>
+#include <atomic>
 #include <cstdio>
+#include <cstdlib>
 #include <utility>
 #include <vector>
 
@@ -14,7 +16,9 @@
 #include "base/unix_socket.h"
 #include "client/sdk/address.h"
 #include "client/sdk/journal_state.h"
+#include "client/sdk/lane_transport.h"
 #include "client/sdk/mirror.h"
+#include "client/sdk/stream_transport.h"
 #include "hetd/v1/descriptors.pb.h"
 #include "proto/wire.h"
 
@@ -33,16 +37,36 @@ void Print(std::string_view text, bool is_error) {
   std::fflush(file);
 }
 
+// Asking for the process's id would take a tenth of a call's time.
+std::atomic<uint64_t> forks_so_far = 0;
+
+uint64_t CountForks() {
+  [[maybe_unused]] static const int kWatched =
+      pthread_atfork(nullptr, nullptr, [] { ++forks_so_far; });
+  return forks_so_far.load();
+}
+
+bool WantsLane(const ConnectOptions& options) {
+  const char* const setting = std::getenv("HETD_LANE");
+  return options.uses_lane && (setting == nullptr || std::string_view(setting) != "0");
+}
+
 }  // namespace
 
-Connection::Connection() : owner_(getpid()) {}
+Connection::Connection() : forks_(CountForks()) {}
 
 Connection::~Connection() {
   // gRPC's threads did not come along, and its sockets are still the parent's.
   if (IsForked()) std::ignore = transport_.release();
 }
 
-bool Connection::IsForked() const { return getpid() != owner_; }
+bool Connection::IsForked() const { return forks_so_far.load(std::memory_order_relaxed) != forks_; }
+
+std::shared_ptr<Reply> Connection::Refusal() {
+  return std::make_shared<Reply>(
+      Reply{.answer = absl::FailedPreconditionError(
+                "this job belongs to the process that this one was forked from")});
+}
 
 absl::StatusOr<std::shared_ptr<Connection>> Connection::Open(const ConnectOptions& options) {
   std::shared_ptr<Connection> connection(new Connection);
@@ -53,7 +77,7 @@ absl::StatusOr<std::shared_ptr<Connection>> Connection::Open(const ConnectOption
 
 absl::Status Connection::Greet(Route& route, const ConnectOptions& options) {
   HETD_ASSIGN_OR_RETURN(channel_, Channel::Open(route));
-  transport_ = Transport::Create(channel_);
+  std::unique_ptr<StreamTransport> stream = StreamTransport::Create(channel_);
   auto second = is_remote() ? Descriptor() : route.connect_for_descriptors();
   if (!second.ok()) return LostDaemon(second.status());
   descriptor_socket_ = *std::move(second);
@@ -70,10 +94,24 @@ absl::Status Connection::Greet(Route& route, const ConnectOptions& options) {
   v1::OpenJobRequest request;
   request.set_job_class(static_cast<v1::JobClass>(options.job_class));
   request.set_name(wire::AsUtf8(options.name));
-  HETD_ASSIGN_OR_RETURN(job_, transport_->OpenJob(request, on_response));
+  if (!is_remote() && WantsLane(options)) request.set_lane_version(lane::kVersion);
+  HETD_ASSIGN_OR_RETURN(job_, stream->OpenJob(request, on_response));
   inventory_ = FromWire(job_.inventory());
-  if (!is_remote()) return FetchDescriptor(0).status();  // Ties the job to this process.
-  // A stream keeps its job from expiring once it has named it.
+  if (!job_.has_lane()) {
+    transport_ = std::move(stream);
+    if (!is_remote()) return FetchDescriptor(0).status();  // Ties the job to this process.
+  } else {
+    HETD_ASSIGN_OR_RETURN(const Descriptor memory, FetchDescriptor(0, /*lane=*/true));
+    HETD_ASSIGN_OR_RETURN(Mapping page, Mapping::Shared(memory.get(), sizeof(lane::Page),
+                                                        Mapping::Protection::kReadWrite));
+    auto lane = std::make_unique<LaneTransport>(
+        std::move(page), std::move(stream),
+        options.journal ? StreamTransport::OnResponse(on_response) : nullptr);
+    views_.emplace(*lane);
+    pool_.emplace(*lane);
+    transport_ = std::move(lane);
+  }
+  // A stream keeps its job from expiring, and brings its output and its end, once it has named it.
   v1::Request hello;
   hello.mutable_keep_alive();
   Send(std::move(hello));
@@ -88,17 +126,30 @@ std::shared_ptr<Reply> Connection::Send(v1::Request request) {
     submit.set_record_trace(recording_.trace);
     submit.set_explain(submit.explain() || recording_.explain);
   }
-  return IsForked() ? std::make_shared<Reply>() : transport_->Send(std::move(request));
+  if (IsForked()) return Refusal();
+  const bool may_conflict =
+      request.has_submit() || request.has_open_view() || request.has_publish();
+  const OpenViews::Sending sending(may_conflict ? views() : nullptr);
+  return transport_->Send(std::move(request));
+}
+
+std::shared_ptr<Reply> Connection::Repeat(const std::shared_ptr<KeptGraph>& graph,
+                                          absl::Span<const lane::Number> values) {
+  const OpenViews::Sending sending(views());
+  return transport_->Repeat(graph, values);
+}
+
+const Reply* Connection::AwaitReply(Reply& reply, absl::Time deadline) {
+  if (IsForked()) {
+    static const auto* const kRefusal = new std::shared_ptr<Reply>(Refusal());
+    return kRefusal->get();
+  }
+  return transport_->Await(reply, deadline) ? &reply : nullptr;
 }
 
 const absl::StatusOr<v1::Response>* Connection::Await(Reply& reply, absl::Time deadline) {
-  if (IsForked()) {
-    static const auto* const kRefusal =
-        new absl::StatusOr<v1::Response>(absl::FailedPreconditionError(
-            "this job belongs to the process that this one was forked from"));
-    return kRefusal;
-  }
-  return transport_->Await(reply, deadline) ? &*reply.answer : nullptr;
+  const Reply* const answered = AwaitReply(reply, deadline);
+  return answered != nullptr ? &*answered->answer : nullptr;
 }
 
 absl::StatusOr<v1::Response> Connection::Call(v1::Request request) {
@@ -108,17 +159,18 @@ absl::StatusOr<v1::Response> Connection::Call(v1::Request request) {
 
 absl::StatusOr<std::shared_ptr<Reply>> Connection::Load(const Module& module) {
   HETD_RETURN_IF_ERROR(module.refusal);
-  if (IsForked()) return std::make_shared<Reply>();
+  if (IsForked()) return Refusal();
   const std::lock_guard lock(loading_);
   std::shared_ptr<Reply>& reply = loaded_[module.id()];
   if (reply == nullptr) reply = Send(module.request);
   return reply;
 }
 
-absl::StatusOr<Descriptor> Connection::FetchDescriptor(uint64_t segment) {
+absl::StatusOr<Descriptor> Connection::FetchDescriptor(uint64_t segment, bool lane) {
   v1::DescriptorRequest request;
   request.set_job(job_.job());
   request.set_segment(segment);
+  request.set_lane(lane);
   std::array<char, 4096> packet{};
   std::vector<Descriptor> passed;
   // A daemon that has refused the connection has left its reason there, behind an error if the
@@ -138,8 +190,8 @@ absl::StatusOr<Descriptor> Connection::FetchDescriptor(uint64_t segment) {
   }
   HETD_RETURN_IF_ERROR(wire::ToStatus(reply.error()));
   if (!passed.empty()) return std::move(passed.front());
-  if (segment == 0) return Descriptor();
-  return absl::ResourceExhaustedError("this process has no file descriptor left for a buffer");
+  if (segment == 0 && !lane) return Descriptor();
+  return absl::ResourceExhaustedError("this process has no file descriptor left for shared memory");
 }
 
 absl::StatusOr<std::shared_ptr<Mapping>> Connection::Map(const v1::Placement& placement,

@@ -1,7 +1,5 @@
-// What a Job and its buffers and runs share: the way to the daemon, and the mapped segments.
+// What a Job and its buffers and runs share: the way to the executor, and the mapped segments.
 #pragma once
-
-#include <sys/types.h>
 
 #include <cstdint>
 #include <memory>
@@ -13,7 +11,11 @@
 #include "absl/time/time.h"
 #include "base/descriptor.h"
 #include "base/mapping.h"
+#include "client/sdk/buffer_pool.h"
+#include "client/sdk/channel.h"
 #include "client/sdk/module.h"
+#include "client/sdk/open_views.h"
+#include "client/sdk/submitter.h"
 #include "client/sdk/transport.h"
 #include "hetd/node.h"
 #include "hetd/run.h"
@@ -39,9 +41,24 @@ class Connection {
   int executor_pid() const { return job_.executor_pid(); }
   bool is_remote() const { return channel_.is_remote; }
 
+  // Both are null if the job has no lane, and in a forked child.
+  OpenViews* views() { return views_ && !IsForked() ? &*views_ : nullptr; }
+  BufferPool* pool() { return pool_ && !IsForked() ? &*pool_ : nullptr; }
+
   // Adds to a run or a view what the job's options say of all of them.
   std::shared_ptr<Reply> Send(v1::Request request);
-  // Null if the deadline passes first. Otherwise the answer, which lasts as long as the reply.
+  // Of a GraphEncoder, a Loop or a Task.
+  std::shared_ptr<Reply> Submit(const auto& work, const RunOptions& options) {
+    return IsForked() ? Refusal() : submitter_.Submit(work, options);
+  }
+  // For the submitter.
+  std::shared_ptr<Reply> Repeat(const std::shared_ptr<KeptGraph>& graph,
+                                absl::Span<const lane::Number> values);
+
+  // The reply itself once it has an answer, or one with a refusal in a forked child. Null if the
+  // deadline passes first.
+  const Reply* AwaitReply(Reply& reply, absl::Time deadline);
+  // The same for a reply that is not a Repeat's. The answer lasts as long as the reply.
   const absl::StatusOr<v1::Response>* Await(Reply& reply, absl::Time deadline);
   absl::StatusOr<v1::Response> Call(v1::Request request);
 
@@ -67,16 +84,20 @@ class Connection {
   Connection();
 
   bool IsForked() const;
+  static std::shared_ptr<Reply> Refusal();
   absl::Status Greet(Route& route, const ConnectOptions& options);
-  absl::StatusOr<Descriptor> FetchDescriptor(uint64_t segment);
+  absl::StatusOr<Descriptor> FetchDescriptor(uint64_t segment, bool lane = false);
 
-  const pid_t owner_;
+  const uint64_t forks_;  // Those that had led to this process when it was made.
   Channel channel_{};
   std::unique_ptr<Transport> transport_;
   v1::OpenJobResponse job_;
   Inventory inventory_;
   std::string policy_;
   Journal::Options recording_;
+  std::optional<OpenViews> views_;
+  std::optional<BufferPool> pool_;
+  Submitter submitter_{*this};
 
   std::mutex mutex_;
   Descriptor descriptor_socket_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <bit>
 #include <tuple>
 #include <utility>
@@ -19,7 +20,11 @@ using google::protobuf::io::CodedOutputStream;
 constexpr size_t kBatchBytes = 256 << 10;
 constexpr size_t kLongestVarint = 10;
 
+std::atomic<uint64_t> last_identity = 0;
+
 }  // namespace
+
+GraphEncoder::Identity::Identity() : number(++last_identity) {}
 
 template <typename... Numbers>
 void GraphEncoder::Put(Numbers... numbers) {

@@ -26,8 +26,21 @@ class GraphEncoder {
   const v1::Body& body() const { return body_; }
   const Modules& modules() const { return modules_; }
   uint64_t steps() const { return steps_; }
+  // Steps are only ever added, so this and their number stand for the graph's contents.
+  uint64_t identity() const { return identity_.number; }
+
+  static const Module& ModuleOf(const Loop& loop) { return *loop.kernel.source.module_; }
 
  private:
+  // No two objects have the same, so a copy has another.
+  struct Identity {
+    Identity();
+    Identity(const Identity&) : Identity() {}
+    Identity& operator=(const Identity&) = delete;
+
+    const uint64_t number;
+  };
+
   // Writes a step's tag and order, in a new batch if the last is full.
   StepId Begin(wire::StepTag tag, const StepOptions& options);
   void MarkAwaited(uint64_t step);
@@ -41,6 +54,7 @@ class GraphEncoder {
   void PutScalar(const Scalar& scalar);
   v1::TaskBatch& batch() { return *body_.mutable_batches(body_.batches_size() - 1); }
 
+  Identity identity_;
   v1::Body body_;
   Modules modules_;                    // That it names, in loops too.
   std::vector<uint64_t> first_steps_;  // Of each batch.

@@ -1,12 +1,10 @@
 #include "hetd/job.h"
 
-#include <algorithm>
 #include <utility>
 
 #include "absl/functional/function_ref.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
-#include "base/byte_count.h"
 #include "base/status_macros.h"
 #include "client/sdk/buffer_state.h"
 #include "client/sdk/connection.h"
@@ -19,77 +17,7 @@ namespace {
 
 using internal::Connection;
 using internal::Reply;
-
-absl::Status CheckText(const std::string& text) {
-  if (wire::IsUtf8(text)) return absl::OkStatus();
-  return absl::InvalidArgumentError(absl::StrCat("the name ", wire::Quoted(text), " is not UTF-8"));
-}
-
-absl::Status Describe(const RunOptions& options, v1::Submit& submit) {
-  submit.set_wait(true);
-  submit.set_record_dot(options.record_dot);
-  submit.set_explain(options.explain);
-  submit.set_policy(wire::AsUtf8(options.policy));
-  if (options.timeout != absl::InfiniteDuration()) {
-    // On the wire, 0 is no timeout.
-    submit.set_timeout_seconds(
-        absl::ToDoubleSeconds(std::max(options.timeout, absl::Nanoseconds(1))));
-  }
-  for (const std::string& name : options.on) {
-    HETD_RETURN_IF_ERROR(CheckText(name));
-    submit.add_on(name);
-  }
-  for (const auto& [name, scalar] : options.parameters) {
-    HETD_RETURN_IF_ERROR(CheckText(name));
-    v1::NamedScalar& parameter = *submit.add_parameters();
-    parameter.set_name(name);
-    if (const auto* real = std::get_if<double>(&scalar.value())) {
-      parameter.mutable_value()->set_real(*real);
-    } else if (const auto* integer = std::get_if<int64_t>(&scalar.value())) {
-      parameter.mutable_value()->set_integer(*integer);
-    } else {
-      return absl::InvalidArgumentError(
-          absl::StrCat("parameter ", wire::Quoted(name), " must be a real number or an integer"));
-    }
-  }
-  return absl::OkStatus();
-}
-
-absl::Status CheckSize(const v1::Body& graph) {
-  size_t total = 0;
-  for (const v1::TaskBatch& batch : graph.batches()) {
-    const size_t bytes = batch.ByteSizeLong();
-    total += bytes;
-    if (bytes > wire::kMaxPayloadBytes) {
-      return absl::OutOfRangeError(absl::StrCat("a loop's body packs to ", ByteCount(bytes),
-                                                ", and the most is ",
-                                                ByteCount(wire::kMaxPayloadBytes)));
-    }
-  }
-  if (total <= wire::kMaxGraphBytes) return absl::OkStatus();
-  return absl::OutOfRangeError(absl::StrCat("the graph packs to ", ByteCount(total),
-                                            ", and the most is ", ByteCount(wire::kMaxGraphBytes)));
-}
-
-absl::StatusOr<std::shared_ptr<Reply>> SendGraph(Connection& connection,
-                                                 const internal::GraphEncoder& encoder,
-                                                 const RunOptions& options) {
-  const v1::Body& graph = encoder.body();
-  v1::Request last;
-  v1::Submit& submit = *last.mutable_submit();
-  HETD_RETURN_IF_ERROR(Describe(options, submit));
-  HETD_RETURN_IF_ERROR(CheckSize(graph));
-  for (const auto& [id, module] : encoder.modules()) {
-    HETD_RETURN_IF_ERROR(connection.Load(*module).status());
-  }
-  for (int i = 0; i + 1 < graph.batches_size(); ++i) {
-    v1::Request stage;
-    stage.mutable_stage()->set_batch(graph.batches(i).SerializeAsString());
-    submit.add_staged(connection.Send(std::move(stage))->sequence);
-  }
-  if (!graph.batches().empty()) submit.set_batch(graph.batches().rbegin()->SerializeAsString());
-  return connection.Send(std::move(last));
-}
+using internal::RunState;
 
 // A request for buffers, which need not be answered before the next is sent.
 class BufferRequest {
@@ -98,6 +26,8 @@ class BufferRequest {
       : connection_(std::move(connection)), spec_(std::move(spec)) {
     const bool row_major = spec_.options.layout == Layout::kRowMajor;
     if (spec_.options.stride == 0) spec_.options.stride = row_major ? spec_.cols : spec_.rows;
+    if (count == 1) pooled_ = internal::BufferState::FromPool(connection_, spec_);
+    if (pooled_ != nullptr) return;
     v1::Request request;
     request.mutable_create_buffers()->set_count(count);
     v1::BufferSpec& wanted = *request.mutable_create_buffers()->mutable_spec();
@@ -113,8 +43,14 @@ class BufferRequest {
 
   // Every buffer gets its owner even after a failure, so that all are freed.
   absl::Status Await(absl::FunctionRef<void(std::shared_ptr<internal::BufferState>)> own) const {
+    if (pooled_ != nullptr) {
+      own(pooled_);
+      return absl::OkStatus();
+    }
     const absl::StatusOr<v1::Response>& answer =
         *connection_->Await(*reply_, absl::InfiniteFuture());
+    // The daemon may have had the pool released.
+    if (internal::BufferPool* const pool = connection_->pool()) pool->Sweep();
     HETD_RETURN_IF_ERROR(answer.status());
     absl::Status status;
     for (const v1::Placement& placement : answer->buffers().placements()) {
@@ -129,6 +65,8 @@ class BufferRequest {
  private:
   std::shared_ptr<Connection> connection_;
   BufferSpec spec_;
+  // One of the two is set.
+  std::shared_ptr<internal::BufferState> pooled_;
   std::shared_ptr<Reply> reply_;
 };
 
@@ -174,7 +112,7 @@ absl::StatusOr<std::vector<Buffer>> Job::CreateBuffers(const BufferSpec& spec, i
   if (count < 0) return absl::InvalidArgumentError(absl::StrCat("cannot make ", count, " buffers"));
   std::vector<Buffer> buffers;
   if (count == 0) return buffers;
-  HETD_RETURN_IF_ERROR(CheckText(spec.options.name));
+  HETD_RETURN_IF_ERROR(wire::CheckName(spec.options.name));
   buffers.reserve(count);
   const auto own = [&](auto state) { buffers.push_back(Buffer(std::move(state))); };
   HETD_RETURN_IF_ERROR(BufferRequest(connection_, spec, count).Await(own));
@@ -182,7 +120,7 @@ absl::StatusOr<std::vector<Buffer>> Job::CreateBuffers(const BufferSpec& spec, i
 }
 
 absl::StatusOr<std::vector<Buffer>> Job::CreateBuffers(const std::vector<BufferSpec>& specs) const {
-  for (const BufferSpec& spec : specs) HETD_RETURN_IF_ERROR(CheckText(spec.options.name));
+  for (const BufferSpec& spec : specs) HETD_RETURN_IF_ERROR(wire::CheckName(spec.options.name));
   std::vector<BufferRequest> requests;
   requests.reserve(specs.size());
   for (const BufferSpec& spec : specs) requests.emplace_back(connection_, spec, 1);
@@ -195,23 +133,16 @@ absl::StatusOr<std::vector<Buffer>> Job::CreateBuffers(const std::vector<BufferS
 }
 
 Run Job::Submit(const Graph& graph, const RunOptions& options) const {
-  const auto sent = SendGraph(*connection_, *graph.encoder_, options);
-  auto state = std::make_shared<internal::RunState>();
-  state->connection = connection_;
-  state->reply = sent.ok() ? *sent : std::make_shared<Reply>(Reply{.answer = sent.status()});
-  return Run(std::move(state));
+  return Run(
+      std::make_shared<RunState>(connection_, connection_->Submit(*graph.encoder_, options)));
 }
 
 Run Job::Submit(const Task& task, const RunOptions& options) const {
-  Graph graph;
-  graph.Add(task);
-  return Submit(graph, options);
+  return Run(std::make_shared<RunState>(connection_, connection_->Submit(task, options)));
 }
 
 Run Job::Submit(const Loop& loop, const RunOptions& options) const {
-  Graph graph;
-  graph.Add(loop);
-  return Submit(graph, options);
+  return Run(std::make_shared<RunState>(connection_, connection_->Submit(loop, options)));
 }
 
 absl::StatusOr<std::string> Job::ExportModel() const {

@@ -43,19 +43,23 @@ RunReport internal::FromWire(const v1::RunReport& run) {
 
 Run::Run(std::shared_ptr<internal::RunState> state) : state_(std::move(state)) {}
 
-absl::Status Run::Wait(absl::Duration timeout) const { return WaitUntil(absl::Now() + timeout); }
+absl::Status Run::Wait(absl::Duration timeout) const {
+  return WaitUntil(timeout == absl::InfiniteDuration() ? absl::InfiniteFuture()
+                                                       : absl::Now() + timeout);
+}
 
 absl::Status Run::WaitUntil(absl::Time deadline) const {
-  const auto* answer = state_->connection->Await(*state_->reply, deadline);
-  if (answer == nullptr) return absl::DeadlineExceededError("the run has not ended yet");
-  state_->answer.store(answer);
-  HETD_RETURN_IF_ERROR(answer->status());
-  return wire::ToStatus((*answer)->run().failure().error());
+  const internal::Reply* const end = state_->connection->AwaitReply(*state_->reply, deadline);
+  if (end == nullptr) return absl::DeadlineExceededError("the run has not ended yet");
+  state_->end.store(end, std::memory_order_release);
+  if (end->brief) return absl::OkStatus();
+  HETD_RETURN_IF_ERROR(end->answer->status());
+  return wire::ToStatus((*end->answer)->run().failure().error());
 }
 
 bool Run::done() const {
   WaitUntil(absl::InfinitePast()).IgnoreError();
-  return state_->answer.load() != nullptr;
+  return state_->end.load() != nullptr;
 }
 
 void Run::Cancel() const {
@@ -72,13 +76,28 @@ absl::StatusOr<RunReport> Run::Progress() const {
   if (polled.ok()) return internal::FromWire(polled->run());
   // The executor forgets a run once it has sent the report, which has therefore arrived.
   if (!done()) return polled.status();
-  HETD_RETURN_IF_ERROR(state_->answer.load()->status());
+  if (const auto& answer = state_->end.load()->answer) HETD_RETURN_IF_ERROR(answer->status());
   return report();
 }
 
 RunReport Run::report() const {
-  const auto* answer = state_->answer.load();
-  return answer != nullptr && answer->ok() ? internal::FromWire((*answer)->run()) : RunReport();
+  const internal::Reply* const end = state_->end.load();
+  if (end == nullptr) return {};
+  if (end->brief) return internal::FromWire(end->brief->Expand().run());
+  return end->answer->ok() ? internal::FromWire((*end->answer)->run()) : RunReport();
+}
+
+std::optional<Scalar> Run::result(std::string_view name) const {
+  const internal::Reply* const end = state_->end.load();
+  if (end == nullptr || (!end->brief && !end->answer->ok())) return std::nullopt;
+  const v1::Response& response = end->brief ? *end->brief->pattern : **end->answer;
+  for (const v1::NamedScalar& result : response.run().results()) {
+    if (result.name() != name) continue;
+    const v1::Scalar value =
+        end->brief ? internal::ToWire(end->brief->report.result) : result.value();
+    return value.has_integer() ? Scalar(value.integer()) : Scalar(value.real());
+  }
+  return std::nullopt;
 }
 
 }  // namespace hetd

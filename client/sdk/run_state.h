@@ -10,8 +10,8 @@ namespace hetd::internal {
 
 struct RunState {
   std::shared_ptr<Connection> connection;
-  std::shared_ptr<Reply> reply;  // The Submit's, which comes when the run ends.
-  std::atomic<const absl::StatusOr<v1::Response>*> answer = nullptr;  // Once it has been seen.
+  std::shared_ptr<Reply> reply;             // The Submit's, which comes when the run ends.
+  std::atomic<const Reply*> end = nullptr;  // Once it has been seen.
 };
 
 }  // namespace hetd::internal

@@ -1,42 +1,60 @@
-// A job's stream of requests.
+// How a job's requests reach its executor, and their answers come back.
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <memory>
 #include <optional>
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
-#include "client/sdk/channel.h"
+#include "absl/types/span.h"
 #include "hetd/v1/hetd.pb.h"
+#include "proto/lane/lane.h"
 
 namespace hetd::internal {
 
+// A graph that the executor has kept, as far as a transport needs to know it.
+struct KeptGraph {
+  uint64_t id;
+  // The lane's: what its brief reports leave out, and the advice of the latest.
+  std::shared_ptr<const v1::Response> pattern;
+  bool wants_core = false;
+};
+
 // Where a request's answer will be put. If it is dropped, so is the answer.
 struct Reply {
+  // The end of a run that has succeeded, in place of a response.
+  struct Brief {
+    v1::Response Expand() const;
+
+    std::shared_ptr<const v1::Response> pattern;
+    lane::BriefReport report;
+  };
+
+  bool is_answered() const { return answer || brief; }
+
   uint64_t sequence = 0;
-  // Set once, by the transport. Read it only after Await has returned true.
+  // One of the two is set once, by the transport. Read them only after Await has returned true.
   std::optional<absl::StatusOr<v1::Response>> answer;
+  std::optional<Brief> brief;  // Only for Repeat.
+
+  // The lane's, on how to wait for it.
+  bool had_lookout = false;
+  bool wants_core = false;
 };
 
 // Thread-safe. A local one has no thread of its own: whoever waits does the reading, for all who
-// wait, which saves a wake-up on every request. A remote stream that breaks is opened again, and
-// repeats the requests that had no answer.
+// wait, which saves a wake-up on every request.
 class Transport {
  public:
-  static std::unique_ptr<Transport> Create(const Channel& channel);
   virtual ~Transport() = default;
-
-  // Once, before any of the rest. It opens the job's stream too.
-  // `on_response` sees every response, before whoever waits for it does.
-  using OnResponse = std::function<void(const v1::Response&)>;
-  virtual absl::StatusOr<v1::OpenJobResponse> OpenJob(const v1::OpenJobRequest& request,
-                                                      OnResponse on_response) = 0;
 
   // Numbers the request, and returns when it is on its way. A graph first waits for earlier runs,
   // if those are very many or very large.
   virtual std::shared_ptr<Reply> Send(v1::Request request) = 0;
+  // Send, for a v1::Repeat.
+  virtual std::shared_ptr<Reply> Repeat(const std::shared_ptr<KeptGraph>& graph,
+                                        absl::Span<const lane::Number> values);
 
   // Whether the reply has its answer by the deadline. An operation's refusal, the job's end and the
   // loss of the daemon all come as the answer's status.
@@ -45,5 +63,7 @@ class Transport {
   // Fails what is waiting, and all later requests, with `cause`.
   virtual void Close(const absl::Status& cause) = 0;
 };
+
+v1::Scalar ToWire(const lane::Number& number);
 
 }  // namespace hetd::internal

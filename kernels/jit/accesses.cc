@@ -1,6 +1,7 @@
 #include "kernels/jit/accesses.h"
 
 #include <algorithm>
+#include <array>
 #include <optional>
 #include <ranges>
 #include <utility>
@@ -247,6 +248,7 @@ class Tracer {
 
   // Follows one pass, which stands for any. What the loop assigns is unknown, but for its counters.
   void Loop(const Statement& loop) {
+    pattern_.is_straight = false;
     const std::vector<const Variable*> assigned = AssignedIn(loop);
     const TermId before = guard();
     const size_t returns = frame_.returns.size();
@@ -552,6 +554,9 @@ class Tracer {
   }
 
   Value ForeignCall(const Expression& e) {
+    constexpr std::array kInstructions = {"abs",  "labs", "min", "max", "fabs",
+                                          "fmin", "fmax", "fma", "sqrt"};
+    if (std::ranges::count(kInstructions, e.text) == 0) pattern_.is_straight = false;
     const bool is_checked = std::ranges::any_of(
         e.operands, [](const Expression* operand) { return operand->type->is_pointer(); });
     std::vector<TermId> terms;
@@ -584,7 +589,7 @@ class Tracer {
 AccessPattern FindAccesses(const Function& kernel) {
   AccessPattern pattern;
   if (!Tracer(pattern).Trace(kernel)) {
-    pattern = {.has_only_counted_loops = false, .ends_on_any_data = false};
+    pattern = {.is_straight = false, .has_only_counted_loops = false, .ends_on_any_data = false};
     pattern.accesses = {{.index = pattern.terms.Data(LongType()), .reads = true, .writes = true}};
     return pattern;
   }

@@ -45,6 +45,8 @@ struct AccessPattern {
   absl::flat_hash_set<const Expression*> foreseen;
   // Each operator on integers that was reached, with its result. A helper's has one for each call.
   std::vector<std::pair<const Expression*, TermId>> operators;
+  // It has no loop and calls no costly function, so an iteration takes nanoseconds.
+  bool is_straight = true;
   // Each loop counts towards a limit, so bad data is not likely to keep it from ending.
   bool has_only_counted_loops = true;
   // No loop's length and no integer's divisor comes from data.

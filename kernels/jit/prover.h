@@ -37,6 +37,8 @@ class Prover {
 
   // It remembers the last few, so a loop that is repeated is proved once.
   Proof Prove(LoopValues values) const;
+  // Whether a proof can depend on the value of that parameter.
+  bool DependsOn(size_t parameter) const { return relevant_integers_[parameter]; }
 
  private:
   class Attempt;

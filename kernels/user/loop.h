@@ -57,6 +57,11 @@ class LoopScalars {
     AppendIntegers({parameter.window.size, parameter.window.part, parameter.window.margin}, call);
   }
 
+  // The place of a parameter's value, in a loop's call and in those of its pieces.
+  static constexpr size_t PlaceOf(size_t parameter) {
+    return kBeforeParameters + kForEachParameter * parameter;
+  }
+
   explicit LoopScalars(absl::Span<const scheduler::Scalar> scalars) : scalars_(scalars) {}
 
   jit::Reduction reduction() const { return static_cast<jit::Reduction>(scalars_[0].integer()); }
@@ -69,7 +74,7 @@ class LoopScalars {
     return box;
   }
   Parameter parameter(size_t index) const {
-    const size_t at = kBeforeParameters + kForEachParameter * index;
+    const size_t at = PlaceOf(index);
     return {scalars_[at], {IntegerAt(at + 1), IntegerAt(at + 2), IntegerAt(at + 3)}};
   }
   jit::LoopValues values() const {

@@ -57,6 +57,10 @@ class LoopKernel {
   }
 
   jit::Proof Prove(jit::LoopValues values) const { return prover_.Prove(std::move(values)); }
+  // Whether a loop that has been bound would bind alike with any other value of its type there.
+  bool TakesAnyValue(size_t parameter) const {
+    return IsReal(signature().parameters[parameter].type) || !prover_.DependsOn(parameter);
+  }
   // The failure of a launch with those windows, or OK if the fault is none.
   absl::Status Explain(const jit::Fault& fault, absl::Span<const jit::Window> windows) const;
 

@@ -9,6 +9,7 @@
 #include <type_traits>
 #include <vector>
 
+#include "absl/container/inlined_vector.h"
 #include "base/rounding.h"
 #include "base/status_macros.h"
 #include "kernels/user/loop_kernel.h"
@@ -19,13 +20,16 @@ namespace {
 using jit::Reduction;
 using scheduler::Launch;
 
-// By size alone, so that a reduction's order is fixed. An iteration may take any time, so a short
-// loop has short chunks. Workers claim many at once where they turn out to be quick.
-int64_t ChunkLength(int64_t iterations) {
+// By the kernel and the size alone, so that a reduction's order is fixed. An iteration of most
+// kernels may take any time, so a short loop has short chunks. Workers claim many at once where
+// they turn out to be quick.
+int64_t ChunkLength(const LoopKernel& kernel, int64_t iterations) {
   constexpr uint64_t kUsualCount = 256, kUsualLength = 8192, kMaxCount = 1 << 16;
+  constexpr uint64_t kShortestStraight = 1024;
   const auto count = static_cast<uint64_t>(iterations);
-  return static_cast<int64_t>(
-      std::bit_ceil(std::max(std::min(count / kUsualCount, kUsualLength), count / kMaxCount)));
+  const uint64_t shortest = kernel.parsed().pattern.is_straight ? kShortestStraight : 1;
+  return static_cast<int64_t>(std::bit_ceil(
+      std::max({std::min(count / kUsualCount, kUsualLength), count / kMaxCount, shortest})));
 }
 
 // What a jit::HostEntry takes for the kernel's parameters.
@@ -55,8 +59,8 @@ class HostArguments {
   const scheduler::PlacedTile& result() const { return *after_arrays_; }
 
  private:
-  std::array<void*, jit::kMaxParameters> pointers_{};
-  std::array<uint64_t, jit::kMaxParameters> values_{};
+  std::array<void*, jit::kMaxParameters> pointers_;
+  std::array<uint64_t, jit::kMaxParameters> values_;
   const scheduler::PlacedTile* after_arrays_;
 };
 
@@ -165,7 +169,7 @@ absl::Status RunPieceOnHost(const Launch& launch) {
   Runner runner(launch);
   const Reduction reduction = runner.reduction();
   const int64_t size = runner.size();
-  const int64_t length = ChunkLength(size);
+  const int64_t length = ChunkLength(kernel, size);
   const int64_t chunks = CeilDiv(size, length);
   const auto start_of = [&](int64_t chunk) { return std::min(chunk * length, size); };
   if (reduction == Reduction::kNone) {
@@ -174,7 +178,7 @@ absl::Status RunPieceOnHost(const Launch& launch) {
     return runner.status();
   }
   return WithType(*kernel.signature().result, [&]<typename T>(T) {
-    std::vector<Total<T>> values(chunks, Identity<T>(reduction));
+    absl::InlinedVector<Total<T>, 64> values(chunks, Identity<T>(reduction));
     HETD_RETURN_IF_ERROR(launch.team->Share(chunks, [&](int64_t first, int64_t end) {
       for (int64_t chunk = first; chunk < end; ++chunk) {
         runner.Reduce(start_of(chunk), start_of(chunk + 1), &values[chunk]);

@@ -129,6 +129,10 @@ std::vector<Rect> Graph::PartsByWriter(const Tile& tile) {
   return parts;
 }
 
+bool Graph::MayHoldFailure(const Buffer& buffer) {
+  return buffer.hazards_ != nullptr && buffer.hazards_->may_hold_failure;
+}
+
 // Sweeps out retired tasks whenever the list fills, so that a tile which is read for ever costs
 // bounded memory, and constant time for each read on average.
 void Graph::Remember(TaskRefs& refs, Task* task) const {

@@ -45,6 +45,9 @@ class Graph {
   // Rectangles that cover the tile, each with one last writer. None if no task is using its buffer.
   static std::vector<Rect> PartsByWriter(const Tile& tile);
 
+  // Whether a tile of the buffer may have failed. No task may be using the buffer.
+  static bool MayHoldFailure(const Buffer& buffer);
+
   // Marks the task done, with whatever failure it holds, and appends the tasks that this makes
   // ready, or followers. The caller may not touch it again.
   void Finish(Task* task, TaskList& ready);

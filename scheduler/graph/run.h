@@ -31,6 +31,8 @@ struct DeviceUse {
   double transfer_seconds = 0;  // In which it waited for copies, and computed nothing.
 };
 
+struct Shortcut;
+
 struct RunReport {
   FailurePtr failure;  // The first in program order. Its cause may lie in an earlier run.
   int64_t tasks = 0;   // Those whose kernel ran.
@@ -93,6 +95,8 @@ struct Run {
   RunReport report;
   std::function<void(RunReport)> on_done;  // Until it is called.
   std::function<void(const std::string&, Scalar)> on_figure;
+
+  Shortcut* shortcut = nullptr;  // That is running its first task.
 
   FailurePtr cancellation;  // Set before `cancelled`, and constant after.
   std::atomic<bool> cancelled = false;

@@ -83,6 +83,8 @@ bool Coherence::IsReplicated(const Operand& operand) {
   return operand.tile.buffer->has_residency_.load(std::memory_order_acquire);
 }
 
+PlacedTile Coherence::PlaceOnHost(const Tile& tile) { return Place(tile, nullptr, nullptr); }
+
 Memory* Coherence::InPlace(Buffer& buffer, int space) const {
   if (space == kHostSpace || buffer.kind() == Buffer::Kind::kReadOnly) return nullptr;
   Device& device = *spaces_[space].device;

@@ -120,6 +120,8 @@ class Coherence {
   // Whether all that is read has arrived in the space.
   bool IsReady(Operands operands, int space);
   static bool IsReplicated(const Operand& operand);
+  // What Acquire gives on the host for a tile that is not replicated.
+  static PlacedTile PlaceOnHost(const Tile& tile);
 
   // Tells eviction of a task to come, and that it has ended. Serials must not fall.
   void Expect(Operands operands, uint64_t serial);

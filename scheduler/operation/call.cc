@@ -13,7 +13,13 @@ T Load(const std::byte* address) {
   return value;
 }
 
-Scalar LoadScalar(ElementType type, const std::byte* address) {
+Call OnHost(const Operand& operand, HostAction action) {
+  return {.operands = {operand}, .action = std::make_unique<HostAction>(std::move(action))};
+}
+
+}  // namespace
+
+Scalar ScalarAt(ElementType type, const std::byte* address) {
   switch (type) {
     case ElementType::kComplexF32:
       return Scalar::Complex(Load<float>(address), Load<float>(address + sizeof(float)));
@@ -31,16 +37,10 @@ Scalar LoadScalar(ElementType type, const std::byte* address) {
   return Scalar::Integer(Load<int64_t>(address));
 }
 
-Call OnHost(const Operand& operand, HostAction action) {
-  return {.operands = {operand}, .action = std::make_unique<HostAction>(std::move(action))};
-}
-
-}  // namespace
-
 Call Fetch(const Tile& tile, absl::StatusOr<double>* value) {
   auto run = [value, type = tile.type()](const absl::StatusOr<std::byte*>& address) {
     if (address.ok()) {
-      *value = LoadScalar(type, *address).real();
+      *value = ScalarAt(type, *address).real();
     } else {
       *value = address.status();
     }
@@ -55,7 +55,7 @@ Call Inspect(const Tile& tile, std::function<void(absl::StatusOr<std::byte*>)> r
 Call Report(const Tile& tile, std::function<void(Scalar)> deliver) {
   auto run = [deliver = std::move(deliver),
               type = tile.type()](const absl::StatusOr<std::byte*>& address) {
-    if (address.ok()) deliver(LoadScalar(type, *address));
+    if (address.ok()) deliver(ScalarAt(type, *address));
   };
   return OnHost({tile.Block(0, 0, 1, 1), Access::kRead}, {.run = std::move(run)});
 }

@@ -40,6 +40,9 @@ class Scalar {
   bool is_integer_;
 };
 
+// The element at a host address.
+Scalar ScalarAt(ElementType type, const std::byte* address);
+
 // Ordering and placement beyond what the operands imply.
 struct Order {
   // Among ready tasks the higher goes first, and then the earlier.

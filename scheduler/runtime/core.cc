@@ -30,6 +30,7 @@ Core::Core(absl::Span<Device* const> devices, ModelData knowledge, const Lease* 
       bindings_(model) {}
 
 void Core::WeighData(const Footprint& footprint, Run& run) const {
+  if (model.host() != kNoDevice && run.devices == Only(model.host())) return;
   int64_t bytes = 0, room = 0;
   absl::flat_hash_set<std::shared_ptr<Buffer>> owned;  // By objects, which may share some.
   for (const auto& [key, use] : footprint.uses()) {
@@ -65,18 +66,22 @@ std::unique_ptr<Run> Core::MakeRun(RunId id, RunSpec& spec, Autotuner* tuner) {
   if (spec.explain) run->explanation = std::make_unique<Explanation>(model);
   run->began = clock_();
 
-  const Machine machine{.devices = devices_,
-                        .usable = run->devices,
-                        .predicts = run->policy->predicts,
-                        .model = &model,
-                        .coherence = &coherence,
-                        .tuner = tuner,
-                        .explanation = run->explanation.get(),
-                        .on_figure = &run->on_figure,
-                        .warnings = &run->report.warnings,
-                        .lease = lease_};
+  Machine machine = MachineFor(run->devices, *run->policy);
+  machine.tuner = tuner;
+  machine.explanation = run->explanation.get();
+  machine.on_figure = &run->on_figure;
+  machine.warnings = &run->report.warnings;
   run->expander.emplace(std::move(spec.stream), machine);
   return run;
+}
+
+Machine Core::MachineFor(DeviceSet devices, const Policy& policy) {
+  return {.devices = devices_,
+          .usable = devices & model.all(),
+          .predicts = policy.predicts,
+          .model = &model,
+          .coherence = &coherence,
+          .lease = lease_};
 }
 
 int64_t Core::Add(Run& run, Call&& call, Ready ready) {

@@ -39,6 +39,11 @@ class Core {
   // Uses up all of the spec but its footprint. `tuner` may be null.
   std::unique_ptr<Run> MakeRun(RunId id, RunSpec& spec, Autotuner* tuner);
 
+  // What an algorithm is told, but for the parts that belong to a run.
+  Machine MachineFor(DeviceSet devices, const Policy& policy);
+  // For the graph's owner.
+  const KernelBinding* BindingOf(const Kernel& kernel) { return bindings_.Of(kernel); }
+
   // The graph's owner calls these three. Add returns how many tasks the call has become. Each that
   // is ready, or is a follower, goes to `ready`: at once, or at Rank if its place depends on what
   // follows it.

@@ -46,7 +46,7 @@ Runtime::Runtime(std::vector<Device*> devices, const RuntimeOptions& options)
       runner_(devices_, core_, options.watcher, options.tunings),
       contexts_(ContextsOf(devices_)),
       caller_{core_.model.host()},
-      pool_(devices_, core_.dispatcher, options.lease,
+      pool_(devices_, core_.dispatcher, options.lease, options.inbox,
             [this](Task* task, int worker) { Execute(task, worker); }),
       overseer_(&Runtime::Oversee, this) {}
 
@@ -67,7 +67,7 @@ std::unique_lock<std::mutex> Runtime::Lock() {
   return std::unique_lock(mutex_);
 }
 
-void Runtime::Submit(RunId id, RunSpec spec) {
+void Runtime::Submit(RunId id, RunSpec spec, Shortcut* running) {
   std::unique_ptr<Run> run = core_.MakeRun(id, spec, &runner_.tuner());
   // The other policies are as they are in the literature. Tasks in flight would keep eviction from
   // the tiles that a run which spills has finished with.
@@ -76,7 +76,8 @@ void Runtime::Submit(RunId id, RunSpec spec) {
   }
   pool_.WakeAll(core_.dispatcher.Review());
 
-  PendingWork pending;
+  PendingWork pending{.worker = pool_.CurrentWorker(), .adopts = running};
+  pending.will_pop = pending.worker != kNoWorker && running == nullptr;
   if (caller_.device != kNoDevice && Has(core_.model.leased(), caller_.device)) {
     pending.budget = options_.caller_budget;
   }
@@ -86,6 +87,7 @@ void Runtime::Submit(RunId id, RunSpec spec) {
       run->phase = Run::Phase::kExpanding;
     }
     runs_.emplace(id, std::move(run));
+    open_runs_.store(runs_.size());
     Advance(id, pending);
   }
   Drain(pending);
@@ -101,6 +103,10 @@ void Runtime::Cancel(RunId id, absl::Status cause) {
     run.cancellation = std::make_shared<const Failure>(Failure{
         .status = std::move(cause), .run = id, .serial = std::numeric_limits<uint64_t>::max()});
     run.cancelled.store(true);
+    if (run.shortcut != nullptr) {
+      run.shortcut->run.cancellation = run.cancellation;
+      run.shortcut->run.cancelled.store(true);
+    }
     Advance(id, pending);
   }
   Drain(pending);
@@ -117,7 +123,25 @@ std::optional<RunReport> Runtime::Progress(RunId id) {
 Totals Runtime::totals() {
   const auto lock = Lock();
   core_.RetireFinished();
-  return core_.totals;
+  Totals totals = core_.totals;
+  if (caller_.device != kNoDevice)
+    totals.by_device[caller_.device].busy_seconds += shortcut_seconds_.load();
+  return totals;
+}
+
+bool Runtime::WakeLookout(int spared) {
+  return caller_.device != kNoDevice &&
+         pool_.WakeNearest(pool_.tree().WorkersOf(caller_.device).first, spared);
+}
+
+bool Runtime::HoldsCores() {
+  pool_.WakeAll(core_.dispatcher.Review());
+  return caller_.device != kNoDevice && Has(core_.model.leased(), caller_.device);
+}
+
+int Runtime::CurrentCore() const {
+  const int worker = pool_.CurrentWorker();
+  return worker != kNoWorker && contexts_[worker].device == caller_.device ? worker : kNoWorker;
 }
 
 void Runtime::LeaseGrew() {
@@ -162,6 +186,10 @@ bool Runtime::IsForCaller(const Task& task, PendingWork& pending) {
 }
 
 void Runtime::Place(Task* task, PendingWork& pending) {
+  if (pending.adopts != nullptr) {
+    HoldForShortcut(task, pending);
+    return;
+  }
   if (task->follows != kNoDevice) {
     if (!task->run->cancelled.load() && runner_.MayFollow(*task)) {
       if (const auto target = core_.dispatcher.Follow(*task, pending.worker)) {

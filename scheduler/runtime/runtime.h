@@ -11,6 +11,7 @@
 #include <mutex>
 #include <optional>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
@@ -20,6 +21,7 @@
 #include "scheduler/graph/admission.h"
 #include "scheduler/graph/run.h"
 #include "scheduler/runtime/core.h"
+#include "scheduler/runtime/shortcut.h"
 #include "scheduler/runtime/task_runner.h"
 #include "scheduler/workers/worker_pool.h"
 
@@ -35,6 +37,7 @@ struct RuntimeOptions {
   Watcher* watcher = nullptr;
   const TuningStore* tunings = nullptr;
   ModelData knowledge;
+  Inbox* inbox = nullptr;
 };
 
 class Runtime {
@@ -47,8 +50,34 @@ class Runtime {
   ~Runtime();
 
   // Program order is the order of these calls, so one thread at a time makes them. Each takes a
-  // bounded time, however long the run.
-  void Submit(RunId id, RunSpec spec);
+  // bounded time, however long the run. A worker that calls it must ask for a task next.
+  void Submit(RunId id, RunSpec spec) { Submit(id, std::move(spec), nullptr); }
+  // Every run has ended, and its tasks have left the graph.
+  bool IsIdle() const { return open_runs_.load() == 0; }
+
+  // Null unless the call is one task, or expands to one, that the host can run. Its expansion must
+  // have no other effect.
+  std::unique_ptr<Shortcut> MakeShortcut(Call call, DeviceSet devices, Policy* policy);
+  // For the thread whose turn it is to Submit.
+  bool MayTake(const Shortcut& shortcut, const Forecast& forecast) const;
+  // On a leased worker of the host: runs the shortcut in place of a Submit. It does not wake the
+  // worker `spared`. Until it has returned, the next Submit must be Adopt.
+  void Take(Shortcut& shortcut, RunId id, Forecast& forecast, int spared);
+  // After Take, one of two things follows. If it succeeded and was not adopted, this.
+  void Count(const Shortcut& shortcut);
+  // Or, perhaps while it is still running, the run that it stands for is submitted, with the
+  // shortcut for its first task. Once both have returned, FinishAdopted ends that task.
+  void Adopt(RunId id, RunSpec spec, Shortcut& shortcut);
+  void FinishAdopted(Shortcut& shortcut);
+  // What a run of that shortcut alone would have reported.
+  RunReport ReportOf(const Shortcut& shortcut, DeviceSet devices) const;
+
+  // Wakes a leased worker of the host, other than `spared`, to poll the inbox. False if none slept.
+  bool WakeLookout(int spared);
+  bool HoldsCores();
+  bool IsLeased(int worker) const { return pool_.IsLeased(worker); }
+  // The host's worker whose thread this is, or kNoWorker.
+  int CurrentCore() const;
 
   // The run is reported once its running tasks have finished. What its other tasks would have
   // written fails; for the part not yet expanded, that is the written hulls of its footprint.
@@ -78,13 +107,15 @@ class Runtime {
     int worker = kNoWorker;
     bool will_pop = false;  // It is about to ask for a task, so its first task needs no wake-up.
     double budget = 0;      // What is left of caller_budget.
-    TaskList released;      // Ready, and not yet placed.
-    TaskList own;           // Ready, for this thread to settle.
+    Shortcut* adopts = nullptr;  // It is running the first task that becomes ready.
+    TaskList released;           // Ready, and not yet placed.
+    TaskList own;                // Ready, for this thread to settle.
     absl::InlinedVector<RunId, 2> due;
     std::vector<std::pair<std::function<void(RunReport)>, RunReport>> reports;
   };
 
   // With no lock held: runtime.cc.
+  void Submit(RunId id, RunSpec spec, Shortcut* running);
   void Execute(Task* task, int worker);
   void Settle(Task* task, TaskRunner::WorkerContext* context, PendingWork& pending);
   void LetGo(Task* task, int device, PendingWork& pending);
@@ -104,6 +135,9 @@ class Runtime {
   void PutBack(Task* task, int device, PendingWork& pending);
   void Complete(Pipeline::Ticket ticket, int worker, bool will_pop);
 
+  // With the lock held: runtime_shortcuts.cc.
+  static void HoldForShortcut(Task* task, PendingWork& pending);
+
   // With the lock held: runtime_expansion.cc.
   void Advance(RunId id, PendingWork& pending);
   void Expand(Run& run, PendingWork& pending);
@@ -122,6 +156,8 @@ class Runtime {
   std::mutex mutex_;  // Whoever holds it owns the graph.
   Admission admission_;
   absl::flat_hash_map<RunId, std::unique_ptr<Run>> runs_;
+  std::atomic<size_t> open_runs_ = 0;         // Its size.
+  std::atomic<double> shortcut_seconds_ = 0;  // Of the host, beside the core's totals.
 
   // The overseer expands the runs that a thread passed on, rather than be kept from its own work
   // for ever. While devices have backlogs, it also has the dispatcher review them.

@@ -50,7 +50,9 @@ void Runtime::Advance(RunId id, PendingWork& pending) {
     if (!ended) KeepFirst(report.failure, run.cancellation);
     pending.reports.emplace_back(std::exchange(run.on_done, nullptr), std::move(report));
   }
-  if (ended) runs_.erase(entry);
+  if (!ended) return;
+  runs_.erase(entry);
+  open_runs_.store(runs_.size());
 }
 
 void Runtime::Expand(Run& run, PendingWork& pending) {

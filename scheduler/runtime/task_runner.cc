@@ -69,9 +69,6 @@ void TaskRunner::RunKernel(Task& task, WorkerContext& context, Team& team) {
 }
 
 absl::Status TaskRunner::TryKernel(Task& task, WorkerContext& context, Team& team) {
-  if (context.queue == nullptr) {
-    HETD_ASSIGN_OR_RETURN(context.queue, devices_[context.device]->CreateQueue());
-  }
   const bool may_copy = std::ranges::any_of(task.call.operands, Coherence::IsReplicated);
   Meter::Watch watch{task, context.device, context.worker};
   core_.meter.Fetch(watch, SteadySeconds());
@@ -79,23 +76,30 @@ absl::Status TaskRunner::TryKernel(Task& task, WorkerContext& context, Team& tea
   absl::Status status = core_.coherence.Acquire(task.call.operands, kHostSpace, nullptr, hold);
   task.bytes_copied += hold.bytes_copied();
   core_.meter.Start(watch, hold, may_copy ? SteadySeconds() : watch.fetch);
-
-  const Kernel& kernel = *task.call.kernel;
-  const bool watched = status.ok() && kernel.is_watched && watcher_ != nullptr;
-  if (watched) watcher_->Started(task.run->id, kernel);
-  if (status.ok()) status = RunVariant(task, hold, *context.queue, team, nullptr);
+  if (status.ok()) status = RunInPlace(task, hold.tiles(), context, team);
   Measure(watch, SteadySeconds(), status.ok());
+  return status;
+}
+
+absl::Status TaskRunner::RunInPlace(const Task& task, absl::Span<const PlacedTile> tiles,
+                                    WorkerContext& context, Team& team) {
+  if (context.queue == nullptr) {
+    HETD_ASSIGN_OR_RETURN(context.queue, devices_[context.device]->CreateQueue());
+  }
+  const Kernel& kernel = *task.call.kernel;
+  const bool watched = kernel.is_watched && watcher_ != nullptr;
+  if (watched) watcher_->Started(task.run->id, kernel);
+  absl::Status status = RunVariant(task, tiles, *context.queue, team, nullptr);
   if (watched) watcher_->Ended(task.run->id, kernel, status);
   return status;
 }
 
-absl::Status TaskRunner::RunVariant(const Task& task, const Coherence::Hold& hold, Queue& queue,
-                                    Team& team, Epilogue* epilogue) {
+absl::Status TaskRunner::RunVariant(const Task& task, absl::Span<const PlacedTile> tiles,
+                                    Queue& queue, Team& team, Epilogue* epilogue) {
   const Kernel& kernel = *task.call.kernel;
   running_kernel = kernel.name.c_str();
-  absl::Status status =
-      task.binding->variants[task.device]({hold.tiles(), task.call.scalars, *devices_[task.device],
-                                           queue, &kernel, &team, &tuner_, epilogue});
+  absl::Status status = task.binding->variants[task.device](
+      {tiles, task.call.scalars, *devices_[task.device], queue, &kernel, &team, &tuner_, epilogue});
   running_kernel = nullptr;
   return status;
 }
@@ -161,7 +165,7 @@ absl::Status TaskRunner::Enqueue(Flight& flight, Team& team, Completer complete)
   flight.is_watched = task.call.kernel->is_watched && watcher_ != nullptr;
   if (flight.is_watched) watcher_->Started(task.run->id, *task.call.kernel);
   FlightEpilogue epilogue(pipeline, flight, complete);
-  return RunVariant(task, hold, **queue, team, &epilogue);
+  return RunVariant(task, hold.tiles(), **queue, team, &epilogue);
 }
 
 // Its leads have finished, so nothing else touches its failure.

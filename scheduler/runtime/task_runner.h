@@ -39,6 +39,9 @@ class TaskRunner {
 
   // On the host.
   void RunKernel(Task& task, WorkerContext& context, Team& team);
+  // The same for a task whose tiles need no coherence, and with nothing recorded.
+  absl::Status RunInPlace(const Task& task, absl::Span<const PlacedTile> tiles,
+                          WorkerContext& context, Team& team);
 
   // Queues the task on an accelerator behind `leads`, and appends the tasks that can follow it. The
   // task is then the pipeline's. `complete` is for when it needs the memory of tasks in flight.
@@ -58,8 +61,8 @@ class TaskRunner {
  private:
   absl::Status TryKernel(Task& task, WorkerContext& context, Team& team);
   absl::Status Enqueue(Flight& flight, Team& team, Completer complete);
-  absl::Status RunVariant(const Task& task, const Coherence::Hold& hold, Queue& queue, Team& team,
-                          Epilogue* epilogue);
+  absl::Status RunVariant(const Task& task, absl::Span<const PlacedTile> tiles, Queue& queue,
+                          Team& team, Epilogue* epilogue);
   void Measure(Meter::Watch& watch, double now, bool went_well);
   bool IsBrief(const Kernel& kernel, int device);
 

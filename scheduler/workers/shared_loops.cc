@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <chrono>
+#include <utility>
 
+#include "base/rounding.h"
 #include "scheduler/workers/worker_tuning.h"
 
 namespace hetd::scheduler {
@@ -13,8 +15,14 @@ using Clock = std::chrono::steady_clock;
 }  // namespace
 
 SharedLoop::SharedLoop(Kind kind, absl::Span<const PageHomes::Range> parts, int workers,
-                       Team::Body body, const std::atomic<bool>& stop)
-    : kind_(kind), workers_(workers), body_(body), stop_(stop), parts_(parts.size()) {
+                       Team::Body body, const std::atomic<bool>& stop,
+                       const std::optional<Pace>& pace)
+    : kind_(kind),
+      workers_(workers),
+      body_(body),
+      stop_(stop),
+      pace_(pace.value_or(Pace())),
+      parts_(parts.size()) {
   for (size_t i = 0; i < parts.size(); ++i) {
     parts_[i].next.store(parts[i].first, std::memory_order_relaxed);
     parts_[i].end = parts[i].end;
@@ -27,17 +35,27 @@ int64_t SharedLoop::Unclaimed() const {
   return left;
 }
 
-void SharedLoop::Work(int node, absl::FunctionRef<bool()> may_go_on) {
+bool SharedLoop::HasWork() const {
+  const auto has_work = [](const Part& part) { return part.next.load() < part.end; };
+  return std::ranges::any_of(parts_, has_work) && !stop_.load();
+}
+
+void SharedLoop::Work(Place place, absl::FunctionRef<bool()> may_go_on) {
+  const auto parts = static_cast<int>(parts_.size());
+  const int own = pace_.is_by_worker ? place.worker * parts / workers_ : place.node;
+  const int rivals = pace_.is_by_worker ? CeilDiv(workers_, parts) : workers_;
   Clock::time_point before = Clock::now();
-  int64_t wanted = 1;
-  for (size_t i = 0; i < parts_.size(); ++i) {
-    Part& part = parts_[(node + i) % parts_.size()];
+  int64_t wanted = pace_.first_claim;
+  bool is_counted = false;
+  for (int i = 0; i < parts; ++i) {
+    Part& part = parts_[(own + i) % parts];
     for (int64_t left; (left = part.end - part.next.load(std::memory_order_relaxed)) > 0;) {
       if (stop_.load() || !may_go_on()) return;
       // Claims shrink towards the end, so that the workers finish together.
-      const int64_t count = std::clamp<int64_t>(left / (2 * workers_), 1, wanted);
+      const int64_t count = std::max(std::min(left / (2 * rivals), wanted), pace_.least_claim);
       const int64_t first = part.next.fetch_add(count);
       if (first >= part.end) break;
+      if (!std::exchange(is_counted, true)) threads_.fetch_add(1, std::memory_order_relaxed);
       body_(first, std::min(first + count, part.end));
       if (kind_ == kUrgent) continue;
 

@@ -1,9 +1,12 @@
 // The loops that tasks have offered to their device's other workers.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cstdint>
+#include <limits>
+#include <optional>
 #include <vector>
 
 #include "absl/container/fixed_array.h"
@@ -21,16 +24,42 @@ class SharedLoop {
   // Those of Team::Share and of Team::Recruit.
   enum Kind : uint8_t { kOrdinary, kUrgent };
 
+  // Where a worker is in its device.
+  struct Place {
+    int node;
+    int worker;
+  };
+
+  // For a loop that has been timed before.
+  struct Pace {
+    // The parts belong to runs of neighbouring workers, and not to NUMA nodes. A worker then has
+    // the same chunks every time, and finds their data in its own cache.
+    bool is_by_worker = false;
+    // In chunks.
+    int64_t least_claim = 1;
+    int64_t first_claim = 1;
+    // The most threads that it is worth waking, and a worker that is not to be one of them.
+    int threads = std::numeric_limits<int>::max();
+    int spared = kNoWorker;
+  };
+
   // `parts` has the chunks of each NUMA node, or all in one. `workers` are the device's.
   SharedLoop(Kind kind, absl::Span<const PageHomes::Range> parts, int workers, Team::Body body,
-             const std::atomic<bool>& stop);
+             const std::atomic<bool>& stop, const std::optional<Pace>& pace = std::nullopt);
 
   Kind kind() const { return kind_; }
   int64_t Unclaimed() const;
-  bool HasWork() const { return Unclaimed() > 0 && !stop_.load(); }
+  bool HasWork() const;
   // Claims and runs chunks, for as long as there are any and `may_go_on` holds. Those of the
-  // worker's own node come first.
-  void Work(int node, absl::FunctionRef<bool()> may_go_on);
+  // worker's own part come first.
+  void Work(Place place, absl::FunctionRef<bool()> may_go_on);
+
+  // The threads that have run any chunk, and how many more could.
+  int threads() const { return threads_.load(std::memory_order_relaxed); }
+  int64_t HelpersWanted() const {
+    return std::min<int64_t>(Unclaimed(), pace_.threads - threads());
+  }
+  int spared() const { return pace_.spared; }
 
  private:
   struct alignas(64) Part {
@@ -42,7 +71,9 @@ class SharedLoop {
   const int workers_;
   const Team::Body body_;
   const std::atomic<bool>& stop_;
-  absl::FixedArray<Part, 2> parts_;
+  const Pace pace_;
+  absl::FixedArray<Part, 16> parts_;
+  alignas(64) std::atomic<int> threads_ = 0;
 };
 
 // Each worker has a slot for one loop of each kind, so forking and joining take no lock.

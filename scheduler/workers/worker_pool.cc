@@ -22,7 +22,7 @@ thread_local Identity identity;
 }  // namespace
 
 WorkerPool::WorkerPool(absl::Span<Device* const> devices, Dispatcher& dispatcher,
-                       const Lease* lease, Execute execute)
+                       const Lease* lease, Inbox* inbox, Execute execute)
     : devices_(devices),
       dispatcher_(dispatcher),
       tree_(dispatcher.queues().tree()),
@@ -36,6 +36,9 @@ WorkerPool::WorkerPool(absl::Span<Device* const> devices, Dispatcher& dispatcher
     worker.device = tree_.DeviceOf(index);
     worker.index_in_device = index - tree_.WorkersOf(worker.device).first;
     asleep_.Insert(index);
+    if (inbox == nullptr || !devices[worker.device]->info().is_host) continue;
+    worker.inbox = inbox;
+    if (Bell* const bell = inbox->BellOf(index)) worker.bell = bell;
   }
 }
 
@@ -62,6 +65,7 @@ void WorkerPool::Work(int index) {
 
   for (bool was_woken = true; !stopping_.load(std::memory_order_relaxed);) {
     Task* task = Poll(index);
+    if (self.inbox != nullptr) self.inbox->Leave(index);
     if (task == nullptr) {
       task = Sleep(index);
       was_woken = true;
@@ -75,7 +79,8 @@ void WorkerPool::Work(int index) {
 }
 
 Task* WorkerPool::Poll(int index) {
-  for (std::chrono::steady_clock::time_point deadline;;) {
+  Inbox* const inbox = workers_[index].inbox;
+  for (std::chrono::steady_clock::time_point idle_since;;) {
     if (!IsLeased(index)) {
       dispatcher_.Review();
       WakeAll();  // Tasks may have been left for this worker, with nobody else woken for them.
@@ -85,18 +90,30 @@ Task* WorkerPool::Poll(int index) {
     // a loop that has lost its worker would hold up all that follows it.
     if (Help(index, SharedLoop::kUrgent) ||
         (parked_.load(std::memory_order_relaxed) > 0 && Help(index, SharedLoop::kOrdinary))) {
-      deadline = {};
+      idle_since = {};
       continue;
     }
     if (Task* task = dispatcher_.Pop(index)) return task;
     if (Help(index, SharedLoop::kOrdinary)) {
-      deadline = {};
+      idle_since = {};
       continue;
     }
     if (dispatcher_.Prefetch(workers_[index].device)) continue;
     const std::chrono::steady_clock::time_point now = std::chrono::steady_clock::now();
-    if (deadline == std::chrono::steady_clock::time_point()) deadline = now + kSpinTime;
-    if (now >= deadline) return nullptr;
+    if (idle_since == std::chrono::steady_clock::time_point()) idle_since = now;
+    const std::chrono::duration<double> idle = now - idle_since;
+    switch (inbox != nullptr ? inbox->Poll(index, idle.count()) : Inbox::Advice::kNone) {
+      case Inbox::Advice::kServed:
+        idle_since = {};
+        continue;
+      case Inbox::Advice::kWatch:
+        continue;
+      case Inbox::Advice::kSleep:
+        return nullptr;
+      case Inbox::Advice::kNone:
+        break;
+    }
+    if (idle >= kSpinTime) return nullptr;
     std::this_thread::yield();  // The client or the daemon may be waiting for this core.
   }
 }
@@ -114,8 +131,8 @@ Task* WorkerPool::Sleep(int index) {
     if (!Wake(index)) WakeAll();
     return task;
   }
-  std::unique_lock lock(self.mutex);
-  self.woken.wait(lock, [&] { return !asleep_.Has(index); });
+  self.bell->Sleep([&] { return !asleep_.Has(index); });
+  Wake(index);  // A client may have rung.
   return nullptr;
 }
 
@@ -125,12 +142,17 @@ bool WorkerPool::Help(int index, SharedLoop::Kind kind) {
   if (!loops_.IsOffered(device, kind)) return false;
   const SharedLoops::Visit visit = loops_.Join(index, kind);
   if (visit.loop == nullptr) return false;
+  if (Inbox* const inbox = workers_[index].inbox) inbox->Leave(index);
   if (HasSleeper(device)) {
     // This worker may have been counted on for a task.
     const bool has_task = dispatcher_.HasWorkFor(device) || dispatcher_.queues().HasTaskFor(index);
-    WakeNear(index, has_task ? kWakeFanOut : visit.loop->Unclaimed() - 1);
+    if (has_task) {
+      WakeNear(index, kWakeFanOut);
+    } else {
+      WakeNear(index, visit.loop->HelpersWanted() - 1, visit.loop->spared());
+    }
   }
-  visit.loop->Work(tree_.NodeOf(index), [&] {
+  visit.loop->Work(PlaceOf(index), [&] {
     return IsLeased(index) &&
            (kind == SharedLoop::kUrgent || !loops_.IsOffered(device, SharedLoop::kUrgent));
   });
@@ -141,16 +163,17 @@ bool WorkerPool::Help(int index, SharedLoop::Kind kind) {
 
 void WorkerPool::Share(SharedLoop& loop, absl::FunctionRef<void()> start) {
   const int index = CurrentWorker();
-  const int node = tree_.NodeOf(index);
+  const SharedLoop::Place place = PlaceOf(index);
   if (!loops_.Offer(index, loop)) {
     start();
-    loop.Work(node, [] { return true; });
+    loop.Work(place, [] { return true; });
     return;
   }
-  WakeNear(index, loop.Unclaimed() - (loop.kind() == SharedLoop::kUrgent ? 0 : 1));
+  WakeNear(index, loop.HelpersWanted() - (loop.kind() == SharedLoop::kUrgent ? 0 : 1),
+           loop.spared());
   start();
   for (;;) {
-    loop.Work(node, [&] { return IsLeased(index); });
+    loop.Work(place, [&] { return IsLeased(index); });
     if (!loop.HasWork()) break;
     Park(index, loop);
   }
@@ -196,22 +219,21 @@ bool WorkerPool::Wake(int index) {
   if (!asleep_.Erase(index)) return false;
   Worker& worker = workers_[index];
   if (lease_ != nullptr) lease_->NoteAwake(worker.device, true);
-  // Passing through the lock puts this after the worker's check, or before it.
-  std::unique_lock lock(worker.mutex);
-  const bool has_thread = std::exchange(worker.has_thread, true);
-  lock.unlock();
-  if (has_thread) {
-    worker.woken.notify_one();
+  if (worker.has_thread.exchange(true)) {
+    worker.bell->Ring();
   } else if (!stopping_.load()) {
     starter_.Start([this, index] { Work(index); });
   }
   return true;
 }
 
-// Of those on the same device. Returns whether there was one.
-bool WorkerPool::WakeNearest(int index) {
+bool WorkerPool::WakeNearest(int index, int spared) {
   const WorkerSet& leased = dispatcher_.queues().leased();
   for (int sleeper; (sleeper = tree_.Nearest(index, asleep_, &leased)) != kNoWorker;) {
+    if (sleeper == spared) {
+      sleeper = asleep_.Next(tree_.WorkersOf(workers_[index].device), spared + 1, &leased);
+      if (sleeper == spared || sleeper == kNoWorker) break;
+    }
     if (!IsLeased(sleeper)) {
       WakeAll(dispatcher_.Review());  // Nobody announces that a lease has shrunk.
     } else if (Wake(sleeper)) {
@@ -222,8 +244,9 @@ bool WorkerPool::WakeNearest(int index) {
 }
 
 // Up to kWakeFanOut of `count`. They wake the rest.
-void WorkerPool::WakeNear(int index, int64_t count) {
-  for (count = std::min<int64_t>(count, kWakeFanOut); count > 0 && WakeNearest(index);) --count;
+void WorkerPool::WakeNear(int index, int64_t count, int spared) {
+  for (count = std::min<int64_t>(count, kWakeFanOut); count > 0 && WakeNearest(index, spared);)
+    --count;
 }
 
 void WorkerPool::WakeOne(int preferred, DeviceSet devices) {

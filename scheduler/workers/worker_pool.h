@@ -1,6 +1,7 @@
 // The threads of the devices' workers. While they are leased they take tasks from the dispatcher,
-// or else help with shared loops. They spin briefly when there is neither, and then sleep. A
-// worker's thread starts when it is first woken, so a job has no more than it has had work for.
+// or else help with shared loops, or else look in the inbox. They spin briefly when there is
+// nothing, and then sleep. A worker's thread starts when it is first woken, so a job has no more
+// than it has had work for.
 #pragma once
 
 #include <atomic>
@@ -13,6 +14,7 @@
 #include "scheduler/device/device.h"
 #include "scheduler/device/lease.h"
 #include "scheduler/workers/dispatcher.h"
+#include "scheduler/workers/inbox.h"
 #include "scheduler/workers/shared_loops.h"
 #include "scheduler/workers/thread_starter.h"
 #include "scheduler/workers/worker_set.h"
@@ -24,9 +26,10 @@ class WorkerPool {
  public:
   using Execute = std::function<void(Task* task, int worker)>;
 
-  // A null lease holds everything. All the arguments must outlive the pool.
+  // A null lease holds everything, and the inbox may be null too. All the arguments must outlive
+  // the pool.
   WorkerPool(absl::Span<Device* const> devices, Dispatcher& dispatcher, const Lease* lease,
-             Execute execute);
+             Inbox* inbox, Execute execute);
   WorkerPool(const WorkerPool&) = delete;
   WorkerPool& operator=(const WorkerPool&) = delete;
   ~WorkerPool() { Stop(); }
@@ -37,6 +40,9 @@ class WorkerPool {
   // After a Push: wakes `preferred`, or else the nearest sleeper on one of `devices`. Both of these
   // go by the lease as the dispatcher last reviewed it.
   void WakeOne(int preferred, DeviceSet devices);
+  // Wakes the leased sleeper nearest to `index` on its device, but not `spared`. Returns whether
+  // there was one.
+  bool WakeNearest(int index, int spared = kNoWorker);
   // Sets the leased workers of these devices to whatever work there is for them.
   void WakeAll(DeviceSet devices = kAllDevices);
 
@@ -57,9 +63,10 @@ class WorkerPool {
   struct alignas(64) Worker {
     int device = 0;
     int index_in_device = 0;
-    std::mutex mutex;
-    bool has_thread = false;
-    std::condition_variable woken;
+    Inbox* inbox = nullptr;  // For the host's.
+    std::atomic<bool> has_thread = false;
+    Bell own_bell;
+    Bell* bell = &own_bell;
   };
 
   void Work(int index);
@@ -69,10 +76,12 @@ class WorkerPool {
   void Park(int index, const SharedLoop& loop);
   void Unpark();
 
+  SharedLoop::Place PlaceOf(int index) const {
+    return {tree_.NodeOf(index), workers_[index].index_in_device};
+  }
   bool HasWork(int index);
   bool HasSleeper(int device) const;
-  void WakeNear(int index, int64_t count);
-  bool WakeNearest(int index);
+  void WakeNear(int index, int64_t count, int spared = kNoWorker);
   bool Wake(int index);
 
   absl::Span<Device* const> devices_;

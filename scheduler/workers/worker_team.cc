@@ -1,11 +1,14 @@
 #include "scheduler/workers/worker_team.h"
 
 #include <algorithm>
+#include <chrono>
+#include <utility>
 
 #include "absl/container/inlined_vector.h"
 #include "base/clock.h"
 #include "scheduler/graph/run.h"
 #include "scheduler/memory/page_homes.h"
+#include "scheduler/workers/worker_tuning.h"
 
 namespace hetd::scheduler {
 
@@ -14,7 +17,14 @@ absl::Status WorkerTeam::Share(int64_t chunks, Body body) {
     body(0, chunks);
     return absl::OkStatus();
   }
-  absl::InlinedVector<PageHomes::Range, 8> parts = {{0, chunks}};
+  if (foresight_) return ShareForeseen(chunks, body);
+  SharedLoop loop(SharedLoop::kOrdinary, PartsByNode(chunks), size(), body, task_.run->cancelled);
+  pool_.Share(loop, [] {});
+  return OutcomeOf(loop);
+}
+
+absl::InlinedVector<PageHomes::Range, 16> WorkerTeam::PartsByNode(int64_t chunks) const {
+  absl::InlinedVector<PageHomes::Range, 16> parts = {{0, chunks}};
   const int nodes = static_cast<int>(pool_.tree().NodesOf(task_.device).size());
   if (const auto& operands = task_.call.operands; nodes > 1 && !operands.empty()) {
     const auto bytes = [](const Operand& operand) { return operand.tile.bytes(); };
@@ -22,8 +32,48 @@ absl::Status WorkerTeam::Share(int64_t chunks, Body body) {
     parts.resize(nodes);
     PageHomes(*largest.buffer, nodes).Divide(largest.rect, chunks, absl::MakeSpan(parts));
   }
-  SharedLoop loop(SharedLoop::kOrdinary, parts, size(), body, task_.run->cancelled);
+  return parts;
+}
+
+absl::Status WorkerTeam::ShareForeseen(int64_t chunks, Body body) {
+  const double seconds = foresight_->seconds;
+  SharedLoop::Pace pace;
+  int64_t done = 0;
+  if (seconds < kShortestSharedLoop) {
+    // Other data may make it far longer, so it goes in growing steps with an eye on the clock.
+    const double limit = chunks > 1 ? SteadySeconds() + 2 * kShortestSharedLoop : 0;
+    for (int64_t step = 1;; step *= 4) {
+      const int64_t end = std::min(done + step, chunks);
+      body(std::exchange(done, end), end);
+      if (done == chunks) return absl::OkStatus();
+      if (SteadySeconds() > limit) break;
+    }
+  } else {
+    const double chunk_seconds = seconds / static_cast<double>(chunks);
+    const auto chunks_in = [&](std::chrono::duration<double> time) {
+      return std::max<int64_t>(1, static_cast<int64_t>(time.count() / chunk_seconds));
+    };
+    pace.least_claim = chunks_in(kShortestClaim);
+    pace.first_claim = chunks_in(kClaimTime);
+    if (seconds < kLongestSparingLoop * size()) pace.spared = foresight_->spared;
+    pace.threads =
+        static_cast<int>(std::min<double>(1 + 2 * seconds / kShortestSharedLoop, size()));
+    // What is short enough to lie in the caches gains more from them than from its NUMA nodes.
+    pace.is_by_worker = pace.spared != kNoWorker || pool_.tree().NodesOf(task_.device).size() == 1;
+  }
+
+  absl::InlinedVector<PageHomes::Range, 16> parts = {{done, chunks}};
+  if (pace.is_by_worker) {
+    const int64_t count = std::min(size(), kMaxPartsByWorker);
+    parts.clear();
+    for (int64_t i = 0; i < count; ++i)
+      parts.push_back({chunks * i / count, chunks * (i + 1) / count});
+  } else if (done == 0) {
+    parts = PartsByNode(chunks);
+  }
+  SharedLoop loop(SharedLoop::kOrdinary, parts, size(), body, task_.run->cancelled, pace);
   pool_.Share(loop, [] {});
+  threads_.store(std::max(threads(), loop.threads()), std::memory_order_relaxed);
   return OutcomeOf(loop);
 }
 

@@ -54,4 +54,19 @@ inline constexpr std::chrono::microseconds kClaimTime(200);
 // they are mostly about to finish.
 inline constexpr std::chrono::microseconds kSpinForHelpers(50);
 
+// Loops that have been timed before. Their times are in seconds on one core.
+
+// A shorter one is over before a spinning worker could have joined it, and left it again.
+inline constexpr double kShortestSharedLoop = 3e-6;
+
+// A claim costs about a tenth of this.
+inline constexpr std::chrono::nanoseconds kShortestClaim(700);
+
+// Up to this long for each core, a loop does not wake the worker on its client's core. A client
+// that waits does that itself, and one that does not has its own use for the core.
+inline constexpr double kLongestSparingLoop = 300e-6;
+
+// A worker that has run out of chunks looks at every part.
+inline constexpr int kMaxPartsByWorker = 16;
+
 }  // namespace hetd::scheduler

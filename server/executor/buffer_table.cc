@@ -100,14 +100,17 @@ absl::Status BufferTable::Add(const internal::AddBuffers& request) {
                       : segments_.at(placement.segment()).is_read_only ? Kind::kReadOnly
                                                                        : Kind::kShared;
     buffers_[placement.buffer()] = {
-        scheduler::Buffer::Over(std::move(name), shape, std::move(storage), kind),
-        spec.row_major()};
+        scheduler::Buffer::Over(std::move(name), shape, std::move(storage), kind), spec.row_major(),
+        std::make_shared<Settlement>(lane_ != nullptr ? &lane_->MarkOf(placement.buffer())
+                                                      : nullptr)};
   }
   return absl::OkStatus();
 }
 
-absl::Status BufferTable::Free(uint64_t id) {
-  return buffers_.erase(id) == 1 ? absl::OkStatus() : NoSuchBuffer(id);
+absl::StatusOr<ClientBuffer> BufferTable::Take(uint64_t id) {
+  auto entry = buffers_.extract(id);
+  if (entry.empty()) return NoSuchBuffer(id);
+  return std::move(entry.mapped());
 }
 
 std::vector<scheduler::Buffer*> BufferTable::All() const {

@@ -14,6 +14,7 @@
 #include "scheduler/memory/tile.h"
 #include "server/executor/lease_holder.h"
 #include "server/executor/outbox.h"
+#include "server/executor/settlement.h"
 
 namespace hetd::executor {
 
@@ -25,19 +26,24 @@ struct ClientBuffer {
 
   std::shared_ptr<scheduler::Buffer> buffer;
   bool row_major = false;
+  std::shared_ptr<Settlement> settlement;
 };
 
-// Used by the thread that reads requests.
+// For the thread whose turn it is to handle requests.
 class BufferTable {
  public:
-  // The daemon is told through `outbox` when the last user of a freed buffer lets go.
-  BufferTable(Outbox& outbox, const LeaseHolder& lease) : outbox_(outbox), lease_(lease) {}
+  // The daemon is told through `outbox` when the last user of a freed buffer lets go. `lane` is
+  // null if the job has none.
+  BufferTable(Outbox& outbox, const LeaseHolder& lease, lane::Page* lane = nullptr)
+      : outbox_(outbox), lease_(lease), lane_(lane) {}
 
   absl::Status AddSegment(const internal::Segment& segment, const Descriptor& memory);
   void DropSegment(uint64_t id) { segments_.erase(id); }
 
   absl::Status Add(const internal::AddBuffers& request);
-  absl::Status Free(uint64_t id);
+  // Frees it for the client. It is released when the result has gone, and all else that holds it.
+  absl::StatusOr<ClientBuffer> Take(uint64_t id);
+  void Restore(uint64_t id, ClientBuffer buffer) { buffers_[id] = std::move(buffer); }
 
   // Valid until the table changes.
   std::vector<scheduler::Buffer*> All() const;
@@ -54,6 +60,7 @@ class BufferTable {
 
   Outbox& outbox_;
   const LeaseHolder& lease_;
+  lane::Page* const lane_;
   absl::flat_hash_map<uint64_t, Segment> segments_;
   absl::flat_hash_map<uint64_t, ClientBuffer> buffers_;
 };

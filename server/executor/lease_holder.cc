@@ -76,16 +76,28 @@ absl::StatusOr<std::shared_ptr<void>> LeaseHolder::ChargeMemory(int64_t bytes) c
   return std::shared_ptr<void>(nullptr, [this, bytes](void*) { memory_ -= bytes; });
 }
 
-absl::Status LeaseHolder::BeginRun(scheduler::Runtime& runtime, int64_t steps) const {
-  const int64_t most = lease_.max_queued_tasks.load();
-  if (const int64_t queued = demand_.queued_tasks.load(); steps > most - queued) {
-    return absl::ResourceExhaustedError(
-        absl::StrCat("the graph has ", steps, " steps, and the queued_tasks limits leave the job ",
-                     std::max<int64_t>(most - queued, 0)));
-  }
+absl::Status LeaseHolder::CheckRoomFor(int64_t steps) const {
+  if (HasRoomFor(steps)) return absl::OkStatus();
+  const int64_t left = lease_.max_queued_tasks.load() - demand_.queued_tasks.load();
+  return absl::ResourceExhaustedError(
+      absl::StrCat("the graph has ", steps, " steps, and the queued_tasks limits leave the job ",
+                   std::max<int64_t>(left, 0)));
+}
+
+void LeaseHolder::BeginRun(scheduler::Runtime& runtime, int64_t steps) const {
   demand_.queued_tasks.fetch_add(steps);
   ApplyLimits(runtime);
-  return absl::OkStatus();
+}
+
+// With a limit, since the daemon may itself be waiting for this thread to read its socket.
+void LeaseHolder::AwaitTurnOnAccelerators(uint32_t times) const {
+  constexpr double kPatienceSeconds = 0.01;
+  const bool has_accelerators = inventory_.devices_size() > (host_ != scheduler::kNoDevice ? 1 : 0);
+  if (!has_accelerators || !lease_.has_rivals.load()) return;
+  const double limit = SteadySeconds() + kPatienceSeconds;
+  for (uint32_t grants; (grants = lease_.lane_grants.load()) != times && SteadySeconds() < limit;) {
+    Futex::Wait(lease_.lane_grants, grants, limit - SteadySeconds());
+  }
 }
 
 void LeaseHolder::EndRun(scheduler::Runtime& runtime, int64_t steps,

@@ -41,9 +41,20 @@ class LeaseHolder final : public scheduler::Lease {
                            absl::FunctionRef<void()> close_devices) const;
 
   // Before a run with so many steps, from one thread at a time. A refusal names the limit.
-  absl::Status BeginRun(scheduler::Runtime& runtime, int64_t steps) const;
+  absl::Status CheckRoomFor(int64_t steps) const;
+  bool HasRoomFor(int64_t steps) const {
+    return steps <= lease_.max_queued_tasks.load() - demand_.queued_tasks.load();
+  }
+  void BeginRun(scheduler::Runtime& runtime, int64_t steps) const;
   void EndRun(scheduler::Runtime& runtime, int64_t steps, const scheduler::RunReport& report) const;
 
+  // After the lane has said for the `times`th time that it is busy. An idle job holds every
+  // accelerator, so among other jobs it waits a moment for the daemon to take back what is theirs.
+  void AwaitTurnOnAccelerators(uint32_t times) const;
+  // Brings the demand page up to date.
+  void Publish(scheduler::Runtime& runtime) const;
+
+  const link::LeasePage& lease() const { return lease_; }
   bool IsContended() const { return lease_.is_contended.load(); }
   link::DemandPage& demand() const { return demand_; }
 
@@ -53,7 +64,6 @@ class LeaseHolder final : public scheduler::Lease {
   }
   void RetryRefusedDevices(scheduler::Runtime& runtime) const;
   void ApplyLimits(scheduler::Runtime& runtime) const;
-  void Publish(scheduler::Runtime& runtime) const;
 
   const link::LeasePage& lease_;
   link::DemandPage& demand_;

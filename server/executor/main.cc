@@ -49,12 +49,31 @@ absl::StatusOr<sandbox::Report> EnterSandbox(const internal::Launch& launch) {
   return sandbox::Enter({std::move(paths.readable), std::move(paths.writable), paths.listens});
 }
 
-template <typename Page>
-absl::StatusOr<Mapping> ReceivePage(link::MessageReader& reader, Mapping::Protection protection) {
-  internal::ToExecutor message;
-  HETD_RETURN_IF_ERROR(reader.Read(message));
-  HETD_ASSIGN_OR_RETURN(const Descriptor page, reader.TakeDescriptor());
-  return Mapping::Shared(page.get(), sizeof(Page), protection);
+struct Pages {
+  Mapping lane;  // Empty if the job has none.
+  Mapping lease;
+  Mapping demand;
+};
+
+absl::StatusOr<Pages> ReceivePages(link::MessageReader& reader) {
+  using enum Mapping::Protection;
+  Pages pages;
+  for (internal::ToExecutor message; !message.has_demand_page();) {
+    HETD_RETURN_IF_ERROR(reader.Read(message));
+    HETD_ASSIGN_OR_RETURN(const Descriptor page, reader.TakeDescriptor());
+    if (message.has_lane()) {
+      HETD_ASSIGN_OR_RETURN(pages.lane,
+                            Mapping::Shared(page.get(), sizeof(lane::Page), kReadWrite));
+      pages.lane.Prefault();
+    } else if (message.has_lease_page()) {
+      HETD_ASSIGN_OR_RETURN(pages.lease,
+                            Mapping::Shared(page.get(), sizeof(link::LeasePage), kReadOnly));
+    } else {
+      HETD_ASSIGN_OR_RETURN(pages.demand,
+                            Mapping::Shared(page.get(), sizeof(link::DemandPage), kReadWrite));
+    }
+  }
+  return pages;
 }
 
 // Returns only if the executor cannot start.
@@ -76,20 +95,19 @@ absl::Status Run(int socket) {
   HETD_RETURN_IF_ERROR(link::SendMessage(socket, ready));
   if (launch.probe()) std::_Exit(EXIT_SUCCESS);
 
-  HETD_ASSIGN_OR_RETURN(const Mapping lease,
-                        ReceivePage<link::LeasePage>(reader, Mapping::Protection::kReadOnly));
-  HETD_ASSIGN_OR_RETURN(const Mapping demand,
-                        ReceivePage<link::DemandPage>(reader, Mapping::Protection::kReadWrite));
-  InstallCrashHandler(*reinterpret_cast<link::DemandPage*>(demand.data()));
+  HETD_ASSIGN_OR_RETURN(const Pages pages, ReceivePages(reader));
+  auto& demand = *reinterpret_cast<link::DemandPage*>(pages.demand.data());
+  auto* const lane = reinterpret_cast<lane::Page*>(pages.lane.data());
+  InstallCrashHandler(demand);
   std::vector<scheduler::Device*> devices;
   devices.reserve(found.devices.size());
   for (const auto& device : found.devices) devices.push_back(device.get());
 
-  auto* executor =
-      new Executor(std::move(devices), launch.inventory(), socket,
-                   *reinterpret_cast<const link::LeasePage*>(lease.data()),
-                   *reinterpret_cast<link::DemandPage*>(demand.data()), launch.cache_directory());
+  auto* executor = new Executor(std::move(devices), launch.inventory(), socket,
+                                *reinterpret_cast<const link::LeasePage*>(pages.lease.data()),
+                                demand, lane, launch.cache_directory());
   std::thread(&Executor::FollowLease, executor).detach();
+  if (lane != nullptr) std::thread(&Executor::StandBy, executor).detach();
   std::_Exit(executor->Serve(reader).ok() ? EXIT_SUCCESS : EXIT_FAILURE);
 }
 

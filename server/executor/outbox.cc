@@ -34,6 +34,15 @@ void Outbox::Send(const internal::FromExecutor& message) {
 }
 
 void Outbox::Respond(v1::Response response) {
+  if (lane_ != nullptr && lane::IsSequence(response.sequence())) {
+    lane_->Post(std::move(response));
+    return;
+  }
+  if (lane_ != nullptr) lane_->NoteRelayed(response);
+  Relay(std::move(response));
+}
+
+void Outbox::Relay(v1::Response response) {
   internal::FromExecutor message;
   *message.mutable_response() = std::move(response);
   Send(message);

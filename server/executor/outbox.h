@@ -9,6 +9,7 @@
 
 #include "absl/status/status.h"
 #include "hetd/internal/executor.pb.h"
+#include "server/executor/lane_outbox.h"
 
 namespace hetd::executor {
 
@@ -22,8 +23,15 @@ class Outbox {
   // Waits for what is left to go, or for the daemon to hang up.
   ~Outbox();
 
+  // Before the first request. `lane` must outlive its last use.
+  void AttachLane(LaneOutbox& lane) { lane_ = &lane; }
+  LaneOutbox* lane() const { return lane_; }
+
   void Send(const internal::FromExecutor& message);
+  // By the way that its request came.
   void Respond(v1::Response response);
+  // Through the daemon, whichever way that was.
+  void Relay(v1::Response response);
   // Has the daemon end the job, and this process with it.
   void GiveUp(const absl::Status& cause);
 
@@ -32,6 +40,7 @@ class Outbox {
   void Flush();
 
   const int socket_;
+  LaneOutbox* lane_ = nullptr;
   std::mutex mutex_;
   std::condition_variable clogged_;
   std::string waiting_;

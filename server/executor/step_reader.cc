@@ -1,5 +1,6 @@
 #include "server/executor/step_reader.h"
 
+#include <algorithm>
 #include <bit>
 #include <limits>
 #include <utility>
@@ -49,6 +50,29 @@ absl::Status BindAsStated(scheduler::Call& call) {
 
 }  // namespace
 
+bool Parameter::Allows(const Scalar& other) const {
+  switch (need) {
+    case Need::kAnyNumber:
+      return true;
+    case Need::kAnyLong:
+      return other.is_integer();
+    case Need::kAnyInt:
+      return other.is_integer() && std::in_range<int32_t>(other.integer());
+    case Need::kThisValue:
+      break;
+  }
+  if (other.is_integer() || value.is_integer())
+    return other.is_integer() == value.is_integer() && other.integer() == value.integer();
+  return std::bit_cast<uint64_t>(other.real()) == std::bit_cast<uint64_t>(value.real());
+}
+
+Step Step::Copy() const {
+  return {tag,       after,  {call.kernel, call.operands, call.scalars, call.order},
+          variables, result, scratch,
+          body,      times,  until,
+          threshold};
+}
+
 StepReader::StepReader(const v1::TaskBatch& batch, Scope& scope)
     : batch_(batch),
       scope_(scope),
@@ -96,7 +120,12 @@ double StepReader::Double() {
   return std::bit_cast<double>(bits);
 }
 
-Scalar StepReader::ReadScalar() {
+// Only while the graph is being accepted: afterwards, other threads read the needs.
+void StepReader::Require(Parameter& parameter, Parameter::Need need) const {
+  if (scope_.table != nullptr) parameter.need = std::max(parameter.need, need);
+}
+
+Scalar StepReader::ReadScalar(Parameter** source) {
   switch (Number()) {
     case static_cast<uint64_t>(wire::ScalarTag::kReal):
       return Scalar::Real(Double());
@@ -109,7 +138,14 @@ Scalar StepReader::ReadScalar() {
     case static_cast<uint64_t>(wire::ScalarTag::kParameter): {
       const std::string& name = Name();
       const auto parameter = scope_.parameters.find(name);
-      if (parameter != scope_.parameters.end()) return parameter->second;
+      if (parameter != scope_.parameters.end()) {
+        if (source != nullptr) {
+          *source = &parameter->second;
+        } else {
+          Require(parameter->second, Parameter::Need::kThisValue);
+        }
+        return parameter->second.value;
+      }
       Fail(absl::InvalidArgumentError(
           absl::StrCat("parameter ", wire::Quoted(name), " was given no value")));
       break;
@@ -126,9 +162,15 @@ const ClientBuffer* StepReader::FindBuffer(uint64_t id) {
     return &known->second;
   }
   const auto found = scope_.table->Find(id);
-  if (found.ok()) return &(scope_.buffers[id] = **found);
-  Fail(found.status());
-  return nullptr;
+  if (!found.ok()) {
+    Fail(found.status());
+    return nullptr;
+  }
+  const scheduler::Buffer& buffer = *(*found)->buffer;
+  scope_.has_empty_handle |= buffer.kind() == scheduler::Buffer::Kind::kScratch &&
+                             buffer.type() == scheduler::ElementType::kI64 &&
+                             buffer.bounds().size() == 1 && buffer.prepared() == nullptr;
+  return &(scope_.buffers[id] = **found);
 }
 
 scheduler::Tile StepReader::ReadTile(bool is_optional) {
@@ -228,15 +270,33 @@ void StepReader::ReadLoop(Step& step) {
     loop.range.push_back(extent.integer());
   }
   for (uint64_t left = Count(kMaxArguments, "arguments"); left > 0 && status_.ok(); --left) {
-    loop.arguments.push_back(ReadLoopArgument());
+    Parameter* source = nullptr;
+    loop.arguments.push_back(ReadLoopArgument(source));
+    if (source != nullptr) NoteArgument(**kernel, loop.arguments.size() - 1, *source, step);
   }
   ReadOutcome((*kernel)->signature(), loop, step);
   if (status_.ok()) status_ = BindLoop(**kernel, loop, step.call);
 }
 
-user::Argument StepReader::ReadLoopArgument() {
+void StepReader::NoteArgument(const user::LoopKernel& kernel, size_t index, Parameter& source,
+                              Step& step) {
+  using enum Parameter::Need;
+  const std::vector<jit::Parameter>& declared = kernel.signature().parameters;
+  if (index >= declared.size() || !kernel.TakesAnyValue(index)) {
+    Require(source, kThisValue);
+    return;
+  }
+  const scheduler::ElementType type = declared[index].type;
+  Require(source, IsReal(type)                           ? kAnyNumber
+                  : type == scheduler::ElementType::kI32 ? kAnyInt
+                                                         : kAnyLong);
+  step.variables.push_back({user::LoopScalars::PlaceOf(index), source.place});
+}
+
+user::Argument StepReader::ReadLoopArgument(Parameter*& source) {
   const uint64_t tag = Number();
-  if (tag == static_cast<uint64_t>(wire::ArgumentTag::kValue)) return {.value = ReadScalar()};
+  if (tag == static_cast<uint64_t>(wire::ArgumentTag::kValue))
+    return {.value = ReadScalar(&source)};
   user::Argument argument{.array = ReadTile()};
   if (tag == static_cast<uint64_t>(wire::ArgumentTag::kByTile)) {
     argument.tiling = {SignedNumber(), SignedNumber()};
@@ -299,6 +359,7 @@ void StepReader::ReadRepeat(Step& step) {
 
 absl::Status StepReader::Read(Step& step) {
   step.after.clear();
+  step.variables.clear();
   step.call = {};
   step.result = nullptr;
   uint64_t tag = Number();

@@ -19,25 +19,51 @@
 
 namespace hetd::executor {
 
+// A parameter of a graph, and what its steps need of any other value that is to take its place.
+struct Parameter {
+  enum class Need : uint8_t { kAnyNumber, kAnyLong, kAnyInt, kThisValue };
+
+  bool Allows(const scheduler::Scalar& other) const;
+
+  scheduler::Scalar value;
+  size_t place = 0;  // Among the values of a Repeat.
+  Need need = Need::kAnyNumber;
+};
+
 // What the names and ids in a graph stand for.
 struct Scope {
   const kernels::Catalog* catalog = nullptr;
   ModuleTable* modules = nullptr;
   const v1::Inventory* inventory = nullptr;
   scheduler::DeviceSet devices = scheduler::kAllDevices;  // The run's.
-  absl::flat_hash_map<std::string, scheduler::Scalar> parameters;
+  absl::flat_hash_map<std::string, Parameter> parameters;
   // The buffers met so far. They are kept here, since the client may free them while the run lasts.
   absl::flat_hash_map<uint64_t, ClientBuffer> buffers;
   // Where to look for others, or null.
   const BufferTable* table = nullptr;
+  // One of them may be a handle that has yet to get its object, which would change the checks.
+  bool has_empty_handle = false;
 };
 
 struct Step {
+  // A scalar of the call that a parameter gives, and that binding did not depend on.
+  struct Variable {
+    size_t scalar;
+    size_t place;  // The parameter's.
+  };
+
+  Step Copy() const;
+  // For the step's call, or that of one of its pieces.
+  void SetVariables(absl::Span<const scheduler::Scalar> values, scheduler::Call& of) const {
+    for (const auto [scalar, place] : variables) of.scalars[scalar] = values[place];
+  }
+
   wire::StepTag tag = wire::StepTag::kCall;
   absl::InlinedVector<uint64_t, 2> after;
   // A bound call. For kRepeat and kResult only its priority, and as its operand any tile that is
   // read.
   scheduler::Call call;
+  absl::InlinedVector<Variable, 2> variables;
 
   // If set, the call's last operand is returned under this name.
   const std::string* result = nullptr;
@@ -65,7 +91,8 @@ class StepReader {
   double Double();
   uint64_t Count(uint64_t most, const char* what);
   const std::string& Name();
-  scheduler::Scalar ReadScalar();
+  // Unless the caller asks which parameter it is, the step is taken to need that very value.
+  scheduler::Scalar ReadScalar(Parameter** source = nullptr);
   scheduler::Tile ReadTile(bool is_optional = false);  // One that is left out has no buffer.
   const ClientBuffer* FindBuffer(uint64_t id);
   void Fail(absl::Status status);
@@ -76,7 +103,9 @@ class StepReader {
   void ReadFunction(scheduler::Call& call);
   void ReadArguments(scheduler::Call& call);
   void ReadLoop(Step& step);
-  user::Argument ReadLoopArgument();
+  user::Argument ReadLoopArgument(Parameter*& source);
+  void NoteArgument(const user::LoopKernel& kernel, size_t index, Parameter& source, Step& step);
+  void Require(Parameter& parameter, Parameter::Need need) const;
   void ReadOutcome(const jit::Signature& kernel, user::Loop& loop, Step& step);
   void ReadRepeat(Step& step);
   void ReadScalarTile(scheduler::Call& call);

@@ -1,5 +1,6 @@
 #include "server/executor/view_table.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -35,8 +36,13 @@ absl::Status ViewTable::Open(uint64_t sequence, const v1::OpenView& request) {
   scheduler::RunSpec run{.stream = StreamOf(std::move(call))};
   run.footprint.Add(operand);
   run.record_trace = request.record_trace();
-  run.on_done = [this, view, sequence](const scheduler::RunReport& report) {
+  const auto settlement = tile.rect == tile.buffer->bounds() ? buffer->settlement : nullptr;
+  run.on_done = [this, view, sequence, settlement](const scheduler::RunReport& report) {
     if (view->answered.exchange(true)) return;
+    if (settlement != nullptr && !report.failure) {
+      settlement->NoteViewOfAll(Writes(view->operand.access),
+                                scheduler::Coherence::IsReplicated(view->operand));
+    }
     v1::Response response =
         wire::Answer(sequence, report.failure ? report.failure->status : absl::OkStatus());
     if (!report.failure) response.mutable_view()->set_bytes_copied(report.bytes_copied);
@@ -60,6 +66,17 @@ void ViewTable::Close(uint64_t view) {
   const auto of_buffer = by_buffer_.find(closed.buffer.get());
   std::erase(of_buffer->second, &closed);
   if (of_buffer->second.empty()) by_buffer_.erase(of_buffer);
+}
+
+bool ViewTable::Spares(const scheduler::Footprint& footprint) const {
+  if (views_.empty()) return true;
+  for (const auto& [buffer, use] : footprint.uses()) {
+    const auto of_buffer = by_buffer_.find(buffer);
+    if (of_buffer == by_buffer_.end()) continue;
+    const auto writes = [](const View* view) { return Writes(view->operand.access); };
+    if (!use.written.empty() || std::ranges::any_of(of_buffer->second, writes)) return false;
+  }
+  return true;
 }
 
 absl::Status ViewTable::CheckFree(const scheduler::Operand& operand) const {

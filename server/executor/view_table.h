@@ -15,8 +15,8 @@
 
 namespace hetd::executor {
 
-// Used by the thread that reads requests. A view is a run of one call, so it takes its place in
-// program order and waits for just the tasks that it conflicts with.
+// For the thread whose turn it is to handle requests. A view is a run of one call, so it takes its
+// place in program order and waits for just the tasks that it conflicts with.
 class ViewTable {
  public:
   ViewTable(scheduler::Runtime& runtime, const BufferTable& buffers, Outbox& outbox,
@@ -30,6 +30,8 @@ class ViewTable {
 
   // Refuses an access that conflicts with a view, or that writes what is read-only.
   absl::Status CheckFree(const scheduler::Operand& operand) const;
+  // Whether a view is sure not to conflict with any access within the footprint.
+  bool Spares(const scheduler::Footprint& footprint) const;
 
  private:
   struct View {

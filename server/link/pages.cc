@@ -1,12 +1,6 @@
 #include "server/link/pages.h"
 
-#include <linux/futex.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-
 namespace hetd::link {
-
-// std::atomic's own wait and notify work within one process only.
 
 void LeasePage::AnnounceGrowth() {
   growth.fetch_add(1);
@@ -15,11 +9,9 @@ void LeasePage::AnnounceGrowth() {
 
 void LeasePage::Poke() {
   calls.fetch_add(1);
-  syscall(SYS_futex, &calls, FUTEX_WAKE, 1);
+  Futex::Wake(calls);
 }
 
-void LeasePage::AwaitCall(uint32_t seen) const {
-  syscall(SYS_futex, &calls, FUTEX_WAIT, seen, nullptr);
-}
+void LeasePage::AwaitCall(uint32_t seen) const { Futex::Wait(calls, seen); }
 
 }  // namespace hetd::link

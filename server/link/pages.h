@@ -5,6 +5,8 @@
 #include <atomic>
 #include <cstdint>
 
+#include "base/futex.h"
+
 namespace hetd::link {
 
 inline constexpr int kMaxCores = 4096;
@@ -40,13 +42,19 @@ struct LeasePage {
   std::atomic<bool> should_close_devices;
   // Several users' jobs are active, and the node has too few cores for each to spin on one.
   std::atomic<bool> is_contended;
+  std::atomic<bool> has_rivals;  // Another job is active, of any user.
+  // How often its lane has said that it is busy, once the lease allows for that.
+  std::atomic<uint32_t> lane_grants;
+  // It grows before each time that the daemon takes what the job has printed out of its pipes.
+  std::atomic<uint32_t> output_reads;
 };
 
 // What the job wants and does. The executor writes it, so the daemon takes it for a claim. Any
 // bytes must be a valid value of each member, which rules out bool.
 struct DemandPage {
-  // How many of the Submit requests that it was sent have ended or been refused. The job is busy
-  // while the daemon has sent more. Unlike a flag, a count cannot race with a request on its way.
+  // How many of the runs that the daemon has sent have ended or been refused, and how often the
+  // lane has fallen quiet. The job is busy while the daemon has counted more submissions. Unlike a
+  // flag, a count cannot race with a request on its way.
   std::atomic<uint64_t> submissions_ended;
   // The names of the job's own code that is running, or else that ran last, as a string. It is read
   // after a crash, which a stray write may cause long after it was made.

@@ -31,7 +31,7 @@ class Checks {
       case v1::Request::kCreateBuffers:
         return Create(request.create_buffers());
       case v1::Request::kFreeBuffer:
-        return buffers_.Free(request.free_buffer().buffer());
+        return buffers_.Take(request.free_buffer().buffer()).status();
       case v1::Request::kOpenView:
         return views_.Open(++last_view_, request.open_view());
       case v1::Request::kCloseView:
@@ -59,14 +59,15 @@ class Checks {
   }
 
   absl::Status Accept(const v1::Submit& request) {
-    v1::Body graph;
-    if (!graph.add_batches()->ParseFromString(request.batch())) return absl::OkStatus();
+    const auto graph = std::make_shared<v1::Body>();
+    if (!graph->add_batches()->ParseFromString(request.batch())) return absl::OkStatus();
     HETD_ASSIGN_OR_RETURN(const auto devices, messages::SelectDevices(inventory_, request.on()));
     HETD_RETURN_IF_ERROR(runtime_.policies().Find(request.policy()).status());
     executor::Scope scope{
-        &catalog_, &modules_, &inventory_, devices, {{"p", scheduler::Scalar::Real(1)}},
+        &catalog_, &modules_, &inventory_, devices, {{"p", {scheduler::Scalar::Real(1)}}},
         {},        &buffers_};
-    return executor::Program::Accept(std::move(graph), std::move(scope), views_).status();
+    return executor::Program::Accept(graph, std::move(scope), views_, /*room_for_steps=*/100)
+        .status();
   }
 
   const v1::Inventory inventory_ = OneCpu();

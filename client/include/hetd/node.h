@@ -30,6 +30,9 @@ struct ConnectOptions {
   JobClass job_class = JobClass::kNormal;
   std::string name{};         // For lists of jobs: at most 64 bytes.
   bool starts_daemon = true;  // Otherwise a private daemon is used only if it is running.
+  // A local job's runs and views go through shared memory. Otherwise, and if HETD_LANE is 0, they
+  // go by gRPC, as a remote job's do.
+  bool uses_lane = true;
 };
 
 struct DeviceInfo {

@@ -3,6 +3,7 @@
 
 #include <type_traits>
 #include <utility>
+#include <variant>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -27,16 +28,16 @@ absl::StatusOr<T> ParallelReduce(const Job& job, Kernel kernel, Range range,
       ParallelReduce(std::move(kernel), std::move(range), std::move(arguments), "", reduction),
       options);
   if (absl::Status status = run.Wait(); !status.ok()) return status;
-  const RunReport report = run.report();
-  if (report.results.empty()) {
-    const int64_t value = report.integer_results.at("");
+  const Scalar result = run.result("").value();
+  if (std::holds_alternative<int64_t>(result.value())) {
+    const int64_t value = std::get<int64_t>(result.value());
     if constexpr (std::is_integral_v<T>) {
       if (!std::in_range<T>(value)) return absl::OutOfRangeError("the result overflows its type");
     }
     return static_cast<T>(value);
   }
   if (std::is_integral_v<T>) return absl::InvalidArgumentError("the kernel returns a real");
-  return static_cast<T>(report.results.at(""));
+  return static_cast<T>(std::get<double>(result.value()));
 }
 
 }  // namespace hetd

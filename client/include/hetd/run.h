@@ -7,6 +7,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -93,6 +94,8 @@ class Run {
 
   // The final figures. Empty until Wait or done() has seen the end.
   RunReport report() const;
+  // One of its results, a real or an integer, at far less cost than the whole report.
+  std::optional<Scalar> result(std::string_view name) const;
 
  private:
   friend class Job;

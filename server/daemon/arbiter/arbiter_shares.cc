@@ -214,7 +214,10 @@ void Arbiter::JudgeContention(double now) {
     has_several_users |= &tenant->account != first;
   }
   if (has_several_users && 2 * active > owners_.size()) contended_until_ = now + kContentionLasts;
-  for (const auto& tenant : tenants_) tenant->lease().is_contended = now < contended_until_;
+  for (const auto& tenant : tenants_) {
+    tenant->lease().is_contended = now < contended_until_;
+    tenant->lease().has_rivals = active > (tenant->active_until > now ? 1 : 0);
+  }
 }
 
 }  // namespace hetd::daemon

@@ -10,6 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/clock.h"
 #include "base/status_macros.h"
+#include "proto/lane/lane.h"
 #include "proto/wire.h"
 #include "scheduler/device/device.h"
 #include "server/limits/shortage.h"
@@ -39,6 +40,7 @@ Job::Job(Parts parts)
       descriptors_(std::move(parts.descriptors)),
       monitor_(parts.monitor),
       memory_(std::make_unique<JobMemory>(*account_, parts.last_buffer_id, parts.pages)),
+      lane_(std::move(parts.lane)),
       names_(parts.names),
       publisher_(names_, *account_, *memory_, *executor_,
                  [this](v1::Response response) { Answer(std::move(response)); }),
@@ -47,6 +49,12 @@ Job::Job(Parts parts)
   ticket_->Attach({executor_->pid(), [this](bool is_stopped) { executor_->SetStopped(is_stopped); },
                    [this](const absl::Status& cause) { End(cause); }});
   internal::ToExecutor page;
+  if (const absl::StatusOr<Descriptor> lane = lane_.Duplicate(); lane.ok()) {
+    page.mutable_lane();
+    Send(page, lane->get());
+  } else if (lane_.exists()) {
+    End(lane.status());
+  }
   page.mutable_lease_page();
   Send(page, parts.admitted.lease_page.get());
   page.mutable_demand_page();
@@ -79,15 +87,20 @@ Job::~Job() {
 
 absl::Status Job::Handle(v1::Request request, const std::shared_ptr<Recipient>& recipient) {
   return sequencer_.Enter(request.sequence(), recipient, [&] {
+    const bool is_fenced = lane_.exists() && wire::IsOrderedWithLane(request);
     AwaitRoom(request, *recipient);
     Execute(request);
+    if (!is_fenced) return;
+    internal::ToExecutor passed;
+    passed.set_passed(++fenced_requests_);
+    Send(passed);
   });
 }
 
 // Meanwhile the client's stream is not read, so its writes come to wait too.
 void Job::AwaitRoom(const v1::Request& request, Recipient& recipient) {
   constexpr std::chrono::milliseconds kPause(2);
-  if (!request.has_submit() && !request.has_open_view() && !request.has_wait()) return;
+  if (!wire::StartsRun(request) && !request.has_open_view() && !request.has_wait()) return;
   const auto is_full = [this] {
     // The executor may write any number there.
     const uint64_t submitted = submissions_, ended = ticket_->tenant().demand().submissions_ended;
@@ -115,7 +128,7 @@ absl::Status Job::Admit(const v1::Request& request) {
   if (request.has_load()) HETD_RETURN_IF_ERROR(may_load_);
   const bool takes = request.has_load() || request.has_create_buffers() ||
                      request.has_open_view() || request.has_get_model() || request.has_publish() ||
-                     request.has_open_name() ||
+                     request.has_open_name() || request.has_repeat() ||
                      (request.has_submit() && request.submit().staged().empty());
   return takes ? account_->user().CountRequest(SteadySeconds()) : absl::OkStatus();
 }
@@ -194,13 +207,9 @@ void Job::Execute(v1::Request& request) {
       closing_request_.store(request.sequence());
       End(cause());
       return;
-    case v1::Request::kFreeBuffer:
-      last_free_.store(request.sequence());
-      break;
     case v1::Request::kSubmit:
-      ++submissions_;
-      ticket_->NoteSubmission();
-      if (monitor_ != nullptr) monitor_->Wake();
+    case v1::Request::kRepeat:
+      NoteSubmission();
       break;
     case v1::Request::kLoad:
       PrepareForOwnCode(request.load());
@@ -217,7 +226,7 @@ void Job::Execute(v1::Request& request) {
 absl::Status Job::CreateBuffers(const v1::CreateBuffers& request, v1::Response& response) {
   auto created = memory_->Create(request);
   if (absl::IsResourceExhausted(created.status())) {
-    AwaitFrees();
+    Reclaim();
     created = memory_->Create(request);
   }
   HETD_RETURN_IF_ERROR(created.status());
@@ -254,18 +263,21 @@ absl::Status Job::Announce(JobMemory::Created created) {
   return absl::OkStatus();
 }
 
-// What the client has freed should count for its next request. The executor releases a buffer that
-// is not in use before it answers the request to free it.
-void Job::AwaitFrees() {
+// What the client has freed should count for its next request.
+void Job::Reclaim() {
   std::unique_lock lock(mutex_);
-  changed_.wait(lock, [this] { return last_free_answered_ == last_free_.load() || !cause_.ok(); });
+  internal::ToExecutor message;
+  message.set_reclaim(++reclaims_asked_);
+  lock.unlock();
+  Send(message);
+  lock.lock();
+  changed_.wait(lock, [this] { return reclaims_done_ == reclaims_asked_ || !cause_.ok(); });
 }
 
-void Job::NoteAnswer(uint64_t sequence) {
-  if (sequence != last_free_.load()) return;
-  const std::lock_guard lock(mutex_);
-  last_free_answered_ = sequence;
-  changed_.notify_all();
+void Job::NoteSubmission() {
+  ++submissions_;
+  ticket_->NoteSubmission();
+  if (monitor_ != nullptr) monitor_->Wake();
 }
 
 void Job::PrepareForOwnCode(const v1::Load& request) {
@@ -285,7 +297,8 @@ void Job::RelayOutput() {
   std::array<Descriptor, 2> writers;
   auto relay =
       OutputRelay::Start([this](v1::Output output) { sequencer_.Print(std::move(output)); },
-                         [this](double seconds) { ticket_->Bill(seconds); }, writers);
+                         [this](double seconds) { ticket_->Bill(seconds); },
+                         ticket_->tenant().lease().output_reads, writers);
   if (!relay.ok()) {
     End(relay.status());
     return;
@@ -333,12 +346,15 @@ void Job::ServeExecutor() {
        worker.Rest(IsContended())) {
     ticket_->Review();
     if (message.has_response()) {
-      if (publisher_.Take(message.response())) continue;
-      NoteAnswer(message.response().sequence());
-      remote_views_.NoteAnswer(message.response());
-      NoteExecutorsRefusal(message.response());
-      FlushOutput();
-      Answer(std::move(*message.mutable_response()));
+      TakeResponse(std::move(*message.mutable_response()));
+    } else if (message.has_lane_is_busy()) {
+      NoteSubmission();
+      ++ticket_->tenant().lease().lane_grants;
+      Futex::Wake(ticket_->tenant().lease().lane_grants);
+    } else if (message.has_reclaimed()) {
+      const std::lock_guard lock(mutex_);
+      reclaims_done_ = message.reclaimed();
+      changed_.notify_all();
     } else if (message.has_fatal()) {
       End(absl::AbortedError(
           absl::StrCat("the job's executor gave up: ", message.fatal().message())));
@@ -360,11 +376,25 @@ void Job::ServeExecutor() {
   publisher_.Close();
   permit_ = nullptr;
   descriptors_ = nullptr;
+  lane_.Close(account_->user());
   FlushOutput();
   sequencer_.Answer(wire::Answer(closing_request_.load(), absl::OkStatus()));
   sequencer_.Close(cause());
   finished_.store(true);
   on_finished_();
+}
+
+void Job::TakeResponse(v1::Response response) {
+  if (publisher_.Take(response)) return;
+  remote_views_.NoteAnswer(response);
+  NoteExecutorsRefusal(response);
+  FlushOutput();
+  if (lane_.exists() && lane::IsSequence(response.sequence())) {
+    NoteOutcome(response);
+    sequencer_.Relay(response);
+  } else {
+    Answer(std::move(response));
+  }
 }
 
 absl::Status Job::CauseOfDeath(const absl::Status& read_failure) {

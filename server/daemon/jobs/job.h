@@ -14,6 +14,7 @@
 #include "absl/status/statusor.h"
 #include "server/daemon/arbiter/arbiter.h"
 #include "server/daemon/jobs/job_memory.h"
+#include "server/daemon/jobs/lane_memory.h"
 #include "server/daemon/jobs/publisher.h"
 #include "server/daemon/jobs/remote_views.h"
 #include "server/daemon/jobs/request_sequencer.h"
@@ -40,6 +41,7 @@ class Job {
     Monitor* monitor = nullptr;
     Budget::Charge descriptors{};  // For its executor and the relay of its output.
     uint64_t accelerators = 0;     // The node's, as a set of devices.
+    Descriptor lane{};             // From LaneMemory::Create, or none.
   };
 
   explicit Job(Parts parts);
@@ -62,6 +64,7 @@ class Job {
   void Subscribe(const std::shared_ptr<Recipient>& recipient) { sequencer_.Subscribe(recipient); }
 
   absl::StatusOr<Descriptor> Segment(uint64_t id);
+  absl::StatusOr<Descriptor> Lane() { return lane_.Duplicate(); }
   // See RemoteViews::With.
   absl::Status WithView(uint64_t view, bool writes,
                         absl::FunctionRef<absl::Status(wire::Chunks&)> use);
@@ -88,13 +91,14 @@ class Job {
   void Send(const internal::ToExecutor& message, int passed = ExecutorLink::kNoDescriptor) {
     executor_->Send(message, passed);
   }
-  void AwaitFrees();
-  void NoteAnswer(uint64_t sequence);
+  void Reclaim();
+  void NoteSubmission();
   void PrepareForOwnCode(const v1::Load& request);
   void RelayOutput();
   void FlushOutput();
   void NoteExecutorsRefusal(const v1::Response& response);
   void ServeExecutor();
+  void TakeResponse(v1::Response response);
   absl::Status CauseOfDeath(const absl::Status& read_failure);
   JobWatch::Membership JoinWatch(uint64_t accelerators);
 
@@ -106,12 +110,14 @@ class Job {
   Budget::Charge descriptors_;
   Monitor* const monitor_;
   const std::unique_ptr<JobMemory> memory_;
+  LaneMemory lane_;
   RemoteViews remote_views_{*memory_};
   NameTable& names_;
   Publisher publisher_;
   const absl::Status may_load_;
   const std::function<void()> on_finished_;
   RequestSequencer sequencer_;
+  uint64_t fenced_requests_ = 0;  // For the request whose turn it is.
 
   mutable std::mutex mutex_;
   std::condition_variable changed_;
@@ -120,10 +126,8 @@ class Job {
   absl::Status outcome_;                // Of its last run, or as its client has given it.
   std::string last_refusal_;            // For a limit.
   std::unique_ptr<OutputRelay> relay_;  // From the first Load on.
-  // Sequence numbers of requests.
-  std::atomic<uint64_t> last_free_ = 0;
-  uint64_t last_free_answered_ = 0;
-  std::atomic<uint64_t> closing_request_ = 0;
+  uint64_t reclaims_asked_ = 0, reclaims_done_ = 0;
+  std::atomic<uint64_t> closing_request_ = 0;  // Its sequence number.
   std::atomic<uint64_t> submissions_ = 0;
   std::atomic<bool> has_own_code_ = false;
   std::atomic<bool> finished_ = false;

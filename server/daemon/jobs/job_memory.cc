@@ -12,6 +12,7 @@
 #include "base/rounding.h"
 #include "base/status_macros.h"
 #include "proto/chunks.h"
+#include "proto/wire.h"
 #include "server/daemon/system/shared_memory.h"
 #include "server/limits/shortage.h"
 #include "server/messages/buffer_shape.h"
@@ -21,7 +22,6 @@ namespace {
 
 // A slot is at least a cache line, so that tasks on different buffers never share one.
 constexpr uint64_t kSmallestSlot = 64;
-constexpr uint64_t kLargestSlot = 256 << 10;
 constexpr uint64_t kSharedSegmentBytes = 1 << 20;
 constexpr uint64_t kMinSlots = 16;
 constexpr size_t kLongestName = 64;
@@ -110,7 +110,7 @@ absl::Status JobMemory::PlaceScratch(uint64_t count, Created& created) {
 
 absl::Status JobMemory::PlaceShared(uint64_t count, Created& created) {
   const uint64_t bytes = created.buffers.bytes();
-  const bool shares = bytes <= kLargestSlot;
+  const bool shares = bytes <= wire::kLargestSlot;
   const uint64_t slot_bytes = shares ? std::max(std::bit_ceil(bytes), kSmallestSlot) : bytes;
   const uint64_t slots = shares ? std::max(kSharedSegmentBytes / slot_bytes, kMinSlots) : 1;
   created.buffers.set_reused(shares);
@@ -193,7 +193,7 @@ absl::StatusOr<std::vector<JobMemory::Created>> JobMemory::Adopt(const FrozenBuf
 
 absl::StatusOr<JobMemory::Site> JobMemory::Locate(uint64_t buffer) {
   const std::lock_guard lock(mutex_);
-  const auto entry = buffers_.find(buffer);
+  const auto entry = buffers_.find(wire::FirstIdOf(buffer));
   if (entry == buffers_.end())
     return absl::NotFoundError(absl::StrCat("this job has no buffer ", buffer));
   const Buffer& found = entry->second;
@@ -247,7 +247,7 @@ absl::StatusOr<Descriptor> JobMemory::Duplicate(uint64_t segment) {
 
 absl::StatusOr<JobMemory::Pages> JobMemory::PagesOf(uint64_t buffer) {
   std::unique_lock lock(mutex_);
-  const auto entry = buffers_.find(buffer);
+  const auto entry = buffers_.find(wire::FirstIdOf(buffer));
   if (entry == buffers_.end() || entry->second.segment == 0)
     return absl::NotFoundError(absl::StrCat("this job has no pages for buffer ", buffer));
   const Buffer& found = entry->second;

@@ -27,7 +27,7 @@ absl::Status Publisher::Begin(uint64_t sequence, const v1::Publish& request) {
   std::vector<v1::Request> views;
   for (const uint64_t buffer : request.buffers()) {
     if (std::ranges::count(request.buffers(), buffer) > 1 ||
-        Find(&Part::buffer, buffer).second != nullptr) {
+        Find(&Part::first_id, wire::FirstIdOf(buffer)).second != nullptr) {
       return absl::InvalidArgumentError(
           absl::StrCat("buffer ", buffer, " is to be published twice"));
     }
@@ -39,7 +39,8 @@ absl::Status Publisher::Begin(uint64_t sequence, const v1::Publish& request) {
     whole.set_buffer(buffer);
     whole.set_rows(site.shape->spec.rows());
     whole.set_cols(site.shape->spec.cols());
-    publication.parts.push_back({buffer, std::move(site), view.sequence()});
+    publication.parts.push_back(
+        {buffer, wire::FirstIdOf(buffer), std::move(site), view.sequence()});
   }
   HETD_ASSIGN_OR_RETURN(publication.reservation, names_.Reserve(account_.user().user(), request));
   {
@@ -96,7 +97,7 @@ void Publisher::LetGo(Publication& publication) {
 }
 
 void Publisher::NoteReleased(uint64_t buffer) {
-  const auto [publication, part] = Find(&Part::buffer, buffer);
+  const auto [publication, part] = Find(&Part::first_id, buffer);
   if (part == nullptr || !publication->is_freed || part->frozen != nullptr) return;
   publication->status.Update(Freeze(*part));
   FinishIfDone(publication);

@@ -47,6 +47,7 @@ class Publisher {
 
   struct Part {
     uint64_t buffer;
+    uint64_t first_id;  // By which it is released.
     JobMemory::Site site;
     uint64_t view;
     bool is_answered = false;

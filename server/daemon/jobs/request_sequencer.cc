@@ -108,6 +108,15 @@ void RequestSequencer::Print(v1::Output output) {
   for (const auto& recipient : listeners) recipient->Notify(notice);
 }
 
+void RequestSequencer::Relay(const v1::Response& response) {
+  std::unique_lock lock(mutex_);
+  const Recipients subscribers = subscribers_;
+  lock.unlock();
+  for (const auto& entry : subscribers) {
+    if (const auto recipient = entry.lock()) recipient->Notify(response);
+  }
+}
+
 int64_t RequestSequencer::open_requests() {
   const std::lock_guard lock(mutex_);
   return std::ssize(open_);

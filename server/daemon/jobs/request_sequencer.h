@@ -58,6 +58,9 @@ class RequestSequencer {
   // Goes to the subscribers. If there is none, it goes with the next answer.
   void Print(v1::Output output);
 
+  // Gives the subscribers a response to a request that did not come this way.
+  void Relay(const v1::Response& response);
+
   // The requests that have no answer yet, and the bytes of the answers and output that it keeps.
   int64_t open_requests();
   int64_t bytes_kept();

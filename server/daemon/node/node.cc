@@ -16,6 +16,7 @@
 #include "base/clock.h"
 #include "base/random_id.h"
 #include "base/status_macros.h"
+#include "proto/lane/lane.h"
 #include "proto/wire.h"
 #include "scheduler/device/device.h"
 #include "server/daemon/devices/probe.h"
@@ -30,9 +31,9 @@ constexpr double kWatchPeriod = 1;
 constexpr double kDiagnosisLife = 10;
 constexpr size_t kEndingsKept = 256;
 constexpr size_t kLongestCause = 1000;
-// What a job takes of the daemon's before it has any buffer: descriptors for its executor and its
-// output, and about as many threads and as much memory as its executor starts with.
-constexpr int64_t kJobDescriptors = 8, kJobThreads = 16, kJobBytes = 16 << 20;
+// What a job takes of the daemon's before it has any buffer: descriptors for its executor, its
+// lane and its output, and about as many threads and as much memory as its executor starts with.
+constexpr int64_t kJobDescriptors = 9, kJobThreads = 16, kJobBytes = 16 << 20;
 
 absl::Status Draining() { return absl::UnavailableError(wire::kDraining); }
 
@@ -247,7 +248,7 @@ void Node::TakeChanges() const {
 }
 
 absl::StatusOr<std::shared_ptr<Job>> Node::StartJob(std::shared_ptr<JobAccount> account,
-                                                    v1::JobClass job_class) {
+                                                    v1::JobClass job_class, bool has_lane) {
   Account& user = account->user();
   HETD_RETURN_IF_ERROR(user.CountRequest(SteadySeconds()));
   HETD_RETURN_IF_ERROR(user.CountRunTime(0, SteadySeconds()));
@@ -262,6 +263,9 @@ absl::StatusOr<std::shared_ptr<Job>> Node::StartJob(std::shared_ptr<JobAccount> 
                    .accelerators = AcceleratorsOf(inventory_)};
   HETD_ASSIGN_OR_RETURN(parts.permit, user.OpenJob());
   HETD_ASSIGN_OR_RETURN(parts.descriptors, account->TakeDescriptors(kJobDescriptors));
+  if (has_lane) {
+    HETD_ASSIGN_OR_RETURN(parts.lane, LaneMemory::Create());
+  }
   HETD_ASSIGN_OR_RETURN(std::unique_ptr<ExecutorProcess> executor, spares_.Take(user.user()));
   HoldAbsentDevices(executor->ready().inventory());
   parts.executor = std::move(executor);
@@ -285,8 +289,9 @@ absl::StatusOr<v1::OpenJobResponse> Node::OpenJob(uid_t user, const v1::OpenJobR
   };
   HETD_ASSIGN_OR_RETURN(const std::string id, UnguessableId());
   Account& account = accounts_.Of(user);
+  const bool has_lane = request.lane_version() == lane::kVersion;
   const auto opened = StartJob(stored ? stored->account : std::make_shared<JobAccount>(account),
-                               request.job_class());
+                               request.job_class(), has_lane);
   if (stored) stored->account->NoteRefusal(opened.status());
   HETD_RETURN_IF_ERROR(opened.status());
   const std::shared_ptr<Job>& job = *opened;
@@ -297,6 +302,7 @@ absl::StatusOr<v1::OpenJobResponse> Node::OpenJob(uid_t user, const v1::OpenJobR
                                   ? kDefaultExpirySeconds
                                   : std::min(request.expiry_seconds(), kLongestExpirySeconds));
   *response.mutable_inventory() = inventory_;
+  response.set_has_lane(has_lane);
   response.set_executor_pid(job->executor_pid());
   v1::JobStatus label;
   label.set_id(stored ? stored->id : id);

@@ -118,7 +118,7 @@ class Node {
   uint64_t FailingDevices();
   void HoldAbsentDevices(const v1::Inventory& of_executor);
   absl::StatusOr<std::shared_ptr<Job>> StartJob(std::shared_ptr<JobAccount> account,
-                                                v1::JobClass job_class);
+                                                v1::JobClass job_class, bool has_lane);
   static v1::JobStatus Describe(const Entry& entry);
   // Whose jobs the user may see: nothing for everyone's.
   std::optional<uid_t> ScopeOf(uid_t user);

@@ -22,9 +22,9 @@ constexpr int kLargestPipe = 1 << 20;
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<OutputRelay>> OutputRelay::Start(
-    Deliver deliver, Bill bill, std::array<Descriptor, 2>& writers) {
+    Deliver deliver, Bill bill, std::atomic<uint32_t>& reads, std::array<Descriptor, 2>& writers) {
   const auto failure = [] { return absl::ErrnoToStatus(errno, "cannot make a pipe for output"); };
-  std::unique_ptr<OutputRelay> relay(new OutputRelay(std::move(deliver), std::move(bill)));
+  std::unique_ptr<OutputRelay> relay(new OutputRelay(std::move(deliver), std::move(bill), reads));
   relay->stop_ = Descriptor(eventfd(0, EFD_CLOEXEC));
   if (!relay->stop_.valid()) return failure();
   for (size_t i = 0; i < writers.size(); ++i) {
@@ -50,6 +50,7 @@ void OutputRelay::Flush() {
   for (size_t i = 0; i < readers_.size(); ++i) {
     int waiting = 0;
     if (ioctl(readers_[i].get(), FIONREAD, &waiting) != 0 || waiting == 0) continue;
+    ++reads_;
     std::string text(std::min(waiting, kLargestPipe), '\0');
     text.resize(std::max<ssize_t>(read(readers_[i].get(), text.data(), text.size()), 0));
     v1::Output output;

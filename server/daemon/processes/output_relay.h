@@ -3,6 +3,8 @@
 #pragma once
 
 #include <array>
+#include <atomic>
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <mutex>
@@ -22,8 +24,9 @@ class OutputRelay {
   using Bill = std::function<void(double cpu_seconds)>;
 
   // `writers` are set to the ends for standard output and standard error. `bill` is told what each
-  // delivery has cost the daemon.
+  // delivery has cost the daemon. `reads` grows before each read from a pipe, and must outlive it.
   static absl::StatusOr<std::unique_ptr<OutputRelay>> Start(Deliver deliver, Bill bill,
+                                                            std::atomic<uint32_t>& reads,
                                                             std::array<Descriptor, 2>& writers);
   OutputRelay(const OutputRelay&) = delete;
   OutputRelay& operator=(const OutputRelay&) = delete;
@@ -33,12 +36,14 @@ class OutputRelay {
   void Flush();
 
  private:
-  OutputRelay(Deliver deliver, Bill bill) : deliver_(std::move(deliver)), bill_(std::move(bill)) {}
+  OutputRelay(Deliver deliver, Bill bill, std::atomic<uint32_t>& reads)
+      : deliver_(std::move(deliver)), bill_(std::move(bill)), reads_(reads) {}
 
   void Follow();
 
   const Deliver deliver_;
   const Bill bill_;
+  std::atomic<uint32_t>& reads_;
   std::array<Descriptor, 2> readers_;
   // Stops the thread. The pipes' end would not, if a process that escaped the job held one.
   Descriptor stop_;

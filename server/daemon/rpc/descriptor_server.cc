@@ -91,6 +91,7 @@ absl::StatusOr<Descriptor> DescriptorServer::Fetch(Connection& connection,
     return absl::InvalidArgumentError("a connection serves one job");
   }
   HETD_RETURN_IF_ERROR(connection.job->cause());
+  if (request.lane()) return connection.job->Lane();
   return request.segment() == 0 ? Descriptor() : connection.job->Segment(request.segment());
 }
 

@@ -1,0 +1,152 @@
+// Writing requests into the lane.
+#include "client/sdk/lane_transport.h"
+
+#include <sched.h>
+
+#include <utility>
+
+#include "proto/wire.h"
+
+namespace hetd::internal {
+namespace {
+
+using lane::BytesOf;
+using lane::Ring;
+
+// A sender reads the answers after so many requests. Each look costs it a cache miss.
+constexpr uint64_t kRequestsPerLook = 32;
+
+}  // namespace
+
+LaneTransport::LaneTransport(Mapping page, std::unique_ptr<StreamTransport> stream,
+                             StreamTransport::OnResponse on_response)
+    : mapping_(std::move(page)),
+      page_(*reinterpret_cast<lane::Page*>(mapping_.data())),
+      stream_(std::move(stream)),
+      on_response_(std::move(on_response)),
+      requests_(page_.requests),
+      answers_(page_.answers) {
+  mapping_.Prefault();
+}
+
+std::shared_ptr<Reply> LaneTransport::Send(v1::Request request) {
+  if (!wire::MayGoByLane(request)) return SendByStream(std::move(request));
+  request.set_sequence(lane::kFirstSequence);  // As long as any that it will get.
+  const size_t bytes = request.ByteSizeLong();
+  if (bytes > Ring::kMaxPayloadBytes || !request.submit().staged().empty())
+    return SendByStream(std::move(request));
+
+  auto reply = std::make_shared<Reply>();
+  const bool is_run = wire::StartsRun(request);
+  Lock lock(mutex_);
+  if (!AwaitRoom(lock, bytes, is_run)) return reply;
+  request.set_sequence(reply->sequence = ++last_sequence_);
+  scratch_.resize(bytes);
+  request.SerializeWithCachedSizesToArray(reinterpret_cast<uint8_t*>(scratch_.data()));
+  requests_.Write(lane::kRequest, {scratch_});
+  if (!wire::HasNoAnswerInLane(request)) Expect({reply, nullptr, is_run ? bytes : 0});
+  Announce(lock, reply.get());
+  return reply;
+}
+
+std::shared_ptr<Reply> LaneTransport::Repeat(const std::shared_ptr<KeptGraph>& graph,
+                                             absl::Span<const lane::Number> values) {
+  const std::string_view numbers(reinterpret_cast<const char*>(values.data()),
+                                 values.size() * sizeof(lane::Number));
+  const size_t bytes = sizeof(lane::RepeatHeader) + numbers.size();
+  if (bytes > Ring::kMaxPayloadBytes) return Transport::Repeat(graph, values);
+
+  auto reply = std::make_shared<Reply>();
+  Lock lock(mutex_);
+  if (!AwaitRoom(lock, bytes, /*is_run=*/true)) return reply;
+  reply->sequence = ++last_sequence_;
+  reply->wants_core = graph->wants_core;
+  requests_.Write(lane::kRepeat,
+                  {BytesOf(lane::RepeatHeader{reply->sequence, graph->id}), numbers});
+  Expect({reply, graph, bytes});
+  Announce(lock, reply.get());
+  return reply;
+}
+
+// The wait for room comes before the fence, which would hold up a request to cancel.
+std::shared_ptr<Reply> LaneTransport::SendByStream(v1::Request request) {
+  stream_->AwaitRoomFor(request);
+  if (!wire::IsOrderedWithLane(request)) return stream_->SendNow(std::move(request));
+  const std::lock_guard fencing(fencing_);
+  if (Lock lock(mutex_); AwaitRoom(lock, sizeof(fences_), /*is_run=*/false)) {
+    requests_.Write(lane::kFence, {BytesOf(++fences_)});
+    work_written_.store(requests_.position());
+  }
+  return stream_->SendNow(std::move(request));
+}
+
+void LaneTransport::Tell(lane::RequestKind kind, const lane::PoolEntry& entry, bool is_urgent) {
+  Lock lock(mutex_);
+  if (!AwaitRoom(lock, sizeof(entry), /*is_run=*/false)) return;
+  requests_.Write(kind, {BytesOf(entry)});
+  if (is_urgent) Announce(lock, nullptr);
+}
+
+// It asks to be told of room and then looks again, while the executor makes room and then looks for
+// that wish. So one of the two sees the other.
+bool LaneTransport::AwaitRoom(Lock& lock, size_t payload_bytes, bool is_run) {
+  const auto has_room = [&] {
+    if (is_run && (unfinished_runs_ >= wire::kMaxUnfinishedRuns ||
+                   unfinished_bytes_ >= wire::kMaxUnfinishedGraphBytes)) {
+      return false;
+    }
+    const uint64_t bytes = Ring::EntryBytes(payload_bytes);
+    if (requests_.HasRoom(bytes)) return true;
+    page_.wants_room.store(1);
+    page_.lookout.Announce();
+    return requests_.HasRoom(bytes);
+  };
+  if (last_sequence_ % kRequestsPerLook == 0 && !is_driven_) TakeAnswers();
+  if (!has_room()) Drive(lock, absl::InfiniteFuture(), nullptr, has_room);
+  return end_.ok();
+}
+
+void LaneTransport::Expect(Pending pending) {
+  if (pending.run_bytes > 0) {
+    ++unfinished_runs_;
+    unfinished_bytes_ += pending.run_bytes;
+    work_written_.store(requests_.position(), std::memory_order_release);
+  }
+  pending_.emplace(last_sequence_, std::move(pending));
+}
+
+void LaneTransport::Announce(Lock& lock, Reply* reply) {
+  const uint32_t cpu = NoteCpu();
+  if (reply != nullptr) reply->had_lookout = HasLookoutAwayFrom(cpu);
+  lock.unlock();
+  page_.lookout.Announce();
+}
+
+uint32_t LaneTransport::NoteCpu() const {
+  const auto cpu = static_cast<uint32_t>(sched_getcpu());
+  if (page_.client_cpu.load(std::memory_order_relaxed) != cpu)
+    page_.client_cpu.store(cpu, std::memory_order_relaxed);
+  return cpu;
+}
+
+bool LaneTransport::HasLookoutAwayFrom(uint32_t cpu) const {
+  const uint32_t badge = page_.lookout.holder();
+  return badge != lane::Lookout::kVacant && std::cmp_not_equal(lane::CpuOfBadge(badge), cpu);
+}
+
+// The executor marks a run's buffers before it releases the run's request.
+bool LaneTransport::IsSettled(uint64_t buffer, bool writes) const {
+  if (page_.has_ended.load() != 0 || stream_->HasEnded() ||
+      page_.requests.released.load() < work_written_.load()) {
+    return false;
+  }
+  const uint64_t mark = page_.MarkOf(buffer).load();
+  return (writes ? mark : mark % lane::kUnwritable) == 0;
+}
+
+void LaneTransport::Close(const absl::Status& cause) {
+  stream_->Close(cause);
+  page_.client.Ring();
+}
+
+}  // namespace hetd::internal

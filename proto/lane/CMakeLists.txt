@@ -1,0 +1,1 @@
+hetd_library(hetd_lane PUBLIC hetd_base)

@@ -1,0 +1,64 @@
+// Who notices a client's requests. While one of the executor's workers has nothing else to do, it
+// takes the post of lookout and polls the ring, and the client need wake nobody. While the post is
+// vacant, the client wakes the executor's standby thread.
+#pragma once
+
+#include <cstdint>
+
+#include "base/bell.h"
+
+namespace hetd::lane {
+
+// The client publishes a request and then reads the post. A lookout leaves the post and then looks
+// for requests. So one of the two rings the standby. All steps are sequentially consistent.
+//
+// Zeros are a valid one. `System` is Futex, or a model of it.
+template <typename System>
+class BasicLookout {
+ public:
+  // Any other value is a worker's badge.
+  static constexpr uint32_t kVacant = 0;
+  // Nobody polls, but a worker is about to.
+  static constexpr uint32_t kPromised = ~uint32_t{0};
+
+  uint32_t holder() const { return post_.load(); }
+
+  // The client's, after it has published a request.
+  void Announce() {
+    if (holder() == kVacant) standby_.Ring();
+  }
+
+  // A worker's. Take returns whether it has the post.
+  bool Take(uint32_t badge) {
+    uint32_t before = holder();
+    return before == badge || ((before == kVacant || before == kPromised) &&
+                               post_.compare_exchange_strong(before, badge));
+  }
+  void Leave(uint32_t badge, auto has_request) {
+    if (holder() != badge || !post_.compare_exchange_strong(badge, kVacant)) return;
+    if (has_request()) standby_.Ring();
+  }
+
+  // For a reader who leaves a request to the workers. The standby must keep a timer until the post
+  // has changed hands.
+  void Promise() {
+    uint32_t before = kVacant;
+    post_.compare_exchange_strong(before, kPromised);
+  }
+
+  // The standby's. It dismisses a holder who has been away for too long, and then looks for
+  // requests itself. `is_called` tells of whatever else the standby is rung for.
+  void Dismiss() { post_.store(kVacant); }
+  void Sleep(auto has_request, auto is_called, double seconds) {
+    standby_.Sleep([&] { return is_called() || (holder() == kVacant && has_request()); }, seconds);
+  }
+  void CallStandby() { standby_.Ring(); }
+
+ private:
+  typename System::Word post_{};
+  BasicBell<System> standby_;
+};
+
+using Lookout = BasicLookout<Futex>;
+
+}  // namespace hetd::lane

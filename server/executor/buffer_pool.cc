@@ -1,0 +1,67 @@
+#include "server/executor/buffer_pool.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/status_macros.h"
+#include "proto/wire.h"
+#include "scheduler/memory/coherence.h"
+
+namespace hetd::executor {
+namespace {
+
+// Other jobs may be waiting for this memory, so the pool takes a small part of it, and briefly.
+constexpr int64_t kPartOfMemory = 16;
+constexpr double kSecondsInPool = 0.5;
+
+}  // namespace
+
+void BufferPool::Limit(int64_t max_memory) {
+  page_.pool_bytes.store(std::max<int64_t>(max_memory, 0) / kPartOfMemory);
+}
+
+absl::Status BufferPool::Put(const lane::PoolEntry& entry, double now) {
+  if (entry.slot >= slots_.size()) return absl::DataLossError("the pool has no such slot");
+  HETD_ASSIGN_OR_RETURN(ClientBuffer buffer, table_.Take(entry.buffer));
+  const scheduler::Tile whole = scheduler::Tile::Of(*buffer.buffer);
+  const bool is_small = buffer.buffer->BytesOf(whole.rect).size() <= wire::kLargestSlot;
+  const bool is_plain = buffer.settlement->IsPlain() &&
+                        !scheduler::Coherence::IsReplicated({whole, scheduler::Access::kRead});
+  slots_[entry.slot] = {entry.buffer, std::move(buffer),
+                        is_small ? Futex::kForever : now + kSecondsInPool};
+  if (!is_plain) Release(entry.slot);
+  return absl::OkStatus();
+}
+
+absl::Status BufferPool::Reuse(const lane::PoolEntry& entry) {
+  if (entry.slot >= slots_.size() || !slots_[entry.slot] ||
+      entry.buffer != slots_[entry.slot]->id + wire::kBufferGeneration) {
+    return absl::DataLossError("it has reused a buffer that was not in the pool");
+  }
+  table_.Restore(entry.buffer, std::move(slots_[entry.slot]->buffer));
+  slots_[entry.slot].reset();
+  return absl::OkStatus();
+}
+
+// If the client has been quicker, its word on that slot is on its way.
+void BufferPool::Release(size_t slot) {
+  uint64_t id = slots_[slot]->id;
+  if (page_.pool[slot].compare_exchange_strong(id, 0)) slots_[slot].reset();
+}
+
+double BufferPool::ReleaseOld(double now) {
+  double next = Futex::kForever;
+  for (size_t slot = 0; slot < slots_.size(); ++slot) {
+    if (!slots_[slot]) continue;
+    if (slots_[slot]->due > now) {
+      next = std::min(next, slots_[slot]->due);
+    } else {
+      Release(slot);
+    }
+  }
+  return next;
+}
+
+void BufferPool::ReleaseAll() { ReleaseOld(Futex::kForever); }
+
+}  // namespace hetd::executor

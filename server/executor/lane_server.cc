@@ -1,0 +1,336 @@
+#include "server/executor/lane_server.h"
+
+#include <pthread.h>
+#include <sched.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "base/clock.h"
+#include "proto/wire.h"
+
+namespace hetd::executor {
+namespace {
+
+using lane::Lookout;
+
+// Times are in seconds. How long a lookout spins after its last work: while the job is alone on the
+// node, and while it is not.
+constexpr double kLoneSpin = 1e-3, kSharedSpin = 100e-6;
+// The standby's first tick among other jobs, which should soon have the job's cores again, and the
+// longest that ticks grow to. A request waits for two ticks at most, if its lookout stays away.
+constexpr double kShortestTick = 200e-6, kLongestTick = 2e-3;
+// A lookout keeps its post through a task that is expected to be over by then.
+constexpr double kBrief = 50e-6;
+
+// Between two looks at the pool's own work.
+constexpr int kPausesInWatch = 16, kRequestsInVisit = 64;
+
+}  // namespace
+
+// One thread's reading of the lane.
+class LaneServer::Visit final : public LaneReader::Handler {
+ public:
+  Visit(LaneServer& server, Reader reader, std::unique_lock<std::mutex>& turn,
+        int worker = scheduler::kNoWorker)
+      : server_(server), context_(server.context_), reader_(reader), turn_(turn), worker_(worker) {}
+
+  // Returns whether it took a request. The turn may be lost afterwards.
+  bool Step() {
+    server_.shortcuts_.AdoptRunning();
+    has_released_ = false;
+    const absl::StatusOr<bool> is_taken = server_.reader_.Step(*this);
+    if (!is_taken.ok()) context_.outbox.GiveUp(is_taken.status());
+    if (turn_.owns_lock() && !has_released_) server_.Release();
+    return is_taken.value_or(false);
+  }
+
+  // Whether tasks may have been queued, which a worker must now see to.
+  bool has_used_graph() const { return has_used_graph_; }
+
+  void Handle(v1::Request& request) override {
+    has_used_graph_ = true;
+    if (wire::StartsRun(request)) server_.BeginWork();
+    context_.handle(request);
+  }
+
+  void Repeat(const lane::RepeatHeader& header, Values values,
+              absl::FunctionRef<void()> take) override {
+    server_.BeginWork();
+    const auto found = context_.kept.Find(header.graph);
+    absl::Status status = found.ok() ? context_.runs.Prepare(***found, values) : found.status();
+    if (status.ok() && reader_ != Reader::kUrgent && server_.shortcuts_.HasShortcut(***found) &&
+        TakeShortcutOrLeave(header.sequence, **found, values, take)) {
+      return;
+    }
+    take();
+    has_used_graph_ = true;
+    if (status.ok()) status = context_.runs.Start(header.sequence, **found, values);
+    if (!status.ok()) context_.outbox.Respond(wire::Answer(header.sequence, status));
+  }
+
+  absl::Status Pool(const lane::PoolEntry& entry) override {
+    context_.kept.NoteFreed(entry.buffer);
+    return server_.pool_.Put(entry, SteadySeconds());
+  }
+  absl::Status Reuse(const lane::PoolEntry& entry) override { return server_.pool_.Reuse(entry); }
+
+ private:
+  // False if the run is for the graph.
+  bool TakeShortcutOrLeave(uint64_t sequence, const std::shared_ptr<KeptGraph>& graph,
+                           Values values, absl::FunctionRef<void()> take) {
+    const bool is_brief = graph->forecast.seconds() < kBrief;
+    const bool spreads = graph->shortcut->task.call.kernel->uses_team;
+    if (!server_.shortcuts_.MayTake(*graph, !spreads && server_.reader_.IsFollowed())) {
+      // A stream of tiny runs outpaces the graph, and would never find it empty unless it waited.
+      if (!is_brief || graph->runs_in_graph.load() == 0 ||
+          (!spreads && !ShortcutRunner::IsTiny(*graph))) {
+        return false;
+      }
+      server_.page_.lookout.Promise();
+      return true;
+    }
+    if (reader_ == Reader::kStandby) {
+      if (!context_.runtime.HoldsCores()) return false;
+      server_.page_.lookout.Promise();
+      if (!context_.runtime.WakeLookout(server_.ClientsWorker()))
+        context_.runtime.WakeLookout(scheduler::kNoWorker);
+      return true;
+    }
+    take();
+    // Those behind a longer run can wait for it too, since it has all the cores.
+    if (!is_brief && !(spreads && server_.reader_.HasRequest())) server_.Leave(worker_);
+    server_.shortcuts_.Take(sequence, graph, values, server_.ClientsWorker(), turn_, [&] {
+      server_.Release();
+      has_released_ = true;
+      if (!is_brief) server_.NoteEndOfRun();
+    });
+    return true;
+  }
+
+  LaneServer& server_;
+  const Context& context_;
+  const Reader reader_;
+  std::unique_lock<std::mutex>& turn_;
+  const int worker_;
+  bool has_released_ = false;
+  bool has_used_graph_ = false;
+};
+
+LaneServer::LaneServer(lane::Page& page, Context context)
+    : page_(page),
+      context_(std::move(context)),
+      answers_(page, context_.lease_holder.lease(),
+               {.relay = std::bind_front(&Outbox::Relay, &context_.outbox),
+                .give_up = std::bind_front(&Outbox::GiveUp, &context_.outbox)}),
+      reader_(page),
+      pool_(page, context_.buffers),
+      shortcuts_({context_.runtime, context_.runs, context_.lease_holder, context_.models},
+                 answers_) {
+  context_.outbox.AttachLane(answers_);
+  pool_.Limit(context_.lease_holder.lease().max_memory.load());
+}
+
+Bell* LaneServer::BellOf(int worker) {
+  return std::cmp_less(worker, page_.workers.size()) ? &page_.workers[worker] : nullptr;
+}
+
+bool LaneServer::MaySpin(double idle_seconds) const {
+  const link::LeasePage& lease = context_.lease_holder.lease();
+  return !lease.is_contended.load(std::memory_order_relaxed) && !reader_.is_held() &&
+         idle_seconds <
+             (lease.has_rivals.load(std::memory_order_relaxed) ? kSharedSpin : kLoneSpin);
+}
+
+int LaneServer::ClientsWorker() const {
+  const int worker = page_.WorkerOn(page_.client_cpu.load(std::memory_order_relaxed));
+  return worker >= 0 ? worker : scheduler::kNoWorker;
+}
+
+bool LaneServer::IsBesideClient(int cpu) const {
+  return std::cmp_equal(cpu, page_.client_cpu.load(std::memory_order_relaxed));
+}
+
+void LaneServer::TakePost(int worker, int cpu) {
+  if (page_.lookout.Take(lane::Badge(worker, cpu))) NoteActivity();
+}
+
+void LaneServer::Leave(int worker) {
+  const uint32_t badge = page_.lookout.holder();
+  if (lane::WorkerOfBadge(badge) == worker)
+    page_.lookout.Leave(badge, [this] { return HasWork(); });
+}
+
+// For the requests that will probably follow this one.
+void LaneServer::CallLookout() {
+  if (!MaySpin(0) || !context_.runtime.IsIdle()) return;
+  if (context_.runtime.WakeLookout(ClientsWorker())) page_.lookout.Promise();
+  NoteActivity();
+}
+
+LaneServer::Advice LaneServer::Poll(int worker, double idle_seconds) {
+  const int cpu = sched_getcpu();
+  if (std::cmp_less(worker, page_.workers.size()) && page_.WorkerOn(cpu) != worker) {
+    page_.worker_of[cpu % lane::kMaxCpus].store(worker + 1, std::memory_order_relaxed);
+  }
+  const bool is_beside_client = IsBesideClient(cpu);
+  const bool is_idle = context_.runtime.IsIdle();
+  if (is_beside_client && answers_.TakeOverWaking() && is_idle) return Advice::kSleep;
+
+  const bool may_watch = !is_beside_client && is_idle && MaySpin(idle_seconds);
+  const uint32_t badge = lane::Badge(worker, cpu);
+  uint32_t holder = page_.lookout.holder();
+  if (may_watch && holder != badge) {
+    Leave(worker);  // It may have moved to its core's other hardware thread.
+    TakePost(worker, cpu);
+    holder = page_.lookout.holder();
+  }
+  const bool is_free = holder == Lookout::kVacant || holder == Lookout::kPromised;
+  if ((is_free || lane::WorkerOfBadge(holder) == worker) && HasWork()) {
+    // Before the client is woken, which Linux would otherwise move to that worker's idle core.
+    if (is_beside_client) {
+      Leave(worker);
+      CallLookout();
+    }
+    if (ServeAsWorker(worker)) return Advice::kServed;
+  }
+  if (may_watch && holder == badge) {
+    for (int pause = 0; pause < kPausesInWatch && !reader_.HasRequest(); ++pause) PauseInSpin();
+    return Advice::kWatch;
+  }
+  Leave(worker);
+  if (!is_idle) return Advice::kNone;
+  const bool is_wanted = is_beside_client && page_.client.is_awake();
+  return is_wanted || context_.lease_holder.IsContended() ? Advice::kSleep : Advice::kNone;
+}
+
+bool LaneServer::ServeAsWorker(int worker) {
+  std::unique_lock turn(context_.turn, std::try_to_lock);
+  if (!turn.owns_lock()) return false;
+  // The worker that runs a shortcut will be back for the next, or the standby will step in.
+  if (shortcuts_.is_running() && page_.lookout.holder() != Lookout::kVacant) {
+    Leave(worker);
+    return false;
+  }
+  NoteActivity();
+  if (answers_.CanFlush()) answers_.Flush();
+  Visit visit(*this, Reader::kWorker, turn, worker);
+  int served = 0;
+  while (served < kRequestsInVisit && reader_.HasRequest() && visit.Step()) {
+    ++served;
+    if (!turn.owns_lock() || visit.has_used_graph() || !context_.runtime.IsLeased(worker)) break;
+  }
+  return served > 0;
+}
+
+// What the client writes meanwhile is left, so that it cannot keep this thread here for ever.
+void LaneServer::Drain(Reader reader, std::unique_lock<std::mutex>& turn) {
+  if (answers_.CanFlush()) answers_.Flush();
+  if (!reader_.HasRequest()) return;
+  NoteActivity();
+  Visit visit(*this, reader, turn);
+  const uint64_t end = reader_.position() + std::min(reader_.unread_bytes(), lane::Ring::kBytes);
+  while (reader_.HasRequest() && visit.Step() && reader_.position() < end) {
+  }
+}
+
+void LaneServer::CatchUp(std::unique_lock<std::mutex>& turn) {
+  shortcuts_.AdoptRunning();
+  Drain(Reader::kUrgent, turn);
+}
+
+void LaneServer::NotePassed(uint64_t fence, std::unique_lock<std::mutex>& turn) {
+  reader_.NotePassed(fence);
+  pool_.Limit(context_.lease_holder.lease().max_memory.load());
+  Drain(Reader::kStandby, turn);
+  if (HasWork()) page_.lookout.Announce();
+}
+
+void LaneServer::Release() {
+  reader_.Release();
+  if (page_.wants_room.load() == 0) return;
+  if (reader_.unread_bytes() <= lane::Ring::kBytes / 2 && page_.wants_room.exchange(0) != 0)
+    answers_.PostRoom();
+}
+
+void LaneServer::NoteEndOfRun() {
+  NoteActivity();
+  // The client may be back before this worker is, and should not have to wake the standby.
+  const int worker = context_.runtime.CurrentCore();
+  if (worker == scheduler::kNoWorker || !context_.runtime.IsIdle() || !MaySpin(0)) return;
+  if (const int cpu = sched_getcpu(); !IsBesideClient(cpu)) TakePost(worker, cpu);
+}
+
+// The standby says that it dozes and then reads the flag, so one of the two sees the other.
+void LaneServer::NoteActivity() {
+  if (is_active_.load()) return;
+  is_active_.store(true);
+  if (is_dozing_.load()) page_.lookout.CallStandby();
+}
+
+void LaneServer::BeginWork() {
+  if (std::exchange(is_busy_, true)) return;
+  internal::FromExecutor message;
+  message.mutable_lane_is_busy();
+  context_.outbox.Send(message);
+  context_.lease_holder.AwaitTurnOnAccelerators(++times_busy_);
+}
+
+// Returns when the pool next needs a look.
+double LaneServer::FallQuiet() {
+  const std::lock_guard turn(context_.turn);
+  if (is_busy_ && !shortcuts_.is_running() && !context_.runs.HasLaneRuns()) {
+    is_busy_ = false;
+    context_.lease_holder.Publish(context_.runtime);
+    context_.lease_holder.demand().submissions_ended.fetch_add(1);
+    context_.outbox.Send({});
+  }
+  return pool_.ReleaseOld(SteadySeconds());
+}
+
+void LaneServer::StandBy() {
+  pthread_setname_np(pthread_self(), "lane");
+  const auto has_work = [this] { return HasWork(); };
+  const auto is_called = [this] { return is_dozing_.load() && is_active_.load(); };
+  constexpr uint64_t kNowhere = ~uint64_t{0};
+  uint64_t waiting_at = kNowhere;  // The request that was next at the last tick, if there was one.
+  double tick = 0, due = Futex::kForever, pool_due = Futex::kForever;
+  for (;;) {
+    if (page_.lookout.holder() == Lookout::kVacant && HasWork()) {
+      std::unique_lock turn(context_.turn);
+      Drain(Reader::kStandby, turn);
+      turn.unlock();
+      if (page_.lookout.holder() == Lookout::kVacant) CallLookout();
+    }
+    const double now = SteadySeconds();
+    if (is_called()) {
+      is_dozing_.store(false);
+      is_active_.store(false);
+      tick = context_.lease_holder.lease().has_rivals.load() ? kShortestTick : kLongestTick;
+      due = now + tick;
+    } else if (now >= due) {
+      const uint64_t next = HasWork() ? reader_.position() : kNowhere;
+      if (std::exchange(waiting_at, next) == next && next != kNowhere) {
+        page_.lookout.Dismiss();
+        std::unique_lock turn(context_.turn);
+        Drain(Reader::kUrgent, turn);
+      }
+      if (is_active_.exchange(false) || next != kNowhere) {
+        tick = std::min(2 * tick, kLongestTick);
+        due = now + tick;
+      } else {
+        is_dozing_.store(true);
+        page_.lookout.Dismiss();
+        due = Futex::kForever;
+        pool_due = FallQuiet();
+      }
+    }
+    if (now >= pool_due) {
+      const std::lock_guard turn(context_.turn);
+      pool_due = pool_.ReleaseOld(now);
+    }
+    page_.lookout.Sleep(has_work, is_called, std::min(due, pool_due) - SteadySeconds());
+  }
+}
+
+}  // namespace hetd::executor

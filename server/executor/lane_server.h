@@ -1,0 +1,99 @@
+// Serves a job's lane. It decides which thread reads the next request, and how that is run.
+//
+// An idle worker is the lookout, and serves requests as they come. The standby thread serves them
+// while there is none. It also keeps the time: it takes over from a lookout that stays away, and
+// tells the daemon when the lane has fallen quiet. The thread that reads the daemon's socket serves
+// those that must precede a message there.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <functional>
+#include <mutex>
+
+#include "hetd/v1/hetd.pb.h"
+#include "proto/lane/lane.h"
+#include "scheduler/runtime/runtime.h"
+#include "scheduler/workers/inbox.h"
+#include "server/executor/buffer_pool.h"
+#include "server/executor/lane_outbox.h"
+#include "server/executor/lane_reader.h"
+#include "server/executor/shortcut_runner.h"
+
+namespace hetd::executor {
+
+class LaneServer final : public scheduler::Inbox {
+ public:
+  // None of these is used before the first request, but for the lease and the outbox.
+  struct Context {
+    std::mutex& turn;  // Whoever holds it handles requests.
+    scheduler::Runtime& runtime;
+    RunTable& runs;
+    KeptGraphs& kept;
+    BufferTable& buffers;
+    const LeaseHolder& lease_holder;
+    ModelStore& models;
+    Outbox& outbox;
+    std::function<void(v1::Request&)> handle;  // With the turn.
+  };
+
+  // The page must outlive it.
+  LaneServer(lane::Page& page, Context context);
+
+  Advice Poll(int worker, double idle_seconds) override;
+  void Leave(int worker) override;
+  Bell* BellOf(int worker) override;
+
+  // It takes a thread of its own.
+  [[noreturn]] void StandBy();
+
+  // These three are for the socket's reader, with the turn. CatchUp carries out all that the client
+  // wrote before the request that has come by gRPC.
+  void CatchUp(std::unique_lock<std::mutex>& turn);
+  void NotePassed(uint64_t fence, std::unique_lock<std::mutex>& turn);
+  void ReleasePool() { pool_.ReleaseAll(); }
+
+  // From any thread, before a run of the lane is answered.
+  void NoteEndOfRun();
+
+ private:
+  class Visit;
+  // Who is reading, and so what may become of a request that has a shortcut.
+  enum class Reader : uint8_t {
+    kWorker,   // It takes the shortcut, or leaves the request for a moment.
+    kStandby,  // It may leave the request to a worker.
+    kUrgent,   // The request goes into the graph.
+  };
+
+  bool HasWork() const { return reader_.HasRequest() || answers_.CanFlush(); }
+  bool MaySpin(double idle_seconds) const;
+  int ClientsWorker() const;
+  bool IsBesideClient(int cpu) const;
+  void TakePost(int worker, int cpu);
+  void CallLookout();
+
+  bool ServeAsWorker(int worker);
+  void Drain(Reader reader, std::unique_lock<std::mutex>& turn);
+  void Release();
+
+  void NoteActivity();
+  void BeginWork();
+  double FallQuiet();
+
+  lane::Page& page_;
+  const Context context_;
+  LaneOutbox answers_;
+  LaneReader reader_;
+  BufferPool pool_;
+  ShortcutRunner shortcuts_;
+
+  // With the turn: whether the daemon counts the lane as busy, and how often it has been told so.
+  bool is_busy_ = false;
+  uint32_t times_busy_ = 0;
+
+  // There has been a request, an end or a new lookout since the standby last looked.
+  std::atomic<bool> is_active_ = false;
+  std::atomic<bool> is_dozing_ = true;  // The standby keeps no time.
+};
+
+}  // namespace hetd::executor
