@@ -1,12 +1,13 @@
-# What the benchmarks share with StarPU's program.
-hetd_library(hetd_bench_support SOURCES measure.cc timekeeper.cc workloads.cc
+# What the benchmarks share with StarPU's programs.
+hetd_library(hetd_bench_support SOURCES measure.cc short_turns.cc timekeeper.cc workloads.cc
   PUBLIC hetd_sdk hetd_test_daemon hetd_test_reference)
 
 add_executable(hetd-bench
-  cached.cc cg.cc cores.cc crowd.cc cuda_peer.cc dense.cc dense_problem.cc devices.cc fem.cc gpu.cc
+  cached.cc calls.cc calls_cg.cc calls_sweep.cc
+  cg.cc cores.cc crowd.cc cuda_peer.cc dense.cc dense_problem.cc devices.cc fem.cc gpu.cc
   het.cc idle.cc latency.cc lattice_race.cc lbm.cc loops.cc lu.cc main.cc matrices.cc memory.cc
   mkl_cg.cc model.cc open_mp.cc peer.cc remote.cc scaling.cc scheduling.cc sharing.cc simulated.cc
-  starpu.cc stencil.cc tasks.cc vessel_race.cc)
+  starpu.cc stencil.cc tasks.cc time_plot.cc vessel_race.cc)
 target_compile_options(hetd-bench PRIVATE -O2) # The client's side is timed too.
 target_link_libraries(hetd-bench PRIVATE
   hetd_cpu hetd_limits hetd_dense_cpu hetd_flow hetd_gpu hetd_probe hetd_remote_services hetd_sdk hetd_service
@@ -24,9 +25,13 @@ if(starpu_FOUND)
   add_executable(hetd-bench-starpu peers/starpu_lu.cc)
   target_compile_options(hetd-bench-starpu PRIVATE -O2)
   target_link_libraries(hetd-bench-starpu PRIVATE hetd_bench_support PkgConfig::starpu)
-  add_dependencies(hetd-bench hetd-bench-starpu)
+  add_executable(hetd-bench-starpu-trips peers/starpu_trips.cc)
+  target_compile_options(hetd-bench-starpu-trips PRIVATE -O2)
+  target_link_libraries(hetd-bench-starpu-trips PRIVATE hetd_bench_support PkgConfig::starpu)
+  add_dependencies(hetd-bench hetd-bench-starpu hetd-bench-starpu-trips)
 endif()
 
 # The benchmarks compile these themselves, for the machine. The target is there for clang-tidy.
-add_library(hetd_bench_loops OBJECT EXCLUDE_FROM_ALL peers/fused_cg.cc peers/prisms.cc)
+add_library(hetd_bench_loops OBJECT EXCLUDE_FROM_ALL
+  peers/fused_cg.cc peers/prisms.cc peers/textbook_cg.cc)
 target_compile_options(hetd_bench_loops PRIVATE -fopenmp)

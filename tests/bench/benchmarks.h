@@ -25,13 +25,16 @@ struct Setup {
   std::vector<std::string> peers = {"libopenblas.so.0"};
   int64_t numpy_order = 6000;
   std::vector<int64_t> loop_sizes = {10'000'000, 64'000'000};
+  std::vector<double> call_sizes = {1e2, 3e2, 1e3, 3e3, 1e4, 3e4, 1e5,
+                                    3e5, 1e6, 3e6, 1e7, 3e7, 1e8};
+  std::string plot;            // Where Calls draws its times, or empty.
   int64_t lattice_edge = 256;  // Of the cube. The square has as many cells.
   int64_t grid_edge = 100;     // Of CG's grid. There are as many prisms as it has points.
   int64_t gpu_elements = int64_t{1} << 27;
   int64_t gpu_order = 32'768;
   int rounds = 0;                     // 0 leaves it to each benchmark.
   std::string lbmpy;                  // A Python that has it, or empty.
-  std::vector<std::string> parts;     // Of Scaling, Gpu, Lbm and Cg. Empty for all.
+  std::vector<std::string> parts;     // Of Scaling, Gpu, Lbm, Cg and Calls. Empty for all.
   std::vector<int> cores;             // For Scaling. Empty for CoreCounts().
   double scale = 1;                   // Of the edges of the problems in Scaling, Tasks and Crowd.
   std::vector<std::string> expected;  // Back ends for Devices. Empty to go by `pci_devices`.
@@ -50,6 +53,7 @@ absl::Status DropIn(const Setup& setup);
 absl::Status Memory(const Setup& setup);
 absl::Status Tasks(const Setup& setup);
 absl::Status Latency(const Setup& setup);
+absl::Status Calls(const Setup& setup);
 absl::Status Idle(const Setup& setup);
 absl::Status Loops(const Setup& setup);
 absl::Status Cached(const Setup& setup);

@@ -19,15 +19,33 @@ namespace {
 
 // Memory comes first, while this process holds nothing of the other benchmarks'.
 constexpr std::pair<const char*, absl::Status (*)(const Setup&)> kBenchmarks[] = {
-    {"memory", Memory},   {"lu", Lu},           {"dense", DenseRoutines},
-    {"mixed", Mixed},     {"drop-in", DropIn},  {"tasks", Tasks},
-    {"latency", Latency}, {"idle", Idle},       {"loops", Loops},
-    {"cached", Cached},   {"lbm", Lbm},         {"fem", Fem},
-    {"modes", Modes},     {"cg", Cg},           {"mix", Mix},
-    {"model", Model},     {"tiles", Tiles},     {"simulated", Simulated},
-    {"sharing", Sharing}, {"crowd", Crowd},     {"upload", Upload},
-    {"python", Python},   {"devices", Devices}, {"matrices", Matrices},
-    {"scaling", Scaling}, {"gpu", Gpu}};
+    {"memory", Memory},
+    {"lu", Lu},
+    {"dense", DenseRoutines},
+    {"mixed", Mixed},
+    {"drop-in", DropIn},
+    {"tasks", Tasks},
+    {"latency", Latency},
+    {"calls", Calls},
+    {"idle", Idle},
+    {"loops", Loops},
+    {"cached", Cached},
+    {"lbm", Lbm},
+    {"fem", Fem},
+    {"modes", Modes},
+    {"cg", Cg},
+    {"mix", Mix},
+    {"model", Model},
+    {"tiles", Tiles},
+    {"simulated", Simulated},
+    {"sharing", Sharing},
+    {"crowd", Crowd},
+    {"upload", Upload},
+    {"python", Python},
+    {"devices", Devices},
+    {"matrices", Matrices},
+    {"scaling", Scaling},
+    {"gpu", Gpu}};
 
 absl::Status RunBenchmarks(Setup setup, const std::vector<std::string>& chosen) {
   HETD_ASSIGN_OR_RETURN(const auto daemon,
@@ -74,6 +92,11 @@ int main(int argc, char** argv) {
   app.add_option("--loop-sizes", setup.loop_sizes, "The elements in AXPY and DOT on the CPU")
       ->delimiter(',')
       ->check(CLI::Range(int64_t{1000}, int64_t{1} << 40));
+  app.add_option("--call-sizes", setup.call_sizes,
+                 "The elements in calls' AXPY and DOT, as 1e3,1e5")
+      ->delimiter(',')
+      ->check(CLI::Range(1.0, 1e12));
+  app.add_option("--plot", setup.plot, "An SVG file for calls to draw those times in");
   app.add_option("--lattice-edge", setup.lattice_edge, "The edge of the D3Q19 lattice")
       ->check(CLI::Range(16, 1024));
   app.add_option("--grid-edge", setup.grid_edge, "The edge of CG's grid, and of the mesh of prisms")
@@ -82,16 +105,19 @@ int main(int argc, char** argv) {
       ->check(CLI::Range(1, std::numeric_limits<int>::max()));
   app.add_option("--gpu-order", setup.gpu_order, "LU's order on the GPU")
       ->check(CLI::Range(1, 46'340));  // cuSOLVER counts its workspace in an int.
-  app.add_option("--parts", setup.parts, "Which parts of scaling, gpu, lbm and cg to run")
+  app.add_option("--parts", setup.parts, "Which parts of scaling, gpu, lbm, cg and calls to run")
       ->delimiter(',')
       ->check(
-          CLI::IsMember({"lu", "cholesky", "mixed", "tasks", "lattices", "cg", "prisms", "vectors",
-                         "transfers", "memory", "d3q19", "d2q9", "walls", "vessel", "loop"}));
+          CLI::IsMember({"lu",          "cholesky", "mixed",     "tasks",  "lattices", "cg",
+                         "prisms",      "vectors",  "transfers", "memory", "d3q19",    "d2q9",
+                         "walls",       "vessel",   "loop",      "axpy",   "dot",      "round-trip",
+                         "submissions", "views",    "buffers",   "python"}));
   app.add_option("--cores", setup.cores, "For scaling (default: 1, 2, 4 and so on, and all)")
       ->delimiter(',')
       ->check(CLI::PositiveNumber);
   app.add_option("--scale", setup.scale,
-                 "A factor for the problems' edges in scaling, tasks and crowd")
+                 "A factor for the problems' edges in scaling, tasks and crowd, and for the "
+                 "number of submissions in calls")
       ->check(CLI::Range(0.01, 2.0));
   bool lists_cores = false;
   app.add_flag("--list-cores", lists_cores, "Print the default of --cores, and exit");

@@ -21,7 +21,7 @@ namespace {
 using scheduler::CoreCosts;
 using scheduler::Rates;
 using CallMaker = absl::FunctionRef<dense::Call()>;
-using Storage = std::shared_ptr<scheduler::Buffer>;
+using SharedBuffer = std::shared_ptr<scheduler::Buffer>;
 constexpr auto kF64 = scheduler::ElementType::kF64;
 
 // One core, and a matrix that no cache holds.
@@ -84,7 +84,7 @@ class Core {
   dense::Tile Packed(int64_t rows, int64_t cols) const {
     return dense::Tile::Of(*packed_).Rows(0, dense::cpu::PackedElements(kF64, rows, cols));
   }
-  static Storage Random(int64_t rows, int64_t cols) {
+  static SharedBuffer Random(int64_t rows, int64_t cols) {
     auto bytes = dense::cpu::AllocateHuge(rows * cols * 8);
     std::minstd_rand random;
     std::generate_n(reinterpret_cast<double*>(bytes.get()), rows * cols,
@@ -93,9 +93,9 @@ class Core {
   }
 
   scheduler::Device& host_;
-  const Storage matrix_ = Random(kOrder, kOrder);
-  const Storage right_ = Random(kMaxDepth, kOrder);
-  const Storage packed_ = Random((kOrder + dense::cpu::kSliverMultiple) * kMaxDepth, 1);
+  const SharedBuffer matrix_ = Random(kOrder, kOrder);
+  const SharedBuffer right_ = Random(kMaxDepth, kOrder);
+  const SharedBuffer packed_ = Random((kOrder + dense::cpu::kSliverMultiple) * kMaxDepth, 1);
   int64_t next_ = 0;
   std::minstd_rand random_;
 };
@@ -149,7 +149,7 @@ void MeasureCosts(scheduler::Device& host, Core& core, Rates& rates, int rounds)
   }
   costs = fitted;
 
-  const Storage pivots = scheduler::Buffer::Scratch("p", scheduler::ElementType::kI32, 64, 1);
+  const SharedBuffer pivots = scheduler::Buffer::Scratch("p", scheduler::ElementType::kI32, 64, 1);
   const auto [panel, panel_seconds] = Best(core, rounds, [&] {
     return dense::GetrfPanel(core.Fresh(2000, 64, 0), dense::Tile::Of(*pivots), 0,
                              dense::OnBadPivot::kIgnore);
@@ -204,8 +204,9 @@ void ComparePanel(Core& core, const Rates& rates, int rounds, CallMaker make) {
 
 void ComparePanels(Core& core, const Rates& rates, int rounds, int64_t rows, int64_t cols) {
   constexpr auto kIgnore = dense::OnBadPivot::kIgnore;
-  const Storage pivots = scheduler::Buffer::Scratch("p", scheduler::ElementType::kI32, cols, 1);
-  const Storage scratch = scheduler::Buffer::Scratch("s", kF64, cols, cols + 1);
+  const SharedBuffer pivots =
+      scheduler::Buffer::Scratch("p", scheduler::ElementType::kI32, cols, 1);
+  const SharedBuffer scratch = scheduler::Buffer::Scratch("s", kF64, cols, cols + 1);
   const dense::Tile s = dense::Tile::Of(*scratch);
   ComparePanel(core, rates, rounds, [&] {
     return dense::GetrfPanel(core.Fresh(rows, cols, 0), dense::Tile::Of(*pivots), 0, kIgnore);

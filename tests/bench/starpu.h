@@ -1,4 +1,5 @@
-// StarPU as a peer, on the graph of lu_graph.h. peers/starpu_lu.cc is the program that it runs in.
+// StarPU as a peer. It runs the graph of lu_graph.h in peers/starpu_lu.cc, and single tasks in
+// peers/starpu_trips.cc.
 #pragma once
 
 #include <cstdint>
@@ -16,5 +17,7 @@ namespace hetd::bench {
 absl::Status AddStarPuWithEmptyTasks(int64_t n, int64_t tile, std::vector<Runner>& runners);
 absl::Status AddStarPu(int64_t n, int64_t tile, const std::vector<std::string>& libraries,
                        std::vector<Runner>& runners);
+// Its turns give the seconds of one empty task that is waited for.
+absl::Status AddStarPuWithRoundTrips(std::vector<Runner>& runners);
 
 }  // namespace hetd::bench

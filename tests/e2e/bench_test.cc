@@ -62,6 +62,29 @@ TEST_F(BenchTest, StarPuRunsTheSameGraphs) {
               ContainsRegex("fastest peer, StarPU.*140 empty tasks.*fastest peer, StarPU"));
 }
 
+TEST_F(BenchTest, CallsJudgesEachTargetAndPlotsTheSweep) {
+  const ProgramResult ran = Bench({"calls", "--call-sizes", "1e2,3e4,1e5", "--scale", "0.01",
+                                   "--rounds", "1", "--plot", Path("calls.svg")});
+  EXPECT_EQ(ran.exit_code, 0) << ran.err;
+  for (const char* line :
+       {"AXPY, 100: us more than OpenMP[^\n]*<= 4", "DOT, 30000: speed over OpenMP's +[-+.e0-9]+\n",
+        "DOT, 100000: speed[^\n]*>= 0.45", "StarPU[^\n]*(>= 5|left out)", "empty task[^\n]*>= 1",
+        "Read, in us[^\n]*<= 1", "elements of f64, in us[^\n]*<= 5", "OpenMP[^\n]*>= 0.8",
+        "hetd.parallel_for"}) {
+    EXPECT_THAT(ran.out, ContainsRegex(line));
+  }
+  EXPECT_THAT(ReadFile(Path("calls.svg")),
+              AllOf(HasSubstr(">AXPY, hetd<"), HasSubstr(">DOT, OpenMP<"), HasSubstr(">10⁵<")));
+}
+
+TEST_F(BenchTest, CallsRunsOnlyThePartsThatAreAskedFor) {
+  const ProgramResult ran = Bench({"calls", "--parts", "views", "--rounds", "1"});
+  EXPECT_EQ(ran.exit_code, 0) << ran.err;
+  EXPECT_THAT(ran.out, AllOf(HasSubstr("Write, in us"), testing::Not(HasSubstr("AXPY"))));
+  EXPECT_THAT(Bench({"calls", "--parts", "views", "--plot", Path("calls.svg")}).err,
+              HasSubstr("--plot needs axpy or dot"));
+}
+
 TEST_F(BenchTest, APeerThatIsNotInstalledIsLeftOutInALine) {
   const ProgramResult ran = Bench({"lbm", "cg", "--parts", "d3q19,cg", "--lattice-edge", "16",
                                    "--grid-edge", "20", "--rounds", "1"});
