@@ -6,6 +6,7 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
@@ -36,8 +37,10 @@ std::optional<double> TargetSpeed(int64_t n) {
 
 // One kernel's results, size by size.
 struct Series {
-  Series(const std::string& name, const std::string& colour)
-      : kernel(name), ours{kernel + ", hetd", colour}, theirs{kernel + ", OpenMP", colour, true} {}
+  Series(std::string name, const std::string& colour)
+      : kernel(std::move(name)),
+        ours{kernel + ", hetd", colour},
+        theirs{kernel + ", OpenMP", colour, true} {}
 
   void Report(int64_t n, const Pairs& seconds) {
     ours.points.push_back({static_cast<double>(n), Median(seconds.ours)});
