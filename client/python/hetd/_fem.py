@@ -12,7 +12,7 @@ from hetd import _native
 from hetd._arrays import as_numbers
 from hetd._buffer import Array
 from hetd._errors import InputError
-from hetd._job import Job, given_or_new
+from hetd._job import Job, given_or_implicit
 from hetd._solvers import ConditionWarning
 
 _UNIT_DIFFUSION = np.append(np.diag([0.0, 1, 1, 1]), np.zeros(4))
@@ -85,7 +85,7 @@ def assemble(
     places, blocks = _mesh(points, cells)
     table = _coefficients(coefficients)
     held = None if fixed is None else _reals("fixed", fixed)
-    with given_or_new(job) as job:
+    with given_or_implicit(job) as job:
         arrays, volume, unglued, convective = _native.assemble(
             job._job, places, blocks, table, held, bool(stabilise), separate_bodies
         )
@@ -119,7 +119,7 @@ def solve_fem(
     held = np.full(count, np.nan) if fixed is None else _reals("fixed", fixed)
     table = _coefficients(coefficients)
     options = stabilise, separate_bodies, tolerance, max_iterations
-    with given_or_new(job) as job:
+    with given_or_implicit(job) as job:
         u, (*_, notes) = _native.solve_fem(job._job, places, blocks, table, held, faces, *options)
     for note in notes:
         warnings.warn(note, ConditionWarning, stacklevel=2)

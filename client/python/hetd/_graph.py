@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import numbers
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -28,6 +29,8 @@ Devices = str | Sequence[str]
 
 
 def to_number(value: Scalar) -> complex | str:
+    if type(value) is float or type(value) is int:  # The abstract classes below are slow to ask.
+        return value
     if isinstance(value, Parameter):
         return value.name
     for kind, plain in ((numbers.Integral, int), (numbers.Real, float), (numbers.Complex, complex)):
@@ -35,6 +38,16 @@ def to_number(value: Scalar) -> complex | str:
             number: complex = plain(value)
             return number
     raise InputError(f"expected a number, a tile or a Parameter, not {type(value).__name__}")
+
+
+def to_extents(extents: Extents) -> list[complex | str]:
+    if type(extents) is int:
+        return [extents]
+    return [to_number(n) for n in (extents if isinstance(extents, Sequence) else [extents])]
+
+
+def to_reduction(reduce: Reduction) -> int:
+    return choose("the reduction", reduce, {"sum": 1, "min": 2, "max": 3})
 
 
 def to_devices(on: Devices) -> list[str]:
@@ -68,6 +81,12 @@ class Kernel:
 
     def __reduce__(self) -> tuple[type[Kernel], tuple[str, str]]:
         return Kernel, (self._text, self.name)
+
+
+@functools.lru_cache(maxsize=256)
+def kernel_of(source: str) -> Kernel:
+    """Making a kernel digests its text, which takes longer than a small loop."""
+    return Kernel(source)
 
 
 class Graph:
@@ -144,13 +163,13 @@ class Graph:
         on: Devices,
     ) -> None:
         if isinstance(kernel, str):
-            kernel = Kernel(kernel)
+            kernel = kernel_of(kernel)
         loop = _native.Loop(
             kernel._source,
             kernel.name,
-            [to_number(n) for n in (extents if isinstance(extents, Sequence) else [extents])],
+            to_extents(extents),
             [self._use(x) if isinstance(x, Tile) else to_number(x) for x in arguments],
             result,
-            choose("the reduction", reduce, {"sum": 1, "min": 2, "max": 3}),
+            to_reduction(reduce),
         )
         self._graph.add(loop, to_devices(on))

@@ -9,7 +9,7 @@ from typing import Literal
 from hetd import _native
 from hetd._errors import InputError
 from hetd._graph import Devices, Reduction
-from hetd._job import Job, compute
+from hetd._job import Job, compute, given_or_new
 from hetd._results import Path, Progress, Result, finish, parse, to_path, to_paths
 
 
@@ -51,7 +51,9 @@ def run_graph_file(
         "outputs": _each(outputs),
         "parameters": _each(parameters),
     }
-    report, reals, integers = compute(_native.run_graph_file, keywords, job, on, timeout, progress)
+    report, reals, integers = compute(
+        _native.run_graph_file, keywords, job, on, timeout, progress, choose_job=given_or_new
+    )
     return finish(GraphResult, {**parse(report), "results": {**reals, **integers}}, RuntimeWarning)
 
 
@@ -82,5 +84,7 @@ def run_kernel_file(
         "variants": {language: to_path(file) for language, file in (variants or {}).items()},
         "group_size": group_size,
     }
-    report, reals, integers = compute(_native.run_kernel_file, keywords, job, on, timeout)
+    report, reals, integers = compute(
+        _native.run_kernel_file, keywords, job, on, timeout, choose_job=given_or_new
+    )
     return finish(GraphResult, {**parse(report), "results": {**reals, **integers}}, RuntimeWarning)

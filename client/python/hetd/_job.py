@@ -18,13 +18,16 @@ from numpy.typing import ArrayLike, DTypeLike
 from hetd import _native
 from hetd._arrays import Axes, as_numbers, axes_in_memory, copy_numbers
 from hetd._buffer import WRITE, Buffer, Tile, type_code
-from hetd._errors import Error, choose
-from hetd._graph import Devices, Graph, to_devices, to_number
+from hetd._errors import Error, RefusedError, choose
+from hetd._graph import Devices, Graph, Kernel, to_devices, to_number
+from hetd._implicit_jobs import close_kept_jobs, implicit_job
 from hetd._journal import Journal
 from hetd._results import Progress
 
 T = TypeVar("T")
 JobClass = Literal["normal", "interactive", "background"]
+# A kernel's parameters: their names, types and accesses.
+Signature = list[tuple[str, int, int]]
 
 # Python sees a signal only between calls.
 _SECONDS_BETWEEN_SIGNALS = 0.1
@@ -96,9 +99,15 @@ class Job:
         number = choose(
             "a job's class", job_class, {"normal": 0, "interactive": 1, "background": 2}
         )
-        self._job = _native.Job(
-            address, number, name, policy, journal._journal if journal else None
-        )
+        options = address, number, name, policy, journal._journal if journal else None
+        try:
+            self._job = _native.Job(*options)
+        except RefusedError as error:
+            # The jobs that threads keep may be what fills the quota.
+            if error.code != "RESOURCE_EXHAUSTED" or not close_kept_jobs():
+                raise
+            self._job = _native.Job(*options)
+        self._signatures: dict[str, dict[str, Signature]] = {}  # By source, and then by kernel.
         self.id = self._job.id()
         self.devices = [Device(*fields) for fields in self._job.devices()]
 
@@ -178,6 +187,11 @@ class Job:
         threading.Thread(target=_settle, args=(run, future), name="hetd run").start()
         return future
 
+    def _compile(self, kernel: Kernel) -> dict[str, Signature]:
+        if (kernels := self._signatures.get(kernel._text)) is None:
+            kernels = self._signatures[kernel._text] = _native.compile(self._job, kernel._source)
+        return kernels
+
     def _start(
         self,
         graph: Graph,
@@ -190,7 +204,12 @@ class Job:
         return _native.submit(self._job, graph._graph, to_devices(on), values, seconds)
 
 
+def given_or_implicit(job: Job | None) -> AbstractContextManager[Job]:
+    return implicit_job(lambda name: Job(name=name)) if job is None else nullcontext(job)
+
+
 def given_or_new(job: Job | None) -> AbstractContextManager[Job]:
+    """For a call that leaves something behind in its job, such as the modules that files name."""
     return Job() if job is None else nullcontext(job)
 
 
@@ -201,8 +220,10 @@ def compute(
     on: Devices,
     timeout: float | None,
     progress: Progress | None = None,
+    *,
+    choose_job: Callable[[Job | None], AbstractContextManager[Job]] = given_or_implicit,
 ) -> T:
-    """Calls one of the libraries, in the job or in a new one."""
+    """Calls one of the libraries."""
     control = {"on": to_devices(on), "timeout": timeout, "progress": progress}
-    with given_or_new(job) as job:
+    with choose_job(job) as job:
         return call(job._job, {**keywords, **control})

@@ -8,7 +8,8 @@ from typing import Any, Literal
 from hetd import _native
 from hetd._errors import InputError
 from hetd._graph import Devices, to_devices
-from hetd._job import Job, compute
+from hetd._implicit_jobs import close_kept_jobs
+from hetd._job import Job, compute, given_or_new
 from hetd._journal import Journal
 from hetd._results import Described, Path, Precision, Result, from_json, parse
 
@@ -141,7 +142,9 @@ def tune(
 ) -> Tuning:
     """As `het tune`: finds and stores each kernel's fastest variant."""
     keywords = {"budget": budget, "only": only}
-    return from_json(Tuning, parse(compute(_native.tune, keywords, job, on, timeout)))
+    report = compute(_native.tune, keywords, job, on, timeout, choose_job=given_or_new)
+    close_kept_jobs()  # They would go on with the variants that they have.
+    return from_json(Tuning, parse(report))
 
 
 def simulate(

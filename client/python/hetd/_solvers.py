@@ -12,7 +12,7 @@ from hetd._arrays import as_numbers
 from hetd._buffer import WRITE, Array, Tile, type_code
 from hetd._errors import ComputeError, InputError
 from hetd._graph import Devices, to_devices
-from hetd._job import Job, given_or_new
+from hetd._job import Job, given_or_implicit
 
 Method = Literal["lu", "lu-nopivot", "cholesky", "qr", "mixed"]
 
@@ -53,7 +53,7 @@ def solve(
     dtype = _common_type(matrix.dtype, sides.dtype)
     if not isinstance(sides, Tile) and len(sides) != rows:
         raise InputError(f"a has {rows} rows, and b has {len(sides)}")
-    with given_or_new(job) as job:
+    with given_or_implicit(job) as job:
         left = matrix if isinstance(matrix, Tile) else job.array(matrix, dtype)
         if isinstance(sides, Tile):
             right = sides
@@ -127,7 +127,7 @@ class _Iteration:
         for name, vector in [("b", sides), ("x0", sides if x0 is None else np.asarray(x0))]:
             if vector.ndim not in (1, 2) or vector.size == 0:
                 raise InputError(f"{name} must be a vector, and has the shape {vector.shape}")
-        with given_or_new(job) as job:
+        with given_or_implicit(job) as job:
             matrix = _native.SparseMatrix(
                 job._job, type_code(dtype), rows.shape[1], rows.indptr, rows.indices, rows.data
             )

@@ -74,6 +74,38 @@ bool Wait(const Run& run, double seconds) {
   return true;
 }
 
+// Waits for its end, and throws its failure. Ctrl-C cancels it.
+void Finish(const Run& run) try {
+  absl::Status status = run.Wait(kSignalCheck);
+  for (; absl::IsDeadlineExceeded(status); status = run.Wait(kSignalCheck)) {
+    if (run.done()) return Take(run.Wait());
+    CheckSignals();
+  }
+  Take(std::move(status));
+} catch (const py::error_already_set&) {
+  run.Cancel();
+  throw;
+}
+
+// A blocking loop in one call from Python. Returns its value, which is 0 if `reduction` is, and its
+// warnings.
+std::pair<std::variant<int64_t, double>, std::vector<std::string>> RunLoop(
+    const Handle& job, const Source& source, const std::string& name, const Numbers& extents,
+    const std::vector<std::variant<Tile, Number>>& arguments, int reduction,
+    const std::vector<std::string>& on) {
+  const Loop loop =
+      reduction == 0
+          ? MakeLoop(source, name, extents, arguments, {}, static_cast<int>(Reduction::kSum))
+          : MakeLoop(source, name, extents, arguments, "result", reduction);
+  const Run run = job.job()->Submit(loop, {.on = on});
+  Finish(run);
+  RunReport report = run.report();
+  std::variant<int64_t, double> value;
+  if (!report.results.empty()) value = report.results.begin()->second;
+  if (!report.integer_results.empty()) value = report.integer_results.begin()->second;
+  return {value, std::move(report.warnings)};
+}
+
 template <typename Step>
 void Add(Graph& graph, const Step& step, const std::vector<std::string>& on) {
   graph.Add(step, {.on = on});
@@ -113,6 +145,7 @@ void BindGraphs(py::module_& module) {
       .def("cancel", &Run::Cancel, Unlocked())
       .def("report", &Run::report);
   module.def("compile", Compile, Unlocked());
+  module.def("run_loop", RunLoop, Unlocked());
   module.def("submit", Submit, Unlocked());
 }
 

@@ -1,4 +1,5 @@
 // hetd._native: jobs, buffers and views.
+#include <cstdlib>
 #include <optional>
 #include <string>
 #include <type_traits>
@@ -88,6 +89,21 @@ void BindData(py::module_& module) {
       .def("open", OpenView, Unlocked());
 }
 
+// Whether the job is alive and within reach. An empty graph needs no device.
+bool Answers(const Handle& job, double seconds) {
+  return job.job()->Submit(Graph()).Wait(absl::Seconds(seconds)).ok();
+}
+
+// The variables' values as the SDK sees them. os.environ misses what os.putenv or C has set.
+py::list Environment(const std::vector<std::string>& names) {
+  py::list values;
+  for (const std::string& name : names) {
+    const char* const value = std::getenv(name.c_str());
+    values.append(py::bytes(value == nullptr ? "" : value));
+  }
+  return values;
+}
+
 void BindJobs(py::module_& module) {
   const auto open = [](const std::string& address, int job_class, const std::string& name,
                        const std::string& policy, const std::optional<Journal>& journal) {
@@ -116,8 +132,10 @@ void BindJobs(py::module_& module) {
       .def(py::init(open))
       .def("close", &Handle::Close, Unlocked())
       .def("id", [](const Handle& job) { return job.job()->id(); })
+      .def("answers", Answers, Unlocked())
       .def("devices", devices)
       .def("create", create, Unlocked());
+  module.def("environment", Environment);
 }
 
 }  // namespace

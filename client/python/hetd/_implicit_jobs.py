@@ -1,0 +1,171 @@
+"""The job that a thread keeps between the calls that are given none.
+
+Nothing here takes a lock, because it also runs in finalisers, in signals' handlers and after a
+fork. Whoever pops a job from its keeper's list owns it.
+"""
+
+from __future__ import annotations
+
+import atexit
+import os
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING
+
+from hetd import _native
+
+if TYPE_CHECKING:
+    from hetd._job import Job
+
+# From its opening. A kept job holds off a private daemon's idle exit, and knows only the settings
+# and devices of its start. A daemon that is stopping waits 30 s for a job that stays busy.
+LIFETIME_SECONDS = 20.0
+# In a process, so that a large pool of threads does not use up its user's quota of jobs.
+MAX_KEPT_JOBS = 64
+# Well below the 1,024 that a job can load.
+MAX_SOURCES = 512
+# A job that takes longer to answer is taken for lost.
+PROBE_SECONDS = 2.0
+
+# All that the SDK reads to choose a daemon, and to prove who its client is.
+_VARIABLES = (
+    "HETD_ADDRESS",
+    "HETD_CA_FILE",
+    "HETD_CERT_FILE",
+    "HETD_KEY_FILE",
+    "HETD_TOKEN_FILE",
+    "XDG_RUNTIME_DIR",
+    "SLURM_JOB_ID",
+    "SLURM_STEP_ID",
+)
+
+
+def _destination() -> object:
+    """While it stays the same, a new job would go to the same daemon as the same user."""
+    values = _native.environment(_VARIABLES)
+    folder = None
+    if values[0].startswith(b"unix:") and not values[0].startswith(b"unix:/"):
+        with suppress(OSError):
+            folder = os.getcwd()
+    return values, folder, os.geteuid(), os.getpid()
+
+
+class _Keeper:
+    """Holds one job while no call uses it, until it is retired."""
+
+    def __init__(self, destination: object) -> None:
+        self.destination = destination
+        self._pid = os.getpid()
+        self._idle: list[Job] = []
+        self.is_retired = False
+        self.timer = threading.Timer(LIFETIME_SECONDS, self.retire)
+        self.timer.name, self.timer.daemon = "hetd job", True
+        try:
+            self.timer.start()
+        except RuntimeError:  # Threads have run out, or the interpreter is exiting.
+            self.is_retired = True
+        else:
+            _keepers.add(self)
+
+    def take(self) -> Job | None:
+        try:
+            return self._idle.pop()
+        except IndexError:
+            return None
+
+    def put(self, job: Job) -> None:
+        self._idle.append(job)
+        if self.is_retired:
+            self.retire()
+
+    def retire(self) -> bool:
+        """Closes the job now, or else when its call returns. Tells whether it did so now."""
+        if os.getpid() != self._pid:
+            return False
+        self.is_retired = True
+        self.timer.cancel()
+        if job := self.take():
+            job._job.close("")  # As done: a call that fails has closed its job itself.
+        _keepers.discard(self)
+        return job is not None
+
+
+class _Slot:
+    """A thread's keeper. Only the thread refers to its slot, which therefore ends with it."""
+
+    def __init__(self) -> None:
+        self.keeper: _Keeper | None = None
+        self.is_in_call = False
+
+    def __del__(self) -> None:
+        if self.keeper and not self.keeper.is_retired:
+            self.keeper.retire()
+
+    def take(self, open_job: Callable[[str], Job]) -> Job:
+        """The kept job if it is fit for another call, and otherwise a new one."""
+        destination = _destination()
+        if keeper := self.keeper:
+            if keeper.destination == destination and (job := keeper.take()):
+                if len(job._signatures) < MAX_SOURCES and job._job.answers(PROBE_SECONDS):
+                    return job
+                keeper.put(job)
+            keeper.retire()
+            self.keeper = None
+        job = open_job(f"python {ascii(threading.current_thread().name)[1:-1]}"[:64])
+        if len(_keepers) < MAX_KEPT_JOBS:
+            self.keeper = _Keeper(destination)
+        return job
+
+
+_keepers: set[_Keeper] = set()
+_thread = threading.local()
+_exiting = threading.Event()
+
+
+@contextmanager
+def implicit_job(open_job: Callable[[str], Job]) -> Iterator[Job]:
+    """This thread's job, for one call. `open_job` takes a name.
+
+    An exception ends the job as failed. That stops whatever it still runs, and frees the buffers
+    that the traceback refers to.
+    """
+    if not hasattr(_thread, "slot"):
+        _thread.slot = _Slot()
+    slot: _Slot = _thread.slot
+    if slot.is_in_call or _exiting.is_set():  # A callback or a signal's handler is calling.
+        with open_job("") as job:
+            yield job
+        return
+    try:
+        slot.is_in_call = True
+        job = slot.take(open_job)
+        try:
+            yield job
+        except BaseException as error:
+            job.__exit__(None, error, None)
+            if slot.keeper:
+                slot.keeper.retire()
+            raise
+        if slot.keeper:
+            slot.keeper.put(job)
+        else:
+            job._job.close("")
+    finally:
+        slot.is_in_call = False
+
+
+def close_kept_jobs() -> bool:
+    """Those of all threads. Tells whether any was idle, and so has ended already."""
+    return sum(keeper.retire() for keeper in _keepers.copy()) > 0
+
+
+@atexit.register
+def _close_at_exit() -> None:
+    _exiting.set()
+    for keeper in _keepers.copy():
+        keeper.retire()
+        keeper.timer.join()  # It may be closing the job, and must not be cut off in native code.
+
+
+os.register_at_fork(after_in_child=_keepers.clear)
