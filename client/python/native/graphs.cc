@@ -13,6 +13,8 @@ namespace {
 // A string is a parameter's name.
 using Number = std::variant<int64_t, double, std::complex<double>, std::string>;
 using Numbers = std::vector<Number>;
+// Numbers come first, since pybind11 is slow to find that an object is not of a bound class.
+using Arguments = std::vector<std::variant<Number, Tile>>;
 
 Scalar ToScalar(const Number& number) {
   return std::visit(
@@ -35,7 +37,7 @@ Task MakeTask(const std::string& kernel, const std::vector<std::optional<Tile>>&
 }
 
 Loop MakeLoop(const Source& source, const std::string& name, const Numbers& extents,
-              const std::vector<std::variant<Tile, Number>>& arguments,
+              const Arguments& arguments,
               const std::variant<std::monostate, Tile, std::string>& result, int reduction) {
   Loop loop{{source, name}, {}, {}, result, static_cast<Reduction>(reduction)};
   for (const Number& extent : extents) loop.range.extents.push_back(ToScalar(extent));
@@ -91,8 +93,7 @@ void Finish(const Run& run) try {
 // warnings.
 std::pair<std::variant<int64_t, double>, std::vector<std::string>> RunLoop(
     const Handle& job, const Source& source, const std::string& name, const Numbers& extents,
-    const std::vector<std::variant<Tile, Number>>& arguments, int reduction,
-    const std::vector<std::string>& on) {
+    const Arguments& arguments, int reduction, const std::vector<std::string>& on) {
   const Loop loop =
       reduction == 0
           ? MakeLoop(source, name, extents, arguments, {}, static_cast<int>(Reduction::kSum))
