@@ -79,11 +79,11 @@ bool Wait(const Run& run, double seconds) {
 // Waits for its end, and throws its failure. Ctrl-C cancels it.
 void Finish(const Run& run) try {
   absl::Status status = run.Wait(kSignalCheck);
-  for (; absl::IsDeadlineExceeded(status); status = run.Wait(kSignalCheck)) {
-    if (run.done()) return Take(run.Wait());
+  while (absl::IsDeadlineExceeded(status) && !run.done()) {
     CheckSignals();
+    status = run.Wait(kSignalCheck);
   }
-  Take(std::move(status));
+  if (!status.ok()) Take(run.Wait());  // It may have ended just after the deadline.
 } catch (const py::error_already_set&) {
   run.Cancel();
   throw;
