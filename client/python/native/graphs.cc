@@ -13,6 +13,8 @@ namespace {
 // A string is a parameter's name.
 using Number = std::variant<int64_t, double, std::complex<double>, std::string>;
 using Numbers = std::vector<Number>;
+// Numbers come first, since pybind11 is slow to find that an object is not of a bound class.
+using Arguments = std::vector<std::variant<Number, Tile>>;
 
 Scalar ToScalar(const Number& number) {
   return std::visit(
@@ -35,7 +37,7 @@ Task MakeTask(const std::string& kernel, const std::vector<std::optional<Tile>>&
 }
 
 Loop MakeLoop(const Source& source, const std::string& name, const Numbers& extents,
-              const std::vector<std::variant<Tile, Number>>& arguments,
+              const Arguments& arguments,
               const std::variant<std::monostate, Tile, std::string>& result, int reduction) {
   Loop loop{{source, name}, {}, {}, result, static_cast<Reduction>(reduction)};
   for (const Number& extent : extents) loop.range.extents.push_back(ToScalar(extent));
@@ -72,6 +74,37 @@ bool Wait(const Run& run, double seconds) {
   if (absl::IsDeadlineExceeded(run.Wait(absl::Seconds(seconds))) && !run.done()) return false;
   Take(run.Wait());
   return true;
+}
+
+// Waits for its end, and throws its failure. Ctrl-C cancels it.
+void Finish(const Run& run) try {
+  absl::Status status = run.Wait(kSignalCheck);
+  while (absl::IsDeadlineExceeded(status) && !run.done()) {
+    CheckSignals();
+    status = run.Wait(kSignalCheck);
+  }
+  if (!status.ok()) Take(run.Wait());  // It may have ended just after the deadline.
+} catch (const py::error_already_set&) {
+  run.Cancel();
+  throw;
+}
+
+// A blocking loop in one call from Python. Returns its value, which is 0 if `reduction` is, and its
+// warnings.
+std::pair<std::variant<int64_t, double>, std::vector<std::string>> RunLoop(
+    const Handle& job, const Source& source, const std::string& name, const Numbers& extents,
+    const Arguments& arguments, int reduction, const std::vector<std::string>& on) {
+  const Loop loop =
+      reduction == 0
+          ? MakeLoop(source, name, extents, arguments, {}, static_cast<int>(Reduction::kSum))
+          : MakeLoop(source, name, extents, arguments, "result", reduction);
+  const Run run = job.job()->Submit(loop, {.on = on});
+  Finish(run);
+  RunReport report = run.report();
+  std::variant<int64_t, double> value;
+  if (!report.results.empty()) value = report.results.begin()->second;
+  if (!report.integer_results.empty()) value = report.integer_results.begin()->second;
+  return {value, std::move(report.warnings)};
 }
 
 template <typename Step>
@@ -113,6 +146,7 @@ void BindGraphs(py::module_& module) {
       .def("cancel", &Run::Cancel, Unlocked())
       .def("report", &Run::report);
   module.def("compile", Compile, Unlocked());
+  module.def("run_loop", RunLoop, Unlocked());
   module.def("submit", Submit, Unlocked());
 }
 
