@@ -29,6 +29,7 @@ endfunction()
 
 # Each folder includes only those before it.
 add_subdirectory(sdk)
+add_subdirectory(c)
 if(HETD_LIBRARIES)
   foreach(folder formats flow graphs linear fem diagnostics reports)
     add_subdirectory(${folder})

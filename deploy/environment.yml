@@ -8,6 +8,7 @@ dependencies:
   - cmake
   - cxx-compiler
   - font-ttf-dejavu-sans-mono
+  - fortran-compiler
   - freetype
   - libabseil
   - libgrpc

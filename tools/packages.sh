@@ -2,7 +2,7 @@
 # The packages that ./dev needs, by purpose, and their installation.
 
 declare -rA packages_for=(
-  [build]="g++ cmake ninja-build pkg-config ccache mold
+  [build]="g++ gfortran cmake ninja-build pkg-config ccache mold
     libgrpc++-dev libgrpc-dev libprotobuf-dev protobuf-compiler protobuf-compiler-grpc libabsl-dev
     libhwloc-dev libhwy-dev opencl-c-headers libclblast-dev libseccomp-dev libssl-dev
     libcli11-dev libtomlplusplus-dev libspdlog-dev nlohmann-json3-dev libgtest-dev libgmock-dev

@@ -22,3 +22,12 @@ add_library(own_tasks MODULE own_tasks.cc)
 target_link_libraries(own_tasks PRIVATE hetd::task_function)
 set_target_properties(own_tasks PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 add_dependencies(example_own_code own_tasks)
+
+# On their own, these two are projects without C++.
+if(PROJECT_NAME STREQUAL hetd)
+  add_subdirectory(c)
+  if(HETD_HAS_FORTRAN)
+    add_subdirectory(fortran)
+    hetd_fortran_options(example_fortran)
+  endif()
+endif()
