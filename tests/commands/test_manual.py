@@ -38,6 +38,7 @@ class ExamplesTest(unittest.TestCase):
         variables = {
             "PATH": f"{tools}:{PROGRAMS}:{os.environ['PATH']}",
             "HETD_ADDRESS": self.node.address,
+            "PKG_CONFIG_PATH": str(BUILD / "lib/pkgconfig"),
             "STATE": str(self.node.state),
         }
         self.enterContext(mock.patch.dict(os.environ, variables))
