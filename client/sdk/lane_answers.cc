@@ -25,6 +25,10 @@ absl::Status MalformedAnswer() { return absl::DataLossError("an answer is malfor
 
 bool LaneTransport::Await(Reply& reply, absl::Time deadline) {
   if (!lane::IsSequence(reply.sequence)) return stream_->Await(reply, deadline);
+  if (reply.announced_at != 0 && SteadySeconds() < reply.announced_at + kSpinSeconds &&
+      deadline > absl::Now()) {
+    waits_at_once_.store(true);
+  }
   Lock lock(mutex_);
   if (!Drive(lock, deadline, &reply, [&] { return reply.is_answered(); })) return false;
   if (!reply.is_answered()) reply.answer = end_;
@@ -74,19 +78,22 @@ bool LaneTransport::Drive(Lock& lock, absl::Time deadline, const Reply* awaited,
   }
 }
 
-// Returns whether there is anything new.
-bool LaneTransport::SleepOnLane(absl::Time deadline, bool spins) const {
-  if (deadline != absl::InfiniteFuture() && absl::Now() >= deadline) return false;
-  for (double limit = 0; spins;) {
+bool LaneTransport::SpinForAnswer() const {
+  for (double limit = 0;;) {
     for (int pause = 0; pause < kPausesPerClockReading; ++pause) {
       if (answers_.HasEntry()) return true;
       PauseInSpin();
     }
     const double now = SteadySeconds();
     if (limit == 0) limit = now + kSpinSeconds;
-    spins = now < limit;
+    if (now >= limit) return false;
   }
+}
 
+// Returns whether there is anything new.
+bool LaneTransport::SleepOnLane(absl::Time deadline, bool spins) const {
+  if (deadline != absl::InfiniteFuture() && absl::Now() >= deadline) return false;
+  if (spins && SpinForAnswer()) return true;
   const auto has_news = [this] {
     return answers_.HasEntry() || page_.has_ended.load() != 0 || stream_->HasEnded();
   };
@@ -100,7 +107,8 @@ bool LaneTransport::SleepOnLane(absl::Time deadline, bool spins) const {
   const double limit = SteadySeconds() + absl::ToDoubleSeconds(longest);
   for (double left = absl::ToDoubleSeconds(longest); left > 0; left = limit - SteadySeconds()) {
     page_.client.Sleep(has_news_or_lend_core, left);
-    if (has_news()) return true;
+    // A worker gives the core back just before the answer is there.
+    if (has_news() || (SteadySeconds() < limit && SpinForAnswer())) return true;
   }
   return false;
 }

@@ -5,6 +5,7 @@
 
 #include <utility>
 
+#include "base/clock.h"
 #include "proto/wire.h"
 
 namespace hetd::internal {
@@ -44,8 +45,9 @@ std::shared_ptr<Reply> LaneTransport::Send(v1::Request request) {
   scratch_.resize(bytes);
   request.SerializeWithCachedSizesToArray(reinterpret_cast<uint8_t*>(scratch_.data()));
   requests_.Write(lane::kRequest, {scratch_});
-  if (!wire::HasNoAnswerInLane(request)) Expect({reply, nullptr, is_run ? bytes : 0});
-  Announce(lock, reply.get());
+  const bool has_answer = !wire::HasNoAnswerInLane(request);
+  if (has_answer) Expect({reply, nullptr, is_run ? bytes : 0});
+  Announce(lock, has_answer ? reply.get() : nullptr);
   return reply;
 }
 
@@ -115,11 +117,17 @@ void LaneTransport::Expect(Pending pending) {
   pending_.emplace(last_sequence_, std::move(pending));
 }
 
-void LaneTransport::Announce(Lock& lock, Reply* reply) {
+// Waking the worker of this thread's own CPU is by far the quickest, but only if this thread then
+// leaves it the CPU. It goes by what happened last time.
+void LaneTransport::Announce(Lock& lock, Reply* awaitable) {
   const uint32_t cpu = NoteCpu();
-  if (reply != nullptr) reply->had_lookout = HasLookoutAwayFrom(cpu);
+  if (awaitable != nullptr) awaitable->had_lookout = HasLookoutAwayFrom(cpu);
   lock.unlock();
-  page_.lookout.Announce();
+  if (page_.lookout.holder() != lane::Lookout::kVacant) return;
+  const bool will_wait = awaitable != nullptr && waits_at_once_.exchange(false);
+  const int worker = will_wait ? page_.WorkerOn(cpu) : -1;
+  page_.lookout.Announce(worker >= 0 ? &page_.workers[worker] : nullptr);
+  if (awaitable != nullptr) awaitable->announced_at = SteadySeconds();
 }
 
 uint32_t LaneTransport::NoteCpu() const {

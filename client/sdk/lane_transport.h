@@ -54,12 +54,13 @@ class LaneTransport final : public Transport {
   // False if the job has ended.
   bool AwaitRoom(Lock& lock, size_t payload_bytes, bool is_run);
   void Expect(Pending pending);
-  void Announce(Lock& lock, Reply* reply);
+  void Announce(Lock& lock, Reply* awaitable);
   uint32_t NoteCpu() const;
   bool HasLookoutAwayFrom(uint32_t cpu) const;
 
   // Waiting and reading: lane_answers.cc.
   bool Drive(Lock& lock, absl::Time deadline, const Reply* awaited, absl::FunctionRef<bool()> done);
+  bool SpinForAnswer() const;
   bool SleepOnLane(absl::Time deadline, bool spins) const;
   void TakeAnswers();
   absl::Status TakeAnswer(const lane::RingReader::Entry& entry);
@@ -71,6 +72,9 @@ class LaneTransport final : public Transport {
   lane::Page& page_;
   const std::unique_ptr<StreamTransport> stream_;
   const StreamTransport::OnResponse on_response_;
+
+  // The last request that found no lookout was waited for straight away.
+  std::atomic<bool> waits_at_once_ = false;
 
   std::mutex fencing_;  // Held from a fence until its request has been sent.
   uint64_t fences_ = 0;

@@ -40,6 +40,7 @@ struct Reply {
 
   // The lane's, on how to wait for it.
   bool had_lookout = false;
+  double announced_at = 0;  // If it had to wake somebody.
   bool wants_core = false;
 };
 

@@ -23,9 +23,11 @@ class BasicLookout {
 
   uint32_t holder() const { return post_.load(); }
 
-  // The client's, after it has published a request.
-  void Announce() {
-    if (holder() == kVacant) standby_.Ring();
+  // The client's, after it has published a request. It may wake a sleeping worker in place of the
+  // standby.
+  void Announce(BasicBell<System>* worker = nullptr) {
+    if (holder() != kVacant) return;
+    if (worker == nullptr || worker->Ring() != BasicBell<System>::kAsleep) standby_.Ring();
   }
 
   // A worker's. Take returns whether it has the post.
@@ -36,7 +38,11 @@ class BasicLookout {
   }
   void Leave(uint32_t badge, auto has_request) {
     if (holder() != badge || !post_.compare_exchange_strong(badge, kVacant)) return;
-    if (has_request()) standby_.Ring();
+    PassOn(has_request);
+  }
+  // Before it turns to anything else, since it may have been woken for a request.
+  void PassOn(auto has_request) {
+    if (has_request()) Announce();
   }
 
   // For a reader who leaves a request to the workers. The standby must keep a timer until the post

@@ -64,8 +64,7 @@ void Runtime::Take(Shortcut& shortcut, RunId id, Forecast& forecast, int spared)
   const double start = SteadySeconds();
   shortcut.status = runner_.RunInPlace(task, shortcut.tiles, contexts_[worker], team);
   shortcut.seconds = SteadySeconds() - start;
-  shortcut.threads = team.threads();
-  forecast.Add(shortcut.seconds * shortcut.threads);
+  forecast.Add(shortcut.seconds + team.seconds_saved());
 
   const int lanes = task.call.kernel->uses_team ? 1 : team.size();
   task.busy = shortcut.seconds / lanes;

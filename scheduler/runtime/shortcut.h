@@ -42,7 +42,6 @@ struct Shortcut {
   // Of its latest run.
   absl::Status status;
   double seconds = 0;
-  int threads = 1;
   Task* adopted = nullptr;  // Its stand-in in the graph, if it has one.
 };
 

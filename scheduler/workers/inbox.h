@@ -24,6 +24,8 @@ class Inbox {
   virtual Advice Poll(int worker, double idle_seconds) = 0;
   // It is about to do something else, or to sleep.
   virtual void Leave(int worker) = 0;
+  // It has done its part of a loop on the core that the client has lent it.
+  virtual void GiveBackCore() = 0;
   // What the worker is to sleep on, so that a client can wake it too. Null leaves that to the pool.
   virtual Bell* BellOf(int worker) = 0;
 };

@@ -4,6 +4,7 @@
 #include <chrono>
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "base/rounding.h"
 #include "scheduler/workers/worker_tuning.h"
 
@@ -40,16 +41,38 @@ bool SharedLoop::HasWork() const {
   return std::ranges::any_of(parts_, has_work) && !stop_.load();
 }
 
+int SharedLoop::PartOf(Place place) const {
+  const auto parts = static_cast<int>(parts_.size());
+  return pace_.is_by_worker ? place.worker * parts / workers_ : place.node % parts;
+}
+
+int64_t SharedLoop::LeftFor(Place place, int part) const {
+  const int64_t left = parts_[part].end - parts_[part].next.load(std::memory_order_relaxed);
+  return place.is_spared && part != PartOf(place) ? left - pace_.left_by_spared : left;
+}
+
+bool SharedLoop::HasWorkFor(Place place) const {
+  if (!place.is_spared) return HasWork();
+  for (int part = 0; part < std::ssize(parts_); ++part) {
+    if (LeftFor(place, part) > 0) return !stop_.load();
+  }
+  return false;
+}
+
 void SharedLoop::Work(Place place, absl::FunctionRef<bool()> may_go_on) {
   const auto parts = static_cast<int>(parts_.size());
-  const int own = pace_.is_by_worker ? place.worker * parts / workers_ : place.node;
   const int rivals = pace_.is_by_worker ? CeilDiv(workers_, parts) : workers_;
   Clock::time_point before = Clock::now();
+  const absl::Cleanup count_time = [&, start = before] {
+    const std::chrono::duration<double> busy = before - start;
+    if (before != start) busy_seconds_.fetch_add(busy.count(), std::memory_order_relaxed);
+  };
   int64_t wanted = pace_.first_claim;
   bool is_counted = false;
   for (int i = 0; i < parts; ++i) {
-    Part& part = parts_[(own + i) % parts];
-    for (int64_t left; (left = part.end - part.next.load(std::memory_order_relaxed)) > 0;) {
+    const int at = (PartOf(place) + i) % parts;
+    Part& part = parts_[at];
+    for (int64_t left; (left = LeftFor(place, at)) > 0;) {
       if (stop_.load() || !may_go_on()) return;
       // Claims shrink towards the end, so that the workers finish together.
       const int64_t count = std::max(std::min(left / (2 * rivals), wanted), pace_.least_claim);
@@ -100,11 +123,12 @@ SharedLoops::Visit SharedLoops::Join(int worker, SharedLoop::Kind kind) {
     SharedLoop* const loop = slot.loop.load();
     if (loop == nullptr) {
       Release(slot);
-    } else if (loop->HasWork()) {
-      return {loop, owner};
-    } else {
-      Leave({loop, owner});
+      continue;
     }
+    if (loop->HasWorkFor(PlaceIn(*loop, worker))) return {loop, owner};
+    const bool is_for_others = loop->HasWork();
+    Leave({loop, owner});
+    if (is_for_others) break;
   }
   return {};
 }

@@ -28,6 +28,7 @@ class SharedLoop {
   struct Place {
     int node;
     int worker;
+    bool is_spared = false;
   };
 
   // For a loop that has been timed before.
@@ -38,9 +39,12 @@ class SharedLoop {
     // In chunks.
     int64_t least_claim = 1;
     int64_t first_claim = 1;
-    // The most threads that it is worth waking, and a worker that is not to be one of them.
+    // The most threads that it is worth waking.
     int threads = std::numeric_limits<int>::max();
+    // The worker on the client's core, which only the client wakes. It leaves so many chunks of each
+    // other part, so that the client has its core again by the time that they are done.
     int spared = kNoWorker;
+    int64_t left_by_spared = 0;
   };
 
   // `parts` has the chunks of each NUMA node, or all in one. `workers` are the device's.
@@ -50,15 +54,17 @@ class SharedLoop {
   Kind kind() const { return kind_; }
   int64_t Unclaimed() const;
   bool HasWork() const;
+  bool HasWorkFor(Place place) const;
   // Claims and runs chunks, for as long as there are any and `may_go_on` holds. Those of the
   // worker's own part come first.
   void Work(Place place, absl::FunctionRef<bool()> may_go_on);
 
-  // The threads that have run any chunk, and how many more could.
-  int threads() const { return threads_.load(std::memory_order_relaxed); }
+  // How many more threads it could use.
   int64_t HelpersWanted() const {
-    return std::min<int64_t>(Unclaimed(), pace_.threads - threads());
+    return std::min<int64_t>(Unclaimed(), pace_.threads - threads_.load(std::memory_order_relaxed));
   }
+  // The time that threads have spent on the chunks of an ordinary loop, once they have left it.
+  double busy_seconds() const { return busy_seconds_.load(std::memory_order_relaxed); }
   int spared() const { return pace_.spared; }
 
  private:
@@ -67,13 +73,18 @@ class SharedLoop {
     int64_t end;
   };
 
+  int PartOf(Place place) const;
+  // How many of that part's chunks the worker may still claim.
+  int64_t LeftFor(Place place, int part) const;
+
   const Kind kind_;
   const int workers_;
   const Team::Body body_;
   const std::atomic<bool>& stop_;
   const Pace pace_;
   absl::FixedArray<Part, 16> parts_;
-  alignas(64) std::atomic<int> threads_ = 0;
+  alignas(64) std::atomic<int> threads_ = 0;  // That have run any chunk.
+  std::atomic<double> busy_seconds_ = 0;
 };
 
 // Each worker has a slot for one loop of each kind, so forking and joining take no lock.
@@ -93,9 +104,13 @@ class SharedLoops {
   bool Offer(int owner, SharedLoop& loop);
   void Withdraw(int owner, const SharedLoop& loop);
 
-  // The nearest loop of this kind on the worker's device that has work, if any. It stays alive
-  // until Leave.
+  // The nearest loop of this kind on the worker's device that has work for it, if any. It stays
+  // alive until Leave.
   Visit Join(int worker, SharedLoop::Kind kind);
+  SharedLoop::Place PlaceIn(const SharedLoop& loop, int worker) const {
+    return {tree_.NodeOf(worker), worker - tree_.WorkersOf(tree_.DeviceOf(worker)).first,
+            worker == loop.spared()};
+  }
   void Leave(const Visit& visit);
 
   // Whether Join might find one. It only reads.

@@ -152,18 +152,20 @@ bool WorkerPool::Help(int index, SharedLoop::Kind kind) {
       WakeNear(index, visit.loop->HelpersWanted() - 1, visit.loop->spared());
     }
   }
-  visit.loop->Work(PlaceOf(index), [&] {
+  const SharedLoop::Place place = loops_.PlaceIn(*visit.loop, index);
+  visit.loop->Work(place, [&] {
     return IsLeased(index) &&
            (kind == SharedLoop::kUrgent || !loops_.IsOffered(device, SharedLoop::kUrgent));
   });
   loops_.Leave(visit);
   Unpark();
+  if (place.is_spared) workers_[index].inbox->GiveBackCore();
   return true;
 }
 
 void WorkerPool::Share(SharedLoop& loop, absl::FunctionRef<void()> start) {
   const int index = CurrentWorker();
-  const SharedLoop::Place place = PlaceOf(index);
+  const SharedLoop::Place place = loops_.PlaceIn(loop, index);
   if (!loops_.Offer(index, loop)) {
     start();
     loop.Work(place, [] { return true; });

@@ -76,9 +76,6 @@ class WorkerPool {
   void Park(int index, const SharedLoop& loop);
   void Unpark();
 
-  SharedLoop::Place PlaceOf(int index) const {
-    return {tree_.NodeOf(index), workers_[index].index_in_device};
-  }
   bool HasWork(int index);
   bool HasSleeper(int device) const;
   void WakeNear(int index, int64_t count, int spared = kNoWorker);

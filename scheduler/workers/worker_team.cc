@@ -35,10 +35,28 @@ absl::InlinedVector<PageHomes::Range, 16> WorkerTeam::PartsByNode(int64_t chunks
   return parts;
 }
 
+// The spared worker comes late and leaves early, and so has a smaller part.
+absl::InlinedVector<PageHomes::Range, 16> WorkerTeam::PartsByWorker(int64_t chunks, int spared,
+                                                                    int64_t lost) const {
+  const int count = std::min(size(), kMaxPartsByWorker);
+  const int smaller = spared - pool_.tree().WorkersOf(task_.device).first;
+  if (count < size() || smaller < 0 || smaller >= count || count == 1) lost = 0;
+  lost = std::min(lost, chunks / std::max(count - 1, 1));
+  const auto start_of = [&](int part) {
+    return std::clamp<int64_t>((chunks + lost) * part / count - (part > smaller ? lost : 0), 0, chunks);
+  };
+  absl::InlinedVector<PageHomes::Range, 16> parts;
+  for (int64_t part = 1, first = 0; part <= count; ++part) {
+    const int64_t end = std::max(first, start_of(static_cast<int>(part)));
+    parts.push_back({std::exchange(first, end), end});
+  }
+  return parts;
+}
+
 absl::Status WorkerTeam::ShareForeseen(int64_t chunks, Body body) {
   const double seconds = foresight_->seconds;
   SharedLoop::Pace pace;
-  int64_t done = 0;
+  int64_t done = 0, lost_by_spared = 0;
   if (seconds < kShortestSharedLoop) {
     // Other data may make it far longer, so it goes in growing steps with an eye on the clock.
     const double limit = chunks > 1 ? SteadySeconds() + 2 * kShortestSharedLoop : 0;
@@ -55,7 +73,11 @@ absl::Status WorkerTeam::ShareForeseen(int64_t chunks, Body body) {
     };
     pace.least_claim = chunks_in(kShortestClaim);
     pace.first_claim = chunks_in(kClaimTime);
-    if (seconds < kLongestSparingLoop * size()) pace.spared = foresight_->spared;
+    if (seconds < kLongestSparingLoop * size() && foresight_->spared != worker_) {
+      pace.spared = foresight_->spared;
+      pace.left_by_spared = chunks_in(kCoreReturnTime);
+      lost_by_spared = chunks_in(kCoreReturnTime + kCoreLoanTime);
+    }
     pace.threads =
         static_cast<int>(std::min<double>(1 + 2 * seconds / kShortestSharedLoop, size()));
     // What is short enough to lie in the caches gains more from them than from its NUMA nodes.
@@ -64,16 +86,14 @@ absl::Status WorkerTeam::ShareForeseen(int64_t chunks, Body body) {
 
   absl::InlinedVector<PageHomes::Range, 16> parts = {{done, chunks}};
   if (pace.is_by_worker) {
-    const int64_t count = std::min(size(), kMaxPartsByWorker);
-    parts.clear();
-    for (int64_t i = 0; i < count; ++i)
-      parts.push_back({chunks * i / count, chunks * (i + 1) / count});
+    parts = PartsByWorker(chunks, pace.spared, lost_by_spared);
   } else if (done == 0) {
     parts = PartsByNode(chunks);
   }
   SharedLoop loop(SharedLoop::kOrdinary, parts, size(), body, task_.run->cancelled, pace);
+  const double start = SteadySeconds();
   pool_.Share(loop, [] {});
-  threads_.store(std::max(threads(), loop.threads()), std::memory_order_relaxed);
+  seconds_saved_.fetch_add(loop.busy_seconds() - (SteadySeconds() - start), std::memory_order_relaxed);
   return OutcomeOf(loop);
 }
 

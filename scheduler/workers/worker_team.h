@@ -36,12 +36,13 @@ class WorkerTeam final : public Team {
 
   // The time that other workers have given to Recruit.
   double recruited_seconds() const { return recruited_seconds_.load(std::memory_order_relaxed); }
-  // The most that have had a part in one Share, if there is foresight.
-  int threads() const { return threads_.load(std::memory_order_relaxed); }
+  // How much longer its loops would have taken on one core, if there is foresight.
+  double seconds_saved() const { return seconds_saved_.load(std::memory_order_relaxed); }
 
  private:
   absl::Status ShareForeseen(int64_t chunks, Body body);
   absl::InlinedVector<PageHomes::Range, 16> PartsByNode(int64_t chunks) const;
+  absl::InlinedVector<PageHomes::Range, 16> PartsByWorker(int64_t chunks, int spared, int64_t lost) const;
   bool IsAlone() const { return worker_ == kNoWorker || pool_.CurrentWorker() == kNoWorker; }
   absl::Status OutcomeOf(const SharedLoop& loop) const;
 
@@ -49,7 +50,7 @@ class WorkerTeam final : public Team {
   const int worker_;
   const Task& task_;
   const std::optional<Foresight> foresight_;
-  std::atomic<int> threads_ = 1;
+  std::atomic<double> seconds_saved_ = 0;
   std::atomic<double> recruited_seconds_ = 0;
 };
 

@@ -66,6 +66,9 @@ inline constexpr std::chrono::nanoseconds kShortestClaim(700);
 // that waits does that itself, and one that does not has its own use for the core.
 inline constexpr double kLongestSparingLoop = 300e-6;
 
+// How long a core takes to go from a client to its worker, and to come back.
+inline constexpr std::chrono::nanoseconds kCoreLoanTime(3000), kCoreReturnTime(4000);
+
 // A worker that has run out of chunks looks at every part.
 inline constexpr int kMaxPartsByWorker = 16;
 

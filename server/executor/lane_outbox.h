@@ -49,6 +49,7 @@ class LaneOutbox {
   // For a worker on the client's CPU. Returns whether the client was waiting to be woken from
   // there.
   bool TakeOverWaking();
+  void RingClient();
 
  private:
   struct Held {
@@ -61,7 +62,6 @@ class LaneOutbox {
   bool TryWrite(lane::AnswerKind kind, std::string_view payload);
   void Write(lane::AnswerKind kind, std::string_view payload);
   void WakeClient(bool is_end_of_run);
-  void RingClient();
 
   lane::Page& page_;
   const link::LeasePage& lease_;

@@ -99,7 +99,7 @@ class LaneServer::Visit final : public LaneReader::Handler {
     }
     take();
     // Those behind a longer run can wait for it too, since it has all the cores.
-    if (!is_brief && !(spreads && server_.reader_.HasRequest())) server_.Leave(worker_);
+    if (!is_brief && !(spreads && server_.reader_.HasRequest())) server_.LeavePost(worker_);
     server_.shortcuts_.Take(sequence, graph, values, server_.ClientsWorker(), turn_, [&] {
       server_.Release();
       has_released_ = true;
@@ -155,15 +155,26 @@ void LaneServer::TakePost(int worker, int cpu) {
   if (page_.lookout.Take(lane::Badge(worker, cpu))) NoteActivity();
 }
 
-void LaneServer::Leave(int worker) {
+void LaneServer::LeavePost(int worker) {
   const uint32_t badge = page_.lookout.holder();
   if (lane::WorkerOfBadge(badge) == worker)
     page_.lookout.Leave(badge, [this] { return HasWork(); });
 }
 
-// For the requests that will probably follow this one.
+void LaneServer::Leave(int worker) {
+  LeavePost(worker);
+  page_.lookout.PassOn([this] { return HasWork(); });
+  if (context_.runtime.IsLeased(worker)) return;
+  // The client is not to wake a worker that could only pass its request on.
+  if (const int cpu = sched_getcpu(); page_.WorkerOn(cpu) == worker)
+    page_.worker_of[cpu % lane::kMaxCpus].store(0, std::memory_order_relaxed);
+}
+
+// For a request that has found no lookout. If one would have lasted from the request before, the
+// next will probably come soon too.
 void LaneServer::CallLookout() {
-  if (!MaySpin(0) || !context_.runtime.IsIdle()) return;
+  const double now = SteadySeconds();
+  if (!MaySpin(now - last_unwatched_.exchange(now)) || !context_.runtime.IsIdle()) return;
   if (context_.runtime.WakeLookout(ClientsWorker())) page_.lookout.Promise();
   NoteActivity();
 }
@@ -181,7 +192,7 @@ LaneServer::Advice LaneServer::Poll(int worker, double idle_seconds) {
   const uint32_t badge = lane::Badge(worker, cpu);
   uint32_t holder = page_.lookout.holder();
   if (may_watch && holder != badge) {
-    Leave(worker);  // It may have moved to its core's other hardware thread.
+    LeavePost(worker);  // It may have moved to its core's other hardware thread.
     TakePost(worker, cpu);
     holder = page_.lookout.holder();
   }
@@ -189,7 +200,7 @@ LaneServer::Advice LaneServer::Poll(int worker, double idle_seconds) {
   if ((is_free || lane::WorkerOfBadge(holder) == worker) && HasWork()) {
     // Before the client is woken, which Linux would otherwise move to that worker's idle core.
     if (is_beside_client) {
-      Leave(worker);
+      if (!is_free) page_.lookout.Leave(holder, [] { return false; });  // It serves that itself.
       CallLookout();
     }
     if (ServeAsWorker(worker)) return Advice::kServed;
@@ -198,7 +209,7 @@ LaneServer::Advice LaneServer::Poll(int worker, double idle_seconds) {
     for (int pause = 0; pause < kPausesInWatch && !reader_.HasRequest(); ++pause) PauseInSpin();
     return Advice::kWatch;
   }
-  Leave(worker);
+  LeavePost(worker);
   if (!is_idle) return Advice::kNone;
   const bool is_wanted = is_beside_client && page_.client.is_awake();
   return is_wanted || context_.lease_holder.IsContended() ? Advice::kSleep : Advice::kNone;
@@ -209,7 +220,7 @@ bool LaneServer::ServeAsWorker(int worker) {
   if (!turn.owns_lock()) return false;
   // The worker that runs a shortcut will be back for the next, or the standby will step in.
   if (shortcuts_.is_running() && page_.lookout.holder() != Lookout::kVacant) {
-    Leave(worker);
+    LeavePost(worker);
     return false;
   }
   NoteActivity();

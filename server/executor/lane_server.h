@@ -42,6 +42,7 @@ class LaneServer final : public scheduler::Inbox {
 
   Advice Poll(int worker, double idle_seconds) override;
   void Leave(int worker) override;
+  void GiveBackCore() override { answers_.RingClient(); }
   Bell* BellOf(int worker) override;
 
   // It takes a thread of its own.
@@ -70,6 +71,7 @@ class LaneServer final : public scheduler::Inbox {
   int ClientsWorker() const;
   bool IsBesideClient(int cpu) const;
   void TakePost(int worker, int cpu);
+  void LeavePost(int worker);
   void CallLookout();
 
   bool ServeAsWorker(int worker);
@@ -91,6 +93,7 @@ class LaneServer final : public scheduler::Inbox {
   bool is_busy_ = false;
   uint32_t times_busy_ = 0;
 
+  std::atomic<double> last_unwatched_ = 0;  // When a request last found no lookout.
   // There has been a request, an end or a new lookout since the standby last looked.
   std::atomic<bool> is_active_ = false;
   std::atomic<bool> is_dozing_ = true;  // The standby keeps no time.

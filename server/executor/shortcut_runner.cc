@@ -10,7 +10,7 @@ namespace {
 // Times are in seconds.
 constexpr double kTiny = 3e-6;
 // What it costs a client to give its core to a worker and to get it back.
-constexpr double kLendingSeconds = 4e-6;
+constexpr double kLendingSeconds = 5e-6;
 constexpr double kShortestWorthSaving = 1e-3;
 
 bool AsksForMore(const v1::Submit& options) {
