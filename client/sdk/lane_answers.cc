@@ -67,6 +67,7 @@ bool LaneTransport::Drive(Lock& lock, absl::Time deadline, const Reply* awaited,
         page_.client.WaitElsewhere([this] { return answers_.HasEntry(); }, await_stream);
       }
     }
+    NoteCpu();
     is_late = deadline != absl::InfiniteFuture() && absl::Now() >= deadline;
     lock.lock();
     is_driven_ = false;
@@ -107,6 +108,7 @@ bool LaneTransport::SleepOnLane(absl::Time deadline, bool spins) const {
   const double limit = SteadySeconds() + absl::ToDoubleSeconds(longest);
   for (double left = absl::ToDoubleSeconds(longest); left > 0; left = limit - SteadySeconds()) {
     page_.client.Sleep(has_news_or_lend_core, left);
+    NoteCpu();
     // A worker gives the core back just before the answer is there.
     if (has_news() || (SteadySeconds() < limit && SpinForAnswer())) return true;
   }

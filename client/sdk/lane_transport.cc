@@ -134,6 +134,8 @@ uint32_t LaneTransport::NoteCpu() const {
   const auto cpu = static_cast<uint32_t>(sched_getcpu());
   if (page_.client_cpu.load(std::memory_order_relaxed) != cpu)
     page_.client_cpu.store(cpu, std::memory_order_relaxed);
+  if (page_.is_waking.load(std::memory_order_relaxed) != 0)
+    page_.is_waking.store(0, std::memory_order_relaxed);
   return cpu;
 }
 

@@ -91,6 +91,7 @@ struct Page {
   alignas(kCacheLine) std::atomic<uint32_t> has_ended;
   Bell client;
   std::atomic<uint32_t> client_cpu;  // Where it last ran.
+  std::atomic<uint32_t> is_waking;  // It has been rung, and has not run since.
   std::atomic<uint32_t> wants_room;
 
   alignas(kCacheLine) Lookout lookout;

@@ -138,6 +138,8 @@ bool LaneOutbox::TakeOverWaking() {
 }
 
 void LaneOutbox::RingClient() {
+  if (page_.client.is_awake()) return;
+  page_.is_waking.store(1, std::memory_order_relaxed);
   if (page_.client.Ring() == Bell::kElsewhere)
     daemon_.relay(wire::Answer(lane::kFirstSequence, absl::OkStatus()));
 }

@@ -22,6 +22,7 @@ constexpr double kLoneSpin = 1e-3, kSharedSpin = 100e-6;
 constexpr double kShortestTick = 200e-6, kLongestTick = 2e-3;
 // A lookout keeps its post through a task that is expected to be over by then.
 constexpr double kBrief = 50e-6;
+constexpr double kLongestWaking = 50e-6;  // Of a client, on a core of its own.
 
 // Between two looks at the pool's own work.
 constexpr int kPausesInWatch = 16, kRequestsInVisit = 64;
@@ -187,6 +188,10 @@ LaneServer::Advice LaneServer::Poll(int worker, double idle_seconds) {
   const bool is_beside_client = IsBesideClient(cpu);
   const bool is_idle = context_.runtime.IsIdle();
   if (is_beside_client && answers_.TakeOverWaking() && is_idle) return Advice::kSleep;
+
+  // Linux may have woken the client on this CPU, where it would wait behind the spinning.
+  if (is_idle && idle_seconds > kLongestWaking && page_.is_waking.load() != 0 && !HasWork())
+    return Advice::kSleep;
 
   const bool may_watch = !is_beside_client && is_idle && MaySpin(idle_seconds);
   const uint32_t badge = lane::Badge(worker, cpu);

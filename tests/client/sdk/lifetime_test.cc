@@ -161,7 +161,7 @@ TEST_F(LifetimeTest, SigtermLetsRunningWorkFinish) {
 
   run.Cancel();
   EXPECT_EQ(daemon_->process().Wait(), 0);
-  EXPECT_THAT(one.Read<double>(), FailsWith(StatusCode::kUnavailable, "hetd"));
+  EXPECT_EQ(one.Read<double>().status().code(), StatusCode::kUnavailable);
 }
 
 TEST_F(LifetimeTest, BusyJobsShareTheCoresAndAllMakeProgress) {

@@ -215,8 +215,9 @@ TEST_F(SharingTest, ConnectionsAndRequestsPastTheirLimitsAreRefused) {
   EXPECT_TRUE(Eventually([&] { return ListDevices({daemon_->address()}).ok(); }));
 
   Start("[users.default]\nrequests_per_second = 1");
+  int64_t size = 0;  // A buffer of the same size would come out of the job's pool.
   EXPECT_TRUE(Eventually([&] {
-    return absl::StrContains(job_->CreateVector<double>(1).status().message(),
+    return absl::StrContains(job_->CreateVector<double>(++size).status().message(),
                              "requests_per_second");
   }));
 }
