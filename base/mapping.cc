@@ -5,6 +5,7 @@
 
 #include <cerrno>
 #include <cstdint>
+#include <tuple>
 
 #include "base/byte_count.h"
 
@@ -47,6 +48,11 @@ absl::StatusOr<Mapping> Mapping::Private(size_t size) {
 
 Mapping::~Mapping() {
   if (data_ != nullptr) munmap(data_, size_);
+}
+
+void Mapping::Abandon() const {
+  std::ignore =
+      mmap(data_, size_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
 }
 
 void Mapping::Prefault(Protection protection) const {

@@ -33,6 +33,9 @@ class Mapping {
   // Fills the page table now, so that later accesses take no faults. A hint: it cannot fail.
   void Prefault(Protection protection = Protection::kReadWrite) const;
 
+  // Lets go of the pages, and leaves private zeros at their address for whoever still uses that.
+  void Abandon() const;
+
   std::byte* data() const { return data_; }
   size_t size() const { return size_; }
 

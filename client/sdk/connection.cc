@@ -1,9 +1,11 @@
 #include "client/sdk/connection.h"
 
+#include <fcntl.h>
 #include <pthread.h>
 
 #include <array>
 #include <atomic>
+#include <cerrno>
 #include <cstdio>
 #include <cstdlib>
 #include <utility>
@@ -26,6 +28,7 @@ namespace hetd::internal {
 namespace {
 
 constexpr absl::Duration kCloseTimeout = absl::Seconds(5);
+constexpr size_t kDescriptorsKept = 16;
 
 absl::Status LostDaemon(const absl::Status& cause) {
   return absl::UnavailableError(absl::StrCat("hetd is unavailable: ", cause.message()));
@@ -97,25 +100,28 @@ absl::Status Connection::Greet(Route& route, const ConnectOptions& options) {
   if (!is_remote() && WantsLane(options)) request.set_lane_version(lane::kVersion);
   HETD_ASSIGN_OR_RETURN(job_, stream->OpenJob(request, on_response));
   inventory_ = FromWire(job_.inventory());
-  if (!job_.has_lane()) {
+  if (!is_remote() && !job_.has_lane()) {
     transport_ = std::move(stream);
-    if (!is_remote()) return FetchDescriptor(0).status();  // Ties the job to this process.
-  } else {
-    HETD_ASSIGN_OR_RETURN(const Descriptor memory, FetchDescriptor(0, /*lane=*/true));
-    HETD_ASSIGN_OR_RETURN(Mapping page, Mapping::Shared(memory.get(), sizeof(lane::Page),
-                                                        Mapping::Protection::kReadWrite));
-    auto lane = std::make_unique<LaneTransport>(
-        std::move(page), std::move(stream),
-        options.journal ? StreamTransport::OnResponse(on_response) : nullptr);
-    views_.emplace(*lane);
-    pool_.emplace(*lane);
-    transport_ = std::move(lane);
+    return FetchDescriptor(0).status();  // Ties the job to this process.
   }
-  // A stream keeps its job from expiring, and brings its output and its end, once it has named it.
+  // A stream keeps its job from expiring once it has named it, and brings what the lane cannot.
   v1::Request hello;
   hello.mutable_keep_alive();
-  Send(std::move(hello));
-  return absl::OkStatus();
+  const std::shared_ptr<Reply> greeted = stream->Send(std::move(hello));
+  if (is_remote()) {
+    transport_ = std::move(stream);
+    return absl::OkStatus();
+  }
+  HETD_ASSIGN_OR_RETURN(const Descriptor memory, FetchDescriptor(0, /*lane=*/true));
+  HETD_ASSIGN_OR_RETURN(Mapping page, Mapping::Shared(memory.get(), sizeof(lane::Page),
+                                                      Mapping::Protection::kReadWrite));
+  auto lane = std::make_unique<LaneTransport>(
+      std::move(page), std::move(stream),
+      options.journal ? StreamTransport::OnResponse(on_response) : nullptr);
+  views_.emplace(*lane);
+  pool_.emplace(*lane);
+  transport_ = std::move(lane);
+  return Await(*greeted, absl::InfiniteFuture())->status();
 }
 
 std::shared_ptr<Reply> Connection::Send(v1::Request request) {
@@ -198,21 +204,36 @@ absl::StatusOr<std::shared_ptr<Mapping>> Connection::Map(const v1::Placement& pl
                                                          Mapping::Protection protection) {
   const std::lock_guard lock(mutex_);
   if (const auto known = segments_.find(placement.segment()); known != segments_.end()) {
-    if (std::shared_ptr<Mapping> mapping = known->second.lock()) return mapping;
+    if (const auto segment = known->second.lock())
+      return std::shared_ptr<Mapping>(segment, &segment->mapping);
   }
   HETD_ASSIGN_OR_RETURN(const Descriptor memory, FetchDescriptor(placement.segment()));
   HETD_ASSIGN_OR_RETURN(Mapping mapping,
                         Mapping::Shared(memory.get(), placement.segment_bytes(), protection));
-  auto shared = std::make_shared<Mapping>(std::move(mapping));
+  const auto segment = std::make_shared<Segment>(std::move(mapping));
   absl::erase_if(segments_, [](const auto& entry) { return entry.second.expired(); });
-  segments_[placement.segment()] = shared;
-  return shared;
+  segments_[placement.segment()] = segment;
+  return std::shared_ptr<Mapping>(segment, &segment->mapping);
 }
 
 absl::StatusOr<Descriptor> Connection::OpenSegment(const v1::Placement& placement) {
   if (is_remote()) return absl::FailedPreconditionError("a remote job has no shared memory");
   const std::lock_guard lock(mutex_);
-  return FetchDescriptor(placement.segment());
+  const auto known = segments_.find(placement.segment());
+  const std::shared_ptr<Segment> segment =
+      known != segments_.end() ? known->second.lock() : nullptr;
+  if (segment == nullptr) return FetchDescriptor(placement.segment());
+  if (!segment->memory.valid()) {
+    HETD_ASSIGN_OR_RETURN(segment->memory, FetchDescriptor(placement.segment()));
+    reopened_.push_back(segment);
+  }
+  if (reopened_.size() > kDescriptorsKept) {
+    if (const auto oldest = reopened_.front().lock()) oldest->memory = {};
+    reopened_.pop_front();
+  }
+  Descriptor copy(fcntl(segment->memory.get(), F_DUPFD_CLOEXEC, 0));
+  if (!copy.valid()) return absl::ErrnoToStatus(errno, "cannot map a buffer again");
+  return copy;
 }
 
 absl::Status Connection::Download(uint64_t view, wire::Chunks& copy, bool is_blank) const {
@@ -232,6 +253,7 @@ void Connection::Close(const std::optional<absl::Status>& outcome) {
   if (outcome) *close.mutable_outcome() = wire::ToError(*outcome);
   Await(*Send(std::move(request)), absl::Now() + kCloseTimeout);
   transport_->Close(absl::CancelledError("the job was closed"));
+  if (pool_) pool_->Sweep();
   shutdown(descriptor_socket_.get(), SHUT_RDWR);
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -69,7 +70,7 @@ class Connection {
   absl::StatusOr<std::shared_ptr<Mapping>> Map(const v1::Placement& placement,
                                                Mapping::Protection protection);
 
-  // The same, for another process to map.
+  // The same, to be mapped again. For the last few that it has given, that takes no request.
   absl::StatusOr<Descriptor> OpenSegment(const v1::Placement& placement);
 
   // For a remote job: see Mirror. An upload has nobody to tell of its failure, so that ends the
@@ -81,6 +82,11 @@ class Connection {
   void Close(const std::optional<absl::Status>& outcome = std::nullopt);
 
  private:
+  struct Segment {
+    Mapping mapping;
+    Descriptor memory;  // Only while it is among `reopened_`.
+  };
+
   Connection();
 
   bool IsForked() const;
@@ -101,7 +107,8 @@ class Connection {
 
   std::mutex mutex_;
   Descriptor descriptor_socket_;
-  absl::flat_hash_map<uint64_t, std::weak_ptr<Mapping>> segments_;
+  absl::flat_hash_map<uint64_t, std::weak_ptr<Segment>> segments_;
+  std::deque<std::weak_ptr<Segment>> reopened_;  // The oldest first.
 
   std::mutex loading_;
   absl::flat_hash_map<std::string, std::shared_ptr<Reply>> loaded_;

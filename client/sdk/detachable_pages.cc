@@ -18,7 +18,7 @@ absl::StatusOr<DetachablePages> DetachablePages::Map(const Buffer& buffer, const
   DetachablePages pages;
   if (!state.connection->is_remote()) {
     using enum Mapping::Protection;
-    HETD_ASSIGN_OR_RETURN(pages.memory_, state.OpenSegment());
+    HETD_ASSIGN_OR_RETURN(pages.memory_, state.connection->OpenSegment(state.placement));
     HETD_ASSIGN_OR_RETURN(pages.mapping_,
                           Mapping::Shared(pages.memory_.get(), state.placement.segment_bytes(),
                                           access == Access::kRead ? kReadOnly : kReadWrite));

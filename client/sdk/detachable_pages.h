@@ -15,7 +15,7 @@ namespace hetd::internal {
 class DetachablePages {
  public:
   // For a view of `tile` that stays open until Detach, and whose first element is at `open`. One
-  // for reading starts detached.
+  // for reading starts detached. The result must not outlive the buffer.
   static absl::StatusOr<DetachablePages> Map(const Buffer& buffer, const Tile& tile, Access access,
                                              std::byte* open);
 

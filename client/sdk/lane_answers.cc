@@ -124,7 +124,7 @@ void LaneTransport::TakeAnswers() {
     const absl::Status status = entry.ok() ? TakeAnswer(*entry) : entry.status();
     if (!status.ok()) {
       end_ = absl::AbortedError(absl::StrCat("the job's lane is damaged: ", status.message()));
-      Close(end_);
+      stream_->Close(end_);
       return;
     }
     if (awaits_relay_) break;

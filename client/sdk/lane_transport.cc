@@ -89,8 +89,6 @@ void LaneTransport::Tell(lane::RequestKind kind, const lane::PoolEntry& entry, b
   if (is_urgent) Announce(lock, nullptr);
 }
 
-// It asks to be told of room and then looks again, while the executor makes room and then looks for
-// that wish. So one of the two sees the other.
 bool LaneTransport::AwaitRoom(Lock& lock, size_t payload_bytes, bool is_run) {
   const auto has_room = [&] {
     if (is_run && (unfinished_runs_ >= wire::kMaxUnfinishedRuns ||
@@ -98,10 +96,10 @@ bool LaneTransport::AwaitRoom(Lock& lock, size_t payload_bytes, bool is_run) {
       return false;
     }
     const uint64_t bytes = Ring::EntryBytes(payload_bytes);
-    if (requests_.HasRoom(bytes)) return true;
-    page_.wants_room.store(1);
-    page_.lookout.Announce();
-    return requests_.HasRoom(bytes);
+    const auto fits = [&] { return requests_.HasRoom(bytes); };
+    if (fits() || page_.room_wish.Make(fits)) return true;
+    page_.lookout.Announce();  // The ring may be full of entries that were not urgent.
+    return false;
   };
   if (last_sequence_ % kRequestsPerLook == 0 && !is_driven_) TakeAnswers();
   if (!has_room()) Drive(lock, absl::InfiniteFuture(), nullptr, has_room);
@@ -141,7 +139,8 @@ uint32_t LaneTransport::NoteCpu() const {
 
 bool LaneTransport::HasLookoutAwayFrom(uint32_t cpu) const {
   const uint32_t badge = page_.lookout.holder();
-  return badge != lane::Lookout::kVacant && std::cmp_not_equal(lane::CpuOfBadge(badge), cpu);
+  return badge != lane::Lookout::kVacant && badge != lane::Lookout::kPromised &&
+         std::cmp_not_equal(lane::CpuOfBadge(badge), cpu);
 }
 
 // The executor marks a run's buffers before it releases the run's request.
@@ -157,6 +156,10 @@ bool LaneTransport::IsSettled(uint64_t buffer, bool writes) const {
 void LaneTransport::Close(const absl::Status& cause) {
   stream_->Close(cause);
   page_.client.Ring();
+  Lock lock(mutex_);
+  Drive(lock, absl::InfiniteFuture(), nullptr, [] { return false; });
+  // The program may keep handles of the job, and would be charged for the page.
+  mapping_.Abandon();
 }
 
 }  // namespace hetd::internal

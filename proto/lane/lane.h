@@ -12,6 +12,7 @@
 #include "base/bell.h"
 #include "proto/lane/lookout.h"
 #include "proto/lane/ring.h"
+#include "proto/lane/room.h"
 
 namespace hetd::lane {
 
@@ -36,7 +37,7 @@ enum AnswerKind : uint32_t {
   kPattern = 2,   // The same, of a Repeat whose later reports may be brief.
   kBrief = 3,     // A BriefReport.
   kRelayed = 4,   // The next answer comes through the daemon, on the job's stream.
-  kRoom = 5,      // The requests' ring is half empty, as `wants_room` asked to be told.
+  kRoom = 5,      // The requests' ring is half empty, as the client has wished.
   kMore = 6,      // The answers' ring was full. Announce that it has been read.
 };
 
@@ -91,8 +92,8 @@ struct Page {
   alignas(kCacheLine) std::atomic<uint32_t> has_ended;
   Bell client;
   std::atomic<uint32_t> client_cpu;  // Where it last ran.
-  std::atomic<uint32_t> is_waking;  // It has been rung, and has not run since.
-  std::atomic<uint32_t> wants_room;
+  std::atomic<uint32_t> is_waking;   // It has been rung, and has not run since.
+  RoomWish room_wish;
 
   alignas(kCacheLine) Lookout lookout;
 

@@ -65,6 +65,43 @@ class BasicLookout {
   BasicBell<System> standby_;
 };
 
+// Whether the standby keeps time. It must while the post is held, and must not while the job is
+// idle. A thread notes its activity and then looks whether the clock has stopped. The standby stops
+// it and then looks for activity. It lies in the executor's own memory.
+template <typename System>
+class BasicStandbyClock {
+ public:
+  explicit BasicStandbyClock(BasicLookout<System>& lookout) : lookout_(lookout) {}
+
+  // From any thread: after it has taken or promised the post, and for each request.
+  void NoteActivity() {
+    if (is_active_.load() != 0) return;
+    is_active_.store(1);
+    if (is_running_.load() == 0) lookout_.CallStandby();
+  }
+
+  // The rest is the standby's.
+  bool IsCalled() const { return is_running_.load() == 0 && is_active_.load() != 0; }
+  bool StartIfCalled() {
+    if (!IsCalled()) return false;
+    is_running_.store(1);
+    is_active_.store(0);
+    return true;
+  }
+  // At a tick: whether there has been any since the last.
+  bool TakeActivity() { return is_active_.exchange(0) != 0; }
+  void Stop() {
+    is_running_.store(0);
+    lookout_.Dismiss();
+  }
+
+ private:
+  BasicLookout<System>& lookout_;
+  typename System::Word is_active_{};
+  typename System::Word is_running_{};
+};
+
 using Lookout = BasicLookout<Futex>;
+using StandbyClock = BasicStandbyClock<Futex>;
 
 }  // namespace hetd::lane

@@ -41,8 +41,8 @@ class SharedLoop {
     int64_t first_claim = 1;
     // The most threads that it is worth waking.
     int threads = std::numeric_limits<int>::max();
-    // The worker on the client's core, which only the client wakes. It leaves so many chunks of each
-    // other part, so that the client has its core again by the time that they are done.
+    // The worker on the client's core, which only the client wakes. It leaves so many chunks of
+    // each other part, so that the client has its core again by the time that they are done.
     int spared = kNoWorker;
     int64_t left_by_spared = 0;
   };
@@ -65,7 +65,9 @@ class SharedLoop {
   }
   // The time that threads have spent on the chunks of an ordinary loop, once they have left it.
   double busy_seconds() const { return busy_seconds_.load(std::memory_order_relaxed); }
-  int spared() const { return pace_.spared; }
+  int spared() const { return spared_.load(); }
+  // Once its owner cannot be counted on to finish it.
+  void SpareNobody() { spared_.store(kNoWorker); }
 
  private:
   struct alignas(64) Part {
@@ -82,6 +84,7 @@ class SharedLoop {
   const Team::Body body_;
   const std::atomic<bool>& stop_;
   const Pace pace_;
+  std::atomic<int> spared_ = pace_.spared;
   absl::FixedArray<Part, 16> parts_;
   alignas(64) std::atomic<int> threads_ = 0;  // That have run any chunk.
   std::atomic<double> busy_seconds_ = 0;

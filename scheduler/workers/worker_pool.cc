@@ -177,6 +177,7 @@ void WorkerPool::Share(SharedLoop& loop, absl::FunctionRef<void()> start) {
   for (;;) {
     loop.Work(place, [&] { return IsLeased(index); });
     if (!loop.HasWork()) break;
+    loop.SpareNobody();
     Park(index, loop);
   }
   loops_.Withdraw(index, loop);

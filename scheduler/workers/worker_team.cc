@@ -43,7 +43,8 @@ absl::InlinedVector<PageHomes::Range, 16> WorkerTeam::PartsByWorker(int64_t chun
   if (count < size() || smaller < 0 || smaller >= count || count == 1) lost = 0;
   lost = std::min(lost, chunks / std::max(count - 1, 1));
   const auto start_of = [&](int part) {
-    return std::clamp<int64_t>((chunks + lost) * part / count - (part > smaller ? lost : 0), 0, chunks);
+    return std::clamp<int64_t>((chunks + lost) * part / count - (part > smaller ? lost : 0), 0,
+                               chunks);
   };
   absl::InlinedVector<PageHomes::Range, 16> parts;
   for (int64_t part = 1, first = 0; part <= count; ++part) {
@@ -93,7 +94,8 @@ absl::Status WorkerTeam::ShareForeseen(int64_t chunks, Body body) {
   SharedLoop loop(SharedLoop::kOrdinary, parts, size(), body, task_.run->cancelled, pace);
   const double start = SteadySeconds();
   pool_.Share(loop, [] {});
-  seconds_saved_.fetch_add(loop.busy_seconds() - (SteadySeconds() - start), std::memory_order_relaxed);
+  seconds_saved_.fetch_add(loop.busy_seconds() - (SteadySeconds() - start),
+                           std::memory_order_relaxed);
   return OutcomeOf(loop);
 }
 

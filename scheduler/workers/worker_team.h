@@ -42,7 +42,8 @@ class WorkerTeam final : public Team {
  private:
   absl::Status ShareForeseen(int64_t chunks, Body body);
   absl::InlinedVector<PageHomes::Range, 16> PartsByNode(int64_t chunks) const;
-  absl::InlinedVector<PageHomes::Range, 16> PartsByWorker(int64_t chunks, int spared, int64_t lost) const;
+  absl::InlinedVector<PageHomes::Range, 16> PartsByWorker(int64_t chunks, int spared,
+                                                          int64_t lost) const;
   bool IsAlone() const { return worker_ == kNoWorker || pool_.CurrentWorker() == kNoWorker; }
   absl::Status OutcomeOf(const SharedLoop& loop) const;
 

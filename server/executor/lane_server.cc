@@ -22,7 +22,11 @@ constexpr double kLoneSpin = 1e-3, kSharedSpin = 100e-6;
 constexpr double kShortestTick = 200e-6, kLongestTick = 2e-3;
 // A lookout keeps its post through a task that is expected to be over by then.
 constexpr double kBrief = 50e-6;
+// A task that is over sooner than the graph could have placed it.
+constexpr double kTiny = 3e-6;
 constexpr double kLongestWaking = 50e-6;  // Of a client, on a core of its own.
+
+constexpr double kBytesOfRepeat = 32;  // In the ring, about.
 
 // Between two looks at the pool's own work.
 constexpr int kPausesInWatch = 16, kRequestsInVisit = 64;
@@ -80,14 +84,18 @@ class LaneServer::Visit final : public LaneReader::Handler {
   // False if the run is for the graph.
   bool TakeShortcutOrLeave(uint64_t sequence, const std::shared_ptr<KeptGraph>& graph,
                            Values values, absl::FunctionRef<void()> take) {
-    const bool is_brief = graph->forecast.seconds() < kBrief;
-    const bool spreads = graph->shortcut->task.call.kernel->uses_team;
-    if (!server_.shortcuts_.MayTake(*graph, !spreads && server_.reader_.IsFollowed())) {
-      // A stream of tiny runs outpaces the graph, and would never find it empty unless it waited.
-      if (!is_brief || graph->runs_in_graph.load() == 0 ||
-          (!spreads && !ShortcutRunner::IsTiny(*graph))) {
+    const double seconds = graph->forecast.seconds();
+    const bool is_brief = seconds < kBrief, is_followed = server_.reader_.IsFollowed();
+    // Those behind it must wait. That is better than the graph if it is soon over, and if it leaves
+    // no core idle that they could have used.
+    if (is_followed && seconds > kTiny) {
+      const double waiting = static_cast<double>(server_.reader_.unread_bytes()) / kBytesOfRepeat;
+      if (!graph->shortcut->task.call.kernel->uses_team || waiting * seconds > kLongestTick)
         return false;
-      }
+    }
+    if (!server_.shortcuts_.MayTake(*graph)) {
+      // A stream of brief runs outpaces the graph, and would never find it empty unless it waited.
+      if (!is_brief || graph->runs_in_graph.load() == 0) return false;
       server_.page_.lookout.Promise();
       return true;
     }
@@ -99,8 +107,7 @@ class LaneServer::Visit final : public LaneReader::Handler {
       return true;
     }
     take();
-    // Those behind a longer run can wait for it too, since it has all the cores.
-    if (!is_brief && !(spreads && server_.reader_.HasRequest())) server_.LeavePost(worker_);
+    if (!is_brief && !is_followed) server_.LeavePost(worker_);
     server_.shortcuts_.Take(sequence, graph, values, server_.ClientsWorker(), turn_, [&] {
       server_.Release();
       has_released_ = true;
@@ -138,7 +145,8 @@ Bell* LaneServer::BellOf(int worker) {
 
 bool LaneServer::MaySpin(double idle_seconds) const {
   const link::LeasePage& lease = context_.lease_holder.lease();
-  return !lease.is_contended.load(std::memory_order_relaxed) && !reader_.is_held() &&
+  return is_busy_.load(std::memory_order_relaxed) && !context_.lease_holder.MustNotSpin() &&
+         !reader_.is_held() &&
          idle_seconds <
              (lease.has_rivals.load(std::memory_order_relaxed) ? kSharedSpin : kLoneSpin);
 }
@@ -153,7 +161,7 @@ bool LaneServer::IsBesideClient(int cpu) const {
 }
 
 void LaneServer::TakePost(int worker, int cpu) {
-  if (page_.lookout.Take(lane::Badge(worker, cpu))) NoteActivity();
+  if (page_.lookout.Take(lane::Badge(worker, cpu))) clock_.NoteActivity();
 }
 
 void LaneServer::LeavePost(int worker) {
@@ -177,7 +185,7 @@ void LaneServer::CallLookout() {
   const double now = SteadySeconds();
   if (!MaySpin(now - last_unwatched_.exchange(now)) || !context_.runtime.IsIdle()) return;
   if (context_.runtime.WakeLookout(ClientsWorker())) page_.lookout.Promise();
-  NoteActivity();
+  clock_.NoteActivity();
 }
 
 LaneServer::Advice LaneServer::Poll(int worker, double idle_seconds) {
@@ -217,18 +225,15 @@ LaneServer::Advice LaneServer::Poll(int worker, double idle_seconds) {
   LeavePost(worker);
   if (!is_idle) return Advice::kNone;
   const bool is_wanted = is_beside_client && page_.client.is_awake();
-  return is_wanted || context_.lease_holder.IsContended() ? Advice::kSleep : Advice::kNone;
+  return is_wanted || context_.lease_holder.MustNotSpin() ? Advice::kSleep : Advice::kNone;
 }
 
 bool LaneServer::ServeAsWorker(int worker) {
   std::unique_lock turn(context_.turn, std::try_to_lock);
   if (!turn.owns_lock()) return false;
   // The worker that runs a shortcut will be back for the next, or the standby will step in.
-  if (shortcuts_.is_running() && page_.lookout.holder() != Lookout::kVacant) {
-    LeavePost(worker);
-    return false;
-  }
-  NoteActivity();
+  if (shortcuts_.is_running() && page_.lookout.holder() == Lookout::kPromised) return false;
+  clock_.NoteActivity();
   if (answers_.CanFlush()) answers_.Flush();
   Visit visit(*this, Reader::kWorker, turn, worker);
   int served = 0;
@@ -243,7 +248,7 @@ bool LaneServer::ServeAsWorker(int worker) {
 void LaneServer::Drain(Reader reader, std::unique_lock<std::mutex>& turn) {
   if (answers_.CanFlush()) answers_.Flush();
   if (!reader_.HasRequest()) return;
-  NoteActivity();
+  clock_.NoteActivity();
   Visit visit(*this, reader, turn);
   const uint64_t end = reader_.position() + std::min(reader_.unread_bytes(), lane::Ring::kBytes);
   while (reader_.HasRequest() && visit.Step() && reader_.position() < end) {
@@ -264,28 +269,21 @@ void LaneServer::NotePassed(uint64_t fence, std::unique_lock<std::mutex>& turn) 
 
 void LaneServer::Release() {
   reader_.Release();
-  if (page_.wants_room.load() == 0) return;
-  if (reader_.unread_bytes() <= lane::Ring::kBytes / 2 && page_.wants_room.exchange(0) != 0)
+  if (page_.room_wish.Grant([this] { return reader_.unread_bytes() <= lane::Ring::kBytes / 2; }))
     answers_.PostRoom();
 }
 
 void LaneServer::NoteEndOfRun() {
-  NoteActivity();
+  clock_.NoteActivity();
   // The client may be back before this worker is, and should not have to wake the standby.
   const int worker = context_.runtime.CurrentCore();
   if (worker == scheduler::kNoWorker || !context_.runtime.IsIdle() || !MaySpin(0)) return;
   if (const int cpu = sched_getcpu(); !IsBesideClient(cpu)) TakePost(worker, cpu);
 }
 
-// The standby says that it dozes and then reads the flag, so one of the two sees the other.
-void LaneServer::NoteActivity() {
-  if (is_active_.load()) return;
-  is_active_.store(true);
-  if (is_dozing_.load()) page_.lookout.CallStandby();
-}
-
 void LaneServer::BeginWork() {
-  if (std::exchange(is_busy_, true)) return;
+  if (is_busy_.load(std::memory_order_relaxed)) return;
+  is_busy_ = true;
   internal::FromExecutor message;
   message.mutable_lane_is_busy();
   context_.outbox.Send(message);
@@ -307,7 +305,7 @@ double LaneServer::FallQuiet() {
 void LaneServer::StandBy() {
   pthread_setname_np(pthread_self(), "lane");
   const auto has_work = [this] { return HasWork(); };
-  const auto is_called = [this] { return is_dozing_.load() && is_active_.load(); };
+  const auto is_called = [this] { return clock_.IsCalled(); };
   constexpr uint64_t kNowhere = ~uint64_t{0};
   uint64_t waiting_at = kNowhere;  // The request that was next at the last tick, if there was one.
   double tick = 0, due = Futex::kForever, pool_due = Futex::kForever;
@@ -319,9 +317,7 @@ void LaneServer::StandBy() {
       if (page_.lookout.holder() == Lookout::kVacant) CallLookout();
     }
     const double now = SteadySeconds();
-    if (is_called()) {
-      is_dozing_.store(false);
-      is_active_.store(false);
+    if (clock_.StartIfCalled()) {
       tick = context_.lease_holder.lease().has_rivals.load() ? kShortestTick : kLongestTick;
       due = now + tick;
     } else if (now >= due) {
@@ -331,12 +327,11 @@ void LaneServer::StandBy() {
         std::unique_lock turn(context_.turn);
         Drain(Reader::kUrgent, turn);
       }
-      if (is_active_.exchange(false) || next != kNowhere) {
+      if (clock_.TakeActivity() || next != kNowhere) {
         tick = std::min(2 * tick, kLongestTick);
         due = now + tick;
       } else {
-        is_dozing_.store(true);
-        page_.lookout.Dismiss();
+        clock_.Stop();
         due = Futex::kForever;
         pool_due = FallQuiet();
       }

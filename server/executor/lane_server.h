@@ -78,7 +78,6 @@ class LaneServer final : public scheduler::Inbox {
   void Drain(Reader reader, std::unique_lock<std::mutex>& turn);
   void Release();
 
-  void NoteActivity();
   void BeginWork();
   double FallQuiet();
 
@@ -89,14 +88,13 @@ class LaneServer final : public scheduler::Inbox {
   BufferPool pool_;
   ShortcutRunner shortcuts_;
 
-  // With the turn: whether the daemon counts the lane as busy, and how often it has been told so.
-  bool is_busy_ = false;
+  // Set with the turn: whether the daemon counts the lane as busy, and how often it has been told.
+  // Only a busy job has a lease of its own to spin on.
+  std::atomic<bool> is_busy_ = false;
   uint32_t times_busy_ = 0;
 
   std::atomic<double> last_unwatched_ = 0;  // When a request last found no lookout.
-  // There has been a request, an end or a new lookout since the standby last looked.
-  std::atomic<bool> is_active_ = false;
-  std::atomic<bool> is_dozing_ = true;  // The standby keeps no time.
+  lane::StandbyClock clock_{page_.lookout};
 };
 
 }  // namespace hetd::executor

@@ -56,6 +56,7 @@ class LeaseHolder final : public scheduler::Lease {
 
   const link::LeasePage& lease() const { return lease_; }
   bool IsContended() const { return lease_.is_contended.load(); }
+  bool MustNotSpin() const { return IsContended() || lease_.is_crowded.load(); }
   link::DemandPage& demand() const { return demand_; }
 
  private:

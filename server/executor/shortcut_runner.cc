@@ -7,10 +7,9 @@
 namespace hetd::executor {
 namespace {
 
-// Times are in seconds.
-constexpr double kTiny = 3e-6;
 // What it costs a client to give its core to a worker and to get it back.
 constexpr double kLendingSeconds = 5e-6;
+// In seconds. The cost model learns nothing from a shorter shortcut.
 constexpr double kShortestWorthSaving = 1e-3;
 
 bool AsksForMore(const v1::Submit& options) {
@@ -38,11 +37,8 @@ bool ShortcutRunner::HasShortcut(KeptGraph& graph) {
   return !graph.lacks_shortcut;
 }
 
-bool ShortcutRunner::IsTiny(const KeptGraph& graph) { return graph.forecast.seconds() <= kTiny; }
-
-bool ShortcutRunner::MayTake(const KeptGraph& graph, bool has_peer) const {
-  return (!has_peer || IsTiny(graph)) &&
-         context_.runtime.MayTake(*graph.shortcut, graph.forecast) &&
+bool ShortcutRunner::MayTake(const KeptGraph& graph) const {
+  return context_.runtime.MayTake(*graph.shortcut, graph.forecast) &&
          context_.lease_holder.HasRoomFor(graph.program->steps());
 }
 

@@ -33,11 +33,8 @@ class ShortcutRunner {
 
   // Whether the graph, which RunTable has prepared, has a shortcut. This makes it.
   bool HasShortcut(KeptGraph& graph);
-  // Whether its task is over sooner than the graph could have placed it.
-  static bool IsTiny(const KeptGraph& graph);
-  // Whether the shortcut could run now. `has_peer` says that a request is waiting behind it, whose
-  // tasks might run beside this one.
-  bool MayTake(const KeptGraph& graph, bool has_peer) const;
+  // Whether that could run now.
+  bool MayTake(const KeptGraph& graph) const;
 
   // On a leased worker. It gives up the turn while the task runs, and returns without it if the run
   // was adopted meanwhile. Otherwise it calls `before_answer` with the turn, and then answers.

@@ -42,6 +42,8 @@ struct LeasePage {
   std::atomic<bool> should_close_devices;
   // Several users' jobs are active, and the node has too few cores for each to spin on one.
   std::atomic<bool> is_contended;
+  // While it is busy: so are others, of any user, and there are fewer than two cores for each.
+  std::atomic<bool> is_crowded;
   std::atomic<bool> has_rivals;  // Another job is active, of any user.
   // How often its lane has said that it is busy, once the lease allows for that.
   std::atomic<uint32_t> lane_grants;

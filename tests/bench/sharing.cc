@@ -28,17 +28,34 @@ absl::Status FillAndFactor(const Factoring& lu) {
   return lu.Factor();
 }
 
+// Loops so short that the job's time is mostly that of its lane.
+absl::Status MakeSmallCalls(const Job& job, const std::atomic<bool>& is_over) {
+  constexpr int64_t kSize = 1000;
+  const Dense x = Dense::Random(kSize, 1, 1), y = Dense::Random(kSize, 1, 2);
+  HETD_ASSIGN_OR_RETURN(const Buffer our_x, Store(job, x));
+  HETD_ASSIGN_OR_RETURN(const Buffer our_y, Store(job, y));
+  const Loop dot = ParallelReduce({VectorKernels(), "dot"}, kSize, {our_x, our_y}, "dot");
+  for (;;) {
+    // Ahead of the executor, so that the job always has work.
+    for (int call = 0; call < 10'000; ++call) job.Submit(dot);
+    const Run last = job.Submit(dot);
+    HETD_RETURN_IF_ERROR(last.Wait());
+    if (is_over) return CheckDot("hetd's", x, y, last.report().results["dot"]);
+  }
+}
+
 // Jobs that keep busy until they are ended, each on a thread.
 class Load {
  public:
   Load(std::string address, int64_t n) : address_(std::move(address)), a_(Dense::Random(n, n, 1)) {}
   ~Load() { End().IgnoreError(); }
 
-  void Add(uid_t user) {
-    jobs_.push_back(std::async(std::launch::async, [this, user]() -> absl::Status {
+  void Add(uid_t user, bool makes_small_calls = false) {
+    jobs_.push_back(std::async(std::launch::async, [=, this]() -> absl::Status {
       // Unlike the C library's call, this changes one thread.
       if (syscall(SYS_setresuid, -1, user, -1) != 0) return absl::InternalError("setresuid failed");
       HETD_ASSIGN_OR_RETURN(const Job job, Job::Open({address_}));
+      if (makes_small_calls) return MakeSmallCalls(job, is_over_);
       HETD_ASSIGN_OR_RETURN(const Factoring factoring, Factoring::Create(job, a_));
       do {
         HETD_RETURN_IF_ERROR(FillAndFactor(factoring));
@@ -61,14 +78,14 @@ class Load {
   std::vector<std::future<absl::Status>> jobs_;
 };
 
-absl::Status Shares(int jobs_of_lightest) {
+absl::Status Shares(int jobs_of_lightest, bool makes_small_calls) {
   const test::TemporaryDirectory folder;
   test::WriteFile(folder / "c", "[users.60002]\nweight = 2\n[users.60004]\nweight = 4\n");
   HETD_ASSIGN_OR_RETURN(const auto daemon,
                         test::Daemon::Start({"--devices", "cpu", "--config", folder / "c"}));
   chmod(std::filesystem::path(daemon->socket_path()).parent_path().c_str(), 0755);
   Load load(daemon->address(), 2000);
-  for (int job = 0; job < jobs_of_lightest; ++job) load.Add(60'001);
+  for (int job = 0; job < jobs_of_lightest; ++job) load.Add(60'001, makes_small_calls);
   // Two each, so that one has work while the other's client fills its matrix.
   for (const uid_t user : {60'002, 60'002, 60'004, 60'004}) load.Add(user);
 
@@ -86,7 +103,8 @@ absl::Status Shares(int jobs_of_lightest) {
   for (const int weight : {1, 2, 4}) {
     worst = std::max(worst, std::abs(used[absl::StrCat(60'000 + weight)] / total * 7 / weight - 1));
   }
-  Verdict(absl::StrCat("worst % off 1 : 2 : 4, the first with ", jobs_of_lightest, " jobs"),
+  Verdict(absl::StrCat("worst % off 1 : 2 : 4, the first with ", jobs_of_lightest, " jobs",
+                       makes_small_calls ? " of small calls" : ""),
           {100 * worst}, Bound::kAtMost, 5);
   return load.End();
 }
@@ -144,8 +162,10 @@ absl::Status Sharing(const Setup& setup) {
     Figure("weighted shares", "left out: only root can act as several users");
     return absl::OkStatus();
   }
-  HETD_RETURN_IF_ERROR(Shares(2));
-  return Shares(20);
+  for (const bool makes_small_calls : {false, true}) {
+    for (const int jobs : {2, 20}) HETD_RETURN_IF_ERROR(Shares(jobs, makes_small_calls));
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace hetd::bench

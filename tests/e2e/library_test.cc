@@ -54,6 +54,12 @@ TEST_F(LibraryTest, WhatItPrintsHasArrivedWhenTheRunEnds) {
   ASSERT_OK(Call(library_.Call("talk", {}, {2.5})));
   EXPECT_EQ(output_, "0 tiles and 2.5 on cpu0\n");
   EXPECT_EQ(errors_, "a warning\n");
+  for (int call = 0; call < 200; ++call) {
+    output_.clear();
+    ASSERT_OK(Call(Noop({})));
+    ASSERT_OK(Call(library_.Call("talk", {}, {2.5})));
+    ASSERT_EQ(output_, "0 tiles and 2.5 on cpu0\n");
+  }
 }
 
 TEST_F(LibraryTest, AFailureReachesItsDependantsAndACrashEndsTheJob) {

@@ -7,7 +7,7 @@ else()
   target_sources(hetd_fuzz_support PRIVATE replay.cc)
 endif()
 
-foreach(format dialect executor gmsh matrix_market npy request stl store transfer)
+foreach(format dialect executor gmsh lane matrix_market npy request stl store transfer)
   add_executable(${format}_fuzz ${format}_fuzz.cc)
   set_target_properties(${format}_fuzz PROPERTIES
     RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
@@ -19,6 +19,7 @@ foreach(format dialect executor gmsh matrix_market npy request stl store transfe
 endforeach()
 target_link_libraries(dialect_fuzz PRIVATE hetd_jit)
 target_link_libraries(executor_fuzz PRIVATE hetd_daemon_node spdlog::spdlog)
+target_link_libraries(lane_fuzz PRIVATE hetd_executor)
 target_link_libraries(request_fuzz PRIVATE hetd_daemon_node hetd_executor)
 target_link_libraries(stl_fuzz PRIVATE hetd_flow)
 target_link_libraries(store_fuzz PRIVATE hetd_store)

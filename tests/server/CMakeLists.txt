@@ -8,6 +8,8 @@ hetd_test(executor_test
   SOURCES devices_test.cc crash_handler_test.cc model_store_test.cc simulator_test.cc
   LIBRARIES hetd_executor hetd_node_file hetd_test_runtime)
 
+hetd_test(wakeups_test SOURCES interleavings.cc wakeups_test.cc LIBRARIES hetd_lane)
+
 hetd_test(protocol_test
   SOURCES protocol_test.cc
   LIBRARIES hetd_proto hetd_service hetd_test_daemon gRPC::grpc++

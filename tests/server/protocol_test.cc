@@ -30,6 +30,7 @@
 #include "hetd/v1/hetd.grpc.pb.h"
 #include "proto/wire.h"
 #include "tests/support/daemon.h"
+#include "tests/support/eventually.h"
 #include "tests/support/status_matchers.h"
 
 namespace hetd::test {
@@ -125,7 +126,7 @@ class ProtocolTest : public testing::Test {
   }
 
   void AwaitExecutorsEnd() const {
-    while (kill(job_.executor_pid(), 0) == 0) absl::SleepFor(absl::Milliseconds(10));
+    ASSERT_TRUE(Eventually([this] { return kill(job_.executor_pid(), 0) != 0; }));
   }
 
   static constexpr const char* kTwoNumbers =
@@ -316,6 +317,32 @@ TEST_F(PlainClientTest, CsrIsPackedAndSolvedWithTheChecksAndWarningsThatTheSdkGe
   EXPECT_THAT(solved.warnings(), testing::ElementsAre(HasSubstr("one of many solutions")));
   EXPECT_THAT(wire::ToStatus(solve(12, -11).failure().error()),
               FailsWith(StatusCode::kFailedPrecondition, "b is incompatible with it"));
+}
+
+TEST_F(ProtocolTest, AKeptGraphIsRepeatedUntilAnotherTakesItsPlace) {
+  Open();
+  ASSERT_OK(Call(kTwoNumbers));
+  const auto keep = [&](uint64_t number) {
+    v1::TaskBatch batch;
+    for (const char* name : {"fill", "y", "value"}) batch.add_names(name);
+    batch.set_code({1, 0, 0, 0, 1, 0, 2, 0, 0, 1, 1, 0, 1, 2, 2,  // The task, with a parameter.
+                    3, 0, 0, 1, 2, 0, 0, 1, 1, 0});
+    v1::Request request =
+        Parse("submit { wait: true parameters { name: 'value' value { real: 1 } } }");
+    request.mutable_submit()->set_batch(batch.SerializeAsString());
+    request.mutable_submit()->set_keep_as(number);
+    return Call(request).value().is_kept();
+  };
+  ASSERT_TRUE(keep(5));
+  EXPECT_EQ(Call("repeat { graph: 5 values { real: 7 } }").value().run().results(0).value().real(),
+            7);
+  EXPECT_THAT(Call("repeat { graph: 5 }"),
+              FailsWith(StatusCode::kInvalidArgument, "1 parameters, not 0"));
+  EXPECT_THAT(Call("repeat { graph: 5 values {} }"),
+              FailsWith(StatusCode::kInvalidArgument, "no value"));
+  ASSERT_TRUE(keep(5 + wire::kKeptGraphs));
+  EXPECT_THAT(Call("repeat { graph: 5 values { real: 7 } }"),
+              FailsWith(StatusCode::kNotFound, "no graph is kept as 5"));
 }
 
 TEST_F(ProtocolTest, AJobThatNobodyHoldsExpires) {

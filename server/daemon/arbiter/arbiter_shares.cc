@@ -114,6 +114,8 @@ void Arbiter::Lease(Tenant& tenant) {
       std::exchange(tenant.cores_leased, static_cast<int>(std::ranges::count(cores, true)));
   if (tenant.cores_leased > before) tenant.is_settled = false;
 
+  // A lookout and a client that both spin would take a core from the others.
+  tenant.lease().is_crowded = busy_.size() > 1 && 2 * busy_.size() > owners_.size();
   tenant.lease().in_service = in_service_;
   const uint64_t accelerators =
       in_service_ & (tenant.turns | ~tenant.uses) & ~(host_ >= 0 ? Only(host_) : 0);
