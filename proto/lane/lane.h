@@ -1,5 +1,5 @@
 // The memory that a local client shares with its executor, so that a request need not pass through
-// the daemon. docs/architecture.md explains it. Both ends must be of one kVersion, and each takes
+// the daemon. docs/lane.md explains it. Both ends must be of one kVersion, and each takes
 // what the other writes for a claim: any bytes are a valid value of every member.
 #pragma once
 

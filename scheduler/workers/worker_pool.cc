@@ -165,17 +165,16 @@ bool WorkerPool::Help(int index, SharedLoop::Kind kind) {
 
 void WorkerPool::Share(SharedLoop& loop, absl::FunctionRef<void()> start) {
   const int index = CurrentWorker();
-  const SharedLoop::Place place = loops_.PlaceIn(loop, index);
   if (!loops_.Offer(index, loop)) {
     start();
-    loop.Work(place, [] { return true; });
+    loop.Work(loops_.PlaceIn(loop, index), [] { return true; });
     return;
   }
   WakeNear(index, loop.HelpersWanted() - (loop.kind() == SharedLoop::kUrgent ? 0 : 1),
            loop.spared());
   start();
   for (;;) {
-    loop.Work(place, [&] { return IsLeased(index); });
+    loop.Work(loops_.PlaceIn(loop, index), [&] { return IsLeased(index); });
     if (!loop.HasWork()) break;
     loop.SpareNobody();
     Park(index, loop);

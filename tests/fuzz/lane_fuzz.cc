@@ -65,7 +65,8 @@ class Job final : public LaneReader::Handler {
       }
     } else if (action == 3) {
       const size_t at = input.Number(3) % sizeof(lane::Page);
-      input.Bytes(input.Number(1)).copy(reinterpret_cast<char*>(page_.get()) + at, sizeof(lane::Page) - at);
+      input.Bytes(input.Number(1))
+          .copy(reinterpret_cast<char*>(page_.get()) + at, sizeof(lane::Page) - at);
     } else if (action == 4) {
       const uint64_t which = input.Number(1);
       lane::Ring& ring = which % 2 == 0 ? page_->requests : page_->answers;

@@ -119,6 +119,21 @@ TEST_F(ArbiterTest, TheNodeIsContendedWhileSeveralUsersJobsLeaveFewCores) {
   EXPECT_FALSE(is_contended());
 }
 
+TEST_F(ArbiterTest, AJobIsToldOfOthersThatItsSpinningWouldHarm) {
+  std::list<FakeJob> jobs;
+  const link::LeasePage& first = jobs.emplace_back(arbiter_, light_).page();
+  jobs.front().Submit();
+  EXPECT_FALSE(first.has_rivals);
+  const auto cores = static_cast<int>(CpuAndGpu().devices(0).workers());
+  for (int busy = 2; busy <= cores / 2 + 1; ++busy) {
+    jobs.emplace_back(arbiter_, light_).Submit();
+    EXPECT_TRUE(first.has_rivals);
+    EXPECT_EQ(first.is_crowded, 2 * busy > cores);
+  }
+  jobs.back().End();
+  EXPECT_FALSE(first.is_crowded);
+}
+
 TEST_F(ArbiterTest, UsersTakeTurnsOnAnAcceleratorByWeight) {
   const FakeJob a(arbiter_, light_), b(arbiter_, heavy_);
   for (const FakeJob* tenant : {&a, &b}) {

@@ -1,5 +1,6 @@
-// A thread has no stack between its steps. Its round is run again from the start, and given what it read
-// before. So a state is a plain value, and one that has been reached already is not explored again.
+// A thread has no stack between its steps. Its round is run again from the start, and given what it
+// read before. So a state is a plain value, and one that has been reached already is not explored
+// again.
 #include "tests/server/interleavings.h"
 
 #include <algorithm>
@@ -110,7 +111,8 @@ void ModelFutex::Wake(const Word& word) {
   });
 }
 
-Exploration Explore(const std::vector<Round>& threads, const std::function<bool(bool)>& is_good_end) {
+Exploration Explore(const std::vector<Round>& threads,
+                    const std::function<bool(bool)>& is_good_end) {
   Exploration found;
   std::set<State> seen;
   std::vector<const State*> open;

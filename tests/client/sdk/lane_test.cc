@@ -1,4 +1,6 @@
 // What a job's lane does without the daemon or the executor, and what it must not cost others.
+#include "proto/lane/lane.h"
+
 #include <csignal>
 #include <cstring>
 #include <filesystem>
@@ -10,7 +12,6 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "client/sdk/buffer_state.h"
-#include "proto/lane/lane.h"
 #include "tests/client/sdk/fixture.h"
 #include "tests/support/eventually.h"
 #include "tests/support/tier.h"
@@ -26,15 +27,17 @@ constexpr absl::Duration kLongEnough = absl::Seconds(60);
 // Until the result is destroyed.
 auto Stopped(pid_t pid) {
   kill(pid, SIGSTOP);
-  EXPECT_TRUE(Eventually(
-      [&] { return absl::StrContains(ReadFile(absl::StrCat("/proc/", pid, "/status")), "stopped"); }));
+  EXPECT_TRUE(Eventually([&] {
+    return absl::StrContains(ReadFile(absl::StrCat("/proc/", pid, "/status")), "stopped");
+  }));
   return absl::Cleanup([pid] { kill(pid, SIGCONT); });
 }
 
 // Of all its threads so far: their time on a core, and how often they have been given one.
 std::string ScheduleOf(pid_t pid) {
   std::string all;
-  for (const auto& thread : std::filesystem::directory_iterator(absl::StrCat("/proc/", pid, "/task")))
+  for (const auto& thread :
+       std::filesystem::directory_iterator(absl::StrCat("/proc/", pid, "/task")))
     all += ReadFile(thread.path() / "schedstat");
   return all;
 }
@@ -188,7 +191,8 @@ TEST_F(LaneTest, TheDaemonKnowsHowTheLastRunWent) {
     ASSERT_FALSE(job_->Submit(Getrf(zero)).Wait().ok());
     if (!fails_last) Complete(Increment(x));
     job_.reset();
-    EXPECT_TRUE(Eventually([&] { return StatusOfJob(id).state == (fails_last ? "failed" : "done"); }));
+    EXPECT_TRUE(
+        Eventually([&] { return StatusOfJob(id).state == (fails_last ? "failed" : "done"); }));
   }
 }
 
@@ -233,16 +237,18 @@ TEST_F(LaneTest, AClientThatScribblesHarmsOnlyItsOwnJob) {
     // All of it, the part that controls waking, or the requests.
     lane::Page& page = *OnlyLane();
     const absl::Span<char> bytes =
-        round % 3 == 2 ? absl::MakeSpan(page.requests.bytes)
-                       : absl::MakeSpan(reinterpret_cast<char*>(&page),
-                                        round % 3 == 0 ? sizeof(page) : offsetof(lane::Page, marks));
+        round % 3 == 2
+            ? absl::MakeSpan(page.requests.bytes)
+            : absl::MakeSpan(reinterpret_cast<char*>(&page),
+                             round % 3 == 0 ? sizeof(page) : offsetof(lane::Page, marks));
     for (int pass = 0; pass < 3; ++pass) {
       for (char& byte : bytes) byte = static_cast<char>(random() % (pass == 0 ? 3 : 256));
       page.requests.written += 8 * (random() % 4);
       Futex::Wake(reinterpret_cast<const Futex::Word*>(&page.lookout)[1]);
       Complete(Increment(ours));
     }
-    EXPECT_THAT(StatusOfJob(doomed.id()).error.ToString(), testing::Not(testing::HasSubstr("signal")));
+    EXPECT_THAT(StatusOfJob(doomed.id()).error.ToString(),
+                testing::Not(testing::HasSubstr("signal")));
     CancelJob(doomed.id(), {daemon_->address()}).IgnoreError();
     EXPECT_FALSE(doomed.CreateVector<double>(1).ok());
   }

@@ -132,7 +132,8 @@ TEST_F(RepeatTest, AGraphTakesItsParametersAndItsLaterSteps) {
     expected += 3 * (call + b) + steps;
     ASSERT_EQ(Complete(graph, {.parameters = {{"a", call}, {"b", b}}}).results["sum"], expected);
   }
-  EXPECT_THAT(job_->Submit(graph, {.parameters = {{"a", 1}}}).Wait(), IsInvalid("was given no value"));
+  EXPECT_THAT(job_->Submit(graph, {.parameters = {{"a", 1}}}).Wait(),
+              IsInvalid("was given no value"));
 }
 
 TEST_F(RepeatTest, MoreGraphsThanAreKeptTakeTurns) {
@@ -160,7 +161,8 @@ TEST_F(RepeatTest, AFreedBufferAndAnOpenViewAreStillRefused) {
   }
   for (const Buffer& viewed : {x, *y}) {
     const auto view = viewed.Write<double>().value();
-    EXPECT_THAT(job_->Submit(loop).Wait(), FailsWith(StatusCode::kFailedPrecondition, "open write view"));
+    EXPECT_THAT(job_->Submit(loop).Wait(),
+                FailsWith(StatusCode::kFailedPrecondition, "open write view"));
   }
   Warm(loop);
   EXPECT_EQ(ValueOf(*y), 2 * kWarm + 1);
@@ -238,7 +240,8 @@ void FollowRandomProgram(const Job& job, const Kernel& mix, uint64_t seed) {
         expected[to][i] = (3 * expected[to][i] + expected[from][i] + by) % 1000003;
     } else if (choice < 88) {
       ASSERT_OK_AND_ASSIGN(const auto view, buffers[to].Read<int64_t>());
-      ASSERT_TRUE(std::ranges::equal(view.flat(), expected[to])) << "seed " << seed << ", step " << step;
+      ASSERT_TRUE(std::ranges::equal(view.flat(), expected[to]))
+          << "seed " << seed << ", step " << step;
     } else if (choice < 96) {
       ASSERT_OK_AND_ASSIGN(const auto view, buffers[to].Write<int64_t>());
       view(step % size) = expected[to][step % size] = step;
@@ -255,7 +258,8 @@ void FollowRandomProgram(const Job& job, const Kernel& mix, uint64_t seed) {
 
 TEST_F(RepeatTest, RandomProgramsGiveTheResultOfProgramOrder) {
   // Other programs come with --gtest_shuffle.
-  const uint64_t seed = GTEST_FLAG_GET(shuffle) ? 10 * testing::UnitTest::GetInstance()->random_seed() : 0;
+  const uint64_t seed =
+      GTEST_FLAG_GET(shuffle) ? 10 * testing::UnitTest::GetInstance()->random_seed() : 0;
   FollowRandomProgram(*job_, Called("mix"), seed);
   std::vector<std::jthread> threads;
   for (int thread = 1; thread <= 3; ++thread)
