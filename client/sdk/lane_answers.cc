@@ -104,10 +104,10 @@ bool LaneTransport::SleepOnLane(absl::Time deadline, bool spins) const {
     if (const int worker = page_.WorkerOn(NoteCpu()); worker >= 0) page_.workers[worker].Ring();
     return false;
   };
-  const absl::Duration longest = std::min(deadline - absl::Now(), kLongestOnLane);
-  const double limit = SteadySeconds() + absl::ToDoubleSeconds(longest);
-  for (double left = absl::ToDoubleSeconds(longest); left > 0; left = limit - SteadySeconds()) {
-    page_.client.Sleep(has_news_or_lend_core, left);
+  const double limit =
+      SteadySeconds() + absl::ToDoubleSeconds(std::min(deadline - absl::Now(), kLongestOnLane));
+  while (SteadySeconds() < limit) {
+    page_.client.Sleep(has_news_or_lend_core, limit - SteadySeconds());
     NoteCpu();
     // A worker gives the core back just before the answer is there.
     if (has_news() || (SteadySeconds() < limit && SpinForAnswer())) return true;

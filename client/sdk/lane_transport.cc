@@ -112,7 +112,7 @@ void LaneTransport::Expect(Pending pending) {
     unfinished_bytes_ += pending.run_bytes;
     work_written_.store(requests_.position(), std::memory_order_release);
   }
-  pending_.emplace(last_sequence_, std::move(pending));
+  pending_[last_sequence_] = std::move(pending);
 }
 
 // Waking the worker of this thread's own CPU is by far the quickest, but only if this thread then

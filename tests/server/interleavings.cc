@@ -77,19 +77,19 @@ uint32_t Word::load() const {
   return Step(*this, /*reads=*/true, [](uint32_t&) {});
 }
 
-void Word::store(uint32_t value) {
+void Word::store(uint32_t value) const {
   Step(*this, /*reads=*/false, [&](uint32_t& stored) { stored = value; });
 }
 
-uint32_t Word::exchange(uint32_t value) {
+uint32_t Word::exchange(uint32_t value) const {
   return Step(*this, /*reads=*/true, [&](uint32_t& stored) { stored = value; });
 }
 
-void Word::add(uint32_t amount) {
+void Word::add(uint32_t amount) const {
   Step(*this, /*reads=*/false, [&](uint32_t& stored) { stored += amount; });
 }
 
-bool Word::compare_exchange_strong(uint32_t& expected, uint32_t value) {
+bool Word::compare_exchange_strong(uint32_t& expected, uint32_t value) const {
   const uint32_t before = Step(*this, /*reads=*/true, [&](uint32_t& stored) {
     if (stored == expected) stored = value;
   });

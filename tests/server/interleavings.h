@@ -14,13 +14,14 @@ namespace hetd::test {
 
 // In place of Futex. Its words can be used only inside Explore, and all start as 0.
 struct ModelFutex {
+  // Only an address. Its value lies in the state that is being explored.
   class Word {
    public:
     uint32_t load() const;
-    void store(uint32_t value);
-    uint32_t exchange(uint32_t value);
-    void add(uint32_t amount);
-    bool compare_exchange_strong(uint32_t& expected, uint32_t value);
+    void store(uint32_t value) const;
+    uint32_t exchange(uint32_t value) const;
+    void add(uint32_t amount) const;
+    bool compare_exchange_strong(uint32_t& expected, uint32_t value) const;
   };
 
   // With a finite time, it may return at any moment. Without one, it may do so once in each run.

@@ -85,8 +85,8 @@ TEST_F(RepeatTest, AReductionHasTheSameBitsAndReportEveryTime) {
 
 TEST_F(RepeatTest, NumbersAreStillChecked) {
   Warm(ParallelReduce(Called("count"), 4, {1, 1}, ""));
-  const auto count = [&](Scalar step, Scalar base) {
-    return ParallelReduce<int64_t>(*job_, Called("count"), 4, {std::move(step), std::move(base)});
+  const auto count = [&](const Scalar& step, const Scalar& base) {
+    return ParallelReduce<int64_t>(*job_, Called("count"), 4, {step, base});
   };
   EXPECT_THAT(count(int64_t{1} << 40, 0), IsInvalid("step is an int"));
   EXPECT_THAT(count(1, 0.5), IsInvalid("was given a real number"));
