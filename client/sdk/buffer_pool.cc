@@ -10,6 +10,11 @@
 namespace hetd::internal {
 namespace {
 
+// Small buffers stay for as long as their slots are not needed.
+constexpr uint64_t kMaxBytesWithSmall = 8 << 20;
+
+bool IsLarge(const BufferSpec& spec) { return std::cmp_greater(BytesOf(spec), wire::kLargestSlot); }
+
 // The daemon keeps a buffer's shape and name from when it was made.
 bool AreAlike(const BufferSpec& a, const BufferSpec& b) {
   const auto fields = [](const BufferSpec& spec) {
@@ -30,11 +35,12 @@ int64_t BytesOf(const BufferSpec& spec) {
 }
 
 // A small buffer keeps the whole of its segment.
-uint64_t BufferPool::BytesWith(const Entry& entry) const {
+uint64_t BufferPool::BytesWith(const Entry& entry, bool only_small) const {
   absl::InlinedVector<uint64_t, lane::kPoolSlots + 1> segments = {entry.placement.segment()};
   uint64_t bytes = entry.placement.segment_bytes();
   for (const Slot& slot : slots_) {
-    if (!slot.entry || std::ranges::count(segments, slot.entry->placement.segment()) > 0) continue;
+    if (!slot.entry || (only_small && IsLarge(slot.entry->spec))) continue;
+    if (std::ranges::count(segments, slot.entry->placement.segment()) > 0) continue;
     segments.push_back(slot.entry->placement.segment());
     bytes += slot.entry->placement.segment_bytes();
   }
@@ -44,12 +50,15 @@ uint64_t BufferPool::BytesWith(const Entry& entry) const {
 bool BufferPool::Put(Entry entry) {
   const uint64_t id = entry.placement.buffer();
   if (id > ~uint64_t{0} - wire::kBufferGeneration) return false;
-  const bool is_large = std::cmp_greater(BytesOf(entry.spec), wire::kLargestSlot);
+  const bool is_large = IsLarge(entry.spec);
   if (is_large) entry.first = nullptr;
 
   const std::lock_guard lock(mutex_);
   SweepLocked();
-  if (BytesWith(entry) > lane_.page().pool_bytes.load(std::memory_order_relaxed)) return false;
+  if (lane_.IsStuck() || BytesWith(entry, /*only_small=*/false) > lane_.page().pool_bytes.load() ||
+      (!is_large && BytesWith(entry, /*only_small=*/true) > kMaxBytesWithSmall)) {
+    return false;
+  }
   Slot& slot = *std::ranges::min_element(slots_, {}, &Slot::age);
   const auto index = static_cast<uint64_t>(&slot - slots_.data());
   // The executor has a timer to start for a large one, and must release what this replaces.
@@ -61,6 +70,7 @@ bool BufferPool::Put(Entry entry) {
 }
 
 std::optional<BufferPool::Entry> BufferPool::Take(const BufferSpec& spec) {
+  if (lane_.IsStuck()) return std::nullopt;
   const std::lock_guard lock(mutex_);
   for (uint64_t index = 0; index < slots_.size(); ++index) {
     Slot& slot = slots_[index];

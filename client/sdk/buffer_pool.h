@@ -40,7 +40,7 @@ class BufferPool {
   };
 
   void SweepLocked();
-  uint64_t BytesWith(const Entry& entry) const;
+  uint64_t BytesWith(const Entry& entry, bool only_small) const;
 
   LaneTransport& lane_;
   std::mutex mutex_;

@@ -5,6 +5,7 @@
 
 #include <utility>
 
+#include "absl/time/clock.h"
 #include "base/clock.h"
 #include "proto/wire.h"
 
@@ -16,6 +17,9 @@ using lane::Ring;
 
 // A sender reads the answers after so many requests. Each look costs it a cache miss.
 constexpr uint64_t kRequestsPerLook = 32;
+// Longer than the executor leaves a request unread, unless it is held up.
+constexpr absl::Duration kPatience = absl::Milliseconds(10);
+constexpr uint64_t kFenceBytes = Ring::EntryBytes(sizeof(uint64_t));
 
 }  // namespace
 
@@ -40,7 +44,11 @@ std::shared_ptr<Reply> LaneTransport::Send(v1::Request request) {
   auto reply = std::make_shared<Reply>();
   const bool is_run = wire::StartsRun(request);
   Lock lock(mutex_);
-  if (!AwaitRoom(lock, bytes, is_run)) return reply;
+  if (is_run) AwaitFewerRuns(lock);
+  if (!AwaitRoom(lock, bytes)) {
+    lock.unlock();
+    return SendByStream(std::move(request));
+  }
   request.set_sequence(reply->sequence = ++last_sequence_);
   scratch_.resize(bytes);
   request.SerializeWithCachedSizesToArray(reinterpret_cast<uint8_t*>(scratch_.data()));
@@ -60,7 +68,11 @@ std::shared_ptr<Reply> LaneTransport::Repeat(const std::shared_ptr<KeptGraph>& g
 
   auto reply = std::make_shared<Reply>();
   Lock lock(mutex_);
-  if (!AwaitRoom(lock, bytes, /*is_run=*/true)) return reply;
+  AwaitFewerRuns(lock);
+  if (!AwaitRoom(lock, bytes)) {
+    lock.unlock();
+    return SendByStream(RepeatRequest(*graph, values));
+  }
   reply->sequence = ++last_sequence_;
   reply->wants_core = graph->wants_core;
   requests_.Write(lane::kRepeat,
@@ -72,37 +84,64 @@ std::shared_ptr<Reply> LaneTransport::Repeat(const std::shared_ptr<KeptGraph>& g
 
 // The wait for room comes before the fence, which would hold up a request to cancel.
 std::shared_ptr<Reply> LaneTransport::SendByStream(v1::Request request) {
-  stream_->AwaitRoomFor(request);
   if (!wire::IsOrderedWithLane(request)) return stream_->SendNow(std::move(request));
+  if (Lock lock(mutex_); wire::StartsRun(request)) AwaitFewerRuns(lock);
+  stream_->AwaitRoomFor(request);
   const std::lock_guard fencing(fencing_);
-  if (Lock lock(mutex_); AwaitRoom(lock, sizeof(fences_), /*is_run=*/false)) {
-    requests_.Write(lane::kFence, {BytesOf(++fences_)});
-    work_written_.store(requests_.position());
+  {
+    const Lock lock(mutex_);
+    ++fences_;
+    owes_fence_ = true;
+    if (requests_.HasRoom(kFenceBytes)) WriteFenceIfOwed();
   }
   return stream_->SendNow(std::move(request));
 }
 
+void LaneTransport::WriteFenceIfOwed() {
+  if (!owes_fence_.load(std::memory_order_relaxed)) return;
+  requests_.Write(lane::kFence, {BytesOf(fences_)});
+  work_written_.store(requests_.position());
+  owes_fence_ = false;
+}
+
 void LaneTransport::Tell(lane::RequestKind kind, const lane::PoolEntry& entry, bool is_urgent) {
   Lock lock(mutex_);
-  if (!AwaitRoom(lock, sizeof(entry), /*is_run=*/false)) return;
+  // It has no other way to go.
+  for (; !AwaitRoom(lock, sizeof(entry)); stuck_at_ = ~uint64_t{0}) {
+    if (!end_.ok()) return;
+  }
   requests_.Write(kind, {BytesOf(entry)});
   if (is_urgent) Announce(lock, nullptr);
 }
 
-bool LaneTransport::AwaitRoom(Lock& lock, size_t payload_bytes, bool is_run) {
+// The stream is read only when a wait on the lane has timed out.
+void LaneTransport::AwaitFewerRuns(Lock& lock) {
+  const auto has_room = [this] {
+    return unfinished_runs_ + stream_->unfinished_runs() < wire::kMaxUnfinishedRuns &&
+           unfinished_bytes_ < wire::kMaxUnfinishedGraphBytes;
+  };
+  while (!has_room() && end_.ok()) {
+    const bool is_mixed = stream_->unfinished_runs() > 0;
+    Drive(lock, is_mixed ? absl::Now() + kPatience : absl::InfiniteFuture(), nullptr, has_room);
+  }
+}
+
+bool LaneTransport::AwaitRoom(Lock& lock, size_t payload_bytes) {
+  const auto fits = [&] {
+    return requests_.HasRoom(Ring::EntryBytes(payload_bytes) + kFenceBytes);
+  };
   const auto has_room = [&] {
-    if (is_run && (unfinished_runs_ >= wire::kMaxUnfinishedRuns ||
-                   unfinished_bytes_ >= wire::kMaxUnfinishedGraphBytes)) {
-      return false;
-    }
-    const uint64_t bytes = Ring::EntryBytes(payload_bytes);
-    const auto fits = [&] { return requests_.HasRoom(bytes); };
     if (fits() || page_.room_wish.Make(fits)) return true;
     page_.lookout.Announce();  // The ring may be full of entries that were not urgent.
     return false;
   };
   if (last_sequence_ % kRequestsPerLook == 0 && !is_driven_) TakeAnswers();
-  if (!has_room()) Drive(lock, absl::InfiniteFuture(), nullptr, has_room);
+  while (end_.ok() && !fits()) {
+    if (IsStuck()) return false;
+    const uint64_t before = page_.requests.released.load();
+    if (!Drive(lock, absl::Now() + kPatience, nullptr, has_room)) stuck_at_ = before;
+  }
+  if (end_.ok()) WriteFenceIfOwed();
   return end_.ok();
 }
 
@@ -145,7 +184,7 @@ bool LaneTransport::HasLookoutAwayFrom(uint32_t cpu) const {
 
 // The executor marks a run's buffers before it releases the run's request.
 bool LaneTransport::IsSettled(uint64_t buffer, bool writes) const {
-  if (page_.has_ended.load() != 0 || stream_->HasEnded() ||
+  if (page_.has_ended.load() != 0 || stream_->HasEnded() || owes_fence_.load() ||
       page_.requests.released.load() < work_written_.load()) {
     return false;
   }

@@ -36,6 +36,10 @@ class LaneTransport final : public Transport {
   // not know of open views, nor of a request that another thread is sending.
   bool IsSettled(uint64_t buffer, bool writes) const;
 
+  // The ring is full and has stopped moving, as it does behind a compilation. Requests then go by
+  // the stream, which has far more room.
+  bool IsStuck() const { return page_.requests.released.load() == stuck_at_.load(); }
+
   lane::Page& page() const { return page_; }
   // For kPool and kReuse. Unless it is urgent, the executor is not woken for it.
   void Tell(lane::RequestKind kind, const lane::PoolEntry& entry, bool is_urgent);
@@ -51,8 +55,10 @@ class LaneTransport final : public Transport {
 
   // Sending: lane_transport.cc.
   std::shared_ptr<Reply> SendByStream(v1::Request request);
-  // False if the job has ended.
-  bool AwaitRoom(Lock& lock, size_t payload_bytes, bool is_run);
+  void AwaitFewerRuns(Lock& lock);
+  // False if the ring is stuck, or the job has ended. Otherwise the next write fits.
+  bool AwaitRoom(Lock& lock, size_t payload_bytes);
+  void WriteFenceIfOwed();
   void Expect(Pending pending);
   void Announce(Lock& lock, Reply* awaitable);
   uint32_t NoteCpu() const;
@@ -76,13 +82,16 @@ class LaneTransport final : public Transport {
   // The last request that found no lookout was waited for straight away.
   std::atomic<bool> waits_at_once_ = false;
 
-  std::mutex fencing_;  // Held from a fence until its request has been sent.
-  uint64_t fences_ = 0;
+  std::mutex fencing_;  // Held from counting a fence until its request has been sent.
 
   std::mutex mutex_;
   lane::RingWriter requests_;
   uint64_t last_sequence_ = lane::kFirstSequence;
   std::atomic<uint64_t> work_written_ = 0;  // The position after the last run or fence.
+  uint64_t fences_ = 0;
+  // The latest is not in the ring yet, and must go before anything else. It stands for all before.
+  std::atomic<bool> owes_fence_ = false;
+  std::atomic<uint64_t> stuck_at_ = ~uint64_t{0};
   absl::flat_hash_map<uint64_t, Pending> pending_;
   int64_t unfinished_runs_ = 0;
   size_t unfinished_bytes_ = 0;

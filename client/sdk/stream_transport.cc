@@ -61,6 +61,7 @@ class GrpcTransport final : public StreamTransport {
     if (!end_.ok()) return reply;
     const uint64_t sequence = reply->sequence = Queue(std::move(request));
     if (is_run) unfinished_bytes_ += unfinished_[sequence] = std::exchange(staged_bytes_, 0);
+    unfinished_runs_ = std::ssize(unfinished_);
     awaited_[sequence] = reply;
     WriteNext();
     // Nothing moves unless somebody drives the queue, and the caller may not be back for a while.
@@ -85,6 +86,7 @@ class GrpcTransport final : public StreamTransport {
   }
 
   bool HasEnded() const override { return has_ended_.load(); }
+  int64_t unfinished_runs() const override { return unfinished_runs_.load(); }
 
   void Close(const absl::Status& cause) override {
     const std::lock_guard lock(mutex_);
@@ -220,6 +222,7 @@ class GrpcTransport final : public StreamTransport {
     if (outbox_.erase(response.sequence()) > 0) written_ = std::max(written_, response.sequence());
     if (const auto run = unfinished_.extract(response.sequence()))
       unfinished_bytes_ -= run.mapped();
+    unfinished_runs_ = std::ssize(unfinished_);
     const auto entry = awaited_.extract(response.sequence());
     const std::shared_ptr<Reply> reply = entry.empty() ? nullptr : entry.mapped().lock();
     if (reply == nullptr || reply->answer) return;
@@ -258,6 +261,7 @@ class GrpcTransport final : public StreamTransport {
   absl::Time gives_up_at_ = absl::InfiniteFuture();
   absl::flat_hash_map<uint64_t, std::weak_ptr<Reply>> awaited_;
   absl::flat_hash_map<uint64_t, size_t> unfinished_;  // The sizes of the runs' graphs.
+  std::atomic<int64_t> unfinished_runs_ = 0;          // Their number.
   size_t unfinished_bytes_ = 0, staged_bytes_ = 0;
   // Keeps a remote job alive through a break while its client is busy elsewhere.
   std::thread reconnector_;

@@ -32,8 +32,9 @@ class StreamTransport : public Transport {
   // Waits until the stream brings something for the job's lane, and appends that. An error is the
   // job's end, after which nothing more comes.
   virtual absl::Status AwaitRelayed(absl::Time deadline, std::deque<v1::Response>& relayed) = 0;
-  // As far as it has seen.
+  // Both as far as it has seen.
   virtual bool HasEnded() const = 0;
+  virtual int64_t unfinished_runs() const = 0;
 };
 
 }  // namespace hetd::internal

@@ -30,12 +30,16 @@ v1::Response Reply::Brief::Expand() const {
   return response;
 }
 
+v1::Request RepeatRequest(const KeptGraph& graph, absl::Span<const lane::Number> values) {
+  v1::Request request;
+  request.mutable_repeat()->set_graph(graph.id);
+  for (const lane::Number& value : values) *request.mutable_repeat()->add_values() = ToWire(value);
+  return request;
+}
+
 std::shared_ptr<Reply> Transport::Repeat(const std::shared_ptr<KeptGraph>& graph,
                                          absl::Span<const lane::Number> values) {
-  v1::Request request;
-  request.mutable_repeat()->set_graph(graph->id);
-  for (const lane::Number& value : values) *request.mutable_repeat()->add_values() = ToWire(value);
-  return Send(std::move(request));
+  return Send(RepeatRequest(*graph, values));
 }
 
 }  // namespace hetd::internal

@@ -65,6 +65,7 @@ class Transport {
   virtual void Close(const absl::Status& cause) = 0;
 };
 
+v1::Request RepeatRequest(const KeptGraph& graph, absl::Span<const lane::Number> values);
 v1::Scalar ToWire(const lane::Number& number);
 
 }  // namespace hetd::internal

@@ -88,8 +88,9 @@ class LoopKernel {
 // Fills in the call's operands and scalars, or says what is wrong with the loop: loop_binding.cc.
 absl::Status BindLoop(const LoopKernel& kernel, const Loop& loop, scheduler::Call& call);
 
-// loop_pieces.cc. In a run with accelerators, a reduction's piece has one more operand: scratch for
-// kMaxGroups values. Values on their way to the result are Totals, so an integer takes two i64.
+// loop_pieces.cc. In a run with any device but the host, a reduction's piece has one more operand:
+// scratch for kMaxGroups values. Values on their way to the result are Totals, so an integer takes
+// two i64.
 scheduler::TaskStream ExpandLoop(const scheduler::Call& call, const scheduler::Machine& machine);
 inline constexpr int64_t kMaxGroups = 2048;
 

@@ -1,5 +1,6 @@
 // Cuts a loop along its last index into pieces, each with its own slabs of the arrays.
 #include <algorithm>
+#include <bit>
 #include <memory>
 #include <numeric>
 #include <utility>
@@ -118,7 +119,8 @@ scheduler::TaskStream Pieces(Call loop, Machine machine) {
   if (type) {
     const scheduler::ElementType word = is_integer ? scheduler::ElementType::kI64 : *type;
     if (count > 1) values = Buffer::Scratch("pieces' values", word, words * count, 1);
-    if (machine.accelerators > 0) {
+    // A driver on the CPU's own cores is not counted as an accelerator, but may get a piece.
+    if (std::popcount(machine.usable) > (machine.cores > 0 ? 1 : 0)) {
       groups = Buffer::Scratch("groups' values", word, words * kMaxGroups, count);
     }
   }

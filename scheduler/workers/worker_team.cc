@@ -61,7 +61,8 @@ absl::Status WorkerTeam::ShareForeseen(int64_t chunks, Body body) {
   if (seconds < kShortestSharedLoop) {
     // Other data may make it far longer, so it goes in growing steps with an eye on the clock.
     const double limit = chunks > 1 ? SteadySeconds() + 2 * kShortestSharedLoop : 0;
-    for (int64_t step = 1;; step *= 4) {
+    const int64_t longest = std::max<int64_t>(chunks / 8, 4);
+    for (int64_t step = 1;; step = std::min(4 * step, longest)) {
       const int64_t end = std::min(done + step, chunks);
       body(std::exchange(done, end), end);
       if (done == chunks) return absl::OkStatus();

@@ -12,7 +12,6 @@ namespace {
 
 // Other jobs may be waiting for this memory, so the pool takes a small part of it, and briefly.
 constexpr int64_t kPartOfMemory = 16;
-constexpr double kSecondsInPool = 0.5;
 
 }  // namespace
 
@@ -27,13 +26,16 @@ absl::Status BufferPool::Put(const lane::PoolEntry& entry, double now) {
   const bool is_small = buffer.buffer->BytesOf(whole.rect).size() <= wire::kLargestSlot;
   const bool is_plain = buffer.settlement->IsPlain() &&
                         !scheduler::Coherence::IsReplicated({whole, scheduler::Access::kRead});
+  const std::lock_guard lock(mutex_);
+  if (!is_small) demand_.has_pool = 1;
   slots_[entry.slot] = {entry.buffer, std::move(buffer),
-                        is_small ? Futex::kForever : now + kSecondsInPool};
+                        is_small ? Futex::kForever : now + link::kSecondsInPool};
   if (!is_plain) Release(entry.slot);
   return absl::OkStatus();
 }
 
 absl::Status BufferPool::Reuse(const lane::PoolEntry& entry) {
+  const std::lock_guard lock(mutex_);
   if (entry.slot >= slots_.size() || !slots_[entry.slot] ||
       entry.buffer != slots_[entry.slot]->id + wire::kBufferGeneration) {
     return absl::DataLossError("it has reused a buffer that was not in the pool");
@@ -50,6 +52,7 @@ void BufferPool::Release(size_t slot) {
 }
 
 double BufferPool::ReleaseOld(double now) {
+  const std::lock_guard lock(mutex_);
   double next = Futex::kForever;
   for (size_t slot = 0; slot < slots_.size(); ++slot) {
     if (!slots_[slot]) continue;
@@ -59,6 +62,7 @@ double BufferPool::ReleaseOld(double now) {
       Release(slot);
     }
   }
+  if (next == Futex::kForever) demand_.has_pool = 0;
   return next;
 }
 

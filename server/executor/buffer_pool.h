@@ -4,6 +4,7 @@
 
 #include <array>
 #include <cstdint>
+#include <mutex>
 #include <optional>
 
 #include "absl/status/status.h"
@@ -12,11 +13,12 @@
 
 namespace hetd::executor {
 
-// For the thread whose turn it is to handle requests.
+// Put and Reuse are for the thread whose turn it is to handle requests, and the rest for any.
 class BufferPool {
  public:
-  // Both must outlive it.
-  BufferPool(lane::Page& page, BufferTable& table) : page_(page), table_(table) {}
+  // All must outlive it.
+  BufferPool(lane::Page& page, BufferTable& table, link::DemandPage& demand)
+      : page_(page), table_(table), demand_(demand) {}
 
   // Tells the client how much it may pool, given the most memory that the job could have.
   void Limit(int64_t max_memory);
@@ -36,10 +38,13 @@ class BufferPool {
     double due;
   };
 
+  // With the lock.
   void Release(size_t slot);
 
   lane::Page& page_;
   BufferTable& table_;
+  link::DemandPage& demand_;
+  std::mutex mutex_;
   std::array<std::optional<Slot>, lane::kPoolSlots> slots_;
 };
 

@@ -53,6 +53,7 @@ Executor::Executor(std::vector<scheduler::Device*> devices, v1::Inventory invent
 
 std::unique_ptr<LaneServer> Executor::ServerOf(lane::Page* page) {
   if (page == nullptr) return nullptr;
+  lease_holder_.OnShortage([this] { lane_->ReleasePool(); });
   return std::make_unique<LaneServer>(
       *page, LaneServer::Context{turn_, runtime_, runs_, kept_, buffers_, lease_holder_, models_,
                                  outbox_, [this](v1::Request& request) { Handle(request); }});

@@ -68,7 +68,7 @@ class Executor {
   const v1::Inventory inventory_;
   const double began_ = SteadySeconds();
   const jit::DiskCache cache_;
-  const LeaseHolder lease_holder_;
+  LeaseHolder lease_holder_;
   Outbox outbox_;
   UserCodeTracker user_code_;
   ModuleTable modules_;

@@ -14,11 +14,11 @@ namespace {
 
 using lane::Lookout;
 
-// Times are in seconds. How long a lookout spins after its last work: while the job is alone on the
-// node, and while it is not.
-constexpr double kLoneSpin = 1e-3, kSharedSpin = 100e-6;
-// The standby's first tick among other jobs, which should soon have the job's cores again, and the
-// longest that ticks grow to. A request waits for two ticks at most, if its lookout stays away.
+// Times are in seconds. How long a lookout spins after its last work, if the job may linger and if
+// it may not.
+constexpr double kLongSpin = 1e-3, kShortSpin = 100e-6;
+// The standby's ticks are the longest if the job may linger, and grow to that while it has a
+// lookout. A request waits for two ticks at most, if its lookout stays away.
 constexpr double kShortestTick = 200e-6, kLongestTick = 2e-3;
 // A lookout keeps its post through a task that is expected to be over by then.
 constexpr double kBrief = 50e-6;
@@ -76,7 +76,9 @@ class LaneServer::Visit final : public LaneReader::Handler {
 
   absl::Status Pool(const lane::PoolEntry& entry) override {
     context_.kept.NoteFreed(entry.buffer);
-    return server_.pool_.Put(entry, SteadySeconds());
+    absl::Status status = server_.pool_.Put(entry, SteadySeconds());
+    server_.clock_.NoteActivity();  // So that the standby sees when it is due.
+    return status;
   }
   absl::Status Reuse(const lane::PoolEntry& entry) override { return server_.pool_.Reuse(entry); }
 
@@ -111,6 +113,7 @@ class LaneServer::Visit final : public LaneReader::Handler {
     server_.shortcuts_.Take(sequence, graph, values, server_.ClientsWorker(), turn_, [&] {
       server_.Release();
       has_released_ = true;
+      server_.clock_.NoteActivity();  // It may have outlasted the standby's ticks.
       if (!is_brief) server_.NoteEndOfRun();
     });
     return true;
@@ -132,7 +135,7 @@ LaneServer::LaneServer(lane::Page& page, Context context)
                {.relay = std::bind_front(&Outbox::Relay, &context_.outbox),
                 .give_up = std::bind_front(&Outbox::GiveUp, &context_.outbox)}),
       reader_(page),
-      pool_(page, context_.buffers),
+      pool_(page, context_.buffers, context_.lease_holder.demand()),
       shortcuts_({context_.runtime, context_.runs, context_.lease_holder, context_.models},
                  answers_) {
   context_.outbox.AttachLane(answers_);
@@ -143,12 +146,15 @@ Bell* LaneServer::BellOf(int worker) {
   return std::cmp_less(worker, page_.workers.size()) ? &page_.workers[worker] : nullptr;
 }
 
-bool LaneServer::MaySpin(double idle_seconds) const {
+// Otherwise the time between calls would be taken from other jobs, or from the user's quota.
+bool LaneServer::MayLinger() const {
   const link::LeasePage& lease = context_.lease_holder.lease();
+  return !lease.has_rivals.load() && !lease.is_timed.load();
+}
+
+bool LaneServer::MaySpin(double idle_seconds) const {
   return is_busy_.load(std::memory_order_relaxed) && !context_.lease_holder.MustNotSpin() &&
-         !reader_.is_held() &&
-         idle_seconds <
-             (lease.has_rivals.load(std::memory_order_relaxed) ? kSharedSpin : kLoneSpin);
+         !reader_.is_held() && idle_seconds < (MayLinger() ? kLongSpin : kShortSpin);
 }
 
 int LaneServer::ClientsWorker() const {
@@ -290,25 +296,23 @@ void LaneServer::BeginWork() {
   context_.lease_holder.AwaitTurnOnAccelerators(++times_busy_);
 }
 
-// Returns when the pool next needs a look.
-double LaneServer::FallQuiet() {
+void LaneServer::FallQuiet() {
   const std::lock_guard turn(context_.turn);
-  if (is_busy_ && !shortcuts_.is_running() && !context_.runs.HasLaneRuns()) {
-    is_busy_ = false;
-    context_.lease_holder.Publish(context_.runtime);
-    context_.lease_holder.demand().submissions_ended.fetch_add(1);
-    context_.outbox.Send({});
-  }
-  return pool_.ReleaseOld(SteadySeconds());
+  if (!is_busy_ || shortcuts_.is_running() || context_.runs.HasLaneRuns()) return;
+  is_busy_ = false;
+  context_.lease_holder.Publish(context_.runtime);
+  context_.lease_holder.demand().submissions_ended.fetch_add(1);
+  context_.outbox.Send({});
 }
 
 void LaneServer::StandBy() {
   pthread_setname_np(pthread_self(), "lane");
   const auto has_work = [this] { return HasWork(); };
   const auto is_called = [this] { return clock_.IsCalled(); };
+  const auto first_tick = [this] { return MayLinger() ? kLongestTick : kShortestTick; };
   constexpr uint64_t kNowhere = ~uint64_t{0};
   uint64_t waiting_at = kNowhere;  // The request that was next at the last tick, if there was one.
-  double tick = 0, due = Futex::kForever, pool_due = Futex::kForever;
+  double tick = 0, due = Futex::kForever;
   for (;;) {
     if (page_.lookout.holder() == Lookout::kVacant && HasWork()) {
       std::unique_lock turn(context_.turn);
@@ -318,7 +322,7 @@ void LaneServer::StandBy() {
     }
     const double now = SteadySeconds();
     if (clock_.StartIfCalled()) {
-      tick = context_.lease_holder.lease().has_rivals.load() ? kShortestTick : kLongestTick;
+      tick = first_tick();
       due = now + tick;
     } else if (now >= due) {
       const uint64_t next = HasWork() ? reader_.position() : kNowhere;
@@ -328,18 +332,16 @@ void LaneServer::StandBy() {
         Drain(Reader::kUrgent, turn);
       }
       if (clock_.TakeActivity() || next != kNowhere) {
-        tick = std::min(2 * tick, kLongestTick);
+        const bool is_watched = page_.lookout.holder() != Lookout::kVacant;
+        tick = is_watched ? std::min(2 * tick, kLongestTick) : first_tick();
         due = now + tick;
       } else {
         clock_.Stop();
         due = Futex::kForever;
-        pool_due = FallQuiet();
+        FallQuiet();
       }
     }
-    if (now >= pool_due) {
-      const std::lock_guard turn(context_.turn);
-      pool_due = pool_.ReleaseOld(now);
-    }
+    const double pool_due = pool_.ReleaseOld(now);
     page_.lookout.Sleep(has_work, is_called, std::min(due, pool_due) - SteadySeconds());
   }
 }

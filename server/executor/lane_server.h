@@ -48,10 +48,12 @@ class LaneServer final : public scheduler::Inbox {
   // It takes a thread of its own.
   [[noreturn]] void StandBy();
 
-  // These three are for the socket's reader, with the turn. CatchUp carries out all that the client
+  // These two are for the socket's reader, with the turn. CatchUp carries out all that the client
   // wrote before the request that has come by gRPC.
   void CatchUp(std::unique_lock<std::mutex>& turn);
   void NotePassed(uint64_t fence, std::unique_lock<std::mutex>& turn);
+
+  // From any thread.
   void ReleasePool() { pool_.ReleaseAll(); }
 
   // From any thread, before a run of the lane is answered.
@@ -67,6 +69,7 @@ class LaneServer final : public scheduler::Inbox {
   };
 
   bool HasWork() const { return reader_.HasRequest() || answers_.CanFlush(); }
+  bool MayLinger() const;
   bool MaySpin(double idle_seconds) const;
   int ClientsWorker() const;
   bool IsBesideClient(int cpu) const;
@@ -79,7 +82,7 @@ class LaneServer final : public scheduler::Inbox {
   void Release();
 
   void BeginWork();
-  double FallQuiet();
+  void FallQuiet();
 
   lane::Page& page_;
   const Context context_;

@@ -64,6 +64,7 @@ absl::StatusOr<std::shared_ptr<void>> LeaseHolder::ChargeMemory(int64_t bytes) c
   // The other half is for all else that the job's processes hold.
   constexpr int64_t kAllowance = link::kMemoryAllowance / 2;
   const int64_t limit = lease_.max_memory.load();
+  if (relieve_ && memory_.load() + bytes > limit) relieve_();
   for (int64_t used = memory_.load();;) {
     if (used + bytes - kAllowance > limit) {
       return absl::ResourceExhaustedError(

@@ -4,7 +4,9 @@
 
 #include <atomic>
 #include <cstdint>
+#include <functional>
 #include <memory>
+#include <utility>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
@@ -33,6 +35,8 @@ class LeaseHolder final : public scheduler::Lease {
   bool WaitForContext(int device) const override;
   // The daemon measures this memory too, but can only end a job that has too much.
   absl::StatusOr<std::shared_ptr<void>> ChargeMemory(int64_t bytes) const override;
+  // Before the first run: what ChargeMemory calls to make room, before it refuses.
+  void OnShortage(std::function<void()> relieve) { relieve_ = std::move(relieve); }
   // For buffers, which the daemon has granted. A negative number gives them back.
   void CountMemory(int64_t bytes) const { memory_ += bytes; }
 
@@ -69,6 +73,7 @@ class LeaseHolder final : public scheduler::Lease {
   const link::LeasePage& lease_;
   link::DemandPage& demand_;
   const v1::Inventory& inventory_;
+  std::function<void()> relieve_;
   int host_ = scheduler::kNoDevice;
   mutable std::atomic<double> refused_at_ = 0;
   mutable std::atomic<int64_t> memory_ = 0;

@@ -13,6 +13,9 @@ inline constexpr int kMaxCores = 4096;
 // The bytes that a job's processes may hold outside its quota.
 inline constexpr int64_t kMemoryAllowance = 128 << 20;
 
+// The longest that a large buffer stays in its job's pool.
+inline constexpr double kSecondsInPool = 0.5;
+
 // By the devices' places in the inventory.
 template <typename T>
 using ByDevice = std::array<std::atomic<T>, 64>;
@@ -45,6 +48,7 @@ struct LeasePage {
   // While it is busy: so are others, of any user, and there are fewer than two cores for each.
   std::atomic<bool> is_crowded;
   std::atomic<bool> has_rivals;  // Another job is active, of any user.
+  std::atomic<bool> is_timed;    // A quota limits the time for which it is busy.
   // How often its lane has said that it is busy, once the lease allows for that.
   std::atomic<uint32_t> lane_grants;
   // It grows before each time that the daemon takes what the job has printed out of its pipes.
@@ -66,6 +70,7 @@ struct DemandPage {
   ByDevice<int32_t> awake;  // Workers.
   std::atomic<int64_t> queued_tasks;
   std::atomic<uint8_t> is_compiling;
+  std::atomic<uint8_t> has_pool;  // Large buffers that it has freed, and is about to release.
   std::atomic<uint64_t> lost_devices;
   std::atomic<uint64_t> refused_devices;  // Those on which it waits for room for a context.
 

@@ -124,7 +124,7 @@ class Job final : public LaneReader::Handler {
   link::DemandPage demand_{};
   const LeaseHolder lease_holder_{lease_, demand_, inventory_};
   BufferTable buffers_{outbox_, lease_holder_, page_.get()};
-  BufferPool pool_{*page_, buffers_};
+  BufferPool pool_{*page_, buffers_, demand_};
   LaneOutbox answers_{*page_, lease_, {[](const v1::Response&) {}, [](const absl::Status&) {}}};
   LaneReader reader_{*page_};
   uint64_t last_sequence_ = 0;

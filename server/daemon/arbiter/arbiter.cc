@@ -380,6 +380,13 @@ bool Arbiter::Ticket::IsLimitedByOtherJobs() const {
   return false;
 }
 
+bool Arbiter::Ticket::HasOtherJobAPool() const {
+  const std::lock_guard lock(arbiter_.mutex_);
+  return std::ranges::any_of(arbiter_.tenants_, [this](const auto& other) {
+    return other != tenant_ && other->demand().has_pool.load() != 0;
+  });
+}
+
 void Arbiter::Ticket::Review() {
   const std::lock_guard lock(arbiter_.mutex_);
   if (!tenant_->is_busy || tenant_->HasWork() || arbiter_.Overruns(*tenant_)) return;

@@ -44,6 +44,8 @@ class Arbiter {
     // Whether other jobs have lowered its limits on queued tasks or on device memory, or hold
     // memory that a driver has refused it.
     bool IsLimitedByOtherJobs() const;
+    // Whether another job says that it is about to release memory.
+    bool HasOtherJobAPool() const;
     // After anything comes back: the job may have become idle.
     void Review();
     // The control is not called after this.

@@ -202,6 +202,8 @@ void Arbiter::PublishLimits() {
         std::min(tenant->quotas.job_queued_tasks, tenant->quotas.queued_tasks - of_others);
     tenant->lease().max_memory =
         std::min(tenant->quotas.job_memory, tenant->account.memory().capacity());
+    tenant->lease().is_timed = std::min(tenant->quotas.job_run_seconds,
+                                        tenant->quotas.daily_run_seconds) != Quotas::kNoLimit;
   }
 }
 

@@ -223,12 +223,25 @@ void Job::Execute(v1::Request& request) {
   Send(message);
 }
 
-absl::Status Job::CreateBuffers(const v1::CreateBuffers& request, v1::Response& response) {
+// What any job has freed should count, though it may lie in a pool for a moment.
+absl::StatusOr<JobMemory::Created> Job::CreateOrMakeRoom(const v1::CreateBuffers& request) {
+  constexpr std::chrono::milliseconds kPause(20);
   auto created = memory_->Create(request);
-  if (absl::IsResourceExhausted(created.status())) {
-    Reclaim();
+  if (!absl::IsResourceExhausted(created.status())) return created;
+  Reclaim();
+  const double limit = SteadySeconds() + 2 * link::kSecondsInPool;
+  for (bool had_pool = false;; std::this_thread::sleep_for(kPause)) {
+    // Once more after the last has gone, since its release is a message that may be on its way.
+    const bool has_pool = ticket_->HasOtherJobAPool();
+    const bool may_come = std::exchange(had_pool, has_pool) || has_pool;
     created = memory_->Create(request);
+    if (!absl::IsResourceExhausted(created.status()) || !may_come || SteadySeconds() > limit)
+      return created;
   }
+}
+
+absl::Status Job::CreateBuffers(const v1::CreateBuffers& request, v1::Response& response) {
+  auto created = CreateOrMakeRoom(request);
   HETD_RETURN_IF_ERROR(created.status());
   *response.mutable_buffers() = created->buffers.buffers();
   return Announce(*std::move(created));
@@ -263,7 +276,7 @@ absl::Status Job::Announce(JobMemory::Created created) {
   return absl::OkStatus();
 }
 
-// What the client has freed should count for its next request.
+// The executor releases what is freed and not in use before it answers.
 void Job::Reclaim() {
   std::unique_lock lock(mutex_);
   internal::ToExecutor message;

@@ -85,6 +85,7 @@ class Job {
   void NoteOutcome(const v1::Response& response);
   void Refuse(uint64_t sequence, const absl::Status& refusal);
   void Execute(v1::Request& request);
+  absl::StatusOr<JobMemory::Created> CreateOrMakeRoom(const v1::CreateBuffers& request);
   absl::Status CreateBuffers(const v1::CreateBuffers& request, v1::Response& response);
   absl::Status OpenName(const v1::OpenName& request, v1::Response& response);
   absl::Status Announce(JobMemory::Created created);

@@ -157,6 +157,14 @@ TEST_F(LaneTest, ThePoolGivesWayToItsJobAndEmptiesByItself) {
   EXPECT_FALSE(absl::StrContains(ReadFile("/proc/self/maps"), "hetd-buffers"));
 }
 
+TEST_F(LaneTest, ThePoolGivesWayToAnotherJob) {
+  constexpr int64_t kDoubles = (1 << 20) / 8;
+  ASSERT_OK_AND_ASSIGN(const Job other, Job::Open({daemon_->address()}));
+  ASSERT_OK(job_->CreateVector<double>(60 * kDoubles));
+  Complete(Graph());
+  EXPECT_OK(other.CreateVector<double>(980 * kDoubles, {.scratch = true}));
+}
+
 // Their answers are far more than a ring holds.
 TEST_F(LaneTest, RunsThatNobodyWaitsForAllEndInOrder) {
   constexpr int kRuns = 19'000;
@@ -180,6 +188,43 @@ TEST_F(LaneTest, RunsThatNobodyWaitsForAllEndInOrder) {
   }
   for (int run = 0; run < 300'000; ++run) job_->Submit(Increment(x));
   EXPECT_EQ(ValueOf(x), kRuns + 300'000);
+}
+
+TEST_F(LaneTest, SubmittingGoesOnWhileTheExecutorReadsNothing) {
+  const Buffer x = Number(0), one = Number(1);
+  for (int call = 0; call < 5; ++call) Complete(Increment(x));
+  double expected = 5;
+  for (int round = 0; round < 3; ++round) {
+    const auto stopped = Stopped(job_->executor_pid());
+    // More than the ring holds, and they do not commute.
+    for (int call = 0; call < 1300; ++call) {
+      job_->Submit(Increment(x));
+      job_->Submit(Gemm(1.0, one, one, -1.0, x));
+      expected = 1 - (expected + 1);
+    }
+    job_->Submit(Increment(x));
+    ++expected;
+  }
+  EXPECT_EQ(ValueOf(x), expected);
+}
+
+TEST_F(LaneTest, AJobFallsIdleAfterALoopThatWasLongerThanForeseen) {
+  const Source source(R"(KERNEL void toil(INDEX i, IN(long) rounds, INOUT(double) y) {
+    for (long round = 0; round < rounds[0]; ++round) y[i] = 0.5 * y[i] + 1;
+  })");
+  const Buffer rounds = job_->CreateVector<int64_t>(1).value(), y = Number(0);
+  for (int attempt = 0; attempt < 4; ++attempt) {
+    rounds.Write<int64_t>().value()(0) = 0;
+    for (int call = 0; call < 50; ++call) Complete(ParallelFor(source, 1, {rounds, y}));
+    // With no lookout left, the worker on this thread's CPU takes the next.
+    for (int call = 0; call < attempt; ++call) {
+      absl::SleepFor(absl::Milliseconds(20));
+      Complete(ParallelFor(source, 1, {rounds, y}));
+    }
+    rounds.Write<int64_t>().value()(0) = 20'000'000;
+    Complete(ParallelFor(source, 1, {rounds, y}));
+    ASSERT_TRUE(Eventually([&] { return StatusOfJob(job_->id()).cores == 0; }));
+  }
 }
 
 TEST_F(LaneTest, TheDaemonKnowsHowTheLastRunWent) {

@@ -176,6 +176,21 @@ TEST_F(LoopTest, ACrashOrAnEndlessIterationEndsOnlyItsOwnJob) {
   EXPECT_TRUE(Eventually([&] { return bystander.Progress().value().tasks > before; }));
 }
 
+class DrainedLoopTest : public ThreeDevicesTest {
+  bool NeedsOwnDaemon() const override { return true; }
+};
+
+// These devices are the CPU's own cores, so the loop is not cut up for them.
+TEST_F(DrainedLoopTest, AReductionThatWasMeantForTheCpuIsRightElsewhere) {
+  const Dense x = Dense::Random(40'000, 1, 1), y = Dense::Random(40'000, 1, 2);
+  const Buffer our_x = Store(x), our_y = Store(y);
+  ASSERT_OK(SetDrained("cpu0", true, {daemon_->address()}));
+  const RunReport report = Complete(ParallelReduce(MyKernel("dot"), x.rows, {our_x, our_y}, "dot"));
+  EXPECT_FALSE(report.tasks_by_device.contains("cpu0"));
+  EXPECT_NEAR(report.results.at("dot"), DotOf(x, y), 1e-9);
+  EXPECT_EQ(Load(our_y).values, y.values);
+}
+
 class SpreadLoopTest : public ThreeDevicesTest {};
 
 TEST_F(SpreadLoopTest, AStencilByTileSpreadsOverDevicesWithItsHalos) {
