@@ -19,6 +19,10 @@ constexpr int kPausesPerClockReading = 32;
 // daemon's death. Being woken from there takes a few thousandths of that time.
 constexpr absl::Duration kLongestOnLane = absl::Milliseconds(50);
 
+// While answers stream in and so many are still to come, it is not woken for each.
+constexpr size_t kManyPending = 16;
+constexpr absl::Duration kNap = absl::Microseconds(150);
+
 absl::Status MalformedAnswer() { return absl::DataLossError("an answer is malformed"); }
 
 }  // namespace
@@ -41,6 +45,7 @@ bool LaneTransport::Drive(Lock& lock, absl::Time deadline, const Reply* awaited,
   bool spins = awaited == nullptr || !awaited->wants_core;
   bool had_lookout = awaited != nullptr && awaited->had_lookout;
   for (bool is_late = false;;) {
+    const size_t pending_before = pending_.size();
     if (!is_driven_) TakeAnswers();
     if (!end_.ok() || done()) return true;
     if (is_late) return false;
@@ -54,11 +59,13 @@ bool LaneTransport::Drive(Lock& lock, absl::Time deadline, const Reply* awaited,
 
     is_driven_ = true;
     const bool is_for_stream = awaits_relay_ || page_.has_ended.load() != 0 || stream_->HasEnded();
+    const bool is_streaming = pending_.size() < pending_before && pending_.size() > kManyPending;
     lock.unlock();
     spins = spins && (HasLookoutAwayFrom(NoteCpu()) || had_lookout);
     had_lookout = false;
+    const bool insists = awaited != nullptr && awaited->is_urgent;
     absl::Status end;
-    if (is_for_stream || !SleepOnLane(deadline, spins)) {
+    if (is_for_stream || !SleepOnLane(deadline, {spins, insists, is_streaming})) {
       // Nobody else uses `relayed_` while this thread drives.
       const auto await_stream = [&] { end = stream_->AwaitRelayed(deadline, relayed_); };
       if (is_for_stream || absl::Now() >= deadline) {
@@ -91,17 +98,29 @@ bool LaneTransport::SpinForAnswer() const {
   }
 }
 
+void LaneTransport::LendCore() const {
+  if (const int worker = page_.WorkerOn(NoteCpu()); worker >= 0) page_.workers[worker].Ring();
+}
+
 // Returns whether there is anything new.
-bool LaneTransport::SleepOnLane(absl::Time deadline, bool spins) const {
+bool LaneTransport::SleepOnLane(absl::Time deadline, Manner manner) const {
   if (deadline != absl::InfiniteFuture() && absl::Now() >= deadline) return false;
-  if (spins && SpinForAnswer()) return true;
+  if (manner.spins && SpinForAnswer()) return true;
+  if (manner.insists) page_.lookout.Insist();
+  if (manner.naps) {
+    page_.is_napping.store(1, std::memory_order_relaxed);
+    LendCore();
+    absl::SleepFor(kNap);
+    page_.is_napping.store(0, std::memory_order_relaxed);
+    if (answers_.HasEntry()) return true;
+  }
   const auto has_news = [this] {
     return answers_.HasEntry() || page_.has_ended.load() != 0 || stream_->HasEnded();
   };
   // The worker is rung once this thread counts as asleep, or it would give the core straight back.
   const auto has_news_or_lend_core = [&] {
     if (has_news()) return true;
-    if (const int worker = page_.WorkerOn(NoteCpu()); worker >= 0) page_.workers[worker].Ring();
+    LendCore();
     return false;
   };
   const double limit =

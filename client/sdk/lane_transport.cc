@@ -53,6 +53,7 @@ std::shared_ptr<Reply> LaneTransport::Send(v1::Request request) {
   scratch_.resize(bytes);
   request.SerializeWithCachedSizesToArray(reinterpret_cast<uint8_t*>(scratch_.data()));
   requests_.Write(lane::kRequest, {scratch_});
+  reply->is_urgent = !is_run;
   const bool has_answer = !wire::HasNoAnswerInLane(request);
   if (has_answer) Expect({reply, nullptr, is_run ? bytes : 0});
   Announce(lock, has_answer ? reply.get() : nullptr);

@@ -67,7 +67,13 @@ class LaneTransport final : public Transport {
   // Waiting and reading: lane_answers.cc.
   bool Drive(Lock& lock, absl::Time deadline, const Reply* awaited, absl::FunctionRef<bool()> done);
   bool SpinForAnswer() const;
-  bool SleepOnLane(absl::Time deadline, bool spins) const;
+  struct Manner {
+    bool spins;
+    bool insists;  // On being served now.
+    bool naps;     // So that many answers come in one wake-up.
+  };
+  bool SleepOnLane(absl::Time deadline, Manner manner) const;
+  void LendCore() const;
   void TakeAnswers();
   absl::Status TakeAnswer(const lane::RingReader::Entry& entry);
   void Deliver(v1::Response response, bool is_pattern);

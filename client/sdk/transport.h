@@ -39,6 +39,7 @@ struct Reply {
   std::optional<Brief> brief;  // Only for Repeat.
 
   // The lane's, on how to wait for it.
+  bool is_urgent = false;  // It is no run, and should not wait behind one.
   bool had_lookout = false;
   double announced_at = 0;  // If it had to wake somebody.
   bool wants_core = false;

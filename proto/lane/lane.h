@@ -93,6 +93,7 @@ struct Page {
   Bell client;
   std::atomic<uint32_t> client_cpu;  // Where it last ran.
   std::atomic<uint32_t> is_waking;   // It has been rung, and has not run since.
+  std::atomic<uint32_t> is_napping;  // It has left its core, and wakes by itself.
   RoomWish room_wish;
 
   alignas(kCacheLine) Lookout lookout;

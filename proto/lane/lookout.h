@@ -45,11 +45,13 @@ class BasicLookout {
     if (has_request()) Announce();
   }
 
-  // For a reader who leaves a request to the workers. The standby must keep a timer until the post
-  // has changed hands.
-  void Promise() {
-    uint32_t before = kVacant;
-    post_.compare_exchange_strong(before, kPromised);
+  // For a reader who leaves a request to the workers, and a lookout who will be back soon. The
+  // standby must keep a timer until the post has changed hands.
+  void Promise(uint32_t holder = kVacant) { post_.compare_exchange_strong(holder, kPromised); }
+
+  // For a client that cannot wait for a promise to be kept.
+  void Insist() {
+    Leave(kPromised, [] { return true; });
   }
 
   // The standby's. It dismisses a holder who has been away for too long, and then looks for

@@ -67,7 +67,7 @@ void SharedLoop::Work(Place place, absl::FunctionRef<bool()> may_go_on) {
     const std::chrono::duration<double> busy = before - start;
     if (before != start) busy_seconds_.fetch_add(busy.count(), std::memory_order_relaxed);
   };
-  int64_t wanted = pace_.first_claim;
+  int64_t wanted = 1, least = 1;
   bool is_counted = false;
   for (int i = 0; i < parts; ++i) {
     const int at = (PartOf(place) + i) % parts;
@@ -75,7 +75,7 @@ void SharedLoop::Work(Place place, absl::FunctionRef<bool()> may_go_on) {
     for (int64_t left; (left = LeftFor(place, at)) > 0;) {
       if (stop_.load() || !may_go_on()) return;
       // Claims shrink towards the end, so that the workers finish together.
-      const int64_t count = std::max(std::min(left / (2 * rivals), wanted), pace_.least_claim);
+      const int64_t count = std::max(std::min(left / (2 * rivals), wanted), least);
       const int64_t first = part.next.fetch_add(count);
       if (first >= part.end) break;
       if (!std::exchange(is_counted, true)) threads_.fetch_add(1, std::memory_order_relaxed);
@@ -83,7 +83,9 @@ void SharedLoop::Work(Place place, absl::FunctionRef<bool()> may_go_on) {
       if (kind_ == kUrgent) continue;
 
       const Clock::time_point now = Clock::now();
-      wanted = now - before < kClaimTime ? 2 * count : std::max<int64_t>(count / 2, 1);
+      const bool was_quick = now - before < kClaimTime;
+      wanted = was_quick ? std::max(2 * count, pace_.usual_claim) : std::max<int64_t>(count / 2, 1);
+      least = was_quick ? pace_.least_claim : 1;
       before = now;
     }
   }

@@ -36,9 +36,9 @@ class SharedLoop {
     // The parts belong to runs of neighbouring workers, and not to NUMA nodes. A worker then has
     // the same chunks every time, and finds their data in its own cache.
     bool is_by_worker = false;
-    // In chunks.
+    // In chunks, once a worker has seen that they are still quick.
     int64_t least_claim = 1;
-    int64_t first_claim = 1;
+    int64_t usual_claim = 1;
     // The most threads that it is worth waking.
     int threads = std::numeric_limits<int>::max();
     // The worker on the client's core, which only the client wakes. It leaves so many chunks of

@@ -74,7 +74,7 @@ absl::Status WorkerTeam::ShareForeseen(int64_t chunks, Body body) {
       return std::max<int64_t>(1, static_cast<int64_t>(time.count() / chunk_seconds));
     };
     pace.least_claim = chunks_in(kShortestClaim);
-    pace.first_claim = chunks_in(kClaimTime);
+    pace.usual_claim = chunks_in(kClaimTime);
     if (seconds < kLongestSparingLoop * size() && foresight_->spared != worker_) {
       pace.spared = foresight_->spared;
       pace.left_by_spared = chunks_in(kCoreReturnTime);

@@ -88,12 +88,12 @@ class LaneServer::Visit final : public LaneReader::Handler {
                            Values values, absl::FunctionRef<void()> take) {
     const double seconds = graph->forecast.seconds();
     const bool is_brief = seconds < kBrief, is_followed = server_.reader_.IsFollowed();
+    const bool spreads = graph->shortcut->task.call.kernel->uses_team;
     // Those behind it must wait. That is better than the graph if it is soon over, and if it leaves
     // no core idle that they could have used.
     if (is_followed && seconds > kTiny) {
       const double waiting = static_cast<double>(server_.reader_.unread_bytes()) / kBytesOfRepeat;
-      if (!graph->shortcut->task.call.kernel->uses_team || waiting * seconds > kLongestTick)
-        return false;
+      if (!spreads || waiting * seconds > kLongestTick) return false;
     }
     if (!server_.shortcuts_.MayTake(*graph)) {
       // A stream of brief runs outpaces the graph, and would never find it empty unless it waited.
@@ -109,7 +109,11 @@ class LaneServer::Visit final : public LaneReader::Handler {
       return true;
     }
     take();
-    if (!is_brief && !is_followed) server_.LeavePost(worker_);
+    if (!is_brief && spreads && seconds < kLongestTick) {
+      server_.StepAside(worker_);
+    } else if (!is_brief) {
+      server_.LeavePost(worker_);
+    }
     server_.shortcuts_.Take(sequence, graph, values, server_.ClientsWorker(), turn_, [&] {
       server_.Release();
       has_released_ = true;
@@ -176,8 +180,16 @@ void LaneServer::LeavePost(int worker) {
     page_.lookout.Leave(badge, [this] { return HasWork(); });
 }
 
+void LaneServer::StepAside(int worker) {
+  const uint32_t badge = page_.lookout.holder();
+  page_.lookout.Promise(lane::WorkerOfBadge(badge) == worker ? badge : Lookout::kVacant);
+}
+
 void LaneServer::Leave(int worker) {
   LeavePost(worker);
+  // With nothing to run, no worker is sure to come back for a promise.
+  if (context_.runtime.IsIdle() && !shortcuts_.is_running())
+    page_.lookout.Leave(Lookout::kPromised, [] { return false; });
   page_.lookout.PassOn([this] { return HasWork(); });
   if (context_.runtime.IsLeased(worker)) return;
   // The client is not to wake a worker that could only pass its request on.
@@ -207,7 +219,8 @@ LaneServer::Advice LaneServer::Poll(int worker, double idle_seconds) {
   if (is_idle && idle_seconds > kLongestWaking && page_.is_waking.load() != 0 && !HasWork())
     return Advice::kSleep;
 
-  const bool may_watch = !is_beside_client && is_idle && MaySpin(idle_seconds);
+  const bool may_watch =
+      !is_beside_client && is_idle && !shortcuts_.is_running() && MaySpin(idle_seconds);
   const uint32_t badge = lane::Badge(worker, cpu);
   uint32_t holder = page_.lookout.holder();
   if (may_watch && holder != badge) {
@@ -230,7 +243,8 @@ LaneServer::Advice LaneServer::Poll(int worker, double idle_seconds) {
   }
   LeavePost(worker);
   if (!is_idle) return Advice::kNone;
-  const bool is_wanted = is_beside_client && page_.client.is_awake();
+  const bool is_wanted =
+      is_beside_client && page_.client.is_awake() && page_.is_napping.load() == 0;
   return is_wanted || context_.lease_holder.MustNotSpin() ? Advice::kSleep : Advice::kNone;
 }
 

@@ -75,6 +75,7 @@ class LaneServer final : public scheduler::Inbox {
   bool IsBesideClient(int cpu) const;
   void TakePost(int worker, int cpu);
   void LeavePost(int worker);
+  void StepAside(int worker);
   void CallLookout();
 
   bool ServeAsWorker(int worker);

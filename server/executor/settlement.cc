@@ -13,13 +13,13 @@ Settlement::~Settlement() {
 }
 
 void Settlement::BeginUse(bool writes) {
-  const std::lock_guard lock(lock_);
+  const std::lock_guard lock(mutex_);
   ++(writes ? writers_ : readers_);
   Publish();
 }
 
 void Settlement::EndUse(bool writes, bool has_failed, bool is_replicated) {
-  const std::lock_guard lock(lock_);
+  const std::lock_guard lock(mutex_);
   --(writes ? writers_ : readers_);
   if (writes && (has_failed || is_replicated)) level_ = Level::kNothing;
   // A cancelled run is reported before all its tasks have let go of their tiles.
@@ -28,13 +28,13 @@ void Settlement::EndUse(bool writes, bool has_failed, bool is_replicated) {
 }
 
 void Settlement::NoteViewOfAll(bool writes, bool is_replicated) {
-  const std::lock_guard lock(lock_);
+  const std::lock_guard lock(mutex_);
   level_ = writes || !is_replicated ? Level::kAll : std::max(level_, Level::kReading);
   Publish();
 }
 
 bool Settlement::IsPlain() {
-  const std::lock_guard lock(lock_);
+  const std::lock_guard lock(mutex_);
   return level_ == Level::kAll;
 }
 

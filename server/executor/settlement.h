@@ -3,8 +3,7 @@
 
 #include <atomic>
 #include <cstdint>
-
-#include "base/spin_lock.h"
+#include <mutex>
 
 namespace hetd::executor {
 
@@ -35,7 +34,7 @@ class Settlement {
   void Publish();
 
   std::atomic<uint64_t>* const mark_;
-  SpinLock lock_;
+  std::mutex mutex_;
   Level level_ = Level::kAll;
   int32_t readers_ = 0;
   int32_t writers_ = 0;

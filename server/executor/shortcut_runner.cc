@@ -49,14 +49,14 @@ void ShortcutRunner::Take(uint64_t sequence, std::shared_ptr<KeptGraph> graph, V
   run.graph = std::move(graph);
   scheduler::Shortcut& shortcut = *run.shortcut;
   run.graph->program->sole_call()->step->SetVariables(values, shortcut.task.call);
-  running_ = &run;
+  running_.store(&run, std::memory_order_relaxed);
   turn.unlock();
   context_.runtime.Take(shortcut, sequence, run.graph->forecast, spared);
 
   // Whoever has the turn is about to adopt the run, and may then keep the turn for long.
   while (!run.is_adopted.load() && !turn.try_lock()) std::this_thread::yield();
   if (!run.is_adopted.load() && shortcut.status.ok()) {
-    running_ = nullptr;
+    running_.store(nullptr, std::memory_order_relaxed);
     context_.runtime.Count(shortcut);
     if (shortcut.seconds >= kShortestWorthSaving)
       context_.models.SaveIfDue(context_.runtime.model());
@@ -74,8 +74,8 @@ void ShortcutRunner::Take(uint64_t sequence, std::shared_ptr<KeptGraph> graph, V
 
 // Nothing has changed since the run was prepared, so it cannot be refused.
 void ShortcutRunner::AdoptRunning() {
-  Running* const run = std::exchange(running_, nullptr);
-  if (run == nullptr) return;
+  if (!is_running()) return;
+  Running* const run = running_.exchange(nullptr);
   context_.runs.Start(run->sequence, run->graph, run->values, run->shortcut.get()).IgnoreError();
   run->is_adopted.store(true);
 }

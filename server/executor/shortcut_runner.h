@@ -43,7 +43,8 @@ class ShortcutRunner {
 
   // Must come first in every other turn.
   void AdoptRunning();
-  bool is_running() const { return running_ != nullptr; }
+  // From any thread.
+  bool is_running() const { return running_.load(std::memory_order_relaxed) != nullptr; }
 
  private:
   // It lies on the stack of the worker that runs it.
@@ -59,7 +60,7 @@ class ShortcutRunner {
 
   const Context context_;
   LaneOutbox& outbox_;
-  Running* running_ = nullptr;
+  std::atomic<Running*> running_ = nullptr;
 };
 
 }  // namespace hetd::executor

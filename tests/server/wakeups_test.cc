@@ -143,6 +143,23 @@ TEST(WakeupsTest, AWorkerThatIsWokenForARequestPassesItOn) {
   });
 }
 
+TEST(WakeupsTest, AClientThatInsistsIsServedWhateverWasPromised) {
+  ExpectSoundUnlessBroken([](bool is_broken) {
+    Requests lane;
+    const Round client = [&](uint32_t has_promise) -> std::optional<uint32_t> {
+      if (has_promise == 0) return lane.lookout.holder() == ModelLookout::kPromised ? 1 : 0;
+      lane.unread.store(1);
+      lane.lookout.Announce();
+      if (!is_broken) lane.lookout.Insist();
+      return std::nullopt;
+    };
+    const Round worker = Times(1, [&] {
+      if (lane.lookout.Take(1)) lane.lookout.Promise(1);
+    });
+    return Explore({client, lane.StandbyWithoutClock(), worker}, lane.are_served());
+  });
+}
+
 TEST(WakeupsTest, TheStandbyTakesOverFromALookoutThatNeverComesBack) {
   ExpectSoundUnlessBroken([](bool is_broken) {
     Requests lane;
