@@ -59,7 +59,7 @@ bool LaneTransport::Drive(Lock& lock, absl::Time deadline, const Reply* awaited,
 
     is_driven_ = true;
     const bool is_for_stream = awaits_relay_ || page_.has_ended.load() != 0 || stream_->HasEnded();
-    const bool is_streaming = pending_.size() < pending_before && pending_.size() > kManyPending;
+    const bool is_streaming = pending_.size() > kManyPending && (awaited == nullptr || pending_.size() < pending_before);
     lock.unlock();
     spins = spins && (HasLookoutAwayFrom(NoteCpu()) || had_lookout);
     had_lookout = false;

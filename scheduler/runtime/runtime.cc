@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/clock.h"
+#include "base/futex.h"
 #include "scheduler/workers/worker_team.h"
 
 namespace hetd::scheduler {
@@ -17,6 +18,8 @@ constexpr int kRoundsPerVisit = 4;
 
 // What any task counts against the caller's budget, so that it runs a few dozen at most.
 constexpr double kMinCost = 1024;
+
+constexpr int kSpinsForLock = 256;
 
 constexpr std::chrono::milliseconds kReviewInterval(5);
 
@@ -64,6 +67,11 @@ Runtime::~Runtime() {
 // the turnstile, and so goes next.
 std::unique_lock<std::mutex> Runtime::Lock() {
   const std::lock_guard turn(turnstile_);
+  // Most holders let go far sooner than a sleeper could be woken.
+  for (int spin = 0; spin < kSpinsForLock; ++spin) {
+    if (mutex_.try_lock()) return {mutex_, std::adopt_lock};
+    PauseInSpin();
+  }
   return std::unique_lock(mutex_);
 }
 

@@ -32,6 +32,8 @@ void Multiply(int64_t n, const int* starts, const int* columns, const double* va
 #pragma omp simd reduction(+ : sum)
       for (int k = starts[i]; k < starts[i + 1]; ++k) sum += values[k] * x[columns[k]];
     } else {
+      // Left alone, GCC gathers here too, and then adds the lanes one by one.
+#pragma omp simd simdlen(1) reduction(+ : sum)
       for (int k = starts[i]; k < starts[i + 1]; ++k) sum += values[k] * x[columns[k]];
     }
     y[i] = sum;
