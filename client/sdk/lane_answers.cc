@@ -59,13 +59,16 @@ bool LaneTransport::Drive(Lock& lock, absl::Time deadline, const Reply* awaited,
 
     is_driven_ = true;
     const bool is_for_stream = awaits_relay_ || page_.has_ended.load() != 0 || stream_->HasEnded();
-    const bool is_streaming = pending_.size() > kManyPending && (awaited == nullptr || pending_.size() < pending_before);
+    const bool is_streaming =
+        pending_.size() > kManyPending && (awaited == nullptr || pending_.size() < pending_before);
     lock.unlock();
     spins = spins && (HasLookoutAwayFrom(NoteCpu()) || had_lookout);
     had_lookout = false;
     const bool insists = awaited != nullptr && awaited->is_urgent;
+    // A sender that spun for each free place would take every line of the lane from the reader.
+    const bool is_held_up = is_streaming && awaited == nullptr;
     absl::Status end;
-    if (is_for_stream || !SleepOnLane(deadline, {spins, insists, is_streaming})) {
+    if (is_for_stream || !SleepOnLane(deadline, {spins && !is_held_up, insists, is_streaming})) {
       // Nobody else uses `relayed_` while this thread drives.
       const auto await_stream = [&] { end = stream_->AwaitRelayed(deadline, relayed_); };
       if (is_for_stream || absl::Now() >= deadline) {

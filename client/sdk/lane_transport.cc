@@ -140,7 +140,9 @@ bool LaneTransport::AwaitRoom(Lock& lock, size_t payload_bytes) {
   while (end_.ok() && !fits()) {
     if (IsStuck()) return false;
     const uint64_t before = page_.requests.released.load();
-    if (!Drive(lock, absl::Now() + kPatience, nullptr, has_room)) stuck_at_ = before;
+    const uint64_t answered = answers_.position();
+    if (!Drive(lock, absl::Now() + kPatience, nullptr, has_room) && answers_.position() == answered)
+      stuck_at_ = before;
   }
   if (end_.ok()) WriteFenceIfOwed();
   return end_.ok();

@@ -85,12 +85,9 @@ class RingReader {
 
   explicit RingReader(Ring& ring) : ring_(ring) {}
 
-  bool HasEntry() const {
-    const uint64_t at = position();
-    return written_.load(std::memory_order_relaxed) != at || ring_.written.load() != at;
-  }
+  bool HasEntry() const { return IsWrittenBeyond(position()); }
   // Whether another follows the one that Peek has given.
-  bool HasSecond() const { return ring_.written.load() != position() + peeked_bytes_; }
+  bool HasSecond() const { return IsWrittenBeyond(position() + peeked_bytes_); }
 
   // The next entry, which stays in the ring. DataLoss if there is none, or the ring is damaged.
   absl::StatusOr<Entry> Peek();
@@ -103,6 +100,11 @@ class RingReader {
   uint64_t unread_bytes() const { return ring_.written.load() - position(); }
 
  private:
+  // The writer's line is read as seldom as can be, since that costs the writer a miss too.
+  bool IsWrittenBeyond(uint64_t at) const {
+    return written_.load(std::memory_order_relaxed) != at || ring_.written.load() != at;
+  }
+
   Ring& ring_;
   std::atomic<uint64_t> position_ = 0;
   std::atomic<uint64_t> written_ = 0;  // As last seen.

@@ -4,6 +4,7 @@
 #include <sched.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <utility>
 
 #include "base/clock.h"
@@ -27,6 +28,7 @@ constexpr double kTiny = 3e-6;
 constexpr double kLongestWaking = 50e-6;  // Of a client, on a core of its own.
 
 constexpr double kBytesOfRepeat = 32;  // In the ring, about.
+constexpr int kRunsInTick = 50;        // That end, in a backlog that is soon gone.
 
 // Between two looks at the pool's own work.
 constexpr int kPausesInWatch = 16, kRequestsInVisit = 64;
@@ -99,6 +101,7 @@ class LaneServer::Visit final : public LaneReader::Handler {
       // A stream of brief runs outpaces the graph, and would never find it empty unless it waited.
       if (!is_brief || graph->runs_in_graph.load() == 0) return false;
       server_.page_.lookout.Promise();
+      server_.left_for_ = graph;
       return true;
     }
     if (reader_ == Reader::kStandby) {
@@ -319,6 +322,20 @@ void LaneServer::FallQuiet() {
   context_.outbox.Send({});
 }
 
+// For a request that has waited a whole tick. It may go on waiting for earlier runs of its graph if
+// those are ending fast, or each such drain would make the backlog that causes the next.
+void LaneServer::TakeOver() {
+  std::unique_lock turn(context_.turn);
+  const std::shared_ptr<KeptGraph> graph = left_for_.lock();
+  const int runs = graph != nullptr ? graph->runs_in_graph.load() : 0;
+  const int before = std::exchange(runs_at_takeover_, runs);
+  if (runs > 0 && std::abs(before - runs) >= kRunsInTick) return;
+  left_for_.reset();
+  runs_at_takeover_ = 0;
+  page_.lookout.Dismiss();
+  Drain(Reader::kUrgent, turn);
+}
+
 void LaneServer::StandBy() {
   pthread_setname_np(pthread_self(), "lane");
   const auto has_work = [this] { return HasWork(); };
@@ -341,9 +358,7 @@ void LaneServer::StandBy() {
     } else if (now >= due) {
       const uint64_t next = HasWork() ? reader_.position() : kNowhere;
       if (std::exchange(waiting_at, next) == next && next != kNowhere) {
-        page_.lookout.Dismiss();
-        std::unique_lock turn(context_.turn);
-        Drain(Reader::kUrgent, turn);
+        TakeOver();
       }
       if (clock_.TakeActivity() || next != kNowhere) {
         const bool is_watched = page_.lookout.holder() != Lookout::kVacant;

@@ -9,6 +9,7 @@
 #include <atomic>
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <mutex>
 
 #include "hetd/v1/hetd.pb.h"
@@ -83,6 +84,7 @@ class LaneServer final : public scheduler::Inbox {
   void Release();
 
   void BeginWork();
+  void TakeOver();
   void FallQuiet();
 
   lane::Page& page_;
@@ -96,6 +98,11 @@ class LaneServer final : public scheduler::Inbox {
   // Only a busy job has a lease of its own to spin on.
   std::atomic<bool> is_busy_ = false;
   uint32_t times_busy_ = 0;
+
+  // With the turn: the graph for whose earlier runs a request was last left in the lane, and how
+  // many of those there were when the standby last looked.
+  std::weak_ptr<KeptGraph> left_for_;
+  int runs_at_takeover_ = 0;
 
   std::atomic<double> last_unwatched_ = 0;  // When a request last found no lookout.
   lane::StandbyClock clock_{page_.lookout};

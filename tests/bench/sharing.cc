@@ -91,8 +91,9 @@ absl::Status Shares(int jobs_of_lightest, bool makes_small_calls) {
 
   std::map<std::string, double> used;
   double total = 0;
+  // Jobs take in their first backlogs out of turn, and need a few seconds to pay for that.
   for (const int sign : {-1, 1}) {
-    absl::SleepFor(absl::Seconds(sign < 0 ? 3 : 10));
+    absl::SleepFor(absl::Seconds(sign < 0 ? 6 : 10));
     HETD_ASSIGN_OR_RETURN(const NodeStatus status, GetStatus("", {daemon->address()}));
     for (const JobStatus& job : status.jobs) {
       used[job.user] += sign * job.cpu_seconds;
