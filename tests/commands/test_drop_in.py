@@ -126,11 +126,9 @@ class DropInTest(NodeTest):
             import json, subprocess
             solve(400)
             jobs = subprocess.run({[str(word) for word in node.command("jobs --json")]}, capture_output=True)
-            assert json.loads(jobs.stdout)["jobs"][0]["name"].startswith("BLAS of python")
-            tasks = f"/proc/{node.daemon.pid}/task"
-            for task in os.listdir(tasks):
-                for child in open(f"{{tasks}}/{{task}}/children").read().split():
-                    os.kill(int(child), signal.SIGSTOP)
+            (job,) = json.loads(jobs.stdout)["jobs"]
+            assert job["name"].startswith("BLAS of python")
+            os.kill(job["executor_pid"], signal.SIGSTOP)
             subprocess.Popen("sleep 0.5; kill -KILL {node.daemon.pid}", shell=True)
             solve(400)
         """
