@@ -98,7 +98,7 @@ struct Requests {
   auto has_any() const {
     return [this] { return unread.load() != 0; };
   }
-  void ServeIf(bool may) {
+  void ServeIf(bool may) const {
     if (may && has_any()()) unread.store(0);
   }
   Round StandbyWithoutClock() {
