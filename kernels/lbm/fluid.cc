@@ -21,7 +21,7 @@ struct Curve {
 // τ − ½ where the series' variable is cos(angle). γτ rises with γ, so bisection finds γ.
 double ViscousTimeAt(const Fluid& fluid, double scale, double angle) {
   const auto [ratio, time, a, n] = *fluid.rheology;
-  const auto viscous_time = [&, ratio = ratio, time = time, a = a, n = n](double rate) {
+  const auto viscous_time = [&](double rate) {
     return (fluid.tau - 0.5) *
            (1 + (ratio - 1) * std::pow(1 + std::pow(time * rate, a), (n - 1) / a));
   };
