@@ -18,7 +18,7 @@ namespace {
 using internal::Solver;
 using internal::System;
 
-constexpr std::array kMethodNames = {"lu", "lu-nopivot", "cholesky", "qr", "mixed"};
+constexpr std::array kMethodNames = {"lu", "lu-nopivot", "cholesky", "qr", "mixed", "auto"};
 
 // The notes of a kept factorisation.
 constexpr char kMethod[] = "hetd.factorization";

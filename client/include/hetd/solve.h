@@ -24,6 +24,7 @@ enum class SolveMethod : uint8_t {
   kCholesky,   // For a Hermitian positive definite matrix, with both its triangles stored.
   kQr,         // For any shape: the least-squares solution, or the shortest one.
   kMixed,      // For f64 and cf64: see TiledMixedSolve. It leaves no factors to keep.
+  kAuto,       // The fastest that is as accurate as kLu: see TiledAutoSolve. It leaves none either.
 };
 
 // As `het solve --method` spells it, and back.
@@ -69,10 +70,16 @@ struct SolveReport {
   // A sentence for the user for each of those flags that is set. That for `unstable` is the last.
   std::vector<std::string> Warnings(const std::string& name_of_a = "the matrix") const;
 
+  // The NameOf the method that gave x. For kAuto it is that of its choice, or "mixed-cholesky".
+  std::string method;
+  std::string factor_precision;  // Of the factorisation's products: "bf16", "f32" or "f64".
+  // The largest |b − a x| / (|a| |x| + |b|) in any element, if kAuto has measured it.
+  std::optional<double> backward_error;
+
   absl::Duration factor_time;  // At the client.
-  RunReport factorization;     // For kMixed, both include the refinement.
-  int64_t refinements = 0;     // Of kMixed.
-  bool fell_back = false;      // kMixed did not converge, and factored a itself.
+  RunReport factorization;     // For kMixed and kAuto, both include the refinement.
+  int64_t refinements = 0;     // Of those two.
+  bool fell_back = false;      // The factors that they tried first did not serve.
 
   // Over the checks, the factorisation, the triangular solves and the condition estimate.
   int64_t tasks = 0;
