@@ -1,4 +1,6 @@
 // Householder QR and its solves: the algorithms, and the tile kernels that they emit.
+#include "kernels/dense/qr.h"
+
 #include <algorithm>
 #include <memory>
 
@@ -69,22 +71,11 @@ scheduler::Plan PlanQr(const Tile& a, int64_t edge, const scheduler::Machine& ma
   });
 }
 
-// b = Q b, or Qᴴ b.
-TaskStream QrApply(Tile qr, Tile tau, bool adjoint, Tile b, int64_t edge) {
+TaskStream QrApplyInTiles(const Tile& qr, const Tile& tau, bool adjoint, const Tile& b,
+                          int64_t edge) {
   // Coupling a panel costs as much as applying it to a quarter of its width.
   constexpr int64_t kMinWidth = 32;
-  const int64_t width = std::min(edge, std::max(b.cols(), kMinWidth));
-  const auto couplings = Couplings(tau, width);
-  const QrSteps steps(qr, tau, Tile::Of(*couplings), width);
-  const Grid columns(b, b.rows(), edge);
-  for (int64_t step = 0; step < steps.panels(); ++step) {
-    const int64_t k = adjoint ? step : steps.panels() - 1 - step;
-    co_yield steps.Couple(k);
-    for (int64_t j = 0; j < columns.cols(); ++j) {
-      co_yield WithPriority(
-          1, steps.Reflect(k, columns(0, j).Rows(k * width, b.rows() - k * width), adjoint));
-    }
-  }
+  return QrApply(qr, tau, adjoint, b, std::min(edge, std::max(b.cols(), kMinWidth)), edge);
 }
 
 Reflectors WithNewCoupling(Primitives& on, const Block& v, const Block& tau) {
@@ -93,6 +84,20 @@ Reflectors WithNewCoupling(Primitives& on, const Block& v, const Block& tau) {
 
 }  // namespace
 
+TaskStream QrApply(Tile qr, Tile tau, bool adjoint, Tile b, int64_t width, int64_t columns) {
+  const auto couplings = Couplings(tau, width);
+  const QrSteps steps(qr, tau, Tile::Of(*couplings), width);
+  const Grid slabs(b, b.rows(), columns);
+  for (int64_t step = 0; step < steps.panels(); ++step) {
+    const int64_t k = adjoint ? step : steps.panels() - 1 - step;
+    co_yield steps.Couple(k);
+    for (int64_t j = 0; j < slabs.cols(); ++j) {
+      co_yield WithPriority(
+          1, steps.Reflect(k, slabs(0, j).Rows(k * width, b.rows() - k * width), adjoint));
+    }
+  }
+}
+
 TaskStream Expand(TiledQrArgs args, Machine machine) {
   const scheduler::Plan plan = PlanQr(args.a, args.tile, machine);
   return Follow(plan, machine, Qr(args.a, args.tau, plan.tile, machine.With(plan.devices)));
@@ -100,7 +105,7 @@ TaskStream Expand(TiledQrArgs args, Machine machine) {
 
 TaskStream Expand(TiledQrApplyArgs args, Machine machine) {
   const int64_t edge = EdgeLike(PlanQr, args.qr, args.tile, machine);
-  return QrApply(args.qr, args.tau, args.adjoint, args.b, edge);
+  return QrApplyInTiles(args.qr, args.tau, args.adjoint, args.b, edge);
 }
 
 TaskStream Expand(TiledQrSolveArgs args, Machine machine) {
@@ -112,10 +117,10 @@ TaskStream Expand(TiledQrSolveArgs args, Machine machine) {
     // x = Q [R⁻ᴴ b; 0]
     co_yield Group(TiledTrsm(Triangle::kLower, Diagonal::kStored, r.Adjoint(), top, edge));
     if (b.rows() > n) co_yield Fill(b.Rows(n, b.rows() - n), 0);
-    co_yield Group(QrApply(qr, tau, /*adjoint=*/false, b, edge));
+    co_yield Group(QrApplyInTiles(qr, tau, /*adjoint=*/false, b, edge));
   } else {
     // x = R⁻¹ Qᴴ b
-    co_yield Group(QrApply(qr, tau, /*adjoint=*/true, b, edge));
+    co_yield Group(QrApplyInTiles(qr, tau, /*adjoint=*/true, b, edge));
     co_yield Group(TiledTrsm(Triangle::kUpper, Diagonal::kStored, r, top, edge));
   }
 }
@@ -136,6 +141,18 @@ void Run(const LarfbTopArgs& args, Primitives& on) {
     on.Map(kAxpy, 1, 0, args.sums.Rows(row, w.rows), w);
   }
   ReflectTop(on, {args.v, args.tau, args.s}, args.a, w);
+}
+
+void Run(const UnfoldArgs& args, Primitives& on) {
+  Unfold(on, {args.v, args.tau, args.s}, args.vh, args.uh);
+}
+
+void Run(const CopyUpperArgs& args, Primitives& on) {
+  const auto [x_above, x] = args.x.SplitRows(args.x.rows - args.x.cols);
+  const auto [y_above, y] = args.y.SplitRows(x_above.rows);
+  if (!x_above.empty()) on.Copy(x_above, y_above);
+  on.Map(kUnitLower, 0, 0, x.Transposed(), y.Transposed());
+  on.Copy(x.Diagonal(), y.Diagonal());
 }
 
 void Run(const BatchQrArgs& args, Primitives& on) {

@@ -139,6 +139,18 @@ void Reflect(Primitives& on, const Reflectors& q, bool adjoint, const Block& a, 
   on.Multiply({-1, v2, w, 1, a2, kWhole, packed});
 }
 
+void Unfold(Primitives& on, const Reflectors& q, const Block& vh, const Block& uh) {
+  const int64_t n = q.v.cols;
+  const auto [top, rest] = WithUnitTop(on, q.v);
+  on.Copy(top.Adjoint(), vh.Cols(0, n));
+  if (!rest.empty()) on.Copy(rest.Adjoint(), vh.Cols(n, rest.rows));
+  const Block th = on.NewBlock(q.v.type, n, n, 1);
+  on.Map(kFill, 0, th);
+  on.Map(kFill, 1, th.Diagonal());
+  ApplyCoupling(on, q, /*adjoint=*/true, th);
+  on.Multiply({1, th, vh, 0, uh});
+}
+
 void ReflectTop(Primitives& on, const Reflectors& q, const Block& a, const Block& w) {
   const Block v = WithUnitTop(on, q.v).first;
   on.Multiply({1, v.Adjoint(), a, 1, w});

@@ -36,6 +36,8 @@ void FactorQr(Primitives& on, const Reflectors& q);
 void Couple(Primitives& on, const Reflectors& q);
 // a = Q a, or Qᴴ a. `packed` is of q.v below its square top.
 void Reflect(Primitives& on, const Reflectors& q, bool adjoint, const Block& a, Packed packed = {});
+// vh = Vᴴ and uh = (V S⁻¹ D)ᴴ, so that Q = I - uhᴴ vh.
+void Unfold(Primitives& on, const Reflectors& q, const Block& vh, const Block& uh);
 // The part of a = Qᴴ a that concerns the square top V₁ of the reflectors, and the rows a₁ beside
 // it, which are all that it is given. It takes w = V₂ᴴ a₂, and leaves the w for a₂ -= V₂ w.
 void ReflectTop(Primitives& on, const Reflectors& q, const Block& a, const Block& w);

@@ -28,6 +28,10 @@ inline Packed PackedCopy(const std::optional<PlacedBlock>& packed, int64_t first
   return {packed ? packed->host : nullptr, first_row};
 }
 
+inline Tile ConjugatedIf(bool conjugates, const Tile& tile) {
+  return conjugates ? tile.Conjugated() : tile;
+}
+
 inline Call WithPriority(int64_t priority, Call call) {
   call.order.priority = priority;
   return call;

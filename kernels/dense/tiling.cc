@@ -4,6 +4,8 @@
 #include <limits>
 #include <utility>
 
+#include "base/rounding.h"
+
 namespace hetd::dense {
 namespace {
 
@@ -38,6 +40,13 @@ scheduler::TaskStream Follow(scheduler::Plan plan, scheduler::Machine machine,
   machine.Announce("plan.tile", scheduler::Scalar::Integer(plan.tile));
   scheduler::Group group(std::move(stream), {.preferred = plan.devices});
   co_yield std::move(group);
+}
+
+int64_t SlabColumns(const scheduler::Tile& b, const scheduler::Machine& machine) {
+  constexpr int64_t kUnit = 48, kFewest = 192, kMost = 2048;
+  const int64_t slabs =
+      2 * std::max(machine.accelerators > 0 ? machine.accelerators : machine.cores, 1);
+  return std::clamp(RoundUp(CeilDiv(b.cols(), slabs), kUnit), kFewest, kMost);
 }
 
 int64_t ChunkElements(int64_t size, const scheduler::Machine& machine) {

@@ -50,6 +50,10 @@ int64_t EdgeLike(Planner planner, const scheduler::Tile& a, int64_t wanted,
 scheduler::TaskStream Follow(scheduler::Plan plan, scheduler::Machine machine,
                              scheduler::TaskStream stream);
 
+// How many of b's columns one task takes, where they are independent and every task reads a large
+// operand of the same size, whatever its share.
+int64_t SlabColumns(const scheduler::Tile& b, const scheduler::Machine& machine);
+
 // How many of a vector's `size` elements one task takes. It does not depend on the number of cores,
 // so neither does the order of a sum.
 int64_t ChunkElements(int64_t size, const scheduler::Machine& machine);

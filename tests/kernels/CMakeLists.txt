@@ -5,3 +5,6 @@ hetd_test(kernels_test
 
 hetd_test(gpu_dense_test SOURCES gpu_dense_test.cc
   LIBRARIES hetd_gpu_double_setup hetd_kernels hetd_test_runtime)
+
+hetd_test(methods_test SOURCES methods_fixture.cc spectra_test.cc
+  LIBRARIES hetd_dense_cpu hetd_gpu_double_setup hetd_kernels hetd_test_runtime)

@@ -9,8 +9,6 @@
 #include <new>
 #include <vector>
 
-#include "kernels/dense/primitives/block.h"
-
 namespace hetd::dense::cpu {
 namespace {
 

@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <memory>
 
+#include "kernels/dense/primitives/block.h"
+
 namespace hetd::dense::cpu {
 
 // Aligned to a huge page, with undefined contents. Throws std::bad_alloc like any container.
@@ -23,6 +25,13 @@ class Arena {
   template <typename T>
   T* Take(int64_t count) {
     return reinterpret_cast<T*>(TakeBytes(count * static_cast<int64_t>(sizeof(T))));
+  }
+  Block TakeBlock(ElementType type, int64_t rows, int64_t cols) {
+    return {.type = type,
+            .rows = rows,
+            .cols = cols,
+            .col_stride = rows,
+            .host = TakeBytes(rows * cols * SizeOf(type))};
   }
 
  private:

@@ -86,7 +86,32 @@ struct Kernels {
           Step(a, a_step, b, b_step, sums);
     }
     for (; depth > 0; --depth, a += a_step, b += b_step) Step(a, a_step, b, b_step, sums);
+    Finish(sums, alpha, beta, c, c_step);
+  }
 
+  template <int kVectors, bool kByColumns>
+  static void MultiplyInPlace(int64_t depth, const Real* a, int64_t a_step, const Real* b,
+                              int64_t b_step, Real alpha, Real beta, Real* c, int64_t c_step,
+                              const Real* ahead) {
+    Vector sums[kWidth][kVectors];
+    Clear(sums);
+    _Pragma("GCC unroll kUnrolledSteps") for (int64_t p = 0; p < depth; ++p, a += a_step) {
+      __builtin_prefetch(kByColumns ? ahead + p + (p & (kWidth - 1)) * b_step : ahead + p * b_step,
+                         /*write=*/0, /*locality=*/2);
+      Vector left[kVectors];
+      UNROLLED for (int i = 0; i < kVectors; ++i) left[i] = hn::LoadU(Tag(), a + i * kLanes);
+      UNROLLED for (int j = 0; j < kWidth; ++j) {
+        const Vector right = hn::Set(Tag(), kByColumns ? b[p + j * b_step] : b[p * b_step + j]);
+        UNROLLED for (int i = 0; i < kVectors; ++i) sums[j][i] =
+            hn::MulAdd(left[i], right, sums[j][i]);
+      }
+    }
+    Finish(sums, alpha, beta, c, c_step);
+  }
+
+  template <int kVectors>
+  static HWY_INLINE void Finish(const Vector (&sums)[kWidth][kVectors], Real alpha, Real beta,
+                                Real* c, int64_t c_step) {
     const Vector scale = hn::Set(Tag(), alpha), keep = hn::Set(Tag(), beta);
     UNROLLED for (int j = 0; j < kWidth; ++j) {
       UNROLLED for (int i = 0; i < kVectors; ++i) {
@@ -190,8 +215,15 @@ struct Kernels {
   }
 
   static Microkernels<Real> Table() {
-    return {kLanes, kHigh * kLanes, kWidth, {Multiply<1>, Multiply<2>, Multiply<kHigh>},
-            Solve,  Transpose,      Deal};
+    return {kLanes,
+            kHigh * kLanes,
+            kWidth,
+            {Multiply<1>, Multiply<2>, Multiply<kHigh>},
+            {{MultiplyInPlace<1, false>, MultiplyInPlace<2, false>, MultiplyInPlace<kHigh, false>},
+             {MultiplyInPlace<1, true>, MultiplyInPlace<2, true>, MultiplyInPlace<kHigh, true>}},
+            Solve,
+            Transpose,
+            Deal};
   }
 };
 

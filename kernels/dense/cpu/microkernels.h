@@ -31,6 +31,9 @@ struct Microkernels {
   int64_t width;
 
   Multiply multiply[kMaxVectors];  // For a c that is one vector high, two, and so on.
+  // The same for a b that is not packed: one stored by rows, and one whose columns are `b_step`
+  // apart. They fetch as much from `ahead`, which is another part of b.
+  Multiply multiply_in_place[2][kMaxVectors];
 
   // Solves for the unknowns [depth, depth + width) of `height` right-hand sides, given the earlier
   // ones. Unknown i of them all lies at x + i * x_step, and t is those rows of a lower triangle,
@@ -48,5 +51,11 @@ struct Microkernels {
   void (*deal)(const Real* from, int64_t from_step, int64_t slivers, int64_t size, int64_t depth,
                Real* to, int64_t to_step);
 };
+
+// c = sums + beta c, for a part of a result that does not fill the registers.
+template <typename Real>
+void MergeSums(const Real* sums, int64_t count, Real beta, Real* c) {
+  for (int64_t i = 0; i < count; ++i) c[i] = beta == 0 ? sums[i] : sums[i] + beta * c[i];
+}
 
 }  // namespace hetd::dense::cpu

@@ -42,7 +42,7 @@ class HostPrimitives final : public Primitives {
   explicit HostPrimitives(const scheduler::Launch& launch) : launch_(launch) {}
 
   Block NewBlock(ElementType type, int64_t rows, int64_t cols, int64_t /*count*/) override {
-    return BlockIn(arena_, type, rows, cols);
+    return arena_.TakeBlock(type, rows, cols);
   }
   void Check(const Block& word, WordCheck check) override { Fail(check(Word(word))); }
 
@@ -117,14 +117,6 @@ class HostPrimitives final : public Primitives {
  private:
   static int32_t& Word(const Block& block) { return Strided<int32_t>::Of(block)(0); }
 
-  static Block BlockIn(Arena& arena, ElementType type, int64_t rows, int64_t cols) {
-    return {.type = type,
-            .rows = rows,
-            .cols = cols,
-            .col_stride = rows,
-            .host = arena.Take<std::byte>(rows * cols * SizeOf(type))};
-  }
-
   const Blas& blas() const { return hetd::cpu::BlasOf(launch_); }
 
   // The strips walk down columns, so one that is stored by rows is factored in a copy.
@@ -135,7 +127,7 @@ class HostPrimitives final : public Primitives {
       return true;
     }
     Arena arena;
-    const Block copy = BlockIn(arena, a.type, a.rows, a.cols);
+    const Block copy = arena.TakeBlock(a.type, a.rows, a.cols);
     CopyTall(a, copy);
     Fail(factor(copy));
     CopyTall(copy, a);

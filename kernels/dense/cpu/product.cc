@@ -7,6 +7,7 @@
 #include "base/status_macros.h"
 #include "kernels/dense/cpu/arena.h"
 #include "kernels/dense/cpu/columns.h"
+#include "kernels/dense/cpu/flat_product.h"
 #include "kernels/dense/cpu/packing.h"
 #include "kernels/dense/cpu/share.h"
 
@@ -214,15 +215,11 @@ class Multiplier {
         for (int64_t j = col; j <= last; ++j) {
           const int64_t top = std::max(row, FirstRow(j)), bottom = std::min(stop, EndRow(j));
           if (top >= bottom) continue;
-          Merge(sums + (j - col) * kernels_.height + (top - row) * kParts<T>,
-                (bottom - top) * kParts<T>, beta, reinterpret_cast<Real*>(&c_(top, j)));
+          MergeSums(sums + (j - col) * kernels_.height + (top - row) * kParts<T>,
+                    (bottom - top) * kParts<T>, beta, reinterpret_cast<Real*>(&c_(top, j)));
         }
       }
     }
-  }
-
-  static void Merge(const Real* sums, int64_t count, Real beta, Real* c) {
-    for (int64_t i = 0; i < count; ++i) c[i] = beta == 0 ? sums[i] : sums[i] + beta * c[i];
   }
 
   const Microkernels<Real>& kernels_ = Microkernels<Real>::Get();
@@ -242,6 +239,7 @@ class Multiplier {
 absl::Status Multiply(const Product& product, scheduler::Team* team) {
   if (product.c.empty()) return absl::OkStatus();
   if (product.c.by_rows()) return Multiply(product.Transposed(), team);
+  if (IsFlat(product)) return MultiplyFlat(product, team);
   return WithType(product.c.type, [&]<typename T>(T) { return Multiplier<T>(product).Run(team); });
 }
 

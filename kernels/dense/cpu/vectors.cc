@@ -197,7 +197,11 @@ void Convert(const Block& x, const Block& y) {
   WithType(x.type, [&]<typename X>(X) {
     using Part = std::conditional_t<std::is_same_v<RealOf<X>, float>, double, float>;
     using Y = std::conditional_t<kParts<X> == 1, Part, std::complex<Part>>;
-    Copy(Strided<X>::Of(x), Strided<Y>::Of(y));
+    if (x.type == y.type) {
+      Copy(Strided<X>::Of(x), Strided<X>::Of(y));
+    } else {
+      Copy(Strided<X>::Of(x), Strided<Y>::Of(y));
+    }
   });
 }
 

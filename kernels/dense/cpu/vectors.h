@@ -14,6 +14,7 @@ using hetd::cpu::Blas;
 
 void Map(const Blas& blas, Mapping mapping, Complex alpha, Complex beta, const Block& x,
          const Block& y);
+// In either precision.
 void Convert(const Block& x, const Block& y);
 void Sum(const Blas& blas, const Block& x, const std::optional<Block>& y, const Block& result);
 void MeasureColumns(Measure measure, const Block& x, const Block& sizes);
