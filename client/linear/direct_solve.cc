@@ -4,6 +4,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
 #include "absl/time/clock.h"
 #include "base/status_macros.h"
 #include "client/formats/controlled.h"
@@ -60,7 +61,7 @@ absl::Status WithAdvice(const absl::Status& failure, const Options& options,
 Solution SolutionOf(const std::string& name, const Buffer& a, SolveMethod method,
                     const SolveReport& solved, absl::Duration time) {
   Solution solution = {.name = name,
-                       .method = NameOf(method),
+                       .method = solved.method,
                        .type = a.type(),
                        .rows = a.rows(),
                        .cols = a.cols(),
@@ -69,7 +70,7 @@ Solution SolutionOf(const std::string& name, const Buffer& a, SolveMethod method
                        .work = {time, solved.tasks, solved.tasks_by_device, solved.bytes_copied}};
   if (solved.unstable && method == SolveMethod::kLuNoPivot)
     absl::StrAppend(&solution.warnings.back(), kUsePivoting);
-  if (solved.unstable && (method == SolveMethod::kLu || method == SolveMethod::kMixed))
+  if (solved.unstable && (solved.method == "lu" || solved.method == "mixed"))
     solution.warnings.back() += "; use --method qr";
   return solution;
 }
@@ -95,7 +96,9 @@ absl::StatusOr<Solution> SolveDirectlyIn(const Job& job, Sources source, const O
     solved->residual = residual.scaled;
     solved->unstable = true;
   }
-  const SolveMethod used = solved->repeated_by_qr ? SolveMethod::kQr : solve.method;
+  // Whatever its precision, a method is credited with the operations that it takes in A's.
+  const SolveMethod used =
+      SolveMethodNamed(std::string(absl::StripPrefix(solved->method, "mixed-"))).value();
   Solution solution = SolutionOf(options.a, system.a(), used, *solved, time);
   solution.x = system.b();
   solution.rank = rank;

@@ -28,8 +28,8 @@ absl::Status CheckEach(const Options& options) {
 }
 
 absl::Status CheckTogether(const Options& options) {
-  if (UsesKept(options) &&
-      (options.method != "lu" || !options.precision.empty() || !options.dot.empty())) {
+  if (UsesKept(options) && ((options.method != "lu" && options.method != "auto") ||
+                            !options.precision.empty() || !options.dot.empty())) {
     return absl::InvalidArgumentError(
         "--method, --precision and --dot are for `het factor`, when A is kept");
   }
@@ -66,7 +66,11 @@ System::System(System&& other) noexcept = default;
 System::~System() = default;
 
 absl::StatusOr<System> System::Open(Options options) {
-  if (options.method.empty()) options.method = Options().method;
+  if (options.method.empty()) {
+    const bool is_about_factors =
+        options.tile > 0 || !options.dot.empty() || !options.keep_as.empty() || UsesKept(options);
+    options.method = is_about_factors ? "lu" : "auto";
+  }
   HETD_RETURN_IF_ERROR(CheckEach(options));
   HETD_RETURN_IF_ERROR(CheckOutputs(options.files()));
   HETD_RETURN_IF_ERROR(CheckTogether(options));

@@ -53,12 +53,19 @@ void AddFactoring(const linear::Solution& solution, Report& report) {
   report.json.SetInteger("factor_tasks", solved.factorization.tasks);
   report.json.SetInteger("tile", solved.factorization.integer_results.at("plan.tile"));
   report.AddLine("factored", absl::StrFormat("in %.3g s, at %.1f GFLOP/s", seconds, gflops));
-  if (solution.method != "mixed") return;
+  report.json.SetText("factor_precision", solved.factor_precision);
+  if (solved.backward_error) report.json.SetReal("backward_error", *solved.backward_error);
+  if (solution.method != "mixed" && !solved.backward_error && !solved.fell_back) return;
   report.json.SetInteger("refinements", solved.refinements);
   report.json.SetBool("fell_back", solved.fell_back);
-  report.AddLine("refined", solved.fell_back
-                                ? "in vain, so it was factored again in f64"
-                                : absl::StrCat(solved.refinements, " times, from factors in f32"));
+  if (solved.fell_back && solution.method == "mixed" && !solved.backward_error) {
+    report.AddLine("refined", "in vain, so it was factored again in f64");
+  } else if (solved.refinements > 0 || solved.fell_back || solution.method.starts_with("mixed")) {
+    report.AddLine(
+        "refined",
+        absl::StrCat(solved.refinements, " times, from factors in ", solved.factor_precision,
+                     solved.fell_back ? ", after faster ones did not serve" : ""));
+  }
 }
 
 void AddDirectSolve(const linear::Solution& solution, Report& report) {

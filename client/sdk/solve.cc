@@ -9,7 +9,9 @@
 #include "absl/strings/str_format.h"
 #include "absl/time/clock.h"
 #include "base/status_macros.h"
+#include "client/sdk/follow.h"
 #include "client/sdk/solver.h"
+#include "hetd/dense.h"
 #include "proto/wire.h"
 
 namespace hetd {
@@ -25,12 +27,55 @@ constexpr char kMethod[] = "hetd.factorization";
 constexpr char kRcond[] = "hetd.rcond";
 constexpr char kResidual[] = "hetd.residual";
 
-absl::StatusOr<SolveReport> SolveOnce(const Job& job, const Tile& a, const Tile& b,
-                                      const SolveOptions& options) {
-  const System system{.method = options.method, .a = a, .b = b};
-  HETD_RETURN_IF_ERROR(system.Check());
-  return Solver::Run(job, system, options);
-}
+// One system by one method after another, against one deadline.
+class Attempts {
+ public:
+  Attempts(const Job& job, const Tile& a, const Tile& b, const SolveOptions& options)
+      : job_(job), a_(a), b_(b), options_(options), deadline_(absl::Now() + options.timeout) {}
+
+  absl::StatusOr<SolveReport> By(SolveMethod method) const {
+    const System system{.method = method, .a = a_, .b = b_};
+    HETD_RETURN_IF_ERROR(system.Check());
+    return Solver::Run(job_, system, options_, deadline_);
+  }
+
+  // Refining a right-hand side costs about a hundredth of a factorisation of order 10,000.
+  absl::StatusOr<SolveReport> Automatically() const {
+    const System system{.method = SolveMethod::kAuto, .a = a_, .b = b_};
+    HETD_RETURN_IF_ERROR(system.Check());
+    if (b_.cols() > 8 + a_.rows() / 256) return Unrefined();
+    absl::StatusOr<SolveReport> report = By(SolveMethod::kAuto);
+    // With no room for a copy, a can still be factored in place.
+    return absl::IsResourceExhausted(report.status()) ? Unrefined() : report;
+  }
+
+ private:
+  // Cholesky is tried only if a can be put back.
+  absl::StatusOr<SolveReport> Unrefined() const {
+    if (!options_.restore) return By(SolveMethod::kLu);
+    Graph graph;
+    graph.Add(TiledFindAsymmetry(a_));
+    const Run search = job_.Submit(graph, {.on = options_.on});
+    HETD_RETURN_IF_ERROR(internal::Follow(search, deadline_, nullptr, options_.is_cancelled));
+    if (search.result("asymmetry.row")) return By(SolveMethod::kLu);
+
+    absl::StatusOr<SolveReport> report = By(SolveMethod::kCholesky);
+    // Where LU might meet a zero pivot, or warn, it should have its say.
+    const bool is_doubtful = report.ok()
+                                 ? System{.a = a_}.IsSingularToWorkingPrecision(report->rcond / 4)
+                                 : absl::IsFailedPrecondition(report.status());
+    if (!is_doubtful) return report;
+    HETD_RETURN_IF_ERROR(options_.restore());
+    report = By(SolveMethod::kLu);
+    if (report.ok()) report->fell_back = true;
+    return report;
+  }
+
+  const Job& job_;
+  const Tile a_, b_;
+  const SolveOptions& options_;
+  const absl::Time deadline_;
+};
 
 }  // namespace
 
@@ -68,15 +113,15 @@ double FactorFlops(SolveMethod method, const Tile& a) {
 
 absl::StatusOr<SolveReport> Solve(const Job& job, const Tile& a, const Tile& b,
                                   const SolveOptions& options) {
-  const absl::Time deadline = absl::Now() + options.timeout;
-  HETD_ASSIGN_OR_RETURN(SolveReport report, SolveOnce(job, a, b, options));
-  const bool pivots = options.method == SolveMethod::kLu || options.method == SolveMethod::kMixed;
+  const Attempts attempts(job, a, b, options);
+  const SolveMethod method = options.method;
+  HETD_ASSIGN_OR_RETURN(SolveReport report, method == SolveMethod::kAuto ? attempts.Automatically()
+                                                                         : attempts.By(method));
+  const bool pivots =
+      method == SolveMethod::kLu || method == SolveMethod::kMixed || method == SolveMethod::kAuto;
   if (!report.unstable || !pivots || !options.restore) return report;
   HETD_RETURN_IF_ERROR(options.restore());
-  SolveOptions again = options;
-  again.method = SolveMethod::kQr;
-  again.timeout = deadline - absl::Now();
-  HETD_ASSIGN_OR_RETURN(report, SolveOnce(job, a, b, again));
+  HETD_ASSIGN_OR_RETURN(report, attempts.By(SolveMethod::kQr));
   report.repeated_by_qr = true;
   return report;
 }
@@ -97,7 +142,8 @@ absl::StatusOr<Factorization> Factorization::Compute(const Job& job, const Buffe
     system.b = trial;
     system.is_trial = true;
   }
-  HETD_ASSIGN_OR_RETURN(made.report_, Solver::Run(job, system, options));
+  HETD_ASSIGN_OR_RETURN(made.report_,
+                        Solver::Run(job, system, options, absl::Now() + options.timeout));
   return made;
 }
 
@@ -135,7 +181,7 @@ absl::StatusOr<NameInfo> Factorization::Keep(const std::string& name, PublishOpt
 absl::StatusOr<SolveReport> Factorization::Solve(const Tile& b, const SolveOptions& options) const {
   const System system{method_, factors_, /*is_factored=*/true, column_, b};
   HETD_RETURN_IF_ERROR(system.Check());
-  return Solver::Run(*job_, system, options, report_);
+  return Solver::Run(*job_, system, options, absl::Now() + options.timeout, report_);
 }
 
 }  // namespace hetd

@@ -56,6 +56,8 @@ absl::Status System::Check() const {
   }
   if (method == kMixed && !b)
     return absl::InvalidArgumentError("a mixed solve leaves no factors to keep");
+  if (method == kAuto && !b)
+    return absl::InvalidArgumentError("an automatic solve leaves no factors to keep");
   return b && Overlap(a, *b) ? absl::InvalidArgumentError("a and b overlap") : absl::OkStatus();
 }
 

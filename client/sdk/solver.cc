@@ -14,19 +14,67 @@
 namespace hetd::internal {
 
 absl::StatusOr<SolveReport> Solver::Run(const Job& job, const System& system,
-                                        const SolveOptions& options, const SolveReport& factored) {
-  Solver solver(job, system, options);
+                                        const SolveOptions& options, absl::Time deadline,
+                                        const SolveReport& factored) {
+  Solver solver(job, system, options, deadline);
+  if (system.method == SolveMethod::kAuto) {
+    HETD_RETURN_IF_ERROR(solver.SolveAutomatically());
+    return std::move(solver.report_);
+  }
+  solver.report_.method = NameOf(system.method);
   solver.report_.rcond = factored.rcond;
   solver.report_.residual = factored.residual;
   HETD_RETURN_IF_ERROR(solver.Prepare());
   HETD_RETURN_IF_ERROR(solver.Measure());
   if (!system.is_factored) HETD_RETURN_IF_ERROR(solver.Factor());
   HETD_RETURN_IF_ERROR(solver.Finish());
+  const bool is_low = system.method == SolveMethod::kMixed && !solver.report_.fell_back;
+  solver.report_.factor_precision = is_low ? "f32" : NameOf(PartOf(system.a.type()));
   return std::move(solver.report_);
 }
 
-Solver::Solver(const Job& job, const System& system, const SolveOptions& options)
-    : job_(job), system_(system), options_(options), deadline_(absl::Now() + options.timeout) {}
+Solver::Solver(const Job& job, const System& system, const SolveOptions& options,
+               absl::Time deadline)
+    : job_(job), system_(system), options_(options), deadline_(deadline) {}
+
+// One run, in which the executor makes all the checks.
+absl::Status Solver::SolveAutomatically() {
+  const Tile& b = *system_.b;
+  std::optional<Tile> kept;
+  workspace_.AddScratch({b.type(), b.rows(), b.cols(), {.name = "kept b"}}, kept);
+  HETD_RETURN_IF_ERROR(workspace_.Create(job_));
+  Graph graph;
+  graph.Add(Copy(b, *kept));
+  graph.Add(TiledAutoSolve(system_.a, b, options_.tile));
+  const absl::Time start = absl::Now();
+  absl::StatusOr<RunReport> run = Complete(graph, options_.record_dot);
+  if (!run.ok()) {
+    // Writing b makes it readable again.
+    Graph restore;
+    restore.Add(Copy(*kept, b));
+    job_.Submit(restore, {.on = options_.on});
+    return run.status();
+  }
+  report_.factor_time = absl::Now() - start;
+  report_.rcond = run->results.at("rcond");
+  report_.residual = run->results.at("residual");
+  report_.backward_error = run->results.at("backward_error");
+  report_.refinements = run->integer_results.at("solver.refinements");
+  report_.fell_back = run->integer_results.at("solver.fell_back") != 0;
+  report_.unstable = report_.residual >= kResidualLimit;
+  report_.singular_to_working_precision = system_.IsSingularToWorkingPrecision(report_.rcond);
+
+  const int64_t bits = run->integer_results.at("solver.factor_bits");
+  const bool is_mixed = bits < 8 * SizeOf(PartOf(b.type()));
+  report_.factor_precision = bits == 16 ? "bf16" : (bits == 32 ? "f32" : "f64");
+  if (run->integer_results.at("solver.cholesky") != 0) {
+    report_.method = is_mixed ? "mixed-cholesky" : "cholesky";
+  } else {
+    report_.method = is_mixed ? "mixed" : "lu";
+  }
+  report_.factorization = *std::move(run);
+  return absl::OkStatus();
+}
 
 absl::Status Solver::Prepare() {
   const Tile& a = system_.a;

@@ -17,12 +17,13 @@ class Solver {
   // The system has passed its Check. It gets scratch for the `column` and `low` that it needs and
   // lacks. One that is factored has the condition and the residual of `factored`.
   static absl::StatusOr<SolveReport> Run(const Job& job, const System& system,
-                                         const SolveOptions& options,
+                                         const SolveOptions& options, absl::Time deadline,
                                          const SolveReport& factored = {});
 
  private:
-  Solver(const Job& job, const System& system, const SolveOptions& options);
+  Solver(const Job& job, const System& system, const SolveOptions& options, absl::Time deadline);
 
+  absl::Status SolveAutomatically();
   absl::Status Prepare();
   absl::Status Measure();
   absl::Status Factor();

@@ -7,5 +7,6 @@ hetd_library(hetd_dense
 hetd_implement(hetd_dense dense)
 
 # These build on the algorithms above, and define the rest of the domain's operations.
+add_subdirectory(automatic)
 add_subdirectory(spectra)
-target_link_libraries(hetd_dense INTERFACE $<LINK_ONLY:hetd_dense_spectra>)
+target_link_libraries(hetd_dense INTERFACE $<LINK_ONLY:hetd_dense_automatic> $<LINK_ONLY:hetd_dense_spectra>)

@@ -159,7 +159,8 @@ TaskStream Expand(TiledTrmmArgs args, Machine machine) {
 
 void Run(const GemmArgs& args, Primitives& on) {
   on.Multiply({args.alpha, args.a, args.b, args.beta, args.c, kWhole,
-               PackedCopy(args.packed, args.first_packed_row)});
+               PackedCopy(args.packed, args.first_packed_row),
+               static_cast<Rounding>(args.rounding)});
 }
 
 void Run(const GemmtArgs& args, Primitives& on) {
@@ -167,7 +168,8 @@ void Run(const GemmtArgs& args, Primitives& on) {
   // What the imaginary parts held must not reach the real ones, even as 0 x NaN.
   if (is_hermitian) on.Map(kRealPart, 0, args.c.Diagonal());
   on.Multiply({args.alpha, args.a, args.b, args.beta, args.c, ShapeOf(args.triangle),
-               PackedCopy(args.packed, args.first_packed_row)});
+               PackedCopy(args.packed, args.first_packed_row),
+               static_cast<Rounding>(args.rounding)});
   if (is_hermitian) on.Map(kRealPart, 0, args.c.Diagonal());
 }
 
@@ -180,7 +182,8 @@ void Run(const TrmmArgs& args, Primitives& on) {
 }
 
 absl::Status Run(const PackArgs& args, const scheduler::Launch& launch) {
-  return cpu::PackLeft(Block::Of(args.a), args.packed.host, launch.team);
+  return cpu::PackLeft(Block::Of(args.a), args.packed.host, launch.team,
+                       static_cast<Rounding>(args.rounding));
 }
 
 void Run(const BatchGemmArgs& args, Primitives& on) {

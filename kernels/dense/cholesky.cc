@@ -1,4 +1,6 @@
 // Cholesky factorisation and its solves: the algorithms, and the tile kernels that they emit.
+#include "kernels/dense/cholesky.h"
+
 #include <memory>
 
 #include "kernels/dense/blas.h"
@@ -14,8 +16,9 @@ using scheduler::Group;
 
 class CholeskySteps final : public Steps {
  public:
-  CholeskySteps(const Tile& a, int64_t edge, OnBadPivot on_bad_pivot = OnBadPivot::kFail)
-      : Steps(a, edge, Form::kTriangle), on_bad_pivot_(on_bad_pivot) {}
+  CholeskySteps(const Tile& a, int64_t edge, OnBadPivot on_bad_pivot = OnBadPivot::kFail,
+                Attempt attempt = {})
+      : Steps(a, edge, Form::kTriangle, attempt), on_bad_pivot_(on_bad_pivot) {}
 
   // A(k:, k) = L(k:, k) L(k, k)ᴴ
   Call Panel(int64_t k) const override { return Potrf(PanelOf(k), on_bad_pivot_); }
@@ -36,14 +39,17 @@ class CholeskySteps final : public Steps {
   Call UpdateFromDiagonal(int64_t k, int64_t j, const Tile& target) const {
     const Tile l = Columns(j, k, 1).Rows(0, target.rows());
     return Gemmt(-1, l, l.Rows(0, target.cols()).Adjoint(), 1, target, Triangle::kLower,
-                 /*hermitian=*/true, Start(j) - Start(k + 1));
+                 /*hermitian=*/true, Start(j) - Start(k + 1), rounding_code());
   }
 
   OnBadPivot on_bad_pivot_;
 };
 
-TaskStream Cholesky(Tile a, OnBadPivot on_bad_pivot, int64_t edge, scheduler::Machine machine) {
-  const CholeskySteps steps(a, edge, on_bad_pivot);
+}  // namespace
+
+TaskStream Cholesky(Tile a, OnBadPivot on_bad_pivot, int64_t edge, Machine machine,
+                    Attempt attempt) {
+  const CholeskySteps steps(a, edge, on_bad_pivot, attempt);
   co_yield Group(Sweep(&steps, machine));
 }
 
@@ -53,13 +59,10 @@ scheduler::Plan PlanCholesky(const Tile& a, int64_t edge, const scheduler::Machi
   });
 }
 
-// b = (L Lᴴ)⁻¹ b
 TaskStream CholeskySolve(Tile l, Tile b, int64_t edge) {
   co_yield Group(TiledTrsm(Triangle::kLower, Diagonal::kStored, l, b, edge));
   co_yield Group(TiledTrsm(Triangle::kUpper, Diagonal::kStored, l.Adjoint(), b, edge));
 }
-
-}  // namespace
 
 TaskStream Expand(TiledCholeskyArgs args, Machine machine) {
   const scheduler::Plan plan = PlanCholesky(args.a, args.tile, machine);

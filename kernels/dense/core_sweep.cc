@@ -91,7 +91,7 @@ int64_t PackedSize(const Steps& steps, int64_t k) {
   const Tile below = Below(steps, k);
   const bool pays = !below.transposed && steps.count() - k - 1 >= kMinUpdates &&
                     below.rect.size() >= kMinElements;
-  return pays ? cpu::PackedElements(below.type(), below.rows(), below.cols()) : 0;
+  return pays ? cpu::PackedElements(below.type(), below.rows(), below.cols(), steps.rounding()) : 0;
 }
 
 // Where panels lie packed, and where reflections keep their sums. For the planner it has only
@@ -156,7 +156,8 @@ int GangFor(const Work& panel, double others, const Machine& machine) {
 Call CriticalStep(const Steps& steps, int64_t k, Workspace& room, const Machine& machine) {
   PanelCalls calls{.factor = steps.Panel(k)};
   if (k > 0) calls.update = WithPacked(room.Packed(k - 1), steps.Update(k - 1, k, 1));
-  if (const auto packed = room.Packed(k)) calls.pack = Pack(Below(steps, k), *packed);
+  if (const auto packed = room.Packed(k))
+    calls.pack = Pack(Below(steps, k), *packed, static_cast<int64_t>(steps.rounding()));
   Call task = PanelTask(calls, 1);
   if (machine.cores > 1) {
     double others = 0;
@@ -195,6 +196,9 @@ TaskStream SweepOnCores(const Steps* steps, Machine machine) {
   Workspace room(*steps, Workspace::Use::kRun);
   co_yield CriticalStep(*steps, 0, room, machine);
   for (int64_t k = 0; k < steps->panels() && k + 1 < steps->count(); ++k) {
+    // The next panel needs this one anyway, and the cores have the updates of the step before.
+    if (steps->is_watched()) co_yield steps->Watch(k);
+    if (steps->has_failed()) co_return;
     int64_t j = k + 1;
     if (j < steps->panels()) co_yield CriticalStep(*steps, j++, room, machine);
     // Groups end on multiples of their width, so each waits for one group of the step before.

@@ -1,10 +1,14 @@
-// The test that a matrix is Hermitian, for factorisations that read only one triangle.
+#include "kernels/dense/hermitian.h"
+
 #include <algorithm>
+#include <atomic>
 #include <cmath>
 #include <complex>
 #include <cstring>
 #include <limits>
 
+#include "base/status_macros.h"
+#include "kernels/dense/cpu/share.h"
 #include "kernels/dense/cpu/strided.h"
 #include "kernels/dense/host_block.h"
 #include "kernels/dense/tile_kernels.h"
@@ -50,6 +54,19 @@ int64_t Search(const Block& a, int64_t first_col) {
 }
 
 }  // namespace
+
+absl::StatusOr<bool> IsHermitian(const Block& a, scheduler::Team* team) {
+  // Nearly any other matrix shows it in its corner.
+  const int64_t corner = std::min<int64_t>(a.rows, 8);
+  std::atomic<bool> is_hermitian = Search(a.Part(0, 0, corner, corner), 0) == kNowhere;
+  if (!is_hermitian) return false;
+  HETD_RETURN_IF_ERROR(cpu::Share(team, CeilDiv(a.cols, kStripeCols),
+                                  cpu::kMoveWork * a.rows * a.cols, [&](int64_t stripe) {
+                                    if (is_hermitian && Search(a, stripe * kStripeCols) != kNowhere)
+                                      is_hermitian = false;
+                                  }));
+  return is_hermitian.load();
+}
 
 absl::Status Run(const FindAsymmetryArgs& args, const scheduler::Launch&) {
   const int64_t found = Search(Block::Of(args.a), args.first_col);

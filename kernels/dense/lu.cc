@@ -22,8 +22,8 @@ using scheduler::Outline;
 class LuSteps final : public Steps {
  public:
   LuSteps(const Tile& a, const Tile& pivots, int64_t edge,
-          OnBadPivot on_bad_pivot = OnBadPivot::kFail)
-      : Steps(a, edge, Form::kGeneral), pivots_(pivots), on_bad_pivot_(on_bad_pivot) {}
+          OnBadPivot on_bad_pivot = OnBadPivot::kFail, Attempt attempt = {})
+      : Steps(a, edge, Form::kGeneral, attempt), pivots_(pivots), on_bad_pivot_(on_bad_pivot) {}
 
   // P(k) A(k:, k) = L(k:, k) U(k, k)
   Call Panel(int64_t k) const override {
@@ -31,7 +31,7 @@ class LuSteps final : public Steps {
   }
   // A(k:, j) = P(k) A(k:, j);  U(k, j) = L(k, k)⁻¹ A(k, j);  A(k+1:, j) -= L(k+1:, k) U(k, j)
   Call Update(int64_t k, int64_t j, int64_t width) const override {
-    return LuUpdate(PanelOf(k), Along(k, pivots_), Columns(k, j, width), Start(k));
+    return LuUpdate(PanelOf(k), Along(k, pivots_), Columns(k, j, width), Start(k), rounding_code());
   }
   TaskStream UpdateInBlocks(BlockUpdate u) const override {
     // A(k:, j) = P(k) A(k:, j);  U(k, j) = L(k, k)⁻¹ A(k, j)
@@ -98,9 +98,11 @@ TaskStream LuNoPivot(Tile a, int64_t edge, scheduler::Machine machine) {
 
 }  // namespace
 
-TaskStream Lu(Tile a, Tile pivots, OnBadPivot on_bad_pivot, int64_t edge, Machine machine) {
-  const LuSteps steps(a, pivots, edge, on_bad_pivot);
+TaskStream Lu(Tile a, Tile pivots, OnBadPivot on_bad_pivot, int64_t edge, Machine machine,
+              Attempt attempt) {
+  const LuSteps steps(a, pivots, edge, on_bad_pivot, attempt);
   co_yield Group(Sweep(&steps, machine));
+  if (steps.has_failed()) co_return;
   // Nothing reads L again, so each block column takes the later exchanges together. On many cores
   // the last steps leave some idle, and those can make the earlier exchanges meanwhile.
   const int64_t panels = steps.panels();
@@ -185,7 +187,8 @@ void Run(const LaswpArgs& args, Primitives& on) {
 
 void Run(const LuUpdateArgs& args, Primitives& on) {
   on.Exchange({args.pivots, args.first_row}, /*reverse=*/false, args.a);
-  Eliminate(on, args.panel, args.a.Rows(0, args.panel.rows), PackedCopy(args.packed));
+  Eliminate(on, args.panel, args.a.Rows(0, args.panel.rows), PackedCopy(args.packed),
+            static_cast<Rounding>(args.rounding));
 }
 
 void Run(const BatchLuArgs& args, Primitives& on) {

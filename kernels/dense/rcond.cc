@@ -33,14 +33,20 @@ class Estimator {
     norm_ = best_;
   }
 
+  TaskStream Estimate(const Operator* inverse, double norm, ConditionEstimate* estimate) {
+    *estimate = {.norm = norm};
+    co_yield Group(Climb(inverse, estimate->scale()));
+    estimate->growth = best_;
+    estimate->start = start_;
+  }
+
   TaskStream Rcond(const Operator* inverse, Tile rcond) {
-    // So that a tiny, well-conditioned matrix does not overflow a⁻¹ x.
-    const double scale = std::min(norm_, 1.0);
-    co_yield Group(Climb(inverse, scale));
+    ConditionEstimate estimate;
+    co_yield Group(Estimate(inverse, norm_, &estimate));
     if (reader_.failed()) {
       co_yield PassFailure(reader_.source(), rcond);
     } else {
-      co_yield Fill(rcond, norm_ > 0 && best_ > 0 ? std::min(scale / norm_ / best_, 1.0) : 0.0);
+      co_yield Fill(rcond, estimate.rcond());
     }
   }
 
@@ -49,16 +55,16 @@ class Estimator {
   // points to.
   TaskStream Climb(const Operator* m, double scale) {
     const Tile x = Tile::Of(*vector_), size = Tile::Of(*size_), index = Tile::Of(*index_);
-    const auto n = static_cast<double>(x.rows());
     best_ = 0;
-    int64_t corner = -1;
-    co_yield Fill(x, scale / n);
+    int64_t corner = ConditionEstimate::kCentre;
+    co_yield Group(SetStart(corner, scale, x));
     for (int ascent = 1;; ++ascent) {
       co_yield Group((*m)(x, /*adjoint=*/false));
       co_yield Norm1(x, size);
       co_yield reader_.Read(size);
       if (reader_.value() <= best_) break;
       best_ = reader_.value();
+      start_ = corner;
       if (std::isinf(best_) || ascent == kMaxAscents) break;
 
       co_yield Sign(x, scale);
@@ -67,16 +73,16 @@ class Estimator {
       co_yield reader_.Read(index);
       if (reader_.failed() || static_cast<int64_t>(reader_.value()) == corner) break;
       corner = static_cast<int64_t>(reader_.value());
-      co_yield Fill(x, 0);
-      co_yield Fill(x.Rows(corner, 1), scale);
+      co_yield Group(SetStart(corner, scale, x));
     }
     if (reader_.failed()) co_return;
 
     // A vector of alternating signs catches the matrices on which the climb stalls.
-    co_yield Alternate(x, scale / (1.5 * n));
+    co_yield Group(SetStart(ConditionEstimate::kAlternating, scale, x));
     co_yield Group((*m)(x, /*adjoint=*/false));
     co_yield Norm1(x, size);
     co_yield reader_.Read(size);
+    if (reader_.value() > best_) start_ = ConditionEstimate::kAlternating;
     best_ = std::max(best_, reader_.value());
   }
 
@@ -87,9 +93,27 @@ class Estimator {
   ScalarReader reader_;
   double norm_ = 0;
   double best_ = 0;
+  int64_t start_ = ConditionEstimate::kCentre;
 };
 
 }  // namespace
+
+TaskStream SetStart(int64_t start, double scale, Tile x) {
+  const auto n = static_cast<double>(x.rows());
+  if (start == ConditionEstimate::kAlternating) {
+    co_yield Alternate(x, scale / (1.5 * n));
+  } else if (start == ConditionEstimate::kCentre) {
+    co_yield Fill(x, scale / n);
+  } else {
+    co_yield Fill(x, 0);
+    co_yield Fill(x.Rows(start, 1), scale);
+  }
+}
+
+TaskStream EstimateCondition(Operator inverse, Tile a, double norm, ConditionEstimate* estimate) {
+  Estimator estimator(a);
+  co_yield Group(estimator.Estimate(&inverse, norm, estimate));
+}
 
 TaskStream EstimateRcond(Operator inverse, Tile factors, Tile norm, Tile rcond) {
   Estimator estimator(factors);

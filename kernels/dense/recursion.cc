@@ -98,11 +98,12 @@ void FactorLu(Primitives& on, const Block& a, const std::optional<Pivots>& pivot
   if (!on.TryLibraryLu(a, pivots)) FactorLuByHalves(on, a, pivots);
 }
 
-void Eliminate(Primitives& on, const Block& panel, const Block& a, Packed packed) {
+void Eliminate(Primitives& on, const Block& panel, const Block& a, Packed packed,
+               Rounding rounding) {
   const auto [l1, l2] = panel.SplitRows(panel.cols);
   const auto [a1, a2] = a.SplitRows(panel.cols);
   Apply(on, {.t = l1, .unit = true, .inverse = true}, a1);
-  on.Multiply({-1, l2, a1, 1, a2, kWhole, packed});
+  on.Multiply({-1, l2, a1, 1, a2, kWhole, packed, rounding});
 }
 
 void FactorCholesky(Primitives& on, const Block& a) {

@@ -17,7 +17,8 @@ void FactorLu(Primitives& on, const Block& a, const std::optional<Pivots>& pivot
 
 // With the factored panel's square top L₁ and rest L₂, and a split alike: a₁ = L₁⁻¹ a₁, and then
 // a₂ -= L₂ a₁. `packed` is of L₂.
-void Eliminate(Primitives& on, const Block& panel, const Block& a, Packed packed = {});
+void Eliminate(Primitives& on, const Block& panel, const Block& a, Packed packed = {},
+               Rounding rounding = Rounding::kExact);
 
 // a = L L₁ᴴ, in the lower part of an a with at least as many rows as columns.
 void FactorCholesky(Primitives& on, const Block& a);

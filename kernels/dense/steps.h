@@ -37,6 +37,13 @@ struct BlockUpdate {
   Tile sums;                   // For Form::kReflected: the panel's width in rows for each block.
 };
 
+// For a factorisation that is only an attempt.
+struct Attempt {
+  Rounding rounding = Rounding::kExact;  // Of the updates.
+  // If given, the factorisation stops soon after a bad pivot, and sets this to its column from 1.
+  int64_t* bad_column = nullptr;
+};
+
 // One factorisation's tasks.
 class Steps {
  public:
@@ -46,8 +53,8 @@ class Steps {
     kReflected,  // An update begins with a sum over all of its rows.
   };
 
-  Steps(const Tile& a, int64_t edge, Form form)
-      : a_(a), edge_(edge), order_(std::min(a.rows(), a.cols())), form_(form) {}
+  Steps(const Tile& a, int64_t edge, Form form, Attempt attempt = {})
+      : a_(a), edge_(edge), order_(std::min(a.rows(), a.cols())), form_(form), attempt_(attempt) {}
   virtual ~Steps() = default;
 
   virtual Call Panel(int64_t k) const = 0;
@@ -57,6 +64,12 @@ class Steps {
   // The same in many tasks.
   virtual TaskStream UpdateInBlocks(BlockUpdate update) const = 0;
 
+  // Where is_watched(), a sweep yields this after panel k, and ends if has_failed().
+  Call Watch(int64_t k) const;
+  bool is_watched() const { return attempt_.bad_column != nullptr; }
+  bool has_failed() const { return is_watched() && *attempt_.bad_column != 0; }
+
+  Rounding rounding() const { return attempt_.rounding; }
   const Tile& a() const { return a_; }
   Form form() const { return form_; }
   int64_t panels() const { return (order_ - 1) / edge_ + 1; }
@@ -80,11 +93,12 @@ class Steps {
   }
 
  protected:
+  int64_t rounding_code() const { return static_cast<int64_t>(rounding()); }
   // A(i, j) -= A(i, k) right, for block i of the update.
   Call Subtract(const BlockUpdate& u, int64_t i, const Tile& right) const {
-    return WithPacked(u.packed,
-                      Gemm(-1, u.Block(i, Columns(0, u.k, 1)), right, 1,
-                           u.Block(i, Columns(0, u.j, u.width)), u.cuts[i] - Start(u.k + 1)));
+    return WithPacked(u.packed, Gemm(-1, u.Block(i, Columns(0, u.k, 1)), right, 1,
+                                     u.Block(i, Columns(0, u.j, u.width)),
+                                     u.cuts[i] - Start(u.k + 1), rounding_code()));
   }
 
  private:
@@ -92,6 +106,7 @@ class Steps {
   int64_t edge_;
   int64_t order_;
   Form form_;
+  Attempt attempt_;
 };
 
 }  // namespace hetd::dense

@@ -18,6 +18,9 @@ using scheduler::Outline;
 // single, so that every step finds its columns in the same replicas.
 TaskStream LookLeft(const Steps* steps) {
   for (int64_t j = 0; j < steps->count(); ++j) {
+    // The devices go on with the panel after the one that is watched.
+    if (steps->is_watched() && j >= 2) co_yield steps->Watch(j - 2);
+    if (steps->has_failed()) co_return;
     for (int64_t k = 0; k < std::min(j, steps->panels()); ++k)
       co_yield WithPriority(j == k + 1 ? kFeedsPanel : 0, steps->Update(k, j, 1));
     if (j < steps->panels()) co_yield WithPriority(kPanel, steps->Panel(j));

@@ -209,8 +209,10 @@ def _check_arguments(operation: Operation) -> None:
     # Callers leave arguments out from the end.
     defaults = [x.default is not None for x in operation.scalars]
     _require(defaults == sorted(defaults), "a scalar without a default follows one that has one")
-    for group in (operation.tiles[:-1], operation.scalars[:-1]):
-        _require(not any(x.is_internal for x in group), "only the last of a kind can be internal")
+    is_last = not any(x.is_internal for x in operation.tiles[:-1])
+    _require(is_last, "only the last tile can be internal")
+    internals = [x.is_internal for x in operation.scalars]
+    _require(internals == sorted(internals), "only the last scalars can be internal")
     if operation.kind == "kernel":
         is_last = not any(x.is_optional for x in operation.tiles[:-1])
         _require(is_last, "only the last of a kernel's tiles can be optional")

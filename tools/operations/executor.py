@@ -257,10 +257,11 @@ def _maker(operation: Operation) -> list[str]:
         if not tile.is_optional:
             guard, value = "", tile.name
         body.append(f"{guard}call_.operands.push_back({{{value}, {ACCESS[tile.access]}}});")
-    for scalar in operation.scalars:
+    for i, scalar in enumerate(operation.scalars):
         name = cpp.name_of(scalar)
         # A call holds only a few scalars without allocating.
-        guard = f"if ({name} != {cpp.default_of(scalar)}) " if scalar.is_internal else ""
+        given = (f"{cpp.name_of(x)} != {cpp.default_of(x)}" for x in operation.scalars[i:])
+        guard = f"if ({' || '.join(given)}) " if scalar.is_internal else ""
         value = f"static_cast<int64_t>({name})" if scalar.type == "bool" else name
         body.append(f"{guard}call_.scalars.push_back({_boxed(scalar, value)});")
     body += [*_narrowed_accesses(operation, "call_"), "return call_;"]

@@ -52,7 +52,7 @@ class SolveCommand : public SystemCommand {
         {"B", "", "A right-hand side in each column (default: A's row sums)", SetText(system_.b)},
         {"-o,--output", "X", "Write the solution, as .npy or .mtx", SetText(system_.output)},
         {"--method", "NAME",
-         "lu (default), lu-nopivot, cholesky, qr or mixed; or for a sparse A, cg or bicgstab",
+         "auto (default), lu, lu-nopivot, cholesky, qr or mixed; for a sparse A, cg or bicgstab",
          SetChoice(system_.method, linear::kMethods)}};
     AddFactoringOptions(options);
     AddIterationOptions(system_.iteration, "1e-8", options);

@@ -260,6 +260,15 @@ template <typename T>
 void AddProduct(T alpha, const Strided<T>& a, const Strided<T>& x, const Strided<T>& y) {
   const auto& loops = std::get<ProductLoops<T>>(Tables());
   Arena arena;
+  const bool by_rows = a.col_stride == 1 && (a.row_stride != 1 || a.rows < a.cols);
+  // Along a few long rows, it is quicker to scale the result.
+  if (by_rows && alpha != T(1) && a.rows < a.cols) {
+    T* const sums = arena.Take<T>(y.rows);
+    std::fill_n(sums, y.rows, 0);
+    AddProduct(T(1), a, x, {sums, y.rows, 1, 1, y.rows});
+    for (int64_t i = 0; i < y.rows; ++i) y(i) += Mul(alpha, sums[i]);
+    return;
+  }
   const T* from = x.data;
   if (alpha != T(1) || x.row_stride != 1 || (kParts<T> == 2 && x.conjugated)) {
     T* const copy = arena.Take<T>(x.rows);
@@ -268,7 +277,6 @@ void AddProduct(T alpha, const Strided<T>& a, const Strided<T>& x, const Strided
   }
   T* const to = y.row_stride == 1 ? y.data : arena.Take<T>(y.rows);
   for (int64_t i = 0; i < y.rows && to != y.data; ++i) to[i] = y(i);
-  const bool by_rows = a.col_stride == 1 && (a.row_stride != 1 || a.rows < a.cols);
   (by_rows ? loops.by_rows : loops.by_columns)(a, from, to);
   for (int64_t i = 0; i < y.rows && to != y.data; ++i) y(i) = to[i];
 }

@@ -15,7 +15,7 @@ template <typename Real>
 void PackSlivers(const Strided<Real>& x, int64_t size, Real* to, int64_t step) {
   const auto& kernels = Microkernels<Real>::Get();
   int64_t row = 0;
-  if (x.row_stride == 1) {
+  if (x.row_stride == 1 && (size == kernels.height || size == kernels.width)) {
     const int64_t slivers = x.rows / size;
     if (slivers > 0) kernels.deal(x.data, x.col_stride, slivers, size, x.cols, to, step);
     row = slivers * size;
@@ -29,6 +29,10 @@ void PackSlivers(const Strided<Real>& x, int64_t size, Real* to, int64_t step) {
       continue;
     }
     for (int64_t p = 0; p < x.cols; ++p) {
+      if (x.row_stride == 1) {
+        std::copy_n(&x(row, p), count, to + p * size);
+        continue;
+      }
       for (int64_t i = 0; i < count; ++i) to[p * size + i] = x(row + i, p);
     }
   }
@@ -56,8 +60,7 @@ void PackComplex(const Strided<std::complex<Real>>& x, int64_t count, int64_t si
 }
 
 template <typename T>
-void PackLeftSlivers(const Strided<T>& a, RealOf<T>* to, int64_t step) {
-  const int64_t height = Microkernels<RealOf<T>>::Get().height;
+void PackLeftSlivers(const Strided<T>& a, int64_t height, RealOf<T>* to, int64_t step) {
   if constexpr (kParts<T> == 1) {
     PackSlivers(a, height, to, step);
   } else {
@@ -71,8 +74,7 @@ void PackLeftSlivers(const Strided<T>& a, RealOf<T>* to, int64_t step) {
 
 // A complex b is multiplied by `factor` on the way.
 template <typename T>
-void PackRightSlivers(const Strided<T>& b, T factor, RealOf<T>* to, int64_t step) {
-  const int64_t width = Microkernels<RealOf<T>>::Get().width;
+void PackRightSlivers(const Strided<T>& b, T factor, int64_t width, RealOf<T>* to, int64_t step) {
   if constexpr (kParts<T> == 1) {
     PackSlivers(b.Transposed(), width, to, step);
   } else {

@@ -9,23 +9,13 @@
 #include "kernels/dense/cpu/columns.h"
 #include "kernels/dense/cpu/flat_product.h"
 #include "kernels/dense/cpu/packing.h"
+#include "kernels/dense/cpu/rough_product.h"
 #include "kernels/dense/cpu/share.h"
 
 namespace hetd::dense::cpu {
 namespace {
 
 constexpr int64_t kColumnsPackedAtOnce = 128;
-
-int64_t BlockBytes() {
-  static const int64_t kBytes =
-      std::clamp(sysconf(_SC_LEVEL2_CACHE_SIZE), 256L << 10, 2L << 20) / 2;
-  return kBytes;
-}
-
-// The least equal parts of `size` that are at most `most`, in multiples of `unit`.
-int64_t EvenPart(int64_t size, int64_t most, int64_t unit) {
-  return RoundUp(CeilDiv(size, CeilDiv(size, most)), unit);
-}
 
 template <typename T>
 class Multiplier {
@@ -130,11 +120,31 @@ class Multiplier {
 
   void ByVectors() const {
     if (c_.cols <= c_.rows) {
-      for (int64_t j = 0; j < c_.cols; ++j) AddProduct(alpha_, a_, b_.Cols(j, 1), c_.Cols(j, 1));
-      return;
+      AddProducts(alpha_, a_, b_, c_);
+    } else {
+      AddProducts(alpha_, b_.Transposed(), a_.Transposed(), c_.Transposed());
     }
-    for (int64_t i = 0; i < c_.rows; ++i) {
-      AddProduct(alpha_, b_.Transposed(), a_.Rows(i, 1).Transposed(), c_.Rows(i, 1).Transposed());
+  }
+
+  // Each vector after the first finds its part of the matrix in the first cache.
+  static void AddProducts(T alpha, const Strided<T>& a, const Strided<T>& x, const Strided<T>& y) {
+    constexpr int64_t kPartBytes = 32 << 10, kMinLines = 4;
+    const bool by_rows = a.row_stride != 1;
+    const int64_t lines = by_rows ? a.rows : a.cols, length = by_rows ? a.cols : a.rows;
+    const bool is_plain = (by_rows ? x : y).row_stride == 1 && !x.conjugated;
+    const int64_t each =
+        y.cols > 1 && is_plain
+            ? std::max<int64_t>(kPartBytes / (length * sizeof(T)) / kMinLines, 1) * kMinLines
+            : lines;
+    for (int64_t first = 0; first < lines; first += each) {
+      const int64_t count = std::min(each, lines - first);
+      for (int64_t j = 0; j < y.cols; ++j) {
+        if (by_rows) {
+          AddProduct(alpha, a.Rows(first, count), x.Cols(j, 1), y.Part(first, j, count, 1));
+        } else {
+          AddProduct(alpha, a.Cols(first, count), x.Part(first, j, count, 1), y.Cols(j, 1));
+        }
+      }
     }
   }
 
@@ -143,8 +153,8 @@ class Multiplier {
       const int64_t col = chunk * kColumnsPackedAtOnce;
       const int64_t cols = std::min(kColumnsPackedAtOnce, band.cols - col);
       PackRightSlivers(b_.Part(band.done, band.col + col, band.depth, cols),
-                       std::imag(alpha_) != 0 ? alpha_ : T(1), band.packed + col * band.step(),
-                       width_ * band.step());
+                       std::imag(alpha_) != 0 ? alpha_ : T(1), width_,
+                       band.packed + col * band.step(), width_ * band.step());
     };
     return Share(team, CeilDiv(band.cols, kColumnsPackedAtOnce),
                  kMoveWork * band.cols * band.step(), pack);
@@ -182,7 +192,7 @@ class Multiplier {
     Arena arena;
     const int64_t step = kernels_.height * band.step();
     Real* const left = arena.Take<Real>(CeilDiv(end - row, height_) * step);
-    PackLeftSlivers(a_.Part(row, band.done, end - row, band.depth), left, step);
+    PackLeftSlivers(a_.Part(row, band.done, end - row, band.depth), kernels_.height, left, step);
     MultiplySlivers(band, {left, step, kernels_.height}, row, end);
   }
 
@@ -236,27 +246,37 @@ class Multiplier {
 
 }  // namespace
 
+int64_t BlockBytes() {
+  static const int64_t kBytes =
+      std::clamp(sysconf(_SC_LEVEL2_CACHE_SIZE), 256L << 10, 2L << 20) / 2;
+  return kBytes;
+}
+
 absl::Status Multiply(const Product& product, scheduler::Team* team) {
   if (product.c.empty()) return absl::OkStatus();
   if (product.c.by_rows()) return Multiply(product.Transposed(), team);
+  if (IsRough(product)) return MultiplyRough(KernelFor(product.rounding), product, team);
   if (IsFlat(product)) return MultiplyFlat(product, team);
   return WithType(product.c.type, [&]<typename T>(T) { return Multiplier<T>(product).Run(team); });
 }
 
-int64_t PackedElements(ElementType type, int64_t rows, int64_t cols) {
+int64_t PackedElements(ElementType type, int64_t rows, int64_t cols, Rounding rounding) {
+  if (rounding != Rounding::kExact)
+    return RoughPackedElements(KernelFor(rounding), type, rows, cols);
   return WithType(type, [&]<typename T>(T) {
     return RoundUp(kParts<T> * rows, Microkernels<RealOf<T>>::Get().height) * cols;
   });
 }
 
-absl::Status PackLeft(const Block& a, std::byte* to, scheduler::Team* team) {
+absl::Status PackLeft(const Block& a, std::byte* to, scheduler::Team* team, Rounding rounding) {
+  if (rounding != Rounding::kExact) return PackRough(KernelFor(rounding), a, to, team);
   return WithType(a.type, [&]<typename T>(T) {
     constexpr int64_t kSlivers = 8;
     const int64_t height = Microkernels<RealOf<T>>::Get().height;
     const int64_t rows = kSlivers * height / kParts<T>, step = height * kParts<T> * a.cols;
     return Share(team, CeilDiv(a.rows, rows), kMoveWork * a.rows * a.cols, [&](int64_t chunk) {
       PackLeftSlivers(Strided<T>::Of(a.Rows(chunk * rows, std::min(rows, a.rows - chunk * rows))),
-                      reinterpret_cast<RealOf<T>*>(to) + chunk * kSlivers * step, step);
+                      height, reinterpret_cast<RealOf<T>*>(to) + chunk * kSlivers * step, step);
     });
   });
 }

@@ -12,7 +12,7 @@ namespace {
 
 constexpr int64_t kMaxInRegisters = 512;  // The packed triangle stays in the second-level cache.
 constexpr int64_t kMaxPlain = 16;
-constexpr int64_t kMinInRegisters = 4;  // Right-hand sides.
+constexpr int64_t kMinInRegisters = 5;  // Right-hand sides.
 
 bool FitsRegisters(const Triangular& t, const Block& b) {
   return t.inverse && IsReal(b.type) && b.cols >= kMinInRegisters;

@@ -139,7 +139,7 @@ const std::vector<Tunable>& Tunables() {
 
 absl::Status MultiplyByWinner(const Launch& launch, const Product& product) {
   const Block& c = product.c;
-  if (launch.tuner != nullptr && IsReal(c.type) && product.shape == kWhole &&
+  if (launch.tuner != nullptr && !IsRough(product) && IsReal(c.type) && product.shape == kWhole &&
       product.alpha != 0.0 && std::min({c.rows, c.cols, product.a.cols}) >= kLarge) {
     const bool is_f64 = c.type == ElementType::kF64;
     const int index = (product.packed.data != nullptr ? 2 : 0) + (is_f64 ? 1 : 0);

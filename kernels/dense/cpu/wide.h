@@ -33,6 +33,10 @@ struct Wide {
   static T MulAdd(T s, T x, T y) { return Mul(s, x) + y; }
   static T NegMulAdd(T s, T x, T y) { return y - Mul(s, x); }
   static T ConjMulAdd(T s, T x, T y) { return Mul(Conj(s), x) + y; }
+  static T ScaleAdd(RealOf<T> s, T x, T y) { return s * x + y; }
+  static T Conjugate(T x) { return Conj(x); }
+  static T SumOfParts(T x) { return As<T>({1, 1}) * (std::real(x) + std::imag(x)); }
+  static T Magnitudes(T x) { return As<T>({std::abs(std::real(x)), std::abs(std::imag(x))}); }
 
   struct Dot {
     void Add(T x, T y) { sum += Mul(Conj(x), y); }
@@ -66,6 +70,16 @@ struct Wide {
     return hn::Xor(hn::Reverse2(Tag(), x), hn::OddEven(Zero(), Set(-0.0)));
   }
 
+  static HWY_INLINE Vector Conjugate(Vector x) {
+    return kIsComplex ? hn::Xor(x, hn::OddEven(Set(-0.0), Zero())) : x;
+  }
+  // Re x + Im x in both parts, and each part's magnitude in its place.
+  static HWY_INLINE Vector SumOfParts(Vector x) {
+    return kIsComplex ? hn::Add(x, hn::Reverse2(Tag(), x)) : x;
+  }
+  static HWY_INLINE Vector Magnitudes(Vector x) { return hn::Abs(x); }
+
+  static HWY_INLINE Vector ScaleAdd(Real s, Vector x, Vector y) { return hn::MulAdd(Set(s), x, y); }
   // y + s x, y - s x and y + conj(s) x, for a scalar s.
   static HWY_INLINE Vector MulAdd(T s, Vector x, Vector y) {
     if (kIsComplex) y = hn::MulAdd(Set(std::imag(s)), TimesI(x), y);

@@ -98,7 +98,7 @@ class DevicePrimitives final : public Primitives {
   }
 
   void Multiply(const Product& product) override {
-    const auto& [alpha, a, b, beta, c, shape, packed] = product;
+    const auto& [alpha, a, b, beta, c, shape, packed, rounding] = product;
     const int64_t depth = alpha == 0.0 ? 0 : a.cols;
     if (c.empty() || (depth == 0 && beta == 1.0)) return;
     const Product by_columns = c.by_rows() ? product.Transposed() : product;
@@ -178,7 +178,7 @@ class DevicePrimitives final : public Primitives {
   }
 
   void MultiplyByKernel(const Product& product, int64_t depth) {
-    const auto& [alpha, a, b, beta, c, shape, packed] = product;
+    const auto& [alpha, a, b, beta, c, shape, packed, rounding] = product;
     const bool has_few = shape == kWhole && c.cols <= kFewColumns;
     const int64_t groups = has_few ? CeilDiv(c.rows, kLanes) * c.cols
                                    : CeilDiv(c.rows, kGemmBlock) * CeilDiv(c.cols, kGemmBlock);
@@ -193,7 +193,7 @@ class DevicePrimitives final : public Primitives {
 
   // As a batch of products, which are then added in order. False if there is no room for them.
   bool MultiplyInParts(const Product& product, int64_t parts) {
-    const auto& [alpha, a, b, beta, c, shape, packed] = product;
+    const auto& [alpha, a, b, beta, c, shape, packed, rounding] = product;
     const absl::StatusOr<Block> sums = launcher_.NewBlock(c.type, c.rows, c.cols, parts);
     if (!sums.ok()) return false;
     const int64_t each = a.cols / parts;

@@ -22,6 +22,15 @@ struct Packed {
   int64_t first_row = 0;  // The operand's, among the rows that were packed.
 };
 
+// How far a product in f32 or cf32 may stray for the sake of speed. The rough kinds suit only
+// factors whose solutions are refined and checked: they may err in any element by a part of the
+// largest nearby, and may spread a NaN. They take a real α, and β = 1.
+enum class Rounding : uint8_t {
+  kExact,     // Each sum of products is rounded as BLAS would round it.
+  kNormwise,  // About the digits of f32.
+  kCoarse,    // The operands may first be rounded to bf16.
+};
+
 // c = α a b + β c, within `shape`. With α = 0, a and b are not read, and with β = 0, c is not.
 struct Product {
   Complex alpha;
@@ -31,12 +40,14 @@ struct Product {
   Block c;
   Shape shape = kWhole;
   Packed packed;
+  Rounding rounding = Rounding::kExact;
 
   // cᵀ = α bᵀ aᵀ + β cᵀ
   Product Transposed() const {
     const Shape other = shape == kLowerPart ? kUpperPart : kLowerPart;
     return {alpha, b.Transposed(), a.Transposed(),
-            beta,  c.Transposed(), shape == kWhole ? kWhole : other};
+            beta,  c.Transposed(), shape == kWhole ? kWhole : other,
+            {},    rounding};
   }
 };
 

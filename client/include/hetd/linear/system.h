@@ -19,8 +19,8 @@
 
 namespace hetd::linear {
 
-inline const std::vector<std::string> kMethods = {"lu",    "lu-nopivot", "cholesky", "qr",
-                                                  "mixed", "cg",         "bicgstab"};
+inline const std::vector<std::string> kMethods = {"auto", "lu",    "lu-nopivot", "cholesky",
+                                                  "qr",   "mixed", "cg",         "bicgstab"};
 // Those whose factors can be kept.
 inline const std::vector<std::string> kKeptMethods = {"lu", "lu-nopivot", "cholesky", "qr"};
 // In place of A, before the name of a kept factorisation.
@@ -35,7 +35,8 @@ struct Options {
   std::string a;
   std::string b{};       // A file with a right-hand side in each column. Empty gives A's row sums.
   std::string output{};  // A .npy or .mtx file for X.
-  std::string method = "lu";
+  // By default "auto", or "lu" with a `tile`, a `dot` or `keep_as`.
+  std::string method{};
   std::string precision{};  // "f32", or by default "f64".
   int64_t seed = 0;         // For a generator.
   // These two are for factorisations.

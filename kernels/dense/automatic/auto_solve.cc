@@ -1,0 +1,312 @@
+// Tries the methods from the fastest down, until one gives the backward error of the matrix's type:
+// Cholesky and then LU in single precision, and the same two in its own. The last always answers.
+//
+// A residual alone cannot show that a matrix is regular, since b may lie in a singular one's range.
+// So factors in single precision must also solve for a random vector, and whatever is singular or
+// nearly so reaches the last method, whose errors and condition estimate are those of a plain LU.
+#include <algorithm>
+#include <cmath>
+#include <optional>
+#include <random>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_format.h"
+#include "base/status_macros.h"
+#include "kernels/dense/automatic/factors.h"
+#include "kernels/dense/automatic/refinement.h"
+#include "kernels/dense/cpu/rough_product.h"
+#include "kernels/dense/cpu/share.h"
+#include "kernels/dense/cpu/vectors.h"
+#include "kernels/dense/host_block.h"
+#include "kernels/dense/sweep.h"
+#include "kernels/prepared/in_one_step.h"
+
+namespace hetd::dense {
+namespace {
+
+using scheduler::Access;
+using scheduler::Group;
+using scheduler::Operand;
+using scheduler::Scalar;
+using scheduler::Team;
+
+// The orders from which single precision, rough products and bf16 repay their refinement.
+constexpr int64_t kSingleFrom = 700, kRoughFrom = 1200, kCoarseFrom = 3000;
+// Up to this order, the tasks of a solve for a few vectors are shorter than the waits between them.
+constexpr int64_t kShortSolves = 1200;
+// A singular matrix leaves so small a residual for a random vector about this seldom.
+constexpr double kProbeResidual = 1e-5;
+constexpr double kEstimateResidual = 1e-4;
+
+enum class Verdict : uint8_t { kSolved, kIndefinite, kIllConditioned, kLikelySingular };
+
+// What the pivots of a Cholesky factorisation in f32 say of one in f64, if its own do not serve.
+// That would take half of an LU's time, which is lost if it fails too.
+Verdict JudgeCholesky(const Factors& factors, int64_t n) {
+  constexpr double kSmall = 0x1p-8,
+                   kModerate = 0x1p-4;  // Of the factor's diagonal, over its first.
+  constexpr int64_t kSuddenly = 8;
+  const std::vector<double>& pivots = factors.pivots();
+  if (pivots.empty() || factors.bad_pivot().value_or(0) < -kSmall * pivots[0] * pivots[0])
+    return Verdict::kIndefinite;
+  const int64_t reached = std::ssize(pivots);
+  if (reached <= n / 5) return Verdict::kIllConditioned;  // Little has been spent.
+  const auto first_below = [&](double size) {
+    return std::ranges::find_if(pivots, [&](double pivot) { return pivot < size * pivots[0]; }) -
+           pivots.begin();
+  };
+  // Pivots that go on falling so fast pass f64's roundoff before the end. A sudden fall is a rank.
+  const bool is_sudden = (first_below(kSmall) < n || factors.bad_pivot()) &&
+                         first_below(kSmall) - first_below(kModerate) < kSuddenly;
+  return reached < n / 2 || is_sudden ? Verdict::kLikelySingular : Verdict::kIllConditioned;
+}
+
+bool AllAreFinite(const Block& x) {
+  return cpu::WithType(x.type, [&]<typename T>(T) {
+    const auto all = cpu::Strided<T>::Of(x);
+    for (int64_t j = 0; j < all.cols; ++j) {
+      for (int64_t i = 0; i < all.rows; ++i) {
+        if (!std::isfinite(std::real(all(i, j))) || !std::isfinite(std::imag(all(i, j))))
+          return false;
+      }
+    }
+    return true;
+  });
+}
+
+// The same every time, with elements of about 1 once the rows are scaled.
+void FillProbe(const Block& column, const std::vector<double>& row_scales) {
+  std::minstd_rand random;  // NOLINT: it is meant to be predictable.
+  std::uniform_real_distribution<double> uniform(-1, 1);
+  cpu::WithType(column.type, [&]<typename T>(T) {
+    for (int64_t i = 0; i < column.rows; ++i) {
+      cpu::Strided<T>::Of(column)(i) = uniform(random) / (row_scales.empty() ? 1 : row_scales[i]);
+    }
+  });
+}
+
+class AutoSolver {
+ public:
+  AutoSolver(const TiledAutoSolveArgs& args, Workspace* room)
+      : a_(args.a),
+        b_(args.b),
+        tile_(args.tile),
+        n_(args.a.rows()),
+        room_(room),
+        machine_(room->machine()) {}
+
+  bool is_small() const { return n_ <= kSmallOrder && tile_ == 0 && machine_.cores > 0; }
+  std::vector<Operand> operands() const { return {{a_, Access::kRead}, {b_, Access::kReadWrite}}; }
+
+  TaskStream Run() {
+    std::optional<Tile> single;
+    if (NeedsF64(a_.type()) && n_ >= kSingleFrom && b_.cols() <= 8 + n_ / 128) {
+      const ElementType type = IsComplex(a_.type()) ? ElementType::kComplexF32 : ElementType::kF32;
+      single = room_->New("single-precision factors", type, n_, n_);
+    }
+    co_yield Group(Inspect(single));
+    if (single) {
+      if (may_be_definite()) co_yield Group(TrySingle(*single, /*is_cholesky=*/true));
+      if (is_open() && (!survey_.may_be_definite || verdict_ == Verdict::kIndefinite))
+        co_yield Group(TrySingle(*single, /*is_cholesky=*/false));
+      room_->Release(*single);
+    }
+    if (!is_open()) co_return;
+    const Tile copy = room_->New("factors", a_.type(), n_, n_);
+    if (may_be_definite()) co_yield Group(TryOwn(copy, /*is_cholesky=*/true));
+    if (is_open()) co_yield Group(TryOwn(copy, /*is_cholesky=*/false));
+  }
+
+  void Announce() const {
+    machine_.Announce("plan.tile", Scalar::Integer(edge_));
+    machine_.Announce("rcond", Scalar::Real(estimate_.rcond()));
+    machine_.Announce("residual", Scalar::Real(accuracy_.residual));
+    machine_.Announce("backward_error", Scalar::Real(accuracy_.backward_error));
+    machine_.Announce("solver.refinements", Scalar::Integer(steps_));
+    machine_.Announce("solver.fell_back", Scalar::Integer(attempts_ > 1 ? 1 : 0));
+    machine_.Announce("solver.cholesky", Scalar::Integer(is_cholesky_ ? 1 : 0));
+    machine_.Announce("solver.factor_bits", Scalar::Integer(bits_));
+  }
+
+ private:
+  bool is_open() const { return room_->ok() && verdict_ != Verdict::kSolved; }
+  bool may_be_definite() const {
+    return is_open() && survey_.may_be_definite && verdict_ == Verdict::kIllConditioned &&
+           !has_tried_lu_;
+  }
+  // a as it lies in memory.
+  Block stored() const { return OnHostAt({a_.buffer, a_.rect}); }
+
+  TaskStream Step(std::vector<Operand> operands, const std::optional<Tile>& written,
+                  Workspace::Work work) {
+    if (written) operands.push_back({*written, Access::kWrite});
+    return room_->Run(std::move(operands), std::move(work));
+  }
+
+  TaskStream Inspect(std::optional<Tile> single) {
+    return Step(operands(), single, [this, single](Team& team) {
+      const Block low = single ? OnHostAt(*single) : Block();
+      HETD_ASSIGN_OR_RETURN(survey_,
+                            Survey::Of(stored(), a_.transposed, single ? &low : nullptr, team));
+      return AllAreFinite(OnHostAt(b_)) ? absl::OkStatus()
+                                        : absl::InvalidArgumentError("b holds NaN or infinity");
+    });
+  }
+
+  Rounding RoundingFor(const Factors& factors) const {
+    if (n_ < kRoughFrom) return Rounding::kExact;
+    const bool pays = !IsOnCores(factors.machine()) || cpu::HasFastBf16();
+    return survey_.is_dominant && n_ >= kCoarseFrom && pays ? Rounding::kCoarse
+                                                            : Rounding::kNormwise;
+  }
+
+  // The copy keeps a's layout, which spares a transposition.
+  TaskStream TrySingle(Tile single, bool is_cholesky) {
+    std::optional<Scales> scales;
+    const Workspace::Work equilibrate = [&](Team& team) {
+      HETD_ASSIGN_OR_RETURN(scales, survey_.Equilibrate(stored(), is_cholesky, attempts_ == 0,
+                                                        OnHostAt(single), team));
+      return absl::OkStatus();
+    };
+    const std::vector<Operand> both = {{a_, Access::kRead}, {single, Access::kReadWrite}};
+    co_yield Group(room_->Run(both, equilibrate));
+    if (!scales) co_return;
+    ++attempts_;
+    has_tried_lu_ = !is_cholesky;
+    Factors factors(single, {is_cholesky, a_.transposed, a_.conjugated, *std::move(scales)}, tile_,
+                    room_);
+    const Rounding rounding = RoundingFor(factors);
+    bits_ = rounding == Rounding::kCoarse ? 16 : 32;
+    co_yield Group(factors.Factor(rounding, /*is_attempt=*/true));
+    if (!factors.bad_pivot()) co_yield Group(SolveWith(&factors, /*is_single=*/true));
+    if (is_open() && is_cholesky) verdict_ = JudgeCholesky(factors, n_);
+  }
+
+  TaskStream TryOwn(Tile copy, bool is_cholesky) {
+    const Workspace::Work duplicate = [&](Team& team) {
+      constexpr int64_t kColumns = 64;
+      return cpu::Share(&team, CeilDiv(n_, kColumns), cpu::kMoveWork * n_ * n_, [&](int64_t chunk) {
+        const int64_t col = chunk * kColumns, cols = std::min(kColumns, n_ - col);
+        const int64_t top = is_cholesky ? col : 0;
+        cpu::Convert(OnHostAt(a_).Part(top, col, n_ - top, cols),
+                     OnHostAt(copy).Part(top, col, n_ - top, cols));
+      });
+    };
+    const std::vector<Operand> both = {{a_, Access::kRead}, {copy, Access::kWrite}};
+    co_yield Group(room_->Run(both, duplicate));
+    if (!room_->ok()) co_return;
+    ++attempts_;
+    bits_ = NeedsF64(a_.type()) ? 64 : 32;
+    Factors factors(copy, {is_cholesky}, tile_, room_);
+    co_yield Group(factors.Factor(Rounding::kExact, /*is_attempt=*/is_cholesky));
+    if (!factors.bad_pivot()) co_yield Group(SolveWith(&factors, /*is_single=*/false));
+  }
+
+  TaskStream SolveWith(Factors* factors, bool is_single) {
+    edge_ = factors->edge();
+    is_cholesky_ = factors->is_cholesky();
+    TaskStream stream = EstimateAndRefine(factors, is_single);
+    if (is_small() || n_ > kShortSolves || !IsOnCores(factors->machine())) return stream;
+    std::vector<Operand> all = operands();
+    for (const Operand& operand : factors->operands()) all.push_back(operand);
+    return InOneStep(std::move(stream), std::move(all), room_);
+  }
+
+  // Factors in single precision give only a rough estimate, so the vector that gave it is refined
+  // too.
+  TaskStream EstimateAndRefine(Factors* factors, bool is_single) {
+    const Operator inverse = [factors](const Tile& x, bool adjoint) {
+      return factors->Solve(x, adjoint);
+    };
+    co_yield Group(EstimateCondition(inverse, a_, survey_.norm_1, &estimate_));
+    if (is_single && !std::isfinite(estimate_.growth)) co_return;
+    if (!is_single && factors->is_cholesky() && MayBeSingular(*factors)) co_return;
+
+    const int64_t count = b_.cols();
+    const Tile x = room_->New("solutions", b_.type(), n_, count + (is_single ? 2 : 0));
+    if (!room_->ok()) co_return;
+    // A step costs about 80 / n of an LU in f64. Patience may lose a twentieth of that, and hope
+    // half.
+    const Refinement::Budget budget{2 + n_ / 3000, is_single ? 8 + n_ / 200 : 6};
+    Refinement refinement{
+        a_, survey_.norm_infinity, inverse, x, std::vector<Goal>(count), budget, is_single};
+    if (is_single) {
+      refinement.goals.push_back({kProbeResidual, &factors->row_scales()});
+      refinement.goals.push_back({kEstimateResidual, &factors->row_scales()});
+      co_yield Group(SetStart(estimate_.start, estimate_.scale(), x.Cols(count + 1, 1)));
+    }
+    const std::vector<Operand> both = {{b_, Access::kReadWrite}, {x, Access::kReadWrite}};
+    const Workspace::Work load = [&](Team&) {
+      cpu::Convert(OnHostAt(b_), OnHostAt(x).Cols(0, count));
+      if (is_single) FillProbe(OnHostAt(x).Cols(count, 1), factors->row_scales());
+      return absl::OkStatus();
+    };
+    const Workspace::Work keep = [&](Team&) { return Keep(refinement); };
+    co_yield Group(room_->Run(both, load));
+    co_yield Group(Refine(&refinement, room_));
+    if (!is_single || refinement.has_met_goals) co_yield Group(room_->Run(both, keep));
+    room_->Release(x);
+  }
+
+  // Where LU might meet a zero pivot, or warn, it should have its say. Scaling hides no pivot's
+  // fall.
+  bool MayBeSingular(const Factors& factors) const {
+    const double roundoff = NeedsF64(a_.type()) ? 0x1p-53 : 0x1p-24;
+    const auto [least, most] = std::ranges::minmax(factors.pivots());
+    return estimate_.rcond() < 4 * roundoff || least * least < 4 * roundoff * most * most;
+  }
+
+  absl::Status Keep(const Refinement& refinement) {
+    const Block all = OnHostAt(refinement.x), x = all.Cols(0, b_.cols());
+    if (!AllAreFinite(x)) {
+      return absl::FailedPreconditionError(
+          absl::StrFormat("the solution is not finite: it overflowed %s (rcond %.3g)",
+                          NameOf(x.type), estimate_.rcond()));
+    }
+    cpu::Convert(x, OnHostAt(b_));
+    if (refinement.is_attempt) {
+      const Block growth{.type = ElementType::kF64,
+                         .rows = 1,
+                         .cols = 1,
+                         .host = reinterpret_cast<std::byte*>(&estimate_.growth)};
+      cpu::MeasureColumns(kSumOfModuli, all.Cols(all.cols - 1, 1), growth);
+    }
+    accuracy_ = refinement.accuracy;
+    steps_ = refinement.steps;
+    verdict_ = Verdict::kSolved;
+    return absl::OkStatus();
+  }
+
+  const Tile a_, b_;
+  const int64_t tile_, n_;
+  Workspace* const room_;
+  const Machine& machine_;
+  Survey survey_;
+  Verdict verdict_ = Verdict::kIllConditioned;
+  int attempts_ = 0;
+  bool has_tried_lu_ = false;
+
+  // Of the latest attempt.
+  bool is_cholesky_ = false;
+  int64_t bits_ = 0, edge_ = 0, steps_ = 0;
+  ConditionEstimate estimate_;
+  Accuracy accuracy_;
+};
+
+}  // namespace
+
+TaskStream Expand(TiledAutoSolveArgs args, Machine machine) {
+  Workspace room(machine);
+  AutoSolver solver(args, &room);
+  TaskStream stream = solver.Run();
+  if (solver.is_small()) stream = InOneStep(std::move(stream), solver.operands(), &room);
+  co_yield Group(std::move(stream));
+  if (room.ok()) {
+    solver.Announce();
+  } else {
+    co_yield room.Fail(args.b);
+  }
+}
+
+}  // namespace hetd::dense
