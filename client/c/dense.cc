@@ -10,14 +10,14 @@ namespace hetd::c {
 namespace {
 
 absl::StatusOr<SolveOptions> ToSolveOptions(const hetd_solve_options* given) {
-  constexpr SolveMethod kMethods[] = {SolveMethod::kLu, SolveMethod::kLuNoPivot,
+  constexpr SolveMethod kMethods[] = {SolveMethod::kLu,       SolveMethod::kLuNoPivot,
                                       SolveMethod::kCholesky, SolveMethod::kQr,
-                                      SolveMethod::kMixed};
+                                      SolveMethod::kMixed,    SolveMethod::kAuto};
   SolveOptions options;
   if (given == nullptr) return options;
   if (given->method < 0 || given->method > std::ssize(kMethods)) {
     return IsNoChoice("the method", given->method,
-                      "HETD_LU, HETD_LU_NOPIVOT, HETD_CHOLESKY, HETD_QR or HETD_MIXED");
+                      "HETD_LU, HETD_LU_NOPIVOT, HETD_CHOLESKY, HETD_QR, HETD_MIXED or HETD_AUTO");
   }
   if (given->method != 0) options.method = kMethods[given->method - HETD_LU];
   options.tile = given->tile;

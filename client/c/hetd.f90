@@ -34,6 +34,7 @@ module hetd
     HETD_READ = 1, HETD_OVERWRITE = 2, HETD_WRITE = 3, &
     HETD_SUM = 1, HETD_MIN = 2, HETD_MAX = 3, &
     HETD_LU = 1, HETD_LU_NOPIVOT = 2, HETD_CHOLESKY = 3, HETD_QR = 4, HETD_MIXED = 5, &
+    HETD_AUTO = 6, &
     HETD_CG = 1, HETD_BICGSTAB = 2, &
     HETD_NO_PRECONDITIONER = 1, HETD_JACOBI = 2
   integer, parameter :: HETD_BELOW = 1, HETD_ABOVE = 2

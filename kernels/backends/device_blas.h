@@ -46,7 +46,7 @@ class Workspace {
 class DeviceBlas {
  public:
   using Complex = std::complex<double>;
-  enum class Routine { kSyrk, kTrsm, kGetrf, kPotrf, kGeqrf, kOrmqr };
+  enum class Routine { kGemmInTf32, kSyrk, kTrsm, kGetrf, kPotrf, kGeqrf, kOrmqr };
 
   // Whether it is worth preparing a call that writes these matrices. It may still be declined.
   virtual bool TakesGemm(const Matrices& c, int64_t depth) = 0;
@@ -56,6 +56,12 @@ class DeviceBlas {
   // read.
   virtual absl::Status Gemm(Complex alpha, const Matrices& a, const Matrices& b, Complex beta,
                             const Matrices& c) = 0;
+
+  // The same on tensor cores, which keep 11 bits of each f32 operand. Only if it Takes that.
+  virtual absl::Status GemmInTf32(Complex /*alpha*/, const Matrices& /*a*/, const Matrices& /*b*/,
+                                  Complex /*beta*/, const Matrices& /*c*/) {
+    return Lacks();
+  }
 
   // c = alpha a aᵀ + beta c in one triangle, for an a that is not conjugated. If `hermitian`, it is
   // a aᴴ: alpha and beta are real, a is conjugated if and only if it is transposed, and c's

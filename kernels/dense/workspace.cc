@@ -1,30 +1,65 @@
 #include "kernels/dense/workspace.h"
 
+#include <new>
 #include <utility>
 
 #include "base/status_macros.h"
+#include "kernels/dense/cpu/arena.h"
 #include "kernels/prepared/handle.h"
 
 namespace hetd::dense {
+namespace {
 
-absl::StatusOr<Tile> Workspace::TryNew(std::string name, ElementType type, int64_t rows,
-                                       int64_t cols) {
-  // An odd number of cache lines in a column spreads a row's elements over the cache's sets.
+using scheduler::Buffer;
+
+// An odd number of cache lines in a column spreads a row's elements over the cache's sets.
+int64_t StrideFor(ElementType type, int64_t rows, int64_t cols) {
   const int64_t line = 64 / SizeOf(type);
-  const int64_t stride = cols > 1 && rows > 16 * line ? (CeilDiv(rows, line) | 1) * line : rows;
-  HETD_ASSIGN_OR_RETURN(auto buffer,
-                        prepared::Allocate(machine().lease, std::move(name), type, stride, cols));
-  return Tile::Of(*buffers_.emplace_back(std::move(buffer))).Rows(0, rows);
+  return cols > 1 && rows > 4 * line ? (CeilDiv(rows, line) | 1) * line : rows;
+}
+
+absl::StatusOr<std::shared_ptr<Buffer>> AllocateUncleared(const scheduler::Lease* lease,
+                                                          std::string name,
+                                                          const Buffer::Shape& shape) {
+  constexpr int64_t kLarge = 1 << 20;
+  const int64_t bytes = shape.stride * shape.cols * SizeOf(shape.type);
+  struct Pages {
+    std::shared_ptr<void> charge;
+    std::shared_ptr<std::byte> data;
+  };
+  const auto pages = std::make_shared<Pages>();
+  if (lease != nullptr && bytes >= kLarge) {
+    HETD_ASSIGN_OR_RETURN(pages->charge, lease->ChargeMemory(bytes));
+  }
+  constexpr std::align_val_t kLine{64};
+  pages->data = bytes >= kLarge ? cpu::AllocateHuge(bytes)
+                                : std::shared_ptr<std::byte>(
+                                      static_cast<std::byte*>(::operator new(bytes, kLine)),
+                                      [](std::byte* data) { ::operator delete(data, kLine); });
+  return Buffer::Over(std::move(name), shape, {pages, pages->data.get()}, Buffer::Kind::kScratch);
+}
+
+}  // namespace
+
+Tile Workspace::Hold(absl::StatusOr<std::shared_ptr<Buffer>> buffer, ElementType type, int64_t rows,
+                     int64_t cols) {
+  Update(buffer.status());
+  buffers_.push_back(buffer.ok() ? *std::move(buffer) : Buffer::Scratch("refused", type, 1, 1));
+  return {buffers_.back().get(), {0, 0, rows, cols}};
 }
 
 Tile Workspace::New(std::string name, ElementType type, int64_t rows, int64_t cols) {
-  if (ok()) {
-    const absl::StatusOr<Tile> tile = TryNew(name, type, rows, cols);
-    if (tile.ok()) return *tile;
-    Update(tile.status());
-  }
-  return {buffers_.emplace_back(scheduler::Buffer::Scratch(std::move(name), type, 1, 1)).get(),
-          {0, 0, rows, cols}};
+  if (!ok()) return Hold(status(), type, rows, cols);
+  return Hold(
+      prepared::Allocate(machine().lease, std::move(name), type, StrideFor(type, rows, cols), cols),
+      type, rows, cols);
+}
+
+Tile Workspace::NewUncleared(std::string name, ElementType type, int64_t rows, int64_t cols) {
+  if (!ok()) return Hold(status(), type, rows, cols);
+  const int64_t stride = StrideFor(type, rows, cols);
+  return Hold(AllocateUncleared(machine().lease, std::move(name), {type, stride, cols, stride}),
+              type, rows, cols);
 }
 
 void Workspace::Release(const Tile& tile) {

@@ -19,12 +19,15 @@ class Workspace : public prepared::HostSteps {
   // failure the tile has its shape and no memory, and may be given only to a step, which is
   // skipped.
   Tile New(std::string name, ElementType type, int64_t rows, int64_t cols);
-  // The same, but a refusal is only returned.
-  absl::StatusOr<Tile> TryNew(std::string name, ElementType type, int64_t rows, int64_t cols);
+  // The same with undefined contents, in pages that an earlier algorithm may have left.
+  Tile NewUncleared(std::string name, ElementType type, int64_t rows, int64_t cols);
   // Its memory goes back once its tasks have ended.
   void Release(const Tile& tile);
 
  private:
+  Tile Hold(absl::StatusOr<std::shared_ptr<scheduler::Buffer>> buffer, ElementType type,
+            int64_t rows, int64_t cols);
+
   std::vector<std::shared_ptr<scheduler::Buffer>> buffers_;
 };
 

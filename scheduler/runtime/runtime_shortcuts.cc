@@ -11,8 +11,6 @@ namespace {
 
 // A longer task may be better off on an accelerator, which only the dispatcher can tell.
 constexpr double kLongestBesideAccelerators = 50e-6;
-// The cost model is not worth its time for a shorter one.
-constexpr double kShortestLesson = 1e-3;
 
 }  // namespace
 

@@ -14,6 +14,9 @@
 
 namespace hetd::scheduler {
 
+// In seconds. The cost model is not worth its time for a shorter shortcut.
+inline constexpr double kShortestLesson = 1e-3;
+
 // How long a task that is repeated would take one core, from its latest times. Thread-safe.
 class Forecast {
  public:

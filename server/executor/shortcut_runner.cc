@@ -9,8 +9,6 @@ namespace {
 
 // What it costs a client to give its core to a worker and to get it back.
 constexpr double kLendingSeconds = 5e-6;
-// In seconds. The cost model learns nothing from a shorter shortcut.
-constexpr double kShortestWorthSaving = 1e-3;
 
 bool AsksForMore(const v1::Submit& options) {
   return !options.wait() || options.record_dot() || options.record_trace() || options.explain() ||
@@ -58,7 +56,7 @@ void ShortcutRunner::Take(uint64_t sequence, std::shared_ptr<KeptGraph> graph, V
   if (!run.is_adopted.load() && shortcut.status.ok()) {
     running_.store(nullptr, std::memory_order_relaxed);
     context_.runtime.Count(shortcut);
-    if (shortcut.seconds >= kShortestWorthSaving)
+    if (shortcut.seconds >= scheduler::kShortestLesson)
       context_.models.SaveIfDue(context_.runtime.model());
     before_answer();
     Answer(run);

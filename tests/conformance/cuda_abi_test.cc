@@ -46,6 +46,7 @@ TEST(CudaAbiTest, LibrariesAreAsInTheHeaders) {
   HETD_EXPECT_SAME_CALL(HandleCalls::set_stream, cublasSetStream_v2)
   HETD_EXPECT_SAME_CALL(HandleCalls::set_stream, cusolverDnSetStream)
   HETD_EXPECT_SAME_CALL(HandleCalls::set_atomics, cublasSetAtomicsMode)
+  HETD_EXPECT_SAME_CALL(HandleCalls::set_math, cublasSetMathMode)
 #define HETD_CHECK(T, letter, herk_name, ormqr_name)                                            \
   HETD_EXPECT_SAME_CALL(BlasCalls<T>::gemv, cublas##letter##gemv_v2)                            \
   HETD_EXPECT_SAME_CALL(BlasCalls<T>::gemm, cublas##letter##gemm_v2)                            \
@@ -139,6 +140,8 @@ TEST(CudaAbiTest, ConstantsAreAsInTheHeaders) {
       {blas.blas_unsupported, CUBLAS_STATUS_NOT_SUPPORTED},
       {blas.solver_unsupported, CUSOLVER_STATUS_NOT_SUPPORTED},
       {0, CUBLAS_ATOMICS_NOT_ALLOWED},
+      {HandleCalls::kDefaultMath, CUBLAS_DEFAULT_MATH},
+      {HandleCalls::kTf32Math, CUBLAS_TF32_TENSOR_OP_MATH},
       {sizeof(Copy3d), sizeof(CUDA_MEMCPY3D)},
       {offsetof(Copy3d::End, type), offsetof(CUDA_MEMCPY3D, srcMemoryType)},
       {offsetof(Copy3d::End, address), offsetof(CUDA_MEMCPY3D, srcDevice)},

@@ -6,5 +6,6 @@ hetd_test(kernels_test
 hetd_test(gpu_dense_test SOURCES gpu_dense_test.cc
   LIBRARIES hetd_gpu_double_setup hetd_kernels hetd_test_runtime)
 
-hetd_test(methods_test SOURCES methods_fixture.cc spectra_test.cc
+hetd_test(methods_test
+  SOURCES auto_solve_test.cc methods_fixture.cc rough_product_test.cc spectra_test.cc
   LIBRARIES hetd_dense_cpu hetd_gpu_double_setup hetd_kernels hetd_test_runtime)

@@ -260,7 +260,14 @@ hetd_code hetd_run_progress(const hetd_run* run, hetd_run_report* report);
 
 typedef struct hetd_factorization hetd_factorization;
 
-enum { HETD_LU = 1, HETD_LU_NOPIVOT = 2, HETD_CHOLESKY = 3, HETD_QR = 4, HETD_MIXED = 5 };
+enum {
+  HETD_LU = 1,
+  HETD_LU_NOPIVOT = 2,
+  HETD_CHOLESKY = 3,
+  HETD_QR = 4,
+  HETD_MIXED = 5,
+  HETD_AUTO = 6
+};
 
 typedef struct hetd_solve_options {
   const char* on;  // These two are as in hetd_run_options.
@@ -278,6 +285,7 @@ typedef struct hetd_solve_report {
 
 // `a` becomes its factors, and `b`, which has a right-hand side in each column, becomes x. For
 // HETD_QR, b has max(rows, cols) rows, and the right-hand sides and x each lie at its top.
+// HETD_AUTO is the fastest, and leaves no factors.
 hetd_code hetd_solve(const hetd_job* job, hetd_tile a, hetd_tile b,
                      const hetd_solve_options* options, hetd_solve_report* report);
 

@@ -146,6 +146,8 @@ bool Blas::TakesGemm(const Matrices& /*c*/, int64_t /*depth*/) { return HasBlas(
 bool Blas::Takes(Routine routine, const Matrices& written) {
   const bool in_turn = AreFew(written);
   switch (routine) {
+    case Routine::kGemmInTf32:
+      return has_fast_tf32_ && HasBlas() && libraries_.blas()->set_math != nullptr;
     case Routine::kSyrk:
       return written.count == 1 && HasBlas();
     case Routine::kTrsm:
@@ -190,6 +192,19 @@ absl::Status Blas::Gemm(Complex alpha, const Matrices& a, const Matrices& b, Com
                       AddressOf<T>(a), a.stride, AddressOf<T>(b), b.stride, &typed_beta.value,
                       AddressOf<T>(c), c.stride);
   });
+}
+
+// The mode is read when a routine is queued, so it can go back at once.
+absl::Status Blas::GemmInTf32(Complex alpha, const Matrices& a, const Matrices& b, Complex beta,
+                              const Matrices& c) {
+  HETD_RETURN_IF_ERROR(Ready(libraries_.blas(), blas_, stream_));
+  const auto set = [&](int mode) {
+    return Check(blas_, libraries_.blas()->set_math(blas_.value, mode), "set-up");
+  };
+  HETD_RETURN_IF_ERROR(set(HandleCalls::kTf32Math));
+  const absl::Status queued = Gemm(alpha, a, b, beta, c);
+  HETD_RETURN_IF_ERROR(set(HandleCalls::kDefaultMath));
+  return queued;
 }
 
 absl::Status Blas::Syrk(bool upper, bool hermitian, Complex alpha, const Matrices& a, Complex beta,

@@ -18,8 +18,8 @@ class Blas final : public backends::DeviceBlas {
   using Matrices = backends::Matrices;
   using Workspace = backends::Workspace;
 
-  Blas(Context& context, const MathLibraries& libraries, Stream& stream)
-      : context_(context), libraries_(libraries), stream_(stream) {}
+  Blas(Context& context, const MathLibraries& libraries, Stream& stream, bool has_fast_tf32)
+      : context_(context), libraries_(libraries), stream_(stream), has_fast_tf32_(has_fast_tf32) {}
   Blas(const Blas&) = delete;
   Blas& operator=(const Blas&) = delete;
   ~Blas();
@@ -29,6 +29,8 @@ class Blas final : public backends::DeviceBlas {
 
   absl::Status Gemm(Complex alpha, const Matrices& a, const Matrices& b, Complex beta,
                     const Matrices& c) override;
+  absl::Status GemmInTf32(Complex alpha, const Matrices& a, const Matrices& b, Complex beta,
+                          const Matrices& c) override;
   absl::Status Syrk(bool upper, bool hermitian, Complex alpha, const Matrices& a, Complex beta,
                     const Matrices& c) override;
   absl::Status Trsm(bool upper, bool unit, const Matrices& t, const Matrices& b,
@@ -73,6 +75,7 @@ class Blas final : public backends::DeviceBlas {
   Context& context_;
   const MathLibraries& libraries_;
   Stream& stream_;
+  const bool has_fast_tf32_;
   std::unique_ptr<Stream> background_;
   Handle blas_;
   Handle solver_;

@@ -58,6 +58,7 @@ absl::StatusOr<Library<Calls>> BindAll(Binder bind) {
   bind("Destroy" + bind.suffix, library.destroy);
   bind("SetStream" + bind.suffix, library.set_stream);
   bind.IfPresent("SetAtomicsMode", library.set_atomics);
+  bind.IfPresent("SetMathMode", library.set_math);
   BindCalls(bind, "S", library.f32);
   BindCalls(bind, "D", library.f64);
   BindCalls(bind, "C", library.cf32);

@@ -22,6 +22,9 @@ struct HandleCalls {
   int (*destroy)(LibraryHandle) = nullptr;
   int (*set_stream)(LibraryHandle, StreamHandle) = nullptr;
   int (*set_atomics)(LibraryHandle, int allowed) = nullptr;  // Only a BLAS has it.
+  int (*set_math)(LibraryHandle, int mode) = nullptr;        // Called only on cuBLAS.
+
+  static constexpr int kDefaultMath = 0, kTf32Math = 3;
 };
 
 // Enumerations, the arrays indexed by a flag: cuBLAS counts from 0, and hipBLAS as CBLAS does.

@@ -123,7 +123,9 @@ Code Describe(const cuda::Api& api, int device, Traits& traits) {
                                    {&uses_host_addresses, cuda::kUsesHostAddressesAttribute}}) {
     if (const Code code = api.cuDeviceGetAttribute(value, key, device)) return code;
   }
-  traits = {absl::StrCat("sm_", major, minor), uses_host_addresses != 0};
+  // The A100, the H100 and their successors. Other cards run TF32 at about twice the rate of f32.
+  const bool has_fast_tf32 = (major == 8 && minor == 0) || major == 9 || major == 10;
+  traits = {absl::StrCat("sm_", major, minor), uses_host_addresses != 0, has_fast_tf32};
   return kSuccess;
 }
 

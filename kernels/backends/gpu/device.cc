@@ -28,11 +28,11 @@ backends::Pool::Slabs SlabsOf(Context& context) {
 }  // namespace
 
 Device::Device(std::shared_ptr<Platform> platform, Context& context, scheduler::DeviceInfo info,
-               std::string target)
+               Traits traits)
     : platform_(std::move(platform)),
       context_(context),
       info_(std::move(info)),
-      target_(std::move(target)),
+      traits_(std::move(traits)),
       pool_(SlabsOf(context), info_.memory_bytes) {}
 
 absl::StatusOr<std::unique_ptr<scheduler::Memory>> Device::Allocate(int64_t bytes) {
@@ -80,13 +80,13 @@ absl::StatusOr<std::unique_ptr<scheduler::Queue>> Device::CreateQueue() {
     return absl::UnavailableError(made.status().message());
   HETD_ASSIGN_OR_RETURN(auto stream, std::move(made));
   return std::make_unique<Queue>(context_, platform_->pins, *platform_->vendor.libraries,
-                                 std::move(stream));
+                                 std::move(stream), traits_.has_fast_tf32);
 }
 
 absl::StatusOr<scheduler::Program*> Device::Load(absl::string_view key, absl::string_view source) {
   return programs_.Get(key, [&]() -> backends::ProgramTable::Built {
-    HETD_ASSIGN_OR_RETURN(std::string binary,
-                          platform_->vendor.compiler.Compile(source, target_, platform_->cache));
+    HETD_ASSIGN_OR_RETURN(std::string binary, platform_->vendor.compiler.Compile(
+                                                  source, traits_.target, platform_->cache));
     return Program::Load(context_, std::move(binary));
   });
 }

@@ -16,9 +16,9 @@ namespace hetd::gpu {
 
 class Device final : public scheduler::Device {
  public:
-  // `context` is one of the platform's, and `target` is what to compile for.
+  // `context` is one of the platform's.
   Device(std::shared_ptr<Platform> platform, Context& context, scheduler::DeviceInfo info,
-         std::string target);
+         Traits traits);
 
   const scheduler::DeviceInfo& info() const override { return info_; }
   absl::StatusOr<std::unique_ptr<scheduler::Memory>> Allocate(int64_t bytes) override;
@@ -45,7 +45,7 @@ class Device final : public scheduler::Device {
   const std::shared_ptr<Platform> platform_;
   Context& context_;
   scheduler::DeviceInfo info_;
-  const std::string target_;
+  const Traits traits_;
   backends::Pool pool_;
   backends::ProgramTable programs_;
 };

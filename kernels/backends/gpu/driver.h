@@ -95,6 +95,7 @@ struct Transfer {
 struct Traits {
   std::string target;  // For the compiler: "sm_90", or "gfx90a:sramecc+:xnack-".
   bool computes_in_place = false;
+  bool has_fast_tf32 = false;  // Three products in TF32 take well under the time of one in f32.
 };
 
 struct Driver {

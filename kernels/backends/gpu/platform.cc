@@ -46,7 +46,7 @@ absl::StatusOr<std::unique_ptr<Device>> Open(const std::shared_ptr<Platform>& pl
                                 .pci_address = absl::AsciiStrToLower(pci_address.data())};
   if (traits.computes_in_place) info.memory_modes.push_back(scheduler::MemoryMode::kInPlace);
   return std::make_unique<Device>(platform, platform->contexts.emplace_back(driver, device),
-                                  std::move(info), std::move(traits.target));
+                                  std::move(info), std::move(traits));
 }
 
 }  // namespace

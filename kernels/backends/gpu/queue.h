@@ -17,11 +17,11 @@ namespace hetd::gpu {
 class Queue final : public scheduler::Queue, public backends::BlasQueue {
  public:
   Queue(Context& context, const Pins& pins, const MathLibraries& libraries,
-        std::unique_ptr<Stream> stream)
+        std::unique_ptr<Stream> stream, bool has_fast_tf32)
       : context_(context),
         pins_(pins),
         stream_(std::move(stream)),
-        blas_(context, libraries, *stream_) {}
+        blas_(context, libraries, *stream_, has_fast_tf32) {}
 
   absl::Status Upload(scheduler::HostRegion from, scheduler::DeviceRegion to,
                       scheduler::Extent extent) override;

@@ -32,7 +32,7 @@ using scheduler::Scalar;
 using scheduler::Team;
 
 // The orders from which single precision, rough products and bf16 repay their refinement.
-constexpr int64_t kSingleFrom = 700, kRoughFrom = 1200, kCoarseFrom = 3000;
+constexpr int64_t kSingleFrom = 450, kRoughFrom = 1200, kCoarseFrom = 3000;
 // Up to this order, the tasks of a solve for a few vectors are shorter than the waits between them.
 constexpr int64_t kShortSolves = 1200;
 // A singular matrix leaves so small a residual for a random vector about this seldom.
@@ -103,7 +103,7 @@ class AutoSolver {
     std::optional<Tile> single;
     if (NeedsF64(a_.type()) && n_ >= kSingleFrom && b_.cols() <= 8 + n_ / 128) {
       const ElementType type = IsComplex(a_.type()) ? ElementType::kComplexF32 : ElementType::kF32;
-      single = room_->New("single-precision factors", type, n_, n_);
+      single = room_->NewUncleared("single-precision factors", type, n_, n_);
     }
     co_yield Group(Inspect(single));
     if (single) {
@@ -113,7 +113,7 @@ class AutoSolver {
       room_->Release(*single);
     }
     if (!is_open()) co_return;
-    const Tile copy = room_->New("factors", a_.type(), n_, n_);
+    const Tile copy = room_->NewUncleared("factors", a_.type(), n_, n_);
     if (may_be_definite()) co_yield Group(TryOwn(copy, /*is_cholesky=*/true));
     if (is_open()) co_yield Group(TryOwn(copy, /*is_cholesky=*/false));
   }
@@ -156,7 +156,7 @@ class AutoSolver {
 
   Rounding RoundingFor(const Factors& factors) const {
     if (n_ < kRoughFrom) return Rounding::kExact;
-    const bool pays = !IsOnCores(factors.machine()) || cpu::HasFastBf16();
+    const bool pays = IsOnCores(factors.machine()) && cpu::HasFastBf16();
     return survey_.is_dominant && n_ >= kCoarseFrom && pays ? Rounding::kCoarse
                                                             : Rounding::kNormwise;
   }

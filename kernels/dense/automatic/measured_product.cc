@@ -2,9 +2,11 @@
 
 #include <algorithm>
 
+#include "base/status_macros.h"
 #include "kernels/dense/cpu/arena.h"
 #include "kernels/dense/cpu/pass_loops.h"
 #include "kernels/dense/cpu/share.h"
+#include "kernels/dense/cpu/vectors.h"
 
 namespace hetd::dense {
 namespace {
@@ -83,6 +85,14 @@ class Stripe {
 
 absl::Status MultiplyAndMeasure(const Block& a, const Block& x, const Block& y, const Block& sizes,
                                 scheduler::Team& team) {
+  if (a.conjugated) {
+    cpu::Arena arena;
+    const Block conjugate = arena.TakeBlock(x.type, x.rows, x.cols);
+    cpu::Convert(x.Conjugated(), conjugate);
+    HETD_RETURN_IF_ERROR(MultiplyAndMeasure(a.Conjugated(), conjugate, y, sizes, team));
+    cpu::Convert(y.Conjugated(), y);
+    return absl::OkStatus();
+  }
   return cpu::WithType(a.type, [&]<typename T>(T) {
     const int64_t height = a.row_stride == 1 ? Stripe<T>::kRun : cpu::PassLoops<T>::kLines;
     return cpu::Share(

@@ -101,17 +101,18 @@ void RefinedColumn<T>::Measure(const T* product, const Real* sizes) {
 
   // No gain in one element's error may cost the residual as a whole.
   const bool is_first = best_.empty();
-  const bool has_gained = distance < best_distance_ / 2;
+  // The second cycle may clear zeros that the first has uncovered.
+  const bool has_gained = distance < best_distance_ / 2 || ++stalls_ <= 2;
   if (is_first ||
       (distance < best_distance_ && found.residual <= std::max(accuracy_.residual, 1.0))) {
     best_ = x_;
     best_distance_ = distance;
     accuracy_ = found;
   }
-  const bool goes_on =
-      distance > 1 && std::isfinite(distance) && !is_stopping_ && (is_first || has_gained);
+  const bool goes_on = distance > 1 && std::isfinite(distance) && !is_stopping_ && has_gained;
   phase_ = goes_on ? Phase::kSolve : Phase::kDone;
   directions_.clear();
+  if (goes_on) start_ = x_;
   distances_ = {distance};
 }
 
@@ -147,12 +148,17 @@ void RefinedColumn<T>::Step(const T* z, const T* product) {
   if (distances_.back() <= 0.5 || directions_.size() == kMaxDirections) EndCycle();
 }
 
-// An element that should be zero has a backward error of 1 in a row that names nothing else,
-// however small it is. So one that has cancelled down to its rounding errors is made zero.
+// An element that should be zero has a backward error of 1 in a row that names only such elements,
+// however small it is. So one that has cancelled down to its rounding errors is made zero, and one
+// that was zero takes no noise from the other elements' corrections.
 template <typename T>
 void RefinedColumn<T>::EndCycle() {
+  constexpr double kCancelled = sizeof(Real) == 4 ? 0x1p-16 : 0x1p-34, kNoise = 0x1p-12;
+  double change = 0;
+  for (size_t i = 0; i < x_.size(); ++i) change = std::max<double>(change, Abs1(x_[i] - start_[i]));
   for (size_t i = 0; i < x_.size(); ++i) {
-    if (Abs1(x_[i]) <= 1024 * kRoundoff<T> * Abs1(best_[i])) x_[i] = 0;
+    if (Abs1(x_[i]) <= (start_[i] == T(0) ? kNoise * change : kCancelled * Abs1(start_[i])))
+      x_[i] = 0;
   }
   phase_ = Phase::kMeasure;
 }

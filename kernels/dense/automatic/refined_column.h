@@ -67,7 +67,9 @@ class RefinedColumn {
   const double norm_infinity_;
   Phase phase_ = Phase::kSolve;
   bool is_stopping_ = false;
+  int stalls_ = 0;  // Measurements that have not halved the best distance, with the first.
   std::vector<T> x_, r_, best_;
+  std::vector<T> start_;  // x when the cycle began.
   Accuracy accuracy_;
   double best_distance_ = 0;
   std::vector<double> divisors_;  // Of the rows, or infinity for one that is left out.

@@ -33,6 +33,10 @@ class SpareBlocks {
   }
 
   void Give(void* pages, int64_t bytes) {
+    if (bytes > kMaxBytes) {
+      std::free(pages);
+      return;
+    }
     const std::lock_guard lock(mutex_);
     blocks_.push_back({pages, bytes});
     for (total_ += bytes; total_ > kMaxBytes; blocks_.pop_front()) {

@@ -26,14 +26,30 @@ void ExchangeRows(Exchanges exchanges, const Strided<T>& a) {
       std::swap_ranges(&a(one), &a(one) + a.cols, &a(other));
     return;
   }
-  // The far rows are a cache miss each, which no hardware prefetcher foresees.
-  for (int64_t col = 0; col < a.cols; ++col) {
-    T* const column = &a(0, col);
-    const T* const ahead = &a(0, std::min(col + 1, a.cols - 1));
-    for (const auto& [one, other] : exchanges) {
-      __builtin_prefetch(ahead + other, /*write=*/1);
-      std::swap(column[one], column[other]);
+  // Each exchange may read what the one before has written, so several columns go together. The far
+  // rows are a cache miss each, which no hardware prefetcher foresees.
+  constexpr int64_t kTogether = 4;
+  int64_t col = 0;
+  for (const int64_t stride = a.col_stride; col + kTogether <= a.cols; col += kTogether) {
+    T* const columns = &a(0, col);
+    const T* const ahead = &a(0, std::min(col + kTogether, a.cols - kTogether));
+    for (const auto& exchange : exchanges) {
+      const int64_t one = exchange.first, other = exchange.second;
+      T near[kTogether], far[kTogether];
+      for (int64_t j = 0; j < kTogether; ++j) {
+        __builtin_prefetch(ahead + other + j * stride, /*write=*/1, /*locality=*/2);
+        near[j] = columns[one + j * stride];
+        far[j] = columns[other + j * stride];
+      }
+      for (int64_t j = 0; j < kTogether; ++j) {
+        columns[one + j * stride] = far[j];
+        columns[other + j * stride] = near[j];
+      }
     }
+  }
+  for (; col < a.cols; ++col) {
+    T* const column = &a(0, col);
+    for (const auto& [one, other] : exchanges) std::swap(column[one], column[other]);
   }
 }
 

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "kernels/dense/cpu/arena.h"
+#include "kernels/dense/cpu/columns.h"
 #include "kernels/dense/cpu/packing.h"
 #include "kernels/dense/cpu/share.h"
 
@@ -11,11 +12,16 @@ namespace hetd::dense::cpu {
 namespace {
 
 constexpr int64_t kMaxInRegisters = 512;  // The packed triangle stays in the second-level cache.
+constexpr int64_t kMaxForVectors = 128;
 constexpr int64_t kMaxPlain = 16;
 constexpr int64_t kMinInRegisters = 5;  // Right-hand sides.
 
 bool FitsRegisters(const Triangular& t, const Block& b) {
   return t.inverse && IsReal(b.type) && b.cols >= kMinInRegisters;
+}
+
+bool HasFewVectors(const Triangular& t, const Block& b) {
+  return t.inverse && b.cols < kMinInRegisters && b.row_stride == 1;
 }
 
 template <typename Real>
@@ -158,9 +164,48 @@ absl::Status SubstitutePlainly(const Triangular& triangle, Strided<T> b, schedul
                });
 }
 
+// A lower triangle of at most kSize, with its unknowns in registers.
+template <int kSize, typename T>
+void SolveCorner(const Strided<T>& t, bool unit, const Strided<T>& b) {
+  if constexpr (kSize > 1) {
+    if (t.rows < kSize) return SolveCorner<kSize - 1>(t, unit, b);
+  }
+  T x[kSize];
+  for (int i = 0; i < kSize; ++i) x[i] = b(i);
+  _Pragma("GCC unroll 8") for (int k = 0; k < kSize; ++k) {
+    if (!unit) x[k] /= t.Get(k, k);
+    _Pragma("GCC unroll 8") for (int i = k + 1; i < kSize; ++i) x[i] -= Mul(t.Get(i, k), x[k]);
+  }
+  for (int i = 0; i < kSize; ++i) b(i) = x[i];
+}
+
+// A few unknowns at a time, with products that follow the triangle's lines in memory.
+template <typename T>
+void SolveVector(const Triangular& triangle, const Strided<T>& x) {
+  constexpr int64_t kSize = 8;
+  const auto t = Strided<T>::Of(triangle.t);
+  const int64_t n = t.rows;
+  const bool by_rows = t.row_stride != 1, upper = triangle.upper;
+  for (int64_t step = 0; step < n; step += kSize) {
+    const int64_t first = upper ? RoundUp(n, kSize) - kSize - step : step;
+    const int64_t size = std::min(kSize, n - first);
+    // The other unknowns that these lines reach: those solved already, or those still to be.
+    const int64_t other = by_rows == upper ? first + size : 0;
+    const int64_t others = by_rows == upper ? n - other : first;
+    const auto own = x.Rows(first, size), corner = t.Part(first, first, size, size);
+    if (by_rows && others > 0)
+      AddProduct(T(-1), t.Part(first, other, size, others), x.Rows(other, others), own);
+    SolveCorner<kSize>(upper ? corner.Reversed() : corner, triangle.unit,
+                       upper ? own.Reversed() : own);
+    if (!by_rows && others > 0)
+      AddProduct(T(-1), t.Part(other, first, others, size), own, x.Rows(other, others));
+  }
+}
+
 }  // namespace
 
 bool CanSubstitute(const Triangular& t, const Block& b) {
+  if (HasFewVectors(t, b)) return b.rows <= kMaxForVectors;
   return b.rows <= (FitsRegisters(t, b) ? kMaxInRegisters : kMaxPlain);
 }
 
@@ -168,6 +213,10 @@ absl::Status Substitute(const Triangular& t, const Block& b, scheduler::Team* te
   return WithType(b.type, [&]<typename T>(T) {
     if constexpr (kParts<T> == 1) {
       if (FitsRegisters(t, b)) return SolveInRegisters(t, Strided<T>::Of(b), team);
+    }
+    if (HasFewVectors(t, b)) {
+      for (int64_t j = 0; j < b.cols; ++j) SolveVector(t, Strided<T>::Of(b.Cols(j, 1)));
+      return absl::OkStatus();
     }
     return SubstitutePlainly(t, Strided<T>::Of(b), team);
   });

@@ -121,6 +121,13 @@ void MapAs(const Blas& blas, Mapping mapping, T alpha, T beta, const Strided<T>&
         return (i % 2 == 0 ? alpha : -alpha) * (1 + static_cast<Real>(i) / last);
       });
       break;
+    case kHead:
+    case kTail:
+      by_place([&](int64_t i, int64_t j) {
+        const T whole = x.Get(i, j), large = Real(8192) * whole, head = (large + whole) - large;
+        return mapping == kHead ? head : whole - head;
+      });
+      break;
   }
 }
 

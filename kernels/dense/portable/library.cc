@@ -59,7 +59,8 @@ bool Library::TryMultiply(const Product& product, int64_t depth) {
     launcher_.Accumulate(product.shape, 0, c, /*terms=*/0, product.beta, c);
     return true;
   }
-  if (product.shape == kWhole) return Took(Gemm(product));
+  if (product.shape == kWhole)
+    return (SuitsTensorCores(product) && Took(GemmInParts(product))) || Took(Gemm(product));
   if (c.rows != c.cols) {
     CutTrapezoid(product, std::min(c.rows, c.cols));
     return true;
@@ -123,6 +124,34 @@ absl::Status Library::Gemm(const Product& product) {
   HETD_ASSIGN_OR_RETURN(const Block b, usable(product.b));
   return blas_.Gemm(product.alpha, ForLibrary(a), ForLibrary(b), product.beta,
                     ForLibrary(product.c));
+}
+
+// Splitting the operands takes as long as a product with a few hundred rows or columns.
+bool Library::SuitsTensorCores(const Product& product) {
+  constexpr int64_t kMinSide = 256;
+  const Block& c = product.c;
+  return product.rounding != Rounding::kExact && std::min(c.rows, c.cols) >= kMinSide &&
+         Takes(Routine::kGemmInTf32, c);
+}
+
+// Each operand is a head and a tail of 11 bits, and the product of the tails is below f32's
+// rounding. The other three make one product of three times the depth, with the small terms first.
+absl::Status Library::GemmInParts(const Product& product) {
+  constexpr Mapping kOfA[] = {kTail, kHead, kHead}, kOfB[] = {kHead, kTail, kHead};
+  const Block& c = product.c;
+  const int64_t depth = product.a.cols;
+  // Tensor cores load whole 16-byte words only from columns that begin on one.
+  const auto room = [&](int64_t rows, int64_t cols) {
+    return launcher_.NewBlock(c.type, RoundUp(rows, 4), cols, 1);
+  };
+  HETD_ASSIGN_OR_RETURN(const Block a, room(c.rows, 3 * depth));
+  HETD_ASSIGN_OR_RETURN(const Block b, room(3 * depth, c.cols));
+  for (int part = 0; part < 3; ++part) {
+    on_.Map(kOfA[part], 0, 0, product.a, a.Part(0, part * depth, c.rows, depth));
+    on_.Map(kOfB[part], 0, 0, product.b, b.Rows(part * depth, depth));
+  }
+  return blas_.GemmInTf32(product.alpha, ForLibrary(a.Rows(0, c.rows)),
+                          ForLibrary(b.Rows(0, 3 * depth)), product.beta, ForLibrary(c));
 }
 
 absl::Status Library::Syrk(const Product& product) {
@@ -227,8 +256,14 @@ void Library::CutTrapezoid(const Product& product, int64_t size) {
   const Product lower = product.shape == kLowerPart ? product : product.Transposed();
   const int64_t rows = lower.c.rows, cols = std::min(rows, lower.c.cols);
   const auto part = [&](int64_t row, int64_t col, int64_t height, int64_t width, Shape shape) {
-    on_.Multiply({lower.alpha, lower.a.Rows(row, height), lower.b.Cols(col, width), lower.beta,
-                  lower.c.Part(row, col, height, width), shape});
+    on_.Multiply({lower.alpha,
+                  lower.a.Rows(row, height),
+                  lower.b.Cols(col, width),
+                  lower.beta,
+                  lower.c.Part(row, col, height, width),
+                  shape,
+                  {},
+                  lower.rounding});
   };
   part(0, 0, size, size, kLowerPart);
   part(size, 0, rows - size, size, kWhole);

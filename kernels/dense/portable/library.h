@@ -38,11 +38,13 @@ class Library final : private backends::Workspace {
   absl::StatusOr<void*> ListAddresses(const void* first, int64_t step, int64_t count) override;
 
   bool Takes(Routine routine, const Block& written);
+  bool SuitsTensorCores(const Product& product);
   // Whether the library has done the work, or something has failed.
   bool Took(const absl::Status& outcome);
 
   // These are Unimplemented or ResourceExhausted where the operations above return false.
   absl::Status Gemm(const Product& product);
+  absl::Status GemmInParts(const Product& product);
   absl::Status Syrk(const Product& product);
   absl::Status GemmInTriangle(const Product& product);
   absl::Status Solve(const Triangular& t, const Block& b);

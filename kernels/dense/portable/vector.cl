@@ -45,6 +45,13 @@ KERNEL void map(int mapping, BLOCKING, NUMBER(alpha), NUMBER(beta), TILE(element
           out = Scaled((1 + (real)i / (real)(rows > 1 ? rows - 1 : 1)) * (i % 2 == 0 ? 1 : -1),
                        alpha);
           break;
+        case kHead:
+        case kTail:
+          // Veltkamp's split. The products are exact, so it holds whether or not they are fused.
+          out = Scaled(8192, GET(x, i, j));
+          out = Sub(Add(out, GET(x, i, j)), out);
+          if (mapping == kTail) out = Sub(GET(x, i, j), out);
+          break;
       }
       AT(y, i, j) = out;
     }

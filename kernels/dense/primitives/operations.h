@@ -19,6 +19,8 @@ enum Mapping : int32_t {
   kUnitLower,  // y = x below the diagonal, 1 on it and 0 above
   kSign,       // y = α y / |y|, or α where y is 0
   kAlternate,  // y[i] = (-1)ⁱ (1 + i / max(rows - 1, 1)) α
+  kHead,       // y = x, rounded to 11 bits in f32
+  kTail,       // y = x - that
 };
 
 // Sizes of a column. All keep a NaN.

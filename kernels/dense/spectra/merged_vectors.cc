@@ -164,8 +164,8 @@ TaskStream FormAll(const MergeTree* tree, Side side, Tile all, Workspace* room) 
   co_yield Group(room->Run(operands, merge_small));
   if (tree->size() <= kSmallMerge) co_return;
 
-  const Tile gathered = room->New("gathered vectors", all.type(), all.rows(), all.cols());
-  const Tile u = room->New("secular vectors", all.type(), all.rows(), all.cols());
+  const Tile gathered = room->NewUncleared("gathered vectors", all.type(), all.rows(), all.cols());
+  const Tile u = room->NewUncleared("secular vectors", all.type(), all.rows(), all.cols());
   for (const Merge& merge : tree->merges()) {
     if (room->ok() && merge.size > kSmallMerge)
       co_yield Group(MergeInTasks(&merge, side, all, gathered, u, room));

@@ -65,7 +65,7 @@ class CSolversTest : public CTest {
 };
 
 TEST_F(CSolversTest, EachDenseMethodSolves) {
-  for (int method = 0; method <= HETD_MIXED; ++method) {
+  for (int method = 0; method <= HETD_AUTO; ++method) {
     const Bar bar(method == HETD_CHOLESKY ? 0 : 0.5);
     const hetd_tile b = hetd_whole(Store(bar.b));
     const hetd_solve_options options = {.on = "cpu", .tile = 16, .method = method};
@@ -89,7 +89,7 @@ TEST_F(CSolversTest, TheMethodsAreTheOnesNamed) {
   EXPECT_C(solve({1, 1, 1, 0, 1, 2}, HETD_QR));
   EXPECT_THAT(solve({1, 1, 1, 0, 1, 2}, HETD_LU), Refuses("must be square"));
   EXPECT_THAT(solve({1, 0, 0, NAN}, HETD_MIXED), Refuses("NaN"));
-  EXPECT_THAT(solve({1, 0, 0, 1}, 6), Refuses("the method is 6"));
+  EXPECT_THAT(solve({1, 0, 0, 1}, 7), Refuses("the method is 7"));
   EXPECT_THAT(solve({1, 0, 0, 1}, -1), Refuses("the method is -1"));
 }
 

@@ -1,5 +1,7 @@
 // What cuBLAS and hipBLAS export. library.h says how a call is checked and carried out.
 #include <complex>
+#include <span>
+#include <vector>
 
 #include "tests/doubles/gpu/library.h"
 
@@ -21,6 +23,18 @@ Operand<T> Before(Operation operation, const T* data, int rows, int cols, int st
   return {data, rows, cols, stride, next};
 }
 
+// A copy with 11 bits of each part. The rest is cut off, which is the worst that tensor cores do.
+template <typename T>
+Matrix<T> InTf32(Matrix<T> x, std::vector<T>& room) {
+  room.resize(x.rows * x.cols);
+  for (int64_t i = 0; i < std::ssize(room); ++i) room[i] = x(i % x.rows, i / x.rows);
+  for (RealOf<T>& part : std::span(reinterpret_cast<RealOf<T>*>(room.data()),
+                                   room.size() * sizeof(T) / sizeof(RealOf<T>))) {
+    part = std::bit_cast<float>(std::bit_cast<uint32_t>(static_cast<float>(part)) & ~0x1fffU);
+  }
+  return {room.data(), x.rows, x.cols, 1, x.rows};
+}
+
 template <typename T>
 Outcome Gemm(const LibraryHandle& handle, int operation_a, int operation_b, int m, int n, int k,
              const T* alpha, const T* a, int lda, int64_t next_a, const T* b, int ldb,
@@ -31,7 +45,13 @@ Outcome Gemm(const LibraryHandle& handle, int operation_a, int operation_b, int 
   }
   return Enqueue(
       handle, count,
-      [on_a, on_b, alpha = *alpha, beta = *beta](Matrix<T> x, Matrix<T> y, Matrix<T> z) {
+      [on_a, on_b, alpha = *alpha, beta = *beta, uses_tf32 = handle.uses_tf32](
+          Matrix<T> x, Matrix<T> y, Matrix<T> z) {
+        std::vector<T> short_x, short_y;
+        if (uses_tf32 && sizeof(RealOf<T>) == 4) {
+          x = InTf32(x, short_x);
+          y = InTf32(y, short_y);
+        }
         Multiply(alpha, x.After(*on_a), y.After(*on_b), beta, z);
       },
       Before(*on_a, a, m, k, lda, next_a), Before(*on_b, b, k, n, ldb, next_b),
@@ -151,6 +171,8 @@ Outcome Dot(const LibraryHandle& handle, int n, const double* x, const double* y
 HETD_EXPORT_HANDLE_CALLS(Cuda, kBlas, cublas, _v2)
 HETD_EXPORT_HANDLE_CALLS(Hip, kBlas, hipblas, )
 HETD_BLAS(SetAtomicsMode, , (void* id, int mode), SetAtomics(handle, mode))
+HETD_ROUTINE(Cuda, kBlas, cublasSetMathMode, (void* id, int mode),
+             mode == 0 || mode == 3 ? Set(handle.uses_tf32, mode == 3) : kInvalidValue)
 
 #define HETD_SYRK(name, T, Scalar)                                                                 \
   HETD_BLAS(name, _v2,                                                                             \

@@ -36,6 +36,7 @@ struct LibraryHandle {
   int device;
   gpu::StreamHandle stream = nullptr;
   bool has_scalars_on_device = false;
+  bool uses_tf32 = false;
 };
 
 inline Handles<LibraryHandle>& LibraryHandles() {
