@@ -21,24 +21,6 @@ namespace {
 using formats::AsConstMatrix, formats::AsMatrix, formats::CheckWorthMakingDense,
     formats::OpenMatrix;
 
-absl::Status OpenA(uint64_t seed, Sources& source) {
-  if (Generator::IsNamedBy(source.a_name)) {
-    HETD_ASSIGN_OR_RETURN(source.generator, Generator::Parse(source.a_name, seed));
-    source.rows = source.n = source.generator->size();
-    return absl::OkStatus();
-  }
-  auto file = OpenMatrix(source.a_name);
-  if (absl::IsNotFound(file.status()) && absl::StrContains(source.a_name, ':')) {
-    return absl::NotFoundError(
-        absl::StrCat(file.status().message(), "; a generator is ", Generator::kForms));
-  }
-  HETD_ASSIGN_OR_RETURN(source.a_file, std::move(file));
-  const formats::MatrixHeader& header = source.a_file->header();
-  source.rows = header.rows;
-  source.n = header.cols;
-  return absl::OkStatus();
-}
-
 // A file of a few bytes may declare a matrix of gigabytes. If it has too few entries to fill its
 // rows, the outcome is known without that memory.
 absl::Status CheckEntries(const Sources& source) {
@@ -106,7 +88,7 @@ absl::StatusOr<Buffer> CreateB(const Job& job, ElementType type, const Sources& 
 absl::StatusOr<Sources> Sources::Open(const std::string& a, const std::string& b,
                                       const std::string& method, uint64_t seed) {
   Sources source{.a_name = a, .b_name = b};
-  HETD_RETURN_IF_ERROR(OpenA(seed, source));
+  HETD_RETURN_IF_ERROR(source.OpenA(seed));
   if (source.rows != source.n && method != "qr") {
     return absl::InvalidArgumentError(
         absl::StrFormat("%s: the matrix is %d x %d, and must be square, except for --method qr", a,
@@ -115,6 +97,24 @@ absl::StatusOr<Sources> Sources::Open(const std::string& a, const std::string& b
   if (source.a_file) HETD_RETURN_IF_ERROR(CheckEntries(source));
   if (!b.empty()) HETD_RETURN_IF_ERROR(source.OpenB());
   return source;
+}
+
+absl::Status Sources::OpenA(uint64_t seed) {
+  if (Generator::IsNamedBy(a_name)) {
+    HETD_ASSIGN_OR_RETURN(generator, Generator::Parse(a_name, seed));
+    rows = n = generator->size();
+    return absl::OkStatus();
+  }
+  auto file = OpenMatrix(a_name);
+  if (absl::IsNotFound(file.status()) && absl::StrContains(a_name, ':')) {
+    return absl::NotFoundError(
+        absl::StrCat(file.status().message(), "; a generator is ", Generator::kForms));
+  }
+  HETD_ASSIGN_OR_RETURN(a_file, std::move(file));
+  const formats::MatrixHeader& header = a_file->header();
+  rows = header.rows;
+  n = header.cols;
+  return absl::OkStatus();
 }
 
 absl::Status Sources::OpenB() {

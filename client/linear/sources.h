@@ -21,7 +21,8 @@ struct Sources {
   // Reads headers only. `a` names a file or a generator, and an empty `b` asks for b = A·1.
   static absl::StatusOr<Sources> Open(const std::string& a, const std::string& b,
                                       const std::string& method, uint64_t seed);
-  // Part of that, given the names and `rows`.
+  // The parts of that, given the names. The second needs `rows`, which the first sets.
+  absl::Status OpenA(uint64_t seed);
   absl::Status OpenB();
 
   bool is_complex() const;

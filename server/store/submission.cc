@@ -20,7 +20,8 @@ constexpr size_t kMaxBytes = 1 << 20;
 constexpr size_t kLongestKey = 256;
 // A sum that overflowed in SQLite would become a real number, and pass for no use of the disk.
 constexpr uint64_t kMaxFileBytes = uint64_t{1} << 56;
-constexpr absl::string_view kCommands[] = {"solve", "factor", "kernel", "run", "lbm", "fem"};
+constexpr absl::string_view kCommands[] = {"solve",  "factor", "eig", "svd",
+                                           "kernel", "run",    "lbm", "fem"};
 
 bool HasNull(absl::string_view text) { return std::ranges::count(text, '\0') > 0; }
 

@@ -10,8 +10,9 @@ namespace hetd::cli {
 namespace {
 
 // In the order of `het --help`.
-constexpr std::array kComputingCommands = {MakeSolveCommand, MakeFactorCommand, MakeKernelCommand,
-                                           MakeRunCommand,   MakeLbmCommand,    MakeFemCommand};
+constexpr std::array kComputingCommands = {MakeSolveCommand, MakeFactorCommand, MakeEigCommand,
+                                           MakeSvdCommand,   MakeKernelCommand, MakeRunCommand,
+                                           MakeLbmCommand,   MakeFemCommand};
 constexpr std::array kOtherCommands = {
     MakeSubmitCommand, MakeWaitCommand,     MakeFetchCommand, MakeRemoveCommand,  MakeJobsCommand,
     MakeStatusCommand, MakeCancelCommand,   MakeTopCommand,   MakeDevicesCommand, MakeDoctorCommand,

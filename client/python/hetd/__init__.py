@@ -44,6 +44,7 @@ from hetd._node import (
 )
 from hetd._results import Result
 from hetd._solvers import ConditionWarning, ConvergenceError, Iterated, bicgstab, cg, solve
+from hetd._spectrum_files import Spectrum, eig_file, svd_file
 from hetd._store import Store, StoredJob
 from hetd._systems import Factored, Solution, factor_file, solve_files
 
@@ -88,6 +89,7 @@ __all__ = [
     "Result",
     "SlipWall",
     "Solution",
+    "Spectrum",
     "Store",
     "StoredJob",
     "System",
@@ -103,6 +105,7 @@ __all__ = [
     "devices",
     "doctor",
     "drain",
+    "eig_file",
     "factor_file",
     "forget",
     "jobs",
@@ -123,6 +126,7 @@ __all__ = [
     "solve_fem",
     "solve_files",
     "status",
+    "svd_file",
     "tune",
     "voxelise",
     "write_matrix",

@@ -115,5 +115,6 @@ void BindFiles(py::module_& module);
 void BindGraphs(py::module_& module);
 void BindNode(py::module_& module);
 void BindNumerics(py::module_& module);
+void BindSpectrumFiles(py::module_& module);
 
 }  // namespace hetd::python

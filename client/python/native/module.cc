@@ -149,5 +149,6 @@ PYBIND11_MODULE(_native, module) {  // NOLINT: the macro's own names.
   hetd::python::BindNumerics(module);
   hetd::python::BindFiles(module);
   hetd::python::BindComputations(module);
+  hetd::python::BindSpectrumFiles(module);
   hetd::python::BindNode(module);
 }
