@@ -160,7 +160,7 @@ bench devices 600 devices
 bench matrices 600 matrices
 test_target "$cuda" e2e
 if $doubles || grep -q '^  cuda[0-9]' "$logs/devices.log"; then
-  for part in lu cholesky lattices cg vectors transfers prisms mixed; do
+  for part in auto lu cholesky lattices cg vectors transfers prisms mixed; do
     bench "gpu $part" 600 gpu --parts "$part"
   done
 fi

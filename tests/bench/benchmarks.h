@@ -34,9 +34,10 @@ struct Setup {
   int64_t gpu_order = 32'768;
   int rounds = 0;                     // 0 leaves it to each benchmark.
   std::string lbmpy;                  // A Python that has it, or empty.
-  std::vector<std::string> parts;     // Of Scaling, Gpu, Lbm, Cg and Calls. Empty for all.
+  std::string numpy;                  // The path of one that has pip's NumPy, or empty.
+  std::vector<std::string> parts;     // Of Scaling, Gpu, Lbm, Cg, Calls and NumPy. Empty for all.
   std::vector<int> cores;             // For Scaling. Empty for CoreCounts().
-  double scale = 1;                   // Of the edges of the problems in Scaling, Tasks and Crowd.
+  double scale = 1;                   // Of the problems' edges in Scaling, Tasks, Crowd and NumPy.
   std::vector<std::string> expected;  // Back ends for Devices. Empty to go by `pci_devices`.
   std::string pci_devices = "/sys/bus/pci/devices";
 
@@ -50,6 +51,7 @@ absl::Status Lu(const Setup& setup);
 absl::Status DenseRoutines(const Setup& setup);
 absl::Status Mixed(const Setup& setup);
 absl::Status DropIn(const Setup& setup);
+absl::Status NumPy(const Setup& setup);
 absl::Status Memory(const Setup& setup);
 absl::Status Tasks(const Setup& setup);
 absl::Status Latency(const Setup& setup);

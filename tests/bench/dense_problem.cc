@@ -45,7 +45,8 @@ Dense TimesQ(const double* v, const double* tau, Dense x) {
 }  // namespace
 
 const char* NameOf(Routine routine) {
-  constexpr std::array kNames = {"LU", "Cholesky", "QR", "GEMM", "Solve", "Mixed solve"};
+  constexpr std::array kNames = {"LU",    "Cholesky",    "QR",        "GEMM",
+                                 "Solve", "Mixed solve", "Auto solve"};
   return kNames.at(static_cast<size_t>(routine));
 }
 
@@ -63,24 +64,24 @@ DenseProblem::DenseProblem(Routine of, int64_t n)
 }
 
 double DenseProblem::gigaflops() const {
-  constexpr std::array kThirds = {2, 1, 4, 6, 2, 2};
+  constexpr std::array kThirds = {2, 1, 4, 6, 2, 2, 2};
   return kThirds.at(static_cast<size_t>(routine)) * std::pow(static_cast<double>(a.rows), 3) / 3e9;
 }
 
-absl::Status DenseProblem::Check(const std::string& whose, const double* matrix,
+absl::Status DenseProblem::Check(const std::string& whose, Routine used, const double* matrix,
                                  const void* column) const {
   const auto* const numbers = static_cast<const double*>(column);
-  if (routine == kLu) {
+  if (used == kLu) {
     const auto* const pivots = static_cast<const int32_t*>(column);
     return CheckFactors(whose.c_str(), a, matrix, {pivots, pivots + a.rows});
   }
   // The residual is that of a x = y.
   Dense x = b, y = b;
-  if (routine == kCholesky) {
+  if (used == kCholesky) {
     y = Times(matrix, Part::kLower, Times(matrix, Part::kLowerTransposed, x));
-  } else if (routine == kQr) {
+  } else if (used == kQr) {
     y = TimesQ(matrix, numbers, Times(matrix, Part::kUpper, x));
-  } else if (routine == kGemm) {
+  } else if (used == kGemm) {
     x = Multiply(a, b);
     y = Times(matrix, Part::kWhole, b);
   } else {
@@ -89,7 +90,7 @@ absl::Status DenseProblem::Check(const std::string& whose, const double* matrix,
   const double residual = SolveResidual(a, x, y, test::kRoundoff<double>);
   if (residual < 16) return absl::OkStatus();
   return absl::InternalError(
-      absl::StrCat(whose, " ", NameOf(routine), " gives a residual of ", residual));
+      absl::StrCat(whose, " ", NameOf(used), " gives a residual of ", residual));
 }
 
 absl::StatusOr<InHetd> InHetd::Create(const Job& job, const DenseProblem& problem, int64_t tile,
@@ -106,9 +107,10 @@ absl::StatusOr<InHetd> InHetd::Create(const Job& job, const DenseProblem& proble
   const Tile a = side.buffers_[0], pivots = side.buffers_[1], column = side.buffers_[2],
              other = side.buffers_[3];
   const std::array tasks = {
-      TiledLu(a, pivots, tile), TiledCholesky(a, tile),
-      TiledQr(a, column, tile), TiledGemm(1, a, a, 0, other, tile),
-      TiledLu(a, pivots, tile), TiledMixedSolve(a, other, pivots, column, tile)};
+      TiledLu(a, pivots, tile),       TiledCholesky(a, tile),
+      TiledQr(a, column, tile),       TiledGemm(1, a, a, 0, other, tile),
+      TiledLu(a, pivots, tile),       TiledMixedSolve(a, other, pivots, column, tile),
+      TiledAutoSolve(a, column, tile)};
   side.graph_.Add(tasks.at(static_cast<size_t>(problem.routine)));
   if (problem.routine == kSolve) side.graph_.Add(TiledLuSolve(a, pivots, column, tile));
   side.options_ = options;
@@ -123,7 +125,7 @@ absl::StatusOr<double> InHetd::Time() {
   const Stopwatch watch;
   const Run run = job_->Submit(graph_, options_);
   HETD_RETURN_IF_ERROR(run.Wait());
-  const Buffer& result = routine == kSolve || routine == kMixedSolve
+  const Buffer& result = routine == kSolve || routine == kMixedSolve || routine == kAutoSolve
                              ? buffers_[2]
                              : buffers_[routine == kGemm ? 3 : 0];
   HETD_ASSIGN_OR_RETURN(const auto values, result.Read<double>());

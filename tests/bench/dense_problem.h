@@ -12,7 +12,7 @@
 namespace hetd::bench {
 
 // A product is a a, and a solve has one right-hand side.
-enum class Routine : uint8_t { kLu, kCholesky, kQr, kGemm, kSolve, kMixedSolve };
+enum class Routine : uint8_t { kLu, kCholesky, kQr, kGemm, kSolve, kMixedSolve, kAutoSolve };
 
 const char* NameOf(Routine routine);
 
@@ -21,7 +21,12 @@ struct DenseProblem {
 
   double gigaflops() const;
   // By plain loops, in time that goes with the size of a. `column` is the pivots, tau or x.
-  absl::Status Check(const std::string& whose, const double* matrix, const void* column) const;
+  absl::Status Check(const std::string& whose, const double* matrix, const void* column) const {
+    return Check(whose, routine, matrix, column);
+  }
+  // The same for the result of another routine on this data.
+  absl::Status Check(const std::string& whose, Routine used, const double* matrix,
+                     const void* column) const;
 
   Routine routine;
   test::Dense a;

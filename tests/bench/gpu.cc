@@ -57,6 +57,7 @@ absl::Status GpuTrial::Measure(const std::string& part) const {
   if (part == "lu") return Factor(Routine::kLu, 1.2);
   if (part == "cholesky") return Factor(Routine::kCholesky, 1.2);
   if (part == "mixed") return Factor(Routine::kMixedSolve, 1);
+  if (part == "auto") return Factor(Routine::kAutoSolve, 1.5);
   return AgainstCopies(part);
 }
 
@@ -164,9 +165,15 @@ absl::Status GpuTrial::AgainstCopies(const std::string& part) const {
 // Every round starts from memory that no driver has seen, as a program's one factorisation does. So
 // each side pays for pinning, and neither for a context, for loading code or for device memory.
 absl::Status GpuTrial::Factor(Routine routine, double target) const {
-  // Both sides keep the matrix on the device. cuSOLVER's LU has a workspace as large, and the mixed
-  // solves have a copy in f32 each.
-  const double copies = routine == Routine::kMixedSolve ? 4.5 : routine == Routine::kLu ? 3.3 : 2.3;
+  // The automatic solve races cuSOLVER's LU in f64, which is spared the triangular solves and the
+  // copy of the factors back to the host.
+  const bool is_auto = routine == Routine::kAutoSolve;
+  const Routine their_routine = is_auto ? Routine::kLu : routine;
+  // Both sides keep the matrix on the device. cuSOLVER's LU has a workspace as large, and the
+  // solves that refine have a copy in f32 each.
+  const double copies = is_auto || routine == Routine::kMixedSolve ? 4.5
+                        : routine == Routine::kLu                  ? 3.3
+                                                                   : 2.3;
   const auto fits = static_cast<int64_t>(
       std::sqrt(static_cast<double>(job.inventory().devices.front().memory_bytes) / 8 / copies));
   const auto n = static_cast<int>(setup.gpu_order <= fits ? setup.gpu_order : fits / 256 * 256);
@@ -178,7 +185,7 @@ absl::Status GpuTrial::Factor(Routine routine, double target) const {
     return fresh.Time();
   };
 
-  HETD_ASSIGN_OR_RETURN(const CudaPeer::System system, peer.Prepare(routine, n));
+  HETD_ASSIGN_OR_RETURN(const CudaPeer::System system, peer.Prepare(their_routine, n));
   std::vector<double> column(n);
   Samples pinning;
   const auto theirs = [&](bool pins) -> absl::StatusOr<double> {
@@ -193,12 +200,16 @@ absl::Status GpuTrial::Factor(Routine routine, double target) const {
     HETD_RETURN_IF_ERROR(peer.Copy(host.get(), system.a.get(), size));
     HETD_RETURN_IF_ERROR(peer.Copy(problem.b.values.data(), system.b.get(), n));
     HETD_RETURN_IF_ERROR(peer.Solve(system));
-    if (routine != Routine::kMixedSolve)
+    if (routine != Routine::kMixedSolve && !is_auto)
       HETD_RETURN_IF_ERROR(peer.Copy(system.a.get(), host.get(), size));
     HETD_RETURN_IF_ERROR(peer.Copy(system.column.get(), column.data(), n));
     HETD_RETURN_IF_ERROR(peer.Finish());
     const double seconds = watch.seconds();
-    HETD_RETURN_IF_ERROR(problem.Check("cuSOLVER's", host.get(), column.data()));
+    if (is_auto) {
+      HETD_RETURN_IF_ERROR(peer.Copy(system.a.get(), host.get(), size));
+      HETD_RETURN_IF_ERROR(peer.Finish());
+    }
+    HETD_RETURN_IF_ERROR(problem.Check("cuSOLVER's", their_routine, host.get(), column.data()));
     return seconds;
   };
   HETD_ASSIGN_OR_RETURN(Pairs seconds,
@@ -209,8 +220,8 @@ absl::Status GpuTrial::Factor(Routine routine, double target) const {
   Figure("cuSOLVER: in all, of which pinning; unpinned",
          absl::StrFormat("%.3f, %.3f; %.3f s", Median(seconds.theirs), Median(pinning), unpinned));
   for (double& each : seconds.theirs) each = std::min(each, unpinned);
-  Compare(absl::StrFormat("%s, n = %d", NameOf(routine), n), "cuSOLVER", seconds,
-          InGigaflops(problem.gigaflops()), Bound::kAtLeast, target);
+  Compare(absl::StrFormat("%s, n = %d", NameOf(routine), n), is_auto ? "getrf" : "cuSOLVER",
+          seconds, InGigaflops(problem.gigaflops()), Bound::kAtLeast, target);
   return absl::OkStatus();
 }
 
@@ -233,7 +244,7 @@ absl::Status Gpu(const Setup& setup) {
   Heading(absl::StrFormat("%s, in f64, with vectors of %d", inventory.devices.front().model,
                           setup.gpu_elements));
   for (const char* part :
-       {"vectors", "transfers", "lattices", "prisms", "cg", "lu", "cholesky", "mixed"}) {
+       {"vectors", "transfers", "lattices", "prisms", "cg", "lu", "cholesky", "mixed", "auto"}) {
     if (!setup.Wants(part)) continue;
     HETD_ASSIGN_OR_RETURN(const Job job, Job::Open({daemon->address()}));
     HETD_RETURN_IF_ERROR((GpuTrial{setup, **peer, job}.Measure(part)));

@@ -24,6 +24,7 @@ constexpr std::pair<const char*, absl::Status (*)(const Setup&)> kBenchmarks[] =
     {"dense", DenseRoutines},
     {"mixed", Mixed},
     {"drop-in", DropIn},
+    {"numpy", NumPy},
     {"tasks", Tasks},
     {"latency", Latency},
     {"calls", Calls},
@@ -83,11 +84,14 @@ int main(int argc, char** argv) {
   app.add_option("--routines", setup.routines, "Which of dense's to run")
       ->delimiter(',')
       ->transform(CLI::CheckedTransformer(routines, CLI::ignore_case));
-  app.add_option("--peer", more_peers, "One more BLAS and LAPACK to race. MKL also races in cg")
+  app.add_option("--peer", more_peers,
+                 "One more BLAS and LAPACK to race. MKL also races in cg and numpy")
       ->allow_extra_args(false);
   app.add_option("--lbmpy", setup.lbmpy, "A Python that has lbmpy, for lbm")
       ->check(CLI::ExistingFile);
-  app.add_option("--numpy-order", setup.numpy_order, "The order of NumPy's solve")
+  app.add_option("--numpy", setup.numpy, "A Python that has pip's NumPy and SciPy, for numpy")
+      ->check(CLI::ExistingFile);
+  app.add_option("--numpy-order", setup.numpy_order, "The order of NumPy's solve in drop-in")
       ->check(CLI::PositiveNumber);
   app.add_option("--loop-sizes", setup.loop_sizes, "The elements in AXPY and DOT on the CPU")
       ->delimiter(',')
@@ -105,18 +109,21 @@ int main(int argc, char** argv) {
       ->check(CLI::Range(1, std::numeric_limits<int>::max()));
   app.add_option("--gpu-order", setup.gpu_order, "LU's order on the GPU")
       ->check(CLI::Range(1, 46'340));  // cuSOLVER counts its workspace in an int.
-  app.add_option("--parts", setup.parts, "Which parts of scaling, gpu, lbm, cg and calls to run")
+  app.add_option("--parts", setup.parts,
+                 "Which parts of scaling, gpu, lbm, cg, calls and numpy to run")
       ->delimiter(',')
-      ->check(
-          CLI::IsMember({"lu",          "cholesky", "mixed",     "tasks",  "lattices", "cg",
-                         "prisms",      "vectors",  "transfers", "memory", "d3q19",    "d2q9",
-                         "walls",       "vessel",   "loop",      "axpy",   "dot",      "round-trip",
-                         "submissions", "views",    "buffers",   "python"}));
+      ->check(CLI::IsMember({"lu",        "cholesky",  "mixed",      "tasks",       "lattices",
+                             "cg",        "prisms",    "vectors",    "transfers",   "memory",
+                             "d3q19",     "d2q9",      "walls",      "vessel",      "loop",
+                             "axpy",      "dot",       "round-trip", "submissions", "views",
+                             "buffers",   "python",    "auto",       "solve-6000",  "solve-2000",
+                             "solve-500", "solve-100", "definite",   "dominant",    "fallback",
+                             "eigvalsh",  "svdvals",   "eigh",       "svd"}));
   app.add_option("--cores", setup.cores, "For scaling (default: 1, 2, 4 and so on, and all)")
       ->delimiter(',')
       ->check(CLI::PositiveNumber);
   app.add_option("--scale", setup.scale,
-                 "A factor for the problems' edges in scaling, tasks and crowd, and for the "
+                 "A factor for the problems' edges in scaling, tasks, crowd and numpy, and for the "
                  "number of submissions in calls")
       ->check(CLI::Range(0.01, 2.0));
   bool lists_cores = false;

@@ -1,5 +1,6 @@
 // The benchmarks on small problems. They check their own results. Their times mean nothing here.
 
+#include <cstdlib>
 #include <filesystem>
 #include <string>
 
@@ -32,7 +33,8 @@ TEST_F(BenchTest, GpuRunsToItsEndOnTheDouble) {
                                   environment);
   EXPECT_EQ(ran.exit_code, 0) << ran.err;
   EXPECT_THAT(ran.out, AllOf(HasSubstr("double"), HasSubstr("target >= 1.2"),
-                             HasSubstr("Mixed solve, n = 300: speed over cuSOLVER's")));
+                             HasSubstr("Mixed solve, n = 300: speed over cuSOLVER's"),
+                             ContainsRegex("Auto solve, n = 300: speed over getrf's[^\n]*>= 1.5")));
 }
 
 TEST_F(BenchTest, ScalingRunsOnOneCore) {
@@ -83,6 +85,16 @@ TEST_F(BenchTest, CallsRunsOnlyThePartsThatAreAskedFor) {
   EXPECT_THAT(ran.out, AllOf(HasSubstr("Write, in us"), testing::Not(HasSubstr("AXPY"))));
   EXPECT_THAT(Bench({"calls", "--parts", "views", "--plot", Path("calls.svg")}).err,
               HasSubstr("--plot needs axpy or dot"));
+}
+
+TEST_F(BenchTest, NumPyRunsEveryRow) {
+  const char* const python = std::getenv("HETD_NUMPY_2");
+  if (python == nullptr) GTEST_SKIP() << "HETD_NUMPY_2 names no Python with pip's NumPy";
+  const ProgramResult ran = Bench({"numpy", "--numpy", python, "--scale", "0.1", "--rounds", "1"});
+  EXPECT_EQ(ran.exit_code, 0) << ran.err;
+  EXPECT_THAT(ran.out, ContainsRegex("MKL +left out.*n = 600.*speed over dsgesv.*under het exec.*"
+                                     "definite.*dominant.*time lost.*eigvalsh.*svdvals.*eigh.*"
+                                     "svd with.*the largest 4: speed over NumPy"));
 }
 
 TEST_F(BenchTest, APeerThatIsNotInstalledIsLeftOutInALine) {
