@@ -14,6 +14,8 @@ declare -rA packages_for=(
     oclgrind libblas-test liblapack-test iproute2 mpich openssl python3-distributed snakemake
     python3-venv"
   [package]="dpkg-dev file"
+  [wheel]="libclblast1 python3-venv"
+  [bare-root]="mmdebstrap"
   [bench]="libeigen3-dev libstarpu-dev python3-numpy python3-venv"
   [format]="git clang-format-19"
   [lint]="clang-tidy-22 clang-tools-22 shellcheck python3-venv libstarpu-dev"
@@ -62,6 +64,9 @@ readonly python_wheels=(ruff==0.13.3 mypy==1.18.2 numpy==2.2.6 pillow==11.3.0)
 # Debian 12 has only NumPy 1, and the Python package is tested under both.
 readonly numpy_2=${python_tools%/*}/numpy-2
 
+# For ./dev wheel. Debian 12 has no auditwheel, and its patchelf is too old for that.
+readonly wheel_tools=${python_tools%/*}/wheel-tools
+
 # need_wheels FOLDER WHEEL...
 need_wheels() {
   local folder=$1
@@ -74,10 +79,11 @@ need_wheels() {
 }
 
 need_python_tools() { need_wheels "$python_tools" "${python_wheels[@]}"; }
+need_wheel_tools() { need_wheels "$wheel_tools" auditwheel==6.8.2 patchelf==0.19.3.0 pybind11==3.1.0; }
 need_numpy_2() { need_wheels "$numpy_2" numpy==2.2.6 scipy==1.15.3; }
 
-# Puts conda-forge's OpenBLAS and MKL, and lbmpy, in the user's cache. Prints the options that name
-# them to hetd-bench, a line each.
+# Puts conda-forge's OpenBLAS and MKL, and pip's lbmpy and NumPy, in the user's cache. Prints the
+# options that name them to hetd-bench, a line each.
 need_peers() {
   local peer package folder=${python_tools%/*}/lbmpy
   # Without py-cpuinfo, pystencils finds no vector instructions.
@@ -85,6 +91,12 @@ need_peers() {
     echo "--lbmpy=$folder/bin/python"
   else
     echo "dev: lbmpy is left out of the peers" >&2
+  fi
+  folder=${python_tools%/*}/numpy-peer
+  if need_wheels "$folder" numpy==2.4.6 scipy==1.17.1; then
+    echo "--numpy=$folder/bin/python"
+  else
+    echo "dev: pip's NumPy is left out of the peers" >&2
   fi
   for peer in libopenblas:libopenblas.so.0 mkl:libmkl_rt.so; do
     package=${peer%:*}

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
@@ -30,7 +31,8 @@ std::string FailureOf(const absl::StatusOr<double>& error, absl::Duration timeou
 
 // The device has a job of its own, so a crash or a hang spares the other devices.
 absl::StatusOr<DeviceResult> TestDevice(const DeviceInfo& device, const ConnectOptions& connection,
-                                        const Control& control) {
+                                        const Control& control,
+                                        std::vector<std::string>& warnings) {
   std::optional<Job> job;
   const auto measure = [&](const SelfTest& test) -> absl::StatusOr<double> {
     if (!job) {
@@ -43,6 +45,13 @@ absl::StatusOr<DeviceResult> TestDevice(const DeviceInfo& device, const ConnectO
     HETD_RETURN_IF_ERROR(formats::CheckNotCancelled(control));
     const absl::Time start = absl::Now();
     const absl::StatusOr<double> error = measure(test);
+    // Only users' kernels need one, and a node that was set up by pip may have none.
+    if (absl::StrContains(error.status().message(), "has no C++ compiler")) {
+      const std::string warning =
+          absl::StrCat(error.status().message(), ", so your own kernels cannot run on the CPU");
+      if (std::ranges::count(warnings, warning) == 0) warnings.push_back(warning);
+      continue;
+    }
     if (!error.ok()) job.reset();  // Its executor may be dead, or its device's context spoilt.
     result.tests.push_back({test.name, test.precision, absl::ToDoubleSeconds(absl::Now() - start),
                             error.ok() ? std::optional(*error) : std::nullopt,
@@ -92,7 +101,7 @@ absl::StatusOr<Diagnosis> Diagnose(const ConnectOptions& connection, const Contr
                                                 ", so dense routines run on slower kernels"));
     }
     HETD_ASSIGN_OR_RETURN(diagnosis.devices.emplace_back(),
-                          TestDevice(device, connection, control));
+                          TestDevice(device, connection, control, diagnosis.warnings));
     if (!diagnosis.devices.back().passed) failed.push_back(device.name);
   }
   if (!failed.empty()) {

@@ -147,6 +147,9 @@ std::string FindProgram(const std::string& name) {
     const fs::path library = self.dli_fname;
     if (library.filename().string().starts_with("libhetd.")) {
       folders.push_back(library.parent_path() / HETD_LIB_TO_BIN);
+    } else if (library.filename().string().starts_with("_native.")) {
+      // A wheel's own programs, and not those that the interpreter happens to lie beside.
+      folders.insert(folders.begin(), library.parent_path() / "bin");
     }
   }
   for (const fs::path& folder : folders) {

@@ -1,15 +1,16 @@
 // hetd-executor: started by the daemon for each job, with their socket pair as standard input.
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <malloc.h>
 #include <unistd.h>
 
 #include <cstdlib>
 #include <iostream>
+#include <string>
 #include <thread>
 #include <utility>
 #include <vector>
 
-#include "absl/strings/str_split.h"
 #include "base/mapping.h"
 #include "base/status_macros.h"
 #include "base/unix_socket.h"
@@ -33,16 +34,29 @@ int TakeSocket() {
   return socket;
 }
 
+// Where dlopen looks: LD_LIBRARY_PATH, the system's folders, and this program's run path, which in
+// a wheel leads to the libraries that the wheel carries.
+std::vector<std::string> LibrarySearchPath() {
+  void* const program = dlopen(nullptr, RTLD_LAZY);
+  Dl_serinfo size{};
+  if (dlinfo(program, RTLD_DI_SERINFOSIZE, &size) != 0) return {};
+  // The first element is the header, and the rest is room for what follows it.
+  std::vector<Dl_serinfo> info(size.dls_size / sizeof size + 1, size);
+  if (dlinfo(program, RTLD_DI_SERINFO, info.data()) != 0) return {};
+  const Dl_serpath* const entries = info.front().dls_serpath;
+  std::vector<std::string> folders(size.dls_cnt);
+  for (size_t i = 0; i < folders.size(); ++i) folders[i] = entries[i].dls_name;
+  return folders;
+}
+
 absl::StatusOr<sandbox::Report> EnterSandbox(const internal::Launch& launch) {
   PrepareDrivers(launch);
   backends::BackendPaths paths = PathsOfBackends(launch);
   paths.writable.push_back(launch.cache_directory());
   paths.writable.push_back(launch.temporary_directory());
-  if (const char* folders = std::getenv("LD_LIBRARY_PATH")) {
-    for (const absl::string_view folder : absl::StrSplit(folders, ':', absl::SkipEmpty())) {
-      // A relative folder would mean the root here.
-      if (folder.front() == '/') paths.readable.emplace_back(folder);
-    }
+  for (std::string& folder : LibrarySearchPath()) {
+    // A relative folder would mean the root here.
+    if (folder.starts_with('/')) paths.readable.push_back(std::move(folder));
   }
   setenv("TMPDIR", launch.temporary_directory().c_str(), /*replace=*/1);
   if (launch.probe() && launch.unconfined()) return sandbox::Report{};

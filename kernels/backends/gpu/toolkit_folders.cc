@@ -100,9 +100,11 @@ std::string Variable(const char* name) {
 
 std::vector<std::string> EnvironmentPrefixes() {
   std::error_code ignored;
+  const fs::path own = fs::read_symlink("/proc/self/exe", ignored).parent_path().parent_path();
+  // A wheel's programs are in the Python package, which has pip's other packages beside it.
   std::vector<std::string> prefixes = {
       Variable("VIRTUAL_ENV"), Variable("CONDA_PREFIX"),
-      fs::read_symlink("/proc/self/exe", ignored).parent_path().parent_path()};
+      fs::exists(own / "__init__.py", ignored) ? own.parent_path() : own};
   const std::vector<std::string> path = absl::StrSplit(Variable("PATH"), ':', absl::SkipEmpty());
   const auto python = std::ranges::find_if(
       path, [](const std::string& bin) { return access((bin + "/python3").c_str(), X_OK) == 0; });
