@@ -94,7 +94,8 @@ class SpectrumProbe {
          errors_.residual);
   }
   void CheckOrthonormal(const Operator& q) {
-    Note(Distance(q.Adjoint()(q(signs_)), signs_), errors_.orthogonality);
+    const double length = std::sqrt(static_cast<double>(signs_.size()));
+    Note(Distance(q.Adjoint()(q(signs_)), signs_) / length, errors_.orthogonality);
   }
 
   const SpectrumErrors& errors() const { return errors_; }

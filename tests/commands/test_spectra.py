@@ -208,7 +208,7 @@ class SpectraTest(NodeTest):
         self.assert_fails(2, "eig wide.npy", "2 x 3, and must be square")
         self.assert_fails(2, "svd wide.npy --largest 3", "at most 2")
         self.assert_fails(2, "svd wide.npy --u q.npy --vh q.npy", "q.npy")
-        self.assert_fails(3, "svd spd:900000", "spd:900000")
+        self.assert_fails(2, "svd spd:900000", "spd:900000", "5.89 TiB")
 
     def test_outputs_are_all_or_none(self):
         os.symlink("/dev/full", "full.npy")

@@ -55,7 +55,7 @@ struct SpectrumErrors {
   // ‖A V − V Λ‖ / ‖A‖; or the larger of ‖A V − U Σ‖ and ‖Aᴴ U − V Σ‖, over ‖A‖. With U alone it is
   // ‖A Aᴴ U − U Σ²‖ / ‖A‖², and likewise with V alone.
   double residual = 0;
-  double orthogonality = 0;  // ‖Vᴴ V − I‖, or the larger of that and U's.
+  double orthogonality = 0;  // ‖Vᴴ V − I‖ / ‖I‖, or the larger of that and U's.
 };
 
 struct Spectrum {
