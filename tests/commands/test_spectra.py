@@ -11,6 +11,7 @@ import scipy.io
 import scipy.sparse
 from node import IS_EXHAUSTIVE, NodeTest
 from numpy.testing import assert_allclose, assert_array_equal
+from remote import RemoteNode
 
 import hetd
 
@@ -28,7 +29,7 @@ def hermitian(n, is_complex=False):
     return a + a.conj().T
 
 
-class SpectraTest(NodeTest):
+class AgainstNumPy(NodeTest):
     command = ""
 
     def assert_small(self, difference, a, result, scale=None):
@@ -73,6 +74,8 @@ class SpectraTest(NodeTest):
         self.assert_small(a @ v - u * values, a, result)
         return result
 
+
+class SpectraTest(AgainstNumPy):
     def test_eigenvectors_in_each_type(self):
         for kind, (n, largest) in itertools.product(TYPES, [(1, None), (97, None), (130, 5)]):
             with self.subTest(kind=kind, n=n):
@@ -254,3 +257,18 @@ class SpectraTest(NodeTest):
         ]:
             with self.assertRaisesRegex(hetd.InputError, cause):
                 hetd.eig_file("b.npy", **keywords)
+
+
+class RemoteOpenClTest(AgainstNumPy):
+    kind = RemoteNode
+    devices = "cpu,opencl"
+
+    def test_a_remote_nodes_accelerator_takes_part(self):
+        a, b = hermitian(150), random(150, 110)
+        np.save("a.npy", a)
+        np.save("b.npy", b)
+        for result in [
+            self.check_eig("a.npy --on opencl", a, 7),
+            self.check_svd("b.npy --on opencl", b),
+        ]:
+            self.assertGreater(result["tasks_by_device"]["opencl0"], 0)
