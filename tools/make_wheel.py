@@ -144,7 +144,7 @@ def make_wheel(build: Path, module: Path, compression: int, scratch: Path) -> Pa
 
     stage = scratch / "stage"
     libraries = stage_package(build, module, stage / "hetd")
-    copy([ROOT / "deploy/_hetd_launcher.py"], stage)
+    shutil.copy(ROOT / "tools/wheel_launcher.py", stage / "_hetd_launcher.py")
     information = stage / f"{name}.dist-info"
     write_licences(libraries, information / "licenses")
     write_metadata(project, tag, information)

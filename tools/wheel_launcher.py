@@ -1,6 +1,6 @@
 """The commands that pip puts on the PATH for a wheel. Each becomes the wheel's program of its name.
 
-This module lies outside the package, so that a command does not wait for NumPy to be imported.
+In the wheel it lies beside the package, so that a command does not wait for NumPy to be imported.
 """
 
 import os
