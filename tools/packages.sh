@@ -66,6 +66,9 @@ readonly numpy_2=${python_tools%/*}/numpy-2
 
 # For ./dev wheel. Debian 12 has no auditwheel, and its patchelf is too old for that.
 readonly wheel_tools=${python_tools%/*}/wheel-tools
+need_wheel_tools() {
+  need_wheels "$wheel_tools" auditwheel==6.8.2 patchelf==0.19.3.0 pybind11==3.1.0
+}
 
 # need_wheels FOLDER WHEEL...
 need_wheels() {
@@ -79,7 +82,6 @@ need_wheels() {
 }
 
 need_python_tools() { need_wheels "$python_tools" "${python_wheels[@]}"; }
-need_wheel_tools() { need_wheels "$wheel_tools" auditwheel==6.8.2 patchelf==0.19.3.0 pybind11==3.1.0; }
 need_numpy_2() { need_wheels "$numpy_2" numpy==2.2.6 scipy==1.15.3; }
 
 # Puts conda-forge's OpenBLAS and MKL, and pip's lbmpy and NumPy, in the user's cache. Prints the
@@ -92,9 +94,8 @@ need_peers() {
   else
     echo "dev: lbmpy is left out of the peers" >&2
   fi
-  folder=${python_tools%/*}/numpy-peer
-  if need_wheels "$folder" numpy==2.4.6 scipy==1.17.1; then
-    echo "--numpy=$folder/bin/python"
+  if need_numpy_2; then
+    echo "--numpy=$numpy_2/bin/python"
   else
     echo "dev: pip's NumPy is left out of the peers" >&2
   fi
