@@ -45,7 +45,7 @@ absl::StatusOr<Invocation> ParseSubmitted(const std::vector<std::string>& words)
   const std::vector<std::string> arguments = JobArguments(words);
   if (arguments.empty() || !IsComputingCommand(arguments[0])) {
     return absl::InvalidArgumentError(
-        "submit takes solve, factor, kernel, run, lbm or fem, with its arguments");
+        "submit takes solve, factor, eig, svd, kernel, run, lbm or fem, with its arguments");
   }
   std::vector<const char*> argv(words.size() + 1, "het");
   std::ranges::transform(words, argv.begin() + 1,
