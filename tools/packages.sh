@@ -11,8 +11,8 @@ declare -rA packages_for=(
     fonts-dejavu-core"
   [run]="libopenblas0-pthread ocl-icd-libopencl1 pocl-opencl-icd"
   [test]="python3-numpy python3-pil python3-scipy libamdhip64-dev intel-opencl-icd spirv-tools
-    oclgrind libblas-test liblapack-test iproute2 mpich openssl python3-distributed snakemake
-    python3-venv"
+    oclgrind libblas-test liblapack-test libblas64-test liblapack64-test iproute2 mpich openssl
+    python3-distributed snakemake python3-venv"
   [package]="dpkg-dev file"
   [bench]="libeigen3-dev libstarpu-dev python3-numpy python3-venv"
   [format]="git clang-format-19"
@@ -74,7 +74,22 @@ need_wheels() {
 }
 
 need_python_tools() { need_wheels "$python_tools" "${python_wheels[@]}"; }
-need_numpy_2() { need_wheels "$numpy_2" numpy==2.2.6 scipy==1.15.3; }
+need_numpy_2() {
+  need_wheels "$numpy_2" numpy==2.4.6 scipy==1.17.1 scikit-learn==1.9.1 pytest==9.2.0 \
+    hypothesis==6.179.0
+}
+
+# The drop-in library is also tested under these, which name their routines in other ways.
+readonly numpy_1=${python_tools%/*}/numpy-1 conda_numpy=${python_tools%/*}/conda-numpy
+
+need_other_numpys() {
+  need_wheels "$numpy_1" numpy==1.26.4 scipy==1.11.4 scikit-learn==1.3.2
+  if [[ -e $conda_numpy/bin/pytest ]]; then return; fi
+  echo "dev: installing NumPy with micromamba, in $conda_numpy" >&2
+  micromamba create --quiet --yes --prefix "$conda_numpy" -c conda-forge \
+    python=3.12 numpy scipy scikit-learn pytest hypothesis >&2 ||
+    echo "dev: conda-forge's NumPy is left out of the tests" >&2
+}
 
 # Puts conda-forge's OpenBLAS and MKL, and lbmpy, in the user's cache. Prints the options that name
 # them to hetd-bench, a line each.

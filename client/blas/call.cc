@@ -3,112 +3,20 @@
 #include <cmath>
 #include <complex>
 #include <cstring>
-#include <string_view>
+#include <numeric>
+#include <optional>
+#include <utility>
 #include <vector>
 
 #include "client/blas/link.h"
-#include "client/blas/own.h"
+#include "client/blas/operands.h"
+#include "client/blas/settings.h"
+#include "client/blas/thresholds.h"
 
 namespace hetd::blas {
 namespace {
 
 using enum Routine;
-
-struct Operand {
-  enum Use : uint8_t { kScratch = 0, kIn = 1, kOut = 2, kInOut = 3 };
-
-  Extent extent;
-  Array array;
-  Use use;
-  char uplo;
-};
-
-std::vector<Operand> OperandsOf(const Call& call) {
-  using enum Operand::Use;
-  const Operation& op = call.operation;
-  const auto matrix = [&](Operand::Use use, const Array& array, int64_t rows, int64_t cols,
-                          char uplo = 0) {
-    return Operand{{call.type, rows, cols, use != kIn}, array, use, uplo};
-  };
-  // Such that it is rows x cols after `trans`.
-  const auto factor = [&](const Array& array, char trans, int64_t rows, int64_t cols) {
-    return trans == 'N' ? matrix(kIn, array, rows, cols) : matrix(kIn, array, cols, rows);
-  };
-  const int64_t m = call.m, n = call.n, k = call.k, order = std::min(m, n);
-  const auto column = [&](Operand::Use use, ElementType type) {
-    return Operand{
-        {type, order, 1, use != kIn}, {call.column, std::max<int64_t>(order, 1)}, use, 0};
-  };
-  const Operand::Use sums = op.beta == 0.0 ? kOut : kInOut;
-  const Operand::Use factors = op.routine == kGetrs || op.routine == kPotrs ? kIn : kInOut;
-  const Operand b = matrix(kInOut, call.b, std::max(m, n), call.right_hand_sides);
-  switch (op.routine) {
-    case kGemm:
-      return {factor(call.a, op.trans_a, m, k), factor(call.b, op.trans_b, k, n),
-              matrix(sums, call.c, m, n)};
-    case kSyrk:
-    case kHerk:
-      return {factor(call.a, op.trans_a, n, k), matrix(sums, call.c, n, n, op.uplo)};
-    case kTrsm:
-    case kTrmm:
-      return {matrix(kIn, call.a, k, k, op.uplo), matrix(kInOut, call.b, m, n)};
-    case kGetrf:
-      return {matrix(factors, call.a, m, n), column(kOut, ElementType::kI32)};
-    case kGetrs:
-    case kGesv:
-      return {matrix(factors, call.a, n, n), column(factors == kIn ? kIn : kOut, ElementType::kI32),
-              b};
-    case kPotrf:
-      return {matrix(factors, call.a, n, n, op.uplo)};
-    case kPotrs:
-    case kPosv:
-      return {matrix(factors, call.a, n, n, op.uplo), b};
-    case kGeqrf:
-      return {matrix(factors, call.a, m, n), column(kOut, call.type)};
-    case kGels:
-      return {matrix(factors, call.a, m, n), column(kScratch, call.type), b};
-  }
-  return {};
-}
-
-// Whether the reference routine would take the arguments, and have a product to compute. Any other
-// call is left to the program's library, which reports errors and answers queries in its own way.
-bool HasWork(const Call& call, const std::vector<Operand>& operands) {
-  const Operation& op = call.operation;
-  const auto is_among = [](char letter, std::string_view letters) {
-    return letters.find(letter) != std::string_view::npos;
-  };
-  std::string_view transposes = "NTC";
-  if (op.routine == kHerk || op.routine == kGels) transposes = IsComplex(call.type) ? "NC" : "NT";
-  if (op.routine == kSyrk && IsComplex(call.type)) transposes = "NT";
-  if (op.routine == kGeqrf && call.lwork < call.n) return false;
-  if (op.routine == kGels && call.lwork < call.k + std::max(call.k, call.right_hand_sides))
-    return false;
-  return is_among(op.side, "LR") && is_among(op.uplo, "LU") && is_among(op.diag, "NU") &&
-         is_among(op.trans_a, transposes) && is_among(op.trans_b, transposes) && op.alpha != 0.0 &&
-         std::ranges::all_of(operands, [](const Operand& x) {
-           return x.extent.rows > 0 && x.extent.cols > 0 && x.array.stride >= x.extent.rows;
-         });
-}
-
-// The harmonic mean of the extents, which is in proportion to the arithmetic for each element
-// copied.
-double SizeOf(const Call& call) {
-  return 3 / (1 / static_cast<double>(call.m) + 1 / static_cast<double>(call.n) +
-              1 / static_cast<double>(call.k));
-}
-
-std::complex<double> ElementOf(const Array& a, ElementType type, int64_t i, int64_t j) {
-  const auto load = [&]<typename T>(T value) {
-    std::memcpy(static_cast<void*>(&value), a.data + (i + j * a.stride) * sizeof value,
-                sizeof value);
-    return std::complex<double>(value);
-  };
-  if (IsComplex(type))
-    return type == ElementType::kComplexF32 ? load(std::complex<float>())
-                                            : load(std::complex<double>());
-  return type == ElementType::kF32 ? load(0.0F) : load(0.0);
-}
 
 // LAPACK's `info`, from the diagonal of the factors.
 int32_t InfoOf(const Call& call, const Array& factors) {
@@ -151,43 +59,126 @@ bool NeedsScaling(const Call& call) {
   return a < least || (b > 0 && b < least) || std::max(a, b) > 1 / least;
 }
 
-Route Send(const Call& call) {
-  const std::vector<Operand> operands = OperandsOf(call);
-  if (!HasWork(call, operands)) return Route::kTrivial;
-  if (SizeOf(call) + 0.5 < static_cast<double>(MinSize()) || HasWideIntegers() ||
-      (call.operation.routine == kGels && NeedsScaling(call))) {
-    return Route::kLocal;
+bool IsIdentity(const Array& b, ElementType type, int64_t n) {
+  const int64_t size = SizeOf(type);
+  const std::vector<std::byte> zeros(n * size);
+  for (int64_t j = 0; j < n; ++j) {
+    const std::byte* const column = b.data + j * b.stride * size;
+    if (ElementOf(b, type, j, j) != 1.0 || std::memcmp(column, zeros.data(), j * size) != 0 ||
+        std::memcmp(column + (j + 1) * size, zeros.data(), (n - j - 1) * size) != 0) {
+      return false;
+    }
   }
-  Problem problem{call.operation};
-  for (const Operand& operand : operands) problem.operands[problem.count++] = operand.extent;
-  const auto fill = [&](const Pooled& pooled) {
-    for (int i = 0; i < problem.count; ++i) {
-      const Operand& x = operands[i];
-      if ((x.use & Operand::kIn) != 0) Copy(x.extent, x.uplo, x.array, pooled[i]);
+  return true;
+}
+
+// What can take the place of a ?gesv whose caller discards the factors.
+Routine WithoutFactors(const Call& call) {
+  const int64_t n = call.n, columns = call.right_hand_sides;
+  // Refinement costs a product and two triangular solves for each column and step.
+  if (PartOf(call.type) == ElementType::kF64 && columns <= std::max<int64_t>(8, n / 64))
+    return kAutoSolve;
+  return columns == n && IsIdentity(call.b, call.type, n) ? kInvert : kSolve;
+}
+
+// For each column of a⁻¹ = U⁻¹ L⁻¹ P, that of U⁻¹ L⁻¹.
+std::vector<int32_t> ColumnsOfInverse(const Array& pivots, int64_t n) {
+  std::vector<int32_t> columns(n);
+  std::iota(columns.begin(), columns.end(), 0);
+  for (int64_t j = n - 1; j >= 0; --j)
+    std::swap(columns[j], columns[reinterpret_cast<const int32_t*>(pivots.data)[j] - 1]);
+  return columns;
+}
+
+// A call's way to the pool and back.
+class Transfer {
+ public:
+  Transfer(const Call& call, bool is_wide)
+      : call_(call), operands_(OperandsOf(call)), is_wide_(is_wide) {}
+
+  Problem Describe(int least_power) const {
+    Problem problem{call_.operation, least_power};
+    for (const Operand& operand : operands_) problem.operands[problem.count++] = operand.extent;
+    return problem;
+  }
+
+  void Fill(const Pooled& pooled) const {
+    for (size_t i = 0; i < operands_.size(); ++i) {
+      const Operand& x = operands_[i];
+      if ((x.use & Operand::kIn) == 0) continue;
+      if (HoldsWidePivots(x)) {
+        Convert<int64_t, int32_t>(x.extent.rows, x.array, pooled[i]);
+      } else {
+        Copy(x.extent, x.uplo, x.array, pooled[i]);
+      }
     }
-  };
-  const auto take = [&](const Pooled& pooled) {
-    if (PivotsOnNan(call, pooled[0])) return false;
-    const int32_t info = InfoOf(call, pooled[0]);
-    for (int i = 0; i < problem.count; ++i) {
-      Operand x = operands[i];
+    // ?heevd does not read the diagonal's imaginary parts, which may hold anything.
+    if (call_.operation.routine == kHeevd && IsComplex(call_.type)) {
+      const int64_t size = SizeOf(call_.type);
+      for (int64_t j = 0; j < call_.n; ++j)
+        std::memset(pooled[0].data + j * (pooled[0].stride + 1) * size + size / 2, 0, size / 2);
+    }
+  }
+
+  bool Take(const Pooled& pooled) const {
+    if (PivotsOnNan(call_, pooled[0])) return false;
+    const int64_t info = InfoOf(call_, pooled[0]);
+    if (call_.info != nullptr) std::memcpy(call_.info, &info, is_wide_ ? 8 : 4);
+    if (call_.operation.routine == kInvert) {
+      Copy(operands_[2].extent, 0, pooled[2], call_.b, ColumnsOfInverse(pooled[1], call_.n));
+      return true;
+    }
+    for (size_t i = 0; i < operands_.size(); ++i) {
+      Operand x = operands_[i];
       // After a bad pivot nothing is solved, and Cholesky has gone no further.
-      if ((x.use & Operand::kOut) == 0 || (info > 0 && x.array.data == call.b.data)) continue;
+      if ((x.use & Operand::kOut) == 0 || (info > 0 && x.array.data == call_.b.data)) continue;
       if (info > 0 && x.uplo != 0) x.extent.rows = x.extent.cols = info;
-      Copy(x.extent, x.uplo, pooled[i], x.array);
+      if (HoldsWidePivots(x)) {
+        Convert<int32_t, int64_t>(x.extent.rows, pooled[i], x.array);
+      } else {
+        Copy(x.extent, x.uplo, pooled[i], x.array);
+      }
     }
-    if (call.info != nullptr) *call.info = info;
     return true;
-  };
-  return Relay(problem, fill, take) ? Route::kOffloaded : Route::kLocal;
+  }
+
+ private:
+  bool HoldsWidePivots(const Operand& x) const {
+    return is_wide_ && x.extent.type == ElementType::kI32;
+  }
+
+  template <typename From, typename To>
+  static void Convert(int64_t count, const Array& from, const Array& to) {
+    std::copy_n(reinterpret_cast<const From*>(from.data), count, reinterpret_cast<To*>(to.data));
+  }
+
+  const Call& call_;
+  std::vector<Operand> operands_;
+  bool is_wide_;
+};
+
+bool Send(const Call& call, const Binding& binding) {
+  const std::optional<int> power = PowerNeeded(call, binding.Threads());
+  if (!power || *power > MostPower() || (call.operation.routine == kGels && NeedsScaling(call)))
+    return false;
+  const Transfer transfer(call, binding.is_wide);
+  return Relay(
+      transfer.Describe(*power), [&](const Pooled& pooled) { transfer.Fill(pooled); },
+      [&](const Pooled& pooled) { return transfer.Take(pooled); });
 }
 
 }  // namespace
 
-bool Offload(const Call& call) {
-  const Route route = Send(call);
-  Count(route);
-  return route == Route::kOffloaded;
+bool Offload(Call call, const Binding& binding, const std::function<void()>& query) {
+  if (!HasWork(call, query)) {
+    Count(Route::kTrivial);
+    return false;
+  }
+  if (call.operation.routine == kGesv && binding.is_numpy)
+    call.operation.routine = WithoutFactors(call);
+  const bool is_sent = Send(call, binding);
+  Count(is_sent ? Route::kOffloaded : Route::kLocal);
+  return is_sent;
 }
 
 }  // namespace hetd::blas

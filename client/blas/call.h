@@ -3,12 +3,21 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <functional>
 
+#include "client/blas/binding.h"
 #include "client/blas/copy.h"
 #include "client/blas/protocol.h"
-#include "client/blas/settings.h"
 
 namespace hetd::blas {
+
+// hetd uses none of it, but a call with too little is an error.
+struct Workspace {
+  const void* work = nullptr;
+  int64_t elements = 0;  // lwork
+  int64_t integers = 0;  // liwork
+  int64_t reals = 0;     // lrwork
+};
 
 struct Call {
   // The three extents of its arithmetic.
@@ -23,15 +32,16 @@ struct Call {
   int64_t k;
   int64_t right_hand_sides = 0;
   Array a{};
-  Array b{};
-  Array c{};
-  const void* column = nullptr;  // ipiv or tau.
-  int64_t lwork = 0;
-  int32_t* info = nullptr;
+  Array b{};                     // Or u.
+  Array c{};                     // Or vt.
+  const void* column = nullptr;  // ipiv, tau, w or s.
+  Workspace workspace{};
+  void* info = nullptr;
 };
 
 // Makes the call through the daemon if that is worth while, and counts it. Otherwise it returns
-// false, having touched nothing.
-bool Offload(const Call& call);
+// false, having touched nothing but the workspace. `query` makes the same call to the program's
+// library as a workspace query.
+bool Offload(Call call, const Binding& binding, const std::function<void()>& query);
 
 }  // namespace hetd::blas

@@ -1,8 +1,10 @@
 // Moves operands between a program's arrays and the pool.
 #pragma once
 
+#include <complex>
 #include <cstddef>
 #include <cstdint>
+#include <span>
 
 #include "client/blas/protocol.h"
 
@@ -18,7 +20,11 @@ struct Array {
   int64_t stride = 0;
 };
 
-// `uplo` is 'L' or 'U' for one triangle with its diagonal, and otherwise takes it all.
-void Copy(const Extent& extent, char uplo, const Array& from, const Array& to);
+// `uplo` is 'L' or 'U' for one triangle with its diagonal, and otherwise takes it all. `columns`,
+// if there are any, says which column of `from` each of `to` is.
+void Copy(const Extent& extent, char uplo, const Array& from, const Array& to,
+          std::span<const int32_t> columns = {});
+
+std::complex<double> ElementOf(const Array& a, ElementType type, int64_t i, int64_t j);
 
 }  // namespace hetd::blas

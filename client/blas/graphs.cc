@@ -1,5 +1,8 @@
 #include "client/blas/graphs.h"
 
+#include <algorithm>
+#include <optional>
+
 #include "hetd/dense.h"
 
 namespace hetd::blas {
@@ -33,10 +36,24 @@ void AddLeastSquares(const Operation& op, const Tile& a, const Tile& tau, const 
   graph.Add(is_wide ? solve(a.Adjoint(), tau.Conjugated(), b, 0) : solve(a, tau, b, 0));
 }
 
+// L⁻¹ is lower triangular, so each block of its columns needs only the end of L. That saves a
+// quarter of the arithmetic of solving for the identity.
+void AddInverse(const Tile& lu, const Tile& identity, Graph& graph) {
+  const int64_t n = lu.rows(), width = std::max<int64_t>(n / 8 / 96 * 96, 96);
+  for (int64_t j = 0; j < n; j += width) {
+    graph.Add(TiledTrsm(Triangle::kLower, Diagonal::kUnit, lu.Block(j, j, n - j, n - j),
+                        identity.Block(j, j, n - j, std::min(width, n - j))));
+  }
+  graph.Add(TiledTrsm(Triangle::kUpper, Diagonal::kStored, lu, identity));
+}
+
 }  // namespace
 
 Graph GraphOf(const Operation& operation, const std::array<Tile, kMaxOperands>& operands) {
-  const auto& [a, second, third] = operands;
+  const auto& [a, second, third, fourth] = operands;
+  const auto vectors = [&](const Tile& tile) {
+    return operation.job == 'N' ? std::nullopt : std::optional(tile);
+  };
   const Routine routine = operation.routine;
   const bool is_upper = operation.uplo == 'U';
   const Tile left = After(operation.trans_a, a);
@@ -76,6 +93,23 @@ Graph GraphOf(const Operation& operation, const std::array<Tile, kMaxOperands>& 
       break;
     case kGels:
       AddLeastSquares(operation, a, second, third, graph);
+      break;
+    case kHeevd:
+      graph.Add(TiledEigh(a, second, vectors(third), TriangleOf(is_upper)));
+      break;
+    case kGesdd:
+      graph.Add(TiledSvd(a, second, vectors(third), vectors(fourth)));
+      break;
+    case kSolve:
+      graph.Add(TiledLu(a, second));
+      graph.Add(TiledLuSolve(a, second, third));
+      break;
+    case kAutoSolve:
+      graph.Add(TiledAutoSolve(a, second));
+      break;
+    case kInvert:
+      graph.Add(TiledLu(a, second));
+      AddInverse(a, third, graph);
       break;
   }
   return graph;

@@ -8,7 +8,8 @@
 
 namespace hetd::blas {
 
-// A factorisation goes on past a bad pivot, which it leaves on the diagonal.
+// A factorisation that returns its factors goes on past a bad pivot, which it leaves on the
+// diagonal.
 Graph GraphOf(const Operation& operation, const std::array<Tile, kMaxOperands>& operands);
 
 }  // namespace hetd::blas

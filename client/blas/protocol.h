@@ -15,10 +15,11 @@
 namespace hetd::blas {
 
 inline constexpr int kRelaySocket = 3;  // The relay's descriptor for its end.
-inline constexpr int kMaxOperands = 3;
-inline constexpr int kPoolSlots = 12;
+inline constexpr int kMaxOperands = 4;
+inline constexpr int kPoolSlots = 16;
 
-// Their operands are in the order of LAPACK's, with tau after a in kGels.
+// Their operands are in the order of LAPACK's, with tau after a in kGels, and the eigenvectors
+// after the values in kHeevd.
 enum class Routine : uint8_t {
   kGemm,
   kSyrk,
@@ -32,7 +33,13 @@ enum class Routine : uint8_t {
   kPotrs,
   kPosv,
   kGeqrf,
-  kGels
+  kGels,
+  kHeevd,  // And ?syevd.
+  kGesdd,
+  // Forms of kGesv that return no factors, and fail at a bad pivot.
+  kSolve,
+  kAutoSolve,  // It has no pivots.
+  kInvert,     // b is the identity, and becomes U⁻¹ L⁻¹.
 };
 
 // Letters are BLAS's, in capitals.
@@ -45,6 +52,7 @@ struct Operation {
   char diag = 'N';
   std::complex<double> alpha = 1;
   std::complex<double> beta = 0;
+  char job = 'N';
 };
 
 struct Extent {
@@ -56,6 +64,7 @@ struct Extent {
 
 struct Problem {
   Operation operation;
+  int least_power = 0;  // A node with less, by PowerOf, declines it.
   int count = 0;
   std::array<Extent, kMaxOperands> operands;
 };
@@ -63,7 +72,7 @@ struct Problem {
 // Where an operand's columns lie. When a slot has a new buffer, its segment's descriptor comes with
 // the packet.
 struct Place {
-  int slot = -1;  // Or -1, which ends the call, if there is no room.
+  int slot = -1;  // Or -1, which ends the call, if it is declined or there is no room.
   int64_t segment_bytes = 0;
   int64_t offset = 0;
   int64_t stride = 0;

@@ -18,6 +18,7 @@
 #include "base/status_macros.h"
 #include "base/unix_socket.h"
 #include "client/blas/graphs.h"
+#include "client/blas/launch.h"
 #include "client/blas/pool.h"
 #include "client/formats/views.h"
 
@@ -75,6 +76,7 @@ absl::Status IfLost(const absl::Status& status) {
 absl::Status ServeCall(const Job& job, Pool& pool, std::atomic<bool>& is_computing) {
   Problem problem{};
   HETD_RETURN_IF_ERROR(Receive(problem));
+  if (PowerOf(job.inventory()) < problem.least_power) return Send(Place());
   std::vector<Pool::Loan> loans;
   for (int i = 0; i < problem.count; ++i) {
     absl::StatusOr<Pool::Loan> loan = pool.Lend(problem.operands.at(i));
@@ -99,7 +101,11 @@ absl::Status ServeCall(const Job& job, Pool& pool, std::atomic<bool>& is_computi
 }
 
 [[noreturn]] void Serve(const std::string& program) {
-  const absl::StatusOr<Job> job = Job::Open({.name = "BLAS of " + program, .starts_daemon = false});
+  // The private daemon of `het exec` leaves if the first call is long in coming. Its successor must
+  // not be confined to the core of the calling thread, which OpenMP may have pinned.
+  const bool may_start = AdoptCoresOfLaunch();
+  const absl::StatusOr<Job> job =
+      Job::Open({.name = "BLAS of " + program, .starts_daemon = may_start});
   if (!job.ok()) _exit(1);
   // The job ends with the program, even in the middle of a call. A call that has failed was then
   // made by the program's own library, so it is no failure of the job.

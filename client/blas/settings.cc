@@ -14,28 +14,27 @@
 #include <string>
 #include <string_view>
 
+#include "client/blas/launch.h"
+#include "client/blas/thresholds.h"
+
 namespace hetd::blas {
 namespace {
 
 namespace fs = std::filesystem;
-
-constexpr int64_t kDefaultMinSize = 1500;
 
 std::string_view Variable(const char* name) {
   const char* const text = secure_getenv(name);
   return text != nullptr ? text : "";
 }
 
-int64_t ReadMinSize() {
-  const std::string_view text = Variable("HETD_BLAS_MIN_SIZE");
-  if (text.empty()) return kDefaultMinSize;
-  int64_t size = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), size);
-  if (error == std::errc() && end == text.end() && size >= 0) return size;
-  std::fprintf(stderr,
-               "hetd: HETD_BLAS_MIN_SIZE is not a whole number from 0 up; using %" PRId64 "\n",
-               kDefaultMinSize);
-  return kDefaultMinSize;
+std::optional<int64_t> ReadNumber(const char* name) {
+  const std::string_view text = Variable(name);
+  if (text.empty()) return std::nullopt;
+  int64_t number = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
+  if (error == std::errc() && end == text.end() && number >= 0) return number;
+  std::fprintf(stderr, "hetd: %s is not a whole number from 0 up, and is ignored\n", name);
+  return std::nullopt;
 }
 
 // Never destroyed, since a program may compute while it exits.
@@ -69,7 +68,8 @@ class Ledger {
     }
   }
 
-  const int64_t min_size = ReadMinSize();
+  const std::optional<int64_t> min_size = ReadNumber("HETD_BLAS_MIN_SIZE");
+  const int64_t most_power = ReadNumber(kPowerVariable).value_or(INT64_MAX);
   std::array<std::atomic<int64_t>, 3> counts{};  // By Route.
   bool is_forked = false;
 
@@ -79,7 +79,7 @@ class Ledger {
     report_ = fs::absolute(Variable("HETD_BLAS_REPORT"), ignored);
     written_before_ = Written();
     // A call's size is below three times its least extent.
-    if (report_.empty()) unseen_below = min_size / 3;
+    if (report_.empty()) unseen_below = min_size.value_or(kLeastDefaultSize) / 3;
     pthread_atfork(nullptr, nullptr, [] {
       Get().is_forked = true;
       for (std::atomic<int64_t>& count : Get().counts) count = 0;
@@ -101,7 +101,9 @@ class Ledger {
 
 }  // namespace
 
-int64_t MinSize() { return Ledger::Get().min_size; }
+std::optional<int64_t> MinSize() { return Ledger::Get().min_size; }
+
+int64_t MostPower() { return Ledger::Get().most_power; }
 
 void Count(Route route) {
   Ledger::Get().counts[static_cast<int>(route)].fetch_add(1, std::memory_order_relaxed);

@@ -1,232 +1,88 @@
-// The routines' names and arguments, in Fortran and in CBLAS.
+// The routines, under each name that libraries give them.
 
-#include <algorithm>
-#include <atomic>
 #include <complex>
-#include <concepts>
-#include <cstddef>
-#include <cstdint>
-#include <string_view>
-#include <type_traits>
-#include <utility>
 
-#include "client/blas/call.h"
-#include "client/blas/own.h"
+#include "client/blas/entry.h"
 
-namespace hetd::blas {
-namespace {
+namespace hetd::blas::signatures {
 
-using enum Routine;
+// NOLINTBEGIN(readability-identifier-naming)
 
-using Text = const char*;
-using Length = size_t;  // Fortran's hidden argument for each Text.
-using Int = const int32_t*;
-// Passed by value, an int takes a word. The whole word goes on, in case the program's has 64 bits.
-using CInt = intptr_t;
+#define HETD_LIST_6(f, x) f(x, 0), f(x, 1), f(x, 2), f(x, 3), f(x, 4), f(x, 5)
+#define HETD_LIST_7(f, x) HETD_LIST_6(f, x), f(x, 6)
+#define HETD_LIST_8(f, x) HETD_LIST_7(f, x), f(x, 7)
+#define HETD_LIST_9(f, x) HETD_LIST_8(f, x), f(x, 8)
+#define HETD_LIST_10(f, x) HETD_LIST_9(f, x), f(x, 9)
+#define HETD_LIST_11(f, x) HETD_LIST_10(f, x), f(x, 10)
+#define HETD_LIST_12(f, x) HETD_LIST_11(f, x), f(x, 11)
+#define HETD_LIST_13(f, x) HETD_LIST_12(f, x), f(x, 12)
+#define HETD_LIST_14(f, x) HETD_LIST_13(f, x), f(x, 13)
+#define HETD_LIST_15(f, x) HETD_LIST_14(f, x), f(x, 14)
+#define HETD_LIST_16(f, x) HETD_LIST_15(f, x), f(x, 15)
+#define HETD_PARAMETER(entry, index) entry::Parameter<index> argument_##index
+#define HETD_ARGUMENT(entry, index) argument_##index
 
-// What CBLAS takes by value if it is real, and by address if not.
-template <typename T>
-using Factor = std::conditional_t<std::is_floating_point_v<T>, T, const T*>;
-std::complex<double> ValueOf(std::floating_point auto real) { return real; }
-std::complex<double> ValueOf(const auto* number) { return *number; }
-
-char Capital(Text text) {
-  return *text >= 'a' && *text <= 'z' ? static_cast<char>(*text - 'a' + 'A') : *text;
-}
-int64_t Narrow(CInt word) { return static_cast<int32_t>(word); }
-
-// CBLAS's enumerations count from 101, 111 and so on.
-char LetterOf(CInt value, int first, std::string_view letters) {
-  const auto index = static_cast<size_t>(Narrow(value) - first);
-  return index < letters.size() ? letters[index] : '?';
-}
-char Trans(CInt value) { return LetterOf(value, 111, "NTC"); }
-char Uplo(CInt value) { return LetterOf(value, 121, "UL"); }
-char Diag(CInt value) { return LetterOf(value, 131, "NU"); }
-char Side(CInt value) { return LetterOf(value, 141, "LR"); }
-
-char Other(char letter, char one, char other) {
-  if (letter == one) return other;
-  return letter == other ? one : '?';
-}
-
-template <typename T>
-[[gnu::always_inline]] inline Call Blas(const Operation& operation, int64_t m, int64_t n, int64_t k,
-                                        Array a, Array b, Array c) {
-  return {operation, ElementTypeOf<T>(), m, n, k, 0, a, b, c};
-}
-
-template <typename T>
-[[gnu::always_inline]] inline Call Lapack(const Operation& operation, int64_t m, int64_t n,
-                                          int64_t nrhs, Array a, Array b, const void* column,
-                                          int32_t* info, int64_t lwork = 0) {
-  const bool only_solves = operation.routine == kGetrs || operation.routine == kPotrs;
-  const int64_t k = only_solves ? nrhs : std::min(m, n);
-  return {operation, ElementTypeOf<T>(), m, n, k, nrhs, a, b, {}, column, lwork, info};
-}
-
-// A matrix stored by rows is its transpose stored by columns.
-[[gnu::always_inline]] inline Call InLayout(CInt layout, Call call) {
-  Operation& op = call.operation;
-  if (LetterOf(layout, 101, "RC") == 'C') return call;
-  op.uplo = LetterOf(layout, 101, "RC") == 'R' ? Other(op.uplo, 'L', 'U') : '?';
-  op.side = Other(op.side, 'L', 'R');
-  std::swap(call.m, call.n);
-  if (op.routine == kGemm) {
-    std::swap(op.trans_a, op.trans_b);
-    std::swap(call.a, call.b);
-  } else if (op.routine == kSyrk || op.routine == kHerk) {
-    const bool conjugates = op.routine == kHerk || (op.trans_a == 'C' && !IsComplex(call.type));
-    op.trans_a = Other(op.trans_a, 'N', conjugates ? 'C' : 'T');
-  }
-  return call;
-}
-
-template <typename Function>
-Function* Own(std::atomic<Function*>& known, const char* name) {
-  if (known == nullptr) known = reinterpret_cast<Function*>(OwnRoutine(name));
-  return known;
-}
-
-}  // namespace
-
-// NOLINTBEGIN(bugprone-macro-parentheses, readability-identifier-naming)
-
-// A small call costs two comparisons and a jump. `call` is an expression of the parameters, and
-// `after` is a statement for when it has been offloaded.
-#define HETD_ROUTINE(name, parameters, arguments, call, after)                                \
-  namespace {                                                                                 \
-  constinit std::atomic<void(*) parameters> own_##name = nullptr;                             \
-  [[gnu::noinline]] void Weigh_##name parameters {                                            \
-    if (Offload(call)) {                                                                      \
-      after;                                                                                  \
-    } else {                                                                                  \
-      Own(own_##name, #name) arguments;                                                       \
-    }                                                                                         \
-  }                                                                                           \
-  }                                                                                           \
-  extern "C" [[gnu::visibility("default")]] void name parameters {                            \
-    auto* const own = own_##name.load(std::memory_order_acquire);                             \
-    const bool is_small = (call).min_extent() < unseen_below.load(std::memory_order_relaxed); \
-    (is_small && own != nullptr ? own : Weigh_##name) arguments;                              \
+// `count` is that of the parameters, which the compiler checks.
+#define HETD_EXPORT(name, entry, count)                                                         \
+  extern "C" [[gnu::visibility("default"), gnu::flatten]] void name(                            \
+      HETD_LIST_##count(HETD_PARAMETER, entry)) {                                               \
+    static constinit Symbol symbol(#name);                                                      \
+    entry::Enter(symbol, __builtin_return_address(0), HETD_LIST_##count(HETD_ARGUMENT, entry)); \
   }
 
-#define HETD_GEMM(p, T)                                                                         \
-  HETD_ROUTINE(p##gemm_,                                                                        \
-               (Text ta, Text tb, Int m, Int n, Int k, const T* alpha, const T* a, Int lda,     \
-                const T* b, Int ldb, const T* beta, T* c, Int ldc, Length l1, Length l2),       \
-               (ta, tb, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc, l1, l2),                  \
-               Blas<T>({kGemm, 'L', 'L', Capital(ta), Capital(tb), 'N', *alpha, *beta}, *m, *n, \
-                       *k, {a, *lda}, {b, *ldb}, {c, *ldc}), )                                  \
-  HETD_ROUTINE(cblas_##p##gemm,                                                                 \
-               (CInt layout, CInt ta, CInt tb, CInt m, CInt n, CInt k, Factor<T> alpha,         \
-                const T* a, CInt lda, const T* b, CInt ldb, Factor<T> beta, T* c, CInt ldc),    \
-               (layout, ta, tb, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc),                  \
-               InLayout(layout, Blas<T>({kGemm, 'L', 'L', Trans(ta), Trans(tb), 'N',            \
-                                         ValueOf(alpha), ValueOf(beta)},                        \
-                                        Narrow(m), Narrow(n), Narrow(k), {a, Narrow(lda)},      \
-                                        {b, Narrow(ldb)}, {c, Narrow(ldc)})), )
+// In order: the standard name; that of SciPy's wheels; of NumPy 2's; of NumPy 1's and other builds
+// of OpenBLAS for 64-bit integers; and of MKL's. Netlib's for 64 bits are among the last two.
+#define HETD_FORTRAN(name, count, ...)                   \
+  using Fortran_##name = Entry<__VA_ARGS__>;             \
+  HETD_EXPORT(name##_, Fortran_##name, count)            \
+  HETD_EXPORT(scipy_##name##_, Fortran_##name, count)    \
+  HETD_EXPORT(scipy_##name##_64_, Fortran_##name, count) \
+  HETD_EXPORT(name##_64_, Fortran_##name, count)         \
+  HETD_EXPORT(name##_64, Fortran_##name, count)
 
-// syrk and herk, whose scalars are of type S.
-#define HETD_RANK_K(name, routine, T, S)                                                           \
-  HETD_ROUTINE(name##_,                                                                            \
-               (Text uplo, Text trans, Int n, Int k, const S* alpha, const T* a, Int lda,          \
-                const S* beta, T* c, Int ldc, Length l1, Length l2),                               \
-               (uplo, trans, n, k, alpha, a, lda, beta, c, ldc, l1, l2),                           \
-               Blas<T>({routine, 'L', Capital(uplo), Capital(trans), 'N', 'N', *alpha, *beta}, *n, \
-                       *n, *k, {a, *lda}, {}, {c, *ldc}), )                                        \
-  HETD_ROUTINE(cblas_##name,                                                                       \
-               (CInt layout, CInt uplo, CInt trans, CInt n, CInt k, Factor<S> alpha, const T* a,   \
-                CInt lda, Factor<S> beta, T* c, CInt ldc),                                         \
-               (layout, uplo, trans, n, k, alpha, a, lda, beta, c, ldc),                           \
-               InLayout(layout, Blas<T>({routine, 'L', Uplo(uplo), Trans(trans), 'N', 'N',         \
-                                         ValueOf(alpha), ValueOf(beta)},                           \
-                                        Narrow(n), Narrow(n), Narrow(k), {a, Narrow(lda)}, {},     \
-                                        {c, Narrow(ldc)})), )
+#define HETD_CBLAS(name, count, ...)                    \
+  using C_##name = Entry<__VA_ARGS__>;                  \
+  HETD_EXPORT(cblas_##name, C_##name, count)            \
+  HETD_EXPORT(scipy_cblas_##name, C_##name, count)      \
+  HETD_EXPORT(scipy_cblas_##name##64_, C_##name, count) \
+  HETD_EXPORT(cblas_##name##64_, C_##name, count)       \
+  HETD_EXPORT(cblas_##name##_64, C_##name, count)
 
-// trsm and trmm.
-#define HETD_TRIANGULAR(name, routine, T)                                                          \
-  HETD_ROUTINE(                                                                                    \
-      name##_,                                                                                     \
-      (Text side, Text uplo, Text trans, Text diag, Int m, Int n, const T* alpha, const T* a,      \
-       Int lda, T* b, Int ldb, Length l1, Length l2, Length l3, Length l4),                        \
-      (side, uplo, trans, diag, m, n, alpha, a, lda, b, ldb, l1, l2, l3, l4),                      \
-      Blas<T>({routine, Capital(side), Capital(uplo), Capital(trans), 'N', Capital(diag), *alpha}, \
-              *m, *n, Capital(side) == 'L' ? *m : *n, {a, *lda}, {b, *ldb}, {}), )                 \
-  HETD_ROUTINE(cblas_##name,                                                                       \
-               (CInt layout, CInt side, CInt uplo, CInt trans, CInt diag, CInt m, CInt n,          \
-                Factor<T> alpha, const T* a, CInt lda, T* b, CInt ldb),                            \
-               (layout, side, uplo, trans, diag, m, n, alpha, a, lda, b, ldb),                     \
-               InLayout(layout, Blas<T>({routine, Side(side), Uplo(uplo), Trans(trans), 'N',       \
-                                         Diag(diag), ValueOf(alpha)},                              \
-                                        Narrow(m), Narrow(n), Narrow(Side(side) == 'L' ? m : n),   \
-                                        {a, Narrow(lda)}, {b, Narrow(ldb)}, {})), )
+#define HETD_ANY_TYPE(p, T)                           \
+  HETD_FORTRAN(p##gemm, 15, Gemm<T>)                  \
+  HETD_FORTRAN(p##syrk, 12, RankK<T, kSyrk>)          \
+  HETD_FORTRAN(p##trsm, 15, Triangular<T, kTrsm>)     \
+  HETD_FORTRAN(p##trmm, 15, Triangular<T, kTrmm>)     \
+  HETD_CBLAS(p##gemm, 14, CGemm<T>)                   \
+  HETD_CBLAS(p##syrk, 11, CRankK<T, kSyrk>)           \
+  HETD_CBLAS(p##trsm, 12, CTriangular<T, kTrsm>)      \
+  HETD_CBLAS(p##trmm, 12, CTriangular<T, kTrmm>)      \
+  HETD_FORTRAN(p##getrf, 6, Getrf<T>)                 \
+  HETD_FORTRAN(p##getrs, 10, Getrs<T>)                \
+  HETD_FORTRAN(p##gesv, 8, Gesv<T>)                   \
+  HETD_FORTRAN(p##potrf, 6, Potrf<T>)                 \
+  HETD_FORTRAN(p##potrs, 9, CholeskySolve<T, kPotrs>) \
+  HETD_FORTRAN(p##posv, 9, CholeskySolve<T, kPosv>)   \
+  HETD_FORTRAN(p##geqrf, 8, Geqrf<T>)                 \
+  HETD_FORTRAN(p##gels, 12, Gels<T>)
 
-#define HETD_LU(p, T)                                                                             \
-  HETD_ROUTINE(p##getrf_, (Int m, Int n, T * a, Int lda, int32_t* ipiv, int32_t* info),           \
-               (m, n, a, lda, ipiv, info),                                                        \
-               Lapack<T>({kGetrf}, *m, *n, 0, {a, *lda}, {}, ipiv, info), )                       \
-  HETD_ROUTINE(p##getrs_,                                                                         \
-               (Text trans, Int n, Int nrhs, const T* a, Int lda, Int ipiv, T* b, Int ldb,        \
-                int32_t* info, Length l1),                                                        \
-               (trans, n, nrhs, a, lda, ipiv, b, ldb, info, l1),                                  \
-               Lapack<T>({kGetrs, 'L', 'L', Capital(trans)}, *n, *n, *nrhs, {a, *lda}, {b, *ldb}, \
-                         ipiv, info), )                                                           \
-  HETD_ROUTINE(p##gesv_,                                                                          \
-               (Int n, Int nrhs, T * a, Int lda, int32_t* ipiv, T* b, Int ldb, int32_t* info),    \
-               (n, nrhs, a, lda, ipiv, b, ldb, info),                                             \
-               Lapack<T>({kGesv}, *n, *n, *nrhs, {a, *lda}, {b, *ldb}, ipiv, info), )
+#define HETD_REAL(p, T)                \
+  HETD_ANY_TYPE(p, T)                  \
+  HETD_FORTRAN(p##syevd, 13, Syevd<T>) \
+  HETD_FORTRAN(p##gesdd, 15, Gesdd<T>)
 
-// potrs and posv.
-#define HETD_CHOLESKY_SOLVE(name, routine, T)                                                 \
-  HETD_ROUTINE(                                                                               \
-      name,                                                                                   \
-      (Text uplo, Int n, Int nrhs, T * a, Int lda, T * b, Int ldb, int32_t* info, Length l1), \
-      (uplo, n, nrhs, a, lda, b, ldb, info, l1),                                              \
-      Lapack<T>({routine, 'L', Capital(uplo)}, *n, *n, *nrhs, {a, *lda}, {b, *ldb}, nullptr,  \
-                info), )
+#define HETD_COMPLEX(p, T)                            \
+  HETD_ANY_TYPE(p, T)                                 \
+  HETD_FORTRAN(p##herk, 12, RankK<T, kHerk, Real<T>>) \
+  HETD_CBLAS(p##herk, 11, CRankK<T, kHerk, Real<T>>)  \
+  HETD_FORTRAN(p##heevd, 15, Heevd<T>)                \
+  HETD_FORTRAN(p##gesdd, 16, ComplexGesdd<T>)
 
-#define HETD_CHOLESKY(p, T)                                                                        \
-  HETD_ROUTINE(p##potrf_, (Text uplo, Int n, T * a, Int lda, int32_t* info, Length l1),            \
-               (uplo, n, a, lda, info, l1),                                                        \
-               Lapack<T>({kPotrf, 'L', Capital(uplo)}, *n, *n, 0, {a, *lda}, {}, nullptr, info), ) \
-  HETD_CHOLESKY_SOLVE(p##potrs_, kPotrs, T)                                                        \
-  HETD_CHOLESKY_SOLVE(p##posv_, kPosv, T)
+HETD_REAL(s, float)
+HETD_REAL(d, double)
+HETD_COMPLEX(c, std::complex<float>)
+HETD_COMPLEX(z, std::complex<double>)
 
-// These leave the best size of workspace in its first element, which is what a query does.
-static constexpr int32_t kQuery = -1;
-#define HETD_QR(p, T)                                                                            \
-  HETD_ROUTINE(                                                                                  \
-      p##geqrf_, (Int m, Int n, T * a, Int lda, T * tau, T * work, Int lwork, int32_t* info),    \
-      (m, n, a, lda, tau, work, lwork, info),                                                    \
-      Lapack<T>({kGeqrf}, *m, *n, 0, {a, *lda}, {}, tau, info, *lwork), int32_t ignored = 0;     \
-      Own(own_##p##geqrf_, #p "geqrf_")(m, n, a, lda, tau, work, &kQuery, &ignored))             \
-  HETD_ROUTINE(p##gels_,                                                                         \
-               (Text trans, Int m, Int n, Int nrhs, T * a, Int lda, T * b, Int ldb, T * work,    \
-                Int lwork, int32_t* info, Length l1),                                            \
-               (trans, m, n, nrhs, a, lda, b, ldb, work, lwork, info, l1),                       \
-               Lapack<T>({kGels, 'L', 'L', Capital(trans)}, *m, *n, *nrhs, {a, *lda}, {b, *ldb}, \
-                         nullptr, info, *lwork),                                                 \
-               int32_t ignored = 0;                                                              \
-               Own(own_##p##gels_, #p "gels_")(trans, m, n, nrhs, a, lda, b, ldb, work, &kQuery, \
-                                               &ignored, 1))
+// NOLINTEND(readability-identifier-naming)
 
-#define HETD_ROUTINES(p, T)          \
-  HETD_GEMM(p, T)                    \
-  HETD_RANK_K(p##syrk, kSyrk, T, T)  \
-  HETD_TRIANGULAR(p##trsm, kTrsm, T) \
-  HETD_TRIANGULAR(p##trmm, kTrmm, T) \
-  HETD_LU(p, T)                      \
-  HETD_CHOLESKY(p, T)                \
-  HETD_QR(p, T)
-
-HETD_ROUTINES(s, float)
-HETD_ROUTINES(d, double)
-HETD_ROUTINES(c, std::complex<float>)
-HETD_ROUTINES(z, std::complex<double>)
-HETD_RANK_K(cherk, kHerk, std::complex<float>, float)
-HETD_RANK_K(zherk, kHerk, std::complex<double>, double)
-
-// NOLINTEND(bugprone-macro-parentheses, readability-identifier-naming)
-
-}  // namespace hetd::blas
+}  // namespace hetd::blas::signatures

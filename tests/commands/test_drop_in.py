@@ -4,82 +4,38 @@ import json
 import os
 import subprocess
 import sys
-import textwrap
 from pathlib import Path
 
-from node import PROGRAMS, Node, NodeTest
+from drop_in import LIBRARY, PRELUDE, DropInTest
+from node import Node
 
-LIBRARY = next(PROGRAMS.parent.glob("lib*/**/libhetd-blas.so"))
-
-PRELUDE = """
-import os, signal
-import numpy as np
-import scipy.linalg as la
-from numpy.testing import assert_allclose
-rng = np.random.default_rng(1)
-
-def solve(n=60):
-    a, b = rng.random((n, n)) + n * np.eye(n), rng.random(n)
-    assert_allclose((a * np.linalg.solve(a, b)).sum(axis=1), b, atol=1e-11)
-"""
-
-# It prints its results, which must be those of the program's own library.
-SURVEY = """
-import pickle, sys
-results = []
-for dtype in "fdFD":
-    a = (rng.random((70, 50)) + (1j * rng.random((70, 50)) if dtype in "FD" else 0)).astype(dtype)
-    square, b = a[:50] + 4 * np.eye(50, dtype=dtype), a[:50, :3]
-    gram = a.conj().T @ a + np.eye(50, dtype=dtype)
-    getrf, potrf, gesv, posv, gels = la.get_lapack_funcs(["getrf", "potrf", "gesv", "posv", "gels"], [a])
-    singular, indefinite, with_nan = square.copy(), gram.copy(), square.copy()
-    singular[:, 17] = 0
-    indefinite[20, 20] = -1
-    with_nan[40, 30] = np.nan
-    results += [
-        a @ a.T, a @ square, gram, np.linalg.solve(square, b), np.linalg.inv(square),
-        np.linalg.cholesky(gram), *la.qr(a), *la.lu(a), *la.lu_factor(square),
-        la.lu_solve(la.lu_factor(square), b, trans=2), la.cho_solve(la.cho_factor(gram), b),
-        la.solve(gram, b, assume_a="pos"), la.solve_triangular(square, b, trans="T"),
-        *gels(a, a[:, :2] ** 2), *gels(a.T, a[:, :2] ** 2), *gels(0 * a, a[:, :2]),
-        *getrf(singular), *gesv(singular, b), *posv(indefinite, b)[1:], potrf(indefinite)[1],
-        *getrf(with_nan)[1:], np.isnan(np.linalg.solve(with_nan, b)),
-    ]
-pickle.dump(results, open(sys.argv[1], "wb"))
-"""
-
-
-class DropInTest(NodeTest):
-    def python(self, script, *arguments, node=None, **variables):
-        """Runs it by het exec, and returns the counts of calls."""
-        Path("script.py").write_text(PRELUDE + textwrap.dedent(script))
-        variables = {"HETD_BLAS_MIN_SIZE": "0", "HETD_BLAS_REPORT": "report.json", **variables}
-        command = [*(node or self.node).command("exec --"), sys.executable, "script.py", *arguments]
-        ran = subprocess.run(command, env=os.environ | variables, capture_output=True, text=True)
-        self.assertEqual(ran.returncode, 0, ran.stderr)
-        self.stderr = ran.stderr
-        report = json.loads(Path("report.json").read_text())
-        return report["offloaded"], report["local"]
-
+class DebianTest(DropInTest):
     def test_numpy_and_scipy_get_what_their_own_library_gives(self):
-        offloaded, local = self.python(SURVEY, "ours")
-        self.assertGreaterEqual(offloaded, 4 * 20)
-        self.assertEqual(local, 12)  # In each type, ?gels of a zero matrix and two LUs with a NaN.
-        subprocess.run([sys.executable, "script.py", "theirs"], check=True)
-        self.python("""
-            import pickle
-            both = [pickle.load(open(name, "rb")) for name in ["ours", "theirs"]]
-            for index, (ours, theirs) in enumerate(zip(*both, strict=True)):
-                ours, theirs = np.asarray(ours) + 0, np.asarray(theirs) + 0
-                eps = np.finfo(ours.dtype).eps if ours.dtype.kind in "fc" else 0
-                assert_allclose(ours, theirs, 0, 5000 * eps * np.abs(theirs).max(), err_msg=index)
-        """)
+        self.survey()
 
     def test_only_large_calls_leave(self):
         script = "solve(99); solve(100); rng.random((500, 30)) @ rng.random((30, 500))"
         self.assertEqual(self.python(script, HETD_BLAS_MIN_SIZE="100"), (1, 2))
         self.assertEqual(self.python("solve()", HETD_BLAS_MIN_SIZE="big"), (0, 1))
         self.assertIn("HETD_BLAS_MIN_SIZE is not a whole number", self.stderr)
+
+    def test_by_default_a_product_leaves_only_for_more_cores_than_its_library_has(self):
+        cores = sum(device["workers"] for device in self.node.het("devices")["devices"])
+        if cores < 2 or len(os.sched_getaffinity(0)) < cores:
+            self.skipTest("the library cannot have both fewer threads than the node and as many")
+        script = "a = np.ones((1500, 1500), 'f'); a @ (a + 1); a[1:] @ a[:, 1:]"
+        for threads, counts in [(1, (1, 1)), (cores, (0, 2))]:
+            variables = {"HETD_BLAS_MIN_SIZE": "", "OPENBLAS_NUM_THREADS": str(threads)}
+            self.assertEqual(self.python(script, **variables), counts)
+            # Without het exec, it is the relay that knows the node.
+            variables |= {"LD_PRELOAD": str(LIBRARY), "HETD_ADDRESS": self.node.address}
+            self.assertEqual(self.python(script, launcher=[], **variables), counts)
+
+    def test_numpy_s_solve_needs_no_factors(self):
+        self.check_numpy_s_solve()
+
+    def test_eigenvalues_and_singular_values(self):
+        self.check_spectra()
 
     def test_many_threads(self):
         script = """
@@ -139,37 +95,21 @@ class DropInTest(NodeTest):
         self.addCleanup(node.close)
         self.assertEqual(self.python("solve(); solve(1600); solve()", node=node), (2, 1))
 
-    def test_with_no_daemon_none_is_started(self):
+    def test_the_library_alone_starts_no_daemon(self):
         variables = {
             "XDG_RUNTIME_DIR": os.getcwd(),
+            "LD_PRELOAD": LIBRARY,
             "HETD_BLAS_MIN_SIZE": "0",
             "HETD_BLAS_REPORT": "r",
         }
         Path("script.py").write_text(PRELUDE + "solve()")
         # The shell ends last, and makes no call.
-        command = [
-            PROGRAMS / "het",
-            "exec",
-            "--",
-            "bash",
-            "-c",
-            f"{sys.executable} script.py; exit 7",
-        ]
-        ran = subprocess.run(command, env=variables, capture_output=True, text=True)
-        self.assertEqual(ran.returncode, 7)
-        self.assertIn("no private daemon is running", ran.stderr)
+        command = ["bash", "-c", f"{sys.executable} script.py; exit 7"]
+        self.assertEqual(subprocess.run(command, env=variables).returncode, 7)
         self.assertEqual(
             json.loads(Path("r").read_text()), {"offloaded": 0, "local": 1, "trivial": 0}
         )
         self.assertEqual(os.listdir("hetd"), [])
-
-    def test_arguments_reach_the_program_as_they_are(self):
-        words = ["", "--json", "[a,b]", "a b", "--", "-x", "solve"]
-        ran = subprocess.run(
-            [*self.node.command("exec -- printf %s|"), *words], capture_output=True
-        )
-        self.assertEqual(ran.stdout.decode(), "|".join(words) + "|")
-        self.assertEqual(self.node.run("exec -- no-such-program").returncode, 2)
 
     def test_it_brings_no_library_and_no_symbol_that_could_clash(self):
         def listed(*command):
@@ -179,6 +119,7 @@ class DropInTest(NodeTest):
             if "NEEDED" in line:
                 self.assertRegex(line, r" (libc|libm|ld-linux.*)\.so")
         symbols = [line.split()[-1] for line in listed("nm", "-D", "--defined-only")]
-        self.assertEqual(len(symbols), 2 * 18 + 4 * 8)
+        symbols.remove("dlclose")
+        self.assertEqual(len(symbols), 5 * (2 * 18 + 4 * 10))
         for symbol in symbols:
-            self.assertRegex(symbol, r"^(cblas_[sdcz][a-z]{4}|[sdcz][a-z]{4,5}_)$")
+            self.assertRegex(symbol, r"^(scipy_)?(cblas_)?[sdcz][a-z]{4,5}_?(64_?)?$")

@@ -30,15 +30,22 @@ def with_list(text, name, values):
 
 
 class NetlibTest(NodeTest):
-    def run_program(self, path, text):
+    bits = ""  # What the folders' and packages' names have for 64-bit integers.
+    types = TYPES
+
+    def setUp(self):
+        super().setUp()
+        self.blas, self.lapack = LIBRARIES / f"blas{self.bits}", LIBRARIES / f"lapack{self.bits}"
+        if not (self.blas / "xblat3d").exists() or not (self.lapack / "xlintstd").exists():
+            self.skipTest(f"it needs libblas{self.bits}-test and liblapack{self.bits}-test")
+
+    def run_program(self, path, text, least_sent=500):
         """Returns all that it printed or wrote."""
-        if not path.exists():
-            self.skipTest(f"{path} is missing (Debian: libblas-test and liblapack-test)")
         variables = {
             "HETD_BLAS_MIN_SIZE": "0",
             "HETD_BLAS_REPORT": "report.json",
             # The programs count on the reference libraries' handling of errors.
-            "LD_LIBRARY_PATH": f"{LIBRARIES}/blas:{LIBRARIES}/lapack",
+            "LD_LIBRARY_PATH": f"{self.blas}:{self.lapack}",
         }
         command = [*self.node.command("exec --"), path]
         ran = subprocess.run(command, input=text, env=variables, capture_output=True, text=True)
@@ -53,27 +60,27 @@ class NetlibTest(NodeTest):
         return output
 
     def test_level_3(self):
-        for p in TYPES:
-            text = with_list((LIBRARIES / f"blas/{p}blat3.in").read_text(), "N", [0, 2, 35])
-            output = self.run_program(LIBRARIES / f"blas/xblat3{p}", text)
+        for p in self.types:
+            text = with_list((self.blas / f"{p}blat3.in").read_text(), "N", [0, 2, 35])
+            output = self.run_program(self.blas / f"xblat3{p}", text)
             routines = 6 if p in "sd" else 9
             self.assertEqual(output.count("PASSED THE COMPUTATIONAL TESTS"), routines)
             self.assertEqual(output.count("PASSED THE TESTS OF ERROR-EXITS"), routines)
 
     def test_level_3_of_cblas(self):
-        for p in TYPES:
-            text = with_list((LIBRARIES / f"blas/{p}in3").read_text(), "N", [2, 9])
-            output = self.run_program(LIBRARIES / f"blas/x{p}cblat3", text)
+        for p in self.types:
+            text = with_list((self.blas / f"{p}in3").read_text(), "N", [2, 9])
+            output = self.run_program(self.blas / f"x{p}cblat3", text)
             for layout in ["COLUMN-MAJOR", "ROW-MAJOR"]:
                 passed = re.findall(rf"PASSED THE {layout} +COMPUTATIONAL", output)
                 self.assertEqual(len(passed), 6 if p in "sd" else 9)
 
     def test_lapack(self):
-        for p in TYPES:
-            text = (LIBRARIES / f"lapack/{p}test.in").read_text()
+        for p in self.types:
+            text = (self.lapack / f"{p}test.in").read_text()
             for name, values in [("M", [0, 3, 18]), ("N", [0, 3, 18]), ("NRHS", [2]), ("NB", [3])]:
                 text = with_list(text, name, values)
             others = rf"(?m)^{p.upper()}(?!GE|PO|QR)\w\w\b.*\n"
-            output = self.run_program(LIBRARIES / f"lapack/xlintst{p}", re.sub(others, "", text))
+            output = self.run_program(self.lapack / f"xlintst{p}", re.sub(others, "", text))
             passed = re.findall(r"All tests for .(\w\w) \w+ +passed the threshold", output)
             self.assertEqual(passed, ["GE", "GE", "PO", "PO", "QR"])

@@ -15,6 +15,8 @@
 #include "absl/strings/str_format.h"
 #include "base/status_macros.h"
 #include "base/text.h"
+#include "client/blas/launch.h"
+#include "client/blas/watcher.h"
 #include "client/cli/commands/command.h"
 
 namespace hetd::cli {
@@ -53,17 +55,25 @@ class ExecCommand : public Command {
       preload = absl::StrCat(earlier, ":", preload);
     setenv("LD_PRELOAD", preload.c_str(), /*replace=*/1);
     if (!address.empty()) setenv("HETD_ADDRESS", address.c_str(), /*replace=*/1);
-    if (const auto node = ListDevices({.address = address, .starts_daemon = false}); !node.ok()) {
+    const absl::StatusOr<Inventory> node = ListDevices({.address = address});
+    if (!node.ok()) {
       absl::FPrintF(
           stderr, "het: warning: %s; calls stay in the program's own BLAS until a daemon answers\n",
           node.status().message());
     }
+    blas::PrepareEnvironment(node.ok() ? &*node : nullptr);
+    blas::StartWatcher(absl::StrCat(
+        "het: warning: could reach no BLAS or LAPACK in ", Printable(words_[0]),
+        ", so nothing was sent to hetd; it uses none on this node, or has one that is linked "
+        "statically or found with dlsym\n"));
     std::vector<std::string> words = words_;
     std::vector<char*> argv(words.size() + 1);
     for (size_t i = 0; i < words.size(); ++i) argv[i] = words[i].data();
     execvp(argv[0], argv.data());
+    const int error = errno;
+    blas::DismissWatcher();
     return absl::InvalidArgumentError(
-        absl::StrCat("cannot run ", Printable(words[0]), ": ", strerrordesc_np(errno)));
+        absl::StrCat("cannot run ", Printable(words[0]), ": ", strerrordesc_np(error)));
   }
 
  private:
