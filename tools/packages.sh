@@ -87,7 +87,7 @@ need_other_numpys() {
   if [[ -e $conda_numpy/bin/pytest ]]; then return; fi
   echo "dev: installing NumPy with micromamba, in $conda_numpy" >&2
   micromamba create --quiet --yes --prefix "$conda_numpy" -c conda-forge \
-    python=3.12 numpy scipy scikit-learn pytest hypothesis >&2 ||
+    numpy scipy scipy-tests scikit-learn pytest hypothesis >&2 ||
     echo "dev: conda-forge's NumPy is left out of the tests" >&2
 }
 

@@ -1,6 +1,6 @@
 # It is loaded into other people's programs, so it brings no library with it but libc and libm, and
 # shows no symbol but the routines' and dlclose.
-add_library(hetd-blas SHARED binding.cc call.cc copy.cc link.cc loaded.cc operands.cc
+add_library(hetd-blas SHARED binding.cc call.cc checks.cc copy.cc link.cc loaded.cc operands.cc
   presence.cc settings.cc symbols.cc thresholds.cc)
 hetd_compile_alone(symbols.cc)
 hetd_expose_folder(hetd-blas PRIVATE)

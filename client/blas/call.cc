@@ -1,6 +1,5 @@
 #include "client/blas/call.h"
 
-#include <cmath>
 #include <complex>
 #include <cstring>
 #include <numeric>
@@ -8,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "client/blas/checks.h"
 #include "client/blas/link.h"
 #include "client/blas/operands.h"
 #include "client/blas/settings.h"
@@ -17,47 +17,6 @@ namespace hetd::blas {
 namespace {
 
 using enum Routine;
-
-// LAPACK's `info`, from the diagonal of the factors.
-int32_t InfoOf(const Call& call, const Array& factors) {
-  const Routine routine = call.operation.routine;
-  const bool is_cholesky = routine == kPotrf || routine == kPosv;
-  if (!is_cholesky && routine != kGetrf && routine != kGesv && routine != kGels) return 0;
-  for (int32_t j = 0; j < call.k; ++j) {
-    const std::complex<double> pivot = ElementOf(factors, call.type, j, j);
-    if (is_cholesky ? !(pivot.real() > 0) : pivot == 0.0) return j + 1;
-  }
-  return 0;
-}
-
-// hetd takes a NaN for the largest element, and so for a pivot. Libraries differ in what they take.
-bool PivotsOnNan(const Call& call, const Array& factors) {
-  if (call.operation.routine != kGetrf && call.operation.routine != kGesv) return false;
-  for (int32_t j = 0; j < call.k; ++j) {
-    const std::complex<double> pivot = ElementOf(factors, call.type, j, j);
-    if (std::isnan(pivot.real()) || std::isnan(pivot.imag())) return true;
-  }
-  return false;
-}
-
-// ?gels first scales an a or b that is near underflow or overflow, and solves for a zero a.
-bool NeedsScaling(const Call& call) {
-  const double least = PartOf(call.type) == ElementType::kF32 ? 0x1p-103 : 0x1p-970;
-  const auto largest = [&](const Array& array, int64_t rows, int64_t cols) {
-    double size = 0;
-    for (int64_t j = 0; j < cols; ++j) {
-      for (int64_t i = 0; i < rows; ++i) {
-        const std::complex<double> element = ElementOf(array, call.type, i, j);
-        size = std::max({size, std::abs(element.real()), std::abs(element.imag())});
-      }
-    }
-    return size;
-  };
-  const double a = largest(call.a, call.m, call.n);
-  const double b =
-      largest(call.b, call.operation.trans_a == 'N' ? call.m : call.n, call.right_hand_sides);
-  return a < least || (b > 0 && b < least) || std::max(a, b) > 1 / least;
-}
 
 bool IsIdentity(const Array& b, ElementType type, int64_t n) {
   const int64_t size = SizeOf(type);
@@ -121,7 +80,7 @@ class Transfer {
   }
 
   bool Take(const Pooled& pooled) const {
-    if (PivotsOnNan(call_, pooled[0])) return false;
+    if (PivotsOnNan(call_, pooled[0]) || PivotsOnNoise(call_, pooled[0])) return false;
     const int64_t info = InfoOf(call_, pooled[0]);
     if (call_.info != nullptr) std::memcpy(call_.info, &info, is_wide_ ? 8 : 4);
     if (call_.operation.routine == kInvert) {

@@ -28,7 +28,7 @@ class Entry<kSignature> {
     const Binding* const binding = symbol.Known(caller);
     if (binding != nullptr && kSignature({}, arguments...).min_extent() <
                                   unseen_below.load(std::memory_order_relaxed)) [[likely]] {
-      Own(*binding)(arguments...);
+      Own (*binding)(arguments...);
     } else {
       Weigh(arguments..., symbol, caller);
     }

@@ -11,7 +11,7 @@ using enum Operand::Use;
 
 Operand Matrix(const Call& call, Operand::Use use, const Array& array, int64_t rows, int64_t cols,
                char uplo = 0) {
-  return {{call.type, rows, cols, (use & kOut) != 0}, array, use, uplo};
+  return {{call.type, rows, cols, use != kIn}, array, use, uplo};
 }
 
 Operand Column(const Call& call, Operand::Use use, ElementType type) {
@@ -105,9 +105,9 @@ std::vector<Operand> OperandsOf(const Call& call) {
     case kGesv:
       return {a(kInOut), pivots(kOut), b};
     case kSolve:
-      return {a(kIn), pivots(kScratch), b};
+      return {a(kChecked), pivots(kScratch), b};
     case kInvert:
-      return {a(kIn), pivots(kOut), b};
+      return {a(kChecked), pivots(kOut), b};
     case kAutoSolve:
       return {a(kIn), b};
     case kPotrf:

@@ -10,7 +10,8 @@
 namespace hetd::blas {
 
 struct Operand {
-  enum Use : uint8_t { kScratch = 0, kIn = 1, kOut = 2, kInOut = 3 };
+  // One that is kChecked goes in, and what becomes of it is looked at but not returned.
+  enum Use : uint8_t { kScratch = 0, kIn = 1, kOut = 2, kInOut = 3, kChecked = 5 };
 
   Extent extent;
   Array array;

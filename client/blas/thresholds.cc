@@ -45,7 +45,8 @@ std::optional<int> PowerNeeded(const Call& call, int threads) {
   if (const std::optional<int64_t> least = MinSize())
     return size >= static_cast<double>(*least) ? std::optional(0) : std::nullopt;
   if (size < kForEachThread * threads) return std::nullopt;
-  if (size >= OnEqualNode(call)) return 0;
+  // The library may count both threads of each core.
+  if (size >= OnEqualNode(call)) return threads / 2;
   return size >= kOnStrongerNode ? std::optional(2 * threads) : std::nullopt;
 }
 

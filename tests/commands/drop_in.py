@@ -85,8 +85,9 @@ for dtype in "dD":
 
 # It prints what happens, which must be what happens without hetd.
 BAD_SOLVES = """
-for n in [3, 300]:
-    for change in ["a[:] = 1", "a[:, 1] = 0", "a[2] = 0", "a[1] = a[0]", "a[1, 2] = np.nan",
+for n in [3, 3, 3, 30, 30, 30, 300]:
+    for change in ["a[:] = 1", "a[:, 1] = 0", "a[2] = 0", "a[1, 2] = np.nan",
+                   "a[1] = a[0]", "a = product(a, a.T); a[-1] = a[0]; a[:, -1] = a[:, 0]",
                    "a[0, 0] = np.inf", "b[1] = np.nan"]:
         a, b = random("d", n, n), random("d", n, 20)
         exec(change)

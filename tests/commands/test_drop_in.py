@@ -9,6 +9,7 @@ from pathlib import Path
 from drop_in import LIBRARY, PRELUDE, DropInTest
 from node import Node
 
+
 class DebianTest(DropInTest):
     def test_numpy_and_scipy_get_what_their_own_library_gives(self):
         self.survey()

@@ -36,9 +36,6 @@ QUICK_SUITES = {
 }
 WHOLE_SUITES = {"numpy.linalg": "", "scipy.linalg": ""}
 
-# Those that fail only through hetd, and why.
-DIFFERENCES = {}
-
 
 class PipTest(DropInTest):
     variable = "HETD_NUMPY_2"
@@ -88,7 +85,6 @@ class PipTest(DropInTest):
                     sent += json.loads(report.read_text())["offloaded"]
                     report.unlink()
                 self.assertGreater(sent, 50)
-                failed = {name for name in failed if name.split("[")[0] not in DIFFERENCES}
                 if failed:
                     self.assertEqual(failed - self.failures([], suite, selection), set())
 

@@ -103,6 +103,9 @@ subprocess.run(["{PROGRAMS}/het", "devices", "--json"])
         ran = subprocess.run(command, env=variables, capture_output=True, text=True)
         self.assertEqual((ran.returncode, ran.stderr), (0, ""))
         self.assertEqual(json.loads(Path("report.json").read_text())["offloaded"], 2)
-        cores = [node["devices"][0]["workers"] for node in [json.loads(ran.stdout), self.node.het("devices")]]
+        cores = [
+            node["devices"][0]["workers"]
+            for node in [json.loads(ran.stdout), self.node.het("devices")]
+        ]
         self.assertEqual(*cores)
         eventually(lambda: not os.path.exists("hetd/socket"))

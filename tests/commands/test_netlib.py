@@ -4,6 +4,7 @@ HETD_NETLIB=full runs their inputs as they come. Otherwise the lists of sizes ar
 exhaustive tests have all four types. The testers of eigenvalues and the SVD take no order above 132.
 """
 
+import itertools
 import json
 import os
 import re
@@ -119,9 +120,13 @@ class NetlibTest(NodeTest):
         self.assertIn("refused locally", output)
 
     def test_symmetric_eigenproblems(self):
-        sizes = [0, 1, 2, 3, 5, 20, 70, 101, 132] if IS_EXHAUSTIVE else [0, 1, 2, 18]
-        text = with_list((self.lapack / "sep.in").read_text(), "N", sizes)
-        for p in self.types:
+        text = (self.lapack / "sep.in").read_text()
+        inputs = [with_list(text, "N", [0, 1, 2, 3, 5, 20, 60] if IS_EXHAUSTIVE else [0, 1, 2, 18])]
+        if IS_EXHAUSTIVE and not IS_FULL:
+            # Its band matrices, from type 16 on, have no room at these orders.
+            dense = re.sub(r"SEP 20\n(.*) 16 .*", r"SEP 14\n\1", text)
+            inputs.append(with_list(dense, "N", [70, 100, 132]))
+        for p, text in itertools.product(self.types, inputs):
             routine, info = ("syevd", 10) if p in "sd" else ("heevd", 12)
             self.check_drivers(p, "ST", text, routine, M=2, N=2, LWORK=7, INFO=info)
 
