@@ -56,10 +56,21 @@ absl::Status Touch(const Pool::Loan& loan, Access access) {
   });
 }
 
+// The program's library might then meet an exact zero, for which NumPy raises an error. Factors in
+// a lower precision serve only a regular matrix, however small its scaling makes rcond.
+bool MayBeSingular(const Run& run) {
+  const RunReport& report = run.report();
+  return report.integer_results.at("solver.factor_bits") == 64 &&
+         report.results.at("rcond") < 0x1p-53;
+}
+
 absl::Status Solve(const Job& job, const Problem& problem, const std::vector<Pool::Loan>& loans) {
   std::array<Tile, kMaxOperands> tiles;
   for (int i = 0; i < problem.count; ++i) tiles[i] = loans[i].tile;
-  HETD_RETURN_IF_ERROR(job.Submit(GraphOf(problem.operation, tiles)).Wait());
+  const Run run = job.Submit(GraphOf(problem.operation, tiles));
+  HETD_RETURN_IF_ERROR(run.Wait());
+  if (problem.operation.routine == Routine::kAutoSolve && MayBeSingular(run))
+    return absl::FailedPreconditionError("the matrix may be singular");
   for (int i = 0; i < problem.count; ++i) {
     if (problem.operands[i].is_result) HETD_RETURN_IF_ERROR(Touch(loans[i], Access::kRead));
   }

@@ -78,6 +78,10 @@ class Cases:
         a, b = self._definite(), self._v
         return lambda: np.linalg.solve(a, b), lambda x: (a @ x, b)
 
+    def solve_several(self) -> Case:
+        a, b = self._square(), self._random(self._n, min(self._n, 8 + self._n // 128))
+        return lambda: np.linalg.solve(a, b), self._solves(a, b)
+
     def solve_many(self) -> Case:
         a, b = self._square(), self._square()
         return lambda: np.linalg.solve(a, b), self._solves(a, b)

@@ -24,7 +24,7 @@ pca = PCA(5, svd_solver="full").fit(x)
 centres = KMeans(3, init=x[:3], n_init=1).fit(x).cluster_centers_
 np.save(os.sys.argv[1], np.concatenate([
     pca.explained_variance_, abs(pca.components_).ravel(), Ridge().fit(x, y).coef_, centres.ravel(),
-    GaussianProcessRegressor().fit(x[:, :4], y).predict(x[:9, :4] + 0.1),
+    GaussianProcessRegressor(alpha=0.01).fit(x[:, :4], y).predict(x[:9, :4] + 0.1),
 ]))
 """
 
