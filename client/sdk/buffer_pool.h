@@ -26,6 +26,9 @@ class BufferPool {
 
   explicit BufferPool(LaneTransport& lane) : lane_(lane) {}
 
+  // A sixteenth of the memory that the job may have.
+  int64_t max_bytes() const { return static_cast<int64_t>(lane_.page().pool_bytes.load()); }
+
   // Frees the buffer, unless it returns false for lack of room.
   bool Put(Entry entry);
   // One with that spec that no run uses any more, under a new id. It still has its old contents.

@@ -30,7 +30,7 @@ class BufferState {
   static std::shared_ptr<BufferState> FromPool(const std::shared_ptr<Connection>& connection,
                                                const BufferSpec& spec);
 
-  static const BufferState& Of(const Buffer& buffer) { return *buffer.state_; }
+  static BufferState& Of(const Buffer& buffer) { return *buffer.state_; }
 
   // The first element, which stays mapped while the pointer is held. Not for scratch. A remote job
   // has a copy in place of the node's pages, which takes memory as views touch it.

@@ -13,9 +13,13 @@ from hetd._errors import InputError
 Array = NDArray[Any]
 Axes = tuple[int, ...]
 
+_NUMBERS = "biufc"  # As kinds of dtype.
+
 
 def as_numbers(name: str, values: ArrayLike) -> Array:
     """np.asarray, without what that would get wrong in silence."""
+    if type(values) is np.ndarray and values.dtype.kind in _NUMBERS:
+        return values
     if hasattr(values, "tocsr"):
         raise InputError(
             f"{name} is a sparse matrix, where a dense one is needed: pass {name}.toarray(), or "
@@ -27,7 +31,7 @@ def as_numbers(name: str, values: ArrayLike) -> Array:
         array = np.asarray(values)
     except ValueError as error:
         raise InputError(f"{name} is not an array: {error}") from None
-    if array.dtype.kind not in "biufc":
+    if array.dtype.kind not in _NUMBERS:
         raise InputError(f"the elements of {name} are not numbers, but of the type {array.dtype}")
     return array
 

@@ -1,4 +1,4 @@
-"""The job that a thread keeps between the calls that are given none.
+"""The job that a thread keeps between the calls that are given none, and that of their objects.
 
 Nothing here takes a lock, because it also runs in finalisers, in signals' handlers and after a
 fork. Whoever pops a job from its keeper's list owns it.
@@ -9,8 +9,9 @@ from __future__ import annotations
 import atexit
 import os
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+import weakref
+from collections.abc import Callable
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from hetd import _native
@@ -48,14 +49,14 @@ def _destination() -> object:
     if values[0].startswith(b"unix:") and not values[0].startswith(b"unix:/"):
         with suppress(OSError):
             folder = os.getcwd()
-    return values, folder, os.geteuid(), os.getpid()
+    return *values, folder, os.geteuid(), os.getpid()
 
 
 class _Keeper:
-    """Holds one job while no call uses it, until it is retired."""
+    """Holds one job while no call uses it, until it is retired. Then it `closes` it or drops it."""
 
-    def __init__(self, destination: object) -> None:
-        self.destination = destination
+    def __init__(self, destination: object, closes: bool = True) -> None:
+        self.destination, self._closes = destination, closes
         self._pid = os.getpid()
         self._idle: list[Job] = []
         self.is_retired = False
@@ -85,7 +86,7 @@ class _Keeper:
             return False
         self.is_retired = True
         self.timer.cancel()
-        if job := self.take():
+        if (job := self.take()) and self._closes:
             job._job.close("")  # As done: a call that fails has closed its job itself.
         _keepers.discard(self)
         return job is not None
@@ -118,41 +119,70 @@ class _Slot:
         return job
 
 
+class _Thread(threading.local):
+    def __init__(self) -> None:
+        self.slot = _Slot()
+
+
 _keepers: set[_Keeper] = set()
-_thread = threading.local()
+_thread = _Thread()
+_shared: weakref.WeakValueDictionary[object, Job] = weakref.WeakValueDictionary()
 _exiting = threading.Event()
 
 
-@contextmanager
-def implicit_job(open_job: Callable[[str], Job]) -> Iterator[Job]:
-    """This thread's job, for one call. `open_job` takes a name.
+class ImplicitJob:
+    """This thread's job, for one `with` block. `open_job` takes a name.
 
     An exception ends the job as failed. That stops whatever it still runs, and frees the buffers
     that the traceback refers to.
     """
-    if not hasattr(_thread, "slot"):
-        _thread.slot = _Slot()
-    slot: _Slot = _thread.slot
-    if slot.is_in_call or _exiting.is_set():  # A callback or a signal's handler is calling.
-        with open_job("") as job:
-            yield job
-        return
-    try:
-        slot.is_in_call = True
-        job = slot.take(open_job)
+
+    _job: Job
+    _slot: _Slot | None  # None if the job is for this block alone.
+
+    def __init__(self, open_job: Callable[[str], Job]) -> None:
+        self._open_job = open_job
+
+    def __enter__(self) -> Job:
+        slot = _thread.slot
+        if slot.is_in_call or _exiting.is_set():  # A callback or a signal's handler is calling.
+            self._slot, self._job = None, self._open_job("")
+            return self._job
         try:
-            yield job
-        except BaseException as error:
-            job.__exit__(None, error, None)
-            if slot.keeper:
-                slot.keeper.retire()
+            slot.is_in_call = True
+            self._slot, self._job = slot, slot.take(self._open_job)
+        except BaseException:
+            slot.is_in_call = False
             raise
-        if slot.keeper:
-            slot.keeper.put(job)
-        else:
-            job._job.close("")
-    finally:
-        slot.is_in_call = False
+        return self._job
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        slot = self._slot
+        try:
+            if error is None and slot and slot.keeper:
+                slot.keeper.put(self._job)
+                return
+            self._job.__exit__(kind, error, trace)
+            if slot and slot.keeper:
+                slot.keeper.retire()
+        finally:
+            if slot:
+                slot.is_in_call = False
+
+
+def shared_job(open_job: Callable[[str], Job]) -> Job:
+    """The job of this process's prepared objects, which ends once nothing refers to it.
+
+    It runs no kernel of the user's, so no other call's failure can take the objects with it.
+    """
+    destination = _destination()
+    job = _shared.get(destination)
+    if job is None or not job._job.answers(PROBE_SECONDS):
+        job = _shared[destination] = open_job("python objects")
+        weakref.finalize(job, job._job.close, "")
+        # So that objects which come and go one after another do not open a job each.
+        _Keeper(destination, closes=False).put(job)
+    return job
 
 
 def close_kept_jobs() -> bool:

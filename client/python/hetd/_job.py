@@ -20,7 +20,7 @@ from hetd._arrays import Axes, as_numbers, axes_in_memory, copy_numbers
 from hetd._buffer import WRITE, Buffer, Tile, type_code
 from hetd._errors import Error, RefusedError, choose
 from hetd._graph import Devices, Graph, Kernel, to_devices, to_number
-from hetd._implicit_jobs import close_kept_jobs, implicit_job
+from hetd._implicit_jobs import ImplicitJob, close_kept_jobs, shared_job
 from hetd._journal import Journal
 from hetd._results import Progress
 
@@ -204,8 +204,17 @@ class Job:
         return _native.submit(self._job, graph._graph, to_devices(on), values, seconds)
 
 
+def _open_named(name: str) -> Job:
+    return Job(name=name)
+
+
 def given_or_implicit(job: Job | None) -> AbstractContextManager[Job]:
-    return implicit_job(lambda name: Job(name=name)) if job is None else nullcontext(job)
+    return ImplicitJob(_open_named) if job is None else nullcontext(job)
+
+
+def given_or_shared(job: Job | None) -> Job:
+    """For an object that outlives its call, and that must hold on to the result."""
+    return shared_job(_open_named) if job is None else job
 
 
 def given_or_new(job: Job | None) -> AbstractContextManager[Job]:

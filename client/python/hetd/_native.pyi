@@ -34,6 +34,8 @@ class Job:
     def create(
         self, type: int, rows: int, cols: int, by_rows: bool, scratch: bool, /
     ) -> Buffer: ...
+    def borrow(self, type: int, rows: int, cols: int, /) -> Buffer: ...
+    def give_back(self, buffer: Buffer, /) -> None: ...
 
 class Source:
     def __init__(self, text: str, /) -> None: ...
@@ -80,6 +82,27 @@ class SparseMatrix:
     def __init__(
         self, job: Job, type: int, cols: int, starts: _Array, columns: _Array, values: _Array, /
     ) -> None: ...
+
+class IterativeSolver:
+    def __init__(
+        self,
+        job: Job,
+        a: SparseMatrix,
+        is_cg: bool,
+        jacobi: bool,
+        tolerance: float | None,
+        max_iterations: int | None,
+        /,
+    ) -> None: ...
+    def solve(
+        self, job: Job, b: Tile, x: Tile, on: list[str], /
+    ) -> tuple[str, tuple[int, float, float | None, list[str]]]: ...
+
+class Factors:
+    def __init__(self, job: Job, a: Buffer, method: str, on: list[str], /) -> None: ...
+    def rcond(self) -> float: ...
+    def warnings(self) -> list[str]: ...
+    def solve(self, b: Tile, on: list[str], /) -> None: ...
 
 class Lattice:
     def __init__(
@@ -164,17 +187,10 @@ def submit(
 def solve(
     job: Job, a: Tile, b: Tile, method: str, on: list[str], restore: Callable[[], None] | None, /
 ) -> list[str]: ...
-def iterate(
-    job: Job,
-    a: SparseMatrix,
-    b: Tile,
-    x: Tile,
-    is_cg: bool,
-    jacobi: bool,
-    tolerance: float | None,
-    max_iterations: int | None,
-    /,
-) -> tuple[str, tuple[int, float, float | None, list[str]]]: ...
+def solve_arrays(
+    job: Job, a: _Array, b: _Array, x: _Array, type: int, method: str, on: list[str], /
+) -> list[str] | None: ...
+def copy_matrix(to: _Array, values: _Array, part: int, /) -> bool: ...
 def assemble(
     job: Job,
     points: _Array,

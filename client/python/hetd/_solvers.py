@@ -1,5 +1,6 @@
 """Linear systems: dense ones by factorisation, and sparse ones by iteration."""
 
+import functools
 import warnings
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -9,68 +10,91 @@ from numpy.typing import ArrayLike
 
 from hetd import _native
 from hetd._arrays import as_numbers
-from hetd._buffer import WRITE, Array, Tile, type_code
+from hetd._buffer import Array, Tile, type_code
 from hetd._errors import ComputeError, InputError
 from hetd._graph import Devices, to_devices
 from hetd._job import Job, given_or_implicit
+from hetd._staging import Stage, cached_type_code, columns_of, read, write
 
-Method = Literal["lu", "lu-nopivot", "cholesky", "qr", "mixed"]
+Method = Literal["auto", "lu", "lu-nopivot", "cholesky", "qr", "mixed"]
 
 
 class ConditionWarning(RuntimeWarning):
     """Rounding limits the solution's digits: an ill-conditioned matrix, or a large residual."""
 
 
+@functools.lru_cache
 def _common_type(*dtypes: np.dtype[Any]) -> np.dtype[Any]:
     return np.result_type(*(t if t.kind in "fc" else np.float64 for t in dtypes), np.float32)
 
 
-def _fill(tile: Tile, values: object) -> None:
-    with tile._view(WRITE, may_escape=False) as array:
-        array[...] = values
+def solve_arrays(
+    job: Job, a: Array, b: Array, x: Array, dtype: np.dtype[Any], method: str, on: Devices
+) -> list[str]:
+    """Sets x, computing in `dtype`, and returns the warnings. b and x may have any further axes."""
+    devices, code = to_devices(on), cached_type_code(dtype)
+    if b.ndim <= 2:
+        if (notes := _native.solve_arrays(job._job, a, b, x, code, method, devices)) is not None:
+            return notes
+    with Stage(job, dtype) as stage:
+        left, right = stage.empty(*a.shape), stage.empty(max(a.shape), columns_of(b))
+
+        def fill() -> None:
+            write(left, a)
+            write(right[: len(b)], b)
+
+        fill()
+        notes = _native.solve(job._job, left._part, right._part, method, devices, fill)
+        read(right[: len(x)], x)
+    return notes
+
+
+def _solve_in_place(
+    job: Job, a: Array | Tile, b: Array | Tile, dtype: np.dtype[Any], method: str, on: Devices
+) -> tuple[Array, list[str]]:
+    left = a if isinstance(a, Tile) else job.array(a, dtype)
+    if isinstance(b, Tile):
+        right = b
+    else:
+        # The solution of a wide system is longer than its right-hand side.
+        right = job.zeros((max(a.shape), *b.shape[1:]), dtype, "F")
+        write(right[: len(b)], b)
+    notes = _native.solve(job._job, left._part, right._part, method, to_devices(on), None)
+    return right[: a.shape[1]].numpy(), notes
 
 
 def solve(
     a: ArrayLike | Tile,
     b: ArrayLike | Tile,
     *,
-    method: Method = "lu",
+    method: Method | None = None,
     job: Job | None = None,
     on: Devices = (),
 ) -> Array:
     """Returns x with a x = b, or by "qr" the least-squares solution.
 
-    Arrays are copied, and left as they were. A buffer is used in place: `a` becomes its factors,
-    and `b` becomes x.
+    Arrays are copied and left as they were, and their default method is "auto". A buffer is used in
+    place, by default with "lu": `a` becomes its factors, and `b` becomes x.
     """
-    if job is None and (isinstance(a, Tile) or isinstance(b, Tile)):
-        raise InputError("with buffers, give their job as `job`")
     matrix = a if isinstance(a, Tile) else as_numbers("a", a)
     sides = b if isinstance(b, Tile) else as_numbers("b", b)
-    if len(matrix.shape) != 2 or len(sides.shape) not in (1, 2):
+    if len(matrix.shape) != 2 or len(sides.shape) not in (1, 2) or 0 in matrix.shape + sides.shape:
         raise InputError(f"a and b cannot have the shapes {matrix.shape} and {sides.shape}")
     rows, cols = matrix.shape
     dtype = _common_type(matrix.dtype, sides.dtype)
     if not isinstance(sides, Tile) and len(sides) != rows:
         raise InputError(f"a has {rows} rows, and b has {len(sides)}")
-    with given_or_implicit(job) as job:
-        left = matrix if isinstance(matrix, Tile) else job.array(matrix, dtype)
-        if isinstance(sides, Tile):
-            right = sides
-        else:
-            # The solution of a wide system is longer than its right-hand side.
-            right = job.zeros((max(rows, cols), *sides.shape[1:]), dtype, "F")
-            _fill(right[:rows], sides)
-
-        def restore() -> None:
-            _fill(left, matrix)
-            _fill(right, sides)
-
-        has_arrays = left is not matrix and right is not sides
-        arguments = left._part, right._part, method, to_devices(on)
-        for message in _native.solve(job._job, *arguments, restore if has_arrays else None):
-            warnings.warn(message, ConditionWarning, stacklevel=2)
-        return right[:cols].numpy()
+    if isinstance(matrix, Tile) or isinstance(sides, Tile):
+        if job is None:
+            raise InputError("with buffers, give their job as `job`")
+        x, notes = _solve_in_place(job, matrix, sides, dtype, method or "lu", on)
+    else:
+        x = np.empty((cols, *sides.shape[1:]), dtype)
+        with given_or_implicit(job) as job:
+            notes = solve_arrays(job, matrix, sides, x, dtype, method or "auto", on)
+    for message in notes:
+        warnings.warn(message, ConditionWarning, stacklevel=2)
+    return x
 
 
 @dataclass(frozen=True)
@@ -99,6 +123,43 @@ class ConvergenceError(ComputeError):
         return type(self), (str(self), self.x, self.iterations, self.relative_residual)
 
 
+def as_csr(a: Any) -> Any:
+    if not hasattr(a, "tocsr"):
+        raise InputError(f"expected one of SciPy's sparse matrices, not {type(a).__name__}")
+    return a.tocsr()
+
+
+def real_system_type(*dtypes: np.dtype[Any]) -> np.dtype[Any]:
+    if (dtype := _common_type(*dtypes)).kind == "c":
+        raise InputError("the system is complex, and the iterative methods are for real ones")
+    return dtype
+
+
+def pack(job: Job, csr: Any, dtype: np.dtype[Any]) -> _native.SparseMatrix:
+    arrays = csr.indptr, csr.indices, csr.data
+    return _native.SparseMatrix(job._job, type_code(dtype), csr.shape[1], *arrays)
+
+
+def iterate(
+    job: Job,
+    solver: _native.IterativeSolver,
+    b: Tile,
+    x: Tile,
+    into: Array,
+    on: Devices,
+    stacklevel: int,
+) -> Iterated:
+    """Improves x, and copies it to `into`. `stacklevel` is that of the warnings."""
+    failure, summary = solver.solve(job._job, b._part, x._part, to_devices(on))
+    iterations, residual, error, notes = summary
+    read(x, into)
+    if failure:
+        raise ConvergenceError(failure, into, iterations, residual)
+    for note in notes:
+        warnings.warn(note, ConditionWarning, stacklevel=stacklevel)
+    return Iterated(into, True, iterations, residual, error)
+
+
 @dataclass(frozen=True)
 class _Iteration:
     is_cg: bool
@@ -118,36 +179,18 @@ class _Iteration:
 
         It bounds ‖b − a x‖₂ / ‖b‖₂, and a residual that does not depend on the rows' scales.
         """
-        if not hasattr(a, "tocsr"):
-            raise InputError(f"expected one of SciPy's sparse matrices, not {type(a).__name__}")
-        rows, sides = a.tocsr(), np.asarray(b)
-        dtype = _common_type(rows.dtype, sides.dtype)
-        if dtype.kind == "c":
-            raise InputError("the system is complex, and the iterative methods are for real ones")
+        rows, sides = as_csr(a), np.asarray(b)
+        dtype = real_system_type(rows.dtype, sides.dtype)
         for name, vector in [("b", sides), ("x0", sides if x0 is None else np.asarray(x0))]:
             if vector.ndim not in (1, 2) or vector.size == 0:
                 raise InputError(f"{name} must be a vector, and has the shape {vector.shape}")
         with given_or_implicit(job) as job:
-            matrix = _native.SparseMatrix(
-                job._job, type_code(dtype), rows.shape[1], rows.indptr, rows.indices, rows.data
-            )
+            matrix = pack(job, rows, dtype)
             x = job.zeros(sides.shape, dtype) if x0 is None else job.array(x0, dtype)
             right = job.array(sides, dtype)
-            failure, (iterations, residual, error, notes) = _native.iterate(
-                job._job,
-                matrix,
-                right._part,
-                x._part,
-                self.is_cg,
-                jacobi,
-                tolerance,
-                max_iterations,
-            )
-            if failure:
-                raise ConvergenceError(failure, x.numpy(), iterations, residual)
-            for note in notes:
-                warnings.warn(note, ConditionWarning, stacklevel=2)
-            return Iterated(x.numpy(), True, iterations, residual, error)
+            options = self.is_cg, jacobi, tolerance, max_iterations
+            solver = _native.IterativeSolver(job._job, matrix, *options)
+            return iterate(job, solver, right, x, np.empty(x.shape, dtype), (), stacklevel=3)
 
 
 cg = _Iteration(is_cg=True)

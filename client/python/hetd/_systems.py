@@ -28,6 +28,8 @@ class Solution(Result):
     factor_seconds: float | None = None
     gflops: float | None = None
     tile: int | None = None
+    factor_precision: str | None = None
+    backward_error: float | None = None
     refinements: int | None = None
     fell_back: bool | None = None
     entries: int | None = None
@@ -53,7 +55,7 @@ def solve_files(
     b: Path | None = None,
     *,
     output: Path | None = None,
-    method: Method | Literal["cg", "bicgstab"] = "lu",
+    method: Method | Literal["cg", "bicgstab"] | None = None,
     precision: Precision | None = None,
     tile: int | None = None,
     seed: int = 0,
@@ -68,11 +70,12 @@ def solve_files(
 ) -> Solution:
     """As `het solve`. `a` is a file, a generator such as "random:1000", or "kept:NAME".
 
-    Without `b`, the right-hand side is A's row sums.
+    Without `b`, the right-hand side is A's row sums. Without a `method` it is "auto", or "lu" if
+    `tile` or `dot` is given.
     """
     keywords = {
         **to_paths(a=a, b=b, output=output, dot=dot),
-        "method": method,
+        "method": method or "",
         "precision": precision,
         "tile": tile,
         "seed": seed,

@@ -13,6 +13,7 @@
 #include <utility>
 #include <vector>
 
+#include "client/sdk/workspace.h"
 #include "hetd/hetd.h"
 
 namespace hetd::python {
@@ -79,12 +80,15 @@ class Handle {
     if (auto job = job_.load()) return job;
     throw Failure(absl::FailedPreconditionError("the job is closed"));
   }
+  internal::Workspace& workspace() const { return workspace_; }
+
   // `failure` is empty for a job that is done, and nothing leaves that to the job's last run.
   void Close(const std::optional<std::string>& failure) {
     if (failure) {
       outcome_->store(std::make_shared<const absl::Status>(
           failure->empty() ? absl::OkStatus() : absl::UnknownError(*failure)));
     }
+    workspace_.Close();
     job_.store(nullptr);
   }
 
@@ -93,6 +97,7 @@ class Handle {
 
   const std::shared_ptr<Outcome> outcome_ = std::make_shared<Outcome>();
   std::atomic<std::shared_ptr<const Job>> job_;
+  mutable internal::Workspace workspace_;
 };
 
 // How often a wait looks for Ctrl-C.
@@ -104,6 +109,21 @@ inline void CheckSignals() {
   if (PyErr_CheckSignals() != 0) throw py::error_already_set();
 }
 
+// Without the interpreter's lock. Returns `call(options)`, with an `is_cancelled` among the options
+// by which Ctrl-C cancels the run. That is then thrown.
+template <typename Options, typename Call>
+auto Interruptibly(Options options, const Call& call) {
+  std::optional<py::error_already_set> raised;
+  options.is_cancelled = [&] {
+    const py::gil_scoped_acquire locked;
+    if (!raised && PyErr_CheckSignals() != 0) raised.emplace();
+    return raised.has_value();
+  };
+  auto result = call(options);
+  if (raised) throw *std::move(raised);
+  return result;
+}
+
 // Waits for the tasks that a view would wait for. Unlike that wait, Ctrl-C ends this one.
 inline void AwaitTasks(const Handle& job, const Operand& operand) {
   const Run run = job.job()->Submit(Noop({operand}));
@@ -111,6 +131,7 @@ inline void AwaitTasks(const Handle& job, const Operand& operand) {
 }
 
 void BindComputations(py::module_& module);
+void BindDense(py::module_& module);
 void BindFiles(py::module_& module);
 void BindGraphs(py::module_& module);
 void BindNode(py::module_& module);

@@ -116,11 +116,18 @@ void BindJobs(py::module_& module) {
   };
   const auto create = [](const Handle& job, int type, int64_t rows, int64_t cols, bool by_rows,
                          bool scratch) {
-    return Take(job.job()->CreateBuffer(
+    return Take(job.workspace().CreateBuffer(
+        *job.job(),
         {static_cast<ElementType>(type),
          rows,
          cols,
          {.layout = by_rows ? Layout::kRowMajor : Layout::kColumnMajor, .scratch = scratch}}));
+  };
+  const auto borrow = [](const Handle& job, int type, int64_t rows, int64_t cols) {
+    return Take(job.workspace().Borrow(*job.job(), static_cast<ElementType>(type), rows, cols));
+  };
+  const auto give_back = [](const Handle& job, const Buffer& buffer) {
+    job.workspace().GiveBack(buffer);
   };
   const auto devices = [](const Handle& handle) {
     std::vector<std::tuple<std::string, std::string, std::string, int64_t>> all;
@@ -134,7 +141,9 @@ void BindJobs(py::module_& module) {
       .def("id", [](const Handle& job) { return job.job()->id(); })
       .def("answers", Answers, Unlocked())
       .def("devices", devices)
-      .def("create", create, Unlocked());
+      .def("create", create, Unlocked())
+      .def("borrow", borrow, Unlocked())
+      .def("give_back", give_back, Unlocked());
   module.def("environment", Environment);
 }
 
@@ -146,6 +155,7 @@ PYBIND11_MODULE(_native, module) {  // NOLINT: the macro's own names.
   hetd::python::BindData(module);
   hetd::python::BindJobs(module);
   hetd::python::BindGraphs(module);
+  hetd::python::BindDense(module);
   hetd::python::BindNumerics(module);
   hetd::python::BindFiles(module);
   hetd::python::BindComputations(module);

@@ -1,4 +1,4 @@
-// hetd._native: solvers, finite elements and lattices.
+// hetd._native: sparse solvers, finite elements and lattices.
 #include <cmath>
 #include <optional>
 #include <string>
@@ -16,27 +16,6 @@ absl::Span<const T> Flat(const Array<T>& array) {
   return {array.data(), static_cast<size_t>(array.size())};
 }
 
-// Returns the warnings. `restore` is None, or as in SolveOptions.
-std::vector<std::string> SolveDense(const Handle& job, const Tile& a, const Tile& b,
-                                    const std::string& name, const std::vector<std::string>& on,
-                                    const py::object& restore) {
-  const std::optional<SolveMethod> method = SolveMethodNamed(name);
-  if (!method) {
-    throw Failure(
-        absl::InvalidArgumentError("the method is lu, lu-nopivot, cholesky, qr or mixed"));
-  }
-  SolveOptions options = {
-      .method = *method, .on = on, .on_progress = [](double) { CheckSignals(); }};
-  if (!restore.is_none()) {
-    options.restore = [&] {
-      const py::gil_scoped_acquire locked;
-      restore();
-      return absl::OkStatus();
-    };
-  }
-  return Take(Solve(*job.job(), a, b, options)).Warnings();
-}
-
 SparseMatrix MakeSparse(const Handle& job, int type, int64_t cols, const Array<int64_t>& starts,
                         const Array<int64_t>& columns, const Array<double>& values) {
   const CsrView<int64_t, int64_t> csr{cols, Flat(starts), Flat(columns), Flat(values)};
@@ -51,22 +30,27 @@ Iterated Summary(const IterationReport& report) {
   return {report.iterations, report.relative_residual, report.error_estimate, report.warnings};
 }
 
+IterativeSolver MakeIterative(const Handle& job, const SparseMatrix& a, bool is_cg, bool jacobi,
+                              std::optional<double> tolerance,
+                              std::optional<int64_t> max_iterations) {
+  using enum IterationOptions::Method;
+  const IterationOptions options = {is_cg ? kCg : kBicgstab, jacobi, tolerance, max_iterations};
+  return WithoutLock([&] { return IterativeSolver::Create(*job.job(), a, options); });
+}
+
 // Where the iterations find no answer, it returns why and how far they came. Otherwise why is
 // empty.
-std::pair<std::string, Iterated> Iterate(const Handle& handle, const SparseMatrix& a, const Tile& b,
-                                         const Tile& x, bool is_cg, bool jacobi,
-                                         std::optional<double> tolerance,
-                                         std::optional<int64_t> max_iterations) {
-  using enum IterationOptions::Method;
+std::pair<std::string, Iterated> Iterate(const IterativeSolver& solver, const Handle& handle,
+                                         const Tile& b, const Tile& x,
+                                         const std::vector<std::string>& on) {
   const auto job = handle.job();
-  const IterativeSolver solver = Take(IterativeSolver::Create(
-      *job, a, {is_cg ? kCg : kBicgstab, jacobi, tolerance, max_iterations}));
   IterationReport last{.relative_residual = NAN};
   const auto note = [&](int64_t iterations, double residual) {
     last = {.iterations = iterations, .relative_residual = residual};
-    CheckSignals();
   };
-  const absl::StatusOr<IterationReport> report = solver.Solve(*job, b, x, {}, note);
+  const absl::StatusOr<IterationReport> report =
+      Interruptibly(RunOptions{.on = on},
+                    [&](const auto& given) { return solver.Solve(*job, b, x, given, note); });
   if (absl::IsFailedPrecondition(report.status()))
     return {std::string(report.status().message()), Summary(last)};
   return {"", Summary(Take(report))};
@@ -175,9 +159,10 @@ std::vector<double> FieldsOf(const FlowField& field, const LatticeSpec& spec) {
 }
 
 void BindNumerics(py::module_& module) {
-  module.def("solve", SolveDense, Unlocked());
   py::class_<SparseMatrix>(module, "SparseMatrix").def(py::init(&MakeSparse));
-  module.def("iterate", Iterate, Unlocked());
+  py::class_<IterativeSolver>(module, "IterativeSolver")
+      .def(py::init(&MakeIterative))
+      .def("solve", Iterate, Unlocked());
   module.def("assemble", AssembleMesh);
   module.def("solve_fem", SolveMesh);
   py::class_<Lattice>(module, "Lattice")
