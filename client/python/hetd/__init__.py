@@ -1,6 +1,8 @@
 """Kernels, task graphs and solvers on a node's CPUs and GPUs, through hetd."""
 
-from hetd import ops
+from typing import TYPE_CHECKING
+
+from hetd import linalg, ops
 from hetd._buffer import Buffer, Tile
 from hetd._errors import ComputeError, Error, InputError, RefusedError
 from hetd._fem import ModelWarning, System, assemble, solve_fem
@@ -47,6 +49,9 @@ from hetd._solvers import ConditionWarning, ConvergenceError, Iterated, bicgstab
 from hetd._store import Store, StoredJob
 from hetd._systems import Factored, Solution, factor_file, solve_files
 
+if TYPE_CHECKING:
+    from hetd._sparse_solver import SparseSolver
+
 __all__ = [
     "Buffer",
     "ComputeError",
@@ -88,6 +93,7 @@ __all__ = [
     "Result",
     "SlipWall",
     "Solution",
+    "SparseSolver",
     "Store",
     "StoredJob",
     "System",
@@ -106,6 +112,7 @@ __all__ = [
     "factor_file",
     "forget",
     "jobs",
+    "linalg",
     "names",
     "ops",
     "parallel_for",
@@ -127,3 +134,14 @@ __all__ = [
     "voxelise",
     "write_matrix",
 ]
+
+
+if not TYPE_CHECKING:  # A checker would take any name for one of the package's.
+
+    def __getattr__(name: str) -> type:
+        """SparseSolver derives from a class of SciPy's, which is slow to import."""
+        if name != "SparseSolver":
+            raise AttributeError(f"module 'hetd' has no attribute {name!r}")
+        from hetd._sparse_solver import SparseSolver
+
+        return SparseSolver
