@@ -133,6 +133,8 @@ def public_names(owner: Any, prefix: str) -> Iterator[str]:
     for name in owner.__all__:
         yield f"{prefix}.{name}"
         value = getattr(owner, name)
+        if value is hetd.linalg:
+            yield from public_names(value, f"{prefix}.{name}")
         if inspect.isclass(value):
             for key, member in vars(value).items():
                 is_api = inspect.isroutine(member) or isinstance(member, property)

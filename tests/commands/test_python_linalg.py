@@ -13,7 +13,7 @@ from node import NodeTest
 from numpy.linalg import LinAlgError
 
 import hetd
-from hetd import _implicit_jobs, linalg
+from hetd import _implicit_jobs, _staging, linalg
 
 RANDOM = np.random.default_rng(1)
 TYPES = ("f8", "f4", "c16", "c8")
@@ -347,6 +347,23 @@ class Cases:
 
 class OnTheNodeTest(Cases, NodeTest):
     crossover = 0
+
+    def setUp(self):
+        """What a buffer held before must make no difference."""
+
+        def spoilt(stage, *shape, **keywords):
+            tile = empty(stage, *shape, **keywords)
+            with tile.overwrite() as array:
+                array[...] = -1 if array.dtype.kind == "i" else np.nan
+            return tile
+
+        super().setUp()
+        empty = _staging.Stage.empty
+        self.enterContext(mock.patch.object(_staging.Stage, "empty", spoilt))
+
+    def test_a_wide_solve_reads_only_the_top_of_its_buffer(self):
+        a, b = RANDOM.integers(-9, 9, (5, 12)), random(5)
+        self.assert_same(hetd.solve(a, b, method="qr"), np.linalg.pinv(a) @ b)
 
     def test_numpy_makes_no_copy_of_an_input(self):
         a, b = positive(400, 400), random(400)

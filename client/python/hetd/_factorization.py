@@ -114,7 +114,7 @@ class Factorization:
 def factor(
     a: ArrayLike, *, method: Method = "lu", job: Job | None = None, on: Devices = ()
 ) -> Factorization:
-    """Factors a copy of `a` on the node. "cholesky" needs both triangles, and "qr" takes any shape."""
+    """Factors a copy of `a`. "cholesky" reads all of it, and "qr" takes any shape."""
     made = Factorization(a, method, job, on)
     for message in made._warnings:
         warnings.warn(message, ConditionWarning, stacklevel=2)

@@ -84,7 +84,7 @@ def require_finite(name: str, array: Array, triangle: str = "") -> None:
 
 @contextmanager
 def numpys_errors(words: str, triangle: str = "", **inputs: Array) -> Iterator[None]:
-    """Turns a failure that is the matrix's fault into a LinAlgError, which begins with NumPy's words.
+    """Turns a failure that is the matrix's fault into a LinAlgError that has NumPy's words.
 
     Only then does it look for NaN and infinity, which make any factorisation on the node fail.
     """

@@ -12,7 +12,7 @@ import numpy as np
 from hetd._arrays import Array
 from hetd._graph import Devices
 from hetd._job import Job, given_or_implicit
-from hetd._linalg_checks import DType, numpys_errors, working_type
+from hetd._linalg_checks import DType, numpys_errors, require_finite, working_type
 from hetd._solvers import solve_arrays
 
 # For a normally distributed p, cond₁(a) ≤ n ‖a‖ ‖a⁻¹ p‖ / |g|, where g is a normal number. The node
@@ -71,6 +71,8 @@ def solve_stack(
         shared = tuple(k for k, size in enumerate(stack) if matrices.shape[k] != size)
         indices: Iterable[Iterable[int]] = np.ndindex(matrices.shape[:-2])
         if is_sound is not None:
+            require_finite("a", a)  # That needs no daemon.
+            require_finite("b", b)
             indices = np.argwhere(~is_sound.all(axis=shared, keepdims=True)).tolist()
         sides = np.broadcast_to(b, x.shape) if stack else b
         notes: dict[tuple[int, ...], list[str]] = {}

@@ -155,7 +155,7 @@ def inv(a: ArrayLike, *, job: Job | None = None, on: Devices = ()) -> Array:
 def cholesky(
     a: ArrayLike, /, *, upper: bool = False, job: Job | None = None, on: Devices = ()
 ) -> Array:
-    """L with a = L Lᴴ, from the lower triangle of a. With `upper`, U with a = Uᴴ U, from the upper."""
+    """L with a = L Lᴴ, from a's lower triangle; or U with a = Uᴴ U, from its `upper` one."""
 
     def oriented(stack: Array) -> Array:
         """Uᵀ is the L of aᵀ."""
@@ -232,9 +232,9 @@ def lstsq(
     job: Job | None = None,
     on: Devices = (),
 ) -> tuple[Array, Array, np.int32, Array]:
-    """The shortest x that minimises ‖a x − b‖₂, the squared residuals, the rank and a's singular values.
+    """The shortest x that minimises ‖a x − b‖₂, that minimum squared, and a's rank and spectrum.
 
-    Those up to `rcond` times the largest count as zero. By default it is ε max(m, n).
+    Singular values up to `rcond` times the largest count as zero. By default it is ε max(m, n).
     """
     matrix, sides = as_array("a", a), as_array("b", b)
     columns = sides[:, None] if sides.ndim == 1 else sides
