@@ -248,6 +248,20 @@ class JobTest:
             hetd.Job("unix:nobody")
         self.assertTrue(pickle.loads(pickle.dumps(caught.exception)).retryable)
 
+    def test_calls_on_arrays_reuse_their_buffers(self):
+        where = {"job": self.job, "on": "cpu"}
+        for _ in range(3):
+            a, b = RANDOM.random((70, 40)), RANDOM.random(70)
+            gram = hetd.linalg.matmul(a.T, a, **where)
+            x = np.linalg.lstsq(a, b, rcond=None)[0]
+            for found, expected in [
+                (hetd.solve(gram, b @ a, **where), x),
+                (hetd.linalg.lstsq(a, b, **where)[0], x),
+                (hetd.linalg.factor(a, method="qr", **where).solve(b), x),
+                (hetd.linalg.cholesky(gram, **where), np.linalg.cholesky(a.T @ a)),
+            ]:
+                np.testing.assert_allclose(found, expected, atol=1e-10)
+
 
 class LocalTest(JobTest, NodeTest):
     def test_a_block_fails_its_job_if_it_raises(self):

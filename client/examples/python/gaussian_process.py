@@ -45,7 +45,7 @@ class GaussianProcess:
 
 def main(count: int) -> None:
     def truth(x: Array) -> Array:
-        return np.sin(6 * x[:, 0]) * np.cos(4 * x[:, 1])
+        return np.asarray(np.sin(6 * x[:, 0]) * np.cos(4 * x[:, 1]))
 
     random, sigma = np.random.default_rng(1), 0.1
     x, points = random.random((count, 2)), random.random((500, 2))

@@ -19,8 +19,8 @@ from hetd._solvers import solve_arrays
 # warns above 9e15, which passes this limit only if two such g are both below 1e-4.
 _PROBES = 2
 _MAX_CONDITION = 1e12
-# Of ‖a x − p‖ / (‖a‖ ‖x‖). Growth that the node would notice is far above it.
-_MAX_BACKWARD_ERROR = 2.0**-51
+# Of ‖a x − p‖ / (‖a‖ ‖x‖). It keeps the scaled residual below 16, where the node would act.
+_MAX_BACKWARD_ERROR = 2.0**-49
 
 
 @functools.lru_cache(maxsize=64)
@@ -31,8 +31,9 @@ def _probes(n: int) -> Array:
 def _squared_norms(stack: Array) -> Array:
     """Frobenius's, by the one reduction of NumPy's that is quick on many small matrices."""
     if stack.dtype.kind == "c":
-        return _squared_norms(stack.real) + _squared_norms(stack.imag)  # type: ignore[no-any-return]
-    return np.einsum("...ij,...ij", stack, stack)  # type: ignore[no-any-return]
+        return _squared_norms(stack.real) + _squared_norms(stack.imag)
+    squares: Array = np.einsum("...ij,...ij", stack, stack)
+    return squares
 
 
 def _solve_in_numpy(a: Array, b: Array, x: Array) -> Array:

@@ -40,9 +40,10 @@ def _copy(to: Array, values: Array, part: int) -> None:
         return
     if part == ALL:
         np.copyto(to, values)
+    elif part == LOWER:
+        np.copyto(to, values, where=np.tri(len(to), to.shape[1], dtype=np.bool_))
     else:
-        mask = np.tri(*to.shape, dtype=bool) if part == LOWER else np.tri(*to.T.shape, dtype=bool).T
-        np.copyto(to, values, where=mask)
+        _copy(to.T, values.T, LOWER)
 
 
 def write(tile: Tile, values: Array, part: int = ALL, *, keeps_rest: bool = False) -> None:

@@ -110,8 +110,9 @@ def _for_each(
     dtype = working_type(result_type(a.dtype))
     with given_or_implicit(job) as job:
         for index in np.ndindex(a.shape[:-2]):
+            place: Any = (*index, ...)  # Gives a view even of a single number.
             with Stage(job, dtype, on) as stage:
-                compute(stage, a[index], *(result[(*index, ...)] for result in results))
+                compute(stage, a[place], *(result[place] for result in results))
 
 
 def _empty(a: Array, dtype: DType, *shape: int) -> Array:
@@ -419,5 +420,6 @@ def matmul(x1: ArrayLike, x2: ArrayLike, /, *, job: Job | None = None, on: Devic
         if not stack and a.__array_interface__ == b.T.__array_interface__:
             node.gram(stage, a, c)
         else:
-            node.matmul(stage, *(np.broadcast_to(y, stack + y.shape[-2:]) for y in (a, b)), c)
+            a, b = (np.broadcast_to(y, stack + y.shape[-2:]) for y in (a, b))
+            node.matmul(stage, a, b, c)
     return c
