@@ -125,6 +125,12 @@ class ImplicitJobTest(OwnNodeTest):
         solve()
         self.assertEqual(states()[0], "failed")
 
+    def test_it_outlives_a_matrix_that_linalg_cannot_factor(self):
+        for call in (hetd.linalg.cholesky, hetd.linalg.inv):
+            self.assertRaises(np.linalg.LinAlgError, call, np.zeros((2, 2)), on="cpu")
+        solve()
+        self.assertEqual(states(), ["running"])
+
     def test_ctrl_c_stops_the_kernel(self):
         previous = signal.signal(signal.SIGINT, signal.default_int_handler)
         self.addCleanup(signal.signal, signal.SIGINT, previous)

@@ -134,14 +134,16 @@ class ImplicitJob:
     """This thread's job, for one `with` block. `open_job` takes a name.
 
     An exception ends the job as failed. That stops whatever it still runs, and frees the buffers
-    that the traceback refers to.
+    that the traceback refers to. The job outlives only one of which `is_harmless` says so.
     """
 
     _job: Job
     _slot: _Slot | None  # None if the job is for this block alone.
 
-    def __init__(self, open_job: Callable[[str], Job]) -> None:
-        self._open_job = open_job
+    def __init__(
+        self, open_job: Callable[[str], Job], is_harmless: Callable[[BaseException], bool] | None
+    ) -> None:
+        self._open_job, self._is_harmless = open_job, is_harmless
 
     def __enter__(self) -> Job:
         slot = _thread.slot
@@ -159,6 +161,8 @@ class ImplicitJob:
     def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
         slot = self._slot
         try:
+            if error is not None and self._is_harmless and self._is_harmless(error):
+                error = None
             if error is None and slot and slot.keeper:
                 slot.keeper.put(self._job)
                 return

@@ -208,8 +208,10 @@ def _open_named(name: str) -> Job:
     return Job(name=name)
 
 
-def given_or_implicit(job: Job | None) -> AbstractContextManager[Job]:
-    return ImplicitJob(_open_named) if job is None else nullcontext(job)
+def given_or_implicit(
+    job: Job | None, is_harmless: Callable[[BaseException], bool] | None = None
+) -> AbstractContextManager[Job]:
+    return ImplicitJob(_open_named, is_harmless) if job is None else nullcontext(job)
 
 
 def given_or_shared(job: Job | None) -> Job:

@@ -3,7 +3,7 @@
 import operator
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from hetd._arrays import Array, as_numbers
 from hetd._errors import ComputeError, Error, InputError
+from hetd._job import Job, given_or_implicit
 
 DType = np.dtype[Any]
 
@@ -82,6 +83,16 @@ def require_finite(name: str, array: Array, triangle: str = "") -> None:
         raise LinAlgInputError(f"{name} holds NaN or infinity") from None
 
 
+def _is_fault_of_matrix(error: BaseException) -> bool:
+    causes = "pivot|NaN|not finite|full rank|converge"
+    return isinstance(error, InputError | ComputeError) and bool(re.search(causes, str(error)))
+
+
+def linalg_job(job: Job | None) -> AbstractContextManager[Job]:
+    """An implicit job outlives a LinAlgError, since programs test matrices by catching those."""
+    return given_or_implicit(job, _is_fault_of_matrix)
+
+
 @contextmanager
 def numpys_errors(words: str, triangle: str = "", **inputs: Array) -> Iterator[None]:
     """Turns a failure that is the matrix's fault into a LinAlgError that has NumPy's words.
@@ -94,7 +105,7 @@ def numpys_errors(words: str, triangle: str = "", **inputs: Array) -> Iterator[N
         raise
     except (Error, LinAlgError) as error:
         is_numpys = not isinstance(error, Error)
-        if not is_numpys and not re.search("pivot|NaN|not finite|full rank|converge", str(error)):
+        if not is_numpys and not _is_fault_of_matrix(error):
             raise
         for name, array in inputs.items():
             require_finite(name, array, triangle)

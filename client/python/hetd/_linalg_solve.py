@@ -11,8 +11,8 @@ import numpy as np
 
 from hetd._arrays import Array
 from hetd._graph import Devices
-from hetd._job import Job, given_or_implicit
-from hetd._linalg_checks import DType, numpys_errors, require_finite, working_type
+from hetd._job import Job
+from hetd._linalg_checks import DType, linalg_job, numpys_errors, require_finite, working_type
 from hetd._solvers import solve_arrays
 
 # For a normally distributed p, cond₁(a) ≤ n ‖a‖ ‖a⁻¹ p‖ / |g|, where g is a normal number. The node
@@ -77,7 +77,7 @@ def solve_stack(
             indices = np.argwhere(~is_sound.all(axis=shared, keepdims=True)).tolist()
         sides = np.broadcast_to(b, x.shape) if stack else b
         notes: dict[tuple[int, ...], list[str]] = {}
-        with given_or_implicit(job) as job:
+        with linalg_job(job) as job:
             for index in map(tuple, indices):
                 part = tuple(slice(None) if k in shared else i for k, i in enumerate(index))
                 given, wanted = (

@@ -17,13 +17,14 @@ from hetd._arrays import Array
 from hetd._errors import InputError
 from hetd._factorization import Factorization, factor
 from hetd._graph import Devices
-from hetd._job import Job, given_or_implicit
+from hetd._job import Job
 from hetd._linalg_checks import (
     DType,
     LinAlgInputError,
     as_array,
     as_matrices,
     count_of_values,
+    linalg_job,
     numpys_errors,
     real_type,
     require_finite,
@@ -108,7 +109,7 @@ def _for_each(
 ) -> None:
     """Calls one of the node's functions for each matrix of the stack."""
     dtype = working_type(result_type(a.dtype))
-    with given_or_implicit(job) as job:
+    with linalg_job(job) as job:
         for index in np.ndindex(a.shape[:-2]):
             place: Any = (*index, ...)  # Gives a view even of a single number.
             with Stage(job, dtype, on) as stage:
@@ -258,7 +259,7 @@ def lstsq(
         dtype = result_type(matrix.dtype, sides.dtype)
         x, ranks = np.empty((n, *sides.shape[1:]), dtype), np.empty((), np.int32)
         residuals, s = np.empty(count, real_type(dtype)), np.empty(min(m, n), real_type(dtype))
-        with given_or_implicit(job) as job, Stage(job, working_type(dtype), on) as stage:
+        with linalg_job(job) as job, Stage(job, working_type(dtype), on) as stage:
             node.lstsq(stage, matrix, columns, x, residuals, s, ranks, cutoff)
     return _like(b, x), _like(b, residuals[: count if m > n == ranks else 0]), np.int32(ranks), s
 
@@ -416,7 +417,7 @@ def matmul(x1: ArrayLike, x2: ArrayLike, /, *, job: Job | None = None, on: Devic
         return product
     stack = np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
     c = np.empty((*stack, a.shape[-2], b.shape[-1]), dtype)
-    with given_or_implicit(job) as job, Stage(job, dtype, on) as stage:
+    with linalg_job(job) as job, Stage(job, dtype, on) as stage:
         if not stack and a.__array_interface__ == b.T.__array_interface__:
             node.gram(stage, a, c)
         else:
