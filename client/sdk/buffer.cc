@@ -76,8 +76,8 @@ absl::StatusOr<std::shared_ptr<Mapping>> CopyFor(const BufferSpec& spec) {
 
 BufferState::~BufferState() {
   internal::BufferPool* const pool = connection->pool();
-  const bool may_pool = pool != nullptr && !spec.options.scratch && !may_be_published_ &&
-                        !is_mapped_elsewhere_ && protection_ == Mapping::Protection::kReadWrite;
+  const bool may_pool = pool != nullptr && !may_be_published_ && !is_mapped_elsewhere_ &&
+                        protection_ == Mapping::Protection::kReadWrite;
   if (may_pool && pool->Put({spec, placement, std::move(first_)})) return;
   v1::Request request;
   request.mutable_free_buffer()->set_buffer(placement.buffer());
@@ -91,6 +91,7 @@ std::shared_ptr<BufferState> BufferState::FromPool(const std::shared_ptr<Connect
   if (!entry) return nullptr;
   auto state = std::make_shared<BufferState>(connection, std::move(entry->spec),
                                              std::move(entry->placement));
+  if (spec.options.scratch) return state;  // The executor zeroes it.
   state->first_ = std::move(entry->first);
   const absl::StatusOr<std::shared_ptr<std::byte>> first = state->Map();
   if (!first.ok()) return nullptr;

@@ -34,15 +34,21 @@ int64_t BytesOf(const BufferSpec& spec) {
   return elements * SizeOf(spec.type);
 }
 
-// A small buffer keeps the whole of its segment.
+// A small buffer keeps the whole of its segment. Scratch has none.
 uint64_t BufferPool::BytesWith(const Entry& entry, bool only_small) const {
-  absl::InlinedVector<uint64_t, lane::kPoolSlots + 1> segments = {entry.placement.segment()};
-  uint64_t bytes = entry.placement.segment_bytes();
+  absl::InlinedVector<uint64_t, lane::kPoolSlots + 1> segments;
+  uint64_t bytes = 0;
+  const auto add = [&](const Entry& one) {
+    if (one.spec.options.scratch) {
+      bytes += BytesOf(one.spec);
+    } else if (std::ranges::count(segments, one.placement.segment()) == 0) {
+      segments.push_back(one.placement.segment());
+      bytes += one.placement.segment_bytes();
+    }
+  };
+  add(entry);
   for (const Slot& slot : slots_) {
-    if (!slot.entry || (only_small && IsLarge(slot.entry->spec))) continue;
-    if (std::ranges::count(segments, slot.entry->placement.segment()) > 0) continue;
-    segments.push_back(slot.entry->placement.segment());
-    bytes += slot.entry->placement.segment_bytes();
+    if (slot.entry && !(only_small && IsLarge(slot.entry->spec))) add(*slot.entry);
   }
   return bytes;
 }
@@ -51,6 +57,9 @@ bool BufferPool::Put(Entry entry) {
   const uint64_t id = entry.placement.buffer();
   if (id > ~uint64_t{0} - wire::kBufferGeneration) return false;
   const bool is_large = IsLarge(entry.spec);
+  // Scratch of i64 may be a handle, whose object must go with it.
+  if (entry.spec.options.scratch && (is_large || entry.spec.type == ElementType::kI64))
+    return false;
   if (is_large) entry.first = nullptr;
 
   const std::lock_guard lock(mutex_);
@@ -61,8 +70,9 @@ bool BufferPool::Put(Entry entry) {
   }
   Slot& slot = *std::ranges::min_element(slots_, {}, &Slot::age);
   const auto index = static_cast<uint64_t>(&slot - slots_.data());
-  // The executor has a timer to start for a large one, and must release what this replaces.
-  const bool is_urgent = is_large || slot.entry.has_value();
+  // The executor has a timer to start for a large one or scratch, and must release what this
+  // replaces.
+  const bool is_urgent = is_large || entry.spec.options.scratch || slot.entry.has_value();
   slot = {std::move(entry), ++puts_};
   lane_.page().pool[index].store(id);
   lane_.Tell(lane::kPool, {index, id}, is_urgent);

@@ -29,9 +29,10 @@ class BufferPool {
   // A sixteenth of the memory that the job may have.
   int64_t max_bytes() const { return static_cast<int64_t>(lane_.page().pool_bytes.load()); }
 
-  // Frees the buffer, unless it returns false for lack of room.
+  // Frees the buffer, unless it returns false: for lack of room, or for scratch that is large.
   bool Put(Entry entry);
-  // One with that spec that no run uses any more, under a new id. It still has its old contents.
+  // One with that spec that no run uses any more, under a new id. Unless it is scratch, it still
+  // has its old contents.
   std::optional<Entry> Take(const BufferSpec& spec);
   // Lets go of those that the executor has released.
   void Sweep();

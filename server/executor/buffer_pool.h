@@ -1,5 +1,6 @@
 // The buffers that a client has freed, and may take again with no word to the daemon. They still
-// count as the job's memory, so they are released when that is short, and large ones after a while.
+// count as the job's memory, so they are released when that is short, and large ones and scratch
+// after a while.
 #pragma once
 
 #include <array>
@@ -36,6 +37,7 @@ class BufferPool {
     uint64_t id;
     ClientBuffer buffer;
     double due;
+    bool is_large;
   };
 
   // With the lock.

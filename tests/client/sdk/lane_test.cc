@@ -12,6 +12,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "client/sdk/buffer_state.h"
+#include "proto/wire.h"
 #include "tests/client/sdk/fixture.h"
 #include "tests/support/eventually.h"
 #include "tests/support/tier.h"
@@ -136,6 +137,22 @@ TEST_F(LaneTest, APooledBufferIsNewToItsUser) {
     EXPECT_EQ(Load(job_->OpenName(name)->buffers[0]).values, std::vector<double>(size, 1));
     EXPECT_THAT(fresh.Read<double>(), FailsWith(StatusCode::kNotFound, "it was freed"));
   }
+}
+
+TEST_F(LaneTest, PooledScratchStartsAsZerosAndGoesByItself) {
+  const Buffer three = Number(3), out = Number(0);
+  int reused = 0;
+  const auto add_to_new_scratch = [&] {
+    const Buffer scratch = job_->CreateVector<double>(1, {.scratch = true}).value();
+    if (scratch.tile().buffer_id() >= wire::kBufferGeneration) ++reused;
+    job_->Submit(Axpy(1.0, three, scratch));
+    Complete(Copy(scratch, out));
+    return ValueOf(out);
+  };
+  const int64_t before = StatusOfJob(job_->id()).buffer_bytes;
+  for (int call = 0; call < 100; ++call) ASSERT_EQ(add_to_new_scratch(), 3);
+  EXPECT_GT(reused, 0);
+  EXPECT_TRUE(Eventually([&] { return StatusOfJob(job_->id()).buffer_bytes == before; }));
 }
 
 TEST_F(LaneTest, ABufferIsNotReusedWhileARunHasIt) {
