@@ -55,6 +55,13 @@ class CommandsTest(NodeTest):
         assert_allclose(generated.x, np.ones(30, "f4"), 1e-5)
         self.assertIn("spd:30: n = 30, cholesky in f32", str(generated))
 
+        for keywords, words in [({}, ""), ({"tile": 16}, "--tile 16")]:
+            solved = hetd.solve_files("spd:300", **keywords)
+            keys = "method", "factor_precision"
+            self.assert_agrees(solved, f"solve spd:300 {words}", *keys)
+            self.assertEqual(solved.method == "lu", bool(keywords))
+            self.assertEqual(solved.backward_error is None, bool(keywords))
+
         np.save("wide.npy", a[:25].T)
         fitted = hetd.solve_files("wide.npy", "b.npy", method="qr")
         assert_allclose(fitted.x, np.linalg.lstsq(a[:25].T, b, rcond=None)[0], 0, 1e-12)
@@ -187,7 +194,7 @@ class CommandsTest(NodeTest):
                 (caught.exception.code, str(caught.exception)), (error["code"], error["message"])
             )
         for keywords, cause in [
-            ({"method": "gauss"}, "--method: expected lu"),
+            ({"method": "gauss"}, "--method: expected auto"),
             ({"tile": "8"}, "tile cannot be '8'"),
         ]:
             with self.assertRaisesRegex(hetd.InputError, cause):
@@ -271,7 +278,7 @@ class CommandsTest(NodeTest):
 
         journal = hetd.Journal(trace=True, explain=True)
         with hetd.Job(journal=journal, policy="round-robin") as job:
-            solved = hetd.solve_files("random:64", job=job)
+            solved = hetd.solve_files("random:64", method="lu", job=job)
         journal.write_trace("t.json")
         spans = [
             each

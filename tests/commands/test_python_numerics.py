@@ -5,6 +5,7 @@ import warnings
 from unittest import mock
 
 import numpy as np
+import scipy.linalg
 import scipy.sparse
 import scipy.sparse.linalg
 from node import NodeTest
@@ -46,6 +47,17 @@ class NumericsTest(NodeTest):
             b = job.array(a.sum(axis=1))
             hetd.solve(job.array(a, order="F"), b, job=job)
             np.testing.assert_allclose(b.numpy(), 1)
+
+    def test_the_default_method_leaves_factors_only_in_buffers(self):
+        a, b = RANDOM.uniform(-1, 1, (300, 300)), RANDOM.random(300)
+        for matrix in (a, a.T, (100 * a).astype(int)):
+            x = hetd.solve(matrix, b)
+            np.testing.assert_array_equal(x, hetd.solve(matrix, b, method="auto"))
+            self.assertLess(max(abs(matrix @ x - b) / (abs(matrix) @ abs(x) + b)), 1e-14)
+        with hetd.Job() as job:
+            buffer = job.array(a)
+            hetd.solve(buffer, b, job=job)
+            np.testing.assert_allclose(buffer.numpy(), scipy.linalg.lu_factor(a)[0], atol=1e-9)
 
     def test_solve_reports_what_is_wrong(self):
         with self.assertRaisesRegex(hetd.ComputeError, "zero pivot in column 2"):

@@ -9,6 +9,7 @@ from __future__ import annotations
 import atexit
 import os
 import threading
+import time
 import weakref
 from collections.abc import Callable
 from contextlib import suppress
@@ -28,6 +29,8 @@ MAX_KEPT_JOBS = 64
 MAX_SOURCES = 512
 # A job that takes longer to answer is taken for lost.
 PROBE_SECONDS = 2.0
+# One that has just served a call is not asked, since that would add to a stream of small calls.
+FRESH_SECONDS = 0.0003
 
 # All that the SDK reads to choose a daemon, and to prove who its client is.
 _VARIABLES = (
@@ -59,6 +62,7 @@ class _Keeper:
         self.destination, self._closes = destination, closes
         self._pid = os.getpid()
         self._idle: list[Job] = []
+        self.idle_since = 0.0
         self.is_retired = False
         self.timer = threading.Timer(LIFETIME_SECONDS, self.retire)
         self.timer.name, self.timer.daemon = "hetd job", True
@@ -76,6 +80,7 @@ class _Keeper:
             return None
 
     def put(self, job: Job) -> None:
+        self.idle_since = time.monotonic()
         self._idle.append(job)
         if self.is_retired:
             self.retire()
@@ -108,7 +113,9 @@ class _Slot:
         destination = _destination()
         if keeper := self.keeper:
             if keeper.destination == destination and (job := keeper.take()):
-                if len(job._signatures) < MAX_SOURCES and job._job.answers(PROBE_SECONDS):
+                is_fresh = time.monotonic() < keeper.idle_since + FRESH_SECONDS
+                has_room = len(job._signatures) < MAX_SOURCES
+                if has_room and (is_fresh or job._job.answers(PROBE_SECONDS)):
                     return job
                 keeper.put(job)
             keeper.retire()

@@ -57,19 +57,20 @@ __all__ = [
     "svdvals",
 ]
 
-# The order from which a matrix goes to the node. A program may change them.
+# The order from which a matrix goes to the node, which is about where that draws level with NumPy on
+# two cores. A program may change them.
 CROSSOVERS: dict[str, float] = {
-    "solve": 64,
-    "inv": 256,
-    "cholesky": 256,
-    "slogdet": 256,
-    "qr": 256,
-    "lstsq": 256,
-    "eigh": 512,
-    "eigvalsh": 512,
-    "svd": 512,
-    "svdvals": 512,
-    "matmul": 2048,
+    "solve": 200,
+    "inv": 250,
+    "cholesky": 200,
+    "slogdet": 300,
+    "qr": 250,
+    "lstsq": 200,
+    "eigh": 500,
+    "eigvalsh": 600,
+    "svd": 300,
+    "svdvals": 300,
+    "matmul": 2000,
 }
 
 
