@@ -37,11 +37,21 @@ struct BlockUpdate {
   Tile sums;                   // For Form::kReflected: the panel's width in rows for each block.
 };
 
+// Follows a factorisation's diagonal, panel by panel, and may give it up.
+class PivotWatcher {
+ public:
+  // It is shown some of the panels from the first on, on the host.
+  virtual void See(const Block& diagonal) = 0;
+  virtual bool gives_up() const = 0;
+
+ protected:
+  ~PivotWatcher() = default;
+};
+
 // For a factorisation that is only an attempt.
 struct Attempt {
   Rounding rounding = Rounding::kExact;  // Of the updates.
-  // If given, the factorisation stops soon after a bad pivot, and sets this to its column from 1.
-  int64_t* bad_column = nullptr;
+  PivotWatcher* watcher = nullptr;
 };
 
 // One factorisation's tasks.
@@ -66,8 +76,8 @@ class Steps {
 
   // Where is_watched(), a sweep yields this after panel k, and ends if has_failed().
   Call Watch(int64_t k) const;
-  bool is_watched() const { return attempt_.bad_column != nullptr; }
-  bool has_failed() const { return is_watched() && *attempt_.bad_column != 0; }
+  bool is_watched() const { return attempt_.watcher != nullptr; }
+  bool has_failed() const { return is_watched() && attempt_.watcher->gives_up(); }
 
   Rounding rounding() const { return attempt_.rounding; }
   const Tile& a() const { return a_; }

@@ -39,29 +39,6 @@ constexpr int64_t kShortSolves = 1200;
 constexpr double kProbeResidual = 1e-5;
 constexpr double kEstimateResidual = 1e-4;
 
-enum class Verdict : uint8_t { kSolved, kIndefinite, kIllConditioned, kLikelySingular };
-
-// What the pivots of a Cholesky factorisation in f32 say of one in f64, if its own do not serve.
-// That would take half of an LU's time, which is lost if it fails too.
-Verdict JudgeCholesky(const Factors& factors, int64_t n) {
-  constexpr double kSmall = 0x1p-8,
-                   kModerate = 0x1p-4;  // Of the factor's diagonal, over its first.
-  constexpr int64_t kSuddenly = 8;
-  const std::vector<double>& pivots = factors.pivots();
-  if (pivots.empty() || factors.bad_pivot().value_or(0) < -kSmall * pivots[0] * pivots[0])
-    return Verdict::kIndefinite;
-  const int64_t reached = std::ssize(pivots);
-  if (reached <= n / 5) return Verdict::kIllConditioned;  // Little has been spent.
-  const auto first_below = [&](double size) {
-    return std::ranges::find_if(pivots, [&](double pivot) { return pivot < size * pivots[0]; }) -
-           pivots.begin();
-  };
-  // Pivots that go on falling so fast pass f64's roundoff before the end. A sudden fall is a rank.
-  const bool is_sudden = (first_below(kSmall) < n || factors.bad_pivot()) &&
-                         first_below(kSmall) - first_below(kModerate) < kSuddenly;
-  return reached < n / 2 || is_sudden ? Verdict::kLikelySingular : Verdict::kIllConditioned;
-}
-
 bool AllAreFinite(const Block& x) {
   return cpu::WithType(x.type, [&]<typename T>(T) {
     const auto all = cpu::Strided<T>::Of(x);
@@ -106,15 +83,15 @@ class AutoSolver {
       single = room_->NewUncleared("single-precision factors", type, n_, n_);
     }
     co_yield Group(Inspect(single));
+    tries_cholesky_ = survey_.may_be_definite;
     if (single) {
-      if (may_be_definite()) co_yield Group(TrySingle(*single, /*is_cholesky=*/true));
-      if (is_open() && (!survey_.may_be_definite || verdict_ == Verdict::kIndefinite))
-        co_yield Group(TrySingle(*single, /*is_cholesky=*/false));
+      if (is_open() && tries_cholesky_) co_yield Group(TrySingle(*single, /*is_cholesky=*/true));
+      if (is_open() && tries_single_lu_) co_yield Group(TrySingle(*single, /*is_cholesky=*/false));
       room_->Release(*single);
     }
     if (!is_open()) co_return;
     const Tile copy = room_->NewUncleared("factors", a_.type(), n_, n_);
-    if (may_be_definite()) co_yield Group(TryOwn(copy, /*is_cholesky=*/true));
+    if (is_open() && tries_cholesky_) co_yield Group(TryOwn(copy, /*is_cholesky=*/true));
     if (is_open()) co_yield Group(TryOwn(copy, /*is_cholesky=*/false));
   }
 
@@ -130,11 +107,7 @@ class AutoSolver {
   }
 
  private:
-  bool is_open() const { return room_->ok() && verdict_ != Verdict::kSolved; }
-  bool may_be_definite() const {
-    return is_open() && survey_.may_be_definite && verdict_ == Verdict::kIllConditioned &&
-           !has_tried_lu_;
-  }
+  bool is_open() const { return room_->ok() && !is_solved_; }
   // a as it lies in memory.
   Block stored() const { return OnHostAt({a_.buffer, a_.rect}); }
 
@@ -171,16 +144,18 @@ class AutoSolver {
     };
     const std::vector<Operand> both = {{a_, Access::kRead}, {single, Access::kReadWrite}};
     co_yield Group(room_->Run(both, equilibrate));
+    tries_single_lu_ = false;
     if (!scales) co_return;
     ++attempts_;
-    has_tried_lu_ = !is_cholesky;
     Factors factors(single, {is_cholesky, a_.transposed, a_.conjugated, *std::move(scales)}, tile_,
                     room_);
     const Rounding rounding = RoundingFor(factors);
     bits_ = rounding == Rounding::kCoarse ? 16 : 32;
     co_yield Group(factors.Factor(rounding, /*is_attempt=*/true));
-    if (!factors.bad_pivot()) co_yield Group(SolveWith(&factors, /*is_single=*/true));
-    if (is_open() && is_cholesky) verdict_ = JudgeCholesky(factors, n_);
+    if (!factors.gives_up()) co_yield Group(SolveWith(&factors, /*is_single=*/true));
+    if (!is_open() || !is_cholesky) co_return;
+    tries_single_lu_ = factors.pivots().ShowsIndefinite();
+    tries_cholesky_ = !tries_single_lu_ && factors.pivots().FavoursCholeskyInF64();
   }
 
   TaskStream TryOwn(Tile copy, bool is_cholesky) {
@@ -200,7 +175,7 @@ class AutoSolver {
     bits_ = NeedsF64(a_.type()) ? 64 : 32;
     Factors factors(copy, {is_cholesky}, tile_, room_);
     co_yield Group(factors.Factor(Rounding::kExact, /*is_attempt=*/is_cholesky));
-    if (!factors.bad_pivot()) co_yield Group(SolveWith(&factors, /*is_single=*/false));
+    if (!factors.gives_up()) co_yield Group(SolveWith(&factors, /*is_single=*/false));
   }
 
   TaskStream SolveWith(Factors* factors, bool is_single) {
@@ -249,12 +224,11 @@ class AutoSolver {
     room_->Release(x);
   }
 
-  // Where LU might meet a zero pivot, or warn, it should have its say. Scaling hides no pivot's
-  // fall.
+  // Where LU might meet a zero pivot, or warn, it should have its say.
   bool MayBeSingular(const Factors& factors) const {
     const double roundoff = NeedsF64(a_.type()) ? 0x1p-53 : 0x1p-24;
-    const auto [least, most] = std::ranges::minmax(factors.pivots());
-    return estimate_.rcond() < 4 * roundoff || least * least < 4 * roundoff * most * most;
+    const double spread = factors.pivots().Spread();
+    return std::min(estimate_.rcond(), spread * spread) < 4 * roundoff;
   }
 
   absl::Status Keep(const Refinement& refinement) {
@@ -274,7 +248,7 @@ class AutoSolver {
     }
     accuracy_ = refinement.accuracy;
     steps_ = refinement.steps;
-    verdict_ = Verdict::kSolved;
+    is_solved_ = true;
     return absl::OkStatus();
   }
 
@@ -283,9 +257,9 @@ class AutoSolver {
   Workspace* const room_;
   const Machine& machine_;
   Survey survey_;
-  Verdict verdict_ = Verdict::kIllConditioned;
+  bool is_solved_ = false;
   int attempts_ = 0;
-  bool has_tried_lu_ = false;
+  bool tries_cholesky_ = false, tries_single_lu_ = true;
 
   // Of the latest attempt.
   bool is_cholesky_ = false;

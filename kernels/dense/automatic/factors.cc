@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "kernels/dense/cholesky.h"
-#include "kernels/dense/cpu/leaves.h"
 #include "kernels/dense/cpu/strided.h"
 #include "kernels/dense/host_block.h"
 #include "kernels/dense/lu.h"
@@ -45,7 +44,8 @@ Factors::Factors(const Tile& copy, Form form, int64_t tile, Workspace* room)
       exchanges_(room->New("pivots", ElementType::kI32, copy.rows(), 1)),
       edge_(copy.rows()),
       solve_edge_(copy.rows()),
-      devices_(scheduler::kAllDevices) {
+      devices_(scheduler::kAllDevices),
+      pivots_(copy.rows(), form_.is_cholesky ? kPositive : kNonzero) {
   const Machine& machine = room->machine();
   if (copy.rows() <= kSmallOrder && tile == 0 && machine.cores > 0) return;
   const scheduler::Plan plan = (form_.is_cholesky ? PlanCholesky : PlanLu)(copy, tile, machine);
@@ -64,8 +64,7 @@ Factors::~Factors() {
 TaskStream Factors::Factor(Rounding rounding, bool is_attempt) {
   const OnBadPivot on_bad_pivot = is_attempt ? OnBadPivot::kIgnore : OnBadPivot::kFail;
   const Machine machine = room_->machine().With(devices_);
-  int64_t bad_column = 0;
-  const Attempt attempt{rounding, is_attempt ? &bad_column : nullptr};
+  const Attempt attempt{rounding, is_attempt ? static_cast<PivotWatcher*>(this) : nullptr};
   const scheduler::Order order{.preferred = devices_};
   if (edge_ >= copy_.rows() && form_.is_cholesky) {
     co_yield Potrf(copy_, on_bad_pivot);
@@ -76,27 +75,23 @@ TaskStream Factors::Factor(Rounding rounding, bool is_attempt) {
   } else {
     co_yield Group(Lu(copy_, exchanges_, on_bad_pivot, edge_, machine, attempt), order);
   }
-  if (is_attempt) co_yield Group(ReadPivots(bad_column > 0 ? bad_column : copy_.rows()));
+  if (is_attempt) co_yield Group(SeeTheRest());
+}
+
+void Factors::See(const Block& diagonal) {
+  pivots_.Add(diagonal);
+  gives_up_ = pivots_.has_bad() || (!form_.is_cholesky && pivots_.IsHopeless());
 }
 
 // Square by square, so that an accelerator sends back no more than those.
-TaskStream Factors::ReadPivots(int64_t count) {
-  for (int64_t first = 0; first < count && !bad_pivot_ && room_->ok(); first += edge_) {
-    const int64_t size = std::min(edge_, copy_.rows() - first);
+TaskStream Factors::SeeTheRest() {
+  while (room_->ok() && !gives_up_ && pivots_.count() < copy_.rows()) {
+    const int64_t first = pivots_.count(), size = std::min(edge_, copy_.rows() - first);
     const Tile square = copy_.Block(first, first, size, size);
-    const auto read = [&](const std::byte*) {
-      const Block diagonal = OnHostAt(square).Diagonal();
-      const int64_t bad =
-          std::abs(cpu::FirstBadPivot(diagonal, form_.is_cholesky ? kPositive : kNonzero));
-      cpu::WithType(diagonal.type, [&]<typename T>(T) {
-        const auto pivots = Strided<T>::Of(diagonal);
-        for (int64_t i = 0; i < (bad > 0 ? bad - 1 : size); ++i)
-          pivot_sizes_.push_back(cpu::Abs1(pivots(i)));
-        if (bad > 0) bad_pivot_ = std::real(pivots(bad - 1));
-      });
-    };
-    co_yield room_->Read(square, read);
+    const auto see = [&](const std::byte*) { See(OnHostAt(square).Diagonal()); };
+    co_yield room_->Read(square, see);
   }
+  gives_up_ |= !room_->ok();
 }
 
 std::vector<Operand> Factors::operands() const {

@@ -6,13 +6,14 @@
 #include <optional>
 #include <vector>
 
+#include "kernels/dense/automatic/pivot_log.h"
 #include "kernels/dense/automatic/survey.h"
 #include "kernels/dense/steps.h"
 #include "kernels/dense/workspace.h"
 
 namespace hetd::dense {
 
-class Factors {
+class Factors final : private PivotWatcher {
  public:
   struct Form {
     bool is_cholesky = false;
@@ -28,11 +29,11 @@ class Factors {
   Factors& operator=(const Factors&) = delete;
   ~Factors();
 
-  // An attempt fails nothing, and may stop at a bad pivot. Otherwise a bad pivot fails the factors.
+  // An attempt fails nothing, and may give up. Otherwise a bad pivot fails the factors.
   TaskStream Factor(Rounding rounding, bool is_attempt);
-  // After an attempt, the moduli of the pivots before the first bad one, and that one's real part.
-  const std::vector<double>& pivots() const { return pivot_sizes_; }
-  std::optional<double> bad_pivot() const { return bad_pivot_; }
+  // After an attempt.
+  const PivotLog& pivots() const { return pivots_; }
+  bool gives_up() const override { return gives_up_; }
 
   // x = a⁻¹ x, or a⁻ᴴ x.
   TaskStream Solve(Tile x, bool adjoint);
@@ -48,7 +49,8 @@ class Factors {
   }
 
  private:
-  TaskStream ReadPivots(int64_t count);
+  void See(const Block& diagonal) override;
+  TaskStream SeeTheRest();
   TaskStream SolveInPlace(const Tile& x, bool adjoint) const;
   TaskStream SolveInSingle(Tile x, bool adjoint);
 
@@ -60,8 +62,8 @@ class Factors {
   int64_t solve_edge_;
   scheduler::DeviceSet devices_;
   std::optional<Tile> single_;  // Right-hand sides.
-  std::vector<double> pivot_sizes_;
-  std::optional<double> bad_pivot_;
+  PivotLog pivots_;
+  bool gives_up_ = false;
 };
 
 // Up to this order, a factorisation is one call, which a single core ends before others have

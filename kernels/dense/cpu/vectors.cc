@@ -6,6 +6,7 @@
 
 #include "kernels/dense/cpu/arena.h"
 #include "kernels/dense/cpu/columns.h"
+#include "kernels/dense/cpu/microkernels.h"
 
 namespace hetd::dense::cpu {
 namespace {
@@ -45,6 +46,20 @@ void ForEachElement(const Strided<X>& x, const Strided<Y>& y, const Visit& visit
 
 template <typename X, typename Y>
 void Copy(const Strided<X>& x, const Strided<Y>& y) {
+  if constexpr (std::is_same_v<X, Y> && kParts<X> == 1) {
+    const auto transpose = [](const Strided<X>& from, const Strided<X>& to) {
+      constexpr int64_t kBand = 64;
+      for (int64_t row = 0; row < from.rows; row += kBand) {
+        Microkernels<X>::Get().transpose(&from(row), from.col_stride,
+                                         std::min(kBand, from.rows - row), from.cols, &to(row),
+                                         to.row_stride);
+      }
+    };
+    if (std::min(x.rows, x.cols) > 1 && x.row_stride == 1 && y.col_stride == 1)
+      return transpose(x, y);
+    if (std::min(x.rows, x.cols) > 1 && x.col_stride == 1 && y.row_stride == 1)
+      return transpose(x.Transposed(), y.Transposed());
+  }
   ForEachElement(x, y, [conjugated = x.conjugated](X from, Y& to) {
     to = static_cast<Y>(conjugated ? Conj(from) : from);
   });
