@@ -33,6 +33,8 @@ using scheduler::Team;
 
 // The orders from which single precision, rough products and bf16 repay their refinement.
 constexpr int64_t kSingleFrom = 450, kRoughFrom = 1200, kCoarseFrom = 3000;
+// Below this order Cholesky is no faster, and its roots would spoil the exact answers of examples.
+constexpr int64_t kCholeskyFrom = 32;
 // Up to this order, the tasks of a solve for a few vectors are shorter than the waits between them.
 constexpr int64_t kShortSolves = 1200;
 // A singular matrix leaves so small a residual for a random vector about this seldom.
@@ -83,7 +85,7 @@ class AutoSolver {
       single = room_->NewUncleared("single-precision factors", type, n_, n_);
     }
     co_yield Group(Inspect(single));
-    tries_cholesky_ = survey_.may_be_definite;
+    tries_cholesky_ = survey_.may_be_definite && n_ >= kCholeskyFrom;
     if (single) {
       if (is_open() && tries_cholesky_) co_yield Group(TrySingle(*single, /*is_cholesky=*/true));
       if (is_open() && tries_single_lu_) co_yield Group(TrySingle(*single, /*is_cholesky=*/false));

@@ -16,7 +16,7 @@ using cpu::Mul;
 
 // Backward errors in units of the roundoff. Rounding x itself costs up to one, and measuring the
 // residual about as much.
-constexpr double kWanted = 4, kAccepted = 8;
+constexpr double kWanted = 3.5, kAccepted = 7;
 constexpr size_t kMaxDirections = 30;
 
 template <typename T>
@@ -109,7 +109,7 @@ void RefinedColumn<T>::Measure(const T* product, const Real* sizes) {
     best_distance_ = distance;
     accuracy_ = found;
   }
-  const bool goes_on = distance > 1 && std::isfinite(distance) && !is_stopping_ && has_gained;
+  const bool goes_on = !has_met_goal() && std::isfinite(distance) && !is_stopping_ && has_gained;
   phase_ = goes_on ? Phase::kSolve : Phase::kDone;
   directions_.clear();
   if (goes_on) start_ = x_;

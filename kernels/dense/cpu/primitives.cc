@@ -19,6 +19,25 @@ namespace {
 
 using Exchanges = absl::Span<const std::pair<int32_t, int32_t>>;
 
+// Each exchange may read what the one before has written, so several columns go together.
+template <int kColumns, bool kFetches, typename T>
+void ExchangeInColumns(Exchanges exchanges, T* columns, int64_t stride, const T* ahead) {
+  for (const auto& exchange : exchanges) {
+    T *const one = columns + exchange.first, *const other = columns + exchange.second;
+    T near[kColumns], far[kColumns];
+    for (int j = 0; j < kColumns; ++j) {
+      if (kFetches)
+        __builtin_prefetch(ahead + exchange.second + j * stride, /*write=*/1, /*locality=*/2);
+      near[j] = one[j * stride];
+      far[j] = other[j * stride];
+    }
+    for (int j = 0; j < kColumns; ++j) {
+      one[j * stride] = far[j];
+      other[j * stride] = near[j];
+    }
+  }
+}
+
 template <typename T>
 void ExchangeRows(Exchanges exchanges, const Strided<T>& a) {
   if (a.row_stride != 1) {
@@ -26,31 +45,19 @@ void ExchangeRows(Exchanges exchanges, const Strided<T>& a) {
       std::swap_ranges(&a(one), &a(one) + a.cols, &a(other));
     return;
   }
-  // Each exchange may read what the one before has written, so several columns go together. The far
-  // rows are a cache miss each, which no hardware prefetcher foresees.
-  constexpr int64_t kTogether = 4;
+  // The far rows of a long column are a cache miss each, which no hardware prefetcher foresees.
+  constexpr int64_t kShortBytes = 2048, kTogether = 4;
+  const bool fetches = a.rows * sizeof(T) > kShortBytes;
   int64_t col = 0;
-  for (const int64_t stride = a.col_stride; col + kTogether <= a.cols; col += kTogether) {
-    T* const columns = &a(0, col);
-    const T* const ahead = &a(0, std::min(col + kTogether, a.cols - kTogether));
-    for (const auto& exchange : exchanges) {
-      const int64_t one = exchange.first, other = exchange.second;
-      T near[kTogether], far[kTogether];
-      for (int64_t j = 0; j < kTogether; ++j) {
-        __builtin_prefetch(ahead + other + j * stride, /*write=*/1, /*locality=*/2);
-        near[j] = columns[one + j * stride];
-        far[j] = columns[other + j * stride];
-      }
-      for (int64_t j = 0; j < kTogether; ++j) {
-        columns[one + j * stride] = far[j];
-        columns[other + j * stride] = near[j];
-      }
+  for (; col + kTogether <= a.cols; col += kTogether) {
+    if (fetches) {
+      ExchangeInColumns<kTogether, true>(exchanges, &a(0, col), a.col_stride,
+                                         &a(0, std::min(col + kTogether, a.cols - kTogether)));
+    } else {
+      ExchangeInColumns<kTogether, false, T>(exchanges, &a(0, col), a.col_stride, nullptr);
     }
   }
-  for (; col < a.cols; ++col) {
-    T* const column = &a(0, col);
-    for (const auto& [one, other] : exchanges) std::swap(column[one], column[other]);
-  }
+  for (; col < a.cols; ++col) ExchangeInColumns<1, false, T>(exchanges, &a(0, col), 0, nullptr);
 }
 
 class HostPrimitives final : public Primitives {
