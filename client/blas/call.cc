@@ -35,8 +35,7 @@ bool IsIdentity(const Array& b, ElementType type, int64_t n) {
 Routine WithoutFactors(const Call& call) {
   const int64_t n = call.n, columns = call.right_hand_sides;
   // For more columns, TiledAutoSolve finds that refinement costs more than it saves.
-  if (PartOf(call.type) == ElementType::kF64 && columns <= 8 + n / 128)
-    return kAutoSolve;
+  if (PartOf(call.type) == ElementType::kF64 && columns <= 8 + n / 128) return kAutoSolve;
   return columns == n && IsIdentity(call.b, call.type, n) ? kInvert : kSolve;
 }
 

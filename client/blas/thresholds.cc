@@ -23,19 +23,40 @@ double SizeOf(const Call& call) {
               1 / static_cast<double>(call.k));
 }
 
-// The size from which hetd keeps up with a current OpenBLAS on the same cores, even if the call has
-// to open the job.
+// The size from which hetd keeps up with a current OpenBLAS on the same cores, even in a first
+// call, which opens the job and touches new memory. Both are near the peak in a product, so nothing
+// repays its copies, and complex factorisations are nearly all products.
 double OnEqualNode(const Call& call) {
   using enum Routine;
+  const bool is_complex = IsComplex(call.type), has_vectors = call.operation.job != 'N';
   switch (call.operation.routine) {
-    case kAutoSolve:
-    case kInvert:
-    case kHeevd:
-    case kGesdd:
-      return 1500;
-    default:
+    case kGemm:
+    case kSyrk:
+    case kHerk:
+    case kTrsm:
+    case kTrmm:
       return kNever;
+    case kGetrf:
+    case kGesv:
+    case kSolve:
+    case kPotrf:
+    case kPosv:
+      return is_complex ? kNever : 4500;
+    case kGetrs:
+    case kPotrs:
+    case kGeqrf:
+    case kGels:
+      return is_complex ? kNever : 3000;
+    case kInvert:
+      return is_complex ? 2500 : 2000;
+    case kAutoSolve:  // A first call ties only at 6000, but the next few make up for it.
+      return is_complex ? 2000 : 1500;
+    case kHeevd:
+      return is_complex ? 1500 : call.type == ElementType::kF32 ? 3000 : 2200;
+    case kGesdd:
+      return has_vectors ? 1800 : kLeastDefaultSize;
   }
+  return kNever;
 }
 
 }  // namespace

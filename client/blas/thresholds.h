@@ -9,7 +9,7 @@
 namespace hetd::blas {
 
 // By default, no smaller call is sent.
-inline constexpr int64_t kLeastDefaultSize = 600;
+inline constexpr int64_t kLeastDefaultSize = 1200;
 
 // The least PowerOf a node that should be sent the call, whose own library would use `threads`
 // threads. It is 0 if any node should be, and empty if none.
