@@ -34,8 +34,9 @@ bool IsIdentity(const Array& b, ElementType type, int64_t n) {
 // What can take the place of a ?gesv whose caller discards the factors.
 Routine WithoutFactors(const Call& call) {
   const int64_t n = call.n, columns = call.right_hand_sides;
-  // For more columns, TiledAutoSolve finds that refinement costs more than it saves.
-  if (PartOf(call.type) == ElementType::kF64 && columns <= 8 + n / 128) return kAutoSolve;
+  // For more columns, refinement costs more than single precision saves.
+  if (PartOf(call.type) == ElementType::kF64 && columns <= std::max<int64_t>(4, n / 256))
+    return kAutoSolve;
   return columns == n && IsIdentity(call.b, call.type, n) ? kInvert : kSolve;
 }
 

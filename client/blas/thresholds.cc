@@ -38,18 +38,20 @@ double OnEqualNode(const Call& call) {
       return kNever;
     case kGetrf:
     case kGesv:
-    case kSolve:
     case kPotrf:
     case kPosv:
+    case kGeqrf:
+    case kGels:
       return is_complex ? kNever : 4500;
     case kGetrs:
     case kPotrs:
-    case kGeqrf:
-    case kGels:
       return is_complex ? kNever : 3000;
     case kInvert:
       return is_complex ? 2500 : 2000;
-    case kAutoSolve:  // A first call ties only at 6000, but the next few make up for it.
+    // With these two, a first call below 6000 loses what the next few gain.
+    case kSolve:
+      return is_complex ? kNever : 2000;
+    case kAutoSolve:
       return is_complex ? 2000 : 1500;
     case kHeevd:
       return is_complex ? 1500 : call.type == ElementType::kF32 ? 3000 : 2200;

@@ -79,7 +79,7 @@ class Cases:
         return lambda: np.linalg.solve(a, b), lambda x: (a @ x, b)
 
     def solve_several(self) -> Case:
-        a, b = self._square(), self._random(self._n, min(self._n, 8 + self._n // 128))
+        a, b = self._square(), self._random(self._n, max(4, self._n // 256))
         return lambda: np.linalg.solve(a, b), self._solves(a, b)
 
     def solve_many(self) -> Case:

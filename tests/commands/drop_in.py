@@ -68,9 +68,13 @@ SOLVES = """
 for dtype in "dD":
     # Rows of wildly different scale, and many exchanges of them.
     a = random(dtype, 300, 300) * 10 ** rng.uniform(-3, 3, (300, 1))
-    for b in [random(dtype, 300, 1), random(dtype, 300, 8), random(dtype, 300, 300)]:
+    for b in [random(dtype, 300, 1), random(dtype, 300, 4), random(dtype, 300, 300)]:
         x = np.linalg.solve(a, b)
         assert (abs(product(a, x) - b) < 1e-11 * (product(abs(a), abs(x)) + abs(b))).all()
+    # Large enough to be factored in single precision.
+    a, b = random(dtype, 800, 800), random(dtype, 800, 2)
+    x = np.linalg.solve(a, b)
+    assert (abs(product(a, x) - b) < 1e-14 * (product(abs(a), abs(x)) + abs(b))).all()
     a = random(dtype, 300, 300)
     almost = np.eye(300)
     almost[-2, -1] = 3
@@ -169,7 +173,7 @@ class DropInTest(NodeTest):
         self.python(COMPARISON)
 
     def check_numpy_s_solve(self):
-        self.assertEqual(self.python(SOLVES), (2 * 6, 0))
+        self.assertEqual(self.python(SOLVES), (2 * 7, 0))
         self.python(BAD_SOLVES)
         self.assertIn("300 a[:] = 1 solve(a, b[:, 0]) Singular matrix", self.stdout)
         self.assertEqual(self.stdout, self.alone())
