@@ -158,7 +158,8 @@ TEST_P(AutoSolveTest, SmallSystemsOfAnyShapeAreSolvedInTheirOwnPrecision) {
       Numbers a = Random(n, n);
       a(0, 0) = -1;
       EXPECT_EQ(Solve(a, Random(n, 1 + n % 7), by_rows, n == 33 ? 8 : 0), Own("lu"));
-      EXPECT_EQ(Solve(RandomHermitian(n, 4.0 * n), Random(n, 2), by_rows), Own(n < 32 ? "lu" : "cholesky"));
+      EXPECT_EQ(Solve(RandomHermitian(n, 4.0 * n), Random(n, 2), by_rows),
+                Own(n < 32 ? "lu" : "cholesky"));
     }
   }
 }
