@@ -67,7 +67,11 @@ class SchedulingTest(NodeTest):
 
     def test_the_default_leaves_out_a_driver_on_the_same_cores_and_says_so(self):
         self.start_with_no_model(self.devices, *self.flags)
-        for words in ["solve a.npy", "solve hpccg:30,30,30 --method cg", "lbm cavity --steps 20"]:
+        for words in [
+            "solve a.npy --method lu",
+            "solve hpccg:30,30,30 --method cg",
+            "lbm cavity --steps 20",
+        ]:
             ran = self.node.het(f"{words} --explain")
             self.assertEqual(list(ran["tasks_by_device"]), ["cpu0"])
             self.assertEqual(ran["bytes_copied"], 0)
