@@ -50,14 +50,15 @@ class Attempts {
   }
 
  private:
-  // Cholesky is tried only if a can be put back.
+  // Cholesky is tried only if a can be put back, and is exactly Hermitian, since nothing would make
+  // up for the triangle that it ignores.
   absl::StatusOr<SolveReport> Unrefined() const {
     if (!options_.restore) return By(SolveMethod::kLu);
     Graph graph;
     graph.Add(TiledFindAsymmetry(a_));
     const Run search = job_.Submit(graph, {.on = options_.on});
     HETD_RETURN_IF_ERROR(internal::Follow(search, deadline_, nullptr, options_.is_cancelled));
-    if (search.result("asymmetry.row")) return By(SolveMethod::kLu);
+    if (search.result("asymmetry.any")) return By(SolveMethod::kLu);
 
     absl::StatusOr<SolveReport> report = By(SolveMethod::kCholesky);
     // Where LU might meet a zero pivot, or warn, it should have its say.

@@ -12,6 +12,8 @@ namespace {
 
 using scheduler::Buffer;
 
+constexpr int64_t kLarge = 1 << 20;  // In bytes.
+
 // An odd number of cache lines in a column spreads a row's elements over the cache's sets.
 int64_t StrideFor(ElementType type, int64_t rows, int64_t cols) {
   const int64_t line = 64 / SizeOf(type);
@@ -21,7 +23,6 @@ int64_t StrideFor(ElementType type, int64_t rows, int64_t cols) {
 absl::StatusOr<std::shared_ptr<Buffer>> AllocateUncleared(const scheduler::Lease* lease,
                                                           std::string name,
                                                           const Buffer::Shape& shape) {
-  constexpr int64_t kLarge = 1 << 20;
   const int64_t bytes = shape.stride * shape.cols * SizeOf(shape.type);
   struct Pages {
     std::shared_ptr<void> charge;
@@ -48,7 +49,19 @@ Tile Workspace::Hold(absl::StatusOr<std::shared_ptr<Buffer>> buffer, ElementType
   return {buffers_.back().get(), {0, 0, rows, cols}};
 }
 
+// The job's allowance must also hold packed panels, and the freed blocks that AllocateHuge keeps.
+// So a workspace that would only just fit is refused, which is better than having the job ended.
+void Workspace::ReserveMargin(ElementType type, int64_t rows, int64_t cols) {
+  constexpr int64_t kMargin = 32 << 20;
+  const scheduler::Lease* const lease = machine().lease;
+  if (margin_ || !ok() || lease == nullptr || rows * cols * SizeOf(type) < kLarge) return;
+  absl::StatusOr<std::shared_ptr<void>> charge = lease->ChargeMemory(kMargin);
+  Update(charge.status());
+  if (charge.ok()) margin_ = *std::move(charge);
+}
+
 Tile Workspace::New(std::string name, ElementType type, int64_t rows, int64_t cols) {
+  ReserveMargin(type, rows, cols);
   if (!ok()) return Hold(status(), type, rows, cols);
   return Hold(
       prepared::Allocate(machine().lease, std::move(name), type, StrideFor(type, rows, cols), cols),
@@ -56,6 +69,7 @@ Tile Workspace::New(std::string name, ElementType type, int64_t rows, int64_t co
 }
 
 Tile Workspace::NewUncleared(std::string name, ElementType type, int64_t rows, int64_t cols) {
+  ReserveMargin(type, rows, cols);
   if (!ok()) return Hold(status(), type, rows, cols);
   const int64_t stride = StrideFor(type, rows, cols);
   return Hold(AllocateUncleared(machine().lease, std::move(name), {type, stride, cols, stride}),

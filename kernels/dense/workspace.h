@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -25,9 +26,11 @@ class Workspace : public prepared::HostSteps {
   void Release(const Tile& tile);
 
  private:
+  void ReserveMargin(ElementType type, int64_t rows, int64_t cols);
   Tile Hold(absl::StatusOr<std::shared_ptr<scheduler::Buffer>> buffer, ElementType type,
             int64_t rows, int64_t cols);
 
+  std::optional<std::shared_ptr<void>> margin_;
   std::vector<std::shared_ptr<scheduler::Buffer>> buffers_;
 };
 

@@ -21,6 +21,11 @@ Expander::Expander(TaskStream stream, Machine machine) : machine_(machine) {
   Push(std::move(stream), {});
 }
 
+// As a stack unwinds: an unfinished stream may refer to the variables of those around it.
+Expander::~Expander() {
+  while (!frames_.empty()) frames_.pop_back();
+}
+
 void Expander::Push(TaskStream stream, Order order) {
   Order closing;
   if (!order.reaches.empty()) {

@@ -14,6 +14,9 @@ namespace hetd::scheduler {
 class Expander {
  public:
   Expander(TaskStream stream, Machine machine);
+  Expander(const Expander&) = delete;
+  Expander& operator=(const Expander&) = delete;
+  ~Expander();
 
   // The next call, which may be moved from until this is called again. Null at the end.
   Call* Next();

@@ -90,6 +90,20 @@ class AutomaticTest(NodeTest):
             ran = self.solve(a, sides=40)
             self.assertEqual((ran["method"], ran["factor_precision"]), (method, "f64"))
 
+    def test_an_asymmetry_as_small_as_rounding_still_counts(self):
+        for n, sides in [(40, 1), (300, 1), (300, 40), (ORDER, 1)]:
+            with self.subTest(n=n, sides=sides):
+                a = np.eye(n) + np.triu(np.full((n, n), 5e-14), 1)
+                self.assertEqual(self.solve(a, sides)["warnings"], [])
+
+    def test_a_solution_near_overflow_is_refined(self):
+        a = np.eye(ORDER) + RNG.standard_normal((ORDER, ORDER)) / 100
+        signs = RNG.choice([-1.0, 1.0], ORDER)
+        np.save("a.npy", a)
+        np.save("b.npy", a @ signs * 3e307)
+        self.assertEqual(self.het("a.npy b.npy -o x.npy")["warnings"], [])
+        assert_allclose(np.load("x.npy") / 3e307, signs, 1e-13)
+
     def test_growth_that_defeats_lu_is_mended(self):
         a = np.eye(ORDER) - np.tri(ORDER, k=-1)
         a[:, -1] = 1

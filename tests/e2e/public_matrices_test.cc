@@ -106,7 +106,8 @@ TEST_P(PublicMatricesTest, AllSolveWhereTheyAreToldTo) {
       EXPECT_EQ(solved.Number("/bytes_copied"), 0);
     } else if (GetParam() == "opencl") {
       EXPECT_EQ(cpu, 0);
-      EXPECT_GE(solved.Number("/bytes_copied"), 8.0 * matrix.n * matrix.n);
+      // The least is one triangle, in f32.
+      EXPECT_GE(solved.Number("/bytes_copied"), 2.0 * matrix.n * matrix.n);
     } else if (matrix.n > 2000) {
       EXPECT_GT(cpu, 0);
       EXPECT_GT(opencl, 0);

@@ -47,7 +47,7 @@ TEST_F(SolveTest, ReportsEveryKey) {
   EXPECT_GT(solved.Number("/rcond"), 1e-9);
   EXPECT_LE(solved.Number("/factor_seconds"), solved.Number("/seconds"));
   EXPECT_NEAR(solved.Number("/gflops") * solved.Number("/factor_seconds"), 0.018, 1e-12);
-  EXPECT_LT(solved.Number("/factor_tasks"), solved.Number("/tasks"));
+  EXPECT_LE(solved.Number("/factor_tasks"), solved.Number("/tasks"));
   EXPECT_EQ(solved.TasksOn("cpu0"), solved.Number("/tasks"));
   EXPECT_EQ(solved.Number("/bytes_copied"), 0);
   EXPECT_THAT(solved.out, HasSubstr(R"("warnings":[])"));

@@ -206,8 +206,10 @@ class AutoSolver {
     // A step costs about 80 / n of an LU in f64. Patience may lose a twentieth of that, and hope
     // half.
     const Refinement::Budget budget{2 + n_ / 3000, is_single ? 8 + n_ / 200 : 6};
+    // Cholesky has read only one triangle of a matrix that may be Hermitian only up to rounding.
+    const bool is_attempt = is_single || factors->is_cholesky();
     Refinement refinement{
-        a_, survey_.norm_infinity, inverse, x, std::vector<Goal>(count), budget, is_single};
+        a_, survey_.norm_infinity, inverse, x, std::vector<Goal>(count), budget, is_attempt};
     if (is_single) {
       refinement.goals.push_back({kProbeResidual, &factors->row_scales()});
       refinement.goals.push_back({kEstimateResidual, &factors->row_scales()});
@@ -219,10 +221,10 @@ class AutoSolver {
       if (is_single) FillProbe(OnHostAt(x).Cols(count, 1), factors->row_scales());
       return absl::OkStatus();
     };
-    const Workspace::Work keep = [&](Team&) { return Keep(refinement); };
+    const Workspace::Work keep = [&](Team&) { return Keep(refinement, is_single); };
     co_yield Group(room_->Run(both, load));
     co_yield Group(Refine(&refinement, room_));
-    if (!is_single || refinement.has_met_goals) co_yield Group(room_->Run(both, keep));
+    if (!is_attempt || refinement.has_met_goals) co_yield Group(room_->Run(both, keep));
     room_->Release(x);
   }
 
@@ -233,7 +235,7 @@ class AutoSolver {
     return std::min(estimate_.rcond(), spread * spread) < 4 * roundoff;
   }
 
-  absl::Status Keep(const Refinement& refinement) {
+  absl::Status Keep(const Refinement& refinement, bool is_single) {
     const Block all = OnHostAt(refinement.x), x = all.Cols(0, b_.cols());
     if (!AllAreFinite(x)) {
       return absl::FailedPreconditionError(
@@ -241,7 +243,7 @@ class AutoSolver {
                           NameOf(x.type), estimate_.rcond()));
     }
     cpu::Convert(x, OnHostAt(b_));
-    if (refinement.is_attempt) {
+    if (is_single) {
       const Block growth{.type = ElementType::kF64,
                          .rows = 1,
                          .cols = 1,

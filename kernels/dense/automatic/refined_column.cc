@@ -88,7 +88,9 @@ void RefinedColumn<T>::Measure(const T* product, const Real* sizes) {
   const double underflow = n * std::numeric_limits<Real>::denorm_min() / kRoundoff<T>;
   for (size_t i = 0; i < b_.size(); ++i) {
     r_[i] = b_[i] - product[i];
-    const double size = double{sizes[i]} + Abs1(b_[i]) / cpu::kParts<T>;
+    // A size that has overflowed would excuse any residual.
+    const double size = std::min<double>(double{sizes[i]} + Abs1(b_[i]) / cpu::kParts<T>,
+                                         std::numeric_limits<Real>::max());
     if (goal_.residual == 0) divisors_[i] = size > 0 ? size + underflow : HUGE_VAL;
   }
   const double distance = Distance();
@@ -143,9 +145,12 @@ void RefinedColumn<T>::Step(const T* z, const T* product) {
       r_[i] -= Mul(alpha, next.q[i]) * static_cast<Real>(divisors_[i]);
   }
   directions_.push_back(std::move(next));
-  distances_.push_back(Distance());
+  const double distance = Distance();
+  // So far below its start, a cycle is held up by its own rounding errors.
+  const bool has_stalled = distance > 0.9 * distances_.back() && distance < 1e-10 * distances_[0];
+  distances_.push_back(distance);
   // The rounding of x and of the measurement will add to what is left.
-  if (distances_.back() <= 0.5 || directions_.size() == kMaxDirections) EndCycle();
+  if (distance <= 0.5 || has_stalled || directions_.size() == kMaxDirections) EndCycle();
 }
 
 // An element that should be zero has a backward error of 1 in a row that names only such elements,

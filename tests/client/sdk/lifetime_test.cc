@@ -72,19 +72,20 @@ TEST(JobDeathTest, OpeningOneLeavesTheProgramsDeadlockDetectionAlone) {
 TEST_F(LifetimeTest, AKilledClientsResourcesReturn) {
   const auto before = Holdings();
   for (int i = 0; i < 3; ++i) {
-    // Tiles of one element make a run that lasts for many minutes.
+    // Tiny tiles make a long run. With smaller ones yet, their records would pass the memory limit.
     ASSERT_OK_AND_ASSIGN(
         const auto client,
         Process::Spawn({ProgramPath("het"), "--address", daemon_->address(), "solve",
-                        "dominant:2000", "--method", "lu-nopivot", "--tile", "1"}));
+                        "dominant:2000", "--method", "lu-nopivot", "--tile", "4"}));
     ASSERT_TRUE(Eventually([&] {
       return absl::StrContains(ReadFile(absl::StrCat("/proc/", client->pid(), "/maps")),
                                "hetd-buffers");
     })) << client->err();
     absl::SleepFor(absl::Milliseconds(200 * i));
     client->Signal(SIGKILL);
-    EXPECT_EQ(client->Wait(), 128 + SIGKILL);
-    ASSERT_TRUE(Eventually([&] { return Holdings() == before; }));
+    EXPECT_EQ(client->Wait(), 128 + SIGKILL) << client->err();
+    ASSERT_TRUE(Eventually([&] { return Holdings() == before; }))
+        << testing::PrintToString(Holdings()) << " after " << testing::PrintToString(before);
   }
   ExpectAllReturned(before);
 }
