@@ -47,8 +47,14 @@ class LifetimeTest : public SdkTest {
     return held;
   }
 
+  // `before` may have counted a file that the daemon had open for a moment.
+  bool IsBackTo(const std::array<int, 3>& before) const {
+    const auto [descriptors, mappings, children] = Holdings();
+    return descriptors <= before[0] && mappings == before[1] && children == before[2];
+  }
+
   void ExpectAllReturned(const std::array<int, 3>& before) {
-    EXPECT_TRUE(Eventually([&] { return Holdings() == before; }))
+    EXPECT_TRUE(Eventually([&] { return IsBackTo(before); }))
         << testing::PrintToString(Holdings()) << " after " << testing::PrintToString(before);
     ASSERT_OK_AND_ASSIGN(const Buffer large, job_->CreateMatrix<double>(2000, 2000));
     EXPECT_OK(job_->Submit(Fill(large, 1)).Wait());
@@ -84,8 +90,7 @@ TEST_F(LifetimeTest, AKilledClientsResourcesReturn) {
     absl::SleepFor(absl::Milliseconds(200 * i));
     client->Signal(SIGKILL);
     EXPECT_EQ(client->Wait(), 128 + SIGKILL) << client->err();
-    ASSERT_TRUE(Eventually([&] { return Holdings() == before; }))
-        << testing::PrintToString(Holdings()) << " after " << testing::PrintToString(before);
+    ASSERT_TRUE(Eventually([&] { return IsBackTo(before); }));
   }
   ExpectAllReturned(before);
 }
