@@ -93,7 +93,7 @@ class AutoSolveTest : public MethodsTest {
     const Tile pivots = Tile::Of(*buffers_.emplace_back(
         scheduler::Buffer::Scratch("pivots", scheduler::ElementType::kI32, a.rows, 1)));
     EXPECT_OK(Do("tiled_norm1", {lu, norm}));
-    if (const absl::Status factored = Do("tiled_lu", {lu, pivots}); !factored.ok()) return factored;
+    if (absl::Status factored = Do("tiled_lu", {lu, pivots}); !factored.ok()) return factored;
     EXPECT_OK(Do("tiled_lu_rcond", {lu, norm, rcond}));
     return Load(rcond)(0).real();
   }
@@ -247,7 +247,8 @@ TEST_P(AutoSolveTest, CholeskyGivesWayWhereItDoesNotApply) {
   // A Gaussian process's kernel, with a little noise.
   Numbers kernel(kMedium, kMedium);
   for (int64_t i = 0; i < kMedium * kMedium; ++i) {
-    const auto distance = static_cast<double>(i % kMedium - i / kMedium);
+    const int64_t row = i % kMedium, col = i / kMedium;
+    const auto distance = static_cast<double>(row - col);
     kernel.values[i] = std::exp(-distance * distance / 5000) + (distance == 0 ? 1e-9 : 0);
   }
   EXPECT_EQ(Solve(kernel, b), "cholesky 64 after all");

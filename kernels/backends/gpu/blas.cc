@@ -202,7 +202,7 @@ absl::Status Blas::GemmInTf32(Complex alpha, const Matrices& a, const Matrices& 
     return Check(blas_, libraries_.blas()->set_math(blas_.value, mode), "set-up");
   };
   HETD_RETURN_IF_ERROR(set(HandleCalls::kTf32Math));
-  const absl::Status queued = Gemm(alpha, a, b, beta, c);
+  absl::Status queued = Gemm(alpha, a, b, beta, c);
   HETD_RETURN_IF_ERROR(set(HandleCalls::kDefaultMath));
   return queued;
 }

@@ -44,7 +44,6 @@ Factors::Factors(const Tile& copy, Form form, int64_t tile, Workspace* room)
       exchanges_(room->New("pivots", ElementType::kI32, copy.rows(), 1)),
       edge_(copy.rows()),
       solve_edge_(copy.rows()),
-      devices_(scheduler::kAllDevices),
       pivots_(copy.rows(), form_.is_cholesky ? kPositive : kNonzero) {
   const Machine& machine = room->machine();
   if (copy.rows() <= kSmallOrder && tile == 0 && machine.cores > 0) return;

@@ -60,7 +60,7 @@ class Factors final : private PivotWatcher {
   const Tile exchanges_;
   int64_t edge_;
   int64_t solve_edge_;
-  scheduler::DeviceSet devices_;
+  scheduler::DeviceSet devices_ = scheduler::kAllDevices;
   std::optional<Tile> single_;  // Right-hand sides.
   PivotLog pivots_;
   bool gives_up_ = false;

@@ -23,8 +23,8 @@ constexpr int64_t kBlockPairs = 16;
 
 // Rounds to the nearest, and puts each `first` below its `second`.
 HETD_BF16 __m512 Interleave(const float* first, const float* second) {
-  const __m512i halves =
-      (__m512i)_mm512_cvtne2ps_pbh(_mm512_loadu_ps(second), _mm512_loadu_ps(first));
+  const auto halves = reinterpret_cast<__m512i>(
+      _mm512_cvtne2ps_pbh(_mm512_loadu_ps(second), _mm512_loadu_ps(first)));
   const __m512i counting = _mm512_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15);
   const __m512i places = _mm512_add_epi32(_mm512_mullo_epi32(counting, _mm512_set1_epi32(0x10001)),
                                           _mm512_set1_epi32(kLanes << 16));
@@ -65,9 +65,10 @@ HETD_BF16 void MultiplyByAvx512(int64_t depth, const float* a, const float* b, f
           right + j * kBlockPairs + kWidth * depth / 2, /*write=*/0, /*locality=*/2);
       for (int64_t pair = 0; pair < kBlockPairs; ++pair, left += kHeight) {
         HETD_UNROLLED for (int j = 0; j < kColumns; ++j) {
-          const auto factor = (__m512bh)_mm512_set1_ps(right[j * kBlockPairs + pair]);
-          HETD_UNROLLED for (int i = 0; i < kVectors; ++i) sums[j][i] =
-              _mm512_dpbf16_ps(sums[j][i], (__m512bh)_mm512_loadu_ps(left + i * kLanes), factor);
+          const auto factor =
+              reinterpret_cast<__m512bh>(_mm512_set1_ps(right[j * kBlockPairs + pair]));
+          HETD_UNROLLED for (int i = 0; i < kVectors; ++i) sums[j][i] = _mm512_dpbf16_ps(
+              sums[j][i], reinterpret_cast<__m512bh>(_mm512_loadu_ps(left + i * kLanes)), factor);
         }
       }
     }

@@ -208,8 +208,8 @@ absl::Status MergeTree::ForEach(
 std::vector<int64_t> MergeTree::Largest(int64_t count) const {
   std::vector<int64_t> order(size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, {},
-                           [&](int64_t j) { return is_svd_ ? -values_[j] : values_[j]; });
+  std::ranges::sort(order, {},
+                    [&](int64_t j) { return std::pair(is_svd_ ? -values_[j] : values_[j], j); });
   order.erase(is_svd_ ? order.begin() + count : order.begin(),
               is_svd_ ? order.end() : order.end() - count);
   return order;

@@ -204,8 +204,8 @@ absl::Status ApplyMerge(const Merge& merge, Side side, const Block& all, Team* t
   for (int64_t i = 0; i < kept; ++i) {
     std::copy_n(&Strided<double>::Of(mixed)(i), count, &x(merge.kept[i]));
   }
-  for (auto turn = merge.rotations.rbegin(); turn != merge.rotations.rend(); ++turn) {
-    const auto [from, into, c, s] = *turn;
+  for (int64_t turn = std::ssize(merge.rotations) - 1; turn >= 0; --turn) {
+    const auto [from, into, c, s] = merge.rotations[turn];
     for (int64_t j = 0; j < count && from < x.rows; ++j) {
       const double turned = c * x(from, j) + s * x(into, j);
       x(into, j) = c * x(into, j) - s * x(from, j);
