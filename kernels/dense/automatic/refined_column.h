@@ -48,6 +48,8 @@ class RefinedColumn {
   // How many more steps it needs at its recent rate.
   double StepsLeft() const;
   bool has_met_goal() const;
+  // Whether the goal is a norm of the residual, and not a backward error.
+  bool wants_norm() const { return goal_.residual > 0; }
   const std::vector<T>& best() const { return best_; }
   const Accuracy& accuracy() const { return accuracy_; }
 

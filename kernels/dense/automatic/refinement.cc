@@ -109,8 +109,11 @@ class Refiner {
         columns_, [&, patience = patience, most = most](const Column& column) {
           if (!task_.is_attempt && is_first) return column.accuracy().residual >= kResidualLimit;
           if (column.phase() == Phase::kDone) return task_.is_attempt && !column.has_met_goal();
-          return column.phase() == Phase::kSolve && task_.steps >= patience &&
-                 static_cast<double>(task_.steps) + column.StepsLeft() >= static_cast<double>(most);
+          if (column.phase() != Phase::kSolve) return false;
+          const double share =
+              (static_cast<double>(task_.steps) + column.StepsLeft()) / static_cast<double>(most);
+          // GMRES minimises the norm of the residual, so for that even one step's rate is telling.
+          return (task_.steps >= patience && share >= 1) || (column.wants_norm() && share >= 2);
         });
   }
 
