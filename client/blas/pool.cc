@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/rounding.h"
+#include "base/padding.h"
 #include "base/status_macros.h"
 #include "client/sdk/buffer_state.h"
 
@@ -15,13 +15,6 @@ namespace {
 using internal::BufferState;
 
 constexpr int64_t kSmallEdge = 128;
-
-// Whole cache lines, and an odd number of them, so that a row's elements spread over the cache's
-// sets.
-int64_t StrideFor(ElementType type, int64_t rows) {
-  const int64_t line = 64 / SizeOf(type);
-  return (CeilDiv(rows, line) | 1) * line;
-}
 
 bool Suits(const Buffer& buffer, const Extent& extent) {
   const int64_t most =
@@ -64,7 +57,7 @@ absl::StatusOr<Pool::Loan> Pool::Lend(const Extent& extent) {
     const BufferSpec spec{extent.type,
                           rows,
                           rows == kSmallEdge ? std::max(extent.cols, kSmallEdge) : extent.cols,
-                          {.stride = StrideFor(extent.type, rows)}};
+                          {.stride = PaddedStride(rows, SizeOf(extent.type))}};
     // What is idle may take a few times as much memory as what is wanted, and no more.
     constexpr int64_t kAlwaysKept = 64 << 20;
     int64_t allowed = std::max(3 * BytesOf(spec), kAlwaysKept);

@@ -8,7 +8,7 @@
 #include <tuple>
 #include <utility>
 
-#include "base/rounding.h"
+#include "base/padding.h"
 #include "base/status_macros.h"
 #include "client/sdk/buffer_state.h"
 #include "proto/wire.h"
@@ -23,11 +23,10 @@ constexpr size_t kMaxIdleBuffers = 16;
 constexpr int64_t kIdleBytesBesideAny = 64 << 20;
 constexpr int64_t kMatricesInCall = 4;
 
-// An odd number of cache lines, so that a row's elements spread over the cache's sets. Short
-// columns stay compact, since that would add too much to them.
-int64_t PaddedStride(ElementType type, int64_t rows, int64_t cols) {
-  const int64_t line = 64 / SizeOf(type);
-  return cols == 1 || rows < 8 * line ? rows : (CeilDiv(rows, line) | 1) * line;
+// Short columns stay compact, since padding would add too much to them.
+int64_t StagingStride(ElementType type, int64_t rows, int64_t cols) {
+  constexpr int64_t kShortBytes = 512;
+  return cols == 1 || rows * SizeOf(type) < kShortBytes ? rows : PaddedStride(rows, SizeOf(type));
 }
 
 // An eighth of the memory that the job may have. Only a job with a lane is told how much that is.
@@ -55,7 +54,7 @@ Workspace::~Workspace() {
 
 absl::StatusOr<Buffer> Workspace::Borrow(const Job& job, ElementType type, int64_t rows,
                                          int64_t cols) {
-  const BufferSpec spec{type, rows, cols, {.stride = PaddedStride(type, rows, cols)}};
+  const BufferSpec spec{type, rows, cols, {.stride = StagingStride(type, rows, cols)}};
   if (!IsForked()) {
     const std::lock_guard lock(shelf_->mutex);
     std::vector<Idle>& idle = shelf_->idle;

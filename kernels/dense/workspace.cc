@@ -3,6 +3,7 @@
 #include <new>
 #include <utility>
 
+#include "base/padding.h"
 #include "base/status_macros.h"
 #include "kernels/dense/cpu/arena.h"
 #include "kernels/prepared/handle.h"
@@ -14,10 +15,9 @@ using scheduler::Buffer;
 
 constexpr int64_t kLarge = 1 << 20;  // In bytes.
 
-// An odd number of cache lines in a column spreads a row's elements over the cache's sets.
 int64_t StrideFor(ElementType type, int64_t rows, int64_t cols) {
-  const int64_t line = 64 / SizeOf(type);
-  return cols > 1 && rows > 4 * line ? (CeilDiv(rows, line) | 1) * line : rows;
+  constexpr int64_t kShortBytes = 256;
+  return cols > 1 && rows * SizeOf(type) > kShortBytes ? PaddedStride(rows, SizeOf(type)) : rows;
 }
 
 absl::StatusOr<std::shared_ptr<Buffer>> AllocateUncleared(const scheduler::Lease* lease,

@@ -4,23 +4,12 @@
 
 #include "absl/container/inlined_vector.h"
 #include "base/status_macros.h"
+#include "scheduler/memory/coherence.h"
 #include "scheduler/operation/kernel.h"
 #include "scheduler/placement/cost_model.h"
 
 namespace hetd::prepared {
 namespace {
-
-scheduler::PlacedTile PlaceOnHost(const scheduler::Tile& tile) {
-  return {.type = tile.type(),
-          .rows = tile.rows(),
-          .cols = tile.cols(),
-          .stride = tile.buffer->stride(),
-          .transposed = tile.transposed,
-          .conjugated = tile.conjugated,
-          .host = tile.buffer->At(tile.rect),
-          .origin_row = tile.transposed ? tile.rect.col : tile.rect.row,
-          .origin_col = tile.transposed ? tile.rect.row : tile.rect.col};
-}
 
 absl::Status Perform(const scheduler::Call& call, scheduler::Launch launch) {
   if (call.kernel == nullptr) {
@@ -30,7 +19,7 @@ absl::Status Perform(const scheduler::Call& call, scheduler::Launch launch) {
   }
   absl::InlinedVector<scheduler::PlacedTile, 8> tiles;
   for (const scheduler::Operand& operand : call.operands)
-    tiles.push_back(PlaceOnHost(operand.tile));
+    tiles.push_back(scheduler::Coherence::PlaceOnHost(operand.tile));
   launch.tiles = tiles;
   launch.scalars = call.scalars;
   launch.kernel = call.kernel;

@@ -75,7 +75,7 @@ class AutoSolver {
         room_(room),
         machine_(room->machine()) {}
 
-  bool is_small() const { return n_ <= kSmallOrder && tile_ == 0 && machine_.cores > 0; }
+  bool is_small() const { return IsFactoredInOneCall(n_, tile_, machine_); }
   std::vector<Operand> operands() const { return {{a_, Access::kRead}, {b_, Access::kReadWrite}}; }
 
   TaskStream Run() {
@@ -113,14 +113,10 @@ class AutoSolver {
   // a as it lies in memory.
   Block stored() const { return OnHostAt({a_.buffer, a_.rect}); }
 
-  TaskStream Step(std::vector<Operand> operands, const std::optional<Tile>& written,
-                  Workspace::Work work) {
-    if (written) operands.push_back({*written, Access::kWrite});
-    return room_->Run(std::move(operands), std::move(work));
-  }
-
   TaskStream Inspect(std::optional<Tile> single) {
-    return Step(operands(), single, [this, single](Team& team) {
+    std::vector<Operand> all = operands();
+    if (single) all.push_back({*single, Access::kWrite});
+    return room_->Run(std::move(all), [this, single](Team& team) {
       const Block low = single ? OnHostAt(*single) : Block();
       HETD_ASSIGN_OR_RETURN(survey_,
                             Survey::Of(stored(), a_.transposed, single ? &low : nullptr, team));

@@ -46,7 +46,7 @@ Factors::Factors(const Tile& copy, Form form, int64_t tile, Workspace* room)
       solve_edge_(copy.rows()),
       pivots_(copy.rows(), form_.is_cholesky ? kPositive : kNonzero) {
   const Machine& machine = room->machine();
-  if (copy.rows() <= kSmallOrder && tile == 0 && machine.cores > 0) return;
+  if (IsFactoredInOneCall(copy.rows(), tile, machine)) return;
   const scheduler::Plan plan = (form_.is_cholesky ? PlanCholesky : PlanLu)(copy, tile, machine);
   devices_ = plan.devices;
   solve_edge_ = edge_ = plan.tile;
@@ -62,7 +62,6 @@ Factors::~Factors() {
 
 TaskStream Factors::Factor(Rounding rounding, bool is_attempt) {
   const OnBadPivot on_bad_pivot = is_attempt ? OnBadPivot::kIgnore : OnBadPivot::kFail;
-  const Machine machine = room_->machine().With(devices_);
   const Attempt attempt{rounding, is_attempt ? static_cast<PivotWatcher*>(this) : nullptr};
   const scheduler::Order order{.preferred = devices_};
   if (edge_ >= copy_.rows() && form_.is_cholesky) {
@@ -70,9 +69,9 @@ TaskStream Factors::Factor(Rounding rounding, bool is_attempt) {
   } else if (edge_ >= copy_.rows()) {
     co_yield GetrfPanel(copy_, exchanges_, 0, on_bad_pivot);
   } else if (form_.is_cholesky) {
-    co_yield Group(Cholesky(copy_, on_bad_pivot, edge_, machine, attempt), order);
+    co_yield Group(Cholesky(copy_, on_bad_pivot, edge_, machine(), attempt), order);
   } else {
-    co_yield Group(Lu(copy_, exchanges_, on_bad_pivot, edge_, machine, attempt), order);
+    co_yield Group(Lu(copy_, exchanges_, on_bad_pivot, edge_, machine(), attempt), order);
   }
   if (is_attempt) co_yield Group(SeeTheRest());
 }

@@ -66,8 +66,10 @@ class Factors final : private PivotWatcher {
   bool gives_up_ = false;
 };
 
-// Up to this order, a factorisation is one call, which a single core ends before others have
-// joined.
-inline constexpr int64_t kSmallOrder = 256;
+// A single core ends so small a factorisation before others have joined.
+inline bool IsFactoredInOneCall(int64_t order, int64_t tile, const Machine& machine) {
+  constexpr int64_t kSmallOrder = 256;
+  return order <= kSmallOrder && tile == 0 && machine.cores > 0;
+}
 
 }  // namespace hetd::dense

@@ -51,7 +51,7 @@ RefinedColumn<T>::RefinedColumn(std::vector<T> b, Goal goal, double norm_infinit
       norm_infinity_(norm_infinity),
       r_(b_),
       divisors_(b_.size(), 1) {
-  if (goal.residual == 0) return;
+  if (!wants_norm()) return;
   if (goal.row_weights != nullptr) {
     for (size_t i = 0; i < goal.row_weights->size(); ++i) divisors_[i] = 1 / (*goal.row_weights)[i];
   }
@@ -65,10 +65,10 @@ double RefinedColumn<T>::Distance() const {
   double total = 0;
   for (size_t i = 0; i < r_.size(); ++i) {
     const double part = Abs1(r_[i]) / divisors_[i];
-    total = goal_.residual > 0 ? total + part * part : Worse(total, part);
+    total = wants_norm() ? total + part * part : Worse(total, part);
   }
-  return Worse(
-      0, goal_.residual > 0 ? std::sqrt(total) / goal_.residual : total / (kWanted * kRoundoff<T>));
+  return Worse(0,
+               wants_norm() ? std::sqrt(total) / goal_.residual : total / (kWanted * kRoundoff<T>));
 }
 
 template <typename T>
@@ -91,7 +91,7 @@ void RefinedColumn<T>::Measure(const T* product, const Real* sizes) {
     // A size that has overflowed would excuse any residual.
     const double size = std::min<double>(double{sizes[i]} + Abs1(b_[i]) / cpu::kParts<T>,
                                          std::numeric_limits<Real>::max());
-    if (goal_.residual == 0) divisors_[i] = size > 0 ? size + underflow : HUGE_VAL;
+    if (!wants_norm()) divisors_[i] = size > 0 ? size + underflow : HUGE_VAL;
   }
   const double distance = Distance();
   const long double x = LargestSize(x_);

@@ -122,7 +122,7 @@ class Refiner {
     task_.has_met_goals = std::ranges::all_of(columns_, &Column::has_met_goal);
     for (int64_t j = 0; j < x.cols; ++j) {
       std::ranges::copy(columns_[j].best(), &x(0, j));
-      if (task_.goals[j].residual > 0) continue;
+      if (columns_[j].wants_norm()) continue;
       const Accuracy& found = columns_[j].accuracy();
       task_.accuracy = {std::max(task_.accuracy.backward_error, found.backward_error),
                         std::max(task_.accuracy.residual, found.residual)};

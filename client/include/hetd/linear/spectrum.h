@@ -2,8 +2,8 @@
 // `het svd` find them. Link hetd::linear. For a matrix that is in a buffer already, submit
 // TiledEigh or TiledSvd.
 //
-//   auto problem = linear::SpectralProblem::Open({.a = "a.mtx", .largest = 10, .vectors =
-//   "v.npy"}); auto spectrum = std::move(*problem).Run(job);
+//   auto problem = linear::SpectralProblem::Open({.a = "a.mtx", .vectors = "v.npy"});
+//   auto spectrum = std::move(*problem).Run(job);
 #pragma once
 
 #include <cstdint>
