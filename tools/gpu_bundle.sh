@@ -42,7 +42,7 @@ done
 
 rm -rf "$bundle"
 mkdir -p "$bundle"
-tar -czf "$bundle/programs.tar.gz" -C "$stage" .
+tar -c -C "$stage" . | xz -3 --threads=0 >"$bundle/programs.tar.xz"
 install tools/gpu_bundle_run.sh "$bundle/run"
 
 mib=$(du -sm --apparent-size "$bundle" | cut -f 1)

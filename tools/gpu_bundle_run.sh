@@ -43,7 +43,7 @@ trap '[[ -z $running ]] || kill "$running" 2>/dev/null; rm -rf "$work"' EXIT
 export HETD_BUNDLE=$work/programs TMPDIR=$work/t
 logs=${logs:-$work/logs}
 mkdir -p "$HETD_BUNDLE" "$TMPDIR" "$logs" || exit
-tar -xzf "$(dirname "${BASH_SOURCE[0]}")/programs.tar.gz" --no-same-owner -C "$HETD_BUNDLE" || exit
+tar -xJf "$(dirname "${BASH_SOURCE[0]}")/programs.tar.xz" --no-same-owner -C "$HETD_BUNDLE" || exit
 libraries=$HETD_BUNDLE/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
 results=$logs/results.txt
 : >"$results" || exit
