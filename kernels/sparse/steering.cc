@@ -40,8 +40,8 @@ constexpr const char* kSteeringFiles[] = {
 #include "steering_entry.cl.inc"
 };
 
-constexpr int kItems = 64;
-constexpr int kChunk = 256 * kSums;
+// Each work-item adds up every so many partial sums, which are all of one kind.
+constexpr int kItems = 64 * kSums;
 
 enum SteeringTile : uint8_t { kSumsIn, kState, kNumbersOut };
 
@@ -83,17 +83,17 @@ absl::Status SteerOnDevice(const Launch& launch) {
 }  // namespace
 
 Sums AddUp(ElementType type, const std::byte* partial, int64_t count) {
-  Sums sums = {};
+  std::array<double, kItems> subtotals = {};
   const auto add = [&](const auto* values) {
-    for (int64_t i = 0; i < count; i += kSums) {
-      for (int k = 0; k < kSums; ++k) sums[k] += values[i + k];
-    }
+    for (int64_t i = 0; i < count; ++i) subtotals[i % kItems] += values[i];
   };
   if (type == ElementType::kF32) {
     add(reinterpret_cast<const float*>(partial));
   } else {
     add(reinterpret_cast<const double*>(partial));
   }
+  Sums sums = {};
+  for (int i = 0; i < std::min<int64_t>(count, kItems); ++i) sums[i % kSums] += subtotals[i];
   return sums;
 }
 
@@ -119,10 +119,9 @@ scheduler::Call SteeringTask(const ScalarStep& step, const scheduler::Tile& part
 std::string SteeringSource(ElementType type) {
 #define HETD_CONSTANT(name) {#name, name},
 #define HETD_PORTABLE(name) {#name, portable::name},
-  std::string source =
-      backends::RealPrelude(type, {HETD_CONSTANT(kItems) HETD_CONSTANT(kChunk) HETD_CONSTANT(kSums)
-                                       HETD_CONSTANT(kMaxDeviceState) HETD_FIELDS(HETD_CONSTANT)
-                                           HETD_PORTABLE(kWords) HETD_OPCODES(HETD_PORTABLE)});
+  std::string source = backends::RealPrelude(
+      type, {HETD_CONSTANT(kItems) HETD_CONSTANT(kSums) HETD_CONSTANT(kMaxDeviceState)
+                 HETD_FIELDS(HETD_CONSTANT) HETD_PORTABLE(kWords) HETD_OPCODES(HETD_PORTABLE)});
 #undef HETD_CONSTANT
 #undef HETD_PORTABLE
   for (const char* file : kSteeringFiles) source += file;

@@ -72,7 +72,7 @@ struct ScalarStep {
 
 using Sums = std::array<double, kSums>;
 
-// Of a column of partial sums, in order.
+// Of a column of partial sums, in the same order on the host as on a device.
 Sums AddUp(scheduler::ElementType type, const std::byte* partial, int64_t count);
 
 void Advance(const ScalarStep& step, const Sums& sums, double* state);

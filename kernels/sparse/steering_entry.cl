@@ -1,23 +1,23 @@
 // Steering on an accelerator, which follows steering.cl. One group loads the state and the partial
-// sums, and those are added in the host's order.
+// sums, and adds those in the order of AddUp.
 
 KERNEL void steer(int first, int end, int opens_iteration, GLOBAL const real* partial,
                   INDEX partial_at, INDEX count, GLOBAL double* state, INDEX state_at,
                   INDEX state_size, GLOBAL real* numbers, INDEX numbers_at, INDEX number_count) {
-  LOCAL_ARRAY real chunk[kChunk];
+  LOCAL_ARRAY double subtotals[kItems];
   LOCAL_ARRAY double s[kMaxDeviceState];
   const int me = LOCAL_ID(0);
   for (int k = me; k < state_size; k += kItems) s[k] = state[state_at + k];
   double total = 0;
-  for (INDEX done = 0; done < count; done += kChunk) {
-    const int size = count - done < kChunk ? (int)(count - done) : (int)kChunk;
-    for (int i = me; i < size; i += kItems) chunk[i] = partial[partial_at + done + i];
-    BARRIER();
-    for (int i = me; i < size && me < kSums; i += kSums) total += chunk[i];
-    BARRIER();
-  }
+#pragma unroll 8
+  for (INDEX i = me; i < count; i += kItems) total += partial[partial_at + i];
+  subtotals[me] = total;
   BARRIER();
-  if (me < kSums) s[kLatestSums + me] = total;
+  if (me < kSums) {
+#pragma unroll 8
+    for (int i = me + kSums; i < kItems; i += kSums) total += subtotals[i];
+    s[kLatestSums + me] = total;
+  }
   BARRIER();
   if (me == 0) Steer(first, end, opens_iteration, s);
   BARRIER();
