@@ -23,7 +23,7 @@ constexpr Colour kDiverging[] = {
 constexpr int kMaxWidth = 1200, kMaxHeight = 800, kMinSide = 24;
 constexpr int kMinBarWidth = 560, kBarHeight = 20;
 constexpr int kLeft = 104, kRight = 48, kTop = 56, kAxisRoom = 76, kBarRoom = 72;
-constexpr int kTick = 6, kSmallText = 16, kText = 18, kLargeText = 20;
+constexpr int kTick = 6, kArrow = 44, kSmallText = 16, kText = 18, kLargeText = 20;
 constexpr int kSpotsInPixel = 2;  // Along each axis.
 
 Colour Mixed(const Colour& from, const Colour& to, double part) {
@@ -47,10 +47,12 @@ struct Colouring {
 Colouring ColouringOf(const Plot& plot, const ColourScale& scale) {
   using enum ColourScale::Range;
   std::vector<float> values;
-  for (const Plot::Spot& spot : plot.spots()) {
-    if (std::isfinite(spot.value))
-      values.push_back(scale.range == kAroundZero ? std::abs(spot.value) : spot.value);
-  }
+  const auto add = [&](float value) {
+    if (std::isfinite(value))
+      values.push_back(scale.range == kAroundZero ? std::abs(value) : value);
+  };
+  for (const Plot::Spot& spot : plot.spots()) add(spot.value);
+  for (const double value : scale.hidden) add(static_cast<float>(value));
   if (values.empty()) values.push_back(0);
   const auto outliers = static_cast<int64_t>(scale.outliers * static_cast<double>(values.size()));
   const auto ranked = [&](int64_t rank) {
@@ -128,6 +130,25 @@ class Canvas {
     });
     Write(x + width / 2, y - kTick - kSmallText - kText - 12, axis.label, kText, Anchor::kMiddle);
   }
+  // To the left of the line at `x`.
+  void RuleBeside(int x, int y, int height, const PlotAxis& axis) {
+    ForEachTick(axis.low, axis.high, height, 44, [&](double part, const std::string& text) {
+      const int at = y + static_cast<int>(std::lround(part * (height - 1)));
+      Fill(x - kTick, at, kTick, 1);
+      Write(x - kTick - 4, at - kSmallText / 3, text, kSmallText, Anchor::kEnd);
+    });
+    Write(x - kLeft + kText + 12, y + height / 2, axis.label, kText, Anchor::kMiddle,
+          /*is_upright=*/false);
+  }
+  void Point(int x, int y, const Plot::Arrow& arrow) {
+    const auto along = [](double direction, double length) {
+      return static_cast<int>(std::lround(direction * length));
+    };
+    for (int i = 0; i <= kArrow; ++i) Fill(x + along(arrow.right, i), y + along(arrow.up, i), 2, 2);
+    const double reach = kArrow + 0.7 * kText / std::hypot(arrow.right, arrow.up);
+    Write(x + along(arrow.right, reach), y + along(arrow.up, reach) - kText / 4, arrow.label, kText,
+          Anchor::kMiddle);
+  }
 
  private:
   Picture picture_;
@@ -136,7 +157,8 @@ class Canvas {
 
 }  // namespace
 
-Plot::Plot(PlotAxis x, PlotAxis y) : x_(std::move(x)), y_(std::move(y)) {
+Plot::Plot(PlotAxis x, PlotAxis y, std::vector<Arrow> arrows)
+    : x_(std::move(x)), y_(std::move(y)), arrows_(std::move(arrows)) {
   const double scale = std::min(kMaxWidth / (x_.high - x_.low), kMaxHeight / (y_.high - y_.low));
   const auto spots = [&](const PlotAxis& axis) {
     return kSpotsInPixel *
@@ -170,16 +192,13 @@ absl::StatusOr<Picture> DrawFigure(const Plot& plot, const std::string& title,
       canvas.Paint(left + x, bottom + y, colour, 1.0 / (i + 1));
     }
   }
-  canvas.Frame(left, bottom, width, height);
   canvas.Write(kLeft + inner / 2, bottom + height + kLargeText, title, kLargeText, kMiddle);
-  canvas.RuleBelow(left, bottom, width, plot.x());
-  ForEachTick(plot.y().low, plot.y().high, height, 44, [&](double part, const std::string& text) {
-    const int at = bottom + static_cast<int>(std::lround(part * (height - 1)));
-    canvas.Fill(left - kTick, at, kTick, 1);
-    canvas.Write(left - kTick - 4, at - kSmallText / 3, text, kSmallText, kEnd);
-  });
-  canvas.Write(left - kLeft + kText + 12, bottom + height / 2, plot.y().label, kText, kMiddle,
-               /*is_upright=*/false);
+  for (const Plot::Arrow& arrow : plot.arrows()) canvas.Point(kLeft / 3, bottom - kArrow, arrow);
+  if (plot.arrows().empty()) {
+    canvas.Frame(left, bottom, width, height);
+    canvas.RuleBelow(left, bottom, width, plot.x());
+    canvas.RuleBeside(left, bottom, height, plot.y());
+  }
 
   const int bar_width = std::max(inner * 2 / 3, kMinBarWidth),
             bar = kLeft + (inner - bar_width) / 2;

@@ -25,10 +25,18 @@ class Plot {
     float light = 1;    // Less darkens the colour, to give a surface its shape.
   };
 
-  Plot(PlotAxis x, PlotAxis y);
+  // Where an axis of space points in an oblique view, and how much it is shortened.
+  struct Arrow {
+    std::string label;
+    double right, up;
+  };
+
+  // With arrows, the figure has those in the place of a frame and rulers.
+  Plot(PlotAxis x, PlotAxis y, std::vector<Arrow> arrows = {});
 
   const PlotAxis& x() const { return x_; }
   const PlotAxis& y() const { return y_; }
+  const std::vector<Arrow>& arrows() const { return arrows_; }
   int64_t width() const { return width_; }
   int64_t height() const { return height_; }
   // From the bottom left.
@@ -37,6 +45,7 @@ class Plot {
 
  private:
   PlotAxis x_, y_;
+  std::vector<Arrow> arrows_;
   int64_t width_, height_;
   std::vector<Spot> spots_;
 };
@@ -48,6 +57,7 @@ struct ColourScale {
   std::string label;
   Range range = Range::kOfValues;
   double outliers = 0;  // The share of the spots that may lie beyond an end of the scale.
+  std::vector<double> hidden = {};  // Values that the scale spans, though no spot may show them.
 };
 
 // Where there is no field it is white, or grey if `is_on_solid`.
