@@ -1,92 +1,19 @@
 // A flow's TOML case file, which docs/lattices.md describes.
 
-#include <toml++/toml.h>
-
 #include <algorithm>
-#include <utility>
 
-#include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
-#include "absl/strings/str_replace.h"
-#include "absl/strings/strip.h"
-#include "base/status_context.h"
 #include "base/status_macros.h"
-#include "base/toml_limits.h"
 #include "client/flow/setting_options.h"
-#include "client/formats/decimal.h"
-#include "client/formats/input_file.h"
+#include "client/formats/case_keys.h"
 #include "client/formats/side_names.h"
 
 namespace hetd::flow {
 namespace {
 
-using formats::SetChoice, formats::SetPositive, formats::SetReals, formats::Setter;
+using formats::Key, formats::ReadTable, formats::Refuse, formats::Value;
+using formats::SetChoice, formats::SetPositive, formats::SetReals;
 
 constexpr size_t kMaxSamples = 100'000;
-
-absl::Status Refuse(const toml::node& node, absl::string_view cause) {
-  if (node.source().begin.line == 0) return absl::InvalidArgumentError(cause);  // In no file.
-  return absl::InvalidArgumentError(absl::StrCat("line ", node.source().begin.line, ": ", cause));
-}
-
-// A value as it would be written after a flag.
-std::string TextOf(const toml::node& node) {
-  if (const auto* text = node.as_string()) return text->get();
-  if (const auto* number = node.as_integer()) return std::to_string(number->get());
-  if (const auto* number = node.as_floating_point()) return formats::FormatReal(number->get());
-  if (!node.is_array()) return node.is_table() ? "a table" : "a boolean or a date";
-  return absl::StrJoin(*node.as_array(), ",", [](std::string* out, const toml::node& entry) {
-    *out += entry.is_array() ? "a list" : TextOf(entry);
-  });
-}
-
-struct Key {
-  std::string name;
-  std::function<absl::Status(const toml::node&)> read;
-};
-
-Key Value(const std::string& name, Setter set) {
-  return {name, [name, set = std::move(set)](const toml::node& node) {
-            const absl::Status status = set(TextOf(node));
-            return status.ok() ? status : Refuse(node, absl::StrCat(name, ": ", status.message()));
-          }};
-}
-
-// An option that may be repeated takes a list of its values, or for N=VALUE a table of them.
-Key Repeated(const std::string& name, const Setter& set) {
-  return {name, [name, set](const toml::node& node) -> absl::Status {
-            const Key one = Value(name, set);
-            if (const toml::table* table = node.as_table()) {
-              for (const auto& [key, value] : *table) {
-                const auto assign = [&, &key = key](const std::string& text) {
-                  return set(absl::StrCat(std::string(key.str()), "=", text));
-                };
-                HETD_RETURN_IF_ERROR(Value(name, assign).read(value));
-              }
-              return absl::OkStatus();
-            }
-            const toml::array* list = node.as_array();
-            if (list == nullptr || (!list->empty() && list->front().is_number()))
-              return one.read(node);
-            for (const toml::node& entry : *list) HETD_RETURN_IF_ERROR(one.read(entry));
-            return absl::OkStatus();
-          }};
-}
-
-absl::Status ReadTable(const toml::node& node, const std::vector<Key>& keys) {
-  if (!node.is_table()) return Refuse(node, "expected a table");
-  for (const auto& [key, value] : *node.as_table()) {
-    const std::string name = absl::StrReplaceAll(std::string(key.str()), {{"-", "_"}});
-    const auto found = std::ranges::find(keys, name, &Key::name);
-    if (found == keys.end()) {
-      const auto add_name = [](std::string* out, const Key& known) { *out += known.name; };
-      return Refuse(value, absl::StrCat("the key ", formats::Quote(name), " is not among ",
-                                        absl::StrJoin(keys, ", ", add_name)));
-    }
-    HETD_RETURN_IF_ERROR(found->read(value));
-  }
-  return absl::OkStatus();
-}
 
 absl::Status ReadSide(const toml::node& node, Side& side) {
   std::string kind = "wall", profile;
@@ -178,43 +105,19 @@ std::vector<Key> KeysOf(Settings& settings) {
       {"inflow", [&](const toml::node& node) { return ReadInflow(node, settings); }},
       {"obstacle", [&](const toml::node& node) { return ReadObstacles(node, settings); }},
       {"opening", [&](const toml::node& node) { return ReadOpenings(node, settings); }}};
-  for (const formats::Option& option : OptionsOf(settings)) {
-    const std::string name =
-        absl::StrReplaceAll(absl::StripPrefix(option.names, "--"), {{"-", "_"}});
-    keys.push_back(option.count == formats::Option::Count::kRepeated ? Repeated(name, option.set)
-                                                                     : Value(name, option.set));
-  }
+  for (const formats::Option& option : OptionsOf(settings)) keys.push_back(formats::KeyFor(option));
   return keys;
 }
 
 }  // namespace
 
 absl::Status ReadCaseFile(const std::string& path, Settings& settings) {
-  HETD_ASSIGN_OR_RETURN(
-      const std::string text,
-      formats::ReadWholeText(path, 4 << 20, "a case file may have at most 4 MiB"));
-  HETD_RETURN_IF_ERROR(WithContext(path, CheckTomlLimits(text)));
   settings.case_file = path;
-  try {
-    return WithContext(path, ReadTable(toml::parse(text), KeysOf(settings)));
-  } catch (const toml::parse_error& error) {
-    return absl::InvalidArgumentError(absl::StrCat(path, ": line ", error.source().begin.line, ": ",
-                                                   std::string(error.description())));
-  }
+  return formats::ReadKeys(path, KeysOf(settings));
 }
 
 absl::Status Set(const std::string& key, const std::string& value, Settings& settings) {
-  if (!value.starts_with('{') && !value.starts_with('['))
-    return ReadTable(toml::table{{key, value}}, KeysOf(settings));
-  const std::string text = absl::StrCat(key, " = ", value);
-  HETD_RETURN_IF_ERROR(WithContext(key, CheckTomlLimits(text)));
-  try {
-    const toml::table parsed = toml::parse(text);
-    // A copy forgets its lines, which would mean nothing to the caller.
-    return WithContext(key, ReadTable(toml::table(parsed), KeysOf(settings)));
-  } catch (const toml::parse_error& error) {
-    return absl::InvalidArgumentError(absl::StrCat(key, ": ", std::string(error.description())));
-  }
+  return formats::SetKey(key, value, KeysOf(settings));
 }
 
 }  // namespace hetd::flow
