@@ -14,6 +14,7 @@ declare -rA packages_for=(
     oclgrind libblas-test liblapack-test libblas64-test liblapack64-test iproute2 mpich openssl
     python3-distributed snakemake python3-venv"
   [package]="dpkg-dev file"
+  [bundle]="xz-utils"
   [wheel]="libclblast1 python3-venv"
   [bare-root]="mmdebstrap"
   [bench]="libeigen3-dev libstarpu-dev python3-numpy python3-venv"
@@ -99,7 +100,7 @@ need_other_numpys() {
     echo "dev: conda-forge's NumPy is left out of the tests" >&2
 }
 
-# Puts conda-forge's OpenBLAS and MKL, and pip's lbmpy and NumPy, in the user's cache. Prints the
+# Puts conda-forge's OpenBLAS and MKL, and pip's peers, in the user's cache. Prints the
 # options that name them to hetd-bench, a line each.
 need_peers() {
   local peer package folder=${python_tools%/*}/lbmpy
@@ -113,6 +114,12 @@ need_peers() {
     echo "--numpy=$numpy_2/bin/python"
   else
     echo "dev: pip's NumPy is left out of the peers" >&2
+  fi
+  folder=${python_tools%/*}/skfem
+  if need_wheels "$folder" scikit-fem==12.0.2 pyamg==5.4.1 meshio==5.3.5 numpy==2.4.6 scipy==1.17.1; then
+    echo "--skfem=$folder/bin/python"
+  else
+    echo "dev: scikit-fem is left out of the peers" >&2
   fi
   for peer in libopenblas:libopenblas.so.0 mkl:libmkl_rt.so; do
     package=${peer%:*}

@@ -33,6 +33,7 @@ struct Setup {
   int64_t gpu_elements = int64_t{1} << 27;
   int64_t gpu_order = 32'768;
   int rounds = 0;                     // 0 leaves it to each benchmark.
+  std::string skfem;                  // A Python that has scikit-fem, PyAMG and meshio, or empty.
   std::string lbmpy;                  // A Python that has it, or empty.
   std::string numpy;                  // The path of one that has pip's NumPy, or empty.
   std::vector<std::string> parts;     // Of Scaling, Gpu, Lbm, Cg, Calls and NumPy. Empty for all.
@@ -61,6 +62,7 @@ absl::Status Loops(const Setup& setup);
 absl::Status Cached(const Setup& setup);
 absl::Status Lbm(const Setup& setup);
 absl::Status Fem(const Setup& setup);
+absl::Status FemFile(const Setup& setup);
 absl::Status Modes(const Setup& setup);
 absl::Status Cg(const Setup& setup);
 absl::Status Mix(const Setup& setup);

@@ -19,34 +19,16 @@ namespace {
 
 // Memory comes first, while this process holds nothing of the other benchmarks'.
 constexpr std::pair<const char*, absl::Status (*)(const Setup&)> kBenchmarks[] = {
-    {"memory", Memory},
-    {"lu", Lu},
-    {"dense", DenseRoutines},
-    {"mixed", Mixed},
-    {"drop-in", DropIn},
-    {"numpy", NumPy},
-    {"tasks", Tasks},
-    {"latency", Latency},
-    {"calls", Calls},
-    {"idle", Idle},
-    {"loops", Loops},
-    {"cached", Cached},
-    {"lbm", Lbm},
-    {"fem", Fem},
-    {"modes", Modes},
-    {"cg", Cg},
-    {"mix", Mix},
-    {"model", Model},
-    {"tiles", Tiles},
-    {"simulated", Simulated},
-    {"sharing", Sharing},
-    {"crowd", Crowd},
-    {"upload", Upload},
-    {"python", Python},
-    {"devices", Devices},
-    {"matrices", Matrices},
-    {"scaling", Scaling},
-    {"gpu", Gpu}};
+    {"memory", Memory},   {"lu", Lu},           {"dense", DenseRoutines},
+    {"mixed", Mixed},     {"drop-in", DropIn},  {"numpy", NumPy},
+    {"tasks", Tasks},     {"latency", Latency}, {"calls", Calls},
+    {"idle", Idle},       {"loops", Loops},     {"cached", Cached},
+    {"lbm", Lbm},         {"fem", Fem},         {"fem-file", FemFile},
+    {"modes", Modes},     {"cg", Cg},           {"mix", Mix},
+    {"model", Model},     {"tiles", Tiles},     {"simulated", Simulated},
+    {"sharing", Sharing}, {"crowd", Crowd},     {"upload", Upload},
+    {"python", Python},   {"devices", Devices}, {"matrices", Matrices},
+    {"scaling", Scaling}, {"gpu", Gpu}};
 
 absl::Status RunBenchmarks(Setup setup, const std::vector<std::string>& chosen) {
   HETD_ASSIGN_OR_RETURN(const auto daemon,
@@ -87,6 +69,8 @@ int main(int argc, char** argv) {
   app.add_option("--peer", more_peers,
                  "One more BLAS and LAPACK to race. MKL also races in cg and numpy")
       ->allow_extra_args(false);
+  app.add_option("--skfem", setup.skfem, "A Python that has scikit-fem and PyAMG, for fem-file")
+      ->check(CLI::ExistingFile);
   app.add_option("--lbmpy", setup.lbmpy, "A Python that has lbmpy, for lbm")
       ->check(CLI::ExistingFile);
   app.add_option("--numpy", setup.numpy, "A Python that has pip's NumPy and SciPy, for numpy")
