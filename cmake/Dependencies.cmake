@@ -22,6 +22,7 @@ if(HETD_LIBRARIES)
     PATH_SUFFIXES fonts share/fonts/truetype/dejavu share/fonts/truetype share/fonts/dejavu
                   share/fonts/dejavu-sans-fonts share/fonts/TTF)
   find_package(ZLIB REQUIRED)
+  pkg_check_modules(muparser REQUIRED IMPORTED_TARGET muparser)
 endif()
 
 if(HETD_SERVER)

@@ -22,6 +22,7 @@ dependencies:
   - libseccomp
   - libsqlite
   - libxml2-devel
+  - muparser
   - ninja
   - nlohmann_json
   - opencl-headers

@@ -8,11 +8,11 @@ declare -rA packages_for=(
     libcli11-dev libtomlplusplus-dev libspdlog-dev nlohmann-json3-dev libgtest-dev libgmock-dev
     libze-dev libarchive-dev libpng-dev zlib1g-dev prometheus-cpp-dev libmicrohttpd-dev
     libsqlite3-dev libxxhash-dev pybind11-dev python3-dev libmpich-dev libfreetype-dev
-    fonts-dejavu-core"
+    fonts-dejavu-core libmuparser-dev"
   [run]="libopenblas0-pthread ocl-icd-libopencl1 pocl-opencl-icd"
   [test]="python3-numpy python3-pil python3-scipy libamdhip64-dev intel-opencl-icd spirv-tools
     oclgrind libblas-test liblapack-test libblas64-test liblapack64-test iproute2 mpich openssl
-    python3-distributed snakemake python3-venv"
+    python3-distributed snakemake python3-venv gmsh"
   [package]="dpkg-dev file"
   [bundle]="xz-utils"
   [wheel]="libclblast1 python3-venv"
@@ -85,7 +85,7 @@ need_wheels() {
 need_python_tools() { need_wheels "$python_tools" "${python_wheels[@]}"; }
 need_numpy_2() {
   need_wheels "$numpy_2" numpy==2.4.6 scipy==1.17.1 scikit-learn==1.9.1 pytest==9.2.0 \
-    hypothesis==6.179.0
+    hypothesis==6.179.0 scikit-fem==12.0.2
 }
 
 # The drop-in library is also tested under these, which name their routines in other ways.

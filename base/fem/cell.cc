@@ -1,92 +1,74 @@
 #include "base/fem/cell.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "absl/strings/str_format.h"
 
 namespace hetd::fem {
 namespace {
 
-// The reference cells here span 0 to 1 along each axis.
-Point CentreOf(size_t nodes) {
-  return nodes == 4   ? Point{0.25, 0.25, 0.25}
-         : nodes == 6 ? Point{1. / 3, 1. / 3, 0.5}
-                      : Point{0.5, 0.5, 0.5};
-}
-
-std::array<double, 8> Shapes(size_t nodes, const Point& at) {
-  const auto [a, b, c] = at;
-  if (nodes == 4) return {1 - a - b - c, a, b, c};
-  const size_t half = nodes / 2;
-  const auto base = nodes == 6 ? std::array<double, 4>{1 - a - b, a, b}
-                               : std::array{(1 - a) * (1 - b), a * (1 - b), a * b, (1 - a) * b};
-  std::array<double, 8> shapes = {};
-  for (size_t i = 0; i < half; ++i) {
-    shapes[i] = base[i] * (1 - c);
-    shapes[half + i] = base[i] * c;
-  }
-  return shapes;
-}
-
-// Where a reference point lies relative to the cell's first node, and the three derivatives of
-// that.
-std::array<Point, 4> MapAt(const Cell& cell, const Point& at) {
-  const size_t count = cell.nodes.size();
-  std::array<Point, 4> map = {};
-  std::array<Point, 8> edges;
-  for (size_t i = 1; i < count; ++i) edges[i] = Minus(cell.corner(i), cell.corner(0));
-  for (int k = 0; k < 4; ++k) {
-    Point moved = at;
-    if (k > 0) moved[k - 1] += 1;  // The map is linear along each axis.
-    const std::array<double, 8> shapes = Shapes(count, moved);
-    for (size_t i = 1; i < count; ++i) {
-      for (int m = 0; m < 3; ++m) map[k][m] += shapes[i] * edges[i][m];
-    }
-    if (k > 0) map[k] = Minus(map[k], map[0]);
-  }
-  return map;
-}
+constexpr double kBorder = 1e-8;
 
 }  // namespace
 
-absl::Span<const Face> FacesOf(size_t nodes) {
-  static constexpr Face kTetrahedron[] = {
-      {0, 2, 1, -1}, {0, 1, 3, -1}, {0, 3, 2, -1}, {1, 2, 3, -1}};
-  static constexpr Face kPrism[] = {
-      {0, 2, 1, -1}, {3, 4, 5, -1}, {0, 1, 4, 3}, {1, 2, 5, 4}, {2, 0, 3, 5}};
-  static constexpr Face kHexahedron[] = {{0, 3, 2, 1}, {4, 5, 6, 7}, {0, 1, 5, 4},
-                                         {1, 2, 6, 5}, {2, 3, 7, 6}, {3, 0, 4, 7}};
-  return nodes == 4   ? absl::MakeConstSpan(kTetrahedron)
-         : nodes == 6 ? absl::MakeConstSpan(kPrism)
-                      : absl::MakeConstSpan(kHexahedron);
+std::array<Point, 3> Mapping::Inverse() const {
+  const auto& [a, b, c] = tangents;
+  std::array<Point, 3> inverse = {Cross(b, c), Cross(c, a), Cross(a, b)};
+  const double scale = 1 / Dot(a, inverse[0]);
+  for (Point& row : inverse) row = {row[0] * scale, row[1] * scale, row[2] * scale};
+  return inverse;
+}
+
+Mapping Cell::MapAt(const Shapes& shapes) const {
+  const Point first = point(0);
+  Point offset = {}, a = {}, b = {}, c = {};
+  for (size_t i = 1; i < nodes.size(); ++i) {
+    const Point edge = Minus(point(i), first);
+    // Written out, so that the sums stay in registers.
+    const auto add = [&](double factor, Point& sum) {
+      sum = {sum[0] + factor * edge[0], sum[1] + factor * edge[1], sum[2] + factor * edge[2]};
+    };
+    add(shapes[i][0], offset);
+    add(shapes[i][1], a);
+    add(shapes[i][2], b);
+    add(shapes[i][3], c);
+  }
+  constexpr Point kUp = {0, 0, 1};
+  return {offset, {a, element->dimension < 2 ? kUp : b, element->dimension < 3 ? kUp : c}};
 }
 
 bool Cell::IsMirrored() const {
-  if (nodes.size() == 4) {
-    const auto edge = [&](int i) { return Minus(corner(i), corner(0)); };
+  if (element->dimension == 3 && element->is_affine()) {
+    const auto edge = [&](int i) { return Minus(point(i), point(0)); };
     return Dot(edge(1), Cross(edge(2), edge(3))) < 0;
   }
-  const auto [place, a, b, c] = MapAt(*this, CentreOf(nodes.size()));
-  return Dot(a, Cross(b, c)) < 0;
+  return MapAt(element->at_centre).Determinant() < 0;
 }
 
-// Inverts the map by Newton's method.
-bool Cell::Contains(const Point& point) const {
-  constexpr double kBorder = 1e-8;
-  const Point goal = Minus(point, corner(0));
-  Point at = CentreOf(nodes.size());
-  for (int round = 0; round < 12; ++round) {
-    const auto [place, a, b, c] = MapAt(*this, at);
-    const Point miss = Minus(place, goal);
-    const double volume = Dot(a, Cross(b, c));
-    const Point step = {Dot(miss, Cross(b, c)) / volume, Dot(miss, Cross(c, a)) / volume,
-                        Dot(miss, Cross(a, b)) / volume};
+// By Newton's method.
+std::optional<Cell::Location> Cell::Locate(const Point& place) const {
+  const Point goal = Minus(place, point(0));
+  Point at = element->centre;
+  for (int round = 0; round < 16; ++round) {
+    const Mapping map = round == 0 ? MapAt(element->at_centre) : MapAt(element->ShapesAt(at));
+    const std::array<Point, 3> inverse = map.Inverse();
+    Point step = {};
+    for (int a = 0; a < element->dimension; ++a) step[a] = Dot(Minus(map.offset, goal), inverse[a]);
     at = Minus(at, step);
-    if (nodes.size() == 4 || Dot(step, step) < kBorder * kBorder) {
-      return std::ranges::min(Shapes(nodes.size(), at)) >= -kBorder;
-    }
+    if (!element->is_affine() && !(Dot(step, step) < kBorder * kBorder)) continue;
+    if (!std::isfinite(Dot(at, at))) break;
+    const Shapes linear = element->linear->ShapesAt(at);
+    double least = linear[0][0];
+    for (int i = 1; i < element->corners; ++i) least = std::min(least, linear[i][0]);
+    return Location{at, -least};
   }
-  return false;
+  return std::nullopt;
+}
+
+bool Cell::Contains(const Point& place) const {
+  const std::optional<Location> location = Locate(place);
+  return location && location->outside <= kBorder;
 }
 
 std::string CellName(int64_t block, int64_t index, absl::Span<const int64_t> tags) {

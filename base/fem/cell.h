@@ -1,19 +1,17 @@
-// The geometry of one linear tetrahedron, prism or hexahedron.
-//
-// base/fem/ holds what concerns a single cell, face or array. The executor's parallel loops over a
-// mesh call it, and so do the SDK's functions that change a caller's arrays without a job.
+// The geometry of one cell or face of a mesh.
 #pragma once
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <string>
 
 #include "absl/types/span.h"
+#include "base/fem/element.h"
 #include "base/vector3.h"
 
 namespace hetd::fem {
 
-using Point = space::Vector3;
 using space::Cross, space::Dot, space::Minus;
 
 // `points` has x, y and z of each node in turn.
@@ -21,29 +19,51 @@ inline Point PointOf(const double* points, int64_t node) {
   return {points[3 * node], points[3 * node + 1], points[3 * node + 2]};
 }
 
-// Nodes in order round the face, anticlockwise from outside. A triangle's last is −1.
-using Face = std::array<int32_t, 4>;
+// The map from the reference cell, at one point. An element of fewer than three dimensions has the
+// z axis for its missing tangents.
+struct Mapping {
+  // Of a cell. It is negative in a mirrored one.
+  double Determinant() const { return Dot(tangents[0], Cross(tangents[1], tangents[2])); }
+  // Of a face. Its length is the ratio of the areas.
+  Point Normal() const { return Cross(tangents[0], tangents[1]); }
+  // Of a cell: the gradient in space of each reference coordinate.
+  std::array<Point, 3> Inverse() const;
 
-inline absl::Span<const int32_t> CornersOf(const Face& face) {
-  return {face.data(), face[3] < 0 ? 3U : 4U};
+  Point offset;  // From the first node.
+  std::array<Point, 3> tangents;
+};
+
+// The gradient in space of one of Shapes, given Mapping::Inverse.
+inline Point GradientOf(const std::array<double, 4>& shape, const std::array<Point, 3>& inverse) {
+  Point gradient = {};
+  for (int a = 0; a < 3; ++a) {
+    for (int m = 0; m < 3; ++m) gradient[m] += shape[a + 1] * inverse[a][m];
+  }
+  return gradient;
 }
 
-constexpr bool IsCellSize(int64_t nodes) { return nodes == 4 || nodes == 6 || nodes == 8; }
-
-// The faces of a cell with so many nodes. They hold positions in the cell, not node numbers.
-absl::Span<const Face> FacesOf(size_t nodes);
-
-// A view of a cell whose nodes are in range. A collapsed cell lists a node more than once.
+// A view of a cell or face whose nodes are in range. A collapsed one lists a node more than once.
 struct Cell {
-  Point corner(size_t i) const { return PointOf(points, nodes[i]); }
+  struct Location {
+    Point at;        // In the reference cell.
+    double outside;  // By what fraction of the cell. It is negative inside.
+  };
 
+  Point point(size_t i) const { return PointOf(points, nodes[i]); }
+  // The same without any curvature.
+  Cell Straightened() const { return {points, nodes.first(element->corners), element->linear}; }
+
+  Mapping MapAt(const Shapes& shapes) const;
   // Whether the nodes are in the mirror image of Gmsh's order.
   bool IsMirrored() const;
+  // Inverts the map. It may find nothing for a point that is far outside.
+  std::optional<Location> Locate(const Point& place) const;
   // A point on the border counts as inside.
-  bool Contains(const Point& point) const;
+  bool Contains(const Point& place) const;
 
   const double* points;
   absl::Span<const int32_t> nodes;
+  const Element* element;
 };
 
 // For messages: "cell 17" if the block has tags, and otherwise "cell 3 of block 0".

@@ -6,7 +6,9 @@
 #include <string>
 
 #include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "absl/types/span.h"
+#include "base/fem/element.h"
 
 namespace hetd::fem {
 
@@ -22,8 +24,23 @@ absl::Status CheckFinite(const char* name, absl::Span<const double> values, bool
 absl::Status CheckSets(int64_t coefficients, int64_t cells, int64_t block,
                        absl::Span<const int32_t> sets);
 
-// Of a flux through faces that have `nodes_each` of a mesh's `node_count` nodes.
-absl::Status CheckFlux(absl::Span<const int32_t> faces, int64_t nodes_each, double flux,
-                       int64_t node_count);
+// Of an isotropic material that is stable.
+absl::Status CheckYoung(double modulus);
+absl::Status CheckPoisson(double ratio);
+
+// The element that a CellType, or the protocol's number for one, stands for.
+absl::StatusOr<const Element*> CheckCellType(int64_t type);
+
+// Refuses kinds of cell that cannot lie in one mesh. Returns the one that says most about the faces
+// of that mesh, or a tetrahedron if there is none.
+absl::StatusOr<const Element*> CheckMix(absl::Span<const Element* const> kinds);
+
+// Refuses a plane mesh's points unless they all have one z, to within rounding.
+absl::Status CheckLevel(absl::Span<const double> points);
+
+// Of a flux through faces that have `nodes_each` of a mesh's `node_count` nodes. `cell` is from
+// CheckMix. Returns the faces' element.
+absl::StatusOr<const Element*> CheckFlux(const Element& cell, absl::Span<const int32_t> faces,
+                                         int64_t nodes_each, double flux, int64_t node_count);
 
 }  // namespace hetd::fem

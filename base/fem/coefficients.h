@@ -19,12 +19,11 @@ constexpr int DiffusionAt(int a, int b) { return 4 * (a + 1) + b + 1; }
 inline bool HasConservativeForm(const double* c) { return c[4] != 0 || c[8] != 0 || c[12] != 0; }
 inline Point VelocityOf(const double* c) { return {c[1] - c[4], c[2] - c[8], c[3] - c[12]}; }
 
-// The set in `table` of a block's cell `index`, which is the mesh's cell `number`. A block without
-// `sets` takes the only set, or else the table has one for each cell of the mesh.
-inline const double* SetOf(absl::Span<const double> table, absl::Span<const int32_t> sets,
-                           int64_t index, int64_t number) {
-  const int64_t set = !sets.empty() ? sets[index] : table.size() > kCoefficients ? number : 0;
-  return &table[set * kCoefficients];
+// Which of `count` sets a block's cell `index` takes, which is the mesh's cell `number`. A block
+// without `sets` takes the only set, or else there is one for each cell of the mesh.
+inline int64_t SetNumber(int64_t count, absl::Span<const int32_t> sets, int64_t index,
+                         int64_t number) {
+  return !sets.empty() ? sets[index] : count > 1 ? number : 0;
 }
 
 // A cell, measured along the flow through it. Without a flow, every member is 0.
@@ -32,13 +31,16 @@ struct Streamline {
   static Streamline Of(const Cell& cell, const double* c);
 
   double speed = 0;
-  double length = 0;     // Of the cell, along the flow.
+  double length = 0;     // Between the cell's nodes, along the flow.
   Point flux = {};       // The diffusion times the flow's direction.
   double diffusion = 0;  // Along the flow.
 };
 
 // Whether the Péclet number of a cell with the coefficients `c` is above 1.
 bool NeedsUpwinding(const Cell& cell, const double* c);
+
+// If so, the test function φ becomes φ + shift · ∇φ. Otherwise this is 0.
+Point UpwindShift(const Cell& cell, const double* c);
 
 // If so, adds SUPG's terms for that cell to the coefficients `sum`, and returns true.
 bool AddUpwinding(const Cell& cell, const double* c, double* sum);

@@ -1,18 +1,13 @@
 #include "base/fem/conditions.h"
 
-#include <array>
-#include <cmath>
-#include <numbers>
-
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "base/disjoint_sets.h"
-#include "base/fem/cell.h"
 
 namespace hetd::fem {
 
-absl::Status CheckFace(const double* points, const Pattern& pattern,
-                       absl::Span<const int32_t> nodes) {
+absl::Status CheckFace(const Cell& face, const Pattern& pattern) {
+  const absl::Span<const int32_t> nodes = face.nodes;
   const auto refuse = [&](const std::string& cause) {
     return absl::InvalidArgumentError(absl::StrFormat("the face with a flux on the nodes %s %s",
                                                       absl::StrJoin(nodes, ", "), cause));
@@ -30,38 +25,19 @@ absl::Status CheckFace(const double* points, const Pattern& pattern,
   // One of a quadrangle's diagonals cuts it into halves that face the same way, unless it is
   // crossed.
   const auto is_folded_along = [&](int first) {
-    const auto edge = [&](int i) {
-      return Minus(PointOf(points, nodes[(first + i) % 4]), PointOf(points, nodes[first]));
-    };
+    const auto edge = [&](int i) { return Minus(face.point((first + i) % 4), face.point(first)); };
     return Dot(Cross(edge(1), edge(2)), Cross(edge(2), edge(3))) < 0;
   };
-  return nodes.size() == 4 && is_folded_along(0) && is_folded_along(1)
+  return face.element->corners == 4 && is_folded_along(0) && is_folded_along(1)
              ? refuse("does not have them in order round it")
              : absl::OkStatus();
 }
 
-// By 2 x 2 Gauss points. A triangle is a quadrangle with its last node twice.
-void AddFaceLoad(const double* points, absl::Span<const int32_t> nodes, double flux,
-                 absl::Span<double> rhs) {
-  constexpr int kAlongS[] = {-1, 1, 1, -1}, kAlongT[] = {-1, -1, 1, 1};
-  const std::array corners = {nodes[0], nodes[1], nodes[2], nodes.back()};
-  std::array<double, 4> weights = {};
-  for (int q = 0; q < 4; ++q) {
-    const double s = kAlongS[q] / std::numbers::sqrt3, t = kAlongT[q] / std::numbers::sqrt3;
-    Point a = {}, b = {};
-    for (int i = 0; i < 4; ++i) {
-      const Point x = Minus(PointOf(points, corners[i]), PointOf(points, corners[0]));
-      for (int m = 0; m < 3; ++m) {
-        a[m] += x[m] * kAlongS[i] * (1 + kAlongT[i] * t) / 4;
-        b[m] += x[m] * kAlongT[i] * (1 + kAlongS[i] * s) / 4;
-      }
-    }
-    const Point normal = Cross(a, b);
-    const double area = std::hypot(normal[0], normal[1], normal[2]);
-    for (int i = 0; i < 4; ++i)
-      weights[i] += area * (1 + kAlongS[i] * s) * (1 + kAlongT[i] * t) / 4;
+void AddFaceLoad(const Cell& face, double flux, absl::Span<double> rhs) {
+  for (const auto& [weight, shapes] : face.element->samples) {
+    const double flow = flux * weight * space::Length(face.MapAt(shapes).Normal());
+    for (size_t i = 0; i < face.nodes.size(); ++i) rhs[face.nodes[i]] += flow * shapes[i][0];
   }
-  for (int i = 0; i < 4; ++i) rhs[corners[i]] += flux * weights[i];
 }
 
 absl::Status CheckGlued(const std::string& place) {

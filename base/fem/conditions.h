@@ -9,6 +9,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/types/span.h"
+#include "base/fem/cell.h"
 
 namespace hetd::fem {
 
@@ -29,13 +30,11 @@ struct Pattern {
   absl::Span<const int32_t> columns;
 };
 
-// Refuses three or four nodes, which are in range, unless they are those of a cell's face in order.
-absl::Status CheckFace(const double* points, const Pattern& pattern,
-                       absl::Span<const int32_t> nodes);
+// Refuses a face unless its nodes are those of a cell's face, in order.
+absl::Status CheckFace(const Cell& face, const Pattern& pattern);
 
 // Adds ∫ flux φᵢ over such a face to `rhs`.
-void AddFaceLoad(const double* points, absl::Span<const int32_t> nodes, double flux,
-                 absl::Span<double> rhs);
+void AddFaceLoad(const Cell& face, double flux, absl::Span<double> rhs);
 
 // `place` says where cells touch without sharing their nodes. Refuses it, unless it is empty.
 absl::Status CheckGlued(const std::string& place);

@@ -1,38 +1,35 @@
-// A model's mesh, coefficients and conditions, from its options to the arrays that the SDK takes.
+// A model's mesh, materials, conditions and probes, from its options to the arrays that the SDK
+// takes.
 #pragma once
 
-#include <array>
-#include <utility>
+#include <memory>
+#include <optional>
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "client/fem/elastic_inputs.h"
+#include "client/fem/probes.h"
+#include "client/fem/scalar_inputs.h"
 #include "hetd/fem/model.h"
 
 namespace hetd::fem {
 
+// Its members point into one another, so it stays where it is.
 class Inputs {
  public:
-  static absl::StatusOr<Inputs> Load(const Options& options);
+  static absl::StatusOr<std::shared_ptr<const Inputs>> Load(const Options& options);
 
-  const formats::GmshMesh& file() const { return file_; }
   // It points into this object.
-  FemProblem problem() const;
+  Mesh AsMesh() const;
+
+  formats::GmshMesh file;
+  // One of these two is set.
+  std::optional<ScalarInputs> scalar;
+  std::optional<ElasticInputs> elastic;
+  std::vector<ProbeSite> probes;
 
  private:
-  absl::Status LoadCoefficients(const Options& options);
-  absl::Status CheckCovered(const Options& options) const;
-  absl::Status LoadConditions(const Options& options);
-  absl::Status CheckWhole(const Options& options) const;
-
-  formats::GmshMesh file_;
-  std::vector<double> coefficients_;
-  std::array<std::vector<int32_t>, formats::GmshMesh::kKinds> sets_;
-  std::vector<double> fixed_;
-  std::vector<std::pair<formats::MeshPart, double>> fluxes_;
   bool has_separate_bodies_ = false;
 };
-
-// Whether the text of a Dirichlet value names a file, and is no number.
-bool IsNpyPath(const std::string& text);
 
 }  // namespace hetd::fem

@@ -1,46 +1,128 @@
 #include "client/fem/solution_file.h"
 
 #include <algorithm>
+#include <cmath>
+#include <filesystem>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_format.h"
+#include "base/status_macros.h"
+#include "client/fem/picture.h"
+#include "client/formats/mesh_kinds.h"
+#include "client/formats/vtk.h"
+#include "client/formats/vtk_cells.h"
+#include "hetd/formats/matrix.h"
 
 namespace hetd::fem {
+namespace {
 
-absl::Status WriteSolution(const formats::GmshMesh& file, absl::Span<const double> u,
-                           formats::VtkWedges wedges, formats::OutputFile& out) {
-  using formats::GmshMesh;
-  formats::VtkMesh grid{.points = file.points, .wedges = wedges};
-  std::vector<const int32_t*> firsts(file.cells);
-  std::vector<std::array<int64_t, 2>> tags(file.cells);  // The cell's, and its first group's.
-  grid.sizes.resize(file.cells);
-  for (const GmshMesh::Kind kind : GmshMesh::kCellKinds) {
-    const GmshMesh::Block& block = file.blocks[kind];
-    for (size_t cell = 0; cell < block.places.size(); ++cell) {
-      firsts[block.places[cell]] = &block.nodes[cell * GmshMesh::kNodes[kind]];
-      grid.sizes[block.places[cell]] = GmshMesh::kNodes[kind];
-      tags[block.places[cell]][0] = block.tags[cell];
-    }
+using formats::GmshMesh;
+
+struct Listed {
+  GmshMesh::Kind kind;
+  int32_t index;  // In its block.
+  int64_t group;  // The first that it is in, or 0.
+};
+
+// In the file's order.
+std::vector<Listed> ListCells(const GmshMesh& file) {
+  std::vector<Listed> cells(file.cells);
+  for (const GmshMesh::Kind kind : file.cell_kinds()) {
+    const std::vector<int32_t>& places = file.blocks[kind].places;
+    for (int32_t index = 0; index < std::ssize(places); ++index)
+      cells[places[index]] = {kind, index};
     for (const GmshMesh::Group& group : file.groups) {
       for (const int32_t cell : group.members[kind]) {
-        int64_t& first = tags[block.places[cell]][1];
+        int64_t& first = cells[places[cell]].group;
         if (first == 0) first = group.tag;
       }
     }
   }
-  const Mesh cells = file.AsMesh();
-  for (int64_t cell = 0; cell < file.cells; ++cell) {
-    const absl::Span<const int32_t> nodes(firsts[cell], grid.sizes[cell]);
-    const auto own = grid.nodes.insert(grid.nodes.end(), nodes.begin(), nodes.end());
-    // Exchanging a cell's halves mirrors it, except for a tetrahedron.
-    const int half = nodes.size() == 4 ? 1 : grid.sizes[cell] / 2;
-    if (IsMirrored(cells, nodes)) std::swap_ranges(own, own + half, own + half);
+  return cells;
+}
+
+std::vector<formats::VtkArray> FieldsOf(const Result& result) {
+  using formats::VtkValues;
+  if (result.solution)
+    return {VtkValues("u", 1, result.solution->u), VtkValues("flux", 3, result.flows.flux)};
+  return {VtkValues("u", 3, result.elastic->u), VtkValues("stress", 6, result.elastic->stress),
+          VtkValues("von_mises", 1, result.forces.von_mises),
+          VtkValues("reaction", 3, result.elastic->reactions)};
+}
+
+absl::Status WriteGrid(const Model& model, const Result& result, formats::OutputFile& out) {
+  using enum formats::VtkWedges;
+  const GmshMesh& file = model.mesh();
+  const std::string& wedges = model.options().wedges;
+  std::array<formats::VtkCell, GmshMesh::kKinds> forms;
+  for (const GmshMesh::Kind kind : file.cell_kinds()) {
+    forms[kind] = formats::VtkCell::Of(formats::ElementOf(kind), wedges == "classic" ? kClassic
+                                                                 : wedges == "gmsh"  ? kGmsh
+                                                                                     : kLagrange);
+  }
+  const std::vector<Listed> cells = ListCells(file);
+  formats::VtkMesh grid{.points = file.points, .point_data = FieldsOf(result)};
+  std::vector<const Listed*> owners;  // Of each cell in the grid.
+  for (const Listed& listed : cells) {
+    const Cell cell = CellOf(file, listed.kind, file.blocks[listed.kind].nodes, listed.index);
+    const bool is_mirrored = cell.IsMirrored();
+    for (const std::vector<int>& piece : forms[listed.kind].pieces) {
+      for (const int node : piece)
+        grid.nodes.push_back(cell.nodes[is_mirrored ? cell.element->mirror[node] : node]);
+      grid.ends.push_back(std::ssize(grid.nodes));
+      grid.types.push_back(forms[listed.kind].type);
+      owners.push_back(&listed);
+    }
   }
   using enum formats::VtkArray::Type;
   using formats::VtkScalars;
-  grid.point_data = {
-      VtkScalars("u", kFloat64, u.size(), [&](int64_t i) { return u[i]; }),
-      VtkScalars("tag", kInt64, u.size(), [&](int64_t i) { return file.node_tags[i]; })};
-  grid.cell_data = {VtkScalars("tag", kInt64, file.cells, [&](int64_t i) { return tags[i][0]; }),
-                    VtkScalars("group", kInt64, file.cells, [&](int64_t i) { return tags[i][1]; })};
+  const auto tag_of = [&](int64_t i) {
+    return file.blocks[owners[i]->kind].tags[owners[i]->index];
+  };
+  grid.point_data.push_back(VtkScalars("tag", kInt64, std::ssize(file.node_tags),
+                                       [&](int64_t i) { return file.node_tags[i]; }));
+  grid.cell_data = {
+      VtkScalars("tag", kInt64, std::ssize(owners), tag_of),
+      VtkScalars("group", kInt64, std::ssize(owners), [&](int64_t i) { return owners[i]->group; })};
   return WriteVtk(grid, out);
+}
+
+std::vector<double> LengthsOf(const std::vector<double>& vectors) {
+  std::vector<double> lengths(vectors.size() / 3);
+  for (int64_t i = 0; i < std::ssize(lengths); ++i)
+    lengths[i] = space::Length(PointOf(vectors.data(), i));
+  return lengths;
+}
+
+absl::Status WritePicture(const Model& model, const Result& result, std::optional<double> time,
+                          formats::OutputFile& out) {
+  const std::string& quantity = model.options().picture;
+  using Shown = std::pair<const char*, std::vector<double>>;
+  const auto [label, values] = quantity == "flux" ? Shown("flux", LengthsOf(result.flows.flux))
+                               : result.solution  ? Shown("u", result.solution->u)
+                               : quantity == "u"
+                                   ? Shown("displacement", LengthsOf(result.elastic->u))
+                                   : Shown("von Mises stress", result.forces.von_mises);
+  std::string title = std::filesystem::path(model.options().mesh).filename();
+  if (time) absl::StrAppendFormat(&title, " at t = %.6g", *time);
+  HETD_ASSIGN_OR_RETURN(const formats::Picture picture,
+                        DrawField(model.mesh(), values, title, label));
+  return WriteColourPng(picture, out);
+}
+
+}  // namespace
+
+formats::Output SolutionOutput(const std::string& path, const Model& model, const Result& result,
+                               std::optional<double> time) {
+  if (absl::EndsWithIgnoreCase(path, ".vtu"))
+    return {path, [&](formats::OutputFile& out) { return WriteGrid(model, result, out); }};
+  if (absl::EndsWithIgnoreCase(path, ".png"))
+    return {path,
+            [&, time](formats::OutputFile& out) { return WritePicture(model, result, time, out); }};
+  const int64_t nodes = std::ssize(model.mesh().node_tags);
+  return result.solution
+             ? MatrixOutput(path, formats::ColumnMajor(result.solution->u.data(), nodes, 1), 1)
+             : MatrixOutput(path, formats::RowMajor(result.elastic->u.data(), nodes, 3));
 }
 
 }  // namespace hetd::fem

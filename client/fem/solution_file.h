@@ -1,14 +1,17 @@
-// A solved field on its mesh, for ParaView.
+// A solution on its mesh, as the files that -o names.
 #pragma once
 
-#include "absl/types/span.h"
-#include "client/formats/vtk.h"
-#include "hetd/formats/mesh.h"
+#include <optional>
+#include <string>
+
+#include "hetd/fem/model.h"
+#include "hetd/formats/outputs.h"
 
 namespace hetd::fem {
 
-// As .vtu, with the cells in the file's order. Does not commit `out`.
-absl::Status WriteSolution(const formats::GmshMesh& file, absl::Span<const double> u,
-                           formats::VtkWedges wedges, formats::OutputFile& out);
+// As .vtu with the cells in the file's order, as .png or as .npy, whichever `path` ends in. `time`
+// is for a picture's title. The model and the result must outlive what it returns.
+formats::Output SolutionOutput(const std::string& path, const Model& model, const Result& result,
+                               std::optional<double> time);
 
 }  // namespace hetd::fem

@@ -1,6 +1,7 @@
 #include "client/formats/case_keys.h"
 
 #include <algorithm>
+#include <tuple>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -27,21 +28,41 @@ std::string TextOf(const toml::node& node) {
   });
 }
 
+// A table sorts its keys, but where entries overlap, the last one written is to count.
+std::vector<std::pair<std::string, const toml::node*>> InOrderOfFile(const toml::table& table) {
+  std::vector<std::pair<std::string, const toml::node*>> entries;
+  for (const auto& [key, value] : table) entries.emplace_back(key.str(), &value);
+  std::ranges::sort(entries, [](const auto& a, const auto& b) {
+    const toml::source_position &p = a.second->source().begin, &q = b.second->source().begin;
+    return std::tie(p.line, p.column, a.first) < std::tie(q.line, q.column, b.first);
+  });
+  return entries;
+}
+
+Key Flag(const std::string& name, const Setter& set) {
+  return {name, [name, set](const toml::node& node) {
+            if (!node.is_boolean()) return Refuse(node, name + ": expected true or false");
+            return node.as_boolean()->get() ? set("true") : absl::OkStatus();
+          }};
+}
+
 // An option that may be repeated takes a list of its values, or for N=VALUE a table of them.
 Key Repeated(const std::string& name, const Setter& set) {
   return {name, [name, set](const toml::node& node) -> absl::Status {
             const Key one = Value(name, set);
             if (const toml::table* table = node.as_table()) {
-              for (const auto& [key, value] : *table) {
-                const auto assign = [&, &key = key](const std::string& text) {
-                  return set(absl::StrCat(std::string(key.str()), "=", text));
+              for (const auto& entry : InOrderOfFile(*table)) {
+                const auto assign = [&](const std::string& text) {
+                  return set(absl::StrCat(entry.first, "=", text));
                 };
-                HETD_RETURN_IF_ERROR(Value(name, assign).read(value));
+                HETD_RETURN_IF_ERROR(Value(name, assign).read(*entry.second));
               }
               return absl::OkStatus();
             }
+            const auto is_number = [](const toml::node& entry) { return entry.is_number(); };
             const toml::array* list = node.as_array();
-            if (list == nullptr || (!list->empty() && list->front().is_number()))
+            if (list == nullptr ||
+                (!list->empty() && std::all_of(list->begin(), list->end(), is_number)))
               return one.read(node);
             for (const toml::node& entry : *list) HETD_RETURN_IF_ERROR(one.read(entry));
             return absl::OkStatus();
@@ -81,6 +102,7 @@ Key KeyFor(const Option& option) {
   const absl::string_view long_name =
       absl::string_view(option.names).substr(option.names.rfind(',') + 1);
   const std::string name = absl::StrReplaceAll(absl::StripPrefix(long_name, "--"), {{"-", "_"}});
+  if (option.count == Option::Count::kFlag) return Flag(name, option.set);
   return option.count == Option::Count::kRepeated ? Repeated(name, option.set)
                                                   : Value(name, option.set);
 }

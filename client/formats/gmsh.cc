@@ -18,19 +18,6 @@ namespace {
 // Each element is listed in each of its entity's groups.
 constexpr size_t kMaxGroups = 256;
 
-std::string WhyUnsupported(int64_t type) {
-  constexpr const char* kSecondOrder[] = {
-      "3-node line",        "6-node triangle",    "9-node quadrangle", "10-node tetrahedron",
-      "27-node hexahedron", "18-node prism",      "14-node pyramid",   "point",
-      "8-node quadrangle",  "20-node hexahedron", "15-node prism",     "13-node pyramid"};
-  if (type == 7)
-    return "a pyramid (type 7) is not supported; cells must be tetrahedra, prisms or hexahedra";
-  return absl::StrCat(type >= 8 && type <= 19
-                          ? absl::StrCat("a second-order ", kSecondOrder[type - 8])
-                          : "an element of higher order or unknown kind",
-                      " (type ", type, ") is not supported; mesh with Mesh.ElementOrder = 1");
-}
-
 // A count in the file is only a claim, so nothing is reserved by one, and loops end at a mistake.
 class Parser {
  public:
@@ -61,6 +48,11 @@ class Parser {
     if (version_ == 0) return file_.Refuse("this is not a Gmsh mesh: it has no $MeshFormat");
     absl::StatusOr<GmshMesh> mesh = std::move(builder_).Finish(/*may_repeat=*/version_ == 2);
     if (!mesh.ok()) return file_.Refuse(mesh.status().message());
+    if (mesh->dimension == 2 && model_dimension_ == 3) {
+      return file_.Refuse(
+          "the model has volumes, but the file has no cells of them. Mesh it in three dimensions, "
+          "and if it has physical groups, put its volumes in one");
+    }
     if (partitions_.size() == 1 && partition_count_ != 1)
       mesh->lone_partition = *partitions_.begin();
     if (partition_count_ == 0) mesh->absent_volume = FindAbsentVolume();
@@ -74,13 +66,17 @@ class Parser {
 
   std::optional<int64_t> FindAbsentVolume() {
     std::set<int64_t> borders;
-    for (const int64_t volume : meshed_volumes_)
+    std::set<std::set<int64_t>> filled;  // Drawing a disc twice leaves an unmeshed twin.
+    for (const int64_t volume : meshed_volumes_) {
       borders.insert(surfaces_of_[volume].begin(), surfaces_of_[volume].end());
+      if (model_dimension_ == 2) filled.insert(surfaces_of_[volume]);
+    }
     for (const auto& [volume, surfaces] : surfaces_of_) {
       const bool borders_unnamed = std::ranges::any_of(surfaces, [&](int64_t surface) {
-        return borders.contains(surface) && groups_of_[{2, surface}].empty();
+        return borders.contains(surface) && groups_of_[{model_dimension_ - 1, surface}].empty();
       });
-      if (borders_unnamed && !meshed_volumes_.contains(volume)) return volume;
+      if (borders_unnamed && !meshed_volumes_.contains(volume) && !filled.contains(surfaces))
+        return volume;
     }
     return std::nullopt;
   }
@@ -123,6 +119,7 @@ class Parser {
       });
     }
     const int64_t counts[] = {in_.Size(), in_.Size(), in_.Size(), in_.Size()};
+    model_dimension_ = std::max(model_dimension_, counts[3] > 0 ? 3 : 2);
     for (int dimension = 0; dimension < 4; ++dimension) {
       Repeat(counts[dimension], [&] {
         const int64_t entity = in_.Int();
@@ -133,7 +130,7 @@ class Parser {
           in_.Int();
           Repeat(in_.Size(), [&] {
             const int64_t partition = in_.Int();
-            if (dimension == 3) partition_of_[entity] = partition;
+            if (dimension == model_dimension_) partition_of_[entity] = partition;
           });
         }
         SkipReals(dimension == 0 && !is_4_0_ ? 3 : 6);
@@ -144,7 +141,7 @@ class Parser {
         if (!is_seam) groups.assign(tags.begin(), tags.end());
         Repeat(dimension > 0 ? in_.Size() : 0, [&] {
           const int64_t border = UnsignedTag();
-          if (dimension == 3) surfaces_of_[entity].push_back(border);
+          if (dimension == model_dimension_) surfaces_of_[entity].insert(border);
         });
       });
     }
@@ -214,12 +211,13 @@ class Parser {
 
   void ReadElement(int64_t type, int64_t tag, absl::Span<const int64_t> groups,
                    bool is_kept = true) {
-    if (type != 15 && (type < 1 || type > 6)) {
-      in_.Fail(absl::StrCat("element ", tag, ": ", WhyUnsupported(type)));
+    if (type < 1 || type > GmshMesh::kKinds) {
+      in_.Fail(absl::StrCat("element ", tag, " is of a higher order or an unknown kind (type ",
+                            type, "); mesh with Mesh.ElementOrder = 1 or 2"));
       return;
     }
-    const auto kind = type == 15 ? GmshMesh::kPoint : static_cast<GmshMesh::Kind>(type - 1);
-    int64_t nodes[8];
+    const auto kind = static_cast<GmshMesh::Kind>(type - 1);
+    int64_t nodes[std::ranges::max(GmshMesh::kNodes)];
     for (int i = 0; i < GmshMesh::kNodes[kind]; ++i) nodes[i] = ReadTag();
     if (is_kept)
       builder_.AddElement(kind, tag, absl::MakeSpan(nodes, GmshMesh::kNodes[kind]), groups);
@@ -249,10 +247,11 @@ class Parser {
       const auto [dimension, entity] = ReadEntityOfBlock();
       const int64_t type = in_.Int(), count = in_.Size();
       const std::vector<int64_t>& groups = groups_of_[{dimension, entity}];
-      if (dimension == 3 && count > 0) meshed_volumes_.insert(entity);
-      if (dimension == 3 && count > 0 && partition_of_.contains(entity))
+      const bool are_cells = dimension == model_dimension_;
+      if (are_cells && count > 0) meshed_volumes_.insert(entity);
+      if (are_cells && count > 0 && partition_of_.contains(entity))
         partitions_.insert(partition_of_[entity]);
-      const bool is_kept = dimension != 3 || !ghosts_.contains(entity);
+      const bool is_kept = !are_cells || !ghosts_.contains(entity);
       Repeat(count, [&] { ReadElement(type, ReadTag(), groups, is_kept); });
       return count;
     });
@@ -263,11 +262,13 @@ class Parser {
   GmshBuilder builder_;
   int version_ = 0;
   bool is_4_0_ = false;
+  // Of its entities, if it lists them. In a plane model, surfaces stand for the volumes below.
+  int model_dimension_ = 0;
   int64_t partition_count_ = 0;              // Version 2 does not state it.
   std::set<int64_t> partitions_;             // Those that the file holds.
   std::map<int64_t, int64_t> partition_of_;  // By volume.
   std::set<int64_t> meshed_volumes_;
-  std::map<int64_t, std::vector<int64_t>> surfaces_of_;  // By volume.
+  std::map<int64_t, std::set<int64_t>> surfaces_of_;  // By volume.
   std::set<int64_t> ghosts_;  // Entities that repeat the cells of other partitions.
   std::map<std::pair<int64_t, int64_t>, std::vector<int64_t>>
       groups_of_;  // By dimension and entity.

@@ -8,14 +8,14 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
+#include "base/fem/checks.h"
 #include "base/status_macros.h"
+#include "client/formats/mesh_kinds.h"
 
 namespace hetd::formats {
 namespace {
 
 using Kind = GmshMesh::Kind;
-
-bool IsCell(int kind) { return GmshMesh::kDimension[kind] == 3; }
 
 // From a node's tag to its place in the file: a table, unless the tags are too sparse for that.
 class NodeFinder {
@@ -80,7 +80,7 @@ void GmshBuilder::AddElement(Kind kind, int64_t tag, absl::Span<const int64_t> n
     GroupOf(GmshMesh::kDimension[kind], physical).members[kind].push_back(block.tags.size());
   }
   block.tags.push_back(tag);
-  if (IsCell(kind)) block.places.push_back(mesh_.cells++);
+  block.places.push_back(counts_[GmshMesh::kDimension[kind]]++);
   node_tags_[kind].insert(node_tags_[kind].end(), nodes.begin(), nodes.end());
 }
 
@@ -129,9 +129,9 @@ void GmshBuilder::MergeRepeats(Kind kind, std::vector<bool>& is_repeat) {
   GmshMesh::Block& block = mesh_.blocks[kind];
   const size_t count = GmshMesh::kNodes[kind];
   const auto key = [&](int32_t element) {
-    std::array<int32_t, 8> nodes = {};
+    std::array<int32_t, fem::kMaxNodes> nodes = {};
     std::copy_n(block.nodes.begin() + element * count, count, nodes.begin());
-    std::ranges::sort(nodes);
+    std::ranges::sort(absl::MakeSpan(nodes.data(), count));
     return nodes;
   };
   const auto hash = [&](int32_t element) { return absl::HashOf(key(element)); };
@@ -164,16 +164,45 @@ void GmshBuilder::MergeRepeats(Kind kind, std::vector<bool>& is_repeat) {
   }
 }
 
-absl::StatusOr<GmshMesh> GmshBuilder::Finish(bool may_repeat) && {
+// The cells are the elements of the highest dimension.
+absl::Status GmshBuilder::FindCells() {
+  mesh_.dimension = counts_[3] > 0 ? 3 : 2;
+  mesh_.cells = counts_[mesh_.dimension];
   if (mesh_.cells == 0) {
     return absl::InvalidArgumentError(
-        "the mesh has no tetrahedron, prism or hexahedron. Mesh it in three dimensions, and if it "
-        "has physical groups, put its volumes in one");
+        "the mesh has no cells of two or three dimensions. If it has physical groups, put its "
+        "volumes in one, or the surfaces of a plane mesh");
   }
+  std::vector<const fem::Element*> kinds;
+  for (const Kind kind : mesh_.cell_kinds()) kinds.push_back(&ElementOf(kind));
+  HETD_ASSIGN_OR_RETURN(const fem::Element* const cell, fem::CheckMix(kinds));
+  mesh_.order = cell->order;
+  for (int kind = 0; kind < GmshMesh::kKinds; ++kind) {
+    GmshMesh::Block& block = mesh_.blocks[kind];
+    if (!IsCell(kind)) block.places = {};
+    if (block.tags.empty() || kind == GmshMesh::kPoint || cell->ConformsTo(ElementOf(kind)))
+      continue;
+    return absl::InvalidArgumentError(
+        absl::StrCat("element ", block.tags[0], " is a ", ElementOf(kind).name,
+                     ", which does not fit the mesh's ", cell->plural));
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<GmshMesh> GmshBuilder::Finish(bool may_repeat) && {
+  HETD_RETURN_IF_ERROR(FindCells());
   if (std::max(mesh_.cells, std::ssize(mesh_.node_tags)) > std::numeric_limits<int32_t>::max()) {
     return absl::InvalidArgumentError("a mesh has at most 2^31 - 1 nodes and cells");
   }
   HETD_RETURN_IF_ERROR(IndexNodes());
+  if (const absl::Status level =
+          mesh_.dimension == 2 ? fem::CheckLevel(mesh_.points) : absl::OkStatus();
+      !level.ok()) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("the mesh has no cells of three dimensions, and ", level.message(),
+                     ". If it is a solid, mesh it in three dimensions, and if it has physical "
+                     "groups, put its volumes in one"));
+  }
   if (may_repeat) {
     std::vector<bool> is_repeat(mesh_.cells);
     for (int kind = 0; kind < GmshMesh::kKinds; ++kind)

@@ -24,10 +24,13 @@ class GmshBuilder {
   absl::StatusOr<GmshMesh> Finish(bool may_repeat) &&;
 
  private:
+  bool IsCell(int kind) const { return GmshMesh::kDimension[kind] == mesh_.dimension; }
+  absl::Status FindCells();
   absl::Status IndexNodes();
   void MergeRepeats(GmshMesh::Kind kind, std::vector<bool>& is_repeat);
 
   GmshMesh mesh_;
+  std::array<int64_t, 4> counts_ = {};                            // Of the elements, by dimension.
   std::array<std::vector<int64_t>, GmshMesh::kKinds> node_tags_;  // Of the elements.
   std::map<std::pair<int, int64_t>, GmshMesh::Group> groups_;
 };

@@ -1,23 +1,20 @@
 // The parts of a mesh that users name: its groups, its boundary and the sides of its box.
 
 #include <algorithm>
-#include <cmath>
-#include <random>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "base/fem/cell.h"
+#include "absl/strings/substitute.h"
 #include "base/status_macros.h"
 #include "client/formats/decimal.h"
 #include "client/formats/input_file.h"
+#include "client/formats/mesh_faces.h"
+#include "client/formats/mesh_kinds.h"
 #include "client/formats/side_names.h"
 #include "hetd/formats/mesh.h"
 
 namespace hetd::formats {
 namespace {
-
-using fem::Face;
 
 const char* NameOfDimension(int dimension) {
   return dimension == 0   ? "point"
@@ -26,63 +23,9 @@ const char* NameOfDimension(int dimension) {
                           : "volume";
 }
 
-void ForEachFace(const GmshMesh& mesh, const auto& visit) {
-  for (const int kind : {GmshMesh::kTetrahedron, GmshMesh::kHexahedron, GmshMesh::kPrism}) {
-    const std::vector<int32_t>& nodes = mesh.blocks[kind].nodes;
-    const absl::Span<const Face> faces = fem::FacesOf(GmshMesh::kNodes[kind]);
-    for (size_t first = 0; first < nodes.size(); first += GmshMesh::kNodes[kind]) {
-      const int32_t* const cell = &nodes[first];
-      for (const auto [a, b, c, d] : faces)
-        visit(Face{cell[a], cell[b], cell[c], d < 0 ? -1 : cell[d]});
-    }
-  }
-}
-
-// The faces that only one cell has, among those whose nodes all pass `is_on`.
-MeshPart OuterFaces(const GmshMesh& mesh, const auto& is_on) {
-  absl::flat_hash_map<Face, Face> open;  // By their sorted nodes.
-  ForEachFace(mesh, [&](const Face& face) {
-    if (!std::ranges::all_of(fem::CornersOf(face), is_on)) return;
-    Face key = face;
-    std::ranges::sort(key);
-    if (const auto [entry, is_new] = open.try_emplace(key, face); !is_new) open.erase(entry);
-  });
-  std::vector<Face> faces;
-  faces.reserve(open.size());
-  for (const auto& [key, face] : open) faces.push_back(face);
-  std::ranges::sort(faces);  // The table's order differs from run to run.
-  MeshPart part;
-  for (const Face& face : faces) {
-    std::vector<int32_t>& nodes = part[face[3] < 0 ? GmshMesh::kTriangle : GmshMesh::kQuadrangle];
-    nodes.insert(nodes.end(), face.begin(), face.end() - (face[3] < 0 ? 1 : 0));
-  }
-  return part;
-}
-
-// Each node gathers the hashes of its faces, where those that two cells have cancel. What is left
-// shows the outer nodes, but for a chance of 2⁻⁶⁴, and so the inner faces need no look-up.
-MeshPart Boundary(const GmshMesh& mesh) {
-  std::vector<uint64_t> labels(mesh.node_tags.size()), unpaired(labels.size());
-  std::ranges::generate(labels, std::mt19937_64());
-  ForEachFace(mesh, [&](const Face& face) {
-    uint64_t sum = 0;
-    for (const int32_t node : fem::CornersOf(face)) sum += labels[node];
-    const uint64_t hash = absl::HashOf(sum);
-    for (const int32_t node : fem::CornersOf(face)) unpaired[node] ^= hash;
-  });
-  return OuterFaces(mesh, [&](int32_t node) { return unpaired[node] != 0; });
-}
-
-MeshPart SideOfBox(const GmshMesh& mesh, int side) {
-  const auto at = [&](int64_t node) { return mesh.points[3 * node + side / 2]; };
-  double low = at(0), high = low;
-  for (int64_t node = 0; node < std::ssize(mesh.node_tags); ++node) {
-    low = std::min(low, at(node));
-    high = std::max(high, at(node));
-  }
-  return OuterFaces(mesh, [&](int32_t node) {
-    return std::abs(at(node) - (side % 2 == 0 ? low : high)) <= 1e-6 * (high - low);
-  });
+std::vector<int> OrDefault(const GmshMesh& mesh, const std::vector<int>& dimensions) {
+  if (!dimensions.empty()) return dimensions;
+  return mesh.dimension == 3 ? std::vector{2, 1, 0, 3} : std::vector{1, 0, 2};
 }
 
 std::string Describe(const GmshMesh::Group& group) {
@@ -93,7 +36,7 @@ std::string Describe(const GmshMesh::Group& group) {
 const GmshMesh::Group* GroupNamed(const GmshMesh& mesh, const std::string& name,
                                   const std::vector<int>& dimensions) {
   for (const bool by_name : {true, false}) {
-    for (const int dimension : dimensions) {
+    for (const int dimension : OrDefault(mesh, dimensions)) {
       for (const GmshMesh::Group& group : mesh.groups) {
         if (group.dimension != dimension) continue;
         if (by_name ? group.name == name : ParseInteger(name) == group.tag) return &group;
@@ -103,18 +46,42 @@ const GmshMesh::Group* GroupNamed(const GmshMesh& mesh, const std::string& name,
   return nullptr;
 }
 
-constexpr char kUnsavedVolume[] =
-    "Gmsh saves only the volumes that are in a physical group, so put each volume in one";
+std::string UnsavedCells(const GmshMesh& mesh) {
+  return absl::Substitute(
+      "Gmsh saves only the $0s that are in a physical group, so put each $0 in one",
+      NameOfDimension(mesh.dimension));
+}
 
 }  // namespace
 
+std::vector<GmshMesh::Kind> GmshMesh::cell_kinds() const {
+  std::vector<Kind> kinds;
+  for (int kind = 0; kind < kKinds; ++kind) {
+    if (kDimension[kind] == dimension && !blocks[kind].tags.empty())
+      kinds.push_back(static_cast<Kind>(kind));
+  }
+  std::ranges::sort(kinds, {}, [](Kind kind) { return kNodes[kind]; });
+  return kinds;
+}
+
 Mesh GmshMesh::AsMesh() const {
   Mesh whole{.points = points};
-  whole.blocks.reserve(kCellKinds.size());
-  for (const Kind kind : kCellKinds)
-    whole.blocks.push_back(
-        {static_cast<CellType>(kNodes[kind]), blocks[kind].nodes, {}, blocks[kind].tags});
+  for (const Kind kind : cell_kinds()) {
+    whole.blocks.push_back({static_cast<CellType>(ElementOf(kind).cell_type()),
+                            blocks[kind].nodes,
+                            {},
+                            blocks[kind].tags});
+  }
   return whole;
+}
+
+std::string CountCells(const GmshMesh& mesh) {
+  return absl::StrJoin(mesh.cell_kinds(), ", ", [&](std::string* out, GmshMesh::Kind kind) {
+    const size_t count = mesh.blocks[kind].tags.size();
+    const fem::Element& linear = *ElementOf(kind).linear;
+    absl::StrAppend(out, count, " ", count == 1 ? linear.name : linear.plural,
+                    mesh.order == 1 ? "" : absl::StrCat(" of ", GmshMesh::kNodes[kind], " nodes"));
+  });
 }
 
 absl::StatusOr<MeshPart> PartOf(const GmshMesh& mesh, const GmshMesh::Group& group) {
@@ -125,10 +92,11 @@ absl::StatusOr<MeshPart> PartOf(const GmshMesh& mesh, const GmshMesh::Group& gro
       const auto nodes =
           absl::MakeConstSpan(mesh.blocks[kind].nodes).subspan(member * count, count);
       if (std::ranges::min(nodes) < 0) {
-        return absl::InvalidArgumentError(absl::StrCat(
-            "element ", mesh.blocks[kind].tags[member], " of group ", Describe(group),
-            " lies on no cell: a volume is missing from the file, or the ",
-            NameOfDimension(group.dimension), " is not embedded in it. ", kUnsavedVolume));
+        return absl::InvalidArgumentError(
+            absl::StrCat("element ", mesh.blocks[kind].tags[member], " of group ", Describe(group),
+                         " lies on no cell: a ", NameOfDimension(mesh.dimension),
+                         " is missing from the file, or the ", NameOfDimension(group.dimension),
+                         " is not embedded in it. ", UnsavedCells(mesh)));
       }
       part[kind].insert(part[kind].end(), nodes.begin(), nodes.end());
     }
@@ -162,12 +130,12 @@ absl::StatusOr<const GmshMesh::Group*> FindGroup(const GmshMesh& mesh, const std
     return absl::InvalidArgumentError(absl::StrCat(
         "there is no ", dimensions.size() == 1 ? NameOfDimension(dimensions[0]) : "physical",
         " group ", Quote(name), "; the mesh has ", ListGroups(mesh),
-        dimensions[0] == 3 ? absl::StrCat(". ", kUnsavedVolume) : ""));
+        dimensions == std::vector{mesh.dimension} ? ". " + UnsavedCells(mesh) : ""));
   }
   if (group->members != MeshPart()) return group;
   return absl::InvalidArgumentError(
       absl::StrCat("group ", Describe(*group), " is empty: it has no ",
-                   group->dimension == 3 ? "cells" : "elements",
+                   group->dimension == mesh.dimension ? "cells" : "elements",
                    ". In version 2.2, Gmsh's Mesh.SaveAll empties the groups"));
 }
 
@@ -178,7 +146,7 @@ absl::StatusOr<MeshPart> FindPart(const GmshMesh& mesh, const std::string& name,
     HETD_ASSIGN_OR_RETURN(const GmshMesh::Group* const group, FindGroup(mesh, name, dimensions));
     return PartOf(mesh, *group);
   }
-  MeshPart part = side < 6 ? SideOfBox(mesh, side) : Boundary(mesh);
+  MeshPart part = side < 6 ? SideOfBox(mesh, side) : BoundaryOf(mesh);
   if (part != MeshPart()) return part;
   return absl::InvalidArgumentError(
       absl::StrCat("no face of the mesh lies on the side ", name, " of its bounding box"));

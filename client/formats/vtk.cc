@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <numeric>
 
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
@@ -89,6 +88,7 @@ class Appendix {
   static absl::Status WriteValues(const VtkArray& array, OutputFile& file) {
     const uint64_t bytes = BytesOf<T>(array);
     HETD_RETURN_IF_ERROR(file.Write({reinterpret_cast<const char*>(&bytes), sizeof(bytes)}));
+    if (!array.at) return file.Write({reinterpret_cast<const char*>(array.values.data()), bytes});
     for (int64_t i = 0; i < array.tuples; ++i) {
       T tuple[3];
       std::ranges::copy(array.at(i), tuple);
@@ -139,25 +139,13 @@ absl::Status WriteVtk(const VtkImage& image, OutputFile& file) {
 
 absl::Status WriteVtk(const VtkMesh& mesh, OutputFile& file) {
   using enum VtkArray::Type;
-  const int64_t points = std::ssize(mesh.points) / 3, cells = std::ssize(mesh.sizes);
-  std::vector<int64_t> ends(mesh.sizes.begin(), mesh.sizes.end());
-  std::partial_sum(ends.begin(), ends.end(), ends.begin());
-  const VtkArray places[] = {{"points", kFloat64, 3, points, [&](int64_t i) {
-                                return std::array{mesh.points[3 * i], mesh.points[3 * i + 1],
-                                                  mesh.points[3 * i + 2]};
-                              }}};
-  // Of 4, 6 and 8 nodes.
-  const int types[] = {10, mesh.wedges == VtkWedges::kLagrange ? 73 : 13, 12};
-  std::vector<int32_t> nodes = mesh.nodes;
-  for (int64_t i = 0; i < cells && mesh.wedges == VtkWedges::kClassic; ++i) {
-    if (mesh.sizes[i] != 6) continue;
-    for (const int64_t end : {ends[i] - 3, ends[i]}) std::swap(nodes[end - 2], nodes[end - 1]);
-  }
+  const int64_t cells = std::ssize(mesh.types);
+  const VtkArray places[] = {VtkValues("points", 3, mesh.points)};
   const VtkArray topology[] = {
-      VtkScalars("connectivity", kInt64, std::ssize(nodes), [&](int64_t i) { return nodes[i]; }),
-      VtkScalars("offsets", kInt64, cells, [&](int64_t i) { return ends[i]; }),
-      VtkScalars("types", kUInt8, cells, [&](int64_t i) { return types[mesh.sizes[i] / 2 - 2]; })};
-
+      VtkScalars("connectivity", kInt64, std::ssize(mesh.nodes),
+                 [&](int64_t i) { return mesh.nodes[i]; }),
+      VtkScalars("offsets", kInt64, cells, [&](int64_t i) { return mesh.ends[i]; }),
+      VtkScalars("types", kUInt8, cells, [&](int64_t i) { return mesh.types[i]; })};
   return WritePiece("UnstructuredGrid", "Cells", cells, topology, places, mesh, file);
 }
 

@@ -18,10 +18,15 @@ struct VtkArray {
 
   std::string name;
   Type type;
-  int components;  // At most 3.
+  int components;
   int64_t tuples;
   std::function<std::array<double, 3>(int64_t tuple)> at;
+  absl::Span<const double> values = {};  // Of each tuple in turn, in the place of `at`.
 };
+
+inline VtkArray VtkValues(const char* name, int components, absl::Span<const double> values) {
+  return {name, VtkArray::Type::kFloat64, components, std::ssize(values) / components, {}, values};
+}
 
 VtkArray VtkScalars(const char* name, VtkArray::Type type, int64_t count, auto at) {
   return {name, type, 1, count,
@@ -36,18 +41,13 @@ struct VtkImage {
   std::vector<VtkArray> point_data;
 };
 
-// VTK 9.3 and 9.7 take the nodes of a plain wedge in opposite orders: kClassic and kGmsh. They
-// agree on a Lagrange wedge, which at the first order is the same cell.
-enum class VtkWedges : uint8_t { kLagrange, kClassic, kGmsh };
-
-// Tetrahedra, wedges and hexahedra, which their numbers of nodes tell apart.
 struct VtkMesh {
   absl::Span<const double> points;
-  std::vector<uint8_t> sizes;
-  std::vector<int32_t> nodes;  // Of each cell in turn, in Gmsh's order.
+  std::vector<int32_t> nodes;  // Of each cell in turn, as VtkCell has them.
+  std::vector<int64_t> ends;   // Of each cell's nodes.
+  std::vector<uint8_t> types;
   std::vector<VtkArray> point_data;
   std::vector<VtkArray> cell_data;
-  VtkWedges wedges = VtkWedges::kLagrange;
 };
 
 struct VtkSurface {

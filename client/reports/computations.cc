@@ -8,6 +8,7 @@
 #include "absl/strings/str_format.h"
 #include "client/formats/decimal.h"
 #include "client/formats/input_file.h"
+#include "client/reports/fem.h"
 #include "client/reports/node.h"
 
 namespace hetd::reports {
@@ -94,44 +95,6 @@ void AddDirectSolve(const linear::Solution& solution, Report& report) {
   }
 }
 
-void AddMesh(const fem::Model& model, double volume, int64_t entries, Report& report) {
-  const formats::GmshMesh& file = model.mesh();
-  const Mesh cells = file.AsMesh();
-  report.json.SetInteger("nodes", cells.node_count());
-  report.json.SetInteger("cells", file.cells);
-  report.json.SetReal("volume", volume);
-  report.json.SetInteger("entries", entries);
-  std::vector<JsonObject> groups;
-  for (const formats::GmshMesh::Group& group : file.groups) {
-    groups.emplace_back().SetInteger("number", group.tag);
-    groups.back().SetText("name", group.name);
-    groups.back().SetInteger("dimension", group.dimension);
-  }
-  report.json.SetList("groups", groups);
-  report.AddLine("mesh",
-                 absl::StrFormat("%s: %d nodes; %d tetrahedra, %d prisms, %d hexahedra",
-                                 model.options().mesh, cells.node_count(), cells.blocks[0].size(),
-                                 cells.blocks[1].size(), cells.blocks[2].size()));
-  report.AddLine("groups", ListGroups(file));
-  report.AddLine("volume", absl::StrFormat("%.10g", volume));
-}
-
-void AddField(const FemSolution& solution, Report& report) {
-  const auto [low, high] = std::ranges::minmax(solution.u);
-  const char* const method = solution.method == IterationOptions::Method::kCg ? "cg" : "bicgstab";
-  report.json.SetText("method", method);
-  report.json.SetReal("min", low);
-  report.json.SetReal("max", high);
-  report.json.SetInteger("stabilised_cells", solution.stabilised_cells);
-  report.AddLine("solution", absl::StrFormat("from %.6g to %.6g, by %s", low, high, method));
-  if (solution.stabilised_cells > 0) {
-    report.AddLine("upwinding", absl::StrFormat("in %d cells, where convection dominates",
-                                                solution.stabilised_cells));
-  }
-  const IterationReport& last = solution.iteration;
-  AddConvergence({last.iterations, last.relative_residual, last.error_estimate}, report);
-}
-
 }  // namespace
 
 Report OfSolution(const linear::Solution& solution) {
@@ -143,11 +106,12 @@ Report OfSolution(const linear::Solution& solution) {
 
 Report OfFem(const fem::Model& model, const fem::Result& result) {
   Report report{.warnings = result.warnings};
-  if (result.solution) {
-    AddMesh(model, result.solution->volume, result.solution->entries, report);
-    AddField(*result.solution, report);
-  } else {
-    AddMesh(model, result.system->volume, std::ssize(result.system->values), report);
+  AddMesh(model, result, report);
+  if (result.solution || result.elastic) {
+    (result.solution ? AddScalarSolution : AddElasticSolution)(model, result, report);
+    const IterationReport& last =
+        result.solution ? result.solution->iteration : result.elastic->iteration;
+    AddConvergence({last.iterations, last.relative_residual, last.error_estimate}, report);
   }
   report.AddWork(result.work);
   return report;

@@ -18,11 +18,13 @@ static_assert(kCoefficients == fem::kCoefficients);
 
 // Calls visit(cell, its coefficients).
 void ForEachCell(const Mesh& mesh, absl::Span<const double> coefficients, const auto& visit) {
+  const int64_t sets = std::ssize(coefficients) / kCoefficients;
   for (int64_t number = 0; const CellBlock& block : mesh.blocks) {
     const int count = block.nodes_each();
+    const fem::Element* const element = internal::ElementOf(block.type);
     for (int64_t index = 0; index < block.size(); ++index) {
-      visit(fem::Cell{mesh.points.data(), block.nodes.subspan(index * count, count)},
-            fem::SetOf(coefficients, block.sets, index, number++));
+      visit(fem::Cell{mesh.points.data(), block.nodes.subspan(index * count, count), element},
+            &coefficients[kCoefficients * fem::SetNumber(sets, block.sets, index, number++)]);
     }
   }
 }
@@ -30,7 +32,10 @@ void ForEachCell(const Mesh& mesh, absl::Span<const double> coefficients, const 
 }  // namespace
 
 bool IsMirrored(const Mesh& mesh, absl::Span<const int32_t> nodes) {
-  return fem::Cell{mesh.points.data(), nodes}.IsMirrored();
+  const auto block = std::ranges::find_if(mesh.blocks, &CellBlock::size);
+  const fem::Element* const element =
+      fem::Element::Find(block == mesh.blocks.end() ? 3 : block->dimension(), std::ssize(nodes));
+  return element != nullptr && fem::Cell{mesh.points.data(), nodes, element}.IsMirrored();
 }
 
 absl::StatusOr<std::optional<Stabilised>> Stabilise(const Mesh& mesh,
@@ -54,13 +59,17 @@ absl::StatusOr<std::optional<Stabilised>> Stabilise(const Mesh& mesh,
 absl::Status AssembledSystem::AddFlux(const Mesh& mesh, absl::Span<const int32_t> faces,
                                       int nodes_each, double flux) {
   const fem::Pattern pattern = {starts, columns};
-  HETD_RETURN_IF_ERROR(fem::CheckFlux(
-      faces, nodes_each, flux, std::min({mesh.node_count(), std::ssize(rhs), pattern.rows()})));
-  const double* const points = mesh.points.data();
+  const int64_t node_count = std::min({mesh.node_count(), std::ssize(rhs), pattern.rows()});
+  HETD_ASSIGN_OR_RETURN(const fem::Element* const cell, internal::ElementOf(mesh));
+  HETD_ASSIGN_OR_RETURN(const fem::Element* const element,
+                        fem::CheckFlux(*cell, faces, nodes_each, flux, node_count));
+  const auto face = [&](size_t at) {
+    return fem::Cell{mesh.points.data(), faces.subspan(at, nodes_each), element};
+  };
   for (size_t at = 0; at < faces.size(); at += nodes_each)
-    HETD_RETURN_IF_ERROR(fem::CheckFace(points, pattern, faces.subspan(at, nodes_each)));
+    HETD_RETURN_IF_ERROR(fem::CheckFace(face(at), pattern));
   for (size_t at = 0; at < faces.size(); at += nodes_each)
-    fem::AddFaceLoad(points, faces.subspan(at, nodes_each), flux, absl::MakeSpan(rhs));
+    fem::AddFaceLoad(face(at), flux, absl::MakeSpan(rhs));
   return absl::OkStatus();
 }
 

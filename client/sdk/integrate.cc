@@ -85,7 +85,7 @@ class Integrator {
                             }));
     }
     Elements elements{matrices, loads, volumes};
-    graph_.Add(IntegrateCells(points, cells, table, elements, numbers));
+    graph_.Add(IntegrateCells(points, cells, table, elements, numbers, block.dimension()));
     return elements;
   }
 

@@ -6,6 +6,7 @@
 #include "absl/time/clock.h"
 #include "base/status_macros.h"
 #include "client/sdk/buffer_batch.h"
+#include "client/sdk/fem_requests.h"
 #include "client/sdk/mesh_check.h"
 #include "client/sdk/prepared.h"
 #include "client/sdk/run_to_end.h"
@@ -16,50 +17,17 @@ namespace {
 
 using internal::BorrowedJob;
 using internal::BufferBatch;
+using internal::CheckRequest;
+using internal::Download;
 using internal::RunToEnd;
-using Method = IterationOptions::Method;
 
-template <typename T>
-absl::Status Download(const Buffer& buffer, std::vector<T>& values) {
-  HETD_ASSIGN_OR_RETURN(const View<const T> view, buffer.Read<T>());
-  values.assign(view.flat().begin(), view.flat().end());
-  return absl::OkStatus();
+// `graph` sets the values, the right-hand side and the result "fem.volume".
+absl::StatusOr<Assembly> FillWithPattern(const internal::SystemBuffers& system, const Job& job,
+                                         const PreparedMesh& mesh, Graph graph,
+                                         const RunOptions& options) {
+  graph.Add(MeshPatternTask(mesh.handle(), *system.starts, *system.columns));
+  return system.Fill(job, mesh, graph, options);
 }
-
-// What a request cannot carry: another type, or an empty buffer. The executor checks the rest.
-absl::Status CheckRequest(ElementType type, absl::Span<const double> coefficients, int64_t cells) {
-  if (type != ElementType::kF32 && type != ElementType::kF64)
-    return absl::InvalidArgumentError("cells are integrated in f32 or f64");
-  if (!coefficients.empty()) return absl::OkStatus();
-  return cells == 0 ? absl::InvalidArgumentError("the mesh has no cells")
-                    : fem::CheckSets(0, cells, 0, {});
-}
-
-// The buffers that a system is assembled in.
-struct SystemBuffers {
-  void AddTo(BufferBatch& batch, const PreparedMesh& mesh) {
-    batch.Add({ElementType::kI64, mesh.node_count() + 1, 1, {.name = "starts"}}, starts);
-    batch.Add({ElementType::kI32, mesh.entries(), 1, {.name = "columns"}}, columns);
-    batch.Add({ElementType::kF64, mesh.entries(), 1, {.name = "values"}}, values);
-    batch.Add({ElementType::kF64, mesh.node_count(), 1, {.name = "rhs"}}, rhs);
-  }
-
-  // `graph` sets the values, the right-hand side and the result "fem.volume".
-  absl::StatusOr<Assembly> Fill(const Job& job, const PreparedMesh& mesh, Graph graph,
-                                const RunOptions& options) const {
-    graph.Add(MeshPatternTask(mesh.handle(), *starts, *columns));
-    Assembly result{{.unglued = mesh.unglued()}};
-    HETD_ASSIGN_OR_RETURN(result.run, RunToEnd(job, graph, options));
-    result.system.volume = result.run.results.at("fem.volume");
-    HETD_RETURN_IF_ERROR(Download(*starts, result.system.starts));
-    HETD_RETURN_IF_ERROR(Download(*columns, result.system.columns));
-    HETD_RETURN_IF_ERROR(Download(*values, result.system.values));
-    HETD_RETURN_IF_ERROR(Download(*rhs, result.system.rhs));
-    return result;
-  }
-
-  std::optional<Buffer> starts, columns, values, rhs;
-};
 
 // With no cells there are no integrals, and so no job to ask.
 AssembledSystem ZeroSystem(int64_t nodes) {
@@ -86,8 +54,8 @@ absl::StatusOr<PreparedMesh> PreparedMesh::Create(const Job& job, const Mesh& me
   std::vector<absl::Span<const int32_t>> node_parts, set_parts;
   std::vector<absl::Span<const int64_t>> tag_parts;
   for (const CellBlock& block : mesh.blocks) {
-    table.insert(table.end(), {block.nodes_each(), block.size(), block.sets.empty() ? 0 : 1,
-                               block.tags.empty() ? 0 : 1});
+    table.insert(table.end(), {static_cast<int>(block.type), block.size(),
+                               block.sets.empty() ? 0 : 1, block.tags.empty() ? 0 : 1});
     node_parts.push_back(block.nodes);
     set_parts.push_back(block.sets);
     tag_parts.push_back(block.tags);
@@ -107,6 +75,7 @@ absl::StatusOr<PreparedMesh> PreparedMesh::Create(const Job& job, const Mesh& me
 
   PreparedMesh prepared(*std::move(handle));
   prepared.node_count_ = mesh.node_count();
+  prepared.type_ = static_cast<CellType>((*internal::ElementOf(mesh))->cell_type());
   prepared.cell_count_ = internal::CellCount(mesh);
   HETD_ASSIGN_OR_RETURN(prepared.run_, RunToEnd(job, graph, options));
   prepared.entries_ = prepared.run_.integer_results.at("mesh.entries");
@@ -123,7 +92,7 @@ absl::StatusOr<Assembly> PreparedMesh::Assemble(absl::Span<const double> coeffic
   HETD_RETURN_IF_ERROR(CheckRequest(options.type, coefficients, cell_count_));
   const BorrowedJob job(handle_);
   std::optional<Tile> table;
-  SystemBuffers system;
+  internal::SystemBuffers system;
   BufferBatch batch;
   batch.AddCopy<double>("coefficients", {coefficients}, table);
   system.AddTo(batch, *this);
@@ -131,7 +100,8 @@ absl::StatusOr<Assembly> PreparedMesh::Assemble(absl::Span<const double> coeffic
   Graph graph;
   graph.Add(AssembleTask(handle_, *table, *system.values, *system.rhs,
                          options.type == ElementType::kF32, options.stabilise));
-  HETD_ASSIGN_OR_RETURN(Assembly assembly, system.Fill(*job, *this, std::move(graph), options.run));
+  HETD_ASSIGN_OR_RETURN(Assembly assembly,
+                        FillWithPattern(system, *job, *this, std::move(graph), options.run));
   assembly.convective_cells = assembly.run.integer_results.at("fem.convective_cells");
   return assembly;
 }
@@ -139,53 +109,53 @@ absl::StatusOr<Assembly> PreparedMesh::Assemble(absl::Span<const double> coeffic
 absl::StatusOr<FemSolution> PreparedMesh::Solve(absl::Span<const double> coefficients,
                                                 absl::Span<const double> fixed,
                                                 const std::vector<Flux>& fluxes,
-                                                const FemOptions& options) const {
+                                                const FemOptions& options,
+                                                absl::Span<const double> loads) const {
   HETD_RETURN_IF_ERROR(CheckRequest(options.type, coefficients, cell_count_));
-  if (fixed.empty()) return absl::InvalidArgumentError("each node needs a finite value or NaN");
-  if (!(options.tolerance.value_or(0) >= 0) || options.max_iterations.value_or(0) < 0)
-    return absl::InvalidArgumentError("the tolerance and the most iterations cannot be negative");
-  std::vector<int32_t> corners;
-  std::vector<double> inflows;
-  for (const auto& [nodes, each, value] : fluxes) {
-    HETD_RETURN_IF_ERROR(fem::CheckFlux(nodes, each, value, node_count_));
-    for (size_t at = 0; at < nodes.size(); at += each) {
-      corners.insert(corners.end(),
-                     {nodes[at], nodes[at + 1], nodes[at + 2], each == 4 ? nodes[at + 3] : -1});
-      inflows.push_back(value);
-    }
-  }
+  HETD_RETURN_IF_ERROR(internal::CheckLimits(options.tolerance, options.max_iterations));
+  if (!loads.empty()) HETD_RETURN_IF_ERROR(internal::CheckLength("loads", loads, node_count_));
   const BorrowedJob job(handle_);
-  std::optional<Buffer> u;
-  std::optional<Tile> table, known, faces, values;
+  std::optional<Buffer> u, reactions;
+  std::optional<Tile> added;
+  internal::ProblemBuffers problem;
   BufferBatch batch;
+  HETD_RETURN_IF_ERROR(problem.AddTo(batch, type_, node_count_, coefficients, fixed, fluxes));
   batch.Add({ElementType::kF64, node_count_, 1, {.name = "u"}}, u);
-  batch.AddCopy<double>("coefficients", {coefficients}, table);
-  batch.AddCopy<double>("fixed", {fixed}, known);
-  batch.AddCopy<int32_t>("faces", {corners}, faces, 4);
-  batch.AddCopy<double>("fluxes", {inflows}, values);
+  batch.Add({ElementType::kF64, node_count_, 1, {.name = "reactions"}}, reactions);
+  batch.AddCopy<double>("loads", {loads}, added);
   HETD_RETURN_IF_ERROR(batch.Create(*job));
-  const int method = !options.method ? 0 : options.method == Method::kCg ? 1 : 2;
   Graph graph;
-  graph.Add(SolveFemTask(handle_, *table, *known, *u, faces, values,
-                         options.type == ElementType::kF32, options.stabilise, method,
-                         options.jacobi, options.tolerance.value_or(-1),
-                         options.max_iterations.value_or(-1)));
+  graph.Add(SolveFemTask(handle_, *problem.coefficients, *problem.fixed, *u, problem.faces,
+                         problem.fluxes, problem.transfers, added, Tile(*reactions),
+                         options.type == ElementType::kF32, options.stabilise,
+                         internal::MethodNumber(options), options.jacobi,
+                         options.tolerance.value_or(-1), options.max_iterations.value_or(-1)));
   HETD_ASSIGN_OR_RETURN(RunReport run, RunToEnd(*job, graph, options.run, options.on_progress));
 
-  FemSolution solution{
-      .volume = run.results.at("fem.volume"),
-      .entries = entries_,
-      .stabilised_cells = run.integer_results.at("fem.convective_cells"),
-      .method = run.integer_results.at("fem.method") == 1 ? Method::kCg : Method::kBicgstab,
-      .iteration = {.iterations = run.integer_results.at("fem.iterations"),
-                    .relative_residual = run.results.at("fem.relative_residual"),
-                    .warnings = std::exchange(run.warnings, {})}};
-  if (const auto found = run.results.find("fem.error_estimate"); found != run.results.end())
-    solution.iteration.error_estimate = found->second;
-  solution.iteration.run = run;
-  solution.runs.push_back(std::move(run));
-  HETD_RETURN_IF_ERROR(Download(*u, solution.u));
+  FemSolution solution = internal::DescribeSystem(run, entries_);
+  HETD_RETURN_IF_ERROR(internal::ReadSolution(std::move(run), *u, *reactions, solution));
   return solution;
+}
+
+absl::StatusOr<std::vector<double>> PreparedMesh::RecoverFlux(absl::Span<const double> coefficients,
+                                                              absl::Span<const double> u,
+                                                              const RunOptions& options) const {
+  HETD_RETURN_IF_ERROR(CheckRequest(ElementType::kF64, coefficients, cell_count_));
+  HETD_RETURN_IF_ERROR(internal::CheckLength("u", u, node_count_));
+  const BorrowedJob job(handle_);
+  std::optional<Buffer> flux;
+  std::optional<Tile> table, field;
+  BufferBatch batch;
+  batch.Add({ElementType::kF64, 3, node_count_, {.name = "flux"}}, flux);
+  batch.AddCopy<double>("coefficients", {coefficients}, table);
+  batch.AddCopy<double>("u", {u}, field);
+  HETD_RETURN_IF_ERROR(batch.Create(*job));
+  Graph graph;
+  graph.Add(RecoverFluxTask(handle_, *table, *field, *flux));
+  HETD_RETURN_IF_ERROR(RunToEnd(*job, graph, options).status());
+  std::vector<double> values;
+  HETD_RETURN_IF_ERROR(Download(*flux, values));
+  return values;
 }
 
 absl::StatusOr<AssembledSystem> Assemble(const Mesh& mesh, const Integrals& integrals) {
@@ -204,7 +174,7 @@ absl::StatusOr<AssembledSystem> Assemble(const Mesh& mesh, const Integrals& inte
   const BorrowedJob job(integrals.blocks[blocks.front()]->matrices);
   HETD_ASSIGN_OR_RETURN(const PreparedMesh prepared, PreparedMesh::Create(*job, mesh));
   std::optional<Tile> volume;
-  SystemBuffers system;
+  internal::SystemBuffers system;
   BufferBatch batch;
   batch.Add({ElementType::kF64, 1, 1, {.name = "volume"}}, volume);
   system.AddTo(batch, prepared);
@@ -216,7 +186,8 @@ absl::StatusOr<AssembledSystem> Assemble(const Mesh& mesh, const Integrals& inte
                               *system.rhs, *volume, i));
   }
   graph.AddResult("fem.volume", *volume);
-  HETD_ASSIGN_OR_RETURN(Assembly assembly, system.Fill(*job, prepared, std::move(graph), {}));
+  HETD_ASSIGN_OR_RETURN(Assembly assembly,
+                        FillWithPattern(system, *job, prepared, std::move(graph), {}));
   return std::move(assembly.system);
 }
 
@@ -226,8 +197,8 @@ absl::StatusOr<FemSolution> SolveFem(const Job& job, const FemProblem& problem,
   HETD_ASSIGN_OR_RETURN(const auto mesh, PreparedMesh::Create(job, problem.mesh, options.run));
   FemOptions rest = options;
   rest.run.timeout = deadline - absl::Now();
-  HETD_ASSIGN_OR_RETURN(FemSolution solution,
-                        mesh.Solve(problem.coefficients, problem.fixed, problem.fluxes, rest));
+  HETD_ASSIGN_OR_RETURN(FemSolution solution, mesh.Solve(problem.coefficients, problem.fixed,
+                                                         problem.fluxes, rest, problem.loads));
   solution.runs.insert(solution.runs.begin(), mesh.run());
   return solution;
 }

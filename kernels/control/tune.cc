@@ -21,7 +21,8 @@ using scheduler::Tunable;
 const std::vector<const Tunable*>& Tunables() {
   static const auto* const kTunables = [] {
     auto* const all = new std::vector<const Tunable*>;
-    for (const auto* family : {&fem::Tunables(), &dense::cpu::Tunables()}) {
+    for (const auto* family :
+         {&fem::UnrolledTunables(), &dense::cpu::Tunables(), &fem::TabulatedTunables()}) {
       for (const Tunable& tunable : *family) all->push_back(&tunable);
     }
     return all;

@@ -29,7 +29,7 @@ using scheduler::Tile;
 using enum scheduler::Access;
 
 // Each slab costs a pass over the rows, so a block is cut into only a few.
-constexpr int64_t kMinSlabCells = 1 << 15, kMaxSlabs = 8;
+constexpr int64_t kMinSlabEntries = 1 << 21, kMaxSlabs = 8;
 
 // Finds a column's position in one row: by a table, and by a search only after a collision.
 class ColumnFinder {
@@ -169,8 +169,9 @@ TaskStream AddCells(HostSteps* steps, const Mesh* mesh, Tile points, const Integ
       integrand->type == ElementType::kF32 ? FillTable<float> : FillTable<double>;
   for (const Block& block : mesh->blocks()) {
     if (!steps->ok()) co_return;
-    const int64_t capacity = std::min(
-        block.size(), RoundUp(std::max(block.size() / kMaxSlabs, kMinSlabCells), kChunkCells));
+    const int64_t least = kMinSlabEntries / std::max(block.nodes_each * block.nodes_each, 64);
+    const int64_t capacity =
+        std::min(block.size(), RoundUp(std::max(block.size() / kMaxSlabs, least), kChunkCells));
     const auto allocate = [&](const char* name, int rows) {
       const auto buffer =
           prepared::Allocate(steps->machine().lease, name, integrand->type, rows, capacity);
@@ -184,8 +185,8 @@ TaskStream AddCells(HostSteps* steps, const Mesh* mesh, Tile points, const Integ
       const int64_t count = std::min(capacity, block.end - first);
       const auto cut = [count](Buffer& buffer) { return Tile::Of(buffer).Cols(0, count); };
       const Tile cells = Tile::Of(*block.buffer).Cols(first - block.first, count);
-      const CellTiles slab = {cut(*matrices), cut(*loads), cut(*volumes),
-                              points,         cells,       cut(*table)};
+      const CellTiles slab = {block.element, cut(*matrices), cut(*loads), cut(*volumes),
+                              points,        cells,          cut(*table)};
       const HostSteps::Work fill = [&](Team& team) {
         return fill_table(team, *integrand, first, slab.coefficients);
       };

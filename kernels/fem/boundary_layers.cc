@@ -18,12 +18,13 @@ bool IsCoarse(const Cell& cell, const double* c) {
       std::minmax({c[DiffusionAt(0, 0)], c[DiffusionAt(1, 1)], c[DiffusionAt(2, 2)]});
   if (speed == 0 && (most <= 0 || c[kReaction] <= 0)) return false;
   double square = 0;
-  for (size_t i = 1; i < cell.nodes.size(); ++i) {
-    for (size_t j = 0; j < i; ++j) {
-      const Point edge = Minus(cell.corner(i), cell.corner(j));
+  for (int i = 1; i < cell.element->corners; ++i) {
+    for (int j = 0; j < i; ++j) {
+      const Point edge = Minus(cell.point(i), cell.point(j));
       square = std::max(square, Dot(edge, edge));
     }
   }
+  square /= cell.element->order * cell.element->order;
   return speed * std::sqrt(square) > 2 * least || c[kReaction] * square > 6 * least;
 }
 
@@ -37,10 +38,13 @@ void SetStreamwise(const Cell& cell, const double* c, double* part) {
 }
 
 // Points outward, for a face of a cell that is not mirrored.
-Point AreaOf(const Mesh& mesh, const Face& face) {
-  const auto at = [&](int i) { return mesh.point(face[i % CornersOf(face).size()]); };
-  const auto [x, y, z] = Cross(Minus(at(2), at(0)), Minus(at(3), at(1)));
-  return {x / 2, y / 2, z / 2};
+Point AreaOf(const Cell& face) {
+  Point area = {};
+  for (const auto& [weight, shapes] : face.element->samples) {
+    const Point normal = face.MapAt(shapes).Normal();
+    for (int m = 0; m < 3; ++m) area[m] += weight * normal[m];
+  }
+  return area;
 }
 
 }  // namespace
@@ -48,14 +52,17 @@ Point AreaOf(const Mesh& mesh, const Face& face) {
 BoundaryLayers::BoundaryLayers(const Problem& problem)
     : problem_(&problem), unknowns_(problem.fixed.size(), -1), inflows_(problem.fixed.size()) {}
 
-// Calls visit(face, its sorted nodes).
+// Calls visit(face, its sorted corners).
 void BoundaryLayers::ForEachFixedFace(int32_t cell, const auto& visit) const {
-  const absl::Span<const int32_t> nodes = problem_->mesh.cell(cell).nodes;
+  const Cell whole = problem_->mesh.cell(cell);
   const auto is_fixed = [&](int32_t node) { return problem_->IsFixed(node); };
-  for (Face face : FacesOf(nodes.size())) {
-    for (int32_t& node : face) node = node < 0 ? node : nodes[node];
-    if (!std::ranges::all_of(CornersOf(face), is_fixed)) continue;
-    Face sorted = face;
+  for (const auto& [element, positions] : whole.element->sides) {
+    std::array<int32_t, kMaxFaceNodes> nodes;
+    std::ranges::transform(positions, nodes.begin(), [&](int at) { return whole.nodes[at]; });
+    const Cell face = {whole.points, {nodes.data(), positions.size()}, element};
+    if (!std::ranges::all_of(face.nodes, is_fixed)) continue;
+    Face sorted = {-1, -1, -1, -1};
+    std::ranges::copy(face.Straightened().nodes, sorted.begin());
     std::ranges::sort(sorted);
     visit(face, sorted);
   }
@@ -96,12 +103,12 @@ absl::StatusOr<LargeVector<BoundaryLayers::Member>> BoundaryLayers::FindDomain(T
                         Collect<Member>(team, mesh.cell_count(), kChunkCells, add_member));
   absl::flat_hash_map<Face, int> sides;
   for (const Member& member : members)
-    ForEachFixedFace(member.cell, [&](const Face&, const Face& sorted) { ++sides[sorted]; });
+    ForEachFixedFace(member.cell, [&](const Cell&, const Face& sorted) { ++sides[sorted]; });
   std::vector<bool> is_on_wall(mesh.node_count());
   for (const Member& member : members) {
-    ForEachFixedFace(member.cell, [&](const Face& face, const Face& sorted) {
+    ForEachFixedFace(member.cell, [&](const Cell& face, const Face& sorted) {
       if (!member.has_free_node || sides[sorted] > 1) return;
-      for (const int32_t node : CornersOf(face)) is_on_wall[node] = true;
+      for (const int32_t node : face.nodes) is_on_wall[node] = true;
     });
   }
   std::erase_if(members, [&](const Member& member) {
@@ -127,7 +134,7 @@ void BoundaryLayers::FindNodes(absl::Span<const Member> domain) {
   const Mesh& mesh = problem_->mesh;
   absl::flat_hash_map<Face, Sides> sides;
   for (const Member& member : domain) {
-    ForEachFixedFace(member.cell, [&](const Face&, const Face& sorted) {
+    ForEachFixedFace(member.cell, [&](const Cell&, const Face& sorted) {
       ++sides[sorted].all;
       sides[sorted].with_free_node += member.has_free_node ? 1 : 0;
     });
@@ -139,16 +146,16 @@ void BoundaryLayers::FindNodes(absl::Span<const Member> domain) {
       found[node].is_in_domain = true;
       found[node].is_coarse |= member.is_coarse;
     }
-    ForEachFixedFace(member.cell, [&](const Face& face, const Face& sorted) {
-      const Point v = VelocityOf(problem_->SetOf(member.cell)), area = AreaOf(mesh, face);
-      const auto corners = static_cast<double>(CornersOf(face).size());
-      const double inflow = Dot(v, area) / corners * (cell.IsMirrored() ? 1 : -1);
+    ForEachFixedFace(member.cell, [&](const Cell& face, const Face& sorted) {
+      const Point v = VelocityOf(problem_->SetOf(member.cell)), area = AreaOf(face);
+      const auto shares = static_cast<double>(face.nodes.size());
+      const double inflow = Dot(v, area) / shares * (cell.IsMirrored() ? 1 : -1);
       const Sides own = sides[sorted];
-      for (const int32_t node : CornersOf(face)) {
+      for (const int32_t node : face.nodes) {
         found[node].is_on_sheet |= own.with_free_node > 1;
         if (own.all > 1) continue;
         found[node].is_on_boundary = true;
-        found[node].sweep += space::Length(v) * space::Length(area) / corners;
+        found[node].sweep += space::Length(v) * space::Length(area) / shares;
         inflows_[node] += inflow;
       }
     });
@@ -246,7 +253,7 @@ absl::StatusOr<Equations> BoundaryLayers::Extend(Team& team, const Equations& wh
                                                  const std::array<Equations, kTerms>& terms) const {
   Equations extended{.rhs = whole.rhs, .sums = whole.sums};
   for (const int32_t node : nodes_) {
-    extended.rhs.push_back(terms[kTransport].rhs[node]);
+    extended.rhs.push_back(terms[kTransport].rhs[node] + problem_->loads[node]);
     extended.sums.push_back(terms[kTransport].sums[node]);
   }
   const auto write = [&](int64_t first, int64_t end, RowWriter& writer) {

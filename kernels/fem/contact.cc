@@ -33,7 +33,12 @@ struct Probe {
       shortest = std::min(shortest, Dot(edge, edge));
     }
     Point normal;
-    if (number == 0) {
+    if (count == 2) {
+      const Point edge = Minus(at(1), at(0));
+      const double part = number == 0 ? 0.5 : number == 1 ? kInset : 1 - kInset;
+      for (int m = 0; m < 3; ++m) on_face[m] = at(0)[m] + part * edge[m];
+      normal = {edge[1], -edge[0], 0};
+    } else if (number == 0) {
       for (int k = 0; k < 3 * count; ++k) on_face[k % 3] += at(k / 3)[k % 3] / count;
       normal = Cross(Minus(at(2), at(0)), Minus(at(3), at(1)));
     } else {
@@ -59,7 +64,7 @@ std::string Describe(const Mesh& mesh, int64_t cell, int64_t other, const Point&
       mesh.NameOf(cell), mesh.NameOf(other), place[0], place[1], place[2]);
 }
 
-// Looks for a cell that holds a probe.
+// Looks for a cell that holds a probe. Curved cells count as straight, as their faces do.
 absl::StatusOr<std::string> FindOverlap(Team& team, const Mesh& mesh,
                                         absl::Span<const Side> boundary) {
   const auto add_probes = [&](int64_t i, std::vector<Entry>& entries) {
@@ -70,17 +75,20 @@ absl::StatusOr<std::string> FindOverlap(Team& team, const Mesh& mesh,
   HETD_ASSIGN_OR_RETURN(auto probes,
                         Collect<Entry>(team, std::ssize(boundary), kChunkRows, add_probes));
   HETD_ASSIGN_OR_RETURN(const PointTree tree, PointTree::Create(team, std::move(probes)));
+  // A quadrangle may meet two triangles on its own nodes, which hold its centre's probe. At the
+  // second order, they would each have a node of their own there.
+  const int max_shared_at_centre = mesh.dimension() == 2 ? 1 : mesh.element().order == 1 ? 2 : 3;
   const auto probe_in = [&](int64_t number) {
-    const Cell cell = mesh.cell(number);
+    const Cell cell = mesh.cell(number).Straightened();
     space::Bounds box;
-    for (size_t i = 0; i < cell.nodes.size(); ++i) box.Add(cell.corner(i));
+    for (size_t i = 0; i < cell.nodes.size(); ++i) box.Add(cell.point(i));
     const auto is_shared = [&](int32_t node) { return std::ranges::count(cell.nodes, node) > 0; };
     return tree.Find(box, [&](const Entry& probe) {
-      // A quadrangle may meet two triangles on its own nodes, which hold its centre's probe. The
-      // other side of a sharp notch shares a node, and may hold a corner's.
-      const int max_shared = probe.id % Probe::kMaxPerFace == 0 ? 2 : 0;
-      const Face& face = boundary[probe.id / Probe::kMaxPerFace].face;
-      return std::ranges::count_if(face, is_shared) <= max_shared && cell.Contains(probe.point);
+      // The other side of a sharp notch shares a node, and may hold a corner's probe.
+      const int max_shared = probe.id % Probe::kMaxPerFace == 0 ? max_shared_at_centre : 0;
+      const Side& side = boundary[probe.id / Probe::kMaxPerFace];
+      return side.cell != number && std::ranges::count_if(side.face, is_shared) <= max_shared &&
+             cell.Contains(probe.point);
     });
   };
   HETD_ASSIGN_OR_RETURN(const int64_t cell,

@@ -13,21 +13,21 @@
 namespace hetd::fem {
 namespace {
 
-// Two cells on the same side of a face.
-using Fold = std::pair<int32_t, int32_t>;
+using CellPair = std::pair<int32_t, int32_t>;
 
 // What a chunk of nodes finds.
 struct Findings {
   std::vector<Side> boundary;
-  std::optional<Fold> fold;
+  std::vector<CellPair> neighbours;  // If they are wanted.
+  std::optional<CellPair> fold;      // Two cells on the same side of a face.
 };
 
 // Pairs the faces whose least node is a given one. Both sides of such a face lie among the cells
 // round that node, so nodes are independent, and each needs only a small hash table.
 class FaceMatcher {
  public:
-  FaceMatcher(const Mesh& mesh, absl::Span<const uint8_t> is_mirrored)
-      : mesh_(mesh), is_mirrored_(is_mirrored) {}
+  FaceMatcher(const Mesh& mesh, absl::Span<const uint8_t> is_mirrored, bool lists_neighbours)
+      : mesh_(mesh), is_mirrored_(is_mirrored), lists_neighbours_(lists_neighbours) {}
 
   void Match(int32_t node, Findings& findings) {
     ListSides(node);
@@ -45,6 +45,7 @@ class FaceMatcher {
       } else if (sides_[other].is_reversed != side.is_reversed && partners_[other] < 0) {
         partners_[other] = i;
         partners_[i] = other;
+        if (lists_neighbours_) findings.neighbours.emplace_back(sides_[other].cell, side.cell);
       } else {
         const bool is_other = sides_[other].is_reversed == side.is_reversed;
         findings.fold = {sides_[is_other ? other : partners_[other]].cell, side.cell};
@@ -67,8 +68,9 @@ class FaceMatcher {
     mesh_.PrefetchCellsAhead(node);
     sides_.clear();
     for (const int32_t cell : mesh_.CellsAround(node)) {
-      const absl::Span<const int32_t> nodes = mesh_.cell(cell).nodes;
-      if (nodes.size() != nodes_each_) LearnShape(nodes.size());
+      const Cell whole = mesh_.cell(cell);
+      if (whole.element != element_) LearnShape(*whole.element);
+      const absl::Span<const int32_t> nodes = whole.nodes.first(faces_at_.size());
       uint32_t with_node = 0, with_lesser = 0;  // A bit for each face.
       for (size_t i = 0; i < nodes.size(); ++i) {
         with_node |= faces_at_[i] & -static_cast<uint32_t>(nodes[i] == node);
@@ -79,10 +81,10 @@ class FaceMatcher {
     }
   }
 
-  void LearnShape(size_t nodes_each) {
-    nodes_each_ = nodes_each;
-    faces_ = FacesOf(nodes_each);
-    faces_at_.assign(nodes_each, 0);
+  void LearnShape(const Element& element) {
+    element_ = &element;
+    faces_ = element.faces;
+    faces_at_.assign(element.corners, 0);
     for (size_t face = 0; face < faces_.size(); ++face) {
       for (const int32_t corner : CornersOf(faces_[face])) faces_at_[corner] |= 1U << face;
     }
@@ -98,6 +100,10 @@ class FaceMatcher {
       start = nodes[at] == least ? count : start;
       ++count;
     }
+    if (count == 2 && corners[2] < 0) {
+      sides_.push_back(
+          {{least, ring[1 - start], -1, -1}, (start == 1) != (is_mirrored_[cell] != 0), cell});
+    }
     if (count < 3) return;
     const auto after = [&](int i) { return ring[start + i - (start + i < count ? 0 : count)]; };
     const int32_t next = after(1), previous = after(count - 1);
@@ -108,9 +114,10 @@ class FaceMatcher {
 
   const Mesh& mesh_;
   const absl::Span<const uint8_t> is_mirrored_;
+  const bool lists_neighbours_;
 
   // Of the type of cell that it met last.
-  size_t nodes_each_ = 0;
+  const Element* element_ = nullptr;
   absl::Span<const Face> faces_;
   std::vector<uint32_t> faces_at_;  // For each corner, a bit for each face that has it.
 
@@ -119,21 +126,25 @@ class FaceMatcher {
   std::vector<int32_t> slots_;     // The first side of each face, by open addressing.
 };
 
-}  // namespace
-
-absl::StatusOr<LargeVector<Side>> FindBoundary(Team& team, const Mesh& mesh) {
+absl::StatusOr<std::vector<Findings>> MatchFaces(Team& team, const Mesh& mesh,
+                                                 bool lists_neighbours) {
   LargeVector<uint8_t> is_mirrored(mesh.cell_count());
   const auto orient = [&](int64_t i) { is_mirrored[i] = mesh.cell(i).IsMirrored() ? 1 : 0; };
   HETD_RETURN_IF_ERROR(ForEach(team, mesh.cell_count(), kChunkCells, orient));
   const auto match = [&](int64_t first, int64_t end, Findings& findings) {
-    FaceMatcher matcher(mesh, is_mirrored);
+    FaceMatcher matcher(mesh, is_mirrored, lists_neighbours);
     for (auto node = static_cast<int32_t>(first); node < end && !findings.fold; ++node)
       matcher.Match(node, findings);
   };
-  HETD_ASSIGN_OR_RETURN(const auto parts,
-                        MapChunks<Findings>(team, mesh.node_count(), kChunkRows, match));
+  return MapChunks<Findings>(team, mesh.node_count(), kChunkRows, match);
+}
+
+}  // namespace
+
+absl::StatusOr<LargeVector<Side>> FindBoundary(Team& team, const Mesh& mesh) {
+  HETD_ASSIGN_OR_RETURN(const auto parts, MatchFaces(team, mesh, /*lists_neighbours=*/false));
   LargeVector<Side> boundary;
-  for (const auto& [sides, fold] : parts) {
+  for (const auto& [sides, neighbours, fold] : parts) {
     if (fold) {
       return absl::InvalidArgumentError(absl::StrFormat(
           "the mesh is tangled: %s and %s lie on the same side of a face that they share",
@@ -142,6 +153,15 @@ absl::StatusOr<LargeVector<Side>> FindBoundary(Team& team, const Mesh& mesh) {
     boundary.insert(boundary.end(), sides.begin(), sides.end());
   }
   return boundary;
+}
+
+absl::StatusOr<DisjointSets> JoinAcrossFaces(Team& team, const Mesh& mesh) {
+  HETD_ASSIGN_OR_RETURN(const auto parts, MatchFaces(team, mesh, /*lists_neighbours=*/true));
+  DisjointSets bodies(mesh.cell_count());
+  for (const Findings& part : parts) {
+    for (const auto& [one, other] : part.neighbours) bodies.Join(other, one);
+  }
+  return bodies;
 }
 
 }  // namespace hetd::fem

@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "absl/status/statusor.h"
+#include "base/disjoint_sets.h"
 #include "base/fem/cell.h"
 #include "base/large_vector.h"
 #include "kernels/fem/mesh.h"
@@ -23,5 +24,8 @@ struct Side {
 // The faces that only one cell has, in ascending order. It is InvalidArgument if two cells lie on
 // the same side of a face.
 absl::StatusOr<LargeVector<Side>> FindBoundary(Team& team, const Mesh& mesh);
+
+// Joins the numbers of the cells that share a face.
+absl::StatusOr<DisjointSets> JoinAcrossFaces(Team& team, const Mesh& mesh);
 
 }  // namespace hetd::fem

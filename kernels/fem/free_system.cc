@@ -2,10 +2,25 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "base/status_macros.h"
 
 namespace hetd::fem {
+namespace {
+
+// The constant that balances the equations as a whole, such as the mean over a cooled surface.
+double LevelOf(const Equations& whole) {
+  double hold = 0, size = 0;
+  for (const double sum : whole.sums) {
+    hold += sum;
+    size += std::abs(sum);
+  }
+  // Some second-order nodes have negative sums. But where sums all but cancel, there is no level.
+  return hold > size / 4 ? std::accumulate(whole.rhs.begin(), whole.rhs.end(), 0.0) / hold : 0;
+}
+
+}  // namespace
 
 absl::StatusOr<FreeSystem> FreeSystem::Create(Team& team, const Equations& whole,
                                               absl::Span<const double> fixed, bool is_forced) {
@@ -22,7 +37,7 @@ absl::StatusOr<FreeSystem> FreeSystem::Create(Team& team, const Equations& whole
       free.unknowns.push_back(row);
     }
   }
-  if (least <= most) free.offset = std::clamp(0.0, least, most);
+  free.offset = least <= most ? std::clamp(0.0, least, most) : is_forced ? LevelOf(whole) : 0;
 
   Equations& result = free.equations;
   result.rhs.resize(free.unknowns.size());

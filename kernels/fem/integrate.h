@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "absl/status/status.h"
+#include "base/fem/element.h"
 #include "scheduler/operation/task_stream.h"
 #include "scheduler/placement/machine.h"
 
@@ -12,6 +13,7 @@ namespace hetd::fem {
 
 // The operands of `integrate` or of `integrate_by_set`, which have passed its checks.
 struct CellTiles {
+  const Element* element;
   scheduler::Tile matrices, loads, volumes, points, cells, coefficients;
   std::optional<scheduler::Tile> sets = {};
 };
@@ -22,6 +24,8 @@ constexpr double IntegrationFlops(double nodes, double cells) {
 
 // The kernels index with 32 bits.
 absl::Status CheckCounts(int64_t coordinates, int64_t cells_or_sets);
+// That, and that there is such a cell.
+absl::Status CheckCells(int64_t dimension, int64_t nodes, int64_t points, int64_t cells_or_sets);
 
 // The tiles may be part of a request for `request_cells`. A large request tunes the kernel first.
 scheduler::TaskStream IntegrateInBatches(CellTiles tiles, int64_t request_cells,

@@ -145,15 +145,12 @@ absl::StatusOr<Equations> Islands::Transform(Team& team, const Equations& system
     for (auto node = static_cast<int32_t>(start); node >= 0; node = bases_[node]) add(node);
   };
   HETD_ASSIGN_OR_RETURN(const Groups members, GroupByKey(team, rows, rows, chain_of));
-  Equations result{.rhs = std::vector<double>(rows)};
+  Equations result;
   const auto write = [&](int64_t first, int64_t end, RowWriter& writer) {
     Row row;
     for (auto number = static_cast<int32_t>(first); number < end; ++number) {
       row.Start(number);
-      for (const int32_t i : members[number]) {
-        AddEquation(system, i, row);
-        result.rhs[number] += system.rhs[i];
-      }
+      for (const int32_t i : members[number]) AddEquation(system, i, row);
       row.Finish(writer);
     }
   };
@@ -161,8 +158,13 @@ absl::StatusOr<Equations> Islands::Transform(Team& team, const Equations& system
   return result;
 }
 
+void Islands::TransformRhs(absl::Span<double> rhs) const {
+  for (size_t i = 0; i < bases_.size(); ++i) {
+    if (bases_[i] >= 0) rhs[bases_[i]] += rhs[i];
+  }
+}
+
 void Islands::Restore(absl::Span<double> values) const {
-  // A base has a higher number than its nodes.
   for (int64_t i = std::ssize(bases_) - 1; i >= 0; --i) {
     if (bases_[i] >= 0) values[i] += values[bases_[i]];
   }

@@ -25,9 +25,11 @@ class Islands {
 
   bool empty() const { return bases_.empty(); }
 
-  // The same system in the new unknowns, without `sums`. It is symmetric if the old one was.
+  // The matrix in the new unknowns, without `rhs` or `sums`. It is symmetric if the old one was.
   // Requires !empty().
   absl::StatusOr<Equations> Transform(Team& team, const Equations& system) const;
+  // The right-hand side for that, in place.
+  void TransformRhs(absl::Span<double> rhs) const;
   // From the new unknowns to the old, in place.
   void Restore(absl::Span<double> values) const;
 
@@ -39,7 +41,7 @@ class Islands {
   Chain ChainOf(int32_t node) const;
   void AddEquation(const Equations& system, int32_t i, Row& row) const;
 
-  std::vector<int32_t> bases_;  // The node that each is measured from, or −1.
+  std::vector<int32_t> bases_;  // The later node that each is measured from, or −1.
 };
 
 }  // namespace hetd::fem

@@ -1,58 +1,57 @@
-// Solves assembled equations by an iterative method, after taking out the fixed values and any
-// contrast between materials.
+// Solves a scalar problem's equations by an iterative method, after taking out the fixed values and
+// any contrast between materials.
 #pragma once
 
 #include <memory>
 #include <vector>
 
-#include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "kernels/fem/csr.h"
 #include "kernels/fem/free_system.h"
 #include "kernels/fem/islands.h"
 #include "kernels/fem/problem.h"
 #include "kernels/prepared/host_steps.h"
-#include "kernels/sparse/matrix.h"
 #include "kernels/sparse/solver.h"
 #include "scheduler/operation/task_stream.h"
 
 namespace hetd::fem {
 
-// Its streams do nothing once a step has failed, and pass their own failure to `steps`.
+struct SolveOptions {
+  const sparse::Method& MethodFor(const Traits& traits) const;
+
+  scheduler::ElementType type;  // Of the integration and the iterations.
+  bool stabilises;
+  const sparse::Method* method;  // If it is null, the coefficients decide.
+  sparse::Preconditioning preconditioning;
+};
+
+// It never changes. Its streams do nothing once a step has failed, and pass their own failure to
+// `steps`.
 class LinearSolve {
  public:
   // `fixed` has a value or NaN for each of the first rows. Unless `is_forced`, sources and fluxes
   // are left out.
-  LinearSolve(const Equations& whole, absl::Span<const double> fixed, bool is_forced,
-              scheduler::ElementType type, Traits traits)
-      : whole_(whole), fixed_(fixed), is_forced_(is_forced), type_(type), traits_(traits) {}
+  static absl::StatusOr<LinearSolve> Create(Team& team, const Equations& whole,
+                                            absl::Span<const double> fixed, bool is_forced,
+                                            const Traits& traits, const SolveOptions& options);
 
-  scheduler::TaskStream Prepare(prepared::HostSteps* steps);
   // Whether the contrast is too high for f32. Then it cannot iterate.
-  bool needs_f64() const { return !islands_.empty() && type_ == scheduler::ElementType::kF32; }
+  bool needs_f64() const { return !islands_.empty() && solver_ == nullptr; }
+  std::vector<std::shared_ptr<scheduler::Buffer>> buffers() const;
 
-  // Sets `u` to a value for every row of the whole system.
-  scheduler::TaskStream Iterate(prepared::HostSteps* steps, const sparse::Method* method,
-                                sparse::Preconditioning preconditioning, sparse::Limits limits,
-                                sparse::Outcome* outcome, std::vector<double>* u);
+  // Sets `u` to a value for every row of the whole system. If `u` is not empty, it first holds a
+  // further right-hand side.
+  scheduler::TaskStream Iterate(prepared::HostSteps* steps, sparse::Limits limits,
+                                sparse::Outcome* outcome, std::vector<double>* u) const;
 
  private:
-  absl::Status Reduce(Team& team);
-  absl::Status Pack(Team& team, const Equations& equations);
-  bool MayHaveIslands() const;
-  void Expand(std::vector<double>& u) const;
+  LinearSolve() = default;
 
-  const Equations& whole_;
-  const absl::Span<const double> fixed_;
-  const bool is_forced_;
-  const scheduler::ElementType type_;
-  const Traits traits_;
-
-  std::vector<double> known_;  // `fixed_`, for all rows.
-  FreeSystem free_;
+  std::vector<double> known_;  // `fixed`, for all rows.
+  FreeSystem free_;            // Without its matrix.
   Islands islands_;
-  std::shared_ptr<sparse::Matrix> a_;  // Null if every unknown is fixed.
-  std::shared_ptr<scheduler::Buffer> b_, x_;
+  std::shared_ptr<sparse::Solver> solver_;  // Null if every unknown is fixed.
 };
 
 }  // namespace hetd::fem

@@ -31,7 +31,15 @@ absl::StatusOr<MaximumPrinciple> MaximumPrinciple::Create(Team& team, const Prob
     unforced.Include(part.unforced);
   }
   for (const Flux& flux : problem.fluxes) {
-    if (flux.value != 0) forced.Include(flux.value * HUGE_VAL);
+    if (flux.transfer > 0) {
+      forced.Include(flux.value / flux.transfer);
+      unforced.Include(0);
+    } else if (flux.value != 0) {
+      forced.Include(flux.value * HUGE_VAL);
+    }
+  }
+  for (const double load : problem.loads) {
+    if (load != 0) forced.Include(load * HUGE_VAL);
   }
   for (int32_t node = 0; node < mesh.node_count(); ++node) {
     if (mesh.CellsAround(node).empty()) continue;

@@ -19,9 +19,14 @@ using scheduler::Tile;
 absl::StatusOr<Mesh> Mesh::Create(Team& team, absl::Span<const double> points,
                                   absl::Span<const BlockArrays> blocks) {
   int64_t cells = 0;
-  for (const BlockArrays& block : blocks) cells += std::ssize(block.nodes) / block.nodes_each;
+  std::vector<const Element*> kinds;
+  for (const BlockArrays& block : blocks) {
+    cells += std::ssize(block.nodes) / block.element->nodes;
+    if (!block.nodes.empty()) kinds.push_back(block.element);
+  }
   HETD_RETURN_IF_ERROR(CheckCounts(std::ssize(points), cells));
   Mesh mesh;
+  HETD_ASSIGN_OR_RETURN(mesh.element_, CheckMix(kinds));
   HETD_ASSIGN_OR_RETURN(
       mesh.point_buffer_,
       prepared::Allocate(team.lease(), "points", ElementType::kF64, 3, std::ssize(points) / 3));
@@ -29,6 +34,10 @@ absl::StatusOr<Mesh> Mesh::Create(Team& team, absl::Span<const double> points,
   HETD_RETURN_IF_ERROR(Copy(team, points, copy));
   mesh.points_ = {copy, points.size()};
   HETD_RETURN_IF_ERROR(CheckFinite("points", mesh.points_, /*is_f32=*/false));
+  if (mesh.dimension() == 2) {
+    HETD_RETURN_IF_ERROR(CheckLevel(mesh.points_));
+    for (size_t at = 2; at < points.size(); at += 3) copy[at] = 0;
+  }
   HETD_RETURN_IF_ERROR(mesh.Connect(team, blocks));
   return mesh;
 }
@@ -41,8 +50,9 @@ absl::StatusOr<Mesh> Mesh::Subset(Team& team, absl::Span<const int32_t> cells) c
     own.insert(own.end(), block.NodesOf(number).begin(), block.NodesOf(number).end());
   }
   std::vector<BlockArrays> blocks(blocks_.size());
-  for (size_t i = 0; i < blocks.size(); ++i) blocks[i] = {blocks_[i].nodes_each, nodes[i]};
+  for (size_t i = 0; i < blocks.size(); ++i) blocks[i] = {blocks_[i].element, nodes[i]};
   Mesh subset;
+  subset.element_ = element_;
   subset.point_buffer_ = point_buffer_;
   subset.points_ = points_;
   HETD_RETURN_IF_ERROR(subset.Connect(team, blocks));
@@ -77,15 +87,16 @@ absl::Status Mesh::Connect(Team& team, absl::Span<const BlockArrays> blocks) {
 }
 
 absl::Status Mesh::AddBlock(Team& team, int64_t index, const BlockArrays& arrays) {
-  const int64_t size = std::ssize(arrays.nodes) / arrays.nodes_each;
+  const int64_t size = std::ssize(arrays.nodes) / arrays.element->nodes;
   Block block{.index = index,
-              .nodes_each = arrays.nodes_each,
+              .element = arrays.element,
+              .nodes_each = arrays.element->nodes,
               .first = cell_count(),
               .end = cell_count() + size,
               .sets = LargeVector<int32_t>(arrays.sets.size()),
               .tags = LargeVector<int64_t>(arrays.tags.size())};
   HETD_ASSIGN_OR_RETURN(block.buffer, prepared::Allocate(team.lease(), "cells", ElementType::kI32,
-                                                         arrays.nodes_each, size));
+                                                         block.nodes_each, size));
   auto* const nodes = ElementsOf<int32_t>(Tile::Of(*block.buffer)).data();
   block.nodes = nodes;
   HETD_RETURN_IF_ERROR(Copy(team, arrays.nodes, nodes));

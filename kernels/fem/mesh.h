@@ -11,6 +11,7 @@
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "base/fem/cell.h"
+#include "base/fem/coefficients.h"
 #include "base/large_vector.h"
 #include "kernels/fem/csr.h"
 #include "kernels/fem/parallel.h"
@@ -20,7 +21,7 @@ namespace hetd::fem {
 
 // Cells of one type, in a caller's arrays. `sets` and `tags` are empty, or have one for each cell.
 struct BlockArrays {
-  int nodes_each = 0;
+  const Element* element = nullptr;
   absl::Span<const int32_t> nodes;
   absl::Span<const int32_t> sets = {};
   absl::Span<const int64_t> tags = {};
@@ -34,8 +35,9 @@ struct Block {
   }
 
   int64_t index;  // Among the caller's blocks.
-  int nodes_each;
-  int64_t first, end;                         // The numbers of its cells.
+  const Element* element;
+  int nodes_each;      // The element's, where a loop over cells finds it sooner.
+  int64_t first, end;  // The numbers of its cells.
   std::shared_ptr<scheduler::Buffer> buffer;  // With a column for each cell.
   const int32_t* nodes;                       // The same on the host.
   LargeVector<int32_t> sets;
@@ -51,9 +53,13 @@ class Mesh {
   // A mesh of some of the cells, given in ascending order. It keeps all nodes and their numbers.
   absl::StatusOr<Mesh> Subset(Team& team, absl::Span<const int32_t> cells) const;
 
+  // The kind of cell that says most about the mesh's faces.
+  const Element& element() const { return *element_; }
+  int dimension() const { return element_->dimension; }
   int64_t node_count() const { return std::ssize(points_) / 3; }
   int64_t cell_count() const { return blocks_.empty() ? 0 : blocks_.back().end; }
 
+  // In a plane mesh, every z is 0.
   absl::Span<const double> points() const { return points_; }
   // The same for tasks, with a column for each node.
   const std::shared_ptr<scheduler::Buffer>& point_buffer() const { return point_buffer_; }
@@ -65,7 +71,15 @@ class Mesh {
     if (cell < blocks_.front().end) return blocks_.front();
     return *std::ranges::upper_bound(blocks_, cell, {}, &Block::end);
   }
-  Cell cell(int64_t number) const { return {points_.data(), BlockOf(number).NodesOf(number)}; }
+  Cell cell(int64_t number) const {
+    const Block& block = BlockOf(number);
+    return {points_.data(), block.NodesOf(number), block.element};
+  }
+  // Which of `count` sets, such as of coefficients, a cell takes.
+  int64_t SetOf(int64_t cell, int64_t count) const {
+    const Block& block = BlockOf(cell);
+    return SetNumber(count, block.sets, cell - block.first, cell);
+  }
   std::string NameOf(int64_t cell) const;
 
   // In ascending order, and each once.
@@ -88,6 +102,7 @@ class Mesh {
   absl::Status AddBlock(Team& team, int64_t index, const BlockArrays& arrays);
   void WritePattern(int64_t first, int64_t end, RowWriter& writer) const;
 
+  const Element* element_ = nullptr;
   std::shared_ptr<scheduler::Buffer> point_buffer_;
   absl::Span<const double> points_;
   std::vector<Block> blocks_;

@@ -21,6 +21,7 @@ class PreparedMesh final : public scheduler::Prepared {
   explicit PreparedMesh(Mesh mesh) : mesh_(std::move(mesh)) {}
 
   const Mesh& mesh() const { return mesh_; }
+  int64_t dimension() const { return mesh_.dimension(); }
   int64_t node_count() const { return mesh_.node_count(); }
   int64_t entries() const { return std::ssize(mesh_.pattern().columns); }
 

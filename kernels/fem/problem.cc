@@ -1,6 +1,7 @@
 #include "kernels/fem/problem.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/fem/checks.h"
 #include "base/rounding.h"
@@ -62,6 +63,19 @@ absl::Status CheckTable(Team& team, const Problem& problem, bool is_f32) {
   return bad == chunks ? absl::OkStatus() : CheckFinite("coefficients", table, is_f32);
 }
 
+// The integrals ignore z, and with this so does every judgement of the coefficients.
+void DropThirdAxis(Problem& problem) {
+  std::vector<double> table(problem.table.begin(), problem.table.end());
+  for (size_t at = 0; at < table.size(); at += kCoefficients) {
+    double* const c = &table[at];
+    for (int a = 0; a < 4; ++a) c[4 * a + 3] = c[12 + a] = 0;
+    c[kSource + 3] = 0;
+    c[DiffusionAt(2, 2)] = c[DiffusionAt(0, 0)];
+  }
+  problem.plane_table = std::move(table);
+  problem.table = problem.plane_table;
+}
+
 }  // namespace
 
 void Problem::CoefficientsOf(int64_t cell, bool upwinds, double* c) const {
@@ -70,15 +84,16 @@ void Problem::CoefficientsOf(int64_t cell, bool upwinds, double* c) const {
   if (upwinds) AddUpwinding(mesh.cell(cell), set, c);
 }
 
-absl::StatusOr<Traits> SurveyCoefficients(Team& team, const Problem& problem, bool is_f32,
-                                          bool upwinds) {
+absl::StatusOr<Traits> SurveyCoefficients(Team& team, Problem& problem, bool is_f32, bool upwinds) {
   HETD_RETURN_IF_ERROR(CheckTable(team, problem, is_f32));
+  if (problem.mesh.dimension() == 2) DropThirdAxis(problem);
   const double* const sets = problem.table.data();
   const auto add_set = [&](int64_t set, Traits& part) {
     part.bits |= TraitsOf(sets + set * kCoefficients, sets);
   };
-  HETD_ASSIGN_OR_RETURN(Traits plain,
-                        Gather(team, std::ssize(problem.table) / kCoefficients, add_set));
+  HETD_ASSIGN_OR_RETURN(Traits plain, Gather(team, problem.set_count(), add_set));
+  if (std::ranges::any_of(problem.fluxes, [](const Flux& flux) { return flux.transfer > 0; }))
+    plain.bits |= kAnyTransfer | kHoldsAgainstFlow;
   if (!upwinds || !plain.HasAny(kConvection)) return plain;
 
   const auto add_cell = [&](int64_t cell, Traits& part) {

@@ -1,6 +1,7 @@
 // A scalar problem on a mesh, and what its coefficients tell of how to solve it.
 #pragma once
 
+#include <array>
 #include <cmath>
 #include <cstdint>
 #include <vector>
@@ -12,15 +13,21 @@
 
 namespace hetd::fem {
 
+// What flows in through a face is value − transfer u.
 struct Flux {
-  Face face;
-  double value;  // Inward.
+  Cell FaceIn(const Mesh& mesh) const {
+    return {mesh.points().data(), {nodes.data(), static_cast<size_t>(element->nodes)}, element};
+  }
+
+  const Element* element;
+  std::array<int32_t, kMaxFaceNodes> nodes;
+  double value, transfer;
 };
 
 struct Problem {
+  int64_t set_count() const { return std::ssize(table) / kCoefficients; }
   const double* SetOf(int64_t cell) const {
-    const Block& block = mesh.BlockOf(cell);
-    return fem::SetOf(table, block.sets, cell - block.first, cell);
+    return &table[mesh.SetOf(cell, set_count()) * kCoefficients];
   }
   // Writes the cell's coefficients to `c`, with SUPG's terms if `upwinds` and it needs them.
   void CoefficientsOf(int64_t cell, bool upwinds, double* c) const;
@@ -32,6 +39,8 @@ struct Problem {
   absl::Span<const double> table;
   std::vector<double> fixed = {};  // For each node, its value or NaN.
   std::vector<Flux> fluxes = {};
+  std::vector<double> loads = {};        // For each node, what is added to f.
+  std::vector<double> plane_table = {};  // What `table` views, once a plane mesh's is surveyed.
 };
 
 // What holds for at least one set of coefficients.
@@ -43,21 +52,23 @@ enum Trait : uint8_t {
   // It can carry a value upstream: by a reaction, as a solid that only conducts, or at the inlet of
   // convection's conservative form.
   kHoldsAgainstFlow = 1 << 4,
+  kAnyTransfer = 1 << 5,  // Not of a set, but of a face.
   // The last two are judged after any upwinding.
-  kUnfitForCg = 1 << 5,     // C is unsymmetric, or the reaction is negative.
-  kTooAnisotropic = 1 << 6  // Rounding loses a cell's weak ties among its strong ones.
+  kUnfitForCg = 1 << 6,     // C is unsymmetric, or the reaction is negative.
+  kTooAnisotropic = 1 << 7  // Rounding loses a cell's weak ties among its strong ones.
 };
 
 struct Traits {
   bool HasAny(unsigned wanted) const { return (bits & wanted) != 0; }
+  // Otherwise every row of the cells' matrix sums to 0.
+  bool has_row_sums() const { return HasAny(kAnyReaction | kConservativeForm); }
 
   unsigned bits = 0;
   int64_t upwinded_cells = 0;  // Those whose Péclet number is above 1.
 };
 
 // Checks that every cell has finite coefficients, and finds their traits. It counts the cells that
-// need upwinding only if `upwinds`.
-absl::StatusOr<Traits> SurveyCoefficients(Team& team, const Problem& problem, bool is_f32,
-                                          bool upwinds);
+// need upwinding only if `upwinds`. On a plane mesh, it first takes out all that concerns z.
+absl::StatusOr<Traits> SurveyCoefficients(Team& team, Problem& problem, bool is_f32, bool upwinds);
 
 }  // namespace hetd::fem

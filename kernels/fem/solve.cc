@@ -11,7 +11,6 @@
 #include "base/status_macros.h"
 #include "kernels/fem/assembly.h"
 #include "kernels/fem/boundary_layers.h"
-#include "kernels/fem/linear_solve.h"
 #include "kernels/fem/maximum_principle.h"
 
 namespace hetd::fem {
@@ -25,16 +24,17 @@ using scheduler::TaskStream;
 // Its streams do nothing once a step has failed.
 class Solver {
  public:
-  Solver(HostSteps& steps, const PreparedMesh& prepared, const Problem& problem,
-         const SolveOptions& options, Solution& solution)
+  Solver(HostSteps& steps, const PreparedMesh& prepared, Problem& problem,
+         const SolveOptions& options, const sparse::Limits& limits, Solution& solution)
       : steps_(steps),
         prepared_(prepared),
         problem_(problem),
         options_(options),
-        solution_(solution),
-        type_(options.type) {}
+        limits_(limits),
+        solution_(solution) {}
 
   TaskStream Run() {
+    const ElementType asked = options_.type;
     co_yield OnHost(&Solver::Survey);
     co_yield Group(AssemblePlain());
     if (traits_.upwinded_cells > 0) {
@@ -43,7 +43,8 @@ class Solver {
       co_yield Group(SolveWithoutUpwinding());
     }
     solution_.u.resize(problem_.mesh.node_count());
-    if (type_ == options_.type) co_return;
+    co_yield OnHost(&Solver::FindFlows);
+    if (options_.type == asked) co_return;
     solution_.outcome.warnings.emplace_back(
         "the contrast between the cells is too high for f32, so it was solved in f64");
   }
@@ -78,13 +79,9 @@ class Solver {
   }
 
   TaskStream AssemblePlain() {
-    const Integrand integrand = {type_,
-                                 [this](int64_t cell, double* c) {
-                                   problem_.CoefficientsOf(cell, traits_.upwinded_cells > 0, c);
-                                 },
-                                 has_row_sums()};
-    co_yield Group(Assemble(&steps_, &problem_.mesh, integrand, &plain_, &solution_.volume));
-    co_yield OnHost(&Solver::AddConditions);
+    co_yield Group(AssembleScalar(&steps_, &prepared_, &problem_, traits_, options_.type, &plain_));
+    co_yield OnHost(&Solver::CheckDetermined);
+    solution_.volume = plain_.volume;
   }
 
   TaskStream AddLayers() {
@@ -92,13 +89,14 @@ class Solver {
     std::array<Equations, BoundaryLayers::kTerms> terms;
     for (int term = 0; term < BoundaryLayers::kTerms; ++term) {
       const Integrand integrand = {
-          type_, [this, term](int64_t cell, double* c) { layers_->CoefficientsOf(term, cell, c); },
-          term == BoundaryLayers::kTransport && has_row_sums()};
+          options_.type,
+          [this, term](int64_t cell, double* c) { layers_->CoefficientsOf(term, cell, c); },
+          term == BoundaryLayers::kTransport && traits_.has_row_sums()};
       double volume = 0;
       co_yield Group(Assemble(&steps_, &layers_->mesh(), integrand, &terms[term], &volume));
     }
     const HostSteps::Work extend = [&](Team& team) -> absl::Status {
-      HETD_ASSIGN_OR_RETURN(extended_, layers_->Extend(team, plain_, terms));
+      HETD_ASSIGN_OR_RETURN(extended_, layers_->Extend(team, plain_.equations, terms));
       return absl::OkStatus();
     };
     co_yield OnHost(extend);
@@ -106,19 +104,25 @@ class Solver {
 
   // Sets `u` to all the unknowns, of which the mesh's nodes are the first.
   TaskStream SolveEquations(bool is_forced, std::vector<double>* u) {
+    std::optional<LinearSolve> system;
+    const HostSteps::Work prepare = [&](Team& team) -> absl::Status {
+      HETD_ASSIGN_OR_RETURN(system,
+                            LinearSolve::Create(team, extended_ ? *extended_ : plain_.equations,
+                                                problem_.fixed, is_forced, traits_, options_));
+      return absl::OkStatus();
+    };
+    co_yield OnHost(prepare);
     if (!steps_.ok()) co_return;
-    LinearSolve system(extended_ ? *extended_ : plain_, problem_.fixed, is_forced, type_, traits_);
-    co_yield Group(system.Prepare(&steps_));
-    if (steps_.ok() && system.needs_f64()) {
-      type_ = ElementType::kF64;
+    if (system->needs_f64()) {
+      options_.type = ElementType::kF64;
       co_yield Group(AssemblePlain());
       if (extended_) co_yield Group(AddLayers());
       co_yield Group(SolveEquations(is_forced, u));
       co_return;
     }
     sparse::Outcome outcome = {};
-    co_yield Group(system.Iterate(&steps_, solution_.method, options_.preconditioning,
-                                  options_.limits, &outcome, u));
+    u->clear();
+    co_yield Group(system->Iterate(&steps_, limits_, &outcome, u));
     const int64_t iterations = solution_.outcome.iterations + outcome.iterations;
     if (is_forced) solution_.outcome = std::move(outcome);
     solution_.outcome.iterations = iterations;
@@ -141,30 +145,23 @@ class Solver {
   }
 
   absl::Status Survey(Team& team) {
-    HETD_ASSIGN_OR_RETURN(traits_, SurveyCoefficients(team, problem_, type_ == ElementType::kF32,
-                                                      options_.stabilises));
+    HETD_ASSIGN_OR_RETURN(traits_,
+                          SurveyCoefficients(team, problem_, options_.type == ElementType::kF32,
+                                             options_.stabilises));
     solution_.upwinded_cells = traits_.upwinded_cells;
-    solution_.method = options_.method != nullptr    ? options_.method
-                       : traits_.HasAny(kUnfitForCg) ? &sparse::kBicgstab
-                                                     : &sparse::kCg;
+    solution_.method = &options_.MethodFor(traits_);
     return absl::OkStatus();
   }
 
-  // Adds the fluxes, and checks that the equations determine u.
-  absl::Status AddConditions(Team& team) {
-    HETD_RETURN_IF_ERROR(prepared_.folds());
-    HETD_RETURN_IF_ERROR(CheckGlued(prepared_.unglued()));
+  absl::Status CheckDetermined(Team& team) {
     const Mesh& mesh = problem_.mesh;
     const Pattern pattern = mesh.pattern();
-    for (const auto& [face, value] : problem_.fluxes) {
-      HETD_RETURN_IF_ERROR(CheckFace(mesh.points().data(), pattern, CornersOf(face)));
-      AddFaceLoad(mesh.points().data(), CornersOf(face), value, absl::MakeSpan(plain_.rhs));
-    }
+    const Equations& equations = plain_.equations;
     const auto cell_at = [&](int64_t node) { return mesh.NameOf(mesh.CellsAround(node).front()); };
     const auto is_blank = [&](int64_t row) {
       return !pattern.IsUnused(row) && !problem_.IsFixed(row) &&
-             std::all_of(plain_.values.data() + pattern.starts[row],
-                         plain_.values.data() + pattern.starts[row + 1],
+             std::all_of(equations.values.data() + pattern.starts[row],
+                         equations.values.data() + pattern.starts[row + 1],
                          [](double value) { return value == 0; });
     };
     HETD_ASSIGN_OR_RETURN(const int64_t row,
@@ -175,7 +172,7 @@ class Solver {
           "nothing determines u there");
     }
     const auto is_held = [&](int32_t node) {
-      return problem_.IsFixed(node) || plain_.sums[node] != 0;
+      return problem_.IsFixed(node) || equations.sums[node] != 0;
     };
     return CheckEveryPartHeld(pattern, is_held, cell_at);
   }
@@ -198,12 +195,19 @@ class Solver {
 
   absl::Status LookForOvershoot(Team& team) {
     if (!layers_->has_coarse_cells()) return absl::OkStatus();
-    HETD_ASSIGN_OR_RETURN(const bool is_repelled, layers_->AnyRepels(team, plain_));
+    HETD_ASSIGN_OR_RETURN(const bool is_repelled, layers_->AnyRepels(team, plain_.equations));
     overshoots_ = is_repelled || principle_->IsBrokenBy(solution_.u);
     return absl::OkStatus();
   }
 
-  bool has_row_sums() const { return traits_.HasAny(kAnyReaction | kConservativeForm); }
+  absl::Status FindFlows(Team& team) {
+    HETD_ASSIGN_OR_RETURN(const auto residual, Residual(team, plain_.equations, solution_.u));
+    solution_.balance = plain_.BalanceOf(solution_.u, residual);
+    solution_.reactions.resize(residual.size());
+    for (int64_t node = 0; node < std::ssize(residual); ++node)
+      solution_.reactions[node] -= problem_.IsFixed(node) ? residual[node] : 0;
+    return absl::OkStatus();
+  }
 
   Group OnHost(const HostSteps::Work& work) { return Group(steps_.Run({}, work)); }
   Group OnHost(absl::Status (Solver::*step)(Team&)) {
@@ -212,13 +216,13 @@ class Solver {
 
   HostSteps& steps_;
   const PreparedMesh& prepared_;
-  const Problem& problem_;
-  const SolveOptions& options_;
+  Problem& problem_;
+  SolveOptions options_;  // Their type may widen.
+  const sparse::Limits limits_;
   Solution& solution_;
 
-  ElementType type_;
   Traits traits_;
-  Equations plain_;
+  ScalarSystem plain_;
   std::optional<Equations> extended_;  // With the layers' unknowns. If set, it is what is solved.
   std::optional<BoundaryLayers> layers_;
   std::optional<MaximumPrinciple> principle_;
@@ -227,9 +231,9 @@ class Solver {
 
 }  // namespace
 
-TaskStream Solve(HostSteps* steps, const PreparedMesh* prepared, const Problem* problem,
-                 SolveOptions options, Solution* solution) {
-  Solver solver(*steps, *prepared, *problem, options, *solution);
+TaskStream Solve(HostSteps* steps, const PreparedMesh* prepared, Problem* problem,
+                 SolveOptions options, sparse::Limits limits, Solution* solution) {
+  Solver solver(*steps, *prepared, *problem, options, limits, *solution);
   co_yield Group(solver.Run());
 }
 

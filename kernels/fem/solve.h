@@ -1,27 +1,23 @@
-// A whole problem, from its coefficients and boundary conditions to the field.
+// A whole steady problem, from its coefficients and boundary conditions to the field.
 #pragma once
 
 #include <cstdint>
 #include <vector>
 
+#include "kernels/fem/linear_solve.h"
 #include "kernels/fem/prepared_mesh.h"
 #include "kernels/fem/problem.h"
+#include "kernels/fem/scalar_system.h"
 #include "kernels/prepared/host_steps.h"
 #include "kernels/sparse/solver.h"
 #include "scheduler/operation/task_stream.h"
 
 namespace hetd::fem {
 
-struct SolveOptions {
-  scheduler::ElementType type;  // Of the integration and the iterations.
-  bool stabilises;
-  const sparse::Method* method;  // If it is null, the coefficients decide.
-  sparse::Preconditioning preconditioning;
-  sparse::Limits limits;
-};
-
 struct Solution {
   std::vector<double> u;
+  std::vector<double> reactions;  // What flows in at each fixed node.
+  Balance balance;
   double volume = 0;
   int64_t upwinded_cells = 0;
   const sparse::Method* method = nullptr;
@@ -32,6 +28,7 @@ struct Solution {
 // solving, it keeps convection from overshooting, and keeps the answer's digits whatever the
 // boundary's values and the contrast between materials. A failure goes to `steps`.
 scheduler::TaskStream Solve(prepared::HostSteps* steps, const PreparedMesh* prepared,
-                            const Problem* problem, SolveOptions options, Solution* solution);
+                            Problem* problem, SolveOptions options, sparse::Limits limits,
+                            Solution* solution);
 
 }  // namespace hetd::fem

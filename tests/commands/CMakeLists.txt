@@ -30,7 +30,7 @@ if(HETD_PYTHON)
   command_test(numpy_2
     COMMAND sh -c [["${HETD_NUMPY_2:-false}" -V && exec "$HETD_NUMPY_2" -B "$@" || exit 77]] sh
             run_suite.py test_python.LocalTest test_python_commands test_python_files
-            test_python_linalg test_python_numerics test_python_prepared)
+            test_python_linalg test_python_numerics test_python_prepared test_fem_peer)
 endif()
 command_test(validation COMMAND ${python} validate.py --quick)
 command_test(store_soak COMMAND ${python} store_soak.py --jobs 50 --kills 10)

@@ -118,6 +118,9 @@ class Node:
     def lbm(self, words):
         return self.het(f"lbm {words}")
 
+    def fem(self, words):
+        return self.het(f"fem {words}")
+
 
 def eventually(condition):
     """Returns the condition's first true value."""

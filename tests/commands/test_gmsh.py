@@ -24,12 +24,17 @@ class GmshTest(NodeTest):
             ("gmsh-3d-binary-32", 364, 1),
             ("unstructured-hex-cube", 400, 1),
             ("p1_prism", 8, 82.283296),
+            ("pyr_tet", 210, 1),
+            ("annulus", 98, 0.7352671039),
+            ("mixedtriquad", 52, 0.3864440765),
+            ("quadratic_tri", 119, 0.7853890707),
+            ("quadratic_quad", 237, 0.7853975942),
+            ("quadratic_sphere_tet", 722, 0.5235186377),
         ]:
             with self.subTest(name):
                 ran = self.het(self.public(f"meshes/{name}.msh"))
                 self.assertEqual(ran["cells"], cells)
                 assert_allclose(ran["volume"], volume, 1e-8)
-        self.assert_fails(2, self.public("meshes/pyr_tet.msh"), "pyr_tet.msh", "pyramid")
 
     def test_every_form_is_the_same_mesh(self):
         mesh = meshes.cube(2, [PRISM, HEXAHEDRON])
@@ -72,8 +77,9 @@ class GmshTest(NodeTest):
         for content, cause in [
             (changed((4, [0, 1, 3, 6], [])), "lie on the same side of a face"),
             (changed((4, [0, 1, 2, 3], [])), "cell 3 is tangled or flat"),
-            (changed((7, [0, 1, 3, 2, 4], [])), "line 22: element 3: a pyramid"),
-            (changed((11, [0] * 10, [])), "10-node tetrahedron"),
+            (changed((29, [0] * 20, [])), "line 22: element 3 is of a higher order"),
+            (changed((9, range(6), [])), "a 6-node triangle, which does not fit"),
+            (changed((11, [0] * 10, [])), "10-node tetrahedra and tetrahedra cannot lie in one"),
             (text.replace(b"\n8 1.0", b"\n9 1.0"), "has node 8, which is not defined"),
             (text.replace(b"\n8 1.0", b"\n7 1.0"), "node 7 is defined twice"),
             (text.replace(b"\n8 1.0", b"\n8 1,0"), "line 9: expected a number"),
@@ -82,7 +88,7 @@ class GmshTest(NodeTest):
             (text.replace(b"$Nodes\n8", b"$Nodes\n99999999999999"), "line 17"),
             (text.replace(b"2.2 0", b"5 0"), 'version "5"'),
             (text[:-30], "truncated"),
-            (text[: text.index(b"$Elements")], "no tetrahedron"),
+            (text[: text.index(b"$Elements")], "no cells of two or three dimensions"),
             (meshes.gmsh(mesh, "4.1", "<")[:-30], "in $Elements: the file is truncated"),
             (b"solid x", "expected a section"),
             (b"", "not a Gmsh mesh"),

@@ -1,10 +1,11 @@
-"""Holds `het lbm` against exact and published flows, and prints the table."""
+"""Holds `het lbm` and `het fem` against exact and published results, and prints the table."""
 
 import argparse
 import os
 import sys
 
 import numpy as np
+import validate_fem
 import validate_vessels
 from node import ROOT, Node
 from validate_vessels import relative
@@ -99,9 +100,9 @@ def turbulence(lbm, quick):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="use coarse lattices")
+    parser.add_argument("--quick", action="store_true", help="use coarse lattices and meshes")
     parser.add_argument("--devices", default="cpu", help="the daemon's back ends")
-    parser.add_argument("--only", help="one case, such as cavity or pulse")
+    parser.add_argument("--only", help="one case, such as cavity, pulse or nafems_le10")
     options = parser.parse_args()
     node = Node(options.devices)
     os.chdir(node.folder)
@@ -109,10 +110,11 @@ def main():
     print("| Case | hetd | Reference | Error | Limit |\n|---|---|---|---|---|")
     try:
         boxes = [channel, taylor_green, cavity, cylinder, turbulent_cylinder, turbulence]
-        for case in boxes + validate_vessels.CASES:
+        for case in boxes + validate_vessels.CASES + validate_fem.CASES:
             if options.only not in (None, case.__name__):
                 continue
-            for what, value, reference, error, limit in case(node.lbm, options.quick):
+            command = node.fem if case in validate_fem.CASES else node.lbm
+            for what, value, reference, error, limit in case(command, options.quick):
                 verdict = "" if error <= limit else " MISSED"
                 passed &= not verdict
                 cells = f"{what} | {value:.4g} | {reference:.4g} | {error:.2g} | {limit:g}"

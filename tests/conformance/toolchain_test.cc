@@ -45,8 +45,9 @@ std::vector<std::string> PortableSources(bool with_f64 = true) {
   const auto widest = with_f64 ? scheduler::ElementType::kF64 : scheduler::ElementType::kF32;
   sources.push_back(sparse::DeviceSource(widest));
   if (with_f64) sources.push_back(sparse::SteeringSource(kF32));
-  sources.push_back(fem::DeviceSource(widest, 4, {1, 1, 1, 1, 2}));
-  sources.push_back(fem::DeviceSource(widest, 6, {0, 0, 0, 0, 0}));
+  sources.push_back(fem::DeviceSource(widest, *fem::Element::Find(3, 4), {1, 1, 1, 1, 2}));
+  sources.push_back(fem::DeviceSource(widest, *fem::Element::Find(3, 6), {0, 0, 0, 0, 0}));
+  sources.push_back(fem::DeviceSource(widest, *fem::Element::Find(3, 10), {1, 0}));
   const auto loops = jit::Source::Parse("loops", kLoops).value();
   for (const jit::Source::Kernel& kernel : loops->kernels()) {
     if (!with_f64 && kernel.checked.needs_f64) continue;

@@ -8,6 +8,7 @@ hetd_test(e2e_test
   SOURCES
     command_line_test.cc
     doctor_test.cc
+    fem_models_test.cc
     fem_test.cc
     gpu_start_test.cc
     gpu_test.cc
@@ -21,7 +22,7 @@ hetd_test(e2e_test
     public_matrices_test.cc
     run_test.cc
     solve_test.cc
-  LIBRARIES hetd_e2e_fixture
+  LIBRARIES hetd_e2e_fixture hetd_fem_base
   TOGETHER CommandLineTest.* LibraryTest.* RunTest.* SolveTest.*
     On/*/cpu On/*/opencl On/*/cuda On/*/hip On/*/level_zero
     On/*/cuda_double On/*/hip_double On/*/level_zero_double

@@ -303,7 +303,7 @@ TEST_F(FemMixTest, TheExecutorChecksThePlainArraysItself) {
     return job.Submit(PrepareMeshTask(handle, points, blocks, nodes)).Wait();
   };
   EXPECT_OK(prepare({4, 1, 0, 0}));
-  EXPECT_THAT(prepare({0, 1, 0, 0}), refused("4, 6 or 8 nodes, not 0"));
+  EXPECT_THAT(prepare({0, 1, 0, 0}), refused("20 or 27 nodes, not 0"));
   EXPECT_THAT(prepare({4, int64_t{1} << 62, 0, 0}), refused("do not hold its"));
   EXPECT_THAT(prepare({4, 1, 1, 0}), refused("do not hold its 1 cells"));
   EXPECT_THAT(prepare({4, 0, 0, 0}), refused("more cells than the blocks"));

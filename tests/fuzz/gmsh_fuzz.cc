@@ -24,9 +24,9 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     const GmshMesh::Block& block = mesh->blocks[kind];
     Require(block.nodes.size() == GmshMesh::kNodes[kind] * block.tags.size(), "elements are whole");
     for (const int32_t node : block.nodes) {
-      Require(
-          node >= (GmshMesh::kDimension[kind] == 3 ? 0 : -1) && node < std::ssize(mesh->node_tags),
-          "nodes exist");
+      Require(node >= (GmshMesh::kDimension[kind] == mesh->dimension ? 0 : -1) &&
+                  node < std::ssize(mesh->node_tags),
+              "nodes exist");
     }
     for (const int32_t place : block.places) ++listed.at(place);
     for (const GmshMesh::Group& group : mesh->groups) {

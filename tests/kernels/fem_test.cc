@@ -48,7 +48,10 @@ struct Box {
   }
 
   absl::StatusOr<Mesh> MeshOn(Team& team) const {
-    return Mesh::Create(team, points, {{6, prisms}, {4, {}}, {8, hexahedra}});
+    return Mesh::Create(team, points,
+                        {{Element::Find(3, 6), prisms},
+                         {Element::Find(3, 4), {}},
+                         {Element::Find(3, 8), hexahedra}});
   }
 
   std::vector<int32_t> numbers;

@@ -1,6 +1,7 @@
 // Finite elements for scalar convection, diffusion and reaction, on arrays of your own: stage by
 // stage, or all at once by SolveFem, or many times over on a PreparedMesh. The work is done by the
-// job's executor. docs/finite-elements.md has the mathematics.
+// job's executor. docs/finite-elements.md has the mathematics. See also time_stepper.h and
+// elasticity.h.
 #pragma once
 
 #include <cstdint>
@@ -22,11 +23,30 @@ namespace hetd {
 // For one cell: C, which is 4 x 4, by rows; and then d.
 inline constexpr int kCoefficients = 20;
 
-// Each is its number of nodes.
-enum class CellType : uint8_t { kTetrahedron = 4, kPrism = 6, kHexahedron = 8 };
+// Each is its number of nodes, plus 100 for a plane cell. A mesh's cells have one dimension and one
+// order.
+enum class CellType : uint8_t {
+  kTetrahedron = 4,
+  kPyramid = 5,
+  kPrism = 6,
+  kHexahedron = 8,
+  kTetrahedron10 = 10,
+  kPyramid13 = 13,
+  kPyramid14 = 14,
+  kPrism15 = 15,
+  kPrism18 = 18,
+  kHexahedron20 = 20,
+  kHexahedron27 = 27,
+  kTriangle = 103,
+  kQuadrangle = 104,
+  kTriangle6 = 106,
+  kQuadrangle8 = 108,
+  kQuadrangle9 = 109
+};
 
 struct CellBlock {
-  int nodes_each() const { return static_cast<int>(type); }
+  int nodes_each() const { return static_cast<int>(type) % 100; }
+  int dimension() const { return 3 - static_cast<int>(type) / 100; }
   int64_t size() const { return std::ssize(nodes) / nodes_each(); }
 
   CellType type;
@@ -39,13 +59,14 @@ struct CellBlock {
 struct Mesh {
   int64_t node_count() const { return std::ssize(points) / 3; }
 
-  absl::Span<const double> points;  // x, y and z of each node in turn.
+  absl::Span<const double> points;  // x, y and z of each node in turn. A plane mesh has one z.
   std::vector<CellBlock> blocks;
   // Whether it is meant that cells may touch or overlap without sharing their nodes.
   bool has_separate_bodies = false;
 };
 
-// Whether a cell's nodes are in the mirror image of Gmsh's order. They must be in range.
+// Whether the nodes of one of the mesh's cells are in the mirror image of Gmsh's order. They must
+// be in range.
 bool IsMirrored(const Mesh& mesh, absl::Span<const int32_t> nodes);
 
 // A block's results, with a column for each cell.
@@ -72,18 +93,20 @@ absl::StatusOr<Integrals> Integrate(const Job& job, const Mesh& mesh,
 // compact column for each point, cell or set. Without `sets`, there is one set for all or one for
 // each cell.
 inline Task IntegrateCells(const Tile& points, const Tile& cells, const Tile& coefficients,
-                           const Elements& out, const std::optional<Tile>& sets = {}) {
+                           const Elements& out, const std::optional<Tile>& sets = {},
+                           int dimension = 3) {
   const auto& [matrices, loads, volumes] = out;
-  return sets ? IntegrateBySetTask(matrices, loads, volumes, points, cells, coefficients, *sets)
-              : IntegrateTask(matrices, loads, volumes, points, cells, coefficients);
+  return sets ? IntegrateBySetTask(matrices, loads, volumes, points, cells, coefficients, *sets,
+                                   dimension)
+              : IntegrateTask(matrices, loads, volumes, points, cells, coefficients, dimension);
 }
 
 // K u = f, with a row for each node and each row's columns ascending.
 struct AssembledSystem {
   CsrView<> matrix() const { return {std::ssize(rhs), starts, columns, values}; }
 
-  // Each of `faces` has three or four nodes, in order round it. `flux` is the inward one: ∂u/∂n
-  // times the diffusion.
+  // Each of `faces` has the nodes of a cell's face, or of a plane cell's edge, in Gmsh's order.
+  // `flux` is the inward one: ∂u/∂n times the diffusion.
   absl::Status AddFlux(const Mesh& mesh, absl::Span<const int32_t> faces, int nodes_each,
                        double flux);
 
@@ -117,11 +140,13 @@ struct Stabilised {
 absl::StatusOr<std::optional<Stabilised>> Stabilise(const Mesh& mesh,
                                                     absl::Span<const double> coefficients);
 
-// As for AddFlux.
+// As for AddFlux. What flows in is value − transfer u, so a surface that is cooled towards an
+// ambient value has that times `transfer` as its `value`.
 struct Flux {
   absl::Span<const int32_t> faces;
   int nodes_each;
   double value;
+  double transfer = 0;
 };
 
 struct FemProblem {
@@ -129,6 +154,7 @@ struct FemProblem {
   absl::Span<const double> coefficients;  // As for Integrate.
   absl::Span<const double> fixed;         // For each node, its value or NaN.
   std::vector<Flux> fluxes = {};
+  absl::Span<const double> loads = {};  // Optional, for each node: what is added to f.
 };
 
 struct FemOptions {
@@ -149,6 +175,10 @@ struct FemOptions {
 
 struct FemSolution {
   std::vector<double> u;
+  std::vector<double> reactions;  // What flows in at each fixed node. It is 0 at the others.
+  // Totals over the cells: of the coefficients' sources, of what convection and reaction take away,
+  // and of the capacity times ∂u/∂t.
+  double source = 0, absorbed = 0, stored = 0;
   double volume = 0;
   int64_t entries = 0;  // Of the assembled matrix.
   int64_t stabilised_cells = 0;
@@ -185,6 +215,7 @@ class PreparedMesh {
                                              const RunOptions& options = {});
 
   int64_t node_count() const { return node_count_; }
+  int dimension() const { return 3 - static_cast<int>(type_) / 100; }
   // Of its matrices.
   int64_t entries() const { return entries_; }
   // Where cells touch without sharing their nodes, for a person; or empty.
@@ -202,12 +233,21 @@ class PreparedMesh {
   absl::StatusOr<FemSolution> Solve(absl::Span<const double> coefficients,
                                     absl::Span<const double> fixed,
                                     const std::vector<Flux>& fluxes = {},
-                                    const FemOptions& options = {}) const;
+                                    const FemOptions& options = {},
+                                    absl::Span<const double> loads = {}) const;
+
+  // For each node, x, y and z of minus the diffusion times ∇u, as the mean of the cells round it.
+  absl::StatusOr<std::vector<double>> RecoverFlux(absl::Span<const double> coefficients,
+                                                  absl::Span<const double> u,
+                                                  const RunOptions& options = {}) const;
 
  private:
+  friend class TimeStepper;
+
   explicit PreparedMesh(Buffer handle) : handle_(std::move(handle)) {}
 
   Buffer handle_;
+  CellType type_ = CellType::kTetrahedron;  // The one that says most about its faces.
   int64_t node_count_ = 0;
   int64_t cell_count_ = 0;
   int64_t entries_ = 0;

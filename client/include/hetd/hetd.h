@@ -3,6 +3,7 @@
 
 #include "hetd/buffer.h"
 #include "hetd/dense.h"
+#include "hetd/elasticity.h"
 #include "hetd/fem.h"
 #include "hetd/geometry.h"
 #include "hetd/graph.h"
@@ -24,4 +25,5 @@
 #include "hetd/store.h"
 #include "hetd/task.h"
 #include "hetd/tile.h"
+#include "hetd/time_stepper.h"
 #include "hetd/view.h"

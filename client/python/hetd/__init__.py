@@ -6,7 +6,7 @@ from hetd import linalg, ops
 from hetd._buffer import Buffer, Tile
 from hetd._errors import ComputeError, Error, InputError, RefusedError
 from hetd._fem import ModelWarning, System, assemble, solve_fem
-from hetd._fem_files import FemResult, run_fem
+from hetd._fem_files import FemProbe, FemResult, run_fem
 from hetd._files import Group, Mesh, MeshPart, read_matrix, read_mesh, read_stl, write_matrix
 from hetd._flows import (
     FlowCase,
@@ -62,6 +62,7 @@ __all__ = [
     "Diagnosis",
     "Error",
     "Factored",
+    "FemProbe",
     "FemResult",
     "FlowCase",
     "FlowProbe",

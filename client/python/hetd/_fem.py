@@ -16,6 +16,9 @@ from hetd._job import Job, given_or_implicit
 from hetd._solvers import ConditionWarning
 
 _UNIT_DIFFUSION = np.append(np.diag([0.0, 1, 1, 1]), np.zeros(4))
+# The numbers of nodes that cells can have.
+_PLANE_SIZES = (3, 4, 6, 8, 9)
+_SOLID_SIZES = (4, 5, 6, 8, 10, 13, 14, 15, 18, 20, 27)
 
 
 class ModelWarning(RuntimeWarning):
@@ -61,11 +64,17 @@ def _indices(rows: ArrayLike, points: int, what: str, sizes: Sequence[int]) -> A
     return block
 
 
-def _mesh(points: ArrayLike, cells: Sequence[ArrayLike]) -> tuple[Array, list[Array]]:
+def _mesh(points: ArrayLike, cells: Sequence[ArrayLike]) -> tuple[Array, list[tuple[int, Array]]]:
+    """The points in space, and each block with its CellType."""
     places = _reals("points", points)
-    if places.ndim != 2 or places.shape[1] != 3:
-        raise InputError(f"points have the shape (N, 3), and not {places.shape}")
-    return places, [_indices(block, len(places), "cell", (4, 6, 8)) for block in cells]
+    if places.ndim != 2 or places.shape[1] not in (2, 3):
+        raise InputError(f"points have the shape (N, 3) or (N, 2), and not {places.shape}")
+    is_plane = places.shape[1] == 2
+    sizes = _PLANE_SIZES if is_plane else _SOLID_SIZES
+    blocks = [_indices(block, len(places), "cell", sizes) for block in cells]
+    if is_plane:
+        places = np.pad(places, [(0, 0), (0, 1)])
+    return places, [(block.shape[1] + 100 * is_plane, block) for block in blocks]
 
 
 def assemble(
@@ -77,8 +86,9 @@ def assemble(
     separate_bodies: bool = False,
     job: Job | None = None,
 ) -> System:
-    """Each of `cells` is a block of tetrahedra, prisms or hexahedra, in Gmsh's order, from 0.
+    """Each of `cells` is a block of one kind, with its nodes in Gmsh's order, from 0.
 
+    If `points` has two columns, the cells are triangles or quadrangles.
     `coefficients` has 20 for all cells, or 20 for each. u is held at `fixed` wherever that is not NaN.
     `stabilise` adds SUPG where convection dominates. Left unsaid, such cells give a warning.
     """
@@ -111,11 +121,11 @@ def solve_fem(
 ) -> Array:
     """Returns u at each point, as `het fem` finds it. The mesh is as for `assemble`.
 
-    Each of `fluxes` is a block of triangles or quadrangles, and the flux inward through them.
+    Each of `fluxes` is a block of the cells' faces or edges, and the flux inward through them.
     """
     places, blocks = _mesh(points, cells)
     count = len(places)
-    faces = [(_indices(block, count, "face", (3, 4)), flux) for block, flux in fluxes]
+    faces = [(_indices(block, count, "face", (2, *_PLANE_SIZES)), flux) for block, flux in fluxes]
     held = np.full(count, np.nan) if fixed is None else _reals("fixed", fixed)
     table = _coefficients(coefficients)
     options = stabilise, separate_bodies, tolerance, max_iterations

@@ -83,9 +83,9 @@ class Group:
 class Mesh:
     """`hetd.solve_fem(mesh.points, *mesh.cells)` takes it as it is.
 
-    `points` has the nodes that cells use, and `tags` their ascending numbers in the file. `cells`
-    has a block each for the tetrahedra, prisms and hexahedra that there are. Counted block after
-    block, cell i is number `cell_order[i]` in the file.
+    `points` has the nodes that cells use, without z if the mesh is plane, and `tags` their
+    ascending numbers in the file. `cells` has a block for each kind of cell, by their numbers of
+    nodes. Counted block after block, cell i is number `cell_order[i]` in the file.
 
     A group's key is its name, or its number as text if it has no name. Where two would have one
     key, both have their dimension added, as in "1 (2D)".
@@ -115,16 +115,21 @@ def _by_key(groups: list[Group]) -> dict[str, Group]:
     return keyed
 
 
-def read_mesh(path: Path) -> Mesh:
-    """Reads a Gmsh file of version 2.2, 4.0 or 4.1, ASCII or binary, packed or not."""
-    mesh = _native.Mesh(to_path(path))
+def read_mesh(path: Path, *, order: int | None = None) -> Mesh:
+    """Reads a Gmsh file of version 2.2, 4.0 or 4.1, ASCII or binary, packed or not.
+
+    `order` raises or lowers its cells, as `het fem --order` does.
+    """
+    if order not in (None, 1, 2):
+        raise InputError(f"the order is 1 or 2, and not {order!r}")
+    mesh = _native.Mesh(to_path(path), order)
     blocks = mesh.cells()
     groups = [
         Group(name.decode(errors="replace"), number, dimension, cells, mesh, index)
         for index, (name, number, dimension, cells) in enumerate(mesh.groups())
     ]
     return Mesh(
-        mesh.points().reshape(-1, 3),
+        np.ascontiguousarray(mesh.points().reshape(-1, 3)[:, : mesh.dimension()]),
         tuple(nodes.reshape(-1, each) for each, nodes, _ in blocks),
         _by_key(groups),
         mesh.tags(),

@@ -5,6 +5,7 @@
 #include <variant>
 
 #include "base/status_macros.h"
+#include "client/fem/options.h"
 #include "client/formats/views.h"
 #include "client/python/native/library_call.h"
 #include "hetd/graphs/kernel_file.h"
@@ -74,22 +75,46 @@ std::vector<fem::GroupValues> GroupValuesOf(const py::dict& given) {
   return all;
 }
 
-// The report; u or None; and the system's arrays or None.
+// The result's fields, by their names in Python.
+py::dict TakeFields(fem::Result& result) {
+  py::dict fields;
+  if (result.solution) {
+    fields["u"] = Owning(std::move(result.solution->u));
+    fields["flux"] = Owning(std::move(result.flows.flux));
+  } else if (result.elastic) {
+    fields["u"] = Owning(std::move(result.elastic->u));
+    fields["stress"] = Owning(std::move(result.elastic->stress));
+    fields["von_mises"] = Owning(std::move(result.forces.von_mises));
+  }
+  return fields;
+}
+
+// The report; the fields; and the system's arrays or None.
 py::tuple RunFem(const Handle& handle, const py::dict& keywords) {
-  fem::Options options = {.materials = GroupValuesOf(keywords["materials"]),
-                          .dirichlet = GroupValuesOf(keywords["dirichlet"]),
-                          .neumann = GroupValuesOf(keywords["neumann"])};
+  fem::Options options = {.materials = GroupValuesOf(keywords["materials"])};
+  for (const fem::GroupOption& option : fem::GroupOptions())
+    options.*option.member = GroupValuesOf(keywords[option.name]);
   if (!keywords["coefficients"].is_none())
     options.coefficients = FemValuesOf(keywords["coefficients"]);
+  if (!keywords["initial"].is_none()) options.initial = FemValuesOf(keywords["initial"]);
   Get(keywords, "mesh", options.mesh);
-  Get(keywords, "source", options.source);
+  Get(keywords, "case", options.case_file);
+  Get(keywords, "order", options.order);
+  Get(keywords, "time", options.time);
+  Get(keywords, "time_step", options.time_step);
+  Get(keywords, "plane", options.plane);
+  Get(keywords, "gravity", options.gravity);
+  Get(keywords, "probes", options.probes);
+  Get(keywords, "every", options.every);
+  Get(keywords, "series", options.series);
+  Get(keywords, "picture", options.picture);
   Get(keywords, "separate_bodies", options.separate_bodies);
   Get(keywords, "solve", options.solve);
   Get(keywords, "stabilisation", options.stabilisation);
   Get(keywords, "precision", options.precision);
   Get(keywords, "method", options.method);
   GetIteration(keywords, options.iteration);
-  Get(keywords, "output", options.output);
+  Get(keywords, "output", options.outputs);
   Get(keywords, "wedges", options.wedges);
   Get(keywords, "matrix", options.matrix);
   Get(keywords, "rhs", options.rhs);
@@ -102,10 +127,9 @@ py::tuple RunFem(const Handle& handle, const py::dict& keywords) {
         return model->Run(*job, control);
       });
   const py::tuple report = ToPython(reports::OfFem(*model, result));
-  py::object u = py::none(), system = py::none();
-  if (result.solution) u = Owning(std::move(result.solution->u));
+  py::object system = py::none();
   if (result.system) system = TakeArrays(*result.system);
-  return py::make_tuple(report, u, system);
+  return py::make_tuple(report, TakeFields(result), system);
 }
 
 // `keywords["settings"]` has the text of a case file's keys, which outranks the file.

@@ -81,7 +81,7 @@ py::list BlocksOf(const formats::MeshPart& part) {
 // For each kind of cell that it has: the nodes of one, those of all, and their places in the file.
 py::list CellsOf(const GmshMesh& mesh) {
   py::list blocks;
-  for (const GmshMesh::Kind kind : GmshMesh::kCellKinds) {
+  for (const GmshMesh::Kind kind : mesh.cell_kinds()) {
     const GmshMesh::Block& block = mesh.blocks[kind];
     if (!block.nodes.empty())
       blocks.append(
@@ -95,7 +95,7 @@ py::list GroupsOf(const GmshMesh& mesh) {
   py::list groups;
   for (const GmshMesh::Group& group : mesh.groups) {
     std::vector<int64_t> cells;
-    for (int64_t first = 0; const GmshMesh::Kind kind : GmshMesh::kCellKinds) {
+    for (int64_t first = 0; const GmshMesh::Kind kind : mesh.cell_kinds()) {
       for (const int32_t cell : group.members[kind]) cells.push_back(first + cell);
       first += std::ssize(mesh.blocks[kind].tags);
     }
@@ -112,9 +112,12 @@ void BindFiles(py::module_& module) {
   module.def("write_matrix", WriteMatrixFile);
   module.def("read_stl", ReadStlFile);
   py::class_<GmshMesh>(module, "Mesh")
-      .def(py::init([](const std::string& path) {
-        return WithoutLock([&] { return formats::ReadGmsh(path); });
+      .def(py::init([](const std::string& path, std::optional<int64_t> order) {
+        GmshMesh mesh = WithoutLock([&] { return formats::ReadGmsh(path); });
+        if (order) WithoutLock([&] { return SetOrder(mesh, *order); });
+        return mesh;
       }))
+      .def("dimension", [](const GmshMesh& mesh) { return mesh.dimension; })
       .def("points", [](const GmshMesh& mesh) { return Owning(mesh.points); })
       .def("tags", [](const GmshMesh& mesh) { return Owning(mesh.node_tags); })
       .def("cells", CellsOf)

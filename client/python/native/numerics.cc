@@ -56,21 +56,22 @@ std::pair<std::string, Iterated> Iterate(const IterativeSolver& solver, const Ha
   return {"", Summary(Take(report))};
 }
 
-Mesh MeshOf(const Array<double>& points, const std::vector<Array<int32_t>>& blocks,
-            bool has_separate_bodies) {
+// Each with its CellType.
+using Blocks = std::vector<std::pair<int, Array<int32_t>>>;
+
+Mesh MeshOf(const Array<double>& points, const Blocks& blocks, bool has_separate_bodies) {
   Mesh mesh{.points = Flat(points), .has_separate_bodies = has_separate_bodies};
   mesh.blocks.reserve(blocks.size());
-  for (const Array<int32_t>& cells : blocks)
-    mesh.blocks.push_back({static_cast<CellType>(cells.shape(1)), Flat(cells)});
+  for (const auto& [type, cells] : blocks)
+    mesh.blocks.push_back({static_cast<CellType>(type), Flat(cells)});
   return mesh;
 }
 
 // The system's arrays, the volume, where the mesh is not glued, and how many cells need
 // stabilising.
-py::tuple AssembleMesh(const Handle& job, const Array<double>& points,
-                       const std::vector<Array<int32_t>>& blocks, const Array<double>& coefficients,
-                       const std::optional<Array<double>>& fixed, bool stabilise,
-                       bool has_separate_bodies) {
+py::tuple AssembleMesh(const Handle& job, const Array<double>& points, const Blocks& blocks,
+                       const Array<double>& coefficients, const std::optional<Array<double>>& fixed,
+                       bool stabilise, bool has_separate_bodies) {
   const Mesh mesh = MeshOf(points, blocks, has_separate_bodies);
   Assembly assembly = WithoutLock([&] {
     return Take(PreparedMesh::Create(*job.job(), mesh))
@@ -83,7 +84,7 @@ py::tuple AssembleMesh(const Handle& job, const Array<double>& points,
 }
 
 std::pair<py::array, Iterated> SolveMesh(
-    const Handle& job, const Array<double>& points, const std::vector<Array<int32_t>>& blocks,
+    const Handle& job, const Array<double>& points, const Blocks& blocks,
     const Array<double>& coefficients, const Array<double>& fixed,
     const std::vector<std::pair<Array<int32_t>, double>>& fluxes, bool stabilise,
     bool has_separate_bodies, std::optional<double> tolerance,

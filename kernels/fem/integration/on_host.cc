@@ -1,5 +1,5 @@
-// Integration on the CPU, with a cell in each lane. Cells' records are transposed in registers on
-// their way in and out.
+// The unrolled kernels on the CPU, with a cell in each lane. Cells' records are transposed in
+// registers on their way in and out.
 #include <algorithm>
 #include <array>
 #include <cstring>
@@ -36,15 +36,16 @@ template <typename Real, int kCellNodes>
 struct Cells {
   HETD_LANES_PRELUDE(Real)  // NOLINT(readability-identifier-naming)
   using Tag = typename lanes::Tag;
-  static constexpr int kNodes = kCellNodes, kLanes = lanes::kCount;
+  static constexpr int kNodes = kCellNodes, kDimension = 3, kLanes = lanes::kCount;
 
   struct Inputs {
     lanes edges[kNodes][3];
     lanes coefficients[kCoefficients];
     Real shapes[kNodes][4][kNodes];
   };
+#include "kernels/fem/integration/reference.cl"
 #include "kernels/fem/integration/shapes.cl"
-  // The next needs that.
+  // The next need those.
 #include "kernels/fem/integration/integrate.cl"
 #include "kernels/fem/integration/prism.cl"
 
@@ -230,7 +231,8 @@ namespace hetd::fem {
 
 HWY_EXPORT(Share);
 
-absl::Status IntegrateOnHost(const scheduler::Launch& launch, const scheduler::Tuning& tuning) {
+absl::Status IntegrateUnrolledOnHost(const scheduler::Launch& launch,
+                                     const scheduler::Tuning& tuning) {
   return HWY_DYNAMIC_DISPATCH(Share)(launch, tuning);
 }
 

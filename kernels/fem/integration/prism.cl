@@ -58,7 +58,7 @@ FUNCTION lanes IntegrateByLevels(INPUTS, lanes* matrix, lanes* load) {
     lanes hats[3 * 20];
     UNROLLED
     for (int t = 0; t < 3; ++t) {
-      AddToVolume(ToReference(PASSED, 3 * level + t, hats + 20 * t), volume);
+      AddToVolume(AtPoint(PASSED, 3 * level + t, hats + 20 * t), volume);
     }
     UNROLLED
     for (int k = 0; k < 9; ++k) {

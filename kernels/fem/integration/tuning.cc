@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <cmath>
 #include <new>
+#include <numeric>
 #include <random>
 #include <utility>
 
+#include "base/fem/cell.h"
 #include "base/status_macros.h"
 #include "hwy/aligned_allocator.h"
 #include "kernels/fem/integration/variants.h"
@@ -17,76 +19,63 @@ using scheduler::ElementType;
 using scheduler::Launch;
 using scheduler::PlacedTile;
 
-// More than a cache holds, and an odd number. The last cells are the ones checked.
-constexpr int64_t kSampleCells = 100'001, kChecked = 300, kSamplePoints = 1024;
+// The last cells are the ones checked. The sample's cells take turns with a few sets of points.
+constexpr int64_t kChecked = 300, kPointSets = 128;
 
-template <int kCellNodes>
-struct Reference {
-  static constexpr int kNodes = kCellNodes;
-  using real = double;  // NOLINT(readability-identifier-naming)
-#define FUNCTION static
-#define REAL(literal) literal
-#include "kernels/fem/integration/shapes.cl"
+// More than a cache holds, and an odd number.
+int64_t SampleCells(int nodes) { return 6'400'000 / std::max(nodes * nodes, 64) | 1; }
 
-  // Adds to the matrix, which the load follows.
-  static void Integrate(const double (*x)[3], const double* c, double* out) {
-    for (int q = 0; q < kNodes; ++q) {
-      double j[3][3] = {}, d[4][kNodes] = {};
-      for (int k = 0; k < 9 * kNodes; ++k) {
-        j[k % 3][k / 3 % 3] += Shape(q, k % 3 + 1, k / 9) * x[k / 9][k / 3 % 3];
-      }
-      const auto cofactor = [&](int a, int m) {
-        return j[(a + 1) % 3][(m + 1) % 3] * j[(a + 2) % 3][(m + 2) % 3] -
-               j[(a + 1) % 3][(m + 2) % 3] * j[(a + 2) % 3][(m + 1) % 3];
-      };
-      const double det =
-          j[0][0] * cofactor(0, 0) + j[0][1] * cofactor(0, 1) + j[0][2] * cofactor(0, 2);
-      for (int i = 0; i < kNodes; ++i) {
-        d[0][i] = Shape(q, 0, i);
-        for (int k = 0; k < 9; ++k)
-          d[k % 3 + 1][i] += cofactor(k / 3, k % 3) / det * Shape(q, k / 3 + 1, i);
-      }
-      for (int k = 0; k < 4 * kNodes; ++k) {
-        const int i = k / 4, a = k % 4;
-        const double test = PointWeight() * det * d[a][i];
-        out[kNodes * kNodes + i] += test * c[16 + a];
-        for (int l = 0; l < 4 * kNodes; ++l)
-          out[i * kNodes + l / 4] += test * c[4 * a + l % 4] * d[l % 4][l / 4];
-      }
+// The matrix, and then the load.
+std::vector<double> TextbookIntegrals(const Cell& cell, const double* c) {
+  const int n = cell.element->nodes;
+  std::vector<double> out(n * (n + 1L));
+  for (const auto& [weight, shapes] : cell.element->samples) {
+    const Mapping map = cell.MapAt(shapes);
+    Shapes d = shapes;
+    for (int i = 0; i < n; ++i) std::ranges::copy(GradientOf(shapes[i], map.Inverse()), &d[i][1]);
+    for (int k = 0; k < 4 * n; ++k) {
+      const int i = k / 4, a = k % 4;
+      const double test = weight * map.Determinant() * d[i][a];
+      out[n * n + i] += test * c[kSource + a];
+      for (int l = 0; l < 4 * n; ++l)
+        out[i * n + l / 4] += test * c[4 * a + l % 4] * d[l / 4][l % 4];
     }
   }
-};
+  return out;
+}
 
 template <typename Real>
 class CellTuningProblem final : public scheduler::TuningProblem {
  public:
-  CellTuningProblem(const Launch& launch, ElementType type, int nodes)
-      : launch_(launch), nodes_(nodes) {
-    for (const auto& [rows, cols] :
-         std::initializer_list<std::pair<int64_t, int64_t>>{{nodes * nodes, kSampleCells},
-                                                            {nodes, kSampleCells},
-                                                            {1, kSampleCells},
-                                                            {3, kSamplePoints},
-                                                            {nodes, kSampleCells},
-                                                            {kCoefficients, kSampleCells}}) {
+  CellTuningProblem(const Launch& launch, ElementType type, const Element& element)
+      : launch_(launch), element_(element), nodes_(element.nodes), cells_(SampleCells(nodes_)) {
+    std::vector<std::pair<int64_t, int64_t>> shapes = {
+        {nodes_ * nodes_, cells_}, {nodes_, cells_}, {1, cells_},
+        {3, nodes_ * kPointSets},  {nodes_, cells_}, {kCoefficients, cells_}};
+    if (!IsUnrolled(element)) shapes.emplace_back(ShapeRows(nodes_), element.samples.size());
+    for (const auto& [rows, cols] : shapes) {
       const ElementType own = tiles_.size() == kCells ? ElementType::kI32 : type;
       buffers_.push_back(hwy::AllocateAligned<std::byte>(rows * cols * SizeOf(own)));
       if (buffers_.back() == nullptr) throw std::bad_alloc();
       tiles_.push_back({own, rows, cols, rows, false, false, buffers_.back().get()});
     }
+    if (!IsUnrolled(element)) WriteShapes(element, type, tiles_[kShapes].host);
     launch_.tiles = tiles_;
   }
 
   absl::Status Fill() {
-    constexpr int kCorners[3][8] = {{0, 1, 2, 4}, {0, 1, 2, 4, 5, 6}, {0, 1, 3, 2, 4, 5, 7, 6}};
     std::minstd_rand random(nodes_);
     std::uniform_real_distribution<Real> noise(0, 0.2);
-    for (int k = 0; k < 3 * kSamplePoints; ++k)
-      At<Real>(kPoints, 0)[k] = (k / 3 >> k % 3 & 1) + noise(random);
-    for (int64_t cell = 0; cell < kSampleCells; ++cell) {
-      for (int i = 0; i < nodes_; ++i) {
-        At<int32_t>(kCells, cell)[i] = 8 * cell % kSamplePoints + kCorners[nodes_ / 2 - 2][i];
-      }
+    points_.resize(3 * kPointSets * nodes_);
+    for (size_t k = 0; k < points_.size(); ++k) {
+      const auto place = static_cast<Real>(element_.places[k / 3 % nodes_][k % 3]);
+      const Real shift = noise(random) / (element_.order == 1 ? 1 : 8);
+      points_[k] = At<Real>(kPoints, 0)[k] =
+          std::cmp_less(k % 3, element_.dimension) ? place + shift : 0;
+    }
+    for (int64_t cell = 0; cell < cells_; ++cell) {
+      std::iota(At<int32_t>(kCells, cell), At<int32_t>(kCells, cell + 1),
+                cell % kPointSets * nodes_);
       std::generate_n(At<Real>(kTable, cell), kCoefficients, [&] { return noise(random); });
     }
     for (size_t i = 0; i < tiles_.size() && !launch_.device.info().is_host; ++i) {
@@ -100,36 +89,32 @@ class CellTuningProblem final : public scheduler::TuningProblem {
   }
 
   absl::Status Run(const scheduler::Tuning& tuning) override {
-    absl::Status status = Integrate(launch_, tuning);
+    absl::Status status = Integrate(launch_, element_, tuning);
     status.Update(launch_.queue.Finish());
     return status;
   }
 
   absl::StatusOr<bool> TakeResult() override {
-    constexpr int64_t kFirst = kSampleCells - kChecked;
+    const int64_t first = cells_ - kChecked;
     constexpr double kTolerance = sizeof(Real) == 8 ? 1e-12 : 1e-4;
-    for (const TileAt at : {kMatrices, kLoads}) HETD_RETURN_IF_ERROR(Move(at, kFirst, false));
+    for (const TileAt at : {kMatrices, kLoads}) HETD_RETURN_IF_ERROR(Move(at, first, false));
     bool is_right = true;
-    for (int64_t cell = kFirst; cell < kSampleCells; ++cell) {
-      double x[8][3], c[kCoefficients], expected[72] = {};
-      for (int i = 0; i < nodes_; ++i) {
-        std::copy_n(At<Real>(kPoints, At<int32_t>(kCells, cell)[i]), 3, x[i]);
-      }
+    for (int64_t cell = first; cell < cells_; ++cell) {
+      double c[kCoefficients];
       std::copy_n(At<Real>(kTable, cell), kCoefficients, c);
-      (nodes_ == 4   ? Reference<4>::Integrate
-       : nodes_ == 6 ? Reference<6>::Integrate
-                     : Reference<8>::Integrate)(x, c, expected);
-      for (const double* next = expected; const TileAt at : {kMatrices, kLoads}) {
+      const absl::Span<const int32_t> nodes(At<int32_t>(kCells, cell), nodes_);
+      const std::vector<double> expected = TextbookIntegrals({points_.data(), nodes, &element_}, c);
+      for (const double* next = expected.data(); const TileAt at : {kMatrices, kLoads}) {
         for (Real& value : absl::MakeSpan(At<Real>(at, cell), tiles_[at].rows)) {
           is_right &= std::abs(std::exchange(value, NAN) - *next++) < kTolerance;
         }
       }
     }
-    for (const TileAt at : {kMatrices, kLoads}) HETD_RETURN_IF_ERROR(Move(at, kFirst, true));
+    for (const TileAt at : {kMatrices, kLoads}) HETD_RETURN_IF_ERROR(Move(at, first, true));
     return is_right;
   }
 
-  int64_t items() const override { return kSampleCells; }
+  int64_t items() const override { return cells_; }
 
  private:
   template <typename T>
@@ -152,7 +137,10 @@ class CellTuningProblem final : public scheduler::TuningProblem {
   }
 
   Launch launch_;
+  const Element& element_;
   const int nodes_;
+  const int64_t cells_;
+  std::vector<double> points_;  // As they are after rounding.
   std::vector<hwy::AlignedFreeUniquePtr<std::byte[]>> buffers_;
   std::vector<std::unique_ptr<scheduler::Memory>> memories_;
   std::vector<PlacedTile> tiles_;
@@ -160,18 +148,18 @@ class CellTuningProblem final : public scheduler::TuningProblem {
 
 template <typename Real>
 absl::StatusOr<std::unique_ptr<scheduler::TuningProblem>> Prepare(const Launch& launch,
-                                                                  ElementType type, int nodes) {
-  auto problem = std::make_unique<CellTuningProblem<Real>>(launch, type, nodes);
+                                                                  ElementType type,
+                                                                  const Element& element) {
+  auto problem = std::make_unique<CellTuningProblem<Real>>(launch, type, element);
   HETD_RETURN_IF_ERROR(problem->Fill());
   return problem;
 }
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<scheduler::TuningProblem>> PrepareTuningProblem(const Launch& launch,
-                                                                               ElementType type,
-                                                                               int nodes) {
-  return (type == ElementType::kF32 ? Prepare<float> : Prepare<double>)(launch, type, nodes);
+absl::StatusOr<std::unique_ptr<scheduler::TuningProblem>> PrepareTuningProblem(
+    const Launch& launch, ElementType type, const Element& element) {
+  return (type == ElementType::kF32 ? Prepare<float> : Prepare<double>)(launch, type, element);
 }
 
 }  // namespace hetd::fem

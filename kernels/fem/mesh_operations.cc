@@ -1,19 +1,18 @@
-// The operations on meshes that proto/operations/fem.toml declares. Each reads a client's plain
-// arrays, calls the numerics, and writes the results.
+// The operations that proto/operations/fem.toml declares for preparing a mesh and assembling on it.
+// Each reads a client's plain arrays, calls the numerics, and writes the results.
 #include <algorithm>
 #include <array>
-#include <cmath>
 #include <memory>
 #include <utility>
 #include <vector>
 
 #include "absl/strings/str_format.h"
 #include "base/fem/checks.h"
+#include "base/status_context.h"
 #include "base/status_macros.h"
 #include "kernels/fem/assembly.h"
 #include "kernels/fem/declared.h"
 #include "kernels/fem/problem.h"
-#include "kernels/fem/solve.h"
 #include "kernels/prepared/host_steps.h"
 
 namespace hetd::fem {
@@ -43,71 +42,21 @@ absl::StatusOr<std::vector<BlockArrays>> ReadBlocks(const PrepareMeshArgs& args)
   for (size_t i = 0; i < blocks.size(); ++i) {
     std::array<int64_t, 4> column;
     std::copy_n(&table[4 * i], 4, column.begin());
-    const auto [nodes_each, cells, has_sets, has_tags] = column;
-    if (!IsCellSize(nodes_each)) {
-      return absl::InvalidArgumentError(
-          absl::StrFormat("blocks[%d]: a cell has 4, 6 or 8 nodes, not %d", i, nodes_each));
-    }
+    const auto [type, cells, has_sets, has_tags] = column;
+    const absl::StatusOr<const Element*> element = CheckCellType(type);
+    if (!element.ok()) return WithContext(absl::StrFormat("blocks[%d]", i), element.status());
+    const int64_t nodes_each = (*element)->nodes;
     if (cells < 0 || cells > std::ssize(nodes) / nodes_each ||
         (has_sets != 0 && cells > std::ssize(sets)) ||
         (has_tags != 0 && cells > std::ssize(tags))) {
       return absl::InvalidArgumentError(
           absl::StrFormat("blocks[%d]: the arrays do not hold its %d cells", i, cells));
     }
-    blocks[i] = {static_cast<int>(nodes_each), take(nodes, cells * nodes_each),
-                 take(sets, has_sets != 0 ? cells : 0), take(tags, has_tags != 0 ? cells : 0)};
+    blocks[i] = {*element, take(nodes, cells * nodes_each), take(sets, has_sets != 0 ? cells : 0),
+                 take(tags, has_tags != 0 ? cells : 0)};
   }
   if (nodes.empty() && sets.empty() && tags.empty()) return blocks;
   return absl::InvalidArgumentError("the arrays hold more cells than the blocks");
-}
-
-absl::Status ReadConditions(const SolveFemArgs& args, Problem& problem) {
-  const absl::Span<const double> fixed = ElementsOf<const double>(args.fixed);
-  problem.fixed.assign(fixed.begin(), fixed.end());
-  if (std::ssize(fixed) != problem.mesh.node_count() ||
-      std::ranges::any_of(problem.fixed, [](double value) { return std::isinf(value); })) {
-    return absl::InvalidArgumentError("each node needs a finite value or NaN");
-  }
-  if (problem.mesh.cell_count() == 0) return absl::InvalidArgumentError("the mesh has no cells");
-  const absl::Span<const int32_t> faces = ElementsOf<const int32_t>(args.faces);
-  const absl::Span<const double> values = ElementsOf<const double>(args.fluxes);
-  problem.fluxes.resize(values.size());
-  for (size_t i = 0; i < values.size(); ++i) {
-    Flux& flux = problem.fluxes[i];
-    std::copy_n(&faces[4 * i], 4, flux.face.begin());
-    flux.value = values[i];
-    const absl::Span<const int32_t> nodes = CornersOf(flux.face);
-    const absl::Status status = CheckFlux(nodes, std::ssize(nodes), flux.value, std::ssize(fixed));
-    if (!status.ok())
-      return absl::InvalidArgumentError(absl::StrFormat("flux %d: %s", i, status.message()));
-  }
-  return absl::OkStatus();
-}
-
-SolveOptions OptionsOf(const SolveFemArgs& args) {
-  const std::array<const sparse::Method*, 3> methods = {nullptr, &sparse::kCg, &sparse::kBicgstab};
-  SolveOptions options = {
-      args.in_f32 ? ElementType::kF32 : ElementType::kF64, args.stabilise, methods[args.method],
-      args.jacobi ? sparse::Preconditioning::kJacobi : sparse::Preconditioning::kNone};
-  if (args.tolerance >= 0) options.limits.tolerance = args.tolerance;
-  if (args.max_iterations >= 0) options.limits.max_iterations = args.max_iterations;
-  return options;
-}
-
-void AnnounceAssembly(const Machine& machine, double volume, int64_t convective_cells) {
-  machine.Announce("fem.volume", Scalar::Real(volume));
-  machine.Announce("fem.convective_cells", Scalar::Integer(convective_cells));
-}
-
-void AnnounceSolution(const Machine& machine, const Solution& solution) {
-  const sparse::Outcome& outcome = solution.outcome;
-  AnnounceAssembly(machine, solution.volume, solution.upwinded_cells);
-  machine.Announce("fem.method", Scalar::Integer(solution.method == &sparse::kCg ? 1 : 2));
-  machine.Announce("fem.iterations", Scalar::Integer(outcome.iterations));
-  machine.Announce("fem.relative_residual", Scalar::Real(outcome.relative_residual));
-  if (outcome.error_estimate)
-    machine.Announce("fem.error_estimate", Scalar::Real(*outcome.error_estimate));
-  for (const std::string& warning : outcome.warnings) machine.Warn(warning);
 }
 
 }  // namespace
@@ -145,7 +94,7 @@ TaskStream Expand(MeshPatternArgs args, Machine machine) {
 
 TaskStream Expand(AssembleArgs args, Machine machine) {
   HostSteps steps(machine);
-  const Problem problem = {args.mesh->mesh(), ElementsOf<const double>(args.coefficients)};
+  Problem problem = {args.mesh->mesh(), ElementsOf<const double>(args.coefficients)};
   Traits traits;
   const HostSteps::Work survey = [&](Team& team) -> absl::Status {
     HETD_ASSIGN_OR_RETURN(traits, SurveyCoefficients(team, problem, args.in_f32, /*upwinds=*/true));
@@ -162,7 +111,10 @@ TaskStream Expand(AssembleArgs args, Machine machine) {
   double volume = 0;
   co_yield Group(Assemble(&steps, &problem.mesh, integrand, &equations, &volume));
   steps.Update(args.mesh->folds());
-  if (steps.ok()) AnnounceAssembly(machine, volume, traits.upwinded_cells);
+  if (steps.ok()) {
+    machine.Announce("fem.volume", Scalar::Real(volume));
+    machine.Announce("fem.convective_cells", Scalar::Integer(traits.upwinded_cells));
+  }
 
   const HostSteps::Work write = [&](Team& team) -> absl::Status {
     std::ranges::copy(equations.rhs, ElementsOf<double>(args.rhs).begin());
@@ -191,25 +143,6 @@ TaskStream Expand(AddElementsArgs args, Machine machine) {
                                          {args.volumes, kRead},  {args.values, kReadWrite},
                                          {args.rhs, kReadWrite}, {args.volume, kReadWrite}};
   co_yield Group(steps.Finish(operands, add));
-}
-
-TaskStream Expand(SolveFemArgs args, Machine machine) {
-  HostSteps steps(machine);
-  Problem problem = {args.mesh->mesh(), ElementsOf<const double>(args.coefficients)};
-  const HostSteps::Work read = [&](Team&) { return ReadConditions(args, problem); };
-  const auto inputs = Inputs({args.coefficients, args.fixed, args.faces, args.fluxes});
-  co_yield Group(steps.Run(inputs, read));
-
-  const SolveOptions options = OptionsOf(args);
-  Solution solution;
-  co_yield Group(Solve(&steps, args.mesh.get(), &problem, options, &solution));
-  if (steps.ok()) AnnounceSolution(machine, solution);
-
-  const HostSteps::Work write = [&](Team& team) {
-    return Copy<double>(team, solution.u, ElementsOf<double>(args.u).data());
-  };
-  const std::vector<Operand> outputs = {{args.u, kWrite}};
-  co_yield Group(steps.Finish(outputs, write));
 }
 
 }  // namespace hetd::fem

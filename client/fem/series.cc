@@ -1,0 +1,93 @@
+#include "client/fem/series.h"
+
+#include <algorithm>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "client/fem/options.h"
+#include "client/fem/solution_file.h"
+#include "client/formats/decimal.h"
+
+namespace hetd::fem {
+namespace {
+
+constexpr size_t kEnding = 4;  // The length of each output's.
+
+std::string StemOf(const std::string& path) {
+  return path.substr(0, path.size() - std::min(path.size(), kEnding));
+}
+
+bool IsForVtk(const std::string& path) {
+  return absl::EndsWithIgnoreCase(path, ".vtu") || absl::EndsWithIgnoreCase(path, ".pvd");
+}
+
+}  // namespace
+
+std::vector<std::string> CollectionPaths(const Options& options) {
+  std::map<std::string, std::string> by_stem;
+  for (const std::string& path : options.outputs) {
+    if (absl::EndsWithIgnoreCase(path, ".pvd")) {
+      by_stem[StemOf(path)] = path;
+    } else if (options.every != 0 && IsForVtk(path)) {
+      by_stem.try_emplace(StemOf(path), StemOf(path) + ".pvd");
+    }
+  }
+  std::vector<std::string> paths;
+  paths.reserve(by_stem.size());
+  for (const auto& [stem, path] : by_stem) paths.push_back(path);
+  return paths;
+}
+
+Series::Series(const Model& model) : model_(model), table_("time") {
+  for (const std::string& path : CollectionPaths(model.options())) collections_[path];
+  for (size_t i = 1; i <= model.options().probes.size(); ++i) absl::StrAppend(&table_, ",u_", i);
+  table_ += "\n";
+}
+
+bool Series::HasFrameAt(int64_t step) const {
+  const Options& options = model_.options();
+  if (options.every == 0) return !collections_.empty();
+  return step % options.every == 0 || step == StepCount(options);
+}
+
+absl::Status Series::WriteFrames(int64_t step, double time, const Result& result,
+                                 const Control& control) {
+  const auto numbered = [step](const std::string& path) {
+    return absl::StrFormat("%s_%08d", StemOf(path), step);
+  };
+  std::vector<formats::Output> outputs;
+  for (auto& [collection, frames] : collections_) {
+    const std::string path = formats::VtkFramePath(numbered(collection) + ".vtu");
+    frames.push_back({time, path.substr(path.rfind('/') + 1)});
+    outputs.push_back(SolutionOutput(path, model_, result, time));
+  }
+  for (const std::string& path : model_.options().outputs) {
+    if (model_.options().every == 0 || IsForVtk(path)) continue;
+    outputs.push_back(
+        SolutionOutput(numbered(path) + path.substr(path.size() - kEnding), model_, result, time));
+  }
+  return WriteOutputs(outputs, control.guard_writes);
+}
+
+void Series::AddRow(double time, const std::vector<Probe>& probes) {
+  if (model_.options().series.empty()) return;
+  table_ += formats::FormatReal(time);
+  for (const Probe& probe : probes) absl::StrAppend(&table_, ",", formats::FormatReal(probe.u[0]));
+  table_ += "\n";
+}
+
+std::vector<formats::Output> Series::Outputs() const {
+  std::vector<formats::Output> outputs;
+  outputs.reserve(collections_.size() + 1);
+  for (const auto& collection : collections_) {
+    outputs.push_back({collection.first, [&collection](formats::OutputFile& file) {
+                         return file.Write(FormatVtkCollection(collection.second));
+                       }});
+  }
+  const std::string& path = model_.options().series;
+  if (!path.empty()) outputs.push_back(formats::TextOutput(path, table_));
+  return outputs;
+}
+
+}  // namespace hetd::fem

@@ -1,0 +1,38 @@
+// What a run over time records as it goes: frames of its outputs, their .pvd collections, and the
+// probes' values.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "client/formats/vtk.h"
+#include "hetd/fem/model.h"
+
+namespace hetd::fem {
+
+// The .pvd outputs, and with `every` one beside each .vtu.
+std::vector<std::string> CollectionPaths(const Options& options);
+
+class Series {
+ public:
+  // `model` must outlive it.
+  explicit Series(const Model& model);
+
+  bool HasFrameAt(int64_t step) const;
+  // Writes them at once, so that a long run can be watched.
+  absl::Status WriteFrames(int64_t step, double time, const Result& result, const Control& control);
+  void AddRow(double time, const std::vector<Probe>& probes);
+
+  // The collections and the table. They point into this object.
+  std::vector<formats::Output> Outputs() const;
+
+ private:
+  const Model& model_;
+  std::map<std::string, std::vector<formats::VtkFrame>> collections_;
+  std::string table_;
+};
+
+}  // namespace hetd::fem

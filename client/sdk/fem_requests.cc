@@ -1,0 +1,109 @@
+#include "client/sdk/fem_requests.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/str_format.h"
+#include "client/sdk/mesh_check.h"
+#include "client/sdk/run_to_end.h"
+
+namespace hetd::internal {
+
+absl::Status CheckRequest(ElementType type, absl::Span<const double> coefficients, int64_t cells) {
+  if (type != ElementType::kF32 && type != ElementType::kF64)
+    return absl::InvalidArgumentError("cells are integrated in f32 or f64");
+  if (!coefficients.empty()) return absl::OkStatus();
+  return cells == 0 ? absl::InvalidArgumentError("the mesh has no cells")
+                    : fem::CheckSets(0, cells, 0, {});
+}
+
+absl::Status CheckLimits(std::optional<double> tolerance, std::optional<int64_t> max_iterations) {
+  if (tolerance.value_or(0) >= 0 && max_iterations.value_or(0) >= 0) return absl::OkStatus();
+  return absl::InvalidArgumentError("the tolerance and the most iterations cannot be negative");
+}
+
+absl::Status CheckLength(const char* name, absl::Span<const double> values, int64_t count) {
+  if (std::ssize(values) == count) return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      absl::StrFormat("%s has %d values, where the mesh needs %d", name, values.size(), count));
+}
+
+void SystemBuffers::AddTo(BufferBatch& batch, const PreparedMesh& mesh, int64_t unknowns_at_node) {
+  const int64_t rows = unknowns_at_node * mesh.node_count();
+  const int64_t entries = unknowns_at_node * unknowns_at_node * mesh.entries();
+  batch.Add({ElementType::kI64, rows + 1, 1, {.name = "starts"}}, starts);
+  batch.Add({ElementType::kI32, entries, 1, {.name = "columns"}}, columns);
+  batch.Add({ElementType::kF64, entries, 1, {.name = "values"}}, values);
+  batch.Add({ElementType::kF64, rows, 1, {.name = "rhs"}}, rhs);
+}
+
+absl::StatusOr<Assembly> SystemBuffers::Fill(const Job& job, const PreparedMesh& mesh,
+                                             const Graph& graph, const RunOptions& options) const {
+  Assembly result{{.unglued = mesh.unglued()}};
+  HETD_ASSIGN_OR_RETURN(result.run, RunToEnd(job, graph, options));
+  result.system.volume = result.run.results.at("fem.volume");
+  HETD_RETURN_IF_ERROR(Download(*starts, result.system.starts));
+  HETD_RETURN_IF_ERROR(Download(*columns, result.system.columns));
+  HETD_RETURN_IF_ERROR(Download(*values, result.system.values));
+  HETD_RETURN_IF_ERROR(Download(*rhs, result.system.rhs));
+  return result;
+}
+
+absl::Status ProblemBuffers::AddTo(BufferBatch& batch, CellType type, int64_t node_count,
+                                   absl::Span<const double> table, absl::Span<const double> known,
+                                   const std::vector<Flux>& given) {
+  if (known.empty()) return absl::InvalidArgumentError("each node needs a finite value or NaN");
+  int rows = 0;
+  for (const auto& [nodes, each, value, transfer] : given) {
+    HETD_RETURN_IF_ERROR(fem::CheckFlux(*ElementOf(type), nodes, each, value, node_count).status());
+    rows = std::max(rows, each);
+  }
+  for (const auto& [nodes, each, value, transfer] : given) {
+    for (size_t at = 0; at < nodes.size(); at += each) {
+      for (int i = 0; i < rows; ++i) nodes_.push_back(i < each ? nodes[at + i] : -1);
+      values_.push_back(value);
+      transfers_.push_back(transfer);
+    }
+  }
+  batch.AddCopy<double>("coefficients", {table}, coefficients);
+  batch.AddCopy<double>("fixed", {known}, fixed);
+  batch.AddCopy<int32_t>("faces", {nodes_}, faces, rows);
+  batch.AddCopy<double>("fluxes", {values_}, fluxes);
+  batch.AddCopy<double>("transfers", {transfers_}, transfers);
+  return absl::OkStatus();
+}
+
+int MethodNumber(const FemOptions& options) {
+  return !options.method ? 0 : options.method == IterationOptions::Method::kCg ? 1 : 2;
+}
+
+IterationReport TakeIteration(RunReport& run) {
+  IterationReport report = {.iterations = run.integer_results.at("fem.iterations"),
+                            .relative_residual = run.results.at("fem.relative_residual"),
+                            .warnings = std::exchange(run.warnings, {})};
+  if (const auto found = run.results.find("fem.error_estimate"); found != run.results.end())
+    report.error_estimate = found->second;
+  report.run = run;
+  return report;
+}
+
+FemSolution DescribeSystem(const RunReport& run, int64_t entries) {
+  using Method = IterationOptions::Method;
+  return {.volume = run.results.at("fem.volume"),
+          .entries = entries,
+          .stabilised_cells = run.integer_results.at("fem.convective_cells"),
+          .method = run.integer_results.at("fem.method") == 1 ? Method::kCg : Method::kBicgstab};
+}
+
+absl::Status ReadSolution(RunReport run, const Buffer& u, const Buffer& reactions,
+                          FemSolution& solution) {
+  solution.source = run.results.at("fem.source");
+  solution.absorbed = run.results.at("fem.absorbed");
+  solution.stored = run.results.at("fem.stored");
+  solution.iteration = TakeIteration(run);
+  solution.runs.push_back(std::move(run));
+  HETD_RETURN_IF_ERROR(Download(reactions, solution.reactions));
+  return Download(u, solution.u);
+}
+
+}  // namespace hetd::internal

@@ -1,0 +1,107 @@
+#include "kernels/fem/recovery.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <vector>
+
+#include "base/status_macros.h"
+
+namespace hetd::fem {
+namespace {
+
+using Quantity = std::array<double, 6>;
+
+// The fits of one block's cells, by their values at the corners. An affine cell's is a constant.
+class Fits {
+ public:
+  Fits(const Block& block, int64_t width)
+      : block_(block),
+        width_(width),
+        corners_(block.element->is_affine() ? 1 : block.element->corners),
+        values_(block.size() * corners_ * width) {}
+
+  // `sample` gives the cell's quantity at a point.
+  void Fit(int64_t cell, const auto& sample) {
+    const Element& element = *block_.element;
+    double* const fit = &values_[(cell - block_.first) * corners_ * width_];
+    if (corners_ == 1) {
+      std::copy_n(sample(element.at_centre).begin(), width_, fit);
+      return;
+    }
+    std::fill_n(fit, corners_ * width_, 0.0);
+    for (size_t q = 0; q < element.samples.size(); ++q) {
+      const Quantity quantity = sample(element.samples[q].shapes);
+      for (int i = 0; i < corners_; ++i) {
+        for (int k = 0; k < width_; ++k)
+          fit[i * width_ + k] += element.extrapolation[i][q] * quantity[k];
+      }
+    }
+  }
+
+  void AddAt(int64_t cell, int64_t node, Quantity& sum) const {
+    const double* const fit = &values_[(cell - block_.first) * corners_ * width_];
+    if (corners_ == 1) {
+      for (int k = 0; k < width_; ++k) sum[k] += fit[k];
+      return;
+    }
+    const absl::Span<const int32_t> nodes = block_.NodesOf(cell);
+    unsigned parents = block_.element->parents[std::ranges::find(nodes, node) - nodes.begin()];
+    for (const double share = 1.0 / std::popcount(parents); parents != 0; parents &= parents - 1) {
+      for (int k = 0; k < width_; ++k)
+        sum[k] += share * fit[std::countr_zero(parents) * width_ + k];
+    }
+  }
+
+ private:
+  const Block& block_;
+  const int64_t width_, corners_;
+  LargeVector<double> values_;
+};
+
+// Of each of the `components` of u. They come from differences, so a common level costs no digits.
+std::array<Point, 3> GradientsAt(const Cell& cell, const Shapes& shapes, const double* u,
+                                 int64_t components) {
+  const std::array<Point, 3> inverse = cell.MapAt(shapes).Inverse();
+  std::array<Point, 3> gradients = {};
+  for (int m = 0; m < components; ++m) {
+    std::array<double, 4> slopes = {};
+    for (size_t i = 1; i < cell.nodes.size(); ++i) {
+      const double rise = u[components * cell.nodes[i] + m] - u[components * cell.nodes[0] + m];
+      for (int a = 1; a < 4; ++a) slopes[a] += rise * shapes[i][a];
+    }
+    gradients[m] = GradientOf(slopes, inverse);
+  }
+  return gradients;
+}
+
+}  // namespace
+
+absl::Status Recover(Team& team, const Mesh& mesh, absl::Span<const double> u, Law law,
+                     absl::Span<double> field) {
+  const int64_t components = std::ssize(u) / mesh.node_count();
+  const int64_t width = std::ssize(field) / mesh.node_count();
+  std::vector<Fits> fits;
+  for (const Block& block : mesh.blocks()) {
+    fits.emplace_back(block, width);
+    HETD_RETURN_IF_ERROR(ForEach(team, block.size(), kChunkRows, [&](int64_t index) {
+      const int64_t number = block.first + index;
+      fits.back().Fit(number, [&](const Shapes& shapes) {
+        Quantity quantity;
+        law(number, GradientsAt(mesh.cell(number), shapes, u.data(), components).data(),
+            quantity.data());
+        return quantity;
+      });
+    }));
+  }
+  return ForEach(team, mesh.node_count(), kChunkRows, [&](int64_t node) {
+    const absl::Span<const int32_t> cells = mesh.CellsAround(node);
+    Quantity sum = {};
+    for (const int32_t cell : cells)
+      fits[&mesh.BlockOf(cell) - mesh.blocks().data()].AddAt(cell, node, sum);
+    for (int k = 0; k < width; ++k)
+      field[node * width + k] = cells.empty() ? 0 : sum[k] / static_cast<double>(cells.size());
+  });
+}
+
+}  // namespace hetd::fem
