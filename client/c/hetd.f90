@@ -35,8 +35,8 @@ module hetd
     HETD_SUM = 1, HETD_MIN = 2, HETD_MAX = 3, &
     HETD_LU = 1, HETD_LU_NOPIVOT = 2, HETD_CHOLESKY = 3, HETD_QR = 4, HETD_MIXED = 5, &
     HETD_AUTO = 6, &
-    HETD_CG = 1, HETD_BICGSTAB = 2, &
-    HETD_NO_PRECONDITIONER = 1, HETD_JACOBI = 2
+    HETD_CG = 1, HETD_BICGSTAB = 2, HETD_GMRES = 3, &
+    HETD_NO_PRECONDITIONER = 1, HETD_JACOBI = 2, HETD_AMG = 3
   integer, parameter :: HETD_BELOW = 1, HETD_ABOVE = 2
 
   integer, parameter :: i8 = c_int64_t
@@ -130,12 +130,14 @@ module hetd
     integer(c_int) :: method = 0, preconditioner = 0
     real(c_double) :: tolerance = 0
     integer(i8) :: max_iterations = 0
-    integer(c_int) :: fixed_iterations = 0
+    integer(c_int) :: fixed_iterations = 0, block_size = 0, modes = 0
+    type(c_ptr) :: near_null_space = c_null_ptr
   end type
 
   type, bind(c) :: c_solver_report
     integer(i8) :: iterations
     real(c_double) :: relative_residual, error_estimate
+    integer(c_int) :: preconditioner
   end type
 
   ! ---- Handles and reports
@@ -174,6 +176,7 @@ module hetd
 
   type, public :: hetd_sparse
     type(c_ptr), private :: c = c_null_ptr
+    integer(i8), private :: rows = 0
   end type
 
   type, public :: hetd_solver
@@ -197,6 +200,7 @@ module hetd
   type, public :: hetd_solver_report
     integer(i8) :: iterations = 0
     real(c_double) :: relative_residual = 0, error_estimate = -1
+    integer :: preconditioner = 0
     character(:), allocatable :: warnings
   end type
 
@@ -1456,6 +1460,7 @@ contains
       return
     end if
     csr%rows = sizes(1) - 1
+    matrix%rows = csr%rows
     csr%cols = to_i8(cols, csr%rows)
     csr%entries = sizes(3)
     csr%starts = c_loc(starts)
@@ -1560,17 +1565,28 @@ contains
 
   ! With a tolerance of 0, as in C++ and Python, it takes every iteration allowed.
   subroutine hetd_solver_create(matrix, solver, method, preconditioner, tolerance, max_iterations, &
-                                stat, errmsg)
+                                block_size, near_null_space, stat, errmsg)
     type(hetd_sparse), intent(in) :: matrix
     type(hetd_solver), intent(out) :: solver
-    integer, intent(in), optional :: method, preconditioner
+    integer, intent(in), optional :: method, preconditioner, block_size
     real(c_double), intent(in), optional :: tolerance
     class(*), intent(in), optional :: max_iterations
+    real(c_double), intent(in), optional, contiguous, target :: near_null_space(:, :)
     integer, intent(out), optional :: stat
     character(*), intent(inout), optional :: errmsg
     type(c_solver_options) :: options
     options%method = choice(method, 0)
     options%preconditioner = choice(preconditioner, 0)
+    options%block_size = choice(block_size, 0)
+    if (present(near_null_space)) then
+      if (size(near_null_space, 1, kind=i8) /= matrix%rows .or. size(near_null_space) == 0) then
+        call fail(HETD_INVALID_ARGUMENT, "hetd_solver_create: the near null space must have a " &
+                  //"row for each of the matrix's, and a column at least", stat, errmsg)
+        return
+      end if
+      options%modes = size(near_null_space, 2)
+      options%near_null_space = c_loc(near_null_space)
+    end if
     options%max_iterations = to_i8(max_iterations, 0_i8)
     if (present(tolerance)) then
       options%tolerance = tolerance
@@ -1592,7 +1608,8 @@ contains
     type(c_solver_report) :: c
     call finish(c_solver_solve(solver%c, b%c, x%c, run_options(on, timeout, c_on), c), stat, errmsg)
     if (present(report)) then
-      report = hetd_solver_report(c%iterations, c%relative_residual, c%error_estimate)
+      report = hetd_solver_report(c%iterations, c%relative_residual, c%error_estimate, &
+                                  c%preconditioner)
       call from_c(c_last_warnings(), report%warnings)
     else
       call print_warnings()

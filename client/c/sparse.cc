@@ -67,18 +67,23 @@ absl::StatusOr<SparseMatrix> Pack(const Job& job, const hetd_csr& csr) {
       matrix.status().message(), " (positions and indices here count from 0, so add 1 to them)"));
 }
 
-absl::StatusOr<IterationOptions> ToIterationOptions(const hetd_solver_options* given) {
+absl::StatusOr<IterationOptions> ToIterationOptions(const hetd_solver_options* given,
+                                                    int64_t rows) {
   IterationOptions options;
   if (given == nullptr) return options;
-  if (given->method < 0 || given->method > HETD_BICGSTAB)
-    return IsNoChoice("the method", given->method, "HETD_CG or HETD_BICGSTAB");
-  if (given->preconditioner < 0 || given->preconditioner > HETD_JACOBI) {
+  if (given->method < 0 || given->method > HETD_GMRES)
+    return IsNoChoice("the method", given->method, "HETD_CG, HETD_BICGSTAB or HETD_GMRES");
+  if (given->preconditioner < 0 || given->preconditioner > HETD_AMG) {
     return IsNoChoice("the preconditioner", given->preconditioner,
-                      "HETD_NO_PRECONDITIONER or HETD_JACOBI");
+                      "HETD_NO_PRECONDITIONER, HETD_JACOBI or HETD_AMG");
   }
-  if (given->method == HETD_CG) options.method = IterationOptions::Method::kCg;
-  if (given->method == HETD_BICGSTAB) options.method = IterationOptions::Method::kBicgstab;
-  if (given->preconditioner != 0) options.jacobi = given->preconditioner == HETD_JACOBI;
+  HETD_RETURN_IF_ERROR(CheckArray("near_null_space", given->near_null_space, given->modes));
+  // Both are in C++'s order, after a 0 for the default.
+  if (given->method != 0) options.method = static_cast<IterationOptions::Method>(given->method - 1);
+  if (given->preconditioner != 0)
+    options.preconditioner = static_cast<Preconditioner>(given->preconditioner - 1);
+  options.near_null_space = {
+      given->block_size, {given->near_null_space, given->near_null_space + given->modes * rows}};
   if (given->tolerance != 0) options.tolerance = given->tolerance;
   if (given->fixed_iterations) options.tolerance = 0;
   if (given->max_iterations != 0) options.most_iterations = given->max_iterations;
@@ -109,7 +114,8 @@ hetd_code hetd_solver_create(const hetd_sparse* matrix, const hetd_solver_option
                              hetd_solver** solver) {
   return c::Make(__func__, solver, [&]() -> absl::StatusOr<hetd_solver> {
     HETD_REQUIRE(matrix);
-    HETD_ASSIGN_OR_RETURN(const hetd::IterationOptions how, c::ToIterationOptions(options));
+    HETD_ASSIGN_OR_RETURN(const hetd::IterationOptions how,
+                          c::ToIterationOptions(options, matrix->matrix.rows()));
     HETD_ASSIGN_OR_RETURN(const auto job, c::JobOf(*matrix));
     HETD_ASSIGN_OR_RETURN(auto made, hetd::IterativeSolver::Create(*job, matrix->matrix, how));
     return hetd_solver{job, std::move(made)};
@@ -129,12 +135,14 @@ hetd_code hetd_solver_solve(const hetd_solver* solver, hetd_tile b, hetd_tile x,
     // Only this tells how far a solve came that finds no answer.
     hetd::IterativeSolver::Progress note;
     if (report != nullptr)
-      note = [&](int64_t iterations, double residual) { *report = {iterations, residual, -1}; };
+      note = [&](int64_t iterations, double residual) { *report = {iterations, residual, -1, 0}; };
     HETD_ASSIGN_OR_RETURN(const hetd::IterationReport solved,
                           solver->solver.Solve(*job, side, iterate, run, note));
     c::SetWarnings(solved.warnings);
-    if (report != nullptr)
-      *report = {solved.iterations, solved.relative_residual, solved.error_estimate.value_or(-1)};
+    if (report != nullptr) {
+      *report = {solved.iterations, solved.relative_residual, solved.error_estimate.value_or(-1),
+                 static_cast<int>(solved.preconditioning.used) + 1};
+    }
     return absl::OkStatus();
   });
 }

@@ -80,7 +80,7 @@ absl::Status AddSolution(const PreparedMesh& mesh, const Model& model, const Con
   const FemProblem problem = model.problem();
   FemOptions options = {.type = PrecisionOf(given),
                         .stabilise = given.stabilisation != "none",
-                        .jacobi = iteration.jacobi,
+                        .preconditioner = iteration.preconditioner,
                         .tolerance = iteration.tolerance,
                         .max_iterations = iteration.most_iterations,
                         .run = formats::RunOptionsFor(control, result.work)};

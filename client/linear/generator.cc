@@ -23,6 +23,7 @@ std::optional<Kind> KindOf(absl::string_view text) {
   if (absl::StartsWith(text, "spd:")) return Kind::kSpd;
   if (absl::StartsWith(text, "tridiagonal:")) return Kind::kTridiagonal;
   if (absl::StartsWith(text, "hpccg:")) return Kind::kHpccg;
+  if (absl::StartsWith(text, "poisson:")) return Kind::kPoisson;
   return std::nullopt;
 }
 
@@ -49,7 +50,7 @@ absl::StatusOr<Generator> Generator::Parse(absl::string_view text, uint64_t seed
   };
   const std::optional<Kind> kind = KindOf(text);
   const std::vector<absl::string_view> words = absl::StrSplit(text.substr(text.find(':') + 1), ',');
-  if (!kind || words.size() != (kind == Kind::kHpccg ? 3 : 1)) {
+  if (!kind || words.size() != (kind == Kind::kHpccg || kind == Kind::kPoisson ? 3 : 1)) {
     return refuse(absl::StrCat("expected ", kForms));
   }
   Generator generator;
@@ -66,7 +67,21 @@ absl::StatusOr<Generator> Generator::Parse(absl::string_view text, uint64_t seed
   return generator;
 }
 
+// An axis of one point is left out, so the same generator serves one, two and three dimensions.
+void Generator::ForEachOnAxes(int64_t point, Visitor visit) const {
+  const std::array<int64_t, 3> strides = {1, extents_[0], extents_[0] * extents_[1]};
+  const auto place = [&](int axis) { return point / strides[axis] % extents_[axis]; };
+  for (int axis = 2; axis >= 0; --axis) {
+    if (place(axis) > 0) visit(point - strides[axis], -1);
+  }
+  visit(point, 2.0 * std::max<int64_t>(3 - std::ranges::count(extents_, 1), 1));
+  for (int axis = 0; axis < 3; ++axis) {
+    if (place(axis) + 1 < extents_[axis]) visit(point + strides[axis], -1);
+  }
+}
+
 void Generator::ForEachInLine(int64_t line, bool is_row, Visitor visit) const {
+  if (kind_ == Kind::kPoisson) return ForEachOnAxes(line, visit);
   const int64_t n = size();
   if (kind_ != Kind::kTridiagonal && kind_ != Kind::kHpccg) {
     for (int64_t other = 0; other < n; ++other) {

@@ -15,7 +15,7 @@ namespace hetd::linear {
 class Generator {
  public:
   static constexpr absl::string_view kForms =
-      "random:N, dominant:N, spd:N, tridiagonal:N or hpccg:NX,NY,NZ";
+      "random:N, dominant:N, spd:N, tridiagonal:N, poisson:NX,NY,NZ or hpccg:NX,NY,NZ";
 
   // Whether `text` starts with a generator's name and a colon.
   static bool IsNamedBy(absl::string_view text);
@@ -34,11 +34,12 @@ class Generator {
     ForEachInLine(row, /*is_row=*/true, visit);
   }
 
-  enum class Kind : uint8_t { kRandom, kDominant, kSpd, kTridiagonal, kHpccg };
+  enum class Kind : uint8_t { kRandom, kDominant, kSpd, kTridiagonal, kHpccg, kPoisson };
 
  private:
   Generator() = default;
   void ForEachInLine(int64_t line, bool is_row, Visitor visit) const;
+  void ForEachOnAxes(int64_t point, Visitor visit) const;
 
   Kind kind_ = Kind::kRandom;
   std::array<int64_t, 3> extents_ = {1, 1, 1};

@@ -22,9 +22,15 @@ absl::Status CheckIteration(const IterationSettings& settings) {
 }
 
 IterationOptions OptionsOf(const IterationSettings& settings, const std::string& method) {
-  using enum IterationOptions::Method;
-  return {method == "cg" ? kCg : kBicgstab, settings.preconditioner != "none", settings.tolerance,
-          settings.max_iterations};
+  const auto set = []<typename Choice>(Choice& choice, const auto& names, const std::string& name) {
+    const auto found = std::ranges::find(names, name);
+    if (found != names.end()) choice = static_cast<Choice>(found - names.begin());
+  };
+  IterationOptions options = {.tolerance = settings.tolerance,
+                              .most_iterations = settings.max_iterations};
+  set(options.method, kIterativeMethods, method);
+  set(options.preconditioner, kPreconditioners, settings.preconditioner);
+  return options;
 }
 
 IterativeSolver::Progress ProgressOf(const Control& control, double tolerance,

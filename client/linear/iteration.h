@@ -12,7 +12,7 @@ namespace hetd::linear {
 
 absl::Status CheckIteration(const IterationSettings& settings);
 
-// `method` is "cg" or "bicgstab".
+// `method` is one of kIterativeMethods, or empty for the default.
 IterationOptions OptionsOf(const IterationSettings& settings, const std::string& method);
 
 // Tells `control` of the progress of solve number `at` of `count`. It is empty if nobody listens.

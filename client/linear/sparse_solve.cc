@@ -3,6 +3,8 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <complex>
+#include <type_traits>
 
 #include "absl/strings/str_format.h"
 #include "absl/time/clock.h"
@@ -19,14 +21,13 @@ namespace {
 
 using formats::SparseRows;
 
-// Sets b too.
+// Each of these sets b to A's row sums.
 template <typename T>
-absl::StatusOr<SparseMatrix> LoadSparse(const Job& job, const Sources& source, const Buffer& b) {
+absl::StatusOr<SparseMatrix> LoadReal(const Job& job, const Sources& source, const View<T>& rhs) {
   SparseRows stored;
   if (!source.generator) {
     HETD_ASSIGN_OR_RETURN(stored, source.a_file->ReadSparse());
   }
-  HETD_ASSIGN_OR_RETURN(const View<T> rhs, b.Overwrite<T>());
   const auto row_of = [&](int64_t row, std::vector<SparseEntry>& entries) {
     if (source.generator) {
       source.generator->ForEachInRow(
@@ -43,15 +44,78 @@ absl::StatusOr<SparseMatrix> LoadSparse(const Job& job, const Sources& source, c
   absl::StatusOr<SparseMatrix> a =
       SparseMatrix::Create(job, ElementTypeOf<T>(), source.n, source.n, row_of);
   if (!a.ok()) return WithContext(source.a_name, a.status());
+  return a;
+}
+
+template <typename T>
+absl::StatusOr<SparseMatrix> LoadComplex(const Job& job, const Sources& source,
+                                         const View<T>& rhs) {
+  formats::ComplexSparseRows stored;
+  if (source.generator) {
+    stored.starts.push_back(0);
+    for (int64_t row = 0; row < source.n; ++row) {
+      source.generator->ForEachInRow(row, [&](int64_t column, double value) {
+        stored.columns.push_back(static_cast<int32_t>(column));
+        stored.values.emplace_back(value);
+      });
+      stored.starts.push_back(std::ssize(stored.values));
+    }
+  } else {
+    HETD_ASSIGN_OR_RETURN(stored, source.a_file->ReadComplexSparse());
+  }
+  for (int64_t row = 0; row < source.n; ++row) {
+    std::complex<double> sum = 0;
+    for (int64_t at = stored.starts[row]; at < stored.starts[row + 1]; ++at)
+      sum += static_cast<T>(stored.values[at]);
+    rhs(row) = static_cast<T>(sum);
+  }
+  const CsrView<int64_t, int32_t, std::complex<double>> csr = {source.n, stored.starts,
+                                                               stored.columns, stored.values};
+  absl::StatusOr<SparseMatrix> a = SparseMatrix::Create(job, csr, ElementTypeOf<T>());
+  if (!a.ok()) return WithContext(source.a_name, a.status());
+  return a;
+}
+
+// Sets b too.
+template <typename T>
+absl::StatusOr<SparseMatrix> LoadSparse(const Job& job, const Sources& source, const Buffer& b) {
+  HETD_ASSIGN_OR_RETURN(const View<T> rhs, b.Overwrite<T>());
+  const auto load = [&] {
+    if constexpr (std::is_floating_point_v<T>) {
+      return LoadReal(job, source, rhs);
+    } else {
+      return LoadComplex(job, source, rhs);
+    }
+  };
+  HETD_ASSIGN_OR_RETURN(SparseMatrix a, load());
   if (source.b_file)
     HETD_RETURN_IF_ERROR(source.b_file->Read(formats::AsMatrix(rhs), {.require_finite = true}));
   return a;
 }
 
+// The columns of a file, one after another.
+absl::StatusOr<std::vector<double>> ReadNearNullSpace(const std::string& path, int64_t rows) {
+  constexpr int64_t kMaxVectors = 64;  // Far more than the solver takes, so that it can say so.
+  if (path.empty()) return std::vector<double>();
+  HETD_ASSIGN_OR_RETURN(const auto file, formats::MatrixReader::Open(path));
+  const formats::MatrixHeader& header = file->header();
+  if (header.rows != rows || header.cols < 1 || header.cols > kMaxVectors) {
+    return absl::InvalidArgumentError(absl::StrFormat(
+        "%s: a near null space has a few columns of %d rows, as A has, and this is %d x %d", path,
+        rows, header.rows, header.cols));
+  }
+  std::vector<double> vectors(rows * header.cols);
+  HETD_RETURN_IF_ERROR(file->Read(formats::ColumnMajor(vectors.data(), rows, header.cols),
+                                  {.require_finite = true}));
+  return vectors;
+}
+
 // Solves for each column of `b`, and adds the outcome to `solution`.
 absl::Status Iterate(const Job& job, const SparseMatrix& a, const Tile& b, const Tile& x,
                      const IterationOptions& options, const Control& control, Solution& solution) {
+  const absl::Time set_up = absl::Now();
   HETD_ASSIGN_OR_RETURN(const auto solver, IterativeSolver::Create(job, a, options));
+  solution.work.time += absl::Now() - set_up;
   Convergence& worst = solution.convergence.emplace();
   for (int64_t j = 0; j < b.cols(); ++j) {
     HETD_RETURN_IF_ERROR(formats::CheckNotCancelled(control));
@@ -66,6 +130,7 @@ absl::Status Iterate(const Job& job, const SparseMatrix& a, const Tile& b, const
     worst.iterations = std::max(worst.iterations, solved.iterations);
     worst.relative_residual = std::max(worst.relative_residual, solved.relative_residual);
     worst.error_estimate = std::max(worst.error_estimate, solved.error_estimate);
+    worst.preconditioning = solved.preconditioning;
     if (solved.warnings.size() > solution.warnings.size()) solution.warnings = solved.warnings;
   }
   return absl::OkStatus();
@@ -87,6 +152,10 @@ absl::StatusOr<Solution> SolveIterativelyIn(const Job& job, const Sources& sourc
     if (!vectors.ok()) return WithContext(source.a_name, vectors.status());
     return vectors;
   };
+  IterationOptions how = OptionsOf(options.iteration, options.method);
+  how.near_null_space.block_size = options.block_size;
+  HETD_ASSIGN_OR_RETURN(how.near_null_space.vectors,
+                        ReadNearNullSpace(options.near_null_space, source.n));
   HETD_ASSIGN_OR_RETURN(const Buffer b, create());
   HETD_ASSIGN_OR_RETURN(const SparseMatrix a, LoadSparse<T>(job, source, b));
   // Only now, since memory is at its peak while the matrix is being packed.
@@ -100,8 +169,7 @@ absl::StatusOr<Solution> SolveIterativelyIn(const Job& job, const Sources& sourc
                        .x = x,
                        .rank = source.b_rank,
                        .entries = a.entries()};
-  const absl::Status status =
-      Iterate(job, a, b, x, OptionsOf(options.iteration, options.method), control, solution);
+  const absl::Status status = Iterate(job, a, b, x, how, control, solution);
   if (absl::IsDeadlineExceeded(status)) return formats::TimedOut(control);
   if (absl::IsFailedPrecondition(status)) return WithContext(source.a_name, status);
   HETD_RETURN_IF_ERROR(status);
@@ -118,8 +186,11 @@ absl::StatusOr<Solution> SolveIterativelyIn(const Job& job, const Sources& sourc
 
 absl::StatusOr<Solution> SolveIteratively(const Job& job, const Sources& source,
                                           const Options& options, const Control& control) {
-  return (options.precision == "f32" ? SolveIterativelyIn<float>
-                                     : SolveIterativelyIn<double>)(job, source, options, control);
+  const bool is_single = options.precision == "f32";
+  const auto real = is_single ? SolveIterativelyIn<float> : SolveIterativelyIn<double>;
+  const auto complex = is_single ? SolveIterativelyIn<std::complex<float>>
+                                 : SolveIterativelyIn<std::complex<double>>;
+  return (source.is_complex() ? complex : real)(job, source, options, control);
 }
 
 }  // namespace hetd::linear

@@ -3,7 +3,6 @@
 #include <utility>
 
 #include "absl/strings/match.h"
-#include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
 #include "client/formats/option.h"
 #include "client/linear/iteration.h"
@@ -24,6 +23,7 @@ absl::Status CheckEach(const Options& options) {
       formats::CheckChoice("--precision", options.precision, formats::kPrecisions));
   HETD_RETURN_IF_ERROR(formats::CheckAtLeast("--tile", options.tile, 0));
   HETD_RETURN_IF_ERROR(formats::CheckAtLeast("--seed", options.seed, 0));
+  HETD_RETURN_IF_ERROR(formats::CheckAtLeast("--block-size", options.block_size, 0));
   return CheckIteration(options.iteration);
 }
 
@@ -45,9 +45,13 @@ absl::Status CheckTogether(const Options& options) {
   if (options.method == "mixed" && options.precision == "f32") {
     return absl::InvalidArgumentError("--method mixed refines to f64; for f32, use --method lu");
   }
+  if (!options.iterates() && (options.block_size > 0 || !options.near_null_space.empty())) {
+    return absl::InvalidArgumentError(
+        "--block-size and --near-null-space need --method cg, bicgstab or gmres");
+  }
   if (options.iterates() || options.iteration == IterationSettings()) return absl::OkStatus();
   return absl::InvalidArgumentError(
-      "--preconditioner, --tolerance and --max-iterations need --method cg or bicgstab");
+      "--preconditioner, --tolerance and --max-iterations need --method cg, bicgstab or gmres");
 }
 
 }  // namespace
@@ -56,6 +60,7 @@ formats::Files Options::files() const {
   formats::Files all;
   if (!Generator::IsNamedBy(a) && !UsesKept(*this)) all.inputs.push_back(a);
   if (!b.empty()) all.inputs.push_back(b);
+  if (!near_null_space.empty()) all.inputs.push_back(near_null_space);
   if (!output.empty()) all.matrix_outputs.push_back(output);
   if (!dot.empty()) all.other_outputs.push_back(dot);
   return all;
@@ -78,10 +83,6 @@ absl::StatusOr<System> System::Open(Options options) {
 
   HETD_ASSIGN_OR_RETURN(Sources source,
                         Sources::Open(options.a, options.b, options.method, options.seed));
-  if (options.iterates() && source.is_complex()) {
-    return absl::InvalidArgumentError(absl::StrCat("the system is complex, and ", options.method,
-                                                   " is for real ones; use --method lu"));
-  }
   System system(std::move(options));
   system.sources_ = std::make_unique<Sources>(std::move(source));
   return system;

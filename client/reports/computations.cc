@@ -14,13 +14,25 @@ namespace hetd::reports {
 namespace {
 
 void AddConvergence(const linear::Convergence& convergence, Report& report) {
-  const auto& [iterations, relative_residual, error_estimate] = convergence;
+  const auto& [iterations, relative_residual, error_estimate, preconditioning] = convergence;
   if (error_estimate && std::isfinite(*error_estimate))
     report.json.SetReal("error_estimate", *error_estimate);
   report.json.SetInteger("iterations", iterations);
   report.json.SetReal("relative_residual", relative_residual);
   report.AddLine("residual", absl::StrFormat("%.3g of the right-hand side, after %d iterations",
                                              relative_residual, iterations));
+  const auto& [used, fallback, levels] = preconditioning;
+  std::string text = linear::kPreconditioners.at(static_cast<size_t>(used));
+  report.json.SetText("preconditioner", text);
+  if (levels > 0) {
+    report.json.SetInteger("levels", levels);
+    absl::StrAppend(&text, ", with ", levels, levels == 1 ? " level" : " levels");
+  }
+  if (!fallback.empty()) {
+    report.json.SetText("fallback", fallback);
+    absl::StrAppend(&text, ": ", fallback);
+  }
+  report.AddLine("precond", text);
 }
 
 void AddIterativeSolve(const linear::Solution& solution, Report& report) {
@@ -129,7 +141,8 @@ void AddField(const FemSolution& solution, Report& report) {
                                                 solution.stabilised_cells));
   }
   const IterationReport& last = solution.iteration;
-  AddConvergence({last.iterations, last.relative_residual, last.error_estimate}, report);
+  AddConvergence(
+      {last.iterations, last.relative_residual, last.error_estimate, last.preconditioning}, report);
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include "client/sdk/buffer_state.h"
 #include "client/sdk/connection.h"
 #include "hetd/job.h"
+#include "hetd/sparse.h"
 
 namespace hetd::internal {
 
@@ -14,6 +15,9 @@ namespace hetd::internal {
 inline BufferSpec HandleSpec(std::string name) {
   return {ElementType::kI64, 1, 1, {.scratch = true, .name = std::move(name)}};
 }
+
+// Sets the report's `preconditioning` from the results of a run that has solved a system.
+void ReadPreconditioning(const RunReport& run, IterationReport& report);
 
 // The job that a buffer belongs to, for a method that is not given one. Unlike a Job, it does not
 // end the job when it is destroyed.

@@ -168,7 +168,7 @@ absl::StatusOr<FemSolution> PreparedMesh::Solve(absl::Span<const double> coeffic
   Graph graph;
   graph.Add(SolveFemTask(handle_, *table, *known, *u, faces, values,
                          options.type == ElementType::kF32, options.stabilise, method,
-                         options.jacobi, options.tolerance.value_or(-1),
+                         static_cast<int>(options.preconditioner), options.tolerance.value_or(-1),
                          options.max_iterations.value_or(-1)));
   HETD_ASSIGN_OR_RETURN(RunReport run, RunToEnd(*job, graph, options.run, options.on_progress));
 
@@ -182,6 +182,7 @@ absl::StatusOr<FemSolution> PreparedMesh::Solve(absl::Span<const double> coeffic
                     .warnings = std::exchange(run.warnings, {})}};
   if (const auto found = run.results.find("fem.error_estimate"); found != run.results.end())
     solution.iteration.error_estimate = found->second;
+  internal::ReadPreconditioning(run, solution.iteration);
   solution.iteration.run = run;
   solution.runs.push_back(std::move(run));
   HETD_RETURN_IF_ERROR(Download(*u, solution.u));

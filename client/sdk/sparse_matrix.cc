@@ -90,20 +90,27 @@ class RowWriter {
 }  // namespace
 
 // The executor would refuse the same, but only after all the rows had been read and sent.
-absl::Status SparseMatrix::CheckSize(ElementType type, int64_t rows, int64_t cols) {
+absl::Status SparseMatrix::CheckSize(ElementType type, bool has_complex_values, int64_t rows,
+                                     int64_t cols) {
+  if (has_complex_values !=
+      (type == ElementType::kComplexF32 || type == ElementType::kComplexF64)) {
+    return absl::InvalidArgumentError(absl::StrFormat("the values are %s, and the type is %s",
+                                                      has_complex_values ? "complex" : "real",
+                                                      NameOf(type)));
+  }
   if (std::min(rows, cols) >= 1 && std::in_range<int32_t>(std::max(rows, cols)) &&
-      (type == ElementType::kF32 || type == ElementType::kF64)) {
+      (type == ElementType::kF32 || type == ElementType::kF64 || has_complex_values)) {
     return absl::OkStatus();
   }
-  return absl::InvalidArgumentError(
-      absl::StrFormat("a sparse matrix holds f32 or f64, and has from 1 to 2^31 - 1 rows and "
-                      "columns; this is %d x %d",
-                      rows, cols));
+  return absl::InvalidArgumentError(absl::StrFormat(
+      "a sparse matrix holds floating-point numbers, and has from 1 to 2^31 - 1 rows and "
+      "columns; this is %d x %d",
+      rows, cols));
 }
 
 absl::StatusOr<SparseMatrix> SparseMatrix::Create(const Job& job, ElementType type, int64_t rows,
                                                   int64_t cols, Rows source) {
-  HETD_RETURN_IF_ERROR(CheckSize(type, rows, cols));
+  HETD_RETURN_IF_ERROR(CheckSize(type, /*has_complex_values=*/false, rows, cols));
   RowWriter writer(job, type, rows, source);
   HETD_RETURN_IF_ERROR(writer.Write());
   return Pack(job, type, cols, {writer.starts, writer.columns, writer.values});
@@ -112,8 +119,9 @@ absl::StatusOr<SparseMatrix> SparseMatrix::Create(const Job& job, ElementType ty
 absl::StatusOr<SparseMatrix> SparseMatrix::Pack(const Job& job, ElementType type, int64_t cols,
                                                 const Arrays& arrays) {
   HETD_ASSIGN_OR_RETURN(Buffer handle, job.CreateBuffer(internal::HandleSpec("matrix")));
+  const bool is_single = type == ElementType::kF32 || type == ElementType::kComplexF32;
   const Run run = job.Submit(
-      PackCsr(handle, *arrays.starts, arrays.columns, arrays.values, cols, 8 * SizeOf(type)));
+      PackCsr(handle, *arrays.starts, arrays.columns, arrays.values, cols, is_single ? 32 : 64));
   HETD_RETURN_IF_ERROR(run.Wait());
   const RunReport report = run.report();
   SparseMatrix matrix(std::move(handle));

@@ -86,9 +86,9 @@ absl::Status ReadConditions(const SolveFemArgs& args, Problem& problem) {
 
 SolveOptions OptionsOf(const SolveFemArgs& args) {
   const std::array<const sparse::Method*, 3> methods = {nullptr, &sparse::kCg, &sparse::kBicgstab};
-  SolveOptions options = {
-      args.in_f32 ? ElementType::kF32 : ElementType::kF64, args.stabilise, methods[args.method],
-      args.jacobi ? sparse::Preconditioning::kJacobi : sparse::Preconditioning::kNone};
+  SolveOptions options = {args.in_f32 ? ElementType::kF32 : ElementType::kF64, args.stabilise,
+                          methods[args.method],
+                          static_cast<sparse::Preconditioning>(args.preconditioner)};
   if (args.tolerance >= 0) options.limits.tolerance = args.tolerance;
   if (args.max_iterations >= 0) options.limits.max_iterations = args.max_iterations;
   return options;

@@ -1,4 +1,6 @@
 // Preconditioned conjugate gradients (Hestenes and Stiefel), for a symmetric, positive definite A.
+#include <cmath>
+
 #include "kernels/sparse/method.h"
 
 namespace hetd::sparse {
@@ -36,10 +38,44 @@ void ConjugateGradients(Recorder& cg) {
   });
 }
 
+constexpr Breakdown kIndefiniteCycle = {
+    "the matrix is not positive definite: its preconditioner is not, as shows"};
+
+// The same with M⁻¹ at the start of an iteration, so that none is applied after the last.
+void LazyConjugateGradients(Recorder& cg) {
+  const Map a = cg.a, m = cg.m;
+  VectorVariable& r = cg.r;
+
+  VectorVariable p(cg.Constant(0) * r);
+  NumberVariable last_rho = cg.Constant(HUGE_VAL);
+  cg.SetFirstNorm(Norm(r));
+
+  cg.Iterate([&] {
+    const Vector z = m * r;
+    const Number rho = Dot(r, z);
+    cg.RequirePositive(rho, kIndefiniteCycle);
+    p = z + rho / last_rho * p;
+    last_rho = rho;
+
+    const Vector q = a * p;
+    const Number curvature = Dot(p, q);
+    cg.RequirePositive(curvature, kIndefiniteOperator);
+    const Number alpha = rho / curvature;
+    cg.x += alpha * p;
+    r -= alpha * q;
+    cg.CountIteration(Norm(r));
+  });
+}
+
+constexpr Method kLazyCg = {.record = LazyConjugateGradients,
+                            .residual = Method::Residual::kPlain,
+                            .needs_positive_definite = true};
+
 }  // namespace
 
 const Method kCg = {.record = ConjugateGradients,
                     .residual = Method::Residual::kPlain,
-                    .needs_positive_definite = true};
+                    .needs_positive_definite = true,
+                    .for_costly = &kLazyCg};
 
 }  // namespace hetd::sparse

@@ -93,7 +93,7 @@ class Fuser {
 
   void Take(const Application& application, absl::Span<const Statement> later) {
     const Input in = Find(application.in);
-    if (application.map == MapKind::kOperator || std::holds_alternative<LinearMap*>(m_)) {
+    if (application.map != MapKind::kPreconditioner || std::holds_alternative<LinearMap*>(m_)) {
       Flush([&](const VectorOp& op) { return op.out == in.vector; });
       results_[application.out] = {next_vector_++};
       steps_.emplace_back(MapStep{{application.map, in.vector, results_[application.out].vector}});
@@ -232,8 +232,11 @@ class Fuser {
 
 }  // namespace
 
-FusedMethod Fuse(const Method& method, bool fuses_products, const Preconditioner& m) {
-  Recording recording = Recorder::Record(method.record);
+FusedMethod Fuse(const Method& method, bool fuses_products, const Preconditioner& m,
+                 bool is_complex) {
+  if (std::holds_alternative<LinearMap*>(m) && method.for_costly != nullptr)
+    return Fuse(*method.for_costly, fuses_products, m, is_complex);
+  Recording recording = Recorder::Record(method.record, is_complex);
   FusedMethod fused{.source = method,
                     .numbers = static_cast<int>(recording.numbers.size()),
                     .state = std::move(recording.numbers),

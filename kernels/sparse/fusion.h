@@ -44,6 +44,7 @@ struct FusedMethod {
 };
 
 // For operators whose can_fuse() is `fuses_products`, and preconditioners of the same kind as `m`.
-FusedMethod Fuse(const Method& method, bool fuses_products, const Preconditioner& m);
+FusedMethod Fuse(const Method& method, bool fuses_products, const Preconditioner& m,
+                 bool is_complex = false);
 
 }  // namespace hetd::sparse

@@ -140,6 +140,7 @@ TaskStream Krylov::Run(const FusedMethod::MapStep& step, Field flag) {
   const Tile in = VectorAt(step.in), out = VectorAt(step.out);
   if (step.map == Recording::MapKind::kPreconditioner)
     return std::get<LinearMap*>(setup_.m)->Apply(in, out);
+  if (step.map == Recording::MapKind::kTurn) return setup_.turn->Apply(in, out);
   if (!setup_.a.can_fuse()) return setup_.a.Apply(in, out);
   FusedWork work;
   if (step.is_scaled) work.scales = DiagonalOf(setup_.m);

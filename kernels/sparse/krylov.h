@@ -28,6 +28,7 @@ class Krylov {
     Tile work;  // A column for each of the method's other vectors, of which r is the first.
     // Called after each iteration, or each batch of them.
     std::function<void(const Krylov&)> on_progress;
+    LinearMap* turn = nullptr;  // Multiplies by i, for a complex system.
   };
 
   explicit Krylov(Setup setup) : setup_(std::move(setup)) {}

@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <limits>
+#include <utility>
 
 #include "absl/strings/str_format.h"
 #include "base/rounding.h"
@@ -38,6 +39,26 @@ absl::Status RowsChanged() {
 
 }  // namespace
 
+absl::Status RefuseEntryCount(int64_t columns, int64_t values) {
+  return absl::InvalidArgumentError(
+      absl::StrFormat("there are %d columns for %d values", columns, values));
+}
+
+absl::Status RefuseStart(int64_t row, int64_t start, int64_t min, int64_t max) {
+  return absl::InvalidArgumentError(
+      absl::StrFormat("starts[%d] is %d, and must be from %d to %d", row, start, min, max));
+}
+
+absl::Status RefuseColumn(int64_t at, int64_t row, int64_t column, int64_t cols) {
+  return absl::InvalidArgumentError(absl::StrFormat(
+      "entry %d, in row %d: the column %d is not from 0 to %d", at, row, column, cols - 1));
+}
+
+absl::Status RefuseValue(int64_t at, int64_t row, double value) {
+  return absl::InvalidArgumentError(absl::StrFormat(
+      "entry %d, in row %d: the value %g is not finite in the matrix's type", at, row, value));
+}
+
 // One pass over the columns sizes the slices, and a second over the entries fills them. The second
 // takes nothing on trust from the first.
 class Packer {
@@ -67,16 +88,14 @@ class Packer {
   using Starts = std::array<int64_t, kSlice + 1>;
 
   absl::Status CheckSizes(ElementType type) const {
-    if (LengthOf(csr_.columns) != entries_) {
-      return absl::InvalidArgumentError(
-          absl::StrFormat("there are %d columns for %d values", LengthOf(csr_.columns), entries_));
-    }
+    if (LengthOf(csr_.columns) != entries_)
+      return RefuseEntryCount(LengthOf(csr_.columns), entries_);
     if (IsReal(type) && std::min(rows_, csr_.cols) > 0 && std::max(rows_, csr_.cols) <= kMaxIndex)
       return absl::OkStatus();
-    return absl::InvalidArgumentError(
-        absl::StrFormat("a sparse matrix holds f32 or f64, and has from 1 to 2^31 - 1 rows and "
-                        "columns; this is %d x %d",
-                        rows_, csr_.cols));
+    return absl::InvalidArgumentError(absl::StrFormat(
+        "a sparse matrix holds floating-point numbers, and has from 1 to 2^31 - 1 rows and "
+        "columns; this is %d x %d",
+        rows_, csr_.cols));
   }
 
   // Of several failures, it returns that of the first slice.
@@ -101,9 +120,7 @@ class Packer {
           std::visit([&](auto all) -> int64_t { return LoadOnce(all[row]); }, csr_.starts);
       const int64_t min = row == rows_ ? entries_ : lane == 0 ? 0 : starts[lane - 1];
       const int64_t max = row == 0 ? 0 : entries_;
-      if (starts[lane] >= min && starts[lane] <= max) continue;
-      return absl::InvalidArgumentError(absl::StrFormat(
-          "starts[%d] is %d, and must be from %d to %d", row, starts[lane], min, max));
+      if (starts[lane] < min || starts[lane] > max) return RefuseStart(row, starts[lane], min, max);
     }
     return absl::OkStatus();
   }
@@ -206,12 +223,8 @@ class Packer {
 
   absl::Status RefuseEntry(int64_t at, int64_t row, int64_t column, double value,
                            bool is_finite) const {
-    const bool is_inside = column >= 0 && column < csr_.cols;
-    if (is_inside && is_finite) return RowsChanged();
-    return absl::InvalidArgumentError(absl::StrFormat(
-        "entry %d, in row %d: %s", at, row,
-        is_inside ? absl::StrFormat("the value %g is not finite in the matrix's type", value)
-                  : absl::StrFormat("the column %d is not from 0 to %d", column, csr_.cols - 1)));
+    if (column < 0 || column >= csr_.cols) return RefuseColumn(at, row, column, csr_.cols);
+    return is_finite ? RowsChanged() : RefuseValue(at, row, value);
   }
 
   const Csr& csr_;
@@ -227,20 +240,37 @@ SlicedRows<T> Matrix::AsRows() const {
           ElementsOf<const int32_t>(offsets()).data(), ElementsOf<const T>(values()).data()};
 }
 
+template SlicedRows<float> Matrix::AsRows() const;
+template SlicedRows<double> Matrix::AsRows() const;
+
 absl::StatusOr<std::shared_ptr<Matrix>> Matrix::Pack(const Csr& csr, ElementType type,
-                                                     scheduler::Team& team) {
+                                                     scheduler::Team& team, ComplexForm complex) {
   auto matrix = std::make_shared<Matrix>();
+  matrix->complex_ = std::move(complex);
   HETD_RETURN_IF_ERROR(Packer(csr, team, *matrix).Pack(type));
   return matrix;
+}
+
+std::vector<std::shared_ptr<scheduler::Buffer>> Matrix::buffers() const {
+  auto all =
+      is_complex() ? complex_.turn->buffers() : std::vector<std::shared_ptr<scheduler::Buffer>>();
+  all.insert(all.end(), {slices_, offsets_, values_, inverse_diagonal_});
+  return all;
+}
+
+Matrix::Shape Matrix::given() const {
+  if (!is_complex()) return {type(), rows(), cols()};
+  return {type() == ElementType::kF32 ? ElementType::kComplexF32 : ElementType::kComplexF64,
+          rows() / 2, cols() / 2};
 }
 
 std::optional<double> Matrix::contrast() const {
   return survey_.is_singular() ? HUGE_VAL : survey_.contrast;
 }
 
-bool Matrix::IsSymmetric() const {
-  return type() == ElementType::kF32 ? sparse::IsSymmetric(AsRows<float>())
-                                     : sparse::IsSymmetric(AsRows<double>());
+absl::StatusOr<bool> Matrix::IsSymmetric(scheduler::Team& team) const {
+  return type() == ElementType::kF32 ? sparse::IsSymmetric(AsRows<float>(), team)
+                                     : sparse::IsSymmetric(AsRows<double>(), team);
 }
 
 }  // namespace hetd::sparse

@@ -64,8 +64,8 @@ void Solution::operator+=(Multiple ax) const {
       Recording::kSolution, factor.place, {ax.x.place}, {Recording::kSolution}});
 }
 
-Recording Recorder::Record(void (*method)(Recorder&)) {
-  Recorder recorder;
+Recording Recorder::Record(void (*method)(Recorder&), bool is_complex) {
+  Recorder recorder(is_complex);
   // A power of two brings the residual near 1, so that the squares of its elements stay in range.
   recorder.r = recorder.Compute(Opcode::kCopy, kScale) * recorder.r;
   method(recorder);

@@ -44,7 +44,7 @@ struct Recording {
     int number = kNone;
     Input x, y;
   };
-  enum class MapKind : uint8_t { kOperator, kPreconditioner };
+  enum class MapKind : uint8_t { kOperator, kPreconditioner, kTurn };  // The last is i times.
   struct Application {
     MapKind map;
     int in, out;
@@ -123,6 +123,9 @@ class NumberVariable {
   operator Number() const;  // NOLINT(google-explicit-constructor)
 
  private:
+  friend class Recorder;
+  NumberVariable(Recorder* owner, int at) : self_{owner, at} {}
+
   Number self_;
 };
 
@@ -152,7 +155,7 @@ class Solution {
 // What a method is given. The start is all that it records outside Iterate.
 class Recorder {
  public:
-  static Recording Record(void (*method)(Recorder&));
+  static Recording Record(void (*method)(Recorder&), bool is_complex);
 
   // Says what the residual's norm is at first, and counts an iteration that has brought it to
   // `norm`. The start has the one, and each iteration the other.
@@ -169,6 +172,9 @@ class Recorder {
   void RequireFiniteAndNonzero(Number value, Breakdown otherwise);
 
   Number Constant(double value);
+  // Variables that the method will set before it reads them.
+  NumberVariable UnsetNumber() { return {this, NewNumber().place}; }
+  VectorVariable UnsetVector() { return {this, NewVariable().place}; }
 
   // For the expressions above.
   Number NewNumber();
@@ -177,13 +183,14 @@ class Recorder {
   Vector NewResult() { return {this, next_result_++}; }
   void Add(Recording::Statement statement) { part_->push_back(statement); }
 
+  const bool is_complex;  // See coefficients.h.
   const Map a = {Recording::MapKind::kOperator};
   const Map m = {Recording::MapKind::kPreconditioner};
   const Solution x = {};
   VectorVariable r{this, Recording::kResidual};  // It starts as b − A x.
 
  private:
-  Recorder() = default;
+  explicit Recorder(bool complex) : is_complex(complex) {}
   void Require(Opcode requirement, Number value, Breakdown otherwise);
 
   Recording recording_;
@@ -193,14 +200,18 @@ class Recorder {
 
 struct Method {
   // What r holds between iterations. The stopping test can read it, or else goes by its norm.
+  // Unless it is plain, a diagonal preconditioner is on the left.
   enum class Residual : uint8_t { kPlain, kPreconditioned, kStale };
 
   void (*record)(Recorder&);
   Residual residual;
   bool needs_positive_definite;
+  // Another form, if there is one, for a preconditioner that takes passes of its own.
+  const Method* for_costly = nullptr;
 };
 
 extern const Method kCg;        // cg.cc
 extern const Method kBicgstab;  // bicgstab.cc
+extern const Method kGmres;     // gmres.cc
 
 }  // namespace hetd::sparse

@@ -1,9 +1,13 @@
 // The operations that proto/operations/sparse.toml declares.
+#include <algorithm>
+#include <complex>
 #include <optional>
 #include <utility>
 
+#include "absl/strings/str_format.h"
 #include "base/status_macros.h"
 #include "kernels/prepared/host_steps.h"
+#include "kernels/sparse/complex.h"
 #include "kernels/sparse/declared.h"
 #include "kernels/sparse/matrix_operator.h"
 
@@ -31,20 +35,51 @@ std::variant<absl::Span<const Narrow>, absl::Span<const Wide>> ArrayIn(
 }
 
 absl::StatusOr<std::shared_ptr<Matrix>> Pack(const PackCsrArgs& args, scheduler::Team& team) {
-  const bool is_f32 = args.precision == 0 ? args.values && args.values->type() == ElementType::kF32
-                                          : args.precision == 32;
-  const Csr csr = {args.cols, ArrayIn<int32_t, int64_t>(args.starts),
-                   ArrayIn<int32_t, int64_t>(args.columns), ArrayIn<float, double>(args.values)};
-  return Matrix::Pack(csr, is_f32 ? ElementType::kF32 : ElementType::kF64, team);
+  const bool is_f32 = args.precision == 0
+                          ? args.values && PartOf(args.values->type()) == ElementType::kF32
+                          : args.precision == 32;
+  const ElementType type = is_f32 ? ElementType::kF32 : ElementType::kF64;
+  const Csr::Indices starts = ArrayIn<int32_t, int64_t>(args.starts),
+                     columns = ArrayIn<int32_t, int64_t>(args.columns);
+  if (args.values && IsComplex(args.values->type())) {
+    return PackComplex({args.cols, starts, columns,
+                        ArrayIn<std::complex<float>, std::complex<double>>(args.values)},
+                       type, team);
+  }
+  return Matrix::Pack({args.cols, starts, columns, ArrayIn<float, double>(args.values)}, type,
+                      team);
 }
 
-TaskStream PrepareSolver(std::shared_ptr<const Matrix> a, const Method* method,
-                         int64_t preconditioner, Tile handle, Machine machine) {
+absl::Status ReadModes(const Tile& tile, int64_t rows, std::vector<double>& vectors) {
+  if (tile.rows() != rows || tile.cols() > kMaxBlockSize) {
+    return absl::InvalidArgumentError(
+        absl::StrFormat("the near null space must be at most %d vectors of %d rows, and is %d x %d",
+                        kMaxBlockSize, rows, tile.rows(), tile.cols()));
+  }
+  const absl::Span<const double> given = prepared::ElementsOf<const double>(tile);
+  vectors.assign(given.begin(), given.end());
+  return absl::OkStatus();
+}
+
+template <typename Args>
+TaskStream PrepareSolver(Args args, const Method* method, Machine machine) {
   HostSteps steps(machine);
-  const absl::StatusOr<std::shared_ptr<Solver>> solver = Solver::Create(
-      std::move(a), *method, static_cast<Preconditioning>(preconditioner), machine.lease);
+  // Any size that is out of range stays so.
+  NearNullSpace modes = {
+      static_cast<int>(std::clamp<int64_t>(args.block_size, -1, kMaxBlockSize + 1))};
+  if (args.near_null_space) {
+    const HostSteps::Work read = [&](scheduler::Team&) {
+      return ReadModes(*args.near_null_space, args.a->given().rows, modes.vectors);
+    };
+    const std::vector<scheduler::Operand> operands = {{*args.near_null_space}};
+    co_yield Group(steps.Run(operands, read));
+  }
+  const absl::StatusOr<std::shared_ptr<Solver>> solver =
+      Solver::Create(args.a, *method, static_cast<Preconditioning>(args.preconditioner),
+                     machine.lease, std::move(modes));
   steps.Update(solver.status());
-  scheduler::Call keep = steps.Keep(handle, solver.value_or(nullptr));
+  if (steps.ok()) co_yield Group((*solver)->SetUp(&steps));
+  scheduler::Call keep = steps.Keep(args.solver_handle, solver.value_or(nullptr));
   co_yield std::move(keep);
 }
 
@@ -69,17 +104,29 @@ TaskStream Expand(PackCsrArgs args, Machine machine) {
 }
 
 TaskStream Expand(SpmvArgs args, Machine machine) {
-  MatrixOperator a(std::move(args.a), machine);
-  co_yield Group(a.Apply(args.x, args.y));
+  MatrixOperator a(args.a, machine);
+  if (!args.a->is_complex()) {
+    co_yield Group(a.Apply(args.x, args.y));
+    co_return;
+  }
+  HostSteps steps(machine);
+  const RealForm x(*args.a, RealForm::Side::kOperand, args.x, steps);
+  const RealForm y(*args.a, RealForm::Side::kProduct, args.y, steps);
+  co_yield Group(x.Load(steps));
+  if (steps.ok()) co_yield Group(a.Apply(x.tile(), y.tile()));
+  co_yield Group(y.Store(steps));
 }
 
 TaskStream Expand(CgArgs args, Machine machine) {
-  return PrepareSolver(std::move(args.a), &kCg, args.preconditioner, args.solver_handle, machine);
+  return PrepareSolver(std::move(args), &kCg, machine);
 }
 
 TaskStream Expand(BicgstabArgs args, Machine machine) {
-  return PrepareSolver(std::move(args.a), &kBicgstab, args.preconditioner, args.solver_handle,
-                       machine);
+  return PrepareSolver(std::move(args), &kBicgstab, machine);
+}
+
+TaskStream Expand(GmresArgs args, Machine machine) {
+  return PrepareSolver(std::move(args), &kGmres, machine);
 }
 
 TaskStream Expand(IterativeSolveArgs args, Machine machine) {

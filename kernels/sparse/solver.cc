@@ -8,6 +8,8 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "base/status_macros.h"
+#include "kernels/sparse/complex.h"
+#include "kernels/sparse/cycle_map.h"
 #include "kernels/sparse/matrix_operator.h"
 
 namespace hetd::sparse {
@@ -16,59 +18,138 @@ namespace {
 using prepared::HostSteps;
 using scheduler::ElementType;
 using scheduler::Group;
+using scheduler::TaskStream;
 using scheduler::Tile;
+
+// Makes `r` sum to zero over each floating part, unless that would leave nothing to iterate on.
+template <typename T>
+void RemoveMeans(const Survey& survey, absl::Span<T> r) {
+  std::vector<double> means(r.size());
+  std::vector<int32_t> counts(r.size());
+  for (size_t row = 0; row < r.size(); ++row) {
+    const int32_t part = survey.floating_part[row];
+    if (part >= 0) means[part] += (r[row] - means[part]) / ++counts[part];
+  }
+  const auto balanced = [&](size_t row) {
+    const int32_t part = survey.floating_part[row];
+    return static_cast<T>(r[row] - (part >= 0 ? means[part] : 0));
+  };
+  size_t row = 0;
+  while (row < r.size() && balanced(row) == 0) ++row;
+  if (row == r.size()) return;
+  for (row = 0; row < r.size(); ++row) r[row] = balanced(row);
+}
+
+void Announce(const Choice& choice, const scheduler::Machine& machine) {
+  constexpr auto kInteger = scheduler::Scalar::Integer;
+  machine.Announce("solver.preconditioner", kInteger(static_cast<int>(choice.used)));
+  machine.Announce("solver.fallback", kInteger(static_cast<int>(choice.fallback)));
+  machine.Announce("solver.levels",
+                   kInteger(choice.hierarchy ? std::ssize(choice.hierarchy->stages) : 0));
+}
+
+// Multigrid that suits a matrix needs tens of iterations. CG cannot diverge, so where it is slow,
+// it would mostly be slower still with Jacobi's preconditioner.
+constexpr int64_t kMaxWithMultigrid = 1000, kTrialOfUnsymmetric = 150;
 
 }  // namespace
 
 absl::StatusOr<std::shared_ptr<Solver>> Solver::Create(std::shared_ptr<const Matrix> matrix,
                                                        const Method& method,
                                                        Preconditioning preconditioning,
-                                                       const scheduler::Lease* lease) {
+                                                       const scheduler::Lease* lease,
+                                                       NearNullSpace modes) {
   const Matrix& a = *matrix;
   if (a.rows() != a.cols()) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("the matrix is ", a.rows(), " x ", a.cols(), ", and must be square"));
+    return absl::InvalidArgumentError(absl::StrCat("the matrix is ", a.given().rows, " x ",
+                                                   a.given().cols, ", and must be square"));
   }
-  const bool is_jacobi = preconditioning == Preconditioning::kJacobi;
-  const bool must_be_positive = method.needs_positive_definite;
-  const std::optional<int64_t> row =
-      a.zero_diagonal() || !must_be_positive ? a.zero_diagonal() : a.negative_diagonal();
-  if (is_jacobi && row) {
-    return absl::FailedPreconditionError(absl::StrCat(
-        must_be_positive ? "the matrix is not positive definite" : "Jacobi's preconditioner fails",
-        ": the diagonal is ", a.zero_diagonal() ? "zero" : "negative", " in column ", *row + 1));
+  HETD_RETURN_IF_ERROR(CheckNearNullSpace(a, modes));
+  HETD_ASSIGN_OR_RETURN(const std::optional<Choice> choice,
+                        ChooseAtOnce(a, method, preconditioning));
+  std::shared_ptr<Solver> solver(new Solver(std::move(matrix), method));
+  solver->wanted_ = preconditioning;
+  solver->has_given_modes_ = !modes.vectors.empty();
+  if (choice) {
+    HETD_RETURN_IF_ERROR(solver->Adopt(solver->PlanFor(*choice), lease));
+  } else {
+    solver->modes_ = std::move(modes);
   }
-  const Preconditioner m =
-      is_jacobi ? Preconditioner(DiagonalScaling{a.inverse_diagonal()}) : Identity();
-  auto solver = std::make_shared<Solver>(std::move(matrix), method, m);
-  // So that the first solve's run is weighed with them.
-  HETD_ASSIGN_OR_RETURN(solver->spare_work_, solver->TakeWork(lease));
   return solver;
 }
 
 Solver::Solver(std::shared_ptr<const Matrix> matrix, const Method& method,
                Preconditioner preconditioner)
-    : matrix_(std::move(matrix)),
-      method_(Fuse(method, /*fuses_products=*/true, preconditioner)),
-      preconditioner_(preconditioner) {}
+    : Solver(std::move(matrix), method) {
+  plan_ = std::make_shared<Plan>(method, Choice(), preconditioner, matrix_->is_complex());
+}
+
+std::shared_ptr<const Solver::Plan> Solver::PlanFor(Choice choice) const {
+  Preconditioner m = Identity();
+  if (choice.used == Preconditioning::kJacobi) m = DiagonalScaling{matrix_->inverse_diagonal()};
+  if (choice.used == Preconditioning::kAmg) m.emplace<LinearMap*>(nullptr);
+  return std::make_shared<Plan>(method_, std::move(choice), m, matrix_->is_complex());
+}
+
+std::shared_ptr<const Solver::Plan> Solver::plan() const {
+  const std::lock_guard lock(mutex_);
+  return plan_;
+}
+
+// The work vectors come at once, so that the first solve's run is weighed with them.
+absl::Status Solver::Adopt(std::shared_ptr<const Plan> plan, const scheduler::Lease* lease) const {
+  HETD_ASSIGN_OR_RETURN(Workspace work, TakeWork(plan, lease));
+  const std::lock_guard lock(mutex_);
+  plan_ = std::move(plan);
+  modes_ = {};
+  std::swap(spare_work_, work);
+  return absl::OkStatus();
+}
+
+TaskStream Solver::SetUp(HostSteps* steps) const {
+  if (plan() != nullptr) co_return;
+  const HostSteps::Work set_up = [this](scheduler::Team& team) -> absl::Status {
+    std::unique_lock lock(mutex_);
+    if (plan_ != nullptr) return absl::OkStatus();
+    NearNullSpace modes = modes_;  // A cancellation must leave them for the next try.
+    lock.unlock();
+    HETD_ASSIGN_OR_RETURN(Choice choice,
+                          ChooseAndSetUp(team, *matrix_, method_, wanted_, std::move(modes)));
+    absl::Status status = Adopt(PlanFor(std::move(choice)), team.lease());
+    if (wanted_ != Preconditioning::kAuto || !absl::IsResourceExhausted(status)) return status;
+    return Adopt(PlanFor({Preconditioning::kJacobi, MultigridFallback::kNoMemory}), team.lease());
+  };
+  const std::vector<scheduler::Operand> none;
+  co_yield Group(steps->Run(none, set_up));
+}
 
 std::vector<std::shared_ptr<scheduler::Buffer>> Solver::buffers() const {
   std::vector<std::shared_ptr<scheduler::Buffer>> all = matrix_->buffers();
+  const auto add = [&](const auto& more) { all.insert(all.end(), more.begin(), more.end()); };
   const std::lock_guard lock(mutex_);
-  if (spare_work_ != nullptr) all.push_back(spare_work_);
+  if (plan_ != nullptr && plan_->choice.hierarchy != nullptr)
+    add(plan_->choice.hierarchy->buffers());
+  if (spare_work_.vectors != nullptr) all.push_back(spare_work_.vectors);
+  if (spare_work_.cycle != nullptr) add(spare_work_.cycle->vectors());
   return all;
 }
 
-absl::StatusOr<std::shared_ptr<scheduler::Buffer>> Solver::TakeWork(
-    const scheduler::Lease* lease) const {
-  const std::lock_guard lock(mutex_);
-  if (spare_work_ != nullptr) return std::exchange(spare_work_, nullptr);
-  return AllocateWork(method_, type(), rows(), lease);
+absl::StatusOr<Solver::Workspace> Solver::TakeWork(std::shared_ptr<const Plan> plan,
+                                                   const scheduler::Lease* lease) const {
+  if (const std::lock_guard lock(mutex_); spare_work_.plan == plan)
+    return std::exchange(spare_work_, {});
+  Workspace work = {std::move(plan)};
+  HETD_ASSIGN_OR_RETURN(work.vectors,
+                        AllocateWork(work.plan->method, matrix_->type(), matrix_->rows(), lease));
+  if (work.plan->choice.hierarchy != nullptr) {
+    HETD_ASSIGN_OR_RETURN(work.cycle, multigrid::Cycle::Create(work.plan->choice.hierarchy, lease));
+  }
+  return work;
 }
 
-void Solver::ReturnWork(std::shared_ptr<scheduler::Buffer> work) const {
+void Solver::ReturnWork(Workspace work) const {
   const std::lock_guard lock(mutex_);
-  work.swap(spare_work_);
+  if (work.plan == plan_) std::swap(work, spare_work_);
 }
 
 double Solver::ToleranceOf(const Limits& limits) const {
@@ -76,8 +157,24 @@ double Solver::ToleranceOf(const Limits& limits) const {
   return limits.tolerance.value_or(limits.default_tolerance.value_or(usual));
 }
 
-scheduler::TaskStream Solver::Solve(Tile b, Tile x, Limits limits, HostSteps* steps,
-                                    Outcome* outcome) const {
+TaskStream Solver::Solve(Tile b, Tile x, Limits limits, HostSteps* steps, Outcome* outcome) const {
+  if (!matrix_->is_complex()) {
+    co_yield Group(SolveReal(b, x, limits, steps, outcome));
+    co_return;
+  }
+  const RealForm real_b(*matrix_, RealForm::Side::kProduct, b, *steps);
+  const RealForm real_x(*matrix_, RealForm::Side::kOperand, x, *steps);
+  co_yield Group(real_b.Load(*steps));
+  co_yield Group(real_x.Load(*steps));
+  if (!steps->ok()) co_return;
+  co_yield Group(SolveReal(real_b.tile(), real_x.tile(), limits, steps, outcome));
+  HostSteps last(steps->machine());  // Even without an answer, x gets the last iterate.
+  if (!steps->has_failed_input()) co_yield Group(real_x.Store(last));
+  steps->Update(last.status());
+}
+
+TaskStream Solver::SolveReal(Tile b, Tile x, Limits limits, HostSteps* steps,
+                             Outcome* outcome) const {
   const Survey& survey = matrix_->survey();
   const double tolerance = ToleranceOf(limits);
   if (tolerance > 0 && survey.is_singular() && survey.conserves) {
@@ -85,40 +182,102 @@ scheduler::TaskStream Solver::Solve(Tile b, Tile x, Limits limits, HostSteps* st
     const HostSteps::Work check = [&](scheduler::Team&) { return CheckBalance(b, tolerance); };
     co_yield Group(steps->Run(operands, check));
   }
+  co_yield Group(SetUp(steps));
   if (!steps->ok()) co_return;
-  const absl::StatusOr<std::shared_ptr<scheduler::Buffer>> work = TakeWork(steps->machine().lease);
-  steps->Update(work.status());
-  if (!work.ok()) co_return;
+  Attempt attempt = {plan(), limits};
+  co_yield Group(TryOrFallBack(b, x, steps, &attempt));
+  if (!steps->ok()) co_return;
+  *outcome = std::move(attempt.outcome);
+  Announce(attempt.plan->choice, steps->machine());
 
-  // Below the rounding of its entries, a singular matrix is as likely indefinite as not.
-  const bool may_loosen = survey.is_singular() && !limits.tolerance && !limits.default_tolerance;
-  MatrixOperator a(matrix_, steps->machine());
-  const Problem problem{.method = &method_,
-                        .a = &a,
-                        .m = preconditioner_,
-                        .b = b,
-                        .x = x,
-                        .work = Tile::Of(**work),
-                        .tolerance = std::max(tolerance, may_loosen ? survey.noise : 0),
-                        .max_iterations = limits.max_iterations.value_or(
-                            std::max<int64_t>(10 * matrix_->rows(), tolerance > 0 ? 10'000 : 0)),
-                        .contrast = survey.contrast.value_or(0),
-                        .is_singular = survey.is_singular()};
-  absl::Status refusal;
-  co_yield Group(Iterate(problem, steps, outcome, &refusal));
-  if (!steps->ok()) co_return;  // The work vectors may hold a failure, so they go.
-  ReturnWork(*work);
-
-  if (absl::IsFailedPrecondition(refusal)) {
-    const HostSteps::Work explain = [&](scheduler::Team&) { return Explain(refusal); };
+  if (absl::IsFailedPrecondition(attempt.refusal)) {
+    const HostSteps::Work explain = [&](scheduler::Team& team) { return Explain(team, attempt); };
     const std::vector<scheduler::Operand> none;
     co_yield Group(steps->Run(none, explain));
   }
-  steps->Update(refusal);
+  steps->Update(attempt.refusal);
   // A caller with a tolerance of its own wants an answer, and not only so many iterations.
   if (steps->ok() && (tolerance > 0 || limits.default_tolerance)) {
     outcome->warnings = WarningsFor(*outcome, limits);
   }
+}
+
+// Multigrid that nobody asked for is on trial. If it fails, Jacobi's preconditioner starts from 0,
+// since the iterate may have diverged.
+TaskStream Solver::TryOrFallBack(Tile b, Tile x, HostSteps* steps, Attempt* attempt) const {
+  const Limits limits = attempt->limits;
+  const auto hierarchy = attempt->plan->choice.hierarchy;
+  const bool is_on_trial = wanted_ == Preconditioning::kAuto && hierarchy != nullptr;
+  if (is_on_trial && !DeviceForMultigrid(matrix_, *hierarchy, steps->machine())) {
+    attempt->plan = PlanFor({Preconditioning::kJacobi, MultigridFallback::kNoMemory});
+  }
+  if (!is_on_trial || attempt->plan->choice.hierarchy == nullptr || ToleranceOf(limits) == 0) {
+    co_yield Group(Try(b, x, steps, attempt));
+    co_return;
+  }
+  const int64_t trial = method_.needs_positive_definite ? kMaxWithMultigrid : kTrialOfUnsymmetric;
+  attempt->limits.max_iterations = std::min(trial, limits.max_iterations.value_or(trial));
+  co_yield Group(Try(b, x, steps, attempt));
+  const int64_t spent = attempt->outcome.iterations;
+  if (!steps->ok() || !absl::IsFailedPrecondition(attempt->refusal) ||
+      attempt->outcome.blames_rounding || spent == limits.max_iterations) {
+    co_return;
+  }
+  *attempt = {PlanFor({Preconditioning::kJacobi, MultigridFallback::kNoConvergence}), limits};
+  if (limits.max_iterations) *attempt->limits.max_iterations -= spent;
+  const HostSteps::Work clear = [&](scheduler::Team&) {
+    std::ranges::fill(prepared::ElementsOf<std::byte>(x), std::byte{0});
+    return absl::OkStatus();
+  };
+  const std::vector<scheduler::Operand> operands = {{x, scheduler::Access::kWrite}};
+  co_yield Group(steps->Run(operands, clear));
+  co_yield Group(Try(b, x, steps, attempt));
+  attempt->outcome.iterations += spent;
+  if (steps->ok() && attempt->refusal.ok())
+    steps->Update(Adopt(attempt->plan, steps->machine().lease));
+}
+
+TaskStream Solver::Try(Tile b, Tile x, HostSteps* steps, Attempt* attempt) const {
+  absl::StatusOr<Workspace> work = TakeWork(attempt->plan, steps->machine().lease);
+  steps->Update(work.status());
+  if (!steps->ok()) co_return;
+  const Survey& survey = matrix_->survey();
+  const Limits& limits = attempt->limits;
+  const double tolerance = ToleranceOf(limits);
+  // Below the rounding of its entries, a singular matrix is as likely indefinite as not.
+  const bool may_loosen = survey.is_singular() && !limits.tolerance && !limits.default_tolerance;
+  Problem problem{.method = &attempt->plan->method,
+                  .m = attempt->plan->m,
+                  .b = b,
+                  .x = x,
+                  .work = Tile::Of(*work->vectors),
+                  .tolerance = std::max(tolerance, may_loosen ? survey.noise : 0),
+                  .max_iterations = limits.max_iterations.value_or(
+                      std::max<int64_t>(10 * rows(), tolerance > 0 ? 10'000 : 0)),
+                  .contrast = survey.contrast.value_or(0),
+                  .is_singular = survey.is_singular()};
+  scheduler::Machine machine = steps->machine();
+  std::optional<CycleMap> cycle;
+  if (work->cycle != nullptr) {
+    const std::optional<int> device =
+        DeviceForMultigrid(matrix_, *attempt->plan->choice.hierarchy, machine);
+    if (device) machine = machine.With(scheduler::Only(*device));
+    problem.m = &cycle.emplace(*work->cycle, machine.usable);
+    problem.weights = matrix_->inverse_diagonal();
+    problem.max_iterations = limits.max_iterations.value_or(kMaxWithMultigrid);
+  }
+  MatrixOperator a(matrix_, machine);
+  problem.a = &a;
+  std::optional<MatrixOperator> turn;
+  if (matrix_->is_complex()) problem.turn = &turn.emplace(matrix_->complex_form().turn, machine);
+  if (survey.is_singular() && survey.conserves && tolerance > 0) {
+    problem.project = [&survey](const Tile& r) {
+      if (r.type() == ElementType::kF32) return RemoveMeans(survey, prepared::ElementsOf<float>(r));
+      RemoveMeans(survey, prepared::ElementsOf<double>(r));
+    };
+  }
+  co_yield Group(Iterate(problem, steps, &attempt->outcome, &attempt->refusal));
+  if (steps->ok()) ReturnWork(*std::move(work));  // Otherwise they may hold a failure, so they go.
 }
 
 // A part whose rows and columns all sum to zero can only produce a b that sums to zero there.
@@ -143,17 +302,25 @@ absl::Status Solver::CheckBalance(const Tile& b, double tolerance) const {
         "the matrix is singular, and b is incompatible with it: the rows connected to row %d sum "
         "to zero to within rounding, as with pure Neumann conditions, so b must sum to zero over "
         "them, and it sums to %.3g. Fix the value of one unknown, or balance b",
-        row + 1, sums[row]));
+        matrix_->GivenIndex(row) + 1, sums[row]));
   }
   return absl::OkStatus();
 }
 
 // Adds what the matrix shows of the cause.
-absl::Status Solver::Explain(const absl::Status& failure) const {
+absl::Status Solver::Explain(scheduler::Team& team, const Attempt& attempt) const {
+  HETD_ASSIGN_OR_RETURN(const bool is_symmetric, matrix_->IsSymmetric(team));
+  const Choice& choice = attempt.plan->choice;
   const double contrast = matrix_->contrast().value_or(0);
+  // A breakdown of CG is the matrix's fault, and a low limit the caller's.
+  const int64_t iterations = attempt.outcome.iterations;
+  const bool had_its_chance =
+      iterations >= kTrialOfUnsymmetric ||
+      (!method_.needs_positive_definite && iterations != attempt.limits.max_iterations);
   std::string cause;
-  if (method_.source.needs_positive_definite && !matrix_->IsSymmetric()) {
-    cause = "; the matrix is not symmetric, so use the method bicgstab or lu";
+  if (method_.needs_positive_definite && !is_symmetric) {
+    cause = absl::StrCat("; the matrix is not ", matrix_->is_complex() ? "Hermitian" : "symmetric",
+                         ", so use the method bicgstab, gmres or lu");
   } else if (matrix_->survey().is_singular()) {
     cause =
         "; the matrix is singular, since its rows sum to zero, so b may be incompatible with it";
@@ -162,8 +329,21 @@ absl::Status Solver::Explain(const absl::Status& failure) const {
         "; some rows are held in place only by entries %.0e times smaller than their own, which "
         "rounding all but loses",
         contrast);
+  } else if (choice.fallback == MultigridFallback::kNoConvergence) {
+    cause = "; multigrid had failed too, so try a factorisation";
+  } else if (choice.fallback == MultigridFallback::kZeroDiagonal ||
+             choice.fallback == MultigridFallback::kIndefinite) {
+    cause = absl::StrCat("; ", Describe(choice.fallback), ", so ",
+                         choice.used == Preconditioning::kNone ? "there was no preconditioner"
+                                                               : "try gmres or a factorisation");
+  } else if (choice.hierarchy != nullptr && !attempt.outcome.blames_rounding && had_its_chance) {
+    cause = absl::StrCat("; multigrid does not suit the matrix",
+                         choice.hierarchy->is_indefinite ? ", which is indefinite"
+                         : !is_symmetric                 ? ", which is not symmetric"
+                         : has_given_modes_              ? ""
+                                                         : ", unless its near null space is given");
   }
-  return {failure.code(), absl::StrCat(failure.message(), cause)};
+  return {attempt.refusal.code(), absl::StrCat(attempt.refusal.message(), cause)};
 }
 
 std::vector<std::string> Solver::WarningsFor(const Outcome& outcome, const Limits& limits) const {

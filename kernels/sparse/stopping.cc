@@ -83,12 +83,12 @@ class StoppingTest {
         r_(problem.work.Cols(0, 1)),
         p_(problem.work.Cols(1, 1)),
         q_(problem.work.Cols(2, 1)),
-        main_{problem.b, problem.x, diagonal_} {}
+        main_{problem.b, problem.x, diagonal_ ? diagonal_ : problem.weights} {}
 
   TaskStream Solve(Outcome* outcome, absl::Status* refusal) {
     co_yield Group(ReserveFactors());
     co_yield Group(FindAnswer());
-    *outcome = {main_.iterations, relative_residual(), error_estimate_};
+    *outcome = {main_.iterations, relative_residual(), error_estimate_, blames_rounding_};
     *refusal = main_.failure;
   }
 
@@ -177,6 +177,21 @@ class StoppingTest {
     });
   }
 
+  // Of one cycle. A LinearMap may work in f32. It also magnifies the part of the residual that
+  // rounding moves out of a singular matrix's range, which only a new cycle takes out again.
+  double MinReduction() const {
+    if (!std::holds_alternative<LinearMap*>(problem_.m)) return precision_.min_reduction;
+    return problem_.project ? 1e-9 : kSingle.min_reduction;
+  }
+
+  // The recurrences would chase an incompatible part, however small, by letting x grow without end.
+  TaskStream ProjectResidual() {
+    return steps_.Run({{r_, scheduler::Access::kReadWrite}}, [this](scheduler::Team&) {
+      problem_.project(r_);
+      return absl::OkStatus();
+    });
+  }
+
   // Runs the recurrences from the true residual until theirs is within `target`, and says whether
   // it came to be. An iteration knows only one norm, so they pause for the other to be taken.
   TaskStream Cycle(System* system, Norms target, bool* has_arrived) {
@@ -185,13 +200,15 @@ class StoppingTest {
     const auto announce = [&](const Krylov& now) {
       if (system == &main_) Announce(first + now.iterations(), first_residual * now.reduction());
     };
-    Krylov krylov({method_, a_, problem_.m, space_, system->x, problem_.work, announce});
+    Krylov krylov(
+        {method_, a_, problem_.m, space_, system->x, problem_.work, announce, problem_.turn});
     const Method::Residual kept = method_.source.residual;
     const bool is_preconditioned = kept == Method::Residual::kPreconditioned;
-    const std::optional<Tile> left = is_preconditioned ? diagonal_ : std::nullopt;
+    const std::optional<Tile> left = kept != Method::Residual::kPlain ? diagonal_ : std::nullopt;
     // Where r does not give b − A x, both norms are taken to fall as the method's own does.
     const bool can_read = kept == Method::Residual::kPlain ||
                           (is_preconditioned && !std::holds_alternative<LinearMap*>(problem_.m));
+    if (problem_.project) co_yield Group(ProjectResidual());
     double size = system->residual_sum;
     if (left) {
       co_yield Apply(kMeasure, 0, 0, r_, left);
@@ -201,18 +218,19 @@ class StoppingTest {
     const double scale = ScaleForSum(size);
     co_yield Group(krylov.Start(scale, problem_.max_iterations - first));
 
+    const double min_reduction = MinReduction();
     *has_arrived = false;
     Norms norms = system->residual;
     for (double margin = 1; can_iterate(*system) && !*has_arrived; margin = 0.5) {
       const double least = std::min(margin / norms.Over(target), 0.9) * krylov.reduction();
-      co_yield Group(krylov.Continue(std::max(least, precision_.min_reduction)));
+      co_yield Group(krylov.Continue(std::max(least, min_reduction)));
       system->iterations = first + krylov.iterations();
       NoteTrouble(krylov, *system);
       if (!is_well(*system) || problem_.tolerance == 0) break;
       norms = {krylov.reduction() * system->residual.plain,
                krylov.reduction() * system->residual.weighted};
       if (can_read) co_yield Group(TakeNorms(system, r_, &norms, scale, left));
-      const bool is_spent = krylov.reduction() <= precision_.min_reduction;
+      const bool is_spent = krylov.reduction() <= min_reduction;
       *has_arrived = norms.Over(target) <= 1;
       if (is_spent || krylov.breakdown() != nullptr) break;
     }
@@ -229,12 +247,13 @@ class StoppingTest {
   }
 
   // After a breakdown that a restart may mend, the next cycle is that restart, unless this one had
-  // only just begun. Nor does any other count where the sums may have underflowed.
+  // only just begun. Nor does any other count where the sums may have underflowed, or
+  // where a singular system has come far enough to meet the rounding of its entries.
   void NoteTrouble(const Krylov& krylov, System& system) const {
     const Breakdown* const breakdown = krylov.breakdown();
     if (!std::isfinite(krylov.reduction())) {
       Refuse(system, "the residual is not finite at iteration %d", system.iterations);
-    } else if (breakdown != nullptr &&
+    } else if (breakdown != nullptr && !(problem_.project && krylov.reduction() < 0.1) &&
                (breakdown->is_mended_by_restart ? krylov.iterations() == 0
                                                 : krylov.reduction() > precision_.epsilon)) {
       Refuse(system, "%s at iteration %d", breakdown->message, system.iterations + 1);
@@ -271,6 +290,7 @@ class StoppingTest {
   void RefuseUnconverged(const Norms& target, bool has_stalled) {
     std::string why;
     if (has_stalled) {
+      blames_rounding_ = relative_residual() < std::sqrt(precision_.epsilon);
       why = "; rounding keeps it from falling further, so raise the tolerance";
     } else if (main_.residual.plain <= target.plain) {
       why = "; rows of a small scale, or the differences within x, are not yet solved that well";
@@ -319,7 +339,7 @@ class StoppingTest {
     // small, unless the unknowns may have scales of their own.
     const double least = problem_.contrast > 0 ? 0.25 : std::sqrt(roundoff);
     // Unless A is positive definite, its diagonal may be far below the scale of its rows.
-    const bool weighs = !method_.source.needs_positive_definite && diagonal_.has_value();
+    const bool weighs = !method_.source.needs_positive_definite && (diagonal_ || problem_.weights);
     if (weighs) co_yield Group(WeighRows(*probe_.weights));
     const std::optional<Tile> weights = weighs ? probe_.weights : main_.weights;
     co_yield Apply(kUncertainty, scale, least, p_, main_.x, r_, weights);
@@ -364,6 +384,7 @@ class StoppingTest {
     const double least =
         std::max(problem_.contrast * precision_.epsilon * kUsualContrast, relative_residual());
     if (error.value_or(least) > std::max(kMaxError, wanted)) {
+      blames_rounding_ = error.has_value();
       const std::string size = error ? absl::StrFormat("%.2g times", *error) : "as much as";
       Refuse(
           main_,
@@ -455,6 +476,7 @@ class StoppingTest {
   System main_;
   System probe_;  // That of EstimateError. It shares the work vectors.
   double b_norm_ = 0;
+  bool blames_rounding_ = false;
   std::optional<double> error_estimate_;
   std::optional<Tile> correction_;  // Once x is within a few roundings.
   std::vector<std::shared_ptr<Buffer>> scratch_;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -28,6 +29,12 @@ struct Problem {
   // shows that much less in the residual. It is 0 if it is not known.
   double contrast = 0;
   bool is_singular = false;  // Known to be, so that any solution will do.
+  // The inverse of the diagonal, to weigh the residual by, for a preconditioner that is a
+  // LinearMap.
+  std::optional<scheduler::Tile> weights = {};
+  LinearMap* turn = nullptr;  // Multiplies by i, if the method was fused for a complex system.
+  // If set, it takes from a residual on the host what a singular matrix cannot produce.
+  std::function<void(const scheduler::Tile&)> project = {};
 };
 
 struct Outcome {
@@ -36,6 +43,7 @@ struct Outcome {
   // About the most that x can be off, relative to its largest element, where that was in doubt. It
   // is infinite if the iterations that estimate it did not converge.
   std::optional<double> error_estimate;
+  bool blames_rounding = false;       // For a refusal that no other preconditioner would avoid.
   std::vector<std::string> warnings;  // For the user, where rounding limits the answer.
 };
 

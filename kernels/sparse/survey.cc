@@ -11,6 +11,8 @@
 #include "base/disjoint_sets.h"
 #include "base/rounding.h"
 #include "base/status_macros.h"
+#include "kernels/prepared/parallel.h"
+#include "kernels/sparse/storage/irregular.h"
 
 namespace hetd::sparse {
 namespace {
@@ -225,27 +227,43 @@ absl::StatusOr<Survey> TakeSurvey(const SlicedRows<T>& a, scheduler::Team& team)
   return Surveyor<T>(a, team).Run();
 }
 
-// Compares A v with Aᵀ v, for an irregular v.
+// Compares uᵀ A v with vᵀ A u, for irregular u and v. Their difference is of the size of the
+// Frobenius norm of A − Aᵀ. Scaling by the rows' sizes makes every row count alike.
 template <typename T>
-bool IsSymmetric(const SlicedRows<T>& a) {
-  const auto v = [](int64_t i) { return 1 + static_cast<uint32_t>(i * 2654435761U) * 0x1p-32; };
-  std::vector<double> differences(a.rows), sizes(a.rows);
-  for (int64_t row = 0; row < a.rows; ++row) {
-    a.ForEachIn(row, [&](int64_t column, double value) {
-      if (column == row) return;
-      differences[row] += value * v(column);
-      differences[column] -= value * v(row);
-      sizes[row] += std::abs(value);
-    });
-  }
-  return std::ranges::equal(differences, sizes, [](double difference, double size) {
-    return std::abs(difference) <= 1e-6 * size;
-  });
+absl::StatusOr<bool> IsSymmetric(const SlicedRows<T>& a, scheduler::Team& team) {
+  constexpr int64_t kGrain = prepared::kChunkElements / 16;
+  struct Probe {
+    double u, v, scale;
+  };
+  LargeVector<Probe> probes(a.rows);
+  HETD_RETURN_IF_ERROR(prepared::ForEach(team, a.rows, kGrain, [&](int64_t row) {
+    double size = 0;
+    a.ForEachIn(row, [&](int64_t, double value) { size += std::abs(value); });
+    probes[row] = {Irregular(2 * row), Irregular(2 * row + 1), size > 0 ? 1 / std::sqrt(size) : 1};
+  }));
+  struct Totals {
+    double difference = 0, squares = 0;
+  };
+  const auto add_up = [&](int64_t first, int64_t end, Totals& totals) {
+    for (int64_t row = first; row < end; ++row) {
+      a.ForEachIn(row, [&, own = probes[row]](int64_t column, double value) {
+        const Probe& other = probes[column];
+        const double term = value * own.scale * other.scale * (own.u * other.v - own.v * other.u);
+        totals = {totals.difference + term, totals.squares + term * term};
+      });
+    }
+  };
+  HETD_ASSIGN_OR_RETURN(const auto parts,
+                        prepared::MapChunks<Totals>(team, a.rows, kGrain, add_up));
+  Totals all;
+  for (const Totals& part : parts)
+    all = {all.difference + part.difference, all.squares + part.squares};
+  return std::abs(all.difference) <= 1e-6 * std::sqrt(all.squares);
 }
 
 template absl::StatusOr<Survey> TakeSurvey(const SlicedRows<float>&, scheduler::Team&);
 template absl::StatusOr<Survey> TakeSurvey(const SlicedRows<double>&, scheduler::Team&);
-template bool IsSymmetric(const SlicedRows<float>&);
-template bool IsSymmetric(const SlicedRows<double>&);
+template absl::StatusOr<bool> IsSymmetric(const SlicedRows<float>&, scheduler::Team&);
+template absl::StatusOr<bool> IsSymmetric(const SlicedRows<double>&, scheduler::Team&);
 
 }  // namespace hetd::sparse

@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "kernels/sparse/slices.h"
+#include "kernels/sparse/storage/slices.h"
 #include "scheduler/operation/team.h"
 
 namespace hetd::sparse {
@@ -35,8 +35,8 @@ struct Survey {
 template <typename T>
 absl::StatusOr<Survey> TakeSurvey(const SlicedRows<T>& a, scheduler::Team& team);
 
-// To about six digits.
+// To about six digits. It takes one pass over the entries.
 template <typename T>
-bool IsSymmetric(const SlicedRows<T>& a);
+absl::StatusOr<bool> IsSymmetric(const SlicedRows<T>& a, scheduler::Team& team);
 
 }  // namespace hetd::sparse

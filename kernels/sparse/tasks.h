@@ -10,7 +10,7 @@
 #include <string>
 
 #include "absl/status/status.h"
-#include "kernels/sparse/slices.h"
+#include "kernels/sparse/storage/slices.h"
 #include "scheduler/operation/launch.h"
 
 namespace hetd::sparse {

@@ -35,3 +35,11 @@ endif()
 add_library(hetd_bench_loops OBJECT EXCLUDE_FROM_ALL
   peers/fused_cg.cc peers/prisms.cc peers/textbook_cg.cc)
 target_compile_options(hetd_bench_loops PRIVATE -fopenmp)
+
+# multigrid.py compiles this one.
+pkg_search_module(mpi QUIET IMPORTED_TARGET mpi-cxx)
+if(mpi_FOUND AND EXISTS /usr/include/hypre)
+  add_library(hetd_bench_hypre OBJECT EXCLUDE_FROM_ALL peers/boomeramg.cc)
+  target_include_directories(hetd_bench_hypre SYSTEM PRIVATE /usr/include/hypre)
+  target_link_libraries(hetd_bench_hypre PRIVATE PkgConfig::mpi)
+endif()

@@ -109,7 +109,7 @@ class PythonTest(NodeTest):
         with self.assertRaisesRegex(hetd.InputError, "geometry is not a lattice's geometry"):
             self.run_task(hetd.ops.lbm_lattice(job.handle(), a, 0.8))
         # Leaving out a tile does not move a later one into its place.
-        with self.assertRaisesRegex(hetd.InputError, "values is i64, not f32 or f64"):
+        with self.assertRaisesRegex(hetd.InputError, "values is i64, not f32, f64, cf32"):
             self.run_task(hetd.ops.pack_csr(job.handle(), job.array([0, 3]), 3, values=columns))
 
     def test_mistakes_name_the_argument(self) -> None:

@@ -130,8 +130,7 @@ class NumericsTest(NodeTest):
         self.assertEqual(hetd.cg(a, b, expected).iterations, 0)
         skewed = a + scipy.sparse.eye(500, k=2) / 4
         np.testing.assert_allclose(skewed @ hetd.bicgstab(skewed, b).x, b, atol=1e-6)
-        with self.assertRaisesRegex(hetd.InputError, "complex"):
-            hetd.cg(a * 1j, b)
+        np.testing.assert_allclose(1j * skewed @ hetd.gmres(1j * skewed, b).x, b, atol=1e-6)
 
     def test_poisson_in_a_bar_is_exact_at_the_nodes(self):
         square = [(0, 0), (0.1, 0), (0.1, 0.1), (0, 0.1)]

@@ -165,7 +165,7 @@ class SparseSolverTest(PythonTest):
             self.assertEqual(solver.solve(a @ b, b).iterations, 0)
         self.assertRaisesRegex(hetd.InputError, "closed", solver.solve, b)
         for text, matrix in [("square", a[1:]), ("complex", a * 1j), ("sparse", np.eye(2))]:
-            self.assertRaisesRegex(hetd.InputError, text, hetd.SparseSolver, matrix)
+            self.assertRaisesRegex(hetd.InputError, text, hetd.SparseSolver, matrix, dtype="f8")
 
     def test_ctrl_c_stops_a_solve(self):
         previous = signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -100,7 +100,7 @@ class StoppingTest(NodeTest):
                 ties, ground, inflow = networks.strip(along, 1 + seed % 3)
                 exact = networks.solve(ties, ground, inflow)
                 for method in METHODS:
-                    with self.subTest(decades=decades, seed=seed, is_cg=method.is_cg):
+                    with self.subTest(decades=decades, seed=seed, method=method.method):
                         self.check(method, networks.matrix(ties, ground), inflow, exact, decades)
 
     def check(self, method: Any, a: Any, b: Any, exact: Any, decades: int) -> None:
@@ -109,8 +109,8 @@ class StoppingTest(NodeTest):
             try:
                 solved = method(a, b, job=self.job)
             except hetd.ConvergenceError as error:
-                self.assertGreater(decades, 10 if method.is_cg else 6, error)
-                self.assertRegex(str(error), "rounding" if method.is_cg else "iteration|rounding")
+                self.assertGreater(decades, 10 if method is hetd.cg else 6, error)
+                self.assertRegex(str(error), "rounding" if method is hetd.cg else "iteration|rounding")
                 return
         error = np.abs(solved.x - exact).max() / exact.max()
         self.assertLess(error, max(3e-6, solved.error_estimate or 0))

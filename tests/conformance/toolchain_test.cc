@@ -10,6 +10,7 @@
 #include "kernels/fem/integration/variants.h"
 #include "kernels/jit/entries.h"
 #include "kernels/lbm/pass.h"
+#include "kernels/sparse/multigrid/product.h"
 #include "kernels/sparse/steering.h"
 #include "kernels/sparse/tasks.h"
 #include "tests/conformance/loops.h"
@@ -44,6 +45,7 @@ std::vector<std::string> PortableSources(bool with_f64 = true) {
   }
   const auto widest = with_f64 ? scheduler::ElementType::kF64 : scheduler::ElementType::kF32;
   sources.push_back(sparse::DeviceSource(widest));
+  sources.push_back(sparse::multigrid::ProductSource(kF32, widest));
   if (with_f64) sources.push_back(sparse::SteeringSource(kF32));
   sources.push_back(fem::DeviceSource(widest, 4, {1, 1, 1, 1, 2}));
   sources.push_back(fem::DeviceSource(widest, 6, {0, 0, 0, 0, 0}));

@@ -134,9 +134,11 @@ class SolverWaitsTest : public WaitsTest {
   }
 
   // x, and then the iterations and the residual.
-  absl::StatusOr<std::vector<double>> Solve(const std::string& method, const char* policy = "") {
+  absl::StatusOr<std::vector<double>> Solve(
+      const std::string& method, const char* policy = "",
+      sparse::Preconditioning m = sparse::Preconditioning::kNone) {
     const Tile solver = Make(kI64, 1);
-    HETD_RETURN_IF_ERROR(Prepare(method, {a_, solver}, {Int(0)}));
+    HETD_RETURN_IF_ERROR(Prepare(method, {a_, solver}, {Int(static_cast<int>(m))}));
     return SolveWith(solver, policy);
   }
   absl::StatusOr<std::vector<double>> SolveWith(const Tile& solver, const char* policy = "") {
@@ -198,6 +200,16 @@ TEST_F(SolverWaitsTest, APreconditionerOfTasksIsQueuedAheadToo) {
   ASSERT_OK_AND_ASSIGN(const std::vector<double> plain, Solve("cg"));
   EXPECT_EQ(SolveWith(solver).value(), plain);
   EXPECT_LT(waits_, 1.5 * plain[kRows]) << "the host would wait twice in each iteration";
+}
+
+TEST_F(SolverWaitsTest, NoWaitFallsWithinACycleOfMultigrid) {
+  Build(-1, 2, -1);
+  constexpr auto kAmg = sparse::Preconditioning::kAmg;
+  ASSERT_OK_AND_ASSIGN(const std::vector<double> waited, Solve("cg", kWaitingPolicy, kAmg));
+  const int64_t with_every_wait = waits_;
+  EXPECT_LE(waited[kRows], 12);
+  EXPECT_EQ(Solve("cg", "", kAmg).value(), waited);
+  EXPECT_LE(3 * waits_, with_every_wait);
 }
 
 TEST_F(SolverWaitsTest, ABreakdownInABatchIsFoundAtItsOwnIteration) {

@@ -16,6 +16,7 @@ hetd_test(e2e_test
     level_zero_test.cc
     library_test.cc
     memory_mode_test.cc
+    multigrid_test.cc
     outside_test.cc
     prepared_test.cc
     public_matrices_test.cc

@@ -102,16 +102,7 @@ void CheckSolve(const Job& job, const AssembledSystem& system, IterationOptions 
   }
 }
 
-class FemTest : public TargetTest {
- protected:
-  void SetUp() override {
-    TargetTest::SetUp();
-    if (IsSkipped() || HasFatalFailure()) return;
-    ASSERT_OK_AND_ASSIGN(job_, Job::Open({daemon().address()}));
-  }
-
-  std::optional<Job> job_;
-};
+using FemTest = TargetJobTest;
 
 TEST_P(FemTest, IntegralsAgreeWithTheTextbook) {
   for (const int nodes : {4, 6, 8}) {

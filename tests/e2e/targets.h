@@ -1,11 +1,14 @@
 // The back ends that end-to-end cases run on, each behind a daemon and its sandboxed executors.
 #pragma once
 
+#include <optional>
 #include <ostream>
 #include <string>
 #include <vector>
 
+#include "hetd/job.h"
 #include "tests/e2e/fixture.h"
+#include "tests/support/status_matchers.h"
 
 namespace hetd::test {
 
@@ -31,6 +34,18 @@ class TargetTest : public HetTest, public testing::WithParamInterface<Target> {
 
  private:
   bool has_f64_ = false;
+};
+
+// The same with a job open.
+class TargetJobTest : public TargetTest {
+ protected:
+  void SetUp() override {
+    TargetTest::SetUp();
+    if (IsSkipped() || HasFatalFailure()) return;
+    ASSERT_OK_AND_ASSIGN(job_, Job::Open({daemon().address()}));
+  }
+
+  std::optional<Job> job_;
 };
 
 // `./dev gpu-bundle` runs every such suite on each target.

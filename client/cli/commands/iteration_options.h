@@ -19,14 +19,14 @@ inline void AddIterationOptions(linear::IterationSettings& settings, const char*
     return settings.tolerance >= 0 ? absl::OkStatus() : Expected("a number from 0 up", text);
   };
   options.insert(options.end(),
-                 {{"--preconditioner", "NAME", "jacobi (default) or none",
+                 {{"--preconditioner", "NAME", "auto (default), amg, jacobi or none",
                    SetChoice(settings.preconditioner, linear::kPreconditioners)},
                   {"--tolerance", "NUMBER",
                    absl::StrFormat("On the relative residual (default: %s, or 1e-5 in f32)",
                                    default_tolerance),
                    set_tolerance},
                   {"--max-iterations", "N",
-                   "The most (default: 10 n or 10000); with tolerance 0, exactly these",
+                   "The most (default: 10 n or 10000; amg 1000); with tolerance 0, exactly these",
                    SetOptionalInteger(settings.max_iterations, 0)}});
 }
 

@@ -52,10 +52,17 @@ class SolveCommand : public SystemCommand {
         {"B", "", "A right-hand side in each column (default: A's row sums)", SetText(system_.b)},
         {"-o,--output", "X", "Write the solution, as .npy or .mtx", SetText(system_.output)},
         {"--method", "NAME",
-         "auto (default), lu, lu-nopivot, cholesky, qr or mixed; for a sparse A, cg or bicgstab",
+         "auto (default), lu, lu-nopivot, cholesky, qr, mixed; if sparse, cg, bicgstab, gmres",
          SetChoice(system_.method, linear::kMethods)}};
     AddFactoringOptions(options);
     AddIterationOptions(system_.iteration, "1e-8", options);
+    options.insert(
+        options.end(),
+        {{"--block-size", "N", "For multigrid, the unknowns at a node (default: by the entries)",
+          SetInteger(system_.block_size, 1)},
+         {"--near-null-space", "FILE",
+          "For multigrid, vectors such as the rigid-body modes, in columns",
+          SetText(system_.near_null_space)}});
     return {"solve", "Solve the linear system A X = B", std::move(options), &compute_};
   }
 };

@@ -322,21 +322,26 @@ hetd_code hetd_sparse_create(const hetd_job* job, const hetd_csr* csr, hetd_spar
 hetd_arg hetd_sparse_arg(const hetd_sparse* matrix);
 void hetd_sparse_free(hetd_sparse* matrix);
 
-enum { HETD_CG = 1, HETD_BICGSTAB = 2 };
-enum { HETD_NO_PRECONDITIONER = 1, HETD_JACOBI = 2 };
+enum { HETD_CG = 1, HETD_BICGSTAB = 2, HETD_GMRES = 3 };
+enum { HETD_NO_PRECONDITIONER = 1, HETD_JACOBI = 2, HETD_AMG = 3 };
 
 typedef struct hetd_solver_options {
   int method;              // HETD_CG by default.
-  int preconditioner;      // HETD_JACOBI by default.
+  int preconditioner;      // By default HETD_AMG wherever that pays, and otherwise HETD_JACOBI.
   double tolerance;        // On the relative residual: 1e-8 by default, and 1e-5 in f32.
-  int64_t max_iterations;  // Ten for each row by default, and at least 10,000.
+  int64_t max_iterations;  // By default ten a row and at least 10,000, or 1,000 with multigrid.
   int fixed_iterations;    // Takes every iteration allowed, and does not use the tolerance.
+  // For multigrid: the unknowns at each node, which by default the entries decide, and `modes`
+  // vectors, one after another, that the matrix nearly annihilates.
+  int block_size, modes;
+  const double* near_null_space;
 } hetd_solver_options;
 
 typedef struct hetd_solver_report {
   int64_t iterations;
   double relative_residual;
   double error_estimate;  // Relative to x's largest element, or -1 if none was needed.
+  int preconditioner;     // The one that was used, or 0 if there is no answer.
 } hetd_solver_report;
 
 hetd_code hetd_solver_create(const hetd_sparse* matrix, const hetd_solver_options* options,

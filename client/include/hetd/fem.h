@@ -140,7 +140,7 @@ struct FemOptions {
   bool stabilise = true;
   // By default CG, unless some C is unsymmetric or a reaction negative.
   std::optional<IterationOptions::Method> method = {};
-  bool jacobi = true;
+  Preconditioner preconditioner = Preconditioner::kAuto;
   std::optional<double> tolerance = {};
   std::optional<int64_t> max_iterations = {};
   RunOptions run = {};

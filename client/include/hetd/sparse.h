@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <complex>
 #include <concepts>
 #include <cstdint>
 #include <functional>
@@ -22,14 +23,13 @@
 namespace hetd {
 
 // Compressed sparse rows, in arrays of your own. Row i is the entries from starts[i] up to
-// starts[i + 1], in any order. Entries in one place add up.
-template <std::integral Start = int64_t, std::integral Index = int32_t,
-          std::floating_point Real = double>
+// starts[i + 1], in any order. Entries in one place add up. The values may be complex.
+template <std::integral Start = int64_t, std::integral Index = int32_t, typename Value = double>
 struct CsrView {
   int64_t cols = 0;
   absl::Span<const Start> starts;
   absl::Span<const Index> columns;
-  absl::Span<const Real> values;
+  absl::Span<const Value> values;
 };
 
 struct SparseEntry {
@@ -49,10 +49,13 @@ class SparseMatrix {
   static absl::StatusOr<SparseMatrix> Create(const Job& job, ElementType type, int64_t rows,
                                              int64_t cols, Rows source);
 
-  template <typename Start = int64_t, typename Index = int32_t, typename Real = double>
-  static absl::StatusOr<SparseMatrix> Create(const Job& job, const CsrView<Start, Index, Real>& csr,
-                                             ElementType type = ElementTypeOf<Real>()) {
-    absl::Status status = CheckSize(type, std::ssize(csr.starts) - 1, csr.cols);
+  // `type` may differ from that of the values in its precision.
+  template <typename Start = int64_t, typename Index = int32_t, typename Value = double>
+  static absl::StatusOr<SparseMatrix> Create(const Job& job,
+                                             const CsrView<Start, Index, Value>& csr,
+                                             ElementType type = ElementTypeOf<Value>()) {
+    absl::Status status =
+        CheckSize(type, !std::is_arithmetic_v<Value>, std::ssize(csr.starts) - 1, csr.cols);
     if (!status.ok()) return status;
     Arrays arrays;
     status = Upload(job, "starts", csr.starts, arrays.starts);
@@ -88,7 +91,8 @@ class SparseMatrix {
 
   explicit SparseMatrix(Buffer handle) : handle_(std::move(handle)) {}
 
-  static absl::Status CheckSize(ElementType type, int64_t rows, int64_t cols);
+  static absl::Status CheckSize(ElementType type, bool has_complex_values, int64_t rows,
+                                int64_t cols);
   static absl::StatusOr<SparseMatrix> Pack(const Job& job, ElementType type, int64_t cols,
                                            const Arrays& arrays);
 
@@ -99,7 +103,8 @@ class SparseMatrix {
     using Integer =
         std::conditional_t<sizeof(From) < 4 || std::is_same_v<From, int32_t>, int32_t, int64_t>;
     using Real = std::conditional_t<std::is_same_v<From, float>, float, double>;
-    using To = std::conditional_t<std::is_integral_v<From>, Integer, Real>;
+    using Number = std::conditional_t<std::is_floating_point_v<From>, Real, From>;
+    using To = std::conditional_t<std::is_integral_v<From>, Integer, Number>;
     if (numbers.empty()) return absl::OkStatus();
     absl::StatusOr<Buffer> created = job.CreateVector<To>(std::ssize(numbers), {.name = name});
     if (!created.ok()) return created.status();
@@ -117,24 +122,50 @@ class SparseMatrix {
   std::optional<double> contrast_;
 };
 
+// kAmg is algebraic multigrid. kAuto is multigrid wherever that pays, and otherwise Jacobi's.
+enum class Preconditioner : uint8_t { kNone, kJacobi, kAmg, kAuto };
+
+// What multigrid cannot tell from a matrix's entries.
+struct NearNullSpace {
+  // The translations and rotations of an elastic body. `points` has the 2 or 3 coordinates of each
+  // node in turn, and the matrix has the node's displacements in the same order.
+  static absl::StatusOr<NearNullSpace> OfRigidBody(absl::Span<const double> points, int dimensions);
+
+  // The unknowns at each node, which have consecutive rows. With 0 the entries decide.
+  int64_t block_size = 0;
+  // Vectors that the matrix nearly annihilates, one after another. By default there is a constant
+  // for each of a node's unknowns.
+  std::vector<double> vectors = {};
+};
+
 struct IterationOptions {
-  // CG needs a symmetric, positive definite matrix.
-  enum class Method : uint8_t { kCg, kBicgstab };
+  // CG needs a symmetric or Hermitian, positive definite matrix.
+  enum class Method : uint8_t { kCg, kBicgstab, kGmres };
 
   Method method = Method::kCg;
-  bool jacobi = true;
+  bool jacobi = true;  // With false, Preconditioner::kAuto chooses none.
   // On ‖b − A x‖₂ / ‖b‖₂, and on a residual that does not depend on the rows' scales or on a
   // constant in x, as far as rounding allows: 1e-8 by default, and 1e-5 in f32. With 0 it takes
   // every iteration allowed, and counts as converged.
   std::optional<double> tolerance;
-  std::optional<int64_t> most_iterations;  // 10 n by default, and with a tolerance at least 10,000.
+  // 10 n by default, and with a tolerance at least 10,000. With multigrid it is 1,000.
+  std::optional<int64_t> most_iterations;
+  Preconditioner preconditioner = Preconditioner::kAuto;
+  NearNullSpace near_null_space = {};
 
   double ToleranceIn(ElementType type) const {
-    return tolerance.value_or(type == ElementType::kF32 ? 1e-5 : 1e-8);
+    return tolerance.value_or(type == ElementType::kF32 || type == ElementType::kComplexF32 ? 1e-5
+                                                                                            : 1e-8);
   }
   int64_t MostIterationsFor(int64_t rows) const {
     return most_iterations.value_or(std::max<int64_t>(10 * rows, tolerance == 0 ? 0 : 10'000));
   }
+};
+
+struct PreconditionerReport {
+  Preconditioner used = Preconditioner::kNone;  // Never kAuto.
+  std::string fallback = {};                    // Why kAuto did without multigrid, if it did.
+  int64_t levels = 0;                           // Multigrid's.
 };
 
 struct IterationReport {
@@ -145,11 +176,13 @@ struct IterationReport {
   // matrix whose contrast is high or unknown.
   std::optional<double> error_estimate;
   std::vector<std::string> warnings;  // For the user, where rounding limits the answer.
+  PreconditionerReport preconditioning;
   RunReport run;
 };
 
-// A shared handle on a method and a preconditioner that the executor has prepared for a matrix. Its
-// solves take turns. One that fails or is cancelled does no harm to the next.
+// A shared handle on a method and a preconditioner that the executor has prepared for a matrix. A
+// multigrid hierarchy is built once, and serves all its solves. Those take turns. One that fails or
+// is cancelled does no harm to the next.
 class IterativeSolver {
  public:
   static absl::StatusOr<IterativeSolver> Create(const Job& job, const SparseMatrix& a,
@@ -173,11 +206,15 @@ class IterativeSolver {
 
  private:
   IterativeSolver(const IterationOptions& options, Buffer handle, Buffer outcome)
-      : options_(options), handle_(std::move(handle)), outcome_(std::move(outcome)) {}
+      : tolerance_(options.tolerance),
+        most_iterations_(options.most_iterations),
+        handle_(std::move(handle)),
+        outcome_(std::move(outcome)) {}
 
   Task Request(const Tile& b, const Tile& x, bool keeps_iterate) const;
 
-  IterationOptions options_;
+  std::optional<double> tolerance_;
+  std::optional<int64_t> most_iterations_;
   Buffer handle_;
   Buffer outcome_;
 };

@@ -45,7 +45,16 @@ from hetd._node import (
     tune,
 )
 from hetd._results import Result
-from hetd._solvers import ConditionWarning, ConvergenceError, Iterated, bicgstab, cg, solve
+from hetd._solvers import (
+    ConditionWarning,
+    ConvergenceError,
+    Iterated,
+    bicgstab,
+    cg,
+    gmres,
+    rigid_body_modes,
+    solve,
+)
 from hetd._spectrum_files import Spectrum, eig_file, svd_file
 from hetd._store import Store, StoredJob
 from hetd._systems import Factored, Solution, factor_file, solve_files
@@ -114,6 +123,7 @@ __all__ = [
     "eig_file",
     "factor_file",
     "forget",
+    "gmres",
     "jobs",
     "linalg",
     "names",
@@ -124,6 +134,7 @@ __all__ = [
     "read_mesh",
     "read_stl",
     "resume",
+    "rigid_body_modes",
     "run_fem",
     "run_flow",
     "run_graph_file",

@@ -74,7 +74,7 @@ def run_fem(
     separate_bodies: bool = False,
     precision: Precision = "f64",
     method: Literal["cg", "bicgstab"] | None = None,
-    preconditioner: Literal["jacobi", "none"] | None = None,
+    preconditioner: Literal["auto", "amg", "jacobi", "none"] | None = None,
     tolerance: float | None = None,
     max_iterations: int | None = None,
     job: Job | None = None,

@@ -88,15 +88,17 @@ class IterativeSolver:
         self,
         job: Job,
         a: SparseMatrix,
-        is_cg: bool,
-        jacobi: bool,
+        method: int,
+        preconditioner: int,
         tolerance: float | None,
         max_iterations: int | None,
+        block_size: int,
+        modes: _Array,
         /,
     ) -> None: ...
     def solve(
         self, job: Job, b: Tile, x: Tile, on: list[str], /
-    ) -> tuple[str, tuple[int, float, float | None, list[str]]]: ...
+    ) -> tuple[str, tuple[int, float, float | None, list[str]], int, str]: ...
 
 class Factors:
     def __init__(self, job: Job, a: Buffer, method: str, on: list[str], /) -> None: ...
@@ -194,6 +196,7 @@ def solve_arrays(
     job: Job, a: _Array, b: _Array, x: _Array, type: int, method: str, on: list[str], /
 ) -> list[str] | None: ...
 def copy_matrix(to: _Array, values: _Array, part: int, /) -> bool: ...
+def rigid_body_modes(points: _Array, dimensions: int, /) -> _Array: ...
 def assemble(
     job: Job,
     points: _Array,

@@ -11,12 +11,18 @@ from numpy.typing import ArrayLike
 from hetd import _native
 from hetd._arrays import as_numbers
 from hetd._buffer import Array, Tile, type_code
-from hetd._errors import ComputeError, InputError
+from hetd._errors import ComputeError, InputError, choose
 from hetd._graph import Devices, to_devices
 from hetd._job import Job, given_or_implicit
 from hetd._staging import Stage, cached_type_code, columns_of, read, write
 
 Method = Literal["auto", "lu", "lu-nopivot", "cholesky", "qr", "mixed"]
+IterativeMethod = Literal["cg", "bicgstab", "gmres"]
+Preconditioner = Literal["auto", "amg", "jacobi", "none"]
+
+# With their numbers in the SDK.
+METHODS = {"cg": 0, "bicgstab": 1, "gmres": 2}
+_PRECONDITIONERS = {"auto": 3, "amg": 2, "jacobi": 1, "none": 0}
 
 
 class ConditionWarning(RuntimeWarning):
@@ -102,7 +108,8 @@ class Iterated:
     """The residual is computed afresh from `x`. `converged` is true, since anything else raises.
 
     For a matrix of high or unknown contrast, `error_estimate` is about the most that `x` can be off,
-    relative to its largest element.
+    relative to its largest element. `preconditioner` is the one that was used, and `fallback` says
+    why "auto" did without multigrid, if it did.
     """
 
     x: Array
@@ -110,6 +117,8 @@ class Iterated:
     iterations: int
     relative_residual: float
     error_estimate: float | None = None
+    preconditioner: str | None = None
+    fallback: str | None = None
 
 
 class ConvergenceError(ComputeError):
@@ -129,10 +138,39 @@ def as_csr(a: Any) -> Any:
     return a.tocsr()
 
 
-def real_system_type(*dtypes: np.dtype[Any]) -> np.dtype[Any]:
-    if (dtype := _common_type(*dtypes)).kind == "c":
-        raise InputError("the system is complex, and the iterative methods are for real ones")
-    return dtype
+def rigid_body_modes(points: ArrayLike) -> Array:
+    """The `near_null_space` of an elastic body whose nodes are the rows of `points`, in 2-D or 3-D.
+
+    The matrix must have the displacements of each node in turn.
+    """
+    places = _real_array("points", points)
+    if places.ndim != 2:
+        raise InputError(f"points must have a row for each node, and has the shape {places.shape}")
+    return _native.rigid_body_modes(places, places.shape[1]).reshape(-1, places.size).T
+
+
+def _real_array(name: str, given: ArrayLike) -> Array:
+    if (values := as_numbers(name, given)).dtype.kind == "c":
+        raise InputError(f"{name} must be real")
+    return values
+
+
+def solver_options(
+    rows: int,
+    preconditioner: Preconditioner,
+    tolerance: float | None,
+    max_iterations: int | None,
+    block_size: int | None,
+    near_null_space: ArrayLike | None,
+) -> tuple[int, float | None, int | None, int, Array]:
+    """What follows the method in a native solver's arguments."""
+    modes = np.empty((rows, 0))
+    if near_null_space is not None:
+        modes = _real_array("near_null_space", near_null_space)
+    if modes.ndim not in (1, 2) or len(modes) != rows:
+        raise InputError(f"a has {rows} rows, and near_null_space has the shape {modes.shape}")
+    code = choose("the preconditioner", preconditioner, _PRECONDITIONERS)
+    return code, tolerance, max_iterations, block_size or 0, modes.T
 
 
 def pack(job: Job, csr: Any, dtype: np.dtype[Any]) -> _native.SparseMatrix:
@@ -150,19 +188,20 @@ def iterate(
     stacklevel: int,
 ) -> Iterated:
     """Improves x, and copies it to `into`. `stacklevel` is that of the warnings."""
-    failure, summary = solver.solve(job._job, b._part, x._part, to_devices(on))
+    failure, summary, used, fallback = solver.solve(job._job, b._part, x._part, to_devices(on))
     iterations, residual, error, notes = summary
     read(x, into)
     if failure:
         raise ConvergenceError(failure, into, iterations, residual)
     for note in notes:
         warnings.warn(note, ConditionWarning, stacklevel=stacklevel)
-    return Iterated(into, True, iterations, residual, error)
+    name = next(name for name, code in _PRECONDITIONERS.items() if code == used)
+    return Iterated(into, True, iterations, residual, error, name, fallback or None)
 
 
 @dataclass(frozen=True)
 class _Iteration:
-    is_cg: bool
+    method: IterativeMethod
 
     def __call__(
         self,
@@ -172,26 +211,35 @@ class _Iteration:
         *,
         tolerance: float | None = None,
         max_iterations: int | None = None,
+        preconditioner: Preconditioner = "auto",
+        block_size: int | None = None,
+        near_null_space: ArrayLike | None = None,
         jacobi: bool = True,
         job: Job | None = None,
     ) -> Iterated:
         """`a` is any of SciPy's sparse matrices. `tolerance` is 1e-8 by default, or 1e-5 in f32.
 
         It bounds ‖b − a x‖₂ / ‖b‖₂, and a residual that does not depend on the rows' scales.
+        `block_size` and `near_null_space` are for multigrid. `jacobi=False` turns "auto" into "none".
         """
         rows, sides = as_csr(a), np.asarray(b)
-        dtype = real_system_type(rows.dtype, sides.dtype)
+        dtype = _common_type(rows.dtype, sides.dtype)
         for name, vector in [("b", sides), ("x0", sides if x0 is None else np.asarray(x0))]:
             if vector.ndim not in (1, 2) or vector.size == 0:
                 raise InputError(f"{name} must be a vector, and has the shape {vector.shape}")
+        if preconditioner == "auto" and not jacobi:
+            preconditioner = "none"
+        options = solver_options(
+            rows.shape[0], preconditioner, tolerance, max_iterations, block_size, near_null_space
+        )
         with given_or_implicit(job) as job:
             matrix = pack(job, rows, dtype)
             x = job.zeros(sides.shape, dtype) if x0 is None else job.array(x0, dtype)
             right = job.array(sides, dtype)
-            options = self.is_cg, jacobi, tolerance, max_iterations
-            solver = _native.IterativeSolver(job._job, matrix, *options)
+            solver = _native.IterativeSolver(job._job, matrix, METHODS[self.method], *options)
             return iterate(job, solver, right, x, np.empty(x.shape, dtype), (), stacklevel=3)
 
 
-cg = _Iteration(is_cg=True)
-bicgstab = _Iteration(is_cg=False)
+cg = _Iteration("cg")
+bicgstab = _Iteration("bicgstab")
+gmres = _Iteration("gmres")

@@ -15,13 +15,24 @@ from hetd._buffer import Tile
 from hetd._errors import InputError, choose
 from hetd._graph import Devices, to_devices
 from hetd._job import Job, given_or_shared
-from hetd._solvers import ConvergenceError, Iterated, as_csr, iterate, pack, real_system_type
+from hetd._solvers import (
+    METHODS,
+    ConvergenceError,
+    Iterated,
+    IterativeMethod,
+    Preconditioner,
+    _common_type,
+    as_csr,
+    iterate,
+    pack,
+    solver_options,
+)
 from hetd._staging import Stage, write
 
 
-def _is_symmetric(a: Any, diagonal: Array, dtype: np.dtype[Any]) -> bool:
+def _is_hermitian(a: Any, diagonal: Array, dtype: np.dtype[Any]) -> bool:
     """To within rounding, by the rule of the dense Cholesky factorisation."""
-    difference, scale = (a - a.T).tocoo(), np.sqrt(abs(diagonal))
+    difference, scale = (a - a.conj(copy=False).T).tocoo(), np.sqrt(abs(diagonal))
     allowed = 128 * np.finfo(dtype).eps * scale[difference.row] * scale[difference.col]
     return bool((abs(difference.data) <= allowed).all())
 
@@ -34,7 +45,7 @@ class _Prepared:
 
 
 class SparseSolver(LinearOperator):  # type: ignore[misc]
-    """Solves with a real, square, sparse matrix, which stays on the node. Threads may share it.
+    """Solves with a square, sparse matrix, which stays on the node. Threads may share it.
 
     As a SciPy LinearOperator it is the inverse of `a`, so `solver @ b` is `solver.solve(b).x`.
     """
@@ -43,42 +54,41 @@ class SparseSolver(LinearOperator):  # type: ignore[misc]
         self,
         a: Any,
         *,
-        method: Literal["auto", "cg", "bicgstab"] = "auto",
-        preconditioner: Literal["auto", "jacobi", "none"] = "auto",
+        method: Literal["auto"] | IterativeMethod = "auto",
+        preconditioner: Preconditioner = "auto",
         tolerance: float | None = None,
         max_iterations: int | None = None,
+        block_size: int | None = None,
+        near_null_space: ArrayLike | None = None,
         dtype: DTypeLike | None = None,
         job: Job | None = None,
         on: Devices = (),
     ) -> None:
-        is_cg = choose("the method", method, {"auto": None, "cg": True, "bicgstab": False})
-        jacobi = choose(
-            "the preconditioner", preconditioner, {"auto": None, "jacobi": True, "none": False}
-        )
+        choose("the method", method, {"auto": None, **METHODS})
         rows = as_csr(a)
         if len(rows.shape) != 2 or rows.shape[0] != rows.shape[1]:
             raise InputError(f"a must be square, and has the shape {rows.shape}")
-        own_type = real_system_type(rows.dtype)
-        working = own_type if dtype is None else real_system_type(np.dtype(dtype))
+        self._options = solver_options(
+            rows.shape[0], preconditioner, tolerance, max_iterations, block_size, near_null_space
+        )
+        own_type = _common_type(rows.dtype)
+        working = own_type if dtype is None else _common_type(np.dtype(dtype))
+        if own_type.kind == "c" and working.kind != "c":
+            raise InputError(f"a is complex, and dtype is {working}")
         super().__init__(working, rows.shape)
         job = given_or_shared(job)
         matrix = pack(job, rows, working)
 
         diagonal = rows.diagonal()
-        self._is_symmetric = is_cg or _is_symmetric(
+        self._is_hermitian = method == "cg" or _is_hermitian(
             rows.astype(own_type, copy=False), diagonal.astype(own_type), own_type
         )
-        self._may_switch = is_cg is None
-        if is_cg is None:
-            is_cg = self._is_symmetric and bool((diagonal > 0).all())
-        self.method = "cg" if is_cg else "bicgstab"
+        self._may_switch = method == "auto"
+        if method == "auto":
+            method = "cg" if self._is_hermitian and (diagonal.real > 0).all() else "bicgstab"
+        self.method = method
         self._on = to_devices(on)
-        self._options = (
-            bool(diagonal.all()) if jacobi is None else jacobi,
-            tolerance,
-            max_iterations,
-        )
-        solver = _native.IterativeSolver(job._job, matrix, is_cg, *self._options)
+        solver = _native.IterativeSolver(job._job, matrix, METHODS[method], *self._options)
         self._prepared: _Prepared | None = _Prepared(job, matrix, solver)
 
     def __enter__(self) -> SparseSolver:
@@ -109,7 +119,8 @@ class SparseSolver(LinearOperator):  # type: ignore[misc]
         outcomes: list[Iterated] = []
         with Stage(prepared.job, self.dtype) as stage:
             right, iterate_tile = stage.empty(len(x)), stage.empty(len(x))
-            for part in (np.real, np.imag)[: 1 + is_complex]:
+            parts = (np.asarray,) if self.dtype.kind == "c" else (np.real, np.imag)[: 1 + is_complex]
+            for part in parts:
                 columns = (part(y).reshape(len(x), -1).T for y in (sides, first, x) if x.size)
                 for given, start, found in zip(*columns):
                     write(right, given)
@@ -121,6 +132,8 @@ class SparseSolver(LinearOperator):  # type: ignore[misc]
             max((one.iterations for one in outcomes), default=0),
             max((one.relative_residual for one in outcomes), default=0.0),
             max(estimates, default=None),
+            outcomes[-1].preconditioner if outcomes else None,
+            outcomes[-1].fallback if outcomes else None,
         )
 
     def _iterate(
@@ -134,7 +147,7 @@ class SparseSolver(LinearOperator):  # type: ignore[misc]
             # Only CG itself can tell that a symmetric matrix is not positive definite.
             if not self._may_switch or "positive definite" not in str(error):
                 raise
-        arguments = prepared.job._job, prepared.matrix, False, *self._options
+        arguments = prepared.job._job, prepared.matrix, METHODS["bicgstab"], *self._options
         prepared.solver, self.method = _native.IterativeSolver(*arguments), "bicgstab"
         write(x, start)
         return iterate(prepared.job, prepared.solver, b, x, found, self._on, stacklevel=4)
@@ -146,8 +159,10 @@ class SparseSolver(LinearOperator):  # type: ignore[misc]
         return self.solve(x).x
 
     def _adjoint(self) -> SparseSolver:
-        if not self._is_symmetric:
-            raise NotImplementedError("a is not symmetric, so make another SparseSolver of a.T")
+        if not self._is_hermitian:
+            raise NotImplementedError(
+                "a is not symmetric or Hermitian, so make another SparseSolver of a.conj().T"
+            )
         return self
 
     def _rmatvec(self, x: Array) -> Array:

@@ -11,7 +11,7 @@ from hetd._graph import Devices
 from hetd._job import Job, compute
 from hetd._node import Name
 from hetd._results import Path, Precision, Progress, Result, finish, from_json, parse, to_paths
-from hetd._solvers import ConditionWarning, Method
+from hetd._solvers import ConditionWarning, IterativeMethod, Method, Preconditioner
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,6 +36,9 @@ class Solution(Result):
     iterations: int | None = None
     relative_residual: float | None = None
     error_estimate: float | None = None
+    preconditioner: str | None = None
+    levels: int | None = None
+    fallback: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,14 +58,16 @@ def solve_files(
     b: Path | None = None,
     *,
     output: Path | None = None,
-    method: Method | Literal["cg", "bicgstab"] | None = None,
+    method: Method | IterativeMethod | None = None,
     precision: Precision | None = None,
     tile: int | None = None,
     seed: int = 0,
     dot: Path | None = None,
-    preconditioner: Literal["jacobi", "none"] | None = None,
+    preconditioner: Preconditioner | None = None,
     tolerance: float | None = None,
     max_iterations: int | None = None,
+    block_size: int | None = None,
+    near_null_space: Path | None = None,
     job: Job | None = None,
     on: Devices = (),
     timeout: float | None = None,
@@ -74,7 +79,7 @@ def solve_files(
     `tile` or `dot` is given.
     """
     keywords = {
-        **to_paths(a=a, b=b, output=output, dot=dot),
+        **to_paths(a=a, b=b, output=output, dot=dot, near_null_space=near_null_space),
         "method": method or "",
         "precision": precision,
         "tile": tile,
@@ -82,6 +87,7 @@ def solve_files(
         "preconditioner": preconditioner,
         "tolerance": tolerance,
         "max_iterations": max_iterations,
+        "block_size": block_size,
     }
     report, x, rank = compute(_native.solve_files, keywords, job, on, timeout, progress)
     values = parse(report)

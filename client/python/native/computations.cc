@@ -40,6 +40,8 @@ py::tuple SolveFiles(const Handle& handle, const py::dict& keywords) {
   Get(keywords, "tile", options.tile);
   Get(keywords, "dot", options.dot);
   GetIteration(keywords, options.iteration);
+  Get(keywords, "block_size", options.block_size);
+  Get(keywords, "near_null_space", options.near_null_space);
   Get(keywords, "name", options.keep_as);
   Get(keywords, "readers", options.publish.readers);
   Get(keywords, "public", options.publish.is_public);

@@ -1,5 +1,6 @@
 // hetd._native: sparse solvers, finite elements and lattices.
 #include <cmath>
+#include <complex>
 #include <optional>
 #include <string>
 
@@ -16,11 +17,27 @@ absl::Span<const T> Flat(const Array<T>& array) {
   return {array.data(), static_cast<size_t>(array.size())};
 }
 
-SparseMatrix MakeSparse(const Handle& job, int type, int64_t cols, const Array<int64_t>& starts,
-                        const Array<int64_t>& columns, const Array<double>& values) {
-  const CsrView<int64_t, int64_t> csr{cols, Flat(starts), Flat(columns), Flat(values)};
-  return WithoutLock(
-      [&] { return SparseMatrix::Create(*job.job(), csr, static_cast<ElementType>(type)); });
+template <typename Index, typename Value>
+SparseMatrix MakeSparseOf(const Handle& job, ElementType type, int64_t cols,
+                          const Array<Index>& starts, const Array<Index>& columns,
+                          const Array<Value>& values) {
+  const CsrView<Index, Index, Value> csr{cols, Flat(starts), Flat(columns), Flat(values)};
+  return WithoutLock([&] { return SparseMatrix::Create(*job.job(), csr, type); });
+}
+
+// SciPy's indices mostly have 32 bits, and widening them would take longer than packing them.
+SparseMatrix MakeSparse(const Handle& job, int code, int64_t cols, const py::array& starts,
+                        const py::array& columns, const py::array& values) {
+  const auto type = static_cast<ElementType>(code);
+  if (type == ElementType::kComplexF32 || type == ElementType::kComplexF64)
+    return MakeSparseOf<int64_t, std::complex<double>>(job, type, cols, starts, columns, values);
+  if (py::isinstance<Array<int32_t>>(starts) && py::isinstance<Array<int32_t>>(columns))
+    return MakeSparseOf<int32_t, double>(job, type, cols, starts, columns, values);
+  return MakeSparseOf<int64_t, double>(job, type, cols, starts, columns, values);
+}
+
+py::array RigidBodyModes(const Array<double>& points, int dimensions) {
+  return Owning(Take(NearNullSpace::OfRigidBody(Flat(points), dimensions)).vectors);
 }
 
 // The iterations, the residual, the estimate of the error, and the warnings.
@@ -30,19 +47,25 @@ Iterated Summary(const IterationReport& report) {
   return {report.iterations, report.relative_residual, report.error_estimate, report.warnings};
 }
 
-IterativeSolver MakeIterative(const Handle& job, const SparseMatrix& a, bool is_cg, bool jacobi,
-                              std::optional<double> tolerance,
-                              std::optional<int64_t> max_iterations) {
-  using enum IterationOptions::Method;
-  const IterationOptions options = {is_cg ? kCg : kBicgstab, jacobi, tolerance, max_iterations};
+IterativeSolver MakeIterative(const Handle& job, const SparseMatrix& a, int method,
+                              int preconditioner, std::optional<double> tolerance,
+                              std::optional<int64_t> max_iterations, int64_t block_size,
+                              const Array<double>& modes) {
+  const IterationOptions options = {
+      .method = static_cast<IterationOptions::Method>(method),
+      .tolerance = tolerance,
+      .most_iterations = max_iterations,
+      .preconditioner = static_cast<Preconditioner>(preconditioner),
+      .near_null_space = {block_size, {modes.data(), modes.data() + modes.size()}}};
   return WithoutLock([&] { return IterativeSolver::Create(*job.job(), a, options); });
 }
 
 // Where the iterations find no answer, it returns why and how far they came. Otherwise why is
-// empty.
-std::pair<std::string, Iterated> Iterate(const IterativeSolver& solver, const Handle& handle,
-                                         const Tile& b, const Tile& x,
-                                         const std::vector<std::string>& on) {
+// empty. The last two are the preconditioner that was used, and why that is not multigrid.
+std::tuple<std::string, Iterated, int, std::string> Iterate(const IterativeSolver& solver,
+                                                            const Handle& handle, const Tile& b,
+                                                            const Tile& x,
+                                                            const std::vector<std::string>& on) {
   const auto job = handle.job();
   IterationReport last{.relative_residual = NAN};
   const auto note = [&](int64_t iterations, double residual) {
@@ -52,8 +75,10 @@ std::pair<std::string, Iterated> Iterate(const IterativeSolver& solver, const Ha
       Interruptibly(RunOptions{.on = on},
                     [&](const auto& given) { return solver.Solve(*job, b, x, given, note); });
   if (absl::IsFailedPrecondition(report.status()))
-    return {std::string(report.status().message()), Summary(last)};
-  return {"", Summary(Take(report))};
+    return {std::string(report.status().message()), Summary(last), 0, ""};
+  const IterationReport solved = Take(report);
+  return {"", Summary(solved), static_cast<int>(solved.preconditioning.used),
+          solved.preconditioning.fallback};
 }
 
 Mesh MeshOf(const Array<double>& points, const std::vector<Array<int32_t>>& blocks,
@@ -163,6 +188,7 @@ void BindNumerics(py::module_& module) {
   py::class_<IterativeSolver>(module, "IterativeSolver")
       .def(py::init(&MakeIterative))
       .def("solve", Iterate, Unlocked());
+  module.def("rigid_body_modes", RigidBodyModes);
   module.def("assemble", AssembleMesh);
   module.def("solve_fem", SolveMesh);
   py::class_<Lattice>(module, "Lattice")

@@ -401,6 +401,14 @@ contains
     end do
 
     call hetd_sparse_create(job, starts, columns, values, matrix)
+    call hetd_solver_create(matrix, solver, near_null_space=reshape([1d0, 1d0], [2, 1]), stat=stat)
+    call expect(stat == HETD_INVALID_ARGUMENT, "a near null space that is too short")
+    call store([0d0, 0d0, 0d0], 1, x)
+    call hetd_solver_create(matrix, solver, HETD_GMRES, HETD_AMG, block_size=3, &
+                            near_null_space=reshape([1d0, 2d0, 3d0], [3, 1]))
+    call hetd_solver_solve(solver, b, x, report)
+    call expect(distance(x, solution) < 1d-7 .and. report%preconditioner == HETD_AMG, "multigrid")
+    call hetd_free(solver)
     do i = 0, 1
       call store([0d0, 0d0, 0d0], 1, x)
       call hetd_solver_create(matrix, solver, HETD_BICGSTAB, tolerance=i*1d-12, max_iterations=1)

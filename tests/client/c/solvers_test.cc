@@ -186,6 +186,15 @@ TEST_F(CSolversTest, IterationsFollowTheirOptions) {
   EXPECT_C(solve(Bar(), {}, 1e-7));
   EXPECT_TRUE(report.relative_residual > 1e-12 && report.relative_residual <= 1e-8);
   const int64_t with_jacobi = report.iterations;
+  EXPECT_EQ(report.preconditioner, HETD_JACOBI);
+  const std::vector<double> ones(kOrder, 1);
+  EXPECT_C(solve(Bar(0.9),
+                 {.method = HETD_GMRES,
+                  .preconditioner = HETD_AMG,
+                  .modes = 1,
+                  .near_null_space = ones.data()},
+                 1e-7));
+  EXPECT_EQ(report.preconditioner, HETD_AMG);
   EXPECT_C(solve(Bar(), {.preconditioner = HETD_NO_PRECONDITIONER}, 1e-7));
   EXPECT_GT(report.iterations, with_jacobi);
   EXPECT_C(solve(Bar(0.9), {.method = HETD_BICGSTAB, .tolerance = 1e-13}, 1e-12));
@@ -196,7 +205,9 @@ TEST_F(CSolversTest, IterationsFollowTheirOptions) {
   EXPECT_GT(report.relative_residual, 1e-8);
 
   const hetd_sparse* matrix = Pack(Bar().csr());
-  for (const auto& [options, says] : {std::pair{hetd_solver_options{.method = 3}, "method is 3"},
+  for (const auto& [options, says] : {std::pair{hetd_solver_options{.method = 4}, "method is 4"},
+                                      {{.block_size = 7}, "block size"},
+                                      {{.modes = 1}, "near_null_space"},
                                       {{.preconditioner = -1}, "preconditioner is -1"},
                                       {{.tolerance = -1}, "negative"},
                                       {{.max_iterations = -1}, "negative"}}) {

@@ -6,9 +6,13 @@
 #include <string>
 #include <vector>
 
+#include "hetd/sparse.h"
+
 namespace hetd::linear {
 
-inline const std::vector<std::string> kPreconditioners = {"none", "jacobi"};
+// In the order of Preconditioner, and of IterationOptions::Method.
+inline const std::vector<std::string> kPreconditioners = {"none", "jacobi", "amg", "auto"};
+inline const std::vector<std::string> kIterativeMethods = {"cg", "bicgstab", "gmres"};
 
 // What is left out takes its default, as in IterationOptions.
 struct IterationSettings {
@@ -24,6 +28,7 @@ struct Convergence {
   int64_t iterations = 0;
   double relative_residual = 0;
   std::optional<double> error_estimate;  // As in IterationReport.
+  PreconditionerReport preconditioning{};
 };
 
 }  // namespace hetd::linear

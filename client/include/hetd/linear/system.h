@@ -19,8 +19,8 @@
 
 namespace hetd::linear {
 
-inline const std::vector<std::string> kMethods = {"auto", "lu",    "lu-nopivot", "cholesky",
-                                                  "qr",   "mixed", "cg",         "bicgstab"};
+inline const std::vector<std::string> kMethods = {"auto",  "lu", "lu-nopivot", "cholesky", "qr",
+                                                  "mixed", "cg", "bicgstab",   "gmres"};
 // Those whose factors can be kept.
 inline const std::vector<std::string> kKeptMethods = {"lu", "lu-nopivot", "cholesky", "qr"};
 // In place of A, before the name of a kept factorisation.
@@ -28,7 +28,7 @@ inline constexpr absl::string_view kKept = "kept:";
 
 // The members are named after the command's options, and messages call them by those.
 struct Options {
-  bool iterates() const { return method == "cg" || method == "bicgstab"; }
+  bool iterates() const { return method == "cg" || method == "bicgstab" || method == "gmres"; }
   formats::Files files() const;
 
   // A matrix file, a generator such as "random:1000", or "kept:NAME".
@@ -43,6 +43,9 @@ struct Options {
   int64_t tile = 0;
   std::string dot{};  // A file for the task graph.
   IterationSettings iteration{};
+  // For multigrid, as in NearNullSpace: a node's unknowns, and a file with a vector in each column.
+  int64_t block_size = 0;
+  std::string near_null_space{};
 
   // If set, A is only factored, and the factors are kept under this name.
   std::string keep_as{};

@@ -1,0 +1,83 @@
+#include "kernels/sparse/multigrid/cycle.h"
+
+#include <utility>
+
+#include "base/status_macros.h"
+#include "kernels/prepared/handle.h"
+
+namespace hetd::sparse::multigrid {
+
+using scheduler::Tile;
+
+absl::StatusOr<std::unique_ptr<Cycle>> Cycle::Create(std::shared_ptr<const Hierarchy> hierarchy,
+                                                     const scheduler::Lease* lease) {
+  std::unique_ptr<Cycle> cycle(new Cycle(std::move(hierarchy)));
+  const std::vector<Hierarchy::Stage>& stages = cycle->hierarchy_->stages;
+  for (const Hierarchy::Stage& stage : stages) {
+    // A level that is solved directly may have a wider type than the one that takes its result.
+    for (const auto type : {stage.a.type(), stages.front().a.type(), stages.front().a.type()}) {
+      HETD_ASSIGN_OR_RETURN(
+          cycle->vectors_.emplace_back(),
+          prepared::Allocate(lease, "multigrid", type, stage.a.nodes * stage.a.height));
+    }
+  }
+  cycle->products_.push_back(
+      {.m = &cycle->hierarchy_->entry, .out = Tile::Of(*cycle->vectors_.front())});
+  cycle->Plan(0);
+  return cycle;
+}
+
+Tile Cycle::Plan(size_t level) {
+  const auto& [a, weights, restriction, prolongation] = hierarchy_->stages[level];
+  const Tile b = Tile::Of(*vectors_[3 * level]);
+  Tile next = Tile::Of(*vectors_[3 * level + 1]), spare = Tile::Of(*vectors_[3 * level + 2]);
+  if (weights.empty()) {
+    products_.push_back({.m = &a, .in = b, .out = next});
+    return next;
+  }
+  // The iterate is `factor` times x. So the first step from zero costs nothing.
+  Tile x = b;
+  double factor = weights.front();
+  const auto advance = [&](Product product) {
+    product.out = x = next;
+    products_.push_back(product);
+    std::swap(next, spare);
+    factor = 1;
+  };
+  const auto smooth = [&, matrix = &a](double weight) {
+    advance({.m = matrix,
+             .in = x,
+             .alpha = -weight * factor,
+             .u = x,
+             .beta = factor,
+             .v = b,
+             .gamma = weight});
+  };
+
+  for (size_t k = 1; k < weights.size(); ++k) smooth(weights[k]);
+  if (restriction && prolongation) {
+    products_.push_back({.m = &a, .in = x, .out = next, .alpha = -factor, .u = b});
+    products_.push_back(
+        {.m = &*restriction, .in = next, .out = Tile::Of(*vectors_[3 * level + 3])});
+    const Tile correction = Plan(level + 1);
+    advance({.m = &*prolongation, .in = correction, .u = x, .beta = factor});
+  }
+  for (size_t k = weights.size(); k-- > 0;) smooth(weights[k]);
+  return x;
+}
+
+scheduler::TaskStream Cycle::Apply(Tile r, Tile z, scheduler::DeviceSet devices) const {
+  for (size_t i = 0; i < products_.size(); ++i) {
+    Product product = products_[i];
+    if (i == 0) product.in = r;
+    if (i + 1 == products_.size()) {
+      product.out = z;
+      product.scale = hierarchy_->scale;
+    }
+    scheduler::Call task = product.Task();
+    task.order.preferred = devices;
+    co_yield std::move(task);
+  }
+}
+
+}  // namespace hetd::sparse::multigrid

@@ -1,0 +1,1 @@
+hetd_library(hetd_sparse_storage PUBLIC hetd_prepared)
