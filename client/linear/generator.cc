@@ -81,7 +81,10 @@ void Generator::ForEachOnAxes(int64_t point, Visitor visit) const {
 }
 
 void Generator::ForEachInLine(int64_t line, bool is_row, Visitor visit) const {
-  if (kind_ == Kind::kPoisson) return ForEachOnAxes(line, visit);
+  if (kind_ == Kind::kPoisson) {
+    ForEachOnAxes(line, visit);
+    return;
+  }
   const int64_t n = size();
   if (kind_ != Kind::kTridiagonal && kind_ != Kind::kHpccg) {
     for (int64_t other = 0; other < n; ++other) {

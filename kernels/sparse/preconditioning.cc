@@ -84,11 +84,10 @@ int FindBlockSize(const SlicedRows<T>& a) {
     for (int64_t sample = 0; sample < kSamples && a.rows % size == 0; ++sample) {
       std::array<double, 6> sums = {};
       double scale = 0, worst = 0;
-      a.ForEachIn(static_cast<int64_t>(sample * 2654435761U % a.rows),
-                  [&](int64_t column, double value) {
-                    sums[column % size] += value;
-                    scale = std::max(scale, std::abs(value));
-                  });
+      a.ForEachIn(sample * 2654435761 % a.rows, [&](int64_t column, double value) {
+        sums[column % size] += value;
+        scale = std::max(scale, std::abs(value));
+      });
       for (const double sum : sums) worst = std::max(worst, std::abs(sum));
       fitting += worst < kNearlyZero * scale ? 1 : 0;
     }

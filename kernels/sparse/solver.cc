@@ -272,8 +272,11 @@ TaskStream Solver::Try(Tile b, Tile x, HostSteps* steps, Attempt* attempt) const
   if (matrix_->is_complex()) problem.turn = &turn.emplace(matrix_->complex_form().turn, machine);
   if (survey.is_singular() && survey.conserves && tolerance > 0) {
     problem.project = [&survey](const Tile& r) {
-      if (r.type() == ElementType::kF32) return RemoveMeans(survey, prepared::ElementsOf<float>(r));
-      RemoveMeans(survey, prepared::ElementsOf<double>(r));
+      if (r.type() == ElementType::kF32) {
+        RemoveMeans(survey, prepared::ElementsOf<float>(r));
+      } else {
+        RemoveMeans(survey, prepared::ElementsOf<double>(r));
+      }
     };
   }
   co_yield Group(Iterate(problem, steps, &attempt->outcome, &attempt->refusal));

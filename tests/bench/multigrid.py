@@ -101,7 +101,9 @@ def in_pyamg(problem: Problem, setting: tuple[Any, ...]) -> Side:
         weighting = "local" if method == "gershgorin" else "diagonal"
         options.update(B=problem.modes, improve_candidates=None)
         options.update(smooth=("jacobi", {"weighting": weighting}))
-    build = pyamg.ruge_stuben_solver if method == "ruge_stuben" else pyamg.smoothed_aggregation_solver
+    build = (
+        pyamg.ruge_stuben_solver if method == "ruge_stuben" else pyamg.smoothed_aggregation_solver
+    )
 
     def solve() -> tuple[Any, int]:
         residuals: list[float] = []
@@ -194,7 +196,9 @@ def peak_bytes(daemon: Any, problem: Problem) -> int:
 def growth(daemon: Any, options: argparse.Namespace) -> None:
     problems = [PROBLEMS["poisson-3d"](factor * options.scale) for factor in (1, 10)]
     small, large = (peak_bytes(daemon, problem) for problem in problems)
-    print(f"poisson-3d, from {small / 1e6:.0f} MB to {large / 1e6:.0f} MB: {large / small:.2f} times")
+    print(
+        f"poisson-3d, from {small / 1e6:.0f} MB to {large / 1e6:.0f} MB: {large / small:.2f} times"
+    )
     sides = {f"{problem.a.shape[0]} unknowns": in_hetd(problem) for problem in problems}
     report(in_turn(sides, options.rounds), "times as long")
 

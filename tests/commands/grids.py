@@ -40,6 +40,15 @@ def blocks(edge, contrast=1e4, count=10):
     return diffusion(k[np.ix_(at, at, at)])
 
 
+def hexahedra(edge, flatness):
+    """Trilinear cells that are `flatness` times as wide as they are high, held all round."""
+    stiffness = scipy.sparse.diags([-1.0, 2.0, -1.0], [-1, 0, 1], (edge, edge))
+    mass = scipy.sparse.diags([1 / 6, 4 / 6, 1 / 6], [-1, 0, 1], (edge, edge))
+    across = scipy.sparse.kron(stiffness, mass) + scipy.sparse.kron(mass, stiffness)
+    along = scipy.sparse.kron(scipy.sparse.kron(mass, mass), flatness**2 * stiffness)
+    return (scipy.sparse.kron(across, mass) + along).tocsr()
+
+
 def convection(edge, peclet):
     """Diffusion on a square, and an upwinded flow across it with this cell Péclet number."""
     upwind = scipy.sparse.diags([1.0, -1.0], [0, -1], (edge, edge))
@@ -54,7 +63,10 @@ def _cube_stiffness(dimensions, poisson_ratio):
     line = [[np.array([[2, 1], [1, 2]]) / 6, mixed.T], [mixed, np.array([[1.0, -1], [-1, 1]])]]
     axes = range(dimensions)
     slopes = np.array(
-        [[functools.reduce(np.kron, [line[k == i][k == j] for k in axes]) for j in axes] for i in axes]
+        [
+            [functools.reduce(np.kron, [line[k == i][k == j] for k in axes]) for j in axes]
+            for i in axes
+        ]
     )
     whole = lame * slopes + shear * slopes.swapaxes(0, 1)
     whole += shear * np.multiply.outer(np.eye(dimensions), np.trace(slopes))

@@ -58,6 +58,7 @@ class MultigridTest(SolverTest):
             "blocks": grids.blocks(18, 1e4, 6),
             "high contrast": grids.blocks(18, 1e8, 6),
             "thin cells": grids.poisson(80, 80, weights=(1, 1e-4)),
+            "flat cells": grids.hexahedra(18, 50),
             "penalties": plain + penalties,
             "shuffled": plain[order][:, order],
             "tiny": 1e-200 * plain,
@@ -68,7 +69,12 @@ class MultigridTest(SolverTest):
                 self.assert_multigrid(self.check(hetd.cg, a, preconditioner="amg"), 30)
 
     def test_small_matrices_when_it_is_asked_for(self):
-        for a in [grids.poisson(2), grids.poisson(257), scipy.sparse.identity(1), identity(grids.poisson(300))]:
+        for a in [
+            grids.poisson(2),
+            grids.poisson(257),
+            scipy.sparse.identity(1),
+            identity(grids.poisson(300)),
+        ]:
             for solve in (hetd.cg, hetd.bicgstab, hetd.gmres):
                 self.assert_multigrid(self.check(solve, a, preconditioner="amg"), 10)
 
@@ -95,12 +101,19 @@ class MultigridTest(SolverTest):
         self.assert_multigrid(self.check(hetd.cg, a, near_null_space=1 / scales), 18)
 
     def test_convection_and_a_negative_laplacian(self):
-        for a, most in [(grids.convection(80, 0.05), 16), (grids.convection(80, 20), 50), (-grids.poisson(80, 80), 14)]:
+        for a, most in [
+            (grids.convection(80, 0.05), 16),
+            (grids.convection(80, 20), 50),
+            (-grids.poisson(80, 80), 14),
+        ]:
             for solve in (hetd.bicgstab, hetd.gmres):
                 self.assert_multigrid(self.check(solve, a), most)
 
     def test_compatible_singular_systems(self):
-        line, (body, points) = grids.poisson(2, held=False), grids.elasticity(13, 13, 13, held=False)
+        line, (body, points) = (
+            grids.poisson(2, held=False),
+            grids.elasticity(13, 13, 13, held=False),
+        )
         plate = grids.diffusion(1 + RANDOM.random((90, 90)), held=False)
         for a, options in [
             (plate, {}),
@@ -140,7 +153,9 @@ class MultigridTest(SolverTest):
 
     def test_any_number_of_iterations_can_be_taken(self):
         for solve in (hetd.cg, hetd.bicgstab, hetd.gmres):
-            solved = self.check(solve, grids.poisson(75, 75), error=1e-12, tolerance=0, max_iterations=100)
+            solved = self.check(
+                solve, grids.poisson(75, 75), error=1e-12, tolerance=0, max_iterations=100
+            )
             self.assertEqual((solved.preconditioner, solved.iterations), ("amg", 100))
 
     def test_auto_says_why_it_does_without(self):
@@ -168,7 +183,9 @@ class MultigridTest(SolverTest):
         first, second = (self.check(lambda _, b: solver.solve(b), a, np.ones(5625)) for _ in "12")
         self.assert_fell_back(first, "did not converge")
         self.assertLess(second.iterations, first.iterations)
-        with self.assertRaisesRegex(hetd.ConvergenceError, "multigrid does not suit.*not symmetric"):
+        with self.assertRaisesRegex(
+            hetd.ConvergenceError, "multigrid does not suit.*not symmetric"
+        ):
             hetd.gmres(a, np.ones(5625), preconditioner="amg")
 
     def test_failures_name_their_cause(self):
@@ -209,7 +226,9 @@ class MultigridTest(SolverTest):
         flags = "--method cg --preconditioner amg --block-size 2 --near-null-space modes.npy"
         self.assertLess(self.het(f"a.npz {flags} -o x.npy")["iterations"], 20)
         assert_allclose(np.load("x.npy"), 1, 1e-5)
-        solved = hetd.solve_files("a.npz", method="cg", preconditioner="amg", near_null_space="modes.npy")
+        solved = hetd.solve_files(
+            "a.npz", method="cg", preconditioner="amg", near_null_space="modes.npy"
+        )
         self.assertLess(solved.iterations, 20)
         self.assert_fails(2, f"poisson:4,4,4 {flags}", "modes.npy", "64 rows", "600 x 3")
         self.assert_fails(2, "spd:3 --block-size 3", "need --method cg")
@@ -229,12 +248,16 @@ class GmresTest(SolverTest):
             for _ in range(count - 1):
                 basis = np.linalg.qr(np.c_[basis, a @ basis[:, -1]])[0]
             x = (x if done else 0) + basis @ np.linalg.lstsq(a @ basis, r, rcond=None)[0]
-            solved = hetd.gmres(a, b, preconditioner="none", tolerance=0, max_iterations=done + count)
+            solved = hetd.gmres(
+                a, b, preconditioner="none", tolerance=0, max_iterations=done + count
+            )
             assert_allclose(solved.x, x, 1e-9)
 
     def test_badly_scaled_rows_and_f32(self):
         a = grids.convection(20, 1)
-        self.check(hetd.gmres, scipy.sparse.diags(10 ** RANDOM.uniform(-6, 6, 400)) @ a, np.ones(400))
+        self.check(
+            hetd.gmres, scipy.sparse.diags(10 ** RANDOM.uniform(-6, 6, 400)) @ a, np.ones(400)
+        )
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", hetd.ConditionWarning)
             self.check(hetd.gmres, a.astype("f4"), np.ones(400, "f4"), error=1e-4)

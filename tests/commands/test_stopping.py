@@ -110,7 +110,9 @@ class StoppingTest(NodeTest):
                 solved = method(a, b, job=self.job)
             except hetd.ConvergenceError as error:
                 self.assertGreater(decades, 10 if method is hetd.cg else 6, error)
-                self.assertRegex(str(error), "rounding" if method is hetd.cg else "iteration|rounding")
+                self.assertRegex(
+                    str(error), "rounding" if method is hetd.cg else "iteration|rounding"
+                )
                 return
         error = np.abs(solved.x - exact).max() / exact.max()
         self.assertLess(error, max(3e-6, solved.error_estimate or 0))

@@ -164,7 +164,7 @@ def solver_options(
     near_null_space: ArrayLike | None,
 ) -> tuple[int, float | None, int | None, int, Array]:
     """What follows the method in a native solver's arguments."""
-    modes = np.empty((rows, 0))
+    modes: Array = np.empty((rows, 0))
     if near_null_space is not None:
         modes = _real_array("near_null_space", near_null_space)
     if modes.ndim not in (1, 2) or len(modes) != rows:

@@ -119,7 +119,9 @@ class SparseSolver(LinearOperator):  # type: ignore[misc]
         outcomes: list[Iterated] = []
         with Stage(prepared.job, self.dtype) as stage:
             right, iterate_tile = stage.empty(len(x)), stage.empty(len(x))
-            parts = (np.asarray,) if self.dtype.kind == "c" else (np.real, np.imag)[: 1 + is_complex]
+            parts = (
+                (np.asarray,) if self.dtype.kind == "c" else (np.real, np.imag)[: 1 + is_complex]
+            )
             for part in parts:
                 columns = (part(y).reshape(len(x), -1).T for y in (sides, first, x) if x.size)
                 for given, start, found in zip(*columns):

@@ -20,8 +20,8 @@ T* DataOf(const scheduler::Buffer& buffer) {
 
 // The node with the longest row in a whole slice.
 int64_t LongestIn(const BlockRows& a, int64_t first) {
-  const auto longest = std::ranges::max_element(&a.rows[first], &a.rows[first] + kSlice, {},
-                                                [](BlockRows::Row row) { return row.size; });
+  const auto* const longest = std::ranges::max_element(&a.rows[first], &a.rows[first] + kSlice, {},
+                                                       [](BlockRows::Row row) { return row.size; });
   return longest - a.rows.data();
 }
 
@@ -172,7 +172,7 @@ void FillDiagonalSlice(const double* blocks, double factor, int32_t index,
   DataOf<PackedSlice>(*packed.slices)[index] = {
       index, is_last ? 1 : 0, 1, static_cast<int32_t>(first),
       is_run ? PackedSlice::kDiagonals : PackedSlice::kNarrow};
-  uint16_t* const offsets = DataOf<uint16_t>(*packed.offsets);
+  auto* const offsets = DataOf<uint16_t>(*packed.offsets);
   if (is_last && size > 1) std::iota(offsets, offsets + kSlice, 0);
   if (is_last) std::iota(offsets + kSlice, offsets + kSlice + count, 0);
   T* to = DataOf<T>(*packed.values) + first * size * size;

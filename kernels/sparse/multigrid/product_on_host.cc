@@ -31,11 +31,17 @@ class Multiplier {
         tiles_(tiles) {}
 
   void Run(int64_t first, int64_t end) const {
-    if (height_ == 1 && width_ == 1) return RunAs(Fixed<1>(), Fixed<1>(), first, end);
-    if (height_ == 2) return RunAs(Fixed<2>(), width_, first, end);
-    if (height_ == 3) return RunAs(Fixed<3>(), width_, first, end);
-    if (height_ == 6) return RunAs(Fixed<6>(), width_, first, end);
-    RunAs(height_, width_, first, end);
+    if (height_ == 1 && width_ == 1) {
+      RunAs(Fixed<1>(), Fixed<1>(), first, end);
+    } else if (height_ == 2) {
+      RunAs(Fixed<2>(), width_, first, end);
+    } else if (height_ == 3) {
+      RunAs(Fixed<3>(), width_, first, end);
+    } else if (height_ == 6) {
+      RunAs(Fixed<6>(), width_, first, end);
+    } else {
+      RunAs(height_, width_, first, end);
+    }
   }
 
  private:

@@ -103,7 +103,7 @@ double Asymmetry(const BlockRows& a) {
   const int64_t size = a.height, area = size * size;
   double total = 0;
   for (int64_t sample = 0; sample < kSamples; ++sample) {
-    const auto node = static_cast<int64_t>(sample * 2654435761U % a.nodes());
+    const int64_t node = sample * 2654435761 % a.nodes();
     const BlockRows::Row row = a.rows[node];
     double differences = 0, magnitudes = 0;
     for (int64_t at = row.first; at < row.first + std::min<int64_t>(row.size, kMaxSampledRow);

@@ -6,8 +6,9 @@
 
 namespace hetd::sparse::multigrid {
 
-// A link is strong if it is at least this fraction of the strongest at its two nodes.
-inline constexpr double kFineStrength = 0.35, kCoarseStrength = 0.25, kBlockStrength = 0.1;
+// A link is strong if it is at least this fraction of the strongest at its two nodes. Flat
+// hexahedra have links of a quarter that must not count.
+inline constexpr double kFineStrength = 0.35, kCoarseStrength = 0.3, kBlockStrength = 0.1;
 // A node is left to the smoother if its other entries add up to less than this times its diagonal.
 inline constexpr double kDominance = 0.25;
 // The step that smooths the prolongation, times the spectral radius of D⁻¹A.

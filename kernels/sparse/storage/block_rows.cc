@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "absl/strings/str_cat.h"
 #include "base/rounding.h"
 #include "kernels/sparse/storage/accumulator.h"
 
@@ -125,7 +126,13 @@ absl::StatusOr<BlockRows> ToBlockRows(Team& team, const SlicedRows<T>& a, int bl
       return WriteRows(team, grain, matrix, [&] { return Accumulator(size, size, nodes); }, write);
     }
   };
-  HETD_RETURN_IF_ERROR(WithSizes(block_size, block_size, convert));
+  const absl::Status status = WithSizes(block_size, block_size, convert);
+  if (absl::IsResourceExhausted(status) && block_size > 1) {
+    return absl::ResourceExhaustedError(
+        absl::StrCat("the block size ", block_size,
+                     " does not fit the matrix, since its blocks would be nearly all zeros"));
+  }
+  HETD_RETURN_IF_ERROR(status);
   return matrix;
 }
 
