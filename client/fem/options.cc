@@ -78,6 +78,7 @@ absl::Status CheckPhysics(const Options& options) {
                     {"--time", options.time.has_value()},
                     {"--precision f32", options.precision == "f32"},
                     {"--method bicgstab", options.method == "bicgstab"},
+                    {"--method gmres", options.method == "gmres"},
                     {"--picture flux", options.picture == "flux"}},
                    cause);
 }
@@ -182,8 +183,8 @@ std::vector<Option> CaseOptions(Options& options) {
         formats::SetFlag(options.separate_bodies), Option::Count::kFlag},
        {"--precision", "TYPE", "f64 (default) or f32",
         SetChoice(options.precision, formats::kPrecisions)},
-       {"--method", "NAME", "cg or bicgstab (default: by the coefficients)",
-        SetChoice(options.method, kMethods)}});
+       {"--method", "NAME", "cg, bicgstab or gmres (default: by the coefficients)",
+        SetChoice(options.method, linear::kIterativeMethods)}});
   return all;
 }
 
@@ -223,7 +224,7 @@ absl::Status CheckOptions(const Options& options) {
   using formats::CheckChoice;
   HETD_RETURN_IF_ERROR(CheckChoice("--stabilisation", options.stabilisation, kStabilisations));
   HETD_RETURN_IF_ERROR(CheckChoice("--precision", options.precision, formats::kPrecisions));
-  HETD_RETURN_IF_ERROR(CheckChoice("--method", options.method, kMethods));
+  HETD_RETURN_IF_ERROR(CheckChoice("--method", options.method, linear::kIterativeMethods));
   HETD_RETURN_IF_ERROR(CheckChoice("--wedges", options.wedges, kWedges));
   HETD_RETURN_IF_ERROR(CheckChoice("--plane", options.plane, kPlanes));
   HETD_RETURN_IF_ERROR(CheckChoice("--picture", options.picture, kPictures));

@@ -214,7 +214,7 @@ class Runner {
     const IterationOptions iteration = OptionsOf(options_.iteration, options_.method);
     FemOptions how = {.type = Precision(),
                       .stabilise = options_.stabilisation != "none",
-                      .jacobi = iteration.jacobi,
+                      .preconditioner = iteration.preconditioner,
                       .tolerance = iteration.tolerance,
                       .max_iterations = iteration.most_iterations,
                       .run = Remaining()};

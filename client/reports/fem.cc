@@ -115,7 +115,7 @@ void AddScalarSolution(const fem::Model& model, const fem::Result& result, Repor
                                             *time / static_cast<double>(result.steps), *time));
   }
   const auto [low, high] = std::ranges::minmax(solution.u);
-  const char* const method = solution.method == IterationOptions::Method::kCg ? "cg" : "bicgstab";
+  const std::string& method = linear::kIterativeMethods[static_cast<size_t>(solution.method)];
   report.json.SetText("method", method);
   report.json.SetReal("min", low);
   report.json.SetReal("max", high);

@@ -42,9 +42,10 @@ absl::StatusOr<ElasticSolution> SolveElasticity(const PreparedMesh& mesh,
   batch.AddCopy<double>("loads", {problem.loads}, loads, 3);
   HETD_RETURN_IF_ERROR(batch.Create(*job));
   Graph graph;
-  graph.Add(SolveElasticityTask(
-      mesh.handle(), *materials, *fixed, *u, *stress, *reactions, loads, problem.is_plane_stress,
-      options.jacobi, options.tolerance.value_or(-1), options.max_iterations.value_or(-1)));
+  graph.Add(SolveElasticityTask(mesh.handle(), *materials, *fixed, *u, *stress, *reactions, loads,
+                                problem.is_plane_stress, static_cast<int>(options.preconditioner),
+                                options.tolerance.value_or(-1),
+                                options.max_iterations.value_or(-1)));
   HETD_ASSIGN_OR_RETURN(RunReport run,
                         internal::RunToEnd(*job, graph, options.run, options.on_progress));
 

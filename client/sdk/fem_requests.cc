@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_format.h"
 #include "client/sdk/mesh_check.h"
+#include "client/sdk/prepared.h"
 #include "client/sdk/run_to_end.h"
 
 namespace hetd::internal {
@@ -74,7 +75,7 @@ absl::Status ProblemBuffers::AddTo(BufferBatch& batch, CellType type, int64_t no
 }
 
 int MethodNumber(const FemOptions& options) {
-  return !options.method ? 0 : options.method == IterationOptions::Method::kCg ? 1 : 2;
+  return !options.method ? 0 : 1 + static_cast<int>(*options.method);
 }
 
 IterationReport TakeIteration(RunReport& run) {
@@ -83,6 +84,7 @@ IterationReport TakeIteration(RunReport& run) {
                             .warnings = std::exchange(run.warnings, {})};
   if (const auto found = run.results.find("fem.error_estimate"); found != run.results.end())
     report.error_estimate = found->second;
+  ReadPreconditioning(run, report);
   report.run = run;
   return report;
 }
@@ -92,7 +94,7 @@ FemSolution DescribeSystem(const RunReport& run, int64_t entries) {
   return {.volume = run.results.at("fem.volume"),
           .entries = entries,
           .stabilised_cells = run.integer_results.at("fem.convective_cells"),
-          .method = run.integer_results.at("fem.method") == 1 ? Method::kCg : Method::kBicgstab};
+          .method = static_cast<Method>(run.integer_results.at("fem.method") - 1)};
 }
 
 absl::Status ReadSolution(RunReport run, const Buffer& u, const Buffer& reactions,

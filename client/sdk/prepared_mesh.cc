@@ -128,7 +128,7 @@ absl::StatusOr<FemSolution> PreparedMesh::Solve(absl::Span<const double> coeffic
   graph.Add(SolveFemTask(handle_, *problem.coefficients, *problem.fixed, *u, problem.faces,
                          problem.fluxes, problem.transfers, added, Tile(*reactions),
                          options.type == ElementType::kF32, options.stabilise,
-                         internal::MethodNumber(options), options.jacobi,
+                         internal::MethodNumber(options), static_cast<int>(options.preconditioner),
                          options.tolerance.value_or(-1), options.max_iterations.value_or(-1)));
   HETD_ASSIGN_OR_RETURN(RunReport run, RunToEnd(*job, graph, options.run, options.on_progress));
 

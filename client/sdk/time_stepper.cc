@@ -42,10 +42,10 @@ absl::StatusOr<TimeStepper> TimeStepper::Create(const PreparedMesh& mesh,
   batch.Add({ElementType::kF64, nodes, 1, {.name = "reactions"}}, stepper.reactions_);
   HETD_RETURN_IF_ERROR(batch.Create(*job));
   Graph graph;
-  graph.Add(PrepareTimeStepperTask(*stepper.handle_, mesh.handle(), *given.coefficients,
-                                   *capacities, *given.fixed, given.faces, given.fluxes,
-                                   given.transfers, time_step, options.stabilise,
-                                   internal::MethodNumber(options), options.jacobi));
+  graph.Add(PrepareTimeStepperTask(
+      *stepper.handle_, mesh.handle(), *given.coefficients, *capacities, *given.fixed, given.faces,
+      given.fluxes, given.transfers, time_step, options.stabilise, internal::MethodNumber(options),
+      static_cast<int>(options.preconditioner)));
   HETD_ASSIGN_OR_RETURN(stepper.run_, internal::RunToEnd(*job, graph, options.run));
   stepper.system_ = internal::DescribeSystem(stepper.run_, mesh.entries());
   if (!problem.conditions) HETD_RETURN_IF_ERROR(stepper.WriteConditions(0));

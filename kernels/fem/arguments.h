@@ -22,7 +22,7 @@ absl::StatusOr<std::vector<double>> ReadFixed(const scheduler::Tile& tile, int64
 
 // These take the arguments of any operation that iterates.
 sparse::Preconditioning PreconditioningOf(const auto& args) {
-  return args.jacobi ? sparse::Preconditioning::kJacobi : sparse::Preconditioning::kNone;
+  return static_cast<sparse::Preconditioning>(args.preconditioner);
 }
 sparse::Limits LimitsOf(const auto& args) {
   sparse::Limits limits;

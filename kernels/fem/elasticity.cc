@@ -106,9 +106,17 @@ class ElasticSolver {
     HETD_ASSIGN_OR_RETURN(replaced_, Collect<Replaced>(team, std::ssize(x_), kChunkRows, hold));
     HETD_ASSIGN_OR_RETURN(auto matrix, Pack(team, equations_, ElementType::kF64));
     equations_.values = {};
-    HETD_ASSIGN_OR_RETURN(solver_, sparse::Solver::Create(std::move(matrix), sparse::kCg,
-                                                          preconditioning, team.lease()));
+    HETD_ASSIGN_OR_RETURN(solver_,
+                          sparse::Solver::Create(std::move(matrix), sparse::kCg, preconditioning,
+                                                 team.lease(), RigidMotions()));
     return absl::OkStatus();
+  }
+
+  sparse::NearNullSpace RigidMotions() const {
+    std::vector<double> points(x_.size());
+    for (int64_t row = 0; row < std::ssize(points); ++row)
+      points[row] = mesh_.points()[PlaceOf(row)];
+    return sparse::RigidBodyModes(points, mesh_.dimension());
   }
 
   // Takes the fixed unknowns out of a row. Theirs keep only the diagonal, and solve to 0, so that

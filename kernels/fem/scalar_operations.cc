@@ -57,15 +57,19 @@ absl::Status ReadConditions(const auto& args, Problem& problem) {
   return absl::OkStatus();
 }
 
+// By their numbers in the protocol.
+constexpr std::array<const sparse::Method*, 4> kMethods = {nullptr, &sparse::kCg,
+                                                           &sparse::kBicgstab, &sparse::kGmres};
+
 SolveOptions OptionsOf(const auto& args, ElementType type) {
-  const std::array<const sparse::Method*, 3> methods = {nullptr, &sparse::kCg, &sparse::kBicgstab};
-  return {type, args.stabilise, methods[args.method], PreconditioningOf(args)};
+  return {type, args.stabilise, kMethods[args.method], PreconditioningOf(args)};
 }
 
 void AnnounceSystem(const Machine& machine, const Solution& solution) {
   machine.Announce("fem.volume", Scalar::Real(solution.volume));
   machine.Announce("fem.convective_cells", Scalar::Integer(solution.upwinded_cells));
-  machine.Announce("fem.method", Scalar::Integer(solution.method == &sparse::kCg ? 1 : 2));
+  machine.Announce("fem.method", Scalar::Integer(std::ranges::find(kMethods, solution.method) -
+                                                 kMethods.begin()));
 }
 
 // Writes the field and the reactions, and announces the rest.

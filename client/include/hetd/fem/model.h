@@ -23,7 +23,6 @@
 
 namespace hetd::fem {
 
-inline const std::vector<std::string> kMethods = {"cg", "bicgstab"};
 inline const std::vector<std::string> kStabilisations = {"auto", "supg", "none"};
 inline const std::vector<std::string> kWedges = {"lagrange", "classic", "gmsh"};
 inline const std::vector<std::string> kPlanes = {"stress", "strain"};
