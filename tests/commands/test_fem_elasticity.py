@@ -55,6 +55,15 @@ class ElasticityTest(NodeTest):
         )
         assert_allclose(found["reaction"].sum(axis=0), [1, 0, 0], 0, 1e-7)
 
+    def test_multigrid_gets_the_rigid_body_modes(self) -> None:
+        # Without the rotations, a slender beam takes several times as many iterations.
+        gmsh_models.rectangle(60, 1, 480, 8)
+        flags = f"{MATERIAL} --plane stress --fix x_low --traction x_high=0,1e-6 --tolerance 1e-6"
+        found = self.solve(flags)
+        self.assertEqual(self.ran["preconditioner"], "amg")
+        self.assertLess(self.ran["iterations"], 30)
+        assert_allclose(found["u"][:, 1].max(), 1e-6 * 60**3 / (3 * 200 / 12), 0.06)
+
     def test_a_pressure_pushes_whatever_the_order_of_the_nodes(self) -> None:
         mesh = meshes.cube(1, [HEXAHEDRON])
         for cell, face in [(1, [4, 5, 7, 6]), (1, [4, 6, 7, 5]), (-1, [4, 5, 7, 6])]:
