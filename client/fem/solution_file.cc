@@ -44,10 +44,12 @@ std::vector<Listed> ListCells(const GmshMesh& file) {
 std::vector<formats::VtkArray> FieldsOf(const Result& result) {
   using formats::VtkValues;
   if (result.solution)
-    return {VtkValues("u", 1, result.solution->u), VtkValues("flux", 3, result.flows.flux)};
-  return {VtkValues("u", 3, result.elastic->u), VtkValues("stress", 6, result.elastic->stress),
-          VtkValues("von_mises", 1, result.forces.von_mises),
-          VtkValues("reaction", 3, result.elastic->reactions)};
+    return {VtkValues<double>("u", 1, result.solution->u),
+            VtkValues<double>("flux", 3, result.flows.flux)};
+  return {VtkValues<double>("u", 3, result.elastic->u),
+          VtkValues<double>("stress", 6, result.elastic->stress),
+          VtkValues<double>("von_mises", 1, result.forces.von_mises),
+          VtkValues<double>("reaction", 3, result.elastic->reactions)};
 }
 
 absl::Status WriteGrid(const Model& model, const Result& result, formats::OutputFile& out) {
@@ -55,35 +57,33 @@ absl::Status WriteGrid(const Model& model, const Result& result, formats::Output
   const GmshMesh& file = model.mesh();
   const std::string& wedges = model.options().wedges;
   std::array<formats::VtkCell, GmshMesh::kKinds> forms;
+  size_t node_total = 0;
   for (const GmshMesh::Kind kind : file.cell_kinds()) {
+    node_total += file.blocks[kind].nodes.size();
     forms[kind] = formats::VtkCell::Of(formats::ElementOf(kind), wedges == "classic" ? kClassic
                                                                  : wedges == "gmsh"  ? kGmsh
                                                                                      : kLagrange);
   }
   const std::vector<Listed> cells = ListCells(file);
   formats::VtkMesh grid{.points = file.points, .point_data = FieldsOf(result)};
-  std::vector<const Listed*> owners;  // Of each cell in the grid.
-  for (const Listed& listed : cells) {
-    const Cell cell = CellOf(file, listed.kind, file.blocks[listed.kind].nodes, listed.index);
+  std::vector<int64_t> tags, groups;
+  for (std::vector<int64_t>* const list : {&grid.ends, &tags, &groups}) list->reserve(cells.size());
+  grid.nodes.reserve(node_total);
+  for (const auto& [kind, index, group] : cells) {
+    const Cell cell = CellOf(file, kind, file.blocks[kind].nodes, index);
     const bool is_mirrored = cell.IsMirrored();
-    for (const std::vector<int>& piece : forms[listed.kind].pieces) {
+    for (const std::vector<int>& piece : forms[kind].pieces) {
       for (const int node : piece)
         grid.nodes.push_back(cell.nodes[is_mirrored ? cell.element->mirror[node] : node]);
       grid.ends.push_back(std::ssize(grid.nodes));
-      grid.types.push_back(forms[listed.kind].type);
-      owners.push_back(&listed);
+      grid.types.push_back(forms[kind].type);
+      tags.push_back(file.blocks[kind].tags[index]);
+      groups.push_back(group);
     }
   }
-  using enum formats::VtkArray::Type;
-  using formats::VtkScalars;
-  const auto tag_of = [&](int64_t i) {
-    return file.blocks[owners[i]->kind].tags[owners[i]->index];
-  };
-  grid.point_data.push_back(VtkScalars("tag", kInt64, std::ssize(file.node_tags),
-                                       [&](int64_t i) { return file.node_tags[i]; }));
-  grid.cell_data = {
-      VtkScalars("tag", kInt64, std::ssize(owners), tag_of),
-      VtkScalars("group", kInt64, std::ssize(owners), [&](int64_t i) { return owners[i]->group; })};
+  using formats::VtkValues;
+  grid.point_data.push_back(VtkValues<int64_t>("tag", 1, file.node_tags));
+  grid.cell_data = {VtkValues<int64_t>("tag", 1, tags), VtkValues<int64_t>("group", 1, groups)};
   return WriteVtk(grid, out);
 }
 

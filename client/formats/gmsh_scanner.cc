@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <charconv>
 #include <optional>
 #include <utility>
 
@@ -19,14 +18,19 @@ void GmshScanner::Fail(absl::string_view cause) {
                              : file_.RefuseLine(cause));
 }
 
-// Empty at the end of the file.
-absl::string_view GmshScanner::NextWord() {
+// It leaves `line_` empty at the end of the file.
+void GmshScanner::SkipSpace() {
   while (ok() && (line_ = absl::StripLeadingAsciiWhitespace(line_)).empty()) {
     const auto line = file_.ReadLine();
-    status_ = line.status();
+    if (!line.ok()) status_ = line.status();
     if (!line.ok() || !*line) break;
     line_ = **line;
   }
+}
+
+// Empty at the end of the file.
+absl::string_view GmshScanner::NextWord() {
+  SkipSpace();
   if (!ok()) return {};
   const size_t length = std::ranges::find_if(line_, absl::ascii_isspace) - line_.begin();
   return std::exchange(line_, line_.substr(length)).substr(0, length);
@@ -106,15 +110,21 @@ void GmshScanner::BecomeBinary(int size_bytes) {
 }
 
 int64_t GmshScanner::TextInteger() {
-  // Most of a file is plain integers after one space, which need only this one pass.
-  if (line_.size() > 1 && line_[0] == ' ' && ok()) {
-    int64_t plain = 0;
-    const char* const end = line_.data() + line_.size();
-    const auto [next, error] = std::from_chars(line_.data() + 1, end, plain);
-    if (error == std::errc() && (next == end || absl::ascii_isspace(*next))) {
-      line_.remove_prefix(next - line_.data());
-      return plain;
-    }
+  // Most of a file is plain integers, which need only this one pass. So few digits cannot overflow.
+  constexpr size_t kMaxDigits = 18;
+  if (line_.size() > 1 && line_[0] == ' ' && line_[1] != ' ') {
+    line_.remove_prefix(1);
+  } else {
+    SkipSpace();
+  }
+  int64_t plain = 0;
+  size_t digits = 0;
+  for (; digits < std::min(line_.size(), kMaxDigits) && absl::ascii_isdigit(line_[digits]);
+       ++digits)
+    plain = 10 * plain + (line_[digits] - '0');
+  if (digits > 0 && ok() && (digits == line_.size() || absl::ascii_isspace(line_[digits]))) {
+    line_.remove_prefix(digits);
+    return plain;
   }
   const absl::string_view word = Word();
   const std::optional<int64_t> value = ParseInteger(word);

@@ -40,6 +40,7 @@ class GmshScanner {
   int64_t Size();
 
  private:
+  void SkipSpace();
   absl::string_view NextWord();
   template <typename T>
   T Binary();

@@ -16,6 +16,7 @@ template <typename Work>
 auto WithType(VtkArray::Type type, const Work& work) {
   using enum VtkArray::Type;
   return type == kUInt8     ? work(uint8_t{}, "UInt8")
+         : type == kInt32   ? work(int32_t{}, "Int32")
          : type == kInt64   ? work(int64_t{}, "Int64")
          : type == kFloat32 ? work(float{}, "Float32")
                             : work(double{}, "Float64");
@@ -88,7 +89,7 @@ class Appendix {
   static absl::Status WriteValues(const VtkArray& array, OutputFile& file) {
     const uint64_t bytes = BytesOf<T>(array);
     HETD_RETURN_IF_ERROR(file.Write({reinterpret_cast<const char*>(&bytes), sizeof(bytes)}));
-    if (!array.at) return file.Write({reinterpret_cast<const char*>(array.values.data()), bytes});
+    if (!array.at) return file.Write({static_cast<const char*>(array.values), bytes});
     for (int64_t i = 0; i < array.tuples; ++i) {
       T tuple[3];
       std::ranges::copy(array.at(i), tuple);
@@ -138,14 +139,11 @@ absl::Status WriteVtk(const VtkImage& image, OutputFile& file) {
 }
 
 absl::Status WriteVtk(const VtkMesh& mesh, OutputFile& file) {
-  using enum VtkArray::Type;
   const int64_t cells = std::ssize(mesh.types);
   const VtkArray places[] = {VtkValues("points", 3, mesh.points)};
-  const VtkArray topology[] = {
-      VtkScalars("connectivity", kInt64, std::ssize(mesh.nodes),
-                 [&](int64_t i) { return mesh.nodes[i]; }),
-      VtkScalars("offsets", kInt64, cells, [&](int64_t i) { return mesh.ends[i]; }),
-      VtkScalars("types", kUInt8, cells, [&](int64_t i) { return mesh.types[i]; })};
+  const VtkArray topology[] = {VtkValues<int32_t>("connectivity", 1, mesh.nodes),
+                               VtkValues<int64_t>("offsets", 1, mesh.ends),
+                               VtkValues<uint8_t>("types", 1, mesh.types)};
   return WritePiece("UnstructuredGrid", "Cells", cells, topology, places, mesh, file);
 }
 

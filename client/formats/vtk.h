@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <functional>
 #include <string>
+#include <type_traits>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -14,18 +15,25 @@
 namespace hetd::formats {
 
 struct VtkArray {
-  enum class Type : uint8_t { kUInt8, kInt64, kFloat32, kFloat64 };
+  enum class Type : uint8_t { kUInt8, kInt32, kInt64, kFloat32, kFloat64 };
 
   std::string name;
   Type type;
   int components;
   int64_t tuples;
   std::function<std::array<double, 3>(int64_t tuple)> at;
-  absl::Span<const double> values = {};  // Of each tuple in turn, in the place of `at`.
+  const void* values = nullptr;  // Of each tuple in turn and of its type, in the place of `at`.
 };
 
-inline VtkArray VtkValues(const char* name, int components, absl::Span<const double> values) {
-  return {name, VtkArray::Type::kFloat64, components, std::ssize(values) / components, {}, values};
+// It points into `values`.
+template <typename T>
+VtkArray VtkValues(const char* name, int components, absl::Span<const T> values) {
+  using enum VtkArray::Type;
+  const auto type = std::is_same_v<T, double> ? kFloat64
+                    : sizeof(T) == 8          ? kInt64
+                    : sizeof(T) == 4          ? kInt32
+                                              : kUInt8;
+  return {name, type, components, std::ssize(values) / components, {}, values.data()};
 }
 
 VtkArray VtkScalars(const char* name, VtkArray::Type type, int64_t count, auto at) {
