@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <iterator>
 #include <utility>
 
 #include "absl/strings/match.h"
@@ -105,6 +106,27 @@ absl::Status CheckTime(const Options& options) {
                    "is not for --time, whose steps are taken in f64");
 }
 
+// Where groups meet, the last entry counts. So a flag takes the place of the file's entry for its
+// group, and only other flags come last.
+std::vector<GroupValues> Overridden(const std::vector<GroupValues>& file,
+                                    const std::vector<GroupValues>& flags) {
+  std::vector<GroupValues> all;
+  const auto has = [](const std::vector<GroupValues>& list, const GroupValues& entry) {
+    return std::ranges::count(list, entry.group, &GroupValues::group) > 0;
+  };
+  for (const GroupValues& entry : file) {
+    if (!has(flags, entry)) {
+      all.push_back(entry);
+    } else if (!has(all, entry)) {
+      std::ranges::copy_if(flags, std::back_inserter(all),
+                           [&](const GroupValues& flag) { return flag.group == entry.group; });
+    }
+  }
+  std::ranges::copy_if(flags, std::back_inserter(all),
+                       [&](const GroupValues& flag) { return !has(file, flag); });
+  return all;
+}
+
 std::vector<formats::Key> CaseKeys(Options& options) {
   std::vector<formats::Key> keys;
   for (const Option& option : CaseOptions(options)) keys.push_back(formats::KeyFor(option));
@@ -197,12 +219,12 @@ absl::Status ApplyCaseFile(Options& options) {
     return absl::InvalidArgumentError(options.case_file +
                                       ": a case file names no other file; give that by a flag");
   }
+  // --displacement overrides --fix, but a flag overrides the file.
+  for (const GroupValues& held : options.fix)
+    std::erase_if(file.displacement,
+                  [&](const GroupValues& moved) { return moved.group == held.group; });
   for (const GroupOption& option : kGroupOptions) {
-    std::vector<GroupValues>&given = options.*option.member, &kept = file.*option.member;
-    std::erase_if(kept, [&](const GroupValues& entry) {
-      return std::ranges::count(given, entry.group, &GroupValues::group) > 0;
-    });
-    given.insert(given.begin(), kept.begin(), kept.end());
+    options.*option.member = Overridden(file.*option.member, options.*option.member);
   }
   options.probes.insert(options.probes.begin(), file.probes.begin(), file.probes.end());
   const auto fill = [&](auto... members) {
@@ -231,9 +253,11 @@ absl::Status CheckOptions(const Options& options) {
   for (const std::string& path : options.outputs)
     HETD_RETURN_IF_ERROR(formats::CheckPath("--output", path, kOutputEndings));
   HETD_RETURN_IF_ERROR(formats::CheckPath("--matrix", options.matrix, {".mtx"}));
+  HETD_RETURN_IF_ERROR(formats::CheckPath("--series", options.series, {".csv"}));
   HETD_RETURN_IF_ERROR(CheckIteration(options.iteration));
   HETD_RETURN_IF_ERROR(CheckPhysics(options));
   HETD_RETURN_IF_ERROR(CheckTime(options));
+  HETD_RETURN_IF_ERROR(CheckFrames(options));
   return CheckOutputs(options.files());
 }
 
@@ -254,7 +278,8 @@ bool Options::solves() const {
   return solve || time ||
          is_given(&Options::outputs, &Options::probes, &Options::dirichlet, &Options::neumann,
                   &Options::robin, &Options::fix, &Options::displacement, &Options::pressure,
-                  &Options::traction);
+                  &Options::traction) ||
+         (!gravity.empty() && matrix.empty() && rhs.empty());
 }
 
 formats::Files Options::files() const {

@@ -35,6 +35,7 @@ absl::StatusOr<ProbeSite> ProbeSite::Find(const formats::GmshMesh& mesh,
   const Point point = {place[0], place[1], place.size() == 3 ? place[2] : mesh.points[2]};
   ProbeSite site;
   double least = kMaxOutside;
+  int64_t first = 0;
   for (const auto kind : mesh.cell_kinds()) {
     const formats::GmshMesh::Block& block = mesh.blocks[kind];
     for (int64_t index = 0; index < std::ssize(block.tags) && least > 0; ++index) {
@@ -43,10 +44,12 @@ absl::StatusOr<ProbeSite> ProbeSite::Find(const formats::GmshMesh& mesh,
       if (!location || location->outside >= least) continue;
       least = location->outside;
       const Shapes shapes = cell.element->ShapesAt(location->at);
+      site.cell_ = static_cast<int32_t>(first + index);
       site.weights_.clear();
       for (size_t i = 0; i < cell.nodes.size(); ++i)
         site.weights_.emplace_back(cell.nodes[i], shapes[i][0]);
     }
+    first += std::ssize(block.tags);
   }
   if (!site.weights_.empty()) return site;
   return absl::InvalidArgumentError(name + " lies outside the mesh");
@@ -58,6 +61,20 @@ std::vector<double> ProbeSite::Read(absl::Span<const double> field, int64_t comp
     for (int64_t k = 0; k < components; ++k) values[k] += weight * field[components * node + k];
   }
   return values;
+}
+
+void ProbeSite::AddSides(std::vector<int32_t>& sides) const {
+  for (const auto& [node, weight] : weights_) sides.insert(sides.end(), {node, cell_});
+}
+
+std::vector<double> ProbeSite::TakeSides(absl::Span<const double>& values,
+                                         int64_t components) const {
+  std::vector<double> sums(components);
+  for (const auto& [node, weight] : weights_) {
+    for (int64_t k = 0; k < components; ++k) sums[k] += weight * values[k];
+    values.remove_prefix(components);
+  }
+  return sums;
 }
 
 }  // namespace hetd::fem

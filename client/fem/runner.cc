@@ -8,6 +8,7 @@
 #include "absl/time/clock.h"
 #include "base/status_context.h"
 #include "base/status_macros.h"
+#include "client/fem/exact_range.h"
 #include "client/fem/options.h"
 #include "client/fem/series.h"
 #include "client/fem/solution_file.h"
@@ -26,10 +27,17 @@ class Runner {
         options_(model.options()),
         inputs_(inputs),
         control_(control),
-        series_(model) {}
+        series_(model) {
+    for (const ProbeSite& site : inputs.probes) site.AddSides(sides_);
+  }
 
   absl::StatusOr<Result> Run(const Job& job) && {
-    HETD_RETURN_IF_ERROR(WithAdvice(Compute(job)));
+    if (const absl::Status status = Compute(job); !status.ok()) {
+      // An earlier run's collection would list the frames that this one has replaced.
+      if (series_.has_frames())
+        WriteOutputs(series_.Outputs(), control_.guard_writes).IgnoreError();
+      return WithAdvice(status);
+    }
     HETD_RETURN_IF_ERROR(formats::Deliver(Outputs(), control_));
     return std::move(result_);
   }
@@ -66,12 +74,14 @@ class Runner {
   }
 
   absl::Status SolveElastic() {
-    HETD_ASSIGN_OR_RETURN(result_.elastic, Timed([&] {
-                            return SolveElasticity(*mesh_, inputs_.elastic->problem(),
-                                                   SolverOptions(mesh_->dimension()));
-                          }));
+    ElasticProblem problem = inputs_.elastic->problem();
+    problem.sides = sides_;
+    HETD_ASSIGN_OR_RETURN(
+        result_.elastic,
+        Timed([&] { return SolveElasticity(*mesh_, problem, SolverOptions(mesh_->dimension())); }));
     Count(result_.elastic->iteration.run);
     result_.warnings = result_.elastic->iteration.warnings;
+    at_sides_ = result_.elastic->side_stress;
     result_.forces = inputs_.elastic->ForcesOf(*result_.elastic);
     ReadProbes();
     return absl::OkStatus();
@@ -109,10 +119,14 @@ class Runner {
     Count(stepper.run());
     result_.solution = {.u = given.initial()};
     HETD_RETURN_IF_ERROR(Record(0));
+    ExactRange range(options_, given);
     for (int64_t step = 1; step <= result_.steps; ++step) {
       HETD_RETURN_IF_ERROR(TakeStep(stepper, step));
       HETD_RETURN_IF_ERROR(Record(step));
+      range.AddFixedValues(result_.solution->u);
     }
+    if (const auto warning = range.WarningFor(result_.solution->u))
+      result_.warnings.push_back(*warning);
     return FindFlows(*options_.time);
   }
 
@@ -156,21 +170,24 @@ class Runner {
   }
 
   absl::Status RecoverFlux() {
-    HETD_ASSIGN_OR_RETURN(result_.flows.flux, Timed([&] {
+    HETD_ASSIGN_OR_RETURN(RecoveredFlux flux, Timed([&] {
                             return mesh_->RecoverFlux(inputs_.scalar->coefficients(),
-                                                      result_.solution->u, Remaining());
+                                                      result_.solution->u, sides_, Remaining());
                           }));
+    result_.flows.flux = std::move(flux.at_nodes);
+    at_sides_ = std::move(flux.at_sides);
     return absl::OkStatus();
   }
 
   void ReadProbes() {
     result_.probes.clear();
+    absl::Span<const double> rest = at_sides_;
     for (const ProbeSite& site : inputs_.probes) {
       Probe probe = {options_.probes[result_.probes.size()]};
       probe.u =
           result_.elastic ? site.Read(result_.elastic->u, 3) : site.Read(result_.solution->u, 1);
-      if (result_.elastic) probe.stress = site.Read(result_.elastic->stress, 6);
-      if (!result_.flows.flux.empty()) probe.flux = site.Read(result_.flows.flux, 3);
+      if (result_.elastic) probe.stress = site.TakeSides(rest, 6);
+      if (!result_.flows.flux.empty()) probe.flux = site.TakeSides(rest, 3);
       result_.probes.push_back(std::move(probe));
     }
   }
@@ -197,7 +214,6 @@ class Runner {
 
   // Adds the file's name to the SDK's failures, and the options that answer them.
   absl::Status WithAdvice(const absl::Status& failure) const {
-    if (failure.ok()) return failure;
     if (absl::IsDeadlineExceeded(failure)) return formats::TimedOut(control_);
     std::string message(failure.message());
     const std::string places =
@@ -249,6 +265,8 @@ class Runner {
   std::optional<PreparedMesh> mesh_;
   Series series_;
   Result result_;
+  std::vector<int32_t> sides_;    // Of the probes.
+  std::vector<double> at_sides_;  // The flux or the stress.
   bool has_warned_ = false;
 };
 

@@ -1,10 +1,14 @@
 #include "client/fem/series.h"
 
 #include <algorithm>
+#include <filesystem>
+#include <optional>
+#include <system_error>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "base/status_macros.h"
 #include "client/fem/options.h"
 #include "client/fem/solution_file.h"
 #include "client/formats/decimal.h"
@@ -22,7 +26,38 @@ bool IsForVtk(const std::string& path) {
   return absl::EndsWithIgnoreCase(path, ".vtu") || absl::EndsWithIgnoreCase(path, ".pvd");
 }
 
+std::string Numbered(const std::string& path, int64_t step) {
+  return absl::StrFormat("%s_%08d", StemOf(path), step);
+}
+
+// Of an output that is not for VTK.
+std::string FramePath(const std::string& path, int64_t step) {
+  return Numbered(path, step) + path.substr(path.size() - kEnding);
+}
+
+bool IsFrameStep(const Options& options, int64_t step) {
+  return options.every != 0 && step <= StepCount(options) &&
+         (step % options.every == 0 || step == StepCount(options));
+}
+
 }  // namespace
+
+absl::Status CheckFrames(const Options& options) {
+  for (const std::string& input : options.files().inputs) {
+    const std::optional<int64_t> step =
+        formats::ParseInteger(StemOf(input.substr(input.rfind('_') + 1)));
+    if (!step || !IsFrameStep(options, *step)) continue;
+    for (const std::string& path : options.outputs) {
+      if (std::error_code missing;
+          std::filesystem::equivalent(input, FramePath(path, *step), missing)) {
+        return absl::InvalidArgumentError(
+            absl::StrCat(input, " is an input, and a frame of ", path,
+                         " would replace it. Give the output another name"));
+      }
+    }
+  }
+  return absl::OkStatus();
+}
 
 std::vector<std::string> CollectionPaths(const Options& options) {
   std::map<std::string, std::string> by_stem;
@@ -47,27 +82,27 @@ Series::Series(const Model& model) : model_(model), table_("time") {
 
 bool Series::HasFrameAt(int64_t step) const {
   const Options& options = model_.options();
-  if (options.every == 0) return !collections_.empty();
-  return step % options.every == 0 || step == StepCount(options);
+  return options.every == 0 ? !collections_.empty() : IsFrameStep(options, step);
 }
 
 absl::Status Series::WriteFrames(int64_t step, double time, const Result& result,
                                  const Control& control) {
-  const auto numbered = [step](const std::string& path) {
-    return absl::StrFormat("%s_%08d", StemOf(path), step);
-  };
   std::vector<formats::Output> outputs;
-  for (auto& [collection, frames] : collections_) {
-    const std::string path = formats::VtkFramePath(numbered(collection) + ".vtu");
-    frames.push_back({time, path.substr(path.rfind('/') + 1)});
+  for (const auto& [collection, frames] : collections_) {
+    const std::string path = formats::VtkFramePath(Numbered(collection, step) + ".vtu");
     outputs.push_back(SolutionOutput(path, model_, result, time));
   }
   for (const std::string& path : model_.options().outputs) {
     if (model_.options().every == 0 || IsForVtk(path)) continue;
-    outputs.push_back(
-        SolutionOutput(numbered(path) + path.substr(path.size() - kEnding), model_, result, time));
+    outputs.push_back(SolutionOutput(FramePath(path, step), model_, result, time));
   }
-  return WriteOutputs(outputs, control.guard_writes);
+  HETD_RETURN_IF_ERROR(WriteOutputs(outputs, control.guard_writes));
+  for (auto output = outputs.begin(); auto& [collection, frames] : collections_) {
+    const std::string& path = output++->path;
+    frames.push_back({time, path.substr(path.rfind('/') + 1)});
+  }
+  has_frames_ = true;
+  return absl::OkStatus();
 }
 
 void Series::AddRow(double time, const std::vector<Probe>& probes) {

@@ -16,11 +16,15 @@ namespace hetd::fem {
 // The .pvd outputs, and with `every` one beside each .vtu.
 std::vector<std::string> CollectionPaths(const Options& options);
 
+// Refuses an input that one of the frames would replace.
+absl::Status CheckFrames(const Options& options);
+
 class Series {
  public:
   // `model` must outlive it.
   explicit Series(const Model& model);
 
+  bool has_frames() const { return has_frames_; }
   bool HasFrameAt(int64_t step) const;
   // Writes them at once, so that a long run can be watched.
   absl::Status WriteFrames(int64_t step, double time, const Result& result, const Control& control);
@@ -33,6 +37,7 @@ class Series {
   const Model& model_;
   std::map<std::string, std::vector<formats::VtkFrame>> collections_;
   std::string table_;
+  bool has_frames_ = false;
 };
 
 }  // namespace hetd::fem

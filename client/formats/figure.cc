@@ -84,7 +84,7 @@ void ForEachTick(double low, double high, int pixels, int room, const auto& visi
   for (int64_t i = first; static_cast<double>(i) * step <= high + 1e-9 * step && i < first + pixels;
        ++i) {
     const double value = static_cast<double>(i) * step;
-    visit((value - low) / (high - low), absl::StrFormat("%.8g", value));
+    visit((value - low) / (high - low), absl::StrFormat("%.12g", value));
   }
 }
 
@@ -213,7 +213,8 @@ absl::StatusOr<Picture> DrawFigure(const Plot& plot, const std::string& title,
     if (colouring.low == -colouring.high)
       canvas.Fill(bar - 2 - x, kBarRoom + x, 1, kBarHeight - 2 * x, colouring(colouring.low));
   }
-  canvas.RuleBelow(bar, kBarRoom, bar_width, {scale.label, colouring.low, colouring.high});
+  canvas.RuleBelow(bar, kBarRoom, bar_width,
+                   {scale.label, scale.base + colouring.low, scale.base + colouring.high});
   return std::move(canvas).Take();
 }
 

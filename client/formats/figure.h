@@ -57,6 +57,7 @@ struct ColourScale {
   std::string label;
   Range range = Range::kOfValues;
   double outliers = 0;  // The share of the spots that may lie beyond an end of the scale.
+  double base = 0;  // With kOfValues, spots may hold differences from this, to keep their digits.
   std::vector<double> hidden = {};  // Values that the scale spans, though no spot may show them.
 };
 

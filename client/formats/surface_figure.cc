@@ -169,15 +169,22 @@ absl::StatusOr<Picture> DrawSurface(const SurfaceField& field, const std::string
   if (!(seen.side(0) > 0 && seen.side(1) > 0))
     return absl::InvalidArgumentError("the surface has no area to draw");
 
+  scale.hidden.assign(field.values.begin(), field.values.end());
+  if (scale.range == ColourScale::Range::kOfValues) {
+    const auto [low, high] = std::ranges::minmax(field.values);
+    // What differs by less is only the solver's noise, and gets one colour.
+    const double noise = 1e-9 * std::abs(high);
+    scale.base = low;
+    for (double& value : scale.hidden) value = high - low > noise ? value - low : 0;
+  }
+  const std::vector<double>& values = scale.hidden;
   Plot plot = PlotOf(seen, view, flat);
   Painter painter(plot, /*is_shaded=*/!flat);
   for (size_t at = 0; at < field.triangles.size(); at += 3) {
     const int32_t a = field.triangles[at], b = field.triangles[at + 1], c = field.triangles[at + 2];
-    painter.Paint({in_view(a), in_view(b), in_view(c)},
-                  {field.values[a], field.values[b], field.values[c]});
+    painter.Paint({in_view(a), in_view(b), in_view(c)}, {values[a], values[b], values[c]});
   }
   if (!flat) painter.Outline();
-  scale.hidden.assign(field.values.begin(), field.values.end());
   return DrawFigure(plot, title, scale, /*is_on_solid=*/false);
 }
 

@@ -1,6 +1,7 @@
 #include "hetd/elasticity.h"
 
 #include "base/status_macros.h"
+#include "base/von_mises.h"
 #include "client/sdk/fem_requests.h"
 #include "client/sdk/prepared.h"
 #include "client/sdk/run_to_end.h"
@@ -18,6 +19,8 @@ absl::StatusOr<std::vector<double>> MaterialTable(const ElasticProblem& problem)
 }
 
 }  // namespace
+
+double VonMises(const double* stress) { return space::VonMises(stress); }
 
 absl::StatusOr<ElasticSolution> SolveElasticity(const PreparedMesh& mesh,
                                                 const ElasticProblem& problem,
@@ -40,12 +43,14 @@ absl::StatusOr<ElasticSolution> SolveElasticity(const PreparedMesh& mesh,
   batch.AddCopy<double>("materials", {table}, materials, 5);
   batch.AddCopy<double>("fixed", {problem.fixed}, fixed, 3);
   batch.AddCopy<double>("loads", {problem.loads}, loads, 3);
+  internal::SideBuffers sides;
+  HETD_RETURN_IF_ERROR(sides.AddTo(batch, problem.sides, 6));
   HETD_RETURN_IF_ERROR(batch.Create(*job));
   Graph graph;
-  graph.Add(SolveElasticityTask(mesh.handle(), *materials, *fixed, *u, *stress, *reactions, loads,
-                                problem.is_plane_stress, static_cast<int>(options.preconditioner),
-                                options.tolerance.value_or(-1),
-                                options.max_iterations.value_or(-1)));
+  graph.Add(SolveElasticityTask(
+      mesh.handle(), *materials, *fixed, *u, *stress, *reactions, loads, sides.pairs, sides.tile(),
+      problem.is_plane_stress, static_cast<int>(options.preconditioner),
+      options.tolerance.value_or(-1), options.max_iterations.value_or(-1)));
   HETD_ASSIGN_OR_RETURN(RunReport run,
                         internal::RunToEnd(*job, graph, options.run, options.on_progress));
 
@@ -57,6 +62,7 @@ absl::StatusOr<ElasticSolution> SolveElasticity(const PreparedMesh& mesh,
   HETD_RETURN_IF_ERROR(internal::Download(*u, solution.u));
   HETD_RETURN_IF_ERROR(internal::Download(*stress, solution.stress));
   HETD_RETURN_IF_ERROR(internal::Download(*reactions, solution.reactions));
+  HETD_RETURN_IF_ERROR(sides.Read(solution.side_stress));
   return solution;
 }
 

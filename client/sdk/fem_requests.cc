@@ -74,6 +74,19 @@ absl::Status ProblemBuffers::AddTo(BufferBatch& batch, CellType type, int64_t no
   return absl::OkStatus();
 }
 
+absl::Status SideBuffers::AddTo(BufferBatch& batch, absl::Span<const int32_t> sides,
+                                int components) {
+  if (sides.size() % 2 != 0) return absl::InvalidArgumentError("each side needs a node and a cell");
+  batch.AddCopy<int32_t>("sides", {sides}, pairs, 2);
+  if (!sides.empty())
+    batch.Add({ElementType::kF64, components, std::ssize(sides) / 2, {.name = "at_sides"}}, values);
+  return absl::OkStatus();
+}
+
+absl::Status SideBuffers::Read(std::vector<double>& out) const {
+  return values ? Download(*values, out) : absl::OkStatus();
+}
+
 int MethodNumber(const FemOptions& options) {
   return !options.method ? 0 : 1 + static_cast<int>(*options.method);
 }

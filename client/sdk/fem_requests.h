@@ -60,4 +60,14 @@ FemSolution DescribeSystem(const RunReport& run, int64_t entries);
 absl::Status ReadSolution(RunReport run, const Buffer& u, const Buffer& reactions,
                           FemSolution& solution);
 
+// Pairs of a node and a cell, and a recovered quantity at each. Without pairs there are no buffers.
+struct SideBuffers {
+  absl::Status AddTo(BufferBatch& batch, absl::Span<const int32_t> sides, int components);
+  std::optional<Tile> tile() const { return values; }
+  absl::Status Read(std::vector<double>& out) const;
+
+  std::optional<Tile> pairs;
+  std::optional<Buffer> values;
+};
+
 }  // namespace hetd::internal

@@ -137,9 +137,10 @@ absl::StatusOr<FemSolution> PreparedMesh::Solve(absl::Span<const double> coeffic
   return solution;
 }
 
-absl::StatusOr<std::vector<double>> PreparedMesh::RecoverFlux(absl::Span<const double> coefficients,
-                                                              absl::Span<const double> u,
-                                                              const RunOptions& options) const {
+absl::StatusOr<RecoveredFlux> PreparedMesh::RecoverFlux(absl::Span<const double> coefficients,
+                                                        absl::Span<const double> u,
+                                                        absl::Span<const int32_t> sides,
+                                                        const RunOptions& options) const {
   HETD_RETURN_IF_ERROR(CheckRequest(ElementType::kF64, coefficients, cell_count_));
   HETD_RETURN_IF_ERROR(internal::CheckLength("u", u, node_count_));
   const BorrowedJob job(handle_);
@@ -149,12 +150,15 @@ absl::StatusOr<std::vector<double>> PreparedMesh::RecoverFlux(absl::Span<const d
   batch.Add({ElementType::kF64, 3, node_count_, {.name = "flux"}}, flux);
   batch.AddCopy<double>("coefficients", {coefficients}, table);
   batch.AddCopy<double>("u", {u}, field);
+  internal::SideBuffers at_sides;
+  HETD_RETURN_IF_ERROR(at_sides.AddTo(batch, sides, 3));
   HETD_RETURN_IF_ERROR(batch.Create(*job));
   Graph graph;
-  graph.Add(RecoverFluxTask(handle_, *table, *field, *flux));
+  graph.Add(RecoverFluxTask(handle_, *table, *field, *flux, at_sides.pairs, at_sides.tile()));
   HETD_RETURN_IF_ERROR(RunToEnd(*job, graph, options).status());
-  std::vector<double> values;
-  HETD_RETURN_IF_ERROR(Download(*flux, values));
+  RecoveredFlux values;
+  HETD_RETURN_IF_ERROR(Download(*flux, values.at_nodes));
+  HETD_RETURN_IF_ERROR(at_sides.Read(values.at_sides));
   return values;
 }
 

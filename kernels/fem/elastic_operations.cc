@@ -77,11 +77,14 @@ TaskStream Expand(SolveElasticityArgs args, Machine machine) {
   const HostSteps::Work write = [&](Team& team) {
     std::ranges::copy(solution.u, ElementsOf<double>(args.u).begin());
     std::ranges::copy(solution.reactions, ElementsOf<double>(args.reactions).begin());
-    return Copy<double>(team, solution.stress, ElementsOf<double>(args.stress).data());
+    return problem.materials.RecoverStress(team, solution.u,
+                                           {args.stress, args.sides, args.side_stress});
   };
-  const std::vector<Operand> outputs = {
-      {args.u, kWrite}, {args.stress, kWrite}, {args.reactions, kWrite}};
-  co_yield Group(steps.Finish(outputs, write));
+  std::vector<Operand> operands = prepared::Inputs({args.sides});
+  operands.insert(operands.end(),
+                  {{args.u, kWrite}, {args.stress, kWrite}, {args.reactions, kWrite}});
+  if (args.side_stress) operands.push_back({*args.side_stress, kWrite});
+  co_yield Group(steps.Finish(operands, write));
 }
 
 }  // namespace hetd::fem

@@ -9,9 +9,9 @@
 #include "base/fem/checks.h"
 #include "base/fem/conditions.h"
 #include "base/status_macros.h"
+#include "base/von_mises.h"
 #include "kernels/fem/assembly.h"
 #include "kernels/fem/iteration.h"
-#include "kernels/fem/recovery.h"
 #include "kernels/fem/supports.h"
 
 namespace hetd::fem {
@@ -69,7 +69,10 @@ class ElasticSolver {
 
   TaskStream Run(HostSteps* steps, sparse::Preconditioning preconditioning, sparse::Limits limits) {
     const HostSteps::Work prepare = [&](Team& team) { return Prepare(team, preconditioning); };
-    const HostSteps::Work finish = [&](Team& team) { return Finish(team); };
+    const HostSteps::Work finish = [&](Team&) {
+      Finish();
+      return absl::OkStatus();
+    };
     const std::vector<scheduler::Operand> none;
     co_yield Group(
         AssembleStiffness(steps, &prepared_, &problem_.materials, &equations_, &solution_.volume));
@@ -92,7 +95,7 @@ class ElasticSolver {
 
   absl::Status Prepare(Team& team, sparse::Preconditioning preconditioning) {
     HETD_RETURN_IF_ERROR(CheckGlued(prepared_.unglued()));
-    HETD_RETURN_IF_ERROR(CheckSupports(team, mesh_, problem_.fixed));
+    HETD_ASSIGN_OR_RETURN(has_joints_, CheckSupports(team, mesh_, problem_.fixed));
     x_ = std::move(equations_.rhs);
     known_.resize(x_.size());
     for (int64_t row = 0; row < std::ssize(x_); ++row) {
@@ -137,7 +140,7 @@ class ElasticSolver {
       values[k] = columns[k] != row ? 0 : values[k] > 0 ? values[k] : 1;
   }
 
-  absl::Status Finish(Team& team) {
+  void Finish() {
     solver_ = nullptr;
     solution_.u.assign(3 * mesh_.node_count(), 0);
     solution_.reactions = solution_.u;
@@ -151,11 +154,11 @@ class ElasticSolver {
         force += values[k++] * x_[column];
       solution_.reactions[PlaceOf(row)] = force;
     }
-    solution_.stress.resize(6 * mesh_.node_count());
-    const auto law = [&](int64_t cell, const Point* gradients, double* stress) {
-      problem_.materials.StressOf(cell, gradients, stress);
-    };
-    return Recover(team, mesh_, solution_.u, law, absl::MakeSpan(solution_.stress));
+    if (has_joints_) {
+      solution_.outcome.warnings.emplace_back(
+          "some parts are joined only at nodes or edges; if they form a linkage, the displacements "
+          "are one of many solutions");
+    }
   }
 
   const PreparedMesh& prepared_;
@@ -163,6 +166,7 @@ class ElasticSolver {
   const ElasticProblem& problem_;
   ElasticSolution& solution_;
 
+  bool has_joints_ = false;
   Equations equations_;
   std::vector<double> known_;  // For each unknown, its value or NaN.
   std::vector<double> x_;      // The right-hand side, and then the solution.
@@ -212,6 +216,18 @@ void Materials::StressOf(int64_t cell, const Point* gradients, double* stress) c
     stress[3 + m] = material.mu * (gradients[m][n] + gradients[n][m]);
   }
   if (is_plane_stress_) stress[2] = 0;
+}
+
+absl::Status Materials::RecoverStress(Team& team, absl::Span<const double> u,
+                                      const Recovered& out) const {
+  const auto hooke = [this](int64_t cell, const Point* gradients, double* stress) {
+    StressOf(cell, gradients, stress);
+  };
+  const auto are_as_stiff = [this](int64_t cell, int64_t other) {
+    const Material &one = Of(cell), &two = Of(other);
+    return one.lambda == two.lambda && one.mu == two.mu;
+  };
+  return Recover(team, *mesh_, u, {hooke, are_as_stiff, space::VonMises}, out);
 }
 
 TaskStream AssembleStiffness(HostSteps* steps, const PreparedMesh* prepared,

@@ -12,6 +12,7 @@
 #include "absl/types/span.h"
 #include "kernels/fem/csr.h"
 #include "kernels/fem/prepared_mesh.h"
+#include "kernels/fem/recovery.h"
 #include "kernels/prepared/host_steps.h"
 #include "kernels/sparse/solver.h"
 #include "scheduler/operation/task_stream.h"
@@ -30,10 +31,12 @@ class Materials {
                                           bool is_plane_stress);
 
   const Material& Of(int64_t cell) const { return sets_[mesh_->SetOf(cell, std::ssize(sets_))]; }
-  // Writes xx, yy, zz, xy, yz and zx.
-  void StressOf(int64_t cell, const Point* gradients, double* stress) const;
+  // As xx, yy, zz, xy, yz and zx. Stresses compare by von Mises's.
+  absl::Status RecoverStress(Team& team, absl::Span<const double> u, const Recovered& out) const;
 
  private:
+  void StressOf(int64_t cell, const Point* gradients, double* stress) const;
+
   const Mesh* mesh_ = nullptr;
   std::vector<Material> sets_;
   bool is_plane_stress_ = false;
@@ -54,7 +57,6 @@ struct ElasticProblem {
 
 struct ElasticSolution {
   std::vector<double> u, reactions;
-  std::vector<double> stress;  // Six for each node.
   double volume = 0;
   Point body_force = {};  // The total.
   sparse::Outcome outcome;

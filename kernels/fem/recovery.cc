@@ -3,9 +3,13 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <utility>
 #include <vector>
 
+#include "absl/container/inlined_vector.h"
+#include "absl/strings/str_format.h"
 #include "base/status_macros.h"
+#include "kernels/prepared/handle.h"
 
 namespace hetd::fem {
 namespace {
@@ -77,10 +81,10 @@ std::array<Point, 3> GradientsAt(const Cell& cell, const Shapes& shapes, const d
 
 }  // namespace
 
-absl::Status Recover(Team& team, const Mesh& mesh, absl::Span<const double> u, Law law,
-                     absl::Span<double> field) {
+absl::Status Recover(Team& team, const Mesh& mesh, absl::Span<const double> u, const Law& law,
+                     const Recovered& out) {
   const int64_t components = std::ssize(u) / mesh.node_count();
-  const int64_t width = std::ssize(field) / mesh.node_count();
+  const int64_t width = out.at_nodes.rows();
   std::vector<Fits> fits;
   for (const Block& block : mesh.blocks()) {
     fits.emplace_back(block, width);
@@ -88,19 +92,52 @@ absl::Status Recover(Team& team, const Mesh& mesh, absl::Span<const double> u, L
       const int64_t number = block.first + index;
       fits.back().Fit(number, [&](const Shapes& shapes) {
         Quantity quantity;
-        law(number, GradientsAt(mesh.cell(number), shapes, u.data(), components).data(),
-            quantity.data());
+        law.apply(number, GradientsAt(mesh.cell(number), shapes, u.data(), components).data(),
+                  quantity.data());
         return quantity;
       });
     }));
   }
+  const auto mean_at = [&](int64_t node, int32_t like) {
+    Quantity sum = {};
+    int64_t count = 0;
+    for (const int32_t cell : mesh.CellsAround(node)) {
+      if (!law.have_one_material(cell, like)) continue;
+      fits[&mesh.BlockOf(cell) - mesh.blocks().data()].AddAt(cell, node, sum);
+      ++count;
+    }
+    for (double& component : sum) component /= static_cast<double>(count);
+    return std::pair(sum, count);
+  };
+
+  const absl::Span<const int32_t> sides = prepared::ElementsOf<const int32_t>(out.sides);
+  for (int64_t i = 0; i < std::ssize(sides) / 2; ++i) {
+    const int32_t node = sides[2 * i], cell = sides[2 * i + 1];
+    if (node < 0 || node >= mesh.node_count() ||
+        std::ranges::count(mesh.CellsAround(node), cell) == 0) {
+      return absl::InvalidArgumentError(absl::StrFormat(
+          "side %d names node %d of cell %d, which has no such node", i, node, cell));
+    }
+    std::copy_n(mean_at(node, cell).first.begin(), width,
+                &prepared::ElementsOf<double>(out.at_sides)[i * width]);
+  }
+
+  const absl::Span<double> field = prepared::ElementsOf<double>(out.at_nodes);
   return ForEach(team, mesh.node_count(), kChunkRows, [&](int64_t node) {
     const absl::Span<const int32_t> cells = mesh.CellsAround(node);
-    Quantity sum = {};
-    for (const int32_t cell : cells)
-      fits[&mesh.BlockOf(cell) - mesh.blocks().data()].AddAt(cell, node, sum);
-    for (int k = 0; k < width; ++k)
-      field[node * width + k] = cells.empty() ? 0 : sum[k] / static_cast<double>(cells.size());
+    absl::InlinedVector<int32_t, 4> seen;  // A cell of each material.
+    Quantity greatest = {};
+    int64_t left = std::ssize(cells);
+    for (const int32_t* cell = cells.begin(); cell != cells.end() && left > 0; ++cell) {
+      const auto is_alike = [&](int32_t other) { return law.have_one_material(*cell, other); };
+      if (std::ranges::any_of(seen, is_alike)) continue;
+      const auto [mean, count] = mean_at(node, *cell);
+      if (seen.empty() || law.magnitude(mean.data()) > law.magnitude(greatest.data()))
+        greatest = mean;
+      seen.push_back(*cell);
+      left -= count;
+    }
+    std::copy_n(greatest.begin(), width, &field[node * width]);
   });
 }
 

@@ -2,25 +2,39 @@
 //
 // Each cell samples the quantity at its quadrature points, where the gradient is most accurate and
 // always exists, and fits its linear element to the samples. A node takes the mean of the fits of
-// the cells round it.
+// the cells round it. The quantity jumps where materials meet, so each of them has a mean of its
+// own.
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/types/span.h"
 #include "kernels/fem/mesh.h"
+#include "scheduler/memory/tile.h"
 
 namespace hetd::fem {
 
-// Writes a cell's quantity, given the gradient of each component of the solution. It is called from
-// many threads.
-using Law = absl::FunctionRef<void(int64_t cell, const Point* gradients, double* quantity)>;
+// Its functions are called from many threads.
+struct Law {
+  // Writes a cell's quantity, given the gradient of each component of the solution.
+  absl::FunctionRef<void(int64_t cell, const Point* gradients, double* quantity)> apply;
+  absl::FunctionRef<bool(int64_t cell, int64_t other)> have_one_material;
+  absl::FunctionRef<double(const double* quantity)> magnitude;
+};
 
-// `u` has up to 3 components for each node in turn, and `field` up to 6. A node that lies on no
-// cell gets 0.
-absl::Status Recover(Team& team, const Mesh& mesh, absl::Span<const double> u, Law law,
-                     absl::Span<double> field);
+// Compact tiles, with the quantity's up to 6 components in each column of f64.
+struct Recovered {
+  // Each node gets the greatest of its materials' means, or 0 if it lies on no cell.
+  scheduler::Tile at_nodes;
+  // Each column of `sides` is a node and one of its cells, and gets the mean of that material.
+  std::optional<scheduler::Tile> sides, at_sides;
+};
+
+// `u` has up to 3 components for each node in turn.
+absl::Status Recover(Team& team, const Mesh& mesh, absl::Span<const double> u, const Law& law,
+                     const Recovered& out);
 
 }  // namespace hetd::fem

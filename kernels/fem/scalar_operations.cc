@@ -119,15 +119,24 @@ TaskStream Expand(RecoverFluxArgs args, Machine machine) {
     Problem problem = {args.mesh->mesh(), ElementsOf<const double>(args.coefficients)};
     HETD_RETURN_IF_ERROR(
         SurveyCoefficients(team, problem, /*is_f32=*/false, /*upwinds=*/false).status());
-    const auto law = [&](int64_t cell, const Point* gradient, double* flux) {
+    const auto fourier = [&](int64_t cell, const Point* gradient, double* flux) {
       const double* const c = problem.SetOf(cell);
       for (int a = 0; a < 3; ++a) flux[a] = -Dot(&c[DiffusionAt(a, 0)], *gradient);
     };
-    return Recover(team, problem.mesh, ElementsOf<const double>(args.u), law,
-                   ElementsOf<double>(args.flux));
+    const auto conduct_alike = [&](int64_t cell, int64_t other) {
+      const double *const c = problem.SetOf(cell), *const d = problem.SetOf(other);
+      for (int k = 0; k < 9 && c != d; ++k) {
+        if (c[DiffusionAt(k / 3, k % 3)] != d[DiffusionAt(k / 3, k % 3)]) return false;
+      }
+      return true;
+    };
+    const auto square = [](const double* flux) { return Dot(flux, flux); };
+    return Recover(team, problem.mesh, ElementsOf<const double>(args.u),
+                   {fourier, conduct_alike, square}, {args.flux, args.sides, args.side_flux});
   };
-  const std::vector<Operand> operands = {
-      {args.coefficients, kRead}, {args.u, kRead}, {args.flux, kWrite}};
+  std::vector<Operand> operands = Inputs({args.coefficients, args.u, args.sides});
+  operands.push_back({args.flux, kWrite});
+  if (args.side_flux) operands.push_back({*args.side_flux, kWrite});
   co_yield Group(steps.Finish(operands, recover));
 }
 

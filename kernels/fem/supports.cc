@@ -131,7 +131,7 @@ absl::Status CheckBodies(const Mesh& mesh, absl::Span<const double> fixed, Disjo
 
 }  // namespace
 
-absl::Status CheckSupports(Team& team, const Mesh& mesh, absl::Span<const double> fixed) {
+absl::StatusOr<bool> CheckSupports(Team& team, const Mesh& mesh, absl::Span<const double> fixed) {
   HETD_ASSIGN_OR_RETURN(DisjointSets solids, JoinAcrossFaces(team, mesh));
   DisjointSets parts = solids;
   bool has_joints = false;
@@ -144,8 +144,9 @@ absl::Status CheckSupports(Team& team, const Mesh& mesh, absl::Span<const double
     }
   }
   HETD_RETURN_IF_ERROR(CheckBodies(mesh, fixed, parts, "so it needs more supports"));
-  if (!has_joints) return absl::OkStatus();
-  return CheckBodies(mesh, fixed, solids, "since it shares no face with the rest");
+  if (!has_joints) return false;
+  HETD_RETURN_IF_ERROR(CheckBodies(mesh, fixed, solids, "since it shares no face with the rest"));
+  return true;
 }
 
 }  // namespace hetd::fem

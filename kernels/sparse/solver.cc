@@ -51,6 +51,8 @@ void Announce(const Choice& choice, const scheduler::Machine& machine) {
 // Multigrid that suits a matrix needs tens of iterations. CG cannot diverge, so where it is slow,
 // it would mostly be slower still with Jacobi's preconditioner.
 constexpr int64_t kMaxWithMultigrid = 1000, kTrialOfUnsymmetric = 150;
+// Even with its rigid-body modes, a thin plate may need thousands, and nothing else would solve it.
+constexpr int64_t kMaxWithGivenModes = 20'000;
 
 }  // namespace
 
@@ -152,6 +154,11 @@ void Solver::ReturnWork(Workspace work) const {
   if (work.plan == plan_) std::swap(work, spare_work_);
 }
 
+int64_t Solver::MaxWithMultigrid() const {
+  return has_given_modes_ && method_.needs_positive_definite ? kMaxWithGivenModes
+                                                             : kMaxWithMultigrid;
+}
+
 double Solver::ToleranceOf(const Limits& limits) const {
   const double usual = matrix_->type() == ElementType::kF32 ? 1e-5 : 1e-8;
   return limits.tolerance.value_or(limits.default_tolerance.value_or(usual));
@@ -215,12 +222,13 @@ TaskStream Solver::TryOrFallBack(Tile b, Tile x, HostSteps* steps, Attempt* atte
     co_yield Group(Try(b, x, steps, attempt));
     co_return;
   }
-  const int64_t trial = method_.needs_positive_definite ? kMaxWithMultigrid : kTrialOfUnsymmetric;
+  const int64_t trial = method_.needs_positive_definite ? MaxWithMultigrid() : kTrialOfUnsymmetric;
   attempt->limits.max_iterations = std::min(trial, limits.max_iterations.value_or(trial));
   co_yield Group(Try(b, x, steps, attempt));
   const int64_t spent = attempt->outcome.iterations;
   if (!steps->ok() || !absl::IsFailedPrecondition(attempt->refusal) ||
-      attempt->outcome.blames_rounding || spent == limits.max_iterations) {
+      attempt->outcome.blames_rounding || spent == limits.max_iterations ||
+      spent >= kMaxWithGivenModes) {
     co_return;
   }
   *attempt = {PlanFor({Preconditioning::kJacobi, MultigridFallback::kNoConvergence}), limits};
@@ -264,7 +272,7 @@ TaskStream Solver::Try(Tile b, Tile x, HostSteps* steps, Attempt* attempt) const
     if (device) machine = machine.With(scheduler::Only(*device));
     problem.m = &cycle.emplace(*work->cycle, machine.usable);
     problem.weights = matrix_->inverse_diagonal();
-    problem.max_iterations = limits.max_iterations.value_or(kMaxWithMultigrid);
+    problem.max_iterations = limits.max_iterations.value_or(MaxWithMultigrid());
   }
   MatrixOperator a(matrix_, machine);
   problem.a = &a;
@@ -343,8 +351,8 @@ absl::Status Solver::Explain(scheduler::Team& team, const Attempt& attempt) cons
     cause = absl::StrCat("; multigrid does not suit the matrix",
                          choice.hierarchy->is_indefinite ? ", which is indefinite"
                          : !is_symmetric                 ? ", which is not symmetric"
-                         : has_given_modes_              ? ""
-                                                         : ", unless its near null space is given");
+                         : has_given_modes_ ? ", as for a very thin or nearly incompressible body"
+                                            : ", unless its near null space is given");
   }
   return {attempt.refusal.code(), absl::StrCat(attempt.refusal.message(), cause)};
 }

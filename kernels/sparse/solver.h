@@ -22,7 +22,8 @@ namespace hetd::sparse {
 struct Limits {
   // 1e-8 by default, and 1e-5 in f32. With 0 it takes every iteration allowed.
   std::optional<double> tolerance;
-  // 10 n by default, and with a tolerance at least 10,000. With multigrid it is 1,000.
+  // 10 n by default, and with a tolerance at least 10,000. With multigrid it is 1,000, or 20,000
+  // for CG with given modes.
   std::optional<int64_t> max_iterations;
   // Another default, for a caller that has its own. Only a user's own tolerance is worth a warning
   // whenever rounding keeps the residual above it.
@@ -99,6 +100,7 @@ class Solver final : public scheduler::Prepared {
   absl::Status CheckBalance(const scheduler::Tile& b, double tolerance) const;
   absl::Status Explain(scheduler::Team& team, const Attempt& attempt) const;
   std::vector<std::string> WarningsFor(const Outcome& outcome, const Limits& limits) const;
+  int64_t MaxWithMultigrid() const;
   double ToleranceOf(const Limits& limits) const;
 
   const std::shared_ptr<const Matrix> matrix_;

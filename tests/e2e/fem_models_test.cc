@@ -108,13 +108,15 @@ TEST_F(SquareTest, HeatLeavesThroughAFilm) {
                        mesh_->Solve(diffusion_, fixed, {{right_, 2, 6 * 2.0, 6}}));
   EXPECT_NEAR(solution.u[1], 4, 1e-12);  // 2 (10 − u) = 6 (u − 2)
   EXPECT_NEAR(solution.reactions[0] + solution.reactions[3], 12, 1e-12);
-  ASSERT_OK_AND_ASSIGN(const std::vector<double> flux, mesh_->RecoverFlux(diffusion_, solution.u));
+  ASSERT_OK_AND_ASSIGN(const RecoveredFlux recovered, mesh_->RecoverFlux(diffusion_, solution.u));
+  const std::vector<double>& flux = recovered.at_nodes;
   EXPECT_NEAR(flux[6], 12, 1e-12);
 
   EXPECT_THAT(mesh_->Solve(diffusion_, fixed, {{right_, 2, 0, -1}}),
               Refused("transfer coefficient"));
   EXPECT_THAT(mesh_->Solve(diffusion_, fixed, {{nodes_, 4, 1}}), Refused("no faces of 4 nodes"));
   EXPECT_THAT(mesh_->Solve(diffusion_, fixed, {}, {}, fixed), Refused("loads[1] is nan"));
+  EXPECT_THAT(mesh_->RecoverFlux(diffusion_, solution.u, {0, 7}), Refused("node 0 of cell 7"));
   EXPECT_THAT(mesh_->RecoverFlux(diffusion_, points_), Refused("u has 12 values"));
 }
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include <array>
-#include <cmath>
+#include <cstdint>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -24,27 +24,24 @@ struct ElasticProblem {
   absl::Span<const double> fixed;          // A displacement, or NaN.
   absl::Span<const double> loads = {};     // Optional: the forces on the nodes.
   bool is_plane_stress = false;            // Otherwise a plane mesh is in plane strain.
+  absl::Span<const int32_t> sides = {};    // Optional: pairs of a node and one of its cells.
 };
 
 struct ElasticSolution {
   std::vector<double> u;
   std::vector<double> reactions;  // The supports' forces on the body.
-  // For each node, xx, yy, zz, xy, yz and zx, as the mean of the cells round it.
+  // For each node, xx, yy, zz, xy, yz and zx, as the mean of the cells round it. Where materials
+  // meet, it is that of the one whose von Mises stress is greatest.
   std::vector<double> stress;
+  std::vector<double>
+      side_stress;  // For each of the problem's `sides`, that of its cell's material.
   std::array<double, 3> body_force = {};  // The total.
   double volume = 0;
   IterationReport iteration;
 };
 
 // Of the six components from `stress` on.
-inline double VonMises(const double* stress) {
-  double sum = 0;
-  for (int m = 0; m < 3; ++m) {
-    const double difference = stress[m] - stress[(m + 1) % 3];
-    sum += difference * difference / 2 + 3 * stress[3 + m] * stress[3 + m];
-  }
-  return std::sqrt(sum);
-}
+double VonMises(const double* stress);
 
 // It works by CG in f64, and refuses other options. Refuses a body that is free to move, and names
 // the motion.

@@ -205,6 +205,12 @@ struct Assembly {
   RunReport run;
 };
 
+// x, y and z of minus the diffusion times ∇u, as the mean of one material's cells round a node.
+struct RecoveredFlux {
+  std::vector<double> at_nodes;  // Where materials meet, the greatest.
+  std::vector<double> at_sides;  // That of each side's cell.
+};
+
 // A handle on the executor's copy of a mesh, which has been checked and has its sparsity pattern.
 // It never changes. Keep it to assemble or solve several problems on one mesh.
 class PreparedMesh {
@@ -236,10 +242,11 @@ class PreparedMesh {
                                     const FemOptions& options = {},
                                     absl::Span<const double> loads = {}) const;
 
-  // For each node, x, y and z of minus the diffusion times ∇u, as the mean of the cells round it.
-  absl::StatusOr<std::vector<double>> RecoverFlux(absl::Span<const double> coefficients,
-                                                  absl::Span<const double> u,
-                                                  const RunOptions& options = {}) const;
+  // `sides` has pairs of a node and one of its cells, which are numbered block after block.
+  absl::StatusOr<RecoveredFlux> RecoverFlux(absl::Span<const double> coefficients,
+                                            absl::Span<const double> u,
+                                            absl::Span<const int32_t> sides = {},
+                                            const RunOptions& options = {}) const;
 
  private:
   friend class TimeStepper;
