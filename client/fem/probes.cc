@@ -33,6 +33,10 @@ absl::StatusOr<ProbeSite> ProbeSite::Find(const formats::GmshMesh& mesh,
         absl::StrCat(name, " needs ", mesh.dimension, " finite coordinates on this mesh"));
   }
   const Point point = {place[0], place[1], place.size() == 3 ? place[2] : mesh.points[2]};
+  if (mesh.dimension == 2 &&
+      std::abs(point[2] - mesh.points[2]) > 1e-6 * std::abs(mesh.points[2]) + 1e-9)
+    return absl::InvalidArgumentError(
+        absl::StrCat(name, " lies outside the mesh, whose z is ", mesh.points[2]));
   ProbeSite site;
   double least = kMaxOutside;
   int64_t first = 0;

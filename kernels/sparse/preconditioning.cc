@@ -73,6 +73,27 @@ bool IsShallow(const SlicedRows<T>& a) {
   return std::ssize(reached) == a.rows;
 }
 
+// Whether each link leads to several times as many rows as the last, until they are much of the
+// matrix. So it is in a random network, which has no smooth errors for a coarse level to stand for.
+template <typename T>
+bool IsExpander(const SlicedRows<T>& a) {
+  constexpr size_t kGrowth = 3;
+  std::vector<bool> is_reached(a.rows);
+  std::vector<int64_t> front = {a.rows / 2}, next;
+  is_reached[front[0]] = true;
+  for (int depth = 1;; ++depth, std::swap(front, next)) {
+    next.clear();
+    for (const int64_t row : front) {
+      a.ForEachIn(row, [&](int64_t column, double) {
+        if (!is_reached[column]) next.push_back(column);
+        is_reached[column] = true;
+      });
+    }
+    if (next.size() < kGrowth * front.size()) return false;
+    if (8 * std::ssize(next) > a.rows) return depth > 2;  // One dense row can do it in two.
+  }
+}
+
 // A system such as elasticity annihilates a constant in each of a node's unknowns alone, where a
 // scalar equation annihilates only their sum.
 template <typename T>
@@ -107,6 +128,7 @@ absl::StatusOr<Choice> SetUpIn(Team& team, const Matrix& matrix, const Method& m
     if (is_easy) return Choice{Preconditioning::kJacobi, kDominantDiagonal};
     if (!may_be_any && matrix.contrast().value_or(HUGE_VAL) <= kMildContrast && IsShallow(a))
       return Choice{Preconditioning::kJacobi, kSmall};
+    if (!may_be_any && IsExpander(a)) return Choice{Preconditioning::kJacobi, kNoCoarsening};
   }
   if (matrix.is_complex()) modes = RealNearNullSpace(modes);
   if (modes.block_size == 0) modes.block_size = FindBlockSize(a);

@@ -226,7 +226,8 @@ TaskStream Solver::TryOrFallBack(Tile b, Tile x, HostSteps* steps, Attempt* atte
   attempt->limits.max_iterations = std::min(trial, limits.max_iterations.value_or(trial));
   co_yield Group(Try(b, x, steps, attempt));
   const int64_t spent = attempt->outcome.iterations;
-  if (!steps->ok() || !absl::IsFailedPrecondition(attempt->refusal) ||
+  const bool began_badly = spent == 0 && !std::isfinite(attempt->outcome.relative_residual);
+  if (!steps->ok() || !absl::IsFailedPrecondition(attempt->refusal) || began_badly ||
       attempt->outcome.blames_rounding || spent == limits.max_iterations ||
       spent >= kMaxWithGivenModes) {
     co_return;
@@ -341,7 +342,12 @@ absl::Status Solver::Explain(scheduler::Team& team, const Attempt& attempt) cons
         "rounding all but loses",
         contrast);
   } else if (choice.fallback == MultigridFallback::kNoConvergence) {
-    cause = "; multigrid had failed too, so try a factorisation";
+    const bool may_suit_cg = is_symmetric && !method_.needs_positive_definite;
+    cause = absl::StrCat("; multigrid had failed too, so try ", may_suit_cg ? "cg or " : "",
+                         "a factorisation");
+  } else if (choice.fallback == MultigridFallback::kSmall && had_its_chance &&
+             !attempt.outcome.blames_rounding) {
+    cause = "; try the preconditioner amg";
   } else if (choice.fallback == MultigridFallback::kZeroDiagonal ||
              choice.fallback == MultigridFallback::kIndefinite) {
     cause = absl::StrCat("; ", Describe(choice.fallback), ", so ",

@@ -161,6 +161,12 @@ class StoppingTest {
     system->residual_sum = sum(2);
     if (!std::isfinite(system->residual.plain + system->residual.weighted)) {
       Refuse(*system, "the residual is not finite at iteration %d", system->iterations);
+    } else if (problem_.project) {
+      // What lies outside the range cannot fall, and contrast may tighten the target below it.
+      Norms within;
+      co_yield Group(ProjectResidual());
+      co_yield Group(TakeNorms(system, r_, &within));
+      system->residual.weighted = within.weighted;
     }
     if (system == &main_) Announce(main_.iterations, relative_residual());
   }
@@ -184,6 +190,13 @@ class StoppingTest {
     return problem_.project ? 1e-9 : kSingle.min_reduction;
   }
 
+  // Where r does not give b − A x, a cycle takes both norms to fall as the method's own does.
+  bool CanReadResidual() const {
+    const Method::Residual kept = method_.source.residual;
+    return kept == Method::Residual::kPlain || (kept == Method::Residual::kPreconditioned &&
+                                                !std::holds_alternative<LinearMap*>(problem_.m));
+  }
+
   // The recurrences would chase an incompatible part, however small, by letting x grow without end.
   TaskStream ProjectResidual() {
     return steps_.Run({{r_, scheduler::Access::kReadWrite}}, [this](scheduler::Team&) {
@@ -203,12 +216,7 @@ class StoppingTest {
     Krylov krylov(
         {method_, a_, problem_.m, space_, system->x, problem_.work, announce, problem_.turn});
     const Method::Residual kept = method_.source.residual;
-    const bool is_preconditioned = kept == Method::Residual::kPreconditioned;
     const std::optional<Tile> left = kept != Method::Residual::kPlain ? diagonal_ : std::nullopt;
-    // Where r does not give b − A x, both norms are taken to fall as the method's own does.
-    const bool can_read = kept == Method::Residual::kPlain ||
-                          (is_preconditioned && !std::holds_alternative<LinearMap*>(problem_.m));
-    if (problem_.project) co_yield Group(ProjectResidual());
     double size = system->residual_sum;
     if (left) {
       co_yield Apply(kMeasure, 0, 0, r_, left);
@@ -229,7 +237,7 @@ class StoppingTest {
       if (!is_well(*system) || problem_.tolerance == 0) break;
       norms = {krylov.reduction() * system->residual.plain,
                krylov.reduction() * system->residual.weighted};
-      if (can_read) co_yield Group(TakeNorms(system, r_, &norms, scale, left));
+      if (CanReadResidual()) co_yield Group(TakeNorms(system, r_, &norms, scale, left));
       const bool is_spent = krylov.reduction() <= min_reduction;
       *has_arrived = norms.Over(target) <= 1;
       if (is_spent || krylov.breakdown() != nullptr) break;
@@ -356,7 +364,10 @@ class StoppingTest {
     while (can_iterate(probe_) && !has_arrived) {
       co_yield Group(TakeResidual(&probe_));
       has_arrived = probe_.residual.Over(target) <= 1;
-      if (is_well(probe_) && !has_arrived) co_yield Group(Cycle(&probe_, target, &has_arrived));
+      if (!is_well(probe_) || has_arrived) break;
+      co_yield Group(Cycle(&probe_, target, &has_arrived));
+      // The method's own norm has other weights, and may hardly see the rows that matter.
+      has_arrived = has_arrived && CanReadResidual();
     }
     double spread = 0;
     co_yield TakeLargest(probe_.x, &spread);
@@ -385,6 +396,8 @@ class StoppingTest {
         std::max(problem_.contrast * precision_.epsilon * kUsualContrast, relative_residual());
     if (error.value_or(least) > std::max(kMaxError, wanted)) {
       blames_rounding_ = error.has_value();
+      if (error && absl::IsFailedPrecondition(main_.failure))
+        main_.failure = absl::OkStatus();  // This is its cause.
       const std::string size = error ? absl::StrFormat("%.2g times", *error) : "as much as";
       Refuse(
           main_,

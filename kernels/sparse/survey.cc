@@ -51,12 +51,20 @@ struct RowSums {
     slight.Add(other.slight);
     largest_slight = std::max(largest_slight, other.largest_slight);
     has_weak_diagonal = has_weak_diagonal || other.has_weak_diagonal;
+    least_diagonal = std::min(least_diagonal, other.least_diagonal);
+    greatest_diagonal = std::max(greatest_diagonal, other.greatest_diagonal);
+  }
+  // Sums of both signs mean that the unknowns have different scales, and then a dominant diagonal
+  // ties nothing down. Scaling to an even diagonal leaves only small deficits beside a contrast.
+  bool HasScaledUnknowns() const {
+    return all.deficit > all.excess / (greatest_diagonal - least_diagonal <= 1 ? 1000 : 4);
   }
 
   // Of the rows that do not sum to zero, and of those among them that do to six digits.
   SignedTotals all, slight;
   double largest_slight = 0;
   bool has_weak_diagonal = false;
+  Level least_diagonal = kAnchored, greatest_diagonal = 0;
 };
 
 template <typename T>
@@ -77,10 +85,8 @@ class Surveyor {
     Spread(/*is_forwards=*/a_.rows > kBandRows);
     if (std::ranges::min(holds_) == 0) FindFloatingParts();
     if (survey_.is_singular()) Spread(/*is_forwards=*/false);
-    // Sums of both signs mean that the unknowns have different scales, and then a dominant diagonal
-    // ties nothing down. Nor is it a network if a row's other entries dwarf its diagonal.
-    if (std::ranges::min(holds_) > 0 && !found.has_weak_diagonal &&
-        found.all.deficit <= found.all.excess / 4) {
+    // It is no network if a row's other entries dwarf its diagonal.
+    if (std::ranges::min(holds_) > 0 && !found.has_weak_diagonal && !found.HasScaledUnknowns()) {
       survey_.contrast = std::exp2(static_cast<double>(WorstGap()) / kDoubling);
     }
     return std::move(survey_);
@@ -120,6 +126,8 @@ class Surveyor {
                    margin = std::abs(diagonal) - others;
       scales_[row] = LevelOf(scale);
       found.has_weak_diagonal = found.has_weak_diagonal || others > 8 * std::abs(diagonal);
+      found.least_diagonal = std::min(found.least_diagonal, LevelOf(diagonal));
+      found.greatest_diagonal = std::max(found.greatest_diagonal, LevelOf(diagonal));
       holds_[row] = margin > others  ? kAnchored
                     : margin > noise ? std::max(hold, LevelOf(margin))
                                      : hold;

@@ -55,6 +55,19 @@ class ElasticityTest(NodeTest):
         )
         assert_allclose(found["reaction"].sum(axis=0), [1, 0, 0], 0, 1e-7)
 
+    def test_each_material_keeps_its_own_stress(self) -> None:
+        meshes.save("m.msh", meshes.cube(2, [PRISM, HEXAHEDRON]))
+        found = self.solve(
+            "--young 1=0.1 --young 2=200 --poisson 0 --fix y_low --displacement y_high=0,1,0 "
+            "--probe 0.49,0.4,0.6 --probe 0.51,0.4,0.6"
+        )
+        assert_allclose([each["von_mises"] for each in self.ran["probes"]], [0.1, 200], 1e-6)
+        assert_allclose(found["von_mises"], np.where(found["points"][:, 0] < 0.5, 0.1, 200), 1e-6)
+
+    def test_weight_without_a_support_is_refused(self) -> None:
+        meshes.save("m.msh", meshes.cube(1, [HEXAHEDRON]))
+        self.assert_fails(2, f"m.msh {MATERIAL} --density 1 --gravity 0,0,1", "free to slide")
+
     def test_multigrid_gets_the_rigid_body_modes(self) -> None:
         # Without the rotations, a slender beam takes several times as many iterations.
         gmsh_models.rectangle(60, 1, 480, 8)

@@ -36,6 +36,37 @@ class HeatTest(NodeTest):
         self.ran = self.het(f"m.msh {flags} -o u.npy")
         return np.load("u.npy")
 
+    def test_each_material_keeps_its_own_flux(self) -> None:
+        self.solve(
+            "--conductivity copper=400 --conductivity steel=0.04 --dirichlet y_low=1 "
+            "--dirichlet y_high=0 --probe 0.49,0.4,0.6 --probe 0.51,0.4,0.6"
+        )
+        assert_allclose([each["flux"][1] for each in self.ran["probes"]], [400, 0.04], 1e-5)
+
+    def test_a_flag_keeps_the_place_of_the_entry_that_it_replaces(self) -> None:
+        Path("c.toml").write_text('dirichlet = ["boundary=0", "x_low=100"]')
+        u = self.solve("--case c.toml --dirichlet boundary=20")
+        assert_array_equal([u[self.x == 0], u[self.x == 1] + 80], 100)
+
+    def test_a_series_replaces_no_input(self) -> None:
+        np.save("u_00000002.npy", self.x)
+        self.assert_fails(2, "m.msh --time 1 --probe 0,0,0 --series m.msh", ".csv")
+        self.assert_fails(
+            2, "m.msh --time 1 --initial u_00000002.npy --every 2 -o u.npy", "would replace it"
+        )
+
+    def test_a_failed_run_lists_the_frames_that_it_wrote(self) -> None:
+        self.het("m.msh --time 8 --time-step 2 -o u.pvd")
+        ran = self.node.run("fem m.msh --time 4 --time-step 1 --dirichlet x_low=sqrt(2-t) -o u.pvd")
+        self.assertEqual(ran.returncode, 2)
+        frames = ElementTree.parse("u.pvd").iter("DataSet")
+        self.assertEqual([float(frame.attrib["timestep"]) for frame in frames], [0, 1, 2])
+
+    def test_an_impossible_temperature_draws_a_warning(self) -> None:
+        words = "fem m.msh --initial 20 --dirichlet x_low=100 --time 3 --time-step"
+        self.assertIn("stays between 20 and 100", self.node.run(f"{words} 3").stderr)
+        self.assertNotIn("stays between", self.node.run(f"{words} 0.1").stderr)
+
     def test_a_wall_of_two_layers_between_two_films(self) -> None:
         flow = 80 / (1 / 10 + 0.5 / 4 + 0.5 / 2 + 1 / 25)
         exact = 100 - flow * (1 / 10 + np.maximum(self.x / 4, self.x / 2 - 1 / 8))

@@ -6,6 +6,7 @@ import grids
 import numpy as np
 import scipy.io
 import scipy.sparse
+import scipy.sparse.csgraph
 import scipy.sparse.linalg
 from node import OwnNodeTest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -22,6 +23,11 @@ def identity(a):
 
 def load(a):
     return 1 + RANDOM.random(a.shape[0])
+
+
+def inclusions(edge, contrast, **options):
+    is_inside = np.random.default_rng(1).random((edge // 5,) * 2) < 0.3
+    return grids.diffusion(np.kron(np.where(is_inside, contrast, 1), np.ones((5, 5))), **options)
 
 
 class SolverTest(PythonTest):
@@ -140,6 +146,44 @@ class MultigridTest(SolverTest):
             self.assertLess(abs(x).max(), 10 * abs(exact).max())
         with self.assertRaisesRegex(hetd.ComputeError, "b is incompatible"):
             hetd.cg(plate, load(plate))
+
+    def test_a_singular_system_of_high_contrast(self):
+        a, b = inclusions(100, 1e6, held=False), np.zeros(10_000)
+        b[0], b[-1] = 1, -1
+        with self.assertWarnsRegex(Warning, "singular"):
+            x = hetd.cg(a, b).x
+        exact = scipy.sparse.linalg.spsolve(a[1:, 1:].tocsc(), b[1:])
+        assert_allclose(x[1:] - x[0], exact, 0, 1e-5)
+
+    def test_an_even_diagonal_does_not_hide_a_contrast(self):
+        a = inclusions(80, 1e6)
+        scales = scipy.sparse.diags(a.diagonal() ** -0.5)
+        a = (scales @ a @ scales).tocsr()
+        assert_allclose(hetd.cg(a, a @ np.ones(6400)).x, 1, 1e-5)
+
+    def test_gmres_does_not_take_a_small_residual_for_an_answer(self):
+        a, b = inclusions(30, 1e11), np.zeros(900)
+        b[:30], b[-30:] = a.diagonal()[:30] / 2, 1
+        with self.assertRaisesRegex(hetd.ConvergenceError, "held in place only by"):
+            hetd.gmres(a, b)
+
+    def test_a_bad_start_does_not_cost_a_solver_its_multigrid(self):
+        a = grids.poisson(80, 80)
+        solver, b = hetd.SparseSolver(a), load(a)
+        with self.assertRaisesRegex(hetd.ConvergenceError, "not finite"):
+            solver.solve(b, x0=np.full(6400, np.nan))
+        self.assert_multigrid(solver.solve(b), 18)
+
+    def test_a_random_network_gets_no_hierarchy(self):
+        links = scipy.sparse.coo_matrix(
+            (np.ones(140_000), RANDOM.integers(20_000, size=(2, 140_000))), (20_000,) * 2
+        )
+        a = (scipy.sparse.csgraph.laplacian(links + links.T) + 1e-4 * identity(links)).tocsr()
+        exact = RANDOM.random(20_000)
+        solved = hetd.cg(a, a @ exact)
+        self.assert_fell_back(solved, "no smaller system")
+        assert_allclose(solved.x, exact, 0, 1e-5)
+        assert_allclose(hetd.cg(a, a @ exact, preconditioner="amg").x, exact, 0, 1e-5)
 
     def test_a_solver_keeps_its_hierarchy_and_repeats_bit_for_bit(self):
         a = grids.poisson(80, 80)

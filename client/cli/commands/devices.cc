@@ -42,7 +42,8 @@ class TuneCommand : public Command {
         {"--budget", "SECONDS", "For each kernel on each device (default: 30)",
          SetSeconds(tune_.budget)},
         {"--only", "N",
-         "One kernel: 1 to 3 are tetrahedra, prisms and hexahedra in f32, 4 to 6 in f64",
+         "One kernel: 1 to 3 are tetrahedra, prisms and hexahedra in f32, 4 to 6 in f64, and 11 to "
+         "36 other cells",
          SetInteger(tune_.only, 1)}};
     return {"tune", "Find and store each kernel's fastest variant", std::move(options), &compute_};
   }

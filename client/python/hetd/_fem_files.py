@@ -72,6 +72,9 @@ class FemResult(Result):
     iterations: int | None = None
     relative_residual: float | None = None
     error_estimate: float | None = None
+    preconditioner: str | None = None
+    levels: int | None = None
+    fallback: str | None = None
 
 
 def _table(given: Path | ArrayLike) -> bytes | Array:

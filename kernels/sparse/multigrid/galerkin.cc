@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <utility>
+#include <vector>
 
 #include "kernels/sparse/multigrid/tuning.h"
 #include "kernels/sparse/storage/accumulator.h"
@@ -77,10 +78,33 @@ absl::Status WriteProduct(Fixed<1> one, Fixed<1>, scheduler::Team& team, const B
   return WriteRows(team, r.grain() / 2 + 1, coarse.a, make, write);
 }
 
+// The products of blocks in all rows, from a sample.
+double EstimateWork(const BlockRows& r, const BlockRows& a, const BlockRows& p) {
+  constexpr int64_t kSamples = 31;
+  const int64_t samples = std::min(kSamples, r.nodes());
+  int64_t work = 0;
+  std::vector<bool> is_reached;
+  for (int64_t sample = 0; sample < samples; ++sample) {
+    is_reached.assign(a.nodes(), false);
+    const BlockRows::Row own = r.rows[(2 * sample + 1) * r.nodes() / (2 * samples)];
+    for (int64_t at = own.first; at < own.end(); ++at) {
+      const BlockRows::Row row = a.rows[r.columns[at]];
+      for (const int32_t node : absl::MakeConstSpan(a.columns).subspan(row.first, row.size)) {
+        work += 1 + (is_reached[node] ? 0 : p.rows[node].size);
+        is_reached[node] = true;
+      }
+    }
+  }
+  return static_cast<double>(work) / static_cast<double>(samples) * static_cast<double>(r.nodes());
+}
+
 }  // namespace
 
 absl::StatusOr<Level> GalerkinProduct(scheduler::Team& team, const BlockRows& r, const Level& fine,
                                       const BlockRows& p) {
+  constexpr double kBrief = 1e7;
+  if (EstimateWork(r, fine.a, p) > kMaxProductWork * static_cast<double>(fine.a.entries) + kBrief)
+    return absl::ResourceExhaustedError("a coarse level would fill in");
   const int size = p.height, modes = p.width;
   const double numbers = kMaxFill * static_cast<double>(fine.a.entries) * size * size +
                          kCoarsestOrder * kCoarsestOrder;

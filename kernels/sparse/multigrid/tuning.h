@@ -32,6 +32,9 @@ inline constexpr double kPowerMargin = 1.2, kPlainWeight = 1.4;
 inline constexpr int64_t kCoarsestOrder = 256;
 // Coarsening has stalled if it keeps more of the unknowns, or multiplies the entries by more.
 inline constexpr double kMaxKept = 0.8, kMaxFill = 3;
+// So it has if the Galerkin product takes more multiplications for each entry. A mesh's takes about
+// ten.
+inline constexpr double kMaxProductWork = 64;
 inline constexpr int kMaxLevels = 24;
 
 // Rounding a cycle's vectors costs ε² κ of the error's energy. Up to this κ that is harmless in

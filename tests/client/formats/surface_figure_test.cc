@@ -41,7 +41,8 @@ Colour At(const Picture& picture, double right, double up) {
 }
 
 TEST(SurfaceFigureTest, AFlatFieldRisesAlongItsAxisWithoutSeams) {
-  const std::vector<double> points = {0, 0, 5, 1, 0, 5, 1, 1, 5, 0, 1, 5}, x = {0, 1, 1, 0};
+  const std::vector<double> points = {0, 0, 5, 1, 0, 5, 1, 1, 5, 0, 1, 5},
+                            x = {1e9, 1e9 + 8, 1e9 + 8, 1e9};
   const std::vector<int32_t> triangles = {0, 1, 2, 0, 3, 2};
   const Picture picture = DrawSurface({points, triangles, x}, "", {"u"}).value();
   uint8_t green = 0;
