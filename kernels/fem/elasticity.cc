@@ -95,7 +95,7 @@ class ElasticSolver {
 
   absl::Status Prepare(Team& team, sparse::Preconditioning preconditioning) {
     HETD_RETURN_IF_ERROR(CheckGlued(prepared_.unglued()));
-    HETD_ASSIGN_OR_RETURN(has_joints_, CheckSupports(team, mesh_, problem_.fixed));
+    HETD_ASSIGN_OR_RETURN(may_be_linkage_, CheckSupports(team, mesh_, problem_.fixed));
     x_ = std::move(equations_.rhs);
     known_.resize(x_.size());
     for (int64_t row = 0; row < std::ssize(x_); ++row) {
@@ -154,9 +154,9 @@ class ElasticSolver {
         force += values[k++] * x_[column];
       solution_.reactions[PlaceOf(row)] = force;
     }
-    if (has_joints_) {
+    if (may_be_linkage_) {
       solution_.outcome.warnings.emplace_back(
-          "some parts are joined only at nodes or edges; if they form a linkage, the displacements "
+          "many parts are joined only at nodes or edges; if they form a linkage, the displacements "
           "are one of many solutions");
     }
   }
@@ -166,7 +166,7 @@ class ElasticSolver {
   const ElasticProblem& problem_;
   ElasticSolution& solution_;
 
-  bool has_joints_ = false;
+  bool may_be_linkage_ = false;
   Equations equations_;
   std::vector<double> known_;  // For each unknown, its value or NaN.
   std::vector<double> x_;      // The right-hand side, and then the solution.

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "base/status_macros.h"
@@ -15,6 +16,7 @@ namespace hetd::fem {
 namespace {
 
 constexpr const char* kAxisNames[] = {"x", "y", "z"};
+constexpr int64_t kMaxLinked = 150;  // Their test takes the cube of six times as many operations.
 
 // Without the traces of rounding, which are those below `noise`.
 std::string Tidied(Point point, double noise, int dimension) {
@@ -35,13 +37,19 @@ class RigidBody {
   // All points come before the first support.
   void AddPoint(const Point& point) { box_.Add(point); }
 
-  void AddSupport(const Point& point, int axis) {
+  // How far each of its six motions moves a point along an axis.
+  std::array<double, 6> MotionsAt(const Point& point, int axis) const {
     Point direction = {}, arm;
     direction[axis] = 1;
     for (int m = 0; m < 3; ++m) arm[m] = (point[m] - box_.middle(m)) / box_.longest();
     std::array<double, 6> row = {};
     row[axis] = 1;
     std::ranges::copy(Cross(arm, direction), row.begin() + 3);
+    return row;
+  }
+
+  void AddSupport(const Point& point, int axis) {
+    const std::array<double, 6> row = MotionsAt(point, axis);
     for (int k = 0; k < 36; ++k) gram_[k / 6][k % 6] += row[k / 6] * row[k % 6];
   }
 
@@ -92,42 +100,100 @@ class RigidBody {
   std::array<std::array<double, 6>, 6> gram_ = {};
 };
 
-// Takes each set of cells as a rigid body, which the others hold at the nodes that they share.
-absl::Status CheckBodies(const Mesh& mesh, absl::Span<const double> fixed, DisjointSets& sets,
-                         const char* cause) {
-  std::vector<RigidBody> bodies;
-  std::vector<int32_t> body_of(mesh.cell_count(), -1);
-  for (int32_t cell = 0; cell < mesh.cell_count(); ++cell) {
-    int32_t& body = body_of[sets.Find(cell)];
-    if (body < 0) {
-      body = static_cast<int32_t>(bodies.size());
-      bodies.emplace_back(cell);
+// Sets of cells, each of which is taken as a rigid body.
+class Bodies {
+ public:
+  Bodies(const Mesh& mesh, absl::Span<const double> fixed, DisjointSets& sets)
+      : mesh_(mesh), fixed_(fixed), body_of_(mesh.cell_count(), -1) {
+    for (int32_t cell = 0; cell < mesh.cell_count(); ++cell) {
+      int32_t& body = body_of_[sets.Find(cell)];
+      if (body < 0) {
+        body = static_cast<int32_t>(bodies_.size());
+        bodies_.emplace_back(cell);
+      }
+      body_of_[cell] = body;
+      for (const int32_t node : mesh.cell(cell).Straightened().nodes)
+        bodies_[body].AddPoint(mesh.point(node));
     }
-    body_of[cell] = body;
-    for (const int32_t node : mesh.cell(cell).Straightened().nodes)
-      bodies[body].AddPoint(mesh.point(node));
+    ForEachTie([&](const Point& point, int axis, absl::Span<const int32_t> present, bool) {
+      for (const int32_t body : present) bodies_[body].AddSupport(point, axis);
+    });
   }
-  std::vector<int32_t> present;
-  for (int64_t node = 0; node < mesh.node_count(); ++node) {
-    present.clear();
-    for (const int32_t cell : mesh.CellsAround(node)) {
-      if (std::ranges::count(present, body_of[cell]) == 0) present.push_back(body_of[cell]);
+
+  int64_t size() const { return std::ssize(bodies_); }
+
+  // As if the others held it at the nodes that they share.
+  absl::Status CheckEach(const char* cause) const {
+    for (const RigidBody& body : bodies_) {
+      const std::string motion = body.FreeMotion(mesh_.dimension());
+      if (motion.empty()) continue;
+      return absl::InvalidArgumentError(absl::StrFormat(
+          "%s is free to %s, %s",
+          size() == 1 ? "the body" : "the part with " + mesh_.NameOf(body.cell()), motion, cause));
     }
-    for (int axis = 0; axis < mesh.dimension(); ++axis) {
-      if (present.size() == 1 && std::isnan(fixed[3 * node + axis])) continue;
-      for (const int32_t body : present) bodies[body].AddSupport(mesh.point(node), axis);
+    return absl::OkStatus();
+  }
+
+  // The same test on all their motions at once, where a joint asks two bodies to move alike.
+  absl::Status CheckTogether() const {
+    const int64_t n = 6 * size();
+    std::vector<double> gram(n * n);
+    ForEachTie([&](const Point& point, int axis, absl::Span<const int32_t> present, bool is_fixed) {
+      const auto add = [&](int64_t a, int64_t b, double sign) {
+        const auto left = bodies_[a].MotionsAt(point, axis),
+                   right = bodies_[b].MotionsAt(point, axis);
+        for (int k = 0; k < 36; ++k)
+          gram[(6 * a + k / 6) * n + 6 * b + k % 6] += sign * left[k / 6] * right[k % 6];
+      };
+      const int32_t first = present[0];
+      if (is_fixed) add(first, first, 1);
+      for (const int32_t other : present.subspan(1)) {
+        for (const int32_t a : {first, other}) {
+          for (const int32_t b : {first, other}) add(a, b, a == b ? 1 : -1);
+        }
+      }
+    });
+    std::vector<double> noise(size());
+    for (int64_t k = 0; k < n; ++k) noise[k / 6] += 1e-13 * gram[k * n + k];
+    for (int64_t k = 0; k < n; ++k) {
+      if (mesh_.dimension() == 2 && k % 6 >= 2 && k % 6 < 5) continue;  // It leaves the plane.
+      if (gram[k * n + k] <= noise[k / 6]) {
+        return absl::InvalidArgumentError(
+            absl::StrFormat("the part with %s is free to swing with those that it is hinged to, as "
+                            "a linkage, so it needs more supports",
+                            mesh_.NameOf(bodies_[k / 6].cell())));
+      }
+      for (int64_t i = k + 1; i < n; ++i) {
+        const double factor = gram[i * n + k] / gram[k * n + k];
+        for (int64_t j = k; j < n; ++j) gram[i * n + j] -= factor * gram[k * n + j];
+      }
+    }
+    return absl::OkStatus();
+  }
+
+ private:
+  // Calls visit(point, axis, the bodies there, whether it is fixed) where a node is fixed or
+  // shared.
+  void ForEachTie(
+      absl::FunctionRef<void(const Point&, int, absl::Span<const int32_t>, bool)> visit) const {
+    std::vector<int32_t> present;
+    for (int64_t node = 0; node < mesh_.node_count(); ++node) {
+      present.clear();
+      for (const int32_t cell : mesh_.CellsAround(node)) {
+        if (std::ranges::count(present, body_of_[cell]) == 0) present.push_back(body_of_[cell]);
+      }
+      for (int axis = 0; axis < mesh_.dimension() && !present.empty(); ++axis) {
+        const bool is_fixed = !std::isnan(fixed_[3 * node + axis]);
+        if (is_fixed || present.size() > 1) visit(mesh_.point(node), axis, present, is_fixed);
+      }
     }
   }
-  for (const RigidBody& body : bodies) {
-    const std::string motion = body.FreeMotion(mesh.dimension());
-    if (motion.empty()) continue;
-    return absl::InvalidArgumentError(absl::StrFormat(
-        "%s is free to %s, %s",
-        bodies.size() == 1 ? "the body" : "the part with " + mesh.NameOf(body.cell()), motion,
-        cause));
-  }
-  return absl::OkStatus();
-}
+
+  const Mesh& mesh_;
+  const absl::Span<const double> fixed_;
+  std::vector<RigidBody> bodies_;
+  std::vector<int32_t> body_of_;
+};
 
 }  // namespace
 
@@ -143,10 +209,13 @@ absl::StatusOr<bool> CheckSupports(Team& team, const Mesh& mesh, absl::Span<cons
       has_joints = true;
     }
   }
-  HETD_RETURN_IF_ERROR(CheckBodies(mesh, fixed, parts, "so it needs more supports"));
+  HETD_RETURN_IF_ERROR(Bodies(mesh, fixed, parts).CheckEach("so it needs more supports"));
   if (!has_joints) return false;
-  HETD_RETURN_IF_ERROR(CheckBodies(mesh, fixed, solids, "since it shares no face with the rest"));
-  return true;
+  const Bodies jointed(mesh, fixed, solids);
+  HETD_RETURN_IF_ERROR(jointed.CheckEach("since it shares no face with the rest"));
+  if (jointed.size() > kMaxLinked) return true;
+  HETD_RETURN_IF_ERROR(jointed.CheckTogether());
+  return false;
 }
 
 }  // namespace hetd::fem

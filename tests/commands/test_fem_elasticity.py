@@ -121,6 +121,23 @@ class ElasticityTest(NodeTest):
         self.assertEqual(result.stress.shape, (result.nodes, 6))
         self.assertEqual(result.max_von_mises, result.von_mises.max())
 
+    def test_a_linkage_is_refused_and_an_arch_is_not(self) -> None:
+        def save(hinges: list[tuple[float, float]]) -> None:
+            """A triangle between each two, with the first and the last in group 7."""
+            ends = np.array(hinges, float)
+            tips = (ends[1:] + ends[:-1]) / 2 + 0.2 * np.diff(ends, axis=0) @ [[0, 1], [-1, 0]]
+            points, n = np.pad([*ends, *tips], [(0, 0), (0, 1)]), len(ends)
+            bars = [(2, [i, i + 1, n + i], [1]) for i in range(n - 1)]
+            pins = [(15, [0], [7]), (15, [n - 1], [7])]
+            meshes.save("m.msh", meshes.Mesh(points, bars + pins, np.arange(len(points)) + 1))
+
+        flags = f"{MATERIAL} --plane stress --fix 7 --density 1 --gravity 0,-1"
+        save([(0, 0), (0.3, 2), (2, 2.4), (3, 0)])
+        self.assert_fails(2, f"m.msh {flags}", "as a linkage")
+        save([(0, 0), (1, 2), (3, 0)])
+        self.solve(flags)
+        assert_allclose(self.reactions["7"], [0, self.ran["volume"], 0], 0, 1e-8)
+
     def test_a_free_motion_is_named(self) -> None:
         cube = meshes.cube(2, [HEXAHEDRON])
         cube.elements += [(15, [0], [7]), (15, [26], [8]), (15, [2], [9])]

@@ -11,5 +11,5 @@ from node import NodeTest
 class PeerTest(NodeTest):
     def test_the_matrices_are_equal_to_rounding(self) -> None:
         rows = list(validate_fem.peer_matrices(self.node.fem, quick=True))
-        self.assertEqual(len(rows), 18)
+        self.assertEqual(len(rows), 21)
         self.assertEqual([what for what, _, _, error, limit in rows if not error < limit], [])

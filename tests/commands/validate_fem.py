@@ -162,6 +162,46 @@ def peer_matrices(fem: Fem, quick: bool) -> Rows:
         fem("m.msh --coefficients c.npy --matrix k.mtx")
         yield _difference(f"curved {name}", np.arange(basis.N), scalar.assemble(basis))
 
+    # The cells that `--order 2` does not make, and the prism.
+    cube, square = [
+        kind.init_tensor(*[ticks] * d) for kind, d in [(skfem.MeshHex, 3), (skfem.MeshQuad, 2)]
+    ]
+    prisms = skfem.MeshTri.init_tensor(ticks, ticks) * skfem.MeshLine(ticks)
+    for name, grid, element, gmsh_type, corners, edges in [
+        ("prism", prisms, skfem.ElementWedge1(), 6, list(range(6)), ""),
+        ("quadrangle of 8 nodes", square, skfem.ElementQuadS2(), 16, list(range(4)), "01 12 23 30"),
+        (
+            "hexahedron of 20 nodes",
+            cube,
+            skfem.ElementHexS2(),
+            17,
+            [0, 1, 4, 2, 3, 5, 7, 6],
+            "01 03 04 12 15 23 26 37 45 47 56 67",
+        ),
+    ]:
+        d = len(grid.p)
+        mesh = type(grid)((np.eye(d) + 0.2 * random.random((d, d))) @ grid.p, grid.t)
+        rule = _prism_rule() if grid is prisms else None
+        basis = skfem.Basis(mesh, element, intorder=5, quadrature=rule)
+        nodes = list(mesh.t[corners])
+        for one, other in edges.split():
+            middles = (mesh.p[:, nodes[int(one)]] + mesh.p[:, nodes[int(other)]]) / 2
+            nodes.append(
+                np.linalg.norm(middles[:, :, None] - basis.doflocs[:, None], axis=0).argmin(1)
+            )
+        _save(basis.doflocs, gmsh_type, np.array(nodes))
+        fem("m.msh --coefficients c.npy --matrix k.mtx")
+        yield _difference(name, np.arange(basis.N), scalar.assemble(basis))
+
+
+def _prism_rule() -> tuple[np.ndarray, np.ndarray]:
+    """scikit-fem 12's own gives half the volume."""
+    from skfem.quadrature import get_quadrature_line, get_quadrature_tri
+
+    (across, areas), (along, lengths) = get_quadrature_tri(5), get_quadrature_line(5)
+    points = np.vstack([np.repeat(across, len(lengths), axis=1), np.tile(along, len(areas))])
+    return points, np.outer(areas, lengths).ravel()
+
 
 def _save(points: np.ndarray, gmsh_type: int, cells: np.ndarray) -> None:
     """As m.msh. Both arrays have a column for each."""
