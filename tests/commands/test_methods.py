@@ -109,7 +109,7 @@ class MethodsTest(NodeTest):
         a = complex_random(4, 4)
         np.save("a.npy", a + a.T + 9 * np.eye(4))
         self.assert_fails(2, "a.npy --method cholesky", "not Hermitian")
-        self.assert_fails(2, "a.npy --method cg", "complex", "--method lu")
+        self.assert_fails(1, "a.npy --method cg", "not Hermitian", "gmres or lu")
         a[2, 1] = 1 + 1e50j
         np.save("a.npy", a)
         self.assert_fails(2, "a.npy --precision f32", "cell [2, 1]", "1e+50 overflows f32")
