@@ -35,8 +35,7 @@ std::optional<std::string> ExactRange::WarningFor(absl::Span<const double> u) co
   if (!is_known_ || (least >= low_ - slack && most <= high_ + slack)) return std::nullopt;
   return absl::StrFormat(
       "u reaches %.6g, while the exact solution stays between %.6g and %.6g. Refine the mesh where "
-      "u "
-      "changes suddenly, or if the steps are few, shorten --time-step",
+      "u changes suddenly, or if the steps are few, shorten --time-step",
       low_ - least > most - high_ ? least : most, low_, high_);
 }
 

@@ -9,7 +9,7 @@
 #include "absl/container/inlined_vector.h"
 #include "absl/strings/str_format.h"
 #include "base/status_macros.h"
-#include "kernels/prepared/handle.h"
+#include "kernels/prepared/host_steps.h"
 
 namespace hetd::fem {
 namespace {

@@ -4,11 +4,11 @@ hetd_library(hetd_bench_support SOURCES measure.cc short_turns.cc timekeeper.cc 
 
 add_executable(hetd-bench
   cached.cc calls.cc calls_cg.cc calls_sweep.cc
-  cg.cc cores.cc crowd.cc cuda_peer.cc dense.cc dense_problem.cc devices.cc fem.cc gpu.cc
-  het.cc idle.cc latency.cc lattice_race.cc lbm.cc loops.cc lu.cc main.cc matrices.cc memory.cc
-  mkl_cg.cc model.cc numpy.cc open_mp.cc peer.cc remote.cc scaling.cc scheduling.cc sharing.cc
-  simulated.cc starpu.cc stencil.cc tasks.cc time_plot.cc vessel_race.cc)
-target_sources(hetd-bench PRIVATE fem_file.cc)
+  cg.cc cores.cc crowd.cc cuda_peer.cc dense.cc dense_problem.cc devices.cc fem.cc
+  fem_file.cc gpu.cc het.cc idle.cc latency.cc lattice_race.cc lbm.cc loops.cc lu.cc
+  main.cc matrices.cc memory.cc mkl_cg.cc model.cc numpy.cc open_mp.cc peer.cc remote.cc
+  scaling.cc scheduling.cc sharing.cc simulated.cc starpu.cc stencil.cc tasks.cc
+  time_plot.cc vessel_race.cc)
 target_compile_options(hetd-bench PRIVATE -O2) # The client's side is timed too.
 target_link_libraries(hetd-bench PRIVATE
   hetd_cpu hetd_limits hetd_dense_cpu hetd_flow hetd_gpu hetd_probe hetd_remote_services hetd_sdk hetd_service
