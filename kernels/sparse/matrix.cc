@@ -79,7 +79,7 @@ class Packer {
     slices_ = {ElementsOf<Slice>(matrix_.slices()).data(),
                static_cast<size_t>(matrix_.slices().cols())};
     HETD_RETURN_IF_ERROR(ForEachSlice([&](int64_t slice) { return Measure(slice); }));
-    HETD_RETURN_IF_ERROR(LayOut(type));
+    HETD_RETURN_IF_ERROR(MakeRoom(type));
     return type == ElementType::kF32 ? FillAll<float>() : FillAll<double>();
   }
 
@@ -148,16 +148,9 @@ class Packer {
     return absl::OkStatus();
   }
 
-  // Places each slice after the one before, and makes room for them all.
-  absl::Status LayOut(ElementType type) {
-    int64_t steps = 0, units = 0;
-    for (Slice& slice : slices_) {
-      slice.first_step = static_cast<int32_t>(steps);
-      slice.first_unit = static_cast<int32_t>(units);
-      steps = slice.end_step();
-      units = slice.end_unit();
-      if (units >= kMaxIndex) return absl::OutOfRangeError("the matrix has over 2^34 entries");
-    }
+  absl::Status MakeRoom(ElementType type) {
+    if (!LayOut(slices_)) return absl::OutOfRangeError("the matrix has over 2^34 entries");
+    const int64_t steps = slices_.back().end_step(), units = slices_.back().end_unit();
     HETD_ASSIGN_OR_RETURN(matrix_.values_,
                           prepared::Allocate(team_.lease(), "values", type, kSlice, steps));
     HETD_ASSIGN_OR_RETURN(

@@ -10,6 +10,7 @@
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/sparse/on_host.cc"
 #include "hwy/foreach_target.h"
+#include "kernels/backends/cpu/gather.h"
 #include "kernels/backends/cpu/lanes.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -73,15 +74,6 @@ struct Tasks {
     for (int k = 0; k < kSums; ++k) to[k] = hn::GetLane(hn::SumOfLanes(Tag(), sums[k].v));
   }
 
-  // One load for each lane. AMD's gather instruction is slower than that, by enough that a product
-  // would fall behind the memory.
-  template <typename Offset, size_t... kLane>
-  FUNCTION lanes Gather(const Real* from, const Offset* offsets, std::index_sequence<kLane...>) {
-    using Elements [[gnu::vector_size(kLanes * sizeof(Real))]] = Real;
-    const Elements elements = {from[offsets[kLane]]...};
-    return hn::LoadU(Tag(), reinterpret_cast<const Real*>(&elements));
-  }
-
   template <int kThis, typename Offset>
   FUNCTION void Multiply(int steps, const Real* values, const Offset* offsets, const Real* from,
                          lanes* products, lanes* lost) {
@@ -95,7 +87,7 @@ struct Tasks {
       UNROLLED
       for (int i = 0; i < kSlice / kLanes; ++i) {
         const lanes value = hn::LoadU(Tag(), values + i * kLanes);
-        const lanes x = Gather(from, offsets + i * kLanes, std::make_index_sequence<kLanes>());
+        const lanes x = cpu::HWY_NAMESPACE::Gather<kLanes>(from, offsets + i * kLanes);
         if constexpr (kThis != kPlain) {
           AddTerm(kThis, value, x, products + i, lost + i);
         } else {

@@ -21,8 +21,8 @@ absl::StatusOr<std::unique_ptr<Cycle>> Cycle::Create(std::shared_ptr<const Hiera
           prepared::Allocate(lease, "multigrid", type, stage.a.nodes * stage.a.height));
     }
   }
-  cycle->products_.push_back(
-      {.m = &cycle->hierarchy_->entry, .out = Tile::Of(*cycle->vectors_.front())});
+  cycle->chains_.push_back(
+      {{.m = &cycle->hierarchy_->entry, .out = Tile::Of(*cycle->vectors_.front())}});
   cycle->Plan(0);
   return cycle;
 }
@@ -32,7 +32,7 @@ Tile Cycle::Plan(size_t level) {
   const Tile b = Tile::Of(*vectors_[3 * level]);
   Tile next = Tile::Of(*vectors_[3 * level + 1]), spare = Tile::Of(*vectors_[3 * level + 2]);
   if (weights.empty()) {
-    products_.push_back({.m = &a, .in = b, .out = next});
+    chains_.push_back({{.m = &a, .in = b, .out = next}});  // Its rows are unknowns, not nodes.
     return next;
   }
   // The iterate is `factor` times x. So the first step from zero costs nothing.
@@ -40,7 +40,7 @@ Tile Cycle::Plan(size_t level) {
   double factor = weights.front();
   const auto advance = [&](Product product) {
     product.out = x = next;
-    products_.push_back(product);
+    chains_.back().push_back(product);
     std::swap(next, spare);
     factor = 1;
   };
@@ -56,25 +56,30 @@ Tile Cycle::Plan(size_t level) {
 
   for (size_t k = 1; k < weights.size(); ++k) smooth(weights[k]);
   if (restriction && prolongation) {
-    products_.push_back({.m = &a, .in = x, .out = next, .alpha = -factor, .u = b});
-    products_.push_back(
-        {.m = &*restriction, .in = next, .out = Tile::Of(*vectors_[3 * level + 3])});
+    chains_.back().push_back({.m = &a, .in = x, .out = next, .alpha = -factor, .u = b});
+    chains_.push_back(
+        {{.m = &*restriction, .in = next, .out = Tile::Of(*vectors_[3 * level + 3])}});
     const Tile correction = Plan(level + 1);
-    advance({.m = &*prolongation, .in = correction, .u = x, .beta = factor});
+    chains_.emplace_back();
+    advance({.m = &*prolongation,
+             .in = correction,
+             .alpha = hierarchy_->overcorrection,
+             .u = x,
+             .beta = factor});
   }
   for (size_t k = weights.size(); k-- > 0;) smooth(weights[k]);
   return x;
 }
 
 scheduler::TaskStream Cycle::Apply(Tile r, Tile z, scheduler::DeviceSet devices) const {
-  for (size_t i = 0; i < products_.size(); ++i) {
-    Product product = products_[i];
-    if (i == 0) product.in = r;
-    if (i + 1 == products_.size()) {
-      product.out = z;
-      product.scale = hierarchy_->scale;
+  for (size_t i = 0; i < chains_.size(); ++i) {
+    Chain chain = chains_[i];
+    if (i == 0) chain.front().in = r;
+    if (i + 1 == chains_.size()) {
+      chain.back().out = z;
+      chain.back().scale = hierarchy_->scale;
     }
-    scheduler::Call task = product.Task();
+    scheduler::Call task = TaskOf(chain);
     task.order.preferred = devices;
     co_yield std::move(task);
   }

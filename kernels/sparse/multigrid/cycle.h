@@ -33,7 +33,8 @@ class Cycle {
   const std::shared_ptr<const Hierarchy> hierarchy_;
   // Three for each level: the right-hand side, and two between which the iterate alternates.
   std::vector<std::shared_ptr<scheduler::Buffer>> vectors_;
-  std::vector<Product> products_;
+  // One on the way down through each level, and one on the way up.
+  std::vector<Chain> chains_;
 };
 
 }  // namespace hetd::sparse::multigrid

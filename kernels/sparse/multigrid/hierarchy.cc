@@ -5,8 +5,10 @@
 #include <numeric>
 #include <utility>
 
+#include "kernels/sparse/multigrid/asymmetry.h"
+#include "kernels/sparse/multigrid/block_prolongation.h"
 #include "kernels/sparse/multigrid/galerkin.h"
-#include "kernels/sparse/multigrid/prolongation.h"
+#include "kernels/sparse/multigrid/scalar_coarsening.h"
 #include "kernels/sparse/multigrid/smoother.h"
 #include "kernels/sparse/multigrid/tuning.h"
 #include "scheduler/device/lease.h"
@@ -18,11 +20,10 @@ using scheduler::ElementType;
 using scheduler::Team;
 
 // The modes by rows. One is zero where an unknown is tied to no other node, as a fixed one is.
-absl::Status SetFinestModes(Team& team, const NearNullSpace& given, Level& level) {
+absl::Status SetFinestModes(Team& team, const NearNullSpace& given, BlockLevel& level) {
   const BlockRows& a = level.a;
-  const int64_t size = level.block_size(), order = level.order();
-  const int64_t count = given.vectors.empty() ? size : std::ssize(given.vectors) / order;
-  level.mode_count = static_cast<int>(count);
+  const int64_t size = level.block_size, order = level.order();
+  const int64_t count = level.mode_count;
   level.modes.resize(order * count);
   const auto is_tied = [&](int64_t node, int64_t r) {
     for (int64_t at = a.rows[node].first; at < a.rows[node].end(); ++at) {
@@ -32,7 +33,7 @@ absl::Status SetFinestModes(Team& team, const NearNullSpace& given, Level& level
     }
     return false;
   };
-  return prepared::ForEach(team, level.nodes(), a.grain(), [&](int64_t node) {
+  return prepared::ForEach(team, level.nodes, a.grain(), [&](int64_t node) {
     for (int64_t r = 0, i = node * size; r < size; ++r, ++i) {
       const double weight = size == 1 || is_tied(node, r) ? 1 : 0;
       for (int64_t k = 0; k < count; ++k)
@@ -53,9 +54,25 @@ class Builder {
     return type_ != system_type_ && (found_.condition > kMaxConditionInF32 || has_wide_range_);
   }
 
-  absl::StatusOr<Hierarchy> Run(BlockRows a) {
-    Level level = {.a = std::move(a)};
-    HETD_RETURN_IF_ERROR(SetFinestModes(team_, options_.modes, level));
+  template <typename T>
+  absl::StatusOr<Hierarchy> Run(const SlicedRows<T>& a) {
+    const NearNullSpace& modes = options_.modes;
+    const auto count = static_cast<int>(modes.vectors.empty() ? modes.block_size
+                                                              : std::ssize(modes.vectors) / a.rows);
+    if (modes.block_size == 1 && count == 1) {
+      HETD_ASSIGN_OR_RETURN(ScalarLevel level, ScalarLevel::Finest(team_, a, modes.vectors));
+      return Descend(std::move(level));
+    }
+    HETD_ASSIGN_OR_RETURN(BlockRows blocks, ToBlockRows(team_, a, modes.block_size));
+    BlockLevel level(std::move(blocks), count);
+    HETD_RETURN_IF_ERROR(SetFinestModes(team_, modes, level));
+    return Descend(std::move(level));
+  }
+
+ private:
+  // Here and below, L is ScalarLevel or BlockLevel.
+  template <typename L>
+  absl::StatusOr<Hierarchy> Descend(L level) {
     HETD_RETURN_IF_ERROR(Invert(level));
     HETD_RETURN_IF_ERROR(PackEntry(level));
     while (!MustStop()) {
@@ -63,21 +80,22 @@ class Builder {
         HETD_RETURN_IF_ERROR(AddDirectStage(level));
         break;
       }
-      HETD_ASSIGN_OR_RETURN(std::optional<Level> coarse, AddStage(std::move(level)));
+      HETD_ASSIGN_OR_RETURN(std::optional<L> coarse, AddStage(std::move(level)));
       if (!coarse) break;
       level = *std::move(coarse);
     }
+    hierarchy_.overcorrection = options_.is_symmetric ? kOvercorrection : 1;
     hierarchy_.is_indefinite = found_.is_indefinite();
     if (MustStop()) hierarchy_.stages.clear();
     return std::move(hierarchy_);
   }
 
- private:
   bool MustStop() const {
     return needs_f64() || (options_.must_be_definite && found_.is_indefinite());
   }
 
-  absl::Status Invert(Level& level) {
+  template <typename L>
+  absl::Status Invert(L& level) {
     HETD_ASSIGN_OR_RETURN(const Definiteness found, InvertDiagonal(team_, options_.noise, level));
     found_.Add(found);
     return absl::OkStatus();
@@ -97,24 +115,21 @@ class Builder {
     const int high = std::ilogb(std::ranges::max(ranges, {}, &Range::second).second);
     has_wide_range_ = high - low > kMaxExponentsInF32;
     hierarchy_.scale = std::ldexp(1.0, -(low + high) / 2);
+    const auto inverse = absl::MakeConstSpan(level.inverse).first(level.order() * level.block_size);
     HETD_ASSIGN_OR_RETURN(hierarchy_.entry,
-                          PackedMatrix::OfDiagonal(team_, level.block_size(), level.inverse,
+                          PackedMatrix::OfDiagonal(team_, level.block_size, inverse,
                                                    1 / hierarchy_.scale, system_type_));
     return absl::OkStatus();
   }
 
   // It is in the system's type, since the rounding of an inverse is amplified by κ and not its
   // root.
-  absl::Status AddDirectStage(const Level& level) {
-    const int64_t n = level.order(), size = level.block_size();
-    const BlockRows& a = level.a;
+  template <typename L>
+  absl::Status AddDirectStage(const L& level) {
+    const int64_t n = level.order(), size = level.block_size;
     std::vector<double> whole(n * n);
-    for (int64_t i = 0; i < n; ++i) {
-      for (int64_t at = a.rows[i / size].first; at < a.rows[i / size].end(); ++at) {
-        for (int64_t c = 0; c < size; ++c)
-          whole[i * n + a.columns[at] * size + c] += a.values[(at * size + i % size) * size + c];
-      }
-    }
+    for (int64_t i = 0; i < n; ++i)
+      level.a.ForEachIn(i, [&](int64_t j, double value) { whole[i * n + j] += value; });
     std::vector<double> inverse = whole;
     // A null vector gathers the rounding errors of all the unknowns.
     const double spread = options_.is_singular ? 4.0 * n : std::sqrt(n);
@@ -137,54 +152,58 @@ class Builder {
   }
 
   // Returns the next level, if there is one.
-  absl::StatusOr<std::optional<Level>> AddStage(Level level) {
+  template <typename L>
+  absl::StatusOr<std::optional<L>> AddStage(L level) {
     const bool is_finest = hierarchy_.stages.empty();
     Hierarchy::Stage& stage = hierarchy_.stages.emplace_back();
-    HETD_ASSIGN_OR_RETURN(stage.a,
-                          PackedMatrix::Of(team_, level.inverse.data(), level.a, nullptr, type_));
+    HETD_ASSIGN_OR_RETURN(stage.a, PackScaled(level));
     HETD_ASSIGN_OR_RETURN(const double radius,
                           BoundSpectrum(team_, level, stage.a, options_.is_symmetric));
-    stage.weights = SmootherWeights(radius, kSmootherDegree, options_.is_symmetric);
+    stage.weights =
+        SmootherWeights(radius, is_finest ? kFineDegree : kCoarseDegree, options_.is_symmetric);
 
-    HETD_ASSIGN_OR_RETURN(std::optional<Transfer> transfer, FindTransfer(level, radius, is_finest));
+    HETD_ASSIGN_OR_RETURN(std::optional<Prolongation> transfer,
+                          FindTransfer(level, radius, is_finest));
     if (!transfer) return std::nullopt;
     HETD_ASSIGN_OR_RETURN(const BlockRows r, Transposed(team_, transfer->p));
-    absl::StatusOr<Level> coarse = GalerkinProduct(team_, r, level, transfer->p);
+    absl::StatusOr<L> coarse = GalerkinProduct(team_, r, level, transfer->p);
     hierarchy_.has_stalled = absl::IsResourceExhausted(coarse.status());
     if (hierarchy_.has_stalled) return std::nullopt;
     HETD_RETURN_IF_ERROR(coarse.status());
-    level.a = {};  // Each matrix goes as soon as it can, to keep down the peak of memory.
+    // Each matrix goes as soon as it can, to keep down the peak of memory.
+    const LargeVector<double> diagonal = L(std::move(level)).diagonal;
     coarse->modes = std::move(transfer->coarse_modes);
     HETD_RETURN_IF_ERROR(Invert(*coarse));
     HETD_ASSIGN_OR_RETURN(stage.prolongation,
                           PackedMatrix::Of(team_, nullptr, transfer->p, nullptr, type_));
     transfer.reset();
     HETD_ASSIGN_OR_RETURN(stage.restriction, PackedMatrix::Of(team_, coarse->inverse.data(), r,
-                                                              level.diagonal.data(), type_));
+                                                              diagonal.data(), type_));
     return *std::move(coarse);
   }
 
-  struct Transfer {
-    BlockRows p;
-    LargeVector<double> coarse_modes;
-  };
+  absl::StatusOr<PackedMatrix> PackScaled(const ScalarLevel& level) {
+    return PackedMatrix::Of(team_, level.inverse.data(), level.a, type_);
+  }
+  absl::StatusOr<PackedMatrix> PackScaled(const BlockLevel& level) {
+    return PackedMatrix::Of(team_, level.inverse.data(), level.a, nullptr, type_);
+  }
 
-  absl::StatusOr<std::optional<Transfer>> FindTransfer(const Level& level, double radius,
-                                                       bool is_finest) {
-    const double strength = level.mode_count > 1 || level.block_size() > 1 ? kBlockStrength
-                            : is_finest                                    ? kFineStrength
-                                                                           : kCoarseStrength;
-    HETD_ASSIGN_OR_RETURN(const Links links, MeasureLinks(team_, level, strength));
-    HETD_ASSIGN_OR_RETURN(const Aggregates aggregates, Aggregate(team_, level.a, links));
+  template <typename L>
+  absl::StatusOr<std::optional<Prolongation>> FindTransfer(const L& level, double radius,
+                                                           bool is_finest) {
+    const double strength = level.mode_count > 1 || level.block_size > 1 ? kBlockStrength
+                            : is_finest                                  ? kFineStrength
+                                                                         : kCoarseStrength;
+    HETD_ASSIGN_OR_RETURN(const auto links, MeasureLinks(team_, level, strength));
+    HETD_ASSIGN_OR_RETURN(const Aggregates aggregates, Aggregate(team_, links));
     hierarchy_.has_stalled = static_cast<double>(aggregates.count * level.mode_count) >
                                  kMaxKept * static_cast<double>(level.order()) ||
                              std::ssize(hierarchy_.stages) == kMaxLevels;
     if (aggregates.count == 0 || hierarchy_.has_stalled) return std::nullopt;
-    HETD_ASSIGN_OR_RETURN(Factors factors, FactorModes(team_, level, aggregates));
-    HETD_ASSIGN_OR_RETURN(
-        BlockRows p, SmoothProlongation(team_, level, links, aggregates, factors,
-                                        ProlongationStep(level.a, radius, options_.is_symmetric)));
-    return Transfer{std::move(p), std::move(factors.r)};
+    const double asymmetry = options_.is_symmetric ? 0 : AsymmetryOf(level) / kMaxAsymmetry;
+    const double step = std::max(1 - asymmetry * asymmetry, 0.0) * kProlongationStep / radius;
+    return SmoothProlongation(team_, level, links, aggregates, step);
   }
 
   Team& team_;
@@ -215,16 +234,14 @@ template <typename T>
 absl::StatusOr<Hierarchy> BuildHierarchy(Team& team, const SlicedRows<T>& a,
                                          const BuildOptions& options) {
   // The matrices in f64 are freed as the levels go by. They peak at about this much.
-  const int64_t entries = a.slices[(a.rows - 1) / kSlice].end_step() * kSlice;
   std::shared_ptr<void> charge;
   if (team.lease() != nullptr) {
-    HETD_ASSIGN_OR_RETURN(charge, team.lease()->ChargeMemory(28 * entries + 64 * a.rows));
+    HETD_ASSIGN_OR_RETURN(charge, team.lease()->ChargeMemory(28 * a.stored() + 64 * a.rows));
   }
   constexpr ElementType kSystemType = sizeof(T) == 4 ? ElementType::kF32 : ElementType::kF64;
   for (ElementType type = ElementType::kF32;; type = ElementType::kF64) {
     Builder builder(team, options, kSystemType, type);
-    HETD_ASSIGN_OR_RETURN(BlockRows blocks, ToBlockRows(team, a, options.modes.block_size));
-    absl::StatusOr<Hierarchy> hierarchy = builder.Run(std::move(blocks));
+    absl::StatusOr<Hierarchy> hierarchy = builder.Run(a);
     if (!hierarchy.ok() || !builder.needs_f64()) return hierarchy;
   }
 }

@@ -30,6 +30,7 @@ struct Hierarchy {
   // D⁻¹ / scale, in the system's type. `scale` is a power of two that keeps its results near 1.
   PackedMatrix entry;
   double scale = 1;
+  double overcorrection = 1;  // The factor for what a level takes from the next.
   std::vector<Stage> stages;
   // Multigrid is of little use in either case. The second is a last level that is neither small nor
   // dominated by its diagonal.

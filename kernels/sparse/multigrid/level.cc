@@ -11,10 +11,6 @@
 namespace hetd::sparse::multigrid {
 namespace {
 
-void NotePivot(double pivot, Definiteness& found) {
-  (pivot > 0 ? found.has_positive : found.has_negative) = true;
-}
-
 // One step of Gauss and Jordan's.
 void Eliminate(int64_t n, int64_t k, double* a) {
   double* const pivot_row = a + k * n;
@@ -41,10 +37,10 @@ void TakeOut(const std::vector<double>& unit, const double* weights, double* y, 
   for (int64_t i = 0; i < std::ssize(unit); ++i) y[i * stride] -= part * unit[i];
 }
 
-void InvertBlock(auto size, int64_t node, bool is_finest, double noise, Level& level,
+void InvertBlock(int64_t node, bool is_finest, double noise, BlockLevel& level,
                  Definiteness& found) {
   const BlockRows& a = level.a;
-  const int area = size * size;
+  const int size = level.block_size, area = size * size;
   double block[kMaxBlockArea];
   std::fill_n(block, area, 0);
   for (int64_t at = a.rows[node].first, end = a.rows[node].end(); at < end; ++at) {
@@ -54,19 +50,17 @@ void InvertBlock(auto size, int64_t node, bool is_finest, double noise, Level& l
   double* const masses = &level.masses[node * size];
   for (int k = 0; k < size && is_finest; ++k) masses[k] = std::abs(block[k * size + k]);
   std::copy_n(block, area, &level.diagonal[node * area]);
-  if (size > 1) {
-    found.Add(InvertDense(size, block, masses, noise));
-  } else if (std::abs(block[0]) > noise * masses[0]) {
-    NotePivot(block[0], found);
-    block[0] = 1 / block[0];
-    found.condition = std::max(found.condition, masses[0] * std::abs(block[0]));
-  } else {
-    block[0] = 0;
-  }
+  found.Add(InvertDense(size, block, masses, noise));
   std::copy_n(block, area, &level.inverse[node * area]);
 }
 
 }  // namespace
+
+Definiteness Definiteness::Of(absl::Span<const Definiteness> parts) {
+  Definiteness all;
+  for (const Definiteness& part : parts) all.Add(part);
+  return all;
+}
 
 void Definiteness::Add(const Definiteness& other) {
   has_positive = has_positive || other.has_positive;
@@ -88,7 +82,7 @@ Definiteness InvertDense(int n, double* a, const double* masses, double noise) {
     }
     if (best < 0) break;
     is_done[best] = true;
-    NotePivot(diagonal(best), found);
+    (diagonal(best) > 0 ? found.has_positive : found.has_negative) = true;
     Eliminate(n, best, a);
   }
   for (int64_t k = 0; k < n; ++k) {
@@ -117,23 +111,19 @@ void RemoveNullSpace(int64_t n, const double* a, const double* masses, double* i
   }
 }
 
-absl::StatusOr<Definiteness> InvertDiagonal(scheduler::Team& team, double noise, Level& level) {
+absl::StatusOr<Definiteness> InvertDiagonal(scheduler::Team& team, double noise,
+                                            BlockLevel& level) {
   const bool is_finest = level.masses.empty();
   level.masses.resize(level.order());
-  level.diagonal.resize(level.order() * level.block_size());
+  level.diagonal.resize(level.order() * level.block_size);
   level.inverse.resize(level.diagonal.size());
   const auto invert = [&](int64_t first, int64_t end, Definiteness& found) {
-    const auto invert_each = [&](auto size) {
-      for (int64_t node = first; node < end; ++node)
-        InvertBlock(size, node, is_finest, noise, level, found);
-    };
-    level.block_size() == 1 ? invert_each(Fixed<1>()) : invert_each(level.block_size());
+    for (int64_t node = first; node < end; ++node)
+      InvertBlock(node, is_finest, noise, level, found);
   };
   HETD_ASSIGN_OR_RETURN(const auto parts, prepared::MapChunks<Definiteness>(
-                                              team, level.nodes(), level.a.grain(), invert));
-  Definiteness all;
-  for (const Definiteness& part : parts) all.Add(part);
-  return all;
+                                              team, level.nodes, level.a.grain(), invert));
+  return Definiteness::Of(parts);
 }
 
 }  // namespace hetd::sparse::multigrid

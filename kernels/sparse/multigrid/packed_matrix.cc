@@ -13,61 +13,6 @@ namespace {
 
 using scheduler::ElementType;
 
-template <typename T>
-T* DataOf(const scheduler::Buffer& buffer) {
-  return reinterpret_cast<T*>(buffer.At(buffer.bounds()));
-}
-
-// The node with the longest row in a whole slice.
-int64_t LongestIn(const BlockRows& a, int64_t first) {
-  const auto* const longest = std::ranges::max_element(&a.rows[first], &a.rows[first] + kSlice, {},
-                                                       [](BlockRows::Row row) { return row.size; });
-  return longest - a.rows.data();
-}
-
-// Calls place(lane, step, at) on each entry of a whole slice, where the steps are the diagonals of
-// its longest row. It stops and returns false at an entry that is on none of the remaining ones.
-bool WalkDiagonals(const BlockRows& a, int64_t first, const auto& place) {
-  const int64_t longest = LongestIn(a, first), steps = a.rows[longest].size;
-  const int32_t* const model = &a.columns[a.rows[longest].first];
-  for (int lane = 0; lane < kSlice; ++lane) {
-    const int64_t shift = first + lane - longest;
-    int64_t step = 0;
-    for (int64_t at = a.rows[first + lane].first, end = a.rows[first + lane].end(); at < end;
-         ++at) {
-      while (step < steps && model[step] + shift != a.columns[at]) ++step;
-      if (step == steps) return false;
-      place(lane, step++, at);
-    }
-  }
-  return true;
-}
-
-PackedSlice MeasureSlice(const BlockRows& a, int64_t index) {
-  const int64_t first = index * kSlice, end = std::min(first + kSlice, a.nodes());
-  if (a.height * a.width == 1 && a.nodes() == a.cols && end - first == kSlice) {
-    const int64_t longest = LongestIn(a, first), lane = longest - first;
-    const auto model = absl::MakeSpan(&a.columns[a.rows[longest].first], a.rows[longest].size);
-    const auto fits = [&](int64_t column) {
-      return column >= lane && column - lane + kSlice <= a.cols;
-    };
-    if (std::ranges::all_of(model, fits) && WalkDiagonals(a, first, [](int, int64_t, int64_t) {}))
-      return {.steps = static_cast<int32_t>(model.size()), .layout = PackedSlice::kDiagonals};
-  }
-  int32_t steps = 0, min = std::numeric_limits<int32_t>::max(), max = 0;
-  for (int64_t node = first; node < end; ++node) {
-    const BlockRows::Row row = a.rows[node];
-    steps = std::max(steps, static_cast<int32_t>(row.size));
-    for (int64_t at = row.first; at < row.end(); ++at) {
-      min = std::min(min, a.columns[at]);
-      max = std::max(max, a.columns[at]);
-    }
-  }
-  return {.steps = steps,
-          .min_column = std::min(min, max),
-          .layout = max - min < 1 << 16 ? PackedSlice::kNarrow : PackedSlice::kWide};
-}
-
 struct Scaled {
   const double* left;
   const BlockRows& a;
@@ -111,41 +56,16 @@ double FillSlice(auto height, auto width, const Scaled& from, int64_t index, int
 }
 
 template <typename T>
-double FillDiagonals(const Scaled& from, int64_t index, int32_t* columns, T* values) {
-  const BlockRows& a = from.a;
-  const int64_t first = index * kSlice, longest = LongestIn(a, first);
-  for (int64_t step = 0; step < a.rows[longest].size; ++step)
-    columns[step] =
-        static_cast<int32_t>(a.columns[a.rows[longest].first + step] - (longest - first));
-  double sums[kSlice] = {};
-  WalkDiagonals(a, first, [&](int lane, int64_t step, int64_t at) {
-    const double value = (from.left != nullptr ? from.left[first + lane] : 1) * a.values[at] *
-                         (from.right != nullptr ? from.right[a.columns[at]] : 1);
-    values[step * kSlice + lane] = static_cast<T>(value);
-    sums[lane] += std::abs(value);
-  });
-  return std::ranges::max(sums);
-}
-
-template <typename T>
-double FillSlices(const Scaled& from, int64_t first, int64_t end, const PackedMatrix& packed) {
+double FillSliceAs(const Scaled& from, int64_t index, const PackedMatrix& packed) {
+  const PackedSlice slice = packed.SliceAt(index);
   return WithSizes(packed.height, packed.width, [&](auto height, auto width) {
-    double norm = 0;
-    for (int64_t index = first; index < end; ++index) {
-      const PackedSlice slice = DataOf<PackedSlice>(*packed.slices)[index];
-      int32_t* const unit =
-          DataOf<int32_t>(*packed.offsets) + int64_t{slice.first_unit} * Slice::kUnitWords;
-      T* const values =
-          DataOf<T>(*packed.values) + int64_t{slice.first_step} * kSlice * height * width;
-      const auto fill = [&](auto* offsets) {
-        return FillSlice(height, width, from, index, slice.min_column, offsets, values);
-      };
-      norm = std::max(
-          norm, slice.layout == PackedSlice::kDiagonals ? FillDiagonals(from, index, unit, values)
-                : slice.layout == PackedSlice::kNarrow  ? fill(reinterpret_cast<uint16_t*>(unit))
-                                                        : fill(unit));
-    }
-    return norm;
+    const auto fill = [&](auto* offsets) {
+      return FillSlice(height, width, from, index, slice.min_column, offsets,
+                       packed.ValuesOf<T>(slice));
+    };
+    int32_t* const unit = packed.UnitOf(slice);
+    return slice.layout == PackedSlice::kNarrow ? fill(reinterpret_cast<uint16_t*>(unit))
+                                                : fill(unit);
   });
 }
 
@@ -169,13 +89,13 @@ void FillDiagonalSlice(const double* blocks, double factor, int32_t index,
   // All slices share one unit of offsets. The last has another, in case it is not whole.
   const bool is_last = first + kSlice >= packed.nodes;
   const bool is_run = size == 1 && !is_last;
-  DataOf<PackedSlice>(*packed.slices)[index] = {
-      index, is_last ? 1 : 0, 1, static_cast<int32_t>(first),
-      is_run ? PackedSlice::kDiagonals : PackedSlice::kNarrow};
-  auto* const offsets = DataOf<uint16_t>(*packed.offsets);
+  const PackedSlice& slice =
+      packed.SliceAt(index) = {index, is_last ? 1 : 0, 1, static_cast<int32_t>(first),
+                               is_run ? PackedSlice::kDiagonals : PackedSlice::kNarrow};
+  auto* const offsets = reinterpret_cast<uint16_t*>(packed.UnitOf({}));
   if (is_last && size > 1) std::iota(offsets, offsets + kSlice, 0);
   if (is_last) std::iota(offsets + kSlice, offsets + kSlice + count, 0);
-  T* to = DataOf<T>(*packed.values) + first * size * size;
+  T* to = packed.ValuesOf<T>(slice);
   for (int64_t c = 0; c < size; ++c) {
     for (int64_t r = 0; r < size; ++r, to += kSlice) {
       for (int64_t lane = 0; lane < count; ++lane)
@@ -186,18 +106,30 @@ void FillDiagonalSlice(const double* blocks, double factor, int32_t index,
 
 }  // namespace
 
-absl::StatusOr<PackedMatrix> PackedMatrix::Of(scheduler::Team& team, const double* left,
-                                              const BlockRows& a, const double* right,
-                                              ElementType type) {
-  const int64_t count = CeilDiv(a.nodes(), kSlice), grain = CeilDiv(a.grain(), kSlice);
-  PackedMatrix packed = {.height = a.height, .width = a.width, .nodes = a.nodes()};
+absl::StatusOr<PackedMatrix> PackedMatrix::Build(
+    scheduler::Team& team, PackedMatrix packed, ElementType type, int64_t grain,
+    absl::FunctionRef<PackedSlice::Measure(int64_t)> measure,
+    absl::FunctionRef<double(int64_t, const PackedMatrix&)> fill) {
+  const int64_t count = CeilDiv(packed.nodes, kSlice);
   HETD_ASSIGN_OR_RETURN(packed.slices, prepared::Allocate(team.lease(), "slices", ElementType::kI32,
                                                           PackedSlice::kWords, count));
-  auto* const slices = DataOf<PackedSlice>(*packed.slices);
-  HETD_RETURN_IF_ERROR(
-      prepared::ForEach(team, count, grain, [&](int64_t i) { slices[i] = MeasureSlice(a, i); }));
+  const auto measure_each = [&](int64_t first, int64_t end, int64_t& reach) {
+    for (int64_t index = first; index < end; ++index) {
+      const auto [extent, has_diagonals] = measure(index);
+      const auto [steps, min, max] = extent;
+      packed.SliceAt(index) = {.steps = steps,
+                               .min_column = has_diagonals ? 0 : min,
+                               .layout = has_diagonals         ? PackedSlice::kDiagonals
+                                         : max - min < 1 << 16 ? PackedSlice::kNarrow
+                                                               : PackedSlice::kWide};
+      if (steps > 0) reach = std::max({reach, index - min / kSlice, max / kSlice - index});
+    }
+  };
+  HETD_ASSIGN_OR_RETURN(const std::vector<int64_t> reaches,
+                        prepared::MapChunks<int64_t>(team, count, grain, measure_each));
+  packed.reach = std::ranges::max(reaches);
   int64_t steps = 0, units = 0;
-  for (PackedSlice& slice : absl::MakeSpan(slices, count)) {
+  for (PackedSlice& slice : absl::MakeSpan(&packed.SliceAt(0), count)) {
     slice.first_step = static_cast<int32_t>(steps);
     slice.first_unit = static_cast<int32_t>(units);
     steps += slice.steps;
@@ -206,14 +138,27 @@ absl::StatusOr<PackedMatrix> PackedMatrix::Of(scheduler::Team& team, const doubl
       return absl::ResourceExhaustedError("a level of multigrid has over 2^34 entries");
   }
   HETD_RETURN_IF_ERROR(AllocateSteps(team, steps, units, type, packed));
-  const auto fill = [&](int64_t first, int64_t end, double& norm) {
-    norm = (type == ElementType::kF32 ? FillSlices<float> : FillSlices<double>)({left, a, right},
-                                                                                first, end, packed);
+  const auto fill_each = [&](int64_t first, int64_t end, double& norm) {
+    for (int64_t index = first; index < end; ++index) norm = std::max(norm, fill(index, packed));
   };
   HETD_ASSIGN_OR_RETURN(const std::vector<double> norms,
-                        prepared::MapChunks<double>(team, count, grain, fill));
+                        prepared::MapChunks<double>(team, count, grain, fill_each));
   packed.norm = std::ranges::max(norms);
   return packed;
+}
+
+absl::StatusOr<PackedMatrix> PackedMatrix::Of(scheduler::Team& team, const double* left,
+                                              const BlockRows& a, const double* right,
+                                              ElementType type) {
+  const auto measure = [&](int64_t index) {
+    return PackedSlice::Measure{a.ExtentOf(index * kSlice, kSlice)};
+  };
+  const auto fill = [&](int64_t index, const PackedMatrix& packed) {
+    return type == ElementType::kF32 ? FillSliceAs<float>({left, a, right}, index, packed)
+                                     : FillSliceAs<double>({left, a, right}, index, packed);
+  };
+  return Build(team, {.height = a.height, .width = a.width, .nodes = a.nodes()}, type,
+               CeilDiv(a.grain(), kSlice), measure, fill);
 }
 
 absl::StatusOr<PackedMatrix> PackedMatrix::OfDiagonal(scheduler::Team& team, int block_size,

@@ -31,9 +31,8 @@ int WaysFor(int64_t rows, int64_t steps_in_row) {
   return ways;
 }
 
-LaunchArgument NumberOf(ElementType type, const scheduler::Scalar& value) {
-  return type == ElementType::kF64 ? LaunchArgument(value.real())
-                                   : static_cast<float>(value.real());
+LaunchArgument NumberOf(ElementType type, double value) {
+  return type == ElementType::kF64 ? LaunchArgument(value) : static_cast<float>(value);
 }
 
 }  // namespace
@@ -49,31 +48,30 @@ std::string ProductSource(ElementType type, ElementType out) {
                       kProductFile);
 }
 
-absl::Status MultiplyOnDevice(const scheduler::Launch& launch) {
+absl::Status MultiplyOnDevice(const PlacedProduct& product, const scheduler::Launch& launch) {
   using enum ElementType;
   static const auto& sources =
       *new std::array{ProductSource(kF32, kF32), ProductSource(kF32, kF64),
                       ProductSource(kF64, kF32), ProductSource(kF64, kF64)};
   constexpr std::array kNames = {"multigrid.f32.f32", "multigrid.f32.f64", "multigrid.f64.f32",
                                  "multigrid.f64.f64"};
-  const PlacedTile &out = launch.tiles[Product::kOutAt], &values = launch.tiles[Product::kValuesAt];
+  const PlacedTile &out = *product.out, &values = *product.values;
   const int variant = (values.type == kF64 ? 2 : 0) + (out.type == kF64 ? 1 : 0);
   HETD_ASSIGN_OR_RETURN(scheduler::Program* const program,
                         launch.device.Load(kNames[variant], sources[variant]));
 
-  const auto height = static_cast<int32_t>(launch.scalars[Product::kHeightAt].integer());
-  const auto width = static_cast<int32_t>(launch.scalars[Product::kWidthAt].integer());
-  const int64_t slices = launch.tiles[Product::kSlicesAt].cols;
+  const int32_t height = product.height, width = product.width;
+  const int64_t slices = product.slices->cols;
   const int32_t ways = WaysFor(out.rows, values.cols / slices);
   std::vector<LaunchArgument> arguments = {out.rows / height, height, width, ways};
-  for (size_t at = Product::kOutAt; at <= Product::kVAt; ++at) {
-    const bool is_given = at < launch.tiles.size();
-    arguments.emplace_back((is_given ? launch.tiles[at] : values).memory);
-    arguments.emplace_back(is_given ? launch.tiles[at].offset : int64_t{-1});
+  for (const PlacedTile* tile : {product.out, product.slices, product.offsets, product.values,
+                                 product.in, product.u, product.v}) {
+    arguments.emplace_back((tile != nullptr ? *tile : values).memory);
+    arguments.emplace_back(tile != nullptr ? tile->offset : int64_t{-1});
   }
-  for (const int at : {Product::kAlphaAt, Product::kBetaAt, Product::kGammaAt})
-    arguments.push_back(NumberOf(values.type, launch.scalars[at]));
-  arguments.push_back(NumberOf(out.type, launch.scalars[Product::kScaleAt]));
+  for (const double factor : {product.alpha, product.beta, product.gamma})
+    arguments.push_back(NumberOf(values.type, factor));
+  arguments.push_back(NumberOf(out.type, product.scale));
   const int64_t groups = CeilDiv(slices * height * ways, kItems / kSlice);
   return launch.queue.Launch(*program, "multiply", {{groups, 1, 1}, {kItems, 1, 1}}, arguments);
 }

@@ -3,11 +3,13 @@
 #include <utility>
 
 #include "kernels/sparse/multigrid/product.h"
+#include "kernels/sparse/multigrid/wavefront.h"
 
 #define HWY_DISABLED_TARGETS (HWY_SSSE3 | HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128 | HWY_RVV)
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/sparse/multigrid/product_on_host.cc"
 #include "hwy/foreach_target.h"
+#include "kernels/backends/cpu/gather.h"
 #include "kernels/backends/cpu/lanes.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -15,32 +17,24 @@ namespace hetd::sparse::multigrid::HWY_NAMESPACE {  // NOLINT(readability-identi
 namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
-using Tiles = absl::Span<const scheduler::PlacedTile>;
-using Scalars = absl::Span<const scheduler::Scalar>;
 
 template <typename Real>
 class Multiplier {
  public:
-  Multiplier(Tiles tiles, Scalars scalars)
-      : height_(static_cast<int>(scalars[Product::kHeightAt].integer())),
-        width_(static_cast<int>(scalars[Product::kWidthAt].integer())),
-        alpha_(static_cast<Real>(scalars[Product::kAlphaAt].real())),
-        beta_(static_cast<Real>(scalars[Product::kBetaAt].real())),
-        gamma_(static_cast<Real>(scalars[Product::kGammaAt].real())),
-        scale_(scalars[Product::kScaleAt].real()),
-        tiles_(tiles) {}
+  explicit Multiplier(const PlacedProduct& product) : product_(product) {}
 
   void Run(int64_t first, int64_t end) const {
-    if (height_ == 1 && width_ == 1) {
+    const int height = product_.height, width = product_.width;
+    if (height == 1 && width == 1) {
       RunAs(Fixed<1>(), Fixed<1>(), first, end);
-    } else if (height_ == 2) {
-      RunAs(Fixed<2>(), width_, first, end);
-    } else if (height_ == 3) {
-      RunAs(Fixed<3>(), width_, first, end);
-    } else if (height_ == 6) {
-      RunAs(Fixed<6>(), width_, first, end);
+    } else if (height == 2) {
+      RunAs(Fixed<2>(), width, first, end);
+    } else if (height == 3) {
+      RunAs(Fixed<3>(), width, first, end);
+    } else if (height == 6) {
+      RunAs(Fixed<6>(), width, first, end);
     } else {
-      RunAs(height_, width_, first, end);
+      RunAs(height, width, first, end);
     }
   }
 
@@ -53,27 +47,8 @@ class Multiplier {
   static constexpr int64_t kBatch = 4;
 
   template <typename T>
-  T* Data(size_t at) const {
-    return at < tiles_.size() ? reinterpret_cast<T*>(tiles_[at].host) : nullptr;
-  }
-
-  // A load for each lane is faster than the gather instruction. More than four at a time would
-  // spill their offsets.
-  template <int kCount, typename Offset>
-  FUNCTION auto Gather(const Real* from, const Offset* offsets, size_t stride) {
-    const hn::CappedTag<Real, kCount> tag;
-    if constexpr (kCount <= 4) {
-      return [&]<size_t... kLane>(std::index_sequence<kLane...>) HWY_ATTR {
-        using Elements [[gnu::vector_size(kCount * sizeof(Real))]] = Real;
-        const Elements elements = {from[offsets[kLane] * stride]...};
-        return hn::LoadU(tag, reinterpret_cast<const Real*>(&elements));
-      }(std::make_index_sequence<kCount>());
-    } else {
-#if HWY_TARGET != HWY_SCALAR
-      const auto low = Gather<kCount / 2>(from, offsets, stride);
-      return hn::Combine(tag, Gather<kCount / 2>(from, offsets + kCount / 2, stride), low);
-#endif
-    }
+  static T* Data(const scheduler::PlacedTile* tile) {
+    return reinterpret_cast<T*>(tile->host);
   }
 
   FUNCTION void MultiplyDiagonals(int steps, const Real* values, const int32_t* firsts,
@@ -102,7 +77,8 @@ class Multiplier {
         for (int64_t at = 0; at < height * kSlice; at += kLine)
           __builtin_prefetch(values + kAhead + at);
         for (int i = 0; i < kVectors; ++i) {
-          const Vector x = Gather<kLanes>(from + c, offsets + i * kLanes, width);
+          const Vector x =
+              cpu::HWY_NAMESPACE::Gather<kLanes>(from + c, offsets + i * kLanes, width);
           for (int r = 0; r < height; ++r) {
             Vector& sum = sums[r * kVectors + i];
             sum = hn::MulAdd(hn::LoadU(Tag(), values + r * kSlice + i * kLanes), x, sum);
@@ -120,28 +96,24 @@ class Multiplier {
 
   template <typename Out>
   HWY_NOINLINE void Finish(const Real* sums, int64_t first, int64_t count) const {
-    Out* __restrict const out = Data<Out>(Product::kOutAt) + first;
+    Out* __restrict const out = Data<Out>(product_.out) + first;
     // A missing vector gets a factor of 0. A masked load from null would trap to microcode.
-    const Real *const given_u = Data<Real>(Product::kUAt), *const given_v =
-                                                               Data<Real>(Product::kVAt);
-    const Real *const u = given_u != nullptr ? given_u + first : sums, *const v =
-                                                                           given_v != nullptr
-                                                                               ? given_v + first
-                                                                               : sums;
-    const Real alpha = alpha_, beta = given_u != nullptr ? beta_ : 0,
-               gamma = given_v != nullptr ? gamma_ : 0;
-    const auto scale = static_cast<Out>(scale_);
+    const Real* const u = product_.u != nullptr ? Data<Real>(product_.u) + first : sums;
+    const Real* const v = product_.v != nullptr ? Data<Real>(product_.v) + first : sums;
+    const auto alpha = static_cast<Real>(product_.alpha);
+    const auto beta = static_cast<Real>(product_.u != nullptr ? product_.beta : 0);
+    const auto gamma = static_cast<Real>(product_.v != nullptr ? product_.gamma : 0);
+    const auto scale = static_cast<Out>(product_.scale);
     for (int64_t i = 0; i < count; ++i)
       out[i] = scale * static_cast<Out>(alpha * sums[i] + beta * u[i] + gamma * v[i]);
   }
 
   template <typename Height, typename Width>
   void RunAs(Height height, Width width, int64_t first, int64_t end) const {
-    const PackedSlice* const slices = Data<PackedSlice>(Product::kSlicesAt);
-    const int32_t* const offsets = Data<int32_t>(Product::kOffsetsAt);
-    const Real *const values = Data<Real>(Product::kValuesAt), *const in =
-                                                                   Data<Real>(Product::kInAt);
-    const scheduler::PlacedTile& out = tiles_[Product::kOutAt];
+    const PackedSlice* const slices = Data<PackedSlice>(product_.slices);
+    const int32_t* const offsets = Data<int32_t>(product_.offsets);
+    const Real *const values = Data<Real>(product_.values), *const in = Data<Real>(product_.in);
+    const scheduler::PlacedTile& out = *product_.out;
     const int64_t rows = int64_t{kSlice} * height;
     Real sums[kBatch * kSlice * kMaxBlockSize];
     for (; first < end; first += kBatch) {
@@ -170,17 +142,14 @@ class Multiplier {
     }
   }
 
-  const int height_, width_;
-  const Real alpha_, beta_, gamma_;
-  const double scale_;
-  const Tiles tiles_;
+  const PlacedProduct& product_;
 };
 
-void MultiplySlices(Tiles tiles, Scalars scalars, int64_t first, int64_t end) {
-  if (tiles[Product::kValuesAt].type == scheduler::ElementType::kF32) {
-    Multiplier<float>(tiles, scalars).Run(first, end);
+void MultiplySlices(const PlacedProduct& product, int64_t first, int64_t end) {
+  if (product.values->type == scheduler::ElementType::kF32) {
+    Multiplier<float>(product).Run(first, end);
   } else {
-    Multiplier<double>(tiles, scalars).Run(first, end);
+    Multiplier<double>(product).Run(first, end);
   }
 }
 
@@ -193,20 +162,34 @@ namespace hetd::sparse::multigrid {
 
 HWY_EXPORT(MultiplySlices);
 
-absl::Status MultiplyOnHost(absl::Span<const scheduler::PlacedTile> tiles,
-                            absl::Span<const scheduler::Scalar> scalars, scheduler::Team& team) {
+absl::Status MultiplyOnHost(const PlacedChain& chain, scheduler::Team& team) {
   constexpr int64_t kChunkEntries = 1 << 14, kMaxChunks = 1024;
-  const scheduler::PlacedTile& values = tiles[Product::kValuesAt];
-  const int64_t slices = tiles[Product::kSlicesAt].cols;
-  const int64_t chunks = std::min({values.rows * values.cols / kChunkEntries, slices, kMaxChunks});
   const auto multiply = HWY_DYNAMIC_DISPATCH(MultiplySlices);
-  if (chunks <= 1) {
-    multiply(tiles, scalars, 0, slices);
-    return absl::OkStatus();
+  const int64_t slices = chain.front().slices->cols;
+  const auto chunks_of = [&](const PlacedProduct& product) {
+    return std::clamp<int64_t>(product.values->rows * product.values->cols / kChunkEntries, 1,
+                               slices);
+  };
+  Wavefront front = {.stages = static_cast<int>(chain.size()),
+                     .items = slices,
+                     .reach = 0,
+                     .grain = slices / chunks_of(chain.back())};
+  for (size_t k = 1; k < chain.size(); ++k) front.reach = std::max(front.reach, chain[k].reach);
+  if (front.Suits(team)) {
+    return front.Run(
+        team, [&](int stage, int64_t first, int64_t end) { multiply(chain[stage], first, end); });
   }
-  return team.Share(chunks, [&](int64_t first, int64_t end) {
-    multiply(tiles, scalars, first * slices / chunks, end * slices / chunks);
-  });
+  for (const PlacedProduct& product : chain) {
+    const int64_t chunks = std::min(chunks_of(product), kMaxChunks);
+    if (chunks == 1) {
+      multiply(product, 0, slices);
+      continue;
+    }
+    HETD_RETURN_IF_ERROR(team.Share(chunks, [&](int64_t first, int64_t end) {
+      multiply(product, first * slices / chunks, end * slices / chunks);
+    }));
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace hetd::sparse::multigrid

@@ -56,7 +56,7 @@ class RadiusEstimator {
       const double beta = is_symmetric ? length / last_length : 0;
       const Product product = {
           .m = &scaled_, .in = current_, .out = next_, .u = previous_, .beta = -beta * beta};
-      HETD_RETURN_IF_ERROR(product.RunNow(team_));
+      HETD_RETURN_IF_ERROR(RunNow({product}, team_));
       HETD_ASSIGN_OR_RETURN(Dots dots, Subtract(0));
       alphas.push_back(dots.with_current / (length * length));
       if (is_symmetric) {
@@ -79,7 +79,7 @@ class RadiusEstimator {
 
   // Each unknown gets about the same energy, so that none hides behind the others' scale.
   absl::Status Randomise() {
-    const int size = level_.block_size();
+    const int size = level_.block_size;
     double reference = 0;
     for (size_t i = 0; i < level_.inverse.size() && reference == 0; ++i)
       reference = std::abs(level_.inverse[i]);
@@ -109,13 +109,13 @@ class RadiusEstimator {
       }
     };
     const auto fill = [&](int64_t first, int64_t end, Dots& dots) {
-      WithSizes(level_.block_size(), level_.block_size(),
+      WithSizes(level_.block_size, level_.block_size,
                 [&](auto size, auto) { add_up(size, first, end, dots); });
     };
     const int64_t grain =
-        prepared::kChunkElements / 4 / (int64_t{level_.block_size()} * level_.block_size());
+        prepared::kChunkElements / 4 / (int64_t{level_.block_size} * level_.block_size);
     HETD_ASSIGN_OR_RETURN(const std::vector<Dots> parts,
-                          prepared::MapChunks<Dots>(team_, level_.nodes(), grain, fill));
+                          prepared::MapChunks<Dots>(team_, level_.nodes, grain, fill));
     Dots all;
     for (const Dots& part : parts) all = {all.own + part.own, all.with_current + part.with_current};
     return all;
@@ -151,7 +151,7 @@ absl::StatusOr<double> BoundSpectrum(Team& team, const Level& level, const Packe
 
 std::vector<double> SmootherWeights(double radius, int degree, bool is_symmetric) {
   std::vector<double> weights(degree, kPlainWeight / radius);
-  const double low = radius / kSmoothedRange, centre = (radius + low) / 2;
+  const double low = radius / SmoothedRange(degree), centre = (radius + low) / 2;
   for (int k = 0; k < degree && is_symmetric; ++k) {
     weights[k] = 1 / (centre + (radius - centre) * std::cos(std::numbers::pi * (k + 0.5) / degree));
   }

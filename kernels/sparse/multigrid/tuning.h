@@ -11,16 +11,24 @@ namespace hetd::sparse::multigrid {
 inline constexpr double kFineStrength = 0.35, kCoarseStrength = 0.3, kBlockStrength = 0.1;
 // A node is left to the smoother if its other entries add up to less than this times its diagonal.
 inline constexpr double kDominance = 0.25;
+// So it is if its strongest link is weaker than this.
+inline constexpr double kLeastStrength = 1e-30;
+// A single unknown takes its value from at most so many aggregates.
+inline constexpr int kMaxProlongationRow = 16;
 // The step that smooths the prolongation, times the spectral radius of D⁻¹A.
 inline constexpr double kProlongationStep = 1.5;
 // Under convection that would undo the upwinding of coarse levels. So the step falls with a level's
 // asymmetry, and is 0 from this on.
 inline constexpr double kMaxAsymmetry = 0.6;
 
+// A coarse level overstates the energy of smooth errors, so its correction is made this much
+// larger.
+inline constexpr double kOvercorrection = 1.1;
+
 // The smoother is Chebyshev's polynomial of this degree, for the eigenvalues from the largest down
-// to that over kSmoothedRange.
-inline constexpr int kSmootherDegree = 2;
-inline constexpr double kSmoothedRange = 6;
+// to that over its range. Steps on coarse levels cost little.
+inline constexpr int kFineDegree = 2, kCoarseDegree = 3;
+constexpr double SmoothedRange(int degree) { return 2 * degree + 2; }
 // Lanczos's estimate of the largest is a little too low.
 inline constexpr int kLanczosSteps = 8;
 inline constexpr double kLanczosMargin = 1.05;

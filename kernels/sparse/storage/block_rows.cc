@@ -21,21 +21,25 @@ struct Band {
   std::vector<int32_t> counts;
 };
 
-void CountColumns(const BlockRows& a, Band& band) {
-  int32_t min = std::numeric_limits<int32_t>::max(), max = -1;
-  for (int64_t i = band.first_row; i < band.end_row; ++i) {
-    for (int64_t at = a.rows[i].first, end = a.rows[i].end(); at < end; ++at) {
-      min = std::min(min, a.columns[at]);
-      max = std::max(max, a.columns[at]);
-    }
+// Calls visit(columns) on those of some rows. Rows that follow each other in the arrays come as
+// one, since the end of a short loop is a mispredicted branch.
+void ForEachRun(const BlockRows& a, int64_t first_row, int64_t end_row, const auto& visit) {
+  for (int64_t i = first_row; i < end_row;) {
+    const int64_t first = a.rows[i].first;
+    int64_t end = first;
+    for (; i < end_row && a.rows[i].first == end; ++i) end += a.rows[i].size;
+    visit(absl::MakeConstSpan(a.columns.data() + first, end - first));
   }
-  if (max < min) return;
+}
+
+void CountColumns(const BlockRows& a, Band& band) {
+  const auto [steps, min, max] = a.ExtentOf(band.first_row, band.end_row - band.first_row);
+  if (steps == 0) return;
   band.first_column = min;
   band.counts.resize(max - min + 1);
-  for (int64_t i = band.first_row; i < band.end_row; ++i) {
-    for (int64_t at = a.rows[i].first, end = a.rows[i].end(); at < end; ++at)
-      ++band.counts[a.columns[at] - min];
-  }
+  ForEachRun(a, band.first_row, band.end_row, [&](absl::Span<const int32_t> columns) {
+    for (const int32_t column : columns) ++band.counts[column - band.first_column];
+  });
 }
 
 // Sets the sizes of some rows of the transpose, and turns each band's count into the place in such
@@ -52,10 +56,13 @@ void StackBands(std::vector<Band>& bands, int64_t first, int64_t end, BlockRows&
 }
 
 void Scatter(auto height, auto width, const BlockRows& a, Band& band, BlockRows& transpose) {
+  constexpr int64_t kAhead = 16;
   for (int64_t i = band.first_row; i < band.end_row; ++i) {
     for (int64_t at = a.rows[i].first, end = a.rows[i].end(); at < end; ++at) {
       const int32_t j = a.columns[at];
       const int64_t to = transpose.rows[j].first + band.counts[j - band.first_column]++;
+      __builtin_prefetch(transpose.values.data() + (to + kAhead) * height * width, /*write=*/1);
+      __builtin_prefetch(transpose.columns.data() + to + kAhead, /*write=*/1);
       transpose.columns[to] = static_cast<int32_t>(i);
       for (int r = 0; r < height; ++r) {
         for (int c = 0; c < width; ++c)
@@ -80,6 +87,19 @@ int64_t BlockRows::grain() const {
   return std::max<int64_t>(prepared::kChunkElements / 2 / numbers_in_row, 1);
 }
 
+BlockRows::Extent BlockRows::ExtentOf(int64_t first, int64_t count) const {
+  int32_t steps = 0, min = std::numeric_limits<int32_t>::max(), max = 0;
+  const int64_t end = std::min(first + count, nodes());
+  for (int64_t i = first; i < end; ++i) steps = std::max(steps, static_cast<int32_t>(rows[i].size));
+  ForEachRun(*this, first, end, [&](absl::Span<const int32_t> run) {
+    for (const int32_t column : run) {
+      min = std::min(min, column);
+      max = std::max(max, column);
+    }
+  });
+  return {steps, std::min(min, max), max};
+}
+
 bool RowWriter::Flush(int64_t first, int64_t end, std::atomic<int64_t>& used) {
   const int64_t size = std::exchange(size_, 0), place = used.fetch_add(size);
   const int area = matrix_.height * matrix_.width;
@@ -95,39 +115,29 @@ bool RowWriter::Flush(int64_t first, int64_t end, std::atomic<int64_t>& used) {
 template <typename T>
 absl::StatusOr<BlockRows> ToBlockRows(Team& team, const SlicedRows<T>& a, int block_size) {
   const int64_t nodes = a.rows / block_size;
-  const int64_t stored = a.slices[(a.rows - 1) / kSlice].end_step() * kSlice;
+  const int64_t stored = a.stored();
   // Blocks that would be mostly zeros are not worth having.
-  const int64_t capacity = block_size == 1 ? stored : 2 * stored / block_size + 1000;
+  const int64_t capacity = 2 * stored / block_size + 1000;
   BlockRows matrix = BlockRows::WithRoom(block_size, block_size, nodes, nodes, capacity);
   const int64_t grain = std::max<int64_t>(prepared::kChunkElements / 2 * nodes / stored, 1);
   const auto convert = [&]<typename Size>(Size size, auto) {
-    if constexpr (kAreAllOne<Size>) {
-      const auto write = [&](int64_t row, int, RowWriter& writer) {
-        writer.Reserve(a.slices[row / kSlice].steps);
-        a.ForEachIn(row, [&](int64_t column, double value) {
-          *writer.Append(static_cast<int32_t>(column), size) = value;
+    const auto write = [&](int64_t node, Accumulator<Size, Size>& sum, RowWriter& writer) {
+      for (int r = 0; r < size; ++r) {
+        sum.Reserve(a.slices[(node * size + r) / kSlice].steps);
+        a.ForEachIn(node * size + r, [&](int64_t column, double value) {
+          const auto at = static_cast<uint32_t>(column);
+          sum.At(static_cast<int32_t>(at / size))[r * size + at % size] += value;
         });
-      };
-      return WriteRows(team, grain, matrix, [] { return 0; }, write);
-    } else {
-      const auto write = [&](int64_t node, Accumulator<Size, Size>& sum, RowWriter& writer) {
-        for (int r = 0; r < size; ++r) {
-          sum.Reserve(a.slices[(node * size + r) / kSlice].steps);
-          a.ForEachIn(node * size + r, [&](int64_t column, double value) {
-            const auto at = static_cast<uint32_t>(column);
-            sum.At(static_cast<int32_t>(at / size))[r * size + at % size] += value;
-          });
-        }
-        writer.Reserve(sum.size());
-        sum.Drain([&](int32_t column, const double* block) {
-          std::copy_n(block, size * size, writer.Append(column, size * size));
-        });
-      };
-      return WriteRows(team, grain, matrix, [&] { return Accumulator(size, size, nodes); }, write);
-    }
+      }
+      writer.Reserve(sum.size());
+      sum.Drain([&](int32_t column, const double* block) {
+        std::copy_n(block, size * size, writer.Append(column, size * size));
+      });
+    };
+    return WriteRows(team, grain, matrix, [&] { return Accumulator(size, size, nodes); }, write);
   };
   const absl::Status status = WithSizes(block_size, block_size, convert);
-  if (absl::IsResourceExhausted(status) && block_size > 1) {
+  if (absl::IsResourceExhausted(status)) {
     return absl::ResourceExhaustedError(
         absl::StrCat("the block size ", block_size,
                      " does not fit the matrix, since its blocks would be nearly all zeros"));

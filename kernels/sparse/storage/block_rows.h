@@ -27,7 +27,11 @@ struct BlockRows {
   };
   static constexpr int64_t kMaxEntries = (int64_t{1} << 35) - 1, kMaxRowSize = (1 << 27) - 1;
   // The arrays go on for so many more entries, which may be read but mean nothing.
-  static constexpr int kSlack = 8;
+  static constexpr int kSlack = 4;
+  // The longest of some rows, and the range of their columns.
+  struct Extent {
+    int32_t steps, min_column, max_column;
+  };
 
   // With room for `capacity` blocks, which takes memory only as it is filled.
   static BlockRows WithRoom(int height, int width, int64_t rows, int64_t cols, int64_t capacity);
@@ -35,6 +39,18 @@ struct BlockRows {
   int64_t nodes() const { return std::ssize(rows); }
   // So many rows are about 100 µs of work, if each of their numbers takes a few operations.
   int64_t grain() const;
+  // Of up to `count` rows.
+  Extent ExtentOf(int64_t first, int64_t count) const;
+
+  // Calls visit(column, value) on each number in a row of single unknowns that is not zero.
+  void ForEachIn(int64_t row, const auto& visit) const {
+    for (int64_t at = rows[row / height].first; at < rows[row / height].end(); ++at) {
+      for (int c = 0; c < width; ++c) {
+        const double value = values[(at * height + row % height) * width + c];
+        if (value != 0) visit(int64_t{columns[at]} * width + c, value);
+      }
+    }
+  }
 
   int height = 1, width = 1;  // Of a block.
   int64_t cols = 0;
@@ -68,6 +84,12 @@ class RowWriter {
     columns_[size_] = column;
     return &values_[area * size_++];
   }
+  // For single numbers, with no branch: it leaves out one whose column is negative.
+  void AppendIfAny(int32_t column, double value) {
+    columns_[size_] = column;
+    values_[size_] = value;
+    size_ += column >= 0;
+  }
   void EndRow(int64_t row) {
     has_overflowed_ = has_overflowed_ || size_ - row_start_ > BlockRows::kMaxRowSize;
     matrix_.rows[row] = {row_start_, size_ - row_start_};
@@ -86,10 +108,10 @@ class RowWriter {
 };
 
 // Fills `matrix` in parallel. Each thread has a workspace from make(), and calls
-// write(row, workspace, RowWriter&) to append a row's entries. It is ResourceExhausted if there is
-// no room for them all.
-absl::Status WriteRows(scheduler::Team& team, int64_t grain, BlockRows& matrix, const auto& make,
-                       const auto& write) {
+// write(first, end, workspace, RowWriter&) to append and end each of `grain` rows. It is
+// ResourceExhausted if there is no room for them all.
+absl::Status WriteChunks(scheduler::Team& team, int64_t grain, BlockRows& matrix, const auto& make,
+                         const auto& write) {
   struct Worker {
     decltype(make()) workspace;
     RowWriter writer;
@@ -106,10 +128,7 @@ absl::Status WriteRows(scheduler::Team& team, int64_t grain, BlockRows& matrix, 
       idle.pop_back();
     }
     if (worker == nullptr) worker.reset(new Worker{make(), RowWriter(matrix)});
-    for (int64_t row = first; row < end; ++row) {
-      write(row, worker->workspace, worker->writer);
-      worker->writer.EndRow(row);
-    }
+    write(first, end, worker->workspace, worker->writer);
     if (!worker->writer.Flush(first, end, used)) fits = false;
     const std::lock_guard lock(mutex);
     idle.push_back(std::move(worker));
@@ -117,6 +136,18 @@ absl::Status WriteRows(scheduler::Team& team, int64_t grain, BlockRows& matrix, 
   HETD_RETURN_IF_ERROR(prepared::ForEachChunk(team, matrix.nodes(), grain, write_chunk));
   matrix.entries = used;
   return fits ? absl::OkStatus() : absl::ResourceExhaustedError("a sparse matrix has filled in");
+}
+
+// The same, with write(row, workspace, RowWriter&) to append one row's entries.
+absl::Status WriteRows(scheduler::Team& team, int64_t grain, BlockRows& matrix, const auto& make,
+                       const auto& write) {
+  const auto write_each = [&](int64_t first, int64_t end, auto& workspace, RowWriter& writer) {
+    for (int64_t row = first; row < end; ++row) {
+      write(row, workspace, writer);
+      writer.EndRow(row);
+    }
+  };
+  return WriteChunks(team, grain, matrix, make, write_each);
 }
 
 }  // namespace hetd::sparse

@@ -6,7 +6,13 @@
 // in order.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
+#include <limits>
+
+#include "absl/types/span.h"
+#include "base/rounding.h"
+#include "kernels/prepared/parallel.h"
 
 namespace hetd::sparse {
 
@@ -28,21 +34,48 @@ struct Slice {
   int32_t max_column;
 };
 
+// Places each slice after the one before. Returns false if they have over 2³⁴ entries.
+inline bool LayOut(absl::Span<Slice> slices) {
+  int64_t steps = 0, units = 0;
+  for (Slice& slice : slices) {
+    slice.first_step = static_cast<int32_t>(steps);
+    slice.first_unit = static_cast<int32_t>(units);
+    steps = slice.end_step();
+    units = slice.end_unit();
+    if (units >= std::numeric_limits<int32_t>::max()) return false;
+  }
+  return true;
+}
+
 // A packed matrix on the host, row by row.
 template <typename T>
 struct SlicedRows {
+  // The entries, with the padding.
+  int64_t stored() const { return slices[(rows - 1) / kSlice].end_step() * kSlice; }
+  // So many rows are whole slices, and about 100 µs of work if each entry takes a few operations.
+  int64_t grain() const { return RoundUp(prepared::kChunkElements * rows / stored() + 1, kSlice); }
+
+  // Returns use(slice, offsets, values), where the row's entries lie kSlice apart.
+  [[gnu::always_inline]] auto WithRow(int64_t row, const auto& use) const {
+    const Slice& slice = slices[static_cast<uint64_t>(row) / kSlice];
+    const int32_t* const unit = offsets + int64_t{slice.first_unit} * Slice::kUnitWords;
+    const int64_t lane = static_cast<uint64_t>(row) % kSlice;
+    const T* const first = values + int64_t{slice.first_step} * kSlice + lane;
+    return slice.is_narrow() ? use(slice, reinterpret_cast<const uint16_t*>(unit) + lane, first)
+                             : use(slice, unit + lane, first);
+  }
+  int32_t ColumnAt(int64_t row, int64_t step) const {
+    return WithRow(row, [&](const Slice& slice, const auto* own, const T*) {
+      return slice.min_column + own[step * kSlice];
+    });
+  }
   // Calls visit(column, value) on each entry that is not zero.
   void ForEachIn(int64_t row, const auto& visit) const {
-    const Slice& slice = slices[row / kSlice];
-    const int32_t* const unit = offsets + int64_t{slice.first_unit} * Slice::kUnitWords;
-    const T* const first = values + int64_t{slice.first_step} * kSlice;
-    const int64_t base = slice.min_column, end = int64_t{slice.steps} * kSlice;
-    const bool is_narrow = slice.is_narrow();
-    for (int64_t at = row % kSlice; at < end; at += kSlice) {
-      if (first[at] == 0) continue;
-      visit(base + (is_narrow ? reinterpret_cast<const uint16_t*>(unit)[at] : unit[at]),
-            double{first[at]});
-    }
+    WithRow(row, [&](Slice slice, const auto* own, const T* first) {
+      for (int64_t at = 0; at < int64_t{slice.steps} * kSlice; at += kSlice) {
+        if (first[at] != 0) visit(slice.min_column + own[at], double{first[at]});
+      }
+    });
   }
 
   int64_t rows;

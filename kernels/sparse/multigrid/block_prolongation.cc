@@ -1,16 +1,23 @@
-#include "kernels/sparse/multigrid/prolongation.h"
+#include "kernels/sparse/multigrid/block_prolongation.h"
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 #include <vector>
 
-#include "kernels/sparse/multigrid/tuning.h"
 #include "kernels/sparse/storage/accumulator.h"
 
 namespace hetd::sparse::multigrid {
 namespace {
 
 using scheduler::Team;
+
+// On aggregate J the modes are B = Q R, and the tentative prolongation is Q = B R⁻¹. Each of these
+// has a square block for each aggregate.
+struct Factors {
+  LargeVector<double> r;
+  LargeVector<double> inverse;  // With a column of zeros for a mode that depends on the others.
+};
 
 // A row for each aggregate, whose columns are its nodes.
 absl::StatusOr<BlockRows> MembersOf(Team& team, const Aggregates& aggregates) {
@@ -50,8 +57,8 @@ void Orthonormalise(std::vector<double>& q, int64_t count, double* r, double* in
   }
 }
 
-absl::Status WriteProlongation(auto size, auto modes, Team& team, const Level& level,
-                               const Links& links, const Aggregates& aggregates,
+absl::Status WriteProlongation(auto size, auto modes, Team& team, const BlockLevel& level,
+                               const BlockLinks& links, const Aggregates& aggregates,
                                const Factors& factors, double step, BlockRows& p) {
   const BlockRows& a = level.a;
   const auto area = AreaOf(size, modes);
@@ -77,7 +84,7 @@ absl::Status WriteProlongation(auto size, auto modes, Team& team, const Level& l
       if (theirs == Aggregates::kNone) continue;
       const double *const block = &a.values[at * size * size],
                           *const mode = &level.modes[int64_t{other} * area];
-      if (theirs == own || !links.IsStrong(node, at, other)) {
+      if (theirs == own || !links.IsStrong(node, at)) {
         AddBlockProduct(size, size, modes, block, mode, near);
       } else {
         AddBlockProduct(size, size, modes, block, mode, sum.At(theirs));
@@ -96,52 +103,10 @@ absl::Status WriteProlongation(auto size, auto modes, Team& team, const Level& l
   return WriteRows(team, a.grain(), p, make, write);
 }
 
-// Σ |a_ij − a_ji| / Σ (|a_ij| + |a_ji|) off the diagonal, averaged over a sample of the rows. It is
-// 1 for pure upwinding.
-double Asymmetry(const BlockRows& a) {
-  constexpr int64_t kSamples = 251, kMaxSampledRow = 400;
-  const int64_t size = a.height, area = size * size;
-  double total = 0;
-  for (int64_t sample = 0; sample < kSamples; ++sample) {
-    const int64_t node = sample * 2654435761 % a.nodes();
-    const BlockRows::Row row = a.rows[node];
-    double differences = 0, magnitudes = 0;
-    for (int64_t at = row.first; at < row.first + std::min<int64_t>(row.size, kMaxSampledRow);
-         ++at) {
-      if (a.columns[at] == node) continue;
-      const BlockRows::Row other = a.rows[a.columns[at]];
-      const int64_t mirror =
-          std::find(&a.columns[other.first], &a.columns[other.end()], node) - a.columns.data();
-      for (int64_t k = 0; k < area; ++k) {
-        const double own = a.values[at * area + k];
-        const double theirs =
-            mirror < other.end() ? a.values[mirror * area + k % size * size + k / size] : 0;
-        differences += std::abs(own - theirs);
-        magnitudes += std::abs(own) + std::abs(theirs);
-      }
-    }
-    total += magnitudes > 0 ? differences / magnitudes : 0;
-  }
-  return total / kSamples;
-}
-
-}  // namespace
-
-double ProlongationStep(const BlockRows& a, double radius, bool is_symmetric) {
-  const double asymmetry = is_symmetric ? 0 : Asymmetry(a) / kMaxAsymmetry;
-  return std::max(1 - asymmetry * asymmetry, 0.0) * kProlongationStep / radius;
-}
-
-absl::StatusOr<Factors> FactorModes(Team& team, const Level& level, const Aggregates& aggregates) {
-  const int64_t count = level.mode_count, area = count * count, height = level.block_size() * count;
+absl::StatusOr<Factors> FactorModes(Team& team, const BlockLevel& level,
+                                    const Aggregates& aggregates) {
+  const int64_t count = level.mode_count, area = count * count, height = level.block_size * count;
   Factors factors;
-  if (count == 1) {  // One mode is independent as it is.
-    factors.r.resize(aggregates.count);
-    std::ranges::fill(factors.r, 1);
-    factors.inverse.resize(aggregates.count);
-    std::ranges::fill(factors.inverse, 1);
-    return factors;
-  }
   HETD_ASSIGN_OR_RETURN(const BlockRows members, MembersOf(team, aggregates));
   factors.r.resize(aggregates.count * area);
   factors.inverse.resize(factors.r.size());
@@ -163,15 +128,18 @@ absl::StatusOr<Factors> FactorModes(Team& team, const Level& level, const Aggreg
   return factors;
 }
 
-absl::StatusOr<BlockRows> SmoothProlongation(Team& team, const Level& level, const Links& links,
-                                             const Aggregates& aggregates, const Factors& factors,
-                                             double step) {
-  BlockRows p = BlockRows::WithRoom(level.block_size(), level.mode_count, level.nodes(),
-                                    aggregates.count, level.a.entries + level.nodes());
+}  // namespace
+
+absl::StatusOr<Prolongation> SmoothProlongation(Team& team, const BlockLevel& level,
+                                                const BlockLinks& links,
+                                                const Aggregates& aggregates, double step) {
+  HETD_ASSIGN_OR_RETURN(Factors factors, FactorModes(team, level, aggregates));
+  BlockRows p = BlockRows::WithRoom(level.block_size, level.mode_count, level.nodes,
+                                    aggregates.count, level.a.entries + level.nodes);
   HETD_RETURN_IF_ERROR(WithSizes(p.height, p.width, [&](auto size, auto modes) {
     return WriteProlongation(size, modes, team, level, links, aggregates, factors, step, p);
   }));
-  return p;
+  return Prolongation{std::move(p), std::move(factors.r)};
 }
 
 }  // namespace hetd::sparse::multigrid
