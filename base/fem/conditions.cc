@@ -33,11 +33,14 @@ absl::Status CheckFace(const Cell& face, const Pattern& pattern) {
              : absl::OkStatus();
 }
 
-void AddFaceLoad(const Cell& face, double flux, absl::Span<double> rhs) {
+double AddFaceLoad(const Cell& face, double flux, absl::Span<double> rhs) {
+  double total = 0;
   for (const auto& [weight, shapes] : face.element->samples) {
     const double flow = flux * weight * space::Length(face.MapAt(shapes).Normal());
     for (size_t i = 0; i < face.nodes.size(); ++i) rhs[face.nodes[i]] += flow * shapes[i][0];
+    total += flow;
   }
+  return total;
 }
 
 absl::Status CheckGlued(const std::string& place) {

@@ -33,8 +33,8 @@ struct Pattern {
 // Refuses a face unless its nodes are those of a cell's face, in order.
 absl::Status CheckFace(const Cell& face, const Pattern& pattern);
 
-// Adds ∫ flux φᵢ over such a face to `rhs`.
-void AddFaceLoad(const Cell& face, double flux, absl::Span<double> rhs);
+// Adds ∫ flux φᵢ over such a face to `rhs`, and returns the total.
+double AddFaceLoad(const Cell& face, double flux, absl::Span<double> rhs);
 
 // `place` says where cells touch without sharing their nodes. Refuses it, unless it is empty.
 absl::Status CheckGlued(const std::string& place);

@@ -1,6 +1,7 @@
 #include "client/fem/runner.h"
 
 #include <algorithm>
+#include <functional>
 #include <utility>
 
 #include "absl/strings/match.h"
@@ -8,7 +9,6 @@
 #include "absl/time/clock.h"
 #include "base/status_context.h"
 #include "base/status_macros.h"
-#include "client/fem/exact_range.h"
 #include "client/fem/options.h"
 #include "client/fem/series.h"
 #include "client/fem/solution_file.h"
@@ -108,6 +108,8 @@ class Runner {
         return given.AddAt(time, fixed, loads);
       };
     }
+    if (given.has_changing_ambients())
+      problem.ambients = std::bind_front(&ScalarInputs::SetAmbients, &given);
     if (options_.capacity.empty() && !options_.conductivity.empty())
       result_.warnings.emplace_back("there is no --capacity, so it is taken as 1");
     result_.steps = StepCount(options_);
@@ -119,14 +121,10 @@ class Runner {
     Count(stepper.run());
     result_.solution = {.u = given.initial()};
     HETD_RETURN_IF_ERROR(Record(0));
-    ExactRange range(options_, given);
     for (int64_t step = 1; step <= result_.steps; ++step) {
       HETD_RETURN_IF_ERROR(TakeStep(stepper, step));
       HETD_RETURN_IF_ERROR(Record(step));
-      range.AddFixedValues(result_.solution->u);
     }
-    if (const auto warning = range.WarningFor(result_.solution->u))
-      result_.warnings.push_back(*warning);
     return FindFlows(*options_.time);
   }
 
@@ -141,9 +139,14 @@ class Runner {
       return WithContext(absl::StrFormat("in the step to t = %g", TimeAt(step)), next.status());
     HETD_RETURN_IF_ERROR(next.status());
     Count(next->iteration.run);
-    // One step's warnings stand for those of the rest.
-    if (!std::exchange(has_warned_, has_warned_ || !next->iteration.warnings.empty()))
-      std::ranges::copy(next->iteration.warnings, std::back_inserter(result_.warnings));
+    // One step's warnings stand for those of the rest. But an overshoot may die away, so only the
+    // last step's counts.
+    for (const bool is_first = !has_warned_;
+         const std::string& warning : next->iteration.warnings) {
+      const bool is_overshoot = warning.starts_with("u reaches");
+      if (is_overshoot ? step == result_.steps : is_first) result_.warnings.push_back(warning);
+      has_warned_ |= !is_overshoot;
+    }
     next->iteration.iterations += last.iteration.iterations;
     last = *std::move(next);
     if (control_.on_progress) {
@@ -172,7 +175,7 @@ class Runner {
   absl::Status RecoverFlux() {
     HETD_ASSIGN_OR_RETURN(RecoveredFlux flux, Timed([&] {
                             return mesh_->RecoverFlux(inputs_.scalar->coefficients(),
-                                                      result_.solution->u, sides_, Remaining());
+                                                      *result_.solution, sides_, Remaining());
                           }));
     result_.flows.flux = std::move(flux.at_nodes);
     at_sides_ = std::move(flux.at_sides);

@@ -12,12 +12,6 @@ namespace hetd::fem {
 
 // One quadrature point of a cell or a face.
 struct Sample {
-  // Of a field with one value at each node.
-  double ValueOf(absl::Span<const double> field) const {
-    double value = 0;
-    for (size_t i = 0; i < cell.nodes.size(); ++i) value += shapes[i][0] * field[cell.nodes[i]];
-    return value;
-  }
   // Adds this point's part of ∫ density φᵢ to one of the `components` of each node's load. Returns
   // the total.
   double Spread(double density, absl::Span<double> loads, int64_t components = 1,

@@ -18,26 +18,6 @@ bool IsForEachNode(const Values& given) {
   return IsNpyPath(given) || std::holds_alternative<std::vector<double>>(given);
 }
 
-// At the middle of each face.
-absl::StatusOr<std::vector<double>> TransfersOn(const formats::GmshMesh& file,
-                                                const formats::MeshPart& faces,
-                                                const Values& given) {
-  HETD_ASSIGN_OR_RETURN(const Expression expression, Expression::Parse("--robin", given));
-  HETD_RETURN_IF_ERROR(expression.CheckSteady("but only AMBIENT may"));
-  Evaluator transfer(expression, 0);
-  std::vector<double> transfers;
-  ForEachElement(file, faces, [&](const Cell& face) {
-    Point middle = face.MapAt(face.element->at_centre).offset;
-    for (int m = 0; m < 3; ++m) middle[m] += face.point(0)[m];
-    transfers.push_back(transfer.At(middle));
-  });
-  HETD_RETURN_IF_ERROR(transfer.status());
-  if (const double least = std::ranges::min(transfers); least < 0)
-    return absl::InvalidArgumentError(
-        absl::StrFormat("--robin: H cannot be negative, and is %g", least));
-  return transfers;
-}
-
 }  // namespace
 
 absl::Status ScalarInputs::Load(const Options& options) {
@@ -48,8 +28,8 @@ absl::Status ScalarInputs::Load(const Options& options) {
     HETD_RETURN_IF_ERROR(LoadSurface(given, /*is_robin=*/false));
   for (const GroupValues& given : options.robin)
     HETD_RETURN_IF_ERROR(LoadSurface(given, /*is_robin=*/true));
-  for (const Surface& surface : surfaces_) AddFluxes(surface);
   HETD_RETURN_IF_ERROR(LoadSteadyLoads(options));
+  HETD_RETURN_IF_ERROR(LoadFluxes());
   return options.time ? LoadInitial(options) : absl::OkStatus();
 }
 
@@ -95,25 +75,72 @@ absl::Status ScalarInputs::LoadSurface(const GroupValues& given, bool is_robin) 
   }
   HETD_ASSIGN_OR_RETURN(surface.value, Expression::Parse(flag, parts.back()));
   if (!is_robin) return absl::OkStatus();
-  HETD_ASSIGN_OR_RETURN(surface.transfers, TransfersOn(file_, surface.faces, parts[0]));
-  return absl::OkStatus();
+  HETD_ASSIGN_OR_RETURN(surface.transfer, Expression::Parse(flag, parts[0]));
+  return surface.transfer->CheckSteady("but only AMBIENT may");
+}
+
+absl::StatusOr<std::vector<double>> ScalarInputs::ValuesOn(const Patch& patch,
+                                                           const Expression& expression,
+                                                           double time) const {
+  Evaluator value(expression, time);
+  std::vector<double> values;
+  const std::vector<int32_t>& nodes = surfaces_[patch.surface].faces[patch.kind];
+  for (int64_t i = 0; i < std::ssize(nodes) / formats::GmshMesh::kNodes[patch.kind]; ++i) {
+    ForEachSample(CellOf(file_, patch.kind, nodes, i),
+                  [&](const Sample& sample) { values.push_back(value.At(sample.place)); });
+  }
+  HETD_RETURN_IF_ERROR(value.status());
+  return values;
+}
+
+absl::Status ScalarInputs::LoadFilm(Patch& patch) const {
+  const Surface& surface = surfaces_[patch.surface];
+  if (!surface.value.constant()) {
+    HETD_ASSIGN_OR_RETURN(patch.ambients, ValuesOn(patch, surface.value, 0));
+  }
+  std::optional<double> least = surface.transfer->constant();
+  if (!least) {
+    HETD_ASSIGN_OR_RETURN(patch.transfers, ValuesOn(patch, *surface.transfer, 0));
+    least = std::ranges::min(patch.transfers);
+  }
+  if (*least >= 0) return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      absl::StrFormat("--robin: H cannot be negative, and is %g", *least));
 }
 
 // Even a face whose flux is all in the loads goes, so that the executor checks it.
-void ScalarInputs::AddFluxes(const Surface& surface) {
-  const double constant = surface.value.constant().value_or(0);
-  size_t index = 0;
-  ForEachElement(file_, surface.faces, [&](const Cell& face) {
-    const bool is_robin = !surface.transfers.empty();
-    const double transfer = is_robin ? surface.transfers[index++] : 0;
-    fluxes_.push_back(
-        {face.nodes, face.element->nodes, is_robin ? transfer * constant : constant, transfer});
-  });
+absl::Status ScalarInputs::LoadFluxes() {
+  for (size_t surface = 0; surface < surfaces_.size(); ++surface) {
+    for (int kind = 0; kind < formats::GmshMesh::kKinds; ++kind) {
+      if (!surfaces_[surface].faces[kind].empty()) patches_.push_back({surface, kind});
+    }
+  }
+  for (Patch& patch : patches_) {
+    const Surface& surface = surfaces_[patch.surface];
+    Flux& flux =
+        fluxes_.emplace_back(Flux{surface.faces[patch.kind], formats::GmshMesh::kNodes[patch.kind],
+                                  surface.value.constant().value_or(0)});
+    if (!surface.transfer) continue;
+    HETD_RETURN_IF_ERROR(LoadFilm(patch));
+    flux.transfer = surface.transfer->constant().value_or(0);
+    flux.ambient = std::exchange(flux.value, 0);
+    flux.transfers = patch.transfers;
+    flux.ambients = patch.ambients;
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ScalarInputs::SetAmbients(double time, size_t flux, absl::Span<double> values) const {
+  const Surface& surface = surfaces_[patches_[flux].surface];
+  if (!surface.transfer || !surface.value.uses_time()) return absl::OkStatus();
+  HETD_ASSIGN_OR_RETURN(const auto ambients, ValuesOn(patches_[flux], surface.value, time));
+  std::ranges::copy(ambients, values.begin());
+  return absl::OkStatus();
 }
 
 absl::Status ScalarInputs::LoadSteadyLoads(const Options& options) {
-  const auto note_time = [&](const Expression& value) {
-    depends_on_time_ |= value.uses_time();
+  const auto note_time = [&](const Expression& value, bool is_ambient = false) {
+    (is_ambient ? has_changing_ambients_ : depends_on_time_) |= value.uses_time();
     return options.time ? absl::OkStatus() : value.CheckSteady("but there is no --time");
   };
   const auto loads = [&] {
@@ -122,9 +149,9 @@ absl::Status ScalarInputs::LoadSteadyLoads(const Options& options) {
   };
   for (const Held& held : held_) HETD_RETURN_IF_ERROR(note_time(held.value));
   for (const Surface& surface : surfaces_) {
-    HETD_RETURN_IF_ERROR(note_time(surface.value));
-    if (!surface.value.constant() && !surface.value.uses_time())
-      HETD_RETURN_IF_ERROR(Integrate(surface, 0, {}, loads()).status());
+    HETD_RETURN_IF_ERROR(note_time(surface.value, surface.transfer.has_value()));
+    if (!surface.transfer && !surface.value.constant() && !surface.value.uses_time())
+      HETD_RETURN_IF_ERROR(Integrate(surface, 0, loads()).status());
   }
   for (const ScalarMaterials::Source& source : materials_.sources) {
     HETD_RETURN_IF_ERROR(note_time(source.value));
@@ -160,19 +187,12 @@ absl::Status ScalarInputs::SetNodes(const Held& held, double time,
 }
 
 absl::StatusOr<double> ScalarInputs::Integrate(const Surface& surface, double time,
-                                               absl::Span<const double> u,
                                                absl::Span<double> loads) const {
   Evaluator value(surface.value, time);
   double total = 0;
-  size_t index = 0;
-  ForEachElement(file_, surface.faces, [&](const Cell& face) {
-    ForEachSample(face, [&](const Sample& sample) {
-      double flux = value.At(sample.place);
-      if (!surface.transfers.empty())
-        flux = surface.transfers[index] * (flux - (u.empty() ? 0 : sample.ValueOf(u)));
-      total += loads.empty() ? flux * sample.measure : sample.Spread(flux, loads);
-    });
-    ++index;
+  ForEachSample(file_, surface.faces, [&](const Sample& sample) {
+    const double flux = value.At(sample.place);
+    total += loads.empty() ? flux * sample.measure : sample.Spread(flux, loads);
   });
   HETD_RETURN_IF_ERROR(value.status());
   return total;
@@ -210,8 +230,8 @@ absl::Status ScalarInputs::AddAt(double time, absl::Span<double> fixed,
     if (held.value.uses_time()) HETD_RETURN_IF_ERROR(SetNodes(held, time, fixed));
   }
   for (const Surface& surface : surfaces_) {
-    if (surface.value.uses_time())
-      HETD_RETURN_IF_ERROR(Integrate(surface, time, {}, loads).status());
+    if (!surface.transfer && surface.value.uses_time())
+      HETD_RETURN_IF_ERROR(Integrate(surface, time, loads).status());
   }
   for (const ScalarMaterials::Source& source : materials_.sources) {
     if (source.value.uses_time())
@@ -234,10 +254,14 @@ absl::StatusOr<Flows> ScalarInputs::FlowsOf(const FemSolution& solution, double 
     flows.boundaries.push_back({held.group, "dirichlet", inflow});
   }
   for (const Surface& surface : surfaces_) {
-    HETD_ASSIGN_OR_RETURN(const double inflow, Integrate(surface, time, solution.u, {}));
-    flows.boundaries.push_back(
-        {surface.group, surface.transfers.empty() ? "neumann" : "robin", inflow});
+    double inflow = 0;
+    if (!surface.transfer && !surface.value.constant()) {
+      HETD_ASSIGN_OR_RETURN(inflow, Integrate(surface, time, {}));
+    }
+    flows.boundaries.push_back({surface.group, surface.transfer ? "robin" : "neumann", inflow});
   }
+  for (size_t i = 0; i < patches_.size(); ++i)
+    flows.boundaries[held_.size() + patches_[i].surface].inflow += solution.inflows[i];
   for (const ScalarMaterials::Source& source : materials_.sources) {
     if (!source.value.uses_time()) continue;
     HETD_ASSIGN_OR_RETURN(const double total, Integrate(source, time, /*upwinds=*/false, {}));

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -14,8 +15,9 @@
 
 namespace hetd::fem {
 
-// Constants go to the executor as coefficients and fluxes. What varies is integrated here, and goes
-// as loads on the nodes.
+// Constants go to the executor as coefficients and fluxes. Sources and fluxes that vary are
+// integrated here, and go as loads on the nodes. A film goes as its values at the quadrature
+// points.
 class ScalarInputs {
  public:
   // `file` must outlive it.
@@ -35,9 +37,13 @@ class ScalarInputs {
   // Those that do not depend on time. It is empty if there are none.
   const std::vector<double>& loads() const { return loads_; }
 
+  // Whether a fixed value or a load does.
   bool depends_on_time() const { return depends_on_time_; }
   // Sets the fixed values that depend on time, and adds the loads that do.
   absl::Status AddAt(double time, absl::Span<double> fixed, absl::Span<double> loads) const;
+  bool has_changing_ambients() const { return has_changing_ambients_; }
+  // Sets those of one of the fluxes, if they depend on time.
+  absl::Status SetAmbients(double time, size_t flux, absl::Span<double> values) const;
   // Adds the loads of all the sources that are no constants, at time 0.
   absl::Status AddSources(bool upwinds, absl::Span<double> loads) const;
 
@@ -55,17 +61,27 @@ class ScalarInputs {
     std::string group;
     formats::MeshPart faces;
     Expression value;
-    std::vector<double> transfers = {};  // For each face, if it is of Robin's kind.
+    std::optional<Expression> transfer = {};  // If it is of Robin's kind.
+  };
+  // The faces of one kind in a surface.
+  struct Patch {
+    size_t surface;
+    int kind;
+    std::vector<double> transfers = {}, ambients = {};
   };
 
   absl::Status LoadHeld(const Options& options);
   absl::Status LoadSurface(const GroupValues& given, bool is_robin);
-  void AddFluxes(const Surface& surface);
+  absl::Status LoadFilm(Patch& patch) const;
+  absl::Status LoadFluxes();
+  // At the patch's quadrature points.
+  absl::StatusOr<std::vector<double>> ValuesOn(const Patch& patch, const Expression& expression,
+                                               double time) const;
   absl::Status LoadInitial(const Options& options);
   absl::Status LoadSteadyLoads(const Options& options);
   absl::Status SetNodes(const Held& held, double time, absl::Span<double> values) const;
-  // These two return the total, and add the loads unless `loads` is empty. Without `u`, it is 0.
-  absl::StatusOr<double> Integrate(const Surface& surface, double time, absl::Span<const double> u,
+  // These two return the total, and add the loads unless `loads` is empty.
+  absl::StatusOr<double> Integrate(const Surface& surface, double time,
                                    absl::Span<double> loads) const;
   absl::StatusOr<double> Integrate(const ScalarMaterials::Source& source, double time, bool upwinds,
                                    absl::Span<double> loads) const;
@@ -74,10 +90,11 @@ class ScalarInputs {
   ScalarMaterials materials_;
   std::vector<Held> held_;
   std::vector<Surface> surfaces_;
-  std::vector<Flux> fluxes_;
+  std::vector<Patch> patches_;
+  std::vector<Flux> fluxes_;  // One for each patch.
   std::vector<double> fixed_, initial_, loads_;
   double steady_source_ = 0;  // The total of the sources that are in `loads_`.
-  bool upwinds_ = false, depends_on_time_ = false;
+  bool upwinds_ = false, depends_on_time_ = false, has_changing_ambients_ = false;
 };
 
 }  // namespace hetd::fem

@@ -56,6 +56,23 @@ absl::StatusOr<std::optional<Stabilised>> Stabilise(const Mesh& mesh,
   return result;
 }
 
+absl::StatusOr<std::vector<double>> QuadraturePoints(const Mesh& mesh,
+                                                     absl::Span<const int32_t> faces,
+                                                     int nodes_each) {
+  HETD_ASSIGN_OR_RETURN(const fem::Element* const cell, internal::ElementOf(mesh));
+  HETD_ASSIGN_OR_RETURN(const fem::Element* const element,
+                        fem::CheckFlux(*cell, faces, nodes_each, 0, mesh.node_count()));
+  std::vector<double> places;
+  for (size_t at = 0; at < faces.size(); at += nodes_each) {
+    const fem::Cell face = {mesh.points.data(), faces.subspan(at, nodes_each), element};
+    for (const fem::Element::Sample& sample : element->samples) {
+      const fem::Point offset = face.MapAt(sample.shapes).offset;
+      for (int m = 0; m < 3; ++m) places.push_back(face.point(0)[m] + offset[m]);
+    }
+  }
+  return places;
+}
+
 absl::Status AssembledSystem::AddFlux(const Mesh& mesh, absl::Span<const int32_t> faces,
                                       int nodes_each, double flux) {
   const fem::Pattern pattern = {starts, columns};

@@ -1,6 +1,7 @@
 #include "client/sdk/fem_requests.h"
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
 #include "absl/strings/str_format.h"
@@ -9,6 +10,21 @@
 #include "client/sdk/run_to_end.h"
 
 namespace hetd::internal {
+namespace {
+
+// Adds the `values` at so many points, or if there are none, the constant.
+absl::Status Append(const char* name, absl::Span<const double> values, double constant,
+                    int64_t points, std::vector<double>& all) {
+  if (!values.empty() && std::ssize(values) != points) {
+    return absl::InvalidArgumentError(absl::StrFormat(
+        "a flux has %d %s for its faces' %d quadrature points", values.size(), name, points));
+  }
+  all.insert(all.end(), values.begin(), values.end());
+  if (values.empty()) all.insert(all.end(), points, constant);
+  return absl::OkStatus();
+}
+
+}  // namespace
 
 absl::Status CheckRequest(ElementType type, absl::Span<const double> coefficients, int64_t cells) {
   if (type != ElementType::kF32 && type != ElementType::kF64)
@@ -55,15 +71,28 @@ absl::Status ProblemBuffers::AddTo(BufferBatch& batch, CellType type, int64_t no
                                    const std::vector<Flux>& given) {
   if (known.empty()) return absl::InvalidArgumentError("each node needs a finite value or NaN");
   int rows = 0;
-  for (const auto& [nodes, each, value, transfer] : given) {
-    HETD_RETURN_IF_ERROR(fem::CheckFlux(*ElementOf(type), nodes, each, value, node_count).status());
-    rows = std::max(rows, each);
+  bool has_films = false;
+  for (const Flux& flux : given) {
+    rows = std::max(rows, flux.nodes_each);
+    has_films |= flux.transfer != 0 || !flux.transfers.empty();
   }
-  for (const auto& [nodes, each, value, transfer] : given) {
-    for (size_t at = 0; at < nodes.size(); at += each) {
-      for (int i = 0; i < rows; ++i) nodes_.push_back(i < each ? nodes[at + i] : -1);
-      values_.push_back(value);
-      transfers_.push_back(transfer);
+  for (int64_t point_end = 0; const Flux& flux : given) {
+    const int each = flux.nodes_each;
+    HETD_ASSIGN_OR_RETURN(
+        const fem::Element* const face,
+        fem::CheckFlux(*ElementOf(type), flux.faces, each, flux.value, node_count));
+    const int64_t points = std::ssize(flux.faces) / each * std::ssize(face->samples);
+    face_ends.push_back(std::ssize(values_) + std::ssize(flux.faces) / each);
+    point_ends.push_back(point_end += points);
+    values_.resize(face_ends.back(), flux.value);
+    if (!has_films) continue;
+    HETD_RETURN_IF_ERROR(Append("transfers", flux.transfers, flux.transfer, points, transfers_));
+    HETD_RETURN_IF_ERROR(Append("ambients", flux.ambients, flux.ambient, points, ambients));
+  }
+  for (const Flux& flux : given) {
+    for (size_t at = 0; at < flux.faces.size(); at += flux.nodes_each) {
+      for (int i = 0; i < rows; ++i)
+        nodes_.push_back(i < flux.nodes_each ? flux.faces[at + i] : -1);
     }
   }
   batch.AddCopy<double>("coefficients", {table}, coefficients);
@@ -110,15 +139,31 @@ FemSolution DescribeSystem(const RunReport& run, int64_t entries) {
           .method = static_cast<Method>(run.integer_results.at("fem.method") - 1)};
 }
 
-absl::Status ReadSolution(RunReport run, const Buffer& u, const Buffer& reactions,
-                          FemSolution& solution) {
+void SolutionBuffers::AddTo(BufferBatch& batch, int64_t node_count, const ProblemBuffers& problem) {
+  batch.Add({ElementType::kF64, node_count, 1, {.name = "u"}}, u);
+  batch.Add({ElementType::kF64, node_count, 1, {.name = "remainder"}}, remainder);
+  batch.Add({ElementType::kF64, node_count, 1, {.name = "reactions"}}, reactions);
+  face_ends = problem.face_ends;
+  if (!face_ends.empty() && face_ends.back() > 0)
+    batch.Add({ElementType::kF64, face_ends.back(), 1, {.name = "inflows"}}, inflows);
+}
+
+absl::Status SolutionBuffers::Read(RunReport run, FemSolution& solution) const {
   solution.source = run.results.at("fem.source");
   solution.absorbed = run.results.at("fem.absorbed");
   solution.stored = run.results.at("fem.stored");
   solution.iteration = TakeIteration(run);
   solution.runs.push_back(std::move(run));
-  HETD_RETURN_IF_ERROR(Download(reactions, solution.reactions));
-  return Download(u, solution.u);
+  std::vector<double> at_faces;
+  if (inflows) HETD_RETURN_IF_ERROR(Download(*inflows, at_faces));
+  for (int64_t first = 0; const int64_t end : face_ends) {
+    solution.inflows.push_back(
+        std::accumulate(at_faces.begin() + first, at_faces.begin() + end, 0.0));
+    first = end;
+  }
+  HETD_RETURN_IF_ERROR(Download(*reactions, solution.reactions));
+  HETD_RETURN_IF_ERROR(Download(*remainder, solution.remainder));
+  return Download(*u, solution.u);
 }
 
 }  // namespace hetd::internal

@@ -43,10 +43,23 @@ class ProblemBuffers {
                      const std::vector<Flux>& given);
 
   std::optional<Tile> coefficients, fixed, faces, fluxes, transfers;
+  std::vector<double> ambients;  // At each quadrature point. It is empty without `transfers`.
+  // Where each flux ends, among the faces and among their quadrature points.
+  std::vector<int64_t> face_ends, point_ends;
 
  private:
   std::vector<int32_t> nodes_;
   std::vector<double> values_, transfers_;
+};
+
+// Those of its solution.
+struct SolutionBuffers {
+  void AddTo(BufferBatch& batch, int64_t node_count, const ProblemBuffers& problem);
+  // Sets all that DescribeSystem does not, from the run that solved the problem.
+  absl::Status Read(RunReport run, FemSolution& solution) const;
+
+  std::optional<Buffer> u, remainder, reactions, inflows;
+  std::vector<int64_t> face_ends;
 };
 
 // As the operations take it.
@@ -56,9 +69,6 @@ int MethodNumber(const FemOptions& options);
 IterationReport TakeIteration(RunReport& run);
 // What the run that assembled a scalar problem tells of its solutions.
 FemSolution DescribeSystem(const RunReport& run, int64_t entries);
-// The rest, from the run that solved it.
-absl::Status ReadSolution(RunReport run, const Buffer& u, const Buffer& reactions,
-                          FemSolution& solution);
 
 // Pairs of a node and a cell, and a recovered quantity at each. Without pairs there are no buffers.
 struct SideBuffers {

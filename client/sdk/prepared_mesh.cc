@@ -115,46 +115,51 @@ absl::StatusOr<FemSolution> PreparedMesh::Solve(absl::Span<const double> coeffic
   HETD_RETURN_IF_ERROR(internal::CheckLimits(options.tolerance, options.max_iterations));
   if (!loads.empty()) HETD_RETURN_IF_ERROR(internal::CheckLength("loads", loads, node_count_));
   const BorrowedJob job(handle_);
-  std::optional<Buffer> u, reactions;
-  std::optional<Tile> added;
+  std::optional<Tile> ambients, added;
   internal::ProblemBuffers problem;
+  internal::SolutionBuffers out;
   BufferBatch batch;
   HETD_RETURN_IF_ERROR(problem.AddTo(batch, type_, node_count_, coefficients, fixed, fluxes));
-  batch.Add({ElementType::kF64, node_count_, 1, {.name = "u"}}, u);
-  batch.Add({ElementType::kF64, node_count_, 1, {.name = "reactions"}}, reactions);
+  out.AddTo(batch, node_count_, problem);
+  batch.AddCopy<double>("ambients", {problem.ambients}, ambients);
   batch.AddCopy<double>("loads", {loads}, added);
   HETD_RETURN_IF_ERROR(batch.Create(*job));
   Graph graph;
-  graph.Add(SolveFemTask(handle_, *problem.coefficients, *problem.fixed, *u, problem.faces,
-                         problem.fluxes, problem.transfers, added, Tile(*reactions),
-                         options.type == ElementType::kF32, options.stabilise,
-                         internal::MethodNumber(options), static_cast<int>(options.preconditioner),
-                         options.tolerance.value_or(-1), options.max_iterations.value_or(-1)));
+  graph.Add(SolveFemTask(handle_, *problem.coefficients, *problem.fixed, *out.u, problem.faces,
+                         problem.fluxes, problem.transfers, ambients, added, out.reactions,
+                         out.inflows, out.remainder, options.type == ElementType::kF32,
+                         options.stabilise, internal::MethodNumber(options),
+                         static_cast<int>(options.preconditioner), options.tolerance.value_or(-1),
+                         options.max_iterations.value_or(-1)));
   HETD_ASSIGN_OR_RETURN(RunReport run, RunToEnd(*job, graph, options.run, options.on_progress));
 
   FemSolution solution = internal::DescribeSystem(run, entries_);
-  HETD_RETURN_IF_ERROR(internal::ReadSolution(std::move(run), *u, *reactions, solution));
+  HETD_RETURN_IF_ERROR(out.Read(std::move(run), solution));
   return solution;
 }
 
 absl::StatusOr<RecoveredFlux> PreparedMesh::RecoverFlux(absl::Span<const double> coefficients,
-                                                        absl::Span<const double> u,
+                                                        const FemSolution& solution,
                                                         absl::Span<const int32_t> sides,
                                                         const RunOptions& options) const {
   HETD_RETURN_IF_ERROR(CheckRequest(ElementType::kF64, coefficients, cell_count_));
-  HETD_RETURN_IF_ERROR(internal::CheckLength("u", u, node_count_));
+  HETD_RETURN_IF_ERROR(internal::CheckLength("u", solution.u, node_count_));
+  if (!solution.remainder.empty())
+    HETD_RETURN_IF_ERROR(internal::CheckLength("remainder", solution.remainder, node_count_));
   const BorrowedJob job(handle_);
   std::optional<Buffer> flux;
-  std::optional<Tile> table, field;
+  std::optional<Tile> table, field, remainder;
   BufferBatch batch;
   batch.Add({ElementType::kF64, 3, node_count_, {.name = "flux"}}, flux);
   batch.AddCopy<double>("coefficients", {coefficients}, table);
-  batch.AddCopy<double>("u", {u}, field);
+  batch.AddCopy<double>("u", {solution.u}, field);
+  batch.AddCopy<double>("remainder", {solution.remainder}, remainder);
   internal::SideBuffers at_sides;
   HETD_RETURN_IF_ERROR(at_sides.AddTo(batch, sides, 3));
   HETD_RETURN_IF_ERROR(batch.Create(*job));
   Graph graph;
-  graph.Add(RecoverFluxTask(handle_, *table, *field, *flux, at_sides.pairs, at_sides.tile()));
+  graph.Add(
+      RecoverFluxTask(handle_, *table, *field, *flux, remainder, at_sides.pairs, at_sides.tile()));
   HETD_RETURN_IF_ERROR(RunToEnd(*job, graph, options).status());
   RecoveredFlux values;
   HETD_RETURN_IF_ERROR(Download(*flux, values.at_nodes));

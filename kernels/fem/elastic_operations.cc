@@ -7,6 +7,7 @@
 #include "kernels/fem/arguments.h"
 #include "kernels/fem/declared.h"
 #include "kernels/fem/elasticity.h"
+#include "kernels/fem/stress.h"
 
 namespace hetd::fem {
 
@@ -75,10 +76,10 @@ TaskStream Expand(SolveElasticityArgs args, Machine machine) {
   }
 
   const HostSteps::Work write = [&](Team& team) {
-    std::ranges::copy(solution.u, ElementsOf<double>(args.u).begin());
+    std::ranges::copy(solution.u.values, ElementsOf<double>(args.u).begin());
     std::ranges::copy(solution.reactions, ElementsOf<double>(args.reactions).begin());
-    return problem.materials.RecoverStress(team, solution.u,
-                                           {args.stress, args.sides, args.side_stress});
+    return RecoverStress(team, args.mesh->mesh(), problem.materials, solution.u,
+                         {args.stress, args.sides, args.side_stress});
   };
   std::vector<Operand> operands = prepared::Inputs({args.sides});
   operands.insert(operands.end(),

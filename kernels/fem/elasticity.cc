@@ -3,15 +3,17 @@
 #include <algorithm>
 #include <cmath>
 #include <memory>
+#include <numeric>
 #include <utility>
 
 #include "absl/strings/str_format.h"
 #include "base/fem/checks.h"
 #include "base/fem/conditions.h"
 #include "base/status_macros.h"
-#include "base/von_mises.h"
 #include "kernels/fem/assembly.h"
 #include "kernels/fem/iteration.h"
+#include "kernels/fem/refinement.h"
+#include "kernels/fem/stress.h"
 #include "kernels/fem/supports.h"
 
 namespace hetd::fem {
@@ -21,6 +23,12 @@ using prepared::HostSteps;
 using scheduler::ElementType;
 using scheduler::Group;
 using scheduler::TaskStream;
+
+// Up to this, and unless a support moves, the right-hand side is on the scale of the true forces.
+// So the solver's own test covers the stresses.
+constexpr double kMildContrast = 1e3;
+// From this on, rounding may lose the soft ties that hold a stiff part in place.
+constexpr double kRigidContrast = 1e9;
 
 // Where the row of a node's component begins, if each of the mesh's entries becomes a d × d block.
 int64_t RowStart(const Pattern& nodes, int64_t d, int64_t node, int64_t component) {
@@ -60,6 +68,10 @@ absl::Status SetComponent(Team& team, const Equations& scalar, int64_t d, int m,
   });
 }
 
+double NormOf(const std::vector<double>& x) {
+  return std::sqrt(std::inner_product(x.begin(), x.end(), x.begin(), 0.0));
+}
+
 // Its streams do nothing once a step has failed.
 class ElasticSolver {
  public:
@@ -69,6 +81,9 @@ class ElasticSolver {
 
   TaskStream Run(HostSteps* steps, sparse::Preconditioning preconditioning, sparse::Limits limits) {
     const HostSteps::Work prepare = [&](Team& team) { return Prepare(team, preconditioning); };
+    const HostSteps::Work react = [&](Team& team) {
+      return Measure(team, [this](int64_t node) { return IsHeld(node); });
+    };
     const HostSteps::Work finish = [&](Team&) {
       Finish();
       return absl::OkStatus();
@@ -78,18 +93,17 @@ class ElasticSolver {
         AssembleStiffness(steps, &prepared_, &problem_.materials, &equations_, &solution_.volume));
     co_yield Group(steps->Run(none, prepare));
     if (!steps->ok()) co_return;
-    co_yield Group(SolveInPlace(steps, solver_.get(), limits, &x_, &solution_.outcome));
+    co_yield Group(AddSolution(steps, limits, &solution_.outcome));
+    if (has_moved_support_ || stiffness_.material_contrast > kMildContrast ||
+        !solution_.outcome.warnings.empty()) {
+      co_yield Group(RefineSolution(steps, limits));
+    } else {
+      co_yield Group(steps->Run(none, react));
+    }
     co_yield Group(steps->Run(none, finish));
   }
 
  private:
-  // An equation that a support has taken the place of.
-  struct Replaced {
-    int64_t row;
-    double rhs;
-    std::vector<double> values;
-  };
-
   // From an unknown to its place in the arrays that have three numbers for each node.
   int64_t PlaceOf(int64_t row) const { return mesh_.dimension() == 3 ? row : row + row / 2; }
 
@@ -98,17 +112,28 @@ class ElasticSolver {
     HETD_ASSIGN_OR_RETURN(may_be_linkage_, CheckSupports(team, mesh_, problem_.fixed));
     x_ = std::move(equations_.rhs);
     known_.resize(x_.size());
+    loads_.resize(problem_.loads.size());
+    solution_.u = PreciseField::Zeros(std::ssize(loads_));
+    stiffness_.material_contrast = problem_.materials.contrast();
     for (int64_t row = 0; row < std::ssize(x_); ++row) {
       const int64_t place = PlaceOf(row);
       solution_.body_force[place % 3] += x_[row];
-      x_[row] += problem_.loads[place];
+      loads_[place] = x_[row] += problem_.loads[place];
       known_[row] = problem_.fixed[place];
       if (std::isnan(known_[row]) && mesh_.CellsAround(place / 3).empty()) known_[row] = 0;
+      if (std::isnan(known_[row])) continue;
+      solution_.u.values[place] = known_[row];
+      has_moved_support_ |= known_[row] != 0;
     }
-    const auto hold = [this](int64_t row, std::vector<Replaced>& list) { Hold(row, list); };
-    HETD_ASSIGN_OR_RETURN(replaced_, Collect<Replaced>(team, std::ssize(x_), kChunkRows, hold));
+    const auto hold = [this](int64_t first, int64_t end, Stiffness& part) {
+      for (int64_t row = first; row < end; ++row) part.Include(Hold(row));
+    };
+    HETD_ASSIGN_OR_RETURN(const auto parts,
+                          MapChunks<Stiffness>(team, std::ssize(x_), kChunkRows, hold));
+    for (const Stiffness& part : parts) stiffness_.Include(part);
+    rhs_norm_ = NormOf(x_);
     HETD_ASSIGN_OR_RETURN(auto matrix, Pack(team, equations_, ElementType::kF64));
-    equations_.values = {};
+    equations_ = {};
     HETD_ASSIGN_OR_RETURN(solver_,
                           sparse::Solver::Create(std::move(matrix), sparse::kCg, preconditioning,
                                                  team.lease(), RigidMotions()));
@@ -123,36 +148,88 @@ class ElasticSolver {
   }
 
   // Takes the fixed unknowns out of a row. Theirs keep only the diagonal, and solve to 0, so that
-  // each node still has all its rows.
-  void Hold(int64_t row, std::vector<Replaced>& replaced) {
+  // each node still has all its rows. Returns the row's diagonal entry.
+  double Hold(int64_t row) {
     const Pattern pattern = equations_.pattern();
     const absl::Span<const int32_t> columns = pattern.row(row);
     double* const values = &equations_.values[pattern.starts[row]];
+    const double diagonal = equations_.values[pattern.PositionOf(row, row)];
     if (std::isnan(known_[row])) {
       for (size_t k = 0; k < columns.size(); ++k) {
         const double known = known_[columns[k]];
         if (!std::isnan(known)) x_[row] -= std::exchange(values[k], 0) * known;
       }
-      return;
+      return diagonal;
     }
-    replaced.push_back({row, std::exchange(x_[row], 0), {values, values + columns.size()}});
+    x_[row] = 0;
     for (size_t k = 0; k < columns.size(); ++k)
-      values[k] = columns[k] != row ? 0 : values[k] > 0 ? values[k] : 1;
+      values[k] = columns[k] != row ? 0 : diagonal > 0 ? diagonal : 1;
+    return diagonal;
+  }
+
+  // Solves for the right-hand side in `x_`.
+  TaskStream AddSolution(HostSteps* steps, sparse::Limits limits, sparse::Outcome* outcome) {
+    const HostSteps::Work add = [&](Team& team) {
+      PreciseField& u = solution_.u;
+      return ForEach(team, std::ssize(x_), kChunkElements, [&](int64_t row) {
+        if (std::isnan(known_[row])) u.Set(PlaceOf(row), u[PlaceOf(row)] + DoubleDouble{x_[row]});
+      });
+    };
+    const std::vector<scheduler::Operand> none;
+    HostSteps solving(steps->machine());
+    co_yield Group(SolveInPlace(&solving, solver_.get(), limits, &x_, outcome));
+    steps->Update(WithCause(solving.status()));
+    co_yield Group(steps->Run(none, add));
+  }
+
+  absl::Status WithCause(const absl::Status& status) const {
+    if (!absl::IsFailedPrecondition(status) || stiffness_.material_contrast < kRigidContrast)
+      return status;
+    return absl::FailedPreconditionError(absl::StrFormat(
+        "%s; one material is %.0e times as stiff as another, where %.0e would be as good as rigid",
+        status.message(), stiffness_.material_contrast, kRigidContrast / 10));
+  }
+
+  absl::Status Measure(Team& team, absl::FunctionRef<bool(int64_t)> is_wanted) {
+    HETD_ASSIGN_OR_RETURN(
+        residual_, ResidualForces(team, mesh_, problem_.materials, solution_.u, loads_, is_wanted));
+    return absl::OkStatus();
+  }
+
+  // The rounding of a stiff body's entries ties it to the ground, and the residual has no such
+  // error. So this mends the displacements as well as the stresses.
+  TaskStream RefineSolution(HostSteps* steps, sparse::Limits limits) {
+    const auto is_free = [this](int64_t place) { return std::isnan(problem_.fixed[place]); };
+    const Refinement refinement = {
+        [&](Team& team) -> absl::StatusOr<double> {
+          HETD_RETURN_IF_ERROR(Measure(team, [](int64_t) { return true; }));
+          for (int64_t row = 0; row < std::ssize(x_); ++row)
+            x_[row] = std::isnan(known_[row]) ? residual_.net[PlaceOf(row)] : 0;
+          return residual_.Imbalance(team, solution_.u, stiffness_.weakest(), is_free);
+        },
+        [&](sparse::Limits own, sparse::Outcome* found) { return AddSolution(steps, own, found); },
+        "the stress in the stiffest parts", stiffness_.contrast()};
+    sparse::Outcome& outcome = solution_.outcome;
+    const int64_t before = outcome.iterations;
+    limits = LimitsIn(ElementType::kF64, limits);
+    co_yield Group(Refine(steps, &refinement, limits, &outcome));
+    if (outcome.iterations == before) co_return;
+    outcome.warnings.clear();
+    outcome.error_estimate.reset();
+    outcome.relative_residual = NormOf(x_) / rhs_norm_;
+  }
+
+  bool IsHeld(int64_t node) const {
+    const double* const fixed = &problem_.fixed[3 * node];
+    return std::any_of(fixed, fixed + mesh_.dimension(), [](double x) { return !std::isnan(x); });
   }
 
   void Finish() {
     solver_ = nullptr;
-    solution_.u.assign(3 * mesh_.node_count(), 0);
-    solution_.reactions = solution_.u;
+    solution_.reactions.assign(loads_.size(), 0);
     for (int64_t row = 0; row < std::ssize(x_); ++row) {
-      if (!std::isnan(known_[row])) x_[row] = known_[row];
-      solution_.u[PlaceOf(row)] = x_[row];
-    }
-    for (const auto& [row, rhs, values] : replaced_) {
-      double force = -rhs;
-      for (size_t k = 0; const int32_t column : equations_.pattern().row(row))
-        force += values[k++] * x_[column];
-      solution_.reactions[PlaceOf(row)] = force;
+      if (!std::isnan(known_[row]))
+        solution_.reactions[PlaceOf(row)] -= residual_.net[PlaceOf(row)];
     }
     if (may_be_linkage_) {
       solution_.outcome.warnings.emplace_back(
@@ -166,11 +243,14 @@ class ElasticSolver {
   const ElasticProblem& problem_;
   ElasticSolution& solution_;
 
-  bool may_be_linkage_ = false;
+  bool may_be_linkage_ = false, has_moved_support_ = false;
+  Stiffness stiffness_;
   Equations equations_;
   std::vector<double> known_;  // For each unknown, its value or NaN.
   std::vector<double> x_;      // The right-hand side, and then the solution.
-  LargeVector<Replaced> replaced_;
+  double rhs_norm_ = 0;
+  std::vector<double> loads_;  // With the body forces, and three for each node.
+  Residual residual_;
   std::shared_ptr<sparse::Solver> solver_;
 };
 
@@ -218,16 +298,9 @@ void Materials::StressOf(int64_t cell, const Point* gradients, double* stress) c
   if (is_plane_stress_) stress[2] = 0;
 }
 
-absl::Status Materials::RecoverStress(Team& team, absl::Span<const double> u,
-                                      const Recovered& out) const {
-  const auto hooke = [this](int64_t cell, const Point* gradients, double* stress) {
-    StressOf(cell, gradients, stress);
-  };
-  const auto are_as_stiff = [this](int64_t cell, int64_t other) {
-    const Material &one = Of(cell), &two = Of(other);
-    return one.lambda == two.lambda && one.mu == two.mu;
-  };
-  return Recover(team, *mesh_, u, {hooke, are_as_stiff, space::VonMises}, out);
+double Materials::contrast() const {
+  const auto [softest, stiffest] = std::ranges::minmax(sets_, {}, &Material::mu);
+  return stiffest.mu / softest.mu;
 }
 
 TaskStream AssembleStiffness(HostSteps* steps, const PreparedMesh* prepared,

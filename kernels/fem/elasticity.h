@@ -11,8 +11,8 @@
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "kernels/fem/csr.h"
+#include "kernels/fem/precise_field.h"
 #include "kernels/fem/prepared_mesh.h"
-#include "kernels/fem/recovery.h"
 #include "kernels/prepared/host_steps.h"
 #include "kernels/sparse/solver.h"
 #include "scheduler/operation/task_stream.h"
@@ -31,12 +31,12 @@ class Materials {
                                           bool is_plane_stress);
 
   const Material& Of(int64_t cell) const { return sets_[mesh_->SetOf(cell, std::ssize(sets_))]; }
-  // As xx, yy, zz, xy, yz and zx. Stresses compare by von Mises's.
-  absl::Status RecoverStress(Team& team, absl::Span<const double> u, const Recovered& out) const;
+  // As xx, yy, zz, xy, yz and zx, from the gradient of each component of the displacement.
+  void StressOf(int64_t cell, const Point* gradients, double* stress) const;
+  // The ratio of the greatest shear modulus to the least.
+  double contrast() const;
 
  private:
-  void StressOf(int64_t cell, const Point* gradients, double* stress) const;
-
   const Mesh* mesh_ = nullptr;
   std::vector<Material> sets_;
   bool is_plane_stress_ = false;
@@ -56,7 +56,8 @@ struct ElasticProblem {
 };
 
 struct ElasticSolution {
-  std::vector<double> u, reactions;
+  PreciseField u;
+  std::vector<double> reactions;
   double volume = 0;
   Point body_force = {};  // The total.
   sparse::Outcome outcome;

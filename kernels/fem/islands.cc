@@ -16,6 +16,8 @@ namespace {
 
 // By how much an island's strongest tie exceeds the strongest that leaves it.
 constexpr double kMinContrast = 100;
+// A difference that is this small beside a number keeps nine digits when it is added to that.
+constexpr double kMinSpread = 1e-7;
 
 struct Tie {
   auto operator<=>(const Tie&) const = default;
@@ -164,9 +166,25 @@ void Islands::TransformRhs(absl::Span<double> rhs) const {
   }
 }
 
-void Islands::Restore(absl::Span<double> values) const {
-  for (int64_t i = std::ssize(bases_) - 1; i >= 0; --i) {
-    if (bases_[i] >= 0) values[i] += values[bases_[i]];
+void Islands::AddTo(PreciseField& u, absl::Span<const int32_t> places,
+                    absl::Span<const double> x) const {
+  if (empty()) {
+    for (size_t i = 0; i < x.size(); ++i) u.Set(places[i], u[places[i]] + DoubleDouble{x[i]});
+    return;
+  }
+  std::vector<DoubleDouble> heights(x.size());  // Above each node's base.
+  std::vector<double> spreads(x.size());        // For each base, the greatest of those.
+  for (size_t i = 0; i < x.size(); ++i) {
+    const int32_t base = bases_[i];
+    heights[i] = (base < 0 ? u[places[i]] : u[places[i]] - u[places[base]]) + DoubleDouble{x[i]};
+    if (base >= 0) spreads[base] = std::max(spreads[base], std::abs(heights[i].high));
+  }
+  for (int64_t i = std::ssize(x) - 1; i >= 0; --i) {
+    DoubleDouble value = bases_[i] < 0 ? heights[i] : u[places[bases_[i]]] + heights[i];
+    // At an extreme contrast, even the level's remainder would drown the island's differences. Only
+    // the weak ties feel its loss.
+    if (spreads[i] > 0 && spreads[i] < kMinSpread * std::abs(value.low)) value.low = 0;
+    u.Set(places[i], value);
   }
 }
 

@@ -14,6 +14,7 @@
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "kernels/fem/csr.h"
+#include "kernels/fem/precise_field.h"
 
 namespace hetd::fem {
 
@@ -30,8 +31,8 @@ class Islands {
   absl::StatusOr<Equations> Transform(Team& team, const Equations& system) const;
   // The right-hand side for that, in place.
   void TransformRhs(absl::Span<double> rhs) const;
-  // From the new unknowns to the old, in place.
-  void Restore(absl::Span<double> values) const;
+  // Adds a solution in the new unknowns to u, in which unknown i is element `places[i]`.
+  void AddTo(PreciseField& u, absl::Span<const int32_t> places, absl::Span<const double> x) const;
 
  private:
   // A node, its base, that one's base, and so on.

@@ -19,6 +19,11 @@ absl::StatusOr<std::shared_ptr<sparse::Matrix>> Pack(Team& team, const Equations
   return sparse::Matrix::Pack(csr, type, team);
 }
 
+sparse::Limits LimitsIn(ElementType type, sparse::Limits limits) {
+  limits.default_tolerance = type == ElementType::kF32 ? 1e-5 : 1e-10;
+  return limits;
+}
+
 scheduler::TaskStream SolveInPlace(HostSteps* steps, const sparse::Solver* solver,
                                    sparse::Limits limits, std::vector<double>* vector,
                                    sparse::Outcome* outcome) {
@@ -37,7 +42,7 @@ scheduler::TaskStream SolveInPlace(HostSteps* steps, const sparse::Solver* solve
   const std::vector<scheduler::Operand> none;
   co_yield Group(steps->Run(none, load));
   if (!steps->ok()) co_return;
-  limits.default_tolerance = is_f32 ? 1e-5 : 1e-10;
+  limits = LimitsIn(solver->type(), limits);
   co_yield Group(solver->Solve(Tile::Of(*b), Tile::Of(*x), limits, steps, outcome));
   const auto solved = prepared::Inputs({Tile::Of(*x)});
   co_yield Group(steps->Run(solved, store));

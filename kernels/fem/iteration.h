@@ -16,6 +16,9 @@ namespace hetd::fem {
 absl::StatusOr<std::shared_ptr<sparse::Matrix>> Pack(Team& team, const Equations& equations,
                                                      scheduler::ElementType type);
 
+// With the default tolerance of finite elements.
+sparse::Limits LimitsIn(scheduler::ElementType type, sparse::Limits limits);
+
 // Replaces the right-hand side in `vector` by the solution. A failure goes to `steps`.
 scheduler::TaskStream SolveInPlace(prepared::HostSteps* steps, const sparse::Solver* solver,
                                    sparse::Limits limits, std::vector<double>* vector,

@@ -13,6 +13,7 @@ namespace {
 using prepared::HostSteps;
 using scheduler::ElementType;
 using scheduler::Group;
+using scheduler::TaskStream;
 
 bool MayHaveIslands(const sparse::Matrix& a, const Traits& traits) {
   const bool is_f32 = a.type() == ElementType::kF32;
@@ -33,6 +34,16 @@ absl::StatusOr<LinearSolve> LinearSolve::Create(Team& team, const Equations& who
                                                 absl::Span<const double> fixed, bool is_forced,
                                                 const Traits& traits, const SolveOptions& options) {
   LinearSolve system;
+  system.type_ = options.type;
+  system.stiffness_.material_contrast = traits.contrast();
+  const Pattern pattern = whole.pattern();
+  const auto survey = [&](int64_t first, int64_t end, Stiffness& part) {
+    for (int64_t row = first; row < end; ++row)
+      part.Include(whole.values[pattern.PositionOf(row, row)]);
+  };
+  HETD_ASSIGN_OR_RETURN(const auto parts,
+                        MapChunks<Stiffness>(team, pattern.rows(), kChunkCells, survey));
+  for (const Stiffness& part : parts) system.stiffness_.Include(part);
   system.known_.assign(fixed.begin(), fixed.end());
   system.known_.resize(whole.rows(), NAN);
   HETD_ASSIGN_OR_RETURN(system.free_, FreeSystem::Create(team, whole, system.known_, is_forced));
@@ -60,27 +71,63 @@ std::vector<std::shared_ptr<scheduler::Buffer>> LinearSolve::buffers() const {
   return solver_->buffers();
 }
 
-scheduler::TaskStream LinearSolve::Iterate(HostSteps* steps, sparse::Limits limits,
-                                           sparse::Outcome* outcome, std::vector<double>* u) const {
-  const std::vector<int32_t>& rows = free_.unknowns;
-  std::vector<double> x;
-  const HostSteps::Work reduce = [&](Team&) {
-    x = free_.equations.rhs;
-    for (size_t i = 0; i < x.size() && !u->empty(); ++i) x[i] += (*u)[rows[i]];
-    islands_.TransformRhs(absl::MakeSpan(x));
-    return absl::OkStatus();
-  };
-  const HostSteps::Work expand = [&](Team&) {
-    *u = known_;
-    std::ranges::replace_if(*u, [](double value) { return std::isnan(value); }, 0);
-    islands_.Restore(absl::MakeSpan(x));
-    for (size_t i = 0; i < x.size(); ++i) (*u)[rows[i]] = free_.offset + x[i];
+TaskStream LinearSolve::Iterate(HostSteps* steps, sparse::Limits limits, sparse::Outcome* outcome,
+                                PreciseField* u) const {
+  std::vector<double> rhs;
+  const HostSteps::Work begin = [&](Team&) {
+    rhs = free_.equations.rhs;
+    *u = {known_, std::vector<double>(known_.size())};
+    std::ranges::replace_if(u->values, [](double value) { return std::isnan(value); }, 0);
+    for (const int32_t row : free_.unknowns) u->values[row] = free_.offset;
+    islands_.TransformRhs(absl::MakeSpan(rhs));
     return absl::OkStatus();
   };
   const std::vector<scheduler::Operand> none;
-  co_yield Group(steps->Run(none, reduce));
-  if (solver_ != nullptr) co_yield Group(SolveInPlace(steps, solver_.get(), limits, &x, outcome));
-  co_yield Group(steps->Run(none, expand));
+  co_yield Group(steps->Run(none, begin));
+  co_yield Group(AddSolution(steps, &rhs, limits, outcome, u));
+}
+
+TaskStream LinearSolve::Correct(HostSteps* steps, const Residual* residual, sparse::Limits limits,
+                                sparse::Outcome* outcome, PreciseField* u) const {
+  std::vector<double> rhs;
+  const HostSteps::Work begin = [&](Team&) {
+    rhs.reserve(free_.unknowns.size());
+    for (const int32_t row : free_.unknowns) rhs.push_back(residual->net[row]);
+    islands_.TransformRhs(absl::MakeSpan(rhs));
+    return absl::OkStatus();
+  };
+  const std::vector<scheduler::Operand> none;
+  co_yield Group(steps->Run(none, begin));
+  co_yield Group(AddSolution(steps, &rhs, limits, outcome, u));
+}
+
+TaskStream LinearSolve::AddSolution(HostSteps* steps, std::vector<double>* x, sparse::Limits limits,
+                                    sparse::Outcome* outcome, PreciseField* u) const {
+  if (solver_ == nullptr) co_return;
+  const HostSteps::Work add = [&](Team&) {
+    islands_.AddTo(*u, free_.unknowns, *x);
+    return absl::OkStatus();
+  };
+  const std::vector<scheduler::Operand> none;
+  co_yield Group(SolveInPlace(steps, solver_.get(), limits, x, outcome));
+  co_yield Group(steps->Run(none, add));
+}
+
+TaskStream LinearSolve::Refine(HostSteps* steps, const HostSteps::Work* measure,
+                               const Residual* residual, sparse::Limits limits,
+                               sparse::Outcome* outcome, PreciseField* u) const {
+  const auto is_free = [this](int64_t row) { return std::isnan(known_[row]); };
+  const Refinement refinement = {[&](Team& team) -> absl::StatusOr<double> {
+                                   HETD_RETURN_IF_ERROR((*measure)(team));
+                                   return residual->Imbalance(team, *u, stiffness_.weakest(),
+                                                              is_free);
+                                 },
+                                 [&](sparse::Limits own, sparse::Outcome* found) {
+                                   return Correct(steps, residual, own, found, u);
+                                 },
+                                 "the flux in the best conductors", stiffness_.contrast()};
+  limits = LimitsIn(type_, limits);
+  co_yield Group(fem::Refine(steps, &refinement, limits, outcome));
 }
 
 }  // namespace hetd::fem

@@ -11,6 +11,7 @@
 #include "kernels/fem/free_system.h"
 #include "kernels/fem/islands.h"
 #include "kernels/fem/problem.h"
+#include "kernels/fem/refinement.h"
 #include "kernels/prepared/host_steps.h"
 #include "kernels/sparse/solver.h"
 #include "scheduler/operation/task_stream.h"
@@ -40,14 +41,30 @@ class LinearSolve {
   bool needs_f64() const { return !islands_.empty() && solver_ == nullptr; }
   std::vector<std::shared_ptr<scheduler::Buffer>> buffers() const;
 
-  // Sets `u` to a value for every row of the whole system. If `u` is not empty, it first holds a
-  // further right-hand side.
+  const Stiffness& stiffness() const { return stiffness_; }
+
+  // Sets `u` to a value for every row of the whole system.
   scheduler::TaskStream Iterate(prepared::HostSteps* steps, sparse::Limits limits,
-                                sparse::Outcome* outcome, std::vector<double>* u) const;
+                                sparse::Outcome* outcome, PreciseField* u) const;
+  // Adds to the free values of `u` what cancels its residual in the whole system.
+  scheduler::TaskStream Correct(prepared::HostSteps* steps, const Residual* residual,
+                                sparse::Limits limits, sparse::Outcome* outcome,
+                                PreciseField* u) const;
+  // Corrects `u` until its flows balance. `measure` must set `residual` to that of `u`.
+  scheduler::TaskStream Refine(prepared::HostSteps* steps, const prepared::HostSteps::Work* measure,
+                               const Residual* residual, sparse::Limits limits,
+                               sparse::Outcome* outcome, PreciseField* u) const;
 
  private:
   LinearSolve() = default;
 
+  // `x` starts as a right-hand side for the solver.
+  scheduler::TaskStream AddSolution(prepared::HostSteps* steps, std::vector<double>* x,
+                                    sparse::Limits limits, sparse::Outcome* outcome,
+                                    PreciseField* u) const;
+
+  scheduler::ElementType type_ = scheduler::ElementType::kF64;
+  Stiffness stiffness_;
   std::vector<double> known_;  // `fixed`, for all rows.
   FreeSystem free_;            // Without its matrix.
   Islands islands_;

@@ -44,8 +44,11 @@ absl::StatusOr<Traits> Gather(Team& team, int64_t count, const auto& add) {
   };
   HETD_ASSIGN_OR_RETURN(const auto parts, MapChunks<Traits>(team, count, kChunkCells, fill));
   Traits all;
-  for (const Traits& part : parts)
-    all = {all.bits | part.bits, all.upwinded_cells + part.upwinded_cells};
+  for (const Traits& part : parts) {
+    all = {all.bits | part.bits, all.upwinded_cells + part.upwinded_cells,
+           std::min(all.least_diffusion, part.least_diffusion),
+           std::max(all.greatest_diffusion, part.greatest_diffusion)};
+  }
   return all;
 }
 
@@ -89,10 +92,14 @@ absl::StatusOr<Traits> SurveyCoefficients(Team& team, Problem& problem, bool is_
   if (problem.mesh.dimension() == 2) DropThirdAxis(problem);
   const double* const sets = problem.table.data();
   const auto add_set = [&](int64_t set, Traits& part) {
-    part.bits |= TraitsOf(sets + set * kCoefficients, sets);
+    const double* const c = sets + set * kCoefficients;
+    part.bits |= TraitsOf(c, sets);
+    const double diffusion = c[DiffusionAt(0, 0)] + c[DiffusionAt(1, 1)] + c[DiffusionAt(2, 2)];
+    if (diffusion > 0) part.least_diffusion = std::min(part.least_diffusion, diffusion);
+    part.greatest_diffusion = std::max(part.greatest_diffusion, diffusion);
   };
   HETD_ASSIGN_OR_RETURN(Traits plain, Gather(team, problem.set_count(), add_set));
-  if (std::ranges::any_of(problem.fluxes, [](const Flux& flux) { return flux.transfer > 0; }))
+  if (std::ranges::any_of(problem.transfers, [](double transfer) { return transfer > 0; }))
     plain.bits |= kAnyTransfer | kHoldsAgainstFlow;
   if (!upwinds || !plain.HasAny(kConvection)) return plain;
 
@@ -103,9 +110,11 @@ absl::StatusOr<Traits> SurveyCoefficients(Team& team, Problem& problem, bool is_
     part.upwinded_cells += AddUpwinding(problem.mesh.cell(cell), set, c) ? 1 : 0;
     part.bits |= SolverTraitsOf(c);
   };
-  HETD_ASSIGN_OR_RETURN(Traits upwinded, Gather(team, problem.mesh.cell_count(), add_cell));
-  upwinded.bits |= plain.bits & ~kSolverTraits;
-  return upwinded.upwinded_cells > 0 ? upwinded : plain;
+  HETD_ASSIGN_OR_RETURN(const Traits upwinded, Gather(team, problem.mesh.cell_count(), add_cell));
+  if (upwinded.upwinded_cells == 0) return plain;
+  plain.bits = (plain.bits & ~kSolverTraits) | upwinded.bits;
+  plain.upwinded_cells = upwinded.upwinded_cells;
+  return plain;
 }
 
 }  // namespace hetd::fem

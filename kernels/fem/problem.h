@@ -1,6 +1,7 @@
 // A scalar problem on a mesh, and what its coefficients tell of how to solve it.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <cstdint>
@@ -13,7 +14,7 @@
 
 namespace hetd::fem {
 
-// What flows in through a face is value − transfer u.
+// What flows in through a face is value + transfer × (ambient − u).
 struct Flux {
   Cell FaceIn(const Mesh& mesh) const {
     return {mesh.points().data(), {nodes.data(), static_cast<size_t>(element->nodes)}, element};
@@ -21,7 +22,8 @@ struct Flux {
 
   const Element* element;
   std::array<int32_t, kMaxFaceNodes> nodes;
-  double value, transfer;
+  double value;
+  int64_t first_point;  // The number of quadrature points on the faces before it.
 };
 
 struct Problem {
@@ -39,6 +41,8 @@ struct Problem {
   absl::Span<const double> table;
   std::vector<double> fixed = {};  // For each node, its value or NaN.
   std::vector<Flux> fluxes = {};
+  // At each quadrature point of the fluxes' faces. An empty one stands for zeros.
+  std::vector<double> transfers = {}, ambients = {};
   std::vector<double> loads = {};        // For each node, what is added to f.
   std::vector<double> plane_table = {};  // What `table` views, once a plane mesh's is surveyed.
 };
@@ -62,9 +66,12 @@ struct Traits {
   bool HasAny(unsigned wanted) const { return (bits & wanted) != 0; }
   // Otherwise every row of the cells' matrix sums to 0.
   bool has_row_sums() const { return HasAny(kAnyReaction | kConservativeForm); }
+  // The ratio of the greatest diffusion to the least that is not 0.
+  double contrast() const { return std::max(1.0, greatest_diffusion / least_diffusion); }
 
   unsigned bits = 0;
   int64_t upwinded_cells = 0;  // Those whose Péclet number is above 1.
+  double least_diffusion = HUGE_VAL, greatest_diffusion = 0;
 };
 
 // Checks that every cell has finite coefficients, and finds their traits. It counts the cells that

@@ -63,37 +63,37 @@ class Fits {
   LargeVector<double> values_;
 };
 
-// Of each of the `components` of u. They come from differences, so a common level costs no digits.
-std::array<Point, 3> GradientsAt(const Cell& cell, const Shapes& shapes, const double* u,
-                                 int64_t components) {
-  const std::array<Point, 3> inverse = cell.MapAt(shapes).Inverse();
+}  // namespace
+
+std::array<Point, 3> GradientsOf(const Cell& cell, const Rises& rises, int components,
+                                 const Shapes& shapes, const std::array<Point, 3>& inverse) {
   std::array<Point, 3> gradients = {};
   for (int m = 0; m < components; ++m) {
     std::array<double, 4> slopes = {};
     for (size_t i = 1; i < cell.nodes.size(); ++i) {
-      const double rise = u[components * cell.nodes[i] + m] - u[components * cell.nodes[0] + m];
-      for (int a = 1; a < 4; ++a) slopes[a] += rise * shapes[i][a];
+      for (int a = 1; a < 4; ++a) slopes[a] += rises[i][m] * shapes[i][a];
     }
     gradients[m] = GradientOf(slopes, inverse);
   }
   return gradients;
 }
 
-}  // namespace
-
-absl::Status Recover(Team& team, const Mesh& mesh, absl::Span<const double> u, const Law& law,
+absl::Status Recover(Team& team, const Mesh& mesh, const Field& u, const Law& law,
                      const Recovered& out) {
-  const int64_t components = std::ssize(u) / mesh.node_count();
   const int64_t width = out.at_nodes.rows();
   std::vector<Fits> fits;
   for (const Block& block : mesh.blocks()) {
     fits.emplace_back(block, width);
     HETD_RETURN_IF_ERROR(ForEach(team, block.size(), kChunkRows, [&](int64_t index) {
       const int64_t number = block.first + index;
+      const Cell cell = mesh.cell(number);
+      Rises rises;
+      u.rises_of(cell, rises);
       fits.back().Fit(number, [&](const Shapes& shapes) {
         Quantity quantity;
-        law.apply(number, GradientsAt(mesh.cell(number), shapes, u.data(), components).data(),
-                  quantity.data());
+        const auto gradients =
+            GradientsOf(cell, rises, u.components, shapes, cell.MapAt(shapes).Inverse());
+        law.apply(number, gradients.data(), quantity.data());
         return quantity;
       });
     }));

@@ -6,16 +6,30 @@
 // own.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
-#include "absl/types/span.h"
 #include "kernels/fem/mesh.h"
 #include "scheduler/memory/tile.h"
 
 namespace hetd::fem {
+
+// For each node of a cell after the first, by how much each component of a solution exceeds that at
+// the first. A common level then costs no digits.
+using Rises = std::array<Point, kMaxNodes>;
+
+// Of each of the `components`. `inverse` is that of the cell's map at the same point as `shapes`.
+std::array<Point, 3> GradientsOf(const Cell& cell, const Rises& rises, int components,
+                                 const Shapes& shapes, const std::array<Point, 3>& inverse);
+
+// Its function is called from many threads.
+struct Field {
+  int components;  // Up to 3.
+  absl::FunctionRef<void(const Cell&, Rises&)> rises_of;
+};
 
 // Its functions are called from many threads.
 struct Law {
@@ -33,8 +47,7 @@ struct Recovered {
   std::optional<scheduler::Tile> sides, at_sides;
 };
 
-// `u` has up to 3 components for each node in turn.
-absl::Status Recover(Team& team, const Mesh& mesh, absl::Span<const double> u, const Law& law,
+absl::Status Recover(Team& team, const Mesh& mesh, const Field& u, const Law& law,
                      const Recovered& out);
 
 }  // namespace hetd::fem

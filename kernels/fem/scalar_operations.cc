@@ -29,12 +29,10 @@ using scheduler::TaskStream;
 using enum scheduler::Access;
 
 absl::StatusOr<Flux> ReadFlux(const Mesh& mesh, absl::Span<const int32_t> column, double value,
-                              double transfer) {
-  if (!(transfer >= 0) || std::isinf(transfer))
-    return absl::InvalidArgumentError("a transfer coefficient must be finite, and not negative");
+                              int64_t first_point) {
   std::vector<int32_t> nodes(column.begin(), column.end());
   while (!nodes.empty() && nodes.back() == -1) nodes.pop_back();
-  Flux flux = {.value = value, .transfer = transfer};
+  Flux flux = {.value = value, .first_point = first_point};
   HETD_ASSIGN_OR_RETURN(
       flux.element, CheckFlux(mesh.element(), nodes, std::ssize(nodes), value, mesh.node_count()));
   std::ranges::copy(nodes, flux.nodes.begin());
@@ -46,15 +44,32 @@ absl::Status ReadConditions(const auto& args, Problem& problem) {
   if (problem.mesh.cell_count() == 0) return absl::InvalidArgumentError("the mesh has no cells");
   const absl::Span<const int32_t> faces = ElementsOf<const int32_t>(args.faces);
   const absl::Span<const double> values = ElementsOf<const double>(args.fluxes);
-  const absl::Span<const double> transfers = ElementsOf<const double>(args.transfers);
+  int64_t points = 0;
   for (size_t i = 0; i < values.size(); ++i) {
     const size_t rows = args.faces->rows();
-    const absl::StatusOr<Flux> flux = ReadFlux(problem.mesh, faces.subspan(i * rows, rows),
-                                               values[i], transfers.empty() ? 0 : transfers[i]);
+    const absl::StatusOr<Flux> flux =
+        ReadFlux(problem.mesh, faces.subspan(i * rows, rows), values[i], points);
     if (!flux.ok()) return WithContext(absl::StrFormat("flux %d", i), flux.status());
     problem.fluxes.push_back(*flux);
+    points += std::ssize(flux->element->samples);
   }
-  return absl::OkStatus();
+  if (!args.transfers) return absl::OkStatus();
+  const absl::Span<const double> transfers = ElementsOf<const double>(args.transfers);
+  problem.transfers.assign(transfers.begin(), transfers.end());
+  if (std::ssize(transfers) != points) {
+    return absl::InvalidArgumentError(absl::StrFormat(
+        "there are %d transfers for the faces' %d quadrature points", transfers.size(), points));
+  }
+  if (std::ranges::all_of(problem.transfers, [](double h) { return h >= 0 && std::isfinite(h); }))
+    return absl::OkStatus();
+  return absl::InvalidArgumentError("a transfer coefficient must be finite, and not negative");
+}
+
+absl::StatusOr<PreciseField> ReadField(const auto& args) {
+  PreciseField u;
+  HETD_ASSIGN_OR_RETURN(u.values, ReadFinite("u", args.u));
+  HETD_ASSIGN_OR_RETURN(u.remainders, ReadFinite("remainder", args.remainder, u.size()));
+  return u;
 }
 
 // By their numbers in the protocol.
@@ -72,12 +87,19 @@ void AnnounceSystem(const Machine& machine, const Solution& solution) {
                                                  kMethods.begin()));
 }
 
-// Writes the field and the reactions, and announces the rest.
-TaskStream Deliver(HostSteps* steps, const Solution* solution, Operand u,
-                   std::optional<scheduler::Tile> reactions) {
-  const HostSteps::Work write = [&](Team& team) {
-    if (reactions) std::ranges::copy(solution->reactions, ElementsOf<double>(reactions).begin());
-    return Copy<double>(team, solution->u, ElementsOf<double>(u.tile).data());
+struct Output {
+  std::optional<scheduler::Tile> tile;
+  const std::vector<double>* values;
+  scheduler::Access access = kWrite;
+};
+
+// Writes those that were asked for, and announces the rest of the solution.
+TaskStream Deliver(HostSteps* steps, const Solution* solution, const std::vector<Output>* outputs) {
+  const HostSteps::Work write = [&](Team& team) -> absl::Status {
+    for (const auto& [tile, values, access] : *outputs) {
+      if (tile) HETD_RETURN_IF_ERROR(Copy<double>(team, *values, ElementsOf<double>(tile).data()));
+    }
+    return absl::OkStatus();
   };
   if (const Machine& machine = steps->machine(); steps->ok()) {
     machine.Announce("fem.source", Scalar::Real(solution->balance.source));
@@ -85,9 +107,11 @@ TaskStream Deliver(HostSteps* steps, const Solution* solution, Operand u,
     machine.Announce("fem.stored", Scalar::Real(solution->balance.stored));
     AnnounceOutcome(machine, solution->outcome);
   }
-  std::vector<Operand> outputs = {u};
-  if (reactions) outputs.push_back({*reactions, kWrite});
-  co_yield Group(steps->Finish(outputs, write));
+  std::vector<Operand> operands;
+  for (const auto& [tile, values, access] : *outputs) {
+    if (tile) operands.push_back({*tile, access});
+  }
+  co_yield Group(steps->Finish(operands, write));
 }
 
 }  // namespace
@@ -98,10 +122,11 @@ TaskStream Expand(SolveFemArgs args, Machine machine) {
   const HostSteps::Work read = [&](Team&) -> absl::Status {
     HETD_ASSIGN_OR_RETURN(problem.loads,
                           ReadFinite("loads", args.loads, problem.mesh.node_count()));
+    HETD_ASSIGN_OR_RETURN(problem.ambients, ReadFinite("ambients", args.ambients));
     return ReadConditions(args, problem);
   };
-  const auto inputs =
-      Inputs({args.coefficients, args.fixed, args.faces, args.fluxes, args.transfers, args.loads});
+  const auto inputs = Inputs({args.coefficients, args.fixed, args.faces, args.fluxes,
+                              args.transfers, args.ambients, args.loads});
   co_yield Group(steps.Run(inputs, read));
 
   const SolveOptions options = OptionsOf(args, args.in_f32 ? ElementType::kF32 : ElementType::kF64);
@@ -109,8 +134,11 @@ TaskStream Expand(SolveFemArgs args, Machine machine) {
   Solution solution;
   co_yield Group(Solve(&steps, args.mesh.get(), &problem, options, limits, &solution));
   if (steps.ok()) AnnounceSystem(machine, solution);
-  const Operand u = {args.u, kWrite};
-  co_yield Group(Deliver(&steps, &solution, u, args.reactions));
+  const std::vector<Output> outputs = {{args.u, &solution.u.values},
+                                       {args.remainder, &solution.u.remainders},
+                                       {args.reactions, &solution.reactions},
+                                       {args.inflows, &solution.inflows}};
+  co_yield Group(Deliver(&steps, &solution, &outputs));
 }
 
 TaskStream Expand(RecoverFluxArgs args, Machine machine) {
@@ -131,10 +159,15 @@ TaskStream Expand(RecoverFluxArgs args, Machine machine) {
       return true;
     };
     const auto square = [](const double* flux) { return Dot(flux, flux); };
-    return Recover(team, problem.mesh, ElementsOf<const double>(args.u),
-                   {fourier, conduct_alike, square}, {args.flux, args.sides, args.side_flux});
+    HETD_ASSIGN_OR_RETURN(const PreciseField u, ReadField(args));
+    const auto rises_of = [&](const Cell& cell, Rises& rises) {
+      for (size_t i = 1; i < cell.nodes.size(); ++i)
+        rises[i][0] = u.Rise(cell.nodes[0], cell.nodes[i]);
+    };
+    return Recover(team, problem.mesh, {1, rises_of}, {fourier, conduct_alike, square},
+                   {args.flux, args.sides, args.side_flux});
   };
-  std::vector<Operand> operands = Inputs({args.coefficients, args.u, args.sides});
+  std::vector<Operand> operands = Inputs({args.coefficients, args.u, args.remainder, args.sides});
   operands.push_back({args.flux, kWrite});
   if (args.side_flux) operands.push_back({*args.side_flux, kWrite});
   co_yield Group(steps.Finish(operands, recover));
@@ -165,24 +198,34 @@ TaskStream Expand(TakeTimeStepArgs args, Machine machine) {
   HostSteps steps(machine);
   Solution solution;
   std::array<TimeStepper::Conditions, 3> conditions;
+  Range reach;
   const HostSteps::Work read = [&](Team&) -> absl::Status {
-    HETD_ASSIGN_OR_RETURN(solution.u, ReadFinite("u", args.u));
-    for (int64_t time = 0; auto& [fixed, loads] : conditions) {
+    HETD_ASSIGN_OR_RETURN(solution.u, ReadField(args));
+    reach = {ElementsOf<const double>(args.reach)[0], ElementsOf<const double>(args.reach)[1]};
+    if (reach.empty()) reach = {};
+    for (int64_t time = 0; auto& [fixed, loads, ambients] : conditions) {
       const int64_t column = time++ % args.fixed.cols();
       HETD_ASSIGN_OR_RETURN(fixed, ReadFixed(args.fixed.Cols(column, 1), args.u.rows()));
       HETD_ASSIGN_OR_RETURN(loads, ReadFinite("loads", args.loads.Cols(column, 1)));
       HETD_RETURN_IF_ERROR(args.stepper->CheckFixed(fixed));
+      if (!args.ambients) continue;
+      HETD_ASSIGN_OR_RETURN(ambients, ReadFinite("ambients", args.ambients->Cols(column, 1)));
     }
     return absl::OkStatus();
   };
-  const auto inputs = Inputs({args.u, args.fixed, args.loads});
+  const auto inputs =
+      Inputs({args.u, args.remainder, args.reach, args.fixed, args.loads, args.ambients});
   co_yield Group(steps.Run(inputs, read));
 
   const sparse::Limits limits = LimitsOf(args);
-  co_yield Group(args.stepper->Step(&steps, &conditions, limits, &solution));
-  const Operand u = {args.u, kReadWrite};
-  const std::optional<scheduler::Tile> reactions = args.reactions;
-  co_yield Group(Deliver(&steps, &solution, u, reactions));
+  co_yield Group(args.stepper->Step(&steps, &conditions, limits, &reach, &solution));
+  const std::vector<double> bounds = {reach.lowest, reach.highest};
+  const std::vector<Output> outputs = {{args.u, &solution.u.values, kReadWrite},
+                                       {args.remainder, &solution.u.remainders, kReadWrite},
+                                       {args.reach, &bounds, kReadWrite},
+                                       {args.reactions, &solution.reactions},
+                                       {args.inflows, &solution.inflows}};
+  co_yield Group(Deliver(&steps, &solution, &outputs));
 }
 
 }  // namespace hetd::fem

@@ -1,5 +1,7 @@
 #include "kernels/fem/scalar_system.h"
 
+#include <algorithm>
+#include <cmath>
 #include <numeric>
 
 #include "base/fem/conditions.h"
@@ -9,49 +11,43 @@
 namespace hetd::fem {
 namespace {
 
-// Adds ∫ transfer φᵢ φⱼ over a face.
-void AddTransfer(const Cell& face, double transfer, Equations& equations) {
-  const size_t count = face.nodes.size();
-  double matrix[kMaxFaceNodes][kMaxFaceNodes] = {};
-  for (const auto& [weight, shapes] : face.element->samples) {
-    const double share = transfer * weight * space::Length(face.MapAt(shapes).Normal());
-    for (size_t i = 0; i < count; ++i) {
-      for (size_t j = 0; j < count; ++j) matrix[i][j] += shapes[i][0] * shapes[j][0] * share;
-    }
-  }
-  const Pattern pattern = equations.pattern();
-  for (size_t i = 0; i < count; ++i) {
-    for (size_t j = 0; j < count; ++j)
-      equations.values[pattern.PositionOf(face.nodes[i], face.nodes[j])] += matrix[i][j];
-  }
-}
-
 absl::Status AddFluxes(const Problem& problem, ScalarSystem& system) {
   Equations& equations = system.equations;
-  system.transfers.clear();
+  system.given_inflows.clear();
   for (const Flux& flux : problem.fluxes) {
     const Cell face = flux.FaceIn(problem.mesh);
     HETD_RETURN_IF_ERROR(CheckFace(face, equations.pattern()));
-    AddFaceLoad(face, flux.value, absl::MakeSpan(equations.rhs));
-    if (flux.transfer == 0) continue;
-    system.transfers.resize(equations.rows());
-    AddFaceLoad(face, flux.transfer, absl::MakeSpan(system.transfers));
-    AddTransfer(face, flux.transfer, equations);
+    system.given_inflows.push_back(
+        flux.value == 0 ? 0 : AddFaceLoad(face, flux.value, absl::MakeSpan(equations.rhs)));
   }
-  for (size_t i = 0; i < system.transfers.size(); ++i) equations.sums[i] += system.transfers[i];
   for (size_t i = 0; i < problem.loads.size(); ++i) equations.rhs[i] += problem.loads[i];
+  system.films = Films(problem);
   return absl::OkStatus();
 }
 
 }  // namespace
 
-Balance ScalarSystem::BalanceOf(absl::Span<const double> u,
-                                absl::Span<const double> residual) const {
-  Balance balance = {source};
-  for (size_t i = 0; i < u.size() && absorbs; ++i)
-    balance.absorbed +=
-        equations.rhs[i] - residual[i] - (transfers.empty() ? 0 : transfers[i] * u[i]);
-  return balance;
+absl::StatusOr<Flows> ScalarSystem::FlowsOf(Team& team, const Equations& cells,
+                                            const PreciseField& u,
+                                            absl::Span<const double> ambients,
+                                            bool is_forced) const {
+  Flows flows = {.balance = {source}, .inflows = given_inflows};
+  HETD_ASSIGN_OR_RETURN(flows.residual, ResidualOf(team, cells, u, is_forced));
+  auto& [net, gross, steepest] = flows.residual;
+  for (size_t i = 0; i < net.size() && absorbs; ++i)
+    flows.balance.absorbed += cells.rhs[i] - net[i];
+  if (films.empty()) return flows;
+  std::vector<double> inflows(net.size());
+  films.AddInflows(u, is_forced ? ambients : absl::Span<const double>(), absl::MakeSpan(inflows),
+                   absl::MakeSpan(flows.inflows));
+  // At a corner of the second order, a face's flows cancel to their rounding.
+  const double least =
+      1e-8 * std::abs(std::ranges::max(inflows, {}, [](double x) { return std::abs(x); }));
+  for (size_t i = 0; i < net.size(); ++i) {
+    net[i] += inflows[i];
+    if (inflows[i] != 0) gross[i] += std::max(std::abs(inflows[i]), least);
+  }
+  return flows;
 }
 
 scheduler::TaskStream AssembleScalar(prepared::HostSteps* steps, const PreparedMesh* prepared,
@@ -75,16 +71,29 @@ scheduler::TaskStream AssembleScalar(prepared::HostSteps* steps, const PreparedM
   co_yield scheduler::Group(steps->Run(none, finish));
 }
 
-absl::StatusOr<std::vector<double>> Residual(Team& team, const Equations& equations,
-                                             absl::Span<const double> u) {
+absl::StatusOr<Residual> ResidualOf(Team& team, const Equations& equations, const PreciseField& u,
+                                    bool is_forced) {
   const Pattern pattern = equations.pattern();
-  std::vector<double> residual(pattern.rows());
-  HETD_RETURN_IF_ERROR(ForEach(team, pattern.rows(), kChunkCells, [&](int64_t row) {
-    double product = 0;
-    for (int64_t at = pattern.starts[row]; at < pattern.starts[row + 1]; ++at)
-      product += equations.values[at] * (u[pattern.columns[at]] - u[row]);
-    residual[row] = equations.rhs[row] - equations.sums[row] * u[row] - product;
-  }));
+  Residual residual = {std::vector<double>(pattern.rows()), std::vector<double>(pattern.rows())};
+  const auto fill = [&](int64_t first, int64_t end, double& steepest) {
+    for (int64_t row = first; row < end; ++row) {
+      double net = is_forced ? equations.rhs[row] : 0;
+      if (equations.sums[row] != 0) net = (DoubleDouble{net} - u[row] * equations.sums[row]).high;
+      double gross = std::abs(net), greatest = 0;
+      for (int64_t at = pattern.starts[row]; at < pattern.starts[row + 1]; ++at) {
+        const double rise = u.Rise(row, pattern.columns[at]), flow = equations.values[at] * rise;
+        net -= flow;
+        gross += std::abs(flow);
+        greatest = std::max(greatest, std::abs(rise));
+      }
+      residual.net[row] = net;
+      residual.gross[row] = gross;
+      steepest = std::max(steepest, greatest);
+    }
+  };
+  HETD_ASSIGN_OR_RETURN(const auto parts,
+                        MapChunks<double>(team, pattern.rows(), kChunkCells, fill));
+  residual.steepest = std::ranges::max(parts);
   return residual;
 }
 

@@ -7,8 +7,10 @@
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "kernels/fem/csr.h"
+#include "kernels/fem/films.h"
 #include "kernels/fem/prepared_mesh.h"
 #include "kernels/fem/problem.h"
+#include "kernels/fem/refinement.h"
 #include "kernels/prepared/host_steps.h"
 #include "scheduler/operation/task_stream.h"
 
@@ -21,15 +23,24 @@ struct Balance {
   double stored = 0;
 };
 
-struct ScalarSystem {
-  // Of a solution u, whose Residual that is. It stores nothing.
-  Balance BalanceOf(absl::Span<const double> u, absl::Span<const double> residual) const;
+struct Flows {
+  Residual residual;
+  Balance balance;
+  std::vector<double> inflows;  // Through the face of each of the problem's fluxes.
+};
 
-  Equations equations;
+struct ScalarSystem {
+  // Those of u in the films and in `cells`, which are `equations` or an extension of them. Unless
+  // `is_forced`, sources, fluxes and ambient values are left out. Nothing is stored.
+  absl::StatusOr<Flows> FlowsOf(Team& team, const Equations& cells, const PreciseField& u,
+                                absl::Span<const double> ambients, bool is_forced = true) const;
+
+  Equations equations;  // Without the films.
+  Films films;
+  std::vector<double> given_inflows;  // Through the face of each flux, apart from its film.
   double volume = 0;
   double source = 0;
-  bool absorbs = false;           // Whether there is convection or a reaction.
-  std::vector<double> transfers;  // For each node, ∫ transfer φᵢ over the faces. It may be empty.
+  bool absorbs = false;  // Whether there is convection or a reaction.
 };
 
 // Assembles the cells, with upwinding where `traits` found that it is needed, and adds the fluxes
@@ -38,9 +49,9 @@ scheduler::TaskStream AssembleScalar(prepared::HostSteps* steps, const PreparedM
                                      const Problem* problem, Traits traits,
                                      scheduler::ElementType type, ScalarSystem* system);
 
-// rhs − A u. It is found from the rows' sums and the differences between nodes, so a level that all
-// nodes share costs no digits.
-absl::StatusOr<std::vector<double>> Residual(Team& team, const Equations& equations,
-                                             absl::Span<const double> u);
+// rhs − A u, or unless `is_forced`, −A u. It is found from the rows' sums and the differences
+// between nodes, so a level that all nodes share costs no digits.
+absl::StatusOr<Residual> ResidualOf(Team& team, const Equations& equations, const PreciseField& u,
+                                    bool is_forced = true);
 
 }  // namespace hetd::fem

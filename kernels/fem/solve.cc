@@ -42,7 +42,6 @@ class Solver {
     } else {
       co_yield Group(SolveWithoutUpwinding());
     }
-    solution_.u.resize(problem_.mesh.node_count());
     co_yield OnHost(&Solver::FindFlows);
     if (options_.type == asked) co_return;
     solution_.outcome.warnings.emplace_back(
@@ -55,7 +54,7 @@ class Solver {
     co_yield OnHost(&Solver::CheckInlet);
     co_yield Group(AddLayers());
     co_yield Group(SolveEquations(/*is_forced=*/true, &solution_.u));
-    if (steps_.ok() && layers_->AreOnlyError(solution_.u)) {
+    if (steps_.ok() && layers_->AreOnlyError(solution_.u.values)) {
       extended_.reset();
       co_yield Group(SolveEquations(/*is_forced=*/true, &solution_.u));
     }
@@ -70,17 +69,20 @@ class Solver {
     co_yield OnHost(&Solver::LookForOvershoot);
     if (!steps_.ok() || !overshoots_) co_return;
     if (!layers_->empty()) {
-      std::vector<double> u;
+      PreciseField u;
       co_yield Group(AddLayers());
       co_yield Group(SolveEquations(/*is_forced=*/true, &u));
-      if (steps_.ok() && !layers_->AreOnlyError(u)) solution_.u = std::move(u);
+      if (steps_.ok() && !layers_->AreOnlyError(u.values)) solution_.u = std::move(u);
     }
     co_yield Group(KeepWithinBounds());
   }
 
   TaskStream AssemblePlain() {
     co_yield Group(AssembleScalar(&steps_, &prepared_, &problem_, traits_, options_.type, &plain_));
-    co_yield OnHost(&Solver::CheckDetermined);
+    const HostSteps::Work check = [this](Team& team) {
+      return WithFilms(plain_.equations, [&] { return CheckDetermined(team); });
+    };
+    co_yield OnHost(check);
     solution_.volume = plain_.volume;
   }
 
@@ -103,12 +105,18 @@ class Solver {
   }
 
   // Sets `u` to all the unknowns, of which the mesh's nodes are the first.
-  TaskStream SolveEquations(bool is_forced, std::vector<double>* u) {
+  TaskStream SolveEquations(bool is_forced, PreciseField* u) {
     std::optional<LinearSolve> system;
-    const HostSteps::Work prepare = [&](Team& team) -> absl::Status {
-      HETD_ASSIGN_OR_RETURN(system,
-                            LinearSolve::Create(team, extended_ ? *extended_ : plain_.equations,
-                                                problem_.fixed, is_forced, traits_, options_));
+    Equations& cells = extended_ ? *extended_ : plain_.equations;
+    const HostSteps::Work prepare = [&](Team& team) {
+      return WithFilms(cells, [&]() -> absl::Status {
+        HETD_ASSIGN_OR_RETURN(
+            system, LinearSolve::Create(team, cells, problem_.fixed, is_forced, traits_, options_));
+        return absl::OkStatus();
+      });
+    };
+    const HostSteps::Work measure = [&](Team& team) -> absl::Status {
+      HETD_ASSIGN_OR_RETURN(flows_, plain_.FlowsOf(team, cells, *u, problem_.ambients, is_forced));
       return absl::OkStatus();
     };
     co_yield OnHost(prepare);
@@ -121,8 +129,8 @@ class Solver {
       co_return;
     }
     sparse::Outcome outcome = {};
-    u->clear();
     co_yield Group(system->Iterate(&steps_, limits_, &outcome, u));
+    co_yield Group(system->Refine(&steps_, &measure, &flows_.residual, limits_, &outcome, u));
     const int64_t iterations = solution_.outcome.iterations + outcome.iterations;
     if (is_forced) solution_.outcome = std::move(outcome);
     solution_.outcome.iterations = iterations;
@@ -130,13 +138,13 @@ class Solver {
 
   TaskStream KeepWithinBounds() {
     bool needs_unforced = false;
-    std::vector<double> unforced;
+    PreciseField unforced;
     const HostSteps::Work judge = [&](Team&) {
-      needs_unforced = principle_->NeedsUnforced(solution_.u);
+      needs_unforced = principle_->NeedsUnforced(solution_.u.values);
       return absl::OkStatus();
     };
     const HostSteps::Work cut_off = [&](Team&) {
-      principle_->CutOff(unforced, solution_.u);
+      principle_->CutOff(unforced.values, solution_.u);
       return absl::OkStatus();
     };
     co_yield OnHost(judge);
@@ -179,7 +187,7 @@ class Solver {
 
   absl::Status FindLayersAndBounds(Team& team) {
     HETD_ASSIGN_OR_RETURN(layers_, BoundaryLayers::Find(team, problem_));
-    HETD_ASSIGN_OR_RETURN(principle_, MaximumPrinciple::Create(team, problem_));
+    HETD_ASSIGN_OR_RETURN(principle_, MaximumPrinciple::Create(team, problem_, plain_.films));
     return absl::OkStatus();
   }
 
@@ -195,18 +203,26 @@ class Solver {
 
   absl::Status LookForOvershoot(Team& team) {
     if (!layers_->has_coarse_cells()) return absl::OkStatus();
-    HETD_ASSIGN_OR_RETURN(const bool is_repelled, layers_->AnyRepels(team, plain_.equations));
-    overshoots_ = is_repelled || principle_->IsBrokenBy(solution_.u);
-    return absl::OkStatus();
+    return WithFilms(plain_.equations, [&]() -> absl::Status {
+      HETD_ASSIGN_OR_RETURN(const bool is_repelled, layers_->AnyRepels(team, plain_.equations));
+      overshoots_ = is_repelled || principle_->IsBrokenBy(solution_.u.values);
+      return absl::OkStatus();
+    });
   }
 
   absl::Status FindFlows(Team& team) {
-    HETD_ASSIGN_OR_RETURN(const auto residual, Residual(team, plain_.equations, solution_.u));
-    solution_.balance = plain_.BalanceOf(solution_.u, residual);
-    solution_.reactions.resize(residual.size());
-    for (int64_t node = 0; node < std::ssize(residual); ++node)
-      solution_.reactions[node] -= problem_.IsFixed(node) ? residual[node] : 0;
+    PreciseField& u = solution_.u;
+    u.values.resize(problem_.mesh.node_count());
+    u.remainders.resize(u.values.size());
+    if (principle_) {  // Otherwise the last ones that were measured are those of u.
+      HETD_ASSIGN_OR_RETURN(flows_, plain_.FlowsOf(team, plain_.equations, u, problem_.ambients));
+    }
+    solution_.TakeFlows(std::move(flows_), [this](int64_t node) { return problem_.IsFixed(node); });
     return absl::OkStatus();
+  }
+
+  absl::Status WithFilms(Equations& cells, absl::FunctionRef<absl::Status()> use) const {
+    return plain_.films.WhileIn(cells, problem_.ambients, use);
   }
 
   Group OnHost(const HostSteps::Work& work) { return Group(steps_.Run({}, work)); }
@@ -226,10 +242,19 @@ class Solver {
   std::optional<Equations> extended_;  // With the layers' unknowns. If set, it is what is solved.
   std::optional<BoundaryLayers> layers_;
   std::optional<MaximumPrinciple> principle_;
+  Flows flows_;
   bool overshoots_ = false;
 };
 
 }  // namespace
+
+void Solution::TakeFlows(Flows flows, absl::FunctionRef<bool(int64_t)> is_fixed) {
+  reactions = std::move(flows.residual.net);
+  for (int64_t node = 0; node < std::ssize(reactions); ++node)
+    reactions[node] = is_fixed(node) ? 0 - reactions[node] : 0;
+  inflows = std::move(flows.inflows);
+  balance = flows.balance;
+}
 
 TaskStream Solve(HostSteps* steps, const PreparedMesh* prepared, Problem* problem,
                  SolveOptions options, sparse::Limits limits, Solution* solution) {

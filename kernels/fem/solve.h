@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "kernels/fem/linear_solve.h"
 #include "kernels/fem/prepared_mesh.h"
 #include "kernels/fem/problem.h"
@@ -15,8 +16,12 @@
 namespace hetd::fem {
 
 struct Solution {
-  std::vector<double> u;
+  // Sets the three members after `u`.
+  void TakeFlows(Flows flows, absl::FunctionRef<bool(int64_t)> is_fixed);
+
+  PreciseField u;
   std::vector<double> reactions;  // What flows in at each fixed node.
+  std::vector<double> inflows;    // Through the face of each flux.
   Balance balance;
   double volume = 0;
   int64_t upwinded_cells = 0;

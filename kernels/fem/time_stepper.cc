@@ -18,6 +18,8 @@ using scheduler::Group;
 using scheduler::TaskStream;
 
 constexpr double kGamma = 2 - std::numbers::sqrt2;
+// Up to this, what the first stage's tolerance leaves is far below the differences in any cell.
+constexpr double kMildContrast = 1e3;
 
 absl::Status CheckCapacities(const std::vector<double>& capacities, int64_t sets) {
   if (std::ssize(capacities) != sets) {
@@ -32,6 +34,11 @@ absl::Status CheckCapacities(const std::vector<double>& capacities, int64_t sets
   return absl::OkStatus();
 }
 
+std::vector<double> Mean(std::vector<double> first, const std::vector<double>& second) {
+  for (size_t i = 0; i < first.size(); ++i) first[i] = (first[i] + second[i]) / 2;
+  return first;
+}
+
 }  // namespace
 
 TaskStream TimeStepper::Prepare(HostSteps* steps, const PreparedMesh* prepared, Problem* problem,
@@ -44,6 +51,8 @@ TaskStream TimeStepper::Prepare(HostSteps* steps, const PreparedMesh* prepared, 
                           SurveyCoefficients(team, *problem, /*is_f32=*/false, options.stabilises));
     for (int64_t node = 0; node < mesh.node_count(); ++node)
       is_fixed_.push_back(problem->IsFixed(node));
+    for (const Flux& flux : problem->fluxes) point_count_ += std::ssize(flux.element->samples);
+    HETD_ASSIGN_OR_RETURN(principle_, MaximumPrinciple::OverTime(team, *problem));
     return CheckCapacities(*capacities, problem->set_count());
   };
   const auto mass_of = [&](int64_t cell, double* c) {
@@ -73,9 +82,11 @@ absl::Status TimeStepper::PrepareSolver(Team& team, Traits traits, const SolveOp
   std::vector<double> unchanged(node_count());
   for (int64_t i = 0; i < node_count(); ++i) unchanged[i] = is_fixed_[i] ? 0 : NAN;
   traits.bits |= kAnyReaction;  // The mass acts as one.
-  HETD_ASSIGN_OR_RETURN(
-      solve_, LinearSolve::Create(team, both, unchanged, /*is_forced=*/false, traits, options));
-  return absl::OkStatus();
+  return steady_.films.WhileIn(both, {}, [&]() -> absl::Status {
+    HETD_ASSIGN_OR_RETURN(
+        solve_, LinearSolve::Create(team, both, unchanged, /*is_forced=*/false, traits, options));
+    return absl::OkStatus();
+  });
 }
 
 absl::Status TimeStepper::CheckFixed(absl::Span<const double> fixed) const {
@@ -89,81 +100,98 @@ absl::Status TimeStepper::CheckFixed(absl::Span<const double> fixed) const {
 }
 
 TaskStream TimeStepper::Step(HostSteps* steps, const std::array<Conditions, 3>* at,
-                             sparse::Limits limits, Solution* solution) const {
+                             sparse::Limits limits, Range* reach, Solution* solution) const {
   const Conditions &start = (*at)[0], &inner = (*at)[1], &end = (*at)[2];
-  std::vector<double> from;
+  PreciseField& u = solution->u;
   Conditions mean;
+  Stage stage = {.conditions = &mean};
   const HostSteps::Work begin = [&](Team&) {
-    from = solution->u;
-    mean = start;
+    for (const auto& [fixed, loads, ambients] : *at)
+      principle_->Widen(*reach, u.values, fixed, loads, steady_.films, ambients);
+    stage.from = u;
     for (int64_t i = 0; i < node_count(); ++i) {
-      if (is_fixed_[i]) from[i] = start.fixed[i];
-      mean.fixed[i] = (start.fixed[i] + inner.fixed[i]) / 2;
-      mean.loads[i] = (start.loads[i] + inner.loads[i]) / 2;
+      if (is_fixed_[i]) stage.from.Set(i, {start.fixed[i]});
     }
+    mean = {Mean(start.fixed, inner.fixed), Mean(start.loads, inner.loads),
+            Mean(start.ambients, inner.ambients)};
     return absl::OkStatus();
   };
   // The first stage has come half the way to γ. The second starts from beyond that.
   const HostSteps::Work extrapolate = [&](Team&) {
+    PreciseField& from = stage.from;
     for (int64_t i = 0; i < node_count(); ++i)
-      from[i] += 2 * (solution->u[i] - from[i]) / (kGamma * (2 - kGamma));
+      from.Set(i, from[i] + (u[i] - from[i]) * (2 / (kGamma * (2 - kGamma))));
+    stage.conditions = &end;
     return absl::OkStatus();
   };
-  const HostSteps::Work account = [&](Team& team) { return FindFlows(team, from, end, *solution); };
+  const HostSteps::Work finish = [&](Team&) {
+    solution->TakeFlows(std::move(stage.flows), [this](int64_t node) { return is_fixed_[node]; });
+    if (auto warning = principle_->WarningFor(*reach, u.values))
+      solution->outcome.warnings.push_back(*std::move(warning));
+    return absl::OkStatus();
+  };
+  const bool has_contrast = solve_->stiffness().contrast() > kMildContrast;
   const std::vector<scheduler::Operand> none;
   co_yield Group(steps->Run(none, begin));
-  co_yield Group(EulerStep(steps, &from, &mean, limits, solution));
+  co_yield Group(EulerStep(steps, &stage, /*refines=*/has_contrast, limits, solution));
   co_yield Group(steps->Run(none, extrapolate));
-  co_yield Group(EulerStep(steps, &from, &end, limits, solution));
-  co_yield Group(steps->Run(none, account));
+  co_yield Group(EulerStep(steps, &stage, /*refines=*/true, limits, solution));
+  co_yield Group(steps->Run(none, finish));
 }
 
 // It solves for the change, so that the tolerance is relative to that.
-TaskStream TimeStepper::EulerStep(HostSteps* steps, const std::vector<double>* from,
-                                  const Conditions* conditions, sparse::Limits limits,
-                                  Solution* solution) const {
-  std::vector<double>& u = solution->u;
-  std::vector<double> change;
-  const HostSteps::Work pose = [&](Team& team) -> absl::Status {
-    for (int64_t i = 0; i < node_count(); ++i)
-      u[i] = is_fixed_[i] ? conditions->fixed[i] : (*from)[i];
-    HETD_ASSIGN_OR_RETURN(change, Residual(team, steady_.equations, u));
-    HETD_ASSIGN_OR_RETURN(const std::vector<double> released, Released(team, *from, u));
-    for (int64_t i = 0; i < node_count(); ++i) change[i] += conditions->loads[i] + released[i];
-    return absl::OkStatus();
-  };
-  const HostSteps::Work apply = [&](Team&) {
-    std::ranges::transform(u, change, u.begin(), std::plus());
-    return absl::OkStatus();
+TaskStream TimeStepper::EulerStep(HostSteps* steps, Stage* stage, bool refines,
+                                  sparse::Limits limits, Solution* solution) const {
+  PreciseField& u = solution->u;
+  const HostSteps::Work measure = [&](Team& team) { return Measure(team, u, *stage); };
+  const HostSteps::Work pose = [&](Team& team) {
+    u = stage->from;
+    for (int64_t i = 0; i < node_count(); ++i) {
+      if (is_fixed_[i]) u.Set(i, {stage->conditions->fixed[i]});
+    }
+    return measure(team);
   };
   const std::vector<scheduler::Operand> none;
+  const Residual* const residual = &stage->flows.residual;
   sparse::Outcome outcome;
   co_yield Group(steps->Run(none, pose));
-  co_yield Group(solve_->Iterate(steps, limits, &outcome, &change));
-  co_yield Group(steps->Run(none, apply));
+  co_yield Group(solve_->Correct(steps, residual, limits, &outcome, &u));
+  if (refines) co_yield Group(solve_->Refine(steps, &measure, residual, limits, &outcome, &u));
   outcome.iterations += solution->outcome.iterations;
   solution->outcome = std::move(outcome);
 }
 
-absl::StatusOr<std::vector<double>> TimeStepper::Released(Team& team,
-                                                          const std::vector<double>& from,
-                                                          const std::vector<double>& u) const {
-  std::vector<double> change(u.size());
-  if (u == from) return change;
-  std::ranges::transform(u, from, change.begin(), std::minus());
-  return Residual(team, mass_, change);
-}
-
-absl::Status TimeStepper::FindFlows(Team& team, const std::vector<double>& from,
-                                    const Conditions& conditions, Solution& solution) const {
-  HETD_ASSIGN_OR_RETURN(const auto residual, Residual(team, steady_.equations, solution.u));
-  HETD_ASSIGN_OR_RETURN(const auto released, Released(team, from, solution.u));
-  solution.balance = steady_.BalanceOf(solution.u, residual);
-  solution.reactions.assign(node_count(), 0);
+absl::Status TimeStepper::Measure(Team& team, const PreciseField& u, Stage& stage) const {
+  const Conditions& conditions = *stage.conditions;
+  HETD_ASSIGN_OR_RETURN(stage.flows,
+                        steady_.FlowsOf(team, steady_.equations, u, conditions.ambients));
+  auto& [net, gross, steepest] = stage.flows.residual;
   for (int64_t i = 0; i < node_count(); ++i) {
-    solution.balance.stored -= released[i];
-    if (is_fixed_[i]) solution.reactions[i] -= residual[i] + released[i] + conditions.loads[i];
+    net[i] += conditions.loads[i];
+    gross[i] += std::abs(conditions.loads[i]);
   }
+  const PreciseField& from = stage.from;
+  if (u.values == from.values && u.remainders == from.remainders) return absl::OkStatus();
+
+  std::vector<double> change(node_count());
+  for (int64_t i = 0; i < node_count(); ++i) change[i] = (u[i] - from[i]).high;
+  const Pattern pattern = mass_.pattern();
+  const auto store = [&](int64_t first, int64_t end, double& total) {
+    for (int64_t row = first; row < end; ++row) {
+      double stored = 0, size = 0;
+      for (int64_t at = pattern.starts[row]; at < pattern.starts[row + 1]; ++at) {
+        const double part = mass_.values[at] * change[pattern.columns[at]];
+        stored += part;
+        size += std::abs(part);
+      }
+      stage.flows.residual.net[row] -= stored;
+      stage.flows.residual.gross[row] += size;
+      total += stored;
+    }
+  };
+  HETD_ASSIGN_OR_RETURN(const auto parts,
+                        MapChunks<double>(team, node_count(), kChunkCells, store));
+  for (const double part : parts) stage.flows.balance.stored += part;
   return absl::OkStatus();
 }
 

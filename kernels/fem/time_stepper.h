@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "kernels/fem/linear_solve.h"
+#include "kernels/fem/maximum_principle.h"
 #include "kernels/fem/scalar_system.h"
 #include "kernels/fem/solve.h"
 #include "scheduler/memory/prepared.h"
@@ -22,9 +23,9 @@ namespace hetd::fem {
 // It never changes once it is prepared. Its streams pass a failure to `steps`.
 class TimeStepper final : public scheduler::Prepared {
  public:
-  // Each has a value for every node.
   struct Conditions {
-    std::vector<double> fixed, loads;
+    std::vector<double> fixed, loads;  // For every node.
+    std::vector<double> ambients;      // As in a Problem.
   };
 
   // `capacities` has one for each set of coefficients. Of `report`, it sets what concerns no step.
@@ -33,6 +34,8 @@ class TimeStepper final : public scheduler::Prepared {
                                 double time_step, SolveOptions options, Solution* report);
 
   int64_t node_count() const { return std::ssize(is_fixed_); }
+  int64_t face_count() const { return std::ssize(steady_.given_inflows); }
+  int64_t point_count() const { return point_count_; }
   std::vector<std::shared_ptr<scheduler::Buffer>> buffers() const override {
     return solve_->buffers();
   }
@@ -40,25 +43,30 @@ class TimeStepper final : public scheduler::Prepared {
   // Refuses values unless they are NaN at just the same nodes as the problem's.
   absl::Status CheckFixed(absl::Span<const double> fixed) const;
   // Advances solution->u. The conditions are those at the step's start, at γ and at its end.
+  // `reach` has the values that the exact solution can have taken so far, and is empty at first. It
+  // is widened for this step, and a result that leaves it draws a warning.
   scheduler::TaskStream Step(prepared::HostSteps* steps, const std::array<Conditions, 3>* at,
-                             sparse::Limits limits, Solution* solution) const;
+                             sparse::Limits limits, Range* reach, Solution* solution) const;
 
  private:
+  // M (u − from) / τ + K u = f
+  struct Stage {
+    PreciseField from;
+    const Conditions* conditions;
+    Flows flows = {};  // As they were last measured.
+  };
+
   absl::Status PrepareSolver(Team& team, Traits traits, const SolveOptions& options);
-  // Solves M (u − from) / τ + K u = f.
-  scheduler::TaskStream EulerStep(prepared::HostSteps* steps, const std::vector<double>* from,
-                                  const Conditions* conditions, sparse::Limits limits,
-                                  Solution* solution) const;
-  // −M (u − from) / τ
-  absl::StatusOr<std::vector<double>> Released(Team& team, const std::vector<double>& from,
-                                               const std::vector<double>& u) const;
-  absl::Status FindFlows(Team& team, const std::vector<double>& from, const Conditions& conditions,
-                         Solution& solution) const;
+  scheduler::TaskStream EulerStep(prepared::HostSteps* steps, Stage* stage, bool refines,
+                                  sparse::Limits limits, Solution* solution) const;
+  absl::Status Measure(Team& team, const PreciseField& u, Stage& stage) const;
 
   std::vector<bool> is_fixed_;
+  int64_t point_count_ = 0;  // The faces' quadrature points.
   ScalarSystem steady_;
   Equations mass_;                    // M / τ, with a right-hand side of 0.
   std::optional<LinearSolve> solve_;  // For changes that are 0 at the fixed nodes.
+  std::optional<MaximumPrinciple> principle_;
 };
 
 }  // namespace hetd::fem

@@ -66,6 +66,28 @@ class HeatTest(NodeTest):
         words = "fem m.msh --initial 20 --dirichlet x_low=100 --time 3 --time-step"
         self.assertIn("stays between 20 and 100", self.node.run(f"{words} 3").stderr)
         self.assertNotIn("stays between", self.node.run(f"{words} 0.1").stderr)
+        for flags, bounds in {
+            "--robin x_low=1e3,100-t*(y<0)": "between 20 and 100",
+            "--dirichlet x_low=100 --source=-1e-3": "below 100",
+        }.items():
+            self.assertIn(bounds, self.het(f"m.msh --initial 20 --time 3 --time-step 3 {flags}")["warnings"][0])
+
+    def test_a_film_that_varies_keeps_the_third_order(self) -> None:
+        exact, film = "exp(x)*cos(y)", "(1+8*y^2+z)"
+        flags = (
+            f"--order 2 --dirichlet x_low={exact} --dirichlet y_high={exact} "
+            f"--robin x_high={film},{exact}*(1+1/{film})"
+        )
+        for kinds in [[TETRAHEDRON], [PRISM, HEXAHEDRON]]:
+            errors = []
+            for cells in [6, 12]:
+                meshes.save("m.msh", meshes.cube(cells, kinds, jitter=0))
+                ran = self.het(f"m.msh {flags} -o u.vtu")
+                found = shapes.load_vtu("u.vtu")
+                x, y, _ = found["points"].T
+                errors.append(np.std(found["u"].ravel() - np.exp(x) * np.cos(y)))
+            self.assertGreater(np.log2(errors[0] / errors[1]), 2.85)
+            assert_allclose(inflows(ran)["x_high"], np.e * np.sin(1), 1e-3)
 
     def test_a_wall_of_two_layers_between_two_films(self) -> None:
         flow = 80 / (1 / 10 + 0.5 / 4 + 0.5 / 2 + 1 / 25)

@@ -105,10 +105,10 @@ class SquareTest : public HetTest {
 TEST_F(SquareTest, HeatLeavesThroughAFilm) {
   const std::vector<double> fixed = {10, NAN, NAN, 10};
   ASSERT_OK_AND_ASSIGN(const FemSolution solution,
-                       mesh_->Solve(diffusion_, fixed, {{right_, 2, 6 * 2.0, 6}}));
+                       mesh_->Solve(diffusion_, fixed, {{right_, 2, 0, 6, 2}}));
   EXPECT_NEAR(solution.u[1], 4, 1e-12);  // 2 (10 − u) = 6 (u − 2)
   EXPECT_NEAR(solution.reactions[0] + solution.reactions[3], 12, 1e-12);
-  ASSERT_OK_AND_ASSIGN(const RecoveredFlux recovered, mesh_->RecoverFlux(diffusion_, solution.u));
+  ASSERT_OK_AND_ASSIGN(const RecoveredFlux recovered, mesh_->RecoverFlux(diffusion_, solution));
   const std::vector<double>& flux = recovered.at_nodes;
   EXPECT_NEAR(flux[6], 12, 1e-12);
 
@@ -116,8 +116,53 @@ TEST_F(SquareTest, HeatLeavesThroughAFilm) {
               Refused("transfer coefficient"));
   EXPECT_THAT(mesh_->Solve(diffusion_, fixed, {{nodes_, 4, 1}}), Refused("no faces of 4 nodes"));
   EXPECT_THAT(mesh_->Solve(diffusion_, fixed, {}, {}, fixed), Refused("loads[1] is nan"));
-  EXPECT_THAT(mesh_->RecoverFlux(diffusion_, solution.u, {0, 7}), Refused("node 0 of cell 7"));
-  EXPECT_THAT(mesh_->RecoverFlux(diffusion_, points_), Refused("u has 12 values"));
+  EXPECT_THAT(mesh_->RecoverFlux(diffusion_, solution, {0, 7}), Refused("node 0 of cell 7"));
+  EXPECT_THAT(mesh_->RecoverFlux(diffusion_, {.u = points_}), Refused("u has 12 values"));
+}
+
+TEST_F(SquareTest, AFilmMayVaryAlongAFace) {
+  ASSERT_OK_AND_ASSIGN(const std::vector<double> places,
+                       QuadraturePoints({points_, {{CellType::kQuadrangle, nodes_}}}, right_, 2));
+  std::vector<double> transfers, ambients;
+  for (size_t at = 0; at < places.size(); at += 3) {
+    transfers.push_back(1 + 5 * places[at + 1]);
+    ambients.push_back(3 + 6 / transfers.back());  // So that u = 3 x.
+  }
+  const std::vector<double> fixed = {0, NAN, NAN, 0};
+  Flux film = {right_, 2, 0, 0, 0, transfers, ambients};
+  ASSERT_OK_AND_ASSIGN(const FemSolution solution, mesh_->Solve(diffusion_, fixed, {film}));
+  EXPECT_NEAR(solution.u[1], 3, 1e-12);
+  EXPECT_NEAR(solution.u[2], 3, 1e-12);
+  EXPECT_NEAR(solution.inflows[0], 6, 1e-12);
+
+  film.ambients = fixed;
+  EXPECT_THAT(mesh_->Solve(diffusion_, fixed, {film}), Refused("4 ambients for its faces' 2"));
+}
+
+TEST_F(SquareTest, AFluxMayLieBelowTheLastDigitOfU) {
+  std::vector<double> copper = diffusion_;
+  for (double& coefficient : copper) coefficient *= 1e20;
+  const std::vector<double> fixed = {300, NAN, NAN, 300};
+  ASSERT_OK_AND_ASSIGN(const FemSolution solution, mesh_->Solve(copper, fixed, {{right_, 2, 7}}));
+  EXPECT_EQ(solution.u[1], 300);
+  EXPECT_NEAR(solution.reactions[0], -3.5, 1e-9);
+  ASSERT_OK_AND_ASSIGN(const RecoveredFlux flux, mesh_->RecoverFlux(copper, solution));
+  EXPECT_NEAR(flux.at_nodes[0], -7, 1e-9);
+}
+
+TEST_F(SquareTest, AStepWarnsOfAValueThatTheRunCannotReach) {
+  const std::vector<double> capacities = {1}, fixed = {100, NAN, NAN, 100}, cold(4, 20);
+  ASSERT_OK_AND_ASSIGN(TimeStepper stepper,
+                       TimeStepper::Create(*mesh_, {diffusion_, capacities, fixed}, 1));
+  const auto overshoots = testing::ElementsAre(testing::HasSubstr("stays between 20 and 100"));
+  ASSERT_OK_AND_ASSIGN(FemSolution solution, stepper.Step(cold, 0));
+  EXPECT_THAT(solution.iteration.warnings, overshoots);
+  ASSERT_OK_AND_ASSIGN(solution, stepper.Step(solution.u, 1));
+  EXPECT_LT(solution.u[1], 99);  // Below all values of this step, but not of the run.
+  EXPECT_THAT(solution.iteration.warnings, testing::IsEmpty());
+  ASSERT_OK_AND_ASSIGN(solution, stepper.Step(std::vector<double>(4, 200), 0));
+  EXPECT_THAT(solution.iteration.warnings,
+              testing::ElementsAre(testing::HasSubstr("stays between 100 and 200")));
 }
 
 TEST_F(SquareTest, AFailedStepLeavesTheStepperWhole) {

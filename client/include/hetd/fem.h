@@ -140,14 +140,22 @@ struct Stabilised {
 absl::StatusOr<std::optional<Stabilised>> Stabilise(const Mesh& mesh,
                                                     absl::Span<const double> coefficients);
 
-// As for AddFlux. What flows in is value − transfer u, so a surface that is cooled towards an
-// ambient value has that times `transfer` as its `value`.
+// As for AddFlux. What flows in is value + transfer × (ambient − u).
 struct Flux {
   absl::Span<const int32_t> faces;
   int nodes_each;
   double value;
   double transfer = 0;
+  double ambient = 0;
+  // Optional, in the place of those two: a value at each of the faces' QuadraturePoints.
+  absl::Span<const double> transfers = {};
+  absl::Span<const double> ambients = {};
 };
+
+// x, y and z of each quadrature point of each face in turn.
+absl::StatusOr<std::vector<double>> QuadraturePoints(const Mesh& mesh,
+                                                     absl::Span<const int32_t> faces,
+                                                     int nodes_each);
 
 struct FemProblem {
   Mesh mesh;
@@ -175,7 +183,11 @@ struct FemOptions {
 
 struct FemSolution {
   std::vector<double> u;
+  // What rounding has taken from each value of u. In a good conductor, it may hold all the
+  // gradient.
+  std::vector<double> remainder;
   std::vector<double> reactions;  // What flows in at each fixed node. It is 0 at the others.
+  std::vector<double> inflows;    // Through the faces of each Flux.
   // Totals over the cells: of the coefficients' sources, of what convection and reaction take away,
   // and of the capacity times ∂u/∂t.
   double source = 0, absorbed = 0, stored = 0;
@@ -242,9 +254,10 @@ class PreparedMesh {
                                     const FemOptions& options = {},
                                     absl::Span<const double> loads = {}) const;
 
-  // `sides` has pairs of a node and one of its cells, which are numbered block after block.
+  // It reads the solution's `u`, and its `remainder` unless that is empty. `sides` has pairs of a
+  // node and one of its cells, which are numbered block after block.
   absl::StatusOr<RecoveredFlux> RecoverFlux(absl::Span<const double> coefficients,
-                                            absl::Span<const double> u,
+                                            const FemSolution& solution,
                                             absl::Span<const int32_t> sides = {},
                                             const RunOptions& options = {}) const;
 

@@ -5,8 +5,9 @@
 //   for (int i = 0; i < 100; ++i) u = stepper.Step(u, 0.1 * i).value().u;
 #pragma once
 
+#include <cstddef>
 #include <functional>
-#include <optional>
+#include <memory>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -20,12 +21,16 @@ struct TransientProblem {
   // and it changes those that vary. The same nodes must stay fixed.
   using Conditions =
       std::function<absl::Status(double time, absl::Span<double> fixed, absl::Span<double> loads)>;
+  // Is given a time, the number of one of `fluxes`, and its ambient value at each quadrature point,
+  // which it may change.
+  using Ambients = std::function<absl::Status(double time, size_t flux, absl::Span<double> values)>;
 
   absl::Span<const double> coefficients;  // As in FemProblem, as are `fixed` and `fluxes`.
   absl::Span<const double> capacities;    // One for each set of coefficients.
   absl::Span<const double> fixed;
   std::vector<Flux> fluxes = {};
   Conditions conditions = {};
+  Ambients ambients = {};
 };
 
 // A handle on the executor's matrices and solver for one problem and one length of step. Use it
@@ -41,21 +46,20 @@ class TimeStepper {
   const RunReport& run() const { return run_; }
 
   // The solution one step after `time`, when it was `u`. At the fixed nodes, `u` is ignored.
+  //
+  // If `u` is the last step's result, the run goes on from that with its remainder. Otherwise a new
+  // one begins. There is a warning that begins "u reaches" if the result has a value that the exact
+  // solution of the run cannot have.
   absl::StatusOr<FemSolution> Step(absl::Span<const double> u, double time,
                                    const RunOptions& options = {});
 
  private:
+  struct State;
+
   TimeStepper() = default;
 
-  absl::Status WriteConditions(double time);
-
-  double time_step_ = 0;
-  FemOptions options_;
-  std::vector<double> known_;
-  TransientProblem::Conditions conditions_;
   RunReport run_;
-  FemSolution system_;  // What every step has in common.
-  std::optional<Buffer> handle_, u_, fixed_, loads_, reactions_;
+  std::shared_ptr<State> state_;
 };
 
 }  // namespace hetd
