@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
@@ -27,8 +28,57 @@ std::string Tidied(Point point, double noise, int dimension) {
                                                }));
 }
 
-// A rigid body moves by t + ω × r. Each support asks one component of that to vanish at a point,
-// and the body is held if the Gram matrix of those conditions is regular.
+// A rigid body moves by t + ω × r, which makes six motions for each. A support asks one component
+// of that to vanish at a point, and a joint asks two bodies to move alike. The bodies are held if
+// the Gram matrix of those conditions is regular.
+class Conditions {
+ public:
+  using Row = std::array<double, 6>;
+
+  explicit Conditions(int64_t bodies) : size_(6 * bodies), gram_(size_ * size_) {}
+
+  // Adds to the block of bodies `a` and `b`.
+  void Add(int64_t a, const Row& left, int64_t b, const Row& right, double sign = 1) {
+    for (int k = 0; k < 36; ++k)
+      at(6 * a + k / 6, 6 * b + k % 6) += sign * left[k / 6] * right[k % 6];
+  }
+  bool Ignore(int64_t motion) const { return gram_[motion * size_ + motion] == 0; }
+
+  // A mix of the motions that meets all the conditions, up to the last one that it needs. It is
+  // empty if there is none. The elimination uses the matrix up.
+  std::vector<double> FreeMotion(int dimension) && {
+    std::vector<double> noise(size_ / 6);
+    for (int64_t k = 0; k < size_; ++k) {
+      noise[k / 6] += 1e-13 * at(k, k);
+      if (dimension == 2 && k % 6 >= 2 && k % 6 < 5) at(k, k) = HUGE_VAL;  // It leaves the plane.
+    }
+    for (int64_t k = 0; k < size_; ++k) {
+      if (at(k, k) <= noise[k / 6]) return NullVector(k);
+      for (int64_t i = k + 1; i < size_; ++i) {
+        const double factor = at(i, k) / at(k, k);
+        for (int64_t j = k + 1; j < size_ && factor != 0; ++j) at(i, j) -= factor * at(k, j);
+      }
+    }
+    return {};
+  }
+
+ private:
+  double& at(int64_t i, int64_t j) { return gram_[i * size_ + j]; }
+
+  // By back substitution from the pivot that has vanished.
+  std::vector<double> NullVector(int64_t last) {
+    std::vector<double> motion(last + 1);
+    motion[last] = 1;
+    for (int64_t i = last - 1; i >= 0; --i) {
+      for (int64_t j = i + 1; j <= last; ++j) motion[i] -= at(i, j) * motion[j] / at(i, i);
+    }
+    return motion;
+  }
+
+  int64_t size_;
+  std::vector<double> gram_;
+};
+
 class RigidBody {
  public:
   explicit RigidBody(int64_t cell) : cell_(cell) {}
@@ -38,48 +88,36 @@ class RigidBody {
   void AddPoint(const Point& point) { box_.Add(point); }
 
   // How far each of its six motions moves a point along an axis.
-  std::array<double, 6> MotionsAt(const Point& point, int axis) const {
+  Conditions::Row MotionsAt(const Point& point, int axis) const {
     Point direction = {}, arm;
     direction[axis] = 1;
     for (int m = 0; m < 3; ++m) arm[m] = (point[m] - box_.middle(m)) / box_.longest();
-    std::array<double, 6> row = {};
+    Conditions::Row row = {};
     row[axis] = 1;
     std::ranges::copy(Cross(arm, direction), row.begin() + 3);
     return row;
   }
 
   void AddSupport(const Point& point, int axis) {
-    const std::array<double, 6> row = MotionsAt(point, axis);
-    for (int k = 0; k < 36; ++k) gram_[k / 6][k % 6] += row[k / 6] * row[k % 6];
+    const Conditions::Row row = MotionsAt(point, axis);
+    supports_.Add(0, row, 0, row);
   }
 
   // In words, or empty if there is none.
   std::string FreeMotion(int dimension) const {
     std::vector<const char*> slides;
     for (int axis = 0; axis < dimension; ++axis) {
-      if (gram_[axis][axis] == 0) slides.push_back(kAxisNames[axis]);
+      if (supports_.Ignore(axis)) slides.push_back(kAxisNames[axis]);
     }
     if (!slides.empty()) return "slide along " + absl::StrJoin(slides, " and ");
-    auto rows = gram_;
-    for (int k = 2; k < 5 && dimension == 2; ++k) rows[k][k] = 1;  // Those that leave the plane.
-    const double noise = 1e-13 * (rows[0][0] + rows[1][1] + rows[2][2]);
-    for (int k = 0; k < 6; ++k) {
-      if (rows[k][k] <= noise) {
-        std::array<double, 6> motion = {};
-        for (int i = 0; i < k; ++i) motion[i] = -rows[i][k] / rows[i][i];
-        motion[k] = 1;
-        return DescribeTurn(motion, dimension);
-      }
-      for (int i = 0; i < 6; ++i) {
-        const double factor = i == k ? 0 : rows[i][k] / rows[k][k];
-        for (int j = k; j < 6; ++j) rows[i][j] -= factor * rows[k][j];
-      }
-    }
-    return "";
+    std::vector<double> motion = Conditions(supports_).FreeMotion(dimension);
+    if (motion.empty()) return "";
+    motion.resize(6);
+    return DescribeTurn(motion, dimension);
   }
 
  private:
-  std::string DescribeTurn(const std::array<double, 6>& motion, int dimension) const {
+  std::string DescribeTurn(const std::vector<double>& motion, int dimension) const {
     Point axis = {motion[3], motion[4], motion[5]};
     const double size = space::Length(axis);
     Point pivot = Cross(axis, {motion[0], motion[1], motion[2]});
@@ -97,7 +135,7 @@ class RigidBody {
 
   int64_t cell_;
   space::Bounds box_;
-  std::array<std::array<double, 6>, 6> gram_ = {};
+  Conditions supports_{1};
 };
 
 // Sets of cells, each of which is taken as a rigid body.
@@ -134,16 +172,13 @@ class Bodies {
     return absl::OkStatus();
   }
 
-  // The same test on all their motions at once, where a joint asks two bodies to move alike.
+  // The same test on all their motions at once.
   absl::Status CheckTogether() const {
-    const int64_t n = 6 * size();
-    std::vector<double> gram(n * n);
+    Conditions conditions(size());
     ForEachTie([&](const Point& point, int axis, absl::Span<const int32_t> present, bool is_fixed) {
       const auto add = [&](int64_t a, int64_t b, double sign) {
-        const auto left = bodies_[a].MotionsAt(point, axis),
-                   right = bodies_[b].MotionsAt(point, axis);
-        for (int k = 0; k < 36; ++k)
-          gram[(6 * a + k / 6) * n + 6 * b + k % 6] += sign * left[k / 6] * right[k % 6];
+        conditions.Add(a, bodies_[a].MotionsAt(point, axis), b, bodies_[b].MotionsAt(point, axis),
+                       sign);
       };
       const int32_t first = present[0];
       if (is_fixed) add(first, first, 1);
@@ -153,22 +188,12 @@ class Bodies {
         }
       }
     });
-    std::vector<double> noise(size());
-    for (int64_t k = 0; k < n; ++k) noise[k / 6] += 1e-13 * gram[k * n + k];
-    for (int64_t k = 0; k < n; ++k) {
-      if (mesh_.dimension() == 2 && k % 6 >= 2 && k % 6 < 5) continue;  // It leaves the plane.
-      if (gram[k * n + k] <= noise[k / 6]) {
-        return absl::InvalidArgumentError(
-            absl::StrFormat("the part with %s is free to swing with those that it is hinged to, as "
-                            "a linkage, so it needs more supports",
-                            mesh_.NameOf(bodies_[k / 6].cell())));
-      }
-      for (int64_t i = k + 1; i < n; ++i) {
-        const double factor = gram[i * n + k] / gram[k * n + k];
-        for (int64_t j = k; j < n; ++j) gram[i * n + j] -= factor * gram[k * n + j];
-      }
-    }
-    return absl::OkStatus();
+    const std::vector<double> motion = std::move(conditions).FreeMotion(mesh_.dimension());
+    if (motion.empty()) return absl::OkStatus();
+    return absl::InvalidArgumentError(
+        absl::StrFormat("the part with %s is free to swing with those that it is hinged to, as "
+                        "a linkage, so it needs more supports",
+                        mesh_.NameOf(bodies_[(motion.size() - 1) / 6].cell())));
   }
 
  private:
