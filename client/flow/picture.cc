@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_format.h"
 #include "client/flow/wall_file.h"
+#include "client/formats/depth_buffer.h"
 #include "client/formats/figure.h"
 
 namespace hetd::flow {
@@ -100,40 +101,22 @@ void ForEachSpotOfWall(const WallSurface& surface, const View& view, Plot& plot,
                        const auto& visit) {
   const double x_scale = plot.width() / static_cast<double>(view.extent[view.right]);
   const double y_scale = plot.height() / static_cast<double>(view.extent[view.up]);
-  std::vector<float> nearest(plot.width() * plot.height(), -HUGE_VALF);
+  formats::DepthBuffer depths(plot.width(), plot.height());
   for (size_t triangle = 0; triangle < surface.triangles.size(); ++triangle) {
     const std::array<Vector3, 3> corners = surface.CornersOf(triangle);
     const Vector3 area = Cross(Minus(corners[1], corners[0]), Minus(corners[2], corners[0]));
     if (area[view.depth] == 0) continue;
-    const auto in_spots = [](double low, double high, double scale, int64_t count) {
-      const auto above = [&](double at) {
-        return static_cast<int64_t>(std::clamp<double>(std::ceil(at * scale - 0.5), 0, count));
-      };
-      return std::pair(above(low), above(high));
+    const double facing = std::abs(area[view.depth]) / Length(area);
+    const auto in_spots = [&](int k) {
+      const Vector3& place = corners[k];
+      return Vector3{place[view.right] * x_scale, place[view.up] * y_scale, view.nearness(place)};
     };
-    const auto [bottom, top] =
-        std::minmax({corners[0][view.up], corners[1][view.up], corners[2][view.up]});
-    for (auto [j, end_row] = in_spots(bottom, top, y_scale, plot.height()); j < end_row; ++j) {
-      Vector3 place;
-      place[view.up] = (j + 0.5) / y_scale;
-      Bounds span;
-      for (int k = 0; k < 3; ++k) {
-        const auto [a, b] = std::minmax(corners[k], corners[(k + 1) % 3]);
-        const double part = (place[view.up] - a[view.up]) / (b[view.up] - a[view.up]);
-        if (part >= 0 && part <= 1) span.Add(Moved(a, Minus(b, a), part));
-      }
-      for (auto [i, end] =
-               in_spots(span.low[view.right], span.high[view.right], x_scale, plot.width());
-           i < end; ++i) {
-        place[view.right] = (i + 0.5) / x_scale;
-        place[view.depth] = corners[0][view.depth];
-        place[view.depth] -= Dot(Minus(place, corners[0]), area) / area[view.depth];
-        float& known = nearest[i + j * plot.width()];
-        if (view.nearness(place) > known &&
-            visit(plot.at(i, j), place, std::abs(area[view.depth]) / Length(area)))
-          known = static_cast<float>(view.nearness(place));
-      }
-    }
+    const auto paint = [&](int64_t i, int64_t j, const Vector3& weights) {
+      Vector3 place = {};
+      for (int k = 0; k < 3; ++k) place = Moved(place, corners[k], weights[k]);
+      return visit(plot.at(i, j), place, facing);
+    };
+    depths.Draw({in_spots(0), in_spots(1), in_spots(2)}, paint);
   }
 }
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/vector3.h"
+#include "client/formats/depth_buffer.h"
 
 namespace hetd::formats {
 namespace {
@@ -52,7 +53,10 @@ View ViewOf(const std::optional<std::pair<int, int>>& flat) {
 class Painter {
  public:
   Painter(Plot& plot, bool is_shaded)
-      : plot_(plot), is_shaded_(is_shaded), sights_(plot.spots().size()) {}
+      : plot_(plot),
+        is_shaded_(is_shaded),
+        depths_(plot.width(), plot.height()),
+        normals_(plot.spots().size()) {}
 
   // The corners are in the view's axes.
   void Paint(const std::array<Vector3, 3>& corners, const std::array<double, 3>& values);
@@ -60,79 +64,57 @@ class Painter {
   void Outline();
 
  private:
-  struct Sight {
-    double nearness = -HUGE_VAL;
-    std::array<float, 3> normal = {};  // Of unit length, towards the viewer.
-  };
+  using Normal = std::array<float, 3>;  // Of unit length, towards the viewer.
 
   double step_right() const { return (plot_.x().high - plot_.x().low) / plot_.width(); }
   double step_up() const { return (plot_.y().high - plot_.y().low) / plot_.height(); }
-  bool HasEdge(const Sight& a, const Sight& b, int axis) const;
+  bool HasEdge(int64_t i, int64_t j, int axis) const;
 
   Plot& plot_;
   bool is_shaded_;
-  std::vector<Sight> sights_;
+  DepthBuffer depths_;
+  std::vector<Normal> normals_;
 };
 
 void Painter::Paint(const std::array<Vector3, 3>& corners, const std::array<double, 3>& values) {
   const Vector3 area =
       space::Cross(space::Minus(corners[1], corners[0]), space::Minus(corners[2], corners[0]));
   if (area[2] == 0) return;
-  Sight sight;
+  Normal normal;
   for (int axis = 0; axis < 3; ++axis)
-    sight.normal[axis] =
-        static_cast<float>(area[axis] / std::copysign(space::Length(area), area[2]));
-  const auto facing = static_cast<float>(std::max(space::Dot(sight.normal, kLamp), 0.0));
+    normal[axis] = static_cast<float>(area[axis] / std::copysign(space::Length(area), area[2]));
+  const auto facing = static_cast<float>(std::max(space::Dot(normal, kLamp), 0.0));
   const float light = is_shaded_ ? std::lerp(kShadeLight, 1.0F, facing) : 1;
 
-  // In spots, whose centres are at whole numbers.
-  std::array<double, 3> x, y;
-  for (int k = 0; k < 3; ++k) {
-    x[k] = (corners[k][0] - plot_.x().low) / step_right() - 0.5;
-    y[k] = (corners[k][1] - plot_.y().low) / step_up() - 0.5;
+  std::array<Vector3, 3> in_spots = corners;
+  for (auto& [right, up, nearness] : in_spots) {
+    right = (right - plot_.x().low) / step_right();
+    up = (up - plot_.y().low) / step_up();
   }
-  const auto covered = [](const std::array<double, 3>& at, int64_t count) {
-    const auto [low, high] = std::ranges::minmax(at);
-    return std::pair(std::max<int64_t>(std::llround(std::ceil(low)), 0),
-                     std::min<int64_t>(std::llround(std::floor(high)), count - 1));
-  };
-  const auto [left, right] = covered(x, plot_.width());
-  const auto [bottom, top] = covered(y, plot_.height());
-  const double whole = area[2] / step_right() / step_up();
-  for (int64_t j = bottom; j <= top; ++j) {
-    for (int64_t i = left; i <= right; ++i) {
-      std::array<double, 3> weights;
-      for (int k = 0; k < 3; ++k) {
-        const int a = (k + 1) % 3, b = (k + 2) % 3;
-        weights[k] = ((x[a] - i) * (y[b] - j) - (x[b] - i) * (y[a] - j)) / whole;
-      }
-      // With some slack, so that no spot falls between two triangles.
-      if (!(std::ranges::min(weights) >= -1e-9)) continue;
-      sight.nearness = space::Dot(weights, Vector3{corners[0][2], corners[1][2], corners[2][2]});
-      Sight& known = sights_[i + j * plot_.width()];
-      if (sight.nearness <= known.nearness) continue;
-      known = sight;
-      plot_.at(i, j) = {static_cast<float>(space::Dot(weights, values)), light};
-    }
-  }
+  depths_.Draw(in_spots, [&](int64_t i, int64_t j, const Vector3& weights) {
+    normals_[i + j * plot_.width()] = normal;
+    plot_.at(i, j) = {static_cast<float>(space::Dot(weights, values)), light};
+    return true;
+  });
 }
 
-// `b` is the next spot along `axis`. On one smooth surface it lies close to the plane of `a`.
-bool Painter::HasEdge(const Sight& a, const Sight& b, int axis) const {
-  if (std::isinf(a.nearness) || std::isinf(b.nearness)) return a.nearness != b.nearness;
+// Between a spot and the next along `axis`, which on a smooth surface lies close to its plane.
+bool Painter::HasEdge(int64_t i, int64_t j, int axis) const {
+  const int64_t next_i = i + 1 - axis, next_j = j + axis;
+  const double here = depths_.nearness(i, j), there = depths_.nearness(next_i, next_j);
+  if (std::isinf(here) || std::isinf(there)) return here != there;
+  const Normal &a = normals_[i + j * plot_.width()], &b = normals_[next_i + next_j * plot_.width()];
   const double step = axis == 0 ? step_right() : step_up();
-  const double off_plane = a.normal[axis] * step + a.normal[2] * (b.nearness - a.nearness);
-  return space::Dot(a.normal, b.normal) < kCreaseCosine || std::abs(off_plane) > 2 * step;
+  const double off_plane = a[axis] * step + a[2] * (there - here);
+  return space::Dot(a, b) < kCreaseCosine || std::abs(off_plane) > 2 * step;
 }
 
 void Painter::Outline() {
-  const int64_t width = plot_.width();
   for (int64_t j = 0; j + 1 < plot_.height(); ++j) {
-    for (int64_t i = 0; i + 1 < width; ++i) {
+    for (int64_t i = 0; i + 1 < plot_.width(); ++i) {
       for (const int axis : {0, 1}) {
-        const int64_t next_i = i + 1 - axis, next_j = j + axis;
-        if (HasEdge(sights_[i + j * width], sights_[next_i + next_j * width], axis))
-          plot_.at(i, j).light = plot_.at(next_i, next_j).light = kEdgeLight;
+        if (HasEdge(i, j, axis))
+          plot_.at(i, j).light = plot_.at(i + 1 - axis, j + axis).light = kEdgeLight;
       }
     }
   }
