@@ -6,7 +6,9 @@ from hetd import linalg, ops
 from hetd._buffer import Buffer, Tile
 from hetd._errors import ComputeError, Error, InputError, RefusedError
 from hetd._fem import ModelWarning, System, assemble, solve_fem
+from hetd._fem_elasticity import ElasticSolution, solve_elasticity
 from hetd._fem_files import FemProbe, FemResult, run_fem
+from hetd._fem_heat import Film, HeatSolution, TimeStepper, solve_heat
 from hetd._files import Group, Mesh, MeshPart, read_matrix, read_mesh, read_stl, write_matrix
 from hetd._flows import (
     FlowCase,
@@ -69,10 +71,12 @@ __all__ = [
     "ConvergenceError",
     "Device",
     "Diagnosis",
+    "ElasticSolution",
     "Error",
     "Factored",
     "FemProbe",
     "FemResult",
+    "Film",
     "FlowCase",
     "FlowProbe",
     "FlowResult",
@@ -81,6 +85,7 @@ __all__ = [
     "Graph",
     "GraphResult",
     "Group",
+    "HeatSolution",
     "Inlet",
     "InputError",
     "Inventory",
@@ -111,6 +116,7 @@ __all__ = [
     "System",
     "Task",
     "Tile",
+    "TimeStepper",
     "Tuning",
     "Voxelised",
     "Wall",
@@ -142,8 +148,10 @@ __all__ = [
     "run_kernel_file",
     "simulate",
     "solve",
+    "solve_elasticity",
     "solve_fem",
     "solve_files",
+    "solve_heat",
     "status",
     "svd_file",
     "tune",

@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike
 from hetd import _native
 from hetd._arrays import Array
 from hetd._errors import InputError
-from hetd._fem import ModelWarning, System, _coefficients, _reals, to_system
+from hetd._fem import ModelWarning, System, coefficient_table, to_system
+from hetd._fem_mesh import reals
 from hetd._graph import Devices
 from hetd._job import Job, compute
 from hetd._results import Path, Precision, Progress, Result, finish, parse, to_path, to_paths
@@ -78,7 +79,7 @@ class FemResult(Result):
 
 
 def _table(given: Path | ArrayLike) -> bytes | Array:
-    return to_path(given) if isinstance(given, str | os.PathLike) else _coefficients(given)
+    return to_path(given) if isinstance(given, str | os.PathLike) else coefficient_table(given)
 
 
 def _value(name: str, given: Any) -> bytes | float | Array:
@@ -86,7 +87,7 @@ def _value(name: str, given: Any) -> bytes | float | Array:
         return os.fsencode(given)
     if isinstance(given, list | tuple) and any(x is None or isinstance(x, str) for x in given):
         return ",".join("" if part is None else str(part) for part in given).encode()
-    values = _reals(name, given)
+    values = reals(name, given)
     if values.ndim > 1:
         raise InputError(f"{name} is a number or a vector, not of shape {values.shape}")
     return values if values.ndim == 1 else float(values)

@@ -198,26 +198,48 @@ def solve_arrays(
 ) -> list[str] | None: ...
 def copy_matrix(to: _Array, values: _Array, part: int, /) -> bool: ...
 def rigid_body_modes(points: _Array, dimensions: int, /) -> _Array: ...
-def assemble(
-    job: Job,
-    points: _Array,
-    blocks: list[tuple[int, _Array]],
-    coefficients: ArrayLike,
-    fixed: ArrayLike | None,
-    stabilise: bool,
-    separate_bodies: bool,
-    /,
-) -> tuple[tuple[_Array, ...], float, str, int]: ...
-def solve_fem(
-    job: Job,
-    points: _Array,
-    blocks: list[tuple[int, _Array]],
-    coefficients: ArrayLike,
-    fixed: ArrayLike,
-    fluxes: list[tuple[_Array, float]],
-    stabilise: bool,
-    separate_bodies: bool,
-    tolerance: float | None,
-    max_iterations: int | None,
-    /,
-) -> tuple[_Array, tuple[int, float, float | None, list[str]]]: ...
+def quadrature_points(
+    points: _Array, blocks: list[tuple[int, _Array]], faces: _Array, /
+) -> _Array: ...
+
+_Surfaces = list[tuple[_Array, float, _Array, _Array]]
+_FemSettings = tuple[bool, float | None, int | None]
+
+class FemSolution:
+    def u(self) -> _Array: ...
+    def reactions(self) -> _Array: ...
+    def inflows(self) -> _Array: ...
+    def totals(self) -> tuple[float, float, float]: ...
+    def iterations(self) -> int: ...
+    def warnings(self) -> list[str]: ...
+
+class PreparedMesh:
+    def __init__(
+        self, job: Job, points: _Array, blocks: list[tuple[int, _Array]], separate_bodies: bool, /
+    ) -> None: ...
+    def assemble(
+        self, coefficients: _Array, fixed: _Array | None, stabilise: bool, /
+    ) -> tuple[tuple[_Array, ...], float, str, int]: ...
+    def solve(
+        self, coefficients: _Array, fixed: _Array, surfaces: _Surfaces, loads: _Array, settings: _FemSettings, /
+    ) -> FemSolution: ...
+    def flux(self, coefficients: _Array, solution: FemSolution, /) -> _Array: ...
+    def solve_elasticity(
+        self, materials: _Array, fixed: _Array, loads: _Array, is_plane_stress: bool, settings: _FemSettings, /
+    ) -> tuple[_Array, _Array, _Array, _Array, int, list[str]]: ...
+
+class TimeStepper:
+    def __init__(
+        self,
+        mesh: PreparedMesh,
+        coefficients: _Array,
+        capacities: _Array,
+        fixed: _Array,
+        surfaces: _Surfaces,
+        conditions: Callable[[float], tuple[_Array, _Array]] | None,
+        ambients: Callable[[float, int], _Array | None] | None,
+        time_step: float,
+        settings: _FemSettings,
+        /,
+    ) -> None: ...
+    def step(self, u: _Array, time: float, /) -> FemSolution: ...

@@ -45,6 +45,14 @@ auto WithoutLock(const Call& call) {
   return Take(call());
 }
 
+template <typename T>
+using Array = py::array_t<T, py::array::c_style | py::array::forcecast>;
+
+template <typename T>
+absl::Span<const T> Flat(const Array<T>& array) {
+  return {array.data(), static_cast<size_t>(array.size())};
+}
+
 // A flat array that owns the values.
 template <typename T>
 py::array Owning(std::vector<T> values) {
@@ -132,6 +140,7 @@ inline void AwaitTasks(const Handle& job, const Operand& operand) {
 
 void BindComputations(py::module_& module);
 void BindDense(py::module_& module);
+void BindFem(py::module_& module);
 void BindFiles(py::module_& module);
 void BindGraphs(py::module_& module);
 void BindNode(py::module_& module);

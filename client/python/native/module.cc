@@ -157,6 +157,7 @@ PYBIND11_MODULE(_native, module) {  // NOLINT: the macro's own names.
   hetd::python::BindGraphs(module);
   hetd::python::BindDense(module);
   hetd::python::BindNumerics(module);
+  hetd::python::BindFem(module);
   hetd::python::BindFiles(module);
   hetd::python::BindComputations(module);
   hetd::python::BindSpectrumFiles(module);

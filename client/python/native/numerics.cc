@@ -1,4 +1,4 @@
-// hetd._native: sparse solvers, finite elements and lattices.
+// hetd._native: sparse solvers and lattices.
 #include <cmath>
 #include <complex>
 #include <optional>
@@ -8,14 +8,6 @@
 
 namespace hetd::python {
 namespace {
-
-template <typename T>
-using Array = py::array_t<T, py::array::c_style | py::array::forcecast>;
-
-template <typename T>
-absl::Span<const T> Flat(const Array<T>& array) {
-  return {array.data(), static_cast<size_t>(array.size())};
-}
 
 template <typename Index, typename Value>
 SparseMatrix MakeSparseOf(const Handle& job, ElementType type, int64_t cols,
@@ -79,51 +71,6 @@ std::tuple<std::string, Iterated, int, std::string> Iterate(const IterativeSolve
   const IterationReport solved = Take(report);
   return {"", Summary(solved), static_cast<int>(solved.preconditioning.used),
           solved.preconditioning.fallback};
-}
-
-// Each with its CellType.
-using Blocks = std::vector<std::pair<int, Array<int32_t>>>;
-
-Mesh MeshOf(const Array<double>& points, const Blocks& blocks, bool has_separate_bodies) {
-  Mesh mesh{.points = Flat(points), .has_separate_bodies = has_separate_bodies};
-  mesh.blocks.reserve(blocks.size());
-  for (const auto& [type, cells] : blocks)
-    mesh.blocks.push_back({static_cast<CellType>(type), Flat(cells)});
-  return mesh;
-}
-
-// The system's arrays, the volume, where the mesh is not glued, and how many cells need
-// stabilising.
-py::tuple AssembleMesh(const Handle& job, const Array<double>& points, const Blocks& blocks,
-                       const Array<double>& coefficients, const std::optional<Array<double>>& fixed,
-                       bool stabilise, bool has_separate_bodies) {
-  const Mesh mesh = MeshOf(points, blocks, has_separate_bodies);
-  Assembly assembly = WithoutLock([&] {
-    return Take(PreparedMesh::Create(*job.job(), mesh))
-        .Assemble(Flat(coefficients), {.stabilise = stabilise});
-  });
-  AssembledSystem& system = assembly.system;
-  if (fixed) WithoutLock([&] { return system.Fix(Flat(*fixed)); });
-  return py::make_tuple(TakeArrays(system), system.volume, system.unglued,
-                        fixed ? assembly.convective_cells : 0);
-}
-
-std::pair<py::array, Iterated> SolveMesh(
-    const Handle& job, const Array<double>& points, const Blocks& blocks,
-    const Array<double>& coefficients, const Array<double>& fixed,
-    const std::vector<std::pair<Array<int32_t>, double>>& fluxes, bool stabilise,
-    bool has_separate_bodies, std::optional<double> tolerance,
-    std::optional<int64_t> max_iterations) {
-  FemProblem problem{MeshOf(points, blocks, has_separate_bodies), Flat(coefficients), Flat(fixed)};
-  problem.fluxes.reserve(fluxes.size());
-  for (const auto& [faces, value] : fluxes)
-    problem.fluxes.push_back({Flat(faces), static_cast<int>(faces.shape(1)), value});
-  const FemOptions options = {.stabilise = stabilise,
-                              .tolerance = tolerance,
-                              .max_iterations = max_iterations,
-                              .on_progress = [](int64_t, double) { CheckSignals(); }};
-  FemSolution solution = WithoutLock([&] { return SolveFem(*job.job(), problem, options); });
-  return {Owning(std::move(solution.u)), Summary(solution.iteration)};
 }
 
 using Side = std::optional<std::tuple<int, Vector3, double>>;  // A kind, a velocity and a density.
@@ -190,8 +137,6 @@ void BindNumerics(py::module_& module) {
       .def(py::init(&MakeIterative))
       .def("solve", Iterate, Unlocked());
   module.def("rigid_body_modes", RigidBodyModes);
-  module.def("assemble", AssembleMesh);
-  module.def("solve_fem", SolveMesh);
   py::class_<Lattice>(module, "Lattice")
       .def(py::init(&MakeLattice))
       .def("warnings", [](const Lattice& lattice) { return lattice.Warnings(); })
