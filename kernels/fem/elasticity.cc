@@ -201,11 +201,11 @@ class ElasticSolver {
   TaskStream RefineSolution(HostSteps* steps, sparse::Limits limits) {
     const auto is_free = [this](int64_t place) { return std::isnan(problem_.fixed[place]); };
     const Refinement refinement = {
-        [&](Team& team) -> absl::StatusOr<double> {
+        [&](Team& team) -> absl::StatusOr<Imbalance> {
           HETD_RETURN_IF_ERROR(Measure(team, [](int64_t) { return true; }));
           for (int64_t row = 0; row < std::ssize(x_); ++row)
             x_[row] = std::isnan(known_[row]) ? residual_.net[PlaceOf(row)] : 0;
-          return residual_.Imbalance(team, solution_.u, stiffness_.weakest(), is_free);
+          return residual_.ImbalanceOf(team, solution_.u, stiffness_.weakest(), is_free);
         },
         [&](sparse::Limits own, sparse::Outcome* found) { return AddSolution(steps, own, found); },
         "the stress in the stiffest parts", stiffness_.contrast()};

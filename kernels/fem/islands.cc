@@ -16,8 +16,8 @@ namespace {
 
 // By how much an island's strongest tie exceeds the strongest that leaves it.
 constexpr double kMinContrast = 100;
-// A difference that is this small beside a number keeps nine digits when it is added to that.
-constexpr double kMinSpread = 1e-7;
+// From this on, even the remainder of an island's level may drown its differences.
+constexpr double kExtremeContrast = 1e18;
 
 struct Tie {
   auto operator<=>(const Tie&) const = default;
@@ -93,6 +93,8 @@ absl::StatusOr<Islands> Islands::Find(Team& team, const Equations& system) {
     for (const int32_t root : {low, high}) {
       if (root == ground || strongest[root] <= kMinContrast * strength) continue;
       islands.bases_.resize(ground, -1);
+      islands.is_extreme_.resize(ground);
+      islands.is_extreme_[root] = strongest[root] > kExtremeContrast * strength;
       for (int32_t node = next[root]; node != root; node = next[node]) islands.bases_[node] = root;
       next[root] = root;
       strongest[root] = 0;
@@ -173,19 +175,22 @@ void Islands::AddTo(PreciseField& u, absl::Span<const int32_t> places,
     return;
   }
   std::vector<DoubleDouble> heights(x.size());  // Above each node's base.
-  std::vector<double> spreads(x.size());        // For each base, the greatest of those.
   for (size_t i = 0; i < x.size(); ++i) {
     const int32_t base = bases_[i];
     heights[i] = (base < 0 ? u[places[i]] : u[places[i]] - u[places[base]]) + DoubleDouble{x[i]};
-    if (base >= 0) spreads[base] = std::max(spreads[base], std::abs(heights[i].high));
   }
-  for (int64_t i = std::ssize(x) - 1; i >= 0; --i) {
-    DoubleDouble value = bases_[i] < 0 ? heights[i] : u[places[bases_[i]]] + heights[i];
-    // At an extreme contrast, even the level's remainder would drown the island's differences. Only
-    // the weak ties feel its loss.
-    if (spreads[i] > 0 && spreads[i] < kMinSpread * std::abs(value.low)) value.low = 0;
-    u.Set(places[i], value);
-  }
+  const auto restore = [&](double negligible) {
+    for (int64_t i = std::ssize(x) - 1; i >= 0; --i) {
+      DoubleDouble value = bases_[i] < 0 ? heights[i] : u[places[bases_[i]]] + heights[i];
+      if (is_extreme_[i] && std::abs(value.low) < negligible) value.low = 0;
+      u.Set(places[i], value);
+    }
+  };
+  restore(0);
+  if (std::ranges::count(is_extreme_, true) == 0) return;
+  // Only the weak ties feel the loss of a level's remainder, and only if u is all but even.
+  const auto [least, greatest] = std::ranges::minmax(u.values);
+  restore(1e-9 * (greatest - least));
 }
 
 }  // namespace hetd::fem

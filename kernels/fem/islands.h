@@ -42,7 +42,8 @@ class Islands {
   Chain ChainOf(int32_t node) const;
   void AddEquation(const Equations& system, int32_t i, Row& row) const;
 
-  std::vector<int32_t> bases_;  // The later node that each is measured from, or −1.
+  std::vector<int32_t> bases_;    // The later node that each is measured from, or −1.
+  std::vector<bool> is_extreme_;  // For each base, whether the contrast of its island is.
 };
 
 }  // namespace hetd::fem

@@ -114,18 +114,18 @@ TaskStream LinearSolve::AddSolution(HostSteps* steps, std::vector<double>* x, sp
 }
 
 TaskStream LinearSolve::Refine(HostSteps* steps, const HostSteps::Work* measure,
-                               const Residual* residual, sparse::Limits limits,
+                               const Residual* residual, double past_span, sparse::Limits limits,
                                sparse::Outcome* outcome, PreciseField* u) const {
   const auto is_free = [this](int64_t row) { return std::isnan(known_[row]); };
-  const Refinement refinement = {[&](Team& team) -> absl::StatusOr<double> {
-                                   HETD_RETURN_IF_ERROR((*measure)(team));
-                                   return residual->Imbalance(team, *u, stiffness_.weakest(),
-                                                              is_free);
-                                 },
-                                 [&](sparse::Limits own, sparse::Outcome* found) {
-                                   return Correct(steps, residual, own, found, u);
-                                 },
-                                 "the flux in the best conductors", stiffness_.contrast()};
+  const auto judge = [&](Team& team) -> absl::StatusOr<Imbalance> {
+    HETD_RETURN_IF_ERROR((*measure)(team));
+    return residual->ImbalanceOf(team, *u, stiffness_.weakest(), is_free, past_span);
+  };
+  const auto correct = [&](sparse::Limits own, sparse::Outcome* found) {
+    return Correct(steps, residual, own, found, u);
+  };
+  const Refinement refinement = {judge, correct, "the flux in the best conductors",
+                                 stiffness_.contrast()};
   limits = LimitsIn(type_, limits);
   co_yield Group(fem::Refine(steps, &refinement, limits, outcome));
 }

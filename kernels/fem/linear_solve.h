@@ -50,9 +50,10 @@ class LinearSolve {
   scheduler::TaskStream Correct(prepared::HostSteps* steps, const Residual* residual,
                                 sparse::Limits limits, sparse::Outcome* outcome,
                                 PreciseField* u) const;
-  // Corrects `u` until its flows balance. `measure` must set `residual` to that of `u`.
+  // Corrects `u` until its flows balance. `measure` must set `residual` to that of `u`. `past_span`
+  // is as for Residual::ImbalanceOf.
   scheduler::TaskStream Refine(prepared::HostSteps* steps, const prepared::HostSteps::Work* measure,
-                               const Residual* residual, sparse::Limits limits,
+                               const Residual* residual, double past_span, sparse::Limits limits,
                                sparse::Outcome* outcome, PreciseField* u) const;
 
  private:

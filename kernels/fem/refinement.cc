@@ -23,20 +23,27 @@ constexpr int kMaxRounds = 10;
 
 }  // namespace
 
-absl::StatusOr<double> Residual::Imbalance(Team& team, const PreciseField& u, double weakest,
-                                           absl::FunctionRef<bool(int64_t)> is_free) const {
+absl::StatusOr<Imbalance> Residual::ImbalanceOf(Team& team, const PreciseField& u, double weakest,
+                                                absl::FunctionRef<bool(int64_t)> is_free,
+                                                double past_span) const {
   double largest = 0;
   for (const double value : u.values) largest = std::max(largest, std::abs(value));
   const double least = weakest * (steepest + std::numeric_limits<double>::epsilon() * largest);
-  const auto survey = [&](int64_t first, int64_t end, double& worst) {
+  const double past = 1e-6 * weakest * past_span;
+  const auto survey = [&](int64_t first, int64_t end, Imbalance& worst) {
     for (int64_t row = first; row < end; ++row) {
       const double size = std::abs(net[row]), scale = gross[row] + least;
-      if (size > worst * scale && is_free(row)) worst = size / scale;
+      if (size <= worst.with_past * scale || !is_free(row)) continue;
+      worst = {std::max(worst.present, size / scale),
+               std::max(worst.with_past, size / (scale + past))};
     }
   };
   HETD_ASSIGN_OR_RETURN(const auto parts,
-                        MapChunks<double>(team, std::ssize(net), kChunkElements, survey));
-  return std::ranges::max(parts);
+                        MapChunks<Imbalance>(team, std::ssize(net), kChunkElements, survey));
+  Imbalance all;
+  for (const auto& [present, with_past] : parts)
+    all = {std::max(all.present, present), std::max(all.with_past, with_past)};
+  return all;
 }
 
 void Stiffness::Include(double diagonal) {
@@ -52,9 +59,10 @@ scheduler::TaskStream Refine(HostSteps* steps, const Refinement* refinement, spa
                              sparse::Outcome* outcome) {
   const double tolerance = limits.tolerance.value_or(*limits.default_tolerance);
   const double aim = std::min(kImbalancePerTolerance * tolerance, kMaxAim);
-  double imbalance = HUGE_VAL, before = HUGE_VAL;
+  Imbalance imbalance = {HUGE_VAL, HUGE_VAL};
+  double before = HUGE_VAL;
   const HostSteps::Work measure = [&](Team& team) -> absl::Status {
-    before = imbalance;
+    before = imbalance.present;
     HETD_ASSIGN_OR_RETURN(imbalance, refinement->measure(team));
     return absl::OkStatus();
   };
@@ -62,17 +70,18 @@ scheduler::TaskStream Refine(HostSteps* steps, const Refinement* refinement, spa
   co_yield Group(steps->Run(none, measure));
   if (tolerance == 0) co_return;  // That asks for so many iterations, and not for an answer.
 
-  for (int round = 0; steps->ok() && imbalance > aim && round < kMaxRounds; ++round) {
-    if (imbalance <= kGoodEnough && imbalance > before / 2) co_return;
+  for (int round = 0; steps->ok() && imbalance.present > aim && round < kMaxRounds; ++round) {
+    if (imbalance.with_past <= kGoodEnough && imbalance.present > before / 2) co_return;
     // An imbalance near 1 says only that the flows are lost in the error, and not how deep.
-    const double wanted = imbalance < kMaxAim && round == 0 ? 1e-2 * aim / imbalance : 0;
+    const double wanted =
+        imbalance.present < kMaxAim && round == 0 ? 1e-2 * aim / imbalance.present : 0;
     limits.tolerance = std::min(std::max(wanted, *limits.default_tolerance), 1e-3);
     sparse::Outcome correction;
     co_yield Group(refinement->correct(limits, &correction));
     outcome->iterations += correction.iterations;
     co_yield Group(steps->Run(none, measure));
   }
-  if (imbalance <= std::max(aim, kGoodEnough)) co_return;
+  if (imbalance.with_past <= std::max(aim, kGoodEnough)) co_return;
   steps->Update(absl::FailedPreconditionError(
       absl::StrFormat("rounding hides %s, since the contrast between parts of the model is about "
                       "%.0e. Bring the extreme values closer together",

@@ -22,12 +22,21 @@
 
 namespace hetd::fem {
 
+// The greatest ratio of a free row's net flow to its gross.
+struct Imbalance {
+  double present = 0;
+  // The same, where flows that have all but died away count as no less than a millionth of what the
+  // past could drive. Rounding may hide those without harm.
+  double with_past = 0;
+};
+
 // Of a system's equations, at some solution.
 struct Residual {
-  // The greatest ratio of a free row's `net` to its `gross`. Where next to nothing flows, it is to
-  // what the `weakest` tie would carry across the steepest place.
-  absl::StatusOr<double> Imbalance(Team& team, const PreciseField& u, double weakest,
-                                   absl::FunctionRef<bool(int64_t)> is_free) const;
+  // Where next to nothing flows, the gross is what the `weakest` tie would carry across the
+  // steepest place. `past_span` is the width of the range that u has come from, or 0.
+  absl::StatusOr<Imbalance> ImbalanceOf(Team& team, const PreciseField& u, double weakest,
+                                        absl::FunctionRef<bool(int64_t)> is_free,
+                                        double past_span = 0) const;
 
   std::vector<double> net;    // For each row, the right-hand side less the left.
   std::vector<double> gross;  // The sum of the magnitudes of the flows that make up `net`.
@@ -48,7 +57,7 @@ struct Stiffness {
 
 struct Refinement {
   // Takes the residual of the solution as it stands, and returns its Imbalance.
-  std::function<absl::StatusOr<double>(Team&)> measure;
+  std::function<absl::StatusOr<Imbalance>(Team&)> measure;
   // Solves for that residual, and adds the result to the solution.
   std::function<scheduler::TaskStream(sparse::Limits, sparse::Outcome*)> correct;
   const char* subject;  // What a refusal says is lost.

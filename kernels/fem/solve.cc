@@ -130,7 +130,8 @@ class Solver {
     }
     sparse::Outcome outcome = {};
     co_yield Group(system->Iterate(&steps_, limits_, &outcome, u));
-    co_yield Group(system->Refine(&steps_, &measure, &flows_.residual, limits_, &outcome, u));
+    co_yield Group(
+        system->Refine(&steps_, &measure, &flows_.residual, /*past_span=*/0, limits_, &outcome, u));
     const int64_t iterations = solution_.outcome.iterations + outcome.iterations;
     if (is_forced) solution_.outcome = std::move(outcome);
     solution_.outcome.iterations = iterations;

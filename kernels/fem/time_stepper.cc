@@ -108,6 +108,8 @@ TaskStream TimeStepper::Step(HostSteps* steps, const std::array<Conditions, 3>* 
   const HostSteps::Work begin = [&](Team&) {
     for (const auto& [fixed, loads, ambients] : *at)
       principle_->Widen(*reach, u.values, fixed, loads, steady_.films, ambients);
+    if (const double span = reach->highest - reach->lowest; std::isfinite(span))
+      stage.past_span = span;
     stage.from = u;
     for (int64_t i = 0; i < node_count(); ++i) {
       if (is_fixed_[i]) stage.from.Set(i, {start.fixed[i]});
@@ -156,7 +158,9 @@ TaskStream TimeStepper::EulerStep(HostSteps* steps, Stage* stage, bool refines,
   sparse::Outcome outcome;
   co_yield Group(steps->Run(none, pose));
   co_yield Group(solve_->Correct(steps, residual, limits, &outcome, &u));
-  if (refines) co_yield Group(solve_->Refine(steps, &measure, residual, limits, &outcome, &u));
+  if (refines)
+    co_yield Group(
+        solve_->Refine(steps, &measure, residual, stage->past_span, limits, &outcome, &u));
   outcome.iterations += solution->outcome.iterations;
   solution->outcome = std::move(outcome);
 }

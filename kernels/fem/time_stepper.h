@@ -53,7 +53,8 @@ class TimeStepper final : public scheduler::Prepared {
   struct Stage {
     PreciseField from;
     const Conditions* conditions;
-    Flows flows = {};  // As they were last measured.
+    double past_span = 0;  // Of the values that the run can have taken, if they are bounded.
+    Flows flows = {};      // As they were last measured.
   };
 
   absl::Status PrepareSolver(Team& team, Traits traits, const SolveOptions& options);

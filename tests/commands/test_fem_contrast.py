@@ -91,6 +91,16 @@ class ContrastTest(NodeTest):
         assert_allclose(flux["flux"][:, 0], exact, 0, 3e-3)
         assert_allclose(self.ran["boundaries"][0]["inflow"], -0.01 * exact.min(), 1e-3)
 
+    def test_a_body_that_comes_to_rest_has_no_flux_left_to_resolve(self) -> None:
+        meshes.save("m.msh", meshes.cube(4, [TETRAHEDRON]))
+        for k in [1, 1e9, 1e15, 1e20]:
+            flags = f"--conductivity 1 --conductivity 2={k} --order 2"
+            found = self.solve(f"{flags} --initial x --time 1e3 --time-step 30")
+            assert_allclose(found["u"], 0.5, 1e-9)
+            self.assertLess(self.ran["max_flux"], 1e-10)
+            self.solve(f"{flags} --robin x_low=3,20.1")
+            self.assertLess(self.ran["max_flux"], 1e-15)
+
     def test_a_conductor_upstream_of_a_flow(self) -> None:
         mesh = meshes.bar(12, [HEXAHEDRON], 2)
         meshes.save("m.msh", mesh)
