@@ -70,7 +70,10 @@ class HeatTest(NodeTest):
             "--robin x_low=1e3,100-t*(y<0)": "between 20 and 100",
             "--dirichlet x_low=100 --source=-1e-3": "below 100",
         }.items():
-            self.assertIn(bounds, self.het(f"m.msh --initial 20 --time 3 --time-step 3 {flags}")["warnings"][0])
+            self.assertIn(
+                bounds,
+                self.het(f"m.msh --initial 20 --time 3 --time-step 3 {flags}")["warnings"][0],
+            )
 
     def test_a_film_that_varies_keeps_the_third_order(self) -> None:
         exact, film = "exp(x)*cos(y)", "(1+8*y^2+z)"

@@ -54,7 +54,9 @@ class _SampledFilm:
         self._faces = mesh.faces(film.faces)
         self._places = mesh.quadrature_points(self._faces)
 
-    def _sample(self, name: str, given: ArrayLike | Callable[..., ArrayLike], *time: float) -> Array:
+    def _sample(
+        self, name: str, given: ArrayLike | Callable[..., ArrayLike], *time: float
+    ) -> Array:
         points, faces = len(self._places), len(self._faces)
         if callable(given):
             return spread(name, given(self._places, *time), (points,))
@@ -189,7 +191,9 @@ class TimeStepper:
             held(time),
             surfaces,
             (lambda now: (held(now), added(now))) if has_conditions else None,
-            (lambda now, i: changing[i].ambients(now) if i in changing else None) if changing else None,
+            (lambda now, i: changing[i].ambients(now) if i in changing else None)
+            if changing
+            else None,
             time_step,
             (stabilise, tolerance, max_iterations),
         )

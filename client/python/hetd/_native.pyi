@@ -221,11 +221,23 @@ class PreparedMesh:
         self, coefficients: _Array, fixed: _Array | None, stabilise: bool, /
     ) -> tuple[tuple[_Array, ...], float, str, int]: ...
     def solve(
-        self, coefficients: _Array, fixed: _Array, surfaces: _Surfaces, loads: _Array, settings: _FemSettings, /
+        self,
+        coefficients: _Array,
+        fixed: _Array,
+        surfaces: _Surfaces,
+        loads: _Array,
+        settings: _FemSettings,
+        /,
     ) -> FemSolution: ...
     def flux(self, coefficients: _Array, solution: FemSolution, /) -> _Array: ...
     def solve_elasticity(
-        self, materials: _Array, fixed: _Array, loads: _Array, is_plane_stress: bool, settings: _FemSettings, /
+        self,
+        materials: _Array,
+        fixed: _Array,
+        loads: _Array,
+        is_plane_stress: bool,
+        settings: _FemSettings,
+        /,
     ) -> tuple[_Array, _Array, _Array, _Array, int, list[str]]: ...
 
 class TimeStepper:
