@@ -44,8 +44,8 @@ absl::Status Films::WhileIn(Equations& equations, absl::Span<const double> ambie
     }
   }
   absl::Status status = use();
-  for (auto last = originals.rbegin(); last != originals.rend(); ++last)
-    *last->first = last->second;
+  for (; !originals.empty(); originals.pop_back())
+    *originals.back().first = originals.back().second;
   return status;
 }
 
