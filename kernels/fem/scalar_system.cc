@@ -1,6 +1,7 @@
 #include "kernels/fem/scalar_system.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <numeric>
 
@@ -75,13 +76,20 @@ absl::StatusOr<Residual> ResidualOf(Team& team, const Equations& equations, cons
                                     bool is_forced) {
   const Pattern pattern = equations.pattern();
   Residual residual = {std::vector<double>(pattern.rows()), std::vector<double>(pattern.rows())};
+  // Side by side, so that a neighbour's two parts cost one cache miss.
+  LargeVector<std::array<double, 2>> pairs(pattern.rows());
+  HETD_RETURN_IF_ERROR(ForEach(team, pattern.rows(), kChunkElements,
+                               [&](int64_t i) { pairs[i] = {u.values[i], u.remainders[i]}; }));
   const auto fill = [&](int64_t first, int64_t end, double& steepest) {
     for (int64_t row = first; row < end; ++row) {
       double net = is_forced ? equations.rhs[row] : 0;
       if (equations.sums[row] != 0) net = (DoubleDouble{net} - u[row] * equations.sums[row]).high;
       double gross = std::abs(net), greatest = 0;
+      const auto [high, low] = pairs[row];
       for (int64_t at = pattern.starts[row]; at < pattern.starts[row + 1]; ++at) {
-        const double rise = u.Rise(row, pattern.columns[at]), flow = equations.values[at] * rise;
+        const std::array<double, 2>& other = pairs[pattern.columns[at]];
+        const double rise = (other[0] - high) + (other[1] - low),
+                     flow = equations.values[at] * rise;
         net -= flow;
         gross += std::abs(flow);
         greatest = std::max(greatest, std::abs(rise));
