@@ -6,7 +6,9 @@
 
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <new>
 #include <vector>
@@ -46,5 +48,17 @@ struct LargeAllocator {
 
 template <typename T>
 using LargeVector = std::vector<T, LargeAllocator<T>>;
+
+// Makes room for so many more elements in a plain vector. The first touch of each small page would
+// take longer than filling it.
+template <typename T>
+void ReserveMore(std::vector<T>& vector, size_t more) {
+  if (vector.size() + more <= vector.capacity()) return;
+  vector.reserve(std::max(vector.size() + more, 2 * vector.size()));
+  const uintptr_t first = reinterpret_cast<uintptr_t>(vector.data());
+  const size_t bytes = vector.capacity() * sizeof(T), skipped = -first % Mapping::kHugePage;
+  if (bytes >= skipped + Mapping::kHugePage)
+    madvise(reinterpret_cast<std::byte*>(vector.data()) + skipped, bytes - skipped, MADV_HUGEPAGE);
+}
 
 }  // namespace hetd

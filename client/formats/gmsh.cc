@@ -18,7 +18,8 @@ namespace {
 // Each element is listed in each of its entity's groups.
 constexpr size_t kMaxGroups = 256;
 
-// A count in the file is only a claim, so nothing is reserved by one, and loops end at a mistake.
+// A count in the file is only a claim, so room is made for no more than the file could hold, and
+// loops end at a mistake.
 class Parser {
  public:
   explicit Parser(InputFile& file) : file_(file), in_(file) {}
@@ -157,8 +158,13 @@ class Parser {
     builder_.AddNode(tag, point);
   }
 
+  int64_t ExpectNodes(int64_t count) {
+    builder_.ReserveNodes(std::clamp<int64_t>(count, 0, in_.MaxNumbers() / 4));
+    return count;
+  }
+
   void ReadNodes2(bool are_parametric) {
-    Repeat(in_.TextInteger(), [&] {
+    Repeat(ExpectNodes(in_.TextInteger()), [&] {
       ReadNode(in_.Int());
       if (!are_parametric) return;
       const int64_t dimension = in_.Int();
@@ -186,12 +192,13 @@ class Parser {
   }
 
   // Of a node or an element.
-  int64_t ReadTag() { return version_ == 2 || is_4_0_ ? in_.Int() : in_.Size(); }
+  int64_t ReadTag() { return tags_are_sizes() ? in_.Size() : in_.Int(); }
+  bool tags_are_sizes() const { return version_ == 4 && !is_4_0_; }
 
   void ReadNodes4() {
     ReadBlocks([&] {
       const int64_t dimension = ReadEntityOfBlock().first;
-      const int64_t parameters = in_.Int() != 0 ? dimension : 0, count = in_.Size();
+      const int64_t parameters = in_.Int() != 0 ? dimension : 0, count = ExpectNodes(in_.Size());
       if (is_4_0_) {
         Repeat(count, [&] {
           ReadNode(ReadTag());
@@ -209,18 +216,24 @@ class Parser {
     });
   }
 
+  static bool IsKnown(int64_t type) { return type >= 1 && type <= GmshMesh::kKinds; }
+
   void ReadElement(int64_t type, int64_t tag, absl::Span<const int64_t> groups,
                    bool is_kept = true) {
-    if (type < 1 || type > GmshMesh::kKinds) {
+    if (!IsKnown(type)) {
       in_.Fail(absl::StrCat("element ", tag, " is of a higher order or an unknown kind (type ",
                             type, "); mesh with Mesh.ElementOrder = 1 or 2"));
       return;
     }
     const auto kind = static_cast<GmshMesh::Kind>(type - 1);
     int64_t nodes[std::ranges::max(GmshMesh::kNodes)];
-    for (int i = 0; i < GmshMesh::kNodes[kind]; ++i) nodes[i] = ReadTag();
-    if (is_kept)
-      builder_.AddElement(kind, tag, absl::MakeSpan(nodes, GmshMesh::kNodes[kind]), groups);
+    const auto own = absl::MakeSpan(nodes, GmshMesh::kNodes[kind]);
+    if (tags_are_sizes()) {
+      in_.Sizes(own);
+    } else {
+      for (int64_t& node : own) node = in_.Int();
+    }
+    if (is_kept) builder_.AddElement(kind, tag, own, groups);
   }
 
   // In a binary file, one header serves a run of elements.
@@ -252,6 +265,10 @@ class Parser {
       if (are_cells && count > 0 && partition_of_.contains(entity))
         partitions_.insert(partition_of_[entity]);
       const bool is_kept = !are_cells || !ghosts_.contains(entity);
+      if (IsKnown(type) && is_kept) {
+        const int64_t most = in_.MaxNumbers() / (GmshMesh::kNodes[type - 1] + 1);
+        builder_.ReserveElements(static_cast<GmshMesh::Kind>(type - 1), std::min(count, most));
+      }
       Repeat(count, [&] { ReadElement(type, ReadTag(), groups, is_kept); });
       return count;
     });

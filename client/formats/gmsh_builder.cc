@@ -5,10 +5,10 @@
 #include <cstring>
 #include <limits>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
 #include "base/fem/checks.h"
+#include "base/large_vector.h"
 #include "base/status_macros.h"
 #include "client/formats/mesh_kinds.h"
 
@@ -16,31 +16,6 @@ namespace hetd::formats {
 namespace {
 
 using Kind = GmshMesh::Kind;
-
-// From a node's tag to its place in the file: a table, unless the tags are too sparse for that.
-class NodeFinder {
- public:
-  explicit NodeFinder(const std::vector<int64_t>& tags) {
-    if (!tags.empty() && std::ranges::max(tags) / 4 <= std::ssize(tags)) {
-      table_.resize(std::ranges::max(tags) + 1, -1);
-    }
-  }
-
-  // Returns false if the tag is taken.
-  bool Add(int64_t tag, int32_t place) {
-    return table_.empty() ? map_.emplace(tag, place).second : std::exchange(table_[tag], place) < 0;
-  }
-  // Negative if there is none.
-  int32_t Find(int64_t tag) const {
-    if (!table_.empty()) return tag >= 0 && tag < std::ssize(table_) ? table_[tag] : -1;
-    const auto found = map_.find(tag);
-    return found == map_.end() ? -1 : found->second;
-  }
-
- private:
-  std::vector<int32_t> table_;
-  absl::flat_hash_map<int64_t, int32_t> map_;
-};
 
 // For each element, whether another may have the same nodes. Few pass this filter, which fits in
 // the cache, and it spares the rest a look-up in a large table.
@@ -64,13 +39,41 @@ std::vector<bool> FindPossibleRepeats(absl::Span<const int32_t> nodes, size_t no
 
 }  // namespace
 
+NodeFinder::NodeFinder(const std::vector<int64_t>& tags) : size_(tags.size()) {
+  const bool is_dense = !tags.empty() && std::ranges::min(tags) >= 0 &&
+                        std::ranges::max(tags) / 4 <= std::ssize(tags);
+  if (is_dense) table_.resize(std::ranges::max(tags) + 1, -1);
+  for (size_t at = 0; at < tags.size() && !repeat_; ++at) {
+    const auto place = static_cast<int32_t>(at);
+    if (is_dense ? std::exchange(table_[tags[at]], place) >= 0
+                 : !map_.emplace(tags[at], place).second) {
+      repeat_ = tags[at];
+    }
+  }
+}
+
+void GmshBuilder::ReserveNodes(int64_t count) {
+  ReserveMore(mesh_.node_tags, count);
+  ReserveMore(mesh_.points, 3 * count);
+}
+
+void GmshBuilder::ReserveElements(Kind kind, int64_t count) {
+  GmshMesh::Block& block = mesh_.blocks[kind];
+  ReserveMore(block.nodes, count * GmshMesh::kNodes[kind]);
+  ReserveMore(block.tags, count);
+  ReserveMore(block.places, count);
+}
+
 void GmshBuilder::AddNode(int64_t tag, const std::array<double, 3>& point) {
   mesh_.node_tags.push_back(tag);
   mesh_.points.insert(mesh_.points.end(), point.begin(), point.end());
 }
 
 GmshMesh::Group& GmshBuilder::GroupOf(int dimension, int64_t tag) {
-  return groups_.try_emplace({dimension, tag}, GmshMesh::Group{dimension, tag}).first->second;
+  if (last_group_ == nullptr || last_group_->dimension != dimension || last_group_->tag != tag)
+    last_group_ =
+        &groups_.try_emplace({dimension, tag}, GmshMesh::Group{dimension, tag}).first->second;
+  return *last_group_;
 }
 
 void GmshBuilder::AddElement(Kind kind, int64_t tag, absl::Span<const int64_t> nodes,
@@ -81,46 +84,55 @@ void GmshBuilder::AddElement(Kind kind, int64_t tag, absl::Span<const int64_t> n
   }
   block.tags.push_back(tag);
   block.places.push_back(counts_[GmshMesh::kDimension[kind]]++);
-  node_tags_[kind].insert(node_tags_[kind].end(), nodes.begin(), nodes.end());
+  if (!finder_) finder_.emplace(mesh_.node_tags);
+  for (const int64_t node : nodes) {
+    const int32_t place = finder_->Find(node);
+    if (place < 0) late_nodes_[kind].push_back({node, block.nodes.size()});
+    block.nodes.push_back(place);
+  }
 }
 
-absl::Status GmshBuilder::IndexNodes() {
-  const std::vector<int64_t> tags = std::exchange(mesh_.node_tags, {});
-  NodeFinder finder(tags);
-  for (int32_t place = 0; place < std::ssize(tags); ++place) {
-    if (finder.Add(tags[place], place)) continue;
-    return absl::InvalidArgumentError(absl::StrCat("node ", tags[place], " is defined twice"));
-  }
-  std::vector<int32_t> numbers(tags.size(), -1), used;
+absl::Status GmshBuilder::PlaceLateNodes() {
+  if (finder_->size() != mesh_.node_tags.size()) finder_.emplace(mesh_.node_tags);
+  if (const std::optional<int64_t> tag = finder_->repeat())
+    return absl::InvalidArgumentError(absl::StrCat("node ", *tag, " is defined twice"));
   for (int kind = 0; kind < GmshMesh::kKinds; ++kind) {
     GmshMesh::Block& block = mesh_.blocks[kind];
-    block.nodes.reserve(node_tags_[kind].size());
-    for (const int64_t tag : std::exchange(node_tags_[kind], {})) {
-      const int32_t place = finder.Find(tag);
-      if (place < 0) {
-        return absl::InvalidArgumentError(
-            absl::StrCat("element ", block.tags[block.nodes.size() / GmshMesh::kNodes[kind]],
-                         " has node ", tag, ", which is not defined"));
-      }
-      block.nodes.push_back(place);
-      if (IsCell(kind)) numbers[place] = 0;
+    for (const auto [tag, at] : late_nodes_[kind]) {
+      block.nodes[at] = finder_->Find(tag);
+      if (block.nodes[at] >= 0) continue;
+      return absl::InvalidArgumentError(absl::StrCat("element ",
+                                                     block.tags[at / GmshMesh::kNodes[kind]],
+                                                     " has node ", tag, ", which is not defined"));
     }
   }
-  for (int32_t place = 0; place < std::ssize(tags); ++place) {
+  return absl::OkStatus();
+}
+
+// Those of cells, by ascending tag.
+void GmshBuilder::KeepUsedNodes() {
+  std::vector<int32_t> numbers(mesh_.node_tags.size(), -1), used;
+  for (const Kind kind : mesh_.cell_kinds()) {
+    for (const int32_t place : mesh_.blocks[kind].nodes) numbers[place] = 0;
+  }
+  for (int32_t place = 0; place < std::ssize(numbers); ++place) {
     if (numbers[place] == 0) used.push_back(place);
   }
-  const auto tag_of = [&](int32_t place) { return tags[place]; };
-  if (!std::ranges::is_sorted(used, {}, tag_of)) std::ranges::sort(used, {}, tag_of);
+  const auto tag_of = [&](int32_t place) { return mesh_.node_tags[place]; };
+  const bool is_sorted = std::ranges::is_sorted(used, {}, tag_of);
+  if (is_sorted && used.size() == numbers.size()) return;
+  if (!is_sorted) std::ranges::sort(used, {}, tag_of);
 
+  const std::vector<int64_t> tags = std::exchange(mesh_.node_tags, {});
   const std::vector<double> points = std::exchange(mesh_.points, {});
+  ReserveNodes(std::ssize(used));
   for (const int32_t place : used) {
     numbers[place] = static_cast<int32_t>(mesh_.node_tags.size());
-    AddNode(tags[place], {points[3L * place], points[3L * place + 1], points[3L * place + 2]});
+    AddNode(tags[place], fem::PointOf(points.data(), place));
   }
   for (GmshMesh::Block& block : mesh_.blocks) {
     for (int32_t& node : block.nodes) node = numbers[node];
   }
-  return absl::OkStatus();
 }
 
 // Version 2.2 lists an element again, under another tag, for each further group that it is in.
@@ -194,7 +206,8 @@ absl::StatusOr<GmshMesh> GmshBuilder::Finish(bool may_repeat) && {
   if (std::max(mesh_.cells, std::ssize(mesh_.node_tags)) > std::numeric_limits<int32_t>::max()) {
     return absl::InvalidArgumentError("a mesh has at most 2^31 - 1 nodes and cells");
   }
-  HETD_RETURN_IF_ERROR(IndexNodes());
+  HETD_RETURN_IF_ERROR(PlaceLateNodes());
+  KeepUsedNodes();
   if (const absl::Status level =
           mesh_.dimension == 2 ? fem::CheckLevel(mesh_.points) : absl::OkStatus();
       !level.ok()) {

@@ -14,12 +14,36 @@
 namespace hetd::formats {
 
 void GmshScanner::Fail(absl::string_view cause) {
+  EndPlain();
   status_.Update(is_binary() ? file_.Refuse(absl::StrCat("in $", section_, ": ", cause))
                              : file_.RefuseLine(cause));
 }
 
+// Between two lines of text. Returns whether `plain_` has been given what follows.
+bool GmshScanner::BeginPlain() {
+  constexpr size_t kBytes = 1 << 16;
+  EndPlain();
+  if (!ok() || is_binary() || !absl::StripLeadingAsciiWhitespace(line_).empty()) return false;
+  line_ = {};
+  const absl::StatusOr<absl::string_view> text = file_.Peek(kBytes);
+  status_ = text.status();
+  plain_ = PlainNumbers(text.value_or(""));
+  return true;
+}
+
+// Goes on by lines, from the end of its last number.
+void GmshScanner::EndPlain() {
+  const PlainNumbers done = std::exchange(plain_, {});
+  if (done.bytes_read() == 0) return;
+  file_.SkipText(done.bytes_read(), done.lines_ended());
+  const auto rest = file_.ReadLine();
+  status_ = rest.status();
+  line_ = rest.value_or(std::nullopt).value_or("");
+}
+
 // It leaves `line_` empty at the end of the file.
 void GmshScanner::SkipSpace() {
+  EndPlain();
   while (ok() && (line_ = absl::StripLeadingAsciiWhitespace(line_)).empty()) {
     const auto line = file_.ReadLine();
     if (!line.ok()) status_ = line.status();
@@ -43,6 +67,7 @@ absl::string_view GmshScanner::Word() {
 }
 
 absl::string_view GmshScanner::RestOfLine() {
+  EndPlain();
   return absl::StripAsciiWhitespace(std::exchange(line_, {}));
 }
 
@@ -103,38 +128,25 @@ T GmshScanner::Binary() {
 }
 
 void GmshScanner::BecomeBinary(int size_bytes) {
+  EndPlain();
   size_bytes_ = size_bytes;
   const auto one = Binary<int32_t>();
   is_swapped_ = one == 1 << 24;
   if (one != 1 && !is_swapped_) Fail("the binary data is damaged, perhaps by a transfer as text");
 }
 
-int64_t GmshScanner::TextInteger() {
-  // Most of a file is plain integers, which need only this one pass. So few digits cannot overflow.
-  constexpr size_t kMaxDigits = 18;
-  if (line_.size() > 1 && line_[0] == ' ' && line_[1] != ' ') {
-    line_.remove_prefix(1);
-  } else {
-    SkipSpace();
-  }
-  int64_t plain = 0;
-  size_t digits = 0;
-  for (; digits < std::min(line_.size(), kMaxDigits) && absl::ascii_isdigit(line_[digits]);
-       ++digits)
-    plain = 10 * plain + (line_[digits] - '0');
-  if (digits > 0 && ok() && (digits == line_.size() || absl::ascii_isspace(line_[digits]))) {
-    line_.remove_prefix(digits);
-    return plain;
-  }
+int64_t GmshScanner::AnyInteger() {
+  if (const std::optional<int64_t> plain = BeginPlain() ? plain_.Integer() : std::nullopt)
+    return *plain;
   const absl::string_view word = Word();
   const std::optional<int64_t> value = ParseInteger(word);
   if (!value) Fail("expected a whole number, not " + Quote(word));
   return value.value_or(0);
 }
 
-int64_t GmshScanner::Int() { return is_binary() ? Binary<int32_t>() : TextInteger(); }
+int64_t GmshScanner::BinaryInt() { return Binary<int32_t>(); }
 
-int64_t GmshScanner::Size() {
+int64_t GmshScanner::AnySize() {
   const int64_t value = !is_binary()       ? TextInteger()
                         : size_bytes_ == 4 ? Binary<uint32_t>()
                                            : Binary<int64_t>();
@@ -144,6 +156,9 @@ int64_t GmshScanner::Size() {
 
 double GmshScanner::Real() {
   if (is_binary()) return Binary<double>();
+  if (const std::optional<double> plain = plain_.Real()) return *plain;
+  if (const std::optional<double> plain = BeginPlain() ? plain_.Real() : std::nullopt)
+    return *plain;
   const absl::string_view word = Word();
   const std::optional<double> value = ParseReal(word);
   if (!value) Fail("expected a number, not " + Quote(word));

@@ -55,6 +55,11 @@ class InputFile {
 
   // Consumes `count` of the bytes that Peek returned.
   void Skip(size_t count) { begin_ += count; }
+  // The same for text in which so many lines end.
+  void SkipText(size_t count, int64_t lines) {
+    Skip(count);
+    line_ += lines;
+  }
 
   // Returns how many bytes it read, which is less than asked only at the end of the file.
   absl::StatusOr<size_t> Read(absl::Span<char> bytes);

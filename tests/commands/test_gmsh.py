@@ -66,6 +66,29 @@ class GmshTest(NodeTest):
                     content = meshes.gmsh(mesh, version, order, size, parametric)
                     self.assertEqual(result(content + b"$NodeData\n\0\1\n$EndNodeData\n"), expected)
 
+    def test_a_long_file_reads_alike_however_its_numbers_are_spaced(self):
+        mesh = meshes.cube(9, [TETRAHEDRON])
+        mesh.tags = mesh.tags**3 * 7  # Of 1 to 10 digits.
+        text = meshes.gmsh(mesh, "4.1")
+        nodes, elements = text.index(b"$Nodes"), text.index(b"$Elements")
+
+        def result(content):
+            Path("m.msh").write_bytes(content)
+            self.het("m.msh --source 1 --rhs f.npy")
+            return np.load("f.npy").tolist()
+
+        expected = result(meshes.gmsh(mesh, "4.1", "<"))
+        self.assertEqual(result(text[:nodes] + text[elements:] + text[nodes:elements]), expected)
+        for end in [b"\n", b" \n", b"\r\n", b" \r\n", b"\r", b"\r\r\n", b"\t\n "]:
+            with self.subTest(end):
+                self.assertEqual(result(text.replace(b"\n", end)), expected)
+                lines = text.split(b"\n")
+                for wrong, cause in [(b"3 1 99 1", "type 99"), (b"3 1 4x 1", '"4x"')]:
+                    lines[-4] = wrong
+                    Path("m.msh").write_bytes(end.join(lines))
+                    line = len(lines) - (2 if cause == "type 99" else 3)
+                    self.assert_fails(2, "m.msh --rhs f.npy", f"line {line}: ", cause)
+
     def test_refusals_name_the_place_and_the_cause(self):
         def changed(element):
             mesh = meshes.cube(1, [TETRAHEDRON])
