@@ -27,7 +27,8 @@ class Runner {
         options_(model.options()),
         inputs_(inputs),
         control_(control),
-        series_(model) {
+        files_(model),
+        series_(model, files_) {
     for (const ProbeSite& site : inputs.probes) site.AddSides(sides_);
   }
 
@@ -210,7 +211,7 @@ class Runner {
     }
     for (const std::string& path : options_.outputs) {
       if (!absl::EndsWithIgnoreCase(path, ".pvd"))
-        outputs.push_back(SolutionOutput(path, model_, result_, options_.time));
+        outputs.push_back(files_.OutputOf(path, result_, options_.time));
     }
     return outputs;
   }
@@ -266,6 +267,7 @@ class Runner {
   const Inputs& inputs_;
   const Control& control_;
   std::optional<PreparedMesh> mesh_;
+  SolutionFiles files_;
   Series series_;
   Result result_;
   std::vector<int32_t> sides_;    // Of the probes.

@@ -10,7 +10,6 @@
 #include "absl/strings/str_format.h"
 #include "base/status_macros.h"
 #include "client/fem/options.h"
-#include "client/fem/solution_file.h"
 #include "client/formats/decimal.h"
 
 namespace hetd::fem {
@@ -20,10 +19,6 @@ constexpr size_t kEnding = 4;  // The length of each output's.
 
 std::string StemOf(const std::string& path) {
   return path.substr(0, path.size() - std::min(path.size(), kEnding));
-}
-
-bool IsForVtk(const std::string& path) {
-  return absl::EndsWithIgnoreCase(path, ".vtu") || absl::EndsWithIgnoreCase(path, ".pvd");
 }
 
 std::string Numbered(const std::string& path, int64_t step) {
@@ -74,7 +69,8 @@ std::vector<std::string> CollectionPaths(const Options& options) {
   return paths;
 }
 
-Series::Series(const Model& model) : model_(model), table_("time") {
+Series::Series(const Model& model, const SolutionFiles& files)
+    : model_(model), files_(files), table_("time") {
   for (const std::string& path : CollectionPaths(model.options())) collections_[path];
   for (size_t i = 1; i <= model.options().probes.size(); ++i) absl::StrAppend(&table_, ",u_", i);
   table_ += "\n";
@@ -90,11 +86,11 @@ absl::Status Series::WriteFrames(int64_t step, double time, const Result& result
   std::vector<formats::Output> outputs;
   for (const auto& [collection, frames] : collections_) {
     const std::string path = formats::VtkFramePath(Numbered(collection, step) + ".vtu");
-    outputs.push_back(SolutionOutput(path, model_, result, time));
+    outputs.push_back(files_.OutputOf(path, result, time));
   }
   for (const std::string& path : model_.options().outputs) {
     if (model_.options().every == 0 || IsForVtk(path)) continue;
-    outputs.push_back(SolutionOutput(FramePath(path, step), model_, result, time));
+    outputs.push_back(files_.OutputOf(FramePath(path, step), result, time));
   }
   HETD_RETURN_IF_ERROR(WriteOutputs(outputs, control.guard_writes));
   for (auto output = outputs.begin(); auto& [collection, frames] : collections_) {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "client/fem/solution_file.h"
 #include "client/formats/vtk.h"
 #include "hetd/fem/model.h"
 
@@ -21,8 +22,8 @@ absl::Status CheckFrames(const Options& options);
 
 class Series {
  public:
-  // `model` must outlive it.
-  explicit Series(const Model& model);
+  // Both must outlive it.
+  Series(const Model& model, const SolutionFiles& files);
 
   bool has_frames() const { return has_frames_; }
   bool HasFrameAt(int64_t step) const;
@@ -35,6 +36,7 @@ class Series {
 
  private:
   const Model& model_;
+  const SolutionFiles& files_;
   std::map<std::string, std::vector<formats::VtkFrame>> collections_;
   std::string table_;
   bool has_frames_ = false;

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cerrno>
 #include <cstdio>
@@ -22,7 +23,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr size_t kBufferBytes = size_t{256} << 10;
+constexpr size_t kBufferBytes = size_t{256} << 10, kWritebackBytes = size_t{4} << 20;
 
 absl::Status Refuse(const std::string& path, absl::string_view cause) {
   return absl::InvalidArgumentError(absl::StrCat(path, ": cannot be written: ", cause));
@@ -123,9 +124,12 @@ absl::Status OutputFile::Write(absl::string_view bytes) {
 
 void OutputFile::WriteThrough(absl::string_view bytes) {
   while (status_.ok() && !bytes.empty()) {
-    const ssize_t count = write(descriptor_.get(), bytes.data(), bytes.size());
+    const ssize_t count =
+        write(descriptor_.get(), bytes.data(), std::min(bytes.size(), kWritebackBytes));
     if (count >= 0) {
       bytes.remove_prefix(count);
+      // The disk then works meanwhile, and leaves little for Close to wait for.
+      if (count == kWritebackBytes) sync_file_range(descriptor_.get(), 0, 0, SYNC_FILE_RANGE_WRITE);
     } else if (errno != EINTR) {
       status_ = CannotWrite(path_, errno);
     }

@@ -51,9 +51,9 @@ struct VtkImage {
 
 struct VtkMesh {
   absl::Span<const double> points;
-  std::vector<int32_t> nodes;  // Of each cell in turn, as VtkCell has them.
-  std::vector<int64_t> ends;   // Of each cell's nodes.
-  std::vector<uint8_t> types;
+  absl::Span<const int32_t> nodes;  // Of each cell in turn, as VtkCell has them.
+  absl::Span<const int64_t> ends;   // Of each cell's nodes.
+  absl::Span<const uint8_t> types;
   std::vector<VtkArray> point_data;
   std::vector<VtkArray> cell_data;
 };
