@@ -1,6 +1,7 @@
 // Union-find over the numbers from 0.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <numeric>
 #include <vector>
@@ -22,6 +23,13 @@ class DisjointSets {
   void Join(int32_t member, int32_t into) {
     const int32_t root = Find(into);
     parents_[Find(member)] = root;
+  }
+
+  // The lesser root stays. In a loop that goes upwards, most members then lie next to theirs.
+  void Unite(int32_t one, int32_t other) {
+    if (parents_[one] == parents_[other]) return;
+    const auto [low, high] = std::minmax({Find(one), Find(other)});
+    parents_[high] = low;
   }
 
  private:

@@ -12,14 +12,6 @@ constexpr double kBorder = 1e-8;
 
 }  // namespace
 
-std::array<Point, 3> Mapping::Inverse() const {
-  const auto& [a, b, c] = tangents;
-  std::array<Point, 3> inverse = {Cross(b, c), Cross(c, a), Cross(a, b)};
-  const double scale = 1 / Dot(a, inverse[0]);
-  for (Point& row : inverse) row = {row[0] * scale, row[1] * scale, row[2] * scale};
-  return inverse;
-}
-
 Mapping Cell::MapAt(const Shapes& shapes) const {
   const Point first = point(0);
   Point offset = {}, a = {}, b = {}, c = {};
@@ -38,17 +30,15 @@ Mapping Cell::MapAt(const Shapes& shapes) const {
   return {offset, {a, element->dimension < 2 ? kUp : b, element->dimension < 3 ? kUp : c}};
 }
 
-bool Cell::IsMirrored() const {
-  if (element->dimension == 3 && element->is_affine()) {
-    const auto edge = [&](int i) { return Minus(point(i), point(0)); };
-    return Dot(edge(1), Cross(edge(2), edge(3))) < 0;
-  }
-  return MapAt(element->at_centre).Determinant() < 0;
-}
-
 // By Newton's method.
 std::optional<Cell::Location> Cell::Locate(const Point& place) const {
   const Point goal = Minus(place, point(0));
+  if (is_tetrahedron()) {
+    const auto [a, b, c] = TetrahedronMap().Inverse();
+    const Point at = {Dot(goal, a), Dot(goal, b), Dot(goal, c)};
+    if (!std::isfinite(Dot(at, at))) return std::nullopt;
+    return Location{at, -std::min({at[0], at[1], at[2], 1 - at[0] - at[1] - at[2]})};
+  }
   Point at = element->centre;
   for (int round = 0; round < 16; ++round) {
     const Mapping map = round == 0 ? MapAt(element->at_centre) : MapAt(element->ShapesAt(at));

@@ -27,7 +27,14 @@ struct Mapping {
   // Of a face. Its length is the ratio of the areas.
   Point Normal() const { return Cross(tangents[0], tangents[1]); }
   // Of a cell: the gradient in space of each reference coordinate.
-  std::array<Point, 3> Inverse() const;
+  std::array<Point, 3> Inverse() const {
+    const auto& [a, b, c] = tangents;
+    const Point normal = Cross(b, c);
+    const auto scaled = [scale = 1 / Dot(a, normal)](const Point& row) {
+      return Point{row[0] * scale, row[1] * scale, row[2] * scale};
+    };
+    return {scaled(normal), scaled(Cross(c, a)), scaled(Cross(a, b))};
+  }
 
   Point offset;  // From the first node.
   std::array<Point, 3> tangents;
@@ -54,8 +61,16 @@ struct Cell {
   Cell Straightened() const { return {points, nodes.first(element->corners), element->linear}; }
 
   Mapping MapAt(const Shapes& shapes) const;
+  // Most cells are linear tetrahedra, whose map is their edges. This is it at the first node.
+  bool is_tetrahedron() const { return nodes.size() == 4 && element->dimension == 3; }
+  Mapping TetrahedronMap() const {
+    const Point first = point(0);
+    return {{}, {Minus(point(1), first), Minus(point(2), first), Minus(point(3), first)}};
+  }
   // Whether the nodes are in the mirror image of Gmsh's order.
-  bool IsMirrored() const;
+  bool IsMirrored() const {
+    return (is_tetrahedron() ? TetrahedronMap() : MapAt(element->at_centre)).Determinant() < 0;
+  }
   // Inverts the map. It may find nothing for a point that is far outside.
   std::optional<Location> Locate(const Point& place) const;
   // A point on the border counts as inside.

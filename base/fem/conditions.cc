@@ -56,9 +56,11 @@ absl::Status CheckEveryPartHeld(const Pattern& pattern, absl::FunctionRef<bool(i
   const auto ground = static_cast<int32_t>(pattern.rows());
   DisjointSets parts(ground + int64_t{1});
   for (int32_t row = 0; row < ground; ++row) {
-    if (pattern.IsUnused(row) || is_held(row)) parts.Join(row, ground);
-    const int32_t root = parts.Find(row);
-    for (const int32_t column : pattern.row(row)) parts.Join(column, root);
+    if (pattern.IsUnused(row) || is_held(row)) parts.Unite(row, ground);
+    for (const int32_t column : pattern.row(row)) {
+      if (column >= row) break;  // The pattern is symmetric.
+      parts.Unite(column, row);
+    }
   }
   for (int32_t row = 0; row < ground; ++row) {
     if (parts.Find(row) == parts.Find(ground)) continue;

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
-#include <random>
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "base/fem/face_hash.h"
 #include "client/formats/mesh_kinds.h"
 
 namespace hetd::formats {
@@ -22,19 +22,14 @@ struct CellSide {
   uint8_t number;
 };
 
-void ForEachSide(const GmshMesh& mesh, const auto& visit) {
+// Calls visit(kind, element, cell, corners) on each cell.
+void ForEachCell(const GmshMesh& mesh, const auto& visit) {
   for (const GmshMesh::Kind kind : mesh.cell_kinds()) {
-    const GmshMesh::Block& block = mesh.blocks[kind];
-    const std::vector<Face>& faces = ElementOf(kind).faces;
-    for (int32_t cell = 0; cell < std::ssize(block.tags); ++cell) {
-      const int32_t* const nodes = &block.nodes[int64_t{cell} * GmshMesh::kNodes[kind]];
-      for (uint8_t number = 0; const auto [a, b, c, d] : faces) {
-        visit(CellSide{{nodes[a], nodes[b], c < 0 ? -1 : nodes[c], d < 0 ? -1 : nodes[d]},
-                       cell,
-                       kind,
-                       number++});
-      }
-    }
+    const fem::Element& element = ElementOf(kind);
+    const int32_t* nodes = mesh.blocks[kind].nodes.data();
+    const int64_t cells = std::ssize(mesh.blocks[kind].tags);
+    for (int32_t cell = 0; cell < cells; ++cell, nodes += element.nodes)
+      visit(kind, element, cell, absl::MakeSpan(nodes, element.corners));
   }
 }
 
@@ -47,10 +42,18 @@ Face Sorted(Face face) {
 // corners.
 absl::flat_hash_map<Face, CellSide> OuterSides(const GmshMesh& mesh, const auto& is_on) {
   absl::flat_hash_map<Face, CellSide> open;
-  ForEachSide(mesh, [&](const CellSide& side) {
-    if (!std::ranges::all_of(fem::CornersOf(side.corners), is_on)) return;
-    const auto [entry, is_new] = open.try_emplace(Sorted(side.corners), side);
-    if (!is_new) open.erase(entry);
+  ForEachCell(mesh, [&](GmshMesh::Kind kind, const fem::Element& element, int32_t cell,
+                        absl::Span<const int32_t> nodes) {
+    int corners_on = 0;
+    for (const int32_t node : nodes) corners_on += is_on(node) ? 1 : 0;
+    if (corners_on < element.dimension) return;
+    for (uint8_t number = 0; const auto [a, b, c, d] : element.faces) {
+      const Face corners = {nodes[a], nodes[b], c < 0 ? -1 : nodes[c], d < 0 ? -1 : nodes[d]};
+      const CellSide side = {corners, cell, kind, number++};
+      if (!std::ranges::all_of(fem::CornersOf(corners), is_on)) continue;
+      const auto [entry, is_new] = open.try_emplace(Sorted(corners), side);
+      if (!is_new) open.erase(entry);
+    }
   });
   return open;
 }
@@ -78,15 +81,24 @@ MeshPart OuterFaces(const GmshMesh& mesh, const auto& is_on) {
 // Each node gathers the hashes of its faces, where those that two cells have cancel. What is left
 // shows the outer nodes, but for a chance of 2⁻⁶⁴, and so the inner faces need no look-up.
 MeshPart BoundaryOf(const GmshMesh& mesh) {
-  std::vector<uint64_t> labels(mesh.node_tags.size()), unpaired(labels.size());
-  std::ranges::generate(labels, std::mt19937_64());
-  ForEachSide(mesh, [&](const CellSide& side) {
-    uint64_t sum = 0;
-    for (const int32_t node : fem::CornersOf(side.corners)) sum += labels[node];
-    const uint64_t hash = absl::HashOf(sum);
-    for (const int32_t node : fem::CornersOf(side.corners)) unpaired[node] ^= hash;
+  std::vector<uint64_t> unpaired(mesh.node_tags.size());
+  ForEachCell(mesh, [&](GmshMesh::Kind, const fem::Element& element, int32_t,
+                        absl::Span<const int32_t> nodes) {
+    if (element.figure == fem::Figure::kTetrahedron) {  // A corner has all faces but one.
+      const std::array<uint64_t, 4> hashes = fem::HashOppositeFaces(nodes.data());
+      const uint64_t all = hashes[0] ^ hashes[1] ^ hashes[2] ^ hashes[3];
+      for (int i = 0; i < 4; ++i) unpaired[nodes[i]] ^= all ^ hashes[i];
+      return;
+    }
+    for (const Face& face : element.faces) {
+      uint64_t sum = 0;
+      for (const int32_t at : fem::CornersOf(face)) sum += fem::Scramble(nodes[at]);
+      for (const int32_t at : fem::CornersOf(face)) unpaired[nodes[at]] ^= fem::Scramble(sum);
+    }
   });
-  return OuterFaces(mesh, [&](int32_t node) { return unpaired[node] != 0; });
+  std::vector<uint8_t> is_outer(unpaired.size());
+  std::ranges::transform(unpaired, is_outer.begin(), [](uint64_t rest) { return rest != 0; });
+  return OuterFaces(mesh, [&](int32_t node) { return is_outer[node] != 0; });
 }
 
 MeshPart SideOfBox(const GmshMesh& mesh, int side) {

@@ -6,6 +6,7 @@
 #include <bit>
 #include <cmath>
 #include <memory>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -53,40 +54,61 @@ class ColumnFinder {
   std::array<uint32_t, 1 << kBits> positions_;
 };
 
-// Adds elements to a chunk of rows.
-template <typename Real>
+// Adds elements to a chunk of rows. A cell's number of nodes is a constant where that pays.
+template <typename Real, typename Count>
 class RowAdder {
  public:
-  RowAdder(const Mesh& mesh, const Elements& elements, const Totals& totals)
+  RowAdder(const Mesh& mesh, const Elements& elements, const Totals& totals, Count count)
       : mesh_(mesh),
         totals_(totals),
-        count_(elements.loads.rows()),
+        count_(count),
         first_cell_(elements.first_cell),
         end_cell_(first_cell_ + elements.loads.cols()),
+        places_(elements.places),
         nodes_(mesh.cell(first_cell_).nodes.data()),
         matrices_(ElementsOf<const Real>(elements.matrices).data()),
         loads_(ElementsOf<const Real>(elements.loads).data()) {}
 
   // Returns whether the rows' sums are still finite.
   bool Add(int64_t first_row, int64_t end_row) {
-    constexpr int64_t kRowsAhead = 4;
-    std::array<absl::Span<const int32_t>, kChunkRows + kRowsAhead> cells;
-    for (int64_t row = first_row; row < end_row; ++row) cells[row - first_row] = CellsOf(row);
-    bool is_finite = true;
+    constexpr int kRowsAhead = 3;
+    std::array<Row, kChunkRows> rows;
+    int count = 0;
     for (int64_t row = first_row; row < end_row; ++row) {
-      for (const int32_t cell : cells[row - first_row + kRowsAhead]) {
-        const int64_t at = (cell - first_cell_) * count_;
-        __builtin_prefetch(nodes_ + at);
-        __builtin_prefetch(loads_ + at);
-        __builtin_prefetch(matrices_ + at * count_);
-        __builtin_prefetch(matrices_ + (at + count_) * count_ - 1);
-      }
-      if (!cells[row - first_row].empty()) is_finite &= AddToRow(row, cells[row - first_row]);
+      rows[count] = {row, CellsOf(row)};
+      count += rows[count].cells.empty() ? 0 : 1;
+    }
+    bool is_finite = true;
+    for (int i = -kRowsAhead; i < count; ++i) {
+      if (i + kRowsAhead < count) Prefetch(rows[i + kRowsAhead]);
+      if (i >= 0) is_finite &= AddToRow(rows[i].number, rows[i].cells);
     }
     return is_finite;
   }
 
  private:
+  struct Row {
+    int64_t number;
+    absl::Span<const int32_t> cells;
+  };
+
+  [[gnu::always_inline]] void Prefetch(const Row& row) const {
+    const int64_t start = mesh_.pattern().starts[row.number];
+    __builtin_prefetch(&mesh_.pattern().columns[start]);
+    if (!totals_.values.empty()) __builtin_prefetch(&totals_.values[start]);
+    for (const int32_t cell : row.cells) {
+      const int64_t at = ColumnOf(cell) * count_;
+      __builtin_prefetch(nodes_ + (cell - first_cell_) * count_);
+      __builtin_prefetch(loads_ + at);
+      __builtin_prefetch(matrices_ + at * count_);
+      __builtin_prefetch(matrices_ + (at + count_) * count_ - 1);
+    }
+  }
+
+  int64_t ColumnOf(int32_t cell) const {
+    return places_.empty() ? cell - first_cell_ : places_[cell - first_cell_];
+  }
+
   // Those round its node that are among the elements.
   absl::Span<const int32_t> CellsOf(int64_t row) const {
     const absl::Span<const int32_t> around = mesh_.CellsAround(row);
@@ -105,30 +127,32 @@ class RowAdder {
         totals_.values.empty() ? absl::Span<const int32_t>() : pattern.row(row);
     double* const values = columns.empty() ? nullptr : &totals_.values[pattern.starts[row]];
     finder_.Reset(columns);
-    double rhs = totals_.rhs[row];
+    const int64_t count = count_;
+    double rhs = totals_.rhs[row], zero = 0;  // Until a sum is not finite.
     for (const int32_t cell : cells) {
-      const int64_t first = (cell - first_cell_) * count_;
-      const int32_t* const nodes = nodes_ + first;
+      const int64_t first = ColumnOf(cell) * count_;
+      const int32_t* const nodes = nodes_ + (cell - first_cell_) * count_;
       uint32_t corners = 0;  // Those at this node. Only a collapsed cell has several.
-      for (int i = 0; i < count_; ++i) corners |= static_cast<uint32_t>(nodes[i] == row) << i;
+#pragma GCC unroll 4
+      for (int i = 0; i < count; ++i) corners |= static_cast<uint32_t>(nodes[i] == row) << i;
       for (; corners != 0; corners &= corners - 1) {
         const int64_t at = first + std::countr_zero(corners);
         rhs += loads_[at];
         if (values == nullptr) continue;
         const Real* const entries = matrices_ + at * count_;
-        for (int j = 0; j < count_; ++j) values[finder_.Find(nodes[j])] += entries[j];
+#pragma GCC unroll 4
+        for (int j = 0; j < count; ++j) zero += 0 * (values[finder_.Find(nodes[j])] += entries[j]);
       }
     }
     totals_.rhs[row] = rhs;
-    bool is_finite = std::isfinite(rhs);
-    for (size_t k = 0; k < columns.size(); ++k) is_finite &= std::isfinite(values[k]);
-    return is_finite;
+    return std::isfinite(rhs + zero);
   }
 
   const Mesh& mesh_;
   const Totals totals_;
-  const int64_t count_;  // The nodes of a cell.
+  const Count count_;  // The nodes of a cell.
   const int64_t first_cell_, end_cell_;
+  const absl::Span<const int32_t> places_;
   // These begin with the first cell's.
   const int32_t* const nodes_;
   const Real* const matrices_;
@@ -145,7 +169,12 @@ absl::Status AddElementsOf(Team& team, const Mesh& mesh, const Elements& element
   std::atomic<bool> is_finite = true;
   HETD_RETURN_IF_ERROR(
       ForEachChunk(team, mesh.node_count(), kChunkRows, [&](int64_t first, int64_t end) {
-        if (!RowAdder<Real>(mesh, elements, totals).Add(first, end)) is_finite = false;
+        const auto add = [&](auto count) {
+          return RowAdder<Real, decltype(count)>(mesh, elements, totals, count).Add(first, end);
+        };
+        const int64_t count = elements.loads.rows();
+        if (!(count == 4 ? add(std::integral_constant<int64_t, 4>()) : add(count)))
+          is_finite = false;
       }));
   return is_finite ? absl::OkStatus()
                    : absl::FailedPreconditionError("the integrals overflow their type");

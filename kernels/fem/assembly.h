@@ -20,6 +20,7 @@ namespace hetd::fem {
 struct Elements {
   int64_t first_cell;
   scheduler::Tile matrices, loads, volumes;
+  absl::Span<const int32_t> places = {};  // The column of each cell, unless that is the next.
 };
 
 // What elements are added to.

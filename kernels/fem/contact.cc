@@ -67,14 +67,18 @@ std::string Describe(const Mesh& mesh, int64_t cell, int64_t other, const Point&
 // Looks for a cell that holds a probe. Curved cells count as straight, as their faces do.
 absl::StatusOr<std::string> FindOverlap(Team& team, const Mesh& mesh,
                                         absl::Span<const Side> boundary) {
+  space::Bounds whole;
+  for (int64_t node = 0; node < mesh.node_count(); ++node) whole.Add(mesh.point(node));
   const auto add_probes = [&](int64_t i, std::vector<Entry>& entries) {
-    for (int number = 0; number <= std::ssize(CornersOf(boundary[i].face)); ++number)
-      entries.push_back(
-          {Probe(mesh, boundary[i], number).outside, i * Probe::kMaxPerFace + number});
+    for (int number = 0; number <= std::ssize(CornersOf(boundary[i].face)); ++number) {
+      const Point place = Probe(mesh, boundary[i], number).outside;
+      if (whole.Meets({place, place})) entries.push_back({place, i * Probe::kMaxPerFace + number});
+    }
   };
-  HETD_ASSIGN_OR_RETURN(auto probes,
+  HETD_ASSIGN_OR_RETURN(const auto probes,
                         Collect<Entry>(team, std::ssize(boundary), kChunkRows, add_probes));
-  HETD_ASSIGN_OR_RETURN(const PointTree tree, PointTree::Create(team, std::move(probes)));
+  if (probes.empty()) return std::string();
+  HETD_ASSIGN_OR_RETURN(const PointTree tree, PointTree::Create(team, probes));
   // A quadrangle may meet two triangles on its own nodes, which hold its centre's probe. At the
   // second order, they would each have a node of their own there.
   const int max_shared_at_centre = mesh.dimension() == 2 ? 1 : mesh.element().order == 1 ? 2 : 3;
@@ -84,6 +88,7 @@ absl::StatusOr<std::string> FindOverlap(Team& team, const Mesh& mesh,
     for (size_t i = 0; i < cell.nodes.size(); ++i) box.Add(cell.point(i));
     const auto is_shared = [&](int32_t node) { return std::ranges::count(cell.nodes, node) > 0; };
     return tree.Find(box, [&](const Entry& probe) {
+      if (cell.is_tetrahedron() && !cell.Contains(probe.point)) return false;  // That is quick.
       // The other side of a sharp notch shares a node, and may hold a corner's probe.
       const int max_shared = probe.id % Probe::kMaxPerFace == 0 ? max_shared_at_centre : 0;
       const Side& side = boundary[probe.id / Probe::kMaxPerFace];
@@ -115,7 +120,7 @@ absl::StatusOr<std::string> FindDoubleNode(Team& team, const Mesh& mesh,
       corners.emplace_back(node, side.cell);
     }
   }
-  HETD_ASSIGN_OR_RETURN(const PointTree tree, PointTree::Create(team, std::move(entries)));
+  HETD_ASSIGN_OR_RETURN(const PointTree tree, PointTree::Create(team, entries));
   const auto twin_of = [&](int64_t i) -> std::optional<int64_t> {
     const int32_t node = corners[i].first;
     const auto [x, y, z] = mesh.point(node);

@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <bit>
 #include <optional>
 #include <utility>
 #include <vector>
 
 #include "absl/strings/str_format.h"
+#include "base/fem/face_hash.h"
 #include "base/status_macros.h"
 
 namespace hetd::fem {
@@ -126,15 +128,53 @@ class FaceMatcher {
   std::vector<int32_t> slots_;     // The first side of each face, by open addressing.
 };
 
+// Adds each face's hash to its least node, with a sign for the side that the cell lies on. Only a
+// node whose sum is not zero can then have a face that is open or folded, but for a chance of 2⁻⁶⁴.
+// Any cell but a sound tetrahedron leaves all its corners to be looked at.
+void TallyFaces(const Cell& cell, bool is_mirrored, absl::Span<uint64_t> sums) {
+  const int32_t* const nodes = cell.nodes.data();
+  const auto add = [&](int32_t node, uint64_t hash) {
+    std::atomic_ref(sums[node]).fetch_add(hash, std::memory_order_relaxed);
+  };
+  int ranks[4] = {}, swaps = is_mirrored ? 1 : 0;
+  bool is_sound = cell.element->figure == Figure::kTetrahedron;
+  if (is_sound) {
+    const auto order = [&](int i, int j) {
+      const int is_swapped = nodes[i] > nodes[j] ? 1 : 0;
+      ranks[i] += is_swapped;
+      ranks[j] += 1 - is_swapped;
+      swaps += is_swapped;
+      is_sound &= nodes[i] != nodes[j];
+    };
+    order(0, 1), order(0, 2), order(0, 3), order(1, 2), order(1, 3), order(2, 3);
+  }
+  if (!is_sound) {
+    for (const int32_t node : cell.nodes.first(cell.element->corners)) add(node, 1);
+    return;
+  }
+  int32_t sorted[4];
+  for (int i = 0; i < 4; ++i) sorted[ranks[i]] = nodes[i];
+  const auto [a, b, c, d] = HashOppositeFaces(sorted);
+  const uint64_t sign = swaps % 2 == 0 ? 1 : -1;
+  add(sorted[1], sign * a);
+  add(sorted[0], sign * (c - b - d));
+}
+
 absl::StatusOr<std::vector<Findings>> MatchFaces(Team& team, const Mesh& mesh,
                                                  bool lists_neighbours) {
   LargeVector<uint8_t> is_mirrored(mesh.cell_count());
-  const auto orient = [&](int64_t i) { is_mirrored[i] = mesh.cell(i).IsMirrored() ? 1 : 0; };
-  HETD_RETURN_IF_ERROR(ForEach(team, mesh.cell_count(), kChunkCells, orient));
+  std::vector<uint64_t> sums(mesh.node_count(), lists_neighbours ? 1 : 0);
+  const auto orient = [&](int64_t first, int64_t end) {
+    for (int64_t i = first; i < end; ++i) is_mirrored[i] = mesh.cell(i).IsMirrored() ? 1 : 0;
+    for (int64_t i = first; i < end && !lists_neighbours; ++i)
+      TallyFaces(mesh.cell(i), is_mirrored[i] != 0, absl::MakeSpan(sums));
+  };
+  HETD_RETURN_IF_ERROR(ForEachChunk(team, mesh.cell_count(), kChunkCells, orient));
   const auto match = [&](int64_t first, int64_t end, Findings& findings) {
     FaceMatcher matcher(mesh, is_mirrored, lists_neighbours);
-    for (auto node = static_cast<int32_t>(first); node < end && !findings.fold; ++node)
-      matcher.Match(node, findings);
+    for (auto node = static_cast<int32_t>(first); node < end && !findings.fold; ++node) {
+      if (sums[node] != 0) matcher.Match(node, findings);
+    }
   };
   return MapChunks<Findings>(team, mesh.node_count(), kChunkRows, match);
 }

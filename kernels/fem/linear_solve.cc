@@ -30,7 +30,8 @@ const sparse::Method& SolveOptions::MethodFor(const Traits& traits) const {
   return method != nullptr ? *method : traits.HasAny(kUnfitForCg) ? sparse::kBicgstab : sparse::kCg;
 }
 
-absl::StatusOr<LinearSolve> LinearSolve::Create(Team& team, const Equations& whole,
+absl::StatusOr<LinearSolve> LinearSolve::Create(Team& team, const Mesh& mesh,
+                                                const Equations& whole,
                                                 absl::Span<const double> fixed, bool is_forced,
                                                 const Traits& traits, const SolveOptions& options) {
   LinearSolve system;
@@ -46,7 +47,8 @@ absl::StatusOr<LinearSolve> LinearSolve::Create(Team& team, const Equations& who
   for (const Stiffness& part : parts) system.stiffness_.Include(part);
   system.known_.assign(fixed.begin(), fixed.end());
   system.known_.resize(whole.rows(), NAN);
-  HETD_ASSIGN_OR_RETURN(system.free_, FreeSystem::Create(team, whole, system.known_, is_forced));
+  HETD_ASSIGN_OR_RETURN(
+      system.free_, FreeSystem::Create(team, whole, system.known_, mesh.node_order(), is_forced));
   if (system.free_.unknowns.empty()) return system;
   Equations equations = std::exchange(system.free_.equations, {});
   system.free_.equations.rhs = std::move(equations.rhs);

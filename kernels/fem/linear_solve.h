@@ -31,9 +31,9 @@ struct SolveOptions {
 // `steps`.
 class LinearSolve {
  public:
-  // `fixed` has a value or NaN for each of the first rows. Unless `is_forced`, sources and fluxes
-  // are left out.
-  static absl::StatusOr<LinearSolve> Create(Team& team, const Equations& whole,
+  // `fixed` has a value or NaN for each of the first rows, which are the mesh's nodes. Unless
+  // `is_forced`, sources and fluxes are left out.
+  static absl::StatusOr<LinearSolve> Create(Team& team, const Mesh& mesh, const Equations& whole,
                                             absl::Span<const double> fixed, bool is_forced,
                                             const Traits& traits, const SolveOptions& options);
 

@@ -1,5 +1,6 @@
 #include "kernels/fem/mesh.h"
 
+#include <algorithm>
 #include <array>
 #include <utility>
 
@@ -7,14 +8,35 @@
 #include "base/fem/checks.h"
 #include "base/status_macros.h"
 #include "kernels/fem/integrate.h"
+#include "kernels/fem/space_order.h"
 #include "kernels/prepared/handle.h"
 #include "kernels/prepared/host_steps.h"
 
 namespace hetd::fem {
+namespace {
 
 using prepared::ElementsOf;
 using scheduler::ElementType;
 using scheduler::Tile;
+
+// Gives a block's nodes the order that its `places` state.
+absl::Status MoveToPlaces(Team& team, Block& block) {
+  constexpr int64_t kAhead = 16;
+  const int64_t count = block.nodes_each;
+  HETD_ASSIGN_OR_RETURN(auto buffer, prepared::Allocate(team.lease(), "cells", ElementType::kI32,
+                                                        count, block.size()));
+  auto* const nodes = ElementsOf<int32_t>(Tile::Of(*buffer)).data();
+  HETD_RETURN_IF_ERROR(ForEach(team, block.size(), kChunkCells, [&](int64_t cell) {
+    __builtin_prefetch(block.nodes +
+                       block.places[std::min(cell + kAhead, block.size() - 1)] * count);
+    std::copy_n(block.nodes + block.places[cell] * count, count, nodes + cell * count);
+  }));
+  block.buffer = std::move(buffer);
+  block.nodes = nodes;
+  return absl::OkStatus();
+}
+
+}  // namespace
 
 absl::StatusOr<Mesh> Mesh::Create(Team& team, absl::Span<const double> points,
                                   absl::Span<const BlockArrays> blocks) {
@@ -38,7 +60,10 @@ absl::StatusOr<Mesh> Mesh::Create(Team& team, absl::Span<const double> points,
     HETD_RETURN_IF_ERROR(CheckLevel(mesh.points_));
     for (size_t at = 2; at < points.size(); at += 3) copy[at] = 0;
   }
-  HETD_RETURN_IF_ERROR(mesh.Connect(team, blocks));
+  for (int64_t i = 0; i < std::ssize(blocks); ++i)
+    HETD_RETURN_IF_ERROR(mesh.AddBlock(team, i, blocks[i]));
+  HETD_RETURN_IF_ERROR(mesh.PutInOrder(team));
+  HETD_RETURN_IF_ERROR(mesh.Connect(team));
   return mesh;
 }
 
@@ -49,25 +74,22 @@ absl::StatusOr<Mesh> Mesh::Subset(Team& team, absl::Span<const int32_t> cells) c
     std::vector<int32_t>& own = nodes[&block - blocks_.data()];
     own.insert(own.end(), block.NodesOf(number).begin(), block.NodesOf(number).end());
   }
-  std::vector<BlockArrays> blocks(blocks_.size());
-  for (size_t i = 0; i < blocks.size(); ++i) blocks[i] = {blocks_[i].element, nodes[i]};
   Mesh subset;
   subset.element_ = element_;
   subset.point_buffer_ = point_buffer_;
   subset.points_ = points_;
-  HETD_RETURN_IF_ERROR(subset.Connect(team, blocks));
+  for (int64_t i = 0; i < std::ssize(nodes); ++i)
+    HETD_RETURN_IF_ERROR(subset.AddBlock(team, i, {blocks_[i].element, nodes[i]}));
+  HETD_RETURN_IF_ERROR(subset.Connect(team));
   return subset;
 }
 
 std::string Mesh::NameOf(int64_t cell) const {
   const Block& block = BlockOf(cell);
-  return CellName(block.index, cell - block.first, block.tags);
+  return CellName(block.index, block.PlaceOf(cell), block.tags);
 }
 
-absl::Status Mesh::Connect(Team& team, absl::Span<const BlockArrays> blocks) {
-  for (int64_t i = 0; i < std::ssize(blocks); ++i) {
-    if (!blocks[i].nodes.empty()) HETD_RETURN_IF_ERROR(AddBlock(team, i, blocks[i]));
-  }
+absl::Status Mesh::Connect(Team& team) {
   const auto distinct_nodes = [this](int64_t number, const auto& add) {
     const absl::Span<const int32_t> nodes = cell(number).nodes;
     for (size_t i = 0; i < nodes.size(); ++i) {
@@ -87,6 +109,7 @@ absl::Status Mesh::Connect(Team& team, absl::Span<const BlockArrays> blocks) {
 }
 
 absl::Status Mesh::AddBlock(Team& team, int64_t index, const BlockArrays& arrays) {
+  if (arrays.nodes.empty()) return absl::OkStatus();
   const int64_t size = std::ssize(arrays.nodes) / arrays.element->nodes;
   Block block{.index = index,
               .element = arrays.element,
@@ -105,6 +128,20 @@ absl::Status Mesh::AddBlock(Team& team, int64_t index, const BlockArrays& arrays
   blocks_.push_back(std::move(block));
   return CheckIndices(absl::StrFormat("blocks[%d].nodes", index), {nodes, arrays.nodes.size()},
                       node_count());
+}
+
+absl::Status Mesh::PutInOrder(Team& team) {
+  const auto is_scattered = [](const Block& block) {
+    return AreScattered(block.all_nodes(), block.nodes_each);
+  };
+  if (std::ranges::none_of(blocks_, is_scattered)) return absl::OkStatus();
+  HETD_ASSIGN_OR_RETURN(const SpaceOrder order, SpaceOrder::Of(team, points_));
+  HETD_ASSIGN_OR_RETURN(node_order_, order.SortNodes(team));
+  for (Block& block : blocks_) {
+    HETD_ASSIGN_OR_RETURN(block.places, order.SortCells(team, block.all_nodes(), block.nodes_each));
+    HETD_RETURN_IF_ERROR(MoveToPlaces(team, block));
+  }
+  return absl::OkStatus();
 }
 
 // A row's cells name each of its columns several times. A small table of the columns seen lately

@@ -33,6 +33,11 @@ struct Block {
   absl::Span<const int32_t> NodesOf(int64_t cell) const {
     return {nodes + (cell - first) * nodes_each, static_cast<size_t>(nodes_each)};
   }
+  absl::Span<const int32_t> all_nodes() const { return absl::MakeSpan(nodes, size() * nodes_each); }
+  // A cell's place in the caller's block.
+  int64_t PlaceOf(int64_t cell) const {
+    return places.empty() ? cell - first : places[cell - first];
+  }
 
   int64_t index;  // Among the caller's blocks.
   const Element* element;
@@ -40,6 +45,8 @@ struct Block {
   int64_t first, end;  // The numbers of its cells.
   std::shared_ptr<scheduler::Buffer> buffer;  // With a column for each cell.
   const int32_t* nodes;                       // The same on the host.
+  LargeVector<int32_t> places = {};           // Empty if the cells are in the caller's order.
+  // These two are in the caller's order.
   LargeVector<int32_t> sets;
   LargeVector<int64_t> tags;
 };
@@ -47,6 +54,7 @@ struct Block {
 class Mesh {
  public:
   // Copies the arrays before it checks them, so a client that changes them meanwhile does no harm.
+  // It may put a block's cells in another order.
   static absl::StatusOr<Mesh> Create(Team& team, absl::Span<const double> points,
                                      absl::Span<const BlockArrays> blocks);
 
@@ -77,10 +85,19 @@ class Mesh {
   }
   // Which of `count` sets, such as of coefficients, a cell takes.
   int64_t SetOf(int64_t cell, int64_t count) const {
+    if (count == 1) return 0;
     const Block& block = BlockOf(cell);
-    return SetNumber(count, block.sets, cell - block.first, cell);
+    return SetNumber(count, block.sets, block.PlaceOf(cell), block.first + block.PlaceOf(cell));
+  }
+  // The caller's number for a cell, through all blocks.
+  int64_t GivenNumberOf(int64_t cell) const {
+    return BlockOf(cell).first + BlockOf(cell).PlaceOf(cell);
   }
   std::string NameOf(int64_t cell) const;
+
+  // All nodes, so that neighbours mostly come close together. It is empty if their numbers do so.
+  absl::Span<const int32_t> node_order() const { return node_order_; }
+  int64_t NodeAt(int64_t turn) const { return node_order_.empty() ? turn : node_order_[turn]; }
 
   // In ascending order, and each once.
   absl::Span<const int32_t> CellsAround(int64_t node) const { return around_[node]; }
@@ -98,14 +115,16 @@ class Mesh {
  private:
   Mesh() = default;
 
-  absl::Status Connect(Team& team, absl::Span<const BlockArrays> blocks);
+  absl::Status Connect(Team& team);
   absl::Status AddBlock(Team& team, int64_t index, const BlockArrays& arrays);
+  absl::Status PutInOrder(Team& team);
   void WritePattern(int64_t first, int64_t end, RowWriter& writer) const;
 
   const Element* element_ = nullptr;
   std::shared_ptr<scheduler::Buffer> point_buffer_;
   absl::Span<const double> points_;
   std::vector<Block> blocks_;
+  LargeVector<int32_t> node_order_;
   Groups around_;
   std::shared_ptr<const Sparsity> sparsity_;
 };

@@ -135,7 +135,8 @@ TaskStream Expand(AddElementsArgs args, Machine machine) {
         args.loads.cols() != block->size()) {
       return absl::InvalidArgumentError("the integrals are of another mesh");
     }
-    return AddElements(team, mesh, {block->first, args.matrices, args.loads, args.volumes},
+    return AddElements(team, mesh,
+                       {block->first, args.matrices, args.loads, args.volumes, block->places},
                        {ElementsOf<double>(args.values), ElementsOf<double>(args.rhs),
                         ElementsOf<double>(args.volume).data()});
   };

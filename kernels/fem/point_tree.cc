@@ -1,87 +1,106 @@
 #include "kernels/fem/point_tree.h"
 
-#include <algorithm>
 #include <bit>
+#include <cmath>
 #include <utility>
 
-#include "base/rounding.h"
 #include "base/status_macros.h"
 
 namespace hetd::fem {
+namespace {
 
 using space::Bounds;
+using Entry = PointTree::Entry;
 
-absl::StatusOr<PointTree> PointTree::Create(Team& team, LargeVector<Entry> entries) {
-  PointTree tree;
-  tree.entries_ = std::move(entries);
-  const int64_t size = std::ssize(tree.entries_);
-  const int64_t leaves = std::bit_ceil<uint64_t>(CeilDiv(size, kLeafSize));
-  tree.boxes_.resize(2 * leaves);
-  for (int64_t width = 1; width <= leaves; width *= 2) {
-    const int64_t grain = kChunkCells * width / (size + 1) + 1;
-    HETD_RETURN_IF_ERROR(ForEach(team, width, grain, [&](int64_t i) { tree.Split(width + i); }));
-  }
+constexpr size_t kLeafSize = 16;
+
+// The middle entry divides the others along their longest side, and so on in each half.
+void MakeTree(absl::Span<Entry> entries) {
+  if (entries.size() <= kLeafSize) return;
+  Bounds box;
+  for (const Entry& entry : entries) box.Add(entry.point);
+  const space::Vector3 sides = space::Minus(box.high, box.low);
+  const auto axis = std::ranges::max_element(sides) - sides.begin();
+  const size_t half = entries.size() / 2;
+  std::ranges::nth_element(entries, &entries[half], {},
+                           [axis](const Entry& entry) { return entry.point[axis]; });
+  entries[half].axis = axis;
+  MakeTree(entries.first(half));
+  MakeTree(entries.subspan(half + 1));
+}
+
+// Few points pass, and on which axis one fails is hard to predict.
+bool Holds(const Bounds& box, const space::Vector3& point) {
+  int outside = 0;
   for (int axis = 0; axis < 3; ++axis)
-    tree.voxels_per_length_[axis] = kVoxels / tree.boxes_[1].side(axis);
-  tree.occupied_.resize(kVoxels * kVoxels);
-  for (const Entry& entry : tree.entries_) {
-    const auto [x, y, z] = tree.VoxelOf(entry.point);
-    tree.occupied_[z * kVoxels + y] |= uint64_t{1} << x;
+    outside += (point[axis] < box.low[axis] ? 1 : 0) + (point[axis] > box.high[axis] ? 1 : 0);
+  return outside == 0;
+}
+
+const Entry* Search(absl::Span<const Entry> entries, const Bounds& box, PointTree::Test test) {
+  const auto passes = [&](const Entry& entry) { return Holds(box, entry.point) && test(entry); };
+  if (entries.size() <= kLeafSize) {
+    const Entry* const found = std::ranges::find_if(entries, passes);
+    return found != entries.end() ? found : nullptr;
   }
+  const size_t half = entries.size() / 2;
+  const Entry& middle = entries[half];
+  const Entry* found = passes(middle) ? &middle : nullptr;
+  if (found == nullptr && box.low[middle.axis] <= middle.point[middle.axis])
+    found = Search(entries.first(half), box, test);
+  if (found == nullptr && box.high[middle.axis] >= middle.point[middle.axis])
+    found = Search(entries.subspan(half + 1), box, test);
+  return found;
+}
+
+}  // namespace
+
+absl::StatusOr<PointTree> PointTree::Create(Team& team, absl::Span<const Entry> entries) {
+  PointTree tree;
+  for (const Entry& entry : entries) tree.bounds_.Add(entry.point);
+  // On a surface that leaves a few points in each voxel.
+  const int edge = tree.voxels_ =
+      static_cast<int>(std::clamp<double>(std::sqrt(entries.size() / 16), 1, kMaxVoxels));
+  for (int axis = 0; axis < 3; ++axis)
+    tree.voxels_per_length_[axis] = edge / tree.bounds_.side(axis);
+  const auto voxel_of = [&](int64_t i, const auto& add) {
+    const space::Vector3& point = entries[i].point;
+    add((tree.VoxelOf(point, 2) * edge + tree.VoxelOf(point, 1)) * edge + tree.VoxelOf(point, 0));
+  };
+  const int64_t rows = edge * edge;
+  HETD_ASSIGN_OR_RETURN(Groups voxels,
+                        GroupByKey(team, std::ssize(entries), rows * edge, voxel_of));
+  tree.entries_.resize(entries.size());
+  tree.occupied_.resize(rows);
+  HETD_RETURN_IF_ERROR(ForEach(team, rows, edge, [&](int64_t row) {
+    for (int x = 0; x < edge; ++x) {
+      const absl::Span<const int32_t> members = voxels[row * edge + x];
+      if (members.empty()) continue;
+      const absl::Span<Entry> own(&tree.entries_[voxels.starts[row * edge + x]], members.size());
+      std::ranges::transform(members, own.begin(), [&](int32_t i) { return entries[i]; });
+      MakeTree(own);
+      tree.occupied_[row] |= uint64_t{1} << x;
+    }
+  }));
+  tree.starts_ = std::move(voxels.starts);
   return tree;
 }
 
-absl::Span<PointTree::Entry> PointTree::EntriesOf(size_t k) {
-  if (k == 1) return absl::MakeSpan(entries_);
-  const absl::Span<Entry> parent = EntriesOf(k / 2);
-  return k % 2 == 0 ? parent.first(parent.size() / 2) : parent.subspan(parent.size() / 2);
-}
-
-void PointTree::Split(size_t k) {
-  const absl::Span<Entry> entries = EntriesOf(k);
-  Bounds box;
-  for (const Entry& entry : entries) box.Add(entry.point);
-  boxes_[k] = box;
-  if (entries.size() <= kLeafSize) return;
-  const space::Vector3 sides = space::Minus(box.high, box.low);
-  const auto axis = std::ranges::max_element(sides) - sides.begin();
-  std::ranges::nth_element(entries, entries.begin() + entries.size() / 2, {},
-                           [axis](const Entry& entry) { return entry.point[axis]; });
-}
-
-// It never decreases along an axis, and is in range even for a NaN.
-std::array<int, 3> PointTree::VoxelOf(const space::Vector3& point) const {
-  std::array<int, 3> voxel;
-  for (int axis = 0; axis < 3; ++axis) {
-    const double at = (point[axis] - boxes_[1].low[axis]) * voxels_per_length_[axis];
-    voxel[axis] = static_cast<int>(std::min(std::max(0.0, at), kVoxels - 1.0));
-  }
-  return voxel;
-}
-
 std::optional<int64_t> PointTree::Find(const Bounds& box, Test test) const {
-  const std::array<int, 3> low = VoxelOf(box.low), high = VoxelOf(box.high);
-  uint64_t occupied = 0;
-  for (int z = low[2]; z <= high[2]; ++z) {
-    for (int y = low[1]; y <= high[1]; ++y) occupied |= occupied_[z * kVoxels + y];
-  }
-  if ((occupied & (~uint64_t{0} << low[0]) & (~uint64_t{0} >> (kVoxels - 1 - high[0]))) == 0)
-    return std::nullopt;
-  return Find(1, entries_, box, test);
-}
-
-std::optional<int64_t> PointTree::Find(size_t k, absl::Span<const Entry> entries, const Bounds& box,
-                                       Test test) const {
-  if (!box.Meets(boxes_[k])) return std::nullopt;
-  if (entries.size() <= kLeafSize) {
-    for (const Entry& entry : entries) {
-      if (box.Meets({entry.point, entry.point}) && test(entry)) return entry.id;
+  const uint64_t along_x = (~uint64_t{0} << VoxelOf(box.low, 0)) &
+                           (~uint64_t{0} >> (kMaxVoxels - 1 - VoxelOf(box.high, 0)));
+  const int first_y = VoxelOf(box.low, 1), last_y = VoxelOf(box.high, 1);
+  for (int z = VoxelOf(box.low, 2), last_z = VoxelOf(box.high, 2); z <= last_z; ++z) {
+    for (int row = z * voxels_ + first_y; row <= z * voxels_ + last_y; ++row) {
+      for (uint64_t left = occupied_[row] & along_x; left != 0; left &= left - 1) {
+        const int64_t* const start = &starts_[row * voxels_ + std::countr_zero(left)];
+        const Entry* const found =
+            Search(absl::MakeSpan(&entries_[start[0]], start[1] - start[0]), box, test);
+        if (found != nullptr) return int64_t{found->id};
+      }
     }
-    return std::nullopt;
   }
-  const size_t half = entries.size() / 2;
-  const std::optional<int64_t> found = Find(2 * k, entries.first(half), box, test);
-  return found ? found : Find(2 * k + 1, entries.subspan(half), box, test);
+  return std::nullopt;
 }
 
 }  // namespace hetd::fem

@@ -1,6 +1,7 @@
-// A k-d tree, which finds the points that lie in a box.
+// Finds the points that lie in a box: a grid of voxels, with a k-d tree in each that has many.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <optional>
@@ -18,34 +19,36 @@ class PointTree {
  public:
   struct Entry {
     space::Vector3 point;
-    int64_t id;
+    int64_t id : 60;
+    uint64_t axis : 2 = 0;  // The tree's own: along which it divides its neighbours in two.
   };
   using Test = absl::FunctionRef<bool(const Entry&)>;
 
-  static absl::StatusOr<PointTree> Create(Team& team, LargeVector<Entry> entries);
+  // There are fewer than 2³¹ entries.
+  static absl::StatusOr<PointTree> Create(Team& team, absl::Span<const Entry> entries);
 
   // The id of a point in `box` that passes `test`. Which one depends on the entries alone.
   std::optional<int64_t> Find(const space::Bounds& box, Test test) const;
 
  private:
-  static constexpr size_t kLeafSize = 4;
-  static constexpr int kVoxels = 64;  // Along each axis.
+  static constexpr int kMaxVoxels = 64;  // Along each axis.
 
   PointTree() = default;
 
-  // The entries of a tree node. Node k has the children 2 k and 2 k + 1, with half of them each.
-  absl::Span<Entry> EntriesOf(size_t k);
-  void Split(size_t k);
-  std::optional<int64_t> Find(size_t k, absl::Span<const Entry> entries, const space::Bounds& box,
-                              Test test) const;
-  std::array<int, 3> VoxelOf(const space::Vector3& point) const;
+  // It never decreases along the axis, and is in range even for a NaN.
+  int VoxelOf(const space::Vector3& point, int axis) const {
+    const double at = (point[axis] - bounds_.low[axis]) * voxels_per_length_[axis];
+    return static_cast<int>(std::min(std::max(0.0, at), voxels_ - 1.0));
+  }
 
-  LargeVector<Entry> entries_;
-  std::vector<space::Bounds> boxes_;
-  // A bit along x for each voxel of the root's box that has a point. The points lie on a mesh's
-  // boundary, so this answers for most of its cells, which lie inside the tree's upper boxes.
-  std::vector<uint64_t> occupied_;
+  space::Bounds bounds_;
+  int voxels_ = 1;
   space::Vector3 voxels_per_length_ = {};
+  // For each row of voxels, a bit along x for each that has a point. The points lie on a mesh's
+  // boundary, so this answers for most of its cells.
+  std::vector<uint64_t> occupied_;
+  LargeVector<int64_t> starts_;  // Of each voxel's entries.
+  LargeVector<Entry> entries_;
 };
 
 }  // namespace hetd::fem

@@ -37,13 +37,15 @@ struct Law {
   absl::FunctionRef<void(int64_t cell, const Point* gradients, double* quantity)> apply;
   absl::FunctionRef<bool(int64_t cell, int64_t other)> have_one_material;
   absl::FunctionRef<double(const double* quantity)> magnitude;
+  bool is_uniform = false;  // If so, all cells have one material.
 };
 
-// Compact tiles, with the quantity's up to 6 components in each column of f64.
+// Compact tiles, with the quantity's 3 or 6 components in each column of f64.
 struct Recovered {
   // Each node gets the greatest of its materials' means, or 0 if it lies on no cell.
   scheduler::Tile at_nodes;
-  // Each column of `sides` is a node and one of its cells, and gets the mean of that material.
+  // Each column of `sides` is a node and the caller's number for one of its cells, and gets the
+  // mean of that material.
   std::optional<scheduler::Tile> sides, at_sides;
 };
 

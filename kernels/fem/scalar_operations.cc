@@ -164,7 +164,8 @@ TaskStream Expand(RecoverFluxArgs args, Machine machine) {
       for (size_t i = 1; i < cell.nodes.size(); ++i)
         rises[i][0] = u.Rise(cell.nodes[0], cell.nodes[i]);
     };
-    return Recover(team, problem.mesh, {1, rises_of}, {fourier, conduct_alike, square},
+    return Recover(team, problem.mesh, {1, rises_of},
+                   {fourier, conduct_alike, square, problem.set_count() == 1},
                    {args.flux, args.sides, args.side_flux});
   };
   std::vector<Operand> operands = Inputs({args.coefficients, args.u, args.remainder, args.sides});

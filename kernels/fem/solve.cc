@@ -111,7 +111,8 @@ class Solver {
     const HostSteps::Work prepare = [&](Team& team) {
       return WithFilms(cells, [&]() -> absl::Status {
         HETD_ASSIGN_OR_RETURN(
-            system, LinearSolve::Create(team, cells, problem_.fixed, is_forced, traits_, options_));
+            system, LinearSolve::Create(team, problem_.mesh, cells, problem_.fixed, is_forced,
+                                        traits_, options_));
         return absl::OkStatus();
       });
     };

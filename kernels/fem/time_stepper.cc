@@ -64,7 +64,9 @@ TaskStream TimeStepper::Prepare(HostSteps* steps, const PreparedMesh* prepared, 
     for (int a = 0; a < 3; ++a) c[4 * (a + 1)] = shift[a] * c[kReaction];
   };
   const Integrand mass = {options.type, mass_of, /*has_row_sums=*/true};
-  const HostSteps::Work finish = [&](Team& team) { return PrepareSolver(team, traits, options); };
+  const HostSteps::Work finish = [&](Team& team) {
+    return PrepareSolver(team, mesh, traits, options);
+  };
   const std::vector<scheduler::Operand> none;
   co_yield Group(steps->Run(none, survey));
   co_yield Group(AssembleScalar(steps, prepared, problem, traits, options.type, &steady_));
@@ -74,7 +76,8 @@ TaskStream TimeStepper::Prepare(HostSteps* steps, const PreparedMesh* prepared, 
   report->method = &options.MethodFor(traits);
 }
 
-absl::Status TimeStepper::PrepareSolver(Team& team, Traits traits, const SolveOptions& options) {
+absl::Status TimeStepper::PrepareSolver(Team& team, const Mesh& mesh, Traits traits,
+                                        const SolveOptions& options) {
   Equations both = mass_;
   const Equations& steady = steady_.equations;
   std::ranges::transform(both.values, steady.values, both.values.begin(), std::plus());
@@ -83,8 +86,8 @@ absl::Status TimeStepper::PrepareSolver(Team& team, Traits traits, const SolveOp
   for (int64_t i = 0; i < node_count(); ++i) unchanged[i] = is_fixed_[i] ? 0 : NAN;
   traits.bits |= kAnyReaction;  // The mass acts as one.
   return steady_.films.WhileIn(both, {}, [&]() -> absl::Status {
-    HETD_ASSIGN_OR_RETURN(
-        solve_, LinearSolve::Create(team, both, unchanged, /*is_forced=*/false, traits, options));
+    HETD_ASSIGN_OR_RETURN(solve_, LinearSolve::Create(team, mesh, both, unchanged,
+                                                      /*is_forced=*/false, traits, options));
     return absl::OkStatus();
   });
 }

@@ -57,7 +57,8 @@ class TimeStepper final : public scheduler::Prepared {
     Flows flows = {};      // As they were last measured.
   };
 
-  absl::Status PrepareSolver(Team& team, Traits traits, const SolveOptions& options);
+  absl::Status PrepareSolver(Team& team, const Mesh& mesh, Traits traits,
+                             const SolveOptions& options);
   scheduler::TaskStream EulerStep(prepared::HostSteps* steps, Stage* stage, bool refines,
                                   sparse::Limits limits, Solution* solution) const;
   absl::Status Measure(Team& team, const PreciseField& u, Stage& stage) const;

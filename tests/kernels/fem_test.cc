@@ -17,6 +17,7 @@
 #include "kernels/fem/faces.h"
 #include "kernels/fem/point_tree.h"
 #include "kernels/fem/prepared_mesh.h"
+#include "kernels/fem/space_order.h"
 #include "tests/kernels/scripted_team.h"
 #include "tests/support/status_matchers.h"
 
@@ -126,6 +127,82 @@ TEST_P(FemTest, TheBoundaryIsTheOutsideAndFacesOutward) {
   EXPECT_NEAR(volume, kEdge * kEdge * kEdge, 1e-9);
 }
 
+// Tetrahedra in a cube of n³ cubes, in a random order and with their corners shuffled. Every
+// seventh is left out.
+std::vector<int32_t> PorousTetrahedra(const Box& box, int n) {
+  std::mt19937 random(5);
+  std::vector<std::array<int32_t, 4>> cells;
+  for (int i = 0; i < n * n * n; ++i) {
+    std::array steps = {1, n + 1, (n + 1) * (n + 1)};
+    const int first = i % n + steps[1] * (i / n % n) + steps[2] * (i / n / n);
+    do {
+      std::array cell = {first, first + steps[0], first + steps[0] + steps[1],
+                         first + steps[0] + steps[1] + steps[2]};
+      for (int32_t& node : cell) node = box.numbers[node];
+      std::ranges::shuffle(cell, random);
+      if (random() % 7 != 0) cells.push_back(cell);
+    } while (std::ranges::next_permutation(steps).found);
+  }
+  std::ranges::shuffle(cells, random);
+  std::vector<int32_t> nodes;
+  for (const auto& cell : cells) nodes.insert(nodes.end(), cell.begin(), cell.end());
+  return nodes;
+}
+
+TEST_P(FemTest, TheOpenFacesOfTetrahedraAreThoseThatComeOnce) {
+  const Box box(16);
+  std::vector<int32_t> nodes = PorousTetrahedra(box, 16);
+  std::set<Face> expected, found;
+  for (size_t at = 0; at < nodes.size(); ++at) {
+    const int32_t* const cell = &nodes[at - at % 4];
+    Face face = {cell[(at + 1) % 4], cell[(at + 2) % 4], cell[(at + 3) % 4], -1};
+    std::sort(face.begin(), face.begin() + 3);
+    if (!expected.insert(face).second) expected.erase(face);
+  }
+  const auto boundary = [&] {
+    const Mesh mesh = Mesh::Create(team_, box.points, {{Element::Find(3, 4), nodes}}).value();
+    return FindBoundary(team_, mesh);
+  };
+  ASSERT_OK_AND_ASSIGN(const LargeVector<Side> sides, boundary());
+  for (const Side& side : sides) found.insert(side.face);
+  EXPECT_TRUE(found == expected);
+  nodes.insert(nodes.end(), {nodes[401], nodes[400], nodes[402], nodes[403]});
+  EXPECT_THAT(boundary().status().message(),
+              testing::AllOf(testing::HasSubstr("cell 100 of block 0"),
+                             testing::HasSubstr("the mesh is tangled")));
+}
+
+TEST_P(FemTest, ScatteredCellsAreMovedAndKeepTheirNamesSetsAndIntegrals) {
+  const Box box(16);
+  const std::vector<int32_t> nodes = PorousTetrahedra(box, 16);
+  ASSERT_OK_AND_ASSIGN(const Mesh mesh,
+                       Mesh::Create(team_, box.points, {{Element::Find(3, 4), nodes}}));
+  const int64_t cells = mesh.cell_count();
+  EXPECT_TRUE(AreScattered(nodes, 4));
+  EXPECT_FALSE(AreScattered(mesh.blocks().front().all_nodes(), 4));
+  EXPECT_EQ(std::set(mesh.node_order().begin(), mesh.node_order().end()).size(), mesh.node_count());
+  for (int64_t cell = 0; cell < cells; ++cell) {
+    const int64_t given = mesh.GivenNumberOf(cell);
+    ASSERT_EQ(mesh.cell(cell).nodes, absl::MakeSpan(&nodes[4 * given], 4));
+    ASSERT_EQ(mesh.SetOf(cell, cells), given);
+    ASSERT_EQ(mesh.NameOf(cell), CellName(0, given, {}));
+  }
+  const auto make = [&](int rows) {
+    return Buffer::Scratch("", scheduler::ElementType::kF64, rows, cells);
+  };
+  const auto matrices = make(16), loads = make(4), volumes = make(1);
+  std::vector<double> expected(mesh.node_count()), rhs = expected;
+  for (int at = 0; double& load : ElementsOf<double>(Tile::Of(*loads))) {
+    expected[nodes[at]] += load = at;
+    ++at;
+  }
+  double volume = 0;
+  const Elements given = {0, Tile::Of(*matrices), Tile::Of(*loads), Tile::Of(*volumes),
+                          mesh.blocks().front().places};
+  ASSERT_OK(AddElements(team_, mesh, given, {{}, absl::MakeSpan(rhs), &volume}));
+  EXPECT_TRUE(rhs == expected);
+}
+
 TEST_P(FemTest, AFoldAndALooseCellAreFoundAmongManyCells) {
   const auto prepare = [&](const Box& box) {
     return PreparedMesh::Create(team_, box.MeshOn(team_).value(), false).value();
@@ -161,8 +238,8 @@ TEST_P(FemTest, ThePointTreeFindsWhatAScanFinds) {
       const double x = 2 * draw(random), y = draw(random), z = query % 4, side = query / 50.0;
       const space::Bounds box = {{x, y, z}, {x + side, y + side, z + side}};
       std::set<int64_t> expected, found;
-      for (const auto& [point, id] : entries) {
-        if (box.Meets({point, point})) expected.insert(id);
+      for (const PointTree::Entry& entry : entries) {
+        if (box.Meets({entry.point, entry.point})) expected.insert(entry.id);
       }
       tree.Find(box, [&](const PointTree::Entry& entry) { return !found.insert(entry.id).second; });
       ASSERT_EQ(found, expected) << count << " points, query " << query;
