@@ -192,8 +192,7 @@ class Parser {
   }
 
   // Of a node or an element.
-  int64_t ReadTag() { return tags_are_sizes() ? in_.Size() : in_.Int(); }
-  bool tags_are_sizes() const { return version_ == 4 && !is_4_0_; }
+  int64_t ReadTag() { return version_ == 2 || is_4_0_ ? in_.Int() : in_.Size(); }
 
   void ReadNodes4() {
     ReadBlocks([&] {
@@ -208,7 +207,10 @@ class Parser {
       }
       std::vector<int64_t> tags;
       Repeat(count, [&] { tags.push_back(ReadTag()); });
-      for (const int64_t tag : tags) {
+      auto next = tags.begin();
+      in_.TakeRows<double>(std::ssize(tags), 3 + std::clamp<int64_t>(parameters, 0, INT32_MAX),
+                           [&](auto row) { builder_.AddNode(*next++, {row[0], row[1], row[2]}); });
+      for (const int64_t tag : absl::MakeSpan(tags).subspan(next - tags.begin())) {
         ReadNode(tag);
         SkipReals(parameters);
       }
@@ -227,13 +229,9 @@ class Parser {
     }
     const auto kind = static_cast<GmshMesh::Kind>(type - 1);
     int64_t nodes[std::ranges::max(GmshMesh::kNodes)];
-    const auto own = absl::MakeSpan(nodes, GmshMesh::kNodes[kind]);
-    if (tags_are_sizes()) {
-      in_.Sizes(own);
-    } else {
-      for (int64_t& node : own) node = in_.Int();
-    }
-    if (is_kept) builder_.AddElement(kind, tag, own, groups);
+    for (int i = 0; i < GmshMesh::kNodes[kind]; ++i) nodes[i] = ReadTag();
+    if (is_kept)
+      builder_.AddElement(kind, tag, absl::MakeSpan(nodes, GmshMesh::kNodes[kind]), groups);
   }
 
   // In a binary file, one header serves a run of elements.
@@ -255,6 +253,16 @@ class Parser {
     });
   }
 
+  // Those of a block that can be read in bulk. Returns how many that leaves.
+  int64_t TakeElements(int64_t type, int64_t count, absl::Span<const int64_t> groups) {
+    const auto kind = static_cast<GmshMesh::Kind>(type - 1);
+    const int width = 1 + GmshMesh::kNodes[kind];
+    builder_.ReserveElements(kind, std::min(count, in_.MaxNumbers() / width));
+    return in_.TakeRows<int64_t>(count, width, [&](absl::Span<const int64_t> row) {
+      builder_.AddElement(kind, row[0], row.subspan(1), groups);
+    });
+  }
+
   void ReadElements4() {
     ReadBlocks([&] {
       const auto [dimension, entity] = ReadEntityOfBlock();
@@ -265,11 +273,8 @@ class Parser {
       if (are_cells && count > 0 && partition_of_.contains(entity))
         partitions_.insert(partition_of_[entity]);
       const bool is_kept = !are_cells || !ghosts_.contains(entity);
-      if (IsKnown(type) && is_kept) {
-        const int64_t most = in_.MaxNumbers() / (GmshMesh::kNodes[type - 1] + 1);
-        builder_.ReserveElements(static_cast<GmshMesh::Kind>(type - 1), std::min(count, most));
-      }
-      Repeat(count, [&] { ReadElement(type, ReadTag(), groups, is_kept); });
+      const int64_t left = IsKnown(type) && is_kept ? TakeElements(type, count, groups) : count;
+      Repeat(left, [&] { ReadElement(type, ReadTag(), groups, is_kept); });
       return count;
     });
   }

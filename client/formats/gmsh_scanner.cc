@@ -19,26 +19,35 @@ void GmshScanner::Fail(absl::string_view cause) {
                              : file_.RefuseLine(cause));
 }
 
-// Between two lines of text. Returns whether `plain_` has been given what follows.
-bool GmshScanner::BeginPlain() {
-  constexpr size_t kBytes = 1 << 16;
+// Up to so many bytes, unread. There are none unless it stands between two lines of text.
+absl::string_view GmshScanner::NextLines(size_t bytes) {
   EndPlain();
-  if (!ok() || is_binary() || !absl::StripLeadingAsciiWhitespace(line_).empty()) return false;
+  if (!ok() || is_binary() || !absl::StripLeadingAsciiWhitespace(line_).empty()) return {};
   line_ = {};
-  const absl::StatusOr<absl::string_view> text = file_.Peek(kBytes);
+  const absl::StatusOr<absl::string_view> text = file_.Peek(bytes);
   status_ = text.status();
-  plain_ = PlainNumbers(text.value_or(""));
-  return true;
+  return text.value_or("");
 }
 
-// Goes on by lines, from the end of its last number.
-void GmshScanner::EndPlain() {
-  const PlainNumbers done = std::exchange(plain_, {});
-  if (done.bytes_read() == 0) return;
-  file_.SkipText(done.bytes_read(), done.lines_ended());
+// Passes some of those, up to the end of a number, and goes on by lines.
+void GmshScanner::Pass(size_t bytes, int64_t lines) {
+  file_.SkipText(bytes, lines);
   const auto rest = file_.ReadLine();
   status_ = rest.status();
   line_ = rest.value_or(std::nullopt).value_or("");
+}
+
+// Returns whether `plain_` has been given what follows.
+bool GmshScanner::BeginPlain() {
+  constexpr size_t kBytes = 1 << 16;
+  const absl::string_view text = NextLines(kBytes);
+  plain_ = PlainNumbers(text);
+  return !text.empty();
+}
+
+void GmshScanner::EndPlain() {
+  const PlainNumbers done = std::exchange(plain_, {});
+  if (done.bytes_read() > 0) Pass(done.bytes_read(), done.lines_ended());
 }
 
 // It leaves `line_` empty at the end of the file.

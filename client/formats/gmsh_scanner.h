@@ -47,19 +47,18 @@ class GmshScanner {
     const std::optional<int64_t> plain = plain_.Integer();
     return plain ? *plain : AnySize();
   }
-  // So many of the last kind.
-  void Sizes(absl::Span<int64_t> sizes) {
-    PlainNumbers plain = plain_;  // A copy stays in registers.
-    for (int64_t& size : sizes) {
-      if (const std::optional<int64_t> number = plain.Integer()) [[likely]] {
-        size = *number;
-        continue;
-      }
-      plain_ = plain;
-      size = AnySize();
-      plain = plain_;
+
+  // Calls visit(row) on some of the next `rows` rows of `width` sizes or reals, and returns how
+  // many that leaves. It is much faster than one number at a time, and takes most of a long text.
+  template <typename T>
+  int64_t TakeRows(int64_t rows, int64_t width, const auto& visit) {
+    constexpr int64_t kMinRows = 1 << 13;
+    for (PlainRows<T> plain; rows >= kMinRows; rows -= plain.rows) {
+      plain.Read(NextLines(plain.kMaxParts * plain.kPartBytes), rows, width, visit);
+      if (plain.rows == 0) break;
+      Pass(plain.bytes, plain.lines);
     }
-    plain_ = plain;
+    return rows;
   }
 
   // How many more numbers are worth making room for, whatever a count in the file claims.
@@ -71,6 +70,8 @@ class GmshScanner {
   int64_t AnyInteger();
   int64_t BinaryInt();
   int64_t AnySize();
+  absl::string_view NextLines(size_t bytes);
+  void Pass(size_t bytes, int64_t lines);
   bool BeginPlain();
   void EndPlain();
   void SkipSpace();

@@ -9,8 +9,10 @@
 #include <cstring>
 #include <optional>
 #include <system_error>
+#include <vector>
 
 #include "absl/strings/string_view.h"
+#include "absl/types/span.h"
 
 namespace hetd::formats {
 
@@ -74,6 +76,45 @@ class PlainNumbers {
 
   const char *begin_ = nullptr, *at_ = nullptr, *end_ = nullptr;
   int64_t lines_ = 0;
+};
+
+// Whole lines of plain, finite numbers from the start of a text, read by several threads.
+template <typename T>
+class PlainRows {
+ public:
+  static constexpr size_t kPartBytes = 1 << 17, kMaxParts = 24;
+
+  // Calls visit(row) on up to `most` rows of `width` numbers, in order. It stops a little before
+  // any that are irregular, and before the end.
+  void Read(absl::string_view text, int64_t most, int64_t width, const auto& visit) {
+    Split(text);
+    rows = lines = bytes = 0;
+    for (const Part& part : absl::MakeSpan(parts_, part_count_)) {
+      const int64_t count = std::ssize(part.numbers) / width;
+      if (!part.is_plain || part.numbers.size() % width != 0 || rows + count > most) return;
+      for (int64_t i = 0; i < count; ++i) visit(absl::MakeSpan(&part.numbers[i * width], width));
+      rows += count;
+      lines += part.lines;
+      bytes = part.end;
+    }
+  }
+
+  // What it has passed, up to the end of the last number.
+  int64_t rows = 0, lines = 0, bytes = 0;
+
+ private:
+  struct Part {
+    size_t end;
+    std::vector<T> numbers;
+    int64_t lines;
+    bool is_plain;
+  };
+
+  void Split(absl::string_view text);
+  static void Fill(absl::string_view text, size_t first, Part& part);
+
+  Part parts_[kMaxParts];
+  size_t part_count_ = 0;
 };
 
 }  // namespace hetd::formats

@@ -166,11 +166,17 @@ absl::Status AddElementsOf(Team& team, const Mesh& mesh, const Elements& element
   double volume = *totals.volume;
   for (const Real part : ElementsOf<const Real>(elements.volumes)) volume += part;
   *totals.volume = volume;
+  // Only the slab's own rows are shared, or else a few claims would hold all its work.
+  const Block& block = mesh.BlockOf(elements.first_cell);
+  const auto [least, most] = std::ranges::minmax(block.all_nodes().subspan(
+      (elements.first_cell - block.first) * block.nodes_each, elements.loads.rect.size()));
+  const int64_t first_row = least;
   std::atomic<bool> is_finite = true;
   HETD_RETURN_IF_ERROR(
-      ForEachChunk(team, mesh.node_count(), kChunkRows, [&](int64_t first, int64_t end) {
+      ForEachChunk(team, most + 1 - first_row, kChunkRows, [&](int64_t first, int64_t end) {
         const auto add = [&](auto count) {
-          return RowAdder<Real, decltype(count)>(mesh, elements, totals, count).Add(first, end);
+          return RowAdder<Real, decltype(count)>(mesh, elements, totals, count)
+              .Add(first_row + first, first_row + end);
         };
         const int64_t count = elements.loads.rows();
         if (!(count == 4 ? add(std::integral_constant<int64_t, 4>()) : add(count)))

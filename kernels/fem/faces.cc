@@ -128,14 +128,44 @@ class FaceMatcher {
   std::vector<int32_t> slots_;     // The first side of each face, by open addressing.
 };
 
+// Adds to sums that threads share. Cells that follow each other mostly have the same nodes, so it
+// gathers their terms first.
+class Tally {
+ public:
+  explicit Tally(absl::Span<uint64_t> sums) : sums_(sums) {}
+  Tally(const Tally&) = delete;
+  Tally& operator=(const Tally&) = delete;
+  ~Tally() {
+    for (const Slot& slot : slots_) Flush(slot);
+  }
+
+  void Add(int32_t node, uint64_t term) {
+    Slot& slot = slots_[HashNode(node, kBits)];
+    if (slot.node != node) Flush(std::exchange(slot, {node}));
+    slot.sum += term;
+  }
+
+ private:
+  static constexpr int kBits = 9;
+  struct Slot {
+    int32_t node = 0;
+    uint64_t sum = 0;
+  };
+
+  void Flush(const Slot& slot) const {
+    if (slot.sum != 0)
+      std::atomic_ref(sums_[slot.node]).fetch_add(slot.sum, std::memory_order_relaxed);
+  }
+
+  const absl::Span<uint64_t> sums_;
+  std::array<Slot, 1 << kBits> slots_;
+};
+
 // Adds each face's hash to its least node, with a sign for the side that the cell lies on. Only a
 // node whose sum is not zero can then have a face that is open or folded, but for a chance of 2⁻⁶⁴.
 // Any cell but a sound tetrahedron leaves all its corners to be looked at.
-void TallyFaces(const Cell& cell, bool is_mirrored, absl::Span<uint64_t> sums) {
+void TallyFaces(const Cell& cell, bool is_mirrored, Tally& sums) {
   const int32_t* const nodes = cell.nodes.data();
-  const auto add = [&](int32_t node, uint64_t hash) {
-    std::atomic_ref(sums[node]).fetch_add(hash, std::memory_order_relaxed);
-  };
   int ranks[4] = {}, swaps = is_mirrored ? 1 : 0;
   bool is_sound = cell.element->figure == Figure::kTetrahedron;
   if (is_sound) {
@@ -149,15 +179,15 @@ void TallyFaces(const Cell& cell, bool is_mirrored, absl::Span<uint64_t> sums) {
     order(0, 1), order(0, 2), order(0, 3), order(1, 2), order(1, 3), order(2, 3);
   }
   if (!is_sound) {
-    for (const int32_t node : cell.nodes.first(cell.element->corners)) add(node, 1);
+    for (const int32_t node : cell.nodes.first(cell.element->corners)) sums.Add(node, 1);
     return;
   }
   int32_t sorted[4];
   for (int i = 0; i < 4; ++i) sorted[ranks[i]] = nodes[i];
   const auto [a, b, c, d] = HashOppositeFaces(sorted);
   const uint64_t sign = swaps % 2 == 0 ? 1 : -1;
-  add(sorted[1], sign * a);
-  add(sorted[0], sign * (c - b - d));
+  sums.Add(sorted[1], sign * a);
+  sums.Add(sorted[0], sign * (c - b - d));
 }
 
 absl::StatusOr<std::vector<Findings>> MatchFaces(Team& team, const Mesh& mesh,
@@ -166,8 +196,9 @@ absl::StatusOr<std::vector<Findings>> MatchFaces(Team& team, const Mesh& mesh,
   std::vector<uint64_t> sums(mesh.node_count(), lists_neighbours ? 1 : 0);
   const auto orient = [&](int64_t first, int64_t end) {
     for (int64_t i = first; i < end; ++i) is_mirrored[i] = mesh.cell(i).IsMirrored() ? 1 : 0;
+    Tally tally(absl::MakeSpan(sums));
     for (int64_t i = first; i < end && !lists_neighbours; ++i)
-      TallyFaces(mesh.cell(i), is_mirrored[i] != 0, absl::MakeSpan(sums));
+      TallyFaces(mesh.cell(i), is_mirrored[i] != 0, tally);
   };
   HETD_RETURN_IF_ERROR(ForEachChunk(team, mesh.cell_count(), kChunkCells, orient));
   const auto match = [&](int64_t first, int64_t end, Findings& findings) {

@@ -23,6 +23,28 @@ absl::StatusOr<double> AskPeer(const Setup& setup, std::vector<std::string> argu
   return absl::InternalError(absl::StripAsciiWhitespace(ran.err));
 }
 
+absl::Status Race(const Setup& setup, const std::string& order) {
+  const test::TemporaryDirectory folder;
+  const std::string mesh = folder / "cube.msh", ours = folder / "ours.vtu",
+                    theirs = folder / "theirs.vtu";
+  HETD_ASSIGN_OR_RETURN(
+      const double cells,
+      AskPeer(setup, {"make", mesh, absl::StrFormat("%.0f", 55 * setup.scale), order}));
+  const auto solve = [&] {
+    return Het({"fem", mesh, "--dirichlet", "boundary=0", "--source", "1", "--tolerance", "1e-8",
+                "-o", ours, "--address", setup.daemon->address()})
+        .status();
+  };
+  std::vector<Runner> runners = {
+      {absl::StrFormat("het fem, %.0f tetrahedra %s", cells, order), [&] { return Timed(solve); }},
+      {"scikit-fem with PyAMG", [&] { return AskPeer(setup, {"solve", mesh, theirs}); }}};
+  HETD_RETURN_IF_ERROR(InTurn(setup.RoundsOr(7), runners));
+  Judge(runners, [](double seconds) { return absl::StrFormat("%.2f s", seconds); }, 10);
+  HETD_ASSIGN_OR_RETURN(const double difference, AskPeer(setup, {"compare", ours, theirs}));
+  if (difference < 1e-6) return absl::OkStatus();
+  return absl::InternalError(absl::StrCat("the two solutions differ by ", difference));
+}
+
 }  // namespace
 
 absl::Status FemFile(const Setup& setup) {
@@ -31,24 +53,8 @@ absl::Status FemFile(const Setup& setup) {
     LeaveOut("scikit-fem", "no --skfem names a Python that has it");
     return absl::OkStatus();
   }
-  const test::TemporaryDirectory folder;
-  const std::string mesh = folder / "cube.msh", ours = folder / "ours.vtu",
-                    theirs = folder / "theirs.vtu";
-  HETD_ASSIGN_OR_RETURN(const double cells,
-                        AskPeer(setup, {"make", mesh, absl::StrFormat("%.0f", 55 * setup.scale)}));
-  const auto solve = [&] {
-    return Het({"fem", mesh, "--dirichlet", "boundary=0", "--source", "1", "--tolerance", "1e-8",
-                "-o", ours, "--address", setup.daemon->address()})
-        .status();
-  };
-  std::vector<Runner> runners = {
-      {absl::StrFormat("het fem, %.0f tetrahedra", cells), [&] { return Timed(solve); }},
-      {"scikit-fem with PyAMG", [&] { return AskPeer(setup, {"solve", mesh, theirs}); }}};
-  HETD_RETURN_IF_ERROR(InTurn(setup.RoundsOr(7), runners));
-  Judge(runners, [](double seconds) { return absl::StrFormat("%.2f s", seconds); }, 10);
-  HETD_ASSIGN_OR_RETURN(const double difference, AskPeer(setup, {"compare", ours, theirs}));
-  if (difference < 1e-6) return absl::OkStatus();
-  return absl::InternalError(absl::StrCat("the two solutions differ by ", difference));
+  HETD_RETURN_IF_ERROR(Race(setup, "in rows"));
+  return Race(setup, "at random");
 }
 
 }  // namespace hetd::bench

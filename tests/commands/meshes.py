@@ -76,7 +76,7 @@ def coefficients(diffusion=1.0, velocity=(0, 0, 0), reaction=0, source=0):
 
 class Writer:
     def __init__(self, order, size):
-        self.order, self.size, self.data = order, size, b""
+        self.order, self.size, self.data = order, size, bytearray()
 
     def text(self, line):
         self.data += f"{line}\n".encode()
@@ -104,7 +104,7 @@ def gmsh(mesh, version="2.2", order="", size="Q", parametric=False):
     out.text("$EndPhysicalNames")
     {"2.2": write_2, "4": write_4_0, "4.1": write_4}[version](out, mesh, parametric)
     out.end("Elements")
-    return out.data
+    return bytes(out.data)
 
 
 def write_2(out, mesh, parametric):

@@ -89,6 +89,35 @@ class GmshTest(NodeTest):
                     line = len(lines) - (2 if cause == "type 99" else 3)
                     self.assert_fails(2, "m.msh --rhs f.npy", f"line {line}: ", cause)
 
+    def test_so_does_one_that_is_read_in_bulk(self):
+        mesh = meshes.cube(26, [HEXAHEDRON])
+        count, cells = len(mesh.tags), [nodes for _, nodes, _ in mesh.elements]
+        rows = [mesh.tags[:, None], mesh.points, np.c_[1 : len(cells) + 1, mesh.tags[cells]]]
+        tags, points, elements = ([" ".join(map(repr, x)) for x in one.tolist()] for one in rows)
+        lines = ["$MeshFormat", "4.1 0 8", "$EndMeshFormat", "$Nodes", f"1 {count} 1 {count}"]
+        lines += [f"3 1 0 {count}", *tags, *points, "$EndNodes", "$Elements"]
+        lines += [f"1 {len(cells)} 1 1", f"3 1 5 {len(cells)}", *elements, "$EndElements", ""]
+
+        def save(end, changes):
+            Path("m.msh").write_text(end.join(changes.get(i, x) for i, x in enumerate(lines)))
+
+        def result():
+            self.het("m.msh --source x --rhs f.npy")
+            return np.load("f.npy").tolist()
+
+        meshes.save("m.msh", mesh)
+        expected, point, element = result(), 2 * count - 5000, len(lines) - 5000
+        for end, changes in [
+            ("\n", {}),
+            (" \r\n", {}),
+            ("\n", {point: "\t" + lines[point], element: lines[element].replace(" ", "\n", 1)}),
+        ]:
+            save(end, changes)
+            self.assertEqual(result(), expected)
+        for at, wrong, cause in [(point, "0 nan 0", "not finite"), (element, "1 2 x", '"x"')]:
+            save("\r\n", {at: wrong})
+            self.assert_fails(2, "m.msh --rhs f.npy", f"line {at + 1}: ", cause)
+
     def test_refusals_name_the_place_and_the_cause(self):
         def changed(element):
             mesh = meshes.cube(1, [TETRAHEDRON])

@@ -1,17 +1,13 @@
 #include "client/python/native/matrix_copy.h"
 
-#include <sched.h>
-
 #include <algorithm>
-#include <atomic>
 #include <cstdlib>
 #include <cstring>
-#include <system_error>
-#include <thread>
 #include <type_traits>
 #include <vector>
 
 #include "base/rounding.h"
+#include "base/short_threads.h"
 #include "client/formats/views.h"
 
 namespace hetd::python {
@@ -70,9 +66,7 @@ BlockCopier BlockCopierFor(ElementType to, ElementType from) {
 // copying a megabyte.
 int64_t ThreadsFor(int64_t bytes) {
   constexpr int64_t kBytesEach = 3 << 20, kMaxThreads = 8;
-  cpu_set_t cores;
-  if (bytes < 2 * kBytesEach || sched_getaffinity(0, sizeof cores, &cores) != 0) return 1;
-  return std::min({bytes / kBytesEach, int64_t{CPU_COUNT(&cores)}, kMaxThreads});
+  return std::min(bytes / kBytesEach, kMaxThreads);
 }
 
 MatrixPart Mirrored(MatrixPart part) {
@@ -87,20 +81,11 @@ void CopyByColumns(const RawMatrix& to, const RawMatrix& from, MatrixPart part) 
   const int64_t width = kBlockBytes / size / height;
   const int64_t down = CeilDiv(to.rows, height), blocks = down * CeilDiv(to.cols, width);
   const BlockCopier copy = BlockCopierFor(to.type, from.type);
-  std::atomic<int64_t> next = 0;
-  const auto work = [&] {
-    for (int64_t k = next++; k < blocks; k = next++) {
-      const int64_t top = k % down * height, left = k / down * width;
-      copy(to, from, part,
-           {top, std::min(top + height, to.rows), left, std::min(left + width, to.cols)});
-    }
-  };
-  std::vector<std::jthread> others;
-  try {
-    for (int64_t n = ThreadsFor(size * to.rows * to.cols); n > 1; --n) others.emplace_back(work);
-  } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): fewer threads do it all.
-  }
-  work();
+  ForEachInThreads(blocks, ThreadsFor(size * to.rows * to.cols), [&](int64_t k) {
+    const int64_t top = k % down * height, left = k / down * width;
+    copy(to, from, part,
+         {top, std::min(top + height, to.rows), left, std::min(left + width, to.cols)});
+  });
 }
 
 }  // namespace

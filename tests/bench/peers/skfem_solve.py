@@ -1,8 +1,9 @@
 """Poisson's equation from a Gmsh file to a .vtu, with scikit-fem and PyAMG.
 
-make MESH EDGE       Writes a jittered cube of 6 EDGE^3 tetrahedra, as Gmsh does by default.
-solve MESH OUT       Prints the seconds from opening the one file to closing the other.
-compare OUT OTHER    Prints the largest difference between two solutions, over the largest value.
+make MESH EDGE ORDER   Writes a jittered cube of 6 EDGE^3 tetrahedra, in Gmsh's default format.
+                       They and their nodes are numbered "in rows" or "at random".
+solve MESH OUT         Prints the seconds from opening the one file to closing the other.
+compare OUT OTHER      Prints the largest difference between two solutions, over the largest u.
 """
 
 import contextlib
@@ -18,7 +19,7 @@ import skfem
 from skfem.models import laplace, unit_load
 
 
-def make(path, edge):
+def make(path, edge, order):
     n = int(edge) + 1
     grid = np.indices((n, n, n)).reshape(3, -1).T
     is_inner = ((grid > 0) & (grid < n - 1)).all(axis=1, keepdims=True)
@@ -26,7 +27,11 @@ def make(path, edge):
     points = (grid + is_inner * jitter) / (n - 1)
     corners = np.flatnonzero((grid < n - 1).all(axis=1))
     walks = [np.cumsum([0, *steps]) for steps in itertools.permutations([1, n, n * n])]
-    cells = (corners[:, None, None] + np.array(walks)).reshape(-1, 4) + 1
+    cells = (corners[:, None, None] + np.array(walks)).reshape(-1, 4)
+    if order == "at random":
+        random = np.random.default_rng(2)
+        numbers = random.permutation(len(points))
+        points, cells = points[np.argsort(numbers)], random.permutation(numbers[cells])
     with open(path, "w") as out:
         out.write("$MeshFormat\n4.1 0 8\n$EndMeshFormat\n")
         out.write("$Entities\n0 0 0 1\n1 0 0 0 1 1 1 0 0\n$EndEntities\n")
@@ -34,7 +39,7 @@ def make(path, edge):
         np.savetxt(out, np.arange(1, n**3 + 1), "%d")
         np.savetxt(out, points, "%.16g")
         out.write(f"$EndNodes\n$Elements\n1 {len(cells)} 1 {len(cells)}\n3 1 4 {len(cells)}\n")
-        np.savetxt(out, np.column_stack([np.arange(1, len(cells) + 1), cells]), "%d")
+        np.savetxt(out, np.column_stack([np.arange(1, len(cells) + 1), cells + 1]), "%d")
         out.write("$EndElements\n")
     return len(cells)
 
