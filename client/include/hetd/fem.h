@@ -123,7 +123,7 @@ struct AssembledSystem {
   std::string unglued;  // Where cells touch without sharing their nodes, for a person; or empty.
 };
 
-// Runs in the job that has the integrals. Each sum is taken in f64, in the order of the cells, so
+// Runs in the job that has the integrals. Each sum is taken in f64, in an order that the mesh fixes, so
 // the result repeats bit for bit on any number of cores. Refuses cells that are folded over their
 // neighbours, and integrals that have overflowed.
 absl::StatusOr<AssembledSystem> Assemble(const Mesh& mesh, const Integrals& integrals);
