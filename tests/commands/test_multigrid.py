@@ -106,6 +106,22 @@ class MultigridTest(SolverTest):
         a = scipy.sparse.diags(scales) @ grids.poisson(80, 80) @ scipy.sparse.diags(scales)
         self.assert_multigrid(self.check(hetd.cg, a, near_null_space=1 / scales), 18)
 
+    def test_a_given_vector_may_have_any_scale(self):
+        a = grids.poisson(80, 80)
+        for vector, most in [
+            (np.full(6400, 1e-150), 14),
+            (np.full(6400, -1e90), 14),
+            (np.exp(-np.arange(6400) / 20), 80),
+        ]:
+            self.assert_multigrid(self.check(hetd.cg, a, near_null_space=vector), most)
+
+    def test_vectors_too_many_for_a_narrow_stencil_leave_the_first(self):
+        vectors = np.c_[np.ones(24**3), np.indices((24,) * 3).reshape(3, -1).T]
+        a, exact = grids.poisson(24, 24, 24), RANDOM.random(24**3)
+        solved = hetd.cg(a, a @ exact, near_null_space=vectors, block_size=1)
+        self.assert_multigrid(solved, 14)
+        assert_allclose(solved.x, exact, 0, 1e-6)
+
     def test_convection_and_a_negative_laplacian(self):
         for a, most in [
             (grids.convection(80, 0.05), 16),

@@ -112,7 +112,9 @@ class Aggregator {
       return std::ssize(ring) <= kMaxRing;
     };
     for (const int32_t arm : arms) {
-      if (!links_.AllStrong(arm, list)) return ring.clear();
+      if (links_.AllStrong(arm, list)) continue;
+      ring.clear();
+      return;
     }
   }
 

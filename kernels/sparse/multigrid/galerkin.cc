@@ -210,7 +210,7 @@ absl::StatusOr<ScalarLevel> GalerkinProduct(scheduler::Team& team, const BlockRo
                                             const ScalarLevel& fine, const BlockRows& p) {
   HETD_ASSIGN_OR_RETURN(BlockLevel coarse, MakeRoom(r, fine.a, fine.a.stored(), p));
   HETD_RETURN_IF_ERROR(WriteProduct(team, r, fine, p, coarse));
-  return ScalarLevel::Of(team, std::move(coarse));
+  return ScalarLevel::Of(team, coarse);
 }
 
 }  // namespace hetd::sparse::multigrid

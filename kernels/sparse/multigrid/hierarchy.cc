@@ -43,6 +43,19 @@ absl::Status SetFinestModes(Team& team, const NearNullSpace& given, BlockLevel& 
   });
 }
 
+// A scalar prolongation has the mode's magnitudes, and the next level's vectors their inverses. So
+// that those stay within the type's range, this scales the mode to 1 and raises its least elements.
+std::vector<double> BoundedMode(std::vector<double> mode, ElementType type) {
+  const double least = type == ElementType::kF32 ? kLeastModeInF32 : kLeastMode;
+  double largest = 0;
+  for (const double element : mode) largest = std::max(largest, std::abs(element));
+  for (double& element : mode) {
+    if (element != 0)
+      element = std::copysign(std::max(std::abs(element) / largest, least), element);
+  }
+  return mode;
+}
+
 // Builds the stages in one type.
 class Builder {
  public:
@@ -51,16 +64,18 @@ class Builder {
 
   // Whether the matrix has proved too ill-conditioned for the type. Run then stops early.
   bool needs_f64() const {
-    return type_ != system_type_ && (found_.condition > kMaxConditionInF32 || has_wide_range_);
+    const double max_condition =
+        options_.must_be_linear ? kMaxConditionForLinearity : kMaxConditionInF32;
+    return type_ != system_type_ && (found_.condition > max_condition || has_wide_range_);
   }
 
   template <typename T>
-  absl::StatusOr<Hierarchy> Run(const SlicedRows<T>& a) {
-    const NearNullSpace& modes = options_.modes;
+  absl::StatusOr<Hierarchy> Run(const SlicedRows<T>& a, const NearNullSpace& modes) {
     const auto count = static_cast<int>(modes.vectors.empty() ? modes.block_size
                                                               : std::ssize(modes.vectors) / a.rows);
     if (modes.block_size == 1 && count == 1) {
-      HETD_ASSIGN_OR_RETURN(ScalarLevel level, ScalarLevel::Finest(team_, a, modes.vectors));
+      HETD_ASSIGN_OR_RETURN(ScalarLevel level,
+                            ScalarLevel::Finest(team_, a, BoundedMode(modes.vectors, type_)));
       return Descend(std::move(level));
     }
     HETD_ASSIGN_OR_RETURN(BlockRows blocks, ToBlockRows(team_, a, modes.block_size));
@@ -214,6 +229,18 @@ class Builder {
   bool has_wide_range_ = false;
 };
 
+template <typename T>
+absl::StatusOr<Hierarchy> BuildInNarrowestType(Team& team, const SlicedRows<T>& a,
+                                               const BuildOptions& options,
+                                               const NearNullSpace& modes) {
+  constexpr ElementType kSystemType = sizeof(T) == 4 ? ElementType::kF32 : ElementType::kF64;
+  for (ElementType type = ElementType::kF32;; type = ElementType::kF64) {
+    Builder builder(team, options, kSystemType, type);
+    absl::StatusOr<Hierarchy> hierarchy = builder.Run(a, modes);
+    if (!hierarchy.ok() || !builder.needs_f64()) return hierarchy;
+  }
+}
+
 }  // namespace
 
 std::vector<std::shared_ptr<scheduler::Buffer>> Hierarchy::buffers() const {
@@ -238,12 +265,17 @@ absl::StatusOr<Hierarchy> BuildHierarchy(Team& team, const SlicedRows<T>& a,
   if (team.lease() != nullptr) {
     HETD_ASSIGN_OR_RETURN(charge, team.lease()->ChargeMemory(28 * a.stored() + 64 * a.rows));
   }
-  constexpr ElementType kSystemType = sizeof(T) == 4 ? ElementType::kF32 : ElementType::kF64;
-  for (ElementType type = ElementType::kF32;; type = ElementType::kF64) {
-    Builder builder(team, options, kSystemType, type);
-    absl::StatusOr<Hierarchy> hierarchy = builder.Run(a);
-    if (!hierarchy.ok() || !builder.needs_f64()) return hierarchy;
+  HETD_ASSIGN_OR_RETURN(Hierarchy hierarchy, BuildInNarrowestType(team, a, options, options.modes));
+  const auto& [block_size, vectors] = options.modes;
+  if (!hierarchy.has_stalled || hierarchy.stages.size() > 1 || block_size > 1 ||
+      std::ssize(vectors) <= a.rows) {
+    return hierarchy;
   }
+  // A narrow stencil's aggregates are too small for several vectors, and one is better than none.
+  hierarchy = {};
+  const NearNullSpace first = {.block_size = 1,
+                               .vectors = {vectors.begin(), vectors.begin() + a.rows}};
+  return BuildInNarrowestType(team, a, options, first);
 }
 
 template absl::StatusOr<Hierarchy> BuildHierarchy(Team&, const SlicedRows<float>&,

@@ -47,6 +47,8 @@ struct BuildOptions {
   bool is_singular = false;
   // It gives up at the first sign that the matrix is indefinite, and leaves no stages.
   bool must_be_definite = false;
+  // Whether the method suffers if rounding makes the cycle less than a linear map.
+  bool must_be_linear = false;
 };
 
 // For a square matrix with no zero on its diagonal. It computes in f64, and stores in f32 where

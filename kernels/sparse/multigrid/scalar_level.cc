@@ -99,7 +99,7 @@ template absl::StatusOr<ScalarLevel> ScalarLevel::Finest(scheduler::Team&,
                                                          const SlicedRows<double>&,
                                                          absl::Span<const double>);
 
-absl::StatusOr<ScalarLevel> ScalarLevel::Of(scheduler::Team& team, BlockLevel level) {
+absl::StatusOr<ScalarLevel> ScalarLevel::Of(scheduler::Team& team, const BlockLevel& level) {
   const BlockRows& a = level.a;
   const int64_t count = CeilDiv(a.nodes(), kSlice), grain = CeilDiv(a.grain(), kSlice);
   ScalarLevel sliced = {{.nodes = a.nodes(), .masses = Padded(level.masses)}};

@@ -18,7 +18,7 @@ struct ScalarLevel : Level {
   static absl::StatusOr<ScalarLevel> Finest(scheduler::Team& team, const SlicedRows<T>& a,
                                             absl::Span<const double> mode);
   // From a level whose blocks are single numbers.
-  static absl::StatusOr<ScalarLevel> Of(scheduler::Team& team, BlockLevel level);
+  static absl::StatusOr<ScalarLevel> Of(scheduler::Team& team, const BlockLevel& level);
 
   int64_t padded_nodes() const { return RoundUp(nodes, kSlice); }
 

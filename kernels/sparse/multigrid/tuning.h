@@ -48,7 +48,11 @@ inline constexpr int kMaxLevels = 24;
 // Rounding a cycle's vectors costs ε² κ of the error's energy. Up to this κ that is harmless in
 // f32.
 inline constexpr double kMaxConditionInF32 = 1e9;
+// BiCGStab's recurrences feel it far sooner.
+inline constexpr double kMaxConditionForLinearity = 1e6;
 // Nor may the diagonal span more powers of two, or the vectors could leave its range.
 inline constexpr int kMaxExponentsInF32 = 80;
+// A single mode's elements are at least this much of its largest, or else zero.
+inline constexpr double kLeastModeInF32 = 0x1p-50, kLeastMode = 0x1p-300;
 
 }  // namespace hetd::sparse::multigrid
