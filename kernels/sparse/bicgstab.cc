@@ -49,13 +49,15 @@ void Bicgstab(Recorder& bicgstab) {
 
 constexpr Method kRightBicgstab = {.record = Bicgstab<false>,
                                    .residual = Method::Residual::kPlain,
-                                   .needs_positive_definite = false};
+                                   .needs_positive_definite = false,
+                                   .can_diverge = true};
 
 }  // namespace
 
 const Method kBicgstab = {.record = Bicgstab<true>,
                           .residual = Method::Residual::kPreconditioned,
                           .needs_positive_definite = false,
+                          .can_diverge = true,
                           .for_costly = &kRightBicgstab};
 
 }  // namespace hetd::sparse

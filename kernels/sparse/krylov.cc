@@ -40,15 +40,15 @@ scheduler::Tile Krylov::VectorAt(int place) const {
   return place == Recording::kSolution ? setup_.x : setup_.work.Cols(place - 1, 1);
 }
 
-TaskStream Krylov::Start(double scale, int64_t max_iterations) {
+TaskStream Krylov::Start(double scale) {
   state_ = setup_.method.state;
   state_[kReduction] = 1;
   state_[kScale] = scale;
-  state_[kMaxIterations] = static_cast<double>(max_iterations);
   return Run(&setup_.method.start);
 }
 
-TaskStream Krylov::Continue(double min_reduction) {
+TaskStream Krylov::Continue(double min_reduction, int64_t max_iterations) {
+  state_[kMaxIterations] = static_cast<double>(max_iterations);
   state_[kMinReduction] = min_reduction;
   state_[kEnded] = state_[kSkips] = 0;
   const prepared::HostSteps& steps = setup_.space.steps();

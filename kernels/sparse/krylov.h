@@ -35,10 +35,10 @@ class Krylov {
 
   // Starts from the residual in r, and multiplies it by `scale`: a power of two that keeps its
   // square in range.
-  scheduler::TaskStream Start(double scale, int64_t max_iterations);
-  // Iterates until reduction() is at most `min_reduction`, or is not finite, or the iterations are
-  // used up, or the method breaks down.
-  scheduler::TaskStream Continue(double min_reduction);
+  scheduler::TaskStream Start(double scale);
+  // Iterates until reduction() is at most `min_reduction`, or is not finite, or iterations() is
+  // at `max_iterations` in all, or the method breaks down.
+  scheduler::TaskStream Continue(double min_reduction, int64_t max_iterations);
   // Brings x up to date. It comes last.
   scheduler::TaskStream End();
 

@@ -206,6 +206,7 @@ struct Method {
   void (*record)(Recorder&);
   Residual residual;
   bool needs_positive_definite;
+  bool can_diverge = false;  // On a matrix that it is meant for, and without a breakdown.
   // Another form, if there is one, for a preconditioner that takes passes of its own.
   const Method* for_costly = nullptr;
 };

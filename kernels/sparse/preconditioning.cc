@@ -141,7 +141,8 @@ absl::StatusOr<Choice> SetUpIn(Team& team, const Matrix& matrix, const Method& m
       .is_symmetric = is_symmetric,
       .noise = matrix.survey().noise,
       .is_singular = matrix.survey().is_singular(),
-      .must_be_definite = is_auto || method.needs_positive_definite};
+      .must_be_definite = is_auto || method.needs_positive_definite,
+      .must_be_linear = method.can_diverge};
   absl::StatusOr<multigrid::Hierarchy> built = multigrid::BuildHierarchy(team, a, options);
   if (is_auto && absl::IsResourceExhausted(built.status()))
     return Choice{Preconditioning::kJacobi, kNoMemory};

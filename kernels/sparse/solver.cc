@@ -5,6 +5,7 @@
 #include <limits>
 #include <utility>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "base/status_macros.h"
@@ -21,23 +22,45 @@ using scheduler::Group;
 using scheduler::TaskStream;
 using scheduler::Tile;
 
-// Makes `r` sum to zero over each floating part, unless that would leave nothing to iterate on.
+// Makes a residual sum to zero over each floating part, unless that would leave nothing to iterate
+// on. `vector` holds it, times `factors` if there are any.
 template <typename T>
-void RemoveMeans(const Survey& survey, absl::Span<T> r) {
-  std::vector<double> means(r.size());
-  std::vector<int32_t> counts(r.size());
-  for (size_t row = 0; row < r.size(); ++row) {
-    const int32_t part = survey.floating_part[row];
-    if (part >= 0) means[part] += (r[row] - means[part]) / ++counts[part];
-  }
-  const auto balanced = [&](size_t row) {
-    const int32_t part = survey.floating_part[row];
-    return static_cast<T>(r[row] - (part >= 0 ? means[part] : 0));
+void RemoveMeans(const Survey& survey, const Tile& vector, const std::optional<Tile>& factors) {
+  const absl::Span<T> r = prepared::ElementsOf<T>(vector);
+  const T* const left = factors ? prepared::ElementsOf<T>(*factors).data() : nullptr;
+  const std::vector<int32_t>& parts = survey.floating_part;
+  struct Total {
+    double sum = 0, count = 0;
   };
-  size_t row = 0;
-  while (row < r.size() && balanced(row) == 0) ++row;
-  if (row == r.size()) return;
-  for (row = 0; row < r.size(); ++row) r[row] = balanced(row);
+  absl::flat_hash_map<int32_t, Total> totals;
+  // A part's rows mostly follow each other.
+  const auto for_each_run = [&](const auto& visit) {
+    for (size_t first = 0, end = 0; first < r.size(); first = end) {
+      while (end < r.size() && parts[end] == parts[first]) ++end;
+      visit(first, end, totals[parts[first]]);
+    }
+  };
+  for_each_run([&](size_t first, size_t end, Total& total) {
+    double sum = 0;
+    for (size_t row = first; row < end; ++row)
+      sum += left != nullptr ? double{r[row]} / left[row] : r[row];
+    total = {total.sum + sum, total.count + static_cast<double>(end - first)};
+  });
+  totals[-1] = {0, 1};
+  const auto balanced = [&](size_t row, double mean) {
+    return static_cast<T>(r[row] - (left != nullptr ? mean * left[row] : mean));
+  };
+  const auto is_left = [&](size_t row) {
+    const Total& total = totals[parts[row]];
+    return balanced(row, total.sum / total.count) != 0;
+  };
+  size_t first_left = 0;
+  while (first_left < r.size() && !is_left(first_left)) ++first_left;
+  if (first_left == r.size()) return;
+  for_each_run([&](size_t first, size_t end, const Total& total) {
+    const double mean = total.sum / total.count;
+    for (size_t row = first; row < end; ++row) r[row] = balanced(row, mean);
+  });
 }
 
 void Announce(const Choice& choice, const scheduler::Machine& machine) {
@@ -53,6 +76,7 @@ void Announce(const Choice& choice, const scheduler::Machine& machine) {
 constexpr int64_t kMaxWithMultigrid = 1000, kTrialOfUnsymmetric = 150;
 // Even with its rigid-body modes, a thin plate may need thousands, and nothing else would solve it.
 constexpr int64_t kMaxWithGivenModes = 20'000;
+constexpr double kHighContrast = 1e3;
 
 }  // namespace
 
@@ -279,13 +303,11 @@ TaskStream Solver::Try(Tile b, Tile x, HostSteps* steps, Attempt* attempt) const
   problem.a = &a;
   std::optional<MatrixOperator> turn;
   if (matrix_->is_complex()) problem.turn = &turn.emplace(matrix_->complex_form().turn, machine);
-  if (survey.is_singular() && survey.conserves && tolerance > 0) {
-    problem.project = [&survey](const Tile& r) {
-      if (r.type() == ElementType::kF32) {
-        RemoveMeans(survey, prepared::ElementsOf<float>(r));
-      } else {
-        RemoveMeans(survey, prepared::ElementsOf<double>(r));
-      }
+  if (survey.is_singular() && survey.conserves) {
+    problem.noise = survey.noise;
+    problem.project = [&survey](const Tile& r, const std::optional<Tile>& factors) {
+      (r.type() == ElementType::kF32 ? RemoveMeans<float> : RemoveMeans<double>)(survey, r,
+                                                                                 factors);
     };
   }
   co_yield Group(Iterate(problem, steps, &attempt->outcome, &attempt->refusal));
@@ -333,13 +355,19 @@ absl::Status Solver::Explain(scheduler::Team& team, const Attempt& attempt) cons
   if (method_.needs_positive_definite && !is_symmetric) {
     cause = absl::StrCat("; the matrix is not ", matrix_->is_complex() ? "Hermitian" : "symmetric",
                          ", so use the method bicgstab, gmres or lu");
-  } else if (matrix_->survey().is_singular()) {
+  } else if (matrix_->survey().is_singular() && !attempt.outcome.blames_rounding) {
     cause =
         "; the matrix is singular, since its rows sum to zero, so b may be incompatible with it";
   } else if (contrast > (matrix_->type() == ElementType::kF32 ? 1e5 : 1e10)) {
     cause = absl::StrFormat(
         "; some rows are held in place only by entries %.0e times smaller than their own, which "
         "rounding all but loses",
+        contrast);
+  } else if (method_.can_diverge && is_symmetric && contrast > kHighContrast && had_its_chance &&
+             !matrix_->negative_diagonal() && !attempt.outcome.blames_rounding) {
+    cause = absl::StrFormat(
+        "; the matrix has a contrast of %.0e, which is too much for this method, but it is "
+        "symmetric, so try cg",
         contrast);
   } else if (choice.fallback == MultigridFallback::kNoConvergence) {
     const bool may_suit_cg = is_symmetric && !method_.needs_positive_definite;

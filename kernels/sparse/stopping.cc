@@ -53,6 +53,31 @@ struct Norms {
   double weighted = 0;
 };
 
+// Tells when a method that can diverge has done so. Its residual may well rise by 1e18 and come
+// back, or stand still for thousands of iterations, but not both.
+class Progress {
+ public:
+  void Note(int64_t iteration, double residual) {
+    latest_ = residual;
+    if (residual < best_) {
+      best_ = residual;
+      best_at_ = iteration;
+    }
+    idle_ = iteration - best_at_;
+  }
+  bool has_diverged() const { return idle_ >= kMaxRise && latest_ > kMaxGrowth * best_; }
+  // A change may need an iteration for each row to cross the matrix.
+  bool has_stagnated(int64_t rows) const { return idle_ >= std::max(kMaxStandstill, rows); }
+  int64_t idle() const { return idle_; }
+
+ private:
+  static constexpr int64_t kMaxRise = 2000, kMaxStandstill = 10'000;
+  static constexpr double kMaxGrowth = 1e10;
+
+  double best_ = HUGE_VAL, latest_ = 0;
+  int64_t best_at_ = 0, idle_ = 0;
+};
+
 // A right-hand side on its way to a solution.
 struct System {
   Tile b, x;
@@ -61,6 +86,7 @@ struct System {
   Norms residual;
   double residual_sum = 0;  // The 1-norm.
   int64_t iterations = 0;
+  Progress progress;
   absl::Status failure;
 };
 
@@ -198,11 +224,52 @@ class StoppingTest {
   }
 
   // The recurrences would chase an incompatible part, however small, by letting x grow without end.
-  TaskStream ProjectResidual() {
-    return steps_.Run({{r_, scheduler::Access::kReadWrite}}, [this](scheduler::Team&) {
-      problem_.project(r_);
+  TaskStream ProjectResidual(std::optional<Tile> left = std::nullopt) {
+    std::vector<scheduler::Operand> operands = {{r_, scheduler::Access::kReadWrite}};
+    if (left) operands.push_back({*left});
+    return steps_.Run(std::move(operands), [this, left](scheduler::Team&) {
+      problem_.project(r_, left);
       return absl::OkStatus();
     });
+  }
+
+  // What multiplies the residual that the method keeps.
+  std::optional<Tile> LeftDiagonal() const {
+    return method_.source.residual != Method::Residual::kPlain ? diagonal_ : std::nullopt;
+  }
+
+  // Takes the recurrences on to a reduction. On the way it keeps a singular system's residual in
+  // the range, and gives up on a method that is getting nowhere.
+  TaskStream Advance(System* system, Krylov* krylov, double reduction) {
+    constexpr int64_t kWatchInterval = 240, kProjectionInterval = 48;
+    // Below this reduction, what noise in the entries moves out of the range may be felt.
+    const double drifting = 2e6 * problem_.noise;
+    const bool projects = problem_.project && CanReadResidual() && reduction < drifting;
+    const bool watches = method_.source.can_diverge && problem_.tolerance > 0;
+    // With multigrid, one iteration may gain as much as all those of an interval.
+    const bool is_fast = std::holds_alternative<LinearMap*>(problem_.m);
+    const int64_t interval = projects  ? (is_fast ? 1 : kProjectionInterval)
+                             : watches ? kWatchInterval
+                                       : problem_.max_iterations;
+    const int64_t first = system->iterations - krylov->iterations();
+    while (can_iterate(*system)) {
+      const int64_t count = std::min(interval, problem_.max_iterations - system->iterations);
+      co_yield Group(krylov->Continue(reduction, krylov->iterations() + count));
+      system->iterations = first + krylov->iterations();
+      NoteTrouble(*krylov, *system);
+      if (watches) NoteLackOfProgress(*system);
+      if (krylov->reduction() <= reduction || krylov->breakdown() != nullptr) break;
+      if (projects && is_well(*system) && krylov->reduction() < drifting)
+        co_yield Group(ProjectResidual(LeftDiagonal()));
+    }
+  }
+
+  void NoteLackOfProgress(System& system) const {
+    const Progress& progress = system.progress;
+    if (!progress.has_diverged() && !progress.has_stagnated(rows())) return;
+    Refuse(system,
+           "no convergence: the iteration has %s, with no progress in its last %d of %d steps",
+           progress.has_diverged() ? "diverged" : "stagnated", progress.idle(), system.iterations);
   }
 
   // Runs the recurrences from the true residual until theirs is within `target`, and says whether
@@ -211,12 +278,12 @@ class StoppingTest {
     const int64_t first = system->iterations;
     const double first_residual = relative_residual();
     const auto announce = [&](const Krylov& now) {
+      system->progress.Note(first + now.iterations(), system->residual.weighted * now.reduction());
       if (system == &main_) Announce(first + now.iterations(), first_residual * now.reduction());
     };
     Krylov krylov(
         {method_, a_, problem_.m, space_, system->x, problem_.work, announce, problem_.turn});
-    const Method::Residual kept = method_.source.residual;
-    const std::optional<Tile> left = kept != Method::Residual::kPlain ? diagonal_ : std::nullopt;
+    const std::optional<Tile> left = LeftDiagonal();
     double size = system->residual_sum;
     if (left) {
       co_yield Apply(kMeasure, 0, 0, r_, left);
@@ -224,16 +291,14 @@ class StoppingTest {
       size = sum(1);
     }
     const double scale = ScaleForSum(size);
-    co_yield Group(krylov.Start(scale, problem_.max_iterations - first));
+    co_yield Group(krylov.Start(scale));
 
     const double min_reduction = MinReduction();
     *has_arrived = false;
     Norms norms = system->residual;
     for (double margin = 1; can_iterate(*system) && !*has_arrived; margin = 0.5) {
       const double least = std::min(margin / norms.Over(target), 0.9) * krylov.reduction();
-      co_yield Group(krylov.Continue(std::max(least, min_reduction)));
-      system->iterations = first + krylov.iterations();
-      NoteTrouble(krylov, *system);
+      co_yield Group(Advance(system, &krylov, std::max(least, min_reduction)));
       if (!is_well(*system) || problem_.tolerance == 0) break;
       norms = {krylov.reduction() * system->residual.plain,
                krylov.reduction() * system->residual.weighted};
@@ -242,6 +307,7 @@ class StoppingTest {
       *has_arrived = norms.Over(target) <= 1;
       if (is_spent || krylov.breakdown() != nullptr) break;
     }
+    if (*has_arrived) system->progress = {};  // The true residual may be far above the method's.
     co_yield Group(krylov.End());
   }
 
@@ -282,7 +348,7 @@ class StoppingTest {
       if (!has_arrived || !is_well(main_) || main_.residual.Over(target) <= 1) continue;
       co_yield Group(a_.Magnitudes(problem_.x, q_));
       co_yield Group(TakeNorms(&main_, q_, &floor));
-      floor = {std::max(target.plain, precision_.epsilon * floor.plain),
+      floor = {std::max(target.plain, std::max(precision_.epsilon, problem_.noise) * floor.plain),
                std::max(target.weighted, precision_.epsilon * floor.weighted)};
       if (++arrivals >= cycles && main_.residual.Over(floor) <= 1) co_return;
       if (main_.residual.plain > best.plain / 2 && main_.residual.weighted > best.weighted / 2)
@@ -375,6 +441,25 @@ class StoppingTest {
     co_yield Group(TakeResidual(&main_));
   }
 
+  double ErrorFromContrast() const {
+    return problem_.contrast * precision_.epsilon * kUsualContrast;
+  }
+  bool IsTooLarge(double error) const {
+    return error > std::max(kMaxError, kSlack * problem_.tolerance);
+  }
+
+  void RefuseIllConditioned(std::optional<double> error) {
+    // A singular system can have no estimate, whatever its preconditioner.
+    blames_rounding_ = error || (problem_.is_singular && IsTooLarge(ErrorFromContrast()));
+    if (blames_rounding_ && absl::IsFailedPrecondition(main_.failure))
+      main_.failure = absl::OkStatus();  // This is its cause.
+    const std::string size = error ? absl::StrFormat("%.2g times", *error) : "as much as";
+    Refuse(main_,
+           "the matrix is too ill-conditioned for %s: rounding its entries may change x by %s its "
+           "largest element",
+           is_f32() ? "f32" : "f64", size);
+  }
+
   // For a matrix in which a small residual may go with a large error. Unless the estimate is small,
   // the weighted residual must come down to `tightest`.
   TaskStream Verify(Norms target, double tightest) {
@@ -392,19 +477,8 @@ class StoppingTest {
       if (is_well(main_) && *error > precision_.good_error) co_yield Group(EstimateError(&error));
     }
     // For want of an estimate, the contrast and the residual each give the least that it could be.
-    const double least =
-        std::max(problem_.contrast * precision_.epsilon * kUsualContrast, relative_residual());
-    if (error.value_or(least) > std::max(kMaxError, wanted)) {
-      blames_rounding_ = error.has_value();
-      if (error && absl::IsFailedPrecondition(main_.failure))
-        main_.failure = absl::OkStatus();  // This is its cause.
-      const std::string size = error ? absl::StrFormat("%.2g times", *error) : "as much as";
-      Refuse(
-          main_,
-          "the matrix is too ill-conditioned for %s: rounding its entries may change x by %s its "
-          "largest element",
-          is_f32() ? "f32" : "f64", size);
-    }
+    const double least = std::max(ErrorFromContrast(), relative_residual());
+    if (IsTooLarge(error.value_or(least))) RefuseIllConditioned(error);
     if (problem_.is_singular) co_return;
     error_estimate_ = error.value_or(HUGE_VAL);
     steps_.machine().Announce("solver.error_estimate", Scalar::Real(*error_estimate_));
@@ -461,6 +535,8 @@ class StoppingTest {
     co_yield Group(Converge(target, 2));
     const bool is_safe = is_mild && relative_residual() <= std::max(kMaxError, tolerance);
     if (is_well(main_) && !is_safe) co_yield Group(Verify(target, tightest));
+    if (!main_.failure.ok() && problem_.is_singular && IsTooLarge(ErrorFromContrast()))
+      RefuseIllConditioned(std::nullopt);
     if (tolerance < precision_.epsilon && relative_residual() > tolerance) {
       RefuseUnconverged(target, true);
     }

@@ -29,12 +29,16 @@ struct Problem {
   // shows that much less in the residual. It is 0 if it is not known.
   double contrast = 0;
   bool is_singular = false;  // Known to be, so that any solution will do.
+  // Where `project` is set, how far from zero a row's sum may be, relative to its magnitudes.
+  // Entries of few digits put that much of A x outside the range.
+  double noise = 0;
   // The inverse of the diagonal, to weigh the residual by, for a preconditioner that is a
   // LinearMap.
   std::optional<scheduler::Tile> weights = {};
   LinearMap* turn = nullptr;  // Multiplies by i, if the method was fused for a complex system.
-  // If set, it takes from a residual on the host what a singular matrix cannot produce.
-  std::function<void(const scheduler::Tile&)> project = {};
+  // If set, it takes from a residual on the host what a singular matrix cannot produce. The
+  // second vector, if there is one, has multiplied that residual.
+  std::function<void(const scheduler::Tile&, const std::optional<scheduler::Tile>&)> project = {};
 };
 
 struct Outcome {

@@ -171,6 +171,49 @@ class MultigridTest(SolverTest):
         exact = scipy.sparse.linalg.spsolve(a[1:, 1:].tocsc(), b[1:])
         assert_allclose(x[1:] - x[0], exact, 0, 1e-5)
 
+    def check_singular(self, solve, a, dtype, error, **options):
+        b = np.linspace(-1, 1, a.shape[0])
+        exact = scipy.sparse.linalg.spsolve(a[1:, 1:].tocsc(), b[1:])
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", hetd.ConditionWarning)
+            x = solve(a.astype(dtype), b.astype(dtype), **options).x
+        assert_allclose(x[1:] - x[0], exact, 0, error * abs(exact).max())
+
+    def test_singular_systems_in_f32(self):
+        plate = grids.diffusion(1 + np.random.default_rng(1).random((100, 100)), held=False)
+        for a in (plate, inclusions(100, 100, held=False)):
+            for solve, preconditioner in [
+                (hetd.cg, "amg"),
+                (hetd.cg, "jacobi"),
+                (hetd.bicgstab, "amg"),
+                (hetd.gmres, "amg"),
+            ]:
+                self.check_singular(solve, a, "f4", 5e-3, preconditioner=preconditioner)
+        # Its entries may also have only the digits of f32.
+        for name in ("amg", "jacobi"):
+            rounded = plate.astype("f4").astype("f8")
+            self.check_singular(hetd.cg, rounded, "f8", 5e-3, preconditioner=name)
+        with self.assertRaisesRegex(hetd.ConvergenceError, "too ill-conditioned for f32"):
+            self.check_singular(hetd.cg, inclusions(100, 1e5, held=False), "f4", 0)
+
+    def test_a_singular_system_can_take_any_number_of_iterations(self):
+        a = grids.diffusion(1 + np.random.default_rng(1).random((40, 40)), held=False)
+        for solve in (hetd.cg, hetd.bicgstab, hetd.gmres):
+            for dtype, error in [("f8", 1e-10), ("f4", 1e-3)]:
+                for name, count in [("amg", 200), ("jacobi", 2000)]:
+                    options = {"preconditioner": name, "tolerance": 0, "max_iterations": count}
+                    self.check_singular(solve, a, dtype, error, **options)
+
+    def test_bicgstab_needs_multigrid_for_a_high_contrast(self):
+        a, exact = inclusions(100, 1e7), np.random.default_rng(1).standard_normal(10_000)
+        solved = hetd.bicgstab(a, a @ exact)
+        self.assert_multigrid(solved, 40)
+        assert_allclose(solved.x, exact, 0, 1e-4)
+        with self.assertRaisesRegex(
+            hetd.ConvergenceError, r"no progress in .* of \d{4,5} steps.* contrast .* try cg"
+        ):
+            hetd.bicgstab(a, np.ones(10_000), preconditioner="jacobi")
+
     def test_an_even_diagonal_does_not_hide_a_contrast(self):
         a = inclusions(80, 1e6)
         scales = scipy.sparse.diags(a.diagonal() ** -0.5)
