@@ -62,9 +62,10 @@ absl::StatusOr<LinearSolve> LinearSolve::Create(Team& team, const Mesh& mesh,
     HETD_ASSIGN_OR_RETURN(const Equations transformed, system.islands_.Transform(team, equations));
     HETD_ASSIGN_OR_RETURN(a, Pack(team, transformed, options.type));
   }
-  HETD_ASSIGN_OR_RETURN(system.solver_,
-                        sparse::Solver::Create(std::move(a), options.MethodFor(traits),
-                                               options.preconditioning, team.lease()));
+  HETD_ASSIGN_OR_RETURN(
+      system.solver_,
+      sparse::Solver::Create(std::move(a), options.MethodFor(traits), options.preconditioning,
+                             team.lease(), {}, options.solves));
   return system;
 }
 

@@ -25,6 +25,7 @@ struct SolveOptions {
   bool stabilises;
   const sparse::Method* method;  // If it is null, the coefficients decide.
   sparse::Preconditioning preconditioning;
+  sparse::Solves solves = sparse::Solves::kFew;
 };
 
 // It never changes. Its streams do nothing once a step has failed, and pass their own failure to

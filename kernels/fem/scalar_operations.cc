@@ -187,7 +187,8 @@ TaskStream Expand(PrepareTimeStepperArgs args, Machine machine) {
   co_yield Group(steps.Run(inputs, read));
 
   const auto stepper = std::make_shared<TimeStepper>();
-  const SolveOptions options = OptionsOf(args, ElementType::kF64);
+  SolveOptions options = OptionsOf(args, ElementType::kF64);
+  options.solves = sparse::Solves::kMany;
   Solution report;
   co_yield Group(stepper->Prepare(&steps, args.mesh.get(), &problem, &capacities, args.time_step,
                                   options, &report));

@@ -2,97 +2,30 @@
 
 #include <algorithm>
 #include <array>
-#include <atomic>
 #include <cmath>
 #include <utility>
-#include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "kernels/prepared/parallel.h"
+#include "base/status_macros.h"
 #include "kernels/sparse/complex.h"
+#include "kernels/sparse/forecast.h"
 
 namespace hetd::sparse {
 namespace {
 
 using scheduler::Team;
 
-// With fewer rows, or fewer that are hard, Jacobi's iterations take little longer than a set-up.
-constexpr int64_t kMinRowsForMultigrid = 5000;
-// If each row's sum is this much of its diagonal, CG needs at most about 120 of them.
-constexpr double kEasyExcess = 0.015;
+// Where multigrid starts to pay, as measured on squares, cubes and meshes of tetrahedra. It costs
+// as much as 130 of Jacobi's iterations with its set-up, and 50 without.
+struct BreakEven {
+  int64_t rows;
+  double eigenvalue;  // See forecast.h.
+};
+constexpr BreakEven BreakEvenFor(Solves solves) {
+  return solves == Solves::kMany ? BreakEven{500, 0.05} : BreakEven{2500, 0.007};
+}
 constexpr double kMildContrast = 100;
-
-// A row's sum over its diagonal. By magnitudes, all other entries count against that.
-template <typename T>
-double ExcessOf(const SlicedRows<T>& a, int64_t row, bool by_magnitudes) {
-  double diagonal = 0, others = 0;
-  a.ForEachIn(row, [&](int64_t column, double value) {
-    diagonal += column == row ? value : 0;
-    others += column == row ? 0 : by_magnitudes ? std::abs(value) : value;
-  });
-  return 1 + (by_magnitudes ? -others / std::abs(diagonal) : others / diagonal);
-}
-
-// Whether few rows are hard: those that nearly annihilate a constant or, if the near null space may
-// be anything, whose diagonal hardly dominates.
-template <typename T>
-absl::StatusOr<bool> IsEasyForJacobi(Team& team, const SlicedRows<T>& a, bool by_magnitudes) {
-  const int64_t enough = std::min(kMinRowsForMultigrid, a.rows / 2);
-  std::atomic<int64_t> hard = 0;
-  const auto count = [&](int64_t first, int64_t end) {
-    if (hard >= enough) return;
-    int64_t found = 0;
-    for (int64_t row = first; row < end; ++row)
-      found += ExcessOf(a, row, by_magnitudes) < kEasyExcess ? 1 : 0;
-    hard += found;
-  };
-  HETD_RETURN_IF_ERROR(prepared::ForEachChunk(team, a.rows, prepared::kChunkElements / 16, count));
-  return hard < enough;
-}
-
-// Whether every row is a few links from one that is tied to the ground. Without contrast, CG takes
-// about five iterations for each link, and multigrid with its set-up as long as 130 of them.
-template <typename T>
-bool IsShallow(const SlicedRows<T>& a) {
-  constexpr int kMaxDepth = 24;
-  constexpr int64_t kMaxRows = 250'000;  // Few larger ones are, and the search has one core.
-  if (a.rows > kMaxRows) return false;
-  std::vector<uint8_t> is_reached(a.rows);
-  std::vector<int64_t> reached;
-  const auto reach = [&](int64_t row) {
-    if (std::exchange(is_reached[row], 1) == 0) reached.push_back(row);
-  };
-  for (int64_t row = 0; row < a.rows; ++row) {
-    if (ExcessOf(a, row, /*by_magnitudes=*/false) >= kEasyExcess) reach(row);
-  }
-  for (size_t depth = 0, next = 0; depth < kMaxDepth; ++depth) {
-    for (const size_t end = reached.size(); next < end; ++next)
-      a.ForEachIn(reached[next], [&](int64_t column, double) { reach(column); });
-  }
-  return std::ssize(reached) == a.rows;
-}
-
-// Whether each link leads to several times as many rows as the last, until they are much of the
-// matrix. So it is in a random network, which has no smooth errors for a coarse level to stand for.
-template <typename T>
-bool IsExpander(const SlicedRows<T>& a) {
-  constexpr size_t kGrowth = 3;
-  std::vector<bool> is_reached(a.rows);
-  std::vector<int64_t> front = {a.rows / 2}, next;
-  is_reached[front[0]] = true;
-  for (int depth = 1;; ++depth, std::swap(front, next)) {
-    next.clear();
-    for (const int64_t row : front) {
-      a.ForEachIn(row, [&](int64_t column, double) {
-        if (!is_reached[column]) next.push_back(column);
-        is_reached[column] = true;
-      });
-    }
-    if (next.size() < kGrowth * front.size()) return false;
-    if (8 * std::ssize(next) > a.rows) return depth > 2;  // One dense row can do it in two.
-  }
-}
 
 // A system such as elasticity annihilates a constant in each of a node's unknowns alone, where a
 // scalar equation annihilates only their sum.
@@ -119,14 +52,15 @@ int FindBlockSize(const SlicedRows<T>& a) {
 
 template <typename T>
 absl::StatusOr<Choice> SetUpIn(Team& team, const Matrix& matrix, const Method& method, bool is_auto,
-                               NearNullSpace modes) {
+                               Solves solves, NearNullSpace modes) {
   using enum MultigridFallback;
   const SlicedRows<T> a = matrix.AsRows<T>();
   if (is_auto) {
     const bool may_be_any = !modes.vectors.empty() || matrix.is_complex();
-    HETD_ASSIGN_OR_RETURN(const bool is_easy, IsEasyForJacobi(team, a, may_be_any));
+    const double least = BreakEvenFor(solves).eigenvalue;
+    HETD_ASSIGN_OR_RETURN(const bool is_easy, IsDominant(team, a, least, may_be_any));
     if (is_easy) return Choice{Preconditioning::kJacobi, kDominantDiagonal};
-    if (!may_be_any && matrix.contrast().value_or(HUGE_VAL) <= kMildContrast && IsShallow(a))
+    if (!may_be_any && matrix.contrast().value_or(HUGE_VAL) <= kMildContrast && IsShallow(a, least))
       return Choice{Preconditioning::kJacobi, kSmall};
     if (!may_be_any && IsExpander(a)) return Choice{Preconditioning::kJacobi, kNoCoarsening};
   }
@@ -184,7 +118,7 @@ absl::Status CheckNearNullSpace(const Matrix& a, const NearNullSpace& modes) {
 }
 
 absl::StatusOr<std::optional<Choice>> ChooseAtOnce(const Matrix& a, const Method& method,
-                                                   Preconditioning wanted) {
+                                                   Preconditioning wanted, Solves solves) {
   using enum Preconditioning;
   if (wanted == kNone) return Choice{kNone};
   const bool must_be_positive = method.needs_positive_definite;
@@ -201,15 +135,15 @@ absl::StatusOr<std::optional<Choice>> ChooseAtOnce(const Matrix& a, const Method
                      a.GivenIndex(*row) + 1));
   }
   if (wanted == kJacobi) return Choice{kJacobi};
-  if (wanted == kAuto && a.given().rows < kMinRowsForMultigrid)
+  if (wanted == kAuto && a.given().rows < BreakEvenFor(solves).rows)
     return Choice{kJacobi, MultigridFallback::kSmall};
   return std::nullopt;
 }
 
 absl::StatusOr<Choice> ChooseAndSetUp(Team& team, const Matrix& a, const Method& method,
-                                      Preconditioning wanted, NearNullSpace modes) {
+                                      Preconditioning wanted, Solves solves, NearNullSpace modes) {
   const auto set_up = a.type() == scheduler::ElementType::kF32 ? SetUpIn<float> : SetUpIn<double>;
-  return set_up(team, a, method, wanted == Preconditioning::kAuto, std::move(modes));
+  return set_up(team, a, method, wanted == Preconditioning::kAuto, solves, std::move(modes));
 }
 
 }  // namespace hetd::sparse

@@ -16,6 +16,9 @@ namespace hetd::sparse {
 // The numbers are part of the protocol.
 enum class Preconditioning : uint8_t { kNone, kJacobi, kAmg, kAuto };
 
+// How often a solver will be used. Many solves share one set-up, so kAuto takes multigrid sooner.
+enum class Solves : uint8_t { kFew, kMany };
+
 struct Choice {
   Preconditioning used = Preconditioning::kNone;  // Never kAuto.
   MultigridFallback fallback = MultigridFallback::kNone;
@@ -28,10 +31,10 @@ absl::Status CheckNearNullSpace(const Matrix& a, const NearNullSpace& modes);
 // For a square matrix. It is empty if the choice takes a look at all the entries, and refuses a
 // diagonal that rules `wanted` out.
 absl::StatusOr<std::optional<Choice>> ChooseAtOnce(const Matrix& a, const Method& method,
-                                                   Preconditioning wanted);
+                                                   Preconditioning wanted, Solves solves);
 
 // Where ChooseAtOnce could not. `modes` have been checked.
 absl::StatusOr<Choice> ChooseAndSetUp(scheduler::Team& team, const Matrix& a, const Method& method,
-                                      Preconditioning wanted, NearNullSpace modes);
+                                      Preconditioning wanted, Solves solves, NearNullSpace modes);
 
 }  // namespace hetd::sparse

@@ -84,7 +84,7 @@ absl::StatusOr<std::shared_ptr<Solver>> Solver::Create(std::shared_ptr<const Mat
                                                        const Method& method,
                                                        Preconditioning preconditioning,
                                                        const scheduler::Lease* lease,
-                                                       NearNullSpace modes) {
+                                                       NearNullSpace modes, Solves solves) {
   const Matrix& a = *matrix;
   if (a.rows() != a.cols()) {
     return absl::InvalidArgumentError(absl::StrCat("the matrix is ", a.given().rows, " x ",
@@ -92,9 +92,10 @@ absl::StatusOr<std::shared_ptr<Solver>> Solver::Create(std::shared_ptr<const Mat
   }
   HETD_RETURN_IF_ERROR(CheckNearNullSpace(a, modes));
   HETD_ASSIGN_OR_RETURN(const std::optional<Choice> choice,
-                        ChooseAtOnce(a, method, preconditioning));
+                        ChooseAtOnce(a, method, preconditioning, solves));
   std::shared_ptr<Solver> solver(new Solver(std::move(matrix), method));
   solver->wanted_ = preconditioning;
+  solver->solves_ = solves;
   solver->has_given_modes_ = !modes.vectors.empty();
   if (choice) {
     HETD_RETURN_IF_ERROR(solver->Adopt(solver->PlanFor(*choice), lease));
@@ -139,8 +140,8 @@ TaskStream Solver::SetUp(HostSteps* steps) const {
     if (plan_ != nullptr) return absl::OkStatus();
     NearNullSpace modes = modes_;  // A cancellation must leave them for the next try.
     lock.unlock();
-    HETD_ASSIGN_OR_RETURN(Choice choice,
-                          ChooseAndSetUp(team, *matrix_, method_, wanted_, std::move(modes)));
+    HETD_ASSIGN_OR_RETURN(
+        Choice choice, ChooseAndSetUp(team, *matrix_, method_, wanted_, solves_, std::move(modes)));
     absl::Status status = Adopt(PlanFor(std::move(choice)), team.lease());
     if (wanted_ != Preconditioning::kAuto || !absl::IsResourceExhausted(status)) return status;
     return Adopt(PlanFor({Preconditioning::kJacobi, MultigridFallback::kNoMemory}), team.lease());

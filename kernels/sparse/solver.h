@@ -35,11 +35,9 @@ class Solver final : public scheduler::Prepared {
  public:
   // Refuses a matrix that is not square, or whose diagonal rules the two out, and modes that do not
   // fit it.
-  static absl::StatusOr<std::shared_ptr<Solver>> Create(std::shared_ptr<const Matrix> matrix,
-                                                        const Method& method,
-                                                        Preconditioning preconditioning,
-                                                        const scheduler::Lease* lease,
-                                                        NearNullSpace modes = {});
+  static absl::StatusOr<std::shared_ptr<Solver>> Create(
+      std::shared_ptr<const Matrix> matrix, const Method& method, Preconditioning preconditioning,
+      const scheduler::Lease* lease, NearNullSpace modes = {}, Solves solves = Solves::kFew);
   // It checks nothing. A preconditioner that is a LinearMap must outlive it.
   Solver(std::shared_ptr<const Matrix> matrix, const Method& method, Preconditioner preconditioner);
 
@@ -106,6 +104,7 @@ class Solver final : public scheduler::Prepared {
   const std::shared_ptr<const Matrix> matrix_;
   const Method& method_;
   Preconditioning wanted_ = Preconditioning::kNone;
+  Solves solves_ = Solves::kFew;
   bool has_given_modes_ = false;
 
   mutable std::mutex mutex_;

@@ -43,6 +43,12 @@ class HeatTest(NodeTest):
         )
         assert_allclose([each["flux"][1] for each in self.ran["probes"]], [400, 0.04], 1e-5)
 
+    def test_time_steps_share_a_set_up_so_multigrid_pays_sooner(self) -> None:
+        meshes.save("fine.msh", meshes.cube(12, [HEXAHEDRON]))
+        words = "fine.msh --dirichlet x_low=0 --source 1"
+        self.assertEqual(self.het(words)["preconditioner"], "jacobi")
+        self.assertEqual(self.het(f"{words} --time 4 --time-step 1")["preconditioner"], "amg")
+
     def test_a_flag_keeps_the_place_of_the_entry_that_it_replaces(self) -> None:
         Path("c.toml").write_text('dirichlet = ["boundary=0", "x_low=100"]')
         u = self.solve("--case c.toml --dirichlet boundary=20")

@@ -244,6 +244,32 @@ class MultigridTest(SolverTest):
         assert_allclose(solved.x, exact, 0, 1e-5)
         assert_allclose(hetd.cg(a, a @ exact, preconditioner="amg").x, exact, 0, 1e-5)
 
+    def test_a_sparse_network_gets_one_only_if_it_is_nearly_a_tree_or_uneven(self):
+        random, n = np.random.default_rng(1), 20_000
+        tree = [np.arange(1, n), (random.random(n - 1) * np.arange(1, n)).astype(int)]
+        for extra, spread, expected in [(n // 2, 1, "jacobi"), (0, 1, "amg"), (n // 5, 1e6, "amg")]:
+            ends = np.c_[np.array(tree), random.integers(n, size=(2, extra))]
+            links = scipy.sparse.coo_matrix((spread ** random.random(n - 1 + extra), ends), (n, n))
+            a = (scipy.sparse.csgraph.laplacian(links + links.T) + 1e-4 * identity(links)).tocsr()
+            self.assertEqual(hetd.cg(a, load(a)).preconditioner, expected)
+
+    def test_a_wide_stencil_or_a_dense_row_is_not_taken_for_a_network(self):
+        band = scipy.sparse.diags([1.0] * 5, range(-2, 3), (16, 16))
+        box = scipy.sparse.kron(scipy.sparse.kron(band, band), band)
+        wide = scipy.sparse.csgraph.laplacian(box)
+        # A floating conductor touches a sixth of the nodes, among them the middle row's neighbour.
+        plain, touched = grids.poisson(81, 81), np.arange(2, 6561, 6)
+        ends = touched, np.full_like(touched, 6561)
+        hub = scipy.sparse.coo_matrix((np.full(len(touched), 1e-3), ends), (6562, 6562))
+        tied = scipy.sparse.block_diag([plain, [[0]]]) + scipy.sparse.csgraph.laplacian(hub + hub.T)
+        for a in (wide + 1e-3 * identity(wide), tied):
+            self.assert_multigrid(self.check(hetd.cg, a.tocsr()), 20)
+
+    def test_auto_weighs_how_firmly_the_rows_are_held_and_not_how_near(self):
+        self.assert_multigrid(self.check(hetd.cg, grids.poisson(300, 30)), 14)
+        self.assert_multigrid(self.check(hetd.cg, grids.poisson(55, 55)), 14)
+        self.assert_fell_back(self.check(hetd.cg, grids.poisson(18, 18, 18)), "too small")
+
     def test_a_solver_keeps_its_hierarchy_and_repeats_bit_for_bit(self):
         a = grids.poisson(80, 80)
         b = RANDOM.random((6400, 3))
@@ -264,7 +290,7 @@ class MultigridTest(SolverTest):
     def test_auto_says_why_it_does_without(self):
         plain = grids.poisson(75, 75)
         self.assert_fell_back(self.check(hetd.cg, grids.poisson(30, 30)), "too small")
-        self.assert_fell_back(self.check(hetd.cg, grids.poisson(300, 20)), "too small")
+        self.assert_fell_back(self.check(hetd.cg, grids.poisson(600, 10)), "too small")
         self.assert_fell_back(self.check(hetd.cg, plain + identity(plain)), "diagonal dominates")
         shifted = plain - 0.005 * identity(plain)
         self.assert_fell_back(self.check(hetd.bicgstab, shifted), "indefinite")
