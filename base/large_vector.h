@@ -55,7 +55,7 @@ template <typename T>
 void ReserveMore(std::vector<T>& vector, size_t more) {
   if (vector.size() + more <= vector.capacity()) return;
   vector.reserve(std::max(vector.size() + more, 2 * vector.size()));
-  const uintptr_t first = reinterpret_cast<uintptr_t>(vector.data());
+  const auto first = reinterpret_cast<uintptr_t>(vector.data());
   const size_t bytes = vector.capacity() * sizeof(T), skipped = -first % Mapping::kHugePage;
   if (bytes >= skipped + Mapping::kHugePage)
     madvise(reinterpret_cast<std::byte*>(vector.data()) + skipped, bytes - skipped, MADV_HUGEPAGE);

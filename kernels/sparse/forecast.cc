@@ -95,14 +95,15 @@ absl::StatusOr<bool> IsDominant(scheduler::Team& team, const SlicedRows<T>& a, d
 // is factored a layer at a time, and a pivot that is not positive proves an eigenvalue below
 // `least`. The distance alone would not do, since a link may be long, weak or one of many.
 template <typename T>
-bool IsShallow(const SlicedRows<T>& a, double least) {
+absl::StatusOr<bool> IsShallow(scheduler::Team& team, const SlicedRows<T>& a, double least) {
   constexpr int64_t kMaxRows = 250'000;  // Few larger ones are, and the search has one core.
   if (a.rows > kMaxRows) return false;
-  std::vector<int64_t> held;
-  for (int64_t row = 0; row < a.rows; ++row) {
+  const auto add_if_held = [&](int64_t row, std::vector<int64_t>& held) {
     if (ExcessOf(a, row, /*by_magnitudes=*/false) >= least) held.push_back(row);
-  }
-  Layers<T> layers(a, std::move(held));
+  };
+  HETD_ASSIGN_OR_RETURN(const auto held,
+                        prepared::Collect<int64_t>(team, a.rows, a.grain(), add_if_held));
+  Layers<T> layers(a, {held.begin(), held.end()});
   for (double pivot = HUGE_VAL, last_onward = 0; layers.width() > 0;) {
     double mass = 0, back = 0, within = 0, onward = 0;
     layers.Advance([&](bool is_diagonal, int step, double value) {
@@ -159,8 +160,8 @@ bool IsExpander(const SlicedRows<T>& a) {
 
 template absl::StatusOr<bool> IsDominant(scheduler::Team&, const SlicedRows<float>&, double, bool);
 template absl::StatusOr<bool> IsDominant(scheduler::Team&, const SlicedRows<double>&, double, bool);
-template bool IsShallow(const SlicedRows<float>&, double);
-template bool IsShallow(const SlicedRows<double>&, double);
+template absl::StatusOr<bool> IsShallow(scheduler::Team&, const SlicedRows<float>&, double);
+template absl::StatusOr<bool> IsShallow(scheduler::Team&, const SlicedRows<double>&, double);
 template bool IsExpander(const SlicedRows<float>&);
 template bool IsExpander(const SlicedRows<double>&);
 

@@ -19,7 +19,7 @@ absl::StatusOr<bool> IsDominant(scheduler::Team& team, const SlicedRows<T>& a, d
 // Whether the rows that dominate so are near enough to hold all the others. It is for a matrix of
 // little contrast whose near null space is a constant.
 template <typename T>
-bool IsShallow(const SlicedRows<T>& a, double least);
+absl::StatusOr<bool> IsShallow(scheduler::Team& team, const SlicedRows<T>& a, double least);
 
 // Whether the links are those of a random network. That has no smooth errors for a coarse level to
 // stand for, and its coarse levels fill in.

@@ -60,8 +60,10 @@ absl::StatusOr<Choice> SetUpIn(Team& team, const Matrix& matrix, const Method& m
     const double least = BreakEvenFor(solves).eigenvalue;
     HETD_ASSIGN_OR_RETURN(const bool is_easy, IsDominant(team, a, least, may_be_any));
     if (is_easy) return Choice{Preconditioning::kJacobi, kDominantDiagonal};
-    if (!may_be_any && matrix.contrast().value_or(HUGE_VAL) <= kMildContrast && IsShallow(a, least))
-      return Choice{Preconditioning::kJacobi, kSmall};
+    if (!may_be_any && matrix.contrast().value_or(HUGE_VAL) <= kMildContrast) {
+      HETD_ASSIGN_OR_RETURN(const bool is_shallow, IsShallow(team, a, least));
+      if (is_shallow) return Choice{Preconditioning::kJacobi, kSmall};
+    }
     if (!may_be_any && IsExpander(a)) return Choice{Preconditioning::kJacobi, kNoCoarsening};
   }
   if (matrix.is_complex()) modes = RealNearNullSpace(modes);

@@ -123,9 +123,9 @@ struct AssembledSystem {
   std::string unglued;  // Where cells touch without sharing their nodes, for a person; or empty.
 };
 
-// Runs in the job that has the integrals. Each sum is taken in f64, in an order that the mesh fixes, so
-// the result repeats bit for bit on any number of cores. Refuses cells that are folded over their
-// neighbours, and integrals that have overflowed.
+// Runs in the job that has the integrals. Each sum is taken in f64, in an order that the mesh
+// fixes, so the result repeats bit for bit on any number of cores. Refuses cells that are folded
+// over their neighbours, and integrals that have overflowed.
 absl::StatusOr<AssembledSystem> Assemble(const Mesh& mesh, const Integrals& integrals);
 
 // What to integrate in the place of a mesh and its coefficients. The mesh points into the caller's.
