@@ -52,11 +52,15 @@ class GmshScanner {
   // many that leaves. It is much faster than one number at a time, and takes most of a long text.
   template <typename T>
   int64_t TakeRows(int64_t rows, int64_t width, const auto& visit) {
-    constexpr int64_t kMinRows = 1 << 13;
-    for (PlainRows<T> plain; rows >= kMinRows; rows -= plain.rows) {
-      plain.Read(NextLines(plain.kMaxParts * plain.kPartBytes), rows, width, visit);
+    constexpr int64_t kMinRows = 1 << 15;
+    PlainRows<T> plain;
+    // What lies beyond the rows would be parsed in vain, so it goes by their length so far.
+    for (int64_t row_bytes = 2 * width; rows >= kMinRows; rows -= plain.rows) {
+      const int64_t most = plain.kMaxParts * plain.kPartBytes;
+      plain.Read(NextLines(rows < most / row_bytes ? rows * row_bytes : most), rows, width, visit);
       if (plain.rows == 0) break;
       Pass(plain.bytes, plain.lines);
+      row_bytes = plain.bytes / plain.rows;
     }
     return rows;
   }

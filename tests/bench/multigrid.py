@@ -59,6 +59,7 @@ class Problem:
             x, iterations = solve()
             times.append(time.perf_counter() - start)
             self.check(x)
+            time.sleep(0.2)  # NumPy's threads spin after the check, and would take a core.
         return min(times), iterations
 
 

@@ -90,7 +90,7 @@ class GmshTest(NodeTest):
                     self.assert_fails(2, "m.msh --rhs f.npy", f"line {line}: ", cause)
 
     def test_so_does_one_that_is_read_in_bulk(self):
-        mesh = meshes.cube(26, [HEXAHEDRON])
+        mesh = meshes.cube(36, [HEXAHEDRON])
         count, cells = len(mesh.tags), [nodes for _, nodes, _ in mesh.elements]
         rows = [mesh.tags[:, None], mesh.points, np.c_[1 : len(cells) + 1, mesh.tags[cells]]]
         tags, points, elements = ([" ".join(map(repr, x)) for x in one.tolist()] for one in rows)
@@ -106,7 +106,7 @@ class GmshTest(NodeTest):
             return np.load("f.npy").tolist()
 
         meshes.save("m.msh", mesh)
-        expected, point, element = result(), 2 * count - 5000, len(lines) - 5000
+        expected, point, element = result(), count + 9000, len(lines) - count + 9000
         for end, changes in [
             ("\n", {}),
             (" \r\n", {}),
