@@ -29,6 +29,8 @@ constexpr double kUsualContrast = 100;
 constexpr double kAssumedContrast = 1e5;
 // An answer is refined if its error may be this many times the tolerance.
 constexpr double kSlack = 100;
+// A cycle that reduces the true residual by less, and its own by all it can, has met rounding.
+constexpr double kLeastGain = 100;
 // An answer that may be off by more than this, relative to its largest element, is none.
 constexpr double kMaxError = 1e-2;
 
@@ -62,6 +64,7 @@ struct System {
   Norms residual;
   double residual_sum = 0;  // The 1-norm.
   int64_t iterations = 0;
+  bool is_spent = false;  // Whether the last cycle gained all that one can.
   Progress progress;
   absl::Status failure;
 };
@@ -270,7 +273,7 @@ class StoppingTest {
     co_yield Group(krylov.Start(scale));
 
     const double min_reduction = MinReduction();
-    *has_arrived = false;
+    *has_arrived = system->is_spent = false;
     Norms norms = system->residual;
     for (double margin = 1; can_iterate(*system) && !*has_arrived; margin = 0.5) {
       const double least = std::min(margin / norms.Over(target), 0.9) * krylov.reduction();
@@ -279,9 +282,9 @@ class StoppingTest {
       norms = {krylov.reduction() * system->residual.plain,
                krylov.reduction() * system->residual.weighted};
       if (CanReadResidual()) co_yield Group(TakeNorms(system, r_, &norms, scale, left));
-      const bool is_spent = krylov.reduction() <= min_reduction;
+      system->is_spent = krylov.reduction() <= min_reduction;
       *has_arrived = norms.Over(target) <= 1;
-      if (is_spent || krylov.breakdown() != nullptr) break;
+      if (system->is_spent || krylov.breakdown() != nullptr) break;
     }
     if (*has_arrived) system->progress = {};  // The true residual may be far above the method's.
     co_yield Group(krylov.End());
@@ -313,14 +316,18 @@ class StoppingTest {
   // Runs cycles until the true residual is within `target`, or is no more than the rounding of x
   // leaves. That alone would hide errors, so the recurrences must have gone on to the target, and
   // `cycles` times: each time takes out most of the error that the last one's rounding put in.
+  // The target may lie further below that rounding than a cycle can go. Then one that starts there
+  // and is spent has done as much as any can.
   TaskStream Converge(Norms target, int cycles) {
     Norms best = {HUGE_VAL, HUGE_VAL}, floor;
     int arrivals = 0, stalls = 0;
     for (Norms aim = target; can_iterate(main_) && main_.residual.Over(target) > 1 && stalls < 3;) {
       bool has_arrived = false;
+      const Norms before = main_.residual;
       TaskStream cycle = correction_ ? Refine(aim, &has_arrived) : Cycle(&main_, aim, &has_arrived);
       co_yield Group(std::move(cycle));
       if (is_well(main_)) co_yield Group(TakeResidual(&main_));
+      has_arrived |= main_.is_spent && before.Over(main_.residual) < kLeastGain;
       if (!has_arrived || !is_well(main_) || main_.residual.Over(target) <= 1) continue;
       co_yield Group(a_.Magnitudes(problem_.x, q_));
       co_yield Group(TakeNorms(&main_, q_, &floor));
