@@ -197,6 +197,17 @@ absl::Status FillTable(Team& team, const Integrand& integrand, int64_t first_cel
   });
 }
 
+absl::Status Tangled(const Mesh& mesh, int64_t cell) {
+  const Block& block = mesh.BlockOf(cell);
+  // Cells with tags come from a file, whose format settles the order.
+  const bool may_be_misordered = block.element->order > 1 && block.tags.empty();
+  return absl::InvalidArgumentError(mesh.NameOf(cell) + " is tangled or flat" +
+                                    (may_be_misordered
+                                         ? ", or its nodes are not in Gmsh's order. That differs "
+                                           "from VTK's and meshio's for solids of the second order"
+                                         : ""));
+}
+
 // Each block's slabs take turns in one set of buffers.
 TaskStream AddCells(HostSteps* steps, const Mesh* mesh, Tile points, const Integrand* integrand,
                     Totals totals) {
@@ -226,9 +237,7 @@ TaskStream AddCells(HostSteps* steps, const Mesh* mesh, Tile points, const Integ
         return fill_table(team, *integrand, first, slab.coefficients);
       };
       const HostSteps::Work add = [&](Team& team) {
-        if (const auto bad = FindBadCell(slab.volumes))
-          return absl::InvalidArgumentError(mesh->NameOf(first + bad->index) +
-                                            " is tangled or flat");
+        if (const auto bad = FindBadCell(slab.volumes)) return Tangled(*mesh, first + bad->index);
         return AddElements(team, *mesh, {first, slab.matrices, slab.loads, slab.volumes}, totals);
       };
       const std::vector<Operand> filled = {{slab.coefficients, kWrite}};

@@ -5,6 +5,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "base/fem/conditions.h"
 #include "base/status_macros.h"
 #include "kernels/fem/assembly.h"
@@ -12,12 +14,30 @@
 namespace hetd::fem {
 namespace {
 
+// CheckFace sees only that the nodes share a cell, which those of a diagonal do too.
+absl::Status CheckIsSide(const Mesh& mesh, const Cell& face) {
+  const absl::Span<const int32_t> corners = face.Straightened().nodes;
+  for (const int32_t number : mesh.CellsAround(corners[0])) {
+    const Cell cell = mesh.cell(number);
+    for (const Face& side : cell.element->faces) {
+      const auto is_on_side = [&](int32_t node) {
+        return std::ranges::any_of(CornersOf(side), [&](int i) { return cell.nodes[i] == node; });
+      };
+      if (std::ranges::all_of(corners, is_on_side)) return absl::OkStatus();
+    }
+  }
+  return absl::InvalidArgumentError(absl::StrCat("the face with a flux on the nodes ",
+                                                 absl::StrJoin(face.nodes, ", "),
+                                                 " is no face of a cell"));
+}
+
 absl::Status AddFluxes(const Problem& problem, ScalarSystem& system) {
   Equations& equations = system.equations;
   system.given_inflows.clear();
   for (const Flux& flux : problem.fluxes) {
     const Cell face = flux.FaceIn(problem.mesh);
     HETD_RETURN_IF_ERROR(CheckFace(face, equations.pattern()));
+    HETD_RETURN_IF_ERROR(CheckIsSide(problem.mesh, face));
     system.given_inflows.push_back(
         flux.value == 0 ? 0 : AddFaceLoad(face, flux.value, absl::MakeSpan(equations.rhs)));
   }
