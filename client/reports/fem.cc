@@ -24,10 +24,10 @@ std::string Tuple(absl::Span<const double> values, double scale = 0) {
 std::vector<double> AsList(const space::Vector3& vector) { return {vector.begin(), vector.end()}; }
 
 double LongestOf(const std::vector<double>& vectors) {
-  double square = 0;
+  double longest = 0;
   for (size_t at = 0; at < vectors.size(); at += 3)
-    square = std::max(square, space::Dot(&vectors[at], &vectors[at]));
-  return std::sqrt(square);
+    longest = std::max(longest, std::hypot(vectors[at], vectors[at + 1], vectors[at + 2]));
+  return longest;
 }
 
 void AddMeshProbes(const std::vector<fem::Probe>& probes, int dimension, Report& report) {

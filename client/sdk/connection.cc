@@ -85,7 +85,8 @@ absl::Status Connection::Greet(Route& route, const ConnectOptions& options) {
   if (!second.ok()) return LostDaemon(second.status());
   descriptor_socket_ = *std::move(second);
   policy_ = wire::AsUtf8(options.policy);
-  if (options.journal) recording_ = JournalState::Of(*options.journal).options;
+  journal_ = options.journal;
+  if (journal_) recording_ = JournalState::Of(*journal_).options;
   const auto on_response = [print = options.on_output ? options.on_output : Print,
                             journal = options.journal,
                             began = SteadySeconds()](const v1::Response& response) {

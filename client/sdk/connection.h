@@ -41,6 +41,7 @@ class Connection {
   const Inventory& inventory() const { return inventory_; }
   int executor_pid() const { return job_.executor_pid(); }
   bool is_remote() const { return channel_.is_remote; }
+  const std::optional<Journal>& journal() const { return journal_; }
 
   // Both are null if the job has no lane, and in a forked child.
   OpenViews* views() { return views_ && !IsForked() ? &*views_ : nullptr; }
@@ -100,6 +101,7 @@ class Connection {
   v1::OpenJobResponse job_;
   Inventory inventory_;
   std::string policy_;
+  std::optional<Journal> journal_;
   Journal::Options recording_;
   std::optional<OpenViews> views_;
   std::optional<BufferPool> pool_;

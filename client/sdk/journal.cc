@@ -70,6 +70,11 @@ void JournalState::Note(const v1::Trace& trace, double origin) {
   }
 }
 
+void JournalState::Withdraw(const std::vector<std::string>& warnings) {
+  const std::lock_guard lock(mutex);
+  for (const std::string& warning : warnings) std::erase(summary.warnings, warning);
+}
+
 Timeline JournalState::Arrange() {
   const std::lock_guard lock(mutex);
   Timeline timeline{.kernels = kernels};

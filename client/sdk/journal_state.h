@@ -48,6 +48,8 @@ struct JournalState {
   // `origin` is when the response's job began, after `began`.
   void Note(const v1::Response& response, double origin);
   void Note(const v1::Trace& trace, double origin);
+  // For warnings that a later run's will supersede, so that only their caller can judge them.
+  void Withdraw(const std::vector<std::string>& warnings);
   Timeline Arrange();
 
   const Journal::Options options;

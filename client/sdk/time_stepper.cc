@@ -8,6 +8,7 @@
 
 #include "base/status_macros.h"
 #include "client/sdk/fem_requests.h"
+#include "client/sdk/journal_state.h"
 #include "client/sdk/prepared.h"
 #include "client/sdk/run_to_end.h"
 
@@ -37,10 +38,10 @@ struct TimeStepper::State {
   std::vector<double> known, given_ambients;
   std::vector<int64_t> point_ends;
   FemSolution system;  // What every step has in common.
-  std::optional<Buffer> handle, fixed, loads, ambients, reach;
+  std::optional<Buffer> handle, fixed, loads, ambients, ranges;
   internal::SolutionBuffers out;
   // As the last step that succeeded left them. A failed one takes the buffers' contents with it.
-  std::vector<double> last_u, last_remainder, last_reach;
+  std::vector<double> last_u, last_remainder, last_ranges;
 };
 
 absl::StatusOr<TimeStepper> TimeStepper::Create(const PreparedMesh& mesh,
@@ -51,6 +52,8 @@ absl::StatusOr<TimeStepper> TimeStepper::Create(const PreparedMesh& mesh,
   HETD_RETURN_IF_ERROR(
       internal::CheckRequest(options.type, problem.coefficients, mesh.cell_count_));
   HETD_RETURN_IF_ERROR(internal::CheckLimits(options.tolerance, options.max_iterations));
+  if (!std::isnormal(time_step) || time_step < 0)
+    return absl::InvalidArgumentError("the time step must be positive and finite");
   if (problem.capacities.empty())
     return absl::InvalidArgumentError("each set of coefficients needs a capacity");
   TimeStepper stepper;
@@ -74,7 +77,7 @@ absl::StatusOr<TimeStepper> TimeStepper::Create(const PreparedMesh& mesh,
   batch.Add(internal::HandleSpec("stepper"), state.handle);
   batch.Add({ElementType::kF64, nodes, times, {.name = "values"}}, state.fixed);
   batch.Add({ElementType::kF64, nodes, times, {.name = "loads"}}, state.loads);
-  batch.Add({ElementType::kF64, 2, 1, {.name = "reach"}}, state.reach);
+  batch.Add({ElementType::kF64, 2, 2, {.name = "ranges"}}, state.ranges);
   if (const int64_t points = std::ssize(given.ambients); points > 0)
     batch.Add({ElementType::kF64, points, times, {.name = "ambients"}}, state.ambients);
   state.out.AddTo(batch, nodes, given);
@@ -129,22 +132,24 @@ absl::StatusOr<FemSolution> TimeStepper::Step(absl::Span<const double> u, double
   if (!std::ranges::equal(u, state.last_u)) {
     state.last_u.assign(u.begin(), u.end());
     state.last_remainder.assign(u.size(), 0);
-    state.last_reach = {HUGE_VAL, -HUGE_VAL};
+    state.last_ranges = {HUGE_VAL, -HUGE_VAL, HUGE_VAL, -HUGE_VAL};
   }
   HETD_RETURN_IF_ERROR(Upload(u, *out.u));
   HETD_RETURN_IF_ERROR(Upload(state.last_remainder, *out.remainder));
-  HETD_RETURN_IF_ERROR(Upload(state.last_reach, *state.reach));
+  HETD_RETURN_IF_ERROR(Upload(state.last_ranges, *state.ranges));
   Graph graph;
   graph.Add(TakeTimeStepTask(*state.handle, *out.u, *state.fixed, *state.loads, *out.reactions,
-                             *out.remainder, *state.reach, state.ambients, out.inflows,
+                             *out.remainder, *state.ranges, state.ambients, out.inflows,
                              state.options.tolerance.value_or(-1),
                              state.options.max_iterations.value_or(-1)));
   const internal::BorrowedJob job(*state.handle);
   HETD_ASSIGN_OR_RETURN(RunReport run,
                         internal::RunToEnd(*job, graph, options, state.options.on_progress));
+  if (const auto& journal = internal::BufferState::Of(*state.handle).connection->journal())
+    internal::JournalState::Of(*journal).Withdraw(run.warnings);
   FemSolution solution = state.system;
   HETD_RETURN_IF_ERROR(out.Read(std::move(run), solution));
-  HETD_RETURN_IF_ERROR(internal::Download(*state.reach, state.last_reach));
+  HETD_RETURN_IF_ERROR(internal::Download(*state.ranges, state.last_ranges));
   state.last_u = solution.u;
   state.last_remainder = solution.remainder;
   return solution;

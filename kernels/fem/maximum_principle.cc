@@ -75,7 +75,14 @@ void MaximumPrinciple::Widen(Range& reach, absl::Span<const double> u,
   for (const int32_t node : fixed_nodes_) reach.Include(fixed[node]);
 }
 
-std::optional<std::string> MaximumPrinciple::WarningFor(const Range& reach,
+void MaximumPrinciple::Include(Range& taken, absl::Span<const double> u) const {
+  Range all = taken;  // A local one stays in registers.
+  for (const int32_t node : nodes_) all.Include(u[node]);
+  for (const int32_t node : fixed_nodes_) all.Include(u[node]);
+  taken = all;
+}
+
+std::optional<std::string> MaximumPrinciple::WarningFor(const Range& reach, const Range& taken,
                                                         absl::Span<const double> u) const {
   double worst = 0, excess = 0;
   for (const int32_t node : nodes_) {
@@ -83,7 +90,8 @@ std::optional<std::string> MaximumPrinciple::WarningFor(const Range& reach,
     worst = u[node];
     excess = std::abs(reach.Excess(worst));
   }
-  if (excess == 0 || excess <= SlackOf(reach, u)) return std::nullopt;
+  if (excess == 0 || excess <= SlackOf(std::isfinite(reach.span()) ? reach : taken, u))
+    return std::nullopt;
   const std::string bounds =
       std::isinf(reach.highest) ? absl::StrFormat("above %.6g", reach.lowest)
       : std::isinf(reach.lowest)
@@ -96,9 +104,9 @@ std::optional<std::string> MaximumPrinciple::WarningFor(const Range& reach,
 }
 
 double MaximumPrinciple::SlackOf(const Range& given, absl::Span<const double> u) const {
-  Range taken = std::isfinite(given.highest - given.lowest) ? given : Range();
+  Range taken = std::isfinite(given.span()) ? given : Range();
   for (const int32_t node : nodes_) taken.Include(u[node]);
-  return 0.005 * (taken.highest - taken.lowest) + 1e-14 * std::abs(taken.highest);
+  return 0.005 * taken.span() + 1e-14 * std::abs(taken.highest);
 }
 
 bool MaximumPrinciple::IsBrokenBy(absl::Span<const double> u) const {

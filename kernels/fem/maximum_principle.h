@@ -19,6 +19,7 @@ namespace hetd::fem {
 // It starts empty.
 struct Range {
   bool empty() const { return !(lowest <= highest); }
+  double span() const { return highest - lowest; }
   void Include(double value) { Include({value, value}); }
   void Include(const Range& other) {
     lowest = std::min(lowest, other.lowest);
@@ -44,8 +45,11 @@ class MaximumPrinciple {
   void Widen(Range& reach, absl::Span<const double> u, absl::Span<const double> fixed,
              absl::Span<const double> loads, const Films& films,
              absl::Span<const double> ambients) const;
-  // For the user, if `u` overshoots `reach`.
-  std::optional<std::string> WarningFor(const Range& reach, absl::Span<const double> u) const;
+  // Widens `taken` by the values of `u` at the nodes that lie on a cell.
+  void Include(Range& taken, absl::Span<const double> u) const;
+  // For the user, if `u` overshoots `reach`. If that is unbounded, `taken` sets the scale.
+  std::optional<std::string> WarningFor(const Range& reach, const Range& taken,
+                                        absl::Span<const double> u) const;
 
   bool allows_one_value() const { return bounds_.forced.lowest == bounds_.forced.highest; }
   // Whether `u` overshoots by more than half a per cent of its range.

@@ -158,14 +158,14 @@ TaskStream Expand(RecoverFluxArgs args, Machine machine) {
       }
       return true;
     };
-    const auto square = [](const double* flux) { return Dot(flux, flux); };
+    const auto length = [](const double* flux) { return std::hypot(flux[0], flux[1], flux[2]); };
     HETD_ASSIGN_OR_RETURN(const PreciseField u, ReadField(args));
     const auto rises_of = [&](const Cell& cell, Rises& rises) {
       for (size_t i = 1; i < cell.nodes.size(); ++i)
         rises[i][0] = u.Rise(cell.nodes[0], cell.nodes[i]);
     };
     return Recover(team, problem.mesh, {1, rises_of},
-                   {fourier, conduct_alike, square, problem.set_count() == 1},
+                   {fourier, conduct_alike, length, problem.set_count() == 1},
                    {args.flux, args.sides, args.side_flux});
   };
   std::vector<Operand> operands = Inputs({args.coefficients, args.u, args.remainder, args.sides});
@@ -200,11 +200,12 @@ TaskStream Expand(TakeTimeStepArgs args, Machine machine) {
   HostSteps steps(machine);
   Solution solution;
   std::array<TimeStepper::Conditions, 3> conditions;
-  Range reach;
+  TimeStepper::History history;
   const HostSteps::Work read = [&](Team&) -> absl::Status {
     HETD_ASSIGN_OR_RETURN(solution.u, ReadField(args));
-    reach = {ElementsOf<const double>(args.reach)[0], ElementsOf<const double>(args.reach)[1]};
-    if (reach.empty()) reach = {};
+    const absl::Span<const double> ends = ElementsOf<const double>(args.ranges);
+    history = {{ends[0], ends[1]}, {ends[2], ends[3]}};
+    if (history.reach.empty() || history.taken.empty()) history = {};
     for (int64_t time = 0; auto& [fixed, loads, ambients] : conditions) {
       const int64_t column = time++ % args.fixed.cols();
       HETD_ASSIGN_OR_RETURN(fixed, ReadFixed(args.fixed.Cols(column, 1), args.u.rows()));
@@ -216,15 +217,16 @@ TaskStream Expand(TakeTimeStepArgs args, Machine machine) {
     return absl::OkStatus();
   };
   const auto inputs =
-      Inputs({args.u, args.remainder, args.reach, args.fixed, args.loads, args.ambients});
+      Inputs({args.u, args.remainder, args.ranges, args.fixed, args.loads, args.ambients});
   co_yield Group(steps.Run(inputs, read));
 
   const sparse::Limits limits = LimitsOf(args);
-  co_yield Group(args.stepper->Step(&steps, &conditions, limits, &reach, &solution));
-  const std::vector<double> bounds = {reach.lowest, reach.highest};
+  co_yield Group(args.stepper->Step(&steps, &conditions, limits, &history, &solution));
+  const std::vector<double> ranges = {history.reach.lowest, history.reach.highest,
+                                      history.taken.lowest, history.taken.highest};
   const std::vector<Output> outputs = {{args.u, &solution.u.values, kReadWrite},
                                        {args.remainder, &solution.u.remainders, kReadWrite},
-                                       {args.reach, &bounds, kReadWrite},
+                                       {args.ranges, &ranges, kReadWrite},
                                        {args.reactions, &solution.reactions},
                                        {args.inflows, &solution.inflows}};
   co_yield Group(Deliver(&steps, &solution, &outputs));

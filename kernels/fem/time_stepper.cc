@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
+#include <limits>
 #include <numbers>
 #include <utility>
 
@@ -20,6 +21,12 @@ using scheduler::TaskStream;
 constexpr double kGamma = 2 - std::numbers::sqrt2;
 // Up to this, what the first stage's tolerance leaves is far below the differences in any cell.
 constexpr double kMildContrast = 1e3;
+// A decay is followed until a step would change u by less than this much of its past range.
+constexpr double kRestPerSpan = 1e-24;
+// No range counts as narrower, so that a decay ends well before its residual is subnormal.
+constexpr double kMinSpan = 1e-200;
+// What rounding leaves of flows that balance, relative to their gross.
+constexpr double kFlowRounding = 16 * std::numeric_limits<double>::epsilon();
 
 absl::Status CheckCapacities(const std::vector<double>& capacities, int64_t sets) {
   if (std::ssize(capacities) != sets) {
@@ -37,6 +44,14 @@ absl::Status CheckCapacities(const std::vector<double>& capacities, int64_t sets
 std::vector<double> Mean(std::vector<double> first, const std::vector<double>& second) {
   for (size_t i = 0; i < first.size(); ++i) first[i] = (first[i] + second[i]) / 2;
   return first;
+}
+
+Stiffness StiffnessOf(const Equations& equations) {
+  const Pattern pattern = equations.pattern();
+  Stiffness stiffness;
+  for (int64_t row = 0; row < pattern.rows(); ++row)
+    stiffness.Include(equations.values[pattern.PositionOf(row, row)]);
+  return stiffness;
 }
 
 }  // namespace
@@ -88,6 +103,8 @@ absl::Status TimeStepper::PrepareSolver(Team& team, const Mesh& mesh, Traits tra
   return steady_.films.WhileIn(both, {}, [&]() -> absl::Status {
     HETD_ASSIGN_OR_RETURN(solve_, LinearSolve::Create(team, mesh, both, unchanged,
                                                       /*is_forced=*/false, traits, options));
+    weakest_tie_ = std::min(StiffnessOf(steady).least, solve_->stiffness().weakest());
+    least_mass_ = StiffnessOf(mass_).least;
     return absl::OkStatus();
   });
 }
@@ -103,20 +120,21 @@ absl::Status TimeStepper::CheckFixed(absl::Span<const double> fixed) const {
 }
 
 TaskStream TimeStepper::Step(HostSteps* steps, const std::array<Conditions, 3>* at,
-                             sparse::Limits limits, Range* reach, Solution* solution) const {
+                             sparse::Limits limits, History* history, Solution* solution) const {
   const Conditions &start = (*at)[0], &inner = (*at)[1], &end = (*at)[2];
   PreciseField& u = solution->u;
+  Range &reach = history->reach, &taken = history->taken;
   Conditions mean;
   Stage stage = {.conditions = &mean};
   const HostSteps::Work begin = [&](Team&) {
     for (const auto& [fixed, loads, ambients] : *at)
-      principle_->Widen(*reach, u.values, fixed, loads, steady_.films, ambients);
-    if (const double span = reach->highest - reach->lowest; std::isfinite(span))
-      stage.past_span = span;
+      principle_->Widen(reach, u.values, fixed, loads, steady_.films, ambients);
     stage.from = u;
     for (int64_t i = 0; i < node_count(); ++i) {
       if (is_fixed_[i]) stage.from.Set(i, {start.fixed[i]});
     }
+    principle_->Include(taken, stage.from.values);
+    stage.past_span = std::max(taken.span(), std::isfinite(reach.span()) ? reach.span() : 0);
     mean = {Mean(start.fixed, inner.fixed), Mean(start.loads, inner.loads),
             Mean(start.ambients, inner.ambients)};
     return absl::OkStatus();
@@ -131,7 +149,7 @@ TaskStream TimeStepper::Step(HostSteps* steps, const std::array<Conditions, 3>* 
   };
   const HostSteps::Work finish = [&](Team&) {
     solution->TakeFlows(std::move(stage.flows), [this](int64_t node) { return is_fixed_[node]; });
-    if (auto warning = principle_->WarningFor(*reach, u.values))
+    if (auto warning = principle_->WarningFor(reach, taken, u.values))
       solution->outcome.warnings.push_back(*std::move(warning));
     return absl::OkStatus();
   };
@@ -149,23 +167,42 @@ TaskStream TimeStepper::EulerStep(HostSteps* steps, Stage* stage, bool refines,
                                   sparse::Limits limits, Solution* solution) const {
   PreciseField& u = solution->u;
   const HostSteps::Work measure = [&](Team& team) { return Measure(team, u, *stage); };
-  const HostSteps::Work pose = [&](Team& team) {
+  bool is_at_rest = false;
+  const HostSteps::Work pose = [&](Team& team) -> absl::Status {
     u = stage->from;
     for (int64_t i = 0; i < node_count(); ++i) {
       if (is_fixed_[i]) u.Set(i, {stage->conditions->fixed[i]});
     }
-    return measure(team);
+    HETD_RETURN_IF_ERROR(measure(team));
+    is_at_rest = IsAtRest(*stage);
+    return absl::OkStatus();
   };
   const std::vector<scheduler::Operand> none;
   const Residual* const residual = &stage->flows.residual;
   sparse::Outcome outcome;
   co_yield Group(steps->Run(none, pose));
-  co_yield Group(solve_->Correct(steps, residual, limits, &outcome, &u));
-  if (refines)
+  // At rest the solver gets zeros, so that it takes no iteration and still reports its choices.
+  const Residual zeros = {std::vector<double>(is_at_rest ? node_count() : 0)};
+  co_yield Group(solve_->Correct(steps, is_at_rest ? &zeros : residual, limits, &outcome, &u));
+  if (refines && !is_at_rest)
     co_yield Group(
         solve_->Refine(steps, &measure, residual, stage->past_span, limits, &outcome, &u));
   outcome.iterations += solution->outcome.iterations;
   solution->outcome = std::move(outcome);
+}
+
+// A net flow changes u by no more than its ratio to the mass. The weakest tie keeps the flux right
+// as well, where a step is too short to change u.
+bool TimeStepper::IsAtRest(const Stage& stage) const {
+  const auto& [net, gross, steepest] = stage.flows.residual;
+  const double span = std::max(stage.past_span, kMinSpan);
+  const double floor = kRestPerSpan * span * std::min(least_mass_, weakest_tie_) +
+                       kFlowRounding * weakest_tie_ * steepest;
+  if (!std::isfinite(floor)) return false;
+  for (int64_t i = 0; i < node_count(); ++i) {
+    if (!is_fixed_[i] && !(std::abs(net[i]) - kFlowRounding * gross[i] <= floor)) return false;
+  }
+  return true;
 }
 
 absl::Status TimeStepper::Measure(Team& team, const PreciseField& u, Stage& stage) const {

@@ -28,6 +28,12 @@ class TimeStepper final : public scheduler::Prepared {
     std::vector<double> ambients;      // As in a Problem.
   };
 
+  // What a run passes from step to step. It starts empty.
+  struct History {
+    Range reach;  // The values that the exact solution can have taken.
+    Range taken;  // Those that u has taken. Unlike the first, it is bounded even with a source.
+  };
+
   // `capacities` has one for each set of coefficients. Of `report`, it sets what concerns no step.
   scheduler::TaskStream Prepare(prepared::HostSteps* steps, const PreparedMesh* prepared,
                                 Problem* problem, const std::vector<double>* capacities,
@@ -43,17 +49,16 @@ class TimeStepper final : public scheduler::Prepared {
   // Refuses values unless they are NaN at just the same nodes as the problem's.
   absl::Status CheckFixed(absl::Span<const double> fixed) const;
   // Advances solution->u. The conditions are those at the step's start, at γ and at its end.
-  // `reach` has the values that the exact solution can have taken so far, and is empty at first. It
-  // is widened for this step, and a result that leaves it draws a warning.
+  // It widens `history` for this step, and a result beyond its `reach` draws a warning.
   scheduler::TaskStream Step(prepared::HostSteps* steps, const std::array<Conditions, 3>* at,
-                             sparse::Limits limits, Range* reach, Solution* solution) const;
+                             sparse::Limits limits, History* history, Solution* solution) const;
 
  private:
   // M (u − from) / τ + K u = f
   struct Stage {
     PreciseField from;
     const Conditions* conditions;
-    double past_span = 0;  // Of the values that the run can have taken, if they are bounded.
+    double past_span = 0;  // Of the values that the run has met.
     Flows flows = {};      // As they were last measured.
   };
 
@@ -62,12 +67,16 @@ class TimeStepper final : public scheduler::Prepared {
   scheduler::TaskStream EulerStep(prepared::HostSteps* steps, Stage* stage, bool refines,
                                   sparse::Limits limits, Solution* solution) const;
   absl::Status Measure(Team& team, const PreciseField& u, Stage& stage) const;
+  // Whether the residual, as it was last measured, is too small to be worth a solve.
+  bool IsAtRest(const Stage& stage) const;
 
   std::vector<bool> is_fixed_;
   int64_t point_count_ = 0;  // The faces' quadrature points.
   ScalarSystem steady_;
   Equations mass_;                    // M / τ, with a right-hand side of 0.
   std::optional<LinearSolve> solve_;  // For changes that are 0 at the fixed nodes.
+  double weakest_tie_ = 0;            // In K alone, or in the whole system.
+  double least_mass_ = 0;             // On the diagonal of M / τ.
   std::optional<MaximumPrinciple> principle_;
 };
 

@@ -101,6 +101,13 @@ class ContrastTest(NodeTest):
             self.solve(f"{flags} --robin x_low=3,20.1")
             self.assertLess(self.ran["max_flux"], 1e-15)
 
+    def test_a_body_comes_to_rest_after_a_pulse(self) -> None:
+        meshes.save("m.msh", meshes.cube(4, [TETRAHEDRON]))
+        for k, pulse in [(1e12, "--source 1=t<0.9?2:0"), (1e18, "--neumann x_low=t<0.9?1:0")]:
+            flags = f"--conductivity 1 --conductivity 2={k} --capacity 1 --initial 20 {pulse}"
+            assert_allclose(self.solve(f"{flags} --time 50")["u"], 20.9, 0, 0.1)
+            self.assertLess(self.ran["max_flux"], 1e-10)
+
     def test_a_conductor_upstream_of_a_flow(self) -> None:
         mesh = meshes.bar(12, [HEXAHEDRON], 2)
         meshes.save("m.msh", mesh)
@@ -138,6 +145,13 @@ class ContrastTest(NodeTest):
                 self.check_stress(f"{flags} --displacement x_high=1,,", 1 / compliance)
         found = self.check_stress(f"{flags} --pressure x_high=-1", 1)
         assert_allclose(found["u"].max(), compliance, 1e-6)
+
+    def test_a_target_far_below_the_rounding_of_the_residual_ends_the_solve(self) -> None:
+        meshes.save("m.msh", meshes.cube(12, [TETRAHEDRON]))
+        flags = "--poisson 0 --fix x_high --traction x_low=1,0,0 --max-iterations 500"
+        for young in [1e9, 3e9, 1e10]:
+            self.solve(f"--young 1={young} --young 2=1 {flags}")
+            assert_allclose(self.ran["max_von_mises"], 1, 1e-5)
 
     def test_a_stiff_part_that_turns(self) -> None:
         # With Poisson's ratio 0, a moment gives the same stress in every layer.

@@ -81,6 +81,36 @@ class HeatTest(NodeTest):
                 self.het(f"m.msh --initial 20 --time 3 --time-step 3 {flags}")["warnings"][0],
             )
 
+    def test_only_the_last_step_is_held_to_the_possible_range(self) -> None:
+        words = "m.msh --initial 20 --dirichlet x_low=100 --time-step 1e-3 --time"
+        self.assertEqual(len(self.het(f"{words} 5e-3")["warnings"]), 1)
+        self.assertEqual(self.het(f"{words} 0.2")["warnings"], [])
+
+    def test_an_overshoot_is_judged_by_the_range_of_the_whole_run(self) -> None:
+        # Long steps flip the sign of what is left of the pulse.
+        for end in [20, 21]:
+            self.solve(f"--source t<3?1:0 --robin boundary=100,0 --time-step 1 --time {end}")
+            self.assertEqual(self.ran["warnings"], [])
+
+    def test_a_body_at_rest_takes_no_iterations(self) -> None:
+        for flags, exact in {
+            "--dirichlet x_low=0 --initial 100": 0,
+            "--robin boundary=10,25 --initial 80": 25,
+            "--initial 0.1+x": 0.6,
+            "--dirichlet x_low=20 --dirichlet x_high=100": 20 + 80 * self.x,
+        }.items():
+            with self.subTest(flags):
+                self.solve(f"{flags} --time-step 1 --time 100")
+                settled = self.ran
+                u = self.solve(f"{flags} --time-step 1 --time 1000")
+                assert_allclose(u, exact, 1e-9, 1e-18)
+                for key in ["iterations", "preconditioner"]:
+                    self.assertEqual(self.ran[key], settled[key])
+
+    def test_a_tiny_flux_has_a_magnitude(self) -> None:
+        self.solve("--dirichlet x_low=0 --dirichlet x_high=1e-180")
+        assert_allclose(self.ran["max_flux"], 1e-180, 1e-6)
+
     def test_a_film_that_varies_keeps_the_third_order(self) -> None:
         exact, film = "exp(x)*cos(y)", "(1+8*y^2+z)"
         flags = (
