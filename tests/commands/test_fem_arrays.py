@@ -91,6 +91,42 @@ class ArraysTest(NodeTest):
         table[1] = 1.0
         assert_allclose(stepper.step(2).u, 1.6, 1e-9)
 
+    def test_a_decay_is_followed_through_twenty_orders_and_then_ends(self) -> None:
+        # With this reaction, u falls by the same factor in every step.
+        decay = np.append(np.eye(4), np.zeros(4))
+        stepper = hetd.TimeStepper(POINTS, CELLS, coefficients=decay, initial=1, time_step=0.5)
+        factor = stepper.step().u[0]
+        assert_allclose(stepper.step(92).u, factor**93, 1e-7)
+        self.assertLess(factor**93, 1e-20)
+        assert_allclose(stepper.step(2000).u, 0, 0, 1e-22)
+        self.assertEqual(stepper.step().iterations, 0)
+
+        stepper = hetd.TimeStepper(POINTS, CELLS, coefficients=decay, initial=1e-310, time_step=1)
+        self.assertEqual(stepper.step(100).iterations, 0)
+
+    def test_a_plane_mesh_may_have_a_column_of_one_z(self) -> None:
+        points, fixed = np.column_stack([POINTS, np.full(10, 7)]), np.where(X % 4 == 0, X, nan)
+        for cells in [CELLS, np.vstack([CELLS[:, :3], CELLS[:, [0, 2, 3]]])]:
+            found = hetd.solve_heat(points, cells, fixed=fixed)
+            assert_allclose(found.flux, [[-1, 0, 0]] * 10, 0, 1e-9)
+        with self.assertRaisesRegex(hetd.InputError, r"points\[:, :2\]"):
+            hetd.solve_elasticity(points, CELLS, young=1, poisson=0, fixed=0)
+        with self.assertRaisesRegex(hetd.InputError, "all have one z"):
+            hetd.solve_heat(CUBE, [[0, 1, 2]], fixed=0)
+
+    def test_a_conductivity_may_be_by_axis(self) -> None:
+        for k in [[2, 5], [[2, 5]], [[2, 5]] * 4]:
+            found = hetd.solve_heat(POINTS, CELLS, conductivity=k, fixed=X + Y)
+            assert_allclose(found.flux, [[-2, -5]] * 10)
+        found = hetd.solve_heat(CUBE, [range(8)], conductivity=[2, 5, 7], fixed=np.sum(CUBE, 1))
+        assert_allclose(found.flux, [[-2, -5, -7]] * 8)
+
+    def test_the_node_order_of_vtk_is_named_as_a_cause(self) -> None:
+        ends = [*zip(range(4), range(4)), (0, 1), (1, 2), (0, 2), (0, 3), (1, 3), (2, 3)]
+        points = np.eye(4)[ends, 1:].mean(axis=1)
+        with self.assertRaisesRegex(hetd.InputError, "not in Gmsh's order"):
+            hetd.solve_heat(points, [range(10)], fixed=0)
+
     def test_a_strip_is_stretched_in_either_plane_state(self) -> None:
         fixed = np.where(POINTS == 0, 0, nan)
         given = {"young": 200, "poisson": 0.25, "fixed": fixed, "loads": np.outer(X == 4, [5, 0])}
@@ -119,7 +155,12 @@ class ArraysTest(NodeTest):
     def test_mistakes(self) -> None:
         solid = {"young": 1, "poisson": 0, "fixed": 0, "plane": "stress"}
         for call, given, text in [
-            (hetd.solve_heat, {"conductivity": [1, 2]}, r"conductivity must fit the shape \(4,\)"),
+            (hetd.solve_heat, {"conductivity": [1] * 5}, "one for each of the 4 cells"),
+            (hetd.solve_heat, {"fixed": X == 0}, "not booleans"),
+            (hetd.solve_fem, {"fixed": X == 0}, "not booleans"),
+            (hetd.TimeStepper, {"time_step": 1, "fixed": lambda _: X == 0}, "not booleans"),
+            (hetd.solve_elasticity, {**solid, "fixed": POINTS == 0}, "not booleans"),
+            (hetd.solve_heat, {"films": [hetd.Film([[0, 3]], 1, 0)]}, "no face of a cell"),
             (hetd.solve_heat, {"conductivity": 0}, "must be above 0"),
             (hetd.solve_heat, {"coefficients": [1, 2]}, "sets of 20"),
             (hetd.solve_heat, {"films": [hetd.Film(LEFT, -1, 0)]}, "not negative"),
@@ -128,7 +169,7 @@ class ArraysTest(NodeTest):
             (hetd.solve_heat, {"films": [hetd.Film([[0, 9]], 1, 0)]}, "no face of a cell"),
             (hetd.solve_heat, {"films": [hetd.Film(LEFT, lambda at: at, 0)]}, "film's transfer"),
             (hetd.solve_heat, {}, "needs a fixed value"),
-            (hetd.TimeStepper, {"time_step": 0}, "must be positive"),
+            (hetd.TimeStepper, {"time_step": 0}, "^the time step must be positive"),
             (hetd.TimeStepper, {"time_step": 1, "capacity": 0}, "must be above 0"),
             (hetd.TimeStepper, {"time_step": 1, "initial": [1j]}, "must be real"),
             (hetd.solve_elasticity, {**solid, "plane": None}, "stress"),

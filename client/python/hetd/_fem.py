@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from hetd._buffer import Array
 from hetd._errors import InputError
-from hetd._fem_mesh import MeshArrays, reals
+from hetd._fem_mesh import MeshArrays, fixed_values, reals
 from hetd._job import Job, given_or_implicit
 from hetd._solvers import ConditionWarning
 
@@ -62,13 +62,13 @@ def assemble(
 ) -> System:
     """Each of `cells` is a block of one kind, with its nodes in Gmsh's order, from 0.
 
-    If `points` has two columns, the cells are triangles or quadrangles.
+    If `points` has two columns, or one z throughout, the cells are triangles or quadrangles.
     `coefficients` has 20 for all cells, or 20 for each. u is held at `fixed` wherever that is not NaN.
     `stabilise` adds SUPG where convection dominates. Left unsaid, such cells give a warning.
     """
     mesh = MeshArrays(points, cells)
     table = coefficient_table(coefficients)
-    held = None if fixed is None else reals("fixed", fixed)
+    held = None if fixed is None else fixed_values(fixed)
     with given_or_implicit(job) as job:
         prepared = mesh.prepare(job, separate_bodies)
         arrays, volume, unglued, convective = prepared.assemble(table, held, bool(stabilise))
@@ -98,7 +98,7 @@ def solve_fem(
     """
     mesh = MeshArrays(points, cells)
     surfaces = given_fluxes(mesh, fluxes)
-    held = np.full(mesh.nodes, np.nan) if fixed is None else reals("fixed", fixed)
+    held = np.full(mesh.nodes, np.nan) if fixed is None else fixed_values(fixed)
     table = coefficient_table(coefficients)
     settings = stabilise, tolerance, max_iterations
     with given_or_implicit(job) as job:

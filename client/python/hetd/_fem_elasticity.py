@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from hetd._buffer import Array
 from hetd._errors import InputError
-from hetd._fem_mesh import MeshArrays, reals, spread
+from hetd._fem_mesh import MeshArrays, fixed_values, reals, spread
 from hetd._job import Job, given_or_implicit
 from hetd._solvers import ConditionWarning
 
@@ -57,12 +57,14 @@ def solve_elasticity(
     values, and the force on a unit of volume, are for all cells or for each.
     """
     mesh = MeshArrays(points, cells)
+    if mesh.dimension == 3 and mesh.is_plane:
+        raise InputError("the points all have one z, so the mesh is plane: pass points[:, :2]")
     if mesh.dimension == 3 and plane is not None:
         raise InputError("plane is only for points that have two coordinates")
     if mesh.dimension == 2 and plane not in ("stress", "strain"):
         raise InputError(f'a plane mesh needs plane="stress" or plane="strain", and not {plane!r}')
     materials, shape = _materials(mesh, young, poisson, body_force), (mesh.nodes, mesh.dimension)
-    held = mesh.in_space(spread("fixed", fixed, shape), np.nan)
+    held = mesh.in_space(spread("fixed", fixed_values(fixed), shape), np.nan)
     forces = mesh.in_space(spread("loads", loads, shape))
     with given_or_implicit(job) as job:
         prepared = mesh.prepare(job, separate_bodies)

@@ -12,7 +12,7 @@ from hetd import _native
 from hetd._buffer import Array
 from hetd._errors import InputError
 from hetd._fem import UNIT_DIFFUSION, coefficient_table, given_fluxes
-from hetd._fem_mesh import MeshArrays, reals, spread
+from hetd._fem_mesh import MeshArrays, fixed_values, reals, spread
 from hetd._job import Job, given_or_implicit, given_or_shared
 from hetd._solvers import ConditionWarning
 
@@ -70,6 +70,23 @@ class _SampledFilm:
         return self._faces, 0, transfers, self.ambients(time)
 
 
+def _conductivities(mesh: MeshArrays, given: ArrayLike) -> Array:
+    """A row for all cells or for each, with a value for x, y and z."""
+    k = reals("conductivity", given)
+    axes = (2, 3) if mesh.is_plane else (3,)
+    if k.ndim < 2:
+        is_by_axis = k.size in axes and k.size != mesh.cells
+        k = k.reshape((1, -1) if is_by_axis else (-1, 1))
+    if k.ndim > 2 or len(k) not in (1, mesh.cells) or k.shape[1] not in (1, *axes):
+        raise InputError(
+            f"conductivity must be one number, one for each of the {mesh.cells} cells, one for "
+            f"each axis, or a row of those for each cell, and has the shape {np.shape(given)}"
+        )
+    if not (k > 0).all():
+        raise InputError("a conductivity must be above 0")
+    return k[:, np.arange(3) % k.shape[1]]
+
+
 def _table(
     mesh: MeshArrays,
     coefficients: ArrayLike,
@@ -82,16 +99,13 @@ def _table(
     if table.size % 20 != 0:
         raise InputError(f"coefficients come in sets of 20, and there are {table.size}")
     table = table.reshape(-1, 20)
-    k = np.atleast_1d(reals("conductivity", 1 if conductivity is None else conductivity))
+    k = _conductivities(mesh, 1 if conductivity is None else conductivity)
     sources = np.atleast_1d(reals("source", source))
     capacities = np.atleast_1d(reals("capacity", capacity))
     rows = mesh.rows_for_cells(table, k, sources, capacities)
     table = spread("coefficients", table, (rows, 20))
     if conductivity is not None:
-        if not (k > 0).all():
-            raise InputError("a conductivity must be above 0")
-        diffusion = spread("conductivity", k, (rows,))[:, None, None] * np.eye(3)
-        table.reshape(rows, 5, 4)[:, 1:4, 1:] = diffusion
+        table.reshape(rows, 5, 4)[:, 1:4, 1:] = np.where(np.eye(3), k[:, None, :], 0)
     table[:, 16] += spread("source", sources, (rows,))
     return table, spread("capacity", capacities, (rows,))
 
@@ -122,11 +136,13 @@ def solve_heat(
     """Solves as `solve_fem` does, with films, and returns the flux and the flows as well as u.
 
     `conductivity` replaces the diffusion of `coefficients`, and `source` adds to theirs. Each is one
-    number, or one for each cell. `loads` is what flows in at each point.
+    number, or one for each cell, and a conductivity may also be by axis. `loads` is what flows in at
+    each point.
     """
     mesh = MeshArrays(points, cells)
     table, _ = _table(mesh, coefficients, conductivity, source)
-    held, added = spread("fixed", fixed, (mesh.nodes,)), spread("loads", loads, (mesh.nodes,))
+    held = spread("fixed", fixed_values(fixed), (mesh.nodes,))
+    added = spread("loads", loads, (mesh.nodes,))
     surfaces = given_fluxes(mesh, fluxes) + [_SampledFilm(mesh, film).surface(0) for film in films]
     settings = stabilise, tolerance, max_iterations
     with given_or_implicit(job) as job:
@@ -174,13 +190,15 @@ class TimeStepper:
         }
         surfaces += [film.surface(time) for film in sampled]
 
-        def in_time(name: str, given: OverTime) -> Callable[[float], Array]:
+        def in_time(
+            name: str, given: OverTime, check: Callable[[ArrayLike], ArrayLike] = lambda x: x
+        ) -> Callable[[float], Array]:
             if callable(given):
-                return lambda now: spread(name, given(now), (mesh.nodes,))
-            values = spread(name, given, (mesh.nodes,))
+                return lambda now: spread(name, check(given(now)), (mesh.nodes,))
+            values = spread(name, check(given), (mesh.nodes,))
             return lambda now: values
 
-        held, added = in_time("fixed", fixed), in_time("loads", loads)
+        held, added = in_time("fixed", fixed, fixed_values), in_time("loads", loads)
         has_conditions = callable(fixed) or callable(loads) or added(time).any()
         self._job = given_or_shared(job)
         self._prepared = mesh.prepare(self._job, separate_bodies)

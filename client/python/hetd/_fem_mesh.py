@@ -23,6 +23,16 @@ def reals(name: str, values: ArrayLike) -> Array:
     return array
 
 
+def fixed_values(values: ArrayLike) -> Array:
+    array = reals("fixed", values)
+    if array.dtype.kind == "b":
+        raise InputError(
+            "fixed must have a value where u is held and NaN elsewhere, and not booleans: pass "
+            "np.where(mask, value, np.nan)"
+        )
+    return array
+
+
 def spread(name: str, values: ArrayLike, shape: tuple[int, ...]) -> Array:
     """A copy with that shape, which `values` must broadcast to."""
     array = reals(name, values)
@@ -41,6 +51,14 @@ def _indices(rows: ArrayLike, points: int, what: str, sizes: Sequence[int]) -> A
     return block
 
 
+def _is_level(places: Array) -> bool:
+    """Whether points in space all have one z, to within rounding. No solid has such points."""
+    if len(places) == 0:
+        return False
+    low, high = float(places[:, 2].min()), float(places[:, 2].max())
+    return high - low <= 1e-15 * max(abs(low), abs(high))
+
+
 class MeshArrays:
     """The points in space, and each block of cells with its CellType."""
 
@@ -50,12 +68,17 @@ class MeshArrays:
             raise InputError(f"points have the shape (N, 3) or (N, 2), and not {places.shape}")
         self.nodes: int = len(places)
         self.dimension: int = places.shape[1]
-        is_plane = self.dimension == 2
-        sizes = _PLANE_SIZES if is_plane else _SOLID_SIZES
+        self.is_plane: bool = self.dimension == 2 or _is_level(places)
+        if not self.is_plane and any(np.shape(block)[1:] in [(3,), (9,)] for block in cells):
+            raise InputError(
+                "triangles and quadrangles need points that all have one z. Leave out the faces "
+                "of a solid mesh, or pass points[:, :2] for a plane one"
+            )
+        sizes = _PLANE_SIZES if self.is_plane else _SOLID_SIZES
         blocks = [_indices(block, self.nodes, "cell", sizes) for block in cells]
         self.cells = sum(map(len, blocks))
         self._points = self.in_space(places)
-        self._blocks = [(block.shape[1] + 100 * is_plane, block) for block in blocks]
+        self._blocks = [(block.shape[1] + 100 * self.is_plane, block) for block in blocks]
 
     def in_space(self, vectors: Array, z: float = 0) -> Array:
         """Gives the rows of a plane mesh's vectors a third part."""
