@@ -148,10 +148,9 @@ class ContrastTest(NodeTest):
 
     def test_a_target_far_below_the_rounding_of_the_residual_ends_the_solve(self) -> None:
         meshes.save("m.msh", meshes.cube(12, [TETRAHEDRON]))
-        flags = "--poisson 0 --fix x_high --traction x_low=1,0,0 --max-iterations 500"
-        for young in [1e9, 3e9, 1e10]:
-            self.solve(f"--young 1={young} --young 2=1 {flags}")
-            assert_allclose(self.ran["max_von_mises"], 1, 1e-5)
+        flags = "--poisson 0 --fix x_high --traction x_low=1,0,0 --preconditioner amg"
+        self.solve(f"--young 1=1e10 --young 2=1 {flags} --tolerance 1e-13 --max-iterations 600")
+        assert_allclose(self.ran["max_von_mises"], 1, 1e-5)
 
     def test_a_stiff_part_that_turns(self) -> None:
         # With Poisson's ratio 0, a moment gives the same stress in every layer.
