@@ -38,7 +38,7 @@ double LevelOf(const Equations& whole) {
 absl::StatusOr<std::shared_ptr<Sparsity>> MeasureRows(Team& team, const Pattern& pattern,
                                                       absl::Span<const int32_t> rows,
                                                       absl::Span<const int32_t> new_rows) {
-  const auto sparsity = std::make_shared<Sparsity>();
+  auto sparsity = std::make_shared<Sparsity>();
   LargeVector<int64_t>& starts = sparsity->starts;
   starts.resize(rows.size() + 1);
   starts[0] = 0;

@@ -57,7 +57,7 @@ class MultigridTest : public TargetJobTest {
 };
 
 TEST_P(MultigridTest, EachMethodNeedsFewIterations) {
-  const Springs springs({19, 14, 13}, 1);
+  const Springs springs({23, 18, 15}, 1);
   for (const auto method : {kCg, kBicgstab, kGmres}) {
     ASSERT_OK_AND_ASSIGN(const IterationReport report, Solve(springs, {method}));
     EXPECT_EQ(report.preconditioning.used, Preconditioner::kAmg);
