@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <chrono>
+#include <cmath>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -230,10 +231,10 @@ absl::StatusOr<JobMemory::Created> Job::CreateOrMakeRoom(const v1::CreateBuffers
   if (!absl::IsResourceExhausted(created.status())) return created;
   Reclaim();
   const double limit = SteadySeconds() + 2 * link::kSecondsInPool;
-  for (bool had_pool = false;; std::this_thread::sleep_for(kPause)) {
-    // Once more after the last has gone, since its release is a message that may be on its way.
-    const bool has_pool = ticket_->HasOtherJobAPool();
-    const bool may_come = std::exchange(had_pool, has_pool) || has_pool;
+  for (double last_seen = -HUGE_VAL;; std::this_thread::sleep_for(kPause)) {
+    // It goes on after the last has gone, since its release is a message that may be on its way.
+    if (ticket_->HasOtherJobAPool()) last_seen = SteadySeconds();
+    const bool may_come = SteadySeconds() < last_seen + link::kSecondsInPool;
     created = memory_->Create(request);
     if (!absl::IsResourceExhausted(created.status()) || !may_come || SteadySeconds() > limit)
       return created;
